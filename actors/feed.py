@@ -1,0 +1,88 @@
+"""Rows on their way to clients. Each client has a latest-value slot per row, so none is waited for."""
+
+import itertools
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import trio
+
+from ..domain.row import Row
+from ..protocol.wire import to_json
+
+# The first frame fills a screen quickly; later ones are larger.
+_FIRST_PAGE = 80
+_PAGE_BYTES = 400_000
+
+
+class Subscription:
+    def __init__(self, feed: "Feed") -> None:
+        self._feed = feed
+        self._watching = False
+        self._only: set[str] | None = None
+        self._stale: dict[str, None] = {}
+        self._limit: int | None = None
+        self._unannounced = 0
+        self.wake = trio.Event()
+
+    def watch(self, initial: list[str], *, only: bool) -> None:
+        self._watching, self._only = True, set(initial) if only else None
+        self._stale, self._limit, self._unannounced = dict.fromkeys(initial), _FIRST_PAGE, len(initial)
+        self.wake.set()
+
+    def notice(self, session_id: str) -> None:
+        if self._watching and (self._only is None or session_id in self._only):
+            self._stale[session_id] = None
+            self.wake.set()
+
+    def next_frame(self) -> str | None:
+        if not self._stale and self._limit is None:
+            return None
+        rows, removed, size = [], [], 0
+        for session_id in list(itertools.islice(self._stale, self._limit or 1000)):
+            del self._stale[session_id]
+            self._unannounced -= 1
+            if row := self._feed.encoded(session_id):
+                rows.append(row)
+                if (size := size + len(row)) > _PAGE_BYTES:
+                    break
+            else:
+                removed.append(session_id)
+        self._limit = None
+        rest = json.dumps({"removed": removed, "complete": self._unannounced <= 0})
+        return f'{{"rows": [{", ".join(rows)}], {rest[1:]}'
+
+
+class Feed:
+    def __init__(self) -> None:
+        self.rows: dict[str, Row] = {}
+        self._encoded: dict[str, str] = {}
+        self._subscriptions: set[Subscription] = set()
+
+    def encoded(self, session_id: str) -> str | None:
+        if session_id not in self._encoded and session_id in self.rows:
+            self._encoded[session_id] = json.dumps(to_json(self.rows[session_id]))
+        return self._encoded.get(session_id)
+
+    def publish(self, row: Row) -> None:
+        if self.rows.get(row.id) != row:
+            self.rows[row.id] = row
+            self._changed(row.id)
+
+    def remove(self, session_id: str) -> None:
+        del self.rows[session_id]
+        self._changed(session_id)
+
+    def _changed(self, session_id: str) -> None:
+        self._encoded.pop(session_id, None)
+        for subscription in self._subscriptions:
+            subscription.notice(session_id)
+
+    @contextmanager
+    def subscription(self) -> Iterator[Subscription]:
+        subscription = Subscription(self)
+        self._subscriptions.add(subscription)
+        try:
+            yield subscription
+        finally:
+            self._subscriptions.remove(subscription)

@@ -1,0 +1,114 @@
+"""Carries out a session's effects on its Pi and its session file."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+
+from ..domain import effects, events
+from ..domain.environment import Environment
+from ..domain.errors import Refusal
+from ..domain.events import Event
+from ..domain.session import Session
+from ..pi import rpc, session_file
+from ..pi.launch import worker_command
+from ..pi.messages import Record
+from . import processes
+from .services import Services
+from .worker import Plan, Worker
+
+# Pi announces a message just before it writes it; other extensions' handlers may run in between.
+_WRITE_DELAYS = (0.002, 0.01, 0.05, 0.25, 1.0, 2.0, 4.0)
+
+
+def plan_for(session: Session, environment: Environment, services: Services) -> Plan:
+    if not Path(session.cwd).is_dir():
+        raise Refusal(f"The directory {session.cwd} is gone. Restore it, then resume.")
+    if session.audited_to and not session_file.size(session.session_file):
+        # Pi would start an empty conversation without a word.
+        raise Refusal(f"The session file {session.session_file} is gone. Restore it, or start a new session.")
+    command = tuple(worker_command(session, environment))
+    return Plan(
+        command,
+        session.cwd,
+        services.variables(session, environment),
+        environment.umask,
+        session.session_file,
+    )
+
+
+class PiDriver:
+    def __init__(
+        self, services: Services, nursery: trio.Nursery, report: Callable[[Worker, Event], Awaitable[None]]
+    ) -> None:
+        self._services = services
+        self._nursery = nursery
+        self._report = report
+        self.worker: Worker | None = None
+
+    def send(self, record: Record) -> None:
+        if self.worker:
+            self.worker.send(record)
+
+    def spawn(self, session: Session, environment: Environment) -> Event | None:
+        try:
+            plan = plan_for(session, environment, self._services)
+        except Refusal as refusal:
+            return events.Died(str(refusal), hopeless=True)
+        self._services.endpoints.repair()
+        self.worker = Worker(plan, self._services.workshop)
+        self._nursery.start_soon(self.worker.run)
+        self._nursery.start_soon(self._relay, self.worker)
+        return None
+
+    async def _relay(self, worker: Worker) -> None:
+        async for event in worker.events:
+            await self._report(worker, event)
+
+    async def end(self, session: Session, *, sweep: bool) -> list[Event]:
+        mark, locks = self._services.mark(session), self._services.workshop.locks
+        worker, self.worker = self.worker, None
+        # Once Pi is gone, a child with no mark can't be traced to it.
+        known = await processes.find(mark) if sweep and worker else set()
+        if worker:
+            await worker.end()
+        if not sweep:
+            # A previous supervisor's Pi leaves by itself, unless it hangs.
+            async with locks.holding(session.session_file, patience=3) as lock:
+                sweep = lock is None
+        news: list[Event] = []
+        if sweep:
+            left = ", ".join(map(str, await processes.sweep(mark, known)))
+            news.append(events.Noted("leftovers", left and f"These processes could not be ended: {left}"))
+        return [*news, await trio.to_thread.run_sync(session_file.audit, session)]
+
+    async def deliver(self, session: Session, effect: effects.Deliver) -> Event | None:
+        try:
+            await self._services.persister.save(session)
+        except Refusal as refusal:
+            return events.Unsaved(str(refusal))
+        self.send(rpc.prompt(effect.reply.text))
+        return None
+
+    async def confirm(self, session: Session) -> Event:
+        assert session.flight
+        for delay in _WRITE_DELAYS:
+            await trio.sleep(delay)
+            if await trio.to_thread.run_sync(session_file.has_recorded, session.session_file, session.flight):
+                return events.Confirmed(True)
+            if self.worker is None or self.worker.exited:
+                # Its death is next in the mailbox, and the audit will settle this.
+                return events.Tick()
+        return events.Confirmed(False)
+
+    async def write_name(self, session: Session) -> None:
+        if self.worker:
+            self.send(rpc.set_name(session.name))
+            return
+        async with self._services.workshop.locks.holding(session.session_file, patience=0) as lock:
+            with suppress(OSError):
+                if lock is not None:
+                    await trio.to_thread.run_sync(
+                        session_file.append_name, session.session_file, session.name
+                    )

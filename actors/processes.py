@@ -1,0 +1,70 @@
+"""Finding and ending what a session started.
+
+Processes are found by a mark in their environment, never by a stored pid, and psutil checks
+that a pid still names the same process before it signals it.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+
+import psutil
+import trio
+
+from ..domain.environment import MARK
+
+# Between SIGTERM and SIGKILL, and the longest that the whole sweep goes on.
+_GRACE = 0.4
+_GIVE_UP = 2.0
+
+
+def marked(mark: str) -> set[psutil.Process]:
+    """With their descendants and Unix sessions, which covers those that cleared their environment."""
+    found: set[psutil.Process] = set()
+    children, peers, session_of = defaultdict(list), defaultdict(list), {}
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            session_of[process] = os.getsid(pid)
+            children[process.ppid()].append(process)
+            peers[session_of[process]].append(process)
+            if process.environ().get(MARK) == mark:
+                found.add(process)
+    peers.pop(os.getsid(0), None)
+    unvisited = list(found)
+    while unvisited:
+        process = unvisited.pop()
+        kin = {*children[process.pid], *peers.pop(session_of[process], ())} - found
+        found |= kin
+        unvisited += kin
+    return {process for process in _living(found) if process.pid != os.getpid()}
+
+
+def _living(processes: Iterable[psutil.Process]) -> set[psutil.Process]:
+    living = set()
+    for process in processes:
+        with suppress(psutil.Error):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                living.add(process)
+    return living
+
+
+async def find(mark: str) -> set[psutil.Process]:
+    return await trio.to_thread.run_sync(marked, mark)
+
+
+async def sweep(mark: str, known: Iterable[psutil.Process] = ()) -> list[int]:
+    """Returns the pids that would not end, such as another user's."""
+    began = trio.current_time()
+    left = _living(known)
+    # Scan again after each round: a process can fork while it is being ended.
+    while (left := left | await find(mark)) and trio.current_time() < began + _GIVE_UP:
+        polite = trio.current_time() < began + _GRACE
+        for process in left:
+            with suppress(psutil.Error):
+                process.terminate() if polite else process.kill()
+        with trio.move_on_after(_GRACE):
+            while left := _living(left):  # noqa: ASYNC110  (they are not our children to wait for)
+                await trio.sleep(0.01)
+    return sorted(process.pid for process in left)

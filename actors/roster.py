@@ -1,0 +1,143 @@
+"""Knows every session, routes letters to their actors, and admits runs. It awaits no mailbox."""
+
+import logging
+from collections.abc import Callable, Iterable
+
+import trio
+
+from ..domain import admission, events
+from ..domain.environment import Environment
+from ..domain.errors import Refusal
+from ..domain.lifecycle import Input
+from ..domain.row import row_of
+from ..domain.session import Session, State
+from .services import Services
+from .session_actor import Letter, SessionActor
+
+log = logging.getLogger(__name__)
+
+
+class Roster:
+    def __init__(self, stored: Iterable[Session], services: Services, nursery: trio.Nursery) -> None:
+        self.services = services
+        self._nursery = nursery
+        # As last stored or shown.
+        self.sessions = {session.id: session for session in stored}
+        # A step ahead of `sessions` while a command is being stored, so that no slot is given twice.
+        self.active = {session.id: session for session in self.sessions.values() if session.active}
+        self._actors: dict[str, SessionActor] = {}
+        # Until then, stored rows describe processes that may be gone.
+        self.recovered = trio.Event()
+        self._changed = trio.Event()
+        self._reconsider = trio.Event()
+        for session in self.sessions.values():
+            services.feed.publish(row_of(session))
+
+    async def run(self) -> None:
+        while True:
+            await self._reconsider.wait()
+            self._reconsider = trio.Event()
+            for session_id, reason in self._verdicts().items():
+                run = self.active[session_id].run
+                if run and (reason is None or reason != run.waiting_for):
+                    self.post(session_id, events.Tick())
+            for session_id in admission.surplus_workers(self.active.values()):
+                self.post(session_id, events.Reap())
+
+    async def recover(self) -> None:
+        await self.ask_all(events.Recover())
+        self.recovered.set()
+
+    def reconsider(self) -> None:
+        self._reconsider.set()
+
+    def post(self, session_id: str, event: Input) -> None:
+        letter = Letter(event)
+        try:
+            self._actor(self.sessions.get(session_id) or self.active[session_id]).mailbox.send_nowait(letter)
+        except trio.WouldBlock:
+            self._nursery.start_soon(self._send, self.sessions[session_id], letter)
+
+    async def ask(self, session: Session, content: Input, sender: Environment | None = None) -> None:
+        """Runs in the asker's task, and returns once the actor has done all that follows from it."""
+        letter = Letter(content, sender)
+        await self._send(session, letter)
+        await letter.handled.wait()
+        if letter.refusal:
+            raise letter.refusal
+
+    async def ask_all(self, event: events.Event) -> None:
+        async with trio.open_nursery() as nursery:
+            for session in list(self.active.values()):
+                nursery.start_soon(self._ask_quietly, session, event)
+
+    async def _ask_quietly(self, session: Session, event: events.Event) -> None:
+        try:
+            await self.ask(session, event)
+        except Refusal as refusal:
+            log.error("%s: %s", session.id, refusal)
+
+    async def _send(self, session: Session, letter: Letter) -> None:
+        while True:
+            mailbox = self._actor(self.sessions.get(session.id, session)).mailbox
+            try:
+                try:
+                    # Without a checkpoint, or a new actor would find nothing to do and leave.
+                    return mailbox.send_nowait(letter)
+                except trio.WouldBlock:
+                    return await mailbox.send(letter)
+            except trio.BrokenResourceError:
+                continue
+
+    def _actor(self, session: Session) -> SessionActor:
+        if session.id not in self._actors:
+            self._actors[session.id] = actor = SessionActor(session, self.services, self)
+            self._nursery.start_soon(actor.run)
+        return self._actors[session.id]
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            await self._changed.wait()
+
+    def announce_change(self) -> None:
+        self._changed.set()
+        self._changed = trio.Event()
+
+    def has_work(self) -> bool:
+        return any(not s.state.settled or (s.dialogs and s.worker) for s in self.active.values())
+
+    def forget(self, session_id: str) -> None:
+        del self.sessions[session_id]
+        self.services.feed.remove(session_id)
+
+    def _verdicts(self) -> dict[str, str | None]:
+        return (
+            {} if self.services.closing else admission.verdicts(self.active.values(), self.services.settings)
+        )
+
+    # For the actors.
+
+    def waiting_for(self, session: Session) -> str | None:
+        return admission.verdicts((self.active | {session.id: session}).values(), self.services.settings)[
+            session.id
+        ]
+
+    def track(self, session: Session) -> None:
+        before = self.active.pop(session.id, None)
+        if session.active:
+            self.active[session.id] = session
+        if before is None or before.state is not session.state or not session.active:
+            self.reconsider()
+
+    def publish(self, session: Session) -> None:
+        before = self.sessions.get(session.id)
+        self.sessions[session.id] = session
+        row = row_of(session)
+        self.services.feed.publish(row)
+        if before is None or before.state is not session.state:
+            detail = f": {row.summary}" if session.state in (State.FAILED, State.QUEUED) else ""
+            log.info("%s %s (%s)%s", session.id, session.state, session.name, detail)
+        self.announce_change()
+
+    def retire(self, session_id: str) -> None:
+        del self._actors[session_id]

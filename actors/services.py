@@ -1,0 +1,38 @@
+"""What the supervisor's actors share."""
+
+from attrs import Factory, define
+
+from ..domain.environment import MARK, Environment
+from ..domain.policy import Settings
+from ..domain.session import Session
+from ..persistence.environments import Environments
+from ..protocol.address import Address
+from .endpoints import Endpoints
+from .feed import Feed
+from .persister import Persister
+from .preflight import Preflight
+from .worker import Workshop
+
+
+@define
+class Services:
+    address: Address
+    settings: Settings
+    # The supervisor's own, for a session whose environment is gone.
+    environment: Environment
+    endpoints: Endpoints
+    persister: Persister
+    environments: Environments
+    workshop: Workshop
+    warnings: list[str]
+    feed: Feed = Factory(Feed)
+    preflight: Preflight = Factory(Preflight)
+    closing: bool = False
+
+    def mark(self, session: Session) -> str:
+        return f"{session.id}@{self.address.digest}"
+
+    def variables(self, session: Session, environment: Environment) -> dict[str, str]:
+        """For any process that is started on the session's behalf."""
+        ours = {MARK: self.mark(session), "AGENT_BOARD_SESSION": session.id, "PWD": session.cwd}
+        return environment.variables | ours

@@ -1,0 +1,197 @@
+"""One session's actor: it feeds its mailbox to the state machine and carries out the effects."""
+
+import logging
+import math
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Protocol, assert_never
+
+import trio
+from attrs import Factory, define
+
+from ..domain import commands, effects, events
+from ..domain.environment import Environment
+from ..domain.errors import Refusal
+from ..domain.events import Event
+from ..domain.lifecycle import Input, transition
+from ..domain.session import Session, State, Usage
+from ..domain.step import Context
+from ..domain.watchdog import next_alarm
+from ..pi import rpc, session_file
+from .pi_driver import PiDriver
+from .services import Services
+from .worker import Worker
+
+log = logging.getLogger(__name__)
+
+# An alarm this late means that the machine or this process was suspended.
+_OVERSLEPT = 2.0
+_BORROWED = "Its original environment is gone, so it runs in that of {}."
+
+
+class Roster(Protocol):
+    def waiting_for(self, session: Session) -> str | None: ...
+    def track(self, session: Session) -> None: ...
+    def publish(self, session: Session) -> None: ...
+    def retire(self, session_id: str) -> None: ...
+
+
+@define
+class Letter:
+    content: Input
+    sender: Environment | None = None
+    # An event from a worker that has since been ended is stale.
+    worker: Worker | None = None
+    handled: trio.Event = Factory(trio.Event)
+    refusal: Refusal | None = None
+
+
+class SessionActor:
+    _driver: PiDriver
+
+    def __init__(self, session: Session, services: Services, roster: Roster) -> None:
+        self.session = session
+        self._services = services
+        self._roster = roster
+        self.mailbox, self._letters = trio.open_memory_channel[Letter](64)
+        self._begun = False
+        self._slept = 0.0
+        # From the latest reply, in case the session's own environment is gone.
+        self._offered: Environment | None = None
+
+    async def run(self) -> None:
+        while True:
+            try:
+                async with trio.open_nursery() as nursery:
+                    self._driver = PiDriver(self._services, nursery, self._report)
+                    await self._serve()
+                    nursery.cancel_scope.cancel()
+                return
+            except Exception as error:
+                log.exception("%s: the session's actor crashed", self.session.id)
+                await self._fail(error)
+
+    async def _fail(self, error: BaseException) -> None:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        self._driver.worker = None
+        try:
+            await self._apply(events.Crashed(f"{type(error).__name__}: {error}"))
+        except Exception:
+            log.exception("%s: and so did its clean-up", self.session.id)
+            await self._apply(events.Ended(False, Usage(), self.session.audited_to, None))
+
+    async def _report(self, worker: Worker, event: Event) -> None:
+        await self.mailbox.send(Letter(event, worker=worker))
+
+    async def _serve(self) -> None:
+        while self.session.active or self._letters.statistics().current_buffer_used:
+            letter = await self._next_letter()
+            try:
+                if letter.worker in (None, self._driver.worker):
+                    self._adopt_environment(letter)
+                    await self._apply(letter.content)
+            except Refusal as refusal:
+                letter.refusal = refusal
+            except BaseException:
+                letter.refusal = Refusal(f"Internal error. See {self._services.address.log_file}.")
+                raise
+            finally:
+                letter.handled.set()
+        self._letters.close()
+        self._roster.retire(self.session.id)
+
+    async def _next_letter(self) -> Letter:
+        began = trio.current_time()
+        # A stored session's alarms were set by another supervisor's clock, so its first letter comes first.
+        alarm = next_alarm(self.session, self._services.settings) if self._begun else math.inf
+        due, self._begun = max(alarm + self._slept, began), True
+        letter = Letter(events.Tick())
+        with trio.move_on_at(due):
+            letter = await self._letters.receive()
+        if trio.current_time() > due + _OVERSLEPT:
+            self._slept += trio.current_time() - began
+        return letter
+
+    async def _apply(self, content: Input) -> None:
+        services, before = self._services, self.session
+        context = Context(time.time(), trio.current_time() - self._slept, services.settings, services.closing)
+        session, todo = transition(before, content, context)
+        if session.run and session.state is State.QUEUED and not session.ending and not services.closing:
+            # In the same breath, so that a run with a free slot is never shown as queued.
+            session, more = transition(session, events.Admission(self._roster.waiting_for(session)), context)
+            todo += more
+        self._roster.track(session)
+        if isinstance(content, commands.Command):
+            await self._keep(session, content)
+        elif isinstance(content, events.Ended) or (
+            session.state.settled and session.state is not before.state
+        ):
+            # What a person may act on, such as a question, is on disk before it is shown.
+            await services.persister.save_or_retry(session)
+        elif not isinstance(content, events.Streamed):
+            services.persister.save_soon(session)
+        self.session = session
+        self._roster.publish(session)
+        for effect in todo:
+            for event in await self._perform(effect):
+                if event:
+                    await self._apply(event)
+
+    async def _keep(self, session: Session, command: commands.Command) -> None:
+        """A command that can't be stored is undone and refused."""
+        persister = self._services.persister
+        if isinstance(command, commands.Stop):
+            # Stopping may be the very way to free the disk.
+            await persister.save_or_retry(session)
+            return
+        try:
+            await persister.save(session)
+        except Refusal:
+            self._roster.track(self.session)
+            if self.session.id in self._services.feed.rows:
+                persister.save_soon(self.session)
+            raise
+
+    async def _perform(self, effect: effects.Effect) -> Sequence[Event | None]:
+        driver = self._driver
+        match effect:
+            case effects.Spawn():
+                environment = await self._environment()
+                return [driver.spawn(self.session, environment)]
+            case effects.End():
+                return await driver.end(self.session, sweep=effect.sweep)
+            case effects.Locate():
+                return [events.Located(effect.reply_id, session_file.size(self.session.session_file))]
+            case effects.Deliver():
+                return [await driver.deliver(self.session, effect)]
+            case effects.Confirm():
+                return [await driver.confirm(self.session)]
+            case effects.WriteName():
+                await driver.write_name(self.session)
+            case effects.ClearQueue():
+                driver.send(rpc.CLEAR_QUEUE)
+            case effects.SendAnswer():
+                driver.send(rpc.answer(effect.dialog))
+            case effects.Pause():
+                driver.send(rpc.PAUSE)
+            case _:
+                assert_never(effect)
+        return []
+
+    def _adopt_environment(self, letter: Letter) -> None:
+        if letter.sender and isinstance(letter.content, commands.Send | commands.Answer | commands.Resume):
+            self._offered = letter.sender
+
+    async def _environment(self) -> Environment:
+        services = self._services
+        if environment := services.environments.get(self.session.id):
+            return environment
+        environment = self._offered or services.environment
+        whose = "whoever last replied" if self._offered else "whoever started the supervisor"
+        services.endpoints.repair()
+        with suppress(OSError):
+            services.environments.put(self.session.id, environment)
+        await self._apply(events.Noted("environment", _BORROWED.format(whose)))
+        return environment

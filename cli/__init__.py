@@ -1,0 +1,1 @@
+"""The verbs. Each imports what it needs late, to start quickly."""

@@ -1,0 +1,91 @@
+"""What the verbs share."""
+
+import json
+import sys
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..domain.errors import Refusal
+from ..domain.limits import TEXT_BYTES
+from ..domain.text import printable
+from ..pi.folders import store_folder
+from ..protocol.address import Address, this_environment
+
+if TYPE_CHECKING:
+    from ..domain.commands import Command
+    from ..protocol.blocking import Client
+
+Json = dict[str, Any]
+
+
+def address() -> Address:
+    return Address(store_folder(this_environment()))
+
+
+def client() -> "Client":
+    from ..protocol.blocking import Client
+
+    context = click.get_current_context().find_root()
+    if context.obj is None:
+        context.obj = Client(address())
+        context.call_on_close(context.obj.close)
+    connection: Client = context.obj
+    return connection
+
+
+def act(session: str, command: "Command") -> Json:
+    from ..protocol.messages import Act
+
+    return dict(client().ask(Act(session, command)))
+
+
+def shown(session: str) -> Json:
+    from ..protocol.messages import Show
+
+    return dict(client().ask(Show(session)))
+
+
+def text_from(words: tuple[str, ...]) -> str:
+    if words != ("-",):
+        return " ".join(words)
+    # Enough to know that it is too long, however much is coming.
+    data = sys.stdin.buffer.read(TEXT_BYTES + 8)
+    try:
+        return data.decode("utf-8-sig", errors="strict" if len(data) <= TEXT_BYTES + 3 else "replace")
+    except UnicodeDecodeError as error:
+        raise Refusal(
+            f"Standard input is not UTF-8 (at byte {error.start}). Convert it, with iconv say."
+        ) from None
+
+
+def say(text: str, *, err: bool = False) -> None:
+    click.echo(printable(text), err=err)
+
+
+def say_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def _complete_session(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[Any]:
+    from click.shell_completion import CompletionItem
+
+    from ..protocol.blocking import Client
+
+    # Pressing Tab must not start a supervisor, which would resume sessions.
+    if not address().is_held():
+        return []
+    try:
+        rows = Client(address()).rows(archived=True)
+    except Refusal:
+        return []
+    return [CompletionItem(row["id"], help=row["name"]) for row in rows if row["id"].startswith(typed)]
+
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+session_argument: Decorator = click.argument("session", metavar="ID", shell_complete=_complete_session)
+sessions_argument: Decorator = click.argument(
+    "sessions", metavar="ID...", nargs=-1, required=True, shell_complete=_complete_session
+)
+json_option: Decorator = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -1,0 +1,76 @@
+"""Giving sessions something to do."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..domain import commands, limits
+from ..domain.dispatch import THINKING_LEVELS, Task
+from ..domain.session import Launch
+from ..protocol.address import this_environment
+from ..protocol.messages import Dispatch, new_id
+from .common import act, client, say, session_argument, text_from
+from .waiting import wait_for
+
+
+@click.command()
+@click.argument("prompt", nargs=-1, required=True)
+@click.option("--cwd", metavar="DIR", default=".", help="Where it works. Default: here.")
+@click.option("--name", help="The row's name.")
+@click.option("--model", help="As for pi, such as provider/id.")
+@click.option(
+    "--thinking", type=click.Choice(THINKING_LEVELS), metavar="LEVEL", help=", ".join(THINKING_LEVELS)
+)
+@click.option("--tools", metavar="A,B", help="Only these tools.")
+@click.option("--read-only", is_flag=True, help="Only tools that change nothing.")
+@click.option("--tag", "tags", multiple=True, help="A label to filter and group by. Repeatable.")
+@click.option("--timeout", type=float, metavar="SECONDS", help="Fail a run that works for longer.")
+@click.option("--budget", type=float, metavar="USD", help="Fail a run that costs more.")
+@click.option("--wait", is_flag=True, help="Wait until it settles, and exit as `wait` does.")
+def run(
+    prompt: tuple[str, ...],
+    cwd: str,
+    name: str | None,
+    tags: tuple[str, ...],
+    tools: str | None,
+    wait: bool,
+    **launch: Any,
+) -> None:
+    """Start a session and print its id."""
+    task = Task(
+        new_id(),
+        limits.checked_text(text_from(prompt), "prompt"),
+        str(Path(this_environment().cwd, Path(cwd).expanduser()).resolve()),
+        name,
+        tags,
+        Launch(tools=None if tools is None else tuple(tools.replace(",", " ").split()), **launch),
+    )
+    row = client().ask(Dispatch(task))
+    say(row["id"])
+    for note in row["notes"]:
+        say(note, err=True)
+    if wait:
+        sys.exit(wait_for((row["id"],), quiet=True))
+
+
+@click.command()
+@session_argument
+@click.argument("text", nargs=-1, required=True)
+@click.option("--follow-up", is_flag=True, help="Hold it until the current run has finished.")
+def reply(session: str, text: tuple[str, ...], follow_up: bool) -> None:
+    """Steer a running session, or revive any other."""
+    row = act(session, commands.Send(new_id(), limits.checked_text(text_from(text), "reply"), follow_up))
+    if row["dialog"]:
+        say(f"Kept for {row['id']}. It is delivered once its question is answered: {row['summary']}")
+    else:
+        say(f"Accepted for {row['id']}.")
+
+
+@click.command()
+@session_argument
+@click.argument("value", nargs=-1, required=True)
+def answer(session: str, value: tuple[str, ...]) -> None:
+    """Answer a session's open question. A number picks an option."""
+    say(f"Answered {act(session, commands.Answer(new_id(), text_from(value)))['id']}.")

@@ -1,0 +1,95 @@
+"""Checking the set-up."""
+
+import os
+import shutil
+from collections.abc import Callable
+
+import click
+
+from ..domain.environment import Environment
+from ..domain.errors import Refusal
+from ..domain.text import plural
+from ..persistence import store
+from ..persistence.settings import load_settings, settings_file
+from ..pi import probe
+from ..pi.launch import INSTALL, pi_command
+from ..protocol.address import this_environment
+from .common import address, json_option, say, say_json
+
+
+def _pi(environment: Environment) -> str:
+    command = " ".join(pi_command(environment))
+    if version := probe.pi_version(environment):
+        return f"{version} ({command})"
+    raise Refusal(f"`{command} --version` fails. Run it to see why, or reinstall with `{INSTALL}`.")
+
+
+def _node(environment: Environment) -> str:
+    try:
+        return probe.node_version(environment)
+    except Refusal as refusal:
+        try:
+            _pi(environment)
+        except Refusal:
+            raise refusal from None
+        return "Pi brings its own"
+
+
+def _git(environment: Environment) -> str:
+    if version := probe.output_of(["git", "--version"], environment):
+        return version.strip().removeprefix("git version ")
+    raise Refusal("git was not found, so sessions can't be given worktrees. Install git.")
+
+
+def _models(environment: Environment) -> str:
+    if models := probe.models(environment, environment.cwd):
+        return f"{len(models)} available, such as {models[0]}"
+    raise Refusal("`pi --list-models` fails. Run it to see why.")
+
+
+def _store(_: Environment) -> str:
+    root = address().root
+    nearest = next(folder for folder in (root, *root.parents) if folder.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise Refusal(f"{nearest} is not a folder that you can write to. Set AGENT_BOARD_ROOT to one.")
+    if shutil.disk_usage(nearest).free < 10_000_000:
+        raise Refusal(f"The disk of {root} is full. Free some space.")
+    count, warnings = store.inspect(root)
+    if warnings:
+        raise Refusal(f"{' '.join(warnings)} Its Pi session file is unharmed: `agent-board adopt` it.")
+    return f"{plural(count, 'session')} in {root}"
+
+
+def _settings(_: Environment) -> str:
+    root = address().root
+    load_settings(root)
+    return str(settings_file(root)) if settings_file(root).exists() else "the defaults"
+
+
+_CHECKS: dict[str, Callable[[Environment], str]] = {
+    "Pi": _pi,
+    "Node": _node,
+    "git": _git,
+    "models": _models,
+    "store": _store,
+    "settings": _settings,
+}
+
+
+@click.command()
+@json_option
+def doctor(as_json: bool) -> None:
+    """Check Pi, Node, git, the models and the store."""
+    environment, results = this_environment(), []
+    for name, check in _CHECKS.items():
+        try:
+            ok, detail = True, check(environment)
+        except Refusal as refusal:
+            ok, detail = False, str(refusal)
+        results.append({"check": name, "ok": ok, "detail": detail})
+        if not as_json:
+            say(f"{'ok' if ok else 'FAIL':4}  {name:8}  {detail}")
+    if as_json:
+        say_json(results)
+    if failed := [str(result["check"]) for result in results if not result["ok"]]:
+        raise Refusal(f"Not ready: {', '.join(failed)}. The remedies are above.")

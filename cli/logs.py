@@ -1,0 +1,78 @@
+"""A session's transcript as plain text."""
+
+import textwrap
+from contextlib import suppress
+
+import click
+
+from ..domain.tools import describe_call
+from ..pi.transcript import Item, Said, ToolCall, Transcript
+from ..protocol.messages import Watch
+from .common import client, say, session_argument, shown
+
+_OUTPUT_LINES = 20
+_LABELS = {"user": "> ", "assistant": "", "thinking": "(thinking) ", "notice": "* ", "error": "Error: "}
+
+
+@click.command()
+@session_argument
+@click.option("-f", "--follow", is_flag=True, help="Keep printing until the session settles.")
+@click.option("--full", is_flag=True, help="Don't shorten the tools' output.")
+def logs(session: str, follow: bool, full: bool) -> None:
+    """Print a session's transcript."""
+    row = shown(session)
+    printer = _Printer(Transcript(row["session_file"]), full)
+    printer.print_news()
+    if not follow:
+        return
+    with suppress(KeyboardInterrupt):
+        for frame in client().watch(Watch((row["id"],))):
+            printer.print_news()
+            if frame["removed"] or any(row["state"] not in ("queued", "working") for row in frame["rows"]):
+                return
+
+
+class _Printer:
+    def __init__(self, transcript: Transcript, full: bool) -> None:
+        self._transcript = transcript
+        self._full = full
+        self._printed = 0
+        self._unfinished: list[ToolCall] = []
+        transcript.load_earlier()
+
+    def print_news(self) -> None:
+        if not self._transcript.catch_up():
+            say("* The conversation moved to another branch.\n")
+            self._transcript.load_earlier()
+            self._printed, self._unfinished = 0, []
+        for call in [call for call in self._unfinished if call.status != "pending"]:
+            self._unfinished.remove(call)
+            self._print_output(call)
+        for item in self._transcript.items[self._printed :]:
+            self._print(item)
+        self._printed = len(self._transcript.items)
+
+    def _print(self, item: Item) -> None:
+        if isinstance(item, Said):
+            label = _LABELS[item.who]
+            say(
+                (
+                    textwrap.indent(item.text, label, lambda _: True)
+                    if item.who == "user"
+                    else label + item.text
+                )
+                + "\n"
+            )
+            return
+        say(describe_call(item.name, item.arguments))
+        if item.status == "pending":
+            self._unfinished.append(item)
+        else:
+            self._print_output(item)
+
+    def _print_output(self, call: ToolCall) -> None:
+        lines = (call.diff or call.output).splitlines()
+        if not self._full and len(lines) > _OUTPUT_LINES:
+            lines[:-_OUTPUT_LINES] = [f"… {len(lines) - _OUTPUT_LINES} earlier lines (--full shows them)"]
+        lines += ["(failed)"] if call.status == "error" else []
+        say("".join(f"    {line}\n" for line in lines))

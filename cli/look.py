@@ -1,0 +1,109 @@
+"""Rows, for people and for scripts."""
+
+import json
+import shutil
+import sys
+import time
+from contextlib import suppress
+from datetime import datetime
+
+import click
+
+from ..domain.text import age, dollars, one_line, plural
+from ..protocol.messages import Watch
+from .common import Json, client, json_option, say, say_json, session_argument, shown
+
+
+@click.command("list")
+@click.argument("terms", metavar="[FILTER]", nargs=-1)
+@click.option("--all", "archived", is_flag=True, help="Deleted sessions too.")
+@json_option
+def list_sessions(terms: tuple[str, ...], archived: bool, as_json: bool) -> None:
+    """List sessions.
+
+    FILTER takes s:STATE, a:AGENT, p:PROJECT, t:TAG, is:unread and free text.
+    """
+    rows = client().rows(archived=archived)
+    if terms:
+        from ..domain.filters import parse_filter
+        from ..protocol.wire import row_from
+
+        matches = parse_filter(" ".join(terms))
+        rows = [row for row in rows if matches(row_from(row))]
+    for warning in client().warnings:
+        say(warning, err=True)
+    if as_json:
+        say_json(rows)
+    elif rows:
+        _table(rows)
+    else:
+        say(
+            "No session matches." if terms else 'No sessions yet. Start one with: agent-board run "your task"'
+        )
+
+
+def _table(rows: list[Json]) -> None:
+    from wcwidth import ljust, wcswidth
+
+    table = [("ID", "STATE", "NAME", "PROJECT", "ACTIVE", "SUMMARY")]
+    for row in rows:
+        seconds = time.time() - datetime.fromisoformat(row["updated_at"]).timestamp()
+        state = row["state"] + (" (deleted)" if row["archived"] else "")
+        unsent = f"[{row['pending']} unsent] " if row["pending"] else ""
+        project = one_line(row["project"].rsplit("/", 1)[-1], 20)
+        table.append(
+            (row["id"], state, one_line(row["name"], 32), project, age(seconds), unsent + row["summary"])
+        )
+    widths = [max(map(wcswidth, column)) for column in zip(*table, strict=True)][:-1]
+    room = shutil.get_terminal_size().columns - sum(widths) - 2 * len(widths) if sys.stdout.isatty() else 200
+    for *cells, summary in table:
+        say("  ".join((*map(ljust, cells, widths), one_line(summary, max(room, 20)))))
+
+
+@click.command()
+@session_argument
+@json_option
+def show(session: str, as_json: bool) -> None:
+    """Show one session."""
+    row = shown(session)
+    if as_json:
+        say_json(row)
+        return
+    usage = row["usage"]
+    flags = [flag for flag in ("pinned", "unread", "archived") if row[flag]]
+    facts = [
+        (
+            "State",
+            ", ".join((row["state"], f"Pi alive as pid {row['pid']}" if row["pid"] else "Pi exited", *flags)),
+        ),
+        ("Summary", None if row["error"] or row["question"] else row["summary"]),
+        ("Error", row["error"]),
+        ("Question", row["question"]),
+        *((f"  {number}", option) for number, option in enumerate(row["options"] or (), 1)),
+        *(("Unsent", text) for text in row["unsent"]),
+        *(("Note", note) for note in row["notes"]),
+        ("Directory", row["cwd"]),
+        ("Model", row["model"]),
+        ("Tags", ", ".join(row["tags"])),
+        (
+            "Usage",
+            f"{plural(usage['turns'], 'turn')}, {usage['input']:,} tokens in, {usage['output']:,} out, "
+            f"{dollars(usage['cost'])}",
+        ),
+        ("File", row["session_file"]),
+    ]
+    say(f"{row['id']}  {row['name']}")
+    for label, value in facts:
+        if value:
+            say(f"{label:10}" + value.replace("\n", "\n" + " " * 10))
+    if row["last_text"]:
+        say(f"\n{row['last_text']}")
+
+
+@click.command()
+def events() -> None:
+    """Print each session as a line of JSON, now and whenever it changes."""
+    with suppress(KeyboardInterrupt):
+        for frame in client().watch(Watch()):
+            for row in (*frame["rows"], *({"id": each, "purged": True} for each in frame["removed"])):
+                click.echo(json.dumps(row))

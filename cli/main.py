@@ -1,0 +1,67 @@
+"""The `agent-board` command."""
+
+import importlib
+import sys
+
+import click
+
+from .. import __version__
+from ..domain.errors import Refusal
+from ..domain.text import one_line
+
+# Each verb's module, by the heading that it has in --help.
+_VERBS = {
+    "Dispatch and answer": {"run": "dispatch", "reply": "dispatch", "answer": "dispatch", "wait": "waiting"},
+    "Look": {"list": "look", "show": "look", "logs": "logs", "events": "look"},
+    "Manage": dict.fromkeys(("stop", "resume", "done", "rename", "pin", "unpin", "rm", "restore"), "manage"),
+    "Set up": {"supervisor": "supervisor", "doctor": "doctor", "demo": "setup", "completions": "setup"},
+}
+_MODULES = {verb: module for verbs in _VERBS.values() for verb, module in verbs.items()}
+
+
+class _Verbs(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        members = vars(importlib.import_module(f".{_MODULES[cmd_name]}", __package__)).values()
+        return next(each for each in members if isinstance(each, click.Command) and each.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, verbs in _VERBS.items():
+            commands = filter(None, (self.get_command(ctx, verb) for verb in verbs))
+            with formatter.section(heading):
+                formatter.write_dl([(f"{each.name:17}", each.get_short_help_str(70)) for each in commands])
+
+
+@click.group(
+    cls=_Verbs, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(__version__, message="agent-board %(version)s")
+@click.option("--no-ui", is_flag=True, help="Run the supervisor in the foreground instead.")
+@click.pass_context
+def agent_board(context: click.Context, no_ui: bool) -> None:
+    """Dispatch, watch and answer background Pi sessions. With no verb, open the board.
+
+    ID is a session's id, the start of one, or its name. For TEXT, - reads standard input.
+    """
+    if context.invoked_subcommand and no_ui:
+        raise click.UsageError("--no-ui takes no verb.")
+    if no_ui:
+        from .supervisor import run_in_foreground
+
+        run_in_foreground()
+    elif context.invoked_subcommand is None:
+        from .board import open_board
+
+        open_board()
+
+
+def main() -> None:
+    try:
+        agent_board(prog_name="agent-board")
+    except Refusal as refusal:
+        click.echo(f"agent-board: {one_line(str(refusal), 2000)}", err=True)
+        sys.exit(1)

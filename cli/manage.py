@@ -1,0 +1,84 @@
+"""Looking after rows."""
+
+import click
+
+from ..domain import commands
+from ..protocol.messages import Purge
+from .common import act, client, say, session_argument, sessions_argument, shown
+
+
+def _each(sessions: tuple[str, ...], command: commands.Command, report: str) -> None:
+    # A wrong id refuses the whole command, before any of it is done.
+    ids = sessions if len(sessions) == 1 else [shown(session)["id"] for session in sessions]
+    for session in ids:
+        row = act(session, command)
+        unsent = (
+            f" Unsent replies kept: {row['pending']}." if row["pending"] and row["state"] == "stopped" else ""
+        )
+        say(report.format(id=row["id"]) + unsent)
+
+
+@click.command()
+@sessions_argument
+def stop(sessions: tuple[str, ...]) -> None:
+    """End a session's run and every process that it started."""
+    _each(sessions, commands.Stop(), "Stopped {id}.")
+
+
+@click.command()
+@sessions_argument
+def resume(sessions: tuple[str, ...]) -> None:
+    """Continue a stopped or failed session."""
+    _each(sessions, commands.Resume(), "Resumed {id}.")
+
+
+@click.command()
+@sessions_argument
+def done(sessions: tuple[str, ...]) -> None:
+    """Mark a session done."""
+    _each(sessions, commands.MarkDone(), "Marked {id} done.")
+
+
+@click.command()
+@session_argument
+@click.argument("name", nargs=-1, required=True)
+def rename(session: str, name: tuple[str, ...]) -> None:
+    """Rename a session, here and in Pi."""
+    _each((session,), commands.Rename(" ".join(name)), "Renamed {id}.")
+
+
+@click.command()
+@sessions_argument
+def pin(sessions: tuple[str, ...]) -> None:
+    """Keep a session at the top of the board."""
+    _each(sessions, commands.Pin(True), "Pinned {id}.")
+
+
+@click.command()
+@sessions_argument
+def unpin(sessions: tuple[str, ...]) -> None:
+    """Put a pinned session back in its group."""
+    _each(sessions, commands.Pin(False), "Unpinned {id}.")
+
+
+@click.command()
+@sessions_argument
+@click.option("--purge", is_flag=True, help="Remove its files too. This can't be undone.")
+@click.option("--force", is_flag=True, help="With --purge: even if unmerged work goes with them.")
+def rm(sessions: tuple[str, ...], purge: bool, force: bool) -> None:
+    """Stop a session and take it off the board. Its files stay."""
+    if force and not purge:
+        raise click.UsageError("--force only goes with --purge.")
+    if not purge:
+        _each(sessions, commands.Archive(), "Deleted {id}. `agent-board restore {id}` brings it back.")
+        return
+    for session in [shown(session)["id"] for session in sessions]:
+        client().ask(Purge(session, force))
+        say(f"Purged {session}.")
+
+
+@click.command()
+@sessions_argument
+def restore(sessions: tuple[str, ...]) -> None:
+    """Bring a deleted session back."""
+    _each(sessions, commands.Restore(), "Restored {id}.")

@@ -1,0 +1,52 @@
+"""Waiting for sessions to settle."""
+
+import sys
+import time
+
+import click
+
+from ..domain.errors import Refusal
+from ..domain.text import one_line
+from ..protocol.messages import Watch
+from .common import Json, client, say, sessions_argument, shown
+
+_UNSETTLED = ("queued", "working")
+_TIME_IS_UP = 124
+
+
+@click.command()
+@sessions_argument
+@click.option("--timeout", type=click.FloatRange(0, 1e9), metavar="SECONDS", help="Give up after this long.")
+def wait(sessions: tuple[str, ...], timeout: float | None) -> None:
+    """Wait until sessions settle.
+
+    Exits 0 if all are idle or done, 1 if one failed or was stopped, 3 if one needs input, 124 on timeout.
+    """
+    sys.exit(wait_for(sessions, timeout))
+
+
+def wait_for(sessions: tuple[str, ...], timeout: float | None = None, *, quiet: bool = False) -> int:
+    # By id from here on: a name can change while we wait.
+    ids = tuple(dict.fromkeys(shown(session)["id"] for session in sessions))
+    # Even with no time at all, look once.
+    deadline = None if timeout is None else time.monotonic() + max(timeout, 0.2)
+    rows: dict[str, Json] = {}
+    try:
+        for frame in client().watch(Watch(ids), deadline):
+            if frame["removed"]:
+                raise Refusal(f"{frame['removed'][0]} was purged while it was waited for.")
+            rows.update((row["id"], row) for row in frame["rows"])
+            if frame["complete"] and not any(row["state"] in _UNSETTLED for row in rows.values()):
+                break
+    except TimeoutError:
+        late = [each for each in ids if each not in rows or rows[each]["state"] in _UNSETTLED]
+        say(f"agent-board: time is up, and {', '.join(late)} has not settled. It carries on.", err=True)
+        return _TIME_IS_UP
+    for row in rows.values():
+        if (bad := row["state"] in ("failed", "stopped")) or not quiet or row["state"] == "needs_input":
+            say(
+                f"{row['id']} {row['state']}: {one_line(row['error'] or row['summary'], 1000)}",
+                err=bad or quiet,
+            )
+    states = {row["state"] for row in rows.values()}
+    return 1 if states & {"failed", "stopped"} else 3 if "needs_input" in states else 0

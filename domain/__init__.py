@@ -1,0 +1,1 @@
+"""Types, transitions and policies. Nothing here does I/O."""

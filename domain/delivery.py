@@ -1,0 +1,86 @@
+"""The outbox: one reply in flight, and it leaves only once the session file has it."""
+
+from . import events
+from .effects import ClearQueue, Confirm, Deliver, Locate
+from .policy import RETRY_DELAY
+from .session import Flight, Reply, Session
+from .step import Step
+
+
+def next_reply(session: Session, *, busy: bool) -> Reply | None:
+    return next((reply for reply in session.outbox if not (busy and reply.follow_up)), None)
+
+
+def launch(step: Step, reply: Reply) -> None:
+    step.effects.append(Locate(reply.id))
+
+
+def located(step: Step, event: events.Located) -> None:
+    session = step.session
+    session.flight = Flight(event.reply_id, event.offset)
+    if session.worker and not session.worker.busy:
+        session.worker.heard = step.context.awake
+    step.effects.append(Deliver(next(reply for reply in session.outbox if reply.id == event.reply_id)))
+
+
+def unsaved(step: Step, event: events.Unsaved) -> None:
+    _try_later(step, f"Waiting to deliver: {event.reason}")
+
+
+def prompted(step: Step, event: events.Prompted) -> None:
+    if (flight := step.session.flight) is None:
+        return
+    if event.disposition == "handled":
+        land(step.session)
+    else:
+        flight.disposition, flight.ahead = event.disposition, flight.seen + event.ahead
+
+
+def rejected(step: Step, event: events.PromptRejected) -> None:
+    if event.transient:
+        _try_later(step, None)
+    else:
+        step.session.flight = None
+        step.fail(event.error)
+        # Pi reads logins when it starts, so the remedy needs a new one.
+        step.end(sweep=False)
+
+
+def user_message(step: Step, _: events.UserMessage) -> None:
+    if flight := step.session.flight:
+        flight.seen += 1
+        if flight.disposition and flight.seen > flight.ahead:
+            step.effects.append(Confirm())
+
+
+def confirmed(step: Step, event: events.Confirmed) -> None:
+    session = step.session
+    if event.recorded:
+        land(session)
+        if session.run:
+            session.run.begun, session.run.last = True, None
+    else:
+        step.fail(f"Pi could not write {session.session_file}. Free some disk space, then resume.")
+        step.end(sweep=False)
+
+
+def run_settled(step: Step) -> None:
+    """A reply that Pi accepted and never took is taken back, to be sent afresh."""
+    flight = step.session.flight
+    if flight and flight.disposition == "queued":
+        step.session.flight = None
+        step.effects.append(ClearQueue())
+    elif flight and flight.disposition == "started":
+        step.effects.append(Confirm())
+
+
+def land(session: Session) -> None:
+    if flight := session.flight:
+        session.outbox = tuple(reply for reply in session.outbox if reply.id != flight.reply_id)
+        session.flight = None
+
+
+def _try_later(step: Step, status: str | None) -> None:
+    step.session.flight = None
+    if run := step.session.run:
+        run.not_before, run.status = step.context.awake + RETRY_DELAY, status

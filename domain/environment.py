@@ -1,0 +1,17 @@
+"""What a process started by hand would inherit. It holds secrets: never store or log it."""
+
+from attrs import field, frozen
+
+# Set for every process of a session, so that they can all be found again.
+MARK = "AGENT_BOARD_MARK"
+
+
+@frozen
+class Environment:
+    variables: dict[str, str] = field(repr=False)
+    cwd: str = "/"
+    umask: int = 0o022
+
+    def option(self, name: str) -> str | None:
+        """`AGENT_BOARD_<name>`, or its older spelling."""
+        return self.variables.get(f"AGENT_BOARD_{name}") or self.variables.get(f"AGENT_VIEW_{name}") or None

@@ -1,0 +1,208 @@
+"""What can happen to a session, other than a person's command."""
+
+from typing import Literal
+
+from attrs import frozen
+
+from .session import Dialog, Response, Usage
+
+# From Pi.
+
+
+@frozen
+class Spawned:
+    pid: int
+
+
+@frozen
+class Ready:
+    session_id: str | None
+    model: str | None
+    name: str | None
+
+
+@frozen
+class TrustKnown:
+    trusted: bool
+
+
+@frozen
+class Prompted:
+    """Pi's response to the reply in flight."""
+
+    disposition: Literal["started", "queued", "handled"]
+    # Steering messages from elsewhere that wait in front of it.
+    ahead: int = 0
+
+
+@frozen
+class PromptRejected:
+    error: str
+    transient: bool
+
+
+@frozen
+class RunStarted:
+    pass
+
+
+@frozen
+class UserMessage:
+    pass
+
+
+@frozen
+class Streamed:
+    """A sign of life from the model or a tool, with the model's text so far."""
+
+    text: str | None = None
+
+
+@frozen
+class Responded:
+    response: Response
+
+
+@frozen
+class Spent:
+    usage: Usage
+
+
+@frozen
+class ToolStarted:
+    call_id: str
+    description: str
+
+
+@frozen
+class ToolEnded:
+    call_id: str
+
+
+@frozen
+class TurnEnded:
+    pass
+
+
+@frozen
+class Retrying:
+    attempt: int
+    attempts: int
+    delay: float
+    error: str
+
+
+@frozen
+class Compacting:
+    under_way: bool
+
+
+@frozen
+class DialogOpened:
+    dialog: Dialog
+
+
+@frozen
+class DialogClosed:
+    """Without an id: every dialog of other extensions."""
+
+    id: str | None = None
+
+
+@frozen
+class Settled:
+    pass
+
+
+@frozen
+class Died:
+    reason: str
+    # Starting it again would end the same way.
+    hopeless: bool = False
+
+
+# From the session file.
+
+
+@frozen
+class Located:
+    reply_id: str
+    offset: int
+
+
+@frozen
+class Confirmed:
+    recorded: bool
+
+
+@frozen
+class Ended:
+    """The processes are gone, and this is what the file gained since it was last audited."""
+
+    flight_recorded: bool
+    usage: Usage
+    size: int
+    # The file's last message, if the model wrote it.
+    last: Response | None
+
+
+# From the supervisor.
+
+
+@frozen
+class Admission:
+    # None admits the run.
+    waiting_for: str | None
+
+
+@frozen
+class Tick:
+    pass
+
+
+@frozen
+class Reap:
+    pass
+
+
+@frozen
+class Noted:
+    topic: str
+    text: str | None
+
+
+@frozen
+class Unsaved:
+    """The store could not take the mark that must precede a delivery."""
+
+    reason: str
+
+
+@frozen
+class Drain:
+    """The supervisor will restart: let the running tools finish."""
+
+
+@frozen
+class Suspend:
+    """The supervisor is going down now."""
+
+
+@frozen
+class Recover:
+    """A new supervisor found this session active in the store."""
+
+
+@frozen
+class Crashed:
+    """The session's actor raised."""
+
+    error: str
+
+
+Event = (
+    Spawned | Ready | TrustKnown | Prompted | PromptRejected | RunStarted | UserMessage | Streamed
+    | Responded | Spent | ToolStarted | ToolEnded | TurnEnded | Retrying | Compacting | DialogOpened
+    | DialogClosed | Settled | Died | Located | Confirmed | Ended | Admission | Tick | Reap | Noted
+    | Unsaved | Drain | Suspend | Recover | Crashed
+)  # fmt: skip

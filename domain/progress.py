@@ -1,0 +1,133 @@
+"""Transitions for what a living Pi reports."""
+
+from . import delivery, events
+from .session import Run, Worker
+from .step import Step
+from .text import one_line
+
+_UNTRUSTED = "The project's .pi/ was skipped as untrusted. Open pi there and use /trust to load it."
+
+
+def _heard(step: Step) -> Worker:
+    worker = step.session.worker
+    assert worker is not None, "only a living worker reports"
+    worker.heard, worker.quiet_minutes = step.context.awake, 0
+    return worker
+
+
+def _running(step: Step) -> Run:
+    """Pi is at work, asked by us or not: an extension can start a run too."""
+    run = step.begin_run()
+    if not step.session.dialogs:
+        run.admitted = True
+    step.touch()
+    return run
+
+
+def spawned(step: Step, event: events.Spawned) -> None:
+    _heard(step).pid = event.pid
+
+
+def ready(step: Step, event: events.Ready) -> None:
+    _heard(step).ready = True
+    session = step.session
+    session.session_id, session.model = event.session_id, event.model or session.model
+    if event.name and session.name_in_file not in (None, event.name) and session.name == session.name_in_file:
+        # Renamed in Pi since we last looked.
+        session.name, session.named = one_line(event.name), True
+    session.name_in_file = event.name
+
+
+def trust_known(step: Step, event: events.TrustKnown) -> None:
+    noted(step, events.Noted("trust", None if event.trusted else _UNTRUSTED))
+
+
+def noted(step: Step, event: events.Noted) -> None:
+    if event.text:
+        step.session.notes[event.topic] = event.text
+    else:
+        step.session.notes.pop(event.topic, None)
+
+
+def run_started(step: Step, _: events.RunStarted) -> None:
+    worker = _heard(step)
+    worker.busy, worker.retry_until = True, 0.0
+    _running(step).status = "Thinking…"
+
+
+def streamed(step: Step, event: events.Streamed) -> None:
+    _heard(step)
+    step.touch()
+    if event.text and step.session.run:
+        step.session.last_text, step.session.run.status = event.text, None
+
+
+def responded(step: Step, event: events.Responded) -> None:
+    streamed(step, events.Streamed(event.response.text))
+    if run := step.session.run:
+        run.last = event.response
+    spent(step, events.Spent(event.response.usage))
+
+
+def spent(step: Step, event: events.Spent) -> None:
+    session, budget = step.session, step.session.launch.budget
+    session.usage += event.usage
+    if budget is not None and session.run and (cost := session.usage.cost - session.run.cost_before) > budget:
+        step.fail(
+            f"Over budget: this run cost ${cost:.4g} and --budget is ${budget:g}. Resume to spend more."
+        )
+        step.end(sweep=True)
+
+
+def tool_started(step: Step, event: events.ToolStarted) -> None:
+    _heard(step).tools += ((event.call_id, event.description),)
+    step.touch()
+
+
+def tool_ended(step: Step, event: events.ToolEnded) -> None:
+    worker = _heard(step)
+    worker.tools = tuple(tool for tool in worker.tools if tool[0] != event.call_id)
+    step.touch()
+
+
+def turn_ended(step: Step, _: events.TurnEnded) -> None:
+    _heard(step).tools = ()
+    if (run := step.session.run) and run.last and run.last.stop in ("done", "tools"):
+        run.restarts_since_turn = run.supervisor_crashes = 0
+        run.answered = ()
+
+
+def retrying(step: Step, event: events.Retrying) -> None:
+    _heard(step).retry_until = step.context.awake + event.delay
+    _running(step).status = f"Retrying ({event.attempt} of {event.attempts}): {event.error}"
+
+
+def compacting(step: Step, event: events.Compacting) -> None:
+    _heard(step).compacting = event.under_way
+
+
+def dialog_opened(step: Step, event: events.DialogOpened) -> None:
+    step.begin_run()
+    step.session.dialogs += (event.dialog,)
+    step.session.unread = True
+    step.touch()
+
+
+def dialog_closed(step: Step, event: events.DialogClosed) -> None:
+    _heard(step)
+    session, before = step.session, step.session.dialogs
+    session.dialogs = tuple(
+        dialog for dialog in before if not (dialog.id == event.id if event.id else dialog.kind != "ask")
+    )
+    if session.dialogs != before:
+        # Pi goes on whether or not a slot is free.
+        _running(step)
+
+
+def settled(step: Step, _: events.Settled) -> None:
+    worker = _heard(step)
+    worker.busy, worker.compacting, worker.tools = False, False, ()
+    if worker.pausing:
+        step.end(sweep=False)
+    else:
+        delivery.run_settled(step)

@@ -1,0 +1,127 @@
+"""A session as clients see it. Its fields are the JSON of `list`, `show` and `events`."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+from attrs import frozen
+
+from .session import DialogKind, Session, State, Usage
+from .text import gist, one_line
+
+
+@frozen
+class OpenDialog:
+    id: str
+    kind: DialogKind
+
+
+@frozen
+class Row:
+    id: str
+    name: str
+    state: State
+    process: Literal["alive", "exited"]
+    pid: int | None
+    summary: str
+    question: str | None
+    options: tuple[str, ...] | None
+    error: str | None
+    last_text: str | None
+    pending: int
+    cwd: str
+    project: str
+    worktree: None
+    session_file: str
+    session_id: str | None
+    model: str | None
+    agent: str | None
+    parent: str | None
+    tags: tuple[str, ...]
+    pinned: bool
+    unread: bool
+    archived: bool
+    usage: Usage
+    created_at: str
+    updated_at: str
+    dialog: OpenDialog | None
+    # The start of each undelivered reply.
+    unsent: tuple[str, ...]
+    notes: tuple[str, ...]
+    refs: tuple[str, ...]
+
+    @property
+    def mid_run(self) -> bool:
+        return not self.state.settled or self.dialog is not None
+
+
+def row_of(session: Session) -> Row:
+    dialog = session.open_dialog if session.state is State.NEEDS_INPUT else None
+    pid = session.worker.pid if session.worker else None
+    undelivered = session.undelivered
+    return Row(
+        id=session.id,
+        name=session.name,
+        state=session.state,
+        process="alive" if pid else "exited",
+        pid=pid,
+        summary=one_line(_summary(session)),
+        question=dialog.question if dialog else session.question,
+        options=(dialog.options if dialog else session.options) or None,
+        error=session.error,
+        last_text=session.last_text,
+        pending=len(undelivered),
+        cwd=session.cwd,
+        project=session.project,
+        worktree=None,
+        session_file=session.session_file,
+        session_id=session.session_id,
+        model=session.model or session.launch.model,
+        agent=None,
+        parent=None,
+        tags=session.tags,
+        pinned=session.pinned,
+        unread=session.unread,
+        archived=session.archived,
+        usage=session.usage,
+        created_at=_iso(session.created_at),
+        updated_at=_iso(session.updated_at),
+        dialog=OpenDialog(dialog.id, dialog.kind) if dialog else None,
+        unsent=tuple(one_line(reply.text, 100) for reply in undelivered),
+        refs=session.refs,
+        notes=tuple(session.notes.values()),
+    )
+
+
+def _summary(session: Session) -> str:
+    run, dialog = session.run, session.open_dialog
+    match session.state:
+        case State.FAILED:
+            return session.error or "Failed"
+        case State.NEEDS_INPUT:
+            return dialog.question if dialog else session.question or ""
+        case State.QUEUED:
+            return (run and run.waiting_for) or "Waiting to start"
+        case State.WORKING:
+            return _activity(session)
+        case State.STOPPED:
+            return session.stopped_because or "Stopped"
+        case State.IDLE | State.COMPLETED:
+            return gist(session.last_text or "") or "Finished"
+
+
+def _activity(session: Session) -> str:
+    run, worker = session.run, session.worker
+    quiet = f"quiet for {worker.quiet_minutes} min · " if worker and worker.quiet_minutes else ""
+    if worker and worker.tools:
+        return quiet + worker.tools[-1][1]
+    if worker and worker.compacting:
+        return quiet + "Compacting its context…"
+    if run and run.status:
+        return quiet + run.status
+    if worker and worker.busy:
+        return quiet + (gist(session.last_text or "", latest=True) or "Thinking…")
+    return quiet + "Starting…"
+
+
+def _iso(timestamp: float) -> str:
+    return datetime.fromtimestamp(timestamp, UTC).isoformat(timespec="milliseconds")

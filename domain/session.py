@@ -1,0 +1,210 @@
+"""A session as the supervisor knows it. The store holds snapshots of exactly this.
+
+Fields typed `Awake` are readings of a clock that stands still while the machine sleeps.
+They mean nothing to another supervisor; every other time is seconds since the epoch.
+"""
+
+from copy import copy
+from enum import StrEnum
+from typing import Literal, Self
+
+from attrs import Factory, astuple, define, frozen
+
+Awake = float
+
+
+class State(StrEnum):
+    NEEDS_INPUT = "needs_input"
+    WORKING = "working"
+    QUEUED = "queued"
+    IDLE = "idle"
+    FAILED = "failed"
+    STOPPED = "stopped"
+    COMPLETED = "completed"
+
+    @property
+    def settled(self) -> bool:
+        return self not in (State.QUEUED, State.WORKING)
+
+
+@frozen
+class Usage:
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cost: float = 0.0
+    turns: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+
+@frozen
+class Launch:
+    """What the dispatcher chose."""
+
+    model: str | None = None
+    thinking: str | None = None
+    tools: tuple[str, ...] | None = None
+    read_only: bool = False
+    timeout: float | None = None
+    budget: float | None = None
+
+
+@frozen
+class Reply:
+    """A prompt or reply in the outbox."""
+
+    id: str
+    text: str
+    follow_up: bool = False
+    # Our own word to the model about an interruption; not counted as the user's.
+    note: bool = False
+
+
+@define
+class Flight:
+    """The one reply that Pi has been given and has not yet recorded."""
+
+    reply_id: str
+    # It is the user message that follows `ahead` others after this byte of the session file.
+    offset: int
+    ahead: int = 0
+    seen: int = 0
+    disposition: Literal["started", "queued"] | None = None
+
+
+DialogKind = Literal["ask", "select", "confirm", "input", "editor"]
+
+
+@frozen
+class Dialog:
+    id: str
+    kind: DialogKind
+    question: str
+    options: tuple[str, ...] = ()
+    # Kept here until the session has a slot to go on in.
+    answer: str | None = None
+    # The Pi that asked is gone, so the answer travels as a reply.
+    orphaned: bool = False
+
+
+@frozen
+class Response:
+    """One message from the model."""
+
+    text: str
+    stop: Literal["done", "tools", "error", "cut_off", "aborted"]
+    error: str | None = None
+    usage: Usage = Usage()
+
+
+@define
+class Run:
+    """Work that was accepted and has not settled."""
+
+    queued_at: float
+    seen_at: float
+    # Holds one of the `max_running` slots.
+    admitted: bool = False
+    waiting_for: str | None = None
+    # The model has been given something to do, so an interruption needs explaining.
+    begun: bool = False
+    last: Response | None = None
+    # Answers that Pi has been given and may not have recorded.
+    answered: tuple[Dialog, ...] = ()
+    cost_before: float = 0.0
+    worked: float = 0.0
+    counted_to: Awake = 0.0
+    not_before: Awake = 0.0
+    restarts: int = 0
+    restarts_since_turn: int = 0
+    supervisor_crashes: int = 0
+    # What the row says while neither a tool nor the model has anything to show.
+    status: str | None = None
+
+
+@define
+class Worker:
+    """The session's Pi process."""
+
+    # When it last started, spoke or fell idle.
+    heard: Awake
+    pid: int | None = None
+    ready: bool = False
+    busy: bool = False
+    compacting: bool = False
+    # Told to stop once the current step is recorded.
+    pausing: bool = False
+    retry_until: Awake = 0.0
+    # Call id and a short description, for each tool that is running.
+    tools: tuple[tuple[str, str], ...] = ()
+    quiet_minutes: int = 0
+
+
+@define
+class Session:
+    id: str
+    name: str
+    cwd: str
+    project: str
+    session_file: str
+    created_at: float
+    updated_at: float
+    launch: Launch = Launch()
+    # The user chose the name.
+    named: bool = False
+    name_in_file: str | None = None
+    session_id: str | None = None
+    model: str | None = None
+    tags: tuple[str, ...] = ()
+    refs: tuple[str, ...] = ()
+    pinned: bool = False
+    unread: bool = False
+    archived: bool = False
+
+    state: State = State.QUEUED
+    last_text: str | None = None
+    error: str | None = None
+    # A question that the model ended its run with.
+    question: str | None = None
+    options: tuple[str, ...] = ()
+    stopped_because: str | None = None
+    # Standing remarks on the row, by topic.
+    notes: dict[str, str] = Factory(dict)
+
+    usage: Usage = Usage()
+    # The session file's usage up to a byte. Live events can be missed; the file can't.
+    audited: Usage = Usage()
+    audited_to: int = 0
+
+    outbox: tuple[Reply, ...] = ()
+    # Ids of recent replies and answers, so that a repeated request is ignored.
+    accepted: tuple[str, ...] = ()
+    flight: Flight | None = None
+    dialogs: tuple[Dialog, ...] = ()
+    run: Run | None = None
+    worker: Worker | None = None
+    # Processes are being ended. Stored, so that the next supervisor finishes the job.
+    ending: Literal["pi", "all"] | None = None
+
+    def draft(self) -> Self:
+        """A copy that can be changed without touching this one."""
+        draft = copy(self)
+        draft.run, draft.worker, draft.flight = copy(self.run), copy(self.worker), copy(self.flight)
+        draft.notes = dict(self.notes)
+        return draft
+
+    @property
+    def open_dialog(self) -> Dialog | None:
+        return next((dialog for dialog in self.dialogs if dialog.answer is None), None)
+
+    @property
+    def undelivered(self) -> list[Reply]:
+        return [reply for reply in self.outbox if not reply.note]
+
+    @property
+    def active(self) -> bool:
+        """It needs an actor."""
+        return bool(self.run or self.worker or self.ending)

@@ -1,0 +1,34 @@
+"""Each session's environment, in the private runtime folder: gone at a reboot, as secrets should be."""
+
+import json
+from pathlib import Path
+
+from attrs import asdict
+
+from ..domain.environment import Environment
+
+
+class Environments:
+    def __init__(self, runtime: Path) -> None:
+        self._runtime = runtime
+        # A logout can take the folder from under a running supervisor.
+        self._known: dict[str, Environment] = {}
+
+    def _file(self, session_id: str) -> Path:
+        return self._runtime / f"{session_id}.env"
+
+    def get(self, session_id: str) -> Environment | None:
+        try:
+            return Environment(**json.loads(self._file(session_id).read_bytes()))
+        except (OSError, ValueError):
+            return self._known.get(session_id)
+
+    def put(self, session_id: str, environment: Environment) -> None:
+        # Most sessions of a board have one environment, and can share it.
+        self._known[session_id] = next((e for e in self._known.values() if e == environment), environment)
+        self._file(session_id).touch(0o600)
+        self._file(session_id).write_text(json.dumps(asdict(environment)))
+
+    def forget(self, session_id: str) -> None:
+        self._known.pop(session_id, None)
+        self._file(session_id).unlink(missing_ok=True)

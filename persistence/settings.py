@@ -1,0 +1,75 @@
+"""config.toml, in the store."""
+
+import difflib
+import math
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ..domain.errors import Refusal
+from ..domain.policy import Settings
+from ..domain.text import one_line
+
+Rule = tuple[str, Callable[[Any], bool]]
+
+
+def _one_of(*choices: str) -> Rule:
+    return " or ".join(f'"{choice}"' for choice in choices), lambda value: value in choices
+
+
+def _is_keys(value: Any) -> bool:
+    return isinstance(value, str) or (isinstance(value, list) and all(isinstance(key, str) for key in value))
+
+
+_SECONDS: Rule = (
+    "a number of seconds above 0",
+    lambda value: type(value) in (int, float) and 0 < value < math.inf,
+)
+_RULES: dict[str, Rule] = {
+    "max_running": ("a whole number above 0", lambda value: type(value) is int and value > 0),
+    "stall_seconds": _SECONDS,
+    "idle_seconds": (
+        "a number of seconds",
+        lambda value: type(value) in (int, float) and 0 <= value < math.inf,
+    ),
+    "start_seconds": _SECONDS,
+    "isolation": _one_of("auto", "always"),
+    "worker": _one_of("headless", "hosted"),
+    "summary_model": (
+        '"auto", "off" or "provider/id"',
+        lambda value: isinstance(value, str) and (value in ("auto", "off") or "/" in value),
+    ),
+    "notify": ("a shell command in quotes", lambda value: isinstance(value, str)),
+    "keys": (
+        "a table that gives each action a key or a list of keys",
+        lambda value: isinstance(value, dict) and all(map(_is_keys, value.values())),
+    ),
+}
+
+
+def settings_file(root: Path) -> Path:
+    return root / "config.toml"
+
+
+def load_settings(root: Path) -> Settings:
+    path = settings_file(root)
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (FileNotFoundError, NotADirectoryError):
+        return Settings()
+    except (OSError, ValueError) as error:
+        raise Refusal(f"{path} can't be read: {error}. Correct it, as TOML in UTF-8.") from None
+    for key, value in values.items():
+        if key not in _RULES:
+            near = difflib.get_close_matches(key.lower(), _RULES, 1)
+            remedy = f"Did you mean {near[0]}?" if near else f"The settings are {', '.join(_RULES)}."
+            raise Refusal(f"{path}: unknown setting “{one_line(key)}”. {remedy}")
+        wanted, accepts = _RULES[key]
+        if not accepts(value):
+            raise Refusal(f"{path}: {key} can't be {one_line(repr(value), 60)}. Make it {wanted}.")
+    keys = {
+        action: (key,) if isinstance(key, str) else tuple(key)
+        for action, key in values.pop("keys", {}).items()
+    }
+    return Settings(**values, keys=keys)

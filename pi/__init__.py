@@ -1,0 +1,1 @@
+"""All that knows Pi: its flags, records, files and our extension."""

@@ -1,0 +1,149 @@
+"""From the bytes that Pi and the bridge write to domain events. No I/O.
+
+A record that is unknown or malformed yields nothing.
+"""
+
+from ..domain import events
+from ..domain.events import Event
+from ..domain.session import Dialog
+from ..domain.text import one_line
+from ..domain.tools import describe_call
+from . import diagnosis
+from .messages import Record, mapping, number, parse, response_of, sequence, string, usage_of
+
+# These repeat what came before, and can run to megabytes.
+_REPEATS = (b'{"type":"agent_end"', b'{"type":"message_start"')
+_PLAIN: dict[str, Event] = {
+    "agent_start": events.RunStarted(),
+    "agent_settled": events.Settled(),
+    "turn_end": events.TurnEnded(),
+    "compaction_start": events.Compacting(True),
+}
+
+
+class Lines:
+    """Splits on LF alone: U+2028 arrives raw inside strings."""
+
+    def __init__(self) -> None:
+        self._partial = bytearray()
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        *lines, rest = chunk.split(b"\n")
+        if lines:
+            lines[0] = bytes(self._partial) + lines[0]
+            self._partial.clear()
+        self._partial += rest
+        return lines
+
+
+class Decoder:
+    def __init__(self) -> None:
+        self._text: list[str] = []
+        self._steering = 0
+        # Deltas come by the thousand, so they are gathered until `take_stream` is called.
+        self.streamed = False
+
+    def take_stream(self) -> Event:
+        self._text = ["".join(self._text)]
+        self.streamed = False
+        return events.Streamed(self._text[0] or None)
+
+    def decode(self, line: bytes) -> list[Event]:
+        record = {} if line.startswith(_REPEATS) else parse(line)
+        match kind := string(record.get("type")):
+            case "message_update" | "tool_execution_update":
+                update = mapping(record.get("assistantMessageEvent"))
+                if update.get("type") == "text_delta":
+                    self._text.append(string(update.get("delta")))
+                self.streamed = True
+            case "message_end":
+                return self._message(mapping(record.get("message")))
+            case "queue_update":
+                self._steering = len(sequence(record.get("steering")))
+            case "response":
+                return self._response(record)
+            case "compaction_end":
+                return [events.Compacting(False), events.Spent(usage_of(mapping(record.get("result"))))]
+            case _:
+                event = _PLAIN.get(kind) or _event(kind, record)
+                return [event] if event else []
+        return []
+
+    def _message(self, message: Record) -> list[Event]:
+        match message.get("role"):
+            case "user":
+                return [events.UserMessage()]
+            case "assistant":
+                self._text, self.streamed = [], False
+                return [events.Responded(response_of(message))]
+        return [events.Spent(usage_of(message))] if message.get("usage") else []
+
+    def _response(self, record: Record) -> list[Event]:
+        data, error = mapping(record.get("data")), string(record.get("error"))
+        match record.get("command"), record.get("success"):
+            case "get_state", True:
+                session_id, name = (string(data.get(key)) or None for key in ("sessionId", "sessionName"))
+                return [events.Ready(session_id, _model(data), name)]
+            case "prompt", True if data.get("disposition") == "handled":
+                return [events.Prompted("handled")]
+            case "prompt", True if data.get("disposition") == "queued":
+                return [events.Prompted("queued", ahead=max(self._steering - 1, 0))]
+            case "prompt", True:
+                return [events.Prompted("started")]
+            case "prompt", False:
+                return [
+                    events.PromptRejected(diagnosis.rejection(error), "compaction is in progress" in error)
+                ]
+        return []
+
+
+def _model(holder: Record) -> str | None:
+    model = mapping(holder.get("model"))
+    provider, name = string(model.get("provider")), string(model.get("id"))
+    return f"{provider}/{name}" if name and provider != "unknown" else None
+
+
+def _event(kind: str, record: Record) -> Event | None:
+    call_id, record_id = string(record.get("toolCallId")), string(record.get("id"))
+    match kind:
+        case "tool_execution_start":
+            return events.ToolStarted(
+                call_id, describe_call(string(record.get("toolName")), mapping(record.get("args")))
+            )
+        case "tool_execution_end":
+            return events.ToolEnded(call_id)
+        case "auto_retry_start":
+            attempt, attempts, delay = (
+                int(number(record.get(key))) for key in ("attempt", "maxAttempts", "delayMs")
+            )
+            return events.Retrying(
+                attempt, attempts, delay / 1000, one_line(string(record.get("errorMessage")))
+            )
+        case "extension_ui_request" if record_id:
+            return _ui_request(record_id, record)
+        case "board_ask" if record_id:
+            return events.DialogOpened(
+                Dialog(record_id, "ask", string(record.get("question")), _options(record))
+            )
+        case "board_cancel" if record_id:
+            return events.DialogClosed(record_id)
+        case "board_trust":
+            return events.TrustKnown(record.get("trusted") is not False)
+    return None
+
+
+def _options(record: Record) -> tuple[str, ...]:
+    return tuple(option for option in sequence(record.get("options")) if isinstance(option, str))
+
+
+def _ui_request(request_id: str, record: Record) -> Event | None:
+    parts = (string(record.get(key)) for key in ("title", "message", "prefill"))
+    question = "\n".join(filter(None, parts))
+    match method := record.get("method"):
+        case "confirm":
+            return events.DialogOpened(Dialog(request_id, method, question, ("Yes", "No")))
+        case "select" | "input" | "editor":
+            return events.DialogOpened(Dialog(request_id, method, question, _options(record)))
+        case "setStatus" if record.get("statusKey") == "agent-board:dialogs-closed":
+            return events.DialogClosed()
+    return None

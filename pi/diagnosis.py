@@ -1,0 +1,44 @@
+"""Pi's complaints, put as a cause and a remedy."""
+
+import re
+import signal
+
+from ..domain.events import Died
+from ..domain.text import one_line, printable
+
+NO_MODEL = (
+    "Pi has no model to use. Start `pi` and use /login, or try `agent-board demo`, which needs no account."
+)
+# Reasons for an exit at start-up that no restart will cure.
+_HOPELESS = {
+    r"Model .* not found|Unknown provider|Model .* is ambiguous": "See `pi --list-models`.",
+    r"No models available": "Start `pi` and use /login.",
+    r"not a valid \w+ session": "Repair the file's first line, or start a new session.",
+    r"working directory does not exist": "Restore the directory, then resume.",
+    r"Failed to load extension|conflicts with": "Fix or remove that extension, then resume.",
+    r"Unknown option|Error: --": "Check the flags in AGENT_BOARD_PI and the session's tools.",
+    r"does not provide an export named|node.*: No such file": "Pi needs Node 22.19 or newer on PATH.",
+}
+
+
+def death(status: int, stderr: str, *, started: bool) -> Died:
+    lines = [line for line in printable(stderr).splitlines() if line.strip()]
+    if not started and status > 0:
+        for pattern, remedy in _HOPELESS.items():
+            if cause := next((line for line in lines if re.search(pattern, line)), None):
+                return Died(f"{one_line(cause.removeprefix('Error: '), 400).rstrip('.')}. {remedy}", True)
+    how = (
+        f"was ended by signal {-status} ({signal.strsignal(-status)})"
+        if status < 0
+        else f"exited with status {status}"
+    )
+    tail = one_line(" ".join(lines)[-600:], 600)
+    return Died(f"Pi {how}: {tail}" if tail else f"Pi {how}.")
+
+
+def rejection(error: str) -> str:
+    if error.startswith(("No model", "No API key found for the selected")):
+        return NO_MODEL
+    if error.startswith("No API key"):
+        return f"{error.splitlines()[0]} Start `pi` and use /login, then resume."
+    return f"Pi refused the prompt: {one_line(error, 400)}"

@@ -1,0 +1,53 @@
+"""Pi's command line."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+from ..domain.environment import Environment
+from ..domain.errors import Refusal
+from ..domain.session import Launch, Session
+from ..domain.tools import READ_ONLY_TOOLS
+from .folders import resolved
+
+INSTALL = "npm install -g @earendil-works/pi-coding-agent"
+EXTENSION = Path(__file__).parent / "extension"
+
+
+def pi_command(environment: Environment) -> list[str]:
+    chosen = environment.option("PI") or "pi"
+    try:
+        # A path with spaces is one word; anything else may carry arguments.
+        words = [chosen] if "/" in chosen and resolved(chosen, environment).exists() else shlex.split(chosen)
+        program, *arguments = words
+    except ValueError as error:
+        raise Refusal(f"AGENT_BOARD_PI is not a command ({error}). Set it to the path of pi.") from None
+    if "/" in program:
+        program = str(resolved(program, environment))
+    if found := shutil.which(program, path=environment.variables.get("PATH")):
+        return [found, *arguments]
+    raise Refusal(f"Pi was not found as “{program}”. Install it with `{INSTALL}`, or set AGENT_BOARD_PI.")
+
+
+def worker_command(session: Session, environment: Environment) -> list[str]:
+    launch = session.launch
+    command = [*pi_command(environment), "--mode", "rpc", "--session", session.session_file]
+    command += ["--extension", str(EXTENSION / "bridge.ts")]
+    # Once there is a file it holds the model, which the user may have changed in Pi.
+    if not session.audited_to:
+        command += ["--model", launch.model] if launch.model else []
+        command += ["--thinking", launch.thinking] if launch.thinking else []
+    if tools := _tools(launch):
+        command += ["--tools", ",".join(tools)]
+    return command
+
+
+def _tools(launch: Launch) -> list[str]:
+    chosen = launch.tools
+    if launch.read_only:
+        chosen = READ_ONLY_TOOLS if chosen is None else chosen
+    if chosen is None:
+        return []
+    # An allowlist hides extension tools that it leaves out. A list of +name and -name is no allowlist.
+    sign = "+" if chosen and chosen[0][0] in "+-" else ""
+    return [f"{sign}board_ask", *chosen]

@@ -1,0 +1,72 @@
+"""Asking an installed Pi whether it can work."""
+
+import re
+import shutil
+import subprocess
+
+from ..domain.environment import Environment
+from ..domain.errors import Refusal
+from .diagnosis import NO_MODEL
+from .launch import INSTALL, pi_command
+
+OLDEST_PI = (1, 0, 3)
+OLDEST_NODE = (22, 19, 0)
+_PATIENCE = 15
+
+
+def output_of(command: list[str], environment: Environment, cwd: str = "/") -> str | None:
+    """None if the command fails."""
+    try:
+        done = subprocess.run(
+            command,
+            env=environment.variables,
+            cwd=cwd,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            timeout=_PATIENCE,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout
+
+
+def _version(command: list[str], environment: Environment) -> tuple[int, ...] | None:
+    found = re.search(r"^v?(\d+)\.(\d+)\.(\d+)", output_of([*command, "--version"], environment) or "", re.M)
+    return tuple(map(int, found.groups())) if found else None
+
+
+def _dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
+
+
+def node_version(environment: Environment) -> str:
+    node = shutil.which("node", path=environment.variables.get("PATH"))
+    version = _version([node], environment) if node else None
+    if version is None or version < OLDEST_NODE:
+        found = f"Node {_dotted(version)} is too old" if version else "Node was not found"
+        raise Refusal(f"{found}: Pi needs Node 22.19 or newer. Install it from nodejs.org or conda-forge.")
+    return _dotted(version)
+
+
+def pi_version(environment: Environment) -> str | None:
+    """None if Pi fails for a reason that only its own error will tell."""
+    version = _version(pi_command(environment), environment)
+    if version is None:
+        node_version(environment)
+        return None
+    if version < OLDEST_PI:
+        raise Refusal(
+            f"Pi {_dotted(version)} is too old: {_dotted(OLDEST_PI)} or newer is needed. Run `{INSTALL}`."
+        )
+    return _dotted(version)
+
+
+def models(environment: Environment, cwd: str) -> list[str] | None:
+    """Each usable model as provider/id, or None if Pi won't say."""
+    table = output_of([*pi_command(environment), "--list-models"], environment, cwd) or ""
+    if "No models available" in table:
+        raise Refusal(NO_MODEL)
+    rows = [re.split(r"\s{2,}", line.strip()) for line in table.splitlines()]
+    return [f"{row[0]}/{row[1]}" for row in rows if len(row) >= 6 and row[0] != "provider"] or None

@@ -1,0 +1,74 @@
+"""What the supervisor reads from, and adds to, a session file."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from ..domain.events import Ended
+from ..domain.session import Flight, Session, Usage
+from .messages import Record, encode, mapping, parse, response_of, usage_of
+
+
+def size(path: str) -> int:
+    try:
+        return Path(path).stat().st_size
+    except OSError:
+        return 0
+
+
+def entries(path: str, start: int = 0) -> Iterator[Record]:
+    """From a byte on. Torn lines are skipped, as Pi skips them."""
+    with suppress(FileNotFoundError, NotADirectoryError), Path(path).open("rb") as file:
+        file.seek(start)
+        yield from filter(None, map(parse, file))
+
+
+def has_recorded(path: str, flight: Flight) -> bool:
+    messages = (mapping(entry.get("message")) for entry in entries(path, flight.offset))
+    if sum(message.get("role") == "user" for message in messages) <= flight.ahead:
+        return False
+    # Pi doesn't sync, and our own copy of the reply is about to go.
+    with Path(path).open("rb") as file:
+        os.fsync(file.fileno())
+    return True
+
+
+def audit(session: Session) -> Ended:
+    path, usage, last = session.session_file, Usage(), None
+    for entry in entries(path, session.audited_to):
+        message = mapping(entry.get("message"))
+        if message.get("role") == "assistant":
+            response = response_of(message)
+            usage, last = usage + response.usage, response
+        else:
+            usage += usage_of(message or entry)
+            last = None if message.get("role") in ("user", "toolResult") else last
+    recorded = session.flight is not None and has_recorded(path, session.flight)
+    # A file that has gone keeps its mark, so that its loss is noticed.
+    return Ended(recorded, usage, size(path) or session.audited_to, last)
+
+
+def append_name(path: str, name: str) -> None:
+    """The caller holds the file's lock."""
+    last: Record = {}
+    for start in (max(size(path) - 65536, 0), 0):
+        for entry in entries(path, start):
+            last = entry
+        if last:
+            break
+    # Entries of the oldest format have no ids; Pi migrates such a file when it next opens it.
+    if "id" not in last:
+        return
+    entry = {
+        "type": "session_info",
+        "id": secrets.token_hex(4),
+        "parentId": None if last.get("type") == "session" else last["id"],
+        "timestamp": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        "name": name,
+    }
+    with Path(path).open("rb+") as file:
+        file.seek(-1, os.SEEK_END)
+        file.write((b"" if file.read(1) == b"\n" else b"\n") + encode(entry))

@@ -1,0 +1,1 @@
+"""How clients find the supervisor and talk to it."""

@@ -1,0 +1,107 @@
+"""What clients ask of the supervisor. docs/protocol.md describes the frames."""
+
+import json
+import os
+import re
+from typing import Any
+
+import attrs
+from attrs import frozen
+
+from .. import __version__
+from ..domain.commands import Command
+from ..domain.dispatch import Task
+from ..domain.environment import Environment
+from ..domain.errors import Refusal
+
+# A 4 MiB prompt of control characters grows sixfold in JSON.
+MAX_FRAME = 32 * 1024 * 1024
+HANDSHAKE_SECONDS = 10
+
+Json = dict[str, Any]
+
+
+@frozen
+class Hello:
+    """First on a connection. Sessions that it dispatches run in this environment."""
+
+    environment: Environment
+
+
+@frozen
+class Dispatch:
+    task: Task
+
+
+@frozen
+class Act:
+    session: str
+    command: Command
+
+
+@frozen
+class Purge:
+    session: str
+    force: bool = False
+
+
+@frozen
+class Show:
+    session: str
+
+
+@frozen
+class Watch:
+    """Push these sessions, or all that are not deleted, now and whenever they change."""
+
+    sessions: tuple[str, ...] | None = None
+    archived: bool = False
+
+
+@frozen
+class ListModels:
+    cwd: str
+
+
+Request = Hello | Dispatch | Act | Purge | Show | Watch | ListModels
+
+
+class Lost(Exception):
+    """The connection broke. What was asked may or may not have been done."""
+
+
+def new_id() -> str:
+    """For a session, or as the key of a reply."""
+    return os.urandom(4).hex()
+
+
+def tag(kind: type) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", kind.__name__).lower()
+
+
+def encode(number: int, request: Request) -> str:
+    # By hand, as importing cattrs would slow every verb.
+    body: Json = attrs.asdict(request) | {"type": tag(type(request))}
+    if isinstance(request, Act):
+        body["command"]["type"] = tag(type(request.command))
+    return json.dumps({"id": number, "request": body})
+
+
+def result_of(response: Json) -> Any:
+    if "error" in response:
+        raise Refusal(response["error"])
+    return response["result"]
+
+
+def check_version(greeting: Json) -> None:
+    theirs = greeting["version"]
+    if theirs == __version__:
+        return
+    if [*map(int, re.findall(r"\d+", theirs))] < [*map(int, re.findall(r"\d+", __version__))]:
+        raise Refusal(
+            f"The supervisor ({theirs}) is older than this client ({__version__}). "
+            "Run `agent-board supervisor restart`; sessions carry on."
+        )
+    raise Refusal(
+        f"This client ({__version__}) is older than the supervisor ({theirs}). Upgrade or reopen it."
+    )

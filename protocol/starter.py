@@ -1,0 +1,76 @@
+"""Reaching a store's supervisor, starting one if need be."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+from ..domain.environment import MARK
+from ..domain.errors import Refusal
+from .address import Address
+
+REBIND = signal.SIGUSR1
+RESTART = signal.SIGUSR2
+# Long enough for one supervisor to end its workers and the next to start.
+_PATIENCE = 45
+_PAUSE = 0.02
+
+
+class Stopped(Refusal):
+    def __init__(self) -> None:
+        super().__init__("The supervisor was stopped. Any verb starts it again, and sessions then resume.")
+
+
+def open_socket(address: Address, *, reconnecting: bool = False) -> socket.socket:
+    """When `reconnecting`, a supervisor that was stopped on purpose is left stopped."""
+    began = time.monotonic()
+    while (waited := time.monotonic() - began) < _PATIENCE:
+        path = address.socket
+        connection = socket.socket(socket.AF_UNIX)
+        with suppress(OSError):
+            connection.connect(str(path or ""))
+            return connection
+        connection.close()
+        if address.is_held():
+            if waited > 0.5 and not (path and path.exists()):
+                # A logout may have removed the runtime folder.
+                send_signal(address, REBIND)
+                time.sleep(0.1)
+        elif reconnecting and address.farewell == "stop":
+            raise Stopped
+        # Whoever asked for a restart starts the new version.
+        elif not (reconnecting and address.farewell == "restart" and waited < 5):
+            _start(address)
+            continue
+        time.sleep(_PAUSE)
+    raise Refusal(
+        f"The supervisor does not answer. See {address.log_file}, or run `agent-board supervisor stop`."
+    )
+
+
+def send_signal(address: Address, number: int) -> int | None:
+    if pid := address.pid():
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+    return pid
+
+
+def _start(address: Address) -> None:
+    # Started from inside a session, it must not be swept up with that session.
+    variables = {name: value for name, value in os.environ.items() if name != MARK}
+    # The daemon lets go of the pipe once it is listening, or writes why it can't.
+    complaint = subprocess.run(
+        [sys.executable, "-P", "-m", "agent_board.actors", str(address.root)],
+        env=variables,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        errors="replace",
+        check=False,
+    ).stderr.strip()
+    if complaint:
+        raise Refusal(complaint.splitlines()[-1])

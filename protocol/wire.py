@@ -1,0 +1,31 @@
+"""Typed values from and to the JSON on the socket."""
+
+from typing import Any
+
+from cattrs.strategies import configure_tagged_union
+
+from ..domain.codec import explain, strict_converter
+from ..domain.commands import Command
+from ..domain.errors import Refusal
+from ..domain.row import Row
+from .messages import Json, Request, tag
+
+_converter = strict_converter()
+for _union in (Command, Request):
+    configure_tagged_union(_union, _converter, tag_name="type", tag_generator=tag)
+
+
+def request_from(body: Any) -> Request:
+    try:
+        request: Request = _converter.structure(body, Request)  # type: ignore[arg-type]
+    except Exception as error:
+        raise Refusal(f"Malformed request: {explain(error)}. See docs/protocol.md.") from None
+    return request
+
+
+def row_from(body: Json) -> Row:
+    return _converter.structure(body, Row)
+
+
+def to_json(value: object) -> Any:
+    return _converter.unstructure(value)

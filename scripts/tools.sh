@@ -1,0 +1,103 @@
+# Sourced by the other scripts. Installs what they need into .tools/, which git ignores.
+# Nothing here changes PATH, so agents' commands see the user's own.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+tools=$root/.tools
+venv=$tools/venv
+PI_VERSION=1.10.0
+OLDEST_PI_VERSION=1.0.3
+
+say() { printf '%s\n' "$*" >&2; }
+die() { say "agent-board: $*"; exit 1; }
+
+quietly() {
+  mkdir -p "$tools"
+  "$@" >"$tools/install.log" 2>&1 </dev/null && return
+  tail -n 20 "$tools/install.log" >&2
+  die "This failed: $*. Its output is in $tools/install.log."
+}
+
+# at_least VERSION OLDEST
+at_least() {
+  [[ $1 =~ ^[0-9]+\.[0-9]+ ]] && [ "$(printf '%s\n' "$1" "$2" | sort -t. -k1,1n -k2,2n -k3,3n | head -n 1)" = "$2" ]
+}
+
+# need_python [EXTRA]
+need_python() {
+  local python stamp
+  if [ ! -x "$venv/bin/pip" ]; then
+    for python in python3 python3.14 python3.13 python3.12 python3.11 ""; do
+      "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && break
+    done
+    [ -n "$python" ] || die "Python 3.11 or newer was not found. Install it, with its venv module."
+    quietly "$python" -m venv "$venv"
+  fi
+  # The editable install links each file, so it is repeated when one is added or removed.
+  stamp=$(cd "$root" && { pwd; cat pyproject.toml; find actors cli demo domain persistence pi protocol ui workspace \
+    -name __pycache__ -prune -o -type f -print | sort; } | cksum)
+  if [ "$(cat "$venv/stamp${1:-}" 2>/dev/null)" != "$stamp" ] || ! ls "$root"/build/__editable__* >/dev/null 2>&1; then
+    say "Setting up the Python environment…"
+    quietly "$venv/bin/pip" install --editable "$root${1:+[$1]}" --config-settings editable_mode=strict
+    echo "$stamp" | tee "$venv/stamp" >"$venv/stamp${1:-}"
+  fi
+}
+
+# from_conda FOLDER PACKAGE ADVICE
+from_conda() {
+  local conda
+  for conda in micromamba mamba conda ""; do command -v "$conda" >/dev/null && break; done
+  [ -n "$conda" ] || die "$3 Or install micromamba, mamba or conda, and this script fetches a private copy."
+  say "Installing $2 from conda-forge…"
+  rm -rf "${tools:?}/$1"
+  quietly "$conda" create --yes --prefix "$tools/$1" --override-channels --channel conda-forge "$2"
+}
+
+# Sets $node.
+need_node() {
+  for node in "$tools/node/bin/node" "$(command -v node || true)"; do
+    [ -x "$node" ] && [ -x "${node%/*}/npm" ] && at_least "$("$node" --version | tr -d v)" 22.19.0 && return
+  done
+  from_conda node "nodejs>=22.19,<23" "Pi needs Node 22.19 or newer, with npm. Install it from https://nodejs.org."
+  node=$tools/node/bin/node
+}
+
+# from_npm FOLDER PACKAGE@VERSION...
+from_npm() {
+  local folder=$tools/$1
+  shift
+  need_node
+  [ "$(cat "$folder/stamp" 2>/dev/null)" = "$*" ] && return
+  say "Installing $* from npm…"
+  quietly env PATH="${node%/*}:$PATH" npm install --prefix "$folder" --save-exact --no-audit --no-fund "$@"
+  echo "$*" >"$folder/stamp"
+}
+
+# need_pi VERSION. Sets $pi to a launcher that names its own Node.
+need_pi() {
+  local launcher
+  from_npm "pi-$1" "@earendil-works/pi-coding-agent@$1"
+  pi=$tools/pi-$1/bin/pi
+  launcher=$(printf '#!/bin/sh\nexec '; printf "'%s' " "${node//\'/\'\\\'\'}" "${tools//\'/\'\\\'\'}/pi-$1/node_modules/.bin/pi"; printf '"$@"')
+  if [ "$(cat "$pi" 2>/dev/null)" != "$launcher" ]; then
+    mkdir -p "${pi%/*}"
+    echo "$launcher" >"$pi"
+    chmod +x "$pi"
+  fi
+}
+
+# The user's own Pi if it works, or else a private one.
+choose_pi() {
+  [ -z "${AGENT_BOARD_PI:-}${AGENT_VIEW_PI:-}" ] || return 0
+  local own stamp
+  if own=$(command -v pi); then
+    # Asking costs a start of Pi, so a yes is kept until Pi or Node changes.
+    stamp=$(ls -lL "$own" "$(command -v node)" 2>/dev/null || true)
+    [ "$(cat "$tools/own-pi" 2>/dev/null)" != "$stamp" ] || return 0
+    if at_least "$("$own" --version 2>/dev/null </dev/null)" "$OLDEST_PI_VERSION"; then
+      echo "$stamp" >"$tools/own-pi"
+      return
+    fi
+  fi
+  need_pi "$PI_VERSION"
+  export AGENT_BOARD_PI=$pi
+}

@@ -1,0 +1,35 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+from support.rig import NEWEST_PI, OLDEST_PI, rigged
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "core: also runs on the oldest supported Pi")
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("core"):
+        metafunc.parametrize("pi_version", [NEWEST_PI, OLDEST_PI])
+
+
+@pytest.fixture
+def pi_version():
+    return os.environ.get("TEST_PI_VERSION", NEWEST_PI)
+
+
+@pytest.fixture
+def rig(pi_version):
+    with rigged(pi_version) as rig:
+        yield rig
+
+
+@pytest.fixture
+def model(rig):
+    return rig.model

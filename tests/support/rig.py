@@ -1,0 +1,228 @@
+"""A scratch home with real Pi, the scripted model and a store of its own."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+from agent_board.demo.model import call, serving
+from agent_board.domain.environment import Environment
+from agent_board.pi.messages import parse, text_of
+from agent_board.protocol.address import Address
+from agent_board.protocol.blocking import Connection
+from agent_board.protocol.messages import Lost, Show
+
+CHECKOUT = Path(__file__).parents[2]
+TOOLS = CHECKOUT / ".tools"
+NEWEST_PI, OLDEST_PI = "1.10.0", "1.0.3"
+COMMAND = str(Path(sys.executable).with_name("agent-board"))
+PATIENCE = 60
+
+
+def eventually(condition, what="a condition"):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"Gave up waiting for {what() if callable(what) else what}"
+        time.sleep(0.03)
+    return result
+
+
+def alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def bash(command):
+    return call("bash", command=command)
+
+
+class Rig:
+    def __init__(self, home, model, pi_version):
+        self.home, self.model = home, model
+        self.agent = home / "agent"
+        self.store = self.agent / "agent-board"
+        self.project = home / "project"
+        self.pi = TOOLS / f"pi-{pi_version}" / "bin" / "pi"
+        assert self.pi.exists(), "Run the tests through scripts/test, which installs Pi."
+        for folder in (self.project, home / "run", self.store):
+            folder.mkdir(parents=True)
+        model.install(self.agent)
+        self.address = Address(self.store)
+        self.env = {
+            "PATH": f"{self.pi.parent}:{os.environ['PATH']}",
+            "HOME": str(home),
+            "LANG": "C.UTF-8",
+            "XDG_RUNTIME_DIR": str(home / "run"),
+            # Pi caches compiled code in the temporary folder; sharing it halves each start.
+            "TMPDIR": str(TOOLS / "cache"),
+            "PI_CODING_AGENT_DIR": str(self.agent),
+            "PI_OFFLINE": "1",
+            "AGENT_BOARD_SUMMARY_MODEL": "off",
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "TEST_RIG": str(home),
+        }
+        (TOOLS / "cache").mkdir(exist_ok=True)
+        (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
+
+    def cli(self, *arguments, status=0, env=None, cwd=None, **options):
+        done = subprocess.run(
+            [COMMAND, *map(str, arguments)],
+            env=self.env | (env or {}),
+            cwd=cwd or self.project,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE * 2,
+            **(options or {"stdin": subprocess.DEVNULL}),
+        )
+        assert status is None or done.returncode == status, (
+            f"{arguments}: {done.returncode}\n{done.stdout}{done.stderr}"
+        )
+        return done
+
+    def start(self, *arguments, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        return subprocess.Popen(
+            [COMMAND, *arguments], env=self.env, cwd=self.project, text=True, **pipes | options
+        )
+
+    def refused(self, *arguments, **options):
+        """The one line that a refusal prints."""
+        done = self.cli(*arguments, status=1, **options)
+        assert len(done.stderr.splitlines()) == 1, done.stderr
+        return done.stderr
+
+    def run(self, prompt, *flags, **options):
+        return self.cli("run", *flags, "--", prompt, **options).stdout.strip()
+
+    def finish(self, prompt, *flags, **options):
+        return self.settled(self.run(prompt, *flags, **options))
+
+    def show(self, session):
+        # Straight from the socket, as polling through the verb would starve Pi of the two cores.
+        with suppress(OSError, Lost), socket.socket(socket.AF_UNIX) as sock:
+            sock.connect(str(self.address.socket))
+            connection = Connection(sock)
+            connection.greet(Environment(self.env))
+            return connection.ask(Show(session))
+        return json.loads(self.cli("show", session, "--json").stdout)
+
+    def rows(self, *arguments):
+        return json.loads(self.cli("list", "--json", *arguments).stdout)
+
+    def until(self, session, condition=lambda row: True, **fields):
+        def matching():
+            row = self.show(session)
+            return row if fields.items() <= row.items() and condition(row) else None
+
+        return eventually(matching, lambda: f"{fields} in {self.show(session)}")
+
+    def settled(self, session):
+        return self.until(session, lambda row: row["state"] not in ("queued", "working"))
+
+    def entries(self, session):
+        path = Path(self.show(session)["session_file"])
+        return list(filter(None, map(parse, path.read_bytes().split(b"\n")))) if path.exists() else []
+
+    def said(self, session, role="user"):
+        messages = [entry["message"] for entry in self.entries(session) if "message" in entry]
+        return [text_of(message["content"]) for message in messages if message["role"] == role]
+
+    def configure(self, text):
+        (self.store / "config.toml").write_text(text)
+
+    def pi_settings(self, **values):
+        path = self.agent / "settings.json"
+        path.write_text(json.dumps(json.loads(path.read_text()) | values))
+
+    def extension(self, body, folder=None):
+        folder = (folder or self.agent) / "extensions"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"e{len(list(folder.iterdir()))}.ts").write_text(
+            f"export default function (pi) {{ {body} }}"
+        )
+
+    def script(self, name, body):
+        path = self.home / "bin" / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(f"#!/bin/sh\n{body}\n")
+        path.chmod(0o755)
+        return str(path)
+
+    def fake_pi(self, body):
+        """A Pi that passes the checks and does `body` as a worker. $PI is the real one."""
+        return {
+            "AGENT_BOARD_PI": self.script(
+                "fake-pi", f'PI="{self.pi}"\n[ "$1" = --mode ] || exec "$PI" "$@"\n{body}'
+            )
+        }
+
+    def gate(self, name="gate"):
+        return Gate(self.home / name)
+
+    def kill_supervisor(self, number=signal.SIGKILL):
+        pid = self.address.pid()
+        os.kill(pid, number)
+        eventually(lambda: not alive(pid), "the supervisor to exit")
+
+    def processes(self):
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get("TEST_RIG") == str(self.home) and alive(process.pid):
+                    found.append(process)
+        return found
+
+    def log(self):
+        return self.address.log_file.read_text() if self.address.log_file.exists() else ""
+
+    def close(self):
+        while processes := self.processes():
+            for process in processes:
+                with suppress(psutil.Error):
+                    process.kill()
+
+
+class Gate:
+    """A tool call that runs until the test lets it finish."""
+
+    def __init__(self, path):
+        self._open, self._entered = path.with_suffix(".open"), path.with_suffix(".entered")
+        self.command = (
+            f"echo $$ >> {self._entered}; until [ -e {self._open} ]; do sleep 0.05; done; echo through"
+        )
+        self.turn = bash(self.command)
+
+    def pids(self):
+        return list(map(int, self._entered.read_text().split())) if self._entered.exists() else []
+
+    def reached(self, times=1):
+        eventually(lambda: len(self.pids()) >= times, "the tool to start")
+        return self.pids()[-1]
+
+    def open(self):
+        self._open.touch()
+
+
+@contextmanager
+def rigged(pi_version=NEWEST_PI):
+    # Short, as socket paths must be.
+    home = Path(tempfile.mkdtemp(prefix="ab-", dir="/tmp")).resolve()
+    with serving() as model:
+        rig = Rig(home, model, pi_version)
+        try:
+            yield rig
+            assert "Traceback" not in rig.log(), rig.log()
+        finally:
+            rig.close()
+            print(rig.log()[-6000:])
+            shutil.rmtree(home, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""Git: checkouts, worktrees, diffs and merges."""
