@@ -4,7 +4,6 @@ import json
 import logging
 import os
 from collections import deque
-from contextlib import suppress
 from typing import Any
 
 import trio
@@ -12,14 +11,14 @@ import trio_websocket
 
 from .. import __version__
 from ..domain.errors import Refusal
-from ..pi.decoder import Lines
 from ..pi.messages import parse, string
 from ..protocol.messages import HANDSHAKE_SECONDS, MAX_FRAME
 from ..protocol.wire import request_from
+from .calls import Calls
+from .channel import CLOSED, Channel
 from .desk import Desk
 from .feed import Subscription
 from .roster import Roster
-from .worker import CLOSED
 
 log = logging.getLogger(__name__)
 
@@ -57,14 +56,11 @@ class Gateway:
             self._roster.announce_change()
 
     async def serve_bridge(self, stream: trio.SocketStream) -> None:
-        lines = Lines()
-        received: list[bytes] = []
-        with trio.move_on_after(self._roster.services.settings.start_seconds), suppress(*CLOSED):
-            while not received and (chunk := await stream.receive_some()):
-                received = lines.feed(chunk)
-        hello = parse(received[0]) if received else {}
+        channel, hello = Channel(stream), {}
+        with trio.move_on_after(self._roster.services.settings.start_seconds):
+            hello = await channel.hello()
         if worker := self._roster.services.workshop.workers.get(string(hello.get("worker"))):
-            await worker.serve_bridge(stream, lines, received[1:])
+            await worker.serve_bridge(channel, Calls(self._roster).answer)
 
 
 class _Client:

@@ -15,6 +15,7 @@ from ..pi import rpc, session_file
 from ..pi.launch import worker_command
 from ..pi.messages import Record
 from . import processes
+from .jobs import Jobs
 from .services import Services
 from .worker import Plan, Worker
 
@@ -35,12 +36,13 @@ def plan_for(session: Session, environment: Environment, services: Services) -> 
         services.variables(session, environment),
         environment.umask,
         session.session_file,
+        session.id,
     )
 
 
 class PiDriver:
     def __init__(
-        self, services: Services, nursery: trio.Nursery, report: Callable[[Worker, Event], Awaitable[None]]
+        self, services: Services, nursery: trio.Nursery, report: Callable[[object, Event], Awaitable[None]]
     ) -> None:
         self._services = services
         self._nursery = nursery
@@ -66,11 +68,12 @@ class PiDriver:
         async for event in worker.events:
             await self._report(worker, event)
 
-    async def end(self, session: Session, *, sweep: bool) -> list[Event]:
+    async def end(self, session: Session, jobs: Jobs, *, sweep: bool) -> list[Event]:
         mark, locks = self._services.mark(session), self._services.workshop.locks
         worker, self.worker = self.worker, None
         # Once Pi is gone, a child with no mark can't be traced to it.
-        known = await processes.find(mark) if sweep and worker else set()
+        known = await processes.find(mark) if sweep else set()
+        jobs.cancel()
         if worker:
             await worker.end()
         if not sweep:
@@ -81,6 +84,8 @@ class PiDriver:
         if sweep:
             left = ", ".join(map(str, await processes.sweep(mark, known)))
             news.append(events.Noted("leftovers", left and f"These processes could not be ended: {left}"))
+        # After the sweep, which ends the git that a job may be waiting for.
+        await jobs.finished()
         return [*news, await trio.to_thread.run_sync(session_file.audit, session)]
 
     async def deliver(self, session: Session, effect: effects.Deliver) -> Event | None:

@@ -1,7 +1,8 @@
 """Knows every session, routes letters to their actors, and admits runs. It awaits no mailbox."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 import trio
 
@@ -9,6 +10,7 @@ from ..domain import admission, events
 from ..domain.environment import Environment
 from ..domain.errors import Refusal
 from ..domain.lifecycle import Input
+from ..domain.neighbours import Neighbours
 from ..domain.row import row_of
 from ..domain.session import Session, State
 from .services import Services
@@ -30,14 +32,17 @@ class Roster:
         self.recovered = trio.Event()
         self._changed = trio.Event()
         self._reconsider = trio.Event()
+        self._merging: set[str] = set()
+        self._neighbours = Neighbours()
         for session in self.sessions.values():
-            services.feed.publish(row_of(session))
+            self._neighbours.update(session.id, session)
+        self._show(self.sessions)
 
     async def run(self) -> None:
         while True:
             await self._reconsider.wait()
             self._reconsider = trio.Event()
-            for session_id, reason in self._verdicts().items():
+            for session_id, reason in self._verdicts(self.active).items():
                 run = self.active[session_id].run
                 if run and (reason is None or reason != run.waiting_for):
                     self.post(session_id, events.Tick())
@@ -109,31 +114,51 @@ class Roster:
     def forget(self, session_id: str) -> None:
         del self.sessions[session_id]
         self.services.feed.remove(session_id)
+        self._show(self._neighbours.update(session_id, None))
+        self.reconsider()
 
-    def _verdicts(self) -> dict[str, str | None]:
-        return (
-            {} if self.services.closing else admission.verdicts(self.active.values(), self.services.settings)
-        )
+    @contextmanager
+    def reserving(self, checkouts: set[str]) -> Iterator[None]:
+        """No run starts in these meanwhile."""
+        self._merging |= checkouts
+        try:
+            yield
+        finally:
+            self._merging -= checkouts
+            self.reconsider()
+
+    def _show(self, session_ids: Iterable[str]) -> None:
+        for session in map(self.sessions.__getitem__, session_ids):
+            self.services.feed.publish(row_of(session, self._neighbours.company(session)))
+
+    def _verdicts(self, active: dict[str, Session]) -> dict[str, str | None]:
+        if self.services.closing:
+            return {}
+        return admission.verdicts(active.values(), self.sessions, self._merging, self.services.settings)
 
     # For the actors.
 
     def waiting_for(self, session: Session) -> str | None:
-        return admission.verdicts((self.active | {session.id: session}).values(), self.services.settings)[
-            session.id
-        ]
+        return self._verdicts(self.active | {session.id: session})[session.id]
 
     def track(self, session: Session) -> None:
         before = self.active.pop(session.id, None)
         if session.active:
             self.active[session.id] = session
-        if before is None or before.state is not session.state or not session.active:
+        if (
+            before is None
+            or (before.state, before.ending) != (session.state, session.ending)
+            or not session.active
+        ):
             self.reconsider()
 
     def publish(self, session: Session) -> None:
         before = self.sessions.get(session.id)
         self.sessions[session.id] = session
-        row = row_of(session)
-        self.services.feed.publish(row)
+        self._show([session.id, *self._neighbours.update(session.id, session)])
+        row = self.services.feed.rows[session.id]
+        if before and (before.state, before.archived) != (session.state, session.archived):
+            self.reconsider()
         if before is None or before.state is not session.state:
             detail = f": {row.summary}" if session.state in (State.FAILED, State.QUEUED) else ""
             log.info("%s %s (%s)%s", session.id, session.state, session.name, detail)

@@ -1,5 +1,9 @@
 """What the supervisor's actors share."""
 
+from collections import defaultdict
+from pathlib import Path
+
+import trio
 from attrs import Factory, define
 
 from ..domain.environment import MARK, Environment
@@ -27,7 +31,14 @@ class Services:
     warnings: list[str]
     feed: Feed = Factory(Feed)
     preflight: Preflight = Factory(Preflight)
+    placing: trio.Lock = Factory(trio.Lock)
+    # Git does not expect two commands to add worktrees or merge at once.
+    repo_locks: dict[str, trio.Lock] = Factory(lambda: defaultdict(trio.Lock))
     closing: bool = False
+
+    @property
+    def trees(self) -> Path:
+        return self.address.root / "trees"
 
     def mark(self, session: Session) -> str:
         return f"{session.id}@{self.address.digest}"

@@ -19,9 +19,10 @@ from ..domain.session import Session, State, Usage
 from ..domain.step import Context
 from ..domain.watchdog import next_alarm
 from ..pi import rpc, session_file
+from .git_driver import GitDriver
+from .jobs import Jobs
 from .pi_driver import PiDriver
 from .services import Services
-from .worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -41,14 +42,16 @@ class Roster(Protocol):
 class Letter:
     content: Input
     sender: Environment | None = None
-    # An event from a worker that has since been ended is stale.
-    worker: Worker | None = None
+    # A worker or a generation of jobs. Once that is ended, what it reported is stale.
+    origin: object = None
     handled: trio.Event = Factory(trio.Event)
     refusal: Refusal | None = None
 
 
 class SessionActor:
+    _nursery: trio.Nursery
     _driver: PiDriver
+    _jobs: Jobs
 
     def __init__(self, session: Session, services: Services, roster: Roster) -> None:
         self.session = session
@@ -65,6 +68,7 @@ class SessionActor:
             try:
                 async with trio.open_nursery() as nursery:
                     self._driver = PiDriver(self._services, nursery, self._report)
+                    self._nursery, self._jobs = nursery, Jobs(nursery, self._report)
                     await self._serve()
                     nursery.cancel_scope.cancel()
                 return
@@ -82,14 +86,14 @@ class SessionActor:
             log.exception("%s: and so did its clean-up", self.session.id)
             await self._apply(events.Ended(False, Usage(), self.session.audited_to, None))
 
-    async def _report(self, worker: Worker, event: Event) -> None:
-        await self.mailbox.send(Letter(event, worker=worker))
+    async def _report(self, origin: object, event: Event) -> None:
+        await self.mailbox.send(Letter(event, origin=origin))
 
     async def _serve(self) -> None:
         while self.session.active or self._letters.statistics().current_buffer_used:
             letter = await self._next_letter()
             try:
-                if letter.worker in (None, self._driver.worker):
+                if letter.origin in (None, self._driver.worker, self._jobs):
                     self._adopt_environment(letter)
                     await self._apply(letter.content)
             except Refusal as refusal:
@@ -123,9 +127,9 @@ class SessionActor:
             session, more = transition(session, events.Admission(self._roster.waiting_for(session)), context)
             todo += more
         self._roster.track(session)
-        if isinstance(content, commands.Command):
+        if isinstance(content, commands.Command | events.Forked):
             await self._keep(session, content)
-        elif isinstance(content, events.Ended) or (
+        elif isinstance(content, events.Ended | events.Prepared) or (
             session.state.settled and session.state is not before.state
         ):
             # What a person may act on, such as a question, is on disk before it is shown.
@@ -139,7 +143,7 @@ class SessionActor:
                 if event:
                     await self._apply(event)
 
-    async def _keep(self, session: Session, command: commands.Command) -> None:
+    async def _keep(self, session: Session, command: Input) -> None:
         """A command that can't be stored is undone and refused."""
         persister = self._services.persister
         if isinstance(command, commands.Stop):
@@ -161,7 +165,8 @@ class SessionActor:
                 environment = await self._environment()
                 return [driver.spawn(self.session, environment)]
             case effects.End():
-                return await driver.end(self.session, sweep=effect.sweep)
+                jobs, self._jobs = self._jobs, Jobs(self._nursery, self._report)
+                return await driver.end(self.session, jobs, sweep=effect.sweep)
             case effects.Locate():
                 return [events.Located(effect.reply_id, session_file.size(self.session.session_file))]
             case effects.Deliver():
@@ -176,12 +181,29 @@ class SessionActor:
                 driver.send(rpc.answer(effect.dialog))
             case effects.Pause():
                 driver.send(rpc.PAUSE)
+            case effects.Prepare():
+                self._jobs.start(GitDriver(self.session, await self._environment(), self._services).prepare)
+            case effects.RunCheck():
+                self._jobs.start(GitDriver(self.session, await self._environment(), self._services).check)
+            case effects.Measure():
+                self._jobs.start(self._git().measure)
+            case effects.Land():
+                return [await self._git().land(effect)]
+            case effects.RemoveWorktree():
+                return [await self._git().clear_away()]
             case _:
                 assert_never(effect)
         return []
 
+    def _git(self) -> GitDriver:
+        services = self._services
+        environment = services.environments.get(self.session.id) or self._offered or services.environment
+        return GitDriver(self.session, environment, services)
+
     def _adopt_environment(self, letter: Letter) -> None:
-        if letter.sender and isinstance(letter.content, commands.Send | commands.Answer | commands.Resume):
+        if letter.sender and isinstance(
+            letter.content, commands.Send | commands.Answer | commands.Resume | commands.Merge
+        ):
             self._offered = letter.sender
 
     async def _environment(self) -> Environment:

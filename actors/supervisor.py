@@ -140,7 +140,9 @@ class _Supervisor:
             log.info("Restarting once running tools have finished")
             with self._draining, trio.move_on_after(DRAIN_SECONDS):
                 await roster.ask_all(events.Drain())
-                await roster.until(lambda: not any(session.worker for session in roster.active.values()))
+                await roster.until(
+                    lambda: not any(s.worker or (s.run and s.run.job) for s in roster.active.values())
+                )
         services.endpoints.close()
         await roster.ask_all(events.Suspend())
         with suppress(Refusal):

@@ -4,7 +4,9 @@ import math
 import os
 import secrets
 import subprocess
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -16,9 +18,9 @@ from ..domain.events import Event
 from ..pi import diagnosis, rpc
 from ..pi.decoder import Decoder, Lines
 from ..pi.messages import Record, encode
+from .channel import CLOSED, Channel, write_records
 from .file_locks import FileLocks
 
-CLOSED = (trio.BrokenResourceError, trio.ClosedResourceError)
 _CHUNK = 1 << 16
 _STDERR_KEPT = 8192
 # While the model streams, read in batches and tell the row only so often.
@@ -37,6 +39,7 @@ class Plan:
     variables: dict[str, str] = field(repr=False)
     umask: int
     session_file: str
+    session_id: str
 
 
 class Workshop:
@@ -88,12 +91,15 @@ class Worker:
             del self._workshop.workers[self._token]
             self._gone.set()
 
-    async def serve_bridge(self, stream: trio.abc.Stream, lines: Lines, early: list[bytes]) -> None:
+    async def serve_bridge(self, channel: Channel, answer: Callable[[str, Record], Awaitable[str]]) -> None:
+        async def forward() -> None:
+            async for record in self._for_bridge:
+                channel.send(record)
+
         async with trio.open_nursery() as nursery:
-            nursery.start_soon(_write, self._for_bridge, stream)
+            nursery.start_soon(forward)
             with suppress(*CLOSED):
-                await self._decode(early)
-                await self._read(stream, lines)
+                await channel.serve(partial(answer, self.plan.session_id), self._decode)
             nursery.cancel_scope.cancel()
 
     async def _live(self) -> events.Died:
@@ -137,7 +143,7 @@ class Worker:
         self.send(rpc.GET_STATE)
         async with trio.open_nursery() as helpers:
             helpers.start_soon(self._pass_turn_on)
-            helpers.start_soon(_write, self._for_pi, process.stdin)
+            helpers.start_soon(write_records, self._for_pi, process.stdin)
             async with trio.open_nursery() as readers:
                 readers.start_soon(self._read, process.stdout, Lines())
                 readers.start_soon(self._keep_stderr, process.stderr)
@@ -215,9 +221,3 @@ async def discard(stream: trio.abc.ReceiveStream) -> None:
     with suppress(*CLOSED):
         async for _ in stream:
             pass
-
-
-async def _write(records: trio.MemoryReceiveChannel[Record], stream: trio.abc.SendStream) -> None:
-    with suppress(*CLOSED):
-        async for record in records:
-            await stream.send_all(encode(record))

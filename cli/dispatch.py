@@ -28,6 +28,9 @@ from .waiting import wait_for
 @click.option("--tag", "tags", multiple=True, help="A label to filter and group by. Repeatable.")
 @click.option("--timeout", type=float, metavar="SECONDS", help="Fail a run that works for longer.")
 @click.option("--budget", type=float, metavar="USD", help="Fail a run that costs more.")
+@click.option("--worktree/--no-worktree", default=None, help="Default: a worktree if the checkout is held.")
+@click.option("--check", metavar="CMD", help="Run this when it finishes; a failure goes back to it.")
+@click.option("--trust", is_flag=True, help="Use the project's set-up script and agents without asking.")
 @click.option("--wait", is_flag=True, help="Wait until it settles, and exit as `wait` does.")
 def run(
     prompt: tuple[str, ...],
@@ -35,6 +38,8 @@ def run(
     name: str | None,
     tags: tuple[str, ...],
     tools: str | None,
+    worktree: bool | None,
+    trust: bool,
     wait: bool,
     **launch: Any,
 ) -> None:
@@ -46,6 +51,8 @@ def run(
         name,
         tags,
         Launch(tools=None if tools is None else tuple(tools.replace(",", " ").split()), **launch),
+        worktree,
+        trust,
     )
     row = client().ask(Dispatch(task))
     say(row["id"])

@@ -49,7 +49,9 @@ def _table(rows: list[Json]) -> None:
     for row in rows:
         seconds = time.time() - datetime.fromisoformat(row["updated_at"]).timestamp()
         state = row["state"] + (" (deleted)" if row["archived"] else "")
-        unsent = f"[{row['pending']} unsent] " if row["pending"] else ""
+        unsent = (f"[{row['pending']} unsent] " if row["pending"] else "") + (
+            "[overlap] " if row["overlaps"] else ""
+        )
         project = one_line(row["project"].rsplit("/", 1)[-1], 20)
         table.append(
             (row["id"], state, one_line(row["name"], 32), project, age(seconds), unsent + row["summary"])
@@ -69,7 +71,7 @@ def show(session: str, as_json: bool) -> None:
     if as_json:
         say_json(row)
         return
-    usage = row["usage"]
+    usage, changes = row["usage"], row["changes"]
     flags = [flag for flag in ("pinned", "unread", "archived") if row[flag]]
     facts = [
         (
@@ -83,6 +85,12 @@ def show(session: str, as_json: bool) -> None:
         *(("Unsent", text) for text in row["unsent"]),
         *(("Note", note) for note in row["notes"]),
         ("Directory", row["cwd"]),
+        ("Branch", row["worktree"] and row["worktree"]["branch"]),
+        (
+            "Changes",
+            changes and f"{plural(changes['files'], 'file')}, +{changes['added']} -{changes['removed']}",
+        ),
+        ("Check", row["check"] and row["check"]["status"]),
         ("Model", row["model"]),
         ("Tags", ", ".join(row["tags"])),
         (

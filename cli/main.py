@@ -13,6 +13,7 @@ from ..domain.text import one_line
 _VERBS = {
     "Dispatch and answer": {"run": "dispatch", "reply": "dispatch", "answer": "dispatch", "wait": "waiting"},
     "Look": {"list": "look", "show": "look", "logs": "logs", "events": "look"},
+    "Review": dict.fromkeys(("diff", "merge", "fork"), "review"),
     "Manage": dict.fromkeys(("stop", "resume", "done", "rename", "pin", "unpin", "rm", "restore"), "manage"),
     "Set up": {"supervisor": "supervisor", "doctor": "doctor", "demo": "setup", "completions": "setup"},
 }

@@ -1,23 +1,54 @@
 """Which waiting runs may go, and which idle workers must."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from .policy import WARM_WORKERS, Settings
 from .session import Session, State
 
 
-def verdicts(active: Collection[Session], settings: Settings) -> dict[str, str | None]:
+def verdicts(
+    active: Collection[Session], sessions: Mapping[str, Session], merging: Collection[str], settings: Settings
+) -> dict[str, str | None]:
     """For each queued session, what it waits for; None lets it run. The oldest goes first."""
     running = sum(session.state is State.WORKING for session in active)
-    queued = [(s.run.queued_at, s.id) for s in active if s.run and s.state is State.QUEUED]
+    writers = {s.checkout: s for s in active if s.state is not State.QUEUED and s.is_writing}
+    # One that was interrupted comes first: the checkout holds its half-done work.
+    queued = sorted(
+        (not s.is_writing, s.run.queued_at, s.id, s) for s in active if s.run and s.state is State.QUEUED
+    )
     result: dict[str, str | None] = {}
-    for _, session_id in sorted(queued):
-        if running >= settings.max_running:
-            result[session_id] = f"Waiting for a free slot (max_running is {settings.max_running})"
-        else:
-            result[session_id] = None
-            running += 1
+    for *_, session in queued:
+        writes = session.writer and session.checkout is not None
+        reason = _before_first_commit(session, sessions)
+        if not reason and writes and (other := writers.get(session.checkout)):
+            reason = f"Waiting for {other.id} ({other.name}), which is writing in the same checkout"
+        if not reason and session.checkout in merging:
+            reason = "Waiting for a merge in its checkout"
+        if not reason and running >= settings.max_running and _needs_slot(session):
+            reason = f"Waiting for a free slot (max_running is {settings.max_running})"
+        result[session.id] = reason
+        running += reason is None
+        if writes and (reason is None or session.is_writing):
+            writers.setdefault(session.checkout, session)
     return result
+
+
+def _needs_slot(session: Session) -> bool:
+    """A fork with no prompt only has its worktree made."""
+    return bool(session.outbox or session.dialogs or (session.run and session.run.begun))
+
+
+def _before_first_commit(session: Session, sessions: Mapping[str, Session]) -> str | None:
+    for other in sessions.values() if session.waits_for_checkout else ():
+        if (
+            other.checkout == session.checkout
+            and other.holds_checkout
+            and other.created_at < session.created_at
+        ):
+            return (
+                f"The repo has no commit to make a worktree from, so it waits until {other.id} is marked done"
+            )
+    return None
 
 
 def surplus_workers(active: Collection[Session]) -> list[str]:

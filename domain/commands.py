@@ -59,4 +59,11 @@ class Restore:
     pass
 
 
-Command = Send | Answer | Stop | Resume | MarkDone | MarkRead | Rename | Pin | Archive | Restore
+@frozen
+class Merge:
+    squash: bool = False
+    force: bool = False
+    resolve: bool = False
+
+
+Command = Send | Answer | Stop | Resume | MarkDone | MarkRead | Rename | Pin | Archive | Restore | Merge

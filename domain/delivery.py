@@ -58,7 +58,7 @@ def confirmed(step: Step, event: events.Confirmed) -> None:
     if event.recorded:
         land(session)
         if session.run:
-            session.run.begun, session.run.last = True, None
+            session.run.begun, session.run.checked, session.run.last = True, False, None
     else:
         step.fail(f"Pi could not write {session.session_file}. Free some disk space, then resume.")
         step.end(sweep=False)

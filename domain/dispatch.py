@@ -24,6 +24,10 @@ class Task:
     name: str | None = None
     tags: tuple[str, ...] = ()
     launch: Launch = Factory(Launch)
+    # None leaves it to the isolation setting and to who else is there.
+    worktree: bool | None = None
+    # The user vouches for the project's own files.
+    trust: bool = False
 
 
 def check(task: Task) -> None:
@@ -45,18 +49,19 @@ def check(task: Task) -> None:
             raise Refusal(f"{flag} must be a number above 0. Leave it out for no limit.")
 
 
-def new_session(task: Task, *, project: str, session_file: str, now: float) -> Session:
+def new_session(task: Task, session_file: str, now: float) -> Session:
     """Without its prompt, which goes through the outbox as any reply does."""
     return Session(
         id=task.id,
         name=title_of(task.prompt) if task.name is None else limits.checked_name(task.name),
         named=task.name is not None,
         cwd=task.cwd,
-        project=project,
+        project=task.cwd,
         session_file=session_file,
         created_at=now,
         updated_at=now,
         launch=task.launch,
+        approved=task.trust or None,
         refs=references(task.prompt),
         tags=tuple(dict.fromkeys(limits.checked_name(tag, "tag") for tag in task.tags)),
     )

@@ -56,4 +56,35 @@ class Pause:
     """Have Pi stop as soon as no tool would be cut off → Settled."""
 
 
-Effect = Spawn | End | Locate | Deliver | Confirm | ClearQueue | SendAnswer | WriteName | Pause
+@frozen
+class Prepare:
+    """See that the worktree is ready to use → Prepared, NotPrepared or ApprovalNeeded."""
+
+
+@frozen
+class Measure:
+    """Count the changes → Measured."""
+
+
+@frozen
+class RunCheck:
+    """→ Checked."""
+
+
+@frozen
+class Land:
+    """Merge the worktree → Landed or Conflicted; or refuse."""
+
+    squash: bool
+    resolve: bool
+
+
+@frozen
+class RemoveWorktree:
+    """Unless work has turned up in it → WorktreeKept."""
+
+
+Effect = (
+    Spawn | End | Locate | Deliver | Confirm | ClearQueue | SendAnswer | WriteName | Pause
+    | Prepare | Measure | RunCheck | Land | RemoveWorktree
+)  # fmt: skip

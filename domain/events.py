@@ -4,6 +4,7 @@ from typing import Literal
 
 from attrs import frozen
 
+from .places import Changes, Worktree
 from .session import Dialog, Response, Usage
 
 # From Pi.
@@ -146,7 +147,60 @@ class Ended:
     last: Response | None
 
 
+# From git and other commands.
+
+
+@frozen
+class ApprovalNeeded:
+    script: str
+
+
+@frozen
+class Prepared:
+    worktree: Worktree
+    note: str | None
+
+
+@frozen
+class NotPrepared:
+    reason: str
+
+
+@frozen
+class Measured:
+    # None if git could not tell.
+    changes: Changes | None
+
+
+@frozen
+class Checked:
+    status: int
+    output: str
+
+
+@frozen
+class Conflicted:
+    target: str
+    files: tuple[str, ...]
+
+
+@frozen
+class Landed:
+    # False for a row that shares the worktree of the one that was merged.
+    remove: bool
+
+
+@frozen
+class WorktreeKept:
+    reason: str
+
+
 # From the supervisor.
+
+
+@frozen
+class Forked:
+    pass
 
 
 @frozen
@@ -204,5 +258,6 @@ Event = (
     Spawned | Ready | TrustKnown | Prompted | PromptRejected | RunStarted | UserMessage | Streamed
     | Responded | Spent | ToolStarted | ToolEnded | TurnEnded | Retrying | Compacting | DialogOpened
     | DialogClosed | Settled | Died | Located | Confirmed | Ended | Admission | Tick | Reap | Noted
-    | Unsaved | Drain | Suspend | Recover | Crashed
+    | Unsaved | Drain | Suspend | Recover | Crashed | Forked | ApprovalNeeded | Prepared | NotPrepared
+    | Measured | Checked | Conflicted | Landed | WorktreeKept
 )  # fmt: skip

@@ -13,10 +13,10 @@ from typing import Any
 
 from attrs import evolve
 
-from . import commands, delivery, events, progress, recovery, requests, watchdog
+from . import commands, delivery, events, progress, recovery, requests, watchdog, work
 from .effects import Effect, SendAnswer, Spawn, WriteName
 from .questions import closing_question
-from .session import Run, Session, State, Worker
+from .session import Response, Run, Session, State, Worker
 from .step import Context, Step
 
 Input = commands.Command | events.Event
@@ -68,6 +68,16 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.Suspend: recovery.suspend,
     events.Recover: recovery.recover,
     events.Crashed: recovery.crashed,
+    commands.Merge: work.merge,
+    events.Forked: requests.forked,
+    events.ApprovalNeeded: work.approval_needed,
+    events.Prepared: work.prepared,
+    events.NotPrepared: work.not_prepared,
+    events.Measured: work.measured,
+    events.Checked: work.checked,
+    events.Conflicted: work.conflicted,
+    events.Landed: work.landed,
+    events.WorktreeKept: work.kept,
     events.Tick: watchdog.tick,
 }
 
@@ -99,9 +109,11 @@ def _advance(step: Step) -> None:
     if session.name != session.name_in_file and (worker.ready if worker else session.audited_to):
         session.name_in_file = session.name
         step.effects.append(WriteName())
+    if step.context.closing and worker and not worker.busy and not (run and run.job) and not session.flight:
+        step.end(sweep=False)
     if run is None or session.state is not State.WORKING or run.not_before or step.context.closing:
         return
-    if worker and not worker.ready:
+    if (worker and not worker.ready) or not work.is_prepared(step, run):
         return
     _send_answers(step, run)
     if session.flight or (worker and (worker.compacting or worker.pausing)):
@@ -111,7 +123,7 @@ def _advance(step: Step) -> None:
     held = busy or (run.last is not None and run.last.stop in ("error", "cut_off", "aborted"))
     if reply := delivery.next_reply(session, busy=held):
         if reply.follow_up and run.begun:
-            session.run = evolve(step.new_run(), admitted=True)
+            session.run = evolve(step.new_run(), admitted=True, prepared=True)
         if worker:
             delivery.launch(step, reply)
         else:
@@ -130,10 +142,11 @@ def _send_answers(step: Step, run: Run) -> None:
 
 
 def _conclude(step: Step, run: Run) -> None:
-    last = run.last
-    if last is None:
-        step.settle(State.IDLE)
-    elif last.stop == "error":
+    last = run.last or Response("", "done")
+    # So that whoever waits for the run finds its changes counted.
+    if last.stop == "done" and work.measure(step, now=True):
+        return
+    if last.stop == "error":
         step.fail(last.error or "The model's provider reported an error. Resume to try again.")
     elif last.stop == "cut_off":
         step.fail("The model's reply was cut off at its output limit. Resume to let it go on.")
@@ -142,5 +155,5 @@ def _conclude(step: Step, run: Run) -> None:
     elif asked := closing_question(last.text):
         step.session.question, step.session.options = asked
         step.settle(State.NEEDS_INPUT)
-    else:
+    elif work.is_checked(step, run):
         step.settle(State.IDLE)

@@ -15,6 +15,10 @@ WARM_WORKERS = 4
 QUIET_AFTER = 60.0
 # Before trying again to hand a reply to Pi.
 RETRY_DELAY = 1.0
+# How often a failed --check goes back to the session.
+CHECK_RETRIES = 2
+# Counting changes runs git, so a busy session is counted no more often than this.
+MEASURE_INTERVAL = 2.0
 
 
 @frozen

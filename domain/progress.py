@@ -87,6 +87,7 @@ def tool_started(step: Step, event: events.ToolStarted) -> None:
 def tool_ended(step: Step, event: events.ToolEnded) -> None:
     worker = _heard(step)
     worker.tools = tuple(tool for tool in worker.tools if tool[0] != event.call_id)
+    step.files_changed()
     step.touch()
 
 

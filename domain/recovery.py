@@ -41,10 +41,16 @@ def ended(step: Step, event: events.Ended) -> None:
     session.audited_to = event.size
     if event.flight_recorded:
         delivery.land(session)
+    if session.measuring or (session.worker and session.worker.tools):
+        step.files_changed()
     session.worker = session.flight = session.ending = None
+    session.measuring, session.measure_after = False, 0.0
+    if session.check and session.check.status == "running":
+        session.check = evolve(session.check, status="failed", output="It was interrupted.")
     if run is None:
         session.outbox = tuple(session.undelivered)
         return
+    run.job = None
     asking = bool(session.dialogs)
     step.keep_answers()
     session.dialogs = tuple(evolve(dialog, orphaned=True) for dialog in session.dialogs)
@@ -70,18 +76,19 @@ def drain(step: Step, _: events.Drain) -> None:
     if worker and worker.busy and not step.session.dialogs:
         worker.pausing = True
         step.effects.append(Pause())
-    else:
+    elif not (step.session.run and step.session.run.job):
         suspend(step, events.Suspend())
 
 
 def suspend(step: Step, _: events.Suspend) -> None:
-    if step.session.worker:
-        step.end(sweep=step.session.worker.busy)
+    worker, run = step.session.worker, step.session.run
+    if worker or (run and run.job):
+        step.end(sweep=bool((worker and worker.busy) or (run and run.job)))
 
 
 def recover(step: Step, _: events.Recover) -> None:
     session, run, context = step.session, step.session.run, step.context
-    sweep = session.ending == "all" or bool(run and session.worker)
+    sweep = session.ending == "all" or bool(run and (session.worker or run.job))
     if run:
         away = context.now - run.seen_at
         run.admitted, run.not_before, run.counted_to = False, 0.0, context.awake

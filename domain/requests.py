@@ -2,10 +2,10 @@
 
 from attrs import evolve
 
-from . import commands, limits
+from . import commands, events, limits
 from .errors import Refusal
 from .questions import checked_answer, picked
-from .session import Reply, State
+from .session import SETUP_DIALOG, Reply, State
 from .step import Step
 
 # Well over the outbox's limit, so that no waiting reply's key is forgotten.
@@ -45,7 +45,9 @@ def answer(step: Step, command: commands.Answer) -> None:
     answered = evolve(dialog, answer=checked_answer(dialog, command.value))
     session.dialogs = tuple(answered if each is dialog else each for each in session.dialogs)
     session.unread = False
-    if dialog.orphaned:
+    if dialog.id == SETUP_DIALOG:
+        session.approved, session.dialogs = answered.answer == "Yes", ()
+    elif dialog.orphaned:
         step.keep_answers()
     step.touch()
 
@@ -96,6 +98,10 @@ def archive(step: Step, _: commands.Archive) -> None:
         _halt(step)
     step.session.archived = True
     step.end(sweep=True)
+
+
+def forked(step: Step, _: events.Forked) -> None:
+    step.begin_run()
 
 
 def restore(step: Step, _: commands.Restore) -> None:

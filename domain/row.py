@@ -5,6 +5,8 @@ from typing import Literal
 
 from attrs import frozen
 
+from .neighbours import Company
+from .places import Changes, Check
 from .session import DialogKind, Session, State, Usage
 from .text import gist, one_line
 
@@ -13,6 +15,15 @@ from .text import gist, one_line
 class OpenDialog:
     id: str
     kind: DialogKind
+
+
+@frozen
+class WorktreeView:
+    path: str
+    branch: str
+    base: str | None
+    target: str | None
+    status: Literal["planned", "ready", "merged"]
 
 
 @frozen
@@ -30,7 +41,7 @@ class Row:
     pending: int
     cwd: str
     project: str
-    worktree: None
+    worktree: WorktreeView | None
     session_file: str
     session_id: str | None
     model: str | None
@@ -48,15 +59,20 @@ class Row:
     unsent: tuple[str, ...]
     notes: tuple[str, ...]
     refs: tuple[str, ...]
+    changes: Changes | None
+    check: Check | None
+    # Unmerged sessions that change a file which this one changes too.
+    overlaps: tuple[str, ...]
 
     @property
     def mid_run(self) -> bool:
         return not self.state.settled or self.dialog is not None
 
 
-def row_of(session: Session) -> Row:
+def row_of(session: Session, company: Company) -> Row:
     dialog = session.open_dialog if session.state is State.NEEDS_INPUT else None
     pid = session.worker.pid if session.worker else None
+    tree = session.worktree
     undelivered = session.undelivered
     return Row(
         id=session.id,
@@ -72,7 +88,7 @@ def row_of(session: Session) -> Row:
         pending=len(undelivered),
         cwd=session.cwd,
         project=session.project,
-        worktree=None,
+        worktree=WorktreeView(tree.path, tree.branch, tree.base, tree.target, tree.status) if tree else None,
         session_file=session.session_file,
         session_id=session.session_id,
         model=session.model or session.launch.model,
@@ -88,7 +104,10 @@ def row_of(session: Session) -> Row:
         dialog=OpenDialog(dialog.id, dialog.kind) if dialog else None,
         unsent=tuple(one_line(reply.text, 100) for reply in undelivered),
         refs=session.refs,
-        notes=tuple(session.notes.values()),
+        notes=tuple(filter(None, (company.note, *session.notes.values()))),
+        changes=session.changes,
+        check=session.check,
+        overlaps=company.overlaps,
     )
 
 
@@ -112,13 +131,17 @@ def _summary(session: Session) -> str:
 def _activity(session: Session) -> str:
     run, worker = session.run, session.worker
     quiet = f"quiet for {worker.quiet_minutes} min · " if worker and worker.quiet_minutes else ""
+    if run and run.job:
+        return quiet + (
+            "Making its worktree ready…" if run.job == "prepare" else f"Checking: {session.launch.check}"
+        )
     if worker and worker.tools:
         return quiet + worker.tools[-1][1]
     if worker and worker.compacting:
         return quiet + "Compacting its context…"
     if run and run.status:
         return quiet + run.status
-    if worker and worker.busy:
+    if run and (run.last or (worker and worker.busy)):
         return quiet + (gist(session.last_text or "", latest=True) or "Thinking…")
     return quiet + "Starting…"
 

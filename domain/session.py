@@ -10,7 +10,12 @@ from typing import Literal, Self
 
 from attrs import Factory, astuple, define, frozen
 
+from .places import Changes, Check, Worktree
+from .tools import READ_ONLY_TOOLS
+
 Awake = float
+# The id of our own question about a repository's set-up script.
+SETUP_DIALOG = "setup"
 
 
 class State(StrEnum):
@@ -50,6 +55,7 @@ class Launch:
     read_only: bool = False
     timeout: float | None = None
     budget: float | None = None
+    check: str | None = None
 
 
 @frozen
@@ -121,6 +127,11 @@ class Run:
     restarts: int = 0
     restarts_since_turn: int = 0
     supervisor_crashes: int = 0
+    # Under way outside Pi. Replies wait for it.
+    job: Literal["prepare", "check"] | None = None
+    prepared: bool = False
+    checked: bool = False
+    failed_checks: int = 0
     # What the row says while neither a tool nor the model has anything to show.
     status: str | None = None
 
@@ -174,6 +185,24 @@ class Session:
     # Standing remarks on the row, by topic.
     notes: dict[str, str] = Factory(dict)
 
+    # The root of the git working tree that it runs in, and the commit that its changes are counted from.
+    checkout: str | None = None
+    base: str | None = None
+    worktree: Worktree | None = None
+    # The directory whose Pi trust decision applies, if not its own.
+    trust_as: str | None = None
+    # The user's word on running the project's own files, where Pi has no saved decision.
+    approved: bool | None = None
+    # It needed a worktree before the repository had a commit.
+    waits_for_checkout: bool = False
+    changes: Changes | None = None
+    unmeasured: bool = False
+    measuring: bool = False
+    measure_after: Awake = 0.0
+    check: Check | None = None
+    # The board made the session file, so a purge may remove it.
+    owns_file: bool = True
+
     usage: Usage = Usage()
     # The session file's usage up to a byte. Live events can be missed; the file can't.
     audited: Usage = Usage()
@@ -207,4 +236,34 @@ class Session:
     @property
     def active(self) -> bool:
         """It needs an actor."""
-        return bool(self.run or self.worker or self.ending)
+        return bool(self.run or self.worker or self.ending or self.unmeasured or self.measuring)
+
+    @property
+    def open(self) -> bool:
+        """Neither done nor deleted."""
+        return self.state is not State.COMPLETED and not self.archived
+
+    @property
+    def writer(self) -> bool:
+        tools = self.launch.tools
+        return not self.launch.read_only and (
+            tools is None or not set(tools) <= {*READ_ONLY_TOOLS, "board_ask"}
+        )
+
+    @property
+    def holds_checkout(self) -> bool:
+        return self.writer and self.open
+
+    @property
+    def is_writing(self) -> bool:
+        """Mid-run in a checkout, even if it is waiting just now."""
+        run = self.run
+        under_way = self.ending or (run and (run.admitted or run.begun or self.dialogs))
+        return bool(self.writer and self.checkout and under_way)
+
+    @property
+    def live_cwd(self) -> str:
+        """Where its work is now: in the source checkout, once its worktree is merged."""
+        if self.worktree and self.worktree.status != "ready":
+            return self.worktree.source + self.cwd.removeprefix(self.worktree.path)
+        return self.cwd

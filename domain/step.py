@@ -53,6 +53,11 @@ class Step:
         self.session.error = error
         self.settle(State.FAILED)
 
+    def files_changed(self) -> None:
+        session = self.session
+        exists = session.worktree.status == "ready" if session.worktree else session.checkout is not None
+        session.unmeasured = exists and session.writer
+
     def end(self, *, sweep: bool) -> None:
         self.session.ending = "all" if sweep else "pi"
         self.effects.append(End(sweep))

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Iterator
 
-from . import events, recovery
+from . import events, recovery, work
 from .policy import QUIET_AFTER, Settings
 from .session import Awake, Session, State
 from .step import Step
 
-Alarm = tuple[Awake, Callable[[Step], None]]
+Alarm = tuple[Awake, Callable[[Step], object]]
 
 
 def next_alarm(session: Session, settings: Settings) -> Awake:
@@ -34,6 +34,8 @@ def _alarms(session: Session, settings: Settings) -> Iterator[Alarm]:
     run, worker = session.run, session.worker
     if worker and worker.pid and not worker.ready:
         yield worker.heard + settings.start_seconds, _start_overdue
+    if session.unmeasured and not session.measuring:
+        yield session.measure_after, work.measure
     if run is None:
         if worker:
             yield worker.heard + settings.idle_seconds, lambda step: step.end(sweep=False)

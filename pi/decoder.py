@@ -121,9 +121,10 @@ def _event(kind: str, record: Record) -> Event | None:
             )
         case "extension_ui_request" if record_id:
             return _ui_request(record_id, record)
-        case "board_ask" if record_id:
+        case "board_call" if record_id and record.get("name") == "ask":
+            asked = mapping(record.get("arguments"))
             return events.DialogOpened(
-                Dialog(record_id, "ask", string(record.get("question")), _options(record))
+                Dialog(record_id, "ask", string(asked.get("question")), _options(asked))
             )
         case "board_cancel" if record_id:
             return events.DialogClosed(record_id)

@@ -8,7 +8,8 @@ from ..domain.environment import Environment
 from ..domain.errors import Refusal
 from ..domain.session import Launch, Session
 from ..domain.tools import READ_ONLY_TOOLS
-from .folders import resolved
+from .folders import agent_folder, resolved
+from .preferences import headless_trust
 
 INSTALL = "npm install -g @earendil-works/pi-coding-agent"
 EXTENSION = Path(__file__).parent / "extension"
@@ -37,6 +38,10 @@ def worker_command(session: Session, environment: Environment) -> list[str]:
     if not session.audited_to:
         command += ["--model", launch.model] if launch.model else []
         command += ["--thinking", launch.thinking] if launch.thinking else []
+    if session.trust_as:
+        # Trust goes by path, so a worktree would otherwise lose it, or gain it from the store's folder.
+        trusted = headless_trust(agent_folder(environment), session.trust_as)
+        command.append("--approve" if trusted else "--no-approve")
     if tools := _tools(launch):
         command += ["--tools", ",".join(tools)]
     return command

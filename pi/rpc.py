@@ -25,6 +25,10 @@ def answer(dialog: Dialog) -> Record:
     return {"type": "extension_ui_response", "id": dialog.id, **value}
 
 
+def call_result(call: Record, **outcome: str) -> Record:
+    return {"type": "board_result", "id": call.get("id"), **outcome}
+
+
 def cancel_dialog(dialog_id: str) -> Record:
     return {"type": "extension_ui_response", "id": dialog_id, "cancelled": True}
 

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -51,6 +52,25 @@ def audit(session: Session) -> Ended:
     return Ended(recorded, usage, size(path) or session.audited_to, last)
 
 
+def fork(origin: str, path: str, cwd: str) -> int:
+    """Copies a conversation to a new session in another directory, and returns the copy's size."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with Path(origin).open("rb") as source, Path(path).open("xb") as copy:
+        header = parse(source.readline())
+        copy.write(
+            encode(
+                header | {"id": str(uuid.uuid4()), "timestamp": _now(), "cwd": cwd, "parentSession": origin}
+            )
+        )
+        # The origin may be in the middle of writing its last line.
+        copy.writelines(line for line in source if line.endswith(b"\n"))
+        return copy.tell()
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
 def append_name(path: str, name: str) -> None:
     """The caller holds the file's lock."""
     last: Record = {}
@@ -66,7 +86,7 @@ def append_name(path: str, name: str) -> None:
         "type": "session_info",
         "id": secrets.token_hex(4),
         "parentId": None if last.get("type") == "session" else last["id"],
-        "timestamp": datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z"),
+        "timestamp": _now(),
         "name": name,
     }
     with Path(path).open("rb+") as file:

@@ -63,7 +63,20 @@ class ListModels:
     cwd: str
 
 
-Request = Hello | Dispatch | Act | Purge | Show | Watch | ListModels
+@frozen
+class Diff:
+    session: str
+
+
+@frozen
+class Fork:
+    session: str
+    id: str
+    name: str | None = None
+    prompt: str | None = None
+
+
+Request = Hello | Dispatch | Act | Purge | Show | Watch | ListModels | Diff | Fork
 
 
 class Lost(Exception):

@@ -33,3 +33,13 @@ def rig(pi_version):
 @pytest.fixture
 def model(rig):
     return rig.model
+
+
+@pytest.fixture
+def repo(rig):
+    """The rig's project as a git repository, at an awkward path."""
+    rig.project = rig.home / "my rëpo 日本"
+    rig.project.mkdir()
+    rig.git("init", "-b", "main")
+    rig.commit({"app.txt": "".join(f"line {n}\n" for n in range(1, 21)), "src/lib.txt": "lib\n"})
+    return rig.project

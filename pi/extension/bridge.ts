@@ -1,7 +1,7 @@
 /** Loaded by every worker. It relays and enforces; the supervisor decides. */
-import { randomUUID } from "node:crypto";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
+import { guardWrites } from "./guard.ts";
 import { Link } from "./link.ts";
 
 /** An open dialog can hang Pi's own shutdown, and a worker must not outlive its supervisor. */
@@ -19,6 +19,7 @@ export default function bridge(pi: ExtensionAPI): void {
   let stepUnderWay = false;
   let pausing = false;
   let dialogOpen = false;
+  let asking = 0;
 
   link.onLost = () => setTimeout(() => process.exit(1), EXIT_AFTER_MS).unref();
   link.onMessage = (message) => {
@@ -56,7 +57,8 @@ export default function bridge(pi: ExtensionAPI): void {
     ctx.isIdle() || dialogOpen || asking > 0 ? { action: "stop" } : {},
   );
 
-  let asking = 0;
+  guardWrites(pi, () => link);
+
   pi.registerTool({
     name: "board_ask",
     label: "Ask",
@@ -71,8 +73,8 @@ export default function bridge(pi: ExtensionAPI): void {
     async execute(_call, { question, options }, signal) {
       asking++;
       try {
-        const { text } = await link.call({ type: "board_ask", id: randomUUID(), question, options }, signal);
-        return { content: [{ type: "text", text: String(text) }], details: {} };
+        const text = await link.call("ask", { question, options }, signal);
+        return { content: [{ type: "text", text }], details: {} };
       } finally {
         asking--;
       }

@@ -1,4 +1,5 @@
 /** JSON Lines to and from the supervisor, on its Unix socket. */
+import { randomUUID } from "node:crypto";
 import { connect, type Socket } from "node:net";
 
 export type Message = { type: string; [field: string]: unknown };
@@ -31,8 +32,9 @@ export class Link {
     if (!this.failed) this.socket.write(`${JSON.stringify(message)}\n`);
   }
 
-  /** Send a request and wait for its `board_result`, or for the signal. */
-  call(request: Message & { id: string }, signal?: AbortSignal): Promise<Message> {
+  /** Ask the supervisor and wait for its answer, or for the signal. */
+  call(name: string, fields: object, signal?: AbortSignal): Promise<string> {
+    const request = { type: "board_call", name, id: randomUUID(), arguments: fields };
     return new Promise((resolve, reject) => {
       if (this.failed) return reject(new Error("The agent board is not reachable."));
       const abort = () => {
@@ -45,7 +47,7 @@ export class Link {
       this.calls.set(request.id, (result) => {
         signal?.removeEventListener("abort", abort);
         if (typeof result.error === "string") reject(new Error(result.error));
-        else resolve(result);
+        else resolve(String(result.text));
       });
       this.send(request);
     });

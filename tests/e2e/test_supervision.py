@@ -1,6 +1,5 @@
 """Nothing lost, nothing leaked, nothing stuck."""
 
-import json
 import os
 import resource
 import shutil
@@ -199,7 +198,7 @@ def test_a_session_keeps_its_dispatchers_environment(rig, model):
 def test_a_row_says_when_the_project_was_not_trusted(rig):
     rig.extension("", rig.project / ".pi")
     assert "untrusted" in rig.finish("one")["notes"][0]
-    (rig.agent / "trust.json").write_text(json.dumps({str(rig.project): True}))
+    rig.trust({rig.project: True})
     assert not any("untrusted" in note for note in rig.finish("two")["notes"])
 
 

@@ -166,6 +166,25 @@ class Rig:
             )
         }
 
+    def git(self, *arguments, cwd=None):
+        options = {"cwd": cwd or self.project, "env": self.env, "capture_output": True, "text": True}
+        done = subprocess.run(["git", *map(str, arguments)], **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def commit(self, files, cwd=None):
+        for name, text in files.items():
+            path = Path(cwd or self.project, name)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+        self.git("add", "-A", cwd=cwd)
+        self.git("commit", "-m", "Add " + ", ".join(files), cwd=cwd)
+
+    def trust(self, decisions):
+        (self.agent / "trust.json").write_text(
+            json.dumps({str(path): value for path, value in decisions.items()})
+        )
+
     def gate(self, name="gate"):
         return Gate(self.home / name)
 

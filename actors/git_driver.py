@@ -1,0 +1,126 @@
+"""Carries out a session's effects on its files. Git runs in threads, so nothing else waits for it."""
+
+import os
+import shutil
+from functools import partial
+from pathlib import Path
+
+import trio
+from attrs import evolve
+
+from ..domain import effects, events
+from ..domain.environment import Environment
+from ..domain.errors import Refusal
+from ..domain.events import Event
+from ..domain.places import Worktree
+from ..domain.session import Session
+from ..domain.text import one_line
+from ..pi.folders import agent_folder
+from ..pi.preferences import saved_trust
+from ..workspace import checkouts, landing, worktrees
+from ..workspace.runner import Git, GitFailed
+from .services import Services
+from .shell import run_command
+
+SETUP_SCRIPT = ".pi/agent-board-setup"
+in_thread = trio.to_thread.run_sync
+
+
+class GitDriver:
+    def __init__(self, session: Session, environment: Environment, services: Services) -> None:
+        self._session = session
+        self._environment = environment
+        self._services = services
+        self._variables = services.variables(session, environment)
+        self.git = Git(session.project, self._variables)
+
+    async def prepare(self) -> Event:
+        session, worktree = self._session, self._session.worktree
+        assert worktree
+        try:
+            if worktree.status != "planned" and Path(worktree.path).exists():
+                note = await in_thread(worktrees.mend, self.git, worktree)
+                Path(session.cwd).mkdir(parents=True, exist_ok=True)
+                return events.Prepared(evolve(worktree, status="ready"), note)
+            script = Path(worktree.source, SETUP_SCRIPT)
+            allowed = session.approved
+            if allowed is None:
+                allowed = saved_trust(agent_folder(self._environment), session.trust_as or worktree.source)
+            if script.is_file() and allowed is None:
+                return events.ApprovalNeeded(str(script))
+            return await self._create(worktree, script if script.is_file() else None, bool(allowed))
+        except (Refusal, OSError) as error:
+            return events.NotPrepared(
+                f"Its worktree could not be made: {error}. Put that right, then resume."
+            )
+
+    async def _create(self, plan: Worktree, script: Path | None, allowed: bool) -> Event:
+        remove = partial(worktrees.remove, self.git, plan, branch=plan.status != "ready")
+        try:
+            # Left by an attempt that a crash cut short. No session has worked in it.
+            if Path(plan.path).exists():
+                await in_thread(remove)
+            async with self._services.repo_locks[self._session.project]:
+                worktree, note = await in_thread(worktrees.create, self.git, plan)
+            # The subfolder may hold nothing that git tracks.
+            Path(self._session.cwd).mkdir(parents=True, exist_ok=True)
+            if script and allowed:
+                await self._set_up(script, worktree)
+            elif script:
+                note = f"{SETUP_SCRIPT} was not run, as the repository is not trusted."
+        except BaseException:
+            with trio.CancelScope(shield=True):
+                await in_thread(remove)
+            raise
+        return events.Prepared(worktree, note)
+
+    async def _set_up(self, script: Path, worktree: Worktree) -> None:
+        runnable = os.access(script, os.X_OK) and script.read_bytes().startswith(b"#!")
+        command = [str(script)] if runnable else [self._shell(), str(script)]
+        variables = self._variables | {"AGENT_BOARD_SOURCE": worktree.source, "PWD": worktree.path}
+        status, output = await run_command(command, worktree.path, variables, self._environment.umask)
+        if status:
+            raise Refusal(f"{SETUP_SCRIPT} exited with status {status}: {one_line(output[-400:], 400)}")
+
+    def _shell(self) -> str:
+        """The one that Pi's own bash tool would use."""
+        return shutil.which("bash", path=self._variables.get("PATH")) or "/bin/sh"
+
+    async def measure(self) -> Event:
+        assert self._session.checkout
+        try:
+            git = self.git.at(self._session.checkout)
+            return events.Measured(
+                await in_thread(checkouts.changes, git, self._session, abandon_on_cancel=True)
+            )
+        except (GitFailed, OSError):
+            return events.Measured(None)
+
+    async def check(self) -> Event:
+        command = [self._shell(), "-c", "--", self._session.launch.check or ""]
+        return events.Checked(
+            *await run_command(command, self._session.cwd, self._variables, self._environment.umask)
+        )
+
+    async def land(self, effect: effects.Land) -> Event:
+        session, worktree = self._session, self._session.worktree
+        assert worktree and worktree.target
+        try:
+            await in_thread(partial(landing.land, self.git, worktree, session.name, squash=effect.squash))
+        except landing.Conflict as conflict:
+            if not effect.resolve:
+                raise Refusal(
+                    f"It conflicts with {worktree.target} in "
+                    f"{one_line(', '.join(conflict.files), 600)}. Your checkout "
+                    f"is unchanged. `agent-board merge {session.id} --resolve` has the session resolve that."
+                ) from None
+            await in_thread(landing.start_resolving, self.git, worktree)
+            return events.Conflicted(worktree.target, tuple(conflict.files))
+        except GitFailed as error:
+            raise Refusal(f"Nothing was merged: {error}. Put that right, then merge again.") from None
+        return events.Landed(remove=True)
+
+    async def clear_away(self) -> Event | None:
+        assert self._session.worktree
+        reason = await in_thread(landing.clear_away, self.git, self._session.worktree)
+        return events.WorktreeKept(reason) if reason else None

@@ -1,0 +1,53 @@
+"""A session's work: reading it, landing it and branching it."""
+
+import sys
+
+import click
+
+from ..domain import commands
+from ..domain.text import printable
+from ..protocol.messages import Diff, Fork, new_id
+from .common import act, client, say, session_argument, text_from
+
+_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+@click.command()
+@session_argument
+def diff(session: str) -> None:
+    """Show all that a session has changed, committed or not."""
+    text = client().ask(Diff(session))
+    if not text:
+        say("No changes.", err=True)
+    elif sys.stdout.isatty():
+        lines = printable(text).split("\n")
+        click.echo_via_pager(
+            click.style(line, fg=_COLOURS.get(line[:1]), bold=line.startswith("diff ")) + "\n"
+            for line in lines
+        )
+    else:
+        # Byte for byte, so that it applies as a patch.
+        sys.stdout.buffer.write(text.encode(errors="surrogateescape") + b"\n")
+
+
+@click.command()
+@session_argument
+@click.option("--squash", is_flag=True, help="Land it as one commit.")
+@click.option("--force", is_flag=True, help="Even though its check failed.")
+@click.option("--resolve", is_flag=True, help="On a conflict, have the session resolve it in its worktree.")
+def merge(session: str, squash: bool, force: bool, resolve: bool) -> None:
+    """Merge a session's worktree into the branch it came from."""
+    row = act(session, commands.Merge(squash, force, resolve))
+    if row["state"] == "completed":
+        say(next(note for note in row["notes"] if note.startswith("Merged")))
+    else:
+        say(f"Not merged yet: {row['id']} is resolving the conflicts. Merge again when it has finished.")
+
+
+@click.command()
+@session_argument
+@click.argument("prompt", nargs=-1)
+@click.option("--name", help="The new row's name.")
+def fork(session: str, prompt: tuple[str, ...], name: str | None) -> None:
+    """Branch a conversation and its work into a new row, and print its id."""
+    say(client().ask(Fork(session, new_id(), name, text_from(prompt) or None))["id"])

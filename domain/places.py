@@ -1,0 +1,70 @@
+"""Where a session works: a folder, a git checkout or a worktree of its own."""
+
+import re
+from typing import Literal
+
+from attrs import frozen
+
+
+@frozen
+class Checkout:
+    """A git working tree, as a dispatch finds it."""
+
+    root: str
+    # The main working tree of its repository.
+    repo: str
+    # None before the first commit.
+    head: str | None
+    branch: str | None
+
+
+@frozen
+class Seed:
+    """Another session's work so far: its last commit, and a tree with what it has not committed."""
+
+    head: str
+    tree: str
+
+
+@frozen
+class Worktree:
+    path: str
+    branch: str
+    base: str | None
+    # The checkout and the branch that it came from, and is merged into.
+    source: str
+    target: str | None
+    status: Literal["planned", "ready", "merged"] = "planned"
+    seed: Seed | None = None
+    # Ignored files from .worktreeinclude. They never go back, even if they stop being ignored.
+    copied: tuple[str, ...] = ()
+
+
+@frozen
+class FileChange:
+    path: str
+    added: int
+    removed: int
+
+
+@frozen
+class Changes:
+    files: int
+    added: int
+    removed: int
+    # The first few hundred.
+    paths: tuple[FileChange, ...]
+
+
+@frozen
+class Check:
+    status: Literal["running", "passed", "failed"]
+    output: str = ""
+
+
+def slug(name: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", name.lower())[:5])[:32].strip("-") or "task"
+
+
+def branch_name(name: str, session_id: str) -> str:
+    return f"board/{slug(name)}-{session_id}"

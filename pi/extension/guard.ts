@@ -1,0 +1,27 @@
+/** Asks the supervisor before `write` and `edit` touch a path. */
+import { homedir } from "node:os";
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import type { Link } from "./link.ts";
+
+const DEADLINE_MS = 10_000;
+
+/** The spellings that Pi's own tools accept. */
+function absolute(path: string, cwd: string): string {
+  const plain = path.replace(/^@/, "").replace(/^~(?=\/|$)/, homedir());
+  return resolve(cwd, plain.startsWith("file://") ? fileURLToPath(plain) : plain);
+}
+
+export function guardWrites(pi: ExtensionAPI, link: () => Link | undefined): void {
+  pi.on("tool_call", async ({ toolName, input }, ctx) => {
+    if (toolName !== "write" && toolName !== "edit") return undefined;
+    try {
+      const path = absolute(String(input.path), ctx.cwd);
+      await link()?.call("may_write", { path }, AbortSignal.timeout(DEADLINE_MS));
+      return undefined;
+    } catch (error) {
+      return { block: true, reason: (error as Error).message };
+    }
+  });
+}

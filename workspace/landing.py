@@ -1,0 +1,131 @@
+"""Merging a worktree into the branch that it came from.
+
+The merge is computed apart from any checkout. The user's own then only fast-forwards,
+which git does whole or not at all, so a conflict never reaches it.
+"""
+
+from pathlib import Path
+
+from ..domain.errors import Refusal
+from ..domain.places import Worktree
+from ..domain.text import one_line
+from . import worktrees
+from .checkouts import stage_all, uncommitted
+from .runner import Git, GitFailed
+
+
+class Conflict(Exception):
+    def __init__(self, files: list[str]) -> None:
+        self.files = files
+
+
+def target_checkout(git: Git, worktree: Worktree) -> str | None:
+    """Where the target branch is checked out, if anywhere."""
+    if worktree.target is None:
+        raise Refusal(
+            f"It started from a detached HEAD, so it has no branch to go to. Merge {worktree.branch} by hand."
+        )
+    if not git.commit(f"refs/heads/{worktree.target}"):
+        raise Refusal(
+            f"The branch {worktree.target} is gone from {git.folder}. Restore it, "
+            f"or merge {worktree.branch} by hand."
+        )
+    folder = None
+    for field in git.names("worktree", "list", "--porcelain", "-z"):
+        if field.startswith("worktree "):
+            folder = field.removeprefix("worktree ")
+        elif field == f"branch refs/heads/{worktree.target}":
+            return folder
+    return None
+
+
+def land(git: Git, worktree: Worktree, title: str, *, squash: bool) -> None:
+    checkout, target = target_checkout(git, worktree), f"refs/heads/{worktree.target}"
+    tip = _commit_pending(git, worktree, title)
+    before = git("rev-parse", "--verify", target)
+    if git.contains(before, tip):
+        return
+    after = tip
+    if squash or not git.contains(tip, before):
+        status, output, errors = git.attempt(
+            "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", before, tip
+        )
+        tree, *files = output.rstrip("\0").split("\0")
+        if status == 1 and tree:
+            raise Conflict(files)
+        if status:
+            raise GitFailed("merging needs git 2.38 or newer" if "usage" in errors else one_line(errors))
+        parents = ["-p", before] if squash else ["-p", before, "-p", tip]
+        signed = ["-S"] if git.maybe("config", "--type=bool", "commit.gpgSign") == "true" else []
+        after = git(
+            "commit-tree", *signed, *parents, tree, stdin=f"{title if squash else f'Merge: {title}'}\n"
+        )
+    if checkout:
+        git.at(checkout)("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", after)
+    else:
+        git("update-ref", "-m", f"merge {worktree.branch}", target, after, before)
+
+
+def _commit_pending(git: Git, worktree: Worktree, title: str) -> str:
+    if not Path(worktree.path).exists():
+        if tip := git.commit(f"refs/heads/{worktree.branch}"):
+            return tip
+        raise Refusal(
+            "Its folder and its branch have both been deleted, so there is nothing to merge. Delete the row."
+        )
+    worktrees.mend(git, worktree)
+    tree = git.at(worktree.path)
+    _rescue_submodules(tree, Path(worktree.source), worktree.branch)
+    if merging := tree.commit("MERGE_HEAD"):
+        report = tree.attempt("diff", "--check", "HEAD")[1].splitlines()
+        if marked := sorted(
+            {line.rsplit(":", 2)[0] for line in report if line.endswith("leftover conflict marker")}
+        ):
+            raise Refusal(
+                f"Conflict markers are still in {', '.join(marked)}. Have the session resolve them."
+            )
+    stage_all(tree, worktree.copied)
+    if merging or tree.maybe("diff", "--cached", "--quiet") is None:
+        tree("commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=title)
+    return tree("rev-parse", "HEAD")
+
+
+def _rescue_submodules(tree: Git, source: Path, branch: str) -> None:
+    """A worktree's submodules are clones of their own, which go when it does."""
+    for path in worktrees.submodules(tree):
+        inner, users = tree.at(tree.folder / path), tree.at(source / path)
+        if not (inner.folder / ".git").exists():
+            continue
+        if uncommitted(inner):
+            raise Refusal(
+                f"The submodule {path} has uncommitted changes. Have the session commit them there."
+            )
+        _rescue_submodules(inner, users.folder, branch)
+        head = inner("rev-parse", "HEAD")
+        if (users.folder / ".git").exists():
+            if not users.commit(head):
+                users("fetch", "--quiet", str(inner.folder), f"+HEAD:refs/heads/{branch}")
+        elif inner("log", "--format=%h", "HEAD", "--not", "--remotes"):
+            raise Refusal(
+                f"The submodule {path} has commits that exist only in the worktree. Push them first."
+            )
+
+
+def start_resolving(git: Git, worktree: Worktree) -> None:
+    """Leaves the conflict in the session's own worktree."""
+    if not Path(worktree.path).exists():
+        worktrees.create(git, worktree)
+    git.at(worktree.path).attempt("merge", "--no-commit", "--no-ff", f"refs/heads/{worktree.target}")
+
+
+def clear_away(git: Git, worktree: Worktree) -> str | None:
+    """Removes a merged worktree, or says why not."""
+    tree, tip = git.at(worktree.path), git.commit(f"refs/heads/{worktree.branch}")
+    exists = tree.folder.exists()
+    if exists and (files := uncommitted(tree, worktree.copied)):
+        return f"{one_line(', '.join(files), 100)} changed during the merge."
+    # What was merged is its HEAD. If that had left the branch, the branch may hold more.
+    if exists and tip and not tree.contains("HEAD", tip):
+        return f"{worktree.branch} has commits that its HEAD does not."
+    worktrees.remove(git, worktree, branch=True)
+    return None
