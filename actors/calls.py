@@ -2,25 +2,91 @@
 
 from pathlib import Path
 
+import trio
+
+from ..domain import commands, events
 from ..domain.errors import Refusal
 from ..domain.placement import misplaced_write
+from ..domain.session import Session
+from ..pi import existing, session_file
 from ..pi.messages import Record, mapping, string
+from ..pi.transcript import Said, Transcript
+from ..protocol.messages import new_id
 from .roster import Roster
 
 
 class Calls:
     def __init__(self, roster: Roster) -> None:
         self._roster = roster
+        self._workshop = roster.services.workshop
 
     async def answer(self, session_id: str, call: Record) -> str:
-        session = self._roster.sessions[session_id]
-        arguments = mapping(call.get("arguments"))
+        session, arguments = self._roster.sessions[session_id], mapping(call.get("arguments"))
         match call.get("name"):
             case "may_write":
-                path = Path(session.cwd, string(arguments.get("path"))).resolve()
-                if reason := misplaced_write(session, path, self._roster.services.trees):
-                    raise Refusal(reason)
-                return ""
-        raise Refusal(
-            "The supervisor does not know this call. Restart it with `agent-board supervisor restart`."
+                self._may_write(session, Path(session.cwd, string(arguments.get("path"))).resolve())
+            case "may_run":
+                return await self._may_run(session, string(arguments.get("text")))
+            case "may_switch":
+                await self._may_switch(session, string(arguments.get("file")))
+            case "switched":
+                await self._switched(session, arguments)
+            case _:
+                raise Refusal("The supervisor is too old for this. Run `agent-board supervisor restart`.")
+        return ""
+
+    def _may_write(self, session: Session, path: Path) -> None:
+        if reason := misplaced_write(session, path, self._roster.services.trees):
+            raise Refusal(reason)
+
+    async def _may_run(self, session: Session, text: str) -> str:
+        """A person's message needs no slot, but it can't join another writer."""
+        for other in self._roster.active.values() if session.writer else ():
+            if other.id != session.id and other.checkout == session.checkout and other.is_writing:
+                await self._roster.ask(session, commands.Send(new_id(), text))
+                return (
+                    f"{other.id} ({other.name}) is writing in this checkout. "
+                    "Your message is sent when it has finished."
+                )
+        return ""
+
+    async def _may_switch(self, session: Session, file: str) -> None:
+        if session.run or session.undelivered:
+            raise Refusal(
+                "This row is running, or has unsent replies. Let it finish before you change sessions."
+            )
+        if not file or (path := str(Path(file).resolve())) == session.session_file:
+            return
+        if other := next(
+            (each for each in self._roster.sessions.values() if each.session_file == path), None
+        ):
+            raise Refusal(f"That session is the row {other.id} ({other.name}). Detach, and attach to it.")
+        if path in self._roster.guest_files.values():
+            raise Refusal("That session is open in another Pi. Close it there first.")
+        found = await trio.to_thread.run_sync(lambda: existing.describe(Path(path), limit=0))
+        if Path(found.cwd).resolve() != Path(session.cwd).resolve():
+            raise Refusal(
+                f"That session works in {found.cwd}. Give it a row of its own with `agent-board adopt`."
+            )
+
+    async def _switched(self, session: Session, now: Record) -> None:
+        path = str(Path(string(now.get("file"))).resolve())
+        worker = self._workshop.by_session[session.id]
+        # Pi can inherit a lock only when it starts, so this one is held for it.
+        await worker.belongings.aclose()
+        await worker.belongings.enter_async_context(self._workshop.locks.holding(path, patience=0))
+        said = [
+            item.text
+            for item in Transcript(path).load_earlier(20)
+            if isinstance(item, Said) and item.who == "assistant"
+        ]
+        created = bool(now.get("created")) or (path == session.session_file and session.owns_file)
+        switched = events.Switched(
+            path,
+            string(now.get("id")),
+            string(now.get("name")) or None,
+            created,
+            session_file.size(path),
+            said[-1] if said else None,
         )
+        await self._roster.ask(session, switched)

@@ -32,16 +32,22 @@ class Channel:
                 self._unread = self._lines.feed(bytes(chunk))
         return parse(self._unread.pop(0)) if self._unread else {}
 
+    @property
+    def backlog(self) -> int:
+        return self._outgoing.statistics().current_buffer_used
+
     def send(self, record: Record) -> None:
         self._outgoing.send_nowait(record)
 
-    async def serve(self, answer: Answerer, pass_on: Callable[[list[bytes]], Awaitable[None]]) -> None:
+    async def serve(self, answer: Answerer | None, pass_on: Callable[[list[bytes]], Awaitable[None]]) -> None:
         """Until the extension hangs up. What is not a call for `answer` is passed on."""
         async with trio.open_nursery() as nursery:
             nursery.start_soon(write_records, self._to_write, self.stream)
             with suppress(*CLOSED):
                 while True:
-                    await pass_on([line for line in self._unread if not self._take(line, answer, nursery)])
+                    await pass_on(
+                        [line for line in self._unread if not (answer and self._take(line, answer, nursery))]
+                    )
                     if not (chunk := await self.stream.receive_some()):
                         break
                     self._unread = self._lines.feed(bytes(chunk))

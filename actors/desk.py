@@ -1,24 +1,34 @@
 """What each request means."""
 
+from pathlib import Path
 from typing import Any, assert_never
+
+import trio
 
 from ..domain import commands
 from ..domain.environment import Environment
 from ..domain.errors import Refusal
 from ..domain.groups import board_order
+from ..domain.live import Live
 from ..domain.lookup import find
+from ..persistence import search_index
+from ..pi import existing, preferences, session_file
+from ..pi.folders import agent_folder
 from ..protocol import messages
 from ..protocol.wire import to_json
-from . import review
+from . import adoption, review
 from .dispatcher import Dispatcher
 from .feed import Subscription
 from .roster import Roster
+
+in_thread = trio.to_thread.run_sync
+_MEMORY = "board/"
 
 
 class Desk:
     """One for each client."""
 
-    def __init__(self, roster: Roster, subscription: Subscription | None = None) -> None:
+    def __init__(self, roster: Roster, subscription: Subscription) -> None:
         self._roster = roster
         self._services = roster.services
         self._subscription = subscription
@@ -56,7 +66,29 @@ class Desk:
             case messages.Watch():
                 self._watch(request)
             case messages.ListModels():
-                return await self._services.preflight.models(self._sender(), request.cwd)
+                return await self._models(request.cwd)
+            case messages.Follow():
+                self._follow(request.session)
+            case messages.Search():
+                return await self._search(request.text)
+            case messages.Adopt():
+                return self._row(await adoption.adopt(roster, request, self._sender()))
+            case messages.ListAdoptable():
+                on_board = {session.session_file for session in roster.sessions.values()}
+                found = await in_thread(existing.recent, agent_folder(self._sender()), on_board)
+                return [
+                    {"file": e.file, "title": e.title, "cwd": e.cwd, "modified": e.modified} for e in found
+                ]
+            case messages.Import():
+                return await adoption.import_views(
+                    roster, Path(self._sender().cwd, request.folder), self._sender()
+                )
+            case messages.Remember():
+                await self._services.persister.save_records({f"{_MEMORY}{request.key}": request.value})
+                self._services.records[f"{_MEMORY}{request.key}"] = request.value
+            case messages.Recall():
+                records = self._services.records.items()
+                return {key.removeprefix(_MEMORY): value for key, value in records if key.startswith(_MEMORY)}
             case _:
                 assert_never(request)
         return None
@@ -69,8 +101,33 @@ class Desk:
             raise Refusal("The client's environment is unknown. Send `hello` first.")
         return self._environment
 
+    async def _models(self, cwd: str) -> Any:
+        folder = agent_folder(self._sender())
+        models = await self._services.preflight.models(self._sender(), cwd)
+        scoped = preferences.scoped_models(folder, cwd, models)
+        return {"default": preferences.default_model(folder, cwd), "scoped": scoped, "models": models}
+
+    async def _search(self, text: str) -> Any:
+        files = {session.id: session.session_file for session in self._roster.sessions.values()}
+        async with self._services.searching:
+            found = await in_thread(
+                search_index.search, self._services.address.root, files, session_file.searchable, text
+            )
+        return [
+            row | {"excerpt": excerpt}
+            for session_id, excerpt in found.items()
+            if (row := self._row(session_id))
+        ]
+
+    def _follow(self, wanted: str | None) -> None:
+        def stream() -> Live:
+            worker = self._services.workshop.by_session.get(session_id or "")
+            return worker.decoder.live if worker else Live()
+
+        session_id = wanted and find(self._roster.sessions, wanted).id
+        self._subscription.follow((session_id, stream) if session_id else None)
+
     def _watch(self, request: messages.Watch) -> None:
-        assert self._subscription
         if request.sessions is not None:
             self._subscription.watch(
                 [find(self._roster.sessions, each).id for each in request.sessions], only=True

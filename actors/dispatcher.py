@@ -48,7 +48,7 @@ class Dispatcher:
                     f"It starts from HEAD, without the uncommitted changes to {plural(len(left), 'file')} "
                     f"in {session.worktree.source}."
                 )
-            await self._enrol(session, commands.Send(task.id, task.prompt))
+            await self.enrol(session, commands.Send(task.id, task.prompt))
 
     async def fork(self, origin: Session, new_id: str, name: str | None, prompt: str | None) -> None:
         if not session_file.size(origin.session_file):
@@ -67,7 +67,7 @@ class Dispatcher:
                 session.audited_to = await in_thread(
                     session_file.fork, origin.session_file, session.session_file, session.cwd
                 )
-                await self._enrol(session, commands.Send(new_id, prompt) if prompt else events.Forked())
+                await self.enrol(session, commands.Send(new_id, prompt) if prompt else events.Prepare())
             finally:
                 if new_id not in self._roster.sessions:
                     Path(session.session_file).unlink(missing_ok=True)
@@ -113,7 +113,7 @@ class Dispatcher:
             session, checkout, holder, isolate=isolate, settings=services.settings, trees=services.trees
         )
 
-    async def _enrol(self, session: Session, first: Input) -> None:
+    async def enrol(self, session: Session, first: Input) -> None:
         services = self._services
         try:
             services.endpoints.repair()

@@ -2,12 +2,15 @@
 
 import itertools
 import json
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import trio
 
+from ..domain.live import Live
 from ..domain.row import Row
+from ..domain.session import State
 from ..protocol.wire import to_json
 
 # The first frame fills a screen quickly; later ones are larger.
@@ -23,6 +26,9 @@ class Subscription:
         self._stale: dict[str, None] = {}
         self._limit: int | None = None
         self._unannounced = 0
+        # The session whose stream this client follows, and how to read it.
+        self._followed: tuple[str, Callable[[], Live]] | None = None
+        self._stirred = False
         self.wake = trio.Event()
 
     def watch(self, initial: list[str], *, only: bool) -> None:
@@ -30,12 +36,25 @@ class Subscription:
         self._stale, self._limit, self._unannounced = dict.fromkeys(initial), _FIRST_PAGE, len(initial)
         self.wake.set()
 
+    def follow(self, followed: tuple[str, Callable[[], Live]] | None) -> None:
+        self._followed = followed
+        if followed:
+            self.stir(followed[0])
+
+    def stir(self, session_id: str) -> None:
+        if self._followed and self._followed[0] == session_id:
+            self._stirred = True
+            self.wake.set()
+
     def notice(self, session_id: str) -> None:
         if self._watching and (self._only is None or session_id in self._only):
             self._stale[session_id] = None
             self.wake.set()
 
     def next_frame(self) -> str | None:
+        if self._stirred and self._followed:
+            self._stirred = False
+            return json.dumps({"session": self._followed[0], "live": to_json(self._followed[1]())})
         if not self._stale and self._limit is None:
             return None
         rows, removed, size = [], [], 0
@@ -56,6 +75,8 @@ class Subscription:
 class Feed:
     def __init__(self) -> None:
         self.rows: dict[str, Row] = {}
+        # Of the rows that are not deleted.
+        self.counts: Counter[State] = Counter()
         self._encoded: dict[str, str] = {}
         self._subscriptions: set[Subscription] = set()
 
@@ -66,12 +87,23 @@ class Feed:
 
     def publish(self, row: Row) -> None:
         if self.rows.get(row.id) != row:
+            self._count(self.rows.get(row.id), -1)
+            self._count(row, 1)
             self.rows[row.id] = row
             self._changed(row.id)
 
     def remove(self, session_id: str) -> None:
-        del self.rows[session_id]
+        self._count(self.rows.pop(session_id), -1)
         self._changed(session_id)
+
+    def stir(self, session_id: str) -> None:
+        """Something happened in a session, even if its row looks the same."""
+        for subscription in self._subscriptions:
+            subscription.stir(session_id)
+
+    def _count(self, row: Row | None, change: int) -> None:
+        if row and not row.archived:
+            self.counts[row.state] += change
 
     def _changed(self, session_id: str) -> None:
         self._encoded.pop(session_id, None)

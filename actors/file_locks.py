@@ -35,7 +35,10 @@ class FileLocks:
         finally:
             os.close(descriptor)
 
-    async def spawn(self, lock: int, command: Sequence[str], **options: Any) -> trio.Process:
+    async def spawn(
+        self, lock: int, command: Sequence[str], env: dict[str, str], **options: Any
+    ) -> trio.Process:
+        options["env"] = env | {"AGENT_BOARD_LOCK": str(self._slot)}
         async with self._slot_free:
             os.dup2(lock, self._slot, inheritable=False)
             try:

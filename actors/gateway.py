@@ -14,10 +14,12 @@ from ..domain.errors import Refusal
 from ..pi.messages import parse, string
 from ..protocol.messages import HANDSHAKE_SECONDS, MAX_FRAME
 from ..protocol.wire import request_from
+from .attaching import serve_terminal
 from .calls import Calls
 from .channel import CLOSED, Channel
 from .desk import Desk
 from .feed import Subscription
+from .guests import Guest
 from .roster import Roster
 
 log = logging.getLogger(__name__)
@@ -61,6 +63,12 @@ class Gateway:
             hello = await channel.hello()
         if worker := self._roster.services.workshop.workers.get(string(hello.get("worker"))):
             await worker.serve_bridge(channel, Calls(self._roster).answer)
+            return
+        await self._roster.recovered.wait()
+        if hello.get("type") == "terminal":
+            await serve_terminal(self._roster, channel, hello)
+        elif hello.get("type") == "guest":
+            await Guest(self._roster, channel, hello).serve()
 
 
 class _Client:

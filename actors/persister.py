@@ -2,6 +2,7 @@
 
 import logging
 import sqlite3
+from typing import Any
 
 import trio
 from attrs import Factory, define
@@ -20,6 +21,8 @@ _RETRY = 2.0
 @define
 class _Batch:
     changes: dict[str, Session | None] = Factory(dict)
+    # Every record is waited for.
+    records: dict[str, Any] = Factory(dict)
     awaited: set[str] = Factory(set)
     opened: trio.Event = Factory(trio.Event)
     urgent: trio.Event = Factory(trio.Event)
@@ -50,6 +53,10 @@ class Persister:
     async def delete(self, session_id: str) -> None:
         await self._commit({session_id: None})
 
+    async def save_records(self, records: dict[str, Any]) -> None:
+        self._batch.records.update(records)
+        await self._commit({})
+
     async def flush(self) -> None:
         await self._commit({})
 
@@ -73,7 +80,7 @@ class Persister:
                 await batch.urgent.wait()
             self._batch = _Batch()
             try:
-                await trio.to_thread.run_sync(self._store.write, batch.changes)
+                await trio.to_thread.run_sync(self._store.write, batch.changes, batch.records)
             except sqlite3.Error as error:
                 if not self._failing:
                     log.error("The store can't be written: %s", error)

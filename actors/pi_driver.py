@@ -12,9 +12,12 @@ from ..domain.errors import Refusal
 from ..domain.events import Event
 from ..domain.session import Session
 from ..pi import rpc, session_file
-from ..pi.launch import worker_command
+from ..pi.launch import bridge_features, worker_command
 from ..pi.messages import Record
 from . import processes
+from .direct import DirectWorker
+from .headless import HeadlessWorker
+from .hosted import HostedWorker
 from .jobs import Jobs
 from .services import Services
 from .worker import Plan, Worker
@@ -23,17 +26,19 @@ from .worker import Plan, Worker
 _WRITE_DELAYS = (0.002, 0.01, 0.05, 0.25, 1.0, 2.0, 4.0)
 
 
-def plan_for(session: Session, environment: Environment, services: Services) -> Plan:
+def plan_for(session: Session, environment: Environment, services: Services, *, hosted: bool) -> Plan:
     if not Path(session.cwd).is_dir():
         raise Refusal(f"The directory {session.cwd} is gone. Restore it, then resume.")
     if session.audited_to and not session_file.size(session.session_file):
         # Pi would start an empty conversation without a word.
         raise Refusal(f"The session file {session.session_file} is gone. Restore it, or start a new session.")
-    command = tuple(worker_command(session, environment))
+    command = tuple(worker_command(session, environment, hosted=hosted))
+    variables = services.variables(session, environment)
+    variables["AGENT_BOARD_FEATURES"] = bridge_features(session, environment, hosted=hosted)
     return Plan(
         command,
         session.cwd,
-        services.variables(session, environment),
+        variables,
         environment.umask,
         session.session_file,
         session.id,
@@ -55,14 +60,38 @@ class PiDriver:
 
     def spawn(self, session: Session, environment: Environment) -> Event | None:
         try:
-            plan = plan_for(session, environment, self._services)
+            self.worker = self._new_worker(session, environment)
         except Refusal as refusal:
             return events.Died(str(refusal), hopeless=True)
         self._services.endpoints.repair()
-        self.worker = Worker(plan, self._services.workshop)
+        self._services.workshop.by_session[session.id] = self.worker
+        if self.worker.hosted:
+            self.send(rpc.restore_draft(session.editor_text))
         self._nursery.start_soon(self.worker.run)
         self._nursery.start_soon(self._relay, self.worker)
         return None
+
+    def _new_worker(self, session: Session, environment: Environment) -> Worker:
+        services = self._services
+        viewer = services.viewers.get(session.id) if session.attached else None
+        wanted = (
+            session.start_hosted
+            or services.settings.worker == "hosted"
+            or environment.option("FORCE_PTY") == "1"
+        )
+        hosted = session.attached or (wanted and environment.option("DISABLE_PTY") != "1")
+        if viewer:
+            environment = viewer.adapt(environment)
+        plan = plan_for(session, environment, services, hosted=hosted)
+        if viewer and viewer.direct:
+            return DirectWorker(plan, services.workshop, viewer)
+        return (HostedWorker if hosted else HeadlessWorker)(plan, services.workshop)
+
+    def summarize(self, effect: effects.Summarize) -> None:
+        if self.worker:
+            chosen = Environment(self.worker.plan.variables).option("SUMMARY_MODEL")
+            if (model := chosen or self._services.settings.summary_model) != "off":
+                self.send(rpc.summarize(effect, model))
 
     async def _relay(self, worker: Worker) -> None:
         async for event in worker.events:
@@ -71,6 +100,7 @@ class PiDriver:
     async def end(self, session: Session, jobs: Jobs, *, sweep: bool) -> list[Event]:
         mark, locks = self._services.mark(session), self._services.workshop.locks
         worker, self.worker = self.worker, None
+        self._services.workshop.by_session.pop(session.id, None)
         # Once Pi is gone, a child with no mark can't be traced to it.
         known = await processes.find(mark) if sweep else set()
         jobs.cancel()

@@ -35,7 +35,10 @@ def marked(mark: str) -> set[psutil.Process]:
     unvisited = list(found)
     while unvisited:
         process = unvisited.pop()
-        kin = {*children[process.pid], *peers.pop(session_of[process], ())} - found
+        leader = session_of[process]
+        # A Unix session that someone else leads, such as the user's shell, is not the session's own.
+        own = leader == process.pid or not psutil.pid_exists(leader)
+        kin = {*children[process.pid], *(peers.pop(leader, ()) if own else ())} - found
         found |= kin
         unvisited += kin
     return {process for process in _living(found) if process.pid != os.getpid()}

@@ -9,6 +9,7 @@ from ..domain import commands, events
 from ..domain.environment import Environment
 from ..domain.errors import Refusal
 from ..domain.session import Session
+from ..persistence import search_index
 from ..workspace import checkouts, landing, worktrees
 from ..workspace.runner import Git, GitFailed
 from .roster import Roster
@@ -97,6 +98,8 @@ async def purge(roster: Roster, session: Session, environment: Environment, *, f
         Path(session.session_file).unlink(missing_ok=True)
     services.workshop.locks.forget(session.session_file)
     services.environments.forget(session.id)
+    async with services.searching:
+        search_index.forget(services.address.root)
 
 
 def _sharers(roster: Roster, session: Session) -> list[Session]:

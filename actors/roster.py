@@ -9,6 +9,7 @@ import trio
 from ..domain import admission, events
 from ..domain.environment import Environment
 from ..domain.errors import Refusal
+from ..domain.groups import is_news
 from ..domain.lifecycle import Input
 from ..domain.neighbours import Neighbours
 from ..domain.row import row_of
@@ -33,6 +34,8 @@ class Roster:
         self._changed = trio.Event()
         self._reconsider = trio.Event()
         self._merging: set[str] = set()
+        # The session files that the user's own Pis have open.
+        self.guest_files: dict[object, str] = {}
         self._neighbours = Neighbours()
         for session in self.sessions.values():
             self._neighbours.update(session.id, session)
@@ -134,7 +137,9 @@ class Roster:
     def _verdicts(self, active: dict[str, Session]) -> dict[str, str | None]:
         if self.services.closing:
             return {}
-        return admission.verdicts(active.values(), self.sessions, self._merging, self.services.settings)
+        reserved = dict.fromkeys(self._merging, "Waiting for a merge in its checkout")
+        reserved |= dict.fromkeys(self.guest_files.values(), "Waiting for another Pi to close this session")
+        return admission.verdicts(active.values(), self.sessions, reserved, self.services.settings)
 
     # For the actors.
 
@@ -147,16 +152,22 @@ class Roster:
             self.active[session.id] = session
         if (
             before is None
-            or (before.state, before.ending) != (session.state, session.ending)
+            or (before.state, before.ending, before.attached)
+            != (session.state, session.ending, session.attached)
             or not session.active
         ):
             self.reconsider()
 
     def publish(self, session: Session) -> None:
         before = self.sessions.get(session.id)
+        services, shown = self.services, self.services.feed.rows.get(session.id)
         self.sessions[session.id] = session
         self._show([session.id, *self._neighbours.update(session.id, session)])
-        row = self.services.feed.rows[session.id]
+        row = services.feed.rows[session.id]
+        services.feed.stir(session.id)
+        if services.settings.notify and is_news(shown, row):
+            environment = services.environments.get(session.id) or services.environment
+            services.notifier.notify(services.settings.notify, row, environment)
         if before and (before.state, before.archived) != (session.state, session.archived):
             self.reconsider()
         if before is None or before.state is not session.state:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import trio
 from attrs import Factory, define
@@ -13,8 +14,10 @@ from ..persistence.environments import Environments
 from ..protocol.address import Address
 from .endpoints import Endpoints
 from .feed import Feed
+from .notifier import Notifier
 from .persister import Persister
 from .preflight import Preflight
+from .viewer import Viewer
 from .worker import Workshop
 
 
@@ -28,9 +31,14 @@ class Services:
     persister: Persister
     environments: Environments
     workshop: Workshop
+    notifier: Notifier
     warnings: list[str]
+    # What is stored beside the sessions, by key.
+    records: dict[str, Any]
     feed: Feed = Factory(Feed)
     preflight: Preflight = Factory(Preflight)
+    viewers: dict[str, Viewer] = Factory(dict)
+    searching: trio.Lock = Factory(trio.Lock)
     placing: trio.Lock = Factory(trio.Lock)
     # Git does not expect two commands to add worktrees or merge at once.
     repo_locks: dict[str, trio.Lock] = Factory(lambda: defaultdict(trio.Lock))

@@ -12,7 +12,7 @@ from attrs import Factory, define
 
 from ..domain import commands, effects, events
 from ..domain.environment import Environment
-from ..domain.errors import Refusal
+from ..domain.errors import Refusal, first_leaf
 from ..domain.events import Event
 from ..domain.lifecycle import Input, transition
 from ..domain.session import Session, State, Usage
@@ -60,7 +60,7 @@ class SessionActor:
         self.mailbox, self._letters = trio.open_memory_channel[Letter](64)
         self._begun = False
         self._slept = 0.0
-        # From the latest reply, in case the session's own environment is gone.
+        # From the latest command, in case the session's own environment is gone.
         self._offered: Environment | None = None
 
     async def run(self) -> None:
@@ -74,11 +74,9 @@ class SessionActor:
                 return
             except Exception as error:
                 log.exception("%s: the session's actor crashed", self.session.id)
-                await self._fail(error)
+                await self._fail(first_leaf(error))
 
     async def _fail(self, error: BaseException) -> None:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
         self._driver.worker = None
         try:
             await self._apply(events.Crashed(f"{type(error).__name__}: {error}"))
@@ -94,7 +92,7 @@ class SessionActor:
             letter = await self._next_letter()
             try:
                 if letter.origin in (None, self._driver.worker, self._jobs):
-                    self._adopt_environment(letter)
+                    self._offered = letter.sender or self._offered
                     await self._apply(letter.content)
             except Refusal as refusal:
                 letter.refusal = refusal
@@ -127,9 +125,9 @@ class SessionActor:
             session, more = transition(session, events.Admission(self._roster.waiting_for(session)), context)
             todo += more
         self._roster.track(session)
-        if isinstance(content, commands.Command | events.Forked):
+        if isinstance(content, commands.Command | events.Prepare | events.Adopted | events.HandedOver):
             await self._keep(session, content)
-        elif isinstance(content, events.Ended | events.Prepared) or (
+        elif isinstance(content, events.Ended | events.Prepared | events.Switched | events.Drafted) or (
             session.state.settled and session.state is not before.state
         ):
             # What a person may act on, such as a question, is on disk before it is shown.
@@ -180,7 +178,9 @@ class SessionActor:
             case effects.SendAnswer():
                 driver.send(rpc.answer(effect.dialog))
             case effects.Pause():
-                driver.send(rpc.PAUSE)
+                driver.send(rpc.pause(eager=effect.eager))
+            case effects.Summarize():
+                driver.summarize(effect)
             case effects.Prepare():
                 self._jobs.start(GitDriver(self.session, await self._environment(), self._services).prepare)
             case effects.RunCheck():
@@ -199,12 +199,6 @@ class SessionActor:
         services = self._services
         environment = services.environments.get(self.session.id) or self._offered or services.environment
         return GitDriver(self.session, environment, services)
-
-    def _adopt_environment(self, letter: Letter) -> None:
-        if letter.sender and isinstance(
-            letter.content, commands.Send | commands.Answer | commands.Resume | commands.Merge
-        ):
-            self._offered = letter.sender
 
     async def _environment(self) -> Environment:
         services = self._services

@@ -22,6 +22,7 @@ from .endpoints import Endpoints
 from .file_locks import FileLocks
 from .gateway import Gateway
 from .log_file import open_log
+from .notifier import Notifier
 from .persister import Persister
 from .roster import Roster
 from .services import Services
@@ -50,7 +51,7 @@ def supervise(address: Address, *, on_demand: bool, listening: Callable[[], None
                 open_log(address.log_file, echo=not on_demand)
                 supervisor = _Supervisor(address, claim, on_demand)
                 farewell = trio.run(supervisor.run, locks, settings, store, stored, warnings, listening)
-            claim.record(farewell)
+            claim.record(farewell=farewell, listening=False)
             return farewell
     except OSError as error:
         raise Refusal(f"The supervisor can't start: {error}. Check AGENT_BOARD_ROOT and the disk.") from None
@@ -89,7 +90,9 @@ class _Supervisor:
                     Persister(store),
                     Environments(self._claim.runtime),
                     Workshop(locks, endpoints.bridge),
+                    Notifier(nursery),
                     warnings,
+                    store.load_records(),
                 )
                 roster = Roster(stored, services, nursery)
                 gateway = Gateway(roster, nursery)
@@ -104,6 +107,7 @@ class _Supervisor:
                 log.info("Supervising %s", self._address.root)
                 listening()
                 await roster.recover()
+                nursery.start_soon(self._record_work, roster)
                 await self._leaving.wait()
                 await self._wind_down(roster)
                 nursery.cancel_scope.cancel()
@@ -120,6 +124,16 @@ class _Supervisor:
             elif not self._leaving.is_set():
                 self._farewell = "restart"
             self._leaving.set()
+
+    async def _record_work(self, roster: Roster) -> None:
+        """So that Pi can tell, with no supervisor to ask, whether one is needed."""
+
+        def unfinished() -> bool:
+            return any(not session.state.settled for session in roster.active.values())
+
+        while True:
+            self._claim.record(unfinished=(recorded := unfinished()), listening=True)
+            await roster.until(lambda: unfinished() != recorded)
 
     async def _leave_when_idle(self, roster: Roster, gateway: Gateway) -> None:
         def needed() -> bool:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from ..protocol.blocking import Client
 
 Json = dict[str, Any]
+# -P keeps the working directory, a user's project, off the import path.
+THIS_COMMAND = [sys.executable, "-P", "-m", "agent_board"]
 
 
 def address() -> Address:

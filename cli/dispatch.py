@@ -32,6 +32,7 @@ from .waiting import wait_for
 @click.option("--check", metavar="CMD", help="Run this when it finishes; a failure goes back to it.")
 @click.option("--trust", is_flag=True, help="Use the project's set-up script and agents without asking.")
 @click.option("--wait", is_flag=True, help="Wait until it settles, and exit as `wait` does.")
+@click.option("--attach", is_flag=True, help="Open it in Pi at once.")
 def run(
     prompt: tuple[str, ...],
     cwd: str,
@@ -41,9 +42,14 @@ def run(
     worktree: bool | None,
     trust: bool,
     wait: bool,
+    attach: bool,
     **launch: Any,
 ) -> None:
     """Start a session and print its id."""
+    if attach:
+        from .board import attach_to, require_terminal
+
+        require_terminal()
     task = Task(
         new_id(),
         limits.checked_text(text_from(prompt), "prompt"),
@@ -53,11 +59,14 @@ def run(
         Launch(tools=None if tools is None else tuple(tools.replace(",", " ").split()), **launch),
         worktree,
         trust,
+        hosted=attach,
     )
     row = client().ask(Dispatch(task))
     say(row["id"])
     for note in row["notes"]:
         say(note, err=True)
+    if attach:
+        attach_to(row, "after_step")
     if wait:
         sys.exit(wait_for((row["id"],), quiet=True))
 

@@ -10,8 +10,8 @@ from datetime import datetime
 import click
 
 from ..domain.text import age, dollars, one_line, plural
-from ..protocol.messages import Watch
-from .common import Json, client, json_option, say, say_json, session_argument, shown
+from ..protocol.messages import Search, Watch
+from .common import Json, client, json_option, say, say_json, session_argument, shown, text_from
 
 
 @click.command("list")
@@ -42,10 +42,10 @@ def list_sessions(terms: tuple[str, ...], archived: bool, as_json: bool) -> None
         )
 
 
-def _table(rows: list[Json]) -> None:
+def _table(rows: list[Json], last: str = "SUMMARY") -> None:
     from wcwidth import ljust, wcswidth
 
-    table = [("ID", "STATE", "NAME", "PROJECT", "ACTIVE", "SUMMARY")]
+    table = [("ID", "STATE", "NAME", "PROJECT", "ACTIVE", last)]
     for row in rows:
         seconds = time.time() - datetime.fromisoformat(row["updated_at"]).timestamp()
         state = row["state"] + (" (deleted)" if row["archived"] else "")
@@ -115,3 +115,17 @@ def events() -> None:
         for frame in client().watch(Watch()):
             for row in (*frame["rows"], *({"id": each, "purged": True} for each in frame["removed"])):
                 click.echo(json.dumps(row))
+
+
+@click.command()
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@json_option
+def search(words: tuple[str, ...], as_json: bool) -> None:
+    """Search the text of all transcripts."""
+    rows = client().ask(Search(text_from(words)))
+    if as_json:
+        say_json(rows)
+    elif rows:
+        _table([row | {"summary": row["excerpt"]} for row in rows], last="MATCH")
+    else:
+        say("No transcript matches.", err=True)

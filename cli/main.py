@@ -11,11 +11,24 @@ from ..domain.text import one_line
 
 # Each verb's module, by the heading that it has in --help.
 _VERBS = {
-    "Dispatch and answer": {"run": "dispatch", "reply": "dispatch", "answer": "dispatch", "wait": "waiting"},
-    "Look": {"list": "look", "show": "look", "logs": "logs", "events": "look"},
+    "Dispatch and answer": {
+        "run": "dispatch",
+        "reply": "dispatch",
+        "answer": "dispatch",
+        "wait": "waiting",
+        "attach": "board",
+    },
+    "Look": {"list": "look", "show": "look", "logs": "logs", "events": "look", "search": "look"},
     "Review": dict.fromkeys(("diff", "merge", "fork"), "review"),
     "Manage": dict.fromkeys(("stop", "resume", "done", "rename", "pin", "unpin", "rm", "restore"), "manage"),
-    "Set up": {"supervisor": "supervisor", "doctor": "doctor", "demo": "setup", "completions": "setup"},
+    "Move in": {"adopt": "moving_in", "import": "moving_in"},
+    "Set up": {
+        "install-extension": "setup",
+        "supervisor": "supervisor",
+        "doctor": "doctor",
+        "demo": "setup",
+        "completions": "setup",
+    },
 }
 _MODULES = {verb: module for verbs in _VERBS.values() for verb, module in verbs.items()}
 

@@ -2,6 +2,9 @@
 
 import click
 
+from ..protocol.address import this_environment
+from .common import THIS_COMMAND, say
+
 
 @click.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
@@ -25,5 +28,19 @@ def demo() -> None:
     from .board import open_board, require_terminal
 
     require_terminal()
+    say("Setting up the demo…", err=True)
     with staged():
         open_board(label="DEMO · scripted model")
+
+
+@click.command("install-extension")
+@click.option("--remove", is_flag=True, help="Take it out again.")
+def install_extension(remove: bool) -> None:
+    """Add /agent-board, /bg and the dock to your own Pi."""
+    from ..pi import package
+
+    if remove:
+        say("Removed from Pi." if package.remove(this_environment()) else "It was not installed.")
+    else:
+        package.install(this_environment(), THIS_COMMAND)
+        say("Installed. Start pi, or /reload in it, and try /agent-board.")

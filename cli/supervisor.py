@@ -14,9 +14,9 @@ import click
 from ..domain.errors import Refusal
 from ..protocol.address import Address
 from ..protocol.starter import RESTART, open_socket, send_signal
-from .common import address, json_option, say, say_json
+from .common import THIS_COMMAND, address, json_option, say, say_json
 
-_COMMAND = [sys.executable, "-P", "-m", "agent_board", "--no-ui"]
+_COMMAND = [*THIS_COMMAND, "--no-ui"]
 # Longer than the supervisor's wait for running tools.
 _PATIENCE = 60
 # What a service needs to find Pi and the store. Keys are left out on purpose.
@@ -58,6 +58,13 @@ def status(as_json: bool) -> None:
 
 
 @supervisor.command()
+def start() -> None:
+    """Start it in the background, unless it runs already."""
+    open_socket(address()).close()
+    say(f"Running as pid {address().pid()}.")
+
+
+@supervisor.command()
 def stop() -> None:
     """Stop it. Interrupted sessions resume when it next starts."""
     import psutil
@@ -83,8 +90,7 @@ def restart() -> None:
         # One in the foreground starts itself again.
         if where.foreground:
             _wait(where, lambda: where.started != before)
-    open_socket(where).close()
-    say(f"Running as pid {where.pid()}.")
+    click.get_current_context().invoke(start)
 
 
 def _wait(where: Address, condition: Callable[[], bool]) -> None:

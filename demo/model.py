@@ -18,7 +18,7 @@ from ..pi.messages import Record, text_of
 
 # What every response is said to use, at the prices below: $0.0045.
 TOKENS_IN, TOKENS_OUT = 1000, 100
-_PRICES = {"main": (3, 15), "mini": (0.1, 0.4)}
+_PRICES = {"large": (3, 15), "mini": (0.1, 0.4)}
 
 
 @frozen
@@ -104,7 +104,7 @@ class ScriptedModel:
             json.dumps({"providers": {"scripted": provider | {"models": models}}})
         )
         (agent_folder / "settings.json").write_text(
-            json.dumps({"defaultProvider": "scripted", "defaultModel": "main"})
+            json.dumps({"defaultProvider": "scripted", "defaultModel": "large"})
         )
 
 

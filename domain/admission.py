@@ -7,9 +7,15 @@ from .session import Session, State
 
 
 def verdicts(
-    active: Collection[Session], sessions: Mapping[str, Session], merging: Collection[str], settings: Settings
+    active: Collection[Session],
+    sessions: Mapping[str, Session],
+    reserved: Mapping[str, str],
+    settings: Settings,
 ) -> dict[str, str | None]:
-    """For each queued session, what it waits for; None lets it run. The oldest goes first."""
+    """For each queued session, what it waits for; None lets it run. The oldest goes first.
+
+    `reserved` has the checkouts and session files that are in use outside any run, each with the reason.
+    """
     running = sum(session.state is State.WORKING for session in active)
     writers = {s.checkout: s for s in active if s.state is not State.QUEUED and s.is_writing}
     # One that was interrupted comes first: the checkout holds its half-done work.
@@ -22,8 +28,7 @@ def verdicts(
         reason = _before_first_commit(session, sessions)
         if not reason and writes and (other := writers.get(session.checkout)):
             reason = f"Waiting for {other.id} ({other.name}), which is writing in the same checkout"
-        if not reason and session.checkout in merging:
-            reason = "Waiting for a merge in its checkout"
+        reason = reason or reserved.get(session.checkout or "") or reserved.get(session.session_file)
         if not reason and running >= settings.max_running and _needs_slot(session):
             reason = f"Waiting for a free slot (max_running is {settings.max_running})"
         result[session.id] = reason
@@ -52,6 +57,10 @@ def _before_first_commit(session: Session, sessions: Mapping[str, Session]) -> s
 
 
 def surplus_workers(active: Collection[Session]) -> list[str]:
-    warm = [session for session in active if session.worker and not session.run and not session.ending]
+    warm = [
+        session
+        for session in active
+        if session.worker and not session.run and not session.ending and not session.attached
+    ]
     warm.sort(key=lambda session: session.updated_at, reverse=True)
     return [session.id for session in warm[WARM_WORKERS:]]

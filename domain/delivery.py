@@ -1,6 +1,6 @@
 """The outbox: one reply in flight, and it leaves only once the session file has it."""
 
-from . import events
+from . import events, summaries
 from .effects import ClearQueue, Confirm, Deliver, Locate
 from .policy import RETRY_DELAY
 from .session import Flight, Reply, Session
@@ -56,6 +56,10 @@ def user_message(step: Step, _: events.UserMessage) -> None:
 def confirmed(step: Step, event: events.Confirmed) -> None:
     session = step.session
     if event.recorded:
+        summaries.outdate(session)
+        for reply in session.outbox:
+            if session.flight and reply.id == session.flight.reply_id:
+                summaries.note(session, f"User: {reply.text[:600]}")
         land(session)
         if session.run:
             session.run.begun, session.run.checked, session.run.last = True, False, None

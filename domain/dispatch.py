@@ -28,13 +28,19 @@ class Task:
     worktree: bool | None = None
     # The user vouches for the project's own files.
     trust: bool = False
+    # Someone is about to attach, so its first Pi should be an interactive one.
+    hosted: bool = False
+
+
+def check_id(session_id: str) -> None:
+    if not re.fullmatch(r"[0-9a-f]{8}", session_id):
+        raise Refusal("A session id is eight hexadecimal digits. Send a random one.")
 
 
 def check(task: Task) -> None:
     limits.checked_text(task.prompt, "prompt")
+    check_id(task.id)
     launch = task.launch
-    if not re.fullmatch(r"[0-9a-f]{8}", task.id):
-        raise Refusal("A session id is eight hexadecimal digits. Send a random one.")
     if launch.model is not None and not re.fullmatch(r"[^-\s\0][^\0]*", launch.model):
         raise Refusal(f"“{one_line(launch.model)}” is not a model. See `pi --list-models`.")
     if launch.thinking not in (None, *THINKING_LEVELS):
@@ -61,7 +67,9 @@ def new_session(task: Task, session_file: str, now: float) -> Session:
         created_at=now,
         updated_at=now,
         launch=task.launch,
+        start_hosted=task.hosted,
         approved=task.trust or None,
+        brief=one_line(task.prompt, 600),
         refs=references(task.prompt),
         tags=tuple(dict.fromkeys(limits.checked_name(tag, "tag") for tag in task.tags)),
     )

@@ -53,7 +53,20 @@ class WriteName:
 
 @frozen
 class Pause:
-    """Have Pi stop as soon as no tool would be cut off → Settled."""
+    """Have Pi stop once its current step is recorded → Settled."""
+
+    # Or at once, if it is only waiting for the model.
+    eager: bool
+
+
+@frozen
+class Summarize:
+    """→ Summarized, unless summaries are off."""
+
+    kind: str
+    ticket: int
+    instructions: str
+    text: str
 
 
 @frozen
@@ -86,5 +99,5 @@ class RemoveWorktree:
 
 Effect = (
     Spawn | End | Locate | Deliver | Confirm | ClearQueue | SendAnswer | WriteName | Pause
-    | Prepare | Measure | RunCheck | Land | RemoveWorktree
+    | Prepare | Measure | RunCheck | Land | RemoveWorktree | Summarize
 )  # fmt: skip

@@ -13,6 +13,7 @@ from .session import Dialog, Response, Usage
 @frozen
 class Spawned:
     pid: int
+    hosted: bool = False
 
 
 @frozen
@@ -112,6 +113,47 @@ class DialogClosed:
 
 @frozen
 class Settled:
+    # The person attached pressed Esc.
+    interrupted: bool = False
+
+
+@frozen
+class Summarized:
+    kind: str
+    ticket: int
+    text: str
+    usage: Usage
+
+
+@frozen
+class Renamed:
+    name: str | None
+
+
+@frozen
+class ModelChanged:
+    model: str | None
+
+
+@frozen
+class Drafted:
+    text: str
+
+
+@frozen
+class Switched:
+    """A hosted Pi has moved to another session file."""
+
+    file: str
+    session_id: str
+    name: str | None
+    created: bool
+    size: int
+    last_text: str | None
+
+
+@frozen
+class Quit:
     pass
 
 
@@ -199,7 +241,27 @@ class WorktreeKept:
 
 
 @frozen
-class Forked:
+class Prepare:
+    """Make the worktree ready, with nothing for the model to do."""
+
+
+@frozen
+class Adopted:
+    pass
+
+
+@frozen
+class HandedOver:
+    """The user's own Pi stopped between steps, for the board to carry on."""
+
+
+@frozen
+class Attached:
+    interrupt: bool
+
+
+@frozen
+class Detached:
     pass
 
 
@@ -258,6 +320,7 @@ Event = (
     Spawned | Ready | TrustKnown | Prompted | PromptRejected | RunStarted | UserMessage | Streamed
     | Responded | Spent | ToolStarted | ToolEnded | TurnEnded | Retrying | Compacting | DialogOpened
     | DialogClosed | Settled | Died | Located | Confirmed | Ended | Admission | Tick | Reap | Noted
-    | Unsaved | Drain | Suspend | Recover | Crashed | Forked | ApprovalNeeded | Prepared | NotPrepared
-    | Measured | Checked | Conflicted | Landed | WorktreeKept
+    | Unsaved | Drain | Suspend | Recover | Crashed | Prepare | ApprovalNeeded | Prepared | NotPrepared
+    | Measured | Checked | Conflicted | Landed | WorktreeKept | Summarized | Renamed | ModelChanged
+    | Drafted | Switched | Quit | Adopted | HandedOver | Attached | Detached
 )  # fmt: skip

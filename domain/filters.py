@@ -17,7 +17,7 @@ _TWO_WORDS = re.compile(r"\b(s:(?:needs|in)) (input|progress)\b", re.I)
 
 
 def looks_like_filter(text: str) -> bool:
-    return bool(_PREFIXED.match(text)) and "\n" not in text
+    return bool((found := _PREFIXED.match(text)) and not found[2].startswith(" ") and "\n" not in text)
 
 
 def parse_filter(text: str) -> Filter:

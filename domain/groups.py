@@ -26,3 +26,12 @@ def board_order(row: Row) -> tuple[int, str, str]:
     """Newest first within a group, by creation, so that activity moves no row. A queue shows its order."""
     group = group_of(row)
     return _RANK[group], row.created_at if group == "Queued" else row.created_at.translate(_COUNTDOWN), row.id
+
+
+def is_news(before: Row | None, after: Row) -> bool:
+    """It has just come to need input, failed or finished, and nobody is there to see it."""
+    if before is None or after.attached or after.archived:
+        return False
+    if after.state is State.NEEDS_INPUT:
+        return (before.state, before.dialog) != (after.state, after.dialog)
+    return after.state.settled and after.state is not State.STOPPED and not before.state.settled

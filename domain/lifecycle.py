@@ -13,7 +13,7 @@ from typing import Any
 
 from attrs import evolve
 
-from . import commands, delivery, events, progress, recovery, requests, watchdog, work
+from . import attachment, commands, delivery, events, progress, recovery, requests, summaries, watchdog, work
 from .effects import Effect, SendAnswer, Spawn, WriteName
 from .questions import closing_question
 from .session import Response, Run, Session, State, Worker
@@ -69,7 +69,7 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.Recover: recovery.recover,
     events.Crashed: recovery.crashed,
     commands.Merge: work.merge,
-    events.Forked: requests.forked,
+    events.Prepare: requests.prepare,
     events.ApprovalNeeded: work.approval_needed,
     events.Prepared: work.prepared,
     events.NotPrepared: work.not_prepared,
@@ -78,6 +78,16 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.Conflicted: work.conflicted,
     events.Landed: work.landed,
     events.WorktreeKept: work.kept,
+    events.Summarized: summaries.summarized,
+    events.Adopted: requests.adopted,
+    events.HandedOver: recovery.handed_over,
+    events.Attached: attachment.attached,
+    events.Detached: attachment.detached,
+    events.Quit: attachment.quit_pi,
+    events.Drafted: attachment.drafted,
+    events.Renamed: attachment.renamed,
+    events.ModelChanged: attachment.model_changed,
+    events.Switched: attachment.switched,
     events.Tick: watchdog.tick,
 }
 
@@ -90,7 +100,14 @@ def transition(session: Session, event: Input, context: Context) -> tuple[Sessio
     _HANDLERS[type(event)](step, event)
     _derive_state(step.session)
     if not step.session.ending:
+        attachment.advance(step)
+    if not step.session.ending:
         _advance(step)
+    # Marking it done changes nothing that a summary says.
+    if step.session.state not in (session.state, State.COMPLETED):
+        summaries.outdate(step.session)
+    if not step.session.ending:
+        summaries.request(step)
     return step.session, step.effects
 
 
@@ -109,6 +126,8 @@ def _advance(step: Step) -> None:
     if session.name != session.name_in_file and (worker.ready if worker else session.audited_to):
         session.name_in_file = session.name
         step.effects.append(WriteName())
+        if worker:
+            worker.names = (*worker.names, session.name)[-3:]
     if step.context.closing and worker and not worker.busy and not (run and run.job) and not session.flight:
         step.end(sweep=False)
     if run is None or session.state is not State.WORKING or run.not_before or step.context.closing:

@@ -19,6 +19,7 @@ RETRY_DELAY = 1.0
 CHECK_RETRIES = 2
 # Counting changes runs git, so a busy session is counted no more often than this.
 MEASURE_INTERVAL = 2.0
+SUMMARY_INTERVAL = 15.0
 
 
 @frozen

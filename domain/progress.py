@@ -1,6 +1,7 @@
 """Transitions for what a living Pi reports."""
 
-from . import delivery, events
+from . import delivery, events, summaries
+from .policy import SUMMARY_INTERVAL
 from .session import Run, Worker
 from .step import Step
 from .text import one_line
@@ -25,7 +26,9 @@ def _running(step: Step) -> Run:
 
 
 def spawned(step: Step, event: events.Spawned) -> None:
-    _heard(step).pid = event.pid
+    worker = _heard(step)
+    worker.pid, worker.hosted = event.pid, event.hosted
+    step.session.start_hosted = False
 
 
 def ready(step: Step, event: events.Ready) -> None:
@@ -52,7 +55,13 @@ def noted(step: Step, event: events.Noted) -> None:
 def run_started(step: Step, _: events.RunStarted) -> None:
     worker = _heard(step)
     worker.busy, worker.retry_until = True, 0.0
-    _running(step).status = "Thinking…"
+    # Whoever is attached has answered an old question in their own way.
+    step.session.dialogs = tuple(dialog for dialog in step.session.dialogs if not dialog.orphaned)
+    run = _running(step)
+    run.status, run.checked = "Thinking…", False
+    run.begun = run.begun or step.session.flight is None
+    if worker.summary_after < step.context.awake:
+        worker.summary_after = step.context.awake + SUMMARY_INTERVAL
 
 
 def streamed(step: Step, event: events.Streamed) -> None:
@@ -66,6 +75,7 @@ def responded(step: Step, event: events.Responded) -> None:
     streamed(step, events.Streamed(event.response.text))
     if run := step.session.run:
         run.last = event.response
+    summaries.note(step.session, event.response.text and f"Agent: {event.response.text}")
     spent(step, events.Spent(event.response.usage))
 
 
@@ -81,6 +91,7 @@ def spent(step: Step, event: events.Spent) -> None:
 
 def tool_started(step: Step, event: events.ToolStarted) -> None:
     _heard(step).tools += ((event.call_id, event.description),)
+    summaries.note(step.session, f"Tool: {event.description}")
     step.touch()
 
 
@@ -108,6 +119,9 @@ def compacting(step: Step, event: events.Compacting) -> None:
 
 
 def dialog_opened(step: Step, event: events.DialogOpened) -> None:
+    # A menu that the person attached has opened is no work of the session's.
+    if event.dialog.kind == "attach" and step.session.attached and not step.session.run:
+        return
     step.begin_run()
     step.session.dialogs += (event.dialog,)
     step.session.unread = True
@@ -125,10 +139,12 @@ def dialog_closed(step: Step, event: events.DialogClosed) -> None:
         _running(step)
 
 
-def settled(step: Step, _: events.Settled) -> None:
+def settled(step: Step, event: events.Settled) -> None:
     worker = _heard(step)
     worker.busy, worker.compacting, worker.tools = False, False, ()
     if worker.pausing:
         step.end(sweep=False)
-    else:
-        delivery.run_settled(step)
+        return
+    delivery.run_settled(step)
+    if event.interrupted and step.session.run:
+        step.halt("Interrupted in Pi")

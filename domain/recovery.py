@@ -4,7 +4,7 @@ from attrs import evolve
 
 from . import delivery, events, policy
 from .effects import Pause
-from .session import Run, State
+from .session import Run, Session
 from .step import Step
 
 _INTERRUPTED = (
@@ -15,7 +15,10 @@ _PAUSED = "[agent-board] This session was paused between steps. Nothing was cut 
 
 
 def died(step: Step, event: events.Died) -> None:
-    run = step.session.run
+    session, run = step.session, step.session.run
+    if session.attached and session.worker and (session.worker.hosted or not session.worker.pid):
+        session.attached, session.detached_because = False, event.reason
+    _forget_screen_dialogs(session)
     if run and event.hopeless:
         step.fail(event.reason)
     elif run and not step.session.open_dialog:
@@ -41,6 +44,11 @@ def ended(step: Step, event: events.Ended) -> None:
     session.audited_to = event.size
     if event.flight_recorded:
         delivery.land(session)
+    if session.attached and session.worker and session.worker.hosted:
+        session.attached = False
+        session.detached_because = (
+            (session.error or "The session was stopped.") if session.ending == "all" else None
+        )
     if session.measuring or (session.worker and session.worker.tools):
         step.files_changed()
     session.worker = session.flight = session.ending = None
@@ -51,6 +59,7 @@ def ended(step: Step, event: events.Ended) -> None:
         session.outbox = tuple(session.undelivered)
         return
     run.job = None
+    _forget_screen_dialogs(session)
     asking = bool(session.dialogs)
     step.keep_answers()
     session.dialogs = tuple(evolve(dialog, orphaned=True) for dialog in session.dialogs)
@@ -66,8 +75,18 @@ def ended(step: Step, event: events.Ended) -> None:
         run.last = None
 
 
+def handed_over(step: Step, _: events.HandedOver) -> None:
+    step.tell_model(_PAUSED)
+    step.begin_run()
+
+
+def _forget_screen_dialogs(session: Session) -> None:
+    """A dialog on a hosted Pi's screen goes with that Pi."""
+    session.dialogs = tuple(dialog for dialog in session.dialogs if dialog.kind != "attach")
+
+
 def reap(step: Step, _: events.Reap) -> None:
-    if step.session.worker and not step.session.run:
+    if step.session.worker and not step.session.run and not step.session.attached:
         step.end(sweep=False)
 
 
@@ -75,7 +94,7 @@ def drain(step: Step, _: events.Drain) -> None:
     worker = step.session.worker
     if worker and worker.busy and not step.session.dialogs:
         worker.pausing = True
-        step.effects.append(Pause())
+        step.effects.append(Pause(eager=True))
     elif not (step.session.run and step.session.run.job):
         suspend(step, events.Suspend())
 
@@ -89,6 +108,8 @@ def suspend(step: Step, _: events.Suspend) -> None:
 def recover(step: Step, _: events.Recover) -> None:
     session, run, context = step.session, step.session.run, step.context
     sweep = session.ending == "all" or bool(run and (session.worker or run.job))
+    session.attached = False
+    _forget_screen_dialogs(session)
     if run:
         away = context.now - run.seen_at
         run.admitted, run.not_before, run.counted_to = False, 0.0, context.awake
@@ -97,9 +118,8 @@ def recover(step: Step, _: events.Recover) -> None:
         if session.open_dialog:
             pass
         elif away > policy.RESUME_WITHIN:
-            step.keep_answers()
-            step.settle(State.STOPPED)
-            session.stopped_because = f"Interrupted {away / 3600:.0f} hours ago. Resume it to carry on."
+            step.halt(f"Interrupted {away / 3600:.0f} hours ago. Resume it to carry on.")
+            session.unread = True
         elif run.supervisor_crashes > policy.SUPERVISOR_CRASHES_PER_TURN:
             step.fail("The supervisor kept crashing while this session ran. See its log, then resume.")
     step.end(sweep=sweep)

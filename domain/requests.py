@@ -40,6 +40,10 @@ def answer(step: Step, command: commands.Answer) -> None:
         return
     if dialog is None:
         raise Refusal(f"{session.id} has no open question. Send a reply instead.")
+    if dialog.kind == "attach":
+        raise Refusal(
+            f"That dialog is on Pi's own screen. Answer it there: `agent-board attach {session.id}`."
+        )
     if command.dialog not in (None, dialog.id):
         raise Refusal("That question has closed and another is open. Read it before you answer.")
     answered = evolve(dialog, answer=checked_answer(dialog, command.value))
@@ -55,7 +59,7 @@ def answer(step: Step, command: commands.Answer) -> None:
 def stop(step: Step, _: commands.Stop) -> None:
     # A failure or a done mark says more than "stopped" would.
     if step.session.state not in (State.FAILED, State.COMPLETED, State.STOPPED):
-        _halt(step)
+        step.halt()
     step.end(sweep=True)
 
 
@@ -95,23 +99,22 @@ def pin(step: Step, command: commands.Pin) -> None:
 
 def archive(step: Step, _: commands.Archive) -> None:
     if step.session.run:
-        _halt(step)
+        step.halt()
     step.session.archived = True
     step.end(sweep=True)
 
 
-def forked(step: Step, _: events.Forked) -> None:
+def prepare(step: Step, _: events.Prepare) -> None:
     step.begin_run()
+
+
+def adopted(step: Step, _: events.Adopted) -> None:
+    if step.session.worktree:
+        step.files_changed()
 
 
 def restore(step: Step, _: commands.Restore) -> None:
     step.session.archived = False
-
-
-def _halt(step: Step) -> None:
-    step.keep_answers()
-    step.settle(State.STOPPED)
-    step.session.question, step.session.options, step.session.unread = None, (), False
 
 
 def _is_repeat(step: Step, key: str) -> bool:

@@ -58,15 +58,29 @@ class Row:
     # The start of each undelivered reply.
     unsent: tuple[str, ...]
     notes: tuple[str, ...]
+    # A word or two for each note that belongs on the row's own line.
+    flags: tuple[str, ...]
     refs: tuple[str, ...]
     changes: Changes | None
     check: Check | None
     # Unmerged sessions that change a file which this one changes too.
     overlaps: tuple[str, ...]
+    # What it is doing this moment, where `summary` may be the summary model's.
+    activity: str | None
+    hosted: bool
+    attached: bool
 
     @property
     def mid_run(self) -> bool:
         return not self.state.settled or self.dialog is not None
+
+
+_FLAGS = {
+    "trust": ".pi/ skipped",
+    "environment": "new env",
+    "leftovers": "processes left",
+    "folder": "shared folder",
+}
 
 
 def row_of(session: Session, company: Company) -> Row:
@@ -98,15 +112,23 @@ def row_of(session: Session, company: Company) -> Row:
         pinned=session.pinned,
         unread=session.unread,
         archived=session.archived,
-        usage=session.usage,
+        usage=session.usage + session.helper_usage,
         created_at=_iso(session.created_at),
         updated_at=_iso(session.updated_at),
         dialog=OpenDialog(dialog.id, dialog.kind) if dialog else None,
         unsent=tuple(one_line(reply.text, 100) for reply in undelivered),
         refs=session.refs,
         notes=tuple(filter(None, (company.note, *session.notes.values()))),
+        flags=tuple(
+            flag
+            for topic, flag in _FLAGS.items()
+            if topic in session.notes or (topic == "folder" and company.note and not company.overlaps)
+        ),
         changes=session.changes,
         check=session.check,
+        activity=one_line(_activity(session)) if session.state is State.WORKING else None,
+        hosted=bool(session.worker and session.worker.hosted),
+        attached=session.attached,
         overlaps=company.overlaps,
     )
 
@@ -121,11 +143,18 @@ def _summary(session: Session) -> str:
         case State.QUEUED:
             return (run and run.waiting_for) or "Waiting to start"
         case State.WORKING:
-            return _activity(session)
+            # The model's line gives way to anything unusual.
+            worker = session.worker
+            usual = (
+                worker
+                and worker.busy
+                and not (worker.quiet_minutes or worker.retry_until or worker.compacting)
+            )
+            return (usual and session.digest) or _activity(session)
         case State.STOPPED:
             return session.stopped_because or "Stopped"
         case State.IDLE | State.COMPLETED:
-            return gist(session.last_text or "") or "Finished"
+            return session.digest or gist(session.last_text or "") or "Finished"
 
 
 def _activity(session: Session) -> str:

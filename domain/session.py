@@ -81,7 +81,8 @@ class Flight:
     disposition: Literal["started", "queued"] | None = None
 
 
-DialogKind = Literal["ask", "select", "confirm", "input", "editor"]
+# "attach" is another extension's dialog in a hosted Pi, which can only be answered there.
+DialogKind = Literal["ask", "select", "confirm", "input", "editor", "attach"]
 
 
 @frozen
@@ -152,6 +153,13 @@ class Worker:
     # Call id and a short description, for each tool that is running.
     tools: tuple[tuple[str, str], ...] = ()
     quiet_minutes: int = 0
+    hosted: bool = False
+    # The names that we have given it, which it reports back as if the user had.
+    names: tuple[str, ...] = ()
+    # Material for the next summary.
+    recent: tuple[str, ...] = ()
+    unsummarized: bool = False
+    summary_after: Awake = 0.0
 
 
 @define
@@ -166,6 +174,10 @@ class Session:
     launch: Launch = Launch()
     # The user chose the name.
     named: bool = False
+    # A title has been asked for.
+    titled: bool = False
+    # The start of the first prompt.
+    brief: str = ""
     name_in_file: str | None = None
     session_id: str | None = None
     model: str | None = None
@@ -182,6 +194,15 @@ class Session:
     question: str | None = None
     options: tuple[str, ...] = ()
     stopped_because: str | None = None
+    # The summary model's line. One that comes back with an older ticket is too late.
+    digest: str | None = None
+    digest_ticket: int = 0
+    helper_usage: Usage = Usage()
+    start_hosted: bool = False
+    attached: bool = False
+    detached_because: str | None = None
+    # What was left in a hosted Pi's editor.
+    editor_text: str = ""
     # Standing remarks on the row, by topic.
     notes: dict[str, str] = Factory(dict)
 
@@ -236,7 +257,9 @@ class Session:
     @property
     def active(self) -> bool:
         """It needs an actor."""
-        return bool(self.run or self.worker or self.ending or self.unmeasured or self.measuring)
+        return bool(
+            self.run or self.worker or self.ending or self.unmeasured or self.measuring or self.attached
+        )
 
     @property
     def open(self) -> bool:

@@ -43,7 +43,7 @@ class Step:
     def settle(self, state: State) -> None:
         session = self.session
         session.state, session.run, session.dialogs = state, None, ()
-        session.unread = True
+        session.unread = not session.attached
         if session.worker:
             session.worker.heard = self.context.awake
         self.touch()
@@ -52,6 +52,12 @@ class Step:
         self.keep_answers()
         self.session.error = error
         self.settle(State.FAILED)
+
+    def halt(self, because: str | None = None) -> None:
+        self.keep_answers()
+        self.settle(State.STOPPED)
+        session = self.session
+        session.question, session.options, session.unread, session.stopped_because = None, (), False, because
 
     def files_changed(self) -> None:
         session = self.session

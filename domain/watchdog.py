@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 
-from . import events, recovery, work
+from . import events, recovery, summaries, work
 from .policy import QUIET_AFTER, Settings
 from .session import Awake, Session, State
 from .step import Step
@@ -32,12 +32,12 @@ def count_work(step: Step) -> None:
 
 def _alarms(session: Session, settings: Settings) -> Iterator[Alarm]:
     run, worker = session.run, session.worker
-    if worker and worker.pid and not worker.ready:
+    if worker and worker.pid and not worker.ready and not (session.attached and worker.hosted):
         yield worker.heard + settings.start_seconds, _start_overdue
     if session.unmeasured and not session.measuring:
         yield session.measure_after, work.measure
     if run is None:
-        if worker:
+        if worker and not session.attached:
             yield worker.heard + settings.idle_seconds, lambda step: step.end(sweep=False)
         return
     if run.not_before:
@@ -47,7 +47,9 @@ def _alarms(session: Session, settings: Settings) -> Iterator[Alarm]:
     if session.launch.timeout is not None:
         yield run.counted_to + session.launch.timeout - run.worked, _time_up
     if worker and worker.ready:
-        if _awaits_model(session):
+        if worker.unsummarized:
+            yield worker.summary_after, summaries.request
+        if _awaits_model(session) and not (session.attached and worker.hosted):
             yield max(worker.heard, worker.retry_until) + settings.stall_seconds, _stalled
         # The same alarm keeps `seen_at` fresh through a long silence.
         yield worker.heard + (worker.quiet_minutes + 1) * QUIET_AFTER, _quiet

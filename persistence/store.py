@@ -7,9 +7,9 @@ import json
 import sqlite3
 from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import cattrs
 
@@ -22,6 +22,7 @@ _MIGRATIONS = (
     """
     CREATE TABLE sessions (id TEXT PRIMARY KEY, snapshot TEXT NOT NULL);
     CREATE TABLE replies (session TEXT, id TEXT, text TEXT NOT NULL, PRIMARY KEY (session, id));
+    CREATE TABLE records (key TEXT PRIMARY KEY, value TEXT NOT NULL);
     """,
 )
 VERSION = len(_MIGRATIONS)
@@ -76,9 +77,21 @@ class Store:
             raise _unusable("board.db", error) from None
         return sessions, warnings
 
-    def write(self, changes: Mapping[str, Session | None]) -> None:
-        """All or nothing. None removes a session."""
+    def load_records(self) -> dict[str, Any]:
+        """What is kept beside the sessions. A damaged record is left out, and stays as it is."""
+        records = {}
+        for key, value in self._db.execute("SELECT key, CAST(value AS BLOB) FROM records"):
+            with suppress(ValueError):
+                records[key] = json.loads(value)
+        return records
+
+    def write(self, changes: Mapping[str, Session | None], records: Mapping[str, Any]) -> None:
+        """All or nothing. None removes a session or a record."""
         with self._db:
+            for key, value in records.items():
+                self._db.execute("DELETE FROM records WHERE key = ?", (key,))
+                if value is not None:
+                    self._db.execute("INSERT INTO records VALUES (?, ?)", (key, json.dumps(value)))
             for session_id, session in changes.items():
                 self._write_replies(session_id, session)
                 if session is None:

@@ -5,17 +5,19 @@ A record that is unknown or malformed yields nothing.
 
 from ..domain import events
 from ..domain.events import Event
+from ..domain.live import Live
 from ..domain.session import Dialog
 from ..domain.text import one_line
 from ..domain.tools import describe_call
-from . import diagnosis
+from . import diagnosis, live
 from .messages import Record, mapping, number, parse, response_of, sequence, string, usage_of
 
 # These repeat what came before, and can run to megabytes.
 _REPEATS = (b'{"type":"agent_end"', b'{"type":"message_start"')
 _PLAIN: dict[str, Event] = {
     "agent_start": events.RunStarted(),
-    "agent_settled": events.Settled(),
+    "board_detach": events.Detached(),
+    "board_dialogs_closed": events.DialogClosed(),
     "turn_end": events.TurnEnded(),
     "compaction_start": events.Compacting(True),
 }
@@ -38,26 +40,27 @@ class Lines:
 
 class Decoder:
     def __init__(self) -> None:
-        self._text: list[str] = []
+        self.live = Live()
+        # A hosted Pi said that the user is quitting it.
+        self.quitting = False
         self._steering = 0
         # Deltas come by the thousand, so they are gathered until `take_stream` is called.
         self.streamed = False
 
     def take_stream(self) -> Event:
-        self._text = ["".join(self._text)]
         self.streamed = False
-        return events.Streamed(self._text[0] or None)
+        return events.Streamed(self.live.text or None)
 
     def decode(self, line: bytes) -> list[Event]:
         record = {} if line.startswith(_REPEATS) else parse(line)
         match kind := string(record.get("type")):
             case "message_update" | "tool_execution_update":
-                update = mapping(record.get("assistantMessageEvent"))
-                if update.get("type") == "text_delta":
-                    self._text.append(string(update.get("delta")))
+                live.observe(self.live, kind, record)
                 self.streamed = True
             case "message_end":
                 return self._message(mapping(record.get("message")))
+            case "board_quit":
+                self.quitting = True
             case "queue_update":
                 self._steering = len(sequence(record.get("steering")))
             case "response":
@@ -66,6 +69,7 @@ class Decoder:
                 return [events.Compacting(False), events.Spent(usage_of(mapping(record.get("result"))))]
             case _:
                 event = _PLAIN.get(kind) or _event(kind, record)
+                live.observe(self.live, kind, record, getattr(event, "description", ""))
                 return [event] if event else []
         return []
 
@@ -74,7 +78,8 @@ class Decoder:
             case "user":
                 return [events.UserMessage()]
             case "assistant":
-                self._text, self.streamed = [], False
+                live.responded(self.live)
+                self.streamed = False
                 return [events.Responded(response_of(message))]
         return [events.Spent(usage_of(message))] if message.get("usage") else []
 
@@ -128,6 +133,25 @@ def _event(kind: str, record: Record) -> Event | None:
             )
         case "board_cancel" if record_id:
             return events.DialogClosed(record_id)
+        case "agent_settled":
+            return events.Settled(record.get("interrupted") is True)
+        case "session_info_changed":
+            return events.Renamed(string(record.get("name")) or None)
+        case "model_select":
+            return events.ModelChanged(_model(record))
+        case "board_draft":
+            return events.Drafted(string(record.get("text")))
+        case "board_dialog":
+            question = (
+                f"Attach to answer: {string(record.get('title')) or 'an extension has opened a dialog'}"
+            )
+            return events.DialogOpened(Dialog("screen", "attach", question))
+        case "board_summary":
+            response = response_of(message := mapping(record.get("message")))
+            text = response.text if response.stop == "done" else ""
+            return events.Summarized(
+                string(record.get("kind")), int(number(record.get("ticket"))), text, usage_of(message)
+            )
         case "board_trust":
             return events.TrustKnown(record.get("trusted") is not False)
     return None

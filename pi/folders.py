@@ -25,4 +25,4 @@ def store_folder(environment: Environment) -> Path:
 def new_session_file(environment: Environment, session_id: str) -> Path:
     """In a folder of our own, Pi's /resume lists a session and `pi -c` passes it over."""
     day = datetime.now(UTC).strftime("%Y-%m-%d")
-    return agent_folder(environment) / "sessions" / "agent-board" / f"{day}_{session_id}.jsonl"
+    return (agent_folder(environment) / "sessions" / "agent-board" / f"{day}_{session_id}.jsonl").resolve()

@@ -30,21 +30,30 @@ def pi_command(environment: Environment) -> list[str]:
     raise Refusal(f"Pi was not found as “{program}”. Install it with `{INSTALL}`, or set AGENT_BOARD_PI.")
 
 
-def worker_command(session: Session, environment: Environment) -> list[str]:
+def worker_command(session: Session, environment: Environment, *, hosted: bool) -> list[str]:
     launch = session.launch
-    command = [*pi_command(environment), "--mode", "rpc", "--session", session.session_file]
+    command = [
+        *pi_command(environment),
+        *([] if hosted else ["--mode", "rpc"]),
+        "--session",
+        session.session_file,
+    ]
     command += ["--extension", str(EXTENSION / "bridge.ts")]
     # Once there is a file it holds the model, which the user may have changed in Pi.
     if not session.audited_to:
         command += ["--model", launch.model] if launch.model else []
         command += ["--thinking", launch.thinking] if launch.thinking else []
-    if session.trust_as:
-        # Trust goes by path, so a worktree would otherwise lose it, or gain it from the store's folder.
-        trusted = headless_trust(agent_folder(environment), session.trust_as)
-        command.append("--approve" if trusted else "--no-approve")
     if tools := _tools(launch):
         command += ["--tools", ",".join(tools)]
     return command
+
+
+def bridge_features(session: Session, environment: Environment, *, hosted: bool) -> str:
+    features = ["hosted"] if hosted else []
+    if session.trust_as or hosted:
+        trusted = headless_trust(agent_folder(environment), session.trust_as or session.cwd)
+        features.append("trusted" if trusted else "untrusted")
+    return ",".join(features)
 
 
 def _tools(launch: Launch) -> list[str]:

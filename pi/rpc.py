@@ -1,17 +1,37 @@
 """The records that we send to Pi and to the bridge."""
 
+from attrs import asdict
+
+from ..domain.effects import Summarize
 from ..domain.session import Dialog
 from .messages import Record
 
 GET_STATE: Record = {"type": "get_state"}
 CLEAR_QUEUE: Record = {"type": "clear_queue"}
 ABORT: Record = {"type": "abort"}
-PAUSE: Record = {"type": "board_pause"}
+LEAVE: Record = {"type": "board_leave"}
 
 
 def prompt(text: str) -> Record:
     # Unlike `steer`, this also starts an idle Pi.
     return {"type": "prompt", "message": text, "streamingBehavior": "steer"}
+
+
+def pause(*, eager: bool) -> Record:
+    return {"type": "board_pause", "eager": eager}
+
+
+def show(detach_keys: list[str] | None) -> Record:
+    """None stops a hosted Pi from drawing."""
+    return {"type": "board_show", "keys": detach_keys}
+
+
+def restore_draft(text: str) -> Record:
+    return {"type": "board_restore_draft", "text": text}
+
+
+def summarize(request: Summarize, model: str) -> Record:
+    return {"type": "board_summarize", "model": model, **asdict(request)}
 
 
 def set_name(name: str) -> Record:

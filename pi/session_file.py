@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..domain.events import Ended
 from ..domain.session import Flight, Session, Usage
-from .messages import Record, encode, mapping, parse, response_of, usage_of
+from .messages import Record, blocks, encode, mapping, parse, response_of, text_of, usage_of
 
 
 def size(path: str) -> int:
@@ -92,3 +92,24 @@ def append_name(path: str, name: str) -> None:
     with Path(path).open("rb+") as file:
         file.seek(-1, os.SEEK_END)
         file.write((b"" if file.read(1) == b"\n" else b"\n") + encode(entry))
+
+
+def searchable(path: str, start: int) -> Iterator[tuple[str, int]]:
+    """The text of each whole entry from a byte on, with the byte after it."""
+    with Path(path).open("rb") as file:
+        file.seek(start)
+        for line in file:
+            if not line.endswith(b"\n"):
+                return
+            start += len(line)
+            entry = parse(line)
+            message = mapping(entry.get("message")) or entry
+            content = [] if message.get("role") == "system" else blocks(message.get("content"))
+            parts = [
+                text_of(content),
+                message.get("summary"),
+                message.get("errorMessage"),
+                message.get("output"),
+            ]
+            parts += [value for block in content for value in mapping(block.get("arguments")).values()]
+            yield "\n".join(part for part in parts if isinstance(part, str) and part), start

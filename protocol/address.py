@@ -143,7 +143,7 @@ class Address:
                 )
             claim = Claim(descriptor, self.runtime, foreground)
             make_private(claim.runtime)
-            claim.record(None)
+            claim.record(unfinished=self._record().get("unfinished", False))
             yield claim
         finally:
             os.close(descriptor)
@@ -151,7 +151,7 @@ class Address:
 
 class Claim:
     def __init__(self, descriptor: int, runtime: Path, foreground: bool) -> None:
-        self._facts = {
+        self._facts: dict[str, object] = {
             "pid": os.getpid(),
             "runtime": str(runtime),
             "started": time.time(),
@@ -160,7 +160,8 @@ class Claim:
         self._descriptor = descriptor
         self.runtime = runtime
 
-    def record(self, farewell: Literal["stop", "restart"] | None) -> None:
-        record = json.dumps(self._facts | {"farewell": farewell})
+    def record(self, **facts: object) -> None:
+        self._facts |= facts
+        record = json.dumps(self._facts)
         # Padded and written in place, so that no reader sees half and a full disk doesn't stop it.
         os.pwrite(self._descriptor, record.ljust(512).encode(), 0)

@@ -11,7 +11,8 @@ import trio
 import trio_websocket
 from attrs import frozen
 
-from ..domain.errors import Refusal
+from ..domain.errors import Refusal, first_leaf
+from ..domain.live import Live
 from ..domain.row import Row
 from .address import Address, this_environment
 from .messages import (
@@ -27,7 +28,7 @@ from .messages import (
     result_of,
 )
 from .starter import open_socket
-from .wire import row_from
+from .wire import live_from, row_from
 
 # While there is no supervisor there is nobody to push the news of a new one.
 _LOOK_AGAIN = 1.0
@@ -52,7 +53,13 @@ class Disconnected:
     reason: str
 
 
-Update = Changes | Connected | Disconnected
+@frozen
+class Streaming:
+    session: str
+    live: Live
+
+
+Update = Changes | Streaming | Connected | Disconnected
 
 
 class LiveClient:
@@ -74,7 +81,7 @@ class LiveClient:
             except* _BROKEN:
                 pass
             except* Refusal as refusals:
-                reason = str(_first(refusals))
+                reason = str(first_leaf(refusals))
             await self._sender.send(Disconnected(reason))
             with trio.move_on_after(0.05 if reason == "Reconnecting…" else _LOOK_AGAIN):
                 await self._wanted.wait()
@@ -140,9 +147,7 @@ class LiveClient:
         if "rows" in frame:
             rows = tuple(map(row_from, frame["rows"]))
             await self._sender.send(Changes(rows, tuple(frame["removed"]), frame["complete"]))
+        elif "live" in frame:
+            await self._sender.send(Streaming(frame["session"], live_from(frame["live"])))
         elif waiting := self._waiting.get(frame.get("id", 0)):
             waiting.send_nowait(frame)
-
-
-def _first(error: BaseException) -> BaseException:
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -76,7 +76,69 @@ class Fork:
     prompt: str | None = None
 
 
-Request = Hello | Dispatch | Act | Purge | Show | Watch | ListModels | Diff | Fork
+@frozen
+class Follow:
+    """Push this session's stream too. None ends that."""
+
+    session: str | None
+
+
+@frozen
+class Search:
+    text: str
+
+
+@frozen
+class Adopt:
+    id: str
+    file: str
+    name: str | None = None
+    prompt: str | None = None
+    # Its run was stopped between steps, and should go on.
+    carry_on: bool = False
+
+
+@frozen
+class ListAdoptable:
+    pass
+
+
+@frozen
+class Import:
+    folder: str
+
+
+@frozen
+class Remember:
+    """Keep something of the board's own, such as a draft. None forgets it."""
+
+    key: str
+    value: Any
+
+
+@frozen
+class Recall:
+    pass
+
+
+Request = (
+    Hello
+    | Dispatch
+    | Act
+    | Purge
+    | Show
+    | Watch
+    | ListModels
+    | Diff
+    | Fork
+    | Follow
+    | Search
+    | Adopt
+    | ListAdoptable
+    | Import
+    | Remember
+    | Recall
+)
 
 
 class Lost(Exception):

@@ -7,6 +7,7 @@ from cattrs.strategies import configure_tagged_union
 from ..domain.codec import explain, strict_converter
 from ..domain.commands import Command
 from ..domain.errors import Refusal
+from ..domain.live import Live
 from ..domain.row import Row
 from .messages import Json, Request, tag
 
@@ -25,6 +26,10 @@ def request_from(body: Any) -> Request:
 
 def row_from(body: Json) -> Row:
     return _converter.structure(body, Row)
+
+
+def live_from(body: Json) -> Live:
+    return _converter.structure(body, Live)
 
 
 def to_json(value: object) -> Any:

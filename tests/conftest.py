@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 from support.rig import NEWEST_PI, OLDEST_PI, rigged
+from support.terminal import Terminal
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -43,3 +44,18 @@ def repo(rig):
     rig.git("init", "-b", "main")
     rig.commit({"app.txt": "".join(f"line {n}\n" for n in range(1, 21)), "src/lib.txt": "lib\n"})
     return rig.project
+
+
+@pytest.fixture
+def terminal(rig):
+    """Opens a terminal in tmux with a shell in it, and runs a command there."""
+    opened = []
+
+    def open_terminal(command="agent-board", **options):
+        opened.append(Terminal(rig, f"tmux{len(opened)}", **options))
+        opened[-1].run(command)
+        return opened[-1]
+
+    yield open_terminal
+    for each in opened:
+        each.close()

@@ -1,39 +1,47 @@
 /** Loaded by every worker. It relays and enforces; the supervisor decides. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
-import { Type } from "typebox";
+import { registerAsk } from "./ask.ts";
 import { guardWrites } from "./guard.ts";
-import { Link } from "./link.ts";
+import { Link, processWide } from "./link.ts";
+import { summarize } from "./summarize.ts";
 
 /** An open dialog can hang Pi's own shutdown, and a worker must not outlive its supervisor. */
 const EXIT_AFTER_MS = 2000;
 
-export default function bridge(pi: ExtensionAPI): void {
-  const { AGENT_BOARD_BRIDGE: path, AGENT_BOARD_WORKER: worker } = process.env;
+export default async function bridge(pi: ExtensionAPI): Promise<void> {
+  const { AGENT_BOARD_BRIDGE: path, AGENT_BOARD_WORKER: worker, AGENT_BOARD_FEATURES } = process.env;
   if (!path || !worker) return;
-  // A reload runs this function again in the same process.
-  const shared = globalThis as { agentBoardLink?: Link };
-  shared.agentBoardLink ??= new Link(path, { type: "worker", worker });
-  const link = shared.agentBoardLink;
+  const features = AGENT_BOARD_FEATURES?.split(",") ?? [];
+  const link = processWide("link", () => new Link(path, { type: "worker", worker }));
+  link.onLost = () => setTimeout(() => process.exit(1), EXIT_AFTER_MS).unref();
+  // Commands wait while there is no session to act on: at start-up, and during /new or /reload.
+  link.hold();
 
-  let context: ExtensionContext | undefined;
+  let context: ExtensionContext;
   let stepUnderWay = false;
   let pausing = false;
   let dialogOpen = false;
-  let asking = 0;
+  let asked = false;
 
-  link.onLost = () => setTimeout(() => process.exit(1), EXIT_AFTER_MS).unref();
-  link.onMessage = (message) => {
-    if (message.type === "board_pause") {
-      pausing = true;
-      if (!stepUnderWay) context?.abort();
-    }
-  };
-
+  // Trust goes by path, and an interactive Pi would stop to ask with nobody there.
+  pi.on("project_trust", () => {
+    asked = true;
+    return {
+      trusted: features.includes("trusted") ? "yes" : features.includes("untrusted") ? "no" : "undecided",
+    };
+  });
   pi.on("session_start", (_event, ctx) => {
     context = ctx;
-    link.send({ type: "board_trust", trusted: ctx.isProjectTrusted() });
+    if (asked) link.send({ type: "board_trust", trusted: ctx.isProjectTrusted() });
+    // After the other handlers of this event, ours and other extensions'.
+    setImmediate(() => link.release());
   });
+  pi.on("session_shutdown", () => link.hold());
 
+  link.on("board_pause", ({ eager }) => {
+    pausing = true;
+    if (eager && !stepUnderWay) context.abort();
+  });
   pi.on("message_end", ({ message }) => {
     if (message.role === "assistant") stepUnderWay = true;
   });
@@ -43,41 +51,27 @@ export default function bridge(pi: ExtensionAPI): void {
     if (pausing && toolResults.length > 0) ctx.abort();
   });
 
-  // RPC mode is silent when a dialog times out. The news goes by stdout to stay in order with the next one.
+  // RPC mode is silent when a dialog times out. The news goes by stdout, to stay in order with the next.
   pi.on("ui_prompt_start", () => {
     dialogOpen = true;
   });
-  pi.on("ui_prompt_end", (_event, { ui }) => {
+  pi.on("ui_prompt_end", (_event, { ui, mode }) => {
     dialogOpen = false;
-    setImmediate(() => dialogOpen || ui.setStatus("agent-board:dialogs-closed", undefined));
+    if (mode === "rpc")
+      setImmediate(() => dialogOpen || ui.setStatus("agent-board:dialogs-closed", undefined));
   });
 
   // Keeping a prompt cache warm costs money, and nobody may be coming back.
   pi.on("cache_warming_decision", (_event, ctx) =>
-    ctx.isIdle() || dialogOpen || asking > 0 ? { action: "stop" } : {},
+    ctx.isIdle() || dialogOpen || link.waiting ? { action: "stop" } : {},
   );
 
+  link.on("board_summarize", async (request) => link.send(await summarize(request, context)));
   guardWrites(pi, () => link);
-
-  pi.registerTool({
-    name: "board_ask",
-    label: "Ask",
-    description:
-      "Ask the user a question and wait for the answer. Use it when you can't go on without a decision.",
-    parameters: Type.Object({
-      question: Type.String(),
-      options: Type.Optional(
-        Type.Array(Type.String(), { description: "Likely answers, if there are a few" }),
-      ),
-    }),
-    async execute(_call, { question, options }, signal) {
-      asking++;
-      try {
-        const text = await link.call("ask", { question, options }, signal);
-        return { content: [{ type: "text", text }], details: {} };
-      } finally {
-        asking--;
-      }
-    },
-  });
+  registerAsk(pi, link);
+  // Loaded late, so that a headless worker starts no slower for them.
+  if (features.includes("hosted")) {
+    (await import("./relay.ts")).relay(pi, link, () => pausing);
+    (await import("./terminal.ts")).shareTerminal(pi, link);
+  }
 }

@@ -4,14 +4,25 @@ import { connect, type Socket } from "node:net";
 
 export type Message = { type: string; [field: string]: unknown };
 
+const UNREACHABLE = "The agent board is not reachable.";
+
+/** State that outlasts /reload and /new, which run an extension afresh in the same process. */
+export function processWide<T>(name: string, create: () => T): T {
+  const holder = globalThis as unknown as Record<symbol, T | undefined>;
+  const key = Symbol.for(`agent-board.${name}`);
+  holder[key] ??= create();
+  return holder[key];
+}
+
 export class Link {
-  onMessage: (message: Message) => void = () => {};
   /** Called only for a connection that had been made. */
   onLost: () => void = () => {};
+  closed = false;
   private readonly socket: Socket;
+  private readonly handlers = new Map<string, (message: Message) => unknown>();
   private readonly calls = new Map<string, (result: Message) => void>();
+  private held: Message[] | undefined;
   private partial = "";
-  private failed = false;
 
   constructor(path: string, hello: Message) {
     this.socket = connect(path).setEncoding("utf8").unref();
@@ -22,34 +33,64 @@ export class Link {
     this.socket.on("data", (chunk: string) => this.receive(chunk));
     this.socket.on("error", () => {});
     this.socket.on("close", () => {
-      this.failed = true;
+      this.closed = true;
       if (connected) this.onLost();
+      else this.failCalls();
     });
     this.send(hello);
   }
 
+  get waiting(): boolean {
+    return this.calls.size > 0;
+  }
+
+  on(type: string, handler: (message: Message) => unknown): void {
+    this.handlers.set(type, handler);
+  }
+
+  /** Keep what arrives until `release`. */
+  hold(): void {
+    this.held ??= [];
+  }
+
+  release(): void {
+    const held = this.held ?? [];
+    this.held = undefined;
+    for (const message of held) this.handle(message);
+  }
+
   send(message: Message): void {
-    if (!this.failed) this.socket.write(`${JSON.stringify(message)}\n`);
+    if (!this.closed) this.socket.write(`${JSON.stringify(message)}\n`);
+  }
+
+  close(): void {
+    this.onLost = () => {};
+    this.socket.end();
+  }
+
+  failCalls(): void {
+    for (const finish of this.calls.values()) finish({ type: "board_result", error: UNREACHABLE });
   }
 
   /** Ask the supervisor and wait for its answer, or for the signal. */
   call(name: string, fields: object, signal?: AbortSignal): Promise<string> {
-    const request = { type: "board_call", name, id: randomUUID(), arguments: fields };
+    const id = randomUUID();
     return new Promise((resolve, reject) => {
-      if (this.failed) return reject(new Error("The agent board is not reachable."));
       const abort = () => {
-        this.calls.delete(request.id);
-        this.send({ type: "board_cancel", id: request.id });
-        reject(new Error("Interrupted before there was an answer."));
+        this.send({ type: "board_cancel", id });
+        finish({ type: "board_result", error: "Interrupted before the agent board answered." });
       };
-      if (signal?.aborted) return abort();
-      signal?.addEventListener("abort", abort, { once: true });
-      this.calls.set(request.id, (result) => {
+      const finish = (result: Message) => {
+        this.calls.delete(id);
         signal?.removeEventListener("abort", abort);
         if (typeof result.error === "string") reject(new Error(result.error));
         else resolve(String(result.text));
-      });
-      this.send(request);
+      };
+      if (this.closed) return reject(new Error(UNREACHABLE));
+      if (signal?.aborted) return abort();
+      signal?.addEventListener("abort", abort);
+      this.calls.set(id, finish);
+      this.send({ type: "board_call", name, id, arguments: fields });
     });
   }
 
@@ -59,12 +100,17 @@ export class Link {
     this.partial = lines.pop() ?? "";
     for (const line of lines) {
       const message: Message = JSON.parse(line);
-      if (message.type === "board_result") {
-        this.calls.get(String(message.id))?.(message);
-        this.calls.delete(String(message.id));
-      } else {
-        this.onMessage(message);
-      }
+      if (message.type === "board_result") this.calls.get(String(message.id))?.(message);
+      else if (this.held) this.held.push(message);
+      else this.handle(message);
+    }
+  }
+
+  private handle(message: Message): void {
+    try {
+      this.handlers.get(message.type)?.(message);
+    } catch {
+      // Pi may have replaced the session just now. That must not take Pi down.
     }
   }
 }

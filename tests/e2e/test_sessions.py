@@ -22,7 +22,7 @@ def test_a_task_runs_with_real_tools_and_adds_up_its_usage(rig, model):
     assert (row["name"], row["summary"], row["model"]) == (
         "greet the world",
         "Wrote hi.txt.",
-        "scripted/main",
+        "scripted/large",
     )
     assert (row["process"], row["pending"], row["error"], row["tags"]) == ("alive", 0, None, ["demo"])
     expected = {"input": 3000, "output": 300, "cache_read": 0, "cache_write": 0, "cost": 0.0135, "turns": 3}

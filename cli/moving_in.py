@@ -1,0 +1,43 @@
+"""Bringing existing sessions onto the board."""
+
+from pathlib import Path
+
+import click
+
+from ..domain.text import plural
+from ..protocol.messages import Adopt, Import, new_id
+from .common import client, json_option, say, say_json, text_from
+
+
+@click.command()
+@click.argument("file", type=click.Path(readable=False), required=False)
+@click.option("--name", help="The row's name.")
+@click.option("--prompt", metavar="TEXT", help="Send this to it at once.")
+@click.option("--carry-on", is_flag=True, help="Have it continue a run that stopped between steps.")
+def adopt(file: str | None, name: str | None, prompt: str | None, carry_on: bool) -> None:
+    """Put a Pi session on the board. With no FILE, pick a recent one."""
+    if file is None:
+        from ..ui import actions
+        from .board import open_board
+
+        open_board(opening=actions.adopt)
+        return
+    say(
+        client().ask(
+            Adopt(new_id(), str(Path(file).expanduser()), name, prompt and text_from((prompt,)), carry_on)
+        )["id"]
+    )
+
+
+@click.command("import")
+@click.argument("folder", metavar="DIR", type=click.Path(readable=False))
+@json_option
+def import_rows(folder: str, as_json: bool) -> None:
+    """Take over the rows of the Node pi-agent-board."""
+    report = client().ask(Import(str(Path(folder).expanduser())))
+    if as_json:
+        say_json(report)
+        return
+    for reason in report["skipped"]:
+        say(f"Skipped {reason}")
+    say(f"Imported {plural(len(report['imported']), 'row')}, skipped {len(report['skipped'])}.")

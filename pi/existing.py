@@ -1,0 +1,63 @@
+"""Pi's existing sessions, described well enough to choose and adopt one."""
+
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from attrs import frozen
+
+from ..domain.errors import Refusal
+from ..domain.text import title_of
+from .messages import mapping, string, text_of
+from .session_file import entries
+
+
+@frozen
+class Existing:
+    file: str
+    session_id: str
+    cwd: str
+    name: str | None
+    prompt: str
+    model: str | None
+    modified: float
+
+    @property
+    def title(self) -> str:
+        return title_of(self.name or self.prompt)
+
+
+def describe(path: Path, *, limit: int | None = None) -> Existing:
+    """`limit` is how many entries to look at."""
+    try:
+        modified, found = path.stat().st_mtime, entries(str(path))
+        header = next(found, {})
+    except OSError as error:
+        raise Refusal(
+            f"{path} can't be read: {error.strerror}. Give a .jsonl file from Pi's sessions folder."
+        ) from None
+    if header.get("type") != "session" or not string(header.get("cwd")):
+        raise Refusal(f"{path} is not a Pi session. Give a .jsonl file from Pi's sessions folder.")
+    name, prompt, model = None, "", None
+    for entry in islice(found, limit):
+        message = mapping(entry.get("message"))
+        if entry.get("type") == "session_info":
+            name = string(entry.get("name")) or None
+        elif message.get("role") == "user":
+            prompt = prompt or text_of(message.get("content"))
+        elif message.get("model"):
+            model = f"{message.get('provider')}/{message['model']}"
+    return Existing(str(path), string(header.get("id")), header["cwd"], name, prompt, model, modified)
+
+
+def recent(agent_folder: Path, excluded: set[str], count: int = 100) -> list[Existing]:
+    files = (
+        path
+        for path in agent_folder.resolve().glob("sessions/*/*.jsonl")
+        if str(path) not in excluded and path.exists()
+    )
+    found = []
+    for path in sorted(files, key=lambda path: path.stat().st_mtime, reverse=True)[:count]:
+        with suppress(Refusal):
+            found.append(describe(path, limit=200))
+    return found

@@ -1,0 +1,66 @@
+/** A hosted Pi's screen: drawn only while someone is attached. */
+import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import { isKeyRelease, type KeyId, matchesKey, type TUI } from "@earendil-works/pi-tui";
+import { atEmptyEditor, findTui } from "./editor.ts";
+import { type Link, processWide } from "./link.ts";
+
+function label(key: string): string {
+  return key === "left" ? "←" : key.replace(/\b\w/g, (letter) => letter.toUpperCase());
+}
+
+export function shareTerminal(pi: ExtensionAPI, link: Link): void {
+  const screen = processWide("screen", () => ({
+    drawing: true,
+    keys: [] as string[],
+    tui: undefined as TUI | undefined,
+  }));
+  let context: ExtensionContext;
+
+  function hint(): void {
+    const way = screen.keys.map(label).join(" or ") || "/agent-board";
+    context.ui.setStatus("agent-board", context.ui.theme.fg("dim", `${way} back to the board`));
+  }
+
+  function detach(): void {
+    link.send({ type: "board_detach" });
+  }
+
+  link.on("board_show", ({ keys }) => {
+    // Stopped even to be shown again: a new terminal needs its modes set.
+    if (screen.drawing) screen.tui?.stop({ preserveScreen: true });
+    screen.drawing = Array.isArray(keys);
+    if (Array.isArray(keys)) {
+      screen.keys = keys;
+      hint();
+      screen.tui?.start();
+      screen.tui?.requestRender(true);
+    } else if (restored) {
+      link.send({ type: "board_draft", text: context.ui.getEditorText() });
+    }
+  });
+
+  let restored = false;
+  link.on("board_restore_draft", ({ text }) => {
+    if (text) context.ui.setEditorText(String(text) + context.ui.getEditorText());
+    restored = true;
+  });
+
+  pi.on("session_start", ({ reason }, ctx) => {
+    context = ctx;
+    restored = reason !== "startup";
+    const tui = findTui(ctx);
+    screen.tui = tui;
+    hint();
+    ctx.ui.onTerminalInput((data) => {
+      const pressed = !isKeyRelease(data) && screen.keys.some((key) => matchesKey(data, key as KeyId));
+      if (!pressed || !tui || !atEmptyEditor(tui)) return undefined;
+      detach();
+      return { consume: true };
+    });
+  });
+
+  pi.registerCommand("agent-board", {
+    description: "Detach, and go back to the board",
+    handler: async () => detach(),
+  });
+}

@@ -1,0 +1,34 @@
+"""Registering our extension with the user's own Pi."""
+
+import json
+from pathlib import Path
+
+from ..domain.environment import Environment
+from ..domain.errors import Refusal
+from .folders import agent_folder
+from .launch import EXTENSION, pi_command
+from .preferences import read_json
+from .probe import output_of, pi_version
+
+
+def _note(environment: Environment) -> Path:
+    """Tells the extension how to run agent-board, and us which copy was registered."""
+    return agent_folder(environment) / "agent-board.json"
+
+
+def install(environment: Environment, command: list[str]) -> None:
+    pi_version(environment)
+    # Two copies would register every tool twice, and Pi would refuse to start.
+    remove(environment)
+    if output_of([*pi_command(environment), "install", str(EXTENSION)], environment) is None:
+        raise Refusal(f"`pi install {EXTENSION}` failed. Run it to see why.")
+    note = {"package": str(EXTENSION), "command": command, "pi": environment.option("PI") or "pi"}
+    _note(environment).write_text(json.dumps(note, indent=2) + "\n")
+
+
+def remove(environment: Environment) -> bool:
+    package = read_json(_note(environment)).get("package")
+    if package:
+        output_of([*pi_command(environment), "remove", package], environment)
+        _note(environment).unlink()
+    return bool(package)

@@ -1,0 +1,65 @@
+"""The summary model, and the search of transcripts."""
+
+import json
+import threading
+
+import pytest
+from agent_board.demo.model import Turn
+from support.rig import bash, eventually
+
+AUTO = {"AGENT_BOARD_SUMMARY_MODEL": ""}
+
+
+def is_title(request):
+    return "title" in str(request.body["messages"][0])
+
+
+@pytest.mark.core
+def test_the_cheapest_model_titles_and_summarizes_with_no_tools(rig, model):
+    model.helper = lambda request: Turn('"Short title."' if is_title(request) else "Did the thing")
+    session = rig.run("a long and rambling task", env=AUTO)
+    row = rig.until(session, name="Short title", summary="Did the thing", state="idle")
+    assert [request.tools for request in model.helper_requests] == [[], []]
+    assert (row["usage"]["cost"], row["usage"]["turns"]) == (pytest.approx(0.0045 + 2 * 0.00014), 1)
+    eventually(
+        lambda: (
+            rig.entries(session)[-1].get("name") == "Short title"
+            or "Short title" in str(rig.entries(session))
+        )
+    )
+
+
+def test_a_late_summary_overwrites_neither_a_failure_nor_the_users_name(rig, model):
+    model.helper = lambda _: Turn("All is well", hold=hold)
+    hold = threading.Event()
+    model.on("break", Turn("it broke", status=400))
+    session = rig.finish("task", env=AUTO)["id"]
+    rig.cli("rename", session, "mine")
+    rig.cli("reply", session, "break")
+    cost = rig.until(session, state="failed")["usage"]["cost"]
+    hold.set()
+    row = rig.until(session, lambda row: row["usage"]["cost"] > cost + 0.0002)
+    assert (row["state"], row["name"], "it broke" in row["summary"]) == ("failed", "mine", True)
+
+
+def test_without_a_usable_summary_the_heuristic_stands(rig, model):
+    session = rig.finish("task", env=AUTO)["id"]
+    eventually(lambda: len(model.helper_requests) == 2)
+    rig.configure('summary_model = "off"')
+    rig.finish("quiet", env=AUTO)
+    rig.finish("quiet", env={"AGENT_VIEW_SUMMARY_MODEL": "no/such", **AUTO})
+    assert (rig.show(session)["summary"], len(model.helper_requests)) == ("Heard: task", 2)
+
+
+def test_search_is_up_to_date_and_its_index_is_disposable(rig, model):
+    def found(text):
+        return [row["id"] for row in json.loads(rig.cli("search", text, "--json").stdout)]
+
+    model.on("one", bash("echo $((1200+34))"), "Café 東京都庁")
+    one, two = rig.finish("one")["id"], rig.finish("two")["id"]
+    assert (found("1234"), found("cafe"), found("京都"), found('zebra" OR (*')) == ([one], [one], [one], [])
+    rig.cli("reply", two, "striped zebras")
+    rig.settled(two)
+    assert found("ZEBRA striped") == [two]
+    (rig.store / "search.db").write_text("rubbish" * 1000)
+    assert "striped zebras" in rig.cli("search", "zebra").stdout

@@ -1,0 +1,86 @@
+"""A real terminal: tmux, on a socket of its own."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from support.rig import COMMAND, TOOLS, eventually
+
+TMUX = shutil.which("tmux") or str(TOOLS / "tmux" / "bin" / "tmux")
+PROMPT = "shell%"
+
+
+class Terminal:
+    def __init__(self, rig, name, size=(100, 30), env=None):
+        self._socket = rig.home / name
+        self._env = (
+            rig.env | {"PATH": f"{Path(COMMAND).parent}:{rig.env['PATH']}", "PS1": f"{PROMPT} "} | (env or {})
+        )
+        config = rig.home / "tmux.conf"
+        config.write_text(
+            "set -g default-terminal screen-256color\nset -g status off\nset -s escape-time 0\n"
+        )
+        self.tmux(
+            "-f", config, "new-session", "-d", "-x", size[0], "-y", size[1], "-c", rig.project, "exec sh"
+        )
+        self.see(PROMPT)
+
+    def tmux(self, *arguments, check=True, **options):
+        command = [TMUX, "-u", "-S", self._socket, *arguments]
+        return subprocess.run(
+            list(map(str, command)), env=self._env, capture_output=True, text=True, check=check, **options
+        ).stdout
+
+    def screen(self, *flags):
+        return self.tmux("capture-pane", "-p", *flags)
+
+    def ask(self, template):
+        return self.tmux("display-message", "-p", template).strip()
+
+    def press(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    def escape(self, gone):
+        """An Esc that another key follows at once would read as Alt, so wait for its effect."""
+        self.press("Escape")
+        self.gone(gone)
+
+    def type(self, text):
+        self.tmux("send-keys", "-l", "--", text)
+
+    def send(self, text):
+        self.type(text)
+        self.press("Enter")
+
+    def run(self, command):
+        self.send(f"clear; {command}")
+
+    def paste(self, text):
+        self.tmux("load-buffer", "-", input=text)
+        self.tmux("paste-buffer", "-p")
+
+    def click(self, text, button=0):
+        row = next(number for number, line in enumerate(self.see(text).splitlines(), 1) if text in line)
+        self.type(f"\x1b[<{button};10;{row}M" + (f"\x1b[<{button};10;{row}m" if button < 64 else ""))
+
+    def until(self, condition, what):
+        return eventually(
+            lambda: (screen := self.screen()) and condition(screen) and screen,
+            lambda: f"{what} in\n{self.screen()}",
+        )
+
+    def see(self, *texts):
+        return self.until(lambda screen: all(text in screen for text in texts), texts)
+
+    def match(self, pattern):
+        return self.until(lambda screen: re.search(pattern, screen), pattern)
+
+    def gone(self, text):
+        return self.until(lambda screen: text not in screen, f"no {text}")
+
+    def selected(self, text):
+        return self.match(f"(?m)^▌.*{re.escape(text)}")
+
+    def close(self):
+        self.tmux("kill-server", check=False)

@@ -1,0 +1,255 @@
+"""Peek: a session's latest output and question, with a box to reply in."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import urwid
+
+from ..domain import commands, limits
+from ..domain.errors import Refusal
+from ..domain.groups import GROUP_OF
+from ..domain.questions import picked
+from ..domain.row import Row
+from ..domain.session import State
+from ..domain.text import dollars, plural
+from ..protocol.live import Update
+from ..protocol.messages import Act, new_id
+from . import actions, markdown
+from .attach import attach
+from .composer import Composer
+from .editor import Editor, EditorBox
+from .lines import Line, Lines, indented, joined, rule, short_path, wrap
+from .pager import Pager, Shrunk
+from .shell import Shell
+from .theme import STATE_STYLE, icon
+
+_LATEST = 12_000
+_FILES_SHOWN = 6
+
+
+class Peek(Composer):
+    context = "peek"
+
+    def __init__(self, shell: Shell, screen: Callable[[Any], Any]) -> None:
+        super().__init__(shell)
+        assert self.board.selected
+        self._row = self.board.selected
+        # The dialog that was open when the typing began. Text is never taken as the answer to a later one.
+        self._answering: str | None = None
+        self.editor = Editor(on_change=self._changed)
+        self._box = EditorBox(self.editor)
+        self._pager = Pager(self._body, follow=True)
+        parts: list[Any] = [
+            ("pack", Lines(self._title)),
+            ("pack", Shrunk(self._pager, self._tallest)),
+            ("pack", Lines(self._box_title)),
+            ("pack", self._box),
+        ]
+        self.widget = screen(urwid.Pile(parts))
+        self._show(self._row)
+
+    def _tallest(self) -> int:
+        """Leaves the header, a few rows of the list and the reply box their room."""
+        width, height = self.shell.loop.screen_size or (80, 24)
+        return max(height - 7 - max(height // 5, 3) - self._box.rows((width,)), 1)
+
+    def _show(self, row: Row) -> None:
+        self._row, self._pager.following = row, True
+        self.editor.value = self.shell.memory.get(f"draft {row.id}") or ""
+        self._answering = row.dialog.id if row.dialog else None
+        self._mark_read()
+
+    def _changed(self) -> None:
+        self.shell.remember(f"draft {self._row.id}", self.editor.value or None)
+        self._notice_dialog()
+
+    def _notice_dialog(self) -> None:
+        if not self.editor.edit_text:
+            self._answering = self._row.dialog.id if self._row.dialog else None
+
+    def _mark_read(self) -> None:
+        if self._row.unread and not self.shell.trouble:
+            self.shell.command(self._row.id, commands.MarkRead())
+
+    def updated(self, update: Update) -> None:
+        before, row = self._row, self.board.rows.get(self._row.id)
+        if row is None:
+            self.do_back()
+            return
+        self._row = row
+        self._notice_dialog()
+        if not before.unread:
+            self._mark_read()
+
+    def _title(self, width: int) -> list[Line]:
+        row, usage = self._row, self._row.usage
+        state: Line = [(STATE_STYLE[row.state], GROUP_OF[row.state].lower())]
+        facts = (
+            row.id,
+            row.model,
+            f"{plural(usage.turns, 'turn')}, "
+            f"{_tokens(usage.input + usage.cache_read + usage.cache_write)} in, {_tokens(usage.output)} out",
+            dollars(self.board.total_cost(row)),
+            row.worktree.branch if row.worktree else short_path(row.cwd),
+        )
+        title: Line = [(STATE_STYLE[row.state], icon(row)), ("bold", f" {row.name}")]
+        return [
+            rule(title, width, "accent", state),
+            [("", " "), *joined(("dim", fact) for fact in facts if fact)],
+        ]
+
+    def _body(self, width: int) -> list[Line]:
+        row, width = self._row, width - 2
+        text = row.last_text or ""
+        sections = [
+            markdown.render(text if len(text) <= _LATEST else "…" + text[-_LATEST:], min(width, 110)),
+            _files(row, width),
+            [
+                line
+                for note in row.notes
+                for line in indented(wrap([("dim", note)], width - 2), ("warn", "! "), ("", "  "))
+            ],
+            [[("warn", "Unsent: "), ("", each)] for each in row.unsent],
+            self._status(width),
+        ]
+        return indented(
+            [*(line for section in sections if section for line in ([], *section)), []], ("", " ")
+        )
+
+    def _status(self, width: int) -> list[Line]:
+        row = self._row
+        if row.question:
+            chosen = picked(self.editor.edit_text, row.options or ())
+            lines = wrap([("ask", row.question)], width)
+            for number, option in enumerate(row.options or (), 1):
+                mark = f"{'❯' if option == chosen else ' '} {number}  "
+                lines += indented(
+                    wrap([("bold" if option == chosen else "", option)], width - 6),
+                    ("accent", mark),
+                    ("", " " * len(mark)),
+                )
+            return lines
+        if row.error:
+            return wrap([("bad", row.error)], width)
+        shown = [
+            each
+            for each in dict.fromkeys((row.summary, row.activity))
+            if each and each not in (row.last_text or "").replace("`", "").replace("**", "")
+        ]
+        return [line for each in shown for line in wrap([(STATE_STYLE[row.state], each)], width)]
+
+    def _box_title(self, width: int) -> list[Line]:
+        row, command = self._row, self._command(self.editor.edit_text or "1", follow_up=False)
+        if isinstance(command, commands.Answer):
+            title, hint = "Answer", "a number, then Enter" if row.options else "your answer"
+        elif row.dialog:
+            title, hint = "Reply", "kept until its question is answered"
+        else:
+            title, hint = (
+                "Reply",
+                "steers it at its next step" if row.mid_run else "continues the conversation",
+            )
+        self.editor.placeholder = ("faint", hint)
+        return [rule([("title", title)], width, "accent")]
+
+    def _command(self, text: str, *, follow_up: bool) -> commands.Command:
+        row, dialog = self._row, self._row.dialog
+        if dialog and dialog.id == self._answering and not follow_up:
+            if dialog.kind in ("ask", "input", "editor") or picked(text, row.options or ()):
+                return commands.Answer(new_id(), text, dialog.id)
+        elif row.state is State.NEEDS_INPUT and dialog is None and not follow_up:
+            return commands.Answer(new_id(), text)
+        return commands.Send(new_id(), text, follow_up)
+
+    def _send(self, *, follow_up: bool) -> None:
+        row, text = self._row, self.editor.value
+        if text.strip():
+            command, self.editor.value = self._command(text, follow_up=follow_up), ""
+            self.shell.spawn(partial(self._deliver, row, text, command))
+
+    async def _deliver(self, row: Row, text: str, command: commands.Command) -> None:
+        try:
+            limits.checked_text(text, "reply")
+            after = await self.shell.ask(Act(row.id, command))
+        except Refusal:
+            kept = "\n".join(filter(None, (text, self.shell.memory.get(f"draft {row.id}"))))
+            self.shell.remember(f"draft {row.id}", kept)
+            if self._row.id == row.id:
+                self._show(self._row)
+            raise
+        if after["dialog"] and isinstance(command, commands.Send):
+            self.shell.say("Kept as a reply. The question is still open.", "warn")
+
+    def do_submit(self) -> None:
+        if not self.editor.continues_line():
+            self._send(follow_up=False)
+
+    def do_follow_up(self) -> None:
+        self._send(follow_up=True)
+
+    def do_up(self) -> bool:
+        return self._step(-1)
+
+    def do_down(self) -> bool:
+        return self._step(1)
+
+    def _step(self, direction: int) -> bool:
+        if self.editor.has_line(direction):
+            return False
+        ids = [row.id for row in self.board.visible()]
+        index = ids.index(self._row.id) + direction if self._row.id in ids else 0
+        if 0 <= index < len(ids):
+            self._go_to(self.board.rows[ids[index]])
+        return True
+
+    def _go_to(self, row: Row) -> None:
+        self.board.select(row.id)
+        self._show(row)
+
+    def selection_moved(self) -> None:
+        if self.board.selected and self.board.selected.id != self._row.id:
+            self._show(self.board.selected)
+
+    def do_next_attention(self) -> None:
+        if row := self.board.next_for_attention():
+            self._go_to(row)
+        else:
+            self.shell.say("Nothing needs you.")
+
+    def do_page_up(self) -> None:
+        self._pager.move("page_up")
+
+    def do_page_down(self) -> None:
+        self._pager.move("page_down")
+
+    def do_stop(self) -> None:
+        actions.apply(self.shell, [self._row], commands.Stop(), "Stopped {}.")
+
+    def do_attach(self) -> bool:
+        if empty := not self.editor.edit_text:
+            attach(self.shell, self._row)
+        return empty
+
+    def type(self, key: str, width: int) -> None:
+        if key == " " and not self.editor.edit_text:
+            self.do_back()
+        else:
+            super().type(key, width)
+
+
+def _tokens(count: int) -> str:
+    return f"{count / 1e6:.1f}M" if count >= 1e6 else f"{count / 1e3:.1f}k" if count >= 1e3 else str(count)
+
+
+def _files(row: Row, width: int) -> list[Line]:
+    changes, check = row.changes, row.check
+    lines: list[Line] = [
+        [("good", f"{f'+{file.added}':>5}"), ("bad", f" {f'-{file.removed}':<5}"), ("", file.path)]
+        for file in (changes.paths[:_FILES_SHOWN] if changes else ())
+    ]
+    if changes and changes.files > _FILES_SHOWN:
+        lines.append([("dim", f"{'':11}and {changes.files - _FILES_SHOWN} more")])
+    if check and check.status == "failed":
+        lines += [[("bad", "The check failed:")], *wrap([("dim", check.output.rstrip())], width)[-5:]]
+    return lines
