@@ -18,9 +18,13 @@ from .address import Address, this_environment
 from .messages import (
     HANDSHAKE_SECONDS,
     MAX_FRAME,
+    Follow,
     Hello,
     Json,
+    ListModels,
     Lost,
+    Recall,
+    Remember,
     Request,
     Watch,
     check_version,
@@ -32,6 +36,8 @@ from .wire import live_from, row_from
 
 # While there is no supervisor there is nobody to push the news of a new one.
 _LOOK_AGAIN = 1.0
+# The board asks these by itself, so they are no reason to start a supervisor that was stopped.
+_IN_PASSING = (Follow, ListModels, Recall, Remember)
 _BROKEN = (trio_websocket.ConnectionClosed, trio.BrokenResourceError, trio.TooSlowError, Lost)
 
 
@@ -89,7 +95,7 @@ class LiveClient:
     async def ask(self, request: Request) -> Any:
         """Starts a stopped supervisor. Requests carry keys, so asking again does nothing twice."""
         for _ in range(3):
-            if not self._online.is_set():
+            if not self._online.is_set() and not isinstance(request, _IN_PASSING):
                 self._wanted.set()
             with trio.move_on_after(HANDSHAKE_SECONDS):
                 await self._online.wait()

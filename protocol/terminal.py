@@ -24,6 +24,8 @@ _RESTORE = (
     b"\x1b[>4;0m\x1b[?7h\x1b[0m\x1b[?25h"
 )
 _LEAVE_SCREEN = b"\x1b[?1049l\x1b[<99u"
+# In Pi's regular mode its editor would stay on the screen, looking alive.
+_CLEAR = b"\x1b[H\x1b[2J"
 _SCREEN = re.compile(rb"\x1b\[\?1049([hl])")
 _MOUSE_ON = re.compile(rb"\x1b\[\?100[0236]h")
 _UNFINISHED = re.compile(rb"\x1b(\[[?\d]*)?\Z")
@@ -129,7 +131,7 @@ class Attachment:
             # The terminal may be the thing that went away.
             with suppress(OSError, termios.error):
                 # Leaving a screen that was never entered would move the cursor.
-                _write(_RESTORE + (_LEAVE_SCREEN if self._alternate_screen else b"\x1b[999B\r\n"))
+                _write(_RESTORE + (_LEAVE_SCREEN if self._alternate_screen else _CLEAR))
                 termios.tcsetattr(sys.stdin, termios.TCSANOW, modes)
 
     async def _relay_keys(self, attached: trio.CancelScope) -> None:

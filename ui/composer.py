@@ -14,9 +14,6 @@ from .shell import View
 class Composer(View):
     editor: Editor
 
-    def do_newline(self) -> None:
-        self.editor.insert_text("\n")
-
     def do_editor(self) -> None:
         self.shell.spawn(self._edit_outside)
 

@@ -58,7 +58,7 @@ TABLE = (
     _bind("delete", "ctrl+x", _LISTS, "stop; once stopped, delete", "stop/delete"),
     _bind("diff", "D", "list transcript", "diff of all its changes", "diff"),
     _bind("merge", "M", "list diff", "merge its worktree", "merge"),
-    _bind("submit", "enter", "input", "open the Start dialog", "start"),
+    _bind("submit", "enter", "input", "open the Start dialog; after a \\, a new line", "start"),
     _bind("submit", "enter", "start", "start, or change the field", "start"),
     _bind("submit", "enter", "filter", "keep the filter", "keep"),
     _bind("submit", "enter", "peek", "send: an answer, or a reply that steers now", "send"),
@@ -67,7 +67,6 @@ TABLE = (
         "start_attached", "alt+enter shift+enter", "input start", "start, and attach at once", "start+attach"
     ),
     _bind("follow_up", "alt+enter shift+enter", "peek", "send when the run has finished", "follow up"),
-    _bind("newline", "ctrl+j", "input peek", "new line; so is \\ before Enter"),
     _bind("editor", "ctrl+g", "input peek", "write it in your editor", "editor"),
     _bind("search", "ctrl+f", "filter", "search all transcripts for this text", "search transcripts"),
     _bind("search", "ctrl+f", "list", "search all transcripts"),
@@ -127,7 +126,8 @@ _KEY = re.compile(r"((?:(?:ctrl|alt|shift|super)\+)*)(.+)", re.I)
 
 
 def urwid_name(key: str) -> str | None:
-    if not (parsed := _KEY.fullmatch(key)):
+    # A terminal sends these three as Tab and Enter.
+    if key.lower() in ("ctrl+i", "ctrl+j", "ctrl+m") or not (parsed := _KEY.fullmatch(key)):
         return None
     modifiers, base = set(parsed[1].lower().split("+")), parsed[2]
     name = base if len(base) == 1 else _NAMED.get(base.lower())

@@ -48,6 +48,11 @@ export class Link {
     this.handlers.set(type, handler);
   }
 
+  /** A Pi that has stopped drawing has nothing else to keep Node from exiting. */
+  keepAlive(): void {
+    this.socket.ref();
+  }
+
   /** Keep what arrives until `release`. */
   hold(): void {
     this.held ??= [];

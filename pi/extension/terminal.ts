@@ -15,6 +15,7 @@ export function shareTerminal(pi: ExtensionAPI, link: Link): void {
     tui: undefined as TUI | undefined,
   }));
   let context: ExtensionContext;
+  link.keepAlive();
 
   function hint(): void {
     const way = screen.keys.map(label).join(" or ") || "/agent-board";

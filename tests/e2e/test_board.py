@@ -106,8 +106,8 @@ def test_the_users_editor_writes_the_task(rig, terminal):
     board = terminal(env={"EDITOR": rig.script("editor", 'echo " and more" >> "$1"')})
     board.see("New task")
     board.type("begun")
-    board.press("C-j", "C-g")
-    board.match(r"❯ begun\n +and more")
+    board.press("C-g")
+    board.match("❯ begun and more")
 
 
 def test_keys_manage_the_selected_session(rig, model, terminal):
@@ -305,7 +305,9 @@ def test_keys_can_be_rebound_and_colour_turned_off(rig, terminal):
     board.press("d", "C-p")
     board.see("Reply")
     board.tmux("resize-window", "-x", 20, "-y", 6)
-    board.tmux("resize-window", "-x", 80, "-y", 24)
+    board.see("…")
+    board.tmux("resize-window", "-x", 90, "-y", 24)
+    board.see("─" * 80, "Reply")
     board.escape("Reply")
     board.press("Q")
     board.see(PROMPT)

@@ -167,7 +167,7 @@ def test_the_node_boards_rows_are_imported_once_and_its_files_left_alone(rig, re
     ]
     assert "Imported 0 rows, skipped 4" in rig.cli("import", rig.store).stdout
     assert {path: path.read_bytes() for path in before} == before
-    board.press("q")
+    board.press("C-c")
     board.see(PROMPT)
     board.run("agent-board")
     assert "Import the" not in board.see("scripted/large", "Pinned 1")

@@ -24,7 +24,8 @@ CHECKOUT = Path(__file__).parents[2]
 TOOLS = CHECKOUT / ".tools"
 NEWEST_PI, OLDEST_PI = "1.10.0", "1.0.3"
 COMMAND = str(Path(sys.executable).with_name("agent-board"))
-PATIENCE = 60
+# Generous, as it only bounds a failure. Lower it while debugging one.
+PATIENCE = float(os.environ.get("TEST_PATIENCE", 90))
 
 
 def eventually(condition, what="a condition"):

@@ -14,15 +14,23 @@ PROMPT = "shell%"
 class Terminal:
     def __init__(self, rig, name, size=(100, 30), env=None):
         self._socket = rig.home / name
-        self._env = (
-            rig.env | {"PATH": f"{Path(COMMAND).parent}:{rig.env['PATH']}", "PS1": f"{PROMPT} "} | (env or {})
-        )
+        self._env = rig.env | {"PATH": f"{Path(COMMAND).parent}:{rig.env['PATH']}"} | (env or {})
         config = rig.home / "tmux.conf"
         config.write_text(
             "set -g default-terminal screen-256color\nset -g status off\nset -s escape-time 0\n"
         )
         self.tmux(
-            "-f", config, "new-session", "-d", "-x", size[0], "-y", size[1], "-c", rig.project, "exec sh"
+            "-f",
+            config,
+            "new-session",
+            "-d",
+            "-x",
+            size[0],
+            "-y",
+            size[1],
+            "-c",
+            rig.project,
+            f"PS1='{PROMPT} ' exec sh",
         )
         self.see(PROMPT)
 
