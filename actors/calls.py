@@ -1,10 +1,12 @@
-"""What a worker's bridge asks of the supervisor, and waits for."""
+"""What our extension asks of the supervisor and waits for, from a worker or from the user's own Pi."""
 
+import json
 from pathlib import Path
 
 import trio
 
 from ..domain import commands, events
+from ..domain.delegation import News
 from ..domain.errors import Refusal
 from ..domain.placement import misplaced_write
 from ..domain.session import Session
@@ -12,32 +14,58 @@ from ..pi import existing, session_file
 from ..pi.messages import Record, mapping, string
 from ..pi.transcript import Said, Transcript
 from ..protocol.messages import new_id
+from ..protocol.wire import team_request_from
+from .children import Children
+from .members import Member, RowMember
 from .roster import Roster
+from .teams import Teams
 
 
 class Calls:
-    def __init__(self, roster: Roster) -> None:
+    def __init__(self, roster: Roster, children: Children, teams: Teams) -> None:
         self._roster = roster
+        self._children = children
+        self._teams = teams
         self._workshop = roster.services.workshop
 
-    async def answer(self, session_id: str, call: Record) -> str:
-        session, arguments = self._roster.sessions[session_id], mapping(call.get("arguments"))
+    async def answer_worker(self, session_id: str, call: Record) -> str:
+        member, arguments = RowMember(self._roster, session_id), mapping(call.get("arguments"))
         match call.get("name"):
-            case "may_write":
-                self._may_write(session, Path(session.cwd, string(arguments.get("path"))).resolve())
             case "may_run":
-                return await self._may_run(session, string(arguments.get("text")))
+                return await self._may_run(member.session, string(arguments.get("text")))
             case "may_switch":
-                await self._may_switch(session, string(arguments.get("file")))
+                await self._may_switch(member.session, string(arguments.get("file")))
             case "switched":
-                await self._switched(session, arguments)
+                await self._switched(member.session, arguments)
+            case "board_report":
+                return _result(await self._children.report(member, arguments))
             case _:
-                raise Refusal("The supervisor is too old for this. Run `agent-board supervisor restart`.")
+                return await self.answer(member, call)
         return ""
 
-    def _may_write(self, session: Session, path: Path) -> None:
-        if reason := misplaced_write(session, path, self._roster.services.trees):
-            raise Refusal(reason)
+    async def answer(self, member: Member, call: Record) -> str:
+        arguments = mapping(call.get("arguments"))
+        match call.get("name"):
+            case "may_write":
+                path, session = Path(member.cwd, string(arguments.get("path"))).resolve(), member.session
+                misplaced = misplaced_write(session, path, self._roster.services.trees) if session else None
+                if reason := misplaced or self._teams.forbidden_write(member, path):
+                    raise Refusal(reason)
+                return ""
+            case "board_delegate":
+                # A holder that may not write yet may not have others do it either.
+                held_back = self._teams.forbidden_write(member, Path("/"))
+                return _result(await self._children.delegate(member, arguments, no_writers=held_back))
+            case "board_children":
+                return _result(await self._children.manage(member, arguments))
+            case "board_team":
+                fields = {key: value for key, value in arguments.items() if value is not None}
+                request = team_request_from(fields | {"key": new_id(), "force": False})
+                outcome = await self._teams.handle(member.project, member.id, request)
+                return _result(
+                    News(outcome if isinstance(outcome, str) else json.dumps(outcome, ensure_ascii=False), ())
+                )
+        raise Refusal("The supervisor is too old for this. Run `agent-board supervisor restart`.")
 
     async def _may_run(self, session: Session, text: str) -> str:
         """A person's message needs no slot, but it can't join another writer."""
@@ -90,3 +118,7 @@ class Calls:
             said[-1] if said else None,
         )
         await self._roster.ask(session, switched)
+
+
+def _result(news: News) -> str:
+    return json.dumps({"text": news.text, "told": news.tokens})

@@ -24,6 +24,7 @@ class Channel:
         self._lines = Lines()
         self._unread: list[bytes] = []
         self._outgoing, self._to_write = trio.open_memory_channel[Record](math.inf)
+        self.closed = False
         self._calls: dict[str, trio.CancelScope] = {}
 
     async def hello(self) -> Record:
@@ -51,6 +52,7 @@ class Channel:
                     if not (chunk := await self.stream.receive_some()):
                         break
                     self._unread = self._lines.feed(bytes(chunk))
+            self.closed = True
             nursery.cancel_scope.cancel()
 
     def _take(self, line: bytes, answer: Answerer, nursery: trio.Nursery) -> bool:

@@ -6,20 +6,27 @@ from typing import Any, assert_never
 import trio
 
 from ..domain import commands
-from ..domain.environment import Environment
+from ..domain.environment import MARK, Environment
 from ..domain.errors import Refusal
 from ..domain.groups import board_order
 from ..domain.live import Live
 from ..domain.lookup import find
+from ..domain.team import USER
 from ..persistence import search_index
 from ..pi import existing, preferences, session_file
 from ..pi.folders import agent_folder
 from ..protocol import messages
 from ..protocol.wire import to_json
+from ..workspace.checkouts import find_checkout
+from ..workspace.runner import Git
 from . import adoption, review
+from .children import stop_children
+from .conductor import Conductor
 from .dispatcher import Dispatcher
 from .feed import Subscription
+from .guests import guest_id
 from .roster import Roster
+from .teams import Teams
 
 in_thread = trio.to_thread.run_sync
 _MEMORY = "board/"
@@ -28,7 +35,11 @@ _MEMORY = "board/"
 class Desk:
     """One for each client."""
 
-    def __init__(self, roster: Roster, subscription: Subscription) -> None:
+    def __init__(
+        self, roster: Roster, teams: Teams, conductor: Conductor, subscription: Subscription
+    ) -> None:
+        self._teams = teams
+        self._conductor = conductor
         self._roster = roster
         self._services = roster.services
         self._subscription = subscription
@@ -56,6 +67,8 @@ class Desk:
                     await review.merge(roster, session, request.command, self._sender())
                 else:
                     await roster.ask(session, request.command, self._environment)
+                if isinstance(request.command, commands.Stop | commands.Archive):
+                    await stop_children(roster, session.id)
                 return self._row(session.id)
             case messages.Purge():
                 await review.purge(
@@ -67,6 +80,18 @@ class Desk:
                 self._watch(request)
             case messages.ListModels():
                 return await self._models(request.cwd)
+            case messages.ListAgents():
+                catalogue = await Dispatcher(roster, self._sender()).agents(request.cwd)
+                return {
+                    agent.name: agent.description
+                    for agent in {**catalogue.untrusted, **catalogue.agents}.values()
+                }
+            case messages.Teamwork():
+                return await self._teams.handle(*await self._team_and_actor(request.cwd), request.request)
+            case messages.StartCard():
+                return await self._conductor.start(
+                    *await self._team_and_actor(request.cwd), request, self._sender()
+                )
             case messages.Follow():
                 self._follow(request.session)
             case messages.Search():
@@ -101,6 +126,21 @@ class Desk:
             raise Refusal("The client's environment is unknown. Send `hello` first.")
         return self._environment
 
+    async def _team_and_actor(self, cwd: str) -> tuple[str, str]:
+        """A verb that a session's tool runs has that session's mark, and acts as that session."""
+        variables = self._sender().variables
+        session = self._roster.sessions.get(variables.get(MARK, "").partition("@")[0])
+        if session:
+            return session.project, session.id
+        checkout = await in_thread(find_checkout, Git(cwd, variables))
+        # Pi tells its own tools which session they belong to.
+        guests = (
+            guest.id
+            for guest in self._roster.guests
+            if guest.in_team and guest.id == guest_id(variables.get("PI_SESSION_ID"))
+        )
+        return checkout.repo if checkout else str(Path(cwd).resolve()), next(guests, USER)
+
     async def _models(self, cwd: str) -> Any:
         folder = agent_folder(self._sender())
         models = await self._services.preflight.models(self._sender(), cwd)
@@ -108,7 +148,11 @@ class Desk:
         return {"default": preferences.default_model(folder, cwd), "scoped": scoped, "models": models}
 
     async def _search(self, text: str) -> Any:
-        files = {session.id: session.session_file for session in self._roster.sessions.values()}
+        files = {
+            session.id: session.session_file
+            for session in self._roster.sessions.values()
+            if not session.launch.shell
+        }
         async with self._services.searching:
             found = await in_thread(
                 search_index.search, self._services.address.root, files, session_file.searchable, text
@@ -128,6 +172,7 @@ class Desk:
         self._subscription.follow((session_id, stream) if session_id else None)
 
     def _watch(self, request: messages.Watch) -> None:
+        self._subscription.cards = [] if request.cards else None
         if request.sessions is not None:
             self._subscription.watch(
                 [find(self._roster.sessions, each).id for each in request.sessions], only=True

@@ -11,6 +11,7 @@ import trio
 from ..domain.live import Live
 from ..domain.row import Row
 from ..domain.session import State
+from ..protocol.messages import Json
 from ..protocol.wire import to_json
 
 # The first frame fills a screen quickly; later ones are larger.
@@ -29,6 +30,8 @@ class Subscription:
         # The session whose stream this client follows, and how to read it.
         self._followed: tuple[str, Callable[[], Live]] | None = None
         self._stirred = False
+        # The cards that it was last sent, if it wants them.
+        self.cards: list[Json] | None = None
         self.wake = trio.Event()
 
     def watch(self, initial: list[str], *, only: bool) -> None:
@@ -52,6 +55,9 @@ class Subscription:
             self.wake.set()
 
     def next_frame(self) -> str | None:
+        if self.cards is not None and self.cards is not self._feed.cards:
+            self.cards = self._feed.cards
+            return json.dumps({"cards": self.cards})
         if self._stirred and self._followed:
             self._stirred = False
             return json.dumps({"session": self._followed[0], "live": to_json(self._followed[1]())})
@@ -77,6 +83,7 @@ class Feed:
         self.rows: dict[str, Row] = {}
         # Of the rows that are not deleted.
         self.counts: Counter[State] = Counter()
+        self.cards: list[Json] = []
         self._encoded: dict[str, str] = {}
         self._subscriptions: set[Subscription] = set()
 
@@ -91,6 +98,12 @@ class Feed:
             self._count(row, 1)
             self.rows[row.id] = row
             self._changed(row.id)
+
+    def publish_cards(self, cards: list[Json]) -> None:
+        if cards != self.cards:
+            self.cards = cards
+            for subscription in self._subscriptions:
+                subscription.wake.set()
 
     def remove(self, session_id: str) -> None:
         self._count(self.rows.pop(session_id), -1)

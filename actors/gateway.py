@@ -4,6 +4,8 @@ import json
 import logging
 import os
 from collections import deque
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any
 
 import trio
@@ -17,16 +19,21 @@ from ..protocol.wire import request_from
 from .attaching import serve_terminal
 from .calls import Calls
 from .channel import CLOSED, Channel
+from .children import Children
+from .conductor import Conductor
 from .desk import Desk
 from .feed import Subscription
 from .guests import Guest
 from .roster import Roster
+from .services import Services
+from .teams import Teams
 
 log = logging.getLogger(__name__)
 
 # A client that takes no frame for this long is dropped. It can reconnect.
 _SEND_SECONDS = 20
 _REQUESTS_AT_ONCE = 64
+_RETRY_SECONDS = 10
 
 
 class Gateway:
@@ -35,6 +42,22 @@ class Gateway:
         # Requests run here, so that one is finished even if its client leaves.
         self._nursery = nursery
         self.clients = 0
+        children, teams = Children(roster), Teams(roster)
+        conductor = Conductor(roster, teams)
+        self._calls = Calls(roster, children, teams)
+        self._new_desk = partial(Desk, roster, teams, conductor)
+        for errand in (children.run_courier, conductor.run):
+            nursery.start_soon(self._keep_running, errand)
+
+    async def _keep_running(self, errand: Callable[[], Awaitable[None]]) -> None:
+        """A fault in the work between sessions must not take the sessions down."""
+        await self._roster.recovered.wait()
+        while True:
+            try:
+                await errand()
+            except Exception:
+                log.exception("%s crashed", errand.__qualname__)
+                await trio.sleep(_RETRY_SECONDS)
 
     async def serve_client(self, stream: trio.SocketStream) -> None:
         await self._roster.recovered.wait()
@@ -48,7 +71,9 @@ class Gateway:
                     )
                     socket = await handshake.accept()
                 with self._roster.services.feed.subscription() as subscription:
-                    client = _Client(socket, subscription, self._roster)
+                    client = _Client(
+                        socket, subscription, self._new_desk(subscription), self._roster.services
+                    )
                     nursery.start_soon(client.write)
                     await client.read(self._nursery)
         except* (trio_websocket.ConnectionClosed, trio.TooSlowError, *CLOSED):
@@ -62,23 +87,27 @@ class Gateway:
         with trio.move_on_after(self._roster.services.settings.start_seconds):
             hello = await channel.hello()
         if worker := self._roster.services.workshop.workers.get(string(hello.get("worker"))):
-            await worker.serve_bridge(channel, Calls(self._roster).answer)
+            await worker.serve_bridge(channel, self._calls.answer_worker)
             return
         await self._roster.recovered.wait()
         if hello.get("type") == "terminal":
             await serve_terminal(self._roster, channel, hello)
         elif hello.get("type") == "guest":
-            await Guest(self._roster, channel, hello).serve()
+            await Guest(self._roster, channel, hello).serve(self._calls.answer)
 
 
 class _Client:
     def __init__(
-        self, socket: trio_websocket.WebSocketConnection, subscription: Subscription, roster: Roster
+        self,
+        socket: trio_websocket.WebSocketConnection,
+        subscription: Subscription,
+        desk: Desk,
+        services: Services,
     ) -> None:
         self._socket = socket
         self._subscription = subscription
-        self._desk = Desk(roster, subscription)
-        self._services = roster.services
+        self._desk = desk
+        self._services = services
         self._responses: deque[str] = deque()
         self._room = trio.Semaphore(_REQUESTS_AT_ONCE)
 

@@ -1,7 +1,7 @@
 """Carries out a session's effects on its files. Git runs in threads, so nothing else waits for it."""
 
 import os
-import shutil
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from ..pi.preferences import saved_trust
 from ..workspace import checkouts, landing, worktrees
 from ..workspace.runner import Git, GitFailed
 from .services import Services
-from .shell import run_command
+from .shell import run_command, shell_of
 
 SETUP_SCRIPT = ".pi/agent-board-setup"
 in_thread = trio.to_thread.run_sync
@@ -76,20 +76,21 @@ class GitDriver:
 
     async def _set_up(self, script: Path, worktree: Worktree) -> None:
         runnable = os.access(script, os.X_OK) and script.read_bytes().startswith(b"#!")
-        command = [str(script)] if runnable else [self._shell(), str(script)]
+        command = [str(script)] if runnable else [shell_of(self._variables), str(script)]
         variables = self._variables | {"AGENT_BOARD_SOURCE": worktree.source, "PWD": worktree.path}
         status, output = await run_command(command, worktree.path, variables, self._environment.umask)
         if status:
             raise Refusal(f"{SETUP_SCRIPT} exited with status {status}: {one_line(output[-400:], 400)}")
 
-    def _shell(self) -> str:
-        """The one that Pi's own bash tool would use."""
-        return shutil.which("bash", path=self._variables.get("PATH")) or "/bin/sh"
-
     async def measure(self) -> Event:
-        assert self._session.checkout
+        session = self._session
+        assert session.checkout
+        if session.lineage and session.worktree and not (session.worker and session.worker.busy):
+            # A parent is given its child's branch, so the work must be on it.
+            with suppress(Refusal, OSError):
+                await in_thread(landing.commit_pending, self.git, session.worktree, session.name)
         try:
-            git = self.git.at(self._session.checkout)
+            git = self.git.at(session.checkout)
             return events.Measured(
                 await in_thread(checkouts.changes, git, self._session, abandon_on_cancel=True)
             )
@@ -97,7 +98,7 @@ class GitDriver:
             return events.Measured(None)
 
     async def check(self) -> Event:
-        command = [self._shell(), "-c", "--", self._session.launch.check or ""]
+        command = [shell_of(self._variables), "-c", "--", self._session.launch.check or ""]
         return events.Checked(
             *await run_command(command, self._session.cwd, self._variables, self._environment.umask)
         )

@@ -12,6 +12,8 @@ from ..domain.errors import Refusal
 from ..domain.events import Event
 from ..domain.session import Session
 from ..pi import rpc, session_file
+from ..pi.agents import load_agents
+from ..pi.folders import agent_folder
 from ..pi.launch import bridge_features, worker_command
 from ..pi.messages import Record
 from . import processes
@@ -35,6 +37,13 @@ def plan_for(session: Session, environment: Environment, services: Services, *, 
     command = tuple(worker_command(session, environment, hosted=hosted))
     variables = services.variables(session, environment)
     variables["AGENT_BOARD_FEATURES"] = bridge_features(session, environment, hosted=hosted)
+    instructions = [session.launch.instructions]
+    if session.launch.delegate:
+        catalogue = load_agents(
+            agent_folder(environment), session.trust_as or session.cwd, approved=bool(session.approved)
+        )
+        instructions.append(catalogue.listing())
+    variables["AGENT_BOARD_INSTRUCTIONS"] = "\n\n".join(filter(None, instructions))
     return Plan(
         command,
         session.cwd,

@@ -12,6 +12,7 @@ from ..domain.session import Session
 from ..persistence import search_index
 from ..workspace import checkouts, landing, worktrees
 from ..workspace.runner import Git, GitFailed
+from .children import stop_children
 from .roster import Roster
 
 in_thread = trio.to_thread.run_sync
@@ -88,6 +89,7 @@ async def purge(roster: Roster, session: Session, environment: Environment, *, f
     # Before, so that a refusal changes nothing; and after, as it may have written until it was stopped.
     await refuse_to_destroy()
     await roster.ask(session, commands.Archive())
+    await stop_children(roster, session.id)
     await refuse_to_destroy()
     await roster.until(lambda: session.id not in roster.active)
     await services.persister.delete(session.id)

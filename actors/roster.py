@@ -1,12 +1,13 @@
 """Knows every session, routes letters to their actors, and admits runs. It awaits no mailbox."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 import trio
 
-from ..domain import admission, events
+from ..domain import admission, chains, events
 from ..domain.environment import Environment
 from ..domain.errors import Refusal
 from ..domain.groups import is_news
@@ -14,6 +15,7 @@ from ..domain.lifecycle import Input
 from ..domain.neighbours import Neighbours
 from ..domain.row import row_of
 from ..domain.session import Session, State
+from .members import Member, RowMember
 from .services import Services
 from .session_actor import Letter, SessionActor
 
@@ -32,32 +34,52 @@ class Roster:
         # Until then, stored rows describe processes that may be gone.
         self.recovered = trio.Event()
         self._changed = trio.Event()
-        self._reconsider = trio.Event()
+        # Set, and replaced, when a session changes in a way that may matter to others.
+        self.stirred = trio.Event()
         self._merging: set[str] = set()
         # The session files that the user's own Pis have open.
         self.guest_files: dict[object, str] = {}
+        self.guests: list[Member] = []
+        # The rows that have delegated, and each parent's children.
+        self.parents: set[str] = set()
+        self.children_of: dict[str, set[str]] = defaultdict(set)
         self._neighbours = Neighbours()
         for session in self.sessions.values():
             self._neighbours.update(session.id, session)
+            self._index(session)
         self._show(self.sessions)
 
     async def run(self) -> None:
+        await self.recovered.wait()
         while True:
-            await self._reconsider.wait()
-            self._reconsider = trio.Event()
+            stirred = self.stirred
             for session_id, reason in self._verdicts(self.active).items():
                 run = self.active[session_id].run
                 if run and (reason is None or reason != run.waiting_for):
                     self.post(session_id, events.Tick())
             for session_id in admission.surplus_workers(self.active.values()):
                 self.post(session_id, events.Reap())
+            await stirred.wait()
 
     async def recover(self) -> None:
         await self.ask_all(events.Recover())
         self.recovered.set()
 
-    def reconsider(self) -> None:
-        self._reconsider.set()
+    def stir(self) -> None:
+        self.stirred.set()
+        self.stirred = trio.Event()
+        self.announce_change()
+
+    def member(self, member_id: str) -> Member | None:
+        if member_id in self.sessions:
+            return RowMember(self, member_id)
+        return next((guest for guest in self.guests if guest.id == member_id), None)
+
+    def _index(self, session: Session) -> None:
+        if session.batches:
+            self.parents.add(session.id)
+        if session.lineage:
+            self.children_of[session.lineage.parent].add(session.id)
 
     def post(self, session_id: str, event: Input) -> None:
         letter = Letter(event)
@@ -118,7 +140,7 @@ class Roster:
         del self.sessions[session_id]
         self.services.feed.remove(session_id)
         self._show(self._neighbours.update(session_id, None))
-        self.reconsider()
+        self.stir()
 
     @contextmanager
     def reserving(self, checkouts: set[str]) -> Iterator[None]:
@@ -128,7 +150,7 @@ class Roster:
             yield
         finally:
             self._merging -= checkouts
-            self.reconsider()
+            self.stir()
 
     def _show(self, session_ids: Iterable[str]) -> None:
         for session in map(self.sessions.__getitem__, session_ids):
@@ -146,6 +168,10 @@ class Roster:
     def waiting_for(self, session: Session) -> str | None:
         return self._verdicts(self.active | {session.id: session})[session.id]
 
+    def release(self, session: Session) -> events.Released | str:
+        known = self.sessions | self.active
+        return chains.release(session, known, self.services.settings, self.services.trees)
+
     def track(self, session: Session) -> None:
         before = self.active.pop(session.id, None)
         if session.active:
@@ -156,7 +182,7 @@ class Roster:
             != (session.state, session.ending, session.attached)
             or not session.active
         ):
-            self.reconsider()
+            self.stir()
 
     def publish(self, session: Session) -> None:
         before = self.sessions.get(session.id)
@@ -166,10 +192,11 @@ class Roster:
         row = services.feed.rows[session.id]
         services.feed.stir(session.id)
         if services.settings.notify and is_news(shown, row):
-            environment = services.environments.get(session.id) or services.environment
+            environment = services.environment_of(session.id)
             services.notifier.notify(services.settings.notify, row, environment)
-        if before and (before.state, before.archived) != (session.state, session.archived):
-            self.reconsider()
+        self._index(session)
+        if before is None or _standing(before) != _standing(session):
+            self.stir()
         if before is None or before.state is not session.state:
             detail = f": {row.summary}" if session.state in (State.FAILED, State.QUEUED) else ""
             log.info("%s %s (%s)%s", session.id, session.state, session.name, detail)
@@ -177,3 +204,16 @@ class Roster:
 
     def retire(self, session_id: str) -> None:
         del self._actors[session_id]
+
+
+def _standing(session: Session) -> object:
+    """What of a session matters to the others."""
+    return (
+        session.state,
+        session.holds_slot,
+        session.ending,
+        session.attached,
+        session.archived,
+        session.endings,
+        session.open_dialog,
+    )

@@ -48,6 +48,9 @@ class Services:
     def trees(self) -> Path:
         return self.address.root / "trees"
 
+    def environment_of(self, session_id: str) -> Environment:
+        return self.environments.get(session_id) or self.environment
+
     def mark(self, session: Session) -> str:
         return f"{session.id}@{self.address.digest}"
 

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Protocol, assert_never
 
 import trio
@@ -23,16 +24,24 @@ from .git_driver import GitDriver
 from .jobs import Jobs
 from .pi_driver import PiDriver
 from .services import Services
+from .shell_driver import run_job
 
 log = logging.getLogger(__name__)
 
 # An alarm this late means that the machine or this process was suspended.
 _OVERSLEPT = 2.0
+# Whoever sent one of these is told that it was done only once it is on disk.
+_ACKNOWLEDGED = (
+    commands.Command | events.Prepare | events.Adopted | events.HandedOver
+    | events.Delegated | events.Handed | events.Told | events.Mailed
+)  # fmt: skip
+_HARD_TO_REDO = events.Ended | events.Prepared | events.Switched | events.Drafted
 _BORROWED = "Its original environment is gone, so it runs in that of {}."
 
 
 class Roster(Protocol):
     def waiting_for(self, session: Session) -> str | None: ...
+    def release(self, session: Session) -> events.Released | str: ...
     def track(self, session: Session) -> None: ...
     def publish(self, session: Session) -> None: ...
     def retire(self, session_id: str) -> None: ...
@@ -122,17 +131,22 @@ class SessionActor:
         session, todo = transition(before, content, context)
         if session.run and session.state is State.QUEUED and not session.ending and not services.closing:
             # In the same breath, so that a run with a free slot is never shown as queued.
-            session, more = transition(session, events.Admission(self._roster.waiting_for(session)), context)
+            release = self._roster.release(session) if session.deferred else None
+            if isinstance(release, events.Released):
+                session, release = transition(session, release, context)[0], None
+            session, more = transition(
+                session, events.Admission(release or self._roster.waiting_for(session)), context
+            )
             todo += more
         self._roster.track(session)
-        if isinstance(content, commands.Command | events.Prepare | events.Adopted | events.HandedOver):
+        if isinstance(content, _ACKNOWLEDGED):
             await self._keep(session, content)
-        elif isinstance(content, events.Ended | events.Prepared | events.Switched | events.Drafted) or (
+        elif isinstance(content, _HARD_TO_REDO) or (
             session.state.settled and session.state is not before.state
         ):
             # What a person may act on, such as a question, is on disk before it is shown.
             await services.persister.save_or_retry(session)
-        elif not isinstance(content, events.Streamed):
+        elif not isinstance(content, events.Streamed | events.Printed):
             services.persister.save_soon(session)
         self.session = session
         self._roster.publish(session)
@@ -185,6 +199,8 @@ class SessionActor:
                 self._jobs.start(GitDriver(self.session, await self._environment(), self._services).prepare)
             case effects.RunCheck():
                 self._jobs.start(GitDriver(self.session, await self._environment(), self._services).check)
+            case effects.RunShell():
+                return [await self._run_shell()]
             case effects.Measure():
                 self._jobs.start(self._git().measure)
             case effects.Land():
@@ -194,6 +210,17 @@ class SessionActor:
             case _:
                 assert_never(effect)
         return []
+
+    async def _run_shell(self) -> Event | None:
+        environment = await self._environment()
+        try:
+            await self._services.persister.save(self.session)
+        except Refusal as refusal:
+            return events.Exited(127, str(refusal))
+        self._jobs.start(
+            partial(run_job, self.session, environment, self._services, partial(self._report, self._jobs))
+        )
+        return None
 
     def _git(self) -> GitDriver:
         services = self._services

@@ -1,5 +1,6 @@
-"""Running a command on a session's behalf: a set-up script or a check."""
+"""Running a command on a session's behalf: a set-up script, a check or a shell job."""
 
+import shutil
 import subprocess
 from collections.abc import Callable, Sequence
 
@@ -8,6 +9,11 @@ import trio
 from .worker import terminate
 
 _TAIL_BYTES = 8000
+
+
+def shell_of(variables: dict[str, str]) -> str:
+    """The one that Pi's own bash tool would use."""
+    return shutil.which("bash", path=variables.get("PATH")) or "/bin/sh"
 
 
 async def run_command(

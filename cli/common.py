@@ -9,7 +9,7 @@ import click
 
 from ..domain.errors import Refusal
 from ..domain.limits import TEXT_BYTES
-from ..domain.text import printable
+from ..domain.text import one_line, printable
 from ..pi.folders import store_folder
 from ..protocol.address import Address, this_environment
 
@@ -64,6 +64,19 @@ def text_from(words: tuple[str, ...]) -> str:
 
 def say(text: str, *, err: bool = False) -> None:
     click.echo(printable(text), err=err)
+
+
+def say_table(table: list[tuple[str, ...]]) -> None:
+    """The last column takes what room is left."""
+    import shutil
+
+    from wcwidth import ljust, wcswidth
+
+    table = [tuple(map(one_line, row)) for row in table]
+    widths = [max(map(wcswidth, column)) for column in zip(*table, strict=True)][:-1]
+    room = shutil.get_terminal_size().columns - sum(widths) - 2 * len(widths) if sys.stdout.isatty() else 200
+    for *cells, last in table:
+        say("  ".join((*map(ljust, cells, widths), one_line(last, max(room, 20)))))
 
 
 def say_json(value: object) -> None:

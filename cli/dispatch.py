@@ -17,7 +17,9 @@ from .waiting import wait_for
 
 @click.command()
 @click.argument("prompt", nargs=-1, required=True)
-@click.option("--cwd", metavar="DIR", default=".", help="Where it works. Default: here.")
+@click.option(
+    "--cwd", metavar="DIR", help="Where it works. Default: here, or where the session before it did."
+)
 @click.option("--name", help="The row's name.")
 @click.option("--model", help="As for pi, such as provider/id.")
 @click.option(
@@ -31,11 +33,20 @@ from .waiting import wait_for
 @click.option("--worktree/--no-worktree", default=None, help="Default: a worktree if the checkout is held.")
 @click.option("--check", metavar="CMD", help="Run this when it finishes; a failure goes back to it.")
 @click.option("--trust", is_flag=True, help="Use the project's set-up script and agents without asking.")
+@click.option("--agent", metavar="NAME", help="A named agent; see `agents`.")
+@click.option(
+    "--after", metavar="ID", multiple=True, help="Start when that has finished. {previous} is its text."
+)
+@click.option("--delegate", is_flag=True, help="Let it hand work to child sessions.")
+@click.option("--team", is_flag=True, help="Give it the repository's cards, mail and claims.")
+@click.option("--shell", is_flag=True, help="PROMPT is a shell command, run with no model.")
 @click.option("--wait", is_flag=True, help="Wait until it settles, and exit as `wait` does.")
 @click.option("--attach", is_flag=True, help="Open it in Pi at once.")
 def run(
     prompt: tuple[str, ...],
-    cwd: str,
+    cwd: str | None,
+    after: tuple[str, ...],
+    shell: bool,
     name: str | None,
     tags: tuple[str, ...],
     tools: str | None,
@@ -50,16 +61,23 @@ def run(
         from .board import attach_to, require_terminal
 
         require_terminal()
+    text = limits.checked_text(text_from(prompt), "prompt")
     task = Task(
         new_id(),
-        limits.checked_text(text_from(prompt), "prompt"),
-        str(Path(this_environment().cwd, Path(cwd).expanduser()).resolve()),
+        text,
+        str(Path(this_environment().cwd, Path(cwd or ".").expanduser()).resolve()),
         name,
         tags,
-        Launch(tools=None if tools is None else tuple(tools.replace(",", " ").split()), **launch),
+        Launch(
+            tools=None if tools is None else tuple(tools.replace(",", " ").split()),
+            shell=text if shell else None,
+            **launch,
+        ),
         worktree,
         trust,
         hosted=attach,
+        after=after,
+        inherit=cwd is None,
     )
     row = client().ask(Dispatch(task))
     say(row["id"])

@@ -1,6 +1,7 @@
 """Checking the set-up."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable
 
@@ -12,8 +13,11 @@ from ..domain.text import plural
 from ..persistence import store
 from ..persistence.settings import load_settings, settings_file
 from ..pi import probe
+from ..pi.agents import load_agents
+from ..pi.folders import agent_folder
 from ..pi.launch import INSTALL, pi_command
 from ..protocol.address import this_environment
+from ..ui.keys import Keymap
 from .common import address, json_option, say, say_json
 
 
@@ -37,7 +41,10 @@ def _node(environment: Environment) -> str:
 
 def _git(environment: Environment) -> str:
     if version := probe.output_of(["git", "--version"], environment):
-        return version.strip().removeprefix("git version ")
+        version = version.strip().removeprefix("git version ")
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < (2, 38):
+            raise Refusal(f"git {version} is too old to merge worktrees safely. Install git 2.38 or newer.")
+        return version
     raise Refusal("git was not found, so sessions can't be given worktrees. Install git.")
 
 
@@ -62,8 +69,14 @@ def _store(_: Environment) -> str:
 
 def _settings(_: Environment) -> str:
     root = address().root
-    load_settings(root)
+    Keymap(load_settings(root).keys, settings_file(root))
     return str(settings_file(root)) if settings_file(root).exists() else "the defaults"
+
+
+def _agents(environment: Environment) -> str:
+    """One that is skipped keeps nothing else from working, so it is only mentioned."""
+    catalogue = load_agents(agent_folder(environment), environment.cwd)
+    return " ".join((f"{len(catalogue.agents)} available.", *catalogue.problems))
 
 
 _CHECKS: dict[str, Callable[[Environment], str]] = {
@@ -73,6 +86,7 @@ _CHECKS: dict[str, Callable[[Environment], str]] = {
     "models": _models,
     "store": _store,
     "settings": _settings,
+    "agents": _agents,
 }
 
 

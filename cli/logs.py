@@ -1,10 +1,13 @@
 """A session's transcript as plain text."""
 
+import codecs
 import textwrap
 from contextlib import suppress
+from pathlib import Path
 
 import click
 
+from ..domain.text import printable
 from ..domain.tools import describe_call
 from ..pi.transcript import Item, Said, ToolCall, Transcript
 from ..protocol.messages import Watch
@@ -21,7 +24,9 @@ _LABELS = {"user": "> ", "assistant": "", "thinking": "(thinking) ", "notice": "
 def logs(session: str, follow: bool, full: bool) -> None:
     """Print a session's transcript."""
     row = shown(session)
-    printer = _Printer(Transcript(row["session_file"]), full)
+    printer = (
+        _Output(row["output_file"]) if row["output_file"] else _Printer(Transcript(row["session_file"]), full)
+    )
     printer.print_news()
     if not follow:
         return
@@ -30,6 +35,21 @@ def logs(session: str, follow: bool, full: bool) -> None:
             printer.print_news()
             if frame["removed"] or any(row["state"] not in ("queued", "working") for row in frame["rows"]):
                 return
+
+
+class _Output:
+    """A shell job's."""
+
+    def __init__(self, path: str) -> None:
+        self._path = Path(path)
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._read = 0
+
+    def print_news(self) -> None:
+        with suppress(FileNotFoundError), self._path.open("rb") as file:
+            file.seek(self._read)
+            click.echo(printable(self._decoder.decode(file.read())), nl=False)
+            self._read = file.tell()
 
 
 class _Printer:

@@ -1,8 +1,6 @@
 """Rows, for people and for scripts."""
 
 import json
-import shutil
-import sys
 import time
 from contextlib import suppress
 from datetime import datetime
@@ -11,7 +9,7 @@ import click
 
 from ..domain.text import age, dollars, one_line, plural
 from ..protocol.messages import Search, Watch
-from .common import Json, client, json_option, say, say_json, session_argument, shown, text_from
+from .common import Json, client, json_option, say, say_json, say_table, session_argument, shown, text_from
 
 
 @click.command("list")
@@ -43,9 +41,7 @@ def list_sessions(terms: tuple[str, ...], archived: bool, as_json: bool) -> None
 
 
 def _table(rows: list[Json], last: str = "SUMMARY") -> None:
-    from wcwidth import ljust, wcswidth
-
-    table = [("ID", "STATE", "NAME", "PROJECT", "ACTIVE", last)]
+    table: list[tuple[str, ...]] = [("ID", "STATE", "NAME", "PROJECT", "ACTIVE", last)]
     for row in rows:
         seconds = time.time() - datetime.fromisoformat(row["updated_at"]).timestamp()
         state = row["state"] + (" (deleted)" if row["archived"] else "")
@@ -56,10 +52,7 @@ def _table(rows: list[Json], last: str = "SUMMARY") -> None:
         table.append(
             (row["id"], state, one_line(row["name"], 32), project, age(seconds), unsent + row["summary"])
         )
-    widths = [max(map(wcswidth, column)) for column in zip(*table, strict=True)][:-1]
-    room = shutil.get_terminal_size().columns - sum(widths) - 2 * len(widths) if sys.stdout.isatty() else 200
-    for *cells, summary in table:
-        say("  ".join((*map(ljust, cells, widths), one_line(summary, max(room, 20)))))
+    say_table(table)
 
 
 @click.command()
@@ -92,13 +85,15 @@ def show(session: str, as_json: bool) -> None:
         ),
         ("Check", row["check"] and row["check"]["status"]),
         ("Model", row["model"]),
+        ("Agent", row["agent"]),
+        ("Parent", row["parent"]),
         ("Tags", ", ".join(row["tags"])),
         (
             "Usage",
             f"{plural(usage['turns'], 'turn')}, {usage['input']:,} tokens in, {usage['output']:,} out, "
             f"{dollars(usage['cost'])}",
         ),
-        ("File", row["session_file"]),
+        ("File", row["session_file"] or row["output_file"]),
     ]
     say(f"{row['id']}  {row['name']}")
     for label, value in facts:

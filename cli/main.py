@@ -21,6 +21,7 @@ _VERBS = {
     "Look": {"list": "look", "show": "look", "logs": "logs", "events": "look", "search": "look"},
     "Review": dict.fromkeys(("diff", "merge", "fork"), "review"),
     "Manage": dict.fromkeys(("stop", "resume", "done", "rename", "pin", "unpin", "rm", "restore"), "manage"),
+    "Agents and teams": {"agents": "agents"} | dict.fromkeys(("card", "mail", "claim", "release"), "team"),
     "Move in": {"adopt": "moving_in", "import": "moving_in"},
     "Set up": {
         "install-extension": "setup",

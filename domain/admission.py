@@ -1,7 +1,9 @@
 """Which waiting runs may go, and which idle workers must."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 
+from .chains import obstacle
 from .policy import WARM_WORKERS, Settings
 from .session import Session, State
 
@@ -16,7 +18,8 @@ def verdicts(
 
     `reserved` has the checkouts and session files that are in use outside any run, each with the reason.
     """
-    running = sum(session.state is State.WORKING for session in active)
+    running = sum(session.holds_slot for session in active)
+    siblings = Counter(s.lineage.batch for s in active if s.lineage and s.state is State.WORKING)
     writers = {s.checkout: s for s in active if s.state is not State.QUEUED and s.is_writing}
     # One that was interrupted comes first: the checkout holds its half-done work.
     queued = sorted(
@@ -25,14 +28,18 @@ def verdicts(
     result: dict[str, str | None] = {}
     for *_, session in queued:
         writes = session.writer and session.checkout is not None
-        reason = _before_first_commit(session, sessions)
+        reason = obstacle(session, sessions) or _before_first_commit(session, sessions)
         if not reason and writes and (other := writers.get(session.checkout)):
             reason = f"Waiting for {other.id} ({other.name}), which is writing in the same checkout"
         reason = reason or reserved.get(session.checkout or "") or reserved.get(session.session_file)
+        batch = session.lineage and session.lineage.batch
+        if not reason and session.lineage and batch and siblings[batch] >= session.lineage.concurrency:
+            reason = f"Waiting for a sibling (its delegation runs {session.lineage.concurrency} at a time)"
         if not reason and running >= settings.max_running and _needs_slot(session):
             reason = f"Waiting for a free slot (max_running is {settings.max_running})"
         result[session.id] = reason
         running += reason is None
+        siblings[batch] += reason is None
         if writes and (reason is None or session.is_writing):
             writers.setdefault(session.checkout, session)
     return result
@@ -40,7 +47,9 @@ def verdicts(
 
 def _needs_slot(session: Session) -> bool:
     """A fork with no prompt only has its worktree made."""
-    return bool(session.outbox or session.dialogs or (session.run and session.run.begun))
+    return bool(
+        session.launch.shell or session.outbox or session.dialogs or (session.run and session.run.begun)
+    )
 
 
 def _before_first_commit(session: Session, sessions: Mapping[str, Session]) -> str | None:
@@ -49,6 +58,7 @@ def _before_first_commit(session: Session, sessions: Mapping[str, Session]) -> s
             other.checkout == session.checkout
             and other.holds_checkout
             and other.created_at < session.created_at
+            and other.id != session.succeeds
         ):
             return (
                 f"The repo has no commit to make a worktree from, so it waits until {other.id} is marked done"

@@ -13,6 +13,12 @@ def attached(step: Step, event: events.Attached) -> None:
     session, worker = step.session, step.session.worker
     if session.archived:
         raise Refusal(f"{session.id} is deleted. Run `agent-board restore {session.id}` first.")
+    if session.launch.shell:
+        raise Refusal(
+            f"{session.id} is a shell job, so it has no Pi. Peek at it, or use `agent-board logs -f`."
+        )
+    if session.deferred:
+        raise Refusal(f"{session.id} is waiting for the step before it. Attach when it has started.")
     session.attached, session.detached_because, session.unread = True, None, False
     if event.interrupt and session.run and not (worker and worker.hosted):
         step.halt("Interrupted to attach")

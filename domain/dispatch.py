@@ -30,6 +30,9 @@ class Task:
     trust: bool = False
     # Someone is about to attach, so its first Pi should be an interactive one.
     hosted: bool = False
+    after: tuple[str, ...] = ()
+    # After a single session, it goes on where that one worked.
+    inherit: bool = True
 
 
 def check_id(session_id: str) -> None:
@@ -50,7 +53,13 @@ def check(task: Task) -> None:
             raise Refusal(f"“{one_line(tool)}” is not a tool's name. List names such as read,bash,edit.")
     if launch.read_only and (writers := set(launch.tools or ()) - set(READ_ONLY_TOOLS)):
         raise Refusal(f"--read-only rules out {', '.join(sorted(writers))}. Drop one flag or the other.")
-    for flag, limit in (("--timeout", launch.timeout), ("--budget", launch.budget)):
+    if launch.shell is not None and ("\0" in launch.shell or launch.agent or launch.model or launch.check):
+        raise Refusal("A shell job is one command, with no agent, model or check. Drop those.")
+    for flag, limit in (
+        ("--timeout", launch.timeout),
+        ("--budget", launch.budget),
+        ("The stall limit", launch.stall),
+    ):
         if limit is not None and not 0 < limit < math.inf:
             raise Refusal(f"{flag} must be a number above 0. Leave it out for no limit.")
 

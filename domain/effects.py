@@ -85,6 +85,11 @@ class RunCheck:
 
 
 @frozen
+class RunShell:
+    """Put it on disk that the job has begun, then run it → Printed, Exited."""
+
+
+@frozen
 class Land:
     """Merge the worktree → Landed or Conflicted; or refuse."""
 
@@ -99,5 +104,5 @@ class RemoveWorktree:
 
 Effect = (
     Spawn | End | Locate | Deliver | Confirm | ClearQueue | SendAnswer | WriteName | Pause
-    | Prepare | Measure | RunCheck | Land | RemoveWorktree | Summarize
+    | Prepare | Measure | RunCheck | Land | RemoveWorktree | Summarize | RunShell
 )  # fmt: skip

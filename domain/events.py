@@ -5,7 +5,7 @@ from typing import Literal
 from attrs import frozen
 
 from .places import Changes, Worktree
-from .session import Dialog, Response, Usage
+from .session import Dialog, Response, Session, Usage
 
 # From Pi.
 
@@ -187,6 +187,8 @@ class Ended:
     size: int
     # The file's last message, if the model wrote it.
     last: Response | None
+    # The tool calls that have a good result in it.
+    results: frozenset[str] = frozenset()
 
 
 # From git and other commands.
@@ -235,6 +237,80 @@ class Landed:
 @frozen
 class WorktreeKept:
     reason: str
+
+
+@frozen
+class Printed:
+    tail: str
+
+
+@frozen
+class Exited:
+    status: int
+    tail: str
+
+
+# From other sessions.
+
+
+@frozen
+class Released:
+    """A step's turn has come. `placed` is the session with where it works filled in."""
+
+    previous: str
+    placed: Session
+
+
+@frozen
+class Delegated:
+    batch: str
+    children: tuple[str, ...]
+
+
+@frozen
+class Waiting:
+    begins: bool
+
+
+@frozen
+class Handed:
+    call: str
+    tokens: tuple[str, ...]
+
+
+@frozen
+class Told:
+    text: str
+    tokens: tuple[str, ...]
+    # A person's doing, which revives even a session that failed or is done.
+    urgent: bool = False
+
+
+@frozen
+class Mailed:
+    key: str
+    text: str
+    listening: bool
+    from_user: bool
+
+
+@frozen
+class Progressed:
+    text: str
+
+
+@frozen
+class Briefed:
+    """What its team needs of it now."""
+
+    member: bool
+    awaiting: str | None
+    check: str | None
+
+
+@frozen
+class Sweep:
+    """Its parent was stopped."""
 
 
 # From the supervisor.
@@ -322,5 +398,6 @@ Event = (
     | DialogClosed | Settled | Died | Located | Confirmed | Ended | Admission | Tick | Reap | Noted
     | Unsaved | Drain | Suspend | Recover | Crashed | Prepare | ApprovalNeeded | Prepared | NotPrepared
     | Measured | Checked | Conflicted | Landed | WorktreeKept | Summarized | Renamed | ModelChanged
-    | Drafted | Switched | Quit | Adopted | HandedOver | Attached | Detached
+    | Drafted | Switched | Quit | Adopted | HandedOver | Attached | Detached | Printed | Exited
+    | Released | Delegated | Waiting | Handed | Told | Mailed | Progressed | Briefed | Sweep
 )  # fmt: skip

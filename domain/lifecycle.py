@@ -13,7 +13,21 @@ from typing import Any
 
 from attrs import evolve
 
-from . import attachment, commands, delivery, events, progress, recovery, requests, summaries, watchdog, work
+from . import (
+    attachment,
+    chains,
+    commands,
+    delivery,
+    events,
+    kinship,
+    progress,
+    recovery,
+    requests,
+    shell_jobs,
+    summaries,
+    watchdog,
+    work,
+)
 from .effects import Effect, SendAnswer, Spawn, WriteName
 from .questions import closing_question
 from .session import Response, Run, Session, State, Worker
@@ -88,6 +102,17 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.Renamed: attachment.renamed,
     events.ModelChanged: attachment.model_changed,
     events.Switched: attachment.switched,
+    events.Printed: shell_jobs.printed,
+    events.Exited: shell_jobs.exited,
+    events.Released: chains.released,
+    events.Delegated: kinship.delegated,
+    events.Waiting: kinship.waiting,
+    events.Handed: kinship.handed,
+    events.Told: kinship.told,
+    events.Mailed: kinship.mailed,
+    events.Progressed: kinship.progressed,
+    events.Briefed: kinship.briefed,
+    events.Sweep: lambda step, _: step.end(sweep=True),
     events.Tick: watchdog.tick,
 }
 
@@ -123,7 +148,11 @@ def _derive_state(session: Session) -> None:
 
 def _advance(step: Step) -> None:
     session, run, worker = step.session, step.session.run, step.session.worker
-    if session.name != session.name_in_file and (worker.ready if worker else session.audited_to):
+    if (
+        session.name != session.name_in_file
+        and not session.launch.shell
+        and (worker.ready if worker else session.audited_to)
+    ):
         session.name_in_file = session.name
         step.effects.append(WriteName())
         if worker:
@@ -133,6 +162,9 @@ def _advance(step: Step) -> None:
     if run is None or session.state is not State.WORKING or run.not_before or step.context.closing:
         return
     if (worker and not worker.ready) or not work.is_prepared(step, run):
+        return
+    if session.launch.shell:
+        shell_jobs.start(step, run)
         return
     _send_answers(step, run)
     if session.flight or (worker and (worker.compacting or worker.pausing)):

@@ -70,6 +70,8 @@ class Neighbours:
 
 
 def _spots_of(session: Session) -> frozenset[Spot]:
+    if session.deferred or (session.launch.shell and not session.worktree):
+        return frozenset()
     if session.checkout is None:
         return frozenset([(session.cwd, "")] if session.open else [])
     unmerged = (

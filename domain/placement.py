@@ -10,9 +10,9 @@ from .session import Session
 
 
 def holder_of(root: str, sessions: Iterable[Session]) -> Session | None:
-    return next(
-        (session for session in sessions if session.checkout == root and session.holds_checkout), None
-    )
+    there = [session for session in sessions if session.checkout == root]
+    relieved = {session.succeeds for session in there}
+    return next((s for s in there if s.holds_checkout and (s.id not in relieved or s.run)), None)
 
 
 def place(

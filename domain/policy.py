@@ -20,6 +20,10 @@ CHECK_RETRIES = 2
 # Counting changes runs git, so a busy session is counted no more often than this.
 MEASURE_INTERVAL = 2.0
 SUMMARY_INTERVAL = 15.0
+MAIL_SECONDS = 24 * 3600
+# Mail from other sessions that one takes, and that may wake it, between two replies from a person.
+MAIL_BETWEEN_REPLIES = 50
+WAKES_BETWEEN_REPLIES = 5
 
 
 @frozen

@@ -1,6 +1,6 @@
 """Transitions for what a living Pi reports."""
 
-from . import delivery, events, summaries
+from . import delivery, events, kinship, summaries
 from .policy import SUMMARY_INTERVAL
 from .session import Run, Worker
 from .step import Step
@@ -104,6 +104,7 @@ def tool_ended(step: Step, event: events.ToolEnded) -> None:
 
 def turn_ended(step: Step, _: events.TurnEnded) -> None:
     _heard(step).tools = ()
+    kinship.settle_handed(step.session)
     if (run := step.session.run) and run.last and run.last.stop in ("done", "tools"):
         run.restarts_since_turn = run.supervisor_crashes = 0
         run.answered = ()
@@ -145,6 +146,9 @@ def settled(step: Step, event: events.Settled) -> None:
     if worker.pausing:
         step.end(sweep=False)
         return
+    if step.session.lineage:
+        # Counting its changes also commits them.
+        step.files_changed()
     delivery.run_settled(step)
     if event.interrupted and step.session.run:
         step.halt("Interrupted in Pi")

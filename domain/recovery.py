@@ -2,7 +2,7 @@
 
 from attrs import evolve
 
-from . import delivery, events, policy
+from . import delivery, events, kinship, policy, shell_jobs
 from .effects import Pause
 from .session import Run, Session
 from .step import Step
@@ -55,6 +55,10 @@ def ended(step: Step, event: events.Ended) -> None:
     session.measuring, session.measure_after = False, 0.0
     if session.check and session.check.status == "running":
         session.check = evolve(session.check, status="failed", output="It was interrupted.")
+    kinship.settle_handed(session, event.results)
+    if run and run.job == "shell":
+        shell_jobs.interrupted(step)
+        return
     if run is None:
         session.outbox = tuple(session.undelivered)
         return
@@ -92,7 +96,7 @@ def reap(step: Step, _: events.Reap) -> None:
 
 def drain(step: Step, _: events.Drain) -> None:
     worker = step.session.worker
-    if worker and worker.busy and not step.session.dialogs:
+    if worker and worker.busy and not (step.session.dialogs or worker.waits):
         worker.pausing = True
         step.effects.append(Pause(eager=True))
     elif not (step.session.run and step.session.run.job):

@@ -21,7 +21,10 @@ def send(step: Step, command: commands.Send) -> None:
     if _is_repeat(step, command.key):
         return
     _refuse_if_archived(step)
+    if session.launch.shell:
+        raise Refusal(f"{session.id} is a shell job, and takes no replies. `resume` runs it again.")
     text = limits.checked_text(command.text, "reply")
+    session.mail_taken = session.mail_wakes = 0
     if len(session.undelivered) >= limits.UNDELIVERED:
         raise Refusal(
             f"{session.id} already has {limits.UNDELIVERED} undelivered replies. "
@@ -33,7 +36,7 @@ def send(step: Step, command: commands.Send) -> None:
 
 def answer(step: Step, command: commands.Answer) -> None:
     session, dialog = step.session, step.session.open_dialog
-    if dialog is None and session.question and command.dialog is None:
+    if dialog is None and (session.question or session.awaiting) and command.dialog is None:
         send(step, commands.Send(command.key, picked(command.value, session.options) or command.value))
         return
     if _is_repeat(step, command.key):
@@ -66,7 +69,8 @@ def stop(step: Step, _: commands.Stop) -> None:
 def resume(step: Step, _: commands.Resume) -> None:
     session = step.session
     _refuse_if_archived(step)
-    if session.run:
+    if session.run or session.launch.shell:
+        step.begin_run()
         return
     if session.state not in (State.STOPPED, State.FAILED) and not session.outbox:
         raise Refusal(f"{session.id} finished its run, so there is nothing to resume. Send a reply instead.")

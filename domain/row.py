@@ -42,7 +42,7 @@ class Row:
     cwd: str
     project: str
     worktree: WorktreeView | None
-    session_file: str
+    session_file: str | None
     session_id: str | None
     model: str | None
     agent: str | None
@@ -67,6 +67,11 @@ class Row:
     overlaps: tuple[str, ...]
     # What it is doing this moment, where `summary` may be the summary model's.
     activity: str | None
+    # A shell job's command, output file and exit status.
+    command: str | None
+    output_file: str | None
+    exit_status: int | None
+    after: tuple[str, ...]
     hosted: bool
     attached: bool
 
@@ -86,16 +91,18 @@ _FLAGS = {
 def row_of(session: Session, company: Company) -> Row:
     dialog = session.open_dialog if session.state is State.NEEDS_INPUT else None
     pid = session.worker.pid if session.worker else None
-    tree = session.worktree
+    tree, shell, lineage = session.worktree, session.launch.shell, session.lineage
+    # A card that waits for the user's signature needs input.
+    signing = session.awaiting if session.state in (State.IDLE, State.NEEDS_INPUT) and not dialog else None
     undelivered = session.undelivered
     return Row(
         id=session.id,
         name=session.name,
-        state=session.state,
-        process="alive" if pid else "exited",
+        state=State.NEEDS_INPUT if signing else session.state,
+        process="alive" if pid or (session.run and session.run.job == "shell") else "exited",
         pid=pid,
-        summary=one_line(_summary(session)),
-        question=dialog.question if dialog else session.question,
+        summary=one_line(signing or _summary(session)),
+        question=dialog.question if dialog else signing or session.question,
         options=(dialog.options if dialog else session.options) or None,
         error=session.error,
         last_text=session.last_text,
@@ -103,18 +110,18 @@ def row_of(session: Session, company: Company) -> Row:
         cwd=session.cwd,
         project=session.project,
         worktree=WorktreeView(tree.path, tree.branch, tree.base, tree.target, tree.status) if tree else None,
-        session_file=session.session_file,
+        session_file=None if shell else session.session_file,
         session_id=session.session_id,
         model=session.model or session.launch.model,
-        agent=None,
-        parent=None,
+        agent=session.launch.agent,
+        parent=lineage.parent if lineage and not lineage.parent.startswith("pi-") else None,
         tags=session.tags,
         pinned=session.pinned,
         unread=session.unread,
         archived=session.archived,
         usage=session.usage + session.helper_usage,
-        created_at=_iso(session.created_at),
-        updated_at=_iso(session.updated_at),
+        created_at=iso(session.created_at),
+        updated_at=iso(session.updated_at),
         dialog=OpenDialog(dialog.id, dialog.kind) if dialog else None,
         unsent=tuple(one_line(reply.text, 100) for reply in undelivered),
         refs=session.refs,
@@ -127,6 +134,10 @@ def row_of(session: Session, company: Company) -> Row:
         changes=session.changes,
         check=session.check,
         activity=one_line(_activity(session)) if session.state is State.WORKING else None,
+        command=shell,
+        output_file=session.session_file if shell else None,
+        exit_status=session.exit_status,
+        after=session.after,
         hosted=bool(session.worker and session.worker.hosted),
         attached=session.attached,
         overlaps=company.overlaps,
@@ -150,16 +161,24 @@ def _summary(session: Session) -> str:
                 and worker.busy
                 and not (worker.quiet_minutes or worker.retry_until or worker.compacting)
             )
-            return (usual and session.digest) or _activity(session)
+            return (usual and (session.progress or session.digest)) or _activity(session)
         case State.STOPPED:
             return session.stopped_because or "Stopped"
         case State.IDLE | State.COMPLETED:
-            return session.digest or gist(session.last_text or "") or "Finished"
+            return (
+                session.digest
+                or gist(session.last_text or "", latest=bool(session.launch.shell))
+                or "Finished"
+            )
 
 
 def _activity(session: Session) -> str:
     run, worker = session.run, session.worker
     quiet = f"quiet for {worker.quiet_minutes} min · " if worker and worker.quiet_minutes else ""
+    if run and run.job == "shell":
+        return gist(session.last_text or "", latest=True) or f"$ {session.launch.shell}"
+    if worker and worker.waits:
+        return "Waiting for its children"
     if run and run.job:
         return quiet + (
             "Making its worktree ready…" if run.job == "prepare" else f"Checking: {session.launch.check}"
@@ -175,5 +194,5 @@ def _activity(session: Session) -> str:
     return quiet + "Starting…"
 
 
-def _iso(timestamp: float) -> str:
+def iso(timestamp: float) -> str:
     return datetime.fromtimestamp(timestamp, UTC).isoformat(timespec="milliseconds")

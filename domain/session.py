@@ -10,7 +10,7 @@ from typing import Literal, Self
 
 from attrs import Factory, astuple, define, frozen
 
-from .places import Changes, Check, Worktree
+from .places import Changes, Check, Checkout, Seed, Worktree
 from .tools import READ_ONLY_TOOLS
 
 Awake = float
@@ -56,6 +56,35 @@ class Launch:
     timeout: float | None = None
     budget: float | None = None
     check: str | None = None
+    stall: float | None = None
+    # A command to run instead of a model.
+    shell: str | None = None
+    agent: str | None = None
+    instructions: str | None = None
+    system_prompt: str | None = None
+    delegate: bool = False
+    intercom: bool = False
+    team: bool = False
+
+
+@frozen
+class Lineage:
+    # A row's id, or for the user's own Pi one that begins with "pi-".
+    parent: str
+    batch: str | None = None
+    # How many of the batch may run at once.
+    concurrency: int = 1
+    depth: int = 1
+
+
+@frozen
+class Deferred:
+    """What a step of a chain needs to find its place, once its turn comes."""
+
+    checkout: Checkout | None
+    isolate: bool | None
+    inherit: bool
+    seed: Seed | None = None
 
 
 @frozen
@@ -129,7 +158,7 @@ class Run:
     restarts_since_turn: int = 0
     supervisor_crashes: int = 0
     # Under way outside Pi. Replies wait for it.
-    job: Literal["prepare", "check"] | None = None
+    job: Literal["prepare", "check", "shell"] | None = None
     prepared: bool = False
     checked: bool = False
     failed_checks: int = 0
@@ -154,6 +183,8 @@ class Worker:
     tools: tuple[tuple[str, str], ...] = ()
     quiet_minutes: int = 0
     hosted: bool = False
+    # Tool calls that are waiting for children. Meanwhile it holds no slot.
+    waits: int = 0
     # The names that we have given it, which it reports back as if the user had.
     names: tuple[str, ...] = ()
     # Material for the next summary.
@@ -224,6 +255,28 @@ class Session:
     # The board made the session file, so a purge may remove it.
     owns_file: bool = True
 
+    after: tuple[str, ...] = ()
+    deferred: Deferred | None = None
+    # The step whose place it took, and whether that one held it.
+    succeeds: str | None = None
+    inherited_hold: bool = False
+    # For a shell job: its predecessors' text, and how it exited.
+    previous: str = ""
+    exit_status: int | None = None
+
+    lineage: Lineage | None = None
+    # Runs that have settled. Each is one piece of news for a parent.
+    endings: int = 0
+    progress: str | None = None
+    # Its delegations' children; the tokens of the news that it has had; and those in a tool result not yet recorded.
+    batches: dict[str, tuple[str, ...]] = Factory(dict)
+    told: tuple[str, ...] = ()
+    handed: tuple[tuple[str, str], ...] = ()
+    # The signature that its card waits for.
+    awaiting: str | None = None
+    mail_taken: int = 0
+    mail_wakes: int = 0
+
     usage: Usage = Usage()
     # The session file's usage up to a byte. Live events can be missed; the file can't.
     audited: Usage = Usage()
@@ -269,13 +322,25 @@ class Session:
     @property
     def writer(self) -> bool:
         tools = self.launch.tools
+        if self.launch.shell:
+            # A command is meant for the files as they are, so it is never moved aside.
+            return False
         return not self.launch.read_only and (
             tools is None or not set(tools) <= {*READ_ONLY_TOOLS, "board_ask"}
         )
 
     @property
+    def keeps_checkout(self) -> bool:
+        """While it is open, further writers go elsewhere."""
+        return self.writer or self.inherited_hold
+
+    @property
     def holds_checkout(self) -> bool:
-        return self.writer and self.open
+        return self.keeps_checkout and self.open
+
+    @property
+    def holds_slot(self) -> bool:
+        return self.state is State.WORKING and not (self.worker and self.worker.waits)
 
     @property
     def is_writing(self) -> bool:

@@ -44,6 +44,7 @@ class Step:
         session = self.session
         session.state, session.run, session.dialogs = state, None, ()
         session.unread = not session.attached
+        session.endings, session.progress = session.endings + 1, None
         if session.worker:
             session.worker.heard = self.context.awake
         self.touch()
@@ -62,7 +63,7 @@ class Step:
     def files_changed(self) -> None:
         session = self.session
         exists = session.worktree.status == "ready" if session.worktree else session.checkout is not None
-        session.unmeasured = exists and session.writer
+        session.unmeasured = exists and (session.writer or session.worktree is not None)
 
     def end(self, *, sweep: bool) -> None:
         self.session.ending = "all" if sweep else "pi"

@@ -50,7 +50,10 @@ def _alarms(session: Session, settings: Settings) -> Iterator[Alarm]:
         if worker.unsummarized:
             yield worker.summary_after, summaries.request
         if _awaits_model(session) and not (session.attached and worker.hosted):
-            yield max(worker.heard, worker.retry_until) + settings.stall_seconds, _stalled
+            yield (
+                max(worker.heard, worker.retry_until) + (session.launch.stall or settings.stall_seconds),
+                _stalled,
+            )
         # The same alarm keeps `seen_at` fresh through a long silence.
         yield worker.heard + (worker.quiet_minutes + 1) * QUIET_AFTER, _quiet
 
@@ -91,7 +94,7 @@ def _time_up(step: Step) -> None:
 
 def _stalled(step: Step) -> None:
     assert step.session.run
-    silence = step.context.settings.stall_seconds
+    silence = step.session.launch.stall or step.context.settings.stall_seconds
     recovery.count_restart(step, step.session.run, f"The model stalled: silent for {silence:g} s.")
     step.end(sweep=False)
 

@@ -13,6 +13,11 @@ from .preferences import headless_trust
 
 INSTALL = "npm install -g @earendil-works/pi-coding-agent"
 EXTENSION = Path(__file__).parent / "extension"
+_EXTRA_TOOLS = {
+    "delegate": ("board_delegate", "board_children"),
+    "intercom": ("board_report",),
+    "team": ("board_team",),
+}
 
 
 def pi_command(environment: Environment) -> list[str]:
@@ -43,17 +48,24 @@ def worker_command(session: Session, environment: Environment, *, hosted: bool) 
     if not session.audited_to:
         command += ["--model", launch.model] if launch.model else []
         command += ["--thinking", launch.thinking] if launch.thinking else []
+    if launch.system_prompt:
+        # With the newline it can't be the name of a file, which Pi would read instead.
+        command += ["--system-prompt", f"{launch.system_prompt}\n"]
     if tools := _tools(launch):
         command += ["--tools", ",".join(tools)]
     return command
 
 
 def bridge_features(session: Session, environment: Environment, *, hosted: bool) -> str:
-    features = ["hosted"] if hosted else []
+    features = [*_extras(session.launch), *(["hosted"] if hosted else [])]
     if session.trust_as or hosted:
         trusted = headless_trust(agent_folder(environment), session.trust_as or session.cwd)
         features.append("trusted" if trusted else "untrusted")
     return ",".join(features)
+
+
+def _extras(launch: Launch) -> list[str]:
+    return [extra for extra in _EXTRA_TOOLS if getattr(launch, extra)]
 
 
 def _tools(launch: Launch) -> list[str]:
@@ -64,4 +76,5 @@ def _tools(launch: Launch) -> list[str]:
         return []
     # An allowlist hides extension tools that it leaves out. A list of +name and -name is no allowlist.
     sign = "+" if chosen and chosen[0][0] in "+-" else ""
-    return [f"{sign}board_ask", *chosen]
+    ours = ["board_ask", *(tool for extra in _extras(launch) for tool in _EXTRA_TOOLS[extra])]
+    return [*(sign + tool for tool in ours), *chosen]

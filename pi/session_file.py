@@ -39,6 +39,9 @@ def has_recorded(path: str, flight: Flight) -> bool:
 
 def audit(session: Session) -> Ended:
     path, usage, last = session.session_file, Usage(), None
+    results = set()
+    if session.launch.shell:
+        return Ended(False, usage, 0, None)
     for entry in entries(path, session.audited_to):
         message = mapping(entry.get("message"))
         if message.get("role") == "assistant":
@@ -46,10 +49,12 @@ def audit(session: Session) -> Ended:
             usage, last = usage + response.usage, response
         else:
             usage += usage_of(message or entry)
+            if message.get("role") == "toolResult" and not message.get("isError"):
+                results.add(str(message.get("toolCallId")))
             last = None if message.get("role") in ("user", "toolResult") else last
     recorded = session.flight is not None and has_recorded(path, session.flight)
     # A file that has gone keeps its mark, so that its loss is noticed.
-    return Ended(recorded, usage, size(path) or session.audited_to, last)
+    return Ended(recorded, usage, size(path) or session.audited_to, last, frozenset(results))
 
 
 def fork(origin: str, path: str, cwd: str) -> int:

@@ -21,6 +21,7 @@ from .messages import (
     Follow,
     Hello,
     Json,
+    ListAgents,
     ListModels,
     Lost,
     Recall,
@@ -37,7 +38,7 @@ from .wire import live_from, row_from
 # While there is no supervisor there is nobody to push the news of a new one.
 _LOOK_AGAIN = 1.0
 # The board asks these by itself, so they are no reason to start a supervisor that was stopped.
-_IN_PASSING = (Follow, ListModels, Recall, Remember)
+_IN_PASSING = (Follow, ListAgents, ListModels, Recall, Remember)
 _BROKEN = (trio_websocket.ConnectionClosed, trio.BrokenResourceError, trio.TooSlowError, Lost)
 
 
@@ -65,7 +66,14 @@ class Streaming:
     live: Live
 
 
-Update = Changes | Streaming | Connected | Disconnected
+@frozen
+class Cards:
+    """All of every repository."""
+
+    cards: list[Json]
+
+
+Update = Cards | Changes | Streaming | Connected | Disconnected
 
 
 class LiveClient:
@@ -136,7 +144,7 @@ class LiveClient:
                 )
                 greeting = json.loads(await socket.get_message())
             check_version(greeting)
-            for request in (Hello(this_environment()), Watch()):
+            for request in (Hello(this_environment()), Watch(cards=True)):
                 await socket.send_message(encode(0, request))
             await self._sender.send(Connected(tuple(greeting["warnings"])))
             self._socket, self._wanted = socket, trio.Event()
@@ -153,6 +161,8 @@ class LiveClient:
         if "rows" in frame:
             rows = tuple(map(row_from, frame["rows"]))
             await self._sender.send(Changes(rows, tuple(frame["removed"]), frame["complete"]))
+        elif "cards" in frame:
+            await self._sender.send(Cards(frame["cards"]))
         elif "live" in frame:
             await self._sender.send(Streaming(frame["session"], live_from(frame["live"])))
         elif waiting := self._waiting.get(frame.get("id", 0)):

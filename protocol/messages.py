@@ -13,6 +13,7 @@ from ..domain.commands import Command
 from ..domain.dispatch import Task
 from ..domain.environment import Environment
 from ..domain.errors import Refusal
+from ..domain.team import TeamRequest
 
 # A 4 MiB prompt of control characters grows sixfold in JSON.
 MAX_FRAME = 32 * 1024 * 1024
@@ -56,6 +57,7 @@ class Watch:
 
     sessions: tuple[str, ...] | None = None
     archived: bool = False
+    cards: bool = False
 
 
 @frozen
@@ -121,6 +123,30 @@ class Recall:
     pass
 
 
+@frozen
+class ListAgents:
+    cwd: str
+
+
+@frozen
+class Teamwork:
+    """For the team of the repository that `cwd` is in."""
+
+    cwd: str
+    request: TeamRequest
+
+
+@frozen
+class StartCard:
+    cwd: str
+    card: int
+    id: str
+    check: str | None = None
+    model: str | None = None
+    thinking: str | None = None
+    trust: bool = False
+
+
 Request = (
     Hello
     | Dispatch
@@ -138,6 +164,9 @@ Request = (
     | Import
     | Remember
     | Recall
+    | ListAgents
+    | Teamwork
+    | StartCard
 )
 
 

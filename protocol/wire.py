@@ -9,6 +9,7 @@ from ..domain.commands import Command
 from ..domain.errors import Refusal
 from ..domain.live import Live
 from ..domain.row import Row
+from ..domain.team import TeamRequest
 from .messages import Json, Request, tag
 
 _converter = strict_converter()
@@ -22,6 +23,13 @@ def request_from(body: Any) -> Request:
     except Exception as error:
         raise Refusal(f"Malformed request: {explain(error)}. See docs/protocol.md.") from None
     return request
+
+
+def team_request_from(body: Json) -> TeamRequest:
+    try:
+        return _converter.structure(body, TeamRequest)
+    except Exception as error:
+        raise Refusal(f"These arguments are wrong: {explain(error)}.") from None
 
 
 def row_from(body: Json) -> Row:

@@ -13,7 +13,7 @@ from ..domain.groups import is_news
 from ..domain.row import Row
 from ..domain.session import State
 from ..domain.text import one_line
-from ..protocol.live import Changes, Connected, Disconnected, Update
+from ..protocol.live import Cards, Changes, Connected, Disconnected, Update
 from ..protocol.messages import Recall
 from . import actions, theme
 from .home import Home
@@ -147,6 +147,8 @@ class App:
                     shell.say(" ".join(update.warnings), "bad")
             case Disconnected():
                 shell.trouble = update.reason
+            case Cards():
+                shell.cards = update.cards
             case Changes():
                 self._change(update)
         for view in list(shell.views):

@@ -1,7 +1,8 @@
 """The top of the board."""
 
 from ..domain.groups import GROUP_OF
-from ..domain.text import dollars
+from ..domain.team import USER
+from ..domain.text import dollars, plural
 from .lines import Line, joined, line_width, short_path, spread, wrap
 from .shell import Shell
 from .start import Defaults
@@ -34,6 +35,8 @@ def header(shell: Shell, defaults: Defaults, width: int) -> list[Line]:
             (STATE_STYLE[state], f"{ICONS[state][0]} {board.counts[state]}") for state, _ in present
         )
     counts = [("", " "), *(counts or [("dim", "no sessions")])]
+    if to_sign := sum(bool(card["awaits"]) and card["signer"] == USER for card in shell.cards):
+        counts += [("faint", " · "), ("ask", f"{plural(to_sign, 'card')} to sign")]
     lines = [
         first,
         spread(counts, [*launch_defaults(defaults, width - line_width(counts) - 4), ("", " ")], width),
@@ -45,7 +48,12 @@ def header(shell: Shell, defaults: Defaults, width: int) -> list[Line]:
 
 def launch_defaults(defaults: Defaults, room: int) -> Line:
     choices = defaults.choices
-    rest = [defaults.model, choices.thinking, choices.isolation if choices.isolation != "auto" else ""]
+    rest = [
+        defaults.model,
+        choices.thinking,
+        choices.agent and f"@{choices.agent}",
+        choices.isolation if choices.isolation != "auto" else "",
+    ]
     line = joined(("dim", part) for part in (short_path(choices.directory), *rest) if part)
     short = joined(("dim", part.rsplit("/", 1)[-1]) for part in (choices.directory, *rest) if part)
     return next((each for each in (line, short) if line_width(each) <= room), [])

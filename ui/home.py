@@ -138,17 +138,30 @@ class Home(View):
     def do_attach(self) -> None:
         from .attach import attach
 
-        self._on_selected(attach) if self.board.selected else self.do_fold()
+        if (row := self.board.selected) is None:
+            self.do_fold()
+        elif row.command:
+            self.do_transcript()
+        else:
+            attach(self.shell, row)
 
     def do_transcript(self) -> None:
+        from .output import OutputView
         from .transcript import TranscriptView
 
-        self._on_selected(lambda shell, row: shell.open(TranscriptView(shell, row)))
+        self._on_selected(
+            lambda shell, row: shell.open((OutputView if row.command else TranscriptView)(shell, row))
+        )
 
     def do_diff(self) -> None:
         from .diff import open_diff
 
         self._on_selected(open_diff)
+
+    def do_cards(self) -> None:
+        from .cards import CardsView
+
+        self.shell.open(CardsView(self.shell, self.defaults.choices.directory))
 
     def do_help(self) -> None:
         from .help import Help

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import urwid
+from attrs import evolve
 
 from ..domain import limits
 from ..domain.errors import Refusal
@@ -12,6 +13,7 @@ from ..domain.filters import looks_like_filter
 from ..protocol.messages import Dispatch, Search, new_id
 from ..protocol.wire import row_from
 from .composer import Composer
+from .dialogs import confirm
 from .editor import Editor, EditorBox
 from .lines import Line, Lines, rule
 from .shell import Shell, View
@@ -38,7 +40,9 @@ class TaskInput(Composer):
         active = self in self.shell.views
         self.editor.placeholder = (
             "faint",
-            "Describe a task" if active else f"Press {self.shell.keymap.first('list', 'new')} to type a task",
+            "Describe a task, @agent first if you like, or ! for a command"
+            if active
+            else f"Press {self.shell.keymap.first('list', 'new')} to type a task",
         )
         title = "Filter" if self._filtering else "New task"
         return [rule([("title", title)] if active else [], width, "accent" if active else "faint")]
@@ -93,19 +97,29 @@ class TaskInput(Composer):
         if not self._filtering:
             self._start(True)
 
-    def _start(self, attach: bool) -> None:
+    def _start(self, attach: bool, trust: bool = False) -> None:
         # Emptied at once, so that a second Enter can't start it twice and the next task can be typed.
         text, self.editor.value, self._back = self.editor.value, "", 0
-        self.shell.spawn(partial(self._dispatch, text, attach))
+        self.shell.spawn(partial(self._dispatch, text, attach, trust))
 
-    async def _dispatch(self, text: str, attach: bool) -> None:
+    async def _dispatch(self, text: str, attach: bool, trust: bool = False) -> None:
         shell = self.shell
         try:
             task = self._defaults.choices.task(new_id(), limits.checked_text(text, "task"), hosted=attach)
-            row = row_from(await shell.ask(Dispatch(task)))
-        except Refusal:
+            row = row_from(await shell.ask(Dispatch(evolve(task, trust=trust))))
+        except Refusal as refusal:
             self.editor.value = "\n".join(filter(None, (text, self.editor.value)))
-            raise
+            cause, offered, _ = str(refusal).partition(" Read it, then add --trust")
+            if not offered:
+                raise
+            confirm(
+                shell,
+                "Use the project's agent?",
+                cause,
+                "Trust it for this session",
+                partial(self._start, attach, True),
+            )
+            return
         self._defaults.keep()
         if self._defaults.problem:
             shell.spawn(self._defaults.load)

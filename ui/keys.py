@@ -36,13 +36,14 @@ CONTEXTS = {
     "peek": "Peek",
     "transcript": "Transcript",
     "diff": "Diff",
+    "cards": "Cards",
     "attached": "Attached to Pi",
 }
 # Here a key that types a character is always text.
 _TYPING = ("input", "filter", "peek", "start", "picker", "prompt")
 _PAGERS = "transcript diff page"
 _LISTS = "list select"
-_EVERYWHERE = f"{_LISTS} {_PAGERS} {' '.join(_TYPING)} choice"
+_EVERYWHERE = f"{_LISTS} {_PAGERS} {' '.join(_TYPING)} choice cards"
 
 TABLE = (
     _bind("new", "i", "list", "type a new task", "new task"),
@@ -81,6 +82,16 @@ TABLE = (
     _bind("undo", "u", "list", "undo a delete"),
     _bind("grouping", "g", "list", "group by state, project or tag"),
     _bind("fold", "left z", "list", "fold or unfold the group"),
+    _bind("cards", "c", "list", "this repository's cards"),
+    _bind("sign", "y", "cards", "sign its plan or its work", "sign"),
+    _bind("reject", "x", "cards", "reject it, with a note", "reject"),
+    _bind("new", "i", "cards", "add a card", "new"),
+    _bind("start_card", "s", "cards", "dispatch a holder", "start"),
+    _bind("peek", "space", "cards", "peek at its holder", "peek"),
+    _bind("diff", "D", "cards", "diff of its holder's changes", "diff"),
+    _bind("next", "tab", "cards", "next repository"),
+    _bind("up", "up left k", "cards", "previous card"),
+    _bind("down", "down right j", "cards", "next card"),
     _bind("adopt", "A", "list", "adopt one of Pi's recent sessions"),
     _bind("attach", "enter right >", "transcript", "attach", "attach"),
     _bind("attach", "enter right >", "peek", "attach, when the box is empty"),
@@ -97,13 +108,13 @@ TABLE = (
     _bind("down", "down", "input", "later task"),
     _bind("up", "up", "peek filter picker", "previous session"),
     _bind("down", "down", "peek filter picker", "next session"),
-    _bind("page_up", "pageUp", f"{_LISTS} {_PAGERS} peek", "a page up"),
-    _bind("page_down", "pageDown", f"{_LISTS} {_PAGERS} peek", "a page down"),
+    _bind("page_up", "pageUp", f"{_LISTS} {_PAGERS} peek cards", "a page up"),
+    _bind("page_down", "pageDown", f"{_LISTS} {_PAGERS} peek cards", "a page down"),
     _bind("top", "home", f"{_LISTS} {_PAGERS}", "to the top"),
     _bind("bottom", "end", f"{_LISTS} {_PAGERS}", "to the end"),
     _bind("detach", "ctrl+] left", "attached", "detach; a key without Ctrl or Alt only on an empty editor"),
     _bind("back", "escape left < q", _PAGERS, "back", "back"),
-    _bind("back", "escape", f"select {' '.join(_TYPING)} choice", "back", "back"),
+    _bind("back", "escape", f"select cards {' '.join(_TYPING)} choice", "back", "back"),
     _bind("back", "escape", "list", "clear the filter"),
     _bind("help", "?", "list", "this help", "help"),
     _bind("quit", "q", "list", "close the board; sessions carry on"),

@@ -20,6 +20,7 @@ from .attach import attach
 from .composer import Composer
 from .editor import Editor, EditorBox
 from .lines import Line, Lines, indented, joined, rule, short_path, wrap
+from .output import output_lines
 from .pager import Pager, Shrunk
 from .shell import Shell
 from .theme import STATE_STYLE, icon
@@ -103,7 +104,9 @@ class Peek(Composer):
         row, width = self._row, width - 2
         text = row.last_text or ""
         sections = [
-            markdown.render(text if len(text) <= _LATEST else "…" + text[-_LATEST:], min(width, 110)),
+            output_lines(text, width)
+            if row.command
+            else markdown.render(text if len(text) <= _LATEST else "…" + text[-_LATEST:], min(width, 110)),
             _files(row, width),
             [
                 line

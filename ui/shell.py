@@ -15,7 +15,7 @@ from ..domain.environment import Environment
 from ..domain.errors import Refusal, first_leaf
 from ..domain.row import Row
 from ..protocol.live import Update
-from ..protocol.messages import Act, Remember, Request
+from ..protocol.messages import Act, Json, Remember, Request
 from ..protocol.terminal import Attachment
 from .editor import Editor
 from .keys import Keymap
@@ -109,6 +109,7 @@ class Shell:
         self.memory: dict[str, Any] = {}
         # Why the rows may be out of date.
         self.trouble: str | None = None
+        self.cards: list[Json] = []
         self.views: list[View] = []
         self.leaving = trio.Event()
         self.lent = False

@@ -7,11 +7,12 @@ from typing import Any
 
 from attrs import asdict, define, fields_dict
 
+from ..domain.agents import split_mention
 from ..domain.dispatch import THINKING_LEVELS, Task
 from ..domain.errors import Refusal
 from ..domain.session import Launch
 from ..domain.text import one_line
-from ..protocol.messages import ListModels
+from ..protocol.messages import ListAgents, ListModels
 from .dialogs import WIDTH, Pick, Picker, framed, matching
 from .lines import Line, Lines, short_path
 from .shell import Shell, View
@@ -22,7 +23,7 @@ _ISOLATION = {
     "in place": "in the checkout, or not at all",
     "read-only": "no tool that writes",
 }
-_FIELDS = ("directory", "model", "thinking", "isolation")
+_FIELDS = ("directory", "model", "thinking", "isolation", "agent")
 _CYCLES = {"thinking": ("", *THINKING_LEVELS), "isolation": tuple(_ISOLATION)}
 
 
@@ -34,9 +35,15 @@ class Choices:
     model: str = ""
     thinking: str = ""
     isolation: str = "auto"
+    agent: str = ""
 
     def task(self, session_id: str, prompt: str, *, hosted: bool = False) -> Task:
-        launch = Launch(self.model or None, self.thinking or None, read_only=self.isolation == "read-only")
+        if prompt.startswith("!"):
+            command = prompt[1:].strip()
+            return Task(session_id, command, self.directory, launch=Launch(shell=command))
+        mentioned, prompt = split_mention(prompt)
+        agent, read_only = mentioned or self.agent or None, self.isolation == "read-only"
+        launch = Launch(self.model or None, self.thinking or None, read_only=read_only, agent=agent)
         worktree = {"worktree": True, "in place": False}.get(self.isolation)
         return Task(session_id, prompt, self.directory, launch=launch, worktree=worktree, hosted=hosted)
 
@@ -49,6 +56,7 @@ class Defaults:
         self._here = shell.setup.environment.cwd
         self.choices = Choices(self._here)
         self.catalogue: dict[str, Any] = {"default": None, "scoped": [], "models": []}
+        self.agents: dict[str, str] = {}
         # Why nothing can be started, such as a Pi with no model.
         self.problem: str | None = None
 
@@ -64,6 +72,7 @@ class Defaults:
 
     async def load(self) -> None:
         try:
+            self.agents = await self._shell.ask(ListAgents(self.choices.directory))
             self.catalogue, self.problem = await self._shell.ask(ListModels(self.choices.directory)), None
         except Refusal as refusal:
             self.problem = str(refusal)
@@ -79,25 +88,30 @@ class StartDialog(View):
     def __init__(self, shell: Shell, defaults: Defaults, prompt: str, start: Callable[[bool], None]) -> None:
         super().__init__(shell)
         self._defaults, self._choices, self._prompt, self._start = defaults, defaults.choices, prompt, start
+        self._fields = _FIELDS[:1] if prompt.startswith("!") else _FIELDS
         # Past the fields is Start itself.
-        self._index = len(_FIELDS)
-        self.widget = framed("Start a session", Lines(self._draw))
+        self._index = len(self._fields)
+        self.widget = framed(
+            "Run a command" if prompt.startswith("!") else "Start a session", Lines(self._draw)
+        )
         shell.open(self, dialog_width=WIDTH)
 
     @property
     def _field(self) -> str | None:
-        return _FIELDS[self._index] if self._index < len(_FIELDS) else None
+        return self._fields[self._index] if self._index < len(self._fields) else None
 
     def _draw(self, width: int) -> list[Line]:
         choices = self._choices
+        agent = split_mention(self._prompt)[0] or choices.agent
         values = {
             "directory": (short_path(choices.directory), ""),
             "model": (self._defaults.model, ""),
             "thinking": (choices.thinking or "Pi's default", ""),
             "isolation": (choices.isolation, _ISOLATION.get(choices.isolation, "")),
+            "agent": (agent or "none", one_line(self._defaults.agents.get(agent, ""))),
         }
         lines: list[Line] = [[("dim", one_line(self._prompt))], []]
-        for field in _FIELDS:
+        for field in self._fields:
             chosen, (value, remark) = field == self._field, values[field]
             value = value if len(value) <= width - 14 else "…" + value[15 - width :]
             lines.append(
@@ -114,10 +128,10 @@ class StartDialog(View):
         return [*lines, [], [*button, ("faint", "   ↑↓ choose a field, enter or ←→ changes it")]]
 
     def do_up(self) -> None:
-        self._index = (self._index - 1) % (len(_FIELDS) + 1)
+        self._index = (self._index - 1) % (len(self._fields) + 1)
 
     def do_down(self) -> None:
-        self._index = (self._index + 1) % (len(_FIELDS) + 1)
+        self._index = (self._index + 1) % (len(self._fields) + 1)
 
     def do_submit(self) -> None:
         if self._field:
@@ -147,7 +161,7 @@ class StartDialog(View):
     def _pick(self, field: str, text: str) -> None:
         def take(value: str) -> None:
             setattr(self._choices, field, value)
-            self._index = len(_FIELDS)
+            self._index = len(self._fields)
             if field == "directory":
                 self.shell.spawn(self._defaults.load)
 
@@ -156,6 +170,9 @@ class StartDialog(View):
     def _picks(self, field: str, typed: str) -> list[Pick]:
         if field == "directory":
             return self._directories(typed)
+        if field == "agent":
+            agents = self._defaults.agents.items()
+            return matching([Pick("", "none"), *(Pick(name, name, about) for name, about in agents)], typed)
         if field == "model":
             scoped, models = self._defaults.catalogue["scoped"], self._defaults.catalogue["models"]
             picks = [

@@ -29,7 +29,7 @@ class TranscriptView(View):
     def __init__(self, shell: Shell, row: Row) -> None:
         super().__init__(shell)
         self.row = row
-        self._transcript = Transcript(row.session_file)
+        self._transcript = Transcript(row.session_file or "")
         self._live = Live()
         # How long each thought took, by its text. Only those seen live are known.
         self._thought_times: dict[str, float] = {}
@@ -57,7 +57,7 @@ class TranscriptView(View):
     def updated(self, update: Update) -> None:
         row = self.board.rows.get(self.row.id, self.row)
         if row.session_file != self.row.session_file:
-            self._transcript = Transcript(row.session_file)
+            self._transcript = Transcript(row.session_file or "")
         self.row = row
         if isinstance(update, Connected):
             self._follow(row.id)

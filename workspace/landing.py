@@ -41,7 +41,7 @@ def target_checkout(git: Git, worktree: Worktree) -> str | None:
 
 def land(git: Git, worktree: Worktree, title: str, *, squash: bool) -> None:
     checkout, target = target_checkout(git, worktree), f"refs/heads/{worktree.target}"
-    tip = _commit_pending(git, worktree, title)
+    tip = commit_pending(git, worktree, title)
     before = git("rev-parse", "--verify", target)
     if git.contains(before, tip):
         return
@@ -66,7 +66,7 @@ def land(git: Git, worktree: Worktree, title: str, *, squash: bool) -> None:
         git("update-ref", "-m", f"merge {worktree.branch}", target, after, before)
 
 
-def _commit_pending(git: Git, worktree: Worktree, title: str) -> str:
+def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
     if not Path(worktree.path).exists():
         if tip := git.commit(f"refs/heads/{worktree.branch}"):
             return tip

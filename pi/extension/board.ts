@@ -8,10 +8,14 @@ import type {
 import { isKeyRelease, matchesKey, type TUI } from "@earendil-works/pi-tui";
 import { atEmptyEditor, findTui } from "./editor.ts";
 import { type Message, processWide } from "./link.ts";
+import { actAsParent, introduce } from "./parent.ts";
 import { agentBoard, Supervisor } from "./supervisor.ts";
 
 /** How long input waits to hear whether a worker has this session. */
 const GUARD_MS = 1000;
+const CHILDREN_SHOWN = 5;
+
+type Child = { id: string; name: string; state: string; summary: string };
 
 export default function board(pi: ExtensionAPI): void {
   // A worker has the bridge, and so has any Pi that a worker's tool starts.
@@ -20,6 +24,7 @@ export default function board(pi: ExtensionAPI): void {
   const launch = processWide("launch", () => ({ forBoard: process.argv.slice(2).includes("/agent-board") }));
   let tui: TUI | undefined;
   let docked = false;
+  const seen = new Map<string, string>();
   let owner: string | undefined;
   let heard = Promise.resolve();
   let handingOver = false;
@@ -52,8 +57,17 @@ export default function board(pi: ExtensionAPI): void {
       status?.needsInput ? theme.fg("warning", `${status.needsInput} needs input`) : "",
     ].filter(Boolean);
     docked = parts.length > 0;
+    const children = (status?.children ?? []) as Child[];
+    for (const child of children) {
+      if (seen.get(child.id) !== JSON.stringify(child)) pi.events.emit("agent-board:child", child);
+      seen.set(child.id, JSON.stringify(child));
+    }
+    const active = children.filter(({ state }) => ["queued", "working", "needs_input"].includes(state));
+    const lines = active
+      .slice(0, CHILDREN_SHOWN)
+      .map(({ name, summary }) => `  ${name} ${theme.fg("dim", summary.slice(0, 60))}`);
     const line = `${theme.fg("dim", "agents")} ${parts.join(" · ")} ${theme.fg("dim", "· ↓ board")}`;
-    ctx.ui.setWidget("agent-board", docked ? [line] : undefined, { placement: "belowEditor" });
+    ctx.ui.setWidget("agent-board", docked ? [line, ...lines] : undefined, { placement: "belowEditor" });
   }
 
   async function offerAttach(ctx: ExtensionContext, session: string): Promise<void> {
@@ -81,7 +95,7 @@ export default function board(pi: ExtensionAPI): void {
         if (ctx.mode === "tui") void offerAttach(ctx, owner);
       }
     };
-    supervisor.open(file, ctx.cwd);
+    supervisor.open(() => introduce(ctx));
     if (supervisor.link && file && existsSync(file)) {
       heard = new Promise((resolve) => {
         hear = resolve;
@@ -98,9 +112,8 @@ export default function board(pi: ExtensionAPI): void {
       return { consume: true };
     });
   });
-  pi.on("session_shutdown", () => {
-    supervisor.onStatus = () => {};
-  });
+  pi.on("session_shutdown", () => supervisor.close());
+  actAsParent(pi, supervisor);
 
   pi.on("input", async ({ text }, ctx) => {
     if (!(await blocked(ctx))) return undefined;

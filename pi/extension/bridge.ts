@@ -69,7 +69,22 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   link.on("board_summarize", async (request) => link.send(await summarize(request, context)));
   guardWrites(pi, () => link);
   registerAsk(pi, link);
-  // Loaded late, so that a headless worker starts no slower for them.
+  // Through this event rather than a flag, which would replace the user's APPEND_SYSTEM.md.
+  const { AGENT_BOARD_INSTRUCTIONS: instructions } = process.env;
+  if (instructions)
+    pi.on("before_agent_start", ({ systemPrompt }) => ({
+      systemPrompt: `${systemPrompt}\n\n${instructions}`,
+    }));
+
+  // Loaded late, so that a plain worker starts no slower for them.
+  const reach = async () => link;
+  if (features.includes("delegate")) (await import("./delegate.ts")).registerDelegation(pi, reach);
+  if (features.includes("intercom")) (await import("./delegate.ts")).registerReport(pi, reach);
+  if (features.includes("team")) {
+    const { offerSkills, registerTeam } = await import("./team.ts");
+    registerTeam(pi, reach);
+    offerSkills(pi);
+  }
   if (features.includes("hosted")) {
     (await import("./relay.ts")).relay(pi, link, () => pausing);
     (await import("./terminal.ts")).shareTerminal(pi, link);

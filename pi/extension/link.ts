@@ -22,6 +22,7 @@ export class Link {
   private readonly handlers = new Map<string, (message: Message) => unknown>();
   private readonly calls = new Map<string, (result: Message) => void>();
   private held: Message[] | undefined;
+  private kept = false;
   private partial = "";
 
   constructor(path: string, hello: Message) {
@@ -50,6 +51,7 @@ export class Link {
 
   /** A Pi that has stopped drawing has nothing else to keep Node from exiting. */
   keepAlive(): void {
+    this.kept = true;
     this.socket.ref();
   }
 
@@ -68,11 +70,6 @@ export class Link {
     if (!this.closed) this.socket.write(`${JSON.stringify(message)}\n`);
   }
 
-  close(): void {
-    this.onLost = () => {};
-    this.socket.end();
-  }
-
   failCalls(): void {
     for (const finish of this.calls.values()) finish({ type: "board_result", error: UNREACHABLE });
   }
@@ -87,6 +84,7 @@ export class Link {
       };
       const finish = (result: Message) => {
         this.calls.delete(id);
+        if (!this.waiting && !this.kept) this.socket.unref();
         signal?.removeEventListener("abort", abort);
         if (typeof result.error === "string") reject(new Error(result.error));
         else resolve(String(result.text));
@@ -95,6 +93,8 @@ export class Link {
       if (signal?.aborted) return abort();
       signal?.addEventListener("abort", abort);
       this.calls.set(id, finish);
+      // In print mode nothing else would keep Node waiting for the answer.
+      this.socket.ref();
       this.send({ type: "board_call", name, id, arguments: fields });
     });
   }

@@ -47,19 +47,30 @@ export function agentBoard(
 export class Supervisor {
   /** Called with nothing when the supervisor goes away. */
   onStatus: (status?: Message) => void = () => {};
+  onNews: (news: Message) => void = () => {};
   private current: Link | undefined;
   private watcher: FSWatcher | undefined;
-  private opened: Message = { type: "board_opened" };
+  private describe: () => object = () => ({});
 
   get link(): Link | undefined {
     return this.current?.closed ? undefined : this.current;
   }
 
   /** Says which session this Pi has open, and connects if that is possible. */
-  open(file: string | undefined, cwd: string): void {
-    this.opened = { type: "board_opened", file, cwd };
-    this.link?.send(this.opened);
+  open(describe: () => object): void {
+    this.describe = describe;
+    this.reintroduce();
     this.connect();
+  }
+
+  /** The session is being replaced, and its context may no longer be used. */
+  close(): void {
+    this.onStatus = this.onNews = () => {};
+    this.describe = () => ({});
+  }
+
+  reintroduce(): void {
+    this.link?.send({ ...this.describe(), type: "board_opened" });
   }
 
   /** Starts a supervisor if the last one left sessions unfinished. */
@@ -83,11 +94,12 @@ export class Supervisor {
     if (this.link || !listening) return;
     const environment = { variables: process.env, cwd: process.cwd(), umask: process.umask() };
     const link = new Link(join(String(runtime), "bridge.sock"), {
-      ...this.opened,
+      ...this.describe(),
       type: "guest",
       environment,
     });
     link.on("board_status", (status) => this.onStatus(status));
+    link.on("board_news", (news) => this.onNews(news));
     link.onLost = () => {
       link.failCalls();
       this.onStatus();

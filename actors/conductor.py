@@ -1,0 +1,211 @@
+"""Carries cards through their phases, and hands over letters and mail.
+
+It looks only at teams and rows as they stand, so after a restart it goes on from wherever they are.
+"""
+
+import logging
+from contextlib import suppress
+
+from ..domain import cards, commands, events
+from ..domain.delegation import News, derived_id
+from ..domain.dispatch import Task
+from ..domain.environment import Environment
+from ..domain.errors import Refusal
+from ..domain.session import Launch, Lineage, Session, State
+from ..domain.team import USER, Card, Team
+from ..domain.text import one_line
+from ..pi.skills import skill_text
+from ..protocol.messages import Json, StartCard
+from ..workspace.checks import usual_check
+from . import review
+from .dispatcher import Dispatcher
+from .roster import Roster
+from .teams import Teams, card_json
+
+log = logging.getLogger(__name__)
+
+# Of a diff in a reviewer's prompt. It can read the files for the rest.
+_LONGEST_DIFF = 200_000
+
+
+class Conductor:
+    def __init__(self, roster: Roster, teams: Teams) -> None:
+        self._roster = roster
+        self._teams = teams
+        # The rows whose question is a card's signature.
+        self._flagged = {session.id for session in roster.sessions.values() if session.awaiting}
+
+    async def start(self, repo: str, actor: str, request: StartCard, environment: Environment) -> Json:
+        async with self._teams.changing(repo) as team:
+            card = team.card(request.card)
+            if card.holder != request.id:
+                if actor not in (USER, team.lead):
+                    raise Refusal(f"Only the lead ({team.lead}) can start a card. Ask them.")
+                card.offered_to = None
+                cards.claim(team, card, request.id)
+                card.guided, card.check = True, request.check or usual_check(repo)
+                launch = Launch(request.model, request.thinking, delegate=True, team=True)
+                name = one_line(f"#{card.number} {card.title}")
+                task = Task(
+                    request.id,
+                    _opening(card),
+                    request.cwd,
+                    name,
+                    launch=launch,
+                    worktree=True,
+                    trust=request.trust,
+                )
+                await Dispatcher(self._roster, environment).dispatch(task)
+        return card_json(team, card) | {"check": card.check}
+
+    async def run(self) -> None:
+        while True:
+            stirred = self._roster.stirred
+            for repo in list(self._teams.by_repo):
+                try:
+                    await self._conduct(repo)
+                except Refusal as refusal:
+                    log.warning("The team of %s is held up: %s", repo, refusal)
+            await stirred.wait()
+
+    async def _conduct(self, repo: str) -> None:
+        async with self._teams.changing(repo) as team:
+            for card in team.cards:
+                holder = self._roster.sessions.get(card.holder or "")
+                if card.guided and holder and not any(letter.to == holder.id for letter in team.letters):
+                    await self._guide(team, card, holder)
+        # Only what is on disk is acted on.
+        await self._brief_holders(self._teams.by_repo[repo])
+        async with self._teams.changing(repo) as team:
+            await self._hand_over(team)
+
+    async def _guide(self, team: Team, card: Card, holder: Session) -> None:
+        if holder.run or holder.outbox:
+            return
+        # A run that ends by asking for approval has still written its plan.
+        if card.lane == "plan" and holder.state in (State.IDLE, State.NEEDS_INPUT):
+            if (
+                (text := self._teams.plan_on_disk(card))
+                and text != card.plan
+                and holder.endings > card.planned_after
+            ):
+                cards.plan(team, card, holder.id, text)
+            card.planned_after = holder.endings
+        elif card.lane == "execute" and holder.state is State.IDLE:
+            # If the review lane is full, it is tried again when a card moves.
+            with suppress(Refusal):
+                cards.submit(team, card, holder.id)
+        elif card.lane == "review" and card.verdict is None and holder.state is State.IDLE:
+            await self._verify(team, card, holder)
+
+    async def _verify(self, team: Team, card: Card, holder: Session) -> None:
+        roster = self._roster
+        if card.reviewer is None:
+            environment, reviewer_id = (
+                roster.services.environment_of(holder.id),
+                derived_id(holder.id, card.number, card.moves),
+            )
+            try:
+                diff = await review.diff(holder, environment)
+                launch = Launch(holder.model, agent="review", read_only=True)
+                task = Task(
+                    reviewer_id,
+                    _review(card, holder, diff),
+                    holder.cwd,
+                    f"Review of #{card.number}",
+                    launch=launch,
+                )
+                await Dispatcher(roster, environment).dispatch(task, Lineage(holder.id))
+                card.reviewer = reviewer_id
+            except Refusal as refusal:
+                cards.judge(team, card, f"No review could be started: {refusal}")
+        elif (reviewer := roster.sessions.get(card.reviewer)) is None:
+            cards.judge(team, card, "Its review was purged.")
+        elif reviewer.run is None:
+            clean = reviewer.state not in (State.FAILED, State.STOPPED)
+            cards.judge(
+                team,
+                card,
+                reviewer.last_text or "" if clean else f"Its review {reviewer.state}. {reviewer.error or ''}",
+            )
+            if clean:
+                roster.post(reviewer.id, commands.MarkDone())
+
+    async def _brief_holders(self, team: Team) -> None:
+        sessions = self._roster.sessions
+        involved = {
+            team.lead,
+            *(each for card in team.cards if card.lane != "done" for each in (card.holder, card.offered_to)),
+        }
+        for session in [sessions[each] for each in involved | self._flagged if each in sessions]:
+            if session.project != team.repo:
+                continue
+            held = [card for card in team.cards if card.holder == session.id]
+            awaiting = next(
+                (_signature(card) for card in held if card.awaits and team.signer(card) == USER), None
+            )
+            check = next((card.check for card in held if card.lane == "execute"), None)
+            member = session.id in involved
+            if (
+                awaiting != session.awaiting
+                or check not in (None, session.launch.check)
+                or member > session.launch.team
+            ):
+                await self._roster.ask(session, events.Briefed(member, awaiting, check))
+            (self._flagged.add if awaiting else self._flagged.discard)(session.id)
+
+    async def _hand_over(self, team: Team) -> None:
+        """A member ignores a key that it has had, so a crash between the two records repeats nothing."""
+        for letter in list(team.letters):
+            member = self._roster.member(letter.to)
+            # A move since the briefing may have changed what its next run must do.
+            held = [
+                card
+                for card in team.cards
+                if card.holder == letter.to and card.lane == "execute" and card.check
+            ]
+            if member and not (member.session and held and member.session.launch.check is None):
+                with suppress(Refusal):
+                    await member.tell(News(letter.text, (letter.key,)), urgent=True)
+                    team.letters.remove(letter)
+        for mail in list(team.mail):
+            if member := self._roster.member(mail.to):
+                sender = self._roster.member(mail.sender)
+                text = f"Mail from {f'{sender.id} ({sender.name})' if sender else mail.sender}:\n{mail.text}"
+                with suppress(Refusal):
+                    await member.give_mail(mail, text, listening=mail.to in team.listeners)
+                    team.mail.remove(mail)
+
+
+def _signature(card: Card) -> str:
+    what = (
+        "plan" if card.awaits == "approve" else f"work (verdict: {card.verdict})" if card.verdict else "work"
+    )
+    return (
+        f"Card {card.number}'s {what} awaits your signature: `card {card.awaits} {card.number}`, "
+        "or c in the board"
+    )
+
+
+def _opening(card: Card) -> str:
+    return (
+        f"You hold card {card.number}: {card.title}\n\n"
+        f"First, clarify.\n{skill_text('grill-me')}\n\n"
+        f"Then plan.\n{skill_text('plan').replace('.pi/plans/<slug>.md', card.plan_file)}\n\n"
+        "Record the plan with board_team (plan) and end your turn. "
+        "A message will tell you when it is approved."
+    )
+
+
+def _review(card: Card, holder: Session, diff: str) -> str:
+    if len(diff) > _LONGEST_DIFF:
+        diff = f"{diff[:_LONGEST_DIFF]}\n… cut off; read the files for the rest."
+    checks = (
+        f"The checks (`{holder.launch.check}`) passed."
+        if holder.check and holder.check.status == "passed"
+        else "No checks ran."
+    )
+    return (
+        f"Review the work on card {card.number}: {card.title}\n{checks}\n\n"
+        f"<plan>\n{card.plan}\n</plan>\n\n<diff>\n{diff}\n</diff>\n\n{skill_text('verify')}"
+    )

@@ -1,0 +1,214 @@
+"""Team work: cards, mail and path claims. Run from a session's tool, these verbs act as that session."""
+
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from ..domain.errors import Refusal
+from ..domain.team import LANES, TeamRequest
+from ..protocol.address import this_environment
+from ..protocol.messages import StartCard, Teamwork, new_id
+from .common import Json, client, json_option, say, say_json, say_table, session_argument, shown, text_from
+
+_number = click.argument("number", metavar="N", type=int)
+
+
+def _ask(action: str, card: int | None = None, member: str | None = None, **fields: Any) -> Any:
+    return client().ask(
+        Teamwork(this_environment().cwd, TeamRequest(action, card, member, key=new_id(), **fields))
+    )
+
+
+def _report(card: Json) -> None:
+    waits = f" It awaits `card {card['awaits']}` by {card['signer']}." if card["awaits"] else ""
+    say(
+        f"Card {card['number']} is in {card['lane']}"
+        + (f", held by {card['holder']}." if card["holder"] else ".")
+        + waits
+    )
+
+
+@click.group()
+def card() -> None:
+    """Divide this repository's work into cards."""
+
+
+@card.command()
+@click.argument("title", nargs=-1, required=True)
+def add(title: tuple[str, ...]) -> None:
+    """Put a card in the backlog and print its number."""
+    say(str(_ask("add", text=text_from(title))["number"]))
+
+
+@card.command("list")
+@json_option
+def list_cards(as_json: bool) -> None:
+    """List the cards."""
+    found = _ask("cards")
+    if as_json:
+        say_json(found)
+    else:
+        rows = (
+            (str(each["number"]), each["lane"], each["holder"] or "", each["awaits"] or "", each["title"])
+            for each in found
+        )
+        say_table([("N", "LANE", "HOLDER", "AWAITS", "TITLE"), *rows])
+
+
+@card.command()
+@_number
+@json_option
+def show(number: int, as_json: bool) -> None:
+    """Show a card with its plan."""
+    found = _ask("show", number)
+    if as_json:
+        say_json(found)
+        return
+    say(found["title"])
+    _report(found)
+    for part in filter(None, (found["plan"], found["note"] and f"Note: {found['note']}")):
+        say(f"\n{part}")
+
+
+def _simple(action: str, summary: str) -> None:
+    card.command(action, help=summary)(_number(lambda number: _report(_ask(action, number))))
+
+
+def _for_session(action: str, summary: str, *, required: bool = True) -> None:
+    def run(number: int, session: str | None) -> None:
+        _report(_ask(action, number, session))
+
+    card.command(action, help=summary)(
+        _number(click.argument("session", metavar="ID", required=required)(run))
+    )
+
+
+_for_session("assign", "Give a card to a session.")
+_for_session("offer", "Reserve a card for a session to claim.")
+_for_session("claim", "Take a free card. A session may leave out its own ID.", required=False)
+_simple("release", "As its holder, put a card back in the backlog.")
+_simple("reclaim", "As the lead, take a card back to the backlog.")
+_simple("submit", "Hand in the work for review.")
+_simple("approve", "Sign the recorded plan.")
+
+
+@card.command()
+@_number
+@click.argument("text", nargs=-1)
+def plan(number: int, text: tuple[str, ...]) -> None:
+    """Record a plan: TEXT, or else the holder's plan file."""
+    _report(_ask("plan", number, text=text_from(text) or None))
+
+
+@card.command()
+@_number
+@click.option("--force", is_flag=True, help="Even though its review did not pass.")
+def review(number: int, force: bool) -> None:
+    """Sign the submitted work."""
+    signed = _ask("review", number, force=force)
+    _report(signed)
+    with suppress(Refusal):
+        if (worktree := shown(signed["holder"])["worktree"]) and worktree["status"] == "ready":
+            say(f"To land it: agent-board merge {signed['holder']}")
+
+
+@card.command()
+@_number
+@click.argument("note", nargs=-1, required=True)
+def reject(number: int, note: tuple[str, ...]) -> None:
+    """Send a plan or the work back to its holder."""
+    _report(_ask("reject", number, text=text_from(note)))
+
+
+@card.command()
+@_number
+@click.option("--check", metavar="CMD", help="The project's checks. Default: found by convention.")
+@click.option("--model", help="As for pi.")
+@click.option("--thinking", metavar="LEVEL")
+@click.option("--trust", is_flag=True, help="Run the project's set-up script without asking.")
+def start(number: int, **options: Any) -> None:
+    """Dispatch a holder that carries a card through its phases, and print its id."""
+    started = client().ask(StartCard(this_environment().cwd, number, new_id(), **options))
+    say(started["holder"])
+    say(
+        f"Its work is checked with: {started['check']}"
+        if started["check"]
+        else "No checks were found; --check names them.",
+        err=True,
+    )
+
+
+@card.command()
+@click.argument("session", metavar="ID|user")
+def lead(session: str) -> None:
+    """Name who signs. You always can."""
+    say(_ask("lead", member=session))
+
+
+@card.command()
+@click.argument("lane", type=click.Choice(LANES))
+@click.argument("most", type=click.IntRange(0))
+def limit(lane: str, most: int) -> None:
+    """Limit the cards in a lane. 0 lifts the limit."""
+    say(_ask("limit", most, text=lane))
+
+
+@click.group()
+def mail() -> None:
+    """Messages between a repository's sessions."""
+
+
+@mail.command()
+@session_argument
+@click.argument("text", nargs=-1, required=True)
+def send(session: str, text: tuple[str, ...]) -> None:
+    """Send mail. Unlike a reply, it wakes only a session that listens."""
+    say(_ask("mail", member=session, text=text_from(text)))
+
+
+@mail.command()
+@session_argument
+@json_option
+def inbox(session: str, as_json: bool) -> None:
+    """Show a session's unread mail."""
+    unread = _ask("inbox", member=session)
+    if as_json:
+        say_json(unread)
+    else:
+        say(
+            "\n\n".join(f"From {each['from']} at {each['sent_at']}:\n{each['text']}" for each in unread)
+            or "No unread mail."
+        )
+
+
+@mail.command()
+@json_option
+def members(as_json: bool) -> None:
+    """List this repository's team."""
+    found = _ask("members")
+    if as_json:
+        say_json(found)
+    else:
+        rows = (
+            (m["id"], m["name"], m["state"], " ".join(map(str, m["cards"])), " ".join(m["claims"]))
+            for m in found
+        )
+        say_table([("ID", "NAME", "STATE", "CARDS", "CLAIMS"), *rows])
+
+
+@click.command()
+@session_argument
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option("--force", is_flag=True, help="Take them from sessions that are not running.")
+def claim(session: str, paths: tuple[str, ...], force: bool) -> None:
+    """Keep other sessions off these repo-relative paths."""
+    say(f"It holds {', '.join(_ask('claim_paths', member=session, paths=paths, force=force))}.")
+
+
+@click.command()
+@session_argument
+@click.argument("paths", metavar="[PATH]...", nargs=-1)
+def release(session: str, paths: tuple[str, ...]) -> None:
+    """Free a session's path claims."""
+    say(f"It holds {', '.join(_ask('release_paths', member=session, paths=paths)) or 'nothing'}.")

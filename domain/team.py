@@ -1,0 +1,101 @@
+"""One repository's team: its cards, its path claims and its mail. Stored whole, as one record."""
+
+from typing import Literal, get_args
+
+from attrs import Factory, define, frozen
+
+from .errors import Refusal
+from .places import slug
+
+Lane = Literal["backlog", "plan", "execute", "review", "done"]
+LANES: tuple[Lane, ...] = get_args(Lane)
+# Who acts, where it is no session.
+USER = "user"
+
+
+@define
+class Card:
+    number: int
+    title: str
+    lane: Lane = "backlog"
+    holder: str | None = None
+    offered_to: str | None = None
+    # Recorded, and in the plan lane awaiting its signature.
+    plan: str | None = None
+    # The lead's or the reviewer's last word.
+    note: str | None = None
+    # `card start` carries it through the phases.
+    guided: bool = False
+    check: str | None = None
+    # Counts its moves, to give each letter and reviewer an id of its own.
+    moves: int = 0
+    # How many runs its holder had ended when its plan file was last looked at.
+    planned_after: int = 0
+    fixes: int = 0
+    reviewer: str | None = None
+    verdict: Literal["PASS", "NEEDS_FIX", "none"] | None = None
+
+    @property
+    def plan_file(self) -> str:
+        return f".pi/plans/{slug(self.title)}.md"
+
+    @property
+    def awaits(self) -> Literal["approve", "review"] | None:
+        if self.lane == "plan" and self.plan is not None:
+            return "approve"
+        return "review" if self.lane == "review" and (self.verdict or not self.guided) else None
+
+
+@frozen
+class Letter:
+    """A card's word to a member. It is stored with the move that caused it, and then handed over."""
+
+    key: str
+    to: str
+    text: str
+
+
+@frozen
+class Mail:
+    key: str
+    sender: str
+    to: str
+    text: str
+    sent_at: float
+
+
+@define
+class Team:
+    repo: str
+    cards: list[Card] = Factory(list)
+    lead: str = USER
+    limits: dict[str, int] = Factory(dict)
+    # Each claimed repo-relative path's holder.
+    claims: dict[str, str] = Factory(dict)
+    letters: list[Letter] = Factory(list)
+    # Unread only.
+    mail: list[Mail] = Factory(list)
+    listeners: list[str] = Factory(list)
+    # Of recent requests, so that a repeated one is ignored.
+    keys: list[str] = Factory(list)
+
+    def card(self, number: int | None) -> Card:
+        if number is None or not 1 <= number <= len(self.cards):
+            raise Refusal(f"There is no card {number} in {self.repo}. See `agent-board card list`.")
+        return self.cards[number - 1]
+
+    def signer(self, card: Card) -> str:
+        return USER if self.lead == card.holder else self.lead
+
+
+@frozen
+class TeamRequest:
+    """The same for the verbs, the board and the `board_team` tool."""
+
+    action: str
+    card: int | None = None
+    member: str | None = None
+    text: str | None = None
+    paths: tuple[str, ...] = ()
+    force: bool = False
+    key: str | None = None

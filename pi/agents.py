@@ -1,0 +1,143 @@
+"""Where named agents come from. A later source overrides an earlier one."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..domain.agents import Agent, Catalogue
+from ..domain.dispatch import THINKING_LEVELS
+from ..domain.text import one_line
+from .launch import EXTENSION
+from .messages import mapping
+from .preferences import saved_trust
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.S | re.M)
+# Both travel to Pi in its environment or its arguments, which the system limits.
+_LONGEST_PROMPT = 100_000
+
+
+def load_agents(agent_folder: Path, directory: str, *, approved: bool = False) -> Catalogue:
+    problems: list[str] = []
+    found = [
+        *_markdown_agents(EXTENSION / "agents", problems, "bundled"),
+        *_json_agents(agent_folder / "agents.json", problems),
+        *_markdown_agents(agent_folder / "agents", problems),
+    ]
+    untrusted = []
+    if project := _project_folder(Path(directory)):
+        theirs = list(_markdown_agents(project / ".pi" / "agents", problems))
+        if approved or saved_trust(agent_folder, str(project)):
+            found += theirs
+        else:
+            untrusted = theirs
+    return Catalogue({a.name: a for a in found}, {a.name: a for a in untrusted}, tuple(problems))
+
+
+def _project_folder(directory: Path) -> Path | None:
+    for folder in (directory, *directory.parents):
+        if (folder / ".pi" / "agents").is_dir():
+            return folder
+        if (folder / ".git").exists():
+            break
+    return None
+
+
+def _markdown_agents(folder: Path, problems: list[str], source: str | None = None) -> Iterator[Agent]:
+    for path in sorted(folder.glob("[!.]*.[mM][dD]")):
+        try:
+            if not (parts := _FRONT_MATTER.match(path.read_text(encoding="utf-8-sig"))):
+                raise ValueError("it must begin with front matter between two --- lines")
+            # Every value as text, or "thinking: off" would be False.
+            fields = yaml.load(parts[1], yaml.BaseLoader) or {}
+            if not isinstance(fields, dict):
+                raise ValueError("its front matter must be lines of key: value")
+            fields = {key.lower(): value for key, value in fields.items()}
+            yield _agent(fields.get("name") or path.stem, source or str(path), fields, parts[2], None)
+        except (OSError, ValueError, yaml.YAMLError) as error:
+            problems.append(f"{path} was skipped: {one_line(str(error))}.")
+
+
+def _json_agents(path: Path, problems: list[str]) -> Iterator[Agent]:
+    try:
+        listed = mapping(json.loads(path.read_text(encoding="utf-8-sig"))).get("agents")
+    except FileNotFoundError:
+        return
+    except (OSError, ValueError) as error:
+        problems.append(f"{path} was skipped: {one_line(str(error))}.")
+        return
+    if not isinstance(listed, dict):
+        problems.append(f"{path} was skipped: it is not in pi-web's shape, so it may be another tool's.")
+        return
+    for key, entry in listed.items():
+        try:
+            if not isinstance(entry, dict):
+                raise ValueError("it is not an object")
+            model = _text(entry, "defaultModel")
+            fields = entry | {
+                "model": model and "/".join(filter(None, (_text(entry, "defaultProvider"), model)))
+            }
+            fields |= {
+                "thinking": entry.get("thinkingLevel"),
+                "description": entry.get("description") or entry.get("name"),
+            }
+            system, append = (
+                _text(entry, f"{part}PromptTemplate")
+                if entry.get(f"{part}PromptUseDefault") is False
+                else None
+                for part in ("system", "append")
+            )
+            yield _agent(key, str(path), fields, append, system, title=_text(entry, "name"))
+        except ValueError as error:
+            problems.append(f"The agent {one_line(key, 40)} in {path} was skipped: {error}.")
+
+
+def _agent(
+    name: Any,
+    source: str,
+    fields: dict[str, Any],
+    instructions: str | None,
+    system: str | None,
+    title: str | None = None,
+) -> Agent:
+    if not isinstance(name, str) or not one_line(name):
+        raise ValueError("its name must be text")
+    thinking = (_text(fields, "thinking") or "").lower() or None
+    if thinking not in (None, *THINKING_LEVELS):
+        raise ValueError(f"thinking must be one of {', '.join(THINKING_LEVELS)}")
+    if any(
+        len(text.encode(errors="replace")) > _LONGEST_PROMPT for text in (instructions or "", system or "")
+    ):
+        raise ValueError("its prompt is over 100 KB")
+    description, model = _text(fields, "description") or "", _text(fields, "model")
+    instructions = (instructions or "").strip() or None
+    return Agent(
+        one_line(name),
+        description,
+        source,
+        _tools(fields.get("tools")),
+        model,
+        thinking,
+        instructions,
+        system,
+        title,
+    )
+
+
+def _text(fields: dict[str, Any], key: str) -> str | None:
+    value = fields.get(key)
+    if value is not None and not isinstance(value, str):
+        raise ValueError(f"{key} must be text")
+    return (value or "").strip() or None
+
+
+def _tools(value: Any) -> tuple[str, ...] | None:
+    if value is None or value == "":
+        return None
+    names = re.split(r"[,\s]+", value) if isinstance(value, str) else value
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise ValueError("tools must be a list, or names with commas between them")
+    return tuple(filter(None, map(str.strip, names)))

@@ -1,0 +1,29 @@
+/** A tool whose work is a call to the supervisor. */
+import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
+import { type TSchema, Type } from "typebox";
+import type { Link } from "./link.ts";
+
+export type Reach = () => Promise<Link>;
+
+/** A plain enum: not every provider takes a union of constants. */
+export function words(...values: string[]) {
+  return Type.Unsafe<string>({ type: "string", enum: values });
+}
+
+export function relayTool(
+  pi: ExtensionAPI,
+  reach: Reach,
+  tool: { name: string; label: string; description: string; parameters: TSchema },
+): void {
+  pi.registerTool({
+    ...tool,
+    async execute(call, parameters, signal) {
+      const link = await reach();
+      // `told` lists the news in the text, so that the same news does not come again as a message.
+      const { text, told } = JSON.parse(
+        await link.call(tool.name, { ...(parameters as object), call }, signal),
+      );
+      return { content: [{ type: "text", text }], details: { told } };
+    },
+  });
+}
