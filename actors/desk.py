@@ -1,5 +1,6 @@
 """What each request means."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, assert_never
 
@@ -19,12 +20,14 @@ from ..protocol import messages
 from ..protocol.wire import to_json
 from ..workspace.checkouts import find_checkout
 from ..workspace.runner import Git
+from ..workspace.worktrees import is_intact
 from . import adoption, review
 from .children import stop_children
 from .conductor import Conductor
 from .dispatcher import Dispatcher
 from .feed import Subscription
 from .guests import guest_id
+from .pi_driver import new_worker
 from .roster import Roster
 from .teams import Teams
 
@@ -40,6 +43,7 @@ class Desk:
     ) -> None:
         self._teams = teams
         self._conductor = conductor
+        self._wish: messages.Prewarm | None = None
         self._roster = roster
         self._services = roster.services
         self._subscription = subscription
@@ -50,6 +54,9 @@ class Desk:
         match request:
             case messages.Hello():
                 self._environment = request.environment
+                # A wrong file refuses only a dispatch, so that sessions can still be stopped.
+                with suppress(Refusal):
+                    roster.reload_settings()
             case messages.Dispatch():
                 await Dispatcher(roster, self._sender()).dispatch(request.task)
                 return self._row(request.task.id)
@@ -92,6 +99,10 @@ class Desk:
                 return await self._conductor.start(
                     *await self._team_and_actor(request.cwd), request, self._sender()
                 )
+            case messages.Prewarm():
+                # Whatever is wrong will be said when it is sent.
+                with suppress(Refusal, OSError):
+                    await self._prewarm(request)
             case messages.Follow():
                 self._follow(request.session)
             case messages.Search():
@@ -125,6 +136,35 @@ class Desk:
         if self._environment is None:
             raise Refusal("The client's environment is unknown. Send `hello` first.")
         return self._environment
+
+    def close(self) -> None:
+        self._wish = None
+        self._services.spares.dismiss(self)
+
+    async def _prewarm(self, request: messages.Prewarm) -> None:
+        services, session, environment = self._services, None, self._sender()
+        self._wish = request
+        if request.task:
+            session = await Dispatcher(self._roster, environment).rehearse(request.task)
+        elif request.session and (
+            kept := services.environments.get((found := find(self._roster.sessions, request.session)).id)
+        ):
+            ready = not found.launch.shell and (found.worktree is None or is_intact(found.worktree))
+            session, environment = found if ready else None, kept
+        if session is None:
+            services.spares.dismiss(self)
+            return
+
+        def wanted() -> bool:
+            in_use = (
+                session.id in self._roster.active or session.session_file in self._roster.guest_files.values()
+            )
+            return self._wish is request and not in_use and not services.closing
+
+        if wanted():
+            await services.spares.offer(
+                self, new_worker(session, environment, services), fresh=bool(request.task), wanted=wanted
+            )
 
     async def _team_and_actor(self, cwd: str) -> tuple[str, str]:
         """A verb that a session's tool runs has that session's mark, and acts as that session."""

@@ -1,5 +1,6 @@
 """Putting new sessions on the board."""
 
+import os
 import time
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,6 @@ from ..domain.lookup import find
 from ..domain.places import Checkout
 from ..domain.session import Deferred, Lineage, Session
 from ..domain.text import one_line, plural
-from ..persistence.settings import load_settings
 from ..pi import session_file
 from ..pi.agents import load_agents
 from ..pi.folders import agent_folder, new_session_file
@@ -73,6 +73,13 @@ class Dispatcher:
                 session, events.Prepare() if task.launch.shell else commands.Send(task.id, task.prompt)
             )
 
+    async def rehearse(self, task: Task) -> Session | None:
+        """The session that a task would become, if it would work in place. Nothing is made."""
+        dispatch.check(task := await self._with_agent(task))
+        session, checkout = await self._draft(task)
+        self._place(session, checkout, task.worktree)
+        return None if session.worktree or task.launch.shell or task.id in self._roster.sessions else session
+
     async def vet_child(
         self, task: Task, model: str | None, parent: Session | None, no_writers: str | None
     ) -> Task:
@@ -127,6 +134,10 @@ class Dispatcher:
     async def fork(self, origin: Session, new_id: str, name: str | None, prompt: str | None) -> None:
         if origin.launch.shell or not session_file.size(origin.session_file):
             raise Refusal(f"{origin.id} has no conversation to fork yet. Wait for it to start.")
+        if not Path(origin.live_cwd).is_dir():
+            raise Refusal(
+                f"{origin.live_cwd} is gone. Attach or reply to {origin.id} to have it made again, then fork."
+            )
         name = name or one_line(f"{one_line(origin.name, 180)} (fork)")
         task = Task(
             new_id, prompt or name, origin.live_cwd, name, origin.tags, evolve(origin.launch, intercom=False)
@@ -169,12 +180,12 @@ class Dispatcher:
         return Git(folder, self._environment.variables)
 
     async def _draft(self, task: Task) -> tuple[Session, Checkout | None]:
-        if not (Path(task.cwd).is_absolute() and Path(task.cwd).is_dir()):
+        # Unlike Path.is_dir, this takes any fault in the path for a no.
+        if not (Path(task.cwd).is_absolute() and os.path.isdir(task.cwd)):  # noqa: PTH112
             raise Refusal(
                 f"{one_line(task.cwd)} is not a directory. Create it, or choose another with --cwd."
             )
-        self._services.settings = load_settings(self._services.address.root)
-        self._roster.stir()
+        self._roster.reload_settings()
         task = evolve(task, cwd=str(Path(task.cwd).resolve()))
         output = self._services.address.root / "jobs" / f"{task.id}.log"
         file = output if task.launch.shell else new_session_file(self._environment, task.id)

@@ -5,6 +5,7 @@ import logging
 import os
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -70,10 +71,11 @@ class Gateway:
                         nursery, stream, max_message_size=MAX_FRAME, receive_buffer_size=1 << 18
                     )
                     socket = await handshake.accept()
-                with self._roster.services.feed.subscription() as subscription:
-                    client = _Client(
-                        socket, subscription, self._new_desk(subscription), self._roster.services
-                    )
+                with (
+                    self._roster.services.feed.subscription() as subscription,
+                    closing(self._new_desk(subscription)) as desk,
+                ):
+                    client = _Client(socket, subscription, desk, self._roster.services)
                     nursery.start_soon(client.write)
                     await client.read(self._nursery)
         except* (trio_websocket.ConnectionClosed, trio.TooSlowError, *CLOSED):

@@ -17,6 +17,7 @@ from ..domain.session import Session
 from ..domain.text import one_line
 from ..pi.folders import agent_folder
 from ..pi.preferences import saved_trust
+from ..protocol.messages import new_id
 from ..workspace import checkouts, landing, worktrees
 from ..workspace.runner import Git, GitFailed
 from .services import Services
@@ -24,6 +25,11 @@ from .shell import run_command, shell_of
 
 SETUP_SCRIPT = ".pi/agent-board-setup"
 in_thread = trio.to_thread.run_sync
+
+
+def _unfinished(worktree: Worktree) -> Path:
+    """There from before a worktree is made until it is set up, so that a crash in between shows."""
+    return Path(f"{worktree.path}.unfinished")
 
 
 class GitDriver:
@@ -38,7 +44,12 @@ class GitDriver:
         session, worktree = self._session, self._session.worktree
         assert worktree
         try:
-            if worktree.status != "planned" and Path(worktree.path).exists():
+            worktrees.require_repository(self.git)
+            path = Path(worktree.path)
+            if worktree.status == "merged" and path.exists() and not worktrees.is_intact(worktree):
+                # Something, such as an editor, has put files where it used to be.
+                path.rename(f"{path}-leftover-{new_id()}")
+            if worktree.status != "planned" and path.exists() and not _unfinished(worktree).exists():
                 note = await in_thread(worktrees.mend, self.git, worktree)
                 Path(session.cwd).mkdir(parents=True, exist_ok=True)
                 return events.Prepared(evolve(worktree, status="ready"), note)
@@ -51,7 +62,7 @@ class GitDriver:
             return await self._create(worktree, script if script.is_file() else None, bool(allowed))
         except (Refusal, OSError) as error:
             return events.NotPrepared(
-                f"Its worktree could not be made: {error}. Put that right, then resume."
+                f"Its worktree could not be made: {str(error).rstrip('.')}. Put that right, then resume."
             )
 
     async def _create(self, plan: Worktree, script: Path | None, allowed: bool) -> Event:
@@ -60,6 +71,8 @@ class GitDriver:
             # Left by an attempt that a crash cut short. No session has worked in it.
             if Path(plan.path).exists():
                 await in_thread(remove)
+            self._services.trees.mkdir(0o700, exist_ok=True)
+            _unfinished(plan).touch(0o600)
             async with self._services.repo_locks[self._session.project]:
                 worktree, note = await in_thread(worktrees.create, self.git, plan)
             # The subfolder may hold nothing that git tracks.
@@ -72,6 +85,8 @@ class GitDriver:
             with trio.CancelScope(shield=True):
                 await in_thread(remove)
             raise
+        finally:
+            _unfinished(plan).unlink(missing_ok=True)
         return events.Prepared(worktree, note)
 
     async def _set_up(self, script: Path, worktree: Worktree) -> None:
@@ -91,6 +106,8 @@ class GitDriver:
                 await in_thread(landing.commit_pending, self.git, session.worktree, session.name)
         try:
             git = self.git.at(session.checkout)
+            if session.worktree:
+                await in_thread(worktrees.mend, self.git, session.worktree)
             return events.Measured(
                 await in_thread(checkouts.changes, git, self._session, abandon_on_cancel=True)
             )
@@ -119,7 +136,7 @@ class GitDriver:
             return events.Conflicted(worktree.target, tuple(conflict.files))
         except GitFailed as error:
             raise Refusal(f"Nothing was merged: {error}. Put that right, then merge again.") from None
-        return events.Landed(remove=True)
+        return events.Landed(True, tuple(await in_thread(landing.ignored_files, self.git, worktree)))
 
     async def clear_away(self) -> Event | None:
         assert self._session.worktree

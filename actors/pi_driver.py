@@ -28,7 +28,7 @@ from .worker import Plan, Worker
 _WRITE_DELAYS = (0.002, 0.01, 0.05, 0.25, 1.0, 2.0, 4.0)
 
 
-def plan_for(session: Session, environment: Environment, services: Services, *, hosted: bool) -> Plan:
+def _plan_for(session: Session, environment: Environment, services: Services, *, hosted: bool) -> Plan:
     if not Path(session.cwd).is_dir():
         raise Refusal(f"The directory {session.cwd} is gone. Restore it, then resume.")
     if session.audited_to and not session_file.size(session.session_file):
@@ -54,6 +54,20 @@ def plan_for(session: Session, environment: Environment, services: Services, *, 
     )
 
 
+def new_worker(session: Session, environment: Environment, services: Services) -> Worker:
+    viewer = services.viewers.get(session.id) if session.attached else None
+    wanted = (
+        session.start_hosted or services.settings.worker == "hosted" or environment.option("FORCE_PTY") == "1"
+    )
+    hosted = session.attached or (wanted and environment.option("DISABLE_PTY") != "1")
+    if viewer:
+        environment = viewer.adapt(environment)
+    plan = _plan_for(session, environment, services, hosted=hosted)
+    if viewer and viewer.direct:
+        return DirectWorker(plan, services.workshop, viewer)
+    return (HostedWorker if hosted else HeadlessWorker)(plan, services.workshop)
+
+
 class PiDriver:
     def __init__(
         self, services: Services, nursery: trio.Nursery, report: Callable[[object, Event], Awaitable[None]]
@@ -67,34 +81,18 @@ class PiDriver:
         if self.worker:
             self.worker.send(record)
 
-    def spawn(self, session: Session, environment: Environment) -> Event | None:
+    async def spawn(self, session: Session, environment: Environment) -> Event | None:
         try:
-            self.worker = self._new_worker(session, environment)
+            cold = new_worker(session, environment, self._services)
         except Refusal as refusal:
             return events.Died(str(refusal), hopeless=True)
         self._services.endpoints.repair()
+        self.worker = await self._services.spares.swap(cold)
         self._services.workshop.by_session[session.id] = self.worker
         if self.worker.hosted:
             self.send(rpc.restore_draft(session.editor_text))
-        self._nursery.start_soon(self.worker.run)
         self._nursery.start_soon(self._relay, self.worker)
         return None
-
-    def _new_worker(self, session: Session, environment: Environment) -> Worker:
-        services = self._services
-        viewer = services.viewers.get(session.id) if session.attached else None
-        wanted = (
-            session.start_hosted
-            or services.settings.worker == "hosted"
-            or environment.option("FORCE_PTY") == "1"
-        )
-        hosted = session.attached or (wanted and environment.option("DISABLE_PTY") != "1")
-        if viewer:
-            environment = viewer.adapt(environment)
-        plan = plan_for(session, environment, services, hosted=hosted)
-        if viewer and viewer.direct:
-            return DirectWorker(plan, services.workshop, viewer)
-        return (HostedWorker if hosted else HeadlessWorker)(plan, services.workshop)
 
     def summarize(self, effect: effects.Summarize) -> None:
         if self.worker:
@@ -113,6 +111,7 @@ class PiDriver:
         # Once Pi is gone, a child with no mark can't be traced to it.
         known = await processes.find(mark) if sweep else set()
         jobs.cancel()
+        await self._services.spares.discard(session.id)
         if worker:
             await worker.end()
         if not sweep:
@@ -150,6 +149,7 @@ class PiDriver:
         if self.worker:
             self.send(rpc.set_name(session.name))
             return
+        await self._services.spares.discard(session.id)
         async with self._services.workshop.locks.holding(session.session_file, patience=0) as lock:
             with suppress(OSError):
                 if lock is not None:

@@ -4,7 +4,10 @@ Processes are found by a mark in their environment, never by a stored pid, and p
 that a pid still names the same process before it signals it.
 """
 
+import hashlib
 import os
+import resource
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -19,9 +22,32 @@ _GRACE = 0.4
 _GIVE_UP = 2.0
 
 
+# RLIMIT_LOCKS, which Linux has not enforced since 2.4. Children inherit it even if they clear their
+# environment or, like nginx and Redis, write their title over it. So it can carry a second mark.
+_TAG_LIMIT = 10
+_TAG_FLOOR = 1 << 62
+
+
+def _tag_of(mark: str) -> int:
+    return _TAG_FLOOR + int.from_bytes(hashlib.sha256(mark.encode()).digest()[:7])
+
+
+def set_tag(pid: int, mark: str | None) -> None:
+    """None takes a tag off, for a supervisor that was started inside a session."""
+    if sys.platform == "linux":
+        with suppress(OSError, ValueError):
+            _, hard = resource.prlimit(pid, _TAG_LIMIT)
+            resource.prlimit(pid, _TAG_LIMIT, (_tag_of(mark) if mark else hard, hard))
+
+
+def _has_tag(pid: int, tag: int) -> bool:
+    return sys.platform == "linux" and resource.prlimit(pid, _TAG_LIMIT)[0] == tag
+
+
 def marked(mark: str) -> set[psutil.Process]:
     """With their descendants and Unix sessions, which covers those that cleared their environment."""
     found: set[psutil.Process] = set()
+    tag = _tag_of(mark)
     children, peers, session_of = defaultdict(list), defaultdict(list), {}
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
@@ -29,7 +55,7 @@ def marked(mark: str) -> set[psutil.Process]:
             session_of[process] = os.getsid(pid)
             children[process.ppid()].append(process)
             peers[session_of[process]].append(process)
-            if process.environ().get(MARK) == mark:
+            if _has_tag(pid, tag) or process.environ().get(MARK) == mark:
                 found.add(process)
     peers.pop(os.getsid(0), None)
     unvisited = list(found)

@@ -9,6 +9,7 @@ from ..domain import commands, events
 from ..domain.environment import Environment
 from ..domain.errors import Refusal
 from ..domain.session import Session
+from ..domain.work import check_mergeable
 from ..persistence import search_index
 from ..workspace import checkouts, landing, worktrees
 from ..workspace.runner import Git, GitFailed
@@ -31,6 +32,7 @@ async def diff(session: Session, environment: Environment) -> str:
     if worktree and worktree.status == "planned":
         return ""
     git = Git(session.project, environment.variables)
+    worktrees.require_repository(git)
     try:
         if worktree:
             await in_thread(worktrees.mend, git, worktree)
@@ -45,36 +47,50 @@ async def diff(session: Session, environment: Environment) -> str:
 
 
 async def merge(roster: Roster, session: Session, command: commands.Merge, environment: Environment) -> None:
-    worktree = session.worktree
-    if worktree is None or worktree.status != "ready" or session.run:
-        # The session's own rules have the reason.
-        await roster.ask(session, command, environment)
-        return
+    check_mergeable(session, command)
+    worktree, git = session.worktree, Git(session.project, roster.services.variables(session, environment))
+    assert worktree
+    _require_quiet(roster, session, await in_thread(landing.target_checkout, git, worktree))
+    # Hooks can be slow. Outside the actor and under the session's mark, a stop ends them.
+    with roster.reserving([worktree.path]):
+        try:
+            await in_thread(landing.commit_pending, git, worktree, session.name, abandon_on_cancel=True)
+        except GitFailed as error:
+            raise Refusal(
+                f"Its work could not be committed: {error}. Put that right, then merge again."
+            ) from None
     async with roster.services.repo_locks[session.project]:
-        target = await in_thread(
-            landing.target_checkout, Git(session.project, environment.variables), worktree
-        )
-        for other in roster.active.values():
-            if other.run and other.id != session.id and other.checkout == worktree.path:
-                raise Refusal(
-                    f"{other.id} ({other.name}) is running in the same worktree. Wait for it, then merge."
-                )
-            if other.is_writing and other.checkout == target:
-                raise Refusal(
-                    f"{other.id} ({other.name}) is writing in {target}. Wait for it or stop it, then merge."
-                )
-        with roster.reserving({worktree.path, target or worktree.path}):
+        target = await in_thread(landing.target_checkout, git, worktree)
+        _require_quiet(roster, session, target)
+        with roster.reserving([worktree.path, target or worktree.path]):
             await roster.ask(session, command, environment)
             after = roster.sessions[session.id].worktree
-            for other in _sharers(roster, session) if after and after.status == "merged" else ():
+            if after is None or after.status != "merged":
+                return
+            for other in _sharers(roster, session):
                 await roster.ask(other, events.Landed(remove=False))
+            for other in list(roster.sessions.values()):
+                if other.worktree and other.worktree.target == worktree.branch:
+                    await roster.ask(other, events.Retargeted(worktree.source, worktree.target))
+
+
+def _require_quiet(roster: Roster, session: Session, target: str | None) -> None:
+    for other in roster.active.values():
+        if other.run and other.id != session.id and other.checkout == session.checkout:
+            raise Refusal(
+                f"{other.id} ({other.name}) is running in the same worktree. Wait for it, then merge."
+            )
+        if other.is_writing and other.checkout == target:
+            raise Refusal(
+                f"{other.id} ({other.name}) is writing in {target}. Wait for it or stop it, then merge."
+            )
 
 
 async def purge(roster: Roster, session: Session, environment: Environment, *, force: bool) -> None:
     services, git = roster.services, Git(session.project, environment.variables)
 
     async def refuse_to_destroy() -> None:
-        worktree = roster.sessions[session.id].worktree
+        worktree = roster.sessions.get(session.id, session).worktree
         if (
             worktree
             and not force
@@ -93,6 +109,8 @@ async def purge(roster: Roster, session: Session, environment: Environment, *, f
     await refuse_to_destroy()
     await roster.until(lambda: session.id not in roster.active)
     await services.persister.delete(session.id)
+    if session.id not in roster.sessions:
+        return
     roster.forget(session.id)
     if session.worktree and not shared:
         await in_thread(partial(worktrees.remove, git, session.worktree, branch=True))

@@ -1,7 +1,7 @@
 """Knows every session, routes letters to their actors, and admits runs. It awaits no mailbox."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
@@ -15,6 +15,7 @@ from ..domain.lifecycle import Input
 from ..domain.neighbours import Neighbours
 from ..domain.row import row_of
 from ..domain.session import Session, State
+from ..persistence.settings import load_settings
 from .members import Member, RowMember
 from .services import Services
 from .session_actor import Letter, SessionActor
@@ -36,13 +37,14 @@ class Roster:
         self._changed = trio.Event()
         # Set, and replaced, when a session changes in a way that may matter to others.
         self.stirred = trio.Event()
-        self._merging: set[str] = set()
+        self._merging: Counter[str] = Counter()
         # The session files that the user's own Pis have open.
         self.guest_files: dict[object, str] = {}
         self.guests: list[Member] = []
         # The rows that have delegated, and each parent's children.
         self.parents: set[str] = set()
         self.children_of: dict[str, set[str]] = defaultdict(set)
+        self._purged: set[str] = set()
         self._neighbours = Neighbours()
         for session in self.sessions.values():
             self._neighbours.update(session.id, session)
@@ -70,6 +72,11 @@ class Roster:
         self.stirred = trio.Event()
         self.announce_change()
 
+    def reload_settings(self) -> None:
+        if (settings := load_settings(self.services.address.root)) != self.services.settings:
+            self.services.settings = settings
+            self.stir()
+
     def member(self, member_id: str) -> Member | None:
         if member_id in self.sessions:
             return RowMember(self, member_id)
@@ -82,6 +89,8 @@ class Roster:
             self.children_of[session.lineage.parent].add(session.id)
 
     def post(self, session_id: str, event: Input) -> None:
+        if session_id in self._purged:
+            return
         letter = Letter(event)
         try:
             self._actor(self.sessions.get(session_id) or self.active[session_id]).mailbox.send_nowait(letter)
@@ -90,6 +99,8 @@ class Roster:
 
     async def ask(self, session: Session, content: Input, sender: Environment | None = None) -> None:
         """Runs in the asker's task, and returns once the actor has done all that follows from it."""
+        if session.id in self._purged:
+            raise Refusal(f"{session.id} has been purged.")
         letter = Letter(content, sender)
         await self._send(session, letter)
         await letter.handled.wait()
@@ -138,18 +149,19 @@ class Roster:
 
     def forget(self, session_id: str) -> None:
         del self.sessions[session_id]
+        self._purged.add(session_id)
         self.services.feed.remove(session_id)
         self._show(self._neighbours.update(session_id, None))
         self.stir()
 
     @contextmanager
-    def reserving(self, checkouts: set[str]) -> Iterator[None]:
+    def reserving(self, checkouts: list[str]) -> Iterator[None]:
         """No run starts in these meanwhile."""
-        self._merging |= checkouts
+        self._merging += Counter(checkouts)
         try:
             yield
         finally:
-            self._merging -= checkouts
+            self._merging -= Counter(checkouts)
             self.stir()
 
     def _show(self, session_ids: Iterable[str]) -> None:
@@ -176,12 +188,7 @@ class Roster:
         before = self.active.pop(session.id, None)
         if session.active:
             self.active[session.id] = session
-        if (
-            before is None
-            or (before.state, before.ending, before.attached)
-            != (session.state, session.ending, session.attached)
-            or not session.active
-        ):
+        if before and _standing(before) != _standing(session):
             self.stir()
 
     def publish(self, session: Session) -> None:

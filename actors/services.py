@@ -17,6 +17,7 @@ from .feed import Feed
 from .notifier import Notifier
 from .persister import Persister
 from .preflight import Preflight
+from .spares import Spares
 from .viewer import Viewer
 from .worker import Workshop
 
@@ -31,6 +32,7 @@ class Services:
     persister: Persister
     environments: Environments
     workshop: Workshop
+    spares: Spares
     notifier: Notifier
     warnings: list[str]
     # What is stored beside the sessions, by key.

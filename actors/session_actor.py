@@ -86,7 +86,6 @@ class SessionActor:
                 await self._fail(first_leaf(error))
 
     async def _fail(self, error: BaseException) -> None:
-        self._driver.worker = None
         try:
             await self._apply(events.Crashed(f"{type(error).__name__}: {error}"))
         except Exception:
@@ -141,8 +140,10 @@ class SessionActor:
         self._roster.track(session)
         if isinstance(content, _ACKNOWLEDGED):
             await self._keep(session, content)
-        elif isinstance(content, _HARD_TO_REDO) or (
-            session.state.settled and session.state is not before.state
+        elif (
+            isinstance(content, _HARD_TO_REDO)
+            or (session.flight and before.flight and session.flight.ahead != before.flight.ahead)
+            or (session.state.settled and session.state is not before.state)
         ):
             # What a person may act on, such as a question, is on disk before it is shown.
             await services.persister.save_or_retry(session)
@@ -175,7 +176,7 @@ class SessionActor:
         match effect:
             case effects.Spawn():
                 environment = await self._environment()
-                return [driver.spawn(self.session, environment)]
+                return [await driver.spawn(self.session, environment)]
             case effects.End():
                 jobs, self._jobs = self._jobs, Jobs(self._nursery, self._report)
                 return await driver.end(self.session, jobs, sweep=effect.sweep)

@@ -6,6 +6,8 @@ from collections.abc import Callable, Sequence
 
 import trio
 
+from ..domain.environment import MARK
+from .processes import set_tag
 from .worker import terminate
 
 _TAIL_BYTES = 8000
@@ -45,6 +47,7 @@ async def run_command(
         )
     except (OSError, ValueError) as error:
         return 127, str(error)
+    set_tag(process.pid, variables[MARK])
     assert process.stdout
     try:
         async with process.stdout, trio.open_nursery() as nursery:

@@ -1,6 +1,7 @@
 """The root of the nursery tree: start-up, signals and shutdown."""
 
 import logging
+import os
 import signal
 from collections.abc import AsyncIterator, Callable
 from contextlib import closing, suppress
@@ -24,8 +25,10 @@ from .gateway import Gateway
 from .log_file import open_log
 from .notifier import Notifier
 from .persister import Persister
+from .processes import set_tag
 from .roster import Roster
 from .services import Services
+from .spares import Spares
 from .worker import Workshop
 
 log = logging.getLogger(__name__)
@@ -38,6 +41,7 @@ DRAIN_SECONDS = 30.0
 
 
 def supervise(address: Address, *, on_demand: bool, listening: Callable[[], None] = lambda: None) -> Farewell:
+    set_tag(os.getpid(), None)
     # These would kill a supervisor that is not yet listening for them.
     for number in (REBIND, RESTART):
         signal.signal(number, lambda *_: None)
@@ -82,6 +86,7 @@ class _Supervisor:
         ) as signals:
             async with trio.open_nursery() as nursery:
                 endpoints = Endpoints(self._claim.runtime, nursery)
+                workshop = Workshop(locks, endpoints.bridge)
                 services = Services(
                     self._address,
                     settings,
@@ -89,7 +94,8 @@ class _Supervisor:
                     endpoints,
                     Persister(store),
                     Environments(self._claim.runtime),
-                    Workshop(locks, endpoints.bridge),
+                    workshop,
+                    Spares(workshop, nursery),
                     Notifier(nursery),
                     warnings,
                     store.load_records(),

@@ -1,5 +1,6 @@
 """One Pi process: records in, events out. How it is connected is up to each kind of worker."""
 
+import logging
 import math
 import os
 import secrets
@@ -13,13 +14,17 @@ import trio
 from attrs import field, frozen
 
 from ..domain import events
-from ..domain.errors import Refusal
+from ..domain.environment import MARK
+from ..domain.errors import Refusal, first_leaf
 from ..domain.events import Event
 from ..pi import rpc
 from ..pi.decoder import Decoder
 from ..pi.messages import Record
 from .channel import CLOSED, Channel
 from .file_locks import FileLocks
+from .processes import set_tag
+
+log = logging.getLogger(__name__)
 
 # While the model streams, the row hears of it only so often.
 _STREAM_INTERVAL = 0.2
@@ -96,6 +101,10 @@ class Worker(ABC):
             with self._emit, self._scope:
                 try:
                     last = await self._live()
+                except Exception as error:
+                    # It runs beside other sessions' workers, and must fail alone.
+                    log.exception("%s: its worker crashed", self.plan.session_id)
+                    last = events.Crashed(repr(first_leaf(error)))
                 finally:
                     self.exited = True
                     with trio.CancelScope(shield=True):
@@ -137,7 +146,9 @@ class Worker(ABC):
             async with workshop.locks.holding(plan.session_file, patience=2) as lock:
                 if lock is None:
                     raise Refusal(f"Another process is writing {plan.session_file}. End it, then resume.")
-                return await self._start(lock, plan.variables | bridge)
+                pid = await self._start(lock, plan.variables | bridge)
+                set_tag(pid, plan.variables[MARK])
+                return pid
         except (OSError, ValueError) as error:
             raise Refusal(f"Pi could not be started: {error}. Run `agent-board doctor`.") from None
 

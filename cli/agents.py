@@ -1,12 +1,10 @@
 """The named agents."""
 
-from pathlib import Path
-
 import click
 
 from ..pi.folders import agent_folder
 from ..protocol.address import this_environment
-from .common import json_option, say, say_json, say_table
+from .common import absolute, json_option, say, say_json, say_table
 
 
 @click.command()
@@ -17,7 +15,7 @@ def agents(cwd: str, brief: bool, as_json: bool) -> None:
     """List the named agents, and where each comes from."""
     from ..pi.agents import load_agents
 
-    catalogue = load_agents(agent_folder(this_environment()), str(Path(cwd).expanduser().resolve()))
+    catalogue = load_agents(agent_folder(this_environment()), absolute(cwd))
     if brief:
         say(catalogue.listing())
         return

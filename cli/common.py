@@ -1,6 +1,7 @@
 """What the verbs share."""
 
 import json
+import os
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -60,6 +61,11 @@ def text_from(words: tuple[str, ...]) -> str:
         raise Refusal(
             f"Standard input is not UTF-8 (at byte {error.start}). Convert it, with iconv say."
         ) from None
+
+
+def absolute(path: str) -> str:
+    """Whether it exists is for the supervisor to say."""
+    return os.path.join(this_environment().cwd, os.path.expanduser(path))  # noqa: PTH111, PTH118
 
 
 def say(text: str, *, err: bool = False) -> None:

@@ -1,7 +1,6 @@
 """Giving sessions something to do."""
 
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
@@ -9,9 +8,8 @@ import click
 from ..domain import commands, limits
 from ..domain.dispatch import THINKING_LEVELS, Task
 from ..domain.session import Launch
-from ..protocol.address import this_environment
 from ..protocol.messages import Dispatch, new_id
-from .common import act, client, say, session_argument, text_from
+from .common import absolute, act, client, say, session_argument, text_from
 from .waiting import wait_for
 
 
@@ -65,7 +63,7 @@ def run(
     task = Task(
         new_id(),
         text,
-        str(Path(this_environment().cwd, Path(cwd or ".").expanduser()).resolve()),
+        absolute(cwd or ""),
         name,
         tags,
         Launch(

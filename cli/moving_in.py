@@ -1,12 +1,10 @@
 """Bringing existing sessions onto the board."""
 
-from pathlib import Path
-
 import click
 
 from ..domain.text import plural
 from ..protocol.messages import Adopt, Import, new_id
-from .common import client, json_option, say, say_json, text_from
+from .common import absolute, client, json_option, say, say_json, text_from
 
 
 @click.command()
@@ -22,11 +20,7 @@ def adopt(file: str | None, name: str | None, prompt: str | None, carry_on: bool
 
         open_board(opening=actions.adopt)
         return
-    say(
-        client().ask(
-            Adopt(new_id(), str(Path(file).expanduser()), name, prompt and text_from((prompt,)), carry_on)
-        )["id"]
-    )
+    say(client().ask(Adopt(new_id(), absolute(file), name, prompt and text_from((prompt,)), carry_on))["id"])
 
 
 @click.command("import")
@@ -34,7 +28,7 @@ def adopt(file: str | None, name: str | None, prompt: str | None, carry_on: bool
 @json_option
 def import_rows(folder: str, as_json: bool) -> None:
     """Take over the rows of the Node pi-agent-board."""
-    report = client().ask(Import(str(Path(folder).expanduser())))
+    report = client().ask(Import(absolute(folder)))
     if as_json:
         say_json(report)
         return

@@ -12,6 +12,7 @@ from contextlib import suppress
 import click
 
 from ..domain.errors import Refusal
+from ..persistence.settings import load_settings
 from ..protocol.address import Address
 from ..protocol.starter import RESTART, open_socket, send_signal
 from .common import THIS_COMMAND, address, json_option, say, say_json
@@ -84,6 +85,8 @@ def stop() -> None:
 def restart() -> None:
     """Restart it once running tools have finished, as after an upgrade."""
     where = address()
+    # The next one would refuse to start.
+    load_settings(where.root)
     before = where.started
     if send_signal(where, RESTART):
         _wait(where, lambda: where.started != before or not where.is_held())

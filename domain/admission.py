@@ -32,7 +32,7 @@ def verdicts(
         if not reason and writes and (other := writers.get(session.checkout)):
             reason = f"Waiting for {other.id} ({other.name}), which is writing in the same checkout"
         reason = reason or reserved.get(session.checkout or "") or reserved.get(session.session_file)
-        batch = session.lineage and session.lineage.batch
+        batch = session.lineage.batch if session.lineage else None
         if not reason and session.lineage and batch and siblings[batch] >= session.lineage.concurrency:
             reason = f"Waiting for a sibling (its delegation runs {session.lineage.concurrency} at a time)"
         if not reason and running >= settings.max_running and _needs_slot(session):
@@ -60,9 +60,7 @@ def _before_first_commit(session: Session, sessions: Mapping[str, Session]) -> s
             and other.created_at < session.created_at
             and other.id != session.succeeds
         ):
-            return (
-                f"The repo has no commit to make a worktree from, so it waits until {other.id} is marked done"
-            )
+            return f"The repo had no commit to make a worktree from: waiting until {other.id} is marked done"
     return None
 
 

@@ -84,5 +84,7 @@ def switched(step: Step, event: events.Switched) -> None:
     session.name_in_file, session.last_text = event.name, event.last_text
     session.name = one_line(event.name) if event.name else session.name
     session.flight, session.error, session.question, session.options = None, None, None, ()
+    if session.worker:
+        session.worker.wrote = False
     outdate(session)
     step.settle(State.IDLE)

@@ -142,7 +142,7 @@ class Batch:
         how = child.state if child.run else _ENDINGS.get(child.state, child.state)
         lines = [f"## {child.id} ({child.name}): {how}; {_usage(child.usage)}"]
         if child.run:
-            lines += filter(None, (child.progress, child.open_dialog and child.open_dialog.question))
+            lines += filter(None, (child.progress, child.open_dialog.question if child.open_dialog else None))
         elif not brief:
             lines += [f"Error: {child.error}"] if child.error else []
             if tree := child.worktree:

@@ -6,6 +6,8 @@ from .policy import RETRY_DELAY
 from .session import Flight, Reply, Session
 from .step import Step
 
+_AFTER_COMMAND = 0.3
+
 
 def next_reply(session: Session, *, busy: bool) -> Reply | None:
     return next((reply for reply in session.outbox if not (busy and reply.follow_up)), None)
@@ -17,6 +19,12 @@ def launch(step: Step, reply: Reply) -> None:
 
 def located(step: Step, event: events.Located) -> None:
     session = step.session
+    if not event.offset and (session.audited_to or (session.worker and session.worker.wrote)):
+        # Pi would append to a file with no header, which it then could not open.
+        step.fail(f"The session file {session.session_file} is gone. Restore it, or start a new session.")
+        session.audited_to = session.audited_to or 1
+        step.end(sweep=False)
+        return
     session.flight = Flight(event.reply_id, event.offset)
     if session.worker and not session.worker.busy:
         session.worker.heard = step.context.awake
@@ -32,6 +40,9 @@ def prompted(step: Step, event: events.Prompted) -> None:
         return
     if event.disposition == "handled":
         land(step.session)
+        if run := step.session.run:
+            # A command often starts a run a moment after it has returned.
+            run.not_before = max(run.not_before, step.context.awake + _AFTER_COMMAND)
     else:
         flight.disposition, flight.ahead = event.disposition, flight.seen + event.ahead
 
@@ -51,6 +62,9 @@ def user_message(step: Step, _: events.UserMessage) -> None:
         flight.seen += 1
         if flight.disposition and flight.seen > flight.ahead:
             step.effects.append(Confirm())
+        elif flight.disposition is None:
+            # Before Pi has even accepted ours, so it is someone else's.
+            flight.ahead = flight.seen
 
 
 def confirmed(step: Step, event: events.Confirmed) -> None:
@@ -61,6 +75,8 @@ def confirmed(step: Step, event: events.Confirmed) -> None:
             if session.flight and reply.id == session.flight.reply_id:
                 summaries.note(session, f"User: {reply.text[:600]}")
         land(session)
+        if session.worker:
+            session.worker.wrote = True
         if session.run:
             session.run.begun, session.run.checked, session.run.last = True, False, None
     else:

@@ -44,6 +44,11 @@ class PromptRejected:
 
 
 @frozen
+class Expecting:
+    """An extension has given Pi a prompt, and a run will follow."""
+
+
+@frozen
 class RunStarted:
     pass
 
@@ -232,6 +237,15 @@ class Conflicted:
 class Landed:
     # False for a row that shares the worktree of the one that was merged.
     remove: bool
+    ignored: tuple[str, ...] = ()
+
+
+@frozen
+class Retargeted:
+    """The branch that it came from has been merged into this one."""
+
+    source: str
+    target: str | None
 
 
 @frozen
@@ -400,4 +414,5 @@ Event = (
     | Measured | Checked | Conflicted | Landed | WorktreeKept | Summarized | Renamed | ModelChanged
     | Drafted | Switched | Quit | Adopted | HandedOver | Attached | Detached | Printed | Exited
     | Released | Delegated | Waiting | Handed | Told | Mailed | Progressed | Briefed | Sweep
+    | Retargeted | Expecting
 )  # fmt: skip

@@ -113,6 +113,8 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.Progressed: kinship.progressed,
     events.Briefed: kinship.briefed,
     events.Sweep: lambda step, _: step.end(sweep=True),
+    events.Retargeted: work.retargeted,
+    events.Expecting: progress.expecting,
     events.Tick: watchdog.tick,
 }
 
@@ -193,6 +195,12 @@ def _send_answers(step: Step, run: Run) -> None:
 
 
 def _conclude(step: Step, run: Run) -> None:
+    if (before := run.before) and not run.begun:
+        session = step.session
+        step.settle(before.state)
+        session.error, session.question, session.options = before.error, before.question, before.options
+        session.endings -= 1
+        return
     last = run.last or Response("", "done")
     # So that whoever waits for the run finds its changes counted.
     if last.stop == "done" and work.measure(step, now=True):

@@ -58,7 +58,7 @@ class Changes:
 
 @frozen
 class Check:
-    status: Literal["running", "passed", "failed"]
+    status: Literal["pending", "running", "passed", "failed"]
     output: str = ""
 
 

@@ -2,10 +2,12 @@
 
 from . import delivery, events, kinship, summaries
 from .policy import SUMMARY_INTERVAL
-from .session import Run, Worker
+from .session import Outcome, Run, Worker
 from .step import Step
 from .text import one_line
 
+# Another extension may yet consume that prompt.
+_EXPECT_SECONDS = 10.0
 _UNTRUSTED = "The project's .pi/ was skipped as untrusted. Open pi there and use /trust to load it."
 
 
@@ -52,13 +54,20 @@ def noted(step: Step, event: events.Noted) -> None:
         step.session.notes.pop(event.topic, None)
 
 
+def expecting(step: Step, _: events.Expecting) -> None:
+    if (run := step.session.run) and not _heard(step).busy:
+        run.not_before = step.context.awake + _EXPECT_SECONDS
+
+
 def run_started(step: Step, _: events.RunStarted) -> None:
     worker = _heard(step)
     worker.busy, worker.retry_until = True, 0.0
     # Whoever is attached has answered an old question in their own way.
     step.session.dialogs = tuple(dialog for dialog in step.session.dialogs if not dialog.orphaned)
     run = _running(step)
-    run.status, run.checked = "Thinking…", False
+    run.status, run.checked, run.not_before = "Thinking…", False, 0.0
+    if step.session.check and step.session.check.status == "passed":
+        step.session.check = None
     run.begun = run.begun or step.session.flight is None
     if worker.summary_after < step.context.awake:
         worker.summary_after = step.context.awake + SUMMARY_INTERVAL
@@ -123,7 +132,10 @@ def dialog_opened(step: Step, event: events.DialogOpened) -> None:
     # A menu that the person attached has opened is no work of the session's.
     if event.dialog.kind == "attach" and step.session.attached and not step.session.run:
         return
-    step.begin_run()
+    session = step.session
+    if session.run is None:
+        before = Outcome(session.state, session.error, session.question, session.options)
+        step.begin_run().before = before
     step.session.dialogs += (event.dialog,)
     step.session.unread = True
     step.touch()

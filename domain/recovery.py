@@ -106,7 +106,7 @@ def drain(step: Step, _: events.Drain) -> None:
 def suspend(step: Step, _: events.Suspend) -> None:
     worker, run = step.session.worker, step.session.run
     if worker or (run and run.job):
-        step.end(sweep=bool((worker and worker.busy) or (run and run.job)))
+        step.end(sweep=bool((worker and worker.busy and not step.session.dialogs) or (run and run.job)))
 
 
 def recover(step: Step, _: events.Recover) -> None:

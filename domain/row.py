@@ -132,7 +132,7 @@ def row_of(session: Session, company: Company) -> Row:
             if topic in session.notes or (topic == "folder" and company.note and not company.overlaps)
         ),
         changes=session.changes,
-        check=session.check,
+        check=session.check or (Check("pending") if session.launch.check else None),
         activity=one_line(_activity(session)) if session.state is State.WORKING else None,
         command=shell,
         output_file=session.session_file if shell else None,

@@ -136,6 +136,14 @@ class Response:
     usage: Usage = Usage()
 
 
+@frozen
+class Outcome:
+    state: State
+    error: str | None
+    question: str | None
+    options: tuple[str, ...]
+
+
 @define
 class Run:
     """Work that was accepted and has not settled."""
@@ -162,6 +170,8 @@ class Run:
     prepared: bool = False
     checked: bool = False
     failed_checks: int = 0
+    # What to go back to, if this turns out to be only an extension's dialog.
+    before: Outcome | None = None
     # What the row says while neither a tool nor the model has anything to show.
     status: str | None = None
 
@@ -183,6 +193,8 @@ class Worker:
     tools: tuple[tuple[str, str], ...] = ()
     quiet_minutes: int = 0
     hosted: bool = False
+    # It has written its session file.
+    wrote: bool = False
     # Tool calls that are waiting for children. Meanwhile it holds no slot.
     waits: int = 0
     # The names that we have given it, which it reports back as if the user had.
@@ -268,8 +280,8 @@ class Session:
     # Runs that have settled. Each is one piece of news for a parent.
     endings: int = 0
     progress: str | None = None
-    # Its delegations' children; the tokens of the news that it has had; and those in a tool result not yet recorded.
     batches: dict[str, tuple[str, ...]] = Factory(dict)
+    # The tokens of the news that it has had, and of that in a tool result which is not yet recorded.
     told: tuple[str, ...] = ()
     handed: tuple[tuple[str, str], ...] = ()
     # The signature that its card waits for.

@@ -7,7 +7,7 @@ from .effects import Land, Measure, Prepare, RemoveWorktree, RunCheck
 from .errors import Refusal
 from .places import Check
 from .policy import CHECK_RETRIES, MEASURE_INTERVAL
-from .session import SETUP_DIALOG, Dialog, Reply, Run, State
+from .session import SETUP_DIALOG, Dialog, Reply, Run, Session, State
 from .step import Step
 from .text import one_line
 
@@ -93,7 +93,11 @@ def checked(step: Step, event: events.Checked) -> None:
 
 
 def merge(step: Step, command: commands.Merge) -> None:
-    session = step.session
+    check_mergeable(step.session, command)
+    step.effects.append(Land(command.squash, command.resolve))
+
+
+def check_mergeable(session: Session, command: commands.Merge) -> None:
     if session.worktree is None:
         raise Refusal(
             f"{session.id} worked directly in {session.cwd}, so there is nothing to merge. Mark it done."
@@ -103,9 +107,13 @@ def merge(step: Step, command: commands.Merge) -> None:
     if session.worktree.status != "ready":
         why = "is already merged" if session.worktree.status == "merged" else "has no worktree yet"
         raise Refusal(f"{session.id} {why}. Reply to it if there is more to do.")
-    if session.check and session.check.status == "failed" and not command.force:
-        raise Refusal(f"{session.id}'s check failed. Have it fixed, or merge with --force.")
-    step.effects.append(Land(command.squash, command.resolve))
+    if (
+        session.launch.check
+        and not (session.check and session.check.status == "passed")
+        and not command.force
+    ):
+        how = "failed" if session.check else "has not run since its last work"
+        raise Refusal(f"{session.id}'s check {how}. Have it finish the job, or merge with --force.")
 
 
 def conflicted(step: Step, event: events.Conflicted) -> None:
@@ -114,7 +122,8 @@ def conflicted(step: Step, event: events.Conflicted) -> None:
         f"[agent-board] A merge of {event.target} into your worktree has been started, "
         "and these files conflict:"
         f"{files}\nResolve each conflict so that both sides' intent is kept, and remove the markers. "
-        "Don't abort the merge. You need not commit."
+        "Don't abort the merge. Stage any file that has no markers (a binary or deleted one) with "
+        "git add. You need not commit."
     )
     step.session.outbox += (Reply(f"resolve-{step.context.now}", text),)
     step.session.archived = False
@@ -129,10 +138,19 @@ def landed(step: Step, event: events.Landed) -> None:
     session.error, session.question, session.options = None, None, ()
     session.notes.pop("left behind", None)
     session.notes["worktree"] = f"Merged into {session.worktree.target}."
+    if event.ignored:
+        session.notes["worktree"] += (
+            f" Ignored files went with the worktree: {one_line(', '.join(event.ignored))}"
+        )
     step.touch()
     step.end(sweep=True)
     if event.remove:
         step.effects.append(RemoveWorktree())
+
+
+def retargeted(step: Step, event: events.Retargeted) -> None:
+    if step.session.worktree:
+        step.session.worktree = evolve(step.session.worktree, source=event.source, target=event.target)
 
 
 def kept(step: Step, event: events.WorktreeKept) -> None:

@@ -16,6 +16,7 @@ from .messages import Record, mapping, number, parse, response_of, sequence, str
 _REPEATS = (b'{"type":"agent_end"', b'{"type":"message_start"')
 _PLAIN: dict[str, Event] = {
     "agent_start": events.RunStarted(),
+    "board_expecting": events.Expecting(),
     "board_detach": events.Detached(),
     "board_dialogs_closed": events.DialogClosed(),
     "turn_end": events.TurnEnded(),

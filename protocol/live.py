@@ -24,6 +24,7 @@ from .messages import (
     ListAgents,
     ListModels,
     Lost,
+    Prewarm,
     Recall,
     Remember,
     Request,
@@ -38,7 +39,7 @@ from .wire import live_from, row_from
 # While there is no supervisor there is nobody to push the news of a new one.
 _LOOK_AGAIN = 1.0
 # The board asks these by itself, so they are no reason to start a supervisor that was stopped.
-_IN_PASSING = (Follow, ListAgents, ListModels, Recall, Remember)
+_IN_PASSING = (Follow, ListAgents, ListModels, Prewarm, Recall, Remember)
 _BROKEN = (trio_websocket.ConnectionClosed, trio.BrokenResourceError, trio.TooSlowError, Lost)
 
 

@@ -147,6 +147,14 @@ class StartCard:
     trust: bool = False
 
 
+@frozen
+class Prewarm:
+    """Start a Pi for a task or a reply that is being typed. With neither, let this client's spare go."""
+
+    task: Task | None = None
+    session: str | None = None
+
+
 Request = (
     Hello
     | Dispatch
@@ -167,6 +175,7 @@ Request = (
     | ListAgents
     | Teamwork
     | StartCard
+    | Prewarm
 )
 
 

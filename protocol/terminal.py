@@ -21,8 +21,9 @@ from .messages import Json
 # Undoes every mode that Pi sets, whether or not Pi lives to do it. Each screen has its own keyboard stack.
 _RESTORE = (
     b"\x18\x1b[?2026l\x1b[<99u\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?2031l"
-    b"\x1b[>4;0m\x1b[?7h\x1b[0m\x1b[?25h"
+    b"\x1b[>4;0m\x1b[?7h\x1b[0m\x1b[?25h\x1b[23;0t"
 )
+_SAVE_TITLE = b"\x1b[22;0t"
 _LEAVE_SCREEN = b"\x1b[?1049l\x1b[<99u"
 # In Pi's regular mode its editor would stay on the screen, looking alive.
 _CLEAR = b"\x1b[H\x1b[2J"
@@ -108,12 +109,15 @@ class Attachment:
         if self._first["type"] == "closed":
             raise Refusal(self._first["reason"] or "The session ended before it could be attached.")
 
-    async def run(self) -> str:
+    async def run(self, typed: str = "") -> str:
         """Gives this terminal to Pi until a detach. Returns what the user should be told, if anything."""
         with self._restoring():
             if self._first["type"] == "run":
                 return await self._run_here(self._first)
             tty.setraw(sys.stdin, termios.TCSANOW)
+            if typed:
+                pasted = _PASTE_BEGIN + typed.encode(errors="replace") + _PASTE_END
+                await self.send({"type": "input", "data": base64.b64encode(pasted).decode()})
             reason = ""
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._relay_keys, nursery.cancel_scope)
@@ -125,6 +129,7 @@ class Attachment:
     @contextmanager
     def _restoring(self) -> Iterator[None]:
         modes = termios.tcgetattr(sys.stdin)
+        _write(_SAVE_TITLE)
         try:
             yield
         finally:

@@ -29,6 +29,8 @@ def pi_version():
 def rig(pi_version):
     with rigged(pi_version) as rig:
         yield rig
+        # Shown if the test failed.
+        print(rig.log()[-6000:])
 
 
 @pytest.fixture

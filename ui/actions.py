@@ -91,12 +91,12 @@ def merge(shell: Shell, row: Row) -> None:
         else:
             merged = after["state"] == "completed"
             shell.say(
-                f"Merged {_named([row])}."
+                after["notes"][-1]
                 if merged
                 else "It is resolving the conflicts. Merge again when it has finished."
             )
 
-    failed = bool(row.check and row.check.status == "failed")
+    failed = bool(row.check and row.check.status != "passed")
 
     def go(*, squash: bool) -> None:
         shell.spawn(partial(send, commands.Merge(squash, force=failed)))
@@ -110,7 +110,7 @@ def merge(shell: Shell, row: Row) -> None:
     options = [
         Option(
             "y",
-            f"Merge into {row.worktree.target}" + (" although its check failed" if failed else ""),
+            f"Merge into {row.worktree.target}" + (" although its check has not passed" if failed else ""),
             partial(go, squash=False),
         ),
         Option("s", "Squash into one commit", partial(go, squash=True)),

@@ -2,6 +2,7 @@
 
 import signal
 import termios
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -54,7 +55,8 @@ class App:
         self._resent: set[str] | None = None
 
     async def run(self) -> None:
-        with self._loop.start():
+        # Restoring a terminal that was closed fails.
+        with suppress(OSError, termios.error), self._loop.start():
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._paint)
                 nursery.start_soon(self._receive)
@@ -69,6 +71,8 @@ class App:
     async def _paint(self) -> None:
         try:
             await self._events.run_async()
+        except* (urwid.display.InputClosedError, OSError):
+            pass  # The terminal was closed. What was typed is still worth saving.
         finally:
             self.shell.quit()
 
@@ -121,13 +125,19 @@ class App:
         self._paste, self._pasting, self._pressed = rest, False, True
         self.shell.views[-1].paste(pasted.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n"))
 
+        self.shell.views[-1].typed()
+
     def _press(self, key: str) -> None:
         shell, view = self.shell, self.shell.views[-1]
         self._pressed = True
+        if key in shell.ignored[0] and time.monotonic() < shell.ignored[1]:
+            shell.ignored = shell.ignored[0], time.monotonic() + 0.1
+            return
         shell.hush()
         action = shell.keymap.action(view.context, key)
         if not (action and view.act(action)):
-            view.type(key, (self._loop.screen_size or (80, 24))[0])
+            view.type(key, shell.size[0])
+        shell.views[-1].typed()
 
     async def _receive(self) -> None:
         updates = self.shell.setup.updates
@@ -143,8 +153,8 @@ class App:
         match update:
             case Connected():
                 shell.trouble, self._resent = None, set()
-                if update.warnings:
-                    shell.say(" ".join(update.warnings), "bad")
+                if warnings := (*update.warnings, *shell.keymap.shadowed()):
+                    shell.say(" ".join(warnings), "bad")
             case Disconnected():
                 shell.trouble = update.reason
             case Cards():

@@ -1,5 +1,6 @@
 """From the board into the real Pi, and back."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -11,6 +12,8 @@ from ..domain.row import Row
 from ..domain.session import State
 from ..protocol.live import Update
 from .dialogs import Choice, Option
+from .editor import Editor
+from .keys import urwid_name
 from .lines import Lines
 from .shell import Shell, View
 
@@ -64,7 +67,8 @@ async def take_over(
                     nursery.cancel_scope.cancel()
                 reason = ""
                 with shell.lend_terminal():
-                    reason = await attachment.run()
+                    reason = await attachment.run(waiting.editor.value)
+                shell.ignored = list(map(urwid_name, keys)), time.monotonic() + 0.25
                 if reason:
                     shell.say(reason, "warn")
     except* Refusal as refusals:
@@ -78,13 +82,15 @@ async def take_over(
 class _Waiting(View):
     """The live transcript, until the current step is recorded."""
 
-    context = "page"
+    context = "handover"
 
     def __init__(self, shell: Shell) -> None:
         super().__init__(shell)
         self.patience = trio.CancelScope()
         self.widget = shell.views[-1].widget
         self._transcript: View | None = None
+        # What is typed meanwhile goes to Pi's editor.
+        self.editor: Editor = Editor()
 
     async def show_after_a_blink(self, row: Row) -> None:
         await trio.sleep(_BLINK)
@@ -92,7 +98,10 @@ class _Waiting(View):
 
         text = " Taking over when this step is recorded… " if row.mid_run else " Starting Pi… "
         self._transcript = TranscriptView(self.shell, row)
-        self.widget = urwid.Frame(self._transcript.widget, footer=Lines(lambda _: [[("badge", text)]]))
+        self.widget = urwid.Frame(
+            self._transcript.widget,
+            footer=Lines(lambda _: [[("badge", text), ("", f" {self.editor.edit_text}")]]),
+        )
         self.shell.restack()
 
     def updated(self, update: Update) -> None:

@@ -90,7 +90,12 @@ def _output(call: ToolCall, width: int, expanded: bool) -> list[Line]:
             markdown.lexer_for(str(call.arguments.get("path")), file=True) if call.name == "read" else None
         )
         return wrap(markdown.highlight(_clipped(text), lexer, style), width)
-    rows = text.split("\n")
+    # A progress bar redraws its line after a carriage return.
+    rows = [
+        row.rstrip("\r").rpartition("\r")[2]
+        for row in text.split("\n")
+        if row.strip() and not row.startswith("[Showing lines")
+    ]
     if call.name in ("read", "grep", "find", "ls") and call.status == "success":
         return []
     return _more(len(rows) - TAIL, "earlier") + [[(style, row.replace("\t", "    "))] for row in rows[-TAIL:]]

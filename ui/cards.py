@@ -108,7 +108,7 @@ class CardsView(View):
         return indented(lines, ("", " "))
 
     async def _ask(self, action: str, card: Json | None, **fields: Any) -> Json:
-        request = TeamRequest(action, card and card["number"], key=new_id(), **fields)
+        request = TeamRequest(action, card["number"] if card else None, key=new_id(), **fields)
         return dict(await self.shell.ask(Teamwork(self._repo, request)))
 
     def _step(self, steps: int) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import Any
 
 import urwid
 
@@ -21,6 +22,7 @@ class Editor(urwid.Edit):
         self._command_map.bind(urwid.CURSOR_LEFT, "ctrl b")
         self._command_map.bind(urwid.CURSOR_RIGHT, "ctrl f")
         self._pastes: dict[str, str] = {}
+        self._cleared = ""
         self._on_change = on_change
         urwid.connect_signal(self, "postchange", lambda *_: self._on_change())
 
@@ -56,9 +58,32 @@ class Editor(urwid.Edit):
             self.edit_pos = len(before)
         return before.endswith("\\")
 
-    def has_line(self, direction: int) -> bool:
-        """Whether there is a line above or below the caret."""
-        return "\n" in (self.edit_text[: self.edit_pos] if direction < 0 else self.edit_text[self.edit_pos :])
+    def has_line(self, direction: int, width: int) -> bool:
+        """Whether there is a line on the screen above or below the caret."""
+        line = self.position_coords(width, self.edit_pos)[1]
+        return bool(line > 0 if direction < 0 else line < self.rows((width,)) - 1)
+
+    def clear(self) -> None:
+        """Ctrl+Y brings it back."""
+        self._cleared, self.value = self.value, ""
+
+    def keypress(self, size: Any, key: str) -> str | None:
+        if key == "ctrl y" and self._cleared:
+            self.paste(self._cleared)
+            self._cleared = ""
+            return None
+        text, position = str(self.edit_text), self.edit_pos
+        unhandled = super().keypress(size, key)
+        # A token is one character: the caret passes over it, and a delete takes all of it.
+        start, end = self.edit_pos, self.edit_pos + len(text) - len(self.edit_text)
+        for token in _TOKEN.finditer(text) if self._pastes and end >= start else ():
+            if start == end and token.start() < start < token.end():
+                self.edit_pos = token.end() if start > position else token.start()
+            elif start < end and (token.start() < start < token.end() or token.start() < end < token.end()):
+                start, end = min(start, token.start()), max(end, token.end())
+                self.set_edit_text(text[:start] + text[end:])
+                self.edit_pos = start
+        return unhandled
 
 
 class EditorBox(urwid.WidgetWrap[urwid.Filler[Editor]]):

@@ -30,7 +30,7 @@ def header(shell: Shell, defaults: Defaults, width: int) -> list[Line]:
     counts = joined(
         ((STATE_STYLE[state], f"{board.counts[state]} {group.lower()}") for state, group in present)
     )
-    if line_width(counts) > width - 2:
+    if line_width(counts) > width - 30:
         counts = joined(
             (STATE_STYLE[state], f"{ICONS[state][0]} {board.counts[state]}") for state, _ in present
         )

@@ -4,7 +4,7 @@ import urwid
 
 from ..domain.groups import GROUP_OF
 from .keys import CONTEXTS, label
-from .lines import Line, Lines, fit, joined, rule
+from .lines import Line, Lines, fit, indented, joined, rule, wrap
 from .pager import Pager
 from .shell import Shell, View
 from .theme import ALIVE, ICONS, STATE_STYLE
@@ -27,23 +27,21 @@ class Help(View):
         icons = [
             (STATE_STYLE[state], f"{ICONS[state][0]} {group.lower()}") for state, group in GROUP_OF.items()
         ]
-        lines: list[Line] = [
-            [("", " "), *joined(icons, " ")],
-            [
-                (
-                    "dim",
-                    f" A filled icon is unread. {ALIVE} means that its Pi is alive. On the right, "
-                    "names for [keys].",
-                )
-            ],
-        ]
+        legend = (
+            f"\nA filled icon is unread. {ALIVE} means that its Pi is alive. "
+            "On the right are the names for [keys]."
+        )
+        lines = indented(wrap([*joined(icons, "  "), ("dim", legend)], width - 2), ("", " "))
         for context, heading in CONTEXTS.items():
             lines += [[], [("title", f" {heading}")]]
             for binding in keymap.bindings:
                 if context in binding.contexts and (context == "list" or binding.action not in _COMMON):
                     keys = " ".join(map(label, keymap.keys(context, binding.action)))
-                    said = [*fit([("bold", f" {keys}")], 15 if len(keys) < 14 else 24), ("", binding.help)]
-                    lines.append([*fit(said, min(width - 15, 84)), ("faint", binding.action)])
+                    room = min(width - 16, 90)
+                    first, *rest = indented(
+                        wrap([("", binding.help)], room - 24), ("bold", f" {keys:23}"), ("", " " * 24)
+                    )
+                    lines += [[*fit(first, room), ("faint", f" {binding.action}")], *rest]
         return lines
 
     def act(self, action: str) -> bool:

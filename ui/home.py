@@ -58,10 +58,10 @@ class Home(View):
         ]
         return [[], *indented(wrap(text, min(width - 4, 72)), ("", "  "))]
 
-    def _clicked(self) -> None:
-        if self.shell.views[-1] is self.input:
+    def _clicked(self, pressed: bool) -> None:
+        if pressed and self.shell.views[-1] is self.input:
             self.input.do_back()
-        elif self.board.marked is not None:
+        elif pressed and self.board.marked is not None:
             self.do_toggle()
         self.shell.views[-1].selection_moved()
 

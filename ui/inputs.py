@@ -1,5 +1,6 @@
 """The line under the list: a new task, or a filter."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ from attrs import evolve
 from ..domain import limits
 from ..domain.errors import Refusal
 from ..domain.filters import looks_like_filter
-from ..protocol.messages import Dispatch, Search, new_id
+from ..protocol.messages import Dispatch, Prewarm, Search, new_id
 from ..protocol.wire import row_from
 from .composer import Composer
 from .dialogs import confirm
@@ -30,6 +31,8 @@ class TaskInput(Composer):
         super().__init__(shell)
         self._defaults = defaults
         self._filtering = False
+        # Chosen early, so that a Pi can be started under it.
+        self._next_id = new_id()
         # How far back in the history it is, and what was being typed before going there.
         self._back, self._typed = 0, ""
         self.editor = Editor(on_change=self._changed)
@@ -52,7 +55,22 @@ class TaskInput(Composer):
         if looks_like_filter(text) or self._filtering:
             self._filtering = looks_like_filter(text)
             _try_filter(self.shell, text if self._filtering else "")
-        self.shell.remember("draft", text if text and not self._filtering else None)
+        history = self.shell.memory.get("history") or []
+        # Looking through the history does not replace the draft.
+        draft = self._typed if 0 < self._back <= len(history) and text == history[-self._back] else text
+        self.shell.remember("draft", draft if draft and not self._filtering else None)
+
+    def typed(self) -> None:
+        # The start is enough to tell a command or an agent.
+        start = self.editor.edit_text[:80]
+        if len(start) > 1 and not self._filtering and not re.fullmatch(r"!.*|@\S*\s*", start, re.S):
+            task = self._defaults.choices.task(self._next_id, start)
+            self.shell.prewarm(Prewarm(evolve(task, prompt="?")))
+
+    def closed(self) -> None:
+        # With no text, it may be the spare of a task that is on its way.
+        if self.editor.edit_text:
+            self.shell.prewarm(Prewarm())
 
     def type(self, key: str, width: int) -> None:
         if key == " " and not self.editor.edit_text:
@@ -73,7 +91,7 @@ class TaskInput(Composer):
 
     def _browse(self, direction: int) -> bool:
         history = self.shell.memory.get("history") or []
-        if self.editor.has_line(direction):
+        if self.editor.has_line(direction, self.shell.size[0]):
             return False
         if self._filtering:
             self.board.move(direction)
@@ -91,7 +109,7 @@ class TaskInput(Composer):
             self.do_back()
             _try_filter(self.shell, text)
         elif not self.editor.continues_line() and text.strip():
-            StartDialog(self.shell, self._defaults, text, self._start)
+            StartDialog(self.shell, self._defaults, text, self._start, self.typed)
 
     def do_start_attached(self) -> None:
         if not self._filtering:
@@ -100,12 +118,13 @@ class TaskInput(Composer):
     def _start(self, attach: bool, trust: bool = False) -> None:
         # Emptied at once, so that a second Enter can't start it twice and the next task can be typed.
         text, self.editor.value, self._back = self.editor.value, "", 0
-        self.shell.spawn(partial(self._dispatch, text, attach, trust))
+        session_id, self._next_id = self._next_id, new_id()
+        self.shell.spawn(partial(self._dispatch, session_id, text, attach, trust))
 
-    async def _dispatch(self, text: str, attach: bool, trust: bool = False) -> None:
+    async def _dispatch(self, session_id: str, text: str, attach: bool, trust: bool = False) -> None:
         shell = self.shell
         try:
-            task = self._defaults.choices.task(new_id(), limits.checked_text(text, "task"), hosted=attach)
+            task = self._defaults.choices.task(session_id, limits.checked_text(text, "task"), hosted=attach)
             row = row_from(await shell.ask(Dispatch(evolve(task, trust=trust))))
         except Refusal as refusal:
             self.editor.value = "\n".join(filter(None, (text, self.editor.value)))
@@ -133,6 +152,8 @@ class TaskInput(Composer):
         # Not if the user has moved on: the next key must act on what they selected.
         if shell.views[-1] is self:
             self.board.select(row.id)
+        elif self.board.filter_text:
+            shell.say(f"Started {row.id}.")
         if row.worktree and row.notes:
             shell.say(" ".join(row.notes), "warn")
         if attach:

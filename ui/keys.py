@@ -40,7 +40,7 @@ CONTEXTS = {
     "attached": "Attached to Pi",
 }
 # Here a key that types a character is always text.
-_TYPING = ("input", "filter", "peek", "start", "picker", "prompt")
+_TYPING = ("input", "filter", "peek", "start", "picker", "prompt", "handover")
 _PAGERS = "transcript diff page"
 _LISTS = "list select"
 _EVERYWHERE = f"{_LISTS} {_PAGERS} {' '.join(_TYPING)} choice cards"
@@ -94,11 +94,13 @@ TABLE = (
     _bind("down", "down right j", "cards", "next card"),
     _bind("adopt", "A", "list", "adopt one of Pi's recent sessions"),
     _bind("attach", "enter right >", "transcript", "attach", "attach"),
-    _bind("attach", "enter right >", "peek", "attach, when the box is empty"),
+    _bind("attach", "right", "peek", "attach, when the box is empty"),
     _bind("expand", "e", "transcript", "expand a tool's box; so does a click", "expand"),
     _bind("thinking", "t", "transcript", "fold or unfold thinking", "thinking"),
     _bind("next", "n tab", "transcript diff", "next tool, or next file", "next"),
     _bind("previous", "p shift+tab", "transcript diff", "previous tool, or previous file"),
+    _bind("page_up", "pageUp", "handover", "a page up"),
+    _bind("page_down", "pageDown", "handover", "a page down"),
     _bind("complete", "tab", "picker", "complete", "complete"),
     _bind("down", "down tab", "start choice", "next field"),
     _bind("up", "up shift+tab", "start choice", "previous field"),
@@ -175,6 +177,18 @@ class Keymap:
                         raise Refusal(
                             f"{source}: [keys] gives {key} to both {taken} and {binding.action}. Change one."
                         )
+
+    def shadowed(self) -> list[str]:
+        """A warning for each action that the user's keys have left with none."""
+        lost = {
+            each.action: context
+            for each in self.bindings
+            for context in each.contexts
+            if each.keys and context not in _TYPING and not self.keys(context, each.action)
+        }
+        return [
+            f"[keys] leaves {action} with no key in the {context} view." for action, context in lost.items()
+        ]
 
     def action(self, context: str, key: str) -> str | None:
         return self._actions.get((context, key))

@@ -62,9 +62,15 @@ def wrap(spans: Iterable[Span], width: int) -> list[Line]:
                     continue
             while used + size > width:
                 part = _head(word[: width * 4], width - used)
+                # A cluster can be wider than the whole line.
+                part = part or ("" if used else word[0])
                 lines[-1].append((style, part))
                 lines.append([])
-                word, size, used = word[len(part) :], size - width_of(part), 0
+                word, size, used = (
+                    word[len(part) :],
+                    size - max(width_of(part), 0) if len(word) > len(part) else 0,
+                    0,
+                )
             lines[-1].append((style, word))
             used += size
     return lines

@@ -71,7 +71,10 @@ def _block(node: SyntaxTreeNode, width: int) -> list[Line]:
         case "fence" | "code_block":
             language = node.info.split()[0] if node.info.strip() else ""
             code = highlight(node.content.rstrip("\n"), lexer_for(language) if language else None, "code")
-            return indented(wrap(code, width - 2), ("", "  "))
+            rows = wrap(code, 1_000_000)
+            return [
+                line for row in rows for line in indented(wrap(row, width - 2), ("", "  "), ("faint", "↪ "))
+            ]
         case "blockquote":
             return indented(_blocks(node, width - 2), ("faint", "│ "))
         case "bullet_list" | "ordered_list":
@@ -107,6 +110,7 @@ def _table(node: SyntaxTreeNode, width: int) -> list[Line]:
         for section in node.children
         for row in section.children
     ]
+    rights = ["right" in str(cell.attrs.get("style")) for cell in node.children[0].children[0].children]
     widths = [min(max(map(line_width, column)), width) for column in zip(*rows, strict=True)]
     while sum(widths) + 3 * (len(widths) - 1) > width and max(widths) > 3:
         widths[widths.index(max(widths))] -= 1
@@ -115,8 +119,8 @@ def _table(node: SyntaxTreeNode, width: int) -> list[Line]:
         cells = list(map(wrap, row, widths))
         for depth in range(max(map(len, cells))):
             parts = (
-                fit(cell[depth] if depth < len(cell) else [], size)
-                for cell, size in zip(cells, widths, strict=True)
+                fit(cell[depth] if depth < len(cell) else [], size, right=right)
+                for cell, size, right in zip(cells, widths, rights, strict=True)
             )
             lines.append(joined(parts, " │ "))
         if row is rows[0]:

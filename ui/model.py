@@ -41,6 +41,8 @@ class Board:
         self._entries: list[Entry] | None = None
         self._cursor: Entry | None = None
         self._index = 0
+        # The selected row stays in view when it stops matching, or the next key would act on another.
+        self._kept: str | None = None
 
     def update(self, rows: Iterable[Row], removed: Iterable[str] = ()) -> None:
         for row in rows:
@@ -63,6 +65,8 @@ class Board:
             self.rows[session_id], self._order[session_id] = row, board_order(row)
             if row.parent:
                 self._children[row.parent].add(session_id)
+        if before and row and self._cursor and self._cursor.id == session_id and self._matches(before):
+            self._kept = session_id
         if self._place_of(before) != self._place_of(row):
             self.rearrange()
 
@@ -70,12 +74,15 @@ class Board:
         return row and (row.state, row.pinned, row.tags, row.project, self._matches(row))
 
     def _matches(self, row: Row) -> bool:
+        if row.id == self._kept:
+            return True
         return (self.found is None or row.id in self.found) and (self._filter is None or self._filter(row))
 
     def set_filter(self, text: str, found: dict[str, str] | None = None) -> None:
         """Raises Refusal, and changes nothing, if the text is no filter."""
         self._filter = parse_filter(text) if text.strip() and found is None else None
         self.filter_text, self.found = text.strip(), found
+        self._kept = None
         self.rearrange()
 
     def rearrange(self) -> None:
@@ -162,11 +169,12 @@ class Board:
         if entries := self.entries:
             self._index = min(max(index, 0), len(entries) - 1)
             self._cursor = entries[self._index]
-            if self.folded:
+            self._kept = self._kept if self._kept == self._cursor.id else None
+            if self.folded or self.filter_text:
                 self.rearrange()
 
     def select(self, session_id: str) -> None:
-        self._cursor = Entry("", session_id)
+        self._cursor, self._kept = Entry("", session_id), session_id
         self.rearrange()
 
     def move(self, steps: int) -> None:

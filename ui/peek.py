@@ -14,7 +14,7 @@ from ..domain.row import Row
 from ..domain.session import State
 from ..domain.text import dollars, plural
 from ..protocol.live import Update
-from ..protocol.messages import Act, new_id
+from ..protocol.messages import Act, Prewarm, new_id
 from . import actions, markdown
 from .attach import attach
 from .composer import Composer
@@ -52,7 +52,7 @@ class Peek(Composer):
 
     def _tallest(self) -> int:
         """Leaves the header, a few rows of the list and the reply box their room."""
-        width, height = self.shell.loop.screen_size or (80, 24)
+        width, height = self.shell.size
         return max(height - 7 - max(height // 5, 3) - self._box.rows((width,)), 1)
 
     def _show(self, row: Row) -> None:
@@ -64,6 +64,14 @@ class Peek(Composer):
     def _changed(self) -> None:
         self.shell.remember(f"draft {self._row.id}", self.editor.value or None)
         self._notice_dialog()
+
+    def typed(self) -> None:
+        if self.editor.edit_text and self._row.process == "exited":
+            self.shell.prewarm(Prewarm(session=self._row.id))
+
+    def closed(self) -> None:
+        if self.editor.edit_text:
+            self.shell.prewarm(Prewarm())
 
     def _notice_dialog(self) -> None:
         if not self.editor.edit_text:
@@ -79,6 +87,7 @@ class Peek(Composer):
             self.do_back()
             return
         self._row = row
+        self._pager.following |= row.question != before.question
         self._notice_dialog()
         if not before.unread:
             self._mark_read()
@@ -95,6 +104,11 @@ class Peek(Composer):
             row.worktree.branch if row.worktree else short_path(row.cwd),
         )
         title: Line = [(STATE_STYLE[row.state], icon(row)), ("bold", f" {row.name}")]
+        if self._pager.top:
+            state = [
+                ("dim", f"↑ {self._pager.top} more ({self.shell.keymap.first('peek', 'page_up')}) · "),
+                *state,
+            ]
         return [
             rule(title, width, "accent", state),
             [("", " "), *joined(("dim", fact) for fact in facts if fact)],
@@ -116,9 +130,15 @@ class Peek(Composer):
             [[("warn", "Unsent: "), ("", each)] for each in row.unsent],
             self._status(width),
         ]
-        return indented(
+        lines = indented(
             [*(line for section in sections if section for line in ([], *section)), []], ("", " ")
         )
+        if self._pager.following:
+            self._pager.top = max(len(lines) - self._tallest(), 0)
+            # A question that does not fit is read from its start.
+            if row.question and len(sections[-1]) + 1 > self._tallest():
+                self._pager.top, self._pager.following = len(lines) - len(sections[-1]) - 1, False
+        return lines
 
     def _status(self, width: int) -> list[Line]:
         row = self._row
@@ -198,7 +218,7 @@ class Peek(Composer):
         return self._step(1)
 
     def _step(self, direction: int) -> bool:
-        if self.editor.has_line(direction):
+        if self.editor.has_line(direction, self.shell.size[0]):
             return False
         ids = [row.id for row in self.board.visible()]
         index = ids.index(self._row.id) + direction if self._row.id in ids else 0

@@ -11,7 +11,7 @@ from ..domain.groups import GROUP_OF
 from ..domain.row import Row
 from ..domain.session import State
 from ..domain.text import age, dollars
-from .lines import Line, canvas, fit, joined, short_path
+from .lines import Line, canvas, fit, joined, line_width, short_path, width_of
 from .model import Board, Entry, heading_of
 from .theme import SELECTED, STATE_STYLE, icon
 
@@ -55,7 +55,7 @@ class RowList(urwid.Widget):
         self,
         board: Board,
         empty: Callable[[int], list[Line]],
-        on_click: Callable[[], None],
+        on_click: Callable[[bool], None],
         active: Callable[[], bool],
     ) -> None:
         super().__init__()
@@ -80,9 +80,11 @@ class RowList(urwid.Widget):
             for n in self._lines
             if n is not None and entries[n].id
         }
-        names = [len(board.rows[entries[n].id or ""].name) + 2 * entries[n].depth for n in cells]
+        names = [width_of(board.rows[entries[n].id or ""].name) + 2 * entries[n].depth for n in cells]
         layout = _layout(list(cells.values()), max(names, default=0), width)
         lines = [[] if n is None else self._line(n, cells.get(n), layout, width) for n in self._lines]
+        if len(self._lines) < len(entries):
+            lines = _with_scrollbar(lines, width, self._top, len(entries))
         return canvas(lines, *size)
 
     def _window(self, entries: list[Entry]) -> list[int | None]:
@@ -114,7 +116,10 @@ class RowList(urwid.Widget):
         board, entry = self._board, self._board.entries[index]
         selected = index == board.index
         line = self._heading(entry.group) if cells is None else self._row(entry, cells, layout)
-        line = fit([("accent" if self._active() else "dim", "▌" if selected else " "), *line], width)
+        line = [
+            *fit([("accent" if self._active() else "dim", "▌" if selected else " "), *line], width - 1),
+            ("", " "),
+        ]
         return [(style + SELECTED, text) for style, text in line] if selected and self._active() else line
 
     def _heading(self, group: str) -> Line:
@@ -158,6 +163,7 @@ class RowList(urwid.Widget):
         if event == "mouse press" and button in _WHEEL:
             self._top += _WHEEL[button]
             board.move(_WHEEL[button])
+            self._on_click(False)
         elif (
             event == "mouse press"
             and button == 1
@@ -167,18 +173,27 @@ class RowList(urwid.Widget):
             board.select_at(index)
             if board.cursor and board.cursor.id is None:
                 board.fold(board.cursor.group)
-            self._on_click()
+            self._on_click(True)
         return True
 
 
+def _with_scrollbar(lines: list[Line], width: int, top: int, total: int) -> list[Line]:
+    size = max(len(lines) ** 2 // total, 1)
+    start = round(top / (total - len(lines)) * (len(lines) - size))
+    bar = [("dim", "┃") if start <= n < start + size else ("faint", "│") for n in range(len(lines))]
+    return [[*fit([*line[:-1]], width - 1), mark] for line, mark in zip(lines, bar, strict=True)]
+
+
 def _layout(rows: list[dict[str, Line]], longest_name: int, width: int) -> dict[str, int]:
-    layout = {"name": min(max(longest_name, 12), max(width // 4, 8), 44)}
+    layout = {"name": min(max(longest_name, 12), max(width * 3 // 10, 8), 44)}
     # The selection bar, mark, icon and gaps.
     room = width - 9 - layout["name"]
-    for key, widest, _ in sorted(_COLUMNS, key=lambda column: column[2]):
-        size = min(
-            max((sum(len(text) for _, text in row[key]) for row in rows), default=0), widest, width // 7
-        )
+    # A column that says the same on every row is the first to go.
+    alike = {
+        key for key in ("project", "model") if len(rows) > 1 and all(row[key] == rows[0][key] for row in rows)
+    }
+    for key, widest, _ in sorted(_COLUMNS, key=lambda column: (column[0] in alike, column[2])):
+        size = min(max((line_width(row[key]) for row in rows), default=0), widest, width // 7)
         if (size and room - size - 2 >= max(_LEAST_SUMMARY, width // 3)) or key == "age":
             layout[key] = size
             room -= size + 2

@@ -4,6 +4,7 @@ import termios
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+from functools import partial
 from typing import Any, Protocol
 
 import trio
@@ -15,7 +16,7 @@ from ..domain.environment import Environment
 from ..domain.errors import Refusal, first_leaf
 from ..domain.row import Row
 from ..protocol.live import Update
-from ..protocol.messages import Act, Json, Remember, Request
+from ..protocol.messages import Act, Json, Prewarm, Remember, Request
 from ..protocol.terminal import Attachment
 from .editor import Editor
 from .keys import Keymap
@@ -23,6 +24,7 @@ from .lines import Line, Lines, wrap
 from .model import Board
 
 _MESSAGE_SECONDS = 6
+_RENEW_SECONDS = 5
 
 
 class Attach(Protocol):
@@ -86,6 +88,9 @@ class View:
         self.board.select(row.id)
         return bool(self.board.selected and self.board.selected.id == row.id and shell.views[0].act(action))
 
+    def typed(self) -> None:
+        """A key or a paste has been handled."""
+
     def closed(self) -> None:
         pass
 
@@ -94,7 +99,7 @@ class View:
 
     def do_interrupt(self) -> None:
         if self.editor and self.editor.edit_text:
-            self.editor.value = ""
+            self.editor.clear()
         else:
             self.shell.quit()
 
@@ -113,9 +118,12 @@ class Shell:
         self.views: list[View] = []
         self.leaving = trio.Event()
         self.lent = False
+        # A held detach key repeats on into the list.
+        self.ignored: tuple[list[str | None], float] = ([], 0.0)
         self._nursery = nursery
         self._dialogs: dict[View, int] = {}
         self._message: tuple[str, str, float] | None = None
+        self._prewarmed = Prewarm(), 0.0
         self._unsaved: set[str] = set()
 
     def open(self, view: View, *, dialog_width: int | None = None) -> None:
@@ -131,6 +139,10 @@ class Shell:
             view.closed()
             view.on_close()
             self.restack()
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.loop.screen_size or (80, 24)
 
     def restack(self) -> None:
         widget: Any = urwid.SolidFill(" ")
@@ -182,6 +194,15 @@ class Shell:
                 self.say(then)
 
         self.spawn(send)
+
+    def prewarm(self, wish: Prewarm) -> None:
+        """Has Pi start while the text is typed. Said again now and then, as a spare does not live long."""
+        last, when = self._prewarmed
+        if not self.trouble and (
+            wish != last or (wish != Prewarm() and time.monotonic() > when + _RENEW_SECONDS)
+        ):
+            self._prewarmed = wish, time.monotonic()
+            self.spawn(partial(self.ask, wish))
 
     def remember(self, key: str, value: Any) -> None:
         """Kept for the next board, after a pause so that typing is not stored key by key."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from attrs import asdict, define, fields_dict
+from attrs import asdict, define, evolve, fields_dict
 
 from ..domain.agents import split_mention
 from ..domain.dispatch import THINKING_LEVELS, Task
@@ -85,9 +85,18 @@ class Defaults:
 class StartDialog(View):
     context = "start"
 
-    def __init__(self, shell: Shell, defaults: Defaults, prompt: str, start: Callable[[bool], None]) -> None:
+    def __init__(
+        self,
+        shell: Shell,
+        defaults: Defaults,
+        prompt: str,
+        start: Callable[[bool], None],
+        changed: Callable[[], None],
+    ) -> None:
         super().__init__(shell)
         self._defaults, self._choices, self._prompt, self._start = defaults, defaults.choices, prompt, start
+        self._changed = changed
+        self._before = evolve(defaults.choices)
         self._fields = _FIELDS[:1] if prompt.startswith("!") else _FIELDS
         # Past the fields is Start itself.
         self._index = len(self._fields)
@@ -127,6 +136,9 @@ class StartDialog(View):
         )
         return [*lines, [], [*button, ("faint", "   ↑↓ choose a field, enter or ←→ changes it")]]
 
+    def typed(self) -> None:
+        self._changed()
+
     def do_up(self) -> None:
         self._index = (self._index - 1) % (len(self._fields) + 1)
 
@@ -137,12 +149,16 @@ class StartDialog(View):
         if self._field:
             self._pick(self._field, "")
         else:
-            self.do_back()
+            self.shell.close(self)
             self._start(False)
 
     def do_start_attached(self) -> None:
-        self.do_back()
+        self.shell.close(self)
         self._start(True)
+
+    def do_back(self) -> None:
+        self._defaults.choices = self._before
+        super().do_back()
 
     def type(self, key: str, width: int) -> None:
         field = self._field

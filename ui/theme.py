@@ -25,6 +25,17 @@ _STYLES = {
     "keyword": ("dark magenta", "h134", "bold"),
     "badge": ("brown,standout", "h172,standout", "standout"),
 }
+_ON_LIGHT = {
+    "h172": "h130",
+    "h37": "h30",
+    "h35": "h28",
+    "h32": "h25",
+    "h167": "h160",
+    "h134": "h91",
+    "h244": "h241",
+    "h242": "h245",
+}
+_LIGHT_TINT = "h254"
 SELECTED = "+selected"
 
 STATE_STYLE = {
@@ -56,9 +67,11 @@ def icon(row: Row) -> str:
 def palette(background: str | None) -> list[Any]:
     """`background` is the terminal's, as rgb:RRRR/GGGG/BBBB. Unknown, the selection gets no tint."""
     channels = [int(part[:2], 16) for part in re.findall(r"[0-9a-f]{2,4}", (background or "").lower()[4:])]
-    tint = "default" if len(channels) < 3 else "h254" if sum(channels[:3]) > 384 else "h236"
+    tint = "default" if len(channels) < 3 else _LIGHT_TINT if sum(channels[:3]) > 384 else "h236"
     entries = []
     for name, (basic, rich, mono) in _STYLES.items():
+        if tint == _LIGHT_TINT:
+            rich = ",".join(_ON_LIGHT.get(part, part) for part in rich.split(","))
         entries.append((name, basic, "default", mono or None, rich, "default"))
         entries.append((name + SELECTED, basic, "default", "standout", rich, tint))
     return entries

@@ -19,7 +19,9 @@ from .pager import Pager
 from .shell import Shell, View
 from .theme import STATE_STYLE, icon
 
-_BATCH = 30
+# Only a stretch of the items is laid out, however long the session.
+_BATCH = 10
+_WINDOW = 80
 _WIDEST = 120
 
 
@@ -39,6 +41,9 @@ class TranscriptView(View):
         self._drawn: dict[Item, tuple[object, list[Line]]] = {}
         # The first line of each item.
         self._starts: list[int] = []
+        # That stretch. With no count it runs to the end.
+        self._first = 0
+        self._count: int | None = None
         self._ticking = False
         self._pager = Pager(self._lines, follow=True)
         self._pager.on_click, self._pager.on_scroll = self._clicked, self._scroll
@@ -57,7 +62,7 @@ class TranscriptView(View):
     def updated(self, update: Update) -> None:
         row = self.board.rows.get(self.row.id, self.row)
         if row.session_file != self.row.session_file:
-            self._transcript = Transcript(row.session_file or "")
+            self._transcript, self._first, self._count = Transcript(row.session_file or ""), 0, None
         self.row = row
         if isinstance(update, Connected):
             self._follow(row.id)
@@ -73,10 +78,13 @@ class TranscriptView(View):
 
     def _lines(self, width: int) -> list[Line]:
         transcript, width = self._transcript, min(width - 2, _WIDEST)
-        transcript.catch_up()
-        while len(lines := self._recorded(width)) < 2 * self._pager.height and not transcript.whole:
-            transcript.load_earlier(_BATCH)
-        for block in self._in_progress(width):
+        if not transcript.catch_up():
+            self._first, self._count, self._pager.following = 0, None, True
+        if self._pager.following:
+            self._first, self._count = max(self._first, len(transcript.items) - _WINDOW), None
+        while len(lines := self._recorded(width)) < 2 * self._pager.height and self._extend_up():
+            pass
+        for block in self._in_progress(width) if self._count is None else ():
             lines += [[], *indented(block, ("", " "))]
         if self.row.mid_run and not self._ticking:
             # For the timers.
@@ -90,7 +98,8 @@ class TranscriptView(View):
     def _recorded(self, width: int) -> list[Line]:
         lines: list[Line] = []
         self._starts = []
-        for item in self._transcript.items:
+        self._drawn = {item: self._drawn[item] for item in self._window if item in self._drawn}
+        for item in self._window:
             self._starts.append(len(lines))
             if isinstance(item, ToolCall):
                 key: object = (
@@ -155,24 +164,58 @@ class TranscriptView(View):
             found.append(blocks.said(Said("notice", f"Waiting for an answer: {row.question}"), width))
         return found + [[[("warn", "Unsent: "), ("dim", text)]] for text in row.unsent]
 
+    @property
+    def _window(self) -> list[Item]:
+        return self._transcript.items[
+            self._first : None if self._count is None else self._first + self._count
+        ]
+
+    def _extend_up(self) -> int:
+        """How many items it added."""
+        if self._first < _BATCH:
+            self._first += len(self._transcript.load_earlier(_BATCH))
+        added = min(self._first, _BATCH)
+        self._first -= added
+        self._count = None if self._count is None else self._count + added
+        return added
+
     def _scroll(self, lines: int) -> None:
-        pager = self._pager
-        if lines < 0 and pager.top + lines < pager.height and not self._transcript.whole:
-            # A jump to the top of a huge session goes a stretch at a time.
-            added = len(self._transcript.load_earlier(_BATCH if -lines <= pager.height else 10 * _BATCH))
-            pager.total = len(self._lines(pager.width))
-            grown = self._starts[added] if added < len(self._starts) else 0
-            pager.top += grown if -lines <= pager.height else 0
+        pager, items = self._pager, self._transcript.items
+        pager.following = False
+        if lines < 0 and pager.top + lines < pager.height:
+            added = self._extend_up()
+            self._count = _WINDOW if len(self._window) > _WINDOW else self._count
+            self._lines(pager.width)
+            pager.top += self._starts[added] if added < len(self._starts) else 0
+        elif lines > 0 and self._count is not None and pager.top + lines > pager.total - 2 * pager.height:
+            passed = max(min(bisect_right(self._starts, pager.top) - 1, _BATCH), 0)
+            pager.top -= self._starts[passed]
+            self._first, self._count = self._first + passed, self._count - passed + _BATCH
+            self._count = None if self._first + self._count >= len(items) else self._count
+        pager.total = len(self._lines(pager.width))
         pager.scroll(lines)
+        pager.following &= self._count is None
+
+    def do_top(self) -> None:
+        self._transcript.load_earlier()
+        self._first, self._count = 0, _BATCH if len(self._transcript.items) > _BATCH else None
+        self._pager.top, self._pager.following = 0, False
+
+    def do_bottom(self) -> None:
+        self._first, self._pager.following = max(len(self._transcript.items) - _BATCH, 0), True
+
+    def paste(self, text: str) -> None:
+        if self.hand_to_list(self.row, "reply"):
+            self.shell.views[-1].paste(text)
 
     def _clicked(self, line: int) -> None:
         index = bisect_right(self._starts, line) - 1
-        if index >= 0 and isinstance(item := self._transcript.items[index], ToolCall):
+        if index >= 0 and isinstance(item := self._window[index], ToolCall):
             self._picked = item
             self.do_expand()
 
     def _calls(self) -> dict[ToolCall, int]:
-        pairs = zip(self._transcript.items, self._starts, strict=False)
+        pairs = zip(self._window, self._starts, strict=False)
         return {item: start for item, start in pairs if isinstance(item, ToolCall)}
 
     def _current(self) -> ToolCall | None:
@@ -213,4 +256,4 @@ class TranscriptView(View):
     def act(self, action: str) -> bool:
         if action in ("reply", "attach", "diff"):
             return self.hand_to_list(self.row, action)
-        return self._pager.move(action) or super().act(action)
+        return super().act(action) or self._pager.move(action)

@@ -4,6 +4,7 @@ The merge is computed apart from any checkout. The user's own then only fast-for
 which git does whole or not at all, so a conflict never reaches it.
 """
 
+from collections import Counter
 from pathlib import Path
 
 from ..domain.errors import Refusal
@@ -13,6 +14,13 @@ from . import worktrees
 from .checkouts import stage_all, uncommitted
 from .runner import Git, GitFailed
 
+_UNFINISHED = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
+
 
 class Conflict(Exception):
     def __init__(self, files: list[str]) -> None:
@@ -21,6 +29,7 @@ class Conflict(Exception):
 
 def target_checkout(git: Git, worktree: Worktree) -> str | None:
     """Where the target branch is checked out, if anywhere."""
+    worktrees.require_repository(git)
     if worktree.target is None:
         raise Refusal(
             f"It started from a detached HEAD, so it has no branch to go to. Merge {worktree.branch} by hand."
@@ -30,6 +39,12 @@ def target_checkout(git: Git, worktree: Worktree) -> str | None:
             f"The branch {worktree.target} is gone from {git.folder}. Restore it, "
             f"or merge {worktree.branch} by hand."
         )
+    # Meanwhile the branch looks as if it were checked out nowhere, and an abort would take the merge off it.
+    common = Path(git("rev-parse", "--path-format=absolute", "--git-common-dir"))
+    for name in ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"):
+        for mark in (*common.glob(name), *common.glob(f"worktrees/*/{name}")):
+            if mark.read_text().strip().removeprefix("refs/heads/") == worktree.target:
+                raise Refusal(f"{worktree.target} is being rebased or bisected. Finish that, then merge.")
     folder = None
     for field in git.names("worktree", "list", "--porcelain", "-z"):
         if field.startswith("worktree "):
@@ -76,7 +91,27 @@ def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
     worktrees.mend(git, worktree)
     tree = git.at(worktree.path)
     _rescue_submodules(tree, Path(worktree.source), worktree.branch)
-    if merging := tree.commit("MERGE_HEAD"):
+    _refuse_unfinished(tree)
+    _refuse_nested_repositories(tree)
+    merging = tree.commit("MERGE_HEAD")
+    stage_all(tree, worktree.copied)
+    if merging or tree.maybe("diff", "--cached", "--quiet") is None:
+        tree("commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=title)
+    return tree("rev-parse", "HEAD")
+
+
+def _refuse_unfinished(tree: Git) -> None:
+    """Staging everything would pass a conflict off as resolved."""
+    own = Path(tree("rev-parse", "--absolute-git-dir"))
+    for mark, what in _UNFINISHED.items():
+        if (own / mark).exists():
+            raise Refusal(f"A {what} is under way in its worktree. Have the session finish or abort it.")
+    stages = Counter(
+        entry.split("\t", 1)[1]
+        for entry in tree.names("ls-files", "-z", "--unmerged")
+        if entry.split()[2] != "1"
+    )
+    if stages or (own / "MERGE_HEAD").exists():
         report = tree.attempt("diff", "--check", "HEAD")[1].splitlines()
         if marked := sorted(
             {line.rsplit(":", 2)[0] for line in report if line.endswith("leftover conflict marker")}
@@ -84,10 +119,32 @@ def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
             raise Refusal(
                 f"Conflict markers are still in {', '.join(marked)}. Have the session resolve them."
             )
-    stage_all(tree, worktree.copied)
-    if merging or tree.maybe("diff", "--cached", "--quiet") is None:
-        tree("commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=title)
-    return tree("rev-parse", "HEAD")
+    for path, sides in stages.items():
+        # A deleted or binary side leaves no markers, so only staging shows that someone decided.
+        file = tree.folder / path
+        if sides < 2 or not file.is_file() or b"\0" in file.read_bytes()[:8000]:
+            raise Refusal(
+                f"The conflict in {path} is not resolved. Have the session decide it, and `git add` it."
+            )
+
+
+def _refuse_nested_repositories(tree: Git) -> None:
+    """Git would merge only a pointer to one, and its files would go with the worktree."""
+    untracked = [
+        path[:-1]
+        for path in tree.names("ls-files", "-z", "--others", "--exclude-standard")
+        if path.endswith("/")
+    ]
+    pointers = [
+        entry.split("\t", 1)[1]
+        for entry in tree.names("ls-files", "-z", "--stage")
+        if entry.startswith("160000")
+    ]
+    for path in {*untracked, *pointers} - worktrees.submodules(tree).keys():
+        if (tree.folder / path / ".git").exists():
+            raise Refusal(
+                f"{path} is a git repository of its own. Have the session remove {path}/.git, or move it."
+            )
 
 
 def _rescue_submodules(tree: Git, source: Path, branch: str) -> None:
@@ -116,6 +173,14 @@ def start_resolving(git: Git, worktree: Worktree) -> None:
     if not Path(worktree.path).exists():
         worktrees.create(git, worktree)
     git.at(worktree.path).attempt("merge", "--no-commit", "--no-ff", f"refs/heads/{worktree.target}")
+
+
+def ignored_files(git: Git, worktree: Worktree) -> list[str]:
+    """What a merge leaves behind, and removing the worktree destroys."""
+    listing = git.at(worktree.path).maybe(
+        "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
+    )
+    return (listing or "").splitlines()
 
 
 def clear_away(git: Git, worktree: Worktree) -> str | None:

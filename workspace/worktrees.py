@@ -5,12 +5,18 @@ from pathlib import Path
 
 from attrs import evolve
 
+from ..domain.errors import Refusal
 from ..domain.places import Worktree
 from ..domain.text import one_line, plural
 from .checkouts import uncommitted
 from .runner import Git, GitFailed
 
 _COPIED_KEPT = 200
+
+
+def require_repository(git: Git) -> None:
+    if not git.folder.is_dir():
+        raise Refusal(f"The repository {git.folder} is gone. Put it back there, or delete the row.")
 
 
 def is_intact(worktree: Worktree) -> bool:
@@ -30,7 +36,7 @@ def create(git: Git, worktree: Worktree) -> tuple[Worktree, str | None]:
             "-B",
             worktree.branch,
             worktree.path,
-            worktree.seed.head if worktree.seed else source("rev-parse", "--verify", "HEAD"),
+            worktree.seed.head if worktree.seed else _starting_point(git, worktree),
         ]
         worktree = worktree if worktree.seed else evolve(worktree, base=start[-1])
     elif git.commit(branch):
@@ -39,7 +45,7 @@ def create(git: Git, worktree: Worktree) -> tuple[Worktree, str | None]:
             "Its folder had been deleted, and was made again from its branch. Uncommitted work went with it."
         )
     else:
-        base = git.commit(f"refs/heads/{worktree.target}") or source("rev-parse", "--verify", "HEAD")
+        base = _starting_point(git, worktree)
         start = ["-b", worktree.branch, worktree.path, base]
         note = (
             None
@@ -57,6 +63,13 @@ def create(git: Git, worktree: Worktree) -> tuple[Worktree, str | None]:
     _init_submodules(tree, source.folder)
     copied = sorted(_copy_included(source, tree.folder), key=lambda path: path.count("/"))
     return evolve(worktree, status="ready", copied=tuple(copied[:_COPIED_KEPT])), note
+
+
+def _starting_point(git: Git, worktree: Worktree) -> str:
+    """Never the source's HEAD as it is now: the user may have changed branch while this was queued."""
+    return git.commit(f"refs/heads/{worktree.target}") or git(
+        "rev-parse", "--verify", worktree.base or "HEAD"
+    )
 
 
 def submodules(git: Git) -> dict[str, str]:
@@ -104,6 +117,8 @@ def mend(git: Git, worktree: Worktree) -> str | None:
     """Gives a folder that git has forgotten its record back, with its files untouched."""
     if is_intact(worktree) or not Path(worktree.path).exists():
         return None
+    # Without its .git file this is not the worktree, only a folder that something made in its place.
+    remade = not Path(worktree.path, ".git").exists()
     stand_in = Path(f"{worktree.path}-mend")
     start = [str(stand_in), worktree.branch]
     if not git.commit(f"refs/heads/{worktree.branch}"):
@@ -112,14 +127,22 @@ def mend(git: Git, worktree: Worktree) -> str | None:
     (stand_in / ".git").replace(Path(worktree.path, ".git"))
     stand_in.rmdir()
     git("worktree", "repair", worktree.path)
-    git.at(worktree.path)("reset", "--quiet")
+    tree = git.at(worktree.path)
+    tree("reset", "--quiet")
+    if remade:
+        # Or every tracked file would count as deleted, and a merge would delete it.
+        tree("checkout-index", "-z", "--stdin", stdin=tree("ls-files", "-z", "--deleted"))
+        return (
+            "Its folder had been deleted, and was filled again from its branch. "
+            "Uncommitted work went with it."
+        )
     return "Git had lost its record of this worktree. It was restored, with the files as they were."
 
 
 def unmerged_work(git: Git, worktree: Worktree) -> list[str]:
     """What removing the worktree and its branch would destroy."""
     exists = Path(worktree.path).exists()
-    if worktree.status == "planned" or not (exists or git.folder.exists()):
+    if worktree.status != "ready" or not (exists or git.folder.exists()):
         return []
     try:
         mend(git, worktree)
@@ -132,6 +155,12 @@ def unmerged_work(git: Git, worktree: Worktree) -> list[str]:
         elsewhere = ("--not", "--exclude=board/*", "--branches", "--remotes", "--tags")
         home = filter(None, [git.commit(f"refs/heads/{worktree.target}")])
         commits = git("log", "--format=%h %s", *tips, *elsewhere, *home, "--").splitlines()
+        for path in submodules(tree) if exists else ():
+            inner = tree.at(tree.folder / path)
+            if (inner.folder / ".git").exists():
+                own = inner("log", "--format=%h %s", "HEAD", "--branches", "--not", "--remotes").splitlines()
+                theirs = git.at(Path(worktree.source, path))
+                commits += [f"{line} in {path}" for line in own if not theirs.commit(line.split()[0])]
     except GitFailed as error:
         return [f"whatever is in {worktree.path}, which git can't read ({error})"]
     found = ((files, "uncommitted file"), (commits, "unmerged commit"))

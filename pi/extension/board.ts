@@ -71,7 +71,7 @@ export default function board(pi: ExtensionAPI): void {
   }
 
   async function offerAttach(ctx: ExtensionContext, session: string): Promise<void> {
-    const warning = `The agent board is running this session (${session}). Writing to it here would lose work, so input is blocked.`;
+    const warning = `The agent board had this session (${session}) when this Pi opened it. Writing here would lose work, so input is blocked. Once it is stopped there, /resume opens it afresh.`;
     ctx.ui.notify(warning, "warning");
     if (ctx.mode !== "tui") return console.error(warning);
     if (await ctx.ui.confirm("Attach to it instead?", warning)) await inTerminal(ctx, ["attach", session]);

@@ -61,6 +61,10 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
       setImmediate(() => dialogOpen || ui.setStatus("agent-board:dialogs-closed", undefined));
   });
 
+  pi.on("input", ({ source, streamingBehavior }) => {
+    if (source === "extension" && !streamingBehavior) link.send({ type: "board_expecting" });
+  });
+
   // Keeping a prompt cache warm costs money, and nobody may be coming back.
   pi.on("cache_warming_decision", (_event, ctx) =>
     ctx.isIdle() || dialogOpen || link.waiting ? { action: "stop" } : {},
@@ -88,5 +92,9 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   if (features.includes("hosted")) {
     (await import("./relay.ts")).relay(pi, link, () => pausing);
     (await import("./terminal.ts")).shareTerminal(pi, link);
+  } else {
+    // The row, its lock and its outbox are all tied to this session's file.
+    pi.on("session_before_switch", () => ({ cancel: true }));
+    pi.on("session_before_fork", () => ({ cancel: true }));
   }
 }

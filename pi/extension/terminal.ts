@@ -4,6 +4,8 @@ import { isKeyRelease, type KeyId, matchesKey, type TUI } from "@earendil-works/
 import { atEmptyEditor, findTui } from "./editor.ts";
 import { type Link, processWide } from "./link.ts";
 
+const SAVE_AFTER_MS = 300;
+
 function label(key: string): string {
   return key === "left" ? "←" : key.replace(/\b\w/g, (letter) => letter.toUpperCase());
 }
@@ -27,6 +29,8 @@ export function shareTerminal(pi: ExtensionAPI, link: Link): void {
   }
 
   link.on("board_show", ({ keys }) => {
+    // Pi has lent its terminal to the user's editor, and takes it back by itself.
+    if (screen.drawing && !process.stdin.isRaw) return void process.kill(0, "SIGWINCH");
     // Stopped even to be shown again: a new terminal needs its modes set.
     if (screen.drawing) screen.tui?.stop({ preserveScreen: true });
     screen.drawing = Array.isArray(keys);
@@ -35,12 +39,21 @@ export function shareTerminal(pi: ExtensionAPI, link: Link): void {
       hint();
       screen.tui?.start();
       screen.tui?.requestRender(true);
-    } else if (restored) {
-      link.send({ type: "board_draft", text: context.ui.getEditorText() });
+    } else {
+      saveDraft();
     }
   });
 
   let restored = false;
+  let saved: string | undefined;
+  let saving: NodeJS.Timeout | undefined;
+  function saveDraft(): void {
+    const text = restored ? context.ui.getEditorText() : saved;
+    if (text !== saved) link.send({ type: "board_draft", text });
+    saved = text;
+  }
+  pi.on("session_shutdown", () => clearTimeout(saving));
+
   link.on("board_restore_draft", ({ text }) => {
     if (text) context.ui.setEditorText(String(text) + context.ui.getEditorText());
     restored = true;
@@ -53,6 +66,14 @@ export function shareTerminal(pi: ExtensionAPI, link: Link): void {
     screen.tui = tui;
     hint();
     ctx.ui.onTerminalInput((data) => {
+      // Soon, as a stop or a crash gives no notice.
+      clearTimeout(saving);
+      saving = setTimeout(saveDraft, SAVE_AFTER_MS).unref();
+      // No shell is there to bring a suspended Pi back.
+      if (matchesKey(data, "ctrl+z") && !isKeyRelease(data)) {
+        detach();
+        return { consume: true };
+      }
       const pressed = !isKeyRelease(data) && screen.keys.some((key) => matchesKey(data, key as KeyId));
       if (!pressed || !tui || !atEmptyEditor(tui)) return undefined;
       detach();

@@ -269,3 +269,24 @@ def test_alt_enter_dispatches_and_attaches(rig, terminal):
     board.press("M-Enter")
     board.see(HINT, "Heard: task")
     assert rig.said("task") == ["task"]
+
+
+def test_typing_during_a_handover_goes_to_pi_and_survives_a_stop(rig, model, terminal):
+    model.on("task", (gate := rig.gate()).turn)
+    session = rig.run("task")
+    gate.reached()
+    board = terminal()
+    board.selected("task")
+    board.press("Enter", "Enter")
+    board.type("quad")
+    board.see("Taking over", "quad")
+    gate.open()
+    board.see(HINT, "quad")
+    board.type("ruple")
+    eventually(lambda: b"quadruple" in (rig.store / "board.db-wal").read_bytes())
+    rig.cli("stop", session)
+    board.see("The session was stopped")
+    board.press("Enter")
+    board.see(HINT, "quadruple")
+    board.press("C-z")
+    board.selected("task")

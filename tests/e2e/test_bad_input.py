@@ -10,6 +10,9 @@ from support.rig import TOOLS
 
 def test_bad_requests_are_refused_and_leave_no_row(rig):
     assert "is not a directory" in rig.refused("run", "task", "--cwd", "missing")
+    assert all(
+        "not a directory" in rig.refused("run", "task", "--cwd", cwd) for cwd in ("~nobody2/x", "x" * 300)
+    )
     assert "empty" in rig.refused("run", " ")
     assert "4 MiB" in rig.refused("run", "-", input="x" * (4 * 1024 * 1024 + 1))
     assert "UTF-8" in rig.refused("run", "-", input="é", encoding="latin-1")

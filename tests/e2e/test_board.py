@@ -5,7 +5,7 @@ import re
 import threading
 
 from agent_board.demo.model import Turn, call
-from support.rig import bash, eventually
+from support.rig import alive, bash, eventually
 from support.terminal import PROMPT
 
 ASK = call("board_ask", question="Which colour?", options=["red", "blue"])
@@ -91,7 +91,7 @@ def test_the_start_dialog_sets_and_remembers_its_choices(rig, repo, model, termi
     board.press("Tab", "Enter", "Down", "Down", "Enter")
     board.match(r"(?s)scripted/mini +scoped.*scripted/large +scoped")
     board.send("larg")
-    board.press("Up", "Right", "Up", "Right", "Right", "Right", "Down", "Down", "Enter")
+    board.press("Up", "Up", "Right", "Up", "Right", "Right", "Right", "Down", "Down", "Down", "Enter")
     board.selected("Heard: task")
     (row,) = rig.rows()
     assert (row["cwd"], row["model"]) == (row["worktree"]["path"] + "/src", "scripted/large")
@@ -346,3 +346,62 @@ def test_the_demo_needs_no_account_and_leaves_nothing(rig, terminal):
     board.see(PROMPT)
     eventually(lambda: {process.name().split(":")[0] for process in rig.processes()} == {"tmux", "sh"})
     assert list(rig.store.iterdir()) == []
+
+
+def test_a_row_that_stops_matching_stays_under_the_next_key(rig, terminal):
+    other, newest = rig.finish("other")["id"], rig.finish("newest")["id"]
+    board = terminal()
+    board.selected("newest")
+    board.press("/")
+    board.send("is:unread")
+    board.press("Space")
+    board.see("1 unread", "Reply")
+    board.escape("Reply")
+    board.press("d")
+    rig.until(newest, state="completed")
+    assert rig.show(other)["state"] == "idle"
+
+
+def test_closing_the_terminal_keeps_what_was_typed(rig, terminal):
+    board = terminal()
+    board.see("scripted/large")
+    board.type("last words")
+    board.see("last words")
+    board.close()
+    eventually(lambda: len(rig.processes()) == 1)
+    terminal().see("❯ last words")
+
+
+def test_pi_starts_while_typing_and_is_thrown_away_if_anything_changed(rig, repo, model, terminal):
+    def spare(other_than=None):
+        return eventually(
+            lambda: [
+                p.pid
+                for p in rig.processes()
+                if p.name() == "pi" and p.pid != other_than and "AGENT_BOARD_WORKER" in p.environ()
+            ]
+        )[0]
+
+    board = terminal()
+    board.see("scripted/large")
+    board.type("first")
+    abandoned = spare()
+    board.escape("New task")
+    eventually(lambda: not alive(abandoned) and not list((rig.store / "locks").iterdir()))
+    assert not list(rig.agent.glob("sessions/*/*"))
+    board.type("i task")
+    used = spare()
+    board.press("Enter", "Enter")
+    board.see("Heard: first task")
+    assert rig.show("first task")["pid"] == used
+    board.type("second, for a worktree")
+    board.see("second, for")
+    rig.cli("stop", "first task")
+    assert (rig.git("branch"), (rig.store / "trees").exists()) == ("* main", False)
+    board.press("C-u", "Space")
+    board.type("again")
+    stale = spare()
+    (repo / "AGENTS.md").write_text("A new rule.")
+    board.press("Enter")
+    board.see("Heard: again")
+    assert (alive(stale), "A new rule." in str(model.requests[-1].body)) == (False, True)

@@ -142,7 +142,7 @@ def test_the_intercom_goes_both_ways_while_the_parent_waits(rig, model):
     ask = call("board_ask", question="Which port?", options=["80", "443"])
     model.on(
         "lead",
-        delegate(task="serve", intercom=True, tools=["bash"]),
+        delegate(task="host\nserve", intercom=True, tools=["bash"]),
         children("reply", text="443"),
         children("wait"),
     )

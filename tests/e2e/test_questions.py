@@ -6,7 +6,7 @@ from pathlib import Path
 
 import agent_board.pi
 import pytest
-from agent_board.demo.model import call
+from agent_board.demo.model import Turn, call
 from support.rig import bash
 
 ASK = call("board_ask", question="Which colour?", options=["red", "blue"])
@@ -103,3 +103,14 @@ def test_an_idle_worker_does_not_warm_its_cache(rig):
     rig.cli("reply", session, "/warm")
     rig.settled(session)
     assert rig.entries(session)[-1]["data"] == {"action": "stop"}
+
+
+def test_a_dialog_after_a_failure_does_not_turn_it_into_a_success(rig, model):
+    rig.extension(
+        """pi.on("agent_settled", (_, ctx) => { setTimeout(() => ctx.ui.confirm("Rate it?", ""), 200); });"""
+    )
+    model.on("task", Turn("bad key", status=401))
+    session = rig.run("task")
+    rig.until(session, question="Rate it?")
+    rig.cli("answer", session, "yes")
+    assert "bad key" in rig.until(session, state="failed")["error"]

@@ -6,6 +6,7 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+import sys
 import threading
 import time
 from contextlib import closing
@@ -277,3 +278,23 @@ def test_units_run_this_supervisor_and_hold_no_keys(rig):
     for kind in ("systemd", "launchd"):
         unit = rig.cli("supervisor", "unit", "--format", kind, env={"SOME_API_KEY": "hunter2"}).stdout
         assert ("--no-ui" in unit, str(rig.store) in unit, "hunter2" in unit) == (True, True, False)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere only the environment carries the mark")
+def test_stop_finds_orphans_that_cleared_their_environment(rig, model):
+    model.on("task", bash("setsid env -i TEST_RIG=$TEST_RIG sleep 300 >/dev/null 2>&1 &"))
+    session = rig.finish("task")["id"]
+    eventually(lambda: sleepers(rig))
+    rig.cli("stop", session)
+    assert sleepers(rig) == []
+
+
+def test_extension_commands_neither_move_the_session_nor_end_a_wait_early(rig):
+    rig.extension("""pi.registerCommand("fresh", { handler: (_, ctx) => ctx.newSession() });
+        pi.registerCommand("review", { handler: async () => pi.sendUserMessage("look closely") });
+        pi.on("before_agent_start", () => new Promise((done) => setTimeout(done, 700)));""")
+    session = rig.finish("task")["id"]
+    for text in ("/fresh", "once", "/review"):
+        rig.cli("reply", session, text)
+        rig.cli("wait", session)
+    assert rig.said(session, "assistant") == ["Heard: task", "Heard: once", "Heard: look closely"]

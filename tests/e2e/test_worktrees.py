@@ -280,3 +280,62 @@ def test_rows_outlive_what_users_do_to_the_repository(rig, repo):
     rig.project = rig.home
     assert "could not be made" in revive()
     rig.cli("rm", "--purge", session)
+
+
+def test_a_folder_that_reappears_is_not_taken_for_the_worktree(rig, repo, model):
+    session, tree = isolated(rig, bash('rm -rf "$PWD"'), call("write", path="new.txt", content="x"))
+    rig.cli("merge", session)
+    (tree / ".idea").mkdir(parents=True)
+    model.on("more", bash("touch more.txt"))
+    rig.cli("reply", session, "more")
+    rig.settled(session)
+    rig.cli("merge", session)
+    assert rig.git("ls-files").split() == ["app.txt", "more.txt", "new.txt", "src/lib.txt"]
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("mkdir svc; cd svc; git init; git commit --allow-empty -m x", "repository of its own"),
+        ("echo theirs > app.txt; git commit -am x; git rebase other", "A rebase is under way"),
+        ("git rm app.txt; git commit -m x; git merge other", "conflict in app.txt is not resolved"),
+        (
+            'touch x; cd "$(git rev-parse --git-common-dir)/.."; git rebase --root --exec false',
+            "being rebased",
+        ),
+    ],
+)
+def test_a_merge_that_would_lose_or_garble_work_is_refused(rig, repo, command, cause):
+    rig.git("checkout", "-b", "other")
+    rig.commit({"app.txt": "other\n"})
+    rig.git("checkout", "main")
+    before = rig.git("rev-parse", "main")
+    session, tree = isolated(rig, bash(command))
+    assert cause in rig.refused("merge", session)
+    assert (rig.git("rev-parse", "main"), tree.exists()) == (before, True)
+
+
+def test_a_queued_worktree_starts_from_the_branch_it_was_dispatched_on(rig, repo, model):
+    rig.configure("max_running = 1")
+    model.on("holder", (gate := rig.gate()).turn)
+    rig.run("holder")
+    queued = rig.run("queued")
+    rig.git("checkout", "-b", "experiment")
+    rig.commit({"wip": "x"})
+    gate.open()
+    assert not Path(rig.settled(queued)["cwd"], "wip").exists()
+
+
+def test_a_pass_does_not_outlive_later_work_and_a_stop_ends_a_slow_hook(rig, repo, model):
+    session, _ = isolated(rig, edit(1, "x"), flags=["--check", "true"])
+    model.on("more", "Should I go on?")
+    rig.cli("reply", session, "more")
+    assert rig.settled(session)["check"]["status"] == "pending"
+    assert "has not run" in rig.refused("merge", session)
+    Path(rig.script("hook", (gate := rig.gate()).command)).rename(repo / ".git/pre-commit")
+    rig.git("config", "core.hooksPath", repo / ".git")
+    with rig.start("merge", session, "--force") as merge:
+        gate.reached()
+        rig.cli("stop", session)
+        assert merge.wait() == 1
+    assert rig.git("log", "--oneline").count("\n") == 0

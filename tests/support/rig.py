@@ -244,5 +244,4 @@ def rigged(pi_version=NEWEST_PI):
             assert "Traceback" not in rig.log(), rig.log()
         finally:
             rig.close()
-            print(rig.log()[-6000:])
             shutil.rmtree(home, ignore_errors=True)

@@ -1,0 +1,121 @@
+"""What the measures share: a bare Pi, a terminal with a stopwatch, and a full store."""
+
+import json
+import os
+import select
+import subprocess
+import termios
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from statistics import median
+
+import psutil
+from agent_board.domain.session import Session, State
+from agent_board.persistence.store import Store
+from support.rig import Rig
+
+now = time.monotonic
+
+
+def typical(measure: Callable[[int], float], times: int = 9) -> float:
+    """The median, after one round to warm the caches."""
+    return median([measure(round_) for round_ in range(times + 1)][1:])
+
+
+def until_request(rig: Rig, action: Callable[[], object]) -> float:
+    """Seconds from an action to the model's next request."""
+    seen, began = len(rig.model.requests), now()
+    action()
+    while len(rig.model.requests) == seen:
+        assert now() < began + 60
+        time.sleep(0.005)
+    return float(rig.model.requests[seen].received - began)
+
+
+@contextmanager
+def bare_pi(rig: Rig, prompt: str) -> Iterator[tuple[float, int]]:
+    """Runs a prompt to its end. Yields the time to its first request, and the pid."""
+    seen, began = len(rig.model.requests), now()
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([rig.pi, "--mode", "rpc"], env=rig.env, cwd=rig.project, **pipes) as pi:
+        pi.stdin.write(json.dumps({"type": "prompt", "message": prompt}).encode() + b"\n")
+        pi.stdin.flush()
+        next(line for line in pi.stdout if b'"agent_settled"' in line)
+        yield rig.model.requests[seen].received - began, pi.pid
+
+
+def fill(rig: Rig, count: int) -> None:
+    """Finished rows, each with a 1 KB answer."""
+    sessions = {}
+    for number in range(count):
+        key, cwd = f"{number:08x}", f"/projects/p{number % 20}"
+        sessions[key] = Session(key, f"stored task {number}", cwd, cwd, f"/none/{key}.jsonl", number, number)
+        sessions[key].state, sessions[key].last_text = State.COMPLETED, "It is done.\n" + "detail " * 145
+    with closing(Store.open(rig.store)) as store:
+        store.write(sessions, {})
+
+
+def cpu_seconds(*pids: int) -> float:
+    return sum(sum(psutil.Process(pid).cpu_times()[:2]) for pid in pids)
+
+
+def megabytes(pid: int) -> float:
+    return psutil.Process(pid).memory_info().rss / 1e6
+
+
+class Screen:
+    """A program on a 200x50 pseudo-terminal. Times are to the bytes that it writes."""
+
+    def __init__(self, rig: Rig, *command: object) -> None:
+        self._ours, theirs = os.openpty()
+        termios.tcsetwinsize(theirs, (50, 200))
+        self.began = now()
+        self.process = subprocess.Popen(
+            list(map(str, command)),
+            env=rig.env | {"TERM": "xterm-256color"},
+            cwd=rig.project,
+            start_new_session=True,
+            **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
+        )
+        os.close(theirs)
+
+    def _read(self, timeout: float) -> bytes:
+        output = (
+            os.read(self._ours, 1 << 16) if select.select([self._ours], [], [], max(timeout, 0))[0] else b""
+        )
+        # As a terminal would: programs wait for this answer.
+        if b"\x1b[c" in output:
+            self.type("\x1b[?62;22c")
+        return output
+
+    def type(self, keys: str) -> None:
+        os.write(self._ours, keys.encode())
+
+    def rest(self, seconds: float) -> int:
+        """Returns how many bytes it drew meanwhile."""
+        end, drawn = now() + seconds, 0
+        while now() < end:
+            drawn += len(self._read(end - now()))
+        return drawn
+
+    def shows(self, text: str) -> float:
+        output, end = b"", now() + 60
+        while text.encode() not in output:
+            assert now() < end, (text, output[-3000:])
+            output = output[-4000:] + self._read(1)
+        return now()
+
+    def answers(self, keys: str, text: str, after: float = 0) -> float:
+        self.rest(after)
+        began = now()
+        self.type(keys)
+        return self.shows(text) - began
+
+    def close(self) -> None:
+        self.process.terminate()
+        with suppress(OSError):
+            while self.process.poll() is None:
+                self._read(0.05)
+        self.process.wait()
+        os.close(self._ours)

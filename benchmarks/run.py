@@ -1,0 +1,318 @@
+"""Prints the figures of docs/performance.md. Run it through scripts/benchmark."""
+
+import json
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+
+from agent_board.demo.model import Turn, call
+from agent_board.domain.places import Worktree
+from agent_board.workspace import checkouts, worktrees
+from agent_board.workspace.runner import Git
+from instruments import Screen, bare_pi, cpu_seconds, fill, megabytes, now, typical, until_request
+from support.rig import COMMAND, Rig, bash, eventually, rigged
+
+MEASURES: dict[str, Callable[[], None]] = {}
+# 50 words a second, about what a provider sends.
+STREAM = Turn("word " * 6000, pace=0.02)
+
+
+def measure(function: Callable[[], None]) -> Callable[[], None]:
+    MEASURES[function.__name__] = function
+    return function
+
+
+def report(what: str, seconds: float, spawn: float | None = None) -> None:
+    print(
+        f"{what}: {seconds * 1000:.1f} ms" + (f", {seconds / spawn:.2f} spawn" if spawn else ""), flush=True
+    )
+
+
+def spawn_time(rig: Rig) -> float:
+    def once(_: int) -> float:
+        with bare_pi(rig, "hello") as (seconds, _pid):
+            return seconds
+
+    report("Spawn: bare Pi, start to model request", spawn := typical(once, 7))
+    return spawn
+
+
+def repository(rig: Rig, files: int = 1) -> None:
+    rig.git("init", "-b", "main")
+    rig.commit({f"d{n % 50}/f{n}.txt": f"file {n}\n" * 200 for n in range(files)})
+
+
+def open_board(rig: Rig) -> Screen:
+    board = Screen(rig, COMMAND)
+    board.shows("scripted/large")
+    board.rest(2)
+    return board
+
+
+@measure
+def start() -> None:
+    with rigged() as rig:
+        repository(rig)
+        spawn = spawn_time(rig)
+
+        def run(round_: int) -> float:
+            seconds = until_request(rig, lambda: rig.run(f"run {round_}"))
+            rig.cli("done", rig.settled(f"run {round_}")["id"])
+            return seconds
+
+        report("run, start to model request", typical(run), spawn)
+
+
+@measure
+def board() -> None:
+    for rows in (1000, 10_000):
+        with rigged() as rig:
+            repository(rig)
+            fill(rig, rows)
+            spawn = spawn_time(rig)
+            rig.cli("supervisor", "start")
+            print(f"Supervisor memory at {rows} rows: {megabytes(rig.address.pid()):.0f} MB")
+            report(f"Launch to painted board, {rows} rows", typical(lambda _: _launch(rig), 5), spawn)
+            with closing(open_board(rig)) as screen:
+                _dispatch_and_reply(rig, screen, rows, spawn)
+
+
+def _launch(rig: Rig) -> float:
+    with closing(Screen(rig, COMMAND)) as screen:
+        return screen.shows("stored task") - screen.began
+
+
+def _dispatch_and_reply(rig: Rig, screen: Screen, rows: int, spawn: float) -> None:
+    def send(text: str, keys: str = "") -> float:
+        screen.type(text)
+        # The time that a short sentence takes to type.
+        screen.rest(1.5)
+        screen.type(keys)
+        screen.rest(0.1)
+        seconds = until_request(rig, lambda: screen.type("\r"))
+        screen.rest(0.3)
+        return seconds
+
+    def dispatch(round_: int) -> float:
+        rig.cli("done", f"task {round_ - 1}", status=None)
+        return send(f"task {round_}", "\r")
+
+    def revive(_: int) -> float:
+        rig.cli("stop", "task 5")
+        screen.rest(0.1)
+        return send("again")
+
+    def event(round_: int) -> float:
+        rig.model.on(
+            "hold", Turn(calls=bash(f"sleep 0.3 # event{round_}").calls, hold=(hold := threading.Event()))
+        )
+        rig.cli("reply", "task 5", "hold")
+        screen.rest(0.5)
+        began = now()
+        hold.set()
+        seconds = screen.shows(f"event{round_}") - began
+        screen.rest(0.6)
+        return seconds
+
+    screen.type("i")
+    report(f"Board dispatch, Enter to model request, {rows} rows", typical(dispatch, 5), spawn)
+    screen.type(" ")
+    report(f"Reply from peek, live worker, {rows} rows", typical(lambda _: send("more"), 5))
+    report(f"Reply from peek, exited worker, {rows} rows", typical(revive, 5), spawn)
+    report(f"Model's last byte to row change, {rows} rows", typical(event, 5))
+
+
+@measure
+def keys() -> None:
+    with rigged() as rig:
+        fill(rig, 10_000)
+        rig.configure("max_running = 16")
+        rig.model.unscripted = lambda _: STREAM
+        with closing(open_board(rig)) as screen:
+            pids = screen.process.pid, rig.address.pid()
+            before = cpu_seconds(*pids)
+            screen.rest(35)
+            print(f"Idle CPU, board plus supervisor, 10000 rows: {(cpu_seconds(*pids) - before) / 35:.2%}")
+            for number in range(16):
+                rig.run(f"stream {number}")
+                screen.rest(0.1)
+            screen.rest(4)
+
+            def press(round_: int) -> float:
+                screen.rest(0.07)
+                return screen.answers("\x1b[A" if round_ % 2 else "\x1b[B", "▌")
+
+            report("Key to paint, 10000 rows, 16 sessions streaming", typical(press, 100))
+
+
+@measure
+def tools() -> None:
+    with rigged() as rig:
+        repository(rig)
+        fill(rig, 10_000)
+
+        def round_trip() -> float:
+            return median(b.received - a.received for a, b in pairwise(rig.model.requests[-61:]))
+
+        for name, turn in (("bash", bash("true")), ("write", call("write", path="out.txt", content="x"))):
+            bare, ours, memory = [], [], []
+            for _ in range(3):
+                rig.model.on("loop", *[turn] * 60)
+                with bare_pi(rig, "loop") as (_, pid):
+                    bare.append(round_trip())
+                    theirs = megabytes(pid)
+                rig.model.on("loop", *[turn] * 60)
+                rig.cli("wait", session := rig.run("loop"))
+                ours.append(round_trip())
+                memory.append(megabytes(rig.show(session)["pid"]) / theirs)
+                rig.cli("done", session)
+            print(
+                f"Tool round trip ({name}), 10000 rows: {median(ours) * 1000:.1f} ms, "
+                f"bare Pi {median(bare) * 1000:.1f} ms"
+            )
+        print(f"Memory per running session: {median(memory):.2f} bare Pi ({theirs:.0f} MB)")
+
+
+@measure
+def crowd() -> None:
+    with rigged() as rig:
+        rig.configure("max_running = 64")
+        rig.model.on("flood", *[Turn("word " * 10_000)] * 11)
+        session, sizes = rig.finish("flood")["id"], []
+        for _ in range(10):
+            sizes.append(megabytes(rig.address.pid()))
+            rig.cli("reply", session, "flood")
+            rig.cli("wait", session)
+        print(
+            f"Supervisor memory over 100000 events: {sizes[0]:.0f} to {megabytes(rig.address.pid()):.0f} MB"
+        )
+        rig.cli("rm", session)
+
+        rig.model.unscripted = lambda _: STREAM
+        streaming = [rig.run(f"stream {number}") for number in range(32)]
+        pids = [rig.until(each, lambda row: row["last_text"])["pid"] for each in streaming]
+        ours, theirs = cpu_seconds(rig.address.pid()), cpu_seconds(*pids)
+        time.sleep(10)
+        ours, theirs = cpu_seconds(rig.address.pid()) - ours, cpu_seconds(*pids) - theirs
+        print(
+            "Supervisor CPU while 32 sessions stream: "
+            f"{ours / theirs:.2f} of their Pis' ({ours / 10:.0%} of a core)"
+        )
+        rig.cli("rm", *streaming)
+        _sixty_four(rig)
+
+
+def _sixty_four(rig: Rig) -> None:
+    def timed(*arguments: str) -> float:
+        began = now()
+        rig.cli(*arguments)
+        return now() - began
+
+    def all_in_tools() -> bool:
+        return sum(row["summary"].startswith("$ ") for row in rig.rows()) == 64
+
+    rig.model.unscripted = lambda request: (
+        Turn("Done") if "finish" in request.user_texts else bash("sleep 600")
+    )
+    sessions = [rig.run(f"session {number}") for number in range(64)]
+    eventually(all_in_tools)
+    with closing(open_board(rig)) as screen:
+        rig.kill_supervisor()
+        began, presses = now(), []
+        screen.rest(5)
+        while not all_in_tools():
+            presses += [screen.answers(key, "▌", after=0.5) for key in ("\x1b[H", "\x1b[F")]
+        print(f"Restart with 64 interrupted sessions: all back in {now() - began:.0f} s")
+        report("  key to paint meanwhile", median(presses))
+    report("stop, with 64 running", median(timed("stop", session) for session in sessions[:5]))
+    os.kill(rig.show(sessions[5])["pid"], signal.SIGSTOP)
+    report("stop, of a frozen Pi", timed("stop", sessions[5]))
+    for session in sessions:
+        rig.cli("reply", session, "finish")
+    for process in rig.processes():
+        if process.name() == "sleep":
+            process.kill()
+    rig.cli("wait", *sessions)
+    print(f"Sessions that finished: {sum(row['last_text'] == 'Done' for row in rig.rows())} of 64")
+
+
+@measure
+def attach() -> None:
+    def echo(screen: Screen) -> float:
+        screen.rest(1)
+        return typical(
+            lambda round_: screen.answers(chr(0x3B1 + round_), chr(0x3B1 + round_), after=0.06), 20
+        )
+
+    with rigged() as rig:
+        with closing(Screen(rig, rig.pi)) as screen:
+            screen.shows("large")
+            bare = echo(screen)
+        rig.model.on("task", "The transcript's end")
+        rig.finish("task")
+        with closing(open_board(rig)) as screen:
+            screen.answers("\r", "back to the board")
+            print(f"Typing echo: {echo(screen) * 1000:.1f} ms attached, bare Pi {bare * 1000:.1f} ms")
+
+            def again(_: int) -> float:
+                screen.answers("\x1d", "Agent Board")
+                screen.rest(0.5)
+                return screen.answers("\r", "back to the board")
+
+            report("Re-attach, key to painted Pi", typical(again))
+
+
+@measure
+def transcript() -> None:
+    with rigged() as rig:
+        row = rig.finish("task")
+        rig.cli("stop", row["id"])
+        with Path(row["session_file"]).open("a") as file:
+            for number in range(12_000):
+                content = [
+                    {"type": "text", "text": "Some **prose** to read. " * 175 + f"\n\nmessage{number}"}
+                ]
+                entry = {"type": "message", "id": f"m{number}", "parentId": f"m{number - 1}"}
+                file.write(json.dumps(entry | {"message": {"role": "assistant", "content": content}}) + "\n")
+            size = file.tell() / 1e6
+
+        def first_open(_: int) -> float:
+            with closing(open_board(rig)) as screen:
+                return screen.answers("v", "message11999")
+
+        report(f"Transcript of a {size:.0f} MB session, key to paint", typical(first_open, 3))
+
+
+@measure
+def isolation() -> None:
+    with rigged() as rig:
+        repository(rig, 5000)
+        git, plain, ours = Git(rig.project, rig.env), [], []
+        for number in range(7):
+            began = now()
+            rig.git("worktree", "add", "-b", f"plain{number}", rig.home / f"plain{number}")
+            plain.append(now() - began)
+            began = now()
+            # All the git that isolation adds to a dispatch.
+            checkouts.uncommitted(git)
+            worktrees.create(
+                git,
+                Worktree(str(rig.home / f"ours{number}"), f"ours{number}", None, str(rig.project), "main"),
+            )
+            ours.append(now() - began)
+        print(
+            "Isolation, 5000 files: "
+            f"{median(ours) / median(plain):.2f} of git worktree add ({median(plain) * 1000:.0f} ms)"
+        )
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or MEASURES:
+        MEASURES[name]()
