@@ -17,6 +17,7 @@ _CHUNK = 1 << 16
 _STDERR_KEPT = 8192
 # While the model streams, its deltas are read in batches.
 _BATCH = 0.025
+_STEADY = 8
 
 
 class HeadlessWorker(Worker):
@@ -56,11 +57,13 @@ class HeadlessWorker(Worker):
         return diagnosis.death(status, self._stderr.decode(errors="replace"), started=self._ready.is_set())
 
     async def _read(self, stream: trio.abc.ReceiveStream) -> None:
-        lines = Lines()
+        lines, streak = Lines(), 0
         while chunk := await stream.receive_some(_CHUNK):
             await self._decode(lines.feed(bytes(chunk)))
-            if self.decoder.streamed and len(chunk) < _CHUNK:
-                await trio.sleep(_BATCH)
+            # Only in a steady stream: a short burst, such as a tool call, is followed by news.
+            streak = streak + 1 if self.decoder.live.responding else 0
+            if streak > _STEADY and len(chunk) < _CHUNK:
+                await trio.sleep(_BATCH * self._workshop.leisure)
 
     async def _keep_stderr(self, stream: trio.abc.ReceiveStream) -> None:
         async for chunk in stream:

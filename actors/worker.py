@@ -56,6 +56,11 @@ class Workshop:
         # Starting Pi takes a core for most of a second, so a crowd takes turns.
         self.starts = trio.Semaphore(max(os.cpu_count() or 1, 2))
 
+    @property
+    def leisure(self) -> float:
+        """How many times longer a stream may wait to be read. Nobody follows each of thirty at once."""
+        return min(max(len(self.workers) / 8, 1), 4)
+
 
 class Worker(ABC):
     def __init__(self, plan: Plan, workshop: Workshop) -> None:
@@ -183,7 +188,7 @@ class Worker(ABC):
             async with self._in_order:
                 if self.decoder.streamed:
                     await self._emit.send(self.decoder.take_stream())
-            await trio.sleep(_STREAM_INTERVAL)
+            await trio.sleep(_STREAM_INTERVAL * self._workshop.leisure)
 
 
 async def terminate(process: trio.Process) -> None:

@@ -1,5 +1,6 @@
 """Opening the board."""
 
+import gc
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -22,6 +23,8 @@ def require_terminal() -> None:
 
 def open_board(*, label: str | None = None, opening: "Callable[[Shell], None] | None" = None) -> str | None:
     require_terminal()
+    # Loading makes no garbage, and looking for some costs a tenth of the time.
+    gc.disable()
     from concurrent.futures import ThreadPoolExecutor
 
     from ..persistence.node_board import has_views
@@ -42,6 +45,8 @@ def open_board(*, label: str | None = None, opening: "Callable[[Shell], None] | 
         from ..ui.shell import Setup
 
         started.result().close()
+    gc.freeze()
+    gc.enable()
     keymap = Keymap(settings.keys, settings_file(where.root))
 
     async def run() -> str | None:

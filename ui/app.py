@@ -23,7 +23,7 @@ from .shell import Setup, Shell
 
 _PASTE_BEGIN, _PASTE_END = b"\x1b[200~", b"\x1b[201~"
 # Changes are painted together, so that a busy board leaves time for keys.
-_BATCH = 0.025
+_BATCH = 0.012
 # The ages in the list are in minutes.
 _AGE_REFRESH = 30
 
@@ -180,6 +180,8 @@ class App:
             if not board.rows and not self._pressed and not self._opening:
                 self._home.do_new()
             self.shell.spawn(self._settle_in)
+            # Now, not once the remaining rows have been read.
+            self._loop.draw_screen()
         needing = board.counts[State.NEEDS_INPUT]
         title = (
             f"({needing}) Agent Board: needs input"

@@ -119,6 +119,7 @@ class TaskInput(Composer):
         # Emptied at once, so that a second Enter can't start it twice and the next task can be typed.
         text, self.editor.value, self._back = self.editor.value, "", 0
         session_id, self._next_id = self._next_id, new_id()
+        self.shell.forget_spare()
         self.shell.spawn(partial(self._dispatch, session_id, text, attach, trust))
 
     async def _dispatch(self, session_id: str, text: str, attach: bool, trust: bool = False) -> None:

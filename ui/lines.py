@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import urwid
@@ -99,12 +100,17 @@ def short_path(path: str) -> str:
     return "~" + path[len(home) :] if home != "/" and f"{path}/".startswith(f"{home}/") else path
 
 
+@lru_cache(maxsize=512)
+def _encoded(line: tuple[Span, ...], width: int) -> tuple[bytes, list[tuple[str | None, int]]]:
+    spans = [(style or None, text.encode()) for style, text in fit(list(line), width) if text]
+    return b"".join(text for _, text in spans), [(style, len(text)) for style, text in spans]
+
+
 def canvas(lines: Sequence[Line], width: int, height: int) -> urwid.TextCanvas:
-    texts, styles = [], []
-    for line in [*lines[:height], *([] for _ in range(height - len(lines)))]:
-        encoded = [(style or None, text.encode()) for style, text in fit(line, width) if text]
-        texts.append(b"".join(text for _, text in encoded))
-        styles.append([(style, len(text)) for style, text in encoded])
+    encoded = [
+        _encoded(tuple(line), width) for line in (*lines[:height], *([] for _ in range(height - len(lines))))
+    ]
+    texts, styles = [text for text, _ in encoded], [list(runs) for _, runs in encoded]
     return urwid.TextCanvas(texts, styles, maxcol=width, check_width=False)  # type: ignore[arg-type]
 
 

@@ -189,6 +189,7 @@ class Peek(Composer):
         row, text = self._row, self.editor.value
         if text.strip():
             command, self.editor.value = self._command(text, follow_up=follow_up), ""
+            self.shell.forget_spare()
             self.shell.spawn(partial(self._deliver, row, text, command))
 
     async def _deliver(self, row: Row, text: str, command: commands.Command) -> None:

@@ -64,6 +64,7 @@ class RowList(urwid.Widget):
         self._on_click = on_click
         self._top = 0
         self._lines: list[int | None] = []
+        self._drawn: dict[Entry, tuple[object, Line]] = {}
         self.height = 20
         # Whether keys go to the list, which its selection shows.
         self._active = active
@@ -82,9 +83,12 @@ class RowList(urwid.Widget):
         }
         names = [width_of(board.rows[entries[n].id or ""].name) + 2 * entries[n].depth for n in cells]
         layout = _layout(list(cells.values()), max(names, default=0), width)
-        lines = [[] if n is None else self._line(n, cells.get(n), layout, width) for n in self._lines]
+        self._drawn = {
+            entries[n]: self._cached(n, cells.get(n), layout, width) for n in self._lines if n is not None
+        }
+        lines = [[] if n is None else self._drawn[entries[n]][1] for n in self._lines]
         if len(self._lines) < len(entries):
-            lines = _with_scrollbar(lines, width, self._top, len(entries))
+            lines = _with_scrollbar(lines, self._top, len(entries))
         return canvas(lines, *size)
 
     def _window(self, entries: list[Entry]) -> list[int | None]:
@@ -111,6 +115,28 @@ class RowList(urwid.Widget):
         return {"changes": change_counts(row)} | {
             key: [("dim", text)] if text else [] for key, text in texts.items()
         }
+
+    def _cached(
+        self, index: int, cells: dict[str, Line] | None, layout: dict[str, int], width: int
+    ) -> tuple[object, Line]:
+        """Most lines are the same from one paint to the next."""
+        board, entry = self._board, self._board.entries[index]
+        marked = None if board.marked is None else entry.id in board.marked
+        key = (
+            board.rows.get(entry.id or ""),
+            cells,
+            layout,
+            width,
+            marked,
+            board.found,
+            index == board.index and (self._active(),),
+        )
+        drawn = self._drawn.get(entry)
+        return (
+            drawn
+            if entry.id and drawn and drawn[0] == key
+            else (key, self._line(index, cells, layout, width))
+        )
 
     def _line(self, index: int, cells: dict[str, Line] | None, layout: dict[str, int], width: int) -> Line:
         board, entry = self._board, self._board.entries[index]
@@ -177,11 +203,11 @@ class RowList(urwid.Widget):
         return True
 
 
-def _with_scrollbar(lines: list[Line], width: int, top: int, total: int) -> list[Line]:
+def _with_scrollbar(lines: list[Line], top: int, total: int) -> list[Line]:
     size = max(len(lines) ** 2 // total, 1)
     start = round(top / (total - len(lines)) * (len(lines) - size))
     bar = [("dim", "┃") if start <= n < start + size else ("faint", "│") for n in range(len(lines))]
-    return [[*fit([*line[:-1]], width - 1), mark] for line, mark in zip(lines, bar, strict=True)]
+    return [[*line[:-1], mark] for line, mark in zip(lines, bar, strict=True)]
 
 
 def _layout(rows: list[dict[str, Line]], longest_name: int, width: int) -> dict[str, int]:

@@ -204,6 +204,10 @@ class Shell:
             self._prewarmed = wish, time.monotonic()
             self.spawn(partial(self.ask, wish))
 
+    def forget_spare(self) -> None:
+        """The text that it was started for has been sent."""
+        self._prewarmed = Prewarm(), 0.0
+
     def remember(self, key: str, value: Any) -> None:
         """Kept for the next board, after a pause so that typing is not stored key by key."""
         if self.memory.get(key) != value:

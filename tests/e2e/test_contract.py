@@ -1,0 +1,115 @@
+"""What scripts rely on, and what users have stored. Add to these; change and remove nothing."""
+
+import json
+import re
+import sqlite3
+from contextlib import closing
+from datetime import datetime
+
+import click
+import pytest
+import trio
+import trio_websocket
+from agent_board.cli.main import agent_board
+from support.rig import CHECKOUT
+
+VERBS = {
+    "run": "--cwd --name --model --thinking --tools --read-only --tag --worktree --no-worktree --agent --after "
+    "--timeout --budget --check --delegate --team --shell --wait --attach --trust",
+    "list": "--all --json",
+    "wait": "--timeout",
+    "reply": "--follow-up",
+    "logs": "-f --follow --full",
+    "attach": "--interrupt --after-step",
+    "adopt": "--name --prompt --carry-on",
+    "fork": "--name",
+    "rm": "--purge --force",
+    "merge": "--squash --force --resolve",
+    "install-extension": "--remove",
+    "supervisor unit": "--format",
+    "card start": "--check --model --thinking --trust",
+    **dict.fromkeys(("claim", "card review"), "--force"),
+    **dict.fromkeys(
+        ("show", "search", "agents", "import", "doctor", "supervisor status", "card list", "card show"),
+        "--json",
+    ),
+    **dict.fromkeys(("mail inbox", "mail members"), "--json"),
+    **dict.fromkeys(
+        "answer events stop resume done pin unpin rename restore diff release demo completions".split(), ""
+    ),
+    **{f"supervisor {verb}": "" for verb in ("start", "stop", "restart")},
+    **{
+        f"card {verb}": ""
+        for verb in "add assign offer claim release reclaim plan submit approve reject lead limit".split()
+    },
+    "mail send": "",
+}
+FIELDS = (
+    "id name state process pid summary question options error last_text pending cwd project worktree session_file "
+    "session_id model agent parent tags pinned unread archived usage created_at updated_at dialog unsent notes flags "
+    "refs changes check overlaps activity command output_file exit_status after hosted attached"
+).split()
+
+
+@pytest.mark.parametrize("verb", VERBS)
+def test_each_verb_has_its_flags_and_is_in_the_reference(verb):
+    command = agent_board
+    for word in verb.split():
+        command = command.get_command(click.Context(command), word)
+    flags = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
+    assert set(VERBS[verb].split()) <= flags
+    manual = "".join(path.read_text() for path in (CHECKOUT / "docs").glob("*.md"))
+    assert all(re.search(rf"[`\[ /]{re.escape(each)}\b", manual) for each in (verb, *VERBS[verb].split()))
+
+
+def test_a_session_in_json(rig, repo):
+    row = json.loads(rig.cli("show", rig.finish("task", "--worktree")["id"], "--json").stdout)
+    assert set(FIELDS) <= set(row)
+    assert {"path", "branch", "base"} <= set(row["worktree"])
+    assert set(row["usage"]) >= {"input", "output", "cache_read", "cache_write", "cost", "turns"}
+    assert [row[key] for key in ("question", "options", "error", "agent", "parent")] == [None] * 5
+    assert datetime.fromisoformat(row["created_at"]) <= datetime.fromisoformat(row["updated_at"])
+
+
+async def test_the_socket_speaks_as_the_docs_say(rig, nursery):
+    rig.cli("supervisor", "start")
+    stream = await trio.open_unix_socket(
+        json.loads(rig.cli("supervisor", "status", "--json").stdout)["socket"]
+    )
+    connection = await trio_websocket.wrap_client_stream(nursery, stream, "localhost", "/")
+
+    async def ask(**request):
+        await connection.send_message(json.dumps({"id": 1, "request": request}))
+        return json.loads(await connection.get_message())
+
+    assert {"version", "pid", "warnings"} <= set(json.loads(await connection.get_message()))
+    assert "Malformed" in (await ask(type="act", session=7))["error"]
+    await ask(type="hello", environment={"variables": rig.env})
+    for _ in range(2):
+        task = {"id": "0123abcd", "prompt": "task", "cwd": str(rig.project)}
+        assert (await ask(type="dispatch", task=task))["result"]["id"] == "0123abcd"
+        await ask(type="act", session="0123", command={"type": "send", "key": "k", "text": "more"})
+    assert (await ask(type="watch"))["complete"]
+    rig.settled("0123abcd")
+    assert rig.said("0123abcd") == ["task", "more"]
+
+
+@pytest.mark.parametrize(
+    "fixture", sorted((CHECKOUT / "tests/stores").glob("*.sql")), ids=lambda path: path.stem
+)
+def test_a_released_store_opens_whole(rig, fixture):
+    def here(path):
+        return path.read_text().replace("/HOME", str(rig.home))
+
+    with closing(sqlite3.connect(rig.store / "board.db")) as db:
+        db.executescript(here(fixture))
+    expected = json.loads(here(fixture.with_suffix(".json")))
+    rows = rig.rows("--all")
+    assert [
+        {key: row[key] for key in was} for row, was in zip(rows, expected["rows"], strict=True)
+    ] == expected["rows"]
+    assert json.loads(rig.cli("card", "show", 1, "--json").stdout).items() >= expected["card"].items()
+    assert "Welcome" in rig.cli("mail", "inbox", "finished").stdout
+    rig.cli("resume", "unsent")
+    rig.settled("unsent")
+    assert rig.said("unsent") == ["A prompt that was never delivered: é 日本"]

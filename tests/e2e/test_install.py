@@ -1,0 +1,68 @@
+"""The product as it is installed, away from the checkout."""
+
+import subprocess
+import sys
+import zipfile
+
+from support.rig import CHECKOUT
+
+SOURCES = ("actors", "cli", "demo", "domain", "persistence", "pi", "protocol", "ui", "workspace")
+
+
+def test_a_wheel_built_from_a_git_url_holds_every_source_and_runs_the_main_job(rig):
+    def run(*command, **options):
+        done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    # A copy of the working tree, so that uncommitted work is tested too.
+    files = run("git", "ls-files", "--cached", "--others", "--exclude-standard", cwd=CHECKOUT).splitlines()
+    files = [name for name in files if (CHECKOUT / name).exists()]
+    for name in files:
+        (rig.project / name).parent.mkdir(parents=True, exist_ok=True)
+        (rig.project / name).write_bytes((CHECKOUT / name).read_bytes())
+    rig.git("init")
+    rig.commit({})
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "wheel",
+        "--no-deps",
+        "--wheel-dir",
+        rig.home,
+        f"git+{rig.project.as_uri()}",
+    )
+    (wheel,) = rig.home.glob("*.whl")
+    packed = {name.removeprefix("agent_board/") for name in zipfile.ZipFile(wheel).namelist()}
+    assert {name for name in files if name.startswith(tuple(f"{each}/" for each in SOURCES))} <= packed
+
+    run(sys.executable, "-m", "venv", "--without-pip", venv := rig.home / "venv")
+    run(sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "--no-compile", wheel)
+    # A project's own files must never be imported in place of ours.
+    (elsewhere := rig.home / "elsewhere").mkdir()
+    (elsewhere / "trio.py").write_text("raise SystemExit('imported from the project')")
+    options = {"env": rig.env, "cwd": elsewhere}
+    session = run(venv / "bin/agent-board", "run", "--wait", "--agent", "explore", "task", **options).strip()
+    assert "Heard: task" in run(venv / "bin/agent-board", "logs", session, **options)
+
+
+def test_completions_offer_verbs_and_ids_and_start_nothing(rig):
+    def complete(line):
+        words = {
+            "_AGENT_BOARD_COMPLETE": "bash_complete",
+            "COMP_WORDS": line,
+            "COMP_CWORD": str(line.count(" ")),
+        }
+        return rig.cli(env=words).stdout.split()
+
+    assert all(
+        "_AGENT_BOARD_COMPLETE" in rig.cli("completions", shell).stdout for shell in ("bash", "zsh", "fish")
+    )
+    assert (complete("agent-board unp"), complete("agent-board stop "), rig.processes()) == (
+        ["plain,unpin"],
+        [],
+        [],
+    )
+    session = rig.run("task")
+    assert complete("agent-board stop ") == [f"plain,{session}"]

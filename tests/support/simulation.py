@@ -1,0 +1,126 @@
+"""A session's state machine with its effects carried out on paper: no process, no file, no clock."""
+
+from agent_board.domain import commands, effects, events
+from agent_board.domain.lifecycle import transition
+from agent_board.domain.neighbours import Company
+from agent_board.domain.policy import Settings
+from agent_board.domain.row import row_of
+from agent_board.domain.session import Launch, Response, Session, State, Usage
+from agent_board.domain.step import Context
+from agent_board.domain.watchdog import next_alarm
+
+
+def blank(key="s", **fields):
+    return Session(key, key, "/p", "/p", f"/{key}.jsonl", 0, 0, **fields)
+
+
+def row(key="s", **fields):
+    return row_of(blank(key, **fields), Company())
+
+
+class Simulation:
+    def __init__(self, **launch):
+        self.session = blank(launch=Launch(**launch))
+        self.time, self.settings, self.slot_free = 0.0, Settings(), True
+        # The session file's messages, and the state of the Pi that writes them.
+        self.file, self.alive, self.busy, self.queued, self.unread = [], False, False, None, None
+        self.spawns = 0
+
+    @property
+    def row(self):
+        return row_of(self.session, Company())
+
+    @property
+    def recorded(self):
+        return [message for message in self.file if isinstance(message, str)]
+
+    def apply(self, event):
+        context = Context(self.time, self.time, self.settings)
+        self.session, todo = transition(self.session, event, context)
+        if self.session.state is State.QUEUED and self.session.run and not self.session.ending:
+            self.session, more = transition(
+                self.session, events.Admission(None if self.slot_free else "full"), context
+            )
+            todo += more
+        for effect in todo:
+            self._perform(effect)
+
+    def _has_flight(self):
+        flight = self.session.flight
+        return (
+            bool(flight) and sum(isinstance(each, str) for each in self.file[flight.offset :]) > flight.ahead
+        )
+
+    def _perform(self, effect):
+        match effect:
+            case effects.Spawn():
+                assert not self.alive, "two writers"
+                self.alive, self.spawns = True, self.spawns + 1
+                self.apply(events.Spawned(1))
+            case effects.Locate():
+                self.apply(events.Located(effect.reply_id, len(self.file)))
+            case effects.Deliver():
+                assert (self.unread, self.queued) == (None, None), "two replies in flight"
+                self.unread = effect.reply.text
+            case effects.Confirm():
+                self.apply(events.Confirmed(self._has_flight()))
+            case effects.ClearQueue():
+                self.queued = None
+            case effects.End():
+                self.alive, self.busy, self.queued, self.unread = False, False, None, None
+                fresh = self.file[self.session.audited_to :]
+                last = fresh[-1] if fresh and isinstance(fresh[-1], Response) else None
+                self.apply(events.Ended(self._has_flight(), Usage(), len(self.file), last))
+
+    def send(self, text, follow_up=False):
+        self.apply(commands.Send(text, text, follow_up))
+
+    def work(self, response=None, heard=True):
+        """Pi's next small step. Unless it is `heard`, Pi dies before its events are read."""
+        news, worker = [], self.session.worker
+        if not self.alive:
+            return
+        if not worker.ready:
+            news = [events.Ready("id", "m", None)]
+        elif self.unread:
+            self.queued, self.unread = self.unread, None
+            news = (
+                [events.Prompted("queued")]
+                if self.busy
+                else [events.Prompted("started"), events.RunStarted()]
+            )
+            self.busy = True
+        elif self.queued:
+            self.file.append(self.queued)
+            self.queued, news = None, [events.UserMessage()]
+        elif self.busy:
+            self.file.append(response := response or Response("Fine", "done"))
+            self.busy = response.stop == "tools"
+            news = [
+                events.Responded(response),
+                events.TurnEnded(),
+                *([] if self.busy else [events.Settled()]),
+            ]
+        for event in news if heard else [events.Died("killed")]:
+            if self.alive:
+                self.apply(event)
+
+    def get_going(self):
+        """Until the model has been asked."""
+        while not self.busy or self.queued or self.unread:
+            self.work() if self.alive else self.wait()
+
+    def wait(self, seconds=None):
+        """For so long, or until the next alarm."""
+        end = next_alarm(self.session, self.settings) if seconds is None else self.time + seconds
+        while (due := next_alarm(self.session, self.settings)) <= end < float("inf"):
+            self.time = max(self.time, due)
+            self.apply(events.Tick())
+        self.time = end if end < float("inf") else self.time
+
+    def settle(self):
+        for _ in range(1000):
+            if self.session.state.settled:
+                return
+            self.work() if self.alive else self.wait()
+        raise AssertionError(f"stuck: {self.session}")

@@ -1,0 +1,151 @@
+"""The board's parts that need no terminal."""
+
+import json
+import re
+from types import SimpleNamespace
+
+import pytest
+import urwid
+from agent_board.domain.filters import parse_filter
+from agent_board.domain.session import Launch, State
+from agent_board.protocol.terminal import DetachKeys
+from agent_board.ui import markdown
+from agent_board.ui.editor import Editor
+from agent_board.ui.keys import TABLE, Keymap, urwid_name
+from agent_board.ui.lines import fit, line_width, wrap
+from agent_board.ui.model import Board
+from agent_board.ui.transcript import TranscriptView
+from attrs import evolve
+from hypothesis import example, given
+from hypothesis import strategies as st
+from support.simulation import row
+
+urwid.set_encoding("utf-8")
+AWKWARD = st.text(st.sampled_from("ab |-*`#>1.\n\t日é\u0301\x1b[\u202e\u1100😀"), max_size=80)
+
+
+@given(AWKWARD, st.integers(4, 30))
+@example("\u1100" * 60, 10)
+def test_any_text_fits_and_holds_no_control_sequence(text, width):
+    for line in (*wrap([("", text)], width), *markdown.render(text, width), [("", text)]):
+        fitted = fit(line, width)
+        assert line_width(fitted) == width
+        assert not re.search("[\x00-\x1f\u202e]", "".join(part for _, part in fitted))
+
+
+def test_a_paste_is_deleted_whole_and_a_cleared_text_can_be_had_back():
+    editor = Editor()
+    editor.value = "see "
+    editor.paste("line\n" * 3000)
+    for key in ("left", "x", "right"):
+        editor.keypress((80,), key)
+    editor.clear()
+    editor.keypress((80,), "ctrl y")
+    assert editor.value == "see x" + "line\n" * 3000
+    editor.keypress((80,), "backspace")
+    assert editor.value == ""
+
+
+def test_every_default_key_reaches_its_action():
+    keymap = Keymap({})
+    for binding in TABLE:
+        for context in binding.contexts:
+            assert {keymap.action(context, urwid_name(key)) for key in binding.keys} == {binding.action}, (
+                context,
+                binding,
+            )
+
+
+def test_a_letter_is_never_a_command_while_typing():
+    keymap = Keymap({"back": ("b",), "done": ("a",)})
+    assert (keymap.action("list", "b"), keymap.action("input", "b"), keymap.action("peek", "b")) == (
+        "back",
+        None,
+        None,
+    )
+    assert "select_all" in keymap.shadowed()[0]
+
+
+@pytest.mark.parametrize(
+    ("reads", "found"),
+    [
+        ([b"ab\x1d"], 2),
+        ([b"\x1b[93;5u"], 0),
+        ([b"\x1b[93;", b"133:1u"], 0),
+        ([b"\x1b[27;5;93~"], 0),
+        ([b"\x1b[93;5:3u"], None),
+        ([b"\x1b[20", b"0~", b"\x1d"], None),
+        ([b"\x1b[200~\x1d\x1b[201~", b"\x1d"], 0),
+    ],
+)
+def test_the_detach_key_is_found_in_every_encoding_but_not_in_a_paste(reads, found):
+    keys = DetachKeys(["ctrl+]", "left"])
+    assert [keys.find(read) for read in reads][-1] == found
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from("abcde"), st.sampled_from(list(State)), st.booleans())),
+    st.sampled_from(["", "s:queued"]),
+)
+def test_the_selection_follows_its_session_through_any_regrouping(changes, text):
+    board = Board()
+    board.folded = {"Failed", "Done"}
+    board.update(map(row, "abcde"))
+    board.set_filter(text)
+    board.move(2)
+    selected = board.selected.id
+    for key, state, pinned in changes:
+        board.update([row(key, state=state, pinned=pinned)])
+        assert board.selected.id == selected
+
+
+@pytest.mark.parametrize(
+    ("text", "matches"),
+    [
+        ("s:Needs input a:rev t:UI p:p is:unread", True),
+        ('s:"needs_input"', True),
+        ("s:running,done", False),
+        ("#12", False),
+        ("#123 example.com/x", True),
+        ("t:u", False),
+    ],
+)
+def test_filters(text, matches):
+    fields = {
+        "launch": Launch(agent="review"),
+        "tags": ("ui",),
+        "refs": ("#123", "https://example.com/x"),
+        "unread": True,
+    }
+    assert parse_filter(text)(row(state=State.NEEDS_INPUT, **fields)) is matches
+
+
+def test_paging_through_a_long_transcript_misses_nothing(tmp_path):
+    session = row(state=State.IDLE)
+    entries = (
+        {
+            "type": "message",
+            "id": f"m{n}",
+            "parentId": f"m{n - 1}" if n else None,
+            "message": {"role": "user", "content": f"<{n}>"},
+        }
+        for n in range(300)
+    )
+    (tmp_path / "s").write_text("".join(json.dumps(entry) + "\n" for entry in entries))
+    view = TranscriptView(
+        SimpleNamespace(board=Board(), trouble="offline"), evolve(session, session_file=str(tmp_path / "s"))
+    )
+
+    def shown():
+        return [int(n) for n in re.findall(r"<(\d+)>", b"".join(view.widget.render((40, 24)).text).decode())]
+
+    for action, end in (("page_up", 0), ("page_down", 299)):
+        seen = set(shown())
+        for _ in range(40):
+            view.act(action)
+            seen.update(shown())
+        assert (seen, end in shown()) == (set(range(300)), True)
+    view.act("top")
+    assert shown()[0] == 0
+    view.act("bottom")
+    assert shown()[-1] == 299

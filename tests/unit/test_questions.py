@@ -1,0 +1,62 @@
+import pytest
+from agent_board.domain.questions import closing_question, picked
+from hypothesis import given
+from hypothesis import strategies as st
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Use `ready ? a : b` here",
+        "Done.\n\n```js\nconst a = b?.c ?\n```",
+        "See https://example.com/search?q=1",
+        "It is fixed.\n\n## What changed?",
+        "## Why?\n\n- it was slow\n- it was wrong",
+        "Fixed. Would you like me to add tests?",
+        "Fixed. Is there anything else I can help with?",
+        "Fixed. Want me to:\n\n- add tests\n- update the docs",
+        "Fixed. Let me know if you need more.",
+        "Why did it fail? The cache was stale.",
+        'The prompt now reads "Are you sure?"',
+        "Should we cache it? I tried.\n\nIt did not help, so I took it out again.",
+        "",
+    ],
+)
+def test_these_wait_for_nothing(text):
+    assert closing_question(text) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "question", "options"),
+    [
+        ("I found two.\n\nShould I go ahead?", "Should I go ahead?", ()),
+        (
+            "**Which one do you want?**\n1. **Red**\n   warm\n2. Blue",
+            "Which one do you want?",
+            ("Red", "Blue"),
+        ),
+        ("Two ways:\n\n- copy\n- link\n\nWhich do you prefer?", "Which do you prefer?", ("copy", "link")),
+        ("Copy or link?\n\nA) copy\nB) link\n\nI lean to A.", "Copy or link?", ("copy", "link")),
+        ("Would you like me to use tabs or spaces?", "Would you like me to use tabs or spaces?", ()),
+        ("Which port should I use? Both are free.", "Which port should I use?", ()),
+        ("Before I start:\n- Is it public?\n- Is it big?", "Is it public? Is it big?", ()),
+        ("完了しました。続けますか？", "続けますか？", ()),
+    ],
+)
+def test_these_wait_for_an_answer(text, question, options):
+    assert closing_question(text) == (question, options)
+
+
+@given(st.text("ab ?.\n-1`#*", max_size=60))
+def test_a_question_is_never_empty(text):
+    found = closing_question(text)
+    assert found is None or "?" in found[0]
+
+
+def test_an_option_that_is_a_number_wins_over_a_position():
+    assert [picked(value, ("2", "8", "Many")) for value in ("2", "3", " many ", "9")] == [
+        "2",
+        "Many",
+        "Many",
+        None,
+    ]
