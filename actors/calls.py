@@ -14,7 +14,7 @@ from ..pi import existing, session_file
 from ..pi.messages import Record, mapping, string
 from ..pi.transcript import Said, Transcript
 from ..protocol.messages import new_id
-from ..protocol.wire import team_request_from
+from ..protocol.parsing import team_request_from
 from .children import Children
 from .members import Member, RowMember
 from .roster import Roster

@@ -4,9 +4,8 @@ import json
 import logging
 import os
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import closing
-from functools import partial
 from typing import Any
 
 import trio
@@ -16,49 +15,33 @@ from .. import __version__
 from ..domain.errors import Refusal
 from ..pi.messages import parse, string
 from ..protocol.messages import HANDSHAKE_SECONDS, MAX_FRAME
-from ..protocol.wire import request_from
+from ..protocol.parsing import request_from
 from .attaching import serve_terminal
 from .calls import Calls
 from .channel import CLOSED, Channel
-from .children import Children
-from .conductor import Conductor
 from .desk import Desk
 from .feed import Subscription
 from .guests import Guest
 from .roster import Roster
 from .services import Services
-from .teams import Teams
 
 log = logging.getLogger(__name__)
 
 # A client that takes no frame for this long is dropped. It can reconnect.
 _SEND_SECONDS = 20
 _REQUESTS_AT_ONCE = 64
-_RETRY_SECONDS = 10
 
 
 class Gateway:
-    def __init__(self, roster: Roster, nursery: trio.Nursery) -> None:
+    def __init__(
+        self, roster: Roster, calls: Calls, new_desk: Callable[[Subscription], Desk], nursery: trio.Nursery
+    ) -> None:
+        self._calls = calls
+        self._new_desk = new_desk
         self._roster = roster
         # Requests run here, so that one is finished even if its client leaves.
         self._nursery = nursery
         self.clients = 0
-        children, teams = Children(roster), Teams(roster)
-        conductor = Conductor(roster, teams)
-        self._calls = Calls(roster, children, teams)
-        self._new_desk = partial(Desk, roster, teams, conductor)
-        for errand in (children.run_courier, conductor.run):
-            nursery.start_soon(self._keep_running, errand)
-
-    async def _keep_running(self, errand: Callable[[], Awaitable[None]]) -> None:
-        """A fault in the work between sessions must not take the sessions down."""
-        await self._roster.recovered.wait()
-        while True:
-            try:
-                await errand()
-            except Exception:
-                log.exception("%s crashed", errand.__qualname__)
-                await trio.sleep(_RETRY_SECONDS)
 
     async def serve_client(self, stream: trio.SocketStream) -> None:
         await self._roster.recovered.wait()

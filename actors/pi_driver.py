@@ -126,9 +126,10 @@ class PiDriver:
         await jobs.finished()
         return [*news, await trio.to_thread.run_sync(session_file.audit, session)]
 
-    async def deliver(self, session: Session, effect: effects.Deliver) -> Event | None:
+    async def deliver(self, session: Session, effect: effects.Deliver, *, stored: bool) -> Event | None:
         try:
-            await self._services.persister.save(session)
+            if not stored:
+                await self._services.persister.save(session)
         except Refusal as refusal:
             return events.Unsaved(str(refusal))
         self.send(rpc.prompt(effect.reply.text))

@@ -67,6 +67,7 @@ class SessionActor:
         self._services = services
         self._roster = roster
         self.mailbox, self._letters = trio.open_memory_channel[Letter](64)
+        self._stored: Session | None = None
         self._begun = False
         self._slept = 0.0
         # From the latest command, in case the session's own environment is gone.
@@ -124,22 +125,30 @@ class SessionActor:
             self._slept += trio.current_time() - began
         return letter
 
-    async def _apply(self, content: Input) -> None:
-        services, before = self._services, self.session
+    def _decide(self, content: Input) -> tuple[Session, list[effects.Effect]]:
+        """With all that follows at once, so that it takes one commit and no passing state is shown."""
+        services = self._services
         context = Context(time.time(), trio.current_time() - self._slept, services.settings, services.closing)
-        session, todo = transition(before, content, context)
+        session, todo = transition(self.session, content, context)
         if session.run and session.state is State.QUEUED and not session.ending and not services.closing:
-            # In the same breath, so that a run with a free slot is never shown as queued.
             release = self._roster.release(session) if session.deferred else None
             if isinstance(release, events.Released):
                 session, release = transition(session, release, context)[0], None
-            session, more = transition(
-                session, events.Admission(release or self._roster.waiting_for(session)), context
-            )
+            admission = events.Admission(release or self._roster.waiting_for(session))
+            session, more = transition(session, admission, context)
             todo += more
+        if todo and isinstance(locate := todo[-1], effects.Locate):
+            session, more = transition(session, _located(session, locate), context)
+            todo[-1:] = more
+        return session, todo
+
+    async def _apply(self, content: Input) -> None:
+        services, before = self._services, self.session
+        session, todo = self._decide(content)
         self._roster.track(session)
         if isinstance(content, _ACKNOWLEDGED):
             await self._keep(session, content)
+            self._stored = session
         elif (
             isinstance(content, _HARD_TO_REDO)
             or (session.flight and before.flight and session.flight.ahead != before.flight.ahead)
@@ -181,9 +190,9 @@ class SessionActor:
                 jobs, self._jobs = self._jobs, Jobs(self._nursery, self._report)
                 return await driver.end(self.session, jobs, sweep=effect.sweep)
             case effects.Locate():
-                return [events.Located(effect.reply_id, session_file.size(self.session.session_file))]
+                return [_located(self.session, effect)]
             case effects.Deliver():
-                return [await driver.deliver(self.session, effect)]
+                return [await driver.deliver(self.session, effect, stored=self._stored is self.session)]
             case effects.Confirm():
                 return [await driver.confirm(self.session)]
             case effects.WriteName():
@@ -239,3 +248,7 @@ class SessionActor:
             services.environments.put(self.session.id, environment)
         await self._apply(events.Noted("environment", _BORROWED.format(whose)))
         return environment
+
+
+def _located(session: Session, effect: effects.Locate) -> Event:
+    return events.Located(effect.reply_id, session_file.size(session.session_file))

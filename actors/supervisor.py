@@ -3,8 +3,9 @@
 import logging
 import os
 import signal
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import closing, suppress
+from functools import partial
 from typing import Literal
 
 import trio
@@ -19,6 +20,10 @@ from ..persistence.settings import load_settings
 from ..persistence.store import Store
 from ..protocol.address import Address, Claim, this_environment
 from ..protocol.starter import REBIND, RESTART
+from .calls import Calls
+from .children import Children
+from .conductor import Conductor
+from .desk import Desk
 from .endpoints import Endpoints
 from .file_locks import FileLocks
 from .gateway import Gateway
@@ -29,6 +34,7 @@ from .processes import set_tag
 from .roster import Roster
 from .services import Services
 from .spares import Spares
+from .teams import Teams
 from .worker import Workshop
 
 log = logging.getLogger(__name__)
@@ -38,6 +44,7 @@ Farewell = Literal["stop", "restart"]
 IDLE_EXIT = 600.0
 # How long a restart waits for running tools.
 DRAIN_SECONDS = 30.0
+_ERRAND_RETRY = 10.0
 
 
 def supervise(address: Address, *, on_demand: bool, listening: Callable[[], None] = lambda: None) -> Farewell:
@@ -59,6 +66,16 @@ def supervise(address: Address, *, on_demand: bool, listening: Callable[[], None
             return farewell
     except OSError as error:
         raise Refusal(f"The supervisor can't start: {error}. Check AGENT_BOARD_ROOT and the disk.") from None
+
+
+async def _keep_running(errand: Callable[[], Awaitable[None]]) -> None:
+    """A fault in the work between sessions must not take the sessions down."""
+    while True:
+        try:
+            await errand()
+        except Exception:
+            log.exception("%s crashed", errand.__qualname__)
+            await trio.sleep(_ERRAND_RETRY)
 
 
 class _Supervisor:
@@ -101,7 +118,11 @@ class _Supervisor:
                     store.load_records(),
                 )
                 roster = Roster(stored, services, nursery)
-                gateway = Gateway(roster, nursery)
+                children, teams = Children(roster), Teams(roster)
+                conductor = Conductor(roster, teams)
+                gateway = Gateway(
+                    roster, Calls(roster, children, teams), partial(Desk, roster, teams, conductor), nursery
+                )
                 nursery.start_soon(services.persister.run)
                 nursery.start_soon(roster.run)
                 nursery.start_soon(self._heed, signals, endpoints)
@@ -114,6 +135,8 @@ class _Supervisor:
                 listening()
                 await roster.recover()
                 nursery.start_soon(self._record_work, roster)
+                for errand in (children.run_courier, conductor.run):
+                    nursery.start_soon(_keep_running, errand)
                 await self._leaving.wait()
                 await self._wind_down(roster)
                 nursery.cancel_scope.cancel()

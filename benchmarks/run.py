@@ -228,7 +228,10 @@ def _sixty_four(rig: Rig) -> None:
         began, presses = now(), []
         screen.rest(5)
         while not all_in_tools():
-            presses += [screen.answers(key, text, after=0.5) for key, text in (("?", "filled icon"), ("q", "all projects"))]
+            presses += [
+                screen.answers(key, text, after=0.5)
+                for key, text in (("?", "filled icon"), ("q", "all projects"))
+            ]
         print(f"Restart with 64 interrupted sessions: all back in {now() - began:.0f} s")
         report("  key to paint meanwhile", median(presses))
     report("stop, with 64 running", median(timed("stop", session) for session in sessions[:5]))

@@ -29,7 +29,7 @@ def demo() -> None:
 
     require_terminal()
     say("Setting up the demo…", err=True)
-    with staged():
+    with staged(THIS_COMMAND):
         open_board(label="DEMO · scripted model")
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
@@ -13,7 +12,6 @@ from ..domain.errors import Refusal
 from . import script
 from .model import serving
 
-_COMMAND = [sys.executable, "-P", "-m", "agent_board"]
 _IDENTITY = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")
@@ -50,7 +48,7 @@ def _run(*command: str) -> str:
 
 
 @contextmanager
-def staged() -> Iterator[None]:
+def staged(command: list[str]) -> Iterator[None]:
     """Meanwhile this process's environment and directory are the demo's."""
     before = dict(os.environ)
     with tempfile.TemporaryDirectory(prefix="board-demo-", dir="/tmp") as scratch, serving() as model:
@@ -68,24 +66,24 @@ def staged() -> Iterator[None]:
         os.environ.update(GIT_CONFIG_GLOBAL=os.devnull, AGENT_BOARD_SUMMARY_MODEL="off")
         try:
             with chdir(project):
-                for command in (
+                for step in (
                     ["init", "--initial-branch=main"],
                     ["add", "."],
                     ["commit", "-m", "Open the shop"],
                 ):
-                    _run("git", *command)
+                    _run("git", *step)
                 try:
                     for prompt, flags, _ in reversed(script.TASKS):
-                        _run(*_COMMAND, "run", prompt, *flags)
+                        _run(*command, "run", prompt, *flags)
                     yield
                 finally:
-                    _clear_up()
+                    _clear_up(command)
         finally:
             os.environ.clear()
             os.environ.update(before)
 
 
-def _clear_up() -> None:
-    if sessions := [row["id"] for row in json.loads(_run(*_COMMAND, "list", "--json"))]:
-        _run(*_COMMAND, "stop", *sessions)
-    _run(*_COMMAND, "supervisor", "stop")
+def _clear_up(command: list[str]) -> None:
+    if sessions := [row["id"] for row in json.loads(_run(*command, "list", "--json"))]:
+        _run(*command, "stop", *sessions)
+    _run(*command, "supervisor", "stop")

@@ -2,34 +2,12 @@
 
 from typing import Any
 
-from cattrs.strategies import configure_tagged_union
-
-from ..domain.codec import explain, strict_converter
-from ..domain.commands import Command
-from ..domain.errors import Refusal
+from ..domain.codec import strict_converter
 from ..domain.live import Live
 from ..domain.row import Row
-from ..domain.team import TeamRequest
-from .messages import Json, Request, tag
+from .messages import Json
 
 _converter = strict_converter()
-for _union in (Command, Request):
-    configure_tagged_union(_union, _converter, tag_name="type", tag_generator=tag)
-
-
-def request_from(body: Any) -> Request:
-    try:
-        request: Request = _converter.structure(body, Request)  # type: ignore[arg-type]
-    except Exception as error:
-        raise Refusal(f"Malformed request: {explain(error)}. See docs/protocol.md.") from None
-    return request
-
-
-def team_request_from(body: Json) -> TeamRequest:
-    try:
-        return _converter.structure(body, TeamRequest)
-    except Exception as error:
-        raise Refusal(f"These arguments are wrong: {explain(error)}.") from None
 
 
 def row_from(body: Json) -> Row:

@@ -5,21 +5,17 @@ from typing import Any
 
 import urwid
 
-from ..domain.team import LANES, USER, TeamRequest
+from ..domain.team import LANES, TeamRequest
 from ..protocol.messages import Json, StartCard, Teamwork, new_id
 from . import actions, markdown
 from .dialogs import Prompt, confirm
 from .diff import open_diff
 from .lines import Line, Lines, fit, indented, joined, rule, short_path, wrap
 from .pager import Pager
-from .shell import Shell, View
+from .shell import Shell, View, needs_user
 from .theme import SELECTED, STATE_STYLE, icon
 
 _CARDS_SHOWN = 4
-
-
-def needs_user(card: Json) -> bool:
-    return bool(card["awaits"]) and card["signer"] == USER
 
 
 class CardsView(View):

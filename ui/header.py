@@ -1,10 +1,9 @@
 """The top of the board."""
 
 from ..domain.groups import GROUP_OF
-from ..domain.team import USER
 from ..domain.text import dollars, plural
 from .lines import Line, joined, line_width, short_path, spread, wrap
-from .shell import Shell
+from .shell import Shell, needs_user
 from .start import Defaults
 from .theme import ICONS, STATE_STYLE
 
@@ -35,7 +34,7 @@ def header(shell: Shell, defaults: Defaults, width: int) -> list[Line]:
             (STATE_STYLE[state], f"{ICONS[state][0]} {board.counts[state]}") for state, _ in present
         )
     counts = [("", " "), *(counts or [("dim", "no sessions")])]
-    if to_sign := sum(bool(card["awaits"]) and card["signer"] == USER for card in shell.cards):
+    if to_sign := sum(map(needs_user, shell.cards)):
         counts += [("faint", " · "), ("ask", f"{plural(to_sign, 'card')} to sign")]
     lines = [
         first,

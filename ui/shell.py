@@ -15,6 +15,7 @@ from ..domain.commands import Command
 from ..domain.environment import Environment
 from ..domain.errors import Refusal, first_leaf
 from ..domain.row import Row
+from ..domain.team import USER
 from ..protocol.live import Update
 from ..protocol.messages import Act, Json, Prewarm, Remember, Request
 from ..protocol.terminal import Attachment
@@ -25,6 +26,10 @@ from .model import Board
 
 _MESSAGE_SECONDS = 6
 _RENEW_SECONDS = 5
+
+
+def needs_user(card: Json) -> bool:
+    return bool(card["awaits"]) and card["signer"] == USER
 
 
 class Attach(Protocol):
