@@ -1,4 +1,4 @@
-"""Requests as the supervisor reads them. Apart from wire.py, as building this would slow the board's start."""
+"""Requests as the supervisor reads them. Not in wire.py: building this would slow the board's start."""
 
 from typing import Any
 
