@@ -19,6 +19,7 @@ from .children import Children
 from .members import Member, RowMember
 from .roster import Roster
 from .teams import Teams
+from .teamwork import Teamwork
 
 
 class Calls:
@@ -61,7 +62,7 @@ class Calls:
             case "board_team":
                 fields = {key: value for key, value in arguments.items() if value is not None}
                 request = team_request_from(fields | {"key": new_id(), "force": False})
-                outcome = await self._teams.handle(member.project, member.id, request)
+                outcome = await Teamwork(self._roster, self._teams).handle(member.project, member.id, request)
                 return _result(
                     News(outcome if isinstance(outcome, str) else json.dumps(outcome, ensure_ascii=False), ())
                 )

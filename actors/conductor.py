@@ -12,7 +12,7 @@ from ..domain.dispatch import Task
 from ..domain.environment import Environment
 from ..domain.errors import Refusal
 from ..domain.session import Launch, Lineage, Session, State
-from ..domain.team import USER, Card, Team
+from ..domain.team import USER, Card, Team, card_json
 from ..domain.text import one_line
 from ..pi.skills import skill_text
 from ..protocol.messages import Json, StartCard
@@ -20,7 +20,7 @@ from ..workspace.checks import usual_check
 from . import review
 from .dispatcher import Dispatcher
 from .roster import Roster
-from .teams import Teams, card_json
+from .teams import Teams
 
 log = logging.getLogger(__name__)
 

@@ -29,7 +29,7 @@ from .feed import Subscription
 from .guests import guest_id
 from .pi_driver import new_worker
 from .roster import Roster
-from .teams import Teams
+from .teamwork import Teamwork
 
 in_thread = trio.to_thread.run_sync
 _MEMORY = "board/"
@@ -39,9 +39,9 @@ class Desk:
     """One for each client."""
 
     def __init__(
-        self, roster: Roster, teams: Teams, conductor: Conductor, subscription: Subscription
+        self, roster: Roster, teamwork: Teamwork, conductor: Conductor, subscription: Subscription
     ) -> None:
-        self._teams = teams
+        self._teamwork = teamwork
         self._conductor = conductor
         self._wish: messages.Prewarm | None = None
         self._roster = roster
@@ -94,7 +94,7 @@ class Desk:
                     for agent in {**catalogue.untrusted, **catalogue.agents}.values()
                 }
             case messages.Teamwork():
-                return await self._teams.handle(*await self._team_and_actor(request.cwd), request.request)
+                return await self._teamwork.handle(*await self._team_and_actor(request.cwd), request.request)
             case messages.StartCard():
                 return await self._conductor.start(
                     *await self._team_and_actor(request.cwd), request, self._sender()

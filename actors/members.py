@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from ..domain import events
@@ -55,6 +56,12 @@ class Member(Protocol):
         """Raises Refusal if it takes no mail now."""
 
     def waiting(self) -> AbstractAsyncContextManager[None]: ...
+
+
+def relative_path(member: Member, path: Path) -> str | None:
+    """A real path as its repository knows it; None is outside."""
+    roots = (root for root in (member.checkout, member.project) if path.is_relative_to(root))
+    return next((str(path.relative_to(root)) for root in roots), None)
 
 
 class RowMember:

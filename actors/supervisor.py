@@ -35,6 +35,7 @@ from .roster import Roster
 from .services import Services
 from .spares import Spares
 from .teams import Teams
+from .teamwork import Teamwork
 from .worker import Workshop
 
 log = logging.getLogger(__name__)
@@ -62,7 +63,7 @@ def supervise(address: Address, *, on_demand: bool, listening: Callable[[], None
                 open_log(address.log_file, echo=not on_demand)
                 supervisor = _Supervisor(address, claim, on_demand)
                 farewell = trio.run(supervisor.run, locks, settings, store, stored, warnings, listening)
-            claim.record(farewell=farewell, listening=False)
+            claim.hint(farewell=farewell, listening=False)
             return farewell
     except OSError as error:
         raise Refusal(f"The supervisor can't start: {error}. Check AGENT_BOARD_ROOT and the disk.") from None
@@ -120,9 +121,8 @@ class _Supervisor:
                 roster = Roster(stored, services, nursery)
                 children, teams = Children(roster), Teams(roster)
                 conductor = Conductor(roster, teams)
-                gateway = Gateway(
-                    roster, Calls(roster, children, teams), partial(Desk, roster, teams, conductor), nursery
-                )
+                new_desk = partial(Desk, roster, Teamwork(roster, teams), conductor)
+                gateway = Gateway(roster, Calls(roster, children, teams), new_desk, nursery)
                 nursery.start_soon(services.persister.run)
                 nursery.start_soon(roster.run)
                 nursery.start_soon(self._heed, signals, endpoints)
@@ -145,7 +145,10 @@ class _Supervisor:
     async def _heed(self, signals: AsyncIterator[int], endpoints: Endpoints) -> None:
         async for number in signals:
             if number == REBIND:
-                endpoints.repair()
+                try:
+                    endpoints.repair()
+                except (OSError, Refusal) as error:
+                    log.error("The sockets can't be made again: %s", error)
                 continue
             if number != RESTART:
                 self._farewell = "stop"
@@ -161,7 +164,7 @@ class _Supervisor:
             return any(not session.state.settled for session in roster.active.values())
 
         while True:
-            self._claim.record(unfinished=(recorded := unfinished()), listening=True)
+            self._claim.hint(unfinished=(recorded := unfinished()), listening=True)
             await roster.until(lambda: unfinished() != recorded)
 
     async def _leave_when_idle(self, roster: Roster, gateway: Gateway) -> None:

@@ -4,6 +4,7 @@ import re
 
 from . import limits
 from .errors import Refusal
+from .places import slug
 from .team import LANES, USER, Card, Lane, Letter, Team
 
 MOST_FIXES = 2
@@ -12,7 +13,12 @@ _VERDICT = re.compile(r"[\s*_`#>]*VERDICT[*_]*:[\s*_]*(PASS|NEEDS_FIX)[\s*_`.]*"
 
 def add(team: Team, title: str) -> Card:
     _check_room(team, "backlog")
-    team.cards.append(Card(len(team.cards) + 1, limits.checked_name(title, "title")))
+    number, title = len(team.cards) + 1, limits.checked_name(title, "title")
+    plan_file = f".pi/plans/{slug(title)}.md"
+    # Titles that begin alike have one slug, and one card's plan must never pass for another's.
+    while any(card.plan_file == plan_file for card in team.cards):
+        plan_file = f"{plan_file.removesuffix('.md')}-{number}.md"
+    team.cards.append(Card(number, title, plan_file))
     return team.cards[-1]
 
 
@@ -58,7 +64,7 @@ def reclaim(team: Team, card: Card, actor: str) -> None:
 
 def to_backlog(team: Team, card: Card) -> None:
     """An approval was of one holder's plan, so nothing of it is kept."""
-    team.cards[card.number - 1] = Card(card.number, card.title, moves=card.moves + 1)
+    team.cards[card.number - 1] = Card(card.number, card.title, card.plan_file, moves=card.moves + 1)
     team.letters = [letter for letter in team.letters if not letter.key.startswith(f"card{card.number}.")]
 
 

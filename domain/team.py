@@ -1,11 +1,10 @@
 """One repository's team: its cards, its path claims and its mail. Stored whole, as one record."""
 
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 from attrs import Factory, define, frozen
 
 from .errors import Refusal
-from .places import slug
 
 Lane = Literal["backlog", "plan", "execute", "review", "done"]
 LANES: tuple[Lane, ...] = get_args(Lane)
@@ -17,6 +16,7 @@ USER = "user"
 class Card:
     number: int
     title: str
+    plan_file: str
     lane: Lane = "backlog"
     holder: str | None = None
     offered_to: str | None = None
@@ -34,10 +34,6 @@ class Card:
     fixes: int = 0
     reviewer: str | None = None
     verdict: Literal["PASS", "NEEDS_FIX", "none"] | None = None
-
-    @property
-    def plan_file(self) -> str:
-        return f".pi/plans/{slug(self.title)}.md"
 
     @property
     def awaits(self) -> Literal["approve", "review"] | None:
@@ -76,8 +72,8 @@ class Team:
     # Unread only.
     mail: list[Mail] = Factory(list)
     listeners: list[str] = Factory(list)
-    # Of recent requests, so that a repeated one is ignored.
-    keys: list[str] = Factory(list)
+    # Recent requests' keys, each with the card that it concerned, so that a repeat only gets its answer.
+    answered: dict[str, int | None] = Factory(dict)
 
     def card(self, number: int | None) -> Card:
         if number is None or not 1 <= number <= len(self.cards):
@@ -86,6 +82,13 @@ class Team:
 
     def signer(self, card: Card) -> str:
         return USER if self.lead == card.holder else self.lead
+
+
+def card_json(team: Team, card: Card, *, texts: bool = True) -> dict[str, Any]:
+    """A list leaves out the long `texts`."""
+    names = ["number", "title", "lane", "holder", "offered_to", "plan_file", "reviewer", "verdict", "awaits"]
+    names += ["plan", "note"] if texts else []
+    return {name: getattr(card, name) for name in names} | {"signer": team.signer(card), "repo": team.repo}
 
 
 @frozen

@@ -163,5 +163,10 @@ class Claim:
     def record(self, **facts: object) -> None:
         self._facts |= facts
         record = json.dumps(self._facts)
-        # Padded and written in place, so that no reader sees half and a full disk doesn't stop it.
+        # Padded and written in place, so that no reader sees half and it needs no new block.
         os.pwrite(self._descriptor, record.ljust(512).encode(), 0)
+
+    def hint(self, **facts: object) -> None:
+        """For what the supervisor can do without: a full copy-on-write disk refuses even that write."""
+        with suppress(OSError):
+            self.record(**facts)

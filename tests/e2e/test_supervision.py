@@ -255,6 +255,8 @@ def test_a_full_disk_refuses_requests_and_spares_running_sessions(rig, model):
     assert "space" in rig.refused("run", "refused")
     gate.open()
     assert rig.settled(session)["last_text"] == "Finished"
+    # The same supervisor, although it could not record that its work was finished.
+    assert "disk space" in rig.refused("reply", session, "refused")
     supervisor.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     rig.cli("supervisor", "stop")
     assert [(row["state"], row["pending"]) for row in rig.rows()] == [("idle", 0)]

@@ -6,6 +6,8 @@ from contextlib import closing
 
 import pytest
 from agent_board.demo.model import Turn, call
+from agent_board.domain.team import TeamRequest
+from agent_board.protocol.messages import Teamwork
 from support.rig import COMMAND, bash, eventually
 
 PLAN = ".pi/plans/add-a-greeting.md"
@@ -221,3 +223,16 @@ def test_the_users_pi_joins_and_keeps_its_own_skills(rig, repo, model, terminal)
     pi.send("go ahead")
     pi.see("is claimed by", "Asked")
     assert "may I" in rig.cli("mail", "inbox", owner).stdout
+
+
+def test_a_repeated_request_changes_nothing_and_gets_its_own_answer(rig, repo):
+    session = rig.finish("task", "--team")["id"]
+    requests = [
+        TeamRequest("add", text="one", key="a"),
+        TeamRequest("add", text="two", key="b"),
+        TeamRequest("mail", member=session, text="hello", key="c"),
+    ]
+    first, again = ([rig.ask(Teamwork(str(repo), each)) for each in requests] for _ in range(2))
+    assert first == again
+    assert [each["title"] for each in json.loads(rig.cli("card", "list", "--json").stdout)] == ["one", "two"]
+    assert len(json.loads(rig.cli("mail", "inbox", session, "--json").stdout)) == 1

@@ -108,13 +108,17 @@ class Rig:
     def finish(self, prompt, *flags, **options):
         return self.settled(self.run(prompt, *flags, **options))
 
-    def show(self, session):
-        # Straight from the socket, as polling through the verb would starve Pi of the two cores.
-        with suppress(OSError, Lost), socket.socket(socket.AF_UNIX) as sock:
+    def ask(self, request):
+        with socket.socket(socket.AF_UNIX) as sock:
             sock.connect(str(self.address.socket))
             connection = Connection(sock)
             connection.greet(Environment(self.env))
-            return connection.ask(Show(session))
+            return connection.ask(request)
+
+    def show(self, session):
+        # Straight from the socket, as polling through the verb would starve Pi of the two cores.
+        with suppress(OSError, Lost):
+            return self.ask(Show(session))
         return json.loads(self.cli("show", session, "--json").stdout)
 
     def rows(self, *arguments):

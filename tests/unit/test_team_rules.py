@@ -95,3 +95,12 @@ def test_a_fix_goes_back_twice_and_only_a_last_line_is_a_verdict(reviews, lane, 
         cards.submit(team, card, "a")
         cards.judge(team, card, review)
     assert (card.lane, card.verdict) == (lane, verdict)
+
+
+def test_cards_whose_titles_begin_alike_have_their_own_plan_files():
+    team = Team("/r")
+    for title in ("Add retry logic to the login", "Add retry logic to the cart", "x 4", "x", "x", "!", "?"):
+        cards.to_backlog(team, cards.add(team, title))
+    assert [PurePath(card.plan_file).stem for card in team.cards] == [
+        "add-retry-logic-to-the", "add-retry-logic-to-the-2", "x-4", "x", "x-5", "task", "task-7"
+    ]  # fmt: skip
