@@ -1,7 +1,7 @@
 """The outbox: one reply in flight, and it leaves only once the session file has it."""
 
 from . import events, summaries
-from .effects import ClearQueue, Confirm, Deliver, Locate
+from .effects import ClearQueue, Confirm, Deliver
 from .policy import RETRY_DELAY
 from .session import Flight, Reply, Session
 from .step import Step
@@ -11,10 +11,6 @@ _AFTER_COMMAND = 0.3
 
 def next_reply(session: Session, *, busy: bool) -> Reply | None:
     return next((reply for reply in session.outbox if not (busy and reply.follow_up)), None)
-
-
-def launch(step: Step, reply: Reply) -> None:
-    step.effects.append(Locate(reply.id))
 
 
 def located(step: Step, event: events.Located) -> None:

@@ -28,7 +28,7 @@ from . import (
     watchdog,
     work,
 )
-from .effects import Effect, SendAnswer, Spawn, WriteName
+from .effects import Effect, Locate, SendAnswer, Spawn, WriteName
 from .questions import closing_question
 from .session import Response, Run, Session, State, Worker
 from .step import Context, Step
@@ -178,7 +178,7 @@ def _advance(step: Step) -> None:
         if reply.follow_up and run.begun:
             session.run = evolve(step.new_run(), admitted=True, prepared=True)
         if worker:
-            delivery.launch(step, reply)
+            step.effects.append(Locate(reply.id))
         else:
             session.worker = Worker(heard=step.context.awake)
             step.effects.append(Spawn())

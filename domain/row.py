@@ -8,7 +8,7 @@ from attrs import frozen
 from .neighbours import Company
 from .places import Changes, Check
 from .session import DialogKind, Session, State, Usage
-from .text import gist, one_line
+from .text import error_gist, gist, one_line
 
 
 @frozen
@@ -148,7 +148,7 @@ def _summary(session: Session) -> str:
     run, dialog = session.run, session.open_dialog
     match session.state:
         case State.FAILED:
-            return session.error or "Failed"
+            return error_gist(session.error or "Failed")
         case State.NEEDS_INPUT:
             return dialog.question if dialog else session.question or ""
         case State.QUEUED:

@@ -1,10 +1,13 @@
 """Untrusted text, made fit for a terminal."""
 
+import json
 import re
+from contextlib import suppress
 
 _SEQUENCES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 # Controls other than tab and newline, bidi overrides, and lone surrogates.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_PROVIDER_ERROR = re.compile(r'(\d{3}):? \{.*?"message": ?("(?:[^"\\]|\\.)+")', re.S)
 
 
 def printable(text: str) -> str:
@@ -31,6 +34,14 @@ def gist(markdown: str, *, latest: bool = False) -> str:
     lines = [line.strip() for line in lines if any(map(str.isalnum, line)) and "```" not in line]
     prose = [line for line in lines if not line.startswith("#")] or lines
     return one_line(re.sub(r"^[#>*-]+\s+|\*\*|`", "", prose[0])) if prose else ""
+
+
+def error_gist(error: str) -> str:
+    """Providers answer a status with JSON, whose braces would fill a row before its message began."""
+    found = _PROVIDER_ERROR.match(error)
+    with suppress(ValueError):
+        return f"{found[1]}: {json.loads(found[2])}" if found else error
+    return error
 
 
 def plural(count: int, noun: str, many: str | None = None) -> str:

@@ -51,14 +51,25 @@ def _markdown_agents(folder: Path, problems: list[str], source: str | None = Non
         try:
             if not (parts := _FRONT_MATTER.match(path.read_text(encoding="utf-8-sig"))):
                 raise ValueError("it must begin with front matter between two --- lines")
-            # Every value as text, or "thinking: off" would be False.
-            fields = yaml.load(parts[1], yaml.BaseLoader) or {}
-            if not isinstance(fields, dict):
-                raise ValueError("its front matter must be lines of key: value")
-            fields = {key.lower(): value for key, value in fields.items()}
+            fields = _fields(parts[1], first_line=parts.string.count("\n", 0, parts.start(1)) + 1)
             yield _agent(fields.get("name") or path.stem, source or str(path), fields, parts[2], None)
         except (OSError, ValueError, yaml.YAMLError) as error:
             problems.append(f"{path} was skipped: {one_line(str(error))}.")
+
+
+def _fields(front_matter: str, first_line: int) -> dict[str, Any]:
+    try:
+        # Every value as text, or "thinking: off" would be False.
+        fields = yaml.load(front_matter, yaml.BaseLoader) or {}
+    except yaml.MarkedYAMLError as error:
+        mark = error.context_mark or error.problem_mark
+        raise ValueError(
+            f"line {first_line + (mark.line if mark else 0)} is not YAML ({error.problem}). "
+            "Put quotes around a value that has a colon in it"
+        ) from None
+    if not isinstance(fields, dict):
+        raise ValueError("its front matter must be lines of key: value")
+    return {key.lower(): value for key, value in fields.items()}
 
 
 def _json_agents(path: Path, problems: list[str]) -> Iterator[Agent]:

@@ -6,9 +6,6 @@ import signal
 from ..domain.events import Died
 from ..domain.text import one_line, printable
 
-NO_MODEL = (
-    "Pi has no model to use. Start `pi` and use /login, or try `agent-board demo`, which needs no account."
-)
 # Reasons for an exit at start-up that no restart will cure.
 _HOPELESS = {
     r"Model .* not found|Unknown provider|Model .* is ambiguous": "See `pi --list-models`.",
@@ -36,9 +33,16 @@ def death(status: int, stderr: str, *, started: bool) -> Died:
     return Died(f"Pi {how}: {tail}" if tail else f"Pi {how}.")
 
 
+def no_model(pi: str = "pi") -> str:
+    return (
+        f"Pi has no model to use. Start `{pi}` and use /login, "
+        "or try `agent-board demo`, which needs no account."
+    )
+
+
 def rejection(error: str) -> str:
     if error.startswith(("No model", "No API key found for the selected")):
-        return NO_MODEL
+        return no_model()
     if error.startswith("No API key"):
         return f"{error.splitlines()[0]} Start `pi` and use /login, then resume."
     return f"Pi refused the prompt: {one_line(error, 400)}"

@@ -6,7 +6,7 @@ import subprocess
 
 from ..domain.environment import Environment
 from ..domain.errors import Refusal
-from .diagnosis import NO_MODEL
+from .diagnosis import no_model
 from .launch import INSTALL, pi_command
 
 OLDEST_PI = (1, 0, 3)
@@ -67,6 +67,7 @@ def models(environment: Environment, cwd: str) -> list[str] | None:
     """Each usable model as provider/id, or None if Pi won't say."""
     table = output_of([*pi_command(environment), "--list-models"], environment, cwd) or ""
     if "No models available" in table:
-        raise Refusal(NO_MODEL)
+        # A private Pi is not on PATH.
+        raise Refusal(no_model(environment.option("PI") or "pi"))
     rows = [re.split(r"\s{2,}", line.strip()) for line in table.splitlines()]
     return [f"{row[0]}/{row[1]}" for row in rows if len(row) >= 6 and row[0] != "provider"] or None

@@ -124,7 +124,6 @@ class App:
         pasted, _, rest = (self._paste or bytearray()).partition(_PASTE_BEGIN)[2].partition(_PASTE_END)
         self._paste, self._pasting, self._pressed = rest, False, True
         self.shell.views[-1].paste(pasted.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n"))
-
         self.shell.views[-1].typed()
 
     def _press(self, key: str) -> None:

@@ -23,7 +23,6 @@ class CardsView(View):
 
     def __init__(self, shell: Shell, directory: str) -> None:
         super().__init__(shell)
-        self._directory = directory
         selected = self.board.selected
         first = next((card for card in shell.cards if selected and card["holder"] == selected.id), None)
         first = first or next(filter(needs_user, shell.cards), None)

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from datetime import datetime
+from itertools import takewhile
 
 import urwid
 
@@ -162,10 +163,13 @@ class RowList(urwid.Widget):
         nesting = "  " * (entry.depth - 1) + "└ " if entry.depth else ""
         name = [("faint", nesting), ("bold" if row.unread else "", row.name)]
         line = [("accent", mark), (STATE_STYLE[row.state], icon(row)), ("", " "), *fit(name, layout["name"])]
-        line += [("", "  "), *fit(self._summary(row), layout["summary"])]
-        for key, _, _ in _COLUMNS:
-            if key in layout:
-                line += [("", "  "), *fit(cells[key], layout[key], right=key in ("cost", "age"))]
+        shown = [key for key, _, _ in _COLUMNS if key in layout]
+        # The summary runs on through the columns that this row leaves empty.
+        empty = list(takewhile(lambda key: not cells[key], shown))
+        room = layout["summary"] + sum(layout[key] + 2 for key in empty)
+        line += [("", "  "), *fit(self._summary(row), room)]
+        for key in shown[len(empty) :]:
+            line += [("", "  "), *fit(cells[key], layout[key], right=key in ("cost", "age"))]
         return line
 
     def _summary(self, row: Row) -> Line:

@@ -41,7 +41,8 @@ def test_a_pi_that_cannot_work_is_refused_with_the_remedy(rig):
     assert "Node 20.1.0 is too old" in rig.refused("run", "task", env=old_node)
     assert "22.19" in rig.cli("doctor", env=old_node, status=1).stdout
     (rig.agent / "models.json").unlink()
-    assert "/login" in rig.refused("run", "task")
+    assert "Start `pi` and use /login" in rig.refused("run", "task")
+    assert f"Start `{rig.pi}` and" in rig.refused("run", "task", env={"AGENT_BOARD_PI": str(rig.pi)})
     assert "demo" in rig.cli("doctor", status=1).stdout
     assert rig.rows() == []
 

@@ -8,6 +8,7 @@ import pytest
 import urwid
 from agent_board.domain.filters import parse_filter
 from agent_board.domain.session import Launch, State
+from agent_board.domain.text import error_gist
 from agent_board.protocol.terminal import DetachKeys
 from agent_board.ui import markdown
 from agent_board.ui.editor import Editor
@@ -149,3 +150,16 @@ def test_paging_through_a_long_transcript_misses_nothing(tmp_path):
     assert shown()[0] == 0
     view.act("bottom")
     assert shown()[-1] == 299
+
+
+@pytest.mark.parametrize(
+    ("error", "shown"),
+    [
+        ('529 {"type":"error","error":{"type":"x","message":"Too \\"busy\\""},"id":"1"}', '529: Too "busy"'),
+        ('401: {"message":"The key expired"}', "401: The key expired"),
+        ('500 {"message":"bad \\q"}', None),
+        ('The check failed: {"message":"no"}', None),
+    ],
+)
+def test_a_providers_error_is_summed_up_by_its_message(error, shown):
+    assert error_gist(error) == (shown or error)

@@ -94,3 +94,9 @@ def test_a_wrong_setting_names_its_file_and_its_cause(tmp_path, text, cause):
     (tmp_path / "config.toml").write_text(text)
     with pytest.raises(Refusal, match=f"config.toml.*{cause}"):
         Keymap(load_settings(tmp_path).keys)
+
+
+def test_bad_yaml_is_named_by_its_line_in_the_file(tmp_path):
+    (problem,) = agents_in(tmp_path, colon="\n---\nname: a\ndescription: Use when: it fails\n---\n").problems
+    assert "line 4 " in problem
+    assert "quotes" in problem
