@@ -16,7 +16,7 @@ from ..pi.transcript import Said, Transcript
 from ..protocol.messages import new_id
 from ..protocol.parsing import team_request_from
 from .children import Children
-from .members import Member, RowMember
+from .members import Member, RowMember, real_path
 from .roster import Roster
 from .teams import Teams
 from .teamwork import Teamwork
@@ -48,7 +48,7 @@ class Calls:
         arguments = mapping(call.get("arguments"))
         match call.get("name"):
             case "may_write":
-                path, session = Path(member.cwd, string(arguments.get("path"))).resolve(), member.session
+                path, session = real_path(member.cwd, string(arguments.get("path"))), member.session
                 misplaced = misplaced_write(session, path, self._roster.services.trees) if session else None
                 if reason := misplaced or self._teams.forbidden_write(member, path):
                     raise Refusal(reason)

@@ -1,6 +1,7 @@
 """The delegation tools, and the courier that brings parents their news."""
 
 import math
+import os
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -127,7 +128,8 @@ class Children:
             delegate=bool(each.delegate),
             intercom=order.intercom,
         )
-        cwd = str(Path(parent.cwd, Path(each.cwd or "").expanduser()))
+        # Unlike Path.expanduser, this leaves an unknown ~user to be refused as any missing folder is.
+        cwd = str(Path(parent.cwd, os.path.expanduser(each.cwd or "")))  # noqa: PTH111
         return Task(task_id, each.task, cwd, launch=launch, after=after, inherit=each.cwd is None)
 
     async def manage(self, parent: Member, arguments: Record) -> News:

@@ -6,26 +6,28 @@ It looks only at teams and rows as they stand, so after a restart it goes on fro
 import logging
 from contextlib import suppress
 
-from ..domain import cards, commands, events
-from ..domain.delegation import News, derived_id
+import trio
+
+from ..domain import cards, events
+from ..domain.chains import awaits_children
+from ..domain.delegation import News
 from ..domain.dispatch import Task
 from ..domain.environment import Environment
 from ..domain.errors import Refusal
-from ..domain.session import Launch, Lineage, Session, State
+from ..domain.session import Launch, Session, State
 from ..domain.team import USER, Card, Team, card_json
 from ..domain.text import one_line
 from ..pi.skills import skill_text
 from ..protocol.messages import Json, StartCard
+from ..workspace.checkouts import find_checkout
 from ..workspace.checks import usual_check
-from . import review
+from ..workspace.runner import Git
 from .dispatcher import Dispatcher
 from .roster import Roster
 from .teams import Teams
+from .verification import verify
 
 log = logging.getLogger(__name__)
-
-# Of a diff in a reviewer's prompt. It can read the files for the rest.
-_LONGEST_DIFF = 200_000
 
 
 class Conductor:
@@ -36,6 +38,9 @@ class Conductor:
         self._flagged = {session.id for session in roster.sessions.values() if session.awaiting}
 
     async def start(self, repo: str, actor: str, request: StartCard, environment: Environment) -> Json:
+        checkout = await trio.to_thread.run_sync(find_checkout, Git(request.cwd, environment.variables))
+        if checkout is None:
+            raise Refusal(f"{request.cwd} is in no git repository, and a card needs one. Run `git init`.")
         async with self._teams.changing(repo) as team:
             card = team.card(request.card)
             if card.holder != request.id:
@@ -49,7 +54,7 @@ class Conductor:
                 task = Task(
                     request.id,
                     _opening(card),
-                    request.cwd,
+                    checkout.root,
                     name,
                     launch=launch,
                     worktree=True,
@@ -80,56 +85,21 @@ class Conductor:
             await self._hand_over(team)
 
     async def _guide(self, team: Team, card: Card, holder: Session) -> None:
-        if holder.run or holder.outbox:
+        busy = holder.run or awaits_children(holder, self._roster.sessions)
+        if card.lane == "review" and busy:
+            # Until it is known whether the work is still the same.
+            card.verdict = card.judged_after = None
+        elif card.lane == "review":
+            await verify(self._roster, team, card, holder)
+        elif busy or holder.outbox:
             return
         # A run that ends by asking for approval has still written its plan.
-        if card.lane == "plan" and holder.state in (State.IDLE, State.NEEDS_INPUT):
-            if (
-                (text := self._teams.plan_on_disk(card))
-                and text != card.plan
-                and holder.endings > card.planned_after
-            ):
-                cards.plan(team, card, holder.id, text)
-            card.planned_after = holder.endings
+        elif card.lane == "plan" and holder.state in (State.IDLE, State.NEEDS_INPUT):
+            cards.reread_plan(team, card, self._teams.plan_on_disk(card))
         elif card.lane == "execute" and holder.state is State.IDLE:
             # If the review lane is full, it is tried again when a card moves.
             with suppress(Refusal):
                 cards.submit(team, card, holder.id)
-        elif card.lane == "review" and card.verdict is None and holder.state is State.IDLE:
-            await self._verify(team, card, holder)
-
-    async def _verify(self, team: Team, card: Card, holder: Session) -> None:
-        roster = self._roster
-        if card.reviewer is None:
-            environment, reviewer_id = (
-                roster.services.environment_of(holder.id),
-                derived_id(holder.id, card.number, card.moves),
-            )
-            try:
-                diff = await review.diff(holder, environment)
-                launch = Launch(holder.model, agent="review", read_only=True)
-                task = Task(
-                    reviewer_id,
-                    _review(card, holder, diff),
-                    holder.cwd,
-                    f"Review of #{card.number}",
-                    launch=launch,
-                )
-                await Dispatcher(roster, environment).dispatch(task, Lineage(holder.id))
-                card.reviewer = reviewer_id
-            except Refusal as refusal:
-                cards.judge(team, card, f"No review could be started: {refusal}")
-        elif (reviewer := roster.sessions.get(card.reviewer)) is None:
-            cards.judge(team, card, "Its review was purged.")
-        elif reviewer.run is None:
-            clean = reviewer.state not in (State.FAILED, State.STOPPED)
-            cards.judge(
-                team,
-                card,
-                reviewer.last_text or "" if clean else f"Its review {reviewer.state}. {reviewer.error or ''}",
-            )
-            if clean:
-                roster.post(reviewer.id, commands.MarkDone())
 
     async def _brief_holders(self, team: Team) -> None:
         sessions = self._roster.sessions
@@ -194,18 +164,4 @@ def _opening(card: Card) -> str:
         f"Then plan.\n{skill_text('plan').replace('.pi/plans/<slug>.md', card.plan_file)}\n\n"
         "Record the plan with board_team (plan) and end your turn. "
         "A message will tell you when it is approved."
-    )
-
-
-def _review(card: Card, holder: Session, diff: str) -> str:
-    if len(diff) > _LONGEST_DIFF:
-        diff = f"{diff[:_LONGEST_DIFF]}\n… cut off; read the files for the rest."
-    checks = (
-        f"The checks (`{holder.launch.check}`) passed."
-        if holder.check and holder.check.status == "passed"
-        else "No checks ran."
-    )
-    return (
-        f"Review the work on card {card.number}: {card.title}\n{checks}\n\n"
-        f"<plan>\n{card.plan}\n</plan>\n\n<diff>\n{diff}\n</diff>\n\n{skill_text('verify')}"
     )

@@ -71,6 +71,7 @@ class Desk:
             case messages.Act():
                 session = find(roster.sessions, request.session)
                 if isinstance(request.command, commands.Merge):
+                    self._teamwork.require_signed(session)
                     await review.merge(roster, session, request.command, self._sender())
                 else:
                     await roster.ask(session, request.command, self._environment)

@@ -89,7 +89,7 @@ class Dispatcher:
         dispatch.check(task := evolve(task, launch=launch))
         session, checkout = await self._draft(task)
         if session.writer and no_writers:
-            raise Refusal(f"{no_writers} Delegate read-only tasks until then.")
+            raise Refusal(f"Delegate only read-only tasks for now. {no_writers}")
         if session.writer and checkout and checkout.head is None:
             raise Refusal("The repository has no commit, so a writing child can't be isolated. Commit first.")
         await self._services.preflight.models(self._environment, session.cwd)
@@ -114,8 +114,7 @@ class Dispatcher:
         catalogue = await self.agents(task.cwd, approved=task.trust)
         if task.launch.agent:
             return evolve(task, launch=launch_as(catalogue.find(task.launch.agent), task.launch))
-        # A word after @ that is no agent's name is just text.
-        if mentioned and (catalogue.get(mentioned) or mentioned in catalogue.untrusted):
+        if mentioned and catalogue.is_meant_by(mentioned):
             return evolve(task, prompt=rest, launch=launch_as(catalogue.find(mentioned), task.launch))
         return task
 

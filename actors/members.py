@@ -1,5 +1,6 @@
 """Whoever can delegate or be in a team: a row, or the user's own Pi."""
 
+import os
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 from ..domain import events
 from ..domain.delegation import News
 from ..domain.environment import Environment
+from ..domain.errors import Refusal
 from ..domain.session import Session, State
 from ..domain.team import USER, Mail
 
@@ -56,6 +58,13 @@ class Member(Protocol):
         """Raises Refusal if it takes no mail now."""
 
     def waiting(self) -> AbstractAsyncContextManager[None]: ...
+
+
+def real_path(folder: str, path: str) -> Path:
+    if "\0" in path:
+        raise Refusal("A path can't hold a NUL character. Take it out.")
+    # Unlike Path.resolve, this bears a loop of symlinks.
+    return Path(os.path.realpath(Path(folder, path)))
 
 
 def relative_path(member: Member, path: Path) -> str | None:

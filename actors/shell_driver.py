@@ -15,6 +15,8 @@ from .services import Services
 from .shell import run_command, shell_of
 
 _INTERVAL = 0.2
+# A variable, so that a model's text never becomes shell code. Spelt so, it is one word inside quotes too.
+_EXPANSION = '${AGENT_BOARD_PREVIOUS+"$AGENT_BOARD_PREVIOUS"}'
 # A job that prints for ever must not fill the disk. Its tail stays on the row.
 _LONGEST_OUTPUT = 64 * 1024 * 1024
 
@@ -25,10 +27,7 @@ async def run_job(
     variables = services.variables(session, environment) | {
         "AGENT_BOARD_PREVIOUS": session.previous.replace("\0", "")
     }
-    # Through a variable, so that a model's text never becomes shell code.
-    command = (session.launch.shell or "").replace(
-        PREVIOUS, '"$AGENT_BOARD_PREVIOUS"' if session.after else PREVIOUS
-    )
+    command = (session.launch.shell or "").replace(PREVIOUS, _EXPANSION if session.after else PREVIOUS)
     path, latest, printed = Path(session.session_file), "", trio.Event()
 
     def keep(chunk: bytes, tail: str) -> None:

@@ -12,6 +12,8 @@ import trio
 from ..domain import cards, claims, mail
 from ..domain.codec import strict_converter
 from ..domain.errors import Refusal
+from ..domain.kinship import forebears
+from ..domain.session import State
 from ..domain.team import USER, Card, Team, card_json
 from .members import Member, relative_path
 from .roster import Roster
@@ -47,6 +49,7 @@ class Teams:
             team = copy.deepcopy(before)
             self._prune(team)
             yield team
+            team.lead_rests = self._lead_rests(team)
             if team != before:
                 with trio.CancelScope(shield=True):
                     await self._roster.services.persister.save_records(
@@ -74,6 +77,12 @@ class Teams:
             if card.holder and card.lane != "done" and is_gone(card.holder):
                 cards.to_backlog(team, card)
 
+    def _lead_rests(self, team: Team) -> bool:
+        if (lead := self._roster.member(team.lead)) is None or lead.session is None:
+            return lead is None
+        due = lead.state is not State.STOPPED and any(letter.to == lead.id for letter in team.letters)
+        return not (lead.session.run or due)
+
     def can_hold_claims(self, holder: str) -> bool:
         member = self._roster.member(holder)
         return member is not None and (member.session is None or member.session.open)
@@ -91,9 +100,8 @@ class Teams:
             team.repo,
             claims={held: holder for held, holder in team.claims.items() if self.can_hold_claims(holder)},
         )
-        own = relative if path.is_relative_to(member.checkout) else None
-        return cards.unapproved_write(team, member.id, own) or (
-            relative and claims.trespass(live, member.id, relative)
+        return cards.unapproved_write(team, member.id, path, member.checkout) or (
+            relative and claims.trespass(live, forebears(member.id, self._roster.sessions), relative)
         )
 
     def plan_on_disk(self, card: Card) -> str | None:

@@ -2,19 +2,18 @@
 
 import copy
 import time
-from pathlib import Path
 from typing import Any
 
 from ..domain import cards, claims, mail
 from ..domain.errors import Refusal
 from ..domain.lookup import find
 from ..domain.row import iso
-from ..domain.session import State
+from ..domain.session import Session, State
 from ..domain.team import USER, Card, Mail, Team, TeamRequest, card_json
 from ..domain.text import one_line
 from ..pi.skills import skill_text
 from ..protocol.messages import Json, new_id
-from .members import Member, RowMember, relative_path
+from .members import Member, RowMember, real_path, relative_path
 from .roster import Roster
 from .teams import Teams
 
@@ -39,6 +38,10 @@ class Teamwork:
                 f"{other.id} works in {other.project}, and this team is that of {repo}. "
                 "Choose another session."
             )
+        if other and other.session and request.action in ("mail", "lead"):
+            _require_model(other.session)
+        if request.action == "approve":
+            await self._require_plan_unchanged(repo, request)
         async with self._teams.changing(repo) as team:
             if request.key and request.key in team.answered:
                 return self._outcome(team, actor, other, request, team.answered[request.key])
@@ -47,6 +50,19 @@ class Teamwork:
             if request.key and team != before:
                 team.answered = dict([*team.answered.items(), (request.key, number)][-_KEYS_KEPT:])
             return self._outcome(team, actor, other, request, number)
+
+    def require_signed(self, session: Session) -> None:
+        """The steps of a chain share a worktree, so merging one merges them all."""
+        if team := self._teams.by_repo.get(session.project):
+            there = [each.id for each in self._roster.sessions.values() if each.checkout == session.checkout]
+            cards.require_signed(team, there)
+
+    async def _require_plan_unchanged(self, repo: str, request: TeamRequest) -> None:
+        async with self._teams.changing(repo) as team:
+            card = team.card(request.card)
+            changed = card.plan and cards.reread_plan(team, card, self._teams.plan_on_disk(card))
+        if changed:
+            raise Refusal(f"{card.plan_file} has changed, and was recorded again. Read it, then approve.")
 
     def _subject(self, actor: str, request: TeamRequest) -> Member | None:
         wanted = request.member
@@ -118,16 +134,19 @@ class Teamwork:
             case "claim" if other:
                 _require_self(actor, other)
                 cards.claim(team, card, other.id)
-            case "release":
-                cards.release(team, card, actor)
-            case "reclaim":
-                cards.reclaim(team, card, actor)
+            case "release" | "reclaim":
+                (cards.release if request.action == "release" else cards.reclaim)(team, card, actor)
+                if card.holder and card.holder != actor:
+                    # As mail, since one that is at rest need not be woken to hear it.
+                    word = f"Card {card.number} ({card.title}) is no longer yours. Do no more work on it."
+                    mail.send(team, Mail(f"mail-{new_id()}", actor, card.holder, word, time.time()))
             case "plan":
                 written = self._teams.plan_on_disk(card)
                 text = (request.text or written) if actor == USER else (written or request.text)
                 if text is None and card.holder:
                     raise Refusal(f"There is no plan yet. Write {card.plan_file} first, or give its text.")
                 cards.plan(team, card, actor, text or "")
+                card.file_text = written
             case "submit":
                 cards.submit(team, card, actor)
             case "approve":
@@ -161,7 +180,9 @@ class Teamwork:
         _require_self(actor, other)
         paths = []
         for path in request.paths:
-            if (relative := relative_path(other, Path(other.checkout, path).resolve())) is None:
+            if "*" in path:
+                raise Refusal(f"{one_line(path)} is a pattern. Name files or folders.")
+            if (relative := relative_path(other, real_path(other.checkout, path))) is None:
                 raise Refusal(
                     f"{one_line(path)} is outside {other.project}. Give paths relative to the repository."
                 )
@@ -177,6 +198,11 @@ class Teamwork:
 
 def _is_running(member: Member) -> bool:
     return bool(member.session.run) if member.session else member.state is State.WORKING
+
+
+def _require_model(session: Session) -> None:
+    if session.archived or session.launch.shell:
+        raise Refusal(f"{session.id} is deleted or a shell job, so it reads nothing. Choose another session.")
 
 
 def _require_self(actor: str, other: Member) -> None:

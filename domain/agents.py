@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 
 from attrs import evolve, frozen
 
@@ -42,6 +43,11 @@ class Catalogue:
             (a for a in self.agents.values() if name.lower() in (a.name.lower(), (a.title or "").lower())),
             None,
         )
+
+    def is_meant_by(self, mention: str) -> bool:
+        """Any other word after @ is just text. A slip in a reader's name must not start a writer."""
+        names = [name.lower() for name in (*self.agents, *self.untrusted)]
+        return bool(self.get(mention) or get_close_matches(mention.lower(), names, cutoff=0.75))
 
     def find(self, name: str) -> Agent:
         if agent := self.get(name):

@@ -1,6 +1,8 @@
 """The rules of cards. Each function changes a team's draft, or refuses."""
 
 import re
+from collections.abc import Collection
+from pathlib import PurePath
 
 from . import limits
 from .errors import Refusal
@@ -64,7 +66,9 @@ def reclaim(team: Team, card: Card, actor: str) -> None:
 
 def to_backlog(team: Team, card: Card) -> None:
     """An approval was of one holder's plan, so nothing of it is kept."""
-    team.cards[card.number - 1] = Card(card.number, card.title, card.plan_file, moves=card.moves + 1)
+    team.cards[card.number - 1] = Card(
+        card.number, card.title, card.plan_file, moves=card.moves + 1, asks=card.asks
+    )
     team.letters = [letter for letter in team.letters if not letter.key.startswith(f"card{card.number}.")]
 
 
@@ -75,12 +79,22 @@ def plan(team: Team, card: Card, actor: str, text: str) -> None:
     _ask_lead(team, card)
 
 
+def reread_plan(team: Team, card: Card, file_text: str | None) -> bool:
+    """Records the plan file if it has changed, so that what is signed is what will be followed."""
+    changed = card.lane == "plan" and file_text not in (None, card.file_text)
+    if changed:
+        plan(team, card, USER, file_text or "")
+        card.file_text = file_text
+    return changed
+
+
 def approve(team: Team, card: Card, actor: str, instructions: str) -> None:
     _require_signer(team, card, actor)
     _require_lane(card, "plan")
     if card.plan is None:
         raise Refusal(f"Card {card.number} has no recorded plan. Its holder records one with `card plan`.")
     _move(team, card, "execute")
+    _count_signature(card, actor)
     _write(team, card, card.holder, f"has its plan approved.\n\n{instructions}")
 
 
@@ -107,10 +121,12 @@ def review(team: Team, card: Card, actor: str, *, force: bool) -> None:
     _require_signer(team, card, actor)
     _require_lane(card, "review")
     if card.guided and card.verdict != "PASS" and not (force and actor == USER):
-        status = {None: "is still being verified", "none": "got no verdict"}.get(
-            card.verdict, "still needs fixes"
-        )
-        raise Refusal(f"Card {card.number} {status}. Wait, reject it, or sign anyway with --force.")
+        status = {
+            None: "is still being verified. Wait",
+            "none": f"got no verdict (`card show {card.number}` says why). Reject it",
+            "NEEDS_FIX": "still needs fixes. Reject it",
+        }[card.verdict]
+        raise Refusal(f"Card {card.number} {status}, or sign anyway with --force.")
     _move(team, card, "done")
 
 
@@ -118,6 +134,7 @@ def reject(team: Team, card: Card, actor: str, note: str) -> None:
     _require_signer(team, card, actor)
     _require_lane(card, "plan", "review")
     card.note = limits.checked_text(note, "note")
+    _count_signature(card, actor)
     if card.lane == "review":
         card.fixes = 0
         _send_back(team, card, f"was rejected: {note}")
@@ -136,6 +153,7 @@ def set_lead(team: Team, actor: str, member: str) -> None:
         raise Refusal("Only the user names the lead. Ask them.")
     team.lead = member
     for card in team.cards:
+        card.asks = 0
         _ask_lead(team, card)
 
 
@@ -146,15 +164,24 @@ def set_limit(team: Team, actor: str, lane: str, most: int) -> None:
     team.limits = {key: value for key, value in (team.limits | {lane: most}).items() if value}
 
 
-def unapproved_write(team: Team, member: str, path: str | None) -> str | None:
-    """`path` is relative to the member's checkout; None is outside it."""
+def unapproved_write(team: Team, member: str, path: PurePath, checkout: str) -> str | None:
     planning = [card for card in team.cards if card.holder == member and card.lane == "plan"]
-    if planning and path not in [card.plan_file for card in planning]:
+    if planning and path not in [PurePath(checkout, card.plan_file) for card in planning]:
         return (
             f"Card {planning[0].number}'s plan is not approved yet. Until it is, "
-            f"you may write only {planning[0].plan_file}."
+            f"you may write only {PurePath(checkout, planning[0].plan_file)}"
         )
     return None
+
+
+def require_signed(team: Team, members: Collection[str]) -> None:
+    """Before the work of these sessions is merged."""
+    for card in team.cards:
+        if card.holder in members and card.lane in ("execute", "review"):
+            raise Refusal(
+                f"This is the work of card {card.number}, which lacks its second signature. "
+                f"Sign it with `card review {card.number}` once it is submitted, or reclaim it; then merge."
+            )
 
 
 def _take(team: Team, card: Card, member: str) -> None:
@@ -164,7 +191,7 @@ def _take(team: Team, card: Card, member: str) -> None:
 
 def _send_back(team: Team, card: Card, why: str) -> None:
     # Past any limit: the work was in that lane before, and has nowhere else to go.
-    card.lane, card.reviewer, card.verdict = "execute", None, None
+    card.lane, card.reviewer, card.reviewed_after, card.verdict = "execute", None, None, None
     _write(team, card, card.holder, f"{why}\n\nPut that right, then submit it again.")
 
 
@@ -181,13 +208,18 @@ def _check_room(team: Team, lane: Lane) -> None:
 
 
 def _ask_lead(team: Team, card: Card) -> None:
-    if card.awaits and team.signer(card) != USER:
+    card.asks += bool(card.awaits) and team.lead_may_sign(card)
+    if card.awaits and team.lead_may_sign(card):
         _write(
             team,
             card,
             team.lead,
             f"awaits you, the lead. Read it with board_team (show), then {card.awaits} or reject it.",
         )
+
+
+def _count_signature(card: Card, actor: str) -> None:
+    card.asks = 0 if actor == USER else card.asks
 
 
 def _write(team: Team, card: Card, to: str | None, text: str) -> None:
@@ -223,3 +255,5 @@ def _require_signer(team: Team, card: Card, actor: str) -> None:
     if actor == card.holder:
         raise Refusal(f"A holder can't sign its own card. Wait for {team.signer(card)}.")
     _require_lead(team, actor, "sign")
+    if actor != USER and not team.lead_may_sign(card):
+        raise Refusal(f"Card {card.number} has gone back and forth too often. It now waits for the user.")

@@ -7,11 +7,15 @@ from attrs import evolve
 
 from . import events, placement
 from .errors import Refusal
+from .kinship import forebears, takes_news
+from .places import Checkout
 from .policy import Settings
 from .session import Session, State
 from .step import Step
 
 PREVIOUS = "{previous}"
+# Linux refuses a variable of 128 KiB.
+_VARIABLE_BYTES = 100_000
 _STUCK = {
     State.FAILED: "failed. Resume it or reply to it",
     State.STOPPED: "was stopped. Resume it",
@@ -24,11 +28,24 @@ def obstacle(session: Session, sessions: Mapping[str, Session]) -> str | None:
         if (earlier := sessions.get(earlier_id)) is None:
             return f"Waiting for {earlier_id}, which was purged. Delete this step and dispatch it again"
         state = State.NEEDS_INPUT if earlier.awaiting and not earlier.run else earlier.state
-        if state not in (State.IDLE, State.COMPLETED):
-            return f"Waiting for {earlier.id} ({earlier.name})" + (
-                f", which {_STUCK[state]}" if state in _STUCK else ""
-            )
+        waiting = f"Waiting for {earlier.id} ({earlier.name})"
+        if state in _STUCK:
+            why = "was deleted. Restore it and resume it" if earlier.archived else _STUCK[state]
+            return f"{waiting}, which {why}"
+        if earlier.run:
+            return waiting
+        if awaits_children(earlier, sessions):
+            return f"{waiting}, whose children are at work"
     return None
+
+
+def awaits_children(session: Session, sessions: Mapping[str, Session]) -> bool:
+    """Their results will wake it, so what it said last is not its last word."""
+    children = filter(None, (sessions.get(each) for batch in session.batches.values() for each in batch))
+    return takes_news(session) and any(
+        child.ending_token not in session.told or (child.run and not is_stuck(child, sessions))
+        for child in children
+    )
 
 
 def is_stuck(session: Session, sessions: Mapping[str, Session]) -> bool:
@@ -50,6 +67,9 @@ def release(
         return reason
     earlier = [sessions[each] for each in session.after]
     before = earlier[0]
+    if plan.inherit and plan.isolate is None and session.writer and _is_succeeded(before, sessions):
+        _branch_off(placed, before, plan.checkout, settings, trees)
+        return _released(placed, earlier)
     if plan.inherit and (
         before.worktree or (before.checkout and before.keeps_checkout and not before.archived)
     ):
@@ -76,6 +96,29 @@ def release(
     return _released(placed, earlier)
 
 
+def _is_succeeded(before: Session, sessions: Mapping[str, Session]) -> bool:
+    """Another writing step has taken its place already, and two must not share it."""
+    line = forebears(before.id, sessions)
+    return before.base is not None and any(
+        other.succeeds and other.checkout == before.checkout and other.writer and other.open
+        for other in sessions.values()
+        if other.id not in line
+    )
+
+
+def _branch_off(
+    session: Session, before: Session, found: Checkout | None, settings: Settings, trees: PurePath
+) -> None:
+    assert before.checkout
+    session.cwd, session.trust_as = before.cwd, before.trust_as
+    there = Checkout(before.checkout, before.project, before.base, found.branch if found else None)
+    placement.place(session, there, None, isolate=True, settings=settings, trees=trees)
+    assert session.worktree
+    own = evolve(session.worktree, seed_from=before.checkout)
+    theirs = before.worktree or own
+    session.worktree = evolve(own, source=theirs.source, target=theirs.target, copied=theirs.copied)
+
+
 def _released(placed: Session, earlier: list[Session]) -> events.Released:
     return events.Released("\n\n".join(each.last_text or "" for each in earlier), placed)
 
@@ -84,7 +127,7 @@ def released(step: Step, event: events.Released) -> None:
     session = step.session = event.placed
     session.deferred = None
     if session.launch.shell:
-        session.previous = event.previous[-50_000:]
+        session.previous = event.previous.encode(errors="replace")[-_VARIABLE_BYTES:].decode(errors="ignore")
     elif session.outbox and PREVIOUS in (prompt := session.outbox[0]).text:
         # A new id, as the store writes each reply's text once.
         filled = evolve(prompt, id=f"{prompt.id}+", text=prompt.text.replace(PREVIOUS, event.previous))

@@ -40,9 +40,10 @@ def held_by(team: Team, member: str) -> list[str]:
     return sorted(held for held, holder in team.claims.items() if holder == member)
 
 
-def trespass(team: Team, member: str, path: str) -> str | None:
+def trespass(team: Team, kin: Collection[str], path: str) -> str | None:
+    """`kin` is the writer, and those whose work it is doing."""
     for held, holder in team.claims.items():
-        if holder != member and _covers(held, path):
+        if holder not in kin and _covers(held, path):
             return (
                 f"{path} is claimed by the session {holder} (as {held}). Leave it, "
                 "or ask that session to release it."

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from attrs import fields, frozen
 
-from .chains import is_stuck
+from .chains import awaits_children, is_stuck
 from .errors import Refusal
 from .session import Session, State, Usage
 from .text import plural
@@ -85,7 +85,9 @@ class Batch:
 
     def _is_over(self, child_id: str) -> bool:
         child = self._sessions.get(child_id)
-        return child is None or child.run is None or is_stuck(child, self._sessions)
+        if child is None or is_stuck(child, self._sessions):
+            return True
+        return child.run is None and not awaits_children(child, self._sessions)
 
     @property
     def over(self) -> bool:
@@ -93,7 +95,7 @@ class Batch:
 
     def _token(self, child_id: str) -> str:
         child = self._sessions.get(child_id)
-        return f"{child_id}:{child.endings if child else 'gone'}"
+        return child.ending_token if child else f"{child_id}:gone"
 
     def questions(self, told: Collection[str]) -> list[News]:
         found = []
@@ -136,12 +138,16 @@ class Batch:
     def _describe(self, child_id: str, brief: bool) -> str:
         child = self._sessions.get(child_id)
         if child is None:
-            return f"## {child_id}: purged, or never started"
+            return (
+                f"## {child_id} (task {self.members.index(child_id) + 1}): no result, as it was purged or a "
+                "crash kept it from starting. Delegate it again if you need it."
+            )
         if is_stuck(child, self._sessions):
             return f"## {child.id} ({child.name}): not started, as the step before it did not finish cleanly"
-        how = child.state if child.run else _ENDINGS.get(child.state, child.state)
+        over = self._is_over(child_id)
+        how = _ENDINGS.get(child.state, child.state) if over else child.state if child.run else "delegating"
         lines = [f"## {child.id} ({child.name}): {how}; {_usage(child.usage)}"]
-        if child.run:
+        if not over:
             lines += filter(None, (child.progress, child.open_dialog.question if child.open_dialog else None))
         elif not brief:
             lines += [f"Error: {child.error}"] if child.error else []

@@ -61,7 +61,7 @@ def check(task: Task) -> None:
         ("The stall limit", launch.stall),
     ):
         if limit is not None and not 0 < limit < math.inf:
-            raise Refusal(f"{flag} must be a number above 0. Leave it out for no limit.")
+            raise Refusal(f"{flag} must be a number above 0. Give one, or leave it out.")
 
 
 def new_session(task: Task, session_file: str, now: float) -> Session:

@@ -1,5 +1,7 @@
 """Transitions for what other sessions do to this one: its children, and its team."""
 
+from collections.abc import Mapping
+
 from attrs import evolve
 
 from . import events
@@ -36,6 +38,14 @@ def settle_handed(session: Session, recorded: frozenset[str] | None = None) -> N
 def takes_news(session: Session) -> bool:
     """News waits for a session that a person has halted or put away, or that failed."""
     return not session.archived and session.state not in (State.STOPPED, State.FAILED, State.COMPLETED)
+
+
+def forebears(session_id: str, sessions: Mapping[str, Session]) -> set[str]:
+    """Itself, its parent, the step whose place it took, and theirs."""
+    if (session := sessions.get(session_id)) is None:
+        return {session_id}
+    earlier = filter(None, (session.succeeds, session.lineage.parent if session.lineage else None))
+    return {session_id}.union(*(forebears(each, sessions) for each in earlier))
 
 
 def told(step: Step, event: events.Told) -> None:

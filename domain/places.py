@@ -36,6 +36,8 @@ class Worktree:
     target: str | None
     status: Literal["planned", "ready", "merged"] = "planned"
     seed: Seed | None = None
+    # The checkout whose work is to be its seed, as that stands when the worktree is made.
+    seed_from: str | None = None
     # Ignored files from .worktreeinclude. They never go back, even if they stop being ignored.
     copied: tuple[str, ...] = ()
 

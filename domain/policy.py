@@ -24,6 +24,8 @@ MAIL_SECONDS = 24 * 3600
 # Mail from other sessions that one takes, and that may wake it, between two replies from a person.
 MAIL_BETWEEN_REPLIES = 50
 WAKES_BETWEEN_REPLIES = 5
+# How often a session that leads is asked about one card, before the user is asked instead.
+ASKS_OF_LEAD = 8
 
 
 @frozen

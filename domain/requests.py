@@ -36,11 +36,13 @@ def send(step: Step, command: commands.Send) -> None:
 
 def answer(step: Step, command: commands.Answer) -> None:
     session, dialog = step.session, step.session.open_dialog
-    if dialog is None and (session.question or session.awaiting) and command.dialog is None:
+    if dialog is None and session.question and command.dialog is None:
         send(step, commands.Send(command.key, picked(command.value, session.options) or command.value))
         return
     if _is_repeat(step, command.key):
         return
+    if dialog is None and session.awaiting:
+        raise Refusal(f"An answer signs nothing. {session.awaiting}.")
     if dialog is None:
         raise Refusal(f"{session.id} has no open question. Send a reply instead.")
     if dialog.kind == "attach":

@@ -320,6 +320,11 @@ class Session:
         return [reply for reply in self.outbox if not reply.note]
 
     @property
+    def ending_token(self) -> str:
+        """Names its latest ending among the news that its parent has had."""
+        return f"{self.id}:{self.endings}"
+
+    @property
     def active(self) -> bool:
         """It needs an actor."""
         return bool(

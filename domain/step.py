@@ -42,9 +42,9 @@ class Step:
 
     def settle(self, state: State) -> None:
         session = self.session
-        session.state, session.run, session.dialogs = state, None, ()
+        session.endings += session.run is not None
+        session.state, session.run, session.dialogs, session.progress = state, None, (), None
         session.unread = not session.attached
-        session.endings, session.progress = session.endings + 1, None
         if session.worker:
             session.worker.heard = self.context.awake
         self.touch()

@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 from attrs import Factory, define, frozen
 
 from .errors import Refusal
+from .policy import ASKS_OF_LEAD
 
 Lane = Literal["backlog", "plan", "execute", "review", "done"]
 LANES: tuple[Lane, ...] = get_args(Lane)
@@ -29,10 +30,16 @@ class Card:
     check: str | None = None
     # Counts its moves, to give each letter and reviewer an id of its own.
     moves: int = 0
-    # How many runs its holder had ended when its plan file was last looked at.
-    planned_after: int = 0
+    # What its plan file said when a plan was last recorded.
+    file_text: str | None = None
+    # How often a session was asked to sign it, since the user last signed or rejected it.
+    asks: int = 0
     fixes: int = 0
     reviewer: str | None = None
+    # A verdict is on one diff. These are its digest, and how many runs holder and reviewer had then ended.
+    reviewed: str | None = None
+    reviewed_after: int | None = None
+    judged_after: int | None = None
     verdict: Literal["PASS", "NEEDS_FIX", "none"] | None = None
 
     @property
@@ -65,6 +72,8 @@ class Team:
     repo: str
     cards: list[Card] = Factory(list)
     lead: str = USER
+    # The lead is a session that is not running, and no letter will wake it.
+    lead_rests: bool = False
     limits: dict[str, int] = Factory(dict)
     # Each claimed repo-relative path's holder.
     claims: dict[str, str] = Factory(dict)
@@ -76,12 +85,19 @@ class Team:
     answered: dict[str, int | None] = Factory(dict)
 
     def card(self, number: int | None) -> Card:
-        if number is None or not 1 <= number <= len(self.cards):
+        if number is None:
+            raise Refusal("Say which card, by its number.")
+        if not 1 <= number <= len(self.cards):
             raise Refusal(f"There is no card {number} in {self.repo}. See `agent-board card list`.")
         return self.cards[number - 1]
 
+    def lead_may_sign(self, card: Card) -> bool:
+        """Not for ever, or a lead that rejects and a holder that tries again would never stop."""
+        return self.lead not in (USER, card.holder) and card.asks <= ASKS_OF_LEAD
+
     def signer(self, card: Card) -> str:
-        return USER if self.lead == card.holder else self.lead
+        """Whom it waits for."""
+        return self.lead if self.lead_may_sign(card) and not self.lead_rests else USER
 
 
 def card_json(team: Team, card: Card, *, texts: bool = True) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import yaml
 from ..domain.agents import Agent, Catalogue
 from ..domain.dispatch import THINKING_LEVELS
 from ..domain.text import one_line
+from ..domain.tools import BUILT_IN_TOOLS
 from .launch import EXTENSION
 from .messages import mapping
 from .preferences import saved_trust
@@ -151,4 +152,7 @@ def _tools(value: Any) -> tuple[str, ...] | None:
     names = re.split(r"[,\s]+", value) if isinstance(value, str) else value
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise ValueError("tools must be a list, or names with commas between them")
-    return tuple(filter(None, map(str.strip, names)))
+    # Agents written for other tools say Read and Bash.
+    return tuple(
+        name.lower() if name.lower() in BUILT_IN_TOOLS else name for name in map(str.strip, names) if name
+    )

@@ -11,7 +11,6 @@ from ..domain.errors import Refusal
 from ..domain.groups import GROUP_OF
 from ..domain.questions import picked
 from ..domain.row import Row
-from ..domain.session import State
 from ..domain.text import dollars, plural
 from ..protocol.live import Update
 from ..protocol.messages import Act, Prewarm, new_id
@@ -181,7 +180,7 @@ class Peek(Composer):
         if dialog and dialog.id == self._answering and not follow_up:
             if dialog.kind in ("ask", "input", "editor") or picked(text, row.options or ()):
                 return commands.Answer(new_id(), text, dialog.id)
-        elif row.state is State.NEEDS_INPUT and dialog is None and not follow_up:
+        elif row.options and dialog is None and not follow_up:
             return commands.Answer(new_id(), text)
         return commands.Send(new_id(), text, follow_up)
 

@@ -1,5 +1,6 @@
 """Reading a checkout, without changing it."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -47,9 +48,14 @@ def uncommitted(git: Git, except_for: tuple[str, ...] = ()) -> list[str]:
 
 def stage_all(git: Git, except_for: tuple[str, ...], *options: str) -> None:
     git("add", "--all", *options)
-    if except_for:
-        listed = "\0".join(f":(literal){path}" for path in except_for)
-        git("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=listed)
+    on_paths(git, except_for, "reset", "--quiet")
+
+
+def on_paths(git: Git, paths: Collection[str], *command: str) -> None:
+    # Given none, git would take them all.
+    if paths:
+        listed = "\0".join(f":(literal){path}" for path in paths)
+        git(*command, "--pathspec-from-file=-", "--pathspec-file-nul", stdin=listed)
 
 
 def work_so_far(git: Git, except_for: tuple[str, ...]) -> Seed:

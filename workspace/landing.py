@@ -5,13 +5,14 @@ which git does whole or not at all, so a conflict never reaches it.
 """
 
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from ..domain.errors import Refusal
-from ..domain.places import Worktree
+from ..domain.places import Seed, Worktree
 from ..domain.text import one_line
 from . import worktrees
-from .checkouts import stage_all, uncommitted
+from .checkouts import on_paths, stage_all, uncommitted, work_so_far
 from .runner import Git, GitFailed
 
 _UNFINISHED = {
@@ -76,9 +77,43 @@ def land(git: Git, worktree: Worktree, title: str, *, squash: bool) -> None:
             "commit-tree", *signed, *parents, tree, stdin=f"{title if squash else f'Merge: {title}'}\n"
         )
     if checkout:
-        git.at(checkout)("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", after)
+        _fast_forward(git.at(checkout), after, worktree.seed)
     else:
         git("update-ref", "-m", f"merge {worktree.branch}", target, after, before)
+
+
+def _fast_forward(checkout: Git, after: str, seed: Seed | None) -> None:
+    """Uncommitted work that the session started from is in the merge, so it gives way if it is unchanged."""
+    merge = partial(
+        checkout, "merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", after
+    )
+    if seed is None or not (carried := _carried(checkout, after, seed)):
+        merge()
+        return
+    rewritten = carried & _differing(checkout, seed.tree, after)
+
+    def put(files: str, index: str) -> None:
+        on_paths(checkout, rewritten, "restore", f"--source={files}")
+        on_paths(checkout, carried, "reset", "--quiet", index)
+
+    put(after, after)
+    try:
+        merge()
+    except GitFailed:
+        put(seed.tree, "HEAD")
+        raise
+
+
+def _carried(checkout: Git, after: str, seed: Seed) -> set[str]:
+    """The uncommitted files in the merge's way, provided that all are just as the session found them."""
+    in_the_way = _differing(checkout, "HEAD", after) & set(uncommitted(checkout))
+    edited_since = _differing(checkout, seed.tree, work_so_far(checkout, ()).tree)
+    partly_staged = _differing(checkout, "--cached") & _differing(checkout)
+    return set() if in_the_way & (edited_since | partly_staged) else in_the_way
+
+
+def _differing(git: Git, *sides: str) -> set[str]:
+    return set(git.names("diff", "--name-only", "--no-renames", "-z", *sides, "--"))
 
 
 def commit_pending(git: Git, worktree: Worktree, title: str) -> str:

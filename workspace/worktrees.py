@@ -8,7 +8,7 @@ from attrs import evolve
 from ..domain.errors import Refusal
 from ..domain.places import Worktree
 from ..domain.text import one_line, plural
-from .checkouts import uncommitted
+from .checkouts import uncommitted, work_so_far
 from .runner import Git, GitFailed
 
 _COPIED_KEPT = 200
@@ -31,6 +31,8 @@ def create(git: Git, worktree: Worktree) -> tuple[Worktree, str | None]:
     """Also makes one again that was merged or deleted. Returns it with what the user should know."""
     source = git.at(worktree.source if Path(worktree.source).is_dir() else git.folder)
     branch, note = f"refs/heads/{worktree.branch}", None
+    if worktree.status == "planned" and worktree.seed_from and Path(worktree.seed_from).is_dir():
+        worktree = evolve(worktree, seed=work_so_far(git.at(worktree.seed_from), worktree.copied))
     if worktree.status == "planned":
         start = [
             "-B",

@@ -22,7 +22,9 @@ export function registerTeam(pi: ExtensionAPI, reach: Reach): void {
       card: Type.Optional(Type.Integer()),
       member: Type.Optional(Type.String({ description: "Whom to mail, assign or offer to" })),
       text: Type.Optional(Type.String({ description: "A title, note or message" })),
-      paths: Type.Optional(Type.Array(Type.String())),
+      paths: Type.Optional(
+        Type.Array(Type.String(), { description: "Files or folders, from the repository's root" }),
+      ),
     }),
   });
 }

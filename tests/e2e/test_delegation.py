@@ -35,6 +35,7 @@ def test_an_agent_sets_prompt_tools_and_model_and_a_projects_needs_trust(rig, mo
     (folder := rig.project / ".pi/agents").mkdir(parents=True)
     (folder / "poet.md").write_text("---\nname: poet\ntools: [read]\nthinking: high\n---\nSpeak in verse.")
     assert "explore, research, review" in rig.refused("run", "task", "--agent", "nobody")
+    assert "explore, research, review" in rig.refused("run", "@reviw this")
     assert "--trust" in rig.refused("run", "task", "--agent", "poet")
     row = rig.finish("@poet task", "--trust")
     request = model.requests[-1]
@@ -249,3 +250,71 @@ def test_shell_jobs_have_live_output_and_are_never_run_again_by_themselves(rig, 
     assert "takes no replies" in rig.refused("reply", job, "hello")
     row = rig.finish("true", "--shell")
     assert (row["state"], row["exit_status"], row["model"], model.requests) == ("completed", 0, None, [])
+
+
+@pytest.mark.parametrize("flags", [(), ("--worktree",)])
+def test_two_writing_steps_after_one_session_keep_their_own_edits(rig, repo, model, flags):
+    model.on("first", (gate := rig.gate()).turn, bash("echo made > file"))
+    first, steps = rig.run("first", *flags), ("alpha", "beta")
+    for name in steps:
+        model.on(name, bash(f"cat file; echo {name} > app.txt"))
+        rig.run(name, "--after", first)
+    gate.open()
+    for name in steps:
+        rig.settled(name)
+    for name in steps:
+        assert (rig.said(name, "toolResult"), f"+{name}" in rig.cli("diff", name).stdout) == (
+            ["made\n"],
+            True,
+        )
+    (apart,) = [row for row in map(rig.show, steps) if row["cwd"] != rig.show(first)["cwd"]]
+    assert apart["worktree"]["target"] == "main"
+
+
+def test_a_childs_merge_takes_the_place_of_the_uncommitted_work_that_it_began_with(rig, repo, model):
+    draft = "echo draft > new.txt; echo same > same.txt; echo draft > app.txt; rm src/lib.txt"
+    model.on("lead", bash(draft), delegate(task="build", agent="code"))
+    model.on("build", bash("echo more | tee -a new.txt app.txt; echo x > cache"))
+    rig.finish("lead", "--delegate")
+    # A merge that is refused, first for an edit made since and then for an ignored file, changes nothing.
+    (repo / ".git/info/exclude").write_text("cache\n")
+    for name, text in (("new.txt", "mine\n"), ("cache", "mine\n")):
+        (repo / name).write_text(text)
+        before = rig.git("status", "--porcelain"), rig.git("diff"), (repo / "new.txt").read_text()
+        assert name in rig.refused("merge", "build")
+        assert (rig.git("status", "--porcelain"), rig.git("diff"), (repo / "new.txt").read_text()) == before
+        (repo / "new.txt").write_text("draft\n")
+    (repo / "cache").unlink()
+    rig.cli("merge", "build")
+    assert [(repo / name).read_text() for name in ("new.txt", "app.txt")] == ["draft\nmore\n"] * 2
+    assert rig.git("status", "--porcelain") == ""
+
+
+def test_a_session_has_not_finished_while_its_children_work_in_the_background(rig, model):
+    model.on("lead", delegate(task="middle", delegate=True, background=True), "Started")
+    model.on("middle", delegate(task="leaf", tools=["bash"], background=True), "Started too")
+    model.on("leaf", (gate := rig.gate()).turn, "The answer is 42")
+    model.on("is 42", "It found 42")
+    model.on("It found 42", "So: 42")
+    lead = rig.run("lead", "--delegate")
+    step = rig.run("echo {previous}", "--shell", "--after", lead)
+    gate.reached()
+    rig.until("middle", state="idle")
+    rig.until(step, lambda row: "children are at work" in row["summary"])
+    gate.open()
+    assert rig.settled(step)["last_text"] == "So: 42\n"
+    rig.cli("stop", "middle")
+    rig.cli("reply", lead, "anything new")
+    rig.until(lead, last_text="Heard: anything new", state="idle")
+    assert len(rig.said(lead)) == 3
+
+
+def test_previous_is_one_word_for_the_shell_in_or_out_of_quotes_and_at_any_length(rig, model):
+    model.on("short", 'a  *  "b"')
+    model.on("long", "日" * 60_000)
+    quoted = rig.finish('printf "[%s]" {previous} "was: {previous}"', "--shell", "--after", rig.run("short"))
+    assert quoted["last_text"] == '[a  *  "b"][was: a  *  "b"]'
+    assert (
+        rig.finish("printf %s {previous} | wc -c", "--shell", "--after", rig.run("long"))["last_text"].strip()
+        == "99999"
+    )

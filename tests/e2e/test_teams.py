@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from agent_board.demo.model import Turn, call
@@ -236,3 +237,85 @@ def test_a_repeated_request_changes_nothing_and_gets_its_own_answer(rig, repo):
     assert first == again
     assert [each["title"] for each in json.loads(rig.cli("card", "list", "--json").stdout)] == ["one", "two"]
     assert len(json.loads(rig.cli("mail", "inbox", session, "--json").stdout)) == 1
+
+
+def started(rig, model, *work, flags=(), **options):
+    """The holder of a card whose plan is approved."""
+    model.on("You hold card 1", write(PLAN, "A plan"), "Planned")
+    model.on("plan approved", *work)
+    rig.cli("card", "add", "Add a greeting")
+    holder = rig.cli("card", "start", 1, *flags, **options).stdout.strip()
+    card(rig, awaits="approve")
+    rig.cli("card", "approve", 1)
+    return holder
+
+
+def test_a_verdict_is_on_the_work_as_it_stands_and_nothing_merges_unsigned(rig, repo, model):
+    helper = call("board_delegate", task="help out", tools=["bash"], background=True)
+    model.on("help out", (gate := rig.gate()).turn, "Helped")
+    model.on("Review the work", Turn("no", status=400), "VERDICT: PASS", "Unsure")
+    model.on("one more", write("extra.txt"), "Added")
+    holder = started(rig, model, write("hello.txt"), helper, "Waiting for help", cwd=repo / "src")
+    gate.reached()
+    rig.until(holder, state="idle")
+    assert "second signature" in rig.refused("merge", holder, "--force")
+    assert card(rig)["lane"] == "execute"
+    gate.open()
+    reviewer = card(rig, verdict="none")["reviewer"]
+    rig.cli("resume", reviewer)
+    card(rig, verdict="PASS")
+    rig.until(holder, state="needs_input")
+    assert "signs nothing" in rig.refused("answer", holder, "yes")
+    rig.cli("reply", holder, "just asking")
+    rig.until(holder, last_text="Heard: just asking", state="needs_input")
+    card(rig, verdict="PASS", reviewer=reviewer)
+    rig.cli("reply", holder, "one more")
+    assert "extra.txt" in rig.said(card(rig, verdict="none")["reviewer"])[0]
+    assert "no verdict" in rig.refused("card", "review", 1)
+
+
+def test_a_card_whose_check_keeps_failing_says_so(rig, repo, model):
+    holder = started(rig, model, team("submit", card=1), "Done", flags=("--check", "false"))
+    assert f"{holder} is failed" in card(rig, verdict="none")["note"]
+
+
+def test_what_is_signed_is_the_plan_file_and_a_rejected_plan_stays_rejected(rig, repo, model):
+    model.on("You hold card 1", write(PLAN, "First plan"), "Planned")
+    model.on("too vague", "Which part do you mean?")
+    rig.cli("card", "add", "Add a greeting")
+    holder = rig.cli("card", "start", 1).stdout.strip()
+    card(rig, awaits="approve")
+    rig.cli("card", "reject", 1, "too vague")
+    plan = Path(rig.until(holder, question="Which part do you mean?")["cwd"], PLAN)
+    assert card(rig)["awaits"] is None
+    rig.cli("stop", holder)
+    rig.cli("card", "plan", 1)
+    plan.write_text("My own plan")
+    assert "has changed" in rig.refused("card", "approve", 1)
+    rig.cli("card", "approve", 1)
+    assert card(rig, lane="execute")["plan"] == "My own plan"
+    rig.cli("card", "reclaim", 1)
+    assert "no longer yours" in rig.cli("mail", "inbox", holder).stdout
+
+
+def test_a_card_that_its_lead_leaves_unsigned_waits_for_the_user(rig, repo, model):
+    worker, lead = rig.finish("worker", "--team")["id"], rig.finish("boss", "--read-only")["id"]
+    assert "shell job" in rig.refused("card", "lead", rig.run("true", "--shell"))
+    for arguments in (("add", "one"), ("claim", 1, worker), ("lead", lead), ("plan", 1, "Do it")):
+        rig.cli("card", *arguments)
+    rig.until(worker, state="needs_input")
+    assert ("awaits you" in rig.show(lead)["last_text"], card(rig)["signer"]) == (True, "user")
+
+
+def test_a_claim_does_not_bar_its_holders_child_or_next_step(rig, repo, model):
+    (repo / "loop").symlink_to("loop")
+    model.on("owner", team("claim_paths", paths=["src"]), call("board_delegate", task="child", agent="code"))
+    for name in ("child", "step"):
+        model.on(name, write(f"src/{name}.txt"), write("a\0b"))
+    owner = rig.run("owner", "--team", "--delegate")
+    rig.finish("step", "--after", owner)
+    for name in ("child", "step"):
+        assert ["claimed" in text for text in rig.said(name, "toolResult")] == [False, False]
+    assert "NUL" in rig.said("step", "toolResult")[1]
+    assert "pattern" in rig.refused("claim", owner, "*.txt")
+    assert rig.cli("claim", owner, "loop").stdout == "It holds loop, src.\n"

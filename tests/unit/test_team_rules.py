@@ -6,6 +6,7 @@ from pathlib import PurePath
 import pytest
 from agent_board.domain import cards, claims
 from agent_board.domain.errors import Refusal
+from agent_board.domain.policy import ASKS_OF_LEAD
 from agent_board.domain.team import USER, Team
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -104,3 +105,19 @@ def test_cards_whose_titles_begin_alike_have_their_own_plan_files():
     assert [PurePath(card.plan_file).stem for card in team.cards] == [
         "add-retry-logic-to-the", "add-retry-logic-to-the-2", "x-4", "x", "x-5", "task", "task-7"
     ]  # fmt: skip
+
+
+def test_a_lead_and_a_holder_go_back_and_forth_only_until_the_user_is_asked():
+    team = Team("/r", lead="lead")
+    card = cards.add(team, "x")
+    cards.claim(team, card, "a")
+    for _ in range(ASKS_OF_LEAD):
+        cards.plan(team, card, "a", "a plan")
+        cards.reject(team, card, "lead", "no")
+    letters = len(team.letters)
+    cards.plan(team, card, "a", "a plan")
+    assert (team.signer(card), len(team.letters)) == (USER, letters)
+    with pytest.raises(Refusal, match="waits for the user"):
+        cards.reject(team, card, "lead", "no")
+    cards.reject(team, card, USER, "no")
+    assert team.signer(card) == "lead"

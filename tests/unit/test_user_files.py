@@ -26,6 +26,7 @@ def agents_in(folder, **files):
         "\ufeff" + AGENT.replace("\n", "\r\n"),
         "\n" + AGENT.replace("---\nname", "--- \nname").rstrip(),
         AGENT.replace("read, grep", "[read, grep]"),
+        AGENT.replace("read, grep", "Read, Grep"),
         AGENT.replace("read, grep", "\n  - read\n  - grep"),
         AGENT.replace("read, grep", '"read,grep,"'),
     ],
