@@ -119,7 +119,7 @@ def test_the_terminal_is_restored_whatever_dies(rig, terminal, victim):
     elif victim == "pi":
         os.kill(rig.show(session)["pid"], signal.SIGKILL)
     else:
-        next(process for process in rig.processes() if "attach" in process.cmdline()).terminate()
+        rig.processes(lambda process: "attach" in process.cmdline())[0].terminate()
     assert_restored(pi)
     rig.until(session, attached=False, state="idle")
 
@@ -137,7 +137,7 @@ def test_resizing_a_second_attach_and_a_closed_terminal(rig, terminal):
     pid = rig.show(session)["pid"]
     second.close()
     rig.until(session, attached=False, pid=pid)
-    eventually(lambda: not any("attach" in process.cmdline() for process in rig.processes()))
+    eventually(lambda: not rig.processes(lambda process: "attach" in process.cmdline()))
 
 
 @pytest.mark.core

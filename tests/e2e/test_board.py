@@ -344,7 +344,7 @@ def test_the_demo_needs_no_account_and_leaves_nothing(rig, terminal):
         board.see(f"Done {count}")
     board.press("q")
     board.see(PROMPT)
-    eventually(lambda: {process.name().split(":")[0] for process in rig.processes()} == {"tmux", "sh"})
+    eventually(lambda: not rig.processes(lambda process: process.name().split(":")[0] not in ("tmux", "sh")))
     assert list(rig.store.iterdir()) == []
 
 
@@ -375,12 +375,10 @@ def test_closing_the_terminal_keeps_what_was_typed(rig, terminal):
 def test_pi_starts_while_typing_and_is_thrown_away_if_anything_changed(rig, repo, model, terminal):
     def spare(other_than=None):
         return eventually(
-            lambda: [
-                p.pid
-                for p in rig.processes()
-                if p.name() == "pi" and p.pid != other_than and "AGENT_BOARD_WORKER" in p.environ()
-            ]
-        )[0]
+            lambda: rig.processes(
+                lambda p: p.name() == "pi" and p.pid != other_than and "AGENT_BOARD_WORKER" in p.environ()
+            )
+        )[0].pid
 
     board = terminal()
     board.see("scripted/large")

@@ -21,9 +21,7 @@ SILENCE = Turn(hold=threading.Event())
 
 
 def sleepers(rig):
-    return [
-        process for process in rig.processes() if process.name() == "sleep" and "300" in process.cmdline()
-    ]
+    return rig.processes(lambda process: process.name() == "sleep" and "300" in process.cmdline())
 
 
 def edit_snapshot(rig, session, path, value):

@@ -168,11 +168,14 @@ def test_two_listeners_cannot_wake_each_other_for_ever(rig, repo, model):
 
     model.unscripted = volley
     rig.cli("mail", "send", "ping", "serve")
+    # Mail that finds a session still running wakes nobody, so either may run out of wakes first.
     eventually(
         lambda: (
-            "your turn" in rig.cli("mail", "inbox", "pong").stdout
-            and rig.rows("s:working") == []
-            and len(rig.said("pong")) > 5
+            rig.rows("s:working") == []
+            and any(
+                "your turn" in rig.cli("mail", "inbox", name).stdout and len(rig.said(name)) > 5
+                for name in ("ping", "pong")
+            )
         )
     )
     rig.cli("stop", "ping")

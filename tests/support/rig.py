@@ -198,11 +198,13 @@ class Rig:
         os.kill(pid, number)
         eventually(lambda: not alive(pid), "the supervisor to exit")
 
-    def processes(self):
+    def processes(self, where=lambda _: True):
+        """Look into a process in `where` only: it may end at any moment, and is then left out."""
         found = []
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                if process.environ().get("TEST_RIG") == str(self.home) and alive(process.pid):
+                ours = process.environ().get("TEST_RIG") == str(self.home)
+                if ours and alive(process.pid) and where(process):
                     found.append(process)
         return found
 
