@@ -78,13 +78,12 @@ class HeadlessWorker(Worker):
             # Pi won't exit while its output is unread.
             for stream in (process.stdout, process.stderr):
                 nursery.start_soon(discard, stream)
-            if self._ready.is_set():
-                # Queued replies would start another run, and an open dialog would hang the abort.
-                farewell = [rpc.CLEAR_QUEUE, rpc.ABORT, *map(rpc.cancel_dialog, self._dialogs)]
-                with trio.move_on_after(0.7):
-                    with suppress(*CLOSED):
-                        await process.stdin.send_all(b"\n" + b"".join(map(encode, farewell)))
-                    await process.stdin.aclose()
-                    await process.wait()
+            # Queued replies would start another run, and an open dialog would hang the abort.
+            farewell = [rpc.CLEAR_QUEUE, rpc.ABORT, *map(rpc.cancel_dialog, self._dialogs)]
+            with trio.move_on_after(self._time_to_leave):
+                with suppress(*CLOSED):
+                    await process.stdin.send_all(b"\n" + b"".join(map(encode, farewell)))
+                await process.stdin.aclose()
+                await process.wait()
             await terminate(process)
             nursery.cancel_scope.cancel()

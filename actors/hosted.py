@@ -113,9 +113,8 @@ class HostedWorker(Worker):
         async with self._terminal, trio.open_nursery() as nursery:
             nursery.start_soon(discard, self._terminal)
             if self._process and self._process.returncode is None:
-                if self._ready.is_set():
-                    self.send(rpc.LEAVE)
-                    with trio.move_on_after(0.7):
-                        await self._process.wait()
+                self.send(rpc.LEAVE)
+                with trio.move_on_after(self._time_to_leave):
+                    await self._process.wait()
                 await terminate(self._process)
             nursery.cancel_scope.cancel()

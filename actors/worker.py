@@ -138,6 +138,11 @@ class Worker(ABC):
     def hosted(self) -> bool:
         return True
 
+    @property
+    def _time_to_leave(self) -> float:
+        """Before any signal. One at start-up can strand a lock, which stalls the user's every Pi for 30 s."""
+        return 0.7 if self._ready.is_set() else 2.0
+
     async def _take_turn_to_start(self, task_status: trio.TaskStatus[None]) -> None:
         async with self._workshop.starts:
             task_status.started()

@@ -33,7 +33,8 @@ class Settings:
     max_running: int = 8
     stall_seconds: float = 300
     idle_seconds: float = 600
-    start_seconds: float = 30
+    # Longer than the 30 s for which Pi waits on a lock that a killed Pi left behind.
+    start_seconds: float = 45
     isolation: Literal["auto", "always"] = "auto"
     worker: Literal["headless", "hosted"] = "headless"
     summary_model: str = "auto"

@@ -300,7 +300,7 @@ def test_keys_can_be_rebound_and_colour_turned_off(rig, terminal):
     rig.finish("task \x1b[31m\u202e")
     rig.configure('[keys]\npeek = "ctrl+p"\ndone = []\nquit = ["shift+q"]')
     board = terminal(env={"NO_COLOR": "1"}, size=(80, 24))
-    board.see("ctrl+p peek")
+    board.see("ctrl+p peek", "Heard: task")
     assert not re.search(r"\x1b\[(\d+;)*(3[0-8]|9[0-7])|\u202e", board.screen("-e"))
     board.press("d", "C-p")
     board.see("Reply")

@@ -148,6 +148,15 @@ def test_a_start_that_hangs_has_a_deadline(rig):
     eventually(lambda: not sleepers(rig))
 
 
+def test_a_pi_that_is_still_starting_may_leave_by_itself(rig):
+    # The real one holds this lock for a few milliseconds, and a signal then would leave it behind.
+    lock = rig.agent / "models-store.json.lock"
+    session = rig.run("task", env=rig.fake_pi(f'mkdir "{lock}"; cat >/dev/null; rmdir "{lock}"'))
+    eventually(lock.exists)
+    rig.cli("stop", session)
+    assert (lock.exists(), rig.show(session)["state"]) == (False, "stopped")
+
+
 def test_runs_queue_in_order_and_few_workers_stay_warm(rig, model):
     rig.configure("max_running = 1")
     model.on("first", (gate := rig.gate()).turn)
