@@ -81,7 +81,7 @@ def attach_to(found: Json, how: Literal["ask", "interrupt", "after_step"]) -> No
         if how == "ask":
             attach.attach(shell, row, shell.quit)
         else:
-            shell.spawn(partial(attach.take_over, shell, row, interrupt=how == "interrupt", then=shell.quit))
+            attach.take_over(shell, row, interrupt=how == "interrupt", then=shell.quit)
 
     if warning := open_board(opening=opening):
         if not warning.startswith("Detached"):

@@ -126,14 +126,16 @@ def adopt(shell: Shell) -> None:
 
     async def offer() -> None:
         found = await shell.ask(messages.ListAdoptable())
-        picks = [Pick(each["file"], each["title"], short_path(each["cwd"])) for each in found]
-        Picker(
-            shell,
-            "Adopt a Pi session",
-            partial(matching, picks),
-            lambda file: shell.spawn(partial(send, file)),
-        )
+        picks.extend(Pick(each["file"], each["title"], short_path(each["cwd"])) for each in found)
+        shell.hush()
+        picker.search()
 
+    # Opened before the files are read, or a search typed meanwhile would be taken for commands.
+    picks: list[Pick] = []
+    picker = Picker(
+        shell, "Adopt a Pi session", partial(matching, picks), lambda file: shell.spawn(partial(send, file))
+    )
+    shell.say("Looking for sessions…")
     shell.spawn(offer)
 
 

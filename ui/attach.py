@@ -24,9 +24,7 @@ _BLINK = 0.15
 def attach(shell: Shell, row: Row, then: Callable[[], None] = lambda: None) -> None:
     """Asks first where a step would be at stake. `then` runs on the way back, whichever way that is."""
 
-    def go(*, interrupt: bool) -> None:
-        shell.spawn(partial(take_over, shell, row, interrupt=interrupt, then=then))
-
+    go = partial(take_over, shell, row, then=then)
     if row.hosted or not (row.state is State.WORKING or row.dialog):
         go(interrupt=False)
         return
@@ -51,13 +49,16 @@ def _watch(shell: Shell, row: Row, then: Callable[[], None]) -> None:
     shell.open(view)
 
 
-async def take_over(
-    shell: Shell, row: Row, *, interrupt: bool, then: Callable[[], None] = lambda: None
-) -> None:
-    keys = [key.lower() if "+" in key else key for key in shell.keymap.keys("attached", "detach")]
-    # Keys pressed meanwhile are meant for Pi, not for the list.
+def take_over(shell: Shell, row: Row, *, interrupt: bool, then: Callable[[], None] = lambda: None) -> None:
+    # Opened at once: the very next key is meant for Pi, not for the list.
     waiting = _Waiting(shell)
     shell.open(waiting)
+    shell.spawn(partial(_visit, waiting, row, interrupt=interrupt, then=then))
+
+
+async def _visit(waiting: "_Waiting", row: Row, *, interrupt: bool, then: Callable[[], None]) -> None:
+    shell = waiting.shell
+    keys = [key.lower() if "+" in key else key for key in shell.keymap.keys("attached", "detach")]
     try:
         with waiting.patience:
             async with shell.setup.attach(row.id, keys, interrupt=interrupt) as attachment:

@@ -149,13 +149,13 @@ class Picker(View):
     ) -> None:
         super().__init__(shell)
         self._source, self._take = source, take
-        self.editor = Editor("type to search", self._search)
+        self.editor = Editor("type to search", self.search)
         self.editor.value = text
-        self._search()
+        self.search()
         self.widget = framed(title, EditorBox(self.editor), Lines(self._draw))
         shell.open(self, dialog_width=WIDTH)
 
-    def _search(self) -> None:
+    def search(self) -> None:
         self._picks, self._index = self._source(self.editor.value), 0
 
     def _draw(self, width: int) -> list[Line]:

@@ -160,7 +160,7 @@ class TaskInput(Composer):
         if attach:
             from .attach import take_over
 
-            await take_over(shell, row, interrupt=False)
+            take_over(shell, row, interrupt=False)
 
 
 class FilterInput(View):
