@@ -171,7 +171,7 @@ def test_dialogs_in_a_hosted_pi_are_answered_there(rig, model, terminal):
     pi.press("C-]")
     pi.see("exit=0")
     pi.run(f"agent-board attach {row['id']}")
-    pi.see("Allow bash?")
+    pi.see("Allow bash?", HINT)
     pi.press("Left", "Enter")
     pi.see("Something else…")
     pi.press("Down", "Enter")
