@@ -140,7 +140,8 @@ class Worker(ABC):
 
     @property
     def _time_to_leave(self) -> float:
-        """Before any signal. One at start-up can strand a lock, which stalls the user's every Pi for 30 s."""
+        """Seconds for Pi to exit by itself before it is signalled."""
+        # A signal during start-up can strand a lock, which stalls every Pi of the user's for 30 s.
         return 0.7 if self._ready.is_set() else 2.0
 
     async def _take_turn_to_start(self, task_status: trio.TaskStatus[None]) -> None:

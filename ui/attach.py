@@ -23,7 +23,6 @@ _BLINK = 0.15
 
 def attach(shell: Shell, row: Row, then: Callable[[], None] = lambda: None) -> None:
     """Asks first where a step would be at stake. `then` runs on the way back, whichever way that is."""
-
     go = partial(take_over, shell, row, then=then)
     if row.hosted or not (row.state is State.WORKING or row.dialog):
         go(interrupt=False)
@@ -53,31 +52,7 @@ def take_over(shell: Shell, row: Row, *, interrupt: bool, then: Callable[[], Non
     # Opened at once: the very next key is meant for Pi, not for the list.
     waiting = _Waiting(shell)
     shell.open(waiting)
-    shell.spawn(partial(_visit, waiting, row, interrupt=interrupt, then=then))
-
-
-async def _visit(waiting: "_Waiting", row: Row, *, interrupt: bool, then: Callable[[], None]) -> None:
-    shell = waiting.shell
-    keys = [key.lower() if "+" in key else key for key in shell.keymap.keys("attached", "detach")]
-    try:
-        with waiting.patience:
-            async with shell.setup.attach(row.id, keys, interrupt=interrupt) as attachment:
-                async with trio.open_nursery() as nursery:
-                    nursery.start_soon(waiting.show_after_a_blink, row)
-                    await attachment.ready()
-                    nursery.cancel_scope.cancel()
-                reason = ""
-                with shell.lend_terminal():
-                    reason = await attachment.run(waiting.editor.value)
-                shell.ignored = list(map(urwid_name, keys)), time.monotonic() + 0.25
-                if reason:
-                    shell.say(reason, "warn")
-    except* Refusal as refusals:
-        # Said here, as `then` may close the board.
-        shell.say(str(first_leaf(refusals)), "bad")
-    finally:
-        shell.close(waiting)
-        then()
+    shell.spawn(partial(waiting.visit, row, interrupt=interrupt, then=then))
 
 
 class _Waiting(View):
@@ -87,13 +62,36 @@ class _Waiting(View):
 
     def __init__(self, shell: Shell) -> None:
         super().__init__(shell)
-        self.patience = trio.CancelScope()
+        self._patience = trio.CancelScope()
         self.widget = shell.views[-1].widget
         self._transcript: View | None = None
         # What is typed meanwhile goes to Pi's editor.
         self.editor: Editor = Editor()
 
-    async def show_after_a_blink(self, row: Row) -> None:
+    async def visit(self, row: Row, *, interrupt: bool, then: Callable[[], None]) -> None:
+        shell = self.shell
+        keys = [key.lower() if "+" in key else key for key in shell.keymap.keys("attached", "detach")]
+        try:
+            with self._patience:
+                async with shell.setup.attach(row.id, keys, interrupt=interrupt) as attachment:
+                    async with trio.open_nursery() as nursery:
+                        nursery.start_soon(self._show_after_a_blink, row)
+                        await attachment.ready()
+                        nursery.cancel_scope.cancel()
+                    reason = ""
+                    with shell.lend_terminal():
+                        reason = await attachment.run(self.editor.value)
+                    shell.ignored = list(map(urwid_name, keys)), time.monotonic() + 0.25
+                    if reason:
+                        shell.say(reason, "warn")
+        except* Refusal as refusals:
+            # Said here, as `then` may close the board.
+            shell.say(str(first_leaf(refusals)), "bad")
+        finally:
+            shell.close(self)
+            then()
+
+    async def _show_after_a_blink(self, row: Row) -> None:
         await trio.sleep(_BLINK)
         from .transcript import TranscriptView
 
@@ -113,7 +111,7 @@ class _Waiting(View):
         return super().act(action) or bool(self._transcript and self._transcript.act(action))
 
     def do_back(self) -> None:
-        self.patience.cancel()
+        self._patience.cancel()
 
     def closed(self) -> None:
         if self._transcript:
