@@ -1,14 +1,11 @@
 """The board in a real terminal, with real Pi behind it."""
 
-import json
 import re
 import threading
 
 from agent_board.demo.model import Turn, call
-from support.rig import alive, bash, eventually
+from support.rig import ASK, bash
 from support.terminal import PROMPT
-
-ASK = call("board_ask", question="Which colour?", options=["red", "blue"])
 
 
 def test_a_task_is_typed_answered_and_still_there_on_return(rig, model, terminal):
@@ -39,75 +36,6 @@ def test_a_task_is_typed_answered_and_still_there_on_return(rig, model, terminal
     assert rig.said("quixd the shed") == ["quixd the shed \ntoday", "thanks"]
     board.press("i", "Up")
     board.match(r"❯ quixd the shed\n *today")
-
-
-def test_a_refused_task_keeps_its_text_and_no_model_points_to_login(rig, terminal):
-    models = (rig.agent / "models.json").rename(rig.home / "models.json")
-    board = terminal()
-    board.see("/login", "agent-board demo")
-    board.send("precious words")
-    board.see("[ Start ]")
-    board.press("Enter")
-    board.until(lambda screen: screen.count("/login") == 2 and "❯ precious words" in screen, "the refusal")
-    board.escape("New task")
-    board.press("q")
-    board.see(PROMPT)
-    models.rename(rig.agent / "models.json")
-    board.run("agent-board")
-    board.see("❯ precious words")
-
-
-def test_pastes_are_one_message_and_the_cursor_sits_at_the_caret(rig, terminal):
-    session = rig.finish("first")["id"]
-    board = terminal()
-    board.selected("first")
-    board.paste("dq\nX\tu\nthree")
-    board.see("New task", "three")
-    board.press("M-b", "C-k")
-    board.tmux("send-keys", "-H", "e6", "97")
-    board.tmux("send-keys", "-H", "a5")
-    board.see("日")
-    assert board.ask("#{cursor_x},#{cursor_y},#{cursor_flag}") == "2,28,1"
-    board.press("Enter", "Enter")
-    board.selected("dq")
-    assert rig.said(rig.settled("dq")["id"]) == ["dq\nX\tu\n日"]
-    board.escape("New task")
-    board.press("Down", "r")
-    big = "".join(f"line {number} é\n" for number in range(16_000))
-    board.paste(big)
-    board.see("[paste #1, 16,001 lines]")
-    board.press("Enter")
-    eventually(lambda: rig.said(session)[-1] == big)
-
-
-def test_the_start_dialog_sets_and_remembers_its_choices(rig, repo, model, terminal):
-    rig.pi_settings(enabledModels=["mini", "large"], defaultModel="mini")
-    board = terminal()
-    board.see("scripted/mini")
-    board.send("task")
-    board.press("Down")
-    board.type("./s")
-    board.see("./src/")
-    board.press("Tab", "Enter", "Down", "Down", "Enter")
-    board.match(r"(?s)scripted/mini +scoped.*scripted/large +scoped")
-    board.send("larg")
-    board.press("Up", "Up", "Right", "Up", "Right", "Right", "Right", "Down", "Down", "Down", "Enter")
-    board.selected("Heard: task")
-    (row,) = rig.rows()
-    assert (row["cwd"], row["model"]) == (row["worktree"]["path"] + "/src", "scripted/large")
-    assert model.requests[0].body["reasoning_effort"] == "low"
-    board.press("C-c")
-    board.see(PROMPT)
-    board.run("agent-board")
-    board.see("src · scripted/large · low · worktree")
-
-
-def test_the_users_editor_writes_the_task(rig, terminal):
-    board = terminal(env={"EDITOR": rig.script("editor", 'echo " and more" >> "$1"')})
-    board.see("New task")
-    board.type("begun")
-    board.press("C-g")
-    board.match("❯ begun and more")
 
 
 def test_keys_manage_the_selected_session(rig, model, terminal):
@@ -317,37 +245,6 @@ def test_keys_can_be_rebound_and_colour_turned_off(rig, terminal):
     board.see("config.toml", "Did you mean peek?")
 
 
-def test_the_notify_command_works_with_no_board(rig, model):
-    rig.configure(f"notify = 'cat >> {rig.home}/news'")
-    model.on("task", ASK, "Fine", Turn("no", status=400))
-    session = rig.finish("task")["id"]
-    rig.cli("answer", session, "1")
-    rig.settled(session)
-    rig.cli("reply", session, "more")
-    news = rig.home / "news"
-    eventually(lambda: news.exists() and news.read_text().count("\n") == 3)
-    assert [json.loads(line)["state"] for line in news.read_text().splitlines()] == [
-        "needs_input",
-        "idle",
-        "failed",
-    ]
-
-
-def test_the_demo_needs_no_account_and_leaves_nothing(rig, terminal):
-    board = terminal("agent-board demo", size=(120, 34))
-    board.see(
-        "scripted model", "1 needs input", "3 in progress", "1 failed", "1 running", "overlap", "check ✓"
-    )
-    for count, name in enumerate(("Fix the basket", "Make the greeting"), 1):
-        board.click(name)
-        board.press("M", "y")
-        board.see(f"Done {count}")
-    board.press("q")
-    board.see(PROMPT)
-    eventually(lambda: not rig.processes(lambda process: process.name().split(":")[0] not in ("tmux", "sh")))
-    assert list(rig.store.iterdir()) == []
-
-
 def test_a_row_that_stops_matching_stays_under_the_next_key(rig, terminal):
     other, newest = rig.finish("other")["id"], rig.finish("newest")["id"]
     board = terminal()
@@ -360,46 +257,3 @@ def test_a_row_that_stops_matching_stays_under_the_next_key(rig, terminal):
     board.press("d")
     rig.until(newest, state="completed")
     assert rig.show(other)["state"] == "idle"
-
-
-def test_closing_the_terminal_keeps_what_was_typed(rig, terminal):
-    board = terminal()
-    board.see("scripted/large")
-    board.type("last words")
-    board.see("last words")
-    board.close()
-    eventually(lambda: len(rig.processes()) == 1)
-    terminal().see("❯ last words")
-
-
-def test_pi_starts_while_typing_and_is_thrown_away_if_anything_changed(rig, repo, model, terminal):
-    def spare(other_than=None):
-        return eventually(
-            lambda: rig.processes(
-                lambda p: p.name() == "pi" and p.pid != other_than and "AGENT_BOARD_WORKER" in p.environ()
-            )
-        )[0].pid
-
-    board = terminal()
-    board.see("scripted/large")
-    board.type("first")
-    abandoned = spare()
-    board.escape("New task")
-    eventually(lambda: not alive(abandoned) and not list((rig.store / "locks").iterdir()))
-    assert not list(rig.agent.glob("sessions/*/*"))
-    board.type("i task")
-    used = spare()
-    board.press("Enter", "Enter")
-    board.see("Heard: first task")
-    assert rig.show("first task")["pid"] == used
-    board.type("second, for a worktree")
-    board.see("second, for")
-    rig.cli("stop", "first task")
-    assert (rig.git("branch"), (rig.store / "trees").exists()) == ("* main", False)
-    board.press("C-u", "Space")
-    board.type("again")
-    stale = spare()
-    (repo / "AGENTS.md").write_text("A new rule.")
-    board.press("Enter")
-    board.see("Heard: again")
-    assert (alive(stale), "A new rule." in str(model.requests[-1].body)) == (False, True)

@@ -1,10 +1,11 @@
-"""The product as it is installed, away from the checkout."""
+"""Setting up: the installed product, its completions and the demo."""
 
 import subprocess
 import sys
 import zipfile
 
-from support.rig import CHECKOUT
+from support.rig import CHECKOUT, eventually
+from support.terminal import PROMPT
 
 SOURCES = ("actors", "cli", "demo", "domain", "persistence", "pi", "protocol", "ui", "workspace")
 
@@ -66,3 +67,18 @@ def test_completions_offer_verbs_and_ids_and_start_nothing(rig):
     )
     session = rig.run("task")
     assert complete("agent-board stop ") == [f"plain,{session}"]
+
+
+def test_the_demo_needs_no_account_and_leaves_nothing(rig, terminal):
+    board = terminal("agent-board demo", size=(120, 34))
+    board.see(
+        "scripted model", "1 needs input", "3 in progress", "1 failed", "1 running", "overlap", "check ✓"
+    )
+    for count, name in enumerate(("Fix the basket", "Make the greeting"), 1):
+        board.click(name)
+        board.press("M", "y")
+        board.see(f"Done {count}")
+    board.press("q")
+    board.see(PROMPT)
+    eventually(lambda: not rig.processes(lambda process: process.name().split(":")[0] not in ("tmux", "sh")))
+    assert list(rig.store.iterdir()) == []

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import agent_board.pi
 import pytest
-from agent_board.demo.model import Turn, call
-from support.rig import bash
+from agent_board.demo.model import Turn
+from support.rig import ASK, bash
 
-ASK = call("board_ask", question="Which colour?", options=["red", "blue"])
 CONFIRM = """pi.on("tool_call", async (_, ctx) =>
     (await ctx.ui.confirm("Allow bash?", "It may bite", OPTIONS)) ? undefined : { block: true, reason: "denied" });"""
 

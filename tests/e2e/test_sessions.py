@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from agent_board.demo.model import Turn, call
-from support.rig import alive, bash, eventually
+from support.rig import ASK, alive, bash, eventually
 
 
 @pytest.mark.core
@@ -221,3 +221,19 @@ def test_the_store_is_private_and_holds_no_secret(rig):
     assert not any(b"hunter2" in path.read_bytes() for path in rig.store.rglob("*") if path.is_file())
     supervisor = next(process for process in rig.processes() if process.pid == rig.address.pid())
     assert supervisor.net_connections("inet") == []
+
+
+def test_the_notify_command_works_with_no_board(rig, model):
+    rig.configure(f"notify = 'cat >> {rig.home}/news'")
+    model.on("task", ASK, "Fine", Turn("no", status=400))
+    session = rig.finish("task")["id"]
+    rig.cli("answer", session, "1")
+    rig.settled(session)
+    rig.cli("reply", session, "more")
+    news = rig.home / "news"
+    eventually(lambda: news.exists() and news.read_text().count("\n") == 3)
+    assert [json.loads(line)["state"] for line in news.read_text().splitlines()] == [
+        "needs_input",
+        "idle",
+        "failed",
+    ]

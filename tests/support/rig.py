@@ -21,6 +21,7 @@ from agent_board.protocol.blocking import Connection
 from agent_board.protocol.messages import Lost, Show
 
 CHECKOUT = Path(__file__).parents[2]
+ASK = call("board_ask", question="Which colour?", options=["red", "blue"])
 TOOLS = CHECKOUT / ".tools"
 NEWEST_PI, OLDEST_PI = "1.10.0", "1.0.3"
 COMMAND = str(Path(sys.executable).with_name("agent-board"))

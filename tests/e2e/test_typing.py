@@ -1,0 +1,116 @@
+"""Writing a task or a reply in the board, and starting it."""
+
+from support.rig import alive, eventually
+from support.terminal import PROMPT
+
+
+def test_a_refused_task_keeps_its_text_and_no_model_points_to_login(rig, terminal):
+    models = (rig.agent / "models.json").rename(rig.home / "models.json")
+    board = terminal()
+    board.see("/login", "agent-board demo")
+    board.send("precious words")
+    board.see("[ Start ]")
+    board.press("Enter")
+    board.until(lambda screen: screen.count("/login") == 2 and "❯ precious words" in screen, "the refusal")
+    board.escape("New task")
+    board.press("q")
+    board.see(PROMPT)
+    models.rename(rig.agent / "models.json")
+    board.run("agent-board")
+    board.see("❯ precious words")
+
+
+def test_pastes_are_one_message_and_the_cursor_sits_at_the_caret(rig, terminal):
+    session = rig.finish("first")["id"]
+    board = terminal()
+    board.selected("first")
+    board.paste("dq\nX\tu\nthree")
+    board.see("New task", "three")
+    board.press("M-b", "C-k")
+    board.tmux("send-keys", "-H", "e6", "97")
+    board.tmux("send-keys", "-H", "a5")
+    board.see("日")
+    assert board.ask("#{cursor_x},#{cursor_y},#{cursor_flag}") == "2,28,1"
+    board.press("Enter", "Enter")
+    board.selected("dq")
+    assert rig.said(rig.settled("dq")["id"]) == ["dq\nX\tu\n日"]
+    board.escape("New task")
+    board.press("Down", "r")
+    big = "".join(f"line {number} é\n" for number in range(16_000))
+    board.paste(big)
+    board.see("[paste #1, 16,001 lines]")
+    board.press("Enter")
+    eventually(lambda: rig.said(session)[-1] == big)
+
+
+def test_the_start_dialog_sets_and_remembers_its_choices(rig, repo, model, terminal):
+    rig.pi_settings(enabledModels=["mini", "large"], defaultModel="mini")
+    board = terminal()
+    board.see("scripted/mini")
+    board.send("task")
+    board.press("Down")
+    board.type("./s")
+    board.see("./src/")
+    board.press("Tab", "Enter", "Down", "Down", "Enter")
+    board.match(r"(?s)scripted/mini +scoped.*scripted/large +scoped")
+    board.send("larg")
+    board.press("Up", "Up", "Right", "Up", "Right", "Right", "Right", "Down", "Down", "Down", "Enter")
+    board.selected("Heard: task")
+    (row,) = rig.rows()
+    assert (row["cwd"], row["model"]) == (row["worktree"]["path"] + "/src", "scripted/large")
+    assert model.requests[0].body["reasoning_effort"] == "low"
+    board.press("C-c")
+    board.see(PROMPT)
+    board.run("agent-board")
+    board.see("src · scripted/large · low · worktree")
+
+
+def test_the_users_editor_writes_the_task(rig, terminal):
+    board = terminal(env={"EDITOR": rig.script("editor", 'echo " and more" >> "$1"')})
+    board.see("New task")
+    board.type("begun")
+    board.press("C-g")
+    board.match("❯ begun and more")
+
+
+def test_closing_the_terminal_keeps_what_was_typed(rig, terminal):
+    board = terminal()
+    board.see("scripted/large")
+    board.type("last words")
+    board.see("last words")
+    board.close()
+    eventually(lambda: len(rig.processes()) == 1)
+    terminal().see("❯ last words")
+
+
+def test_pi_starts_while_typing_and_is_thrown_away_if_anything_changed(rig, repo, model, terminal):
+    def spare(other_than=None):
+        return eventually(
+            lambda: rig.processes(
+                lambda p: p.name() == "pi" and p.pid != other_than and "AGENT_BOARD_WORKER" in p.environ()
+            )
+        )[0].pid
+
+    board = terminal()
+    board.see("scripted/large")
+    board.type("first")
+    abandoned = spare()
+    board.escape("New task")
+    eventually(lambda: not alive(abandoned) and not list((rig.store / "locks").iterdir()))
+    assert not list(rig.agent.glob("sessions/*/*"))
+    board.type("i task")
+    used = spare()
+    board.press("Enter", "Enter")
+    board.see("Heard: first task")
+    assert rig.show("first task")["pid"] == used
+    board.type("second, for a worktree")
+    board.see("second, for")
+    rig.cli("stop", "first task")
+    assert (rig.git("branch"), (rig.store / "trees").exists()) == ("* main", False)
+    board.press("C-u", "Space")
+    board.type("again")
+    stale = spare()
+    (repo / "AGENTS.md").write_text("A new rule.")
+    board.press("Enter")
+    board.see("Heard: again")
+    assert (alive(stale), "A new rule." in str(model.requests[-1].body)) == (False, True)
