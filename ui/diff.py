@@ -20,13 +20,10 @@ _SIGNS = {"+": "good", "-": "bad"}
 
 
 def open_diff(shell: Shell, row: Row) -> None:
-    async def fetch() -> None:
-        if text := await shell.ask(Diff(row.id)):
-            shell.open(DiffView(shell, row, text))
-        else:
-            shell.say("It has changed nothing.")
-
-    shell.spawn(fetch)
+    # Opened before git answers, or keys meant for the diff would be taken for the list's commands.
+    view = DiffView(shell, row)
+    shell.open(view)
+    shell.spawn(view.fetch)
 
 
 class _DiffLines(Sequence[Line]):
@@ -96,14 +93,27 @@ def _styled(line: Line | tuple[str, str, str, str]) -> Line:
 class DiffView(View):
     context = "diff"
 
-    def __init__(self, shell: Shell, row: Row, text: str) -> None:
+    def __init__(self, shell: Shell, row: Row) -> None:
         super().__init__(shell)
-        self._row, self._text = row, text
-        self._lines = _DiffLines(text, shell.loop.screen.get_cols_rows()[0])
+        self._row, self._text = row, ""
+        self._lines = _DiffLines("", 0)
         self._pager = Pager(self._draw)
         self.widget = urwid.Frame(self._pager, header=Lines(self._title))
 
+    async def fetch(self) -> None:
+        try:
+            self._text = await self.shell.ask(Diff(self._row.id))
+        finally:
+            if not self._text:
+                self.shell.close(self)
+        if self._text:
+            self._lines = _DiffLines(self._text, self.shell.size[0])
+        else:
+            self.shell.say("It has changed nothing.")
+
     def _draw(self, width: int) -> Sequence[Line]:
+        if not self._text:
+            return [[], [("dim", " Reading its changes…")]]
         if width != self._lines.width:
             self._lines = _DiffLines(self._text, width)
         return self._lines

@@ -1,6 +1,8 @@
 """The board in a real terminal, with real Pi behind it."""
 
+import os
 import re
+import signal
 import threading
 
 from agent_board.demo.model import Turn, call
@@ -207,6 +209,27 @@ def test_work_is_reviewed_merged_and_forked_from_the_board(rig, repo, model, ter
     assert (repo / "app.txt").read_text() == "both\n"
     board.press("F")
     board.selected("task (fork)")
+
+
+def test_keys_typed_before_a_diff_arrives_do_not_reach_the_list(rig, repo, model, terminal):
+    model.on("writer", bash("echo new > new.txt"), "Done")
+    session = rig.finish("writer", "--worktree")["id"]
+    rig.finish("untouched", "--worktree")
+    board = terminal()
+    board.selected("untouched")
+    board.press("D")
+    board.see("It has changed nothing.", "In Progress 2")
+    board.press("Down")
+    board.selected("writer")
+    supervisor = rig.address.pid()
+    os.kill(supervisor, signal.SIGSTOP)
+    try:
+        board.type("Dd")
+        board.see("Reading its changes…")
+    finally:
+        os.kill(supervisor, signal.SIGCONT)
+    board.see("new.txt (1 of 1 file)", "+new")
+    assert rig.show(session)["state"] == "idle"
 
 
 def test_an_open_board_restarts_a_crashed_supervisor_but_not_a_stopped_one(rig, terminal):
