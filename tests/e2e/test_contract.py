@@ -3,6 +3,7 @@
 import json
 import re
 import sqlite3
+import time
 from contextlib import closing
 from datetime import datetime
 
@@ -102,7 +103,8 @@ def test_a_released_store_opens_whole(rig, fixture):
         return path.read_text().replace("/HOME", str(rig.home))
 
     with closing(sqlite3.connect(rig.store / "board.db")) as db:
-        db.executescript(here(fixture))
+        # Runs and mail expire, so the store is opened as if it had been written a moment ago.
+        db.executescript(re.sub(r'("(?:seen_at|sent_at)": )[\d.]+', rf"\g<1>{time.time()}", here(fixture)))
     expected = json.loads(here(fixture.with_suffix(".json")))
     rows = rig.rows("--all")
     assert [
