@@ -1,10 +1,46 @@
-"""The one error that reaches users."""
+"""The one error that reaches users, and the codes by which programs tell its causes apart."""
+
+from enum import StrEnum
+from typing import Any
+
+
+class Code(StrEnum):
+    """Why a request was refused. A refusal's text may be reworded, but its code never changes."""
+
+    # Any cause that has no code of its own.
+    REFUSED = "refused"
+    MALFORMED = "malformed"
+    INVALID = "invalid"
+    TOO_LARGE = "too_large"
+    NOT_FOUND = "not_found"
+    AMBIGUOUS = "ambiguous"
+    WRONG_STATE = "wrong_state"
+    NOT_ALLOWED = "not_allowed"
+    UNTRUSTED = "untrusted"
+    IN_USE = "in_use"
+    CHECK_NOT_PASSED = "check_not_passed"
+    CONFLICT = "conflict"
+    IN_THE_WAY = "in_the_way"
+    WOULD_DESTROY = "would_destroy"
+    INTERRUPTED = "interrupted"
+    GIT_FAILED = "git_failed"
+    STORE_FAILED = "store_failed"
+    INTERNAL = "internal"
 
 
 class Refusal(Exception):
-    """A request that can't be met. Its text is one line: the cause, then the remedy."""
+    """A request that can't be met.
+
+    Its text is one line for a person: the cause, then the remedy. A program reads `code` instead,
+    and finds the particulars in `details`, whose values must be fit for JSON.
+    """
+
+    def __init__(self, text: str, code: Code = Code.REFUSED, /, **details: Any) -> None:
+        super().__init__(text)
+        self.code = code
+        self.details = details
 
 
 def first_leaf(error: BaseException) -> BaseException:
-    """Nurseries wrap what is raised in them."""
+    """Returns the first real exception inside the groups that nurseries wrap it in."""
     return first_leaf(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
