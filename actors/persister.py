@@ -1,93 +1,142 @@
-"""The only writer of the store. Changes that pile up share one commit."""
+"""The persister is the only writer of the store.
+
+Writes that pile up while one commit is under way share the next. If that commit fails because of a value
+in it, each write is tried alone, so that only the bad one is refused. If the store itself fails, all who
+wait are refused, and the snapshots that nobody waits for are kept and tried again.
+"""
 
 import logging
-import sqlite3
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import trio
 from attrs import Factory, define
 
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from ..domain.session import Session
+from ..domain.text import one_line
 from ..persistence.store import Store
 
 log = logging.getLogger(__name__)
 
-# How long a change that nobody waits for may wait for company, or after a failed write.
+# How long a snapshot that nobody waits for is held back, so that others can share its commit.
 _LINGER = 0.25
+# How long such a snapshot is held back after the store has failed.
 _RETRY = 2.0
 
 
-@define
-class _Batch:
-    changes: dict[str, Session | None] = Factory(dict)
-    # Every record is waited for.
-    records: dict[str, Any] = Factory(dict)
-    awaited: set[str] = Factory(set)
-    opened: trio.Event = Factory(trio.Event)
-    urgent: trio.Event = Factory(trio.Event)
-    written: trio.Event = Factory(trio.Event)
+@define(eq=False)
+class _Write:
+    """Changes that reach the disk together or not at all. None removes a session or a record."""
+
+    sessions: Mapping[str, Session | None]
+    records: Mapping[str, Any]
+    done: trio.Event = Factory(trio.Event)
     error: str | None = None
 
 
 class Persister:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._batch = _Batch()
+        # The writes to come, oldest first. One that nobody waits for is keyed by its session's id, and the
+        # next replaces it; any other is its own key, and its caller is blocked. So this is bounded.
+        self._queue: dict[str | _Write, _Write] = {}
+        self._queued = trio.Event()
+        self._awaited = trio.Event()
         self._failing = False
+        # Trio's default limiter is shared with git, whose slow commands could take all of it.
+        self._thread = trio.CapacityLimiter(1)
 
     def save_soon(self, session: Session) -> None:
-        self._batch.changes[session.id] = session
-        self._batch.opened.set()
+        """Stores the session within a moment, or once the store works again."""
+        self._queue.pop(session.id, None)
+        self._queue[session.id] = _Write({session.id: session}, {})
+        self._queued.set()
+
+    async def commit(self, sessions: Mapping[str, Session | None], records: Mapping[str, Any]) -> None:
+        """Stores sessions (by id) and records (by key) in one transaction. None removes either.
+
+        Returns once all are on disk, or raises a `Refusal` if none is. Cancelling the wait does not
+        withdraw the write.
+        """
+        write = _Write(dict(sessions), dict(records))
+        self._queue[write] = write
+        self._queued.set()
+        self._awaited.set()
+        await write.done.wait()
+        if write.error:
+            raise Refusal(write.error, Code.STORE_FAILED)
 
     async def save(self, session: Session) -> None:
-        """Returns once the session is on disk."""
-        await self._commit({session.id: session})
+        await self.commit({session.id: session}, {})
 
     async def save_or_retry(self, session: Session) -> None:
+        """Waits for one attempt to store what has happened already, and so can't be refused."""
         try:
             await self.save(session)
         except Refusal:
             self.save_soon(session)
 
     async def delete(self, session_id: str) -> None:
-        await self._commit({session_id: None})
+        await self.commit({session_id: None}, {})
 
-    async def save_records(self, records: dict[str, Any]) -> None:
-        self._batch.records.update(records)
-        await self._commit({})
+    async def save_records(self, records: Mapping[str, Any]) -> None:
+        await self.commit({}, records)
 
     async def flush(self) -> None:
-        await self._commit({})
-
-    async def _commit(self, changes: dict[str, Session | None]) -> None:
-        batch = self._batch
-        batch.changes.update(changes)
-        batch.awaited.update(changes)
-        batch.opened.set()
-        batch.urgent.set()
-        await batch.written.wait()
-        if batch.error:
-            raise Refusal(
-                f"The store can't be written ({batch.error}). Free some disk space, then try again."
-            )
+        """Returns once everything that was queued before is on disk."""
+        await self.commit({}, {})
 
     async def run(self) -> None:
         while True:
-            batch = self._batch
-            await batch.opened.wait()
+            await self._queued.wait()
             with trio.move_on_after(_RETRY if self._failing else _LINGER):
-                await batch.urgent.wait()
-            self._batch = _Batch()
+                await self._awaited.wait()
+            batch, self._queue = self._queue, {}
+            self._queued, self._awaited = trio.Event(), trio.Event()
             try:
-                await trio.to_thread.run_sync(self._store.write, batch.changes, batch.records)
-            except sqlite3.Error as error:
+                await self._write(list(batch.values()))
+            except Refusal as refusal:
                 if not self._failing:
-                    log.error("The store can't be written: %s", error)
-                batch.error = str(error)
-                # What was waited for is refused; the rest happened, and is tried again.
-                kept = {key: value for key, value in batch.changes.items() if key not in batch.awaited}
-                self._batch.changes = kept | self._batch.changes
-                self._batch.opened.set()
-            self._failing = batch.error is not None
-            batch.written.set()
+                    log.error("%s", refusal)
+                self._failing = True
+                self._refuse_or_keep(batch, str(refusal))
+            else:
+                self._failing = False
+
+    async def _write(self, writes: list[_Write]) -> None:
+        """Settles each write in order. Raises a `Refusal`, leaving the rest, if the store itself fails."""
+        sessions = _merged(write.sessions for write in writes)
+        records = _merged(write.records for write in writes)
+        try:
+            await trio.to_thread.run_sync(self._store.write, sessions, records, limiter=self._thread)
+        except Refusal:
+            raise
+        except Exception as error:
+            if len(writes) > 1:
+                for write in writes:
+                    await self._write([write])
+                return
+            names, why = one_line(", ".join((*sessions, *records))), one_line(repr(error))
+            writes[0].error = f"The store can't hold {names} ({why}). Please report this as a bug."
+            log.error("%s", writes[0].error)
+        for write in writes:
+            write.done.set()
+
+    def _refuse_or_keep(self, batch: dict[str | _Write, _Write], error: str) -> None:
+        kept: dict[str | _Write, _Write] = {}
+        for key, write in batch.items():
+            if write.done.is_set():
+                continue
+            if key is write:
+                write.error = error
+                write.done.set()
+            elif key not in self._queue:
+                kept[key] = write
+        self._queue = kept | self._queue
+        if kept:
+            self._queued.set()
+
+
+def _merged(changes: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
+    return {key: value for change in changes for key, value in change.items()}

@@ -119,7 +119,7 @@ async def purge(roster: Roster, session: Session, environment: Environment, *, f
     services.workshop.locks.forget(session.session_file)
     services.environments.forget(session.id)
     async with services.searching:
-        search_index.forget(services.address.root)
+        await in_thread(search_index.forget, services.address.root, session.id)
 
 
 def _sharers(roster: Roster, session: Session) -> list[Session]:

@@ -63,7 +63,7 @@ def _store(_: Environment) -> str:
         raise Refusal(f"The disk of {root} is full. Free some space.")
     count, warnings = store.inspect(root)
     if warnings:
-        raise Refusal(f"{' '.join(warnings)} Its Pi session file is unharmed: `agent-board adopt` it.")
+        raise Refusal(" ".join(warnings))
     return f"{plural(count, 'session')} in {root}"
 
 

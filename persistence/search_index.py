@@ -2,14 +2,14 @@
 
 import re
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from ..domain.text import one_line
 
-# From a file and a byte on: each piece of text, with the byte after its entry.
+# Reads a session file from a byte on, and yields each piece of text with the byte after its entry.
 Reader = Callable[[str, int], Iterator[tuple[str, int]]]
 
 _SCHEMA = """
@@ -21,29 +21,67 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]")
 
 
 def search(root: Path, files: Mapping[str, str], read: Reader, query: str) -> dict[str, str]:
-    """An excerpt for each session that has every word in one message. Blocks."""
+    """Returns an excerpt for each session that has every word of the query in one message.
+
+    `files` gives every session's file. The index first catches up with them, so the call blocks.
+    """
     if not any(map(str.isalnum, query)):
-        raise Refusal("There is nothing to search for. Give at least one word.")
+        raise Refusal("There is nothing to search for. Give at least one word.", Code.INVALID)
     path = root / "search.db"
-    with suppress(sqlite3.Error):
+    with suppress(sqlite3.Error, OSError):
         return _search(path, files, read, query)
-    path.unlink(missing_ok=True)
     try:
+        _discard(path)
         return _search(path, files, read, query)
-    except sqlite3.Error as error:
-        raise Refusal(f"The search index can't be built: {error}. Check the disk.") from None
+    except (sqlite3.Error, OSError) as error:
+        raise Refusal(
+            f"The search index can't be built: {error}. Check the disk.", Code.STORE_FAILED
+        ) from None
 
 
-def forget(root: Path) -> None:
-    """Purged text must not linger in it."""
-    (root / "search.db").unlink(missing_ok=True)
+def forget(root: Path, session_id: str) -> None:
+    """Removes a session's entries, and leaves none of its text in the file. Blocks."""
+    path = root / "search.db"
+    if not path.is_file():
+        return
+    try:
+        with closing(_connect(path)) as db:
+            _erase(db, [session_id])
+    except sqlite3.Error:
+        # On a damaged index or a full disk, this is the only way left to be rid of the text.
+        _discard(path)
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    path.touch(0o600)
+    db = sqlite3.connect(path)
+    db.execute("PRAGMA synchronous = OFF")
+    db.executescript(_SCHEMA)
+    return db
+
+
+def _discard(path: Path) -> None:
+    for file in (path, Path(f"{path}-journal")):
+        file.unlink(missing_ok=True)
+
+
+def _erase(db: sqlite3.Connection, sessions: Iterable[str]) -> None:
+    keys = [(session,) for session in sessions]
+    with db:
+        if db.executemany("DELETE FROM texts WHERE session = ?", keys).rowcount > 0:
+            # FTS5 only marks words as deleted, until its segments are merged.
+            db.execute("INSERT INTO texts (texts) VALUES ('optimize')")
+    # Free pages keep their old bytes. The row in `files` goes last, so that an erasure cut short is redone.
+    if any(db.execute("SELECT 1 FROM files WHERE session = ?", key).fetchall() for key in keys):
+        db.execute("VACUUM")
+        with db:
+            db.executemany("DELETE FROM files WHERE session = ?", keys)
 
 
 def _search(path: Path, files: Mapping[str, str], read: Reader, query: str) -> dict[str, str]:
-    path.touch(0o600)
-    with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA synchronous = OFF")
-        db.executescript(_SCHEMA)
+    with closing(_connect(path)) as db:
+        # A purge that was killed may not have got as far as `forget`.
+        _erase(db, {session for (session,) in db.execute("SELECT session FROM files")} - files.keys())
         with db:
             _update(db, files, read)
         words = one_line(query, 1000).split()
@@ -64,24 +102,27 @@ def _search(path: Path, files: Mapping[str, str], read: Reader, query: str) -> d
 
 
 def _update(db: sqlite3.Connection, files: Mapping[str, str], read: Reader) -> None:
+    """Indexes what each file has gained, or all of a file that was replaced or cut short."""
     known = {session: (identity, indexed) for session, identity, indexed in db.execute("SELECT * FROM files")}
     for session, file in files.items():
-        with suppress(OSError):
+        try:
             status = Path(file).stat()
-            identity = f"{status.st_ino} {file!a}"
-            was, indexed = known.get(session, (identity, 0))
-            if was != identity or status.st_size < indexed:
-                db.execute("DELETE FROM texts WHERE session = ?", (session,))
-                indexed = 0
-            if status.st_size > indexed:
+        except OSError:
+            continue
+        identity = f"{status.st_ino} {file!a}"
+        old_identity, indexed = known.get(session, (identity, 0))
+        if old_identity != identity or status.st_size < indexed:
+            db.execute("DELETE FROM texts WHERE session = ?", (session,))
+            indexed = 0
+        if status.st_size > indexed:
+            with suppress(OSError):
                 for text, end in read(file, indexed):
                     indexed = end
                     if text:
-                        db.execute(
-                            "INSERT INTO texts VALUES (?, ?)",
-                            (text.encode(errors="replace").decode(), session),
-                        )
-                db.execute("REPLACE INTO files VALUES (?, ?, ?)", (session, identity, indexed))
+                        encodable = text.encode(errors="replace").decode()
+                        db.execute("INSERT INTO texts VALUES (?, ?)", (encodable, session))
+        if known.get(session) != (identity, indexed):
+            db.execute("REPLACE INTO files VALUES (?, ?, ?)", (session, identity, indexed))
 
 
 def _excerpt(db: sqlite3.Connection, rowid: int, word: str) -> str:

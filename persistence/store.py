@@ -1,21 +1,25 @@
-"""Session snapshots in SQLite. Calls block; the persister makes them in a thread.
+"""The store: board.db, an SQLite file that holds a snapshot of each session, and records by key.
 
+A record is any other JSON that must outlive the supervisor, such as a team's cards or a draft.
 A reply's text is written once, beside the snapshot that is rewritten at every change.
+Every call blocks, so the persister makes its writes in a thread.
 """
 
 import json
+import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Mapping
-from contextlib import closing, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 import cattrs
 
 from ..domain.codec import explain, strict_converter
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from ..domain.session import Session
+from ..domain.text import one_line
 
 # Entry n takes a store from version n to n + 1. A new field with a default needs no entry.
 _MIGRATIONS = (
@@ -34,13 +38,17 @@ def database_file(root: Path) -> Path:
 
 
 class Store:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    """An open board.db. Trouble with the file as a whole is raised as a `Refusal`."""
+
+    def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
+        self._path = path
         self._db = connection
 
     @classmethod
     def open(cls, root: Path) -> Self:
+        """Opens the store for writing, after creating it or bringing it up to this version."""
         path = database_file(root)
-        try:
+        with _explaining_faults(path):
             if not path.exists():
                 path.touch(0o600)
             version = _checked_version(path)
@@ -49,80 +57,94 @@ class Store:
             db.execute("PRAGMA synchronous = FULL")
             for number, script in enumerate(_MIGRATIONS[version:], version + 1):
                 db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
-        except (sqlite3.Error, OSError) as error:
-            raise _unusable(path, error) from None
-        return cls(db)
+        return cls(path, db)
 
     def close(self) -> None:
         self._db.close()
 
     def load(self) -> tuple[list[Session], list[str]]:
-        """The sessions, and a warning for each that can't be read. Those stay as they are."""
+        """Returns the sessions, and a warning for each session or record that can't be read.
+
+        What can't be read stays in the file as it is.
+        """
         texts: dict[str, dict[str, bytes]] = defaultdict(dict)
+        for key, reply, text in self._select("replies", "session", "id", "text"):
+            texts[_from_key(key)][_from_key(reply)] = text
         sessions, warnings = [], []
-        try:
-            for session_id, reply_id, text in self._db.execute(
-                "SELECT session, id, CAST(text AS BLOB) FROM replies"
-            ):
-                texts[session_id][reply_id] = text
-            for session_id, snapshot in self._db.execute("SELECT id, CAST(snapshot AS BLOB) FROM sessions"):
-                try:
-                    sessions.append(_restore(snapshot, texts.get(session_id, {})))
-                except (ValueError, LookupError, TypeError, cattrs.BaseValidationError) as error:
-                    why = explain(error) if isinstance(error, cattrs.BaseValidationError) else repr(error)
-                    warnings.append(
-                        f"Session {session_id} is damaged in the store and is left out ({why:.120})."
-                    )
-        except sqlite3.Error as error:
-            raise _unusable("board.db", error) from None
-        return sessions, warnings
+        for key, snapshot in self._select("sessions", "id", "snapshot"):
+            session_id = _from_key(key)
+            try:
+                sessions.append(_restore(snapshot, texts.get(session_id, {})))
+            except (ValueError, LookupError, TypeError, cattrs.BaseValidationError) as error:
+                why = explain(error) if isinstance(error, cattrs.BaseValidationError) else repr(error)
+                warnings.append(
+                    f"Session {session_id} is damaged in the store and is left out ({why:.120}). "
+                    "Its Pi session file is unharmed: `agent-board adopt` it."
+                )
+        return sessions, warnings + self._read_records()[1]
 
     def load_records(self) -> dict[str, Any]:
-        """What is kept beside the sessions. A damaged record is left out, and stays as it is."""
-        records = {}
-        for key, value in self._db.execute("SELECT key, CAST(value AS BLOB) FROM records"):
-            with suppress(ValueError):
-                records[key] = json.loads(value)
-        return records
+        """Returns the records that can be read."""
+        return self._read_records()[0]
+
+    def _read_records(self) -> tuple[dict[str, Any], list[str]]:
+        records, warnings = {}, []
+        for key, value in self._select("records", "key", "value"):
+            try:
+                records[_from_key(key)] = json.loads(value)
+            except (ValueError, TypeError, RecursionError):
+                warnings.append(
+                    f"The record “{one_line(_from_key(key))}” is damaged in the store and is left out. "
+                    "Restore board.db from a backup if you need it."
+                )
+        return records, warnings
+
+    def _select(self, table: str, *columns: str) -> list[tuple[bytes, ...]]:
+        """Reads columns as bytes, so that text which is not UTF-8 spoils only its own row."""
+        as_bytes = ", ".join(f"CAST(ifnull({column}, '') AS BLOB)" for column in columns)
+        with _explaining_faults(self._path):
+            return self._db.execute(f"SELECT {as_bytes} FROM {table}").fetchall()
 
     def write(self, changes: Mapping[str, Session | None], records: Mapping[str, Any]) -> None:
-        """All or nothing. None removes a session or a record."""
-        with self._db:
-            for key, value in records.items():
-                self._db.execute("DELETE FROM records WHERE key = ?", (key,))
-                if value is not None:
-                    self._db.execute("INSERT INTO records VALUES (?, ?)", (key, json.dumps(value)))
-            for session_id, session in changes.items():
-                self._write_replies(session_id, session)
-                if session is None:
-                    self._db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
-                    continue
-                snapshot = _converter.unstructure(session)
-                for reply in snapshot["outbox"]:
-                    del reply["text"]
-                self._db.execute("REPLACE INTO sessions VALUES (?, ?)", (session_id, json.dumps(snapshot)))
+        """Stores sessions and records in one transaction. None removes a session or a record.
 
-    def _write_replies(self, session_id: str, session: Session | None) -> None:
-        wanted = {reply.id: reply.text for reply in session.outbox} if session else {}
-        held = {row[0] for row in self._db.execute("SELECT id FROM replies WHERE session = ?", (session_id,))}
-        for reply_id in held - wanted.keys():
-            self._db.execute("DELETE FROM replies WHERE session = ? AND id = ?", (session_id, reply_id))
-        for reply_id in wanted.keys() - held:
-            self._db.execute(
-                "INSERT INTO replies VALUES (?, ?, ?)", (session_id, reply_id, json.dumps(wanted[reply_id]))
-            )
+        Any exception but a `Refusal` means that the file is sound and one of the values can't be stored.
+        """
+        with _explaining_faults(self._path), self._db:
+            for key, value in records.items():
+                self._db.execute("DELETE FROM records WHERE key = ?", (_to_key(key),))
+                if value is not None:
+                    self._db.execute("INSERT INTO records VALUES (?, ?)", (_to_key(key), json.dumps(value)))
+            for session_id, session in changes.items():
+                self._write_session(_to_key(session_id), session)
+                self._write_replies(_to_key(session_id), session)
+
+    def _write_session(self, key: str | bytes, session: Session | None) -> None:
+        if session is None:
+            self._db.execute("DELETE FROM sessions WHERE id = ?", (key,))
+            return
+        snapshot = _converter.unstructure(session)
+        for reply in snapshot["outbox"]:
+            del reply["text"]
+        self._db.execute("REPLACE INTO sessions VALUES (?, ?)", (key, json.dumps(snapshot)))
+
+    def _write_replies(self, key: str | bytes, session: Session | None) -> None:
+        wanted = {_to_key(reply.id): reply.text for reply in session.outbox} if session else {}
+        held = {row[0] for row in self._db.execute("SELECT id FROM replies WHERE session = ?", (key,))}
+        for reply in held - wanted.keys():
+            self._db.execute("DELETE FROM replies WHERE session = ? AND id = ?", (key, reply))
+        for reply in wanted.keys() - held:
+            self._db.execute("INSERT INTO replies VALUES (?, ?, ?)", (key, reply, json.dumps(wanted[reply])))
 
 
 def inspect(root: Path) -> tuple[int, list[str]]:
-    """How many sessions a store holds and what is wrong with it, without writing to it."""
+    """Returns how many sessions a store holds and what is wrong with it, without writing to it."""
     path = database_file(root)
-    try:
+    with _explaining_faults(path):
         if not path.exists() or not _checked_version(path):
             return 0, []
         with closing(_read_only(path)) as db:
-            sessions, warnings = Store(db).load()
-    except sqlite3.Error as error:
-        raise _unusable(path, error) from None
+            sessions, warnings = Store(path, db).load()
     return len(sessions), warnings
 
 
@@ -133,22 +155,88 @@ def _restore(snapshot: bytes, texts: Mapping[str, bytes]) -> Session:
     return _converter.structure(fields, Session)
 
 
+def _to_key(text: str) -> str | bytes:
+    """Returns a key as SQLite can hold it: as text, or as a blob if it has lone surrogates.
+
+    That is how Python holds a path that is not UTF-8, and SQLite's text has no room for them.
+    """
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return text.encode(errors="surrogatepass")
+    return text
+
+
+def _from_key(key: bytes) -> str:
+    try:
+        return key.decode(errors="surrogatepass")
+    except UnicodeDecodeError:
+        return key.decode(errors="replace")
+
+
 def _read_only(path: Path) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)
 
 
 def _checked_version(path: Path) -> int:
+    """Returns the file's format, and refuses a file that is damaged, read-only or too new."""
+    if not path.is_file():
+        raise Refusal(f"The store {path} is not a file. Move it aside to start afresh.", Code.STORE_FAILED)
+    # Before SQLite opens it: it would make its side files with the same mode, and fail on those later.
+    for file in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):
+        if not os.access(file, os.R_OK | os.W_OK) and file.exists():
+            raise _not_writable(file)
     with closing(_read_only(path)) as db:
         version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    if version > VERSION:
-        raise Refusal(
-            f"{path} was written by a newer agent-board (format {version}; this one reads {VERSION}). "
-            "Upgrade agent-board. The store was not changed."
-        )
+        if version > VERSION:
+            raise Refusal(
+                f"{path} was written by a newer agent-board (format {version}; this one reads {VERSION}). "
+                "Upgrade agent-board. The store was not changed.",
+                Code.STORE_FAILED,
+            )
+        # Loading reads no index and no free page, so damage there would show only in some later write.
+        try:
+            verdict: str = db.execute("PRAGMA integrity_check(1)").fetchone()[0]
+        except UnicodeDecodeError:
+            verdict = "its schema is not text"
+    if verdict != "ok":
+        raise _damaged(path, verdict.splitlines()[-1])
     return version
 
 
-def _unusable(path: object, error: Exception) -> Refusal:
+@contextmanager
+def _explaining_faults(path: Path) -> Iterator[None]:
+    """Turns a fault of the file or its disk into a refusal with the remedy."""
+    try:
+        yield
+    except (sqlite3.DataError, sqlite3.IntegrityError, sqlite3.ProgrammingError):
+        # These are about a value, not the file.
+        raise
+    except (sqlite3.Error, OSError) as error:
+        # The low byte is the kind of error, without its variant.
+        match getattr(error, "sqlite_errorcode", 0) & 0xFF:
+            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB | sqlite3.SQLITE_ERROR:
+                raise _damaged(path, str(error)) from None
+            case sqlite3.SQLITE_READONLY:
+                raise _not_writable(path) from None
+            case sqlite3.SQLITE_BUSY:
+                text = f"The store {path} is locked by another program. Close that, then try again."
+            case _:
+                text = f"The store can't be written ({error}). Free some disk space for {path}."
+        raise Refusal(text, Code.STORE_FAILED) from None
+
+
+def _damaged(path: Path, why: str) -> Refusal:
     return Refusal(
-        f"The store {path} can't be used: {error}. Check the disk, or move the file aside to start afresh."
+        f"The store {path} is damaged ({one_line(why, 80)}). Restore it from a backup, or move {path.name}* "
+        "aside to start afresh; conversations and worktrees are kept apart from it.",
+        Code.STORE_FAILED,
+    )
+
+
+def _not_writable(path: Path) -> Refusal:
+    return Refusal(
+        f"The store {path} is read-only, or not yours. Make it writable (chmod u+rw), "
+        "or set AGENT_BOARD_ROOT to another folder.",
+        Code.STORE_FAILED,
     )

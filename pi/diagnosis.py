@@ -11,6 +11,8 @@ _HOPELESS = {
     r"Model .* not found|Unknown provider|Model .* is ambiguous": "See `pi --list-models`.",
     r"No models available": "Start `pi` and use /login.",
     r"not a valid \w+ session": "Repair the file's first line, or start a new session.",
+    # Node puts U+FFFD for each such byte, and so can't name the folder to the system again.
+    "working directory does not exist.*\ufffd": "Pi can't use a path that is not UTF-8. Rename the folder.",
     r"working directory does not exist": "Restore the directory, then resume.",
     r"Failed to load extension|conflicts with": "Fix or remove that extension, then resume.",
     r"Unknown option|Error: --": "Check the flags in AGENT_BOARD_PI and the session's tools.",
