@@ -10,7 +10,7 @@ from ..protocol.messages import Json, StartCard, Teamwork, new_id
 from . import actions, markdown
 from .dialogs import Prompt, confirm
 from .diff import open_diff
-from .lines import Line, Lines, fit, indented, joined, rule, short_path, wrap
+from .lines import Line, Lines, fit, indented, joined, paragraph, rule, short_path
 from .pager import Pager
 from .shell import Shell, View, needs_user
 from .theme import SELECTED, STATE_STYLE, icon
@@ -94,12 +94,12 @@ class CardsView(View):
             card["awaits"] and f"awaits {'your' if needs_user(card) else card['signer'] + '’s'} signature",
         ]
         lines = [
-            *wrap([("bold", f"{card['number']}  {card['title']}")], width),
+            *paragraph("bold", f"{card['number']}  {card['title']}", width),
             joined(("dim", f) for f in facts if f),
         ]
         lines += [[("dim", holder.summary)]] if holder and not holder.state.settled else []
         for heading, text in (("Note", card["note"]), ("Plan", card["plan"])):
-            lines += [[], [("title", heading)], *markdown.render(text[:100_000], width)] if text else []
+            lines += [[], [("title", heading)], *markdown.render(text, width)] if text else []
         return indented(lines, ("", " "))
 
     async def _ask(self, action: str, card: Json | None, **fields: Any) -> Json:

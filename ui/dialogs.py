@@ -8,7 +8,7 @@ from attrs import frozen
 
 from ..domain.text import one_line
 from .editor import Editor, EditorBox
-from .lines import Line, Lines, spread, wrap
+from .lines import Line, Lines, first_lines, paragraph, spread
 from .shell import Shell, View
 
 WIDTH = 72
@@ -59,7 +59,7 @@ class Choice(View):
         shell.open(self, dialog_width=WIDTH)
 
     def _draw(self, width: int) -> list[Line]:
-        lines = [*wrap([("", self._text)], width)[:10], []]
+        lines = [*first_lines(paragraph("", self._text, width), 10), []]
         for index, option in enumerate(self._options):
             chosen = index == self._index
             lines.append(

@@ -1,4 +1,8 @@
-"""Styled lines: what every view draws. All text is made printable on its way in here."""
+"""Styled lines, which are what every view draws.
+
+Any text may be given to these functions. They remove its control sequences, do a bounded amount of work
+however long it is, and mark each place where they leave something out.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -7,15 +11,24 @@ from pathlib import Path
 
 import urwid
 
-from ..domain.text import printable
+from ..domain.text import plural, printable
 
+# A span is the name of a style in the theme, and a text.
 Span = tuple[str, str]
 Line = list[Span]
 
+# This is more characters of one text than anyone reads on a screen.
+LONGEST_TEXT = 60_000
+_ROOM_FOR_NOTICE = 60
+# Accents and joined emoji put several characters in one column.
+_CHARACTERS_PER_COLUMN = 4
 _WORD = re.compile(r"\n| +|[^ \n]+")
+# No script piles this many accents or invisible characters on one letter.
+_PILED_MARKS = re.compile(r"([\u0300-\u036f\u200b-\u200f]{8})[\u0300-\u036f\u200b-\u200f]+")
 
 
 def width_of(text: str) -> int:
+    """Returns how many columns of a terminal the text takes."""
     return len(text) if text.isascii() else urwid.calc_width(text, 0, len(text))
 
 
@@ -24,64 +37,117 @@ def line_width(line: Line) -> int:
 
 
 def _head(text: str, width: int) -> str:
+    """Returns as much of the start of a text as fits in this many columns."""
     return text[:width] if text.isascii() else text[: urwid.calc_text_pos(text, 0, len(text), width)[0]]
 
 
+def clipped(text: str, limit: int = LONGEST_TEXT) -> str:
+    """Returns a text that is too long to lay out without its middle, saying how much is left out."""
+    if len(text) <= limit:
+        return text
+    # The notice fits within the limit, so that clipping a second time changes nothing.
+    kept = (limit - _ROOM_FOR_NOTICE) // 2
+    return f"{text[:kept]}\n\n… {len(text) - 2 * kept:,} characters left out …\n\n{text[-kept:]}"
+
+
+def as_last_drawn(output_line: str) -> str:
+    """Returns what a terminal is left showing of a line that redraws itself, as a progress bar does."""
+    return output_line.rstrip("\r").rpartition("\r")[2]
+
+
+def first_lines(lines: list[Line], count: int) -> list[Line]:
+    """Returns at most `count` lines. If there were more, the last one says how many."""
+    if len(lines) <= count:
+        return lines
+    return [*lines[: count - 1], left_out(len(lines) - count + 1, "more line")]
+
+
+def left_out(count: int, noun: str) -> Line:
+    """Returns the line that stands for things which are not shown, such as "… 3 more lines"."""
+    return [("faint", f"… {plural(count, noun)}")]
+
+
 def fit(line: Line, width: int, *, right: bool = False) -> Line:
-    """Exactly this wide: padded, or cut with an ellipsis."""
-    line = [
-        (style, printable(text[: width * 4 + 8]).replace("\n", " ").replace("\t", " "))
-        for style, text in line
-    ]
-    if line_width(line) > width:
-        kept, room = [], width - 1
-        for style, text in line:
-            kept.append((style, part := _head(text, max(room, 0))))
-            room -= width_of(part)
-            if part != text:
-                break
-        line = [*kept, (kept[-1][0], "…")] if width > 0 else []
-    padding = ("", " " * (width - line_width(line)))
-    return [padding, *line] if right else [*line, padding]
+    """Returns the line at exactly this width: padded, or cut with an ellipsis."""
+    # A span may be megabytes long, so only as much of it is looked at as could plausibly be seen.
+    longest = width * _CHARACTERS_PER_COLUMN + 8
+    spans: Line = []
+    overlong = False
+    for style, text in line:
+        spans.append((style, printable(text[:longest]).replace("\n", " ").replace("\t", " ")))
+        overlong = len(text) > longest
+        if overlong:
+            break
+    if overlong or line_width(spans) > width:
+        spans = _with_ellipsis(spans, width)
+    padding = ("", " " * (width - line_width(spans)))
+    return [padding, *spans] if right else [*spans, padding]
+
+
+def _with_ellipsis(line: Line, width: int) -> Line:
+    if width <= 0:
+        return []
+    kept: Line = []
+    room = width - 1
+    for style, text in line:
+        part = _head(text, max(room, 0))
+        kept.append((style, part))
+        room -= width_of(part)
+        if part != text:
+            break
+    return [*kept, (kept[-1][0], "…")]
 
 
 def spread(left: Line, right: Line, width: int) -> Line:
+    """Returns one line with a part at each edge. If they don't both fit, the left one is cut."""
     room = min(line_width(right), width)
     return fit(left, width - room) + fit(right, room)
 
 
 def wrap(spans: Iterable[Span], width: int) -> list[Line]:
+    """Breaks text into lines between words, or inside a word that is wider than a line."""
     lines: list[Line] = [[]]
     used, width = 0, max(width, 2)
     for style, text in spans:
-        for word in _WORD.findall(printable(text).replace("\t", "    ")):
+        shown = _PILED_MARKS.sub(r"\1…", printable(clipped(text))).replace("\t", "    ")
+        for word in _WORD.findall(shown):
             size = width_of(word)
-            if word == "\n" or (used and used + size > width and (size <= width or word[0] == " ")):
+            overflows = used > 0 and used + size > width
+            if word == "\n" or (overflows and (size <= width or word[0] == " ")):
                 lines.append([])
                 used = 0
                 if word.isspace():
                     continue
-            while used + size > width:
-                part = _head(word[: width * 4], width - used)
-                # A cluster can be wider than the whole line.
-                part = part or ("" if used else word[0])
+            while word and used + size > width:
+                part = _head(word[: width * _CHARACTERS_PER_COLUMN], width - used)
+                if not part and not used:
+                    # One cluster of characters can be wider than the whole line.
+                    part = word[0]
                 lines[-1].append((style, part))
                 lines.append([])
-                word, size, used = (
-                    word[len(part) :],
-                    size - max(width_of(part), 0) if len(word) > len(part) else 0,
-                    0,
-                )
+                word, size, used = word[len(part) :], size - width_of(part), 0
             lines[-1].append((style, word))
-            used += size
+            used += size if word else 0
     return lines
 
 
+def paragraph(style: str, text: str, width: int) -> list[Line]:
+    """Wraps a text that is drawn at every paint. The result is cached, so callers must not change it."""
+    return _paragraph(style, clipped(text), width)
+
+
+@lru_cache(maxsize=64)
+def _paragraph(style: str, text: str, width: int) -> list[Line]:
+    return wrap([(style, text)], width)
+
+
 def indented(lines: Iterable[Line], first: Span, rest: Span | None = None) -> list[Line]:
+    """Puts `first` before the first line, and `rest`, or else `first` again, before the others."""
     return [[rest if number and rest else first, *line] for number, line in enumerate(lines)]
 
 
 def joined(parts: Iterable[Line | Span | None], separator: str = " · ") -> Line:
+    """Joins the parts that are not empty into one line."""
     line: Line = []
     for part in filter(None, parts):
         line += [("faint", separator)] if line else []
@@ -90,12 +156,20 @@ def joined(parts: Iterable[Line | Span | None], separator: str = " · ") -> Line
 
 
 def rule(title: Line, width: int, style: str = "faint", right: Line | None = None) -> Line:
+    """Returns a horizontal rule with a title near its left end, and perhaps a remark near its right."""
+    title = _cut_overlong(title, width)
     start: Line = [(style, "── "), *title, ("", " ")] if title else []
     end: Line = [("", " "), *right, (style, " ──")] if right else []
     return spread([*start, (style, "─" * (width - line_width(start) - line_width(end)))], end, width)
 
 
+def _cut_overlong(line: Line, width: int) -> Line:
+    """Drops what `fit` would never look at, so that measuring the line is quick."""
+    return [(style, text[: width * _CHARACTERS_PER_COLUMN + 9]) for style, text in line]
+
+
 def short_path(path: str) -> str:
+    """Writes the home folder as ~."""
     home = str(Path.home())
     return "~" + path[len(home) :] if home != "/" and f"{path}/".startswith(f"{home}/") else path
 
@@ -107,6 +181,7 @@ def _encoded(line: tuple[Span, ...], width: int) -> tuple[bytes, list[tuple[str 
 
 
 def canvas(lines: Sequence[Line], width: int, height: int) -> urwid.TextCanvas:
+    """Returns the lines in the form that urwid paints, cut or padded to this size."""
     encoded = [
         _encoded(tuple(line), width) for line in (*lines[:height], *([] for _ in range(height - len(lines))))
     ]
@@ -115,7 +190,7 @@ def canvas(lines: Sequence[Line], width: int, height: int) -> urwid.TextCanvas:
 
 
 class Lines(urwid.Widget):
-    """As tall as what it draws. It is asked again at every paint, so it can't be stale."""
+    """A widget as tall as the lines that `draw` returns for a width. It calls `draw` at every paint."""
 
     _sizing = frozenset([urwid.FLOW])
     no_cache = ["render", "rows"]  # noqa: RUF012

@@ -7,7 +7,7 @@ import urwid
 
 from ..domain import commands
 from ..domain.row import Row
-from .lines import Line, Lines, indented, rule, wrap
+from .lines import Line, Lines, as_last_drawn, indented, rule, wrap
 from .pager import Pager
 from .shell import Shell, View
 from .theme import STATE_STYLE, icon
@@ -17,9 +17,8 @@ _TAIL_BYTES = 100_000
 
 
 def output_lines(text: str, width: int) -> list[Line]:
-    # A progress bar redraws its line after a carriage return.
-    shown = (line.rstrip("\r").rpartition("\r")[2] for line in text.rstrip().split("\n"))
-    return wrap([("", "\n".join(shown))], width)
+    shown = map(as_last_drawn, text.rstrip().split("\n"))
+    return [piece for line in shown for piece in wrap([("", line)], width)]
 
 
 class OutputView(View):
@@ -45,6 +44,9 @@ class OutputView(View):
             if self._drawn[0] != (size, width):
                 file.seek(max(size - _TAIL_BYTES, 0))
                 lines = output_lines(file.read().decode(errors="replace"), width - 2)
+                if size > _TAIL_BYTES:
+                    notice = f"… {size - _TAIL_BYTES:,} earlier bytes; `agent-board logs` has them"
+                    lines.insert(0, [("faint", notice)])
                 self._drawn = (size, width), indented(lines, ("", " "))
         return self._drawn[1]
 

@@ -18,7 +18,7 @@ from . import actions, markdown
 from .attach import attach
 from .composer import Composer
 from .editor import Editor, EditorBox
-from .lines import Line, Lines, indented, joined, rule, short_path, wrap
+from .lines import Line, Lines, clipped, indented, joined, left_out, paragraph, rule, short_path, wrap
 from .output import output_lines
 from .pager import Pager, Shrunk
 from .shell import Shell
@@ -26,6 +26,9 @@ from .theme import STATE_STYLE, icon
 
 _LATEST = 12_000
 _FILES_SHOWN = 6
+_CHECK_LINES_SHOWN = 5
+_OPTIONS_SHOWN = 200
+_LONGEST_OPTION = 1000
 
 
 class Peek(Composer):
@@ -115,16 +118,14 @@ class Peek(Composer):
 
     def _body(self, width: int) -> list[Line]:
         row, width = self._row, width - 2
-        text = row.last_text or ""
+        text = _latest_text(row)
         sections = [
-            output_lines(text, width)
-            if row.command
-            else markdown.render(text if len(text) <= _LATEST else "…" + text[-_LATEST:], min(width, 110)),
+            output_lines(text, width) if row.command else markdown.render(text, min(width, 110)),
             _files(row, width),
             [
                 line
                 for note in row.notes
-                for line in indented(wrap([("dim", note)], width - 2), ("warn", "! "), ("", "  "))
+                for line in indented(paragraph("dim", note, width - 2), ("warn", "! "), ("", "  "))
             ],
             [[("warn", "Unsent: "), ("", each)] for each in row.unsent],
             self._status(width),
@@ -142,22 +143,28 @@ class Peek(Composer):
     def _status(self, width: int) -> list[Line]:
         row = self._row
         if row.question:
-            chosen = picked(self.editor.edit_text, row.options or ())
-            lines = wrap([("ask", row.question)], width)
-            for number, option in enumerate(row.options or (), 1):
+            options = row.options or ()
+            chosen = picked(self.editor.edit_text, options) if self.editor.edit_text else None
+            lines = list(paragraph("ask", row.question, width))
+            for number, option in enumerate(options[:_OPTIONS_SHOWN], 1):
                 mark = f"{'❯' if option == chosen else ' '} {number}  "
                 lines += indented(
-                    wrap([("bold" if option == chosen else "", option)], width - 6),
+                    wrap(
+                        [("bold" if option == chosen else "", clipped(option, _LONGEST_OPTION))],
+                        width - len(mark) - 1,
+                    ),
                     ("accent", mark),
                     ("", " " * len(mark)),
                 )
+            if len(options) > _OPTIONS_SHOWN:
+                lines.append(left_out(len(options) - _OPTIONS_SHOWN, "more option"))
             return lines
         if row.error:
-            return wrap([("bad", row.error)], width)
+            return paragraph("bad", row.error, width)
         shown = [
             each
             for each in dict.fromkeys((row.summary, row.activity))
-            if each and each not in (row.last_text or "").replace("`", "").replace("**", "")
+            if each and each not in _latest_text(row).replace("`", "").replace("**", "")
         ]
         return [line for each in shown for line in wrap([(STATE_STYLE[row.state], each)], width)]
 
@@ -261,6 +268,14 @@ class Peek(Composer):
             super().type(key, width)
 
 
+def _latest_text(row: Row) -> str:
+    """Returns the end of the session's latest text, saying how much came before it."""
+    text = row.last_text or ""
+    if len(text) <= _LATEST:
+        return text
+    return f"… {len(text) - _LATEST:,} earlier characters …\n\n{text[-_LATEST:]}"
+
+
 def _tokens(count: int) -> str:
     return f"{count / 1e6:.1f}M" if count >= 1e6 else f"{count / 1e3:.1f}k" if count >= 1e3 else str(count)
 
@@ -274,5 +289,9 @@ def _files(row: Row, width: int) -> list[Line]:
     if changes and changes.files > _FILES_SHOWN:
         lines.append([("dim", f"{'':11}and {changes.files - _FILES_SHOWN} more")])
     if check and check.status == "failed":
-        lines += [[("bad", "The check failed:")], *wrap([("dim", check.output.rstrip())], width)[-5:]]
+        output = paragraph("dim", check.output.rstrip(), width)
+        lines.append([("bad", "The check failed:")])
+        if len(output) > _CHECK_LINES_SHOWN:
+            lines.append(left_out(len(output) - _CHECK_LINES_SHOWN, "earlier line"))
+        lines += output[-_CHECK_LINES_SHOWN:]
     return lines

@@ -19,6 +19,8 @@ from .theme import SELECTED, STATE_STYLE, icon
 _GROUP_STYLE = {title: STATE_STYLE[state] for state, title in GROUP_OF.items()}
 _WHEEL = {4: -3, 5: 3}
 _LEAST_SUMMARY = 26
+# This is more characters than the widest column shows, and few enough to measure at every paint.
+_LONGEST_CELL = 200
 
 
 def _branch(row: Row) -> str:
@@ -82,7 +84,7 @@ class RowList(urwid.Widget):
             for n in self._lines
             if n is not None and entries[n].id
         }
-        names = [width_of(board.rows[entries[n].id or ""].name) + 2 * entries[n].depth for n in cells]
+        names = [width_of(board.rows[entries[n].id or ""].name[:width]) + 2 * entries[n].depth for n in cells]
         layout = _layout(list(cells.values()), max(names, default=0), width)
         self._drawn = {
             entries[n]: self._cached(n, cells.get(n), layout, width) for n in self._lines if n is not None
@@ -114,7 +116,7 @@ class RowList(urwid.Widget):
             "age": last_active(row),
         }
         return {"changes": change_counts(row)} | {
-            key: [("dim", text)] if text else [] for key, text in texts.items()
+            key: [("dim", text[:_LONGEST_CELL])] if text else [] for key, text in texts.items()
         }
 
     def _cached(

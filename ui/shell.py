@@ -21,7 +21,7 @@ from ..protocol.messages import Act, Json, Prewarm, Remember, Request
 from ..protocol.terminal import Attachment
 from .editor import Editor
 from .keys import Keymap
-from .lines import Line, Lines, wrap
+from .lines import Line, Lines, first_lines, paragraph
 from .model import Board
 
 _MESSAGE_SECONDS = 6
@@ -163,7 +163,7 @@ class Shell:
     def _footer(self, width: int) -> list[Line]:
         if self._message and self._message[2] > time.monotonic():
             style, text, _ = self._message
-            return [[("", " "), *line] for line in wrap([(style, text)], width - 2)[:5]]
+            return [[("", " "), *line] for line in first_lines(paragraph(style, text, width - 2), 5)]
         return [[("", " "), *self.keymap.hints(self.views[-1].context, width - 2)]] if self.views else [[]]
 
     def say(self, text: str, style: str = "") -> None:

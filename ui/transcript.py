@@ -122,12 +122,12 @@ class TranscriptView(View):
             call = self._as_call(live, item) if live and item.status == "pending" else item
             if call.status == "pending" and not self.row.mid_run:
                 call = evolve(call, status="error", output="No result was recorded.")
-            return blocks.tool(call, width, expanded=item in self._expanded, picked=item is self._picked)
+            return blocks.tool_call(call, width, expanded=item in self._expanded, picked=item is self._picked)
         if item.who == "thinking":
-            return blocks.thinking(
+            return blocks.thought(
                 item.text, self._thought_times.get(item.text), width, ongoing=False, folded=self._folded
             )
-        return blocks.said(item, width)
+        return blocks.message(item, width)
 
     def _as_call(self, live: LiveTool, recorded: ToolCall | None = None) -> ToolCall:
         call = evolve(recorded) if recorded else ToolCall(live.id, "", {"description": live.description})
@@ -154,14 +154,14 @@ class TranscriptView(View):
             if thought := live.thought:
                 took = (thought.ended or time.time()) - thought.started
                 found.append(
-                    blocks.thinking(thought.text, took, width, ongoing=not thought.ended, folded=self._folded)
+                    blocks.thought(thought.text, took, width, ongoing=not thought.ended, folded=self._folded)
                 )
             if live.text:
                 found.append(markdown.render(live.text, width))
         if not found and not live.tools and not row.state.settled:
             found.append([[("dim", row.activity or row.summary)]])
         if row.dialog:
-            found.append(blocks.said(Said("notice", f"Waiting for an answer: {row.question}"), width))
+            found.append(blocks.message(Said("notice", f"Waiting for an answer: {row.question}"), width))
         return found + [[[("warn", "Unsent: "), ("dim", text)]] for text in row.unsent]
 
     @property

@@ -280,3 +280,19 @@ def test_a_row_that_stops_matching_stays_under_the_next_key(rig, terminal):
     board.press("d")
     rig.until(newest, state="completed")
     assert rig.show(other)["state"] == "idle"
+
+
+def test_odd_and_huge_answers_open_in_peek_and_in_the_transcript(rig, model, terminal):
+    model.on("odd", "*" * 600 + "starred" + "*" * 600, "x" * 12_000_000 + " the end")
+    rig.finish("odd")
+    board = terminal()
+    board.selected("odd")
+    board.press("Space")
+    board.see("Reply", "starred")
+    board.send("go on")
+    board.see("the end")
+    board.escape("Reply")
+    board.press("v")
+    board.see("t thinking", "the end")
+    board.press("Home")
+    board.see("❯ odd", "starred")

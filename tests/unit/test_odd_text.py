@@ -1,0 +1,105 @@
+"""No text, however odd or long, stops a view from opening, and none is hidden in silence."""
+
+import json
+import re
+from types import SimpleNamespace
+
+import pytest
+import urwid
+from agent_board.domain.live import Live, Thought
+from agent_board.domain.session import State
+from agent_board.pi.transcript import ToolCall
+from agent_board.protocol.live import Streaming
+from agent_board.ui import blocks, markdown
+from agent_board.ui.cpu_budget import CpuBudget
+from agent_board.ui.diff_lines import LINES_PER_FILE, DiffLines
+from agent_board.ui.lines import LONGEST_TEXT, clipped, first_lines, fit, wrap
+from agent_board.ui.model import Board
+from agent_board.ui.transcript import TranscriptView
+from attrs import evolve
+from support.odd_texts import HUGE_TEXTS, ODD_TEXTS
+from support.simulation import row
+
+urwid.set_encoding("utf-8")
+
+
+def seen(lines, width=80):
+    """What a reader sees of these lines, with a word that was broken over two of them made whole."""
+    return "".join("".join(text for _, text in fit(line, width)).strip() for line in lines)
+
+
+@pytest.mark.parametrize("name", ODD_TEXTS)
+def test_odd_markdown_hides_nothing(name):
+    assert "NEEDLE" in seen(markdown.render(ODD_TEXTS[name], 80))
+
+
+def test_a_deep_list_is_still_a_list_until_the_screen_is_too_narrow_for_it():
+    text = ODD_TEXTS["list 12 deep"]
+    assert seen(markdown.render(text, 80)).endswith("• NEEDLE")
+    assert seen(markdown.render(text, 24), 24).endswith("NEEDLE")
+
+
+def test_one_block_that_does_not_fit_leaves_the_others_formatted():
+    text = f"**before**\n\n{ODD_TEXTS['surplus cell']}\n\n- after"
+    assert seen(markdown.render(text, 80)) == "before|a|b||-|-||1|2|NEEDLE|• after"
+
+
+@pytest.mark.parametrize("name", HUGE_TEXTS)
+def test_a_huge_text_is_laid_out_in_part_and_says_so(name):
+    lines = markdown.render(HUGE_TEXTS[name](), 80)
+    assert sum(len(text) for line in lines for _, text in line) < 2 * LONGEST_TEXT
+    assert re.search(r"[\d,]{9,} characters left out.*NEEDLE", seen(lines))
+
+
+def test_clipping_counts_what_it_leaves_out_and_only_does_so_once():
+    once = clipped("x" * 100_000)
+    assert f"{100_000 - once.count('x'):,} characters left out" in once
+    assert clipped(once) == once
+
+
+def test_whatever_cuts_a_text_marks_the_cut():
+    assert seen([[("", "\x00" * 1000 + "hidden")]]) == "…"
+    assert seen(first_lines(wrap([("", "a\nb\nc\nd")], 80), 3)) == "ab… 2 more lines"
+
+
+def test_work_that_never_ends_uses_up_its_budget():
+    budget = CpuBudget(0.01)
+    assert budget.attempt(lambda: re.fullmatch("(a+)+", "a" * 100 + "!") or "finished") is None
+    assert budget.attempt(lambda: "quick") is None
+    assert CpuBudget(60).attempt(lambda: "quick") == "quick"
+
+
+@pytest.mark.parametrize(
+    ("call", "notice"),
+    [
+        (ToolCall("", "bash", {"command": "x"}, "success", "line\n" * 10**6), "999995 earlier lines"),
+        (ToolCall("", "write", {"content": "line\n" * 10**6}, "success"), "999995 more lines"),
+        (ToolCall("", "edit", {}, "success", diff="+" + "x" * 10**7), "more lines"),
+        (ToolCall("", "run", {}, nested=[ToolCall("", "ls", {})] * 10**5), "99950 earlier calls"),
+    ],
+    ids=["output", "write", "edit", "nested"],
+)
+def test_a_huge_tool_call_makes_a_small_box_that_says_what_it_leaves_out(call, notice):
+    lines = blocks.tool_call(call, 80, expanded=False)
+    assert (len(lines) < 60, notice in seen(lines)) == (True, True)
+    assert len(blocks.tool_call(call, 80, expanded=True)) < LONGEST_TEXT
+
+
+def test_a_huge_file_in_a_diff_does_not_hide_the_next_one():
+    start = "diff --git a/{0} b/{0}\n@@ -0,0 +1 @@\n".format
+    diff = start("big") + "+x\n" * 500_000 + start("wide.c") + "+" + "日" * 5000 + " NEEDLE\n"
+    lines = DiffLines(diff, 80)
+    assert len(lines) < LINES_PER_FILE + 200
+    assert re.search("480,001 more lines.*wide.c.*NEEDLE", seen(lines[-200:]).replace("+", ""))
+
+
+def test_a_huge_answer_opens_in_the_transcript_while_it_streams_and_once_it_is_recorded(tmp_path):
+    huge, file = HUGE_TEXTS["one line"](), tmp_path / "s"
+    file.touch()
+    session = evolve(row(state=State.IDLE), session_file=str(file))
+    view = TranscriptView(SimpleNamespace(board=Board(), trouble="offline"), session)
+    view.updated(Streaming("s", Live(Thought(huge, 0, 1), True, huge)))
+    assert b"NEEDLE" in b"".join(view.widget.render((80, 24)).text)
+    view.updated(Streaming("s", Live()))
+    file.write_text(json.dumps({"type": "message", "message": {"role": "assistant", "content": huge}}) + "\n")
+    assert b"NEEDLE" in b"".join(view.widget.render((80, 24)).text)

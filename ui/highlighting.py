@@ -1,0 +1,65 @@
+"""Syntax colours for code. Pygments is slow to load, so the list of sessions does not import this file."""
+
+from functools import cache, lru_cache
+from typing import Any
+
+from pygments import token
+from pygments.lexer import Lexer
+from pygments.lexers import get_all_lexers, get_lexer_by_name, get_lexer_for_filename
+from pygments.util import ClassNotFound
+
+from .cpu_budget import CpuBudget
+from .lines import Span
+
+_TOKEN_STYLES: tuple[tuple[Any, str], ...] = (
+    (token.Comment, "dim"),
+    (token.Keyword, "keyword"),
+    (token.Operator.Word, "keyword"),
+    (token.String, "good"),
+    (token.Number, "warn"),
+    (token.Name.Function, "accent"),
+    (token.Name.Class, "accent"),
+    (token.Name.Tag, "accent"),
+    (token.Name.Builtin, "code"),
+    (token.Generic.Inserted, "good"),
+    (token.Generic.Deleted, "bad"),
+)
+# This is enough for about a thousand lines of ordinary code.
+HIGHLIGHT_SECONDS = 0.3
+
+
+@cache
+def _known_languages() -> frozenset[str]:
+    return frozenset(alias for _, aliases, _, _ in get_all_lexers(plugins=False) for alias in aliases)
+
+
+def lexer_for_language(name: str) -> Lexer | None:
+    # Asked for a name that it lacks, Pygments would search every installed package for a plug-in.
+    if name.lower() not in _known_languages():
+        return None
+    return get_lexer_by_name(name, stripnl=False, ensurenl=False)
+
+
+@lru_cache(maxsize=256)
+def lexer_for_file(path: str) -> Lexer | None:
+    try:
+        return get_lexer_for_filename(path, stripnl=False, ensurenl=False)
+    except ClassNotFound:
+        return None
+
+
+def highlight(
+    code: str, lexer: Lexer | None, plain_style: str, budget: CpuBudget | None = None
+) -> list[Span]:
+    """Returns the code in colours, or all in `plain_style` if there is no lexer or it takes too long."""
+    plain = [(plain_style, code)]
+    if lexer is None:
+        return plain
+    budget = budget or CpuBudget(HIGHLIGHT_SECONDS)
+    tokens = budget.attempt(lambda: list(lexer.get_tokens(code)))
+    return plain if tokens is None else [(_style_of(kind), text) for kind, text in tokens]
+
+
+@cache
+def _style_of(kind: Any) -> str:
+    return next((style for family, style in _TOKEN_STYLES if kind in family), "")
