@@ -6,26 +6,11 @@ from pathlib import Path
 import pytest
 from agent_board.demo.model import call
 from support.rig import bash, eventually
+from support.work import isolated, snapshot
 
 
 def edit(line, text):
     return call("edit", path="app.txt", edits=[{"oldText": f"line {line}\n", "newText": f"{text}\n"}])
-
-
-def isolated(rig, *turns, flags=(), **options):
-    prompt = f"task {len(rig.model.requests)}."
-    rig.model.on(prompt, *turns, "Done")
-    row = rig.finish(prompt, "--worktree", *flags, **options)
-    return row["id"], Path(row["worktree"]["path"])
-
-
-def snapshot(rig):
-    files = {
-        path: path.read_bytes()
-        for path in rig.project.rglob("*")
-        if path.is_file() and ".git" not in path.parts
-    }
-    return files, rig.git("status", "--porcelain=v2", "--branch"), (rig.project / ".git/MERGE_HEAD").exists()
 
 
 @pytest.mark.core

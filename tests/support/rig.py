@@ -178,13 +178,13 @@ class Rig:
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
-    def commit(self, files, cwd=None):
+    def commit(self, files, cwd=None, message=None):
         for name, text in files.items():
             path = Path(cwd or self.project, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
         self.git("add", "-A", cwd=cwd)
-        self.git("commit", "-m", "Add " + ", ".join(files), cwd=cwd)
+        self.git("commit", "-m", message or "Add " + ", ".join(files), cwd=cwd)
 
     def trust(self, decisions):
         (self.agent / "trust.json").write_text(
