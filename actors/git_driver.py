@@ -124,7 +124,9 @@ class GitDriver:
         session, worktree = self._session, self._session.worktree
         assert worktree and worktree.target
         try:
-            await in_thread(partial(landing.land, self.git, worktree, session.name, squash=effect.squash))
+            tip = await in_thread(
+                partial(landing.land, self.git, worktree, session.name, squash=effect.squash)
+            )
         except landing.Conflict as conflict:
             if not effect.resolve:
                 raise Refusal(
@@ -136,9 +138,14 @@ class GitDriver:
             return events.Conflicted(worktree.target, tuple(conflict.files))
         except GitFailed as error:
             raise Refusal(f"Nothing was merged: {error}. Put that right, then merge again.") from None
-        return events.Landed(True, tuple(await in_thread(landing.ignored_files, self.git, worktree)))
+        return events.Landed(tip)
 
-    async def clear_away(self) -> Event | None:
-        assert self._session.worktree
-        reason = await in_thread(landing.clear_away, self.git, self._session.worktree)
+    async def clear_away(self, merged: str) -> Event | None:
+        worktree = self._session.worktree
+        assert worktree
+        keep = self._services.address.root / "kept" / self._session.id / new_id()
+        reason, moved = await in_thread(landing.clear_away, self.git, worktree, merged, keep)
+        if moved:
+            names = one_line(", ".join(moved))
+            return events.Noted("worktree", f"Merged into {worktree.target}. Moved to {keep}: {names}")
         return events.WorktreeKept(reason) if reason else None

@@ -1,5 +1,6 @@
 """Reading, merging and purging a session's work: the requests that concern more than its own row."""
 
+import shutil
 from functools import partial
 from pathlib import Path
 
@@ -68,7 +69,7 @@ async def merge(roster: Roster, session: Session, command: commands.Merge, envir
             if after is None or after.status != "merged":
                 return
             for other in _sharers(roster, session):
-                await roster.ask(other, events.Landed(remove=False))
+                await roster.ask(other, events.Landed(None))
             for other in list(roster.sessions.values()):
                 if other.worktree and other.worktree.target == worktree.branch:
                     await roster.ask(other, events.Retargeted(worktree.source, worktree.target))
@@ -91,6 +92,12 @@ async def purge(roster: Roster, session: Session, environment: Environment, *, f
 
     async def refuse_to_destroy() -> None:
         worktree = roster.sessions.get(session.id, session).worktree
+        for other in roster.active.values() if worktree and not shared else ():
+            outsider = other.id != session.id and not other.lineage
+            if outsider and other.run and other.checkout == session.checkout:
+                raise Refusal(
+                    f"{other.id} ({other.name}) is running in its worktree. Wait for it or stop it."
+                )
         if (
             worktree
             and not force
@@ -101,7 +108,8 @@ async def purge(roster: Roster, session: Session, environment: Environment, *, f
                 f"Purging {session.id} would destroy {' and '.join(lost)}. Merge it, or add --force."
             )
 
-    shared = _sharers(roster, session)
+    # A worktree goes with the last row that has it ready.
+    shared = any(other.worktree and other.worktree.status == "ready" for other in _sharers(roster, session))
     # Before, so that a refusal changes nothing; and after, as it may have written until it was stopped.
     await refuse_to_destroy()
     await roster.ask(session, commands.Archive())
@@ -114,6 +122,7 @@ async def purge(roster: Roster, session: Session, environment: Environment, *, f
     roster.forget(session.id)
     if session.worktree and not shared:
         await in_thread(partial(worktrees.remove, git, session.worktree, branch=True))
+    await in_thread(partial(shutil.rmtree, services.address.root / "kept" / session.id, ignore_errors=True))
     if session.owns_file:
         Path(session.session_file).unlink(missing_ok=True)
     services.workshop.locks.forget(session.session_file)

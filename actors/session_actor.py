@@ -216,7 +216,7 @@ class SessionActor:
             case effects.Land():
                 return [await self._git().land(effect)]
             case effects.RemoveWorktree():
-                return [await self._git().clear_away()]
+                return [await self._git().clear_away(effect.tip)]
             case _:
                 assert_never(effect)
         return []

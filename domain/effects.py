@@ -101,6 +101,8 @@ class Land:
 class RemoveWorktree:
     """Unless work has turned up in it → WorktreeKept."""
 
+    tip: str
+
 
 Effect = (
     Spawn | End | Locate | Deliver | Confirm | ClearQueue | SendAnswer | WriteName | Pause

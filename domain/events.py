@@ -235,9 +235,8 @@ class Conflicted:
 
 @frozen
 class Landed:
-    # False for a row that shares the worktree of the one that was merged.
-    remove: bool
-    ignored: tuple[str, ...] = ()
+    # The commit that was merged; None for a row that only shares the worktree.
+    tip: str | None
 
 
 @frozen

@@ -27,6 +27,17 @@ class Seed:
 
 
 @frozen
+class SetUpPeriod:
+    """When a worktree was set up, by its file system's clock, in nanoseconds.
+
+    A file whose last change falls in this period was made by set-up, and can be made again.
+    """
+
+    began: int
+    ended: int
+
+
+@frozen
 class Worktree:
     path: str
     branch: str
@@ -40,6 +51,7 @@ class Worktree:
     seed_from: str | None = None
     # Ignored files from .worktreeinclude. They never go back, even if they stop being ignored.
     copied: tuple[str, ...] = ()
+    set_up: SetUpPeriod | None = None
 
 
 @frozen

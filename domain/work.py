@@ -138,14 +138,10 @@ def landed(step: Step, event: events.Landed) -> None:
     session.error, session.question, session.options = None, None, ()
     session.notes.pop("left behind", None)
     session.notes["worktree"] = f"Merged into {session.worktree.target}."
-    if event.ignored:
-        session.notes["worktree"] += (
-            f" Ignored files went with the worktree: {one_line(', '.join(event.ignored))}"
-        )
     step.touch()
     step.end(sweep=True)
-    if event.remove:
-        step.effects.append(RemoveWorktree())
+    if event.tip:
+        step.effects.append(RemoveWorktree(event.tip))
 
 
 def retargeted(step: Step, event: events.Retargeted) -> None:

@@ -4,6 +4,7 @@ The merge is computed apart from any checkout. The user's own then only fast-for
 which git does whole or not at all, so a conflict never reaches it.
 """
 
+import shutil
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,8 @@ from ..domain.text import one_line
 from . import worktrees
 from .checkouts import on_paths, stage_all, uncommitted, work_so_far
 from .runner import Git, GitFailed
+from .submodules import copy_commits_home, submodules
+from .unseen_files import unseen_files
 
 _UNFINISHED = {
     "rebase-merge": "rebase",
@@ -55,12 +58,13 @@ def target_checkout(git: Git, worktree: Worktree) -> str | None:
     return None
 
 
-def land(git: Git, worktree: Worktree, title: str, *, squash: bool) -> None:
+def land(git: Git, worktree: Worktree, title: str, *, squash: bool) -> str:
+    """Returns the commit of the worktree that was merged."""
     checkout, target = target_checkout(git, worktree), f"refs/heads/{worktree.target}"
     tip = commit_pending(git, worktree, title)
     before = git("rev-parse", "--verify", target)
     if git.contains(before, tip):
-        return
+        return tip
     after = tip
     if squash or not git.contains(tip, before):
         status, output, errors = git.attempt(
@@ -80,6 +84,7 @@ def land(git: Git, worktree: Worktree, title: str, *, squash: bool) -> None:
         _fast_forward(git.at(checkout), after, worktree.seed)
     else:
         git("update-ref", "-m", f"merge {worktree.branch}", target, after, before)
+    return tip
 
 
 def _fast_forward(checkout: Git, after: str, seed: Seed | None) -> None:
@@ -125,7 +130,7 @@ def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
         )
     worktrees.mend(git, worktree)
     tree = git.at(worktree.path)
-    _rescue_submodules(tree, Path(worktree.source), worktree.branch)
+    copy_commits_home(tree, Path(worktree.source), worktree.branch)
     _refuse_unfinished(tree)
     _refuse_nested_repositories(tree)
     merging = tree.commit("MERGE_HEAD")
@@ -175,31 +180,10 @@ def _refuse_nested_repositories(tree: Git) -> None:
         for entry in tree.names("ls-files", "-z", "--stage")
         if entry.startswith("160000")
     ]
-    for path in {*untracked, *pointers} - worktrees.submodules(tree).keys():
+    for path in {*untracked, *pointers} - submodules(tree).keys():
         if (tree.folder / path / ".git").exists():
             raise Refusal(
                 f"{path} is a git repository of its own. Have the session remove {path}/.git, or move it."
-            )
-
-
-def _rescue_submodules(tree: Git, source: Path, branch: str) -> None:
-    """A worktree's submodules are clones of their own, which go when it does."""
-    for path in worktrees.submodules(tree):
-        inner, users = tree.at(tree.folder / path), tree.at(source / path)
-        if not (inner.folder / ".git").exists():
-            continue
-        if uncommitted(inner):
-            raise Refusal(
-                f"The submodule {path} has uncommitted changes. Have the session commit them there."
-            )
-        _rescue_submodules(inner, users.folder, branch)
-        head = inner("rev-parse", "HEAD")
-        if (users.folder / ".git").exists():
-            if not users.commit(head):
-                users("fetch", "--quiet", str(inner.folder), f"+HEAD:refs/heads/{branch}")
-        elif inner("log", "--format=%h", "HEAD", "--not", "--remotes"):
-            raise Refusal(
-                f"The submodule {path} has commits that exist only in the worktree. Push them first."
             )
 
 
@@ -210,22 +194,17 @@ def start_resolving(git: Git, worktree: Worktree) -> None:
     git.at(worktree.path).attempt("merge", "--no-commit", "--no-ff", f"refs/heads/{worktree.target}")
 
 
-def ignored_files(git: Git, worktree: Worktree) -> list[str]:
-    """What a merge leaves behind, and removing the worktree destroys."""
-    listing = git.at(worktree.path).maybe(
-        "ls-files", "--others", "--ignored", "--exclude-standard", "--directory"
-    )
-    return (listing or "").splitlines()
-
-
-def clear_away(git: Git, worktree: Worktree) -> str | None:
-    """Removes a merged worktree, or says why not."""
+def clear_away(git: Git, worktree: Worktree, merged: str, keep: Path) -> tuple[str | None, list[str]]:
+    """Removes a merged worktree. Returns why not if it didn't, and the files that it moved to `keep`."""
     tree, tip = git.at(worktree.path), git.commit(f"refs/heads/{worktree.branch}")
     exists = tree.folder.exists()
     if exists and (files := uncommitted(tree, worktree.copied)):
-        return f"{one_line(', '.join(files), 100)} changed during the merge."
-    # What was merged is its HEAD. If that had left the branch, the branch may hold more.
-    if exists and tip and not tree.contains("HEAD", tip):
-        return f"{worktree.branch} has commits that its HEAD does not."
+        return f"{one_line(', '.join(files), 100)} changed during the merge.", []
+    if not all(git.contains(merged, each) for each in (tip, exists and tree.commit("HEAD")) if each):
+        return "it has commits that were not merged.", []
+    unseen = unseen_files(tree, worktree) if exists else []
+    for path in unseen:
+        (keep / path).parent.mkdir(0o700, parents=True, exist_ok=True)
+        shutil.move(tree.folder / path, keep / path)
     worktrees.remove(git, worktree, branch=True)
-    return None
+    return None, unseen

@@ -10,6 +10,8 @@ from ..domain.places import Worktree
 from ..domain.text import one_line, plural
 from .checkouts import uncommitted, work_so_far
 from .runner import Git, GitFailed
+from .submodules import clone_submodules, commits_only_here
+from .unseen_files import unseen_files
 
 _COPIED_KEPT = 200
 
@@ -62,7 +64,7 @@ def create(git: Git, worktree: Worktree) -> tuple[Worktree, str | None]:
     if worktree.status == "planned" and worktree.seed:
         tree("read-tree", "-u", "--reset", worktree.seed.tree)
         tree("reset", "--quiet")
-    _init_submodules(tree, source.folder)
+    clone_submodules(tree, source.folder)
     copied = sorted(_copy_included(source, tree.folder), key=lambda path: path.count("/"))
     return evolve(worktree, status="ready", copied=tuple(copied[:_COPIED_KEPT])), note
 
@@ -72,35 +74,6 @@ def _starting_point(git: Git, worktree: Worktree) -> str:
     return git.commit(f"refs/heads/{worktree.target}") or git(
         "rev-parse", "--verify", worktree.base or "HEAD"
     )
-
-
-def submodules(git: Git) -> dict[str, str]:
-    """Names by path."""
-    if not (git.folder / ".gitmodules").exists():
-        return {}
-    listing = (
-        git.maybe("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$") or ""
-    )
-    entries = (entry.split("\n", 1) for entry in listing.split("\0") if entry)
-    return {
-        path: key.removeprefix("submodule.").removesuffix(".path")
-        for key, path in entries
-        if (git.folder / path).is_dir()
-    }
-
-
-def _init_submodules(tree: Git, source: Path) -> None:
-    for path, name in submodules(tree).items():
-        update = ("submodule", "update", "--init", "--", path)
-        if (source / path / ".git").exists():
-            # The user's own clone is at hand, needs no login and has the commits that were never pushed.
-            tree("-c", "protocol.file.allow=always", "-c", f"submodule.{name}.url={source / path}", *update)
-            if origin := tree.at(source / path).maybe("remote", "get-url", "origin"):
-                tree.at(tree.folder / path).maybe("remote", "set-url", "--", "origin", origin)
-        else:
-            tree(*update)
-        if (tree.folder / path / ".git").exists():
-            _init_submodules(tree.at(tree.folder / path), source / path)
 
 
 def _copy_included(source: Git, destination: Path) -> list[str]:
@@ -144,28 +117,26 @@ def mend(git: Git, worktree: Worktree) -> str | None:
 def unmerged_work(git: Git, worktree: Worktree) -> list[str]:
     """What removing the worktree and its branch would destroy."""
     exists = Path(worktree.path).exists()
-    if worktree.status != "ready" or not (exists or git.folder.exists()):
+    if worktree.status == "planned" or not (exists or git.folder.exists()):
         return []
     try:
         mend(git, worktree)
         tree = git.at(worktree.path)
         files = uncommitted(tree, worktree.copied) if exists else []
-        tips = filter(
-            None, (git.commit(f"refs/heads/{worktree.branch}"), tree.commit("HEAD") if exists else None)
+        tips = list(
+            filter(
+                None, (git.commit(f"refs/heads/{worktree.branch}"), tree.commit("HEAD") if exists else None)
+            )
         )
         # Other sessions' branches are no safe home: they can be purged too.
         elsewhere = ("--not", "--exclude=board/*", "--branches", "--remotes", "--tags")
         home = filter(None, [git.commit(f"refs/heads/{worktree.target}")])
-        commits = git("log", "--format=%h %s", *tips, *elsewhere, *home, "--").splitlines()
-        for path in submodules(tree) if exists else ():
-            inner = tree.at(tree.folder / path)
-            if (inner.folder / ".git").exists():
-                own = inner("log", "--format=%h %s", "HEAD", "--branches", "--not", "--remotes").splitlines()
-                theirs = git.at(Path(worktree.source, path))
-                commits += [f"{line} in {path}" for line in own if not theirs.commit(line.split()[0])]
+        commits = git("log", "--format=%h %s", *tips, *elsewhere, *home, "--").splitlines() if tips else []
+        commits += commits_only_here(tree, Path(worktree.source)) if exists else []
+        unseen = unseen_files(tree, worktree) if exists else []
     except GitFailed as error:
         return [f"whatever is in {worktree.path}, which git can't read ({error})"]
-    found = ((files, "uncommitted file"), (commits, "unmerged commit"))
+    found = ((files, "uncommitted file"), (commits, "unmerged commit"), (unseen, "ignored file"))
     return [
         f"{plural(len(items), noun)} ({one_line(', '.join(items), 200)})" for items, noun in found if items
     ]
@@ -173,7 +144,12 @@ def unmerged_work(git: Git, worktree: Worktree) -> list[str]:
 
 def remove(git: Git, worktree: Worktree, *, branch: bool) -> None:
     """Only this worktree's record goes: `git worktree prune` would take the user's too."""
-    shutil.rmtree(worktree.path, ignore_errors=True)
+    # Renamed first, so that what a kill leaves of it is never taken for the worktree.
+    doomed = Path(f"{worktree.path}.removing")
+    shutil.rmtree(doomed, ignore_errors=True)
+    if Path(worktree.path).exists():
+        Path(worktree.path).rename(doomed)
     git.maybe("worktree", "remove", "--force", "--force", worktree.path)
     if branch:
         git.maybe("branch", "--delete", "--force", worktree.branch)
+    shutil.rmtree(doomed, ignore_errors=True)

@@ -1,0 +1,108 @@
+"""Finds the files in a worktree that git does not show as changes, yet that exist nowhere else.
+
+They are ignored files, and edits to files that git was told not to look at. Neither is in a diff or a
+merge, so removing the worktree would destroy them in silence.
+"""
+
+import filecmp
+import os
+from pathlib import Path
+
+from ..domain.places import Worktree
+from .runner import Git
+from .submodules import checked_out_submodules
+
+# Tools fill these folders, and can fill them again.
+_TOOL_FOLDERS = frozenset((
+    "node_modules", "bower_components", ".venv", "__pycache__", ".tox", ".nox", ".eggs", ".mypy_cache",
+    ".pytest_cache", ".ruff_cache", ".hypothesis", ".gradle", ".next", ".nuxt", ".svelte-kit", ".turbo",
+    ".parcel-cache", ".dart_tool", ".stack-work", ".zig-cache",
+))  # fmt: skip
+# A folder that holds one of these is a cache or a virtualenv, whatever it is called.
+_TOOL_FOLDER_TAGS = ("CACHEDIR.TAG", "pyvenv.cfg")
+# People use these names for sources too, so they count only where the folder itself is ignored.
+_BUILD_FOLDERS = frozenset(("build", "_build", "dist", "target", ".cache", "coverage", "htmlcov"))
+_BY_PRODUCTS = (".pyc", ".DS_Store", ".egg-info")
+
+
+def unseen_files(tree: Git, worktree: Worktree) -> list[str]:
+    """Returns their paths within the worktree. A folder stands for all that it holds."""
+    sieve = _Sieve(tree.folder, worktree)
+    # What was copied in never goes into a merge, even if it has stopped being ignored.
+    ignored = {*_ignored(tree), *worktree.copied}
+    irreplaceable = {
+        path
+        for entry in ignored
+        if not sieve.is_in_tool_folder(Path(entry))
+        for path in sieve.irreplaceable(Path(entry))[0]
+    }
+    return sorted({*map(str, irreplaceable), *_hidden_edits(tree)})
+
+
+def _ignored(tree: Git) -> list[str]:
+    entries = tree.names("status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal")
+    paths = [entry[3:].rstrip("/") for entry in entries if entry.startswith("!! ")]
+    for folder, submodule in checked_out_submodules(tree):
+        paths += [f"{folder}/{path}" for path in _ignored(submodule)]
+    return paths
+
+
+def _hidden_edits(tree: Git) -> list[str]:
+    """Returns the edited files that are marked assume-unchanged or skip-worktree."""
+    # `ls-files -v` tags the first kind with a lower-case letter, and the second with S.
+    marked = [
+        entry[2:]
+        for entry in tree.names("ls-files", "-v", "-z")
+        if (entry[0].islower() or entry[0] == "S") and os.path.lexists(tree.folder / entry[2:])
+    ]
+    edited: list[str] = []
+    if marked:
+        with tree.scratch_index() as scratch:
+            for unmark in ("--no-assume-unchanged", "--no-skip-worktree"):
+                scratch("update-index", unmark, "-z", "--stdin", stdin="\0".join(marked))
+            edited += set(scratch.names("diff", "--name-only", "-z", "--no-renames")) & set(marked)
+    for folder, submodule in checked_out_submodules(tree):
+        edited += [f"{folder}/{path}" for path in _hidden_edits(submodule)]
+    return edited
+
+
+class _Sieve:
+    """Tells what can be made again from what can't, among the ignored files of one worktree."""
+
+    def __init__(self, root: Path, worktree: Worktree) -> None:
+        self._root = root
+        self._source = Path(worktree.source)
+        self._set_up = worktree.set_up
+
+    def is_in_tool_folder(self, path: Path) -> bool:
+        return any(map(self._is_tool_folder, path.parents[:-1]))
+
+    def irreplaceable(self, path: Path) -> tuple[list[Path], bool]:
+        """Returns what must be kept at or under an ignored path, and whether that is all that is there."""
+        file = self._root / path
+        if not os.path.lexists(file):
+            return [], True
+        if path.name.endswith(_BY_PRODUCTS) or self._is_tool_folder(path):
+            return [], False
+        if file.is_symlink() or not file.is_dir():
+            return ([], False) if self._is_replaceable(path) else ([path], True)
+        if path.name in _BUILD_FOLDERS:
+            return [], False
+        inside = [self.irreplaceable(path / entry.name) for entry in file.iterdir()]
+        kept = [each for paths, _ in inside for each in paths]
+        is_whole = all(whole for _, whole in inside)
+        return [path] if kept and is_whole else kept, is_whole
+
+    def _is_tool_folder(self, path: Path) -> bool:
+        tags = (self._root / path / tag for tag in _TOOL_FOLDER_TAGS)
+        return path.name in _TOOL_FOLDERS or any(map(os.path.isfile, tags))
+
+    def _is_replaceable(self, path: Path) -> bool:
+        """True if set-up made the file and nothing has touched it since, or the checkout has the same."""
+        file, original = self._root / path, self._source / path
+        if self._set_up and self._set_up.began <= file.lstat().st_ctime_ns < self._set_up.ended:
+            return True
+        if file.is_symlink():
+            return file.readlink() == original
+        # Sockets and pipes hold nothing.
+        return not file.is_file() or (original.is_file() and filecmp.cmp(file, original, shallow=False))
