@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 import trio
 
-from ..domain.events import Event
+from ..domain.session.events import Event
 
 Work = Callable[[], Awaitable[Event]]
 

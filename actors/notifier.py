@@ -10,7 +10,7 @@ from contextlib import suppress
 import trio
 
 from ..domain.environment import Environment
-from ..domain.row import Row
+from ..domain.rows.row import Row
 from ..protocol.wire import to_json
 
 log = logging.getLogger(__name__)

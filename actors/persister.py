@@ -13,7 +13,7 @@ import trio
 from attrs import Factory, define
 
 from ..domain.errors import Code, Refusal
-from ..domain.session import Session
+from ..domain.session.record import Session
 from ..domain.text import one_line
 from ..persistence.store import Store
 

@@ -9,17 +9,17 @@ from attrs import Factory, define
 
 from ..domain.environment import MARK, Environment
 from ..domain.policy import Settings
-from ..domain.session import Session
+from ..domain.session.record import Session
 from ..persistence.environments import Environments
 from ..protocol.address import Address
-from .endpoints import Endpoints
-from .feed import Feed
+from .dispatch.preflight import Preflight
+from .gateway.feed import Feed
+from .gateway.sockets import Endpoints
 from .notifier import Notifier
 from .persister import Persister
-from .preflight import Preflight
-from .spares import Spares
-from .viewer import Viewer
-from .worker import Workshop
+from .workers.attached_terminal import Viewer
+from .workers.spares import Spares
+from .workers.worker import Workshop
 
 
 @define

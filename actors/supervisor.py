@@ -10,33 +10,33 @@ from typing import Literal
 
 import trio
 
-from ..domain import events
 from ..domain.environment import MARK
 from ..domain.errors import Refusal
 from ..domain.policy import Settings
-from ..domain.session import Session
+from ..domain.session import events
+from ..domain.session.record import Session
 from ..persistence.environments import Environments
 from ..persistence.settings import load_settings
 from ..persistence.store import Store
 from ..protocol.address import Address, Claim, this_environment
 from ..protocol.starter import REBIND, RESTART
-from .calls import Calls
-from .children import Children
-from .conductor import Conductor
-from .desk import Desk
-from .endpoints import Endpoints
-from .file_locks import FileLocks
-from .gateway import Gateway
+from .delegation.tools import Children
+from .gateway.connections import Gateway
+from .gateway.extension_calls import Calls
+from .gateway.requests import Desk
+from .gateway.sockets import Endpoints
 from .log_file import open_log
 from .notifier import Notifier
 from .persister import Persister
-from .processes import set_tag
-from .roster import Roster
+from .roster.registry import Roster
 from .services import Services
-from .spares import Spares
-from .teams import Teams
-from .teamwork import Teamwork
-from .worker import Workshop
+from .team.conductor import Conductor
+from .team.requests import Teamwork
+from .team.teams import Teams
+from .workers.file_locks import FileLocks
+from .workers.process_marks import set_tag
+from .workers.spares import Spares
+from .workers.worker import Workshop
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager, suppress
 from statistics import median
 
 import psutil
-from agent_board.domain.session import Session, State
+from agent_board.domain.session.record import Session, State
 from agent_board.persistence.store import Store
 from support.rig import Rig
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 
 from agent_board.demo.model import Turn, call
-from agent_board.domain.places import Worktree
+from agent_board.domain.worktree import Worktree
 from agent_board.workspace import checkouts, worktrees
 from agent_board.workspace.runner import Git
 from instruments import Screen, bare_pi, cpu_seconds, fill, megabytes, now, typical, until_request

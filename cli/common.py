@@ -15,7 +15,7 @@ from ..pi.folders import store_folder
 from ..protocol.address import Address, this_environment
 
 if TYPE_CHECKING:
-    from ..domain.commands import Command
+    from ..domain.session.commands import Command
     from ..protocol.blocking import Client
 
 Json = dict[str, Any]

@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from ..domain import commands, limits
-from ..domain.dispatch import THINKING_LEVELS, Task
-from ..domain.session import Launch
+from ..domain import limits
+from ..domain.scheduling.tasks import THINKING_LEVELS, Task
+from ..domain.session import commands
+from ..domain.session.record import Launch
 from ..protocol.messages import Dispatch, new_id
 from .common import absolute, act, client, say, session_argument, text_from
 from .waiting import wait_for

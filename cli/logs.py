@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
+from ..domain.pi_tools import describe_call
 from ..domain.text import printable
-from ..domain.tools import describe_call
 from ..pi.transcript import Item, Said, ToolCall, Transcript
 from ..protocol.messages import Watch
 from .common import client, say, session_argument, shown

@@ -23,7 +23,7 @@ def list_sessions(terms: tuple[str, ...], archived: bool, as_json: bool) -> None
     """
     rows = client().rows(archived=archived)
     if terms:
-        from ..domain.filters import parse_filter
+        from ..domain.rows.filters import parse_filter
         from ..protocol.wire import row_from
 
         matches = parse_filter(" ".join(terms))

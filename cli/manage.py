@@ -2,7 +2,7 @@
 
 import click
 
-from ..domain import commands
+from ..domain.session import commands
 from ..protocol.messages import Purge
 from .common import act, client, say, session_argument, sessions_argument, shown
 

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from ..domain import commands
+from ..domain.session import commands
 from ..domain.text import printable
 from ..protocol.messages import Diff, Fork, new_id
 from .common import act, client, say, session_argument, text_from

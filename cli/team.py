@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..domain.errors import Refusal
-from ..domain.team import LANES, TeamRequest
+from ..domain.team.record import LANES, TeamRequest
 from ..protocol.address import this_environment
 from ..protocol.messages import StartCard, Teamwork, new_id
 from .common import Json, client, json_option, say, say_json, say_table, session_argument, shown, text_from

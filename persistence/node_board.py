@@ -7,7 +7,7 @@ from typing import Any
 from attrs import frozen
 
 from ..domain.errors import Refusal
-from ..domain.session import State
+from ..domain.session.record import State
 
 
 @frozen

@@ -18,7 +18,7 @@ import cattrs
 
 from ..domain.codec import explain, strict_converter
 from ..domain.errors import Code, Refusal
-from ..domain.session import Session
+from ..domain.session.record import Session
 from ..domain.text import one_line
 
 # Entry n takes a store from version n to n + 1. A new field with a default needs no entry.

@@ -8,10 +8,10 @@ from typing import Any
 
 import yaml
 
-from ..domain.agents import Agent, Catalogue
-from ..domain.dispatch import THINKING_LEVELS
+from ..domain.pi_tools import BUILT_IN_TOOLS
+from ..domain.scheduling.agents import Agent, Catalogue
+from ..domain.scheduling.tasks import THINKING_LEVELS
 from ..domain.text import one_line
-from ..domain.tools import BUILT_IN_TOOLS
 from .launch import EXTENSION
 from .messages import mapping
 from .preferences import saved_trust

@@ -3,12 +3,12 @@
 A record that is unknown or malformed yields nothing.
 """
 
-from ..domain import events
-from ..domain.events import Event
-from ..domain.live import Live
-from ..domain.session import Dialog
+from ..domain.pi_tools import describe_call
+from ..domain.rows.stream import Live
+from ..domain.session import events
+from ..domain.session.events import Event
+from ..domain.session.record import Dialog
 from ..domain.text import one_line
-from ..domain.tools import describe_call
 from . import diagnosis, live
 from .messages import Record, mapping, number, parse, response_of, sequence, string, usage_of
 

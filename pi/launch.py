@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ..domain.environment import Environment
 from ..domain.errors import Refusal
-from ..domain.session import Launch, Session
-from ..domain.tools import READ_ONLY_TOOLS
+from ..domain.pi_tools import READ_ONLY_TOOLS
+from ..domain.session.record import Launch, Session
 from .folders import agent_folder, resolved
 from .preferences import headless_trust
 

@@ -2,7 +2,7 @@
 
 import time
 
-from ..domain.live import Live, LiveTool, Thought
+from ..domain.rows.stream import Live, LiveTool, Thought
 from .messages import Record, mapping, string, text_of
 
 _OUTPUT_KEPT = 4000

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from attrs import evolve
 
-from ..domain.session import Response, Usage
+from ..domain.session.record import Response, Usage
 
 Record = dict[str, Any]
 

@@ -5,7 +5,7 @@ import re
 from fnmatch import fnmatch
 from pathlib import Path
 
-from ..domain.dispatch import THINKING_LEVELS
+from ..domain.scheduling.tasks import THINKING_LEVELS
 from .messages import Record, mapping, sequence, string
 
 

@@ -2,8 +2,8 @@
 
 from attrs import asdict
 
-from ..domain.effects import Summarize
-from ..domain.session import Dialog
+from ..domain.session.effects import Summarize
+from ..domain.session.record import Dialog
 from .messages import Record
 
 GET_STATE: Record = {"type": "get_state"}

@@ -8,8 +8,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ..domain.events import Ended
-from ..domain.session import Flight, Session, Usage
+from ..domain.session.events import Ended
+from ..domain.session.record import Flight, Session, Usage
 from .messages import Record, blocks, encode, mapping, parse, response_of, text_of, usage_of
 
 

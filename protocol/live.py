@@ -12,8 +12,8 @@ import trio_websocket
 from attrs import frozen
 
 from ..domain.errors import Refusal, first_leaf
-from ..domain.live import Live
-from ..domain.row import Row
+from ..domain.rows.row import Row
+from ..domain.rows.stream import Live
 from .address import Address, this_environment
 from .messages import (
     HANDSHAKE_SECONDS,

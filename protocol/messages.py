@@ -9,11 +9,11 @@ import attrs
 from attrs import frozen
 
 from .. import __version__
-from ..domain.commands import Command
-from ..domain.dispatch import Task
 from ..domain.environment import Environment
 from ..domain.errors import Refusal
-from ..domain.team import TeamRequest
+from ..domain.scheduling.tasks import Task
+from ..domain.session.commands import Command
+from ..domain.team.record import TeamRequest
 
 # A 4 MiB prompt of control characters grows sixfold in JSON.
 MAX_FRAME = 32 * 1024 * 1024

@@ -5,9 +5,9 @@ from typing import Any
 from cattrs.strategies import configure_tagged_union
 
 from ..domain.codec import explain, strict_converter
-from ..domain.commands import Command
 from ..domain.errors import Refusal
-from ..domain.team import TeamRequest
+from ..domain.session.commands import Command
+from ..domain.team.record import TeamRequest
 from .messages import Json, Request, tag
 
 _converter = strict_converter()

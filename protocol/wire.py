@@ -3,8 +3,8 @@
 from typing import Any
 
 from ..domain.codec import strict_converter
-from ..domain.live import Live
-from ..domain.row import Row
+from ..domain.rows.row import Row
+from ..domain.rows.stream import Live
 from .messages import Json
 
 _converter = strict_converter()

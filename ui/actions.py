@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from functools import partial
 
-from ..domain import commands
 from ..domain.errors import Refusal
-from ..domain.row import Row
+from ..domain.rows.row import Row
+from ..domain.session import commands
 from ..domain.text import one_line, plural
 from ..protocol import messages
 from ..protocol.messages import Act, new_id

@@ -10,9 +10,9 @@ from typing import Any
 import trio
 import urwid
 
-from ..domain.groups import is_news
-from ..domain.row import Row
-from ..domain.session import State
+from ..domain.rows.groups import is_news
+from ..domain.rows.row import Row
+from ..domain.session.record import State
 from ..domain.text import one_line
 from ..protocol.live import Cards, Changes, Connected, Disconnected, Update
 from ..protocol.messages import Recall

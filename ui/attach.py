@@ -8,8 +8,8 @@ import trio
 import urwid
 
 from ..domain.errors import Refusal, first_leaf
-from ..domain.row import Row
-from ..domain.session import State
+from ..domain.rows.row import Row
+from ..domain.session.record import State
 from ..protocol.live import Update
 from .dialogs import Choice, Option
 from .editor import Editor

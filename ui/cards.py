@@ -5,7 +5,7 @@ from typing import Any
 
 import urwid
 
-from ..domain.team import LANES, TeamRequest
+from ..domain.team.record import LANES, TeamRequest
 from ..protocol.messages import Json, StartCard, Teamwork, new_id
 from . import actions, markdown
 from .dialogs import Prompt, confirm

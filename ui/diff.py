@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import urwid
 
-from ..domain.row import Row
+from ..domain.rows.row import Row
 from ..domain.text import plural
 from ..protocol.messages import Diff
 from .diff_lines import DiffLines

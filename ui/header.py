@@ -1,6 +1,6 @@
 """The top of the board."""
 
-from ..domain.groups import GROUP_OF
+from ..domain.rows.groups import GROUP_OF
 from ..domain.text import dollars, plural
 from .lines import Line, joined, line_width, short_path, spread, wrap
 from .shell import Shell, needs_user

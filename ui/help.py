@@ -2,7 +2,7 @@
 
 import urwid
 
-from ..domain.groups import GROUP_OF
+from ..domain.rows.groups import GROUP_OF
 from .keys import CONTEXTS, label
 from .lines import Line, Lines, fit, indented, joined, rule, wrap
 from .pager import Pager

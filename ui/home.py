@@ -5,8 +5,8 @@ from typing import Any
 
 import urwid
 
-from ..domain import commands
-from ..domain.row import Row
+from ..domain.rows.row import Row
+from ..domain.session import commands
 from . import actions
 from .header import header
 from .inputs import FilterInput, TaskInput

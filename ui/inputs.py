@@ -10,7 +10,7 @@ from attrs import evolve
 
 from ..domain import limits
 from ..domain.errors import Refusal
-from ..domain.filters import looks_like_filter
+from ..domain.rows.filters import looks_like_filter
 from ..protocol.messages import Dispatch, Prewarm, Search, new_id
 from ..protocol.wire import row_from
 from .composer import Composer

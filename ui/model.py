@@ -4,10 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ..domain.filters import Filter, parse_filter, project_name
-from ..domain.groups import PINNED, board_order, group_of
-from ..domain.row import Row
-from ..domain.session import State
+from ..domain.rows.filters import Filter, parse_filter, project_name
+from ..domain.rows.groups import PINNED, board_order, group_of
+from ..domain.rows.row import Row
+from ..domain.session.record import State
 
 GROUPINGS = ("state", "project", "tag")
 _UNTAGGED = "No tag"

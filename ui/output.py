@@ -5,8 +5,8 @@ from pathlib import Path
 
 import urwid
 
-from ..domain import commands
-from ..domain.row import Row
+from ..domain.rows.row import Row
+from ..domain.session import commands
 from .lines import Line, Lines, as_last_drawn, indented, rule, wrap
 from .pager import Pager
 from .shell import Shell, View

@@ -6,11 +6,12 @@ from typing import Any
 
 import urwid
 
-from ..domain import commands, limits
+from ..domain import limits
 from ..domain.errors import Refusal
-from ..domain.groups import GROUP_OF
-from ..domain.questions import picked
-from ..domain.row import Row
+from ..domain.rows.groups import GROUP_OF
+from ..domain.rows.row import Row
+from ..domain.session import commands
+from ..domain.session.questions import picked
 from ..domain.text import dollars, plural
 from ..protocol.live import Update
 from ..protocol.messages import Act, Prewarm, new_id

@@ -7,10 +7,10 @@ from itertools import takewhile
 
 import urwid
 
-from ..domain.filters import project_name
-from ..domain.groups import GROUP_OF
-from ..domain.row import Row
-from ..domain.session import State
+from ..domain.rows.filters import project_name
+from ..domain.rows.groups import GROUP_OF
+from ..domain.rows.row import Row
+from ..domain.session.record import State
 from ..domain.text import age, dollars
 from .lines import Line, canvas, fit, joined, line_width, short_path, width_of
 from .model import Board, Entry, heading_of

@@ -11,11 +11,11 @@ import trio
 import urwid
 from attrs import frozen
 
-from ..domain.commands import Command
 from ..domain.environment import Environment
 from ..domain.errors import Refusal, first_leaf
-from ..domain.row import Row
-from ..domain.team import USER
+from ..domain.rows.row import Row
+from ..domain.session.commands import Command
+from ..domain.team.record import USER
 from ..protocol.live import Update
 from ..protocol.messages import Act, Json, Prewarm, Remember, Request
 from ..protocol.terminal import Attachment

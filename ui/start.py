@@ -7,10 +7,10 @@ from typing import Any
 
 from attrs import asdict, define, evolve, fields_dict
 
-from ..domain.agents import split_mention
-from ..domain.dispatch import THINKING_LEVELS, Task
 from ..domain.errors import Refusal
-from ..domain.session import Launch
+from ..domain.scheduling.agents import split_mention
+from ..domain.scheduling.tasks import THINKING_LEVELS, Task
+from ..domain.session.record import Launch
 from ..domain.text import one_line
 from ..protocol.messages import ListAgents, ListModels
 from .dialogs import WIDTH, Pick, Picker, framed, matching

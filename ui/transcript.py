@@ -6,10 +6,10 @@ from bisect import bisect_right
 import urwid
 from attrs import evolve
 
-from ..domain import commands
-from ..domain.groups import GROUP_OF
-from ..domain.live import Live, LiveTool
-from ..domain.row import Row
+from ..domain.rows.groups import GROUP_OF
+from ..domain.rows.row import Row
+from ..domain.rows.stream import Live, LiveTool
+from ..domain.session import commands
 from ..pi.transcript import Item, Said, ToolCall, Transcript
 from ..protocol.live import Connected, Streaming, Update
 from ..protocol.messages import Follow

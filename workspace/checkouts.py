@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..domain.errors import Refusal
-from ..domain.places import Changes, Checkout, FileChange, Seed
-from ..domain.session import Session
+from ..domain.session.record import Session
+from ..domain.worktree import Changes, Checkout, FileChange, Seed
 from .runner import Git, GitFailed
 
 _PATHS_KEPT = 300

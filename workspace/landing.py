@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 
 from ..domain.errors import Refusal
-from ..domain.places import Seed, Worktree
 from ..domain.text import one_line
+from ..domain.worktree import Seed, Worktree
 from . import worktrees
 from .checkouts import on_paths, stage_all, uncommitted, work_so_far
 from .runner import Git, GitFailed

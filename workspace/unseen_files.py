@@ -8,7 +8,7 @@ import filecmp
 import os
 from pathlib import Path
 
-from ..domain.places import Worktree
+from ..domain.worktree import Worktree
 from .runner import Git
 from .submodules import checked_out_submodules
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from attrs import evolve
 
 from ..domain.errors import Refusal
-from ..domain.places import Worktree
 from ..domain.text import one_line, plural
+from ..domain.worktree import Worktree
 from .checkouts import uncommitted, work_so_far
 from .runner import Git, GitFailed
 from .submodules import clone_submodules, commits_only_here

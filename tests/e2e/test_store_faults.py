@@ -5,9 +5,9 @@ import json
 import os
 import subprocess
 
-from agent_board.domain import commands
-from agent_board.domain.dispatch import Task
-from agent_board.domain.team import TeamRequest
+from agent_board.domain.scheduling.tasks import Task
+from agent_board.domain.session import commands
+from agent_board.domain.team.record import TeamRequest
 from agent_board.protocol.messages import Act, Dispatch, Recall, Remember, Teamwork
 
 # A byte that is not UTF-8, as Python reads it, and half of an emoji, as JavaScript can send it.

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from agent_board.demo.model import Turn, call
-from agent_board.domain.team import TeamRequest
+from agent_board.domain.team.record import TeamRequest
 from agent_board.protocol.messages import Teamwork
 from support.rig import COMMAND, bash, eventually
 

@@ -1,13 +1,13 @@
 """A session's state machine with its effects carried out on paper: no process, no file, no clock."""
 
-from agent_board.domain import commands, effects, events
-from agent_board.domain.lifecycle import transition
-from agent_board.domain.neighbours import Company
 from agent_board.domain.policy import Settings
-from agent_board.domain.row import row_of
-from agent_board.domain.session import Launch, Response, Session, State, Usage
-from agent_board.domain.step import Context
-from agent_board.domain.watchdog import next_alarm
+from agent_board.domain.rows.overlaps import Company
+from agent_board.domain.rows.row import row_of
+from agent_board.domain.session import commands, effects, events
+from agent_board.domain.session.lifecycle import transition
+from agent_board.domain.session.record import Launch, Response, Session, State, Usage
+from agent_board.domain.session.step import Context
+from agent_board.domain.session.watchdog import next_alarm
 
 
 def blank(key="s", **fields):

@@ -4,14 +4,16 @@ import subprocess
 import sys
 
 import trio
-from agent_board.actors.feed import Feed
+from agent_board.actors.gateway.feed import Feed
 from agent_board.actors.persister import Persister
 from support.rig import eventually
 from support.simulation import blank, row
 
 
 def bent(rig, code):
-    program = f"import agent_board.actors.supervisor as s, agent_board.domain.lifecycle as l\n{code}\n"
+    program = (
+        f"import agent_board.actors.supervisor as s, agent_board.domain.session.lifecycle as l\n{code}\n"
+    )
     program += f"s.supervise(s.Address(__import__('pathlib').Path('{rig.store}')), on_demand=True)"
     supervisor = subprocess.Popen([sys.executable, "-c", program], env=rig.env)
     eventually(rig.address.is_held)

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 import urwid
-from agent_board.domain.filters import parse_filter
-from agent_board.domain.session import Launch, State
+from agent_board.domain.rows.filters import parse_filter
+from agent_board.domain.session.record import Launch, State
 from agent_board.domain.text import error_gist
 from agent_board.protocol.terminal import DetachKeys
 from agent_board.ui import markdown

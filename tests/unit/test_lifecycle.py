@@ -1,11 +1,11 @@
 import copy
 
 import pytest
-from agent_board.domain import commands, events
 from agent_board.domain.errors import Refusal
-from agent_board.domain.lifecycle import transition
-from agent_board.domain.session import Dialog, Response, State
-from agent_board.domain.step import Context
+from agent_board.domain.session import commands, events
+from agent_board.domain.session.lifecycle import transition
+from agent_board.domain.session.record import Dialog, Response, State
+from agent_board.domain.session.step import Context
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.simulation import Simulation

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 import urwid
-from agent_board.domain.live import Live, Thought
-from agent_board.domain.session import State
+from agent_board.domain.rows.stream import Live, Thought
+from agent_board.domain.session.record import State
 from agent_board.pi.transcript import ToolCall
 from agent_board.protocol.live import Streaming
 from agent_board.ui import blocks, markdown

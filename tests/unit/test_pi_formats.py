@@ -1,6 +1,6 @@
 import json
 
-from agent_board.domain.events import Event
+from agent_board.domain.session.events import Event
 from agent_board.pi.decoder import Decoder, Lines
 from agent_board.pi.transcript import Transcript
 from hypothesis import given

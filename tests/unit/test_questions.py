@@ -1,5 +1,5 @@
 import pytest
-from agent_board.domain.questions import closing_question, picked
+from agent_board.domain.session.questions import closing_question, picked
 from hypothesis import given
 from hypothesis import strategies as st
 

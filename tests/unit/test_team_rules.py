@@ -4,10 +4,10 @@ from itertools import combinations
 from pathlib import PurePath
 
 import pytest
-from agent_board.domain import cards, claims
 from agent_board.domain.errors import Refusal
 from agent_board.domain.policy import ASKS_OF_LEAD
-from agent_board.domain.team import USER, Team
+from agent_board.domain.team import cards, claims
+from agent_board.domain.team.record import USER, Team
 from hypothesis import given, settings
 from hypothesis import strategies as st
 

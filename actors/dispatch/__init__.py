@@ -1,0 +1,1 @@
+"""Puts new rows on the board: tasks, forks, and sessions that existed before."""

@@ -1,0 +1,141 @@
+"""Putting sessions that exist already on the board: Pi's own, and the Node board's."""
+
+import hashlib
+import time
+from pathlib import Path
+
+import trio
+from attrs import evolve
+
+from ...domain.environment import Environment
+from ...domain.errors import Refusal
+from ...domain.scheduling import tasks
+from ...domain.session import commands, events
+from ...domain.session.questions import closing_question
+from ...domain.session.record import Launch, Session, State
+from ...domain.text import one_line
+from ...domain.worktree import Worktree
+from ...persistence import node_board
+from ...pi import existing, session_file
+from ...protocol.messages import Adopt, Json
+from ...workspace import checkouts
+from ...workspace.runner import Git
+from ..roster.registry import Roster
+from .dispatcher import Dispatcher
+
+in_thread = trio.to_thread.run_sync
+
+
+async def adopt(roster: Roster, request: Adopt, environment: Environment) -> str:
+    """A file that has a row already keeps that row."""
+    path = Path(environment.cwd, request.file).resolve()
+    async with roster.services.placing:
+        if (session := _row_with(roster, str(path))) is None:
+            session = await in_thread(_session_from, request.id, path, request.name, environment)
+            if not Path(session.cwd).is_dir():
+                raise Refusal(
+                    f"Its directory {session.cwd} is gone. Restore that, or copy it with `pi --fork`."
+                )
+            await Dispatcher(roster, environment).enrol(session, events.Adopted())
+        else:
+            await roster.ask(session, commands.Restore())
+    if request.prompt:
+        await roster.ask(session, commands.Send(request.id, request.prompt), environment)
+    elif request.carry_on:
+        await roster.ask(session, events.HandedOver(), environment)
+    return session.id
+
+
+async def import_views(roster: Roster, folder: Path, environment: Environment) -> Json:
+    views, skipped = await in_thread(node_board.read_views, folder)
+    imported = []
+    for view in views:
+        # The same every time, so that an import can be repeated.
+        session_id = hashlib.sha256(f"node-board {view.id}".encode()).hexdigest()[:8]
+        try:
+            async with roster.services.placing:
+                if session_id in roster.sessions or _row_with(roster, str(Path(view.session_file).resolve())):
+                    raise Refusal("it is on the board already")
+                session = await in_thread(_session_of_view, session_id, view, environment)
+                await Dispatcher(roster, environment).enrol(session, events.Adopted())
+            imported.append(session_id)
+        except Refusal as refusal:
+            skipped.append(f"{view.id} ({view.name}): {refusal}")
+    return {"imported": imported, "skipped": skipped}
+
+
+def _row_with(roster: Roster, file: str) -> Session | None:
+    return next((session for session in roster.sessions.values() if session.session_file == file), None)
+
+
+def _session_from(session_id: str, path: Path, name: str | None, environment: Environment) -> Session:
+    found = existing.describe(path)
+    name = name or (found.name and one_line(found.name)) or None
+    task = tasks.Task(session_id, found.prompt or "untitled", str(Path(found.cwd).resolve()), name)
+    tasks.check_id(session_id)
+    session = tasks.new_session(task, str(path), time.time())
+    audit = session_file.audit(session)
+    session.usage, session.audited, session.audited_to = audit.usage, audit.usage, audit.size
+    session.owns_file, session.session_id, session.model = False, found.session_id, found.model
+    # Adopting changes nothing in the file.
+    session.name_in_file, session.updated_at, session.state = session.name, found.modified, State.IDLE
+    if audit.last:
+        session.last_text = audit.last.text or None
+        if audit.last.stop == "error":
+            session.state, session.error = State.FAILED, audit.last.error or "Its last run failed."
+        elif asked := closing_question(audit.last.text):
+            session.state, (session.question, session.options) = State.NEEDS_INPUT, asked
+    if (
+        checkout := checkouts.find_checkout(Git(session.cwd, environment.variables))
+        if Path(session.cwd).is_dir()
+        else None
+    ):
+        session.project, session.checkout, session.base = checkout.repo, checkout.root, checkout.head
+    return session
+
+
+def _session_of_view(session_id: str, view: node_board.View, environment: Environment) -> Session:
+    path = Path(view.session_file).resolve()
+    if not path.exists():
+        raise Refusal(f"its session file {path} is gone")
+    session = _session_from(session_id, path, view.name and one_line(view.name), environment)
+    session.pinned, session.archived, session.launch = (
+        view.pinned,
+        view.archived,
+        Launch(read_only=view.read_only),
+    )
+    session.created_at, session.updated_at = (
+        view.created_at or session.created_at,
+        view.updated_at or session.updated_at,
+    )
+    session.last_text, session.model = session.last_text or view.last_text, session.model or view.model
+    session.state = view.state if view.state.settled else State.STOPPED
+    session.stopped_because = (
+        None if view.state.settled else "It was running in the Node board. Stop it there, then resume."
+    )
+    session.question = (
+        (view.question or session.question or view.last_text) if view.state is State.NEEDS_INPUT else None
+    )
+    session.options = session.options if session.question else ()
+    session.error = (
+        (view.error or session.error or "It failed in the Node board.")
+        if view.state is State.FAILED
+        else None
+    )
+    if view.worktree:
+        _take_over_worktree(session, view, Git(view.worktree, environment.variables))
+    return session
+
+
+def _take_over_worktree(session: Session, view: node_board.View, git: Git) -> None:
+    tree = checkouts.find_checkout(git) if git.folder.is_dir() else None
+    source = checkouts.find_checkout(git.at(view.source_cwd)) if Path(view.source_cwd).is_dir() else None
+    if not (tree and source and tree.head and source.head and tree.root != source.root):
+        session.notes["worktree"] = f"Its worktree {view.worktree} is gone, or is no longer one."
+        return
+    base = git.maybe("merge-base", tree.head, source.head) or tree.head
+    worktree = Worktree(
+        tree.root, tree.branch or f"board/imported-{session.id}", base, source.root, source.branch
+    )
+    session.worktree, session.base, session.trust_as = evolve(worktree, status="ready"), base, view.source_cwd
+    session.project, session.checkout = tree.repo, tree.root

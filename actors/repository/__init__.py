@@ -1,0 +1,1 @@
+"""The actor that each repository has, which owns its worktrees, merges and purges."""

@@ -1,0 +1,1 @@
+"""The actor that each active session has, and the drivers that carry out its effects."""

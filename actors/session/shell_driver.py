@@ -1,0 +1,62 @@
+"""Runs a shell job, with its output in a file and its tail on the row."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+
+from ...domain.environment import Environment
+from ...domain.scheduling.chains import PREVIOUS
+from ...domain.session import events
+from ...domain.session.events import Event
+from ...domain.session.record import Session
+from ..services import Services
+from ..workers.run_command import run_command, shell_of
+
+_INTERVAL = 0.2
+# A variable, so that a model's text never becomes shell code. Spelt so, it is one word inside quotes too.
+_EXPANSION = '${AGENT_BOARD_PREVIOUS+"$AGENT_BOARD_PREVIOUS"}'
+# A job that prints for ever must not fill the disk. Its tail stays on the row.
+_LONGEST_OUTPUT = 64 * 1024 * 1024
+
+
+async def run_job(
+    session: Session, environment: Environment, services: Services, report: Callable[[Event], Awaitable[None]]
+) -> Event:
+    variables = services.variables(session, environment) | {
+        "AGENT_BOARD_PREVIOUS": session.previous.replace("\0", "")
+    }
+    command = (session.launch.shell or "").replace(PREVIOUS, _EXPANSION if session.after else PREVIOUS)
+    path, latest, printed = Path(session.session_file), "", trio.Event()
+
+    def keep(chunk: bytes, tail: str) -> None:
+        nonlocal latest
+        latest = tail
+        printed.set()
+        with suppress(OSError):
+            if file.tell() < _LONGEST_OUTPUT:
+                file.write(chunk)
+
+    async def show() -> None:
+        nonlocal printed
+        while True:
+            await printed.wait()
+            printed = trio.Event()
+            await report(events.Printed(latest))
+            await trio.sleep(_INTERVAL)
+
+    try:
+        path.parent.mkdir(0o700, exist_ok=True)
+        path.touch(0o600)
+        file = path.open("ab", buffering=0)
+    except OSError as error:
+        return events.Exited(127, str(error))
+    with file:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(show)
+            outcome = await run_command(
+                [shell_of(variables), "-c", "--", command], session.cwd, variables, environment.umask, keep
+            )
+            nursery.cancel_scope.cancel()
+    return events.Exited(*outcome)

@@ -1,0 +1,1 @@
+"""The actor that each repository's team has, which owns its cards, mail and claims."""

@@ -1,0 +1,83 @@
+"""A card's last phase: having its work reviewed, and keeping the verdict true to the work."""
+
+from ...domain.errors import Refusal
+from ...domain.scheduling.delegation import derived_id
+from ...domain.scheduling.tasks import Task
+from ...domain.session import commands
+from ...domain.session.record import Launch, Lineage, Session, State
+from ...domain.team import cards
+from ...domain.team.record import Card, Team
+from ...pi.skills import skill_text
+from ..dispatch.dispatcher import Dispatcher
+from ..repository import requests
+from ..roster.registry import Roster
+
+# Of a diff in a reviewer's prompt. It can read the files for the rest.
+_LONGEST_DIFF = 200_000
+
+
+async def verify(roster: Roster, team: Team, card: Card, holder: Session) -> None:
+    """For a card in review whose holder is at rest."""
+    if card.reviewed_after != holder.endings and holder.state is not State.NEEDS_INPUT:
+        card.reviewed_after = holder.endings
+        try:
+            await _start_review(roster, card, holder)
+        except Refusal as refusal:
+            card.reviewer = None
+            cards.judge(team, card, f"No review could be started: {refusal}")
+    if card.reviewer and card.reviewed_after == holder.endings:
+        _hear_reviewer(roster, team, card, roster.sessions.get(card.reviewer))
+
+
+async def _start_review(roster: Roster, card: Card, holder: Session) -> None:
+    """Unless the work is what the last one was given."""
+    environment = roster.services.environment_of(holder.id)
+    diff = await requests.diff(holder, environment)
+    if card.reviewer and card.reviewed == derived_id(diff):
+        return
+    if card.reviewer in roster.active and roster.active[card.reviewer].run:
+        roster.post(card.reviewer, commands.Stop())
+    if holder.state is not State.IDLE:
+        raise Refusal(f"its holder {holder.id} is {holder.state}. Have it finish a run cleanly.")
+    task = Task(
+        derived_id(holder.id, card.number, card.moves, holder.endings),
+        _prompt(card, holder, diff),
+        holder.cwd,
+        f"Review of #{card.number}",
+        launch=Launch(holder.model, agent="review", read_only=True),
+    )
+    await Dispatcher(roster, environment).dispatch(task, Lineage(holder.id))
+    card.reviewer, card.reviewed, card.verdict, card.judged_after = task.id, derived_id(diff), None, None
+
+
+def _hear_reviewer(roster: Roster, team: Team, card: Card, reviewer: Session | None) -> None:
+    if reviewer is None:
+        if card.verdict is None:
+            cards.judge(team, card, "Its review was purged.")
+    elif reviewer.run:
+        card.verdict = None
+    elif card.judged_after != reviewer.endings:
+        card.judged_after = reviewer.endings
+        if reviewer.state in (State.FAILED, State.STOPPED):
+            cards.judge(
+                team,
+                card,
+                f"Its review {reviewer.id} is {reviewer.state}, and can be resumed. {reviewer.error or ''}",
+            )
+        else:
+            cards.judge(team, card, reviewer.last_text or "")
+            roster.post(reviewer.id, commands.MarkDone())
+
+
+def _prompt(card: Card, holder: Session, diff: str) -> str:
+    if len(diff) > _LONGEST_DIFF:
+        diff = f"{diff[:_LONGEST_DIFF]}\n… cut off; read the files for the rest."
+    checks = (
+        f"The checks (`{holder.launch.check}`) passed."
+        if holder.check and holder.check.status == "passed"
+        else "No checks ran."
+    )
+    return (
+        f"Review the work on card {card.number}: {card.title}\n{checks}\n\n"
+        f"<plan>\n{card.plan}\n</plan>\n\n<diff>\n{diff}\n</diff>\n\n{skill_text('verify')}"
+    )

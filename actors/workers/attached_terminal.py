@@ -1,0 +1,65 @@
+"""The supervisor's end of an attached terminal."""
+
+import base64
+import math
+
+import trio
+from attrs import evolve
+
+from ...domain.environment import Environment
+from ...pi.messages import Record, mapping, number, sequence, string
+from .extension_link import Channel
+
+# A terminal this many reads behind has stopped reading, and Pi must not wait for it.
+_BACKLOG = 1000
+# These describe the terminal that Pi will draw on, not the one that dispatched it.
+_TERMINAL = (
+    "TERM",
+    "COLORTERM",
+    "COLORFGBG",
+    "TMUX",
+    "KITTY_",
+    "ITERM_",
+    "WEZTERM_",
+    "GHOSTTY_",
+    "VTE_",
+    "SSH_TTY",
+)
+
+
+class Viewer:
+    def __init__(self, channel: Channel, hello: Record) -> None:
+        self.channel = channel
+        self.size = size_in(hello)
+        self.variables: dict[str, str] = mapping(mapping(hello.get("environment")).get("variables"))
+        self.keys = list(map(string, sequence(hello.get("keys"))))
+        # It runs Pi itself, where there is to be no pseudo-terminal.
+        self.direct = bool(hello.get("direct"))
+        self.post, self.messages = trio.open_memory_channel[Record](math.inf)
+        self.dismissed = trio.Event()
+        self.reason = ""
+
+    def adapt(self, environment: Environment) -> Environment:
+        kept = {
+            name: value for name, value in environment.variables.items() if not name.startswith(_TERMINAL)
+        }
+        ours = {name: value for name, value in self.variables.items() if name.startswith(_TERMINAL)}
+        return evolve(environment, variables=kept | ours)
+
+    def write(self, output: bytes) -> None:
+        if self.channel.backlog > _BACKLOG:
+            self.dismiss("Detached, as the terminal stopped reading.")
+        else:
+            self.channel.send({"type": "output", "data": base64.b64encode(output).decode()})
+
+    def dismiss(self, reason: str) -> None:
+        if not self.dismissed.is_set():
+            self.reason = reason
+            self.dismissed.set()
+
+
+def size_in(message: Record) -> tuple[int, int]:
+    """Rows and columns."""
+    return min(int(number(message.get("rows"))) or 24, 9999), min(
+        int(number(message.get("columns"))) or 80, 9999
+    )

@@ -1,0 +1,87 @@
+"""A connection from our Pi extension: JSON Lines both ways, with calls that it can wait for or cancel."""
+
+import logging
+import math
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import trio
+
+from ...domain.errors import Refusal
+from ...pi import rpc
+from ...pi.decoder import Lines
+from ...pi.messages import Record, encode, parse, string
+
+log = logging.getLogger(__name__)
+
+CLOSED = (trio.BrokenResourceError, trio.ClosedResourceError)
+Answerer = Callable[[Record], Awaitable[str]]
+
+
+class Channel:
+    def __init__(self, stream: trio.abc.Stream) -> None:
+        self.stream = stream
+        self._lines = Lines()
+        self._unread: list[bytes] = []
+        self._outgoing, self._to_write = trio.open_memory_channel[Record](math.inf)
+        self.closed = False
+        self._calls: dict[str, trio.CancelScope] = {}
+
+    async def hello(self) -> Record:
+        with suppress(*CLOSED):
+            while not self._unread and (chunk := await self.stream.receive_some()):
+                self._unread = self._lines.feed(bytes(chunk))
+        return parse(self._unread.pop(0)) if self._unread else {}
+
+    @property
+    def backlog(self) -> int:
+        return self._outgoing.statistics().current_buffer_used
+
+    def send(self, record: Record) -> None:
+        self._outgoing.send_nowait(record)
+
+    async def serve(self, answer: Answerer | None, pass_on: Callable[[list[bytes]], Awaitable[None]]) -> None:
+        """Until the extension hangs up. What is not a call for `answer` is passed on."""
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(write_records, self._to_write, self.stream)
+            with suppress(*CLOSED):
+                while True:
+                    await pass_on(
+                        [line for line in self._unread if not (answer and self._take(line, answer, nursery))]
+                    )
+                    if not (chunk := await self.stream.receive_some()):
+                        break
+                    self._unread = self._lines.feed(bytes(chunk))
+            self.closed = True
+            nursery.cancel_scope.cancel()
+
+    def _take(self, line: bytes, answer: Answerer, nursery: trio.Nursery) -> bool:
+        record = parse(line) if line.startswith(b'{"type":"board_ca') else {}
+        call_id = string(record.get("id"))
+        # A question is the session's own business: it outlives this connection.
+        if record.get("type") == "board_call" and record.get("name") != "ask":
+            self._calls[call_id] = trio.CancelScope()
+            nursery.start_soon(self._answer, record, answer)
+            return True
+        if record.get("type") == "board_cancel" and call_id in self._calls:
+            self._calls[call_id].cancel()
+            return True
+        return False
+
+    async def _answer(self, call: Record, answer: Answerer) -> None:
+        try:
+            with self._calls[string(call.get("id"))]:
+                self.send(rpc.call_result(call, text=await answer(call)))
+        except Refusal as refusal:
+            self.send(rpc.call_result(call, error=str(refusal)))
+        except Exception:
+            log.exception("A call from an extension crashed")
+            self.send(rpc.call_result(call, error="The agent board had an internal error."))
+        finally:
+            del self._calls[string(call.get("id"))]
+
+
+async def write_records(records: trio.MemoryReceiveChannel[Record], stream: trio.abc.SendStream) -> None:
+    with suppress(*CLOSED):
+        async for record in records:
+            await stream.send_all(encode(record))

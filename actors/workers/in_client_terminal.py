@@ -1,0 +1,50 @@
+"""The worker for machines without pseudo-terminals: the attaching client runs Pi in its own terminal."""
+
+import os
+from contextlib import suppress
+
+import psutil
+import trio
+
+from ...domain.errors import Refusal
+from ...domain.session import events
+from ...domain.session.events import Event
+from ...pi import diagnosis, rpc
+from .attached_terminal import Viewer
+from .worker import Plan, Worker, Workshop
+
+
+class DirectWorker(Worker):
+    def __init__(self, plan: Plan, workshop: Workshop, viewer: Viewer) -> None:
+        super().__init__(plan, workshop)
+        self._viewer = viewer
+        self._process: psutil.Process | None = None
+
+    async def _start(self, lock: int, variables: dict[str, str]) -> int:
+        # The process is not ours to hand a lock to, so we hold it meanwhile.
+        self.belongings.callback(os.close, os.dup(lock))
+        plan = self.plan
+        self._viewer.channel.send(
+            {"type": "run", "command": plan.command, "cwd": plan.cwd, "variables": variables}
+        )
+        try:
+            self._process = psutil.Process((await self._viewer.messages.receive())["pid"])
+        except (trio.EndOfChannel, KeyError, psutil.Error):
+            raise Refusal("Pi could not be started in that terminal. Run `agent-board doctor`.") from None
+        return self._process.pid
+
+    async def _attend(self) -> Event:
+        with suppress(trio.EndOfChannel, KeyError):
+            status = (await self._viewer.messages.receive())["status"]
+            return diagnosis.death(status, "", started=True) if status else events.Quit()
+        return events.Died("Its terminal was closed.")
+
+    async def _shut_down(self) -> None:
+        if (process := self._process) is None:
+            return
+        self.send(rpc.LEAVE)
+        with suppress(psutil.Error):
+            for escalate in (process.terminate, process.kill):
+                if not (await trio.to_thread.run_sync(psutil.wait_procs, [process], 1))[1]:
+                    return
+                escalate()

@@ -1,0 +1,125 @@
+"""Workers that are started while a person is still typing.
+
+A spare is used only if its plan is the very one that a cold start would have, and nothing that Pi
+reads at start-up has changed since. Pi writes no session file until it gets a prompt.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+from attrs import Factory, define
+
+from ...domain.environment import MARK, Environment
+from ...pi.folders import agent_folder
+from . import process_marks
+from .worker import Plan, Worker, Workshop
+
+_LIFETIME = 120
+_CONTEXT_FILES = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", ".agents/skills")
+_OWN_FILES = (
+    "settings.json",
+    "models.json",
+    "auth.json",
+    "trust.json",
+    "mcp.json",
+    "SYSTEM.md",
+    "APPEND_SYSTEM.md",
+    "AGENTS.md",
+)
+_OWN_FOLDERS = ("extensions", "skills", "prompts")
+
+
+@define
+class _Spare:
+    worker: Worker
+    owner: object
+    # No row has its id yet, so all that it started can go with it.
+    fresh: bool
+    stamp: list[object]
+    scope: trio.CancelScope = Factory(trio.CancelScope)
+    gone: trio.Event = Factory(trio.Event)
+    taken: bool = False
+
+
+class Spares:
+    """At most one for each client."""
+
+    def __init__(self, workshop: Workshop, nursery: trio.Nursery) -> None:
+        self._workshop = workshop
+        self._nursery = nursery
+        self._spares: dict[str, _Spare] = {}
+
+    async def offer(self, owner: object, worker: Worker, *, fresh: bool, wanted: Callable[[], bool]) -> None:
+        session_id, stamp = worker.plan.session_id, _stamp(worker.plan)
+        if (held := self._spares.get(session_id)) and _fits(held, worker, stamp):
+            held.scope.relative_deadline = _LIFETIME
+            return
+        self.dismiss(owner)
+        await self.discard(session_id)
+        if wanted() and session_id not in self._spares:
+            self._spares[session_id] = spare = _Spare(worker, owner, fresh, stamp)
+            self._nursery.start_soon(worker.run)
+            self._nursery.start_soon(self._keep, spare)
+
+    async def swap(self, cold: Worker) -> Worker:
+        """A spare in its place, or else that worker itself. Either way it is running."""
+        spare = self._spares.get(cold.plan.session_id)
+        if spare and _fits(spare, cold, _stamp(cold.plan)):
+            spare.taken = True
+            spare.scope.cancel()
+            return spare.worker
+        # It holds the session file's lock.
+        await self.discard(cold.plan.session_id)
+        self._nursery.start_soon(cold.run)
+        return cold
+
+    def dismiss(self, owner: object) -> None:
+        for spare in self._spares.values():
+            if spare.owner is owner:
+                spare.scope.cancel()
+
+    async def discard(self, session_id: str) -> None:
+        if spare := self._spares.get(session_id):
+            spare.scope.cancel()
+            await spare.gone.wait()
+
+    async def _keep(self, spare: _Spare) -> None:
+        plan = spare.worker.plan
+        try:
+            spare.scope.relative_deadline = _LIFETIME
+            with spare.scope:
+                await trio.sleep_forever()
+        finally:
+            with trio.CancelScope(shield=True):
+                if not spare.taken:
+                    await spare.worker.end()
+                if spare.fresh and not spare.taken:
+                    await process_marks.sweep(plan.variables[MARK])
+                    self._workshop.locks.forget(plan.session_file)
+            del self._spares[plan.session_id]
+            spare.gone.set()
+
+
+def _fits(spare: _Spare, cold: Worker, stamp: list[object]) -> bool:
+    warm = spare.worker
+    usable = not (warm.exited or spare.scope.cancel_called)
+    return usable and (type(warm), warm.plan, spare.stamp) == (type(cold), cold.plan, stamp)
+
+
+def _stamp(plan: Plan) -> list[object]:
+    """When each file that Pi reads at start-up was last changed, two folders deep."""
+    own, cwd = agent_folder(Environment(plan.variables, plan.cwd)), Path(plan.cwd)
+    paths = [Path(plan.command[0]), Path(plan.session_file), *(own / name for name in _OWN_FILES)]
+    paths += [folder / name for folder in (cwd, *cwd.parents) for name in _CONTEXT_FILES]
+    for folder in (*(own / name for name in _OWN_FOLDERS), *(cwd / ".pi" / name for name in _OWN_FOLDERS)):
+        paths += [*sorted(folder.glob("*")), *sorted(folder.glob("*/*"))]
+    paths += [cwd / ".pi" / name for name in _OWN_FILES]
+    stamp: list[object] = [cwd.stat().st_ino]
+    for path in paths:
+        with suppress(OSError):
+            # Pi itself writes an empty auth.json when it first starts.
+            if (status := path.stat()).st_size > 4:
+                stamp.append((path, status.st_mtime_ns))
+    return stamp

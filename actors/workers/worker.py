@@ -1,0 +1,211 @@
+"""One Pi process: records in, events out. How it is connected is up to each kind of worker."""
+
+import logging
+import math
+import os
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from pathlib import Path
+
+import trio
+from attrs import field, frozen
+
+from ...domain.environment import MARK
+from ...domain.errors import Refusal, first_leaf
+from ...domain.session import events
+from ...domain.session.events import Event
+from ...pi import rpc
+from ...pi.decoder import Decoder
+from ...pi.messages import Record
+from .extension_link import CLOSED, Channel
+from .file_locks import FileLocks
+from .process_marks import set_tag
+
+log = logging.getLogger(__name__)
+
+# While the model streams, the row hears of it only so often.
+_STREAM_INTERVAL = 0.2
+# A start that hangs must not hold up the others for long.
+_LONGEST_TURN_TO_START = 3.0
+
+
+@frozen
+class Plan:
+    """All that makes one Pi differ from another."""
+
+    command: tuple[str, ...]
+    cwd: str
+    variables: dict[str, str] = field(repr=False)
+    umask: int
+    session_file: str
+    session_id: str
+
+
+class Workshop:
+    """What all workers share."""
+
+    def __init__(self, locks: FileLocks, bridge_socket: Path) -> None:
+        self.locks = locks
+        self.bridge_socket = bridge_socket
+        # By the token that each one's bridge presents.
+        self.workers: dict[str, Worker] = {}
+        self.by_session: dict[str, Worker] = {}
+        # Starting Pi takes a core for most of a second, so a crowd takes turns.
+        self.starts = trio.Semaphore(max(os.cpu_count() or 1, 2))
+
+    @property
+    def leisure(self) -> float:
+        """How many times longer a stream may wait to be read. Nobody follows each of thirty at once."""
+        return min(max(len(self.workers) / 8, 1), 4)
+
+
+class Worker(ABC):
+    def __init__(self, plan: Plan, workshop: Workshop) -> None:
+        self.plan = plan
+        self.decoder = Decoder()
+        self.exited = False
+        # Holds what must last as long as the process, such as the lock of a file that it switched to.
+        self.belongings = AsyncExitStack()
+        self._workshop = workshop
+        self._token = secrets.token_hex(8)
+        self._emit, self.events = trio.open_memory_channel[Event](16)
+        # Unbounded, yet short: the actor sends one prompt at a time and little else.
+        self._to_bridge, self._for_bridge = trio.open_memory_channel[Record](math.inf)
+        self._in_order = trio.Lock()
+        self._streaming = trio.Event()
+        self._dialogs: set[str] = set()
+        self._ready = trio.Event()
+        self._scope = trio.CancelScope()
+        self._gone = trio.Event()
+
+    @abstractmethod
+    async def _start(self, lock: int, variables: dict[str, str]) -> int:
+        """Returns the pid."""
+
+    @abstractmethod
+    async def _attend(self) -> Event:
+        """Until the process exits. Returns how it did."""
+
+    @abstractmethod
+    async def _shut_down(self) -> None:
+        """Also called if it never started, or has exited."""
+
+    def send(self, record: Record) -> None:
+        self._to_bridge.send_nowait(record)
+
+    async def end(self) -> None:
+        self._scope.cancel()
+        await self._gone.wait()
+
+    async def run(self) -> None:
+        self._workshop.workers[self._token] = self
+        try:
+            with self._emit, self._scope:
+                try:
+                    last = await self._live()
+                except Exception as error:
+                    # It runs beside other sessions' workers, and must fail alone.
+                    log.exception("%s: its worker crashed", self.plan.session_id)
+                    last = events.Crashed(repr(first_leaf(error)))
+                finally:
+                    self.exited = True
+                    with trio.CancelScope(shield=True):
+                        await self._shut_down()
+                        await self.belongings.aclose()
+                await self._emit.send(last)
+        finally:
+            del self._workshop.workers[self._token]
+            self._gone.set()
+
+    async def _live(self) -> Event:
+        async with trio.open_nursery() as nursery:
+            await nursery.start(self._take_turn_to_start)
+            nursery.start_soon(self._report_stream)
+            try:
+                self._emit.send_nowait(events.Spawned(await self._start_locked(), self.hosted))
+                self.send(rpc.GET_STATE)
+            except Refusal as refusal:
+                last: Event = events.Died(str(refusal), hopeless=True)
+            else:
+                last = await self._attend()
+            nursery.cancel_scope.cancel()
+        return last
+
+    @property
+    def hosted(self) -> bool:
+        return True
+
+    @property
+    def _time_to_leave(self) -> float:
+        """Seconds for Pi to exit by itself before it is signalled."""
+        # A signal during start-up can strand a lock, which stalls every Pi of the user's for 30 s.
+        return 0.7 if self._ready.is_set() else 2.0
+
+    async def _take_turn_to_start(self, task_status: trio.TaskStatus[None]) -> None:
+        async with self._workshop.starts:
+            task_status.started()
+            with trio.move_on_after(_LONGEST_TURN_TO_START):
+                await self._ready.wait()
+
+    async def _start_locked(self) -> int:
+        plan, workshop = self.plan, self._workshop
+        bridge = {"AGENT_BOARD_BRIDGE": str(workshop.bridge_socket), "AGENT_BOARD_WORKER": self._token}
+        try:
+            async with workshop.locks.holding(plan.session_file, patience=2) as lock:
+                if lock is None:
+                    raise Refusal(f"Another process is writing {plan.session_file}. End it, then resume.")
+                pid = await self._start(lock, plan.variables | bridge)
+                set_tag(pid, plan.variables[MARK])
+                return pid
+        except (OSError, ValueError) as error:
+            raise Refusal(f"Pi could not be started: {error}. Run `agent-board doctor`.") from None
+
+    async def serve_bridge(self, channel: Channel, answer: Callable[[str, Record], Awaitable[str]]) -> None:
+        async def forward() -> None:
+            async for record in self._for_bridge:
+                channel.send(record)
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(forward)
+            await channel.serve(partial(answer, self.plan.session_id), self._decode)
+            nursery.cancel_scope.cancel()
+
+    async def _decode(self, lines: list[bytes]) -> None:
+        async with self._in_order:
+            for line in lines:
+                for event in self.decoder.decode(line):
+                    if isinstance(event, events.Ready):
+                        self._ready.set()
+                    elif isinstance(event, events.DialogOpened):
+                        self._dialogs.add(event.dialog.id)
+                    elif event == events.DialogClosed():
+                        self._dialogs.clear()
+                    await self._emit.send(event)
+        if self.decoder.streamed:
+            self._streaming.set()
+
+    async def _report_stream(self) -> None:
+        while True:
+            await self._streaming.wait()
+            self._streaming = trio.Event()
+            async with self._in_order:
+                if self.decoder.streamed:
+                    await self._emit.send(self.decoder.take_stream())
+            await trio.sleep(_STREAM_INTERVAL * self._workshop.leisure)
+
+
+async def terminate(process: trio.Process) -> None:
+    process.terminate()
+    with trio.move_on_after(1.3):
+        await process.wait()
+    process.kill()
+    await process.wait()
+
+
+async def discard(stream: trio.abc.ReceiveStream) -> None:
+    with suppress(*CLOSED):
+        async for _ in stream:
+            pass

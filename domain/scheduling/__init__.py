@@ -1,0 +1,1 @@
+"""Rules between sessions: what a task becomes, where it works, and when it may run."""

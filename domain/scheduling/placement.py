@@ -1,0 +1,69 @@
+"""Who works in a checkout, who gets a worktree, and who may write where."""
+
+from collections.abc import Iterable
+from pathlib import PurePath
+
+from ..errors import Refusal
+from ..policy import Settings
+from ..session.record import Session
+from ..worktree import Checkout, Worktree, branch_name, slug
+
+
+def holder_of(root: str, sessions: Iterable[Session]) -> Session | None:
+    there = [session for session in sessions if session.checkout == root]
+    relieved = {session.succeeds for session in there}
+    return next((s for s in there if s.holds_checkout and (s.id not in relieved or s.run)), None)
+
+
+def place(
+    session: Session,
+    checkout: Checkout | None,
+    holder: Session | None,
+    *,
+    isolate: bool | None,
+    settings: Settings,
+    trees: PurePath,
+) -> None:
+    """Settles where a new session works. `isolate` is the dispatcher's wish, if there was one."""
+    if checkout is None:
+        if isolate:
+            raise Refusal(
+                f"{session.cwd} is not in a git repository, so it can have no worktree. Drop --worktree."
+            )
+        return
+    session.project, session.checkout, session.base = checkout.repo, checkout.root, checkout.head
+    holder = holder if session.writer else None
+    if isolate is False and holder:
+        raise Refusal(
+            f"{holder.id} ({holder.name}) holds {checkout.root}. Mark it done or delete it, "
+            "or drop --no-worktree."
+        )
+    if isolate is None and checkout.head is None:
+        session.waits_for_checkout = holder is not None
+    elif isolate or (isolate is None and session.writer and (holder or settings.isolation == "always")):
+        path = str(trees / f"{slug(PurePath(checkout.repo).name)}-{session.id}")
+        branch = branch_name(session.name, session.id)
+        session.worktree = Worktree(path, branch, checkout.head, checkout.root, checkout.branch)
+        session.trust_as = session.trust_as or session.cwd
+        session.cwd = str(path / PurePath(session.cwd).relative_to(checkout.root))
+        session.checkout = path
+
+
+def misplaced_write(session: Session, path: PurePath, trees: PurePath) -> str | None:
+    """Why the session may not write to a real path, with the path to use instead."""
+    own = PurePath(session.checkout or session.cwd)
+    if path.is_relative_to(trees):
+        fences = [trees.joinpath(*path.relative_to(trees).parts[:1])]
+        if own.is_relative_to(fences[0]):
+            return None
+    elif session.worktree:
+        fences = [PurePath(session.worktree.source), PurePath(session.project)]
+    else:
+        return None
+    for fence in fences:
+        if path.is_relative_to(fence):
+            return (
+                f"{path} is in a checkout that is not yours. You work in {own}: "
+                f"use {own / path.relative_to(fence)}"
+            )
+    return None

@@ -1,0 +1,84 @@
+"""A task, and the session that it becomes."""
+
+import math
+import re
+
+from attrs import Factory, frozen
+
+from .. import limits
+from ..errors import Refusal
+from ..pi_tools import READ_ONLY_TOOLS
+from ..rows.filters import references
+from ..session.record import Launch, Session
+from ..text import one_line, title_of
+
+THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
+
+
+@frozen
+class Task:
+    # Chosen by the dispatcher, who can then repeat the request safely.
+    id: str
+    prompt: str
+    cwd: str
+    name: str | None = None
+    tags: tuple[str, ...] = ()
+    launch: Launch = Factory(Launch)
+    # None leaves it to the isolation setting and to who else is there.
+    worktree: bool | None = None
+    # The user vouches for the project's own files.
+    trust: bool = False
+    # Someone is about to attach, so its first Pi should be an interactive one.
+    hosted: bool = False
+    after: tuple[str, ...] = ()
+    # After a single session, it goes on where that one worked.
+    inherit: bool = True
+
+
+def check_id(session_id: str) -> None:
+    if not re.fullmatch(r"[0-9a-f]{8}", session_id):
+        raise Refusal("A session id is eight hexadecimal digits. Send a random one.")
+
+
+def check(task: Task) -> None:
+    limits.checked_text(task.prompt, "prompt")
+    check_id(task.id)
+    launch = task.launch
+    if launch.model is not None and not re.fullmatch(r"[^-\s\0][^\0]*", launch.model):
+        raise Refusal(f"“{one_line(launch.model)}” is not a model. See `pi --list-models`.")
+    if launch.thinking not in (None, *THINKING_LEVELS):
+        raise Refusal(f"Unknown thinking level. Choose from {', '.join(THINKING_LEVELS)}.")
+    for tool in launch.tools or ():
+        if not re.fullmatch(r"[+-]?[\w*][\w*.:-]*", tool):
+            raise Refusal(f"“{one_line(tool)}” is not a tool's name. List names such as read,bash,edit.")
+    if launch.read_only and (writers := set(launch.tools or ()) - set(READ_ONLY_TOOLS)):
+        raise Refusal(f"--read-only rules out {', '.join(sorted(writers))}. Drop one flag or the other.")
+    if launch.shell is not None and ("\0" in launch.shell or launch.agent or launch.model or launch.check):
+        raise Refusal("A shell job is one command, with no agent, model or check. Drop those.")
+    for flag, limit in (
+        ("--timeout", launch.timeout),
+        ("--budget", launch.budget),
+        ("The stall limit", launch.stall),
+    ):
+        if limit is not None and not 0 < limit < math.inf:
+            raise Refusal(f"{flag} must be a number above 0. Give one, or leave it out.")
+
+
+def new_session(task: Task, session_file: str, now: float) -> Session:
+    """Without its prompt, which goes through the outbox as any reply does."""
+    return Session(
+        id=task.id,
+        name=title_of(task.prompt) if task.name is None else limits.checked_name(task.name),
+        named=task.name is not None,
+        cwd=task.cwd,
+        project=task.cwd,
+        session_file=session_file,
+        created_at=now,
+        updated_at=now,
+        launch=task.launch,
+        start_hosted=task.hosted,
+        approved=task.trust or None,
+        brief=one_line(task.prompt, 600),
+        refs=references(task.prompt),
+        tags=tuple(dict.fromkeys(limits.checked_name(tag, "tag") for tag in task.tags)),
+    )

@@ -1,0 +1,218 @@
+"""The session's state machine: `(session, event) -> (session, effects)`.
+
+A transition has two halves. The handler in `_HANDLERS` records what happened. Then `_advance`
+looks only at the result and asks for whatever is missing: a worker, a delivery, a verdict.
+So it doesn't matter how a session got into a situation, and a crash needs no path of its own.
+
+While there is a `run`, the state follows from it: an open dialog makes it `needs_input`, a slot
+`working`, and neither `queued`. The other states are set when the run is taken away.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from attrs import evolve
+
+from ..scheduling import chains
+from . import (
+    attachment,
+    command_handlers,
+    commands,
+    delivery,
+    events,
+    news_and_mail,
+    progress,
+    recovery,
+    shell_jobs,
+    summaries,
+    watchdog,
+    work,
+)
+from .effects import Effect, Locate, SendAnswer, Spawn, WriteName
+from .questions import closing_question
+from .record import Response, Run, Session, State, Worker
+from .step import Context, Step
+
+Input = commands.Command | events.Event
+
+
+def _admission(step: Step, event: events.Admission) -> None:
+    if run := step.session.run:
+        run.admitted, run.waiting_for = event.waiting_for is None, event.waiting_for
+
+
+_HANDLERS: dict[type, Callable[[Step, Any], None]] = {
+    commands.Send: command_handlers.send,
+    commands.Answer: command_handlers.answer,
+    commands.Stop: command_handlers.stop,
+    commands.Resume: command_handlers.resume,
+    commands.MarkDone: command_handlers.mark_done,
+    commands.MarkRead: command_handlers.mark_read,
+    commands.Rename: command_handlers.rename,
+    commands.Pin: command_handlers.pin,
+    commands.Archive: command_handlers.archive,
+    commands.Restore: command_handlers.restore,
+    events.Admission: _admission,
+    events.Located: delivery.located,
+    events.Unsaved: delivery.unsaved,
+    events.Prompted: delivery.prompted,
+    events.PromptRejected: delivery.rejected,
+    events.UserMessage: delivery.user_message,
+    events.Confirmed: delivery.confirmed,
+    events.Spawned: progress.spawned,
+    events.Ready: progress.ready,
+    events.TrustKnown: progress.trust_known,
+    events.Noted: progress.noted,
+    events.RunStarted: progress.run_started,
+    events.Streamed: progress.streamed,
+    events.Responded: progress.responded,
+    events.Spent: progress.spent,
+    events.ToolStarted: progress.tool_started,
+    events.ToolEnded: progress.tool_ended,
+    events.TurnEnded: progress.turn_ended,
+    events.Retrying: progress.retrying,
+    events.Compacting: progress.compacting,
+    events.DialogOpened: progress.dialog_opened,
+    events.DialogClosed: progress.dialog_closed,
+    events.Settled: progress.settled,
+    events.Died: recovery.died,
+    events.Ended: recovery.ended,
+    events.Reap: recovery.reap,
+    events.Drain: recovery.drain,
+    events.Suspend: recovery.suspend,
+    events.Recover: recovery.recover,
+    events.Crashed: recovery.crashed,
+    commands.Merge: work.merge,
+    events.Prepare: command_handlers.prepare,
+    events.ApprovalNeeded: work.approval_needed,
+    events.Prepared: work.prepared,
+    events.NotPrepared: work.not_prepared,
+    events.Measured: work.measured,
+    events.Checked: work.checked,
+    events.Conflicted: work.conflicted,
+    events.Landed: work.landed,
+    events.WorktreeKept: work.kept,
+    events.Summarized: summaries.summarized,
+    events.Adopted: command_handlers.adopted,
+    events.HandedOver: recovery.handed_over,
+    events.Attached: attachment.attached,
+    events.Detached: attachment.detached,
+    events.Quit: attachment.quit_pi,
+    events.Drafted: attachment.drafted,
+    events.Renamed: attachment.renamed,
+    events.ModelChanged: attachment.model_changed,
+    events.Switched: attachment.switched,
+    events.Printed: shell_jobs.printed,
+    events.Exited: shell_jobs.exited,
+    events.Released: chains.released,
+    events.Delegated: news_and_mail.delegated,
+    events.Waiting: news_and_mail.waiting,
+    events.Handed: news_and_mail.handed,
+    events.Told: news_and_mail.told,
+    events.Mailed: news_and_mail.mailed,
+    events.Progressed: news_and_mail.progressed,
+    events.Briefed: news_and_mail.briefed,
+    events.Sweep: lambda step, _: step.end(sweep=True),
+    events.Retargeted: work.retargeted,
+    events.Expecting: progress.expecting,
+    events.Tick: watchdog.tick,
+}
+
+
+def transition(session: Session, event: Input, context: Context) -> tuple[Session, list[Effect]]:
+    step = Step(session.draft(), context)
+    # A stored run was last counted by another supervisor's clock.
+    if not isinstance(event, events.Recover):
+        watchdog.count_work(step)
+    _HANDLERS[type(event)](step, event)
+    _derive_state(step.session)
+    if not step.session.ending:
+        attachment.advance(step)
+    if not step.session.ending:
+        _advance(step)
+    # Marking it done changes nothing that a summary says.
+    if step.session.state not in (session.state, State.COMPLETED):
+        summaries.outdate(step.session)
+    if not step.session.ending:
+        summaries.request(step)
+    return step.session, step.effects
+
+
+def _derive_state(session: Session) -> None:
+    if (run := session.run) is None:
+        return
+    # Pi can't take an answer before it has started.
+    if session.open_dialog and (session.worker is None or session.worker.ready):
+        session.state, run.admitted = State.NEEDS_INPUT, False
+    else:
+        session.state = State.WORKING if run.admitted else State.QUEUED
+
+
+def _advance(step: Step) -> None:
+    session, run, worker = step.session, step.session.run, step.session.worker
+    if (
+        session.name != session.name_in_file
+        and not session.launch.shell
+        and (worker.ready if worker else session.audited_to)
+    ):
+        session.name_in_file = session.name
+        step.effects.append(WriteName())
+        if worker:
+            worker.names = (*worker.names, session.name)[-3:]
+    if step.context.closing and worker and not worker.busy and not (run and run.job) and not session.flight:
+        step.end(sweep=False)
+    if run is None or session.state is not State.WORKING or run.not_before or step.context.closing:
+        return
+    if (worker and not worker.ready) or not work.is_prepared(step, run):
+        return
+    if session.launch.shell:
+        shell_jobs.start(step, run)
+        return
+    _send_answers(step, run)
+    if session.flight or (worker and (worker.compacting or worker.pausing)):
+        return
+    busy = bool(worker and worker.busy)
+    # Follow-ups were written on the assumption that the run succeeds.
+    held = busy or (run.last is not None and run.last.stop in ("error", "cut_off", "aborted"))
+    if reply := delivery.next_reply(session, busy=held):
+        if reply.follow_up and run.begun:
+            session.run = evolve(step.new_run(), admitted=True, prepared=True)
+        if worker:
+            step.effects.append(Locate(reply.id))
+        else:
+            session.worker = Worker(heard=step.context.awake)
+            step.effects.append(Spawn())
+    elif not busy:
+        _conclude(step, run)
+
+
+def _send_answers(step: Step, run: Run) -> None:
+    session = step.session
+    if session.dialogs and session.worker:
+        step.effects.extend(SendAnswer(dialog) for dialog in session.dialogs)
+        run.answered += session.dialogs
+        session.dialogs, session.worker.heard = (), step.context.awake
+
+
+def _conclude(step: Step, run: Run) -> None:
+    if (before := run.before) and not run.begun:
+        session = step.session
+        step.settle(before.state)
+        session.error, session.question, session.options = before.error, before.question, before.options
+        session.endings -= 1
+        return
+    last = run.last or Response("", "done")
+    # So that whoever waits for the run finds its changes counted.
+    if last.stop == "done" and work.measure(step, now=True):
+        return
+    if last.stop == "error":
+        step.fail(last.error or "The model's provider reported an error. Resume to try again.")
+    elif last.stop == "cut_off":
+        step.fail("The model's reply was cut off at its output limit. Resume to let it go on.")
+    elif last.stop == "aborted":
+        step.fail("The run was aborted inside Pi. Resume to carry on.")
+    elif asked := closing_question(last.text):
+        step.session.question, step.session.options = asked
+        step.settle(State.NEEDS_INPUT)
+    elif work.is_checked(step, run):
+        step.settle(State.IDLE)

@@ -1,0 +1,113 @@
+"""Whether a final text waits for an answer, and what counts as one."""
+
+import re
+
+from .. import limits
+from ..errors import Refusal
+from ..text import one_line
+from .record import Dialog
+
+_FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.M | re.S)
+# Question marks in these are nobody's question.
+_QUOTED = re.compile(r"`[^`\n]*`|\b\w+://\S*[^\s?.,)]|\"[^\"\n]*\"|“[^”\n]*”")
+_NOT_PROSE = re.compile(r"\s*(#|>|\||\*\*[^*]+\*\*\s*$(?<!\?\*\*))")
+_ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)]|\(?[A-Za-z]\)|[A-Z]\.|\**Option \w+\**[:.)]\**)\s+(.+)")
+_SENTENCE = re.compile(r".+?(?:[.!?][*_)]*(?=\s|$)|[。？！]|$)")
+_ASKS = re.compile(r"[?？؟][*_)]*$")
+_ADDRESSED = re.compile(r"\b(you|your|(should|shall|can|may|do) (I|we))\b|^\W*which\b", re.I)
+_DEMAND = re.compile(
+    r"\b(please (choose|pick|confirm|specify|clarify)|(let me know|tell me) which|I need you to)\b", re.I
+)
+_OFFER = re.compile(
+    r"\b(would you (also )?like|(do you )?want me to|anything else|any (other |more |further )?questions"
+    r"|(shall|should|can) I also|does (that|this) (help|make sense)|need (any|anything|more)"
+    r"|(what|how) else|let me know if|how can I help)\b",
+    re.I,
+)
+_BLOCKING = re.compile(
+    r"\b(which|proceed|go ahead|continue|before I|prefer|instead)\b|\bor\b(?! (any|is|not))", re.I
+)
+_YES_NO = {"yes": "Yes", "y": "Yes", "true": "Yes", "no": "No", "n": "No", "false": "No"}
+
+
+def closing_question(text: str) -> tuple[str, tuple[str, ...]] | None:
+    """The question that a text ends on, with the options listed next to it."""
+    lines = _FENCED.sub("", text)[-4000:].splitlines()
+    blocks = _blocks([line for line in lines if not _NOT_PROSE.match(line)])
+    match blocks[-3:]:
+        case [*_, str(lead), list(items)]:
+            if question := _question_in(lead, listed=True):
+                return question, _options(items)
+            # "Before I start:", then a list of questions.
+            asked = [item for item in items if _question_in(item)]
+            return (one_line(" ".join(asked), 500), ()) if len(asked) == len(items) else None
+        case [*_, str(lead), list(items), str(close)]:
+            if question := _question_in(close):
+                return question, _options(items) if re.search(r"\bwhich\b", question, re.I) else ()
+            # A short recommendation may follow the options.
+            question = _question_in(lead, listed=True) if len(close) < 200 else None
+            return (question, _options(items)) if question else None
+        case [*_, str(close)]:
+            return (question, ()) if (question := _question_in(close)) else None
+    return None
+
+
+def _blocks(lines: list[str]) -> list[str | list[str]]:
+    """Paragraphs as strings, lists as lists of their items."""
+    blocks: list[str | list[str]] = []
+    after_blank = True
+    for line in lines:
+        last = blocks[-1] if blocks else None
+        if not line.strip() or (isinstance(last, list) and line.startswith("  ")):
+            pass
+        elif item := _ITEM.match(line):
+            if isinstance(last, list):
+                last.append(item[1])
+            else:
+                blocks.append([item[1]])
+        elif isinstance(last, str) and not after_blank:
+            blocks[-1] = f"{last} {line.strip()}"
+        else:
+            blocks.append(line.strip())
+        after_blank = not line.strip()
+    return blocks
+
+
+def _question_in(paragraph: str, *, listed: bool = False) -> str | None:
+    masked = _QUOTED.sub(lambda quoted: "x" * len(quoted[0]), paragraph)
+    for position, found in enumerate(reversed(list(_SENTENCE.finditer(masked)))):
+        sentence = found[0].strip()
+        if _OFFER.search(sentence) and not _BLOCKING.search(sentence):
+            continue
+        # A question that the text goes on from is rhetorical, unless it is put to the reader.
+        final = position == 0 and not listed
+        choice = listed and re.search(r"\bor\b", sentence)
+        asks = _ASKS.search(sentence) and (final or choice or _ADDRESSED.search(sentence))
+        if asks or _DEMAND.search(sentence):
+            return one_line(paragraph[found.start() : found.end()].replace("**", ""), 500)
+    return None
+
+
+def _options(items: list[str]) -> tuple[str, ...]:
+    return tuple(one_line(item.replace("**", "")) for item in items) if len(items) > 1 else ()
+
+
+def picked(value: str, options: tuple[str, ...]) -> str | None:
+    """The option that a value names. Its own text wins over its number, as options can be numbers."""
+    wanted = value.strip()
+    by_number = {str(number): option for number, option in enumerate(options, 1)}
+    by_text = {option.casefold(): option for option in options}
+    return wanted if wanted in options else by_text.get(wanted.casefold()) or by_number.get(wanted)
+
+
+def checked_answer(dialog: Dialog, value: str) -> str:
+    """Pi passes on any answer unchecked, so the options are enforced here."""
+    if dialog.kind == "confirm":
+        value = _YES_NO.get(value.strip().casefold(), value)
+    if option := picked(value, dialog.options):
+        return option
+    if dialog.kind in ("select", "confirm"):
+        listed = ", ".join(f"{n} {one_line(option, 40)}" for n, option in enumerate(dialog.options, 1))
+        raise Refusal(f"“{one_line(value, 40)}” is not one of the options. Choose from: {listed}.")
+    # Leaving a field of another extension empty is an answer.
+    return value if dialog.kind != "ask" and not value.strip() else limits.checked_text(value, "answer")

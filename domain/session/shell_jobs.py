@@ -1,0 +1,34 @@
+"""Transitions for a row that runs a command instead of a model."""
+
+from ..text import gist
+from . import events
+from .effects import RunShell
+from .record import Run, State
+from .step import Step
+
+
+def start(step: Step, run: Run) -> None:
+    run.job, run.begun = "shell", True
+    step.session.last_text = step.session.exit_status = None
+    step.effects.append(RunShell())
+
+
+def printed(step: Step, event: events.Printed) -> None:
+    step.session.last_text = event.tail
+    step.touch()
+
+
+def exited(step: Step, event: events.Exited) -> None:
+    session = step.session
+    session.last_text, session.exit_status = event.tail or None, event.status
+    step.files_changed()
+    if event.status:
+        step.fail(f"Exited with status {event.status}: {gist(event.tail, latest=True)}".removesuffix(": "))
+    else:
+        step.settle(State.COMPLETED)
+
+
+def interrupted(step: Step) -> None:
+    """A command may not be safe to run twice."""
+    step.halt("Interrupted, and not run again by itself. Resume it to run it again.")
+    step.session.unread = True

@@ -1,0 +1,1 @@
+"""The rules of a repository's team: its cards, its mail and its claims on paths."""

@@ -1,0 +1,259 @@
+"""The rules of cards. Each function changes a team's draft, or refuses."""
+
+import re
+from collections.abc import Collection
+from pathlib import PurePath
+
+from .. import limits
+from ..errors import Refusal
+from ..worktree import slug
+from .record import LANES, USER, Card, Lane, Letter, Team
+
+MOST_FIXES = 2
+_VERDICT = re.compile(r"[\s*_`#>]*VERDICT[*_]*:[\s*_]*(PASS|NEEDS_FIX)[\s*_`.]*")
+
+
+def add(team: Team, title: str) -> Card:
+    _check_room(team, "backlog")
+    number, title = len(team.cards) + 1, limits.checked_name(title, "title")
+    plan_file = f".pi/plans/{slug(title)}.md"
+    # Titles that begin alike have one slug, and one card's plan must never pass for another's.
+    while any(card.plan_file == plan_file for card in team.cards):
+        plan_file = f"{plan_file.removesuffix('.md')}-{number}.md"
+    team.cards.append(Card(number, title, plan_file))
+    return team.cards[-1]
+
+
+def offer(team: Team, card: Card, actor: str, member: str) -> None:
+    _require_lead(team, actor, "offer")
+    _require_free(card)
+    card.offered_to = member
+    _write(team, card, member, "is offered to you. Claim it with board_team if you can take it.")
+
+
+def claim(team: Team, card: Card, member: str) -> None:
+    _require_free(card)
+    if card.offered_to not in (None, member):
+        raise Refusal(
+            f"Card {card.number} is offered to {card.offered_to}. The lead can assign or reclaim it."
+        )
+    _take(team, card, member)
+
+
+def assign(team: Team, card: Card, actor: str, member: str) -> None:
+    _require_lead(team, actor, "assign")
+    _require_free(card)
+    _take(team, card, member)
+    _write(
+        team,
+        card,
+        member,
+        f"is yours. Write {card.plan_file}, record it with board_team (plan), and wait for approval.",
+    )
+
+
+def release(team: Team, card: Card, actor: str) -> None:
+    _require_holder(card, actor)
+    _require_lane(card, "plan", "execute", "review")
+    to_backlog(team, card)
+
+
+def reclaim(team: Team, card: Card, actor: str) -> None:
+    _require_lead(team, actor, "reclaim")
+    _require_lane(card, "backlog", "plan", "execute", "review")
+    to_backlog(team, card)
+
+
+def to_backlog(team: Team, card: Card) -> None:
+    """An approval was of one holder's plan, so nothing of it is kept."""
+    team.cards[card.number - 1] = Card(
+        card.number, card.title, card.plan_file, moves=card.moves + 1, asks=card.asks
+    )
+    team.letters = [letter for letter in team.letters if not letter.key.startswith(f"card{card.number}.")]
+
+
+def plan(team: Team, card: Card, actor: str, text: str) -> None:
+    _require_holder(card, actor)
+    _require_lane(card, "plan")
+    card.plan = limits.checked_text(text, "plan")
+    _ask_lead(team, card)
+
+
+def reread_plan(team: Team, card: Card, file_text: str | None) -> bool:
+    """Records the plan file if it has changed, so that what is signed is what will be followed."""
+    changed = card.lane == "plan" and file_text not in (None, card.file_text)
+    if changed:
+        plan(team, card, USER, file_text or "")
+        card.file_text = file_text
+    return changed
+
+
+def approve(team: Team, card: Card, actor: str, instructions: str) -> None:
+    _require_signer(team, card, actor)
+    _require_lane(card, "plan")
+    if card.plan is None:
+        raise Refusal(f"Card {card.number} has no recorded plan. Its holder records one with `card plan`.")
+    _move(team, card, "execute")
+    _count_signature(card, actor)
+    _write(team, card, card.holder, f"has its plan approved.\n\n{instructions}")
+
+
+def submit(team: Team, card: Card, actor: str) -> None:
+    _require_holder(card, actor)
+    _require_lane(card, "execute")
+    _move(team, card, "review")
+    _ask_lead(team, card)
+
+
+def judge(team: Team, card: Card, review: str) -> None:
+    """The verdict must be the review's last line: one that is only quoted on the way is none."""
+    found = _VERDICT.fullmatch(review.rstrip().rpartition("\n")[2])
+    card.note = review
+    if found and found[1] == "NEEDS_FIX" and card.fixes < MOST_FIXES:
+        card.fixes += 1
+        _send_back(team, card, f"needs fixes, its review says:\n\n{review}")
+    else:
+        card.verdict = "none" if not found else "PASS" if found[1] == "PASS" else "NEEDS_FIX"
+        _ask_lead(team, card)
+
+
+def review(team: Team, card: Card, actor: str, *, force: bool) -> None:
+    _require_signer(team, card, actor)
+    _require_lane(card, "review")
+    if card.guided and card.verdict != "PASS" and not (force and actor == USER):
+        status = {
+            None: "is still being verified. Wait",
+            "none": f"got no verdict (`card show {card.number}` says why). Reject it",
+            "NEEDS_FIX": "still needs fixes. Reject it",
+        }[card.verdict]
+        raise Refusal(f"Card {card.number} {status}, or sign anyway with --force.")
+    _move(team, card, "done")
+
+
+def reject(team: Team, card: Card, actor: str, note: str) -> None:
+    _require_signer(team, card, actor)
+    _require_lane(card, "plan", "review")
+    card.note = limits.checked_text(note, "note")
+    _count_signature(card, actor)
+    if card.lane == "review":
+        card.fixes = 0
+        _send_back(team, card, f"was rejected: {note}")
+    else:
+        card.plan = None
+        _write(
+            team,
+            card,
+            card.holder,
+            f"had its plan rejected: {note}\nRevise {card.plan_file} and record it again.",
+        )
+
+
+def set_lead(team: Team, actor: str, member: str) -> None:
+    if actor != USER:
+        raise Refusal("Only the user names the lead. Ask them.")
+    team.lead = member
+    for card in team.cards:
+        card.asks = 0
+        _ask_lead(team, card)
+
+
+def set_limit(team: Team, actor: str, lane: str, most: int) -> None:
+    _require_lead(team, actor, "limit")
+    if lane not in LANES or most < 0:
+        raise Refusal(f"Give one of {', '.join(LANES)} and a number; 0 lifts the limit.")
+    team.limits = {key: value for key, value in (team.limits | {lane: most}).items() if value}
+
+
+def unapproved_write(team: Team, member: str, path: PurePath, checkout: str) -> str | None:
+    planning = [card for card in team.cards if card.holder == member and card.lane == "plan"]
+    if planning and path not in [PurePath(checkout, card.plan_file) for card in planning]:
+        return (
+            f"Card {planning[0].number}'s plan is not approved yet. Until it is, "
+            f"you may write only {PurePath(checkout, planning[0].plan_file)}"
+        )
+    return None
+
+
+def require_signed(team: Team, members: Collection[str]) -> None:
+    """Before the work of these sessions is merged."""
+    for card in team.cards:
+        if card.holder in members and card.lane in ("execute", "review"):
+            raise Refusal(
+                f"This is the work of card {card.number}, which lacks its second signature. "
+                f"Sign it with `card review {card.number}` once it is submitted, or reclaim it; then merge."
+            )
+
+
+def _take(team: Team, card: Card, member: str) -> None:
+    _move(team, card, "plan")
+    card.holder, card.offered_to = member, None
+
+
+def _send_back(team: Team, card: Card, why: str) -> None:
+    # Past any limit: the work was in that lane before, and has nowhere else to go.
+    card.lane, card.reviewer, card.reviewed_after, card.verdict = "execute", None, None, None
+    _write(team, card, card.holder, f"{why}\n\nPut that right, then submit it again.")
+
+
+def _move(team: Team, card: Card, lane: Lane) -> None:
+    _check_room(team, lane)
+    card.lane, card.moves = lane, card.moves + 1
+
+
+def _check_room(team: Team, lane: Lane) -> None:
+    if lane in team.limits and sum(card.lane == lane for card in team.cards) >= team.limits[lane]:
+        raise Refusal(
+            f"The {lane} lane is at its limit of {team.limits[lane]}. Move a card on, or use `card limit`."
+        )
+
+
+def _ask_lead(team: Team, card: Card) -> None:
+    card.asks += bool(card.awaits) and team.lead_may_sign(card)
+    if card.awaits and team.lead_may_sign(card):
+        _write(
+            team,
+            card,
+            team.lead,
+            f"awaits you, the lead. Read it with board_team (show), then {card.awaits} or reject it.",
+        )
+
+
+def _count_signature(card: Card, actor: str) -> None:
+    card.asks = 0 if actor == USER else card.asks
+
+
+def _write(team: Team, card: Card, to: str | None, text: str) -> None:
+    card.moves += 1
+    if to:
+        team.letters.append(
+            Letter(f"card{card.number}.{card.moves}", to, f"Card {card.number} ({card.title}) {text}")
+        )
+
+
+def _require_free(card: Card) -> None:
+    if card.holder and card.lane != "done":
+        raise Refusal(f"Card {card.number} is held by {card.holder}. The lead can reclaim it.")
+    _require_lane(card, "backlog")
+
+
+def _require_lane(card: Card, *lanes: Lane) -> None:
+    if card.lane not in lanes:
+        raise Refusal(f"Card {card.number} is in {card.lane}. This is for a card in {' or '.join(lanes)}.")
+
+
+def _require_holder(card: Card, actor: str) -> None:
+    if actor not in (USER, card.holder):
+        raise Refusal(f"Card {card.number} is not yours. Claim it first, if it is free.")
+
+
+def _require_lead(team: Team, actor: str, verb: str) -> None:
+    if actor not in (USER, team.lead):
+        raise Refusal(f"Only the lead ({team.lead}) can {verb}. Ask them.")
+
+
+def _require_signer(team: Team, card: Card, actor: str) -> None:
+    if actor == card.holder:
+        raise Refusal(f"A holder can't sign its own card. Wait for {team.signer(card)}.")
+    _require_lead(team, actor, "sign")
+    if actor != USER and not team.lead_may_sign(card):
+        raise Refusal(f"Card {card.number} has gone back and forth too often. It now waits for the user.")
