@@ -75,7 +75,7 @@ def attach_to(found: Json, how: Literal["ask", "interrupt", "after_step"]) -> No
 
     def opening(shell: "Shell") -> None:
         from ..protocol.wire import row_from
-        from ..ui import attach
+        from ..ui.views import handover as attach
 
         row = row_from(found)
         if how == "ask":

@@ -9,9 +9,9 @@ from ..domain.session import commands
 from ..domain.text import one_line, plural
 from ..protocol import messages
 from ..protocol.messages import Act, new_id
-from .dialogs import Choice, Option, Pick, Picker, Prompt, confirm, matching
-from .lines import short_path
 from .shell import Shell
+from .widgets.dialogs import Choice, Option, Pick, Picker, Prompt, confirm, matching
+from .widgets.lines import short_path
 
 
 def _named(rows: Sequence[Row]) -> str:

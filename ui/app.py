@@ -16,10 +16,11 @@ from ..domain.session.record import State
 from ..domain.text import one_line
 from ..protocol.live import Cards, Changes, Connected, Disconnected, Update
 from ..protocol.messages import Recall
-from . import actions, theme
-from .home import Home
-from .model import GROUPINGS
+from . import actions
+from .session_list import GROUPINGS
 from .shell import Setup, Shell
+from .views.home import Home
+from .widgets import theme
 
 _PASTE_BEGIN, _PASTE_END = b"\x1b[200~", b"\x1b[201~"
 # Changes are painted together, so that a busy board leaves time for keys.

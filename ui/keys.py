@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 
 from ..domain.errors import Refusal
 from ..domain.text import one_line
-from .lines import Line, joined, line_width
+from .widgets.lines import Line, joined, line_width
 
 
 @frozen

@@ -19,10 +19,10 @@ from ..domain.team.record import USER
 from ..protocol.live import Update
 from ..protocol.messages import Act, Json, Prewarm, Remember, Request
 from ..protocol.terminal import Attachment
-from .editor import Editor
 from .keys import Keymap
-from .lines import Line, Lines, first_lines, paragraph
-from .model import Board
+from .session_list import Board
+from .widgets.editor import Editor
+from .widgets.lines import Line, Lines, first_lines, paragraph
 
 _MESSAGE_SECONDS = 6
 _RENEW_SECONDS = 5

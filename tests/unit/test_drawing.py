@@ -10,12 +10,12 @@ from agent_board.domain.rows.filters import parse_filter
 from agent_board.domain.session.record import Launch, State
 from agent_board.domain.text import error_gist
 from agent_board.protocol.terminal import DetachKeys
-from agent_board.ui import markdown
-from agent_board.ui.editor import Editor
 from agent_board.ui.keys import TABLE, Keymap, urwid_name
-from agent_board.ui.lines import fit, line_width, wrap
-from agent_board.ui.model import Board
-from agent_board.ui.transcript import TranscriptView
+from agent_board.ui.session_list import Board
+from agent_board.ui.views.transcript import TranscriptView
+from agent_board.ui.widgets import markdown
+from agent_board.ui.widgets.editor import Editor
+from agent_board.ui.widgets.lines import fit, line_width, wrap
 from attrs import evolve
 from hypothesis import example, given
 from hypothesis import strategies as st

@@ -10,12 +10,12 @@ from agent_board.domain.rows.stream import Live, Thought
 from agent_board.domain.session.record import State
 from agent_board.pi.transcript import ToolCall
 from agent_board.protocol.live import Streaming
-from agent_board.ui import blocks, markdown
-from agent_board.ui.cpu_budget import CpuBudget
-from agent_board.ui.diff_lines import LINES_PER_FILE, DiffLines
-from agent_board.ui.lines import LONGEST_TEXT, clipped, first_lines, fit, wrap
-from agent_board.ui.model import Board
-from agent_board.ui.transcript import TranscriptView
+from agent_board.ui.session_list import Board
+from agent_board.ui.views.transcript import TranscriptView
+from agent_board.ui.widgets import blocks, markdown
+from agent_board.ui.widgets.cpu_budget import CpuBudget
+from agent_board.ui.widgets.diff_lines import LINES_PER_FILE, DiffLines
+from agent_board.ui.widgets.lines import LONGEST_TEXT, clipped, first_lines, fit, wrap
 from attrs import evolve
 from support.odd_texts import HUGE_TEXTS, ODD_TEXTS
 from support.simulation import row

@@ -6,18 +6,18 @@ from bisect import bisect_right
 import urwid
 from attrs import evolve
 
-from ..domain.rows.groups import GROUP_OF
-from ..domain.rows.row import Row
-from ..domain.rows.stream import Live, LiveTool
-from ..domain.session import commands
-from ..pi.transcript import Item, Said, ToolCall, Transcript
-from ..protocol.live import Connected, Streaming, Update
-from ..protocol.messages import Follow
-from . import blocks, markdown
-from .lines import Line, Lines, indented, rule
-from .pager import Pager
-from .shell import Shell, View
-from .theme import STATE_STYLE, icon
+from ...domain.rows.groups import GROUP_OF
+from ...domain.rows.row import Row
+from ...domain.rows.stream import Live, LiveTool
+from ...domain.session import commands
+from ...pi.transcript import Item, Said, ToolCall, Transcript
+from ...protocol.live import Connected, Streaming, Update
+from ...protocol.messages import Follow
+from ..shell import Shell, View
+from ..widgets import blocks, markdown
+from ..widgets.lines import Line, Lines, indented, rule
+from ..widgets.pager import Pager
+from ..widgets.theme import STATE_STYLE, icon
 
 # Only a stretch of the items is laid out, however long the session.
 _BATCH = 10

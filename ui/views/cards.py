@@ -5,15 +5,16 @@ from typing import Any
 
 import urwid
 
-from ..domain.team.record import LANES, TeamRequest
-from ..protocol.messages import Json, StartCard, Teamwork, new_id
-from . import actions, markdown
-from .dialogs import Prompt, confirm
+from ...domain.team.record import LANES, TeamRequest
+from ...protocol.messages import Json, StartCard, Teamwork, new_id
+from .. import actions
+from ..shell import Shell, View, needs_user
+from ..widgets import markdown
+from ..widgets.dialogs import Prompt, confirm
+from ..widgets.lines import Line, Lines, fit, indented, joined, paragraph, rule, short_path
+from ..widgets.pager import Pager
+from ..widgets.theme import SELECTED, STATE_STYLE, icon
 from .diff import open_diff
-from .lines import Line, Lines, fit, indented, joined, paragraph, rule, short_path
-from .pager import Pager
-from .shell import Shell, View, needs_user
-from .theme import SELECTED, STATE_STYLE, icon
 
 _CARDS_SHOWN = 4
 

@@ -7,15 +7,15 @@ from typing import Any
 
 from attrs import asdict, define, evolve, fields_dict
 
-from ..domain.errors import Refusal
-from ..domain.scheduling.agents import split_mention
-from ..domain.scheduling.tasks import THINKING_LEVELS, Task
-from ..domain.session.record import Launch
-from ..domain.text import one_line
-from ..protocol.messages import ListAgents, ListModels
-from .dialogs import WIDTH, Pick, Picker, framed, matching
-from .lines import Line, Lines, short_path
-from .shell import Shell, View
+from ...domain.errors import Refusal
+from ...domain.scheduling.agents import split_mention
+from ...domain.scheduling.tasks import THINKING_LEVELS, Task
+from ...domain.session.record import Launch
+from ...domain.text import one_line
+from ...protocol.messages import ListAgents, ListModels
+from ..shell import Shell, View
+from ..widgets.dialogs import WIDTH, Pick, Picker, framed, matching
+from ..widgets.lines import Line, Lines, short_path
 
 _ISOLATION = {
     "auto": "a worktree if the checkout is held",

@@ -8,17 +8,17 @@ from typing import Any
 import urwid
 from attrs import evolve
 
-from ..domain import limits
-from ..domain.errors import Refusal
-from ..domain.rows.filters import looks_like_filter
-from ..protocol.messages import Dispatch, Prewarm, Search, new_id
-from ..protocol.wire import row_from
+from ...domain import limits
+from ...domain.errors import Refusal
+from ...domain.rows.filters import looks_like_filter
+from ...protocol.messages import Dispatch, Prewarm, Search, new_id
+from ...protocol.wire import row_from
+from ..shell import Shell, View
+from ..widgets.dialogs import confirm
+from ..widgets.editor import Editor, EditorBox
+from ..widgets.lines import Line, Lines, rule
 from .composer import Composer
-from .dialogs import confirm
-from .editor import Editor, EditorBox
-from .lines import Line, Lines, rule
-from .shell import Shell, View
-from .start import Defaults, StartDialog
+from .start_dialog import Defaults, StartDialog
 
 _HISTORY = 100
 _LONGEST_REMEMBERED = 20_000
@@ -158,7 +158,7 @@ class TaskInput(Composer):
         if row.worktree and row.notes:
             shell.say(" ".join(row.notes), "warn")
         if attach:
-            from .attach import take_over
+            from .handover import take_over
 
             take_over(shell, row, interrupt=False)
 

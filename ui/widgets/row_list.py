@@ -7,13 +7,13 @@ from itertools import takewhile
 
 import urwid
 
-from ..domain.rows.filters import project_name
-from ..domain.rows.groups import GROUP_OF
-from ..domain.rows.row import Row
-from ..domain.session.record import State
-from ..domain.text import age, dollars
+from ...domain.rows.filters import project_name
+from ...domain.rows.groups import GROUP_OF
+from ...domain.rows.row import Row
+from ...domain.session.record import State
+from ...domain.text import age, dollars
+from ..session_list import Board, Entry, heading_of
 from .lines import Line, canvas, fit, joined, line_width, short_path, width_of
-from .model import Board, Entry, heading_of
 from .theme import SELECTED, STATE_STYLE, icon
 
 _GROUP_STYLE = {title: STATE_STYLE[state] for state, title in GROUP_OF.items()}

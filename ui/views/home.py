@@ -5,16 +5,16 @@ from typing import Any
 
 import urwid
 
-from ..domain.rows.row import Row
-from ..domain.session import commands
-from . import actions
-from .header import header
-from .inputs import FilterInput, TaskInput
-from .lines import Line, Lines, indented, wrap
-from .model import GROUPINGS
-from .row_list import RowList
-from .shell import Shell, View
-from .start import Defaults
+from ...domain.rows.row import Row
+from ...domain.session import commands
+from .. import actions
+from ..session_list import GROUPINGS
+from ..shell import Shell, View
+from ..widgets.header import header
+from ..widgets.lines import Line, Lines, indented, wrap
+from ..widgets.row_list import RowList
+from .start_dialog import Defaults
+from .task_input import FilterInput, TaskInput
 
 
 class Home(View):
@@ -136,7 +136,7 @@ class Home(View):
     do_reply = do_peek
 
     def do_attach(self) -> None:
-        from .attach import attach
+        from .handover import attach
 
         if (row := self.board.selected) is None:
             self.do_fold()
@@ -146,7 +146,7 @@ class Home(View):
             attach(self.shell, row)
 
     def do_transcript(self) -> None:
-        from .output import OutputView
+        from .job_output import OutputView
         from .transcript import TranscriptView
 
         self._on_selected(

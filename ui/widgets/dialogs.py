@@ -6,10 +6,10 @@ from typing import Any
 import urwid
 from attrs import frozen
 
-from ..domain.text import one_line
+from ...domain.text import one_line
+from ..shell import Shell, View
 from .editor import Editor, EditorBox
 from .lines import Line, Lines, first_lines, paragraph, spread
-from .shell import Shell, View
 
 WIDTH = 72
 _PICKS_SHOWN = 9

@@ -7,15 +7,15 @@ from functools import partial
 import trio
 import urwid
 
-from ..domain.errors import Refusal, first_leaf
-from ..domain.rows.row import Row
-from ..domain.session.record import State
-from ..protocol.live import Update
-from .dialogs import Choice, Option
-from .editor import Editor
-from .keys import urwid_name
-from .lines import Lines
-from .shell import Shell, View
+from ...domain.errors import Refusal, first_leaf
+from ...domain.rows.row import Row
+from ...domain.session.record import State
+from ...protocol.live import Update
+from ..keys import urwid_name
+from ..shell import Shell, View
+from ..widgets.dialogs import Choice, Option
+from ..widgets.editor import Editor
+from ..widgets.lines import Lines
 
 # A wait shorter than this is not worth a view of its own.
 _BLINK = 0.15

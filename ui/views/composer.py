@@ -6,9 +6,9 @@ from pathlib import Path
 
 import trio
 
-from ..domain.errors import Refusal
-from .editor import Editor
-from .shell import View
+from ...domain.errors import Refusal
+from ..shell import View
+from ..widgets.editor import Editor
 
 
 class Composer(View):

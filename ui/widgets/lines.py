@@ -11,7 +11,7 @@ from pathlib import Path
 
 import urwid
 
-from ..domain.text import plural, printable
+from ...domain.text import plural, printable
 
 # A span is the name of a style in the theme, and a text.
 Span = tuple[str, str]

@@ -2,12 +2,12 @@
 
 import urwid
 
-from ..domain.rows.groups import GROUP_OF
-from .keys import CONTEXTS, label
-from .lines import Line, Lines, fit, indented, joined, rule, wrap
-from .pager import Pager
-from .shell import Shell, View
-from .theme import ALIVE, ICONS, STATE_STYLE
+from ...domain.rows.groups import GROUP_OF
+from ..keys import CONTEXTS, label
+from ..shell import Shell, View
+from ..widgets.lines import Line, Lines, fit, indented, joined, rule, wrap
+from ..widgets.pager import Pager
+from ..widgets.theme import ALIVE, ICONS, STATE_STYLE
 
 # The same in every view, so they are listed for the first only.
 _COMMON = ("page_up", "page_down", "top", "bottom", "interrupt")

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import urwid
 
-from ..domain.rows.row import Row
-from ..domain.text import plural
-from ..protocol.messages import Diff
-from .diff_lines import DiffLines
-from .lines import Line, Lines, rule
-from .pager import Pager
-from .row_list import change_counts
-from .shell import Shell, View
+from ...domain.rows.row import Row
+from ...domain.text import plural
+from ...protocol.messages import Diff
+from ..shell import Shell, View
+from ..widgets.diff_lines import DiffLines
+from ..widgets.lines import Line, Lines, rule
+from ..widgets.pager import Pager
+from ..widgets.row_list import change_counts
 
 
 def open_diff(shell: Shell, row: Row) -> None:

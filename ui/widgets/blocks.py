@@ -1,7 +1,7 @@
 """The pieces of a transcript as lines, close to how Pi draws them: messages, thoughts and tool calls."""
 
-from ..domain.pi_tools import READ_ONLY_TOOLS, describe_call
-from ..pi.transcript import Said, ToolCall
+from ...domain.pi_tools import READ_ONLY_TOOLS, describe_call
+from ...pi.transcript import Said, ToolCall
 from . import markdown
 from .highlighting import highlight, lexer_for_file
 from .lines import (

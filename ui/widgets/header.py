@@ -1,10 +1,10 @@
 """The top of the board."""
 
-from ..domain.rows.groups import GROUP_OF
-from ..domain.text import dollars, plural
+from ...domain.rows.groups import GROUP_OF
+from ...domain.text import dollars, plural
+from ..shell import Shell, needs_user
+from ..views.start_dialog import Defaults
 from .lines import Line, joined, line_width, short_path, spread, wrap
-from .shell import Shell, needs_user
-from .start import Defaults
 from .theme import ICONS, STATE_STYLE
 
 

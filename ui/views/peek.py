@@ -6,24 +6,36 @@ from typing import Any
 
 import urwid
 
-from ..domain import limits
-from ..domain.errors import Refusal
-from ..domain.rows.groups import GROUP_OF
-from ..domain.rows.row import Row
-from ..domain.session import commands
-from ..domain.session.questions import picked
-from ..domain.text import dollars, plural
-from ..protocol.live import Update
-from ..protocol.messages import Act, Prewarm, new_id
-from . import actions, markdown
-from .attach import attach
+from ...domain import limits
+from ...domain.errors import Refusal
+from ...domain.rows.groups import GROUP_OF
+from ...domain.rows.row import Row
+from ...domain.session import commands
+from ...domain.session.questions import picked
+from ...domain.text import dollars, plural
+from ...protocol.live import Update
+from ...protocol.messages import Act, Prewarm, new_id
+from .. import actions
+from ..shell import Shell
+from ..widgets import markdown
+from ..widgets.editor import Editor, EditorBox
+from ..widgets.lines import (
+    Line,
+    Lines,
+    clipped,
+    indented,
+    joined,
+    left_out,
+    paragraph,
+    rule,
+    short_path,
+    wrap,
+)
+from ..widgets.pager import Pager, Shrunk
+from ..widgets.theme import STATE_STYLE, icon
 from .composer import Composer
-from .editor import Editor, EditorBox
-from .lines import Line, Lines, clipped, indented, joined, left_out, paragraph, rule, short_path, wrap
-from .output import output_lines
-from .pager import Pager, Shrunk
-from .shell import Shell
-from .theme import STATE_STYLE, icon
+from .handover import attach
+from .job_output import output_lines
 
 _LATEST = 12_000
 _FILES_SHOWN = 6

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import urwid
 
-from ..domain.rows.row import Row
-from ..domain.session import commands
-from .lines import Line, Lines, as_last_drawn, indented, rule, wrap
-from .pager import Pager
-from .shell import Shell, View
-from .theme import STATE_STYLE, icon
+from ...domain.rows.row import Row
+from ...domain.session import commands
+from ..shell import Shell, View
+from ..widgets.lines import Line, Lines, as_last_drawn, indented, rule, wrap
+from ..widgets.pager import Pager
+from ..widgets.theme import STATE_STYLE, icon
 
 # `logs` has the rest.
 _TAIL_BYTES = 100_000

@@ -6,7 +6,7 @@ from typing import Any
 
 import urwid
 
-from ..domain.text import printable
+from ...domain.text import printable
 
 # Laying out a longer paste at every key would make typing lag, so a token stands for it.
 _LONGEST_INLINE = 2000
