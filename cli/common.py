@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from ..domain.limits import TEXT_BYTES
 from ..domain.text import one_line, printable
 from ..pi.folders import store_folder
@@ -59,7 +59,7 @@ def text_from(words: tuple[str, ...]) -> str:
         return data.decode("utf-8-sig", errors="strict" if len(data) <= TEXT_BYTES + 3 else "replace")
     except UnicodeDecodeError as error:
         raise Refusal(
-            f"Standard input is not UTF-8 (at byte {error.start}). Convert it, with iconv say."
+            f"Standard input is not UTF-8 (at byte {error.start}). Convert it, with iconv say.", Code.INVALID
         ) from None
 
 

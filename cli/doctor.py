@@ -8,7 +8,7 @@ from collections.abc import Callable
 import click
 
 from ..domain.environment import Environment
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from ..domain.text import plural
 from ..persistence import store
 from ..persistence.settings import load_settings, settings_file
@@ -25,7 +25,9 @@ def _pi(environment: Environment) -> str:
     command = " ".join(pi_command(environment))
     if version := probe.pi_version(environment):
         return f"{version} ({command})"
-    raise Refusal(f"`{command} --version` fails. Run it to see why, or reinstall with `{INSTALL}`.")
+    raise Refusal(
+        f"`{command} --version` fails. Run it to see why, or reinstall with `{INSTALL}`.", Code.NOT_SET_UP
+    )
 
 
 def _node(environment: Environment) -> str:
@@ -43,27 +45,32 @@ def _git(environment: Environment) -> str:
     if version := probe.output_of(["git", "--version"], environment):
         version = version.strip().removeprefix("git version ")
         if tuple(map(int, re.findall(r"\d+", version)[:2])) < (2, 38):
-            raise Refusal(f"git {version} is too old to merge worktrees safely. Install git 2.38 or newer.")
+            raise Refusal(
+                f"git {version} is too old to merge worktrees safely. Install git 2.38 or newer.",
+                Code.NOT_SET_UP,
+            )
         return version
-    raise Refusal("git was not found, so sessions can't be given worktrees. Install git.")
+    raise Refusal("git was not found, so sessions can't be given worktrees. Install git.", Code.NOT_SET_UP)
 
 
 def _models(environment: Environment) -> str:
     if models := probe.models(environment, environment.cwd):
         return f"{len(models)} available, such as {models[0]}"
-    raise Refusal("`pi --list-models` fails. Run it to see why.")
+    raise Refusal("`pi --list-models` fails. Run it to see why.", Code.NOT_SET_UP)
 
 
 def _store(_: Environment) -> str:
     root = address().root
     nearest = next(folder for folder in (root, *root.parents) if folder.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise Refusal(f"{nearest} is not a folder that you can write to. Set AGENT_BOARD_ROOT to one.")
+        raise Refusal(
+            f"{nearest} is not a folder that you can write to. Set AGENT_BOARD_ROOT to one.", Code.NOT_SET_UP
+        )
     if shutil.disk_usage(nearest).free < 10_000_000:
-        raise Refusal(f"The disk of {root} is full. Free some space.")
+        raise Refusal(f"The disk of {root} is full. Free some space.", Code.NOT_SET_UP)
     count, warnings = store.inspect(root)
     if warnings:
-        raise Refusal(" ".join(warnings))
+        raise Refusal(" ".join(warnings), Code.NOT_SET_UP)
     return f"{plural(count, 'session')} in {root}"
 
 
@@ -106,4 +113,4 @@ def doctor(as_json: bool) -> None:
     if as_json:
         say_json(results)
     if failed := [str(result["check"]) for result in results if not result["ok"]]:
-        raise Refusal(f"Not ready: {', '.join(failed)}. The remedies are above.")
+        raise Refusal(f"Not ready: {', '.join(failed)}. The remedies are above.", Code.NOT_SET_UP)

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import click
 
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from ..persistence.settings import load_settings
 from ..protocol.address import Address
 from ..protocol.starter import RESTART, open_socket, send_signal
@@ -100,7 +100,9 @@ def _wait(where: Address, condition: Callable[[], bool]) -> None:
     deadline = time.monotonic() + _PATIENCE
     while not condition():
         if time.monotonic() > deadline:
-            raise Refusal(f"The supervisor has not left after {_PATIENCE} s. See {where.log_file}.")
+            raise Refusal(
+                f"The supervisor has not left after {_PATIENCE} s. See {where.log_file}.", Code.UNREACHABLE
+            )
         time.sleep(0.02)
 
 

@@ -5,7 +5,7 @@ import time
 
 import click
 
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from ..domain.text import one_line
 from ..protocol.messages import Watch
 from .common import Json, client, say, sessions_argument, shown
@@ -34,7 +34,7 @@ def wait_for(sessions: tuple[str, ...], timeout: float | None = None, *, quiet: 
     try:
         for frame in client().watch(Watch(ids), deadline):
             if frame["removed"]:
-                raise Refusal(f"{frame['removed'][0]} was purged while it was waited for.")
+                raise Refusal(f"{frame['removed'][0]} was purged while it was waited for.", Code.NOT_FOUND)
             rows.update((row["id"], row) for row in frame["rows"])
             if frame["complete"] and not any(row["state"] in _UNSETTLED for row in rows.values()):
                 break

@@ -25,6 +25,9 @@ class Code(StrEnum):
     INTERRUPTED = "interrupted"
     GIT_FAILED = "git_failed"
     STORE_FAILED = "store_failed"
+    NOT_SET_UP = "not_set_up"
+    UNREACHABLE = "unreachable"
+    VERSION_MISMATCH = "version_mismatch"
     INTERNAL = "internal"
 
 

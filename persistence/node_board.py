@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import frozen
 
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from ..domain.session.record import State
 
 
@@ -38,7 +38,8 @@ def read_views(folder: Path) -> tuple[list[View], list[str]]:
     """The rows, and why any was left out. Its roster.json omits archived rows, so the folders are read."""
     if not (folder / "views").is_dir():
         raise Refusal(
-            f"{folder} has no views/ folder. Give the Node board's store, usually ~/.pi/agent/agent-board."
+            f"{folder} has no views/ folder. Give the Node board's store, usually ~/.pi/agent/agent-board.",
+            Code.INVALID,
         )
     views, skipped = [], []
     for each in sorted(path for path in (folder / "views").iterdir() if path.is_dir()):

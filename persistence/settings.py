@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from ..domain.policy import Settings
 from ..domain.text import one_line
 
@@ -59,15 +59,19 @@ def load_settings(root: Path) -> Settings:
     except (FileNotFoundError, NotADirectoryError):
         return Settings()
     except (OSError, ValueError) as error:
-        raise Refusal(f"{path} can't be read: {error}. Correct it, as TOML in UTF-8.") from None
+        raise Refusal(
+            f"{path} can't be read: {error}. Correct it, as TOML in UTF-8.", Code.NOT_SET_UP
+        ) from None
     for key, value in values.items():
         if key not in _RULES:
             near = difflib.get_close_matches(key.lower(), _RULES, 1)
             remedy = f"Did you mean {near[0]}?" if near else f"The settings are {', '.join(_RULES)}."
-            raise Refusal(f"{path}: unknown setting “{one_line(key)}”. {remedy}")
+            raise Refusal(f"{path}: unknown setting “{one_line(key)}”. {remedy}", Code.NOT_SET_UP)
         wanted, accepts = _RULES[key]
         if not accepts(value):
-            raise Refusal(f"{path}: {key} can't be {one_line(repr(value), 60)}. Make it {wanted}.")
+            raise Refusal(
+                f"{path}: {key} can't be {one_line(repr(value), 60)}. Make it {wanted}.", Code.NOT_SET_UP
+            )
     keys = {
         action: (key,) if isinstance(key, str) else tuple(key)
         for action, key in values.pop("keys", {}).items()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from ..domain.text import title_of
 from .messages import mapping, string, text_of
 from .session_file import entries
@@ -34,10 +34,13 @@ def describe(path: Path, *, limit: int | None = None) -> Existing:
         header = next(found, {})
     except OSError as error:
         raise Refusal(
-            f"{path} can't be read: {error.strerror}. Give a .jsonl file from Pi's sessions folder."
+            f"{path} can't be read: {error.strerror}. Give a .jsonl file from Pi's sessions folder.",
+            Code.INVALID,
         ) from None
     if header.get("type") != "session" or not string(header.get("cwd")):
-        raise Refusal(f"{path} is not a Pi session. Give a .jsonl file from Pi's sessions folder.")
+        raise Refusal(
+            f"{path} is not a Pi session. Give a .jsonl file from Pi's sessions folder.", Code.INVALID
+        )
     name, prompt, model = None, "", None
     for entry in islice(found, limit):
         message = mapping(entry.get("message"))

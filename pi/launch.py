@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from ..domain.environment import Environment
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from ..domain.pi_tools import READ_ONLY_TOOLS
 from ..domain.session.record import Launch, Session
 from .folders import agent_folder, resolved
@@ -27,12 +27,17 @@ def pi_command(environment: Environment) -> list[str]:
         words = [chosen] if "/" in chosen and resolved(chosen, environment).exists() else shlex.split(chosen)
         program, *arguments = words
     except ValueError as error:
-        raise Refusal(f"AGENT_BOARD_PI is not a command ({error}). Set it to the path of pi.") from None
+        raise Refusal(
+            f"AGENT_BOARD_PI is not a command ({error}). Set it to the path of pi.", Code.NOT_SET_UP
+        ) from None
     if "/" in program:
         program = str(resolved(program, environment))
     if found := shutil.which(program, path=environment.variables.get("PATH")):
         return [found, *arguments]
-    raise Refusal(f"Pi was not found as “{program}”. Install it with `{INSTALL}`, or set AGENT_BOARD_PI.")
+    raise Refusal(
+        f"Pi was not found as “{program}”. Install it with `{INSTALL}`, or set AGENT_BOARD_PI.",
+        Code.NOT_SET_UP,
+    )
 
 
 def worker_command(session: Session, environment: Environment, *, hosted: bool) -> list[str]:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from ..domain.environment import Environment
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from .folders import agent_folder
 from .launch import EXTENSION, pi_command
 from .preferences import read_json
@@ -21,7 +21,7 @@ def install(environment: Environment, command: list[str]) -> None:
     # Two copies would register every tool twice, and Pi would refuse to start.
     remove(environment)
     if output_of([*pi_command(environment), "install", str(EXTENSION)], environment) is None:
-        raise Refusal(f"`pi install {EXTENSION}` failed. Run it to see why.")
+        raise Refusal(f"`pi install {EXTENSION}` failed. Run it to see why.", Code.NOT_SET_UP)
     note = {"package": str(EXTENSION), "command": command, "pi": environment.option("PI") or "pi"}
     _note(environment).write_text(json.dumps(note, indent=2) + "\n")
 

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 from ..domain.environment import Environment
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from .diagnosis import no_model
 from .launch import INSTALL, pi_command
 
@@ -46,7 +46,10 @@ def node_version(environment: Environment) -> str:
     version = _version([node], environment) if node else None
     if version is None or version < OLDEST_NODE:
         found = f"Node {_dotted(version)} is too old" if version else "Node was not found"
-        raise Refusal(f"{found}: Pi needs Node 22.19 or newer. Install it from nodejs.org or conda-forge.")
+        raise Refusal(
+            f"{found}: Pi needs Node 22.19 or newer. Install it from nodejs.org or conda-forge.",
+            Code.NOT_SET_UP,
+        )
     return _dotted(version)
 
 
@@ -58,7 +61,8 @@ def pi_version(environment: Environment) -> str | None:
         return None
     if version < OLDEST_PI:
         raise Refusal(
-            f"Pi {_dotted(version)} is too old: {_dotted(OLDEST_PI)} or newer is needed. Run `{INSTALL}`."
+            f"Pi {_dotted(version)} is too old: {_dotted(OLDEST_PI)} or newer is needed. Run `{INSTALL}`.",
+            Code.NOT_SET_UP,
         )
     return _dotted(version)
 
@@ -68,6 +72,6 @@ def models(environment: Environment, cwd: str) -> list[str] | None:
     table = output_of([*pi_command(environment), "--list-models"], environment, cwd) or ""
     if "No models available" in table:
         # A private Pi is not on PATH.
-        raise Refusal(no_model(environment.option("PI") or "pi"))
+        raise Refusal(no_model(environment.option("PI") or "pi"), Code.NOT_SET_UP)
     rows = [re.split(r"\s{2,}", line.strip()) for line in table.splitlines()]
     return [f"{row[0]}/{row[1]}" for row in rows if len(row) >= 6 and row[0] != "provider"] or None

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..domain.environment import Environment
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 
 # A socket's whole path must fit in about 100 bytes.
 _LONGEST_RUNTIME = 85
@@ -34,7 +34,9 @@ def this_environment() -> Environment:
 def make_private(folder: Path) -> None:
     folder.mkdir(0o700, parents=True, exist_ok=True)
     if folder.lstat().st_uid != os.getuid():
-        raise Refusal(f"{folder} belongs to another user. Remove it, or choose another folder.")
+        raise Refusal(
+            f"{folder} belongs to another user. Remove it, or choose another folder.", Code.NOT_SET_UP
+        )
     folder.chmod(0o700)
 
 
@@ -114,7 +116,8 @@ class Address:
             # It has the lock and is about to say who it is.
             if not self._record_changes():
                 raise Refusal(
-                    f"{self.lock_file} is held from another machine or container. Use the board there."
+                    f"{self.lock_file} is held from another machine or container. Use the board there.",
+                    Code.UNREACHABLE,
                 )
         return None
 
@@ -139,7 +142,8 @@ class Address:
                 time.sleep(0.02)
             else:
                 raise AlreadyRunning(
-                    f"A supervisor already runs for {self.root}. Run `agent-board supervisor stop` first."
+                    f"A supervisor already runs for {self.root}. Run `agent-board supervisor stop` first.",
+                    Code.WRONG_STATE,
                 )
             claim = Claim(descriptor, self.runtime, foreground)
             make_private(claim.runtime)

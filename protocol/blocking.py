@@ -10,7 +10,7 @@ from typing import Any
 from wsproto import ConnectionType, WSConnection, events
 
 from ..domain.environment import Environment
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from .address import Address, this_environment
 from .messages import HANDSHAKE_SECONDS, Hello, Json, Lost, Request, Watch, check_version, encode, result_of
 from .starter import open_socket
@@ -102,7 +102,8 @@ class Client:
                 self.close()
         raise Refusal(
             f"The supervisor keeps dropping the connection, so this may or may not be done. "
-            f"See {self.address.log_file}."
+            f"See {self.address.log_file}.",
+            Code.UNREACHABLE,
         )
 
     def watch(self, request: Watch, deadline: float | None = None) -> Iterator[Json]:

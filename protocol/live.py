@@ -11,7 +11,7 @@ import trio
 import trio_websocket
 from attrs import frozen
 
-from ..domain.errors import Refusal, first_leaf
+from ..domain.errors import Code, Refusal, first_leaf
 from ..domain.rows.row import Row
 from ..domain.rows.stream import Live
 from .address import Address, this_environment
@@ -116,7 +116,9 @@ class LiveClient:
                     return result_of(await response.receive())
             except (trio.EndOfChannel, trio_websocket.ConnectionClosed):
                 await trio.sleep(0.05)
-        raise Refusal(f"The supervisor is out of reach. See {self._address.log_file}, then try again.")
+        raise Refusal(
+            f"The supervisor is out of reach. See {self._address.log_file}, then try again.", Code.UNREACHABLE
+        )
 
     @contextmanager
     def _expecting(self) -> Iterator[tuple[int, trio.MemoryReceiveChannel[Json]]]:

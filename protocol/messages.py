@@ -10,7 +10,7 @@ from attrs import frozen
 
 from .. import __version__
 from ..domain.environment import Environment
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from ..domain.scheduling.tasks import Task
 from ..domain.session.commands import Command
 from ..domain.team.record import TeamRequest
@@ -200,9 +200,20 @@ def encode(number: int, request: Request) -> str:
     return json.dumps({"id": number, "request": body})
 
 
+def refusal_fields(refusal: Refusal) -> Json:
+    """Returns the fields that carry a refusal in a response."""
+    return {"error": str(refusal), "code": refusal.code, "details": refusal.details}
+
+
+def refusal_from(fields: Json) -> Refusal:
+    """Rebuilds a refusal. A code that this version does not know, or none at all, becomes `REFUSED`."""
+    code = next((known for known in Code if known == fields.get("code")), Code.REFUSED)
+    return Refusal(fields["error"], code, **(fields.get("details") or {}))
+
+
 def result_of(response: Json) -> Any:
     if "error" in response:
-        raise Refusal(response["error"])
+        raise refusal_from(response)
     return response["result"]
 
 
@@ -213,8 +224,10 @@ def check_version(greeting: Json) -> None:
     if [*map(int, re.findall(r"\d+", theirs))] < [*map(int, re.findall(r"\d+", __version__))]:
         raise Refusal(
             f"The supervisor ({theirs}) is older than this client ({__version__}). "
-            "Run `agent-board supervisor restart`; sessions carry on."
+            "Run `agent-board supervisor restart`; sessions carry on.",
+            Code.VERSION_MISMATCH,
         )
     raise Refusal(
-        f"This client ({__version__}) is older than the supervisor ({theirs}). Upgrade or reopen it."
+        f"This client ({__version__}) is older than the supervisor ({theirs}). Upgrade or reopen it.",
+        Code.VERSION_MISMATCH,
     )

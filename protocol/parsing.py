@@ -5,12 +5,22 @@ from typing import Any
 from cattrs.strategies import configure_tagged_union
 
 from ..domain.codec import explain, strict_converter
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from ..domain.session.commands import Command
 from ..domain.team.record import TeamRequest
 from .messages import Json, Request, tag
 
+
+def _unconverted(value: object, wanted: type) -> object:
+    """Refuses a value of another type. cattrs would convert it, and so take "false" for true."""
+    if type(value) is not wanted:
+        raise TypeError(f"{value!r:.40} is not a {wanted.__name__}")
+    return value
+
+
 _converter = strict_converter()
+for _plain in (str, bool, int):
+    _converter.register_structure_hook(_plain, _unconverted)
 for _union in (Command, Request):
     configure_tagged_union(_union, _converter, tag_name="type", tag_generator=tag)
 
@@ -19,7 +29,7 @@ def request_from(body: Any) -> Request:
     try:
         request: Request = _converter.structure(body, Request)  # type: ignore[arg-type]
     except Exception as error:
-        raise Refusal(f"Malformed request: {explain(error)}. See docs/protocol.md.") from None
+        raise Refusal(f"Malformed request: {explain(error)}. See docs/protocol.md.", Code.MALFORMED) from None
     return request
 
 
@@ -27,4 +37,4 @@ def team_request_from(body: Json) -> TeamRequest:
     try:
         return _converter.structure(body, TeamRequest)
     except Exception as error:
-        raise Refusal(f"These arguments are wrong: {explain(error)}.") from None
+        raise Refusal(f"These arguments are wrong: {explain(error)}.", Code.MALFORMED) from None

@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 
 from ..domain.environment import MARK
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from .address import Address
 
 REBIND = signal.SIGUSR1
@@ -21,7 +21,10 @@ _PAUSE = 0.02
 
 class Stopped(Refusal):
     def __init__(self) -> None:
-        super().__init__("The supervisor was stopped. Any verb starts it again, and sessions then resume.")
+        super().__init__(
+            "The supervisor was stopped. Any verb starts it again, and sessions then resume.",
+            Code.UNREACHABLE,
+        )
 
 
 def open_socket(address: Address, *, reconnecting: bool = False) -> socket.socket:
@@ -47,7 +50,8 @@ def open_socket(address: Address, *, reconnecting: bool = False) -> socket.socke
             continue
         time.sleep(_PAUSE)
     raise Refusal(
-        f"The supervisor does not answer. See {address.log_file}, or run `agent-board supervisor stop`."
+        f"The supervisor does not answer. See {address.log_file}, or run `agent-board supervisor stop`.",
+        Code.UNREACHABLE,
     )
 
 
@@ -73,4 +77,4 @@ def _start(address: Address) -> None:
         check=False,
     ).stderr.strip()
     if complaint:
-        raise Refusal(complaint.splitlines()[-1])
+        raise Refusal(complaint.splitlines()[-1], Code.UNREACHABLE)

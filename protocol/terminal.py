@@ -14,9 +14,9 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 import trio
 from attrs import asdict
 
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from .address import Address, this_environment
-from .messages import Json
+from .messages import Json, refusal_from
 
 # Undoes every mode that Pi sets, whether or not Pi lives to do it. Each screen has its own keyboard stack.
 _RESTORE = (
@@ -107,24 +107,29 @@ class Attachment:
         """Returns when Pi is there to take the terminal, which may be after its current step."""
         self._first = await self._receive()
         if self._first["type"] == "closed":
-            raise Refusal(self._first["reason"] or "The session ended before it could be attached.")
+            notice = _notice_in(self._first)
+            raise Refusal(notice or "The session ended before it could be attached.", Code.INTERRUPTED)
 
     async def run(self, typed: str = "") -> str:
-        """Gives this terminal to Pi until a detach. Returns what the user should be told, if anything."""
+        """Gives this terminal to Pi, with `typed` in its editor, until a detach.
+
+        Returns a notice for the user, which is empty if they detached by themselves. Raises a `Refusal`
+        if the attach ended because the session failed or was stopped.
+        """
         with self._restoring():
             if self._first["type"] == "run":
-                return await self._run_here(self._first)
+                return _notice_in(await self._run_here(self._first))
             tty.setraw(sys.stdin, termios.TCSANOW)
             if typed:
                 pasted = _PASTE_BEGIN + typed.encode(errors="replace") + _PASTE_END
                 await self.send({"type": "input", "data": base64.b64encode(pasted).decode()})
-            reason = ""
+            closed: Json = {"reason": ""}
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._relay_keys, nursery.cancel_scope)
                 nursery.start_soon(self._relay_size)
-                reason = await self._relay_output()
+                closed = await self._relay_output()
                 nursery.cancel_scope.cancel()
-            return reason
+            return _notice_in(closed)
 
     @contextmanager
     def _restoring(self) -> Iterator[None]:
@@ -157,7 +162,8 @@ class Attachment:
             async for _ in resizes:
                 await self.send({"type": "resize", **_size()})
 
-    async def _relay_output(self) -> str:
+    async def _relay_output(self) -> Json:
+        """Copies Pi's output to the terminal, and returns the `closed` message that ends it."""
         held = b""
         while (message := await self._receive())["type"] != "closed":
             output = held + base64.b64decode(message.get("data", ""))
@@ -167,9 +173,10 @@ class Attachment:
             for switch in _SCREEN.findall(output):
                 self._alternate_screen = switch == b"h"
             _write(output if self._mouse else _MOUSE_ON.sub(b"", output))
-        return str(message["reason"])
+        return message
 
-    async def _run_here(self, order: Json) -> str:
+    async def _run_here(self, order: Json) -> Json:
+        """Runs Pi as our own child, where there is no pseudo-terminal, and returns the `closed` message."""
         # Ctrl+C reaches us too whenever Pi is not in raw mode.
         with trio.open_signal_receiver(signal.SIGINT):
             process = await trio.lowlevel.open_process(
@@ -179,7 +186,7 @@ class Attachment:
             status = await process.wait()
         self._alternate_screen = status != 0
         await self.send({"type": "exited", "status": status})
-        return str((await self._receive()).get("reason", ""))
+        return await self._receive()
 
 
 @asynccontextmanager
@@ -190,7 +197,9 @@ async def attachment(
     try:
         stream = await trio.open_unix_socket(str(socket and socket.with_name("bridge.sock")))
     except OSError:
-        raise Refusal("The supervisor is out of reach. Try again once the board has reconnected.") from None
+        raise Refusal(
+            "The supervisor is out of reach. Try again once the board has reconnected.", Code.UNREACHABLE
+        ) from None
     async with stream:
         attached = Attachment(stream, keys, mouse=environment.option("ATTACH_MOUSE") != "0")
         wishes = {"interrupt": interrupt, "keys": keys, "direct": environment.option("DISABLE_PTY") == "1"}
@@ -198,6 +207,13 @@ async def attachment(
             {"type": "terminal", "session": session, "environment": asdict(environment), **wishes, **_size()}
         )
         yield attached
+
+
+def _notice_in(closed: Json) -> str:
+    """Returns the notice in a `closed` message, or raises the refusal that it carries."""
+    if "error" in closed:
+        raise refusal_from(closed)
+    return str(closed.get("reason", ""))
 
 
 def _size() -> Json:

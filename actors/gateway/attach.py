@@ -3,7 +3,7 @@
 import trio
 
 from ...domain.environment import Environment
-from ...domain.errors import Refusal
+from ...domain.errors import Code, Refusal
 from ...domain.rows.lookup import find
 from ...domain.session import events
 from ...domain.session.record import Session, State
@@ -32,8 +32,8 @@ async def serve_terminal(roster: Roster, channel: Channel, hello: Record) -> Non
         try:
             await _attach(roster, viewer, find(roster.sessions, string(hello.get("session"))), hello)
         except Refusal as refusal:
-            viewer.dismiss(str(refusal))
-        channel.send({"type": "closed", "reason": viewer.reason})
+            viewer.dismiss(refusal)
+        channel.send(viewer.farewell)
         # The client hangs up when it has read that.
         nursery.cancel_scope.relative_deadline = 2
 
@@ -41,12 +41,18 @@ async def serve_terminal(roster: Roster, channel: Channel, hello: Record) -> Non
 async def _attach(roster: Roster, viewer: Viewer, session: Session, hello: Record) -> None:
     viewers, sender = roster.services.viewers, Environment(**mapping(hello.get("environment")))
     if session.session_file in roster.guest_files.values():
-        raise Refusal("It is open in another Pi. Use it there, or close it there first.")
+        raise Refusal(
+            "It is open in another Pi. Use it there, or close it there first.",
+            Code.IN_USE,
+            session=session.id,
+        )
     if session.worktree and not session.run and not is_intact(session.worktree):
         await roster.ask(session, events.Prepare(), sender)
         await roster.until(lambda: roster.sessions[session.id].state.settled)
         if (session := roster.sessions[session.id]).state is not State.IDLE:
-            raise Refusal(session.error or "Its worktree is not ready. Answer its question first.")
+            raise Refusal(
+                session.error or "Its worktree is not ready. Answer its question first.", Code.WRONG_STATE
+            )
     if earlier := viewers.get(session.id):
         earlier.dismiss("Detached: another terminal has attached to this session.")
     viewers[session.id] = viewer
@@ -77,4 +83,5 @@ async def _relay(roster: Roster, viewer: Viewer, session_id: str) -> None:
 async def _dismiss_when_over(roster: Roster, viewer: Viewer, session_id: str) -> None:
     await roster.until(lambda: session_id not in roster.sessions or not roster.sessions[session_id].attached)
     session = roster.sessions.get(session_id)
-    viewer.dismiss((session and session.detached_because) or "")
+    failure = session.detached_because if session else None
+    viewer.dismiss(Refusal(failure, Code.INTERRUPTED) if failure else "")

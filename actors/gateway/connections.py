@@ -12,9 +12,9 @@ import trio
 import trio_websocket
 
 from ... import __version__
-from ...domain.errors import Refusal
+from ...domain.errors import Code, Refusal
 from ...pi.messages import parse, string
-from ...protocol.messages import HANDSHAKE_SECONDS, MAX_FRAME
+from ...protocol.messages import HANDSHAKE_SECONDS, MAX_FRAME, refusal_fields
 from ...protocol.parsing import request_from
 from ..roster.registry import Roster
 from ..services import Services
@@ -105,15 +105,17 @@ class _Client:
 
     async def _respond(self, frame: dict[str, Any], task_status: trio.TaskStatus[None]) -> None:
         task_status.started()
-        response: dict[str, Any] = {"id": frame.get("id")}
+        response = {"id": frame.get("id")}
         try:
-            response["result"] = await self._desk.handle(request_from(frame.get("request")))
+            result = await self._desk.handle(request_from(frame.get("request")))
+            encoded = json.dumps(response | {"result": result})
         except Refusal as refusal:
-            response["error"] = str(refusal)
+            encoded = json.dumps(response | refusal_fields(refusal), default=str)
         except Exception:
             log.exception("A request crashed")
-            response["error"] = f"Internal error. See {self._services.address.log_file}."
-        self._responses.append(json.dumps(response))
+            crash = Refusal(f"Internal error. See {self._services.address.log_file}.", Code.INTERNAL)
+            encoded = json.dumps(response | refusal_fields(crash))
+        self._responses.append(encoded)
         self._subscription.wake.set()
 
     async def write(self) -> None:

@@ -7,7 +7,9 @@ import trio
 from attrs import evolve
 
 from ...domain.environment import Environment
+from ...domain.errors import Refusal
 from ...pi.messages import Record, mapping, number, sequence, string
+from ...protocol.messages import refusal_fields
 from .extension_link import Channel
 
 # A terminal this many reads behind has stopped reading, and Pi must not wait for it.
@@ -37,7 +39,8 @@ class Viewer:
         self.direct = bool(hello.get("direct"))
         self.post, self.messages = trio.open_memory_channel[Record](math.inf)
         self.dismissed = trio.Event()
-        self.reason = ""
+        # The last message to the terminal, which says why it was dismissed.
+        self.farewell: Record = {}
 
     def adapt(self, environment: Environment) -> Environment:
         kept = {
@@ -52,9 +55,12 @@ class Viewer:
         else:
             self.channel.send({"type": "output", "data": base64.b64encode(output).decode()})
 
-    def dismiss(self, reason: str) -> None:
+    def dismiss(self, reason: str | Refusal) -> None:
+        """Ends the attach: with a notice, which may be empty, or with a refusal if it failed."""
         if not self.dismissed.is_set():
-            self.reason = reason
+            self.farewell = {"type": "closed", "reason": str(reason)}
+            if isinstance(reason, Refusal):
+                self.farewell |= refusal_fields(reason)
             self.dismissed.set()
 
 

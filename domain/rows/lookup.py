@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from ..errors import Refusal
+from ..errors import Code, Refusal
 from ..session.record import Session
 from ..text import one_line
 
@@ -17,6 +17,12 @@ def find(sessions: Mapping[str, Session], wanted: str) -> Session:
     if len(found) == 1:
         return found[0]
     if not found:
-        raise Refusal(f"No session matches “{one_line(wanted, 60)}”. See `agent-board list --all`.")
+        raise Refusal(
+            f"No session matches “{one_line(wanted, 60)}”. See `agent-board list --all`.", Code.NOT_FOUND
+        )
     ids = ", ".join(session.id for session in found[:5]) + (", …" if len(found) > 5 else "")
-    raise Refusal(f"“{one_line(wanted, 60)}” is ambiguous: it matches {ids}. Use one of those ids.")
+    raise Refusal(
+        f"“{one_line(wanted, 60)}” is ambiguous: it matches {ids}. Use one of those ids.",
+        Code.AMBIGUOUS,
+        matches=[session.id for session in found],
+    )

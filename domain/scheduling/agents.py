@@ -6,7 +6,7 @@ from difflib import get_close_matches
 
 from attrs import evolve, frozen
 
-from ..errors import Refusal
+from ..errors import Code, Refusal
 from ..pi_tools import READ_ONLY_TOOLS
 from ..session.record import Launch
 from ..text import one_line
@@ -55,10 +55,14 @@ class Catalogue:
         if agent := self.untrusted.get(name):
             raise Refusal(
                 f"The agent {name} comes from {agent.source}, which is not trusted. Read it, "
-                "then add --trust."
+                "then add --trust.",
+                Code.UNTRUSTED,
+                agent=name,
+                source=agent.source,
             )
         raise Refusal(
-            f"There is no agent “{one_line(name, 40)}”. The agents are {', '.join(sorted(self.agents))}."
+            f"There is no agent “{one_line(name, 40)}”. The agents are {', '.join(sorted(self.agents))}.",
+            Code.NOT_FOUND,
         )
 
     def listing(self) -> str:

@@ -1,0 +1,36 @@
+"""Both clients are told the cause of a refusal as a code."""
+
+import pytest
+from agent_board.domain.errors import Code, Refusal
+from agent_board.domain.scheduling.tasks import Task
+from agent_board.domain.session.record import Launch
+from agent_board.protocol.live import LiveClient
+from agent_board.protocol.messages import Dispatch, Purge, Show
+
+
+async def test_both_clients_raise_the_supervisors_code_and_details(rig, nursery):
+    twins = [rig.run("true", "--shell", "--name", "twin") for _ in range(2)]
+    (agent := rig.project / ".pi/agents/poet.md").parent.mkdir(parents=True)
+    agent.write_text("---\nname: poet\ndescription: Rhymes\n---\nBe brief.\n")
+    task = Task("0000abcd", "task", str(rig.project), launch=Launch(agent="poet"))
+    for request, code, details in (
+        (Show("nobody"), Code.NOT_FOUND, {}),
+        (Show("twin"), Code.AMBIGUOUS, {"matches": twins}),
+        (Show(7), Code.MALFORMED, {}),
+        (Purge(twins[0], force="false"), Code.MALFORMED, {}),
+        (Dispatch(task), Code.UNTRUSTED, {"agent": "poet", "source": str(agent)}),
+    ):
+        with pytest.raises(Refusal) as refused:
+            rig.ask(request)
+        assert (refused.value.code, refused.value.details) == (code, details)
+
+    async def drain():
+        async for _ in client.updates:
+            pass
+
+    client = LiveClient(rig.address)
+    nursery.start_soon(client.run)
+    nursery.start_soon(drain)
+    with pytest.raises(Refusal) as refused:
+        await client.ask(Show("twin"))
+    assert (refused.value.code, refused.value.details) == (Code.AMBIGUOUS, {"matches": twins})
