@@ -18,6 +18,7 @@ from ..domain.session.record import Session
 from ..persistence.environments import Environments
 from ..persistence.settings import load_settings
 from ..persistence.store import Store
+from ..pi.package import point_at_this_installation
 from ..protocol.address import Address, Claim, this_environment
 from ..protocol.starter import REBIND, RESTART
 from .delegation.tools import Children
@@ -61,6 +62,7 @@ def supervise(address: Address, *, on_demand: bool, listening: Callable[[], None
             with closing(Store.open(address.root)) as store:
                 stored, warnings = store.load()
                 open_log(address.log_file, echo=not on_demand)
+                point_at_this_installation(this_environment(), address.root)
                 supervisor = _Supervisor(address, claim, on_demand)
                 farewell = trio.run(supervisor.run, locks, settings, store, stored, warnings, listening)
             claim.hint(farewell=farewell, listening=False)

@@ -1,6 +1,8 @@
 """Registering our extension with the user's own Pi."""
 
 import json
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 from ..domain.environment import Environment
@@ -24,6 +26,24 @@ def install(environment: Environment, command: list[str]) -> None:
         raise Refusal(f"`pi install {EXTENSION}` failed. Run it to see why.", Code.NOT_SET_UP)
     note = {"package": str(EXTENSION), "command": command, "pi": environment.option("PI") or "pi"}
     _note(environment).write_text(json.dumps(note, indent=2) + "\n")
+
+
+def point_at_this_installation(environment: Environment, store: Path) -> None:
+    """Has the registered extension run this copy of agent-board, which now supervises Pi's default store.
+
+    It may have been registered by an older copy at another path, whose verbs this supervisor would refuse.
+    """
+    path = _note(environment)
+    if store != (path.parent / "agent-board").resolve():
+        return
+    note = read_json(path)
+    match note.get("command"):
+        case [python, *arguments] if arguments[-2:] == ["-m", "agent_board"] and python != sys.executable:
+            note["command"] = [sys.executable, *arguments]
+            with suppress(OSError):
+                draft = path.with_suffix(".new")
+                draft.write_text(json.dumps(note, indent=2) + "\n")
+                draft.replace(path)
 
 
 def remove(environment: Environment) -> bool:

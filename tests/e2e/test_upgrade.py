@@ -1,0 +1,129 @@
+"""Upgrading from release 0.1.0, whose source is taken from this repository's history."""
+
+import io
+import shutil
+import subprocess
+import sysconfig
+import tarfile
+import venv
+from pathlib import Path
+
+import agent_board
+import pytest
+from agent_board.demo.model import call
+from support.rig import CHECKOUT, PATIENCE, bash, eventually
+
+RELEASE = "bb1577b"
+
+
+class Installation:
+    """Release 0.1.0 in a virtual environment of its own, which borrows the tests' libraries."""
+
+    def __init__(self, rig, archive):
+        self._rig = rig
+        venv.create(folder := rig.home / "installation", symlinks=True)
+        (site,) = folder.glob("lib/*/site-packages")
+        (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
+        self.package = site / "agent_board"
+        self.command = [folder / "bin/python", "-P", "-m", "agent_board"]
+        with tarfile.open(fileobj=io.BytesIO(archive)) as source:
+            # Some releases of Python 3.11 lack the `filter` argument, and later ones warn if none is set.
+            source.extraction_filter = lambda member, _: member
+            source.extractall(self.package)
+        assert self.cli("--version") == "agent-board 0.1.0"
+
+    def cli(self, *arguments):
+        options = {"env": self._rig.env, "cwd": self._rig.project, "stdin": subprocess.DEVNULL}
+        done = subprocess.run(
+            [*self.command, *arguments], capture_output=True, text=True, timeout=PATIENCE, **options
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def upgrade(self):
+        """Replaces its files with this version's, as pip does."""
+        shutil.rmtree(self.package)
+        shutil.copytree(Path(agent_board.__file__).parent, self.package)
+        assert self.cli("--version") == f"agent-board {agent_board.__version__}"
+
+
+@pytest.fixture
+def old(rig):
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=CHECKOUT, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"needs commit {RELEASE}, which this clone lacks: run `git fetch --unshallow`")
+    return Installation(rig, archive.stdout)
+
+
+def test_a_restart_carries_on_the_old_supervisors_session_and_its_work_is_merged(rig, repo, model, old):
+    gate = rig.gate()
+    model.on("task", bash(f"echo before >> work.txt; {gate.command}"), bash("echo after >> work.txt"), "Done")
+    model.on("queued", bash("echo reply >> work.txt"), "Replied")
+    session = old.cli("run", "--worktree", "task")
+    gate.reached()
+    old.cli("reply", session, "queued", "--follow-up")
+    old.upgrade()
+    assert "The supervisor (0.1.0) is older" in rig.refused("list")
+
+    with rig.start("supervisor", "restart") as restart:
+        eventually(lambda: "Restarting" in rig.log())
+        gate.open()
+        assert restart.wait() == 0
+    row = rig.until(session, state="idle", last_text="Replied", pending=0)
+    task, note, reply = rig.said(session)
+    assert (task, "Nothing was cut off" in note, reply, len(gate.pids())) == ("task", True, "queued", 1)
+
+    rig.cli("merge", session)
+    assert (repo / "work.txt").read_text() == "before\nafter\nreply\n"
+    assert (rig.git("show", "main:work.txt"), rig.git("status", "--porcelain")) == (
+        "before\nafter\nreply",
+        "",
+    )
+    eventually(lambda: not Path(row["worktree"]["path"]).exists(), "its worktree to go")
+
+
+@pytest.mark.parametrize("in_place", [True, False], ids=["upgraded in place", "left at its old path"])
+def test_the_old_extension_works_with_the_new_supervisor(rig, model, terminal, old, in_place):
+    def open_pi():
+        pi = terminal("pi", size=(100, 50))
+        pi.see("large •")
+        return pi
+
+    rig.pi_settings(quietStartup=True)
+    old.cli("install-extension")
+    old.cli("supervisor", "start")
+    # This Pi keeps the old extension in memory, whatever becomes of its files.
+    pi = open_pi()
+    if in_place:
+        old.upgrade()
+        old.cli("supervisor", "restart")
+    else:
+        # Trying this version on a store of its own leaves the extension as it was.
+        registration = (rig.agent / "agent-board.json").read_text()
+        rig.cli("supervisor", "start", env={"AGENT_BOARD_ROOT": str(rig.home / "trial")})
+        assert (rig.agent / "agent-board.json").read_text() == registration
+        rig.cli("supervisor", "restart")
+
+    model.on("errand", (errand := rig.gate("errand")).turn, "Which one should I use?")
+    pi.send("/bg errand")
+    pi.see("On the board as", "1 running")
+    errand.open()
+    pi.see("1 needs input")
+    pi.press("Down")
+    pi.selected("errand")
+    pi.press("C-c")
+    pi.see("↓ board")
+
+    in_background = call("board_delegate", task="slow", tools=["bash"], background=True)
+    model.on("lead", call("board_delegate", task="quick"), in_background, "Started")
+    model.on("slow", (slow := rig.gate("slow")).turn, "The answer is 42")
+    pi.send("lead")
+    pi.see("Heard: quick", "Started", "  slow $ echo")
+    slow.open()
+    pi.see("Heard: [agent-board] Delegation")
+    assert sum("is 42" in text for text in model.requests[-1].user_texts) == 1
+    lead = next(request for request in model.requests if request.user_texts == ["lead"])
+    assert "- explore:" in str(lead.body["messages"][0]["content"])
+
+    # The next Pi loads whichever files are at the registered path now.
+    open_pi().see("1 needs input")
