@@ -4,13 +4,14 @@ import subprocess
 import sys
 import zipfile
 
-from support.rig import CHECKOUT, eventually
+import psutil
+from support.rig import CHECKOUT, bash, eventually
 from support.terminal import PROMPT
 
 SOURCES = ("actors", "cli", "demo", "domain", "persistence", "pi", "protocol", "ui", "workspace")
 
 
-def test_a_wheel_built_from_a_git_url_holds_every_source_and_runs_the_main_job(rig):
+def test_a_wheel_built_from_a_git_url_holds_every_source_and_runs_the_main_job(rig, model, terminal):
     def run(*command, **options):
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
         assert done.returncode == 0, done.stderr
@@ -46,6 +47,24 @@ def test_a_wheel_built_from_a_git_url_holds_every_source_and_runs_the_main_job(r
     options = {"env": rig.env, "cwd": elsewhere}
     session = run(venv / "bin/agent-board", "run", "--wait", "--agent", "explore", "task", **options).strip()
     assert "Heard: task" in run(venv / "bin/agent-board", "logs", session, **options)
+
+    # A task that is typed in the board runs in a worktree, and is merged from the board.
+    rig.configure('isolation = "always"')
+    model.on("greeting", bash("pwd > greeting.txt"), "Wrote it")
+    board = terminal(str(venv / "bin/agent-board"))
+    board.see("Heard: task")
+    board.paste("Add a greeting")
+    board.press("Enter")
+    board.see("[ Start ]")
+    board.press("Enter")
+    board.see("Wrote it", "1f +1 -0")
+    assert not (rig.project / "greeting.txt").exists()
+    board.click("Add a greeting")
+    board.press("M", "y")
+    board.see("Done 1")
+    assert rig.git("show", "HEAD:greeting.txt").startswith(str(rig.store / "trees"))
+    assert ((rig.project / "greeting.txt").exists(), rig.git("status", "--porcelain")) == (True, "")
+    assert psutil.Process(rig.address.pid()).cmdline()[0] == str(venv / "bin/python")
 
 
 def test_completions_offer_verbs_and_ids_and_start_nothing(rig):
