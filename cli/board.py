@@ -10,9 +10,10 @@ import click
 
 from ..domain.errors import Refusal
 from ..protocol.address import this_environment
-from .common import Json, address, say, session_argument, shown
+from .common import address, say, session_argument, shown
 
 if TYPE_CHECKING:
+    from ..protocol.results import RowJson
     from ..ui.shell import Shell
 
 
@@ -70,7 +71,7 @@ def open_board(*, label: str | None = None, opening: "Callable[[Shell], None] | 
     return trio.run(run)
 
 
-def attach_to(found: Json, how: Literal["ask", "interrupt", "after_step"]) -> None:
+def attach_to(found: "RowJson", how: Literal["ask", "interrupt", "after_step"]) -> None:
     """Through the board, which has the question and the live transcript, and straight out again."""
 
     def opening(shell: "Shell") -> None:

@@ -17,8 +17,8 @@ from ..protocol.address import Address, this_environment
 if TYPE_CHECKING:
     from ..domain.session.commands import Command
     from ..protocol.blocking import Client
+    from ..protocol.results import RowJson
 
-Json = dict[str, Any]
 # -P keeps the working directory, a user's project, off the import path.
 THIS_COMMAND = [sys.executable, "-P", "-m", "agent_board"]
 
@@ -38,16 +38,16 @@ def client() -> "Client":
     return connection
 
 
-def act(session: str, command: "Command") -> Json:
+def act(session: str, command: "Command") -> "RowJson":
     from ..protocol.messages import Act
 
-    return dict(client().ask(Act(session, command)))
+    return client().ask(Act(session, command))
 
 
-def shown(session: str) -> Json:
+def shown(session: str) -> "RowJson":
     from ..protocol.messages import Show
 
-    return dict(client().ask(Show(session)))
+    return client().ask(Show(session))
 
 
 def text_from(words: tuple[str, ...]) -> str:

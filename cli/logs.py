@@ -25,7 +25,9 @@ def logs(session: str, follow: bool, full: bool) -> None:
     """Print a session's transcript."""
     row = shown(session)
     printer = (
-        _Output(row["output_file"]) if row["output_file"] else _Printer(Transcript(row["session_file"]), full)
+        _Output(row["output_file"])
+        if row["output_file"]
+        else _Printer(Transcript(row["session_file"] or ""), full)
     )
     printer.print_news()
     if not follow:

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 
@@ -9,7 +10,8 @@ import click
 
 from ..domain.text import age, dollars, one_line, plural
 from ..protocol.messages import Search, Watch
-from .common import Json, client, json_option, say, say_json, say_table, session_argument, shown, text_from
+from ..protocol.results import RowJson
+from .common import client, json_option, say, say_json, say_table, session_argument, shown, text_from
 
 
 @click.command("list")
@@ -33,25 +35,23 @@ def list_sessions(terms: tuple[str, ...], archived: bool, as_json: bool) -> None
     if as_json:
         say_json(rows)
     elif rows:
-        _table(rows)
+        _table(rows, "SUMMARY", (row["summary"] for row in rows))
     else:
         say(
             "No session matches." if terms else 'No sessions yet. Start one with: agent-board run "your task"'
         )
 
 
-def _table(rows: list[Json], last: str = "SUMMARY") -> None:
-    table: list[tuple[str, ...]] = [("ID", "STATE", "NAME", "PROJECT", "ACTIVE", last)]
-    for row in rows:
+def _table(rows: Sequence[RowJson], last_heading: str, last_column: Iterable[str]) -> None:
+    table: list[tuple[str, ...]] = [("ID", "STATE", "NAME", "PROJECT", "ACTIVE", last_heading)]
+    for row, text in zip(rows, last_column, strict=True):
         seconds = time.time() - datetime.fromisoformat(row["updated_at"]).timestamp()
         state = row["state"] + (" (deleted)" if row["archived"] else "")
         unsent = (f"[{row['pending']} unsent] " if row["pending"] else "") + (
             "[overlap] " if row["overlaps"] else ""
         )
         project = one_line(row["project"].rsplit("/", 1)[-1], 20)
-        table.append(
-            (row["id"], state, one_line(row["name"], 32), project, age(seconds), unsent + row["summary"])
-        )
+        table.append((row["id"], state, one_line(row["name"], 32), project, age(seconds), unsent + text))
     say_table(table)
 
 
@@ -64,9 +64,9 @@ def show(session: str, as_json: bool) -> None:
     if as_json:
         say_json(row)
         return
-    usage, changes = row["usage"], row["changes"]
-    flags = [flag for flag in ("pinned", "unread", "archived") if row[flag]]
-    facts = [
+    usage, changes, worktree, check = row["usage"], row["changes"], row["worktree"], row["check"]
+    flags = [flag for flag in ("pinned", "unread", "archived") if row.get(flag)]
+    facts: list[tuple[str, str | None]] = [
         (
             "State",
             ", ".join((row["state"], f"Pi alive as pid {row['pid']}" if row["pid"] else "Pi exited", *flags)),
@@ -78,12 +78,14 @@ def show(session: str, as_json: bool) -> None:
         *(("Unsent", text) for text in row["unsent"]),
         *(("Note", note) for note in row["notes"]),
         ("Directory", row["cwd"]),
-        ("Branch", row["worktree"] and row["worktree"]["branch"]),
+        ("Branch", worktree["branch"] if worktree else None),
         (
             "Changes",
-            changes and f"{plural(changes['files'], 'file')}, +{changes['added']} -{changes['removed']}",
+            f"{plural(changes['files'], 'file')}, +{changes['added']} -{changes['removed']}"
+            if changes
+            else None,
         ),
-        ("Check", row["check"] and row["check"]["status"]),
+        ("Check", check["status"] if check else None),
         ("Model", row["model"]),
         ("Agent", row["agent"]),
         ("Parent", row["parent"]),
@@ -121,6 +123,6 @@ def search(words: tuple[str, ...], as_json: bool) -> None:
     if as_json:
         say_json(rows)
     elif rows:
-        _table([row | {"summary": row["excerpt"]} for row in rows], last="MATCH")
+        _table(rows, "MATCH", (row["excerpt"] for row in rows))
     else:
         say("No transcript matches.", err=True)

@@ -6,21 +6,24 @@ from typing import Any
 import click
 
 from ..domain.errors import Refusal
-from ..domain.team.record import LANES, TeamRequest
+from ..domain.team.record import LANES
+from ..protocol import team_actions as actions
 from ..protocol.address import this_environment
-from ..protocol.messages import StartCard, Teamwork, new_id
-from .common import Json, client, json_option, say, say_json, say_table, session_argument, shown, text_from
+from ..protocol.messages import Result, StartCard, new_id
+from ..protocol.results import CardJson
+from ..protocol.team_actions import TeamAction
+from .common import client, json_option, say, say_json, say_table, session_argument, shown, text_from
 
 _number = click.argument("number", metavar="N", type=int)
 
 
-def _ask(action: str, card: int | None = None, member: str | None = None, **fields: Any) -> Any:
-    return client().ask(
-        Teamwork(this_environment().cwd, TeamRequest(action, card, member, key=new_id(), **fields))
-    )
+def _ask(
+    action: TeamAction[Result], card: int | None = None, member: str | None = None, **fields: Any
+) -> Result:
+    return client().ask(action.request(this_environment().cwd, card, member, **fields))
 
 
-def _report(card: Json) -> None:
+def _report(card: CardJson) -> None:
     waits = f" It awaits `card {card['awaits']}` by {card['signer']}." if card["awaits"] else ""
     say(
         f"Card {card['number']} is in {card['lane']}"
@@ -38,14 +41,14 @@ def card() -> None:
 @click.argument("title", nargs=-1, required=True)
 def add(title: tuple[str, ...]) -> None:
     """Put a card in the backlog and print its number."""
-    say(str(_ask("add", text=text_from(title))["number"]))
+    say(str(_ask(actions.ADD, text=text_from(title))["number"]))
 
 
 @card.command("list")
 @json_option
 def list_cards(as_json: bool) -> None:
     """List the cards."""
-    found = _ask("cards")
+    found = _ask(actions.CARDS)
     if as_json:
         say_json(found)
     else:
@@ -61,7 +64,7 @@ def list_cards(as_json: bool) -> None:
 @json_option
 def show(number: int, as_json: bool) -> None:
     """Show a card with its plan."""
-    found = _ask("show", number)
+    found = _ask(actions.SHOW, number)
     if as_json:
         say_json(found)
         return
@@ -71,26 +74,26 @@ def show(number: int, as_json: bool) -> None:
         say(f"\n{part}")
 
 
-def _simple(action: str, summary: str) -> None:
-    card.command(action, help=summary)(_number(lambda number: _report(_ask(action, number))))
+def _simple(action: TeamAction[CardJson], summary: str) -> None:
+    card.command(action.name, help=summary)(_number(lambda number: _report(_ask(action, number))))
 
 
-def _for_session(action: str, summary: str, *, required: bool = True) -> None:
+def _for_session(action: TeamAction[CardJson], summary: str, *, required: bool = True) -> None:
     def run(number: int, session: str | None) -> None:
         _report(_ask(action, number, session))
 
-    card.command(action, help=summary)(
+    card.command(action.name, help=summary)(
         _number(click.argument("session", metavar="ID", required=required)(run))
     )
 
 
-_for_session("assign", "Give a card to a session.")
-_for_session("offer", "Reserve a card for a session to claim.")
-_for_session("claim", "Take a free card. A session may leave out its own ID.", required=False)
-_simple("release", "As its holder, put a card back in the backlog.")
-_simple("reclaim", "As the lead, take a card back to the backlog.")
-_simple("submit", "Hand in the work for review.")
-_simple("approve", "Sign the recorded plan.")
+_for_session(actions.ASSIGN, "Give a card to a session.")
+_for_session(actions.OFFER, "Reserve a card for a session to claim.")
+_for_session(actions.CLAIM, "Take a free card. A session may leave out its own ID.", required=False)
+_simple(actions.RELEASE, "As its holder, put a card back in the backlog.")
+_simple(actions.RECLAIM, "As the lead, take a card back to the backlog.")
+_simple(actions.SUBMIT, "Hand in the work for review.")
+_simple(actions.APPROVE, "Sign the recorded plan.")
 
 
 @card.command()
@@ -98,7 +101,7 @@ _simple("approve", "Sign the recorded plan.")
 @click.argument("text", nargs=-1)
 def plan(number: int, text: tuple[str, ...]) -> None:
     """Record a plan: TEXT, or else the holder's plan file."""
-    _report(_ask("plan", number, text=text_from(text) or None))
+    _report(_ask(actions.PLAN, number, text=text_from(text) or None))
 
 
 @card.command()
@@ -106,10 +109,11 @@ def plan(number: int, text: tuple[str, ...]) -> None:
 @click.option("--force", is_flag=True, help="Even though its review did not pass.")
 def review(number: int, force: bool) -> None:
     """Sign the submitted work."""
-    signed = _ask("review", number, force=force)
+    signed = _ask(actions.REVIEW, number, force=force)
     _report(signed)
     with suppress(Refusal):
-        if (worktree := shown(signed["holder"])["worktree"]) and worktree["status"] == "ready":
+        worktree = shown(signed["holder"])["worktree"] if signed["holder"] else None
+        if worktree and worktree["status"] == "ready":
             say(f"To land it: agent-board merge {signed['holder']}")
 
 
@@ -118,7 +122,7 @@ def review(number: int, force: bool) -> None:
 @click.argument("note", nargs=-1, required=True)
 def reject(number: int, note: tuple[str, ...]) -> None:
     """Send a plan or the work back to its holder."""
-    _report(_ask("reject", number, text=text_from(note)))
+    _report(_ask(actions.REJECT, number, text=text_from(note)))
 
 
 @card.command()
@@ -129,8 +133,9 @@ def reject(number: int, note: tuple[str, ...]) -> None:
 @click.option("--trust", is_flag=True, help="Run the project's set-up script without asking.")
 def start(number: int, **options: Any) -> None:
     """Dispatch a holder that carries a card through its phases, and print its id."""
-    started = client().ask(StartCard(this_environment().cwd, number, new_id(), **options))
-    say(started["holder"])
+    holder = new_id()
+    started = client().ask(StartCard(this_environment().cwd, number, holder, **options))
+    say(holder)
     say(
         f"Its work is checked with: {started['check']}"
         if started["check"]
@@ -143,7 +148,7 @@ def start(number: int, **options: Any) -> None:
 @click.argument("session", metavar="ID|user")
 def lead(session: str) -> None:
     """Name who signs. You always can."""
-    say(_ask("lead", member=session))
+    say(_ask(actions.LEAD, member=session))
 
 
 @card.command()
@@ -151,7 +156,7 @@ def lead(session: str) -> None:
 @click.argument("most", type=click.IntRange(0))
 def limit(lane: str, most: int) -> None:
     """Limit the cards in a lane. 0 lifts the limit."""
-    say(_ask("limit", most, text=lane))
+    say(_ask(actions.LIMIT, most, text=lane))
 
 
 @click.group()
@@ -164,7 +169,7 @@ def mail() -> None:
 @click.argument("text", nargs=-1, required=True)
 def send(session: str, text: tuple[str, ...]) -> None:
     """Send mail. Unlike a reply, it wakes only a session that listens."""
-    say(_ask("mail", member=session, text=text_from(text)))
+    say(_ask(actions.MAIL, member=session, text=text_from(text)))
 
 
 @mail.command()
@@ -172,7 +177,7 @@ def send(session: str, text: tuple[str, ...]) -> None:
 @json_option
 def inbox(session: str, as_json: bool) -> None:
     """Show a session's unread mail."""
-    unread = _ask("inbox", member=session)
+    unread = _ask(actions.INBOX, member=session)
     if as_json:
         say_json(unread)
     else:
@@ -186,7 +191,7 @@ def inbox(session: str, as_json: bool) -> None:
 @json_option
 def members(as_json: bool) -> None:
     """List this repository's team."""
-    found = _ask("members")
+    found = _ask(actions.MEMBERS)
     if as_json:
         say_json(found)
     else:
@@ -203,7 +208,7 @@ def members(as_json: bool) -> None:
 @click.option("--force", is_flag=True, help="Take them from sessions that are not running.")
 def claim(session: str, paths: tuple[str, ...], force: bool) -> None:
     """Keep other sessions off these repo-relative paths."""
-    say(f"It holds {', '.join(_ask('claim_paths', member=session, paths=paths, force=force))}.")
+    say(f"It holds {', '.join(_ask(actions.CLAIM_PATHS, member=session, paths=paths, force=force))}.")
 
 
 @click.command()
@@ -211,4 +216,4 @@ def claim(session: str, paths: tuple[str, ...], force: bool) -> None:
 @click.argument("paths", metavar="[PATH]...", nargs=-1)
 def release(session: str, paths: tuple[str, ...]) -> None:
     """Free a session's path claims."""
-    say(f"It holds {', '.join(_ask('release_paths', member=session, paths=paths)) or 'nothing'}.")
+    say(f"It holds {', '.join(_ask(actions.RELEASE_PATHS, member=session, paths=paths)) or 'nothing'}.")

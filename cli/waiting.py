@@ -8,7 +8,8 @@ import click
 from ..domain.errors import Code, Refusal
 from ..domain.text import one_line
 from ..protocol.messages import Watch
-from .common import Json, client, say, sessions_argument, shown
+from ..protocol.results import RowJson
+from .common import client, say, sessions_argument, shown
 
 _UNSETTLED = ("queued", "working")
 _TIME_IS_UP = 124
@@ -30,7 +31,7 @@ def wait_for(sessions: tuple[str, ...], timeout: float | None = None, *, quiet: 
     ids = tuple(dict.fromkeys(shown(session)["id"] for session in sessions))
     # Even with no time at all, look once.
     deadline = None if timeout is None else time.monotonic() + max(timeout, 0.2)
-    rows: dict[str, Json] = {}
+    rows: dict[str, RowJson] = {}
     try:
         for frame in client().watch(Watch(ids), deadline):
             if frame["removed"]:

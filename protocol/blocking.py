@@ -1,36 +1,54 @@
-"""The verbs' client. It blocks, which spares each verb the import of Trio."""
+"""The client that the verbs use. It blocks, which spares each verb the import of Trio."""
 
 import json
 import socket
 import time
 from collections import deque
 from collections.abc import Iterator
-from typing import Any
+from typing import cast
 
 from wsproto import ConnectionType, WSConnection, events
 
 from ..domain.environment import Environment
 from ..domain.errors import Code, Refusal
 from .address import Address, this_environment
-from .messages import HANDSHAKE_SECONDS, Hello, Json, Lost, Request, Watch, check_version, encode, result_of
+from .messages import (
+    HANDSHAKE_SECONDS,
+    Hello,
+    Json,
+    Lost,
+    Request,
+    Result,
+    Watch,
+    check_version,
+    encode,
+    result_of,
+)
+from .results import GreetingFrame, RowJson, RowsFrame
 from .starter import open_socket
 
+# How often a request is sent before a supervisor that keeps dropping it is given up on.
 _ATTEMPTS = 5
 
 
 class Connection:
+    """One WebSocket to the supervisor, with one request at a time. Raises `Lost` when it breaks."""
+
     def __init__(self, sock: socket.socket) -> None:
         self._socket = sock
         self._protocol = WSConnection(ConnectionType.CLIENT)
         self._events: deque[events.Event] = deque()
         self._asked = 0
+        # Frames that came ahead of a response. Nothing is read except to find the one that a caller waits
+        # for, so a client that falls behind holds up the supervisor's writes instead of growing this.
         self._pushed: deque[Json] = deque()
 
-    def greet(self, environment: Environment) -> Json:
+    def greet(self, environment: Environment) -> GreetingFrame:
+        """Shakes hands, checks the version and sends `Hello`."""
         try:
             deadline = time.monotonic() + HANDSHAKE_SECONDS
             self._send(events.Request(host="agent-board", target="/"))
-            greeting = self._frame(deadline)
+            greeting = cast(GreetingFrame, self._frame(deadline))
         except TimeoutError:
             raise Lost from None
         check_version(greeting)
@@ -40,14 +58,15 @@ class Connection:
     def close(self) -> None:
         self._socket.close()
 
-    def ask(self, request: Request) -> Any:
+    def ask(self, request: Request[Result]) -> Result:
         self._asked += 1
         self._send(events.TextMessage(encode(self._asked, request)))
         while (frame := self._frame(None)).get("id") != self._asked:
             self._pushed.append(frame)
-        return result_of(frame)
+        return cast(Result, result_of(frame))
 
     def pushed(self, deadline: float | None) -> Json:
+        """Returns the next frame that is no response. Raises TimeoutError at the deadline."""
         return self._pushed.popleft() if self._pushed else self._frame(deadline)
 
     def _send(self, event: events.Event) -> None:
@@ -79,7 +98,10 @@ class Connection:
 
 
 class Client:
-    """Reconnects by itself. Requests carry keys, so asking again does nothing twice."""
+    """Asks the supervisor, starting it and reconnecting as needed.
+
+    Requests carry keys, so asking again after a lost connection does nothing twice.
+    """
 
     def __init__(self, address: Address) -> None:
         self.address = address
@@ -91,7 +113,8 @@ class Client:
             self._connection.close()
         self._connection = None
 
-    def ask(self, request: Request, *, reconnecting: bool = False) -> Any:
+    def ask(self, request: Request[Result], *, reconnecting: bool = False) -> Result:
+        """Returns the result, or raises the `Refusal`. When `reconnecting`, a stopped supervisor stays so."""
         for _ in range(_ATTEMPTS):
             try:
                 if self._connection is None:
@@ -106,19 +129,20 @@ class Client:
             Code.UNREACHABLE,
         )
 
-    def watch(self, request: Watch, deadline: float | None = None) -> Iterator[Json]:
-        """Frames of changes. Raises TimeoutError at the deadline, a `time.monotonic` reading."""
+    def watch(self, request: Watch, deadline: float | None = None) -> Iterator[RowsFrame]:
+        """Yields each frame of changes. Raises TimeoutError at the deadline, a `time.monotonic` reading."""
         self.ask(request)
         while True:
             try:
                 assert self._connection
-                yield self._connection.pushed(deadline)
+                yield cast(RowsFrame, self._connection.pushed(deadline))
             except Lost:
                 self.close()
                 self.ask(request, reconnecting=True)
 
-    def rows(self, *, archived: bool = False) -> list[Json]:
-        rows: dict[str, Json] = {}
+    def rows(self, *, archived: bool = False) -> list[RowJson]:
+        """Returns every session in the board's order, and hangs up so that no more are pushed."""
+        rows: dict[str, RowJson] = {}
         for frame in self.watch(Watch(archived=archived)):
             rows.update((row["id"], row) for row in frame["rows"])
             if frame["complete"]:

@@ -1,11 +1,14 @@
-"""The board's client: a channel of changes, and a way to send commands."""
+"""The client that the board uses, on Trio: a channel of updates, and `ask` for requests.
+
+It reconnects for as long as it runs, and reports each connection and each loss as an update.
+"""
 
 import itertools
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import cast
 
 import trio
 import trio_websocket
@@ -28,23 +31,31 @@ from .messages import (
     Recall,
     Remember,
     Request,
+    Result,
     Watch,
     check_version,
     encode,
     result_of,
 )
+from .results import CardJson
 from .starter import open_socket
 from .wire import live_from, row_from
 
-# While there is no supervisor there is nobody to push the news of a new one.
+# Seconds between looks for a supervisor while there is none, as nothing announces a new one.
 _LOOK_AGAIN = 1.0
 # The board asks these by itself, so they are no reason to start a supervisor that was stopped.
 _IN_PASSING = (Follow, ListAgents, ListModels, Prewarm, Recall, Remember)
+# When this many updates are unread, the socket is no longer read. The supervisor then keeps only the latest
+# state of each row for us, and drops a connection that stays stuck, which is made anew.
+_UNREAD_UPDATES = 4
+_RECONNECTING = "Reconnecting…"
 _BROKEN = (trio_websocket.ConnectionClosed, trio.BrokenResourceError, trio.TooSlowError, Lost)
 
 
 @frozen
 class Changes:
+    """These sessions have changed, and those with the `removed` ids were purged."""
+
     rows: tuple[Row, ...]
     removed: tuple[str, ...]
     # Every session has been sent since the connection was made.
@@ -63,15 +74,17 @@ class Disconnected:
 
 @frozen
 class Streaming:
+    """What the followed session has written that is not yet in its file."""
+
     session: str
     live: Live
 
 
 @frozen
 class Cards:
-    """All of every repository."""
+    """All the cards of every repository, sent whenever one changes."""
 
-    cards: list[Json]
+    cards: list[CardJson]
 
 
 Update = Cards | Changes | Streaming | Connected | Disconnected
@@ -80,17 +93,18 @@ Update = Cards | Changes | Streaming | Connected | Disconnected
 class LiveClient:
     def __init__(self, address: Address) -> None:
         self._address = address
-        self._sender, self.updates = trio.open_memory_channel[Update](4)
+        self._sender, self.updates = trio.open_memory_channel[Update](_UNREAD_UPDATES)
         self._socket: trio_websocket.WebSocketConnection | None = None
         self._numbers = itertools.count(1)
         self._waiting: dict[int, trio.MemorySendChannel[Json]] = {}
         self._online = trio.Event()
+        # Set when the user asks for something, which is reason enough to start a stopped supervisor.
         self._wanted = trio.Event()
 
     async def run(self) -> None:
         self._wanted.set()
         while True:
-            reason = "Reconnecting…"
+            reason = _RECONNECTING
             try:
                 await self._converse(reconnecting=not self._wanted.is_set())
             except* _BROKEN:
@@ -98,11 +112,14 @@ class LiveClient:
             except* Refusal as refusals:
                 reason = str(first_leaf(refusals))
             await self._sender.send(Disconnected(reason))
-            with trio.move_on_after(0.05 if reason == "Reconnecting…" else _LOOK_AGAIN):
+            with trio.move_on_after(0.05 if reason == _RECONNECTING else _LOOK_AGAIN):
                 await self._wanted.wait()
 
-    async def ask(self, request: Request) -> Any:
-        """Starts a stopped supervisor. Requests carry keys, so asking again does nothing twice."""
+    async def ask(self, request: Request[Result]) -> Result:
+        """Returns the result, or raises the `Refusal`. Starts a stopped supervisor if the user asked.
+
+        Requests carry keys, so asking again after a lost connection does nothing twice.
+        """
         for _ in range(3):
             if not self._online.is_set() and not isinstance(request, _IN_PASSING):
                 self._wanted.set()
@@ -113,7 +130,7 @@ class LiveClient:
             try:
                 with self._expecting() as (number, response):
                     await socket.send_message(encode(number, request))
-                    return result_of(await response.receive())
+                    return cast(Result, result_of(await response.receive()))
             except (trio.EndOfChannel, trio_websocket.ConnectionClosed):
                 await trio.sleep(0.05)
         raise Refusal(
@@ -122,6 +139,7 @@ class LiveClient:
 
     @contextmanager
     def _expecting(self) -> Iterator[tuple[int, trio.MemoryReceiveChannel[Json]]]:
+        """Yields a new request number, and the channel for its one response, which so never fills."""
         number = next(self._numbers)
         self._waiting[number], response = trio.open_memory_channel[Json](1)
         try:
@@ -130,6 +148,7 @@ class LiveClient:
             del self._waiting[number]
 
     async def _converse(self, *, reconnecting: bool) -> None:
+        """Connects, and passes on what the supervisor sends until the connection breaks."""
         self._wanted = trio.Event()
         connect = partial(open_socket, self._address, reconnecting=reconnecting)
         stream = trio.SocketStream(

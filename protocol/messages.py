@@ -1,9 +1,13 @@
-"""What clients ask of the supervisor. docs/protocol.md describes the frames."""
+"""The requests that clients make of the supervisor, and the frames that carry them and their answers.
+
+Each request names the type of its result, so `ask(Show(...))` is known to return a `RowJson`.
+docs/protocol.md describes the same for other programs.
+"""
 
 import json
 import os
 import re
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar
 
 import attrs
 from attrs import frozen
@@ -14,46 +18,74 @@ from ..domain.errors import Code, Refusal
 from ..domain.scheduling.tasks import Task
 from ..domain.session.commands import Command
 from ..domain.team.record import TeamRequest
+from .results import (
+    AdoptableJson,
+    GreetingFrame,
+    ImportJson,
+    ModelsJson,
+    RowJson,
+    SearchHitJson,
+    StartedCardJson,
+    TeamResult,
+)
 
 # A 4 MiB prompt of control characters grows sixfold in JSON.
 MAX_FRAME = 32 * 1024 * 1024
 HANDSHAKE_SECONDS = 10
 
 Json = dict[str, Any]
+Result = TypeVar("Result")
 
 
 @frozen
-class Hello:
-    """First on a connection. Sessions that it dispatches run in this environment."""
+class Request(Generic[Result]):
+    """The base of every request. `Result` is what the supervisor answers, unless it refuses."""
+
+
+class Ask(Protocol):
+    """A function that sends a request, and returns its result or raises its `Refusal`."""
+
+    async def __call__(self, request: Request[Result], /) -> Result: ...
+
+
+@frozen
+class Hello(Request[None]):
+    """Must be first on a connection. Sessions that the client dispatches run in this environment."""
 
     environment: Environment
 
 
 @frozen
-class Dispatch:
+class Dispatch(Request[RowJson]):
+    """Starts a session."""
+
     task: Task
 
 
 @frozen
-class Act:
+class Act(Request[RowJson]):
+    """Gives a session a command, and answers with the session as it is afterwards."""
+
     session: str
     command: Command
 
 
 @frozen
-class Purge:
+class Purge(Request[None]):
+    """Removes a session and its files for good."""
+
     session: str
     force: bool = False
 
 
 @frozen
-class Show:
+class Show(Request[RowJson]):
     session: str
 
 
 @frozen
-class Watch:
-    """Push these sessions, or all that are not deleted, now and whenever they change."""
+class Watch(Request[None]):
+    """Pushes these sessions, or all that are not deleted, now and whenever they change."""
 
     sessions: tuple[str, ...] | None = None
     archived: bool = False
@@ -61,17 +93,21 @@ class Watch:
 
 
 @frozen
-class ListModels:
+class ListModels(Request[ModelsJson]):
     cwd: str
 
 
 @frozen
-class Diff:
+class Diff(Request[str]):
+    """Answers with all that a session has changed, as a patch."""
+
     session: str
 
 
 @frozen
-class Fork:
+class Fork(Request[RowJson]):
+    """Copies a session's conversation and work into a new row with this `id`."""
+
     session: str
     id: str
     name: str | None = None
@@ -79,19 +115,21 @@ class Fork:
 
 
 @frozen
-class Follow:
-    """Push this session's stream too. None ends that."""
+class Follow(Request[None]):
+    """Pushes what this session is writing as it comes, in place of any other's. None ends that."""
 
     session: str | None
 
 
 @frozen
-class Search:
+class Search(Request[list[SearchHitJson]]):
     text: str
 
 
 @frozen
-class Adopt:
+class Adopt(Request[RowJson]):
+    """Puts an existing Pi session file on the board, as a row with this `id`."""
+
     id: str
     file: str
     name: str | None = None
@@ -101,43 +139,49 @@ class Adopt:
 
 
 @frozen
-class ListAdoptable:
+class ListAdoptable(Request[list[AdoptableJson]]):
     pass
 
 
 @frozen
-class Import:
+class Import(Request[ImportJson]):
+    """Takes over the rows in a store of the Node extension pi-agent-board."""
+
     folder: str
 
 
 @frozen
-class Remember:
-    """Keep something of the board's own, such as a draft. None forgets it."""
+class Remember(Request[None]):
+    """Stores a value of the board's own, such as a draft. None forgets it."""
 
     key: str
     value: Any
 
 
 @frozen
-class Recall:
-    pass
+class Recall(Request[dict[str, object]]):
+    """Answers with all that `Remember` has stored, by key."""
 
 
 @frozen
-class ListAgents:
+class ListAgents(Request[dict[str, str]]):
+    """Answers with each agent's description, by its name."""
+
     cwd: str
 
 
 @frozen
-class Teamwork:
-    """For the team of the repository that `cwd` is in."""
+class Teamwork(Request[TeamResult]):
+    """Acts on the team of the repository that `cwd` is in. Clients build it with team_actions.py."""
 
     cwd: str
     request: TeamRequest
 
 
 @frozen
-class StartCard:
+class StartCard(Request[StartedCardJson]):
+    """Dispatches a session with this `id` to hold a card and carry it through its phases."""
+
     cwd: str
     card: int
     id: str
@@ -148,14 +192,15 @@ class StartCard:
 
 
 @frozen
-class Prewarm:
-    """Start a Pi for a task or a reply that is being typed. With neither, let this client's spare go."""
+class Prewarm(Request[None]):
+    """Starts a Pi for a task or a reply that is being typed. With neither, lets this client's spare go."""
 
     task: Task | None = None
     session: str | None = None
 
 
-Request = (
+# What the supervisor may be sent. A `match` over this union is checked for missing cases.
+AnyRequest = (
     Hello
     | Dispatch
     | Act
@@ -184,15 +229,17 @@ class Lost(Exception):
 
 
 def new_id() -> str:
-    """For a session, or as the key of a reply."""
+    """Returns eight random hexadecimal digits, for a session's id or a request's key."""
     return os.urandom(4).hex()
 
 
 def tag(kind: type) -> str:
+    """Returns the `type` field of a request or command: "mark_done" for `MarkDone`."""
     return re.sub(r"(?<!^)(?=[A-Z])", "_", kind.__name__).lower()
 
 
-def encode(number: int, request: Request) -> str:
+def encode(number: int, request: Request[Result]) -> str:
+    """Returns the frame for a request. Its response will carry the same `number`."""
     # By hand, as importing cattrs would slow every verb.
     body: Json = attrs.asdict(request) | {"type": tag(type(request))}
     if isinstance(request, Act):
@@ -212,12 +259,14 @@ def refusal_from(fields: Json) -> Refusal:
 
 
 def result_of(response: Json) -> Any:
+    """Returns the result in a response, or raises the refusal in it."""
     if "error" in response:
         raise refusal_from(response)
     return response["result"]
 
 
-def check_version(greeting: Json) -> None:
+def check_version(greeting: GreetingFrame) -> None:
+    """Refuses a supervisor of another version, saying which side is to be replaced."""
     theirs = greeting["version"]
     if theirs == __version__:
         return

@@ -1,4 +1,7 @@
-"""Requests as the supervisor reads them. Not in wire.py: building this would slow the board's start."""
+"""Turns the JSON of a request into its class, or refuses it.
+
+Only the supervisor needs this. It is apart from wire.py because building its converter is slow.
+"""
 
 from typing import Any
 
@@ -8,7 +11,7 @@ from ..domain.codec import explain, strict_converter
 from ..domain.errors import Code, Refusal
 from ..domain.session.commands import Command
 from ..domain.team.record import TeamRequest
-from .messages import Json, Request, tag
+from .messages import AnyRequest, Json, tag
 
 
 def _unconverted(value: object, wanted: type) -> object:
@@ -21,13 +24,13 @@ def _unconverted(value: object, wanted: type) -> object:
 _converter = strict_converter()
 for _plain in (str, bool, int):
     _converter.register_structure_hook(_plain, _unconverted)
-for _union in (Command, Request):
+for _union in (Command, AnyRequest):
     configure_tagged_union(_union, _converter, tag_name="type", tag_generator=tag)
 
 
-def request_from(body: Any) -> Request:
+def request_from(body: Any) -> AnyRequest:
     try:
-        request: Request = _converter.structure(body, Request)  # type: ignore[arg-type]
+        request: AnyRequest = _converter.structure(body, AnyRequest)  # type: ignore[arg-type]
     except Exception as error:
         raise Refusal(f"Malformed request: {explain(error)}. See docs/protocol.md.", Code.MALFORMED) from None
     return request

@@ -1,4 +1,4 @@
-"""Typed values from and to the JSON on the socket."""
+"""Converts between the domain's values and their JSON. It imports cattrs, so the verbs load it late."""
 
 from typing import Any
 
@@ -6,12 +6,18 @@ from ..domain.codec import strict_converter
 from ..domain.rows.row import Row
 from ..domain.rows.stream import Live
 from .messages import Json
+from .results import RowJson
 
 _converter = strict_converter()
 
 
-def row_from(body: Json) -> Row:
+def row_from(body: RowJson) -> Row:
     return _converter.structure(body, Row)
+
+
+def row_json(row: Row) -> RowJson:
+    body: RowJson = _converter.unstructure(row)
+    return body
 
 
 def live_from(body: Json) -> Live:

@@ -202,7 +202,8 @@ class App:
         shell, home = self.shell, self._home
         if self._opening:
             self._opening(shell)
-        shell.memory = await shell.ask(Recall()) | shell.memory
+        recalled: dict[str, Any] = await shell.ask(Recall())
+        shell.memory = recalled | shell.memory
         home.defaults.recall()
         home.input.editor.value = home.input.editor.value or shell.memory.get("draft") or ""
         shell.board.folded = set(shell.memory.get("folded") or ())

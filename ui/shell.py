@@ -17,7 +17,8 @@ from ..domain.rows.row import Row
 from ..domain.session.commands import Command
 from ..domain.team.record import USER
 from ..protocol.live import Update
-from ..protocol.messages import Act, Json, Prewarm, Remember, Request
+from ..protocol.messages import Act, Ask, Prewarm, Remember
+from ..protocol.results import CardJson
 from ..protocol.terminal import Attachment
 from .keys import Keymap
 from .session_list import Board
@@ -28,7 +29,7 @@ _MESSAGE_SECONDS = 6
 _RENEW_SECONDS = 5
 
 
-def needs_user(card: Json) -> bool:
+def needs_user(card: CardJson) -> bool:
     return bool(card["awaits"]) and card["signer"] == USER
 
 
@@ -43,7 +44,7 @@ class Setup:
     """All that the board is given."""
 
     updates: trio.MemoryReceiveChannel[Update]
-    ask: Callable[[Request], Awaitable[Any]]
+    ask: Ask
     attach: Attach
     keymap: Keymap
     environment: Environment
@@ -119,7 +120,7 @@ class Shell:
         self.memory: dict[str, Any] = {}
         # Why the rows may be out of date.
         self.trouble: str | None = None
-        self.cards: list[Json] = []
+        self.cards: list[CardJson] = []
         self.views: list[View] = []
         self.leaving = trio.Event()
         self.lent = False

@@ -50,7 +50,7 @@ class Desk:
         self._subscription = subscription
         self._environment: Environment | None = None
 
-    async def handle(self, request: messages.Request) -> Any:
+    async def handle(self, request: messages.AnyRequest) -> Any:
         roster = self._roster
         match request:
             case messages.Hello():

@@ -5,8 +5,10 @@ from typing import Any
 
 import urwid
 
-from ...domain.team.record import LANES, TeamRequest
-from ...protocol.messages import Json, StartCard, Teamwork, new_id
+from ...domain.team.record import LANES
+from ...protocol.messages import StartCard, new_id
+from ...protocol.results import CardJson
+from ...protocol.team_actions import ADD, APPROVE, REJECT, REVIEW, TeamAction
 from .. import actions
 from ..shell import Shell, View, needs_user
 from ..widgets import markdown
@@ -34,12 +36,12 @@ class CardsView(View):
         self.widget = urwid.Frame(self._pager, header=Lines(self._lanes))
 
     @property
-    def _cards(self) -> list[Json]:
+    def _cards(self) -> list[CardJson]:
         ours = (card for card in self.shell.cards if card["repo"] == self._repo)
         return sorted(ours, key=lambda card: (LANES.index(card["lane"]), card["number"]))
 
     @property
-    def _card(self) -> Json | None:
+    def _card(self) -> CardJson | None:
         cards = self._cards
         card = next((card for card in cards if card["number"] == self._number), cards[0] if cards else None)
         # Pinned down, so that a card that moves takes the selection with it.
@@ -74,7 +76,7 @@ class CardsView(View):
             lines.append([("", " "), *self._status(card)])
         return lines
 
-    def _status(self, card: Json) -> Line:
+    def _status(self, card: CardJson) -> Line:
         holder = self.board.rows.get(card["holder"] or "")
         if needs_user(card):
             return [("ask", f"◆ sign the {'plan' if card['awaits'] == 'approve' else 'work'}")]
@@ -103,9 +105,8 @@ class CardsView(View):
             lines += [[], [("title", heading)], *markdown.render(text, width)] if text else []
         return indented(lines, ("", " "))
 
-    async def _ask(self, action: str, card: Json | None, **fields: Any) -> Json:
-        request = TeamRequest(action, card["number"] if card else None, key=new_id(), **fields)
-        return dict(await self.shell.ask(Teamwork(self._repo, request)))
+    async def _ask(self, action: TeamAction[CardJson], card: CardJson | None, **fields: Any) -> CardJson:
+        return await self.shell.ask(action.request(self._repo, card["number"] if card else None, **fields))
 
     def _step(self, steps: int) -> None:
         if card := self._card:
@@ -130,7 +131,7 @@ class CardsView(View):
 
     def do_new(self) -> None:
         async def add(title: str) -> None:
-            card = await self._ask("add", None, text=title)
+            card = await self._ask(ADD, None, text=title)
             self._repo, self._number = card["repo"], card["number"]
 
         Prompt(self.shell, "New card", "", add)
@@ -140,9 +141,9 @@ class CardsView(View):
             self.shell.spawn(partial(self.shell.ask, StartCard(self._repo, card["number"], new_id())))
 
     def do_sign(self) -> None:
-        async def sign(card: Json, *, force: bool = False) -> None:
-            signed = await self._ask("approve" if card["lane"] == "plan" else "review", card, force=force)
-            holder = self.board.rows.get(signed["holder"])
+        async def sign(card: CardJson, *, force: bool = False) -> None:
+            signed = await self._ask(APPROVE if card["lane"] == "plan" else REVIEW, card, force=force)
+            holder = self.board.rows.get(signed["holder"] or "")
             if signed["lane"] == "done" and holder and holder.worktree and holder.worktree.status == "ready":
                 actions.merge(self.shell, holder)
 
@@ -164,7 +165,7 @@ class CardsView(View):
                 self.shell,
                 f"Reject card {card['number']}, because",
                 "",
-                lambda note: self._ask("reject", card, text=note),
+                lambda note: self._ask(REJECT, card, text=note),
             )
 
     def act(self, action: str) -> bool:

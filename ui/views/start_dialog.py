@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from attrs import asdict, define, evolve, fields_dict
 
@@ -13,6 +12,7 @@ from ...domain.scheduling.tasks import THINKING_LEVELS, Task
 from ...domain.session.record import Launch
 from ...domain.text import one_line
 from ...protocol.messages import ListAgents, ListModels
+from ...protocol.results import ModelsJson
 from ..shell import Shell, View
 from ..widgets.dialogs import WIDTH, Pick, Picker, framed, matching
 from ..widgets.lines import Line, Lines, short_path
@@ -55,7 +55,7 @@ class Defaults:
         self._shell = shell
         self._here = shell.setup.environment.cwd
         self.choices = Choices(self._here)
-        self.catalogue: dict[str, Any] = {"default": None, "scoped": [], "models": []}
+        self.catalogue: ModelsJson = {"default": None, "scoped": [], "models": []}
         self.agents: dict[str, str] = {}
         # Why nothing can be started, such as a Pi with no model.
         self.problem: str | None = None

@@ -1,0 +1,186 @@
+"""The JSON that the supervisor answers and pushes, as types.
+
+They are TypedDicts so that a verb can read the JSON as it arrives: building objects from it needs cattrs,
+whose import would slow every verb. A test holds them to what a real supervisor sends.
+"""
+
+from typing import Literal, TypedDict
+
+from ..domain.session.record import DialogKind
+from ..domain.team.record import Lane
+
+StateName = Literal["needs_input", "working", "queued", "idle", "failed", "stopped", "completed"]
+
+
+class UsageJson(TypedDict):
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    cost: float
+    turns: int
+
+
+class WorktreeJson(TypedDict):
+    path: str
+    branch: str
+    base: str | None
+    target: str | None
+    status: Literal["planned", "ready", "merged"]
+
+
+class DialogJson(TypedDict):
+    id: str
+    kind: DialogKind
+
+
+class FileChangeJson(TypedDict):
+    path: str
+    added: int
+    removed: int
+
+
+class ChangesJson(TypedDict):
+    files: int
+    added: int
+    removed: int
+    paths: list[FileChangeJson]
+
+
+class CheckJson(TypedDict):
+    status: Literal["pending", "running", "passed", "failed"]
+    output: str
+
+
+class RowJson(TypedDict):
+    """A session as clients see it: the fields of `Row`, which docs/commands.md explains."""
+
+    id: str
+    name: str
+    state: StateName
+    process: Literal["alive", "exited"]
+    pid: int | None
+    summary: str
+    question: str | None
+    options: list[str] | None
+    error: str | None
+    last_text: str | None
+    pending: int
+    cwd: str
+    project: str
+    worktree: WorktreeJson | None
+    session_file: str | None
+    session_id: str | None
+    model: str | None
+    agent: str | None
+    parent: str | None
+    tags: list[str]
+    pinned: bool
+    unread: bool
+    archived: bool
+    usage: UsageJson
+    created_at: str
+    updated_at: str
+    dialog: DialogJson | None
+    unsent: list[str]
+    notes: list[str]
+    flags: list[str]
+    refs: list[str]
+    changes: ChangesJson | None
+    check: CheckJson | None
+    overlaps: list[str]
+    activity: str | None
+    command: str | None
+    output_file: str | None
+    exit_status: int | None
+    after: list[str]
+    hosted: bool
+    attached: bool
+
+
+class SearchHitJson(RowJson):
+    excerpt: str
+
+
+class RowsFrame(TypedDict):
+    """What is pushed to a client that watches: the sessions that changed, and the ids of purged ones."""
+
+    rows: list[RowJson]
+    removed: list[str]
+    # Every session that was asked for has been sent at least once.
+    complete: bool
+
+
+class GreetingFrame(TypedDict):
+    """What the supervisor says first on a connection."""
+
+    version: str
+    pid: int
+    warnings: list[str]
+
+
+class ModelsJson(TypedDict):
+    """The models that Pi can use in a folder, each as provider/id."""
+
+    default: str | None
+    # Those that the user has chosen in Pi's `enabledModels`.
+    scoped: list[str]
+    models: list[str]
+
+
+class AdoptableJson(TypedDict):
+    """A Pi session that is not on the board."""
+
+    file: str
+    title: str
+    cwd: str
+    modified: float
+
+
+class ImportJson(TypedDict):
+    # The new rows' ids.
+    imported: list[str]
+    # For each row that was left out, its name and the reason.
+    skipped: list[str]
+
+
+class BriefCardJson(TypedDict):
+    """A card without its long texts, as it is in a list."""
+
+    number: int
+    title: str
+    lane: Lane
+    holder: str | None
+    offered_to: str | None
+    plan_file: str
+    reviewer: str | None
+    verdict: Literal["PASS", "NEEDS_FIX", "none"] | None
+    awaits: Literal["approve", "review"] | None
+    signer: str
+    repo: str
+
+
+class CardJson(BriefCardJson):
+    plan: str | None
+    note: str | None
+
+
+class StartedCardJson(CardJson):
+    # The command that its work is checked with.
+    check: str | None
+
+
+class MemberJson(TypedDict):
+    id: str
+    name: str
+    state: StateName
+    cards: list[int]
+    claims: list[str]
+    lead: bool
+
+
+# Written as a call, since `from` is a keyword.
+MailJson = TypedDict("MailJson", {"from": str, "text": str, "sent_at": str})
+
+# What a team request answers depends on its action: see team_actions.py.
+TeamResult = CardJson | list[BriefCardJson] | list[MemberJson] | list[MailJson] | list[str] | str
