@@ -18,7 +18,7 @@ from ..domain.session.record import Session
 from ..persistence.environments import Environments
 from ..persistence.settings import load_settings
 from ..persistence.store import Store
-from ..pi.package import point_at_this_installation
+from ..pi.registration import point_at_this_installation
 from ..protocol.address import Address, Claim, this_environment
 from ..protocol.starter import REBIND, RESTART
 from .delegation.tools import Children

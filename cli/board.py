@@ -39,8 +39,8 @@ def open_board(*, label: str | None = None, opening: "Callable[[Shell], None] | 
         started = pool.submit(open_socket, where)
         import trio
 
-        from ..protocol.live import LiveClient
-        from ..protocol.terminal import attachment
+        from ..protocol.async_client import LiveClient
+        from ..protocol.attachment import attachment
         from ..ui.app import run_board
         from ..ui.keys import Keymap
         from ..ui.shell import Setup

@@ -16,7 +16,7 @@ from ..protocol.address import Address, this_environment
 
 if TYPE_CHECKING:
     from ..domain.session.commands import Command
-    from ..protocol.blocking import Client
+    from ..protocol.blocking_client import Client
     from ..protocol.results import RowJson
 
 # -P keeps the working directory, a user's project, off the import path.
@@ -28,7 +28,7 @@ def address() -> Address:
 
 
 def client() -> "Client":
-    from ..protocol.blocking import Client
+    from ..protocol.blocking_client import Client
 
     context = click.get_current_context().find_root()
     if context.obj is None:
@@ -92,7 +92,7 @@ def say_json(value: object) -> None:
 def _complete_session(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[Any]:
     from click.shell_completion import CompletionItem
 
-    from ..protocol.blocking import Client
+    from ..protocol.blocking_client import Client
 
     # Pressing Tab must not start a supervisor, which would resume sessions.
     if not address().is_held():

@@ -18,17 +18,17 @@ _VERBS = {
         "wait": "waiting",
         "attach": "board",
     },
-    "Look": {"list": "look", "show": "look", "logs": "logs", "events": "look", "search": "look"},
-    "Review": dict.fromkeys(("diff", "merge", "fork"), "review"),
+    "Look": {"list": "listing", "show": "listing", "logs": "logs", "events": "listing", "search": "listing"},
+    "Review": dict.fromkeys(("diff", "merge", "fork"), "changes"),
     "Manage": dict.fromkeys(("stop", "resume", "done", "rename", "pin", "unpin", "rm", "restore"), "manage"),
     "Agents and teams": {"agents": "agents"} | dict.fromkeys(("card", "mail", "claim", "release"), "team"),
-    "Move in": {"adopt": "moving_in", "import": "moving_in"},
+    "Move in": {"adopt": "adopt", "import": "adopt"},
     "Set up": {
-        "install-extension": "setup",
+        "install-extension": "getting_started",
         "supervisor": "supervisor",
         "doctor": "doctor",
-        "demo": "setup",
-        "completions": "setup",
+        "demo": "getting_started",
+        "completions": "getting_started",
     },
 }
 _MODULES = {verb: module for verbs in _VERBS.values() for verb, module in verbs.items()}

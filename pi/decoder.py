@@ -9,7 +9,7 @@ from ..domain.session import events
 from ..domain.session.events import Event
 from ..domain.session.record import Dialog
 from ..domain.text import one_line
-from . import diagnosis, live
+from . import diagnosis, streaming
 from .messages import Record, mapping, number, parse, response_of, sequence, string, usage_of
 
 # These repeat what came before, and can run to megabytes.
@@ -56,7 +56,7 @@ class Decoder:
         record = {} if line.startswith(_REPEATS) else parse(line)
         match kind := string(record.get("type")):
             case "message_update" | "tool_execution_update":
-                live.observe(self.live, kind, record)
+                streaming.observe(self.live, kind, record)
                 self.streamed = True
             case "message_end":
                 return self._message(mapping(record.get("message")))
@@ -70,7 +70,7 @@ class Decoder:
                 return [events.Compacting(False), events.Spent(usage_of(mapping(record.get("result"))))]
             case _:
                 event = _PLAIN.get(kind) or _event(kind, record)
-                live.observe(self.live, kind, record, getattr(event, "description", ""))
+                streaming.observe(self.live, kind, record, getattr(event, "description", ""))
                 return [event] if event else []
         return []
 
@@ -79,7 +79,7 @@ class Decoder:
             case "user":
                 return [events.UserMessage()]
             case "assistant":
-                live.responded(self.live)
+                streaming.responded(self.live)
                 self.streamed = False
                 return [events.Responded(response_of(message))]
         return [events.Spent(usage_of(message))] if message.get("usage") else []

@@ -14,7 +14,7 @@ from ..domain.rows.groups import is_news
 from ..domain.rows.row import Row
 from ..domain.session.record import State
 from ..domain.text import one_line
-from ..protocol.live import Cards, Changes, Connected, Disconnected, Update
+from ..protocol.async_client import Cards, Changes, Connected, Disconnected, Update
 from ..protocol.messages import Recall
 from . import actions
 from .session_list import GROUPINGS

@@ -16,10 +16,10 @@ from ..domain.errors import Refusal, first_leaf
 from ..domain.rows.row import Row
 from ..domain.session.commands import Command
 from ..domain.team.record import USER
-from ..protocol.live import Update
+from ..protocol.async_client import Update
+from ..protocol.attachment import Attachment
 from ..protocol.messages import Act, Ask, Prewarm, Remember
 from ..protocol.results import CardJson
-from ..protocol.terminal import Attachment
 from .keys import Keymap
 from .session_list import Board
 from .widgets.editor import Editor

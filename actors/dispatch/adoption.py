@@ -16,7 +16,7 @@ from ...domain.session.record import Launch, Session, State
 from ...domain.text import one_line
 from ...domain.worktree import Worktree
 from ...persistence import node_board
-from ...pi import existing, session_file
+from ...pi import adoptable, session_file
 from ...protocol.messages import Adopt, Json
 from ...workspace import checkouts
 from ...workspace.runner import Git
@@ -69,7 +69,7 @@ def _row_with(roster: Roster, file: str) -> Session | None:
 
 
 def _session_from(session_id: str, path: Path, name: str | None, environment: Environment) -> Session:
-    found = existing.describe(path)
+    found = adoptable.describe(path)
     name = name or (found.name and one_line(found.name)) or None
     task = tasks.Task(session_id, found.prompt or "untitled", str(Path(found.cwd).resolve()), name)
     tasks.check_id(session_id)

@@ -10,7 +10,7 @@ from ...domain.scheduling.delegation import News
 from ...domain.scheduling.placement import misplaced_write
 from ...domain.session import commands, events
 from ...domain.session.record import Session
-from ...pi import existing, session_file
+from ...pi import adoptable, session_file
 from ...pi.messages import Record, mapping, string
 from ...pi.transcript import Said, Transcript
 from ...protocol.messages import new_id
@@ -92,7 +92,7 @@ class Calls:
             raise Refusal(f"That session is the row {other.id} ({other.name}). Detach, and attach to it.")
         if path in self._roster.guest_files.values():
             raise Refusal("That session is open in another Pi. Close it there first.")
-        found = await trio.to_thread.run_sync(lambda: existing.describe(Path(path), limit=0))
+        found = await trio.to_thread.run_sync(lambda: adoptable.describe(Path(path), limit=0))
         if Path(found.cwd).resolve() != Path(session.cwd).resolve():
             raise Refusal(
                 f"That session works in {found.cwd}. Give it a row of its own with `agent-board adopt`."

@@ -14,7 +14,7 @@ from ...domain.rows.stream import Live
 from ...domain.session import commands
 from ...domain.team.record import USER
 from ...persistence import search_index
-from ...pi import existing, preferences, session_file
+from ...pi import adoptable, preferences, session_file
 from ...pi.folders import agent_folder
 from ...protocol import messages
 from ...protocol.wire import to_json
@@ -113,7 +113,7 @@ class Desk:
                 return self._row(await adoption.adopt(roster, request, self._sender()))
             case messages.ListAdoptable():
                 on_board = {session.session_file for session in roster.sessions.values()}
-                found = await in_thread(existing.recent, agent_folder(self._sender()), on_board)
+                found = await in_thread(adoptable.recent, agent_folder(self._sender()), on_board)
                 return [
                     {"file": e.file, "title": e.title, "cwd": e.cwd, "modified": e.modified} for e in found
                 ]

@@ -17,7 +17,7 @@ from agent_board.demo.model import call, serving
 from agent_board.domain.environment import Environment
 from agent_board.pi.messages import parse, text_of
 from agent_board.protocol.address import Address
-from agent_board.protocol.blocking import Connection
+from agent_board.protocol.blocking_client import Connection
 from agent_board.protocol.messages import Lost, Show
 
 CHECKOUT = Path(__file__).parents[2]

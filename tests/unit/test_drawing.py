@@ -9,7 +9,7 @@ import urwid
 from agent_board.domain.rows.filters import parse_filter
 from agent_board.domain.session.record import Launch, State
 from agent_board.domain.text import error_gist
-from agent_board.protocol.terminal import DetachKeys
+from agent_board.protocol.attachment import DetachKeys
 from agent_board.ui.keys import TABLE, Keymap, urwid_name
 from agent_board.ui.session_list import Board
 from agent_board.ui.views.transcript import TranscriptView

@@ -9,7 +9,7 @@ import urwid
 from agent_board.domain.rows.stream import Live, Thought
 from agent_board.domain.session.record import State
 from agent_board.pi.transcript import ToolCall
-from agent_board.protocol.live import Streaming
+from agent_board.protocol.async_client import Streaming
 from agent_board.ui.session_list import Board
 from agent_board.ui.views.transcript import TranscriptView
 from agent_board.ui.widgets import blocks, markdown

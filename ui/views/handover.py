@@ -10,7 +10,7 @@ import urwid
 from ...domain.errors import Refusal, first_leaf
 from ...domain.rows.row import Row
 from ...domain.session.record import State
-from ...protocol.live import Update
+from ...protocol.async_client import Update
 from ..keys import urwid_name
 from ..shell import Shell, View
 from ..widgets.dialogs import Choice, Option

@@ -13,7 +13,7 @@ from ...domain.rows.row import Row
 from ...domain.session import commands
 from ...domain.session.questions import picked
 from ...domain.text import dollars, plural
-from ...protocol.live import Update
+from ...protocol.async_client import Update
 from ...protocol.messages import Act, Prewarm, new_id
 from .. import actions
 from ..shell import Shell

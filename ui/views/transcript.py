@@ -11,7 +11,7 @@ from ...domain.rows.row import Row
 from ...domain.rows.stream import Live, LiveTool
 from ...domain.session import commands
 from ...pi.transcript import Item, Said, ToolCall, Transcript
-from ...protocol.live import Connected, Streaming, Update
+from ...protocol.async_client import Connected, Streaming, Update
 from ...protocol.messages import Follow
 from ..shell import Shell, View
 from ..widgets import blocks, markdown

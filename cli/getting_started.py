@@ -37,10 +37,10 @@ def demo() -> None:
 @click.option("--remove", is_flag=True, help="Take it out again.")
 def install_extension(remove: bool) -> None:
     """Add /agent-board, /bg and the dock to your own Pi."""
-    from ..pi import package
+    from ..pi import registration
 
     if remove:
-        say("Removed from Pi." if package.remove(this_environment()) else "It was not installed.")
+        say("Removed from Pi." if registration.remove(this_environment()) else "It was not installed.")
     else:
-        package.install(this_environment(), THIS_COMMAND)
+        registration.install(this_environment(), THIS_COMMAND)
         say("Installed. Start pi, or /reload in it, and try /agent-board.")
