@@ -58,5 +58,5 @@ class Services:
 
     def variables(self, session: Session, environment: Environment) -> dict[str, str]:
         """For any process that is started on the session's behalf."""
-        ours = {MARK: self.mark(session), "AGENT_BOARD_SESSION": session.id, "PWD": session.cwd}
+        ours = {MARK: self.mark(session), "AGENT_BOARD_SESSION": session.id, "PWD": session.work.cwd}
         return environment.variables | ours

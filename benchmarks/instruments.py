@@ -11,7 +11,10 @@ from contextlib import closing, contextmanager, suppress
 from statistics import median
 
 import psutil
-from agent_board.domain.session.record import Session, State
+from agent_board.domain.session.parts.conversation import Conversation
+from agent_board.domain.session.parts.work import Work
+from agent_board.domain.session.record import Session
+from agent_board.domain.session.state import State
 from agent_board.persistence.store import Store
 from support.rig import Rig
 
@@ -50,8 +53,13 @@ def fill(rig: Rig, count: int) -> None:
     sessions = {}
     for number in range(count):
         key, cwd = f"{number:08x}", f"/projects/p{number % 20}"
-        sessions[key] = Session(key, f"stored task {number}", cwd, cwd, f"/none/{key}.jsonl", number, number)
-        sessions[key].state, sessions[key].last_text = State.COMPLETED, "It is done.\n" + "detail " * 145
+        sessions[key] = Session(
+            key, f"stored task {number}", number, number, Conversation(f"/none/{key}.jsonl"), Work(cwd, cwd)
+        )
+        sessions[key].state, sessions[key].conversation.last_text = (
+            State.COMPLETED,
+            "It is done.\n" + "detail " * 145,
+        )
     with closing(Store.open(rig.store)) as store:
         store.write(sessions, {})
 

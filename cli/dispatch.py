@@ -8,7 +8,7 @@ import click
 from ..domain import limits
 from ..domain.scheduling.tasks import THINKING_LEVELS, Task
 from ..domain.session import commands
-from ..domain.session.record import Launch
+from ..domain.session.parts.launch import Launch
 from ..protocol.messages import Dispatch, new_id
 from .common import absolute, act, client, say, session_argument, text_from
 from .waiting import wait_for

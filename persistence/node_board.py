@@ -7,7 +7,7 @@ from typing import Any
 from attrs import frozen
 
 from ..domain.errors import Code, Refusal
-from ..domain.session.record import State
+from ..domain.session.state import State
 
 
 @frozen

@@ -20,6 +20,7 @@ from ..domain.codec import explain, strict_converter
 from ..domain.errors import Code, Refusal
 from ..domain.session.record import Session
 from ..domain.text import one_line
+from .format_1 import in_parts
 
 # Entry n takes a store from version n to n + 1. A new field with a default needs no entry.
 _MIGRATIONS = (
@@ -28,6 +29,9 @@ _MIGRATIONS = (
     CREATE TABLE replies (session TEXT, id TEXT, text TEXT NOT NULL, PRIMARY KEY (session, id));
     CREATE TABLE records (key TEXT PRIMARY KEY, value TEXT NOT NULL);
     """,
+    # Snapshots are in parts. Each old one is converted as it is read, so a damaged one stays as it was;
+    # the new number keeps older versions from opening the store.
+    "",
 )
 VERSION = len(_MIGRATIONS)
 _converter = strict_converter()
@@ -124,12 +128,12 @@ class Store:
             self._db.execute("DELETE FROM sessions WHERE id = ?", (key,))
             return
         snapshot = _converter.unstructure(session)
-        for reply in snapshot["outbox"]:
+        for reply in snapshot["conversation"]["outbox"]:
             del reply["text"]
         self._db.execute("REPLACE INTO sessions VALUES (?, ?)", (key, json.dumps(snapshot)))
 
     def _write_replies(self, key: str | bytes, session: Session | None) -> None:
-        wanted = {_to_key(reply.id): reply.text for reply in session.outbox} if session else {}
+        wanted = {_to_key(reply.id): reply.text for reply in session.conversation.outbox} if session else {}
         held = {row[0] for row in self._db.execute("SELECT id FROM replies WHERE session = ?", (key,))}
         for reply in held - wanted.keys():
             self._db.execute("DELETE FROM replies WHERE session = ? AND id = ?", (key, reply))
@@ -149,8 +153,8 @@ def inspect(root: Path) -> tuple[int, list[str]]:
 
 
 def _restore(snapshot: bytes, texts: Mapping[str, bytes]) -> Session:
-    fields = json.loads(snapshot)
-    for reply in fields["outbox"]:
+    fields = in_parts(json.loads(snapshot))
+    for reply in fields["conversation"]["outbox"]:
         reply["text"] = json.loads(texts[reply["id"]])
     return _converter.structure(fields, Session)
 

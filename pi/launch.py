@@ -7,7 +7,8 @@ from pathlib import Path
 from ..domain.environment import Environment
 from ..domain.errors import Code, Refusal
 from ..domain.pi_tools import READ_ONLY_TOOLS
-from ..domain.session.record import Launch, Session
+from ..domain.session.parts.launch import Launch
+from ..domain.session.record import Session
 from .folders import agent_folder, resolved
 from .preferences import headless_trust
 
@@ -46,11 +47,11 @@ def worker_command(session: Session, environment: Environment, *, hosted: bool) 
         *pi_command(environment),
         *([] if hosted else ["--mode", "rpc"]),
         "--session",
-        session.session_file,
+        session.conversation.file,
     ]
     command += ["--extension", str(EXTENSION / "bridge.ts")]
     # Once there is a file it holds the model, which the user may have changed in Pi.
-    if not session.audited_to:
+    if not session.conversation.audited_to:
         command += ["--model", launch.model] if launch.model else []
         command += ["--thinking", launch.thinking] if launch.thinking else []
     if launch.system_prompt:
@@ -63,8 +64,8 @@ def worker_command(session: Session, environment: Environment, *, hosted: bool) 
 
 def bridge_features(session: Session, environment: Environment, *, hosted: bool) -> str:
     features = [*_extras(session.launch), *(["hosted"] if hosted else [])]
-    if session.trust_as or hosted:
-        trusted = headless_trust(agent_folder(environment), session.trust_as or session.cwd)
+    if session.work.trust_as or hosted:
+        trusted = headless_trust(agent_folder(environment), session.work.trust_as or session.work.cwd)
         features.append("trusted" if trusted else "untrusted")
     return ",".join(features)
 

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from attrs import evolve
 
-from ..domain.session.record import Response, Usage
+from ..domain.session.parts.conversation import Response
+from ..domain.session.parts.usage import Usage
 
 Record = dict[str, Any]
 

@@ -3,7 +3,7 @@
 from attrs import asdict
 
 from ..domain.session.effects import Summarize
-from ..domain.session.record import Dialog
+from ..domain.session.parts.conversation import Dialog
 from .messages import Record
 
 GET_STATE: Record = {"type": "get_state"}

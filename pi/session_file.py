@@ -9,7 +9,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ..domain.session.events import Ended
-from ..domain.session.record import Flight, Session, Usage
+from ..domain.session.parts.conversation import Flight
+from ..domain.session.parts.usage import Usage
+from ..domain.session.record import Session
 from .messages import Record, blocks, encode, mapping, parse, response_of, text_of, usage_of
 
 
@@ -38,11 +40,11 @@ def has_recorded(path: str, flight: Flight) -> bool:
 
 
 def audit(session: Session) -> Ended:
-    path, usage, last = session.session_file, Usage(), None
+    path, usage, last = session.conversation.file, Usage(), None
     results = set()
     if session.launch.shell:
         return Ended(False, usage, 0, None)
-    for entry in entries(path, session.audited_to):
+    for entry in entries(path, session.conversation.audited_to):
         message = mapping(entry.get("message"))
         if message.get("role") == "assistant":
             response = response_of(message)
@@ -52,9 +54,9 @@ def audit(session: Session) -> Ended:
             if message.get("role") == "toolResult" and not message.get("isError"):
                 results.add(str(message.get("toolCallId")))
             last = None if message.get("role") in ("user", "toolResult") else last
-    recorded = session.flight is not None and has_recorded(path, session.flight)
+    recorded = session.conversation.flight is not None and has_recorded(path, session.conversation.flight)
     # A file that has gone keeps its mark, so that its loss is noticed.
-    return Ended(recorded, usage, size(path) or session.audited_to, last, frozenset(results))
+    return Ended(recorded, usage, size(path) or session.conversation.audited_to, last, frozenset(results))
 
 
 def fork(origin: str, path: str, cwd: str) -> int:

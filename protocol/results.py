@@ -6,7 +6,7 @@ whose import would slow every verb. A test holds them to what a real supervisor 
 
 from typing import Literal, TypedDict
 
-from ..domain.session.record import DialogKind
+from ..domain.session.parts.conversation import DialogKind
 from ..domain.team.record import Lane
 
 StateName = Literal["needs_input", "working", "queued", "idle", "failed", "stopped", "completed"]

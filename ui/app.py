@@ -12,7 +12,7 @@ import urwid
 
 from ..domain.rows.groups import is_news
 from ..domain.rows.row import Row
-from ..domain.session.record import State
+from ..domain.session.state import State
 from ..domain.text import one_line
 from ..protocol.async_client import Cards, Changes, Connected, Disconnected, Update
 from ..protocol.messages import Recall

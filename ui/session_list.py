@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..domain.rows.filters import Filter, parse_filter, project_name
 from ..domain.rows.groups import PINNED, board_order, group_of
 from ..domain.rows.row import Row
-from ..domain.session.record import State
+from ..domain.session.state import State
 
 GROUPINGS = ("state", "project", "tag")
 _UNTAGGED = "No tag"

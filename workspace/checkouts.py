@@ -80,12 +80,12 @@ def diff(git: Git, session: Session) -> str:
 
 def _compare(git: Git, session: Session, *options: str) -> str:
     """Everything since the base: committed or not, tracked or not."""
-    worktree = session.worktree
-    base = session.base or git.at(worktree.source if worktree else git.folder)(
+    worktree = session.work.worktree
+    base = session.work.base or git.at(worktree.source if worktree else git.folder)(
         "hash-object", "-t", "tree", "--stdin"
     )
     if worktree and not git.folder.exists():
-        return git.at(session.project)(*_DIFF, *options, base, f"refs/heads/{worktree.branch}", "--")
+        return git.at(session.work.project)(*_DIFF, *options, base, f"refs/heads/{worktree.branch}", "--")
     if worktree and worktree.target:
         # What came in from the target branch is not this session's work.
         tip = "MERGE_HEAD" if git.commit("MERGE_HEAD") else "HEAD"

@@ -15,7 +15,8 @@ from ...domain.errors import Refusal
 from ...domain.scheduling.delegation import Assignment, Batch, News, Order, assignments, combined, derived_id
 from ...domain.scheduling.tasks import Task
 from ...domain.session import commands, events
-from ...domain.session.record import Launch, Lineage
+from ...domain.session.parts.family import Lineage
+from ...domain.session.parts.launch import Launch
 from ...domain.text import one_line
 from ...pi.messages import Record, number, string
 from ..dispatch.dispatcher import Dispatcher
@@ -160,8 +161,8 @@ class Children:
         roster, session = self._roster, child.session
         if progress := one_line(string(arguments.get("progress"))):
             await roster.ask(session, events.Progressed(progress))
-        if (text := string(arguments.get("notify"))) and session.lineage:
-            parent = roster.member(session.lineage.parent)
+        if (text := string(arguments.get("notify"))) and session.family.lineage:
+            parent = roster.member(session.family.lineage.parent)
             if parent is None:
                 raise Refusal("Your parent is not there. Put it in your result instead.")
             token = derived_id(session.id, arguments.get("call"), text)

@@ -10,9 +10,12 @@ from attrs import evolve
 from ...domain.environment import Environment
 from ...domain.errors import Refusal
 from ...domain.scheduling import tasks
+from ...domain.scheduling.new_session import new_session
 from ...domain.session import commands, events
+from ...domain.session.parts.launch import Launch
 from ...domain.session.questions import closing_question
-from ...domain.session.record import Launch, Session, State
+from ...domain.session.record import Session
+from ...domain.session.state import State
 from ...domain.text import one_line
 from ...domain.worktree import Worktree
 from ...persistence import node_board
@@ -32,9 +35,9 @@ async def adopt(roster: Roster, request: Adopt, environment: Environment) -> str
     async with roster.services.placing:
         if (session := _row_with(roster, str(path))) is None:
             session = await in_thread(_session_from, request.id, path, request.name, environment)
-            if not Path(session.cwd).is_dir():
+            if not Path(session.work.cwd).is_dir():
                 raise Refusal(
-                    f"Its directory {session.cwd} is gone. Restore that, or copy it with `pi --fork`."
+                    f"Its directory {session.work.cwd} is gone. Restore that, or copy it with `pi --fork`."
                 )
             await Dispatcher(roster, environment).enrol(session, events.Adopted())
         else:
@@ -65,7 +68,7 @@ async def import_views(roster: Roster, folder: Path, environment: Environment) -
 
 
 def _row_with(roster: Roster, file: str) -> Session | None:
-    return next((session for session in roster.sessions.values() if session.session_file == file), None)
+    return next((session for session in roster.sessions.values() if session.conversation.file == file), None)
 
 
 def _session_from(session_id: str, path: Path, name: str | None, environment: Environment) -> Session:
@@ -73,24 +76,40 @@ def _session_from(session_id: str, path: Path, name: str | None, environment: En
     name = name or (found.name and one_line(found.name)) or None
     task = tasks.Task(session_id, found.prompt or "untitled", str(Path(found.cwd).resolve()), name)
     tasks.check_id(session_id)
-    session = tasks.new_session(task, str(path), time.time())
+    session = new_session(task, str(path), time.time())
     audit = session_file.audit(session)
-    session.usage, session.audited, session.audited_to = audit.usage, audit.usage, audit.size
-    session.owns_file, session.session_id, session.model = False, found.session_id, found.model
+    session.conversation.usage, session.conversation.audited, session.conversation.audited_to = (
+        audit.usage,
+        audit.usage,
+        audit.size,
+    )
+    session.conversation.owns_file, session.conversation.pi_id, session.conversation.model = (
+        False,
+        found.session_id,
+        found.model,
+    )
     # Adopting changes nothing in the file.
-    session.name_in_file, session.updated_at, session.state = session.name, found.modified, State.IDLE
+    session.conversation.name_in_file, session.updated_at, session.state = (
+        session.name,
+        found.modified,
+        State.IDLE,
+    )
     if audit.last:
-        session.last_text = audit.last.text or None
+        session.conversation.last_text = audit.last.text or None
         if audit.last.stop == "error":
-            session.state, session.error = State.FAILED, audit.last.error or "Its last run failed."
+            session.state, session.outcome.error = State.FAILED, audit.last.error or "Its last run failed."
         elif asked := closing_question(audit.last.text):
-            session.state, (session.question, session.options) = State.NEEDS_INPUT, asked
+            session.state, (session.outcome.question, session.outcome.options) = State.NEEDS_INPUT, asked
     if (
-        checkout := checkouts.find_checkout(Git(session.cwd, environment.variables))
-        if Path(session.cwd).is_dir()
+        checkout := checkouts.find_checkout(Git(session.work.cwd, environment.variables))
+        if Path(session.work.cwd).is_dir()
         else None
     ):
-        session.project, session.checkout, session.base = checkout.repo, checkout.root, checkout.head
+        session.work.project, session.work.checkout, session.work.base = (
+            checkout.repo,
+            checkout.root,
+            checkout.head,
+        )
     return session
 
 
@@ -108,17 +127,22 @@ def _session_of_view(session_id: str, view: node_board.View, environment: Enviro
         view.created_at or session.created_at,
         view.updated_at or session.updated_at,
     )
-    session.last_text, session.model = session.last_text or view.last_text, session.model or view.model
+    session.conversation.last_text, session.conversation.model = (
+        session.conversation.last_text or view.last_text,
+        session.conversation.model or view.model,
+    )
     session.state = view.state if view.state.settled else State.STOPPED
-    session.stopped_because = (
+    session.outcome.stopped_because = (
         None if view.state.settled else "It was running in the Node board. Stop it there, then resume."
     )
-    session.question = (
-        (view.question or session.question or view.last_text) if view.state is State.NEEDS_INPUT else None
+    session.outcome.question = (
+        (view.question or session.outcome.question or view.last_text)
+        if view.state is State.NEEDS_INPUT
+        else None
     )
-    session.options = session.options if session.question else ()
-    session.error = (
-        (view.error or session.error or "It failed in the Node board.")
+    session.outcome.options = session.outcome.options if session.outcome.question else ()
+    session.outcome.error = (
+        (view.error or session.outcome.error or "It failed in the Node board.")
         if view.state is State.FAILED
         else None
     )
@@ -137,5 +161,9 @@ def _take_over_worktree(session: Session, view: node_board.View, git: Git) -> No
     worktree = Worktree(
         tree.root, tree.branch or f"board/imported-{session.id}", base, source.root, source.branch
     )
-    session.worktree, session.base, session.trust_as = evolve(worktree, status="ready"), base, view.source_cwd
-    session.project, session.checkout = tree.repo, tree.root
+    session.work.worktree, session.work.base, session.work.trust_as = (
+        evolve(worktree, status="ready"),
+        base,
+        view.source_cwd,
+    )
+    session.work.project, session.work.checkout = tree.repo, tree.root

@@ -6,7 +6,8 @@ from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.rows.lookup import find
 from ...domain.session import events
-from ...domain.session.record import Session, State
+from ...domain.session.record import Session
+from ...domain.session.state import State
 from ...pi.messages import Record, mapping, parse, string
 from ...workspace.worktrees import is_intact
 from ..roster.registry import Roster
@@ -40,18 +41,19 @@ async def serve_terminal(roster: Roster, channel: Channel, hello: Record) -> Non
 
 async def _attach(roster: Roster, viewer: Viewer, session: Session, hello: Record) -> None:
     viewers, sender = roster.services.viewers, Environment(**mapping(hello.get("environment")))
-    if session.session_file in roster.guest_files.values():
+    if session.conversation.file in roster.guest_files.values():
         raise Refusal(
             "It is open in another Pi. Use it there, or close it there first.",
             Code.IN_USE,
             session=session.id,
         )
-    if session.worktree and not session.run and not is_intact(session.worktree):
-        await roster.ask(session, events.Prepare(), sender)
+    if session.work.worktree and not session.run and not is_intact(session.work.worktree):
+        await roster.ask(session, events.StartWithoutPrompt(), sender)
         await roster.until(lambda: roster.sessions[session.id].state.settled)
         if (session := roster.sessions[session.id]).state is not State.IDLE:
             raise Refusal(
-                session.error or "Its worktree is not ready. Answer its question first.", Code.WRONG_STATE
+                session.outcome.error or "Its worktree is not ready. Answer its question first.",
+                Code.WRONG_STATE,
             )
     if earlier := viewers.get(session.id):
         earlier.dismiss("Detached: another terminal has attached to this session.")
@@ -81,7 +83,9 @@ async def _relay(roster: Roster, viewer: Viewer, session_id: str) -> None:
 
 
 async def _dismiss_when_over(roster: Roster, viewer: Viewer, session_id: str) -> None:
-    await roster.until(lambda: session_id not in roster.sessions or not roster.sessions[session_id].attached)
+    await roster.until(
+        lambda: session_id not in roster.sessions or not roster.sessions[session_id].terminal.attached
+    )
     session = roster.sessions.get(session_id)
-    failure = session.detached_because if session else None
+    failure = session.terminal.detached_because if session else None
     viewer.dismiss(Refusal(failure, Code.INTERRUPTED) if failure else "")

@@ -71,7 +71,7 @@ class Calls:
     async def _may_run(self, session: Session, text: str) -> str:
         """A person's message needs no slot, but it can't join another writer."""
         for other in self._roster.active.values() if session.writer else ():
-            if other.id != session.id and other.checkout == session.checkout and other.is_writing:
+            if other.id != session.id and other.work.checkout == session.work.checkout and other.is_writing:
                 await self._roster.ask(session, commands.Send(new_id(), text))
                 return (
                     f"{other.id} ({other.name}) is writing in this checkout. "
@@ -84,16 +84,16 @@ class Calls:
             raise Refusal(
                 "This row is running, or has unsent replies. Let it finish before you change sessions."
             )
-        if not file or (path := str(Path(file).resolve())) == session.session_file:
+        if not file or (path := str(Path(file).resolve())) == session.conversation.file:
             return
         if other := next(
-            (each for each in self._roster.sessions.values() if each.session_file == path), None
+            (each for each in self._roster.sessions.values() if each.conversation.file == path), None
         ):
             raise Refusal(f"That session is the row {other.id} ({other.name}). Detach, and attach to it.")
         if path in self._roster.guest_files.values():
             raise Refusal("That session is open in another Pi. Close it there first.")
         found = await trio.to_thread.run_sync(lambda: adoptable.describe(Path(path), limit=0))
-        if Path(found.cwd).resolve() != Path(session.cwd).resolve():
+        if Path(found.cwd).resolve() != Path(session.work.cwd).resolve():
             raise Refusal(
                 f"That session works in {found.cwd}. Give it a row of its own with `agent-board adopt`."
             )
@@ -109,7 +109,9 @@ class Calls:
             for item in Transcript(path).load_earlier(20)
             if isinstance(item, Said) and item.who == "assistant"
         ]
-        created = bool(now.get("created")) or (path == session.session_file and session.owns_file)
+        created = bool(now.get("created")) or (
+            path == session.conversation.file and session.conversation.owns_file
+        )
         switched = events.Switched(
             path,
             string(now.get("id")),

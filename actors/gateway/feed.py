@@ -10,7 +10,7 @@ import trio
 
 from ...domain.rows.row import Row
 from ...domain.rows.stream import Live
-from ...domain.session.record import State
+from ...domain.session.state import State
 from ...protocol.messages import Json
 from ...protocol.wire import to_json
 

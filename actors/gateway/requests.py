@@ -112,7 +112,7 @@ class Desk:
             case messages.Adopt():
                 return self._row(await adoption.adopt(roster, request, self._sender()))
             case messages.ListAdoptable():
-                on_board = {session.session_file for session in roster.sessions.values()}
+                on_board = {session.conversation.file for session in roster.sessions.values()}
                 found = await in_thread(adoptable.recent, agent_folder(self._sender()), on_board)
                 return [
                     {"file": e.file, "title": e.title, "cwd": e.cwd, "modified": e.modified} for e in found
@@ -151,7 +151,7 @@ class Desk:
         elif request.session and (
             kept := services.environments.get((found := find(self._roster.sessions, request.session)).id)
         ):
-            ready = not found.launch.shell and (found.worktree is None or is_intact(found.worktree))
+            ready = not found.launch.shell and (found.work.worktree is None or is_intact(found.work.worktree))
             session, environment = found if ready else None, kept
         if session is None:
             services.spares.dismiss(self)
@@ -159,7 +159,8 @@ class Desk:
 
         def wanted() -> bool:
             in_use = (
-                session.id in self._roster.active or session.session_file in self._roster.guest_files.values()
+                session.id in self._roster.active
+                or session.conversation.file in self._roster.guest_files.values()
             )
             return self._wish is request and not in_use and not services.closing
 
@@ -173,7 +174,7 @@ class Desk:
         variables = self._sender().variables
         session = self._roster.sessions.get(variables.get(MARK, "").partition("@")[0])
         if session:
-            return session.project, session.id
+            return session.work.project, session.id
         checkout = await in_thread(find_checkout, Git(cwd, variables))
         # Pi tells its own tools which session they belong to.
         guests = (
@@ -191,7 +192,7 @@ class Desk:
 
     async def _search(self, text: str) -> Any:
         files = {
-            session.id: session.session_file
+            session.id: session.conversation.file
             for session in self._roster.sessions.values()
             if not session.launch.shell
         }

@@ -12,7 +12,8 @@ from ...domain.environment import Environment
 from ...domain.errors import Refusal
 from ...domain.policy import WAKES_BETWEEN_REPLIES
 from ...domain.scheduling.delegation import News, derived_id
-from ...domain.session.record import Session, State
+from ...domain.session.record import Session
+from ...domain.session.state import State
 from ...domain.team.record import Mail
 from ...pi.messages import Record, mapping, parse, sequence, string
 from ...workspace.checkouts import find_checkout
@@ -78,7 +79,7 @@ class Guest:
         if file != self._file:
             path = str(Path(file).resolve())
             self._owner = next(
-                (s.id for s in roster.active.values() if s.worker and s.session_file == path), None
+                (s.id for s in roster.active.values() if s.worker and s.conversation.file == path), None
             )
             roster.guest_files.pop(self, None)
             if file and self._owner is None:
@@ -108,8 +109,8 @@ class Guest:
     def batches(self) -> Mapping[str, Sequence[str]]:
         batches = defaultdict(list)
         for child in self._children():
-            if child.lineage and child.lineage.batch:
-                batches[child.lineage.batch].append(child.id)
+            if child.family.lineage and child.family.lineage.batch:
+                batches[child.family.lineage.batch].append(child.id)
         return batches
 
     async def delegated(self, batch: str, children: tuple[str, ...]) -> None:

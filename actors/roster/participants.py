@@ -10,7 +10,8 @@ from ...domain.environment import Environment
 from ...domain.errors import Refusal
 from ...domain.scheduling.delegation import News
 from ...domain.session import events
-from ...domain.session.record import Session, State
+from ...domain.session.record import Session
+from ...domain.session.state import State
 from ...domain.team.record import USER, Mail
 
 if TYPE_CHECKING:
@@ -80,8 +81,15 @@ class RowMember:
         self._roster = roster
         self.id = session_id
         self._last = session = roster.sessions[session_id]
-        self.cwd, self.project, self.checkout = session.cwd, session.project, session.checkout or session.cwd
-        self.model, self.depth = session.model, session.lineage.depth if session.lineage else 0
+        self.cwd, self.project, self.checkout = (
+            session.work.cwd,
+            session.work.project,
+            session.work.checkout or session.work.cwd,
+        )
+        self.model, self.depth = (
+            session.conversation.model,
+            session.family.lineage.depth if session.family.lineage else 0,
+        )
         self.name, self.in_team = session.name, session.launch.team and session.open
 
     @property
@@ -98,23 +106,28 @@ class RowMember:
 
     @property
     def batches(self) -> Mapping[str, Sequence[str]]:
-        return self.session.batches
+        return self.session.family.batches
 
     @property
     def told(self) -> Collection[str]:
-        return {*self.session.told, *(token for _, token in self.session.handed)}
+        return {
+            *self.session.family.delivered_news,
+            *(token for _, token in self.session.family.unrecorded_news),
+        }
 
     async def delegated(self, batch: str, children: tuple[str, ...]) -> None:
         await self._roster.ask(self.session, events.Delegated(batch, children))
 
     async def handed(self, call: str, tokens: tuple[str, ...]) -> None:
-        await self._roster.ask(self.session, events.Handed(call, tokens))
+        await self._roster.ask(self.session, events.NewsReturned(call, tokens))
 
     async def tell(self, news: News, *, urgent: bool = False) -> None:
-        await self._roster.ask(self.session, events.Told(news.text, news.tokens, urgent))
+        await self._roster.ask(self.session, events.NewsArrived(news.text, news.tokens, urgent))
 
     async def give_mail(self, mail: Mail, text: str, *, listening: bool) -> None:
-        await self._roster.ask(self.session, events.Mailed(mail.key, text, listening, mail.sender == USER))
+        await self._roster.ask(
+            self.session, events.MailArrived(mail.key, text, listening, mail.sender == USER)
+        )
 
     @asynccontextmanager
     async def waiting(self) -> AsyncIterator[None]:

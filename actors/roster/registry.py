@@ -15,7 +15,8 @@ from ...domain.rows.row import row_of
 from ...domain.scheduling import admission, chains
 from ...domain.session import events
 from ...domain.session.lifecycle import Input
-from ...domain.session.record import Session, State
+from ...domain.session.record import Session
+from ...domain.session.state import State
 from ...persistence.settings import load_settings
 from ..services import Services
 from ..session.actor import Letter, SessionActor
@@ -84,10 +85,10 @@ class Roster:
         return next((guest for guest in self.guests if guest.id == member_id), None)
 
     def _index(self, session: Session) -> None:
-        if session.batches:
+        if session.family.batches:
             self.parents.add(session.id)
-        if session.lineage:
-            self.children_of[session.lineage.parent].add(session.id)
+        if session.family.lineage:
+            self.children_of[session.family.lineage.parent].add(session.id)
 
     def post(self, session_id: str, event: Input) -> None:
         if session_id in self._purged:
@@ -146,7 +147,7 @@ class Roster:
         self._changed = trio.Event()
 
     def has_work(self) -> bool:
-        return any(not s.state.settled or (s.dialogs and s.worker) for s in self.active.values())
+        return any(not s.state.settled or (s.conversation.dialogs and s.worker) for s in self.active.values())
 
     def forget(self, session_id: str) -> None:
         del self.sessions[session_id]
@@ -220,8 +221,8 @@ def _standing(session: Session) -> object:
         session.state,
         session.holds_slot,
         session.ending,
-        session.attached,
+        session.terminal.attached,
         session.archived,
-        session.endings,
+        session.family.endings,
         session.open_dialog,
     )

@@ -16,7 +16,9 @@ from ...domain.errors import Refusal, first_leaf
 from ...domain.session import commands, effects, events
 from ...domain.session.events import Event
 from ...domain.session.lifecycle import Input, transition
-from ...domain.session.record import Session, State, Usage
+from ...domain.session.parts.usage import Usage
+from ...domain.session.record import Session
+from ...domain.session.state import State
 from ...domain.session.step import Context
 from ...domain.session.watchdog import next_alarm
 from ...pi import rpc, session_file
@@ -32,8 +34,8 @@ log = logging.getLogger(__name__)
 _OVERSLEPT = 2.0
 # Whoever sent one of these is told that it was done only once it is on disk.
 _ACKNOWLEDGED = (
-    commands.Command | events.Prepare | events.Adopted | events.HandedOver
-    | events.Delegated | events.Handed | events.Told | events.Mailed
+    commands.Command | events.StartWithoutPrompt | events.Adopted | events.HandedOver
+    | events.Delegated | events.NewsReturned | events.NewsArrived | events.MailArrived
 )  # fmt: skip
 _HARD_TO_REDO = events.Ended | events.Prepared | events.Switched | events.Drafted
 _BORROWED = "Its original environment is gone, so it runs in that of {}."
@@ -91,7 +93,7 @@ class SessionActor:
             await self._apply(events.Crashed(f"{type(error).__name__}: {error}"))
         except Exception:
             log.exception("%s: and so did its clean-up", self.session.id)
-            await self._apply(events.Ended(False, Usage(), self.session.audited_to, None))
+            await self._apply(events.Ended(False, Usage(), self.session.conversation.audited_to, None))
 
     async def _report(self, origin: object, event: Event) -> None:
         await self.mailbox.send(Letter(event, origin=origin))
@@ -131,7 +133,7 @@ class SessionActor:
         context = Context(time.time(), trio.current_time() - self._slept, services.settings, services.closing)
         session, todo = transition(self.session, content, context)
         if session.run and session.state is State.QUEUED and not session.ending and not services.closing:
-            release = self._roster.release(session) if session.deferred else None
+            release = self._roster.release(session) if session.family.deferred else None
             if isinstance(release, events.Released):
                 session, release = transition(session, release, context)[0], None
             admission = events.Admission(release or self._roster.waiting_for(session))
@@ -151,7 +153,11 @@ class SessionActor:
             self._stored = session
         elif (
             isinstance(content, _HARD_TO_REDO)
-            or (session.flight and before.flight and session.flight.ahead != before.flight.ahead)
+            or (
+                session.conversation.flight
+                and before.conversation.flight
+                and session.conversation.flight.ahead != before.conversation.flight.ahead
+            )
             or (session.state.settled and session.state is not before.state)
         ):
             # What a person may act on, such as a question, is on disk before it is shown.
@@ -205,7 +211,7 @@ class SessionActor:
                 driver.send(rpc.pause(eager=effect.eager))
             case effects.Summarize():
                 driver.summarize(effect)
-            case effects.Prepare():
+            case effects.PrepareWorktree():
                 self._jobs.start(GitDriver(self.session, await self._environment(), self._services).prepare)
             case effects.RunCheck():
                 self._jobs.start(GitDriver(self.session, await self._environment(), self._services).check)
@@ -251,4 +257,4 @@ class SessionActor:
 
 
 def _located(session: Session, effect: effects.Locate) -> Event:
-    return events.Located(effect.reply_id, session_file.size(session.session_file))
+    return events.Located(effect.reply_id, session_file.size(session.conversation.file))

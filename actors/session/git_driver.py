@@ -38,10 +38,10 @@ class GitDriver:
         self._environment = environment
         self._services = services
         self._variables = services.variables(session, environment)
-        self.git = Git(session.project, self._variables)
+        self.git = Git(session.work.project, self._variables)
 
     async def prepare(self) -> Event:
-        session, worktree = self._session, self._session.worktree
+        session, worktree = self._session, self._session.work.worktree
         assert worktree
         try:
             worktrees.require_repository(self.git)
@@ -51,12 +51,14 @@ class GitDriver:
                 path.rename(f"{path}-leftover-{new_id()}")
             if worktree.status != "planned" and path.exists() and not _unfinished(worktree).exists():
                 note = await in_thread(worktrees.mend, self.git, worktree)
-                Path(session.cwd).mkdir(parents=True, exist_ok=True)
+                Path(session.work.cwd).mkdir(parents=True, exist_ok=True)
                 return events.Prepared(evolve(worktree, status="ready"), note)
             script = Path(worktree.source, SETUP_SCRIPT)
-            allowed = session.approved
+            allowed = session.work.approved
             if allowed is None:
-                allowed = saved_trust(agent_folder(self._environment), session.trust_as or worktree.source)
+                allowed = saved_trust(
+                    agent_folder(self._environment), session.work.trust_as or worktree.source
+                )
             if script.is_file() and allowed is None:
                 return events.ApprovalNeeded(str(script))
             return await self._create(worktree, script if script.is_file() else None, bool(allowed))
@@ -73,10 +75,10 @@ class GitDriver:
                 await in_thread(remove)
             self._services.trees.mkdir(0o700, exist_ok=True)
             _unfinished(plan).touch(0o600)
-            async with self._services.repo_locks[self._session.project]:
+            async with self._services.repo_locks[self._session.work.project]:
                 worktree, note = await in_thread(worktrees.create, self.git, plan)
             # The subfolder may hold nothing that git tracks.
-            Path(self._session.cwd).mkdir(parents=True, exist_ok=True)
+            Path(self._session.work.cwd).mkdir(parents=True, exist_ok=True)
             if script and allowed:
                 await self._set_up(script, worktree)
             elif script:
@@ -99,15 +101,15 @@ class GitDriver:
 
     async def measure(self) -> Event:
         session = self._session
-        assert session.checkout
-        if session.lineage and session.worktree and not (session.worker and session.worker.busy):
+        assert session.work.checkout
+        if session.family.lineage and session.work.worktree and not (session.worker and session.worker.busy):
             # A parent is given its child's branch, so the work must be on it.
             with suppress(Refusal, OSError):
-                await in_thread(landing.commit_pending, self.git, session.worktree, session.name)
+                await in_thread(landing.commit_pending, self.git, session.work.worktree, session.name)
         try:
-            git = self.git.at(session.checkout)
-            if session.worktree:
-                await in_thread(worktrees.mend, self.git, session.worktree)
+            git = self.git.at(session.work.checkout)
+            if session.work.worktree:
+                await in_thread(worktrees.mend, self.git, session.work.worktree)
             return events.Measured(
                 await in_thread(checkouts.changes, git, self._session, abandon_on_cancel=True)
             )
@@ -117,11 +119,11 @@ class GitDriver:
     async def check(self) -> Event:
         command = [shell_of(self._variables), "-c", "--", self._session.launch.check or ""]
         return events.Checked(
-            *await run_command(command, self._session.cwd, self._variables, self._environment.umask)
+            *await run_command(command, self._session.work.cwd, self._variables, self._environment.umask)
         )
 
     async def land(self, effect: effects.Land) -> Event:
-        session, worktree = self._session, self._session.worktree
+        session, worktree = self._session, self._session.work.worktree
         assert worktree and worktree.target
         try:
             tip = await in_thread(
@@ -141,7 +143,7 @@ class GitDriver:
         return events.Landed(tip)
 
     async def clear_away(self, merged: str) -> Event | None:
-        worktree = self._session.worktree
+        worktree = self._session.work.worktree
         assert worktree
         keep = self._services.address.root / "kept" / self._session.id / new_id()
         reason, moved = await in_thread(landing.clear_away, self.git, worktree, merged, keep)

@@ -29,37 +29,43 @@ _WRITE_DELAYS = (0.002, 0.01, 0.05, 0.25, 1.0, 2.0, 4.0)
 
 
 def _plan_for(session: Session, environment: Environment, services: Services, *, hosted: bool) -> Plan:
-    if not Path(session.cwd).is_dir():
-        raise Refusal(f"The directory {session.cwd} is gone. Restore it, then resume.")
-    if session.audited_to and not session_file.size(session.session_file):
+    if not Path(session.work.cwd).is_dir():
+        raise Refusal(f"The directory {session.work.cwd} is gone. Restore it, then resume.")
+    if session.conversation.audited_to and not session_file.size(session.conversation.file):
         # Pi would start an empty conversation without a word.
-        raise Refusal(f"The session file {session.session_file} is gone. Restore it, or start a new session.")
+        raise Refusal(
+            f"The session file {session.conversation.file} is gone. Restore it, or start a new session."
+        )
     command = tuple(worker_command(session, environment, hosted=hosted))
     variables = services.variables(session, environment)
     variables["AGENT_BOARD_FEATURES"] = bridge_features(session, environment, hosted=hosted)
     instructions = [session.launch.instructions]
     if session.launch.delegate:
         catalogue = load_agents(
-            agent_folder(environment), session.trust_as or session.cwd, approved=bool(session.approved)
+            agent_folder(environment),
+            session.work.trust_as or session.work.cwd,
+            approved=bool(session.work.approved),
         )
         instructions.append(catalogue.listing())
     variables["AGENT_BOARD_INSTRUCTIONS"] = "\n\n".join(filter(None, instructions))
     return Plan(
         command,
-        session.cwd,
+        session.work.cwd,
         variables,
         environment.umask,
-        session.session_file,
+        session.conversation.file,
         session.id,
     )
 
 
 def new_worker(session: Session, environment: Environment, services: Services) -> Worker:
-    viewer = services.viewers.get(session.id) if session.attached else None
+    viewer = services.viewers.get(session.id) if session.terminal.attached else None
     wanted = (
-        session.start_hosted or services.settings.worker == "hosted" or environment.option("FORCE_PTY") == "1"
+        session.terminal.start_hosted
+        or services.settings.worker == "hosted"
+        or environment.option("FORCE_PTY") == "1"
     )
-    hosted = session.attached or (wanted and environment.option("DISABLE_PTY") != "1")
+    hosted = session.terminal.attached or (wanted and environment.option("DISABLE_PTY") != "1")
     if viewer:
         environment = viewer.adapt(environment)
     plan = _plan_for(session, environment, services, hosted=hosted)
@@ -90,7 +96,7 @@ class PiDriver:
         self.worker = await self._services.spares.swap(cold)
         self._services.workshop.by_session[session.id] = self.worker
         if self.worker.hosted:
-            self.send(rpc.restore_draft(session.editor_text))
+            self.send(rpc.restore_draft(session.terminal.editor_text))
         self._nursery.start_soon(self._relay, self.worker)
         return None
 
@@ -116,7 +122,7 @@ class PiDriver:
             await worker.end()
         if not sweep:
             # A previous supervisor's Pi leaves by itself, unless it hangs.
-            async with locks.holding(session.session_file, patience=3) as lock:
+            async with locks.holding(session.conversation.file, patience=3) as lock:
                 sweep = lock is None
         news: list[Event] = []
         if sweep:
@@ -136,10 +142,12 @@ class PiDriver:
         return None
 
     async def confirm(self, session: Session) -> Event:
-        assert session.flight
+        assert session.conversation.flight
         for delay in _WRITE_DELAYS:
             await trio.sleep(delay)
-            if await trio.to_thread.run_sync(session_file.has_recorded, session.session_file, session.flight):
+            if await trio.to_thread.run_sync(
+                session_file.has_recorded, session.conversation.file, session.conversation.flight
+            ):
                 return events.Confirmed(True)
             if self.worker is None or self.worker.exited:
                 # Its death is next in the mailbox, and the audit will settle this.
@@ -151,9 +159,9 @@ class PiDriver:
             self.send(rpc.set_name(session.name))
             return
         await self._services.spares.discard(session.id)
-        async with self._services.workshop.locks.holding(session.session_file, patience=0) as lock:
+        async with self._services.workshop.locks.holding(session.conversation.file, patience=0) as lock:
             with suppress(OSError):
                 if lock is not None:
                     await trio.to_thread.run_sync(
-                        session_file.append_name, session.session_file, session.name
+                        session_file.append_name, session.conversation.file, session.name
                     )

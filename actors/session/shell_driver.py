@@ -7,8 +7,8 @@ from pathlib import Path
 import trio
 
 from ...domain.environment import Environment
-from ...domain.scheduling.chains import PREVIOUS
 from ...domain.session import events
+from ...domain.session.chain_step import PREVIOUS
 from ...domain.session.events import Event
 from ...domain.session.record import Session
 from ..services import Services
@@ -25,10 +25,10 @@ async def run_job(
     session: Session, environment: Environment, services: Services, report: Callable[[Event], Awaitable[None]]
 ) -> Event:
     variables = services.variables(session, environment) | {
-        "AGENT_BOARD_PREVIOUS": session.previous.replace("\0", "")
+        "AGENT_BOARD_PREVIOUS": session.shell_job.previous.replace("\0", "")
     }
-    command = (session.launch.shell or "").replace(PREVIOUS, _EXPANSION if session.after else PREVIOUS)
-    path, latest, printed = Path(session.session_file), "", trio.Event()
+    command = (session.launch.shell or "").replace(PREVIOUS, _EXPANSION if session.family.after else PREVIOUS)
+    path, latest, printed = Path(session.conversation.file), "", trio.Event()
 
     def keep(chunk: bytes, tail: str) -> None:
         nonlocal latest
@@ -56,7 +56,11 @@ async def run_job(
         async with trio.open_nursery() as nursery:
             nursery.start_soon(show)
             outcome = await run_command(
-                [shell_of(variables), "-c", "--", command], session.cwd, variables, environment.umask, keep
+                [shell_of(variables), "-c", "--", command],
+                session.work.cwd,
+                variables,
+                environment.umask,
+                keep,
             )
             nursery.cancel_scope.cancel()
     return events.Exited(*outcome)

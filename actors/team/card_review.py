@@ -4,7 +4,10 @@ from ...domain.errors import Refusal
 from ...domain.scheduling.delegation import derived_id
 from ...domain.scheduling.tasks import Task
 from ...domain.session import commands
-from ...domain.session.record import Launch, Lineage, Session, State
+from ...domain.session.parts.family import Lineage
+from ...domain.session.parts.launch import Launch
+from ...domain.session.record import Session
+from ...domain.session.state import State
 from ...domain.team import cards
 from ...domain.team.record import Card, Team
 from ...pi.skills import skill_text
@@ -18,14 +21,14 @@ _LONGEST_DIFF = 200_000
 
 async def verify(roster: Roster, team: Team, card: Card, holder: Session) -> None:
     """For a card in review whose holder is at rest."""
-    if card.reviewed_after != holder.endings and holder.state is not State.NEEDS_INPUT:
-        card.reviewed_after = holder.endings
+    if card.reviewed_after != holder.family.endings and holder.state is not State.NEEDS_INPUT:
+        card.reviewed_after = holder.family.endings
         try:
             await _start_review(roster, card, holder)
         except Refusal as refusal:
             card.reviewer = None
             cards.judge(team, card, f"No review could be started: {refusal}")
-    if card.reviewer and card.reviewed_after == holder.endings:
+    if card.reviewer and card.reviewed_after == holder.family.endings:
         _hear_reviewer(roster, team, card, roster.sessions.get(card.reviewer))
 
 
@@ -40,11 +43,11 @@ async def _start_review(roster: Roster, card: Card, holder: Session) -> None:
     if holder.state is not State.IDLE:
         raise Refusal(f"its holder {holder.id} is {holder.state}. Have it finish a run cleanly.")
     task = Task(
-        derived_id(holder.id, card.number, card.moves, holder.endings),
+        derived_id(holder.id, card.number, card.moves, holder.family.endings),
         _prompt(card, holder, diff),
-        holder.cwd,
+        holder.work.cwd,
         f"Review of #{card.number}",
-        launch=Launch(holder.model, agent="review", read_only=True),
+        launch=Launch(holder.conversation.model, agent="review", read_only=True),
     )
     await Dispatcher(roster, environment).dispatch(task, Lineage(holder.id))
     card.reviewer, card.reviewed, card.verdict, card.judged_after = task.id, derived_id(diff), None, None
@@ -56,16 +59,17 @@ def _hear_reviewer(roster: Roster, team: Team, card: Card, reviewer: Session | N
             cards.judge(team, card, "Its review was purged.")
     elif reviewer.run:
         card.verdict = None
-    elif card.judged_after != reviewer.endings:
-        card.judged_after = reviewer.endings
+    elif card.judged_after != reviewer.family.endings:
+        card.judged_after = reviewer.family.endings
         if reviewer.state in (State.FAILED, State.STOPPED):
             cards.judge(
                 team,
                 card,
-                f"Its review {reviewer.id} is {reviewer.state}, and can be resumed. {reviewer.error or ''}",
+                f"Its review {reviewer.id} is {reviewer.state}, and can be resumed. "
+                f"{reviewer.outcome.error or ''}",
             )
         else:
-            cards.judge(team, card, reviewer.last_text or "")
+            cards.judge(team, card, reviewer.conversation.last_text or "")
             roster.post(reviewer.id, commands.MarkDone())
 
 
@@ -74,7 +78,7 @@ def _prompt(card: Card, holder: Session, diff: str) -> str:
         diff = f"{diff[:_LONGEST_DIFF]}\n… cut off; read the files for the rest."
     checks = (
         f"The checks (`{holder.launch.check}`) passed."
-        if holder.check and holder.check.status == "passed"
+        if holder.work.check and holder.work.check.status == "passed"
         else "No checks ran."
     )
     return (

@@ -14,7 +14,9 @@ from ...domain.scheduling.chains import awaits_children
 from ...domain.scheduling.delegation import News
 from ...domain.scheduling.tasks import Task
 from ...domain.session import events
-from ...domain.session.record import Launch, Session, State
+from ...domain.session.parts.launch import Launch
+from ...domain.session.record import Session
+from ...domain.session.state import State
 from ...domain.team import cards
 from ...domain.team.record import USER, Card, Team, card_json
 from ...domain.text import one_line
@@ -36,7 +38,9 @@ class Conductor:
         self._roster = roster
         self._teams = teams
         # The rows whose question is a card's signature.
-        self._flagged = {session.id for session in roster.sessions.values() if session.awaiting}
+        self._flagged = {
+            session.id for session in roster.sessions.values() if session.membership.awaited_signature
+        }
 
     async def start(self, repo: str, actor: str, request: StartCard, environment: Environment) -> Json:
         checkout = await trio.to_thread.run_sync(find_checkout, Git(request.cwd, environment.variables))
@@ -92,7 +96,7 @@ class Conductor:
             card.verdict = card.judged_after = None
         elif card.lane == "review":
             await verify(self._roster, team, card, holder)
-        elif busy or holder.outbox:
+        elif busy or holder.conversation.outbox:
             return
         # A run that ends by asking for approval has still written its plan.
         elif card.lane == "plan" and holder.state in (State.IDLE, State.NEEDS_INPUT):
@@ -109,7 +113,7 @@ class Conductor:
             *(each for card in team.cards if card.lane != "done" for each in (card.holder, card.offered_to)),
         }
         for session in [sessions[each] for each in involved | self._flagged if each in sessions]:
-            if session.project != team.repo:
+            if session.work.project != team.repo:
                 continue
             held = [card for card in team.cards if card.holder == session.id]
             awaiting = next(
@@ -118,7 +122,7 @@ class Conductor:
             check = next((card.check for card in held if card.lane == "execute"), None)
             member = session.id in involved
             if (
-                awaiting != session.awaiting
+                awaiting != session.membership.awaited_signature
                 or check not in (None, session.launch.check)
                 or member > session.launch.team
             ):

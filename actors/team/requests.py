@@ -7,7 +7,8 @@ from typing import Any
 from ...domain.errors import Refusal
 from ...domain.rows.lookup import find
 from ...domain.rows.row import iso
-from ...domain.session.record import Session, State
+from ...domain.session.record import Session
+from ...domain.session.state import State
 from ...domain.team import cards, claims, mail
 from ...domain.team.record import USER, Card, Mail, Team, TeamRequest, card_json
 from ...domain.text import one_line
@@ -53,8 +54,12 @@ class Teamwork:
 
     def require_signed(self, session: Session) -> None:
         """The steps of a chain share a worktree, so merging one merges them all."""
-        if team := self._teams.by_repo.get(session.project):
-            there = [each.id for each in self._roster.sessions.values() if each.checkout == session.checkout]
+        if team := self._teams.by_repo.get(session.work.project):
+            there = [
+                each.id
+                for each in self._roster.sessions.values()
+                if each.work.checkout == session.work.checkout
+            ]
             cards.require_signed(team, there)
 
     async def _require_plan_unchanged(self, repo: str, request: TeamRequest) -> None:
@@ -161,7 +166,9 @@ class Teamwork:
 
     def _members(self, team: Team) -> list[Json]:
         roster, holders = self._roster, set(team.claims.values())
-        rows = [RowMember(roster, each.id) for each in roster.sessions.values() if each.project == team.repo]
+        rows = [
+            RowMember(roster, each.id) for each in roster.sessions.values() if each.work.project == team.repo
+        ]
         everyone: list[Member] = [*rows, *(guest for guest in roster.guests if guest.project == team.repo)]
         return [
             {

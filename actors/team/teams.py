@@ -12,7 +12,7 @@ import trio
 from ...domain.codec import strict_converter
 from ...domain.errors import Refusal
 from ...domain.session.news_and_mail import forebears
-from ...domain.session.record import State
+from ...domain.session.state import State
 from ...domain.team import cards, claims, mail
 from ...domain.team.record import USER, Card, Team, card_json
 from ..roster.participants import Member, relative_path

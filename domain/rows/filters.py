@@ -70,9 +70,3 @@ def _squeezed(name: str) -> str:
 
 def project_name(row: Row) -> str:
     return row.project.rsplit("/", 1)[-1] or "/"
-
-
-def references(prompt: str) -> tuple[str, ...]:
-    """Ticket numbers and links, by which people remember a task."""
-    found = re.findall(r"#\d{1,9}|https?://[^\s<>\"]{1,300}", prompt[:100_000])
-    return tuple(dict.fromkeys(found))[:50]

@@ -1,6 +1,6 @@
 """The board's groups and its order."""
 
-from ..session.record import State
+from ..session.state import State
 from .row import Row
 
 GROUP_OF = {

@@ -39,7 +39,7 @@ class Neighbours:
             occupants = self._occupants[spot]
             first = list(islice(occupants, _NAMED + 1))
             if session and spot in after:
-                occupants[session_id] = session.checkout
+                occupants[session_id] = session.work.checkout
             else:
                 del occupants[session_id]
             if len(occupants) <= 2 or (spot[1] and first != list(islice(occupants, _NAMED + 1))):
@@ -58,7 +58,7 @@ class Neighbours:
                     note="Shares its folder with other sessions. Outside git, their edits can collide."
                 )
             first = islice(occupants.items(), _NAMED + 1)
-            if found := [other for other, checkout in first if checkout != session.checkout]:
+            if found := [other for other, checkout in first if checkout != session.work.checkout]:
                 others.update(dict.fromkeys(found))
                 files.append(spot[1])
         if not others:
@@ -70,15 +70,17 @@ class Neighbours:
 
 
 def _spots_of(session: Session) -> frozenset[Spot]:
-    if session.deferred or (session.launch.shell and not session.worktree):
+    if session.family.deferred or (session.launch.shell and not session.work.worktree):
         return frozenset()
-    if session.checkout is None:
-        return frozenset([(session.cwd, "")] if session.open else [])
+    if session.work.checkout is None:
+        return frozenset([(session.work.cwd, "")] if session.open else [])
     unmerged = (
-        session.worktree.status == "ready" and not session.archived if session.worktree else session.open
+        session.work.worktree.status == "ready" and not session.archived
+        if session.work.worktree
+        else session.open
     )
     return (
-        frozenset((session.project, file.path) for file in session.changes.paths)
-        if unmerged and session.changes
+        frozenset((session.work.project, file.path) for file in session.work.changes.paths)
+        if unmerged and session.work.changes
         else frozenset()
     )

@@ -5,7 +5,10 @@ from typing import Literal
 
 from attrs import frozen
 
-from ..session.record import DialogKind, Session, State, Usage
+from ..session.parts.conversation import DialogKind
+from ..session.parts.usage import Usage
+from ..session.record import Session
+from ..session.state import State
 from ..text import error_gist, gist, one_line
 from ..worktree import Changes, Check
 from .overlaps import Company
@@ -91,9 +94,13 @@ _FLAGS = {
 def row_of(session: Session, company: Company) -> Row:
     dialog = session.open_dialog if session.state is State.NEEDS_INPUT else None
     pid = session.worker.pid if session.worker else None
-    tree, shell, lineage = session.worktree, session.launch.shell, session.lineage
+    tree, shell, lineage = session.work.worktree, session.launch.shell, session.family.lineage
     # A card that waits for the user's signature needs input.
-    signing = session.awaiting if session.state in (State.IDLE, State.NEEDS_INPUT) and not dialog else None
+    signing = (
+        session.membership.awaited_signature
+        if session.state in (State.IDLE, State.NEEDS_INPUT) and not dialog
+        else None
+    )
     undelivered = session.undelivered
     return Row(
         id=session.id,
@@ -102,24 +109,24 @@ def row_of(session: Session, company: Company) -> Row:
         process="alive" if pid or (session.run and session.run.job == "shell") else "exited",
         pid=pid,
         summary=one_line(signing or _summary(session)),
-        question=dialog.question if dialog else signing or session.question,
-        options=(dialog.options if dialog else session.options) or None,
-        error=session.error,
-        last_text=session.last_text,
+        question=dialog.question if dialog else signing or session.outcome.question,
+        options=(dialog.options if dialog else session.outcome.options) or None,
+        error=session.outcome.error,
+        last_text=session.conversation.last_text,
         pending=len(undelivered),
-        cwd=session.cwd,
-        project=session.project,
+        cwd=session.work.cwd,
+        project=session.work.project,
         worktree=WorktreeView(tree.path, tree.branch, tree.base, tree.target, tree.status) if tree else None,
-        session_file=None if shell else session.session_file,
-        session_id=session.session_id,
-        model=session.model or session.launch.model,
+        session_file=None if shell else session.conversation.file,
+        session_id=session.conversation.pi_id,
+        model=session.conversation.model or session.launch.model,
         agent=session.launch.agent,
         parent=lineage.parent if lineage and not lineage.parent.startswith("pi-") else None,
         tags=session.tags,
         pinned=session.pinned,
         unread=session.unread,
         archived=session.archived,
-        usage=session.usage + session.helper_usage,
+        usage=session.conversation.usage + session.summary.usage,
         created_at=iso(session.created_at),
         updated_at=iso(session.updated_at),
         dialog=OpenDialog(dialog.id, dialog.kind) if dialog else None,
@@ -131,15 +138,15 @@ def row_of(session: Session, company: Company) -> Row:
             for topic, flag in _FLAGS.items()
             if topic in session.notes or (topic == "folder" and company.note and not company.overlaps)
         ),
-        changes=session.changes,
-        check=session.check or (Check("pending") if session.launch.check else None),
+        changes=session.work.changes,
+        check=session.work.check or (Check("pending") if session.launch.check else None),
         activity=one_line(_activity(session)) if session.state is State.WORKING else None,
         command=shell,
-        output_file=session.session_file if shell else None,
-        exit_status=session.exit_status,
-        after=session.after,
+        output_file=session.conversation.file if shell else None,
+        exit_status=session.shell_job.exit_status,
+        after=session.family.after,
         hosted=bool(session.worker and session.worker.hosted),
-        attached=session.attached,
+        attached=session.terminal.attached,
         overlaps=company.overlaps,
     )
 
@@ -148,9 +155,9 @@ def _summary(session: Session) -> str:
     run, dialog = session.run, session.open_dialog
     match session.state:
         case State.FAILED:
-            return error_gist(session.error or "Failed")
+            return error_gist(session.outcome.error or "Failed")
         case State.NEEDS_INPUT:
-            return dialog.question if dialog else session.question or ""
+            return dialog.question if dialog else session.outcome.question or ""
         case State.QUEUED:
             return (run and run.waiting_for) or "Waiting to start"
         case State.WORKING:
@@ -161,13 +168,13 @@ def _summary(session: Session) -> str:
                 and worker.busy
                 and not (worker.quiet_minutes or worker.retry_until or worker.compacting)
             )
-            return (usual and (session.progress or session.digest)) or _activity(session)
+            return (usual and (session.family.progress or session.summary.digest)) or _activity(session)
         case State.STOPPED:
-            return session.stopped_because or "Stopped"
+            return session.outcome.stopped_because or "Stopped"
         case State.IDLE | State.COMPLETED:
             return (
-                session.digest
-                or gist(session.last_text or "", latest=bool(session.launch.shell))
+                session.summary.digest
+                or gist(session.conversation.last_text or "", latest=bool(session.launch.shell))
                 or "Finished"
             )
 
@@ -176,7 +183,7 @@ def _activity(session: Session) -> str:
     run, worker = session.run, session.worker
     quiet = f"quiet for {worker.quiet_minutes} min · " if worker and worker.quiet_minutes else ""
     if run and run.job == "shell":
-        return gist(session.last_text or "", latest=True) or f"$ {session.launch.shell}"
+        return gist(session.conversation.last_text or "", latest=True) or f"$ {session.launch.shell}"
     if worker and worker.waits:
         return "Waiting for its children"
     if run and run.job:
@@ -190,7 +197,7 @@ def _activity(session: Session) -> str:
     if run and run.status:
         return quiet + run.status
     if run and (run.last or (worker and worker.busy)):
-        return quiet + (gist(session.last_text or "", latest=True) or "Thinking…")
+        return quiet + (gist(session.conversation.last_text or "", latest=True) or "Thinking…")
     return quiet + "Starting…"
 
 

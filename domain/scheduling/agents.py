@@ -8,7 +8,7 @@ from attrs import evolve, frozen
 
 from ..errors import Code, Refusal
 from ..pi_tools import READ_ONLY_TOOLS
-from ..session.record import Launch
+from ..session.parts.launch import Launch
 from ..text import one_line
 
 # Not "@src/app.py", which names a file.

@@ -10,7 +10,9 @@ from collections.abc import Collection, Mapping, Sequence
 from attrs import fields, frozen
 
 from ..errors import Refusal
-from ..session.record import Session, State, Usage
+from ..session.parts.usage import Usage
+from ..session.record import Session
+from ..session.state import State
 from ..text import plural
 from .chains import awaits_children, is_stuck
 
@@ -127,7 +129,10 @@ class Batch:
 
     def results(self, only: Sequence[str] | None = None, *, brief: bool = False) -> News:
         chosen = only or self.members
-        total = sum((child.usage for child in filter(None, map(self._sessions.get, self.members))), Usage())
+        total = sum(
+            (child.conversation.usage for child in filter(None, map(self._sessions.get, self.members))),
+            Usage(),
+        )
         head = (
             f"Delegation {self.id} {'has ended' if self.over else 'is under way'}. In total: {_usage(total)}."
         )
@@ -146,18 +151,20 @@ class Batch:
             return f"## {child.id} ({child.name}): not started, as the step before it did not finish cleanly"
         over = self._is_over(child_id)
         how = _ENDINGS.get(child.state, child.state) if over else child.state if child.run else "delegating"
-        lines = [f"## {child.id} ({child.name}): {how}; {_usage(child.usage)}"]
+        lines = [f"## {child.id} ({child.name}): {how}; {_usage(child.conversation.usage)}"]
         if not over:
-            lines += filter(None, (child.progress, child.open_dialog.question if child.open_dialog else None))
+            lines += filter(
+                None, (child.family.progress, child.open_dialog.question if child.open_dialog else None)
+            )
         elif not brief:
-            lines += [f"Error: {child.error}"] if child.error else []
-            if tree := child.worktree:
+            lines += [f"Error: {child.outcome.error}"] if child.outcome.error else []
+            if tree := child.work.worktree:
                 lines.append(f"Its work is on the branch {tree.branch}, in {tree.path}.")
-            text = child.last_text or "(no text)"
+            text = child.conversation.last_text or "(no text)"
             lines.append(
                 text
                 if len(text) <= _LONGEST_RESULT
-                else f"{text[:_LONGEST_RESULT]}\n… cut; see {child.session_file}"
+                else f"{text[:_LONGEST_RESULT]}\n… cut; see {child.conversation.file}"
             )
         return "\n".join(lines)
 

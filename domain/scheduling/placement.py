@@ -10,8 +10,8 @@ from ..worktree import Checkout, Worktree, branch_name, slug
 
 
 def holder_of(root: str, sessions: Iterable[Session]) -> Session | None:
-    there = [session for session in sessions if session.checkout == root]
-    relieved = {session.succeeds for session in there}
+    there = [session for session in sessions if session.work.checkout == root]
+    relieved = {session.family.succeeds for session in there}
     return next((s for s in there if s.holds_checkout and (s.id not in relieved or s.run)), None)
 
 
@@ -28,10 +28,14 @@ def place(
     if checkout is None:
         if isolate:
             raise Refusal(
-                f"{session.cwd} is not in a git repository, so it can have no worktree. Drop --worktree."
+                f"{session.work.cwd} is not in a git repository, so it can have no worktree. Drop --worktree."
             )
         return
-    session.project, session.checkout, session.base = checkout.repo, checkout.root, checkout.head
+    session.work.project, session.work.checkout, session.work.base = (
+        checkout.repo,
+        checkout.root,
+        checkout.head,
+    )
     holder = holder if session.writer else None
     if isolate is False and holder:
         raise Refusal(
@@ -39,25 +43,25 @@ def place(
             "or drop --no-worktree."
         )
     if isolate is None and checkout.head is None:
-        session.waits_for_checkout = holder is not None
+        session.work.waits_for_checkout = holder is not None
     elif isolate or (isolate is None and session.writer and (holder or settings.isolation == "always")):
         path = str(trees / f"{slug(PurePath(checkout.repo).name)}-{session.id}")
         branch = branch_name(session.name, session.id)
-        session.worktree = Worktree(path, branch, checkout.head, checkout.root, checkout.branch)
-        session.trust_as = session.trust_as or session.cwd
-        session.cwd = str(path / PurePath(session.cwd).relative_to(checkout.root))
-        session.checkout = path
+        session.work.worktree = Worktree(path, branch, checkout.head, checkout.root, checkout.branch)
+        session.work.trust_as = session.work.trust_as or session.work.cwd
+        session.work.cwd = str(path / PurePath(session.work.cwd).relative_to(checkout.root))
+        session.work.checkout = path
 
 
 def misplaced_write(session: Session, path: PurePath, trees: PurePath) -> str | None:
     """Why the session may not write to a real path, with the path to use instead."""
-    own = PurePath(session.checkout or session.cwd)
+    own = PurePath(session.work.checkout or session.work.cwd)
     if path.is_relative_to(trees):
         fences = [trees.joinpath(*path.relative_to(trees).parts[:1])]
         if own.is_relative_to(fences[0]):
             return None
-    elif session.worktree:
-        fences = [PurePath(session.worktree.source), PurePath(session.project)]
+    elif session.work.worktree:
+        fences = [PurePath(session.work.worktree.source), PurePath(session.work.project)]
     else:
         return None
     for fence in fences:

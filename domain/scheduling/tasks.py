@@ -1,4 +1,4 @@
-"""A task, and the session that it becomes."""
+"""A task as a client dispatches it, and what makes one acceptable."""
 
 import math
 import re
@@ -8,9 +8,8 @@ from attrs import Factory, frozen
 from .. import limits
 from ..errors import Refusal
 from ..pi_tools import READ_ONLY_TOOLS
-from ..rows.filters import references
-from ..session.record import Launch, Session
-from ..text import one_line, title_of
+from ..session.parts.launch import Launch
+from ..text import one_line
 
 THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 
@@ -62,23 +61,3 @@ def check(task: Task) -> None:
     ):
         if limit is not None and not 0 < limit < math.inf:
             raise Refusal(f"{flag} must be a number above 0. Give one, or leave it out.")
-
-
-def new_session(task: Task, session_file: str, now: float) -> Session:
-    """Without its prompt, which goes through the outbox as any reply does."""
-    return Session(
-        id=task.id,
-        name=title_of(task.prompt) if task.name is None else limits.checked_name(task.name),
-        named=task.name is not None,
-        cwd=task.cwd,
-        project=task.cwd,
-        session_file=session_file,
-        created_at=now,
-        updated_at=now,
-        launch=task.launch,
-        start_hosted=task.hosted,
-        approved=task.trust or None,
-        brief=one_line(task.prompt, 600),
-        refs=references(task.prompt),
-        tags=tuple(dict.fromkeys(limits.checked_name(tag, "tag") for tag in task.tags)),
-    )

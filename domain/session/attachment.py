@@ -4,7 +4,8 @@ from ..errors import Refusal
 from ..text import one_line
 from . import events
 from .effects import Pause, Spawn
-from .record import State, Worker
+from .parts.run import WorkerState
+from .state import State
 from .step import Step
 from .summaries import outdate
 
@@ -17,16 +18,16 @@ def attached(step: Step, event: events.Attached) -> None:
         raise Refusal(
             f"{session.id} is a shell job, so it has no Pi. Peek at it, or use `agent-board logs -f`."
         )
-    if session.deferred:
+    if session.family.deferred:
         raise Refusal(f"{session.id} is waiting for the step before it. Attach when it has started.")
-    session.attached, session.detached_because, session.unread = True, None, False
+    session.terminal.attached, session.terminal.detached_because, session.unread = True, None, False
     if event.interrupt and session.run and not (worker and worker.hosted):
         step.halt("Interrupted to attach")
         step.end(sweep=False)
 
 
 def detached(step: Step, _: events.Detached) -> None:
-    step.session.attached = step.session.unread = False
+    step.session.terminal.attached = step.session.unread = False
     if step.session.worker:
         step.session.worker.heard = step.context.awake
 
@@ -34,21 +35,21 @@ def detached(step: Step, _: events.Detached) -> None:
 def advance(step: Step) -> None:
     """Gets a hosted Pi for whoever is attached, without cutting a step short."""
     session, worker, run = step.session, step.session.worker, step.session.run
-    if not session.attached or step.context.closing:
+    if not session.terminal.attached or step.context.closing:
         return
     if worker is None:
-        ready = session.worktree is None or (
-            session.worktree.status == "ready" and not (run and run.job == "prepare")
+        ready = session.work.worktree is None or (
+            session.work.worktree.status == "ready" and not (run and run.job == "prepare")
         )
         if ready:
-            session.worker = Worker(heard=step.context.awake)
+            session.worker = WorkerState(heard=step.context.awake)
             step.effects.append(Spawn())
     elif worker.hosted or not worker.pid or worker.pausing:
         return
     elif worker.busy:
         worker.pausing = True
         step.effects.append(Pause(eager=False))
-    elif not (session.flight or session.dialogs or (run and run.job)):
+    elif not (session.conversation.flight or session.conversation.dialogs or (run and run.job)):
         step.end(sweep=False)
 
 
@@ -59,31 +60,44 @@ def quit_pi(step: Step, _: events.Quit) -> None:
 
 
 def drafted(step: Step, event: events.Drafted) -> None:
-    step.session.editor_text = event.text
+    step.session.terminal.editor_text = event.text
 
 
 def renamed(step: Step, event: events.Renamed) -> None:
     session = step.session
     # Pi also reports the names that we give it.
     if event.name and event.name not in (
-        session.name_in_file,
+        session.conversation.name_in_file,
         *(session.worker.names if session.worker else ()),
     ):
-        session.name, session.name_in_file, session.named = one_line(event.name), event.name, True
+        session.name, session.conversation.name_in_file, session.summary.named = (
+            one_line(event.name),
+            event.name,
+            True,
+        )
 
 
 def model_changed(step: Step, event: events.ModelChanged) -> None:
-    step.session.model = event.model
+    step.session.conversation.model = event.model
 
 
 def switched(step: Step, event: events.Switched) -> None:
     """The row follows Pi to another conversation. The old one stays in Pi's /resume."""
     session = step.session
-    session.session_file, session.session_id, session.owns_file = event.file, event.session_id, event.created
-    session.audited, session.audited_to = session.usage, event.size
-    session.name_in_file, session.last_text = event.name, event.last_text
+    session.conversation.file, session.conversation.pi_id, session.conversation.owns_file = (
+        event.file,
+        event.session_id,
+        event.created,
+    )
+    session.conversation.audited, session.conversation.audited_to = session.conversation.usage, event.size
+    session.conversation.name_in_file, session.conversation.last_text = event.name, event.last_text
     session.name = one_line(event.name) if event.name else session.name
-    session.flight, session.error, session.question, session.options = None, None, None, ()
+    session.conversation.flight, session.outcome.error, session.outcome.question, session.outcome.options = (
+        None,
+        None,
+        None,
+        (),
+    )
     if session.worker:
         session.worker.wrote = False
     outdate(session)

@@ -5,8 +5,9 @@ from attrs import evolve
 from .. import limits
 from ..errors import Refusal
 from . import commands, events
+from .parts.conversation import SETUP_DIALOG, Reply
 from .questions import checked_answer, picked
-from .record import SETUP_DIALOG, Reply, State
+from .state import State
 from .step import Step
 
 # Well over the outbox's limit, so that no waiting reply's key is forgotten.
@@ -25,25 +26,27 @@ def send(step: Step, command: commands.Send) -> None:
     if session.launch.shell:
         raise Refusal(f"{session.id} is a shell job, and takes no replies. `resume` runs it again.")
     text = limits.checked_text(command.text, "reply")
-    session.mail_taken = session.mail_wakes = 0
+    session.membership.mail_taken = session.membership.mail_wakes = 0
     if len(session.undelivered) >= limits.UNDELIVERED:
         raise Refusal(
             f"{session.id} already has {limits.UNDELIVERED} undelivered replies. "
             "Let it take them first: answer it, resume it or wait."
         )
-    session.outbox += (Reply(command.key, text, command.follow_up),)
+    session.conversation.outbox += (Reply(command.key, text, command.follow_up),)
     step.begin_run()
 
 
 def answer(step: Step, command: commands.Answer) -> None:
     session, dialog = step.session, step.session.open_dialog
-    if dialog is None and session.question and command.dialog is None:
-        send(step, commands.Send(command.key, picked(command.value, session.options) or command.value))
+    if dialog is None and session.outcome.question and command.dialog is None:
+        send(
+            step, commands.Send(command.key, picked(command.value, session.outcome.options) or command.value)
+        )
         return
     if _is_repeat(step, command.key):
         return
-    if dialog is None and session.awaiting:
-        raise Refusal(f"An answer signs nothing. {session.awaiting}.")
+    if dialog is None and session.membership.awaited_signature:
+        raise Refusal(f"An answer signs nothing. {session.membership.awaited_signature}.")
     if dialog is None:
         raise Refusal(f"{session.id} has no open question. Send a reply instead.")
     if dialog.kind == "attach":
@@ -53,10 +56,12 @@ def answer(step: Step, command: commands.Answer) -> None:
     if command.dialog not in (None, dialog.id):
         raise Refusal("That question has closed and another is open. Read it before you answer.")
     answered = evolve(dialog, answer=checked_answer(dialog, command.value))
-    session.dialogs = tuple(answered if each is dialog else each for each in session.dialogs)
+    session.conversation.dialogs = tuple(
+        answered if each is dialog else each for each in session.conversation.dialogs
+    )
     session.unread = False
     if dialog.id == SETUP_DIALOG:
-        session.approved, session.dialogs = answered.answer == "Yes", ()
+        session.work.approved, session.conversation.dialogs = answered.answer == "Yes", ()
     elif dialog.orphaned:
         step.keep_answers()
     step.touch()
@@ -75,9 +80,9 @@ def resume(step: Step, _: commands.Resume) -> None:
     if session.run or session.launch.shell:
         step.begin_run()
         return
-    if session.state not in (State.STOPPED, State.FAILED) and not session.outbox:
+    if session.state not in (State.STOPPED, State.FAILED) and not session.conversation.outbox:
         raise Refusal(f"{session.id} finished its run, so there is nothing to resume. Send a reply instead.")
-    if not session.outbox or session.outbox[0].follow_up:
+    if not session.conversation.outbox or session.conversation.outbox[0].follow_up:
         step.tell_model(_CARRY_ON)
     step.begin_run()
 
@@ -87,7 +92,7 @@ def mark_done(step: Step, _: commands.MarkDone) -> None:
     if session.run:
         raise Refusal(f"{session.id} is in the middle of a run. Wait for it or stop it, then mark it done.")
     session.state, session.unread = State.COMPLETED, False
-    session.error, session.question, session.options = None, None, ()
+    session.outcome.error, session.outcome.question, session.outcome.options = None, None, ()
     if session.worker:
         step.end(sweep=False)
 
@@ -97,7 +102,7 @@ def mark_read(step: Step, _: commands.MarkRead) -> None:
 
 
 def rename(step: Step, command: commands.Rename) -> None:
-    step.session.name, step.session.named = limits.checked_name(command.name), True
+    step.session.name, step.session.summary.named = limits.checked_name(command.name), True
 
 
 def pin(step: Step, command: commands.Pin) -> None:
@@ -111,12 +116,12 @@ def archive(step: Step, _: commands.Archive) -> None:
     step.end(sweep=True)
 
 
-def prepare(step: Step, _: events.Prepare) -> None:
+def start_without_prompt(step: Step, _: events.StartWithoutPrompt) -> None:
     step.begin_run()
 
 
 def adopted(step: Step, _: events.Adopted) -> None:
-    if step.session.worktree:
+    if step.session.work.worktree:
         step.files_changed()
 
 
@@ -125,9 +130,9 @@ def restore(step: Step, _: commands.Restore) -> None:
 
 
 def _is_repeat(step: Step, key: str) -> bool:
-    if key in step.session.accepted:
+    if key in step.session.conversation.accepted:
         return True
-    step.session.accepted = (*step.session.accepted, key)[-_KEYS_KEPT:]
+    step.session.conversation.accepted = (*step.session.conversation.accepted, key)[-_KEYS_KEPT:]
     return False
 
 

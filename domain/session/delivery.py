@@ -3,28 +3,33 @@
 from ..policy import RETRY_DELAY
 from . import events, summaries
 from .effects import ClearQueue, Confirm, Deliver
-from .record import Flight, Reply, Session
+from .parts.conversation import Flight, Reply
+from .record import Session
 from .step import Step
 
 _AFTER_COMMAND = 0.3
 
 
 def next_reply(session: Session, *, busy: bool) -> Reply | None:
-    return next((reply for reply in session.outbox if not (busy and reply.follow_up)), None)
+    return next((reply for reply in session.conversation.outbox if not (busy and reply.follow_up)), None)
 
 
 def located(step: Step, event: events.Located) -> None:
     session = step.session
-    if not event.offset and (session.audited_to or (session.worker and session.worker.wrote)):
+    if not event.offset and (session.conversation.audited_to or (session.worker and session.worker.wrote)):
         # Pi would append to a file with no header, which it then could not open.
-        step.fail(f"The session file {session.session_file} is gone. Restore it, or start a new session.")
-        session.audited_to = session.audited_to or 1
+        step.fail(
+            f"The session file {session.conversation.file} is gone. Restore it, or start a new session."
+        )
+        session.conversation.audited_to = session.conversation.audited_to or 1
         step.end(sweep=False)
         return
-    session.flight = Flight(event.reply_id, event.offset)
+    session.conversation.flight = Flight(event.reply_id, event.offset)
     if session.worker and not session.worker.busy:
         session.worker.heard = step.context.awake
-    step.effects.append(Deliver(next(reply for reply in session.outbox if reply.id == event.reply_id)))
+    step.effects.append(
+        Deliver(next(reply for reply in session.conversation.outbox if reply.id == event.reply_id))
+    )
 
 
 def unsaved(step: Step, event: events.Unsaved) -> None:
@@ -32,7 +37,7 @@ def unsaved(step: Step, event: events.Unsaved) -> None:
 
 
 def prompted(step: Step, event: events.Prompted) -> None:
-    if (flight := step.session.flight) is None:
+    if (flight := step.session.conversation.flight) is None:
         return
     if event.disposition == "handled":
         land(step.session)
@@ -47,14 +52,14 @@ def rejected(step: Step, event: events.PromptRejected) -> None:
     if event.transient:
         _try_later(step, None)
     else:
-        step.session.flight = None
+        step.session.conversation.flight = None
         step.fail(event.error)
         # Pi reads logins when it starts, so the remedy needs a new one.
         step.end(sweep=False)
 
 
 def user_message(step: Step, _: events.UserMessage) -> None:
-    if flight := step.session.flight:
+    if flight := step.session.conversation.flight:
         flight.seen += 1
         if flight.disposition and flight.seen > flight.ahead:
             step.effects.append(Confirm())
@@ -67,8 +72,8 @@ def confirmed(step: Step, event: events.Confirmed) -> None:
     session = step.session
     if event.recorded:
         summaries.outdate(session)
-        for reply in session.outbox:
-            if session.flight and reply.id == session.flight.reply_id:
+        for reply in session.conversation.outbox:
+            if session.conversation.flight and reply.id == session.conversation.flight.reply_id:
                 summaries.note(session, f"User: {reply.text[:600]}")
         land(session)
         if session.worker:
@@ -76,27 +81,29 @@ def confirmed(step: Step, event: events.Confirmed) -> None:
         if session.run:
             session.run.begun, session.run.checked, session.run.last = True, False, None
     else:
-        step.fail(f"Pi could not write {session.session_file}. Free some disk space, then resume.")
+        step.fail(f"Pi could not write {session.conversation.file}. Free some disk space, then resume.")
         step.end(sweep=False)
 
 
 def run_settled(step: Step) -> None:
     """A reply that Pi accepted and never took is taken back, to be sent afresh."""
-    flight = step.session.flight
+    flight = step.session.conversation.flight
     if flight and flight.disposition == "queued":
-        step.session.flight = None
+        step.session.conversation.flight = None
         step.effects.append(ClearQueue())
     elif flight and flight.disposition == "started":
         step.effects.append(Confirm())
 
 
 def land(session: Session) -> None:
-    if flight := session.flight:
-        session.outbox = tuple(reply for reply in session.outbox if reply.id != flight.reply_id)
-        session.flight = None
+    if flight := session.conversation.flight:
+        session.conversation.outbox = tuple(
+            reply for reply in session.conversation.outbox if reply.id != flight.reply_id
+        )
+        session.conversation.flight = None
 
 
 def _try_later(step: Step, status: str | None) -> None:
-    step.session.flight = None
+    step.session.conversation.flight = None
     if run := step.session.run:
         run.not_before, run.status = step.context.awake + RETRY_DELAY, status

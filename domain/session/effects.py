@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from .record import Dialog, Reply
+from .parts.conversation import Dialog, Reply
 
 
 @frozen
@@ -70,7 +70,7 @@ class Summarize:
 
 
 @frozen
-class Prepare:
+class PrepareWorktree:
     """See that the worktree is ready to use → Prepared, NotPrepared or ApprovalNeeded."""
 
 
@@ -106,5 +106,5 @@ class RemoveWorktree:
 
 Effect = (
     Spawn | End | Locate | Deliver | Confirm | ClearQueue | SendAnswer | WriteName | Pause
-    | Prepare | Measure | RunCheck | Land | RemoveWorktree | Summarize | RunShell
+    | PrepareWorktree | Measure | RunCheck | Land | RemoveWorktree | Summarize | RunShell
 )  # fmt: skip

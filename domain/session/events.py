@@ -5,7 +5,9 @@ from typing import Literal
 from attrs import frozen
 
 from ..worktree import Changes, Worktree
-from .record import Dialog, Response, Session, Usage
+from .parts.conversation import Dialog, Response
+from .parts.usage import Usage
+from .record import Session
 
 # From Pi.
 
@@ -286,13 +288,13 @@ class Waiting:
 
 
 @frozen
-class Handed:
+class NewsReturned:
     call: str
     tokens: tuple[str, ...]
 
 
 @frozen
-class Told:
+class NewsArrived:
     text: str
     tokens: tuple[str, ...]
     # A person's doing, which revives even a session that failed or is done.
@@ -300,7 +302,7 @@ class Told:
 
 
 @frozen
-class Mailed:
+class MailArrived:
     key: str
     text: str
     listening: bool
@@ -330,7 +332,7 @@ class Sweep:
 
 
 @frozen
-class Prepare:
+class StartWithoutPrompt:
     """Make the worktree ready, with nothing for the model to do."""
 
 
@@ -409,9 +411,9 @@ Event = (
     Spawned | Ready | TrustKnown | Prompted | PromptRejected | RunStarted | UserMessage | Streamed
     | Responded | Spent | ToolStarted | ToolEnded | TurnEnded | Retrying | Compacting | DialogOpened
     | DialogClosed | Settled | Died | Located | Confirmed | Ended | Admission | Tick | Reap | Noted
-    | Unsaved | Drain | Suspend | Recover | Crashed | Prepare | ApprovalNeeded | Prepared | NotPrepared
-    | Measured | Checked | Conflicted | Landed | WorktreeKept | Summarized | Renamed | ModelChanged
-    | Drafted | Switched | Quit | Adopted | HandedOver | Attached | Detached | Printed | Exited
-    | Released | Delegated | Waiting | Handed | Told | Mailed | Progressed | Briefed | Sweep
-    | Retargeted | Expecting
+    | Unsaved | Drain | Suspend | Recover | Crashed | StartWithoutPrompt | ApprovalNeeded | Prepared
+    | NotPrepared | Measured | Checked | Conflicted | Landed | WorktreeKept | Summarized | Renamed
+    | ModelChanged | Drafted | Switched | Quit | Adopted | HandedOver | Attached | Detached | Printed
+    | Exited | Released | Delegated | Waiting | NewsReturned | NewsArrived | MailArrived | Progressed
+    | Briefed | Sweep | Retargeted | Expecting
 )  # fmt: skip

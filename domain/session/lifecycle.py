@@ -13,9 +13,9 @@ from typing import Any
 
 from attrs import evolve
 
-from ..scheduling import chains
 from . import (
     attachment,
+    chain_step,
     command_handlers,
     commands,
     delivery,
@@ -29,8 +29,11 @@ from . import (
     work,
 )
 from .effects import Effect, Locate, SendAnswer, Spawn, WriteName
+from .parts.conversation import Response
+from .parts.run import Run, WorkerState
 from .questions import closing_question
-from .record import Response, Run, Session, State, Worker
+from .record import Session
+from .state import State
 from .step import Context, Step
 
 Input = commands.Command | events.Event
@@ -83,7 +86,7 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.Recover: recovery.recover,
     events.Crashed: recovery.crashed,
     commands.Merge: work.merge,
-    events.Prepare: command_handlers.prepare,
+    events.StartWithoutPrompt: command_handlers.start_without_prompt,
     events.ApprovalNeeded: work.approval_needed,
     events.Prepared: work.prepared,
     events.NotPrepared: work.not_prepared,
@@ -104,12 +107,12 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.Switched: attachment.switched,
     events.Printed: shell_jobs.printed,
     events.Exited: shell_jobs.exited,
-    events.Released: chains.released,
+    events.Released: chain_step.released,
     events.Delegated: news_and_mail.delegated,
     events.Waiting: news_and_mail.waiting,
-    events.Handed: news_and_mail.handed,
-    events.Told: news_and_mail.told,
-    events.Mailed: news_and_mail.mailed,
+    events.NewsReturned: news_and_mail.news_returned,
+    events.NewsArrived: news_and_mail.news_arrived,
+    events.MailArrived: news_and_mail.mail_arrived,
     events.Progressed: news_and_mail.progressed,
     events.Briefed: news_and_mail.briefed,
     events.Sweep: lambda step, _: step.end(sweep=True),
@@ -151,15 +154,21 @@ def _derive_state(session: Session) -> None:
 def _advance(step: Step) -> None:
     session, run, worker = step.session, step.session.run, step.session.worker
     if (
-        session.name != session.name_in_file
+        session.name != session.conversation.name_in_file
         and not session.launch.shell
-        and (worker.ready if worker else session.audited_to)
+        and (worker.ready if worker else session.conversation.audited_to)
     ):
-        session.name_in_file = session.name
+        session.conversation.name_in_file = session.name
         step.effects.append(WriteName())
         if worker:
             worker.names = (*worker.names, session.name)[-3:]
-    if step.context.closing and worker and not worker.busy and not (run and run.job) and not session.flight:
+    if (
+        step.context.closing
+        and worker
+        and not worker.busy
+        and not (run and run.job)
+        and not session.conversation.flight
+    ):
         step.end(sweep=False)
     if run is None or session.state is not State.WORKING or run.not_before or step.context.closing:
         return
@@ -169,7 +178,7 @@ def _advance(step: Step) -> None:
         shell_jobs.start(step, run)
         return
     _send_answers(step, run)
-    if session.flight or (worker and (worker.compacting or worker.pausing)):
+    if session.conversation.flight or (worker and (worker.compacting or worker.pausing)):
         return
     busy = bool(worker and worker.busy)
     # Follow-ups were written on the assumption that the run succeeds.
@@ -180,7 +189,7 @@ def _advance(step: Step) -> None:
         if worker:
             step.effects.append(Locate(reply.id))
         else:
-            session.worker = Worker(heard=step.context.awake)
+            session.worker = WorkerState(heard=step.context.awake)
             step.effects.append(Spawn())
     elif not busy:
         _conclude(step, run)
@@ -188,18 +197,22 @@ def _advance(step: Step) -> None:
 
 def _send_answers(step: Step, run: Run) -> None:
     session = step.session
-    if session.dialogs and session.worker:
-        step.effects.extend(SendAnswer(dialog) for dialog in session.dialogs)
-        run.answered += session.dialogs
-        session.dialogs, session.worker.heard = (), step.context.awake
+    if session.conversation.dialogs and session.worker:
+        step.effects.extend(SendAnswer(dialog) for dialog in session.conversation.dialogs)
+        run.answered += session.conversation.dialogs
+        session.conversation.dialogs, session.worker.heard = (), step.context.awake
 
 
 def _conclude(step: Step, run: Run) -> None:
     if (before := run.before) and not run.begun:
         session = step.session
         step.settle(before.state)
-        session.error, session.question, session.options = before.error, before.question, before.options
-        session.endings -= 1
+        session.outcome.error, session.outcome.question, session.outcome.options = (
+            before.error,
+            before.question,
+            before.options,
+        )
+        session.family.endings -= 1
         return
     last = run.last or Response("", "done")
     # So that whoever waits for the run finds its changes counted.
@@ -212,7 +225,7 @@ def _conclude(step: Step, run: Run) -> None:
     elif last.stop == "aborted":
         step.fail("The run was aborted inside Pi. Resume to carry on.")
     elif asked := closing_question(last.text):
-        step.session.question, step.session.options = asked
+        step.session.outcome.question, step.session.outcome.options = asked
         step.settle(State.NEEDS_INPUT)
     elif work.is_checked(step, run):
         step.settle(State.IDLE)

@@ -3,7 +3,7 @@
 from ..policy import SUMMARY_INTERVAL
 from ..text import one_line
 from . import delivery, events, news_and_mail, summaries
-from .record import Outcome, Run, Worker
+from .parts.run import EarlierOutcome, Run, WorkerState
 from .step import Step
 
 # Another extension may yet consume that prompt.
@@ -11,7 +11,7 @@ _EXPECT_SECONDS = 10.0
 _UNTRUSTED = "The project's .pi/ was skipped as untrusted. Open pi there and use /trust to load it."
 
 
-def _heard(step: Step) -> Worker:
+def _heard(step: Step) -> WorkerState:
     worker = step.session.worker
     assert worker is not None, "only a living worker reports"
     worker.heard, worker.quiet_minutes = step.context.awake, 0
@@ -21,7 +21,7 @@ def _heard(step: Step) -> Worker:
 def _running(step: Step) -> Run:
     """Pi is at work, asked by us or not: an extension can start a run too."""
     run = step.begin_run()
-    if not step.session.dialogs:
+    if not step.session.conversation.dialogs:
         run.admitted = True
     step.touch()
     return run
@@ -30,17 +30,24 @@ def _running(step: Step) -> Run:
 def spawned(step: Step, event: events.Spawned) -> None:
     worker = _heard(step)
     worker.pid, worker.hosted = event.pid, event.hosted
-    step.session.start_hosted = False
+    step.session.terminal.start_hosted = False
 
 
 def ready(step: Step, event: events.Ready) -> None:
     _heard(step).ready = True
     session = step.session
-    session.session_id, session.model = event.session_id, event.model or session.model
-    if event.name and session.name_in_file not in (None, event.name) and session.name == session.name_in_file:
+    session.conversation.pi_id, session.conversation.model = (
+        event.session_id,
+        event.model or session.conversation.model,
+    )
+    if (
+        event.name
+        and session.conversation.name_in_file not in (None, event.name)
+        and session.name == session.conversation.name_in_file
+    ):
         # Renamed in Pi since we last looked.
-        session.name, session.named = one_line(event.name), True
-    session.name_in_file = event.name
+        session.name, session.summary.named = one_line(event.name), True
+    session.conversation.name_in_file = event.name
 
 
 def trust_known(step: Step, event: events.TrustKnown) -> None:
@@ -63,12 +70,14 @@ def run_started(step: Step, _: events.RunStarted) -> None:
     worker = _heard(step)
     worker.busy, worker.retry_until = True, 0.0
     # Whoever is attached has answered an old question in their own way.
-    step.session.dialogs = tuple(dialog for dialog in step.session.dialogs if not dialog.orphaned)
+    step.session.conversation.dialogs = tuple(
+        dialog for dialog in step.session.conversation.dialogs if not dialog.orphaned
+    )
     run = _running(step)
     run.status, run.checked, run.not_before = "Thinking…", False, 0.0
-    if step.session.check and step.session.check.status == "passed":
-        step.session.check = None
-    run.begun = run.begun or step.session.flight is None
+    if step.session.work.check and step.session.work.check.status == "passed":
+        step.session.work.check = None
+    run.begun = run.begun or step.session.conversation.flight is None
     if worker.summary_after < step.context.awake:
         worker.summary_after = step.context.awake + SUMMARY_INTERVAL
 
@@ -77,7 +86,7 @@ def streamed(step: Step, event: events.Streamed) -> None:
     _heard(step)
     step.touch()
     if event.text and step.session.run:
-        step.session.last_text, step.session.run.status = event.text, None
+        step.session.conversation.last_text, step.session.run.status = event.text, None
 
 
 def responded(step: Step, event: events.Responded) -> None:
@@ -90,8 +99,12 @@ def responded(step: Step, event: events.Responded) -> None:
 
 def spent(step: Step, event: events.Spent) -> None:
     session, budget = step.session, step.session.launch.budget
-    session.usage += event.usage
-    if budget is not None and session.run and (cost := session.usage.cost - session.run.cost_before) > budget:
+    session.conversation.usage += event.usage
+    if (
+        budget is not None
+        and session.run
+        and (cost := session.conversation.usage.cost - session.run.cost_before) > budget
+    ):
         step.fail(
             f"Over budget: this run cost ${cost:.4g} and --budget is ${budget:g}. Resume to spend more."
         )
@@ -113,7 +126,7 @@ def tool_ended(step: Step, event: events.ToolEnded) -> None:
 
 def turn_ended(step: Step, _: events.TurnEnded) -> None:
     _heard(step).tools = ()
-    news_and_mail.settle_handed(step.session)
+    news_and_mail.settle_returned_news(step.session)
     if (run := step.session.run) and run.last and run.last.stop in ("done", "tools"):
         run.restarts_since_turn = run.supervisor_crashes = 0
         run.answered = ()
@@ -130,24 +143,26 @@ def compacting(step: Step, event: events.Compacting) -> None:
 
 def dialog_opened(step: Step, event: events.DialogOpened) -> None:
     # A menu that the person attached has opened is no work of the session's.
-    if event.dialog.kind == "attach" and step.session.attached and not step.session.run:
+    if event.dialog.kind == "attach" and step.session.terminal.attached and not step.session.run:
         return
     session = step.session
     if session.run is None:
-        before = Outcome(session.state, session.error, session.question, session.options)
+        before = EarlierOutcome(
+            session.state, session.outcome.error, session.outcome.question, session.outcome.options
+        )
         step.begin_run().before = before
-    step.session.dialogs += (event.dialog,)
+    step.session.conversation.dialogs += (event.dialog,)
     step.session.unread = True
     step.touch()
 
 
 def dialog_closed(step: Step, event: events.DialogClosed) -> None:
     _heard(step)
-    session, before = step.session, step.session.dialogs
-    session.dialogs = tuple(
+    session, before = step.session, step.session.conversation.dialogs
+    session.conversation.dialogs = tuple(
         dialog for dialog in before if not (dialog.id == event.id if event.id else dialog.kind != "ask")
     )
-    if session.dialogs != before:
+    if session.conversation.dialogs != before:
         # Pi goes on whether or not a slot is free.
         _running(step)
 
@@ -158,7 +173,7 @@ def settled(step: Step, event: events.Settled) -> None:
     if worker.pausing:
         step.end(sweep=False)
         return
-    if step.session.lineage:
+    if step.session.family.lineage:
         # Counting its changes also commits them.
         step.files_changed()
     delivery.run_settled(step)

@@ -5,7 +5,7 @@ import re
 from .. import limits
 from ..errors import Refusal
 from ..text import one_line
-from .record import Dialog
+from .parts.conversation import Dialog
 
 _FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.M | re.S)
 # Question marks in these are nobody's question.

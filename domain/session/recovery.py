@@ -5,7 +5,8 @@ from attrs import evolve
 from .. import policy
 from . import delivery, events, news_and_mail, shell_jobs
 from .effects import Pause
-from .record import Run, Session
+from .parts.run import Run
+from .record import Session
 from .step import Step
 
 _INTERRUPTED = (
@@ -17,8 +18,8 @@ _PAUSED = "[agent-board] This session was paused between steps. Nothing was cut 
 
 def died(step: Step, event: events.Died) -> None:
     session, run = step.session, step.session.run
-    if session.attached and session.worker and (session.worker.hosted or not session.worker.pid):
-        session.attached, session.detached_because = False, event.reason
+    if session.terminal.attached and session.worker and (session.worker.hosted or not session.worker.pid):
+        session.terminal.attached, session.terminal.detached_because = False, event.reason
     _forget_screen_dialogs(session)
     if run and event.hopeless:
         step.fail(event.reason)
@@ -41,37 +42,42 @@ def count_restart(step: Step, run: Run, reason: str) -> None:
 def ended(step: Step, event: events.Ended) -> None:
     session, run = step.session, step.session.run
     paused = bool(session.worker and session.worker.pausing and not session.worker.busy)
-    session.usage = session.audited = session.audited + event.usage
-    session.audited_to = event.size
+    session.conversation.usage = session.conversation.audited = session.conversation.audited + event.usage
+    session.conversation.audited_to = event.size
     if event.flight_recorded:
         delivery.land(session)
-    if session.attached and session.worker and session.worker.hosted:
-        session.attached = False
-        session.detached_because = (
-            (session.error or "The session was stopped.") if session.ending == "all" else None
+    if session.terminal.attached and session.worker and session.worker.hosted:
+        session.terminal.attached = False
+        session.terminal.detached_because = (
+            (session.outcome.error or "The session was stopped.") if session.ending == "all" else None
         )
-    if session.measuring or (session.worker and session.worker.tools):
+    if session.work.measuring or (session.worker and session.worker.tools):
         step.files_changed()
-    session.worker = session.flight = session.ending = None
-    session.measuring, session.measure_after = False, 0.0
-    if session.check and session.check.status == "running":
-        session.check = evolve(session.check, status="failed", output="It was interrupted.")
-    news_and_mail.settle_handed(session, event.results)
+    session.worker = session.conversation.flight = session.ending = None
+    session.work.measuring, session.work.measure_after = False, 0.0
+    if session.work.check and session.work.check.status == "running":
+        session.work.check = evolve(session.work.check, status="failed", output="It was interrupted.")
+    news_and_mail.settle_returned_news(session, event.results)
     if run and run.job == "shell":
         shell_jobs.interrupted(step)
         return
     if run is None:
-        session.outbox = tuple(session.undelivered)
+        session.conversation.outbox = tuple(session.undelivered)
         return
     run.job = None
     _forget_screen_dialogs(session)
-    asking = bool(session.dialogs)
+    asking = bool(session.conversation.dialogs)
     step.keep_answers()
-    session.dialogs = tuple(evolve(dialog, orphaned=True) for dialog in session.dialogs)
+    session.conversation.dialogs = tuple(
+        evolve(dialog, orphaned=True) for dialog in session.conversation.dialogs
+    )
     run.begun = run.begun or event.flight_recorded
     if run.begun and event.last and event.last.stop == "done":
         # The model had finished; only the news of it was lost.
-        run.last, session.last_text = event.last, event.last.text or session.last_text
+        run.last, session.conversation.last_text = (
+            event.last,
+            event.last.text or session.conversation.last_text,
+        )
     elif (
         run.begun and not asking and not (run.last and run.last.stop == "done" and not event.flight_recorded)
     ):
@@ -87,17 +93,19 @@ def handed_over(step: Step, _: events.HandedOver) -> None:
 
 def _forget_screen_dialogs(session: Session) -> None:
     """A dialog on a hosted Pi's screen goes with that Pi."""
-    session.dialogs = tuple(dialog for dialog in session.dialogs if dialog.kind != "attach")
+    session.conversation.dialogs = tuple(
+        dialog for dialog in session.conversation.dialogs if dialog.kind != "attach"
+    )
 
 
 def reap(step: Step, _: events.Reap) -> None:
-    if step.session.worker and not step.session.run and not step.session.attached:
+    if step.session.worker and not step.session.run and not step.session.terminal.attached:
         step.end(sweep=False)
 
 
 def drain(step: Step, _: events.Drain) -> None:
     worker = step.session.worker
-    if worker and worker.busy and not (step.session.dialogs or worker.waits):
+    if worker and worker.busy and not (step.session.conversation.dialogs or worker.waits):
         worker.pausing = True
         step.effects.append(Pause(eager=True))
     elif not (step.session.run and step.session.run.job):
@@ -107,13 +115,17 @@ def drain(step: Step, _: events.Drain) -> None:
 def suspend(step: Step, _: events.Suspend) -> None:
     worker, run = step.session.worker, step.session.run
     if worker or (run and run.job):
-        step.end(sweep=bool((worker and worker.busy and not step.session.dialogs) or (run and run.job)))
+        step.end(
+            sweep=bool(
+                (worker and worker.busy and not step.session.conversation.dialogs) or (run and run.job)
+            )
+        )
 
 
 def recover(step: Step, _: events.Recover) -> None:
     session, run, context = step.session, step.session.run, step.context
     sweep = session.ending == "all" or bool(run and (session.worker or run.job))
-    session.attached = False
+    session.terminal.attached = False
     _forget_screen_dialogs(session)
     if run:
         away = context.now - run.seen_at

@@ -3,24 +3,25 @@
 from ..text import gist
 from . import events
 from .effects import RunShell
-from .record import Run, State
+from .parts.run import Run
+from .state import State
 from .step import Step
 
 
 def start(step: Step, run: Run) -> None:
     run.job, run.begun = "shell", True
-    step.session.last_text = step.session.exit_status = None
+    step.session.conversation.last_text = step.session.shell_job.exit_status = None
     step.effects.append(RunShell())
 
 
 def printed(step: Step, event: events.Printed) -> None:
-    step.session.last_text = event.tail
+    step.session.conversation.last_text = event.tail
     step.touch()
 
 
 def exited(step: Step, event: events.Exited) -> None:
     session = step.session
-    session.last_text, session.exit_status = event.tail or None, event.status
+    session.conversation.last_text, session.shell_job.exit_status = event.tail or None, event.status
     step.files_changed()
     if event.status:
         step.fail(f"Exited with status {event.status}: {gist(event.tail, latest=True)}".removesuffix(": "))

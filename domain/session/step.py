@@ -4,7 +4,10 @@ from attrs import Factory, define, frozen
 
 from ..policy import Settings
 from .effects import Effect, End
-from .record import Awake, Reply, Run, Session, State
+from .parts.conversation import Reply
+from .parts.run import Awake, Run
+from .record import Session
+from .state import State
 
 
 @frozen
@@ -30,40 +33,54 @@ class Step:
         session = self.session
         if session.run is None:
             session.run = self.new_run()
-            session.error = session.question = session.stopped_because = None
-            session.options = ()
+            session.outcome.error = session.outcome.question = session.outcome.stopped_because = None
+            session.outcome.options = ()
             session.unread = False
             self.touch()
         return session.run
 
     def new_run(self) -> Run:
         now = self.context.now
-        return Run(now, now, cost_before=self.session.usage.cost, counted_to=self.context.awake)
+        return Run(now, now, cost_before=self.session.conversation.usage.cost, counted_to=self.context.awake)
 
     def settle(self, state: State) -> None:
         session = self.session
-        session.endings += session.run is not None
-        session.state, session.run, session.dialogs, session.progress = state, None, (), None
-        session.unread = not session.attached
+        session.family.endings += session.run is not None
+        session.state, session.run, session.conversation.dialogs, session.family.progress = (
+            state,
+            None,
+            (),
+            None,
+        )
+        session.unread = not session.terminal.attached
         if session.worker:
             session.worker.heard = self.context.awake
         self.touch()
 
     def fail(self, error: str) -> None:
         self.keep_answers()
-        self.session.error = error
+        self.session.outcome.error = error
         self.settle(State.FAILED)
 
     def halt(self, because: str | None = None) -> None:
         self.keep_answers()
         self.settle(State.STOPPED)
         session = self.session
-        session.question, session.options, session.unread, session.stopped_because = None, (), False, because
+        session.outcome.question, session.outcome.options, session.unread, session.outcome.stopped_because = (
+            None,
+            (),
+            False,
+            because,
+        )
 
     def files_changed(self) -> None:
         session = self.session
-        exists = session.worktree.status == "ready" if session.worktree else session.checkout is not None
-        session.unmeasured = exists and (session.writer or session.worktree is not None)
+        exists = (
+            session.work.worktree.status == "ready"
+            if session.work.worktree
+            else session.work.checkout is not None
+        )
+        session.work.unmeasured = exists and (session.writer or session.work.worktree is not None)
 
     def end(self, *, sweep: bool) -> None:
         self.session.ending = "all" if sweep else "pi"
@@ -72,8 +89,11 @@ class Step:
     def tell_model(self, text: str) -> None:
         """Put a note ahead of the replies, unless one is waiting already."""
         session = self.session
-        if not any(reply.note for reply in session.outbox):
-            session.outbox = (Reply(f"note-{self.context.now}", text, note=True), *session.outbox)
+        if not any(reply.note for reply in session.conversation.outbox):
+            session.conversation.outbox = (
+                Reply(f"note-{self.context.now}", text, note=True),
+                *session.conversation.outbox,
+            )
 
     def keep_answers(self) -> None:
         """Turn answers that their Pi will never take into replies."""
@@ -84,8 +104,10 @@ class Step:
                 "[agent-board] The session was interrupted while this question was open, so the step that "
                 f"asked it did not finish.\nQuestion: {dialog.question}\nAnswer: {dialog.answer}",
             )
-            for dialog in session.dialogs
+            for dialog in session.conversation.dialogs
             if dialog.answer is not None
         ]
-        session.outbox = (*replies, *session.outbox)
-        session.dialogs = tuple(dialog for dialog in session.dialogs if dialog.answer is None)
+        session.conversation.outbox = (*replies, *session.conversation.outbox)
+        session.conversation.dialogs = tuple(
+            dialog for dialog in session.conversation.dialogs if dialog.answer is None
+        )

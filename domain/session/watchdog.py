@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 
 from ..policy import QUIET_AFTER, Settings
 from . import events, recovery, summaries, work
-from .record import Awake, Session, State
+from .parts.run import Awake
+from .record import Session
+from .state import State
 from .step import Step
 
 Alarm = tuple[Awake, Callable[[Step], object]]
@@ -32,12 +34,12 @@ def count_work(step: Step) -> None:
 
 def _alarms(session: Session, settings: Settings) -> Iterator[Alarm]:
     run, worker = session.run, session.worker
-    if worker and worker.pid and not worker.ready and not (session.attached and worker.hosted):
+    if worker and worker.pid and not worker.ready and not (session.terminal.attached and worker.hosted):
         yield worker.heard + settings.start_seconds, _start_overdue
-    if session.unmeasured and not session.measuring:
-        yield session.measure_after, work.measure
+    if session.work.unmeasured and not session.work.measuring:
+        yield session.work.measure_after, work.measure
     if run is None:
-        if worker and not session.attached:
+        if worker and not session.terminal.attached:
             yield worker.heard + settings.idle_seconds, lambda step: step.end(sweep=False)
         return
     if run.not_before:
@@ -49,7 +51,7 @@ def _alarms(session: Session, settings: Settings) -> Iterator[Alarm]:
     if worker and worker.ready:
         if worker.unsummarized:
             yield worker.summary_after, summaries.request
-        if _awaits_model(session) and not (session.attached and worker.hosted):
+        if _awaits_model(session) and not (session.terminal.attached and worker.hosted):
             yield (
                 max(worker.heard, worker.retry_until) + (session.launch.stall or settings.stall_seconds),
                 _stalled,
@@ -59,13 +61,14 @@ def _alarms(session: Session, settings: Settings) -> Iterator[Alarm]:
 
 
 def _awaits_model(session: Session) -> bool:
-    worker, flight = session.worker, session.flight
+    worker, flight = session.worker, session.conversation.flight
     # Compaction reports no progress; Pi's own HTTP timeout bounds it.
     if worker is None or worker.tools or worker.compacting:
         return False
     # A slash command may be an extension's, which takes as long as it takes.
     return worker.busy or any(
-        flight and reply.id == flight.reply_id and not reply.text.startswith("/") for reply in session.outbox
+        flight and reply.id == flight.reply_id and not reply.text.startswith("/")
+        for reply in session.conversation.outbox
     )
 
 

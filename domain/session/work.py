@@ -7,16 +7,19 @@ from ..policy import CHECK_RETRIES, MEASURE_INTERVAL
 from ..text import one_line
 from ..worktree import Check
 from . import commands, events
-from .effects import Land, Measure, Prepare, RemoveWorktree, RunCheck
-from .record import SETUP_DIALOG, Dialog, Reply, Run, Session, State
+from .effects import Land, Measure, PrepareWorktree, RemoveWorktree, RunCheck
+from .parts.conversation import SETUP_DIALOG, Dialog, Reply
+from .parts.run import Run
+from .record import Session
+from .state import State
 from .step import Step
 
 
 def is_prepared(step: Step, run: Run) -> bool:
     """Every run looks at its worktree first, as people delete and prune them."""
-    if step.session.worktree and not run.prepared and not run.job:
+    if step.session.work.worktree and not run.prepared and not run.job:
         run.job = "prepare"
-        step.effects.append(Prepare())
+        step.effects.append(PrepareWorktree())
     return not run.job
 
 
@@ -24,7 +27,7 @@ def approval_needed(step: Step, event: events.ApprovalNeeded) -> None:
     assert step.session.run
     step.session.run.job = None
     question = f"Run {event.script} in the new worktree? Pi has no saved trust decision for this repository."
-    step.session.dialogs += (Dialog(SETUP_DIALOG, "confirm", question, ("Yes", "No")),)
+    step.session.conversation.dialogs += (Dialog(SETUP_DIALOG, "confirm", question, ("Yes", "No")),)
     step.session.unread = True
 
 
@@ -32,8 +35,12 @@ def prepared(step: Step, event: events.Prepared) -> None:
     session = step.session
     if run := session.run:
         run.job, run.prepared = None, True
-    if event.worktree != session.worktree or event.note:
-        session.worktree, session.base, session.unmeasured = event.worktree, event.worktree.base, True
+    if event.worktree != session.work.worktree or event.note:
+        session.work.worktree, session.work.base, session.work.unmeasured = (
+            event.worktree,
+            event.worktree.base,
+            True,
+        )
         session.notes.pop("worktree", None)
         session.notes.update({"worktree": event.note} if event.note else {})
         if session.worker:
@@ -49,21 +56,25 @@ def not_prepared(step: Step, event: events.NotPrepared) -> None:
 def measure(step: Step, *, now: bool = False) -> bool:
     """Asks for a count of the changes if one is due. True while the row's count is behind."""
     session = step.session
-    if session.unmeasured and not session.measuring and (now or step.context.awake >= session.measure_after):
-        session.unmeasured, session.measuring = False, True
-        session.measure_after = step.context.awake + MEASURE_INTERVAL
+    if (
+        session.work.unmeasured
+        and not session.work.measuring
+        and (now or step.context.awake >= session.work.measure_after)
+    ):
+        session.work.unmeasured, session.work.measuring = False, True
+        session.work.measure_after = step.context.awake + MEASURE_INTERVAL
         step.effects.append(Measure())
-    return session.unmeasured or session.measuring
+    return session.work.unmeasured or session.work.measuring
 
 
 def measured(step: Step, event: events.Measured) -> None:
-    step.session.measuring = False
-    step.session.changes = event.changes or step.session.changes
+    step.session.work.measuring = False
+    step.session.work.changes = event.changes or step.session.work.changes
 
 
 def is_checked(step: Step, run: Run) -> bool:
     if step.session.launch.check and run.begun and not run.checked:
-        run.job, step.session.check = "check", Check("running")
+        run.job, step.session.work.check = "check", Check("running")
         step.effects.append(RunCheck())
     return not run.job
 
@@ -73,7 +84,7 @@ def checked(step: Step, event: events.Checked) -> None:
     if run is None:
         return
     run.job, run.checked = None, True
-    session.check = Check("failed" if event.status else "passed", event.output[-2000:])
+    session.work.check = Check("failed" if event.status else "passed", event.output[-2000:])
     step.files_changed()
     step.touch()
     if not event.status:
@@ -89,7 +100,7 @@ def checked(step: Step, event: events.Checked) -> None:
         f"[agent-board] The check `{session.launch.check}` failed with exit status {event.status}. "
         f"Fix the cause; it runs again when you finish. The end of its output:\n\n{event.output}"
     )
-    session.outbox = (Reply(f"check-{step.context.now}", text), *session.outbox)
+    session.conversation.outbox = (Reply(f"check-{step.context.now}", text), *session.conversation.outbox)
 
 
 def merge(step: Step, command: commands.Merge) -> None:
@@ -98,21 +109,21 @@ def merge(step: Step, command: commands.Merge) -> None:
 
 
 def check_mergeable(session: Session, command: commands.Merge) -> None:
-    if session.worktree is None:
+    if session.work.worktree is None:
         raise Refusal(
-            f"{session.id} worked directly in {session.cwd}, so there is nothing to merge. Mark it done."
+            f"{session.id} worked directly in {session.work.cwd}, so there is nothing to merge. Mark it done."
         )
     if session.run:
         raise Refusal(f"{session.id} is still running. Wait for it or stop it, then merge.")
-    if session.worktree.status != "ready":
-        why = "is already merged" if session.worktree.status == "merged" else "has no worktree yet"
+    if session.work.worktree.status != "ready":
+        why = "is already merged" if session.work.worktree.status == "merged" else "has no worktree yet"
         raise Refusal(f"{session.id} {why}. Reply to it if there is more to do.")
     if (
         session.launch.check
-        and not (session.check and session.check.status == "passed")
+        and not (session.work.check and session.work.check.status == "passed")
         and not command.force
     ):
-        how = "failed" if session.check else "has not run since its last work"
+        how = "failed" if session.work.check else "has not run since its last work"
         raise Refusal(f"{session.id}'s check {how}. Have it finish the job, or merge with --force.")
 
 
@@ -125,19 +136,19 @@ def conflicted(step: Step, event: events.Conflicted) -> None:
         "Don't abort the merge. Stage any file that has no markers (a binary or deleted one) with "
         "git add. You need not commit."
     )
-    step.session.outbox += (Reply(f"resolve-{step.context.now}", text),)
+    step.session.conversation.outbox += (Reply(f"resolve-{step.context.now}", text),)
     step.session.archived = False
     step.begin_run()
 
 
 def landed(step: Step, event: events.Landed) -> None:
     session = step.session
-    assert session.worktree
-    session.worktree = evolve(session.worktree, status="merged", seed=None)
-    session.state, session.unread, session.unmeasured = State.COMPLETED, False, False
-    session.error, session.question, session.options = None, None, ()
+    assert session.work.worktree
+    session.work.worktree = evolve(session.work.worktree, status="merged", seed=None)
+    session.state, session.unread, session.work.unmeasured = State.COMPLETED, False, False
+    session.outcome.error, session.outcome.question, session.outcome.options = None, None, ()
     session.notes.pop("left behind", None)
-    session.notes["worktree"] = f"Merged into {session.worktree.target}."
+    session.notes["worktree"] = f"Merged into {session.work.worktree.target}."
     step.touch()
     step.end(sweep=True)
     if event.tip:
@@ -145,11 +156,13 @@ def landed(step: Step, event: events.Landed) -> None:
 
 
 def retargeted(step: Step, event: events.Retargeted) -> None:
-    if step.session.worktree:
-        step.session.worktree = evolve(step.session.worktree, source=event.source, target=event.target)
+    if step.session.work.worktree:
+        step.session.work.worktree = evolve(
+            step.session.work.worktree, source=event.source, target=event.target
+        )
 
 
 def kept(step: Step, event: events.WorktreeKept) -> None:
-    assert step.session.worktree
-    step.session.worktree = evolve(step.session.worktree, status="ready")
+    assert step.session.work.worktree
+    step.session.work.worktree = evolve(step.session.work.worktree, status="ready")
     step.session.notes["worktree"] = f"Merged, but the worktree was kept: {event.reason}"

@@ -3,7 +3,7 @@
 import pytest
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.scheduling.tasks import Task
-from agent_board.domain.session.record import Launch
+from agent_board.domain.session.parts.launch import Launch
 from agent_board.protocol.async_client import LiveClient
 from agent_board.protocol.messages import Dispatch, Purge, Show
 

@@ -5,7 +5,7 @@ from typing import get_args, get_origin, get_type_hints, is_typeddict
 
 from agent_board.domain.scheduling.tasks import Task
 from agent_board.domain.session import commands
-from agent_board.domain.session.record import State
+from agent_board.domain.session.state import State
 from agent_board.protocol import messages, results, team_actions
 from agent_board.protocol.messages import AnyRequest, Request
 from agent_board.protocol.team_actions import TeamAction

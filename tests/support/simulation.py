@@ -5,13 +5,24 @@ from agent_board.domain.rows.overlaps import Company
 from agent_board.domain.rows.row import row_of
 from agent_board.domain.session import commands, effects, events
 from agent_board.domain.session.lifecycle import transition
-from agent_board.domain.session.record import Launch, Response, Session, State, Usage
+from agent_board.domain.session.parts.conversation import Conversation, Response
+from agent_board.domain.session.parts.launch import Launch
+from agent_board.domain.session.parts.usage import Usage
+from agent_board.domain.session.parts.work import Work
+from agent_board.domain.session.record import Session
+from agent_board.domain.session.state import State
 from agent_board.domain.session.step import Context
 from agent_board.domain.session.watchdog import next_alarm
+from attrs import astuple
 
 
 def blank(key="s", **fields):
-    return Session(key, key, "/p", "/p", f"/{key}.jsonl", 0, 0, **fields)
+    """A session with these fields, each put into the part that has it."""
+    session = Session(key, key, 0, 0, Conversation(f"/{key}.jsonl"), Work("/p", "/p"))
+    for name, value in fields.items():
+        owners = (session, *astuple(session, recurse=False))
+        setattr(next(owner for owner in owners if hasattr(owner, name)), name, value)
+    return session
 
 
 def row(key="s", **fields):
@@ -46,7 +57,7 @@ class Simulation:
             self._perform(effect)
 
     def _has_flight(self):
-        flight = self.session.flight
+        flight = self.session.conversation.flight
         return (
             bool(flight) and sum(isinstance(each, str) for each in self.file[flight.offset :]) > flight.ahead
         )
@@ -68,7 +79,7 @@ class Simulation:
                 self.queued = None
             case effects.End():
                 self.alive, self.busy, self.queued, self.unread = False, False, None, None
-                fresh = self.file[self.session.audited_to :]
+                fresh = self.file[self.session.conversation.audited_to :]
                 last = fresh[-1] if fresh and isinstance(fresh[-1], Response) else None
                 self.apply(events.Ended(self._has_flight(), Usage(), len(self.file), last))
 

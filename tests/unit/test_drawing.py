@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 import urwid
 from agent_board.domain.rows.filters import parse_filter
-from agent_board.domain.session.record import Launch, State
+from agent_board.domain.session.parts.launch import Launch
+from agent_board.domain.session.state import State
 from agent_board.domain.text import error_gist
 from agent_board.protocol.attachment import DetachKeys
 from agent_board.ui.keys import TABLE, Keymap, urwid_name

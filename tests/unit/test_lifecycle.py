@@ -4,7 +4,8 @@ import pytest
 from agent_board.domain.errors import Refusal
 from agent_board.domain.session import commands, events
 from agent_board.domain.session.lifecycle import transition
-from agent_board.domain.session.record import Dialog, Response, State
+from agent_board.domain.session.parts.conversation import Dialog, Response
+from agent_board.domain.session.state import State
 from agent_board.domain.session.step import Context
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -144,13 +145,13 @@ def test_summaries_are_throttled_and_give_way_to_newer_state(running):
     assert asked() == 15
     running.wait(100)
     assert asked() == 30
-    ticket = running.session.digest_ticket
-    running.apply(events.Summarized("summary", ticket, "Building", running.session.usage))
+    ticket = running.session.summary.digest_ticket
+    running.apply(events.Summarized("summary", ticket, "Building", running.session.conversation.usage))
     assert running.row.summary.endswith("$ make")
     running.apply(events.ToolEnded("1"))
     assert running.row.summary == "Building"
     running.work()
-    running.apply(events.Summarized("summary", ticket, "Still building", running.session.usage))
+    running.apply(events.Summarized("summary", ticket, "Still building", running.session.conversation.usage))
     assert running.row.summary == "Fine"
 
 
@@ -159,7 +160,9 @@ def test_mail_wakes_a_listener_only_so_often_between_replies(running):
         for number in range(100):
             running.settle()
             try:
-                running.apply(events.Mailed(f"{len(running.file)}", "hello", listening=True, from_user=False))
+                running.apply(
+                    events.MailArrived(f"{len(running.file)}", "hello", listening=True, from_user=False)
+                )
             except Refusal:
                 return number
         return None

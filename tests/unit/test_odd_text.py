@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 import urwid
 from agent_board.domain.rows.stream import Live, Thought
-from agent_board.domain.session.record import State
+from agent_board.domain.session.state import State
 from agent_board.pi.transcript import ToolCall
 from agent_board.protocol.async_client import Streaming
 from agent_board.ui.session_list import Board

@@ -9,7 +9,7 @@ import urwid
 
 from ...domain.errors import Refusal, first_leaf
 from ...domain.rows.row import Row
-from ...domain.session.record import State
+from ...domain.session.state import State
 from ...protocol.async_client import Update
 from ..keys import urwid_name
 from ..shell import Shell, View

@@ -9,7 +9,7 @@ from attrs import asdict, define, evolve, fields_dict
 from ...domain.errors import Refusal
 from ...domain.scheduling.agents import split_mention
 from ...domain.scheduling.tasks import THINKING_LEVELS, Task
-from ...domain.session.record import Launch
+from ...domain.session.parts.launch import Launch
 from ...domain.text import one_line
 from ...protocol.messages import ListAgents, ListModels
 from ...protocol.results import ModelsJson

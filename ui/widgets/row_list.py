@@ -10,7 +10,7 @@ import urwid
 from ...domain.rows.filters import project_name
 from ...domain.rows.groups import GROUP_OF
 from ...domain.rows.row import Row
-from ...domain.session.record import State
+from ...domain.session.state import State
 from ...domain.text import age, dollars
 from ..session_list import Board, Entry, heading_of
 from .lines import Line, canvas, fit, joined, line_width, short_path, width_of

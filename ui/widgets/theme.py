@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from ...domain.rows.row import Row
-from ...domain.session.record import State
+from ...domain.session.state import State
 
 # For each name: its 16-colour form, its 256-colour form, and what stands in without colour.
 _STYLES = {

@@ -1,0 +1,35 @@
+"""Makes the session that a task becomes."""
+
+import re
+
+from .. import limits
+from ..session.parts.conversation import Conversation
+from ..session.parts.summary import Summary
+from ..session.parts.terminal import Terminal
+from ..session.parts.work import Work
+from ..session.record import Session
+from ..text import one_line, title_of
+from .tasks import Task
+
+
+def new_session(task: Task, session_file: str, now: float) -> Session:
+    """Returns it without its prompt, which goes through the outbox as any reply does."""
+    return Session(
+        id=task.id,
+        name=title_of(task.prompt) if task.name is None else limits.checked_name(task.name),
+        created_at=now,
+        updated_at=now,
+        conversation=Conversation(session_file),
+        work=Work(task.cwd, project=task.cwd, approved=task.trust or None),
+        launch=task.launch,
+        tags=tuple(dict.fromkeys(limits.checked_name(tag, "tag") for tag in task.tags)),
+        refs=references(task.prompt),
+        summary=Summary(brief=one_line(task.prompt, 600), named=task.name is not None),
+        terminal=Terminal(start_hosted=task.hosted),
+    )
+
+
+def references(prompt: str) -> tuple[str, ...]:
+    """Returns the ticket numbers and links in a prompt, by which people remember a task."""
+    found = re.findall(r"#\d{1,9}|https?://[^\s<>\"]{1,300}", prompt[:100_000])
+    return tuple(dict.fromkeys(found))[:50]

@@ -1,0 +1,50 @@
+"""A session's ties to others: the steps that it follows, its parent and its children."""
+
+from attrs import Factory, define, frozen
+
+from ...worktree import Checkout, Seed
+
+
+@frozen
+class Lineage:
+    """Whose child a session is."""
+
+    # A row's id, or for the user's own Pi one that begins with "pi-".
+    parent: str
+    # The delegation that it is part of, and how many children of that may run at once.
+    batch: str | None = None
+    concurrency: int = 1
+    depth: int = 1
+
+
+@frozen
+class Deferred:
+    """What a step of a chain needs to find its place, once its turn comes."""
+
+    checkout: Checkout | None
+    isolate: bool | None
+    inherit: bool
+    seed: Seed | None = None
+
+
+@define
+class Family:
+    # The sessions that must finish before it starts. `deferred` is set until they have.
+    after: tuple[str, ...] = ()
+    deferred: Deferred | None = None
+    # The step whose place it took, and whether that one held its checkout.
+    succeeds: str | None = None
+    inherited_hold: bool = False
+
+    lineage: Lineage | None = None
+    # How many of its runs have settled. Each is one piece of news for a parent.
+    endings: int = 0
+    # What it last reported to its parent about the run under way.
+    progress: str | None = None
+
+    # Its children's ids, by delegation. Replace the dictionary to change it: drafts share it.
+    batches: dict[str, tuple[str, ...]] = Factory(dict)
+    # Each result, letter and mail has a token. These are the tokens of what it has been given.
+    delivered_news: tuple[str, ...] = ()
+    # A tool call's id and a token, for news that is in a tool result which Pi has yet to record.
+    unrecorded_news: tuple[tuple[str, str], ...] = ()

@@ -1,0 +1,12 @@
+"""What a session keeps of its life in a team. The cards, mail and claims are the team's own."""
+
+from attrs import define
+
+
+@define
+class Membership:
+    # Says which signature of the user's its card waits for.
+    awaited_signature: str | None = None
+    # Since a person last replied: how much mail it took from other sessions, and how often that woke it.
+    mail_taken: int = 0
+    mail_wakes: int = 0

@@ -1,0 +1,98 @@
+"""A session's current run, the Pi process that carries it out, and how the last run ended."""
+
+from typing import Literal
+
+from attrs import define, frozen
+
+from ..state import State
+from .conversation import Dialog, Response
+
+# A reading of a clock that stands still while the machine sleeps. It means nothing to another
+# supervisor. Every other time in a session is seconds since the epoch.
+Awake = float
+
+
+@define
+class Outcome:
+    """What the last run left for a person to read or answer."""
+
+    error: str | None = None
+    # A question that the model ended its run with.
+    question: str | None = None
+    options: tuple[str, ...] = ()
+    stopped_because: str | None = None
+
+
+@frozen
+class EarlierOutcome:
+    """How a session stood at rest, before something that may prove to be no run at all."""
+
+    state: State
+    error: str | None
+    question: str | None
+    options: tuple[str, ...]
+
+
+@define
+class Run:
+    """Work that was accepted and has not settled."""
+
+    queued_at: float
+    # When a supervisor last attended to it, which tells the next one how long it lay interrupted.
+    seen_at: float
+    # It holds one of the `max_running` slots. Until it does, `waiting_for` says why not.
+    admitted: bool = False
+    waiting_for: str | None = None
+    # The model has been given something to do, so an interruption needs explaining.
+    begun: bool = False
+    last: Response | None = None
+    # Answers that Pi has been given and may not have recorded.
+    answered: tuple[Dialog, ...] = ()
+    # What the session had cost before this run, for --budget.
+    cost_before: float = 0.0
+    # Seconds of work up to the moment `counted_to`, for --timeout.
+    worked: float = 0.0
+    counted_to: Awake = 0.0
+    not_before: Awake = 0.0
+    restarts: int = 0
+    restarts_since_turn: int = 0
+    supervisor_crashes: int = 0
+    # What is under way outside Pi. Replies wait for it.
+    job: Literal["prepare", "check", "shell"] | None = None
+    prepared: bool = False
+    checked: bool = False
+    failed_checks: int = 0
+    # What to go back to, if this turns out to be only an extension's dialog.
+    before: EarlierOutcome | None = None
+    # What the row says while neither a tool nor the model has anything to show.
+    status: str | None = None
+
+
+@define
+class WorkerState:
+    """What is known about the session's Pi process."""
+
+    # When it last started, spoke or fell idle.
+    heard: Awake
+    pid: int | None = None
+    ready: bool = False
+    busy: bool = False
+    compacting: bool = False
+    # It has been told to stop once the current step is recorded.
+    pausing: bool = False
+    retry_until: Awake = 0.0
+    # The call id and a short description of each tool that is running.
+    tools: tuple[tuple[str, str], ...] = ()
+    quiet_minutes: int = 0
+    # It is an interactive Pi, which a terminal can be attached to.
+    hosted: bool = False
+    # It has written its session file.
+    wrote: bool = False
+    # How many of its tool calls are waiting for children. Meanwhile it holds no slot.
+    waits: int = 0
+    # The names that we have given it, which it reports back as if the user had.
+    names: tuple[str, ...] = ()
+    # Material for the next summary, whether any of it is new, and when that summary may be asked for.
+    recent: tuple[str, ...] = ()
+    unsummarized: bool = False
+    summary_after: Awake = 0.0

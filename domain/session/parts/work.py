@@ -1,0 +1,37 @@
+"""Where a session works, and what it has done to the files there."""
+
+from attrs import define
+
+from ...worktree import Changes, Check, Worktree
+from .run import Awake
+
+
+@define
+class Work:
+    cwd: str
+    # The main checkout of its repository, or its directory if it is outside git.
+    project: str
+    # The root of the git working tree that it runs in, and the commit that its changes are counted from.
+    checkout: str | None = None
+    base: str | None = None
+    worktree: Worktree | None = None
+    # The directory whose Pi trust decision applies, if not its own.
+    trust_as: str | None = None
+    # The user's word on running the project's own files, where Pi has no saved decision.
+    approved: bool | None = None
+    # It needed a worktree before the repository had a commit.
+    waits_for_checkout: bool = False
+
+    changes: Changes | None = None
+    # Files may have changed since `changes` was counted; a count is under way; the next may begin then.
+    unmeasured: bool = False
+    measuring: bool = False
+    measure_after: Awake = 0.0
+    check: Check | None = None
+
+    @property
+    def live_cwd(self) -> str:
+        """Its directory, or the same one in the source checkout while its worktree does not exist."""
+        if self.worktree and self.worktree.status != "ready":
+            return self.worktree.source + self.cwd.removeprefix(self.worktree.path)
+        return self.cwd

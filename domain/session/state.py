@@ -1,0 +1,18 @@
+"""The state that a session's row shows."""
+
+from enum import StrEnum
+
+
+class State(StrEnum):
+    NEEDS_INPUT = "needs_input"
+    WORKING = "working"
+    QUEUED = "queued"
+    IDLE = "idle"
+    FAILED = "failed"
+    STOPPED = "stopped"
+    COMPLETED = "completed"
+
+    @property
+    def settled(self) -> bool:
+        """True if nothing more happens to the session until someone acts."""
+        return self not in (State.QUEUED, State.WORKING)
