@@ -5,12 +5,14 @@ import click
 from ..pi.folders import agent_folder
 from ..protocol.address import this_environment
 from .common import absolute, json_option, say, say_json, say_table
+from .streams import only_prints
 
 
 @click.command()
 @click.option("--cwd", metavar="DIR", default=".", help="The project to look in. Default: here.")
 @click.option("--brief", is_flag=True, hidden=True)
 @json_option
+@only_prints
 def agents(cwd: str, brief: bool, as_json: bool) -> None:
     """List the named agents, and where each comes from."""
     from ..pi.agents import load_agents

@@ -8,12 +8,14 @@ from ..domain.session import commands
 from ..domain.text import printable
 from ..protocol.messages import Diff, Fork, new_id
 from .common import act, client, say, session_argument, text_from
+from .streams import only_prints
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 @click.command()
 @session_argument
+@only_prints
 def diff(session: str) -> None:
     """Show all that a session has changed, committed or not."""
     text = client().ask(Diff(session))

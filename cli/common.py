@@ -13,6 +13,7 @@ from ..domain.limits import TEXT_BYTES
 from ..domain.text import one_line, printable
 from ..pi.folders import store_folder
 from ..protocol.address import Address, this_environment
+from .streams import read_stdin
 
 if TYPE_CHECKING:
     from ..domain.session.commands import Command
@@ -54,7 +55,7 @@ def text_from(words: tuple[str, ...]) -> str:
     if words != ("-",):
         return " ".join(words)
     # Enough to know that it is too long, however much is coming.
-    data = sys.stdin.buffer.read(TEXT_BYTES + 8)
+    data = read_stdin(TEXT_BYTES + 8)
     try:
         return data.decode("utf-8-sig", errors="strict" if len(data) <= TEXT_BYTES + 3 else "replace")
     except UnicodeDecodeError as error:

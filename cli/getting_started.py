@@ -4,11 +4,13 @@ import click
 
 from ..protocol.address import this_environment
 from .common import THIS_COMMAND, say
+from .streams import only_prints
 
 
 @click.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
+@only_prints
 def completions(context: click.Context, shell: str) -> None:
     """Print a shell's completion script.
 

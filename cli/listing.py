@@ -12,12 +12,14 @@ from ..domain.text import age, dollars, one_line, plural
 from ..protocol.messages import Search, Watch
 from ..protocol.results import RowJson
 from .common import client, json_option, say, say_json, say_table, session_argument, shown, text_from
+from .streams import only_prints
 
 
 @click.command("list")
 @click.argument("terms", metavar="[FILTER]", nargs=-1)
 @click.option("--all", "archived", is_flag=True, help="Deleted sessions too.")
 @json_option
+@only_prints
 def list_sessions(terms: tuple[str, ...], archived: bool, as_json: bool) -> None:
     """List sessions.
 
@@ -58,6 +60,7 @@ def _table(rows: Sequence[RowJson], last_heading: str, last_column: Iterable[str
 @click.command()
 @session_argument
 @json_option
+@only_prints
 def show(session: str, as_json: bool) -> None:
     """Show one session."""
     row = shown(session)
@@ -106,6 +109,7 @@ def show(session: str, as_json: bool) -> None:
 
 
 @click.command()
+@only_prints
 def events() -> None:
     """Print each session as a line of JSON, now and whenever it changes."""
     with suppress(KeyboardInterrupt):
@@ -117,6 +121,7 @@ def events() -> None:
 @click.command()
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
 @json_option
+@only_prints
 def search(words: tuple[str, ...], as_json: bool) -> None:
     """Search the text of all transcripts."""
     rows = client().ask(Search(text_from(words)))

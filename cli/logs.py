@@ -12,6 +12,7 @@ from ..domain.text import printable
 from ..pi.transcript import Item, Said, ToolCall, Transcript
 from ..protocol.messages import Watch
 from .common import client, say, session_argument, shown
+from .streams import only_prints
 
 _OUTPUT_LINES = 20
 _LABELS = {"user": "> ", "assistant": "", "thinking": "(thinking) ", "notice": "* ", "error": "Error: "}
@@ -21,6 +22,7 @@ _LABELS = {"user": "> ", "assistant": "", "thinking": "(thinking) ", "notice": "
 @session_argument
 @click.option("-f", "--follow", is_flag=True, help="Keep printing until the session settles.")
 @click.option("--full", is_flag=True, help="Don't shorten the tools' output.")
+@only_prints
 def logs(session: str, follow: bool, full: bool) -> None:
     """Print a session's transcript."""
     row = shown(session)

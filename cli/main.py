@@ -8,6 +8,7 @@ import click
 from .. import __version__
 from ..domain.errors import Refusal
 from ..domain.text import one_line
+from .streams import guarded_streams
 
 # Each verb's module, by the heading that it has in --help.
 _VERBS = {
@@ -76,7 +77,8 @@ def agent_board(context: click.Context, no_ui: bool) -> None:
 
 def main() -> None:
     try:
-        agent_board(prog_name="agent-board")
+        with guarded_streams():
+            agent_board(prog_name="agent-board")
     except Refusal as refusal:
         click.echo(f"agent-board: {one_line(str(refusal), 2000)}", err=True)
         sys.exit(1)

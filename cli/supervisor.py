@@ -16,6 +16,7 @@ from ..persistence.settings import load_settings
 from ..protocol.address import Address
 from ..protocol.starter import RESTART, open_socket, send_signal
 from .common import THIS_COMMAND, address, json_option, say, say_json
+from .streams import only_prints
 
 _COMMAND = [*THIS_COMMAND, "--no-ui"]
 # Longer than the supervisor's wait for running tools.
@@ -39,6 +40,7 @@ def supervisor() -> None:
 
 @supervisor.command()
 @json_option
+@only_prints
 def status(as_json: bool) -> None:
     """Say whether it runs. Starts nothing."""
     where = address()
@@ -108,6 +110,7 @@ def _wait(where: Address, condition: Callable[[], bool]) -> None:
 
 @supervisor.command()
 @click.option("--format", "kind", type=click.Choice(["systemd", "launchd"]), help="Default: this system's.")
+@only_prints
 def unit(kind: str | None) -> None:
     """Print a systemd user unit or a launchd plist."""
     variables = {name: os.environ[name] for name in _UNIT_VARIABLES if name in os.environ}

@@ -13,6 +13,7 @@ from ..protocol.messages import Result, StartCard, new_id
 from ..protocol.results import CardJson
 from ..protocol.team_actions import TeamAction
 from .common import client, json_option, say, say_json, say_table, session_argument, shown, text_from
+from .streams import only_prints
 
 _number = click.argument("number", metavar="N", type=int)
 
@@ -46,6 +47,7 @@ def add(title: tuple[str, ...]) -> None:
 
 @card.command("list")
 @json_option
+@only_prints
 def list_cards(as_json: bool) -> None:
     """List the cards."""
     found = _ask(actions.CARDS)
@@ -62,6 +64,7 @@ def list_cards(as_json: bool) -> None:
 @card.command()
 @_number
 @json_option
+@only_prints
 def show(number: int, as_json: bool) -> None:
     """Show a card with its plan."""
     found = _ask(actions.SHOW, number)
@@ -175,6 +178,7 @@ def send(session: str, text: tuple[str, ...]) -> None:
 @mail.command()
 @session_argument
 @json_option
+@only_prints
 def inbox(session: str, as_json: bool) -> None:
     """Show a session's unread mail."""
     unread = _ask(actions.INBOX, member=session)
@@ -189,6 +193,7 @@ def inbox(session: str, as_json: bool) -> None:
 
 @mail.command()
 @json_option
+@only_prints
 def members(as_json: bool) -> None:
     """List this repository's team."""
     found = _ask(actions.MEMBERS)
