@@ -218,7 +218,7 @@ class Storm:
             for count, (phase, kind) in enumerate(kills):
                 self.note_kill(phase, kind, is_first=count == 0)
         results = [each.result() for each in running]
-        eventually(self.has_recovered, lambda: f"the recovery of {self.rows}")
+        eventually(lambda: not self.unfinished(), lambda: f"the recovery of {self.unfinished()}")
         self.journal += [
             f"  {done.args[1]} exited with 1: {done.stderr.strip()}" for done in results if done.returncode
         ]
@@ -254,10 +254,12 @@ class Storm:
                 self.rig.cli("resume", session)
         return done
 
-    def has_recovered(self):
+    def unfinished(self):
+        """Reads the rows afresh, and returns the merges and removals that are still under way."""
         self.rows = {row["id"]: row for row in self.rig.rows("--all")}
-        is_landing = any((row.get("landing") or {}).get("status") == "queued" for row in self.rows.values())
-        return not is_landing and not any(self.rig.store.glob("trees/*.removing"))
+        landings = {session: row.get("landing") or {} for session, row in self.rows.items()}
+        merges = [session for session, landing in landings.items() if landing.get("status") == "queued"]
+        return merges + [path.name for path in self.rig.store.glob("trees/*.removing")]
 
     def note_kill(self, phase, kind, *, is_first):
         self.journal.append(f"  killed the {kind}: {phase}")
