@@ -18,9 +18,14 @@ _HOPELESS = {
     r"Unknown option|Error: --": "Check the flags in AGENT_BOARD_PI and the session's tools.",
     r"does not provide an export named|node.*: No such file": "Pi needs Node 22.19 or newer on PATH.",
 }
+# The status with which extension/recording.ts ends a Pi that failed to write its session file.
+_COULD_NOT_RECORD = 74
 
 
 def death(status: int, stderr: str, *, started: bool) -> Died:
+    if status == _COULD_NOT_RECORD:
+        remedy = "Free some disk space, or make the file writable, then resume."
+        return Died(f"Pi could not write its session file. {remedy}", unrecorded=True)
     lines = [line for line in printable(stderr).splitlines() if line.strip()]
     if not started and status > 0:
         for pattern, remedy in _HOPELESS.items():

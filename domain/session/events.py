@@ -169,6 +169,8 @@ class Died:
     reason: str
     # Starting it again would end the same way.
     hopeless: bool = False
+    # The last thing that it announced is missing from its session file.
+    unrecorded: bool = False
 
 
 # From the session file.

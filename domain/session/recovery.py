@@ -21,6 +21,9 @@ def died(step: Step, event: events.Died) -> None:
     if session.terminal.attached and session.worker and (session.worker.hosted or not session.worker.pid):
         session.terminal.attached, session.terminal.detached_because = False, event.reason
     _forget_screen_dialogs(session)
+    if run and event.unrecorded:
+        # Only the file can say now whether the model has finished.
+        run.last = None
     if run and event.hopeless:
         step.fail(event.reason)
     elif run and not step.session.open_dialog:

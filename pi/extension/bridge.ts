@@ -3,6 +3,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { registerAsk } from "./ask.ts";
 import { guardWrites } from "./guard.ts";
 import { Link, processWide } from "./link.ts";
+import { exitWhenUnrecorded } from "./recording.ts";
 import { summarize } from "./summarize.ts";
 
 /** An open dialog can hang Pi's own shutdown, and a worker must not outlive its supervisor. */
@@ -32,6 +33,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   });
   pi.on("session_start", (_event, ctx) => {
     context = ctx;
+    exitWhenUnrecorded(ctx.sessionManager);
     if (asked) link.send({ type: "board_trust", trusted: ctx.isProjectTrusted() });
     // After the other handlers of this event, ours and other extensions'.
     setImmediate(() => link.release());
