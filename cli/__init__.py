@@ -1,1 +1,1 @@
-"""The verbs. Each imports what it needs late, to start quickly."""
+"""The `agent-board` command: main.py, and a module for each family of verbs."""

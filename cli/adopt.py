@@ -1,4 +1,4 @@
-"""Bringing existing sessions onto the board."""
+"""The verbs that bring existing sessions onto the board: `adopt` and `import`."""
 
 import click
 

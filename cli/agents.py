@@ -1,4 +1,4 @@
-"""The named agents."""
+"""The `agents` verb."""
 
 import click
 

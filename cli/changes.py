@@ -1,4 +1,4 @@
-"""A session's work: reading it, landing it and branching it."""
+"""The verbs for a session's changes: `diff`, `merge` and `fork`."""
 
 import sys
 

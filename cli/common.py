@@ -1,4 +1,4 @@
-"""What the verbs share."""
+"""What the verbs share: the connection to the supervisor, reading text, printing, and common arguments."""
 
 import json
 import os
@@ -25,10 +25,12 @@ THIS_COMMAND = [sys.executable, "-P", "-m", "agent_board"]
 
 
 def address() -> Address:
+    """Returns the address of the store that this process's environment selects."""
     return Address(store_folder(this_environment()))
 
 
 def client() -> "Client":
+    """Returns the one client of this run of the command, which is closed when the verb ends."""
     from ..protocol.blocking_client import Client
 
     context = click.get_current_context().find_root()
@@ -40,18 +42,21 @@ def client() -> "Client":
 
 
 def act(session: str, command: "Command") -> "RowJson":
+    """Gives a session a command, and returns the session as it is afterwards."""
     from ..protocol.messages import Act
 
     return client().ask(Act(session, command))
 
 
 def shown(session: str) -> "RowJson":
+    """Returns the session that an id, the start of one or a name refers to."""
     from ..protocol.messages import Show
 
     return client().ask(Show(session))
 
 
 def text_from(words: tuple[str, ...]) -> str:
+    """Returns a verb's words as one text, or standard input if they are just -."""
     if words != ("-",):
         return " ".join(words)
     # Enough to know that it is too long, however much is coming.
@@ -65,16 +70,17 @@ def text_from(words: tuple[str, ...]) -> str:
 
 
 def absolute(path: str) -> str:
-    """Whether it exists is for the supervisor to say."""
+    """Returns a path as the supervisor needs it. Whether it exists is for the supervisor to say."""
     return os.path.join(this_environment().cwd, os.path.expanduser(path))  # noqa: PTH111, PTH118
 
 
 def say(text: str, *, err: bool = False) -> None:
+    """Prints a line, without any control sequence that could act on the terminal."""
     click.echo(printable(text), err=err)
 
 
 def say_table(table: list[tuple[str, ...]]) -> None:
-    """The last column takes what room is left."""
+    """Prints rows in aligned columns. The last column is cut to the room that is left."""
     import shutil
 
     from wcwidth import ljust, wcswidth

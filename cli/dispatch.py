@@ -1,4 +1,4 @@
-"""Giving sessions something to do."""
+"""The verbs that give a session something to do: `run`, `reply` and `answer`."""
 
 import sys
 from typing import Any

@@ -1,4 +1,4 @@
-"""Checking the set-up."""
+"""The `doctor` verb. Each check returns what it found, or raises a `Refusal` with the remedy."""
 
 import os
 import re
@@ -31,6 +31,7 @@ def _pi(environment: Environment) -> str:
 
 
 def _node(environment: Environment) -> str:
+    """Checks Node, which does not matter if Pi runs without it."""
     try:
         return probe.node_version(environment)
     except Refusal as refusal:
@@ -81,7 +82,7 @@ def _settings(_: Environment) -> str:
 
 
 def _agents(environment: Environment) -> str:
-    """One that is skipped keeps nothing else from working, so it is only mentioned."""
+    """Counts the agents. One that is skipped keeps nothing else from working, so it is only mentioned."""
     catalogue = load_agents(agent_folder(environment), environment.cwd)
     return " ".join((f"{len(catalogue.agents)} available.", *catalogue.problems))
 

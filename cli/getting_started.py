@@ -1,4 +1,4 @@
-"""Getting started."""
+"""The verbs for getting started: `completions`, `demo` and `install-extension`."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""Rows, for people and for scripts."""
+"""The verbs that print sessions, for people or as JSON: `list`, `show`, `events` and `search`."""
 
 import json
 import time
@@ -49,11 +49,12 @@ def _table(rows: Sequence[RowJson], last_heading: str, last_column: Iterable[str
     for row, text in zip(rows, last_column, strict=True):
         seconds = time.time() - datetime.fromisoformat(row["updated_at"]).timestamp()
         state = row["state"] + (" (deleted)" if row["archived"] else "")
-        unsent = (f"[{row['pending']} unsent] " if row["pending"] else "") + (
-            "[overlap] " if row["overlaps"] else ""
-        )
+        unsent = f"[{row['pending']} unsent] " if row["pending"] else ""
+        overlap = "[overlap] " if row["overlaps"] else ""
         project = one_line(row["project"].rsplit("/", 1)[-1], 20)
-        table.append((row["id"], state, one_line(row["name"], 32), project, age(seconds), unsent + text))
+        table.append(
+            (row["id"], state, one_line(row["name"], 32), project, age(seconds), unsent + overlap + text)
+        )
     say_table(table)
 
 

@@ -1,4 +1,4 @@
-"""A session's transcript as plain text."""
+"""The `logs` verb, which prints a session's transcript or a shell job's output as plain text."""
 
 import codecs
 import textwrap
@@ -27,9 +27,9 @@ def logs(session: str, follow: bool, full: bool) -> None:
     """Print a session's transcript."""
     row = shown(session)
     printer = (
-        _Output(row["output_file"])
+        _JobPrinter(row["output_file"])
         if row["output_file"]
-        else _Printer(Transcript(row["session_file"] or ""), full)
+        else _TranscriptPrinter(Transcript(row["session_file"] or ""), full)
     )
     printer.print_news()
     if not follow:
@@ -41,8 +41,8 @@ def logs(session: str, follow: bool, full: bool) -> None:
                 return
 
 
-class _Output:
-    """A shell job's."""
+class _JobPrinter:
+    """Prints what a shell job's output file has gained since the last call."""
 
     def __init__(self, path: str) -> None:
         self._path = Path(path)
@@ -56,7 +56,9 @@ class _Output:
             self._read = file.tell()
 
 
-class _Printer:
+class _TranscriptPrinter:
+    """Prints what a transcript has gained since the last call. A tool's output follows once it is there."""
+
     def __init__(self, transcript: Transcript, full: bool) -> None:
         self._transcript = transcript
         self._full = full
@@ -79,14 +81,9 @@ class _Printer:
     def _print(self, item: Item) -> None:
         if isinstance(item, Said):
             label = _LABELS[item.who]
-            say(
-                (
-                    textwrap.indent(item.text, label, lambda _: True)
-                    if item.who == "user"
-                    else label + item.text
-                )
-                + "\n"
-            )
+            quoted = item.who == "user"
+            text = textwrap.indent(item.text, label, lambda _: True) if quoted else label + item.text
+            say(f"{text}\n")
             return
         say(describe_call(item.name, item.arguments))
         if item.status == "pending":

@@ -1,4 +1,8 @@
-"""The `agent-board` command."""
+"""The entry point of the `agent-board` command.
+
+Scripts run verbs by the hundred, so only the module of the verb that was asked for is imported, and the
+verbs import slow libraries only where they need them.
+"""
 
 import importlib
 import sys
@@ -36,6 +40,8 @@ _MODULES = {verb: module for verbs in _VERBS.values() for verb, module in verbs.
 
 
 class _Verbs(click.Group):
+    """A group that imports a verb when it is asked for, and lists the verbs under headings."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 

@@ -1,4 +1,4 @@
-"""Looking after rows."""
+"""The verbs that look after sessions: `stop`, `resume`, `done`, `rename`, `pin`, `unpin`, `rm`, `restore`."""
 
 import click
 
@@ -8,6 +8,7 @@ from .common import act, client, say, session_argument, sessions_argument, shown
 
 
 def _each(sessions: tuple[str, ...], command: commands.Command, report: str) -> None:
+    """Gives each session the command, and prints `report` with its {id}."""
     # A wrong id refuses the whole command, before any of it is done.
     ids = sessions if len(sessions) == 1 else [shown(session)["id"] for session in sessions]
     for session in ids:

@@ -1,4 +1,7 @@
-"""Running and controlling the supervisor. Signals do it, so it works across versions."""
+"""The `supervisor` verbs, and `--no-ui`.
+
+They control it with signals and not through its socket, so they work on a supervisor of any version.
+"""
 
 import json
 import os
@@ -26,6 +29,7 @@ _UNIT_VARIABLES = ("PATH", "PI_CODING_AGENT_DIR", "AGENT_BOARD_PI")
 
 
 def run_in_foreground() -> None:
+    """Runs the supervisor in this process, which a restart replaces with the installed version."""
     from ..actors.supervisor import supervise
 
     if supervise(address(), on_demand=False) == "restart":
@@ -143,4 +147,5 @@ def unit(kind: str | None) -> None:
 
 
 def _quoted(word: str) -> str:
+    """Quotes a word for a systemd unit."""
     return json.dumps(word, ensure_ascii=False).replace("%", "%%")

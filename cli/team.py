@@ -1,4 +1,7 @@
-"""Team work: cards, mail and path claims. Run from a session's tool, these verbs act as that session."""
+"""The verbs of a team: `card`, `mail`, `claim` and `release`.
+
+When a session's tool runs one, it acts as that session and not as the user.
+"""
 
 from contextlib import suppress
 from typing import Any
@@ -25,6 +28,7 @@ def _ask(
 
 
 def _report(card: CardJson) -> None:
+    """Prints where a card stands."""
     waits = f" It awaits `card {card['awaits']}` by {card['signer']}." if card["awaits"] else ""
     say(
         f"Card {card['number']} is in {card['lane']}"
@@ -77,11 +81,14 @@ def show(number: int, as_json: bool) -> None:
         say(f"\n{part}")
 
 
-def _simple(action: TeamAction[CardJson], summary: str) -> None:
+def _card_verb(action: TeamAction[CardJson], summary: str) -> None:
+    """Adds the verb `card ACTION N`."""
     card.command(action.name, help=summary)(_number(lambda number: _report(_ask(action, number))))
 
 
-def _for_session(action: TeamAction[CardJson], summary: str, *, required: bool = True) -> None:
+def _card_and_session_verb(action: TeamAction[CardJson], summary: str, *, required: bool = True) -> None:
+    """Adds the verb `card ACTION N ID`."""
+
     def run(number: int, session: str | None) -> None:
         _report(_ask(action, number, session))
 
@@ -90,13 +97,13 @@ def _for_session(action: TeamAction[CardJson], summary: str, *, required: bool =
     )
 
 
-_for_session(actions.ASSIGN, "Give a card to a session.")
-_for_session(actions.OFFER, "Reserve a card for a session to claim.")
-_for_session(actions.CLAIM, "Take a free card. A session may leave out its own ID.", required=False)
-_simple(actions.RELEASE, "As its holder, put a card back in the backlog.")
-_simple(actions.RECLAIM, "As the lead, take a card back to the backlog.")
-_simple(actions.SUBMIT, "Hand in the work for review.")
-_simple(actions.APPROVE, "Sign the recorded plan.")
+_card_and_session_verb(actions.ASSIGN, "Give a card to a session.")
+_card_and_session_verb(actions.OFFER, "Reserve a card for a session to claim.")
+_card_and_session_verb(actions.CLAIM, "Take a free card. A session may leave out its own ID.", required=False)
+_card_verb(actions.RELEASE, "As its holder, put a card back in the backlog.")
+_card_verb(actions.RECLAIM, "As the lead, take a card back to the backlog.")
+_card_verb(actions.SUBMIT, "Hand in the work for review.")
+_card_verb(actions.APPROVE, "Sign the recorded plan.")
 
 
 @card.command()

@@ -1,4 +1,4 @@
-"""Waiting for sessions to settle."""
+"""The `wait` verb, which `run --wait` shares."""
 
 import sys
 import time
@@ -12,6 +12,9 @@ from ..protocol.results import RowJson
 from .common import client, say, sessions_argument, shown
 
 _UNSETTLED = ("queued", "working")
+_WENT_WRONG = {"failed", "stopped"}
+# Exit statuses. The second is what timeout(1) gives.
+_NEEDS_INPUT = 3
 _TIME_IS_UP = 124
 
 
@@ -27,6 +30,10 @@ def wait(sessions: tuple[str, ...], timeout: float | None) -> None:
 
 
 def wait_for(sessions: tuple[str, ...], timeout: float | None = None, *, quiet: bool = False) -> int:
+    """Waits until the sessions have settled, prints how, and returns the exit status.
+
+    If `quiet`, it prints only those that need attention, and on stderr.
+    """
     # By id from here on: a name can change while we wait.
     ids = tuple(dict.fromkeys(shown(session)["id"] for session in sessions))
     # Even with no time at all, look once.
@@ -44,10 +51,13 @@ def wait_for(sessions: tuple[str, ...], timeout: float | None = None, *, quiet: 
         say(f"agent-board: time is up, and {', '.join(late)} has not settled. It carries on.", err=True)
         return _TIME_IS_UP
     for row in rows.values():
-        if (bad := row["state"] in ("failed", "stopped")) or not quiet or row["state"] == "needs_input":
+        went_wrong = row["state"] in _WENT_WRONG
+        if went_wrong or row["state"] == "needs_input" or not quiet:
             say(
                 f"{row['id']} {row['state']}: {one_line(row['error'] or row['summary'], 1000)}",
-                err=bad or quiet,
+                err=went_wrong or quiet,
             )
     states = {row["state"] for row in rows.values()}
-    return 1 if states & {"failed", "stopped"} else 3 if "needs_input" in states else 0
+    if states & _WENT_WRONG:
+        return 1
+    return _NEEDS_INPUT if "needs_input" in states else 0

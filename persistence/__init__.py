@@ -1,1 +1,1 @@
-"""The store and the settings."""
+"""What is kept in files: the store, the search index, the settings and the sessions' environments."""

@@ -1,4 +1,8 @@
-"""Each session's environment, in the private runtime folder: gone at a reboot, as secrets should be."""
+"""Keeps the environment that each session was dispatched with.
+
+Environments hold secrets, so they stay out of the store. They are files in the private runtime folder,
+which outlast a restart of the supervisor but not a reboot.
+"""
 
 import json
 from pathlib import Path
@@ -11,7 +15,7 @@ from ..domain.environment import Environment
 class Environments:
     def __init__(self, runtime: Path) -> None:
         self._runtime = runtime
-        # A logout can take the folder from under a running supervisor.
+        # A copy in memory, since a logout can remove the folder from under a running supervisor.
         self._known: dict[str, Environment] = {}
 
     def _file(self, session_id: str) -> Path:

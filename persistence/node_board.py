@@ -1,4 +1,4 @@
-"""Reading the store of the Node extension pi-agent-board. Its files are never changed."""
+"""Reads the store of pi-agent-board, the Node extension, for `import`. Its files are never changed."""
 
 import json
 from pathlib import Path
@@ -12,6 +12,8 @@ from ..domain.session.state import State
 
 @frozen
 class View:
+    """One of the Node board's rows, which it calls views."""
+
     id: str
     name: str | None
     cwd: str
@@ -35,7 +37,10 @@ def has_views(folder: Path) -> bool:
 
 
 def read_views(folder: Path) -> tuple[list[View], list[str]]:
-    """The rows, and why any was left out. Its roster.json omits archived rows, so the folders are read."""
+    """Returns the rows, and a reason for each that was left out.
+
+    The store's roster.json omits archived rows, so the folders under views/ are read instead.
+    """
     if not (folder / "views").is_dir():
         raise Refusal(
             f"{folder} has no views/ folder. Give the Node board's store, usually ~/.pi/agent/agent-board.",
@@ -54,13 +59,14 @@ def _view(folder: Path) -> View:
     meta = _load(folder / "meta.json")
     state = _load(folder / "state.json") if (folder / "state.json").exists() else {}
     # The store may have been moved since the path was written.
-    file, beside = Path(meta["sessionFile"]), folder.parents[1] / "sessions" / Path(meta["sessionFile"]).name
+    recorded = Path(meta["sessionFile"])
+    moved = folder.parents[1] / "sessions" / recorded.name
     return View(
         id=folder.name,
         name=_text(meta, "name"),
         cwd=str(Path(meta["cwd"])),
         source_cwd=_text(meta, "repoCwd") or meta["cwd"],
-        session_file=str(beside if not file.exists() and beside.exists() else file),
+        session_file=str(moved if not recorded.exists() and moved.exists() else recorded),
         worktree=_text(meta, "worktreePath"),
         model=_text(meta, "defaultModel"),
         pinned=meta.get("pinned") is True,
@@ -80,8 +86,10 @@ def _load(path: Path) -> dict[str, Any]:
 
 
 def _text(fields: dict[str, Any], key: str) -> str | None:
+    """Returns a field if it is text that is not blank."""
     return value if isinstance(value := fields.get(key), str) and value.strip() else None
 
 
 def _time(fields: dict[str, Any], key: str) -> float | None:
+    """Returns a field in milliseconds as seconds, if it is a plausible time."""
     return value / 1000 if isinstance(value := fields.get(key), int | float) and 0 < value < 1e14 else None

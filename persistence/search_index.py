@@ -66,6 +66,7 @@ def _discard(path: Path) -> None:
 
 
 def _erase(db: sqlite3.Connection, sessions: Iterable[str]) -> None:
+    """Removes these sessions' text from the index, and from the bytes of its file."""
     keys = [(session,) for session in sessions]
     with db:
         if db.executemany("DELETE FROM texts WHERE session = ?", keys).rowcount > 0:
@@ -126,6 +127,7 @@ def _update(db: sqlite3.Connection, files: Mapping[str, str], read: Reader) -> N
 
 
 def _excerpt(db: sqlite3.Connection, rowid: int, word: str) -> str:
+    """Returns a line of an indexed text, from a little before the word."""
     text: str = db.execute("SELECT text FROM texts WHERE rowid = ?", (rowid,)).fetchone()[0]
     start = max(text.lower().find(word.lower()) - 30, 0)
     return ("…" if start else "") + one_line(text[start:], 160)

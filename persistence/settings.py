@@ -1,4 +1,4 @@
-"""config.toml, in the store."""
+"""Reads and checks the user's settings, which are config.toml in the store."""
 
 import difflib
 import math
@@ -11,6 +11,7 @@ from ..domain.errors import Code, Refusal
 from ..domain.policy import Settings
 from ..domain.text import one_line
 
+# What a setting must be, in words for the refusal and as a test of its value.
 Rule = tuple[str, Callable[[Any], bool]]
 
 
@@ -53,6 +54,7 @@ def settings_file(root: Path) -> Path:
 
 
 def load_settings(root: Path) -> Settings:
+    """Returns the settings, or the defaults if there is no file. Refuses a file with any mistake in it."""
     path = settings_file(root)
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))

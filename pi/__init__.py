@@ -1,1 +1,1 @@
-"""All that knows Pi: its flags, records, files and our extension."""
+"""All that we know of Pi: its command line, events, files and folders, and our extension for it."""

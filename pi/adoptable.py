@@ -1,4 +1,4 @@
-"""Pi's existing sessions, described well enough to choose and adopt one."""
+"""Describes Pi sessions that were started elsewhere, well enough to choose one and adopt it."""
 
 from contextlib import suppress
 from itertools import islice
@@ -14,6 +14,8 @@ from .session_file import entries
 
 @frozen
 class Existing:
+    """What a session file says about its session."""
+
     file: str
     session_id: str
     cwd: str
@@ -28,7 +30,7 @@ class Existing:
 
 
 def describe(path: Path, *, limit: int | None = None) -> Existing:
-    """`limit` is how many entries to look at."""
+    """Reads a session file, or only its first `limit` entries. Refuses a file that is none."""
     try:
         modified, found = path.stat().st_mtime, entries(str(path))
         header = next(found, {})
@@ -54,6 +56,7 @@ def describe(path: Path, *, limit: int | None = None) -> Existing:
 
 
 def recent(agent_folder: Path, excluded: set[str], count: int = 100) -> list[Existing]:
+    """Returns the latest sessions in Pi's folder, newest first, without the `excluded` files."""
     files = (
         path
         for path in agent_folder.resolve().glob("sessions/*/*.jsonl")

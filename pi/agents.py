@@ -1,4 +1,8 @@
-"""Where named agents come from. A later source overrides an earlier one."""
+"""Loads the named agents.
+
+They come from our own bundle, the user's agents.json, the user's agents/ folder and the project's
+.pi/agents/, in that order. A later one replaces an earlier one of the same name.
+"""
 
 import json
 import re
@@ -17,11 +21,15 @@ from .messages import mapping
 from .preferences import saved_trust
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.S | re.M)
-# Both travel to Pi in its environment or its arguments, which the system limits.
+# In bytes. An agent's prompts reach Pi in its environment and its arguments, which the system limits.
 _LONGEST_PROMPT = 100_000
 
 
 def load_agents(agent_folder: Path, directory: str, *, approved: bool = False) -> Catalogue:
+    """Returns the agents for a directory. A file that can't be used is skipped, and named as a problem.
+
+    The project's own count only if the user has `approved` them, or has trusted the project in Pi.
+    """
     problems: list[str] = []
     found = [
         *_markdown_agents(EXTENSION / "agents", problems, "bundled"),
@@ -39,6 +47,7 @@ def load_agents(agent_folder: Path, directory: str, *, approved: bool = False) -
 
 
 def _project_folder(directory: Path) -> Path | None:
+    """Returns the nearest folder with a .pi/agents/, looking no higher than the repository's root."""
     for folder in (directory, *directory.parents):
         if (folder / ".pi" / "agents").is_dir():
             return folder
@@ -48,6 +57,7 @@ def _project_folder(directory: Path) -> Path | None:
 
 
 def _markdown_agents(folder: Path, problems: list[str], source: str | None = None) -> Iterator[Agent]:
+    """Yields the agent of each Markdown file in a folder, and adds to `problems` for a bad one."""
     for path in sorted(folder.glob("[!.]*.[mM][dD]")):
         try:
             if not (parts := _FRONT_MATTER.match(path.read_text(encoding="utf-8-sig"))):
@@ -59,6 +69,7 @@ def _markdown_agents(folder: Path, problems: list[str], source: str | None = Non
 
 
 def _fields(front_matter: str, first_line: int) -> dict[str, Any]:
+    """Parses front matter. `first_line` is its place in the file, for the error."""
     try:
         # Every value as text, or "thinking: off" would be False.
         fields = yaml.load(front_matter, yaml.BaseLoader) or {}
@@ -74,6 +85,7 @@ def _fields(front_matter: str, first_line: int) -> dict[str, Any]:
 
 
 def _json_agents(path: Path, problems: list[str]) -> Iterator[Agent]:
+    """Yields the agents of an agents.json as pi-web writes it, and adds to `problems` for a bad one."""
     try:
         listed = mapping(json.loads(path.read_text(encoding="utf-8-sig"))).get("agents")
     except FileNotFoundError:
@@ -86,25 +98,28 @@ def _json_agents(path: Path, problems: list[str]) -> Iterator[Agent]:
         return
     for key, entry in listed.items():
         try:
-            if not isinstance(entry, dict):
-                raise ValueError("it is not an object")
-            model = _text(entry, "defaultModel")
-            fields = entry | {
-                "model": model and "/".join(filter(None, (_text(entry, "defaultProvider"), model)))
-            }
-            fields |= {
-                "thinking": entry.get("thinkingLevel"),
-                "description": entry.get("description") or entry.get("name"),
-            }
-            system, append = (
-                _text(entry, f"{part}PromptTemplate")
-                if entry.get(f"{part}PromptUseDefault") is False
-                else None
-                for part in ("system", "append")
-            )
-            yield _agent(key, str(path), fields, append, system, title=_text(entry, "name"))
+            yield _json_agent(key, entry, str(path))
         except ValueError as error:
             problems.append(f"The agent {one_line(key, 40)} in {path} was skipped: {error}.")
+
+
+def _json_agent(key: str, entry: object, source: str) -> Agent:
+    if not isinstance(entry, dict):
+        raise ValueError("it is not an object")
+    model = _text(entry, "defaultModel")
+    if model and (provider := _text(entry, "defaultProvider")):
+        model = f"{provider}/{model}"
+    fields = entry | {
+        "model": model,
+        "thinking": entry.get("thinkingLevel"),
+        "description": entry.get("description") or entry.get("name"),
+    }
+
+    def own_prompt(part: str) -> str | None:
+        is_used = entry.get(f"{part}PromptUseDefault") is False
+        return _text(entry, f"{part}PromptTemplate") if is_used else None
+
+    return _agent(key, source, fields, own_prompt("append"), own_prompt("system"), title=_text(entry, "name"))
 
 
 def _agent(
@@ -115,15 +130,14 @@ def _agent(
     system: str | None,
     title: str | None = None,
 ) -> Agent:
+    """Builds an agent from either format's fields, or raises ValueError with what is wrong."""
     if not isinstance(name, str) or not one_line(name):
         raise ValueError("its name must be text")
     thinking = (_text(fields, "thinking") or "").lower() or None
     if thinking not in (None, *THINKING_LEVELS):
         raise ValueError(f"thinking must be one of {', '.join(THINKING_LEVELS)}")
-    if any(
-        len(text.encode(errors="replace")) > _LONGEST_PROMPT for text in (instructions or "", system or "")
-    ):
-        raise ValueError("its prompt is over 100 KB")
+    for prompt in filter(None, (instructions, system)):
+        _check_prompt(prompt)
     description, model = _text(fields, "description") or "", _text(fields, "model")
     instructions = (instructions or "").strip() or None
     return Agent(
@@ -139,6 +153,13 @@ def _agent(
     )
 
 
+def _check_prompt(prompt: str) -> None:
+    if len(prompt.encode(errors="replace")) > _LONGEST_PROMPT:
+        raise ValueError("its prompt is over 100 KB")
+    if found := re.search("[\0\ud800-\udfff]", prompt):
+        raise ValueError(f"its prompt has U+{ord(found[0]):04X}, which can't be passed to Pi. Remove it")
+
+
 def _text(fields: dict[str, Any], key: str) -> str | None:
     value = fields.get(key)
     if value is not None and not isinstance(value, str):
@@ -147,6 +168,7 @@ def _text(fields: dict[str, Any], key: str) -> str | None:
 
 
 def _tools(value: Any) -> tuple[str, ...] | None:
+    """Returns the tools that an agent lists, or None if it leaves them as they are."""
     if value is None or value == "":
         return None
     names = re.split(r"[,\s]+", value) if isinstance(value, str) else value

@@ -1,4 +1,4 @@
-"""From the bytes that Pi and the bridge write to domain events. No I/O.
+"""Turns the JSON Lines that Pi and our extension write into a session's events, with no I/O.
 
 A record that is unknown or malformed yields nothing.
 """
@@ -12,8 +12,11 @@ from ..domain.text import one_line
 from . import diagnosis, streaming
 from .messages import Record, mapping, number, parse, response_of, sequence, string, usage_of
 
-# These repeat what came before, and can run to megabytes.
+# In bytes: far more than any message, but a process that never ends its line can't take all the memory.
+_LONGEST_LINE = 128 * 1024 * 1024
+# These records repeat what came before and can run to megabytes, so they are not parsed.
 _REPEATS = (b'{"type":"agent_end"', b'{"type":"message_start"')
+# The records whose type says all.
 _PLAIN: dict[str, Event] = {
     "agent_start": events.RunStarted(),
     "board_expecting": events.Expecting(),
@@ -25,30 +28,44 @@ _PLAIN: dict[str, Event] = {
 
 
 class Lines:
-    """Splits on LF alone: U+2028 arrives raw inside strings."""
+    """Splits a stream of bytes into lines, on LF alone: U+2028 arrives raw inside strings.
 
-    def __init__(self) -> None:
+    A line that outgrows `longest` before its end arrives is discarded, and comes out empty.
+    """
+
+    def __init__(self, longest: int = _LONGEST_LINE) -> None:
+        self._longest = longest
         self._partial = bytearray()
+        self._overflowed = False
 
     def feed(self, chunk: bytes) -> list[bytes]:
+        """Returns the lines that this chunk completes."""
         *lines, rest = chunk.split(b"\n")
         if lines:
-            lines[0] = bytes(self._partial) + lines[0]
+            lines[0] = b"" if self._overflowed else bytes(self._partial) + lines[0]
             self._partial.clear()
+            self._overflowed = False
         self._partial += rest
+        if len(self._partial) > self._longest:
+            self._partial.clear()
+            self._overflowed = True
         return lines
 
 
 class Decoder:
+    """Decodes one Pi's records, and keeps in `live` what it is streaming."""
+
     def __init__(self) -> None:
         self.live = Live()
         # A hosted Pi said that the user is quitting it.
         self.quitting = False
+        # How many steering messages wait in Pi's queue.
         self._steering = 0
         # Deltas come by the thousand, so they are gathered until `take_stream` is called.
         self.streamed = False
 
     def take_stream(self) -> Event:
+        """Returns one event for all that has been streamed since the last call."""
         self.streamed = False
         return events.Streamed(self.live.text or None)
 
@@ -85,6 +102,7 @@ class Decoder:
         return [events.Spent(usage_of(message))] if message.get("usage") else []
 
     def _response(self, record: Record) -> list[Event]:
+        """Decodes Pi's answer to one of our commands."""
         data, error = mapping(record.get("data")), string(record.get("error"))
         match record.get("command"), record.get("success"):
             case "get_state", True:
@@ -97,6 +115,7 @@ class Decoder:
             case "prompt", True:
                 return [events.Prompted("started")]
             case "prompt", False:
+                # Pi's errors have no codes, so its words are all there is to go by.
                 return [
                     events.PromptRejected(diagnosis.rejection(error), "compaction is in progress" in error)
                 ]
@@ -104,12 +123,14 @@ class Decoder:
 
 
 def _model(holder: Record) -> str | None:
+    """Returns a record's model as provider/id."""
     model = mapping(holder.get("model"))
     provider, name = string(model.get("provider")), string(model.get("id"))
     return f"{provider}/{name}" if name and provider != "unknown" else None
 
 
 def _event(kind: str, record: Record) -> Event | None:
+    """Decodes a record that needs nothing of the records before it."""
     call_id, record_id = string(record.get("toolCallId")), string(record.get("id"))
     match kind:
         case "tool_execution_start":
@@ -163,6 +184,7 @@ def _options(record: Record) -> tuple[str, ...]:
 
 
 def _ui_request(request_id: str, record: Record) -> Event | None:
+    """Decodes an extension's dialog, as Pi's RPC mode reports it."""
     parts = (string(record.get(key)) for key in ("title", "message", "prefill"))
     question = "\n".join(filter(None, parts))
     match method := record.get("method"):

@@ -1,4 +1,4 @@
-"""Pi's complaints, put as a cause and a remedy."""
+"""Puts Pi's complaints as a cause and a remedy."""
 
 import re
 import signal
@@ -23,6 +23,7 @@ _COULD_NOT_RECORD = 74
 
 
 def death(status: int, stderr: str, *, started: bool) -> Died:
+    """Explains Pi's exit from its status and stderr, and says whether a restart is hopeless."""
     if status == _COULD_NOT_RECORD:
         remedy = "Free some disk space, or make the file writable, then resume."
         return Died(f"Pi could not write its session file. {remedy}", unrecorded=True)
@@ -48,6 +49,7 @@ def no_model(pi: str = "pi") -> str:
 
 
 def rejection(error: str) -> str:
+    """Explains why Pi refused a prompt."""
     if error.startswith(("No model", "No API key found for the selected")):
         return no_model()
     if error.startswith("No API key"):

@@ -1,4 +1,4 @@
-"""Where Pi keeps things."""
+"""Where Pi keeps its files, and where we keep ours among them."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -7,13 +7,14 @@ from ..domain.environment import Environment
 
 
 def resolved(path: str, environment: Environment) -> Path:
-    """A path from a variable, as its owner's shell would read it."""
+    """Returns a path from an environment variable, with ~ and a relative path read in that environment."""
     if path == "~" or path.startswith("~/"):
         path = (environment.variables.get("HOME") or str(Path.home())) + path[1:]
     return Path(environment.cwd, path)
 
 
 def agent_folder(environment: Environment) -> Path:
+    """Returns the folder of Pi's settings, logins and sessions."""
     return resolved(environment.variables.get("PI_CODING_AGENT_DIR") or "~/.pi/agent", environment)
 
 
@@ -23,6 +24,9 @@ def store_folder(environment: Environment) -> Path:
 
 
 def new_session_file(environment: Environment, session_id: str) -> Path:
-    """In a folder of our own, Pi's /resume lists a session and `pi -c` passes it over."""
+    """Returns the path for a new session's file.
+
+    It is in a folder of our own, where Pi's /resume lists it but `pi -c` passes it over.
+    """
     day = datetime.now(UTC).strftime("%Y-%m-%d")
     return (agent_folder(environment) / "sessions" / "agent-board" / f"{day}_{session_id}.jsonl").resolve()

@@ -1,4 +1,4 @@
-"""Pi's command line."""
+"""Builds the command line that starts Pi for a session."""
 
 import shlex
 import shutil
@@ -14,6 +14,7 @@ from .preferences import headless_trust
 
 INSTALL = "npm install -g @earendil-works/pi-coding-agent"
 EXTENSION = Path(__file__).parent / "extension"
+# The tools that each of these flags of a `Launch` adds.
 _EXTRA_TOOLS = {
     "delegate": ("board_delegate", "board_children"),
     "intercom": ("board_report",),
@@ -22,6 +23,7 @@ _EXTRA_TOOLS = {
 
 
 def pi_command(environment: Environment) -> list[str]:
+    """Returns the words that run Pi: AGENT_BOARD_PI, or else `pi`. Refuses if it is not found."""
     chosen = environment.option("PI") or "pi"
     try:
         # A path with spaces is one word; anything else may carry arguments.
@@ -42,6 +44,7 @@ def pi_command(environment: Environment) -> list[str]:
 
 
 def worker_command(session: Session, environment: Environment, *, hosted: bool) -> list[str]:
+    """Returns the command for a session's Pi: interactive if `hosted`, and otherwise in RPC mode."""
     launch = session.launch
     command = [
         *pi_command(environment),
@@ -63,6 +66,7 @@ def worker_command(session: Session, environment: Environment, *, hosted: bool) 
 
 
 def bridge_features(session: Session, environment: Environment, *, hosted: bool) -> str:
+    """Returns AGENT_BOARD_FEATURES, which tells extension/bridge.ts what to switch on."""
     features = [*_extras(session.launch), *(["hosted"] if hosted else [])]
     if session.work.trust_as or hosted:
         trusted = headless_trust(agent_folder(environment), session.work.trust_as or session.work.cwd)
@@ -75,6 +79,7 @@ def _extras(launch: Launch) -> list[str]:
 
 
 def _tools(launch: Launch) -> list[str]:
+    """Returns the list for --tools, which is empty if Pi's default is wanted."""
     chosen = launch.tools
     if launch.read_only:
         chosen = READ_ONLY_TOOLS if chosen is None else chosen

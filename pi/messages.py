@@ -1,4 +1,8 @@
-"""The parts of Pi's messages that both its event stream and its session files carry."""
+"""Reads the JSON that Pi writes, both in its event stream and in its session files.
+
+Nothing in it is trusted to have the right shape. `mapping`, `sequence`, `string` and `number` each return
+their argument if it is of that kind, and an empty value if not.
+"""
 
 import json
 import math
@@ -20,7 +24,7 @@ _STOPS: dict[str, Literal["tools", "error", "cut_off", "aborted"]] = {
 
 
 def parse(line: bytes) -> Record:
-    """Empty for a line that is torn, or no record at all."""
+    """Returns the record on a line, or an empty one if the line is torn or is no JSON object."""
     try:
         return mapping(json.loads(line.decode(errors="replace")))
     except (ValueError, RecursionError):
@@ -48,6 +52,7 @@ def number(value: object) -> float:
 
 
 def blocks(content: object) -> list[Record]:
+    """Returns a message's content as a list of blocks. Pi may also give it as a plain string."""
     return (
         [{"type": "text", "text": content}]
         if isinstance(content, str)
@@ -60,12 +65,14 @@ def text_of(content: object) -> str:
 
 
 def usage_of(holder: Record) -> Usage:
+    """Returns the tokens and cost in a record's `usage` field."""
     usage = mapping(holder.get("usage"))
     tokens = (int(number(usage.get(key))) for key in ("input", "output", "cacheRead", "cacheWrite"))
     return evolve(Usage(*tokens), cost=float(number(mapping(usage.get("cost")).get("total"))))
 
 
 def response_of(message: Record) -> Response:
+    """Returns an assistant message's text, usage and reason for stopping."""
     stop: Any = _STOPS.get(string(message.get("stopReason")), "done")
     if stop == "done" and any(block.get("type") == "toolCall" for block in blocks(message.get("content"))):
         stop = "tools"

@@ -1,4 +1,4 @@
-"""The user's saved choices in Pi's agent folder."""
+"""Reads the choices that the user has saved in Pi: trusted folders and models."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from .messages import Record, mapping, sequence, string
 
 
 def read_json(path: Path) -> Record:
-    """Empty if it can't be read: Pi itself reports its broken files."""
+    """Returns a file's JSON object, or an empty one if it can't be read. Pi reports its own broken files."""
     try:
         return mapping(json.loads(path.read_text(encoding="utf-8-sig")))
     except (OSError, ValueError):
@@ -18,14 +18,14 @@ def read_json(path: Path) -> Record:
 
 
 def saved_trust(agent_folder: Path, directory: str) -> bool | None:
-    """The closest saved decision for a directory or one above it."""
+    """Returns whether the user trusts a directory, by the nearest decision saved for it or above it."""
     decisions, start = read_json(agent_folder / "trust.json"), Path(directory).resolve()
     found = (decisions.get(str(folder)) for folder in (start, *start.parents))
     return next((decision for decision in found if isinstance(decision, bool)), None)
 
 
 def headless_trust(agent_folder: Path, directory: str) -> bool:
-    """What a Pi that can't ask would decide there."""
+    """Returns whether a Pi that can't ask the user would trust a directory."""
     saved = saved_trust(agent_folder, directory)
     return (
         read_json(agent_folder / "settings.json").get("defaultProjectTrust") == "always"
@@ -43,7 +43,7 @@ def default_model(agent_folder: Path, directory: str) -> str | None:
 
 
 def scoped_models(agent_folder: Path, directory: str, models: list[str]) -> list[str]:
-    """Those that `enabledModels` names, in its order."""
+    """Returns those of the models that Pi's `enabledModels` setting names, in its order."""
     found: list[str] = []
     for entry in map(string, sequence(_settings(agent_folder, directory).get("enabledModels"))):
         pattern = re.sub(f":({'|'.join(THINKING_LEVELS)})$", "", entry).lower()
@@ -57,6 +57,7 @@ def scoped_models(agent_folder: Path, directory: str, models: list[str]) -> list
 
 
 def _settings(agent_folder: Path, directory: str) -> Record:
+    """Returns Pi's settings in a directory: the user's, overridden by the project's if it is trusted."""
     project = (
         read_json(Path(directory, ".pi", "settings.json")) if headless_trust(agent_folder, directory) else {}
     )

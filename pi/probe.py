@@ -1,4 +1,4 @@
-"""Asking an installed Pi whether it can work."""
+"""Runs the installed Pi and Node to learn whether they can work. Every call blocks."""
 
 import re
 import shutil
@@ -15,7 +15,7 @@ _PATIENCE = 15
 
 
 def output_of(command: list[str], environment: Environment, cwd: str = "/") -> str | None:
-    """None if the command fails."""
+    """Returns what a command prints, or None if it fails or takes too long."""
     try:
         done = subprocess.run(
             command,
@@ -42,6 +42,7 @@ def _dotted(version: tuple[int, ...]) -> str:
 
 
 def node_version(environment: Environment) -> str:
+    """Returns Node's version. Refuses if it is missing or too old."""
     node = shutil.which("node", path=environment.variables.get("PATH"))
     version = _version([node], environment) if node else None
     if version is None or version < OLDEST_NODE:
@@ -54,7 +55,10 @@ def node_version(environment: Environment) -> str:
 
 
 def pi_version(environment: Environment) -> str | None:
-    """None if Pi fails for a reason that only its own error will tell."""
+    """Returns Pi's version, or None if it fails for a reason that only its own error will tell.
+
+    Refuses if Pi or Node is missing or too old.
+    """
     version = _version(pi_command(environment), environment)
     if version is None:
         node_version(environment)
@@ -68,7 +72,7 @@ def pi_version(environment: Environment) -> str | None:
 
 
 def models(environment: Environment, cwd: str) -> list[str] | None:
-    """Each usable model as provider/id, or None if Pi won't say."""
+    """Returns each usable model as provider/id, or None if Pi won't say. Refuses if there is none."""
     table = output_of([*pi_command(environment), "--list-models"], environment, cwd) or ""
     if "No models available" in table:
         # A private Pi is not on PATH.

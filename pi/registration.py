@@ -1,4 +1,4 @@
-"""Registering our extension with the user's own Pi."""
+"""Registers our extension with the user's own Pi, and takes it out again."""
 
 import json
 import sys
@@ -14,11 +14,12 @@ from .probe import output_of, pi_version
 
 
 def _note(environment: Environment) -> Path:
-    """Tells the extension how to run agent-board, and us which copy was registered."""
+    """Returns the file that tells the extension how to run agent-board, and us which copy is registered."""
     return agent_folder(environment) / "agent-board.json"
 
 
 def install(environment: Environment, command: list[str]) -> None:
+    """Registers this copy of the extension in place of any other. It will run the verbs with `command`."""
     pi_version(environment)
     # Two copies would register every tool twice, and Pi would refuse to start.
     remove(environment)
@@ -47,6 +48,7 @@ def point_at_this_installation(environment: Environment, store: Path) -> None:
 
 
 def remove(environment: Environment) -> bool:
+    """Unregisters the extension, and says whether it was registered."""
     package = read_json(_note(environment)).get("package")
     if package:
         output_of([*pi_command(environment), "remove", package], environment)

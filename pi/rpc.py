@@ -1,4 +1,4 @@
-"""The records that we send to Pi and to the bridge."""
+"""The records that we send to a worker. Those named board_* are for our extension, and the rest for Pi."""
 
 from attrs import asdict
 
@@ -18,11 +18,12 @@ def prompt(text: str) -> Record:
 
 
 def pause(*, eager: bool) -> Record:
+    """Has Pi stop once its current step is recorded or, if `eager`, at once if no step has begun."""
     return {"type": "board_pause", "eager": eager}
 
 
 def show(detach_keys: list[str] | None) -> Record:
-    """None stops a hosted Pi from drawing."""
+    """Has a hosted Pi draw its screen and heed these detach keys. None stops it from drawing."""
     return {"type": "board_show", "keys": detach_keys}
 
 
@@ -39,6 +40,7 @@ def set_name(name: str) -> Record:
 
 
 def answer(dialog: Dialog) -> Record:
+    """Carries a dialog's answer to whoever asked: our `board_ask` tool, or another extension."""
     if dialog.kind == "ask":
         return {"type": "board_result", "id": dialog.id, "text": dialog.answer}
     value = {"confirmed": dialog.answer == "Yes"} if dialog.kind == "confirm" else {"value": dialog.answer}
@@ -46,6 +48,7 @@ def answer(dialog: Dialog) -> Record:
 
 
 def call_result(call: Record, **outcome: str) -> Record:
+    """Answers one of our extension's calls, with either `text` or `error`."""
     return {"type": "board_result", "id": call.get("id"), **outcome}
 
 

@@ -1,4 +1,7 @@
-"""What the supervisor reads from, and adds to, a session file."""
+"""Reads Pi's session files, and makes the few changes to them that are ours to make.
+
+A session file is JSON Lines: a header, then entries that are only ever appended.
+"""
 
 import os
 import secrets
@@ -23,13 +26,14 @@ def size(path: str) -> int:
 
 
 def entries(path: str, start: int = 0) -> Iterator[Record]:
-    """From a byte on. Torn lines are skipped, as Pi skips them."""
+    """Yields the entries from a byte on. Torn lines are skipped, as Pi skips them."""
     with suppress(FileNotFoundError, NotADirectoryError), Path(path).open("rb") as file:
         file.seek(start)
         yield from filter(None, map(parse, file))
 
 
 def has_recorded(path: str, flight: Flight) -> bool:
+    """Says whether the reply in flight has reached the file, and if so makes sure that it is on disk."""
     messages = (mapping(entry.get("message")) for entry in entries(path, flight.offset))
     if sum(message.get("role") == "user" for message in messages) <= flight.ahead:
         return False
@@ -40,6 +44,7 @@ def has_recorded(path: str, flight: Flight) -> bool:
 
 
 def audit(session: Session) -> Ended:
+    """Reads what a Pi that has ended added to its file: the usage, the last response, and our reply."""
     path, usage, last = session.conversation.file, Usage(), None
     results = set()
     if session.launch.shell:
@@ -79,7 +84,7 @@ def _now() -> str:
 
 
 def append_name(path: str, name: str) -> None:
-    """The caller holds the file's lock."""
+    """Records a session's name as Pi would. The caller must hold the file's lock."""
     last: Record = {}
     for start in (max(size(path) - 65536, 0), 0):
         for entry in entries(path, start):
@@ -102,7 +107,7 @@ def append_name(path: str, name: str) -> None:
 
 
 def searchable(path: str, start: int) -> Iterator[tuple[str, int]]:
-    """The text of each whole entry from a byte on, with the byte after it."""
+    """Yields the text of each whole entry from a byte on, with the byte after that entry."""
     with Path(path).open("rb") as file:
         file.seek(start)
         for line in file:

@@ -5,10 +5,12 @@ import time
 from ..domain.rows.stream import Live, LiveTool, Thought
 from .messages import Record, mapping, string, text_of
 
+# Only this many characters at the end of a running tool's output are kept.
 _OUTPUT_KEPT = 4000
 
 
 def observe(live: Live, kind: str, record: Record, description: str = "") -> None:
+    """Updates `live` with one of Pi's events. `description` is that of a tool call which is starting."""
     match kind:
         case "message_update":
             _delta(live, mapping(record.get("assistantMessageEvent")))
@@ -26,11 +28,13 @@ def observe(live: Live, kind: str, record: Record, description: str = "") -> Non
 
 
 def responded(live: Live) -> None:
+    """Clears the streamed text, now that the whole response is in the session file."""
     _end_thought(live)
     live.responding, live.text = False, ""
 
 
 def _delta(live: Live, update: Record) -> None:
+    """Adds a piece of a response's text or thinking."""
     if not live.responding:
         live.responding, live.thought = True, None
     kind = string(update.get("type"))

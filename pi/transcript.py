@@ -1,7 +1,7 @@
-"""A session file as a conversation.
+"""Reads a session file as a conversation.
 
-The active branch is the last entry and its ancestors, so the file is read from its end,
-and only as far back as the reader looks.
+The file's entries form a tree, and the active branch is the last entry with its ancestors. So the file is
+read from its end, and only as far back as the reader looks.
 """
 
 import os
@@ -19,6 +19,8 @@ _BLOCK = 1 << 18
 
 @define(eq=False)
 class Said:
+    """Any part of a conversation that is not a tool call."""
+
     who: Literal["user", "assistant", "thinking", "notice", "error"]
     text: str
 
@@ -40,6 +42,8 @@ Item = Said | ToolCall
 
 
 class Transcript:
+    """The loaded part of a conversation. `load_earlier` extends it backwards, and `catch_up` forwards."""
+
     def __init__(self, path: str) -> None:
         self._path = Path(path)
         self._restart()
@@ -47,10 +51,14 @@ class Transcript:
     def _restart(self) -> None:
         # The loaded part of the active branch, oldest first.
         self.items: list[Item] = []
+        # `items` reaches back to the start of the conversation.
         self.whole = False
+        # The bytes of the file that have been read.
         self._start = self._end = self._size()
+        # The ids of the branch's last entry, and of the parent of its earliest loaded one.
         self._leaf: str | None = None
         self._wanted: str | None = None
+        # By the call's id: calls whose result is still to come, and results whose call is further back.
         self._calls: dict[str, ToolCall] = {}
         self._results: dict[str, Record] = {}
 
@@ -80,6 +88,9 @@ class Transcript:
         return earlier
 
     def _is_next_ancestor(self, entry: Record) -> bool:
+        """Says whether an entry, met while reading backwards, is on the active branch, and steps to it if
+        so.
+        """
         if not entry or entry.get("type") == "session":
             return False
         # The oldest format has no ids: it is one line of descent.
@@ -93,7 +104,7 @@ class Transcript:
         return True
 
     def catch_up(self) -> bool:
-        """Reads what was appended. False if the branch changed, and `items` must be loaded afresh."""
+        """Reads what was appended. Returns False if the branch changed, and `items` must be loaded afresh."""
         size = self._size()
         if size < self._end:
             self._restart()
@@ -181,6 +192,7 @@ _TROUBLE = {
 
 
 def _finish(call: ToolCall, entry: Record) -> None:
+    """Fills in a tool call from the entry with its result."""
     result = mapping(entry.get("message"))
     call.status = "error" if result.get("isError") else "success"
     call.output = _with_images(result.get("content"))
@@ -199,6 +211,7 @@ def _finish(call: ToolCall, entry: Record) -> None:
 
 
 def _with_images(content: object) -> str:
+    """Returns a message's text, with a placeholder for each image."""
     images = ["[image]" for block in blocks(content) if block.get("type") == "image"]
     return "\n".join(filter(None, (text_of(content), *images)))
 
@@ -211,7 +224,7 @@ def _time(entry: Record) -> float | None:
 
 
 def _backwards(file: BinaryIO, end: int) -> Iterator[tuple[int, bytes]]:
-    """Each line before a byte, last first, with where it starts."""
+    """Yields each line before the byte `end`, last first, with the byte at which it starts."""
     tail: list[bytes] = []
     while end:
         start = max(end - _BLOCK, 0)

@@ -1,4 +1,8 @@
-"""How a store's supervisor is found: by a lock file in the store, which names its runtime folder."""
+"""Finds a store's supervisor, and makes sure that there is only one.
+
+The supervisor holds a lock on a file in the store. In that file it records its pid and its runtime folder,
+which has its sockets and the sessions' environments, and at last how it left.
+"""
 
 import fcntl
 import hashlib
@@ -18,10 +22,11 @@ _LONGEST_RUNTIME = 85
 
 
 class AlreadyRunning(Refusal):
-    pass
+    """Another supervisor holds the store's lock."""
 
 
 def this_environment() -> Environment:
+    """Returns this process's variables, directory and umask. The directory may have been removed."""
     umask = os.umask(0o077)
     os.umask(umask)
     try:
@@ -32,6 +37,7 @@ def this_environment() -> Environment:
 
 
 def make_private(folder: Path) -> None:
+    """Makes a folder that only this user can enter, and refuses one that is another user's."""
     folder.mkdir(0o700, parents=True, exist_ok=True)
     if folder.lstat().st_uid != os.getuid():
         raise Refusal(
@@ -41,6 +47,8 @@ def make_private(folder: Path) -> None:
 
 
 class Address:
+    """Where the supervisor of the store at `root` is. Nothing is cached: each answer is as of now."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.digest = hashlib.sha256(bytes(root)).hexdigest()[:12]
@@ -48,6 +56,7 @@ class Address:
         self.log_file = root / "supervisor.log"
 
     def _record(self) -> dict[str, Any]:
+        """Returns what the last supervisor wrote in the lock file, or nothing if that can't be read."""
         try:
             return dict(json.loads(self.lock_file.read_bytes()))
         except (OSError, ValueError, TypeError):
@@ -55,7 +64,11 @@ class Address:
 
     @property
     def runtime(self) -> Path:
-        """The last supervisor's while it exists, as it holds the sessions' environments."""
+        """The folder for sockets and environments.
+
+        It is the last supervisor's while that exists, so that sessions keep their environments across a
+        restart. Otherwise it is under the first of $XDG_RUNTIME_DIR, $TMPDIR and /tmp that will do.
+        """
         with suppress(KeyError, OSError):
             last = Path(self._record()["runtime"])
             if last.name == f"agent-board-{self.digest}" and last.lstat().st_uid == os.getuid():
@@ -73,7 +86,7 @@ class Address:
 
     @property
     def socket(self) -> Path | None:
-        """None unless a supervisor of this user's made the folder: clients send it their environment."""
+        """The clients' socket, or None if its folder is not this user's: clients send their secrets there."""
         runtime = self.runtime
         with suppress(OSError):
             if runtime.lstat().st_uid == os.getuid():
@@ -82,7 +95,7 @@ class Address:
 
     @property
     def farewell(self) -> Literal["stop", "restart"] | None:
-        """How the last supervisor left. None if it crashed, or is still there."""
+        """How the last supervisor left, or None if it crashed or is still there."""
         return self._record().get("farewell")
 
     @property
@@ -92,9 +105,11 @@ class Address:
 
     @property
     def foreground(self) -> bool:
+        """Whether the last supervisor was run with --no-ui, and so restarts itself."""
         return bool(self._record().get("foreground"))
 
     def is_held(self) -> bool:
+        """Says whether a supervisor holds the lock, which it does from its start to its exit."""
         try:
             with self.lock_file.open("rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -105,7 +120,10 @@ class Address:
         return False
 
     def pid(self) -> int | None:
-        """The running supervisor's. A recorded pid counts only if that process has the lock file open."""
+        """Returns the running supervisor's pid, or None.
+
+        A pid may have been reused, so the recorded one counts only if that process has the lock file open.
+        """
         import psutil
 
         while self.is_held():
@@ -122,6 +140,7 @@ class Address:
         return None
 
     def _record_changes(self) -> bool:
+        """Waits up to two seconds for the lock file to be rewritten or released, and says whether it was."""
         before = self._record()
         for _ in range(100):
             time.sleep(0.02)
@@ -131,6 +150,7 @@ class Address:
 
     @contextmanager
     def claimed(self, *, foreground: bool) -> Iterator["Claim"]:
+        """Holds the lock as this store's supervisor, or raises `AlreadyRunning`."""
         make_private(self.root)
         descriptor = os.open(self.lock_file, os.O_RDWR | os.O_CREAT, 0o600)
         try:
@@ -154,6 +174,8 @@ class Address:
 
 
 class Claim:
+    """The supervisor's hold on the lock file, through which it tells clients about itself."""
+
     def __init__(self, descriptor: int, runtime: Path, foreground: bool) -> None:
         self._facts: dict[str, object] = {
             "pid": os.getpid(),
@@ -165,12 +187,13 @@ class Claim:
         self.runtime = runtime
 
     def record(self, **facts: object) -> None:
+        """Adds facts to the lock file."""
         self._facts |= facts
         record = json.dumps(self._facts)
         # Padded and written in place, so that no reader sees half and it needs no new block.
         os.pwrite(self._descriptor, record.ljust(512).encode(), 0)
 
     def hint(self, **facts: object) -> None:
-        """For what the supervisor can do without: a full copy-on-write disk refuses even that write."""
+        """Records facts that the supervisor can do without, if it can: a full copy-on-write disk refuses."""
         with suppress(OSError):
             self.record(**facts)

@@ -1,4 +1,10 @@
-"""The client's end of an attach: a raw relay between this terminal and a hosted Pi."""
+"""The client's end of an attach: a raw relay between this terminal and a hosted Pi.
+
+It speaks JSON Lines on bridge.sock. We send `input` and `resize`; the supervisor sends `output`, or `run`
+if Pi is to run right here, and at last `closed`. That has a `reason` for the user, and the fields of a
+refusal if the attach failed. Nothing is queued here: we read only as fast as the terminal takes output, and
+the supervisor detaches a terminal that falls far behind.
+"""
 
 import base64
 import json
@@ -27,9 +33,9 @@ _SAVE_TITLE = b"\x1b[22;0t"
 _LEAVE_SCREEN = b"\x1b[?1049l\x1b[<99u"
 # In Pi's regular mode its editor would stay on the screen, looking alive.
 _CLEAR = b"\x1b[H\x1b[2J"
-_SCREEN = re.compile(rb"\x1b\[\?1049([hl])")
+_SCREEN_SWITCH = re.compile(rb"\x1b\[\?1049([hl])")
 _MOUSE_ON = re.compile(rb"\x1b\[\?100[0236]h")
-_UNFINISHED = re.compile(rb"\x1b(\[[?\d]*)?\Z")
+_UNFINISHED_SEQUENCE = re.compile(rb"\x1b(\[[?\d]*)?\Z")
 _PASTE_BEGIN, _PASTE_END = b"\x1b[200~", b"\x1b[201~"
 _LOST = "Detached: the supervisor went away. Attach again to carry on."
 
@@ -44,7 +50,9 @@ class DetachKeys:
         self._tail = b""
 
     def find(self, typed: bytes) -> int | None:
-        """How many of these bytes come before such a key."""
+        """Returns how many of these bytes come before a detach key, or None if there is none outside a
+        paste.
+        """
         window, seen = self._tail + typed, len(self._tail)
         self._tail = window[-16:]
         for found in self._pattern.finditer(window):
@@ -58,11 +66,12 @@ class DetachKeys:
 
 
 def is_chord(key: str) -> bool:
-    """Such a key types nothing, so it can be taken from Pi whatever Pi is showing."""
+    """Says whether a key needs Ctrl or Alt. Such a key types nothing, so it can always be taken from Pi."""
     return bool(re.fullmatch(r"((ctrl|alt|shift)\+)*(ctrl|alt)\+((ctrl|alt|shift)\+)*[ -~]", key))
 
 
 def _encodings(key: str) -> list[bytes]:
+    """Returns patterns for a chord as the Kitty protocol, modifyOtherKeys and a plain terminal send it."""
     if not is_chord(key):
         return []
     code, modifiers = ord(key[-1]), key[:-2].split("+")
@@ -77,6 +86,8 @@ def _encodings(key: str) -> list[bytes]:
 
 
 class Attachment:
+    """One attach to a session: wait for `ready`, then `run`."""
+
     def __init__(self, stream: trio.abc.Stream, keys: Sequence[str], *, mouse: bool) -> None:
         self._stream = stream
         self._keys = DetachKeys(keys)
@@ -84,7 +95,8 @@ class Attachment:
         self._sending = trio.Lock()
         self._lines: list[bytes] = []
         self._partial = b""
-        self._first: Json = {}
+        # The supervisor's first message, which says how Pi will be shown.
+        self._opening: Json = {}
         self._alternate_screen = False
 
     async def send(self, message: Json) -> None:
@@ -93,6 +105,7 @@ class Attachment:
                 await self._stream.send_all(json.dumps(message).encode() + b"\n")
 
     async def _receive(self) -> Json:
+        """Returns the next message. A lost connection is given as a `closed`."""
         while not self._lines:
             try:
                 chunk = await self._stream.receive_some(1 << 16)
@@ -105,9 +118,9 @@ class Attachment:
 
     async def ready(self) -> None:
         """Returns when Pi is there to take the terminal, which may be after its current step."""
-        self._first = await self._receive()
-        if self._first["type"] == "closed":
-            notice = _notice_in(self._first)
+        self._opening = await self._receive()
+        if self._opening["type"] == "closed":
+            notice = _notice_in(self._opening)
             raise Refusal(notice or "The session ended before it could be attached.", Code.INTERRUPTED)
 
     async def run(self, typed: str = "") -> str:
@@ -117,8 +130,8 @@ class Attachment:
         if the attach ended because the session failed or was stopped.
         """
         with self._restoring():
-            if self._first["type"] == "run":
-                return _notice_in(await self._run_here(self._first))
+            if self._opening["type"] == "run":
+                return _notice_in(await self._run_here(self._opening))
             tty.setraw(sys.stdin, termios.TCSANOW)
             if typed:
                 pasted = _PASTE_BEGIN + typed.encode(errors="replace") + _PASTE_END
@@ -133,6 +146,7 @@ class Attachment:
 
     @contextmanager
     def _restoring(self) -> Iterator[None]:
+        """Puts the terminal back as it was afterwards, however Pi has left it."""
         modes = termios.tcgetattr(sys.stdin)
         _write(_SAVE_TITLE)
         try:
@@ -168,9 +182,9 @@ class Attachment:
         while (message := await self._receive())["type"] != "closed":
             output = held + base64.b64decode(message.get("data", ""))
             # A sequence that we look for may be split between reads.
-            unfinished = _UNFINISHED.search(output, max(len(output) - 8, 0))
+            unfinished = _UNFINISHED_SEQUENCE.search(output, max(len(output) - 8, 0))
             output, held = (output[: unfinished.start()], unfinished[0]) if unfinished else (output, b"")
-            for switch in _SCREEN.findall(output):
+            for switch in _SCREEN_SWITCH.findall(output):
                 self._alternate_screen = switch == b"h"
             _write(output if self._mouse else _MOUSE_ON.sub(b"", output))
         return message
@@ -193,6 +207,7 @@ class Attachment:
 async def attachment(
     address: Address, session: str, keys: Sequence[str], *, interrupt: bool
 ) -> AsyncIterator[Attachment]:
+    """Asks to attach to a session. `keys` detach, and `interrupt` cuts its current step short."""
     environment, socket = this_environment(), address.socket
     try:
         stream = await trio.open_unix_socket(str(socket and socket.with_name("bridge.sock")))

@@ -1,4 +1,4 @@
-"""Reaching a store's supervisor, starting one if need be."""
+"""Connects to a store's supervisor, and starts one if there is none."""
 
 import os
 import signal
@@ -12,7 +12,9 @@ from ..domain.environment import MARK
 from ..domain.errors import Code, Refusal
 from .address import Address
 
+# Asks the supervisor to make its sockets again.
 REBIND = signal.SIGUSR1
+# Asks it to let running tools finish, and then make way for a new one.
 RESTART = signal.SIGUSR2
 # Long enough for one supervisor to end its workers and the next to start.
 _PATIENCE = 45
@@ -20,6 +22,8 @@ _PAUSE = 0.02
 
 
 class Stopped(Refusal):
+    """The user stopped the supervisor, so a client that only lost its connection must not start another."""
+
     def __init__(self) -> None:
         super().__init__(
             "The supervisor was stopped. Any verb starts it again, and sessions then resume.",
@@ -28,7 +32,10 @@ class Stopped(Refusal):
 
 
 def open_socket(address: Address, *, reconnecting: bool = False) -> socket.socket:
-    """When `reconnecting`, a supervisor that was stopped on purpose is left stopped."""
+    """Returns a socket connected to the supervisor.
+
+    When `reconnecting`, one that was stopped on purpose is left stopped, and `Stopped` is raised.
+    """
     began = time.monotonic()
     while (waited := time.monotonic() - began) < _PATIENCE:
         path = address.socket
@@ -56,6 +63,7 @@ def open_socket(address: Address, *, reconnecting: bool = False) -> socket.socke
 
 
 def send_signal(address: Address, number: int) -> int | None:
+    """Signals the running supervisor and returns its pid, or returns None if there is none."""
     if pid := address.pid():
         with suppress(ProcessLookupError):
             os.kill(pid, number)
@@ -63,6 +71,7 @@ def send_signal(address: Address, number: int) -> int | None:
 
 
 def _start(address: Address) -> None:
+    """Starts a supervisor in the background. Returns once it listens, or raises its reason not to."""
     # Started from inside a session, it must not be swept up with that session.
     variables = {name: value for name, value in os.environ.items() if name != MARK}
     # The daemon lets go of the pipe once it is listening, or writes why it can't.

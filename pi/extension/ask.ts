@@ -1,10 +1,11 @@
-/** The `board_ask` tool. */
+/** The `board_ask` tool, with which a worker's model asks the user a question and waits. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { Type } from "typebox";
 import type { Link } from "./link.ts";
 
 const OTHER = "Something else…";
 
+/** Asks in Pi's own dialog, for someone who is attached. */
 async function askHere({ ui }: ExtensionContext, question: string, options: string[], signal: AbortSignal) {
   const picked = options.length > 0 ? await ui.select(question, [...options, OTHER], { signal }) : OTHER;
   const answer = picked === OTHER ? await ui.input(question, "", { signal }) : picked;

@@ -1,4 +1,7 @@
-/** Installed in the user's own Pi: /agent-board, /bg, the dock, and the guard against a second writer. */
+/**
+ * The entry point in the user's own Pi. It adds /agent-board, /bg and the dock (a count of sessions under
+ * the editor), and blocks input to a session that one of the board's workers has open.
+ */
 import { existsSync } from "node:fs";
 import type {
   ExtensionAPI,
@@ -24,12 +27,18 @@ export default function board(pi: ExtensionAPI): void {
   const launch = processWide("launch", () => ({ forBoard: process.argv.slice(2).includes("/agent-board") }));
   let tui: TUI | undefined;
   let docked = false;
+  /** Each child as other extensions were last told of it, by id. */
   const seen = new Map<string, string>();
+  /** The id of the board's row that has this session, if one has. */
   let owner: string | undefined;
+  /** Resolves once `owner` is known, or has been waited for long enough. */
   let heard = Promise.resolve();
+  /** /bg is waiting for the current step to end. */
   let handingOver = false;
+  /** /bg ended a run that had more to do. */
   let cutShort = false;
 
+  /** Lends Pi's terminal to `agent-board` with these arguments, until that exits. */
   async function inTerminal(ctx: ExtensionContext, args: string[]): Promise<void> {
     if (ctx.mode !== "tui") return ctx.ui.notify("The board needs Pi's interactive mode.", "warning");
     const failure = await ctx.ui.custom<Error | undefined>((screen, _theme, _keys, done) => {
@@ -50,6 +59,7 @@ export default function board(pi: ExtensionAPI): void {
     if (failure) ctx.ui.notify(failure.message, "error");
   }
 
+  /** Draws the dock, and tells other extensions of each child that has changed. */
   function showStatus(ctx: ExtensionContext, status?: Message): void {
     const { theme } = ctx.ui;
     const parts = [
@@ -77,6 +87,7 @@ export default function board(pi: ExtensionAPI): void {
     if (await ctx.ui.confirm("Attach to it instead?", warning)) await inTerminal(ctx, ["attach", session]);
   }
 
+  /** Says whether the board has this session, and if so offers to attach to it. */
   async function blocked(ctx: ExtensionContext): Promise<boolean> {
     await heard;
     if (owner) void offerAttach(ctx, owner);
@@ -149,6 +160,7 @@ export default function board(pi: ExtensionAPI): void {
     ctx.abort();
   });
 
+  /** Carries out /bg: moves this conversation to the board, and opens a new one here. */
   async function handOver(prompt: string, ctx: ExtensionCommandContext): Promise<void> {
     if (handingOver || (await blocked(ctx))) return;
     [handingOver, cutShort] = [true, false];
@@ -171,6 +183,7 @@ export default function board(pi: ExtensionAPI): void {
     await ctx.newSession({ withSession: (fresh) => announce(fresh, input, agentBoard(args, { input })) });
   }
 
+  /** Says how the handover went. If it failed, the prompt goes back into the editor. */
   async function announce(ctx: ExtensionContext, prompt: string, handed: Promise<string>): Promise<void> {
     try {
       ctx.ui.notify(`On the board as ${await handed}. /agent-board shows it.`);

@@ -1,4 +1,7 @@
-/** Loaded by every worker. It relays and enforces; the supervisor decides. */
+/**
+ * The entry point in a worker, which is a Pi that the supervisor started. It passes on events and carries
+ * out commands; every decision is the supervisor's. pi/launch.py chooses its features.
+ */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { registerAsk } from "./ask.ts";
 import { guardWrites } from "./guard.ts";

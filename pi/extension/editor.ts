@@ -1,8 +1,8 @@
-/** Looking at Pi's screen from an extension. */
+/** Finds out what Pi's screen is showing, for which extensions have no API. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { TUI } from "@earendil-works/pi-tui";
 
-/** Pi hands its `tui` only to the factories of components. */
+/** Returns Pi's `tui` by adding a widget for an instant, as only a component's factory is given it. */
 export function findTui({ ui }: ExtensionContext): TUI | undefined {
   let found: TUI | undefined;
   ui.setWidget("agent-board-probe", (tui) => {

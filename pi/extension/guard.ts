@@ -7,12 +7,13 @@ import type { Link } from "./link.ts";
 
 const DEADLINE_MS = 10_000;
 
-/** The spellings that Pi's own tools accept. */
+/** Resolves a path in any of the spellings that Pi's own tools accept. */
 function absolute(path: string, cwd: string): string {
   const plain = path.replace(/^@/, "").replace(/^~(?=\/|$)/, homedir());
   return resolve(cwd, plain.startsWith("file://") ? fileURLToPath(plain) : plain);
 }
 
+/** Blocks a write that the supervisor refuses or does not answer for. With no link, all are allowed. */
 export function guardWrites(pi: ExtensionAPI, link: () => Link | undefined): void {
   pi.on("tool_call", async ({ toolName, input }, ctx) => {
     if (toolName !== "write" && toolName !== "edit") return undefined;

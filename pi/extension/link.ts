@@ -1,12 +1,20 @@
-/** JSON Lines to and from the supervisor, on its Unix socket. */
+/** The connection to the supervisor: JSON Lines on its Unix socket, with calls that wait for an answer. */
 import { randomUUID } from "node:crypto";
 import { connect, type Socket } from "node:net";
 
 export type Message = { type: string; [field: string]: unknown };
 
 const UNREACHABLE = "The agent board is not reachable.";
+/** These only show progress. A later message has the whole of it, so they can be left out. */
+const PROGRESS = new Set(["message_update", "tool_execution_update"]);
+/** With this many bytes unsent, the supervisor is behind, and progress is left out. */
+const BEHIND_BYTES = 8 * 1024 * 1024;
+/** With this many it has stopped reading. We hang up, and carry on as when it dies. */
+const STUCK_BYTES = 128 * 1024 * 1024;
+/** With this many commands held, Pi is never going to take them, and we hang up too. */
+const MOST_HELD = 10_000;
 
-/** State that outlasts /reload and /new, which run an extension afresh in the same process. */
+/** Returns state that outlasts /reload and /new, which run an extension afresh in the same process. */
 export function processWide<T>(name: string, create: () => T): T {
   const holder = globalThis as unknown as Record<symbol, T | undefined>;
   const key = Symbol.for(`agent-board.${name}`);
@@ -41,6 +49,7 @@ export class Link {
     this.send(hello);
   }
 
+  /** Whether a call is waiting for its answer. */
   get waiting(): boolean {
     return this.calls.size > 0;
   }
@@ -49,13 +58,13 @@ export class Link {
     this.handlers.set(type, handler);
   }
 
-  /** A Pi that has stopped drawing has nothing else to keep Node from exiting. */
+  /** Keeps Node from exiting while the link is open. A Pi that has stopped drawing has nothing else to. */
   keepAlive(): void {
     this.kept = true;
     this.socket.ref();
   }
 
-  /** Keep what arrives until `release`. */
+  /** Holds back the commands that arrive, until `release`. Answers to calls still get through. */
   hold(): void {
     this.held ??= [];
   }
@@ -67,14 +76,17 @@ export class Link {
   }
 
   send(message: Message): void {
-    if (!this.closed) this.socket.write(`${JSON.stringify(message)}\n`);
+    const unsent = this.socket.writableLength;
+    if (this.closed || (unsent > BEHIND_BYTES && PROGRESS.has(message.type))) return;
+    if (unsent > STUCK_BYTES) this.socket.destroy();
+    else this.socket.write(`${JSON.stringify(message)}\n`);
   }
 
   failCalls(): void {
     for (const finish of this.calls.values()) finish({ type: "board_result", error: UNREACHABLE });
   }
 
-  /** Ask the supervisor and wait for its answer, or for the signal. */
+  /** Asks the supervisor, and resolves to its answer. Rejects if it refuses, or if the signal fires. */
   call(name: string, fields: object, signal?: AbortSignal): Promise<string> {
     const id = randomUUID();
     return new Promise((resolve, reject) => {
@@ -106,8 +118,9 @@ export class Link {
     for (const line of lines) {
       const message: Message = JSON.parse(line);
       if (message.type === "board_result") this.calls.get(String(message.id))?.(message);
-      else if (this.held) this.held.push(message);
-      else this.handle(message);
+      else if (!this.held) this.handle(message);
+      else if (this.held.length < MOST_HELD) this.held.push(message);
+      else this.socket.destroy();
     }
   }
 

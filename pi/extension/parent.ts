@@ -5,9 +5,13 @@ import { guardWrites } from "./guard.ts";
 import { agentBoard, type Supervisor } from "./supervisor.ts";
 import { offerSkills, registerTeam } from "./team.ts";
 
+/** The type of the session entry which records that the user has joined the team. */
 const JOINED = "agent-board-team";
 
-/** What the supervisor must know of this session. The session's own entries are the record of both. */
+/**
+ * Describes this session to the supervisor. Which news it has been told, and whether it has joined the
+ * team, are read from its own entries, so they outlast this process.
+ */
 export function introduce({ sessionManager, cwd, model }: ExtensionContext) {
   const told: string[] = [];
   let member = false;

@@ -1,18 +1,24 @@
-/** Makes a hosted Pi take the commands, and give the events, of `pi --mode rpc`. */
+/**
+ * Makes a hosted Pi, which is an interactive one on the supervisor's pseudo-terminal, take the commands
+ * and give the events of `pi --mode rpc`. The supervisor can then drive both kinds alike.
+ */
 import { closeSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type Link, processWide } from "./link.ts";
 
+/** How long a call waits for the supervisor. */
 const DEADLINE_MS = 10_000;
 /** `sendUserMessage` reports nothing, so a prompt that leads to nothing for this long was consumed. */
 const CONSUMED_AFTER_MS = 10_000;
 
 export function relay(pi: ExtensionAPI, link: Link, pausing: () => boolean): void {
   let context: ExtensionContext;
+  /** How many steering messages wait in Pi's queue. */
   let steering = 0;
   let aborted = false;
   /** The board's prompt: waiting to start a run, or so many places from the front of the queue. */
   let ours: "starting" | number | undefined;
+  /** How many prompts the board has sent, which numbers them. */
   let prompts = 0;
   /** The number of the last prompt that reached the `input` event. */
   let heardOurs = 0;
@@ -23,7 +29,7 @@ export function relay(pi: ExtensionAPI, link: Link, pausing: () => boolean): voi
     link.send({ type: "response", command: "prompt", success: true, data: { disposition } });
   const reject = (error: string) => link.send({ type: "response", command: "prompt", success: false, error });
 
-  /** Pi empties its queue into the editor, and the board's replies are not the user's draft. */
+  /** Aborts the run and leaves the editor as it was. Pi would put the board's queued replies in it. */
   function abortKeepingDraft(): void {
     const draft = context.ui.getEditorText();
     ours = undefined;
@@ -61,6 +67,7 @@ export function relay(pi: ExtensionAPI, link: Link, pausing: () => boolean): voi
     pi.sendUserMessage(text, { deliverAs: "steer", expandPromptTemplates: true });
   });
 
+  /** Reports a prompt that has started no run as handled: some extension must have consumed it. */
   function giveUpWaiting(prompt: number): void {
     if (prompt !== prompts || ours !== "starting") return;
     // Held up by a dialog or by compaction, it may yet start.
@@ -150,6 +157,7 @@ export function relay(pi: ExtensionAPI, link: Link, pausing: () => boolean): voi
     link.send({ type: "board_dialogs_closed" });
   });
 
+  /** Cancels /new, /resume or /fork if the supervisor refuses it. */
   async function maySwitch(file: string | undefined, ctx: ExtensionContext) {
     try {
       await link.call("may_switch", { file }, AbortSignal.timeout(DEADLINE_MS));

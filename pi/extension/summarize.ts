@@ -1,9 +1,10 @@
-/** One call to a small model, with no tools, through the worker's own logins. */
+/** Asks a small model for a summary, with no tools, through the worker's own logins. */
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type { Message } from "./link.ts";
 
 const DEADLINE_MS = 10_000;
 
+/** Returns the wanted model, or for "auto" the cheapest one of the session's own provider. */
 function choose(wanted: string, { model, modelRegistry }: ExtensionContext) {
   const available = modelRegistry.getAvailable();
   if (wanted !== "auto") return available.find(({ provider, id }) => `${provider}/${id}` === wanted);
@@ -12,6 +13,7 @@ function choose(wanted: string, { model, modelRegistry }: ExtensionContext) {
   return priced.sort((a, b) => price(a) - price(b))[0];
 }
 
+/** Returns the answer to a `board_summarize`. It has no `message` if the call failed. */
 export async function summarize(request: Message, ctx: ExtensionContext): Promise<Message> {
   const result = { type: "board_summary", kind: request.kind, ticket: request.ticket };
   try {

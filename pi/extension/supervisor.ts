@@ -1,4 +1,4 @@
-/** The user's own Pi's way to the supervisor. With none running, it stays silent. */
+/** Connects the user's own Pi to the supervisor. While none runs, it waits in silence for one. */
 import { spawn } from "node:child_process";
 import { type FSWatcher, readFileSync, watch } from "node:fs";
 import { homedir } from "node:os";
@@ -63,12 +63,13 @@ export class Supervisor {
     this.connect();
   }
 
-  /** The session is being replaced, and its context may no longer be used. */
+  /** Drops the callbacks of a session that is being replaced, as its context may no longer be used. */
   close(): void {
     this.onStatus = this.onNews = () => {};
     this.describe = () => ({});
   }
 
+  /** Describes the session again, after something about it has changed. */
   reintroduce(): void {
     this.link?.send({ ...this.describe(), type: "board_opened" });
   }
@@ -83,6 +84,7 @@ export class Supervisor {
     this.connect();
   }
 
+  /** Connects if a supervisor is listening, and again whenever a new one starts. */
   connect(): void {
     const { runtime, listening } = readJson(join(store(), "supervisor.lock"));
     try {

@@ -1,9 +1,13 @@
-/** A hosted Pi's screen: drawn only while someone is attached. */
+/**
+ * Looks after a hosted Pi's screen: draws it only while someone is attached, watches for the detach keys,
+ * and saves the draft in its editor.
+ */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { isKeyRelease, type KeyId, matchesKey, type TUI } from "@earendil-works/pi-tui";
 import { atEmptyEditor, findTui } from "./editor.ts";
 import { type Link, processWide } from "./link.ts";
 
+/** How long after the last key the draft is saved. */
 const SAVE_AFTER_MS = 300;
 
 function label(key: string): string {
@@ -44,6 +48,7 @@ export function shareTerminal(pi: ExtensionAPI, link: Link): void {
     }
   });
 
+  /** Until the earlier draft is back in the editor, saving the editor's text would erase it. */
   let restored = false;
   let saved: string | undefined;
   let saving: NodeJS.Timeout | undefined;

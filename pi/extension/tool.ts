@@ -1,11 +1,12 @@
-/** A tool whose work is a call to the supervisor. */
+/** Registers tools whose work is done by the supervisor. */
 import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
 import { type TSchema, Type } from "typebox";
 import type { Link } from "./link.ts";
 
+/** Returns the link to the supervisor, which it starts if need be. */
 export type Reach = () => Promise<Link>;
 
-/** A plain enum: not every provider takes a union of constants. */
+/** Returns the schema of one of these words, as a plain enum: not every provider takes a union. */
 export function words(...values: string[]) {
   return Type.Unsafe<string>({ type: "string", enum: values });
 }

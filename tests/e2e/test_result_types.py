@@ -81,3 +81,11 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     assert all((team("CARDS"), team("MEMBERS"), team("INBOX", member=session)))
     ask(messages.StartCard(here, 1, "0000f00d", check="true"))
     assert asked | {messages.Hello} == set(get_args(AnyRequest))
+
+
+def test_the_everyday_verbs_import_no_slow_library(rig):
+    job = rig.run("true", "--shell")
+    for verb in (["list"], ["show", job], ["wait", job], ["pin", job], ["card", "list"]):
+        report = rig.cli(*verb, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+        imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
+        assert imported & {"click", "cattrs", "trio", "urwid", "git"} == {"click"}
