@@ -26,6 +26,10 @@ SHARED = [f"shared/{number:02}.{'slow' if number in (10, 30) else 'txt'}" for nu
 # These only make a worktree take a while to fill and to remove.
 BALLAST = [f"ballast/{folder}/{number}.txt" for folder in range(10) for number in range(30)]
 UPDATING, REMOVING = "writing the checkout's files", "removing a worktree"
+MOMENTS_OF_A_MERGE = [
+    *("committing", "filtering", "locked", "moved", "merged", "deleting", "merge"),
+    *(UPDATING, REMOVING) * 2,
+]
 
 # What a session's one tool call runs: `work NUMBER PART...`. It can be run again after an interruption.
 WORK = f"""
@@ -153,20 +157,9 @@ class Storm:
         if meddle:
             verbs.append(["reply", self.chance.choice(list(self.rows)), self.prompt(PARTS[0])])
         asked = {session: set(self.unmerged[session]) for session in sessions}
-        moments = [
-            "committing",
-            "filtering",
-            UPDATING,
-            "locked",
-            "moved",
-            "merged",
-            REMOVING,
-            "deleting",
-            "merge",
-        ]
-        moments = (
-            [] if calm else self.chance.sample([*moments, UPDATING, REMOVING], self.chance.choice([2, 3]))
-        )
+        # A verb gives up after a few lost connections, and nobody could then tell whether a reply was taken.
+        count = 0 if calm else 1 if meddle else self.chance.choice([2, 3, 3])
+        moments = self.chance.sample(MOMENTS_OF_A_MERGE, count)
         results = self.step(verbs, moments, calm=calm)
         self.expect_success(results[len(sessions) :])
         refused = {}
@@ -209,7 +202,7 @@ class Storm:
     def step(self, verbs, moments, *, calm=False):
         """Runs the verbs at once, kills at those of the moments that come, and waits for the recovery."""
         self.journal.append(" & ".join(map(" ".join, verbs)))
-        triggers = dict(self.trigger(moment, verbs) for moment in set(moments))
+        triggers = dict(self.trigger(moment, verbs) for moment in dict.fromkeys(moments))
         for _ in range(0 if calm else self.chance.randrange(3)):
             self.user.act_soon()
         with ThreadPoolExecutor(len(verbs)) as pool:
@@ -244,6 +237,8 @@ class Storm:
 
     def perform(self, verb):
         done = self.rig.cli(*verb, status=None)
+        while verb[0] == "rm" and "may or may not" in done.stderr:
+            done = self.rig.cli(*verb, status=None)
         if session := _worker_of(verb, done):
             while (row := self.rig.settled(session))["pending"] or row["state"] != "idle":
                 # It may have spent its restarts, or have been merged right after its run.
