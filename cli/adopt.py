@@ -15,10 +15,10 @@ from .common import absolute, client, json_option, say, say_json, text_from
 def adopt(file: str | None, name: str | None, prompt: str | None, carry_on: bool) -> None:
     """Put a Pi session on the board. With no FILE, pick a recent one."""
     if file is None:
-        from ..ui import actions
+        from ..ui.openings import PickSessionToAdopt
         from .board import open_board
 
-        open_board(opening=actions.adopt)
+        open_board(opening=PickSessionToAdopt())
         return
     say(client().ask(Adopt(new_id(), absolute(file), name, prompt and text_from((prompt,)), carry_on))["id"])
 

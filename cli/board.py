@@ -1,8 +1,7 @@
-"""Opening the board."""
+"""Opening the board, by itself or on the way to an attached Pi."""
 
 import gc
 import sys
-from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
@@ -14,7 +13,8 @@ from .common import address, say, session_argument, shown
 
 if TYPE_CHECKING:
     from ..protocol.results import RowJson
-    from ..ui.shell import Shell
+    from ..ui.openings import Opening
+    from ..ui.status_line import Message
 
 
 def require_terminal() -> None:
@@ -22,9 +22,13 @@ def require_terminal() -> None:
         raise Refusal("The board needs a terminal. Over ssh, add -t; in a script, use the verbs in --help.")
 
 
-def open_board(*, label: str | None = None, opening: "Callable[[Shell], None] | None" = None) -> str | None:
+def open_board(*, label: str | None = None, opening: "Opening | None" = None) -> "Message | None":
+    """Runs the board until it is closed, and returns any message that was left on its status line.
+
+    Its libraries are imported here and not at the top, so that the other verbs don't wait for them.
+    """
     require_terminal()
-    # Loading makes no garbage, and looking for some costs a tenth of the time.
+    # Importing makes no garbage, and looking for some would cost a tenth of the time.
     gc.disable()
     from concurrent.futures import ThreadPoolExecutor
 
@@ -41,53 +45,45 @@ def open_board(*, label: str | None = None, opening: "Callable[[Shell], None] | 
 
         from ..protocol.async_client import LiveClient
         from ..protocol.attachment import attachment
-        from ..ui.app import run_board
+        from ..ui.app import BoardSetup, run_board
         from ..ui.keys import Keymap
-        from ..ui.shell import Setup
 
         started.result().close()
     gc.freeze()
     gc.enable()
     keymap = Keymap(settings.keys, settings_file(where.root))
 
-    async def run() -> str | None:
+    async def run() -> "Message | None":
         client = LiveClient(where)
-        node_board = str(where.root) if has_views(where.root) else None
-        setup = Setup(
-            client.updates,
-            client.ask,
-            partial(attachment, where),
-            keymap,
-            this_environment(),
-            label,
-            node_board,
+        setup = BoardSetup(
+            updates=client.updates,
+            ask=client.ask,
+            connect_to_pi=partial(attachment, where),
+            keymap=keymap,
+            environment=this_environment(),
+            badge=label,
+            importable_store=str(where.root) if has_views(where.root) else None,
+            opening=opening,
         )
         async with trio.open_nursery() as nursery:
             nursery.start_soon(client.run)
-            warning = await run_board(setup, opening)
+            last_message = await run_board(setup)
             nursery.cancel_scope.cancel()
-        return warning
+        return last_message
 
     return trio.run(run)
 
 
 def attach_to(found: "RowJson", how: Literal["ask", "interrupt", "after_step"]) -> None:
-    """Through the board, which has the question and the live transcript, and straight out again."""
+    """Attaches to a session by way of the board, which can ask how and show the transcript meanwhile."""
+    from ..protocol.wire import row_from
+    from ..ui.openings import AttachAndQuit
 
-    def opening(shell: "Shell") -> None:
-        from ..protocol.wire import row_from
-        from ..ui.views import handover as attach
-
-        row = row_from(found)
-        if how == "ask":
-            attach.attach(shell, row, shell.quit)
-        else:
-            attach.take_over(shell, row, interrupt=how == "interrupt", then=shell.quit)
-
-    if warning := open_board(opening=opening):
-        if not warning.startswith("Detached"):
-            raise Refusal(warning)
-        say(warning, err=True)
+    message = open_board(opening=AttachAndQuit(row_from(found), how))
+    if message and message.kind == "error":
+        raise Refusal(message.text)
+    if message and message.kind == "warning":
+        say(message.text, err=True)
 
 
 @click.command()

@@ -1,236 +1,253 @@
-"""The board's loop: keys and changes in, paint out."""
+"""The board's loop: keys and the supervisor's updates come in, and paints go out."""
 
 import signal
 import termios
-import time
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, Literal
 
 import trio
 import urwid
+from attrs import frozen
 
+from ..domain.environment import Environment
 from ..domain.rows.groups import is_news
 from ..domain.rows.row import Row
 from ..domain.session.state import State
 from ..domain.text import one_line
 from ..protocol.async_client import Cards, Changes, Connected, Disconnected, Update
-from ..protocol.messages import Recall
-from . import actions
-from .session_list import GROUPINGS
-from .shell import Setup, Shell
-from .views.home import Home
+from ..protocol.messages import Ask
+from .card_list import CardList
+from .keyboard import Keyboard
+from .keys import Keymap
+from .memory import Memory
+from .navigation import Navigator
+from .openings import Opening
+from .requests import Requests
+from .session_list import SessionList
+from .status_line import Message, StatusLine
+from .terminal import Terminal
 from .widgets import theme
+from .widgets.footer import footer
+from .widgets.lines import Line, Lines
+from .wiring import ConnectToPi, Wiring
 
-_PASTE_BEGIN, _PASTE_END = b"\x1b[200~", b"\x1b[201~"
-# Changes are painted together, so that a busy board leaves time for keys.
-_BATCH = 0.012
-# The ages in the list are in minutes.
-_AGE_REFRESH = 30
+# Updates that come within this time are painted together, so that a busy board leaves time for keys.
+_BATCH_SECONDS = 0.012
+# The ages in the list are in minutes, so an idle board needs a paint only this often.
+_IDLE_PAINT_SECONDS = 30
+# The terminal is asked for its colours at the start, and has usually answered after these pauses.
+_COLOUR_PAUSES = (0.05, 0.3)
+_SAVE_ON_QUIT_SECONDS = 2
 
 
-class App:
-    def __init__(
-        self, setup: Setup, nursery: trio.Nursery, screen: Any, opening: Callable[[Shell], None] | None
-    ) -> None:
-        self._events = urwid.TrioEventLoop()
+@frozen(kw_only=True)
+class BoardSetup:
+    """What the command line gives the board."""
+
+    # This channel is bounded. While it is full the client stops reading, and the supervisor keeps only
+    # the latest row of each session for it.
+    updates: trio.MemoryReceiveChannel[Update]
+    ask: Ask
+    connect_to_pi: ConnectToPi
+    keymap: Keymap
+    environment: Environment
+    # The header shows this beside the title.
+    badge: str | None = None
+    # This is the folder of a Node pi-agent-board whose rows could be imported.
+    importable_store: str | None = None
+    opening: Opening | None = None
+
+
+async def run_board(setup: BoardSetup) -> Message | None:
+    """Runs the board until it is closed, and returns any message that was left on its status line."""
+    urwid.set_encoding("utf-8")
+    screen = urwid.display.raw.Screen(bracketed_paste_mode=True, extended_keys=True)
+    screen.set_terminal_properties(colors=_colour_count(setup.environment.variables))
+    # The terminal would otherwise keep Ctrl+S, Ctrl+Q and Ctrl+C for itself.
+    signal_keys = screen.tty_signal_keys(intr="undefined", start="undefined", stop="undefined")
+    try:
+        async with trio.open_nursery() as nursery:
+            app = _App(setup, nursery, screen)
+            await app.run()
+            nursery.cancel_scope.cancel()
+    finally:
+        with suppress(OSError, termios.error):
+            screen.tty_signal_keys(*signal_keys or ())
+    return app.status.latest
+
+
+def _colour_count(variables: Mapping[str, str]) -> Literal[1, 256] | None:
+    """Returns how many colours to use, or None to leave that to urwid."""
+    if variables.get("NO_COLOR"):
+        return 1
+    has_256 = "256" in variables.get("TERM", "") or variables.get("COLORTERM") or variables.get("TMUX")
+    return 256 if has_256 else None
+
+
+class _App:
+    def __init__(self, setup: BoardSetup, nursery: trio.Nursery, screen: Any) -> None:
+        self._setup = setup
         self._screen = screen
-        self._loop = urwid.MainLoop(
-            urwid.SolidFill(" "),
+        self._event_loop = urwid.TrioEventLoop()
+        self._navigator = Navigator(lambda: self._loop.screen_size or (80, 24))
+        self._loop: urwid.MainLoop = urwid.MainLoop(
+            urwid.Frame(self._navigator.widget, footer=Lines(self._footer)),
             theme.palette(None),
             screen,
-            input_filter=self._input,
-            event_loop=self._events,
+            input_filter=lambda events, raw: self._keyboard.take(events, raw),
+            event_loop=self._event_loop,
         )
-        self._nursery = nursery
-        self._opening = opening
-        self.shell = Shell(setup, nursery, self._loop)
-        self._home = Home(self.shell)
-        self.shell.open(self._home)
-        self._paste: bytearray | None = None
-        self._pasting = False
-        self._background: str | None = None
-        self._title = ""
-        self._pressed = False
-        # The rows sent since the last connection, until they are all there.
-        self._resent: set[str] | None = None
+        self.status = StatusLine(self._redraw_in)
+        self._requests = Requests(setup.ask, nursery, self.status.error, self._loop.request_redraw)
+        self._memory = Memory(self._requests)
+        self._terminal = Terminal(self._loop.pause)
+        self._keyboard: Keyboard = Keyboard(
+            self._navigator, setup.keymap, self.status, self._terminal.is_still_held
+        )
+        self._sessions = SessionList()
+        self._cards = CardList()
+        self._wiring = Wiring(
+            navigator=self._navigator,
+            status=self.status,
+            requests=self._requests,
+            memory=self._memory,
+            terminal=self._terminal,
+            sessions=self._sessions,
+            cards=self._cards,
+            keymap=setup.keymap,
+            environment=setup.environment,
+            connect_to_pi=setup.connect_to_pi,
+            redraw_in=self._redraw_in,
+            badge=setup.badge,
+        )
+        self._background_colour: str | None = None
+        self._window_title = ""
+        # A new connection sends every row again. Until it has, this holds the ids of those sent so far.
+        self._resent_ids: set[str] | None = None
 
     async def run(self) -> None:
         # Restoring a terminal that was closed fails.
         with suppress(OSError, termios.error), self._loop.start():
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(self._paint)
-                nursery.start_soon(self._receive)
-                nursery.start_soon(self._age)
-                nursery.start_soon(self._heed_signals)
-                await self.shell.leaving.wait()
-                with trio.move_on_after(2):
-                    await self.shell.save_memory()
-                await self.shell.give_up_terminal()
+                nursery.start_soon(self._run_urwid)
+                nursery.start_soon(self._receive_updates)
+                nursery.start_soon(self._refresh_while_idle)
+                nursery.start_soon(self._quit_on_signal)
+                await self._navigator.quitting.wait()
+                with trio.move_on_after(_SAVE_ON_QUIT_SECONDS):
+                    await self._memory.save()
+                await self._terminal.recall()
                 nursery.cancel_scope.cancel()
 
-    async def _paint(self) -> None:
+    def _footer(self, width: int) -> list[Line]:
+        return footer(self.status.showing, self._setup.keymap, self._navigator.top.context, width)
+
+    def _redraw_in(self, seconds: float) -> None:
+        if seconds:
+            # Urwid paints after any alarm, so the alarm itself has nothing to do.
+            self._loop.set_alarm_in(seconds, lambda *_: None)
+        else:
+            self._loop.request_redraw()
+
+    async def _run_urwid(self) -> None:
         try:
-            await self._events.run_async()
+            await self._event_loop.run_async()
         except* (urwid.display.InputClosedError, OSError):
             pass  # The terminal was closed. What was typed is still worth saving.
         finally:
-            self.shell.quit()
+            self._navigator.quit()
 
-    async def _heed_signals(self) -> None:
+    async def _quit_on_signal(self) -> None:
         with trio.open_signal_receiver(signal.SIGTERM, signal.SIGHUP, signal.SIGINT) as signals:
             async for number in signals:
-                # While an editor has the terminal, Ctrl+C is meant for it.
-                if not (self.shell.lent and number == signal.SIGINT):
-                    self.shell.quit()
+                meant_for_borrower = self._terminal.is_lent and number == signal.SIGINT
+                if not meant_for_borrower:
+                    self._navigator.quit()
 
-    async def _age(self) -> None:
-        # Soon at first, for the terminal's answer about its colours.
-        for pause in (0.05, 0.3):
+    async def _refresh_while_idle(self) -> None:
+        """Wakes now and then, which makes urwid paint, and keeps the palette suited to the terminal."""
+        for pause in _COLOUR_PAUSES:
             await trio.sleep(pause)
             self._match_background()
         while True:
-            await trio.sleep(_AGE_REFRESH)
+            await trio.sleep(_IDLE_PAINT_SECONDS)
             self._match_background()
 
     def _match_background(self) -> None:
-        background = getattr(self._screen, "terminal_default_colors", (None, None))[1]
-        if background != self._background:
-            self._background = background
+        _, background = getattr(self._screen, "terminal_default_colors", (None, None))
+        if background != self._background_colour:
+            self._background_colour = background
             self._screen.register_palette(theme.palette(background))
             self._screen.clear()
 
-    def _input(self, keys: list[Any], raw: list[int]) -> list[Any]:
-        if self._paste is not None or "begin paste" in keys:
-            self._paste = self._paste or bytearray()
-            self._paste += bytes(raw)
-        passed = []
-        for key in keys:
-            if key == "begin paste":
-                self._pasting = True
-            elif key == "end paste":
-                self._end_paste()
-            elif self._pasting and key != "window resize":
-                continue
-            elif isinstance(key, str) and key != "window resize":
-                self._press(key)
-            else:
-                passed.append(key)
-        if not self._pasting:
-            self._paste = None
-        return passed
-
-    def _end_paste(self) -> None:
-        """A paste arrives key by key. Typed so, it would take quadratic time and send itself."""
-        pasted, _, rest = (self._paste or bytearray()).partition(_PASTE_BEGIN)[2].partition(_PASTE_END)
-        self._paste, self._pasting, self._pressed = rest, False, True
-        self.shell.views[-1].paste(pasted.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n"))
-        self.shell.views[-1].typed()
-
-    def _press(self, key: str) -> None:
-        shell, view = self.shell, self.shell.views[-1]
-        self._pressed = True
-        if key in shell.ignored[0] and time.monotonic() < shell.ignored[1]:
-            shell.ignored = shell.ignored[0], time.monotonic() + 0.1
-            return
-        shell.hush()
-        action = shell.keymap.action(view.context, key)
-        if not (action and view.act(action)):
-            view.type(key, shell.size[0])
-        shell.views[-1].typed()
-
-    async def _receive(self) -> None:
-        updates = self.shell.setup.updates
+    async def _receive_updates(self) -> None:
+        updates = self._setup.updates
         async for update in updates:
             self._apply(update)
             while updates.statistics().current_buffer_used:
                 self._apply(updates.receive_nowait())
             self._loop.request_redraw()
-            await trio.sleep(_BATCH if self._resent is None else 0)
+            still_loading = self._resent_ids is not None
+            await trio.sleep(0 if still_loading else _BATCH_SECONDS)
 
     def _apply(self, update: Update) -> None:
-        shell = self.shell
         match update:
             case Connected():
-                shell.trouble, self._resent = None, set()
-                if warnings := (*update.warnings, *shell.keymap.shadowed()):
-                    shell.say(" ".join(warnings), "bad")
+                self._requests.offline_reason = None
+                self._resent_ids = set()
+                if warnings := (*update.warnings, *self._setup.keymap.shadowed()):
+                    self.status.warn(" ".join(warnings), until_key=True)
             case Disconnected():
-                shell.trouble = update.reason
+                self._requests.offline_reason = update.reason
             case Cards():
-                shell.cards = update.cards
+                self._cards.all = update.cards
             case Changes():
-                self._change(update)
-        for view in list(shell.views):
-            view.updated(update)
+                self._apply_changes(update)
+        for view in list(self._navigator.views):
+            view.after_update(update)
 
-    def _change(self, changes: Changes) -> None:
-        board, first = self.shell.board, not self._home.loaded
+    def _apply_changes(self, changes: Changes) -> None:
+        sessions = self._sessions
         for row in changes.rows:
-            if is_news(board.rows.get(row.id), row):
+            if is_news(sessions.rows.get(row.id), row):
                 self._notify(row)
-        board.update(changes.rows, changes.removed)
-        if self._resent is not None:
-            self._resent.update(row.id for row in changes.rows)
+        sessions.update(changes.rows, changes.removed)
+        if self._resent_ids is not None:
+            self._resent_ids.update(row.id for row in changes.rows)
             if changes.complete:
-                board.update((), board.rows.keys() - self._resent)
-                self._resent = None
-        if first:
-            self._home.loaded = True
-            if not board.rows and not self._pressed and not self._opening:
-                self._home.do_new()
-            self.shell.spawn(self._settle_in)
-            # Now, not once the remaining rows have been read.
-            self._loop.draw_screen()
-        needing = board.counts[State.NEEDS_INPUT]
-        title = (
-            f"({needing}) Agent Board: needs input"
-            if needing
-            else f"Agent Board: {board.counts[State.WORKING]} running"
-        )
-        if title != self._title:
-            self._title = title
+                removed_while_offline = sessions.rows.keys() - self._resent_ids
+                sessions.update((), removed_while_offline)
+                self._resent_ids = None
+        if not sessions.loaded:
+            sessions.loaded = True
+            self._after_first_rows()
+        self._update_window_title()
+
+    def _after_first_rows(self) -> None:
+        setup = self._setup
+        if setup.opening:
+            self._wiring.begin_with(setup.opening)
+        elif not self._sessions.rows and not self._keyboard.has_been_used:
+            self._wiring.open_task_input()
+        importable_store = None if setup.opening else setup.importable_store
+        self._requests.spawn(partial(self._wiring.restore, importable_store))
+        # The first screenful is painted now, without waiting for the remaining rows to be read.
+        self._loop.draw_screen()
+
+    def _update_window_title(self) -> None:
+        counts = self._sessions.counts
+        if counts[State.NEEDS_INPUT]:
+            title = f"({counts[State.NEEDS_INPUT]}) Agent Board: needs input"
+        else:
+            title = f"Agent Board: {counts[State.WORKING]} running"
+        if title != self._window_title:
+            self._window_title = title
             self._screen.set_title(title)
 
     def _notify(self, row: Row) -> None:
-        if not self.shell.lent:
+        if not self._terminal.is_lent:
             what = {State.NEEDS_INPUT: "needs input", State.FAILED: "failed"}.get(row.state, "finished")
             self._screen.bell()
             self._screen.notify(f"{one_line(row.name, 50)} {what}", row.summary)
-
-    async def _settle_in(self) -> None:
-        shell, home = self.shell, self._home
-        if self._opening:
-            self._opening(shell)
-        recalled: dict[str, Any] = await shell.ask(Recall())
-        shell.memory = recalled | shell.memory
-        home.defaults.recall()
-        home.input.editor.value = home.input.editor.value or shell.memory.get("draft") or ""
-        shell.board.folded = set(shell.memory.get("folded") or ())
-        shell.board.grouping = (
-            grouping if (grouping := shell.memory.get("grouping")) in GROUPINGS else GROUPINGS[0]
-        )
-        shell.board.rearrange()
-        if shell.setup.node_board and not shell.memory.get("import offered") and not self._opening:
-            actions.offer_import(shell, shell.setup.node_board)
-        await home.defaults.load()
-
-
-async def run_board(setup: Setup, opening: Callable[[Shell], None] | None = None) -> str | None:
-    """`opening` runs once the first rows are in. Returns any warning left on the status line."""
-    urwid.set_encoding("utf-8")
-    screen = urwid.display.raw.Screen(bracketed_paste_mode=True, extended_keys=True)
-    variables = setup.environment.variables
-    rich = "256" in variables.get("TERM", "") or variables.get("COLORTERM") or variables.get("TMUX")
-    screen.set_terminal_properties(colors=1 if variables.get("NO_COLOR") else 256 if rich else None)
-    # Or the terminal would keep Ctrl+S, Ctrl+Q and Ctrl+C for itself.
-    saved = screen.tty_signal_keys(intr="undefined", start="undefined", stop="undefined")
-    try:
-        async with trio.open_nursery() as nursery:
-            app = App(setup, nursery, screen, opening)
-            await app.run()
-            nursery.cancel_scope.cancel()
-    finally:
-        with suppress(OSError, termios.error):
-            screen.tty_signal_keys(*saved or ())
-    return app.shell.last_warning

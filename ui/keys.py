@@ -3,22 +3,24 @@
 import difflib
 import re
 from collections.abc import Mapping
+from itertools import product
 
 from attrs import evolve, frozen
 
 from ..domain.errors import Refusal
 from ..domain.text import one_line
-from .widgets.lines import Line, joined, line_width
 
 
 @frozen
 class Binding:
+    """Keys, and the action that they run in some contexts. Each view names its context."""
+
     action: str
-    # In Pi's syntax.
+    # These are in Pi's syntax, as in "ctrl+x".
     keys: tuple[str, ...]
     contexts: tuple[str, ...]
     help: str
-    # Its word in the footer, for those that are shown there.
+    # The footer shows this word for it. With none, only the help lists it.
     hint: str | None
 
 
@@ -26,8 +28,8 @@ def _bind(action: str, keys: str, contexts: str, help: str, hint: str | None = N
     return Binding(action, tuple(keys.split()), tuple(contexts.split()), help, hint)
 
 
-# Each context's heading in the help.
-CONTEXTS = {
+# The help has a section for each of these contexts.
+HELP_HEADINGS = {
     "list": "The list",
     "select": "Selecting several",
     "input": "Typing a task",
@@ -39,7 +41,7 @@ CONTEXTS = {
     "cards": "Cards",
     "attached": "Attached to Pi",
 }
-# Here a key that types a character is always text.
+# In these contexts, a key that types a character is always text.
 _TYPING = ("input", "filter", "peek", "start", "picker", "prompt", "handover")
 _PAGERS = "transcript diff page"
 _LISTS = "list select"
@@ -123,9 +125,17 @@ TABLE = (
     _bind("interrupt", "ctrl+c", _EVERYWHERE, "clear the text, or close the board"),
 )
 
-_NAMED = {"escape": "esc", "return": "enter", "space": " ", "pageup": "page up", "pagedown": "page down"}
-_NAMED |= {name: name for name in "esc enter tab backspace delete insert home end up down left right".split()}  # noqa: SIM905
-_NAMED |= {f"f{number}": f"f{number}" for number in range(1, 13)}
+# This maps Pi's name for each key that is no character to urwid's.
+_URWID_NAMES = {
+    "escape": "esc",
+    "return": "enter",
+    "space": " ",
+    "pageup": "page up",
+    "pagedown": "page down",
+}
+_SAME_NAMES = "esc enter tab backspace delete insert home end up down left right"
+_URWID_NAMES |= {name: name for name in _SAME_NAMES.split()}
+_URWID_NAMES |= {f"f{number}": f"f{number}" for number in range(1, 13)}
 _LABELS = {
     "left": "←",
     "right": "→",
@@ -135,51 +145,56 @@ _LABELS = {
     "pageUp": "pgup",
     "pageDown": "pgdn",
 }
+# Urwid writes modifiers in this order, under these names.
+_URWID_MODIFIERS = {"shift": "shift ", "alt": "meta ", "ctrl": "ctrl ", "super": "super "}
 _KEY = re.compile(r"((?:(?:ctrl|alt|shift|super)\+)*)(.+)", re.I)
 
 
 def urwid_name(key: str) -> str | None:
-    # A terminal sends these three as Tab and Enter.
-    if key.lower() in ("ctrl+i", "ctrl+j", "ctrl+m") or not (parsed := _KEY.fullmatch(key)):
+    """Returns urwid's name for a key in Pi's syntax, or None if no terminal can send such a key."""
+    parsed = _KEY.fullmatch(key)
+    arrives_as_tab_or_enter = key.lower() in ("ctrl+i", "ctrl+j", "ctrl+m")
+    if not parsed or arrives_as_tab_or_enter:
         return None
-    modifiers, base = set(parsed[1].lower().split("+")), parsed[2]
-    name = base if len(base) == 1 else _NAMED.get(base.lower())
-    if name and len(base) == 1 and parsed[1]:
-        name = base.lower()
-        if modifiers == {"shift", ""} and base.isalpha():
-            return base.upper()
-    order = (("shift", "shift "), ("alt", "meta "), ("ctrl", "ctrl "), ("super", "super "))
-    return name and "".join(prefix for modifier, prefix in order if modifier in modifiers) + name
+    modifiers, base = set(parsed[1].lower().split("+")) - {""}, parsed[2]
+    if len(base) == 1 and not modifiers:
+        return base
+    if len(base) == 1 and modifiers == {"shift"} and base.isalpha():
+        return base.upper()
+    name = base.lower() if len(base) == 1 else _URWID_NAMES.get(base.lower())
+    prefix = "".join(theirs for ours, theirs in _URWID_MODIFIERS.items() if ours in modifiers)
+    return name and prefix + name
 
 
 def label(key: str) -> str:
+    """Returns a key as the screen shows it."""
     return _LABELS.get(key, key)
 
 
 class Keymap:
+    """The table of keys, with the user's own bindings in place of the defaults."""
+
     def __init__(self, overrides: Mapping[str, tuple[str, ...]], source: object = "config.toml") -> None:
+        """`overrides` has the keys of each action that the user rebound. Refusals name `source`."""
         _check(overrides, source)
         self.bindings = [evolve(each, keys=overrides.get(each.action, each.keys)) for each in TABLE]
+        # This maps a context and urwid's name for a key to the action.
         self._actions: dict[tuple[str, str | None], str] = {}
-        # What the user bound wins over a default; among defaults, the first.
+        # The first binding to claim a key keeps it, so the user's go before the defaults.
         for binding in sorted(self.bindings, key=lambda each: each.action not in overrides):
-            for context in binding.contexts:
-                for key in binding.keys:
-                    name = urwid_name(key)
-                    if context in _TYPING and len(name or "") == 1:
-                        continue
-                    taken = self._actions.setdefault((context, name), binding.action)
-                    if (
-                        taken != binding.action
-                        and binding.action in overrides
-                        and context in ("list", "attached")
-                    ):
-                        raise Refusal(
-                            f"{source}: [keys] gives {key} to both {taken} and {binding.action}. Change one."
-                        )
+            for context, key in product(binding.contexts, binding.keys):
+                name = urwid_name(key)
+                if context in _TYPING and len(name or "") == 1:
+                    continue
+                owner = self._actions.setdefault((context, name), binding.action)
+                user_bound_it_twice = owner != binding.action and binding.action in overrides
+                if user_bound_it_twice and context in ("list", "attached"):
+                    raise Refusal(
+                        f"{source}: [keys] gives {key} to both {owner} and {binding.action}. Change one."
+                    )
 
     def shadowed(self) -> list[str]:
-        """A warning for each action that the user's keys have left with none."""
+        """Returns a warning for each action whose keys the user has all given to others."""
         lost = {
             each.action: context
             for each in self.bindings
@@ -191,33 +206,34 @@ class Keymap:
         ]
 
     def action(self, context: str, key: str) -> str | None:
+        """Returns the action of a key, which is given by urwid's name for it."""
         return self._actions.get((context, key))
 
     def keys(self, context: str, action: str) -> list[str]:
-        found = (
-            key
-            for each in self.bindings
-            if each.action == action and context in each.contexts
-            for key in each.keys
-        )
-        return [key for key in dict.fromkeys(found) if self.action(context, urwid_name(key) or "") == action]
+        """Returns the keys, in Pi's syntax, that really run an action in a context."""
+        bindings = (each for each in self.bindings if each.action == action and context in each.contexts)
+        bound = dict.fromkeys(key for binding in bindings for key in binding.keys)
+        return [key for key in bound if self.action(context, urwid_name(key) or "") == action]
 
-    def first(self, context: str, action: str) -> str:
+    def first_label(self, context: str, action: str) -> str:
+        """Returns the key that a message should name for an action."""
         return next(map(label, self.keys(context, action)), "(unbound)")
 
-    def hints(self, context: str, width: int) -> Line:
-        hints: list[Line] = [
-            [("bold", self.first(context, each.action)), ("dim", f" {each.hint}")]
+    def detach_keys(self) -> list[str]:
+        """Returns the keys that detach from Pi, with each chord in lower case, as the relay expects it."""
+        return [key.lower() if "+" in key else key for key in self.keys("attached", "detach")]
+
+    def hints(self, context: str) -> list[tuple[str, str]]:
+        """Returns a key and a word for each action that the footer lists in a context."""
+        return [
+            (self.first_label(context, each.action), each.hint)
             for each in self.bindings
             if each.hint and context in each.contexts and self.keys(context, each.action)
         ]
-        # The last is the way out, or to the rest, so it always stays.
-        while len(hints) > 1 and line_width(joined(hints, "  ")) > width:
-            del hints[-2]
-        return joined(hints, "  ")
 
 
 def _check(overrides: Mapping[str, tuple[str, ...]], source: object) -> None:
+    """Refuses a `[keys]` table that names an unknown action or key."""
     actions = sorted({binding.action for binding in TABLE})
     for action, keys in overrides.items():
         if action not in actions:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from types import SimpleNamespace
 
 import pytest
 import urwid
@@ -12,9 +11,9 @@ from agent_board.domain.session.state import State
 from agent_board.domain.text import error_gist
 from agent_board.protocol.attachment import DetachKeys
 from agent_board.ui.keys import TABLE, Keymap, urwid_name
-from agent_board.ui.session_list import Board
-from agent_board.ui.views.transcript import TranscriptView
+from agent_board.ui.session_list import SessionList
 from agent_board.ui.widgets import markdown
+from agent_board.ui.widgets.conversation import Conversation
 from agent_board.ui.widgets.editor import Editor
 from agent_board.ui.widgets.lines import fit, line_width, wrap
 from attrs import evolve
@@ -90,7 +89,7 @@ def test_the_detach_key_is_found_in_every_encoding_but_not_in_a_paste(reads, fou
     st.sampled_from(["", "s:queued"]),
 )
 def test_the_selection_follows_its_session_through_any_regrouping(changes, text):
-    board = Board()
+    board = SessionList()
     board.folded = {"Failed", "Done"}
     board.update(map(row, "abcde"))
     board.set_filter(text)
@@ -134,22 +133,20 @@ def test_paging_through_a_long_transcript_misses_nothing(tmp_path):
         for n in range(300)
     )
     (tmp_path / "s").write_text("".join(json.dumps(entry) + "\n" for entry in entries))
-    view = TranscriptView(
-        SimpleNamespace(board=Board(), trouble="offline"), evolve(session, session_file=str(tmp_path / "s"))
-    )
+    view = Conversation(evolve(session, session_file=str(tmp_path / "s")))
 
     def shown():
-        return [int(n) for n in re.findall(r"<(\d+)>", b"".join(view.widget.render((40, 24)).text).decode())]
+        return [int(n) for n in re.findall(r"<(\d+)>", b"".join(view.render((40, 24)).text).decode())]
 
     for action, end in (("page_up", 0), ("page_down", 299)):
         seen = set(shown())
         for _ in range(40):
-            view.act(action)
+            view.move(action)
             seen.update(shown())
         assert (seen, end in shown()) == (set(range(300)), True)
-    view.act("top")
+    view.go_to_start()
     assert shown()[0] == 0
-    view.act("bottom")
+    view.go_to_end()
     assert shown()[-1] == 299
 
 

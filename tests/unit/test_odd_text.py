@@ -2,17 +2,17 @@
 
 import json
 import re
-from types import SimpleNamespace
 
 import pytest
 import urwid
 from agent_board.domain.rows.stream import Live, Thought
 from agent_board.domain.session.state import State
+from agent_board.domain.team.record import USER
+from agent_board.domain.worktree import Check
 from agent_board.pi.transcript import ToolCall
-from agent_board.protocol.async_client import Streaming
-from agent_board.ui.session_list import Board
-from agent_board.ui.views.transcript import TranscriptView
-from agent_board.ui.widgets import blocks, markdown
+from agent_board.ui.widgets import blocks, markdown, session_details
+from agent_board.ui.widgets.card_lanes import card_in_full
+from agent_board.ui.widgets.conversation import Conversation
 from agent_board.ui.widgets.cpu_budget import CpuBudget
 from agent_board.ui.widgets.diff_lines import LINES_PER_FILE, DiffLines
 from agent_board.ui.widgets.lines import LONGEST_TEXT, clipped, first_lines, fit, wrap
@@ -97,9 +97,31 @@ def test_a_huge_answer_opens_in_the_transcript_while_it_streams_and_once_it_is_r
     huge, file = HUGE_TEXTS["one line"](), tmp_path / "s"
     file.touch()
     session = evolve(row(state=State.IDLE), session_file=str(file))
-    view = TranscriptView(SimpleNamespace(board=Board(), trouble="offline"), session)
-    view.updated(Streaming("s", Live(Thought(huge, 0, 1), True, huge)))
-    assert b"NEEDLE" in b"".join(view.widget.render((80, 24)).text)
-    view.updated(Streaming("s", Live()))
+    view = Conversation(session)
+    view.set_stream(Live(Thought(huge, 0, 1), True, huge))
+    assert b"NEEDLE" in b"".join(view.render((80, 24)).text)
+    view.set_stream(Live())
     file.write_text(json.dumps({"type": "message", "message": {"role": "assistant", "content": huge}}) + "\n")
-    assert b"NEEDLE" in b"".join(view.widget.render((80, 24)).text)
+    assert b"NEEDLE" in b"".join(view.render((80, 24)).text)
+
+
+@pytest.mark.parametrize("field", ["last_text", "question", "error", "notes", "options", "check"])
+def test_peek_shows_the_end_of_any_huge_field_and_says_what_it_leaves_out(field):
+    huge = HUGE_TEXTS["one line"]()
+    fields = {
+        "notes": {"notes": (huge,)},
+        "options": {"question": "Which?", "options": (huge, *["option"] * 100_000)},
+        "check": {"check": Check("failed", huge)},
+    }.get(field, {field: huge})
+    session = evolve(row(), **fields)
+    sections = [*session_details.results(session, 80), session_details.standing(session, "", 80)]
+    lines = [line for section in sections for line in section]
+    assert len(lines) < 1000
+    assert re.search(r"… [\d,]+ (earlier|characters left out).*NEEDLE", seen(lines))
+
+
+def test_a_card_with_huge_texts_shows_the_end_of_each():
+    huge = HUGE_TEXTS["one line"]()
+    card = {"number": 1, "holder": None, "verdict": None, "awaits": None, "signer": USER}
+    lines = card_in_full(card | {"title": huge, "note": huge, "plan": huge}, None, 80)
+    assert (len(lines) < 3000, seen(lines).count("left out"), seen(lines).count("NEEDLE")) == (True, 3, 3)

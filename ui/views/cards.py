@@ -1,123 +1,112 @@
 """The Cards view: one repository's lanes, and the selected card's plan."""
 
+from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
-from typing import Any
 
 import urwid
 
-from ...domain.team.record import LANES
+from ...domain.rows.row import Row
 from ...protocol.messages import StartCard, new_id
 from ...protocol.results import CardJson
-from ...protocol.team_actions import ADD, APPROVE, REJECT, REVIEW, TeamAction
-from .. import actions
-from ..shell import Shell, View, needs_user
-from ..widgets import markdown
+from ...protocol.team_actions import ADD, APPROVE, REJECT, REVIEW
+from ..card_list import CardList
+from ..navigation import Navigator, View
+from ..requests import Requests
+from ..widgets.card_lanes import card_in_full, lanes
 from ..widgets.dialogs import Prompt, confirm
-from ..widgets.lines import Line, Lines, fit, indented, joined, paragraph, rule, short_path
+from ..widgets.lines import Line, Lines, indented, rule, short_path
 from ..widgets.pager import Pager
-from ..widgets.theme import SELECTED, STATE_STYLE, icon
-from .diff import open_diff
 
-_CARDS_SHOWN = 4
+_WIDEST_PLAN = 110
 
 
 class CardsView(View):
     context = "cards"
 
-    def __init__(self, shell: Shell, directory: str) -> None:
-        super().__init__(shell)
-        selected = self.board.selected
-        first = next((card for card in shell.cards if selected and card["holder"] == selected.id), None)
-        first = first or next(filter(needs_user, shell.cards), None)
-        here = (card["repo"] for card in shell.cards if f"{directory}/".startswith(f"{card['repo']}/"))
-        self._repo: str = first["repo"] if first else next(here, directory)
-        self._number = first["number"] if first else 0
-        self._pager = Pager(self._detail)
-        self.widget = urwid.Frame(self._pager, header=Lines(self._lanes))
+    def __init__(
+        self,
+        navigator: Navigator,
+        cards: CardList,
+        rows: Mapping[str, Row],
+        requests: Requests,
+        *,
+        new_card_key: str,
+        peek: Callable[[Row], object],
+        open_diff: Callable[[Row], None],
+        offer_merge: Callable[[Row], None],
+    ) -> None:
+        super().__init__(navigator)
+        self._all_cards = cards
+        self._rows = rows
+        self._requests = requests
+        self._new_card_key = new_card_key
+        self._peek = peek
+        self._open_diff = open_diff
+        self._offer_merge = offer_merge
+        self._repository = ""
+        # The selection goes by number, so that it follows a card which moves to another lane.
+        self._selected_number = 0
+        self._pager = Pager(self._draw_selected)
+        self.widget = urwid.Frame(self._pager, header=Lines(self._draw_lanes))
+
+    def start_at(self, session: Row | None, directory: str) -> None:
+        """Selects the session's card, or else one to sign, or else the directory's repository."""
+        cards = self._all_cards.all
+        held = [card for card in cards if session and card["holder"] == session.id]
+        if wanted := held or self._all_cards.to_sign:
+            self._select(wanted[0])
+        else:
+            enclosing = (card["repo"] for card in cards if f"{directory}/".startswith(f"{card['repo']}/"))
+            self._repository = next(enclosing, directory)
+
+    def _select(self, card: CardJson) -> None:
+        self._repository, self._selected_number = card["repo"], card["number"]
 
     @property
     def _cards(self) -> list[CardJson]:
-        ours = (card for card in self.shell.cards if card["repo"] == self._repo)
-        return sorted(ours, key=lambda card: (LANES.index(card["lane"]), card["number"]))
+        return self._all_cards.in_repository(self._repository)
 
-    @property
-    def _card(self) -> CardJson | None:
+    def _selected(self) -> CardJson | None:
+        """Returns the selected card. If there is none, the first one becomes selected."""
         cards = self._cards
-        card = next((card for card in cards if card["number"] == self._number), cards[0] if cards else None)
-        # Pinned down, so that a card that moves takes the selection with it.
-        self._number = card["number"] if card else 0
+        if not cards:
+            return None
+        card = next((card for card in cards if card["number"] == self._selected_number), cards[0])
+        self._selected_number = card["number"]
         return card
 
-    def _lanes(self, width: int) -> list[Line]:
-        size = (width - 2 - 3 * (len(LANES) - 1)) // len(LANES)
-        columns = [self._lane(lane, size) for lane in LANES]
-        waiting = sum(map(needs_user, self.shell.cards))
-        title: Line = [("title", "Cards"), ("dim", f"  {short_path(self._repo)}")]
-        lines = [rule(title, width, "accent", [("ask", f"{waiting} to sign")] if waiting else None)]
-        for depth in range(max(map(len, columns))):
-            cells = (fit(column[depth] if depth < len(column) else [], size) for column in columns)
-            lines.append([("", " "), *joined(cells, " │ ")])
-        return [*lines, rule([], width)]
+    def _holder_of(self, card: CardJson | None) -> Row | None:
+        return self._rows.get(card["holder"] or "") if card else None
 
-    def _lane(self, lane: str, size: int) -> list[Line]:
-        cards, current = [card for card in self._cards if card["lane"] == lane], self._card
-        top = max(cards.index(current) - _CARDS_SHOWN + 1, 0) if current in cards else 0
-        lines: list[Line] = [[("title", lane.title()), ("dim", f" {len(cards)}")]]
-        for card in cards[top : top + _CARDS_SHOWN]:
-            name = fit(
-                [
-                    ("accent", "▌" if card is current else " "),
-                    ("dim", f"{card['number']} "),
-                    ("", card["title"]),
-                ],
-                size,
-            )
-            lines.append([(style + SELECTED, text) for style, text in name] if card is current else name)
-            lines.append([("", " "), *self._status(card)])
-        return lines
+    def _draw_lanes(self, width: int) -> list[Line]:
+        to_sign = len(self._all_cards.to_sign)
+        title: Line = [("title", "Cards"), ("dim", f"  {short_path(self._repository)}")]
+        return [
+            rule(title, width, "accent", [("ask", f"{to_sign} to sign")] if to_sign else None),
+            *indented(lanes(self._cards, self._selected(), self._rows, width - 2), ("", " ")),
+            rule([], width),
+        ]
 
-    def _status(self, card: CardJson) -> Line:
-        holder = self.board.rows.get(card["holder"] or "")
-        if needs_user(card):
-            return [("ask", f"◆ sign the {'plan' if card['awaits'] == 'approve' else 'work'}")]
-        if holder:
-            return [(STATE_STYLE[holder.state], icon(holder)), ("dim", f" {holder.id}")]
-        return [("dim", card["holder"] or (f"offered to {card['offered_to']}" if card["offered_to"] else ""))]
-
-    def _detail(self, width: int) -> list[Line]:
-        card, width = self._card, min(width - 2, 110)
+    def _draw_selected(self, width: int) -> list[Line]:
+        card = self._selected()
         if card is None:
-            return [[("dim", f" No cards yet. {self.shell.keymap.first('cards', 'new')} adds one.")]]
-        holder = self.board.rows.get(card["holder"] or "")
-        facts = [
-            f"held by {holder.id} ({holder.name})"
-            if holder
-            else card["holder"] and f"held by {card['holder']}",
-            card["verdict"] and f"verdict: {card['verdict']}",
-            card["awaits"] and f"awaits {'your' if needs_user(card) else card['signer'] + '’s'} signature",
-        ]
-        lines = [
-            *paragraph("bold", f"{card['number']}  {card['title']}", width),
-            joined(("dim", f) for f in facts if f),
-        ]
-        lines += [[("dim", holder.summary)]] if holder and not holder.state.settled else []
-        for heading, text in (("Note", card["note"]), ("Plan", card["plan"])):
-            lines += [[], [("title", heading)], *markdown.render(text, width)] if text else []
-        return indented(lines, ("", " "))
+            return [[("dim", f" No cards yet. {self._new_card_key} adds one.")]]
+        return indented(card_in_full(card, self._holder_of(card), min(width - 2, _WIDEST_PLAN)), ("", " "))
 
-    async def _ask(self, action: TeamAction[CardJson], card: CardJson | None, **fields: Any) -> CardJson:
-        return await self.shell.ask(action.request(self._repo, card["number"] if card else None, **fields))
-
-    def _step(self, steps: int) -> None:
-        if card := self._card:
-            cards = self._cards
-            self._number, self._pager.top = cards[(cards.index(card) + steps) % len(cards)]["number"], 0
+    def _prompt(self, title: str, submit: Callable[[str], Awaitable[object]]) -> None:
+        self.navigator.open(Prompt(self.navigator, self._requests.spawn, title, submit))
 
     def do_up(self) -> None:
         self._step(-1)
 
     def do_down(self) -> None:
         self._step(1)
+
+    def _step(self, direction: int) -> None:
+        if card := self._selected():
+            cards = self._cards
+            self._select(cards[(cards.index(card) + direction) % len(cards)])
+            self._pager.top = 0
 
     def do_page_up(self) -> None:
         self._pager.move("page_up")
@@ -126,51 +115,53 @@ class CardsView(View):
         self._pager.move("page_down")
 
     def do_next(self) -> None:
-        repos = list(dict.fromkeys((self._repo, *(card["repo"] for card in self.shell.cards))))
-        self._repo, self._number = sorted(repos)[(sorted(repos).index(self._repo) + 1) % len(repos)], 0
+        """Goes to the next repository that has cards."""
+        repositories = sorted({self._repository, *(card["repo"] for card in self._all_cards.all)})
+        following = repositories.index(self._repository) + 1
+        self._repository, self._selected_number = repositories[following % len(repositories)], 0
 
     def do_new(self) -> None:
         async def add(title: str) -> None:
-            card = await self._ask(ADD, None, text=title)
-            self._repo, self._number = card["repo"], card["number"]
+            self._select(await self._requests.ask(ADD.request(self._repository, text=title)))
 
-        Prompt(self.shell, "New card", "", add)
+        self._prompt("New card", add)
 
     def do_start_card(self) -> None:
-        if card := self._card:
-            self.shell.spawn(partial(self.shell.ask, StartCard(self._repo, card["number"], new_id())))
+        if card := self._selected():
+            self._requests.send(StartCard(self._repository, card["number"], new_id()))
 
     def do_sign(self) -> None:
-        async def sign(card: CardJson, *, force: bool = False) -> None:
-            signed = await self._ask(APPROVE if card["lane"] == "plan" else REVIEW, card, force=force)
-            holder = self.board.rows.get(signed["holder"] or "")
-            if signed["lane"] == "done" and holder and holder.worktree and holder.worktree.status == "ready":
-                actions.merge(self.shell, holder)
+        card = self._selected()
+        if card is None:
+            return
+        failed_review = card["lane"] == "review" and card["verdict"] in ("NEEDS_FIX", "none")
+        sign = partial(self._requests.spawn, partial(self._sign, card, force=failed_review))
+        if failed_review:
+            text = f"Its review's verdict: {card['verdict']}."
+            confirm(self.navigator, "Sign without a pass?", text, "Sign anyway", sign)
+        else:
+            sign()
 
-        if (card := self._card) and card["verdict"] in ("NEEDS_FIX", "none") and card["lane"] == "review":
-            anyway = partial(self.shell.spawn, partial(sign, card, force=True))
-            confirm(
-                self.shell,
-                "Sign without a pass?",
-                f"Its review's verdict: {card['verdict']}.",
-                "Sign anyway",
-                anyway,
-            )
-        elif card:
-            self.shell.spawn(partial(sign, card))
+    async def _sign(self, card: CardJson, *, force: bool) -> None:
+        """Signs a card's plan or its work. If that finishes the card, it offers to merge the work."""
+        signing = APPROVE if card["lane"] == "plan" else REVIEW
+        signed = await self._requests.ask(signing.request(card["repo"], card["number"], force=force))
+        holder = self._holder_of(signed)
+        if signed["lane"] == "done" and holder and holder.worktree and holder.worktree.status == "ready":
+            self._offer_merge(holder)
 
     def do_reject(self) -> None:
-        if card := self._card:
-            Prompt(
-                self.shell,
-                f"Reject card {card['number']}, because",
-                "",
-                lambda note: self._ask(REJECT, card, text=note),
-            )
+        if card := self._selected():
+            self._prompt(f"Reject card {card['number']}, because", partial(self._reject, card))
 
-    def act(self, action: str) -> bool:
-        holder = self.board.rows.get(self._card["holder"] or "") if self._card else None
-        if action == "diff" and holder:
-            open_diff(self.shell, holder)
-            return True
-        return self.hand_to_list(holder, action) if action == "peek" and holder else super().act(action)
+    async def _reject(self, card: CardJson, note: str) -> None:
+        await self._requests.ask(REJECT.request(card["repo"], card["number"], text=note))
+
+    def do_diff(self) -> None:
+        if holder := self._holder_of(self._selected()):
+            self._open_diff(holder)
+
+    def do_peek(self) -> None:
+        if holder := self._holder_of(self._selected()):
+            self.close()
+            self._peek(holder)

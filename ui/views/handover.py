@@ -1,118 +1,100 @@
-"""From the board into the real Pi, and back."""
+"""The way from the board into the real Pi, and back."""
 
-import time
 from collections.abc import Callable
-from functools import partial
+from contextlib import AbstractAsyncContextManager
 
 import trio
 import urwid
 
 from ...domain.errors import Refusal, first_leaf
 from ...domain.rows.row import Row
-from ...domain.session.state import State
 from ...protocol.async_client import Update
+from ...protocol.attachment import Attachment
 from ..keys import urwid_name
-from ..shell import Shell, View
-from ..widgets.dialogs import Choice, Option
+from ..navigation import Navigator, View
+from ..status_line import StatusLine
+from ..terminal import Terminal
 from ..widgets.editor import Editor
-from ..widgets.lines import Lines
+from ..widgets.lines import Line, Lines
 
-# A wait shorter than this is not worth a view of its own.
-_BLINK = 0.15
-
-
-def attach(shell: Shell, row: Row, then: Callable[[], None] = lambda: None) -> None:
-    """Asks first where a step would be at stake. `then` runs on the way back, whichever way that is."""
-    go = partial(take_over, shell, row, then=then)
-    if row.hosted or not (row.state is State.WORKING or row.dialog):
-        go(interrupt=False)
-        return
-    text = (
-        "It is waiting for an answer, so its step ends only once it has one." if row.dialog else row.summary
-    )
-    options: tuple[Option, ...] = (
-        Option("t", "Take over after this step", partial(go, interrupt=False)),
-        Option("i", "Interrupt now", partial(go, interrupt=True)),
-        Option("w", "Just watch", partial(_watch, shell, row, then)),
-    )
-    if row.dialog:
-        options = (Option("a", "Answer it here", partial(shell.views[0].hand_to_list, row, "peek")), *options)
-    Choice(shell, f"{row.name} is running", text, *options, cancelled=then)
+# A wait shorter than this is not worth changing the screen for.
+_BLINK_SECONDS = 0.15
 
 
-def _watch(shell: Shell, row: Row, then: Callable[[], None]) -> None:
-    from .transcript import TranscriptView
-
-    view = TranscriptView(shell, row)
-    view.on_close = then
-    shell.open(view)
-
-
-def take_over(shell: Shell, row: Row, *, interrupt: bool, then: Callable[[], None] = lambda: None) -> None:
-    # Opened at once: the very next key is meant for Pi, not for the list.
-    waiting = _Waiting(shell)
-    shell.open(waiting)
-    shell.spawn(partial(waiting.visit, row, interrupt=interrupt, then=then))
-
-
-class _Waiting(View):
-    """The live transcript, until the current step is recorded."""
+class Handover(View):
+    """Takes the keys until Pi is ready for the terminal. If that takes a while, it shows the transcript."""
 
     context = "handover"
+    editor: Editor
 
-    def __init__(self, shell: Shell) -> None:
-        super().__init__(shell)
-        self._patience = trio.CancelScope()
-        self.widget = shell.views[-1].widget
+    def __init__(
+        self,
+        navigator: Navigator,
+        row: Row,
+        status: StatusLine,
+        terminal: Terminal,
+        make_transcript: Callable[[], View],
+    ) -> None:
+        super().__init__(navigator)
+        self._row = row
+        self._status = status
+        self._terminal = terminal
+        self._make_transcript = make_transcript
         self._transcript: View | None = None
-        # What is typed meanwhile goes to Pi's editor.
-        self.editor: Editor = Editor()
+        self._visit = trio.CancelScope()
+        # What is typed during the wait goes to Pi's editor.
+        self.editor = Editor()
+        self.widget = navigator.top.widget
 
-    async def visit(self, row: Row, *, interrupt: bool, then: Callable[[], None]) -> None:
-        shell = self.shell
-        keys = [key.lower() if "+" in key else key for key in shell.keymap.keys("attached", "detach")]
+    async def visit(
+        self, connection: AbstractAsyncContextManager[Attachment], detach_keys: list[str]
+    ) -> None:
+        """Waits for Pi, lends it the terminal until the user detaches, and then closes this view."""
         try:
-            with self._patience:
-                async with shell.setup.attach(row.id, keys, interrupt=interrupt) as attachment:
-                    async with trio.open_nursery() as nursery:
-                        nursery.start_soon(self._show_after_a_blink, row)
-                        await attachment.ready()
-                        nursery.cancel_scope.cancel()
-                    reason = ""
-                    with shell.lend_terminal():
-                        reason = await attachment.run(self.editor.value)
-                    shell.ignored = list(map(urwid_name, keys)), time.monotonic() + 0.25
-                    if reason:
-                        shell.say(reason, "warn")
+            with self._visit:
+                async with connection as attachment:
+                    await self._wait_until_ready(attachment)
+                    await self._lend_terminal(attachment, detach_keys)
         except* Refusal as refusals:
-            # Said here, as `then` may close the board.
-            shell.say(str(first_leaf(refusals)), "bad")
+            # It is shown before the view closes, because that may close the whole board.
+            self._status.error(str(first_leaf(refusals)))
         finally:
-            shell.close(self)
-            then()
+            self.close()
 
-    async def _show_after_a_blink(self, row: Row) -> None:
-        await trio.sleep(_BLINK)
-        from .transcript import TranscriptView
+    async def _wait_until_ready(self, attachment: Attachment) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._show_transcript_after_a_blink)
+            await attachment.ready()
+            nursery.cancel_scope.cancel()
 
-        text = " Taking over when this step is recorded… " if row.mid_run else " Starting Pi… "
-        self._transcript = TranscriptView(self.shell, row)
-        self.widget = urwid.Frame(
-            self._transcript.widget,
-            footer=Lines(lambda _: [[("badge", text), ("", f" {self.editor.edit_text}")]]),
-        )
-        self.shell.restack()
+    async def _lend_terminal(self, attachment: Attachment, detach_keys: list[str]) -> None:
+        notice = ""
+        with self._terminal.lend():
+            notice = await attachment.run(self.editor.value)
+        self._terminal.ignore_while_held([urwid_name(key) for key in detach_keys])
+        if notice:
+            self._status.warn(notice)
 
-    def updated(self, update: Update) -> None:
-        if self._transcript:
-            self._transcript.updated(update)
+    async def _show_transcript_after_a_blink(self) -> None:
+        await trio.sleep(_BLINK_SECONDS)
+        self._transcript = self._make_transcript()
+        self.widget = urwid.Frame(self._transcript.widget, footer=Lines(self._banner))
+        self.navigator.restack()
+
+    def _banner(self, _width: int) -> list[Line]:
+        text = " Taking over when this step is recorded… " if self._row.mid_run else " Starting Pi… "
+        return [[("badge", text), ("", f" {self.editor.edit_text}")]]
 
     def act(self, action: str) -> bool:
         return super().act(action) or bool(self._transcript and self._transcript.act(action))
 
     def do_back(self) -> None:
-        self._patience.cancel()
+        self._visit.cancel()
 
-    def closed(self) -> None:
+    def after_update(self, update: Update) -> None:
         if self._transcript:
-            self._transcript.closed()
+            self._transcript.after_update(update)
+
+    def after_close(self) -> None:
+        if self._transcript:
+            self._transcript.after_close()

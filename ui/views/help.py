@@ -1,48 +1,55 @@
-"""The help, drawn from the key table."""
+"""The help, which is drawn from the table of keys."""
 
 import urwid
 
 from ...domain.rows.groups import GROUP_OF
-from ..keys import CONTEXTS, label
-from ..shell import Shell, View
+from ..keys import HELP_HEADINGS, Binding, Keymap, label
+from ..navigation import Navigator, View
 from ..widgets.lines import Line, Lines, fit, indented, joined, rule, wrap
 from ..widgets.pager import Pager
 from ..widgets.theme import ALIVE, ICONS, STATE_STYLE
 
-# The same in every view, so they are listed for the first only.
-_COMMON = ("page_up", "page_down", "top", "bottom", "interrupt")
+# These are the same in every view, so only the list's section has them.
+_COMMON_ACTIONS = ("page_up", "page_down", "top", "bottom", "interrupt")
+_KEYS_COLUMN = 24
 
 
-class Help(View):
+class HelpView(View):
     context = "page"
 
-    def __init__(self, shell: Shell) -> None:
-        super().__init__(shell)
+    def __init__(self, navigator: Navigator, keymap: Keymap) -> None:
+        super().__init__(navigator)
+        self._keymap = keymap
         self._pager = Pager(self._draw)
         title = Lines(lambda width: [rule([("title", "Help")], width, "accent", [("dim", "↑↓ scroll")])])
         self.widget = urwid.Frame(self._pager, header=title)
 
     def _draw(self, width: int) -> list[Line]:
-        keymap = self.shell.keymap
-        icons = [
-            (STATE_STYLE[state], f"{ICONS[state][0]} {group.lower()}") for state, group in GROUP_OF.items()
-        ]
-        legend = (
-            f"\nA filled icon is unread. {ALIVE} means that its Pi is alive. "
-            "On the right are the names for [keys]."
-        )
-        lines = indented(wrap([*joined(icons, "  "), ("dim", legend)], width - 2), ("", " "))
-        for context, heading in CONTEXTS.items():
+        lines = _legend(width)
+        for context, heading in HELP_HEADINGS.items():
             lines += [[], [("title", f" {heading}")]]
-            for binding in keymap.bindings:
-                if context in binding.contexts and (context == "list" or binding.action not in _COMMON):
-                    keys = " ".join(map(label, keymap.keys(context, binding.action)))
-                    room = min(width - 16, 90)
-                    first, *rest = indented(
-                        wrap([("", binding.help)], room - 24), ("bold", f" {keys:23}"), ("", " " * 24)
-                    )
-                    lines += [[*fit(first, room), ("faint", f" {binding.action}")], *rest]
+            for binding in self._keymap.bindings:
+                listed_already = context != "list" and binding.action in _COMMON_ACTIONS
+                if context in binding.contexts and not listed_already:
+                    lines += self._describe(binding, context, width)
         return lines
+
+    def _describe(self, binding: Binding, context: str, width: int) -> list[Line]:
+        """Returns a binding's keys, what they do, and the name of its action."""
+        keys = " ".join(map(label, self._keymap.keys(context, binding.action)))
+        room = min(width - 16, 90)
+        text = wrap([("", binding.help)], room - _KEYS_COLUMN)
+        first, *rest = indented(text, ("bold", f" {keys}".ljust(_KEYS_COLUMN)), ("", " " * _KEYS_COLUMN))
+        return [[*fit(first, room), ("faint", f" {binding.action}")], *rest]
 
     def act(self, action: str) -> bool:
         return self._pager.move(action) or super().act(action)
+
+
+def _legend(width: int) -> list[Line]:
+    icons = [(STATE_STYLE[state], f"{ICONS[state][0]} {group.lower()}") for state, group in GROUP_OF.items()]
+    text = (
+        f"\nA filled icon is unread. {ALIVE} means that its Pi is alive. "
+        "On the right are the names for [keys]."
+    )
+    return indented(wrap([*joined(icons, "  "), ("dim", text)], width - 2), ("", " "))

@@ -1,243 +1,134 @@
-"""The board's main screen: the header, the list, and the keys that act on rows."""
+"""The board's main screen, where the keys go to the list of sessions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-import urwid
-
 from ...domain.rows.row import Row
-from ...domain.session import commands
-from .. import actions
-from ..session_list import GROUPINGS
-from ..shell import Shell, View
-from ..widgets.header import header
-from ..widgets.lines import Line, Lines, indented, wrap
-from ..widgets.row_list import RowList
-from .start_dialog import Defaults
-from .task_input import FilterInput, TaskInput
+from ..keys import Keymap
+from ..memory import Memory
+from ..navigation import Navigator, View
+from ..session_list import GROUPINGS, SessionList
+from ..status_line import StatusLine
+from ..widgets.pager import lines_to_move
 
 
 class Home(View):
-    def __init__(self, shell: Shell) -> None:
-        super().__init__(shell)
-        self.defaults = Defaults(shell)
-        self.loaded = False
-        self.list = RowList(self.board, self._empty, self._clicked, lambda: shell.views[-1] is self)
-        self.input = TaskInput(shell, self.defaults, self.screen)
-        self._bin = actions.Bin(shell)
-        self.widget = self.screen(self.input.box)
+    """Moves, folds, groups and marks the rows itself. Every other key runs one of `shortcuts`."""
 
-    def screen(self, bottom: Any) -> Any:
-        """The header and the list, above a view's own part."""
-        top = Lines(lambda width: header(self.shell, self.defaults, width))
-        return urwid.Pile(
-            [
-                ("pack", top),
-                self.list,
-                ("pack", bottom),
-            ]
-        )
+    def __init__(
+        self,
+        navigator: Navigator,
+        sessions: SessionList,
+        status: StatusLine,
+        keymap: Keymap,
+        memory: Memory,
+        *,
+        widget: Any,
+        list_height: Callable[[], int],
+        shortcuts: Mapping[str, Callable[[], object]],
+        back_quits: bool = False,
+    ) -> None:
+        """`shortcuts` go by the name of their action. With `back_quits`, Esc closes the board."""
+        super().__init__(navigator)
+        self._sessions = sessions
+        self._status = status
+        self._keymap = keymap
+        self._memory = memory
+        self.widget = widget
+        self._list_height = list_height
+        self._shortcuts = shortcuts
+        self._back_quits = back_quits
 
     @property
     def context(self) -> str:  # type: ignore[override]
-        return "list" if self.board.marked is None else "select"
+        return "list" if self._sessions.marked is None else "select"
 
-    def _empty(self, width: int) -> list[Line]:
-        if not self.loaded:
-            return [[("dim", "  Connecting…")]]
-        if self.board.rows:
-            return [[("dim", "  No session matches. Esc clears the filter.")]]
-        text: Line = [
-            ("bold", "No sessions yet.\n\n"),
-            (
-                "",
-                "Type a task below and press Enter twice. Pi works on it in the background, "
-                "even after you close the board. For example:\n\n",
-            ),
-            ("code", "    Find out why the tests are slow\n    Add a --verbose flag, with a test"),
-        ]
-        return [[], *indented(wrap(text, min(width - 4, 72)), ("", "  "))]
-
-    def _clicked(self, pressed: bool) -> None:
-        if pressed and self.shell.views[-1] is self.input:
-            self.input.do_back()
-        elif pressed and self.board.marked is not None:
-            self.do_toggle()
-        self.shell.views[-1].selection_moved()
-
-    def paste(self, text: str) -> None:
-        self.do_new()
-        self.input.paste(text)
-
-    def type(self, key: str, width: int) -> None:
-        if len(key) == 1 and self.context == "list":
-            first = self.shell.keymap.first
-            self.shell.say(
-                f"Keys go to the list. Press {first('list', 'new')} to type a task, "
-                f"or {first('list', 'help')} for help."
-            )
-
-    def _on_selected(self, run: Callable[[Shell, Row], object]) -> None:
-        if row := self.board.selected:
-            run(self.shell, row)
-
-    def _targets(self) -> list[Row]:
-        board = self.board
-        if board.marked is not None:
-            return [row for row in board.visible() if row.id in board.marked]
-        return [board.selected] if board.selected else []
+    def recall_arrangement(self) -> None:
+        """Folds and groups the list as the last board left it."""
+        grouping = self._memory.get("grouping")
+        self._sessions.grouping = grouping if grouping in GROUPINGS else GROUPINGS[0]
+        self._sessions.folded = set(self._memory.get("folded") or ())
+        self._sessions.rearrange()
 
     def act(self, action: str) -> bool:
-        page, everything = max(self.list.height - 2, 1), len(self.board.entries)
-        steps = {
-            "up": -1,
-            "down": 1,
-            "page_up": -page,
-            "page_down": page,
-            "top": -everything,
-            "bottom": everything,
-        }
-        if action in steps:
-            self.board.move(steps[action])
-            return True
-        return super().act(action)
+        steps = lines_to_move(action, self._list_height(), len(self._sessions.entries))
+        on_heading = self._sessions.selected is None
+        if steps is not None:
+            self._sessions.move(steps)
+        elif on_heading and action in ("peek", "reply", "attach"):
+            self.do_fold()
+        elif action in self._shortcuts:
+            self._shortcuts[action]()
+        else:
+            return super().act(action)
+        return True
+
+    def act_on(self, row: Row, action: str) -> bool:
+        """Selects a session and runs an action on it. Returns False if the session is no longer listed."""
+        self._sessions.select(row.id)
+        selected = self._sessions.selected
+        return selected is not None and selected.id == row.id and self.act(action)
+
+    def paste(self, text: str) -> None:
+        self.act("new")
+        self.navigator.top.paste(text)
+
+    def type(self, key: str) -> None:
+        if len(key) == 1 and self.context == "list":
+            self._status.say(
+                f"Keys go to the list. Press {self._key('new')} to type a task, "
+                f"or {self._key('help')} for help."
+            )
+
+    def _key(self, action: str) -> str:
+        return self._keymap.first_label("list", action)
+
+    def after_mouse_in_list(self, *, clicked: bool) -> None:
+        if clicked:
+            self.do_toggle()
 
     def do_back(self) -> None:
-        if self.board.marked is not None:
-            self.board.marked = None
-        elif self.board.filter_text:
-            self.board.set_filter("")
-        elif self.shell.setup.environment.option("INSIDE_PI"):
-            self.shell.quit()
+        if self._sessions.marked is not None:
+            self._sessions.marked = None
+        elif self._sessions.filter_text:
+            self._sessions.set_filter("")
+        elif self._back_quits:
+            self.navigator.quit()
         else:
-            self.shell.say(f"{self.shell.keymap.first('list', 'quit')} closes the board. Sessions carry on.")
+            self._status.say(f"{self._key('quit')} closes the board. Sessions carry on.")
 
     def do_quit(self) -> None:
-        self.shell.quit()
-
-    def do_new(self) -> None:
-        self.board.marked = None
-        self.shell.open(self.input)
-
-    def do_filter(self) -> None:
-        self.shell.open(FilterInput(self.shell, self.screen, transcripts=False))
-
-    def do_search(self) -> None:
-        self.shell.open(FilterInput(self.shell, self.screen, transcripts=True))
-
-    def do_peek(self) -> None:
-        from .peek import Peek
-
-        if self.board.selected:
-            self.shell.open(Peek(self.shell, self.screen))
-        else:
-            self.do_fold()
-
-    do_reply = do_peek
-
-    def do_attach(self) -> None:
-        from .handover import attach
-
-        if (row := self.board.selected) is None:
-            self.do_fold()
-        elif row.command:
-            self.do_transcript()
-        else:
-            attach(self.shell, row)
-
-    def do_transcript(self) -> None:
-        from .job_output import OutputView
-        from .transcript import TranscriptView
-
-        self._on_selected(
-            lambda shell, row: shell.open((OutputView if row.command else TranscriptView)(shell, row))
-        )
-
-    def do_diff(self) -> None:
-        from .diff import open_diff
-
-        self._on_selected(open_diff)
-
-    def do_cards(self) -> None:
-        from .cards import CardsView
-
-        self.shell.open(CardsView(self.shell, self.defaults.choices.directory))
-
-    def do_help(self) -> None:
-        from .help import Help
-
-        self.shell.open(Help(self.shell))
+        self.navigator.quit()
 
     def do_next_attention(self) -> None:
-        if row := self.board.next_for_attention():
-            self.board.select(row.id)
+        if row := self._sessions.next_for_attention():
+            self._sessions.select(row.id)
         else:
-            self.shell.say("Nothing needs you.")
+            self._status.say("Nothing needs you.")
 
     def do_fold(self) -> None:
-        if self.board.cursor:
-            self.board.fold(self.board.cursor.group)
-            self.shell.remember("folded", sorted(self.board.folded))
+        if cursor := self._sessions.cursor:
+            self._sessions.toggle_fold(cursor.group)
+            self._memory.remember("folded", sorted(self._sessions.folded))
 
     def do_grouping(self) -> None:
-        self.board.grouping = GROUPINGS[(GROUPINGS.index(self.board.grouping) + 1) % len(GROUPINGS)]
-        self.board.rearrange()
-        self.shell.remember("grouping", self.board.grouping)
+        following = GROUPINGS.index(self._sessions.grouping) + 1
+        self._sessions.grouping = GROUPINGS[following % len(GROUPINGS)]
+        self._sessions.rearrange()
+        self._memory.remember("grouping", self._sessions.grouping)
 
     def do_select(self) -> None:
-        self.board.marked = set() if self.board.marked is None else None
+        self._sessions.marked = set() if self._sessions.marked is None else None
 
     def do_toggle(self) -> None:
-        board = self.board
-        if board.marked is not None and board.cursor:
-            board.marked ^= {
-                row.id for row in ([board.selected] if board.selected else board.visible(board.cursor.group))
-            }
+        """Marks or unmarks the selected session, or on a heading each session of the group."""
+        sessions = self._sessions
+        if sessions.marked is not None and sessions.cursor:
+            rows = [sessions.selected] if sessions.selected else sessions.visible(sessions.cursor.group)
+            sessions.marked ^= {row.id for row in rows}
 
     def do_select_all(self) -> None:
-        self.board.marked = {row.id for row in self.board.visible()}
+        self._sessions.marked = {row.id for row in self._sessions.visible()}
 
     def do_select_none(self) -> None:
-        self.board.marked = set()
-
-    def do_done(self) -> None:
-        actions.apply(self.shell, self._targets(), commands.MarkDone(), "Marked {} done.")
-        self.board.marked = None
-
-    def do_stop(self) -> None:
-        actions.apply(self.shell, self._targets(), commands.Stop(), "Stopped {}.")
-
-    def do_resume(self) -> None:
-        actions.apply(self.shell, self._targets(), commands.Resume(), "Resumed {}.")
-
-    def do_delete(self) -> None:
-        rows = self._targets()
-        if self.board.marked is None and rows and rows[0].mid_run:
-            actions.apply(self.shell, rows, commands.Stop(), "Stopped {}. The same key again deletes it.")
-        elif rows:
-            self._bin.ask_to_delete(rows, "delete")
-
-    def do_delete_group(self) -> None:
-        cursor = self.board.cursor
-        if rows := [row for row in self.board.visible(cursor.group) if not row.mid_run] if cursor else []:
-            self._bin.ask_to_delete(rows, "delete_group")
-        else:
-            self.shell.say("This group has no inactive rows.")
-
-    def do_undo(self) -> None:
-        self._bin.undo()
-
-    def do_pin(self) -> None:
-        self._on_selected(lambda shell, row: shell.command(row.id, commands.Pin(not row.pinned)))
-
-    def do_rename(self) -> None:
-        self._on_selected(actions.rename)
-
-    def do_merge(self) -> None:
-        self._on_selected(actions.merge)
-
-    def do_fork(self) -> None:
-        self._on_selected(actions.fork)
-
-    def do_adopt(self) -> None:
-        actions.adopt(self.shell)
+        self._sessions.marked = set()

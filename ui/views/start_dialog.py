@@ -1,225 +1,201 @@
-"""The Start dialog, and the choices that it remembers."""
+"""The Start dialog, which shows what a task will start with and lets the user change it."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import Protocol
 
-from attrs import asdict, define, evolve, fields_dict
+from attrs import evolve
 
-from ...domain.errors import Refusal
 from ...domain.scheduling.agents import split_mention
-from ...domain.scheduling.tasks import THINKING_LEVELS, Task
-from ...domain.session.parts.launch import Launch
+from ...domain.scheduling.tasks import THINKING_LEVELS
 from ...domain.text import one_line
-from ...protocol.messages import ListAgents, ListModels
-from ...protocol.results import ModelsJson
-from ..shell import Shell, View
-from ..widgets.dialogs import WIDTH, Pick, Picker, framed, matching
+from ..navigation import Navigator, View
+from ..task_defaults import TaskDefaults
+from ..widgets.dialogs import DIALOG_WIDTH, Pick, Picker, framed, matching
 from ..widgets.lines import Line, Lines, short_path
 
-_ISOLATION = {
+_ISOLATIONS = {
     "auto": "a worktree if the checkout is held",
     "worktree": "always a worktree of its own",
     "in place": "in the checkout, or not at all",
     "read-only": "no tool that writes",
 }
+# Each of these is the name of a field of `Choices`.
 _FIELDS = ("directory", "model", "thinking", "isolation", "agent")
-_CYCLES = {"thinking": ("", *THINKING_LEVELS), "isolation": tuple(_ISOLATION)}
+_RECENT_DIRECTORIES = 30
 
 
-@define
-class Choices:
-    """Empty leaves it to Pi."""
-
-    directory: str
-    model: str = ""
-    thinking: str = ""
-    isolation: str = "auto"
-    agent: str = ""
-
-    def task(self, session_id: str, prompt: str, *, hosted: bool = False) -> Task:
-        if prompt.startswith("!"):
-            command = prompt[1:].strip()
-            return Task(session_id, command, self.directory, launch=Launch(shell=command))
-        mentioned, prompt = split_mention(prompt)
-        agent, read_only = mentioned or self.agent or None, self.isolation == "read-only"
-        launch = Launch(self.model or None, self.thinking or None, read_only=read_only, agent=agent)
-        worktree = {"worktree": True, "in place": False}.get(self.isolation)
-        return Task(session_id, prompt, self.directory, launch=launch, worktree=worktree, hosted=hosted)
-
-
-class Defaults:
-    """What a task starts with, and what there is to choose from."""
-
-    def __init__(self, shell: Shell) -> None:
-        self._shell = shell
-        self._here = shell.setup.environment.cwd
-        self.choices = Choices(self._here)
-        self.catalogue: ModelsJson = {"default": None, "scoped": [], "models": []}
-        self.agents: dict[str, str] = {}
-        # Why nothing can be started, such as a Pi with no model.
-        self.problem: str | None = None
-
-    def recall(self) -> None:
-        memory = self._shell.memory
-        kept = {key: value for key, value in memory.get("choices", {}).items() if key in fields_dict(Choices)}
-        # A board opened in another project should start tasks there.
-        self.choices = Choices(**kept | {"directory": memory.get(f"directory {self._here}", self._here)})
-
-    def keep(self) -> None:
-        self._shell.remember("choices", asdict(self.choices))
-        self._shell.remember(f"directory {self._here}", self.choices.directory)
-
-    async def load(self) -> None:
-        try:
-            self.agents = await self._shell.ask(ListAgents(self.choices.directory))
-            self.catalogue, self.problem = await self._shell.ask(ListModels(self.choices.directory)), None
-        except Refusal as refusal:
-            self.problem = str(refusal)
-
-    @property
-    def model(self) -> str:
-        return self.choices.model or self.catalogue["default"] or "Pi's default"
+class Start(Protocol):
+    def __call__(self, *, attach: bool) -> None: ...
 
 
 class StartDialog(View):
     context = "start"
+    dialog_width = DIALOG_WIDTH
 
     def __init__(
         self,
-        shell: Shell,
-        defaults: Defaults,
+        navigator: Navigator,
+        defaults: TaskDefaults,
         prompt: str,
-        start: Callable[[bool], None],
-        changed: Callable[[], None],
+        *,
+        recent_projects: Callable[[], list[str]],
+        start: Start,
+        on_input: Callable[[], None],
+        on_new_directory: Callable[[], None],
     ) -> None:
-        super().__init__(shell)
-        self._defaults, self._choices, self._prompt, self._start = defaults, defaults.choices, prompt, start
-        self._changed = changed
-        self._before = evolve(defaults.choices)
-        self._fields = _FIELDS[:1] if prompt.startswith("!") else _FIELDS
-        # Past the fields is Start itself.
-        self._index = len(self._fields)
-        self.widget = framed(
-            "Run a command" if prompt.startswith("!") else "Start a session", Lines(self._draw)
-        )
-        shell.open(self, dialog_width=WIDTH)
+        """It changes `defaults.choices` as the user goes, and puts them back if the user backs out."""
+        super().__init__(navigator)
+        self._defaults = defaults
+        self._choices = defaults.choices
+        self._choices_before = evolve(defaults.choices)
+        self._prompt = prompt
+        self._recent_projects = recent_projects
+        self._start = start
+        self._on_input = on_input
+        self._on_new_directory = on_new_directory
+        is_shell_job = prompt.startswith("!")
+        self._fields = ("directory",) if is_shell_job else _FIELDS
+        # The position after the last field is the Start button.
+        self._position = len(self._fields)
+        self.widget = framed("Run a command" if is_shell_job else "Start a session", Lines(self._draw))
 
     @property
     def _field(self) -> str | None:
-        return self._fields[self._index] if self._index < len(self._fields) else None
+        """The field that is pointed at, or None for the Start button."""
+        return self._fields[self._position] if self._position < len(self._fields) else None
 
     def _draw(self, width: int) -> list[Line]:
-        choices = self._choices
-        agent = split_mention(self._prompt)[0] or choices.agent
-        values = {
-            "directory": (short_path(choices.directory), ""),
-            "model": (self._defaults.model, ""),
-            "thinking": (choices.thinking or "Pi's default", ""),
-            "isolation": (choices.isolation, _ISOLATION.get(choices.isolation, "")),
-            "agent": (agent or "none", one_line(self._defaults.agents.get(agent, ""))),
-        }
-        lines: list[Line] = [[("dim", one_line(self._prompt))], []]
-        for field in self._fields:
-            chosen, (value, remark) = field == self._field, values[field]
-            value = value if len(value) <= width - 14 else "…" + value[15 - width :]
-            lines.append(
-                [
-                    ("accent", "❯ " if chosen else "  "),
-                    ("dim", f"{field.title():11}"),
-                    ("bold" if chosen else "", value),
-                    ("faint", f"  {remark}" if remark else ""),
-                ]
-            )
-        button: Line = (
-            [("accent", "❯ "), ("title", "[ Start ]")] if self._field is None else [("", "  [ Start ]")]
-        )
-        return [*lines, [], [*button, ("faint", "   ↑↓ choose a field, enter or ←→ changes it")]]
+        fields = [self._draw_field(field, width) for field in self._fields]
+        button: Line = [("", "  [ Start ]")] if self._field else [("accent", "❯ "), ("title", "[ Start ]")]
+        hint = ("faint", "   ↑↓ choose a field, enter or ←→ changes it")
+        return [[("dim", one_line(self._prompt))], [], *fields, [], [*button, hint]]
 
-    def typed(self) -> None:
-        self._changed()
+    def _draw_field(self, field: str, width: int) -> Line:
+        value, remark = self._value_and_remark(field)
+        room = width - 14
+        if len(value) > room:
+            # The end of a path or of a model's name says the most.
+            value = "…" + value[1 - room :]
+        pointer, style = ("❯ ", "bold") if field == self._field else ("  ", "")
+        remark = f"  {remark}" if remark else ""
+        return [("accent", pointer), ("dim", f"{field.title():11}"), (style, value), ("faint", remark)]
+
+    def _value_and_remark(self, field: str) -> tuple[str, str]:
+        choices = self._choices
+        match field:
+            case "directory":
+                return short_path(choices.directory), ""
+            case "model":
+                return self._defaults.model_name, ""
+            case "thinking":
+                return choices.thinking or "Pi's default", ""
+            case "isolation":
+                return choices.isolation, _ISOLATIONS.get(choices.isolation, "")
+        mentioned_agent, _ = split_mention(self._prompt)
+        agent = mentioned_agent or choices.agent
+        return agent or "none", one_line(self._defaults.agents.get(agent, ""))
+
+    def after_input(self) -> None:
+        self._on_input()
 
     def do_up(self) -> None:
-        self._index = (self._index - 1) % (len(self._fields) + 1)
+        self._position = (self._position - 1) % (len(self._fields) + 1)
 
     def do_down(self) -> None:
-        self._index = (self._index + 1) % (len(self._fields) + 1)
+        self._position = (self._position + 1) % (len(self._fields) + 1)
 
     def do_submit(self) -> None:
         if self._field:
-            self._pick(self._field, "")
+            self._open_picker(self._field, "")
         else:
-            self.shell.close(self)
-            self._start(False)
+            self.close()
+            self._start(attach=False)
 
     def do_start_attached(self) -> None:
-        self.shell.close(self)
-        self._start(True)
+        self.close()
+        self._start(attach=True)
 
     def do_back(self) -> None:
-        self._defaults.choices = self._before
-        super().do_back()
+        self._defaults.choices = self._choices_before
+        self.close()
 
-    def type(self, key: str, width: int) -> None:
-        field = self._field
-        if field and key in ("left", "right"):
-            values = _CYCLES.get(field) or [pick.value for pick in self._picks(field, "")]
-            current = getattr(self._choices, field)
-            index = values.index(current) if current in values else 0
-            setattr(self._choices, field, values[(index + (1 if key == "right" else -1)) % len(values)])
+    def type(self, key: str) -> None:
+        if self._field and key in ("left", "right"):
+            self._cycle(self._field, 1 if key == "right" else -1)
         elif len(key) == 1:
             self.paste(key)
 
     def paste(self, text: str) -> None:
         if self._field:
-            self._pick(self._field, text.strip())
+            self._open_picker(self._field, text.strip())
 
-    def _pick(self, field: str, text: str) -> None:
+    def _cycle(self, field: str, direction: int) -> None:
+        values = [pick.value for pick in self._picks(field, "")]
+        current = getattr(self._choices, field)
+        index = values.index(current) if current in values else 0
+        setattr(self._choices, field, values[(index + direction) % len(values)])
+
+    def _open_picker(self, field: str, text: str) -> None:
         def take(value: str) -> None:
             setattr(self._choices, field, value)
-            self._index = len(self._fields)
+            self._position = len(self._fields)
             if field == "directory":
-                self.shell.spawn(self._defaults.load)
+                self._on_new_directory()
 
-        Picker(self.shell, field.title(), lambda typed: self._picks(field, typed), take, text)
+        self.navigator.open(Picker(self.navigator, field.title(), partial(self._picks, field), take, text))
 
     def _picks(self, field: str, typed: str) -> list[Pick]:
-        if field == "directory":
-            return self._directories(typed)
-        if field == "agent":
-            agents = self._defaults.agents.items()
-            return matching([Pick("", "none"), *(Pick(name, name, about) for name, about in agents)], typed)
-        if field == "model":
-            scoped, models = self._defaults.catalogue["scoped"], self._defaults.catalogue["models"]
-            picks = [
-                Pick(each, each, "scoped" if each in scoped else "")
-                for each in dict.fromkeys((*scoped, *models))
-            ]
-            # Pi takes patterns too, and a project can add models of its own.
-            return matching([*picks, Pick("", "Pi's default")], typed) or [
-                Pick(typed.strip(), typed, "as typed")
-            ]
-        return matching(
-            [Pick(each, each or "Pi's default", _ISOLATION.get(each, "")) for each in _CYCLES[field]], typed
-        )
+        """Returns the values that a field can take, narrowed by what has been typed."""
+        match field:
+            case "directory":
+                return self._directory_picks(typed)
+            case "model":
+                return self._model_picks(typed)
+            case "thinking":
+                picks = [Pick("", "Pi's default"), *(Pick(level, level) for level in THINKING_LEVELS)]
+            case "isolation":
+                picks = [Pick(name, name, meaning) for name, meaning in _ISOLATIONS.items()]
+            case _:
+                agents = (Pick(name, name, about) for name, about in self._defaults.agents.items())
+                picks = [Pick("", "none"), *agents]
+        return matching(picks, typed)
 
-    def _directories(self, typed: str) -> list[Pick]:
-        here = self.shell.setup.environment.cwd
-        recent = dict.fromkeys((self._choices.directory, here, *self.board.projects()[:30]))
-        picks = (
-            []
-            if typed.startswith(("/", "~", "."))
-            else matching([Pick(p, short_path(p), "recent") for p in recent], typed)
-        )
+    def _model_picks(self, typed: str) -> list[Pick]:
+        scoped, available = self._defaults.models["scoped"], self._defaults.models["models"]
+        names = dict.fromkeys((*scoped, *available))
+        picks = [Pick(name, name, "scoped" if name in scoped else "") for name in names]
+        # Pi takes patterns too, and a project can add models of its own, so any text may be a model.
+        return matching([*picks, Pick("", "Pi's default")], typed) or [Pick(typed.strip(), typed, "as typed")]
+
+    def _directory_picks(self, typed: str) -> list[Pick]:
+        """Returns the folder that the text names, the recent ones that match it, and its completions."""
+        here = self._defaults.opened_in
+        picks = []
+        if not typed.startswith(("/", "~", ".")):
+            recent = (self._choices.directory, here, *self._recent_projects()[:_RECENT_DIRECTORIES])
+            picks = matching(
+                [Pick(path, short_path(path), "recent") for path in dict.fromkeys(recent)], typed
+            )
+        if not typed:
+            return picks
+        parent, slash, start = ("~", "/", "") if typed == "~" else typed.rpartition("/")
+        # A half-typed path may name nothing, an unknown user's home, or a folder that can't be read.
         with suppress(OSError, ValueError, RuntimeError):
-            parent, slash, start = typed.rpartition("/") if typed != "~" else ("~", "/", "")
             folder = Path(here, Path(parent + slash).expanduser())
-            if typed and (exact := (folder / start).resolve()).is_dir():
+            exact = (folder / start).resolve()
+            if exact.is_dir():
                 picks.insert(0, Pick(str(exact), f"{short_path(str(exact)).rstrip('/')}/"))
-            for child in sorted(folder.iterdir()) if typed else ():
-                wanted = (
-                    child.name.startswith(start) and child.name != start and (start or child.name[0] != ".")
-                )
-                if wanted and child.is_dir():
+            for child in sorted(folder.iterdir()):
+                if _completes(child.name, start) and child.is_dir():
                     picks.append(Pick(str(child.resolve()), f"{parent}{slash}{child.name}/"))
         return picks
+
+
+def _completes(name: str, start: str) -> bool:
+    """Returns whether a file's name goes on from `start`. A hidden one is offered only after its dot."""
+    if not start:
+        return not name.startswith(".")
+    return name.startswith(start) and name != start

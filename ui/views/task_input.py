@@ -1,216 +1,187 @@
-"""The line under the list: a new task, or a filter."""
+"""The line under the list in which a new task is typed. A text such as `s:failed` filters instead."""
 
-import re
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import urwid
-from attrs import evolve
 
-from ...domain import limits
-from ...domain.errors import Refusal
+from ...domain.errors import Code, Refusal
 from ...domain.rows.filters import looks_like_filter
-from ...protocol.messages import Dispatch, Prewarm, Search, new_id
-from ...protocol.wire import row_from
-from ..shell import Shell, View
+from ...domain.rows.row import Row
+from ..actions.starting import TaskStarter
+from ..navigation import Navigator, View
+from ..session_list import SessionList
+from ..status_line import StatusLine
+from ..task_history import TaskHistory
 from ..widgets.dialogs import confirm
 from ..widgets.editor import Editor, EditorBox
 from ..widgets.lines import Line, Lines, rule
-from .composer import Composer
-from .start_dialog import Defaults, StartDialog
-
-_HISTORY = 100
-_LONGEST_REMEMBERED = 20_000
+from ..widgets.list_pane import ListPane
+from .filter_input import filter_or_warn
 
 
-class TaskInput(Composer):
+class TaskInput(View):
+    """There is only one, and the main screen shows it even while it is closed, with the draft in it."""
+
     context = "input"
+    editor: Editor
 
-    def __init__(self, shell: Shell, defaults: Defaults, screen: Callable[[Any], Any]) -> None:
-        super().__init__(shell)
-        self._defaults = defaults
+    def __init__(
+        self,
+        navigator: Navigator,
+        sessions: SessionList,
+        list_pane: ListPane,
+        status: StatusLine,
+        history: TaskHistory,
+        starter: TaskStarter,
+        *,
+        opening_key: str,
+        open_start_dialog: Callable[[str], None],
+        peek: Callable[[], object],
+        attach: Callable[[Row], None],
+        edit_outside: Callable[[Editor], None],
+    ) -> None:
+        """`open_start_dialog` is given the typed text, and the dialog calls `start` if it is confirmed."""
+        super().__init__(navigator)
+        self._sessions = sessions
+        self._status = status
+        self._history = history
+        self._starter = starter
+        self._opening_key = opening_key
+        self._open_start_dialog = open_start_dialog
+        self._peek = peek
+        self._attach = attach
+        self._edit_outside = edit_outside
         self._filtering = False
-        # Chosen early, so that a Pi can be started under it.
-        self._next_id = new_id()
-        # How far back in the history it is, and what was being typed before going there.
-        self._back, self._typed = 0, ""
-        self.editor = Editor(on_change=self._changed)
-        self.box = urwid.Pile([Lines(self._title), EditorBox(self.editor, lambda: shell.views[-1] is self)])
-        self.widget = screen(self.box)
+        self.editor = Editor(on_change=self._after_edit)
+        self.box = urwid.Pile([Lines(self._title), EditorBox(self.editor, lambda: navigator.top is self)])
+        self.widget = list_pane.above(self.box)
+
+    def open(self) -> None:
+        self._sessions.marked = None
+        self.navigator.open(self)
+
+    def recall_draft(self) -> None:
+        """Brings back what the last board was closed with, unless something has been typed already."""
+        if self.editor.is_empty:
+            self.editor.value = self._history.draft
 
     def _title(self, width: int) -> list[Line]:
-        active = self in self.shell.views
-        self.editor.placeholder = (
-            "faint",
-            "Describe a task, @agent first if you like, or ! for a command"
-            if active
-            else f"Press {self.shell.keymap.first('list', 'new')} to type a task",
-        )
-        title = "Filter" if self._filtering else "New task"
-        return [rule([("title", title)] if active else [], width, "accent" if active else "faint")]
+        if self not in self.navigator.views:
+            self.editor.placeholder = ("faint", f"Press {self._opening_key} to type a task")
+            return [rule([], width)]
+        self.editor.placeholder = ("faint", "Describe a task, @agent first if you like, or ! for a command")
+        return [rule([("title", "Filter" if self._filtering else "New task")], width, "accent")]
 
-    def _changed(self) -> None:
+    def _after_edit(self) -> None:
         text = self.editor.value
-        if looks_like_filter(text) or self._filtering:
-            self._filtering = looks_like_filter(text)
-            _try_filter(self.shell, text if self._filtering else "")
-        history = self.shell.memory.get("history") or []
-        # Looking through the history does not replace the draft.
-        draft = self._typed if 0 < self._back <= len(history) and text == history[-self._back] else text
-        self.shell.remember("draft", draft if draft and not self._filtering else None)
+        was_filtering, self._filtering = self._filtering, looks_like_filter(text)
+        if self._filtering or was_filtering:
+            filter_or_warn(self._sessions, self._status, text if self._filtering else "")
+        self._history.keep_draft("" if self._filtering else text)
 
-    def typed(self) -> None:
-        # The start is enough to tell a command or an agent.
-        start = self.editor.edit_text[:80]
-        if len(start) > 1 and not self._filtering and not re.fullmatch(r"!.*|@\S*\s*", start, re.S):
-            task = self._defaults.choices.task(self._next_id, start)
-            self.shell.prewarm(Prewarm(evolve(task, prompt="?")))
+    def after_input(self) -> None:
+        if not self._filtering:
+            self._starter.prepare_for(self.editor.edit_text)
 
-    def closed(self) -> None:
-        # With no text, it may be the spare of a task that is on its way.
-        if self.editor.edit_text:
-            self.shell.prewarm(Prewarm())
+    def after_mouse_in_list(self, *, clicked: bool) -> None:
+        if clicked:
+            self.do_back()
 
-    def type(self, key: str, width: int) -> None:
-        if key == " " and not self.editor.edit_text:
-            self.shell.views[0].act("peek")
+    def after_close(self) -> None:
+        # If the box is empty, the spare Pi may belong to a task that is on its way.
+        if not self.editor.is_empty:
+            self._starter.abandon()
+
+    def type(self, key: str) -> None:
+        if key == " " and self.editor.is_empty:
+            self._peek()
         else:
-            super().type(key, width)
+            super().type(key)
 
     def do_back(self) -> None:
         if self._filtering:
             self.editor.value = ""
-        super().do_back()
+        self.close()
+
+    def do_editor(self) -> None:
+        self._edit_outside(self.editor)
 
     def do_up(self) -> bool:
-        return self._browse(-1)
+        return self._step(-1)
 
     def do_down(self) -> bool:
-        return self._browse(1)
+        return self._step(1)
 
-    def _browse(self, direction: int) -> bool:
-        history = self.shell.memory.get("history") or []
-        if self.editor.has_line(direction, self.shell.size[0]):
+    def _step(self, direction: int) -> bool:
+        """Moves through earlier tasks or filtered rows. Returns False if the caret should move instead."""
+        if self.editor.has_line(direction, self.navigator.width):
             return False
         if self._filtering:
-            self.board.move(direction)
-        elif 0 <= self._back - direction <= len(history):
-            self._typed = self._typed if self._back else self.editor.value
-            self._back -= direction
-            self.editor.value = history[-self._back] if self._back else self._typed
+            self._sessions.move(direction)
+            return True
+        text = self._history.step(direction, self.editor.value)
+        if text is not None:
+            self.editor.value = text
         return True
 
     def do_submit(self) -> None:
         text = self.editor.value
         if self._filtering:
-            # The filter stays on, and the keys go to what it found.
-            self._filtering, self.editor.value = False, ""
-            self.do_back()
-            _try_filter(self.shell, text)
-        elif not self.editor.continues_line() and text.strip():
-            StartDialog(self.shell, self._defaults, text, self._start, self.typed)
+            self._keep_filter(text)
+        elif not self.editor.break_line_at_backslash() and text.strip():
+            self._open_start_dialog(text)
+
+    def _keep_filter(self, text: str) -> None:
+        """Closes with the filter still on, so that the keys go to what it found."""
+        self._filtering = False
+        self.editor.value = ""
+        self.close()
+        filter_or_warn(self._sessions, self._status, text)
 
     def do_start_attached(self) -> None:
         if not self._filtering:
-            self._start(True)
+            self.start(attach=True)
 
-    def _start(self, attach: bool, trust: bool = False) -> None:
-        # Emptied at once, so that a second Enter can't start it twice and the next task can be typed.
-        text, self.editor.value, self._back = self.editor.value, "", 0
-        session_id, self._next_id = self._next_id, new_id()
-        self.shell.forget_spare()
-        self.shell.spawn(partial(self._dispatch, session_id, text, attach, trust))
+    def start(self, *, attach: bool, trust: bool = False) -> None:
+        """Starts the typed task. With `trust`, it may use an agent from a project that is not trusted."""
+        text = self.editor.value
+        # The box is emptied at once, so that a second Enter can't start the task twice.
+        self.editor.value = ""
+        self._history.stop_browsing()
+        self._starter.start(
+            text,
+            hosted=attach,
+            trust=trust,
+            on_started=partial(self._after_start, text, attach),
+            on_refused=partial(self._after_refusal, text, attach),
+        )
 
-    async def _dispatch(self, session_id: str, text: str, attach: bool, trust: bool = False) -> None:
-        shell = self.shell
-        try:
-            task = self._defaults.choices.task(session_id, limits.checked_text(text, "task"), hosted=attach)
-            row = row_from(await shell.ask(Dispatch(evolve(task, trust=trust))))
-        except Refusal as refusal:
-            self.editor.value = "\n".join(filter(None, (text, self.editor.value)))
-            cause, offered, _ = str(refusal).partition(" Read it, then add --trust")
-            if not offered:
-                raise
-            confirm(
-                shell,
-                "Use the project's agent?",
-                cause,
-                "Trust it for this session",
-                partial(self._start, attach, True),
-            )
-            return
-        self._defaults.keep()
-        if self._defaults.problem:
-            shell.spawn(self._defaults.load)
-        if len(text) <= _LONGEST_REMEMBERED:
-            shell.remember(
-                "history",
-                [*(each for each in shell.memory.get("history") or [] if each != text), text][-_HISTORY:],
-            )
-        if row.id not in self.board.rows:
-            self.board.update([row])
-        # Not if the user has moved on: the next key must act on what they selected.
-        if shell.views[-1] is self:
-            self.board.select(row.id)
-        elif self.board.filter_text:
-            shell.say(f"Started {row.id}.")
+    def _after_start(self, text: str, attach: bool, row: Row) -> None:
+        self._history.add(text)
+        if row.id not in self._sessions.rows:
+            self._sessions.update([row])
+        # If the user has moved on, the selection stays put: their next key must act on what they selected.
+        if self.navigator.top is self:
+            self._sessions.select(row.id)
+        elif self._sessions.filter_text:
+            self._status.say(f"Started {row.id}.")
         if row.worktree and row.notes:
-            shell.say(" ".join(row.notes), "warn")
+            self._status.warn(" ".join(row.notes))
         if attach:
-            from .handover import take_over
+            self._attach(row)
 
-            take_over(shell, row, interrupt=False)
-
-
-class FilterInput(View):
-    context = "filter"
-    editor: Editor
-
-    def __init__(self, shell: Shell, screen: Callable[[Any], Any], *, transcripts: bool) -> None:
-        super().__init__(shell)
-        self._transcripts = transcripts
-        self.editor = Editor(
-            "words to find" if transcripts else "s:STATE  a:AGENT  p:PROJECT  t:TAG  is:unread  or any text",
-            self._changed,
+    def _after_refusal(self, text: str, attach: bool, refusal: Refusal) -> None:
+        typed_since = self.editor.value
+        self.editor.value = "\n".join(filter(None, (text, typed_since)))
+        if refusal.code is not Code.UNTRUSTED:
+            self._status.error(str(refusal))
+            return
+        agent, source = refusal.details["agent"], refusal.details["source"]
+        confirm(
+            self.navigator,
+            "Use the project's agent?",
+            f"The agent {agent} comes from {source}, which is not trusted.",
+            "Trust it for this session",
+            partial(self.start, attach=attach, trust=True),
         )
-        self.editor.value = self.board.filter_text
-        title: Line = [("title", "Search transcripts" if transcripts else "Filter")]
-        self.widget = screen(
-            urwid.Pile([Lines(lambda width: [rule(title, width, "accent")]), EditorBox(self.editor)])
-        )
-
-    def _changed(self) -> None:
-        if not self._transcripts:
-            _try_filter(self.shell, self.editor.value)
-
-    def do_up(self) -> None:
-        self.board.move(-1)
-
-    def do_down(self) -> None:
-        self.board.move(1)
-
-    def do_back(self) -> None:
-        self.board.set_filter("")
-        super().do_back()
-
-    def do_submit(self) -> None:
-        self.do_search() if self._transcripts else self.shell.close(self)
-
-    def do_search(self) -> None:
-        async def search(text: str) -> None:
-            self.shell.say("Searching…")
-            found = {row["id"]: row["excerpt"] for row in await self.shell.ask(Search(text))}
-            self.shell.hush()
-            if self in self.shell.views:
-                self.board.set_filter(text, found)
-                self.shell.close(self)
-
-        self.shell.spawn(partial(search, self.editor.value))
-
-
-def _try_filter(shell: Shell, text: str) -> None:
-    try:
-        shell.board.set_filter(text)
-    except Refusal as refusal:
-        shell.say(str(refusal), "warn")

@@ -4,6 +4,7 @@ Parsers and lexers are built on regular expressions, and some of those take cubi
 spaces keep Pygments' C lexer busy for minutes. A limit on size can't rule that out, but a timer can.
 """
 
+import gc
 import signal
 import time
 from collections.abc import Callable
@@ -30,15 +31,25 @@ class CpuBudget:
         """Returns the result of the work, or None if the budget ran out first."""
         if self._seconds_left <= 0:
             return None
-        started = time.process_time()
-        signal.signal(signal.SIGVTALRM, _interrupt)
+        started, was_collecting = time.process_time(), gc.isenabled()
+        # A collection runs finalizers, and an interrupt that lands in one of those would be swallowed.
+        gc.disable()
         try:
-            try:
-                signal.setitimer(signal.ITIMER_VIRTUAL, self._seconds_left)
-                return work()
-            finally:
-                signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-                self._seconds_left -= time.process_time() - started
+            result = _run_with_timer(work, self._seconds_left)
+            self._seconds_left -= time.process_time() - started
+            return result
         except _Spent:
             self._seconds_left = 0
             return None
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
+def _run_with_timer(work: Callable[[], _Result], seconds: float) -> _Result:
+    signal.signal(signal.SIGVTALRM, _interrupt)
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+        return work()
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)

@@ -1,4 +1,4 @@
-"""Small questions: a choice, a line of text, a pick from a list."""
+"""Small questions that float over a screen: a menu, a line of text, and a pick from a list."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
@@ -7,15 +7,17 @@ import urwid
 from attrs import frozen
 
 from ...domain.text import one_line
-from ..shell import Shell, View
+from ..navigation import Navigator, View
 from .editor import Editor, EditorBox
 from .lines import Line, Lines, first_lines, paragraph, spread
 
-WIDTH = 72
+DIALOG_WIDTH = 72
+_TEXT_LINES_SHOWN = 10
 _PICKS_SHOWN = 9
 
 
 def framed(title: str, *parts: Any) -> Any:
+    """Returns widgets stacked inside a dialog's titled border."""
     body = urwid.Padding(urwid.Pile([("pack", part) for part in parts]), left=1, right=1)
     box = urwid.LineBox(
         urwid.AttrMap(body, {None: ""}),
@@ -32,52 +34,56 @@ def framed(title: str, *parts: Any) -> Any:
 
 @frozen
 class Option:
+    """One line of a menu."""
+
     key: str
     label: str
     run: Callable[[], object]
 
 
-class Choice(View):
-    """Enter takes the first option, or the one moved to. Each also has a letter."""
+CANCEL = Option("n", "Cancel", lambda: None)
+
+
+class Menu(View):
+    """A question with a few options. Each has a key, and Enter takes the one that is pointed at."""
 
     context = "choice"
+    dialog_width = DIALOG_WIDTH
 
     def __init__(
         self,
-        shell: Shell,
+        navigator: Navigator,
         title: str,
         text: str,
-        *options: Option,
-        again: str | None = None,
-        cancelled: Callable[[], None] = lambda: None,
+        options: Sequence[Option],
+        *,
+        also_takes_first: Callable[[str], bool] | None = None,
+        on_cancel: Callable[[], None] | None = None,
     ) -> None:
-        """`again` is the action that opened it, whose key then confirms."""
-        super().__init__(shell)
-        self._text, self._options, self._again, self._index = text, options, again, 0
-        self._cancelled = cancelled
+        """`also_takes_first` is asked about any other key. `on_cancel` runs if the user backs out."""
+        super().__init__(navigator)
+        self._text = text
+        self._options = options
+        self._also_takes_first = also_takes_first
+        self._on_cancel = on_cancel
+        self._index = 0
         self.widget = framed(title, Lines(self._draw))
-        shell.open(self, dialog_width=WIDTH)
 
     def _draw(self, width: int) -> list[Line]:
-        lines = [*first_lines(paragraph("", self._text, width), 10), []]
+        lines = [*first_lines(paragraph("", self._text, width), _TEXT_LINES_SHOWN), []]
         for index, option in enumerate(self._options):
-            chosen = index == self._index
-            lines.append(
-                [
-                    ("accent", "❯ " if chosen else "  "),
-                    ("dim", f"{option.key}  "),
-                    ("bold" if chosen else "", option.label),
-                ]
-            )
+            pointer, style = ("❯ ", "bold") if index == self._index else ("  ", "")
+            lines.append([("accent", pointer), ("dim", f"{option.key}  "), (style, option.label)])
         return lines
 
     def _take(self, option: Option) -> None:
-        self.shell.close(self)
+        self.close()
         option.run()
 
     def do_back(self) -> None:
-        self.shell.close(self)
-        self._cancelled()
+        self.close()
+        if self._on_cancel:
+            self._on_cancel()
 
     def do_submit(self) -> None:
         self._take(self._options[self._index])
@@ -88,83 +94,109 @@ class Choice(View):
     def do_down(self) -> None:
         self._index = (self._index + 1) % len(self._options)
 
-    def type(self, key: str, width: int) -> None:
-        if option := next((option for option in self._options if option.key == key), None):
-            self._take(option)
-        elif self._again and self.shell.keymap.action("list", key) == self._again:
+    def type(self, key: str) -> None:
+        by_key = {option.key: option for option in self._options}
+        if key in by_key:
+            self._take(by_key[key])
+        elif self._also_takes_first and self._also_takes_first(key):
             self._take(self._options[0])
 
 
 def confirm(
-    shell: Shell, title: str, text: str, verb: str, run: Callable[[], object], again: str | None = None
+    navigator: Navigator,
+    title: str,
+    text: str,
+    verb: str,
+    run: Callable[[], object],
+    also_confirms: Callable[[str], bool] | None = None,
 ) -> None:
-    Choice(shell, title, text, Option("y", verb, run), Option("n", "Cancel", lambda: None), again=again)
+    """Opens a menu with two options: `verb`, which calls `run`, and Cancel."""
+    options = [Option("y", verb, run), CANCEL]
+    navigator.open(Menu(navigator, title, text, options, also_takes_first=also_confirms))
 
 
 class Prompt(View):
+    """Asks for a line of text. If `submit` refuses it, the dialog stays open with the text."""
+
     context = "prompt"
+    dialog_width = DIALOG_WIDTH
     editor: Editor
 
     def __init__(
-        self, shell: Shell, title: str, text: str, submit: Callable[[str], Awaitable[object]]
+        self,
+        navigator: Navigator,
+        spawn: Callable[[Callable[[], Awaitable[object]]], None],
+        title: str,
+        submit: Callable[[str], Awaitable[object]],
+        text: str = "",
     ) -> None:
-        super().__init__(shell)
-        self.editor, self._submit = Editor(), submit
+        super().__init__(navigator)
+        self._spawn = spawn
+        self._submit = submit
+        self.editor = Editor()
         self.editor.value = text
         self.widget = framed(title, EditorBox(self.editor))
-        shell.open(self, dialog_width=WIDTH)
 
     def do_submit(self) -> None:
-        async def submit() -> None:
-            # Refused, it stays open with its text.
-            await self._submit(self.editor.value)
-            self.do_back()
+        self._spawn(self._submit_and_close)
 
-        self.shell.spawn(submit)
+    async def _submit_and_close(self) -> None:
+        await self._submit(self.editor.value)
+        self.close()
 
 
 @frozen
 class Pick:
+    """One line of a picker."""
+
     value: str
     label: str
     remark: str = ""
 
 
 def matching(picks: Sequence[Pick], text: str) -> list[Pick]:
+    """Returns the picks that have every word of the text, in any case."""
     words = text.casefold().split()
     return [pick for pick in picks if all(word in f"{pick.label} {pick.remark}".casefold() for word in words)]
 
 
 class Picker(View):
+    """A list that narrows as the user types."""
+
     context = "picker"
+    dialog_width = DIALOG_WIDTH
     editor: Editor
 
     def __init__(
         self,
-        shell: Shell,
+        navigator: Navigator,
         title: str,
-        source: Callable[[str], list[Pick]],
+        picks_for: Callable[[str], list[Pick]],
         take: Callable[[str], object],
         text: str = "",
     ) -> None:
-        super().__init__(shell)
-        self._source, self._take = source, take
+        """`picks_for` is given what has been typed, and `take` the value of the pick that is chosen."""
+        super().__init__(navigator)
+        self._picks_for = picks_for
+        self._take = take
         self.editor = Editor("type to search", self.search)
         self.editor.value = text
         self.search()
         self.widget = framed(title, EditorBox(self.editor), Lines(self._draw))
-        shell.open(self, dialog_width=WIDTH)
 
     def search(self) -> None:
-        self._picks, self._index = self._source(self.editor.value), 0
+        """Fetches the picks for the text in the box, and points at the first."""
+        self._picks = self._picks_for(self.editor.value)
+        self._index = 0
 
     def _draw(self, width: int) -> list[Line]:
         top = max(self._index - _PICKS_SHOWN + 1, 0)
         lines: list[Line] = [] if self._picks else [[("dim", "  Nothing matches.")]]
         for index, pick in enumerate(self._picks[top : top + _PICKS_SHOWN], top):
-            chosen = index == self._index
-            label: Line = [("accent", "▌ " if chosen else "  "), ("bold" if chosen else "", pick.label)]
-            lines.append(spread(label, [("dim", f" {one_line(pick.remark, width // 2)}")], width))
+            pointer, style = ("▌ ", "bold") if index == self._index else ("  ", "")
+            remark: Line = [("dim", f" {one_line(pick.remark, width // 2)}")]
+            lines.append(spread([("accent", pointer), (style, pick.label)], remark, width))
+        # The dialog keeps its height, so that it does not jump about while the user types.
         return lines + [[]] * (_PICKS_SHOWN - len(lines))
 
     def do_up(self) -> None:
@@ -179,5 +211,5 @@ class Picker(View):
 
     def do_submit(self) -> None:
         if self._picks:
-            self.do_back()
+            self.close()
             self._take(self._picks[self._index].value)

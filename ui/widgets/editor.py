@@ -15,79 +15,97 @@ _TALLEST = 8
 
 
 class Editor(urwid.Edit):
+    """A box with readline's keys, in which a long or unprintable paste shows as one token."""
+
     def __init__(self, placeholder: str = "", on_change: Callable[[], None] = lambda: None) -> None:
         super().__init__(("accent", " ❯ "), placeholder=("faint", placeholder))
         self._command_map = urwid.command_map.copy()
         self._command_map.bind_readline()
         self._command_map.bind(urwid.CURSOR_LEFT, "ctrl b")
         self._command_map.bind(urwid.CURSOR_RIGHT, "ctrl f")
+        # This maps each token to the text that it stands for.
         self._pastes: dict[str, str] = {}
-        self._cleared = ""
+        self._cleared_text = ""
         self._on_change = on_change
         urwid.connect_signal(self, "postchange", lambda *_: self._on_change())
 
     @property
+    def is_empty(self) -> bool:
+        return not self.edit_text
+
+    @property
     def value(self) -> str:
+        """The whole text, with each paste in the place of its token."""
         return _TOKEN.sub(lambda token: self._pastes.get(token[0], token[0]), self.edit_text)
 
     @value.setter
     def value(self, text: str) -> None:
         self._pastes = {}
-        self.set_edit_text(self._shown(text))
+        self.set_edit_text(self._text_or_token(text))
         self.edit_pos = len(self.edit_text)
 
     def paste(self, text: str) -> None:
-        self.insert_text(self._shown(text))
+        self.insert_text(self._text_or_token(text))
 
-    def _shown(self, text: str) -> str:
+    def _text_or_token(self, text: str) -> str:
         if len(text) <= _LONGEST_INLINE and printable(text) == text:
             return text
         lines = text.count("\n") + 1
-        token = (
-            f"[paste #{len(self._pastes) + 1}, "
-            f"{f'{lines:,} lines' if lines > 1 else f'{len(text):,} characters'}]"
-        )
+        size = f"{lines:,} lines" if lines > 1 else f"{len(text):,} characters"
+        token = f"[paste #{len(self._pastes) + 1}, {size}]"
         self._pastes[token] = text
         return token
 
-    def continues_line(self) -> bool:
-        """Turns a backslash before the caret into a new line, if there is one."""
+    def break_line_at_backslash(self) -> bool:
+        """Turns a backslash before the caret into a new line. Returns False if there is none."""
         before, after = str(self.edit_text[: self.edit_pos]), self.edit_text[self.edit_pos :]
-        if before.endswith("\\"):
-            self.set_edit_text(f"{before[:-1]}\n{after}")
-            self.edit_pos = len(before)
-        return before.endswith("\\")
+        if not before.endswith("\\"):
+            return False
+        self.set_edit_text(f"{before[:-1]}\n{after}")
+        self.edit_pos = len(before)
+        return True
 
     def has_line(self, direction: int, width: int) -> bool:
-        """Whether there is a line on the screen above or below the caret."""
-        line = self.position_coords(width, self.edit_pos)[1]
-        return bool(line > 0 if direction < 0 else line < self.rows((width,)) - 1)
+        """Returns whether the box has a line above (-1) or below (1) the caret."""
+        _, caret_line = self.position_coords(width, self.edit_pos)
+        return bool(0 <= caret_line + direction < self.rows((width,)))
 
     def clear(self) -> None:
-        """Ctrl+Y brings it back."""
-        self._cleared, self.value = self.value, ""
+        """Empties the box, in such a way that Ctrl+Y brings the text back."""
+        self._cleared_text, self.value = self.value, ""
 
     def keypress(self, size: Any, key: str) -> str | None:
-        if key == "ctrl y" and self._cleared:
-            self.paste(self._cleared)
-            self._cleared = ""
+        if key == "ctrl y" and self._cleared_text:
+            self.paste(self._cleared_text)
+            self._cleared_text = ""
             return None
-        text, position = str(self.edit_text), self.edit_pos
+        text_before, caret_before = str(self.edit_text), self.edit_pos
         unhandled = super().keypress(size, key)
-        # A token is one character: the caret passes over it, and a delete takes all of it.
-        start, end = self.edit_pos, self.edit_pos + len(text) - len(self.edit_text)
-        for token in _TOKEN.finditer(text) if self._pastes and end >= start else ():
-            if start == end and token.start() < start < token.end():
-                self.edit_pos = token.end() if start > position else token.start()
-            elif start < end and (token.start() < start < token.end() or token.start() < end < token.end()):
-                start, end = min(start, token.start()), max(end, token.end())
-                self.set_edit_text(text[:start] + text[end:])
-                self.edit_pos = start
+        deleted = len(text_before) - len(self.edit_text)
+        if self._pastes and deleted == 0:
+            self._step_over_token(text_before, forwards=self.edit_pos > caret_before)
+        elif self._pastes and deleted > 0:
+            self._delete_whole_tokens(text_before, deleted)
         return unhandled
+
+    def _step_over_token(self, text: str, *, forwards: bool) -> None:
+        """Moves a caret that has entered a token out at its other side."""
+        for token in _TOKEN.finditer(text):
+            if token.start() < self.edit_pos < token.end():
+                self.edit_pos = token.end() if forwards else token.start()
+
+    def _delete_whole_tokens(self, text_before: str, deleted: int) -> None:
+        """Widens a deletion at the caret to the whole of any token that it cut into."""
+        start, end = self.edit_pos, self.edit_pos + deleted
+        for token in _TOKEN.finditer(text_before):
+            if token.start() < start < token.end() or token.start() < end < token.end():
+                start, end = min(start, token.start()), max(end, token.end())
+                self.set_edit_text(text_before[:start] + text_before[end:])
+                self.edit_pos = start
 
 
 class EditorBox(urwid.WidgetWrap[urwid.Filler[Editor]]):
-    """An editor that grows with its text, and then scrolls."""
+    """Shows an editor that grows with its text, and then scrolls. It has the cursor while it is `active`."""
 
     _sizing = frozenset([urwid.FLOW])
     no_cache = ["render", "rows"]  # noqa: RUF012

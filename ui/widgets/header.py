@@ -1,58 +1,80 @@
-"""The top of the board."""
+"""The top of the main screen: counts, cost, what a new task starts with, and anything that is wrong."""
+
+from collections.abc import Callable
 
 from ...domain.rows.groups import GROUP_OF
 from ...domain.text import dollars, plural
-from ..shell import Shell, needs_user
-from ..views.start_dialog import Defaults
-from .lines import Line, joined, line_width, short_path, spread, wrap
+from ..card_list import CardList
+from ..session_list import SessionList
+from ..task_defaults import TaskDefaults
+from .lines import Line, Lines, first_lines, indented, joined, line_width, paragraph, short_path, spread
 from .theme import ICONS, STATE_STYLE
 
-
-def header(shell: Shell, defaults: Defaults, width: int) -> list[Line]:
-    board = shell.board
-    title: Line = [("title", " Agent Board")]
-    title += [("", "  "), ("badge", f" {shell.setup.label} ")] if shell.setup.label else []
-    scope = "all projects" if board.grouping == "state" else f"all projects by {board.grouping}"
-    if board.filter_text:
-        kind = "filter" if board.found is None else "transcripts with"
-        scope = f"{kind} “{board.filter_text}”: {len(board.visible())} of {len(board.rows)}"
-    totals = joined(
-        [("bold", f"{board.unread} unread") if board.unread else None, ("dim", dollars(max(board.cost, 0)))]
-    )
-    first = spread(
-        [*title, ("warn" if board.filter_text else "dim", f"  {scope}")],
-        [("", " "), *totals, ("", " ")],
-        width,
-    )
-
-    present = [(state, group) for state, group in GROUP_OF.items() if board.counts[state]]
-    counts = joined(
-        ((STATE_STYLE[state], f"{board.counts[state]} {group.lower()}") for state, group in present)
-    )
-    if line_width(counts) > width - 30:
-        counts = joined(
-            (STATE_STYLE[state], f"{ICONS[state][0]} {board.counts[state]}") for state, _ in present
-        )
-    counts = [("", " "), *(counts or [("dim", "no sessions")])]
-    if to_sign := sum(map(needs_user, shell.cards)):
-        counts += [("faint", " · "), ("ask", f"{plural(to_sign, 'card')} to sign")]
-    lines = [
-        first,
-        spread(counts, [*launch_defaults(defaults, width - line_width(counts) - 4), ("", " ")], width),
-    ]
-    for trouble in filter(None, (shell.trouble, defaults.problem)):
-        lines += [[("", " "), *line] for line in wrap([("ask", trouble)], width - 2)]
-    return [*lines, []]
+# The counts shrink to icons where words would leave the defaults fewer columns than this.
+_ROOM_FOR_DEFAULTS = 30
+_TALLEST_TROUBLE = 6
 
 
-def launch_defaults(defaults: Defaults, room: int) -> Line:
-    choices = defaults.choices
-    rest = [
-        defaults.model,
-        choices.thinking,
-        choices.agent and f"@{choices.agent}",
-        choices.isolation if choices.isolation != "auto" else "",
-    ]
-    line = joined(("dim", part) for part in (short_path(choices.directory), *rest) if part)
-    short = joined(("dim", part.rsplit("/", 1)[-1]) for part in (choices.directory, *rest) if part)
-    return next((each for each in (line, short) if line_width(each) <= room), [])
+class Header(Lines):
+    def __init__(
+        self,
+        sessions: SessionList,
+        cards: CardList,
+        defaults: TaskDefaults,
+        offline_reason: Callable[[], str | None],
+        badge: str | None,
+    ) -> None:
+        super().__init__(self._lines)
+        self._sessions = sessions
+        self._cards = cards
+        self._defaults = defaults
+        self._offline_reason = offline_reason
+        self._badge = badge
+
+    def _lines(self, width: int) -> list[Line]:
+        counts = self._counts(width)
+        defaults = self._task_defaults(width - line_width(counts) - 4)
+        lines = [spread(self._title(), self._totals(), width), spread(counts, [*defaults, ("", " ")], width)]
+        for trouble in filter(None, (self._offline_reason(), self._defaults.problem)):
+            lines += indented(first_lines(paragraph("ask", trouble, width - 2), _TALLEST_TROUBLE), ("", " "))
+        return [*lines, []]
+
+    def _title(self) -> Line:
+        sessions = self._sessions
+        title: Line = [("title", " Agent Board")]
+        if self._badge:
+            title += [("", "  "), ("badge", f" {self._badge} ")]
+        if sessions.filter_text:
+            kind = "filter" if sessions.search_hits is None else "transcripts with"
+            share = f"{len(sessions.visible())} of {len(sessions.rows)}"
+            return [*title, ("warn", f"  {kind} “{sessions.filter_text}”: {share}")]
+        grouping = "" if sessions.grouping == "state" else f" by {sessions.grouping}"
+        return [*title, ("dim", f"  all projects{grouping}")]
+
+    def _totals(self) -> Line:
+        unread = ("bold", f"{self._sessions.unread} unread") if self._sessions.unread else None
+        cost = ("dim", dollars(max(self._sessions.cost, 0)))
+        return [("", " "), *joined([unread, cost]), ("", " ")]
+
+    def _counts(self, width: int) -> Line:
+        counts = {state: self._sessions.counts[state] for state in GROUP_OF if self._sessions.counts[state]}
+        line = joined((STATE_STYLE[state], f"{n} {GROUP_OF[state].lower()}") for state, n in counts.items())
+        if line_width(line) > width - _ROOM_FOR_DEFAULTS:
+            line = joined((STATE_STYLE[state], f"{ICONS[state][0]} {n}") for state, n in counts.items())
+        line = [("", " "), *(line or [("dim", "no sessions")])]
+        if to_sign := len(self._cards.to_sign):
+            line += [("faint", " · "), ("ask", f"{plural(to_sign, 'card')} to sign")]
+        return line
+
+    def _task_defaults(self, room: int) -> Line:
+        """Returns the longest form of the defaults that fits: in full, without folders, or nothing."""
+        choices = self._defaults.choices
+        settings = [
+            self._defaults.model_name,
+            choices.thinking,
+            choices.agent and f"@{choices.agent}",
+            choices.isolation if choices.isolation != "auto" else "",
+        ]
+        full = joined(("dim", part) for part in (short_path(choices.directory), *settings) if part)
+        short = joined(("dim", part.rsplit("/", 1)[-1]) for part in (choices.directory, *settings) if part)
+        return next((line for line in (full, short) if line_width(line) <= room), [])

@@ -55,6 +55,12 @@ def as_last_drawn(output_line: str) -> str:
     return output_line.rstrip("\r").rpartition("\r")[2]
 
 
+def program_output(text: str, width: int) -> list[Line]:
+    """Wraps what a program printed."""
+    printed_lines = map(as_last_drawn, text.rstrip().split("\n"))
+    return [line for printed in printed_lines for line in wrap([("", printed)], width)]
+
+
 def first_lines(lines: list[Line], count: int) -> list[Line]:
     """Returns at most `count` lines. If there were more, the last one says how many."""
     if len(lines) <= count:
@@ -150,7 +156,8 @@ def joined(parts: Iterable[Line | Span | None], separator: str = " · ") -> Line
     """Joins the parts that are not empty into one line."""
     line: Line = []
     for part in filter(None, parts):
-        line += [("faint", separator)] if line else []
+        if line:
+            line.append(("faint", separator))
         line += part if isinstance(part, list) else [part]
     return line
 

@@ -1,4 +1,4 @@
-"""A window onto lines that scrolls."""
+"""A window that scrolls over lines."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,61 +6,70 @@ import urwid
 
 from .lines import Line, canvas
 
-_WHEEL = {4: -3, 5: 3}
+# This maps the mouse wheel's two buttons to the lines that a notch moves by.
+WHEEL_LINES = {4: -3, 5: 3}
+
+
+def lines_to_move(action: str, height: int, total: int) -> int | None:
+    """Returns how far a key's action moves through `total` lines, or None if it is not one that moves."""
+    page = max(height - 2, 1)
+    moves = {"up": -1, "down": 1, "page_up": -page, "page_down": page, "top": -total, "bottom": total}
+    return moves.get(action)
 
 
 class Pager(urwid.Widget):
+    """Shows a screenful of the lines that `draw` returns for a width."""
+
     _sizing = frozenset([urwid.BOX])
     no_cache = ["render"]  # noqa: RUF012
 
     def __init__(self, draw: Callable[[int], Sequence[Line]], *, follow: bool = False) -> None:
+        """With `follow`, it stays at the end as lines are added, except while it is scrolled away."""
         super().__init__()
         self.draw = draw
-        self._follows = follow
-        # It stays at the end as lines are added, until it is scrolled away.
+        self._can_follow = follow
         self.following = follow
-        self.top = self.total = 0
+        # This is the index of the first line in view.
+        self.top = 0
+        # These three are as they were at the last paint.
+        self.total = 0
         self.width, self.height = 80, 20
-        self.on_click: Callable[[int], None] = lambda _line: None
-        self.on_scroll: Callable[[int], None] = self.scroll
+
+    @property
+    def _last_top(self) -> int:
+        return max(self.total - self.height, 0)
 
     def scroll(self, lines: int) -> None:
-        last = max(self.total - self.height, 0)
-        self.top = min(max(self.top + lines, 0), last)
-        self.following = self._follows and self.top == last
+        self.top = min(max(self.top + lines, 0), self._last_top)
+        self.following = self._can_follow and self.top == self._last_top
 
     def move(self, action: str) -> bool:
-        page = max(self.height - 2, 1)
-        steps = {
-            "up": -1,
-            "down": 1,
-            "page_up": -page,
-            "page_down": page,
-            "top": -self.total,
-            "bottom": self.total,
-        }
-        if action in steps:
-            self.on_scroll(steps[action])
-        return action in steps
+        """Scrolls as a key's action says. Returns False if the action is not one that scrolls."""
+        lines = lines_to_move(action, self.height, self.total)
+        if lines is not None:
+            self.scroll(lines)
+        return lines is not None
+
+    def click(self, line_index: int) -> None:
+        """Is called for a click on a line. A plain pager does nothing with it."""
 
     def render(self, size: tuple[int, int], focus: bool = False) -> urwid.Canvas:  # type: ignore[override]
         self.width, self.height = size
         lines = self.draw(self.width)
         self.total = len(lines)
-        last = max(self.total - self.height, 0)
-        self.top = last if self.following else min(self.top, last)
+        self.top = self._last_top if self.following else min(self.top, self._last_top)
         return canvas(lines[self.top : self.top + self.height], *size)
 
     def mouse_event(self, size: object, event: str, button: int, col: int, row: int, focus: bool) -> bool:
-        if event == "mouse press" and button in _WHEEL:
-            self.on_scroll(_WHEEL[button])
+        if event == "mouse press" and button in WHEEL_LINES:
+            self.scroll(WHEEL_LINES[button])
         elif event == "mouse press" and button == 1:
-            self.on_click(self.top + row)
+            self.click(self.top + row)
         return True
 
 
-class Shrunk(urwid.Widget):
-    """A pager that is only as tall as its lines, up to a limit."""
+class ShrinkToFit(urwid.Widget):
+    """Makes a pager only as tall as its lines, up to a limit."""
 
     _sizing = frozenset([urwid.FLOW])
     no_cache = ["render", "rows"]  # noqa: RUF012

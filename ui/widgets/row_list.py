@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 from itertools import takewhile
+from typing import NamedTuple
 
 import urwid
 
@@ -12,42 +13,65 @@ from ...domain.rows.groups import GROUP_OF
 from ...domain.rows.row import Row
 from ...domain.session.state import State
 from ...domain.text import age, dollars
-from ..session_list import Board, Entry, heading_of
-from .lines import Line, canvas, fit, joined, line_width, short_path, width_of
-from .theme import SELECTED, STATE_STYLE, icon
+from ..session_list import Entry, SessionList
+from .lines import Line, canvas, fit, indented, joined, line_width, short_path, width_of, wrap
+from .pager import WHEEL_LINES
+from .theme import STATE_STYLE, as_selected, icon
 
-_GROUP_STYLE = {title: STATE_STYLE[state] for state, title in GROUP_OF.items()}
-_WHEEL = {4: -3, 5: 3}
-_LEAST_SUMMARY = 26
+
+class _Column(NamedTuple):
+    name: str
+    widest: int
+    # As the board narrows, the column with the highest number goes first.
+    expendability: int
+    right_aligned: bool = False
+
+
+# These follow the name and the summary, from left to right.
+_COLUMNS = (
+    _Column("changes", 16, 2),
+    _Column("agent", 10, 5),
+    _Column("branch", 26, 6),
+    _Column("project", 14, 1),
+    _Column("model", 18, 3),
+    _Column("cost", 7, 4, right_aligned=True),
+    _Column("age", 4, 0, right_aligned=True),
+)
+_GAP = 2
+# The selection bar, the mark, the icon, the scrollbar and their gaps take this many columns.
+_MARGINS = 9
+_NARROWEST_SUMMARY = 26
 # This is more characters than the widest column shows, and few enough to measure at every paint.
 _LONGEST_CELL = 200
+_GROUP_STYLES = {title: STATE_STYLE[state] for state, title in GROUP_OF.items()}
+_CHECK_BADGES = {"passed": ("good", "check ✓"), "failed": ("bad", "check ✗")}
+_WELCOME: Line = [
+    ("bold", "No sessions yet.\n\n"),
+    (
+        "",
+        "Type a task below and press Enter twice. Pi works on it in the background, "
+        "even after you close the board. For example:\n\n",
+    ),
+    ("code", "    Find out why the tests are slow\n    Add a --verbose flag, with a test"),
+]
+
+# These two go by the names of the columns.
+_Cells = dict[str, Line]
+_Widths = dict[str, int]
 
 
-def _branch(row: Row) -> str:
-    return row.worktree.branch.removeprefix("board/") if row.worktree else ""
+class _Drawn(NamedTuple):
+    # The line is good for as long as this stays the same.
+    appearance: object
+    line: Line
 
 
 def change_counts(row: Row) -> Line:
+    """Returns how many files and lines a session has changed, as in "2f +10 -3"."""
     changes = row.changes
     if not changes or not changes.files:
         return []
     return [("dim", f"{changes.files}f "), ("good", f"+{changes.added}"), ("bad", f" -{changes.removed}")]
-
-
-def last_active(row: Row) -> str:
-    return age(time.time() - datetime.fromisoformat(row.updated_at).timestamp())
-
-
-# Name, widest, and the order in which they are dropped as the board narrows.
-_COLUMNS = (
-    ("changes", 16, 2),
-    ("agent", 10, 5),
-    ("branch", 26, 6),
-    ("project", 14, 1),
-    ("model", 18, 3),
-    ("cost", 7, 4),
-    ("age", 4, 0),
-)
 
 
 class RowList(urwid.Widget):
@@ -55,178 +79,189 @@ class RowList(urwid.Widget):
     no_cache = ["render"]  # noqa: RUF012
 
     def __init__(
-        self,
-        board: Board,
-        empty: Callable[[int], list[Line]],
-        on_click: Callable[[bool], None],
-        active: Callable[[], bool],
+        self, sessions: SessionList, *, on_mouse: Callable[[bool], None], has_keys: Callable[[], bool]
     ) -> None:
+        """`on_mouse` is told that the mouse moved the selection, with True for a click.
+
+        The selection is bright only while `has_keys` says that keys go to the list.
+        """
         super().__init__()
-        self._board = board
-        self._empty = empty
-        self._on_click = on_click
-        self._top = 0
-        self._lines: list[int | None] = []
-        self._drawn: dict[Entry, tuple[object, Line]] = {}
+        self._sessions = sessions
+        self._on_mouse = on_mouse
+        self._has_keys = has_keys
         self.height = 20
-        # Whether keys go to the list, which its selection shows.
-        self._active = active
+        self._top = 0
+        # This has the index of the entry on each line of the screen, or None for a blank line.
+        self._on_screen: list[int | None] = []
+        self._drawn: dict[Entry, _Drawn] = {}
 
     def render(self, size: tuple[int, int], focus: bool = False) -> urwid.Canvas:  # type: ignore[override]
         width, self.height = size
-        board, entries = self._board, self._board.entries
+        entries = self._sessions.entries
         if not entries:
-            self._lines = []
-            return canvas(self._empty(width), *size)
-        self._lines = self._window(entries)
-        cells = {
-            n: self._cells(board.rows[entries[n].id or ""])
-            for n in self._lines
-            if n is not None and entries[n].id
-        }
-        names = [width_of(board.rows[entries[n].id or ""].name[:width]) + 2 * entries[n].depth for n in cells]
-        layout = _layout(list(cells.values()), max(names, default=0), width)
-        self._drawn = {
-            entries[n]: self._cached(n, cells.get(n), layout, width) for n in self._lines if n is not None
-        }
-        lines = [[] if n is None else self._drawn[entries[n]][1] for n in self._lines]
-        if len(self._lines) < len(entries):
+            self._on_screen = []
+            return canvas(self._why_empty(width), *size)
+        self._on_screen = self._scroll_to_selection(entries)
+        self._draw_entries([entries[index] for index in self._on_screen if index is not None], width)
+        lines = [[] if index is None else self._drawn[entries[index]].line for index in self._on_screen]
+        if len(lines) < len(entries):
             lines = _with_scrollbar(lines, self._top, len(entries))
         return canvas(lines, *size)
 
-    def _window(self, entries: list[Entry]) -> list[int | None]:
-        """The entry on each line. Groups are spaced out while everything still fits."""
-        if len(entries) + len(self._board.members) - 1 <= self.height:
+    def _why_empty(self, width: int) -> list[Line]:
+        if not self._sessions.loaded:
+            return [[("dim", "  Connecting…")]]
+        if self._sessions.rows:
+            return [[("dim", "  No session matches. Esc clears the filter.")]]
+        return [[], *indented(wrap(_WELCOME, min(width - 4, 72)), ("", "  "))]
+
+    def _scroll_to_selection(self, entries: list[Entry]) -> list[int | None]:
+        """Returns what goes on each line. Groups have blank lines between them while everything fits."""
+        if len(entries) + len(self._sessions.groups) - 1 <= self.height:
             self._top = 0
-            return [
-                each for n, entry in enumerate(entries) for each in ((n,) if entry.id or not n else (None, n))
-            ]
-        index = self._board.index
-        self._top = max(min(self._top, index - 1, len(entries) - self.height), index - self.height + 1, 0)
+            spaced: list[int | None] = []
+            for index, entry in enumerate(entries):
+                if entry.id is None and spaced:
+                    spaced.append(None)
+                spaced.append(index)
+            return spaced
+        selected = self._sessions.cursor_index
+        # The line above the selection stays in view too, as it may be its heading.
+        self._top = min(self._top, selected - 1, len(entries) - self.height)
+        self._top = max(self._top, selected - self.height + 1, 0)
         return list(range(self._top, min(self._top + self.height, len(entries))))
 
-    def _cells(self, row: Row) -> dict[str, Line]:
-        cost = self._board.total_cost(row)
+    def _draw_entries(self, entries: list[Entry], width: int) -> None:
+        """Brings `_drawn` up to date. Most lines are the same from one paint to the next, and are kept."""
+        sessions = self._sessions
+        rows = {entry: sessions.rows[entry.id] for entry in entries if entry.id}
+        cells = {entry: self._cells(row) for entry, row in rows.items()}
+        name_widths = [width_of(row.name[:width]) + 2 * entry.depth for entry, row in rows.items()]
+        widths = _column_widths(list(cells.values()), max(name_widths, default=0), width)
+        cursor, has_keys = sessions.cursor, self._has_keys()
+        earlier, self._drawn = self._drawn, {}
+        for entry in entries:
+            selected = entry == cursor
+            if entry.id is None:
+                line = _with_selection_bar(self._heading(entry.group), width, selected, has_keys)
+                self._drawn[entry] = _Drawn(None, line)
+                continue
+            content = (rows[entry], cells[entry], self._mark(entry.id), sessions.search_hits)
+            appearance = (content, widths, width, selected, selected and has_keys)
+            drawn = earlier.get(entry)
+            if drawn is None or drawn.appearance != appearance:
+                line = self._session_line(rows[entry], entry.depth, cells[entry], widths)
+                drawn = _Drawn(appearance, _with_selection_bar(line, width, selected, has_keys))
+            self._drawn[entry] = drawn
+
+    def _cells(self, row: Row) -> _Cells:
+        cost = self._sessions.total_cost(row)
+        idle_seconds = time.time() - datetime.fromisoformat(row.updated_at).timestamp()
         texts = {
-            "agent": row.agent and f"@{row.agent}",
-            "branch": _branch(row),
-            "project": self._board.grouping != "project" and project_name(row),
-            "model": row.model and row.model.rsplit("/", 1)[-1],
-            "cost": cost and dollars(cost),
-            "age": last_active(row),
+            "agent": f"@{row.agent}" if row.agent else "",
+            "branch": row.worktree.branch.removeprefix("board/") if row.worktree else "",
+            "project": "" if self._sessions.grouping == "project" else project_name(row),
+            "model": row.model.rsplit("/", 1)[-1] if row.model else "",
+            "cost": dollars(cost) if cost else "",
+            "age": age(idle_seconds),
         }
-        return {"changes": change_counts(row)} | {
-            key: [("dim", text[:_LONGEST_CELL])] if text else [] for key, text in texts.items()
-        }
+        cells = {name: [("dim", text[:_LONGEST_CELL])] if text else [] for name, text in texts.items()}
+        return cells | {"changes": change_counts(row)}
 
-    def _cached(
-        self, index: int, cells: dict[str, Line] | None, layout: dict[str, int], width: int
-    ) -> tuple[object, Line]:
-        """Most lines are the same from one paint to the next."""
-        board, entry = self._board, self._board.entries[index]
-        marked = None if board.marked is None else entry.id in board.marked
-        key = (
-            board.rows.get(entry.id or ""),
-            cells,
-            layout,
-            width,
-            marked,
-            board.found,
-            index == board.index and (self._active(),),
-        )
-        drawn = self._drawn.get(entry)
-        return (
-            drawn
-            if entry.id and drawn and drawn[0] == key
-            else (key, self._line(index, cells, layout, width))
-        )
-
-    def _line(self, index: int, cells: dict[str, Line] | None, layout: dict[str, int], width: int) -> Line:
-        board, entry = self._board, self._board.entries[index]
-        selected = index == board.index
-        line = self._heading(entry.group) if cells is None else self._row(entry, cells, layout)
-        line = [
-            *fit([("accent" if self._active() else "dim", "▌" if selected else " "), *line], width - 1),
-            ("", " "),
-        ]
-        return [(style + SELECTED, text) for style, text in line] if selected and self._active() else line
+    def _mark(self, session_id: str) -> str:
+        marked = self._sessions.marked
+        if marked is None:
+            return "  "
+        return "☑ " if session_id in marked else "☐ "
 
     def _heading(self, group: str) -> Line:
-        board = self._board
-        title = heading_of(board, group)
-        style = _GROUP_STYLE.get(title, "title") if board.grouping == "state" else "title"
+        sessions = self._sessions
+        title = sessions.heading(group)
+        style = _GROUP_STYLES.get(title, "title") if sessions.grouping == "state" else "title"
         where = f"  {short_path(group)}" if title != group else ""
-        arrow = "▸ " if group in board.folded and not board.filter_text else "▾ "
-        return [("faint", arrow), (style, title), ("dim", f" {len(board.members[group])}{where}")]
+        arrow = "▸ " if sessions.is_folded(group) else "▾ "
+        return [("faint", arrow), (style, title), ("dim", f" {len(sessions.groups[group])}{where}")]
 
-    def _row(self, entry: Entry, cells: dict[str, Line], layout: dict[str, int]) -> Line:
-        board, row = self._board, self._board.rows[entry.id or ""]
-        mark = "  " if board.marked is None else "☑ " if row.id in board.marked else "☐ "
-        nesting = "  " * (entry.depth - 1) + "└ " if entry.depth else ""
-        name = [("faint", nesting), ("bold" if row.unread else "", row.name)]
-        line = [("accent", mark), (STATE_STYLE[row.state], icon(row)), ("", " "), *fit(name, layout["name"])]
-        shown = [key for key, _, _ in _COLUMNS if key in layout]
+    def _session_line(self, row: Row, depth: int, cells: _Cells, widths: _Widths) -> Line:
+        nesting = "  " * (depth - 1) + "└ " if depth else ""
+        name = fit([("faint", nesting), ("bold" if row.unread else "", row.name)], widths["name"])
+        line = [("accent", self._mark(row.id)), (STATE_STYLE[row.state], icon(row)), ("", " "), *name]
+        columns = [column for column in _COLUMNS if column.name in widths]
         # The summary runs on through the columns that this row leaves empty.
-        empty = list(takewhile(lambda key: not cells[key], shown))
-        room = layout["summary"] + sum(layout[key] + 2 for key in empty)
-        line += [("", "  "), *fit(self._summary(row), room)]
-        for key in shown[len(empty) :]:
-            line += [("", "  "), *fit(cells[key], layout[key], right=key in ("cost", "age"))]
+        empty = list(takewhile(lambda column: not cells[column.name], columns))
+        summary_width = widths["summary"] + sum(widths[column.name] + _GAP for column in empty)
+        gap = ("", " " * _GAP)
+        line += [gap, *fit(self._summary(row), summary_width)]
+        for column in columns[len(empty) :]:
+            line += [gap, *fit(cells[column.name], widths[column.name], right=column.right_aligned)]
         return line
 
     def _summary(self, row: Row) -> Line:
-        if self._board.found:
-            return [("", self._board.found[row.id])]
-        check = row.check and row.check.status
-        style = {State.NEEDS_INPUT: "warn", State.FAILED: "bad"}.get(
-            row.state, "" if row.unread or row.mid_run else "dim"
-        )
+        hits = self._sessions.search_hits
+        if hits and row.id in hits:
+            return [("", hits[row.id])]
+        usual_style = "" if row.unread or row.mid_run else "dim"
+        style = {State.NEEDS_INPUT: "warn", State.FAILED: "bad"}.get(row.state, usual_style)
+        # A new session's own prompt is pending too, which is not worth a badge.
+        only_first_prompt = row.pending == 1 and not row.last_text and not row.state.settled
         badges = [
-            ("warn", f"{row.pending} unsent")
-            if row.pending and (row.last_text or row.pending > 1 or row.state.settled)
-            else None,
+            ("warn", f"{row.pending} unsent") if row.pending and not only_first_prompt else None,
             ("warn", "overlap") if row.overlaps else None,
-            ("good", "check ✓") if check == "passed" else ("bad", "check ✗") if check == "failed" else None,
+            _CHECK_BADGES.get(row.check.status) if row.check else None,
         ]
         return joined([*badges, (style, row.summary), *(("faint", flag) for flag in row.flags)])
 
     def mouse_event(self, size: object, event: str, button: int, col: int, row: int, focus: bool) -> bool:
-        board = self._board
-        if event == "mouse press" and button in _WHEEL:
-            self._top += _WHEEL[button]
-            board.move(_WHEEL[button])
-            self._on_click(False)
-        elif (
-            event == "mouse press"
-            and button == 1
-            and row < len(self._lines)
-            and (index := self._lines[row]) is not None
-        ):
-            board.select_at(index)
-            if board.cursor and board.cursor.id is None:
-                board.fold(board.cursor.group)
-            self._on_click(True)
+        if event == "mouse press" and button in WHEEL_LINES:
+            self._top += WHEEL_LINES[button]
+            self._sessions.move(WHEEL_LINES[button])
+            self._on_mouse(False)
+        elif event == "mouse press" and button == 1:
+            self._click(row)
         return True
+
+    def _click(self, screen_line: int) -> None:
+        index = self._on_screen[screen_line] if screen_line < len(self._on_screen) else None
+        if index is None:
+            return
+        self._sessions.select_at(index)
+        cursor = self._sessions.cursor
+        if cursor and cursor.id is None:
+            self._sessions.toggle_fold(cursor.group)
+        self._on_mouse(True)
+
+
+def _with_selection_bar(line: Line, width: int, selected: bool, has_keys: bool) -> Line:
+    """Fits a line between the selection bar and a last span, which the scrollbar may replace."""
+    bar = ("accent" if has_keys else "dim", "▌" if selected else " ")
+    line = [*fit([bar, *line], width - 1), ("", " ")]
+    return as_selected(line) if selected and has_keys else line
 
 
 def _with_scrollbar(lines: list[Line], top: int, total: int) -> list[Line]:
-    size = max(len(lines) ** 2 // total, 1)
-    start = round(top / (total - len(lines)) * (len(lines) - size))
-    bar = [("dim", "┃") if start <= n < start + size else ("faint", "│") for n in range(len(lines))]
-    return [[*line[:-1], mark] for line, mark in zip(lines, bar, strict=True)]
+    height = len(lines)
+    thumb_size = max(height**2 // total, 1)
+    thumb_start = round(top / (total - height) * (height - thumb_size))
+    thumb = range(thumb_start, thumb_start + thumb_size)
+    return [[*line[:-1], ("dim", "┃") if n in thumb else ("faint", "│")] for n, line in enumerate(lines)]
 
 
-def _layout(rows: list[dict[str, Line]], longest_name: int, width: int) -> dict[str, int]:
-    layout = {"name": min(max(longest_name, 12), max(width * 3 // 10, 8), 44)}
-    # The selection bar, mark, icon and gaps.
-    room = width - 9 - layout["name"]
-    # A column that says the same on every row is the first to go.
-    alike = {
-        key for key in ("project", "model") if len(rows) > 1 and all(row[key] == rows[0][key] for row in rows)
-    }
-    for key, widest, _ in sorted(_COLUMNS, key=lambda column: (column[0] in alike, column[2])):
-        size = min(max((line_width(row[key]) for row in rows), default=0), widest, width // 7)
-        if (size and room - size - 2 >= max(_LEAST_SUMMARY, width // 3)) or key == "age":
-            layout[key] = size
-            room -= size + 2
-    return layout | {"summary": max(room, 0)}
+def _column_widths(rows: list[_Cells], longest_name: int, width: int) -> _Widths:
+    """Shares out the width among the name, the summary, and those other columns that there is room for."""
+    widths = {"name": min(max(longest_name, 12), max(width * 3 // 10, 8), 44)}
+    room = width - _MARGINS - widths["name"]
+    least_summary = max(_NARROWEST_SUMMARY, width // 3)
+
+    def says_the_same_on_every_row(column: _Column) -> bool:
+        if column.name not in ("project", "model") or len(rows) < 2:
+            return False
+        return all(row[column.name] == rows[0][column.name] for row in rows)
+
+    for column in sorted(_COLUMNS, key=lambda each: (says_the_same_on_every_row(each), each.expendability)):
+        widest_cell = max((line_width(row[column.name]) for row in rows), default=0)
+        size = min(widest_cell, column.widest, width // 7)
+        fits = size > 0 and room - size - _GAP >= least_summary
+        if fits or column.name == "age":
+            widths[column.name] = size
+            room -= size + _GAP
+    return widths | {"summary": max(room, 0)}

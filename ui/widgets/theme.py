@@ -1,12 +1,13 @@
-"""Colours. Mid tones on the terminal's own background, so that they read on dark and on light."""
+"""Colours and icons. The colours are mid tones, which read on a dark background and on a light one."""
 
 import re
 from typing import Any
 
 from ...domain.rows.row import Row
 from ...domain.session.state import State
+from .lines import Line
 
-# For each name: its 16-colour form, its 256-colour form, and what stands in without colour.
+# Each style has a 16-colour form, a 256-colour form, and something that stands in without colour.
 _STYLES = {
     "": ("default", "default", ""),
     "bold": ("default,bold", "default,bold", "bold"),
@@ -25,6 +26,7 @@ _STYLES = {
     "keyword": ("dark magenta", "h134", "bold"),
     "badge": ("brown,standout", "h172,standout", "standout"),
 }
+# On a light background, each of these colours gives way to one with more contrast.
 _ON_LIGHT = {
     "h172": "h130",
     "h37": "h30",
@@ -35,8 +37,10 @@ _ON_LIGHT = {
     "h244": "h241",
     "h242": "h245",
 }
-_LIGHT_TINT = "h254"
-SELECTED = "+selected"
+# These are the backgrounds of the selected line.
+_LIGHT_TINT, _DARK_TINT = "h254", "h236"
+# Each style has a twin for the selected line, whose name ends in this.
+_SELECTED = "+selected"
 
 STATE_STYLE = {
     State.NEEDS_INPUT: "ask",
@@ -47,7 +51,7 @@ STATE_STYLE = {
     State.STOPPED: "dim",
     State.COMPLETED: "good",
 }
-# Read, then unread.
+# Each state has an icon for a session that has been read, and then one for a session that has not.
 ICONS = {
     State.NEEDS_INPUT: "◇◆",
     State.WORKING: "▷▶",
@@ -64,14 +68,26 @@ def icon(row: Row) -> str:
     return ICONS[row.state][row.unread] + (ALIVE if row.process == "alive" else " ")
 
 
+def as_selected(line: Line) -> Line:
+    return [(style + _SELECTED, text) for style, text in line]
+
+
 def palette(background: str | None) -> list[Any]:
-    """`background` is the terminal's, as rgb:RRRR/GGGG/BBBB. Unknown, the selection gets no tint."""
-    channels = [int(part[:2], 16) for part in re.findall(r"[0-9a-f]{2,4}", (background or "").lower()[4:])]
-    tint = "default" if len(channels) < 3 else _LIGHT_TINT if sum(channels[:3]) > 384 else "h236"
+    """Returns urwid's palette for a terminal whose background is given as rgb:RRRR/GGGG/BBBB."""
+    tint = _selection_tint(background or "")
     entries = []
     for name, (basic, rich, mono) in _STYLES.items():
         if tint == _LIGHT_TINT:
             rich = ",".join(_ON_LIGHT.get(part, part) for part in rich.split(","))
         entries.append((name, basic, "default", mono or None, rich, "default"))
-        entries.append((name + SELECTED, basic, "default", "standout", rich, tint))
+        entries.append((name + _SELECTED, basic, "default", "standout", rich, tint))
     return entries
+
+
+def _selection_tint(background: str) -> str:
+    """Returns the selected line's background. It has none if the terminal's own is not known."""
+    channels = re.findall(r"[0-9a-f]{2,4}", background.lower()[len("rgb:") :])
+    if len(channels) < 3:
+        return "default"
+    brightness = sum(int(channel[:2], 16) for channel in channels[:3]) / 3
+    return _LIGHT_TINT if brightness > 128 else _DARK_TINT

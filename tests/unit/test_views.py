@@ -1,0 +1,249 @@
+"""Each view and action built alone, with a scripted supervisor and no terminal."""
+
+import pytest
+import trio
+import trio.testing
+import urwid
+from agent_board.domain.errors import Code, Refusal
+from agent_board.domain.rows.row import OpenDialog, WorktreeView
+from agent_board.domain.session import commands
+from agent_board.domain.session.state import State
+from agent_board.domain.worktree import Check
+from agent_board.protocol.messages import Act, Diff, Dispatch, Recall, Remember, Teamwork
+from agent_board.protocol.wire import to_json
+from agent_board.ui.actions.merging import Merger
+from agent_board.ui.actions.starting import TaskStarter
+from agent_board.ui.card_list import CardList
+from agent_board.ui.keyboard import LONGEST_PASTE, Keyboard
+from agent_board.ui.keys import Keymap
+from agent_board.ui.memory import Memory
+from agent_board.ui.navigation import Navigator
+from agent_board.ui.requests import MOST_UNANSWERED, Requests
+from agent_board.ui.session_list import SessionList
+from agent_board.ui.spare_pi import SparePi
+from agent_board.ui.status_line import StatusLine
+from agent_board.ui.task_defaults import TaskDefaults
+from agent_board.ui.task_history import TaskHistory
+from agent_board.ui.views.cards import CardsView
+from agent_board.ui.views.diff import DiffView
+from agent_board.ui.views.help import HelpView
+from agent_board.ui.views.home import Home
+from agent_board.ui.views.job_output import JobOutputView
+from agent_board.ui.views.task_input import TaskInput
+from agent_board.ui.widgets.dialogs import Prompt
+from agent_board.ui.widgets.list_pane import ListPane
+from agent_board.ui.widgets.reply_box import ReplyBox
+from attrs import evolve
+from support.simulation import row
+
+urwid.set_encoding("utf-8")
+SIZE = (100, 30)
+
+
+class Bench:
+    """The small things that views are given. The supervisor's answers are queued in `answers`, by type."""
+
+    def __init__(self, nursery):
+        self.navigator = Navigator(lambda: SIZE)
+        self.status = StatusLine(lambda _seconds: None)
+        self.requests = Requests(self._ask, nursery, self.status.error, lambda: None)
+        self.keyboard = Keyboard(self.navigator, Keymap({}), self.status, lambda _key: False)
+        self.asked, self.answers = [], {}
+        self.navigator.open(HelpView(self.navigator, Keymap({})))
+
+    async def _ask(self, request):
+        self.asked.append(request)
+        answer = self.answers[type(request)].pop(0) if type(request) in self.answers else None
+        if isinstance(answer, Refusal):
+            raise answer
+        return answer
+
+    def sent(self, kind):
+        return [request for request in self.asked if isinstance(request, kind)]
+
+    async def press(self, *keys):
+        for key in keys:
+            self.keyboard.press(key)
+            await trio.testing.wait_all_tasks_blocked()
+
+    @property
+    def screen(self):
+        return b"\n".join(self.navigator.widget.render(SIZE).text).decode()
+
+
+@pytest.fixture
+async def bench(nursery, mock_clock):
+    return Bench(nursery)
+
+
+def unused(*_):
+    raise AssertionError("The view should not have called this.")
+
+
+def open_task_input(bench):
+    memory, requests = Memory(bench.requests), bench.requests
+    view = TaskInput(
+        bench.navigator,
+        SessionList(),
+        ListPane(urwid.Text(""), urwid.SolidFill(" ")),
+        bench.status,
+        TaskHistory(memory),
+        TaskStarter(requests, TaskDefaults("/p", memory, requests.ask), SparePi(requests)),
+        opening_key="i",
+        open_start_dialog=lambda _text: view.start(attach=False),
+        peek=unused,
+        attach=unused,
+        edit_outside=unused,
+    )
+    view.open()
+    return view
+
+
+async def test_trust_is_offered_by_the_refusals_code_whatever_its_words(bench):
+    untrusted = Refusal("Reworded.", Code.UNTRUSTED, agent="poet", source="/p/poet.md")
+    bench.answers[Dispatch] = [Refusal("No. Read it, then add --trust."), untrusted, to_json(row())]
+    view = open_task_input(bench)
+    await bench.press(*"@poet go", "enter")
+    assert (bench.navigator.top, view.editor.value, bench.status.latest.kind) == (view, "@poet go", "error")
+    await bench.press("enter")
+    assert "The agent poet comes from /p/poet.md" in bench.screen
+    await bench.press("y")
+    assert [request.task.trust for request in bench.sent(Dispatch)] == [False, False, True]
+    assert view.editor.is_empty
+
+
+async def test_looking_through_earlier_tasks_leaves_the_draft_alone(bench):
+    bench.answers[Dispatch] = [to_json(row())]
+    view = open_task_input(bench)
+    await bench.press(*"first", "enter", *"draft", "up")
+    assert view.editor.value == "first"
+    await bench.press("down")
+    assert view.editor.value == "draft"
+
+
+async def test_a_refused_reply_returns_to_the_draft_of_its_own_session(bench):
+    bench.answers[Act] = [Refusal("No.")]
+    box = ReplyBox(row("a"), bench.requests, bench.status, Memory(bench.requests), SparePi(bench.requests))
+    box.editor.value = "for a"
+    box.send(follow_up=False)
+    box.switch_to(row("b"))
+    await trio.testing.wait_all_tasks_blocked()
+    assert (box.editor.value, bench.status.latest.text) == ("", "No.")
+    box.switch_to(row("a"))
+    assert box.editor.value == "for a"
+
+
+async def test_text_begun_before_a_dialog_opened_does_not_answer_it(bench):
+    asking = evolve(row(), dialog=OpenDialog("d", "confirm"), options=("Yes", "No"))
+    bench.answers[Act] = [to_json(asking)] * 2
+    box = ReplyBox(row(), bench.requests, bench.status, Memory(bench.requests), SparePi(bench.requests))
+    for _ in range(2):
+        box.editor.value = "yes"
+        box.refresh(asking)
+        box.send(follow_up=False)
+        await trio.testing.wait_all_tasks_blocked()
+    assert [type(request.command) for request in bench.sent(Act)] == [commands.Send, commands.Answer]
+
+
+async def test_the_list_runs_its_shortcuts_but_folds_on_a_heading(bench):
+    sessions, peeked = SessionList(), []
+    sessions.update([row("a")])
+    home = Home(
+        bench.navigator,
+        sessions,
+        bench.status,
+        Keymap({}),
+        Memory(bench.requests),
+        widget=urwid.SolidFill(" "),
+        list_height=lambda: 10,
+        shortcuts={"peek": lambda: peeked.append(sessions.selected.id)},
+    )
+    bench.navigator.open(home)
+    await bench.press("z")
+    assert sessions.selected is None
+    await bench.press(" ", " ")
+    assert (sessions.folded, peeked) == (set(), ["a"])
+
+
+async def test_a_diff_that_is_refused_closes_and_says_why(bench):
+    bench.answers[Diff] = [Refusal("Not a repository.")]
+    view = DiffView(bench.navigator, row(), bench.requests, say=unused, act_in_list=unused)
+    bench.navigator.open(view)
+    assert "Reading its changes" in bench.screen
+    await trio.testing.wait_all_tasks_blocked()
+    assert (view in bench.navigator.views, bench.status.latest.text) == (False, "Not a repository.")
+
+
+async def test_a_long_jobs_output_says_how_much_came_before(bench, tmp_path):
+    (tmp_path / "out").write_text("line\n" * 30_000 + "10%\r100%\n")
+    job = evolve(row(), command="make", output_file=str(tmp_path / "out"))
+    bench.navigator.open(JobOutputView(bench.navigator, job, {}))
+    assert ("100%" in bench.screen, "10%" in bench.screen) == (True, False)
+    await bench.press("home")
+    assert "50,009 earlier bytes" in bench.screen
+
+
+async def test_signing_work_that_failed_its_review_asks_first(bench):
+    card = {"number": 1, "title": "Fix", "lane": "review", "verdict": "NEEDS_FIX", "awaits": "review"}
+    card |= {"repo": "/p", "signer": "user", "holder": None, "offered_to": None, "note": None, "plan": None}
+    cards = CardList()
+    cards.all, bench.answers[Teamwork] = [card], [card | {"lane": "done"}]
+    view = CardsView(
+        bench.navigator,
+        cards,
+        {},
+        bench.requests,
+        new_card_key="i",
+        peek=unused,
+        open_diff=unused,
+        offer_merge=unused,
+    )
+    view.start_at(None, "/p/src")
+    bench.navigator.open(view)
+    await bench.press("y")
+    assert ("Sign without a pass?" in bench.screen, bench.asked) == (True, [])
+    await bench.press("y")
+    (signed,) = bench.sent(Teamwork)
+    assert (signed.cwd, signed.request.action, signed.request.force) == ("/p", "review", True)
+
+
+async def test_enter_alone_does_not_merge_past_a_failed_check(bench):
+    worktree = WorktreeView("/w", "board/s", "base", "main", "ready")
+    unchecked = evolve(row(state=State.IDLE), worktree=worktree, check=Check("failed"))
+    Merger(bench.requests, bench.status, bench.navigator).offer(unchecked)
+    assert "although its check has not passed" in bench.screen
+    await bench.press("enter")
+    assert ("Merge into" in bench.screen, bench.asked) == (False, [])
+
+
+async def test_only_the_latest_value_is_saved_and_it_wins_over_the_stored_one(bench):
+    bench.answers[Recall] = [{"draft": "stored", "grouping": "tag"}]
+    memory = Memory(bench.requests)
+    for text in ("a", "ab", "abc"):
+        memory.remember("draft", text)
+    await memory.load()
+    await memory.save()
+    assert (memory.get("draft"), memory.get("grouping")) == ("abc", "tag")
+    assert bench.sent(Remember) == [Remember("draft", "abc")]
+
+
+async def test_requests_past_the_limit_are_refused_until_the_others_are_answered(nursery):
+    answered, refusals = trio.Event(), []
+    requests = Requests(lambda _: answered.wait(), nursery, refusals.append, lambda: None)
+    for _ in range(MOST_UNANSWERED + 1):
+        requests.send(Recall())
+    await trio.testing.wait_all_tasks_blocked()
+    answered.set()
+    await trio.testing.wait_all_tasks_blocked()
+    await requests.ask(Recall())
+    assert len(refusals) == 1
+
+
+async def test_a_paste_past_the_limit_is_dropped_whole_and_the_next_one_arrives(bench):
+    prompt = Prompt(bench.navigator, unused, "Title", unused)
+    bench.navigator.open(prompt)
+    bench.keyboard.take(["begin paste", "x"], b"\x1b[200~" + b"x" * LONGEST_PASTE)
+    bench.keyboard.take(["x", "end paste"], b"x\x1b[201~")
+    assert (prompt.editor.value, "over 8 MiB" in bench.status.latest.text) == ("", True)
+    bench.keyboard.take(["begin paste", "a", "enter", "b", "end paste"], b"\x1b[200~a\rb\x1b[201~")
+    assert prompt.editor.value == "a\nb"

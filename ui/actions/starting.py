@@ -1,0 +1,72 @@
+"""Turning a typed text into a session."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from attrs import evolve
+
+from ...domain import limits
+from ...domain.errors import Refusal
+from ...domain.rows.row import Row
+from ...protocol.messages import Dispatch, Prewarm, new_id
+from ...protocol.wire import row_from
+from ..requests import Requests
+from ..spare_pi import SparePi
+from ..task_defaults import TaskDefaults
+
+# No Pi is needed for a shell job, and none can be chosen while an agent's name is still being typed.
+_NEEDS_NO_SPARE = re.compile(r"!.*|@\S*\s*", re.S)
+# This much of a text is enough to tell what kind of task it is.
+_TELLING_START = 80
+
+
+class TaskStarter:
+    """Has a Pi start while a task is typed, and then dispatches the task to it."""
+
+    def __init__(self, requests: Requests, defaults: TaskDefaults, spare: SparePi) -> None:
+        self._requests = requests
+        self._defaults = defaults
+        self._spare = spare
+        # The id is chosen early, so that the spare Pi can be started under it.
+        self._next_id = new_id()
+
+    def prepare_for(self, text: str) -> None:
+        """Asks for a spare Pi that suits a task which begins with this text."""
+        start = text[:_TELLING_START]
+        if len(start) > 1 and not _NEEDS_NO_SPARE.fullmatch(start):
+            task = self._defaults.choices.task(self._next_id, start)
+            self._spare.want(Prewarm(evolve(task, prompt="?")))
+
+    def abandon(self) -> None:
+        self._spare.release()
+
+    def start(
+        self,
+        text: str,
+        *,
+        hosted: bool,
+        trust: bool,
+        on_started: Callable[[Row], None],
+        on_refused: Callable[[Refusal], None],
+    ) -> None:
+        """Dispatches a task in the background. A `hosted` one runs in a Pi that can be attached at once."""
+
+        async def dispatch(session_id: str) -> None:
+            try:
+                task = self._defaults.choices.task(
+                    session_id, limits.checked_text(text, "task"), hosted=hosted
+                )
+                row = row_from(await self._requests.ask(Dispatch(evolve(task, trust=trust))))
+            except Refusal as refusal:
+                on_refused(refusal)
+                return
+            self._defaults.remember()
+            if self._defaults.problem:
+                # It can't be true any longer, as a task has just been accepted.
+                self._requests.spawn(self._defaults.load_offers)
+            on_started(row)
+
+        self._spare.mark_used()
+        self._requests.spawn(partial(dispatch, self._next_id))
+        self._next_id = new_id()

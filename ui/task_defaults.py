@@ -1,0 +1,82 @@
+"""What a new task starts with, and what there is to choose from."""
+
+from attrs import asdict, define, fields_dict
+
+from ..domain.errors import Refusal
+from ..domain.scheduling.agents import split_mention
+from ..domain.scheduling.tasks import Task
+from ..domain.session.parts.launch import Launch
+from ..protocol.messages import Ask, ListAgents, ListModels
+from ..protocol.results import ModelsJson
+from .memory import Memory
+
+
+@define
+class Choices:
+    """The fields of the Start dialog. An empty one leaves the choice to Pi."""
+
+    directory: str
+    model: str = ""
+    thinking: str = ""
+    isolation: str = "auto"
+    agent: str = ""
+
+    def task(self, session_id: str, text: str, *, hosted: bool = False) -> Task:
+        """Returns the task for a typed text, which may start with @agent, or with ! for a shell job."""
+        if text.startswith("!"):
+            command = text[1:].strip()
+            return Task(session_id, command, self.directory, launch=Launch(shell=command))
+        mentioned_agent, prompt = split_mention(text)
+        launch = Launch(
+            self.model or None,
+            self.thinking or None,
+            read_only=self.isolation == "read-only",
+            agent=mentioned_agent or self.agent or None,
+        )
+        worktree = {"worktree": True, "in place": False}.get(self.isolation)
+        return Task(session_id, prompt, self.directory, launch=launch, worktree=worktree, hosted=hosted)
+
+
+class TaskDefaults:
+    """The current choices, with the models and agents that are on offer in the chosen directory."""
+
+    def __init__(self, opened_in: str, memory: Memory, ask: Ask) -> None:
+        # This is the directory that the board was opened in.
+        self.opened_in = opened_in
+        self._memory = memory
+        self._ask = ask
+        self.choices = Choices(opened_in)
+        self.models: ModelsJson = {"default": None, "scoped": [], "models": []}
+        # This maps each agent's name to its description.
+        self.agents: dict[str, str] = {}
+        # If nothing can be started, as when Pi has no model, this says why.
+        self.problem: str | None = None
+
+    @property
+    def model_name(self) -> str:
+        return self.choices.model or self.models["default"] or "Pi's default"
+
+    @property
+    def _directory_key(self) -> str:
+        # A board that is opened in another project should start its tasks there.
+        return f"directory {self.opened_in}"
+
+    def recall(self) -> None:
+        """Goes back to the choices with which the last task was started."""
+        remembered = self._memory.get("choices") or {}
+        fields = {name: value for name, value in remembered.items() if name in fields_dict(Choices)}
+        fields["directory"] = self._memory.get(self._directory_key) or self.opened_in
+        self.choices = Choices(**fields)
+
+    def remember(self) -> None:
+        self._memory.remember("choices", asdict(self.choices))
+        self._memory.remember(self._directory_key, self.choices.directory)
+
+    async def load_offers(self) -> None:
+        """Asks which agents and models the chosen directory has."""
+        try:
+            self.agents = await self._ask(ListAgents(self.choices.directory))
+            self.models = await self._ask(ListModels(self.choices.directory))
+            self.problem = None
+        except Refusal as refusal:
+            self.problem = str(refusal)

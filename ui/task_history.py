@@ -1,0 +1,48 @@
+"""The task that is being typed, and the earlier ones that the arrow keys bring back."""
+
+from .memory import Memory
+
+# When the history is full, its oldest task goes. A very long task is not kept at all.
+_TASKS_KEPT = 100
+_LONGEST_KEPT = 20_000
+
+
+class TaskHistory:
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        # The user has gone this many tasks back, leaving this text behind.
+        self._steps_back = 0
+        self._text_left_behind = ""
+
+    @property
+    def _tasks(self) -> list[str]:
+        return self._memory.get("history") or []
+
+    @property
+    def draft(self) -> str:
+        return self._memory.get("draft") or ""
+
+    def keep_draft(self, text: str) -> None:
+        """Remembers the text of the input, unless it is an earlier task that is only being looked at."""
+        tasks = self._tasks
+        only_looking = 0 < self._steps_back <= len(tasks) and text == tasks[-self._steps_back]
+        draft = self._text_left_behind if only_looking else text
+        self._memory.remember("draft", draft or None)
+
+    def add(self, task: str) -> None:
+        if len(task) <= _LONGEST_KEPT:
+            others = [each for each in self._tasks if each != task]
+            self._memory.remember("history", [*others, task][-_TASKS_KEPT:])
+
+    def step(self, direction: int, current_text: str) -> str | None:
+        """Returns the earlier (-1) or later (1) text, or None if there is none."""
+        steps_back = self._steps_back - direction
+        if not 0 <= steps_back <= len(self._tasks):
+            return None
+        if self._steps_back == 0:
+            self._text_left_behind = current_text
+        self._steps_back = steps_back
+        return self._tasks[-steps_back] if steps_back else self._text_left_behind
+
+    def stop_browsing(self) -> None:
+        self._steps_back = 0

@@ -1,0 +1,74 @@
+"""Cards as lines: the lanes side by side, and one card in full."""
+
+from collections.abc import Mapping
+
+from ...domain.rows.row import Row
+from ...domain.team.record import LANES
+from ...protocol.results import CardJson
+from ..card_list import awaits_user
+from . import markdown
+from .lines import Line, fit, joined, paragraph
+from .theme import STATE_STYLE, as_selected, icon
+
+_CARDS_PER_LANE = 4
+_LANE_GAP = " │ "
+
+
+def lanes(
+    cards: list[CardJson], selected: CardJson | None, rows: Mapping[str, Row], width: int
+) -> list[Line]:
+    """Draws a column for each lane. The lane of the selected card scrolls to keep it in view."""
+    lane_width = (width - len(_LANE_GAP) * (len(LANES) - 1)) // len(LANES)
+    columns = []
+    for lane in LANES:
+        in_lane = [card for card in cards if card["lane"] == lane]
+        heading: Line = [("title", lane.title()), ("dim", f" {len(in_lane)}")]
+        columns.append([heading, *_lane(in_lane, selected, rows, lane_width)])
+    lines = []
+    for depth in range(max(map(len, columns))):
+        cells = (fit(column[depth] if depth < len(column) else [], lane_width) for column in columns)
+        lines.append(joined(cells, _LANE_GAP))
+    return lines
+
+
+def _lane(
+    cards: list[CardJson], selected: CardJson | None, rows: Mapping[str, Row], width: int
+) -> list[Line]:
+    top = max(cards.index(selected) - _CARDS_PER_LANE + 1, 0) if selected in cards else 0
+    lines: list[Line] = []
+    for card in cards[top : top + _CARDS_PER_LANE]:
+        pointer = "▌" if card is selected else " "
+        name = fit([("accent", pointer), ("dim", f"{card['number']} "), ("", card["title"])], width)
+        lines.append(as_selected(name) if card is selected else name)
+        lines.append([("", " "), *_standing(card, rows.get(card["holder"] or ""))])
+    return lines
+
+
+def _standing(card: CardJson, holder: Row | None) -> Line:
+    if awaits_user(card):
+        return [("ask", f"◆ sign the {'plan' if card['awaits'] == 'approve' else 'work'}")]
+    if holder:
+        return [(STATE_STYLE[holder.state], icon(holder)), ("dim", f" {holder.id}")]
+    if card["holder"]:
+        return [("dim", card["holder"])]
+    return [("dim", f"offered to {card['offered_to']}")] if card["offered_to"] else []
+
+
+def card_in_full(card: CardJson, holder: Row | None, width: int) -> list[Line]:
+    """Draws a card's title, who holds it, what it waits for, its note and its plan."""
+    facts = []
+    if card["holder"]:
+        facts.append(f"held by {card['holder']}" + (f" ({holder.name})" if holder else ""))
+    if card["verdict"]:
+        facts.append(f"verdict: {card['verdict']}")
+    if card["awaits"]:
+        whose = "your" if awaits_user(card) else f"{card['signer']}’s"
+        facts.append(f"awaits {whose} signature")
+    title = paragraph("bold", f"{card['number']}  {card['title']}", width)
+    lines = [*title, joined(("dim", fact) for fact in facts)]
+    if holder and not holder.state.settled:
+        lines.append([("dim", holder.summary)])
+    for heading, text in (("Note", card["note"]), ("Plan", card["plan"])):
+        if text:
+            lines += [[], [("title", heading)], *markdown.render(text, width)]
+    return lines

@@ -1,0 +1,106 @@
+"""What peek says about a session, as lines: its figures, latest output, changed files and question."""
+
+from ...domain.rows.row import Row
+from ...domain.session.questions import picked
+from ...domain.text import dollars, plural
+from . import markdown
+from .lines import Line, clipped, indented, joined, left_out, paragraph, program_output, short_path, wrap
+from .theme import STATE_STYLE
+
+_LATEST_CHARACTERS = 12_000
+_WIDEST_PROSE = 110
+_FILES_SHOWN = 6
+_CHECK_LINES_SHOWN = 5
+_OPTIONS_SHOWN = 200
+_LONGEST_OPTION = 1000
+
+
+def figures(row: Row, cost: float) -> Line:
+    """Returns one line with the session's id, model, usage, cost and place."""
+    usage = row.usage
+    tokens_in = usage.input + usage.cache_read + usage.cache_write
+    facts = (
+        row.id,
+        row.model,
+        f"{plural(usage.turns, 'turn')}, {_rounded(tokens_in)} in, {_rounded(usage.output)} out",
+        dollars(cost),
+        row.worktree.branch if row.worktree else short_path(row.cwd),
+    )
+    return joined(("dim", fact) for fact in facts if fact)
+
+
+def _rounded(count: int) -> str:
+    if count >= 1e6:
+        return f"{count / 1e6:.1f}M"
+    return f"{count / 1e3:.1f}k" if count >= 1e3 else str(count)
+
+
+def results(row: Row, width: int) -> list[list[Line]]:
+    """Returns a section each for the latest output, the changes, the notes and the unsent replies."""
+    text = _latest_text(row)
+    output = program_output(text, width) if row.command else markdown.render(text, min(width, _WIDEST_PROSE))
+    notes: list[Line] = []
+    for note in row.notes:
+        notes += indented(paragraph("dim", note, width - 2), ("warn", "! "), ("", "  "))
+    unsent: list[Line] = [[("warn", "Unsent: "), ("", reply)] for reply in row.unsent]
+    return [output, _changed_files(row) + _failed_check(row, width), notes, unsent]
+
+
+def standing(row: Row, typed: str, width: int) -> list[Line]:
+    """Returns the session's question or error, or else what it is doing.
+
+    If `typed` names one of the question's options, that option is pointed at.
+    """
+    if row.question:
+        return paragraph("ask", row.question, width) + _options(row.options or (), typed, width)
+    if row.error:
+        return paragraph("bad", row.error, width)
+    already_shown = _latest_text(row).replace("`", "").replace("**", "")
+    lines: list[Line] = []
+    for text in dict.fromkeys((row.summary, row.activity)):
+        if text and text not in already_shown:
+            lines += wrap([(STATE_STYLE[row.state], text)], width)
+    return lines
+
+
+def _latest_text(row: Row) -> str:
+    """Returns the end of the session's latest text, saying how much came before it."""
+    text = row.last_text or ""
+    if len(text) <= _LATEST_CHARACTERS:
+        return text
+    return f"… {len(text) - _LATEST_CHARACTERS:,} earlier characters …\n\n{text[-_LATEST_CHARACTERS:]}"
+
+
+def _options(options: tuple[str, ...], typed: str, width: int) -> list[Line]:
+    chosen = picked(typed, options) if typed else None
+    lines: list[Line] = []
+    for number, option in enumerate(options[:_OPTIONS_SHOWN], 1):
+        pointer, style = ("❯", "bold") if option == chosen else (" ", "")
+        mark = f"{pointer} {number}  "
+        text = wrap([(style, clipped(option, _LONGEST_OPTION))], width - len(mark) - 1)
+        lines += indented(text, ("accent", mark), ("", " " * len(mark)))
+    if len(options) > _OPTIONS_SHOWN:
+        lines.append(left_out(len(options) - _OPTIONS_SHOWN, "more option"))
+    return lines
+
+
+def _changed_files(row: Row) -> list[Line]:
+    if row.changes is None:
+        return []
+    lines: list[Line] = []
+    for file in row.changes.paths[:_FILES_SHOWN]:
+        added, removed = f"+{file.added}", f"-{file.removed}"
+        lines.append([("good", f"{added:>5}"), ("bad", f" {removed:<5}"), ("", file.path)])
+    if row.changes.files > _FILES_SHOWN:
+        lines.append([("dim", f"{'':11}and {row.changes.files - _FILES_SHOWN} more")])
+    return lines
+
+
+def _failed_check(row: Row, width: int) -> list[Line]:
+    if row.check is None or row.check.status != "failed":
+        return []
+    output = paragraph("dim", row.check.output.rstrip(), width)
+    lines: list[Line] = [[("bad", "The check failed:")]]
+    if len(output) > _CHECK_LINES_SHOWN:
+        lines.append(left_out(len(output) - _CHECK_LINES_SHOWN, "earlier line"))
+    return lines + output[-_CHECK_LINES_SHOWN:]

@@ -1,0 +1,313 @@
+"""Where the board's parts are built and connected.
+
+This is the one file that knows all of them. Nothing is handed the `Wiring` itself: each view and action
+gets the few objects and functions that it uses, so each can be built in a test without the others.
+
+The views that draw Markdown or code are imported when they are first opened, because their libraries
+would slow the board's start.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+from typing import Protocol
+
+from ..domain.environment import Environment
+from ..domain.rows.row import Row
+from ..domain.session.commands import MarkRead
+from ..protocol.attachment import Attachment
+from ..protocol.messages import Follow
+from .actions.adopting import Adopter
+from .actions.attaching import ask_how_to_attach
+from .actions.deleting import Deleter
+from .actions.merging import Merger
+from .actions.outside_editor import edit_outside
+from .actions.session_commands import SessionCommands
+from .actions.starting import TaskStarter
+from .card_list import CardList
+from .keys import Keymap
+from .memory import Memory
+from .navigation import Navigator, View
+from .openings import AttachAndQuit, Opening, PickSessionToAdopt
+from .requests import Requests
+from .session_list import SessionList
+from .spare_pi import SparePi
+from .status_line import StatusLine
+from .task_defaults import TaskDefaults
+from .task_history import TaskHistory
+from .terminal import Terminal
+from .views.filter_input import FilterInput
+from .views.handover import Handover
+from .views.help import HelpView
+from .views.home import Home
+from .views.start_dialog import StartDialog
+from .views.task_input import TaskInput
+from .widgets.editor import Editor
+from .widgets.header import Header
+from .widgets.list_pane import ListPane
+from .widgets.row_list import RowList
+
+
+class ConnectToPi(Protocol):
+    """Opens a terminal's connection to a session's Pi, which any of `keys` detaches."""
+
+    def __call__(
+        self, session: str, keys: list[str], *, interrupt: bool
+    ) -> AbstractAsyncContextManager[Attachment]: ...
+
+
+class Wiring:
+    """Builds the main screen and opens it. The other views are built when a key asks for them."""
+
+    def __init__(
+        self,
+        *,
+        navigator: Navigator,
+        status: StatusLine,
+        requests: Requests,
+        memory: Memory,
+        terminal: Terminal,
+        sessions: SessionList,
+        cards: CardList,
+        keymap: Keymap,
+        environment: Environment,
+        connect_to_pi: ConnectToPi,
+        redraw_in: Callable[[float], None],
+        badge: str | None,
+    ) -> None:
+        self._navigator = navigator
+        self._status = status
+        self._requests = requests
+        self._memory = memory
+        self._terminal = terminal
+        self._sessions = sessions
+        self._cards = cards
+        self._keymap = keymap
+        self._environment = environment
+        self._connect_to_pi = connect_to_pi
+        self._redraw_in = redraw_in
+
+        self._spare = SparePi(requests)
+        self._defaults = TaskDefaults(environment.cwd, memory, requests.ask)
+        self._commands = SessionCommands(requests, status, navigator, sessions)
+        self._deleter = Deleter(self._commands, status, navigator, sessions, keymap)
+        self._merger = Merger(requests, status, navigator)
+        self._adopter = Adopter(requests, status, navigator, sessions.select)
+
+        row_list = RowList(
+            sessions,
+            on_mouse=lambda clicked: navigator.top.after_mouse_in_list(clicked=clicked),
+            has_keys=lambda: navigator.top is self._home,
+        )
+        header = Header(sessions, cards, self._defaults, lambda: requests.offline_reason, badge)
+        self._list_pane = ListPane(header, row_list)
+        self._task_input = TaskInput(
+            navigator,
+            sessions,
+            self._list_pane,
+            status,
+            TaskHistory(memory),
+            TaskStarter(requests, self._defaults, self._spare),
+            opening_key=keymap.first_label("list", "new"),
+            open_start_dialog=self._open_start_dialog,
+            peek=lambda: self._home.act("peek"),
+            attach=partial(self._take_over, interrupt=False),
+            edit_outside=self._edit_outside,
+        )
+        self._home: Home = Home(
+            navigator,
+            sessions,
+            status,
+            keymap,
+            memory,
+            widget=self._list_pane.above(self._task_input.box),
+            list_height=lambda: row_list.height,
+            shortcuts=self._list_shortcuts(),
+            back_quits=bool(environment.option("INSIDE_PI")),
+        )
+        navigator.open(self._home)
+
+    def _list_shortcuts(self) -> dict[str, Callable[[], object]]:
+        """Returns what the list's keys do, by the names that the table of keys gives their actions."""
+        sessions, commands = self._sessions, self._commands
+
+        def on_selected(run: Callable[[Row], None]) -> Callable[[], object]:
+            return lambda: run(sessions.selected) if sessions.selected else None
+
+        return {
+            "new": self._task_input.open,
+            "filter": partial(self._open_filter, searches_transcripts=False),
+            "search": partial(self._open_filter, searches_transcripts=True),
+            "cards": self._open_cards,
+            "help": lambda: self._navigator.open(HelpView(self._navigator, self._keymap)),
+            "adopt": self._adopter.pick_session,
+            "peek": on_selected(self._open_peek),
+            "reply": on_selected(self._open_peek),
+            "attach": on_selected(self._enter),
+            "transcript": on_selected(self._open_transcript),
+            "diff": on_selected(self._open_diff),
+            "merge": on_selected(self._merger.offer),
+            "pin": on_selected(commands.toggle_pin),
+            "rename": on_selected(commands.rename),
+            "fork": on_selected(commands.fork),
+            "done": lambda: commands.mark_done(sessions.targets()),
+            "stop": lambda: commands.stop(sessions.targets()),
+            "resume": lambda: commands.resume(sessions.targets()),
+            "delete": self._deleter.stop_or_delete,
+            "delete_group": self._deleter.delete_group,
+            "undo": self._deleter.undo,
+        }
+
+    # What the board does once the first rows are in
+
+    def open_task_input(self) -> None:
+        self._task_input.open()
+
+    def begin_with(self, opening: Opening) -> None:
+        match opening:
+            case PickSessionToAdopt():
+                self._adopter.pick_session()
+            case AttachAndQuit(row, "ask"):
+                self._attach(row, self._navigator.quit)
+            case AttachAndQuit(row, how):
+                self._take_over(row, self._navigator.quit, interrupt=how == "interrupt")
+
+    async def restore(self, importable_store: str | None) -> None:
+        """Brings back the last board's draft and choices. Offers, once, to import a Node board's store."""
+        await self._memory.load()
+        self._defaults.recall()
+        self._task_input.recall_draft()
+        self._home.recall_arrangement()
+        if importable_store and not self._memory.get("import offered"):
+            self._memory.remember("import offered", True)
+            self._adopter.offer_import(importable_store)
+        await self._defaults.load_offers()
+
+    # Opening views
+
+    def _open_filter(self, *, searches_transcripts: bool) -> None:
+        view = FilterInput(
+            self._navigator,
+            self._sessions,
+            self._list_pane,
+            self._requests,
+            self._status,
+            searches_transcripts=searches_transcripts,
+        )
+        self._navigator.open(view)
+
+    def _open_start_dialog(self, text: str) -> None:
+        view = StartDialog(
+            self._navigator,
+            self._defaults,
+            text,
+            recent_projects=self._sessions.recent_projects,
+            start=self._task_input.start,
+            on_input=self._task_input.after_input,
+            on_new_directory=partial(self._requests.spawn, self._defaults.load_offers),
+        )
+        self._navigator.open(view)
+
+    def _open_peek(self, row: Row) -> None:
+        from .views.peek import Peek
+        from .widgets.reply_box import ReplyBox
+
+        view = Peek(
+            self._navigator,
+            self._sessions,
+            self._list_pane,
+            ReplyBox(row, self._requests, self._status, self._memory, self._spare),
+            page_up_key=self._keymap.first_label("peek", "page_up"),
+            say=self._status.say,
+            mark_read=self._mark_read,
+            stop=lambda shown: self._commands.stop([shown]),
+            attach=self._attach,
+            edit_outside=self._edit_outside,
+        )
+        self._navigator.open(view)
+
+    def _open_transcript(self, row: Row, on_return: Callable[[], None] | None = None) -> None:
+        self._navigator.open(self._make_transcript(row), on_return)
+
+    def _make_transcript(self, row: Row) -> View:
+        """Builds the view of a session's conversation, or of its output if it is a shell job."""
+        from .views.job_output import JobOutputView
+        from .views.transcript import TranscriptView
+
+        self._mark_read(row)
+        if row.command:
+            return JobOutputView(self._navigator, row, self._sessions.rows)
+        return TranscriptView(
+            self._navigator,
+            row,
+            self._sessions.rows,
+            follow=self._follow,
+            redraw_in=self._redraw_in,
+            act_in_list=self._home.act_on,
+        )
+
+    def _open_diff(self, row: Row) -> None:
+        from .views.diff import DiffView
+
+        view = DiffView(
+            self._navigator, row, self._requests, say=self._status.say, act_in_list=self._home.act_on
+        )
+        self._navigator.open(view)
+
+    def _open_cards(self) -> None:
+        from .views.cards import CardsView
+
+        view = CardsView(
+            self._navigator,
+            self._cards,
+            self._sessions.rows,
+            self._requests,
+            new_card_key=self._keymap.first_label("cards", "new"),
+            peek=partial(self._home.act_on, action="peek"),
+            open_diff=self._open_diff,
+            offer_merge=self._merger.offer,
+        )
+        view.start_at(self._sessions.selected, self._defaults.choices.directory)
+        self._navigator.open(view)
+
+    # Attaching
+
+    def _enter(self, row: Row) -> None:
+        """Attaches to a session. A shell job has no Pi, so its output opens instead."""
+        if row.command:
+            self._open_transcript(row)
+        else:
+            self._attach(row)
+
+    def _attach(self, row: Row, on_return: Callable[[], None] | None = None) -> None:
+        """Attaches, asking first if a step is at stake. `on_return` runs when the user comes back."""
+        ask_how_to_attach(
+            self._navigator,
+            row,
+            take_over=partial(self._take_over, row, on_return),
+            watch=partial(self._open_transcript, row, on_return),
+            answer=partial(self._home.act_on, row, "peek"),
+            on_cancel=on_return,
+        )
+
+    def _take_over(self, row: Row, on_return: Callable[[], None] | None = None, *, interrupt: bool) -> None:
+        detach_keys = self._keymap.detach_keys()
+        make_transcript = partial(self._make_transcript, row)
+        view = Handover(self._navigator, row, self._status, self._terminal, make_transcript)
+        # It opens at once, because the very next key is meant for Pi and not for the list.
+        self._navigator.open(view, on_return)
+        connection = self._connect_to_pi(row.id, detach_keys, interrupt=interrupt)
+        self._requests.spawn(partial(view.visit, connection, detach_keys))
+
+    # Small jobs that several views share
+
+    def _mark_read(self, row: Row) -> None:
+        if row.unread and not self._requests.offline_reason:
+            self._requests.command(row.id, MarkRead())
+
+    def _follow(self, session_id: str | None) -> None:
+        if not self._requests.offline_reason:
+            self._requests.send(Follow(session_id))
+
+    def _edit_outside(self, editor: Editor) -> None:
+        self._requests.spawn(partial(edit_outside, editor, self._terminal, self._environment.variables))
