@@ -27,10 +27,10 @@ from .openings import Opening
 from .requests import Requests
 from .session_list import SessionList
 from .status_line import Message, StatusLine
-from .terminal import Terminal
+from .terminal import TerminalLender
 from .widgets import theme
 from .widgets.footer import footer
-from .widgets.lines import Line, Lines
+from .widgets.lines import Line, LinesWidget
 from .wiring import ConnectToPi, Wiring
 
 # Updates that come within this time are painted together, so that a busy board leaves time for keys.
@@ -93,7 +93,7 @@ class _App:
         self._event_loop = urwid.TrioEventLoop()
         self._navigator = Navigator(lambda: self._loop.screen_size or (80, 24))
         self._loop: urwid.MainLoop = urwid.MainLoop(
-            urwid.Frame(self._navigator.widget, footer=Lines(self._footer)),
+            urwid.Frame(self._navigator.widget, footer=LinesWidget(self._footer)),
             theme.palette(None),
             screen,
             input_filter=lambda events, raw: self._keyboard.take(events, raw),
@@ -102,7 +102,7 @@ class _App:
         self.status = StatusLine(self._redraw_in)
         self._requests = Requests(setup.ask, nursery, self.status.error, self._loop.request_redraw)
         self._memory = Memory(self._requests)
-        self._terminal = Terminal(self._loop.pause)
+        self._terminal = TerminalLender(self._loop.pause)
         self._keyboard: Keyboard = Keyboard(
             self._navigator, setup.keymap, self.status, self._terminal.is_still_held
         )

@@ -12,7 +12,7 @@ _FIRST_REPEAT_SECONDS = 0.25
 _NEXT_REPEAT_SECONDS = 0.1
 
 
-class Terminal:
+class TerminalLender:
     def __init__(self, pause_board: Callable[[], Callable[[], object]]) -> None:
         """`pause_board` stops the board's painting and reading, and returns a function that resumes them."""
         self._pause_board = pause_board

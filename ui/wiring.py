@@ -35,7 +35,7 @@ from .spare_pi import SparePi
 from .status_line import StatusLine
 from .task_defaults import TaskDefaults
 from .task_history import TaskHistory
-from .terminal import Terminal
+from .terminal import TerminalLender
 from .views.filter_input import FilterInput
 from .views.handover import Handover
 from .views.help import HelpView
@@ -66,7 +66,7 @@ class Wiring:
         status: StatusLine,
         requests: Requests,
         memory: Memory,
-        terminal: Terminal,
+        terminal: TerminalLender,
         sessions: SessionList,
         cards: CardList,
         keymap: Keymap,

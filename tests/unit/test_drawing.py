@@ -13,7 +13,7 @@ from agent_board.protocol.attachment import DetachKeys
 from agent_board.ui.keys import TABLE, Keymap, urwid_name
 from agent_board.ui.session_list import SessionList
 from agent_board.ui.widgets import markdown
-from agent_board.ui.widgets.conversation import Conversation
+from agent_board.ui.widgets.conversation import ConversationPager
 from agent_board.ui.widgets.editor import Editor
 from agent_board.ui.widgets.lines import fit, line_width, wrap
 from attrs import evolve
@@ -133,7 +133,7 @@ def test_paging_through_a_long_transcript_misses_nothing(tmp_path):
         for n in range(300)
     )
     (tmp_path / "s").write_text("".join(json.dumps(entry) + "\n" for entry in entries))
-    view = Conversation(evolve(session, session_file=str(tmp_path / "s")))
+    view = ConversationPager(evolve(session, session_file=str(tmp_path / "s")))
 
     def shown():
         return [int(n) for n in re.findall(r"<(\d+)>", b"".join(view.render((40, 24)).text).decode())]

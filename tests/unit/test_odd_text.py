@@ -12,7 +12,7 @@ from agent_board.domain.worktree import Check
 from agent_board.pi.transcript import ToolCall
 from agent_board.ui.widgets import blocks, markdown, session_details
 from agent_board.ui.widgets.card_lanes import card_in_full
-from agent_board.ui.widgets.conversation import Conversation
+from agent_board.ui.widgets.conversation import ConversationPager
 from agent_board.ui.widgets.cpu_budget import CpuBudget
 from agent_board.ui.widgets.diff_lines import LINES_PER_FILE, DiffLines
 from agent_board.ui.widgets.lines import LONGEST_TEXT, clipped, first_lines, fit, wrap
@@ -97,7 +97,7 @@ def test_a_huge_answer_opens_in_the_transcript_while_it_streams_and_once_it_is_r
     huge, file = HUGE_TEXTS["one line"](), tmp_path / "s"
     file.touch()
     session = evolve(row(state=State.IDLE), session_file=str(file))
-    view = Conversation(session)
+    view = ConversationPager(session)
     view.set_stream(Live(Thought(huge, 0, 1), True, huge))
     assert b"NEEDLE" in b"".join(view.render((80, 24)).text)
     view.set_stream(Live())

@@ -8,11 +8,11 @@ from pathlib import Path
 import trio
 
 from ...domain.errors import Refusal
-from ..terminal import Terminal
+from ..terminal import TerminalLender
 from ..widgets.editor import Editor
 
 
-async def edit_outside(editor: Editor, terminal: Terminal, variables: Mapping[str, str]) -> None:
+async def edit_outside(editor: Editor, terminal: TerminalLender, variables: Mapping[str, str]) -> None:
     """Opens the text of a box in $VISUAL or $EDITOR, and puts back what was saved."""
     command = variables.get("VISUAL") or variables.get("EDITOR") or "vi"
     with tempfile.TemporaryDirectory(prefix="agent-board-") as folder:

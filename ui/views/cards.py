@@ -14,7 +14,7 @@ from ..navigation import Navigator, View
 from ..requests import Requests
 from ..widgets.card_lanes import card_in_full, lanes
 from ..widgets.dialogs import Prompt, confirm
-from ..widgets.lines import Line, Lines, indented, rule, short_path
+from ..widgets.lines import Line, LinesWidget, indented, rule, short_path
 from ..widgets.pager import Pager
 
 _WIDEST_PLAN = 110
@@ -47,7 +47,7 @@ class CardsView(View):
         # The selection goes by number, so that it follows a card which moves to another lane.
         self._selected_number = 0
         self._pager = Pager(self._draw_selected)
-        self.widget = urwid.Frame(self._pager, header=Lines(self._draw_lanes))
+        self.widget = urwid.Frame(self._pager, header=LinesWidget(self._draw_lanes))
 
     def start_at(self, session: Row | None, directory: str) -> None:
         """Selects the session's card, or else one to sign, or else the directory's repository."""

@@ -10,7 +10,7 @@ from ...protocol.messages import Diff
 from ..navigation import Navigator, View
 from ..requests import Requests
 from ..widgets.diff_lines import DiffLines
-from ..widgets.lines import Line, Lines, rule
+from ..widgets.lines import Line, LinesWidget, rule
 from ..widgets.pager import Pager
 from ..widgets.row_list import change_counts
 
@@ -37,7 +37,7 @@ class DiffView(View):
         self._diff = ""
         self._lines = DiffLines("", 0)
         self._pager = Pager(self._draw)
-        self.widget = urwid.Frame(self._pager, header=Lines(self._title))
+        self.widget = urwid.Frame(self._pager, header=LinesWidget(self._title))
         requests.spawn(self._fetch)
 
     async def _fetch(self) -> None:

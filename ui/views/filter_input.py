@@ -9,7 +9,7 @@ from ..requests import Requests
 from ..session_list import SessionList
 from ..status_line import StatusLine
 from ..widgets.editor import Editor, EditorBox
-from ..widgets.lines import Line, Lines, rule
+from ..widgets.lines import Line, LinesWidget, rule
 from ..widgets.list_pane import ListPane
 
 _FILTER_HINT = "s:STATE  a:AGENT  p:PROJECT  t:TAG  is:unread  or any text"
@@ -44,7 +44,7 @@ class FilterInput(View):
         self._searches_transcripts = searches_transcripts
         self.editor = Editor("words to find" if searches_transcripts else _FILTER_HINT, self._after_edit)
         self.editor.value = sessions.filter_text
-        self.widget = list_pane.above(Lines(self._title), EditorBox(self.editor))
+        self.widget = list_pane.above(LinesWidget(self._title), EditorBox(self.editor))
 
     def _title(self, width: int) -> list[Line]:
         title = "Search transcripts" if self._searches_transcripts else "Filter"

@@ -13,9 +13,9 @@ from ...protocol.attachment import Attachment
 from ..keys import urwid_name
 from ..navigation import Navigator, View
 from ..status_line import StatusLine
-from ..terminal import Terminal
+from ..terminal import TerminalLender
 from ..widgets.editor import Editor
-from ..widgets.lines import Line, Lines
+from ..widgets.lines import Line, LinesWidget
 
 # A wait shorter than this is not worth changing the screen for.
 _BLINK_SECONDS = 0.15
@@ -32,7 +32,7 @@ class Handover(View):
         navigator: Navigator,
         row: Row,
         status: StatusLine,
-        terminal: Terminal,
+        terminal: TerminalLender,
         make_transcript: Callable[[], View],
     ) -> None:
         super().__init__(navigator)
@@ -78,7 +78,7 @@ class Handover(View):
     async def _show_transcript_after_a_blink(self) -> None:
         await trio.sleep(_BLINK_SECONDS)
         self._transcript = self._make_transcript()
-        self.widget = urwid.Frame(self._transcript.widget, footer=Lines(self._banner))
+        self.widget = urwid.Frame(self._transcript.widget, footer=LinesWidget(self._banner))
         self.navigator.restack()
 
     def _banner(self, _width: int) -> list[Line]:

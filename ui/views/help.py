@@ -5,7 +5,7 @@ import urwid
 from ...domain.rows.groups import GROUP_OF
 from ..keys import HELP_HEADINGS, Binding, Keymap, label
 from ..navigation import Navigator, View
-from ..widgets.lines import Line, Lines, fit, indented, joined, rule, wrap
+from ..widgets.lines import Line, LinesWidget, fit, indented, joined, rule, wrap
 from ..widgets.pager import Pager
 from ..widgets.theme import ALIVE, ICONS, STATE_STYLE
 
@@ -21,7 +21,9 @@ class HelpView(View):
         super().__init__(navigator)
         self._keymap = keymap
         self._pager = Pager(self._draw)
-        title = Lines(lambda width: [rule([("title", "Help")], width, "accent", [("dim", "↑↓ scroll")])])
+        title = LinesWidget(
+            lambda width: [rule([("title", "Help")], width, "accent", [("dim", "↑↓ scroll")])]
+        )
         self.widget = urwid.Frame(self._pager, header=title)
 
     def _draw(self, width: int) -> list[Line]:

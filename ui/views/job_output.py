@@ -8,7 +8,7 @@ import urwid
 
 from ...domain.rows.row import Row
 from ..navigation import Navigator, View
-from ..widgets.lines import Line, Lines, indented, program_output, rule
+from ..widgets.lines import Line, LinesWidget, indented, program_output, rule
 from ..widgets.pager import Pager
 from ..widgets.theme import STATE_STYLE, icon
 
@@ -27,7 +27,7 @@ class JobOutputView(View):
         # The lines were laid out for this size of the file and this width.
         self._laid_out_for: tuple[int, int] | None = None
         self._pager = Pager(self._draw, follow=True)
-        self.widget = urwid.Frame(self._pager, header=Lines(self._title))
+        self.widget = urwid.Frame(self._pager, header=LinesWidget(self._title))
 
     def _title(self, width: int) -> list[Line]:
         row = self._row = self._rows.get(self._row.id, self._row)

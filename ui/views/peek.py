@@ -9,7 +9,7 @@ from ..navigation import Navigator, View
 from ..session_list import SessionList
 from ..widgets import session_details
 from ..widgets.editor import Editor
-from ..widgets.lines import Line, Lines, indented, rule
+from ..widgets.lines import Line, LinesWidget, indented, rule
 from ..widgets.list_pane import ListPane
 from ..widgets.pager import Pager, ShrinkToFit
 from ..widgets.reply_box import ReplyBox
@@ -50,7 +50,7 @@ class Peek(View):
         self.editor = reply.editor
         self._pager = Pager(self._body, follow=True)
         body = ShrinkToFit(self._pager, self._room_for_body)
-        self.widget = list_pane.above(Lines(self._title), body, reply.title, reply.box)
+        self.widget = list_pane.above(LinesWidget(self._title), body, reply.title, reply.box)
         mark_read(reply.row)
 
     @property

@@ -14,7 +14,7 @@ from ...domain.text import one_line
 from ..navigation import Navigator, View
 from ..task_defaults import TaskDefaults
 from ..widgets.dialogs import DIALOG_WIDTH, Pick, Picker, framed, matching
-from ..widgets.lines import Line, Lines, short_path
+from ..widgets.lines import Line, LinesWidget, short_path
 
 _ISOLATIONS = {
     "auto": "a worktree if the checkout is held",
@@ -60,7 +60,7 @@ class StartDialog(View):
         self._fields = ("directory",) if is_shell_job else _FIELDS
         # The position after the last field is the Start button.
         self._position = len(self._fields)
-        self.widget = framed("Run a command" if is_shell_job else "Start a session", Lines(self._draw))
+        self.widget = framed("Run a command" if is_shell_job else "Start a session", LinesWidget(self._draw))
 
     @property
     def _field(self) -> str | None:

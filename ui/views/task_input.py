@@ -15,7 +15,7 @@ from ..status_line import StatusLine
 from ..task_history import TaskHistory
 from ..widgets.dialogs import confirm
 from ..widgets.editor import Editor, EditorBox
-from ..widgets.lines import Line, Lines, rule
+from ..widgets.lines import Line, LinesWidget, rule
 from ..widgets.list_pane import ListPane
 from .filter_input import filter_or_warn
 
@@ -54,7 +54,9 @@ class TaskInput(View):
         self._edit_outside = edit_outside
         self._filtering = False
         self.editor = Editor(on_change=self._after_edit)
-        self.box = urwid.Pile([Lines(self._title), EditorBox(self.editor, lambda: navigator.top is self)])
+        self.box = urwid.Pile(
+            [LinesWidget(self._title), EditorBox(self.editor, lambda: navigator.top is self)]
+        )
         self.widget = list_pane.above(self.box)
 
     def open(self) -> None:

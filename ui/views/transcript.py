@@ -9,8 +9,8 @@ from ...domain.rows.groups import GROUP_OF
 from ...domain.rows.row import Row
 from ...protocol.async_client import Connected, Streaming, Update
 from ..navigation import Navigator, View
-from ..widgets.conversation import Conversation
-from ..widgets.lines import Line, Lines, rule
+from ..widgets.conversation import ConversationPager
+from ..widgets.lines import Line, LinesWidget, rule
 from ..widgets.theme import STATE_STYLE, icon
 
 # While the session runs, its timers are redrawn this often.
@@ -37,8 +37,8 @@ class TranscriptView(View):
         self._redraw_in = redraw_in
         self._act_in_list = act_in_list
         self._next_tick = 0.0
-        self._conversation = Conversation(row)
-        self.widget = urwid.Frame(self._conversation, header=Lines(self._title))
+        self._conversation = ConversationPager(row)
+        self.widget = urwid.Frame(self._conversation, header=LinesWidget(self._title))
         follow(row.id)
 
     @property

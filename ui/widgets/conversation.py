@@ -29,7 +29,7 @@ class _LaidOut(NamedTuple):
     lines: list[Line]
 
 
-class Conversation(Pager):
+class ConversationPager(Pager):
     def __init__(self, row: Row) -> None:
         super().__init__(self._lines, follow=True)
         self.row = row

@@ -9,7 +9,7 @@ from attrs import frozen
 from ...domain.text import one_line
 from ..navigation import Navigator, View
 from .editor import Editor, EditorBox
-from .lines import Line, Lines, first_lines, paragraph, spread
+from .lines import Line, LinesWidget, first_lines, paragraph, spread
 
 DIALOG_WIDTH = 72
 _TEXT_LINES_SHOWN = 10
@@ -67,7 +67,7 @@ class Menu(View):
         self._also_takes_first = also_takes_first
         self._on_cancel = on_cancel
         self._index = 0
-        self.widget = framed(title, Lines(self._draw))
+        self.widget = framed(title, LinesWidget(self._draw))
 
     def _draw(self, width: int) -> list[Line]:
         lines = [*first_lines(paragraph("", self._text, width), _TEXT_LINES_SHOWN), []]
@@ -182,7 +182,7 @@ class Picker(View):
         self.editor = Editor("type to search", self.search)
         self.editor.value = text
         self.search()
-        self.widget = framed(title, EditorBox(self.editor), Lines(self._draw))
+        self.widget = framed(title, EditorBox(self.editor), LinesWidget(self._draw))
 
     def search(self) -> None:
         """Fetches the picks for the text in the box, and points at the first."""

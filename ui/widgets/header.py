@@ -7,7 +7,7 @@ from ...domain.text import dollars, plural
 from ..card_list import CardList
 from ..session_list import SessionList
 from ..task_defaults import TaskDefaults
-from .lines import Line, Lines, first_lines, indented, joined, line_width, paragraph, short_path, spread
+from .lines import Line, LinesWidget, first_lines, indented, joined, line_width, paragraph, short_path, spread
 from .theme import ICONS, STATE_STYLE
 
 # The counts shrink to icons where words would leave the defaults fewer columns than this.
@@ -15,7 +15,7 @@ _ROOM_FOR_DEFAULTS = 30
 _TALLEST_TROUBLE = 6
 
 
-class Header(Lines):
+class Header(LinesWidget):
     def __init__(
         self,
         sessions: SessionList,

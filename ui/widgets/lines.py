@@ -196,7 +196,7 @@ def canvas(lines: Sequence[Line], width: int, height: int) -> urwid.TextCanvas:
     return urwid.TextCanvas(texts, styles, maxcol=width, check_width=False)  # type: ignore[arg-type]
 
 
-class Lines(urwid.Widget):
+class LinesWidget(urwid.Widget):
     """A widget as tall as the lines that `draw` returns for a width. It calls `draw` at every paint."""
 
     _sizing = frozenset([urwid.FLOW])

@@ -13,7 +13,7 @@ from ..requests import Requests
 from ..spare_pi import SparePi
 from ..status_line import StatusLine
 from .editor import Editor, EditorBox
-from .lines import Line, Lines, rule
+from .lines import Line, LinesWidget, rule
 
 # These kinds of dialog take any text. The others take only one of their options.
 _FREE_TEXT_DIALOGS = ("ask", "input", "editor")
@@ -32,7 +32,7 @@ class ReplyBox:
         # answer to a later one, which the user may not have read.
         self._dialog_seen: str | None = None
         self.editor = Editor(on_change=self._after_edit)
-        self.title = Lines(self._title)
+        self.title = LinesWidget(self._title)
         self.box = EditorBox(self.editor)
         self.switch_to(row)
 
