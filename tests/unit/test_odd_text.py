@@ -93,6 +93,11 @@ def test_a_huge_file_in_a_diff_does_not_hide_the_next_one():
     assert re.search("480,001 more lines.*wide.c.*NEEDLE", seen(lines[-200:]).replace("+", ""))
 
 
+def test_a_huge_file_does_not_hide_that_the_whole_diff_was_cut_short():
+    diff = "diff --git a/big b/big\n@@ -0,0 +1 @@\n" + "+x\n" * 2 * LINES_PER_FILE + "… the rest is cut"
+    assert seen(DiffLines(diff, 80)[-2:]).endswith("… the rest is cut")
+
+
 def test_a_huge_answer_opens_in_the_transcript_while_it_streams_and_once_it_is_recorded(tmp_path):
     huge, file = HUGE_TEXTS["one line"](), tmp_path / "s"
     file.touch()

@@ -33,6 +33,7 @@ from agent_board.ui.views.task_input import TaskInput
 from agent_board.ui.widgets.dialogs import Prompt
 from agent_board.ui.widgets.list_pane import ListPane
 from agent_board.ui.widgets.reply_box import ReplyBox
+from agent_board.ui.widgets.row_list import RowList
 from attrs import evolve
 from support.simulation import row
 
@@ -163,6 +164,15 @@ async def test_the_list_runs_its_shortcuts_but_folds_on_a_heading(bench):
     assert sessions.selected is None
     await bench.press(" ", " ")
     assert (sessions.folded, peeked) == (set(), ["a"])
+
+
+def test_a_session_that_is_selected_during_a_search_is_drawn_although_it_is_no_hit():
+    sessions = SessionList()
+    sessions.update([row("hit"), row("newcomer")])
+    sessions.show_search_hits("word", {"hit": "the word in context"})
+    sessions.select("newcomer")
+    drawn = b"".join(RowList(sessions, on_mouse=unused, has_keys=lambda: True).render(SIZE).text)
+    assert (b"the word in context" in drawn, b"newcomer" in drawn) == (True, True)
 
 
 async def test_a_diff_that_is_refused_closes_and_says_why(bench):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from unicodedata import east_asian_width
 
 from .highlighting import highlight, lexer_for_file
-from .lines import Line, rule
+from .lines import Line, rule, wrap
 
 _HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)(?:,\d+)? @@ ?(.*)")
 _SIGN_STYLES = {"+": "good", "-": "bad"}
@@ -59,6 +59,9 @@ class DiffLines(Sequence[Line]):
         surplus = len(rows) - 1 - LINES_PER_FILE
         if surplus > 0:
             self._lines.append([("warn", f" … {surplus:,} more lines; `agent-board diff` prints them")])
+            # The supervisor ends a diff that it cut short with a notice, which is no line of any hunk.
+            if not rows[-1].startswith(("+", "-", " ", "\\")):
+                self._lines += wrap([("warn", f" {rows[-1]}")], self.width)
 
     def _add_code(self, file: str, number: str, row: str) -> None:
         """Adds one line of code, over as many lines of the screen as it needs."""
