@@ -110,6 +110,26 @@ def test_a_huge_answer_opens_in_the_transcript_while_it_streams_and_once_it_is_r
     assert b"NEEDLE" in b"".join(view.render((80, 24)).text)
 
 
+def test_of_many_huge_answers_only_those_in_view_are_laid_out_and_all_can_be_reached(tmp_path):
+    messages = ({"role": "assistant", "content": f"<{number}> " + "x" * 40_000} for number in range(6))
+    (tmp_path / "s").write_text(
+        "".join(json.dumps({"type": "message", "message": m}) + "\n" for m in messages)
+    )
+    view = ConversationPager(evolve(row(state=State.IDLE), session_file=str(tmp_path / "s")))
+
+    def shown():
+        return re.findall(rb"<(\d)>", b"".join(view.render((120, 100)).text))
+
+    for jump, action in ((view.go_to_end, "page_up"), (view.go_to_start, "page_down")):
+        jump()
+        reached = set(shown())
+        assert view.total < 2 * 40_000 // 120
+        for _ in range(24):
+            view.move(action)
+            reached.update(shown())
+        assert len(reached) == 6
+
+
 @pytest.mark.parametrize("field", ["last_text", "question", "error", "notes", "options", "check"])
 def test_peek_shows_the_end_of_any_huge_field_and_says_what_it_leaves_out(field):
     huge = HUGE_TEXTS["one line"]()

@@ -6,6 +6,7 @@ out. The window grows and slides as the user scrolls, and earlier items are read
 
 import time
 from bisect import bisect_right
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from attrs import evolve
@@ -17,9 +18,11 @@ from . import blocks, markdown
 from .lines import Line, indented
 from .pager import Pager
 
-# The window moves by this many items at a time, and holds about this many at most.
+# The window moves by up to this many items at a time, and holds about this many at most.
 _BATCH = 10
 _WINDOW = 80
+# This much text fills several screens, and can take a noticeable time to lay out.
+_BATCH_CHARACTERS = 30_000
 _WIDEST = 120
 
 
@@ -171,11 +174,17 @@ class ConversationPager(Pager):
         end = None if self._window_length is None else self._window_start + self._window_length
         return self._transcript.items[self._window_start : end]
 
+    def _batch_before(self, index: int) -> int:
+        return _batch_size(reversed(self._transcript.items[max(index - _BATCH, 0) : index]))
+
+    def _batch_from(self, index: int) -> int:
+        return _batch_size(self._transcript.items[index : index + _BATCH])
+
     def _extend_window_up(self) -> int:
         """Adds a batch of earlier items to the window, and returns how many there were."""
         if self._window_start < _BATCH:
             self._window_start += len(self._transcript.load_earlier(_BATCH))
-        added = min(self._window_start, _BATCH)
+        added = self._batch_before(self._window_start)
         self._window_start -= added
         if self._window_length is not None:
             self._window_length += added
@@ -192,8 +201,8 @@ class ConversationPager(Pager):
     def _slide_window_down(self, length: int) -> None:
         scrolled_past = max(min(bisect_right(self._first_lines, self.top) - 1, _BATCH), 0)
         self.top -= self._first_lines[scrolled_past]
+        length += self._batch_from(self._window_start + length) - scrolled_past
         self._window_start += scrolled_past
-        length += _BATCH - scrolled_past
         reaches_end = self._window_start + length >= len(self._transcript.items)
         self._window_length = None if reaches_end else length
 
@@ -213,11 +222,13 @@ class ConversationPager(Pager):
     def go_to_start(self) -> None:
         self._transcript.load_earlier()
         self._window_start = 0
-        self._window_length = _BATCH if len(self._transcript.items) > _BATCH else None
+        length = self._batch_from(0)
+        self._window_length = length if length < len(self._transcript.items) else None
         self.top, self.following = 0, False
 
     def go_to_end(self) -> None:
-        self._window_start = max(len(self._transcript.items) - _BATCH, 0)
+        end = len(self._transcript.items)
+        self._window_start = end - self._batch_before(end)
         self.following = True
 
     # Picking and expanding tool calls
@@ -265,6 +276,18 @@ class ConversationPager(Pager):
             if end_of_picked > self.top:
                 return picked
         return started[-1] if started else None
+
+
+def _batch_size(items: Iterable[Item]) -> int:
+    """Returns how many of these items to lay out in one go. It stops early after long messages."""
+    count = characters = 0
+    for item in items:
+        count += 1
+        if isinstance(item, Said) and item.who != "thinking":
+            characters += len(item.text)
+        if characters > _BATCH_CHARACTERS:
+            break
+    return count
 
 
 def _set_apart(block: list[Line]) -> list[Line]:
