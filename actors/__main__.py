@@ -19,7 +19,7 @@ def main() -> None:
     # An orphan is nobody's descendant, so stopping the session that started it won't end it.
     if os.fork():
         os._exit(0)
-    from .supervisor import supervise
+    from .process import supervise
 
     try:
         supervise(Address(Path(sys.argv[1])), on_demand=True, listening=_let_go)

@@ -11,37 +11,47 @@ import trio
 
 from ..domain.environment import Environment
 from ..domain.rows.row import Row
-from ..protocol.wire import to_json
+from ..protocol.wire import row_json
 
 log = logging.getLogger(__name__)
 
+# A command is killed after this many seconds.
 _PATIENCE = 30
+# A notification that finds this many waiting is dropped, with a line in the log.
+_BACKLOG = 1000
 
 
 class Notifier:
-    def __init__(self, nursery: trio.Nursery) -> None:
-        self._nursery = nursery
-        # One at a time and in order, as commands often append to a file.
-        self._turn = trio.StrictFIFOLock()
+    """Runs one command at a time and in order, as they often append to a file."""
+
+    def __init__(self) -> None:
+        self._queue, self._waiting = trio.open_memory_channel[tuple[str, Row, Environment]](_BACKLOG)
 
     def notify(self, command: str, row: Row, environment: Environment) -> None:
-        self._nursery.start_soon(self._run, command, row, environment)
+        try:
+            self._queue.send_nowait((command, row, environment))
+        except trio.WouldBlock:
+            log.warning("The notify command is too far behind, and is not told about %s", row.id)
 
-    async def _run(self, command: str, row: Row, environment: Environment) -> None:
-        async with self._turn:
+    async def run(self) -> None:
+        async for command, row, environment in self._waiting:
             with trio.move_on_after(_PATIENCE):
-                try:
-                    await trio.run_process(
-                        ["/bin/sh", "-c", command],
-                        stdin=json.dumps(to_json(row)).encode() + b"\n",
-                        env=environment.variables,
-                        stdout=subprocess.DEVNULL,
-                        stderr=subprocess.DEVNULL,
-                        start_new_session=True,
-                        deliver_cancel=_kill_group,
-                    )
-                except (subprocess.CalledProcessError, OSError) as error:
-                    log.warning("The notify command failed: %s", getattr(error, "returncode", error))
+                await _run_command(command, row, environment)
+
+
+async def _run_command(command: str, row: Row, environment: Environment) -> None:
+    try:
+        await trio.run_process(
+            ["/bin/sh", "-c", command],
+            stdin=json.dumps(row_json(row)).encode() + b"\n",
+            env=environment.variables,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            deliver_cancel=_kill_group,
+        )
+    except (subprocess.CalledProcessError, OSError, ValueError) as error:
+        log.warning("The notify command failed: %s", getattr(error, "returncode", error))
 
 
 async def _kill_group(process: trio.Process) -> None:

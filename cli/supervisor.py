@@ -30,7 +30,7 @@ _UNIT_VARIABLES = ("PATH", "PI_CODING_AGENT_DIR", "AGENT_BOARD_PI")
 
 def run_in_foreground() -> None:
     """Runs the supervisor in this process, which a restart replaces with the installed version."""
-    from ..actors.supervisor import supervise
+    from ..actors.process import supervise
 
     if supervise(address(), on_demand=False) == "restart":
         # The same pid, so that a service manager sees no exit.

@@ -24,7 +24,7 @@ def find_checkout(git: Git) -> Checkout | None:
         "--symbolic-full-name",
         "HEAD",
     )
-    _, output, errors = git.attempt("rev-parse", *asked)
+    _, output, errors = git.query("rev-parse", *asked)
     if "not a git repository" in errors:
         return None
     if len(lines := output.split("\n")) < 2:
@@ -89,7 +89,7 @@ def _compare(git: Git, session: Session, *options: str) -> str:
     if worktree and worktree.target:
         # What came in from the target branch is not this session's work.
         tip = "MERGE_HEAD" if git.commit("MERGE_HEAD") else "HEAD"
-        shared = git.maybe("merge-base", tip, f"refs/heads/{worktree.target}")
+        shared = git.look_up("merge-base", tip, f"refs/heads/{worktree.target}")
         base = shared if shared and shared != base and git.contains(shared, base) else base
     with git.scratch_index() as scratch:
         # Git refuses a nested repository that has no commit; the rest still counts.

@@ -76,7 +76,7 @@ def land(git: Git, worktree: Worktree, title: str, *, squash: bool) -> str:
         if status:
             raise GitFailed("merging needs git 2.38 or newer" if "usage" in errors else one_line(errors))
         parents = ["-p", before] if squash else ["-p", before, "-p", tip]
-        signed = ["-S"] if git.maybe("config", "--type=bool", "commit.gpgSign") == "true" else []
+        signed = ["-S"] if git.look_up("config", "--type=bool", "commit.gpgSign") == "true" else []
         after = git(
             "commit-tree", *signed, *parents, tree, stdin=f"{title if squash else f'Merge: {title}'}\n"
         )
@@ -135,7 +135,7 @@ def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
     _refuse_nested_repositories(tree)
     merging = tree.commit("MERGE_HEAD")
     stage_all(tree, worktree.copied)
-    if merging or tree.maybe("diff", "--cached", "--quiet") is None:
+    if merging or tree.attempt("diff", "--cached", "--quiet")[0]:
         tree("commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=title)
     return tree("rev-parse", "HEAD")
 

@@ -1,18 +1,27 @@
-"""Running git through GitPython. Every call blocks: make it in a thread."""
+"""Runs git. Every call blocks, so the supervisor makes them in threads.
+
+Look-ups go through GitPython. Any other command may run the user's hooks or filters, and GitPython would
+wait for whatever those leave in the background, force the C locale on them, and could not be interrupted.
+So such a command is a plain process in a Unix session of its own, with its output in a file.
+"""
 
 import os
 import shutil
+import signal
+import subprocess
 import tempfile
+import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from ..domain.text import one_line
 
 # Hooks and submodule clones can be slow, but nothing may hang for ever.
 _TIMEOUT = 600
-# Set inside git's hooks, where they would aim every command at one repository.
+# Git sets these inside its hooks, where they would aim every command at one repository.
 _LOCATION = (
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -25,83 +34,174 @@ _ALWAYS = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": 
 
 
 class GitFailed(Refusal):
-    """Its text is git's reason."""
+    """Its text is git's own reason."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason, Code.GIT_FAILED)
+
+
+class Interrupted(BaseException):
+    """The leash was pulled. It is no Exception, so that nothing mistakes it for an answer from git."""
+
+
+class Leash:
+    """Lets another thread see which git command is running, and end it."""
+
+    def __init__(self) -> None:
+        # The subcommand that is running, such as "commit".
+        self.command: str | None = None
+        self._process: subprocess.Popen[bytes] | None = None
+        self._pulled = False
+
+    def pull(self) -> None:
+        """Ends the running command with its hooks. It and all later ones raise `Interrupted`."""
+        self._pulled = True
+        if process := self._process:
+            _signal_group(process, signal.SIGTERM)
+
+    def check(self) -> None:
+        if self._pulled:
+            raise Interrupted
+
+    def wait_for(self, process: subprocess.Popen[bytes], command: str) -> int:
+        """Returns the exit status of a process that leads a group of its own."""
+        self._process, self.command = process, command
+        if self._pulled:
+            self.pull()
+        # SIGTERM first, on which git removes its lock files.
+        timeout = threading.Timer(_TIMEOUT, _signal_group, (process, signal.SIGTERM))
+        timeout.daemon = True
+        timeout.start()
+        status = process.wait()
+        timeout.cancel()
+        self._process = self.command = None
+        if status < 0:
+            _signal_group(process, signal.SIGKILL)
+        self.check()
+        if status < 0:
+            # Or a caller that reads the status as yes or no would take this for a no.
+            raise GitFailed(f"git {command} was killed, or took over {_TIMEOUT} s")
+        return status
 
 
 class Git:
+    """Git in one folder and one environment."""
+
     def __init__(self, folder: str | Path, variables: Mapping[str, str]) -> None:
         self.folder = Path(folder)
+        self.leash = Leash()
         self._variables = {
             name: value for name, value in variables.items() if name not in _LOCATION
         } | _ALWAYS
+        self._options: tuple[str, ...] = ()
 
     def at(self, folder: str | Path) -> "Git":
-        return Git(folder, self._variables)
+        """Returns git in another folder, on the same leash."""
+        other = Git(folder, self._variables)
+        other.leash, other._options = self.leash, self._options
+        return other
+
+    def using(self, *settings: str, **variables: str) -> "Git":
+        """Returns this git with further `name=value` settings and environment variables."""
+        other = self.at(self.folder)
+        other._variables = self._variables | variables
+        other._options += tuple(word for setting in settings for word in ("-c", setting))
+        return other
+
+    def __call__(self, *arguments: str, stdin: str = "") -> str:
+        """Returns the command's output without its last newline, or raises `GitFailed`."""
+        status, output, errors = self.attempt(*arguments, stdin=stdin)
+        if status:
+            raise GitFailed(reason_in(errors or output) or f"git {arguments[0]} exited with status {status}")
+        return output
 
     def attempt(self, *arguments: str, stdin: str = "") -> tuple[int, str, str]:
+        """Returns the command's exit status, output and error output."""
+        self.leash.check()
+        with (
+            tempfile.TemporaryFile() as source,
+            tempfile.TemporaryFile() as output,
+            tempfile.TemporaryFile() as errors,
+        ):
+            source.write(os.fsencode(stdin))
+            source.seek(0)
+            process = subprocess.Popen(
+                ["/usr/bin/env", *self._command(), *arguments],
+                stdin=source,
+                stdout=output,
+                stderr=errors,
+                cwd="/",
+                env=self._variables,
+                start_new_session=True,
+            )
+            return self.leash.wait_for(process, arguments[0]), _text_in(output), _text_in(errors)
+
+    def names(self, *arguments: str, stdin: str = "") -> list[str]:
+        """Runs a command that prints NUL-separated entries, and returns them."""
+        return [name for name in self(*arguments, stdin=stdin).split("\0") if name]
+
+    def query(self, *arguments: str) -> tuple[int, str, str]:
+        """Like `attempt`, for a quick look-up that runs no hook or filter. Its errors are in English."""
+        self.leash.check()
         # Without this, importing GitPython fails where git is not on the supervisor's own PATH.
         os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
         import git
 
-        # GitPython adds to the supervisor's environment, and hooks must see the session's alone.
+        # GitPython adds to the supervisor's environment, and git must see the session's alone.
         unset = [word for name in os.environ.keys() - self._variables.keys() for word in ("-u", name)]
-        command = [
-            "/usr/bin/env",
-            *unset,
-            "git",
-            "-C",
-            str(self.folder),
-            "-c",
-            "core.quotePath=false",
-            *arguments,
-        ]
-        with tempfile.TemporaryFile() as source:
-            source.write(os.fsencode(stdin))
-            source.seek(0)
-            status, output, errors = git.Git("/").execute(
-                command,
-                istream=source,
-                env=self._variables,
-                with_extended_output=True,
-                with_exceptions=False,
-                kill_after_timeout=_TIMEOUT,
-            )
+        status, output, errors = git.Git("/").execute(
+            ["/usr/bin/env", *unset, "LC_ALL=C", *self._command(), *arguments],
+            env=self._variables,
+            with_extended_output=True,
+            with_exceptions=False,
+            kill_after_timeout=_TIMEOUT,
+            start_new_session=True,
+        )
+        if status < 0:
+            raise GitFailed(f"git {arguments[0]} was killed")
         return status, str(output), errors
 
-    def __call__(self, *arguments: str, stdin: str = "") -> str:
-        status, output, errors = self.attempt(*arguments, stdin=stdin)
-        if status:
-            lines = [
-                line
-                for line in (errors or output).splitlines()
-                if not line.startswith(("hint:", "Preparing", "Aborting"))
-            ]
-            reason = " ".join(lines).removeprefix("fatal: ").removeprefix("error: ")
-            raise GitFailed(one_line(reason, 600).rstrip(".") or f"git exited with status {status}")
-        return output
-
-    def maybe(self, *arguments: str) -> str | None:
-        status, output, _ = self.attempt(*arguments)
+    def look_up(self, *arguments: str) -> str | None:
+        """Returns the output of a `query`, or None if git has no answer."""
+        status, output, _ = self.query(*arguments)
         return None if status else output
 
-    def names(self, *arguments: str) -> list[str]:
-        """For a command that was given -z."""
-        return [name for name in self(*arguments).split("\0") if name]
-
     def commit(self, name: str) -> str | None:
-        return self.maybe("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
+        """Returns the id of the commit that a name stands for, if there is one."""
+        return self.look_up("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
 
     def contains(self, descendant: str, ancestor: str) -> bool:
-        return self.maybe("merge-base", "--is-ancestor", ancestor, descendant) is not None
+        return self.look_up("merge-base", "--is-ancestor", ancestor, descendant) is not None
+
+    def path_of(self, name: str) -> Path:
+        """Returns where git keeps one of its own files for this checkout, such as "index" or "hooks"."""
+        return Path(self("rev-parse", "--path-format=absolute", "--git-path", name))
 
     @contextmanager
     def scratch_index(self) -> Iterator["Git"]:
-        """A git whose staging the checkout never sees."""
-        index = self.folder / self("rev-parse", "--git-path", "index")
+        """Yields git with a copy of the index, so that the checkout never sees what it stages."""
+        index = self.path_of("index")
         with tempfile.TemporaryDirectory() as folder:
-            scratch = self.at(self.folder)
-            scratch._variables["GIT_INDEX_FILE"] = f"{folder}/index"
             if index.exists():
                 # With its time, which git compares with the files' own.
                 shutil.copy2(index, f"{folder}/index")
-            yield scratch
+            yield self.using(GIT_INDEX_FILE=f"{folder}/index")
+
+    def _command(self) -> list[str]:
+        return ["git", "-C", str(self.folder), "-c", "core.quotePath=false", *self._options]
+
+
+def reason_in(errors: str) -> str:
+    """Returns git's complaint as one line, without its hints."""
+    lines = [line for line in errors.splitlines() if not line.startswith(("hint:", "Preparing", "Aborting"))]
+    return one_line(" ".join(lines).removeprefix("fatal: ").removeprefix("error: "), 600).rstrip(".")
+
+
+def _text_in(file: IO[bytes]) -> str:
+    file.seek(0)
+    return os.fsdecode(file.read()).removesuffix("\n")
+
+
+def _signal_group(process: subprocess.Popen[bytes], number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, number)

@@ -11,7 +11,7 @@ def submodules(git: Git) -> dict[str, str]:
     """Returns the name of each submodule that has a folder, by that folder's path."""
     if not (git.folder / ".gitmodules").exists():
         return {}
-    listing = git.maybe("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$")
+    listing = git.look_up("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$")
     entries = (entry.split("\n", 1) for entry in (listing or "").split("\0") if entry)
     return {
         path: key.removeprefix("submodule.").removesuffix(".path")
@@ -33,8 +33,8 @@ def clone_submodules(tree: Git, source: Path) -> None:
         if (source / path / ".git").exists():
             # The user's own clone is at hand, needs no login and has the commits that were never pushed.
             tree("-c", "protocol.file.allow=always", "-c", f"submodule.{name}.url={source / path}", *update)
-            if origin := tree.at(source / path).maybe("remote", "get-url", "origin"):
-                tree.at(tree.folder / path).maybe("remote", "set-url", "--", "origin", origin)
+            if origin := tree.at(source / path).look_up("remote", "get-url", "origin"):
+                tree.at(tree.folder / path).attempt("remote", "set-url", "--", "origin", origin)
         else:
             tree(*update)
         if (tree.folder / path / ".git").exists():

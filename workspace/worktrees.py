@@ -149,7 +149,7 @@ def remove(git: Git, worktree: Worktree, *, branch: bool) -> None:
     shutil.rmtree(doomed, ignore_errors=True)
     if Path(worktree.path).exists():
         Path(worktree.path).rename(doomed)
-    git.maybe("worktree", "remove", "--force", "--force", worktree.path)
+    git.attempt("worktree", "remove", "--force", "--force", worktree.path)
     if branch:
-        git.maybe("branch", "--delete", "--force", worktree.branch)
+        git.attempt("branch", "--delete", "--force", worktree.branch)
     shutil.rmtree(doomed, ignore_errors=True)

@@ -8,7 +8,7 @@ import trio
 from attrs import evolve
 
 from ...domain.environment import Environment
-from ...domain.errors import Refusal
+from ...domain.errors import Code, Refusal
 from ...domain.scheduling import tasks
 from ...domain.scheduling.new_session import new_session
 from ...domain.session import commands, events
@@ -20,55 +20,65 @@ from ...domain.text import one_line
 from ...domain.worktree import Worktree
 from ...persistence import node_board
 from ...pi import adoptable, session_file
-from ...protocol.messages import Adopt, Json
+from ...protocol.messages import Adopt
+from ...protocol.results import ImportJson
 from ...workspace import checkouts
 from ...workspace.runner import Git
-from ..roster.registry import Roster
-from .dispatcher import Dispatcher
+from ..roster.directory import Directory
+from ..roster.router import Router
+from .placer import Placer
 
-in_thread = trio.to_thread.run_sync
 
+class Adopter:
+    def __init__(self, directory: Directory, router: Router, placer: Placer) -> None:
+        self._directory = directory
+        self._router = router
+        self._placer = placer
 
-async def adopt(roster: Roster, request: Adopt, environment: Environment) -> str:
-    """A file that has a row already keeps that row."""
-    path = Path(environment.cwd, request.file).resolve()
-    async with roster.services.placing:
-        if (session := _row_with(roster, str(path))) is None:
-            session = await in_thread(_session_from, request.id, path, request.name, environment)
-            if not Path(session.work.cwd).is_dir():
-                raise Refusal(
-                    f"Its directory {session.work.cwd} is gone. Restore that, or copy it with `pi --fork`."
+    async def adopt(self, request: Adopt, environment: Environment) -> str:
+        """Returns the id of the file's row. A file that has a row already keeps that one."""
+        path = Path(environment.cwd, request.file).resolve()
+        async with self._placer.lock(str(path)):
+            if session := self._directory.with_file(str(path)):
+                await self._router.ask(session.id, commands.Restore())
+            else:
+                session = await trio.to_thread.run_sync(
+                    _session_from, request.id, path, request.name, environment
                 )
-            await Dispatcher(roster, environment).enrol(session, events.Adopted())
-        else:
-            await roster.ask(session, commands.Restore())
-    if request.prompt:
-        await roster.ask(session, commands.Send(request.id, request.prompt), environment)
-    elif request.carry_on:
-        await roster.ask(session, events.HandedOver(), environment)
-    return session.id
+                if not Path(session.work.cwd).is_dir():
+                    raise Refusal(
+                        f"Its directory {session.work.cwd} is gone. "
+                        "Restore that, or copy it with `pi --fork`.",
+                        Code.NOT_FOUND,
+                    )
+                await self._placer.enrol(session, events.Adopted(), environment)
+        if request.prompt:
+            await self._router.ask(session.id, commands.Send(request.id, request.prompt), environment)
+        elif request.carry_on:
+            await self._router.ask(session.id, events.HandedOver(), environment)
+        return session.id
 
+    async def import_views(self, folder: Path, environment: Environment) -> ImportJson:
+        """Gives each row in a store of the Node board a row here, or says why not."""
+        views, skipped = await trio.to_thread.run_sync(node_board.read_views, folder)
+        imported = []
+        for view in views:
+            try:
+                imported.append(await self._import_view(view, environment))
+            except Refusal as refusal:
+                skipped.append(f"{view.id} ({view.name}): {refusal}")
+        return {"imported": imported, "skipped": skipped}
 
-async def import_views(roster: Roster, folder: Path, environment: Environment) -> Json:
-    views, skipped = await in_thread(node_board.read_views, folder)
-    imported = []
-    for view in views:
+    async def _import_view(self, view: node_board.View, environment: Environment) -> str:
         # The same every time, so that an import can be repeated.
         session_id = hashlib.sha256(f"node-board {view.id}".encode()).hexdigest()[:8]
-        try:
-            async with roster.services.placing:
-                if session_id in roster.sessions or _row_with(roster, str(Path(view.session_file).resolve())):
-                    raise Refusal("it is on the board already")
-                session = await in_thread(_session_of_view, session_id, view, environment)
-                await Dispatcher(roster, environment).enrol(session, events.Adopted())
-            imported.append(session_id)
-        except Refusal as refusal:
-            skipped.append(f"{view.id} ({view.name}): {refusal}")
-    return {"imported": imported, "skipped": skipped}
-
-
-def _row_with(roster: Roster, file: str) -> Session | None:
-    return next((session for session in roster.sessions.values() if session.conversation.file == file), None)
+        file = str(Path(view.session_file).resolve())
+        async with self._placer.lock(file):
+            if session_id in self._directory.sessions or self._directory.with_file(file):
+                raise Refusal("it is on the board already")
+            session = await trio.to_thread.run_sync(_session_of_view, session_id, view, environment)
+            await self._placer.enrol(session, events.Adopted(), environment)
+        return session_id
 
 
 def _session_from(session_id: str, path: Path, name: str | None, environment: Environment) -> Session:
@@ -157,7 +167,7 @@ def _take_over_worktree(session: Session, view: node_board.View, git: Git) -> No
     if not (tree and source and tree.head and source.head and tree.root != source.root):
         session.notes["worktree"] = f"Its worktree {view.worktree} is gone, or is no longer one."
         return
-    base = git.maybe("merge-base", tree.head, source.head) or tree.head
+    base = git.look_up("merge-base", tree.head, source.head) or tree.head
     worktree = Worktree(
         tree.root, tree.branch or f"board/imported-{session.id}", base, source.root, source.branch
     )

@@ -1,91 +1,109 @@
-"""A client that attaches its terminal to a session."""
+"""Connects a person's terminal to a session's interactive Pi, for as long as they stay attached."""
 
 import trio
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...domain.rows.lookup import find
 from ...domain.session import events
 from ...domain.session.record import Session
 from ...domain.session.state import State
-from ...pi.messages import Record, mapping, parse, string
+from ...pi.messages import Record, mapping, string
 from ...workspace.worktrees import is_intact
-from ..roster.registry import Roster
-from ..workers.attached_terminal import Viewer
-from ..workers.extension_link import Channel
+from ..roster.directory import Directory
+from ..roster.reservations import Reservations
+from ..roster.router import Router
+from ..workers.attached_terminal import AttachedTerminal
+from ..workers.extension_link import ExtensionLink
 from ..workers.hosted import HostedWorker
+from ..workers.worker import WorkerRegistry
 
 
-async def serve_terminal(roster: Roster, channel: Channel, hello: Record) -> None:
-    viewer = Viewer(channel, hello)
+class Attacher:
+    def __init__(
+        self,
+        directory: Directory,
+        router: Router,
+        reservations: Reservations,
+        workers: WorkerRegistry,
+        terminals: dict[str, AttachedTerminal],
+    ) -> None:
+        self._directory = directory
+        self._router = router
+        self._reservations = reservations
+        self._workers = workers
+        self._terminals = terminals
 
-    async def listen() -> None:
-        async def pass_on(lines: list[bytes]) -> None:
-            for line in lines:
-                viewer.post.send_nowait(parse(line))
+    async def serve(self, link: ExtensionLink, hello: Record) -> None:
+        terminal = AttachedTerminal(link, hello)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(terminal.listen)
+            try:
+                session = self._directory.find(string(hello.get("session")))
+                sender = Environment(**mapping(hello.get("environment")))
+                await self._make_way(session, sender)
+                await self._attach(
+                    terminal, session.id, events.Attached(bool(hello.get("interrupt"))), sender
+                )
+            except Refusal as refusal:
+                terminal.dismiss(refusal)
+            link.send(terminal.farewell)
+            # The client hangs up when it has read that.
+            nursery.cancel_scope.relative_deadline = 2
 
-        with viewer.post:
-            await channel.serve(None, pass_on)
-        viewer.dismiss("")
-
-    async with trio.open_nursery() as nursery:
-        nursery.start_soon(listen)
-        try:
-            await _attach(roster, viewer, find(roster.sessions, string(hello.get("session"))), hello)
-        except Refusal as refusal:
-            viewer.dismiss(refusal)
-        channel.send(viewer.farewell)
-        # The client hangs up when it has read that.
-        nursery.cancel_scope.relative_deadline = 2
-
-
-async def _attach(roster: Roster, viewer: Viewer, session: Session, hello: Record) -> None:
-    viewers, sender = roster.services.viewers, Environment(**mapping(hello.get("environment")))
-    if session.conversation.file in roster.guest_files.values():
-        raise Refusal(
-            "It is open in another Pi. Use it there, or close it there first.",
-            Code.IN_USE,
-            session=session.id,
+    async def _make_way(self, session: Session, sender: Environment) -> None:
+        """Refuses unless a Pi can be started for the session. Its worktree is made again if need be."""
+        worktree, sessions = session.work.worktree, self._directory.sessions
+        if session.conversation.file in self._reservations:
+            raise Refusal(
+                "It is open in another Pi. Use it there, or close it there first.",
+                Code.IN_USE,
+                session=session.id,
+            )
+        if worktree is None or session.run:
+            return
+        if worktree.status == "ready" and is_intact(worktree) and worktree.path not in self._reservations:
+            return
+        await self._router.ask(session.id, events.StartWithoutPrompt(), sender)
+        await self._directory.changed.until(
+            lambda: session.id not in sessions or sessions[session.id].state.settled
         )
-    if session.work.worktree and not session.run and not is_intact(session.work.worktree):
-        await roster.ask(session, events.StartWithoutPrompt(), sender)
-        await roster.until(lambda: roster.sessions[session.id].state.settled)
-        if (session := roster.sessions[session.id]).state is not State.IDLE:
+        if (session := self._directory.find(session.id)).state is not State.IDLE:
             raise Refusal(
                 session.outcome.error or "Its worktree is not ready. Answer its question first.",
                 Code.WRONG_STATE,
             )
-    if earlier := viewers.get(session.id):
-        earlier.dismiss("Detached: another terminal has attached to this session.")
-    viewers[session.id] = viewer
-    try:
-        await roster.ask(session, events.Attached(bool(hello.get("interrupt"))), sender)
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(_relay, roster, viewer, session.id)
-            nursery.start_soon(_dismiss_when_over, roster, viewer, session.id)
-            await viewer.dismissed.wait()
-            nursery.cancel_scope.cancel()
-    finally:
-        if viewers.get(session.id) is viewer:
-            del viewers[session.id]
-            if session.id in roster.sessions:
-                roster.post(session.id, events.Detached())
 
+    async def _attach(
+        self, terminal: AttachedTerminal, session_id: str, attached: events.Attached, sender: Environment
+    ) -> None:
+        if earlier := self._terminals.get(session_id):
+            earlier.dismiss("Detached: another terminal has attached to this session.")
+        self._terminals[session_id] = terminal
+        try:
+            await self._router.ask(session_id, attached, sender)
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._relay, terminal, session_id)
+                nursery.start_soon(self._dismiss_when_over, terminal, session_id)
+                await terminal.dismissed.wait()
+                nursery.cancel_scope.cancel()
+        finally:
+            if self._terminals.get(session_id) is terminal:
+                del self._terminals[session_id]
+                await self._router.tell(session_id, events.Detached())
 
-async def _relay(roster: Roster, viewer: Viewer, session_id: str) -> None:
-    def hosted() -> bool:
-        session = roster.active.get(session_id)
-        return bool(session and session.worker and session.worker.hosted and not session.ending)
+    async def _relay(self, terminal: AttachedTerminal, session_id: str) -> None:
+        def has_hosted_pi() -> bool:
+            session = self._directory.active.get(session_id)
+            return bool(session and session.worker and session.worker.hosted and not session.ending)
 
-    await roster.until(hosted)
-    if isinstance(worker := roster.services.workshop.by_session.get(session_id), HostedWorker):
-        await worker.relay(viewer)
+        await self._directory.changed.until(has_hosted_pi)
+        if isinstance(worker := self._workers.by_session.get(session_id), HostedWorker):
+            await worker.relay(terminal)
 
-
-async def _dismiss_when_over(roster: Roster, viewer: Viewer, session_id: str) -> None:
-    await roster.until(
-        lambda: session_id not in roster.sessions or not roster.sessions[session_id].terminal.attached
-    )
-    session = roster.sessions.get(session_id)
-    failure = session.terminal.detached_because if session else None
-    viewer.dismiss(Refusal(failure, Code.INTERRUPTED) if failure else "")
+    async def _dismiss_when_over(self, terminal: AttachedTerminal, session_id: str) -> None:
+        sessions = self._directory.sessions
+        await self._directory.changed.until(
+            lambda: session_id not in sessions or not sessions[session_id].terminal.attached
+        )
+        failure = sessions[session_id].terminal.detached_because if session_id in sessions else None
+        terminal.dismiss(Refusal(failure, Code.INTERRUPTED) if failure else "")

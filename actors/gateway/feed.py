@@ -8,11 +8,13 @@ from contextlib import contextmanager
 
 import trio
 
+from ...domain.errors import Code, Refusal
 from ...domain.rows.row import Row
 from ...domain.rows.stream import Live
 from ...domain.session.state import State
 from ...protocol.messages import Json
-from ...protocol.wire import to_json
+from ...protocol.results import RowJson
+from ...protocol.wire import row_json, to_json
 
 # The first frame fills a screen quickly; later ones are larger.
 _FIRST_PAGE = 80
@@ -29,7 +31,7 @@ class Subscription:
         self._unannounced = 0
         # The session whose stream this client follows, and how to read it.
         self._followed: tuple[str, Callable[[], Live]] | None = None
-        self._stirred = False
+        self._stream_is_stale = False
         # The cards that it was last sent, if it wants them.
         self.cards: list[Json] | None = None
         self.wake = trio.Event()
@@ -42,11 +44,11 @@ class Subscription:
     def follow(self, followed: tuple[str, Callable[[], Live]] | None) -> None:
         self._followed = followed
         if followed:
-            self.stir(followed[0])
+            self.stream_changed(followed[0])
 
-    def stir(self, session_id: str) -> None:
+    def stream_changed(self, session_id: str) -> None:
         if self._followed and self._followed[0] == session_id:
-            self._stirred = True
+            self._stream_is_stale = True
             self.wake.set()
 
     def notice(self, session_id: str) -> None:
@@ -58,8 +60,8 @@ class Subscription:
         if self.cards is not None and self.cards is not self._feed.cards:
             self.cards = self._feed.cards
             return json.dumps({"cards": self.cards})
-        if self._stirred and self._followed:
-            self._stirred = False
+        if self._stream_is_stale and self._followed:
+            self._stream_is_stale = False
             return json.dumps({"session": self._followed[0], "live": to_json(self._followed[1]())})
         if not self._stale and self._limit is None:
             return None
@@ -87,6 +89,11 @@ class Feed:
         self._encoded: dict[str, str] = {}
         self._subscriptions: set[Subscription] = set()
 
+    def json_of(self, session_id: str) -> RowJson:
+        if session_id not in self.rows:
+            raise Refusal(f"{session_id} has been purged.", Code.NOT_FOUND)
+        return row_json(self.rows[session_id])
+
     def encoded(self, session_id: str) -> str | None:
         if session_id not in self._encoded and session_id in self.rows:
             self._encoded[session_id] = json.dumps(to_json(self.rows[session_id]))
@@ -109,10 +116,10 @@ class Feed:
         self._count(self.rows.pop(session_id), -1)
         self._changed(session_id)
 
-    def stir(self, session_id: str) -> None:
+    def stream_changed(self, session_id: str) -> None:
         """Something happened in a session, even if its row looks the same."""
         for subscription in self._subscriptions:
-            subscription.stir(session_id)
+            subscription.stream_changed(session_id)
 
     def _count(self, row: Row | None, change: int) -> None:
         if row and not row.archived:

@@ -1,25 +1,27 @@
-"""The supervisor's two Unix sockets: one for clients, one for Pi extensions."""
+"""The supervisor's two Unix sockets: board.sock for clients, and bridge.sock for Pi and terminals."""
 
 import logging
 import socket
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import Path
 
 import trio
 
 from ...protocol.address import make_private
+from ..supervision import Branch
 
 log = logging.getLogger(__name__)
 
 Handler = Callable[[trio.SocketStream], Awaitable[None]]
 
 
-class Endpoints:
-    def __init__(self, runtime: Path, nursery: trio.Nursery) -> None:
+class Sockets:
+    def __init__(self, runtime: Path, branch: Branch) -> None:
         self.board = runtime / "board.sock"
         self.bridge = runtime / "bridge.sock"
         self._runtime = runtime
-        self._nursery = nursery
+        self._branch = branch
         self._handlers: dict[Path, Handler] = {}
         self._listening: dict[Path, trio.CancelScope] = {}
 
@@ -29,7 +31,7 @@ class Endpoints:
             self._listen(path)
 
     def repair(self) -> None:
-        """A logout or a cleaner of temporary files can remove the sockets."""
+        """Makes the runtime folder and the sockets again, if a logout or a cleaner has removed them."""
         for path in self._handlers:
             if not path.exists():
                 make_private(self._runtime)
@@ -37,6 +39,7 @@ class Endpoints:
                 self._listen(path)
 
     def close(self) -> None:
+        """Takes no more connections. Those that are open go on."""
         for path in self._handlers:
             self._listening[path].cancel()
             path.unlink(missing_ok=True)
@@ -49,10 +52,11 @@ class Endpoints:
         path.chmod(0o600)
         listener.listen(256)
         self._listening[path] = scope = trio.CancelScope()
-        self._nursery.start_soon(self._accept, listener, self._handlers[path], scope)
+        self._branch.start(partial(self._accept, listener, self._handlers[path], scope), path.name)
 
     async def _accept(self, listener: socket.socket, handler: Handler, scope: trio.CancelScope) -> None:
-        async def guarded(stream: trio.SocketStream) -> None:
+        async def serve_alone(stream: trio.SocketStream) -> None:
+            """A crash ends only this connection. Its client connects again."""
             try:
                 await handler(stream)
             except Exception:
@@ -60,4 +64,4 @@ class Endpoints:
 
         with scope:
             listeners = [trio.SocketListener(trio.socket.from_stdlib_socket(listener))]
-            await trio.serve_listeners(guarded, listeners, handler_nursery=self._nursery)
+            await trio.serve_listeners(serve_alone, listeners, handler_nursery=self._branch.nursery)

@@ -1,4 +1,8 @@
-"""The user's own Pi, connected through the installed extension."""
+"""One of the user's own Pis, connected through the installed extension.
+
+It shows the board's counts in its dock, and can delegate and be in a team as a row can. It has no row:
+its own session file is its record of the news that it has had.
+"""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -9,7 +13,7 @@ from pathlib import Path
 import trio
 
 from ...domain.environment import Environment
-from ...domain.errors import Refusal
+from ...domain.errors import Code, Refusal
 from ...domain.policy import WAKES_BETWEEN_REPLIES
 from ...domain.scheduling.delegation import News, derived_id
 from ...domain.session.record import Session
@@ -18,92 +22,74 @@ from ...domain.team.record import Mail
 from ...pi.messages import Record, mapping, parse, sequence, string
 from ...workspace.checkouts import find_checkout
 from ...workspace.runner import Git
-from ..roster.participants import Member
-from ..roster.registry import Roster
-from ..workers.extension_link import Channel
+from ..git_threads import run_git
+from ..roster.directory import Directory
+from ..roster.participants import Participant
+from ..roster.reservations import Reservations
+from ..workers.extension_link import ExtensionLink
+from .feed import Feed
 
 # A dock need not follow every change at once.
 _INTERVAL = 0.1
 
 
-def guest_id(pi_session_id: object) -> str:
+def participant_id(pi_session_id: object) -> str:
+    """Returns the id under which the board knows the Pi that has this session open."""
     return f"pi-{derived_id(pi_session_id)}"
 
 
-class Guest:
-    """Its own session file is its record of the news that it has had."""
-
+class UsersPi:
     session: Session | None = None
     name = "the user's Pi"
     depth = 0
 
-    def __init__(self, roster: Roster, channel: Channel, hello: Record) -> None:
-        self._roster = roster
-        self._channel = channel
+    def __init__(
+        self,
+        link: ExtensionLink,
+        hello: Record,
+        *,
+        connected: list[Participant],
+        directory: Directory,
+        reservations: Reservations,
+        feed: Feed,
+        closing: trio.Event,
+    ) -> None:
+        self._link = link
         self._hello = hello
+        self._connected = connected
+        self._directory = directory
+        self._reservations = reservations
+        self._feed = feed
+        self._closing = closing
         self.environment = Environment(**mapping(hello.get("environment")))
         self.id = self.cwd = self.project = self.checkout = self._file = ""
         self.model: str | None = None
         self.in_team = False
         self.state = State.IDLE
-        self.told: set[str] = set()
-        # Whose worker had the file when this Pi opened it. From then on this Pi's copy is stale.
+        self.delivered_news: set[str] = set()
+        # The row whose worker had the file when this Pi opened it. From then on this Pi's copy is stale.
         self._owner: str | None = None
         self._wakes = 0
 
-    async def serve(self, answer: Callable[[Member, Record], Awaitable[str]]) -> None:
-        roster = self._roster
+    async def serve(self, answer: Callable[[Participant, Record], Awaitable[str]]) -> None:
+        """Returns when Pi hangs up."""
         try:
-            await self._open(self._hello)
-            roster.guests.append(self)
+            await self._note_open_session(self._hello)
+            self._connected.append(self)
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._push_status)
-                await self._channel.serve(partial(answer, self), self._hear)
+                await self._link.serve(partial(answer, self), self._hear)
                 nursery.cancel_scope.cancel()
         finally:
             with suppress(ValueError):
-                roster.guests.remove(self)
-            roster.guest_files.pop(self, None)
-            roster.stir()
-
-    async def _hear(self, lines: list[bytes]) -> None:
-        for record in map(parse, lines):
-            if record.get("type") == "board_opened":
-                await self._open(record)
-            elif record.get("type") == "board_busy":
-                self.state = State.WORKING if record.get("busy") else State.IDLE
-                self._roster.stir()
-
-    async def _open(self, record: Record) -> None:
-        roster, file = self._roster, string(record.get("file"))
-        if file != self._file:
-            path = str(Path(file).resolve())
-            self._owner = next(
-                (s.id for s in roster.active.values() if s.worker and s.conversation.file == path), None
-            )
-            roster.guest_files.pop(self, None)
-            if file and self._owner is None:
-                roster.guest_files[self] = path
-        self._file, self.id = file, guest_id(record.get("id"))
-        self.model, self.in_team = string(record.get("model")) or None, bool(record.get("member"))
-        self.told |= set(map(string, sequence(record.get("told"))))
-        self.cwd = self.project = self.checkout = str(Path(string(record.get("cwd"))).resolve())
-        if self.in_team:
-            with suppress(Refusal):
-                if found := await trio.to_thread.run_sync(
-                    find_checkout, Git(self.cwd, self.environment.variables)
-                ):
-                    self.project, self.checkout = found.repo, found.root
-        roster.stir()
+                self._connected.remove(self)
+            self._reservations.hold(self, {})
+            self._directory.announce()
 
     @property
     def cancels_children(self) -> bool:
         # If it hung up, or the supervisor is going down, its children go on.
-        return not (self._channel.closed or self._roster.services.closing)
-
-    def _children(self) -> list[Session]:
-        found = (self._roster.sessions.get(each) for each in self._roster.children_of.get(self.id, ()))
-        return sorted(filter(None, found), key=lambda child: child.created_at)
+        return not (self._link.closed or self._closing.is_set())
 
     @property
     def batches(self) -> Mapping[str, Sequence[str]]:
@@ -113,33 +99,69 @@ class Guest:
                 batches[child.family.lineage.batch].append(child.id)
         return batches
 
-    async def delegated(self, batch: str, children: tuple[str, ...]) -> None:
-        pass
+    async def record_delegation(self, batch: str, children: tuple[str, ...]) -> None:
+        """Records nothing, as its children's rows say all that is needed."""
 
-    async def handed(self, call: str, tokens: tuple[str, ...]) -> None:
-        self.told.update(tokens)
+    async def record_returned_news(self, call: str, tokens: tuple[str, ...]) -> None:
+        self.delivered_news.update(tokens)
 
-    async def tell(self, news: News, *, urgent: bool = False) -> None:
+    async def deliver(self, news: News, *, urgent: bool = False) -> None:
         if self._owner:
-            raise Refusal("That Pi is blocked.")
-        if not self.told.issuperset(news.tokens):
-            self.told.update(news.tokens)
-            self._channel.send(
-                {"type": "board_news", "text": f"[agent-board] {news.text}", "told": news.tokens}
-            )
+            raise Refusal("That Pi is blocked.", Code.WRONG_STATE)
+        if not self.delivered_news.issuperset(news.tokens):
+            self.delivered_news.update(news.tokens)
+            self._link.send({"type": "board_news", "text": f"[agent-board] {news.text}", "told": news.tokens})
 
-    async def give_mail(self, mail: Mail, text: str, *, listening: bool) -> None:
+    async def deliver_mail(self, mail: Mail, text: str, *, listening: bool) -> None:
         if self.state is State.IDLE:
             if not listening or self._wakes >= WAKES_BETWEEN_REPLIES:
-                raise Refusal("That Pi is not taking mail.")
+                raise Refusal("That Pi is not taking mail.", Code.WRONG_STATE)
             self._wakes += 1
-        await self.tell(News(text, (mail.key,)))
+        await self.deliver(News(text, (mail.key,)))
 
     def waiting(self) -> AbstractAsyncContextManager[None]:
         return nullcontext()
 
+    async def _hear(self, lines: list[bytes]) -> None:
+        for record in map(parse, lines):
+            if record.get("type") == "board_opened":
+                await self._note_open_session(record)
+            elif record.get("type") == "board_busy":
+                self.state = State.WORKING if record.get("busy") else State.IDLE
+                self._directory.announce()
+
+    async def _note_open_session(self, record: Record) -> None:
+        if (file := string(record.get("file"))) != self._file:
+            self._take_file(file)
+        self.id = participant_id(record.get("id"))
+        self.model, self.in_team = string(record.get("model")) or None, bool(record.get("member"))
+        self.delivered_news |= set(map(string, sequence(record.get("told"))))
+        self.cwd = self.project = self.checkout = str(Path(string(record.get("cwd"))).resolve())
+        if self.in_team:
+            with suppress(Refusal):
+                if found := await run_git(find_checkout, Git(self.cwd, self.environment.variables)):
+                    self.project, self.checkout = found.repo, found.root
+        self._directory.announce()
+
+    def _take_file(self, file: str) -> None:
+        """Keeps the board's workers off a session file, unless one has it already."""
+        path = str(Path(file).resolve())
+        row = self._directory.with_file(path)
+        self._file, self._owner = (
+            file,
+            row.id if row and self._directory.active.get(row.id, row).worker else None,
+        )
+        is_ours = file and self._owner is None
+        self._reservations.hold(
+            self, {path: "Waiting for another Pi to close this session"} if is_ours else {}
+        )
+
+    def _children(self) -> list[Session]:
+        found = map(self._directory.sessions.get, self._directory.children_of.get(self.id, ()))
+        return sorted(filter(None, found), key=lambda child: child.created_at)
+
     def _status(self) -> Record:
-        feed = self._roster.services.feed
+        feed = self._feed
         rows = [feed.rows[child.id] for child in self._children() if not child.archived]
         return {
             "type": "board_status",
@@ -153,9 +175,9 @@ class Guest:
         }
 
     async def _push_status(self) -> None:
-        told: Record = {}
+        sent: Record = {}
         while True:
-            await self._roster.until(lambda: self._status() != told)  # noqa: B023
-            told = self._status()
-            self._channel.send(told)
+            await self._directory.changed.until(lambda: self._status() != sent)  # noqa: B023
+            sent = self._status()
+            self._link.send(sent)
             await trio.sleep(_INTERVAL)

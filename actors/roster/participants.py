@@ -1,100 +1,113 @@
-"""Whoever can delegate or be in a team: a row, or the user's own Pi."""
+"""Whoever can delegate or be in a team: a session on the board, or one of the user's own Pis."""
 
 import os
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from ...domain.environment import Environment
-from ...domain.errors import Refusal
+from ...domain.errors import Code, Refusal
 from ...domain.scheduling.delegation import News
 from ...domain.session import events
 from ...domain.session.record import Session
 from ...domain.session.state import State
 from ...domain.team.record import USER, Mail
+from ..environments import SessionEnvironments
+from .directory import Directory
+from .router import Router
 
-if TYPE_CHECKING:
-    from .registry import Roster
 
-
-class Member(Protocol):
+class Participant(Protocol):
     id: str
+    name: str
+    cwd: str
+    project: str
+    checkout: str
+    model: str | None
+    in_team: bool
+    # How many delegations lie between it and a person.
+    depth: int
 
     @property
-    def cancels_children(self) -> bool:
-        """A cancelled call means that a person pressed Esc, not that a worker is being replaced."""
+    def session(self) -> Session | None:
+        """Its row. The user's own Pi has none."""
 
-    @property
-    def session(self) -> Session | None: ...
-    @property
-    def name(self) -> str: ...
     @property
     def state(self) -> State: ...
     @property
-    def in_team(self) -> bool: ...
-    @property
-    def cwd(self) -> str: ...
-    @property
-    def project(self) -> str: ...
-    @property
-    def checkout(self) -> str: ...
-    @property
-    def model(self) -> str | None: ...
-    @property
-    def depth(self) -> int: ...
-    @property
     def environment(self) -> Environment: ...
+
     @property
-    def batches(self) -> Mapping[str, Sequence[str]]: ...
+    def batches(self) -> Mapping[str, Sequence[str]]:
+        """The ids of its children, by delegation."""
+
     @property
-    def told(self) -> Collection[str]: ...
+    def delivered_news(self) -> Collection[str]:
+        """The tokens of the results, letters and mail that it has been given."""
 
-    async def delegated(self, batch: str, children: tuple[str, ...]) -> None: ...
-    async def handed(self, call: str, tokens: tuple[str, ...]) -> None: ...
-    async def tell(self, news: News, *, urgent: bool = False) -> None:
-        """Raises Refusal if it can't be told now."""
+    @property
+    def cancels_children(self) -> bool:
+        """True if a cancelled tool call means that a person pressed Esc, not that Pi is being replaced."""
 
-    async def give_mail(self, mail: Mail, text: str, *, listening: bool) -> None:
-        """Raises Refusal if it takes no mail now."""
+    async def record_delegation(self, batch: str, children: tuple[str, ...]) -> None: ...
 
-    def waiting(self) -> AbstractAsyncContextManager[None]: ...
+    async def record_returned_news(self, call: str, tokens: tuple[str, ...]) -> None:
+        """Notes that this news is going to it as the result of a tool call."""
 
+    async def deliver(self, news: News, *, urgent: bool = False) -> None:
+        """Gives it news as a message, or refuses for now. Urgent news wakes it even if it failed."""
 
-def real_path(folder: str, path: str) -> Path:
-    if "\0" in path:
-        raise Refusal("A path can't hold a NUL character. Take it out.")
-    # Unlike Path.resolve, this bears a loop of symlinks.
-    return Path(os.path.realpath(Path(folder, path)))
+    async def deliver_mail(self, mail: Mail, text: str, *, listening: bool) -> None:
+        """Gives it mail as a message, or refuses for now."""
 
-
-def relative_path(member: Member, path: Path) -> str | None:
-    """A real path as its repository knows it; None is outside."""
-    roots = (root for root in (member.checkout, member.project) if path.is_relative_to(root))
-    return next((str(path.relative_to(root)) for root in roots), None)
+    def waiting(self) -> AbstractAsyncContextManager[None]:
+        """Gives up its slot while it waits for children, and queues for one afterwards."""
 
 
-class RowMember:
+class Participants:
+    """Finds a participant by its id."""
+
+    def __init__(self, directory: Directory, router: Router, environments: SessionEnvironments) -> None:
+        self._directory = directory
+        self._router = router
+        self._environments = environments
+        # The gateway keeps this list of those that are connected.
+        self.users_pis: list[Participant] = []
+
+    def get(self, participant_id: str) -> Participant | None:
+        if session := self._directory.sessions.get(participant_id):
+            return self.of(session)
+        return next((pi for pi in self.users_pis if pi.id == participant_id), None)
+
+    def of(self, session: Session) -> "SessionParticipant":
+        return SessionParticipant(session, self._directory, self._router, self._environments)
+
+
+class SessionParticipant:
+    """A session on the board as a `Participant`. What it has been told is stored with its row."""
+
     cancels_children = False
 
-    def __init__(self, roster: "Roster", session_id: str) -> None:
-        self._roster = roster
-        self.id = session_id
-        self._last = session = roster.sessions[session_id]
-        self.cwd, self.project, self.checkout = (
-            session.work.cwd,
-            session.work.project,
-            session.work.checkout or session.work.cwd,
-        )
-        self.model, self.depth = (
-            session.conversation.model,
-            session.family.lineage.depth if session.family.lineage else 0,
-        )
-        self.name, self.in_team = session.name, session.launch.team and session.open
+    def __init__(
+        self, session: Session, directory: Directory, router: Router, environments: SessionEnvironments
+    ) -> None:
+        self._as_found = session
+        self._directory = directory
+        self._router = router
+        self._environments = environments
+        self.id = session.id
+        self.name = session.name
+        self.cwd = session.work.cwd
+        self.project = session.work.project
+        self.checkout = session.work.checkout or session.work.cwd
+        self.model = session.conversation.model
+        self.in_team = session.launch.team and session.open
+        self.depth = session.family.lineage.depth if session.family.lineage else 0
 
     @property
     def session(self) -> Session:
-        return self._roster.sessions.get(self.id, self._last)
+        return self._directory.sessions.get(self.id, self._as_found)
 
     @property
     def state(self) -> State:
@@ -102,40 +115,50 @@ class RowMember:
 
     @property
     def environment(self) -> Environment:
-        return self._roster.services.environment_of(self.id)
+        return self._environments.of(self.id)
 
     @property
     def batches(self) -> Mapping[str, Sequence[str]]:
         return self.session.family.batches
 
     @property
-    def told(self) -> Collection[str]:
-        return {
-            *self.session.family.delivered_news,
-            *(token for _, token in self.session.family.unrecorded_news),
-        }
+    def delivered_news(self) -> Collection[str]:
+        family = self.session.family
+        return {*family.delivered_news, *(token for _, token in family.unrecorded_news)}
 
-    async def delegated(self, batch: str, children: tuple[str, ...]) -> None:
-        await self._roster.ask(self.session, events.Delegated(batch, children))
+    async def record_delegation(self, batch: str, children: tuple[str, ...]) -> None:
+        await self._router.ask(self.id, events.Delegated(batch, children))
 
-    async def handed(self, call: str, tokens: tuple[str, ...]) -> None:
-        await self._roster.ask(self.session, events.NewsReturned(call, tokens))
+    async def record_returned_news(self, call: str, tokens: tuple[str, ...]) -> None:
+        await self._router.ask(self.id, events.NewsReturned(call, tokens))
 
-    async def tell(self, news: News, *, urgent: bool = False) -> None:
-        await self._roster.ask(self.session, events.NewsArrived(news.text, news.tokens, urgent))
+    async def deliver(self, news: News, *, urgent: bool = False) -> None:
+        await self._router.ask(self.id, events.NewsArrived(news.text, news.tokens, urgent))
 
-    async def give_mail(self, mail: Mail, text: str, *, listening: bool) -> None:
-        await self._roster.ask(
-            self.session, events.MailArrived(mail.key, text, listening, mail.sender == USER)
-        )
+    async def deliver_mail(self, mail: Mail, text: str, *, listening: bool) -> None:
+        await self._router.ask(self.id, events.MailArrived(mail.key, text, listening, mail.sender == USER))
 
     @asynccontextmanager
     async def waiting(self) -> AsyncIterator[None]:
-        await self._roster.ask(self.session, events.Waiting(True))
+        await self._router.ask(self.id, events.Waiting(True))
         try:
             yield
         except BaseException:
-            self._roster.post(self.id, events.Waiting(False))
+            await self._router.tell(self.id, events.Waiting(False))
             raise
-        await self._roster.ask(self.session, events.Waiting(False))
-        await self._roster.until(lambda: self.session.state is not State.QUEUED)
+        await self._router.ask(self.id, events.Waiting(False))
+        await self._directory.changed.until(lambda: self.session.state is not State.QUEUED)
+
+
+def real_path(folder: str, path: str) -> Path:
+    """Returns a path that a participant gave as an absolute one, with its symlinks followed."""
+    if "\0" in path:
+        raise Refusal("A path can't hold a NUL character. Take it out.", Code.INVALID)
+    # Unlike Path.resolve, this bears a loop of symlinks.
+    return Path(os.path.realpath(Path(folder, path)))
+
+
+def relative_path(participant: Participant, path: Path) -> str | None:
+    """Returns a real path as the participant's repository knows it, or None if it lies outside."""
+    roots = (root for root in (participant.checkout, participant.project) if path.is_relative_to(root))
+    return next((str(path.relative_to(root)) for root in roots), None)

@@ -15,12 +15,13 @@ from ...domain.session.events import Event
 from ...domain.session.record import Session
 from ...domain.text import one_line
 from ...domain.worktree import Worktree
+from ...persistence.folders import StoreFolders
 from ...pi.folders import agent_folder
 from ...pi.preferences import saved_trust
 from ...protocol.messages import new_id
 from ...workspace import checkouts, landing, worktrees
 from ...workspace.runner import Git, GitFailed
-from ..services import Services
+from ..environments import SessionEnvironments
 from ..workers.run_command import run_command, shell_of
 
 SETUP_SCRIPT = ".pi/agent-board-setup"
@@ -33,11 +34,38 @@ def _unfinished(worktree: Worktree) -> Path:
 
 
 class GitDriver:
-    def __init__(self, session: Session, environment: Environment, services: Services) -> None:
+    def __init__(
+        self, environments: SessionEnvironments, folders: StoreFolders, locks: dict[str, trio.Lock]
+    ) -> None:
+        self._work = partial(_GitWork, environments, folders, locks)
+
+    async def prepare(self, session: Session, environment: Environment) -> Event:
+        return await self._work(session, environment).prepare()
+
+    async def measure(self, session: Session, environment: Environment) -> Event:
+        return await self._work(session, environment).measure()
+
+    async def land(self, session: Session, environment: Environment, effect: effects.Land) -> Event:
+        return await self._work(session, environment).land(effect)
+
+    async def clear_away(self, session: Session, environment: Environment, merged: str) -> Event | None:
+        return await self._work(session, environment).clear_away(merged)
+
+
+class _GitWork:
+    def __init__(
+        self,
+        environments: SessionEnvironments,
+        folders: StoreFolders,
+        locks: dict[str, trio.Lock],
+        session: Session,
+        environment: Environment,
+    ) -> None:
         self._session = session
         self._environment = environment
-        self._services = services
-        self._variables = services.variables(session, environment)
+        self._folders = folders
+        self._locks = locks
+        self._variables = environments.variables(session, environment)
         self.git = Git(session.work.project, self._variables)
 
     async def prepare(self) -> Event:
@@ -73,9 +101,9 @@ class GitDriver:
             # Left by an attempt that a crash cut short. No session has worked in it.
             if Path(plan.path).exists():
                 await in_thread(remove)
-            self._services.trees.mkdir(0o700, exist_ok=True)
+            self._folders.trees.mkdir(0o700, exist_ok=True)
             _unfinished(plan).touch(0o600)
-            async with self._services.repo_locks[self._session.work.project]:
+            async with self._locks[self._session.work.project]:
                 worktree, note = await in_thread(worktrees.create, self.git, plan)
             # The subfolder may hold nothing that git tracks.
             Path(self._session.work.cwd).mkdir(parents=True, exist_ok=True)
@@ -116,12 +144,6 @@ class GitDriver:
         except (GitFailed, OSError):
             return events.Measured(None)
 
-    async def check(self) -> Event:
-        command = [shell_of(self._variables), "-c", "--", self._session.launch.check or ""]
-        return events.Checked(
-            *await run_command(command, self._session.work.cwd, self._variables, self._environment.umask)
-        )
-
     async def land(self, effect: effects.Land) -> Event:
         session, worktree = self._session, self._session.work.worktree
         assert worktree and worktree.target
@@ -145,7 +167,7 @@ class GitDriver:
     async def clear_away(self, merged: str) -> Event | None:
         worktree = self._session.work.worktree
         assert worktree
-        keep = self._services.address.root / "kept" / self._session.id / new_id()
+        keep = self._folders.kept(self._session.id) / new_id()
         reason, moved = await in_thread(landing.clear_away, self.git, worktree, merged, keep)
         if moved:
             names = one_line(", ".join(moved))

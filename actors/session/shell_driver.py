@@ -1,4 +1,4 @@
-"""Runs a shell job, with its output in a file and its tail on the row."""
+"""Runs a session's shell commands: its check, or the command of a shell job."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -11,9 +11,9 @@ from ...domain.session import events
 from ...domain.session.chain_step import PREVIOUS
 from ...domain.session.events import Event
 from ...domain.session.record import Session
-from ..services import Services
 from ..workers.run_command import run_command, shell_of
 
+# The row hears of a job's output no more often than this.
 _INTERVAL = 0.2
 # A variable, so that a model's text never becomes shell code. Spelt so, it is one word inside quotes too.
 _EXPANSION = '${AGENT_BOARD_PREVIOUS+"$AGENT_BOARD_PREVIOUS"}'
@@ -21,13 +21,18 @@ _EXPANSION = '${AGENT_BOARD_PREVIOUS+"$AGENT_BOARD_PREVIOUS"}'
 _LONGEST_OUTPUT = 64 * 1024 * 1024
 
 
+async def run_check(session: Session, environment: Environment) -> Event:
+    command = [shell_of(environment.variables), "-c", "--", session.launch.check or ""]
+    status, output = await run_command(command, environment.cwd, environment.variables, environment.umask)
+    return events.Checked(status, output)
+
+
 async def run_job(
-    session: Session, environment: Environment, services: Services, report: Callable[[Event], Awaitable[None]]
+    session: Session, environment: Environment, report: Callable[[Event], Awaitable[None]]
 ) -> Event:
-    variables = services.variables(session, environment) | {
-        "AGENT_BOARD_PREVIOUS": session.shell_job.previous.replace("\0", "")
-    }
-    command = (session.launch.shell or "").replace(PREVIOUS, _EXPANSION if session.family.after else PREVIOUS)
+    """Runs a shell job with its output in a file, and reports the tail of that as it grows."""
+    variables = environment.variables | {"AGENT_BOARD_PREVIOUS": session.shell_job.previous.replace("\0", "")}
+    script = (session.launch.shell or "").replace(PREVIOUS, _EXPANSION if session.family.after else PREVIOUS)
     path, latest, printed = Path(session.conversation.file), "", trio.Event()
 
     def keep(chunk: bytes, tail: str) -> None:
@@ -55,12 +60,7 @@ async def run_job(
     with file:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(show)
-            outcome = await run_command(
-                [shell_of(variables), "-c", "--", command],
-                session.work.cwd,
-                variables,
-                environment.umask,
-                keep,
-            )
+            command = [shell_of(variables), "-c", "--", script]
+            status, tail = await run_command(command, environment.cwd, variables, environment.umask, keep)
             nursery.cancel_scope.cancel()
-    return events.Exited(*outcome)
+    return events.Exited(status, tail)

@@ -5,8 +5,7 @@ It looks only at teams and rows as they stand, so after a restart it goes on fro
 
 import logging
 from contextlib import suppress
-
-import trio
+from typing import Any
 
 from ...domain.environment import Environment
 from ...domain.errors import Refusal
@@ -21,29 +20,45 @@ from ...domain.team import cards
 from ...domain.team.record import USER, Card, Team, card_json
 from ...domain.text import one_line
 from ...pi.skills import skill_text
-from ...protocol.messages import Json, StartCard
+from ...protocol.messages import StartCard
 from ...workspace.checkouts import find_checkout
 from ...workspace.checks import usual_check
 from ...workspace.runner import Git
 from ..dispatch.dispatcher import Dispatcher
-from ..roster.registry import Roster
-from .card_review import verify
+from ..git_threads import run_git
+from ..repository.requests import Repositories
+from ..roster.directory import Directory
+from ..roster.participants import Participants
+from ..roster.router import Router
+from .card_review import CardReviews
 from .teams import Teams
 
 log = logging.getLogger(__name__)
 
 
 class Conductor:
-    def __init__(self, roster: Roster, teams: Teams) -> None:
-        self._roster = roster
+    def __init__(
+        self,
+        directory: Directory,
+        router: Router,
+        participants: Participants,
+        dispatcher: Dispatcher,
+        repositories: Repositories,
+        teams: Teams,
+    ) -> None:
+        self._directory = directory
+        self._participants = participants
+        self._router = router
+        self._dispatcher = dispatcher
+        self._reviews = CardReviews(directory, router, participants, dispatcher, repositories)
         self._teams = teams
         # The rows whose question is a card's signature.
         self._flagged = {
-            session.id for session in roster.sessions.values() if session.membership.awaited_signature
+            session.id for session in directory.sessions.values() if session.membership.awaited_signature
         }
 
-    async def start(self, repo: str, actor: str, request: StartCard, environment: Environment) -> Json:
-        checkout = await trio.to_thread.run_sync(find_checkout, Git(request.cwd, environment.variables))
+    async def start(self, repo: str, actor: str, request: StartCard, environment: Environment) -> Any:
+        checkout = await run_git(find_checkout, Git(request.cwd, environment.variables))
         if checkout is None:
             raise Refusal(f"{request.cwd} is in no git repository, and a card needs one. Run `git init`.")
         async with self._teams.changing(repo) as team:
@@ -65,23 +80,23 @@ class Conductor:
                     worktree=True,
                     trust=request.trust,
                 )
-                await Dispatcher(self._roster, environment).dispatch(task)
+                await self._dispatcher.dispatch(task, environment)
         return card_json(team, card) | {"check": card.check}
 
     async def run(self) -> None:
         while True:
-            stirred = self._roster.stirred
+            next_change = self._directory.standing_changed.next
             for repo in list(self._teams.by_repo):
                 try:
                     await self._conduct(repo)
                 except Refusal as refusal:
                     log.warning("The team of %s is held up: %s", repo, refusal)
-            await stirred.wait()
+            await next_change.wait()
 
     async def _conduct(self, repo: str) -> None:
         async with self._teams.changing(repo) as team:
             for card in team.cards:
-                holder = self._roster.sessions.get(card.holder or "")
+                holder = self._directory.sessions.get(card.holder or "")
                 if card.guided and holder and not any(letter.to == holder.id for letter in team.letters):
                     await self._guide(team, card, holder)
         # Only what is on disk is acted on.
@@ -90,12 +105,12 @@ class Conductor:
             await self._hand_over(team)
 
     async def _guide(self, team: Team, card: Card, holder: Session) -> None:
-        busy = holder.run or awaits_children(holder, self._roster.sessions)
+        busy = holder.run or awaits_children(holder, self._directory.sessions)
         if card.lane == "review" and busy:
             # Until it is known whether the work is still the same.
             card.verdict = card.judged_after = None
         elif card.lane == "review":
-            await verify(self._roster, team, card, holder)
+            await self._reviews.verify(team, card, holder)
         elif busy or holder.conversation.outbox:
             return
         # A run that ends by asking for approval has still written its plan.
@@ -107,7 +122,7 @@ class Conductor:
                 cards.submit(team, card, holder.id)
 
     async def _brief_holders(self, team: Team) -> None:
-        sessions = self._roster.sessions
+        sessions = self._directory.sessions
         involved = {
             team.lead,
             *(each for card in team.cards if card.lane != "done" for each in (card.holder, card.offered_to)),
@@ -126,13 +141,13 @@ class Conductor:
                 or check not in (None, session.launch.check)
                 or member > session.launch.team
             ):
-                await self._roster.ask(session, events.Briefed(member, awaiting, check))
+                await self._router.ask(session.id, events.Briefed(member, awaiting, check))
             (self._flagged.add if awaiting else self._flagged.discard)(session.id)
 
     async def _hand_over(self, team: Team) -> None:
         """A member ignores a key that it has had, so a crash between the two records repeats nothing."""
         for letter in list(team.letters):
-            member = self._roster.member(letter.to)
+            member = self._participants.get(letter.to)
             # A move since the briefing may have changed what its next run must do.
             held = [
                 card
@@ -141,14 +156,14 @@ class Conductor:
             ]
             if member and not (member.session and held and member.session.launch.check is None):
                 with suppress(Refusal):
-                    await member.tell(News(letter.text, (letter.key,)), urgent=True)
+                    await member.deliver(News(letter.text, (letter.key,)), urgent=True)
                     team.letters.remove(letter)
         for mail in list(team.mail):
-            if member := self._roster.member(mail.to):
-                sender = self._roster.member(mail.sender)
+            if member := self._participants.get(mail.to):
+                sender = self._participants.get(mail.sender)
                 text = f"Mail from {f'{sender.id} ({sender.name})' if sender else mail.sender}:\n{mail.text}"
                 with suppress(Refusal):
-                    await member.give_mail(mail, text, listening=mail.to in team.listeners)
+                    await member.deliver_mail(mail, text, listening=mail.to in team.listeners)
                     team.mail.remove(mail)
 
 

@@ -2,10 +2,10 @@
 
 import copy
 import time
+from pathlib import Path
 from typing import Any
 
 from ...domain.errors import Refusal
-from ...domain.rows.lookup import find
 from ...domain.rows.row import iso
 from ...domain.session.record import Session
 from ...domain.session.state import State
@@ -14,8 +14,8 @@ from ...domain.team.record import USER, Card, Mail, Team, TeamRequest, card_json
 from ...domain.text import one_line
 from ...pi.skills import skill_text
 from ...protocol.messages import Json, new_id
-from ..roster.participants import Member, RowMember, real_path, relative_path
-from ..roster.registry import Roster
+from ..roster.directory import Directory
+from ..roster.participants import Participant, Participants, real_path, relative_path
 from .teams import Teams
 
 _KEYS_KEPT = 50
@@ -25,8 +25,9 @@ _ABOUT_ONESELF = ("claim", "inbox", "claim_paths", "release_paths")
 
 
 class Teamwork:
-    def __init__(self, roster: Roster, teams: Teams) -> None:
-        self._roster = roster
+    def __init__(self, directory: Directory, participants: Participants, teams: Teams) -> None:
+        self._directory = directory
+        self._participants = participants
         self._teams = teams
 
     async def handle(self, repo: str, actor: str, request: TeamRequest) -> Any:
@@ -52,12 +53,15 @@ class Teamwork:
                 team.answered = dict([*team.answered.items(), (request.key, number)][-_KEYS_KEPT:])
             return self._outcome(team, actor, other, request, number)
 
+    def forbidden_write(self, writer: Participant, path: Path) -> str | None:
+        return self._teams.forbidden_write(writer, path)
+
     def require_signed(self, session: Session) -> None:
         """The steps of a chain share a worktree, so merging one merges them all."""
         if team := self._teams.by_repo.get(session.work.project):
             there = [
                 each.id
-                for each in self._roster.sessions.values()
+                for each in self._directory.sessions.values()
                 if each.work.checkout == session.work.checkout
             ]
             cards.require_signed(team, there)
@@ -69,7 +73,7 @@ class Teamwork:
         if changed:
             raise Refusal(f"{card.plan_file} has changed, and was recorded again. Read it, then approve.")
 
-    def _subject(self, actor: str, request: TeamRequest) -> Member | None:
+    def _subject(self, actor: str, request: TeamRequest) -> Participant | None:
         wanted = request.member
         if request.action in _ABOUT_ONESELF:
             wanted = wanted or actor
@@ -77,9 +81,9 @@ class Teamwork:
             return None
         if wanted is None or wanted == USER:
             raise Refusal("Say which session, by its id or name.")
-        return self._roster.member(wanted) or RowMember(self._roster, find(self._roster.sessions, wanted).id)
+        return self._participants.get(wanted) or self._participants.of(self._directory.find(wanted))
 
-    def _change(self, team: Team, actor: str, other: Member | None, request: TeamRequest) -> int | None:
+    def _change(self, team: Team, actor: str, other: Participant | None, request: TeamRequest) -> int | None:
         """Returns the number of the card that it concerns."""
         text = request.text or ""
         match request.action:
@@ -105,7 +109,7 @@ class Teamwork:
         return None
 
     def _outcome(
-        self, team: Team, actor: str, other: Member | None, request: TeamRequest, number: int | None
+        self, team: Team, actor: str, other: Participant | None, request: TeamRequest, number: int | None
     ) -> Any:
         match request.action:
             case "cards":
@@ -122,7 +126,7 @@ class Teamwork:
         return card_json(team, team.card(number)) if number else "Done."
 
     def _move_card(
-        self, team: Team, card: Card, actor: str, other: Member | None, request: TeamRequest
+        self, team: Team, card: Card, actor: str, other: Participant | None, request: TeamRequest
     ) -> None:
         if other and other.session and (not other.session.open or other.session.launch.shell):
             raise Refusal(
@@ -165,11 +169,16 @@ class Teamwork:
                 raise Refusal(f"There is no team action “{one_line(request.action, 40)}”. See docs/teams.md.")
 
     def _members(self, team: Team) -> list[Json]:
-        roster, holders = self._roster, set(team.claims.values())
+        holders = set(team.claims.values())
         rows = [
-            RowMember(roster, each.id) for each in roster.sessions.values() if each.work.project == team.repo
+            self._participants.of(each)
+            for each in self._directory.sessions.values()
+            if each.work.project == team.repo
         ]
-        everyone: list[Member] = [*rows, *(guest for guest in roster.guests if guest.project == team.repo)]
+        everyone: list[Participant] = [
+            *rows,
+            *(guest for guest in self._participants.users_pis if guest.project == team.repo),
+        ]
         return [
             {
                 "id": member.id,
@@ -183,7 +192,7 @@ class Teamwork:
             if member.in_team or member.id in holders
         ]
 
-    def _change_claims(self, team: Team, actor: str, other: Member, request: TeamRequest) -> None:
+    def _change_claims(self, team: Team, actor: str, other: Participant, request: TeamRequest) -> None:
         _require_self(actor, other)
         paths = []
         for path in request.paths:
@@ -199,11 +208,11 @@ class Teamwork:
         elif not self._teams.can_hold_claims(other.id):
             raise Refusal(f"{other.id} is done or deleted, so it can hold no claim. Reply to it first.")
         else:
-            holders = filter(None, map(self._roster.member, team.claims.values())) if request.force else ()
+            holders = filter(None, map(self._participants.get, team.claims.values())) if request.force else ()
             claims.claim(team, other.id, paths, [each.id for each in holders if not _is_running(each)])
 
 
-def _is_running(member: Member) -> bool:
+def _is_running(member: Participant) -> bool:
     return bool(member.session.run) if member.session else member.state is State.WORKING
 
 
@@ -212,6 +221,6 @@ def _require_model(session: Session) -> None:
         raise Refusal(f"{session.id} is deleted or a shell job, so it reads nothing. Choose another session.")
 
 
-def _require_self(actor: str, other: Member) -> None:
+def _require_self(actor: str, other: Participant) -> None:
     if actor not in (USER, other.id):
         raise Refusal(f"A session can do that only for itself. Mail {other.id} instead.")

@@ -1,18 +1,18 @@
 """The supervisor's end of an attached terminal."""
 
 import base64
-import math
 
 import trio
 from attrs import evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import Refusal
-from ...pi.messages import Record, mapping, number, sequence, string
+from ...pi.messages import Record, mapping, number, parse, sequence, string
 from ...protocol.messages import refusal_fields
-from .extension_link import Channel
+from .extension_link import ExtensionLink
 
 # A terminal this many reads behind has stopped reading, and Pi must not wait for it.
+# Likewise a Pi that is this many reads behind the keyboard. Either ends the attach.
 _BACKLOG = 1000
 # These describe the terminal that Pi will draw on, not the one that dispatched it.
 _TERMINAL = (
@@ -29,18 +29,31 @@ _TERMINAL = (
 )
 
 
-class Viewer:
-    def __init__(self, channel: Channel, hello: Record) -> None:
-        self.channel = channel
+class AttachedTerminal:
+    def __init__(self, link: ExtensionLink, hello: Record) -> None:
+        self.link = link
         self.size = size_in(hello)
         self.variables: dict[str, str] = mapping(mapping(hello.get("environment")).get("variables"))
         self.keys = list(map(string, sequence(hello.get("keys"))))
         # It runs Pi itself, where there is to be no pseudo-terminal.
         self.direct = bool(hello.get("direct"))
-        self.post, self.messages = trio.open_memory_channel[Record](math.inf)
+        self._received, self.messages = trio.open_memory_channel[Record](_BACKLOG)
         self.dismissed = trio.Event()
         # The last message to the terminal, which says why it was dismissed.
         self.farewell: Record = {}
+
+    async def listen(self) -> None:
+        """Puts what the terminal sends into `messages`, until it hangs up."""
+        with self._received:
+            await self.link.serve(None, self._take_lines)
+        self.dismiss("")
+
+    async def _take_lines(self, lines: list[bytes]) -> None:
+        try:
+            for line in lines:
+                self._received.send_nowait(parse(line))
+        except trio.WouldBlock:
+            self.dismiss("Detached, as Pi stopped reading.")
 
     def adapt(self, environment: Environment) -> Environment:
         kept = {
@@ -50,10 +63,10 @@ class Viewer:
         return evolve(environment, variables=kept | ours)
 
     def write(self, output: bytes) -> None:
-        if self.channel.backlog > _BACKLOG:
+        if self.link.backlog > _BACKLOG:
             self.dismiss("Detached, as the terminal stopped reading.")
         else:
-            self.channel.send({"type": "output", "data": base64.b64encode(output).decode()})
+            self.link.send({"type": "output", "data": base64.b64encode(output).decode()})
 
     def dismiss(self, reason: str | Refusal) -> None:
         """Ends the attach: with a notice, which may be empty, or with a refusal if it failed."""

@@ -1,7 +1,6 @@
 """A connection from our Pi extension: JSON Lines both ways, with calls that it can wait for or cancel."""
 
 import logging
-import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -14,17 +13,23 @@ from ...pi.messages import Record, encode, parse, string
 
 log = logging.getLogger(__name__)
 
+# A peer that leaves this many records unread is hung up on.
+_BACKLOG = 2000
+# A call that finds this many unanswered is refused.
+_CALLS_AT_ONCE = 256
+
 CLOSED = (trio.BrokenResourceError, trio.ClosedResourceError)
 Answerer = Callable[[Record], Awaitable[str]]
 
 
-class Channel:
+class ExtensionLink:
     def __init__(self, stream: trio.abc.Stream) -> None:
         self.stream = stream
         self._lines = Lines()
         self._unread: list[bytes] = []
-        self._outgoing, self._to_write = trio.open_memory_channel[Record](math.inf)
+        self._outgoing, self._to_write = trio.open_memory_channel[Record](_BACKLOG)
         self.closed = False
+        self._connected = trio.CancelScope()
         self._calls: dict[str, trio.CancelScope] = {}
 
     async def hello(self) -> Record:
@@ -38,13 +43,16 @@ class Channel:
         return self._outgoing.statistics().current_buffer_used
 
     def send(self, record: Record) -> None:
-        self._outgoing.send_nowait(record)
+        try:
+            self._outgoing.send_nowait(record)
+        except trio.WouldBlock:
+            self._connected.cancel()
 
     async def serve(self, answer: Answerer | None, pass_on: Callable[[list[bytes]], Awaitable[None]]) -> None:
         """Until the extension hangs up. What is not a call for `answer` is passed on."""
         async with trio.open_nursery() as nursery:
             nursery.start_soon(write_records, self._to_write, self.stream)
-            with suppress(*CLOSED):
+            with self._connected, suppress(*CLOSED):
                 while True:
                     await pass_on(
                         [line for line in self._unread if not (answer and self._take(line, answer, nursery))]
@@ -60,6 +68,9 @@ class Channel:
         call_id = string(record.get("id"))
         # A question is the session's own business: it outlives this connection.
         if record.get("type") == "board_call" and record.get("name") != "ask":
+            if len(self._calls) >= _CALLS_AT_ONCE:
+                self.send(rpc.call_result(record, error="Too many calls are waiting. Let some finish."))
+                return True
             self._calls[call_id] = trio.CancelScope()
             nursery.start_soon(self._answer, record, answer)
             return True

@@ -1,6 +1,5 @@
 """The worker for background runs: `pi --mode rpc` on pipes."""
 
-import math
 import subprocess
 from contextlib import suppress
 
@@ -11,7 +10,7 @@ from ...pi import diagnosis, rpc
 from ...pi.decoder import Lines
 from ...pi.messages import Record, encode
 from .extension_link import CLOSED, write_records
-from .worker import Plan, Worker, Workshop, discard, terminate
+from .worker import BACKLOG, Plan, Worker, WorkerRegistry, discard, terminate
 
 _CHUNK = 1 << 16
 _STDERR_KEPT = 8192
@@ -21,9 +20,9 @@ _STEADY = 8
 
 
 class HeadlessWorker(Worker):
-    def __init__(self, plan: Plan, workshop: Workshop) -> None:
-        super().__init__(plan, workshop)
-        self._to_pi, self._for_pi = trio.open_memory_channel[Record](math.inf)
+    def __init__(self, plan: Plan, registry: WorkerRegistry) -> None:
+        super().__init__(plan, registry)
+        self._to_pi, self._for_pi = trio.open_memory_channel[Record](BACKLOG)
         self._process: trio.Process | None = None
         self._stderr = b""
 
@@ -32,11 +31,11 @@ class HeadlessWorker(Worker):
         return False
 
     def send(self, record: Record) -> None:
-        (self._to_bridge if rpc.is_for_bridge(record) else self._to_pi).send_nowait(record)
+        self._queue(self._to_bridge if rpc.is_for_bridge(record) else self._to_pi, record)
 
     async def _start(self, lock: int, variables: dict[str, str]) -> int:
         plan, pipes = self.plan, dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-        self._process = await self._workshop.locks.spawn(
+        self._process = await self._registry.locks.spawn(
             lock, plan.command, cwd=plan.cwd, env=variables, umask=plan.umask, start_new_session=True, **pipes
         )
         return self._process.pid
@@ -63,7 +62,7 @@ class HeadlessWorker(Worker):
             # Only in a steady stream: a short burst, such as a tool call, is followed by news.
             streak = streak + 1 if self.decoder.live.responding else 0
             if streak > _STEADY and len(chunk) < _CHUNK:
-                await trio.sleep(_BATCH * self._workshop.leisure)
+                await trio.sleep(_BATCH * self._registry.leisure)
 
     async def _keep_stderr(self, stream: trio.abc.ReceiveStream) -> None:
         async for chunk in stream:

@@ -14,9 +14,9 @@ import trio
 from ...domain.session import events
 from ...domain.session.events import Event
 from ...pi import diagnosis, rpc
-from .attached_terminal import Viewer, size_in
+from .attached_terminal import AttachedTerminal, size_in
 from .extension_link import CLOSED
-from .worker import Plan, Worker, Workshop, discard, terminate
+from .worker import Plan, Worker, WorkerRegistry, discard, terminate
 
 # Popen can't give a child a controlling terminal. Python ignores two signals, which Pi would inherit.
 _SHIM = (
@@ -28,32 +28,32 @@ _OUTPUT_KEPT = 4096
 
 
 class HostedWorker(Worker):
-    def __init__(self, plan: Plan, workshop: Workshop) -> None:
-        super().__init__(plan, workshop)
+    def __init__(self, plan: Plan, registry: WorkerRegistry) -> None:
+        super().__init__(plan, registry)
         self._process: trio.Process | None = None
         self._terminal: trio.lowlevel.FdStream | None = None
-        self._viewer: Viewer | None = None
+        self._attached: AttachedTerminal | None = None
         self._typing = trio.Lock()
         self._output = b""
         self.send(rpc.show(None))
 
-    async def relay(self, viewer: Viewer) -> None:
+    async def relay(self, attached: AttachedTerminal) -> None:
         """Until it is cancelled."""
-        self._viewer = viewer
+        self._attached = attached
         try:
-            self._resize(viewer.size)
-            viewer.channel.send({"type": "begin"})
-            self.send(rpc.show(viewer.keys))
+            self._resize(attached.size)
+            attached.link.send({"type": "begin"})
+            self.send(rpc.show(attached.keys))
             with suppress(*CLOSED):
-                async for message in viewer.messages:
+                async for message in attached.messages:
                     if message.get("type") == "resize":
                         self._resize(size_in(message))
                     elif message.get("type") == "input" and self._terminal:
                         await self._type(self._terminal, base64.b64decode(message["data"]))
             await trio.sleep_forever()
         finally:
-            if self._viewer is viewer:
-                self._viewer = None
+            if self._attached is attached:
+                self._attached = None
                 self.send(rpc.show(None))
 
     async def _type(self, terminal: trio.lowlevel.FdStream, keys: bytes) -> None:
@@ -69,7 +69,7 @@ class HostedWorker(Worker):
             termios.tcsetwinsize(self._terminal.fileno(), size)
 
     async def _start(self, lock: int, variables: dict[str, str]) -> int:
-        plan, locks = self.plan, self._workshop.locks
+        plan, locks = self.plan, self._registry.locks
         ours, theirs = os.openpty()
         self._terminal = trio.lowlevel.FdStream(ours)
         self._resize((24, 80))
@@ -104,8 +104,8 @@ class HostedWorker(Worker):
         with suppress(*CLOSED):
             async for chunk in terminal:
                 self._output = (self._output + chunk)[-_OUTPUT_KEPT:]
-                if self._viewer:
-                    self._viewer.write(bytes(chunk))
+                if self._attached:
+                    self._attached.write(bytes(chunk))
 
     async def _shut_down(self) -> None:
         if self._terminal is None:

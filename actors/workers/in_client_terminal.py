@@ -10,32 +10,32 @@ from ...domain.errors import Refusal
 from ...domain.session import events
 from ...domain.session.events import Event
 from ...pi import diagnosis, rpc
-from .attached_terminal import Viewer
-from .worker import Plan, Worker, Workshop
+from .attached_terminal import AttachedTerminal
+from .worker import Plan, Worker, WorkerRegistry
 
 
-class DirectWorker(Worker):
-    def __init__(self, plan: Plan, workshop: Workshop, viewer: Viewer) -> None:
-        super().__init__(plan, workshop)
-        self._viewer = viewer
+class ClientTerminalWorker(Worker):
+    def __init__(self, plan: Plan, registry: WorkerRegistry, attached: AttachedTerminal) -> None:
+        super().__init__(plan, registry)
+        self._attached = attached
         self._process: psutil.Process | None = None
 
     async def _start(self, lock: int, variables: dict[str, str]) -> int:
         # The process is not ours to hand a lock to, so we hold it meanwhile.
         self.belongings.callback(os.close, os.dup(lock))
         plan = self.plan
-        self._viewer.channel.send(
+        self._attached.link.send(
             {"type": "run", "command": plan.command, "cwd": plan.cwd, "variables": variables}
         )
         try:
-            self._process = psutil.Process((await self._viewer.messages.receive())["pid"])
+            self._process = psutil.Process((await self._attached.messages.receive())["pid"])
         except (trio.EndOfChannel, KeyError, psutil.Error):
             raise Refusal("Pi could not be started in that terminal. Run `agent-board doctor`.") from None
         return self._process.pid
 
     async def _attend(self) -> Event:
         with suppress(trio.EndOfChannel, KeyError):
-            status = (await self._viewer.messages.receive())["status"]
+            status = (await self._attached.messages.receive())["status"]
             return diagnosis.death(status, "", started=True) if status else events.Quit()
         return events.Died("Its terminal was closed.")
 

@@ -6,6 +6,7 @@ reads at start-up has changed since. Pi writes no session file until it gets a p
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -13,8 +14,9 @@ from attrs import Factory, define
 
 from ...domain.environment import MARK, Environment
 from ...pi.folders import agent_folder
+from ..supervision import Branch
 from . import process_marks
-from .worker import Plan, Worker, Workshop
+from .worker import Plan, Worker, WorkerRegistry
 
 _LIFETIME = 120
 _CONTEXT_FILES = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", ".agents/skills")
@@ -46,9 +48,9 @@ class _Spare:
 class Spares:
     """At most one for each client."""
 
-    def __init__(self, workshop: Workshop, nursery: trio.Nursery) -> None:
-        self._workshop = workshop
-        self._nursery = nursery
+    def __init__(self, registry: WorkerRegistry, branch: Branch) -> None:
+        self._registry = registry
+        self._branch = branch
         self._spares: dict[str, _Spare] = {}
 
     async def offer(self, owner: object, worker: Worker, *, fresh: bool, wanted: Callable[[], bool]) -> None:
@@ -60,8 +62,8 @@ class Spares:
         await self.discard(session_id)
         if wanted() and session_id not in self._spares:
             self._spares[session_id] = spare = _Spare(worker, owner, fresh, stamp)
-            self._nursery.start_soon(worker.run)
-            self._nursery.start_soon(self._keep, spare)
+            self._branch.start(worker.run, session_id)
+            self._branch.start(partial(self._keep, spare), session_id)
 
     async def swap(self, cold: Worker) -> Worker:
         """A spare in its place, or else that worker itself. Either way it is running."""
@@ -72,7 +74,7 @@ class Spares:
             return spare.worker
         # It holds the session file's lock.
         await self.discard(cold.plan.session_id)
-        self._nursery.start_soon(cold.run)
+        self._branch.start(cold.run, cold.plan.session_id)
         return cold
 
     def dismiss(self, owner: object) -> None:
@@ -97,7 +99,7 @@ class Spares:
                     await spare.worker.end()
                 if spare.fresh and not spare.taken:
                     await process_marks.sweep(plan.variables[MARK])
-                    self._workshop.locks.forget(plan.session_file)
+                    self._registry.locks.forget(plan.session_file)
             del self._spares[plan.session_id]
             spare.gone.set()
 

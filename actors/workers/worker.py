@@ -1,7 +1,6 @@
 """One Pi process: records in, events out. How it is connected is up to each kind of worker."""
 
 import logging
-import math
 import os
 import secrets
 from abc import ABC, abstractmethod
@@ -20,7 +19,7 @@ from ...domain.session.events import Event
 from ...pi import rpc
 from ...pi.decoder import Decoder
 from ...pi.messages import Record
-from .extension_link import CLOSED, Channel
+from .extension_link import CLOSED, ExtensionLink
 from .file_locks import FileLocks
 from .process_marks import set_tag
 
@@ -28,6 +27,11 @@ log = logging.getLogger(__name__)
 
 # While the model streams, the row hears of it only so often.
 _STREAM_INTERVAL = 0.2
+# The actor sends one prompt at a time and little else, so a Pi that leaves this many records unread has
+# stopped reading. It counts as dead.
+BACKLOG = 256
+# Once this many events wait for the session's actor, Pi's output is left unread.
+_EVENTS_WAITING = 16
 # A start that hangs must not hold up the others for long.
 _LONGEST_TURN_TO_START = 3.0
 
@@ -44,14 +48,15 @@ class Plan:
     session_id: str
 
 
-class Workshop:
+class WorkerRegistry:
     """What all workers share."""
 
-    def __init__(self, locks: FileLocks, bridge_socket: Path) -> None:
+    def __init__(self, locks: FileLocks, bridge_socket: Path, repair_socket: Callable[[], None]) -> None:
         self.locks = locks
         self.bridge_socket = bridge_socket
+        self.repair_socket = repair_socket
         # By the token that each one's bridge presents.
-        self.workers: dict[str, Worker] = {}
+        self.by_token: dict[str, Worker] = {}
         self.by_session: dict[str, Worker] = {}
         # Starting Pi takes a core for most of a second, so a crowd takes turns.
         self.starts = trio.Semaphore(max(os.cpu_count() or 1, 2))
@@ -59,26 +64,26 @@ class Workshop:
     @property
     def leisure(self) -> float:
         """How many times longer a stream may wait to be read. Nobody follows each of thirty at once."""
-        return min(max(len(self.workers) / 8, 1), 4)
+        return min(max(len(self.by_token) / 8, 1), 4)
 
 
 class Worker(ABC):
-    def __init__(self, plan: Plan, workshop: Workshop) -> None:
+    def __init__(self, plan: Plan, registry: WorkerRegistry) -> None:
         self.plan = plan
         self.decoder = Decoder()
         self.exited = False
         # Holds what must last as long as the process, such as the lock of a file that it switched to.
         self.belongings = AsyncExitStack()
-        self._workshop = workshop
+        self._registry = registry
         self._token = secrets.token_hex(8)
-        self._emit, self.events = trio.open_memory_channel[Event](16)
-        # Unbounded, yet short: the actor sends one prompt at a time and little else.
-        self._to_bridge, self._for_bridge = trio.open_memory_channel[Record](math.inf)
+        self._emit, self.events = trio.open_memory_channel[Event](_EVENTS_WAITING)
+        self._to_bridge, self._for_bridge = trio.open_memory_channel[Record](BACKLOG)
         self._in_order = trio.Lock()
         self._streaming = trio.Event()
         self._dialogs: set[str] = set()
         self._ready = trio.Event()
         self._scope = trio.CancelScope()
+        self._still_reading = trio.CancelScope()
         self._gone = trio.Event()
 
     @abstractmethod
@@ -94,14 +99,20 @@ class Worker(ABC):
         """Also called if it never started, or has exited."""
 
     def send(self, record: Record) -> None:
-        self._to_bridge.send_nowait(record)
+        self._queue(self._to_bridge, record)
+
+    def _queue(self, way_in: trio.MemorySendChannel[Record], record: Record) -> None:
+        try:
+            way_in.send_nowait(record)
+        except trio.WouldBlock:
+            self._still_reading.cancel()
 
     async def end(self) -> None:
         self._scope.cancel()
         await self._gone.wait()
 
     async def run(self) -> None:
-        self._workshop.workers[self._token] = self
+        self._registry.by_token[self._token] = self
         try:
             with self._emit, self._scope:
                 try:
@@ -117,7 +128,7 @@ class Worker(ABC):
                         await self.belongings.aclose()
                 await self._emit.send(last)
         finally:
-            del self._workshop.workers[self._token]
+            del self._registry.by_token[self._token]
             self._gone.set()
 
     async def _live(self) -> Event:
@@ -130,7 +141,9 @@ class Worker(ABC):
             except Refusal as refusal:
                 last: Event = events.Died(str(refusal), hopeless=True)
             else:
-                last = await self._attend()
+                last = events.Died("Pi stopped reading what it was sent.")
+                with self._still_reading:
+                    last = await self._attend()
             nursery.cancel_scope.cancel()
         return last
 
@@ -145,16 +158,17 @@ class Worker(ABC):
         return 0.7 if self._ready.is_set() else 2.0
 
     async def _take_turn_to_start(self, task_status: trio.TaskStatus[None]) -> None:
-        async with self._workshop.starts:
+        async with self._registry.starts:
             task_status.started()
             with trio.move_on_after(_LONGEST_TURN_TO_START):
                 await self._ready.wait()
 
     async def _start_locked(self) -> int:
-        plan, workshop = self.plan, self._workshop
-        bridge = {"AGENT_BOARD_BRIDGE": str(workshop.bridge_socket), "AGENT_BOARD_WORKER": self._token}
+        plan, registry = self.plan, self._registry
+        bridge = {"AGENT_BOARD_BRIDGE": str(registry.bridge_socket), "AGENT_BOARD_WORKER": self._token}
         try:
-            async with workshop.locks.holding(plan.session_file, patience=2) as lock:
+            registry.repair_socket()
+            async with registry.locks.holding(plan.session_file, patience=2) as lock:
                 if lock is None:
                     raise Refusal(f"Another process is writing {plan.session_file}. End it, then resume.")
                 pid = await self._start(lock, plan.variables | bridge)
@@ -163,14 +177,16 @@ class Worker(ABC):
         except (OSError, ValueError) as error:
             raise Refusal(f"Pi could not be started: {error}. Run `agent-board doctor`.") from None
 
-    async def serve_bridge(self, channel: Channel, answer: Callable[[str, Record], Awaitable[str]]) -> None:
+    async def serve_bridge(
+        self, link: ExtensionLink, answer: Callable[[str, Record], Awaitable[str]]
+    ) -> None:
         async def forward() -> None:
             async for record in self._for_bridge:
-                channel.send(record)
+                link.send(record)
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(forward)
-            await channel.serve(partial(answer, self.plan.session_id), self._decode)
+            await link.serve(partial(answer, self.plan.session_id), self._decode)
             nursery.cancel_scope.cancel()
 
     async def _decode(self, lines: list[bytes]) -> None:
@@ -194,7 +210,7 @@ class Worker(ABC):
             async with self._in_order:
                 if self.decoder.streamed:
                     await self._emit.send(self.decoder.take_stream())
-            await trio.sleep(_STREAM_INTERVAL * self._workshop.leisure)
+            await trio.sleep(_STREAM_INTERVAL * self._registry.leisure)
 
 
 async def terminate(process: trio.Process) -> None:

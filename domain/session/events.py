@@ -403,6 +403,11 @@ class Recover:
 
 
 @frozen
+class Purged:
+    """Its files are gone, so its actor takes the row out of the store. This is no transition."""
+
+
+@frozen
 class Crashed:
     """The session's actor raised."""
 
@@ -417,5 +422,5 @@ Event = (
     | NotPrepared | Measured | Checked | Conflicted | Landed | WorktreeKept | Summarized | Renamed
     | ModelChanged | Drafted | Switched | Quit | Adopted | HandedOver | Attached | Detached | Printed
     | Exited | Released | Delegated | Waiting | NewsReturned | NewsArrived | MailArrived | Progressed
-    | Briefed | Sweep | Retargeted | Expecting
+    | Briefed | Sweep | Retargeted | Expecting | Purged
 )  # fmt: skip

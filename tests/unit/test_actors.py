@@ -11,10 +11,8 @@ from support.simulation import blank, row
 
 
 def bent(rig, code):
-    program = (
-        f"import agent_board.actors.supervisor as s, agent_board.domain.session.lifecycle as l\n{code}\n"
-    )
-    program += f"s.supervise(s.Address(__import__('pathlib').Path('{rig.store}')), on_demand=True)"
+    program = f"import agent_board.actors.supervisor as s, agent_board.actors.process as p, agent_board.domain.session.lifecycle as l\n{code}\n"
+    program += f"p.supervise(p.Address(__import__('pathlib').Path('{rig.store}')), on_demand=True)"
     supervisor = subprocess.Popen([sys.executable, "-c", program], env=rig.env)
     eventually(rig.address.is_held)
     return supervisor

@@ -1,0 +1,222 @@
+"""Builds the supervisor's actors, and gives each the few others that it uses.
+
+This is the only place that sees them all. Nothing that it builds is given the assembly itself.
+"""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import trio
+from attrs import Factory, define
+
+from ..domain.environment import Environment
+from ..domain.session.lifecycle import Input
+from ..domain.session.record import Session
+from ..persistence.environments import Environments
+from ..persistence.folders import StoreFolders
+from ..persistence.store import Store
+from ..protocol import messages
+from ..protocol.address import Address
+from .delegation.courier import Courier
+from .delegation.tools import DelegationTools
+from .dispatch.adoption import Adopter
+from .dispatch.agent_finder import AgentFinder
+from .dispatch.dispatcher import Dispatcher
+from .dispatch.forker import Forker
+from .dispatch.placer import Placer
+from .dispatch.preflight import Preflight
+from .environments import SessionEnvironments
+from .gateway.attach import Attacher
+from .gateway.bridge import Bridge
+from .gateway.client_requests import add_client_requests
+from .gateway.clients import Clients
+from .gateway.dispatch_requests import add_choice_requests, add_dispatch_requests
+from .gateway.extension_calls import ExtensionCalls
+from .gateway.feed import Feed
+from .gateway.hosted_calls import HostedCalls
+from .gateway.prewarming import Prewarming
+from .gateway.request_table import RequestTable
+from .gateway.row_publisher import RowPublisher
+from .gateway.session_requests import add_session_requests
+from .gateway.sockets import Sockets
+from .gateway.team_requests import add_team_requests
+from .gateway.users_pi import UsersPi
+from .gateway.watch_requests import add_watch_requests
+from .live_settings import LiveSettings
+from .mailbox import Mailbox
+from .notifier import Notifier
+from .persister import Persister
+from .repository.requests import Repositories
+from .roster.admission import Admission
+from .roster.directory import Directory
+from .roster.participants import Participants
+from .roster.reservations import Reservations
+from .roster.router import Router
+from .search import Search
+from .session.actor import SessionActor
+from .session.git_driver import GitDriver
+from .session.keeper import Keeper
+from .session.pi_driver import PiDriver
+from .supervision import Branch
+from .team.conductor import Conductor
+from .team.requests import Teamwork
+from .team.teams import Teams
+from .workers.file_locks import FileLocks
+from .workers.headless import HeadlessWorker
+from .workers.launcher import Launcher, WorkerKind
+from .workers.spares import Spares
+from .workers.worker import WorkerRegistry
+
+
+@define
+class Foundation:
+    """What a supervisor starts from: its store with all that is in it, and its ways of reaching Pi."""
+
+    address: Address
+    runtime: Path
+    store: Store
+    locks: FileLocks
+    # The supervisor's own, for a session whose environment is gone.
+    environment: Environment
+    sessions: list[Session]
+    records: dict[str, Any]
+    # What every client is told about damage in the store.
+    warnings: list[str]
+    headless_worker: WorkerKind = HeadlessWorker
+    preflight: Preflight = Factory(Preflight)
+
+    @classmethod
+    def load(
+        cls, address: Address, runtime: Path, store: Store, locks: FileLocks, environment: Environment
+    ) -> Self:
+        sessions, warnings = store.load()
+        return cls(address, runtime, store, locks, environment, sessions, store.load_records(), warnings)
+
+
+class Assembly:
+    def __init__(self, foundation: Foundation, branches: Mapping[str, Branch]) -> None:
+        self.branches = branches
+        self._foundation = foundation
+        # Set once start-up has reconciled the stored rows with the processes that really exist.
+        self.recovered = trio.Event()
+        # Set once the supervisor is on its way down: work is then accepted, but none is started.
+        self.closing = trio.Event()
+        self._build_base()
+        self._build_roster()
+        self._build_work_between_sessions()
+        self._build_gateway()
+
+    def _build_base(self) -> None:
+        foundation, address = self._foundation, self._foundation.address
+        self.folders = StoreFolders(address.root)
+        self.persister = Persister(foundation.store)
+        self.notifier = Notifier()
+        self.search = Search(address.root)
+        self.feed = Feed()
+        self.directory = Directory(foundation.sessions)
+        self.settings = LiveSettings(address.root, self.directory.announce)
+        self.sockets = Sockets(foundation.runtime, self.branches["sockets"])
+        self.environments = SessionEnvironments(
+            Environments(foundation.runtime), foundation.environment, address.digest, self.sockets.repair
+        )
+        self.workers = WorkerRegistry(foundation.locks, self.sockets.bridge, self.sockets.repair)
+        self.spares = Spares(self.workers, self.branches["workers"])
+        self.launcher = Launcher(self.workers, self.settings, self.environments, foundation.headless_worker)
+
+    def _build_roster(self) -> None:
+        self.reservations = Reservations(self.directory.announce)
+        self.admission = Admission(self.directory, self.reservations, self.settings, self.folders.trees)
+        self.router = Router(self.directory, self.branches["sessions"], self._serve_session)
+        self.participants = Participants(self.directory, self.router, self.environments)
+
+    async def _serve_session(self, session: Session, mailbox: Mailbox[Input]) -> None:
+        actor = SessionActor(
+            session,
+            mailbox,
+            keeper=Keeper(self.persister, self.directory),
+            admission=self.admission,
+            pi=PiDriver(self.launcher, self.spares, self.workers),
+            git=GitDriver(self.environments, self.folders, self.repositories.locks),
+            settings=self.settings,
+            environments=self.environments,
+            closing=self.closing,
+        )
+        await actor.run()
+
+    def _build_work_between_sessions(self) -> None:
+        foundation, directory, router = self._foundation, self.directory, self.router
+        self.repositories = Repositories(
+            directory,
+            router,
+            self.reservations,
+            self.environments,
+            self.folders,
+            self.search,
+            foundation.locks,
+        )
+        self.placer = Placer(directory, router, self.environments, self.settings, self.folders)
+        self.agents = AgentFinder(directory, self.folders.trees)
+        self.dispatcher = Dispatcher(directory, self.placer, self.agents, foundation.preflight)
+        self.courier = Courier(directory, self.participants)
+        teams = Teams(
+            directory,
+            self.participants,
+            self.persister,
+            foundation.records,
+            foundation.warnings,
+            self.feed.publish_cards,
+        )
+        self.teams = Teamwork(directory, self.participants, teams)
+        self.conductor = Conductor(
+            directory, router, self.participants, self.dispatcher, self.repositories, teams
+        )
+
+    def _build_gateway(self) -> None:
+        directory, feed = self.directory, self.feed
+        publisher = RowPublisher(directory, feed, self.notifier, self.settings, self.environments)
+        directory.observers.append(publisher.on_change)
+        self.requests = self._request_table()
+        self.clients = Clients(
+            self.requests,
+            feed,
+            self._foundation.warnings,
+            self.branches["requests"].nursery,
+            self.recovered,
+            directory.changed.announce,
+        )
+        delegation = DelegationTools(directory, self.router, self.participants, self.dispatcher, self.courier)
+        hosted = HostedCalls(directory, self.router, self.reservations, self.workers)
+        self.calls = ExtensionCalls(self.participants, delegation, self.teams, hosted, self.folders.trees)
+        attacher = Attacher(directory, self.router, self.reservations, self.workers, self.launcher.terminals)
+        new_users_pi = partial(
+            UsersPi,
+            connected=self.participants.users_pis,
+            directory=directory,
+            reservations=self.reservations,
+            feed=feed,
+            closing=self.closing,
+        )
+        self.bridge = Bridge(self.workers, self.calls, attacher, new_users_pi, self.settings, self.recovered)
+
+    def _request_table(self) -> RequestTable:
+        table, directory, router, feed = RequestTable(), self.directory, self.router, self.feed
+        forker, adopter = Forker(directory, self.placer), Adopter(directory, router, self.placer)
+        prewarming = Prewarming(
+            directory,
+            self.reservations,
+            self.dispatcher,
+            self.environments,
+            self.launcher,
+            self.spares,
+            self.closing,
+        )
+        add_client_requests(table, self.settings, self.persister, self._foundation.records)
+        add_watch_requests(table, directory, feed, self.workers, self.search)
+        add_dispatch_requests(table, self.dispatcher, forker, adopter, feed)
+        add_choice_requests(table, self._foundation.preflight, self.agents)
+        add_session_requests(table, directory, router, self.repositories, self.teams, feed)
+        add_team_requests(table, self.participants, self.teams, self.conductor)
+        table.add(messages.Prewarm, prewarming.prewarm)
+        return table

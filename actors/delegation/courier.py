@@ -1,0 +1,50 @@
+"""Brings each parent the news of its children, as a message.
+
+What is due is worked out from the rows as they stand, and a parent remembers the token of each piece
+that it has had. So news arrives once, whatever crashed in between.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from ...domain.errors import Refusal
+from ...domain.scheduling.delegation import Batch, combined
+from ..roster.directory import Directory
+from ..roster.participants import Participant, Participants
+
+
+class Courier:
+    def __init__(self, directory: Directory, participants: Participants) -> None:
+        self._directory = directory
+        self._participants = participants
+        self._awaited_by_tools: Counter[str] = Counter()
+
+    async def run(self) -> None:
+        while True:
+            next_change = self._directory.standing_changed.next
+            rows = filter(None, map(self._participants.get, list(self._directory.parents)))
+            for parent in (*rows, *self._participants.users_pis):
+                await self._deliver_to(parent)
+            await next_change.wait()
+
+    def batches_of(self, parent: Participant) -> list[Batch]:
+        return [Batch(key, children, self._directory.sessions) for key, children in parent.batches.items()]
+
+    @contextmanager
+    def leaving_alone(self, batches: Sequence[Batch]) -> Iterator[None]:
+        """Keeps the courier off these batches while a tool call waits on them, as that returns their news."""
+        ids = Counter(batch.id for batch in batches)
+        self._awaited_by_tools += ids
+        try:
+            yield
+        finally:
+            self._awaited_by_tools -= ids
+            self._directory.announce()
+
+    async def _deliver_to(self, parent: Participant) -> None:
+        batches = [batch for batch in self.batches_of(parent) if not self._awaited_by_tools[batch.id]]
+        if news := [each for batch in batches for each in batch.news(parent.delivered_news)]:
+            # A parent that is stopped or has failed gets it once it runs again.
+            with suppress(Refusal):
+                await parent.deliver(combined(news))

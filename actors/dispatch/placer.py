@@ -1,0 +1,113 @@
+"""Turns a task into a session, settles where it works, and puts it on the board."""
+
+import os
+import time
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+import trio
+from attrs import evolve
+
+from ...domain.environment import Environment
+from ...domain.errors import Code, Refusal
+from ...domain.scheduling import placement
+from ...domain.scheduling.new_session import new_session
+from ...domain.scheduling.tasks import Task
+from ...domain.session.lifecycle import Input
+from ...domain.session.record import Session
+from ...domain.text import one_line
+from ...domain.worktree import Checkout
+from ...persistence.folders import StoreFolders
+from ...pi.folders import new_session_file
+from ...workspace import checkouts
+from ...workspace.runner import Git
+from ..environments import SessionEnvironments
+from ..git_threads import run_git
+from ..live_settings import LiveSettings
+from ..roster.directory import Directory
+from ..roster.router import Router
+
+
+class Placer:
+    def __init__(
+        self,
+        directory: Directory,
+        router: Router,
+        environments: SessionEnvironments,
+        settings: LiveSettings,
+        folders: StoreFolders,
+    ) -> None:
+        self._directory = directory
+        self._router = router
+        self._environments = environments
+        self._settings = settings
+        self._folders = folders
+        self._locks: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
+
+    def lock(self, name: str) -> trio.Lock:
+        """Returns the lock of a new row's id, a session file or a checkout.
+
+        Hold it from finding that thing free until the row is enrolled. Run no git under a checkout's lock.
+        """
+        return self._locks.setdefault(name, trio.Lock())
+
+    async def draft(self, task: Task, environment: Environment) -> tuple[Session, Checkout | None]:
+        """Returns the session that a task becomes, not yet placed, and the checkout that it is aimed at."""
+        # Unlike Path.is_dir, this takes any fault in the path for a no.
+        if not (Path(task.cwd).is_absolute() and os.path.isdir(task.cwd)):  # noqa: PTH112
+            raise Refusal(
+                f"{one_line(task.cwd)} is not a directory. Create it, or choose another with --cwd.",
+                Code.INVALID,
+            )
+        self._settings.reload()
+        task = evolve(task, cwd=str(Path(task.cwd).resolve()))
+        file = (
+            self._folders.job_output(task.id) if task.launch.shell else new_session_file(environment, task.id)
+        )
+        session = new_session(task, str(file), time.time())
+        return session, await run_git(checkouts.find_checkout, Git(task.cwd, environment.variables))
+
+    def place(self, session: Session, checkout: Checkout | None, isolate: bool | None) -> None:
+        """Gives a drafted session the checkout, or plans a worktree for it."""
+        session.work.trust_as = self.trust_as(checkout) if checkout else None
+        holder = placement.holder_of(checkout.root, self._directory.sessions.values()) if checkout else None
+        placement.place(
+            session,
+            checkout,
+            holder,
+            isolate=isolate,
+            settings=self._settings.current,
+            trees=self._folders.trees,
+        )
+
+    def trust_as(self, checkout: Checkout) -> str | None:
+        """Returns whose trust decision applies inside a session's worktree: that of where it came from."""
+        works = (s.work for s in self._directory.sessions.values()) if checkout.root != checkout.repo else ()
+        return next(
+            (work.trust_as for work in works if work.worktree and work.checkout == checkout.root), None
+        )
+
+    async def inherit_work(self, session: Session, origin: Session | None, environment: Environment) -> None:
+        """Has a planned worktree start from the work so far in its source, committed or not."""
+        if (own := session.work.worktree) is None:
+            return
+        theirs = origin.work.worktree if origin else None
+        source = Git(own.source, environment.variables)
+        own = evolve(own, seed=await run_git(checkouts.work_so_far, source, theirs.copied if theirs else ()))
+        if theirs and theirs.path == own.source:
+            own = evolve(own, base=theirs.base, source=theirs.source, target=theirs.target)
+        session.work.worktree = own
+
+    async def enrol(self, session: Session, first: Input, environment: Environment) -> None:
+        """Stores the session with its first message. After a refusal nothing of it is left."""
+        try:
+            self._environments.keep(session.id, environment)
+            await self._router.enrol(session, first)
+        except OSError as error:
+            raise Refusal(
+                f"The runtime folder can't be written: {error}. Free some space, then try again.",
+                Code.STORE_FAILED,
+            ) from None
+        finally:
+            if session.id not in self._directory.sessions:
+                self._environments.forget(session.id)

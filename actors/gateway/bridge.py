@@ -1,0 +1,45 @@
+"""Serves bridge.sock, where a worker's extension, the user's own Pi or an attaching terminal connects."""
+
+from collections.abc import Callable
+
+import trio
+
+from ...pi.messages import Record, string
+from ..live_settings import LiveSettings
+from ..workers.extension_link import ExtensionLink
+from ..workers.worker import WorkerRegistry
+from .attach import Attacher
+from .extension_calls import ExtensionCalls
+from .users_pi import UsersPi
+
+
+class Bridge:
+    def __init__(
+        self,
+        workers: WorkerRegistry,
+        calls: ExtensionCalls,
+        attacher: Attacher,
+        new_users_pi: Callable[[ExtensionLink, Record], UsersPi],
+        settings: LiveSettings,
+        recovered: trio.Event,
+    ) -> None:
+        self._workers = workers
+        self._calls = calls
+        self._attacher = attacher
+        self._new_users_pi = new_users_pi
+        self._settings = settings
+        self._recovered = recovered
+
+    async def serve(self, stream: trio.abc.Stream) -> None:
+        """Hands a connection to whatever its first line says that it is."""
+        link, hello = ExtensionLink(stream), {}
+        with trio.move_on_after(self._settings.current.start_seconds):
+            hello = await link.hello()
+        if worker := self._workers.by_token.get(string(hello.get("worker"))):
+            await worker.serve_bridge(link, self._calls.answer_worker)
+            return
+        await self._recovered.wait()
+        if hello.get("type") == "terminal":
+            await self._attacher.serve(link, hello)
+        elif hello.get("type") == "guest":
+            await self._new_users_pi(link, hello).serve(self._calls.answer)

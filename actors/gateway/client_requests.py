@@ -1,0 +1,38 @@
+"""Answers the requests that are about the client itself: its environment, and what it wants remembered."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from ...domain.errors import Refusal
+from ...protocol import messages
+from ..live_settings import LiveSettings
+from ..persister import Persister
+from .request_table import Client, RequestTable
+
+# Begins the key of each record that the board has stored, such as a draft.
+_PREFIX = "board/"
+
+
+def add_client_requests(
+    table: RequestTable, settings: LiveSettings, persister: Persister, records: Mapping[str, object]
+) -> None:
+    remembered = {
+        key.removeprefix(_PREFIX): value for key, value in records.items() if key.startswith(_PREFIX)
+    }
+
+    async def hello(request: messages.Hello, client: Client) -> None:
+        client.environment = request.environment
+        # A wrong file refuses only a dispatch, so that sessions can still be stopped.
+        with suppress(Refusal):
+            settings.reload()
+
+    async def remember(request: messages.Remember, _: Client) -> None:
+        await persister.save_records({_PREFIX + request.key: request.value})
+        remembered[request.key] = request.value
+
+    async def recall(_: messages.Recall, __: Client) -> dict[str, object]:
+        return dict(remembered)
+
+    table.add(messages.Hello, hello)
+    table.add(messages.Remember, remember)
+    table.add(messages.Recall, recall)

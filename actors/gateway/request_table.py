@@ -1,0 +1,45 @@
+"""The table that says which handler answers each kind of request."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from attrs import Factory, define
+
+from ...domain.environment import Environment
+from ...domain.errors import Code, Refusal
+from ...protocol.messages import AnyRequest, Request, Result
+from .feed import Subscription
+
+
+@define(eq=False)
+class Client:
+    """What the handlers know about one connection."""
+
+    subscription: Subscription
+    # From its `hello`.
+    environment: Environment | None = None
+    # Called when it disconnects.
+    on_close: set[Callable[["Client"], None]] = Factory(set)
+
+    @property
+    def sender(self) -> Environment:
+        """The client's environment, for a request that can't do without."""
+        if self.environment is None:
+            raise Refusal("The client's environment is unknown. Send `hello` first.", Code.MALFORMED)
+        return self.environment
+
+    def close(self) -> None:
+        for callback in self.on_close:
+            callback(self)
+
+
+class RequestTable:
+    def __init__(self) -> None:
+        self._handlers: dict[type, Callable[[Any, Client], Awaitable[object]]] = {}
+
+    def add(self, kind: type[Request[Result]], handler: Callable[[Any, Client], Awaitable[Result]]) -> None:
+        """Registers a handler. The type checker holds it to the result that the request declares."""
+        self._handlers[kind] = handler
+
+    async def answer(self, request: AnyRequest, client: Client) -> object:
+        return await self._handlers[type(request)](request, client)

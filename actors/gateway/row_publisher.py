@@ -1,0 +1,63 @@
+"""Turns each change to a session into a row for clients, a notification and a line in the log."""
+
+import logging
+from collections.abc import Iterable
+
+from ...domain.rows.groups import is_news
+from ...domain.rows.overlaps import Neighbours
+from ...domain.rows.row import row_of
+from ...domain.session.record import Session
+from ...domain.session.state import State
+from ..environments import SessionEnvironments
+from ..live_settings import LiveSettings
+from ..notifier import Notifier
+from ..roster.directory import Directory
+from .feed import Feed
+
+log = logging.getLogger(__name__)
+
+
+class RowPublisher:
+    """Add `on_change` to the directory's observers."""
+
+    def __init__(
+        self,
+        directory: Directory,
+        feed: Feed,
+        notifier: Notifier,
+        settings: LiveSettings,
+        environments: SessionEnvironments,
+    ) -> None:
+        self._sessions = directory.sessions
+        self._feed = feed
+        self._notifier = notifier
+        self._settings = settings
+        self._environments = environments
+        self._neighbours = Neighbours()
+        self._logged_states = {session.id: session.state for session in self._sessions.values()}
+        for session in self._sessions.values():
+            self._neighbours.update(session.id, session)
+        self._publish(self._sessions)
+
+    def on_change(self, session_id: str, session: Session | None) -> None:
+        overlapping = self._neighbours.update(session_id, session)
+        if session is None:
+            del self._logged_states[session_id]
+            self._feed.remove(session_id)
+            self._publish(overlapping)
+            return
+        before = self._feed.rows.get(session_id)
+        self._publish([session_id, *overlapping])
+        self._feed.stream_changed(session_id)
+        row, command = self._feed.rows[session_id], self._settings.current.notify
+        if command and is_news(before, row):
+            self._notifier.notify(command, row, self._environments.of(session_id))
+        if self._logged_states.get(session_id) is not session.state:
+            self._logged_states[session_id] = session.state
+            detail = f": {row.summary}" if session.state in (State.FAILED, State.QUEUED) else ""
+            log.info("%s %s (%s)%s", session_id, session.state, session.name, detail)
+
+    def _publish(self, session_ids: Iterable[str]) -> None:
+        for session_id in session_ids:
+            session = self._sessions[session_id]
+            self._feed.publish(row_of(session, self._neighbours.company(session)))

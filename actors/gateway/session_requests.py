@@ -1,0 +1,41 @@
+"""Answers the requests that act on a session which is on the board already."""
+
+from ...domain.session import commands
+from ...protocol import messages
+from ...protocol.results import RowJson
+from ..repository.requests import Repositories
+from ..roster.directory import Directory
+from ..roster.router import Router
+from ..team.requests import Teamwork
+from .feed import Feed
+from .request_table import Client, RequestTable
+
+
+def add_session_requests(
+    table: RequestTable,
+    directory: Directory,
+    router: Router,
+    repositories: Repositories,
+    teams: Teamwork,
+    feed: Feed,
+) -> None:
+    async def act(request: messages.Act, client: Client) -> RowJson:
+        session, command = directory.find(request.session), request.command
+        if isinstance(command, commands.Merge):
+            teams.require_signed(session)
+            await repositories.merge(session, command, client.sender)
+        else:
+            await router.ask(session.id, command, client.environment)
+        if isinstance(command, commands.Stop | commands.Archive):
+            await router.stop_children(session.id)
+        return feed.json_of(session.id)
+
+    async def diff(request: messages.Diff, client: Client) -> str:
+        return await repositories.diff(directory.find(request.session), client.sender)
+
+    async def purge(request: messages.Purge, client: Client) -> None:
+        await repositories.purge(directory.find(request.session), client.sender, force=request.force)
+
+    table.add(messages.Act, act)
+    table.add(messages.Diff, diff)
+    table.add(messages.Purge, purge)

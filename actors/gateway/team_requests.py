@@ -1,0 +1,45 @@
+"""Answers a client's requests about cards, mail and claims, after working out who is asking."""
+
+from pathlib import Path
+
+from ...domain.environment import MARK, Environment
+from ...domain.team.record import USER
+from ...protocol import messages
+from ...protocol.results import StartedCardJson, TeamResult
+from ...workspace.checkouts import find_checkout
+from ...workspace.runner import Git
+from ..git_threads import run_git
+from ..roster.participants import Participants
+from ..team.conductor import Conductor
+from ..team.requests import Teamwork
+from .request_table import Client, RequestTable
+from .users_pi import participant_id
+
+
+def add_team_requests(
+    table: RequestTable, participants: Participants, teams: Teamwork, conductor: Conductor
+) -> None:
+    async def teamwork(request: messages.Teamwork, client: Client) -> TeamResult:
+        repo, actor = await _team_and_actor(participants, request.cwd, client.sender)
+        result: TeamResult = await teams.handle(repo, actor, request.request)
+        return result
+
+    async def start_card(request: messages.StartCard, client: Client) -> StartedCardJson:
+        repo, actor = await _team_and_actor(participants, request.cwd, client.sender)
+        result: StartedCardJson = await conductor.start(repo, actor, request, client.sender)
+        return result
+
+    table.add(messages.Teamwork, teamwork)
+    table.add(messages.StartCard, start_card)
+
+
+async def _team_and_actor(participants: Participants, cwd: str, sender: Environment) -> tuple[str, str]:
+    """Returns the repository whose team is meant, and the id of whoever is acting."""
+    # A verb that a session's tool runs has that session's mark, and acts as that session.
+    if marked := participants.get(sender.variables.get(MARK, "").partition("@")[0]):
+        return marked.project, marked.id
+    checkout = await run_git(find_checkout, Git(cwd, sender.variables))
+    # The user's own Pi tells its tools which session they belong to.
+    users_pi = participants.get(participant_id(sender.variables.get("PI_SESSION_ID")))
+    actor = users_pi.id if users_pi and users_pi.in_team else USER
+    return checkout.repo if checkout else str(Path(cwd).resolve()), actor

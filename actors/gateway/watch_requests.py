@@ -1,0 +1,50 @@
+"""Answers the requests that only look at sessions."""
+
+from ...domain.rows.groups import board_order
+from ...domain.rows.stream import Live
+from ...protocol import messages
+from ...protocol.results import RowJson, SearchHitJson
+from ..roster.directory import Directory
+from ..search import Search
+from ..workers.worker import WorkerRegistry
+from .feed import Feed
+from .request_table import Client, RequestTable
+
+
+def add_watch_requests(
+    table: RequestTable, directory: Directory, feed: Feed, workers: WorkerRegistry, transcripts: Search
+) -> None:
+    async def show(request: messages.Show, _: Client) -> RowJson:
+        return feed.json_of(directory.find(request.session).id)
+
+    async def watch(request: messages.Watch, client: Client) -> None:
+        client.subscription.cards = [] if request.cards else None
+        if request.sessions is not None:
+            client.subscription.watch([directory.find(each).id for each in request.sessions], only=True)
+        else:
+            rows = (row for row in feed.rows.values() if request.archived or not row.archived)
+            client.subscription.watch([row.id for row in sorted(rows, key=board_order)], only=False)
+
+    async def follow(request: messages.Follow, client: Client) -> None:
+        if not request.session:
+            client.subscription.follow(None)
+            return
+        session_id = directory.find(request.session).id
+
+        def stream() -> Live:
+            worker = workers.by_session.get(session_id)
+            return worker.decoder.live if worker else Live()
+
+        client.subscription.follow((session_id, stream))
+
+    async def search(request: messages.Search, _: Client) -> list[SearchHitJson]:
+        files = {row.id: row.session_file for row in feed.rows.values() if row.session_file}
+        found = await transcripts.find(files, request.text)
+        return [
+            {**feed.json_of(key), "excerpt": excerpt} for key, excerpt in found.items() if key in feed.rows
+        ]
+
+    table.add(messages.Show, show)
+    table.add(messages.Watch, watch)
+    table.add(messages.Follow, follow)
+    table.add(messages.Search, search)

@@ -1,0 +1,42 @@
+"""Runs the blocking functions of workspace/ so that slow git holds up nobody else, and can be cancelled."""
+
+import threading
+from collections.abc import Callable
+from typing import Concatenate, ParamSpec, TypeVar
+
+import trio
+
+from ..workspace.runner import Git
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+async def run_git(
+    work: Callable[Concatenate[Git, Arguments], Result],
+    git: Git,
+    /,
+    *arguments: Arguments.args,
+    **options: Arguments.kwargs,
+) -> Result:
+    """Calls `work(git, ...)` in a thread of its own.
+
+    Cancelling ends the git command that is running, with its hooks, and waits until `work` has given up.
+    That `git` then runs nothing more.
+    """
+    working = threading.Lock()
+
+    def call() -> Result:
+        with working:
+            git.leash.check()
+            return work(git, *arguments, **options)
+
+    # With Trio's shared limiter, forty slow commands in one repository would stop all other threads.
+    try:
+        return await trio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=trio.CapacityLimiter(1))
+    except trio.Cancelled:
+        git.leash.pull()
+        with trio.CancelScope(shield=True):
+            await trio.to_thread.run_sync(working.acquire, limiter=trio.CapacityLimiter(1))
+        working.release()
+        raise

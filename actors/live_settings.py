@@ -1,0 +1,20 @@
+"""The settings in force, which follow config.toml while the supervisor runs."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from ..persistence.settings import load_settings
+
+
+class LiveSettings:
+    def __init__(self, root: Path, on_change: Callable[[], None]) -> None:
+        self._root = root
+        self._on_change = on_change
+        self.current = load_settings(root)
+
+    def reload(self) -> None:
+        """Reads the file again. If it is wrong, this refuses and the settings stay as they were."""
+        settings = load_settings(self._root)
+        if settings != self.current:
+            self.current = settings
+            self._on_change()

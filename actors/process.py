@@ -1,0 +1,94 @@
+"""Runs the supervisor as a process: it claims the store, opens the log and heeds signals."""
+
+import logging
+import os
+import signal
+from collections.abc import AsyncIterator, Callable
+from contextlib import closing
+
+import trio
+
+from ..domain.environment import MARK
+from ..domain.errors import Code, Refusal
+from ..persistence.settings import load_settings
+from ..persistence.store import Store
+from ..pi.registration import point_at_this_installation
+from ..protocol.address import Address, Claim, this_environment
+from ..protocol.starter import REBIND, RESTART
+from .assembly import Foundation
+from .log_file import open_log
+from .supervisor import Farewell, Supervisor, open_supervisor
+from .workers.file_locks import FileLocks
+from .workers.process_marks import set_tag
+
+log = logging.getLogger(__name__)
+
+
+def supervise(address: Address, *, on_demand: bool, listening: Callable[[], None] = lambda: None) -> Farewell:
+    """Returns once the supervisor has stopped. One that was started `on_demand` stops when it is idle."""
+    set_tag(os.getpid(), None)
+    # These would kill a supervisor that is not yet listening for them.
+    for number in (REBIND, RESTART):
+        signal.signal(number, lambda *_: None)
+    environment = this_environment()
+    environment.variables.pop(MARK, None)
+    try:
+        with address.claimed(foreground=not on_demand) as claim:
+            # Before other files are opened: it needs a low descriptor.
+            locks = FileLocks(address.root)
+            # Before the store is opened, so that a wrong file changes nothing.
+            load_settings(address.root)
+            with closing(Store.open(address.root)) as store:
+                foundation = Foundation.load(address, claim.runtime, store, locks, environment)
+                open_log(address.log_file, echo=not on_demand)
+                point_at_this_installation(environment, address.root)
+                farewell = trio.run(_run, foundation, claim, on_demand, listening)
+            claim.hint(farewell=farewell, listening=False)
+            return farewell
+    except OSError as error:
+        raise Refusal(
+            f"The supervisor can't start: {error}. Check AGENT_BOARD_ROOT and the disk.", Code.STORE_FAILED
+        ) from None
+
+
+async def _run(
+    foundation: Foundation, claim: Claim, on_demand: bool, listening: Callable[[], None]
+) -> Farewell:
+    with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP, REBIND, RESTART) as signals:
+        async with open_supervisor(foundation, _give_up) as supervisor, trio.open_nursery() as nursery:
+            nursery.start_soon(_heed, signals, supervisor)
+            if on_demand:
+                supervisor.leave_when_idle()
+            for warning in foundation.warnings:
+                log.warning("%s", warning)
+            log.info("Supervising %s", foundation.address.root)
+            listening()
+            await supervisor.recover()
+            nursery.start_soon(_record_whether_needed, supervisor, claim)
+            farewell = await supervisor.run_until_left()
+            nursery.cancel_scope.cancel()
+    return farewell
+
+
+def _give_up() -> None:
+    """Exits as if killed, which every actor can recover from. Winding down would need the missing child."""
+    os._exit(os.EX_SOFTWARE)
+
+
+async def _heed(signals: AsyncIterator[int], supervisor: Supervisor) -> None:
+    async for number in signals:
+        if number != REBIND:
+            supervisor.leave("restart" if number == RESTART else "stop")
+            continue
+        try:
+            supervisor.parts.sockets.repair()
+        except (OSError, Refusal) as error:
+            log.error("The sockets can't be made again: %s", error)
+
+
+async def _record_whether_needed(supervisor: Supervisor, claim: Claim) -> None:
+    """Notes in the lock file whether work is unfinished, so that Pi can tell with no supervisor to ask."""
+    while True:
+        recorded = supervisor.has_unfinished_work()
+        claim.hint(unfinished=recorded, listening=True)
+        await supervisor.parts.directory.changed.until(lambda: supervisor.has_unfinished_work() != recorded)  # noqa: B023

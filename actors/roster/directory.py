@@ -1,0 +1,90 @@
+"""The directory of sessions: every row as it stands, for any actor to read.
+
+Only a session's own actor changes its entry, through `track`, `publish` and `forget`.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from ...domain.rows.lookup import find
+from ...domain.session.record import Session
+from ..broadcast import Broadcast
+
+# Is told a session's id and its new state, which is None once it has been purged.
+Observer = Callable[[str, Session | None], None]
+
+
+class Directory:
+    def __init__(self, stored: Iterable[Session]) -> None:
+        # Every session, as it was last stored or shown.
+        self.sessions = {session.id: session for session in stored}
+        # Those that have an actor. While a command is being stored, this is a step ahead of `sessions`,
+        # so that no slot is given twice.
+        self.active = {session.id: session for session in self.sessions.values() if session.active}
+        # The ids of each parent's children. A parent is a row, or one of the user's own Pis.
+        self.children_of: dict[str, set[str]] = defaultdict(set)
+        # The rows that have delegated.
+        self.parents: set[str] = set()
+        self.observers: list[Observer] = []
+        # Announces every change, down to each piece of streamed text.
+        self.changed = Broadcast()
+        # Announces only what may let another session go on, such as a run that ends.
+        self.standing_changed = Broadcast()
+        for session in self.sessions.values():
+            self._index(session)
+
+    def find(self, wanted: str) -> Session:
+        """Returns the session that a person means by an id, the start of one, or a name."""
+        return find(self.sessions, wanted)
+
+    def with_file(self, session_file: str) -> Session | None:
+        return next((s for s in self.sessions.values() if s.conversation.file == session_file), None)
+
+    def announce(self) -> None:
+        """Has everyone who waits look again. Also for changes outside any row, such as to the settings."""
+        self.standing_changed.announce()
+        self.changed.announce()
+
+    def track(self, session: Session) -> None:
+        """Takes note of a session's next state, before that is stored or shown."""
+        before = self.active.pop(session.id, None)
+        if session.active:
+            self.active[session.id] = session
+        if before and _standing(before) != _standing(session):
+            self.announce()
+
+    def publish(self, session: Session) -> None:
+        before = self.sessions.get(session.id)
+        self.sessions[session.id] = session
+        self._index(session)
+        for observer in self.observers:
+            observer(session.id, session)
+        if before is None or _standing(before) != _standing(session):
+            self.standing_changed.announce()
+        self.changed.announce()
+
+    def forget(self, session_id: str) -> None:
+        del self.sessions[session_id]
+        self.active.pop(session_id, None)
+        for observer in self.observers:
+            observer(session_id, None)
+        self.announce()
+
+    def _index(self, session: Session) -> None:
+        if session.family.batches:
+            self.parents.add(session.id)
+        if session.family.lineage:
+            self.children_of[session.family.lineage.parent].add(session.id)
+
+
+def _standing(session: Session) -> object:
+    """Returns all of a session that matters to the others."""
+    return (
+        session.state,
+        session.holds_slot,
+        session.ending,
+        session.terminal.attached,
+        session.archived,
+        session.family.endings,
+        session.open_dialog,
+    )

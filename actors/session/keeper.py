@@ -1,0 +1,69 @@
+"""Decides how soon each change to a session must be on disk, and shows it only then."""
+
+from ...domain.errors import Refusal
+from ...domain.session import commands, events
+from ...domain.session.lifecycle import Input
+from ...domain.session.record import Session
+from ..persister import Persister
+from ..roster.directory import Directory
+
+# Whoever sent one of these is told that it was done only once it is on disk.
+_ACKNOWLEDGED = (
+    commands.Command | events.StartWithoutPrompt | events.Adopted | events.HandedOver
+    | events.Delegated | events.NewsReturned | events.NewsArrived | events.MailArrived
+)  # fmt: skip
+# These have happened whatever the store says, and a later supervisor could not find them out again.
+_HARD_TO_REDO = events.Ended | events.Prepared | events.Switched | events.Drafted
+# The session file or the job's output file has these.
+_NOT_STORED = events.Streamed | events.Printed
+
+
+class Keeper:
+    def __init__(self, persister: Persister, directory: Directory) -> None:
+        self._persister = persister
+        self._directory = directory
+        self._on_disk: Session | None = None
+
+    async def keep(self, before: Session, after: Session, cause: Input) -> None:
+        """Stores and shows a transition. A command that can't be stored is undone and refused."""
+        self._directory.track(after)
+        # Stopping may be the very way to free the disk.
+        if isinstance(cause, commands.Stop | _HARD_TO_REDO):
+            await self._persister.save_or_retry(after)
+        elif isinstance(cause, _ACKNOWLEDGED):
+            await self._save_or_undo(before, after)
+        elif _has_just_settled(before, after) or _flight_has_moved(before, after):
+            await self._persister.save_or_retry(after)
+        elif not isinstance(cause, _NOT_STORED):
+            self._persister.save_soon(after)
+        self._directory.publish(after)
+
+    async def ensure_stored(self, session: Session) -> None:
+        """Returns once this very state is on disk, or refuses."""
+        if session is not self._on_disk:
+            await self._persister.save(session)
+            self._on_disk = session
+
+    async def forget(self, session: Session) -> None:
+        await self._persister.delete(session.id)
+        self._directory.forget(session.id)
+
+    async def _save_or_undo(self, before: Session, after: Session) -> None:
+        try:
+            await self.ensure_stored(after)
+        except Refusal:
+            self._directory.track(before)
+            if before.id in self._directory.sessions:
+                self._persister.save_soon(before)
+            raise
+
+
+def _has_just_settled(before: Session, after: Session) -> bool:
+    """What a person may act on, such as a question, is on disk before it is shown."""
+    return after.state.settled and after.state is not before.state
+
+
+def _flight_has_moved(before: Session, after: Session) -> bool:
+    """After a crash, the reply in flight is found in the session file by how many came ahead of it."""
+    was, now = before.conversation.flight, after.conversation.flight
+    return bool(was and now and was.ahead != now.ahead)

@@ -1,0 +1,22 @@
+"""The folders inside the store that hold sessions' files."""
+
+from pathlib import Path
+
+from attrs import frozen
+
+
+@frozen
+class StoreFolders:
+    root: Path
+
+    @property
+    def trees(self) -> Path:
+        """The folder of all worktrees."""
+        return self.root / "trees"
+
+    def job_output(self, session_id: str) -> Path:
+        return self.root / "jobs" / f"{session_id}.log"
+
+    def kept(self, session_id: str) -> Path:
+        """Returns where a merge puts the files of a session that git would not take."""
+        return self.root / "kept" / session_id
