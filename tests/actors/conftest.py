@@ -1,0 +1,52 @@
+"""Every async test in this folder runs on a mock clock. The `tree` fixture is a running supervisor."""
+
+import inspect
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+import trio
+from support.stepped_clock import SteppedClock, run_on_mock_clock
+from support.tree import Tree
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "crashes: a task is meant to crash, and log its traceback")
+
+
+def pytest_itemcollected(item):
+    if inspect.iscoroutinefunction(item.obj):
+        item.add_marker(pytest.mark.trio(run=run_on_mock_clock))
+
+
+@pytest.fixture
+async def clock():
+    """A clock alone, for a test of one actor. With a `tree`, use `tree.clock`."""
+    return SteppedClock()
+
+
+@pytest.fixture
+async def tree(nursery, monkeypatch, caplog, request):
+    # Short, as socket paths must be.
+    home = Path(tempfile.mkdtemp(prefix="ab-", dir="/tmp")).resolve()
+    tree = Tree(home, nursery)
+    monkeypatch.setattr(time, "time", tree.clock.wall_time)
+    try:
+        await tree.start()
+        yield tree
+    finally:
+        with trio.CancelScope(shield=True):
+            await tree.close()
+        shutil.rmtree(home, ignore_errors=True)
+    if not request.node.get_closest_marker("crashes"):
+        assert not [record.getMessage() for record in caplog.records if record.exc_info], caplog.text
+
+
+@pytest.fixture
+async def repo(tree):
+    """The tree's project as a git repository."""
+    tree.git("init", "-b", "main")
+    tree.commit({"app.txt": "".join(f"line {n}\n" for n in range(1, 21)), "src/lib.txt": "lib\n"})
+    return tree.project

@@ -1,0 +1,95 @@
+"""Moves Trio's mock clock from one deadline to the next, but only while nothing else can happen.
+
+Trio's own autojump takes a task that waits for a thread or a process for an idle one, and so fires timers
+early on a slow machine. Here time stands still until those have finished, however long they really take.
+"""
+
+import inspect
+import math
+import time
+
+import trio
+import trio.testing
+from agent_board.actors.workers import process_marks
+
+from .rig import PATIENCE
+
+# A task inside one of these waits for something outside Trio.
+_OUTSIDE = {inspect.unwrap(each).__code__ for each in (trio.to_thread.run_sync, trio.Process.wait)}
+# A task inside this polls real processes that it has signalled, which need real time to end.
+_POLLING = {process_marks.sweep.__code__}
+
+
+def run_on_mock_clock(test, **options):
+    return trio.run(test, **options | {"clock": trio.testing.MockClock()})
+
+
+def _tasks_inside(functions, task=None):
+    task = task or trio.lowlevel.current_root_task()
+    inside = any(frame.f_code in functions for frame, _ in task.iter_await_frames())
+    children = (child for nursery in task.child_nurseries for child in nursery.child_tasks)
+    return inside + sum(_tasks_inside(functions, child) for child in children)
+
+
+class SteppedClock:
+    def __init__(self):
+        self._mock = trio.lowlevel.current_clock()
+        self._epoch = time.time()
+        # Each says how many threads or processes the test is holding up. Time passes in spite of those.
+        self.holds = []
+
+    def wall_time(self):
+        """Stands in for `time.time`."""
+        return self._epoch + self._mock.current_time()
+
+    def skip_wall_time(self, seconds):
+        """Moves the date alone, as it moves while no supervisor runs."""
+        self._epoch += seconds
+
+    def suspend_machine(self, seconds):
+        """Moves the clock in one leap, past any deadlines on the way."""
+        self._mock.jump(seconds)
+
+    async def quiet(self):
+        """Returns once all has happened that can happen without time passing."""
+        await self.advance(0)
+
+    async def advance(self, seconds):
+        """Lets exactly this much time pass, with all that follows from it."""
+        end = trio.current_time() + seconds
+        await self._run(lambda: False, end, f"{seconds} s to pass")
+
+    async def until(self, condition, what="a condition", *, within=10):
+        """Returns the condition's value once it holds. Fails if that takes over `within` mock seconds."""
+        result = await self._run(condition, trio.current_time() + within, what)
+        assert result, f"Gave up after {within} s on the mock clock, waiting for {_describe(what)}"
+        return result
+
+    async def seconds_until(self, condition, what="a condition"):
+        """Returns how long it takes on the mock clock until the condition holds, up to a day."""
+        began = trio.current_time()
+        await self.until(condition, what, within=24 * 3600)
+        return trio.current_time() - began
+
+    async def _run(self, condition, end, what):
+        give_up = time.monotonic() + PATIENCE
+        while True:
+            await trio.testing.wait_all_tasks_blocked()
+            if result := condition():
+                return result
+            assert time.monotonic() < give_up, f"Gave up in real time, waiting for {_describe(what)}"
+            statistics = trio.lowlevel.current_statistics()
+            if statistics.tasks_runnable or _tasks_inside(_OUTSIDE) > sum(hold() for hold in self.holds):
+                time.sleep(0.0005)  # noqa: ASYNC251  (Trio's sleep would wait for the mock clock)
+                continue
+            left, step = end - trio.current_time(), statistics.seconds_to_next_deadline
+            if left <= 0 < step:
+                return None
+            step = max(min(step, left), 0)
+            if _tasks_inside(_POLLING) and step < math.inf:
+                time.sleep(min(step, 0.01))  # noqa: ASYNC251
+            self._mock.jump(step)
+
+
+def _describe(what):
+    return what() if callable(what) else what
