@@ -48,7 +48,12 @@ from .live_settings import LiveSettings
 from .mailbox import Mailbox
 from .notifier import Notifier
 from .persister import Persister
-from .repository.requests import Repositories
+from .repository.journal import Journal
+from .repository.making import MakingSteps
+from .repository.merging import MergingSteps
+from .repository.purging import PurgingSteps
+from .repository.repositories import Repositories
+from .repository.step_taker import StepTaker
 from .roster.admission import Admission
 from .roster.directory import Directory
 from .roster.participants import Participants
@@ -105,6 +110,7 @@ class Assembly:
         self.closing = trio.Event()
         self._build_base()
         self._build_roster()
+        self._build_repositories()
         self._build_work_between_sessions()
         self._build_gateway()
 
@@ -138,24 +144,35 @@ class Assembly:
             keeper=Keeper(self.persister, self.directory),
             admission=self.admission,
             pi=PiDriver(self.launcher, self.spares, self.workers),
-            git=GitDriver(self.environments, self.folders, self.repositories.locks),
+            git=GitDriver(self.repositories, self.environments),
             settings=self.settings,
             environments=self.environments,
             closing=self.closing,
         )
         await actor.run()
 
+    def _build_repositories(self) -> None:
+        foundation, directory, router = self._foundation, self.directory, self.router
+        journal = Journal(
+            self.persister,
+            foundation.records,
+            foundation.warnings,
+            self.reservations,
+            directory.changed.announce,
+        )
+        steps = StepTaker(
+            MakingSteps(directory, router, self.environments),
+            MergingSteps(directory, router, self.folders),
+            PurgingSteps(directory, router, self.folders, self.search, foundation.locks),
+            self.environments,
+            directory.changed.announce,
+        )
+        self.repositories = Repositories(
+            self.branches["repositories"], directory, journal, steps, self.closing
+        )
+
     def _build_work_between_sessions(self) -> None:
         foundation, directory, router = self._foundation, self.directory, self.router
-        self.repositories = Repositories(
-            directory,
-            router,
-            self.reservations,
-            self.environments,
-            self.folders,
-            self.search,
-            foundation.locks,
-        )
         self.placer = Placer(directory, router, self.environments, self.settings, self.folders)
         self.agents = AgentFinder(directory, self.folders.trees)
         self.dispatcher = Dispatcher(directory, self.placer, self.agents, foundation.preflight)

@@ -39,7 +39,9 @@ class Branch:
 
     def start(self, task: Callable[[], Awaitable[None]], label: str = "") -> None:
         """Runs the task until it returns. `label` tells it from the branch's others in the log."""
-        self.nursery.start_soon(self._supervise, task, f"{self._name} {label}".strip())
+        # A branch that has been stopped takes no more tasks, though those above it still run.
+        if not self.nursery.cancel_scope.cancel_called:
+            self.nursery.start_soon(self._supervise, task, f"{self._name} {label}".strip())
 
     async def _supervise(self, task: Callable[[], Awaitable[None]], name: str) -> None:
         delays, crashes = self._policy.delays, list[float]()

@@ -47,6 +47,8 @@ Farewell = Literal["stop", "restart"]
 IDLE_EXIT = 600.0
 # How long a restart waits for running tools.
 DRAIN_SECONDS = 30.0
+# How long even a stop waits for a merge that has begun to change the files in the user's checkout.
+_SWAP_SECONDS = 10.0
 
 
 @asynccontextmanager
@@ -71,6 +73,7 @@ class Supervisor:
         """Reconciles the stored rows with the processes that really exist, and then lets work go on."""
         parts, branches = self.parts, self.parts.branches
         await parts.router.ask_active(events.Recover())
+        parts.repositories.recover()
         parts.recovered.set()
         branches["admission"].start(partial(parts.admission.nudge_waiting, parts.router, parts.closing))
         branches["teams"].start(parts.conductor.run)
@@ -89,7 +92,8 @@ class Supervisor:
         self.parts.branches["idle watch"].start(self._watch_for_idleness)
 
     def has_unfinished_work(self) -> bool:
-        return any(not session.state.settled for session in self.parts.directory.active.values())
+        has_runs = any(not session.state.settled for session in self.parts.directory.active.values())
+        return has_runs or self.parts.repositories.has_work
 
     async def run_until_left(self) -> Farewell:
         """Waits for `leave`, and then ends every Pi in such a way that the next supervisor carries on."""
@@ -103,6 +107,8 @@ class Supervisor:
                 await parts.directory.changed.until(self._is_drained)
         parts.sockets.close()
         await parts.router.ask_active(events.Suspend())
+        with trio.move_on_after(_SWAP_SECONDS):
+            await parts.directory.changed.until(lambda: not parts.repositories.is_changing_a_checkout)
         with suppress(Refusal):
             await parts.persister.flush()
         log.info("Stopped")
@@ -110,7 +116,8 @@ class Supervisor:
 
     def _is_drained(self) -> bool:
         active = self.parts.directory.active.values()
-        return not any(session.worker or (session.run and session.run.job) for session in active)
+        is_working = any(session.worker or (session.run and session.run.job) for session in active)
+        return not (is_working or self.parts.repositories.is_taking_steps)
 
     def _is_needed(self) -> bool:
         active = self.parts.directory.active.values()

@@ -305,10 +305,14 @@ def isolation() -> None:
             began = now()
             # All the git that isolation adds to a dispatch.
             checkouts.uncommitted(git)
-            worktrees.create(
-                git,
-                Worktree(str(rig.home / f"ours{number}"), f"ours{number}", None, str(rig.project), "main"),
+            planned = Worktree(
+                str(rig.home / f"ours{number}"), f"ours{number}", None, str(rig.project), "main"
             )
+            beginning = worktrees.choose_beginning(git, planned)
+            worktrees.register(git, planned, beginning.new_branch_at)
+            worktrees.check_out(git, planned)
+            worktrees.furnish(git, planned)
+            worktrees.next_clock_tick(planned)
             ours.append(now() - began)
         print(
             "Isolation, 5000 files: "

@@ -39,9 +39,10 @@ def diff(session: str) -> None:
 @click.option("--resolve", is_flag=True, help="On a conflict, have the session resolve it in its worktree.")
 def merge(session: str, squash: bool, force: bool, resolve: bool) -> None:
     """Merge a session's worktree into the branch it came from."""
-    row = act(session, commands.Merge(squash, force, resolve))
-    if row["state"] == "completed":
-        say(next(note for note in row["notes"] if note.startswith("Merged")))
+    row = act(session, commands.Merge(squash, force, resolve, key=new_id()))
+    landing = row["landing"]
+    if landing and landing["status"] == "landed":
+        say(landing["reason"] or "")
     else:
         say(f"Not merged yet: {row['id']} is resolving the conflicts. Merge again when it has finished.")
 

@@ -2,6 +2,7 @@
 
 import click
 
+from ..domain.errors import Code, Refusal
 from ..domain.session import commands
 from ..protocol.messages import Purge
 from .common import act, client, say, session_argument, sessions_argument, shown
@@ -74,7 +75,12 @@ def rm(sessions: tuple[str, ...], purge: bool, force: bool) -> None:
         _each(sessions, commands.Archive(), "Deleted {id}. `agent-board restore {id}` brings it back.")
         return
     for session in [shown(session)["id"] for session in sessions]:
-        client().ask(Purge(session, force))
+        try:
+            client().ask(Purge(session, force))
+        except Refusal as refusal:
+            # It was there a moment ago, so another purge, or this one before a crash, has removed it.
+            if refusal.code is not Code.NOT_FOUND:
+                raise
         say(f"Purged {session}.")
 
 

@@ -52,6 +52,12 @@ class CheckJson(TypedDict):
     output: str
 
 
+class LandingJson(TypedDict):
+    status: Literal["queued", "landed", "conflict", "failed"]
+    commit: str | None
+    reason: str | None
+
+
 class RowJson(TypedDict):
     """A session as clients see it: the fields of `Row`, which docs/commands.md explains."""
 
@@ -96,6 +102,7 @@ class RowJson(TypedDict):
     after: list[str]
     hosted: bool
     attached: bool
+    landing: LandingJson | None
 
 
 class SearchHitJson(RowJson):

@@ -143,9 +143,7 @@ class Storm:
                 verbs.append(["run", "--worktree", self.prompt()])
                 continue
             session = others.pop()
-            # The fork of a merged row starts from the checkout, and would take the user's edits along.
-            is_merged = self.rows[session]["worktree"]["status"] == "merged"
-            verbs.append(["reply" if is_merged else verb, session, self.prompt()])
+            verbs.append([verb, session, self.prompt()])
         moments = self.chance.sample(["filling", "filled", "work"], self.chance.choice([0, 1, 1]))
         self.expect_success(self.step(verbs, moments))
         self.check()

@@ -39,10 +39,10 @@ def find_checkout(git: Git) -> Checkout | None:
     return Checkout(root, repo, head, name.removeprefix("refs/heads/") if name != "HEAD" else None)
 
 
-def uncommitted(git: Git, except_for: tuple[str, ...] = ()) -> list[str]:
-    entries = git.names(
-        "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules=none"
-    )
+def uncommitted(git: Git, except_for: tuple[str, ...] = (), *, submodules: bool = True) -> list[str]:
+    """Returns the paths that are changed, staged or untracked."""
+    which = ("--untracked-files=all", f"--ignore-submodules={'none' if submodules else 'all'}")
+    entries = git.names("status", "--porcelain", "-z", "--no-renames", *which)
     return [entry[3:] for entry in entries if entry[3:] not in except_for]
 
 

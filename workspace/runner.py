@@ -31,6 +31,8 @@ _LOCATION = (
     "GIT_OBJECT_DIRECTORY",
 )
 _ALWAYS = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": "true"}
+# Settings for a command whose result must survive a power cut, because the worktree is removed next.
+DURABLE = ("core.fsync=objects,reference", "core.fsyncMethod=batch")
 
 
 class GitFailed(Refusal):

@@ -40,7 +40,9 @@ class Forker:
         conversation.last_text, conversation.model = origin.conversation.last_text, origin.conversation.model
         isolate = True if checkout and checkout.head and session.writer else None
         self._placer.place(session, checkout, isolate)
-        await self._placer.inherit_work(session, origin, environment)
+        # Once its work is merged, what is uncommitted in that checkout is the user's.
+        if origin.work.worktree is None or origin.work.worktree.status == "ready":
+            await self._placer.inherit_work(session, origin, environment)
         first = commands.Send(request.id, request.prompt) if request.prompt else events.StartWithoutPrompt()
         try:
             conversation.audited_to = await trio.to_thread.run_sync(

@@ -8,7 +8,7 @@ from ...domain.session import events
 from ...domain.session.record import Session
 from ...domain.session.state import State
 from ...pi.messages import Record, mapping, string
-from ...workspace.worktrees import is_intact
+from ...workspace.worktrees import is_fit
 from ..roster.directory import Directory
 from ..roster.reservations import Reservations
 from ..roster.router import Router
@@ -61,7 +61,7 @@ class Attacher:
             )
         if worktree is None or session.run:
             return
-        if worktree.status == "ready" and is_intact(worktree) and worktree.path not in self._reservations:
+        if is_fit(worktree) and worktree.path not in self._reservations:
             return
         await self._router.ask(session.id, events.StartWithoutPrompt(), sender)
         await self._directory.changed.until(

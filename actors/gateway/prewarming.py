@@ -8,7 +8,7 @@ from ...domain.environment import Environment
 from ...domain.errors import Refusal
 from ...domain.session.record import Session
 from ...protocol import messages
-from ...workspace.worktrees import is_intact
+from ...workspace.worktrees import is_fit
 from ..dispatch.dispatcher import Dispatcher
 from ..environments import SessionEnvironments
 from ..roster.directory import Directory
@@ -59,7 +59,7 @@ class Prewarming:
             return None
         session = self._directory.find(request.session)
         worktree, environment = session.work.worktree, self._environments.kept(session.id)
-        has_folder = worktree is None or (worktree.status == "ready" and is_intact(worktree))
+        has_folder = worktree is None or is_fit(worktree)
         return (session, environment) if environment and has_folder and not session.launch.shell else None
 
     async def _offer(

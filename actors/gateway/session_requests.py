@@ -3,7 +3,8 @@
 from ...domain.session import commands
 from ...protocol import messages
 from ...protocol.results import RowJson
-from ..repository.requests import Repositories
+from ..repository.diffs import read_diff
+from ..repository.repositories import Repositories
 from ..roster.directory import Directory
 from ..roster.router import Router
 from ..team.requests import Teamwork
@@ -28,10 +29,11 @@ def add_session_requests(
             await router.ask(session.id, command, client.environment)
         if isinstance(command, commands.Stop | commands.Archive):
             await router.stop_children(session.id)
+            await repositories.stop(session)
         return feed.json_of(session.id)
 
     async def diff(request: messages.Diff, client: Client) -> str:
-        return await repositories.diff(directory.find(request.session), client.sender)
+        return await read_diff(repositories, directory.find(request.session), client.sender)
 
     async def purge(request: messages.Purge, client: Client) -> None:
         await repositories.purge(directory.find(request.session), client.sender, force=request.force)

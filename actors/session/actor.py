@@ -13,7 +13,7 @@ from typing import assert_never
 import trio
 
 from ...domain.environment import Environment
-from ...domain.errors import Refusal, first_leaf
+from ...domain.errors import Code, Refusal, first_leaf
 from ...domain.session import effects, events
 from ...domain.session.events import Event
 from ...domain.session.lifecycle import Input, transition
@@ -116,6 +116,8 @@ class SessionActor:
         return envelope
 
     async def _forget(self) -> None:
+        if not self._session.archived:
+            raise Refusal(f"{self._session.id} was restored meanwhile, so its row stays.", Code.WRONG_STATE)
         await self._keeper.forget(self._session)
         self._environments.forget(self._session.id)
 
@@ -178,18 +180,15 @@ class SessionActor:
                 pi.summarize(effect, self._settings.current.summary_model)
             case effects.PrepareWorktree():
                 environment = await self._environment()
-                self._jobs.start(partial(self._git.prepare, self._session, environment))
+                self._jobs.start(partial(self._git.prepare, self._session, environment, self._jobs.report))
             case effects.Measure():
-                self._jobs.start(partial(self._git.measure, self._session, self._best_environment()))
+                environment = self._best_environment()
+                self._jobs.start(partial(self._git.measure, self._session, environment, self._jobs.report))
             case effects.RunCheck():
                 environment = await self._process_environment()
                 self._jobs.start(partial(shell_driver.run_check, self._session, environment))
             case effects.RunShell():
                 return [await self._run_shell_job()]
-            case effects.Land():
-                return [await self._git.land(self._session, self._best_environment(), effect)]
-            case effects.RemoveWorktree():
-                return [await self._git.clear_away(self._session, self._best_environment(), effect.tip)]
             case _:
                 assert_never(effect)
         return []

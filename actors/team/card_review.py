@@ -12,7 +12,8 @@ from ...domain.team import cards
 from ...domain.team.record import Card, Team
 from ...pi.skills import skill_text
 from ..dispatch.dispatcher import Dispatcher
-from ..repository.requests import Repositories
+from ..repository.diffs import read_diff
+from ..repository.repositories import Repositories
 from ..roster.directory import Directory
 from ..roster.participants import Participants
 from ..roster.router import Router
@@ -51,7 +52,7 @@ class CardReviews:
     async def _start_review(self, card: Card, holder: Session) -> None:
         """Unless the work is what the last one was given."""
         environment = self._participants.of(holder).environment
-        diff = await self._repositories.diff(holder, environment)
+        diff = await read_diff(self._repositories, holder, environment)
         if card.reviewer and card.reviewed == derived_id(diff):
             return
         if card.reviewer in self._directory.active and self._directory.active[card.reviewer].run:

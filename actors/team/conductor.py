@@ -26,7 +26,7 @@ from ...workspace.checks import usual_check
 from ...workspace.runner import Git
 from ..dispatch.dispatcher import Dispatcher
 from ..git_threads import run_git
-from ..repository.requests import Repositories
+from ..repository.repositories import Repositories
 from ..roster.directory import Directory
 from ..roster.participants import Participants
 from ..roster.router import Router

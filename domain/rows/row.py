@@ -7,6 +7,7 @@ from attrs import frozen
 
 from ..session.parts.conversation import DialogKind
 from ..session.parts.usage import Usage
+from ..session.parts.work import Landing
 from ..session.record import Session
 from ..session.state import State
 from ..text import error_gist, gist, one_line
@@ -77,6 +78,7 @@ class Row:
     after: tuple[str, ...]
     hosted: bool
     attached: bool
+    landing: Landing | None
 
     @property
     def mid_run(self) -> bool:
@@ -132,7 +134,7 @@ def row_of(session: Session, company: Company) -> Row:
         dialog=OpenDialog(dialog.id, dialog.kind) if dialog else None,
         unsent=tuple(one_line(reply.text, 100) for reply in undelivered),
         refs=session.refs,
-        notes=tuple(filter(None, (company.note, *session.notes.values()))),
+        notes=tuple(filter(None, (company.note, *session.notes.values(), _merge_failure(session)))),
         flags=tuple(
             flag
             for topic, flag in _FLAGS.items()
@@ -148,7 +150,14 @@ def row_of(session: Session, company: Company) -> Row:
         hosted=bool(session.worker and session.worker.hosted),
         attached=session.terminal.attached,
         overlaps=company.overlaps,
+        landing=session.work.landing,
     )
+
+
+def _merge_failure(session: Session) -> str | None:
+    """Returns why its merge was turned back, as whoever asked for that may have gone."""
+    landing = session.work.landing
+    return landing.reason if landing and landing.status in ("conflict", "failed") else None
 
 
 def _summary(session: Session) -> str:
@@ -184,6 +193,8 @@ def _activity(session: Session) -> str:
     quiet = f"quiet for {worker.quiet_minutes} min · " if worker and worker.quiet_minutes else ""
     if run and run.job == "shell":
         return gist(session.conversation.last_text or "", latest=True) or f"$ {session.launch.shell}"
+    if run and run.slow_git and not (worker and worker.busy):
+        return f"Waiting for {run.slow_git} in {session.work.project}"
     if worker and worker.waits:
         return "Waiting for its children"
     if run and run.job:

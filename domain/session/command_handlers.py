@@ -5,6 +5,7 @@ from attrs import evolve
 from .. import limits
 from ..errors import Refusal
 from . import commands, events
+from .landing import forget_failed_landing
 from .parts.conversation import SETUP_DIALOG, Reply
 from .questions import checked_answer, picked
 from .state import State
@@ -32,6 +33,7 @@ def send(step: Step, command: commands.Send) -> None:
             f"{session.id} already has {limits.UNDELIVERED} undelivered replies. "
             "Let it take them first: answer it, resume it or wait."
         )
+    forget_failed_landing(step)
     session.conversation.outbox += (Reply(command.key, text, command.follow_up),)
     step.begin_run()
 
@@ -127,6 +129,7 @@ def adopted(step: Step, _: events.Adopted) -> None:
 
 def restore(step: Step, _: commands.Restore) -> None:
     step.session.archived = False
+    step.session.notes.pop("purge", None)
 
 
 def _is_repeat(step: Step, key: str) -> bool:

@@ -61,9 +61,13 @@ class Restore:
 
 @frozen
 class Merge:
+    """Unlike the others, this goes to the actor of the session's repository."""
+
     squash: bool = False
     force: bool = False
     resolve: bool = False
+    # With a key, the sender can repeat the request and get the same answer.
+    key: str | None = None
 
 
 Command = Send | Answer | Stop | Resume | MarkDone | MarkRead | Rename | Pin | Archive | Restore | Merge

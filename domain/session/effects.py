@@ -89,22 +89,7 @@ class RunShell:
     """Put it on disk that the job has begun, then run it → Printed, Exited."""
 
 
-@frozen
-class Land:
-    """Merge the worktree → Landed or Conflicted; or refuse."""
-
-    squash: bool
-    resolve: bool
-
-
-@frozen
-class RemoveWorktree:
-    """Unless work has turned up in it → WorktreeKept."""
-
-    tip: str
-
-
 Effect = (
     Spawn | End | Locate | Deliver | Confirm | ClearQueue | SendAnswer | WriteName | Pause
-    | PrepareWorktree | Measure | RunCheck | Land | RemoveWorktree | Summarize | RunShell
+    | PrepareWorktree | Measure | RunCheck | Summarize | RunShell
 )  # fmt: skip

@@ -7,6 +7,7 @@ from attrs import frozen
 from ..worktree import Changes, Worktree
 from .parts.conversation import Dialog, Response
 from .parts.usage import Usage
+from .parts.work import Landing
 from .record import Session
 
 # From Pi.
@@ -210,8 +211,16 @@ class ApprovalNeeded:
 
 @frozen
 class Prepared:
-    worktree: Worktree
-    note: str | None
+    """Its worktree is fit to work in."""
+
+    # The folder was made or repaired just now.
+    renewed: bool = False
+
+
+@frozen
+class GitIsSlow:
+    # What it is waiting for, or None once it no longer is.
+    command: str | None
 
 
 @frozen
@@ -232,31 +241,6 @@ class Checked:
 
 
 @frozen
-class Conflicted:
-    target: str
-    files: tuple[str, ...]
-
-
-@frozen
-class Landed:
-    # The commit that was merged; None for a row that only shares the worktree.
-    tip: str | None
-
-
-@frozen
-class Retargeted:
-    """The branch that it came from has been merged into this one."""
-
-    source: str
-    target: str | None
-
-
-@frozen
-class WorktreeKept:
-    reason: str
-
-
-@frozen
 class Printed:
     tail: str
 
@@ -265,6 +249,53 @@ class Printed:
 class Exited:
     status: int
     tail: str
+
+
+# From its repository's actor.
+
+
+@frozen
+class WorktreeReady:
+    worktree: Worktree
+    note: str | None
+
+
+@frozen
+class LandingChanged:
+    landing: Landing
+    # Of the request to merge, once that has taken effect.
+    key: str | None = None
+
+
+@frozen
+class Conflicted:
+    """Its merge met a conflict, which it is to resolve. Giving it the same `key` again does nothing."""
+
+    key: str
+    target: str
+    files: tuple[str, ...]
+    # The conflict is in its worktree already.
+    started: bool
+
+
+@frozen
+class Landed:
+    """The work in its worktree is on the target branch."""
+
+    landing: Landing
+
+
+@frozen
+class WorktreeKept:
+    """Its worktree stays after all, as it holds more than was merged or someone uses it."""
+
+
+@frozen
+class Retargeted:
+    """The branch that it came from has been merged into this one."""
+
+    source: str
+    target: str | None
 
 
 # From other sessions.
@@ -423,4 +454,5 @@ Event = (
     | ModelChanged | Drafted | Switched | Quit | Adopted | HandedOver | Attached | Detached | Printed
     | Exited | Released | Delegated | Waiting | NewsReturned | NewsArrived | MailArrived | Progressed
     | Briefed | Sweep | Retargeted | Expecting | Purged
+    | GitIsSlow | WorktreeReady | LandingChanged
 )  # fmt: skip

@@ -113,7 +113,10 @@ class Session:
 
     @property
     def holds_slot(self) -> bool:
-        return self.state is State.WORKING and not (self.worker and self.worker.waits)
+        """True while it counts towards `max_running`, which it does not while it only waits for others."""
+        waits_for_children = self.worker and self.worker.waits
+        waits_for_git = self.run and self.run.gave_up_slot and not (self.worker and self.worker.busy)
+        return self.state is State.WORKING and not (waits_for_children or waits_for_git)
 
     @property
     def is_writing(self) -> bool:

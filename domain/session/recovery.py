@@ -67,7 +67,7 @@ def ended(step: Step, event: events.Ended) -> None:
     if run is None:
         session.conversation.outbox = tuple(session.undelivered)
         return
-    run.job = None
+    run.job, run.slow_git, run.gave_up_slot = None, None, False
     _forget_screen_dialogs(session)
     asking = bool(session.conversation.dialogs)
     step.keep_answers()

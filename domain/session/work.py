@@ -1,17 +1,12 @@
-"""Transitions for a session's files: its worktree, its changes, its check and its merge."""
+"""Transitions for a session's files: its worktree, its changes and its check."""
 
-from attrs import evolve
-
-from ..errors import Refusal
 from ..policy import CHECK_RETRIES, MEASURE_INTERVAL
 from ..text import one_line
 from ..worktree import Check
-from . import commands, events
-from .effects import Land, Measure, PrepareWorktree, RemoveWorktree, RunCheck
+from . import events
+from .effects import Measure, PrepareWorktree, RunCheck
 from .parts.conversation import SETUP_DIALOG, Dialog, Reply
 from .parts.run import Run
-from .record import Session
-from .state import State
 from .step import Step
 
 
@@ -26,26 +21,32 @@ def is_prepared(step: Step, run: Run) -> bool:
 def approval_needed(step: Step, event: events.ApprovalNeeded) -> None:
     assert step.session.run
     step.session.run.job = None
+    _stop_waiting_for_git(step.session.run)
     question = f"Run {event.script} in the new worktree? Pi has no saved trust decision for this repository."
     step.session.conversation.dialogs += (Dialog(SETUP_DIALOG, "confirm", question, ("Yes", "No")),)
     step.session.unread = True
 
 
 def prepared(step: Step, event: events.Prepared) -> None:
-    session = step.session
-    if run := session.run:
+    if run := step.session.run:
+        _stop_waiting_for_git(run)
         run.job, run.prepared = None, True
-    if event.worktree != session.work.worktree or event.note:
-        session.work.worktree, session.work.base, session.work.unmeasured = (
-            event.worktree,
-            event.worktree.base,
-            True,
-        )
-        session.notes.pop("worktree", None)
-        session.notes.update({"worktree": event.note} if event.note else {})
-        if session.worker:
-            # Its working directory is the one that was deleted.
-            step.end(sweep=False)
+    if event.renewed and step.session.worker:
+        # Its working directory is the one that was deleted.
+        step.end(sweep=False)
+
+
+def git_is_slow(step: Step, event: events.GitIsSlow) -> None:
+    run, worker = step.session.run, step.session.worker
+    # A count of its changes while Pi is at work holds nothing up.
+    if run and not (worker and worker.busy) and run.job in (None, "prepare"):
+        run.slow_git, run.gave_up_slot = event.command, True
+
+
+def _stop_waiting_for_git(run: Run) -> None:
+    """Has a run that gave up its slot queue for another."""
+    run.admitted = run.admitted and not run.gave_up_slot
+    run.slow_git, run.gave_up_slot = None, False
 
 
 def not_prepared(step: Step, event: events.NotPrepared) -> None:
@@ -69,6 +70,9 @@ def measure(step: Step, *, now: bool = False) -> bool:
 
 def measured(step: Step, event: events.Measured) -> None:
     step.session.work.measuring = False
+    if step.session.run and step.session.run.job != "prepare":
+        # All that is left may be to settle, which needs no slot.
+        step.session.run.slow_git, step.session.run.gave_up_slot = None, False
     step.session.work.changes = event.changes or step.session.work.changes
 
 
@@ -101,68 +105,3 @@ def checked(step: Step, event: events.Checked) -> None:
         f"Fix the cause; it runs again when you finish. The end of its output:\n\n{event.output}"
     )
     session.conversation.outbox = (Reply(f"check-{step.context.now}", text), *session.conversation.outbox)
-
-
-def merge(step: Step, command: commands.Merge) -> None:
-    check_mergeable(step.session, command)
-    step.effects.append(Land(command.squash, command.resolve))
-
-
-def check_mergeable(session: Session, command: commands.Merge) -> None:
-    if session.work.worktree is None:
-        raise Refusal(
-            f"{session.id} worked directly in {session.work.cwd}, so there is nothing to merge. Mark it done."
-        )
-    if session.run:
-        raise Refusal(f"{session.id} is still running. Wait for it or stop it, then merge.")
-    if session.work.worktree.status != "ready":
-        why = "is already merged" if session.work.worktree.status == "merged" else "has no worktree yet"
-        raise Refusal(f"{session.id} {why}. Reply to it if there is more to do.")
-    if (
-        session.launch.check
-        and not (session.work.check and session.work.check.status == "passed")
-        and not command.force
-    ):
-        how = "failed" if session.work.check else "has not run since its last work"
-        raise Refusal(f"{session.id}'s check {how}. Have it finish the job, or merge with --force.")
-
-
-def conflicted(step: Step, event: events.Conflicted) -> None:
-    files = "".join(f"\n- {path}" for path in event.files)
-    text = (
-        f"[agent-board] A merge of {event.target} into your worktree has been started, "
-        "and these files conflict:"
-        f"{files}\nResolve each conflict so that both sides' intent is kept, and remove the markers. "
-        "Don't abort the merge. Stage any file that has no markers (a binary or deleted one) with "
-        "git add. You need not commit."
-    )
-    step.session.conversation.outbox += (Reply(f"resolve-{step.context.now}", text),)
-    step.session.archived = False
-    step.begin_run()
-
-
-def landed(step: Step, event: events.Landed) -> None:
-    session = step.session
-    assert session.work.worktree
-    session.work.worktree = evolve(session.work.worktree, status="merged", seed=None)
-    session.state, session.unread, session.work.unmeasured = State.COMPLETED, False, False
-    session.outcome.error, session.outcome.question, session.outcome.options = None, None, ()
-    session.notes.pop("left behind", None)
-    session.notes["worktree"] = f"Merged into {session.work.worktree.target}."
-    step.touch()
-    step.end(sweep=True)
-    if event.tip:
-        step.effects.append(RemoveWorktree(event.tip))
-
-
-def retargeted(step: Step, event: events.Retargeted) -> None:
-    if step.session.work.worktree:
-        step.session.work.worktree = evolve(
-            step.session.work.worktree, source=event.source, target=event.target
-        )
-
-
-def kept(step: Step, event: events.WorktreeKept) -> None:
-    assert step.session.work.worktree
-    step.session.work.worktree = evolve(step.session.work.worktree, status="ready")
-    step.session.notes["worktree"] = f"Merged, but the worktree was kept: {event.reason}"

@@ -9,9 +9,6 @@ from support.rig import alive, bash, eventually
 from support.work import hook, isolated, isolated_job, smudge_filter, snapshot
 
 TWENTY_FILES = "for n in $(seq 10 29); do echo $n > $n.dat; done; echo changed >> app.txt"
-needs_redesign = pytest.mark.xfail(
-    reason="Merges and purges are not yet written down step by step", run=False
-)
 
 
 def kept(rig, session):
@@ -51,7 +48,6 @@ def test_a_half_removed_worktree_is_never_taken_for_work(rig, repo, model):
     eventually(lambda: not list((rig.store / "trees").iterdir()), "the worktrees to be removed")
 
 
-@needs_redesign
 def test_a_filter_that_fails_midway_leaves_the_checkout_untouched(rig, repo):
     smudge_filter(rig, '[ "$1" != 20.dat ] || exit 1')
     session, _ = isolated_job(rig, TWENTY_FILES)
@@ -60,7 +56,6 @@ def test_a_filter_that_fails_midway_leaves_the_checkout_untouched(rig, repo):
     assert snapshot(rig) == before
 
 
-@needs_redesign
 def test_a_merge_that_a_kill_interrupts_is_finished_by_the_next_supervisor(rig, repo):
     gate = rig.gate()
     smudge_filter(rig, f'[ "$1" != 20.dat ] || ({gate.command}) >&2')
@@ -122,7 +117,6 @@ def test_nothing_is_removed_under_a_reader(rig, repo, model):
     assert not tree.exists()
 
 
-@needs_redesign
 def test_purges_that_race_leave_neither_rows_nor_files(rig, repo):
     first, _ = isolated_job(rig, "true")
     second = rig.finish("true", "--shell", "--after", first)["id"]
@@ -131,7 +125,6 @@ def test_purges_that_race_leave_neither_rows_nor_files(rig, repo):
     assert (rig.rows("--all"), list((rig.store / "trees").iterdir()), rig.git("branch")) == ([], [], "* main")
 
 
-@needs_redesign
 def test_a_purge_that_a_kill_interrupts_is_finished_by_the_next_supervisor(rig, repo):
     session, _ = isolated_job(rig, "true")
     branch_goes = f"grep -q ' 0* refs/heads/board/' || exit 0; {(gate := rig.gate()).command}"
@@ -144,7 +137,6 @@ def test_a_purge_that_a_kill_interrupts_is_finished_by_the_next_supervisor(rig, 
     assert (list((rig.store / "trees").iterdir()), rig.git("branch")) == ([], "* main")
 
 
-@needs_redesign
 def test_a_removal_that_fails_says_so_and_keeps_the_row(rig, repo):
     session, _ = isolated_job(rig, "true")
     refusing = hook(rig, "reference-transaction", "echo branches are frozen >&2; exit 1")

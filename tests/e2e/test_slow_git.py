@@ -1,10 +1,7 @@
 """A slow hook or repository delays only the work that needs it."""
 
-import pytest
 from support.rig import alive, eventually
 from support.work import hook, isolated_job
-
-pytestmark = pytest.mark.xfail(reason="Git still runs under locks that all repositories share", run=False)
 
 
 def test_a_slow_post_merge_hook_holds_up_nothing_and_stop_ends_it(rig, repo):

@@ -59,6 +59,9 @@ class Run:
     supervisor_crashes: int = 0
     # What is under way outside Pi. Replies wait for it.
     job: Literal["prepare", "check", "shell"] | None = None
+    # Git is keeping it waiting: what the row says that it waits for, and whether its slot was freed.
+    slow_git: str | None = None
+    gave_up_slot: bool = False
     prepared: bool = False
     checked: bool = False
     failed_checks: int = 0

@@ -1,9 +1,22 @@
 """Where a session works, and what it has done to the files there."""
 
-from attrs import define
+from typing import Literal
+
+from attrs import define, frozen
 
 from ...worktree import Changes, Check, Worktree
 from .run import Awake
+
+
+@frozen
+class Landing:
+    """How a session's latest merge stands."""
+
+    status: Literal["queued", "landed", "conflict", "failed"]
+    # The commit that the target was at once the work had landed.
+    commit: str | None = None
+    # What happened, as sentences for a person.
+    reason: str | None = None
 
 
 @define
@@ -28,6 +41,9 @@ class Work:
     measuring: bool = False
     measure_after: Awake = 0.0
     check: Check | None = None
+    landing: Landing | None = None
+    # The key of the latest request to merge that took effect, so that repeating it does nothing.
+    merge_key: str | None = None
 
     @property
     def live_cwd(self) -> str:

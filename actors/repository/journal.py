@@ -1,0 +1,63 @@
+"""Each repository's unfinished operations, as they are on disk. Only that repository's actor writes them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import cattrs
+
+from ...domain.codec import strict_converter
+from ...domain.repository.operations import Operation
+from ...domain.repository.turns import reserved_checkouts
+from ..persister import Persister
+from ..roster.reservations import Reservations
+
+_converter = strict_converter()
+# Begins the key of each repository's record in the store.
+_PREFIX = "repository/"
+
+
+class Journal:
+    """It also keeps runs out of the checkouts that the operations hold, from the moment it is loaded."""
+
+    def __init__(
+        self,
+        persister: Persister,
+        records: Mapping[str, Any],
+        warnings: list[str],
+        reservations: Reservations,
+        on_change: Callable[[], None],
+    ) -> None:
+        self._persister = persister
+        self._reservations = reservations
+        self._on_change = on_change
+        # By the repository's main checkout. One with nothing to do has no entry.
+        self.by_project: dict[str, Sequence[Operation]] = {}
+        for key, record in records.items():
+            if key.startswith(_PREFIX):
+                self._load(key.removeprefix(_PREFIX), record, warnings)
+
+    def of(self, project: str) -> Sequence[Operation]:
+        return self.by_project.get(project, ())
+
+    async def write(self, project: str, operations: Sequence[Operation]) -> None:
+        """Returns once these are on disk in place of the repository's earlier ones, or refuses."""
+        if tuple(operations) != self.of(project):
+            record = [_converter.unstructure(operation) for operation in operations]
+            await self._persister.save_records({_PREFIX + project: record or None})
+            self._note(project, operations)
+
+    def _load(self, project: str, record: Any, warnings: list[str]) -> None:
+        try:
+            self._note(project, _converter.structure(record, list[Operation]))
+        except (cattrs.BaseValidationError, TypeError):
+            warnings.append(
+                f"The record of a merge or purge in {project} is damaged in the store. "
+                "Check `git status` there."
+            )
+
+    def _note(self, project: str, operations: Sequence[Operation]) -> None:
+        self.by_project[project] = tuple(operations)
+        if not operations:
+            del self.by_project[project]
+        self._reservations.hold((self, project), reserved_checkouts(operations))
+        self._on_change()

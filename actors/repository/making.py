@@ -1,0 +1,129 @@
+"""The steps that give a session a worktree to work in. Their order is in domain/repository/steps.py."""
+
+import os
+from pathlib import Path
+
+import trio
+from attrs import evolve
+
+from ...domain.errors import Code, Refusal
+from ...domain.repository import occupancy
+from ...domain.repository.operations import Making, Step
+from ...domain.repository.steps import Outcome, StepEnded
+from ...domain.session import events
+from ...domain.text import one_line
+from ...domain.worktree import SetUpPeriod
+from ...workspace import removal, worktrees
+from ...workspace.runner import Git
+from ..environments import SessionEnvironments
+from ..git_threads import run_git
+from ..roster.directory import Directory
+from ..roster.router import Router
+from ..workers.run_command import run_command, shell_of
+from .removing import delete_files, unregister
+
+SETUP_SCRIPT = ".pi/agent-board-setup"
+
+
+class MakingSteps:
+    def __init__(self, directory: Directory, router: Router, environments: SessionEnvironments) -> None:
+        self._directory = directory
+        self._router = router
+        self._environments = environments
+
+    async def take(self, making: Making, git: Git) -> StepEnded:
+        match making.step:
+            case Step.EXAMINE:
+                session = self._directory.find(making.session)
+                current = occupancy.current_worktree(session, self._directory.sessions)
+                return await run_git(_examine, git, evolve(making, worktree=current))
+            case Step.REGISTER:
+                await run_git(worktrees.register, git, making.worktree, making.new_branch_at)
+            case Step.CHECK_OUT:
+                await run_git(worktrees.check_out, git, making.worktree)
+            case Step.SET_UP:
+                return StepEnded(await self._set_up(making, git))
+            case Step.RECORD_READY:
+                await self._record(making)
+            case Step.SET_ASIDE:
+                # It was never finished, so no session has worked in it.
+                removal.set_aside(making.worktree, making.id)
+            case Step.UNREGISTER:
+                return await unregister(making, git)
+            case Step.DELETE:
+                await delete_files(making)
+        return StepEnded(making)
+
+    async def _set_up(self, making: Making, git: Git) -> Making:
+        """Adds all that a checkout has beside its tracked files, and notes in which period that was made."""
+        began = Path(making.worktree.path, ".git").stat().st_ctime_ns
+        worktree, complaint = await run_git(worktrees.furnish, git, making.worktree)
+        remarks = [*making.remarks, *filter(None, [complaint])]
+        script = Path(worktree.source, SETUP_SCRIPT)
+        if script.is_file() and making.may_run_script:
+            await self._run_script(script, making)
+        elif script.is_file():
+            remarks.append(f"{SETUP_SCRIPT} was not run, as the repository is not trusted.")
+        ended = await trio.to_thread.run_sync(worktrees.next_clock_tick, worktree)
+        worktree = evolve(worktree, status="ready", set_up=SetUpPeriod(began, ended))
+        return evolve(making, worktree=worktree, remarks=tuple(remarks))
+
+    async def _run_script(self, script: Path, making: Making) -> None:
+        worktree, environment = making.worktree, self._environments.of(making.session)
+        variables = self._environments.variables(self._directory.find(making.session), environment)
+        variables |= {"AGENT_BOARD_SOURCE": worktree.source, "PWD": worktree.path}
+        is_runnable = os.access(script, os.X_OK) and script.read_bytes().startswith(b"#!")
+        command = [str(script)] if is_runnable else [shell_of(variables), str(script)]
+        status, output = await run_command(command, worktree.path, variables, environment.umask)
+        if status:
+            raise Refusal(f"{SETUP_SCRIPT} exited with status {status}: {one_line(output[-400:], 400)}")
+
+    async def _record(self, making: Making) -> None:
+        session = self._directory.sessions.get(making.session)
+        if session and (making.worktree != session.work.worktree or making.remarks):
+            note = " ".join(making.remarks) or None
+            await self._router.ask(session.id, events.WorktreeReady(making.worktree, note))
+
+
+def _examine(git: Git, making: Making) -> StepEnded:
+    """Repairs a folder that is there, or decides how a new one begins."""
+    worktrees.require_repository(git)
+    worktree = making.worktree
+    if making.only_mend:
+        note = worktrees.mend(git, worktree) if worktree.status == "ready" else None
+        return StepEnded(evolve(making, remarks=(note,) if note else ()), Outcome.SKIP)
+    _clear_site(making)
+    if Path(worktree.path).exists():
+        note = worktrees.mend(git, worktree)
+        if worktree.status == "merged":
+            # Version 0.1.0 could be killed halfway through removing it.
+            worktrees.restore_missing_files(git.at(worktree.path))
+        ready = evolve(worktree, status="ready")
+        return StepEnded(evolve(making, worktree=ready, remarks=(note,) if note else ()), Outcome.SKIP)
+    script = Path(worktree.source, SETUP_SCRIPT)
+    if script.is_file() and making.may_run_script is None:
+        raise Refusal(f"{script} has not been approved.", Code.UNTRUSTED, script=str(script))
+    beginning = worktrees.choose_beginning(git, worktree)
+    return StepEnded(
+        evolve(
+            making,
+            worktree=beginning.worktree,
+            new_branch_at=beginning.new_branch_at,
+            # If making it fails, only a branch that it made goes too.
+            branch_tip=beginning.new_branch_at,
+            remarks=(beginning.note,) if beginning.note else (),
+        )
+    )
+
+
+def _clear_site(making: Making) -> None:
+    """Takes away a folder that stands where the worktree belongs, and is not that worktree."""
+    worktree = making.worktree
+    folder = Path(worktree.path)
+    # No session has worked in one that was left half made.
+    if worktrees.legacy_marker(worktree).exists() or (worktree.status == "planned" and folder.exists()):
+        removal.set_aside(worktree, making.id)
+        removal.delete_set_aside(worktree)
+    elif worktree.status == "merged" and folder.exists() and not worktrees.is_intact(worktree):
+        # Something, such as an editor, has put files where it used to be.
+        folder.rename(f"{folder}-leftover-{making.id}")

@@ -1,0 +1,117 @@
+"""The steps that remove a row with its files. Their order is in domain/repository/steps.py."""
+
+from pathlib import Path
+
+import trio
+from attrs import evolve
+
+from ...domain.errors import Code, Refusal
+from ...domain.repository import occupancy
+from ...domain.repository.operations import Purging, Step
+from ...domain.repository.steps import Outcome, StepEnded
+from ...domain.session import commands, events
+from ...domain.session.record import Session
+from ...persistence.folders import StoreFolders
+from ...workspace import removal
+from ...workspace.retiring import require_nothing_at_stake, retire_purged
+from ...workspace.runner import Git
+from ..git_threads import run_git
+from ..roster.directory import Directory
+from ..roster.router import Router
+from ..search import Search
+from ..workers.file_locks import FileLocks
+from .removing import delete_files, unregister
+
+
+class PurgingSteps:
+    def __init__(
+        self, directory: Directory, router: Router, folders: StoreFolders, search: Search, locks: FileLocks
+    ) -> None:
+        self._directory = directory
+        self._router = router
+        self._folders = folders
+        self._search = search
+        self._locks = locks
+
+    async def take(self, purge: Purging, git: Git) -> StepEnded:
+        # It is gone already if another purge came first, or this one is being finished after a crash.
+        session = self._directory.sessions.get(purge.session)
+        match purge.step:
+            case Step.INSPECT | Step.STOP | Step.SET_ASIDE if session is None:
+                return StepEnded(purge, Outcome.SKIP)
+            case Step.INSPECT if session:
+                await self._inspect(purge, session, git)
+            case Step.STOP if session:
+                return await self._stop(purge, session)
+            case Step.SET_ASIDE if session:
+                return await self._set_aside(purge, session, git)
+            case Step.UNREGISTER:
+                return await unregister(purge, git)
+            case Step.DELETE:
+                await delete_files(purge)
+                await trio.to_thread.run_sync(removal.delete_folder, self._folders.kept(purge.session))
+            case Step.FORGET_ROW if session:
+                await self._router.ask(session.id, events.Purged())
+            case Step.FORGET_FILES:
+                await self._forget_files(purge)
+            case Step.REPORT if session and session.archived and purge.failure:
+                await self._router.ask(session.id, events.Noted("purge", purge.failure.text))
+        return StepEnded(purge)
+
+    async def _inspect(self, purge: Purging, session: Session, git: Git) -> None:
+        worktree = session.work.worktree
+        if worktree and occupancy.takes_worktree_along(session, self._directory.sessions):
+            self._require_unused(purge, session, children_too=False)
+            if not purge.force:
+                await run_git(require_nothing_at_stake, git, worktree, session.id)
+
+    async def _stop(self, purge: Purging, session: Session) -> StepEnded:
+        directory = self._directory
+
+        def is_at_rest_or_restored() -> bool:
+            return session.id not in directory.active or not directory.active[session.id].archived
+
+        await self._router.ask(session.id, commands.Archive())
+        await self._router.stop_children(session.id)
+        await directory.changed.until(is_at_rest_or_restored)
+        session = directory.sessions.get(session.id, session)
+        file, owns_file = session.conversation.file, session.conversation.owns_file
+        return StepEnded(
+            evolve(purge, worktree=session.work.worktree, session_file=file, owns_file=owns_file)
+        )
+
+    async def _set_aside(self, purge: Purging, session: Session, git: Git) -> StepEnded:
+        worktree = session.work.worktree
+        if not session.archived:
+            if worktree:
+                removal.put_back(worktree, purge.id)
+            raise Refusal(f"{session.id} was restored meanwhile, so it stays.", Code.WRONG_STATE)
+        if worktree is None or not occupancy.takes_worktree_along(session, self._directory.sessions):
+            # Without one, the next step deletes nothing that a row which shares it has set aside.
+            return StepEnded(evolve(purge, worktree=None), Outcome.SKIP)
+        removal.put_back(worktree, purge.id)
+        self._require_unused(purge, session, children_too=True)
+        branch_tip = await run_git(retire_purged, git, worktree, purge.id, session.id, force=purge.force)
+        return StepEnded(evolve(purge, worktree=worktree, branch_tip=branch_tip))
+
+    def _require_unused(self, purge: Purging, session: Session, *, children_too: bool) -> None:
+        worktree, sessions = session.work.worktree, self._directory.sessions
+        if not (worktree and Path(worktree.path).exists()):
+            return
+        user = occupancy.user_of_worktree(
+            session, sessions, at_rest_too=not purge.force, children_too=children_too
+        )
+        if user:
+            is_busy = user.run or user.terminal.attached
+            remedy = "Wait for it or stop it" if is_busy else "Mark it done or delete it, or add --force"
+            raise Refusal(
+                f"{user.id} ({user.name}) works in the worktree of {session.id}. {remedy}.",
+                Code.IN_USE,
+                session=user.id,
+            )
+
+    async def _forget_files(self, purge: Purging) -> None:
+        if purge.owns_file:
+            Path(purge.session_file).unlink(missing_ok=True)
+        self._locks.forget(purge.session_file)
+        await self._search.forget(purge.session)

@@ -1,0 +1,134 @@
+"""What the rest of the supervisor can ask of a repository. Each request goes to that repository's actor."""
+
+import trio
+
+from ...domain.environment import Environment
+from ...domain.repository import occupancy
+from ...domain.repository.operations import Making, Merging, Operation, Purging, Step
+from ...domain.session import commands
+from ...domain.session.record import Session
+from ...protocol.messages import new_id
+from ..mailbox import ActorPool, Mailbox
+from ..roster.directory import Directory
+from ..supervision import Branch
+from .actor import Interrupt, Message, Proceed, RepositoryActor, Submit
+from .journal import Journal
+from .step_taker import StepTaker
+
+# How long a stop waits for what it interrupted to be tidied up. That goes on afterwards if need be.
+_TIDY_SECONDS = 5.0
+
+
+class Repositories:
+    def __init__(
+        self, branch: Branch, directory: Directory, journal: Journal, steps: StepTaker, closing: trio.Event
+    ) -> None:
+        self._directory = directory
+        self._journal = journal
+        self._steps = steps
+        self._closing = closing
+        self._actors = ActorPool(branch, self._serve)
+
+    def recover(self) -> None:
+        """Has each repository go on with what an earlier supervisor left unfinished."""
+        for project in self._journal.by_project:
+            self._actors.nudge(project, Proceed())
+
+    async def make_ready(self, session: Session, *, may_run_script: bool | None) -> Making:
+        """Returns once the session's worktree is fit to work in and its row says so. Cancelling undoes it."""
+        assert session.work.worktree
+        making = Making(
+            id=new_id(), session=session.id, worktree=session.work.worktree, may_run_script=may_run_script
+        )
+        return await self._make(session, making)
+
+    async def mend(self, session: Session) -> None:
+        """Repairs a worktree that git has forgotten, so that its changes can be read."""
+        assert session.work.worktree
+        await self._make(
+            session, Making(id=new_id(), session=session.id, worktree=session.work.worktree, only_mend=True)
+        )
+
+    async def merge(self, session: Session, request: commands.Merge, asker: Environment) -> None:
+        """Returns once the work has landed or gone back to be resolved. It goes on if the asker leaves."""
+
+        def is_needed() -> bool:
+            now = self._directory.find(session.id)
+            if request.key and request.key == now.work.merge_key:
+                return False
+            occupancy.require_mergeable(now, request, self._directory.active.values())
+            return True
+
+        worktree = session.work.worktree or occupancy.require_mergeable(session, request, ())
+        merge = Merging(id=new_id(), session=session.id, worktree=worktree, request=request)
+        await self._actors.ask(session.work.project, Submit(merge, is_needed), asker)
+
+    async def purge(self, session: Session, asker: Environment, *, force: bool) -> None:
+        purge = Purging(
+            id=new_id(),
+            session=session.id,
+            worktree=session.work.worktree,
+            force=force,
+            session_file=session.conversation.file,
+            owns_file=session.conversation.owns_file,
+        )
+        await self._actors.ask(session.work.project, Submit(purge), asker)
+
+    async def stop(self, session: Session) -> None:
+        """Interrupts the session's merge or the making of its worktree, with any hook that is running."""
+        ids = {each.id for each in self._operations_of(session) if not isinstance(each, Purging)}
+        for operation_id in ids:
+            await self._actors.tell(session.work.project, Interrupt(operation_id))
+        with trio.move_on_after(_TIDY_SECONDS):
+            await self._directory.changed.until(
+                lambda: not any(each.id in ids for each in self._operations_of(session))
+            )
+
+    def holds_worktree_of(self, session: Session) -> bool:
+        """True while an operation has the session's worktree, which may then be half made or about to go."""
+        operations = self._journal.of(session.work.project)
+        return any(
+            each.holding and each.worktree and each.worktree.path == session.work.checkout
+            for each in operations
+        )
+
+    async def until_worktree_is_free(self, session: Session) -> None:
+        await self._directory.changed.until(lambda: not self.holds_worktree_of(session))
+
+    def git_waited_for(self, session: Session) -> str | None:
+        """Names what the making of a session's worktree is waiting for, unless that is its set-up script."""
+        for operation in self._operations_of(session):
+            if isinstance(operation, Making) and operation.id in self._steps.under_way:
+                command = self._steps.under_way[operation.id][1].leash.command
+                return f"git {command}" if command else None
+        return "git, which is busy with other sessions"
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self._journal.by_project)
+
+    @property
+    def is_taking_steps(self) -> bool:
+        return bool(self._steps.under_way)
+
+    @property
+    def is_changing_a_checkout(self) -> bool:
+        """True while one of the user's checkouts may be half updated."""
+        return any(
+            operation.step in (Step.SWAP, Step.ROLL_BACK) for operation, _ in self._steps.under_way.values()
+        )
+
+    async def _make(self, session: Session, making: Making) -> Making:
+        try:
+            made: Making = await self._actors.ask(session.work.project, Submit(making))
+        except trio.Cancelled:
+            with trio.CancelScope(shield=True):
+                await self._actors.tell(session.work.project, Interrupt(making.id))
+            raise
+        return made
+
+    def _operations_of(self, session: Session) -> list[Operation]:
+        return [each for each in self._journal.of(session.work.project) if each.session == session.id]
+
+    async def _serve(self, project: str, mailbox: Mailbox[Message]) -> None:
+        await RepositoryActor(project, mailbox, self._journal, self._steps, self._closing).run()

@@ -1,0 +1,116 @@
+"""Takes one step of a repository's operation: gives it a git to use, and turns any error into its outcome."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+
+from ...domain.environment import MARK, Environment
+from ...domain.errors import Code, Refusal
+from ...domain.repository.operations import Failure, Making, Merging, Operation, Purging, Step
+from ...domain.repository.steps import Outcome, StepEnded
+from ...workspace.runner import Git, GitFailed
+from ...workspace.stale_locks import clear_stale_locks
+from ..environments import SessionEnvironments
+from ..git_threads import run_git
+from ..mailbox import internal_error
+from ..workers import process_marks
+from .making import MakingSteps
+from .merging import MergingSteps
+from .purging import PurgingSteps
+
+log = logging.getLogger(__name__)
+
+
+class StepTaker:
+    def __init__(
+        self,
+        making: MakingSteps,
+        merging: MergingSteps,
+        purging: PurgingSteps,
+        environments: SessionEnvironments,
+        on_step_ended: Callable[[], None],
+    ) -> None:
+        self._making = making
+        self._merging = merging
+        self._purging = purging
+        self._environments = environments
+        self._on_step_ended = on_step_ended
+        # The steps that are being taken, each with its git, by the operation's id.
+        self.under_way: dict[str, tuple[Operation, Git]] = {}
+
+    def keep_environment(self, operation: Operation, environment: Environment) -> None:
+        """Has git run in the environment of whoever asked. Without one, it runs in the session's."""
+        with suppress(OSError):
+            self._environments.keep(operation.id, environment)
+
+    def forget_environment(self, operation: Operation) -> None:
+        self._environments.forget(operation.id)
+
+    async def take(self, project: str, operation: Operation) -> StepEnded:
+        git = self._git(project, operation)
+        self.under_way[operation.id] = operation, git
+        try:
+            return await self._take(operation, git)
+        except (GitFailed, OSError) as error:
+            failure = Failure(_explain(operation, str(error).rstrip(".")), Code.GIT_FAILED)
+        except Refusal as refusal:
+            failure = Failure.of(refusal)
+        except Exception:
+            log.exception("%s: the step “%s” crashed", operation.session, operation.step)
+            failure = Failure.of(internal_error())
+        finally:
+            del self.under_way[operation.id]
+            self._on_step_ended()
+        return StepEnded(operation, Outcome.FAILED, failure)
+
+    async def tidy_after_crash(self, project: str, operation: Operation) -> None:
+        """Ends the git that an earlier supervisor left running, and clears the locks of a killed one."""
+        await process_marks.sweep(self._environments.mark(operation.id))
+        if operation.worktree:
+            checkout = operation.checkout if isinstance(operation, Merging) else None
+            # The step itself will say what is wrong with the repository.
+            with suppress(Refusal, OSError):
+                await run_git(clear_stale_locks, self._git(project, operation), operation.worktree, checkout)
+
+    async def _take(self, operation: Operation, git: Git) -> StepEnded:
+        match operation:
+            case Making():
+                return await self._making.take(operation, git)
+            case Merging():
+                return await self._merging.take(operation, git)
+            case Purging():
+                return await self._purging.take(operation, git)
+
+    def _git(self, project: str, operation: Operation) -> Git:
+        environments = self._environments
+        environment = environments.kept(operation.id) or environments.of(operation.session)
+        variables = environment.variables | {"AGENT_BOARD_SESSION": operation.session}
+        # The operation has a mark of its own, so that stopping the session can't kill git in the middle of a
+        # step that must finish. What set-up starts is the session's, and what a post-merge hook starts is
+        # the user's.
+        variables[MARK] = environments.mark(
+            operation.session if operation.step is Step.SET_UP else operation.id
+        )
+        if operation.step is Step.RUN_HOOK:
+            del variables[MARK]
+        return Git(project, variables)
+
+
+def _explain(operation: Operation, cause: str) -> str:
+    """Puts the complaint of git or the system into a sentence that says how things stand."""
+    match operation:
+        case Making():
+            return cause
+        case Purging():
+            return f"{operation.session} could not be purged: {cause}. Put that right, then purge it again."
+        case Merging(landed=True):
+            return f"Not all could be tidied up afterwards: {cause}."
+        case Merging(step=Step.COMMIT):
+            return f"Its work could not be committed: {cause}. Put that right, then merge again."
+        case Merging(step=Step.ROLL_BACK):
+            return (
+                f"The merge failed with {operation.checkout} half updated, and that can't be undone yet: "
+                f"{cause}. Put that right; it is tried again every few seconds."
+            )
+        case Merging():
+            return f"Nothing was merged: {cause}. Put that right, then merge again."

@@ -1,0 +1,103 @@
+"""Who else uses a session's worktree, and what that means for merging or removing it.
+
+The steps of a chain *share* one worktree: each has it as its own. A *visitor*, such as a reviewer, has none
+and only runs inside it.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from ..errors import Code, Refusal
+from ..session.commands import Merge
+from ..session.news_and_mail import forebears
+from ..session.record import Session
+from ..worktree import Worktree
+
+
+def sharers(session: Session, sessions: Mapping[str, Session]) -> list[Session]:
+    """Returns the other rows that have the same worktree."""
+    return [other for other in _others_there(session, sessions.values()) if other.work.worktree]
+
+
+def current_worktree(session: Session, sessions: Mapping[str, Session]) -> Worktree:
+    """Returns a session's worktree as it really is: a sharer may have made it again since their merge."""
+    views = [each.work.worktree for each in (session, *sharers(session, sessions)) if each.work.worktree]
+    return next((view for view in views if view.status == "ready"), views[0])
+
+
+def takes_worktree_along(session: Session, sessions: Mapping[str, Session]) -> bool:
+    """True if a purge of the row removes its worktree, which goes with the last row that has it ready."""
+    others = sharers(session, sessions)
+    if session.work.worktree is None or any(map(_has_it_ready, others)):
+        return False
+    return _has_it_ready(session) or not others
+
+
+def user_of_worktree(
+    session: Session, sessions: Mapping[str, Session], *, at_rest_too: bool, children_too: bool
+) -> Session | None:
+    """Returns another session that would have its folder removed from under it.
+
+    A visitor that is at rest counts only with `at_rest_too`. The session's own children count only while
+    they run, and then only with `children_too`, as stopping the session stops them.
+    """
+    for other in _others_there(session, sessions.values()):
+        is_child = other.family.lineage is not None and session.id in forebears(other.id, sessions)
+        is_visitor = other.work.worktree is None
+        # A sharer's queued run will have the worktree made again.
+        is_busy = other.terminal.attached or (other.run and (is_visitor or other.run.begun))
+        if (is_busy and (children_too or not is_child)) or (
+            at_rest_too and is_visitor and other.open and not is_child
+        ):
+            return other
+    return None
+
+
+def require_mergeable(session: Session, request: Merge, active: Iterable[Session]) -> Worktree:
+    """Returns the worktree to merge, or refuses."""
+    worktree, check = session.work.worktree, session.work.check
+    if worktree is None:
+        raise Refusal(
+            f"{session.id} worked directly in {session.work.cwd}, so there is nothing to merge. "
+            "Mark it done.",
+            Code.WRONG_STATE,
+        )
+    if session.run:
+        raise Refusal(f"{session.id} is still running. Wait for it or stop it, then merge.", Code.WRONG_STATE)
+    if worktree.status != "ready":
+        why = "is already merged" if worktree.status == "merged" else "has no worktree yet"
+        raise Refusal(f"{session.id} {why}. Reply to it if there is more to do.", Code.WRONG_STATE)
+    if session.launch.check and not (check and check.status == "passed") and not request.force:
+        how = "failed" if check else "has not run since its last work"
+        raise Refusal(
+            f"{session.id}'s check {how}. Have it finish the job, or merge with --force.",
+            Code.CHECK_NOT_PASSED,
+        )
+    for other in _others_there(session, active):
+        if other.run:
+            raise Refusal(
+                f"{other.id} ({other.name}) is running in the same worktree. Wait for it, then merge.",
+                Code.IN_USE,
+                session=other.id,
+            )
+    return worktree
+
+
+def require_no_writer(checkout: str | None, active: Iterable[Session]) -> None:
+    """Refuses a merge into a checkout where a session is at work."""
+    for other in active:
+        if other.is_writing and other.work.checkout == checkout:
+            raise Refusal(
+                f"{other.id} ({other.name}) is writing in {checkout}. Wait for it or stop it, then merge.",
+                Code.IN_USE,
+                session=other.id,
+            )
+
+
+def _others_there(session: Session, sessions: Iterable[Session]) -> list[Session]:
+    return [
+        each for each in sessions if each.id != session.id and each.work.checkout == session.work.checkout
+    ]
+
+
+def _has_it_ready(session: Session) -> bool:
+    return session.work.worktree is not None and session.work.worktree.status == "ready"

@@ -1,0 +1,181 @@
+"""The steps of each operation on a repository, as tables, and the pure function that follows them.
+
+The repository's actor stores an operation, takes the step that it names, and gives the outcome to
+`advance`, which names the next step. Because a step is on disk before it is taken, a new supervisor simply
+takes it again. The few steps that can't be repeated count as failed instead, and the table's path for a
+failure tidies up after them.
+"""
+
+from collections.abc import Mapping
+from enum import Enum, Flag, auto
+
+from attrs import evolve, frozen
+
+from ..errors import Code
+from .operations import Failure, Making, Merging, Operation, Purging, Step
+
+# A merge begins again this often because the target has moved, before it gives up.
+MOST_RESTARTS = 10
+
+
+class Outcome(Enum):
+    DONE = auto()
+    FAILED = auto()
+    # The step found that the usual next ones are not needed, or must not be taken.
+    SKIP = auto()
+    CONFLICT = auto()
+    TARGET_MOVED = auto()
+
+
+class Needs(Flag):
+    """What a step must have to itself."""
+
+    NOTHING = 0
+    # The session's worktree with its branch, or the row itself if it has none.
+    WORKTREE = auto()
+    # The branch that it is merged into, and the checkout of that.
+    TARGET = auto()
+    # Git's list of worktrees. A command that reads it fails on an entry that another is still writing.
+    WORKTREE_LIST = auto()
+
+
+@frozen
+class Rule:
+    needs: Needs
+    # The step that follows each outcome. None ends the operation.
+    then: Mapping[Outcome, Step | None]
+    # Stopping the session ends this step, which then counts as failed.
+    stoppable: bool = False
+    # A new supervisor may take it again.
+    repeatable: bool = True
+
+
+DONE, FAILED, SKIP = Outcome.DONE, Outcome.FAILED, Outcome.SKIP
+CONFLICT, TARGET_MOVED = Outcome.CONFLICT, Outcome.TARGET_MOVED
+_NOTHING, _OWN = Needs.NOTHING, Needs.WORKTREE
+_AND_TARGET, _AND_LIST = _OWN | Needs.TARGET, _OWN | Needs.WORKTREE_LIST
+
+# A step that follows its own failure is tried until it works: the operation can neither go on nor go back.
+_MAKING = {
+    Step.EXAMINE: Rule(
+        _OWN, {DONE: Step.REGISTER, SKIP: Step.RECORD_READY, FAILED: None}, stoppable=True, repeatable=False
+    ),
+    Step.REGISTER: Rule(
+        _AND_LIST, {DONE: Step.CHECK_OUT, FAILED: Step.SET_ASIDE}, stoppable=True, repeatable=False
+    ),
+    Step.CHECK_OUT: Rule(_OWN, {DONE: Step.SET_UP, FAILED: Step.SET_ASIDE}, stoppable=True, repeatable=False),
+    Step.SET_UP: Rule(
+        _OWN, {DONE: Step.RECORD_READY, FAILED: Step.SET_ASIDE}, stoppable=True, repeatable=False
+    ),
+    Step.RECORD_READY: Rule(_OWN, {DONE: None, FAILED: Step.RECORD_READY}),
+    Step.SET_ASIDE: Rule(_OWN, {DONE: Step.UNREGISTER, FAILED: Step.SET_ASIDE}),
+    Step.UNREGISTER: Rule(_AND_LIST, {DONE: Step.DELETE, FAILED: Step.DELETE}),
+    Step.DELETE: Rule(_NOTHING, {DONE: None, FAILED: None}),
+}
+_MERGING = {
+    Step.ANNOUNCE: Rule(_NOTHING, {DONE: Step.COMMIT, FAILED: None}),
+    Step.COMMIT: Rule(_OWN, {DONE: Step.COMBINE, FAILED: Step.REPORT}, stoppable=True),
+    Step.COMBINE: Rule(
+        _AND_TARGET,
+        {DONE: Step.STAGE, SKIP: Step.RECORD_LANDED, CONFLICT: Step.SEND_BACK, FAILED: Step.REPORT},
+        stoppable=True,
+    ),
+    Step.SEND_BACK: Rule(_OWN, {DONE: Step.REPORT, FAILED: Step.REPORT}, stoppable=True),
+    Step.STAGE: Rule(
+        _AND_TARGET, {DONE: Step.SWAP, TARGET_MOVED: Step.COMBINE, FAILED: Step.ROLL_BACK}, stoppable=True
+    ),
+    Step.SWAP: Rule(
+        _AND_TARGET,
+        {DONE: Step.RECORD_LANDED, TARGET_MOVED: Step.COMBINE, FAILED: Step.ROLL_BACK},
+        stoppable=True,
+    ),
+    # It is skipped if the branch turns out to have moved already.
+    Step.ROLL_BACK: Rule(_AND_TARGET, {DONE: Step.REPORT, SKIP: Step.RECORD_LANDED, FAILED: Step.ROLL_BACK}),
+    Step.RECORD_LANDED: Rule(_AND_TARGET, {DONE: Step.RUN_HOOK, FAILED: Step.RECORD_LANDED}),
+    Step.RUN_HOOK: Rule(
+        _AND_TARGET, {DONE: Step.SET_ASIDE, FAILED: Step.SET_ASIDE}, stoppable=True, repeatable=False
+    ),
+    Step.SET_ASIDE: Rule(_OWN, {DONE: Step.UNREGISTER, SKIP: Step.REPORT, FAILED: Step.REPORT}),
+    Step.UNREGISTER: Rule(_AND_LIST, {DONE: Step.DELETE, FAILED: Step.DELETE}),
+    Step.DELETE: Rule(_NOTHING, {DONE: Step.REPORT, FAILED: Step.REPORT}),
+    Step.REPORT: Rule(_NOTHING, {DONE: None, FAILED: Step.REPORT}),
+}
+# It looks first, so that a refusal changes nothing, and again as it removes: the session may have written
+# until it was stopped.
+_PURGING = {
+    Step.INSPECT: Rule(_OWN, {DONE: Step.STOP, SKIP: None, FAILED: None}),
+    Step.STOP: Rule(_NOTHING, {DONE: Step.SET_ASIDE, SKIP: None, FAILED: None}),
+    Step.SET_ASIDE: Rule(_OWN, {DONE: Step.UNREGISTER, SKIP: Step.DELETE, FAILED: Step.REPORT}),
+    Step.UNREGISTER: Rule(_AND_LIST, {DONE: Step.DELETE, FAILED: Step.REPORT}),
+    Step.DELETE: Rule(_OWN, {DONE: Step.FORGET_ROW, FAILED: Step.REPORT}),
+    Step.FORGET_ROW: Rule(_OWN, {DONE: Step.FORGET_FILES, FAILED: Step.REPORT}),
+    Step.FORGET_FILES: Rule(_NOTHING, {DONE: None, FAILED: None}),
+    Step.REPORT: Rule(_NOTHING, {DONE: None, FAILED: None}),
+}
+TABLES: Mapping[type, Mapping[Step, Rule]] = {Making: _MAKING, Merging: _MERGING, Purging: _PURGING}
+
+
+@frozen
+class StepEnded:
+    """How a step went. `operation` is still at that step, and has what the step found out."""
+
+    operation: Operation
+    outcome: Outcome = Outcome.DONE
+    failure: Failure | None = None
+
+
+@frozen
+class Advanced:
+    operation: Operation
+    is_over: bool = False
+    # The step failed and is to be taken again, after a pause.
+    is_stuck: bool = False
+
+
+def rule_of(operation: Operation) -> Rule:
+    return TABLES[type(operation)][operation.step]
+
+
+def advance(ended: StepEnded) -> Advanced:
+    """Returns the operation at its next step."""
+    operation, outcome, failure = ended.operation, ended.outcome, ended.failure
+    if outcome is TARGET_MOVED and isinstance(operation, Merging):
+        operation = evolve(operation, restarts=operation.restarts + 1)
+        if operation.restarts > MOST_RESTARTS:
+            outcome = FAILED
+            failure = Failure(f"Nothing was merged: {operation.worktree.target} keeps changing. Merge again.")
+    following = rule_of(operation).then[outcome]
+    if following is operation.step:
+        return Advanced(operation, is_stuck=True)
+    if failure:
+        operation = _with_failure(operation, failure)
+    if following is Step.RECORD_LANDED and isinstance(operation, Merging):
+        operation = evolve(operation, landed=True, failure=None)
+    if following is None:
+        return Advanced(operation, is_over=True)
+    return Advanced(evolve(operation, step=following))
+
+
+def cut_short(operation: Operation, cause: str) -> StepEnded:
+    """Returns the ending of a step that was not allowed to finish. `cause` is a clause that says why."""
+    if not isinstance(operation, Merging):
+        text = f"Its worktree was not made, as {cause}. Resume it to try again."
+    elif operation.landed:
+        text = f"The post-merge hook may not have finished, as {cause}."
+    else:
+        text = f"Nothing was merged, as {cause}. Merge again when you are ready."
+    return StepEnded(operation, FAILED, Failure(text, Code.INTERRUPTED))
+
+
+def resumed(operation: Operation) -> Advanced:
+    """Returns an operation as a new supervisor goes on with it, not knowing how far its step had come."""
+    if rule_of(operation).repeatable:
+        return Advanced(operation)
+    return advance(cut_short(operation, "the supervisor was interrupted"))
+
+
+def _with_failure(operation: Operation, failure: Failure) -> Operation:
+    if isinstance(operation, Merging) and operation.landed:
+        # The work is on the target, so the merge has succeeded whatever else goes wrong.
+        return evolve(operation, remarks=(*operation.remarks, failure.text))
+    return evolve(operation, failure=operation.failure or failure)

@@ -1,0 +1,81 @@
+"""Decides which of a repository's operations may take their next step, so that no two get in the way.
+
+An operation takes all that its step needs or nothing, and keeps what its next step needs too. It takes its
+own worktree before a target, and a target is never merged into what came from it, so none waits for ever.
+"""
+
+from collections.abc import Collection, Sequence
+
+from attrs import evolve
+
+from .operations import Making, Merging, Operation, Purging, Step
+from .steps import Needs, rule_of
+
+# Checking out is bound by the disk, and a slow repository should not be asked for thirty at once.
+CHECKOUTS_AT_ONCE = 4
+_WORKTREE_LIST = "the list of worktrees"
+# From the first of these to the last, no run may start in the checkout that is being updated.
+_UPDATING = (Step.STAGE, Step.SWAP, Step.ROLL_BACK)
+
+
+def needs(operation: Operation) -> tuple[str, ...]:
+    """Returns the names of the things that an operation's step must have to itself."""
+    wanted, worktree = rule_of(operation).needs, operation.worktree
+    if operation.step is Step.INSPECT and not (worktree and worktree.status == "ready"):
+        # Or it would wait for a set-up that it is about to stop.
+        return ()
+    # A worktree goes by its branch, as that may be the target of another.
+    names = {
+        Needs.WORKTREE: f"refs/heads/{worktree.branch}" if worktree else operation.session,
+        Needs.TARGET: f"refs/heads/{worktree.target}" if worktree else "",
+        Needs.WORKTREE_LIST: _WORKTREE_LIST,
+    }
+    return tuple(name for need, name in names.items() if need in wanted)
+
+
+def take_turns(operations: Sequence[Operation]) -> list[Operation]:
+    """Returns the operations, oldest first, each holding as much as it can of what its step needs."""
+    kept = [
+        evolve(each, holding=tuple(name for name in needs(each) if name in each.holding))
+        for each in operations
+    ]
+    taken = {name for each in kept for name in each.holding}
+    result = []
+    for operation in kept:
+        if taken.isdisjoint(set(needs(operation)) - set(operation.holding)):
+            operation = evolve(operation, holding=needs(operation))
+            taken.update(operation.holding)
+        result.append(operation)
+    return result
+
+
+def due(operations: Sequence[Operation], running: Collection[str], *, closing: bool) -> list[Operation]:
+    """Returns the operations whose step can begin now. `running` has the ids of those in a step already."""
+    checkouts = sum(each.step is Step.CHECK_OUT for each in operations if each.id in running)
+    found = []
+    for operation in operations:
+        if operation.id in running or operation.holding != needs(operation):
+            continue
+        # A supervisor that is going down leaves the user's checkout to the next.
+        if closing and operation.step is Step.SWAP:
+            continue
+        if operation.step is Step.CHECK_OUT:
+            checkouts += 1
+            if checkouts > CHECKOUTS_AT_ONCE:
+                continue
+        found.append(operation)
+    return found
+
+
+def reserved_checkouts(operations: Sequence[Operation]) -> dict[str, str]:
+    """Returns the checkouts in which no run may start, each with what a row that waits for it says."""
+    reserved = {}
+    for operation in operations:
+        if isinstance(operation, Making) or not operation.holding:
+            continue
+        if operation.worktree and operation.step is not Step.INSPECT:
+            what = "purge" if isinstance(operation, Purging) else "merge"
+            reserved[operation.worktree.path] = f"Waiting for a {what} in its checkout"
+        if isinstance(operation, Merging) and operation.checkout and operation.step in _UPDATING:
+            reserved[operation.checkout] = "Waiting for a merge in its checkout"
+    return reserved

@@ -1,0 +1,84 @@
+"""Transitions for what a repository's actor tells a session about its worktree and its merge."""
+
+from attrs import evolve
+
+from . import events
+from .parts.conversation import Reply
+from .state import State
+from .step import Step
+
+
+def worktree_ready(step: Step, event: events.WorktreeReady) -> None:
+    session, work = step.session, step.session.work
+    work.worktree, work.base, work.unmeasured = event.worktree, event.worktree.base, True
+    session.notes.pop("worktree", None)
+    if event.note:
+        session.notes["worktree"] = event.note
+
+
+def conflicted(step: Step, event: events.Conflicted) -> None:
+    """Has the model resolve a conflict that its merge ran into."""
+    session, conversation = step.session, step.session.conversation
+    if event.key in conversation.accepted:
+        return
+    opening = (
+        f"A merge of {event.target} into your worktree has been started, and these files conflict:"
+        if event.started
+        else f"Run `git merge {event.target}` in your worktree. These files will conflict:"
+    )
+    files = "".join(f"\n- {path}" for path in event.files)
+    text = (
+        f"[agent-board] {opening}{files}\nResolve each conflict so that both sides' intent is kept, and "
+        "remove the markers. Don't abort the merge. Stage any file that has no markers (a binary or deleted "
+        "one) with git add. You need not commit."
+    )
+    conversation.accepted += (event.key,)
+    conversation.outbox += (Reply(event.key, text),)
+    session.archived = False
+    step.begin_run()
+
+
+def landed(step: Step, event: events.Landed) -> None:
+    """Marks the row done, and ends its processes before its worktree is removed."""
+    session, work = step.session, step.session.work
+    assert work.worktree
+    work.worktree, work.unmeasured = evolve(work.worktree, status="merged", seed=None), False
+    work.landing = event.landing
+    session.notes.pop("left behind", None)
+    session.notes["worktree"] = event.landing.reason or ""
+    # A reply that came during the merge still runs, in a worktree that is made again.
+    if session.run:
+        session.run.prepared = False
+    else:
+        session.state, session.unread = State.COMPLETED, False
+        session.outcome.error, session.outcome.question, session.outcome.options = None, None, ()
+    step.touch()
+    step.end(sweep=True)
+
+
+def worktree_kept(step: Step, _: events.WorktreeKept) -> None:
+    work = step.session.work
+    assert work.worktree
+    work.worktree = evolve(work.worktree, status="ready")
+    step.files_changed()
+
+
+def landing_changed(step: Step, event: events.LandingChanged) -> None:
+    session = step.session
+    session.work.landing, session.work.merge_key = event.landing, event.key or session.work.merge_key
+    # Unless a reply has had the worktree made again already, which has a note of its own.
+    if event.landing.status == "landed" and "worktree" in session.notes:
+        session.notes["worktree"] = event.landing.reason or ""
+
+
+def retargeted(step: Step, event: events.Retargeted) -> None:
+    work = step.session.work
+    if work.worktree:
+        work.worktree = evolve(work.worktree, source=event.source, target=event.target)
+
+
+def forget_failed_landing(step: Step) -> None:
+    """Takes a merge's failure off the row, as further work may put it right."""
+    landing = step.session.work.landing
+    if landing and landing.status in ("conflict", "failed"):
+        step.session.work.landing = None
