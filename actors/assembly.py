@@ -48,6 +48,7 @@ from .live_settings import LiveSettings
 from .mailbox import Mailbox
 from .notifier import Notifier
 from .persister import Persister
+from .repository.diffs import read_diff
 from .repository.journal import Journal
 from .repository.making import MakingSteps
 from .repository.merging import MergingSteps
@@ -65,8 +66,8 @@ from .session.git_driver import GitDriver
 from .session.keeper import Keeper
 from .session.pi_driver import PiDriver
 from .supervision import Branch
-from .team.conductor import Conductor
-from .team.requests import Teamwork
+from .team.errands import ErrandRunner
+from .team.records import TeamRecords
 from .team.teams import Teams
 from .workers.file_locks import FileLocks
 from .workers.headless import HeadlessWorker
@@ -112,6 +113,7 @@ class Assembly:
         self._build_roster()
         self._build_repositories()
         self._build_work_between_sessions()
+        self._build_teams()
         self._build_gateway()
 
     def _build_base(self) -> None:
@@ -177,18 +179,14 @@ class Assembly:
         self.agents = AgentFinder(directory, self.folders.trees)
         self.dispatcher = Dispatcher(directory, self.placer, self.agents, foundation.preflight)
         self.courier = Courier(directory, self.participants)
-        teams = Teams(
-            directory,
-            self.participants,
-            self.persister,
-            foundation.records,
-            foundation.warnings,
-            self.feed.publish_cards,
-        )
-        self.teams = Teamwork(directory, self.participants, teams)
-        self.conductor = Conductor(
-            directory, router, self.participants, self.dispatcher, self.repositories, teams
-        )
+
+    def _build_teams(self) -> None:
+        directory, participants = self.directory, self.participants
+        records = TeamRecords(self._foundation.records, self.persister, self.feed.publish_cards)
+        self._foundation.warnings += records.warnings
+        diff = partial(read_diff, self.repositories)
+        errands = ErrandRunner(participants, self.router, self.dispatcher, diff, directory.announce)
+        self.teams = Teams(self.branches["teams"], records, errands, directory, participants)
 
     def _build_gateway(self) -> None:
         directory, feed = self.directory, self.feed
@@ -234,6 +232,6 @@ class Assembly:
         add_dispatch_requests(table, self.dispatcher, forker, adopter, feed)
         add_choice_requests(table, self._foundation.preflight, self.agents)
         add_session_requests(table, directory, router, self.repositories, self.teams, feed)
-        add_team_requests(table, self.participants, self.teams, self.conductor)
+        add_team_requests(table, self.participants, self.teams)
         table.add(messages.Prewarm, prewarming.prewarm)
         return table

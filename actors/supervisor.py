@@ -76,7 +76,7 @@ class Supervisor:
         parts.repositories.recover()
         parts.recovered.set()
         branches["admission"].start(partial(parts.admission.nudge_waiting, parts.router, parts.closing))
-        branches["teams"].start(parts.conductor.run)
+        parts.teams.resume()
         branches["courier"].start(parts.courier.run)
 
     def leave(self, farewell: Farewell) -> None:

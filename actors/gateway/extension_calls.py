@@ -11,7 +11,7 @@ from ...protocol.messages import new_id
 from ...protocol.parsing import team_request_from
 from ..delegation.tools import DelegationTools
 from ..roster.participants import Participant, Participants, real_path
-from ..team.requests import Teamwork
+from ..team.teams import Teams
 from .hosted_calls import HostedCalls
 
 
@@ -20,7 +20,7 @@ class ExtensionCalls:
         self,
         participants: Participants,
         delegation: DelegationTools,
-        teams: Teamwork,
+        teams: Teams,
         hosted: HostedCalls,
         trees: Path,
     ) -> None:

@@ -7,7 +7,7 @@ from ..repository.diffs import read_diff
 from ..repository.repositories import Repositories
 from ..roster.directory import Directory
 from ..roster.router import Router
-from ..team.requests import Teamwork
+from ..team.teams import Teams
 from .feed import Feed
 from .request_table import Client, RequestTable
 
@@ -17,7 +17,7 @@ def add_session_requests(
     directory: Directory,
     router: Router,
     repositories: Repositories,
-    teams: Teamwork,
+    teams: Teams,
     feed: Feed,
 ) -> None:
     async def act(request: messages.Act, client: Client) -> RowJson:

@@ -10,24 +10,19 @@ from ...workspace.checkouts import find_checkout
 from ...workspace.runner import Git
 from ..git_threads import run_git
 from ..roster.participants import Participants
-from ..team.conductor import Conductor
-from ..team.requests import Teamwork
+from ..team.teams import Teams
 from .request_table import Client, RequestTable
 from .users_pi import participant_id
 
 
-def add_team_requests(
-    table: RequestTable, participants: Participants, teams: Teamwork, conductor: Conductor
-) -> None:
+def add_team_requests(table: RequestTable, participants: Participants, teams: Teams) -> None:
     async def teamwork(request: messages.Teamwork, client: Client) -> TeamResult:
         repo, actor = await _team_and_actor(participants, request.cwd, client.sender)
-        result: TeamResult = await teams.handle(repo, actor, request.request)
-        return result
+        return await teams.handle(repo, actor, request.request)
 
     async def start_card(request: messages.StartCard, client: Client) -> StartedCardJson:
         repo, actor = await _team_and_actor(participants, request.cwd, client.sender)
-        result: StartedCardJson = await conductor.start(repo, actor, request, client.sender)
-        return result
+        return await teams.start_card(repo, actor, request, client.sender)
 
     table.add(messages.Teamwork, teamwork)
     table.add(messages.StartCard, start_card)

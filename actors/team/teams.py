@@ -1,119 +1,131 @@
-"""Keeps each repository's team: one change at a time, stored, and then shown."""
+"""The teams as the rest of the supervisor sees them.
 
-import copy
-import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+A request is passed to its team's actor, once the names and paths in it have been looked up in the asker's
+own task. The guards on writing and merging only read what is stored, so they never wait.
+"""
+
 from pathlib import Path
-from typing import Any
 
-import cattrs
 import trio
+from attrs import evolve
 
-from ...domain.codec import strict_converter
-from ...domain.errors import Refusal
+from ...domain.environment import Environment
+from ...domain.errors import Code, Refusal
 from ...domain.session.news_and_mail import forebears
-from ...domain.session.state import State
-from ...domain.team import cards, claims, mail
-from ...domain.team.record import USER, Card, Team, card_json
-from ..persister import Persister
+from ...domain.session.record import Session
+from ...domain.team import cards, claims, requests, upkeep
+from ...domain.team.members import Member, Members
+from ...domain.team.record import TeamRequest
+from ...domain.text import one_line
+from ...protocol.messages import StartCard, new_id
+from ...protocol.results import StartedCardJson, TeamResult
+from ...workspace.checkouts import find_checkout
+from ...workspace.checks import usual_check
+from ...workspace.runner import Git
+from ..git_threads import run_git
+from ..mailbox import ActorPool, Mailbox
 from ..roster.directory import Directory
-from ..roster.participants import Participant, Participants, relative_path
-
-_converter = strict_converter()
-_PREFIX = "team/"
+from ..roster.participants import Participant, Participants, real_path, relative_path
+from ..supervision import Branch
+from .actor import Act, Message, Start, TeamActor, Wake
+from .errands import ErrandRunner
+from .records import TeamRecords
 
 
 class Teams:
     def __init__(
         self,
+        branch: Branch,
+        records: TeamRecords,
+        errands: ErrandRunner,
         directory: Directory,
         participants: Participants,
-        persister: Persister,
-        records: dict[str, Any],
-        warnings: list[str],
-        publish: Callable[[list[dict[str, Any]]], None],
     ) -> None:
+        self._records = records
+        self._errands = errands
         self._directory = directory
         self._participants = participants
-        self._persister = persister
-        self._publish_cards = publish
-        self._turn = trio.Lock()
-        self.by_repo: dict[str, Team] = {}
-        self._damaged = set()
-        for key, value in records.items():
-            try:
-                if key.startswith(_PREFIX):
-                    self.by_repo[key.removeprefix(_PREFIX)] = _converter.structure(value, Team)
-            except (cattrs.BaseValidationError, TypeError):
-                self._damaged.add(key.removeprefix(_PREFIX))
-                warnings.append(f"The cards of {key.removeprefix(_PREFIX)} are damaged in the store.")
-        self._publish()
+        self._actors = ActorPool(branch, self._serve)
 
-    @asynccontextmanager
-    async def changing(self, repo: str) -> AsyncIterator[Team]:
-        """A draft, which counts only once it is on disk."""
-        if repo in self._damaged:
-            raise Refusal(f"The cards of {repo} are damaged in the store. Restore board.db from a backup.")
-        async with self._turn:
-            before = self.by_repo.get(repo) or Team(repo)
-            team = copy.deepcopy(before)
-            self._prune(team)
-            yield team
-            team.lead_rests = self._lead_rests(team)
-            if team != before:
-                with trio.CancelScope(shield=True):
-                    await self._persister.save_records({_PREFIX + repo: _converter.unstructure(team)})
-                self.by_repo[repo] = team
-                self._publish()
-                self._directory.announce()
+    def resume(self) -> None:
+        """Has each stored team carry on from where the last supervisor left it."""
+        for repo in self._records.by_repo:
+            self._actors.nudge(repo, Wake())
 
-    def _prune(self, team: Team) -> None:
-        sessions = self._directory.sessions
+    async def handle(self, repo: str, actor: str, request: TeamRequest) -> TeamResult:
+        """Answers a request that `actor`, who is a member or the user, has made in a repository."""
+        named = requests.named_member(actor, request)
+        request = evolve(request, member=None, key=request.key or new_id())
+        if named is not None:
+            member = self._participants.get(named) or self._participants.of(self._directory.find(named))
+            repo = requests.team_meant(repo, actor, request, _as_member(member))
+            paths = request.paths if request.action in ("claim_paths", "release_paths") else ()
+            request = evolve(request, member=member.id, paths=tuple(_claimable(member, p) for p in paths))
+        self._records.require_readable(repo)
+        result: TeamResult = await self._actors.ask(repo, Act(actor, request))
+        return result
 
-        def is_gone(member: str) -> bool:
-            return (
-                not member.startswith("pi-")
-                and member != USER
-                and (member not in sessions or sessions[member].archived)
+    async def start_card(
+        self, repo: str, actor: str, request: StartCard, environment: Environment
+    ) -> StartedCardJson:
+        """Returns once a new holder is on the board with the card. A refusal leaves the card as it was."""
+        checkout = await run_git(find_checkout, Git(request.cwd, environment.variables))
+        if checkout is None:
+            raise Refusal(
+                f"{request.cwd} is in no git repository, and a card needs one. Run `git init`.", Code.INVALID
             )
+        self._records.require_readable(repo)
+        check = request.check or await trio.to_thread.run_sync(usual_check, repo)
+        request = evolve(request, cwd=checkout.root, check=check)
+        result: StartedCardJson = await self._actors.ask(repo, Start(actor, request, environment))
+        return result
 
-        team.claims = {path: holder for path, holder in team.claims.items() if self.can_hold_claims(holder)}
-        mail.expire(team, time.time())
-        team.letters = [letter for letter in team.letters if not is_gone(letter.to)]
-        team.lead = USER if is_gone(team.lead) else team.lead
-        for card in list(team.cards):
-            if card.holder and card.lane != "done" and is_gone(card.holder):
-                cards.to_backlog(team, card)
-
-    def _lead_rests(self, team: Team) -> bool:
-        if (lead := self._participants.get(team.lead)) is None or lead.session is None:
-            return lead is None
-        due = lead.state is not State.STOPPED and any(letter.to == lead.id for letter in team.letters)
-        return not (lead.session.run or due)
-
-    def can_hold_claims(self, holder: str) -> bool:
-        member = self._participants.get(holder)
-        return member is not None and (member.session is None or member.session.open)
-
-    def _publish(self) -> None:
-        self._publish_cards([card_json(team, card) for team in self.by_repo.values() for card in team.cards])
-
-    def forbidden_write(self, member: Participant, path: Path) -> str | None:
-        if (team := self.by_repo.get(member.project)) is None:
+    def forbidden_write(self, writer: Participant, path: Path) -> str | None:
+        """Returns why a real path may not be written: the writer's plan is not approved, or it is claimed."""
+        if (team := self._records.by_repo.get(writer.project)) is None:
             return None
-        relative = relative_path(member, path)
-        live = Team(
-            team.repo,
-            claims={held: holder for held, holder in team.claims.items() if self.can_hold_claims(holder)},
-        )
-        return cards.unapproved_write(team, member.id, path, member.checkout) or (
-            relative and claims.trespass(live, forebears(member.id, self._directory.sessions), relative)
-        )
+        if reason := cards.unapproved_write(team, writer.id, path, writer.checkout):
+            return reason
+        if (relative := relative_path(writer, path)) is None:
+            return None
+        live = evolve(team, claims=upkeep.live_claims(team, self._members()))
+        return claims.trespass(live, forebears(writer.id, self._directory.sessions), relative)
 
-    def plan_on_disk(self, card: Card) -> str | None:
-        with suppress(OSError):
-            if holder := self._participants.get(card.holder or ""):
-                text = Path(holder.checkout, card.plan_file).read_text(encoding="utf-8-sig", errors="replace")
-                return text.strip() or None
-        return None
+    def require_signed(self, session: Session) -> None:
+        """Refuses to have a session merged while its work is that of a card which is not done."""
+        if team := self._records.by_repo.get(session.work.project):
+            # The steps of a chain share a worktree, so merging one merges them all.
+            sessions = self._directory.sessions.values()
+            cards.require_signed(team, [s.id for s in sessions if s.work.checkout == session.work.checkout])
+
+    async def _serve(self, repo: str, mailbox: Mailbox[Message]) -> None:
+        actor = TeamActor(
+            repo,
+            mailbox,
+            records=self._records,
+            errands=self._errands,
+            members=self._members,
+            standing_changed=self._directory.standing_changed,
+        )
+        await actor.run()
+
+    def _members(self) -> Members:
+        return Members(self._directory.sessions, [_as_member(pi) for pi in self._participants.users_pis])
+
+
+def _as_member(who: Participant) -> Member:
+    return Member(
+        who.id, who.name, who.project, who.checkout, who.state, who.in_team, who.delivered_news, who.session
+    )
+
+
+def _claimable(member: Participant, path: str) -> str:
+    """Returns a path that was given for a claim as the repository knows it, however it was spelled."""
+    if "*" in path:
+        raise Refusal(f"{one_line(path)} is a pattern. Name files or folders.", Code.INVALID)
+    if (relative := relative_path(member, real_path(member.checkout, path))) is None:
+        raise Refusal(
+            f"{one_line(path)} is outside {member.project}. Give paths relative to the repository.",
+            Code.INVALID,
+        )
+    return relative

@@ -1,14 +1,19 @@
-"""The rules of cards. Each function changes a team's draft, or refuses."""
+"""The moves of a card through its lanes, and who may make them.
+
+Each function changes a draft of the team, or refuses and leaves it as it was. `actor` is the id of whoever
+makes the move, or `USER`. A move that a member must hear of adds a letter to the same draft.
+"""
 
 import re
 from collections.abc import Collection
 from pathlib import PurePath
 
 from .. import limits
-from ..errors import Refusal
+from ..errors import Code, Refusal
 from ..worktree import slug
-from .record import LANES, USER, Card, Lane, Letter, Team
+from .record import LANES, USER, Card, Lane, Letter, Starting, Team
 
+# How often a review may send work back before the lead is asked instead.
 MOST_FIXES = 2
 _VERDICT = re.compile(r"[\s*_`#>]*VERDICT[*_]*:[\s*_]*(PASS|NEEDS_FIX)[\s*_`.]*")
 
@@ -28,14 +33,15 @@ def offer(team: Team, card: Card, actor: str, member: str) -> None:
     _require_lead(team, actor, "offer")
     _require_free(card)
     card.offered_to = member
-    _write(team, card, member, "is offered to you. Claim it with board_team if you can take it.")
+    _send_letter(team, card, member, "is offered to you. Claim it with board_team if you can take it.")
 
 
 def claim(team: Team, card: Card, member: str) -> None:
     _require_free(card)
     if card.offered_to not in (None, member):
         raise Refusal(
-            f"Card {card.number} is offered to {card.offered_to}. The lead can assign or reclaim it."
+            f"Card {card.number} is offered to {card.offered_to}. The lead can assign or reclaim it.",
+            Code.NOT_ALLOWED,
         )
     _take(team, card, member)
 
@@ -44,7 +50,7 @@ def assign(team: Team, card: Card, actor: str, member: str) -> None:
     _require_lead(team, actor, "assign")
     _require_free(card)
     _take(team, card, member)
-    _write(
+    _send_letter(
         team,
         card,
         member,
@@ -65,7 +71,7 @@ def reclaim(team: Team, card: Card, actor: str) -> None:
 
 
 def to_backlog(team: Team, card: Card) -> None:
-    """An approval was of one holder's plan, so nothing of it is kept."""
+    """Takes the card from its holder. An approval was of that holder's plan, so nothing of it is kept."""
     team.cards[card.number - 1] = Card(
         card.number, card.title, card.plan_file, moves=card.moves + 1, asks=card.asks
     )
@@ -80,7 +86,10 @@ def plan(team: Team, card: Card, actor: str, text: str) -> None:
 
 
 def reread_plan(team: Team, card: Card, file_text: str | None) -> bool:
-    """Records the plan file if it has changed, so that what is signed is what will be followed."""
+    """Records the plan file if it has changed, and returns whether it had.
+
+    What is signed must be what the holder will follow.
+    """
     changed = card.lane == "plan" and file_text not in (None, card.file_text)
     if changed:
         plan(team, card, USER, file_text or "")
@@ -92,10 +101,13 @@ def approve(team: Team, card: Card, actor: str, instructions: str) -> None:
     _require_signer(team, card, actor)
     _require_lane(card, "plan")
     if card.plan is None:
-        raise Refusal(f"Card {card.number} has no recorded plan. Its holder records one with `card plan`.")
+        raise Refusal(
+            f"Card {card.number} has no recorded plan. Its holder records one with `card plan`.",
+            Code.WRONG_STATE,
+        )
     _move(team, card, "execute")
-    _count_signature(card, actor)
-    _write(team, card, card.holder, f"has its plan approved.\n\n{instructions}")
+    _reset_asks_if_user(card, actor)
+    _send_letter(team, card, card.holder, f"has its plan approved.\n\n{instructions}")
 
 
 def submit(team: Team, card: Card, actor: str) -> None:
@@ -106,7 +118,7 @@ def submit(team: Team, card: Card, actor: str) -> None:
 
 
 def judge(team: Team, card: Card, review: str) -> None:
-    """The verdict must be the review's last line: one that is only quoted on the way is none."""
+    """Acts on a review's verdict, which must be its last line: one that is quoted on the way is none."""
     found = _VERDICT.fullmatch(review.rstrip().rpartition("\n")[2])
     card.note = review
     if found and found[1] == "NEEDS_FIX" and card.fixes < MOST_FIXES:
@@ -126,7 +138,7 @@ def review(team: Team, card: Card, actor: str, *, force: bool) -> None:
             "none": f"got no verdict (`card show {card.number}` says why). Reject it",
             "NEEDS_FIX": "still needs fixes. Reject it",
         }[card.verdict]
-        raise Refusal(f"Card {card.number} {status}, or sign anyway with --force.")
+        raise Refusal(f"Card {card.number} {status}, or sign anyway with --force.", Code.WRONG_STATE)
     _move(team, card, "done")
 
 
@@ -134,13 +146,13 @@ def reject(team: Team, card: Card, actor: str, note: str) -> None:
     _require_signer(team, card, actor)
     _require_lane(card, "plan", "review")
     card.note = limits.checked_text(note, "note")
-    _count_signature(card, actor)
+    _reset_asks_if_user(card, actor)
     if card.lane == "review":
         card.fixes = 0
         _send_back(team, card, f"was rejected: {note}")
     else:
         card.plan = None
-        _write(
+        _send_letter(
             team,
             card,
             card.holder,
@@ -150,7 +162,7 @@ def reject(team: Team, card: Card, actor: str, note: str) -> None:
 
 def set_lead(team: Team, actor: str, member: str) -> None:
     if actor != USER:
-        raise Refusal("Only the user names the lead. Ask them.")
+        raise Refusal("Only the user names the lead. Ask them.", Code.NOT_ALLOWED)
     team.lead = member
     for card in team.cards:
         card.asks = 0
@@ -160,11 +172,12 @@ def set_lead(team: Team, actor: str, member: str) -> None:
 def set_limit(team: Team, actor: str, lane: str, most: int) -> None:
     _require_lead(team, actor, "limit")
     if lane not in LANES or most < 0:
-        raise Refusal(f"Give one of {', '.join(LANES)} and a number; 0 lifts the limit.")
+        raise Refusal(f"Give one of {', '.join(LANES)} and a number; 0 lifts the limit.", Code.INVALID)
     team.limits = {key: value for key, value in (team.limits | {lane: most}).items() if value}
 
 
 def unapproved_write(team: Team, member: str, path: PurePath, checkout: str) -> str | None:
+    """Returns why a member whose plan is not approved yet may not write this path, if that is so."""
     planning = [card for card in team.cards if card.holder == member and card.lane == "plan"]
     if planning and path not in [PurePath(checkout, card.plan_file) for card in planning]:
         return (
@@ -175,13 +188,30 @@ def unapproved_write(team: Team, member: str, path: PurePath, checkout: str) -> 
 
 
 def require_signed(team: Team, members: Collection[str]) -> None:
-    """Before the work of these sessions is merged."""
+    """Refuses to have these sessions' work merged while a card of theirs lacks its second signature."""
     for card in team.cards:
         if card.holder in members and card.lane in ("execute", "review"):
             raise Refusal(
                 f"This is the work of card {card.number}, which lacks its second signature. "
-                f"Sign it with `card review {card.number}` once it is submitted, or reclaim it; then merge."
+                f"Sign it with `card review {card.number}` once it is submitted, or reclaim it; then merge.",
+                Code.WRONG_STATE,
             )
+
+
+def begin_start(team: Team, card: Card, actor: str, holder: str, check: str | None) -> None:
+    """Gives the card to a holder that is yet to be dispatched, and notes how to undo that."""
+    _require_lead(team, actor, "start a card")
+    _require_free(card)
+    starting = Starting(card.offered_to)
+    _take(team, card, holder)
+    card.guided, card.check, card.starting = True, check, starting
+
+
+def undo_start(card: Card, starting: Starting) -> None:
+    """Puts the card back as it was before `begin_start`."""
+    card.lane, card.holder, card.offered_to = "backlog", None, starting.offered_to
+    card.guided, card.check, card.starting = False, None, None
+    card.moves -= 1
 
 
 def _take(team: Team, card: Card, member: str) -> None:
@@ -192,7 +222,7 @@ def _take(team: Team, card: Card, member: str) -> None:
 def _send_back(team: Team, card: Card, why: str) -> None:
     # Past any limit: the work was in that lane before, and has nowhere else to go.
     card.lane, card.reviewer, card.reviewed_after, card.verdict = "execute", None, None, None
-    _write(team, card, card.holder, f"{why}\n\nPut that right, then submit it again.")
+    _send_letter(team, card, card.holder, f"{why}\n\nPut that right, then submit it again.")
 
 
 def _move(team: Team, card: Card, lane: Lane) -> None:
@@ -203,14 +233,16 @@ def _move(team: Team, card: Card, lane: Lane) -> None:
 def _check_room(team: Team, lane: Lane) -> None:
     if lane in team.limits and sum(card.lane == lane for card in team.cards) >= team.limits[lane]:
         raise Refusal(
-            f"The {lane} lane is at its limit of {team.limits[lane]}. Move a card on, or use `card limit`."
+            f"The {lane} lane is at its limit of {team.limits[lane]}. Move a card on, or use `card limit`.",
+            Code.WRONG_STATE,
         )
 
 
 def _ask_lead(team: Team, card: Card) -> None:
+    """Writes to the session that leads, if the card awaits a signature which that session may give."""
     card.asks += bool(card.awaits) and team.lead_may_sign(card)
     if card.awaits and team.lead_may_sign(card):
-        _write(
+        _send_letter(
             team,
             card,
             team.lead,
@@ -218,11 +250,11 @@ def _ask_lead(team: Team, card: Card) -> None:
         )
 
 
-def _count_signature(card: Card, actor: str) -> None:
+def _reset_asks_if_user(card: Card, actor: str) -> None:
     card.asks = 0 if actor == USER else card.asks
 
 
-def _write(team: Team, card: Card, to: str | None, text: str) -> None:
+def _send_letter(team: Team, card: Card, to: str | None, text: str) -> None:
     card.moves += 1
     if to:
         team.letters.append(
@@ -232,28 +264,36 @@ def _write(team: Team, card: Card, to: str | None, text: str) -> None:
 
 def _require_free(card: Card) -> None:
     if card.holder and card.lane != "done":
-        raise Refusal(f"Card {card.number} is held by {card.holder}. The lead can reclaim it.")
+        raise Refusal(
+            f"Card {card.number} is held by {card.holder}. The lead can reclaim it.", Code.WRONG_STATE
+        )
     _require_lane(card, "backlog")
 
 
 def _require_lane(card: Card, *lanes: Lane) -> None:
     if card.lane not in lanes:
-        raise Refusal(f"Card {card.number} is in {card.lane}. This is for a card in {' or '.join(lanes)}.")
+        raise Refusal(
+            f"Card {card.number} is in {card.lane}. This is for a card in {' or '.join(lanes)}.",
+            Code.WRONG_STATE,
+        )
 
 
 def _require_holder(card: Card, actor: str) -> None:
     if actor not in (USER, card.holder):
-        raise Refusal(f"Card {card.number} is not yours. Claim it first, if it is free.")
+        raise Refusal(f"Card {card.number} is not yours. Claim it first, if it is free.", Code.NOT_ALLOWED)
 
 
 def _require_lead(team: Team, actor: str, verb: str) -> None:
     if actor not in (USER, team.lead):
-        raise Refusal(f"Only the lead ({team.lead}) can {verb}. Ask them.")
+        raise Refusal(f"Only the lead ({team.lead}) can {verb}. Ask them.", Code.NOT_ALLOWED)
 
 
 def _require_signer(team: Team, card: Card, actor: str) -> None:
     if actor == card.holder:
-        raise Refusal(f"A holder can't sign its own card. Wait for {team.signer(card)}.")
+        raise Refusal(f"A holder can't sign its own card. Wait for {team.signer(card)}.", Code.NOT_ALLOWED)
     _require_lead(team, actor, "sign")
     if actor != USER and not team.lead_may_sign(card):
-        raise Refusal(f"Card {card.number} has gone back and forth too often. It now waits for the user.")
+        raise Refusal(
+            f"Card {card.number} has gone back and forth too often. It now waits for the user.",
+            Code.NOT_ALLOWED,
+        )

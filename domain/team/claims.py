@@ -1,16 +1,19 @@
-"""Path claims. Paths are real and relative to the repository's root, which is "."."""
+"""The rules of claims, by which a member keeps other sessions from writing to some files or folders.
+
+Paths here have their symlinks followed, and are relative to the repository's root, which is ".".
+"""
 
 from collections.abc import Collection, Sequence
 from pathlib import PurePath
 
-from ..errors import Refusal
+from ..errors import Code, Refusal
 from .record import Team
 
 
 def claim(team: Team, member: str, paths: Sequence[str], takeable: Collection[str] = ()) -> None:
-    """All or nothing. Claims in the way are taken only from the members in `takeable`."""
+    """Claims all the paths or none. A claim in the way is taken only from the members in `takeable`."""
     if not paths:
-        raise Refusal("There is nothing to claim. Name files or folders.")
+        raise Refusal("There is nothing to claim. Name files or folders.", Code.INVALID)
     in_the_way = [
         (path, held)
         for path in paths
@@ -21,7 +24,9 @@ def claim(team: Team, member: str, paths: Sequence[str], takeable: Collection[st
         if team.claims[held] not in takeable:
             raise Refusal(
                 f"{path} overlaps {held}, which {team.claims[held]} holds, so nothing was claimed. "
-                "Ask it to release that; --force takes a claim from a session that is not running."
+                "Ask it to release that; --force takes a claim from a session that is not running.",
+                Code.IN_USE,
+                session=team.claims[held],
             )
     for _, held in in_the_way:
         team.claims.pop(held, None)
@@ -29,7 +34,7 @@ def claim(team: Team, member: str, paths: Sequence[str], takeable: Collection[st
 
 
 def release(team: Team, member: str, paths: Sequence[str] = ()) -> None:
-    """With no paths, all of its claims."""
+    """Frees the member's claims at or under these paths, or all of them if no path is given."""
     freed = [
         held for held in held_by(team, member) if not paths or any(_covers(path, held) for path in paths)
     ]
@@ -41,7 +46,10 @@ def held_by(team: Team, member: str) -> list[str]:
 
 
 def trespass(team: Team, kin: Collection[str], path: str) -> str | None:
-    """`kin` is the writer, and those whose work it is doing."""
+    """Returns why the path may not be written, if it is claimed by anyone but `kin`.
+
+    `kin` is the writer, and those whose work it is doing.
+    """
     for held, holder in team.claims.items():
         if holder not in kin and _covers(held, path):
             return (

@@ -1,16 +1,28 @@
-"""One repository's team: its cards, its path claims and its mail. Stored whole, as one record."""
+"""One repository's team: its cards, its path claims and its mail. It is stored whole, as one record.
 
-from typing import Any, Literal, get_args
+A new field needs a default, so that the records of earlier versions still open.
+"""
 
-from attrs import Factory, define, frozen
+from copy import copy
+from typing import Literal, Self, get_args
 
-from ..errors import Refusal
+from attrs import Factory, define, evolve, frozen
+
+from ..errors import Code, Refusal
 from ..policy import ASKS_OF_LEAD
 
 Lane = Literal["backlog", "plan", "execute", "review", "done"]
 LANES: tuple[Lane, ...] = get_args(Lane)
-# Who acts, where it is no session.
+# Stands in for a session's id where it is the user who acts, leads or sends.
 USER = "user"
+
+
+@frozen
+class Starting:
+    """Marks a card that `card start` has given to a holder which may not exist yet."""
+
+    # Whom the card was offered to before, in case the start has to be undone.
+    offered_to: str | None = None
 
 
 @define
@@ -21,12 +33,14 @@ class Card:
     lane: Lane = "backlog"
     holder: str | None = None
     offered_to: str | None = None
-    # Recorded, and in the plan lane awaiting its signature.
+    # The plan as it was recorded. In the plan lane, a card that has one awaits its first signature.
     plan: str | None = None
     # The lead's or the reviewer's last word.
     note: str | None = None
-    # `card start` carries it through the phases.
+    # It was begun with `card start`, so the team's actor carries it through its phases.
     guided: bool = False
+    starting: Starting | None = None
+    # The command that its holder's work is checked with.
     check: str | None = None
     # Counts its moves, to give each letter and reviewer an id of its own.
     moves: int = 0
@@ -34,6 +48,7 @@ class Card:
     file_text: str | None = None
     # How often a session was asked to sign it, since the user last signed or rejected it.
     asks: int = 0
+    # How often a review has sent it back, since the lead last did.
     fixes: int = 0
     reviewer: str | None = None
     # A verdict is on one diff. These are its digest, and how many runs holder and reviewer had then ended.
@@ -44,6 +59,7 @@ class Card:
 
     @property
     def awaits(self) -> Literal["approve", "review"] | None:
+        """The signature that it is ready for, by the name of the action that gives it."""
         if self.lane == "plan" and self.plan is not None:
             return "approve"
         return "review" if self.lane == "review" and (self.verdict or not self.guided) else None
@@ -51,7 +67,7 @@ class Card:
 
 @frozen
 class Letter:
-    """A card's word to a member. It is stored with the move that caused it, and then handed over."""
+    """Tells a member of a card's move. It is stored with the move that caused it, and then handed over."""
 
     key: str
     to: str
@@ -78,38 +94,53 @@ class Team:
     # Each claimed repo-relative path's holder.
     claims: dict[str, str] = Factory(dict)
     letters: list[Letter] = Factory(list)
-    # Unread only.
+    # Mail is dropped once it has been read or handed over.
     mail: list[Mail] = Factory(list)
+    # The members that have asked to be woken by mail.
     listeners: list[str] = Factory(list)
     # Recent requests' keys, each with the card that it concerned, so that a repeat only gets its answer.
     answered: dict[str, int | None] = Factory(dict)
+    # The reviewers that are no longer needed, until each has been stopped or marked as done.
+    dismissed: dict[str, Literal["stop", "done"]] = Factory(dict)
+
+    def draft(self) -> Self:
+        """Returns a copy that can be changed without touching this one."""
+        return evolve(
+            self,
+            cards=[copy(card) for card in self.cards],
+            limits=dict(self.limits),
+            claims=dict(self.claims),
+            letters=list(self.letters),
+            mail=list(self.mail),
+            listeners=list(self.listeners),
+            answered=dict(self.answered),
+            dismissed=dict(self.dismissed),
+        )
 
     def card(self, number: int | None) -> Card:
         if number is None:
-            raise Refusal("Say which card, by its number.")
+            raise Refusal("Say which card, by its number.", Code.INVALID)
         if not 1 <= number <= len(self.cards):
-            raise Refusal(f"There is no card {number} in {self.repo}. See `agent-board card list`.")
+            raise Refusal(
+                f"There is no card {number} in {self.repo}. See `agent-board card list`.", Code.NOT_FOUND
+            )
         return self.cards[number - 1]
 
     def lead_may_sign(self, card: Card) -> bool:
-        """Not for ever, or a lead that rejects and a holder that tries again would never stop."""
+        """Returns whether a session leads and may sign this card.
+
+        It is asked only so often, or a lead that rejects and a holder that tries again would never stop.
+        """
         return self.lead not in (USER, card.holder) and card.asks <= ASKS_OF_LEAD
 
     def signer(self, card: Card) -> str:
-        """Whom it waits for."""
+        """Returns whose signature the card waits for."""
         return self.lead if self.lead_may_sign(card) and not self.lead_rests else USER
-
-
-def card_json(team: Team, card: Card, *, texts: bool = True) -> dict[str, Any]:
-    """A list leaves out the long `texts`."""
-    names = ["number", "title", "lane", "holder", "offered_to", "plan_file", "reviewer", "verdict", "awaits"]
-    names += ["plan", "note"] if texts else []
-    return {name: getattr(card, name) for name in names} | {"signer": team.signer(card), "repo": team.repo}
 
 
 @frozen
 class TeamRequest:
-    """The same for the verbs, the board and the `board_team` tool."""
+    """What a verb, the board or the `board_team` tool asks of a team."""
 
     action: str
     card: int | None = None
@@ -117,4 +148,5 @@ class TeamRequest:
     text: str | None = None
     paths: tuple[str, ...] = ()
     force: bool = False
+    # A request that is repeated with the same key is answered again, and changes nothing.
     key: str | None = None

@@ -1,0 +1,325 @@
+"""One team's actor. It is the only code that changes the team, and it lives only while it has work.
+
+Every change is made to a draft by the rules in domain/team/, stored, shown, and only then answered or
+acted on. The store is all that the actor waits for: anything else is an errand, which runs as a job and
+reports back. Which errands are due is worked out afresh from the stored team and the sessions as they
+stand, so a new actor carries on where one that crashed or was killed left off.
+"""
+
+import logging
+import math
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path, PurePath
+from typing import TypeVar, assert_never
+
+import trio
+from attrs import frozen
+
+from ...domain.environment import Environment
+from ...domain.errors import Code, Refusal
+from ...domain.team import cards, phases, requests, upkeep
+from ...domain.team.deliveries import Delivery, deliveries_due
+from ...domain.team.members import Members
+from ...domain.team.phases import ReadDiff, StartReviewer
+from ...domain.team.record import Team, TeamRequest
+from ...domain.team.situation import Situation
+from ...protocol.messages import StartCard
+from ...protocol.results import TeamResult
+from ..broadcast import Broadcast
+from ..jobs import Jobs
+from ..mailbox import Envelope, Mailbox, internal_error
+from . import prompts
+from .errands import Dismissal, Errand, ErrandRunner, subject_of
+from .records import TeamRecords
+from .results import result_of, started_card_json
+
+log = logging.getLogger(__name__)
+
+Result = TypeVar("Result")
+
+# Seconds before trying again what the store refused. Nothing announces that a disk has room again.
+_STORE_RETRY = 2.0
+
+
+@frozen
+class Act:
+    """Asks for a request to be applied on behalf of `actor`, who is a member or the user."""
+
+    actor: str
+    request: TeamRequest
+
+
+@frozen
+class Start:
+    """Asks for a card to be given to a new holder. It is answered once that holder is on the board."""
+
+    actor: str
+    request: StartCard
+    environment: Environment
+
+
+@frozen
+class Wake:
+    """Has the actor see whether anything is due."""
+
+
+@frozen
+class _DispatchEnded:
+    start: "Envelope[Message]"
+    refusal: Refusal | None
+
+
+@frozen
+class _ErrandEnded:
+    errand: Errand
+    result: str | Refusal | None
+
+
+Message = Act | Start | Wake | _DispatchEnded | _ErrandEnded
+
+
+class TeamActor:
+    _jobs: Jobs[Message]
+
+    def __init__(
+        self,
+        repo: str,
+        mailbox: Mailbox[Message],
+        *,
+        records: TeamRecords,
+        errands: ErrandRunner,
+        members: Callable[[], Members],
+        standing_changed: Broadcast,
+    ) -> None:
+        self._repo = repo
+        self._mailbox = mailbox
+        self._records = records
+        self._errands = errands
+        self._members = members
+        self._standing_changed = standing_changed
+        self._team = records.get(repo)
+        # The requests to start a card whose holders are being dispatched.
+        self._starts: dict[Envelope[Message], StartCard] = {}
+        # The errands that are running, by their subjects.
+        self._running: dict[int | str, Errand] = {}
+        # The last errand for each subject. If it is still due it was refused, and waits for the next wake.
+        self._tried: dict[int | str, Errand] = {}
+        self._may_have_work = True
+        self._retry_at = math.inf
+
+    async def run(self) -> None:
+        """Returns when nothing is under way, and nothing that a session does could concern the team."""
+        try:
+            async with trio.open_nursery() as nursery:
+                self._jobs = Jobs(nursery, self._mailbox)
+                nursery.start_soon(self._watch_sessions, self._standing_changed.next)
+                await self._serve()
+                nursery.cancel_scope.cancel()
+        except Exception:
+            for envelope in list(self._starts):
+                self._answer_start(envelope, self._starts.pop(envelope), internal_error())
+            raise
+
+    async def _watch_sessions(self, change: trio.Event) -> None:
+        while True:
+            await change.wait()
+            change = self._standing_changed.next
+            self._wake()
+            # With any message at all in the mailbox, the actor is not asleep.
+            if self._mailbox.is_empty:
+                self._mailbox.offer(Envelope(Wake()))
+
+    def _wake(self) -> None:
+        self._may_have_work = True
+        self._tried.clear()
+
+    async def _serve(self) -> None:
+        while self._is_needed():
+            # Messages come first, so that many changes cost one look, and a look that crashes blocks none.
+            if self._may_have_work and self._mailbox.is_empty:
+                with suppress(Refusal):
+                    await self._do_what_is_due()
+            elif envelope := await self._next_message():
+                with envelope.refusing_on_error():
+                    await self._handle(envelope)
+
+    def _is_needed(self) -> bool:
+        is_waiting = bool(self._starts or self._running) or self._retry_at < math.inf
+        has_work = self._may_have_work or not self._mailbox.is_empty
+        return has_work or is_waiting or upkeep.depends_on_sessions(self._team)
+
+    async def _next_message(self) -> Envelope[Message] | None:
+        """Returns None instead when it is time to try the store again."""
+        with trio.move_on_at(self._retry_at):
+            return await self._mailbox.take()
+        self._retry_at = math.inf
+        self._wake()
+        return None
+
+    async def _handle(self, envelope: Envelope[Message]) -> None:
+        # A report from the jobs of an actor that crashed. Whatever is still due will be done again.
+        if envelope.origin not in (None, self._jobs):
+            return
+        match message := envelope.message:
+            case Act(actor, request):
+                envelope.answer(await self._apply(actor, request))
+            case Start():
+                await self._begin_start(envelope, message)
+            case _DispatchEnded(start, refusal):
+                await self._finish_start(start, refusal)
+            case _ErrandEnded(errand, result):
+                await self._finish_errand(errand, result)
+            case Wake():
+                pass
+            case _:
+                assert_never(message)
+
+    async def _apply(self, actor: str, request: TeamRequest) -> TeamResult:
+        team, situation = self._draft()
+        before = team.draft()
+        outcome = requests.apply(team, actor, request, situation, prompts.for_approved_plan())
+        # A request that only reads is answered even while the store is failing.
+        if team != before:
+            await self._commit(team)
+        if outcome.refusal:
+            raise outcome.refusal
+        return result_of(request, outcome, team, situation.members)
+
+    async def _begin_start(self, envelope: Envelope[Message], start: Start) -> None:
+        """Stores the claim before the holder exists, so that the holder never runs without its card."""
+        request, (team, _) = start.request, self._draft()
+        card = team.card(request.card)
+        if card.holder != request.id:
+            cards.begin_start(team, card, start.actor, request.id, request.check)
+            await self._commit(team)
+        if not card.starting:
+            envelope.answer(started_card_json(team, card))
+            return
+
+        async def dispatch() -> Message:
+            refusal = await _or_refusal(self._errands.dispatch_holder(card, request, start.environment))
+            return _DispatchEnded(envelope, refusal)
+
+        self._starts[envelope] = request
+        self._jobs.start(dispatch)
+
+    async def _finish_start(self, envelope: Envelope[Message], refusal: Refusal | None) -> None:
+        """Confirms or undoes the claim. Any later draft would do so too, so the store may refuse this."""
+        request = self._starts.pop(envelope)
+        try:
+            await self._commit(self._draft()[0])
+        finally:
+            self._answer_start(envelope, request, refusal)
+
+    def _answer_start(self, envelope: Envelope[Message], request: StartCard, refusal: Refusal | None) -> None:
+        # Whatever went wrong afterwards, a holder that is on the board keeps its card.
+        if refusal and request.id not in self._members().sessions:
+            envelope.answer(refusal)
+        else:
+            envelope.answer(started_card_json(self._team, self._team.card(request.card)))
+
+    async def _do_what_is_due(self) -> None:
+        self._may_have_work = False
+        team, situation = self._draft()
+        phases.advance(team, situation)
+        await self._commit(team)
+        # Sessions may have moved on during the write, so after a change there is another look first.
+        if self._may_have_work:
+            return
+        members = situation.members
+        dismissals = [Dismissal(reviewer, how) for reviewer, how in team.dismissed.items()]
+        due: list[Errand] = [
+            *dismissals,
+            *deliveries_due(team, members),
+            *phases.diffs_due(team, members.sessions),
+        ]
+        for errand in due:
+            subject = subject_of(errand)
+            if subject not in self._running and self._tried.get(subject) != errand:
+                self._tried[subject] = errand
+                self._start_errand(errand)
+
+    def _start_errand(self, errand: Errand) -> None:
+        self._running[subject_of(errand)] = errand
+        self._jobs.start(partial(self._run_errand, errand))
+
+    async def _run_errand(self, errand: Errand) -> Message:
+        result = await _or_refusal(self._errands.run(errand))
+        if _is_store_failure(result):
+            await trio.sleep(_STORE_RETRY)
+        return _ErrandEnded(errand, result)
+
+    async def _finish_errand(self, errand: Errand, result: str | Refusal | None) -> None:
+        del self._running[subject_of(errand)]
+        self._may_have_work = True
+        if _is_store_failure(result):
+            self._wake()
+            return
+        team, situation = self._draft()
+        sessions, next_errand = situation.members.sessions, None
+        match errand, result:
+            case ReadDiff(submission) | StartReviewer(submission), Refusal():
+                phases.review_refused(team, submission, str(result), sessions)
+            case ReadDiff(submission), str(diff):
+                next_errand = phases.diff_read(team, submission, diff, sessions)
+            case StartReviewer(submission, diff=diff), _:
+                phases.reviewer_started(team, submission, diff)
+            case Dismissal(reviewer), _:
+                team.dismissed.pop(reviewer, None)
+        await self._commit(team)
+        if next_errand:
+            self._start_errand(next_errand)
+
+    def _draft(self) -> tuple[Team, Situation]:
+        """Returns a pruned copy of the team to change, and what the rules need to know to change it."""
+        deliveries = [errand for errand in self._running.values() if isinstance(errand, Delivery)]
+        situation = Situation(
+            self._members(),
+            time.time(),
+            _read_file,
+            holders_on_their_way={request.id for request in self._starts.values()},
+            mail_on_its_way={mail.key for delivery in deliveries for mail in delivery.mail},
+        )
+        team = self._team.draft()
+        upkeep.prune(team, situation)
+        team.lead_rests = upkeep.lead_rests(team, situation.members)
+        return team, situation
+
+    async def _commit(self, team: Team) -> None:
+        """Makes a draft the team once it is on disk, or refuses."""
+        team.lead_rests = upkeep.lead_rests(team, self._members())
+        if team == self._team:
+            return
+        try:
+            await self._records.save(team)
+        except Refusal:
+            self._retry_at = min(self._retry_at, trio.current_time() + _STORE_RETRY)
+            raise
+        self._team = team
+        self._may_have_work = True
+
+
+async def _or_refusal(work: Awaitable[Result]) -> Result | Refusal:
+    """Returns a job's result or its refusal. A crash in it is a refusal too, and spares the other jobs."""
+    try:
+        return await work
+    except Refusal as refusal:
+        return refusal
+    except Exception:
+        log.exception("A team's job crashed")
+        return internal_error()
+
+
+def _is_store_failure(result: object) -> bool:
+    return isinstance(result, Refusal) and result.code is Code.STORE_FAILED
+
+
+def _read_file(path: PurePath) -> str | None:
+    with suppress(OSError):
+        # Opening a named pipe would never return.
+        if Path(path).is_file():
+            return Path(path).read_text(encoding="utf-8-sig", errors="replace").strip() or None
+    return None

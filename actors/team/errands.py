@@ -1,0 +1,133 @@
+"""The slow things that a team's actor has done for it: dispatching, diffs, and asking sessions' actors.
+
+Each errand runs as a job. It may be run again after a crash, and then has no second effect.
+"""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import Literal, assert_never
+
+from attrs import frozen
+
+from ...domain.environment import Environment
+from ...domain.errors import Code, Refusal
+from ...domain.scheduling.delegation import News
+from ...domain.scheduling.tasks import Task
+from ...domain.session import commands
+from ...domain.session.parts.family import Lineage
+from ...domain.session.parts.launch import Launch
+from ...domain.session.record import Session
+from ...domain.team.deliveries import Delivery
+from ...domain.team.phases import ReadDiff, StartReviewer
+from ...domain.team.record import Card, Mail
+from ...domain.text import one_line
+from ...protocol.messages import StartCard
+from ..dispatch.dispatcher import Dispatcher
+from ..roster.participants import Participants
+from ..roster.router import Router
+from . import prompts
+
+# Returns the diff of a session's work, or refuses.
+Diff = Callable[[Session, Environment], Awaitable[str]]
+
+
+@frozen
+class Dismissal:
+    """Stops a reviewer that is no longer needed, or marks it as done."""
+
+    reviewer: str
+    how: Literal["stop", "done"]
+
+
+# What an actor starts of its own accord. A holder is dispatched only on request.
+Errand = ReadDiff | StartReviewer | Delivery | Dismissal
+
+
+def subject_of(errand: Errand) -> int | str:
+    """Returns the card's number or the session's id that an errand is about. Each has one at a time."""
+    if isinstance(errand, ReadDiff | StartReviewer):
+        return errand.submission.card
+    return errand.to if isinstance(errand, Delivery) else errand.reviewer
+
+
+class ErrandRunner:
+    def __init__(
+        self,
+        participants: Participants,
+        router: Router,
+        dispatcher: Dispatcher,
+        diff: Diff,
+        announce: Callable[[], None],
+    ) -> None:
+        self._participants = participants
+        self._router = router
+        self._dispatcher = dispatcher
+        self._diff = diff
+        self._announce = announce
+
+    async def dispatch_holder(self, card: Card, request: StartCard, environment: Environment) -> None:
+        task = Task(
+            request.id,
+            prompts.for_new_holder(card),
+            request.cwd,
+            one_line(f"#{card.number} {card.title}"),
+            launch=Launch(request.model, request.thinking, delegate=True, team=True),
+            worktree=True,
+            trust=request.trust,
+        )
+        await self._dispatcher.dispatch(task, environment)
+
+    async def run(self, errand: Errand) -> str | None:
+        """Carries out an errand, or refuses. Only `ReadDiff` has a result."""
+        match errand:
+            case ReadDiff(holder=holder):
+                return await self._diff(holder, self._participants.of(holder).environment)
+            case StartReviewer():
+                await self._dispatch_reviewer(errand)
+            case Delivery():
+                await self._deliver(errand)
+            case Dismissal(reviewer, how):
+                await self._router.ask(reviewer, commands.Stop() if how == "stop" else commands.MarkDone())
+            case _:
+                assert_never(errand)
+        return None
+
+    async def _dispatch_reviewer(self, errand: StartReviewer) -> None:
+        holder = errand.holder
+        task = Task(
+            errand.submission.reviewer,
+            prompts.for_reviewer(errand.card, holder, errand.diff),
+            holder.work.cwd,
+            f"Review of #{errand.card.number}",
+            launch=Launch(holder.conversation.model, agent="review", read_only=True),
+        )
+        await self._dispatcher.dispatch(task, self._participants.of(holder).environment, Lineage(holder.id))
+
+    async def _deliver(self, delivery: Delivery) -> None:
+        if (member := self._participants.get(delivery.to)) is None:
+            return
+        if delivery.briefing:
+            await self._router.ask(member.id, delivery.briefing)
+            # The later steps of a chain wait while this session waits for a signature.
+            self._announce()
+        for letter in delivery.letters:
+            with _unless_declined():
+                await member.deliver(News(letter.text, (letter.key,)), urgent=True)
+        for mail in delivery.mail:
+            with _unless_declined():
+                await member.deliver_mail(mail, self._with_sender(mail), listening=delivery.listening)
+
+    def _with_sender(self, mail: Mail) -> str:
+        sender = self._participants.get(mail.sender)
+        name = f"{sender.id} ({sender.name})" if sender else mail.sender
+        return f"Mail from {name}:\n{mail.text}"
+
+
+@contextmanager
+def _unless_declined() -> Iterator[None]:
+    """Passes over what a member does not take just now. It stays due, and the member may take the next."""
+    try:
+        yield
+    except Refusal as refusal:
+        if refusal.code is Code.STORE_FAILED:
+            raise

@@ -1,0 +1,33 @@
+"""What a card's holder and its reviewer are told to do. The instructions are the extension's skills."""
+
+from ...domain.session.record import Session
+from ...domain.team.record import Card
+from ...pi.skills import skill_text
+
+# The most characters of a diff that go into a reviewer's prompt. It can read the files for the rest.
+_LONGEST_DIFF = 200_000
+
+
+def for_new_holder(card: Card) -> str:
+    return (
+        f"You hold card {card.number}: {card.title}\n\n"
+        f"First, clarify.\n{skill_text('grill-me')}\n\n"
+        f"Then plan.\n{skill_text('plan').replace('.pi/plans/<slug>.md', card.plan_file)}\n\n"
+        "Record the plan with board_team (plan) and end your turn. "
+        "A message will tell you when it is approved."
+    )
+
+
+def for_approved_plan() -> str:
+    return f"{skill_text('execute')}\n\nWhen it is done, submit it with board_team."
+
+
+def for_reviewer(card: Card, holder: Session, diff: str) -> str:
+    if len(diff) > _LONGEST_DIFF:
+        diff = f"{diff[:_LONGEST_DIFF]}\n… cut off; read the files for the rest."
+    passed = holder.work.check and holder.work.check.status == "passed"
+    checks = f"The checks (`{holder.launch.check}`) passed." if passed else "No checks ran."
+    return (
+        f"Review the work on card {card.number}: {card.title}\n{checks}\n\n"
+        f"<plan>\n{card.plan}\n</plan>\n\n<diff>\n{diff}\n</diff>\n\n{skill_text('verify')}"
+    )

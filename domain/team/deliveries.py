@@ -1,0 +1,79 @@
+"""Works out what a team owes each member: a briefing for its row, its letters and its mail.
+
+A member remembers the key of each letter and mail that it has had, and ignores a repeat. The team drops
+its own copy only after that, so a crash in between neither loses nor repeats anything.
+"""
+
+from attrs import frozen
+
+from ..session.events import Briefed
+from ..session.news_and_mail import takes_mail
+from ..session.record import Session
+from ..session.state import State
+from .members import Member, Members
+from .record import USER, Card, Letter, Mail, Team
+
+
+@frozen
+class Delivery:
+    """What one member is to be given, in this order: a letter may start a run that needs the briefing."""
+
+    to: str
+    briefing: Briefed | None
+    letters: tuple[Letter, ...]
+    mail: tuple[Mail, ...]
+    # It has asked to be woken by mail.
+    listening: bool
+
+
+def deliveries_due(team: Team, members: Members) -> list[Delivery]:
+    """Returns a delivery for each member that is owed something which it would take now."""
+    open_cards = [card for card in team.cards if card.lane != "done"]
+    involved = {team.lead, *(each for card in open_cards for each in (card.holder, card.offered_to) if each)}
+    # These rows ask for a signature, which may have been given since.
+    asking = {each.id for each in members.sessions.values() if each.membership.awaited_signature}
+    addressed = {letter.to for letter in team.letters} | {mail.to for mail in team.mail}
+    due = []
+    for member in filter(None, map(members.get, sorted(involved | asking | addressed))):
+        delivery = _delivery(team, member, involved=member.id in involved)
+        if delivery.briefing or delivery.letters or delivery.mail:
+            due.append(delivery)
+    return due
+
+
+def _delivery(team: Team, member: Member, *, involved: bool) -> Delivery:
+    session, listening = member.session, member.id in team.listeners
+    letters = tuple(letter for letter in team.letters if letter.to == member.id)
+    mail = tuple(each for each in team.mail if each.to == member.id)
+    if session is None:
+        return Delivery(member.id, None, letters, mail, listening)
+    return Delivery(
+        member.id,
+        _briefing(team, session, involved=involved) if member.project == team.repo else None,
+        () if session.state is State.STOPPED else letters,
+        tuple(m for m in mail if takes_mail(session, listening=listening, from_user=m.sender == USER)),
+        listening,
+    )
+
+
+def _briefing(team: Team, session: Session, *, involved: bool) -> Briefed | None:
+    """Returns what the session's row must learn: that it is in the team, its check, and what it waits for."""
+    held = [card for card in team.cards if card.holder == session.id]
+    unsigned = [card for card in held if card.awaits and team.signer(card) == USER]
+    awaiting = _request_for_signature(unsigned[0]) if unsigned else None
+    check = next((card.check for card in held if card.lane == "execute"), None)
+    knows_it_all = (
+        awaiting == session.membership.awaited_signature
+        and check in (None, session.launch.check)
+        and (session.launch.team or not involved)
+    )
+    return None if knows_it_all else Briefed(involved, awaiting, check)
+
+
+def _request_for_signature(card: Card) -> str:
+    work = f"work (verdict: {card.verdict})" if card.verdict else "work"
+    what = "plan" if card.awaits == "approve" else work
+    return (
+        f"Card {card.number}'s {what} awaits your signature: `card {card.awaits} {card.number}`, "
+        "or c in the board"
+    )
