@@ -322,3 +322,22 @@ def test_a_claim_does_not_bar_its_holders_child_or_next_step(rig, repo, model):
     assert "NUL" in rig.said("step", "toolResult")[1]
     assert "pattern" in rig.refused("claim", owner, "*.txt")
     assert rig.cli("claim", owner, "loop").stdout == "It holds loop, src.\n"
+
+
+def test_a_diff_that_git_holds_up_delays_only_its_own_review(rig, repo, model):
+    (other := rig.home / "other").mkdir()
+    rig.git("init", cwd=other)
+    rig.commit({"file": "text"}, other)
+    holder = started(rig, model, write("hello.txt"), (working := rig.gate("working")).turn)
+    working.reached()
+    rig.cli("stop", holder)
+    gate = rig.gate()
+    rig.git("config", "core.fsmonitor", rig.script("monitor", f"({gate.command}) >&2; exit 1"))
+    rig.cli("card", "submit", 1)
+    gate.reached()
+    assert rig.cli("card", "add", "Elsewhere", cwd=other).stdout == "1\n"
+    assert rig.cli("card", "add", "Here").stdout == "2\n"
+    listed = json.loads(rig.cli("card", "list", "--json").stdout)
+    assert [(each["lane"], each["verdict"]) for each in listed] == [("review", None), ("backlog", None)]
+    gate.open()
+    assert f"{holder} is stopped" in card(rig, verdict="none")["note"]
