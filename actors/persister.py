@@ -1,8 +1,8 @@
 """The persister is the only writer of the store.
 
 Writes that pile up while one commit is under way share the next. If that commit fails because of a value
-in it, each write is tried alone, so that only the bad one is refused. If the store itself fails, all who
-wait are refused, and the snapshots that nobody waits for are kept and tried again.
+in it, each write is tried alone, so that only the bad one is refused. If the store itself fails, or the
+persister crashes, all who wait are refused, and the snapshots that nobody waits for are tried again.
 """
 
 import logging
@@ -16,6 +16,7 @@ from ..domain.errors import Code, Refusal
 from ..domain.session.record import Session
 from ..domain.text import one_line
 from ..persistence.store import Store
+from .mailbox import internal_error
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,7 @@ class _Write:
     sessions: Mapping[str, Session | None]
     records: Mapping[str, Any]
     done: trio.Event = Factory(trio.Event)
-    error: str | None = None
+    refusal: Refusal | None = None
 
 
 class Persister:
@@ -64,8 +65,8 @@ class Persister:
         self._queued.set()
         self._awaited.set()
         await write.done.wait()
-        if write.error:
-            raise Refusal(write.error, Code.STORE_FAILED)
+        if write.refusal:
+            raise write.refusal
 
     async def save(self, session: Session) -> None:
         await self.commit({session.id: session}, {})
@@ -100,7 +101,10 @@ class Persister:
                 if not self._failing:
                     log.error("%s", refusal)
                 self._failing = True
-                self._refuse_or_keep(batch, str(refusal))
+                self._refuse_or_keep(batch, refusal)
+            except Exception:
+                self._refuse_or_keep(batch, internal_error())
+                raise
             else:
                 self._failing = False
 
@@ -118,18 +122,21 @@ class Persister:
                     await self._write([write])
                 return
             names, why = one_line(", ".join((*sessions, *records))), one_line(repr(error))
-            writes[0].error = f"The store can't hold {names} ({why}). Please report this as a bug."
-            log.error("%s", writes[0].error)
+            writes[0].refusal = Refusal(
+                f"The store can't hold {names} ({why}). Please report this as a bug.", Code.STORE_FAILED
+            )
+            log.error("%s", writes[0].refusal)
         for write in writes:
             write.done.set()
 
-    def _refuse_or_keep(self, batch: dict[str | _Write, _Write], error: str) -> None:
+    def _refuse_or_keep(self, batch: dict[str | _Write, _Write], cause: Refusal) -> None:
+        """Refuses each unfinished write that somebody waits for, and queues the others again."""
         kept: dict[str | _Write, _Write] = {}
         for key, write in batch.items():
             if write.done.is_set():
                 continue
             if key is write:
-                write.error = error
+                write.refusal = Refusal(str(cause), cause.code)
                 write.done.set()
             elif key not in self._queue:
                 kept[key] = write
