@@ -4,6 +4,7 @@ from ...domain.errors import Refusal
 from ...domain.session import commands, events
 from ...domain.session.lifecycle import Input
 from ...domain.session.record import Session
+from ...domain.session.state import State
 from ..persister import Persister
 from ..roster.directory import Directory
 
@@ -28,7 +29,10 @@ class Keeper:
 
     async def keep(self, before: Session, after: Session, cause: Input) -> None:
         """Stores and shows a transition. A command that can't be stored is undone and refused."""
-        self._directory.track(after)
+        # A slot is taken before that is stored, and given up only as that is shown. So no slot is given
+        # twice, and the rows never show more sessions at work than there are slots.
+        if not (before.state is State.WORKING and after.state.settled):
+            self._directory.track(after)
         # Stopping may be the very way to free the disk.
         if isinstance(cause, commands.Stop | _HARD_TO_REDO):
             await self._persister.save_or_retry(after)
@@ -38,6 +42,7 @@ class Keeper:
             await self._persister.save_or_retry(after)
         elif not isinstance(cause, _NOT_STORED):
             self._persister.save_soon(after)
+        self._directory.track(after)
         self._directory.publish(after)
 
     async def ensure_stored(self, session: Session) -> None:
