@@ -70,9 +70,11 @@ class ExtensionLink:
         if record.get("type") == "board_call" and record.get("name") != "ask":
             if len(self._calls) >= _CALLS_AT_ONCE:
                 self.send(rpc.call_result(record, error="Too many calls are waiting. Let some finish."))
-                return True
-            self._calls[call_id] = trio.CancelScope()
-            nursery.start_soon(self._answer, record, answer)
+            elif call_id in self._calls:
+                self.send(rpc.call_result(record, error="A call with that id is waiting. Use a new id."))
+            else:
+                self._calls[call_id] = trio.CancelScope()
+                nursery.start_soon(self._answer, record, answer)
             return True
         if record.get("type") == "board_cancel" and call_id in self._calls:
             self._calls[call_id].cancel()

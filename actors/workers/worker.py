@@ -116,20 +116,24 @@ class Worker(ABC):
         try:
             with self._emit, self._scope:
                 try:
-                    last = await self._live()
+                    last = await self._live_and_shut_down()
                 except Exception as error:
                     # It runs beside other sessions' workers, and must fail alone.
                     log.exception("%s: its worker crashed", self.plan.session_id)
                     last = events.Crashed(repr(first_leaf(error)))
-                finally:
-                    self.exited = True
-                    with trio.CancelScope(shield=True):
-                        await self._shut_down()
-                        await self.belongings.aclose()
                 await self._emit.send(last)
         finally:
             del self._registry.by_token[self._token]
             self._gone.set()
+
+    async def _live_and_shut_down(self) -> Event:
+        try:
+            return await self._live()
+        finally:
+            self.exited = True
+            with trio.CancelScope(shield=True):
+                async with self.belongings:
+                    await self._shut_down()
 
     async def _live(self) -> Event:
         async with trio.open_nursery() as nursery:
