@@ -6,6 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 import trio
 from support.stepped_clock import SteppedClock, run_on_mock_clock
@@ -33,6 +34,9 @@ async def tree(nursery, monkeypatch, caplog, request):
     home = Path(tempfile.mkdtemp(prefix="ab-", dir="/tmp")).resolve()
     tree = Tree(home, nursery)
     monkeypatch.setattr(time, "time", tree.clock.wall_time)
+    # A sweep reads every process, which is slow, and none that is older than the test can be its own.
+    all_pids, older = psutil.pids, set(psutil.pids())
+    monkeypatch.setattr(psutil, "pids", lambda: [pid for pid in all_pids() if pid not in older])
     try:
         await tree.start()
         yield tree

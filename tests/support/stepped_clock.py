@@ -21,7 +21,10 @@ _POLLING = {process_marks.sweep.__code__}
 
 
 def run_on_mock_clock(test, **options):
-    return trio.run(test, **options | {"clock": trio.testing.MockClock()})
+    clock = trio.testing.MockClock()
+    # A session takes 0 for "long ago", and a real clock never starts there.
+    clock.jump(1000)
+    return trio.run(test, **options | {"clock": clock})
 
 
 def _tasks_inside(functions, task=None):
@@ -34,7 +37,7 @@ def _tasks_inside(functions, task=None):
 class SteppedClock:
     def __init__(self):
         self._mock = trio.lowlevel.current_clock()
-        self._epoch = time.time()
+        self._epoch = time.time() - self._mock.current_time()
         # Each says how many threads or processes the test is holding up. Time passes in spite of those.
         self.holds = []
 
@@ -49,6 +52,11 @@ class SteppedClock:
     def suspend_machine(self, seconds):
         """Moves the clock in one leap, past any deadlines on the way."""
         self._mock.jump(seconds)
+
+    async def ticks(self, count):
+        """Lets every task that is ready take this many steps, to aim at the middle of something."""
+        for _ in range(count):
+            await trio.lowlevel.checkpoint()
 
     async def quiet(self):
         """Returns once all has happened that can happen without time passing."""
@@ -75,11 +83,14 @@ class SteppedClock:
         give_up = time.monotonic() + PATIENCE
         while True:
             await trio.testing.wait_all_tasks_blocked()
+            statistics = trio.lowlevel.current_statistics()
+            held = sum(hold() for hold in self.holds)
+            busy = statistics.tasks_runnable or _tasks_inside(_OUTSIDE) > held
+            # Only now: a thread or process that was counted as held may just have made it true.
             if result := condition():
                 return result
             assert time.monotonic() < give_up, f"Gave up in real time, waiting for {_describe(what)}"
-            statistics = trio.lowlevel.current_statistics()
-            if statistics.tasks_runnable or _tasks_inside(_OUTSIDE) > sum(hold() for hold in self.holds):
+            if busy:
                 time.sleep(0.0005)  # noqa: ASYNC251  (Trio's sleep would wait for the mock clock)
                 continue
             left, step = end - trio.current_time(), statistics.seconds_to_next_deadline

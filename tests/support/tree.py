@@ -4,15 +4,18 @@ Only Pi is replaced (scripted_pi.py). Requests go through the real request table
 feed, and git is real. Time passes only while the test awaits something of this class or of its `clock`.
 """
 
+import json
 import os
 import shlex
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import asynccontextmanager, closing
 from functools import partial
 from pathlib import Path
 
+import psutil
 import trio
+import trio_websocket
 from agent_board.actors.assembly import Foundation
 from agent_board.actors.gateway.request_table import Client
 from agent_board.actors.supervisor import open_supervisor
@@ -29,7 +32,6 @@ from agent_board.protocol.messages import Lost, new_id
 from attrs import evolve, fields_dict
 
 from .faulty_store import FaultyStore
-from .rig import alive
 from .scripted_pi import Script, ScriptedWorker, said_in
 from .stepped_clock import SteppedClock
 
@@ -45,9 +47,10 @@ class Pending:
 
     def __init__(self, clock, request):
         self._clock, self._request = clock, request
-        self.done, self.outcome = False, None
+        self.begun, self.done, self.outcome = trio.Event(), False, None
 
     def finish(self, outcome):
+        self.begun.set()
         if not self.done:
             self.done, self.outcome = True, outcome
 
@@ -75,10 +78,18 @@ class ShellGate:
         return len(self.pids)
 
     def holding(self):
-        return 0 if self._open.exists() else sum(map(alive, self.pids))
+        return 0 if self._open.exists() else sum(map(_is_asleep, self.pids))
 
     def open(self):
         self._open.touch()
+
+
+def _is_asleep(pid):
+    """A process that has been signalled is awake at once, though it may take a while to end."""
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_SLEEPING
+    except psutil.NoSuchProcess:
+        return False
 
 
 class Tree:
@@ -175,10 +186,14 @@ class Tree:
             await self.kill()
 
     def begin(self, request):
-        """Sends a request without waiting for its answer."""
+        """Sends a request without waiting for its answer. Requests begin in order, as on one connection."""
         pending, table, client = Pending(self.clock, request), self.parts.requests, self.client
+        earlier = self._pending[-1:]
 
         async def answer():
+            for each in earlier:
+                await each.begun.wait()
+            pending.begun.set()
             try:
                 pending.finish(await table.answer(request, client))
             except Refusal as refusal:
@@ -190,6 +205,27 @@ class Tree:
 
     async def ask(self, request):
         return await self.begin(request).result()
+
+    async def ask_at_once(self, *requests):
+        """Returns each request's result or `Refusal`."""
+        pending = list(map(self.begin, requests))
+        await self.clock.until(lambda: all(each.done for each in pending), f"answers to {requests}")
+        return [each.outcome for each in pending]
+
+    @asynccontextmanager
+    async def connection(self):
+        """Connects to the real socket. Yields a function that sends a request and returns the response."""
+        stream = await trio.open_unix_socket(self.parts.sockets.board)
+        async with stream, trio.open_nursery() as nursery:
+            socket = await trio_websocket.wrap_client_stream(nursery, stream, "localhost", "/")
+            await socket.get_message()
+
+            async def exchange(request):
+                await socket.send_message(messages.encode(1, request))
+                return json.loads(await socket.get_message())
+
+            yield exchange
+            nursery.cancel_scope.cancel()
 
     async def refused(self, request):
         """Returns the `Refusal` that a request must meet."""
