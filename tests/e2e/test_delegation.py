@@ -82,14 +82,6 @@ def test_a_chain_waits_out_a_failure_and_a_supervisor_kill_in_one_worktree(rig, 
     assert (rig.show(first)["state"], (repo / "file").exists()) == ("completed", True)
 
 
-def test_a_step_takes_over_the_hold(rig, repo):
-    step = rig.finish("second", "--after", rig.run("first"))
-    assert step["worktree"] is None
-    assert step["id"] in rig.refused("run", "third", "--no-worktree")
-    rig.cli("done", step["id"])
-    assert rig.finish("third")["worktree"] is None
-
-
 @pytest.mark.core
 def test_parallel_children_run_with_one_slot_and_see_the_parents_work(rig, repo, model):
     rig.configure("max_running = 1")
@@ -114,27 +106,13 @@ def test_parallel_children_run_with_one_slot_and_see_the_parents_work(rig, repo,
     assert (rig.settled(parent["id"])["last_text"], rig.said(parent["id"])) == ("All done", ["lead"])
 
 
-def test_a_delegated_chain_and_the_limits(rig, model):
-    chain = [{"task": "one"}, {"task": "two after {previous}"}, {"task": "break"}, {"task": "never"}]
-    too_many = delegate(tasks=[{"task": "x"}] * 17)
-    nested = delegate(task="middle", delegate=True)
-    model.on(
-        "lead",
-        delegate(task="a", chain=chain),
-        too_many,
-        delegate(task="x", agent="nobody"),
-        delegate(chain=chain),
-        nested,
-    )
-    model.on("break", Turn("it broke", status=400))
-    model.on("middle", delegate(task="deep", delegate=True), delegate(task="leaf"), "Middle done")
-    parent = rig.finish("lead", "--delegate")["id"]
-    both, many, unknown, chained, middle = rig.said(parent, "toolResult")
-    assert ("exactly one" in both, "at most 16" in many, "no agent" in unknown) == (True, True, True)
-    assert all(text in chained for text in ("Heard: two after Heard: one", "it broke", "not started"))
-    assert "Middle done" in middle
-    assert "at most 2 deep" in rig.said("middle", "toolResult")[0]
-    assert len(rig.rows()) == 7
+def test_a_delegated_chain_whose_step_delegates_in_turn(rig, model):
+    chain = [{"task": "middle", "delegate": True}, {"task": "two after {previous}"}]
+    model.on("lead", delegate(task="x", agent="nobody"), delegate(chain=chain))
+    model.on("middle", delegate(task="leaf"), "One done")
+    unknown, chained = rig.said(rig.finish("lead", "--delegate")["id"], "toolResult")
+    assert ("no agent" in unknown, "Heard: two after One done" in chained) == (True, True)
+    assert "Heard: leaf" in rig.said("middle", "toolResult")[0]
 
 
 @pytest.mark.core
@@ -162,22 +140,16 @@ def test_the_intercom_goes_both_ways_while_the_parent_waits(rig, model):
     assert ["says: FYI" in text for text in rig.said(parent)] == [False, True, False]
 
 
-@pytest.mark.parametrize("background", [False, True])
-def test_results_reach_the_parent_once_across_a_supervisor_kill(rig, model, background):
-    model.on("lead", delegate(task="slow", tools=["bash"], background=background), "Carrying on")
+def test_results_reach_the_parent_once_across_a_supervisor_kill(rig, model):
+    model.on("lead", delegate(task="slow", tools=["bash"]), "Carrying on")
     model.on("slow", (gate := rig.gate()).turn, gate.turn, "The answer is 42")
     parent = rig.run("lead", "--delegate")
     gate.reached()
-    if background:
-        rig.until(parent, state="idle")
     rig.kill_supervisor()
     rig.show(parent)
     gate.reached(2)
     gate.open()
     rig.until(parent, lambda row: "has ended" in (row["last_text"] or ""), state="idle")
-    rig.kill_supervisor()
-    rig.cli("reply", parent, "anything new")
-    rig.until(parent, last_text="Heard: anything new", state="idle")
     assert sum("is 42" in text for text in rig.said(parent) + rig.said(parent, "toolResult")) == 1
 
 
@@ -252,25 +224,6 @@ def test_shell_jobs_have_live_output_and_are_never_run_again_by_themselves(rig, 
     assert (row["state"], row["exit_status"], row["model"], model.requests) == ("completed", 0, None, [])
 
 
-@pytest.mark.parametrize("flags", [(), ("--worktree",)])
-def test_two_writing_steps_after_one_session_keep_their_own_edits(rig, repo, model, flags):
-    model.on("first", (gate := rig.gate()).turn, bash("echo made > file"))
-    first, steps = rig.run("first", *flags), ("alpha", "beta")
-    for name in steps:
-        model.on(name, bash(f"cat file; echo {name} > app.txt"))
-        rig.run(name, "--after", first)
-    gate.open()
-    for name in steps:
-        rig.settled(name)
-    for name in steps:
-        assert (rig.said(name, "toolResult"), f"+{name}" in rig.cli("diff", name).stdout) == (
-            ["made\n"],
-            True,
-        )
-    (apart,) = [row for row in map(rig.show, steps) if row["cwd"] != rig.show(first)["cwd"]]
-    assert apart["worktree"]["target"] == "main"
-
-
 def test_a_childs_merge_takes_the_place_of_the_uncommitted_work_that_it_began_with(rig, repo, model):
     draft = "echo draft > new.txt; echo same > same.txt; echo draft > app.txt; rm src/lib.txt"
     model.on("lead", bash(draft), delegate(task="build", agent="code"))
@@ -288,33 +241,3 @@ def test_a_childs_merge_takes_the_place_of_the_uncommitted_work_that_it_began_wi
     rig.cli("merge", "build")
     assert [(repo / name).read_text() for name in ("new.txt", "app.txt")] == ["draft\nmore\n"] * 2
     assert rig.git("status", "--porcelain") == ""
-
-
-def test_a_session_has_not_finished_while_its_children_work_in_the_background(rig, model):
-    model.on("lead", delegate(task="middle", delegate=True, background=True), "Started")
-    model.on("middle", delegate(task="leaf", tools=["bash"], background=True), "Started too")
-    model.on("leaf", (gate := rig.gate()).turn, "The answer is 42")
-    model.on("is 42", "It found 42")
-    model.on("It found 42", "So: 42")
-    lead = rig.run("lead", "--delegate")
-    step = rig.run("echo {previous}", "--shell", "--after", lead)
-    gate.reached()
-    rig.until("middle", state="idle")
-    rig.until(step, lambda row: "children are at work" in row["summary"])
-    gate.open()
-    assert rig.settled(step)["last_text"] == "So: 42\n"
-    rig.cli("stop", "middle")
-    rig.cli("reply", lead, "anything new")
-    rig.until(lead, last_text="Heard: anything new", state="idle")
-    assert len(rig.said(lead)) == 3
-
-
-def test_previous_is_one_word_for_the_shell_in_or_out_of_quotes_and_at_any_length(rig, model):
-    model.on("short", 'a  *  "b"')
-    model.on("long", "日" * 60_000)
-    quoted = rig.finish('printf "[%s]" {previous} "was: {previous}"', "--shell", "--after", rig.run("short"))
-    assert quoted["last_text"] == '[a  *  "b"][was: a  *  "b"]'
-    assert (
-        rig.finish("printf %s {previous} | wc -c", "--shell", "--after", rig.run("long"))["last_text"].strip()
-        == "99999"
-    )

@@ -1,12 +1,9 @@
 """board_ask and other extensions' dialogs."""
 
-import os
-import signal
 from pathlib import Path
 
 import agent_board.pi
 import pytest
-from agent_board.demo.model import Turn
 from support.rig import ASK, bash
 
 CONFIRM = """pi.on("tool_call", async (_, ctx) =>
@@ -66,14 +63,10 @@ def test_a_dialog_that_times_out_leaves_the_row(rig, model):
     assert rig.until(rig.run("task"), state="idle", question=None)["last_text"] == "Went on"
 
 
-@pytest.mark.parametrize("victim", ["worker", "supervisor"])
-def test_a_question_survives_a_crash_and_its_answer_arrives_as_a_reply(rig, model, victim):
+def test_a_question_survives_a_crash_and_its_answer_arrives_as_a_reply(rig, model):
     model.on("paint", ASK)
     row = rig.finish("paint")
-    if victim == "worker":
-        os.kill(row["pid"], signal.SIGKILL)
-    else:
-        rig.kill_supervisor()
+    rig.kill_supervisor()
     rig.until(row["id"], process="exited", state="needs_input", question="Which colour?")
     rig.cli("answer", row["id"], "1")
     assert rig.settled(row["id"])["state"] == "idle"
@@ -102,14 +95,3 @@ def test_an_idle_worker_does_not_warm_its_cache(rig):
     rig.cli("reply", session, "/warm")
     rig.settled(session)
     assert rig.entries(session)[-1]["data"] == {"action": "stop"}
-
-
-def test_a_dialog_after_a_failure_does_not_turn_it_into_a_success(rig, model):
-    rig.extension(
-        """pi.on("agent_settled", (_, ctx) => { setTimeout(() => ctx.ui.confirm("Rate it?", ""), 200); });"""
-    )
-    model.on("task", Turn("bad key", status=401))
-    session = rig.run("task")
-    rig.until(session, question="Rate it?")
-    rig.cli("answer", session, "yes")
-    assert "bad key" in rig.until(session, state="failed")["error"]

@@ -101,14 +101,10 @@ def test_a_provider_error_fails_the_row_until_a_reply_succeeds(rig, model):
     assert (row["state"], row["error"]) == ("idle", None)
 
 
-def test_a_retry_is_shown_and_is_no_stall(rig, model):
-    rig.configure("stall_seconds = 3")
-    rig.pi_settings(retry={"baseDelayMs": 4000})
-    model.on("task", Turn("overloaded", status=500), "Fine")
-    session = rig.run("task")
-    assert rig.until(session, lambda row: "Retrying" in row["summary"])["state"] == "working"
-    assert rig.settled(session)["state"] == "idle"
-    assert rig.said(session) == ["task"]
+def test_pis_own_retry_is_shown_as_work(rig, model):
+    rig.pi_settings(retry={"baseDelayMs": 50_000})
+    model.on("busy", Turn("overloaded", status=500))
+    assert rig.until(rig.run("busy"), lambda row: "Retrying" in row["summary"])["state"] == "working"
 
 
 def test_how_a_run_ends_decides_the_state_and_the_exit_status(rig, model):

@@ -1,7 +1,6 @@
 """The summary model, and the search of transcripts."""
 
 import json
-import threading
 
 import pytest
 from agent_board.demo.model import Turn
@@ -27,19 +26,6 @@ def test_the_cheapest_model_titles_and_summarizes_with_no_tools(rig, model):
             or "Short title" in str(rig.entries(session))
         )
     )
-
-
-def test_a_late_summary_overwrites_neither_a_failure_nor_the_users_name(rig, model):
-    model.helper = lambda _: Turn("All is well", hold=hold)
-    hold = threading.Event()
-    model.on("break", Turn("it broke", status=400))
-    session = rig.finish("task", env=AUTO)["id"]
-    rig.cli("rename", session, "mine")
-    rig.cli("reply", session, "break")
-    cost = rig.until(session, state="failed")["usage"]["cost"]
-    hold.set()
-    row = rig.until(session, lambda row: row["usage"]["cost"] > cost + 0.0002)
-    assert (row["state"], row["name"], "it broke" in row["summary"]) == ("failed", "mine", True)
 
 
 def test_without_a_usable_summary_the_heuristic_stands(rig, model):

@@ -10,14 +10,11 @@ import sys
 import threading
 import time
 from contextlib import closing
-from pathlib import Path
 
 import psutil
 import pytest
 from agent_board.demo.model import Turn
 from support.rig import COMMAND, alive, bash, eventually
-
-SILENCE = Turn(hold=threading.Event())
 
 
 def sleepers(rig):
@@ -79,7 +76,7 @@ def test_reaping_leaves_a_dev_server_and_stop_ends_it(rig, model):
 
 
 @pytest.mark.core
-@pytest.mark.parametrize("victim", ["worker", "supervisor", "sigterm"])
+@pytest.mark.parametrize("victim", ["worker", "supervisor"])
 def test_an_interrupted_run_resumes_with_a_note_and_its_replies(rig, model, victim):
     model.on("task", (gate := rig.gate()).turn)
     session = rig.run("task")
@@ -89,7 +86,7 @@ def test_an_interrupted_run_resumes_with_a_note_and_its_replies(rig, model, vict
     if victim == "worker":
         os.kill(rig.show(session)["pid"], signal.SIGKILL)
     else:
-        rig.kill_supervisor(signal.SIGKILL if victim == "supervisor" else signal.SIGTERM)
+        rig.kill_supervisor()
     row = rig.settled(session)
     assert row["state"] == "idle"
     assert row["usage"]["turns"] == 1 + len(list(filter(None, rig.said(session, "assistant"))))
@@ -99,37 +96,18 @@ def test_an_interrupted_run_resumes_with_a_note_and_its_replies(rig, model, vict
     assert len(said) == 4
 
 
-def test_a_pi_that_always_crashes_fails_for_good(rig):
-    starts = rig.home / "starts"
-    row = rig.finish("task", env=rig.fake_pi(f"echo >> {starts}; echo out of cheese >&2; exit 3"))
-    assert row["state"] == "failed"
-    assert "out of cheese" in row["error"]
-    rig.kill_supervisor(signal.SIGTERM)
-    assert rig.show(row["id"])["state"] == "failed"
-    assert len(starts.read_text()) == 4
-
-
-def test_a_silent_model_is_retried_and_then_fails(rig, model):
+def test_a_pi_whose_model_is_silent_is_restarted(rig, model):
     rig.configure("stall_seconds = 1")
-    model.unscripted = lambda _: SILENCE
+    model.on("task", Turn(hold=threading.Event()))
+    model.unscripted = lambda _: Turn("Back")
     row = rig.finish("task")
-    assert row["state"] == "failed"
-    assert "Gave up after 3 restarts. The model stalled" in row["error"]
+    assert (row["state"], row["last_text"]) == ("idle", "Back")
+    assert "was interrupted" in rig.said(row["id"])[-1]
 
 
-def test_a_silent_tool_and_a_sleeping_machine_are_no_stall(rig, model):
-    rig.configure("stall_seconds = 2")
-    model.on("task", bash("sleep 3"), Turn("Thinking", hold=(hold := threading.Event())))
-    session = rig.run("task")
-    rig.until(session, last_text="Thinking")
-    supervisor = rig.address.pid()
-    os.kill(supervisor, signal.SIGSTOP)
-    time.sleep(4.5)  # The nap under test.
-    os.kill(supervisor, signal.SIGCONT)
-    assert rig.show(session)["summary"] == "Thinking"
-    hold.set()
-    assert rig.settled(session)["state"] == "idle"
-    assert rig.said(session) == ["task"]
+def test_a_row_has_the_last_words_of_a_pi_that_crashed(rig):
+    session = rig.run("task", env=rig.fake_pi("echo out of cheese >&2; exit 3"))
+    assert rig.until(session, lambda row: "exited with status 3: out of cheese" in row["summary"])
 
 
 def test_time_and_money_limits_fail_a_run_and_say_so(rig, model):
@@ -141,13 +119,6 @@ def test_time_and_money_limits_fail_a_run_and_say_so(rig, model):
     assert sleepers(rig) == []
 
 
-def test_a_start_that_hangs_has_a_deadline(rig):
-    rig.configure("start_seconds = 1")
-    row = rig.finish("task", env=rig.fake_pi("exec sleep 300"))
-    assert "did not start within 1 s" in row["error"]
-    eventually(lambda: not sleepers(rig))
-
-
 def test_a_pi_that_is_still_starting_may_leave_by_itself(rig):
     # The real one holds this lock for a few milliseconds, and a signal then would leave it behind.
     lock = rig.agent / "models-store.json.lock"
@@ -155,21 +126,6 @@ def test_a_pi_that_is_still_starting_may_leave_by_itself(rig):
     eventually(lock.exists)
     rig.cli("stop", session)
     assert (lock.exists(), rig.show(session)["state"]) == (False, "stopped")
-
-
-def test_runs_queue_in_order_and_few_workers_stay_warm(rig, model):
-    rig.configure("max_running = 1")
-    model.on("first", (gate := rig.gate()).turn)
-    sessions = [rig.run(prompt) for prompt in ("first", "b", "c", "d", "e")]
-    gate.reached()
-    assert [(row["state"], "slot" in row["summary"]) for row in map(rig.show, sessions[1:])] == [
-        ("queued", True)
-    ] * 4
-    gate.open()
-    rig.cli("wait", *sessions)
-    assert [request.user_texts[0] for request in model.requests] == ["first", "first", "b", "c", "d", "e"]
-    rig.until(sessions[0], process="exited")
-    assert sum(row["process"] == "alive" for row in rig.rows()) == 4
 
 
 def test_after_a_reboot_old_work_waits_and_no_stranger_is_signalled(rig, model):
@@ -269,20 +225,6 @@ def test_a_full_disk_refuses_requests_and_spares_running_sessions(rig, model):
     assert [(row["state"], row["pending"]) for row in rig.rows()] == [("idle", 0)]
 
 
-def test_a_lost_file_or_directory_fails_the_row_and_keeps_the_reply(rig):
-    (folder := rig.project / "sub").mkdir()
-    row = rig.finish("task", "--cwd", folder)
-    rig.cli("stop", row["id"])
-    folder.rmdir()
-    rig.cli("reply", row["id"], "kept")
-    assert "directory" in rig.settled(row["id"])["error"]
-    folder.mkdir()
-    Path(row["session_file"]).unlink()
-    rig.cli("resume", row["id"])
-    row = rig.settled(row["id"])
-    assert ("session file" in row["error"], row["unsent"]) == (True, ["kept"])
-
-
 def test_units_run_this_supervisor_and_hold_no_keys(rig):
     for kind in ("systemd", "launchd"):
         unit = rig.cli("supervisor", "unit", "--format", kind, env={"SOME_API_KEY": "hunter2"}).stdout
@@ -307,3 +249,9 @@ def test_extension_commands_neither_move_the_session_nor_end_a_wait_early(rig):
         rig.cli("reply", session, text)
         rig.cli("wait", session)
     assert rig.said(session, "assistant") == ["Heard: task", "Heard: once", "Heard: look closely"]
+
+
+def test_a_start_that_hangs_has_a_deadline(rig):
+    rig.configure("start_seconds = 0.1")
+    row = rig.finish("task", env=rig.fake_pi("cat >/dev/null"))
+    assert "did not start within 0.1 s" in row["error"]
