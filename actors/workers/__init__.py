@@ -1,1 +1,1 @@
-"""Pi processes of each kind, and the marks and locks that keep track of them."""
+"""The processes that the supervisor runs for sessions: how each is started, talked to and ended."""

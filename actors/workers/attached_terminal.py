@@ -1,4 +1,4 @@
-"""The supervisor's end of an attached terminal."""
+"""The supervisor's end of the connection from a person's terminal, while it is attached to a session."""
 
 import base64
 
@@ -14,8 +14,8 @@ from .extension_link import ExtensionLink
 # A terminal this many reads behind has stopped reading, and Pi must not wait for it.
 # Likewise a Pi that is this many reads behind the keyboard. Either ends the attach.
 _BACKLOG = 1000
-# These describe the terminal that Pi will draw on, not the one that dispatched it.
-_TERMINAL = (
+# Variables whose names start with one of these describe a terminal.
+_TERMINAL_VARIABLES = (
     "TERM",
     "COLORTERM",
     "COLORFGBG",
@@ -32,10 +32,11 @@ _TERMINAL = (
 class AttachedTerminal:
     def __init__(self, link: ExtensionLink, hello: Record) -> None:
         self.link = link
-        self.size = size_in(hello)
+        self.size = terminal_size(hello)
         self.variables: dict[str, str] = mapping(mapping(hello.get("environment")).get("variables"))
+        # The keys that detach it.
         self.keys = list(map(string, sequence(hello.get("keys"))))
-        # It runs Pi itself, where there is to be no pseudo-terminal.
+        # Whether the client runs Pi itself, as it does where there is to be no pseudo-terminal.
         self.direct = bool(hello.get("direct"))
         self._received, self.messages = trio.open_memory_channel[Record](_BACKLOG)
         self.dismissed = trio.Event()
@@ -56,13 +57,17 @@ class AttachedTerminal:
             self.dismiss("Detached, as Pi stopped reading.")
 
     def adapt(self, environment: Environment) -> Environment:
+        """Returns a session's environment, describing this terminal instead of the one that dispatched it."""
         kept = {
-            name: value for name, value in environment.variables.items() if not name.startswith(_TERMINAL)
+            name: value
+            for name, value in environment.variables.items()
+            if not name.startswith(_TERMINAL_VARIABLES)
         }
-        ours = {name: value for name, value in self.variables.items() if name.startswith(_TERMINAL)}
+        ours = {name: value for name, value in self.variables.items() if name.startswith(_TERMINAL_VARIABLES)}
         return evolve(environment, variables=kept | ours)
 
     def write(self, output: bytes) -> None:
+        """Sends Pi's output to the terminal without waiting."""
         if self.link.backlog > _BACKLOG:
             self.dismiss("Detached, as the terminal stopped reading.")
         else:
@@ -77,8 +82,8 @@ class AttachedTerminal:
             self.dismissed.set()
 
 
-def size_in(message: Record) -> tuple[int, int]:
-    """Rows and columns."""
-    return min(int(number(message.get("rows"))) or 24, 9999), min(
-        int(number(message.get("columns"))) or 80, 9999
-    )
+def terminal_size(message: Record) -> tuple[int, int]:
+    """Returns the rows and columns in a message from a terminal, made fit for a pseudo-terminal."""
+    rows = int(number(message.get("rows"))) or 24
+    columns = int(number(message.get("columns"))) or 80
+    return min(rows, 9999), min(columns, 9999)

@@ -1,4 +1,8 @@
-"""A connection from our Pi extension: JSON Lines both ways, with calls that it can wait for or cancel."""
+"""A connection to bridge.sock, from our Pi extension or from a terminal that attaches.
+
+Both sides write JSON Lines, and the peer's first line says who it is. A `board_call` from the peer is
+answered with a `board_result` of the same id, unless a `board_cancel` withdraws it first.
+"""
 
 import logging
 from collections.abc import Awaitable, Callable
@@ -18,7 +22,9 @@ _BACKLOG = 2000
 # A call that finds this many unanswered is refused.
 _CALLS_AT_ONCE = 256
 
+# What a stream raises once either end has closed it.
 CLOSED = (trio.BrokenResourceError, trio.ClosedResourceError)
+# Takes a call and returns the text of its result, or raises a `Refusal`.
 Answerer = Callable[[Record], Awaitable[str]]
 
 
@@ -30,9 +36,11 @@ class ExtensionLink:
         self._outgoing, self._to_write = trio.open_memory_channel[Record](_BACKLOG)
         self.closed = False
         self._connected = trio.CancelScope()
+        # The calls that are being answered, by their ids.
         self._calls: dict[str, trio.CancelScope] = {}
 
     async def hello(self) -> Record:
+        """Returns the peer's first record, or an empty one if it hangs up first."""
         with suppress(*CLOSED):
             while not self._unread and (chunk := await self.stream.receive_some()):
                 self._unread = self._lines.feed(bytes(chunk))
@@ -40,33 +48,38 @@ class ExtensionLink:
 
     @property
     def backlog(self) -> int:
+        """The number of records that are waiting to be written."""
         return self._outgoing.statistics().current_buffer_used
 
     def send(self, record: Record) -> None:
+        """Queues a record without waiting. If the queue is full, the connection is dropped."""
         try:
             self._outgoing.send_nowait(record)
         except trio.WouldBlock:
             self._connected.cancel()
 
     async def serve(self, answer: Answerer | None, pass_on: Callable[[list[bytes]], Awaitable[None]]) -> None:
-        """Until the extension hangs up. What is not a call for `answer` is passed on."""
+        """Runs the connection until it ends. Calls go to `answer`, and all other lines to `pass_on`."""
         async with trio.open_nursery() as nursery:
             nursery.start_soon(write_records, self._to_write, self.stream)
             with self._connected, suppress(*CLOSED):
                 while True:
-                    await pass_on(
-                        [line for line in self._unread if not (answer and self._take(line, answer, nursery))]
-                    )
+                    others = self._unread
+                    if answer:
+                        others = [line for line in others if not self._take_call(line, answer, nursery)]
+                    await pass_on(others)
                     if not (chunk := await self.stream.receive_some()):
                         break
                     self._unread = self._lines.feed(bytes(chunk))
             self.closed = True
             nursery.cancel_scope.cancel()
 
-    def _take(self, line: bytes, answer: Answerer, nursery: trio.Nursery) -> bool:
+    def _take_call(self, line: bytes, answer: Answerer, nursery: trio.Nursery) -> bool:
+        """Starts or cancels a call if that is what the line asks for, and returns whether it was."""
+        # Other lines can be huge, and are parsed by whoever they are passed on to.
         record = parse(line) if line.startswith(b'{"type":"board_ca') else {}
         call_id = string(record.get("id"))
-        # A question is the session's own business: it outlives this connection.
+        # A question is passed on to the session, as it must outlive this connection.
         if record.get("type") == "board_call" and record.get("name") != "ask":
             if len(self._calls) >= _CALLS_AT_ONCE:
                 self.send(rpc.call_result(record, error="Too many calls are waiting. Let some finish."))
@@ -95,6 +108,7 @@ class ExtensionLink:
 
 
 async def write_records(records: trio.MemoryReceiveChannel[Record], stream: trio.abc.SendStream) -> None:
+    """Writes each record to the stream as a line, until either is closed."""
     with suppress(*CLOSED):
         async for record in records:
             await stream.send_all(encode(record))

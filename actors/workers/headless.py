@@ -1,4 +1,8 @@
-"""The worker for background runs: `pi --mode rpc` on pipes."""
+"""The worker for background runs, which is `pi --mode rpc` on pipes.
+
+Pi's own commands and events go through its standard input and output. Only the records that are meant
+for our extension go through the bridge.
+"""
 
 import subprocess
 from contextlib import suppress
@@ -9,14 +13,17 @@ from ...domain.session.events import Event
 from ...pi import diagnosis, rpc
 from ...pi.decoder import Lines
 from ...pi.messages import Record, encode
+from .child_processes import LAST_OUTPUT_SECONDS, discard_output, terminate
 from .extension_link import CLOSED, write_records
-from .worker import BACKLOG, Plan, Worker, WorkerRegistry, discard, terminate
+from .worker import BACKLOG, Plan, Worker, WorkerRegistry
 
 _CHUNK = 1 << 16
+# This many bytes at the end of Pi's stderr are kept, to explain its death.
 _STDERR_KEPT = 8192
-# While the model streams, its deltas are read in batches.
-_BATCH = 0.025
-_STEADY = 8
+# Once this many reads in a row have found the model streaming, there is a pause between reads, so that
+# each brings many deltas.
+_READS_BEFORE_BATCHING = 8
+_BATCH_SECONDS = 0.025
 
 
 class HeadlessWorker(Worker):
@@ -50,8 +57,7 @@ class HeadlessWorker(Worker):
                 readers.start_soon(self._keep_stderr, process.stderr)
                 status = await process.wait()
                 self.exited = True
-                # A child may hold the pipes open.
-                readers.cancel_scope.relative_deadline = 0.3
+                readers.cancel_scope.relative_deadline = LAST_OUTPUT_SECONDS
             writer.cancel_scope.cancel()
         return diagnosis.death(status, self._stderr.decode(errors="replace"), started=self._ready.is_set())
 
@@ -59,28 +65,29 @@ class HeadlessWorker(Worker):
         lines, streak = Lines(), 0
         while chunk := await stream.receive_some(_CHUNK):
             await self._decode(lines.feed(bytes(chunk)))
-            # Only in a steady stream: a short burst, such as a tool call, is followed by news.
+            # A short burst, such as a tool call, is not held back: what follows it should show at once.
             streak = streak + 1 if self.decoder.live.responding else 0
-            if streak > _STEADY and len(chunk) < _CHUNK:
-                await trio.sleep(_BATCH * self._registry.leisure)
+            if streak > _READS_BEFORE_BATCHING and len(chunk) < _CHUNK:
+                await trio.sleep(_BATCH_SECONDS * self._registry.slowdown)
 
     async def _keep_stderr(self, stream: trio.abc.ReceiveStream) -> None:
         async for chunk in stream:
             self._stderr = (self._stderr + chunk)[-_STDERR_KEPT:]
 
     async def _shut_down(self) -> None:
-        """Abort and end of input, then SIGTERM, then SIGKILL."""
+        """Has Pi abort its run and closes its input. If it does not exit then, it is signalled."""
         if (process := self._process) is None:
             return
         assert process.stdin and process.stdout and process.stderr
         async with process.stdin, process.stdout, process.stderr, trio.open_nursery() as nursery:
             # Pi won't exit while its output is unread.
             for stream in (process.stdout, process.stderr):
-                nursery.start_soon(discard, stream)
+                nursery.start_soon(discard_output, stream)
             # Queued replies would start another run, and an open dialog would hang the abort.
-            farewell = [rpc.CLEAR_QUEUE, rpc.ABORT, *map(rpc.cancel_dialog, self._dialogs)]
+            farewell = [rpc.CLEAR_QUEUE, rpc.ABORT, *map(rpc.cancel_dialog, self._open_dialogs)]
             with trio.move_on_after(self._time_to_leave):
                 with suppress(*CLOSED):
+                    # The newline ends a record whose writing was cut short.
                     await process.stdin.send_all(b"\n" + b"".join(map(encode, farewell)))
                 await process.stdin.aclose()
                 await process.wait()

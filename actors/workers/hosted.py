@@ -1,6 +1,6 @@
-"""The worker that can be attached to: interactive Pi on a pseudo-terminal of ours.
+"""The worker that can be attached to, which is an interactive Pi on a pseudo-terminal of ours.
 
-Commands and events go through the bridge. The terminal's bytes are relayed and never read.
+Commands and events go through the bridge. The terminal's bytes are relayed, and never interpreted.
 """
 
 import base64
@@ -14,17 +14,22 @@ import trio
 from ...domain.session import events
 from ...domain.session.events import Event
 from ...pi import diagnosis, rpc
-from .attached_terminal import AttachedTerminal, size_in
+from .attached_terminal import AttachedTerminal, terminal_size
+from .child_processes import LAST_OUTPUT_SECONDS, discard_output, terminate
 from .extension_link import CLOSED
-from .worker import Plan, Worker, WorkerRegistry, discard, terminate
+from .worker import Plan, Worker, WorkerRegistry
 
-# Popen can't give a child a controlling terminal. Python ignores two signals, which Pi would inherit.
+# Pi is started through this program, because Popen can't give a child a controlling terminal. It also
+# restores the two signals that Python ignores, or Pi would ignore them too.
 _SHIM = (
     "import os, signal, sys; os.login_tty(0); "
     "[signal.signal(n, signal.SIG_DFL) for n in (signal.SIGPIPE, signal.SIGXFSZ)]; "
     "os.execv(sys.argv[1], sys.argv[1:])"
 )
+# This many bytes at the end of Pi's output are kept, to explain a start that fails.
 _OUTPUT_KEPT = 4096
+# Keys are held back for at most this many seconds while Pi starts.
+_PATIENCE_WITH_RAW_MODE = 10
 
 
 class HostedWorker(Worker):
@@ -35,10 +40,11 @@ class HostedWorker(Worker):
         self._attached: AttachedTerminal | None = None
         self._typing = trio.Lock()
         self._output = b""
+        # Pi draws nothing until a terminal is attached.
         self.send(rpc.show(None))
 
     async def relay(self, attached: AttachedTerminal) -> None:
-        """Until it is cancelled."""
+        """Passes keys and sizes from a terminal to Pi, and Pi's drawing back, until it is cancelled."""
         self._attached = attached
         try:
             self._resize(attached.size)
@@ -47,7 +53,7 @@ class HostedWorker(Worker):
             with suppress(*CLOSED):
                 async for message in attached.messages:
                     if message.get("type") == "resize":
-                        self._resize(size_in(message))
+                        self._resize(terminal_size(message))
                     elif message.get("type") == "input" and self._terminal:
                         await self._type(self._terminal, base64.b64decode(message["data"]))
             await trio.sleep_forever()
@@ -58,8 +64,8 @@ class HostedWorker(Worker):
 
     async def _type(self, terminal: trio.lowlevel.FdStream, keys: bytes) -> None:
         # Until Pi has set raw mode, the terminal would echo keys and turn Ctrl+C into a signal.
-        with trio.move_on_after(10):
-            while not self.exited and termios.tcgetattr(terminal.fileno())[3] & termios.ICANON:  # noqa: ASYNC110
+        with trio.move_on_after(_PATIENCE_WITH_RAW_MODE):
+            while not self.exited and not _is_raw(terminal):  # noqa: ASYNC110
                 await trio.sleep(0.005)
         async with self._typing:
             await terminal.send_all(keys)
@@ -91,10 +97,10 @@ class HostedWorker(Worker):
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._read, self._terminal)
             status = await self._process.wait()
-            nursery.cancel_scope.relative_deadline = 0.3
+            nursery.cancel_scope.relative_deadline = LAST_OUTPUT_SECONDS
         if self.decoder.quitting:
             return events.Quit()
-        # Before Pi is up, its terminal shows only why it isn't. Later it holds a drawing.
+        # Output from before Pi was ready is an error message. Later output is only a drawing.
         started = self._ready.is_set()
         return diagnosis.death(
             status, "" if started else self._output.decode(errors="replace"), started=started
@@ -111,10 +117,15 @@ class HostedWorker(Worker):
         if self._terminal is None:
             return
         async with self._terminal, trio.open_nursery() as nursery:
-            nursery.start_soon(discard, self._terminal)
+            nursery.start_soon(discard_output, self._terminal)
             if self._process and self._process.returncode is None:
                 self.send(rpc.LEAVE)
                 with trio.move_on_after(self._time_to_leave):
                     await self._process.wait()
                 await terminate(self._process)
             nursery.cancel_scope.cancel()
+
+
+def _is_raw(terminal: trio.lowlevel.FdStream) -> bool:
+    local_modes = termios.tcgetattr(terminal.fileno())[3]
+    return not local_modes & termios.ICANON

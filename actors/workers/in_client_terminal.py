@@ -1,4 +1,8 @@
-"""The worker for machines without pseudo-terminals: the attaching client runs Pi in its own terminal."""
+"""The worker for machines without pseudo-terminals: the attaching client runs Pi in its own terminal.
+
+The client is sent the command. It answers with one message that has Pi's pid, and later with one that has
+its exit status. Pi's commands and events go through the bridge.
+"""
 
 import os
 from contextlib import suppress
@@ -6,7 +10,7 @@ from contextlib import suppress
 import psutil
 import trio
 
-from ...domain.errors import Refusal
+from ...domain.errors import Code, Refusal
 from ...domain.session import events
 from ...domain.session.events import Event
 from ...pi import diagnosis, rpc
@@ -21,7 +25,7 @@ class ClientTerminalWorker(Worker):
         self._process: psutil.Process | None = None
 
     async def _start(self, lock: int, variables: dict[str, str]) -> int:
-        # The process is not ours to hand a lock to, so we hold it meanwhile.
+        # Pi is the client's child and can't inherit the lock, so the supervisor holds it while Pi lives.
         self.belongings.callback(os.close, os.dup(lock))
         plan = self.plan
         self._attached.link.send(
@@ -30,7 +34,9 @@ class ClientTerminalWorker(Worker):
         try:
             self._process = psutil.Process((await self._attached.messages.receive())["pid"])
         except (trio.EndOfChannel, KeyError, psutil.Error):
-            raise Refusal("Pi could not be started in that terminal. Run `agent-board doctor`.") from None
+            raise Refusal(
+                "Pi could not be started in that terminal. Run `agent-board doctor`.", Code.NOT_SET_UP
+            ) from None
         return self._process.pid
 
     async def _attend(self) -> Event:
@@ -40,11 +46,13 @@ class ClientTerminalWorker(Worker):
         return events.Died("Its terminal was closed.")
 
     async def _shut_down(self) -> None:
+        """Asks Pi to leave. It gets SIGTERM after a second, and SIGKILL after another."""
         if (process := self._process) is None:
             return
         self.send(rpc.LEAVE)
         with suppress(psutil.Error):
             for escalate in (process.terminate, process.kill):
-                if not (await trio.to_thread.run_sync(psutil.wait_procs, [process], 1))[1]:
+                _, still_running = await trio.to_thread.run_sync(psutil.wait_procs, [process], 1)
+                if not still_running:
                     return
                 escalate()

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ...domain.environment import Environment
-from ...domain.errors import Refusal
+from ...domain.errors import Code, Refusal
 from ...domain.session.record import Session
 from ...pi import session_file
 from ...pi.agents import load_agents
@@ -17,6 +17,7 @@ from .hosted import HostedWorker
 from .in_client_terminal import ClientTerminalWorker
 from .worker import Plan, Worker, WorkerRegistry
 
+# A class of worker. The tests put a scripted one in the place of the headless one.
 WorkerKind = Callable[[Plan, WorkerRegistry], Worker]
 
 
@@ -51,10 +52,12 @@ class Launcher:
     def _plan(self, session: Session, environment: Environment, *, hosted: bool) -> Plan:
         cwd, file = session.work.cwd, session.conversation.file
         if not Path(cwd).is_dir():
-            raise Refusal(f"The directory {cwd} is gone. Restore it, then resume.")
+            raise Refusal(f"The directory {cwd} is gone. Restore it, then resume.", Code.WRONG_STATE)
         if session.conversation.audited_to and not session_file.size(file):
             # Pi would start an empty conversation without a word.
-            raise Refusal(f"The session file {file} is gone. Restore it, or start a new session.")
+            raise Refusal(
+                f"The session file {file} is gone. Restore it, or start a new session.", Code.WRONG_STATE
+            )
         command = tuple(worker_command(session, environment, hosted=hosted))
         variables = self._environments.variables(session, environment) | {
             "AGENT_BOARD_FEATURES": bridge_features(session, environment, hosted=hosted),

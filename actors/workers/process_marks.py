@@ -1,7 +1,8 @@
-"""Finding and ending what a session started.
+"""Finds and ends the processes that a session has started.
 
-Processes are found by a mark in their environment, never by a stored pid, and psutil checks
-that a pid still names the same process before it signals it.
+Each inherits the session's mark in its environment and, on Linux, a tag that is made from the mark. They
+are found by those, never by a stored pid, and psutil checks that a pid still names the same process before
+it signals it.
 """
 
 import hashlib
@@ -17,14 +18,15 @@ import trio
 
 from ...domain.environment import MARK
 
-# Between SIGTERM and SIGKILL, and the longest that the whole sweep goes on.
+# Seconds between SIGTERM and SIGKILL.
 _GRACE = 0.4
+# Seconds after which a sweep leaves the processes that are still there.
 _GIVE_UP = 2.0
 
-
 # RLIMIT_LOCKS, which Linux has not enforced since 2.4. Children inherit it even if they clear their
-# environment or, like nginx and Redis, write their title over it. So it can carry a second mark.
+# environment or, like nginx and Redis, write their title over it. So it carries the tag.
 _TAG_LIMIT = 10
+# Every tag is above this, which as a limit is as good as none.
 _TAG_FLOOR = 1 << 62
 
 
@@ -33,7 +35,7 @@ def _tag_of(mark: str) -> int:
 
 
 def set_tag(pid: int, mark: str | None) -> None:
-    """None takes a tag off, for a supervisor that was started inside a session."""
+    """Tags a process and its future children. None untags a supervisor that was started in a session."""
     if sys.platform == "linux":
         with suppress(OSError, ValueError):
             _, hard = resource.prlimit(pid, _TAG_LIMIT)
@@ -45,7 +47,11 @@ def _has_tag(pid: int, tag: int) -> bool:
 
 
 def marked(mark: str) -> set[psutil.Process]:
-    """With their descendants and Unix sessions, which covers those that cleared their environment."""
+    """Returns the living processes that have the mark or its tag.
+
+    Their descendants and the other members of their Unix sessions count too, which covers those that have
+    cleared their environment.
+    """
     found: set[psutil.Process] = set()
     tag = _tag_of(mark)
     children, peers, session_of = defaultdict(list), defaultdict(list), {}
@@ -57,6 +63,7 @@ def marked(mark: str) -> set[psutil.Process]:
             peers[session_of[process]].append(process)
             if _has_tag(pid, tag) or process.environ().get(MARK) == mark:
                 found.add(process)
+    # The supervisor's own Unix session is never taken for a session's.
     peers.pop(os.getsid(0), None)
     unvisited = list(found)
     while unvisited:
@@ -80,15 +87,19 @@ def _living(processes: Iterable[psutil.Process]) -> set[psutil.Process]:
 
 
 async def find(mark: str) -> set[psutil.Process]:
+    """Returns the marked processes. It reads every process on the machine, so it runs in a thread."""
     return await trio.to_thread.run_sync(marked, mark)
 
 
 async def sweep(mark: str, known: Iterable[psutil.Process] = ()) -> list[int]:
-    """Returns the pids that would not end, such as another user's."""
+    """Ends the marked processes and the `known` ones. Returns the pids of any that would not end."""
     began = trio.current_time()
     left = _living(known)
     # Scan again after each round: a process can fork while it is being ended.
-    while (left := left | await find(mark)) and trio.current_time() < began + _GIVE_UP:
+    while True:
+        left |= await find(mark)
+        if not left or trio.current_time() >= began + _GIVE_UP:
+            return sorted(process.pid for process in left)
         polite = trio.current_time() < began + _GRACE
         for process in left:
             with suppress(psutil.Error):
@@ -96,4 +107,3 @@ async def sweep(mark: str, known: Iterable[psutil.Process] = ()) -> list[int]:
         with trio.move_on_after(_GRACE):
             while left := _living(left):  # noqa: ASYNC110  (they are not our children to wait for)
                 await trio.sleep(0.01)
-    return sorted(process.pid for process in left)

@@ -1,4 +1,4 @@
-"""Running a command on a session's behalf: a set-up script, a check or a shell job."""
+"""Runs a command on a session's behalf: a set-up script, a check or a shell job."""
 
 import shutil
 import subprocess
@@ -7,14 +7,15 @@ from collections.abc import Callable, Sequence
 import trio
 
 from ...domain.environment import MARK
+from .child_processes import LAST_OUTPUT_SECONDS, terminate
 from .process_marks import set_tag
-from .worker import terminate
 
+# This many bytes at the end of the output are kept.
 _TAIL_BYTES = 8000
 
 
 def shell_of(variables: dict[str, str]) -> str:
-    """The one that Pi's own bash tool would use."""
+    """Returns the shell that Pi's own bash tool would use."""
     return shutil.which("bash", path=variables.get("PATH")) or "/bin/sh"
 
 
@@ -25,7 +26,11 @@ async def run_command(
     umask: int,
     on_output: Callable[[bytes, str], None] = lambda _chunk, _tail: None,
 ) -> tuple[int, str]:
-    """Its exit status and the end of its output. The caller sweeps up after a cancelled one."""
+    """Returns the command's exit status, as a shell would give it, and the end of its output.
+
+    `on_output` is given each new piece of output, and the end of all so far. Cancelling ends only the
+    command itself: what it started carries the mark in `variables`, and is for the caller to sweep.
+    """
     tail = b""
 
     async def read(stream: trio.abc.ReceiveStream) -> None:
@@ -53,8 +58,7 @@ async def run_command(
         async with process.stdout, trio.open_nursery() as nursery:
             nursery.start_soon(read, process.stdout)
             status = await process.wait()
-            # Something that it left in the background may hold the pipe open.
-            nursery.cancel_scope.relative_deadline = 0.3
+            nursery.cancel_scope.relative_deadline = LAST_OUTPUT_SECONDS
     finally:
         with trio.CancelScope(shield=True):
             await terminate(process)

@@ -1,4 +1,4 @@
-"""Workers that are started while a person is still typing.
+"""A spare is a worker that is started while a person is still typing, so that their task begins at once.
 
 A spare is used only if its plan is the very one that a cold start would have, and nothing that Pi
 reads at start-up has changed since. Pi writes no session file until it gets a prompt.
@@ -18,8 +18,11 @@ from ..supervision import Branch
 from . import process_marks
 from .worker import Plan, Worker, WorkerRegistry
 
+# A spare is ended this many seconds after it was last asked for.
 _LIFETIME = 120
+# What Pi reads at start-up in its directory, and in each folder above that.
 _CONTEXT_FILES = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", ".agents/skills")
+# What Pi reads at start-up in its agent folder, and in the project's .pi folder.
 _OWN_FILES = (
     "settings.json",
     "models.json",
@@ -36,17 +39,19 @@ _OWN_FOLDERS = ("extensions", "skills", "prompts")
 @define
 class _Spare:
     worker: Worker
+    # The client that asked for it.
     owner: object
-    # No row has its id yet, so all that it started can go with it.
+    # It is for a new task. No row has its id yet, so all that it started can be ended with it.
     fresh: bool
     stamp: list[object]
+    # Cancelled when it stops being a spare: it is taken, dismissed or too old.
     scope: trio.CancelScope = Factory(trio.CancelScope)
     gone: trio.Event = Factory(trio.Event)
     taken: bool = False
 
 
 class Spares:
-    """At most one for each client."""
+    """Keeps at most one spare for each client, and runs every worker, spare or not."""
 
     def __init__(self, registry: WorkerRegistry, branch: Branch) -> None:
         self._registry = registry
@@ -54,6 +59,10 @@ class Spares:
         self._spares: dict[str, _Spare] = {}
 
     async def offer(self, owner: object, worker: Worker, *, fresh: bool, wanted: Callable[[], bool]) -> None:
+        """Starts the worker as the owner's spare, unless one just like it is running already.
+
+        Ending an earlier spare takes time, so `wanted` is asked afterwards whether this one still is.
+        """
         session_id, stamp = worker.plan.session_id, _stamp(worker.plan)
         if (held := self._spares.get(session_id)) and _fits(held, worker, stamp):
             held.scope.relative_deadline = _LIFETIME
@@ -66,28 +75,31 @@ class Spares:
             self._branch.start(partial(self._keep, spare), session_id)
 
     async def swap(self, cold: Worker) -> Worker:
-        """A spare in its place, or else that worker itself. Either way it is running."""
+        """Returns a running worker: a spare that can stand in for `cold`, or else `cold` itself."""
         spare = self._spares.get(cold.plan.session_id)
         if spare and _fits(spare, cold, _stamp(cold.plan)):
             spare.taken = True
             spare.scope.cancel()
             return spare.worker
-        # It holds the session file's lock.
+        # A spare that does not fit still holds the session file's lock.
         await self.discard(cold.plan.session_id)
         self._branch.start(cold.run, cold.plan.session_id)
         return cold
 
     def dismiss(self, owner: object) -> None:
+        """Ends an owner's spare without waiting."""
         for spare in self._spares.values():
             if spare.owner is owner:
                 spare.scope.cancel()
 
     async def discard(self, session_id: str) -> None:
+        """Ends a session's spare, and returns once it is gone."""
         if spare := self._spares.get(session_id):
             spare.scope.cancel()
             await spare.gone.wait()
 
     async def _keep(self, spare: _Spare) -> None:
+        """Waits until it is a spare no longer, and then ends its Pi unless a session has taken it."""
         plan = spare.worker.plan
         try:
             spare.scope.relative_deadline = _LIFETIME
@@ -105,13 +117,14 @@ class Spares:
 
 
 def _fits(spare: _Spare, cold: Worker, stamp: list[object]) -> bool:
+    """Says whether the spare is still usable, and is just what `cold` would be if it were started now."""
     warm = spare.worker
     usable = not (warm.exited or spare.scope.cancel_called)
     return usable and (type(warm), warm.plan, spare.stamp) == (type(cold), cold.plan, stamp)
 
 
 def _stamp(plan: Plan) -> list[object]:
-    """When each file that Pi reads at start-up was last changed, two folders deep."""
+    """Returns a value that changes when any file that Pi reads at start-up does, up to two folders deep."""
     own, cwd = agent_folder(Environment(plan.variables, plan.cwd)), Path(plan.cwd)
     paths = [Path(plan.command[0]), Path(plan.session_file), *(own / name for name in _OWN_FILES)]
     paths += [folder / name for folder in (cwd, *cwd.parents) for name in _CONTEXT_FILES]

@@ -1,11 +1,19 @@
-"""One Pi process: records in, events out. How it is connected is up to each kind of worker."""
+"""A worker looks after one Pi process: it takes records for Pi, and gives the session's actor events.
+
+`run` waits for a turn to start, locks the session file, starts Pi, and decodes what Pi writes until it
+exits. The last event says how it ended. Our extension inside Pi, the bridge, connects back to the
+supervisor's socket, and is handed to `serve_bridge`.
+
+How the process is started and connected is left to a subclass: headless.py, hosted.py or
+in_client_terminal.py.
+"""
 
 import logging
 import os
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
 
@@ -13,32 +21,34 @@ import trio
 from attrs import field, frozen
 
 from ...domain.environment import MARK
-from ...domain.errors import Refusal, first_leaf
+from ...domain.errors import Code, Refusal, first_leaf
 from ...domain.session import events
 from ...domain.session.events import Event
 from ...pi import rpc
 from ...pi.decoder import Decoder
 from ...pi.messages import Record
-from .extension_link import CLOSED, ExtensionLink
+from .extension_link import ExtensionLink
 from .file_locks import FileLocks
 from .process_marks import set_tag
 
 log = logging.getLogger(__name__)
 
-# While the model streams, the row hears of it only so often.
+# While the model streams, its row is updated at most once in this many seconds.
 _STREAM_INTERVAL = 0.2
 # The actor sends one prompt at a time and little else, so a Pi that leaves this many records unread has
 # stopped reading. It counts as dead.
 BACKLOG = 256
 # Once this many events wait for the session's actor, Pi's output is left unread.
 _EVENTS_WAITING = 16
-# A start that hangs must not hold up the others for long.
+# After this many seconds the next Pi may start, so that one that hangs does not hold up the others.
 _LONGEST_TURN_TO_START = 3.0
+# Seconds for which an earlier Pi, which may be on its way out, is given to let go of the session file.
+_PATIENCE_WITH_LOCK = 2.0
 
 
 @frozen
 class Plan:
-    """All that makes one Pi differ from another."""
+    """How a Pi is to be started. Two Pis with equal plans can stand in for each other."""
 
     command: tuple[str, ...]
     cwd: str
@@ -49,21 +59,23 @@ class Plan:
 
 
 class WorkerRegistry:
-    """What all workers share."""
+    """Knows the workers that are running, and holds what they share."""
 
     def __init__(self, locks: FileLocks, bridge_socket: Path, repair_socket: Callable[[], None]) -> None:
         self.locks = locks
         self.bridge_socket = bridge_socket
+        # Makes that socket again if it has been removed.
         self.repair_socket = repair_socket
-        # By the token that each one's bridge presents.
+        # Every running worker, spares too, by the token with which its bridge says who it is.
         self.by_token: dict[str, Worker] = {}
+        # Those that a session's actor has, by the session's id.
         self.by_session: dict[str, Worker] = {}
         # Starting Pi takes a core for most of a second, so a crowd takes turns.
         self.starts = trio.Semaphore(max(os.cpu_count() or 1, 2))
 
     @property
-    def leisure(self) -> float:
-        """How many times longer a stream may wait to be read. Nobody follows each of thirty at once."""
+    def slowdown(self) -> float:
+        """The factor by which streamed text is read less often, as nobody follows thirty Pis at once."""
         return min(max(len(self.by_token) / 8, 1), 4)
 
 
@@ -78,40 +90,46 @@ class Worker(ABC):
         self._token = secrets.token_hex(8)
         self._emit, self.events = trio.open_memory_channel[Event](_EVENTS_WAITING)
         self._to_bridge, self._for_bridge = trio.open_memory_channel[Record](BACKLOG)
+        # Records come from Pi's output and from its bridge. This keeps each batch's events together.
         self._in_order = trio.Lock()
         self._streaming = trio.Event()
-        self._dialogs: set[str] = set()
+        self._open_dialogs: set[str] = set()
+        # Set once Pi has answered its first command.
         self._ready = trio.Event()
         self._scope = trio.CancelScope()
+        # Cancelled when a queue to Pi overflows.
         self._still_reading = trio.CancelScope()
         self._gone = trio.Event()
 
     @abstractmethod
     async def _start(self, lock: int, variables: dict[str, str]) -> int:
-        """Returns the pid."""
+        """Starts Pi and returns its pid. The descriptor `lock` must stay open for as long as Pi lives."""
 
     @abstractmethod
     async def _attend(self) -> Event:
-        """Until the process exits. Returns how it did."""
+        """Waits for Pi to exit, passing any records to `_decode`. Returns the event that says how it did."""
 
     @abstractmethod
     async def _shut_down(self) -> None:
-        """Also called if it never started, or has exited."""
+        """Ends Pi and closes what was opened for it. Pi may have exited already, or never started."""
 
     def send(self, record: Record) -> None:
+        """Queues a record for Pi without waiting. If the queue is full, Pi counts as dead."""
         self._queue(self._to_bridge, record)
 
-    def _queue(self, way_in: trio.MemorySendChannel[Record], record: Record) -> None:
+    def _queue(self, queue: trio.MemorySendChannel[Record], record: Record) -> None:
         try:
-            way_in.send_nowait(record)
+            queue.send_nowait(record)
         except trio.WouldBlock:
             self._still_reading.cancel()
 
     async def end(self) -> None:
+        """Ends Pi, and returns once it is gone. No event reports an ending that was asked for."""
         self._scope.cancel()
         await self._gone.wait()
 
     async def run(self) -> None:
+        """Runs Pi until it exits or `end` is called, and then closes `events`."""
         self._registry.by_token[self._token] = self
         try:
             with self._emit, self._scope:
@@ -136,6 +154,7 @@ class Worker(ABC):
                     await self._shut_down()
 
     async def _live(self) -> Event:
+        """Starts Pi and attends to it. Returns the event that says how it ended."""
         async with trio.open_nursery() as nursery:
             await nursery.start(self._take_turn_to_start)
             nursery.start_soon(self._report_stream)
@@ -153,37 +172,48 @@ class Worker(ABC):
 
     @property
     def hosted(self) -> bool:
+        """Whether Pi is interactive, so that a terminal can be attached to it."""
         return True
 
     @property
     def _time_to_leave(self) -> float:
-        """Seconds for Pi to exit by itself before it is signalled."""
+        """The seconds that Pi is given to exit by itself before it is signalled."""
         # A signal during start-up can strand a lock, which stalls every Pi of the user's for 30 s.
         return 0.7 if self._ready.is_set() else 2.0
 
     async def _take_turn_to_start(self, task_status: trio.TaskStatus[None]) -> None:
+        """Reports that it has started once Pi may, and keeps that turn until Pi is ready."""
         async with self._registry.starts:
             task_status.started()
             with trio.move_on_after(_LONGEST_TURN_TO_START):
                 await self._ready.wait()
 
     async def _start_locked(self) -> int:
+        """Locks the session file, starts Pi and returns its pid. Refuses if either can't be done."""
         plan, registry = self.plan, self._registry
         bridge = {"AGENT_BOARD_BRIDGE": str(registry.bridge_socket), "AGENT_BOARD_WORKER": self._token}
         try:
             registry.repair_socket()
-            async with registry.locks.holding(plan.session_file, patience=2) as lock:
+            async with registry.locks.holding(plan.session_file, _PATIENCE_WITH_LOCK) as lock:
                 if lock is None:
-                    raise Refusal(f"Another process is writing {plan.session_file}. End it, then resume.")
+                    raise Refusal(
+                        f"Another process is writing {plan.session_file}. End it, then resume.",
+                        Code.IN_USE,
+                        session=plan.session_id,
+                    )
                 pid = await self._start(lock, plan.variables | bridge)
                 set_tag(pid, plan.variables[MARK])
                 return pid
         except (OSError, ValueError) as error:
-            raise Refusal(f"Pi could not be started: {error}. Run `agent-board doctor`.") from None
+            raise Refusal(
+                f"Pi could not be started: {error}. Run `agent-board doctor`.", Code.NOT_SET_UP
+            ) from None
 
     async def serve_bridge(
         self, link: ExtensionLink, answer: Callable[[str, Record], Awaitable[str]]
     ) -> None:
+        """Talks to this Pi's bridge until it hangs up. `answer` takes the session's id and a call."""
+
         async def forward() -> None:
             async for record in self._for_bridge:
                 link.send(record)
@@ -194,38 +224,26 @@ class Worker(ABC):
             nursery.cancel_scope.cancel()
 
     async def _decode(self, lines: list[bytes]) -> None:
+        """Turns lines from Pi into events. It waits while the session's actor is behind."""
         async with self._in_order:
             for line in lines:
                 for event in self.decoder.decode(line):
                     if isinstance(event, events.Ready):
                         self._ready.set()
                     elif isinstance(event, events.DialogOpened):
-                        self._dialogs.add(event.dialog.id)
+                        self._open_dialogs.add(event.dialog.id)
                     elif event == events.DialogClosed():
-                        self._dialogs.clear()
+                        self._open_dialogs.clear()
                     await self._emit.send(event)
         if self.decoder.streamed:
             self._streaming.set()
 
     async def _report_stream(self) -> None:
+        """Sends one event for all the text that has been streamed in each interval."""
         while True:
             await self._streaming.wait()
             self._streaming = trio.Event()
             async with self._in_order:
                 if self.decoder.streamed:
                     await self._emit.send(self.decoder.take_stream())
-            await trio.sleep(_STREAM_INTERVAL * self._registry.leisure)
-
-
-async def terminate(process: trio.Process) -> None:
-    process.terminate()
-    with trio.move_on_after(1.3):
-        await process.wait()
-    process.kill()
-    await process.wait()
-
-
-async def discard(stream: trio.abc.ReceiveStream) -> None:
-    with suppress(*CLOSED):
-        async for _ in stream:
-            pass
+            await trio.sleep(_STREAM_INTERVAL * self._registry.slowdown)
