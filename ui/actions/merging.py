@@ -4,11 +4,11 @@ from functools import partial
 
 from attrs import evolve
 
-from ...domain.errors import Refusal
+from ...domain.errors import Code, Refusal
 from ...domain.rows.row import Row
 from ...domain.session import commands
-from ...domain.text import plural
-from ...protocol.messages import Act
+from ...domain.text import one_line, plural
+from ...protocol.messages import Act, new_id
 from ..navigation import Navigator
 from ..requests import Requests
 from ..status_line import StatusLine
@@ -47,19 +47,25 @@ class Merger:
         self._navigator.open(Menu(self._navigator, f"Merge {named([row])}?", text, options))
 
     def _start(self, row: Row, merge: commands.Merge) -> None:
-        self._requests.spawn(partial(self._merge, row, merge))
+        # With a key, a request that is sent again after a lost connection takes effect only once.
+        self._requests.spawn(partial(self._merge, row, evolve(merge, key=new_id())))
 
     async def _merge(self, row: Row, merge: commands.Merge) -> None:
         try:
             after = await self._requests.ask(Act(row.id, merge))
         except Refusal as refusal:
-            cause, offered, _ = str(refusal).partition(f" `agent-board merge {row.id} --resolve`")
-            if not offered:
+            # If resolving is what was refused, as it is for a shell job, offering it again would not help.
+            if refusal.code is not Code.CONFLICT or merge.resolve:
                 raise
-            resolve = partial(self._start, row, evolve(merge, resolve=True))
-            confirm(self._navigator, "Merge conflict", cause, "Have the session resolve it", resolve)
+            self._offer_to_resolve(row, merge, refusal.details["target"], refusal.details["files"])
             return
-        if after["state"] == "completed":
-            self._status.say(after["notes"][-1])
+        landing = after["landing"]
+        if landing and landing["status"] == "landed":
+            self._status.say(landing["reason"] or "Merged.")
         else:
             self._status.say("It is resolving the conflicts. Merge again when it has finished.")
+
+    def _offer_to_resolve(self, row: Row, merge: commands.Merge, target: str, files: list[str]) -> None:
+        text = f"It conflicts with {target} in {one_line(', '.join(files), 500)}. Your checkout is unchanged."
+        resolve = partial(self._start, row, evolve(merge, resolve=True))
+        confirm(self._navigator, "Merge conflict", text, "Have the session resolve it", resolve)
