@@ -15,11 +15,17 @@ def _exactly(*accepted: type) -> Callable[[Any, type], Any]:
     return structure
 
 
-def strict_converter(*, forbid_extra_keys: bool = False) -> cattrs.Converter:
-    """Left alone, cattrs turns None into "None" and "false" into True."""
+def strict_converter(*, forbid_extra_keys: bool = False, exact_scalars: bool = False) -> cattrs.Converter:
+    """Returns a converter that takes only a number for a float.
+
+    With `exact_scalars` it also refuses a str, bool or int of another type. Without it, cattrs converts
+    those, so that None becomes "None" and "false" becomes True. Requests ask for it. Stored records and
+    a model's tool calls don't, so that a number written as "3" is still read.
+    """
     converter = cattrs.Converter(forbid_extra_keys=forbid_extra_keys)
-    for plain in (str, bool, int):
-        converter.register_structure_hook_func(lambda t, plain=plain: t is plain, _exactly(plain))  # type: ignore[misc]
+    if exact_scalars:
+        for scalar in (str, bool, int):
+            converter.register_structure_hook(scalar, _exactly(scalar))
     converter.register_structure_hook(float, _exactly(int, float))
     return converter
 

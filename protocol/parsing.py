@@ -13,17 +13,7 @@ from ..domain.session.commands import Command
 from ..domain.team.record import TeamRequest
 from .messages import AnyRequest, Json, tag
 
-
-def _unconverted(value: object, wanted: type) -> object:
-    """Refuses a value of another type. cattrs would convert it, and so take "false" for true."""
-    if type(value) is not wanted:
-        raise TypeError(f"{value!r:.40} is not a {wanted.__name__}")
-    return value
-
-
-_converter = strict_converter()
-for _plain in (str, bool, int):
-    _converter.register_structure_hook(_plain, _unconverted)
+_converter = strict_converter(exact_scalars=True)
 for _union in (Command, AnyRequest):
     configure_tagged_union(_union, _converter, tag_name="type", tag_generator=tag)
 
