@@ -58,7 +58,7 @@ class RunStarted:
 
 @frozen
 class UserMessage:
-    pass
+    """Pi has added a user's message to the conversation."""
 
 
 @frozen
@@ -162,7 +162,7 @@ class Switched:
 
 @frozen
 class Quit:
-    pass
+    """The person attached has quit Pi."""
 
 
 @frozen
@@ -371,7 +371,7 @@ class StartWithoutPrompt:
 
 @frozen
 class Adopted:
-    pass
+    """A session that began in the user's own Pi has been put on the board."""
 
 
 @frozen
@@ -397,12 +397,12 @@ class Admission:
 
 @frozen
 class Tick:
-    pass
+    """Time has passed, so the watchdog looks at the session."""
 
 
 @frozen
 class Reap:
-    pass
+    """Its idle worker is no longer wanted."""
 
 
 @frozen

@@ -1,8 +1,20 @@
 """The session's state machine: `(session, event) -> (session, effects)`.
 
+A `Session` is a record of all that is known about one session. An input is a person's command
+(commands.py) or something that happened (events.py). `transition` applies one input to a draft of
+the record, and returns the draft with a list of effects (effects.py), such as "start Pi". Nothing
+here does I/O. The session's actor carries out the effects, and their results come back as further
+events. A handler that raises `Refusal` leaves the session as it was, since the draft is dropped.
+
+A run is one stretch of work, from a reply until the agent has nothing left to do. The worker is the
+Pi process. The two have separate lives: a run can outlast a worker that dies, and a worker can stay
+after its run has ended.
+
 A transition has two halves. The handler in `_HANDLERS` records what happened. Then `_advance`
-looks only at the result and asks for whatever is missing: a worker, a delivery, a verdict.
-So it doesn't matter how a session got into a situation, and a crash needs no path of its own.
+looks only at the result and asks for whatever is missing: a worktree, a worker, the delivery of a
+reply, or the run's conclusion. So it doesn't matter how a session got into a situation, and a crash
+needs no path of its own. While a session is `ending`, its processes are being stopped, and nothing
+new is asked for until they are gone.
 
 While there is a `run`, the state follows from it: an open dialog makes it `needs_input`, a slot
 `working`, and neither `queued`. The other states are set when the run is taken away.
@@ -46,6 +58,7 @@ def _admission(step: Step, event: events.Admission) -> None:
 
 
 _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
+    # A person's commands.
     commands.Send: command_handlers.send,
     commands.Answer: command_handlers.answer,
     commands.Stop: command_handlers.stop,
@@ -56,17 +69,23 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     commands.Pin: command_handlers.pin,
     commands.Archive: command_handlers.archive,
     commands.Restore: command_handlers.restore,
+    # Starting, and getting a slot.
+    events.StartWithoutPrompt: command_handlers.start_without_prompt,
+    events.Adopted: command_handlers.adopted,
     events.Admission: _admission,
+    # Delivering a reply to Pi.
     events.Located: delivery.located,
     events.Unsaved: delivery.unsaved,
     events.Prompted: delivery.prompted,
     events.PromptRejected: delivery.rejected,
     events.UserMessage: delivery.user_message,
     events.Confirmed: delivery.confirmed,
+    # Following Pi's progress.
     events.Spawned: progress.spawned,
     events.Ready: progress.ready,
     events.TrustKnown: progress.trust_known,
     events.Noted: progress.noted,
+    events.Expecting: progress.expecting,
     events.RunStarted: progress.run_started,
     events.Streamed: progress.streamed,
     events.Responded: progress.responded,
@@ -79,6 +98,7 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.DialogOpened: progress.dialog_opened,
     events.DialogClosed: progress.dialog_closed,
     events.Settled: progress.settled,
+    # Processes that end, and supervisors that stop and start.
     events.Died: recovery.died,
     events.Ended: recovery.ended,
     events.Reap: recovery.reap,
@@ -86,20 +106,23 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.Suspend: recovery.suspend,
     events.Recover: recovery.recover,
     events.Crashed: recovery.crashed,
-    events.StartWithoutPrompt: command_handlers.start_without_prompt,
+    # Preparing the worktree, measuring its changes and running the check.
     events.ApprovalNeeded: work.approval_needed,
     events.Prepared: work.prepared,
     events.NotPrepared: work.not_prepared,
+    events.GitIsSlow: work.git_is_slow,
     events.Measured: work.measured,
     events.Checked: work.checked,
+    # Landing the work.
     events.Conflicted: landing.conflicted,
+    events.Retargeted: landing.retargeted,
     events.Landed: landing.landed,
     events.WorktreeKept: landing.worktree_kept,
     events.WorktreeReady: landing.worktree_ready,
     events.LandingChanged: landing.landing_changed,
-    events.GitIsSlow: work.git_is_slow,
+    # Summaries.
     events.Summarized: summaries.summarized,
-    events.Adopted: command_handlers.adopted,
+    # A person at Pi's own interface.
     events.HandedOver: recovery.handed_over,
     events.Attached: attachment.attached,
     events.Detached: attachment.detached,
@@ -108,8 +131,10 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.Renamed: attachment.renamed,
     events.ModelChanged: attachment.model_changed,
     events.Switched: attachment.switched,
+    # Shell jobs.
     events.Printed: shell_jobs.printed,
     events.Exited: shell_jobs.exited,
+    # Other sessions: chains, children and teams.
     events.Released: chain_step.released,
     events.Delegated: news_and_mail.delegated,
     events.Waiting: news_and_mail.waiting,
@@ -119,8 +144,7 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.Progressed: news_and_mail.progressed,
     events.Briefed: news_and_mail.briefed,
     events.Sweep: lambda step, _: step.end(sweep=True),
-    events.Retargeted: landing.retargeted,
-    events.Expecting: progress.expecting,
+    # The passing of time.
     events.Tick: watchdog.tick,
 }
 
@@ -154,24 +178,33 @@ def _derive_state(session: Session) -> None:
         session.state = State.WORKING if run.admitted else State.QUEUED
 
 
+def _write_changed_name(step: Step) -> None:
+    """Asks for the session's name to be written to Pi's session file, if the file has another."""
+    session = step.session
+    conversation, worker = session.conversation, session.worker
+    if session.launch.shell or session.name == conversation.name_in_file:
+        return
+    can_write = worker.ready if worker else conversation.audited_to
+    if not can_write:
+        return
+    conversation.name_in_file = session.name
+    step.effects.append(WriteName())
+    if worker:
+        worker.names = (*worker.names, session.name)[-3:]
+
+
+def _has_idle_worker(session: Session) -> bool:
+    if session.worker is None or session.worker.busy:
+        return False
+    has_job = session.run and session.run.job
+    return not has_job and not session.conversation.flight
+
+
 def _advance(step: Step) -> None:
+    """Asks for the next thing that the session lacks, whichever input brought it here."""
     session, run, worker = step.session, step.session.run, step.session.worker
-    if (
-        session.name != session.conversation.name_in_file
-        and not session.launch.shell
-        and (worker.ready if worker else session.conversation.audited_to)
-    ):
-        session.conversation.name_in_file = session.name
-        step.effects.append(WriteName())
-        if worker:
-            worker.names = (*worker.names, session.name)[-3:]
-    if (
-        step.context.closing
-        and worker
-        and not worker.busy
-        and not (run and run.job)
-        and not session.conversation.flight
-    ):
+    _write_changed_name(step)
+    if step.context.closing and _has_idle_worker(session):
         step.end(sweep=False)
     if run is None or session.state is not State.WORKING or run.not_before or step.context.closing:
         return
@@ -207,14 +240,15 @@ def _send_answers(step: Step, run: Run) -> None:
 
 
 def _conclude(step: Step, run: Run) -> None:
-    if (before := run.before) and not run.begun:
+    """Ends a run with nothing left to deliver, unless it must be measured or checked first."""
+    before = run.before
+    if before and not run.begun:
         session = step.session
         step.settle(before.state)
-        session.outcome.error, session.outcome.question, session.outcome.options = (
-            before.error,
-            before.question,
-            before.options,
-        )
+        outcome = session.outcome
+        outcome.error = before.error
+        outcome.question = before.question
+        outcome.options = before.options
         session.family.endings -= 1
         return
     last = run.last or Response("", "done")
