@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from . import script
 from .model import serving
 
@@ -41,7 +41,7 @@ def _run(*command: str) -> str:
     try:
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
     except FileNotFoundError:
-        raise Refusal(f"The demo needs {command[0]}. Install it.") from None
+        raise Refusal(f"The demo needs {command[0]}. Install it.", Code.NOT_SET_UP) from None
     if done.returncode:
         raise Refusal(done.stderr.strip().removeprefix("agent-board: "))
     return done.stdout

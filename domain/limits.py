@@ -1,6 +1,6 @@
 """What a request may hold."""
 
-from .errors import Refusal
+from .errors import Code, Refusal
 from .text import one_line
 
 TEXT_BYTES = 4 * 1024 * 1024
@@ -10,15 +10,19 @@ UNDELIVERED = 100
 
 def checked_text(text: str, what: str) -> str:
     if not text.strip():
-        raise Refusal(f"The {what} is empty. Say what the agent should do.")
+        raise Refusal(f"The {what} is empty. Say what the agent should do.", Code.INVALID)
     if len(text.encode(errors="replace")) > TEXT_BYTES:
-        raise Refusal(f"The {what} is over 4 MiB. Put it in a file and name the file instead.")
+        raise Refusal(
+            f"The {what} is over 4 MiB. Put it in a file and name the file instead.", Code.TOO_LARGE
+        )
     return text
 
 
 def checked_name(name: str, what: str = "name") -> str:
     if len(name) > NAME_CHARACTERS:
-        raise Refusal(f"The {what} is over {NAME_CHARACTERS} characters. Choose a shorter one.")
+        raise Refusal(
+            f"The {what} is over {NAME_CHARACTERS} characters. Choose a shorter one.", Code.TOO_LARGE
+        )
     if not (line := one_line(name, NAME_CHARACTERS)):
-        raise Refusal(f"The {what} is empty. Give at least one character.")
+        raise Refusal(f"The {what} is empty. Give at least one character.", Code.INVALID)
     return line

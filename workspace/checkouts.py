@@ -4,7 +4,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from ..domain.session.record import Session
 from ..domain.worktree import Changes, Checkout, FileChange, Seed
 from .runner import Git, GitFailed
@@ -29,7 +29,8 @@ def find_checkout(git: Git) -> Checkout | None:
         return None
     if len(lines := output.split("\n")) < 2:
         raise Refusal(
-            f"git can't read {git.folder}: {errors.strip()} Put that right, or choose another directory."
+            f"git can't read {git.folder}: {errors.strip()} Put that right, or choose another directory.",
+            Code.GIT_FAILED,
         )
     root, common, *position = lines
     repo = str(Path(common).parent) if Path(common).name == ".git" else root

@@ -75,7 +75,7 @@ class Adopter:
         file = str(Path(view.session_file).resolve())
         async with self._placer.lock(file):
             if session_id in self._directory.sessions or self._directory.with_file(file):
-                raise Refusal("it is on the board already")
+                raise Refusal("it is on the board already", Code.WRONG_STATE)
             session = await trio.to_thread.run_sync(_session_of_view, session_id, view, environment)
             await self._placer.enrol(session, events.Adopted(), environment)
         return session_id
@@ -126,7 +126,7 @@ def _session_from(session_id: str, path: Path, name: str | None, environment: En
 def _session_of_view(session_id: str, view: node_board.View, environment: Environment) -> Session:
     path = Path(view.session_file).resolve()
     if not path.exists():
-        raise Refusal(f"its session file {path} is gone")
+        raise Refusal(f"its session file {path} is gone", Code.NOT_FOUND)
     session = _session_from(session_id, path, view.name and one_line(view.name), environment)
     session.pinned, session.archived, session.launch = (
         view.pinned,

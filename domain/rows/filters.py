@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from ..errors import Refusal
+from ..errors import Code, Refusal
 from ..text import one_line
 from .groups import GROUP_OF
 from .row import Row
@@ -47,7 +47,9 @@ def _term(term: str) -> Filter:
             return lambda row: value in map(str.casefold, row.tags)
     flags = [flag for flag in ("unread", "pinned", "archived") if flag.startswith(value)]
     if not flags:
-        raise Refusal(f"Unknown filter “is:{one_line(value)}”. Use is:unread, is:pinned or is:archived.")
+        raise Refusal(
+            f"Unknown filter “is:{one_line(value)}”. Use is:unread, is:pinned or is:archived.", Code.INVALID
+        )
     return lambda row: bool(getattr(row, flags[0]))
 
 
@@ -60,7 +62,7 @@ def _state_term(value: str) -> Filter:
     }
     pinned = any("pinned".startswith(each) for each in wanted)
     if not states and not pinned:
-        raise Refusal(f"Unknown state “{one_line(value)}”. Use one of {', '.join(GROUP_OF)}.")
+        raise Refusal(f"Unknown state “{one_line(value)}”. Use one of {', '.join(GROUP_OF)}.", Code.INVALID)
     return lambda row: row.state in states or (pinned and row.pinned)
 
 

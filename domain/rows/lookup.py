@@ -1,4 +1,4 @@
-"""From what a person typed to one session."""
+"""Finds the one session that a person means by an id or a name."""
 
 from collections.abc import Mapping
 
@@ -8,7 +8,7 @@ from ..text import one_line
 
 
 def find(sessions: Mapping[str, Session], wanted: str) -> Session:
-    """By id, then by name, then by the start of an id. Deleted sessions yield to the others."""
+    """Looks by id, then by name, then by the start of an id. Deleted sessions yield to the others."""
     if wanted in sessions:
         return sessions[wanted]
     named = [session for session in sessions.values() if session.name == wanted]

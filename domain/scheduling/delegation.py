@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from attrs import fields, frozen
 
-from ..errors import Refusal
+from ..errors import Code, Refusal
 from ..session.parts.usage import Usage
 from ..session.record import Session
 from ..session.state import State
@@ -50,19 +50,24 @@ class Order(Assignment):
 
 def assignments(order: Order, parent_depth: int) -> list[Assignment]:
     if sum(map(bool, (order.task, order.tasks, order.chain))) != 1:
-        raise Refusal("Give exactly one of task, tasks and chain.")
+        raise Refusal("Give exactly one of task, tasks and chain.", Code.INVALID)
     listed = order.tasks or order.chain or (order,)
     if len(listed) > MOST_TASKS:
-        raise Refusal(f"{len(listed)} tasks are too many. Give at most {MOST_TASKS} in one delegation.")
+        raise Refusal(
+            f"{len(listed)} tasks are too many. Give at most {MOST_TASKS} in one delegation.", Code.TOO_LARGE
+        )
     if not 1 <= order.concurrency <= MOST_AT_ONCE:
-        raise Refusal(f"Concurrency must be from 1 to {MOST_AT_ONCE}.")
+        raise Refusal(f"Concurrency must be from 1 to {MOST_AT_ONCE}.", Code.INVALID)
     names = [field.name for field in fields(Assignment)]
     merged = [
         Assignment(*(getattr(order if getattr(each, name) is None else each, name) for name in names))
         for each in listed
     ]
     if parent_depth + 1 + any(each.delegate for each in merged) > DEEPEST:
-        raise Refusal(f"Delegation goes at most {DEEPEST} deep. Drop `delegate`, or do this task yourself.")
+        raise Refusal(
+            f"Delegation goes at most {DEEPEST} deep. Drop `delegate`, or do this task yourself.",
+            Code.NOT_ALLOWED,
+        )
     return merged
 
 

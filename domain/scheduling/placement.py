@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import PurePath
 
-from ..errors import Refusal
+from ..errors import Code, Refusal
 from ..policy import Settings
 from ..session.record import Session
 from ..worktree import Checkout, Worktree, branch_name, slug
@@ -25,36 +25,37 @@ def place(
     trees: PurePath,
 ) -> None:
     """Settles where a new session works. `isolate` is the dispatcher's wish, if there was one."""
+    work = session.work
     if checkout is None:
         if isolate:
             raise Refusal(
-                f"{session.work.cwd} is not in a git repository, so it can have no worktree. Drop --worktree."
+                f"{work.cwd} is not in a git repository, so it can have no worktree. Drop --worktree.",
+                Code.INVALID,
             )
         return
-    session.work.project, session.work.checkout, session.work.base = (
-        checkout.repo,
-        checkout.root,
-        checkout.head,
-    )
+    work.project = checkout.repo
+    work.checkout = checkout.root
+    work.base = checkout.head
     holder = holder if session.writer else None
     if isolate is False and holder:
         raise Refusal(
             f"{holder.id} ({holder.name}) holds {checkout.root}. Mark it done or delete it, "
-            "or drop --no-worktree."
+            "or drop --no-worktree.",
+            Code.IN_USE,
         )
     if isolate is None and checkout.head is None:
-        session.work.waits_for_checkout = holder is not None
+        work.waits_for_checkout = holder is not None
     elif isolate or (isolate is None and session.writer and (holder or settings.isolation == "always")):
         path = str(trees / f"{slug(PurePath(checkout.repo).name)}-{session.id}")
         branch = branch_name(session.name, session.id)
-        session.work.worktree = Worktree(path, branch, checkout.head, checkout.root, checkout.branch)
-        session.work.trust_as = session.work.trust_as or session.work.cwd
-        session.work.cwd = str(path / PurePath(session.work.cwd).relative_to(checkout.root))
-        session.work.checkout = path
+        work.worktree = Worktree(path, branch, checkout.head, checkout.root, checkout.branch)
+        work.trust_as = work.trust_as or work.cwd
+        work.cwd = str(path / PurePath(work.cwd).relative_to(checkout.root))
+        work.checkout = path
 
 
 def misplaced_write(session: Session, path: PurePath, trees: PurePath) -> str | None:
-    """Why the session may not write to a real path, with the path to use instead."""
+    """Returns why the session may not write to a resolved path and which to use, or None if it may."""
     own = PurePath(session.work.checkout or session.work.cwd)
     if path.is_relative_to(trees):
         fences = [trees.joinpath(*path.relative_to(trees).parts[:1])]

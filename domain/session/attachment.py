@@ -1,6 +1,6 @@
 """Transitions for a person at the session's own terminal."""
 
-from ..errors import Refusal
+from ..errors import Code, Refusal
 from ..text import one_line
 from . import events
 from .effects import Pause, Spawn
@@ -13,13 +13,18 @@ from .summaries import outdate
 def attached(step: Step, event: events.Attached) -> None:
     session, worker = step.session, step.session.worker
     if session.archived:
-        raise Refusal(f"{session.id} is deleted. Run `agent-board restore {session.id}` first.")
+        raise Refusal(
+            f"{session.id} is deleted. Run `agent-board restore {session.id}` first.", Code.WRONG_STATE
+        )
     if session.launch.shell:
         raise Refusal(
-            f"{session.id} is a shell job, so it has no Pi. Peek at it, or use `agent-board logs -f`."
+            f"{session.id} is a shell job, so it has no Pi. Peek at it, or use `agent-board logs -f`.",
+            Code.WRONG_STATE,
         )
     if session.family.deferred:
-        raise Refusal(f"{session.id} is waiting for the step before it. Attach when it has started.")
+        raise Refusal(
+            f"{session.id} is waiting for the step before it. Attach when it has started.", Code.WRONG_STATE
+        )
     session.terminal.attached, session.terminal.detached_because, session.unread = True, None, False
     if event.interrupt and session.run and not (worker and worker.hosted):
         step.halt("Interrupted to attach")

@@ -3,7 +3,7 @@
 from attrs import evolve
 
 from .. import limits
-from ..errors import Refusal
+from ..errors import Code, Refusal
 from . import commands, events
 from .landing import forget_failed_landing
 from .parts.conversation import SETUP_DIALOG, Reply
@@ -25,13 +25,16 @@ def send(step: Step, command: commands.Send) -> None:
         return
     _refuse_if_archived(step)
     if session.launch.shell:
-        raise Refusal(f"{session.id} is a shell job, and takes no replies. `resume` runs it again.")
+        raise Refusal(
+            f"{session.id} is a shell job, and takes no replies. `resume` runs it again.", Code.WRONG_STATE
+        )
     text = limits.checked_text(command.text, "reply")
     session.membership.mail_taken = session.membership.mail_wakes = 0
     if len(session.undelivered) >= limits.UNDELIVERED:
         raise Refusal(
             f"{session.id} already has {limits.UNDELIVERED} undelivered replies. "
-            "Let it take them first: answer it, resume it or wait."
+            "Let it take them first: answer it, resume it or wait.",
+            Code.WRONG_STATE,
         )
     forget_failed_landing(step)
     session.conversation.outbox += (Reply(command.key, text, command.follow_up),)
@@ -48,15 +51,18 @@ def answer(step: Step, command: commands.Answer) -> None:
     if _is_repeat(step, command.key):
         return
     if dialog is None and session.membership.awaited_signature:
-        raise Refusal(f"An answer signs nothing. {session.membership.awaited_signature}.")
+        raise Refusal(f"An answer signs nothing. {session.membership.awaited_signature}.", Code.WRONG_STATE)
     if dialog is None:
-        raise Refusal(f"{session.id} has no open question. Send a reply instead.")
+        raise Refusal(f"{session.id} has no open question. Send a reply instead.", Code.WRONG_STATE)
     if dialog.kind == "attach":
         raise Refusal(
-            f"That dialog is on Pi's own screen. Answer it there: `agent-board attach {session.id}`."
+            f"That dialog is on Pi's own screen. Answer it there: `agent-board attach {session.id}`.",
+            Code.WRONG_STATE,
         )
     if command.dialog not in (None, dialog.id):
-        raise Refusal("That question has closed and another is open. Read it before you answer.")
+        raise Refusal(
+            "That question has closed and another is open. Read it before you answer.", Code.WRONG_STATE
+        )
     answered = evolve(dialog, answer=checked_answer(dialog, command.value))
     session.conversation.dialogs = tuple(
         answered if each is dialog else each for each in session.conversation.dialogs
@@ -83,7 +89,10 @@ def resume(step: Step, _: commands.Resume) -> None:
         step.begin_run()
         return
     if session.state not in (State.STOPPED, State.FAILED) and not session.conversation.outbox:
-        raise Refusal(f"{session.id} finished its run, so there is nothing to resume. Send a reply instead.")
+        raise Refusal(
+            f"{session.id} finished its run, so there is nothing to resume. Send a reply instead.",
+            Code.WRONG_STATE,
+        )
     if not session.conversation.outbox or session.conversation.outbox[0].follow_up:
         step.tell_model(_CARRY_ON)
     step.begin_run()
@@ -92,7 +101,10 @@ def resume(step: Step, _: commands.Resume) -> None:
 def mark_done(step: Step, _: commands.MarkDone) -> None:
     session = step.session
     if session.run:
-        raise Refusal(f"{session.id} is in the middle of a run. Wait for it or stop it, then mark it done.")
+        raise Refusal(
+            f"{session.id} is in the middle of a run. Wait for it or stop it, then mark it done.",
+            Code.WRONG_STATE,
+        )
     session.state, session.unread = State.COMPLETED, False
     session.outcome.error, session.outcome.question, session.outcome.options = None, None, ()
     if session.worker:
@@ -141,4 +153,7 @@ def _is_repeat(step: Step, key: str) -> bool:
 
 def _refuse_if_archived(step: Step) -> None:
     if step.session.archived:
-        raise Refusal(f"{step.session.id} is deleted. Run `agent-board restore {step.session.id}` first.")
+        raise Refusal(
+            f"{step.session.id} is deleted. Run `agent-board restore {step.session.id}` first.",
+            Code.WRONG_STATE,
+        )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from attrs import evolve
 
-from ..errors import Refusal
+from ..errors import Code, Refusal
 from ..policy import MAIL_BETWEEN_REPLIES, WAKES_BETWEEN_REPLIES
 from . import events
 from .effects import Pause
@@ -61,7 +61,7 @@ def news_arrived(step: Step, event: events.NewsArrived) -> None:
     if not (
         takes_news(session) or (event.urgent and session.state is not State.STOPPED and not session.archived)
     ):
-        raise Refusal(f"{session.id} is {session.state}.")
+        raise Refusal(f"{session.id} is {session.state}.", Code.WRONG_STATE)
     _post(step, event.tokens, event.text)
 
 
@@ -70,7 +70,7 @@ def mail_arrived(step: Step, event: events.MailArrived) -> None:
     if event.key in session.family.delivered_news:
         return
     if not takes_mail(session, listening=event.listening, from_user=event.from_user):
-        raise Refusal(f"{session.id} is not taking mail.")
+        raise Refusal(f"{session.id} is not taking mail.", Code.WRONG_STATE)
     if not event.from_user:
         session.membership.mail_taken += 1
         session.membership.mail_wakes += session.run is None

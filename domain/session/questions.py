@@ -3,7 +3,7 @@
 import re
 
 from .. import limits
-from ..errors import Refusal
+from ..errors import Code, Refusal
 from ..text import one_line
 from .parts.conversation import Dialog
 
@@ -108,6 +108,8 @@ def checked_answer(dialog: Dialog, value: str) -> str:
         return option
     if dialog.kind in ("select", "confirm"):
         listed = ", ".join(f"{n} {one_line(option, 40)}" for n, option in enumerate(dialog.options, 1))
-        raise Refusal(f"“{one_line(value, 40)}” is not one of the options. Choose from: {listed}.")
+        raise Refusal(
+            f"“{one_line(value, 40)}” is not one of the options. Choose from: {listed}.", Code.INVALID
+        )
     # Leaving a field of another extension empty is an answer.
     return value if dialog.kind != "ask" and not value.strip() else limits.checked_text(value, "answer")
