@@ -30,12 +30,23 @@ def typed(tree, session):
 @pytest.mark.parametrize("victim", VICTIMS)
 @pytest.mark.parametrize("point", Script.POINTS)
 async def test_an_interruption_at_any_point_of_a_delivery_neither_loses_nor_repeats(tree, point, victim):
-    gate = tree.pi.hold(point)
+    start = tree.pi.hold("starting")
+    gate = start if point == "starting" else tree.pi.hold(point)
     session = await tree.run("task")
-    await tree.reached(gate)
     await tree.send(session, "reply")
-    await interrupt(tree, victim)
-    gate.open()
+    if gate is not start:
+        start.open()
+    await tree.reached(gate)
+    if victim in ("stop", "restart"):
+        # Winding down waits for a message that Pi has announced to be written.
+        tree.supervisor.leave(victim)
+        await tree.clock.advance(1)
+        gate.open()
+        await tree.gone()
+        await tree.start()
+    else:
+        await interrupt(tree, victim)
+        gate.open()
     row = await tree.until(session, state="idle", pending=0)
     assert typed(tree, session) == ["task", "reply"]
     assert row["usage"]["cost"] == pytest.approx(COST * len(tree.said(session, "assistant")))

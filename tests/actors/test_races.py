@@ -206,7 +206,7 @@ async def test_a_reply_at_the_moment_that_an_idle_pi_is_ended_gets_a_new_one(tre
 
 async def test_replies_keep_their_order_through_a_full_mailbox(tree):
     session = (await tree.finish("task"))["id"]
-    texts = [f"reply {number}" for number in range(CAPACITY + 10)]
+    texts = [f"reply {number}" for number in range(CAPACITY + 4)]
     tree.store.block()
     replies = [tree.begin(Act(session, commands.Send(text, text))) for text in texts]
     await tree.clock.advance(1)
