@@ -5,6 +5,7 @@ It reconnects for as long as it runs, and reports each connection and each loss 
 
 import itertools
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -20,7 +21,6 @@ from ..domain.rows.stream import Live
 from .address import Address, this_environment
 from .messages import (
     HANDSHAKE_SECONDS,
-    MAX_FRAME,
     Follow,
     Hello,
     Json,
@@ -161,7 +161,8 @@ class LiveClient:
                     stream,
                     "agent-board",
                     "/",
-                    max_message_size=MAX_FRAME,
+                    # A row has its whole last answer, and no answer may be too long for the board to open.
+                    max_message_size=sys.maxsize,
                     receive_buffer_size=1 << 18,
                 )
                 greeting = json.loads(await socket.get_message())

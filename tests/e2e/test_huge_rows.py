@@ -1,0 +1,26 @@
+"""No answer is too long for its row to reach the board."""
+
+from contextlib import closing
+
+import trio
+from agent_board.domain.session.state import State
+from agent_board.persistence.store import Store
+from agent_board.protocol.async_client import Disconnected, LiveClient
+from agent_board.protocol.messages import MAX_FRAME
+from support.rig import PATIENCE
+from support.simulation import blank
+
+
+async def test_a_row_that_is_larger_than_any_request_may_be_arrives_whole(rig, nursery):
+    # Each takes twelve bytes in JSON.
+    answer = "😀" * (MAX_FRAME // 12 + 1)
+    with closing(Store.open(rig.store)) as store:
+        store.write({"s": blank("s", state=State.IDLE, last_text=answer)}, {})
+    rig.cli("supervisor", "start")
+    nursery.start_soon((client := LiveClient(rig.address)).run)
+    with trio.fail_after(PATIENCE):
+        async for update in client.updates:
+            assert not isinstance(update, Disconnected)
+            if rows := getattr(update, "rows", None):
+                break
+    assert [row.last_text == answer for row in rows] == [True]
