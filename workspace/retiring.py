@@ -68,6 +68,14 @@ def retire_purged(
 
 
 def require_nothing_at_stake(git: Git, worktree: Worktree, session_id: str) -> AtStake:
+    if worktree.status == "ready" and Path(worktree.path).exists() and not git.folder.is_dir():
+        raise Refusal(
+            f"The repository {git.folder} is gone, so git can't tell what in {worktree.path} is unmerged. "
+            "Put the repository back, or add --force.",
+            Code.WOULD_DESTROY,
+            files=[],
+            commits=[],
+        )
     try:
         found = removal.at_stake(git, worktree)
     except GitFailed as error:

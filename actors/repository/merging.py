@@ -146,7 +146,10 @@ class MergingSteps:
             return await self._keep_worktree(merge, retired.kept_because)
         if retired.moved:
             names = one_line(", ".join(retired.moved), 300)
-            merge = _remarking(merge, f"What git does not track was moved to {keep}, until a purge: {names}")
+            merge = _remarking(
+                merge,
+                f"Ignored or hidden from git, and so not merged: {names}. That is in {keep} until a purge.",
+            )
         return StepEnded(evolve(merge, branch_tip=retired.branch_tip))
 
     async def _keep_worktree(self, merge: Merging, reason: str) -> StepEnded:

@@ -145,3 +145,10 @@ def test_a_removal_that_fails_says_so_and_keeps_the_row(rig, repo):
     refusing.unlink()
     rig.cli("rm", "--purge", session)
     assert (rig.rows("--all"), list((rig.store / "trees").iterdir()), rig.git("branch")) == ([], [], "* main")
+
+
+def test_a_purge_says_that_the_repository_is_gone_rather_than_guess_what_is_unmerged(rig, repo):
+    session, tree = isolated_job(rig, "touch one")
+    rig.project = repo.rename(rig.home / "moved")
+    assert "Put the repository back" in rig.refused("rm", "--purge", session)
+    assert (tree / "one").exists()

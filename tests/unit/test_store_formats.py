@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections import Counter
 from contextlib import closing
 
 import attrs
@@ -32,7 +33,8 @@ def test_format_1_loses_no_value_and_a_damaged_snapshot_stays_as_it_was(tmp_path
         assert (len(sessions), len(warnings)) == (len(flat), 1)
         for session in sessions:
             expected = values_in(flat[session.id]) + [text for key, text in texts if key == session.id]
-            assert sorted(values_in(attrs.asdict(session))) == sorted(expected)
+            # Fields that were added since have their defaults.
+            assert Counter(values_in(attrs.asdict(session))) >= Counter(expected)
     with closing(sqlite3.connect(tmp_path / "board.db")) as db:
         assert db.execute("SELECT snapshot FROM sessions WHERE id = 'damaged'").fetchone() == ("[1",)
         assert db.execute("PRAGMA user_version").fetchone() == (2,)
