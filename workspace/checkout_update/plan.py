@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -131,6 +131,22 @@ def index_entries(git: Git) -> tuple[dict[str, str], set[str]]:
         if tag == "S":
             skipped.add(path)
     return versions, skipped
+
+
+def index_clashes(versions: Mapping[str, str | None], indexed: Collection[str]) -> set[str]:
+    """Returns the user's index entries that these new versions would push out, as a file does a folder.
+
+    Such an entry may be the only copy of something, if its file was deleted after it was staged.
+    """
+    added = {path for path, version in versions.items() if version and path not in indexed}
+    folders = {str(folder) for path in added for folder in Path(path).parents}
+    as_folders = tuple(f"{path}/" for path in added & _folders_of(indexed))
+    return {path for path in indexed if path in folders or path.startswith(as_folders)} - versions.keys()
+
+
+def _folders_of(paths: Iterable[str]) -> set[str]:
+    parents = {path.rpartition("/")[0] for path in paths}
+    return parents | {str(folder) for parent in parents for folder in Path(parent).parents}
 
 
 def differences(git: Git, before: str, after: str) -> dict[str, tuple[str | None, str | None]]:

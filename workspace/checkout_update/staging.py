@@ -18,6 +18,7 @@ from .plan import (
     differences,
     file_above,
     fingerprint,
+    index_clashes,
     index_entries,
     is_folder,
 )
@@ -42,6 +43,7 @@ def stage(checkout: Git, update: Update, seed: Seed | None) -> None:
     found = _fingerprints(root, changed)
     on_disk = _versions_on_disk(git, [path for path in changed if found[path]], indexed)
     blocked = _edited(git, changed, indexed, on_disk, seed) | _untracked_in_the_way(root, changed)
+    blocked |= index_clashes({path: new for path, (_, new) in changed.items()}, indexed)
     if git.commit("HEAD") != update.before:
         raise TargetMoved
     if blocked:

@@ -25,6 +25,7 @@ from .plan import (
     file_above,
     fingerprint,
     flush,
+    index_clashes,
     index_entries,
     is_folder,
 )
@@ -102,6 +103,7 @@ def _require_unchanged(staging: Staging, update: Update, changes: list[Change]) 
         for number, change in enumerate(changes)
         if indexed.get(change.path) != change.indexed or _was_edited(staging, number, change)
     ]
+    edited += index_clashes({change.path: change.version for change in changes}, indexed)
     if edited:
         raise InTheWay(edited, staging.root)
 
