@@ -90,6 +90,9 @@ class _Sieve:
             return [], False
         inside = [self.irreplaceable(path / entry.name) for entry in file.iterdir()]
         kept = [each for paths, _ in inside for each in paths]
+        if kept and os.path.lexists(file / ".git"):
+            # In a repository, a folder called build may hold sources or branches.
+            return [path], True
         is_whole = all(whole for _, whole in inside)
         return [path] if kept and is_whole else kept, is_whole
 
