@@ -1,0 +1,123 @@
+"""The tables of a repository's steps are complete, and its operations take turns without deadlock."""
+
+import json
+import random
+
+import pytest
+from agent_board.domain.codec import strict_converter
+from agent_board.domain.errors import Code
+from agent_board.domain.repository import turns
+from agent_board.domain.repository.operations import Failure, Making, Merging, Operation, Purging, Step
+from agent_board.domain.repository.steps import (
+    MOST_RESTARTS,
+    TABLES,
+    Outcome,
+    StepEnded,
+    advance,
+    resumed,
+    rule_of,
+)
+from agent_board.domain.session.commands import Merge
+from agent_board.domain.worktree import Seed, SetUpPeriod, Worktree
+from attrs import evolve
+
+AT_EACH_STEP = [(kind, step) for kind, table in TABLES.items() for step in table]
+
+
+def operation(kind, name="a", branch="a", target="main", **fields):
+    worktree = Worktree(f"/{branch}", branch, "base", "/", target, "ready", Seed("head", "tree"))
+    worktree = evolve(worktree, copied=(".env",), set_up=SetUpPeriod(1, 2**62 + 1))
+    own = {
+        Making: {},
+        Merging: {"request": Merge(key="k")},
+        Purging: {"session_file": "f", "owns_file": True},
+    }
+    return kind(id=name, session=branch, worktree=worktree, **own[kind], **fields)
+
+
+def reachable(table, start):
+    found, waiting = set(), [start]
+    while waiting:
+        if (step := waiting.pop()) not in found:
+            found.add(step)
+            waiting += table[step].then.values() if step else ()
+    return found
+
+
+@pytest.mark.parametrize("kind", TABLES)
+def test_every_step_can_be_reached_can_fail_and_leads_to_an_end(kind):
+    table = TABLES[kind]
+    assert reachable(table, operation(kind).step) == {*table, None}
+    for step, rule in table.items():
+        assert {Outcome.DONE, Outcome.FAILED} <= rule.then.keys()
+        assert None in reachable(table, step)
+        if rule.stoppable or not rule.repeatable:
+            assert rule.then[Outcome.FAILED] is not step
+
+
+def test_a_merge_gives_up_on_a_target_that_keeps_moving():
+    merge = operation(Merging, step=Step.SWAP, restarts=MOST_RESTARTS - 1)
+    merge = advance(StepEnded(merge, Outcome.TARGET_MOVED)).operation
+    assert (merge.step, merge.failure) == (Step.COMBINE, None)
+    merge = advance(StepEnded(evolve(merge, step=Step.SWAP), Outcome.TARGET_MOVED)).operation
+    assert merge.step is Step.ROLL_BACK
+    assert "keeps changing" in merge.failure.text
+
+
+def test_a_failed_swap_that_had_moved_the_branch_counts_as_landed():
+    merge = operation(Merging, step=Step.ROLL_BACK, failure=Failure("Stopped"))
+    merge = advance(StepEnded(merge, Outcome.SKIP)).operation
+    assert (merge.landed, merge.failure) == (True, None)
+
+
+def test_a_new_supervisor_repeats_a_swap_but_no_script_or_hook():
+    swapping = operation(Merging, step=Step.SWAP)
+    assert resumed(swapping).operation == swapping
+    making = resumed(operation(Making, step=Step.SET_UP)).operation
+    assert (making.step, making.failure.code) == (Step.SET_ASIDE, Code.INTERRUPTED)
+    merge = resumed(operation(Merging, step=Step.RUN_HOOK, landed=True)).operation
+    assert (merge.step, merge.failure, len(merge.remarks)) == (Step.SET_ASIDE, None, 1)
+
+
+def test_an_operation_is_read_back_as_it_was_stored():
+    converter, failure = strict_converter(), Failure("No", Code.CONFLICT, {"files": ["a"]})
+    operations = [operation(kind, step=step, failure=failure, holding=("a",)) for kind, step in AT_EACH_STEP]
+    stored = json.dumps([converter.unstructure(each) for each in operations])
+    assert converter.structure(json.loads(stored), list[Operation]) == operations
+
+
+def test_a_checkout_is_reserved_only_while_it_is_being_updated():
+    def is_reserved(step):
+        merges = turns.take_turns([operation(Merging, step=step, checkout="/main")])
+        return "/main" in turns.reserved_checkouts(merges)
+
+    assert set(filter(is_reserved, TABLES[Merging])) == {Step.STAGE, Step.SWAP, Step.ROLL_BACK}
+
+
+def test_no_swap_begins_while_the_supervisor_goes_down():
+    merges = turns.take_turns([operation(Merging, step=Step.SWAP)])
+    assert (turns.due(merges, (), closing=True), turns.due(merges, (), closing=False)) == ([], merges)
+
+
+def test_operations_never_share_a_thing_and_all_come_to_an_end():
+    targets = {"a": "main", "b": "main", "child": "a", "grandchild": "child"}
+    for seed in range(60):
+        chance, running = random.Random(seed), set()
+        arriving = [
+            operation(chance.choice(list(TABLES)), str(number), *chance.choice(list(targets.items())))
+            for number in range(8)
+        ]
+        operations = []
+        while operations or arriving:
+            if arriving and (not operations or chance.random() < 0.4):
+                operations.append(arriving.pop())
+            operations = turns.take_turns(operations)
+            running |= {each.id for each in turns.due(operations, running, closing=False)}
+            busy = [each for each in operations if each.id in running]
+            used = [name for each in busy for name in turns.needs(each)]
+            assert busy and len(used) == len(set(used)), seed
+            ending = chance.choice(busy)
+            running.remove(ending.id)
+            outcome = chance.choice([*rule_of(ending).then, *[Outcome.DONE] * 4])
+            advanced, place = advance(StepEnded(ending, outcome)), operations.index(ending)
+            operations[place : place + 1] = [] if advanced.is_over else [advanced.operation]
