@@ -24,7 +24,7 @@ class InTheWay(Refusal):
         listed = sorted(files)
         super().__init__(
             f"Nothing was merged: it would overwrite your uncommitted {one_line(', '.join(listed), 600)} "
-            f"in {checkout}. Commit, stash or move that, then merge again.",
+            f"in {checkout}. Move that aside, or commit it, then merge again.",
             Code.IN_THE_WAY,
             files=listed[:1000],
         )

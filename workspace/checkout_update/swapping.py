@@ -6,6 +6,7 @@ again after a kill at any point. Neither ever replaces a file that the user has 
 """
 
 import os
+import secrets
 import shutil
 import time
 from collections.abc import Iterable
@@ -33,8 +34,6 @@ from .staging import discard
 
 # How long to wait for another git to let go of the index.
 _PATIENCE = 5.0
-# Is added to the name of an edited file that could not be put back, because another has taken its place.
-_RESCUED = ".before-merge"
 
 
 def move_branch(git: Git, update: Update) -> None:
@@ -165,9 +164,11 @@ def _unswap_files(staging: Staging, changes: list[Change], except_for: Iterable[
             _make_room(root, change.path)
             old.rename(root / change.path)
         except InTheWay:
-            # The user's file stays. The old one is in git, unless they had edited that too.
+            # The user's file stays. The old one is in git, unless they had edited that too: then it goes
+            # beside the other.
             if fingerprint(old) != change.outgoing:
-                old.rename(root / ((file_above(root, change.path) or change.path) + _RESCUED))
+                occupied = file_above(root, change.path) or change.path
+                old.rename(root / f"{occupied}.before-merge-{secrets.token_hex(4)}")
 
 
 def _make_room(root: Path, path: str) -> None:
