@@ -10,7 +10,15 @@ import trio
 
 from ...domain.codec import explain, strict_converter
 from ...domain.errors import Code, Refusal
-from ...domain.scheduling.delegation import Assignment, Batch, News, Order, assignments, combined, derived_id
+from ...domain.scheduling.delegation import (
+    Assignment,
+    Batch,
+    DelegationRequest,
+    News,
+    assignments,
+    combined,
+    derived_id,
+)
 from ...domain.scheduling.tasks import Task
 from ...domain.session import commands, events
 from ...domain.session.parts.family import Lineage
@@ -48,15 +56,15 @@ class DelegationTools:
 
     async def delegate(self, parent: Participant, arguments: Record, *, no_writers: str | None) -> News:
         """Starts children. `no_writers` is the reason why all must be readers, if there is one."""
-        order = _order_from(arguments)
-        listed = assignments(order, parent.depth)
+        request = _request_from(arguments)
+        listed = assignments(request, parent.depth)
         batch_id = derived_id(parent.id, arguments.get("call"), len(parent.batches))
         ids = tuple(derived_id(batch_id, index) for index in range(len(listed)))
         # All are vetted before any starts.
         tasks = []
         for index, assignment in enumerate(listed):
             task = _task(
-                parent, order, assignment, ids[index], after=ids[index - 1 : index] if order.chain else ()
+                parent, request, assignment, ids[index], after=ids[index - 1 : index] if request.chain else ()
             )
             tasks.append(
                 await self._dispatcher.vet_child(
@@ -66,9 +74,9 @@ class DelegationTools:
         batch = Batch(batch_id, ids, self._directory.sessions)
         with self._courier.leaving_alone([batch]):
             await self._start(
-                parent, tasks, Lineage(parent.id, batch_id, order.concurrency, parent.depth + 1)
+                parent, tasks, Lineage(parent.id, batch_id, request.concurrency, parent.depth + 1)
             )
-            if order.background:
+            if request.background:
                 started = f"Started delegation {batch_id} with children {', '.join(ids)}."
                 return News(f"{started} A message will bring the results.", ())
             try:
@@ -178,17 +186,21 @@ async def _return_news(parent: Participant, call: str, found: Sequence[News]) ->
     return news
 
 
-def _order_from(arguments: Record) -> Order:
+def _request_from(arguments: Record) -> DelegationRequest:
     try:
         return _converter.structure(
-            {key: value for key, value in arguments.items() if value is not None}, Order
+            {key: value for key, value in arguments.items() if value is not None}, DelegationRequest
         )
     except cattrs.BaseValidationError as error:
         raise Refusal(f"These arguments are wrong: {explain(error)}.", Code.MALFORMED) from None
 
 
 def _task(
-    parent: Participant, order: Order, assignment: Assignment, task_id: str, after: tuple[str, ...]
+    parent: Participant,
+    request: DelegationRequest,
+    assignment: Assignment,
+    task_id: str,
+    after: tuple[str, ...],
 ) -> Task:
     launch = Launch(
         assignment.model,
@@ -198,7 +210,7 @@ def _task(
         stall=assignment.stall,
         agent=assignment.agent,
         delegate=bool(assignment.delegate),
-        intercom=order.intercom,
+        intercom=request.intercom,
     )
     # Unlike Path.expanduser, this leaves an unknown ~user to be refused as any missing folder is.
     cwd = str(Path(parent.cwd, os.path.expanduser(assignment.cwd or "")))  # noqa: PTH111

@@ -1,4 +1,4 @@
-"""Which waiting runs may go, and which idle workers must."""
+"""Decides which queued runs may start, and which idle Pi processes must end."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -15,75 +15,108 @@ def verdicts(
     reserved: Mapping[str, str],
     settings: Settings,
 ) -> dict[str, str | None]:
-    """For each queued session, what it waits for; None lets it run. The oldest goes first.
+    """Returns what each queued session waits for, by its id. None means that it may run.
 
     `reserved` has the checkouts and session files that are in use outside any run, each with the reason.
     """
-    running = sum(session.holds_slot for session in active)
-    siblings = Counter(
-        s.family.lineage.batch for s in active if s.family.lineage and s.state is State.WORKING
-    )
-    writers = {s.work.checkout: s for s in active if s.state is not State.QUEUED and s.is_writing}
-    # One that was interrupted comes first: the checkout holds its half-done work.
-    queued = sorted(
-        (not s.is_writing, s.run.queued_at, s.id, s) for s in active if s.run and s.state is State.QUEUED
-    )
-    result: dict[str, str | None] = {}
-    for *_, session in queued:
-        writes = session.writer and session.work.checkout is not None
-        reason = obstacle(session, sessions) or _before_first_commit(session, sessions)
-        if not reason and writes and (other := writers.get(session.work.checkout)):
-            reason = f"Waiting for {other.id} ({other.name}), which is writing in the same checkout"
+    capacity = _Capacity(active, reserved, settings.max_running)
+    reasons: dict[str, str | None] = {}
+    for session in _queue(active):
         reason = (
-            reason or reserved.get(session.work.checkout or "") or reserved.get(session.conversation.file)
+            obstacle(session, sessions)
+            or _wait_for_first_commit(session, sessions)
+            or capacity.shortage_for(session)
         )
-        batch = session.family.lineage.batch if session.family.lineage else None
-        if (
-            not reason
-            and session.family.lineage
-            and batch
-            and siblings[batch] >= session.family.lineage.concurrency
-        ):
-            reason = (
-                f"Waiting for a sibling (its delegation runs {session.family.lineage.concurrency} at a time)"
-            )
-        if not reason and running >= settings.max_running and _needs_slot(session):
-            reason = f"Waiting for a free slot (max_running is {settings.max_running})"
-        result[session.id] = reason
-        running += reason is None
-        siblings[batch] += reason is None
-        if writes and (reason is None or session.is_writing):
-            writers.setdefault(session.work.checkout, session)
-    return result
+        capacity.count(session, starts=reason is None)
+        reasons[session.id] = reason
+    return reasons
+
+
+def _queue(active: Collection[Session]) -> list[Session]:
+    """Returns the queued sessions, oldest first.
+
+    A writer that was interrupted comes before the others, as its checkout holds its half-done work.
+    """
+    ranked = sorted(
+        (not session.is_writing, session.run.queued_at, session.id, session)
+        for session in active
+        if session.run and session.state is State.QUEUED
+    )
+    return [session for *_, session in ranked]
+
+
+class _Capacity:
+    """Keeps count of the slots and checkouts in use, while the queue is gone through from its front."""
+
+    def __init__(self, active: Collection[Session], reserved: Mapping[str, str], max_running: int) -> None:
+        self._reserved = reserved
+        self._max_running = max_running
+        self._running = sum(session.holds_slot for session in active)
+        self._running_by_batch = Counter(
+            session.family.lineage.batch
+            for session in active
+            if session.family.lineage and session.state is State.WORKING
+        )
+        self._writer_by_checkout = {
+            session.work.checkout: session
+            for session in active
+            if session.state is not State.QUEUED and session.is_writing
+        }
+
+    def shortage_for(self, session: Session) -> str | None:
+        """Says what the session needs that is in use, or returns None if all of it is free."""
+        checkout, lineage = session.work.checkout, session.family.lineage
+        writer = self._writer_by_checkout.get(checkout)
+        if writer and _writes_in_checkout(session):
+            return f"Waiting for {writer.id} ({writer.name}), which is writing in the same checkout"
+        reservation = self._reserved.get(checkout or "") or self._reserved.get(session.conversation.file)
+        if reservation:
+            return reservation
+        if lineage and lineage.batch and self._running_by_batch[lineage.batch] >= lineage.concurrency:
+            return f"Waiting for a sibling (its delegation runs {lineage.concurrency} at a time)"
+        if self._running >= self._max_running and _needs_slot(session):
+            return f"Waiting for a free slot (max_running is {self._max_running})"
+        return None
+
+    def count(self, session: Session, *, starts: bool) -> None:
+        """Records what a queued session takes. An interrupted writer keeps its checkout even as it waits."""
+        if starts:
+            self._running += 1
+            if lineage := session.family.lineage:
+                self._running_by_batch[lineage.batch] += 1
+        if _writes_in_checkout(session) and (starts or session.is_writing):
+            self._writer_by_checkout.setdefault(session.work.checkout, session)
+
+
+def _writes_in_checkout(session: Session) -> bool:
+    return session.writer and session.work.checkout is not None
 
 
 def _needs_slot(session: Session) -> bool:
-    """A fork with no prompt only has its worktree made."""
-    return bool(
-        session.launch.shell
-        or session.conversation.outbox
-        or session.conversation.dialogs
-        or (session.run and session.run.begun)
-    )
+    """True if the session has something to run. A fork with no prompt only has its worktree made."""
+    conversation = session.conversation
+    has_begun = session.run and session.run.begun
+    return bool(session.launch.shell or conversation.outbox or conversation.dialogs or has_begun)
 
 
-def _before_first_commit(session: Session, sessions: Mapping[str, Session]) -> str | None:
-    for other in sessions.values() if session.work.waits_for_checkout else ():
-        if (
-            other.work.checkout == session.work.checkout
-            and other.holds_checkout
-            and other.created_at < session.created_at
-            and other.id != session.family.succeeds
-        ):
+def _wait_for_first_commit(session: Session, sessions: Mapping[str, Session]) -> str | None:
+    """Says whom a session waits for if it could get no worktree, because its repository had no commit."""
+    if not session.work.waits_for_checkout:
+        return None
+    for other in sessions.values():
+        holds_it = other.work.checkout == session.work.checkout and other.holds_checkout
+        if holds_it and other.created_at < session.created_at and other.id != session.family.succeeds:
             return f"The repo had no commit to make a worktree from: waiting until {other.id} is marked done"
     return None
 
 
 def surplus_workers(active: Collection[Session]) -> list[str]:
-    warm = [
-        session
-        for session in active
-        if session.worker and not session.run and not session.ending and not session.terminal.attached
-    ]
+    """Returns the ids of the sessions whose idle Pi must end. Only the most recently used are kept warm."""
+    warm = [session for session in active if _has_idle_worker(session)]
     warm.sort(key=lambda session: session.updated_at, reverse=True)
     return [session.id for session in warm[WARM_WORKERS:]]
+
+
+def _has_idle_worker(session: Session) -> bool:
+    spoken_for = session.run or session.ending or session.terminal.attached
+    return session.worker is not None and not spoken_for

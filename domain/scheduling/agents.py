@@ -1,4 +1,4 @@
-"""Named agents: a prompt, tools and a model under one name."""
+"""An agent is a prompt, tools and a model under one name. This finds one and applies it to a task."""
 
 import re
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from ..pi_tools import READ_ONLY_TOOLS
 from ..session.parts.launch import Launch
 from ..text import one_line
 
-# Not "@src/app.py", which names a file.
+# This matches "@name" at the start of a task, but not "@src/app.py", which names a file.
 _MENTION = re.compile(r"\s*@([\w-]+)\s+(?=\S)")
 
 
@@ -25,7 +25,7 @@ class Agent:
     model: str | None = None
     thinking: str | None = None
     instructions: str | None = None
-    # Replaces Pi's own.
+    # This replaces Pi's own system prompt.
     system_prompt: str | None = None
     # A display name from agents.json, which it answers to as well.
     title: str | None = None
@@ -33,23 +33,33 @@ class Agent:
 
 @frozen
 class Catalogue:
+    """The agents that are defined for one directory, by name."""
+
     agents: Mapping[str, Agent]
-    # The project's, which wait for the user to trust it.
+    # The project's own agents, which can't be used until the user trusts the project.
     untrusted: Mapping[str, Agent]
+    # What was wrong with the definitions that could not be read.
     problems: tuple[str, ...]
 
     def get(self, name: str) -> Agent | None:
-        return self.agents.get(name) or next(
-            (a for a in self.agents.values() if name.lower() in (a.name.lower(), (a.title or "").lower())),
-            None,
-        )
+        """Returns the agent with this name, or else one whose name or title differs only in case."""
+        if name in self.agents:
+            return self.agents[name]
+        for agent in self.agents.values():
+            if name.lower() in (agent.name.lower(), (agent.title or "").lower()):
+                return agent
+        return None
 
     def is_meant_by(self, mention: str) -> bool:
-        """Any other word after @ is just text. A slip in a reader's name must not start a writer."""
+        """True if the word after an @ is an agent's name, or nearly. Any other word is just text.
+
+        A near miss counts, so that it is refused: a slip in a reader's name must not start a writer.
+        """
         names = [name.lower() for name in (*self.agents, *self.untrusted)]
         return bool(self.get(mention) or get_close_matches(mention.lower(), names, cutoff=0.75))
 
     def find(self, name: str) -> Agent:
+        """Returns the agent that `get` does, or refuses and says why there is none."""
         if agent := self.get(name):
             return agent
         if agent := self.untrusted.get(name):
@@ -66,17 +76,19 @@ class Catalogue:
         )
 
     def listing(self) -> str:
+        """Returns the text that tells a model which agents it can delegate to."""
         lines = (f"- {agent.name}: {one_line(agent.description, 120)}" for agent in self.agents.values())
         return "\n".join(("Agents for board_delegate:", *lines))
 
 
 def split_mention(text: str) -> tuple[str | None, str]:
+    """Returns the name in a leading "@name", if there is one, and the rest of the text."""
     found = _MENTION.match(text)
     return (found[1], text[found.end() :]) if found else (None, text)
 
 
 def launch_as(agent: Agent, launch: Launch) -> Launch:
-    """What the dispatcher chose wins over the agent's own."""
+    """Returns the launch with an agent's settings filled in. What the dispatcher chose wins over those."""
     tools = agent.tools if launch.tools is None else launch.tools
     if launch.read_only and launch.tools is None and tools is not None:
         tools = tuple(tool for tool in tools if tool in READ_ONLY_TOOLS)

@@ -1,4 +1,8 @@
-"""Steps that wait for other sessions. Where one will work is settled only when its turn comes."""
+"""Decides when a step of a chain may start, and where it then works.
+
+A step is a session that waits for earlier sessions to finish. It usually goes on in the same place as its
+predecessor, so where it works is settled only when its turn comes.
+"""
 
 from collections.abc import Mapping
 from pathlib import PurePath
@@ -9,11 +13,13 @@ from ..errors import Refusal
 from ..policy import Settings
 from ..session import events
 from ..session.news_and_mail import forebears, takes_news
+from ..session.parts.family import Deferred
 from ..session.record import Session
 from ..session.state import State
 from ..worktree import Checkout
 from . import placement
 
+# The states that an earlier session does not leave by itself, each with what the waiting row says of it.
 _STUCK = {
     State.FAILED: "failed. Resume it or reply to it",
     State.STOPPED: "was stopped. Resume it",
@@ -22,12 +28,13 @@ _STUCK = {
 
 
 def obstacle(session: Session, sessions: Mapping[str, Session]) -> str | None:
-    for earlier_id in session.family.after if session.family.deferred else ():
-        if (earlier := sessions.get(earlier_id)) is None:
+    """Says which earlier session a step waits for and why, or returns None if it waits for none."""
+    for earlier_id in _awaited_ids(session):
+        earlier = sessions.get(earlier_id)
+        if earlier is None:
             return f"Waiting for {earlier_id}, which was purged. Delete this step and dispatch it again"
-        state = (
-            State.NEEDS_INPUT if earlier.membership.awaited_signature and not earlier.run else earlier.state
-        )
+        awaits_signature = earlier.membership.awaited_signature and not earlier.run
+        state = State.NEEDS_INPUT if awaits_signature else earlier.state
         waiting = f"Waiting for {earlier.id} ({earlier.name})"
         if state in _STUCK:
             why = "was deleted. Restore it and resume it" if earlier.archived else _STUCK[state]
@@ -40,98 +47,118 @@ def obstacle(session: Session, sessions: Mapping[str, Session]) -> str | None:
 
 
 def awaits_children(session: Session, sessions: Mapping[str, Session]) -> bool:
-    """Their results will wake it, so what it said last is not its last word."""
-    children = filter(
-        None, (sessions.get(each) for batch in session.family.batches.values() for each in batch)
-    )
-    return takes_news(session) and any(
-        child.ending_token not in session.family.delivered_news
-        or (child.run and not is_stuck(child, sessions))
-        for child in children
-    )
+    """True if a child's result is still to wake the session, so what it said last is not its last word."""
+    if not takes_news(session):
+        return False
+    family = session.family
+    child_ids = (child_id for batch in family.batches.values() for child_id in batch)
+    for child in filter(None, map(sessions.get, child_ids)):
+        if child.ending_token not in family.delivered_news:
+            return True
+        if child.run and not is_stuck(child, sessions):
+            return True
+    return False
 
 
 def is_stuck(session: Session, sessions: Mapping[str, Session]) -> bool:
-    """It can't start unless someone steps in."""
-    earlier = [sessions.get(each) for each in session.family.after] if session.family.deferred else []
-    return any(
-        other is None or is_stuck(other, sessions) or (other.run is None and other.state in _STUCK)
-        for other in earlier
-    )
+    """True for a step that can't start unless someone sees to an earlier session."""
+    for earlier in map(sessions.get, _awaited_ids(session)):
+        if earlier is None or is_stuck(earlier, sessions):
+            return True
+        if earlier.run is None and earlier.state in _STUCK:
+            return True
+    return False
+
+
+def _awaited_ids(session: Session) -> tuple[str, ...]:
+    """Returns the ids of the sessions that a step follows, until it has been released."""
+    return session.family.after if session.family.deferred else ()
 
 
 def release(
     session: Session, sessions: Mapping[str, Session], settings: Settings, trees: PurePath
 ) -> events.Released | str:
-    """What starts the step, or why it can't start yet."""
-    plan, placed = session.family.deferred, session.draft()
+    """Returns the event that starts a step, or the reason why it can't start yet."""
+    plan = session.family.deferred
     assert plan
     if reason := obstacle(session, sessions):
         return reason
-    earlier = [sessions[each] for each in session.family.after]
-    before = earlier[0]
-    if plan.inherit and plan.isolate is None and session.writer and _is_succeeded(before, sessions):
-        _branch_off(placed, before, plan.checkout, settings, trees)
-        return _released(placed, earlier)
-    if plan.inherit and (
-        before.work.worktree or (before.work.checkout and before.keeps_checkout and not before.archived)
-    ):
-        placed.work.cwd, placed.work.project, placed.work.checkout, placed.work.base = (
-            before.work.cwd,
-            before.work.project,
-            before.work.checkout,
-            before.work.base,
-        )
-        placed.work.worktree, placed.work.trust_as, placed.family.succeeds = (
-            before.work.worktree,
-            before.work.trust_as,
-            before.id,
-        )
-        placed.family.inherited_hold = before.keeps_checkout
-        holder = placement.holder_of(before.work.checkout or "", sessions.values())
-        # A predecessor that was marked done may have lost the checkout to someone else since.
-        if (
-            before.work.worktree
-            or holder is None
-            or holder.id == before.id
-            or holder.family.succeeds == before.id
-        ):
-            return _released(placed, earlier)
-        placed = session.draft()
-    holder = placement.holder_of(plan.checkout.root, sessions.values()) if plan.checkout else None
-    try:
-        placement.place(placed, plan.checkout, holder, isolate=plan.isolate, settings=settings, trees=trees)
-    except Refusal as refusal:
-        return str(refusal)
-    if placed.work.worktree and plan.seed:
-        placed.work.worktree = evolve(placed.work.worktree, seed=plan.seed)
-    return _released(placed, earlier)
+    earlier = [sessions[earlier_id] for earlier_id in session.family.after]
+    predecessor = earlier[0]
+    step = session.draft()
+
+    may_branch_off = plan.inherit and plan.isolate is None and session.writer
+    if may_branch_off and _has_writing_successor(predecessor, sessions):
+        _branch_off(step, predecessor, plan, settings, trees)
+    elif plan.inherit and _can_hand_over(predecessor, sessions):
+        _take_over(step, predecessor)
+    else:
+        try:
+            _place_afresh(step, plan, sessions, settings, trees)
+        except Refusal as refusal:
+            return str(refusal)
+
+    previous_text = "\n\n".join(each.conversation.last_text or "" for each in earlier)
+    return events.Released(previous_text, step)
 
 
-def _is_succeeded(before: Session, sessions: Mapping[str, Session]) -> bool:
-    """Another writing step has taken its place already, and two must not share it."""
-    line = forebears(before.id, sessions)
-    return before.work.base is not None and any(
-        other.family.succeeds and other.work.checkout == before.work.checkout and other.writer and other.open
-        for other in sessions.values()
-        if other.id not in line
-    )
+def _has_writing_successor(predecessor: Session, sessions: Mapping[str, Session]) -> bool:
+    """True if another writing step has taken the predecessor's place already. Two must not share it."""
+    if predecessor.work.base is None:
+        return False
+    own_line = forebears(predecessor.id, sessions)
+    successors = (other for other in sessions.values() if other.family.succeeds and other.id not in own_line)
+    checkout = predecessor.work.checkout
+    return any(other.work.checkout == checkout and other.writer and other.open for other in successors)
+
+
+def _can_hand_over(predecessor: Session, sessions: Mapping[str, Session]) -> bool:
+    """True if the predecessor has a worktree, or a checkout that is still its own to pass on."""
+    work = predecessor.work
+    if work.worktree:
+        return True
+    if not work.checkout or not predecessor.keeps_checkout or predecessor.archived:
+        return False
+    # A predecessor that was marked done may have lost the checkout to someone else since.
+    holder = placement.holder_of(work.checkout, sessions.values())
+    return holder is None or predecessor.id in (holder.id, holder.family.succeeds)
+
+
+def _take_over(step: Session, predecessor: Session) -> None:
+    """Puts the step exactly where its predecessor worked."""
+    work, theirs = step.work, predecessor.work
+    work.cwd = theirs.cwd
+    work.project = theirs.project
+    work.checkout = theirs.checkout
+    work.base = theirs.base
+    work.worktree = theirs.worktree
+    work.trust_as = theirs.trust_as
+    step.family.succeeds = predecessor.id
+    step.family.inherited_hold = predecessor.keeps_checkout
 
 
 def _branch_off(
-    session: Session, before: Session, found: Checkout | None, settings: Settings, trees: PurePath
+    step: Session, predecessor: Session, plan: Deferred, settings: Settings, trees: PurePath
 ) -> None:
-    assert before.work.checkout
-    session.work.cwd, session.work.trust_as = before.work.cwd, before.work.trust_as
-    there = Checkout(
-        before.work.checkout, before.work.project, before.work.base, found.branch if found else None
-    )
-    placement.place(session, there, None, isolate=True, settings=settings, trees=trees)
-    assert session.work.worktree
-    own = evolve(session.work.worktree, seed_from=before.work.checkout)
-    theirs = before.work.worktree or own
-    session.work.worktree = evolve(own, source=theirs.source, target=theirs.target, copied=theirs.copied)
+    """Gives the step its own worktree, which starts from the predecessor's work and has the same target."""
+    work, theirs = step.work, predecessor.work
+    assert theirs.checkout
+    work.cwd = theirs.cwd
+    work.trust_as = theirs.trust_as
+    branch = plan.checkout.branch if plan.checkout else None
+    origin = Checkout(theirs.checkout, theirs.project, theirs.base, branch)
+    placement.place(step, origin, None, isolate=True, settings=settings, trees=trees)
+    assert work.worktree
+    work.worktree = evolve(work.worktree, seed_from=theirs.checkout)
+    if tree := theirs.worktree:
+        work.worktree = evolve(work.worktree, source=tree.source, target=tree.target, copied=tree.copied)
 
 
-def _released(placed: Session, earlier: list[Session]) -> events.Released:
-    return events.Released("\n\n".join(each.conversation.last_text or "" for each in earlier), placed)
+def _place_afresh(
+    step: Session, plan: Deferred, sessions: Mapping[str, Session], settings: Settings, trees: PurePath
+) -> None:
+    """Places the step as any new session is placed, in the checkout that it was dispatched in."""
+    holder = placement.holder_of(plan.checkout.root, sessions.values()) if plan.checkout else None
+    placement.place(step, plan.checkout, holder, isolate=plan.isolate, settings=settings, trees=trees)
+    if step.work.worktree and plan.seed:
+        step.work.worktree = evolve(step.work.worktree, seed=plan.seed)

@@ -13,7 +13,7 @@ from .tasks import Task
 
 
 def new_session(task: Task, session_file: str, now: float) -> Session:
-    """Returns it without its prompt, which goes through the outbox as any reply does."""
+    """Returns the task's session without its prompt, which goes through the outbox as any reply does."""
     return Session(
         id=task.id,
         name=title_of(task.prompt) if task.name is None else limits.checked_name(task.name),

@@ -1,4 +1,4 @@
-"""Who works in a checkout, who gets a worktree, and who may write where."""
+"""Decides which session works in a checkout, which gets a worktree, and where each may write."""
 
 from collections.abc import Iterable
 from pathlib import PurePath
@@ -10,9 +10,16 @@ from ..worktree import Checkout, Worktree, branch_name, slug
 
 
 def holder_of(root: str, sessions: Iterable[Session]) -> Session | None:
-    there = [session for session in sessions if session.work.checkout == root]
-    relieved = {session.family.succeeds for session in there}
-    return next((s for s in there if s.holds_checkout and (s.id not in relieved or s.run)), None)
+    """Returns the session that keeps other writers out of the checkout at `root`, if one does.
+
+    A session whose place a later step has taken holds the checkout only while it has a run.
+    """
+    occupants = [session for session in sessions if session.work.checkout == root]
+    succeeded = {session.family.succeeds for session in occupants}
+    for session in occupants:
+        if session.holds_checkout and (session.id not in succeeded or session.run):
+            return session
+    return None
 
 
 def place(
@@ -24,7 +31,11 @@ def place(
     settings: Settings,
     trees: PurePath,
 ) -> None:
-    """Settles where a new session works. `isolate` is the dispatcher's wish, if there was one."""
+    """Settles where a new session works, and fills that in on `session.work`.
+
+    `checkout` is the one that it was dispatched in, and `holder` the session that holds that. `isolate`
+    says whether the dispatcher asked for a worktree or for none, and is None if it asked for neither.
+    """
     work = session.work
     if checkout is None:
         if isolate:
@@ -36,39 +47,48 @@ def place(
     work.project = checkout.repo
     work.checkout = checkout.root
     work.base = checkout.head
-    holder = holder if session.writer else None
-    if isolate is False and holder:
+    # Only a writer has to keep out of the holder's way.
+    rival = holder if session.writer else None
+    if isolate is False and rival:
         raise Refusal(
-            f"{holder.id} ({holder.name}) holds {checkout.root}. Mark it done or delete it, "
+            f"{rival.id} ({rival.name}) holds {checkout.root}. Mark it done or delete it, "
             "or drop --no-worktree.",
             Code.IN_USE,
         )
     if isolate is None and checkout.head is None:
-        work.waits_for_checkout = holder is not None
-    elif isolate or (isolate is None and session.writer and (holder or settings.isolation == "always")):
-        path = str(trees / f"{slug(PurePath(checkout.repo).name)}-{session.id}")
-        branch = branch_name(session.name, session.id)
-        work.worktree = Worktree(path, branch, checkout.head, checkout.root, checkout.branch)
-        work.trust_as = work.trust_as or work.cwd
-        work.cwd = str(path / PurePath(work.cwd).relative_to(checkout.root))
-        work.checkout = path
+        # There is no commit to make a worktree from, so it takes its turn in the checkout.
+        work.waits_for_checkout = rival is not None
+        return
+    if isolate is None:
+        isolate = rival is not None or (session.writer and settings.isolation == "always")
+    if isolate:
+        _plan_worktree(session, checkout, trees)
+
+
+def _plan_worktree(session: Session, source: Checkout, trees: PurePath) -> None:
+    """Moves the session to the same directory in a worktree under `trees`, which is made later."""
+    work = session.work
+    path = str(trees / f"{slug(PurePath(source.repo).name)}-{session.id}")
+    branch = branch_name(session.name, session.id)
+    work.worktree = Worktree(path, branch, source.head, source.root, source.branch)
+    work.trust_as = work.trust_as or work.cwd
+    work.cwd = str(path / PurePath(work.cwd).relative_to(source.root))
+    work.checkout = path
 
 
 def misplaced_write(session: Session, path: PurePath, trees: PurePath) -> str | None:
     """Returns why the session may not write to a resolved path and which to use, or None if it may."""
-    own = PurePath(session.work.checkout or session.work.cwd)
+    work = session.work
+    own = PurePath(work.checkout or work.cwd)
     if path.is_relative_to(trees):
-        fences = [trees.joinpath(*path.relative_to(trees).parts[:1])]
-        if own.is_relative_to(fences[0]):
-            return None
-    elif session.work.worktree:
-        fences = [PurePath(session.work.worktree.source), PurePath(session.work.project)]
+        worktree_of_path = trees.joinpath(*path.relative_to(trees).parts[:1])
+        off_limits = [] if own.is_relative_to(worktree_of_path) else [worktree_of_path]
+    elif work.worktree:
+        off_limits = [PurePath(work.worktree.source), PurePath(work.project)]
     else:
-        return None
-    for fence in fences:
-        if path.is_relative_to(fence):
-            return (
-                f"{path} is in a checkout that is not yours. You work in {own}: "
-                f"use {own / path.relative_to(fence)}"
-            )
+        off_limits = []
+    for checkout in off_limits:
+        if path.is_relative_to(checkout):
+            instead = own / path.relative_to(checkout)
+            return f"{path} is in a checkout that is not yours. You work in {own}: use {instead}"
     return None

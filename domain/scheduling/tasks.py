@@ -1,4 +1,4 @@
-"""A task as a client dispatches it, and what makes one acceptable."""
+"""Defines a task as a client dispatches it, and checks that one is acceptable."""
 
 import math
 import re
@@ -16,21 +16,22 @@ THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 
 @frozen
 class Task:
-    # Chosen by the dispatcher, who can then repeat the request safely.
+    # The dispatcher chooses the id, and can therefore repeat the request safely.
     id: str
     prompt: str
     cwd: str
     name: str | None = None
     tags: tuple[str, ...] = ()
     launch: Launch = Factory(Launch)
-    # None leaves it to the isolation setting and to who else is there.
+    # Whether it gets a worktree. None leaves that to the isolation setting and to who else is there.
     worktree: bool | None = None
     # The user vouches for the project's own files.
     trust: bool = False
     # Someone is about to attach, so its first Pi should be an interactive one.
     hosted: bool = False
+    # The sessions that must finish before it starts.
     after: tuple[str, ...] = ()
-    # After a single session, it goes on where that one worked.
+    # If it follows a single session, it goes on where that one worked.
     inherit: bool = True
 
 
@@ -40,28 +41,46 @@ def check_id(session_id: str) -> None:
 
 
 def check(task: Task) -> None:
+    """Refuses a task with a prompt, id or setting that can't be used."""
     limits.checked_text(task.prompt, "prompt")
     check_id(task.id)
-    launch = task.launch
+    _check_model(task.launch)
+    _check_tools(task.launch)
+    _check_shell_job(task.launch)
+    _check_limits(task.launch)
+
+
+def _check_model(launch: Launch) -> None:
     if launch.model is not None and not re.fullmatch(r"[^-\s\0][^\0]*", launch.model):
         raise Refusal(f"“{one_line(launch.model)}” is not a model. See `pi --list-models`.", Code.INVALID)
     if launch.thinking not in (None, *THINKING_LEVELS):
         raise Refusal(f"Unknown thinking level. Choose from {', '.join(THINKING_LEVELS)}.", Code.INVALID)
-    for tool in launch.tools or ():
+
+
+def _check_tools(launch: Launch) -> None:
+    tools = launch.tools or ()
+    for tool in tools:
         if not re.fullmatch(r"[+-]?[\w*][\w*.:-]*", tool):
             raise Refusal(
                 f"“{one_line(tool)}” is not a tool's name. List names such as read,bash,edit.", Code.INVALID
             )
-    if launch.read_only and (writers := set(launch.tools or ()) - set(READ_ONLY_TOOLS)):
+    writing_tools = sorted(set(tools) - set(READ_ONLY_TOOLS))
+    if launch.read_only and writing_tools:
         raise Refusal(
-            f"--read-only rules out {', '.join(sorted(writers))}. Drop one flag or the other.", Code.INVALID
+            f"--read-only rules out {', '.join(writing_tools)}. Drop one flag or the other.", Code.INVALID
         )
-    if launch.shell is not None and ("\0" in launch.shell or launch.agent or launch.model or launch.check):
+
+
+def _check_shell_job(launch: Launch) -> None:
+    if launch.shell is None:
+        return
+    has_pi_settings = launch.agent or launch.model or launch.check
+    if has_pi_settings or "\0" in launch.shell:
         raise Refusal("A shell job is one command, with no agent, model or check. Drop those.", Code.INVALID)
-    for flag, limit in (
-        ("--timeout", launch.timeout),
-        ("--budget", launch.budget),
-        ("The stall limit", launch.stall),
-    ):
+
+
+def _check_limits(launch: Launch) -> None:
+    by_name = {"--timeout": launch.timeout, "--budget": launch.budget, "The stall limit": launch.stall}
+    for name, limit in by_name.items():
         if limit is not None and not 0 < limit < math.inf:
-            raise Refusal(f"{flag} must be a number above 0. Give one, or leave it out.", Code.INVALID)
+            raise Refusal(f"{name} must be a number above 0. Give one, or leave it out.", Code.INVALID)
