@@ -4,7 +4,7 @@ A record that is unknown or malformed yields nothing.
 """
 
 from ..domain.pi_tools import describe_call
-from ..domain.rows.stream import Live
+from ..domain.rows.stream import LiveOutput
 from ..domain.session import events
 from ..domain.session.events import Event
 from ..domain.session.parts.conversation import Dialog
@@ -56,7 +56,7 @@ class Decoder:
     """Decodes one Pi's records, and keeps in `live` what it is streaming."""
 
     def __init__(self) -> None:
-        self.live = Live()
+        self.live = LiveOutput()
         # A hosted Pi said that the user is quitting it.
         self.quitting = False
         # How many steering messages wait in Pi's queue.

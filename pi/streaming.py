@@ -2,14 +2,14 @@
 
 import time
 
-from ..domain.rows.stream import Live, LiveTool, Thought
+from ..domain.rows.stream import LiveOutput, LiveTool, Thought
 from .messages import Record, mapping, string, text_of
 
 # Only this many characters at the end of a running tool's output are kept.
 _OUTPUT_KEPT = 4000
 
 
-def observe(live: Live, kind: str, record: Record, description: str = "") -> None:
+def observe(live: LiveOutput, kind: str, record: Record, description: str = "") -> None:
     """Updates `live` with one of Pi's events. `description` is that of a tool call which is starting."""
     match kind:
         case "message_update":
@@ -27,13 +27,13 @@ def observe(live: Live, kind: str, record: Record, description: str = "") -> Non
             live.tools = []
 
 
-def responded(live: Live) -> None:
+def responded(live: LiveOutput) -> None:
     """Clears the streamed text, now that the whole response is in the session file."""
     _end_thought(live)
     live.responding, live.text = False, ""
 
 
-def _delta(live: Live, update: Record) -> None:
+def _delta(live: LiveOutput, update: Record) -> None:
     """Adds a piece of a response's text or thinking."""
     if not live.responding:
         live.responding, live.thought = True, None
@@ -47,6 +47,6 @@ def _delta(live: Live, update: Record) -> None:
         _end_thought(live)
 
 
-def _end_thought(live: Live) -> None:
+def _end_thought(live: LiveOutput) -> None:
     if live.thought and live.thought.ended is None:
         live.thought.ended = time.time()

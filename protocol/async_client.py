@@ -17,7 +17,7 @@ from attrs import frozen
 
 from ..domain.errors import Code, Refusal, first_leaf
 from ..domain.rows.row import Row
-from ..domain.rows.stream import Live
+from ..domain.rows.stream import LiveOutput
 from .address import Address, this_environment
 from .messages import (
     HANDSHAKE_SECONDS,
@@ -77,7 +77,7 @@ class Streaming:
     """What the followed session has written that is not yet in its file."""
 
     session: str
-    live: Live
+    live: LiveOutput
 
 
 @frozen

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..domain.codec import strict_converter
 from ..domain.rows.row import Row
-from ..domain.rows.stream import Live
+from ..domain.rows.stream import LiveOutput
 from .messages import Json
 from .results import RowJson
 
@@ -20,8 +20,8 @@ def row_json(row: Row) -> RowJson:
     return body
 
 
-def live_from(body: Json) -> Live:
-    return _converter.structure(body, Live)
+def live_from(body: Json) -> LiveOutput:
+    return _converter.structure(body, LiveOutput)
 
 
 def to_json(value: object) -> Any:

@@ -1,4 +1,8 @@
-"""Rows on their way to clients. Each client has a latest-value slot per row, so none is waited for."""
+"""Carries rows, cards and live output to the clients that watch them.
+
+Nothing is queued for a client. Its subscription only notes what has changed, and a frame is made from
+the latest values when the client is ready for one. So the supervisor never waits for a slow client.
+"""
 
 import itertools
 import json
@@ -10,80 +14,107 @@ import trio
 
 from ...domain.errors import Code, Refusal
 from ...domain.rows.row import Row
-from ...domain.rows.stream import Live
+from ...domain.rows.stream import LiveOutput
 from ...domain.session.state import State
 from ...protocol.messages import Json
 from ...protocol.results import RowJson
 from ...protocol.wire import row_json, to_json
 
-# The first frame fills a screen quickly; later ones are larger.
-_FIRST_PAGE = 80
+# The first frame is small, so that it fills a screen quickly. Later ones are larger.
+_FIRST_PAGE_ROWS = 80
+_PAGE_ROWS = 1000
 _PAGE_BYTES = 400_000
+
+# A session's id, and a function that reads its live output.
+Followed = tuple[str, Callable[[], LiveOutput]]
 
 
 class Subscription:
+    """What one client wants from the feed, and which of that it has yet to be sent."""
+
     def __init__(self, feed: "Feed") -> None:
         self._feed = feed
         self._watching = False
+        # The ids that it watches, or None for all.
         self._only: set[str] | None = None
-        self._stale: dict[str, None] = {}
-        self._limit: int | None = None
-        self._unannounced = 0
-        # The session whose stream this client follows, and how to read it.
-        self._followed: tuple[str, Callable[[], Live]] | None = None
+        # The ids of the rows to send, in order.
+        self._stale_rows: dict[str, None] = {}
+        # The first page is sent even if it is empty, as it tells the client that there are no rows.
+        self._owes_first_page = False
+        # This counts down as rows are sent. At zero or below, the client has had all the initial ones.
+        self._initial_rows_left = 0
+        self._followed: Followed | None = None
         self._stream_is_stale = False
-        # The cards that it was last sent, if it wants them.
+        # The cards that it was last sent, or None if it wants none.
         self.cards: list[Json] | None = None
+        # Set when there may be a frame to send. Whoever waits for it replaces it.
         self.wake = trio.Event()
 
     def watch(self, initial: list[str], *, only: bool) -> None:
-        self._watching, self._only = True, set(initial) if only else None
-        self._stale, self._limit, self._unannounced = dict.fromkeys(initial), _FIRST_PAGE, len(initial)
+        """Sends the `initial` rows in order, and then every row that changes, or `only` those."""
+        self._watching = True
+        self._only = set(initial) if only else None
+        self._stale_rows = dict.fromkeys(initial)
+        self._owes_first_page = True
+        self._initial_rows_left = len(initial)
         self.wake.set()
 
-    def follow(self, followed: tuple[str, Callable[[], Live]] | None) -> None:
+    def follow(self, followed: Followed | None) -> None:
+        """Sends one session's live output from now on, or with None, nobody's."""
         self._followed = followed
         if followed:
-            self.stream_changed(followed[0])
+            session_id, _ = followed
+            self.stream_changed(session_id)
 
     def stream_changed(self, session_id: str) -> None:
         if self._followed and self._followed[0] == session_id:
             self._stream_is_stale = True
             self.wake.set()
 
-    def notice(self, session_id: str) -> None:
+    def row_changed(self, session_id: str) -> None:
         if self._watching and (self._only is None or session_id in self._only):
-            self._stale[session_id] = None
+            self._stale_rows[session_id] = None
             self.wake.set()
 
     def next_frame(self) -> str | None:
+        """Returns the JSON to send next and counts it as sent, or None if the client is up to date."""
         if self.cards is not None and self.cards is not self._feed.cards:
             self.cards = self._feed.cards
             return json.dumps({"cards": self.cards})
         if self._stream_is_stale and self._followed:
             self._stream_is_stale = False
-            return json.dumps({"session": self._followed[0], "live": to_json(self._followed[1]())})
-        if not self._stale and self._limit is None:
-            return None
+            session_id, read_output = self._followed
+            return json.dumps({"session": session_id, "live": to_json(read_output())})
+        if self._stale_rows or self._owes_first_page:
+            return self._next_page()
+        return None
+
+    def _next_page(self) -> str:
+        most_rows = _FIRST_PAGE_ROWS if self._owes_first_page else _PAGE_ROWS
         rows, removed, size = [], [], 0
-        for session_id in list(itertools.islice(self._stale, self._limit or 1000)):
-            del self._stale[session_id]
-            self._unannounced -= 1
-            if row := self._feed.encoded(session_id):
-                rows.append(row)
-                if (size := size + len(row)) > _PAGE_BYTES:
-                    break
-            else:
+        for session_id in list(itertools.islice(self._stale_rows, most_rows)):
+            del self._stale_rows[session_id]
+            self._initial_rows_left -= 1
+            row = self._feed.encoded(session_id)
+            if row is None:
                 removed.append(session_id)
-        self._limit = None
-        rest = json.dumps({"removed": removed, "complete": self._unannounced <= 0})
-        return f'{{"rows": [{", ".join(rows)}], {rest[1:]}'
+                continue
+            rows.append(row)
+            size += len(row)
+            if size > _PAGE_BYTES:
+                break
+        self._owes_first_page = False
+        # The rows are JSON already, so the frame is put together as text.
+        other_fields = json.dumps({"removed": removed, "complete": self._initial_rows_left <= 0})
+        return f'{{"rows": [{", ".join(rows)}], {other_fields.removeprefix("{")}'
 
 
 class Feed:
+    """Holds the latest rows and cards, and tells every subscription when one changes."""
+
     def __init__(self) -> None:
         self.rows: dict[str, Row] = {}
-        # Of the rows that are not deleted.
+        # How many rows are in each state, without the deleted ones.
         self.counts: Counter[State] = Counter()
         self.cards: list[Json] = []
         self._encoded: dict[str, str] = {}
@@ -95,16 +126,18 @@ class Feed:
         return row_json(self.rows[session_id])
 
     def encoded(self, session_id: str) -> str | None:
+        """Returns a row as JSON text, which is made once for all clients, or None if it was purged."""
         if session_id not in self._encoded and session_id in self.rows:
             self._encoded[session_id] = json.dumps(to_json(self.rows[session_id]))
         return self._encoded.get(session_id)
 
     def publish(self, row: Row) -> None:
-        if self.rows.get(row.id) != row:
-            self._count(self.rows.get(row.id), -1)
+        before = self.rows.get(row.id)
+        if before != row:
+            self._count(before, -1)
             self._count(row, 1)
             self.rows[row.id] = row
-            self._changed(row.id)
+            self._row_changed(row.id)
 
     def publish_cards(self, cards: list[Json]) -> None:
         if cards != self.cards:
@@ -114,10 +147,10 @@ class Feed:
 
     def remove(self, session_id: str) -> None:
         self._count(self.rows.pop(session_id), -1)
-        self._changed(session_id)
+        self._row_changed(session_id)
 
     def stream_changed(self, session_id: str) -> None:
-        """Something happened in a session, even if its row looks the same."""
+        """Tells a session's followers that something happened in it, even if its row looks the same."""
         for subscription in self._subscriptions:
             subscription.stream_changed(session_id)
 
@@ -125,10 +158,10 @@ class Feed:
         if row and not row.archived:
             self.counts[row.state] += change
 
-    def _changed(self, session_id: str) -> None:
+    def _row_changed(self, session_id: str) -> None:
         self._encoded.pop(session_id, None)
         for subscription in self._subscriptions:
-            subscription.notice(session_id)
+            subscription.row_changed(session_id)
 
     @contextmanager
     def subscription(self) -> Iterator[Subscription]:

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Iterable
 
 from ...domain.rows.groups import is_news
-from ...domain.rows.overlaps import Neighbours
-from ...domain.rows.row import row_of
+from ...domain.rows.overlaps import OverlapIndex
+from ...domain.rows.row import Row, row_of
 from ...domain.session.record import Session
 from ...domain.session.state import State
 from ..environments import SessionEnvironments
@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 class RowPublisher:
-    """Add `on_change` to the directory's observers."""
+    """Keeps the feed's rows up to date. Its `on_change` must be one of the directory's observers."""
 
     def __init__(
         self,
@@ -33,14 +33,15 @@ class RowPublisher:
         self._notifier = notifier
         self._settings = settings
         self._environments = environments
-        self._neighbours = Neighbours()
+        self._overlaps = OverlapIndex()
         self._logged_states = {session.id: session.state for session in self._sessions.values()}
         for session in self._sessions.values():
-            self._neighbours.update(session.id, session)
+            self._overlaps.update(session.id, session)
         self._publish(self._sessions)
 
     def on_change(self, session_id: str, session: Session | None) -> None:
-        overlapping = self._neighbours.update(session_id, session)
+        """Publishes a session's row and the rows that it overlaps with. None means that it was purged."""
+        overlapping = self._overlaps.update(session_id, session)
         if session is None:
             del self._logged_states[session_id]
             self._feed.remove(session_id)
@@ -49,15 +50,23 @@ class RowPublisher:
         before = self._feed.rows.get(session_id)
         self._publish([session_id, *overlapping])
         self._feed.stream_changed(session_id)
-        row, command = self._feed.rows[session_id], self._settings.current.notify
-        if command and is_news(before, row):
-            self._notifier.notify(command, row, self._environments.of(session_id))
-        if self._logged_states.get(session_id) is not session.state:
-            self._logged_states[session_id] = session.state
-            detail = f": {row.summary}" if session.state in (State.FAILED, State.QUEUED) else ""
-            log.info("%s %s (%s)%s", session_id, session.state, session.name, detail)
+        after = self._feed.rows[session_id]
+        self._notify_if_news(before, after)
+        self._log_if_state_changed(session, after)
 
     def _publish(self, session_ids: Iterable[str]) -> None:
         for session_id in session_ids:
             session = self._sessions[session_id]
-            self._feed.publish(row_of(session, self._neighbours.company(session)))
+            self._feed.publish(row_of(session, self._overlaps.overlap_of(session)))
+
+    def _notify_if_news(self, before: Row | None, after: Row) -> None:
+        command = self._settings.current.notify
+        if command and is_news(before, after):
+            self._notifier.notify(command, after, self._environments.of(after.id))
+
+    def _log_if_state_changed(self, session: Session, row: Row) -> None:
+        if self._logged_states.get(session.id) is session.state:
+            return
+        self._logged_states[session.id] = session.state
+        detail = f": {row.summary}" if session.state in (State.FAILED, State.QUEUED) else ""
+        log.info("%s %s (%s)%s", session.id, session.state, session.name, detail)

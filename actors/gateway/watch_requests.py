@@ -1,7 +1,7 @@
 """Answers the requests that only look at sessions."""
 
 from ...domain.rows.groups import board_order
-from ...domain.rows.stream import Live
+from ...domain.rows.stream import LiveOutput
 from ...protocol import messages
 from ...protocol.results import RowJson, SearchHitJson
 from ..roster.directory import Directory
@@ -31,9 +31,9 @@ def add_watch_requests(
             return
         session_id = directory.find(request.session).id
 
-        def stream() -> Live:
+        def stream() -> LiveOutput:
             worker = workers.by_session.get(session_id)
-            return worker.decoder.live if worker else Live()
+            return worker.decoder.live if worker else LiveOutput()
 
         client.subscription.follow((session_id, stream))
 

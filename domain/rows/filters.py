@@ -1,4 +1,8 @@
-"""The filter language of the board and of `list`. Every term must match."""
+"""Parses the filter language of the board and of `list`.
+
+A filter is a list of terms, all of which must match. A term is either plain text, or has a prefix that
+says what it looks at: `s:` the state, `a:` the agent, `p:` the project, `t:` a tag and `is:` a flag.
+"""
 
 import re
 from collections.abc import Callable
@@ -11,32 +15,34 @@ from .row import Row
 Filter = Callable[[Row], bool]
 
 _PREFIXED = re.compile(r"(s|a|p|t|is):(.*)", re.I | re.S)
+# A term ends at a space, unless that is inside double quotes.
 _TERM = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
-# Group names with a space, typed as they are shown.
+# Two groups have a space in their name. They may be typed as they are shown, without quotes.
 _TWO_WORDS = re.compile(r"\b(s:(?:needs|in)) (input|progress)\b", re.I)
 
 
 def looks_like_filter(text: str) -> bool:
-    return bool((found := _PREFIXED.match(text)) and not found[2].startswith(" ") and "\n" not in text)
+    """True if typed text is one line that starts with a prefixed term, and so is not meant as a task."""
+    prefixed = _PREFIXED.match(text)
+    if prefixed is None or "\n" in text:
+        return False
+    return not prefixed[2].startswith(" ")
 
 
 def parse_filter(text: str) -> Filter:
-    terms = [_term(term.replace('"', "").casefold()) for term in _TERM.findall(_TWO_WORDS.sub(r"\1\2", text))]
+    words = _TERM.findall(_TWO_WORDS.sub(r"\1\2", text))
+    terms = [_parse_term(word.replace('"', "").casefold()) for word in words]
     return lambda row: all(term(row) for term in terms)
 
 
-def _term(term: str) -> Filter:
+def _parse_term(term: str) -> Filter:
     prefixed = _PREFIXED.fullmatch(term)
     if prefixed is None:
-        # "#12" is not "#123".
-        pattern = re.compile(re.escape(term) + (r"(?!\d)" if re.fullmatch(r"#\d+", term) else ""))
-        return lambda row: bool(
-            pattern.search("\n".join((row.name, row.summary, row.cwd, *row.refs)).casefold())
-        )
-    kind, value = prefixed.groups()
+        return _text_term(term)
+    prefix, value = prefixed.groups()
     if not value:
         return lambda _: True
-    match kind:
+    match prefix:
         case "s":
             return _state_term(value)
         case "a":
@@ -45,6 +51,24 @@ def _term(term: str) -> Filter:
             return lambda row: value in (row.project if "/" in value else project_name(row)).casefold()
         case "t":
             return lambda row: value in map(str.casefold, row.tags)
+        case _:
+            return _flag_term(value)
+
+
+def _text_term(text: str) -> Filter:
+    """Matches the rows that have the text in their name, summary, directory or references."""
+    # A search for the ticket "#12" must not find "#123".
+    is_ticket = re.fullmatch(r"#\d+", text)
+    pattern = re.compile(re.escape(text) + (r"(?!\d)" if is_ticket else ""))
+
+    def matches(row: Row) -> bool:
+        searched = "\n".join((row.name, row.summary, row.cwd, *row.refs))
+        return bool(pattern.search(searched.casefold()))
+
+    return matches
+
+
+def _flag_term(value: str) -> Filter:
     flags = [flag for flag in ("unread", "pinned", "archived") if flag.startswith(value)]
     if not flags:
         raise Refusal(
@@ -54,19 +78,20 @@ def _term(term: str) -> Filter:
 
 
 def _state_term(value: str) -> Filter:
-    wanted = [_squeezed(each) for each in value.split(",") if each]
-    states = {
-        state
-        for state, group in GROUP_OF.items()
-        if any(_squeezed(name).startswith(each) for name in (state, group) for each in wanted)
-    }
-    pinned = any("pinned".startswith(each) for each in wanted)
-    if not states and not pinned:
+    """Matches any of the states or groups in a comma-separated list. The start of a name is enough."""
+    beginnings = tuple(_without_separators(name) for name in value.split(",") if name)
+
+    def is_wanted(name: str) -> bool:
+        return _without_separators(name).startswith(beginnings)
+
+    states = {state for state, group in GROUP_OF.items() if is_wanted(state) or is_wanted(group)}
+    wants_pinned = is_wanted("pinned")
+    if not states and not wants_pinned:
         raise Refusal(f"Unknown state “{one_line(value)}”. Use one of {', '.join(GROUP_OF)}.", Code.INVALID)
-    return lambda row: row.state in states or (pinned and row.pinned)
+    return lambda row: row.state in states or (wants_pinned and row.pinned)
 
 
-def _squeezed(name: str) -> str:
+def _without_separators(name: str) -> str:
     return re.sub(r"[\s_-]", "", name.casefold())
 
 

@@ -1,8 +1,9 @@
-"""The board's groups and its order."""
+"""Says which group of the board a row is in, how rows are ordered, and which changes are news."""
 
 from ..session.state import State
 from .row import Row
 
+# The title of each state's group, in the order in which the board shows them.
 GROUP_OF = {
     State.NEEDS_INPUT: "Needs input",
     State.WORKING: "Running",
@@ -14,7 +15,7 @@ GROUP_OF = {
 }
 PINNED = "Pinned"
 _RANK = {title: rank for rank, title in enumerate((PINNED, *GROUP_OF.values()))}
-# Later times sort first once their digits are turned round.
+# Replacing each digit of a time with its opposite makes later times sort first.
 _COUNTDOWN = str.maketrans("0123456789", "9876543210")
 
 
@@ -23,15 +24,21 @@ def group_of(row: Row) -> str:
 
 
 def board_order(row: Row) -> tuple[int, str, str]:
-    """Newest first within a group, by creation, so that activity moves no row. A queue shows its order."""
+    """Returns the key that sorts rows by group, and newest first within a group.
+
+    It goes by when a row was created, so that activity moves no row. Queued rows are oldest first, which
+    shows the order of the queue.
+    """
     group = group_of(row)
-    return _RANK[group], row.created_at if group == "Queued" else row.created_at.translate(_COUNTDOWN), row.id
+    position = row.created_at if group == "Queued" else row.created_at.translate(_COUNTDOWN)
+    return _RANK[group], position, row.id
 
 
 def is_news(before: Row | None, after: Row) -> bool:
-    """It has just come to need input, failed or finished, and nobody is there to see it."""
+    """True if a session has just come to need input, failed or finished, and nobody is there to see it."""
     if before is None or after.attached or after.archived:
         return False
     if after.state is State.NEEDS_INPUT:
         return (before.state, before.dialog) != (after.state, after.dialog)
-    return after.state.settled and after.state is not State.STOPPED and not before.state.settled
+    just_settled = after.state.settled and not before.state.settled
+    return just_settled and after.state is not State.STOPPED

@@ -6,23 +6,28 @@ from ..errors import Code, Refusal
 from ..session.record import Session
 from ..text import one_line
 
+_MOST_LISTED = 5
+
 
 def find(sessions: Mapping[str, Session], wanted: str) -> Session:
-    """Looks by id, then by name, then by the start of an id. Deleted sessions yield to the others."""
+    """Returns the session with this id, or else this name, or else an id that starts this way.
+
+    Among several matches, deleted sessions yield to the others. Refuses unless exactly one is left.
+    """
     if wanted in sessions:
         return sessions[wanted]
-    named = [session for session in sessions.values() if session.name == wanted]
-    found = named or [session for session in sessions.values() if wanted and session.id.startswith(wanted)]
-    found = [session for session in found if not session.archived] or found
-    if len(found) == 1:
-        return found[0]
-    if not found:
-        raise Refusal(
-            f"No session matches “{one_line(wanted, 60)}”. See `agent-board list --all`.", Code.NOT_FOUND
-        )
-    ids = ", ".join(session.id for session in found[:5]) + (", …" if len(found) > 5 else "")
+    matches = [session for session in sessions.values() if session.name == wanted]
+    if wanted and not matches:
+        matches = [session for session in sessions.values() if session.id.startswith(wanted)]
+    matches = [session for session in matches if not session.archived] or matches
+    if len(matches) == 1:
+        return matches[0]
+
+    quoted = f"“{one_line(wanted, 60)}”"
+    if not matches:
+        raise Refusal(f"No session matches {quoted}. See `agent-board list --all`.", Code.NOT_FOUND)
+    ids = [session.id for session in matches]
+    listed = ", ".join(ids[:_MOST_LISTED]) + (", …" if len(ids) > _MOST_LISTED else "")
     raise Refusal(
-        f"“{one_line(wanted, 60)}” is ambiguous: it matches {ids}. Use one of those ids.",
-        Code.AMBIGUOUS,
-        matches=[session.id for session in found],
+        f"{quoted} is ambiguous: it matches {listed}. Use one of those ids.", Code.AMBIGUOUS, matches=ids
     )

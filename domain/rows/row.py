@@ -1,4 +1,4 @@
-"""A session as clients see it. Its fields are the JSON of `list`, `show` and `events`."""
+"""A row is a session as clients see it. Its fields are the JSON of `list`, `show` and `events`."""
 
 from datetime import UTC, datetime
 from typing import Literal
@@ -10,19 +10,24 @@ from ..session.parts.usage import Usage
 from ..session.parts.work import Landing
 from ..session.record import Session
 from ..session.state import State
-from ..text import error_gist, gist, one_line
+from ..text import one_line
 from ..worktree import Changes, Check
-from .overlaps import Company
+from .overlaps import Overlap
+from .wording import activity_of, summary_of
 
 
 @frozen
 class OpenDialog:
+    """Identifies the question that holds a run up, so that an answer can say which one it is for."""
+
     id: str
     kind: DialogKind
 
 
 @frozen
 class WorktreeView:
+    """The fields of a worktree that clients are shown."""
+
     path: str
     branch: str
     base: str | None
@@ -42,6 +47,7 @@ class Row:
     options: tuple[str, ...] | None
     error: str | None
     last_text: str | None
+    # How many replies have not been delivered yet.
     pending: int
     cwd: str
     project: str
@@ -75,6 +81,7 @@ class Row:
     command: str | None
     output_file: str | None
     exit_status: int | None
+    # The sessions that must finish before it starts.
     after: tuple[str, ...]
     hosted: bool
     attached: bool
@@ -82,9 +89,11 @@ class Row:
 
     @property
     def mid_run(self) -> bool:
+        """True if a run is queued, under way or held up by a question."""
         return not self.state.settled or self.dialog is not None
 
 
+# The flag for each topic of note that has one.
 _FLAGS = {
     "trust": ".pi/ skipped",
     "environment": "new env",
@@ -93,124 +102,86 @@ _FLAGS = {
 }
 
 
-def row_of(session: Session, company: Company) -> Row:
-    dialog = session.open_dialog if session.state is State.NEEDS_INPUT else None
-    pid = session.worker.pid if session.worker else None
-    tree, shell, lineage = session.work.worktree, session.launch.shell, session.family.lineage
-    # A card that waits for the user's signature needs input.
-    signing = (
-        session.membership.awaited_signature
-        if session.state in (State.IDLE, State.NEEDS_INPUT) and not dialog
-        else None
-    )
+def row_of(session: Session, overlap: Overlap) -> Row:
+    conversation, work, launch, outcome = session.conversation, session.work, session.launch, session.outcome
+    state, worker, tree = session.state, session.worker, work.worktree
+
+    dialog = session.open_dialog if state is State.NEEDS_INPUT else None
+    # A session whose card waits for the user's signature is shown as needing input.
+    can_ask_for_signature = state in (State.IDLE, State.NEEDS_INPUT) and not dialog
+    signature_request = session.membership.awaited_signature if can_ask_for_signature else None
+    pid = worker.pid if worker else None
+    runs_shell_job = session.run and session.run.job == "shell"
     undelivered = session.undelivered
+
     return Row(
         id=session.id,
         name=session.name,
-        state=State.NEEDS_INPUT if signing else session.state,
-        process="alive" if pid or (session.run and session.run.job == "shell") else "exited",
+        state=State.NEEDS_INPUT if signature_request else state,
+        process="alive" if pid or runs_shell_job else "exited",
         pid=pid,
-        summary=one_line(signing or _summary(session)),
-        question=dialog.question if dialog else signing or session.outcome.question,
-        options=(dialog.options if dialog else session.outcome.options) or None,
-        error=session.outcome.error,
-        last_text=session.conversation.last_text,
+        summary=one_line(signature_request or summary_of(session)),
+        question=dialog.question if dialog else signature_request or outcome.question,
+        options=(dialog.options if dialog else outcome.options) or None,
+        error=outcome.error,
+        last_text=conversation.last_text,
         pending=len(undelivered),
-        cwd=session.work.cwd,
-        project=session.work.project,
+        cwd=work.cwd,
+        project=work.project,
         worktree=WorktreeView(tree.path, tree.branch, tree.base, tree.target, tree.status) if tree else None,
-        session_file=None if shell else session.conversation.file,
-        session_id=session.conversation.pi_id,
-        model=session.conversation.model or session.launch.model,
-        agent=session.launch.agent,
-        parent=lineage.parent if lineage and not lineage.parent.startswith("pi-") else None,
+        session_file=None if launch.shell else conversation.file,
+        session_id=conversation.pi_id,
+        model=conversation.model or launch.model,
+        agent=launch.agent,
+        parent=_parent_row(session),
         tags=session.tags,
         pinned=session.pinned,
         unread=session.unread,
         archived=session.archived,
-        usage=session.conversation.usage + session.summary.usage,
+        usage=conversation.usage + session.summary.usage,
         created_at=iso(session.created_at),
         updated_at=iso(session.updated_at),
         dialog=OpenDialog(dialog.id, dialog.kind) if dialog else None,
         unsent=tuple(one_line(reply.text, 100) for reply in undelivered),
+        notes=_notes(session, overlap),
+        flags=_flags(session, overlap),
         refs=session.refs,
-        notes=tuple(filter(None, (company.note, *session.notes.values(), _merge_failure(session)))),
-        flags=tuple(
-            flag
-            for topic, flag in _FLAGS.items()
-            if topic in session.notes or (topic == "folder" and company.note and not company.overlaps)
-        ),
-        changes=session.work.changes,
-        check=session.work.check or (Check("pending") if session.launch.check else None),
-        activity=one_line(_activity(session)) if session.state is State.WORKING else None,
-        command=shell,
-        output_file=session.conversation.file if shell else None,
+        changes=work.changes,
+        check=work.check or (Check("pending") if launch.check else None),
+        overlaps=overlap.sessions,
+        activity=one_line(activity_of(session)) if state is State.WORKING else None,
+        command=launch.shell,
+        output_file=conversation.file if launch.shell else None,
         exit_status=session.shell_job.exit_status,
         after=session.family.after,
-        hosted=bool(session.worker and session.worker.hosted),
+        hosted=bool(worker and worker.hosted),
         attached=session.terminal.attached,
-        overlaps=company.overlaps,
-        landing=session.work.landing,
+        landing=work.landing,
     )
 
 
-def _merge_failure(session: Session) -> str | None:
-    """Returns why its merge was turned back, as whoever asked for that may have gone."""
+def _parent_row(session: Session) -> str | None:
+    """Returns the id of the session's parent, unless that is the user's own Pi, which has no row."""
+    lineage = session.family.lineage
+    return lineage.parent if lineage and not lineage.parent.startswith("pi-") else None
+
+
+def _notes(session: Session, overlap: Overlap) -> tuple[str, ...]:
+    notes = [overlap.note, *session.notes.values()]
     landing = session.work.landing
-    return landing.reason if landing and landing.status in ("conflict", "failed") else None
+    # The row says why a merge was turned back, as whoever asked for the merge may have gone.
+    if landing and landing.status in ("conflict", "failed"):
+        notes.append(landing.reason)
+    return tuple(filter(None, notes))
 
 
-def _summary(session: Session) -> str:
-    run, dialog = session.run, session.open_dialog
-    match session.state:
-        case State.FAILED:
-            return error_gist(session.outcome.error or "Failed")
-        case State.NEEDS_INPUT:
-            return dialog.question if dialog else session.outcome.question or ""
-        case State.QUEUED:
-            return (run and run.waiting_for) or "Waiting to start"
-        case State.WORKING:
-            # The model's line gives way to anything unusual.
-            worker = session.worker
-            usual = (
-                worker
-                and worker.busy
-                and not (worker.quiet_minutes or worker.retry_until or worker.compacting)
-            )
-            return (usual and (session.family.progress or session.summary.digest)) or _activity(session)
-        case State.STOPPED:
-            return session.outcome.stopped_because or "Stopped"
-        case State.IDLE | State.COMPLETED:
-            return (
-                session.summary.digest
-                or gist(session.conversation.last_text or "", latest=bool(session.launch.shell))
-                or "Finished"
-            )
-
-
-def _activity(session: Session) -> str:
-    run, worker = session.run, session.worker
-    quiet = f"quiet for {worker.quiet_minutes} min · " if worker and worker.quiet_minutes else ""
-    if run and run.job == "shell":
-        return gist(session.conversation.last_text or "", latest=True) or f"$ {session.launch.shell}"
-    if run and run.slow_git and not (worker and worker.busy):
-        return f"Waiting for {run.slow_git} in {session.work.project}"
-    if worker and worker.waits:
-        return "Waiting for its children"
-    if run and run.job:
-        return quiet + (
-            "Making its worktree ready…" if run.job == "prepare" else f"Checking: {session.launch.check}"
-        )
-    if worker and worker.tools:
-        return quiet + worker.tools[-1][1]
-    if worker and worker.compacting:
-        return quiet + "Compacting its context…"
-    if run and run.status:
-        return quiet + run.status
-    if run and (run.last or (worker and worker.busy)):
-        return quiet + (gist(session.conversation.last_text or "", latest=True) or "Thinking…")
-    return quiet + "Starting…"
+def _flags(session: Session, overlap: Overlap) -> tuple[str, ...]:
+    topics = {*session.notes, "folder"} if overlap.shares_folder else session.notes
+    if not topics:
+        return ()
+    return tuple(flag for topic, flag in _FLAGS.items() if topic in topics)
 
 
 def iso(timestamp: float) -> str:
+    """Formats seconds since the epoch as an ISO 8601 time in UTC."""
     return datetime.fromtimestamp(timestamp, UTC).isoformat(timespec="milliseconds")

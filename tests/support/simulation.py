@@ -1,7 +1,7 @@
 """A session's state machine with its effects carried out on paper: no process, no file, no clock."""
 
 from agent_board.domain.policy import Settings
-from agent_board.domain.rows.overlaps import Company
+from agent_board.domain.rows.overlaps import Overlap
 from agent_board.domain.rows.row import row_of
 from agent_board.domain.session import commands, effects, events
 from agent_board.domain.session.lifecycle import transition
@@ -26,7 +26,7 @@ def blank(key="s", **fields):
 
 
 def row(key="s", **fields):
-    return row_of(blank(key, **fields), Company())
+    return row_of(blank(key, **fields), Overlap())
 
 
 class Simulation:
@@ -39,7 +39,7 @@ class Simulation:
 
     @property
     def row(self):
-        return row_of(self.session, Company())
+        return row_of(self.session, Overlap())
 
     @property
     def recorded(self):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 import urwid
-from agent_board.domain.rows.stream import Live, Thought
+from agent_board.domain.rows.stream import LiveOutput, Thought
 from agent_board.domain.session.state import State
 from agent_board.domain.team.record import USER
 from agent_board.domain.worktree import Check
@@ -103,9 +103,9 @@ def test_a_huge_answer_opens_in_the_transcript_while_it_streams_and_once_it_is_r
     file.touch()
     session = evolve(row(state=State.IDLE), session_file=str(file))
     view = ConversationPager(session)
-    view.set_stream(Live(Thought(huge, 0, 1), True, huge))
+    view.set_stream(LiveOutput(Thought(huge, 0, 1), True, huge))
     assert b"NEEDLE" in b"".join(view.render((80, 24)).text)
-    view.set_stream(Live())
+    view.set_stream(LiveOutput())
     file.write_text(json.dumps({"type": "message", "message": {"role": "assistant", "content": huge}}) + "\n")
     assert b"NEEDLE" in b"".join(view.render((80, 24)).text)
 

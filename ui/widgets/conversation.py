@@ -12,7 +12,7 @@ from typing import NamedTuple
 from attrs import evolve
 
 from ...domain.rows.row import Row
-from ...domain.rows.stream import Live, LiveTool
+from ...domain.rows.stream import LiveOutput, LiveTool
 from ...pi.transcript import Item, Said, ToolCall, Transcript
 from . import blocks, markdown
 from .lines import Line, indented
@@ -37,7 +37,7 @@ class ConversationPager(Pager):
         super().__init__(self._lines, follow=True)
         self.row = row
         self._transcript = Transcript(row.session_file or "")
-        self._live = Live()
+        self._live = LiveOutput()
         # This maps a thought's text to how long it took. The file does not say, so it has only those
         # that were seen live.
         self._thought_seconds: dict[str, float] = {}
@@ -57,7 +57,7 @@ class ConversationPager(Pager):
             self._window_start, self._window_length = 0, None
         self.row = row
 
-    def set_stream(self, live: Live) -> None:
+    def set_stream(self, live: LiveOutput) -> None:
         self._live = live
         thought = live.thought
         if thought and thought.ended:
