@@ -1,4 +1,8 @@
-"""The supervisor as a client starts it. It lets go of stderr once it listens, or says there why it can't."""
+"""Runs the supervisor in the background, for a client that found none. The argument is the board's folder.
+
+The client reads this process's stderr. The supervisor lets go of that once it listens, or else says there
+why it can't start.
+"""
 
 import logging
 import os
@@ -9,20 +13,22 @@ from ..domain.errors import Refusal
 from ..protocol.address import Address, AlreadyRunning
 
 
-def _let_go() -> None:
+def _detach_from_client() -> None:
+    """Lets go of the stderr and the working directory that the client started it with."""
     with Path(os.devnull).open("wb") as nothing:
         os.dup2(nothing.fileno(), sys.stderr.fileno())
     os.chdir("/")
 
 
 def main() -> None:
-    # An orphan is nobody's descendant, so stopping the session that started it won't end it.
+    # The parent exits, which makes the supervisor an orphan. It is then nobody's descendant, so stopping
+    # the session that started it won't end it.
     if os.fork():
         os._exit(0)
     from .process import supervise
 
     try:
-        supervise(Address(Path(sys.argv[1])), on_demand=True, listening=_let_go)
+        supervise(Address(Path(sys.argv[1])), on_demand=True, listening=_detach_from_client)
     except AlreadyRunning:
         pass
     except Refusal as refusal:

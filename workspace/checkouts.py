@@ -1,99 +1,116 @@
-"""Reading a checkout, without changing it."""
+"""Reads a git checkout: where it stands, what is uncommitted, and what a session has changed in it."""
 
-from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
 from ..domain.errors import Code, Refusal
 from ..domain.session.record import Session
-from ..domain.worktree import Changes, Checkout, FileChange, Seed
+from ..domain.worktree import Changes, Checkout, FileChange, Seed, Worktree
 from .runner import Git, GitFailed
 
+# A session's changes name this many files at most. The totals count them all.
 _PATHS_KEPT = 300
 _DIFF = ("diff", "--no-ext-diff", "--no-color")
+# This prints a line each for the checkout's root, its repository's git folder, its commit and its branch.
+_DESCRIBE_CHECKOUT = (
+    "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir",
+    "HEAD", "--symbolic-full-name", "HEAD",
+)  # fmt: skip
 
 
 def find_checkout(git: Git) -> Checkout | None:
+    """Returns the checkout that git's folder is in, or None if the folder is outside git."""
     if not any((folder / ".git").exists() for folder in (git.folder, *git.folder.parents)):
         return None
-    asked = (
-        "--path-format=absolute",
-        "--show-toplevel",
-        "--git-common-dir",
-        "HEAD",
-        "--symbolic-full-name",
-        "HEAD",
-    )
-    _, output, errors = git.query("rev-parse", *asked)
+    _, output, errors = git.query(*_DESCRIBE_CHECKOUT)
     if "not a git repository" in errors:
         return None
-    if len(lines := output.split("\n")) < 2:
+    lines = output.split("\n")
+    if len(lines) < 2:
         raise Refusal(
             f"git can't read {git.folder}: {errors.strip()} Put that right, or choose another directory.",
             Code.GIT_FAILED,
         )
-    root, common, *position = lines
-    repo = str(Path(common).parent) if Path(common).name == ".git" else root
-    if len(position) < 2:
-        return Checkout(root, repo, None, None)
-    head, name = position
-    return Checkout(root, repo, head, name.removeprefix("refs/heads/") if name != "HEAD" else None)
+    root, git_folder, *head_lines = lines
+    repo = str(Path(git_folder).parent) if Path(git_folder).name == ".git" else root
+    # Before the first commit, git stops short of the last line.
+    if len(head_lines) < 2:
+        return Checkout(root, repo, head=None, branch=None)
+    head, ref = head_lines
+    branch = None if ref == "HEAD" else ref.removeprefix("refs/heads/")
+    return Checkout(root, repo, head, branch)
 
 
 def uncommitted(git: Git, except_for: tuple[str, ...] = (), *, submodules: bool = True) -> list[str]:
     """Returns the paths that are changed, staged or untracked."""
-    which = ("--untracked-files=all", f"--ignore-submodules={'none' if submodules else 'all'}")
-    entries = git.names("status", "--porcelain", "-z", "--no-renames", *which)
-    return [entry[3:] for entry in entries if entry[3:] not in except_for]
+    options = ("--untracked-files=all", f"--ignore-submodules={'none' if submodules else 'all'}")
+    entries = git.names("status", "--porcelain", "-z", "--no-renames", *options)
+    # Each entry is two letters of status, a space and the path.
+    paths = (entry[3:] for entry in entries)
+    return [path for path in paths if path not in except_for]
 
 
 def stage_all(git: Git, except_for: tuple[str, ...], *options: str) -> None:
+    """Stages every change but those to the given paths. `options` are for `git add`."""
     git("add", "--all", *options)
-    on_paths(git, except_for, "reset", "--quiet")
-
-
-def on_paths(git: Git, paths: Collection[str], *command: str) -> None:
-    # Given none, git would take them all.
-    if paths:
-        listed = "\0".join(f":(literal){path}" for path in paths)
-        git(*command, "--pathspec-from-file=-", "--pathspec-file-nul", stdin=listed)
+    # Given no paths, git would unstage them all.
+    if except_for:
+        pathspecs = "\0".join(f":(literal){path}" for path in except_for)
+        git("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=pathspecs)
 
 
 def work_so_far(git: Git, except_for: tuple[str, ...]) -> Seed:
+    """Returns the checkout's commit and a tree of its files as they are now. Its index is left alone."""
     with git.scratch_index() as scratch:
         stage_all(scratch, except_for)
         return Seed(git("rev-parse", "--verify", "HEAD"), scratch("write-tree"))
 
 
 def changes(git: Git, session: Session) -> Changes:
-    files = []
-    for entry in filter(None, _compare(git, session, "--numstat", "-z", "--no-renames").split("\0")):
-        added, removed, path = entry.split("\t", 2)
-        # A binary file has dashes.
-        files.append(FileChange(path, int(added.strip("-") or 0), int(removed.strip("-") or 0)))
-    added_lines, removed_lines = sum(file.added for file in files), sum(file.removed for file in files)
-    return Changes(len(files), added_lines, removed_lines, tuple(files[:_PATHS_KEPT]))
+    """Counts the files and lines that a session has changed."""
+    numstat = _diff_since_base(git, session, "--numstat", "-z", "--no-renames")
+    files = [_file_change(entry) for entry in numstat.split("\0") if entry]
+    added = sum(file.added for file in files)
+    removed = sum(file.removed for file in files)
+    return Changes(len(files), added, removed, tuple(files[:_PATHS_KEPT]))
+
+
+def _file_change(numstat_entry: str) -> FileChange:
+    added, removed, path = numstat_entry.split("\t", 2)
+    # A binary file has dashes in place of the numbers.
+    return FileChange(path, int(added.strip("-") or 0), int(removed.strip("-") or 0))
 
 
 def diff(git: Git, session: Session) -> str:
-    return _compare(git, session, "--src-prefix=a/", "--dst-prefix=b/", "--submodule=diff")
+    """Returns what a session has changed, as a patch."""
+    return _diff_since_base(git, session, "--src-prefix=a/", "--dst-prefix=b/", "--submodule=diff")
 
 
-def _compare(git: Git, session: Session, *options: str) -> str:
-    """Everything since the base: committed or not, tracked or not."""
-    worktree = session.work.worktree
-    base = session.work.base or git.at(worktree.source if worktree else git.folder)(
-        "hash-object", "-t", "tree", "--stdin"
-    )
+def _diff_since_base(git: Git, session: Session, *options: str) -> str:
+    """Runs `git diff` on everything since the session's base: committed or not, tracked or not."""
+    work, worktree = session.work, session.work.worktree
+    base = work.base or _empty_tree(git.at(worktree.source if worktree else git.folder))
     if worktree and not git.folder.exists():
-        return git.at(session.work.project)(*_DIFF, *options, base, f"refs/heads/{worktree.branch}", "--")
+        # Only the worktree's branch is left to compare.
+        return git.at(work.project)(*_DIFF, *options, base, f"refs/heads/{worktree.branch}", "--")
     if worktree and worktree.target:
-        # What came in from the target branch is not this session's work.
-        tip = "MERGE_HEAD" if git.commit("MERGE_HEAD") else "HEAD"
-        shared = git.look_up("merge-base", tip, f"refs/heads/{worktree.target}")
-        base = shared if shared and shared != base and git.contains(shared, base) else base
+        base = _base_after_updates(git, worktree, base)
     with git.scratch_index() as scratch:
         # Git refuses a nested repository that has no commit; the rest still counts.
         with suppress(GitFailed):
             stage_all(scratch, worktree.copied if worktree else (), "--intent-to-add", "--ignore-errors")
         return scratch(*_DIFF, *options, base, "--")
+
+
+def _base_after_updates(git: Git, worktree: Worktree, base: str) -> str:
+    """Moves the base past what came in from the target branch, as that is not the session's own work."""
+    tip = "MERGE_HEAD" if git.commit("MERGE_HEAD") else "HEAD"
+    shared = git.look_up("merge-base", tip, f"refs/heads/{worktree.target}")
+    if shared and shared != base and git.contains(shared, base):
+        return shared
+    return base
+
+
+def _empty_tree(git: Git) -> str:
+    """Returns the id of the empty tree, which is the base of work that began before the first commit."""
+    return git("hash-object", "-t", "tree", "--stdin")

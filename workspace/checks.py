@@ -1,9 +1,9 @@
-"""A project's own checks, by the usual places that projects keep them."""
+"""Finds the command that runs a project's tests, by looking where projects usually keep it."""
 
 import re
 from pathlib import Path
 
-# A file, what it must hold, and the command.
+# Each entry has a file, a pattern that the file must contain, and the command. The first that fits is used.
 _CONVENTIONS = (
     (".ci/run", "", "bash .ci/run"),
     ("scripts/test", "", "scripts/test"),
@@ -16,8 +16,9 @@ _CONVENTIONS = (
 
 
 def usual_check(root: str) -> str | None:
-    for name, sign, command in _CONVENTIONS:
+    """Returns the check for the project at `root`, or None if it follows none of the conventions."""
+    for name, pattern, command in _CONVENTIONS:
         path = Path(root, name)
-        if path.is_file() and re.search(sign, path.read_text(errors="replace"), re.M):
+        if path.is_file() and re.search(pattern, path.read_text(errors="replace"), re.M):
             return command
     return None

@@ -1,23 +1,24 @@
-"""Putting sessions that exist already on the board: Pi's own, and the Node board's."""
+"""Gives rows to sessions that exist already: Pi's own, and those of the Node board (pi-agent-board)."""
 
 import hashlib
 import time
 from pathlib import Path
 
 import trio
-from attrs import evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling import tasks
 from ...domain.scheduling.new_session import new_session
 from ...domain.session import commands, events
+from ...domain.session.parts.conversation import Response
 from ...domain.session.parts.launch import Launch
+from ...domain.session.parts.run import Outcome
 from ...domain.session.questions import closing_question
 from ...domain.session.record import Session
 from ...domain.session.state import State
 from ...domain.text import one_line
-from ...domain.worktree import Worktree
+from ...domain.worktree import Checkout, Worktree
 from ...persistence import node_board
 from ...pi import adoptable, session_file
 from ...protocol.messages import Adopt
@@ -36,22 +37,13 @@ class Adopter:
         self._placer = placer
 
     async def adopt(self, request: Adopt, environment: Environment) -> str:
-        """Returns the id of the file's row. A file that has a row already keeps that one."""
+        """Puts a Pi session file on the board and returns its row's id. A file that has a row keeps it."""
         path = Path(environment.cwd, request.file).resolve()
         async with self._placer.lock(str(path)):
             if session := self._directory.with_file(str(path)):
                 await self._router.ask(session.id, commands.Restore())
             else:
-                session = await trio.to_thread.run_sync(
-                    _session_from, request.id, path, request.name, environment
-                )
-                if not Path(session.work.cwd).is_dir():
-                    raise Refusal(
-                        f"Its directory {session.work.cwd} is gone. "
-                        "Restore that, or copy it with `pi --fork`.",
-                        Code.NOT_FOUND,
-                    )
-                await self._placer.enrol(session, events.Adopted(), environment)
+                session = await self._enrol_file(path, request, environment)
         if request.prompt:
             await self._router.ask(session.id, commands.Send(request.id, request.prompt), environment)
         elif request.carry_on:
@@ -69,8 +61,18 @@ class Adopter:
                 skipped.append(f"{view.id} ({view.name}): {refusal}")
         return {"imported": imported, "skipped": skipped}
 
+    async def _enrol_file(self, path: Path, request: Adopt, environment: Environment) -> Session:
+        session = await trio.to_thread.run_sync(_session_of_file, request.id, path, request.name, environment)
+        cwd = session.work.cwd
+        if not Path(cwd).is_dir():
+            raise Refusal(
+                f"Its directory {cwd} is gone. Restore that, or copy it with `pi --fork`.", Code.NOT_FOUND
+            )
+        await self._placer.enrol(session, events.Adopted(), environment)
+        return session
+
     async def _import_view(self, view: node_board.View, environment: Environment) -> str:
-        # The same every time, so that an import can be repeated.
+        # The id is the same every time, so that an import can be repeated.
         session_id = hashlib.sha256(f"node-board {view.id}".encode()).hexdigest()[:8]
         file = str(Path(view.session_file).resolve())
         async with self._placer.lock(file):
@@ -81,99 +83,100 @@ class Adopter:
         return session_id
 
 
-def _session_from(session_id: str, path: Path, name: str | None, environment: Environment) -> Session:
-    found = adoptable.describe(path)
-    name = name or (found.name and one_line(found.name)) or None
-    task = tasks.Task(session_id, found.prompt or "untitled", str(Path(found.cwd).resolve()), name)
+def _session_of_file(session_id: str, path: Path, name: str | None, environment: Environment) -> Session:
+    """Reads a Pi session file, and returns a session that stands where the file leaves off."""
+    existing = adoptable.describe(path)
+    name = name or one_line(existing.name or "") or None
+    cwd = str(Path(existing.cwd).resolve())
     tasks.check_id(session_id)
+    task = tasks.Task(session_id, existing.prompt or "untitled", cwd, name)
     session = new_session(task, str(path), time.time())
+    session.state = State.IDLE
+    session.updated_at = existing.modified
+
     audit = session_file.audit(session)
-    session.conversation.usage, session.conversation.audited, session.conversation.audited_to = (
-        audit.usage,
-        audit.usage,
-        audit.size,
-    )
-    session.conversation.owns_file, session.conversation.pi_id, session.conversation.model = (
-        False,
-        found.session_id,
-        found.model,
-    )
-    # Adopting changes nothing in the file.
-    session.conversation.name_in_file, session.updated_at, session.state = (
-        session.name,
-        found.modified,
-        State.IDLE,
-    )
+    conversation = session.conversation
+    conversation.usage = conversation.audited = audit.usage
+    conversation.audited_to = audit.size
+    conversation.owns_file = False
+    conversation.pi_id = existing.session_id
+    conversation.model = existing.model
+    # The name counts as written already, because adopting changes nothing in the file.
+    conversation.name_in_file = session.name
     if audit.last:
-        session.conversation.last_text = audit.last.text or None
-        if audit.last.stop == "error":
-            session.state, session.outcome.error = State.FAILED, audit.last.error or "Its last run failed."
-        elif asked := closing_question(audit.last.text):
-            session.state, (session.outcome.question, session.outcome.options) = State.NEEDS_INPUT, asked
-    if (
-        checkout := checkouts.find_checkout(Git(session.work.cwd, environment.variables))
-        if Path(session.work.cwd).is_dir()
-        else None
-    ):
-        session.work.project, session.work.checkout, session.work.base = (
-            checkout.repo,
-            checkout.root,
-            checkout.head,
-        )
+        _take_last_response(session, audit.last)
+
+    if checkout := _checkout_if_present(Git(cwd, environment.variables)):
+        session.work.project = checkout.repo
+        session.work.checkout = checkout.root
+        session.work.base = checkout.head
     return session
 
 
+def _take_last_response(session: Session, last: Response) -> None:
+    """Gives the session the text that its file ends with, and the error or question if there is one."""
+    outcome = session.outcome
+    session.conversation.last_text = last.text or None
+    if last.stop == "error":
+        session.state = State.FAILED
+        outcome.error = last.error or "Its last run failed."
+    elif asked := closing_question(last.text):
+        session.state = State.NEEDS_INPUT
+        outcome.question, outcome.options = asked
+
+
 def _session_of_view(session_id: str, view: node_board.View, environment: Environment) -> Session:
+    """Returns the session for a row of the Node board, from its session file and what the row adds."""
     path = Path(view.session_file).resolve()
     if not path.exists():
         raise Refusal(f"its session file {path} is gone", Code.NOT_FOUND)
-    session = _session_from(session_id, path, view.name and one_line(view.name), environment)
-    session.pinned, session.archived, session.launch = (
-        view.pinned,
-        view.archived,
-        Launch(read_only=view.read_only),
-    )
-    session.created_at, session.updated_at = (
-        view.created_at or session.created_at,
-        view.updated_at or session.updated_at,
-    )
-    session.conversation.last_text, session.conversation.model = (
-        session.conversation.last_text or view.last_text,
-        session.conversation.model or view.model,
-    )
-    session.state = view.state if view.state.settled else State.STOPPED
-    session.outcome.stopped_because = (
-        None if view.state.settled else "It was running in the Node board. Stop it there, then resume."
-    )
-    session.outcome.question = (
-        (view.question or session.outcome.question or view.last_text)
-        if view.state is State.NEEDS_INPUT
-        else None
-    )
-    session.outcome.options = session.outcome.options if session.outcome.question else ()
-    session.outcome.error = (
-        (view.error or session.outcome.error or "It failed in the Node board.")
-        if view.state is State.FAILED
-        else None
-    )
+    session = _session_of_file(session_id, path, view.name and one_line(view.name), environment)
+    session.pinned = view.pinned
+    session.archived = view.archived
+    session.launch = Launch(read_only=view.read_only)
+    session.created_at = view.created_at or session.created_at
+    session.updated_at = view.updated_at or session.updated_at
+    conversation = session.conversation
+    conversation.last_text = conversation.last_text or view.last_text
+    conversation.model = conversation.model or view.model
+    _take_state(session, view)
     if view.worktree:
         _take_over_worktree(session, view, Git(view.worktree, environment.variables))
     return session
 
 
+def _take_state(session: Session, view: node_board.View) -> None:
+    """Gives the session the state that the Node board showed, in place of the one that its file suggests."""
+    from_file = session.outcome
+    outcome = session.outcome = Outcome()
+    session.state = view.state
+    if not view.state.settled:
+        session.state = State.STOPPED
+        outcome.stopped_because = "It was running in the Node board. Stop it there, then resume."
+    elif view.state is State.NEEDS_INPUT:
+        outcome.question = view.question or from_file.question or view.last_text
+        outcome.options = from_file.options if outcome.question else ()
+    elif view.state is State.FAILED:
+        outcome.error = view.error or from_file.error or "It failed in the Node board."
+
+
 def _take_over_worktree(session: Session, view: node_board.View, git: Git) -> None:
-    tree = checkouts.find_checkout(git) if git.folder.is_dir() else None
-    source = checkouts.find_checkout(git.at(view.source_cwd)) if Path(view.source_cwd).is_dir() else None
-    if not (tree and source and tree.head and source.head and tree.root != source.root):
+    """Makes the Node board's worktree the session's own, or notes on the row that it can't be used."""
+    tree = _checkout_if_present(git)
+    source = _checkout_if_present(git.at(view.source_cwd))
+    # Both must be checkouts with a commit, and not one and the same.
+    if not (tree and tree.head) or not (source and source.head) or tree.root == source.root:
         session.notes["worktree"] = f"Its worktree {view.worktree} is gone, or is no longer one."
         return
     base = git.look_up("merge-base", tree.head, source.head) or tree.head
-    worktree = Worktree(
-        tree.root, tree.branch or f"board/imported-{session.id}", base, source.root, source.branch
-    )
-    session.work.worktree, session.work.base, session.work.trust_as = (
-        evolve(worktree, status="ready"),
-        base,
-        view.source_cwd,
-    )
-    session.work.project, session.work.checkout = tree.repo, tree.root
+    branch = tree.branch or f"board/imported-{session.id}"
+    work = session.work
+    work.worktree = Worktree(tree.root, branch, base, source.root, source.branch, status="ready")
+    work.base = base
+    work.trust_as = view.source_cwd
+    work.project = tree.repo
+    work.checkout = tree.root
+
+
+def _checkout_if_present(git: Git) -> Checkout | None:
+    return checkouts.find_checkout(git) if git.folder.is_dir() else None

@@ -1,4 +1,4 @@
-"""Checking Pi before a task is accepted, so that a refusal leaves no row and keeps the typed text."""
+"""Checks Pi before a task is accepted, so that a refusal leaves no row and keeps the typed text."""
 
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
@@ -11,36 +11,52 @@ from ...pi import probe
 from ...pi.folders import agent_folder
 from ...pi.launch import pi_command
 
+# Everything that Pi's answer depends on: its command, its folder, its logins and so on.
+Fingerprint = tuple[object, ...]
+# Pi writes an empty auth.json when it first starts. A file of up to this size counts as missing.
+_EMPTY_FILE_BYTES = 4
+
 
 class Preflight:
-    """Asking costs two starts of Pi, so a good answer is kept until Pi or its logins change."""
+    """Asks Pi for its version and its models.
+
+    Asking costs two starts of Pi, so a good answer is kept until Pi or its logins change.
+    """
 
     def __init__(self) -> None:
-        self._models: dict[tuple[object, ...], list[str]] = {}
-        self._asking: dict[tuple[object, ...], trio.Lock] = defaultdict(trio.Lock)
+        self._models: dict[Fingerprint, list[str]] = {}
+        self._locks: dict[Fingerprint, trio.Lock] = defaultdict(trio.Lock)
 
     async def models(self, environment: Environment, cwd: str) -> list[str]:
-        """Raises Refusal for what is known to be wrong. Any other fault is left for the row to report."""
-        command, folder = pi_command(environment), agent_folder(environment)
-        files = (Path(command[0]), folder / "models.json", folder / "auth.json")
-        keys = sorted(name for name in environment.variables if name.endswith(("_KEY", "_TOKEN")))
-        key = (*command, folder, environment.variables.get("PATH"), *keys, *map(_stamp, files))
-        async with self._asking[key]:
+        """Returns the models that Pi can use, or none if that can't be found out.
+
+        Raises Refusal for what is known to be wrong. Any other fault is left for the row to report.
+        """
+        key = _fingerprint(environment)
+        async with self._locks[key]:
             if key not in self._models:
-                self._models[key] = await _ask(environment, cwd)
+                self._models[key] = await trio.to_thread.run_sync(
+                    _ask_pi, environment, cwd, abandon_on_cancel=True
+                )
         return self._models[key]
 
 
-def _stamp(path: Path) -> float | None:
-    # Pi writes an empty auth.json when it first starts.
-    return path.stat().st_mtime if path.exists() and path.stat().st_size > 4 else None
+def _fingerprint(environment: Environment) -> Fingerprint:
+    command = pi_command(environment)
+    folder = agent_folder(environment)
+    files = (Path(command[0]), folder / "models.json", folder / "auth.json")
+    login_variables = sorted(name for name in environment.variables if name.endswith(("_KEY", "_TOKEN")))
+    return (*command, folder, environment.variables.get("PATH"), *login_variables, *map(_modified_at, files))
 
 
-async def _ask(environment: Environment, cwd: str) -> list[str]:
-    def both() -> list[str]:
-        with ThreadPoolExecutor() as pool:
-            models = pool.submit(probe.models, environment, cwd)
-            probe.pi_version(environment)
-            return models.result() or []
+def _modified_at(path: Path) -> float | None:
+    has_content = path.exists() and path.stat().st_size > _EMPTY_FILE_BYTES
+    return path.stat().st_mtime if has_content else None
 
-    return await trio.to_thread.run_sync(both, abandon_on_cancel=True)
+
+def _ask_pi(environment: Environment, cwd: str) -> list[str]:
+    """Checks Pi's version and lists its models, both at the same time."""
+    with ThreadPoolExecutor() as pool:
+        models = pool.submit(probe.models, environment, cwd)
+        probe.pi_version(environment)
+        return models.result() or []
