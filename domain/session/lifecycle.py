@@ -1,7 +1,7 @@
 """The session's state machine: `(session, event) -> (session, effects)`.
 
 A `Session` is a record of all that is known about one session. An input is a person's command
-(commands.py) or something that happened (events.py). `transition` applies one input to a draft of
+(commands.py) or something that happened (events/). `transition` applies one input to a draft of
 the record, and returns the draft with a list of effects (effects.py), such as "start Pi". Nothing
 here does I/O. The session's actor carries out the effects, and their results come back as further
 events. A handler that raises `Refusal` leaves the session as it was, since the draft is dropped.

@@ -1,0 +1,69 @@
+"""What the commands run for a session report: git, the set-up script, the check and a shell job."""
+
+from attrs import frozen
+
+from ...worktree import Changes
+
+
+@frozen
+class ApprovalNeeded:
+    """The repository's set-up script may run in the new worktree only if the user agrees."""
+
+    script: str
+
+
+@frozen
+class Prepared:
+    """The session's worktree is fit to work in."""
+
+    # The folder was made or repaired just now.
+    renewed: bool = False
+
+
+@frozen
+class GitIsSlow:
+    """A git command has kept the session waiting for long, or has stopped doing so."""
+
+    # What it is waiting for, or None once it no longer is.
+    command: str | None
+
+
+@frozen
+class NotPrepared:
+    """The session's worktree could not be made fit to work in."""
+
+    reason: str
+
+
+@frozen
+class Measured:
+    """The session's changes to its files have been counted."""
+
+    # None if git could not tell.
+    changes: Changes | None
+
+
+@frozen
+class Checked:
+    """The session's check has finished with this exit status."""
+
+    status: int
+    output: str
+
+
+@frozen
+class Printed:
+    """A shell job has printed more. `tail` is the end of its output so far."""
+
+    tail: str
+
+
+@frozen
+class Exited:
+    """A shell job has finished with this exit status. `tail` is the end of its output."""
+
+    status: int
+    tail: str
+
+
+ProcessEvent = ApprovalNeeded | Prepared | GitIsSlow | NotPrepared | Measured | Checked | Printed | Exited
