@@ -1,21 +1,33 @@
-"""Transitions for a person at the session's own terminal."""
+"""Transitions for a person who is attached to the session, at Pi's own interface.
+
+That takes a hosted Pi, which is an interactive one. A headless Pi is replaced between two steps.
+"""
 
 from ..errors import Code, Refusal
 from ..text import one_line
-from . import events
+from . import events, summaries
+from .command_handlers import refuse_if_archived
 from .effects import Pause, Spawn
 from .parts.run import WorkerState
+from .record import Session
 from .state import State
 from .step import Step
-from .summaries import outdate
 
 
 def attached(step: Step, event: events.Attached) -> None:
-    session, worker = step.session, step.session.worker
-    if session.archived:
-        raise Refusal(
-            f"{session.id} is deleted. Run `agent-board restore {session.id}` first.", Code.WRONG_STATE
-        )
+    session = step.session
+    _refuse_if_not_attachable(session)
+    session.terminal.attached = True
+    session.terminal.detached_because = None
+    session.unread = False
+    hosted = session.worker and session.worker.hosted
+    if event.interrupt and session.run and not hosted:
+        step.halt("Interrupted to attach")
+        step.end(sweep=False)
+
+
+def _refuse_if_not_attachable(session: Session) -> None:
+    refuse_if_archived(session)
     if session.launch.shell:
         raise Refusal(
             f"{session.id} is a shell job, so it has no Pi. Peek at it, or use `agent-board logs -f`.",
@@ -25,41 +37,45 @@ def attached(step: Step, event: events.Attached) -> None:
         raise Refusal(
             f"{session.id} is waiting for the step before it. Attach when it has started.", Code.WRONG_STATE
         )
-    session.terminal.attached, session.terminal.detached_because, session.unread = True, None, False
-    if event.interrupt and session.run and not (worker and worker.hosted):
-        step.halt("Interrupted to attach")
-        step.end(sweep=False)
 
 
 def detached(step: Step, _: events.Detached) -> None:
-    step.session.terminal.attached = step.session.unread = False
-    if step.session.worker:
-        step.session.worker.heard = step.context.awake
+    session = step.session
+    session.terminal.attached = False
+    session.unread = False
+    if session.worker:
+        session.worker.heard = step.context.awake
 
 
 def advance(step: Step) -> None:
-    """Gets a hosted Pi for whoever is attached, without cutting a step short."""
-    session, worker, run = step.session, step.session.worker, step.session.run
+    """Makes the next move towards a hosted Pi for whoever is attached, without cutting a step short."""
+    session, worker = step.session, step.session.worker
     if not session.terminal.attached or step.context.closing:
         return
     if worker is None:
-        ready = session.work.worktree is None or (
-            session.work.worktree.status == "ready" and not (run and run.job == "prepare")
-        )
-        if ready:
+        if _folder_is_ready(session):
             session.worker = WorkerState(heard=step.context.awake)
             step.effects.append(Spawn())
-    elif worker.hosted or not worker.pid or worker.pausing:
         return
-    elif worker.busy:
+    if worker.hosted or not worker.pid or worker.pausing:
+        return
+    has_job = session.run and session.run.job
+    if worker.busy:
         worker.pausing = True
         step.effects.append(Pause(eager=False))
-    elif not (session.conversation.flight or session.conversation.dialogs or (run and run.job)):
+    elif not (session.conversation.flight or session.conversation.dialogs or has_job):
         step.end(sweep=False)
 
 
+def _folder_is_ready(session: Session) -> bool:
+    worktree = session.work.worktree
+    preparing = session.run and session.run.job == "prepare"
+    return worktree is None or (worktree.status == "ready" and not preparing)
+
+
 def quit_pi(step: Step, _: events.Quit) -> None:
-    if step.session.run and step.session.worker and step.session.worker.busy:
+    run, worker = step.session.run, step.session.worker
+    if run and worker and worker.busy:
         step.halt("Pi was quit in the middle of a run")
     step.end(sweep=False)
 
@@ -69,17 +85,14 @@ def drafted(step: Step, event: events.Drafted) -> None:
 
 
 def renamed(step: Step, event: events.Renamed) -> None:
-    session = step.session
-    # Pi also reports the names that we give it.
-    if event.name and event.name not in (
-        session.conversation.name_in_file,
-        *(session.worker.names if session.worker else ()),
-    ):
-        session.name, session.conversation.name_in_file, session.summary.named = (
-            one_line(event.name),
-            event.name,
-            True,
-        )
+    """Takes over a name that the user gave in Pi. Pi also reports the board's own, which are ignored."""
+    session, conversation = step.session, step.session.conversation
+    given_by_board = session.worker.names if session.worker else ()
+    if not event.name or event.name == conversation.name_in_file or event.name in given_by_board:
+        return
+    session.name = one_line(event.name)
+    session.summary.named = True
+    conversation.name_in_file = event.name
 
 
 def model_changed(step: Step, event: events.ModelChanged) -> None:
@@ -87,23 +100,22 @@ def model_changed(step: Step, event: events.ModelChanged) -> None:
 
 
 def switched(step: Step, event: events.Switched) -> None:
-    """The row follows Pi to another conversation. The old one stays in Pi's /resume."""
-    session = step.session
-    session.conversation.file, session.conversation.pi_id, session.conversation.owns_file = (
-        event.file,
-        event.session_id,
-        event.created,
-    )
-    session.conversation.audited, session.conversation.audited_to = session.conversation.usage, event.size
-    session.conversation.name_in_file, session.conversation.last_text = event.name, event.last_text
-    session.name = one_line(event.name) if event.name else session.name
-    session.conversation.flight, session.outcome.error, session.outcome.question, session.outcome.options = (
-        None,
-        None,
-        None,
-        (),
-    )
+    """Has the row follow Pi to another conversation. The old one stays in Pi's /resume."""
+    session, conversation, outcome = step.session, step.session.conversation, step.session.outcome
+    conversation.file = event.file
+    conversation.owns_file = event.created
+    conversation.pi_id = event.session_id
+    conversation.name_in_file = event.name
+    conversation.last_text = event.last_text
+    conversation.flight = None
+    # The row keeps its usage so far, and adds only what the new file gains from here on.
+    conversation.audited = conversation.usage
+    conversation.audited_to = event.size
+
+    if event.name:
+        session.name = one_line(event.name)
+    outcome.error, outcome.question, outcome.options = None, None, ()
     if session.worker:
         session.worker.wrote = False
-    outdate(session)
+    summaries.outdate(session)
     step.settle(State.IDLE)

@@ -12,13 +12,16 @@ _VARIABLE_BYTES = 100_000
 
 
 def released(step: Step, event: events.Released) -> None:
+    """Puts the session in the place chosen for it, and hands it the text of the steps before it."""
     session = step.session = event.placed
     session.family.deferred = None
     if session.launch.shell:
-        session.shell_job.previous = event.previous.encode(errors="replace")[-_VARIABLE_BYTES:].decode(
-            errors="ignore"
-        )
-    elif session.conversation.outbox and PREVIOUS in (prompt := session.conversation.outbox[0]).text:
-        # A new id, as the store writes each reply's text once.
+        tail = event.previous.encode(errors="replace")[-_VARIABLE_BYTES:]
+        session.shell_job.previous = tail.decode(errors="ignore")
+        return
+    outbox = session.conversation.outbox
+    if outbox and PREVIOUS in outbox[0].text:
+        prompt, *later = outbox
+        # It needs a new id, as the store writes each reply's text once.
         filled = evolve(prompt, id=f"{prompt.id}+", text=prompt.text.replace(PREVIOUS, event.previous))
-        session.conversation.outbox = (filled, *session.conversation.outbox[1:])
+        session.conversation.outbox = (filled, *later)

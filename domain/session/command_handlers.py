@@ -6,12 +6,13 @@ from .. import limits
 from ..errors import Code, Refusal
 from . import commands, events
 from .landing import forget_failed_landing
-from .parts.conversation import SETUP_DIALOG, Reply
+from .parts.conversation import SETUP_DIALOG, Dialog, Reply
 from .questions import checked_answer, picked
+from .record import Session
 from .state import State
 from .step import Step
 
-# Well over the outbox's limit, so that no waiting reply's key is forgotten.
+# This is well over the outbox's limit, so that no waiting reply's key is forgotten.
 _KEYS_KEPT = 2 * limits.UNDELIVERED
 _CARRY_ON = (
     "[agent-board] The user has resumed this session. If a tool call above has no result, it may or may "
@@ -20,36 +21,53 @@ _CARRY_ON = (
 
 
 def send(step: Step, command: commands.Send) -> None:
+    """Puts a reply in the outbox, and begins a run if none is under way."""
     session = step.session
-    if _is_repeat(step, command.key):
+    if not _accept_once(session, command.key):
         return
-    _refuse_if_archived(step)
+    refuse_if_archived(session)
     if session.launch.shell:
         raise Refusal(
             f"{session.id} is a shell job, and takes no replies. `resume` runs it again.", Code.WRONG_STATE
         )
     text = limits.checked_text(command.text, "reply")
-    session.membership.mail_taken = session.membership.mail_wakes = 0
     if len(session.undelivered) >= limits.UNDELIVERED:
         raise Refusal(
             f"{session.id} already has {limits.UNDELIVERED} undelivered replies. "
             "Let it take them first: answer it, resume it or wait.",
             Code.WRONG_STATE,
         )
+    session.membership.mail_taken = session.membership.mail_wakes = 0
     forget_failed_landing(step)
     session.conversation.outbox += (Reply(command.key, text, command.follow_up),)
     step.begin_run()
 
 
 def answer(step: Step, command: commands.Answer) -> None:
-    session, dialog = step.session, step.session.open_dialog
-    if dialog is None and session.outcome.question and command.dialog is None:
-        send(
-            step, commands.Send(command.key, picked(command.value, session.outcome.options) or command.value)
-        )
+    """Answers the open dialog. A question that the model ended its run with is answered by a reply."""
+    session, conversation = step.session, step.session.conversation
+    is_for_dialog = session.open_dialog or command.dialog is not None
+    if session.outcome.question and not is_for_dialog:
+        text = picked(command.value, session.outcome.options) or command.value
+        send(step, commands.Send(command.key, text))
         return
-    if _is_repeat(step, command.key):
+    if not _accept_once(session, command.key):
         return
+    dialog = _dialog_to_answer(session, command)
+    answered = evolve(dialog, answer=checked_answer(dialog, command.value))
+    conversation.dialogs = tuple(answered if each is dialog else each for each in conversation.dialogs)
+    session.unread = False
+    if dialog.id == SETUP_DIALOG:
+        session.work.approved = answered.answer == "Yes"
+        conversation.dialogs = ()
+    elif dialog.orphaned:
+        step.keep_answers()
+    step.touch()
+
+
+def _dialog_to_answer(session: Session, command: commands.Answer) -> Dialog:
+    """Returns the open dialog, or refuses if there is none that this command can answer."""
+    dialog = session.open_dialog
     if dialog is None and session.membership.awaited_signature:
         raise Refusal(f"An answer signs nothing. {session.membership.awaited_signature}.", Code.WRONG_STATE)
     if dialog is None:
@@ -63,16 +81,7 @@ def answer(step: Step, command: commands.Answer) -> None:
         raise Refusal(
             "That question has closed and another is open. Read it before you answer.", Code.WRONG_STATE
         )
-    answered = evolve(dialog, answer=checked_answer(dialog, command.value))
-    session.conversation.dialogs = tuple(
-        answered if each is dialog else each for each in session.conversation.dialogs
-    )
-    session.unread = False
-    if dialog.id == SETUP_DIALOG:
-        session.work.approved, session.conversation.dialogs = answered.answer == "Yes", ()
-    elif dialog.orphaned:
-        step.keep_answers()
-    step.touch()
+    return dialog
 
 
 def stop(step: Step, _: commands.Stop) -> None:
@@ -83,30 +92,32 @@ def stop(step: Step, _: commands.Stop) -> None:
 
 
 def resume(step: Step, _: commands.Resume) -> None:
-    session = step.session
-    _refuse_if_archived(step)
+    """Begins a run without a new reply. The model is told to carry on, unless a reply waits to steer it."""
+    session, outbox = step.session, step.session.conversation.outbox
+    refuse_if_archived(session)
     if session.run or session.launch.shell:
         step.begin_run()
         return
-    if session.state not in (State.STOPPED, State.FAILED) and not session.conversation.outbox:
+    if session.state not in (State.STOPPED, State.FAILED) and not outbox:
         raise Refusal(
             f"{session.id} finished its run, so there is nothing to resume. Send a reply instead.",
             Code.WRONG_STATE,
         )
-    if not session.conversation.outbox or session.conversation.outbox[0].follow_up:
+    if not outbox or outbox[0].follow_up:
         step.tell_model(_CARRY_ON)
     step.begin_run()
 
 
 def mark_done(step: Step, _: commands.MarkDone) -> None:
-    session = step.session
+    session, outcome = step.session, step.session.outcome
     if session.run:
         raise Refusal(
             f"{session.id} is in the middle of a run. Wait for it or stop it, then mark it done.",
             Code.WRONG_STATE,
         )
-    session.state, session.unread = State.COMPLETED, False
-    session.outcome.error, session.outcome.question, session.outcome.options = None, None, ()
+    session.state = State.COMPLETED
+    session.unread = False
+    outcome.error, outcome.question, outcome.options = None, None, ()
     if session.worker:
         step.end(sweep=False)
 
@@ -116,7 +127,8 @@ def mark_read(step: Step, _: commands.MarkRead) -> None:
 
 
 def rename(step: Step, command: commands.Rename) -> None:
-    step.session.name, step.session.summary.named = limits.checked_name(command.name), True
+    step.session.name = limits.checked_name(command.name)
+    step.session.summary.named = True
 
 
 def pin(step: Step, command: commands.Pin) -> None:
@@ -130,30 +142,32 @@ def archive(step: Step, _: commands.Archive) -> None:
     step.end(sweep=True)
 
 
-def start_without_prompt(step: Step, _: events.StartWithoutPrompt) -> None:
-    step.begin_run()
-
-
-def adopted(step: Step, _: events.Adopted) -> None:
-    if step.session.work.worktree:
-        step.files_changed()
-
-
 def restore(step: Step, _: commands.Restore) -> None:
     step.session.archived = False
     step.session.notes.pop("purge", None)
 
 
-def _is_repeat(step: Step, key: str) -> bool:
-    if key in step.session.conversation.accepted:
-        return True
-    step.session.conversation.accepted = (*step.session.conversation.accepted, key)[-_KEYS_KEPT:]
-    return False
+def start_without_prompt(step: Step, _: events.StartWithoutPrompt) -> None:
+    step.begin_run()
 
 
-def _refuse_if_archived(step: Step) -> None:
-    if step.session.archived:
+def adopted(step: Step, _: events.Adopted) -> None:
+    """Has the changes counted that a session brings along in its worktree."""
+    if step.session.work.worktree:
+        step.files_changed()
+
+
+def _accept_once(session: Session, key: str) -> bool:
+    """Remembers a request's key. Returns False if it was known already, so that a repeat is ignored."""
+    conversation = session.conversation
+    if key in conversation.accepted:
+        return False
+    conversation.accepted = (*conversation.accepted, key)[-_KEYS_KEPT:]
+    return True
+
+
+def refuse_if_archived(session: Session) -> None:
+    if session.archived:
         raise Refusal(
-            f"{step.session.id} is deleted. Run `agent-board restore {step.session.id}` first.",
-            Code.WRONG_STATE,
+            f"{session.id} is deleted. Run `agent-board restore {session.id}` first.", Code.WRONG_STATE
         )

@@ -5,7 +5,9 @@ from attrs import frozen
 
 @frozen
 class Send:
-    # Chosen by the sender, who can then repeat the request safely.
+    """Gives the session a reply. A `follow_up` waits for the run under way, instead of steering it."""
+
+    # The sender chooses the key, and can then repeat the request safely.
     key: str
     text: str
     follow_up: bool = False
@@ -13,6 +15,8 @@ class Send:
 
 @frozen
 class Answer:
+    """Answers the session's open question."""
+
     key: str
     value: str
     # The dialog that the person was looking at, if they were.
@@ -26,7 +30,7 @@ class Stop:
 
 @frozen
 class Resume:
-    pass
+    """Carries on with a run that stopped or failed, or runs a shell job again."""
 
 
 @frozen
@@ -51,7 +55,7 @@ class Pin:
 
 @frozen
 class Archive:
-    pass
+    """Deletes the session in a way that `Restore` can undo."""
 
 
 @frozen
@@ -61,7 +65,7 @@ class Restore:
 
 @frozen
 class Merge:
-    """Unlike the others, this goes to the actor of the session's repository."""
+    """Lands the session's work. Unlike the other commands, it goes to its repository's actor."""
 
     squash: bool = False
     force: bool = False

@@ -1,4 +1,9 @@
-"""The outbox: one reply in flight, and it leaves only once the session file has it."""
+"""Transitions that deliver the replies in a session's outbox to Pi.
+
+One reply is in flight at a time, and it leaves the outbox only once Pi's session file has it. The
+order is: find the end of the file (`located`), give Pi the reply (`prompted`), hear Pi announce it
+(`user_message`), and find it in the file (`confirmed`).
+"""
 
 from ..policy import RETRY_DELAY
 from . import events, summaries
@@ -7,29 +12,30 @@ from .parts.conversation import Flight, Reply
 from .record import Session
 from .step import Step
 
+# Seconds to wait after an extension's command, which often starts a run a moment after it has returned.
 _AFTER_COMMAND = 0.3
 
 
 def next_reply(session: Session, *, busy: bool) -> Reply | None:
+    """Returns the first reply that can be delivered now. While `busy`, follow-ups can't."""
     return next((reply for reply in session.conversation.outbox if not (busy and reply.follow_up)), None)
 
 
 def located(step: Step, event: events.Located) -> None:
-    session = step.session
-    if not event.offset and (session.conversation.audited_to or (session.worker and session.worker.wrote)):
+    """Puts the reply in flight, unless the session file has vanished."""
+    conversation, worker = step.session.conversation, step.session.worker
+    file_existed = conversation.audited_to or (worker and worker.wrote)
+    if file_existed and not event.offset:
         # Pi would append to a file with no header, which it then could not open.
-        step.fail(
-            f"The session file {session.conversation.file} is gone. Restore it, or start a new session."
-        )
-        session.conversation.audited_to = session.conversation.audited_to or 1
+        step.fail(f"The session file {conversation.file} is gone. Restore it, or start a new session.")
+        conversation.audited_to = conversation.audited_to or 1
         step.end(sweep=False)
         return
-    session.conversation.flight = Flight(event.reply_id, event.offset)
-    if session.worker and not session.worker.busy:
-        session.worker.heard = step.context.awake
-    step.effects.append(
-        Deliver(next(reply for reply in session.conversation.outbox if reply.id == event.reply_id))
-    )
+    conversation.flight = Flight(event.reply_id, event.offset)
+    if worker and not worker.busy:
+        worker.heard = step.context.awake
+    reply = next(reply for reply in conversation.outbox if reply.id == event.reply_id)
+    step.effects.append(Deliver(reply))
 
 
 def unsaved(step: Step, event: events.Unsaved) -> None:
@@ -37,56 +43,68 @@ def unsaved(step: Step, event: events.Unsaved) -> None:
 
 
 def prompted(step: Step, event: events.Prompted) -> None:
-    if (flight := step.session.conversation.flight) is None:
+    """Records how Pi took the reply. One that an extension handled counts as delivered at once."""
+    flight, run = step.session.conversation.flight, step.session.run
+    if flight is None:
         return
     if event.disposition == "handled":
-        land(step.session)
-        if run := step.session.run:
-            # A command often starts a run a moment after it has returned.
+        mark_delivered(step.session)
+        if run:
             run.not_before = max(run.not_before, step.context.awake + _AFTER_COMMAND)
     else:
-        flight.disposition, flight.ahead = event.disposition, flight.seen + event.ahead
+        flight.disposition = event.disposition
+        flight.ahead = flight.seen + event.ahead
 
 
 def rejected(step: Step, event: events.PromptRejected) -> None:
     if event.transient:
         _try_later(step, None)
-    else:
-        step.session.conversation.flight = None
-        step.fail(event.error)
-        # Pi reads logins when it starts, so the remedy needs a new one.
-        step.end(sweep=False)
+        return
+    step.session.conversation.flight = None
+    step.fail(event.error)
+    # Pi reads logins when it starts, so the remedy needs a new Pi.
+    step.end(sweep=False)
 
 
 def user_message(step: Step, _: events.UserMessage) -> None:
-    if flight := step.session.conversation.flight:
-        flight.seen += 1
-        if flight.disposition and flight.seen > flight.ahead:
-            step.effects.append(Confirm())
-        elif flight.disposition is None:
-            # Before Pi has even accepted ours, so it is someone else's.
-            flight.ahead = flight.seen
+    """Counts a message that Pi announced, and looks in the file once that may be the reply in flight."""
+    flight = step.session.conversation.flight
+    if flight is None:
+        return
+    flight.seen += 1
+    if flight.disposition is None:
+        # Pi has not even accepted our reply yet, so this message is someone else's.
+        flight.ahead = flight.seen
+    elif flight.seen > flight.ahead:
+        step.effects.append(Confirm())
 
 
 def confirmed(step: Step, event: events.Confirmed) -> None:
-    session = step.session
-    if event.recorded:
-        summaries.outdate(session)
-        for reply in session.conversation.outbox:
-            if session.conversation.flight and reply.id == session.conversation.flight.reply_id:
-                summaries.note(session, f"User: {reply.text[:600]}")
-        land(session)
-        if session.worker:
-            session.worker.wrote = True
-        if session.run:
-            session.run.begun, session.run.checked, session.run.last = True, False, None
-    else:
-        step.fail(f"Pi could not write {session.conversation.file}. Free some disk space, then resume.")
+    """Completes the delivery if the session file has the reply, and fails the run if it doesn't."""
+    session, conversation = step.session, step.session.conversation
+    if not event.recorded:
+        step.fail(f"Pi could not write {conversation.file}. Free some disk space, then resume.")
         step.end(sweep=False)
+        return
+    summaries.outdate(session)
+    for reply in conversation.outbox:
+        if conversation.flight and reply.id == conversation.flight.reply_id:
+            summaries.note(session, f"User: {reply.text[:600]}")
+    mark_delivered(session)
+    if session.worker:
+        session.worker.wrote = True
+    if run := session.run:
+        run.begun = True
+        run.checked = False
+        run.last = None
 
 
 def run_settled(step: Step) -> None:
-    """A reply that Pi accepted and never took is taken back, to be sent afresh."""
+    """Deals with a reply that is still in flight when Pi falls idle.
+
+    One that Pi queued and never took is taken back, to be sent afresh. One that started the run is
+    looked for in the file.
+    """
     flight = step.session.conversation.flight
     if flight and flight.disposition == "queued":
         step.session.conversation.flight = None
@@ -95,15 +113,17 @@ def run_settled(step: Step) -> None:
         step.effects.append(Confirm())
 
 
-def land(session: Session) -> None:
-    if flight := session.conversation.flight:
-        session.conversation.outbox = tuple(
-            reply for reply in session.conversation.outbox if reply.id != flight.reply_id
-        )
-        session.conversation.flight = None
+def mark_delivered(session: Session) -> None:
+    """Takes the reply in flight, if there is one, out of the outbox."""
+    conversation = session.conversation
+    if flight := conversation.flight:
+        conversation.outbox = tuple(reply for reply in conversation.outbox if reply.id != flight.reply_id)
+        conversation.flight = None
 
 
 def _try_later(step: Step, status: str | None) -> None:
+    """Gives up this attempt at delivery. The row shows `status` until the next."""
     step.session.conversation.flight = None
     if run := step.session.run:
-        run.not_before, run.status = step.context.awake + RETRY_DELAY, status
+        run.not_before = step.context.awake + RETRY_DELAY
+        run.status = status

@@ -7,61 +7,63 @@ from .parts.conversation import Dialog, Reply
 
 @frozen
 class Spawn:
-    """Start Pi → Spawned, then Ready or Died."""
+    """Starts Pi → Spawned, then Ready or Died."""
 
 
 @frozen
 class End:
-    """End Pi, or with `sweep` all that the session started, then audit its file → Ended."""
+    """Ends Pi, or with `sweep` all that the session started, then audits its file → Ended."""
 
     sweep: bool
 
 
 @frozen
 class Locate:
-    """Find the end of the session file → Located."""
+    """Finds the end of the session file, after which the reply will be recorded → Located."""
 
     reply_id: str
 
 
 @frozen
 class Deliver:
-    """Put the flight on disk, then give the reply to Pi → Prompted, PromptRejected or Unsaved."""
+    """Stores that the reply is in flight, then gives it to Pi → Prompted, PromptRejected or Unsaved."""
 
     reply: Reply
 
 
 @frozen
 class Confirm:
-    """Look for the reply in flight in the session file → Confirmed."""
+    """Looks for the reply in flight in the session file → Confirmed."""
 
 
 @frozen
 class ClearQueue:
-    pass
+    """Has Pi drop the messages that it has queued and not taken."""
 
 
 @frozen
 class SendAnswer:
+    """Gives Pi the answer that a dialog holds."""
+
     dialog: Dialog
 
 
 @frozen
 class WriteName:
-    """Name the session in its file: through Pi, or directly if none is running."""
+    """Names the session in its file: through Pi, or directly if none is running."""
 
 
 @frozen
 class Pause:
-    """Have Pi stop once its current step is recorded → Settled."""
+    """Has Pi stop once its current step is recorded → Settled."""
 
-    # Or at once, if it is only waiting for the model.
+    # Pi stops at once if it is only waiting for the model.
     eager: bool
 
 
 @frozen
 class Summarize:
-    """→ Summarized, unless summaries are off."""
+    """Asks the summary model for a title or a summary → Summarized, unless summaries are off."""
 
     kind: str
     ticket: int
@@ -71,22 +73,22 @@ class Summarize:
 
 @frozen
 class PrepareWorktree:
-    """See that the worktree is ready to use → Prepared, NotPrepared or ApprovalNeeded."""
+    """Sees that the worktree is ready to use → Prepared, NotPrepared or ApprovalNeeded."""
 
 
 @frozen
 class Measure:
-    """Count the changes → Measured."""
+    """Counts the session's changes to its files → Measured."""
 
 
 @frozen
 class RunCheck:
-    """→ Checked."""
+    """Runs the session's check → Checked."""
 
 
 @frozen
 class RunShell:
-    """Put it on disk that the job has begun, then run it → Printed, Exited."""
+    """Stores that the shell job has begun, then runs it → Printed, Exited."""
 
 
 Effect = (

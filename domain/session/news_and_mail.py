@@ -1,4 +1,7 @@
-"""Transitions for what other sessions do to this one: its children, and its team."""
+"""Transitions for what other sessions do to this one: news from its children, and mail from its team.
+
+Each piece of news or mail has a token, by which the session remembers that it has been given it.
+"""
 
 from collections.abc import Mapping
 
@@ -15,52 +18,59 @@ from .step import Step
 
 
 def delegated(step: Step, event: events.Delegated) -> None:
-    step.session.family.batches = step.session.family.batches | {event.batch: event.children}
+    family = step.session.family
+    # Drafts share the dictionary, so it is replaced and not changed in place.
+    family.batches = family.batches | {event.batch: event.children}
 
 
 def waiting(step: Step, event: events.Waiting) -> None:
-    """A parent gives up its slot while it waits, and queues for one afterwards."""
+    """Counts the tool calls that wait. A parent gives up its slot for them, and queues for one afterwards."""
     worker, run = step.session.worker, step.session.run
     if worker and run:
-        worker.waits = max(worker.waits + (1 if event.begins else -1), 0)
+        change = 1 if event.begins else -1
+        worker.waits = max(worker.waits + change, 0)
         run.admitted = event.begins or bool(worker.waits)
 
 
 def news_returned(step: Step, event: events.NewsReturned) -> None:
-    """News in a tool's result counts as told only once Pi has recorded that."""
+    """Remembers news that is in a tool's result. It counts as delivered only once Pi has recorded that."""
     step.session.family.unrecorded_news += tuple((event.call, token) for token in event.tokens)
 
 
 def settle_returned_news(session: Session, recorded: frozenset[str] | None = None) -> None:
-    """`recorded` has the calls whose results are in the file; None means all."""
-    session.family.delivered_news += tuple(
-        token for call, token in session.family.unrecorded_news if recorded is None or call in recorded
+    """Counts the news in recorded tool results as delivered, and leaves the rest to be given again.
+
+    `recorded` has the ids of the calls whose results are in the session file. None means all.
+    """
+    family = session.family
+    family.delivered_news += tuple(
+        token for call, token in family.unrecorded_news if recorded is None or call in recorded
     )
-    session.family.unrecorded_news = ()
+    family.unrecorded_news = ()
 
 
 def takes_news(session: Session) -> bool:
-    """News waits for a session that a person has halted or put away, or that failed."""
+    """True unless a person has halted the session or put it away, or it failed. Then news has to wait."""
     return not session.archived and session.state not in (State.STOPPED, State.FAILED, State.COMPLETED)
 
 
 def forebears(session_id: str, sessions: Mapping[str, Session]) -> set[str]:
-    """Itself, its parent, the step whose place it took, and theirs."""
-    if (session := sessions.get(session_id)) is None:
-        return {session_id}
-    earlier = filter(
-        None, (session.family.succeeds, session.family.lineage.parent if session.family.lineage else None)
-    )
-    return {session_id}.union(*(forebears(each, sessions) for each in earlier))
+    """Returns the ids of a session, its parent and the step whose place it took, and so on upwards."""
+    found = {session_id}
+    if session := sessions.get(session_id):
+        family = session.family
+        parent = family.lineage.parent if family.lineage else None
+        for earlier in filter(None, (family.succeeds, parent)):
+            found |= forebears(earlier, sessions)
+    return found
 
 
 def news_arrived(step: Step, event: events.NewsArrived) -> None:
     session = step.session
     if set(event.tokens) <= set(session.family.delivered_news):
         return
-    if not (
-        takes_news(session) or (event.urgent and session.state is not State.STOPPED and not session.archived)
-    ):
+    revives = event.urgent and session.state is not State.STOPPED and not session.archived
+    if not takes_news(session) and not revives:
         raise Refusal(f"{session.id} is {session.state}.", Code.WRONG_STATE)
     _post(step, event.tokens, event.text)
 
@@ -73,33 +83,32 @@ def mail_arrived(step: Step, event: events.MailArrived) -> None:
         raise Refusal(f"{session.id} is not taking mail.", Code.WRONG_STATE)
     if not event.from_user:
         session.membership.mail_taken += 1
-        session.membership.mail_wakes += session.run is None
+        if session.run is None:
+            session.membership.mail_wakes += 1
     _post(step, (event.key,), event.text)
 
 
 def takes_mail(session: Session, *, listening: bool, from_user: bool) -> bool:
-    """The counts start again at a person's reply, so sessions can't keep each other going for ever."""
-    if (
-        session.launch.shell
-        or session.family.deferred
-        or not (from_user or session.membership.mail_taken < MAIL_BETWEEN_REPLIES)
-    ):
+    """True if mail can be given to the session now, either in its run or by waking it.
+
+    Mail from other sessions is limited, and the counts start again only at a person's reply, so that
+    sessions can't keep each other going for ever.
+    """
+    if session.launch.shell or session.family.deferred:
         return False
+    may_take = from_user or session.membership.mail_taken < MAIL_BETWEEN_REPLIES
     if session.run:
-        return True
-    return (
-        listening
-        and takes_news(session)
-        and (from_user or session.membership.mail_wakes < WAKES_BETWEEN_REPLIES)
-    )
+        return may_take
+    may_wake = from_user or session.membership.mail_wakes < WAKES_BETWEEN_REPLIES
+    return may_take and may_wake and listening and takes_news(session)
 
 
 def _post(step: Step, tokens: tuple[str, ...], text: str) -> None:
-    session = step.session
-    session.family.delivered_news += tokens
-    session.conversation.outbox += (
-        Reply(f"news-{len(session.family.delivered_news)}", f"[agent-board] {text}"),
-    )
+    """Counts news or mail as delivered, and queues its text as a reply from the board."""
+    family = step.session.family
+    family.delivered_news += tokens
+    reply = Reply(f"news-{len(family.delivered_news)}", f"[agent-board] {text}")
+    step.session.conversation.outbox += (reply,)
     step.begin_run()
 
 
@@ -108,15 +117,25 @@ def progressed(step: Step, event: events.Progressed) -> None:
 
 
 def briefed(step: Step, event: events.Briefed) -> None:
-    session, worker = step.session, step.session.worker
+    """Records what the team needs of the session, and gives a new member the team's tools."""
+    session = step.session
     session.membership.awaited_signature = event.awaiting
-    session.unread = session.unread or bool(event.awaiting)
-    session.launch = evolve(session.launch, check=event.check or session.launch.check)
+    if event.awaiting:
+        session.unread = True
+    if event.check:
+        session.launch = evolve(session.launch, check=event.check)
     if event.member and not session.launch.team:
         session.launch = evolve(session.launch, team=True)
-        # Pi takes its tools when it starts.
-        if worker and worker.busy and not session.terminal.attached:
-            worker.pausing = True
-            step.effects.append(Pause(eager=False))
-        elif worker and not session.terminal.attached:
-            step.end(sweep=False)
+        _restart_for_new_tools(step)
+
+
+def _restart_for_new_tools(step: Step) -> None:
+    """Ends Pi between steps, unless someone is attached, since Pi takes its tools only when it starts."""
+    worker = step.session.worker
+    if worker is None or step.session.terminal.attached:
+        return
+    if worker.busy:
+        worker.pausing = True
+        step.effects.append(Pause(eager=False))
+    else:
+        step.end(sweep=False)

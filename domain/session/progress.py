@@ -6,12 +6,13 @@ from . import delivery, events, news_and_mail, summaries
 from .parts.run import EarlierOutcome, Run, WorkerState
 from .step import Step
 
-# Another extension may yet consume that prompt.
+# How long an expected run is waited for. It may never come, as another extension can consume its prompt.
 _EXPECT_SECONDS = 10.0
 _UNTRUSTED = "The project's .pi/ was skipped as untrusted. Open pi there and use /trust to load it."
 
 
 def _heard(step: Step) -> WorkerState:
+    """Records that Pi has just shown a sign of life, and returns its state."""
     worker = step.session.worker
     assert worker is not None, "only a living worker reports"
     worker.heard, worker.quiet_minutes = step.context.awake, 0
@@ -19,7 +20,7 @@ def _heard(step: Step) -> WorkerState:
 
 
 def _running(step: Step) -> Run:
-    """Pi is at work, asked by us or not: an extension can start a run too."""
+    """Returns the run that Pi is at work on, beginning one if need be: an extension can start a run too."""
     run = step.begin_run()
     if not step.session.conversation.dialogs:
         run.admitted = True
@@ -34,20 +35,17 @@ def spawned(step: Step, event: events.Spawned) -> None:
 
 
 def ready(step: Step, event: events.Ready) -> None:
+    """Records what a newly started Pi knows, including a name given in Pi since the board last looked."""
     _heard(step).ready = True
-    session = step.session
-    session.conversation.pi_id, session.conversation.model = (
-        event.session_id,
-        event.model or session.conversation.model,
-    )
-    if (
-        event.name
-        and session.conversation.name_in_file not in (None, event.name)
-        and session.name == session.conversation.name_in_file
-    ):
-        # Renamed in Pi since we last looked.
-        session.name, session.summary.named = one_line(event.name), True
-    session.conversation.name_in_file = event.name
+    session, conversation = step.session, step.session.conversation
+    conversation.pi_id = event.session_id
+    conversation.model = event.model or conversation.model
+    renamed_in_pi = conversation.name_in_file not in (None, event.name)
+    renamed_on_board = session.name != conversation.name_in_file
+    if event.name and renamed_in_pi and not renamed_on_board:
+        session.name = one_line(event.name)
+        session.summary.named = True
+    conversation.name_in_file = event.name
 
 
 def trust_known(step: Step, event: events.TrustKnown) -> None:
@@ -62,22 +60,31 @@ def noted(step: Step, event: events.Noted) -> None:
 
 
 def expecting(step: Step, _: events.Expecting) -> None:
-    if (run := step.session.run) and not _heard(step).busy:
+    """Keeps the run from ending while Pi is about to start on an extension's prompt."""
+    run = step.session.run
+    if run is None:
+        return
+    worker = _heard(step)
+    if not worker.busy:
         run.not_before = step.context.awake + _EXPECT_SECONDS
 
 
 def run_started(step: Step, _: events.RunStarted) -> None:
+    conversation, work = step.session.conversation, step.session.work
     worker = _heard(step)
-    worker.busy, worker.retry_until = True, 0.0
+    worker.busy = True
+    worker.retry_until = 0.0
     # Whoever is attached has answered an old question in their own way.
-    step.session.conversation.dialogs = tuple(
-        dialog for dialog in step.session.conversation.dialogs if not dialog.orphaned
-    )
+    conversation.dialogs = tuple(dialog for dialog in conversation.dialogs if not dialog.orphaned)
     run = _running(step)
-    run.status, run.checked, run.not_before = "Thinking…", False, 0.0
-    if step.session.work.check and step.session.work.check.status == "passed":
-        step.session.work.check = None
-    run.begun = run.begun or step.session.conversation.flight is None
+    run.status = "Thinking…"
+    run.not_before = 0.0
+    run.checked = False
+    if work.check and work.check.status == "passed":
+        work.check = None
+    # With a reply in flight, the run counts as begun only once the session file has that reply.
+    if conversation.flight is None:
+        run.begun = True
     if worker.summary_after < step.context.awake:
         worker.summary_after = step.context.awake + SUMMARY_INTERVAL
 
@@ -86,25 +93,28 @@ def streamed(step: Step, event: events.Streamed) -> None:
     _heard(step)
     step.touch()
     if event.text and step.session.run:
-        step.session.conversation.last_text, step.session.run.status = event.text, None
+        step.session.conversation.last_text = event.text
+        step.session.run.status = None
 
 
 def responded(step: Step, event: events.Responded) -> None:
-    streamed(step, events.Streamed(event.response.text))
+    response = event.response
+    streamed(step, events.Streamed(response.text))
     if run := step.session.run:
-        run.last = event.response
-    summaries.note(step.session, event.response.text and f"Agent: {event.response.text}")
-    spent(step, events.Spent(event.response.usage))
+        run.last = response
+    if response.text:
+        summaries.note(step.session, f"Agent: {response.text}")
+    spent(step, events.Spent(response.usage))
 
 
 def spent(step: Step, event: events.Spent) -> None:
-    session, budget = step.session, step.session.launch.budget
-    session.conversation.usage += event.usage
-    if (
-        budget is not None
-        and session.run
-        and (cost := session.conversation.usage.cost - session.run.cost_before) > budget
-    ):
+    """Adds to the session's usage, and fails a run that has gone over its budget."""
+    conversation, run, budget = step.session.conversation, step.session.run, step.session.launch.budget
+    conversation.usage += event.usage
+    if run is None or budget is None:
+        return
+    cost = conversation.usage.cost - run.cost_before
+    if cost > budget:
         step.fail(
             f"Over budget: this run cost ${cost:.4g} and --budget is ${budget:g}. Resume to spend more."
         )
@@ -119,15 +129,17 @@ def tool_started(step: Step, event: events.ToolStarted) -> None:
 
 def tool_ended(step: Step, event: events.ToolEnded) -> None:
     worker = _heard(step)
-    worker.tools = tuple(tool for tool in worker.tools if tool[0] != event.call_id)
+    worker.tools = tuple((call, description) for call, description in worker.tools if call != event.call_id)
     step.files_changed()
     step.touch()
 
 
 def turn_ended(step: Step, _: events.TurnEnded) -> None:
+    """Counts the turn's tool results as recorded. A good turn also forgives earlier restarts and crashes."""
     _heard(step).tools = ()
     news_and_mail.settle_returned_news(step.session)
-    if (run := step.session.run) and run.last and run.last.stop in ("done", "tools"):
+    run = step.session.run
+    if run and run.last and run.last.stop in ("done", "tools"):
         run.restarts_since_turn = run.supervisor_crashes = 0
         run.answered = ()
 
@@ -142,39 +154,43 @@ def compacting(step: Step, event: events.Compacting) -> None:
 
 
 def dialog_opened(step: Step, event: events.DialogOpened) -> None:
-    # A menu that the person attached has opened is no work of the session's.
-    if event.dialog.kind == "attach" and step.session.terminal.attached and not step.session.run:
-        return
+    """Shows a question. Outside a run it begins one, which remembers the state to go back to."""
     session = step.session
     if session.run is None:
-        before = EarlierOutcome(
-            session.state, session.outcome.error, session.outcome.question, session.outcome.options
-        )
+        # A menu that the person attached has opened is no work of the session's.
+        if event.dialog.kind == "attach" and session.terminal.attached:
+            return
+        outcome = session.outcome
+        before = EarlierOutcome(session.state, outcome.error, outcome.question, outcome.options)
         step.begin_run().before = before
-    step.session.conversation.dialogs += (event.dialog,)
-    step.session.unread = True
+    session.conversation.dialogs += (event.dialog,)
+    session.unread = True
     step.touch()
 
 
 def dialog_closed(step: Step, event: events.DialogClosed) -> None:
     _heard(step)
-    session, before = step.session, step.session.conversation.dialogs
-    session.conversation.dialogs = tuple(
-        dialog for dialog in before if not (dialog.id == event.id if event.id else dialog.kind != "ask")
-    )
-    if session.conversation.dialogs != before:
+    conversation = step.session.conversation
+    if event.id:
+        still_open = tuple(dialog for dialog in conversation.dialogs if dialog.id != event.id)
+    else:
+        still_open = tuple(dialog for dialog in conversation.dialogs if dialog.kind == "ask")
+    if still_open != conversation.dialogs:
+        conversation.dialogs = still_open
         # Pi goes on whether or not a slot is free.
         _running(step)
 
 
 def settled(step: Step, event: events.Settled) -> None:
+    """Records that Pi is idle. Whether that ends the run is decided in lifecycle.py."""
     worker = _heard(step)
-    worker.busy, worker.compacting, worker.tools = False, False, ()
+    worker.busy = worker.compacting = False
+    worker.tools = ()
     if worker.pausing:
         step.end(sweep=False)
         return
     if step.session.family.lineage:
-        # Counting its changes also commits them.
+        # Counting a child's changes also commits them.
         step.files_changed()
     delivery.run_settled(step)
     if event.interrupted and step.session.run:

@@ -1,4 +1,4 @@
-"""Whether a final text waits for an answer, and what counts as one."""
+"""Decides whether the model's final text waits for an answer, and what counts as one."""
 
 import re
 
@@ -10,14 +10,19 @@ from .parts.conversation import Dialog
 _FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.M | re.S)
 # Question marks in these are nobody's question.
 _QUOTED = re.compile(r"`[^`\n]*`|\b\w+://\S*[^\s?.,)]|\"[^\"\n]*\"|“[^”\n]*”")
+# Headings, quotations, tables, and lines all in bold that are not questions.
 _NOT_PROSE = re.compile(r"\s*(#|>|\||\*\*[^*]+\*\*\s*$(?<!\?\*\*))")
+# An item of a list, with its text in group 1.
 _ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)]|\(?[A-Za-z]\)|[A-Z]\.|\**Option \w+\**[:.)]\**)\s+(.+)")
 _SENTENCE = re.compile(r".+?(?:[.!?][*_)]*(?=\s|$)|[。？！]|$)")
 _ASKS = re.compile(r"[?？؟][*_)]*$")
+# Signs that a question is put to the reader.
 _ADDRESSED = re.compile(r"\b(you|your|(should|shall|can|may|do) (I|we))\b|^\W*which\b", re.I)
+# Phrases that ask for an answer without a question mark.
 _DEMAND = re.compile(
     r"\b(please (choose|pick|confirm|specify|clarify)|(let me know|tell me) which|I need you to)\b", re.I
 )
+# A polite offer of more help waits for no answer, unless it also has one of the _BLOCKING words.
 _OFFER = re.compile(
     r"\b(would you (also )?like|(do you )?want me to|anything else|any (other |more |further )?questions"
     r"|(shall|should|can) I also|does (that|this) (help|make sense)|need (any|anything|more)"
@@ -31,7 +36,7 @@ _YES_NO = {"yes": "Yes", "y": "Yes", "true": "Yes", "no": "No", "n": "No", "fals
 
 
 def closing_question(text: str) -> tuple[str, tuple[str, ...]] | None:
-    """The question that a text ends on, with the options listed next to it."""
+    """Returns the question that a text ends on and the options listed next to it, or None."""
     lines = _FENCED.sub("", text)[-4000:].splitlines()
     blocks = _blocks([line for line in lines if not _NOT_PROSE.match(line)])
     match blocks[-3:]:
@@ -43,22 +48,25 @@ def closing_question(text: str) -> tuple[str, tuple[str, ...]] | None:
             return (one_line(" ".join(asked), 500), ()) if len(asked) == len(items) else None
         case [*_, str(lead), list(items), str(close)]:
             if question := _question_in(close):
-                return question, _options(items) if re.search(r"\bwhich\b", question, re.I) else ()
+                refers_to_list = re.search(r"\bwhich\b", question, re.I)
+                return question, (_options(items) if refers_to_list else ())
             # A short recommendation may follow the options.
             question = _question_in(lead, listed=True) if len(close) < 200 else None
             return (question, _options(items)) if question else None
         case [*_, str(close)]:
-            return (question, ()) if (question := _question_in(close)) else None
+            if question := _question_in(close):
+                return question, ()
     return None
 
 
 def _blocks(lines: list[str]) -> list[str | list[str]]:
-    """Paragraphs as strings, lists as lists of their items."""
+    """Groups lines of Markdown: a paragraph becomes a string, and a list becomes a list of its items."""
     blocks: list[str | list[str]] = []
     after_blank = True
     for line in lines:
         last = blocks[-1] if blocks else None
-        if not line.strip() or (isinstance(last, list) and line.startswith("  ")):
+        continues_item = isinstance(last, list) and line.startswith("  ")
+        if not line.strip() or continues_item:
             pass
         elif item := _ITEM.match(line):
             if isinstance(last, list):
@@ -74,13 +82,15 @@ def _blocks(lines: list[str]) -> list[str | list[str]]:
 
 
 def _question_in(paragraph: str, *, listed: bool = False) -> str | None:
+    """Returns the paragraph's last sentence that waits for an answer. `listed` says that a list follows."""
     masked = _QUOTED.sub(lambda quoted: "x" * len(quoted[0]), paragraph)
-    for position, found in enumerate(reversed(list(_SENTENCE.finditer(masked)))):
+    sentences = list(_SENTENCE.finditer(masked))
+    for found in reversed(sentences):
         sentence = found[0].strip()
         if _OFFER.search(sentence) and not _BLOCKING.search(sentence):
             continue
         # A question that the text goes on from is rhetorical, unless it is put to the reader.
-        final = position == 0 and not listed
+        final = found is sentences[-1] and not listed
         choice = listed and re.search(r"\bor\b", sentence)
         asks = _ASKS.search(sentence) and (final or choice or _ADDRESSED.search(sentence))
         if asks or _DEMAND.search(sentence):
@@ -89,19 +99,25 @@ def _question_in(paragraph: str, *, listed: bool = False) -> str | None:
 
 
 def _options(items: list[str]) -> tuple[str, ...]:
+    """Returns a list's items as options. A single item offers no choice, so it gives none."""
     return tuple(one_line(item.replace("**", "")) for item in items) if len(items) > 1 else ()
 
 
 def picked(value: str, options: tuple[str, ...]) -> str | None:
-    """The option that a value names. Its own text wins over its number, as options can be numbers."""
+    """Returns the option that a value names, or None. Text wins over number, as options can be numbers."""
     wanted = value.strip()
+    if wanted in options:
+        return wanted
     by_number = {str(number): option for number, option in enumerate(options, 1)}
     by_text = {option.casefold(): option for option in options}
-    return wanted if wanted in options else by_text.get(wanted.casefold()) or by_number.get(wanted)
+    return by_text.get(wanted.casefold()) or by_number.get(wanted)
 
 
 def checked_answer(dialog: Dialog, value: str) -> str:
-    """Pi passes on any answer unchecked, so the options are enforced here."""
+    """Returns the answer to give Pi, or refuses a value that the dialog does not allow.
+
+    Pi passes on any answer unchecked, so the options are enforced here.
+    """
     if dialog.kind == "confirm":
         value = _YES_NO.get(value.strip().casefold(), value)
     if option := picked(value, dialog.options):
@@ -112,4 +128,6 @@ def checked_answer(dialog: Dialog, value: str) -> str:
             f"“{one_line(value, 40)}” is not one of the options. Choose from: {listed}.", Code.INVALID
         )
     # Leaving a field of another extension empty is an answer.
-    return value if dialog.kind != "ask" and not value.strip() else limits.checked_text(value, "answer")
+    if dialog.kind != "ask" and not value.strip():
+        return value
+    return limits.checked_text(value, "answer")

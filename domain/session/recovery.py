@@ -17,22 +17,26 @@ _PAUSED = "[agent-board] This session was paused between steps. Nothing was cut 
 
 
 def died(step: Step, event: events.Died) -> None:
-    session, run = step.session, step.session.run
-    if session.terminal.attached and session.worker and (session.worker.hosted or not session.worker.pid):
-        session.terminal.attached, session.terminal.detached_because = False, event.reason
+    """Cleans up after a Pi that went away unasked, and has its run restart or fail."""
+    session, run, worker = step.session, step.session.run, step.session.worker
+    hosted_or_never_started = worker and (worker.hosted or not worker.pid)
+    if session.terminal.attached and hosted_or_never_started:
+        session.terminal.attached = False
+        session.terminal.detached_because = event.reason
     _forget_screen_dialogs(session)
     if run and event.unrecorded:
         # Only the file can say now whether the model has finished.
         run.last = None
     if run and event.hopeless:
         step.fail(event.reason)
-    elif run and not step.session.open_dialog:
+    elif run and not session.open_dialog:
         count_restart(step, run, event.reason)
     # An idle Pi left no tool half done, and what it started earlier may still be wanted.
     step.end(sweep=run is not None and not event.hopeless)
 
 
 def count_restart(step: Step, run: Run, reason: str) -> None:
+    """Delays the run's next start of Pi, or fails the run if it has used up its restarts."""
     if run.restarts_since_turn >= len(policy.BACKOFF) or run.restarts >= policy.RESTARTS_PER_RUN:
         step.fail(f"Gave up after {run.restarts} restarts. {reason}")
         return
@@ -43,47 +47,73 @@ def count_restart(step: Step, run: Run, reason: str) -> None:
 
 
 def ended(step: Step, event: events.Ended) -> None:
-    session, run = step.session, step.session.run
-    paused = bool(session.worker and session.worker.pausing and not session.worker.busy)
-    session.conversation.usage = session.conversation.audited = session.conversation.audited + event.usage
-    session.conversation.audited_to = event.size
-    if event.flight_recorded:
-        delivery.land(session)
-    if session.terminal.attached and session.worker and session.worker.hosted:
-        session.terminal.attached = False
-        session.terminal.detached_because = (
-            (session.outcome.error or "The session was stopped.") if session.ending == "all" else None
-        )
-    if session.work.measuring or (session.worker and session.worker.tools):
-        step.files_changed()
-    session.worker = session.conversation.flight = session.ending = None
-    session.work.measuring, session.work.measure_after = False, 0.0
-    if session.work.check and session.work.check.status == "running":
-        session.work.check = evolve(session.work.check, status="failed", output="It was interrupted.")
-    news_and_mail.settle_returned_news(session, event.results)
-    if run and run.job == "shell":
-        shell_jobs.interrupted(step)
-        return
+    """Squares the record with the session file once the processes are gone, and lets a run go on."""
+    session, run, worker = step.session, step.session.run, step.session.worker
+    paused = bool(worker and worker.pausing and not worker.busy)
+    _apply_audit(session, event)
+    _detach_from_ended_pi(session)
+    _abandon_count_and_check(step)
+    session.worker = None
+    session.ending = None
     if run is None:
+        # The board's own notes were meant for a run that is over.
         session.conversation.outbox = tuple(session.undelivered)
-        return
-    run.job, run.slow_git, run.gave_up_slot = None, None, False
-    _forget_screen_dialogs(session)
-    asking = bool(session.conversation.dialogs)
+    elif run.job == "shell":
+        shell_jobs.interrupted(step)
+    else:
+        _prepare_to_carry_on(step, run, event, paused=paused)
+
+
+def _apply_audit(session: Session, event: events.Ended) -> None:
+    """Takes the file's word on what was spent, and on which reply and which news Pi recorded."""
+    conversation = session.conversation
+    conversation.audited += event.usage
+    conversation.audited_to = event.size
+    conversation.usage = conversation.audited
+    if event.flight_recorded:
+        delivery.mark_delivered(session)
+    conversation.flight = None
+    news_and_mail.settle_returned_news(session, event.results)
+
+
+def _detach_from_ended_pi(session: Session) -> None:
+    terminal, worker = session.terminal, session.worker
+    if terminal.attached and worker and worker.hosted:
+        terminal.attached = False
+        reason = session.outcome.error or "The session was stopped."
+        terminal.detached_because = reason if session.ending == "all" else None
+
+
+def _abandon_count_and_check(step: Step) -> None:
+    """Has the changes counted again if a count or a tool was cut off, and fails a check that was."""
+    work, worker = step.session.work, step.session.worker
+    if work.measuring or (worker and worker.tools):
+        step.files_changed()
+    work.measuring = False
+    work.measure_after = 0.0
+    if work.check and work.check.status == "running":
+        work.check = evolve(work.check, status="failed", output="It was interrupted.")
+
+
+def _prepare_to_carry_on(step: Step, run: Run, event: events.Ended, *, paused: bool) -> None:
+    """Readies a run for its next Pi. A model that was cut off gets a note that says so."""
+    conversation = step.session.conversation
+    run.job = None
+    run.slow_git, run.gave_up_slot = None, False
+    _forget_screen_dialogs(step.session)
+    was_asking = bool(conversation.dialogs)
     step.keep_answers()
-    session.conversation.dialogs = tuple(
-        evolve(dialog, orphaned=True) for dialog in session.conversation.dialogs
-    )
+    conversation.dialogs = tuple(evolve(dialog, orphaned=True) for dialog in conversation.dialogs)
+
     run.begun = run.begun or event.flight_recorded
-    if run.begun and event.last and event.last.stop == "done":
+    if not run.begun:
+        return
+    had_finished = run.last and run.last.stop == "done" and not event.flight_recorded
+    if event.last and event.last.stop == "done":
         # The model had finished; only the news of it was lost.
-        run.last, session.conversation.last_text = (
-            event.last,
-            event.last.text or session.conversation.last_text,
-        )
-    elif (
-        run.begun and not asking and not (run.last and run.last.stop == "done" and not event.flight_recorded)
-    ):
+        run.last = event.last
+        conversation.last_text = event.last.text or conversation.last_text
+    elif not was_asking and not had_finished:
         answers = "".join(f"\nQuestion: {each.question}\nAnswer: {each.answer}" for each in run.answered)
         step.tell_model((_PAUSED if paused else _INTERRUPTED) + answers)
         run.last = None
@@ -95,54 +125,67 @@ def handed_over(step: Step, _: events.HandedOver) -> None:
 
 
 def _forget_screen_dialogs(session: Session) -> None:
-    """A dialog on a hosted Pi's screen goes with that Pi."""
-    session.conversation.dialogs = tuple(
-        dialog for dialog in session.conversation.dialogs if dialog.kind != "attach"
-    )
+    """Drops the dialogs on a hosted Pi's screen, since they go with that Pi."""
+    conversation = session.conversation
+    conversation.dialogs = tuple(dialog for dialog in conversation.dialogs if dialog.kind != "attach")
 
 
 def reap(step: Step, _: events.Reap) -> None:
-    if step.session.worker and not step.session.run and not step.session.terminal.attached:
+    """Ends an idle Pi, unless it has found a use in the meantime."""
+    session = step.session
+    if session.worker and not session.run and not session.terminal.attached:
         step.end(sweep=False)
 
 
 def drain(step: Step, _: events.Drain) -> None:
-    worker = step.session.worker
-    if worker and worker.busy and not (step.session.conversation.dialogs or worker.waits):
+    """Winds the session down for a restart: a Pi at work finishes its step, and a job runs on."""
+    session, run, worker = step.session, step.session.run, step.session.worker
+    only_waits = session.conversation.dialogs or (worker and worker.waits)
+    if worker and worker.busy and not only_waits:
         worker.pausing = True
         step.effects.append(Pause(eager=True))
-    elif not (step.session.run and step.session.run.job):
+    elif not (run and run.job):
         suspend(step, events.Suspend())
 
 
 def suspend(step: Step, _: events.Suspend) -> None:
-    worker, run = step.session.worker, step.session.run
-    if worker or (run and run.job):
-        step.end(
-            sweep=bool(
-                (worker and worker.busy and not step.session.conversation.dialogs) or (run and run.job)
-            )
-        )
+    """Ends Pi at once. If that cuts work off, every other process of the session's is ended too."""
+    run, worker = step.session.run, step.session.worker
+    has_job = run and run.job
+    mid_step = worker and worker.busy and not step.session.conversation.dialogs
+    if worker or has_job:
+        step.end(sweep=bool(mid_step or has_job))
 
 
 def recover(step: Step, _: events.Recover) -> None:
-    session, run, context = step.session, step.session.run, step.context
-    sweep = session.ending == "all" or bool(run and (session.worker or run.job))
+    """Takes over a session from the last supervisor, and ends the processes which that one left."""
+    session, run = step.session, step.session.run
+    was_at_work = bool(run and (session.worker or run.job))
+    sweep = session.ending == "all" or was_at_work
     session.terminal.attached = False
     _forget_screen_dialogs(session)
     if run:
-        away = context.now - run.seen_at
-        run.admitted, run.not_before, run.counted_to = False, 0.0, context.awake
-        run.status = "Resuming…" if run.begun else None
-        run.supervisor_crashes += session.worker is not None
-        if session.open_dialog:
-            pass
-        elif away > policy.RESUME_WITHIN:
-            step.halt(f"Interrupted {away / 3600:.0f} hours ago. Resume it to carry on.")
-            session.unread = True
-        elif run.supervisor_crashes > policy.SUPERVISOR_CRASHES_PER_TURN:
-            step.fail("The supervisor kept crashing while this session ran. See its log, then resume.")
+        _recover_run(step, run)
     step.end(sweep=sweep)
+
+
+def _recover_run(step: Step, run: Run) -> None:
+    """Queues an interrupted run again, unless it is too old or may be what crashes the supervisor."""
+    session = step.session
+    run.admitted = False
+    run.not_before = 0.0
+    run.counted_to = step.context.awake
+    run.status = "Resuming…" if run.begun else None
+    if session.worker:
+        run.supervisor_crashes += 1
+    if session.open_dialog:
+        return
+    away = step.context.now - run.seen_at
+    if away > policy.RESUME_WITHIN:
+        step.halt(f"Interrupted {away / 3600:.0f} hours ago. Resume it to carry on.")
+        session.unread = True
+    elif run.supervisor_crashes > policy.SUPERVISOR_CRASHES_PER_TURN:
+        step.fail("The supervisor kept crashing while this session ran. See its log, then resume.")
 
 
 def crashed(step: Step, event: events.Crashed) -> None:

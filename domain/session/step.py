@@ -4,23 +4,27 @@ from attrs import Factory, define, frozen
 
 from ..policy import Settings
 from .effects import Effect, End
-from .parts.conversation import Reply
-from .parts.run import Awake, Run
+from .parts.conversation import Dialog, Reply
+from .parts.run import Awake, Outcome, Run
 from .record import Session
 from .state import State
 
 
 @frozen
 class Context:
+    """What a transition may know beyond the session: the time, by both clocks, and the settings."""
+
     now: float
     awake: Awake
     settings: Settings
-    # The supervisor is on its way down: accept work, start none.
+    # The supervisor is on its way down, so work is accepted but none is started.
     closing: bool = False
 
 
 @define
 class Step:
+    """A draft of the session, which handlers change in place, and the effects asked for so far."""
+
     session: Session
     context: Context
     effects: list[Effect] = Factory(list)
@@ -29,85 +33,81 @@ class Step:
         self.session.updated_at = self.context.now
 
     def begin_run(self) -> Run:
-        """The run under way, or a new one that waits for a slot."""
+        """Returns the run under way, or else begins one, which waits for a slot."""
         session = self.session
         if session.run is None:
             session.run = self.new_run()
-            session.outcome.error = session.outcome.question = session.outcome.stopped_because = None
-            session.outcome.options = ()
+            session.outcome = Outcome()
             session.unread = False
             self.touch()
         return session.run
 
     def new_run(self) -> Run:
+        """Returns a run whose time and cost count from now, without giving it to the session."""
         now = self.context.now
-        return Run(now, now, cost_before=self.session.conversation.usage.cost, counted_to=self.context.awake)
+        cost = self.session.conversation.usage.cost
+        return Run(queued_at=now, seen_at=now, cost_before=cost, counted_to=self.context.awake)
 
     def settle(self, state: State) -> None:
+        """Ends the run, if there is one, and leaves the session at rest in `state`."""
         session = self.session
-        session.family.endings += session.run is not None
-        session.state, session.run, session.conversation.dialogs, session.family.progress = (
-            state,
-            None,
-            (),
-            None,
-        )
+        if session.run:
+            session.family.endings += 1
+        session.state = state
+        session.run = None
+        session.conversation.dialogs = ()
+        session.family.progress = None
         session.unread = not session.terminal.attached
         if session.worker:
             session.worker.heard = self.context.awake
         self.touch()
 
     def fail(self, error: str) -> None:
+        """Settles the session as failed. Its processes live on unless `end` is called too."""
         self.keep_answers()
         self.session.outcome.error = error
         self.settle(State.FAILED)
 
     def halt(self, because: str | None = None) -> None:
+        """Settles the session as stopped. Its processes live on unless `end` is called too."""
         self.keep_answers()
         self.settle(State.STOPPED)
-        session = self.session
-        session.outcome.question, session.outcome.options, session.unread, session.outcome.stopped_because = (
-            None,
-            (),
-            False,
-            because,
-        )
+        self.session.unread = False
+        outcome = self.session.outcome
+        outcome.question, outcome.options = None, ()
+        outcome.stopped_because = because
 
     def files_changed(self) -> None:
-        session = self.session
-        exists = (
-            session.work.worktree.status == "ready"
-            if session.work.worktree
-            else session.work.checkout is not None
-        )
-        session.work.unmeasured = exists and (session.writer or session.work.worktree is not None)
+        """Marks the count of the session's changes as out of date, if it has files to count."""
+        work = self.session.work
+        if work.worktree:
+            work.unmeasured = work.worktree.status == "ready"
+        else:
+            work.unmeasured = work.checkout is not None and self.session.writer
 
     def end(self, *, sweep: bool) -> None:
+        """Asks for Pi to be ended, or with `sweep` every process that the session started."""
         self.session.ending = "all" if sweep else "pi"
         self.effects.append(End(sweep))
 
     def tell_model(self, text: str) -> None:
-        """Put a note ahead of the replies, unless one is waiting already."""
-        session = self.session
-        if not any(reply.note for reply in session.conversation.outbox):
-            session.conversation.outbox = (
-                Reply(f"note-{self.context.now}", text, note=True),
-                *session.conversation.outbox,
-            )
+        """Puts a note from the board ahead of the replies, unless one is waiting already."""
+        conversation = self.session.conversation
+        if not any(reply.note for reply in conversation.outbox):
+            note = Reply(f"note-{self.context.now}", text, note=True)
+            conversation.outbox = (note, *conversation.outbox)
 
     def keep_answers(self) -> None:
-        """Turn answers that their Pi will never take into replies."""
-        session = self.session
-        replies = [
-            Reply(
-                f"answer-{dialog.id}",
-                "[agent-board] The session was interrupted while this question was open, so the step that "
-                f"asked it did not finish.\nQuestion: {dialog.question}\nAnswer: {dialog.answer}",
-            )
-            for dialog in session.conversation.dialogs
-            if dialog.answer is not None
-        ]
-        session.conversation.outbox = (*replies, *session.conversation.outbox)
-        session.conversation.dialogs = tuple(
-            dialog for dialog in session.conversation.dialogs if dialog.answer is None
-        )
+        """Turns answers into replies, for when the Pi that asked will never take them."""
+        conversation = self.session.conversation
+        replies = [_as_reply(dialog) for dialog in conversation.dialogs if dialog.answer is not None]
+        conversation.outbox = (*replies, *conversation.outbox)
+        conversation.dialogs = tuple(dialog for dialog in conversation.dialogs if dialog.answer is None)
+
+
+def _as_reply(answered: Dialog) -> Reply:
+    return Reply(
+        f"answer-{answered.id}",
+        "[agent-board] The session was interrupted while this question was open, so the step that "
+        f"asked it did not finish.\nQuestion: {answered.question}\nAnswer: {answered.answer}",
+    )

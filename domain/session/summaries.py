@@ -1,4 +1,7 @@
-"""Titles and summaries from a small model. They only ever decorate: state and errors come from Pi."""
+"""Transitions that get a session's title and one-line summary from a small model.
+
+They only ever decorate the row: its state and its errors come from Pi.
+"""
 
 from ..policy import SUMMARY_INTERVAL
 from ..text import gist, one_line
@@ -8,6 +11,7 @@ from .record import Session
 from .state import State
 from .step import Step
 
+# How many lines of the log a summary is written from.
 _RECENT = 8
 _INSTRUCTIONS = {
     "title": "Give a title of two to five words for this task of a coding agent. Reply with the title alone.",
@@ -19,40 +23,45 @@ _INSTRUCTIONS = {
 
 
 def note(session: Session, line: str) -> None:
-    """Something new happened."""
-    if session.worker and line:
-        session.worker.recent = (*session.worker.recent, one_line(line, 600))[-_RECENT:]
-        session.worker.unsummarized = True
+    """Adds a line to the log of recent happenings from which the next summary is written."""
+    worker = session.worker
+    if worker and line:
+        worker.recent = (*worker.recent, one_line(line, 600))[-_RECENT:]
+        worker.unsummarized = True
 
 
 def outdate(session: Session) -> None:
-    """The summary, and any that is on its way, describe a situation that is over."""
-    session.summary.digest, session.summary.digest_ticket = None, session.summary.digest_ticket + 1
+    """Drops the summary, and any that is on its way, because they describe a situation that is over."""
+    session.summary.digest = None
+    session.summary.digest_ticket += 1
 
 
 def request(step: Step) -> None:
-    session, worker = step.session, step.session.worker
+    """Asks once for a title, and for a summary if there is something new and one is due."""
+    session, summary, worker = step.session, step.session.summary, step.session.worker
     if worker is None or not worker.ready or not worker.recent:
         return
-    if not session.summary.named and not session.summary.titled:
-        session.summary.titled = True
-        step.effects.append(Summarize("title", 0, _INSTRUCTIONS["title"], session.summary.brief))
-    due = session.state is State.WORKING and step.context.awake >= worker.summary_after
-    if worker.unsummarized and (due or session.state is State.IDLE):
-        worker.unsummarized, worker.summary_after = False, step.context.awake + SUMMARY_INTERVAL
-        status = "It is still working." if due else "It has finished."
-        log = "\n".join((f"Task: {session.summary.brief}", *worker.recent, status))
-        step.effects.append(
-            Summarize("summary", session.summary.digest_ticket, _INSTRUCTIONS["summary"], log)
-        )
+    if not summary.named and not summary.titled:
+        summary.titled = True
+        step.effects.append(Summarize("title", 0, _INSTRUCTIONS["title"], summary.brief))
+    due_mid_run = session.state is State.WORKING and step.context.awake >= worker.summary_after
+    finished = session.state is State.IDLE
+    if worker.unsummarized and (due_mid_run or finished):
+        worker.unsummarized = False
+        worker.summary_after = step.context.awake + SUMMARY_INTERVAL
+        status = "It has finished." if finished else "It is still working."
+        log = "\n".join((f"Task: {summary.brief}", *worker.recent, status))
+        step.effects.append(Summarize("summary", summary.digest_ticket, _INSTRUCTIONS["summary"], log))
 
 
 def summarized(step: Step, event: events.Summarized) -> None:
-    session = step.session
-    session.summary.usage += event.usage
-    if not (line := gist(event.text).strip("\"'“” ")):
+    """Takes the model's title or summary, unless the user's name or later events have overtaken it."""
+    session, summary = step.session, step.session.summary
+    summary.usage += event.usage
+    line = gist(event.text).strip("\"'“” ")
+    if not line:
         return
-    if event.kind == "title" and not session.summary.named:
+    if event.kind == "title" and not summary.named:
         session.name = one_line(line.rstrip("."), 60) or session.name
-    elif event.kind == "summary" and event.ticket == session.summary.digest_ticket:
-        session.summary.digest = line
+    elif event.kind == "summary" and event.ticket == summary.digest_ticket:
+        summary.digest = line

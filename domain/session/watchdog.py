@@ -1,4 +1,8 @@
-"""Everything that happens because time passed."""
+"""Transitions for everything that happens to a session because time has passed.
+
+No timer is stored. The alarms are worked out from the record, and the session's actor sends a `Tick`
+when the earliest is due.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -10,14 +14,17 @@ from .record import Session
 from .state import State
 from .step import Step
 
+# When it is due, and what to do then.
 Alarm = tuple[Awake, Callable[[Step], object]]
 
 
 def next_alarm(session: Session, settings: Settings) -> Awake:
+    """Returns when the session next needs a `Tick`, or infinity if it needs none."""
     return min((due for due, _ in _alarms(session, settings)), default=math.inf)
 
 
 def tick(step: Step, _: events.Tick) -> None:
+    """Rings only the first alarm that is due, since that may change which others are set."""
     for due, ring in _alarms(step.session, step.context.settings):
         if due <= step.context.awake:
             ring(step)
@@ -25,22 +32,26 @@ def tick(step: Step, _: events.Tick) -> None:
 
 
 def count_work(step: Step) -> None:
-    """Time spent queued or waiting for an answer does not count towards --timeout."""
+    """Brings the run's time for --timeout up to date. Time queued or waiting for an answer doesn't count."""
     if run := step.session.run:
         if step.session.state is State.WORKING:
             run.worked += step.context.awake - run.counted_to
-        run.counted_to, run.seen_at = step.context.awake, step.context.now
+        run.counted_to = step.context.awake
+        run.seen_at = step.context.now
 
 
 def _alarms(session: Session, settings: Settings) -> Iterator[Alarm]:
+    """Yields every alarm that the session has set, in order of precedence."""
     run, worker = session.run, session.worker
-    if worker and worker.pid and not worker.ready and not (session.terminal.attached and worker.hosted):
+    starting = worker and worker.pid and not worker.ready
+    person_sees_pi = session.terminal.attached and worker and worker.hosted
+    if worker and starting and not person_sees_pi:
         yield worker.heard + settings.start_seconds, _start_overdue
     if session.work.unmeasured and not session.work.measuring:
         yield session.work.measure_after, work.measure
     if run is None:
         if worker and not session.terminal.attached:
-            yield worker.heard + settings.idle_seconds, lambda step: step.end(sweep=False)
+            yield worker.heard + settings.idle_seconds, _idle_too_long
         return
     if run.not_before:
         yield run.not_before, _delay_over
@@ -48,39 +59,47 @@ def _alarms(session: Session, settings: Settings) -> Iterator[Alarm]:
         return
     if session.launch.timeout is not None:
         yield run.counted_to + session.launch.timeout - run.worked, _time_up
-    if worker and worker.ready:
-        if worker.unsummarized:
-            yield worker.summary_after, summaries.request
-        if _awaits_model(session) and not (session.terminal.attached and worker.hosted):
-            yield (
-                max(worker.heard, worker.retry_until) + (session.launch.stall or settings.stall_seconds),
-                _stalled,
-            )
-        # The same alarm keeps `seen_at` fresh through a long silence.
-        yield worker.heard + (worker.quiet_minutes + 1) * QUIET_AFTER, _quiet
+    if worker is None or not worker.ready:
+        return
+    if worker.unsummarized:
+        yield worker.summary_after, summaries.request
+    if _awaits_model(session) and not person_sees_pi:
+        silent_since = max(worker.heard, worker.retry_until)
+        yield silent_since + _stall_seconds(session, settings), _stalled
+    # The same alarm keeps `seen_at` fresh through a long silence.
+    yield worker.heard + (worker.quiet_minutes + 1) * QUIET_AFTER, _quiet
+
+
+def _stall_seconds(session: Session, settings: Settings) -> float:
+    return session.launch.stall or settings.stall_seconds
 
 
 def _awaits_model(session: Session) -> bool:
+    """True if only the model can be the cause of Pi's silence."""
     worker, flight = session.worker, session.conversation.flight
     # Compaction reports no progress; Pi's own HTTP timeout bounds it.
     if worker is None or worker.tools or worker.compacting:
         return False
+    if worker.busy:
+        return True
+    in_flight = (reply for reply in session.conversation.outbox if flight and reply.id == flight.reply_id)
     # A slash command may be an extension's, which takes as long as it takes.
-    return worker.busy or any(
-        flight and reply.id == flight.reply_id and not reply.text.startswith("/")
-        for reply in session.conversation.outbox
-    )
+    return any(not reply.text.startswith("/") for reply in in_flight)
 
 
 def _start_overdue(step: Step) -> None:
-    dialog = step.session.open_dialog
-    cause = (
-        f"An extension asks “{dialog.question}” at start-up, which Pi can't relay. Settle it in pi first."
-        if dialog
-        else "Check that `pi` starts in that directory, or raise start_seconds in config.toml."
-    )
+    if dialog := step.session.open_dialog:
+        cause = (
+            f"An extension asks “{dialog.question}” at start-up, which Pi can't relay. Settle it in pi first."
+        )
+    else:
+        cause = "Check that `pi` starts in that directory, or raise start_seconds in config.toml."
     step.fail(f"Pi did not start within {step.context.settings.start_seconds:g} s. {cause}")
     step.end(sweep=True)
+
+
+def _idle_too_long(step: Step) -> None:
+    step.end(sweep=False)
 
 
 def _delay_over(step: Step) -> None:
@@ -89,21 +108,21 @@ def _delay_over(step: Step) -> None:
 
 
 def _time_up(step: Step) -> None:
-    step.fail(
-        f"Timed out: this run went past its --timeout of {step.session.launch.timeout:g} s. Resume to go on."
-    )
+    timeout = step.session.launch.timeout
+    step.fail(f"Timed out: this run went past its --timeout of {timeout:g} s. Resume to go on.")
     step.end(sweep=True)
 
 
 def _stalled(step: Step) -> None:
     assert step.session.run
-    silence = step.session.launch.stall or step.context.settings.stall_seconds
+    silence = _stall_seconds(step.session, step.context.settings)
     recovery.count_restart(step, step.session.run, f"The model stalled: silent for {silence:g} s.")
     step.end(sweep=False)
 
 
 def _quiet(step: Step) -> None:
-    assert step.session.worker
-    step.session.worker.quiet_minutes = int(
-        (step.context.awake - step.session.worker.heard + 0.001) // QUIET_AFTER
-    )
+    worker = step.session.worker
+    assert worker
+    # The extra millisecond keeps rounding from leaving the count one short, and the alarm still due.
+    silence = step.context.awake - worker.heard + 0.001
+    worker.quiet_minutes = int(silence // QUIET_AFTER)
