@@ -1,4 +1,4 @@
-"""The cattrs converter behind snapshots, messages and settings."""
+"""Builds the cattrs converters that read snapshots, messages and settings."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +7,8 @@ import cattrs
 
 
 def _exactly(*accepted: type) -> Callable[[Any, type], Any]:
+    """Returns a cattrs hook that refuses a value unless its type is one of `accepted`."""
+
     def structure(value: Any, wanted: type) -> Any:
         if type(value) not in accepted:
             raise TypeError(f"{value!r:.40} is not a {wanted.__name__}")
@@ -31,4 +33,5 @@ def strict_converter(*, forbid_extra_keys: bool = False, exact_scalars: bool = F
 
 
 def explain(error: Exception) -> str:
+    """Returns what cattrs found wrong with a value, in one line."""
     return "; ".join(cattrs.transform_error(error))

@@ -2,7 +2,7 @@
 
 from attrs import field, frozen
 
-# Set for every process of a session, so that they can all be found again.
+# This variable is set in every process of a session, so that they can all be found again.
 MARK = "AGENT_BOARD_MARK"
 
 
@@ -13,5 +13,5 @@ class Environment:
     umask: int = 0o022
 
     def option(self, name: str) -> str | None:
-        """`AGENT_BOARD_<name>`, or its older spelling."""
+        """Returns the variable `AGENT_BOARD_<name>`, or else its older spelling. Empty counts as unset."""
         return self.variables.get(f"AGENT_BOARD_{name}") or self.variables.get(f"AGENT_VIEW_{name}") or None

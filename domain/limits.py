@@ -1,14 +1,16 @@
-"""What a request may hold."""
+"""The limits on what a request may hold, and the checks that enforce them."""
 
 from .errors import Code, Refusal
 from .text import one_line
 
 TEXT_BYTES = 4 * 1024 * 1024
 NAME_CHARACTERS = 200
+# The most replies that may wait for one session.
 UNDELIVERED = 100
 
 
 def checked_text(text: str, what: str) -> str:
+    """Returns the text, or refuses it if it is empty or too large. `what` names it in the refusal."""
     if not text.strip():
         raise Refusal(f"The {what} is empty. Say what the agent should do.", Code.INVALID)
     if len(text.encode(errors="replace")) > TEXT_BYTES:
@@ -19,10 +21,12 @@ def checked_text(text: str, what: str) -> str:
 
 
 def checked_name(name: str, what: str = "name") -> str:
+    """Returns the name as one printable line, or refuses it if it is empty or too long."""
     if len(name) > NAME_CHARACTERS:
         raise Refusal(
             f"The {what} is over {NAME_CHARACTERS} characters. Choose a shorter one.", Code.TOO_LARGE
         )
-    if not (line := one_line(name, NAME_CHARACTERS)):
+    line = one_line(name, NAME_CHARACTERS)
+    if not line:
         raise Refusal(f"The {what} is empty. Give at least one character.", Code.INVALID)
     return line

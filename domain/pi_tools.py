@@ -1,4 +1,4 @@
-"""What is known about Pi's tools, and how a call is put in a line."""
+"""The names of Pi's built-in tools, and how a call to a tool is described."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,12 +10,14 @@ BUILT_IN_TOOLS = (*READ_ONLY_TOOLS, "bash", "edit", "write")
 
 
 def describe_call(name: str, arguments: Mapping[str, Any]) -> str:
+    """Returns a tool call as one short line, such as `$ make test` or `read a.py:1-40`."""
     path = arguments.get("path") or ""
     match name, arguments:
         case "bash", {"command": str(command)}:
             line = f"$ {command}"
         case "read", {"limit": int(limit)}:
-            first = offset if isinstance(offset := arguments.get("offset"), int) else 1
+            offset = arguments.get("offset")
+            first = offset if isinstance(offset, int) else 1
             line = f"read {path}:{first}-{first + limit - 1}"
         case "read", {"offset": int(offset)}:
             line = f"read {path}:{offset}-"
@@ -24,6 +26,7 @@ def describe_call(name: str, arguments: Mapping[str, Any]) -> str:
         case "find", {"pattern": pattern}:
             line = f"find {pattern} in {path or '.'}"
         case _:
-            subject = path or next((value for value in arguments.values() if isinstance(value, str)), "")
+            texts = (value for value in arguments.values() if isinstance(value, str))
+            subject = path or next(texts, "")
             line = f"{name} {subject}"
     return one_line(line, 300)

@@ -7,21 +7,25 @@ from attrs import Factory, frozen
 # Seconds before each restart of a worker that has not completed a turn since the last.
 BACKOFF = (0.5, 1.0, 2.0)
 RESTARTS_PER_RUN = 10
-# A session may itself be what brings the supervisor down.
+# A run fails after this many crashes within one turn, as it may itself be what brings the supervisor down.
 SUPERVISOR_CRASHES_PER_TURN = 10
-# Older interrupted work may no longer be wanted, so a person decides.
+# A run interrupted more seconds ago than this may no longer be wanted, so a person decides.
 RESUME_WITHIN = 12 * 3600
+# How many idle Pi processes are kept, so that a reply need not wait for one to start.
 WARM_WORKERS = 4
+# Seconds of silence after which a working session counts as quiet.
 QUIET_AFTER = 60.0
-# Before trying again to hand a reply to Pi.
+# Seconds before trying again to hand a reply to Pi.
 RETRY_DELAY = 1.0
 # How often a failed --check goes back to the session.
 CHECK_RETRIES = 2
-# Counting changes runs git, so a busy session is counted no more often than this.
+# Counting changes runs git, so a busy session is counted at most once in this many seconds.
 MEASURE_INTERVAL = 2.0
+# The fewest seconds between two summaries of a working session.
 SUMMARY_INTERVAL = 15.0
+# How long a team keeps its mail.
 MAIL_SECONDS = 24 * 3600
-# Mail from other sessions that one takes, and that may wake it, between two replies from a person.
+# Between two replies from a person: how much mail a session takes from others, and how often that wakes it.
 MAIL_BETWEEN_REPLIES = 50
 WAKES_BETWEEN_REPLIES = 5
 # How often a session that leads is asked about one card, before the user is asked instead.
@@ -30,12 +34,18 @@ ASKS_OF_LEAD = 8
 
 @frozen
 class Settings:
+    """What the user can set in config.toml."""
+
     max_running: int = 8
+    # How long the model may be silent before Pi is restarted.
     stall_seconds: float = 300
+    # How long an idle Pi is kept.
     idle_seconds: float = 600
-    # Longer than the 30 s for which Pi waits on a lock that a killed Pi left behind.
+    # How long Pi may take to start. It exceeds the 30 s that Pi waits on a lock left by a killed Pi.
     start_seconds: float = 45
+    # "always" gives the first writer in a checkout a worktree too.
     isolation: Literal["auto", "always"] = "auto"
+    # "hosted" runs an interactive Pi from the start, so that attaching never waits.
     worker: Literal["headless", "hosted"] = "headless"
     summary_model: str = "auto"
     notify: str | None = None

@@ -1,4 +1,4 @@
-"""Untrusted text, made fit for a terminal."""
+"""Makes untrusted text fit for a terminal, and puts counts, ages and costs into words."""
 
 import json
 import re
@@ -11,17 +11,19 @@ _PROVIDER_ERROR = re.compile(r'(\d{3}):? \{.*?"message": ?("(?:[^"\\]|\\.)+")', 
 
 
 def printable(text: str) -> str:
+    """Returns the text without escape sequences, or control characters other than tab and newline."""
     return _CONTROLS.sub("", _SEQUENCES.sub("", text))
 
 
 def one_line(text: str, limit: int = 200) -> str:
+    """Returns the text as one printable line, cut with an ellipsis if it is over `limit` characters."""
     # Slice first: the text may be megabytes long.
     line = " ".join(printable(text.lstrip()[: limit * 8]).split())
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
 
 
 def title_of(prompt: str) -> str:
-    """A name for a session that was given none."""
+    """Returns a name for a session that was given none, from the first line of its prompt."""
     line = one_line(prompt.lstrip().partition("\n")[0])
     if len(line) > 48:
         line = line[:48].rsplit(" ", 1)[0] + "…"
@@ -29,26 +31,36 @@ def title_of(prompt: str) -> str:
 
 
 def gist(markdown: str, *, latest: bool = False) -> str:
-    """The opening line of prose, or the latest one of a text that is still growing."""
+    """Returns a text's first line of prose without markup, or with `latest` the last line so far."""
     lines = markdown[-2000:].splitlines()[::-1] if latest else markdown[:2000].splitlines()
     lines = [line.strip() for line in lines if any(map(str.isalnum, line)) and "```" not in line]
     prose = [line for line in lines if not line.startswith("#")] or lines
-    return one_line(re.sub(r"^[#>*-]+\s+|\*\*|`", "", prose[0])) if prose else ""
+    if not prose:
+        return ""
+    without_markup = re.sub(r"^[#>*-]+\s+|\*\*|`", "", prose[0])
+    return one_line(without_markup)
 
 
 def error_gist(error: str) -> str:
-    """Providers answer a status with JSON, whose braces would fill a row before its message began."""
+    """Returns a provider's error as its status and message, and any other error as it is.
+
+    Providers answer a status with JSON, whose braces would fill a row before its message began.
+    """
     found = _PROVIDER_ERROR.match(error)
-    with suppress(ValueError):
-        return f"{found[1]}: {json.loads(found[2])}" if found else error
+    if found:
+        status, quoted_message = found.groups()
+        with suppress(ValueError):
+            return f"{status}: {json.loads(quoted_message)}"
     return error
 
 
 def plural(count: int, noun: str, many: str | None = None) -> str:
+    """Returns a count with its noun, such as "2 files". `many` is for an irregular plural."""
     return f"{count} {noun if count == 1 else many or noun + 's'}"
 
 
 def age(seconds: float) -> str:
+    """Returns a duration in its largest whole unit, such as "3h", or "now" if it is under a minute."""
     for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
         if seconds >= size:
             return f"{int(seconds // size)}{unit}"

@@ -39,8 +39,11 @@ class SetUpPeriod:
 
 @frozen
 class Worktree:
+    """A git worktree that belongs to a session, from when it is planned until it is merged."""
+
     path: str
     branch: str
+    # The commit that it starts from.
     base: str | None
     # The checkout and the branch that it came from, and is merged into.
     source: str
@@ -63,21 +66,27 @@ class FileChange:
 
 @frozen
 class Changes:
+    """How many files a session has changed, and how many lines it has added and removed."""
+
     files: int
     added: int
     removed: int
-    # The first few hundred.
+    # Only the first few hundred files are listed.
     paths: tuple[FileChange, ...]
 
 
 @frozen
 class Check:
+    """How the latest run of a session's check stands, with the end of its output."""
+
     status: Literal["pending", "running", "passed", "failed"]
     output: str = ""
 
 
 def slug(name: str) -> str:
-    return "-".join(re.findall(r"[^\W_]+", name.lower())[:5])[:32].strip("-") or "task"
+    """Returns the first few words of a name, in a form that is fit for a branch or a folder."""
+    words = re.findall(r"[^\W_]+", name.lower())
+    return "-".join(words[:5])[:32].strip("-") or "task"
 
 
 def branch_name(name: str, session_id: str) -> str:
