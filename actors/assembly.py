@@ -55,12 +55,12 @@ from .repository.merging import MergingSteps
 from .repository.purging import PurgingSteps
 from .repository.repositories import Repositories
 from .repository.step_taker import StepTaker
-from .roster.admission import Admission
+from .roster.admission import Admitter
 from .roster.directory import Directory
 from .roster.participants import Participants
 from .roster.reservations import Reservations
 from .roster.router import Router
-from .search import Search
+from .search import TranscriptSearch
 from .session.actor import SessionActor
 from .session.git_driver import GitDriver
 from .session.keeper import Keeper
@@ -121,7 +121,7 @@ class Assembly:
         self.folders = StoreFolders(address.root)
         self.persister = Persister(foundation.store)
         self.notifier = Notifier()
-        self.search = Search(address.root)
+        self.search = TranscriptSearch(address.root)
         self.feed = Feed()
         self.directory = Directory(foundation.sessions)
         self.settings = LiveSettings(address.root, self.directory.announce)
@@ -135,7 +135,7 @@ class Assembly:
 
     def _build_roster(self) -> None:
         self.reservations = Reservations(self.directory.announce)
-        self.admission = Admission(self.directory, self.reservations, self.settings, self.folders.trees)
+        self.admission = Admitter(self.directory, self.reservations, self.settings, self.folders.trees)
         self.router = Router(self.directory, self.branches["sessions"], self._serve_session)
         self.participants = Participants(self.directory, self.router, self.environments)
 

@@ -42,7 +42,7 @@ def call(tool: str, text: str = "", /, **arguments: Any) -> Turn:
 
 
 @frozen
-class Request:
+class ModelRequest:
     body: Record
     received: float
 
@@ -57,14 +57,14 @@ class Request:
 
 class ScriptedModel:
     def __init__(self) -> None:
-        self.requests: list[Request] = []
+        self.requests: list[ModelRequest] = []
         self.port = 0
-        self.unscripted: Callable[[Request], Turn] = lambda request: Turn(
+        self.unscripted: Callable[[ModelRequest], Turn] = lambda request: Turn(
             f"Heard: {request.user_texts[-1][:200]}"
         )
         # Requests to the small model, which the board uses for titles and summaries.
-        self.helper_requests: list[Request] = []
-        self.helper: Callable[[Request], Turn] = lambda _: Turn("no summary is scripted", status=400)
+        self.helper_requests: list[ModelRequest] = []
+        self.helper: Callable[[ModelRequest], Turn] = lambda _: Turn("no summary is scripted", status=400)
         self._scripts: dict[str, deque[Turn]] = {}
         self._lock = threading.Lock()
 
@@ -72,7 +72,7 @@ class ScriptedModel:
         """Play these in order to any conversation in which the user has said the cue. The latest cue wins."""
         self._scripts[cue] = deque(Turn(turn) if isinstance(turn, str) else turn for turn in turns)
 
-    def turn_for(self, request: Request) -> Turn:
+    def turn_for(self, request: ModelRequest) -> Turn:
         if request.body["model"] == "mini":
             self.helper_requests.append(request)
             return self.helper(request)
@@ -142,7 +142,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        turn = self.server.model.turn_for(Request(body, time.monotonic()))
+        turn = self.server.model.turn_for(ModelRequest(body, time.monotonic()))
         self.send_response(turn.status)
         self.send_header("Content-Type", "text/event-stream" if turn.status == 200 else "application/json")
         self.end_headers()

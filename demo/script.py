@@ -1,6 +1,6 @@
 """The demo's small project, and what the scripted model does to it."""
 
-from .model import Request, ScriptedModel, Turn, call
+from .model import ModelRequest, ScriptedModel, Turn, call
 
 FILES = {
     "shop.py": '''"""A tiny shop."""
@@ -121,7 +121,7 @@ def direct(model: ScriptedModel) -> None:
     model.unscripted = _improvise
 
 
-def _improvise(request: Request) -> Turn:
+def _improvise(request: ModelRequest) -> Turn:
     if request.body["messages"][-1]["role"] != "tool" and "bash" in request.tools:
         return call("bash", command="git status --short --branch; ls")
     return _say(

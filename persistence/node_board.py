@@ -11,7 +11,7 @@ from ..domain.session.state import State
 
 
 @frozen
-class View:
+class NodeBoardView:
     """One of the Node board's rows, which it calls views."""
 
     id: str
@@ -36,7 +36,7 @@ def has_views(folder: Path) -> bool:
     return any(folder.glob("views/*/meta.json"))
 
 
-def read_views(folder: Path) -> tuple[list[View], list[str]]:
+def read_views(folder: Path) -> tuple[list[NodeBoardView], list[str]]:
     """Returns the rows, and a reason for each that was left out.
 
     The store's roster.json omits archived rows, so the folders under views/ are read instead.
@@ -55,13 +55,13 @@ def read_views(folder: Path) -> tuple[list[View], list[str]]:
     return views, skipped
 
 
-def _view(folder: Path) -> View:
+def _view(folder: Path) -> NodeBoardView:
     meta = _load(folder / "meta.json")
     state = _load(folder / "state.json") if (folder / "state.json").exists() else {}
     # The store may have been moved since the path was written.
     recorded = Path(meta["sessionFile"])
     moved = folder.parents[1] / "sessions" / recorded.name
-    return View(
+    return NodeBoardView(
         id=folder.name,
         name=_text(meta, "name"),
         cwd=str(Path(meta["cwd"])),

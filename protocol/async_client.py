@@ -53,7 +53,7 @@ _BROKEN = (trio_websocket.ConnectionClosed, trio.BrokenResourceError, trio.TooSl
 
 
 @frozen
-class Changes:
+class RowChanges:
     """These sessions have changed, and those with the `removed` ids were purged."""
 
     rows: tuple[Row, ...]
@@ -87,7 +87,7 @@ class Cards:
     cards: list[CardJson]
 
 
-Update = Cards | Changes | Streaming | Connected | Disconnected
+Update = Cards | RowChanges | Streaming | Connected | Disconnected
 
 
 class LiveClient:
@@ -183,7 +183,7 @@ class LiveClient:
     async def _receive(self, frame: Json) -> None:
         if "rows" in frame:
             rows = tuple(map(row_from, frame["rows"]))
-            await self._sender.send(Changes(rows, tuple(frame["removed"]), frame["complete"]))
+            await self._sender.send(RowChanges(rows, tuple(frame["removed"]), frame["complete"]))
         elif "cards" in frame:
             await self._sender.send(Cards(frame["cards"]))
         elif "live" in frame:

@@ -16,7 +16,7 @@ from ..domain.rows.groups import is_news
 from ..domain.rows.row import Row
 from ..domain.session.state import State
 from ..domain.text import one_line
-from ..protocol.async_client import Cards, Changes, Connected, Disconnected, Update
+from ..protocol.async_client import Cards, Connected, Disconnected, RowChanges, Update
 from ..protocol.messages import Ask
 from .card_list import CardList
 from .keyboard import Keyboard
@@ -203,12 +203,12 @@ class _App:
                 self._requests.offline_reason = update.reason
             case Cards():
                 self._cards.all = update.cards
-            case Changes():
+            case RowChanges():
                 self._apply_changes(update)
         for view in list(self._navigator.views):
             view.after_update(update)
 
-    def _apply_changes(self, changes: Changes) -> None:
+    def _apply_changes(self, changes: RowChanges) -> None:
         sessions = self._sessions
         for row in changes.rows:
             if is_news(sessions.rows.get(row.id), row):

@@ -17,7 +17,7 @@ from ..domain.rows.row import Row
 from ..domain.session.commands import MarkRead
 from ..protocol.attachment import Attachment
 from ..protocol.messages import Follow
-from .actions.adopting import Adopter
+from .actions.adopting import AdoptionDialogs
 from .actions.attaching import ask_how_to_attach
 from .actions.deleting import Deleter
 from .actions.merging import Merger
@@ -92,7 +92,7 @@ class Wiring:
         self._commands = SessionCommands(requests, status, navigator, sessions)
         self._deleter = Deleter(self._commands, status, navigator, sessions, keymap)
         self._merger = Merger(requests, status, navigator)
-        self._adopter = Adopter(requests, status, navigator, sessions.select)
+        self._adoption = AdoptionDialogs(requests, status, navigator, sessions.select)
 
         row_list = RowList(
             sessions,
@@ -140,7 +140,7 @@ class Wiring:
             "search": partial(self._open_filter, searches_transcripts=True),
             "cards": self._open_cards,
             "help": lambda: self._navigator.open(HelpView(self._navigator, self._keymap)),
-            "adopt": self._adopter.pick_session,
+            "adopt": self._adoption.pick_session,
             "peek": on_selected(self._open_peek),
             "reply": on_selected(self._open_peek),
             "attach": on_selected(self._enter),
@@ -166,7 +166,7 @@ class Wiring:
     def begin_with(self, opening: Opening) -> None:
         match opening:
             case PickSessionToAdopt():
-                self._adopter.pick_session()
+                self._adoption.pick_session()
             case AttachAndQuit(row, "ask"):
                 self._attach(row, self._navigator.quit)
             case AttachAndQuit(row, how):
@@ -180,7 +180,7 @@ class Wiring:
         self._home.recall_arrangement()
         if importable_store and not self._memory.get("import offered"):
             self._memory.remember("import offered", True)
-            self._adopter.offer_import(importable_store)
+            self._adoption.offer_import(importable_store)
         await self._defaults.load_offers()
 
     # Opening views

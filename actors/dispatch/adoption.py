@@ -71,7 +71,7 @@ class Adopter:
         await self._placer.enrol(session, events.Adopted(), environment)
         return session
 
-    async def _import_view(self, view: node_board.View, environment: Environment) -> str:
+    async def _import_view(self, view: node_board.NodeBoardView, environment: Environment) -> str:
         # The id is the same every time, so that an import can be repeated.
         session_id = hashlib.sha256(f"node-board {view.id}".encode()).hexdigest()[:8]
         file = str(Path(view.session_file).resolve())
@@ -125,7 +125,7 @@ def _take_last_response(session: Session, last: Response) -> None:
         outcome.question, outcome.options = asked
 
 
-def _session_of_view(session_id: str, view: node_board.View, environment: Environment) -> Session:
+def _session_of_view(session_id: str, view: node_board.NodeBoardView, environment: Environment) -> Session:
     """Returns the session for a row of the Node board, from its session file and what the row adds."""
     path = Path(view.session_file).resolve()
     if not path.exists():
@@ -145,7 +145,7 @@ def _session_of_view(session_id: str, view: node_board.View, environment: Enviro
     return session
 
 
-def _take_state(session: Session, view: node_board.View) -> None:
+def _take_state(session: Session, view: node_board.NodeBoardView) -> None:
     """Gives the session the state that the Node board showed, in place of the one that its file suggests."""
     from_file = session.outcome
     outcome = session.outcome = Outcome()
@@ -160,7 +160,7 @@ def _take_state(session: Session, view: node_board.View) -> None:
         outcome.error = view.error or from_file.error or "It failed in the Node board."
 
 
-def _take_over_worktree(session: Session, view: node_board.View, git: Git) -> None:
+def _take_over_worktree(session: Session, view: node_board.NodeBoardView, git: Git) -> None:
     """Makes the Node board's worktree the session's own, or notes on the row that it can't be used."""
     tree = _checkout_if_present(git)
     source = _checkout_if_present(git.at(view.source_cwd))

@@ -7,7 +7,7 @@ from ...domain.errors import Refusal
 from ...protocol import messages
 from ..live_settings import LiveSettings
 from ..persister import Persister
-from .request_table import Client, RequestTable
+from .request_table import ConnectedClient, RequestTable
 
 # Begins the key of each record that the board has stored, such as a draft.
 _PREFIX = "board/"
@@ -20,17 +20,17 @@ def add_client_requests(
         key.removeprefix(_PREFIX): value for key, value in records.items() if key.startswith(_PREFIX)
     }
 
-    async def hello(request: messages.Hello, client: Client) -> None:
+    async def hello(request: messages.Hello, client: ConnectedClient) -> None:
         client.environment = request.environment
         # A wrong file refuses only a dispatch, so that sessions can still be stopped.
         with suppress(Refusal):
             settings.reload()
 
-    async def remember(request: messages.Remember, _: Client) -> None:
+    async def remember(request: messages.Remember, _: ConnectedClient) -> None:
         await persister.save_records({_PREFIX + request.key: request.value})
         remembered[request.key] = request.value
 
-    async def recall(_: messages.Recall, __: Client) -> dict[str, object]:
+    async def recall(_: messages.Recall, __: ConnectedClient) -> dict[str, object]:
         return dict(remembered)
 
     table.add(messages.Hello, hello)

@@ -20,7 +20,7 @@ from ...protocol.results import GreetingFrame
 from ..mailbox import internal_error
 from ..workers.extension_link import CLOSED
 from .feed import Feed
-from .request_table import Client, RequestTable
+from .request_table import ConnectedClient, RequestTable
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ class Clients:
                     nursery, stream, max_message_size=MAX_FRAME, receive_buffer_size=1 << 18
                 )
                 socket = await handshake.accept()
-            with self._feed.subscription() as subscription, closing(Client(subscription)) as client:
+            with self._feed.subscription() as subscription, closing(ConnectedClient(subscription)) as client:
                 connection = _Connection(socket, client, self._table)
                 greeting = GreetingFrame(version=__version__, pid=os.getpid(), warnings=list(self._warnings))
                 nursery.start_soon(connection.write, greeting)
@@ -77,7 +77,7 @@ class Clients:
 
 class _Connection:
     def __init__(
-        self, socket: trio_websocket.WebSocketConnection, client: Client, table: RequestTable
+        self, socket: trio_websocket.WebSocketConnection, client: ConnectedClient, table: RequestTable
     ) -> None:
         self._socket = socket
         self._client = client

@@ -14,24 +14,24 @@ from ..dispatch.dispatcher import Dispatcher
 from ..dispatch.forker import Forker
 from ..dispatch.preflight import Preflight
 from .feed import Feed
-from .request_table import Client, RequestTable
+from .request_table import ConnectedClient, RequestTable
 
 
 def add_dispatch_requests(
     table: RequestTable, dispatcher: Dispatcher, forker: Forker, adopter: Adopter, feed: Feed
 ) -> None:
-    async def dispatch(request: messages.Dispatch, client: Client) -> RowJson:
+    async def dispatch(request: messages.Dispatch, client: ConnectedClient) -> RowJson:
         await dispatcher.dispatch(request.task, client.sender)
         return feed.json_of(request.task.id)
 
-    async def fork(request: messages.Fork, client: Client) -> RowJson:
+    async def fork(request: messages.Fork, client: ConnectedClient) -> RowJson:
         await forker.fork(request, client.sender)
         return feed.json_of(request.id)
 
-    async def adopt(request: messages.Adopt, client: Client) -> RowJson:
+    async def adopt(request: messages.Adopt, client: ConnectedClient) -> RowJson:
         return feed.json_of(await adopter.adopt(request, client.sender))
 
-    async def list_adoptable(_: messages.ListAdoptable, client: Client) -> list[AdoptableJson]:
+    async def list_adoptable(_: messages.ListAdoptable, client: ConnectedClient) -> list[AdoptableJson]:
         on_board = {row.session_file for row in feed.rows.values() if row.session_file}
         found = await trio.to_thread.run_sync(adoptable.recent, agent_folder(client.sender), on_board)
         return [
@@ -39,7 +39,7 @@ def add_dispatch_requests(
             for each in found
         ]
 
-    async def import_views(request: messages.Import, client: Client) -> ImportJson:
+    async def import_views(request: messages.Import, client: ConnectedClient) -> ImportJson:
         return await adopter.import_views(Path(client.sender.cwd, request.folder), client.sender)
 
     table.add(messages.Dispatch, dispatch)
@@ -52,12 +52,12 @@ def add_dispatch_requests(
 def add_choice_requests(table: RequestTable, preflight: Preflight, agents: AgentFinder) -> None:
     """Adds the lists from which a person chooses a task's model and agent."""
 
-    async def list_models(request: messages.ListModels, client: Client) -> ModelsJson:
+    async def list_models(request: messages.ListModels, client: ConnectedClient) -> ModelsJson:
         folder, models = agent_folder(client.sender), await preflight.models(client.sender, request.cwd)
         scoped = preferences.scoped_models(folder, request.cwd, models)
         return {"default": preferences.default_model(folder, request.cwd), "scoped": scoped, "models": models}
 
-    async def list_agents(request: messages.ListAgents, client: Client) -> dict[str, str]:
+    async def list_agents(request: messages.ListAgents, client: ConnectedClient) -> dict[str, str]:
         catalogue = await agents.catalogue(request.cwd, client.sender)
         return {
             agent.name: agent.description for agent in {**catalogue.untrusted, **catalogue.agents}.values()

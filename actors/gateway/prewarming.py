@@ -15,7 +15,7 @@ from ..roster.directory import Directory
 from ..roster.reservations import Reservations
 from ..workers.launcher import Launcher
 from ..workers.spares import Spares
-from .request_table import Client
+from .request_table import ConnectedClient
 
 
 class Prewarming:
@@ -37,9 +37,9 @@ class Prewarming:
         self._spares = spares
         self._closing = closing
         # Each client's latest request, which overrules any that is still being worked on.
-        self._latest: dict[Client, messages.Prewarm] = {}
+        self._latest: dict[ConnectedClient, messages.Prewarm] = {}
 
-    async def prewarm(self, request: messages.Prewarm, client: Client) -> None:
+    async def prewarm(self, request: messages.Prewarm, client: ConnectedClient) -> None:
         self._latest[client] = request
         client.on_close.add(self._forget)
         # Whatever is wrong will be said when the text is sent.
@@ -50,7 +50,7 @@ class Prewarming:
                 self._spares.dismiss(client)
 
     async def _session_meant(
-        self, request: messages.Prewarm, client: Client
+        self, request: messages.Prewarm, client: ConnectedClient
     ) -> tuple[Session, Environment] | None:
         if request.task:
             new = await self._dispatcher.rehearse(request.task, client.sender)
@@ -63,7 +63,7 @@ class Prewarming:
         return (session, environment) if environment and has_folder and not session.launch.shell else None
 
     async def _offer(
-        self, session: Session, environment: Environment, request: messages.Prewarm, client: Client
+        self, session: Session, environment: Environment, request: messages.Prewarm, client: ConnectedClient
     ) -> None:
         def wanted() -> bool:
             in_use = session.id in self._directory.active or session.conversation.file in self._reservations
@@ -73,6 +73,6 @@ class Prewarming:
             worker = self._launcher.new_worker(session, environment)
             await self._spares.offer(client, worker, fresh=bool(request.task), wanted=wanted)
 
-    def _forget(self, client: Client) -> None:
+    def _forget(self, client: ConnectedClient) -> None:
         del self._latest[client]
         self._spares.dismiss(client)

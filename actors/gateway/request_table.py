@@ -12,14 +12,14 @@ from .feed import Subscription
 
 
 @define(eq=False)
-class Client:
+class ConnectedClient:
     """What the handlers know about one connection."""
 
     subscription: Subscription
     # From its `hello`.
     environment: Environment | None = None
     # Called when it disconnects.
-    on_close: set[Callable[["Client"], None]] = Factory(set)
+    on_close: set[Callable[["ConnectedClient"], None]] = Factory(set)
 
     @property
     def sender(self) -> Environment:
@@ -35,11 +35,13 @@ class Client:
 
 class RequestTable:
     def __init__(self) -> None:
-        self._handlers: dict[type, Callable[[Any, Client], Awaitable[object]]] = {}
+        self._handlers: dict[type, Callable[[Any, ConnectedClient], Awaitable[object]]] = {}
 
-    def add(self, kind: type[Request[Result]], handler: Callable[[Any, Client], Awaitable[Result]]) -> None:
+    def add(
+        self, kind: type[Request[Result]], handler: Callable[[Any, ConnectedClient], Awaitable[Result]]
+    ) -> None:
         """Registers a handler. The type checker holds it to the result that the request declares."""
         self._handlers[kind] = handler
 
-    async def answer(self, request: AnyRequest, client: Client) -> object:
+    async def answer(self, request: AnyRequest, client: ConnectedClient) -> object:
         return await self._handlers[type(request)](request, client)

@@ -9,7 +9,7 @@ from ..roster.directory import Directory
 from ..roster.router import Router
 from ..team.teams import Teams
 from .feed import Feed
-from .request_table import Client, RequestTable
+from .request_table import ConnectedClient, RequestTable
 
 
 def add_session_requests(
@@ -20,7 +20,7 @@ def add_session_requests(
     teams: Teams,
     feed: Feed,
 ) -> None:
-    async def act(request: messages.Act, client: Client) -> RowJson:
+    async def act(request: messages.Act, client: ConnectedClient) -> RowJson:
         session, command = directory.find(request.session), request.command
         if isinstance(command, commands.Merge):
             teams.require_signed(session)
@@ -32,10 +32,10 @@ def add_session_requests(
             await repositories.stop(session)
         return feed.json_of(session.id)
 
-    async def diff(request: messages.Diff, client: Client) -> str:
+    async def diff(request: messages.Diff, client: ConnectedClient) -> str:
         return await read_diff(repositories, directory.find(request.session), client.sender)
 
-    async def purge(request: messages.Purge, client: Client) -> None:
+    async def purge(request: messages.Purge, client: ConnectedClient) -> None:
         await repositories.purge(directory.find(request.session), client.sender, force=request.force)
 
     table.add(messages.Act, act)

@@ -11,16 +11,16 @@ from ...workspace.runner import Git
 from ..git_threads import run_git
 from ..roster.participants import Participants
 from ..team.teams import Teams
-from .request_table import Client, RequestTable
+from .request_table import ConnectedClient, RequestTable
 from .users_pi import participant_id
 
 
 def add_team_requests(table: RequestTable, participants: Participants, teams: Teams) -> None:
-    async def teamwork(request: messages.Teamwork, client: Client) -> TeamResult:
+    async def teamwork(request: messages.Teamwork, client: ConnectedClient) -> TeamResult:
         repo, actor = await _team_and_actor(participants, request.cwd, client.sender)
         return await teams.handle(repo, actor, request.request)
 
-    async def start_card(request: messages.StartCard, client: Client) -> StartedCardJson:
+    async def start_card(request: messages.StartCard, client: ConnectedClient) -> StartedCardJson:
         repo, actor = await _team_and_actor(participants, request.cwd, client.sender)
         return await teams.start_card(repo, actor, request, client.sender)
 

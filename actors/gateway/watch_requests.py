@@ -5,19 +5,23 @@ from ...domain.rows.stream import LiveOutput
 from ...protocol import messages
 from ...protocol.results import RowJson, SearchHitJson
 from ..roster.directory import Directory
-from ..search import Search
+from ..search import TranscriptSearch
 from ..workers.worker import WorkerRegistry
 from .feed import Feed
-from .request_table import Client, RequestTable
+from .request_table import ConnectedClient, RequestTable
 
 
 def add_watch_requests(
-    table: RequestTable, directory: Directory, feed: Feed, workers: WorkerRegistry, transcripts: Search
+    table: RequestTable,
+    directory: Directory,
+    feed: Feed,
+    workers: WorkerRegistry,
+    transcripts: TranscriptSearch,
 ) -> None:
-    async def show(request: messages.Show, _: Client) -> RowJson:
+    async def show(request: messages.Show, _: ConnectedClient) -> RowJson:
         return feed.json_of(directory.find(request.session).id)
 
-    async def watch(request: messages.Watch, client: Client) -> None:
+    async def watch(request: messages.Watch, client: ConnectedClient) -> None:
         client.subscription.cards = [] if request.cards else None
         if request.sessions is not None:
             client.subscription.watch([directory.find(each).id for each in request.sessions], only=True)
@@ -25,7 +29,7 @@ def add_watch_requests(
             rows = (row for row in feed.rows.values() if request.archived or not row.archived)
             client.subscription.watch([row.id for row in sorted(rows, key=board_order)], only=False)
 
-    async def follow(request: messages.Follow, client: Client) -> None:
+    async def follow(request: messages.Follow, client: ConnectedClient) -> None:
         if not request.session:
             client.subscription.follow(None)
             return
@@ -37,7 +41,7 @@ def add_watch_requests(
 
         client.subscription.follow((session_id, stream))
 
-    async def search(request: messages.Search, _: Client) -> list[SearchHitJson]:
+    async def search(request: messages.Search, _: ConnectedClient) -> list[SearchHitJson]:
         files = {row.id: row.session_file for row in feed.rows.values() if row.session_file}
         found = await transcripts.find(files, request.text)
         return [

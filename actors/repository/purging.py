@@ -18,14 +18,19 @@ from ...workspace.runner import Git
 from ..git_threads import run_git
 from ..roster.directory import Directory
 from ..roster.router import Router
-from ..search import Search
+from ..search import TranscriptSearch
 from ..workers.file_locks import FileLocks
 from .removing import delete_files, unregister
 
 
 class PurgingSteps:
     def __init__(
-        self, directory: Directory, router: Router, folders: StoreFolders, search: Search, locks: FileLocks
+        self,
+        directory: Directory,
+        router: Router,
+        folders: StoreFolders,
+        search: TranscriptSearch,
+        locks: FileLocks,
     ) -> None:
         self._directory = directory
         self._router = router

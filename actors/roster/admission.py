@@ -13,7 +13,7 @@ from .reservations import Reservations
 from .router import Router
 
 
-class Admission:
+class Admitter:
     """A queued session's actor asks here after every message, and takes its slot in the same step."""
 
     def __init__(

@@ -27,7 +27,7 @@ from ..environments import SessionEnvironments
 from ..jobs import Jobs
 from ..live_settings import LiveSettings
 from ..mailbox import Envelope, Mailbox
-from ..roster.admission import Admission
+from ..roster.admission import Admitter
 from . import shell_driver
 from .git_driver import GitDriver
 from .keeper import Keeper
@@ -50,7 +50,7 @@ class SessionActor:
         mailbox: Mailbox[Input],
         *,
         keeper: Keeper,
-        admission: Admission,
+        admission: Admitter,
         pi: PiDriver,
         git: GitDriver,
         settings: LiveSettings,

@@ -45,7 +45,7 @@ _STORE_RETRY = 2.0
 
 
 @frozen
-class Act:
+class ApplyRequest:
     """Asks for a request to be applied on behalf of `actor`, who is a member or the user."""
 
     actor: str
@@ -53,7 +53,7 @@ class Act:
 
 
 @frozen
-class Start:
+class StartHolder:
     """Asks for a card to be given to a new holder. It is answered once that holder is on the board."""
 
     actor: str
@@ -78,7 +78,7 @@ class _ErrandEnded:
     result: str | Refusal | None
 
 
-Message = Act | Start | Wake | _DispatchEnded | _ErrandEnded
+Message = ApplyRequest | StartHolder | Wake | _DispatchEnded | _ErrandEnded
 
 
 class TeamActor:
@@ -164,9 +164,9 @@ class TeamActor:
         if envelope.origin not in (None, self._jobs):
             return
         match message := envelope.message:
-            case Act(actor, request):
+            case ApplyRequest(actor, request):
                 envelope.answer(await self._apply(actor, request))
-            case Start():
+            case StartHolder():
                 await self._begin_start(envelope, message)
             case _DispatchEnded(start, refusal):
                 await self._finish_start(start, refusal)
@@ -188,7 +188,7 @@ class TeamActor:
             raise outcome.refusal
         return result_of(request, outcome, team, situation.members)
 
-    async def _begin_start(self, envelope: Envelope[Message], start: Start) -> None:
+    async def _begin_start(self, envelope: Envelope[Message], start: StartHolder) -> None:
         """Stores the claim before the holder exists, so that the holder never runs without its card."""
         request, (team, _) = start.request, self._draft()
         card = team.card(request.card)

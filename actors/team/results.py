@@ -4,11 +4,11 @@ from ...domain.rows.row import iso
 from ...domain.team import claims
 from ...domain.team.members import Members
 from ...domain.team.record import Card, Mail, Team, TeamRequest
-from ...domain.team.requests import Outcome
+from ...domain.team.requests import RequestOutcome
 from ...protocol.results import BriefCardJson, CardJson, MailJson, MemberJson, StartedCardJson, TeamResult
 
 
-def result_of(request: TeamRequest, outcome: Outcome, team: Team, members: Members) -> TeamResult:
+def result_of(request: TeamRequest, outcome: RequestOutcome, team: Team, members: Members) -> TeamResult:
     """Returns the answer to a request that has been applied to this team."""
     match request.action:
         case "cards":

@@ -27,7 +27,7 @@ from ..mailbox import ActorPool, Mailbox
 from ..roster.directory import Directory
 from ..roster.participants import Participant, Participants, real_path, relative_path
 from ..supervision import Branch
-from .actor import Act, Message, Start, TeamActor, Wake
+from .actor import ApplyRequest, Message, StartHolder, TeamActor, Wake
 from .errands import ErrandRunner
 from .records import TeamRecords
 
@@ -62,7 +62,7 @@ class Teams:
             paths = request.paths if request.action in ("claim_paths", "release_paths") else ()
             request = evolve(request, member=member.id, paths=tuple(_claimable(member, p) for p in paths))
         self._records.require_readable(repo)
-        result: TeamResult = await self._actors.ask(repo, Act(actor, request))
+        result: TeamResult = await self._actors.ask(repo, ApplyRequest(actor, request))
         return result
 
     async def start_card(
@@ -77,7 +77,7 @@ class Teams:
         self._records.require_readable(repo)
         check = request.check or await trio.to_thread.run_sync(usual_check, repo)
         request = evolve(request, cwd=checkout.root, check=check)
-        result: StartedCardJson = await self._actors.ask(repo, Start(actor, request, environment))
+        result: StartedCardJson = await self._actors.ask(repo, StartHolder(actor, request, environment))
         return result
 
     def forbidden_write(self, writer: Participant, path: Path) -> str | None:

@@ -20,7 +20,7 @@ _ABOUT_ONESELF = ("claim", "inbox", "claim_paths", "release_paths")
 
 
 @frozen
-class Outcome:
+class RequestOutcome:
     """What a request's answer is made from, besides the team."""
 
     # The number of the card that it concerned.
@@ -56,23 +56,25 @@ def team_meant(repo: str, actor: str, request: TeamRequest, member: Member) -> s
     return repo
 
 
-def apply(team: Team, actor: str, request: TeamRequest, situation: Situation, go_ahead: str) -> Outcome:
+def apply(
+    team: Team, actor: str, request: TeamRequest, situation: Situation, go_ahead: str
+) -> RequestOutcome:
     """Changes a draft of the team as the request asks. After a refusal the draft must be thrown away.
 
     `go_ahead` is what a holder is told to do when its plan is approved.
     """
     if request.action == "inbox" and request.member:
         unread = mail.inbox(team, request.member, reader=actor, on_its_way=situation.mail_on_its_way)
-        return Outcome(unread=tuple(unread))
+        return RequestOutcome(unread=tuple(unread))
     if request.key in team.answered:
-        return Outcome(team.answered[request.key])
+        return RequestOutcome(team.answered[request.key])
     if request.action == "approve" and (refusal := _reread_plan(team, team.card(request.card), situation)):
-        return Outcome(refusal=refusal)
+        return RequestOutcome(refusal=refusal)
     before = team.draft()
     number = _change(team, actor, request, situation, go_ahead)
     if request.key and team != before:
         team.answered = dict([*team.answered.items(), (request.key, number)][-_KEYS_KEPT:])
-    return Outcome(number)
+    return RequestOutcome(number)
 
 
 def _reread_plan(team: Team, card: Card, situation: Situation) -> Refusal | None:

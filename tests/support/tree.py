@@ -17,7 +17,7 @@ import psutil
 import trio
 import trio_websocket
 from agent_board.actors.assembly import Foundation
-from agent_board.actors.gateway.request_table import Client
+from agent_board.actors.gateway.request_table import ConnectedClient
 from agent_board.actors.supervisor import open_supervisor
 from agent_board.actors.workers.file_locks import FileLocks
 from agent_board.domain.environment import Environment
@@ -142,7 +142,7 @@ class Tree:
             )
             async with open_supervisor(foundation, partial(self._cut_off, "gave up")) as self.supervisor:
                 with self._life, self.parts.feed.subscription() as subscription:
-                    self.client = Client(subscription, self.environment)
+                    self.client = ConnectedClient(subscription, self.environment)
                     await self.supervisor.recover()
                     self.farewell = await self.supervisor.run_until_left()
         self.supervisor = None

@@ -12,7 +12,7 @@ from ..widgets.dialogs import Pick, Picker, confirm, matching
 from ..widgets.lines import short_path
 
 
-class Adopter:
+class AdoptionDialogs:
     def __init__(
         self, requests: Requests, status: StatusLine, navigator: Navigator, select: Callable[[str], None]
     ) -> None:
