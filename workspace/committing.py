@@ -7,7 +7,7 @@ from ..domain.errors import Code, Refusal
 from ..domain.worktree import Worktree
 from .checkouts import stage_all
 from .runner import DURABLE, Git
-from .submodules import copy_commits_home, submodules
+from .submodules import copy_commits_home, rescue_dormant_clones, submodules
 
 # Git keeps one of these files while such a command is under way.
 _UNFINISHED = {
@@ -20,6 +20,7 @@ _UNFINISHED = {
 
 def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
     """Returns the commit that holds all the work. The worktree must be intact, or have no folder at all."""
+    rescue_dormant_clones(git, worktree)
     if not Path(worktree.path).exists():
         if tip := git.commit(f"refs/heads/{worktree.branch}"):
             return tip

@@ -15,7 +15,7 @@ from attrs import Factory, frozen
 from ..domain.worktree import Worktree
 from .checkouts import uncommitted
 from .runner import Git
-from .submodules import commits_only_here
+from .submodules import commits_only_here, commits_only_in_dormant_clones
 from .unseen_files import unseen_files
 from .worktrees import is_intact, legacy_marker, mend
 
@@ -44,11 +44,14 @@ def at_stake(git: Git, worktree: Worktree, *, merged: str | None = None) -> AtSt
         return AtStake(branch_tip=branch_tip)
     if worktree.status == "ready" and has_repository:
         mend(git, worktree)
+    dormant = commits_only_in_dormant_clones(git, worktree) if has_repository else []
     if not is_intact(worktree):
         strays = sorted(str(file.relative_to(folder)) for file in folder.rglob("*") if not file.is_dir())
-        return AtStake([], _unmerged_commits(git, worktree, [branch_tip], merged), strays, branch_tip)
+        return AtStake(
+            [], _unmerged_commits(git, worktree, [branch_tip], merged) + dormant, strays, branch_tip
+        )
     commits = _unmerged_commits(git, worktree, [branch_tip, tree.commit("HEAD")], merged)
-    commits += commits_only_here(tree, Path(worktree.source))
+    commits += commits_only_here(tree, Path(worktree.source)) + dormant
     return AtStake(uncommitted(tree, worktree.copied), commits, unseen_files(tree, worktree), branch_tip)
 
 

@@ -1,8 +1,11 @@
 """A worktree's submodules, which are clones of their own and so go when the worktree does."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 
 from ..domain.errors import Code, Refusal
+from ..domain.worktree import Worktree
 from .checkouts import uncommitted
 from .runner import Git
 
@@ -61,12 +64,79 @@ def copy_commits_home(tree: Git, source: Path, branch: str) -> None:
             )
 
 
+def rescue_dormant_clones(git: Git, worktree: Worktree) -> None:
+    """Like `copy_commits_home`, for the clones that are left of submodules whose folders have gone."""
+    for clone, users_clone in _dormant_clones(git, worktree):
+        if not _unsaved_commits(clone, users_clone, "HEAD"):
+            continue
+        if not users_clone.folder.is_dir():
+            raise Refusal(
+                f"A submodule has commits that exist only in {clone.folder}. Push them from there first.",
+                Code.WRONG_STATE,
+            )
+        # A fetch would start another git in the clone, which fails for want of its work tree.
+        clone(
+            "push", "--quiet", "--no-verify", str(users_clone.folder), f"+HEAD:refs/heads/{worktree.branch}"
+        )
+
+
+def commits_only_in_dormant_clones(git: Git, worktree: Worktree) -> list[str]:
+    return [
+        f"{line} in the submodule {clone.folder.name}"
+        for clone, users_clone in _dormant_clones(git, worktree)
+        for line in _unsaved_commits(clone, users_clone, "HEAD", "--all")
+    ]
+
+
+def _dormant_clones(git: Git, worktree: Worktree) -> list[tuple[Git, Git]]:
+    """Returns each clone that git keeps for a worktree but no folder uses, with the user's clone of the same.
+
+    Git keeps them in its record of the worktree, where they outlast `submodule deinit` or a deleted folder.
+    """
+    found = []
+    for record in git.path_of("worktrees").glob("*/modules"):
+        if _worktree_named_in(record.parent) != Path(worktree.path).resolve():
+            continue
+        source = git.at(worktree.source if Path(worktree.source).is_dir() else git.folder)
+        for head in record.rglob("HEAD"):
+            clone = _in_git_folder(git, head.parent)
+            if (head.parent / "objects").is_dir() and not _has_folder(clone):
+                users = source.path_of(str(head.parent.relative_to(record.parent)))
+                found.append((clone, _in_git_folder(git, users)))
+    return found
+
+
+def _worktree_named_in(record: Path) -> Path | None:
+    with suppress(FileNotFoundError):
+        return (record / os.fsdecode((record / "gitdir").read_bytes()).strip()).resolve().parent
+    return None
+
+
+def _in_git_folder(git: Git, folder: Path) -> Git:
+    # Git would refuse to run if the work tree that the clone names is gone.
+    return git.at(folder).using(GIT_DIR=str(folder), GIT_WORK_TREE=str(folder))
+
+
+def _has_folder(clone: Git) -> bool:
+    folder = clone.look_up("config", "core.worktree")
+    return folder is not None and (clone.folder / folder / ".git").exists()
+
+
+def _unsaved_commits(clone: Git, users_clone: Git, *tips: str) -> list[str]:
+    """Returns a line for each commit that neither the clone's remote nor the user's clone has."""
+    # A clone that was cut short has no HEAD yet.
+    unpushed = clone(
+        "log", "--ignore-missing", "--no-show-signature", "--format=%h %s", *tips, "--not", "--remotes"
+    )
+    return [line for line in unpushed.splitlines() if not users_clone.commit(line.split()[0])]
+
+
 def commits_only_here(tree: Git, source: Path) -> list[str]:
     """Returns a line for each commit of a submodule that neither its remote nor the user's clone has."""
     found = []
     for path, inner in checked_out_submodules(tree):
-        users_clone = tree.at(source / path)
-        unpushed = inner("log", "--format=%h %s", "HEAD", "--all", "--not", "--remotes").splitlines()
-        found += [f"{line} in {path}" for line in unpushed if not users_clone.commit(line.split()[0])]
+        found += [
+            f"{line} in {path}" for line in _unsaved_commits(inner, tree.at(source / path), "HEAD", "--all")
+        ]
         found += [f"{line} in {path}" for line in commits_only_here(inner, source / path)]
     return found

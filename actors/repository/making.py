@@ -15,6 +15,7 @@ from ...domain.text import one_line
 from ...domain.worktree import SetUpPeriod
 from ...workspace import removal, worktrees
 from ...workspace.runner import Git
+from ...workspace.submodules import rescue_dormant_clones
 from ..environments import SessionEnvironments
 from ..git_threads import run_git
 from ..roster.directory import Directory
@@ -103,6 +104,9 @@ def _examine(git: Git, making: Making) -> StepEnded:
     script = Path(worktree.source, SETUP_SCRIPT)
     if script.is_file() and making.may_run_script is None:
         raise Refusal(f"{script} has not been approved.", Code.UNTRUSTED, script=str(script))
+    if worktree.status == "ready":
+        # Git replaces its record of the deleted folder, and the submodules' clones are in that.
+        rescue_dormant_clones(git, worktree)
     beginning = worktrees.choose_beginning(git, worktree)
     return StepEnded(
         evolve(
