@@ -47,8 +47,9 @@ Farewell = Literal["stop", "restart"]
 IDLE_EXIT = 600.0
 # How long a restart waits for running tools.
 DRAIN_SECONDS = 30.0
-# How long even a stop waits for a merge that has begun to change the files in the user's checkout.
-_SWAP_SECONDS = 10.0
+# How long even a stop waits for a merge that has begun to change the files in the user's checkout. After that
+# the merge is rolled back, and the next supervisor does it again.
+_SWAP_SECONDS = 5.0
 
 
 @asynccontextmanager

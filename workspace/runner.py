@@ -103,6 +103,10 @@ class Git:
         other.leash, other._options = self.leash, self._options
         return other
 
+    def unleashed(self) -> "Git":
+        """Returns this git on a new leash, to tidy up with after the old one was pulled."""
+        return Git(self.folder, self._variables)
+
     def using(self, *settings: str, **variables: str) -> "Git":
         """Returns this git with further `name=value` settings and environment variables."""
         other = self.at(self.folder)

@@ -6,13 +6,14 @@ from ..domain.worktree import Worktree
 from .checkout_update import swapping
 from .checkout_update.plan import TargetMoved, Update
 from .combining import locate_target
-from .runner import Git
+from .runner import Git, Interrupted
 
 
 def advance(git: Git, worktree: Worktree, checkout: str | None, update: Update) -> None:
     """Carries out an update that has been staged. Whatever goes wrong, it tries to leave the checkout whole.
 
-    That is not left to a later step, which could not be recorded if the cause is a full disk.
+    That is not left to a later step, which could not be recorded if the disk is full, nor taken if
+    the supervisor is going down.
     """
     try:
         if checkout:
@@ -21,8 +22,8 @@ def advance(git: Git, worktree: Worktree, checkout: str | None, update: Update) 
             if locate_target(git, worktree)[1] is not None:
                 raise TargetMoved
             swapping.move_branch(git, update)
-    except Exception:
-        if roll_back(git, checkout, update):
+    except (Exception, Interrupted):
+        if roll_back(git.unleashed(), checkout, update):
             raise
 
 

@@ -109,8 +109,8 @@ def _explain(operation: Operation, cause: str) -> str:
             return f"Its work could not be committed: {cause}. Put that right, then merge again."
         case Merging(step=Step.ROLL_BACK):
             return (
-                f"The merge failed with {operation.checkout} half updated, and that can't be undone yet: "
-                f"{cause}. Put that right; it is tried again every few seconds."
+                f"{operation.checkout} is partly updated, and the merge can be neither finished nor undone "
+                f"yet: {cause}. Put that right; it is tried again every few seconds."
             )
         case Merging():
             return f"Nothing was merged: {cause}. Put that right, then merge again."

@@ -12,7 +12,7 @@ from agent_board.workspace import target_branch
 from agent_board.workspace.checkout_update import plan, swapping
 from agent_board.workspace.checkout_update.plan import InTheWay, TargetMoved, Update
 from agent_board.workspace.checkout_update.staging import stage
-from agent_board.workspace.runner import Git
+from agent_board.workspace.runner import Git, Interrupted
 from support.scratch_repository import Repository
 
 ODD = ['a b\n\t"c', "-dash", ":(top)*", "日本", os.fsdecode(b"\xff\xfe")]
@@ -298,3 +298,30 @@ def test_a_full_disk_at_any_point_leaves_a_whole_checkout(staged, tmp_path):
         if next(calls) <= failing:
             break
     assert failing > 15
+
+
+def test_a_swap_that_is_interrupted_rolls_back_before_it_gives_up(staged, tmp_path, monkeypatch):
+    repository, update, old = staged[0].copy(tmp_path / "copy"), staged[1], staged[2]
+    move_branch = swapping.move_branch
+    monkeypatch.setattr(
+        swapping, "move_branch", lambda git, update: (git.leash.pull(), move_branch(git, update))
+    )
+    with pytest.raises(Interrupted):
+        advance(repository, update)
+    assert (repository.files(), litter(repository)) == (old, [])
+
+
+@pytest.mark.parametrize("undo", [("reset", "--hard"), ("clean", "-fd")])
+def test_what_the_user_takes_back_after_a_kill_never_passes_for_merged(staged, killed, tmp_path, undo):
+    _, update, old, new = staged
+    for number, each in enumerate(killed):
+        repository = each.copy(tmp_path / str(number))
+        if swapping.has_happened(repository.git, update):
+            continue
+        if undo[0] == "reset":
+            repository.write({".git/index.lock": None, ".git/hooks": None})
+        repository.run(*undo)
+        with suppress(Refusal, TargetMoved):
+            advance(repository, update)
+        assert repository.files() == (new if swapping.has_happened(repository.git, update) else old), number
+        assert (repository.run("status", "--porcelain"), litter(repository)) == ("", []), number

@@ -16,7 +16,7 @@ SUBMODULE = "160000"
 
 
 class TargetMoved(Exception):
-    """The branch is no longer at the commit that the update starts from, or no longer in this checkout."""
+    """The branch or its checkout is no longer as the update found it, so the merge has to begin again."""
 
 
 class InTheWay(Refusal):

@@ -56,7 +56,7 @@ def swap(checkout: Git, update: Update) -> None:
     staging = Staging(checkout, update)
     git, changes = staging.git, staging.load()
     if not has_happened(git, update):
-        if changes is None:
+        if changes is None or _was_undone_by_hand(staging, update, changes):
             raise TargetMoved
         _lock_index(staging, update)
         _require_unchanged(staging, update, changes)
@@ -87,6 +87,22 @@ def roll_back(checkout: Git, update: Update) -> bool:
         _unswap_files(staging, changes, except_for=committed)
     _tidy_up(staging, update)
     return True
+
+
+def _was_undone_by_hand(staging: Staging, update: Update, changes: list[Change]) -> bool:
+    """True if, since a kill, the user may have taken back files that had been swapped already.
+
+    `git clean` can delete a new one at any time. To stash or restore the others they must remove the lock,
+    so while that is there, a file that differs has merely been edited.
+    """
+    has_lock = _holds_lock(staging, update)
+    for number, change in enumerate(changes):
+        is_placed = change.incoming and not os.path.lexists(staging.new / change.path)
+        is_deleted = not change.incoming and os.path.lexists(staging.old / str(number))
+        now = None if file_above(staging.root, change.path) else fingerprint(staging.root / change.path)
+        if (is_placed or is_deleted) and now != change.incoming and (now is None or not has_lock):
+            return True
+    return False
 
 
 def _require_unchanged(staging: Staging, update: Update, changes: list[Change]) -> None:
@@ -158,7 +174,8 @@ def _unswap_files(staging: Staging, changes: list[Change], except_for: Iterable[
             file.mkdir(parents=True)
     for number, change in enumerate(changes):
         old = staging.old / str(number)
-        if not os.path.lexists(old):
+        is_unedited = fingerprint(old) == change.outgoing
+        if not os.path.lexists(old) or (change.path in left_alone and is_unedited):
             continue
         try:
             _make_room(root, change.path)
@@ -166,7 +183,7 @@ def _unswap_files(staging: Staging, changes: list[Change], except_for: Iterable[
         except InTheWay:
             # The user's file stays. The old one is in git, unless they had edited that too: then it goes
             # beside the other.
-            if fingerprint(old) != change.outgoing:
+            if not is_unedited:
                 occupied = file_above(root, change.path) or change.path
                 old.rename(root / f"{occupied}.before-merge-{secrets.token_hex(4)}")
 
