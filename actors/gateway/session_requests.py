@@ -22,6 +22,8 @@ def add_session_requests(
 ) -> None:
     async def act(request: messages.Act, client: ConnectedClient) -> RowJson:
         session, command = directory.find(request.session), request.command
+        if isinstance(command, commands.Restore):
+            repositories.require_restorable(session)
         if isinstance(command, commands.Merge):
             teams.require_signed(session)
             await repositories.merge(session, command, client.sender)

@@ -137,7 +137,7 @@ class MergingSteps:
         session, sessions = self._directory.find(merge.session), self._directory.sessions
         keep = self._folders.kept(merge.session) / merge.id
         if user := occupancy.user_of_worktree(session, sessions, at_rest_too=True, children_too=True):
-            return await self._keep_worktree(merge, f"{user.id} ({user.name}) uses it")
+            return await self._keep_worktree(merge, f"{user.id} ({user.name}) uses it", has_more_work=False)
         try:
             retired = await run_git(retire_merged, git, merge.worktree, merge.id, merge.tip, keep)
         except (GitFailed, OSError) as error:
@@ -152,9 +152,9 @@ class MergingSteps:
             )
         return StepEnded(evolve(merge, branch_tip=retired.branch_tip))
 
-    async def _keep_worktree(self, merge: Merging, reason: str) -> StepEnded:
+    async def _keep_worktree(self, merge: Merging, reason: str, *, has_more_work: bool = True) -> StepEnded:
         for session_id in self._rows_with_worktree(merge):
-            await self._tell(session_id, events.WorktreeKept())
+            await self._tell(session_id, events.WorktreeKept(has_more_work))
         return StepEnded(_remarking(merge, f"The worktree was kept: {reason}."), Outcome.SKIP)
 
     async def _report(self, merge: Merging) -> None:

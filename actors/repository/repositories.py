@@ -3,6 +3,7 @@
 import trio
 
 from ...domain.environment import Environment
+from ...domain.errors import Code, Refusal
 from ...domain.repository import occupancy
 from ...domain.repository.operations import Making, Merging, Operation, Purging, Step
 from ...domain.session import commands
@@ -83,6 +84,12 @@ class Repositories:
             await self._directory.changed.until(
                 lambda: not any(each.id in ids for each in self._operations_of(session))
             )
+
+    def require_restorable(self, session: Session) -> None:
+        """Refuses once a purge has been let go ahead, as the row could come back without its files."""
+        for operation in self._operations_of(session):
+            if isinstance(operation, Purging) and operation.step not in (Step.INSPECT, Step.REPORT):
+                raise Refusal(f"{session.id} is being purged, so it can't be restored.", Code.WRONG_STATE)
 
     def holds_worktree_of(self, session: Session) -> bool:
         """True while an operation has the session's worktree, which may then be half made or about to go."""

@@ -52,15 +52,21 @@ def landed(step: Step, event: events.Landed) -> None:
     else:
         session.state, session.unread = State.COMPLETED, False
         session.outcome.error, session.outcome.question, session.outcome.options = None, None, ()
+    if session.terminal.attached:
+        session.terminal.attached = False
+        session.terminal.detached_because = "Detached, as the session was merged."
     step.touch()
     step.end(sweep=True)
 
 
-def worktree_kept(step: Step, _: events.WorktreeKept) -> None:
+def worktree_kept(step: Step, event: events.WorktreeKept) -> None:
     work = step.session.work
     assert work.worktree
     work.worktree = evolve(work.worktree, status="ready")
     step.files_changed()
+    if event.has_more_work and step.session.state is State.COMPLETED:
+        # Among the done rows, nobody would look at it again.
+        step.session.state, step.session.unread = State.IDLE, True
 
 
 def landing_changed(step: Step, event: events.LandingChanged) -> None:

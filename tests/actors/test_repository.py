@@ -184,9 +184,10 @@ async def test_a_restore_at_any_write_of_a_purge_leaves_nothing_half_removed(tre
         with suppress(Refusal):
             await restore.result()
         await at_rest(tree)
-        # A late restore saves the row and its conversation, though the worktree has gone.
-        assert (session in tree.parts.directory.sessions) == file.exists(), number
-        assert (folder / name).exists() == (session in tree.git("branch")), number
+        has_row = session in tree.parts.directory.sessions
+        assert (file.exists(), (folder / name).exists(), session in tree.git("branch")) == (has_row,) * 3, (
+            number
+        )
         assert not list(folder.parent.glob("*.removing"))
     assert number > 5
 

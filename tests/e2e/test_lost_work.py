@@ -81,6 +81,7 @@ def test_a_commit_made_during_the_merge_is_kept_and_the_row_says_so(rig, repo):
         assert "kept" in merge.communicate()[0]
     row = rig.show(session)
     assert (row["worktree"]["status"], "kept" in " ".join(row["notes"])) == ("ready", True)
+    assert row["state"] == "idle"
     rig.cli("merge", session)
     assert (repo / "late").read_text() == "precious"
 
@@ -152,3 +153,18 @@ def test_a_purge_says_that_the_repository_is_gone_rather_than_guess_what_is_unme
     rig.project = repo.rename(rig.home / "moved")
     assert "Put the repository back" in rig.refused("rm", "--purge", session)
     assert (tree / "one").exists()
+
+
+@pytest.mark.parametrize("afterwards", ["git submodule deinit -f lib", 'rm -rf "$PWD"'])
+def test_a_submodules_commits_outlive_its_folder(rig, repo, afterwards):
+    (library := rig.home / "library").mkdir()
+    rig.git("init", cwd=library)
+    rig.commit({"code": "v1"}, library)
+    rig.git("-c", "protocol.file.allow=always", "submodule", "add", library, "lib")
+    rig.git("commit", "-m", "Add the library")
+    bump = "(cd lib; echo v2 > code; git commit -qam precious); git commit -qam Bump"
+    session, _ = isolated_job(rig, f"{bump}; {afterwards}")
+    assert "precious in the submodule lib" in rig.refused("rm", "--purge", session)
+    assert "kept" not in rig.cli("merge", session).stdout
+    rig.git("submodule", "update", "--init")
+    assert (repo / "lib/code").read_text() == "v2\n"

@@ -45,6 +45,9 @@ class Landed:
 class WorktreeKept:
     """The worktree stays after all, as it holds more than was merged or someone uses it."""
 
+    # It may hold work that was not merged.
+    has_more_work: bool
+
 
 @frozen
 class Retargeted:
