@@ -8,8 +8,8 @@ from attrs import evolve
 
 from ...domain.errors import Code, Refusal
 from ...domain.repository import occupancy
-from ...domain.repository.operations import Making, Step
-from ...domain.repository.steps import Outcome, StepEnded
+from ...domain.repository.operations import Making, OperationStep
+from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import events
 from ...domain.text import one_line
 from ...domain.worktree import SetUpPeriod
@@ -34,24 +34,24 @@ class MakingSteps:
 
     async def take(self, making: Making, git: Git) -> StepEnded:
         match making.step:
-            case Step.EXAMINE:
+            case OperationStep.EXAMINE:
                 session = self._directory.find(making.session)
                 current = occupancy.current_worktree(session, self._directory.sessions)
                 return await run_git(_examine, git, evolve(making, worktree=current))
-            case Step.REGISTER:
+            case OperationStep.REGISTER:
                 await run_git(worktrees.register, git, making.worktree, making.new_branch_at)
-            case Step.CHECK_OUT:
+            case OperationStep.CHECK_OUT:
                 await run_git(worktrees.check_out, git, making.worktree)
-            case Step.SET_UP:
+            case OperationStep.SET_UP:
                 return StepEnded(await self._set_up(making, git))
-            case Step.RECORD_READY:
+            case OperationStep.RECORD_READY:
                 await self._record(making)
-            case Step.SET_ASIDE:
+            case OperationStep.SET_ASIDE:
                 # It was never finished, so no session has worked in it.
                 removal.set_aside(making.worktree, making.id)
-            case Step.UNREGISTER:
+            case OperationStep.UNREGISTER:
                 return await unregister(making, git)
-            case Step.DELETE:
+            case OperationStep.DELETE:
                 await delete_files(making)
         return StepEnded(making)
 
@@ -92,7 +92,7 @@ def _examine(git: Git, making: Making) -> StepEnded:
     worktree = making.worktree
     if making.only_mend:
         note = worktrees.mend(git, worktree) if worktree.status == "ready" else None
-        return StepEnded(evolve(making, remarks=(note,) if note else ()), Outcome.SKIP)
+        return StepEnded(evolve(making, remarks=(note,) if note else ()), StepOutcome.SKIP)
     _clear_site(making)
     if Path(worktree.path).exists():
         note = worktrees.mend(git, worktree)
@@ -100,7 +100,7 @@ def _examine(git: Git, making: Making) -> StepEnded:
             # Version 0.1.0 could be killed halfway through removing it.
             worktrees.restore_missing_files(git.at(worktree.path))
         ready = evolve(worktree, status="ready")
-        return StepEnded(evolve(making, worktree=ready, remarks=(note,) if note else ()), Outcome.SKIP)
+        return StepEnded(evolve(making, worktree=ready, remarks=(note,) if note else ()), StepOutcome.SKIP)
     script = Path(worktree.source, SETUP_SCRIPT)
     if script.is_file() and making.may_run_script is None:
         raise Refusal(f"{script} has not been approved.", Code.UNTRUSTED, script=str(script))

@@ -6,8 +6,8 @@ from attrs import evolve
 
 from ...domain.errors import Code, Refusal
 from ...domain.repository import occupancy
-from ...domain.repository.operations import Merging, Step
-from ...domain.repository.steps import Outcome, StepEnded
+from ...domain.repository.operations import Merging, OperationStep
+from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import events
 from ...domain.session.parts.work import Landing
 from ...domain.text import one_line
@@ -37,42 +37,42 @@ class MergingSteps:
         try:
             return await self._take(merge, git)
         except TargetMoved:
-            return StepEnded(merge, Outcome.TARGET_MOVED)
+            return StepEnded(merge, StepOutcome.TARGET_MOVED)
 
     async def _take(self, merge: Merging, git: Git) -> StepEnded:
         match merge.step:
-            case Step.ANNOUNCE:
+            case OperationStep.ANNOUNCE:
                 await self._tell(merge.session, events.LandingChanged(Landing("queued")))
-            case Step.COMMIT:
+            case OperationStep.COMMIT:
                 return await self._commit(merge, git)
-            case Step.COMBINE:
+            case OperationStep.COMBINE:
                 return await self._combine(merge, git)
-            case Step.SEND_BACK:
+            case OperationStep.SEND_BACK:
                 await self._send_back(merge, git)
-            case Step.STAGE if merge.checkout:
+            case OperationStep.STAGE if merge.checkout:
                 # No further run can start there now.
                 occupancy.require_no_writer(merge.checkout, self._directory.active.values())
                 await run_git(stage, git.at(merge.checkout), _update(merge), merge.worktree.seed)
-            case Step.SWAP:
+            case OperationStep.SWAP:
                 await run_git(target_branch.advance, git, merge.worktree, merge.checkout, _update(merge))
-            case Step.ROLL_BACK:
+            case OperationStep.ROLL_BACK:
                 if not await run_git(target_branch.roll_back, git, merge.checkout, _update(merge)):
-                    return StepEnded(merge, Outcome.SKIP)
-            case Step.RECORD_LANDED:
+                    return StepEnded(merge, StepOutcome.SKIP)
+            case OperationStep.RECORD_LANDED:
                 await self._record_landed(merge)
-            case Step.RUN_HOOK if merge.checkout and merge.after != merge.before:
+            case OperationStep.RUN_HOOK if merge.checkout and merge.after != merge.before:
                 checkout = git.at(merge.checkout)
                 if complaint := await run_git(
                     run_hook, checkout, "post-merge", lambda: ["0"], inside=checkout
                 ):
                     return StepEnded(_remarking(merge, complaint))
-            case Step.SET_ASIDE:
+            case OperationStep.SET_ASIDE:
                 return await self._set_aside(merge, git)
-            case Step.UNREGISTER:
+            case OperationStep.UNREGISTER:
                 return await unregister(merge, git)
-            case Step.DELETE:
+            case OperationStep.DELETE:
                 await delete_files(merge)
-            case Step.REPORT:
+            case OperationStep.REPORT:
                 await self._report(merge)
         return StepEnded(merge)
 
@@ -98,7 +98,7 @@ class MergingSteps:
             )
         except combining.Conflict as conflict:
             if merge.request.resolve:
-                return StepEnded(evolve(merge, conflicts=tuple(conflict.files)), Outcome.CONFLICT)
+                return StepEnded(evolve(merge, conflicts=tuple(conflict.files)), StepOutcome.CONFLICT)
             raise Refusal(
                 f"It conflicts with {target} in {one_line(', '.join(conflict.files), 600)}. Your checkout is "
                 f"unchanged. `agent-board merge {merge.session} --resolve` has the session resolve that.",
@@ -107,7 +107,7 @@ class MergingSteps:
                 files=conflict.files,
             ) from None
         combined = evolve(merge, before=before, after=after, checkout=checkout)
-        return StepEnded(combined, Outcome.SKIP if after == before else Outcome.DONE)
+        return StepEnded(combined, StepOutcome.SKIP if after == before else StepOutcome.DONE)
 
     async def _send_back(self, merge: Merging, git: Git) -> None:
         if self._directory.find(merge.session).launch.shell:
@@ -155,7 +155,7 @@ class MergingSteps:
     async def _keep_worktree(self, merge: Merging, reason: str, *, has_more_work: bool = True) -> StepEnded:
         for session_id in self._rows_with_worktree(merge):
             await self._tell(session_id, events.WorktreeKept(has_more_work))
-        return StepEnded(_remarking(merge, f"The worktree was kept: {reason}."), Outcome.SKIP)
+        return StepEnded(_remarking(merge, f"The worktree was kept: {reason}."), StepOutcome.SKIP)
 
     async def _report(self, merge: Merging) -> None:
         if merge.landed:

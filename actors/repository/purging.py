@@ -7,8 +7,8 @@ from attrs import evolve
 
 from ...domain.errors import Code, Refusal
 from ...domain.repository import occupancy
-from ...domain.repository.operations import Purging, Step
-from ...domain.repository.steps import Outcome, StepEnded
+from ...domain.repository.operations import OperationStep, Purging
+from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import commands, events
 from ...domain.session.record import Session
 from ...persistence.folders import StoreFolders
@@ -42,24 +42,24 @@ class PurgingSteps:
         # It is gone already if another purge came first, or this one is being finished after a crash.
         session = self._directory.sessions.get(purge.session)
         match purge.step:
-            case Step.INSPECT | Step.STOP | Step.SET_ASIDE if session is None:
-                return StepEnded(purge, Outcome.SKIP)
-            case Step.INSPECT if session:
+            case OperationStep.INSPECT | OperationStep.STOP | OperationStep.SET_ASIDE if session is None:
+                return StepEnded(purge, StepOutcome.SKIP)
+            case OperationStep.INSPECT if session:
                 await self._inspect(purge, session, git)
-            case Step.STOP if session:
+            case OperationStep.STOP if session:
                 return await self._stop(purge, session)
-            case Step.SET_ASIDE if session:
+            case OperationStep.SET_ASIDE if session:
                 return await self._set_aside(purge, session, git)
-            case Step.UNREGISTER:
+            case OperationStep.UNREGISTER:
                 return await unregister(purge, git)
-            case Step.DELETE:
+            case OperationStep.DELETE:
                 await delete_files(purge)
                 await trio.to_thread.run_sync(removal.delete_folder, self._folders.kept(purge.session))
-            case Step.FORGET_ROW if session:
+            case OperationStep.FORGET_ROW if session:
                 await self._router.ask(session.id, events.Purged())
-            case Step.FORGET_FILES:
+            case OperationStep.FORGET_FILES:
                 await self._forget_files(purge)
-            case Step.REPORT if session and session.archived and purge.failure:
+            case OperationStep.REPORT if session and session.archived and purge.failure:
                 await self._router.ask(session.id, events.Noted("purge", purge.failure.text))
         return StepEnded(purge)
 
@@ -93,7 +93,7 @@ class PurgingSteps:
             raise Refusal(f"{session.id} was restored meanwhile, so it stays.", Code.WRONG_STATE)
         if worktree is None or not occupancy.takes_worktree_along(session, self._directory.sessions):
             # Without one, the next step deletes nothing that a row which shares it has set aside.
-            return StepEnded(evolve(purge, worktree=None), Outcome.SKIP)
+            return StepEnded(evolve(purge, worktree=None), StepOutcome.SKIP)
         removal.put_back(worktree, purge.id)
         self._require_unused(purge, session, children_too=True)
         branch_tip = await run_git(retire_purged, git, worktree, purge.id, session.id, force=purge.force)

@@ -5,7 +5,7 @@ import trio
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.repository import occupancy
-from ...domain.repository.operations import Making, Merging, Operation, Purging, Step
+from ...domain.repository.operations import Making, Merging, Operation, OperationStep, Purging
 from ...domain.session import commands
 from ...domain.session.record import Session
 from ...protocol.messages import new_id
@@ -88,7 +88,10 @@ class Repositories:
     def require_restorable(self, session: Session) -> None:
         """Refuses once a purge has been let go ahead, as the row could come back without its files."""
         for operation in self._operations_of(session):
-            if isinstance(operation, Purging) and operation.step not in (Step.INSPECT, Step.REPORT):
+            if isinstance(operation, Purging) and operation.step not in (
+                OperationStep.INSPECT,
+                OperationStep.REPORT,
+            ):
                 raise Refusal(f"{session.id} is being purged, so it can't be restored.", Code.WRONG_STATE)
 
     def holds_worktree_of(self, session: Session) -> bool:
@@ -122,7 +125,8 @@ class Repositories:
     def is_changing_a_checkout(self) -> bool:
         """True while one of the user's checkouts may be half updated."""
         return any(
-            operation.step in (Step.SWAP, Step.ROLL_BACK) for operation, _ in self._steps.under_way.values()
+            operation.step in (OperationStep.SWAP, OperationStep.ROLL_BACK)
+            for operation, _ in self._steps.under_way.values()
         )
 
     async def _make(self, session: Session, making: Making) -> Making:

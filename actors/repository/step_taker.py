@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from ...domain.environment import MARK, Environment
 from ...domain.errors import Code, Refusal
-from ...domain.repository.operations import Failure, Making, Merging, Operation, Purging, Step
-from ...domain.repository.steps import Outcome, StepEnded
+from ...domain.repository.operations import Failure, Making, Merging, Operation, OperationStep, Purging
+from ...domain.repository.steps import StepEnded, StepOutcome
 from ...workspace.runner import Git, GitFailed
 from ...workspace.stale_locks import clear_stale_locks
 from ..environments import SessionEnvironments
@@ -61,7 +61,7 @@ class StepTaker:
         finally:
             del self.under_way[operation.id]
             self._on_step_ended()
-        return StepEnded(operation, Outcome.FAILED, failure)
+        return StepEnded(operation, StepOutcome.FAILED, failure)
 
     async def tidy_after_crash(self, project: str, operation: Operation) -> None:
         """Ends the git that an earlier supervisor left running, and clears the locks of a killed one."""
@@ -89,9 +89,9 @@ class StepTaker:
         # step that must finish. What set-up starts is the session's, and what a post-merge hook starts is
         # the user's.
         variables[MARK] = environments.mark(
-            operation.session if operation.step is Step.SET_UP else operation.id
+            operation.session if operation.step is OperationStep.SET_UP else operation.id
         )
-        if operation.step is Step.RUN_HOOK:
+        if operation.step is OperationStep.RUN_HOOK:
             del variables[MARK]
         return Git(project, variables)
 
@@ -105,9 +105,9 @@ def _explain(operation: Operation, cause: str) -> str:
             return f"{operation.session} could not be purged: {cause}. Put that right, then purge it again."
         case Merging(landed=True):
             return f"Not all could be tidied up afterwards: {cause}."
-        case Merging(step=Step.COMMIT):
+        case Merging(step=OperationStep.COMMIT):
             return f"Its work could not be committed: {cause}. Put that right, then merge again."
-        case Merging(step=Step.ROLL_BACK):
+        case Merging(step=OperationStep.ROLL_BACK):
             return (
                 f"{operation.checkout} is partly updated, and the merge can be neither finished nor undone "
                 f"yet: {cause}. Put that right; it is tried again every few seconds."

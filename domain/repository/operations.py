@@ -14,7 +14,7 @@ from ..session.commands import Merge
 from ..worktree import Worktree
 
 
-class Step(StrEnum):
+class OperationStep(StrEnum):
     """steps.py says in which order these come."""
 
     # Making a worktree.
@@ -66,7 +66,7 @@ class Failure:
 class _Operation:
     id: str
     session: str
-    step: Step
+    step: OperationStep
     # The session's worktree, as the latest step found or left it.
     worktree: Worktree | None
     # The things that no other operation may use meanwhile. turns.py hands them out.
@@ -86,7 +86,7 @@ class Making(_Operation):
     """Gives a session a worktree that is fit to work in, whether it is new, merged, deleted or damaged."""
 
     kind: Literal["making"] = "making"
-    step: Step = Step.EXAMINE
+    step: OperationStep = OperationStep.EXAMINE
     worktree: Worktree
     # Repair the folder if it is there, but make none: this is for reading its changes.
     only_mend: bool = False
@@ -101,7 +101,7 @@ class Merging(_Operation):
     """Lands a worktree's work on its target branch, and then removes the worktree."""
 
     kind: Literal["merging"] = "merging"
-    step: Step = Step.ANNOUNCE
+    step: OperationStep = OperationStep.ANNOUNCE
     worktree: Worktree
     request: Merge
     # The commit that holds all the work.
@@ -121,7 +121,7 @@ class Purging(_Operation):
     """Removes a row and its files, or neither."""
 
     kind: Literal["purging"] = "purging"
-    step: Step = Step.INSPECT
+    step: OperationStep = OperationStep.INSPECT
     force: bool = False
     session_file: str
     owns_file: bool

@@ -12,13 +12,14 @@ from enum import Enum, Flag, auto
 from attrs import evolve, frozen
 
 from ..errors import Code
-from .operations import Failure, Making, Merging, Operation, Purging, Step
+from .operations import Failure, Making, Merging, Operation, Purging
+from .operations import OperationStep as Step
 
 # A merge begins again this often because the target has moved, before it gives up.
 MOST_RESTARTS = 10
 
 
-class Outcome(Enum):
+class StepOutcome(Enum):
     DONE = auto()
     FAILED = auto()
     # The step found that the usual next ones are not needed, or must not be taken.
@@ -43,15 +44,15 @@ class Needs(Flag):
 class Rule:
     needs: Needs
     # The step that follows each outcome. None ends the operation.
-    then: Mapping[Outcome, Step | None]
+    then: Mapping[StepOutcome, Step | None]
     # Stopping the session ends this step, which then counts as failed.
     stoppable: bool = False
     # A new supervisor may take it again.
     repeatable: bool = True
 
 
-DONE, FAILED, SKIP = Outcome.DONE, Outcome.FAILED, Outcome.SKIP
-CONFLICT, TARGET_MOVED = Outcome.CONFLICT, Outcome.TARGET_MOVED
+DONE, FAILED, SKIP = StepOutcome.DONE, StepOutcome.FAILED, StepOutcome.SKIP
+CONFLICT, TARGET_MOVED = StepOutcome.CONFLICT, StepOutcome.TARGET_MOVED
 _NOTHING, _OWN = Needs.NOTHING, Needs.WORKTREE
 _AND_TARGET, _AND_LIST = _OWN | Needs.TARGET, _OWN | Needs.WORKTREE_LIST
 
@@ -120,7 +121,7 @@ class StepEnded:
     """How a step went. `operation` is still at that step, and has what the step found out."""
 
     operation: Operation
-    outcome: Outcome = Outcome.DONE
+    outcome: StepOutcome = StepOutcome.DONE
     failure: Failure | None = None
 
 

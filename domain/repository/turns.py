@@ -8,20 +8,20 @@ from collections.abc import Collection, Sequence
 
 from attrs import evolve
 
-from .operations import Making, Merging, Operation, Purging, Step
+from .operations import Making, Merging, Operation, OperationStep, Purging
 from .steps import Needs, rule_of
 
 # Checking out is bound by the disk, and a slow repository should not be asked for thirty at once.
 CHECKOUTS_AT_ONCE = 4
 _WORKTREE_LIST = "the list of worktrees"
 # From the first of these to the last, no run may start in the checkout that is being updated.
-_UPDATING = (Step.STAGE, Step.SWAP, Step.ROLL_BACK)
+_UPDATING = (OperationStep.STAGE, OperationStep.SWAP, OperationStep.ROLL_BACK)
 
 
 def needs(operation: Operation) -> tuple[str, ...]:
     """Returns the names of the things that an operation's step must have to itself."""
     wanted, worktree = rule_of(operation).needs, operation.worktree
-    if operation.step is Step.INSPECT and not (worktree and worktree.status == "ready"):
+    if operation.step is OperationStep.INSPECT and not (worktree and worktree.status == "ready"):
         # Or it would wait for a set-up that it is about to stop.
         return ()
     # A worktree goes by its branch, as that may be the target of another.
@@ -51,15 +51,15 @@ def take_turns(operations: Sequence[Operation]) -> list[Operation]:
 
 def due(operations: Sequence[Operation], running: Collection[str], *, closing: bool) -> list[Operation]:
     """Returns the operations whose step can begin now. `running` has the ids of those in a step already."""
-    checkouts = sum(each.step is Step.CHECK_OUT for each in operations if each.id in running)
+    checkouts = sum(each.step is OperationStep.CHECK_OUT for each in operations if each.id in running)
     found = []
     for operation in operations:
         if operation.id in running or operation.holding != needs(operation):
             continue
         # A supervisor that is going down leaves the user's checkout to the next.
-        if closing and operation.step is Step.SWAP:
+        if closing and operation.step is OperationStep.SWAP:
             continue
-        if operation.step is Step.CHECK_OUT:
+        if operation.step is OperationStep.CHECK_OUT:
             checkouts += 1
             if checkouts > CHECKOUTS_AT_ONCE:
                 continue
@@ -73,7 +73,7 @@ def reserved_checkouts(operations: Sequence[Operation]) -> dict[str, str]:
     for operation in operations:
         if isinstance(operation, Making) or not operation.holding:
             continue
-        if operation.worktree and operation.step is not Step.INSPECT:
+        if operation.worktree and operation.step is not OperationStep.INSPECT:
             what = "purge" if isinstance(operation, Purging) else "merge"
             reserved[operation.worktree.path] = f"Waiting for a {what} in its checkout"
         if isinstance(operation, Merging) and operation.checkout and operation.step in _UPDATING:

@@ -7,12 +7,19 @@ import pytest
 from agent_board.domain.codec import strict_converter
 from agent_board.domain.errors import Code
 from agent_board.domain.repository import turns
-from agent_board.domain.repository.operations import Failure, Making, Merging, Operation, Purging, Step
+from agent_board.domain.repository.operations import (
+    Failure,
+    Making,
+    Merging,
+    Operation,
+    OperationStep,
+    Purging,
+)
 from agent_board.domain.repository.steps import (
     MOST_RESTARTS,
     TABLES,
-    Outcome,
     StepEnded,
+    StepOutcome,
     advance,
     resumed,
     rule_of,
@@ -49,34 +56,34 @@ def test_every_step_can_be_reached_can_fail_and_leads_to_an_end(kind):
     table = TABLES[kind]
     assert reachable(table, operation(kind).step) == {*table, None}
     for step, rule in table.items():
-        assert {Outcome.DONE, Outcome.FAILED} <= rule.then.keys()
+        assert {StepOutcome.DONE, StepOutcome.FAILED} <= rule.then.keys()
         assert None in reachable(table, step)
         if rule.stoppable or not rule.repeatable:
-            assert rule.then[Outcome.FAILED] is not step
+            assert rule.then[StepOutcome.FAILED] is not step
 
 
 def test_a_merge_gives_up_on_a_target_that_keeps_moving():
-    merge = operation(Merging, step=Step.SWAP, restarts=MOST_RESTARTS - 1)
-    merge = advance(StepEnded(merge, Outcome.TARGET_MOVED)).operation
-    assert (merge.step, merge.failure) == (Step.COMBINE, None)
-    merge = advance(StepEnded(evolve(merge, step=Step.SWAP), Outcome.TARGET_MOVED)).operation
-    assert merge.step is Step.ROLL_BACK
+    merge = operation(Merging, step=OperationStep.SWAP, restarts=MOST_RESTARTS - 1)
+    merge = advance(StepEnded(merge, StepOutcome.TARGET_MOVED)).operation
+    assert (merge.step, merge.failure) == (OperationStep.COMBINE, None)
+    merge = advance(StepEnded(evolve(merge, step=OperationStep.SWAP), StepOutcome.TARGET_MOVED)).operation
+    assert merge.step is OperationStep.ROLL_BACK
     assert "keeps changing" in merge.failure.text
 
 
 def test_a_failed_swap_that_had_moved_the_branch_counts_as_landed():
-    merge = operation(Merging, step=Step.ROLL_BACK, failure=Failure("Stopped"))
-    merge = advance(StepEnded(merge, Outcome.SKIP)).operation
+    merge = operation(Merging, step=OperationStep.ROLL_BACK, failure=Failure("Stopped"))
+    merge = advance(StepEnded(merge, StepOutcome.SKIP)).operation
     assert (merge.landed, merge.failure) == (True, None)
 
 
 def test_a_new_supervisor_repeats_a_swap_but_no_script_or_hook():
-    swapping = operation(Merging, step=Step.SWAP)
+    swapping = operation(Merging, step=OperationStep.SWAP)
     assert resumed(swapping).operation == swapping
-    making = resumed(operation(Making, step=Step.SET_UP)).operation
-    assert (making.step, making.failure.code) == (Step.SET_ASIDE, Code.INTERRUPTED)
-    merge = resumed(operation(Merging, step=Step.RUN_HOOK, landed=True)).operation
-    assert (merge.step, merge.failure, len(merge.remarks)) == (Step.SET_ASIDE, None, 1)
+    making = resumed(operation(Making, step=OperationStep.SET_UP)).operation
+    assert (making.step, making.failure.code) == (OperationStep.SET_ASIDE, Code.INTERRUPTED)
+    merge = resumed(operation(Merging, step=OperationStep.RUN_HOOK, landed=True)).operation
+    assert (merge.step, merge.failure, len(merge.remarks)) == (OperationStep.SET_ASIDE, None, 1)
 
 
 def test_an_operation_is_read_back_as_it_was_stored():
@@ -91,11 +98,15 @@ def test_a_checkout_is_reserved_only_while_it_is_being_updated():
         merges = turns.take_turns([operation(Merging, step=step, checkout="/main")])
         return "/main" in turns.reserved_checkouts(merges)
 
-    assert set(filter(is_reserved, TABLES[Merging])) == {Step.STAGE, Step.SWAP, Step.ROLL_BACK}
+    assert set(filter(is_reserved, TABLES[Merging])) == {
+        OperationStep.STAGE,
+        OperationStep.SWAP,
+        OperationStep.ROLL_BACK,
+    }
 
 
 def test_no_swap_begins_while_the_supervisor_goes_down():
-    merges = turns.take_turns([operation(Merging, step=Step.SWAP)])
+    merges = turns.take_turns([operation(Merging, step=OperationStep.SWAP)])
     assert (turns.due(merges, (), closing=True), turns.due(merges, (), closing=False)) == ([], merges)
 
 
@@ -118,6 +129,6 @@ def test_operations_never_share_a_thing_and_all_come_to_an_end():
             assert busy and len(used) == len(set(used)), seed
             ending = chance.choice(busy)
             running.remove(ending.id)
-            outcome = chance.choice([*rule_of(ending).then, *[Outcome.DONE] * 4])
+            outcome = chance.choice([*rule_of(ending).then, *[StepOutcome.DONE] * 4])
             advanced, place = advance(StepEnded(ending, outcome)), operations.index(ending)
             operations[place : place + 1] = [] if advanced.is_over else [advanced.operation]
