@@ -103,11 +103,12 @@ class Store:
                 )
         return records, warnings
 
-    def _select(self, table: str, *columns: str) -> list[tuple[bytes, ...]]:
+    def _select(self, table: str, *columns: str) -> Iterator[tuple[bytes, ...]]:
         """Reads columns as bytes, so that text which is not UTF-8 spoils only its own row."""
         as_bytes = ", ".join(f"CAST(ifnull({column}, '') AS BLOB)" for column in columns)
         with _explaining_faults(self._path):
-            return self._db.execute(f"SELECT {as_bytes} FROM {table}").fetchall()
+            # One at a time: memory that held them all at once would never be given back.
+            yield from self._db.execute(f"SELECT {as_bytes} FROM {table}")
 
     def write(self, changes: Mapping[str, Session | None], records: Mapping[str, Any]) -> None:
         """Stores sessions and records in one transaction. None removes a session or a record.

@@ -4,10 +4,9 @@ The record itself has only what every row has. The rest is in parts, one for eac
 feature adds a part of its own.
 """
 
-from copy import copy
-from typing import Literal, Self
+from typing import Literal, Self, TypeVar
 
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 
 from ..pi_tools import READ_ONLY_TOOLS
 from .parts.conversation import Conversation, Dialog, Reply
@@ -23,9 +22,16 @@ from .state import State
 
 # The fields that a transition may change in place, and that a draft must therefore copy.
 _MUTABLE = (
-    "notes", "conversation", "work", "outcome", "family", "membership", "summary", "terminal", "shell_job",
+    "conversation", "work", "outcome", "family", "membership", "summary", "terminal", "shell_job",
     "run", "worker",
 )  # fmt: skip
+
+_Part = TypeVar("_Part")
+
+
+def _copy(part: _Part) -> _Part:
+    """Returns a shallow copy. Every event makes a dozen, and `copy.copy` takes several times as long."""
+    return part if part is None else evolve(part)  # type: ignore[misc]
 
 
 @define
@@ -62,10 +68,11 @@ class Session:
 
     def draft(self) -> Self:
         """Returns a copy that can be changed without touching this one."""
-        draft = copy(self)
+        draft = _copy(self)
         for name in _MUTABLE:
-            setattr(draft, name, copy(getattr(self, name)))
-        draft.conversation.flight = copy(self.conversation.flight)
+            setattr(draft, name, _copy(getattr(self, name)))
+        draft.conversation.flight = _copy(self.conversation.flight)
+        draft.notes = dict(self.notes)
         return draft
 
     @property
