@@ -20,14 +20,15 @@ def _exactly(*accepted: type) -> Callable[[Any, type], Any]:
 def strict_converter(*, forbid_extra_keys: bool = False, exact_scalars: bool = False) -> cattrs.Converter:
     """Returns a converter that takes only a number for a float.
 
-    With `exact_scalars` it also refuses a str, bool or int of another type. Without it, cattrs converts
-    those, so that None becomes "None" and "false" becomes True. Requests ask for it. Stored records and
-    a model's tool calls don't, so that a number written as "3" is still read.
+    Left alone, cattrs converts anything to a str, bool or int, so that None becomes "None" and "false"
+    becomes True. `exact_scalars` refuses that, and allows only what can't be misread, such as 1 for true.
+    Requests ask for it. Stored records and a model's tool calls don't, so that "3" is still read as 3.
     """
     converter = cattrs.Converter(forbid_extra_keys=forbid_extra_keys)
     if exact_scalars:
-        for scalar in (str, bool, int):
-            converter.register_structure_hook(scalar, _exactly(scalar))
+        converter.register_structure_hook(str, _exactly(str, int))
+        converter.register_structure_hook(bool, _exactly(bool, int, type(None)))
+        converter.register_structure_hook(int, _exactly(int))
     converter.register_structure_hook(float, _exactly(int, float))
     return converter
 

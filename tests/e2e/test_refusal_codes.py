@@ -16,7 +16,7 @@ async def test_both_clients_raise_the_supervisors_code_and_details(rig, nursery)
     for request, code, details in (
         (Show("nobody"), Code.NOT_FOUND, {}),
         (Show("twin"), Code.AMBIGUOUS, {"matches": twins}),
-        (Show(7), Code.MALFORMED, {}),
+        (Show(None), Code.MALFORMED, {}),
         (Purge(twins[0], force="false"), Code.MALFORMED, {}),
         (Dispatch(task), Code.UNTRUSTED, {"agent": "poet", "source": str(agent)}),
     ):
