@@ -11,10 +11,13 @@ say() { printf '%s\n' "$*" >&2; }
 die() { say "agent-board: $*"; exit 1; }
 
 quietly() {
+  local log
   mkdir -p "$tools"
-  "$@" >"$tools/install.log" 2>&1 </dev/null && return
-  tail -n 20 "$tools/install.log" >&2
-  die "This failed: $*. Its output is in $tools/install.log."
+  # A log of its own, as several installs may run at once.
+  log=$(mktemp "$tools/install.XXXXXX")
+  "$@" >"$log" 2>&1 </dev/null && rm "$log" && return
+  tail -n 20 "$log" >&2
+  die "This failed: $*. Its output is in $log."
 }
 
 # at_least VERSION OLDEST

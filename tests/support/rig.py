@@ -30,10 +30,12 @@ PATIENCE = float(os.environ.get("TEST_PATIENCE", 90))
 
 
 def eventually(condition, what="a condition"):
-    deadline = time.monotonic() + PATIENCE
+    deadline, pause = time.monotonic() + PATIENCE, 0.02
     while not (result := condition()):
         assert time.monotonic() < deadline, f"Gave up waiting for {what() if callable(what) else what}"
-        time.sleep(0.03)
+        time.sleep(pause)
+        # Looking takes processor time from the Pi that is being waited for.
+        pause = min(pause * 1.5, 0.15)
     return result
 
 
