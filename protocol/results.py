@@ -53,9 +53,10 @@ class CheckJson(TypedDict):
 
 
 class LandingJson(TypedDict):
-    status: Literal["queued", "landed", "conflict", "failed"]
+    status: Literal["queued", "checking", "landed", "conflict", "failed", "reverted"]
     commit: str | None
     reason: str | None
+    position: int | None
 
 
 class RowJson(TypedDict):

@@ -65,13 +65,18 @@ class Restore:
 
 @frozen
 class Merge:
-    """Lands the session's work. Unlike the other commands, it goes to its repository's actor."""
+    """Queues the session's work to land. Unlike the other commands, it goes to its repository's actor."""
 
     squash: bool = False
     force: bool = False
     resolve: bool = False
     # With a key, the sender can repeat the request and get the same answer.
     key: str | None = None
+    # The text of the commits that are made. Without it, that is the session's name.
+    message: str | None = None
+    # The answer comes when the landing is over. Without this it comes once the work is queued, and a writer
+    # in the target checkout is waited for instead of being a reason to refuse.
+    wait: bool = True
 
 
 Command = Send | Answer | Stop | Resume | MarkDone | MarkRead | Rename | Pin | Archive | Restore | Merge

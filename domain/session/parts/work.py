@@ -12,11 +12,13 @@ from .run import Awake
 class Landing:
     """How a session's latest merge stands."""
 
-    status: Literal["queued", "landed", "conflict", "failed"]
-    # The commit that the target was at once the work had landed.
+    status: Literal["queued", "checking", "landed", "conflict", "failed", "reverted"]
+    # The commit that brought the work to the target, or that reverted it.
     commit: str | None = None
     # What happened, as sentences for a person.
     reason: str | None = None
+    # Its place in its target's queue, from 1, for as long as it is in that.
+    position: int | None = None
 
 
 @define
