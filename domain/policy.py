@@ -1,5 +1,6 @@
 """Settings and the fixed policies, as data."""
 
+import math
 from typing import Literal
 
 from attrs import Factory, frozen
@@ -43,6 +44,8 @@ class Settings:
     idle_seconds: float = 600
     # How long Pi may take to start. It exceeds the 30 s that Pi waits on a lock left by a killed Pi.
     start_seconds: float = 45
+    # How long a check or a set-up may take before it is ended and counts as failed. 0 means no limit.
+    check_seconds: float = 3600
     # "always" gives the first writer in a checkout a worktree too.
     isolation: Literal["auto", "always"] = "auto"
     # "hosted" runs an interactive Pi from the start, so that attaching never waits.
@@ -50,3 +53,8 @@ class Settings:
     summary_model: str = "auto"
     notify: str | None = None
     keys: dict[str, tuple[str, ...]] = Factory(dict)
+
+    @property
+    def check_limit(self) -> float:
+        """`check_seconds` as a timeout, which is infinite if there is no limit."""
+        return self.check_seconds or math.inf

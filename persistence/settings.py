@@ -35,6 +35,10 @@ _RULES: dict[str, Rule] = {
         lambda value: type(value) in (int, float) and 0 <= value < math.inf,
     ),
     "start_seconds": _SECONDS,
+    "check_seconds": (
+        "a number of seconds, or 0 for no limit",
+        lambda value: type(value) in (int, float) and 0 <= value < math.inf,
+    ),
     "isolation": _one_of("auto", "always"),
     "worker": _one_of("headless", "hosted"),
     "summary_model": (

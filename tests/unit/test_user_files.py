@@ -84,6 +84,7 @@ def test_settings_saved_on_windows_read_the_same(tmp_path):
     [
         ("max_running = true", "whole number"),
         ("stall_seconds = nan", "above 0"),
+        ("check_seconds = -1", "0 for no limit"),
         ('isolation = "never"', '"auto" or "always"'),
         ("max_running 3", "line 1"),
         ("[keys]\npeek = 3", "a key or a list"),
