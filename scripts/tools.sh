@@ -27,7 +27,7 @@ at_least() {
 
 # need_python [EXTRA]
 need_python() {
-  local python stamp
+  local python stamp package folder
   if [ ! -x "$venv/bin/pip" ]; then
     for python in python3 python3.14 python3.13 python3.12 python3.11 ""; do
       "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && break
@@ -35,14 +35,20 @@ need_python() {
     [ -n "$python" ] || die "Python 3.11 or newer was not found. Install it, with its venv module."
     quietly "$python" -m venv "$venv"
   fi
-  # The editable install links each file, so it is repeated when one is added or removed.
-  stamp=$(cd "$root" && { pwd; cat pyproject.toml; find actors cli demo domain persistence pi protocol ui workspace \
-    -name __pycache__ -prune -o -type f -print | sort; } | cksum)
+  # Only the checkout's place, its version and the tables before [tool.…] matter to the install.
+  stamp=$(cd "$root" && { pwd; cat __init__.py; sed '/^\[tool\./,$d' pyproject.toml; } | cksum)
   if [ "$(cat "$venv/stamp${1:-}" 2>/dev/null)" != "$stamp" ] || ! ls "$root"/build/__editable__* >/dev/null 2>&1; then
     say "Setting up the Python environment…"
+    rm -rf "$root"/build/__editable__*
     quietly "$venv/bin/pip" install --editable "$root${1:+[$1]}" --config-settings editable_mode=strict
     echo "$stamp" | tee "$venv/stamp" >"$venv/stamp${1:-}"
   fi
+  # pip links file by file. With whole folders linked instead, a new file needs no new install.
+  package=$(echo "$root"/build/__editable__*/agent_board)
+  for folder in "$root"/*/__init__.py; do
+    folder=${folder%/*}
+    [ -L "$package/${folder##*/}" ] || { rm -rf "${package:?}/${folder##*/}" && ln -s "$folder" "$package"; }
+  done
 }
 
 # from_conda FOLDER PACKAGE ADVICE
