@@ -96,6 +96,7 @@ class RowJson(TypedDict):
     changes: ChangesJson | None
     check: CheckJson | None
     overlaps: list[str]
+    conflicts: list[str]
     activity: str | None
     command: str | None
     output_file: str | None

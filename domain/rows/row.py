@@ -75,6 +75,8 @@ class Row:
     check: Check | None
     # Unmerged sessions that change a file which this one changes too.
     overlaps: tuple[str, ...]
+    # The files that would conflict with its target branch if it were merged now.
+    conflicts: tuple[str, ...]
     # What it is doing this moment, where `summary` may be the summary model's.
     activity: str | None
     # A shell job's command, output file and exit status.
@@ -149,6 +151,7 @@ def row_of(session: Session, overlap: Overlap) -> Row:
         changes=work.changes,
         check=work.check or (Check("pending") if launch.check else None),
         overlaps=overlap.sessions,
+        conflicts=session.comparison.conflicts,
         activity=one_line(activity_of(session)) if state is State.WORKING else None,
         command=launch.shell,
         output_file=conversation.file if launch.shell else None,

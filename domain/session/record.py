@@ -9,6 +9,7 @@ from typing import Literal, Self, TypeVar
 from attrs import Factory, define, evolve
 
 from ..pi_tools import READ_ONLY_TOOLS
+from .parts.comparison import Comparison
 from .parts.conversation import Conversation, Dialog, Reply
 from .parts.family import Family
 from .parts.launch import Launch
@@ -60,6 +61,7 @@ class Session:
     ending: Literal["pi", "all"] | None = None
 
     outcome: Outcome = Factory(Outcome)
+    comparison: Comparison = Factory(Comparison)
     family: Family = Factory(Family)
     membership: Membership = Factory(Membership)
     summary: Summary = Factory(Summary)
