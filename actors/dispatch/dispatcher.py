@@ -5,7 +5,7 @@ from attrs import evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...domain.scheduling import tasks
+from ...domain.scheduling import placement, tasks
 from ...domain.scheduling.tasks import Task
 from ...domain.session import commands, events
 from ...domain.session.parts.family import Deferred, Lineage
@@ -52,6 +52,7 @@ class Dispatcher:
             task = evolve(task, cwd=earlier[0].work.live_cwd) if inherit else task
             tasks.check(task := await self._agents.apply(task, environment))
             session, checkout = await self._placer.draft(task, environment)
+            task = placement.with_preference_settled(task, session, checkout)
             session.family.lineage = lineage
             session.family.after = tuple(dict.fromkeys(each.id for each in earlier))
             if parent and parent.work.checkout == (checkout and checkout.root):
@@ -59,7 +60,7 @@ class Dispatcher:
             if not task.launch.shell:
                 await self._preflight.models(environment, session.work.cwd)
             if earlier:
-                await self._defer(session, checkout, task.worktree, inherit, environment)
+                await self._defer(session, checkout, task, inherit, environment)
                 await self._enrol(session, task, environment)
             else:
                 await self._place_and_enrol(session, checkout, task, parent, environment)
@@ -68,6 +69,7 @@ class Dispatcher:
         """Returns the session that a task would become, if it would work in place. Nothing is made."""
         tasks.check(task := await self._agents.apply(task, environment))
         session, checkout = await self._placer.draft(task, environment)
+        task = placement.with_preference_settled(task, session, checkout)
         self._placer.place(session, checkout, task.worktree)
         if session.work.worktree or task.launch.shell or task.id in self._directory.sessions:
             return None
@@ -117,6 +119,10 @@ class Dispatcher:
                 return
         if session.family.lineage:
             await self._placer.inherit_work(session, parent, environment)
+        elif task.bring_changes:
+            source = session.work.worktree.source
+            await self._placer.inherit_work(session, None, environment)
+            session.notes["left behind"] = f"Its work includes what was uncommitted in {source} at its start."
         elif note := await _left_behind(Git(session.work.worktree.source, environment.variables)):
             session.notes["left behind"] = note
         await self._enrol(session, task, environment)
@@ -125,15 +131,15 @@ class Dispatcher:
         self,
         step: Session,
         checkout: Checkout | None,
-        isolate: bool | None,
+        task: Task,
         inherit: bool,
         environment: Environment,
     ) -> None:
         """Gives a step of a chain what it needs to find its place when its turn comes."""
-        seed = None
+        seed, isolate = None, task.worktree
         if checkout:
             step.work.project, step.work.trust_as = checkout.repo, self._placer.trust_as(checkout)
-            if step.family.lineage and step.writer:
+            if (step.family.lineage or task.bring_changes) and step.writer and checkout.head:
                 seed = await run_git(checkouts.work_so_far, Git(checkout.root, environment.variables), ())
         elif isolate:
             # This refuses: there can be no worktree outside git.

@@ -3,10 +3,13 @@
 from collections.abc import Iterable
 from pathlib import PurePath
 
+from attrs import evolve
+
 from ..errors import Code, Refusal
 from ..policy import Settings
 from ..session.record import Session
 from ..worktree import Checkout, Worktree, branch_name, slug
+from .tasks import Task
 
 
 def holder_of(root: str, sessions: Iterable[Session]) -> Session | None:
@@ -20,6 +23,14 @@ def holder_of(root: str, sessions: Iterable[Session]) -> Session | None:
         if session.holds_checkout and (session.id not in succeeded or session.run):
             return session
     return None
+
+
+def with_preference_settled(task: Task, session: Session, checkout: Checkout | None) -> Task:
+    """Returns the task asking for a worktree outright, if it prefers one and its session can use one."""
+    can_use_one = session.writer and checkout is not None and checkout.head is not None
+    if task.prefer_worktree and task.worktree is None and can_use_one:
+        return evolve(task, worktree=True)
+    return task
 
 
 def place(

@@ -33,6 +33,10 @@ class Task:
     after: tuple[str, ...] = ()
     # If it follows a single session, it goes on where that one worked.
     inherit: bool = True
+    # Where `worktree` is None, a writer gets a worktree if it can have one. The board asks for this.
+    prefer_worktree: bool = False
+    # If it gets a worktree, that starts with what is uncommitted in the checkout.
+    bring_changes: bool = False
 
 
 def check_id(session_id: str) -> None:
