@@ -54,6 +54,7 @@ from .repository.making import MakingSteps
 from .repository.merging import MergingSteps
 from .repository.purging import PurgingSteps
 from .repository.repositories import Repositories
+from .repository.set_up import SetUps
 from .repository.step_taker import StepTaker
 from .roster.admission import Admitter
 from .roster.directory import Directory
@@ -129,6 +130,7 @@ class Assembly:
         self.environments = SessionEnvironments(
             Environments(foundation.runtime), foundation.environment, address.digest, self.sockets.repair
         )
+        self.set_ups = SetUps(self.environments, self.settings)
         self.workers = WorkerRegistry(foundation.locks, self.sockets.bridge, self.sockets.repair)
         self.spares = Spares(self.workers, self.branches["workers"])
         self.launcher = Launcher(self.workers, self.settings, self.environments, foundation.headless_worker)
@@ -163,7 +165,7 @@ class Assembly:
             directory.changed.announce,
         )
         steps = StepTaker(
-            MakingSteps(directory, router, self.environments),
+            MakingSteps(directory, router, self.environments, self.set_ups),
             MergingSteps(directory, router, self.folders),
             PurgingSteps(directory, router, self.folders, self.search, foundation.locks),
             self.environments,

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ..domain.environment import MARK, Environment
 from ..domain.session.record import Session
+from ..domain.worktree import Worktree
 from ..persistence.environments import Environments
 
 
@@ -40,3 +41,9 @@ class SessionEnvironments:
         """Returns the variables for any process that is started on the session's behalf."""
         ours = {MARK: self.mark(session.id), "AGENT_BOARD_SESSION": session.id, "PWD": session.work.cwd}
         return environment.variables | ours
+
+    def variables_in(
+        self, worktree: Worktree, session: Session, environment: Environment, mark: str
+    ) -> dict[str, str]:
+        """Returns the variables for a process at the root of a worktree, which need not be the session's."""
+        return self.variables(session, environment) | {MARK: mark, "PWD": worktree.path}

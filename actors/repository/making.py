@@ -1,6 +1,5 @@
 """The steps that give a session a worktree to work in. Their order is in domain/repository/steps.py."""
 
-import os
 from pathlib import Path
 
 import trio
@@ -11,33 +10,38 @@ from ...domain.repository import occupancy
 from ...domain.repository.operations import Making, OperationStep
 from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import events
-from ...domain.text import one_line
-from ...domain.worktree import SetUpPeriod
+from ...domain.session.record import Session
+from ...domain.worktree import SetUpPeriod, Worktree
 from ...workspace import removal, worktrees
 from ...workspace.runner import Git
+from ...workspace.set_up import find_script
 from ...workspace.submodules import rescue_dormant_clones
 from ..environments import SessionEnvironments
 from ..git_threads import run_git
 from ..roster.directory import Directory
 from ..roster.router import Router
-from ..workers.run_command import run_command, shell_of
 from .removing import delete_files, unregister
-
-SETUP_SCRIPT = ".pi/agent-board-setup"
+from .set_up import SetUps
 
 
 class MakingSteps:
-    def __init__(self, directory: Directory, router: Router, environments: SessionEnvironments) -> None:
+    def __init__(
+        self, directory: Directory, router: Router, environments: SessionEnvironments, set_ups: SetUps
+    ) -> None:
         self._directory = directory
         self._router = router
         self._environments = environments
+        self._set_ups = set_ups
 
     async def take(self, making: Making, git: Git) -> StepEnded:
         match making.step:
             case OperationStep.EXAMINE:
                 session = self._directory.find(making.session)
                 current = occupancy.current_worktree(session, self._directory.sessions)
-                return await run_git(_examine, git, evolve(making, worktree=current))
+                ended = await run_git(_examine, git, evolve(making, worktree=current))
+                if ended.outcome is not StepOutcome.SKIP:
+                    await self._require_approval(session, current)
+                return ended
             case OperationStep.REGISTER:
                 await run_git(worktrees.register, git, making.worktree, making.new_branch_at)
             case OperationStep.CHECK_OUT:
@@ -59,25 +63,22 @@ class MakingSteps:
         """Adds all that a checkout has beside its tracked files, and notes in which period that was made."""
         began = Path(making.worktree.path, ".git").stat().st_ctime_ns
         worktree, complaint = await run_git(worktrees.furnish, git, making.worktree)
-        remarks = [*making.remarks, *filter(None, [complaint])]
-        script = Path(worktree.source, SETUP_SCRIPT)
-        if script.is_file() and making.may_run_script:
-            await self._run_script(script, making)
-        elif script.is_file():
-            remarks.append(f"{SETUP_SCRIPT} was not run, as the repository is not trusted.")
+        session = self._directory.find(making.session)
+        plan = await self._set_ups.run(session, worktree, self._environments.mark(session.id), lambda _: None)
+        remarks = [*making.remarks, *filter(None, [complaint, plan.remark])]
         ended = await trio.to_thread.run_sync(worktrees.next_clock_tick, worktree)
         worktree = evolve(worktree, status="ready", set_up=SetUpPeriod(began, ended))
         return evolve(making, worktree=worktree, remarks=tuple(remarks))
 
-    async def _run_script(self, script: Path, making: Making) -> None:
-        worktree, environment = making.worktree, self._environments.of(making.session)
-        variables = self._environments.variables(self._directory.find(making.session), environment)
-        variables |= {"AGENT_BOARD_SOURCE": worktree.source, "PWD": worktree.path}
-        is_runnable = os.access(script, os.X_OK) and script.read_bytes().startswith(b"#!")
-        command = [str(script)] if is_runnable else [shell_of(variables), str(script)]
-        status, output = await run_command(command, worktree.path, variables, environment.umask)
-        if status:
-            raise Refusal(f"{SETUP_SCRIPT} exited with status {status}: {one_line(output[-400:], 400)}")
+    async def _require_approval(self, session: Session, worktree: Worktree) -> None:
+        """Refuses, before anything is made, if the user must first be asked about the set-up script."""
+        if find_script(worktree.source) is None:
+            return
+        plan = await self._set_ups.plan(session, worktree)
+        if plan.script and plan.needs_approval:
+            raise Refusal(
+                f"{plan.script.path} has not been approved.", Code.UNTRUSTED, script=plan.script.path
+            )
 
     async def _record(self, making: Making) -> None:
         session = self._directory.sessions.get(making.session)
@@ -101,9 +102,6 @@ def _examine(git: Git, making: Making) -> StepEnded:
             worktrees.restore_missing_files(git.at(worktree.path))
         ready = evolve(worktree, status="ready")
         return StepEnded(evolve(making, worktree=ready, remarks=(note,) if note else ()), StepOutcome.SKIP)
-    script = Path(worktree.source, SETUP_SCRIPT)
-    if script.is_file() and making.may_run_script is None:
-        raise Refusal(f"{script} has not been approved.", Code.UNTRUSTED, script=str(script))
     if worktree.status == "ready":
         # Git replaces its record of the deleted folder, and the submodules' clones are in that.
         rescue_dormant_clones(git, worktree)

@@ -1,0 +1,83 @@
+"""Sets up a worktree on a session's behalf: the session's own, or one in which its landing is checked.
+
+A set-up is the command in `agent-board.setup`, and then the script `.pi/agent-board-setup`. The command is
+the user's own word. The script comes with a clone, so it runs only if the user trusts it.
+"""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import trio
+
+from ...domain.errors import Refusal
+from ...domain.session.record import Session
+from ...domain.set_up import SETUP_KEY, SETUP_SCRIPT, Script, SetUpPlan
+from ...domain.text import one_line
+from ...domain.worktree import Worktree
+from ...pi.folders import agent_folder
+from ...pi.preferences import saved_trust
+from ...workspace.runner import Git
+from ...workspace.set_up import find_script, saved_command
+from ..environments import SessionEnvironments
+from ..git_threads import run_git
+from ..live_settings import LiveSettings
+from ..workers.run_command import run_command, shell_of
+
+
+class SetUps:
+    def __init__(self, environments: SessionEnvironments, settings: LiveSettings) -> None:
+        self._settings = settings
+        self._environments = environments
+
+    async def plan(self, session: Session, worktree: Worktree) -> SetUpPlan:
+        """Returns what `run` would run now. The script is that of the checkout `worktree.source`."""
+        environment = self._environments.of(session.id)
+        command = await run_git(saved_command, Git(session.work.project, environment.variables))
+        script = find_script(worktree.source)
+        if script is None:
+            return SetUpPlan(command or None)
+        allowed = session.work.approved
+        if allowed is None:
+            allowed = saved_trust(agent_folder(environment), session.work.trust_as or worktree.source)
+        return SetUpPlan(command or None, script, allowed)
+
+    async def run(
+        self, session: Session, worktree: Worktree, mark: str, on_output: Callable[[str], None]
+    ) -> SetUpPlan:
+        """Runs the set-up in `worktree.path`, and returns what it ran. Refuses if that fails.
+
+        A script that the user has not allowed is left out. `on_output` is given the end of the output so
+        far, whenever that grows. What the set-up starts carries `mark`, and is for the caller to sweep.
+        """
+        plan = await self.plan(session, worktree)
+        environment = self._environments.of(session.id)
+        variables = self._environments.variables_in(worktree, session, environment, mark)
+        variables["AGENT_BOARD_SOURCE"] = worktree.source
+        limit = self._settings.current.check_limit
+        deadline = trio.current_time() + limit
+        for name, command in _commands(plan, shell_of(variables)):
+            with trio.move_on_at(deadline) as timer:
+                status, output = await run_command(
+                    command, worktree.path, variables, environment.umask, lambda _, tail: on_output(tail)
+                )
+            if timer.cancelled_caught:
+                raise Refusal(f"{name} was ended after {limit:g} s, the limit that check_seconds sets")
+            if status:
+                raise Refusal(f"{name} exited with status {status}: {one_line(output[-400:], 400)}")
+        return plan
+
+
+def _commands(plan: SetUpPlan, shell: str) -> list[tuple[str, list[str]]]:
+    """Returns each thing to run: its name for an error message, and its words."""
+    commands = []
+    if plan.command:
+        commands.append((f"`{one_line(plan.command)}` ({SETUP_KEY})", [shell, "-c", "--", plan.command]))
+    if plan.script and plan.may_run_script:
+        commands.append((SETUP_SCRIPT, _script_command(plan.script, shell)))
+    return commands
+
+
+def _script_command(script: Script, shell: str) -> list[str]:
+    is_runnable = os.access(script.path, os.X_OK) and Path(script.path).read_bytes().startswith(b"#!")
+    return [script.path] if is_runnable else [shell, script.path]
