@@ -27,7 +27,7 @@ def pi_version():
 
 @pytest.fixture
 def rig(pi_version):
-    with rigged(pi_version) as rig:
+    with rigged(pi_version, quick=True) as rig:
         yield rig
         # Shown if the test failed.
         print(rig.log()[-6000:])

@@ -20,6 +20,8 @@ from agent_board.protocol.address import Address
 from agent_board.protocol.blocking_client import Connection
 from agent_board.protocol.messages import Lost, Show
 
+from support.pi_launcher import write_launcher
+
 CHECKOUT = Path(__file__).parents[2]
 ASK = call("board_ask", question="Which colour?", options=["red", "blue"])
 TOOLS = CHECKOUT / ".tools"
@@ -51,13 +53,17 @@ def bash(command):
 
 
 class Rig:
-    def __init__(self, home, model, pi_version):
+    def __init__(self, home, model, pi_version, quick=False):
+        """A `quick` rig takes short cuts that a benchmark must not."""
         self.home, self.model = home, model
         self.agent = home / "agent"
         self.store = self.agent / "agent-board"
         self.project = home / "project"
         self.pi = TOOLS / f"pi-{pi_version}" / "bin" / "pi"
         assert self.pi.exists(), "Run the tests through scripts/test, which installs Pi."
+        if quick:
+            real, self.pi = self.pi, home / "launcher" / "pi"
+            write_launcher(self.pi, real=real, agent=self.agent, kept=TOOLS / "cache" / f"pi-{pi_version}")
         for folder in (self.project, home / "run", self.store):
             folder.mkdir(parents=True)
         model.install(self.agent)
@@ -243,11 +249,11 @@ class Gate:
 
 
 @contextmanager
-def rigged(pi_version=NEWEST_PI):
+def rigged(pi_version=NEWEST_PI, quick=False):
     # Short, as socket paths must be.
     home = Path(tempfile.mkdtemp(prefix="ab-", dir="/tmp")).resolve()
     with serving() as model:
-        rig = Rig(home, model, pi_version)
+        rig = Rig(home, model, pi_version, quick)
         try:
             yield rig
             assert "Traceback" not in rig.log(), rig.log()
