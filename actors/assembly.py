@@ -36,6 +36,7 @@ from .gateway.dispatch_requests import add_choice_requests, add_dispatch_request
 from .gateway.extension_calls import ExtensionCalls
 from .gateway.feed import Feed
 from .gateway.hosted_calls import HostedCalls
+from .gateway.preview_requests import add_preview_requests
 from .gateway.prewarming import Prewarming
 from .gateway.request_table import RequestTable
 from .gateway.row_publisher import RowPublisher
@@ -234,6 +235,7 @@ class Assembly:
         add_dispatch_requests(table, self.dispatcher, forker, adopter, feed)
         add_choice_requests(table, self._foundation.preflight, self.agents)
         add_session_requests(table, directory, router, self.repositories, self.teams, feed)
+        add_preview_requests(table, directory, self.repositories)
         add_team_requests(table, self.participants, self.teams)
         table.add(messages.Prewarm, prewarming.prewarm)
         return table

@@ -5,6 +5,8 @@ from .text import one_line
 
 TEXT_BYTES = 4 * 1024 * 1024
 NAME_CHARACTERS = 200
+# The longest check that is saved for a repository.
+CHECK_CHARACTERS = 10_000
 # The most replies that may wait for one session.
 UNDELIVERED = 100
 

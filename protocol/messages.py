@@ -20,8 +20,11 @@ from ..domain.session.commands import Command
 from ..domain.team.record import TeamRequest
 from .results import (
     AdoptableJson,
+    CheckoutJson,
+    ChecksJson,
     GreetingFrame,
     ImportJson,
+    LandingPreviewJson,
     ModelsJson,
     RowJson,
     SearchHitJson,
@@ -171,6 +174,33 @@ class ListAgents(Request[dict[str, str]]):
 
 
 @frozen
+class DescribeCheckout(Request[CheckoutJson]):
+    cwd: str
+
+
+@frozen
+class PreviewLanding(Request[LandingPreviewJson]):
+    """Answers with what a merge of the session would bring to its target now."""
+
+    session: str
+
+
+@frozen
+class ListChecks(Request[ChecksJson]):
+    """Answers with the checks that a merge of the session would have to pass."""
+
+    session: str
+
+
+@frozen
+class SaveCheck(Request[None]):
+    """Sets the check of the session's repository. An empty command records that it is to have none."""
+
+    session: str
+    command: str
+
+
+@frozen
 class Teamwork(Request[TeamResult]):
     """Acts on the team of the repository that `cwd` is in. Clients build it with team_actions.py."""
 
@@ -218,6 +248,10 @@ AnyRequest = (
     | Remember
     | Recall
     | ListAgents
+    | DescribeCheckout
+    | PreviewLanding
+    | ListChecks
+    | SaveCheck
     | Teamwork
     | StartCard
     | Prewarm

@@ -137,6 +137,34 @@ class ModelsJson(TypedDict):
     models: list[str]
 
 
+class CheckoutJson(TypedDict):
+    """What the Start dialog needs to know about a directory."""
+
+    # It is in a git repository that has a commit, so a task there can have a worktree.
+    has_commit: bool
+    # How many files are changed, staged or untracked.
+    uncommitted: int
+
+
+class LandingPreviewJson(TypedDict):
+    """The fields of `LandingPreview`, which workspace/landing_preview.py explains."""
+
+    changes: ChangesJson
+    commit_count: int
+    commits: list[str]
+    has_uncommitted: bool
+    is_fast_forward: bool
+
+
+class ChecksJson(TypedDict):
+    # The session's --check.
+    own: str | None
+    # This is empty if the user wants none, and null if they have not said.
+    repository: str | None
+    # For as long as they have not said, this is the check that the project seems to have.
+    suggested: str | None
+
+
 class AdoptableJson(TypedDict):
     """A Pi session that is not on the board."""
 

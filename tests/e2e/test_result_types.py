@@ -61,6 +61,10 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     assert ask(messages.Show(session))["worktree"]
     assert ask(messages.Diff(session))
     assert ask(messages.Search("task"))
+    assert ask(messages.DescribeCheckout(here))["has_commit"]
+    assert ask(messages.PreviewLanding(session))["changes"]["paths"]
+    assert ask(messages.ListChecks(session))["repository"] is None
+    ask(messages.SaveCheck(session, ""))
     ask(messages.Act(session, commands.Stop()))
     ask(messages.Fork(session, "0000beef"))
     assert ask(messages.ListAdoptable())

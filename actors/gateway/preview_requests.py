@@ -1,0 +1,76 @@
+"""Answers what the board's dialogs ask about a repository before a task starts there, or work is merged."""
+
+from pathlib import Path
+
+from ...domain import limits
+from ...domain.errors import Code, Refusal
+from ...domain.session.record import Session
+from ...protocol import messages
+from ...protocol.results import CheckoutJson, ChecksJson, LandingPreviewJson
+from ...protocol.wire import to_json
+from ...workspace import checkouts, worktrees
+from ...workspace.checks import usual_check
+from ...workspace.landing_preview import preview_landing
+from ...workspace.runner import Git
+from ...workspace.saved_check import save_check, saved_check
+from ..git_threads import run_git
+from ..repository.repositories import Repositories
+from ..roster.directory import Directory
+from .request_table import ConnectedClient, RequestTable
+
+
+def add_preview_requests(table: RequestTable, directory: Directory, repositories: Repositories) -> None:
+    def unmerged(name: str, client: ConnectedClient) -> tuple[Session, Git]:
+        """Returns a session that has a worktree to merge, and git in its repository."""
+        session = directory.find(name)
+        if session.work.worktree is None or session.work.worktree.status != "ready":
+            raise Refusal(f"{session.id} has no worktree to merge.", Code.WRONG_STATE)
+        git = Git(session.work.project, client.sender.variables)
+        worktrees.require_repository(git)
+        return session, git
+
+    async def preview(request: messages.PreviewLanding, client: ConnectedClient) -> LandingPreviewJson:
+        session, git = unmerged(request.session, client)
+        if session.work.worktree and worktrees.needs_mending(session.work.worktree):
+            await repositories.mend(session)
+        found: LandingPreviewJson = to_json(await run_git(preview_landing, git, session))
+        return found
+
+    async def list_checks(request: messages.ListChecks, client: ConnectedClient) -> ChecksJson:
+        session, git = unmerged(request.session, client)
+        return await run_git(_checks_of, git, session)
+
+    async def save(request: messages.SaveCheck, client: ConnectedClient) -> None:
+        command = request.command.strip()
+        if "\0" in command or len(command) > limits.CHECK_CHARACTERS:
+            raise Refusal(
+                f"A check is at most {limits.CHECK_CHARACTERS:,} characters of plain text. "
+                "Put it in a script, and name the script.",
+                Code.INVALID,
+            )
+        git = Git(directory.find(request.session).work.project, client.sender.variables)
+        await run_git(save_check, git, command)
+
+    async def describe(request: messages.DescribeCheckout, client: ConnectedClient) -> CheckoutJson:
+        return await run_git(_describe, Git(Path(client.sender.cwd, request.cwd), client.sender.variables))
+
+    table.add(messages.PreviewLanding, preview)
+    table.add(messages.ListChecks, list_checks)
+    table.add(messages.SaveCheck, save)
+    table.add(messages.DescribeCheckout, describe)
+
+
+def _checks_of(git: Git, session: Session) -> ChecksJson:
+    assert session.work.worktree
+    saved = saved_check(git)
+    suggested = usual_check(session.work.worktree.source) if saved is None else None
+    return {"own": session.launch.check, "repository": saved, "suggested": suggested}
+
+
+def _describe(git: Git) -> CheckoutJson:
+    checkout = checkouts.find_checkout(git)
+    if checkout is None or checkout.head is None:
+        return {"has_commit": False, "uncommitted": 0}
+    # What is uncommitted inside a submodule can't be brought into a worktree.
+    files = checkouts.uncommitted(git.at(checkout.root), submodules=False)
+    return {"has_commit": True, "uncommitted": len(files)}
