@@ -16,6 +16,7 @@ from ..domain.session.lifecycle import Input
 from ..domain.session.record import Session
 from ..persistence.environments import Environments
 from ..persistence.folders import StoreFolders
+from ..persistence.port_claims import PortClaims
 from ..persistence.store import Store
 from ..protocol import messages
 from ..protocol.address import Address
@@ -49,6 +50,7 @@ from .live_settings import LiveSettings
 from .mailbox import Mailbox
 from .notifier import Notifier
 from .persister import Persister
+from .ports import Ports
 from .repository.diffs import read_diff
 from .repository.journal import Journal
 from .repository.making import MakingSteps
@@ -128,8 +130,19 @@ class Assembly:
         self.directory = Directory(foundation.sessions)
         self.settings = LiveSettings(address.root, self.directory.announce)
         self.sockets = Sockets(foundation.runtime, self.branches["sockets"])
+        ports = Ports(foundation.sessions, PortClaims(foundation.runtime), address.digest)
+        self.directory.observers.append(ports.on_change)
+        for session in foundation.sessions:
+            # Earlier versions gave none.
+            if session.work.ports is None and ports.provide(session):
+                ports.on_change(session.id, session)
+                self.persister.save_soon(session)
         self.environments = SessionEnvironments(
-            Environments(foundation.runtime), foundation.environment, address.digest, self.sockets.repair
+            Environments(foundation.runtime),
+            foundation.environment,
+            address.digest,
+            self.sockets.repair,
+            ports,
         )
         self.set_ups = SetUps(self.environments, self.settings)
         self.workers = WorkerRegistry(foundation.locks, self.sockets.bridge, self.sockets.repair)

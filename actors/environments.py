@@ -1,18 +1,27 @@
-"""The environment that each session's processes run in, and the mark that they carry in it."""
+"""The environment that each session's processes run in, with the mark and the ports that it names."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext
 
 from ..domain.environment import MARK, Environment
+from ..domain.ports import PORT_VARIABLE, PortBlock
 from ..domain.session.record import Session
 from ..domain.worktree import Worktree
 from ..persistence.environments import Environments
+from .ports import Ports
 
 
 class SessionEnvironments:
     def __init__(
-        self, files: Environments, fallback: Environment, digest: str, repair_runtime: Callable[[], None]
+        self,
+        files: Environments,
+        fallback: Environment,
+        digest: str,
+        repair_runtime: Callable[[], None],
+        ports: Ports,
     ) -> None:
         """`fallback` is the supervisor's own environment, and `digest` tells this store from others."""
+        self.ports = ports
         self._files = files
         self._fallback = fallback
         self._digest = digest
@@ -40,10 +49,23 @@ class SessionEnvironments:
     def variables(self, session: Session, environment: Environment) -> dict[str, str]:
         """Returns the variables for any process that is started on the session's behalf."""
         ours = {MARK: self.mark(session.id), "AGENT_BOARD_SESSION": session.id, "PWD": session.work.cwd}
-        return environment.variables | ours
+        return _with_ports(environment.variables | ours, self.ports.of(session))
 
-    def variables_in(
-        self, worktree: Worktree, session: Session, environment: Environment, mark: str
-    ) -> dict[str, str]:
-        """Returns the variables for a process at the root of a worktree, which need not be the session's."""
-        return self.variables(session, environment) | {MARK: mark, "PWD": worktree.path}
+    @asynccontextmanager
+    async def lent_to(self, worktree: Worktree, session: Session, mark: str) -> AsyncIterator[Environment]:
+        """Yields the session's environment for a process at the root of a worktree, which carries `mark`.
+
+        In a worktree other than the session's own, such as a landing's, it has ten ports of its own for
+        as long as the block lasts, since the session's server may still be running on the session's.
+        """
+        environment = self.of(session.id)
+        variables = self.variables(session, environment) | {MARK: mark, "PWD": worktree.path}
+        is_own = worktree.path == session.work.checkout
+        with nullcontext(self.ports.of(session)) if is_own else self.ports.borrowed() as ports:
+            yield Environment(_with_ports(variables, ports), worktree.path, environment.umask)
+
+
+def _with_ports(variables: dict[str, str], ports: PortBlock | None) -> dict[str, str]:
+    """A session that was started from within another must not keep that one's ports, even if it has none."""
+    others = {name: value for name, value in variables.items() if name != PORT_VARIABLE}
+    return others | {PORT_VARIABLE: str(ports.first)} if ports else others

@@ -59,6 +59,11 @@ class LandingJson(TypedDict):
     position: int | None
 
 
+class PortsJson(TypedDict):
+    first: int
+    count: int
+
+
 class RowJson(TypedDict):
     """A session as clients see it: the fields of `Row`, which docs/commands.md explains."""
 
@@ -105,6 +110,7 @@ class RowJson(TypedDict):
     hosted: bool
     attached: bool
     landing: LandingJson | None
+    ports: PortsJson | None
 
 
 class SearchHitJson(RowJson):

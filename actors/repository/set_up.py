@@ -9,7 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import trio
+from attrs import evolve
 
+from ...domain.environment import Environment
 from ...domain.errors import Refusal
 from ...domain.session.record import Session
 from ...domain.set_up import SETUP_KEY, SETUP_SCRIPT, Script, SetUpPlan
@@ -51,21 +53,26 @@ class SetUps:
         far, whenever that grows. What the set-up starts carries `mark`, and is for the caller to sweep.
         """
         plan = await self.plan(session, worktree)
-        environment = self._environments.of(session.id)
-        variables = self._environments.variables_in(worktree, session, environment, mark)
-        variables["AGENT_BOARD_SOURCE"] = worktree.source
-        limit = self._settings.current.check_limit
+        if plan.fingerprint:
+            async with self._environments.lent_to(worktree, session, mark) as environment:
+                variables = environment.variables | {"AGENT_BOARD_SOURCE": worktree.source}
+                await self._run_commands(plan, evolve(environment, variables=variables), on_output)
+        return plan
+
+    async def _run_commands(
+        self, plan: SetUpPlan, environment: Environment, on_output: Callable[[str], None]
+    ) -> None:
+        limit, variables = self._settings.current.check_limit, environment.variables
         deadline = trio.current_time() + limit
         for name, command in _commands(plan, shell_of(variables)):
             with trio.move_on_at(deadline) as timer:
                 status, output = await run_command(
-                    command, worktree.path, variables, environment.umask, lambda _, tail: on_output(tail)
+                    command, environment.cwd, variables, environment.umask, lambda _, tail: on_output(tail)
                 )
             if timer.cancelled_caught:
                 raise Refusal(f"{name} was ended after {limit:g} s, the limit that check_seconds sets")
             if status:
                 raise Refusal(f"{name} exited with status {status}: {one_line(output[-400:], 400)}")
-        return plan
 
 
 def _commands(plan: SetUpPlan, shell: str) -> list[tuple[str, list[str]]]:

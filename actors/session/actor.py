@@ -141,6 +141,7 @@ class SessionActor:
         if todo and isinstance(locate := todo[-1], effects.Locate):
             session, more = transition(session, _located(session, locate), context)
             todo[-1:] = more
+        self._environments.ports.provide(session)
         return session, todo
 
     def _seek_admission(self, session: Session, context: Context) -> tuple[Session, list[effects.Effect]]:

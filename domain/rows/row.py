@@ -5,6 +5,7 @@ from typing import Literal
 
 from attrs import frozen
 
+from ..ports import PortBlock
 from ..session.parts.conversation import DialogKind
 from ..session.parts.usage import Usage
 from ..session.parts.work import Landing
@@ -88,6 +89,7 @@ class Row:
     hosted: bool
     attached: bool
     landing: Landing | None
+    ports: PortBlock | None
 
     @property
     def mid_run(self) -> bool:
@@ -160,6 +162,7 @@ def row_of(session: Session, overlap: Overlap) -> Row:
         hosted=bool(worker and worker.hosted),
         attached=session.terminal.attached,
         landing=work.landing,
+        ports=work.ports,
     )
 
 

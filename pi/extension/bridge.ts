@@ -79,7 +79,11 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   guardWrites(pi, () => link);
   registerAsk(pi, link);
   // Through this event rather than a flag, which would replace the user's APPEND_SYSTEM.md.
-  const { AGENT_BOARD_INSTRUCTIONS: instructions } = process.env;
+  const { AGENT_BOARD_INSTRUCTIONS: instructions, AGENT_BOARD_WHEREABOUTS: whereabouts } = process.env;
+  if (whereabouts)
+    pi.on("before_agent_start", ({ systemPromptOptions }) => {
+      Object.assign(systemPromptOptions.sections, { agent_board: whereabouts });
+    });
   if (instructions)
     pi.on("before_agent_start", ({ systemPrompt }) => ({
       systemPrompt: `${systemPrompt}\n\n${instructions}`,

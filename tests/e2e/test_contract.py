@@ -110,6 +110,8 @@ def test_a_released_store_opens_whole(rig, fixture):
     assert [
         {key: row[key] for key in was} for row, was in zip(rows, expected["rows"], strict=True)
     ] == expected["rows"]
+    firsts = [row["ports"]["first"] for row in rows if row["state"] != "completed" and not row["archived"]]
+    assert len(set(firsts)) == len(firsts) > 1
     assert json.loads(rig.cli("card", "show", 1, "--json").stdout).items() >= expected["card"].items()
     assert "Welcome" in rig.cli("mail", "inbox", "finished").stdout
     rig.cli("resume", "unsent")

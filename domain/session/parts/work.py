@@ -4,6 +4,7 @@ from typing import Literal
 
 from attrs import define, frozen
 
+from ...ports import PortBlock
 from ...worktree import Changes, Check, Worktree
 from .run import Awake
 
@@ -36,6 +37,8 @@ class Work:
     approved: bool | None = None
     # It needed a worktree before the repository had a commit.
     waits_for_checkout: bool = False
+    # Its own while it is open. After that, the ones that it last had.
+    ports: PortBlock | None = None
 
     changes: Changes | None = None
     # Files may have changed since `changes` was counted; a count is under way; the next may begin then.
