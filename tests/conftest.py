@@ -13,6 +13,7 @@ settings.load_profile("seeded")
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "core: also runs on the oldest supported Pi")
+    config.addinivalue_line("markers", "no_short_cuts: every verb and every check of Pi starts from nothing")
 
 
 def pytest_generate_tests(metafunc):
@@ -26,8 +27,8 @@ def pi_version():
 
 
 @pytest.fixture
-def rig(pi_version):
-    with rigged(pi_version, quick=True) as rig:
+def rig(pi_version, request):
+    with rigged(pi_version, quick=not request.node.get_closest_marker("no_short_cuts")) as rig:
         yield rig
         # Shown if the test failed.
         print(rig.log()[-6000:])

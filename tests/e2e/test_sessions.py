@@ -13,6 +13,7 @@ from support.rig import ASK, alive, bash, eventually
 
 
 @pytest.mark.core
+@pytest.mark.no_short_cuts
 def test_a_task_runs_with_real_tools_and_adds_up_its_usage(rig, model):
     model.on("greet", call("write", path="hi.txt", content="hi"), bash("cat hi.txt"), "Wrote **hi.txt**.")
     session = rig.run("greet the world", "--tag", "demo")

@@ -21,6 +21,7 @@ from agent_board.protocol.blocking_client import Connection
 from agent_board.protocol.messages import Lost, Show
 
 from support.pi_launcher import write_launcher
+from support.warm_verbs import run_warm
 
 CHECKOUT = Path(__file__).parents[2]
 ASK = call("board_ask", question="Which colour?", options=["red", "blue"])
@@ -54,8 +55,8 @@ def bash(command):
 
 class Rig:
     def __init__(self, home, model, pi_version, quick=False):
-        """A `quick` rig takes short cuts that a benchmark must not."""
-        self.home, self.model = home, model
+        """A `quick` rig takes the short cuts of pi_launcher.py and warm_verbs.py. A benchmark must not."""
+        self.home, self.model, self._quick = home, model, quick
         self.agent = home / "agent"
         self.store = self.agent / "agent-board"
         self.project = home / "project"
@@ -85,15 +86,13 @@ class Rig:
         (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")
 
     def cli(self, *arguments, status=0, env=None, cwd=None, **options):
-        done = subprocess.run(
-            [COMMAND, *map(str, arguments)],
-            env=self.env | (env or {}),
-            cwd=cwd or self.project,
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE * 2,
-            **(options or {"stdin": subprocess.DEVNULL}),
-        )
+        command = [COMMAND, *map(str, arguments)]
+        common = {"env": self.env | (env or {}), "cwd": cwd or self.project, "timeout": PATIENCE * 2}
+        if self._quick and not options:
+            done = run_warm(command, **common)
+        else:
+            options = options or {"stdin": subprocess.DEVNULL}
+            done = subprocess.run(command, capture_output=True, text=True, **common, **options)
         assert status is None or done.returncode == status, (
             f"{arguments}: {done.returncode}\n{done.stdout}{done.stderr}"
         )
