@@ -39,6 +39,7 @@ from .gateway.feed import Feed
 from .gateway.hosted_calls import HostedCalls
 from .gateway.preview_requests import add_preview_requests
 from .gateway.prewarming import Prewarming
+from .gateway.pull_request_requests import add_pull_request_requests
 from .gateway.request_table import RequestTable
 from .gateway.row_publisher import RowPublisher
 from .gateway.session_requests import add_session_requests
@@ -66,6 +67,8 @@ from .roster.reservations import Reservations
 from .roster.router import Router
 from .search import TranscriptSearch
 from .session.actor import SessionActor
+from .session.asked_checks import AskedChecks
+from .session.checker import Checker
 from .session.git_driver import GitDriver
 from .session.keeper import Keeper
 from .session.pi_driver import PiDriver
@@ -163,6 +166,7 @@ class Assembly:
             admission=self.admission,
             pi=PiDriver(self.launcher, self.spares, self.workers),
             git=GitDriver(self.repositories, self.environments),
+            checker=self.checker,
             settings=self.settings,
             environments=self.environments,
             closing=self.closing,
@@ -191,6 +195,7 @@ class Assembly:
 
     def _build_work_between_sessions(self) -> None:
         foundation, directory, router = self._foundation, self.directory, self.router
+        self.checker = Checker(self.settings)
         self.placer = Placer(directory, router, self.environments, self.settings, self.folders)
         self.agents = AgentFinder(directory, self.folders.trees)
         self.dispatcher = Dispatcher(directory, self.placer, self.agents, foundation.preflight)
@@ -249,6 +254,8 @@ class Assembly:
         add_choice_requests(table, self._foundation.preflight, self.agents)
         add_session_requests(table, directory, router, self.repositories, self.teams, feed)
         add_preview_requests(table, directory, self.repositories)
+        checks = AskedChecks(directory, router, self.repositories, self.environments, self.checker)
+        add_pull_request_requests(table, directory, checks)
         add_team_requests(table, self.participants, self.teams)
         table.add(messages.Prewarm, prewarming.prewarm)
         return table

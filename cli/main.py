@@ -25,6 +25,7 @@ _VERBS = {
     },
     "Look": {"list": "listing", "show": "listing", "logs": "logs", "events": "listing", "search": "listing"},
     "Review": dict.fromkeys(("diff", "merge", "fork"), "changes"),
+    "Go by pull request": dict.fromkeys(("check",), "pull_requests"),
     "Manage": dict.fromkeys(("stop", "resume", "done", "rename", "pin", "unpin", "rm", "restore"), "manage"),
     "Agents and teams": {"agents": "agents"} | dict.fromkeys(("card", "mail", "claim", "release"), "team"),
     "Move in": {"adopt": "adopt", "import": "adopt"},

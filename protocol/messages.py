@@ -21,6 +21,7 @@ from ..domain.team.record import TeamRequest
 from .results import (
     AdoptableJson,
     CheckoutJson,
+    CheckResultJson,
     ChecksJson,
     GreetingFrame,
     ImportJson,
@@ -103,6 +104,13 @@ class ListModels(Request[ModelsJson]):
 @frozen
 class Diff(Request[str]):
     """Answers with all that a session has changed, as a patch."""
+
+    session: str
+
+
+@frozen
+class Check(Request[CheckResultJson]):
+    """Runs a session's check now, and answers when that is over. A check that fails is no refusal."""
 
     session: str
 
@@ -239,6 +247,7 @@ AnyRequest = (
     | Watch
     | ListModels
     | Diff
+    | Check
     | Fork
     | Follow
     | Search

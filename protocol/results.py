@@ -52,6 +52,16 @@ class CheckJson(TypedDict):
     output: str
 
 
+class CheckResultJson(TypedDict):
+    """How a check went that was asked for. `id` is the session's."""
+
+    id: str
+    command: str
+    status: Literal["passed", "failed"]
+    exit_status: int
+    output: str
+
+
 class LandingJson(TypedDict):
     status: Literal["queued", "checking", "landed", "conflict", "failed", "reverted"]
     commit: str | None

@@ -10,7 +10,7 @@ from .runner import Git, GitFailed
 
 # A session's changes name this many files at most. The totals count them all.
 _PATHS_KEPT = 300
-_DIFF = ("diff", "--no-ext-diff", "--no-color")
+_DIFF = ("diff", "--no-ext-diff", "--no-color", "--find-renames")
 # This prints a line each for the checkout's root, its repository's git folder, its commit and its branch.
 _DESCRIBE_CHECKOUT = (
     "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir",
@@ -68,17 +68,25 @@ def work_so_far(git: Git, except_for: tuple[str, ...]) -> Seed:
 
 def changes(git: Git, session: Session) -> Changes:
     """Counts the files and lines that a session has changed."""
-    numstat = _diff_since_base(git, session, "--numstat", "-z", "--no-renames")
-    files = [_file_change(entry) for entry in numstat.split("\0") if entry]
-    added = sum(file.added for file in files)
-    removed = sum(file.removed for file in files)
-    return Changes(len(files), added, removed, tuple(files[:_PATHS_KEPT]))
+    return changes_and_old_names(git, session)[0]
 
 
-def _file_change(numstat_entry: str) -> FileChange:
-    added, removed, path = numstat_entry.split("\t", 2)
-    # A binary file has dashes in place of the numbers.
-    return FileChange(path, int(added.strip("-") or 0), int(removed.strip("-") or 0))
+def changes_and_old_names(git: Git, session: Session) -> tuple[Changes, tuple[str, ...]]:
+    """Returns a session's changes, and the names that its renamed files had before."""
+    entries = iter(_diff_since_base(git, session, "--numstat", "-z").split("\0")[:-1])
+    files, renamed_from = [], []
+    for entry in entries:
+        added, removed, path = entry.split("\t", 2)
+        # A rename has no path here. Its old and its new one are the next two entries.
+        if not path:
+            renamed_from.append(next(entries))
+            path = next(entries)
+        # A binary file has dashes in place of the numbers.
+        files.append(FileChange(path, int(added.strip("-") or 0), int(removed.strip("-") or 0)))
+    all_added = sum(file.added for file in files)
+    all_removed = sum(file.removed for file in files)
+    counts = Changes(len(files), all_added, all_removed, tuple(files[:_PATHS_KEPT]))
+    return counts, tuple(renamed_from[:_PATHS_KEPT])
 
 
 def diff(git: Git, session: Session) -> str:

@@ -29,6 +29,7 @@ from ..live_settings import LiveSettings
 from ..mailbox import Envelope, Mailbox
 from ..roster.admission import Admitter
 from . import shell_driver
+from .checker import Checker
 from .git_driver import GitDriver
 from .keeper import Keeper
 from .pi_driver import PiDriver
@@ -53,6 +54,7 @@ class SessionActor:
         admission: Admitter,
         pi: PiDriver,
         git: GitDriver,
+        checker: Checker,
         settings: LiveSettings,
         environments: SessionEnvironments,
         closing: trio.Event,
@@ -63,6 +65,7 @@ class SessionActor:
         self._admission = admission
         self._pi = pi
         self._git = git
+        self._checker = checker
         self._settings = settings
         self._environments = environments
         self._closing = closing
@@ -187,7 +190,9 @@ class SessionActor:
                 self._jobs.start(partial(self._git.measure, self._session, environment, self._jobs.report))
             case effects.RunCheck():
                 environment = await self._process_environment()
-                self._jobs.start(partial(shell_driver.run_check, self._session, environment))
+                self._jobs.start(
+                    partial(self._checker.after_run, self._session, environment, self._jobs.report)
+                )
             case effects.RunShell():
                 return [await self._run_shell_job()]
             case _:

@@ -4,7 +4,6 @@ Both run as jobs. If git takes long, the row says what it is waiting for and its
 """
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from ...domain.errors import Code, Refusal
 from ...domain.session import events
 from ...domain.session.events import Event
 from ...domain.session.record import Session
+from ...domain.worktree import Worktree
 from ...pi.folders import agent_folder
 from ...pi.preferences import saved_trust
 from ...workspace import checkouts, worktrees
@@ -71,16 +71,25 @@ class GitDriver:
         checkout, worktree = session.work.checkout, session.work.worktree
         assert checkout
         await self._repositories.until_worktree_is_free(session)
+        commit_refusal = None
         try:
             if worktree and worktrees.needs_mending(worktree):
                 await self._repositories.mend(session)
             if worktree and session.family.lineage and not (session.worker and session.worker.busy):
-                # A parent is given its child's branch, so the work must be on it.
-                with suppress(Refusal, OSError):
-                    await run_git(commit_pending, git, worktree, session.name)
-            return events.Measured(await run_git(checkouts.changes, git.at(checkout), session))
+                commit_refusal = await _commit_for_parent(git, worktree, session.name)
+            changes, renamed_from = await run_git(checkouts.changes_and_old_names, git.at(checkout), session)
         except (Refusal, OSError):
-            return events.Measured(None)
+            return events.Measured(None, commit_refusal=commit_refusal)
+        return events.Measured(changes, renamed_from, commit_refusal)
+
+
+async def _commit_for_parent(git: Git, worktree: Worktree, title: str) -> str:
+    """Puts a child's work on the branch that its parent is given. Returns why it could not, or else ""."""
+    try:
+        await run_git(commit_pending, git, worktree, title)
+    except (Refusal, OSError) as error:
+        return str(error)
+    return ""
 
 
 async def _saying_if_slow(

@@ -11,12 +11,12 @@ from ..roster.directory import Directory
 # Whoever sent one of these is told that it was done only once it is on disk.
 _ACKNOWLEDGED = (
     commands.Command | events.StartWithoutPrompt | events.Adopted | events.HandedOver
-    | events.Delegated | events.NewsReturned | events.NewsArrived | events.MailArrived
+    | events.CheckAsked | events.Delegated | events.NewsReturned | events.NewsArrived | events.MailArrived
     | events.WorktreeReady | events.LandingChanged | events.Conflicted | events.Landed | events.WorktreeKept
     | events.Retargeted
 )  # fmt: skip
 # These have happened whatever the store says, and a later supervisor could not find them out again.
-_HARD_TO_REDO = events.Ended | events.Switched | events.Drafted
+_HARD_TO_REDO = events.Ended | events.Switched | events.Drafted | events.AskedCheckEnded
 # The session file or the job's output file has these.
 _NOT_STORED = events.Streamed | events.Printed
 

@@ -1,4 +1,4 @@
-"""Runs a session's shell commands: its check, or the command of a shell job."""
+"""Runs the command of a shell job."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -19,12 +19,6 @@ _INTERVAL = 0.2
 _EXPANSION = '${AGENT_BOARD_PREVIOUS+"$AGENT_BOARD_PREVIOUS"}'
 # A job that prints for ever must not fill the disk. Its tail stays on the row.
 _LONGEST_OUTPUT = 64 * 1024 * 1024
-
-
-async def run_check(session: Session, environment: Environment) -> Event:
-    command = [shell_of(environment.variables), "-c", "--", session.launch.check or ""]
-    status, output = await run_command(command, environment.cwd, environment.variables, environment.umask)
-    return events.Checked(status, output)
 
 
 async def run_job(

@@ -26,7 +26,7 @@ def for_reviewer(card: Card, holder: Session, diff: str) -> str:
     if len(diff) > _LONGEST_DIFF:
         diff = f"{diff[:_LONGEST_DIFF]}\n… cut off; read the files for the rest."
     passed = holder.work.check and holder.work.check.status == "passed"
-    checks = f"The checks (`{holder.launch.check}`) passed." if passed else "No checks ran."
+    checks = f"The checks (`{holder.check_command}`) passed." if passed else "No checks ran."
     return (
         f"Review the work on card {card.number}: {card.title}\n{checks}\n\n"
         f"<plan>\n{card.plan}\n</plan>\n\n<diff>\n{diff}\n</diff>\n\n{skill_text('verify')}"

@@ -22,6 +22,7 @@ from ...protocol.results import StartedCardJson, TeamResult
 from ...workspace.checkouts import find_checkout
 from ...workspace.checks import usual_check
 from ...workspace.runner import Git
+from ...workspace.saved_check import saved_check
 from ..git_threads import run_git
 from ..mailbox import ActorPool, Mailbox
 from ..roster.directory import Directory
@@ -75,9 +76,14 @@ class Teams:
                 f"{request.cwd} is in no git repository, and a card needs one. Run `git init`.", Code.INVALID
             )
         self._records.require_readable(repo)
-        check = request.check or await trio.to_thread.run_sync(usual_check, repo)
+        # The holder has the repository's check as any writer has, so the card needs none of its own.
+        shared_check = await run_git(saved_check, Git(checkout.repo, environment.variables))
+        check = request.check
+        if not check and not shared_check:
+            check = await trio.to_thread.run_sync(usual_check, repo)
         request = evolve(request, cwd=checkout.root, check=check)
         result: StartedCardJson = await self._actors.ask(repo, StartHolder(actor, request, environment))
+        result["check"] = result["check"] or shared_check or None
         return result
 
     def forbidden_write(self, writer: Participant, path: Path) -> str | None:

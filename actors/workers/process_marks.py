@@ -42,8 +42,13 @@ def set_tag(pid: int, mark: str | None) -> None:
             resource.prlimit(pid, _TAG_LIMIT, (_tag_of(mark) if mark else hard, hard))
 
 
-def _has_tag(pid: int, tag: int) -> bool:
-    return sys.platform == "linux" and resource.prlimit(pid, _TAG_LIMIT)[0] == tag
+def _has_tag(pid: int, tags: set[int]) -> bool:
+    return sys.platform == "linux" and resource.prlimit(pid, _TAG_LIMIT)[0] in tags
+
+
+def check_mark(mark: str) -> str:
+    """Returns the mark of a session's check, by which that can be ended alone. `mark` still covers it."""
+    return f"{mark}/check"
 
 
 def marked(mark: str) -> set[psutil.Process]:
@@ -53,7 +58,8 @@ def marked(mark: str) -> set[psutil.Process]:
     cleared their environment.
     """
     found: set[psutil.Process] = set()
-    tag = _tag_of(mark)
+    marks = {mark, check_mark(mark)}
+    tags = set(map(_tag_of, marks))
     children, peers, session_of = defaultdict(list), defaultdict(list), {}
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
@@ -61,7 +67,7 @@ def marked(mark: str) -> set[psutil.Process]:
             session_of[process] = os.getsid(pid)
             children[process.ppid()].append(process)
             peers[session_of[process]].append(process)
-            if _has_tag(pid, tag) or process.environ().get(MARK) == mark:
+            if _has_tag(pid, tags) or process.environ().get(MARK) in marks:
                 found.add(process)
     # The supervisor's own Unix session is never taken for a session's.
     peers.pop(os.getsid(0), None)

@@ -96,4 +96,5 @@ def _spots_of(session: Session) -> frozenset[Spot]:
     unmerged = (work.worktree.status == "ready" and not session.archived) if work.worktree else session.open
     if not unmerged or not work.changes:
         return frozenset()
-    return frozenset((work.project, file.path) for file in work.changes.paths)
+    paths = (*(file.path for file in work.changes.paths), *work.renamed_from)
+    return frozenset((work.project, path) for path in paths)

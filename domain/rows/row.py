@@ -151,7 +151,7 @@ def row_of(session: Session, overlap: Overlap) -> Row:
         flags=_flags(session, overlap),
         refs=session.refs,
         changes=work.changes,
-        check=work.check or (Check("pending") if launch.check else None),
+        check=work.check or (Check("pending") if session.check_command else None),
         overlaps=overlap.sessions,
         conflicts=session.comparison.conflicts,
         activity=one_line(activity_of(session)) if state is State.WORKING else None,

@@ -8,6 +8,8 @@ from ..text import error_gist, gist
 def summary_of(session: Session) -> str:
     """Returns what a person most needs to know about a session in its present state."""
     outcome = session.outcome
+    if session.work.check_asked and not session.run:
+        return f"Checking: {session.check_command}"
     match session.state:
         case State.FAILED:
             return error_gist(outcome.error or "Failed")
@@ -46,8 +48,8 @@ def _current_step(session: Session) -> str:
     run, worker = session.run, session.worker
     if run and run.job == "prepare":
         return "Making its worktree ready…"
-    if run and run.job == "check":
-        return f"Checking: {session.launch.check}"
+    if run and run.job == "check" and session.check_command:
+        return f"Checking: {session.check_command}"
     if worker and worker.tools:
         _, description = worker.tools[-1]
         return description

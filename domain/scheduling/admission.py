@@ -25,6 +25,7 @@ def verdicts(
         reason = (
             obstacle(session, sessions)
             or _wait_for_first_commit(session, sessions)
+            or ("Waiting for its check" if session.work.check_asked else None)
             or capacity.shortage_for(session)
         )
         capacity.count(session, starts=reason is None)

@@ -14,6 +14,7 @@ from ..session.parts.usage import Usage
 from ..session.record import Session
 from ..session.state import State
 from ..text import plural
+from ..worktree import Worktree
 from .chains import awaits_children, is_stuck
 
 MOST_TASKS = 16
@@ -209,11 +210,20 @@ def _result_lines(child: Session) -> list[str]:
     if child.outcome.error:
         lines.append(f"Error: {child.outcome.error}")
     if tree := child.work.worktree:
-        lines.append(f"Its work is on the branch {tree.branch}, in {tree.path}.")
+        lines.append(_whereabouts(child, tree))
     text = child.conversation.last_text or "(no text)"
     if len(text) > _LONGEST_RESULT:
         text = f"{text[:_LONGEST_RESULT]}\n… cut; see {child.conversation.file}"
     return [*lines, text]
+
+
+def _whereabouts(child: Session, tree: Worktree) -> str:
+    """Says where a child's work is. Counting its changes commits them, which can fail or be still to come."""
+    if refusal := child.notes.get("commit"):
+        return f"{refusal} The branch {tree.branch} lacks it; it is uncommitted in {tree.path}."
+    if child.work.unmeasured or child.work.measuring:
+        return f"Its work is in {tree.path}, and may not all be on the branch {tree.branch} yet."
+    return f"Its work is on the branch {tree.branch}, in {tree.path}."
 
 
 def _usage_text(usage: Usage) -> str:

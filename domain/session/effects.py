@@ -83,7 +83,7 @@ class Measure:
 
 @frozen
 class RunCheck:
-    """Runs the session's check → Checked."""
+    """Runs the session's check → CheckBegan and then Checked, or NoCheck."""
 
 
 @frozen

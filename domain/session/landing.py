@@ -45,6 +45,7 @@ def landed(step: Step, event: events.Landed) -> None:
     work.worktree, work.unmeasured = evolve(work.worktree, status="merged", seed=None), False
     work.landing = event.landing
     session.notes.pop("left behind", None)
+    session.notes.pop("commit", None)
     session.notes["worktree"] = event.landing.reason or ""
     # A reply that came during the merge still runs, in a worktree that is made again.
     if session.run:

@@ -28,6 +28,7 @@ from attrs import evolve
 from . import (
     attachment,
     chain_step,
+    checking,
     command_handlers,
     commands,
     delivery,
@@ -112,7 +113,11 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.NotPrepared: work.not_prepared,
     events.GitIsSlow: work.git_is_slow,
     events.Measured: work.measured,
-    events.Checked: work.checked,
+    events.CheckBegan: checking.began,
+    events.NoCheck: checking.none_to_run,
+    events.Checked: checking.checked,
+    events.CheckAsked: checking.asked,
+    events.AskedCheckEnded: checking.asked_check_ended,
     # Landing the work.
     events.Conflicted: landing.conflicted,
     events.Retargeted: landing.retargeted,
@@ -264,5 +269,5 @@ def _conclude(step: Step, run: Run) -> None:
     elif asked := closing_question(last.text):
         step.session.outcome.question, step.session.outcome.options = asked
         step.settle(State.NEEDS_INPUT)
-    elif work.is_checked(step, run):
+    elif checking.is_checked(step, run):
         step.settle(State.IDLE)

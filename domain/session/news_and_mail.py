@@ -120,6 +120,7 @@ def briefed(step: Step, event: events.Briefed) -> None:
     """Records what the team needs of the session, and gives a new member the team's tools."""
     session = step.session
     session.membership.awaited_signature = event.awaiting
+    session.membership.planning = event.planning
     if event.awaiting:
         session.unread = True
     if event.check:

@@ -95,8 +95,13 @@ class Session:
     @property
     def active(self) -> bool:
         """True while it needs an actor."""
-        counting = self.work.unmeasured or self.work.measuring
-        return bool(self.run or self.worker or self.ending or counting or self.terminal.attached)
+        examined = self.work.unmeasured or self.work.measuring or self.work.check_asked
+        return bool(self.run or self.worker or self.ending or examined or self.terminal.attached)
+
+    @property
+    def check_command(self) -> str | None:
+        """Its own check, or else the repository's that it was last given."""
+        return self.launch.check or self.work.repository_check
 
     @property
     def open(self) -> bool:

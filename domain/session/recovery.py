@@ -3,7 +3,7 @@
 from attrs import evolve
 
 from .. import policy
-from . import delivery, events, news_and_mail, shell_jobs
+from . import checking, delivery, events, news_and_mail, shell_jobs
 from .effects import Pause
 from .parts.run import Run
 from .record import Session
@@ -52,7 +52,8 @@ def ended(step: Step, event: events.Ended) -> None:
     paused = bool(worker and worker.pausing and not worker.busy)
     _apply_audit(session, event)
     _detach_from_ended_pi(session)
-    _abandon_count_and_check(step)
+    _abandon_count(step)
+    checking.processes_ended(step)
     session.worker = None
     session.ending = None
     if run is None:
@@ -84,15 +85,13 @@ def _detach_from_ended_pi(session: Session) -> None:
         terminal.detached_because = reason if session.ending == "all" else None
 
 
-def _abandon_count_and_check(step: Step) -> None:
-    """Has the changes counted again if a count or a tool was cut off, and fails a check that was."""
+def _abandon_count(step: Step) -> None:
+    """Has the changes counted again if a count or a tool was cut off."""
     work, worker = step.session.work, step.session.worker
     if work.measuring or (worker and worker.tools):
         step.files_changed()
     work.measuring = False
     work.measure_after = 0.0
-    if work.check and work.check.status == "running":
-        work.check = evolve(work.check, status="failed", output="It was interrupted.")
 
 
 def _prepare_to_carry_on(step: Step, run: Run, event: events.Ended, *, paused: bool) -> None:
@@ -161,7 +160,7 @@ def recover(step: Step, _: events.Recover) -> None:
     """Takes over a session from the last supervisor, and ends the processes which that one left."""
     session, run = step.session, step.session.run
     was_at_work = bool(run and (session.worker or run.job))
-    sweep = session.ending == "all" or was_at_work
+    sweep = session.ending == "all" or was_at_work or session.work.check_asked
     session.terminal.attached = False
     _forget_screen_dialogs(session)
     if run:

@@ -1,12 +1,11 @@
-"""Transitions for a session's files: its worktree, its changes and its check."""
+"""Transitions for a session's files: its worktree and its changes."""
 
-from ..policy import CHECK_RETRIES, MEASURE_INTERVAL
-from ..text import one_line
-from ..worktree import Check
+from ..policy import MEASURE_INTERVAL
 from . import events
-from .effects import Measure, PrepareWorktree, RunCheck
-from .parts.conversation import SETUP_DIALOG, Dialog, Reply
+from .effects import Measure, PrepareWorktree
+from .parts.conversation import SETUP_DIALOG, Dialog
 from .parts.run import Run
+from .record import Session
 from .step import Step
 
 
@@ -82,44 +81,17 @@ def measure(step: Step, *, now: bool = False) -> bool:
 def measured(step: Step, event: events.Measured) -> None:
     work, run = step.session.work, step.session.run
     work.measuring = False
-    work.changes = event.changes or work.changes
+    if event.changes:
+        work.changes, work.renamed_from = event.changes, event.renamed_from
+    if event.commit_refusal is not None:
+        note_commit(step.session, event.commit_refusal)
     if run and run.job != "prepare":
         # It doesn't queue again, since all that is left may be to settle, which needs no slot.
         run.slow_git, run.gave_up_slot = None, False
 
 
-def is_checked(step: Step, run: Run) -> bool:
-    """Starts the session's check if the run's work needs one. Returns False while a job is under way."""
-    if step.session.launch.check and run.begun and not run.checked:
-        run.job = "check"
-        step.session.work.check = Check("running")
-        step.effects.append(RunCheck())
-    return not run.job
-
-
-def checked(step: Step, event: events.Checked) -> None:
-    run = step.session.run
-    if run is None:
-        return
-    run.job = None
-    run.checked = True
-    step.session.work.check = Check("failed" if event.status else "passed", event.output[-2000:])
-    step.files_changed()
-    step.touch()
-    if event.status:
-        _check_failed(step, run, event)
-
-
-def _check_failed(step: Step, run: Run, event: events.Checked) -> None:
-    """Gives the failure to the model to fix, or fails the run if it has used up its tries."""
-    command, conversation = step.session.launch.check, step.session.conversation
-    run.failed_checks += 1
-    if run.failed_checks > CHECK_RETRIES:
-        cause = one_line(event.output[-300:], 300) or command
-        step.fail(f"The check failed {run.failed_checks} times: {cause}")
-        return
-    text = (
-        f"[agent-board] The check `{command}` failed with exit status {event.status}. "
-        f"Fix the cause; it runs again when you finish. The end of its output:\n\n{event.output}"
-    )
-    conversation.outbox = (Reply(f"check-{step.context.now}", text), *conversation.outbox)
+def note_commit(session: Session, refusal: str) -> None:
+    """Keeps on the row why a child's work could not be committed. An empty `refusal` says that it was."""
+    session.notes.pop("commit", None)
+    if refusal:
+        session.notes["commit"] = f"Its work could not be committed: {refusal.rstrip('.')}."

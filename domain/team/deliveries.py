@@ -30,8 +30,12 @@ def deliveries_due(team: Team, members: Members) -> list[Delivery]:
     """Returns a delivery for each member that is owed something which it would take now."""
     open_cards = [card for card in team.cards if card.lane != "done"]
     involved = {team.lead, *(each for card in open_cards for each in (card.holder, card.offered_to) if each)}
-    # These rows ask for a signature, which may have been given since.
-    asking = {each.id for each in members.sessions.values() if each.membership.awaited_signature}
+    # These rows wait for a signature or an approved plan, which may have been given since.
+    asking = {
+        each.id
+        for each in members.sessions.values()
+        if each.membership.awaited_signature or each.membership.planning
+    }
     addressed = {letter.to for letter in team.letters} | {mail.to for mail in team.mail}
     due = []
     for member in filter(None, map(members.get, sorted(involved | asking | addressed))):
@@ -62,12 +66,14 @@ def _briefing(team: Team, session: Session, *, involved: bool) -> Briefed | None
     unsigned = [card for card in held if card.awaits and team.signer(card) == USER]
     awaiting = _request_for_signature(unsigned[0]) if unsigned else None
     check = next((card.check for card in held if card.lane == "execute"), None)
+    planning = any(card.lane == "plan" for card in held)
     knows_it_all = (
         awaiting == session.membership.awaited_signature
+        and planning == session.membership.planning
         and check in (None, session.launch.check)
         and (session.launch.team or not involved)
     )
-    return None if knows_it_all else Briefed(involved, awaiting, check)
+    return None if knows_it_all else Briefed(involved, awaiting, check, planning)
 
 
 def _request_for_signature(card: Card) -> str:

@@ -66,6 +66,8 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     assert ask(messages.ListChecks(session))["repository"] is None
     ask(messages.SaveCheck(session, ""))
     ask(messages.Act(session, commands.Stop()))
+    rig.git("config", "agent-board.check", "true")
+    ask(messages.Check(session))
     ask(messages.Fork(session, "0000beef"))
     assert ask(messages.ListAdoptable())
     ask(messages.Purge(ask(messages.Adopt("0000cafe", str(outside)))["id"]))

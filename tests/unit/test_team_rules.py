@@ -314,6 +314,7 @@ def test_a_holder_is_briefed_on_its_check_and_its_row_stops_asking_once_it_is_si
     assert (asking.member, asking.check, "card approve 1" in asking.awaiting) == (True, None, True)
     world.a.launch = evolve(world.a.launch, team=True)
     world.a.membership.awaited_signature = asking.awaiting
+    world.a.membership.planning = asking.planning
     assert world.deliveries() == {}
     world.apply(USER, "approve", 1)
     due = world.deliveries()["a"]

@@ -76,6 +76,8 @@ class Briefed:
     awaiting: str | None
     # A command that becomes the session's check.
     check: str | None
+    # It holds a card whose plan is not approved yet.
+    planning: bool = False
 
 
 @frozen

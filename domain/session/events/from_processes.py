@@ -41,6 +41,23 @@ class Measured:
 
     # None if git could not tell.
     changes: Changes | None
+    # The names that its renamed files had before.
+    renamed_from: tuple[str, ...] = ()
+    # Why a child's work could not be committed first. It is empty if it was, and None if that was not tried.
+    commit_refusal: str | None = None
+
+
+@frozen
+class CheckBegan:
+    """The check at the end of a run has begun. It is the repository's, or else the session's own."""
+
+    command: str
+    of_repository: bool
+
+
+@frozen
+class NoCheck:
+    """Neither the session nor its repository has a check."""
 
 
 @frozen
@@ -49,6 +66,22 @@ class Checked:
 
     status: int
     output: str
+
+
+@frozen
+class CheckAsked:
+    """A person wants this check run now, outside any run. The session may refuse."""
+
+    command: str
+    of_repository: bool
+
+
+@frozen
+class AskedCheckEnded:
+    """The check that a person asked for is over."""
+
+    # None if it was interrupted.
+    result: Checked | None
 
 
 @frozen
@@ -66,4 +99,7 @@ class Exited:
     tail: str
 
 
-ProcessEvent = ApprovalNeeded | Prepared | GitIsSlow | NotPrepared | Measured | Checked | Printed | Exited
+ProcessEvent = (
+    ApprovalNeeded | Prepared | GitIsSlow | NotPrepared | Measured
+    | CheckBegan | NoCheck | Checked | CheckAsked | AskedCheckEnded | Printed | Exited
+)  # fmt: skip

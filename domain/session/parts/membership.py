@@ -7,6 +7,8 @@ from attrs import define
 class Membership:
     # Says which signature of the user's its card waits for.
     awaited_signature: str | None = None
+    # It holds a card whose plan is not approved yet.
+    planning: bool = False
     # Since a person last replied: how much mail it took from other sessions, and how often that woke it.
     mail_taken: int = 0
     mail_wakes: int = 0

@@ -41,11 +41,17 @@ class Work:
     ports: PortBlock | None = None
 
     changes: Changes | None = None
+    # The names that its renamed files had before. `changes` has only their new ones.
+    renamed_from: tuple[str, ...] = ()
     # Files may have changed since `changes` was counted; a count is under way; the next may begin then.
     unmeasured: bool = False
     measuring: bool = False
     measure_after: Awake = 0.0
     check: Check | None = None
+    # The command of `check` if that is the repository's, as git's config had it when it began.
+    repository_check: str | None = None
+    # The check is running outside any run, because a person asked for it.
+    check_asked: bool = False
     landing: Landing | None = None
     # The key of the latest request to merge that took effect, so that repeating it does nothing.
     merge_key: str | None = None

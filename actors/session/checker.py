@@ -1,0 +1,113 @@
+"""Runs a session's check, whether its run has just ended or a person has asked for it."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import trio
+from attrs import frozen
+
+from ...domain.environment import MARK, Environment
+from ...domain.errors import Refusal
+from ...domain.session import events
+from ...domain.session.events import Event
+from ...domain.session.record import Session
+from ...workspace.runner import Git
+from ...workspace.saved_check import saved_check
+from ..git_threads import run_git
+from ..live_settings import LiveSettings
+from ..workers import process_marks
+from ..workers.run_command import run_command, shell_of
+
+# The exit status of a check that took too long. It is the one that `timeout` gives.
+_TIMED_OUT = 124
+# This many bytes at the end of the output are kept, however much a check prints.
+_OUTPUT_BYTES = 1024 * 1024
+
+
+@frozen
+class ChosenCheck:
+    command: str
+    # It is the repository's, which runs at the worktree's root, and not the session's own.
+    of_repository: bool
+
+
+class Checker:
+    """Each `environment` here is that of one of the session's processes, with its mark and directory."""
+
+    def __init__(self, settings: LiveSettings) -> None:
+        self._settings = settings
+
+    async def after_run(
+        self, session: Session, environment: Environment, report: Callable[[Event], Awaitable[None]]
+    ) -> Event:
+        """Checks the work of a run that has ended cleanly, if the session has a check."""
+        check = await self.choose(session, environment)
+        if check is None:
+            return events.NoCheck()
+        await report(events.CheckBegan(check.command, check.of_repository))
+        return await self.run(check, session, environment)
+
+    async def choose(self, session: Session, environment: Environment) -> ChosenCheck | None:
+        """Returns the session's own check, or else its repository's if it has a worktree."""
+        if session.launch.check:
+            return ChosenCheck(session.launch.check, of_repository=False)
+        if session.work.worktree:
+            with suppress(Refusal, OSError):
+                git = Git(session.work.project, environment.variables)
+                if command := await run_git(saved_check, git):
+                    return ChosenCheck(command, of_repository=True)
+        return None
+
+    async def run(self, check: ChosenCheck, session: Session, environment: Environment) -> events.Checked:
+        """Runs a check. If it takes too long or is cancelled, it is ended with all that it started."""
+        work, settings = session.work, self._settings.current
+        folder = work.worktree.path if work.worktree and check.of_repository else work.cwd
+        mark = process_marks.check_mark(environment.variables[MARK])
+        variables = environment.variables | {MARK: mark, "PWD": folder}
+        command = [shell_of(variables), "-c", "--", check.command]
+        output, status, tail, is_overdue = _Output(), None, "", False
+
+        async def end_when_overdue() -> None:
+            nonlocal is_overdue
+            await trio.sleep(settings.check_limit)
+            is_overdue = True
+            # While the check itself still lives, as some of its children can be traced only through it.
+            await _sweep(mark)
+            nursery.cancel_scope.cancel()
+
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(end_when_overdue)
+                status, tail = await run_command(command, folder, variables, environment.umask, output.add)
+                nursery.cancel_scope.cancel()
+        finally:
+            if status is None:
+                await _sweep(mark)
+        if is_overdue or status is None:
+            why = f"The check was ended after {settings.check_seconds:g} s, the limit of check_seconds."
+            return events.Checked(_TIMED_OUT, f"{output.text().rstrip()}\n{why}\n".lstrip())
+        # For a command that could not be started, `tail` has the reason.
+        return events.Checked(status, output.text() or tail)
+
+
+async def _sweep(mark: str) -> None:
+    with trio.CancelScope(shield=True):
+        await process_marks.sweep(mark)
+
+
+class _Output:
+    """The end of what a check has printed."""
+
+    def __init__(self) -> None:
+        self._kept = bytearray()
+        self._total = 0
+
+    def add(self, chunk: bytes, _tail: str) -> None:
+        self._total += len(chunk)
+        self._kept += chunk
+        del self._kept[:-_OUTPUT_BYTES]
+
+    def text(self) -> str:
+        dropped = self._total - len(self._kept)
+        opening = f"… {dropped:,} earlier bytes are left out.\n" if dropped else ""
+        return opening + self._kept.decode(errors="replace")

@@ -1,0 +1,137 @@
+"""Transitions for a session's check, which runs at the end of a run or when a person asks for it.
+
+The check is the session's own, or else its repository's. That one is in git's config, so it is only known
+once the job that runs it has looked there.
+"""
+
+from ..errors import Code, Refusal
+from ..policy import CHECK_RETRIES
+from ..text import one_line
+from ..worktree import Check
+from . import events
+from .command_handlers import refuse_if_archived
+from .effects import RunCheck
+from .parts.conversation import Reply
+from .parts.run import Run
+from .record import Session
+from .step import Step
+
+# How many characters at the end of a check's output the row keeps, and how many the model is given.
+_ON_ROW = 2000
+_FOR_MODEL = 8000
+INTERRUPTED = Check("failed", "It was interrupted.")
+
+
+def verdict(result: events.Checked) -> Check:
+    """Returns a finished check as its row shows it."""
+    return Check("failed" if result.status else "passed", result.output[-_ON_ROW:])
+
+
+def is_checked(step: Step, run: Run) -> bool:
+    """Starts the session's check if the run's work may need one. Returns False while a job is under way."""
+    session = step.session
+    # Until its plan is approved, a card's holder could not fix what the repository's check finds.
+    may_have_repositorys = session.writer and session.work.worktree and not session.membership.planning
+    if (session.launch.check or may_have_repositorys) and run.begun and not run.checked:
+        run.job = "check"
+        session.work.check_asked = False
+        step.effects.append(RunCheck())
+    return not run.job
+
+
+def began(step: Step, event: events.CheckBegan | events.CheckAsked) -> None:
+    work = step.session.work
+    work.check = Check("running")
+    work.repository_check = event.command if event.of_repository else None
+
+
+def none_to_run(step: Step, _: events.NoCheck) -> None:
+    work = step.session.work
+    work.check = work.repository_check = None
+    if run := step.session.run:
+        run.job, run.checked = None, True
+
+
+def checked(step: Step, event: events.Checked) -> None:
+    run = step.session.run
+    if run is None:
+        return
+    run.job = None
+    run.checked = True
+    _record(step, event)
+    if event.status:
+        _failed(step, run, event)
+
+
+def _record(step: Step, result: events.Checked) -> None:
+    step.session.work.check = verdict(result)
+    step.files_changed()
+    step.touch()
+
+
+def _failed(step: Step, run: Run, event: events.Checked) -> None:
+    """Gives the failure to the model to fix, or fails the run if it has used up its tries."""
+    session, conversation = step.session, step.session.conversation
+    command, work = session.check_command, session.work
+    run.failed_checks += 1
+    if run.failed_checks > CHECK_RETRIES:
+        cause = one_line(event.output[-300:], 300) or command
+        step.fail(f"The check failed {run.failed_checks} times: {cause}")
+        return
+    where = f", run in {work.checkout}," if work.repository_check and work.checkout != work.cwd else ""
+    text = (
+        f"[agent-board] The check `{command}`{where} failed with exit status {event.status}. Fix the cause; "
+        f"it runs again when you finish. The end of its output:\n\n{event.output[-_FOR_MODEL:]}"
+    )
+    conversation.outbox = (Reply(f"check-{step.context.now}", text), *conversation.outbox)
+
+
+def require_checkable(session: Session) -> None:
+    """Refuses a person's request to check a session whose files are changing, or are not there."""
+    refuse_if_archived(session)
+    worktree = session.work.worktree
+    if session.run or session.ending == "all":
+        raise Refusal(f"{session.id} is still running. Wait for it or stop it, then check.", Code.WRONG_STATE)
+    if worktree and worktree.status != "ready":
+        why = "is already merged" if worktree.status == "merged" else "has no worktree yet"
+        raise Refusal(f"{session.id} {why}, so there is nothing to check.", Code.WRONG_STATE)
+
+
+def no_check(session: Session) -> Refusal:
+    """Returns the refusal for a request to check a session that has no check."""
+    remedy = (
+        "Give its repository one with `git config agent-board.check COMMAND`."
+        if session.work.worktree
+        else "It was started without --check, and agent-board.check applies only in a worktree."
+    )
+    return Refusal(f"{session.id} has no check. {remedy}", Code.WRONG_STATE)
+
+
+def asked(step: Step, event: events.CheckAsked) -> None:
+    require_checkable(step.session)
+    step.session.work.check_asked = True
+    began(step, event)
+
+
+def wants_asked_check(session: Session) -> bool:
+    """True until the check that was asked for is stopped, or overtaken by someone at Pi's own interface."""
+    return session.work.check_asked and not (session.run and session.run.admitted)
+
+
+def asked_check_ended(step: Step, event: events.AskedCheckEnded) -> None:
+    session = step.session
+    if event.result and wants_asked_check(session):
+        _record(step, event.result)
+    elif session.work.check_asked:
+        session.work.check = INTERRUPTED
+    session.work.check_asked = False
+
+
+def processes_ended(step: Step) -> None:
+    """Fails a check that was cut off. One that a person asked for is not ended with Pi alone."""
+    session, work = step.session, step.session.work
+    if work.check_asked and session.ending != "all":
+        return
+    work.check_asked = False
+    if work.check and work.check.status == "running":
+        work.check = INTERRUPTED
