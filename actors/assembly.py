@@ -43,6 +43,7 @@ from .gateway.pull_request_requests import add_pull_request_requests
 from .gateway.request_table import RequestTable
 from .gateway.row_publisher import RowPublisher
 from .gateway.session_requests import add_session_requests
+from .gateway.set_up_requests import add_set_up_requests
 from .gateway.sockets import Sockets
 from .gateway.team_requests import add_team_requests
 from .gateway.users_pi import UsersPi
@@ -58,6 +59,7 @@ from .repository.making import MakingSteps
 from .repository.merging import MergingSteps
 from .repository.purging import PurgingSteps
 from .repository.repositories import Repositories
+from .repository.script_approvals import ScriptApprovals
 from .repository.set_up import SetUps
 from .repository.step_taker import StepTaker
 from .roster.admission import Admitter
@@ -147,7 +149,6 @@ class Assembly:
             self.sockets.repair,
             ports,
         )
-        self.set_ups = SetUps(self.environments, self.settings)
         self.workers = WorkerRegistry(foundation.locks, self.sockets.bridge, self.sockets.repair)
         self.spares = Spares(self.workers, self.branches["workers"])
         self.launcher = Launcher(self.workers, self.settings, self.environments, foundation.headless_worker)
@@ -175,6 +176,8 @@ class Assembly:
 
     def _build_repositories(self) -> None:
         foundation, directory, router = self._foundation, self.directory, self.router
+        approvals = ScriptApprovals(foundation.records, self.persister, directory, router)
+        self.set_ups = SetUps(self.environments, self.settings, approvals)
         journal = Journal(
             self.persister,
             foundation.records,
@@ -256,6 +259,7 @@ class Assembly:
         add_preview_requests(table, directory, self.repositories)
         checks = AskedChecks(directory, router, self.repositories, self.environments, self.checker)
         add_pull_request_requests(table, directory, checks)
+        add_set_up_requests(table)
         add_team_requests(table, self.participants, self.teams)
         table.add(messages.Prewarm, prewarming.prewarm)
         return table

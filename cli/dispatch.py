@@ -11,6 +11,7 @@ from ..domain.session import commands
 from ..domain.session.parts.launch import Launch
 from ..protocol.messages import Dispatch, new_id
 from .common import absolute, act, client, say, session_argument, text_from
+from .set_up_hint import hint_at_set_up
 from .waiting import wait_for
 
 
@@ -82,6 +83,7 @@ def run(
     say(row["id"])
     for note in row["notes"]:
         say(note, err=True)
+    hint_at_set_up(row, task.cwd)
     if attach:
         attach_to(row, "after_step")
     if wait:

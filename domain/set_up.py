@@ -39,3 +39,11 @@ class SetUpPlan:
         """Is a sentence for the row if the script is left out."""
         is_skipped = self.script and not self.may_run_script
         return f"{SETUP_SCRIPT} was not run, as the repository is not trusted." if is_skipped else None
+
+
+@frozen
+class SetUpOffer:
+    """The command that a repository's lock files imply."""
+
+    command: str
+    lock_files: tuple[str, ...]

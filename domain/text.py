@@ -41,6 +41,12 @@ def gist(markdown: str, *, latest: bool = False) -> str:
     return one_line(without_markup)
 
 
+def last_line(output: str) -> str:
+    """Returns the last line of a program's output that says something. A progress bar's redraw counts."""
+    lines = map(one_line, reversed(output[-2000:].splitlines()))
+    return next((line for line in lines if any(map(str.isalnum, line))), "")
+
+
 def error_gist(error: str) -> str:
     """Returns a provider's error as its status and message, and any other error as it is.
 

@@ -29,6 +29,7 @@ from .results import (
     ModelsJson,
     RowJson,
     SearchHitJson,
+    SetUpOfferJson,
     StartedCardJson,
     TeamResult,
 )
@@ -209,6 +210,21 @@ class SaveCheck(Request[None]):
 
 
 @frozen
+class OfferSetUp(Request[SetUpOfferJson | None]):
+    """Answers with the set-up to offer for the repository that `cwd` is in, or None if there is none to."""
+
+    cwd: str
+
+
+@frozen
+class SaveSetUp(Request[None]):
+    """Sets the set-up command of the repository that `cwd` is in. An empty one records a no."""
+
+    cwd: str
+    command: str
+
+
+@frozen
 class Teamwork(Request[TeamResult]):
     """Acts on the team of the repository that `cwd` is in. Clients build it with team_actions.py."""
 
@@ -261,6 +277,8 @@ AnyRequest = (
     | PreviewLanding
     | ListChecks
     | SaveCheck
+    | OfferSetUp
+    | SaveSetUp
     | Teamwork
     | StartCard
     | Prewarm

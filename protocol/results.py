@@ -181,6 +181,13 @@ class ChecksJson(TypedDict):
     suggested: str | None
 
 
+class SetUpOfferJson(TypedDict):
+    """The set-up command that a repository's lock files imply."""
+
+    command: str
+    lock_files: list[str]
+
+
 class AdoptableJson(TypedDict):
     """A Pi session that is not on the board."""
 

@@ -1,17 +1,60 @@
 """Finds the command that runs a project's tests, by looking where projects usually keep it."""
 
 import re
+import shlex
+import tomllib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-# Each entry has a file, a pattern that the file must contain, and the command. The first that fits is used.
-_CONVENTIONS = (
+from .package_managers import package_managers, read_text
+
+
+def _package_script(root: Path) -> str:
+    manager = package_managers(root).get("javascript")
+    return f"{manager.run if manager else 'npm'} test"
+
+
+def _pytest(root: Path) -> str:
+    manager = package_managers(root).get("python")
+    if manager is None:
+        return "python3 -m pytest"
+    options = _uv_options_for_pytest(root) if manager.name == "uv" else []
+    return f"{manager.run} {shlex.join([*options, 'python', '-m', 'pytest'])}"
+
+
+def _uv_options_for_pytest(root: Path) -> list[str]:
+    """Names the extra or the group that has pytest, unless uv installs that unasked."""
+
+    def has_pytest(requirements: Any) -> bool:
+        return bool(re.search(r"['\"]pytest\b", str(requirements)))
+
+    try:
+        manifest = tomllib.loads(read_text(root / "pyproject.toml"))
+        project, groups = manifest.get("project", {}), manifest.get("dependency-groups", {})
+        if has_pytest([project.get("dependencies"), groups.get("dev")]):
+            return []
+        lists = {"--group": groups, "--extra": project.get("optional-dependencies", {})}
+        having = [
+            f"{flag}={name}" for flag in lists for name, each in lists[flag].items() if has_pytest(each)
+        ]
+    except (tomllib.TOMLDecodeError, AttributeError):
+        # uv itself will say what is wrong with the file.
+        return []
+    return having[:1]
+
+
+# Each entry has a file, a pattern that the file must contain, and the command or a function that finds it.
+# The first that fits is used.
+_CONVENTIONS: tuple[tuple[str, str, str | Callable[[Path], str]], ...] = (
     (".ci/run", "", "bash .ci/run"),
     ("scripts/test", "", "scripts/test"),
     ("Makefile", r"^test:", "make test"),
-    ("package.json", r'"test"\s*:\s*"(?!echo)', "npm test"),
+    ("package.json", r'"test"\s*:\s*"(?!echo)', _package_script),
     ("Cargo.toml", "", "cargo test"),
     ("go.mod", "", "go test ./..."),
-    ("pyproject.toml", r"pytest", "python3 -m pytest"),
+    ("pyproject.toml", r"pytest", _pytest),
+    ("pytest.ini", "", _pytest),
 )
 
 
@@ -19,6 +62,6 @@ def usual_check(root: str) -> str | None:
     """Returns the check for the project at `root`, or None if it follows none of the conventions."""
     for name, pattern, command in _CONVENTIONS:
         path = Path(root, name)
-        if path.is_file() and re.search(pattern, path.read_text(errors="replace"), re.M):
-            return command
+        if path.is_file() and re.search(pattern, read_text(path), re.M):
+            return command if isinstance(command, str) else command(Path(root))
     return None

@@ -11,6 +11,7 @@ from ...domain.repository.operations import Making, OperationStep
 from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import events
 from ...domain.session.record import Session
+from ...domain.text import last_line
 from ...domain.worktree import SetUpPeriod, Worktree
 from ...workspace import removal, worktrees
 from ...workspace.runner import Git
@@ -20,6 +21,7 @@ from ..environments import SessionEnvironments
 from ..git_threads import run_git
 from ..roster.directory import Directory
 from ..roster.router import Router
+from ..workers.live_output import live_output
 from .removing import delete_files, unregister
 from .set_up import SetUps
 
@@ -64,7 +66,12 @@ class MakingSteps:
         began = Path(making.worktree.path, ".git").stat().st_ctime_ns
         worktree, complaint = await run_git(worktrees.furnish, git, making.worktree)
         session = self._directory.find(making.session)
-        plan = await self._set_ups.run(session, worktree, self._environments.mark(session.id), lambda _: None)
+
+        async def show(tail: str) -> None:
+            await self._router.tell(session.id, events.SetUpPrinted(last_line(tail)))
+
+        async with live_output(show) as on_output:
+            plan = await self._set_ups.run(session, worktree, self._environments.mark(session.id), on_output)
         remarks = [*making.remarks, *filter(None, [complaint, plan.remark])]
         ended = await trio.to_thread.run_sync(worktrees.next_clock_tick, worktree)
         worktree = evolve(worktree, status="ready", set_up=SetUpPeriod(began, ended))
@@ -77,7 +84,10 @@ class MakingSteps:
         plan = await self._set_ups.plan(session, worktree)
         if plan.script and plan.needs_approval:
             raise Refusal(
-                f"{plan.script.path} has not been approved.", Code.UNTRUSTED, script=plan.script.path
+                f"{plan.script.path} has not been approved.",
+                Code.UNTRUSTED,
+                script=plan.script.path,
+                digest=plan.script.digest,
             )
 
     async def _record(self, making: Making) -> None:

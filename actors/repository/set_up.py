@@ -14,7 +14,7 @@ from attrs import evolve
 from ...domain.environment import Environment
 from ...domain.errors import Refusal
 from ...domain.session.record import Session
-from ...domain.set_up import SETUP_KEY, SETUP_SCRIPT, Script, SetUpPlan
+from ...domain.set_up import SETUP_SCRIPT, Script, SetUpPlan
 from ...domain.text import one_line
 from ...domain.worktree import Worktree
 from ...pi.folders import agent_folder
@@ -25,10 +25,14 @@ from ..environments import SessionEnvironments
 from ..git_threads import run_git
 from ..live_settings import LiveSettings
 from ..workers.run_command import run_command, shell_of
+from .script_approvals import ScriptApprovals
 
 
 class SetUps:
-    def __init__(self, environments: SessionEnvironments, settings: LiveSettings) -> None:
+    def __init__(
+        self, environments: SessionEnvironments, settings: LiveSettings, approvals: ScriptApprovals
+    ) -> None:
+        self._approvals = approvals
         self._settings = settings
         self._environments = environments
 
@@ -42,6 +46,8 @@ class SetUps:
         allowed = session.work.approved
         if allowed is None:
             allowed = saved_trust(agent_folder(environment), session.work.trust_as or worktree.source)
+        if allowed is None and await self._approvals.is_approved(script, session):
+            allowed = True
         return SetUpPlan(command or None, script, allowed)
 
     async def run(
@@ -65,21 +71,25 @@ class SetUps:
         limit, variables = self._settings.current.check_limit, environment.variables
         deadline = trio.current_time() + limit
         for name, command in _commands(plan, shell_of(variables)):
+            on_output(f"$ {name}")
             with trio.move_on_at(deadline) as timer:
                 status, output = await run_command(
                     command, environment.cwd, variables, environment.umask, lambda _, tail: on_output(tail)
                 )
             if timer.cancelled_caught:
-                raise Refusal(f"{name} was ended after {limit:g} s, the limit that check_seconds sets")
+                raise Refusal(
+                    f"the set-up `{name}` was ended after {limit:g} s, the limit that check_seconds sets"
+                )
             if status:
-                raise Refusal(f"{name} exited with status {status}: {one_line(output[-400:], 400)}")
+                cause = one_line(output[-400:], 400) or "it printed nothing"
+                raise Refusal(f"the set-up `{name}` exited with status {status}: {cause}")
 
 
 def _commands(plan: SetUpPlan, shell: str) -> list[tuple[str, list[str]]]:
-    """Returns each thing to run: its name for an error message, and its words."""
+    """Returns each thing to run: its name for a person, and its words."""
     commands = []
     if plan.command:
-        commands.append((f"`{one_line(plan.command)}` ({SETUP_KEY})", [shell, "-c", "--", plan.command]))
+        commands.append((one_line(plan.command), [shell, "-c", "--", plan.command]))
     if plan.script and plan.may_run_script:
         commands.append((SETUP_SCRIPT, _script_command(plan.script, shell)))
     return commands

@@ -61,7 +61,7 @@ class GitDriver:
             Path(work.cwd).mkdir(parents=True, exist_ok=True)
         except (Refusal, OSError) as error:
             if isinstance(error, Refusal) and error.code is Code.UNTRUSTED:
-                return events.ApprovalNeeded(error.details["script"])
+                return events.ApprovalNeeded(error.details["script"], error.details["digest"])
             return events.NotPrepared(
                 f"Its worktree could not be made: {str(error).rstrip('.')}. Put that right, then resume."
             )

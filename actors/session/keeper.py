@@ -17,8 +17,8 @@ _ACKNOWLEDGED = (
 )  # fmt: skip
 # These have happened whatever the store says, and a later supervisor could not find them out again.
 _HARD_TO_REDO = events.Ended | events.Switched | events.Drafted | events.AskedCheckEnded
-# The session file or the job's output file has these.
-_NOT_STORED = events.Streamed | events.Printed
+# The session file or the job's output file has these, or they are of no use to a later supervisor.
+_NOT_STORED = events.Streamed | events.Printed | events.SetUpPrinted
 
 
 class Keeper:

@@ -47,7 +47,7 @@ def activity_of(session: Session) -> str:
 def _current_step(session: Session) -> str:
     run, worker = session.run, session.worker
     if run and run.job == "prepare":
-        return "Making its worktree ready…"
+        return f"Setting up: {run.set_up_line}" if run.set_up_line else "Making its worktree ready…"
     if run and run.job == "check" and session.check_command:
         return f"Checking: {session.check_command}"
     if worker and worker.tools:

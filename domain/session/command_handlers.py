@@ -4,7 +4,7 @@ from attrs import evolve
 
 from .. import limits
 from ..errors import Code, Refusal
-from . import commands, events
+from . import commands, events, set_up
 from .landing import forget_failed_landing
 from .parts.conversation import SETUP_DIALOG, Dialog, Reply
 from .questions import checked_answer, picked
@@ -58,8 +58,7 @@ def answer(step: Step, command: commands.Answer) -> None:
     conversation.dialogs = tuple(answered if each is dialog else each for each in conversation.dialogs)
     session.unread = False
     if dialog.id == SETUP_DIALOG:
-        session.work.approved = answered.answer == "Yes"
-        conversation.dialogs = ()
+        set_up.take_answer(session, yes=answered.answer == "Yes")
     elif dialog.orphaned:
         step.keep_answers()
     step.touch()

@@ -37,6 +37,7 @@ from . import (
     news_and_mail,
     progress,
     recovery,
+    set_up,
     shell_jobs,
     summaries,
     watchdog,
@@ -109,6 +110,8 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.Crashed: recovery.crashed,
     # Preparing the worktree, measuring its changes and running the check.
     events.ApprovalNeeded: work.approval_needed,
+    events.ScriptApproved: set_up.script_approved,
+    events.SetUpPrinted: set_up.printed,
     events.Prepared: work.prepared,
     events.NotPrepared: work.not_prepared,
     events.GitIsSlow: work.git_is_slow,

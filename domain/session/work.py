@@ -3,9 +3,9 @@
 from ..policy import MEASURE_INTERVAL
 from . import events
 from .effects import Measure, PrepareWorktree
-from .parts.conversation import SETUP_DIALOG, Dialog
 from .parts.run import Run
 from .record import Session
+from .set_up import ask_about_script
 from .step import Step
 
 
@@ -26,15 +26,13 @@ def approval_needed(step: Step, event: events.ApprovalNeeded) -> None:
     assert run
     run.job = None
     _stop_waiting_for_git(run)
-    question = f"Run {event.script} in the new worktree? Pi has no saved trust decision for this repository."
-    session.conversation.dialogs += (Dialog(SETUP_DIALOG, "confirm", question, ("Yes", "No")),)
-    session.unread = True
+    ask_about_script(session, event)
 
 
 def prepared(step: Step, event: events.Prepared) -> None:
     if run := step.session.run:
         _stop_waiting_for_git(run)
-        run.job = None
+        run.job = run.set_up_line = None
         run.prepared = True
     if event.renewed and step.session.worker:
         # This Pi's working directory is the one that was deleted.

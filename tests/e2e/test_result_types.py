@@ -64,6 +64,8 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     assert ask(messages.DescribeCheckout(here))["has_commit"]
     assert ask(messages.PreviewLanding(session))["changes"]["paths"]
     assert ask(messages.ListChecks(session))["repository"] is None
+    assert ask(messages.OfferSetUp(here)) is None
+    ask(messages.SaveSetUp(here, ""))
     ask(messages.SaveCheck(session, ""))
     ask(messages.Act(session, commands.Stop()))
     rig.git("config", "agent-board.check", "true")

@@ -10,6 +10,21 @@ class ApprovalNeeded:
     """The repository's set-up script may run in the new worktree only if the user agrees."""
 
     script: str
+    digest: str
+
+
+@frozen
+class ScriptApproved:
+    """On another row, the user has said yes to the set-up script with this digest."""
+
+    digest: str
+
+
+@frozen
+class SetUpPrinted:
+    """The set-up of the session's worktree has printed more, and this is its last line."""
+
+    line: str
 
 
 @frozen
@@ -100,6 +115,6 @@ class Exited:
 
 
 ProcessEvent = (
-    ApprovalNeeded | Prepared | GitIsSlow | NotPrepared | Measured
+    ApprovalNeeded | ScriptApproved | SetUpPrinted | Prepared | GitIsSlow | NotPrepared | Measured
     | CheckBegan | NoCheck | Checked | CheckAsked | AskedCheckEnded | Printed | Exited
 )  # fmt: skip

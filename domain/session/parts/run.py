@@ -62,6 +62,9 @@ class Run:
     # Git is keeping it waiting: what the row says that it waits for, and whether its slot was freed.
     slow_git: str | None = None
     gave_up_slot: bool = False
+    # The digest of the set-up script that the user is being asked about, and what set-up last printed.
+    script_in_question: str | None = None
+    set_up_line: str | None = None
     prepared: bool = False
     checked: bool = False
     failed_checks: int = 0

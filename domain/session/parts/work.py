@@ -35,6 +35,8 @@ class Work:
     trust_as: str | None = None
     # The user's word on running the project's own files, where Pi has no saved decision.
     approved: bool | None = None
+    # The digest of the set-up script that the user said yes to on this row.
+    approved_script: str | None = None
     # It needed a worktree before the repository had a commit.
     waits_for_checkout: bool = False
     # Its own while it is open. After that, the ones that it last had.

@@ -1,0 +1,34 @@
+"""Answers the requests by which a client offers a repository a set-up, and saves the user's answer."""
+
+from pathlib import Path
+
+from ...domain import limits
+from ...domain.errors import Code, Refusal
+from ...protocol import messages
+from ...protocol.results import SetUpOfferJson
+from ...workspace.runner import Git
+from ...workspace.set_up import find_offer, save_command
+from ..git_threads import run_git
+from .request_table import ConnectedClient, RequestTable
+
+
+def add_set_up_requests(table: RequestTable) -> None:
+    def git_in(cwd: str, client: ConnectedClient) -> Git:
+        return Git(Path(client.sender.cwd, cwd), client.sender.variables)
+
+    async def offer(request: messages.OfferSetUp, client: ConnectedClient) -> SetUpOfferJson | None:
+        found = await run_git(find_offer, git_in(request.cwd, client))
+        return {"command": found.command, "lock_files": list(found.lock_files)} if found else None
+
+    async def save(request: messages.SaveSetUp, client: ConnectedClient) -> None:
+        command = request.command.strip()
+        if "\0" in command or len(command) > limits.CHECK_CHARACTERS:
+            raise Refusal(
+                f"A set-up command is at most {limits.CHECK_CHARACTERS:,} characters of plain text. "
+                "Put it in a script, and name the script.",
+                Code.INVALID,
+            )
+        await run_git(save_command, git_in(request.cwd, client), command)
+
+    table.add(messages.OfferSetUp, offer)
+    table.add(messages.SaveSetUp, save)

@@ -1,0 +1,73 @@
+"""A worktree's set-up: what runs, who must agree, and what the row shows meanwhile."""
+
+from pathlib import Path
+
+from agent_board.domain.errors import Code
+from agent_board.protocol import messages
+from support.rig import alive
+
+SCRIPT = ".pi/agent-board-setup"
+
+
+def log_of(row):
+    log = Path(row["worktree"]["path"], "log")
+    return log.read_text().split() if log.exists() else []
+
+
+async def asked(tree):
+    row = await tree.finish("task", worktree=True)
+    assert SCRIPT in row["question"]
+    return row["id"]
+
+
+async def test_the_saved_command_runs_before_the_script_and_needs_no_trust(tree, repo):
+    tree.commit({"package-lock.json": "", ".gitignore": "log\n"})
+    offer = await tree.ask(messages.OfferSetUp("src"))
+    assert offer == {"command": "npm ci", "lock_files": ["package-lock.json"]}
+    assert (await tree.refused(messages.SaveSetUp(".", "a\0b"))).code is Code.INVALID
+    await tree.ask(messages.SaveSetUp("src", "echo command >> log"))
+    assert await tree.ask(messages.OfferSetUp(".")) is None
+    assert log_of(await tree.finish("task", worktree=True, cwd=str(repo / "src"))) == ["command"]
+
+    tree.commit({SCRIPT: "echo script >> log"})
+    assert log_of(await tree.finish("task", worktree=True, trust=True)) == ["command", "script"]
+    await tree.answer(declined := await asked(tree), "no")
+    row = await tree.until(declined, state="idle")
+    assert (log_of(row), row["notes"]) == (
+        ["command"],
+        [f"{SCRIPT} was not run, as the repository is not trusted."],
+    )
+
+
+async def test_a_yes_answers_every_row_and_holds_until_the_script_changes(tree, repo):
+    tree.commit({SCRIPT: "echo one >> log", ".gitignore": "log\n"})
+    first, second = await asked(tree), await asked(tree)
+    await tree.answer(first, "yes")
+    for session in (first, second):
+        assert log_of(await tree.until(session, state="idle")) == ["one"]
+    await tree.kill_and_restart()
+    assert log_of(await tree.finish("task", worktree=True)) == ["one"]
+
+    (repo / SCRIPT).write_text("echo two >> log")
+    session = await asked(tree)
+    # The yes is to what the user was asked about, not to what is there by the time that it runs.
+    (repo / SCRIPT).write_text("echo three >> log")
+    await tree.answer(session, "yes")
+    assert not log_of(await tree.until(session, state="needs_input"))
+    await tree.answer(session, "yes")
+    assert log_of(await tree.until(session, state="idle")) == ["three"]
+
+
+async def test_output_is_live_on_the_row_and_check_seconds_ends_the_set_up(tree, repo):
+    tree.configure("check_seconds = 60")
+    gate = tree.shell_gate()
+    progress = r"printf 'Resolving\n10%%\r\033[32m90%% of left-pad\033[0m\n\033[?25h\n'"
+    tree.git("config", "agent-board.setup", f"sleep 600 & echo $! > ~/pid; {progress}; {gate.command}")
+    session = await tree.run("task", worktree=True)
+    await tree.until(session, state="working", summary="Setting up: 90% of left-pad")
+    await tree.reached(gate)
+    row = await tree.settled(session, within=70)
+    assert (row["state"], "ended after 60 s" in row["error"]) == ("failed", True)
+    started = int((tree.home / "pid").read_text())
+    await tree.clock.until(lambda: not alive(started), "what it started to end")
+    assert not Path(row["worktree"]["path"]).exists()
