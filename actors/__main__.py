@@ -4,6 +4,7 @@ The client reads this process's stderr. The supervisor lets go of that once it l
 why it can't start.
 """
 
+import gc
 import logging
 import os
 import sys
@@ -25,8 +26,12 @@ def main() -> None:
     # the session that started it won't end it.
     if os.fork():
         os._exit(0)
+    # What the imports make lasts for good, so looking through it for garbage is wasted, now and later.
+    gc.disable()
     from .process import supervise
 
+    gc.freeze()
+    gc.enable()
     try:
         supervise(Address(Path(sys.argv[1])), on_demand=True, listening=_detach_from_client)
     except AlreadyRunning:

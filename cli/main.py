@@ -4,6 +4,7 @@ Scripts run verbs by the hundred, so only the module of the verb that was asked 
 verbs import slow libraries only where they need them.
 """
 
+import gc
 import importlib
 import sys
 
@@ -83,9 +84,14 @@ def agent_board(context: click.Context, no_ui: bool) -> None:
 
 
 def main() -> None:
+    # Python's default has it look for garbage every 700 objects, dozens of times during the imports alone.
+    gc.set_threshold(20_000)
     try:
         with guarded_streams():
             agent_board(prog_name="agent-board")
     except Refusal as refusal:
         click.echo(f"agent-board: {one_line(str(refusal), 2000)}", err=True)
         sys.exit(1)
+    finally:
+        # This spares the last look for garbage, as the process is about to end.
+        gc.freeze()
