@@ -14,10 +14,11 @@ from agent_board.actors.workers import process_marks
 
 from .rig import PATIENCE
 
+# Functions are known by the id of their code, which is slow to hash.
 # A task inside one of these waits for something outside Trio.
-_OUTSIDE = {inspect.unwrap(each).__code__ for each in (trio.to_thread.run_sync, trio.Process.wait)}
+_OUTSIDE = {id(inspect.unwrap(each).__code__) for each in (trio.to_thread.run_sync, trio.Process.wait)}
 # A task inside this polls real processes that it has signalled, which need real time to end.
-_POLLING = {process_marks.sweep.__code__}
+_POLLING = {id(process_marks.sweep.__code__)}
 
 
 def run_on_mock_clock(test, **options):
@@ -27,11 +28,25 @@ def run_on_mock_clock(test, **options):
     return trio.run(test, **options | {"clock": clock})
 
 
-def _tasks_inside(functions, task=None):
-    task = task or trio.lowlevel.current_root_task()
-    inside = any(frame.f_code in functions for frame, _ in task.iter_await_frames())
-    children = (child for nursery in task.child_nurseries for child in nursery.child_tasks)
-    return inside + sum(_tasks_inside(functions, child) for child in children)
+class _Whereabouts(trio.abc.Instrument):
+    """Knows which functions each task is inside. Looking is slow, so it looks only at tasks that have moved."""
+
+    def __init__(self):
+        self._moved, self._inside = set(), {}
+
+    def before_task_step(self, task):
+        self._moved.add(task)
+
+    def task_exited(self, task):
+        self._moved.discard(task)
+        self._inside.pop(task, None)
+
+    def tasks_inside(self, functions):
+        for task in self._moved:
+            self._inside[task] = {id(frame.f_code) for frame, _ in task.iter_await_frames()}
+        # The task that asks is in the middle of its step.
+        self._moved = {trio.lowlevel.current_task()}
+        return sum(not functions.isdisjoint(inside) for inside in self._inside.values())
 
 
 class SteppedClock:
@@ -40,6 +55,8 @@ class SteppedClock:
         self._epoch = time.time() - self._mock.current_time()
         # Each says how many threads or processes the test is holding up. Time passes in spite of those.
         self.holds = []
+        self._whereabouts = _Whereabouts()
+        trio.lowlevel.add_instrument(self._whereabouts)
 
     def wall_time(self):
         """Stands in for `time.time`."""
@@ -85,7 +102,7 @@ class SteppedClock:
             await trio.testing.wait_all_tasks_blocked()
             statistics = trio.lowlevel.current_statistics()
             held = sum(hold() for hold in self.holds)
-            busy = statistics.tasks_runnable or _tasks_inside(_OUTSIDE) > held
+            busy = statistics.tasks_runnable or self._whereabouts.tasks_inside(_OUTSIDE) > held
             # Only now: a thread or process that was counted as held may just have made it true.
             if result := condition():
                 return result
@@ -97,7 +114,7 @@ class SteppedClock:
             if left <= 0 < step:
                 return None
             step = max(min(step, left), 0)
-            if _tasks_inside(_POLLING) and step < math.inf:
+            if self._whereabouts.tasks_inside(_POLLING) and step < math.inf:
                 time.sleep(min(step, 0.01))  # noqa: ASYNC251
             self._mock.jump(step)
 
