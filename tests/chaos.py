@@ -44,8 +44,10 @@ def storm(rig, kills, seed):
 
     def talk():
         choose, number = random.Random(seed + 2), 0
-        while not over.is_set():
-            number += 1
+        due = time.monotonic()
+        # At most four a second, however quick the verb is, or the replies would pile up beyond their limit.
+        while not over.wait(max(due - time.monotonic(), 0)):
+            number, due = number + 1, time.monotonic() + 0.25
             session, kind = choose.choice(sessions), choose.choice(["reply", "reply", "follow"])
             text = f"{kind} {number}"
             flags = ["--follow-up"] if kind == "follow" else []
