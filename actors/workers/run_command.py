@@ -12,6 +12,10 @@ from .process_marks import set_tag
 
 # This many bytes at the end of the output are kept.
 _TAIL_BYTES = 8000
+# Once a command has printed this much, there is a pause after each read. That slows a command which floods
+# to about 10 MB a second, where reading as fast as it writes could take a whole core.
+_FLOOD_BYTES = 256 * 1024 * 1024
+_FLOOD_PAUSE = 0.005
 
 
 def shell_of(variables: dict[str, str]) -> str:
@@ -35,9 +39,13 @@ async def run_command(
 
     async def read(stream: trio.abc.ReceiveStream) -> None:
         nonlocal tail
+        total = 0
         async for chunk in stream:
             tail = (tail + chunk)[-_TAIL_BYTES:]
             on_output(bytes(chunk), tail.decode(errors="replace"))
+            total += len(chunk)
+            if total > _FLOOD_BYTES:
+                await trio.sleep(_FLOOD_PAUSE)
 
     try:
         process = await trio.lowlevel.open_process(
