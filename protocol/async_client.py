@@ -28,6 +28,7 @@ from .messages import (
     ListAgents,
     ListModels,
     Lost,
+    OfferSetUp,
     Prewarm,
     Recall,
     Remember,
@@ -45,7 +46,7 @@ from .wire import live_from, row_from
 # Seconds between looks for a supervisor while there is none, as nothing announces a new one.
 _LOOK_AGAIN = 1.0
 # The board asks these by itself, so they are no reason to start a supervisor that was stopped.
-_IN_PASSING = (DescribeCheckout, Follow, ListAgents, ListModels, Prewarm, Recall, Remember)
+_IN_PASSING = (DescribeCheckout, Follow, ListAgents, ListModels, OfferSetUp, Prewarm, Recall, Remember)
 # When this many updates are unread, the socket is no longer read. The supervisor then keeps only the latest
 # state of each row for us, and drops a connection that stays stuck, which is made anew.
 _UNREAD_UPDATES = 4

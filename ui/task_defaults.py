@@ -1,14 +1,20 @@
 """What a new task starts with, and what there is to choose from."""
 
+from contextlib import suppress
+
 from attrs import asdict, define, fields_dict
 
 from ..domain.errors import Refusal
 from ..domain.scheduling.agents import split_mention
 from ..domain.scheduling.tasks import Task
 from ..domain.session.parts.launch import Launch
-from ..protocol.messages import Ask, ListAgents, ListModels
-from ..protocol.results import ModelsJson
+from ..protocol.messages import Ask, DescribeCheckout, ListAgents, ListModels
+from ..protocol.results import CheckoutJson, ModelsJson
 from .memory import Memory
+
+DEFAULT_ISOLATION = "worktree"
+# Remembered choices carry this. Those that don't are from when "auto" was the default and not a choice.
+_CHOICES_VERSION = 2
 
 
 @define
@@ -18,8 +24,10 @@ class Choices:
     directory: str
     model: str = ""
     thinking: str = ""
-    isolation: str = "auto"
+    isolation: str = DEFAULT_ISOLATION
     agent: str = ""
+    # A worktree starts with the checkout's uncommitted changes. Unlike the others, this is for one task only.
+    bring_changes: bool = False
 
     def task(self, session_id: str, text: str, *, hosted: bool = False) -> Task:
         """Returns the task for a typed text, which may start with @agent, or with ! for a shell job."""
@@ -33,8 +41,16 @@ class Choices:
             read_only=self.isolation == "read-only",
             agent=mentioned_agent or self.agent or None,
         )
-        worktree = {"worktree": True, "in place": False}.get(self.isolation)
-        return Task(session_id, prompt, self.directory, launch=launch, worktree=worktree, hosted=hosted)
+        return Task(
+            session_id,
+            prompt,
+            self.directory,
+            launch=launch,
+            worktree=False if self.isolation == "in place" else None,
+            prefer_worktree=self.isolation == "worktree",
+            bring_changes=self.bring_changes,
+            hosted=hosted,
+        )
 
 
 class TaskDefaults:
@@ -51,6 +67,19 @@ class TaskDefaults:
         self.agents: dict[str, str] = {}
         # If nothing can be started, as when Pi has no model, this says why.
         self.problem: str | None = None
+        # This has what git last said about each directory that has been chosen.
+        self._checkouts: dict[str, CheckoutJson] = {}
+        self._asking_about: set[str] = set()
+
+    @property
+    def checkout(self) -> CheckoutJson | None:
+        """What is known of the chosen directory. It is None until git has answered."""
+        return self._checkouts.get(self.choices.directory)
+
+    def may_get_worktree(self, text: str) -> bool:
+        """True unless it is known that a task with this text would work in place."""
+        can_have_one = self.checkout is None or self.checkout["has_commit"]
+        return can_have_one and self.choices.isolation in ("worktree", "auto") and not text.startswith("!")
 
     @property
     def model_name(self) -> str:
@@ -66,10 +95,13 @@ class TaskDefaults:
         remembered = self._memory.get("choices") or {}
         fields = {name: value for name, value in remembered.items() if name in fields_dict(Choices)}
         fields["directory"] = self._memory.get(self._directory_key) or self.opened_in
+        if "version" not in remembered and fields.get("isolation") == "auto":
+            del fields["isolation"]
         self.choices = Choices(**fields)
 
     def remember(self) -> None:
-        self._memory.remember("choices", asdict(self.choices))
+        lasting = asdict(self.choices, filter=lambda field, _: field.name != "bring_changes")
+        self._memory.remember("choices", lasting | {"version": _CHOICES_VERSION})
         self._memory.remember(self._directory_key, self.choices.directory)
 
     async def load_offers(self) -> None:
@@ -80,3 +112,15 @@ class TaskDefaults:
             self.problem = None
         except Refusal as refusal:
             self.problem = str(refusal)
+
+    async def load_checkout(self) -> None:
+        """Asks whether the chosen directory can have a worktree, and what is uncommitted there."""
+        directory = self.choices.directory
+        if directory in self._asking_about:
+            # Where git is slow, further questions would only pile up.
+            return
+        self._asking_about.add(directory)
+        # Whatever is wrong with it will be said when a task is started there.
+        with suppress(Refusal):
+            self._checkouts[directory] = await self._ask(DescribeCheckout(directory))
+        self._asking_about.remove(directory)

@@ -23,6 +23,7 @@ from .actions.deleting import Deleter
 from .actions.merging import Merger
 from .actions.outside_editor import edit_outside
 from .actions.session_commands import SessionCommands
+from .actions.set_up_offer import SetUpOffer
 from .actions.starting import TaskStarter
 from .card_list import CardList
 from .keys import Keymap
@@ -89,6 +90,7 @@ class Wiring:
 
         self._spare = SparePi(requests)
         self._defaults = TaskDefaults(environment.cwd, memory, requests.ask)
+        self._set_up = SetUpOffer(requests, navigator, self._defaults)
         self._commands = SessionCommands(requests, status, navigator, sessions)
         self._deleter = Deleter(self._commands, status, navigator, sessions, keymap)
         self._merger = Merger(requests, status, navigator)
@@ -110,6 +112,7 @@ class Wiring:
             TaskStarter(requests, self._defaults, self._spare),
             opening_key=keymap.first_label("list", "new"),
             open_start_dialog=self._open_start_dialog,
+            offer_set_up=self._set_up.ask_first,
             peek=lambda: self._home.act("peek"),
             attach=partial(self._take_over, interrupt=False),
             edit_outside=self._edit_outside,
@@ -135,7 +138,7 @@ class Wiring:
             return lambda: run(sessions.selected) if sessions.selected else None
 
         return {
-            "new": self._task_input.open,
+            "new": self.open_task_input,
             "filter": partial(self._open_filter, searches_transcripts=False),
             "search": partial(self._open_filter, searches_transcripts=True),
             "cards": self._open_cards,
@@ -162,6 +165,7 @@ class Wiring:
 
     def open_task_input(self) -> None:
         self._task_input.open()
+        self._look_at_repository()
 
     def begin_with(self, opening: Opening) -> None:
         match opening:
@@ -176,6 +180,7 @@ class Wiring:
         """Brings back the last board's draft and choices. Offers, once, to import a Node board's store."""
         await self._memory.load()
         self._defaults.recall()
+        self._requests.spawn(self._set_up.look)
         self._task_input.recall_draft()
         self._home.recall_arrangement()
         if importable_store and not self._memory.get("import offered"):
@@ -204,9 +209,18 @@ class Wiring:
             recent_projects=self._sessions.recent_projects,
             start=self._task_input.start,
             on_input=self._task_input.after_input,
-            on_new_directory=partial(self._requests.spawn, self._defaults.load_offers),
+            on_new_directory=self._look_at_directory,
         )
         self._navigator.open(view)
+        self._look_at_repository()
+
+    def _look_at_directory(self) -> None:
+        self._requests.spawn(self._defaults.load_offers)
+        self._look_at_repository()
+
+    def _look_at_repository(self) -> None:
+        self._requests.spawn(self._set_up.look)
+        self._requests.spawn(self._defaults.load_checkout)
 
     def _open_peek(self, row: Row) -> None:
         from .views.peek import Peek

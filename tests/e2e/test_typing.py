@@ -1,6 +1,7 @@
 """Writing a task or a reply in the board, and starting it."""
 
-from support.rig import alive, eventually
+from agent_board.protocol.messages import Remember
+from support.rig import alive, bash, eventually
 from support.terminal import PROMPT
 
 
@@ -54,7 +55,7 @@ def test_the_start_dialog_sets_and_remembers_its_choices(rig, repo, model, termi
     board.press("Tab", "Enter", "Down", "Down", "Enter")
     board.match(r"(?s)scripted/mini +scoped.*scripted/large +scoped")
     board.send("larg")
-    board.press("Up", "Up", "Right", "Up", "Right", "Right", "Right", "Down", "Down", "Down", "Enter")
+    board.press("Up", "Up", "Up", "Right", "Right", "Right", "Down", "Down", "Down", "Enter")
     board.selected("Heard: task")
     (row,) = rig.rows()
     assert (row["cwd"], row["model"]) == (row["worktree"]["path"] + "/src", "scripted/large")
@@ -62,7 +63,28 @@ def test_the_start_dialog_sets_and_remembers_its_choices(rig, repo, model, termi
     board.press("C-c")
     board.see(PROMPT)
     board.run("agent-board")
-    board.see("src · scripted/large · low · worktree")
+    board.see("src · scripted/large · low")
+
+
+def test_a_first_task_gets_a_worktree_with_the_users_changes_and_a_set_up(rig, repo, model, terminal):
+    rig.commit({"package.json": "{}", "package-lock.json": "{}"})
+    (repo / "draft.txt").write_text("half done\n")
+    model.on("task", bash("cat draft.txt"), "Read it")
+    gate = rig.gate()
+    board = terminal(size=(80, 24))
+    board.see("New task")
+    board.send("task")
+    board.see("Isolation  worktree", "leave behind  1 uncommitted file")
+    board.press("Up", "Enter", "Enter")
+    board.see("package-lock.json", "npm ci")
+    board.press("e", "C-u")
+    board.send(rig.script("install", f"echo fetching; {gate.command}"))
+    board.see("Setting up: fetching")
+    gate.open()
+    board.see("Read it")
+    assert rig.said("task", "toolResult") == ["half done\n"]
+    assert rig.git("config", "agent-board.setup").endswith("/install")
+    assert rig.git("status", "--porcelain") == "?? draft.txt"
 
 
 def test_the_users_editor_writes_the_task(rig, terminal):
@@ -91,6 +113,8 @@ def test_pi_starts_while_typing_and_is_thrown_away_if_anything_changed(rig, repo
             )
         )[0].pid
 
+    rig.cli("supervisor", "start")
+    rig.ask(Remember("choices", {"isolation": "auto", "version": 2}))
     board = terminal()
     board.see("scripted/large")
     board.type("first")

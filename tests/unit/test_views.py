@@ -1,6 +1,5 @@
 """Each view and action built alone, with a scripted supervisor and no terminal."""
 
-import pytest
 import trio
 import trio.testing
 import urwid
@@ -14,19 +13,16 @@ from agent_board.protocol.wire import to_json
 from agent_board.ui.actions.merging import Merger
 from agent_board.ui.actions.starting import TaskStarter
 from agent_board.ui.card_list import CardList
-from agent_board.ui.keyboard import LONGEST_PASTE, Keyboard
+from agent_board.ui.keyboard import LONGEST_PASTE
 from agent_board.ui.keys import Keymap
 from agent_board.ui.memory import Memory
-from agent_board.ui.navigation import Navigator
 from agent_board.ui.requests import MOST_UNANSWERED, Requests
 from agent_board.ui.session_list import SessionList
 from agent_board.ui.spare_pi import SparePi
-from agent_board.ui.status_line import StatusLine
 from agent_board.ui.task_defaults import TaskDefaults
 from agent_board.ui.task_history import TaskHistory
 from agent_board.ui.views.cards import CardsView
 from agent_board.ui.views.diff import DiffView
-from agent_board.ui.views.help import HelpView
 from agent_board.ui.views.home import Home
 from agent_board.ui.views.job_output import JobOutputView
 from agent_board.ui.views.task_input import TaskInput
@@ -35,50 +31,8 @@ from agent_board.ui.widgets.list_pane import ListPane
 from agent_board.ui.widgets.reply_box import ReplyBox
 from agent_board.ui.widgets.row_list import RowList
 from attrs import evolve
+from support.bench import SIZE, unused
 from support.simulation import row
-
-urwid.set_encoding("utf-8")
-SIZE = (100, 30)
-
-
-class Bench:
-    """The small things that views are given. The supervisor's answers are queued in `answers`, by type."""
-
-    def __init__(self, nursery):
-        self.navigator = Navigator(lambda: SIZE)
-        self.status = StatusLine(lambda _seconds: None)
-        self.requests = Requests(self._ask, nursery, self.status.error, lambda: None)
-        self.keyboard = Keyboard(self.navigator, Keymap({}), self.status, lambda _key: False)
-        self.asked, self.answers = [], {}
-        self.navigator.open(HelpView(self.navigator, Keymap({})))
-
-    async def _ask(self, request):
-        self.asked.append(request)
-        answer = self.answers[type(request)].pop(0) if type(request) in self.answers else None
-        if isinstance(answer, Refusal):
-            raise answer
-        return answer
-
-    def sent(self, kind):
-        return [request for request in self.asked if isinstance(request, kind)]
-
-    async def press(self, *keys):
-        for key in keys:
-            self.keyboard.press(key)
-            await trio.testing.wait_all_tasks_blocked()
-
-    @property
-    def screen(self):
-        return b"\n".join(self.navigator.widget.render(SIZE).text).decode()
-
-
-@pytest.fixture
-async def bench(nursery, mock_clock):
-    return Bench(nursery)
-
-
-def unused(*_):
-    raise AssertionError("The view should not have called this.")
 
 
 def open_task_input(bench):
@@ -92,6 +46,7 @@ def open_task_input(bench):
         TaskStarter(requests, TaskDefaults("/p", memory, requests.ask), SparePi(requests)),
         opening_key="i",
         open_start_dialog=lambda _text: view.start(attach=False),
+        offer_set_up=lambda _text, start: start(None),
         peek=unused,
         attach=unused,
         edit_outside=unused,

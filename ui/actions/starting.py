@@ -9,7 +9,7 @@ from attrs import evolve
 from ...domain import limits
 from ...domain.errors import Refusal
 from ...domain.rows.row import Row
-from ...protocol.messages import Dispatch, Prewarm, new_id
+from ...protocol.messages import Dispatch, Prewarm, SaveSetUp, new_id
 from ...protocol.wire import row_from
 from ..requests import Requests
 from ..spare_pi import SparePi
@@ -47,18 +47,25 @@ class TaskStarter:
         *,
         hosted: bool,
         trust: bool,
+        set_up: str | None,
         on_started: Callable[[Row], None],
         on_refused: Callable[[Refusal], None],
     ) -> None:
-        """Dispatches a task in the background. A `hosted` one runs in a Pi that can be attached at once."""
+        """Dispatches a task in the background. A `hosted` one runs in a Pi that can be attached at once.
+
+        `set_up` is saved first as the repository's set-up command, unless it is None.
+        """
+        choices = evolve(self._defaults.choices)
+        self._defaults.choices.bring_changes = False
 
         async def dispatch(session_id: str) -> None:
             try:
-                task = self._defaults.choices.task(
-                    session_id, limits.checked_text(text, "task"), hosted=hosted
-                )
+                task = choices.task(session_id, limits.checked_text(text, "task"), hosted=hosted)
+                if set_up is not None:
+                    await self._requests.ask(SaveSetUp(choices.directory, set_up))
                 row = row_from(await self._requests.ask(Dispatch(evolve(task, trust=trust))))
             except Refusal as refusal:
+                self._defaults.choices.bring_changes = choices.bring_changes
                 on_refused(refusal)
                 return
             self._defaults.remember()

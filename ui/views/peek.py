@@ -9,7 +9,7 @@ from ..navigation import Navigator, View
 from ..session_list import SessionList
 from ..widgets import session_details
 from ..widgets.editor import Editor
-from ..widgets.lines import Line, LinesWidget, indented, rule
+from ..widgets.lines import Line, LinesWidget, indented, joined, rule
 from ..widgets.list_pane import ListPane
 from ..widgets.pager import Pager, ShrinkToFit
 from ..widgets.reply_box import ReplyBox
@@ -67,9 +67,8 @@ class Peek(View):
     def _title(self, width: int) -> list[Line]:
         row = self._row
         style = STATE_STYLE[row.state]
-        state: Line = [(style, GROUP_OF[row.state].lower())]
-        if self._pager.top:
-            state.insert(0, ("dim", f"↑ {self._pager.top} more ({self._page_up_key}) · "))
+        above = ("dim", f"↑ {self._pager.top} more ({self._page_up_key})") if self._pager.top else None
+        state = joined([above, session_details.surroundings(row), (style, GROUP_OF[row.state].lower())])
         return [
             rule([(style, icon(row)), ("bold", f" {row.name}")], width, "accent", state),
             [("", " "), *session_details.figures(row, self._sessions.total_cost(row))],

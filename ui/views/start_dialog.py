@@ -10,20 +10,22 @@ from attrs import evolve
 
 from ...domain.scheduling.agents import split_mention
 from ...domain.scheduling.tasks import THINKING_LEVELS
-from ...domain.text import one_line
+from ...domain.text import one_line, plural
 from ..navigation import Navigator, View
 from ..task_defaults import TaskDefaults
 from ..widgets.dialogs import DIALOG_WIDTH, Pick, Picker, framed, matching
 from ..widgets.lines import Line, LinesWidget, short_path
 
 _ISOLATIONS = {
-    "auto": "a worktree if the checkout is held",
-    "worktree": "always a worktree of its own",
+    "worktree": "a branch and a folder of its own, if it writes",
+    "auto": "a worktree only if the checkout is held",
     "in place": "in the checkout, or not at all",
     "read-only": "no tool that writes",
 }
 # Each of these is the name of a field of `Choices`.
 _FIELDS = ("directory", "model", "thinking", "isolation", "agent")
+# This further field is there while a worktree would leave uncommitted changes behind.
+_CHANGES = "changes"
 _RECENT_DIRECTORIES = 30
 
 
@@ -56,16 +58,27 @@ class StartDialog(View):
         self._start = start
         self._on_input = on_input
         self._on_new_directory = on_new_directory
-        is_shell_job = prompt.startswith("!")
-        self._fields = ("directory",) if is_shell_job else _FIELDS
-        # The position after the last field is the Start button.
-        self._position = len(self._fields)
-        self.widget = framed("Run a command" if is_shell_job else "Start a session", LinesWidget(self._draw))
+        self._is_shell_job = prompt.startswith("!")
+        self._pointed_at: str | None = None
+        title = "Run a command" if self._is_shell_job else "Start a session"
+        self.widget = framed(title, LinesWidget(self._draw))
+
+    @property
+    def _fields(self) -> tuple[str, ...]:
+        if self._is_shell_job:
+            return ("directory",)
+        may_get_worktree = self._defaults.may_get_worktree(self._prompt)
+        has_changes = self._uncommitted or self._choices.bring_changes
+        return (*_FIELDS, _CHANGES) if may_get_worktree and has_changes else _FIELDS
 
     @property
     def _field(self) -> str | None:
         """The field that is pointed at, or None for the Start button."""
-        return self._fields[self._position] if self._position < len(self._fields) else None
+        return self._pointed_at if self._pointed_at in self._fields else None
+
+    @property
+    def _uncommitted(self) -> int:
+        return self._defaults.checkout["uncommitted"] if self._defaults.checkout else 0
 
     def _draw(self, width: int) -> list[Line]:
         fields = [self._draw_field(field, width) for field in self._fields]
@@ -93,7 +106,13 @@ class StartDialog(View):
             case "thinking":
                 return choices.thinking or "Pi's default", ""
             case "isolation":
+                checkout = self._defaults.checkout
+                if choices.isolation == "worktree" and checkout and not checkout["has_commit"]:
+                    return "in place", "a worktree needs a git repository with a commit"
                 return choices.isolation, _ISOLATIONS.get(choices.isolation, "")
+            case "changes":
+                value = "bring along" if choices.bring_changes else "leave behind"
+                return value, f"{plural(self._uncommitted, 'uncommitted file')} in your checkout"
         mentioned_agent, _ = split_mention(self._prompt)
         agent = mentioned_agent or choices.agent
         return agent or "none", one_line(self._defaults.agents.get(agent, ""))
@@ -102,13 +121,20 @@ class StartDialog(View):
         self._on_input()
 
     def do_up(self) -> None:
-        self._position = (self._position - 1) % (len(self._fields) + 1)
+        self._step(-1)
 
     def do_down(self) -> None:
-        self._position = (self._position + 1) % (len(self._fields) + 1)
+        self._step(1)
+
+    def _step(self, direction: int) -> None:
+        stops = (*self._fields, None)
+        self._pointed_at = stops[(stops.index(self._field) + direction) % len(stops)]
 
     def do_submit(self) -> None:
-        if self._field:
+        if self._field == _CHANGES:
+            self._cycle(_CHANGES, 1)
+            self._pointed_at = None
+        elif self._field:
             self._open_picker(self._field, "")
         else:
             self.close()
@@ -129,21 +155,29 @@ class StartDialog(View):
             self.paste(key)
 
     def paste(self, text: str) -> None:
-        if self._field:
+        if self._field and self._field != _CHANGES:
             self._open_picker(self._field, text.strip())
 
     def _cycle(self, field: str, direction: int) -> None:
+        if field == _CHANGES:
+            self._choices.bring_changes = not self._choices.bring_changes
+            return
         values = [pick.value for pick in self._picks(field, "")]
         current = getattr(self._choices, field)
         index = values.index(current) if current in values else 0
-        setattr(self._choices, field, values[(index + direction) % len(values)])
+        self._choose(field, values[(index + direction) % len(values)])
+
+    def _choose(self, field: str, value: str) -> None:
+        setattr(self._choices, field, value)
+        if field == "directory":
+            # That was said of another directory's changes.
+            self._choices.bring_changes = False
+            self._on_new_directory()
 
     def _open_picker(self, field: str, text: str) -> None:
         def take(value: str) -> None:
-            setattr(self._choices, field, value)
-            self._position = len(self._fields)
-            if field == "directory":
-                self._on_new_directory()
+            self._choose(field, value)
+            self._pointed_at = None
 
         self.navigator.open(Picker(self.navigator, field.title(), partial(self._picks, field), take, text))
 

@@ -37,11 +37,15 @@ class TaskInput(View):
         *,
         opening_key: str,
         open_start_dialog: Callable[[str], None],
+        offer_set_up: Callable[[str, Callable[[str | None], None]], None],
         peek: Callable[[], object],
         attach: Callable[[Row], None],
         edit_outside: Callable[[Editor], None],
     ) -> None:
-        """`open_start_dialog` is given the typed text, and the dialog calls `start` if it is confirmed."""
+        """`open_start_dialog` is given the typed text, and the dialog calls `start` if it is confirmed.
+
+        `offer_set_up` may put a question before a task starts, as `SetUpOffer.ask_first` describes.
+        """
         super().__init__(navigator)
         self._sessions = sessions
         self._status = status
@@ -49,6 +53,7 @@ class TaskInput(View):
         self._starter = starter
         self._opening_key = opening_key
         self._open_start_dialog = open_start_dialog
+        self._offer_set_up = offer_set_up
         self._peek = peek
         self._attach = attach
         self._edit_outside = edit_outside
@@ -147,6 +152,9 @@ class TaskInput(View):
 
     def start(self, *, attach: bool, trust: bool = False) -> None:
         """Starts the typed task. With `trust`, it may use an agent from a project that is not trusted."""
+        self._offer_set_up(self.editor.value, partial(self._start_now, attach=attach, trust=trust))
+
+    def _start_now(self, set_up: str | None, *, attach: bool, trust: bool) -> None:
         text = self.editor.value
         # The box is emptied at once, so that a second Enter can't start the task twice.
         self.editor.value = ""
@@ -155,6 +163,7 @@ class TaskInput(View):
             text,
             hosted=attach,
             trust=trust,
+            set_up=set_up,
             on_started=partial(self._after_start, text, attach),
             on_refused=partial(self._after_refusal, text, attach),
         )

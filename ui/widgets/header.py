@@ -6,7 +6,7 @@ from ...domain.rows.groups import GROUP_OF
 from ...domain.text import dollars, plural
 from ..card_list import CardList
 from ..session_list import SessionList
-from ..task_defaults import TaskDefaults
+from ..task_defaults import DEFAULT_ISOLATION, TaskDefaults
 from .lines import Line, LinesWidget, first_lines, indented, joined, line_width, paragraph, short_path, spread
 from .theme import ICONS, STATE_STYLE
 
@@ -73,7 +73,7 @@ class Header(LinesWidget):
             self._defaults.model_name,
             choices.thinking,
             choices.agent and f"@{choices.agent}",
-            choices.isolation if choices.isolation != "auto" else "",
+            choices.isolation if choices.isolation != DEFAULT_ISOLATION else "",
         ]
         full = joined(("dim", part) for part in (short_path(choices.directory), *settings) if part)
         short = joined(("dim", part.rsplit("/", 1)[-1]) for part in (choices.directory, *settings) if part)

@@ -2,6 +2,7 @@
 
 from ...domain.rows.row import Row
 from ...domain.session.questions import picked
+from ...domain.session.state import State
 from ...domain.text import dollars, plural
 from . import markdown
 from .lines import Line, clipped, indented, joined, left_out, paragraph, program_output, short_path, wrap
@@ -27,6 +28,12 @@ def figures(row: Row, cost: float) -> Line:
         row.worktree.branch if row.worktree else short_path(row.cwd),
     )
     return joined(("dim", fact) for fact in facts if fact)
+
+
+def surroundings(row: Row) -> Line:
+    """Returns the session's ports, unless it is done and they may have gone to another."""
+    ports = row.ports if row.state is not State.COMPLETED else None
+    return [("dim", f"ports {ports.first}-{ports.last}")] if ports else []
 
 
 def _rounded(count: int) -> str:

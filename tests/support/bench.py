@@ -1,0 +1,87 @@
+"""What a view of the board needs around it, with a scripted supervisor and no terminal."""
+
+import inspect
+
+import trio.testing
+import urwid
+from agent_board.domain.environment import Environment
+from agent_board.domain.errors import Refusal
+from agent_board.ui.card_list import CardList
+from agent_board.ui.keyboard import Keyboard
+from agent_board.ui.keys import Keymap
+from agent_board.ui.memory import Memory
+from agent_board.ui.navigation import Navigator
+from agent_board.ui.requests import Requests
+from agent_board.ui.session_list import SessionList
+from agent_board.ui.status_line import StatusLine
+from agent_board.ui.views.help import HelpView
+from agent_board.ui.wiring import Wiring
+
+urwid.set_encoding("utf-8")
+SIZE = (100, 30)
+
+
+class Bench:
+    """The small things that views are given. The supervisor's answers are queued in `answers`, by type.
+
+    An answer is a result, a `Refusal`, or an async function that returns one in its own time.
+    """
+
+    def __init__(self, nursery):
+        self.size = SIZE
+        self.navigator = Navigator(lambda: self.size)
+        self.status = StatusLine(lambda _seconds: None)
+        self.requests = Requests(self._ask, nursery, self.status.error, lambda: None)
+        self.keyboard = Keyboard(self.navigator, Keymap({}), self.status, lambda _key: False)
+        self.asked, self.answers = [], {}
+        self.navigator.open(HelpView(self.navigator, Keymap({})))
+
+    async def _ask(self, request):
+        self.asked.append(request)
+        answer = self.answers[type(request)].pop(0) if type(request) in self.answers else None
+        if inspect.iscoroutinefunction(answer):
+            answer = await answer()
+        if isinstance(answer, Refusal):
+            raise answer
+        return answer
+
+    def sent(self, kind):
+        return [request for request in self.asked if isinstance(request, kind)]
+
+    async def press(self, *keys):
+        for key in keys:
+            self.keyboard.press(key)
+            await trio.testing.wait_all_tasks_blocked()
+
+    @property
+    def screen(self):
+        return b"\n".join(self.navigator.widget.render(self.size).text).decode()
+
+
+def unused(*_):
+    raise AssertionError("The view should not have called this.")
+
+
+class Board:
+    """All the board's views on a bench of 80x24, wired as they really are."""
+
+    def __init__(self, bench):
+        self.bench, self.sessions = bench, SessionList()
+        bench.size = (80, 24)
+        self.wiring = Wiring(
+            navigator=bench.navigator,
+            status=bench.status,
+            requests=bench.requests,
+            memory=Memory(bench.requests),
+            terminal=None,
+            sessions=self.sessions,
+            cards=CardList(),
+            keymap=Keymap({}),
+            environment=Environment({}, "/p"),
+            connect_to_pi=unused,
+            redraw_in=unused,
+            badge=None,
+        )
+
+    def show(self, *rows):
+        self.sessions.update(rows)
