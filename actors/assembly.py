@@ -33,6 +33,7 @@ from .gateway.attach import Attacher
 from .gateway.bridge import Bridge
 from .gateway.client_requests import add_client_requests
 from .gateway.clients import Clients
+from .gateway.confined_clients import ConfinedClients
 from .gateway.dispatch_requests import add_choice_requests, add_dispatch_requests
 from .gateway.extension_calls import ExtensionCalls
 from .gateway.feed import Feed
@@ -148,6 +149,8 @@ class Assembly:
             address.digest,
             self.sockets.repair,
             ports,
+            self.folders,
+            foundation.runtime,
         )
         self.workers = WorkerRegistry(foundation.locks, self.sockets.bridge, self.sockets.repair)
         self.spares = Spares(self.workers, self.branches["workers"])
@@ -240,7 +243,8 @@ class Assembly:
         self.bridge = Bridge(self.workers, self.calls, attacher, new_users_pi, self.settings, self.recovered)
 
     def _request_table(self) -> RequestTable:
-        table, directory, router, feed = RequestTable(), self.directory, self.router, self.feed
+        directory, router, feed = self.directory, self.router, self.feed
+        table = RequestTable(ConfinedClients(directory, self.environments).vet)
         forker, adopter = Forker(directory, self.placer), Adopter(directory, router, self.placer)
         prewarming = Prewarming(
             directory,

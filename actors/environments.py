@@ -2,12 +2,17 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
+from pathlib import Path
 
+from ..domain.confinement.enclosure import SANDBOX, Enclosure
 from ..domain.environment import MARK, Environment
 from ..domain.ports import PORT_VARIABLE, PortBlock
+from ..domain.scheduling.confinement import ASKED_BY
 from ..domain.session.record import Session
 from ..domain.worktree import Worktree
 from ..persistence.environments import Environments
+from ..persistence.folders import StoreFolders
+from ..pi.folders import agent_folder
 from .ports import Ports
 
 
@@ -19,9 +24,13 @@ class SessionEnvironments:
         digest: str,
         repair_runtime: Callable[[], None],
         ports: Ports,
+        folders: StoreFolders,
+        runtime: Path,
     ) -> None:
         """`fallback` is the supervisor's own environment, and `digest` tells this store from others."""
         self.ports = ports
+        self._folders = folders
+        self._runtime = runtime
         self._files = files
         self._fallback = fallback
         self._digest = digest
@@ -49,7 +58,11 @@ class SessionEnvironments:
     def variables(self, session: Session, environment: Environment) -> dict[str, str]:
         """Returns the variables for any process that is started on the session's behalf."""
         ours = {MARK: self.mark(session.id), "AGENT_BOARD_SESSION": session.id, "PWD": session.work.cwd}
-        return _with_ports(environment.variables | ours, self.ports.of(session))
+        ours |= self._confinement(session, environment, session.work.worktree)
+        given = {
+            name: value for name, value in environment.variables.items() if name not in (SANDBOX, ASKED_BY)
+        }
+        return _with_ports(given | ours, self.ports.of(session))
 
     @asynccontextmanager
     async def lent_to(self, worktree: Worktree, session: Session, mark: str) -> AsyncIterator[Environment]:
@@ -60,9 +73,25 @@ class SessionEnvironments:
         """
         environment = self.of(session.id)
         variables = self.variables(session, environment) | {MARK: mark, "PWD": worktree.path}
+        variables |= self._confinement(session, environment, worktree)
         is_own = worktree.path == session.work.checkout
         with nullcontext(self.ports.of(session)) if is_own else self.ports.borrowed() as ports:
             yield Environment(_with_ports(variables, ports), worktree.path, environment.umask)
+
+    def _confinement(
+        self, session: Session, environment: Environment, worktree: Worktree | None
+    ) -> dict[str, str]:
+        """Returns the variables that have a confined session's process confined to that worktree."""
+        if session.sandbox is None:
+            return {}
+        work = session.work
+        checkouts = [work.project, worktree.source if worktree else work.checkout]
+        ours = [self._folders.root, self._runtime, agent_folder(environment)]
+        protected = tuple(map(str, filter(None, [*checkouts, *ours])))
+        temporary = str(self._folders.temporary(session.id))
+        return Enclosure(
+            work.project, worktree.path if worktree else None, temporary, protected
+        ).as_variables()
 
 
 def _with_ports(variables: dict[str, str], ports: PortBlock | None) -> dict[str, str]:

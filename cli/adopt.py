@@ -12,7 +12,8 @@ from .common import absolute, client, json_option, say, say_json, text_from
 @click.option("--name", help="The row's name.")
 @click.option("--prompt", metavar="TEXT", help="Send this to it at once.")
 @click.option("--carry-on", is_flag=True, help="Have it continue a run that stopped between steps.")
-def adopt(file: str | None, name: str | None, prompt: str | None, carry_on: bool) -> None:
+@click.option("--no-sandbox", is_flag=True, help="Take it unconfined where the settings confine sessions.")
+def adopt(file: str | None, name: str | None, prompt: str | None, carry_on: bool, no_sandbox: bool) -> None:
     """Put a Pi session on the board. With no FILE, pick a recent one."""
     if file is None:
         from ..ui.openings import PickSessionToAdopt
@@ -20,15 +21,17 @@ def adopt(file: str | None, name: str | None, prompt: str | None, carry_on: bool
 
         open_board(opening=PickSessionToAdopt())
         return
-    say(client().ask(Adopt(new_id(), absolute(file), name, prompt and text_from((prompt,)), carry_on))["id"])
+    text = prompt and text_from((prompt,))
+    say(client().ask(Adopt(new_id(), absolute(file), name, text, carry_on, no_sandbox))["id"])
 
 
 @click.command("import")
 @click.argument("folder", metavar="DIR", type=click.Path(readable=False))
+@click.option("--no-sandbox", is_flag=True, help="Take them unconfined where the settings confine sessions.")
 @json_option
-def import_rows(folder: str, as_json: bool) -> None:
+def import_rows(folder: str, no_sandbox: bool, as_json: bool) -> None:
     """Take over the rows of the Node pi-agent-board."""
-    report = client().ask(Import(absolute(folder)))
+    report = client().ask(Import(absolute(folder), no_sandbox))
     if as_json:
         say_json(report)
         return

@@ -31,6 +31,7 @@ from .waiting import wait_for
 @click.option("--timeout", type=float, metavar="SECONDS", help="Fail a run that works for longer.")
 @click.option("--budget", type=float, metavar="USD", help="Fail a run that costs more.")
 @click.option("--worktree/--no-worktree", default=None, help="Default: a worktree if the checkout is held.")
+@click.option("--sandbox/--no-sandbox", default=None, help="Confine it, or not, whatever the settings say.")
 @click.option("--check", metavar="CMD", help="Run this when it finishes; a failure goes back to it.")
 @click.option("--trust", is_flag=True, help="Use the project's set-up script and agents without asking.")
 @click.option("--agent", metavar="NAME", help="A named agent; see `agents`.")
@@ -51,6 +52,7 @@ def run(
     tags: tuple[str, ...],
     tools: str | None,
     worktree: bool | None,
+    sandbox: bool | None,
     trust: bool,
     wait: bool,
     attach: bool,
@@ -78,6 +80,7 @@ def run(
         hosted=attach,
         after=after,
         inherit=cwd is None,
+        sandbox=sandbox,
     )
     row = client().ask(Dispatch(task))
     say(row["id"])

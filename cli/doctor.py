@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 
 import click
 
@@ -18,6 +19,9 @@ from ..pi.folders import agent_folder
 from ..pi.launch import INSTALL, pi_command
 from ..protocol.address import this_environment
 from ..ui.keys import Keymap
+from ..workspace.confinement import bubblewrap
+from ..workspace.runner import Git
+from ..workspace.sandbox_choice import chosen_in_git
 from .common import address, json_option, say, say_json
 
 
@@ -87,6 +91,21 @@ def _agents(environment: Environment) -> str:
     return " ".join((f"{len(catalogue.agents)} available.", *catalogue.problems))
 
 
+def _sandbox(environment: Environment) -> str:
+    """Tries bubblewrap. Its absence is a fault only where the settings confine sessions."""
+    wanted = chosen_in_git(Git(environment.cwd, environment.variables))
+    if wanted is None:
+        # The check of the settings reports a wrong file.
+        with suppress(Refusal):
+            wanted = load_settings(address().root).sandbox
+    try:
+        return f"{'on' if wanted else 'available'} ({bubblewrap.probe(environment.variables)})"
+    except Refusal as refusal:
+        if wanted:
+            raise
+        return f"off, and not available. {refusal}"
+
+
 _CHECKS: dict[str, Callable[[Environment], str]] = {
     "Pi": _pi,
     "Node": _node,
@@ -95,13 +114,14 @@ _CHECKS: dict[str, Callable[[Environment], str]] = {
     "store": _store,
     "settings": _settings,
     "agents": _agents,
+    "sandbox": _sandbox,
 }
 
 
 @click.command()
 @json_option
 def doctor(as_json: bool) -> None:
-    """Check Pi, Node, git, the models and the store."""
+    """Check Pi, Node, git, the models, the store and confinement."""
     environment, results = this_environment(), []
     for name, check in _CHECKS.items():
         try:

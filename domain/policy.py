@@ -50,6 +50,8 @@ class Settings:
     isolation: Literal["auto", "always"] = "auto"
     # "hosted" runs an interactive Pi from the start, so that attaching never waits.
     worker: Literal["headless", "hosted"] = "headless"
+    # Whether new Pi sessions are confined, where neither their task nor git's config says.
+    sandbox: bool = False
     summary_model: str = "auto"
     notify: str | None = None
     keys: dict[str, tuple[str, ...]] = Factory(dict)

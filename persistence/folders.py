@@ -17,6 +17,10 @@ class StoreFolders:
     def job_output(self, session_id: str) -> Path:
         return self.root / "jobs" / f"{session_id}.log"
 
+    def temporary(self, session_id: str) -> Path:
+        """Returns the folder that a confined session sees as /tmp."""
+        return self.root / "tmp" / session_id
+
     def kept(self, session_id: str) -> Path:
         """Returns where a merge puts the files of a session that git would not take."""
         return self.root / "kept" / session_id

@@ -41,6 +41,7 @@ _RULES: dict[str, Rule] = {
     ),
     "isolation": _one_of("auto", "always"),
     "worker": _one_of("headless", "hosted"),
+    "sandbox": ("true or false", lambda value: isinstance(value, bool)),
     "summary_model": (
         '"auto", "off" or "provider/id"',
         lambda value: isinstance(value, str) and (value in ("auto", "off") or "/" in value),

@@ -12,6 +12,8 @@ from .launch import INSTALL, pi_command
 OLDEST_PI = (1, 0, 3)
 OLDEST_NODE = (22, 19, 0)
 _PATIENCE = 15
+# What each command for Pi last gave as its version. Asking costs a start of Pi.
+_versions: dict[tuple[str, ...], tuple[int, ...]] = {}
 
 
 def output_of(command: list[str], environment: Environment, cwd: str = "/") -> str | None:
@@ -63,12 +65,21 @@ def pi_version(environment: Environment) -> str | None:
     if version is None:
         node_version(environment)
         return None
+    _versions[tuple(pi_command(environment))] = version
     if version < OLDEST_PI:
         raise Refusal(
             f"Pi {_dotted(version)} is too old: {_dotted(OLDEST_PI)} or newer is needed. Run `{INSTALL}`.",
             Code.NOT_SET_UP,
         )
     return _dotted(version)
+
+
+def last_known_version(environment: Environment) -> tuple[int, ...]:
+    """Returns Pi's version, asking only if it was never asked. One that won't say counts as the oldest."""
+    command = tuple(pi_command(environment))
+    if command not in _versions:
+        pi_version(environment)
+    return _versions.get(command, OLDEST_PI)
 
 
 def models(environment: Environment, cwd: str) -> list[str] | None:

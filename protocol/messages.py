@@ -148,6 +148,8 @@ class Adopt(Request[RowJson]):
     prompt: str | None = None
     # Its run was stopped between steps, and should go on.
     carry_on: bool = False
+    # It goes on in place, so it can't be confined. This accepts that, whatever the settings say.
+    unconfined: bool = False
 
 
 @frozen
@@ -160,6 +162,8 @@ class Import(Request[ImportJson]):
     """Takes over the rows in a store of the Node extension pi-agent-board."""
 
     folder: str
+    # As for `Adopt`.
+    unconfined: bool = False
 
 
 @frozen

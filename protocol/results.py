@@ -119,6 +119,7 @@ class RowJson(TypedDict):
     after: list[str]
     hosted: bool
     attached: bool
+    sandbox: bool
     landing: LandingJson | None
     ports: PortsJson | None
 

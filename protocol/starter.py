@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import suppress
 
+from ..domain.confinement.mounts import BADGE
 from ..domain.environment import MARK
 from ..domain.errors import Code, Refusal
 from .address import Address
@@ -64,14 +65,24 @@ def open_socket(address: Address, *, reconnecting: bool = False) -> socket.socke
 
 def send_signal(address: Address, number: int) -> int | None:
     """Signals the running supervisor and returns its pid, or returns None if there is none."""
+    _refuse_if_confined(address)
     if pid := address.pid():
         with suppress(ProcessLookupError):
             os.kill(pid, number)
     return pid
 
 
+def _refuse_if_confined(address: Address) -> None:
+    """A confined session may still run a supervisor for a scratch store, which it can write to."""
+    if os.path.lexists(BADGE) and address.root.exists() and not os.access(address.root, os.W_OK):
+        raise Refusal(
+            "A confined session can't start, stop or restart the supervisor. Ask the user.", Code.NOT_ALLOWED
+        )
+
+
 def _start(address: Address) -> None:
     """Starts a supervisor in the background. Returns once it listens, or raises its reason not to."""
+    _refuse_if_confined(address)
     # Started from inside a session, it must not be swept up with that session.
     variables = {name: value for name, value in os.environ.items() if name != MARK}
     # The daemon lets go of the pipe once it is listening, or writes why it can't.

@@ -6,6 +6,7 @@ from pathlib import Path
 from ..domain.errors import Code, Refusal
 from ..domain.session.record import Session
 from ..domain.worktree import Changes, Checkout, FileChange, Seed, Worktree
+from .confinement.own_git import is_own_git
 from .runner import Git, GitFailed
 
 # A session's changes name this many files at most. The totals count them all.
@@ -32,6 +33,8 @@ def find_checkout(git: Git) -> Checkout | None:
             Code.GIT_FAILED,
         )
     root, git_folder, *head_lines = lines
+    if is_own_git(Path(git_folder)):
+        git_folder = str(Path(git_folder).parents[2])
     repo = str(Path(git_folder).parent) if Path(git_folder).name == ".git" else root
     # Before the first commit, git stops short of the last line.
     if len(head_lines) < 2:

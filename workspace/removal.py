@@ -14,6 +14,7 @@ from attrs import Factory, frozen
 
 from ..domain.worktree import Worktree
 from .checkouts import uncommitted
+from .confinement.own_git import OwnGit
 from .runner import Git
 from .submodules import commits_only_here, commits_only_in_dormant_clones
 from .unseen_files import unseen_files
@@ -38,6 +39,9 @@ def at_stake(git: Git, worktree: Worktree, *, merged: str | None = None) -> AtSt
     """Looks at a worktree as it is now. The commit `merged` counts as safe, even if it was squashed."""
     folder, tree = Path(worktree.path), git.at(worktree.path)
     has_repository = git.folder.is_dir()
+    # Before the branch is read, as a confined worktree may have commits that the repository has not had yet.
+    if own := OwnGit.around(folder):
+        own.exchange(git.variables)
     branch_tip = git.commit(f"refs/heads/{worktree.branch}") if has_repository else None
     if worktree.status == "planned":
         # No session has worked in whatever is there.
@@ -50,7 +54,8 @@ def at_stake(git: Git, worktree: Worktree, *, merged: str | None = None) -> AtSt
         return AtStake(
             [], _unmerged_commits(git, worktree, [branch_tip], merged) + dormant, strays, branch_tip
         )
-    commits = _unmerged_commits(git, worktree, [branch_tip, tree.commit("HEAD")], merged)
+    tips = [branch_tip, tree.commit("HEAD"), *(own.private_commits() if own else ())]
+    commits = _unmerged_commits(git, worktree, tips, merged)
     commits += commits_only_here(tree, Path(worktree.source)) + dormant
     return AtStake(uncommitted(tree, worktree.copied), commits, unseen_files(tree, worktree), branch_tip)
 

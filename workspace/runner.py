@@ -3,6 +3,9 @@
 Look-ups go through GitPython. Any other command may run the user's hooks or filters, and GitPython would
 wait for whatever those leave in the background, force the C locale on them, and could not be interrupted.
 So such a command is a plain process in a Unix session of its own, with its output in a file.
+
+In a confined session's worktree such a command is confined too, as the session may have rewritten a hook or
+a filter that is kept among the project's files.
 """
 
 import os
@@ -18,18 +21,13 @@ from typing import IO
 
 from ..domain.errors import Code, Refusal
 from ..domain.text import one_line
+from .confinement import bubblewrap
+from .confinement.git_commands import confined_git
+from .confinement.own_git import OwnGit
+from .confinement.plain_git import LOCATION_VARIABLES
 
 # Hooks and submodule clones can be slow, but nothing may hang for ever.
 _TIMEOUT = 600
-# Git sets these inside its hooks, where they would aim every command at one repository.
-_LOCATION = (
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-    "GIT_PREFIX",
-    "GIT_OBJECT_DIRECTORY",
-)
 _ALWAYS = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": "true"}
 # Settings for a command whose result must survive a power cut, because the worktree is removed next.
 DURABLE = ("core.fsync=objects,reference", "core.fsyncMethod=batch")
@@ -65,7 +63,7 @@ class Leash:
         if self._pulled:
             raise Interrupted
 
-    def wait_for(self, process: subprocess.Popen[bytes], command: str) -> int:
+    def wait_for(self, process: subprocess.Popen[bytes], command: str, *, is_confined: bool = False) -> int:
         """Returns the exit status of a process that leads a group of its own."""
         self._process, self.command = process, command
         if self._pulled:
@@ -77,6 +75,8 @@ class Leash:
         status = process.wait()
         timeout.cancel()
         self._process = self.command = None
+        if is_confined:
+            status = bubblewrap.exit_status(status)
         if status < 0:
             _signal_group(process, signal.SIGKILL)
         self.check()
@@ -93,9 +93,13 @@ class Git:
         self.folder = Path(folder)
         self.leash = Leash()
         self._variables = {
-            name: value for name, value in variables.items() if name not in _LOCATION
+            name: value for name, value in variables.items() if name not in LOCATION_VARIABLES
         } | _ALWAYS
         self._options: tuple[str, ...] = ()
+
+    @property
+    def variables(self) -> Mapping[str, str]:
+        return self._variables
 
     def at(self, folder: str | Path) -> "Git":
         """Returns git in another folder, on the same leash."""
@@ -124,6 +128,23 @@ class Git:
     def attempt(self, *arguments: str, stdin: str = "") -> tuple[int, str, str]:
         """Returns the command's exit status, output and error output."""
         self.leash.check()
+        words = ["/usr/bin/env", *self._command(), *arguments]
+        if (own := self._exchange_commits()) is None:
+            return self._run(words, arguments[0], stdin, is_confined=False)
+        with _as_git_failure():
+            words = confined_git(words, own, self._variables)
+        outcome = self._run(words, arguments[0], stdin, is_confined=True)
+        self._exchange_commits()
+        return outcome
+
+    def _exchange_commits(self) -> OwnGit | None:
+        """In a confined worktree, returns its git folder, having brought that and the repository in step."""
+        with _as_git_failure():
+            if own := OwnGit.around(self.folder):
+                own.exchange(self._variables)
+        return own
+
+    def _run(self, words: list[str], name: str, stdin: str, *, is_confined: bool) -> tuple[int, str, str]:
         with (
             tempfile.TemporaryFile() as source,
             tempfile.TemporaryFile() as output,
@@ -132,7 +153,7 @@ class Git:
             source.write(os.fsencode(stdin))
             source.seek(0)
             process = subprocess.Popen(
-                ["/usr/bin/env", *self._command(), *arguments],
+                words,
                 stdin=source,
                 stdout=output,
                 stderr=errors,
@@ -140,7 +161,8 @@ class Git:
                 env=self._variables,
                 start_new_session=True,
             )
-            return self.leash.wait_for(process, arguments[0]), _text_in(output), _text_in(errors)
+            status = self.leash.wait_for(process, name, is_confined=is_confined)
+            return status, _text_in(output), _text_in(errors)
 
     def names(self, *arguments: str, stdin: str = "") -> list[str]:
         """Runs a command that prints NUL-separated entries, and returns them."""
@@ -149,6 +171,7 @@ class Git:
     def query(self, *arguments: str) -> tuple[int, str, str]:
         """Like `attempt`, for a quick look-up that runs no hook or filter. Its errors are in English."""
         self.leash.check()
+        self._exchange_commits()
         # Without this, importing GitPython fails where git is not on the supervisor's own PATH.
         os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
         import git
@@ -203,11 +226,22 @@ def reason_in(errors: str) -> str:
     return one_line(" ".join(lines).removeprefix("fatal: ").removeprefix("error: "), 600).rstrip(".")
 
 
+@contextmanager
+def _as_git_failure() -> Iterator[None]:
+    try:
+        yield
+    except (Refusal, OSError) as error:
+        raise GitFailed(str(error).rstrip(".")) from None
+
+
 def _text_in(file: IO[bytes]) -> str:
     file.seek(0)
     return os.fsdecode(file.read()).removesuffix("\n")
 
 
 def _signal_group(process: subprocess.Popen[bytes], number: int) -> None:
+    # Bubblewrap is spared, so that git is still waited for while it removes its lock files.
+    if number == signal.SIGTERM and bubblewrap.terminate_inside(process.pid):
+        return
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, number)

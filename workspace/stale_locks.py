@@ -46,6 +46,8 @@ def _files_of_worktree(git: Git, worktree: Worktree) -> list[Path]:
     if is_intact(worktree):
         own_folder = Path(git.at(worktree.path)("rev-parse", "--absolute-git-dir"))
         files += [own_folder / name for name in ("index", "HEAD", "ORIG_HEAD")]
+        # A confined worktree has these too.
+        files += [own_folder / name for name in ("packed-refs", f"refs/heads/{worktree.branch}")]
     return files
 
 

@@ -10,6 +10,7 @@ from attrs import evolve, frozen
 from ..domain.errors import Code, Refusal
 from ..domain.worktree import Worktree
 from .checkouts import work_so_far
+from .confinement.own_git import OwnGit, give_own_git, was_confined
 from .hooks import run_hook
 from .runner import Git
 from .submodules import clone_submodules
@@ -122,6 +123,14 @@ def furnish(git: Git, worktree: Worktree) -> tuple[Worktree, str | None]:
     return evolve(worktree, copied=tuple(copied[:_COPIED_KEPT])), complaint
 
 
+def confine(git: Git, worktree: Worktree) -> bool:
+    """Gives a confined session's intact worktree a git folder of its own. False if it has one already."""
+    if was_confined(Path(worktree.path)):
+        return False
+    give_own_git(Path(worktree.path), worktree.branch, git.variables)
+    return True
+
+
 def next_clock_tick(worktree: Worktree) -> int:
     """Returns the file system's time, once that has passed the time of every change so far."""
     probe = Path(worktree.path, ".git")
@@ -143,6 +152,7 @@ def mend(git: Git, worktree: Worktree) -> str | None:
         return None
     # Without its .git file this is not the worktree, only a folder that something made in its place.
     is_replacement = not (folder / ".git").exists()
+    is_confined = was_confined(folder)
     if not git.commit(f"refs/heads/{worktree.branch}"):
         git("branch", "--no-track", worktree.branch, worktree.base or "HEAD")
     shutil.rmtree(stand_in, ignore_errors=True)
@@ -155,6 +165,8 @@ def mend(git: Git, worktree: Worktree) -> str | None:
     (stand_in / ".git").replace(folder / ".git")
     stand_in.rmdir()
     git("worktree", "repair", worktree.path)
+    if is_confined:
+        confine(git, worktree)
     if is_replacement:
         return (
             "Its folder had been deleted, and was filled again from its branch. "
@@ -169,6 +181,9 @@ def restore_missing_files(tree: Git) -> None:
 
 
 def _add_without_files(git: Git, folder: Path, branch: str) -> None:
+    if own := OwnGit.around(git.folder):
+        # A confined worktree's git folder is not the repository.
+        git = git.at(own.repository).using(GIT_DIR=str(own.repository))
     # Forced twice: git may still have the path on its books, even locked by an add that was cut short.
     git("worktree", "add", "--quiet", "--force", "--force", "--no-checkout", str(folder), branch)
 

@@ -50,13 +50,13 @@ class Adopter:
             await self._router.ask(session.id, events.HandedOver(), environment)
         return session.id
 
-    async def import_views(self, folder: Path, environment: Environment) -> ImportJson:
+    async def import_views(self, folder: Path, environment: Environment, *, unconfined: bool) -> ImportJson:
         """Gives each row in a store of the Node board a row here, or says why not."""
         views, skipped = await trio.to_thread.run_sync(node_board.read_views, folder)
         imported = []
         for view in views:
             try:
-                imported.append(await self._import_view(view, environment))
+                imported.append(await self._import_view(view, environment, unconfined))
             except Refusal as refusal:
                 skipped.append(f"{view.id} ({view.name}): {refusal}")
         return {"imported": imported, "skipped": skipped}
@@ -68,10 +68,14 @@ class Adopter:
             raise Refusal(
                 f"Its directory {cwd} is gone. Restore that, or copy it with `pi --fork`.", Code.NOT_FOUND
             )
+        if not request.unconfined:
+            await self._placer.confiner.require_not_wanted(session, environment)
         await self._placer.enrol(session, events.Adopted(), environment)
         return session
 
-    async def _import_view(self, view: node_board.NodeBoardView, environment: Environment) -> str:
+    async def _import_view(
+        self, view: node_board.NodeBoardView, environment: Environment, unconfined: bool
+    ) -> str:
         # The id is the same every time, so that an import can be repeated.
         session_id = hashlib.sha256(f"node-board {view.id}".encode()).hexdigest()[:8]
         file = str(Path(view.session_file).resolve())
@@ -79,6 +83,8 @@ class Adopter:
             if session_id in self._directory.sessions or self._directory.with_file(file):
                 raise Refusal("it is on the board already", Code.WRONG_STATE)
             session = await trio.to_thread.run_sync(_session_of_view, session_id, view, environment)
+            if not unconfined:
+                await self._placer.confiner.require_not_wanted(session, environment)
             await self._placer.enrol(session, events.Adopted(), environment)
         return session_id
 

@@ -51,14 +51,16 @@ class Dispatcher:
             inherit = task.inherit and len(earlier) == 1 and not task.worktree
             task = evolve(task, cwd=earlier[0].work.live_cwd) if inherit else task
             tasks.check(task := await self._agents.apply(task, environment))
-            session, checkout = await self._placer.draft(task, environment)
+            delegator = self._directory.sessions.get(lineage.parent) if lineage else None
+            origins = [*earlier, *filter(None, [delegator])]
+            session, checkout = await self._placer.draft(task, environment, origins)
             task = placement.with_preference_settled(task, session, checkout)
             session.family.lineage = lineage
             session.family.after = tuple(dict.fromkeys(each.id for each in earlier))
             if parent and parent.work.checkout == (checkout and checkout.root):
                 session.work.approved = parent.work.approved
             if not task.launch.shell:
-                await self._preflight.models(environment, session.work.cwd)
+                await self._preflight.models(environment, _where_to_ask_pi(session, checkout))
             if earlier:
                 await self._defer(session, checkout, task, inherit, environment)
                 await self._enrol(session, task, environment)
@@ -92,7 +94,7 @@ class Dispatcher:
         )
         launch = evolve(task.launch, model=task.launch.model or model, read_only=task.launch.tools is None)
         tasks.check(task := evolve(task, launch=launch))
-        session, checkout = await self._placer.draft(task, environment)
+        session, checkout = await self._placer.draft(task, environment, [parent] if parent else [])
         if session.writer and no_writers:
             raise Refusal(f"Delegate only read-only tasks for now. {no_writers}", Code.NOT_ALLOWED)
         if session.writer and checkout and checkout.head is None:
@@ -100,7 +102,7 @@ class Dispatcher:
                 "The repository has no commit, so a writing child can't be isolated. Commit first.",
                 Code.WRONG_STATE,
             )
-        await self._preflight.models(environment, session.work.cwd)
+        await self._preflight.models(environment, _where_to_ask_pi(session, checkout))
         return task
 
     async def _place_and_enrol(
@@ -149,6 +151,12 @@ class Dispatcher:
     async def _enrol(self, session: Session, task: Task, environment: Environment) -> None:
         first = events.StartWithoutPrompt() if task.launch.shell else commands.Send(task.id, task.prompt)
         await self._placer.enrol(session, first, environment)
+
+
+def _where_to_ask_pi(session: Session, checkout: Checkout | None) -> str:
+    """Pi is asked for its models unconfined, so not where a confined session can have left extensions."""
+    in_worktree = checkout is not None and checkout.root != checkout.repo
+    return checkout.repo if checkout and in_worktree and session.sandbox else session.work.cwd
 
 
 async def _left_behind(source: Git) -> str | None:

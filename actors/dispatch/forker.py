@@ -34,7 +34,7 @@ class Forker:
             )
 
     async def _enrol_copy(self, origin: Session, request: Fork, environment: Environment) -> None:
-        session, checkout = await self._placer.draft(_task_for(origin, request), environment)
+        session, checkout = await self._placer.draft(_task_for(origin, request), environment, [origin])
         conversation = session.conversation
         session.work.approved, session.refs = origin.work.approved, origin.refs
         conversation.last_text, conversation.model = origin.conversation.last_text, origin.conversation.model

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -26,6 +27,7 @@ from ..git_threads import run_git
 from ..live_settings import LiveSettings
 from ..roster.directory import Directory
 from ..roster.router import Router
+from .confiner import Confiner
 
 
 class Placer:
@@ -42,6 +44,7 @@ class Placer:
         self._environments = environments
         self._settings = settings
         self._folders = folders
+        self.confiner = Confiner(settings)
         self._locks: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
 
     def lock(self, name: str) -> trio.Lock:
@@ -51,8 +54,13 @@ class Placer:
         """
         return self._locks.setdefault(name, trio.Lock())
 
-    async def draft(self, task: Task, environment: Environment) -> tuple[Session, Checkout | None]:
-        """Returns the session that a task becomes, not yet placed, and the checkout that it is aimed at."""
+    async def draft(
+        self, task: Task, environment: Environment, origins: Sequence[Session] = ()
+    ) -> tuple[Session, Checkout | None]:
+        """Returns the session that a task becomes, not yet placed, and the checkout that it is aimed at.
+
+        `origins` are the sessions whose work it goes on with. If one of them is confined, so is it.
+        """
         # Unlike Path.is_dir, this takes any fault in the path for a no.
         if not (Path(task.cwd).is_absolute() and os.path.isdir(task.cwd)):  # noqa: PTH112
             raise Refusal(
@@ -65,7 +73,9 @@ class Placer:
             self._folders.job_output(task.id) if task.launch.shell else new_session_file(environment, task.id)
         )
         session = new_session(task, str(file), time.time())
-        return session, await run_git(checkouts.find_checkout, Git(task.cwd, environment.variables))
+        checkout = await run_git(checkouts.find_checkout, Git(task.cwd, environment.variables))
+        await self.confiner.settle(session, task, checkout, origins, environment)
+        return session, checkout
 
     def place(self, session: Session, checkout: Checkout | None, isolate: bool | None) -> None:
         """Gives a drafted session the checkout, or plans a worktree for it."""

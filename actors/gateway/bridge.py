@@ -1,14 +1,18 @@
 """Serves bridge.sock, where a worker's extension, the user's own Pi or an attaching terminal connects."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import trio
 
-from ...pi.messages import Record, string
+from ...domain.scheduling import confined_permissions
+from ...pi.messages import Record, encode, string
+from ...protocol.messages import refusal_fields
 from ..live_settings import LiveSettings
-from ..workers.extension_link import ExtensionLink
+from ..workers.extension_link import CLOSED, ExtensionLink
 from ..workers.worker import WorkerRegistry
 from .attach import Attacher
+from .confined_clients import sandbox_of_peer
 from .extension_calls import ExtensionCalls
 from .users_pi import UsersPi
 
@@ -32,14 +36,23 @@ class Bridge:
 
     async def serve(self, stream: trio.abc.Stream) -> None:
         """Hands a connection to whatever its first line says that it is."""
-        link, hello = ExtensionLink(stream), {}
+        link, hello, is_confined = ExtensionLink(stream), {}, sandbox_of_peer(stream) is not None
         with trio.move_on_after(self._settings.current.start_seconds):
             hello = await link.hello()
         if worker := self._workers.by_token.get(string(hello.get("worker"))):
             await worker.serve_bridge(link, self._calls.answer_worker)
             return
         await self._recovered.wait()
-        if hello.get("type") == "terminal":
+        if is_confined:
+            # Through a terminal it could type into any session, and the user's own Pi delegates unconfined.
+            await _turn_away(stream)
+        elif hello.get("type") == "terminal":
             await self._attacher.serve(link, hello)
         elif hello.get("type") == "guest":
             await self._new_users_pi(link, hello).serve(self._calls.answer)
+
+
+async def _turn_away(stream: trio.abc.Stream) -> None:
+    refusal = confined_permissions.refusal("attach")
+    with suppress(*CLOSED):
+        await stream.send_all(encode({"type": "closed", "reason": str(refusal), **refusal_fields(refusal)}))

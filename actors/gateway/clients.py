@@ -19,6 +19,7 @@ from ...protocol.parsing import request_from
 from ...protocol.results import GreetingFrame
 from ..mailbox import internal_error
 from ..workers.extension_link import CLOSED
+from .confined_clients import sandbox_of_peer
 from .feed import Feed
 from .request_table import ConnectedClient, RequestTable
 
@@ -62,13 +63,18 @@ class Clients:
             self._on_change()
 
     async def _converse(self, stream: trio.abc.Stream) -> None:
+        # Before the handshake, so that any client which goes on to ask something was there to be looked at.
+        mark = sandbox_of_peer(stream)
         async with trio.open_nursery() as nursery:
             with trio.fail_after(HANDSHAKE_SECONDS):
                 handshake = await trio_websocket.wrap_server_stream(
                     nursery, stream, max_message_size=MAX_FRAME, receive_buffer_size=1 << 18
                 )
                 socket = await handshake.accept()
-            with self._feed.subscription() as subscription, closing(ConnectedClient(subscription)) as client:
+            with (
+                self._feed.subscription() as subscription,
+                closing(ConnectedClient(subscription, confined_in=mark)) as client,
+            ):
                 connection = _Connection(socket, client, self._table)
                 greeting = GreetingFrame(version=__version__, pid=os.getpid(), warnings=list(self._warnings))
                 nursery.start_soon(connection.write, greeting)

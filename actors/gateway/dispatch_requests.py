@@ -40,7 +40,9 @@ def add_dispatch_requests(
         ]
 
     async def import_views(request: messages.Import, client: ConnectedClient) -> ImportJson:
-        return await adopter.import_views(Path(client.sender.cwd, request.folder), client.sender)
+        return await adopter.import_views(
+            Path(client.sender.cwd, request.folder), client.sender, unconfined=request.unconfined
+        )
 
     table.add(messages.Dispatch, dispatch)
     table.add(messages.Fork, fork)

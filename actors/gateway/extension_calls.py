@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import trio
+
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling.delegation import News
 from ...domain.scheduling.placement import misplaced_write
@@ -12,6 +14,7 @@ from ...protocol.parsing import team_request_from
 from ..delegation.tools import DelegationTools
 from ..roster.participants import Participant, Participants, real_path
 from ..team.teams import Teams
+from ..workers.confinement import exchange_commits
 from .hosted_calls import HostedCalls
 
 
@@ -42,6 +45,13 @@ class ExtensionCalls:
                 await self._hosted.may_switch(session, string(arguments.get("file")))
             case "switched":
                 await self._hosted.switched(session, arguments)
+            case "before_command":
+                await trio.to_thread.run_sync(
+                    exchange_commits,
+                    session.work.cwd,
+                    caller.environment.variables,
+                    limiter=trio.CapacityLimiter(1),
+                )
             case "board_report":
                 return _tool_result(await self._delegation.report(session, arguments))
             case _:

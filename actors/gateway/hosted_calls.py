@@ -51,6 +51,10 @@ class HostedCalls:
                 Code.IN_USE,
                 session=other.id,
             )
+        if session.sandbox and Path(path).parent != Path(session.conversation.file).parent:
+            raise Refusal(
+                "This row is confined, and can write only to its own sessions' files.", Code.NOT_ALLOWED
+            )
         if path in self._reservations:
             raise Refusal("That session is open in another Pi. Close it there first.", Code.IN_USE)
         found = await trio.to_thread.run_sync(lambda: adoptable.describe(Path(path), limit=0))

@@ -18,6 +18,8 @@ class ConnectedClient:
     subscription: Subscription
     # From its `hello`.
     environment: Environment | None = None
+    # The mark of the confined session that it runs in, if it runs in one.
+    confined_in: str | None = None
     # Called when it disconnects.
     on_close: set[Callable[["ConnectedClient"], None]] = Factory(set)
 
@@ -34,7 +36,9 @@ class ConnectedClient:
 
 
 class RequestTable:
-    def __init__(self) -> None:
+    def __init__(self, vet_confined: Callable[[AnyRequest, str], AnyRequest]) -> None:
+        """`vet_confined` sees each request from inside a confined session first, with that session's mark."""
+        self._vet_confined = vet_confined
         self._handlers: dict[type, Callable[[Any, ConnectedClient], Awaitable[object]]] = {}
 
     def add(
@@ -44,4 +48,6 @@ class RequestTable:
         self._handlers[kind] = handler
 
     async def answer(self, request: AnyRequest, client: ConnectedClient) -> object:
+        if client.confined_in:
+            request = self._vet_confined(request, client.confined_in)
         return await self._handlers[type(request)](request, client)

@@ -63,6 +63,8 @@ class MakingSteps:
 
     async def _set_up(self, making: Making, git: Git) -> Making:
         """Adds all that a checkout has beside its tracked files, and notes in which period that was made."""
+        if self._directory.find(making.session).sandbox:
+            await run_git(worktrees.confine, git, making.worktree)
         began = Path(making.worktree.path, ".git").stat().st_ctime_ns
         worktree, complaint = await run_git(worktrees.furnish, git, making.worktree)
         session = self._directory.find(making.session)

@@ -12,6 +12,7 @@ from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import commands, events
 from ...domain.session.record import Session
 from ...persistence.folders import StoreFolders
+from ...pi.folders import remove_own_folder
 from ...workspace import removal
 from ...workspace.retiring import require_nothing_at_stake, retire_purged
 from ...workspace.runner import Git
@@ -55,6 +56,7 @@ class PurgingSteps:
             case OperationStep.DELETE:
                 await delete_files(purge)
                 await trio.to_thread.run_sync(removal.delete_folder, self._folders.kept(purge.session))
+                await trio.to_thread.run_sync(removal.delete_folder, self._folders.temporary(purge.session))
             case OperationStep.FORGET_ROW if session:
                 await self._router.ask(session.id, events.Purged())
             case OperationStep.FORGET_FILES:
@@ -118,5 +120,6 @@ class PurgingSteps:
     async def _forget_files(self, purge: Purging) -> None:
         if purge.owns_file:
             Path(purge.session_file).unlink(missing_ok=True)
+            remove_own_folder(purge.session_file)
         self._locks.forget(purge.session_file)
         await self._search.forget(purge.session)

@@ -57,6 +57,11 @@ class GitDriver:
                 if allowed is None:
                     allowed = saved_trust(agent_folder(environment), work.trust_as or worktree.source)
                 await self._repositories.make_ready(session, may_run_script=allowed)
+            # It may have taken the worktree over from an unconfined session.
+            if session.sandbox:
+                git = Git(work.project, environment.variables)
+                was_ordinary = await run_git(worktrees.confine, git, worktree)
+                is_fit = is_fit and not was_ordinary
             # The subfolder may hold nothing that git tracks.
             Path(work.cwd).mkdir(parents=True, exist_ok=True)
         except (Refusal, OSError) as error:

@@ -2,8 +2,10 @@
 
 from contextlib import suppress
 
+import psutil
 import trio
 
+from ...workspace.confinement.bubblewrap import inside
 from .extension_link import CLOSED
 
 # For how many seconds after a process has exited its output is still read. The end of the output can't be
@@ -14,9 +16,18 @@ _SECONDS_BEFORE_SIGKILL = 1.3
 
 async def terminate(process: trio.Process) -> None:
     """Sends SIGTERM, and SIGKILL if that is not heeded. Returns once the process has exited."""
-    process.terminate()
+    # Bubblewrap would die at once, and leave the command that it confines running.
+    confined = inside(process.pid) if process.returncode is None else []
+    for command in confined:
+        with suppress(psutil.Error):
+            command.terminate()
+    if not confined:
+        process.terminate()
     with trio.move_on_after(_SECONDS_BEFORE_SIGKILL):
         await process.wait()
+    for command in confined:
+        with suppress(psutil.Error):
+            command.kill()
     process.kill()
     await process.wait()
 

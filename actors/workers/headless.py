@@ -43,7 +43,13 @@ class HeadlessWorker(Worker):
     async def _start(self, lock: int, variables: dict[str, str]) -> int:
         plan, pipes = self.plan, dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         self._process = await self._registry.locks.spawn(
-            lock, plan.command, cwd=plan.cwd, env=variables, umask=plan.umask, start_new_session=True, **pipes
+            lock,
+            self._command,
+            cwd=plan.cwd,
+            env=variables,
+            umask=plan.umask,
+            start_new_session=True,
+            **pipes,
         )
         return self._process.pid
 

@@ -82,7 +82,7 @@ class HostedWorker(Worker):
         try:
             self._process = await locks.spawn(
                 lock,
-                [sys.executable, "-I", "-S", "-c", _SHIM, *plan.command],
+                [sys.executable, "-I", "-S", "-c", _SHIM, *self._command],
                 cwd=plan.cwd,
                 env={"TERM": "xterm-256color"} | variables,
                 umask=plan.umask,

@@ -14,6 +14,7 @@ from ...domain.errors import Code, Refusal
 from ...domain.session import events
 from ...domain.session.events import Event
 from ...pi import diagnosis, rpc
+from ...workspace.confinement.bubblewrap import inside
 from .attached_terminal import AttachedTerminal
 from .worker import Plan, Worker, WorkerRegistry
 
@@ -29,7 +30,7 @@ class ClientTerminalWorker(Worker):
         self.belongings.callback(os.close, os.dup(lock))
         plan = self.plan
         self._attached.link.send(
-            {"type": "run", "command": plan.command, "cwd": plan.cwd, "variables": variables}
+            {"type": "run", "command": self._command, "cwd": plan.cwd, "variables": variables}
         )
         try:
             self._process = psutil.Process((await self._attached.messages.receive())["pid"])
@@ -51,7 +52,8 @@ class ClientTerminalWorker(Worker):
             return
         self.send(rpc.LEAVE)
         with suppress(psutil.Error):
-            for escalate in (process.terminate, process.kill):
+            pi = next(iter(inside(process.pid)), process)
+            for escalate in (pi.terminate, pi.kill):
                 _, still_running = await trio.to_thread.run_sync(psutil.wait_procs, [process], 1)
                 if not still_running:
                     return

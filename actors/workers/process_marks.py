@@ -17,6 +17,7 @@ import psutil
 import trio
 
 from ...domain.environment import MARK
+from ...workspace.confinement.bubblewrap import inside
 
 # Seconds between SIGTERM and SIGKILL.
 _GRACE = 0.4
@@ -40,6 +41,9 @@ def set_tag(pid: int, mark: str | None) -> None:
         with suppress(OSError, ValueError):
             _, hard = resource.prlimit(pid, _TAG_LIMIT)
             resource.prlimit(pid, _TAG_LIMIT, (_tag_of(mark) if mark else hard, hard))
+        # Bubblewrap may have started its command already.
+        for command in inside(pid):
+            set_tag(command.pid, mark)
 
 
 def _has_tag(pid: int, tags: set[int]) -> bool:

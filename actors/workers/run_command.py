@@ -7,7 +7,9 @@ from collections.abc import Callable, Sequence
 import trio
 
 from ...domain.environment import MARK
+from ...domain.errors import Refusal
 from .child_processes import LAST_OUTPUT_SECONDS, terminate
+from .confinement import command_to_run
 from .process_marks import set_tag
 
 # This many bytes at the end of the output are kept.
@@ -34,6 +36,7 @@ async def run_command(
 
     `on_output` is given each new piece of output, and the end of all so far. Cancelling ends only the
     command itself: what it started carries the mark in `variables`, and is for the caller to sweep.
+    With a confined session's `variables`, it runs confined or not at all.
     """
     tail = b""
 
@@ -49,7 +52,7 @@ async def run_command(
 
     try:
         process = await trio.lowlevel.open_process(
-            command,
+            await command_to_run(command, cwd, variables),
             cwd=cwd,
             env=variables,
             umask=umask,
@@ -58,7 +61,7 @@ async def run_command(
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, Refusal) as error:
         return 127, str(error)
     set_tag(process.pid, variables[MARK])
     assert process.stdout

@@ -16,6 +16,7 @@ from ...domain.environment import MARK, Environment
 from ...pi.folders import agent_folder
 from ..supervision import Branch
 from . import process_marks
+from .confinement import remove_folders_of_spare
 from .worker import Plan, Worker, WorkerRegistry
 
 # A spare is ended this many seconds after it was last asked for.
@@ -112,6 +113,7 @@ class Spares:
                 if spare.fresh and not spare.taken:
                     await process_marks.sweep(plan.variables[MARK])
                     self._registry.locks.forget(plan.session_file)
+                    remove_folders_of_spare(plan.variables, plan.session_file)
             del self._spares[plan.session_id]
             spare.gone.set()
 

@@ -12,7 +12,7 @@ import logging
 import os
 import secrets
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,7 @@ from ...domain.session.events import Event
 from ...pi import rpc
 from ...pi.decoder import Decoder
 from ...pi.messages import Record
+from .confinement import pi_command_to_run
 from .extension_link import ExtensionLink
 from .file_locks import FileLocks
 from .process_marks import set_tag
@@ -87,6 +88,8 @@ class Worker(ABC):
         # Holds what must last as long as the process, such as the lock of a file that it switched to.
         self.belongings = AsyncExitStack()
         self._registry = registry
+        # The words that `_start` runs: the plan's, under bubblewrap if the session is confined.
+        self._command: Sequence[str] = ()
         self._token = secrets.token_hex(8)
         self._emit, self.events = trio.open_memory_channel[Event](_EVENTS_WAITING)
         self._to_bridge, self._for_bridge = trio.open_memory_channel[Record](BACKLOG)
@@ -194,6 +197,7 @@ class Worker(ABC):
         bridge = {"AGENT_BOARD_BRIDGE": str(registry.bridge_socket), "AGENT_BOARD_WORKER": self._token}
         try:
             registry.repair_socket()
+            self._command = await pi_command_to_run(plan.command, plan.cwd, plan.variables, plan.session_file)
             async with registry.locks.holding(plan.session_file, _PATIENCE_WITH_LOCK) as lock:
                 if lock is None:
                     raise Refusal(

@@ -88,6 +88,8 @@ class Row:
     after: tuple[str, ...]
     hosted: bool
     attached: bool
+    # Whether it is confined.
+    sandbox: bool
     landing: Landing | None
     ports: PortBlock | None
 
@@ -161,6 +163,7 @@ def row_of(session: Session, overlap: Overlap) -> Row:
         after=session.family.after,
         hosted=bool(worker and worker.hosted),
         attached=session.terminal.attached,
+        sandbox=session.sandbox is not None,
         landing=work.landing,
         ports=work.ports,
     )

@@ -88,9 +88,11 @@ def release(
     step = session.draft()
 
     may_branch_off = plan.inherit and plan.isolate is None and session.writer
-    if may_branch_off and _has_writing_successor(predecessor, sessions):
+    # A confined writer can't go on in the user's checkout, so it takes a copy of the work there.
+    must_leave_checkout = session.sandbox and predecessor.work.base and not predecessor.work.worktree
+    if may_branch_off and (must_leave_checkout or _has_writing_successor(predecessor, sessions)):
         _branch_off(step, predecessor, plan, settings, trees)
-    elif plan.inherit and _can_hand_over(predecessor, sessions):
+    elif plan.inherit and _can_hand_over(predecessor, sessions) and _can_work_there(session, predecessor):
         _take_over(step, predecessor)
     else:
         try:
@@ -122,6 +124,10 @@ def _can_hand_over(predecessor: Session, sessions: Mapping[str, Session]) -> boo
     # A predecessor that was marked done may have lost the checkout to someone else since.
     holder = placement.holder_of(work.checkout, sessions.values())
     return holder is None or predecessor.id in (holder.id, holder.family.succeeds)
+
+
+def _can_work_there(step: Session, predecessor: Session) -> bool:
+    return not (step.sandbox and step.writer) or predecessor.work.worktree is not None
 
 
 def _take_over(step: Session, predecessor: Session) -> None:

@@ -48,6 +48,8 @@ def place(
     says whether the dispatcher asked for a worktree or for none, and is None if it asked for neither.
     """
     work = session.work
+    if session.sandbox and session.writer:
+        isolate = True
     if checkout is None:
         if isolate:
             raise Refusal(

@@ -37,6 +37,8 @@ class Task:
     prefer_worktree: bool = False
     # If it gets a worktree, that starts with what is uncommitted in the checkout.
     bring_changes: bool = False
+    # Whether it is confined. None leaves that to the settings and to the sessions that it goes on from.
+    sandbox: bool | None = None
 
 
 def check_id(session_id: str) -> None:

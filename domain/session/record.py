@@ -15,6 +15,7 @@ from .parts.family import Family
 from .parts.launch import Launch
 from .parts.membership import Membership
 from .parts.run import Outcome, Run, WorkerState
+from .parts.sandbox import Sandbox
 from .parts.shell_job import ShellJob
 from .parts.summary import Summary
 from .parts.terminal import Terminal
@@ -44,6 +45,8 @@ class Session:
     conversation: Conversation
     work: Work
     launch: Launch = Factory(Launch)
+    # None unless it is confined.
+    sandbox: Sandbox | None = None
 
     tags: tuple[str, ...] = ()
     # The ticket numbers and links in its first prompt, by which a filter finds it.

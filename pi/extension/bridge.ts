@@ -4,6 +4,7 @@
  */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { registerAsk } from "./ask.ts";
+import { keepBranchesCurrent } from "./confined.ts";
 import { guardWrites } from "./guard.ts";
 import { Link, processWide } from "./link.ts";
 import { exitWhenUnrecorded } from "./recording.ts";
@@ -77,6 +78,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
 
   link.on("board_summarize", async (request) => link.send(await summarize(request, context)));
   guardWrites(pi, () => link);
+  if (process.env.AGENT_BOARD_SANDBOX) keepBranchesCurrent(pi, link);
   registerAsk(pi, link);
   // Through this event rather than a flag, which would replace the user's APPEND_SYSTEM.md.
   const { AGENT_BOARD_INSTRUCTIONS: instructions, AGENT_BOARD_WHEREABOUTS: whereabouts } = process.env;

@@ -48,7 +48,7 @@ VERBS = {
 FIELDS = (
     "id name state process pid summary question options error last_text pending cwd project worktree session_file "
     "session_id model agent parent tags pinned unread archived usage created_at updated_at dialog unsent notes flags "
-    "refs changes check overlaps activity command output_file exit_status after hosted attached"
+    "refs changes check overlaps activity command output_file exit_status after hosted attached sandbox"
 ).split()
 
 

@@ -1,0 +1,92 @@
+"""Recognises a client that runs inside a confined session, and limits what it may ask.
+
+The kernel says which process is at the other end of a socket, and that process's mounts say whose sandbox
+it is in. So it does not matter what the process has done to its environment.
+"""
+
+import os
+import socket
+import struct
+import sys
+
+import trio
+from attrs import evolve
+
+from ...domain.confinement.mounts import BADGE
+from ...domain.environment import MARK, Environment
+from ...domain.scheduling import confined_permissions
+from ...domain.scheduling.confinement import ASKED_BY
+from ...domain.session.record import Session
+from ...protocol import messages
+from ..environments import SessionEnvironments
+from ..roster.directory import Directory
+
+# A request that is in neither of these lists is refused, as any new kind therefore is.
+_READING = (
+    messages.Show, messages.Watch, messages.Follow, messages.Diff, messages.Search, messages.Recall,
+    messages.ListAgents, messages.ListAdoptable, messages.PreviewLanding, messages.ListChecks,
+)  # fmt: skip
+# These act as the session itself, and what they start is confined.
+_AS_ITSELF = (messages.Dispatch, messages.Fork, messages.StartCard, messages.Teamwork)
+
+
+def sandbox_of_peer(stream: trio.abc.Stream) -> str | None:
+    """Returns the mark of the confined session that the other end runs in, if it runs in one."""
+    if sys.platform != "linux" or not isinstance(stream, trio.SocketStream):
+        return None
+    credentials = stream.socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
+    mark = _badge_of(struct.unpack("3i", credentials)[0])
+    # A supervisor that a confined session started for its tests is in the same sandbox as its clients.
+    return None if mark == _badge_of(os.getpid()) else mark
+
+
+def _badge_of(pid: int) -> str | None:
+    try:
+        return os.readlink(f"/proc/{pid}/root{BADGE}")  # noqa: PTH115  (it is no path)
+    except OSError:
+        return None
+
+
+class ConfinedClients:
+    def __init__(self, directory: Directory, environments: SessionEnvironments) -> None:
+        self._directory = directory
+        self._environments = environments
+
+    def vet(self, request: messages.AnyRequest, mark: str) -> messages.AnyRequest:
+        """Returns the request to carry out for a process in the sandbox with this mark, or refuses."""
+        caller, sessions = self._session_with(mark), self._directory.sessions
+        if isinstance(request, messages.Hello):
+            return messages.Hello(self._environment(mark, request.environment))
+        if isinstance(request, _READING):
+            return request
+        if caller is None:
+            raise confined_permissions.refusal()
+        if isinstance(request, messages.Act):
+            confined_permissions.require_may_command(
+                caller, request.command, self._directory.find(request.session), sessions
+            )
+        elif not isinstance(request, _AS_ITSELF):
+            raise confined_permissions.refusal()
+        elif isinstance(request, messages.Teamwork) and getattr(request.request, "force", False):
+            raise confined_permissions.refusal("use --force")
+        elif isinstance(request, messages.Dispatch) and request.task.inherit:
+            for earlier in request.task.after:
+                confined_permissions.require_may_follow(caller, self._directory.find(earlier), sessions)
+        return request
+
+    def _session_with(self, mark: str) -> Session | None:
+        """Finds none for another store's session, or for a hook or a check that runs during a landing."""
+        session_id = mark.partition("@")[0]
+        return (
+            self._directory.sessions.get(session_id) if mark == self._environments.mark(session_id) else None
+        )
+
+    def _environment(self, mark: str, sent: Environment) -> Environment:
+        """Returns the session's own environment, with the client's directory.
+
+        The supervisor runs git and Pi's checks unconfined, and works out the writable caches, in the
+        environment of whoever asks. So that must not be one which was changed inside.
+        """
+        session_id = mark.partition("@")[0]
+        own = self._environments.of(session_id)
+        return evolve(own, variables=own.variables | {MARK: mark, ASKED_BY: session_id}, cwd=sent.cwd)

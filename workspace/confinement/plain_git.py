@@ -1,0 +1,39 @@
+"""Runs the few git commands that confinement itself needs. They run no hook, and are not confined."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+
+from ...domain.errors import Code, Refusal
+from ...domain.text import one_line
+
+_TIMEOUT = 60
+# Git sets these inside its hooks, where they would aim every command at one repository.
+LOCATION_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+    "GIT_OBJECT_DIRECTORY",
+)
+
+
+def plain_git(variables: Mapping[str, str], *arguments: str, may_find_nothing: bool = False) -> str:
+    """Returns the command's output, or refuses. `git config` exits with 1 where it finds nothing."""
+    try:
+        done = subprocess.run(
+            ["git", "-c", "core.hooksPath=/dev/null", *arguments],
+            env={name: value for name, value in variables.items() if name not in LOCATION_VARIABLES},
+            cwd="/",
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_TIMEOUT,
+            start_new_session=True,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise Refusal(f"git took over {_TIMEOUT} s", Code.GIT_FAILED) from None
+    if done.returncode and not (may_find_nothing and done.returncode == 1):
+        raise Refusal(one_line(os.fsdecode(done.stderr), 400).removeprefix("fatal: "), Code.GIT_FAILED)
+    return os.fsdecode(done.stdout)
