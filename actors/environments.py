@@ -14,6 +14,7 @@ from ..persistence.environments import Environments
 from ..persistence.folders import StoreFolders
 from ..pi.folders import agent_folder
 from .ports import Ports
+from .redirecting import Redirected, redirected
 
 
 class SessionEnvironments:
@@ -55,6 +56,13 @@ class SessionEnvironments:
     def mark(self, session_id: str) -> str:
         return f"{session_id}@{self._digest}"
 
+    async def redirected(self, session: Session, environment: Environment) -> Redirected:
+        """Turns the paths that lead into the user's checkout to the session's worktree, if it runs in one.
+
+        Use it for whatever may run the project's code. What is kept stays as the user had it.
+        """
+        return await redirected(session, environment, self._folders.trees)
+
     def variables(self, session: Session, environment: Environment) -> dict[str, str]:
         """Returns the variables for any process that is started on the session's behalf."""
         ours = {MARK: self.mark(session.id), "AGENT_BOARD_SESSION": session.id, "PWD": session.work.cwd}
@@ -71,7 +79,8 @@ class SessionEnvironments:
         In a worktree other than the session's own, such as a landing's, it has ten ports of its own for
         as long as the block lasts, since the session's server may still be running on the session's.
         """
-        environment = self.of(session.id)
+        turned = await redirected(session, self.of(session.id), self._folders.trees, worktree)
+        environment = turned.environment
         variables = self.variables(session, environment) | {MARK: mark, "PWD": worktree.path}
         variables |= self._confinement(session, environment, worktree)
         is_own = worktree.path == session.work.checkout

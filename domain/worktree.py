@@ -5,6 +5,9 @@ from typing import Literal
 
 from attrs import frozen
 
+# A worktree's path with this added is the folder beside it, which holds what its environment needs.
+SIDE_SUFFIX = ".env"
+
 
 @frozen
 class Checkout:

@@ -15,6 +15,7 @@ from attrs import Factory, frozen
 from ..domain.worktree import Worktree
 from .checkouts import uncommitted
 from .confinement.own_git import OwnGit
+from .redirection.side_folder import side_folder
 from .runner import Git
 from .submodules import commits_only_here, commits_only_in_dormant_clones
 from .unseen_files import unseen_files
@@ -65,15 +66,24 @@ def aside_folder(worktree: Worktree, operation_id: str) -> Path:
 
 
 def set_aside(worktree: Worktree, operation_id: str) -> None:
-    if os.path.lexists(worktree.path):
-        Path(worktree.path).rename(aside_folder(worktree, operation_id))
+    for folder, aside in _folders_and_asides(worktree, operation_id):
+        if os.path.lexists(folder):
+            folder.rename(aside)
 
 
 def put_back(worktree: Worktree, operation_id: str) -> None:
     """Undoes `set_aside`, if that was done."""
-    aside = aside_folder(worktree, operation_id)
-    if aside.exists() and not os.path.lexists(worktree.path):
-        aside.rename(worktree.path)
+    for folder, aside in _folders_and_asides(worktree, operation_id):
+        if aside.exists() and not os.path.lexists(folder):
+            aside.rename(folder)
+
+
+def _folders_and_asides(worktree: Worktree, operation_id: str) -> list[tuple[Path, Path]]:
+    beside = side_folder(worktree.path)
+    return [
+        (Path(worktree.path), aside_folder(worktree, operation_id)),
+        (beside, Path(f"{beside}.{operation_id}{_SUFFIX}")),
+    ]
 
 
 def changed_since_inspection(git: Git, worktree: Worktree, operation_id: str) -> list[str]:

@@ -69,8 +69,9 @@ class Prewarming:
             in_use = session.id in self._directory.active or session.conversation.file in self._reservations
             return self._latest.get(client) is request and not in_use and not self._closing.is_set()
 
+        turned = await self._environments.redirected(session, environment)
         if wanted():
-            worker = self._launcher.new_worker(session, environment)
+            worker = self._launcher.new_worker(session, turned.environment)
             await self._spares.offer(client, worker, fresh=bool(request.task), wanted=wanted)
 
     def _forget(self, client: ConnectedClient) -> None:

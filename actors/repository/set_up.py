@@ -19,6 +19,7 @@ from ...domain.text import one_line
 from ...domain.worktree import Worktree
 from ...pi.folders import agent_folder
 from ...pi.preferences import saved_trust
+from ...workspace.redirection.variables import for_set_up
 from ...workspace.runner import Git
 from ...workspace.set_up import find_script, saved_command
 from ..environments import SessionEnvironments
@@ -61,7 +62,8 @@ class SetUps:
         plan = await self.plan(session, worktree)
         if plan.fingerprint:
             async with self._environments.lent_to(worktree, session, mark) as environment:
-                variables = environment.variables | {"AGENT_BOARD_SOURCE": worktree.source}
+                variables = for_set_up(environment.variables, worktree.path)
+                variables["AGENT_BOARD_SOURCE"] = worktree.source
                 await self._run_commands(plan, evolve(environment, variables=variables), on_output)
         return plan
 

@@ -160,7 +160,7 @@ class SessionActor:
         pi = self._pi
         match effect:
             case effects.Spawn():
-                environment = await self._environment()
+                environment = await self._redirected_environment()
                 return [await pi.spawn(self._session, environment, self._nursery, self._mailbox)]
             case effects.End():
                 jobs, self._jobs = self._jobs, Jobs(self._nursery, self._mailbox)
@@ -232,9 +232,16 @@ class SessionActor:
         await self._apply(events.Noted("environment", _BORROWED.format(whose)))
         return environment
 
+    async def _redirected_environment(self) -> Environment:
+        """Returns the session's environment for where it works. Its row says what still leads elsewhere."""
+        turned = await self._environments.redirected(self._session, await self._environment())
+        if turned.note != self._session.notes.get("checkout's code"):
+            await self._apply(events.Noted("checkout's code", turned.note))
+        return turned.environment
+
     async def _process_environment(self) -> Environment:
         """Returns the session's environment as one of its own processes gets it, with its mark."""
-        environment = await self._environment()
+        environment = await self._redirected_environment()
         variables = self._environments.variables(self._session, environment)
         return Environment(variables, self._session.work.cwd, environment.umask)
 

@@ -72,7 +72,8 @@ class AskedChecks:
         session = self._directory.find(session.id)
         checking.require_checkable(session)
         await self._require_folder(session)
-        own = self._environments.kept(session.id) or asker
+        kept = self._environments.kept(session.id) or asker
+        own = (await self._environments.redirected(session, kept)).environment
         environment = Environment(self._environments.variables(session, own), session.work.cwd, own.umask)
         check = await self._checker.choose(session, environment)
         if check is None:

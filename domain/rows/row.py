@@ -103,6 +103,7 @@ class Row:
 _FLAGS = {
     "trust": ".pi/ skipped",
     "environment": "new env",
+    "checkout's code": "uses checkout",
     "leftovers": "processes left",
     "folder": "shared folder",
 }

@@ -14,6 +14,7 @@ from ...domain.confinement.mounts import Access, Mount, options, private_tmp
 from ...domain.environment import MARK
 from ...domain.errors import Code, Refusal
 from ...domain.text import one_line
+from ...domain.worktree import SIDE_SUFFIX
 from .own_git import OwnGit
 from .writable import allowed_folders, package_caches
 
@@ -52,6 +53,7 @@ def confined(
 def _worktree_mounts(worktree: Path) -> list[Mount]:
     """Without a git folder of its own, git can only read in the worktree."""
     mounts = [Mount(Access.WRITE, str(worktree)), Mount(Access.READ, str(worktree / ".git"))]
+    mounts.append(Mount(Access.WRITE, f"{worktree}{SIDE_SUFFIX}"))
     own = OwnGit.around(worktree)
     return mounts + own.mounts() if own else mounts
 
