@@ -56,9 +56,13 @@ from .persister import Persister
 from .ports import Ports
 from .repository.diffs import read_diff
 from .repository.journal import Journal
+from .repository.landing.batches import BatchSteps
+from .repository.landing.checking import Checker
+from .repository.landing.passes import PassedChecks
 from .repository.making import MakingSteps
 from .repository.merging import MergingSteps
 from .repository.purging import PurgingSteps
+from .repository.queue_progress import QueueProgress
 from .repository.repositories import Repositories
 from .repository.script_approvals import ScriptApprovals
 from .repository.set_up import SetUps
@@ -181,16 +185,21 @@ class Assembly:
         foundation, directory, router = self._foundation, self.directory, self.router
         approvals = ScriptApprovals(foundation.records, self.persister, directory, router)
         self.set_ups = SetUps(self.environments, self.settings, approvals)
+        self.queue_progress = QueueProgress()
+        self.passed_checks = PassedChecks(self.persister, foundation.records)
         journal = Journal(
             self.persister,
             foundation.records,
             foundation.warnings,
             self.reservations,
+            self.queue_progress,
             directory.changed.announce,
         )
+        checker = Checker(self.environments, self.set_ups, self.settings, self.folders)
         steps = StepTaker(
             MakingSteps(directory, router, self.environments, self.set_ups),
-            MergingSteps(directory, router, self.folders),
+            MergingSteps(directory, router, self.folders, self._make_worktree_again),
+            BatchSteps(directory, journal, self.queue_progress, checker, self.passed_checks),
             PurgingSteps(directory, router, self.folders, self.search, foundation.locks),
             self.environments,
             directory.changed.announce,
@@ -198,6 +207,12 @@ class Assembly:
         self.repositories = Repositories(
             self.branches["repositories"], directory, journal, steps, self.closing
         )
+        directory.observers.append(self.repositories.queues.on_change)
+
+    async def _make_worktree_again(self, session: Session) -> None:
+        assert session.work.worktree
+        plan = await self.set_ups.plan(session, session.work.worktree)
+        await self.repositories.make_ready(session, may_run_script=plan.may_run_script)
 
     def _build_work_between_sessions(self) -> None:
         foundation, directory, router = self._foundation, self.directory, self.router
@@ -217,8 +232,11 @@ class Assembly:
 
     def _build_gateway(self) -> None:
         directory, feed = self.directory, self.feed
-        publisher = RowPublisher(directory, feed, self.notifier, self.settings, self.environments)
+        publisher = RowPublisher(
+            directory, feed, self.queue_progress, self.notifier, self.settings, self.environments
+        )
         directory.observers.append(publisher.on_change)
+        self.queue_progress.observers.append(publisher.on_queue_change)
         self.requests = self._request_table()
         self.clients = Clients(
             self.requests,

@@ -1,7 +1,7 @@
 """Runs the blocking functions of workspace/ so that slow git holds up nobody else, and can be cancelled."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Concatenate, ParamSpec, TypeVar
 
 import trio
@@ -9,6 +9,7 @@ import trio
 from ..workspace.runner import Git
 
 Arguments = ParamSpec("Arguments")
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -40,3 +41,10 @@ async def run_git(
             await trio.to_thread.run_sync(working.acquire, limiter=trio.CapacityLimiter(1))
         working.release()
         raise
+
+
+async def run_git_for_each(
+    work: Callable[[Git, Item], Result], git: Git, items: Sequence[Item]
+) -> list[Result]:
+    """Calls `work(git, item)` for one item after another, in one thread."""
+    return await run_git(lambda git: [work(git, item) for item in items], git)

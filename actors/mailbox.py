@@ -33,6 +33,10 @@ class Envelope(Generic[Message]):
     _answered: trio.Event = Factory(trio.Event)
     _answer: Any = None
 
+    @property
+    def is_answered(self) -> bool:
+        return self._answered.is_set()
+
     def answer(self, answer: object = None) -> None:
         """Gives the sender a result, or a `Refusal` to raise. Only the first answer counts."""
         if not self._answered.is_set():

@@ -1,13 +1,12 @@
-"""The verbs for a session's changes: `diff`, `merge` and `fork`."""
+"""The verbs for a session's changes: `diff` and `fork`."""
 
 import sys
 
 import click
 
-from ..domain.session import commands
 from ..domain.text import printable
 from ..protocol.messages import Diff, Fork, new_id
-from .common import act, client, say, session_argument, text_from
+from .common import client, say, session_argument, text_from
 from .streams import only_prints
 
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -30,21 +29,6 @@ def diff(session: str) -> None:
     else:
         # Byte for byte, so that it applies as a patch.
         sys.stdout.buffer.write(text.encode(errors="surrogateescape") + b"\n")
-
-
-@click.command()
-@session_argument
-@click.option("--squash", is_flag=True, help="Land it as one commit.")
-@click.option("--force", is_flag=True, help="Even though its check failed.")
-@click.option("--resolve", is_flag=True, help="On a conflict, have the session resolve it in its worktree.")
-def merge(session: str, squash: bool, force: bool, resolve: bool) -> None:
-    """Merge a session's worktree into the branch it came from."""
-    row = act(session, commands.Merge(squash, force, resolve, key=new_id()))
-    landing = row["landing"]
-    if landing and landing["status"] == "landed":
-        say(landing["reason"] or "")
-    else:
-        say(f"Not merged yet: {row['id']} is resolving the conflicts. Merge again when it has finished.")
 
 
 @click.command()

@@ -25,7 +25,7 @@ _VERBS = {
         "attach": "board",
     },
     "Look": {"list": "listing", "show": "listing", "logs": "logs", "events": "listing", "search": "listing"},
-    "Review": dict.fromkeys(("diff", "merge", "fork"), "changes"),
+    "Review": {"diff": "changes", "merge": "merging", "unmerge": "merging", "fork": "changes"},
     "Go by pull request": dict.fromkeys(("check",), "pull_requests"),
     "Manage": dict.fromkeys(("stop", "resume", "done", "rename", "pin", "unpin", "rm", "restore"), "manage"),
     "Agents and teams": {"agents": "agents"} | dict.fromkeys(("card", "mail", "claim", "release"), "team"),

@@ -22,6 +22,13 @@ def checked_text(text: str, what: str) -> str:
     return text
 
 
+def checked_commit_message(message: str) -> str:
+    """Returns the message with plain line ends, or refuses one that git could not take."""
+    if not message.strip() or "\0" in message:
+        raise Refusal("The commit message is empty or has a NUL in it. Give it as plain text.", Code.INVALID)
+    return checked_text(message, "commit message").replace("\r\n", "\n").strip()
+
+
 def checked_name(name: str, what: str = "name") -> str:
     """Returns the name as one printable line, or refuses it if it is empty or too long."""
     if len(name) > NAME_CHARACTERS:

@@ -16,7 +16,7 @@ from .. import __version__
 from ..domain.environment import Environment
 from ..domain.errors import Code, Refusal
 from ..domain.scheduling.tasks import Task
-from ..domain.session.commands import Command
+from ..domain.session.commands import Command, Merge
 from ..domain.team.record import TeamRequest
 from .results import (
     AdoptableJson,
@@ -26,6 +26,7 @@ from .results import (
     GreetingFrame,
     ImportJson,
     LandingPreviewJson,
+    MergeOutcomeJson,
     ModelsJson,
     RowJson,
     SearchHitJson,
@@ -73,6 +74,14 @@ class Act(Request[RowJson]):
 
     session: str
     command: Command
+
+
+@frozen
+class MergeMany(Request[list[MergeOutcomeJson]]):
+    """Queues sessions in this order, to be checked together. One that is refused holds up no other."""
+
+    sessions: tuple[str, ...]
+    merge: Merge = attrs.Factory(Merge)
 
 
 @frozen
@@ -262,6 +271,7 @@ AnyRequest = (
     Hello
     | Dispatch
     | Act
+    | MergeMany
     | Purge
     | Show
     | Watch

@@ -4,7 +4,7 @@ They are TypedDicts so that a verb can read the JSON as it arrives: building obj
 whose import would slow every verb. A test holds them to what a real supervisor sends.
 """
 
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from ..domain.session.parts.conversation import DialogKind
 from ..domain.team.record import Lane
@@ -122,6 +122,17 @@ class RowJson(TypedDict):
     sandbox: bool
     landing: LandingJson | None
     ports: PortsJson | None
+
+
+class MergeOutcomeJson(TypedDict):
+    """What became of one of several sessions that were to be merged."""
+
+    # As it was asked for.
+    session: str
+    # None if there is no such session.
+    row: RowJson | None
+    # The `error`, `code` and `details` of its refusal, if it was refused or turned back.
+    refusal: dict[str, Any] | None
 
 
 class SearchHitJson(RowJson):

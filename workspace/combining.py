@@ -6,17 +6,23 @@ from pathlib import Path
 from ..domain.errors import Code, Refusal
 from ..domain.text import one_line
 from ..domain.worktree import Worktree
-from .runner import DURABLE, Git, GitFailed
+from .runner import Git, GitFailed
 from .worktrees import require_repository
 
 # While a branch is rebased or bisected, one of these files names it.
 _BUSY_BRANCH_MARKS = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 _UNKNOWN_OPTION = 129
+# For commits that only steer a merge, and are never on a branch.
+_NOBODY = {
+    f"GIT_{role}_{field}": "agent-board" for role in ("AUTHOR", "COMMITTER") for field in ("NAME", "EMAIL")
+}
 
 
 class Conflict(Exception):
-    def __init__(self, files: list[str]) -> None:
+    def __init__(self, files: list[str], base: str | None) -> None:
         self.files = files
+        # The merge base, if it was given and not git's own choice.
+        self.base = base
 
 
 def locate_target(git: Git, worktree: Worktree) -> tuple[str, str | None]:
@@ -46,30 +52,35 @@ def locate_target(git: Git, worktree: Worktree) -> tuple[str, str | None]:
     return tip, None
 
 
-def combine(git: Git, target_tip: str, work_tip: str, title: str, *, squash: bool) -> str:
-    """Returns the commit that the target is to move to, which is its own if it has the work already."""
-    if git.contains(target_tip, work_tip):
-        return target_tip
-    if not squash and git.contains(work_tip, target_tip):
-        return work_tip
-    git = git.using(*DURABLE)
+def lost_base(git: Git, target_tip: str, work_tip: str, base: str | None) -> str | None:
+    """Returns the commit that work began on if the target has lost it since, by a reset or an amend.
+
+    An ordinary merge would bring that commit back, unseen in the session's diff.
+    """
+    is_lost = base and not git.contains(target_tip, base) and git.contains(work_tip, base)
+    return base if is_lost else None
+
+
+def merged_tree(git: Git, target_tip: str, work_tip: str, base: str | None = None) -> str:
+    """Returns the tree of a merge, or raises `Conflict`. With `base`, only the changes since that count."""
+    sides = [target_tip, work_tip]
+    if base:
+        # `merge-tree` can be told its base only from git 2.40 on.
+        anonymous = git.using(**_NOBODY)
+        sides = [anonymous("commit-tree", "-p", base, f"{side}^{{tree}}", stdin="side") for side in sides]
     status, output, errors = git.attempt(
-        "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", target_tip, work_tip
+        "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides
     )
     tree, *files = output.rstrip("\0").split("\0")
     if status == 1 and tree:
-        raise Conflict(files)
+        raise Conflict(files, base)
     if status:
         raise GitFailed("merging needs git 2.38 or newer" if status == _UNKNOWN_OPTION else one_line(errors))
-    if squash and tree == git("rev-parse", f"{target_tip}^{{tree}}"):
-        return target_tip
-    parents = ["-p", target_tip] if squash else ["-p", target_tip, "-p", work_tip]
-    signed = ["-S"] if git.look_up("config", "--type=bool", "commit.gpgSign") == "true" else []
-    return git("commit-tree", *signed, *parents, tree, stdin=f"{title}\n" if squash else f"Merge: {title}\n")
+    return tree
 
 
 def start_resolving(git: Git, worktree: Worktree) -> bool:
-    """Leaves the conflict with the target in the session's own worktree. Returns whether it is there."""
+    """Begins a merge of the target in the session's own worktree. Returns whether one is under way there."""
     if not Path(worktree.path).exists():
         return False
     tree = git.at(worktree.path)

@@ -1,13 +1,17 @@
 """Commits what a session has left uncommitted in its worktree, unless that would lose or garble work."""
 
+import hashlib
+import os
 from collections import Counter
 from pathlib import Path
 
 from ..domain.errors import Code, Refusal
 from ..domain.worktree import Worktree
 from .checkouts import stage_all
+from .foreign_commits import return_to_own_branch
 from .runner import DURABLE, Git
 from .submodules import copy_commits_home, rescue_dormant_clones, submodules
+from .worktrees import git_folder_of, is_intact
 
 # Git keeps one of these files while such a command is under way.
 _UNFINISHED = {
@@ -16,6 +20,8 @@ _UNFINISHED = {
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
+# In `git status --porcelain=v2`, by the first letter of a changed, unmerged or untracked entry.
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 
 
 def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
@@ -29,11 +35,14 @@ def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
             Code.WRONG_STATE,
         )
     tree = git.at(worktree.path).using(*DURABLE)
-    is_merging = tree.path_of("MERGE_HEAD").exists()
+    own_folder = git_folder_of(worktree)
+    is_merging = (own_folder / "MERGE_HEAD").exists()
     copy_commits_home(tree, Path(worktree.source), worktree.branch)
-    _refuse_unfinished_command(tree)
+    _refuse_unfinished_command(own_folder)
     _refuse_unresolved_conflicts(tree, is_merging=is_merging)
     _refuse_nested_repositories(tree)
+    if (own_folder / "HEAD").read_bytes().strip() != os.fsencode(f"ref: refs/heads/{worktree.branch}"):
+        return_to_own_branch(tree, worktree)
     stage_all(tree, worktree.copied)
     has_changes = tree.attempt("diff", "--cached", "--quiet")[0] != 0
     if is_merging or has_changes:
@@ -41,8 +50,29 @@ def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
     return tree("rev-parse", "HEAD")
 
 
-def _refuse_unfinished_command(tree: Git) -> None:
-    own_folder = Path(tree("rev-parse", "--absolute-git-dir"))
+def fingerprint(git: Git, worktree: Worktree) -> str | None:
+    """Returns a text that is different after any commit, or any edit that git shows, in a worktree."""
+    if not is_intact(worktree):
+        return git.commit(f"refs/heads/{worktree.branch}")
+    options = (
+        "--porcelain=v2",
+        "--branch",
+        "--no-ahead-behind",
+        "--no-renames",
+        "--untracked-files=all",
+        "-z",
+    )
+    facts = []
+    for entry in git.at(worktree.path).names("status", *options):
+        if entry.startswith("# branch.oid"):
+            facts.append(entry)
+        elif not entry.startswith("#"):
+            file = Path(worktree.path, entry.split(" ", _FIELDS_BEFORE_PATH[entry[0]])[-1])
+            facts.append(f"{entry} {os.path.lexists(file) and file.lstat().st_mtime_ns}")
+    return hashlib.sha256(os.fsencode("\0".join(facts))).hexdigest()
+
+
+def _refuse_unfinished_command(own_folder: Path) -> None:
     for mark, command in _UNFINISHED.items():
         if (own_folder / mark).exists():
             raise Refusal(

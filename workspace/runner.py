@@ -107,6 +107,12 @@ class Git:
         other.leash, other._options = self.leash, self._options
         return other
 
+    def in_environment(self, variables: Mapping[str, str]) -> "Git":
+        """Returns git with these variables in place of its own, on the same leash."""
+        other = Git(self.folder, variables)
+        other.leash = self.leash
+        return other
+
     def unleashed(self) -> "Git":
         """Returns this git on a new leash, to tidy up with after the old one was pulled."""
         return Git(self.folder, self._variables)

@@ -12,7 +12,7 @@ import psutil
 
 from ..domain.worktree import Worktree
 from .runner import Git
-from .worktrees import is_intact
+from .worktrees import git_folder_of, is_intact
 
 # Long enough for a program that is not git, such as an editor, to finish with a lock.
 _MOMENT = 0.3
@@ -44,7 +44,7 @@ def clear_stale_locks(git: Git, worktree: Worktree, target_checkout: str | None)
 def _files_of_worktree(git: Git, worktree: Worktree) -> list[Path]:
     files = [git.path_of(f"refs/heads/{worktree.branch}")]
     if is_intact(worktree):
-        own_folder = Path(git.at(worktree.path)("rev-parse", "--absolute-git-dir"))
+        own_folder = git_folder_of(worktree)
         files += [own_folder / name for name in ("index", "HEAD", "ORIG_HEAD")]
         # A confined worktree has these too.
         files += [own_folder / name for name in ("packed-refs", f"refs/heads/{worktree.branch}")]

@@ -39,10 +39,15 @@ def require_repository(git: Git) -> None:
 def is_intact(worktree: Worktree) -> bool:
     """True if the folder is there and git still has its record of it."""
     try:
-        record = os.fsdecode(Path(worktree.path, ".git").read_bytes()).removeprefix("gitdir:").strip()
+        return git_folder_of(worktree).is_dir()
     except OSError:
         return False
-    return Path(worktree.path, record).is_dir()
+
+
+def git_folder_of(worktree: Worktree) -> Path:
+    """Returns the folder in which git keeps an intact worktree's HEAD and index."""
+    record = os.fsdecode(Path(worktree.path, ".git").read_bytes()).removeprefix("gitdir:").strip()
+    return Path(worktree.path, record)
 
 
 def is_fit(worktree: Worktree) -> bool:

@@ -11,6 +11,7 @@ from ...domain.session.state import State
 from ..environments import SessionEnvironments
 from ..live_settings import LiveSettings
 from ..notifier import Notifier
+from ..repository.queue_progress import QueueProgress
 from ..roster.directory import Directory
 from .feed import Feed
 
@@ -18,18 +19,20 @@ log = logging.getLogger(__name__)
 
 
 class RowPublisher:
-    """Keeps the feed's rows up to date. Its `on_change` must be one of the directory's observers."""
+    """Keeps the feed's rows up to date. It must observe both the directory and the landing queues."""
 
     def __init__(
         self,
         directory: Directory,
         feed: Feed,
+        queues: QueueProgress,
         notifier: Notifier,
         settings: LiveSettings,
         environments: SessionEnvironments,
     ) -> None:
         self._sessions = directory.sessions
         self._feed = feed
+        self._queues = queues
         self._notifier = notifier
         self._settings = settings
         self._environments = environments
@@ -54,10 +57,14 @@ class RowPublisher:
         self._notify_if_news(before, after)
         self._log_if_state_changed(session, after)
 
+    def on_queue_change(self, session_ids: Iterable[str]) -> None:
+        self._publish(each for each in session_ids if each in self._sessions)
+
     def _publish(self, session_ids: Iterable[str]) -> None:
         for session_id in session_ids:
             session = self._sessions[session_id]
-            self._feed.publish(row_of(session, self._overlaps.overlap_of(session)))
+            place = self._queues.place_of(session.work.project, session_id)
+            self._feed.publish(row_of(session, self._overlaps.overlap_of(session), place))
 
     def _notify_if_news(self, before: Row | None, after: Row) -> None:
         command = self._settings.current.notify

@@ -1,8 +1,9 @@
 """Answers the requests that act on a session which is on the board already."""
 
+from ...domain.errors import Refusal
 from ...domain.session import commands
 from ...protocol import messages
-from ...protocol.results import RowJson
+from ...protocol.results import MergeOutcomeJson, RowJson
 from ..repository.diffs import read_diff
 from ..repository.repositories import Repositories
 from ..roster.directory import Directory
@@ -26,13 +27,29 @@ def add_session_requests(
             repositories.require_restorable(session)
         if isinstance(command, commands.Merge):
             teams.require_signed(session)
-            await repositories.merge(session, command, client.sender)
+            if refusals := await repositories.queues.merge([session], command, client.sender):
+                raise refusals[session.id]
+        elif isinstance(command, commands.Unmerge):
+            await repositories.queues.unmerge(session, command, client.sender)
         else:
             await router.ask(session.id, command, client.environment)
         if isinstance(command, commands.Stop | commands.Archive):
             await router.stop_children(session.id)
             await repositories.stop(session)
         return feed.json_of(session.id)
+
+    async def merge_many(request: messages.MergeMany, client: ConnectedClient) -> list[MergeOutcomeJson]:
+        ids, refusals, accepted = {}, {}, {}
+        for wanted in request.sessions:
+            try:
+                session = directory.find(wanted)
+                ids[wanted] = session.id
+                teams.require_signed(session)
+                accepted[session.id] = session
+            except Refusal as refusal:
+                refusals[ids.get(wanted, wanted)] = refusal
+        refusals |= await repositories.queues.merge(list(accepted.values()), request.merge, client.sender)
+        return [_outcome(wanted, ids.get(wanted), refusals, feed) for wanted in request.sessions]
 
     async def diff(request: messages.Diff, client: ConnectedClient) -> str:
         return await read_diff(repositories, directory.find(request.session), client.sender)
@@ -41,5 +58,17 @@ def add_session_requests(
         await repositories.purge(directory.find(request.session), client.sender, force=request.force)
 
     table.add(messages.Act, act)
+    table.add(messages.MergeMany, merge_many)
     table.add(messages.Diff, diff)
     table.add(messages.Purge, purge)
+
+
+def _outcome(
+    wanted: str, session_id: str | None, refusals: dict[str, Refusal], feed: Feed
+) -> MergeOutcomeJson:
+    refusal = refusals.get(session_id or wanted)
+    return {
+        "session": wanted,
+        "row": feed.json_of(session_id) if session_id and session_id in feed.rows else None,
+        "refusal": messages.refusal_fields(refusal) if refusal else None,
+    }

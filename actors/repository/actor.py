@@ -2,20 +2,22 @@
 
 It keeps a list of operations, stores each at its next step, and starts that step as a job that reports back.
 So it never waits for git itself, and one slow hook holds up only the operations that need the same worktree
-or branch. Which step follows which is in domain/repository/steps.py, and whose turn it is in turns.py.
+or branch. Which step follows which is in domain/repository/steps.py, whose turn it is in turns.py, and
+which merges land together in queue.py.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import trio
 from attrs import evolve, frozen
 
-from ...domain.errors import Refusal
-from ...domain.repository import turns
-from ...domain.repository.operations import Merging, Operation
+from ...domain.errors import Code, Refusal
+from ...domain.repository import queue, turns
+from ...domain.repository.operations import Batch, Merging, Operation
 from ...domain.repository.steps import Advanced, StepEnded, advance, cut_short, resumed, rule_of
+from ...protocol.messages import new_id
 from ..jobs import Jobs
 from ..mailbox import Envelope, Mailbox, internal_error
 from .journal import Journal
@@ -23,7 +25,6 @@ from .step_taker import StepTaker
 
 # Seconds before a step that must succeed is taken again, or the store is tried again.
 RETRY_SECONDS = 5.0
-_STOPPED = "the session was stopped"
 
 
 @frozen
@@ -36,10 +37,22 @@ class Submit:
 
 
 @frozen
+class SubmitTogether:
+    """Asks for several operations, which are stored in one write.
+
+    The answer comes once they are. It has an envelope for each, which is answered as a `Submit` is.
+    """
+
+    submits: tuple[Submit, ...]
+
+
+@frozen
 class Interrupt:
     """Ends an operation's step and has it tidy up, as soon as it is at a step where that is safe."""
 
     operation_id: str
+    # A clause for the row.
+    cause: str = "the session was stopped"
 
 
 @frozen
@@ -47,7 +60,7 @@ class Proceed:
     """Has the actor go on with whatever is stored."""
 
 
-Message = Submit | Interrupt | Proceed | StepEnded
+Message = Submit | SubmitTogether | Interrupt | Proceed | StepEnded
 
 
 class RepositoryActor:
@@ -82,6 +95,9 @@ class RepositoryActor:
                 await self._proceed()
                 while self._journal.of(self._project) or not self._mailbox.is_empty:
                     await self._handle(await self._mailbox.take())
+                    # So that steps which end together share a write.
+                    while not self._mailbox.is_empty:
+                        await self._handle(await self._mailbox.take())
                     await self._proceed()
                 nursery.cancel_scope.cancel()
         except Exception:
@@ -95,59 +111,90 @@ class RepositoryActor:
         with envelope.refusing_on_error():
             match message:
                 case Submit():
-                    await self._accept(message, envelope)
-                case Interrupt(operation_id) if operation_id in self._operations:
-                    self._operations[operation_id] = operation = evolve(
-                        self._operations[operation_id], stopped=True
+                    await self._accept([(message, envelope)])
+                case SubmitTogether(submits):
+                    tickets = [Envelope[Message](each, envelope.sender) for each in submits]
+                    await self._accept(list(zip(submits, tickets, strict=True)))
+                    envelope.answer(tickets)
+                case Interrupt(operation_id, cause) if operation_id in self._operations:
+                    operation = self._operations[operation_id]
+                    self._operations[operation_id] = evolve(
+                        operation, stopped_because=operation.stopped_because or cause
                     )
-                    if operation_id in self._running and rule_of(operation).stoppable:
-                        self._running[operation_id].cancel()
                 # A job of the actor that crashed before this one may have left its report behind.
                 case StepEnded() if envelope.origin is self._jobs:
                     self._step_ended(message)
                 case Proceed():
                     self._is_retrying_store = False
 
-    async def _accept(self, submit: Submit, envelope: Envelope[Message]) -> None:
-        operation = submit.operation
-        if twin := next(
-            (each for each in self._operations.values() if _is_same_merge(each, operation)), None
-        ):
-            self._askers[twin.id].append(envelope)
-        elif submit.is_needed():
-            await self._journal.write(
-                self._project, turns.take_turns([*self._operations.values(), operation])
-            )
+    async def _accept(self, requests: list[tuple[Submit, Envelope[Message]]]) -> None:
+        operations = dict(self._operations)
+        askers: list[tuple[Operation, Envelope[Message]]] = []
+        for submit, envelope in requests:
+            with envelope.refusing_on_error():
+                operation = submit.operation
+                if twin := _merge_under_way(operation, operations.values()):
+                    askers.append((twin, envelope))
+                elif submit.is_needed():
+                    operations[operation.id] = operation
+                    askers.append((operation, envelope))
+                else:
+                    envelope.answer(operation)
+        known = set(self._operations)
+        if operations.keys() != known:
+            await self._journal.write(self._project, turns.take_turns(list(operations.values())))
             self._operations = {each.id: each for each in self._journal.of(self._project)}
+        for operation, envelope in askers:
             self._askers[operation.id].append(envelope)
-            if envelope.sender:
+            if envelope.sender and operation.id not in known:
                 self._steps.keep_environment(operation, envelope.sender)
-        else:
-            envelope.answer(operation)
 
     def _step_ended(self, ended: StepEnded) -> None:
         operation_id = ended.operation.id
         del self._running[operation_id]
         # The session may have been stopped while the step ran.
-        operation = evolve(ended.operation, stopped=self._operations[operation_id].stopped)
+        operation = evolve(ended.operation, stopped_because=self._operations[operation_id].stopped_because)
         advanced = advance(evolve(ended, operation=operation))
         self._follow(advanced)
         if advanced.is_stuck and ended.failure:
             self._stuck.add(operation_id)
-            self._answer(operation_id, ended.failure.as_refusal())
+            for waiting in operation.members if isinstance(operation, Batch) else [operation_id]:
+                self._answer(waiting, ended.failure.as_refusal())
 
     def _follow(self, advanced: Advanced) -> None:
         operation = advanced.operation
         self._operations[operation.id] = operation
-        if advanced.is_over:
-            self._finished.append(self._operations.pop(operation.id))
+        if not advanced.is_over:
+            return
+        self._finished.append(self._operations.pop(operation.id))
+        if isinstance(operation, Batch):
+            members = (self._operations[member] for member in operation.members)
+            for settled in queue.settle(operation, [each for each in members if isinstance(each, Merging)]):
+                self._follow(settled)
+
+    def _heed_stops(self) -> None:
+        """Cuts short the steps of stopped operations. A batch goes first, as its members must wait for it."""
+        for batch in [each for each in self._operations.values() if isinstance(each, Batch)]:
+            self._operations[batch.id] = queue.with_stops_passed_on(batch, self._operations)
+            self._heed_stop(self._operations[batch.id])
+        operations = list(self._operations.values())
+        for operation in operations:
+            if operation.stopped_because and not queue.is_in_a_batch(operation, operations):
+                self._heed_stop(operation)
+
+    def _heed_stop(self, operation: Operation) -> None:
+        if not (operation.stopped_because and rule_of(operation).stoppable):
+            return
+        if operation.id in self._running:
+            self._running[operation.id].cancel()
+        else:
+            self._follow(advance(cut_short(operation, operation.stopped_because)))
 
     async def _proceed(self) -> None:
         """Stores what has been decided, and only then starts the steps and answers that follow from it."""
-        for operation in list(self._operations.values()):
-            if operation.stopped and rule_of(operation).stoppable and operation.id not in self._running:
-                self._follow(advance(cut_short(operation, _STOPPED)))
-        operations = turns.take_turns(list(self._operations.values()))
+        self._heed_stops()
+        operations = list(self._operations.values())
+        operations = turns.take_turns([*operations, *queue.new_batches(operations, new_id)])
         self._operations = {operation.id: operation for operation in operations}
         try:
             await self._journal.write(self._project, operations)
@@ -157,7 +204,7 @@ class RepositoryActor:
         while self._finished:
             finished = self._finished.pop()
             self._steps.forget_environment(finished)
-            self._answer(finished.id, finished.failure.as_refusal() if finished.failure else finished)
+            self._answer(finished.id, finished.refusal.as_refusal() if finished.refusal else finished)
         for operation in turns.due(operations, self._running, closing=self._closing.is_set()):
             self._running[operation.id] = scope = trio.CancelScope()
             self._jobs.start(partial(self._take_step, operation, scope))
@@ -165,7 +212,7 @@ class RepositoryActor:
     def _wait_for_store(self, refusal: Refusal) -> None:
         waiting = Refusal(f"{refusal} It then goes on by itself.", refusal.code)
         for operation in (*self._operations.values(), *self._finished):
-            self._answer(operation.id, operation.failure.as_refusal() if operation.failure else waiting)
+            self._answer(operation.id, operation.refusal.as_refusal() if operation.refusal else waiting)
         if not self._is_retrying_store:
             self._is_retrying_store = True
             self._jobs.start(_proceed_later)
@@ -179,7 +226,7 @@ class RepositoryActor:
             await self._steps.tidy_after_crash(self._project, operation)
         with scope:
             return await self._steps.take(self._project, operation)
-        return cut_short(operation, _STOPPED)
+        return cut_short(operation, self._operations[operation.id].stopped_because or "it was stopped")
 
     def _answer(self, operation_id: str, answer: Operation | Refusal) -> None:
         for asker in self._askers.pop(operation_id, ()):
@@ -191,11 +238,22 @@ async def _proceed_later() -> Message:
     return Proceed()
 
 
-def _is_same_merge(under_way: Operation, asked: Operation) -> bool:
-    """True if a request repeats a merge that is under way, and so should only wait for its answer."""
-    if not (
-        isinstance(under_way, Merging) and isinstance(asked, Merging) and under_way.session == asked.session
-    ):
-        return False
-    is_decided = under_way.landed or under_way.failure or under_way.stopped
-    return not is_decided or (asked.request.key is not None and asked.request == under_way.request)
+def _merge_under_way(asked: Operation, operations: Iterable[Operation]) -> Merging | None:
+    """Returns the merge that a request repeats, and whose answer it should only wait for."""
+    if not isinstance(asked, Merging):
+        return None
+    request = asked.request
+    for other in operations:
+        if not (isinstance(other, Merging) and other.session == asked.session):
+            continue
+        if request.key is not None and request.key == other.request.key:
+            return other
+        if other.step in queue.UNSETTLED and not other.stopped_because:
+            if evolve(request, key=other.request.key, wait=other.request.wait) != other.request:
+                raise Refusal(
+                    f"{asked.session} is queued already, with other options. "
+                    f"`agent-board stop {asked.session}` takes it out of the queue.",
+                    Code.WRONG_STATE,
+                )
+            return other
+    return None

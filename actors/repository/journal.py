@@ -10,6 +10,7 @@ from ...domain.repository.operations import Operation
 from ...domain.repository.turns import reserved_checkouts
 from ..persister import Persister
 from ..roster.reservations import Reservations
+from .queue_progress import QueueProgress
 
 _converter = strict_converter()
 # Begins the key of each repository's record in the store.
@@ -25,10 +26,12 @@ class Journal:
         records: Mapping[str, Any],
         warnings: list[str],
         reservations: Reservations,
+        progress: QueueProgress,
         on_change: Callable[[], None],
     ) -> None:
         self._persister = persister
         self._reservations = reservations
+        self._progress = progress
         self._on_change = on_change
         # By the repository's main checkout. One with nothing to do has no entry.
         self.by_project: dict[str, Sequence[Operation]] = {}
@@ -60,4 +63,5 @@ class Journal:
         if not operations:
             del self.by_project[project]
         self._reservations.hold((self, project), reserved_checkouts(operations))
+        self._progress.operations_changed(project, self.of(project))
         self._on_change()

@@ -1,22 +1,22 @@
-"""The steps that land a session's work on its target. Their order is in domain/repository/steps.py."""
+"""A merge's steps before and after its time in the queue. Their order is in domain/repository/steps.py."""
 
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from attrs import evolve
 
 from ...domain.errors import Code, Refusal
-from ...domain.repository import occupancy
+from ...domain.repository import landing_texts, occupancy
+from ...domain.repository.offers import Offer, own_checks
 from ...domain.repository.operations import Merging, OperationStep
 from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import events
-from ...domain.session.parts.work import Landing
+from ...domain.session.parts.landing import LandedWork
+from ...domain.session.record import Session
 from ...domain.text import one_line
 from ...domain.worktree import Worktree
 from ...persistence.folders import StoreFolders
-from ...workspace import combining, target_branch, worktrees
-from ...workspace.checkout_update.plan import TargetMoved, Update
-from ...workspace.checkout_update.staging import stage
-from ...workspace.committing import commit_pending
+from ...workspace import combining, committing, landed_work, worktrees
 from ...workspace.hooks import run_hook
 from ...workspace.retiring import retire_merged
 from ...workspace.runner import Git, GitFailed
@@ -28,44 +28,40 @@ from .removing import delete_files, unregister
 
 
 class MergingSteps:
-    def __init__(self, directory: Directory, router: Router, folders: StoreFolders) -> None:
+    def __init__(
+        self,
+        directory: Directory,
+        router: Router,
+        folders: StoreFolders,
+        make_worktree: Callable[[Session], Awaitable[object]],
+    ) -> None:
         self._directory = directory
         self._router = router
         self._folders = folders
+        self._make_worktree = make_worktree
 
     async def take(self, merge: Merging, git: Git) -> StepEnded:
-        try:
-            return await self._take(merge, git)
-        except TargetMoved:
-            return StepEnded(merge, StepOutcome.TARGET_MOVED)
-
-    async def _take(self, merge: Merging, git: Git) -> StepEnded:
         match merge.step:
-            case OperationStep.ANNOUNCE:
-                await self._tell(merge.session, events.LandingChanged(Landing("queued")))
+            case OperationStep.COMMIT if merge.reverts:
+                return await self._offer_revert(merge, git)
             case OperationStep.COMMIT:
                 return await self._commit(merge, git)
-            case OperationStep.COMBINE:
-                return await self._combine(merge, git)
             case OperationStep.SEND_BACK:
-                await self._send_back(merge, git)
-            case OperationStep.STAGE if merge.checkout:
-                # No further run can start there now.
-                occupancy.require_no_writer(merge.checkout, self._directory.active.values())
-                await run_git(stage, git.at(merge.checkout), _update(merge), merge.worktree.seed)
-            case OperationStep.SWAP:
-                await run_git(target_branch.advance, git, merge.worktree, merge.checkout, _update(merge))
-            case OperationStep.ROLL_BACK:
-                if not await run_git(target_branch.roll_back, git, merge.checkout, _update(merge)):
-                    return StepEnded(merge, StepOutcome.SKIP)
+                return await self._send_back(merge, git)
+            case OperationStep.GIVE_BACK:
+                await self._give_back(merge, git)
+            case OperationStep.MAKE_AGAIN:
+                await self._make_worktree(self._directory.find(merge.session))
             case OperationStep.RECORD_LANDED:
-                await self._record_landed(merge)
-            case OperationStep.RUN_HOOK if merge.checkout and merge.after != merge.before:
-                checkout = git.at(merge.checkout)
+                await self._record_landed(merge, git)
+            case OperationStep.RUN_HOOK if merge.hook_checkout:
+                checkout = git.at(merge.hook_checkout)
                 if complaint := await run_git(
                     run_hook, checkout, "post-merge", lambda: ["0"], inside=checkout
                 ):
                     return StepEnded(_remarking(merge, complaint))
+            case OperationStep.SET_ASIDE if merge.reverts:
+                return StepEnded(merge, StepOutcome.SKIP)
             case OperationStep.SET_ASIDE:
                 return await self._set_aside(merge, git)
             case OperationStep.UNREGISTER:
@@ -77,69 +73,84 @@ class MergingSteps:
         return StepEnded(merge)
 
     async def _commit(self, merge: Merging, git: Git) -> StepEnded:
-        # Again, as the merge may have waited. From now on no run can start in the worktree.
-        session, active = self._directory.find(merge.session), self._directory.active
-        worktree = occupancy.require_mergeable(
-            active.get(session.id, session), merge.request, active.values()
-        )
-        _, checkout = await run_git(combining.locate_target, git, worktree)
-        if checkout:
-            occupancy.require_no_writer(checkout, active.values())
-        tip = await run_git(_mend_and_commit, git, worktree, session.name)
-        return StepEnded(evolve(merge, worktree=worktree, tip=tip))
+        session, active = self._latest(merge), self._directory.active.values()
+        if session.work.worktree and session.work.worktree.status == "merged":
+            # It has waited for the merge of a row that shares its worktree.
+            return StepEnded(merge, StepOutcome.SKIP)
+        # Again, as the merge may have waited. No run can start in the worktree during this step.
+        worktree = occupancy.require_mergeable(session, active)
+        message = merge.request.message or session.name
+        tip, fingerprint = await run_git(_mend_and_commit, git, worktree, message)
+        await self._refuse_if_writer_is_at_work(merge, worktree, git)
+        checks = own_checks(session, self._directory.sessions)
+        offer = Offer(tip, session.work.base, session.name, checks, session.family.endings, fingerprint)
+        return StepEnded(evolve(merge, worktree=worktree, offer=offer))
 
-    async def _combine(self, merge: Merging, git: Git) -> StepEnded:
-        assert merge.tip
-        title, target = self._directory.find(merge.session).name, merge.worktree.target
-        before, checkout = await run_git(combining.locate_target, git, merge.worktree)
-        try:
-            after = await run_git(
-                combining.combine, git, before, merge.tip, title, squash=merge.request.squash
+    async def _offer_revert(self, merge: Merging, git: Git) -> StepEnded:
+        session = self._latest(merge)
+        work, worktree = occupancy.require_revertible(session, self._directory.sessions), merge.worktree
+        await run_git(_require_revertible, git, worktree, work)
+        await self._refuse_if_writer_is_at_work(merge, worktree, git)
+        # Its own check is left out, as that may well need the work.
+        offer = Offer(work.before, work.after, session.name, (), session.family.endings, fingerprint=None)
+        return StepEnded(evolve(merge, offer=offer))
+
+    async def _refuse_if_writer_is_at_work(self, merge: Merging, worktree: Worktree, git: Git) -> None:
+        """Spares someone who waits for the answer a long check that would only end in this refusal."""
+        active = self._directory.active.values()
+        if merge.request.wait and any(each.is_writing for each in active):
+            _, checkout = await run_git(combining.locate_target, git, worktree)
+            if writer := occupancy.writer_in(checkout, active):
+                raise occupancy.in_use_by(writer)
+
+    async def _send_back(self, merge: Merging, git: Git) -> StepEnded:
+        assert merge.failure
+        session, worktree = self._latest(merge), merge.worktree
+        if session.launch.shell:
+            what = "conflicts with" if merge.failure.code is Code.CONFLICT else "fails a check on"
+            text = (
+                f"It {what} {worktree.target}, and a shell job can't resolve that. "
+                f"Merge {worktree.target} in {worktree.path} by hand."
             )
-        except combining.Conflict as conflict:
-            if merge.request.resolve:
-                return StepEnded(evolve(merge, conflicts=tuple(conflict.files)), StepOutcome.CONFLICT)
-            raise Refusal(
-                f"It conflicts with {target} in {one_line(', '.join(conflict.files), 600)}. Your checkout is "
-                f"unchanged. `agent-board merge {merge.session} --resolve` has the session resolve that.",
-                Code.CONFLICT,
-                target=target,
-                files=conflict.files,
-            ) from None
-        combined = evolve(merge, before=before, after=after, checkout=checkout)
-        return StepEnded(combined, StepOutcome.SKIP if after == before else StepOutcome.DONE)
+            return StepEnded(evolve(merge, failure=evolve(merge.failure, text=text)))
+        # Git must not merge under a session that is at work, nor bring back what the target has dropped.
+        may_start = not session.run and "lost_base" not in merge.failure.details
+        is_started = may_start and await run_git(combining.start_resolving, git, worktree)
+        instructions = landing_texts.instructions(merge, is_merge_started=is_started)
+        await self._tell(merge.session, events.SentBack(f"resolve-{merge.id}", instructions))
+        return StepEnded(evolve(merge, is_sent_back=True))
 
-    async def _send_back(self, merge: Merging, git: Git) -> None:
-        if self._directory.find(merge.session).launch.shell:
-            raise Refusal(
-                f"It conflicts with {merge.worktree.target}, and a shell job can't resolve that. "
-                f"Merge {merge.worktree.target} in {merge.worktree.path} by hand.",
-                Code.CONFLICT,
-                target=merge.worktree.target,
-                files=list(merge.conflicts),
-            )
-        started = await run_git(combining.start_resolving, git, merge.worktree)
-        conflicted = events.Conflicted(
-            f"resolve-{merge.id}", merge.worktree.target or "", merge.conflicts, started
-        )
-        await self._tell(merge.session, conflicted)
-
-    async def _record_landed(self, merge: Merging) -> None:
-        worktree = merge.worktree
+    async def _give_back(self, merge: Merging, git: Git) -> None:
+        assert merge.link and merge.offer and merge.offer.base
+        link = merge.link
+        # If the target had lost the work already, the branch has it as it landed.
+        before, base = (link.before, link.after)
+        if before == base:
+            before, base = merge.offer.base, merge.offer.tip
+        await run_git(landed_work.put_back_on_branch, git, merge.worktree, before, base, merge.offer.title)
         for session_id in self._rows_with_worktree(merge):
-            await self._tell(session_id, events.Landed(_landed(merge)))
+            await self._tell(session_id, events.WorkGivenBack(landing_texts.landed(merge), base))
+
+    async def _record_landed(self, merge: Merging, git: Git) -> None:
+        assert merge.link
+        worktree, link = merge.worktree, merge.link
+        work = LandedWork(link.before, link.after) if link.before != link.after else None
+        for session_id in self._rows_with_worktree(merge):
+            await self._tell(session_id, events.Landed(landing_texts.landed(merge), work))
+            if work:
+                await run_git(landed_work.keep, git, session_id, work)
         for other in list(self._directory.sessions.values()):
             if other.work.worktree and other.work.worktree.target == worktree.branch:
                 await self._tell(other.id, events.Retargeted(worktree.source, worktree.target))
 
     async def _set_aside(self, merge: Merging, git: Git) -> StepEnded:
-        assert merge.tip
+        assert merge.offer
         session, sessions = self._directory.find(merge.session), self._directory.sessions
         keep = self._folders.kept(merge.session) / merge.id
         if user := occupancy.user_of_worktree(session, sessions, at_rest_too=True, children_too=True):
             return await self._keep_worktree(merge, f"{user.id} ({user.name}) uses it", has_more_work=False)
         try:
-            retired = await run_git(retire_merged, git, merge.worktree, merge.id, merge.tip, keep)
+            retired = await run_git(retire_merged, git, merge.worktree, merge.id, merge.offer.tip, keep)
         except (GitFailed, OSError) as error:
             return await self._keep_worktree(merge, str(error).rstrip("."))
         if retired.kept_because:
@@ -158,19 +169,19 @@ class MergingSteps:
         return StepEnded(_remarking(merge, f"The worktree was kept: {reason}."), StepOutcome.SKIP)
 
     async def _report(self, merge: Merging) -> None:
-        if merge.landed:
-            await self._tell(merge.session, events.LandingChanged(_landed(merge), merge.request.key))
-        elif merge.failure is None:
-            await self._tell(merge.session, events.LandingChanged(Landing("conflict"), merge.request.key))
-        elif not self._has_landed_otherwise(merge):
-            is_conflict = merge.failure.code is Code.CONFLICT
-            landing = Landing("conflict" if is_conflict else "failed", reason=merge.failure.text)
-            await self._tell(merge.session, events.LandingChanged(landing))
+        session, key = self._directory.sessions.get(merge.session), merge.request.key
+        if merge.link:
+            await self._tell(merge.session, events.LandingChanged(landing_texts.landed(merge), key))
+        elif session:
+            landing = landing_texts.not_landed(merge)
+            if merge.reverts and session.work.landing:
+                # Its work is on the target as before.
+                landing = evolve(session.work.landing, reason=landing.reason)
+            await self._tell(merge.session, events.LandingChanged(landing, key, merge.refusal))
 
-    def _has_landed_otherwise(self, merge: Merging) -> bool:
-        """True if the merge of a row that shares the worktree came first."""
-        session = self._directory.sessions.get(merge.session)
-        return bool(session and session.work.landing and session.work.landing.status == "landed")
+    def _latest(self, merge: Merging) -> Session:
+        """Returns the session with any command that is still being stored."""
+        return self._directory.active.get(merge.session) or self._directory.find(merge.session)
 
     def _rows_with_worktree(self, merge: Merging) -> list[str]:
         sessions = self._directory.sessions
@@ -183,23 +194,25 @@ class MergingSteps:
             await self._router.ask(session_id, event)
 
 
-def _mend_and_commit(git: Git, worktree: Worktree, title: str) -> str:
+def _mend_and_commit(git: Git, worktree: Worktree, message: str) -> tuple[str, str | None]:
+    """Returns the commit that holds all the work, and the worktree's fingerprint just after that."""
+    worktrees.require_repository(git)
     worktrees.mend(git, worktree)
     if Path(worktree.path).exists():
         # The session's own git may have been killed.
         clear_worktree_locks(git, worktree)
-    return commit_pending(git, worktree, title)
+    return committing.commit_pending(git, worktree, message), committing.fingerprint(git, worktree)
 
 
-def _update(merge: Merging) -> Update:
-    assert merge.worktree.target and merge.before and merge.after
-    return Update(
-        merge.id, merge.worktree.target, merge.before, merge.after, f"merge {merge.worktree.branch}"
-    )
-
-
-def _landed(merge: Merging) -> Landing:
-    return Landing("landed", merge.after, " ".join((f"Merged into {merge.worktree.target}.", *merge.remarks)))
+def _require_revertible(git: Git, worktree: Worktree, work: LandedWork) -> None:
+    if git.commit(f"refs/heads/{worktree.branch}"):
+        raise Refusal(
+            f"Nothing was reverted: the branch {worktree.branch} is in the way of giving the work back. "
+            "Rename it, then unmerge again.",
+            Code.WRONG_STATE,
+        )
+    if not git.commit(work.after):
+        raise Refusal(f"Nothing was reverted: {work.after} is no longer in {git.folder}.", Code.WRONG_STATE)
 
 
 def _remarking(merge: Merging, remark: str) -> Merging:

@@ -4,9 +4,8 @@ import trio
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...domain.repository import occupancy
-from ...domain.repository.operations import Making, Merging, Operation, OperationStep, Purging
-from ...domain.session import commands
+from ...domain.repository import turns
+from ...domain.repository.operations import Batch, Making, Operation, OperationStep, Purging
 from ...domain.session.record import Session
 from ...protocol.messages import new_id
 from ..mailbox import ActorPool, Mailbox
@@ -14,6 +13,7 @@ from ..roster.directory import Directory
 from ..supervision import Branch
 from .actor import Interrupt, Message, Proceed, RepositoryActor, Submit
 from .journal import Journal
+from .landing_queues import LandingQueues
 from .step_taker import StepTaker
 
 # How long a stop waits for what it interrupted to be tidied up. That goes on afterwards if need be.
@@ -29,6 +29,7 @@ class Repositories:
         self._steps = steps
         self._closing = closing
         self._actors = ActorPool(branch, self._serve)
+        self.queues = LandingQueues(self._actors, directory, journal)
 
     def recover(self) -> None:
         """Has each repository go on with what an earlier supervisor left unfinished."""
@@ -49,20 +50,6 @@ class Repositories:
         await self._make(
             session, Making(id=new_id(), session=session.id, worktree=session.work.worktree, only_mend=True)
         )
-
-    async def merge(self, session: Session, request: commands.Merge, asker: Environment) -> None:
-        """Returns once the work has landed or gone back to be resolved. It goes on if the asker leaves."""
-
-        def is_needed() -> bool:
-            now = self._directory.find(session.id)
-            if request.key and request.key == now.work.merge_key:
-                return False
-            occupancy.require_mergeable(now, request, self._directory.active.values())
-            return True
-
-        worktree = session.work.worktree or occupancy.require_mergeable(session, request, ())
-        merge = Merging(id=new_id(), session=session.id, worktree=worktree, request=request)
-        await self._actors.ask(session.work.project, Submit(merge, is_needed), asker)
 
     async def purge(self, session: Session, asker: Environment, *, force: bool) -> None:
         purge = Purging(
@@ -98,8 +85,9 @@ class Repositories:
         """True while an operation has the session's worktree, which may then be half made or about to go."""
         operations = self._journal.of(session.work.project)
         return any(
-            each.holding and each.worktree and each.worktree.path == session.work.checkout
+            each.holding and worktree.path == session.work.checkout
             for each in operations
+            for worktree in turns.worktrees_of(each)
         )
 
     async def until_worktree_is_free(self, session: Session) -> None:
@@ -119,7 +107,9 @@ class Repositories:
 
     @property
     def is_taking_steps(self) -> bool:
-        return bool(self._steps.under_way)
+        """True while a step is under way that is better finished than begun again, which a check is not."""
+        patient = (OperationStep.SELECT, OperationStep.WAIT_FOR_WRITER)
+        return any(operation.step not in patient for operation, _ in self._steps.under_way.values())
 
     @property
     def is_changing_a_checkout(self) -> bool:
@@ -139,7 +129,8 @@ class Repositories:
         return made
 
     def _operations_of(self, session: Session) -> list[Operation]:
-        return [each for each in self._journal.of(session.work.project) if each.session == session.id]
+        operations = self._journal.of(session.work.project)
+        return [each for each in operations if each.session == session.id and not isinstance(each, Batch)]
 
     async def _serve(self, project: str, mailbox: Mailbox[Message]) -> None:
         await RepositoryActor(project, mailbox, self._journal, self._steps, self._closing).run()

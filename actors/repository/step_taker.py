@@ -3,10 +3,12 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from ...domain.environment import MARK, Environment
 from ...domain.errors import Code, Refusal
-from ...domain.repository.operations import Failure, Making, Merging, Operation, OperationStep, Purging
+from ...domain.failure import Failure
+from ...domain.repository.operations import Batch, Making, Merging, Operation, OperationStep, Purging
 from ...domain.repository.steps import StepEnded, StepOutcome
 from ...workspace.runner import Git, GitFailed
 from ...workspace.stale_locks import clear_stale_locks
@@ -14,6 +16,7 @@ from ..environments import SessionEnvironments
 from ..git_threads import run_git
 from ..mailbox import internal_error
 from ..workers import process_marks
+from .landing.batches import BatchSteps
 from .making import MakingSteps
 from .merging import MergingSteps
 from .purging import PurgingSteps
@@ -26,12 +29,14 @@ class StepTaker:
         self,
         making: MakingSteps,
         merging: MergingSteps,
+        batches: BatchSteps,
         purging: PurgingSteps,
         environments: SessionEnvironments,
         on_step_ended: Callable[[], None],
     ) -> None:
         self._making = making
         self._merging = merging
+        self._batches = batches
         self._purging = purging
         self._environments = environments
         self._on_step_ended = on_step_ended
@@ -67,7 +72,7 @@ class StepTaker:
         """Ends the git that an earlier supervisor left running, and clears the locks of a killed one."""
         await process_marks.sweep(self._environments.mark(operation.id))
         if operation.worktree:
-            checkout = operation.checkout if isinstance(operation, Merging) else None
+            checkout = operation.checkout if isinstance(operation, Batch) else None
             # The step itself will say what is wrong with the repository.
             with suppress(Refusal, OSError):
                 await run_git(clear_stale_locks, self._git(project, operation), operation.worktree, checkout)
@@ -78,22 +83,28 @@ class StepTaker:
                 return await self._making.take(operation, git)
             case Merging():
                 return await self._merging.take(operation, git)
+            case Batch():
+                return await self._batches.take(operation, git, partial(self._variables, marked_as=operation))
             case Purging():
                 return await self._purging.take(operation, git)
 
     def _git(self, project: str, operation: Operation) -> Git:
+        return Git(project, self._variables(operation, marked_as=operation))
+
+    def _variables(self, operation: Operation, *, marked_as: Operation) -> dict[str, str]:
         environments = self._environments
-        environment = environments.kept(operation.id) or environments.of(operation.session)
+        asked_for = operation.members[0] if isinstance(operation, Batch) else operation.id
+        environment = environments.kept(asked_for) or environments.of(operation.session)
         variables = environment.variables | {"AGENT_BOARD_SESSION": operation.session}
         # The operation has a mark of its own, so that stopping the session can't kill git in the middle of a
         # step that must finish. What set-up starts is the session's, and what a post-merge hook starts is
         # the user's.
         variables[MARK] = environments.mark(
-            operation.session if operation.step is OperationStep.SET_UP else operation.id
+            operation.session if operation.step is OperationStep.SET_UP else marked_as.id
         )
         if operation.step is OperationStep.RUN_HOOK:
             del variables[MARK]
-        return Git(project, variables)
+        return variables
 
 
 def _explain(operation: Operation, cause: str) -> str:
@@ -103,14 +114,16 @@ def _explain(operation: Operation, cause: str) -> str:
             return cause
         case Purging():
             return f"{operation.session} could not be purged: {cause}. Put that right, then purge it again."
-        case Merging(landed=True):
+        case Merging(step=OperationStep.GIVE_BACK):
+            return f"It is reverted, and will get its work back once this is put right: {cause}."
+        case Merging(link=link) if link:
             return f"Not all could be tidied up afterwards: {cause}."
         case Merging(step=OperationStep.COMMIT):
             return f"Its work could not be committed: {cause}. Put that right, then merge again."
-        case Merging(step=OperationStep.ROLL_BACK):
+        case Batch(step=OperationStep.ROLL_BACK):
             return (
                 f"{operation.checkout} is partly updated, and the merge can be neither finished nor undone "
                 f"yet: {cause}. Put that right; it is tried again every few seconds."
             )
-        case Merging():
+        case _:
             return f"Nothing was merged: {cause}. Put that right, then merge again."

@@ -12,8 +12,8 @@ from ..roster.directory import Directory
 _ACKNOWLEDGED = (
     commands.Command | events.StartWithoutPrompt | events.Adopted | events.HandedOver
     | events.CheckAsked | events.Delegated | events.NewsReturned | events.NewsArrived | events.MailArrived
-    | events.WorktreeReady | events.LandingChanged | events.Conflicted | events.Landed | events.WorktreeKept
-    | events.Retargeted
+    | events.WorktreeReady | events.LandingChanged | events.SentBack | events.Landed | events.WorktreeKept
+    | events.Retargeted | events.WorkGivenBack
 )  # fmt: skip
 # These have happened whatever the store says, and a later supervisor could not find them out again.
 _HARD_TO_REDO = events.Ended | events.Switched | events.Drafted | events.AskedCheckEnded

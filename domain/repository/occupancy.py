@@ -7,8 +7,8 @@ and only runs inside it.
 from collections.abc import Iterable, Mapping
 
 from ..errors import Code, Refusal
-from ..session.commands import Merge
 from ..session.news_and_mail import forebears
+from ..session.parts.landing import LandedWork
 from ..session.record import Session
 from ..worktree import Worktree
 
@@ -52,9 +52,9 @@ def user_of_worktree(
     return None
 
 
-def require_mergeable(session: Session, request: Merge, active: Iterable[Session]) -> Worktree:
+def require_mergeable(session: Session, active: Iterable[Session]) -> Worktree:
     """Returns the worktree to merge, or refuses."""
-    worktree, check = session.work.worktree, session.work.check
+    worktree = session.work.worktree
     if worktree is None:
         raise Refusal(
             f"{session.id} worked directly in {session.work.cwd}, so there is nothing to merge. "
@@ -66,31 +66,56 @@ def require_mergeable(session: Session, request: Merge, active: Iterable[Session
     if worktree.status != "ready":
         why = "is already merged" if worktree.status == "merged" else "has no worktree yet"
         raise Refusal(f"{session.id} {why}. Reply to it if there is more to do.", Code.WRONG_STATE)
-    if session.launch.check and not (check and check.status == "passed") and not request.force:
-        how = "failed" if check else "has not run since its last work"
+    if other := runner_in_worktree(session, active):
         raise Refusal(
-            f"{session.id}'s check {how}. Have it finish the job, or merge with --force.",
-            Code.CHECK_NOT_PASSED,
+            f"{other.id} ({other.name}) is running in the same worktree. Wait for it, then merge.",
+            Code.IN_USE,
+            session=other.id,
         )
-    for other in _others_there(session, active):
-        if other.run:
-            raise Refusal(
-                f"{other.id} ({other.name}) is running in the same worktree. Wait for it, then merge.",
-                Code.IN_USE,
-                session=other.id,
-            )
     return worktree
 
 
-def require_no_writer(checkout: str | None, active: Iterable[Session]) -> None:
-    """Refuses a merge into a checkout where a session is at work."""
-    for other in active:
-        if other.is_writing and other.work.checkout == checkout:
-            raise Refusal(
-                f"{other.id} ({other.name}) is writing in {checkout}. Wait for it or stop it, then merge.",
-                Code.IN_USE,
-                session=other.id,
-            )
+def runner_in_worktree(session: Session, active: Iterable[Session]) -> Session | None:
+    """Returns another session that has a run in this one's worktree."""
+    return next((other for other in _others_there(session, active) if other.run), None)
+
+
+def require_revertible(session: Session, sessions: Mapping[str, Session]) -> LandedWork:
+    """Returns the landing that an unmerge would revert, or refuses."""
+    work = session.work
+    if session.run:
+        raise Refusal(f"{session.id} is running. Wait for it or stop it, then unmerge.", Code.WRONG_STATE)
+    if work.worktree is None or work.merge.landed is None:
+        raise nothing_to_unmerge(session)
+    if current_worktree(session, sessions).status != "merged":
+        raise Refusal(
+            f"{session.id} has a worktree again, so it can't be given its earlier work back. Revert "
+            f"{work.merge.landed.before[:8]}..{work.merge.landed.after[:8]} with git instead.",
+            Code.WRONG_STATE,
+        )
+    return work.merge.landed
+
+
+def nothing_to_unmerge(session: Session) -> Refusal:
+    return Refusal(
+        f"{session.id} has no work that the queue has landed, so there is nothing to unmerge. "
+        "Use `git revert` for work that came another way.",
+        Code.WRONG_STATE,
+    )
+
+
+def writer_in(checkout: str | None, active: Iterable[Session]) -> Session | None:
+    return next((each for each in active if each.is_writing and each.work.checkout == checkout), None)
+
+
+def in_use_by(writer: Session) -> Refusal:
+    """Returns the refusal of a merge into the checkout where this session is at work."""
+    return Refusal(
+        f"{writer.id} ({writer.name}) is writing in {writer.work.checkout}. Wait for it or stop it, then "
+        "merge; or queue the merge with --no-wait.",
+        Code.IN_USE,
+        session=writer.id,
+    )
 
 
 def _others_there(session: Session, sessions: Iterable[Session]) -> list[Session]:

@@ -5,13 +5,14 @@ supervisor can take the next step from the record alone.
 """
 
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Literal
 
-from attrs import Factory, frozen
+from attrs import frozen
 
-from ..errors import Code, Refusal
+from ..failure import Failure
 from ..session.commands import Merge
 from ..worktree import Worktree
+from .offers import Link, Offer, TurnedBack
 
 
 class OperationStep(StrEnum):
@@ -23,43 +24,31 @@ class OperationStep(StrEnum):
     CHECK_OUT = "check out"
     SET_UP = "set up"
     RECORD_READY = "record ready"
-    # Merging one.
-    ANNOUNCE = "announce"
+    # Merging one, or reverting that.
     COMMIT = "commit"
-    COMBINE = "combine"
+    QUEUE = "queue"
     SEND_BACK = "send back"
+    RECORD_LANDED = "record landed"
+    GIVE_BACK = "give back"
+    MAKE_AGAIN = "make again"
+    RUN_HOOK = "run hook"
+    # Landing a batch of the merges that are queued.
+    SELECT = "select"
+    WAIT_FOR_WRITER = "wait for writer"
     STAGE = "stage"
     SWAP = "swap"
     ROLL_BACK = "roll back"
-    RECORD_LANDED = "record landed"
-    RUN_HOOK = "run hook"
     # Purging a row.
     INSPECT = "inspect"
     STOP = "stop"
     FORGET_ROW = "forget row"
     FORGET_FILES = "forget files"
-    # Removing a worktree, which any of the three may end in.
+    # Removing a worktree, which a making, a merge or a purge may end in.
     SET_ASIDE = "set aside"
     UNREGISTER = "unregister"
     DELETE = "delete"
     # Putting on the row how a merge ended, or why a purge failed, as whoever asked may have gone.
     REPORT = "report"
-
-
-@frozen
-class Failure:
-    """A refusal in a form that can be stored."""
-
-    text: str
-    code: Code = Code.REFUSED
-    details: dict[str, Any] = Factory(dict)
-
-    @classmethod
-    def of(cls, refusal: Refusal) -> "Failure":
-        return cls(str(refusal), refusal.code, refusal.details)
-
-    def as_refusal(self) -> Refusal:
-        return Refusal(self.text, self.code, **self.details)
 
 
 @frozen(kw_only=True)
@@ -71,14 +60,19 @@ class _Operation:
     worktree: Worktree | None
     # The things that no other operation may use meanwhile. turns.py hands them out.
     holding: tuple[str, ...] = ()
-    # Its session was stopped, so it takes no further step that can be left out.
-    stopped: bool = False
+    # Once this has a clause that says why, it takes no further step that can be left out.
+    stopped_because: str | None = None
     # Why it is not going to succeed. The steps that remain only tidy up.
     failure: Failure | None = None
     # Sentences for the row, about what did not go the usual way.
     remarks: tuple[str, ...] = ()
     # When the worktree is removed, its branch goes too, provided that it is still at this commit.
     branch_tip: str | None = None
+
+    @property
+    def refusal(self) -> Failure | None:
+        """What whoever asked for it is told, once it is over, if not that it has succeeded."""
+        return self.failure
 
 
 @frozen(kw_only=True)
@@ -98,21 +92,56 @@ class Making(_Operation):
 
 @frozen(kw_only=True)
 class Merging(_Operation):
-    """Lands a worktree's work on its target branch, and then removes the worktree."""
+    """Commits a worktree's work, waits in the queue until a batch has landed it, and removes the worktree.
+
+    With `reverts` it is an unmerge instead, which ends by giving the row its work back.
+    """
 
     kind: Literal["merging"] = "merging"
-    step: OperationStep = OperationStep.ANNOUNCE
+    step: OperationStep = OperationStep.COMMIT
     worktree: Worktree
     request: Merge
-    # The commit that holds all the work.
-    tip: str | None = None
-    # The target branch is to go from the one commit to the other, and with it this checkout if it has one.
-    before: str | None = None
-    after: str | None = None
-    checkout: str | None = None
-    conflicts: tuple[str, ...] = ()
+    reverts: bool = False
+    # The same for merges that were asked for together.
+    call: str
+    offer: Offer | None = None
     # How often the target had moved on by the time that the merge was ready.
     restarts: int = 0
+    # Once it has landed: where, and the commands of the checks that the target's new tip passed.
+    link: Link | None = None
+    passed: tuple[str, ...] = ()
+    # The last merge of a batch runs the post-merge hook, in this checkout.
+    hook_checkout: str | None = None
+    # It was turned back for `failure`, and its session has been asked to put that right.
+    is_sent_back: bool = False
+
+    @property
+    def refusal(self) -> Failure | None:
+        return None if self.is_sent_back else self.failure
+
+
+@frozen(kw_only=True)
+class Batch(_Operation):
+    """Checks queued merges together, and moves their target over those that pass.
+
+    Its `session` and `worktree` are those of its first member.
+    """
+
+    kind: Literal["batch"] = "batch"
+    step: OperationStep = OperationStep.SELECT
+    worktree: Worktree
+    # The ids of its merges, in the order of the queue.
+    members: tuple[str, ...]
+    # It has made the worktree in which checks run.
+    has_registered: bool = False
+    # What is to land, with the worktrees that it comes from, and the commands of the checks that it passed.
+    links: tuple[Link, ...] = ()
+    sources: tuple[Worktree, ...] = ()
+    passed: tuple[str, ...] = ()
+    turned_back: tuple[TurnedBack, ...] = ()
+    # Where the target branch is checked out, if anywhere.
+    checkout: str | None = None
+    target_moved: bool = False
     landed: bool = False
 
 
@@ -127,4 +156,4 @@ class Purging(_Operation):
     owns_file: bool
 
 
-Operation = Making | Merging | Purging
+Operation = Making | Merging | Batch | Purging

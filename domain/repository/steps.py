@@ -12,11 +12,9 @@ from enum import Enum, Flag, auto
 from attrs import evolve, frozen
 
 from ..errors import Code
-from .operations import Failure, Making, Merging, Operation, Purging
+from ..failure import Failure
+from .operations import Batch, Making, Merging, Operation, Purging
 from .operations import OperationStep as Step
-
-# A merge begins again this often because the target has moved, before it gives up.
-MOST_RESTARTS = 10
 
 
 class StepOutcome(Enum):
@@ -24,15 +22,21 @@ class StepOutcome(Enum):
     FAILED = auto()
     # The step found that the usual next ones are not needed, or must not be taken.
     SKIP = auto()
-    CONFLICT = auto()
     TARGET_MOVED = auto()
+    # There is no worktree yet to run a check in.
+    NOWHERE_TO_CHECK = auto()
+    # A session is at work in the checkout that is to be updated.
+    WRITER_AT_WORK = auto()
+    # A batch is over, and has reverted the merge's work, or turned it back for its session to put right.
+    REVERTED = auto()
+    TO_RESOLVE = auto()
 
 
 class Needs(Flag):
     """What a step must have to itself."""
 
     NOTHING = 0
-    # The session's worktree with its branch, or the row itself if it has none.
+    # The session's worktree with its branch, or the row itself if it has none. For a batch, each of its own.
     WORKTREE = auto()
     # The branch that it is merged into, and the checkout of that.
     TARGET = auto()
@@ -52,7 +56,7 @@ class Rule:
 
 
 DONE, FAILED, SKIP = StepOutcome.DONE, StepOutcome.FAILED, StepOutcome.SKIP
-CONFLICT, TARGET_MOVED = StepOutcome.CONFLICT, StepOutcome.TARGET_MOVED
+TARGET_MOVED = StepOutcome.TARGET_MOVED
 _NOTHING, _OWN = Needs.NOTHING, Needs.WORKTREE
 _AND_TARGET, _AND_LIST = _OWN | Needs.TARGET, _OWN | Needs.WORKTREE_LIST
 
@@ -74,25 +78,22 @@ _MAKING = {
     Step.DELETE: Rule(_NOTHING, {DONE: None, FAILED: None}),
 }
 _MERGING = {
-    Step.ANNOUNCE: Rule(_NOTHING, {DONE: Step.COMMIT, FAILED: None}),
-    Step.COMMIT: Rule(_OWN, {DONE: Step.COMBINE, FAILED: Step.REPORT}, stoppable=True),
-    Step.COMBINE: Rule(
-        _AND_TARGET,
-        {DONE: Step.STAGE, SKIP: Step.RECORD_LANDED, CONFLICT: Step.SEND_BACK, FAILED: Step.REPORT},
+    Step.COMMIT: Rule(_OWN, {DONE: Step.QUEUE, SKIP: None, FAILED: Step.REPORT}, stoppable=True),
+    # No job takes this step. It ends with the batch that settles the merge, as queue.py decides.
+    Step.QUEUE: Rule(
+        _NOTHING,
+        {
+            DONE: Step.RECORD_LANDED,
+            StepOutcome.REVERTED: Step.GIVE_BACK,
+            StepOutcome.TO_RESOLVE: Step.SEND_BACK,
+            FAILED: Step.REPORT,
+        },
         stoppable=True,
     ),
     Step.SEND_BACK: Rule(_OWN, {DONE: Step.REPORT, FAILED: Step.REPORT}, stoppable=True),
-    Step.STAGE: Rule(
-        _AND_TARGET, {DONE: Step.SWAP, TARGET_MOVED: Step.COMBINE, FAILED: Step.ROLL_BACK}, stoppable=True
-    ),
-    Step.SWAP: Rule(
-        _AND_TARGET,
-        {DONE: Step.RECORD_LANDED, TARGET_MOVED: Step.COMBINE, FAILED: Step.ROLL_BACK},
-        stoppable=True,
-    ),
-    # It is skipped if the branch turns out to have moved already.
-    Step.ROLL_BACK: Rule(_AND_TARGET, {DONE: Step.REPORT, SKIP: Step.RECORD_LANDED, FAILED: Step.ROLL_BACK}),
-    Step.RECORD_LANDED: Rule(_AND_TARGET, {DONE: Step.RUN_HOOK, FAILED: Step.RECORD_LANDED}),
+    Step.GIVE_BACK: Rule(_OWN, {DONE: Step.MAKE_AGAIN, FAILED: Step.GIVE_BACK}),
+    Step.MAKE_AGAIN: Rule(_NOTHING, {DONE: Step.RUN_HOOK, FAILED: Step.RUN_HOOK}, stoppable=True),
+    Step.RECORD_LANDED: Rule(_OWN, {DONE: Step.RUN_HOOK, FAILED: Step.RECORD_LANDED}),
     Step.RUN_HOOK: Rule(
         _AND_TARGET, {DONE: Step.SET_ASIDE, FAILED: Step.SET_ASIDE}, stoppable=True, repeatable=False
     ),
@@ -100,6 +101,35 @@ _MERGING = {
     Step.UNREGISTER: Rule(_AND_LIST, {DONE: Step.DELETE, FAILED: Step.DELETE}),
     Step.DELETE: Rule(_NOTHING, {DONE: Step.REPORT, FAILED: Step.REPORT}),
     Step.REPORT: Rule(_NOTHING, {DONE: None, FAILED: Step.REPORT}),
+}
+# Unless a batch lands a merge or turns it back, the merge is still queued afterwards, for the next batch.
+_BATCH = {
+    Step.SELECT: Rule(
+        _NOTHING,
+        {
+            DONE: Step.STAGE,
+            SKIP: None,
+            StepOutcome.NOWHERE_TO_CHECK: Step.REGISTER,
+            TARGET_MOVED: None,
+            FAILED: None,
+        },
+        stoppable=True,
+    ),
+    Step.REGISTER: Rule(Needs.WORKTREE_LIST, {DONE: Step.SELECT, FAILED: None}),
+    Step.STAGE: Rule(
+        _AND_TARGET,
+        {
+            DONE: Step.SWAP,
+            SKIP: None,
+            StepOutcome.WRITER_AT_WORK: Step.WAIT_FOR_WRITER,
+            TARGET_MOVED: None,
+            FAILED: Step.ROLL_BACK,
+        },
+        stoppable=True,
+    ),
+    Step.WAIT_FOR_WRITER: Rule(_NOTHING, {DONE: Step.STAGE, FAILED: None}, stoppable=True),
+    Step.SWAP: Rule(_AND_TARGET, {DONE: None, TARGET_MOVED: None, FAILED: Step.ROLL_BACK}, stoppable=True),
+    Step.ROLL_BACK: Rule(_AND_TARGET, {DONE: None, FAILED: Step.ROLL_BACK}),
 }
 # It looks first, so that a refusal changes nothing, and again as it removes: the session may have written
 # until it was stopped.
@@ -113,7 +143,12 @@ _PURGING = {
     Step.FORGET_FILES: Rule(_NOTHING, {DONE: None, FAILED: None}),
     Step.REPORT: Rule(_NOTHING, {DONE: None, FAILED: None}),
 }
-TABLES: Mapping[type, Mapping[Step, Rule]] = {Making: _MAKING, Merging: _MERGING, Purging: _PURGING}
+TABLES: Mapping[type, Mapping[Step, Rule]] = {
+    Making: _MAKING,
+    Merging: _MERGING,
+    Batch: _BATCH,
+    Purging: _PURGING,
+}
 
 
 @frozen
@@ -140,18 +175,15 @@ def rule_of(operation: Operation) -> Rule:
 def advance(ended: StepEnded) -> Advanced:
     """Returns the operation at its next step."""
     operation, outcome, failure = ended.operation, ended.outcome, ended.failure
-    if outcome is TARGET_MOVED and isinstance(operation, Merging):
-        operation = evolve(operation, restarts=operation.restarts + 1)
-        if operation.restarts > MOST_RESTARTS:
-            outcome = FAILED
-            failure = Failure(f"Nothing was merged: {operation.worktree.target} keeps changing. Merge again.")
+    if outcome is TARGET_MOVED and isinstance(operation, Batch):
+        operation = evolve(operation, target_moved=True)
     following = rule_of(operation).then[outcome]
     if following is operation.step:
         return Advanced(operation, is_stuck=True)
     if failure:
         operation = _with_failure(operation, failure)
-    if following is Step.RECORD_LANDED and isinstance(operation, Merging):
-        operation = evolve(operation, landed=True, failure=None)
+    if following is Step.RUN_HOOK and isinstance(operation, Merging) and not operation.hook_checkout:
+        following = Step.SET_ASIDE
     if following is None:
         return Advanced(operation, is_over=True)
     return Advanced(evolve(operation, step=following))
@@ -159,13 +191,19 @@ def advance(ended: StepEnded) -> Advanced:
 
 def cut_short(operation: Operation, cause: str) -> StepEnded:
     """Returns the ending of a step that was not allowed to finish. `cause` is a clause that says why."""
-    if not isinstance(operation, Merging):
+    return StepEnded(operation, FAILED, interruption(operation, cause))
+
+
+def interruption(operation: Operation, cause: str) -> Failure:
+    if not isinstance(operation, Merging | Batch) or operation.step is Step.MAKE_AGAIN:
         text = f"Its worktree was not made, as {cause}. Resume it to try again."
-    elif operation.landed:
+    elif operation.step is Step.RUN_HOOK:
         text = f"The post-merge hook may not have finished, as {cause}."
+    elif isinstance(operation, Merging) and operation.reverts:
+        text = f"Nothing was reverted, as {cause}. Unmerge again when you are ready."
     else:
         text = f"Nothing was merged, as {cause}. Merge again when you are ready."
-    return StepEnded(operation, FAILED, Failure(text, Code.INTERRUPTED))
+    return Failure(text, Code.INTERRUPTED)
 
 
 def resumed(operation: Operation) -> Advanced:
@@ -176,7 +214,7 @@ def resumed(operation: Operation) -> Advanced:
 
 
 def _with_failure(operation: Operation, failure: Failure) -> Operation:
-    if isinstance(operation, Merging) and operation.landed:
+    if isinstance(operation, Merging) and operation.link:
         # The work is on the target, so the merge has succeeded whatever else goes wrong.
         return evolve(operation, remarks=(*operation.remarks, failure.text))
     return evolve(operation, failure=operation.failure or failure)

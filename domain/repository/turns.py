@@ -8,7 +8,9 @@ from collections.abc import Collection, Sequence
 
 from attrs import evolve
 
-from .operations import Making, Merging, Operation, OperationStep, Purging
+from ..worktree import Worktree
+from .operations import Batch, Making, Operation, OperationStep, Purging
+from .queue import is_held_back
 from .steps import Needs, rule_of
 
 # Checking out is bound by the disk, and a slow repository should not be asked for thirty at once.
@@ -26,27 +28,38 @@ def needs(operation: Operation) -> tuple[str, ...]:
         return ()
     # A worktree goes by its branch, as that may be the target of another.
     names = {
-        Needs.WORKTREE: f"refs/heads/{worktree.branch}" if worktree else operation.session,
-        Needs.TARGET: f"refs/heads/{worktree.target}" if worktree else "",
-        Needs.WORKTREE_LIST: _WORKTREE_LIST,
+        Needs.WORKTREE: [f"refs/heads/{each.branch}" for each in worktrees_of(operation)]
+        or [operation.session],
+        Needs.TARGET: [f"refs/heads/{worktree.target}"] if worktree else [],
+        Needs.WORKTREE_LIST: [_WORKTREE_LIST],
     }
-    return tuple(name for need, name in names.items() if need in wanted)
+    return tuple(name for need, named in names.items() if need in wanted for name in named)
+
+
+def worktrees_of(operation: Operation) -> tuple[Worktree, ...]:
+    """Returns the sessions' worktrees that an operation is about."""
+    if isinstance(operation, Batch):
+        return operation.sources
+    return (operation.worktree,) if operation.worktree else ()
 
 
 def take_turns(operations: Sequence[Operation]) -> list[Operation]:
     """Returns the operations, oldest first, each holding as much as it can of what its step needs."""
-    kept = [
-        evolve(each, holding=tuple(name for name in needs(each) if name in each.holding))
-        for each in operations
-    ]
+    kept = [_holding(each, [name for name in needs(each) if name in each.holding]) for each in operations]
     taken = {name for each in kept for name in each.holding}
     result = []
     for operation in kept:
-        if taken.isdisjoint(set(needs(operation)) - set(operation.holding)):
-            operation = evolve(operation, holding=needs(operation))
-            taken.update(operation.holding)
+        wanted = needs(operation)
+        is_free = taken.isdisjoint(set(wanted) - set(operation.holding))
+        if is_free and not is_held_back(operation, operations):
+            operation = _holding(operation, wanted)
+            taken.update(wanted)
         result.append(operation)
     return result
+
+
+def _holding(operation: Operation, names: Sequence[str]) -> Operation:
+    return operation if operation.holding == tuple(names) else evolve(operation, holding=tuple(names))
 
 
 def due(operations: Sequence[Operation], running: Collection[str], *, closing: bool) -> list[Operation]:
@@ -54,10 +67,12 @@ def due(operations: Sequence[Operation], running: Collection[str], *, closing: b
     checkouts = sum(each.step is OperationStep.CHECK_OUT for each in operations if each.id in running)
     found = []
     for operation in operations:
-        if operation.id in running or operation.holding != needs(operation):
+        if operation.id in running or operation.step is OperationStep.QUEUE:
             continue
-        # A supervisor that is going down leaves the user's checkout to the next.
-        if closing and operation.step is OperationStep.SWAP:
+        if operation.holding != needs(operation):
+            continue
+        # A supervisor that is going down leaves checks and the user's checkout to the next.
+        if closing and operation.step in (OperationStep.SELECT, OperationStep.SWAP):
             continue
         if operation.step is OperationStep.CHECK_OUT:
             checkouts += 1
@@ -73,9 +88,10 @@ def reserved_checkouts(operations: Sequence[Operation]) -> dict[str, str]:
     for operation in operations:
         if isinstance(operation, Making) or not operation.holding:
             continue
-        if operation.worktree and operation.step is not OperationStep.INSPECT:
+        if operation.step is not OperationStep.INSPECT:
             what = "purge" if isinstance(operation, Purging) else "merge"
-            reserved[operation.worktree.path] = f"Waiting for a {what} in its checkout"
-        if isinstance(operation, Merging) and operation.checkout and operation.step in _UPDATING:
+            for worktree in worktrees_of(operation):
+                reserved[worktree.path] = f"Waiting for a {what} in its checkout"
+        if isinstance(operation, Batch) and operation.checkout and operation.step in _UPDATING:
             reserved[operation.checkout] = "Waiting for a merge in its checkout"
     return reserved

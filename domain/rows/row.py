@@ -7,8 +7,8 @@ from attrs import frozen
 
 from ..ports import PortBlock
 from ..session.parts.conversation import DialogKind
+from ..session.parts.landing import Landing, QueuePlace
 from ..session.parts.usage import Usage
-from ..session.parts.work import Landing
 from ..session.record import Session
 from ..session.state import State
 from ..text import one_line
@@ -109,7 +109,7 @@ _FLAGS = {
 }
 
 
-def row_of(session: Session, overlap: Overlap) -> Row:
+def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) -> Row:
     conversation, work, launch, outcome = session.conversation, session.work, session.launch, session.outcome
     state, worker, tree = session.state, session.worker, work.worktree
 
@@ -120,6 +120,8 @@ def row_of(session: Session, overlap: Overlap) -> Row:
     pid = worker.pid if worker else None
     runs_shell_job = session.run and session.run.job == "shell"
     undelivered = session.undelivered
+    landing = place.landing if place else work.landing
+    queue_summary = place.landing.reason if place and not session.run else None
 
     return Row(
         id=session.id,
@@ -127,7 +129,7 @@ def row_of(session: Session, overlap: Overlap) -> Row:
         state=State.NEEDS_INPUT if signature_request else state,
         process="alive" if pid or runs_shell_job else "exited",
         pid=pid,
-        summary=one_line(signature_request or summary_of(session)),
+        summary=one_line(signature_request or queue_summary or summary_of(session)),
         question=dialog.question if dialog else signature_request or outcome.question,
         options=(dialog.options if dialog else outcome.options) or None,
         error=outcome.error,
@@ -150,11 +152,11 @@ def row_of(session: Session, overlap: Overlap) -> Row:
         updated_at=iso(session.updated_at),
         dialog=OpenDialog(dialog.id, dialog.kind) if dialog else None,
         unsent=tuple(one_line(reply.text, 100) for reply in undelivered),
-        notes=_notes(session, overlap),
+        notes=_notes(session, overlap, landing),
         flags=_flags(session, overlap),
         refs=session.refs,
         changes=work.changes,
-        check=work.check or (Check("pending") if session.check_command else None),
+        check=(place and place.check) or work.check or (Check("pending") if session.check_command else None),
         overlaps=overlap.sessions,
         conflicts=session.comparison.conflicts,
         activity=one_line(activity_of(session)) if state is State.WORKING else None,
@@ -165,7 +167,7 @@ def row_of(session: Session, overlap: Overlap) -> Row:
         hosted=bool(worker and worker.hosted),
         attached=session.terminal.attached,
         sandbox=session.sandbox is not None,
-        landing=work.landing,
+        landing=landing,
         ports=work.ports,
     )
 
@@ -176,9 +178,8 @@ def _parent_row(session: Session) -> str | None:
     return lineage.parent if lineage and not lineage.parent.startswith("pi-") else None
 
 
-def _notes(session: Session, overlap: Overlap) -> tuple[str, ...]:
+def _notes(session: Session, overlap: Overlap, landing: Landing | None) -> tuple[str, ...]:
     notes = [overlap.note, *session.notes.values()]
-    landing = session.work.landing
     # The row says why a merge was turned back, as whoever asked for the merge may have gone.
     if landing and landing.status in ("conflict", "failed"):
         notes.append(landing.reason)

@@ -79,4 +79,16 @@ class Merge:
     wait: bool = True
 
 
-Command = Send | Answer | Stop | Resume | MarkDone | MarkRead | Rename | Pin | Archive | Restore | Merge
+@frozen
+class Unmerge:
+    """Queues a commit that reverts the session's landed work. Its fields mean what those of `Merge` do."""
+
+    force: bool = False
+    key: str | None = None
+    message: str | None = None
+    wait: bool = True
+
+
+Command = (
+    Send | Answer | Stop | Resume | MarkDone | MarkRead | Rename | Pin | Archive | Restore | Merge | Unmerge
+)

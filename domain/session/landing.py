@@ -16,24 +16,13 @@ def worktree_ready(step: Step, event: events.WorktreeReady) -> None:
         session.notes["worktree"] = event.note
 
 
-def conflicted(step: Step, event: events.Conflicted) -> None:
-    """Has the model resolve a conflict that its merge ran into."""
+def sent_back(step: Step, event: events.SentBack) -> None:
+    """Has the model put right the conflict or the failed check that its merge ran into."""
     session, conversation = step.session, step.session.conversation
     if event.key in conversation.accepted:
         return
-    opening = (
-        f"A merge of {event.target} into your worktree has been started, and these files conflict:"
-        if event.started
-        else f"Run `git merge {event.target}` in your worktree. These files will conflict:"
-    )
-    files = "".join(f"\n- {path}" for path in event.files)
-    text = (
-        f"[agent-board] {opening}{files}\nResolve each conflict so that both sides' intent is kept, and "
-        "remove the markers. Don't abort the merge. Stage any file that has no markers (a binary or deleted "
-        "one) with git add. You need not commit."
-    )
     conversation.accepted += (event.key,)
-    conversation.outbox += (Reply(event.key, text),)
+    conversation.outbox += (Reply(event.key, event.instructions),)
     session.archived = False
     step.begin_run()
 
@@ -44,6 +33,7 @@ def landed(step: Step, event: events.Landed) -> None:
     assert work.worktree
     work.worktree, work.unmeasured = evolve(work.worktree, status="merged", seed=None), False
     work.landing = event.landing
+    work.merge = evolve(work.merge, landed=event.work or work.merge.landed)
     session.notes.pop("left behind", None)
     session.notes.pop("commit", None)
     session.notes["worktree"] = event.landing.reason or ""
@@ -70,11 +60,26 @@ def worktree_kept(step: Step, event: events.WorktreeKept) -> None:
         step.session.state, step.session.unread = State.IDLE, True
 
 
+def work_given_back(step: Step, event: events.WorkGivenBack) -> None:
+    """Makes the row one with unmerged work again. Its branch is enough for that, even with no folder."""
+    session, work = step.session, step.session.work
+    assert work.worktree
+    work.worktree, work.base = evolve(work.worktree, status="ready", base=event.base), event.base
+    work.landing, work.merge = event.landing, evolve(work.merge, landed=None)
+    session.notes["worktree"] = event.landing.reason or ""
+    if session.state is State.COMPLETED:
+        session.state, session.unread = State.IDLE, True
+    step.files_changed()
+    step.touch()
+
+
 def landing_changed(step: Step, event: events.LandingChanged) -> None:
-    session = step.session
-    session.work.landing, session.work.merge_key = event.landing, event.key or session.work.merge_key
+    session, work = step.session, step.session.work
+    work.landing = event.landing
+    if event.key:
+        work.merge = evolve(work.merge, key=event.key, refusal=event.refusal)
     # Unless a reply has had the worktree made again already, which has a note of its own.
-    if event.landing.status == "landed" and "worktree" in session.notes:
+    if event.landing.status in ("landed", "reverted") and "worktree" in session.notes:
         session.notes["worktree"] = event.landing.reason or ""
 
 

@@ -122,7 +122,8 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.CheckAsked: checking.asked,
     events.AskedCheckEnded: checking.asked_check_ended,
     # Landing the work.
-    events.Conflicted: landing.conflicted,
+    events.SentBack: landing.sent_back,
+    events.WorkGivenBack: landing.work_given_back,
     events.Retargeted: landing.retargeted,
     events.Landed: landing.landed,
     events.WorktreeKept: landing.worktree_kept,

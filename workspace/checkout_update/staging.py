@@ -27,10 +27,10 @@ from .plan import (
 _Differences = Mapping[str, tuple[str | None, str | None]]
 
 
-def stage(checkout: Git, update: Update, seed: Seed | None) -> None:
+def stage(checkout: Git, update: Update, seeds: Collection[Seed]) -> None:
     """Raises `InTheWay` if the update would overwrite anything that the user has not committed.
 
-    The exception is uncommitted work that the session started from, its `seed`. That is in the merge, so it
+    The exception is uncommitted work that a session started from, its seed. That is in the merge, so it
     gives way if it has not changed since.
     """
     staging = Staging(checkout, update)
@@ -42,7 +42,7 @@ def stage(checkout: Git, update: Update, seed: Seed | None) -> None:
     # Before the files are read, so that an edit made meanwhile shows when they are swapped.
     found = _fingerprints(root, changed)
     on_disk = _versions_on_disk(git, [path for path in changed if found[path]], indexed)
-    blocked = _edited(git, changed, indexed, on_disk, seed) | _untracked_in_the_way(root, changed)
+    blocked = _edited(git, changed, indexed, on_disk, seeds) | _untracked_in_the_way(root, changed)
     blocked |= index_clashes({path: new for path, (_, new) in changed.items()}, indexed)
     if git.commit("HEAD") != update.before:
         raise TargetMoved
@@ -117,16 +117,22 @@ def _versions_on_disk(git: Git, paths: Collection[str], indexed: Collection[str]
 
 
 def _edited(
-    git: Git, changed: _Differences, indexed: Mapping[str, str], on_disk: Mapping[str, str], seed: Seed | None
+    git: Git,
+    changed: _Differences,
+    indexed: Mapping[str, str],
+    on_disk: Mapping[str, str],
+    seeds: Collection[Seed],
 ) -> set[str]:
-    """Returns the paths whose file or index entry is neither the old version, the new one, nor the seed's."""
-    seeded = {}
+    """Returns the paths whose file or index entry is neither the old version, the new one, nor a seed's."""
     # Nothing refers to a seed's tree, so in time git discards it.
-    if seed and git.look_up("cat-file", "-e", seed.tree) is not None:
-        seeded = {path: new for path, (_, new) in differences(git, seed.head, seed.tree).items()}
+    seeded = [
+        differences(git, seed.head, seed.tree)
+        for seed in seeds
+        if git.look_up("cat-file", "-e", seed.tree) is not None
+    ]
     edited = set()
     for path, (old, new) in changed.items():
-        harmless = {old, new, seeded.get(path, old)}
+        harmless = {old, new, *(each[path][1] for each in seeded if path in each)}
         # As for git, a file that is simply missing is in nobody's way.
         if indexed.get(path) not in harmless or (path in on_disk and on_disk[path] not in harmless):
             edited.add(path)

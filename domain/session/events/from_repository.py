@@ -2,8 +2,9 @@
 
 from attrs import frozen
 
+from ...failure import Failure
 from ...worktree import Worktree
-from ..parts.work import Landing
+from ..parts.landing import LandedWork, Landing
 
 
 @frozen
@@ -19,19 +20,17 @@ class LandingChanged:
     """The session's merge has come to stand differently."""
 
     landing: Landing
-    # The key of the request to merge, once that has taken effect.
+    # The key of the request that this is the end of, and the refusal that it was answered with.
     key: str | None = None
+    refusal: Failure | None = None
 
 
 @frozen
-class Conflicted:
-    """The session's merge met a conflict, which it is to resolve. A repeated `key` does nothing."""
+class SentBack:
+    """The session's work was turned back, and it is to put that right. A repeated `key` does nothing."""
 
     key: str
-    target: str
-    files: tuple[str, ...]
-    # The conflict is in its worktree already.
-    started: bool
+    instructions: str
 
 
 @frozen
@@ -39,6 +38,17 @@ class Landed:
     """The work in the session's worktree is on the target branch."""
 
     landing: Landing
+    # None if the target had all of it already.
+    work: LandedWork | None = None
+
+
+@frozen
+class WorkGivenBack:
+    """The target no longer has the session's work, which is on the session's own branch again."""
+
+    landing: Landing
+    # The commit that the work is now counted from.
+    base: str
 
 
 @frozen
@@ -57,4 +67,6 @@ class Retargeted:
     target: str | None
 
 
-RepositoryEvent = WorktreeReady | LandingChanged | Conflicted | Landed | WorktreeKept | Retargeted
+RepositoryEvent = (
+    WorktreeReady | LandingChanged | SentBack | Landed | WorkGivenBack | WorktreeKept | Retargeted
+)

@@ -1,25 +1,11 @@
 """Where a session works, and what it has done to the files there."""
 
-from typing import Literal
-
-from attrs import define, frozen
+from attrs import Factory, define
 
 from ...ports import PortBlock
 from ...worktree import Changes, Check, Worktree
+from .landing import Landing, MergeRecord
 from .run import Awake
-
-
-@frozen
-class Landing:
-    """How a session's latest merge stands."""
-
-    status: Literal["queued", "checking", "landed", "conflict", "failed", "reverted"]
-    # The commit that brought the work to the target, or that reverted it.
-    commit: str | None = None
-    # What happened, as sentences for a person.
-    reason: str | None = None
-    # Its place in its target's queue, from 1, for as long as it is in that.
-    position: int | None = None
 
 
 @define
@@ -55,8 +41,7 @@ class Work:
     # The check is running outside any run, because a person asked for it.
     check_asked: bool = False
     landing: Landing | None = None
-    # The key of the latest request to merge that took effect, so that repeating it does nothing.
-    merge_key: str | None = None
+    merge: MergeRecord = Factory(MergeRecord)
 
     @property
     def live_cwd(self) -> str:

@@ -1,0 +1,1 @@
+"""The landing queue's work: combining queued merges, checking them, and moving their target."""

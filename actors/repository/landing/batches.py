@@ -1,0 +1,178 @@
+"""The steps of a batch, which lands queued merges together. Their order is in domain/repository/steps.py."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from attrs import evolve
+
+from ....domain.errors import Refusal
+from ....domain.failure import Failure
+from ....domain.repository import occupancy
+from ....domain.repository.offers import CheckCommand, TurnedBack
+from ....domain.repository.operations import Batch, Merging, OperationStep
+from ....domain.repository.queue import Activity
+from ....domain.repository.steps import StepEnded, StepOutcome, interruption
+from ....workspace import combining, committing, target_branch
+from ....workspace.checkout_update.plan import InTheWay, TargetMoved, Update, differences
+from ....workspace.checkout_update.staging import stage
+from ....workspace.history import CommitMaker, tip_at
+from ....workspace.runner import Git
+from ....workspace.saved_check import saved_check
+from ...git_threads import run_git, run_git_for_each
+from ...roster.directory import Directory
+from ..journal import Journal
+from ..queue_progress import QueueProgress
+from .checking import Checker, NowhereToCheck
+from .passes import PassedChecks
+from .selection import Line, Selector, line_up
+
+# Gives the variables of whoever asked for a merge.
+VariablesOf = Callable[[Merging], Mapping[str, str]]
+
+
+class BatchSteps:
+    def __init__(
+        self,
+        directory: Directory,
+        journal: Journal,
+        progress: QueueProgress,
+        checker: Checker,
+        passes: PassedChecks,
+    ) -> None:
+        self._directory = directory
+        self._journal = journal
+        self._progress = progress
+        self._checker = checker
+        self._passes = passes
+
+    async def take(self, batch: Batch, git: Git, variables_of: VariablesOf) -> StepEnded:
+        try:
+            return await self._take(batch, git, variables_of)
+        except TargetMoved:
+            return StepEnded(batch, StepOutcome.TARGET_MOVED)
+        except NowhereToCheck:
+            if batch.has_registered:
+                raise Refusal(
+                    "Nothing was merged: the worktree in which it was checked was deleted meanwhile. "
+                    "Merge again, with a check that leaves its .git alone."
+                ) from None
+            return StepEnded(batch, StepOutcome.NOWHERE_TO_CHECK)
+
+    async def _take(self, batch: Batch, git: Git, variables_of: VariablesOf) -> StepEnded:
+        match batch.step:
+            case OperationStep.SELECT:
+                return await self._select(batch, git, variables_of)
+            case OperationStep.REGISTER:
+                await self._checker.make_worktree(batch, git)
+                return StepEnded(evolve(batch, has_registered=True))
+            case OperationStep.STAGE:
+                return await self._stage(batch, git)
+            case OperationStep.WAIT_FOR_WRITER:
+                await self._wait_for_writer(batch, git)
+            case OperationStep.SWAP:
+                await run_git(target_branch.advance, git, batch.worktree, batch.checkout, _update(batch))
+                return StepEnded(evolve(batch, landed=True))
+            case OperationStep.ROLL_BACK:
+                # The branch may turn out to have moved already.
+                if not await run_git(target_branch.roll_back, git, batch.checkout, _update(batch)):
+                    return StepEnded(evolve(batch, landed=True, failure=None))
+        return StepEnded(batch)
+
+    async def _select(self, batch: Batch, git: Git, variables_of: VariablesOf) -> StepEnded:
+        merges = self._members(batch, git)
+        before, checkout = await run_git(combining.locate_target, git, batch.worktree)
+        makers = {each.call: CommitMaker(git.in_environment(variables_of(each))) for each in merges}
+        line = Line(await run_git(tip_at, git, before), lambda merge: makers[merge.call])
+        if reason := await run_git(lambda _git: line_up(line, merges), git):
+            return StepEnded(_turning_back(batch, [reason]), StepOutcome.SKIP)
+        command = await run_git(saved_check, git)
+        with self._progress.showing(str(git.folder), batch.id) as show:
+            selector = Selector(
+                evolve(batch, checkout=checkout),
+                line,
+                git,
+                repository_check=CheckCommand(command) if command else None,
+                checker=self._checker,
+                passes=self._passes,
+                find_session=self._directory.find,
+                show=show,
+            )
+            selected = await selector.select()
+        # After a long check, even a failure may be out of date.
+        if await run_git(combining.locate_target, git, batch.worktree) != (before, checkout):
+            raise TargetMoved
+        return StepEnded(selected, StepOutcome.DONE if selected.links else StepOutcome.SKIP)
+
+    async def _stage(self, batch: Batch, git: Git) -> StepEnded:
+        """Looks at everything once more, now that no run can start in the worktrees or the checkout."""
+        merges = self._members(batch, git)[: len(batch.links)]
+        if changed := await self._changed_since_queued(merges, git):
+            return StepEnded(_turning_back(batch, changed), StepOutcome.SKIP)
+        update = _update(batch)
+        if update.before == update.after:
+            return StepEnded(evolve(batch, landed=True), StepOutcome.SKIP)
+        if batch.checkout is None:
+            return StepEnded(batch)
+        if writer := occupancy.writer_in(batch.checkout, self._directory.active.values()):
+            failure = Failure.of(occupancy.in_use_by(writer))
+            if impatient := [TurnedBack(each.id, failure) for each in merges if each.request.wait]:
+                return StepEnded(_turning_back(batch, impatient), StepOutcome.SKIP)
+            return StepEnded(batch, StepOutcome.WRITER_AT_WORK)
+        seeds = [each.seed for each in batch.sources if each.seed]
+        try:
+            await run_git(stage, git.at(batch.checkout), update, seeds)
+        except InTheWay as in_the_way:
+            if blocked := await run_git(_blocked_members, git, batch, in_the_way.details["files"]):
+                return StepEnded(_turning_back(batch, blocked), StepOutcome.SKIP)
+            raise
+        return StepEnded(batch)
+
+    async def _changed_since_queued(self, merges: Sequence[Merging], git: Git) -> list[TurnedBack]:
+        fingerprints = await run_git_for_each(committing.fingerprint, git, [each.worktree for each in merges])
+        changed = []
+        for merge, fingerprint in zip(merges, fingerprints, strict=True):
+            assert merge.offer
+            session = self._directory.active.get(merge.session) or self._directory.sessions.get(merge.session)
+            if session is None or session.run or session.family.endings != merge.offer.runs_ended:
+                cause = "the session has run again since it was queued"
+            elif user := occupancy.runner_in_worktree(session, self._directory.active.values()):
+                cause = f"{user.id} ({user.name}) is running in its worktree"
+            elif fingerprint != merge.offer.fingerprint:
+                cause = "its files have changed since it was queued"
+            else:
+                continue
+            changed.append(TurnedBack(merge.id, interruption(merge, cause)))
+        return changed
+
+    async def _wait_for_writer(self, batch: Batch, git: Git) -> None:
+        directory = self._directory
+        with self._progress.showing(str(git.folder), batch.id) as show:
+            while writer := occupancy.writer_in(batch.checkout, directory.active.values()):
+                show(Activity(f"Waiting to land: {writer.id} ({writer.name}) is writing in {batch.checkout}"))
+                await directory.changed.next.wait()
+
+    def _members(self, batch: Batch, git: Git) -> list[Merging]:
+        merges = {each.id: each for each in self._journal.of(str(git.folder)) if isinstance(each, Merging)}
+        return [merges[member] for member in batch.members]
+
+
+def _turning_back(batch: Batch, turned_back: Sequence[TurnedBack]) -> Batch:
+    """Returns the batch with nothing to land. Its other members wait for the next one."""
+    return evolve(batch, links=(), turned_back=tuple(turned_back))
+
+
+def _blocked_members(git: Git, batch: Batch, in_the_way: Sequence[str]) -> list[TurnedBack]:
+    """Returns the members that change one of these uncommitted files of the user's."""
+    assert batch.checkout
+    blocked = []
+    for link in batch.links:
+        if files := differences(git, link.before, link.after).keys() & in_the_way:
+            blocked.append(TurnedBack(link.merge, Failure.of(InTheWay(files, git.at(batch.checkout).folder))))
+    return blocked
+
+
+def _update(batch: Batch) -> Update:
+    assert batch.worktree.target
+    branches = " ".join(each.branch for each in batch.sources)
+    return Update(
+        batch.id, batch.worktree.target, batch.links[0].before, batch.links[-1].after, f"merge {branches}"
+    )

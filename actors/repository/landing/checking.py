@@ -1,0 +1,136 @@
+"""Runs a landing's check on a commit, in the repository's landing worktree."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+from attrs import frozen
+
+from ....domain.environment import Environment
+from ....domain.errors import Refusal
+from ....domain.repository.offers import CheckCommand
+from ....domain.repository.operations import Batch
+from ....domain.session.record import Session
+from ....domain.worktree import Worktree
+from ....persistence.folders import StoreFolders
+from ....workspace import landing_worktree, worktrees
+from ....workspace.runner import Git
+from ...environments import SessionEnvironments
+from ...git_threads import run_git
+from ...live_settings import LiveSettings
+from ...workers import process_marks
+from ...workers.run_command import run_command, shell_of
+from ..set_up import SetUps
+
+OnOutput = Callable[[str], None]
+
+
+class NowhereToCheck(Exception):
+    """The landing worktree has not been made yet, or has been deleted."""
+
+
+@frozen
+class CheckResult:
+    passed: bool
+    # The end of it.
+    output: str = ""
+
+
+@frozen
+class CheckJob:
+    batch: Batch
+    commit: str
+    check: CheckCommand
+    # The session in whose environment it runs.
+    session: Session
+
+
+class Checker:
+    def __init__(
+        self,
+        environments: SessionEnvironments,
+        set_ups: SetUps,
+        settings: LiveSettings,
+        folders: StoreFolders,
+    ) -> None:
+        self._environments = environments
+        self._set_ups = set_ups
+        self._settings = settings
+        self._folders = folders
+        # The queues of a repository's targets take turns with its one landing worktree.
+        self._locks: dict[str, trio.Lock] = defaultdict(trio.Lock)
+
+    async def make_worktree(self, batch: Batch, git: Git) -> None:
+        target = f"refs/heads/{batch.worktree.target}"
+        await run_git(landing_worktree.register, git, self._worktree(batch, git), target)
+
+    async def run(self, job: CheckJob, git: Git, on_output: OnOutput) -> CheckResult:
+        """A set-up that fails counts as a failed check, as the work may be what broke it."""
+        worktree = self._worktree(job.batch, git)
+        async with self._locks[worktree.path]:
+            if not worktrees.is_intact(worktree):
+                raise NowhereToCheck
+            await run_git(landing_worktree.move_to, git, worktree, job.commit)
+            try:
+                try:
+                    await self._set_up(job, git, worktree, on_output)
+                except Refusal as refusal:
+                    return CheckResult(False, f"The worktree for the check could not be set up: {refusal}")
+                return await self._check(job, worktree, on_output)
+            finally:
+                with trio.CancelScope(shield=True):
+                    await process_marks.sweep(self._environments.mark(job.batch.id))
+
+    async def _set_up(self, job: CheckJob, git: Git, worktree: Worktree, on_output: OnOutput) -> None:
+        plan = (await self._set_ups.plan(job.session, worktree)).fingerprint
+        if await run_git(landing_worktree.is_set_up, git, worktree, plan):
+            return
+
+        async def set_up() -> None:
+            furnished, _ = await run_git(worktrees.furnish, git, worktree)
+            await self._set_ups.run(job.session, furnished, self._environments.mark(job.batch.id), on_output)
+            await run_git(landing_worktree.note_set_up, git, furnished, plan)
+
+        if landing_worktree.forget_set_up(worktree):
+            # On top of what is there, which keeps builds warm. But a set-up may rely on a new worktree.
+            with suppress(Refusal):
+                await set_up()
+                return
+        await run_git(landing_worktree.wipe, git, worktree)
+        await set_up()
+
+    async def _check(self, job: CheckJob, worktree: Worktree, on_output: OnOutput) -> CheckResult:
+        environment, seconds, latest = (
+            self._environment(job, worktree),
+            self._settings.current.check_limit,
+            "",
+        )
+        command = [shell_of(environment.variables), "-c", "--", job.check.command]
+
+        def keep(_chunk: bytes, tail: str) -> None:
+            nonlocal latest
+            latest = tail
+            on_output(tail)
+
+        # The session's subfolder may hold nothing that git tracks.
+        Path(environment.cwd).mkdir(parents=True, exist_ok=True)
+        with trio.move_on_after(seconds):
+            status, output = await run_command(
+                command, environment.cwd, environment.variables, environment.umask, keep
+            )
+            return CheckResult(status == 0, output or f"It exited with status {status}, and printed nothing.")
+        return CheckResult(
+            False, f"{latest}\nIt was ended after {seconds:g} s, the limit that check_seconds sets."
+        )
+
+    def _environment(self, job: CheckJob, worktree: Worktree) -> Environment:
+        environments, folder = self._environments, str(Path(worktree.path, job.check.folder))
+        own = environments.of(job.session.id)
+        variables = environments.variables_in(worktree, job.session, own, environments.mark(job.batch.id))
+        return Environment(variables | {"PWD": folder}, folder, own.umask)
+
+    def _worktree(self, batch: Batch, git: Git) -> Worktree:
+        source = batch.worktree.source if Path(batch.worktree.source).is_dir() else str(git.folder)
+        return landing_worktree.planned(self._folders.trees, str(git.folder), source)

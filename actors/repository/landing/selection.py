@@ -1,0 +1,200 @@
+"""Finds out which members of a batch may land, by combining them and running checks on the result.
+
+Nothing here touches the target or a session's worktree, so it can be cut short and begun again at any time.
+"""
+
+from collections.abc import Callable, Sequence
+
+import trio
+from attrs import evolve
+
+from ....domain.errors import Refusal, first_leaf
+from ....domain.failure import Failure
+from ....domain.repository import halving, landing_texts
+from ....domain.repository.halving import Decision, Rejection, Selection, Trial
+from ....domain.repository.offers import CheckCommand, Link, TurnedBack
+from ....domain.repository.operations import Batch, Merging
+from ....domain.repository.queue import Activity
+from ....domain.session.record import Session
+from ....domain.text import one_line
+from ....workspace.combining import Conflict
+from ....workspace.history import CommitMaker, Tip
+from ....workspace.runner import Git, GitFailed
+from ...git_threads import run_git
+from .checking import Checker, CheckJob, CheckResult
+from .passes import PassedChecks
+
+# Rows are shown a running check's output no more often than this.
+_SHOW_SECONDS = 0.25
+_OUTPUT_SHOWN = 2000
+
+
+class Line:
+    """The members of a batch that can be combined with their target, and the commits that combine them."""
+
+    def __init__(self, target: Tip, makers: Callable[[Merging], CommitMaker]) -> None:
+        self.merges: list[Merging] = []
+        self._makers = makers
+        self._tips: dict[Selection, Tip] = {(): target}
+
+    def add(self, merge: Merging) -> TurnedBack | None:
+        """Puts a merge at the end of the line, or returns why it does not combine with what is there."""
+        self.merges.append(merge)
+        try:
+            self.tip_of(tuple(range(len(self.merges))))
+            return None
+        except Conflict as conflict:
+            reason = landing_texts.conflict(merge, conflict.files, conflict.base)
+        except GitFailed as error:
+            text = f"Nothing was merged: {error}. Put that right, then merge again."
+            reason = TurnedBack(merge.id, Failure(text, error.code))
+        except Refusal as refusal:
+            reason = TurnedBack(merge.id, Failure.of(refusal))
+        self.merges.pop()
+        return reason
+
+    def tip_of(self, selection: Selection) -> Tip:
+        """It runs git, unless this selection has been asked for before."""
+        if selection not in self._tips:
+            merge = self.merges[selection[-1]]
+            self._tips[selection] = self._makers(merge).extend(self.tip_of(selection[:-1]), merge)
+        return self._tips[selection]
+
+    def link_of(self, selection: Selection) -> Link:
+        before, after = self._tips[selection[:-1]], self._tips[selection]
+        is_transplanted = after.is_transplanted and after is not before
+        return Link(self.merges[selection[-1]].id, before.commit, after.commit, is_transplanted)
+
+    @property
+    def adds_nothing(self) -> bool:
+        """True if there are merges in the line, and the target has the files of all of them already."""
+        return bool(self.merges) and len({tip.tree for tip in self._tips.values()}) == 1
+
+
+def line_up(line: Line, merges: Sequence[Merging]) -> TurnedBack | None:
+    """Fills the line, or returns why its first merge is turned back.
+
+    A later one that does not combine is only left out. What it clashes with may itself be turned back, so
+    it is judged when it comes first.
+    """
+    for merge in merges:
+        if (reason := line.add(merge)) and not line.merges:
+            return reason
+        # It needs no check, and so should not wait for that of the others.
+        if line.adds_nothing:
+            break
+    return None
+
+
+class Selector:
+    """One search through one line."""
+
+    def __init__(
+        self,
+        batch: Batch,
+        line: Line,
+        git: Git,
+        *,
+        repository_check: CheckCommand | None,
+        checker: Checker,
+        passes: PassedChecks,
+        find_session: Callable[[str], Session],
+        show: Callable[[Activity], None],
+    ) -> None:
+        self._batch = batch
+        self._line = line
+        self._git = git
+        self._checker = checker
+        self._passes = passes
+        self._find_session = find_session
+        self._show = show
+        self._checks = [
+            () if line.adds_nothing else _checks_needed(merge, repository_check) for merge in line.merges
+        ]
+        self._results: dict[Trial, CheckResult] = {}
+
+    async def select(self) -> Batch:
+        """Returns the batch with what is to land and what is turned back, and with no other members."""
+        while True:
+            verdicts = {trial: result.passed for trial, result in self._results.items()}
+            move = halving.next_move(self._checks, verdicts)
+            if isinstance(move, Decision):
+                return self._decided(move)
+            self._results[move] = await self._try(move)
+
+    async def _try(self, trial: Trial) -> CheckResult:
+        project, check = str(self._git.folder), trial.check
+        try:
+            tip = await run_git(lambda _git: self._line.tip_of(trial.selection), self._git)
+        except Conflict as conflict:
+            return CheckResult(False, f"By itself it conflicts in {one_line(', '.join(conflict.files))}.")
+        if self._passes.has(project, tip.tree, check):
+            return CheckResult(True)
+        first = self._line.merges[trial.selection[0] if trial.selection else 0]
+        job = CheckJob(self._batch, tip.commit, check, self._find_session(check.owner or first.session))
+        result = await self._run_in_view(job, self._describe(trial))
+        if result.passed:
+            await self._passes.add(project, tip.tree, check)
+        return result
+
+    async def _run_in_view(self, job: CheckJob, text: str) -> CheckResult:
+        """Runs a check while the members' rows show its output."""
+        latest, printed = "", trio.Event()
+
+        def keep(tail: str) -> None:
+            nonlocal latest
+            latest = tail
+            printed.set()
+
+        async def show_output() -> None:
+            nonlocal printed
+            while True:
+                self._show(Activity(text, latest[-_OUTPUT_SHOWN:]))
+                await trio.sleep(_SHOW_SECONDS)
+                await printed.wait()
+                printed = trio.Event()
+
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(show_output)
+                result = await self._checker.run(job, self._git, keep)
+                nursery.cancel_scope.cancel()
+        except ExceptionGroup as errors:
+            raise first_leaf(errors) from None
+        return result
+
+    def _describe(self, trial: Trial) -> str:
+        target, count, total = self._batch.worktree.target, len(trial.selection), len(self._line.merges)
+        if count == 0:
+            what = f"{target} by itself"
+        elif count < total:
+            what = f"{count} of {total} on {target}"
+        else:
+            what = f"on {target}" if total == 1 else f"{total} together on {target}"
+        return f"Checking {what}: {one_line(trial.check.command)}"
+
+    def _decided(self, decision: Decision) -> Batch:
+        land, merges = decision.land, self._line.merges
+        links = tuple(self._line.link_of(land[: count + 1]) for count in range(len(land)))
+        turned_back = tuple(map(self._turned_back, decision.rejections))
+        return evolve(
+            self._batch,
+            members=(*(each.merge for each in links), *(each.merge for each in turned_back)),
+            links=links,
+            sources=tuple(merges[place].worktree for place in land),
+            passed=tuple(check.command for check in halving.checks_of(self._checks, land)),
+            turned_back=turned_back,
+        )
+
+    def _turned_back(self, rejection: Rejection) -> TurnedBack:
+        trial = rejection.trial
+        if rejection.target_fails and trial.check.owner is None:
+            trial = Trial((), trial.check)
+        return landing_texts.failed_check(
+            self._line.merges[rejection.place], rejection, self._results[trial].output
+        )
+
+
+def _checks_needed(merge: Merging, repository_check: CheckCommand | None) -> tuple[CheckCommand, ...]:
+    assert merge.offer
+    return () if merge.request.force else (*filter(None, [repository_check]), *merge.offer.checks)

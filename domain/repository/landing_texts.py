@@ -1,0 +1,133 @@
+"""Words how a merge ended, for its row and for the model that is asked to put it right."""
+
+from collections.abc import Sequence
+
+from ..errors import Code
+from ..failure import Failure
+from ..session.parts.landing import Landing
+from ..text import one_line
+from .halving import Rejection
+from .offers import TurnedBack
+from .operations import Merging
+
+# This many characters at the end of a failed check's output stay on the row.
+_OUTPUT_KEPT = 2000
+
+
+def commit_message(merge: Merging, *, is_merge_commit: bool) -> str:
+    """Returns the message of the commit that takes a merge to its target."""
+    assert merge.offer
+    if merge.request.message:
+        return merge.request.message
+    if merge.reverts:
+        return f'Revert "{merge.offer.title}"\n\nThis reverts what landed as {merge.offer.base}.'
+    return f"Merge: {merge.offer.title}" if is_merge_commit else merge.offer.title
+
+
+def conflict(merge: Merging, files: Sequence[str], lost_base: str | None) -> TurnedBack:
+    """`lost_base` is the commit that the work began on, if the target no longer has that."""
+    target, listed = merge.worktree.target, one_line(", ".join(files), 600)
+    details = {"target": target, "files": list(files)}
+    if merge.reverts:
+        text = f"Nothing was reverted: later work on {target} changed {listed} too. Revert it by hand."
+        return TurnedBack(merge.id, Failure(text, Code.CONFLICT, details))
+    cause = f"It began on {lost_base[:8]}, which {target} no longer has, and" if lost_base else "It"
+    text = (
+        f"{cause} conflicts with {target} in {listed}. Your checkout is unchanged. "
+        f"`agent-board merge {merge.session} --resolve` has the session resolve that."
+    )
+    details |= {"lost_base": lost_base} if lost_base else {}
+    return TurnedBack(merge.id, Failure(text, Code.CONFLICT, details), is_resolvable=True)
+
+
+def failed_check(merge: Merging, rejection: Rejection, output: str) -> TurnedBack:
+    target, check = merge.worktree.target, rejection.trial.check
+    command, nothing = one_line(check.command), "reverted" if merge.reverts else "merged"
+    # A session's own check may test what it added, and so be bound to fail without its work.
+    is_blameless = rejection.target_fails and check.owner is None
+    if is_blameless:
+        text = (
+            f"Nothing was {nothing}: {target} fails its check (`{command}`) by itself, so this work is not "
+            f"to blame. Put {target} right, or merge work that does; --force skips the check."
+        )
+    else:
+        text = f"Nothing was {nothing}: the check failed on {target} with this change (`{command}`). "
+        if rejection.target_fails:
+            text += f"{target} by itself fails it too, so the work may not be to blame. "
+        if not merge.reverts:
+            text += f"`agent-board merge {merge.session} --resolve` has the session fix it. "
+        text += "--force skips the check."
+    details = {
+        "target": target,
+        "command": check.command,
+        "output": output[-_OUTPUT_KEPT:].strip(),
+        "target_fails": rejection.target_fails,
+    }
+    failure = Failure(text, Code.CHECK_NOT_PASSED, details)
+    return TurnedBack(merge.id, failure, is_resolvable=not (is_blameless or merge.reverts))
+
+
+def instructions(merge: Merging, *, is_merge_started: bool) -> str:
+    """Returns what the model is told when its work is sent back."""
+    assert merge.failure
+    target, details = merge.worktree.target, merge.failure.details
+    if merge.failure.code is Code.CHECK_NOT_PASSED:
+        opening = (
+            f"{target} has been merged into your worktree, so you can reproduce that. Don't abort the merge."
+            if is_merge_started
+            else f"If your worktree lacks commits of {target}, merge them in to reproduce that."
+        )
+        return (
+            f"[agent-board] Your work was not landed: combined with {target}, it fails the check "
+            f"`{details['command']}`. {opening} Fix the cause, and keep the intent of both sides. "
+            f"You need not commit. The end of its output:\n\n{details['output']}"
+        )
+    files = "".join(f"\n- {path}" for path in details["files"])
+    if lost_base := details.get("lost_base"):
+        return (
+            f"[agent-board] Your work began on commits that {target} no longer has. Run `git rebase --onto "
+            f"{target} {lost_base}` in your worktree. These files will conflict:{files}\n"
+            "Resolve each conflict without bringing the dropped commits back, and finish the rebase."
+        )
+    opening = (
+        f"A merge of {target} into your worktree has been started, and these files conflict:"
+        if is_merge_started
+        else f"Run `git merge {target}` in your worktree. These files will conflict:"
+    )
+    return (
+        f"[agent-board] {opening}{files}\nResolve each conflict so that both sides' intent is kept, and "
+        "remove the markers. Don't abort the merge. Stage any file that has no markers (a binary or deleted "
+        "one) with git add. You need not commit."
+    )
+
+
+def landed(merge: Merging) -> Landing:
+    """Returns how a merge or an unmerge stands that has reached its target."""
+    assert merge.link
+    target = merge.worktree.target
+    if merge.passed:
+        how = f"It passed {', '.join(f'`{one_line(command)}`' for command in merge.passed)}."
+    elif merge.link.before == merge.link.after:
+        how = f"That changed nothing, as {target} was like that already."
+    else:
+        how = f"It landed unchecked, as {'that was forced' if merge.request.force else 'there is no check'}."
+    if merge.reverts:
+        sentences = [f"Reverted on {target}, and the row has its work back.", how]
+        return Landing("reverted", merge.link.after, " ".join((*sentences, *merge.remarks)))
+    sentences = [f"Merged into {target}.", how]
+    if merge.link.is_transplanted:
+        sentences.append(f"It is one commit, as it began on commits that {target} no longer has.")
+    return Landing("landed", merge.link.after, " ".join((*sentences, *merge.remarks)))
+
+
+def not_landed(merge: Merging) -> Landing:
+    """Returns how a merge stands that has been turned back."""
+    assert merge.failure
+    is_conflict = merge.failure.code is Code.CONFLICT
+    reason = merge.failure.text
+    if merge.is_sent_back:
+        what = "the conflict" if is_conflict else "the failed check"
+        reason = f"Not merged yet: it was sent back to resolve {what}. Review that, then merge again."
+    if output := merge.failure.details.get("output"):
+        reason += f"\n{output}"
+    return Landing("conflict" if is_conflict else "failed", reason=reason)

@@ -1,0 +1,67 @@
+"""What a queued merge offers its target, fixed at the moment that it was queued, and what becomes of that."""
+
+from collections.abc import Mapping
+from pathlib import PurePath
+
+from attrs import field, frozen
+
+from ..failure import Failure
+from ..session.record import Session
+from .occupancy import sharers
+
+
+@frozen
+class CheckCommand:
+    """A check. Two with the same command and folder are the same check, whoever they belong to."""
+
+    command: str
+    # Where it runs, relative to the root of the worktree.
+    folder: str = "."
+    # The session whose own check it is. None for the repository's.
+    owner: str | None = field(default=None, eq=False)
+
+
+@frozen
+class Offer:
+    # The change is that from `base` to `tip`. For an unmerge, `tip` is the older of the two.
+    tip: str
+    base: str | None
+    # The session's name, for the messages of commits.
+    title: str
+    checks: tuple[CheckCommand, ...]
+    # These tell whether the session has run, or its worktree has changed, since.
+    runs_ended: int
+    fingerprint: str | None
+
+
+@frozen
+class Link:
+    """One merge's stretch of the target's new history. Its two ends are equal if it adds nothing."""
+
+    merge: str
+    before: str
+    after: str
+    # The work began on commits that the target has lost since, and was landed without them.
+    is_transplanted: bool = False
+
+
+@frozen
+class TurnedBack:
+    merge: str
+    failure: Failure
+    # The session could put it right, if it were asked to.
+    is_resolvable: bool = False
+
+
+def own_checks(session: Session, sessions: Mapping[str, Session]) -> tuple[CheckCommand, ...]:
+    """Returns a session's own check, and those of later steps of its chain, whose work lands with its own."""
+    later = [each for each in sharers(session, sessions) if each.created_at > session.created_at]
+    return tuple(
+        CheckCommand(each.launch.check, folder_in_checkout(each), each.id)
+        for each in (session, *later)
+        if each.launch.check
+    )
+
+
+def folder_in_checkout(session: Session) -> str:
+    return str(PurePath(session.work.cwd).relative_to(session.work.checkout or session.work.cwd))
