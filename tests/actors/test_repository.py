@@ -9,25 +9,11 @@ from agent_board.actors.repository.actor import RepositoryActor
 from agent_board.domain.errors import Refusal
 from agent_board.domain.session import commands
 from agent_board.protocol import messages
+from support.landing import at_rest, work, worktree_of
 from support.scripted_pi import writes
 
 # Each try takes a whole session, so some tests try only every third write. Set it to 1 to try them all.
 STRIDE = 3
-
-
-async def worked(tree, name):
-    """Returns the id of a session that has written the file `name` in a worktree."""
-    tree.pi.on(name, writes({name: "work\n"}))
-    return (await tree.finish(name, worktree=True))["id"]
-
-
-def worktree_of(tree, session):
-    return Path(tree.parts.directory.find(session).work.checkout)
-
-
-async def at_rest(tree):
-    await tree.clock.until(lambda: not tree.parts.repositories.has_work, "the repository to rest", within=60)
-    await tree.clock.advance(0.1)
 
 
 async def held_at_write(tree, request, number):
@@ -67,7 +53,7 @@ def slow_hook(tree, name, only_if="true"):
 @pytest.mark.parametrize(("mishap", "stride"), [(kill, 1), (fill_the_disk_for_a_while, STRIDE)])
 async def test_a_merge_lands_once_whichever_write_a_mishap_follows(tree, repo, mishap, stride):
     for earlier, number in enumerate(itertools.count(0, stride)):
-        session = await worked(tree, name := f"file-{number}.txt")
+        session = await work(tree, name := f"file-{number}.txt")
         folder, merge = worktree_of(tree, session), commands.Merge(squash=number % 2 == 1, key=name)
         if not await held_at_write(tree, messages.Act(session, merge), number):
             break
@@ -84,7 +70,7 @@ async def test_a_merge_lands_once_whichever_write_a_mishap_follows(tree, repo, m
 
 async def test_a_purge_is_finished_whichever_write_a_kill_follows(tree, repo):
     for number in itertools.count():
-        session = await worked(tree, f"file-{number}.txt")
+        session = await work(tree, f"file-{number}.txt")
         folder, file = worktree_of(tree, session), Path(tree.row(session)["session_file"])
         if not await held_at_write(tree, messages.Purge(session, force=True), number):
             break
@@ -96,7 +82,7 @@ async def test_a_purge_is_finished_whichever_write_a_kill_follows(tree, repo):
 
 
 async def test_two_merges_and_a_commit_of_the_users_all_reach_the_target(tree, repo):
-    sessions = [await worked(tree, name) for name in ("first.txt", "second.txt")]
+    sessions = [await work(tree, name) for name in ("first.txt", "second.txt")]
     gate = slow_hook(tree, "pre-commit")
     merges = [tree.begin(messages.Act(session, commands.Merge())) for session in sessions]
     await tree.reached(gate, 2)
@@ -111,10 +97,10 @@ async def test_two_merges_and_a_commit_of_the_users_all_reach_the_target(tree, r
 
 
 async def test_a_slow_hook_holds_up_nobody_else_and_a_stop_ends_it(tree, repo):
-    session, gate = await worked(tree, "slow.txt"), slow_hook(tree, "pre-commit")
+    session, gate = await work(tree, "slow.txt"), slow_hook(tree, "pre-commit")
     merge = tree.begin(messages.Act(session, commands.Merge()))
     await tree.reached(gate)
-    await tree.ask(messages.Purge(await worked(tree, "other.txt"), force=True))
+    await tree.ask(messages.Purge(await work(tree, "other.txt"), force=True))
     await tree.act(session, commands.Stop())
     with pytest.raises(Refusal, match="Nothing was merged"):
         await merge.result()
@@ -123,7 +109,7 @@ async def test_a_slow_hook_holds_up_nobody_else_and_a_stop_ends_it(tree, repo):
 
 async def test_a_stop_during_a_merge_leaves_the_work_merged_or_in_its_worktree(tree, repo):
     for number in itertools.count(0, STRIDE):
-        session = await worked(tree, name := f"file-{number}.txt")
+        session = await work(tree, name := f"file-{number}.txt")
         folder = worktree_of(tree, session)
         if not await held_at_write(tree, messages.Act(session, commands.Merge()), number):
             break
@@ -140,7 +126,7 @@ async def test_a_stop_during_a_merge_leaves_the_work_merged_or_in_its_worktree(t
 
 async def test_a_reply_during_a_merge_is_heard_once_and_its_work_is_kept(tree, repo):
     for number in itertools.count(0, STRIDE):
-        session = await worked(tree, name := f"file-{number}.txt")
+        session = await work(tree, name := f"file-{number}.txt")
         tree.pi.on(reply := f"reply-{number}.txt", writes({reply: "more\n"}))
         if not await held_at_write(tree, messages.Act(session, commands.Merge()), number):
             break
@@ -157,7 +143,7 @@ async def test_a_reply_during_a_merge_is_heard_once_and_its_work_is_kept(tree, r
 
 async def test_a_conflict_is_sent_back_once_whichever_write_a_kill_follows(tree, repo):
     for number in itertools.count():
-        session = await worked(tree, name := f"file-{number}.txt")
+        session = await work(tree, name := f"file-{number}.txt")
         tree.commit({name: "mine\n"})
         merge = commands.Merge(resolve=True, key=name)
         if not await held_at_write(tree, messages.Act(session, merge), number):
@@ -175,7 +161,7 @@ async def test_a_conflict_is_sent_back_once_whichever_write_a_kill_follows(tree,
 
 async def test_a_restore_at_any_write_of_a_purge_leaves_nothing_half_removed(tree, repo):
     for number in itertools.count():
-        session = await worked(tree, name := f"file-{number}.txt")
+        session = await work(tree, name := f"file-{number}.txt")
         folder, file = worktree_of(tree, session), Path(tree.row(session)["session_file"])
         if not await held_at_write(tree, messages.Purge(session, force=True), number):
             break
@@ -210,7 +196,7 @@ async def test_a_worktree_is_made_once_whichever_write_a_kill_follows(tree, repo
 
 
 async def test_a_merge_can_land_in_another_sessions_worktree(tree, repo):
-    first = await worked(tree, "first.txt")
+    first = await work(tree, "first.txt")
     tree.pi.on("second", writes({"second.txt": "work\n"}))
     second = await tree.finish("second", worktree=True, cwd=str(worktree_of(tree, first)))
     await tree.act(second["id"], commands.Merge())
@@ -220,7 +206,7 @@ async def test_a_merge_can_land_in_another_sessions_worktree(tree, repo):
 
 
 async def test_a_shutdown_during_a_swap_leaves_the_checkout_whole(tree, repo):
-    session = await worked(tree, "work.txt")
+    session = await work(tree, "work.txt")
     gate = slow_hook(tree, "reference-transaction", only_if="grep -q refs/heads/main")
     tree.begin(messages.Act(session, commands.Merge()))
     await tree.reached(gate)
@@ -236,7 +222,7 @@ async def test_a_shutdown_during_a_swap_leaves_the_checkout_whole(tree, repo):
 
 @pytest.mark.crashes
 async def test_a_merge_goes_on_after_its_actor_has_crashed(tree, repo, monkeypatch):
-    session, proceed, calls = await worked(tree, "work.txt"), RepositoryActor._proceed, itertools.count()
+    session, proceed, calls = await work(tree, "work.txt"), RepositoryActor._proceed, itertools.count()
 
     async def crash_once(actor):
         if next(calls) == 5:

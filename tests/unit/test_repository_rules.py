@@ -1,14 +1,17 @@
 """The tables of a repository's steps are complete, and its operations take turns without deadlock."""
 
+import itertools
 import json
 import random
 
 import pytest
 from agent_board.domain.codec import strict_converter
 from agent_board.domain.errors import Code
-from agent_board.domain.repository import turns
+from agent_board.domain.failure import Failure
+from agent_board.domain.repository import queue, turns
+from agent_board.domain.repository.offers import Link, TurnedBack
 from agent_board.domain.repository.operations import (
-    Failure,
+    Batch,
     Making,
     Merging,
     Operation,
@@ -16,7 +19,6 @@ from agent_board.domain.repository.operations import (
     Purging,
 )
 from agent_board.domain.repository.steps import (
-    MOST_RESTARTS,
     TABLES,
     StepEnded,
     StepOutcome,
@@ -36,7 +38,8 @@ def operation(kind, name="a", branch="a", target="main", **fields):
     worktree = evolve(worktree, copied=(".env",), set_up=SetUpPeriod(1, 2**62 + 1))
     own = {
         Making: {},
-        Merging: {"request": Merge(key="k")},
+        Merging: {"request": Merge(key="k"), "call": target, "hook_checkout": "/"},
+        Batch: {"members": ("a",), "links": (Link("a", "1", "2"),)},
         Purging: {"session_file": "f", "owns_file": True},
     }
     return kind(id=name, session=branch, worktree=worktree, **own[kind], **fields)
@@ -62,27 +65,12 @@ def test_every_step_can_be_reached_can_fail_and_leads_to_an_end(kind):
             assert rule.then[StepOutcome.FAILED] is not step
 
 
-def test_a_merge_gives_up_on_a_target_that_keeps_moving():
-    merge = operation(Merging, step=OperationStep.SWAP, restarts=MOST_RESTARTS - 1)
-    merge = advance(StepEnded(merge, StepOutcome.TARGET_MOVED)).operation
-    assert (merge.step, merge.failure) == (OperationStep.COMBINE, None)
-    merge = advance(StepEnded(evolve(merge, step=OperationStep.SWAP), StepOutcome.TARGET_MOVED)).operation
-    assert merge.step is OperationStep.ROLL_BACK
-    assert "keeps changing" in merge.failure.text
-
-
-def test_a_failed_swap_that_had_moved_the_branch_counts_as_landed():
-    merge = operation(Merging, step=OperationStep.ROLL_BACK, failure=Failure("Stopped"))
-    merge = advance(StepEnded(merge, StepOutcome.SKIP)).operation
-    assert (merge.landed, merge.failure) == (True, None)
-
-
 def test_a_new_supervisor_repeats_a_swap_but_no_script_or_hook():
-    swapping = operation(Merging, step=OperationStep.SWAP)
+    swapping = operation(Batch, step=OperationStep.SWAP)
     assert resumed(swapping).operation == swapping
     making = resumed(operation(Making, step=OperationStep.SET_UP)).operation
     assert (making.step, making.failure.code) == (OperationStep.SET_ASIDE, Code.INTERRUPTED)
-    merge = resumed(operation(Merging, step=OperationStep.RUN_HOOK, landed=True)).operation
+    merge = resumed(operation(Merging, step=OperationStep.RUN_HOOK, link=Link("a", "1", "2"))).operation
     assert (merge.step, merge.failure, len(merge.remarks)) == (OperationStep.SET_ASIDE, None, 1)
 
 
@@ -93,20 +81,8 @@ def test_an_operation_is_read_back_as_it_was_stored():
     assert converter.structure(json.loads(stored), list[Operation]) == operations
 
 
-def test_a_checkout_is_reserved_only_while_it_is_being_updated():
-    def is_reserved(step):
-        merges = turns.take_turns([operation(Merging, step=step, checkout="/main")])
-        return "/main" in turns.reserved_checkouts(merges)
-
-    assert set(filter(is_reserved, TABLES[Merging])) == {
-        OperationStep.STAGE,
-        OperationStep.SWAP,
-        OperationStep.ROLL_BACK,
-    }
-
-
 def test_no_swap_begins_while_the_supervisor_goes_down():
-    merges = turns.take_turns([operation(Merging, step=OperationStep.SWAP)])
+    merges = turns.take_turns([operation(Batch, step=OperationStep.SWAP)])
     assert (turns.due(merges, (), closing=True), turns.due(merges, (), closing=False)) == ([], merges)
 
 
@@ -115,13 +91,14 @@ def test_operations_never_share_a_thing_and_all_come_to_an_end():
     for seed in range(60):
         chance, running = random.Random(seed), set()
         arriving = [
-            operation(chance.choice(list(TABLES)), str(number), *chance.choice(list(targets.items())))
+            operation(chance.choice([Making, Merging, Merging, Purging]), str(number), *chance.choice(list(targets.items())))
             for number in range(8)
         ]
-        operations = []
+        operations, numbers = [], itertools.count()
         while operations or arriving:
             if arriving and (not operations or chance.random() < 0.4):
                 operations.append(arriving.pop())
+            operations += queue.new_batches(operations, lambda: f"batch {next(numbers)}")
             operations = turns.take_turns(operations)
             running |= {each.id for each in turns.due(operations, running, closing=False)}
             busy = [each for each in operations if each.id in running]
@@ -130,5 +107,23 @@ def test_operations_never_share_a_thing_and_all_come_to_an_end():
             ending = chance.choice(busy)
             running.remove(ending.id)
             outcome = chance.choice([*rule_of(ending).then, *[StepOutcome.DONE] * 4])
-            advanced, place = advance(StepEnded(ending, outcome)), operations.index(ending)
-            operations[place : place + 1] = [] if advanced.is_over else [advanced.operation]
+            operations = after_step(operations, ending, outcome, chance)
+
+
+def after_step(operations, ending, outcome, chance):
+    """Returns the operations once a step has ended. A batch selects and lands whatever chance has it."""
+    by_id = {each.id: each for each in operations}
+    if ending.step is OperationStep.SELECT:
+        *landing, last = ending.members
+        ending = evolve(
+            ending,
+            links=tuple(Link(each, "1", "2") for each in landing),
+            sources=tuple(by_id[each].worktree for each in landing),
+            turned_back=(TurnedBack(last, Failure("No")),),
+            landed=bool(landing) and chance.random() < 0.7,
+        )
+    changed = [advance(StepEnded(ending, outcome))]
+    if isinstance(ending, Batch) and changed[0].is_over:
+        changed += queue.settle(changed[0].operation, [by_id[each] for each in ending.members])
+    by_id |= {each.operation.id: None if each.is_over else each.operation for each in changed}
+    return list(filter(None, by_id.values()))

@@ -1,0 +1,45 @@
+"""Shorthands for tests of landings that run on the in-process `Tree`."""
+
+from pathlib import Path
+
+from agent_board.domain.session import commands
+from agent_board.protocol import messages
+
+from support.scripted_pi import writes
+
+
+async def work(tree, name, files=None, **options):
+    """Returns the id of a session that has written these files, or one called `name`, in a worktree."""
+    tree.pi.on(name, writes(files or {name: "work\n"}))
+    return (await tree.finish(name, worktree=True, **options))["id"]
+
+
+def worktree_of(tree, session):
+    return Path(tree.parts.directory.find(session).work.checkout)
+
+
+def landing_of(tree, session):
+    return tree.row(session)["landing"]
+
+
+def count_checks(tree, command="true"):
+    """Sets the repository's check. Returns a function that gives the commits that it has run on."""
+    log = tree.home / "checked"
+    log.write_text("")
+    tree.git("config", "agent-board.check", f"git rev-parse HEAD >> {log}; {command}")
+    return lambda: log.read_text().split()
+
+
+async def merge_all(tree, *sessions, **options):
+    """Returns the code that each session was refused with, or None."""
+    outcomes = await tree.begin(messages.MergeMany(sessions, commands.Merge(**options))).result(within=60)
+    return [each["refusal"] and each["refusal"]["code"] for each in outcomes]
+
+
+async def queue(tree, *sessions):
+    assert not any(await merge_all(tree, *sessions, wait=False))
+
+
+async def at_rest(tree):
+    await tree.clock.until(lambda: not tree.parts.repositories.has_work, "the repository to rest", within=60)
+    await tree.clock.advance(0.1)
