@@ -57,7 +57,7 @@ from .ports import Ports
 from .repository.diffs import read_diff
 from .repository.journal import Journal
 from .repository.landing.batches import BatchSteps
-from .repository.landing.checking import Checker
+from .repository.landing.checking import LandingChecker
 from .repository.landing.passes import PassedChecks
 from .repository.making import MakingSteps
 from .repository.merging import MergingSteps
@@ -195,7 +195,7 @@ class Assembly:
             self.queue_progress,
             directory.changed.announce,
         )
-        checker = Checker(self.environments, self.set_ups, self.settings, self.folders)
+        checker = LandingChecker(self.environments, self.set_ups, self.settings, self.folders)
         steps = StepTaker(
             MakingSteps(directory, router, self.environments, self.set_ups),
             MergingSteps(directory, router, self.folders, self._make_worktree_again),

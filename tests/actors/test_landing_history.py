@@ -24,7 +24,11 @@ async def test_the_message_hook_sees_every_commit_and_a_message_can_be_given(tre
     session = await work(tree, "file")
     tree.commit({"file": "work\n"}, cwd=worktree_of(tree, session), message="feat: committed")
     tree.commit({"mine": "x"})
-    add_hook(tree, "commit-msg", 'grep -q "^feat: " "$1" || { echo "say feat" >&2; exit 1; }\nprintf "\\nSeen: yes\\n" >> "$1"')
+    add_hook(
+        tree,
+        "commit-msg",
+        'grep -q "^feat: " "$1" || { echo "say feat" >&2; exit 1; }\nprintf "\\nSeen: yes\\n" >> "$1"',
+    )
     assert await merge_all(tree, session, squash=squash) == [Code.GIT_FAILED]
     assert "say feat" in landing_of(tree, session)["reason"]
     assert await merge_all(tree, session, squash=squash, message="feat: -x $(id)\r\n\r\n# Body") == [None]
@@ -110,7 +114,10 @@ async def test_unmerge_reverts_one_landing_of_a_batch_and_merging_again_brings_i
     for session, name in zip(sessions[:2], "ab", strict=True):
         before = tree.git("rev-parse", "main")
         row = await tree.act(session, commands.Unmerge())
-        assert tree.git("rev-parse", "main~") == before and tree.git("diff", "--name-status", before) == f"D\t{name}"
+        assert (
+            tree.git("rev-parse", "main~") == before
+            and tree.git("diff", "--name-status", before) == f"D\t{name}"
+        )
         assert (row["landing"]["status"], row["state"]) == ("reverted", "idle")
         assert "deleted" not in " ".join(row["notes"])
         assert (worktree_of(tree, session) / name).exists()
@@ -138,7 +145,9 @@ async def test_an_unmerge_reverts_once_whichever_write_a_kill_follows(tree, repo
         before, unmerge = tree.git("rev-parse", "main"), commands.Unmerge(key=name)
         tree.store.block(skip=number, written=True)
         pending = tree.begin(messages.Act(session, unmerge))
-        await tree.clock.until(lambda pending=pending: tree.store.blocked or pending.done, "a write", within=60)
+        await tree.clock.until(
+            lambda pending=pending: tree.store.blocked or pending.done, "a write", within=60
+        )
         if pending.done:
             tree.store.release()
             break

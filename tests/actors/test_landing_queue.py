@@ -28,7 +28,11 @@ async def test_a_batch_is_checked_once_and_a_culprit_is_found_by_halving(tree, r
     outcomes = await merge_all(tree, *sessions)
     assert outcomes == [Code.CHECK_NOT_PASSED if number == culprit else None for number in range(6)]
     assert len(runs()) == 1 if culprit is None else len(runs()) <= 6
-    landed = [landing_of(tree, each)["commit"] for each, outcome in zip(sessions, outcomes, strict=True) if not outcome]
+    landed = [
+        landing_of(tree, each)["commit"]
+        for each, outcome in zip(sessions, outcomes, strict=True)
+        if not outcome
+    ]
     assert tree.git("rev-list", "--first-parent", "--reverse", "main").split()[1:] == landed
     assert tree.git("rev-list", "--merges", "--count", "main") == str(len(landed) - 1)
     assert tree.git("status", "--porcelain") == ""
@@ -189,7 +193,10 @@ async def test_each_refusal_leaves_the_other_sessions_of_the_call_to_land(tree, 
     on_other = await work(tree, "on-other")
     outcomes = await merge_all(tree, "nobody", reader, on_main, on_other, on_main)
     assert outcomes == [Code.NOT_FOUND, Code.WRONG_STATE, None, None, None]
-    assert [tree.git("diff", "--name-only", f"{each}~", each) for each in ("main", "other")] == ["on-main", "on-other"]
+    assert [tree.git("diff", "--name-only", f"{each}~", each) for each in ("main", "other")] == [
+        "on-main",
+        "on-other",
+    ]
 
 
 async def test_a_child_and_its_parent_land_in_one_call_in_either_order(tree, repo):
@@ -226,13 +233,17 @@ async def test_a_batch_with_a_culprit_ends_the_same_whichever_write_a_kill_follo
         before = tree.git("rev-parse", "main")
         tree.store.block(skip=number, written=True)
         pending = tree.begin(messages.MergeMany(tuple(sessions), commands.Merge(squash=True)))
-        await tree.clock.until(lambda pending=pending: tree.store.blocked or pending.done, "a write", within=60)
+        await tree.clock.until(
+            lambda pending=pending: tree.store.blocked or pending.done, "a write", within=60
+        )
         if pending.done:
             tree.store.release()
             break
         await tree.kill_and_restart()
         await at_rest(tree)
-        assert [landing_of(tree, each)["status"] for each in sessions] == ["landed", "failed", "landed"], number
+        assert [landing_of(tree, each)["status"] for each in sessions] == ["landed", "failed", "landed"], (
+            number
+        )
         assert tree.git("log", "--format=%s", f"{before}..").split() == [f"c-{number}", f"a-{number}"]
         if number > 16:
             break
@@ -245,7 +256,9 @@ async def test_the_landing_worktree_stays_warm_and_is_set_up_again_when_dependen
     first, second = await work(tree, "first"), await work(tree, "second")
     third = await work(tree, "third", {"uv.lock": "2"})
     tree.git("config", "agent-board.setup", f"echo set-up >> {log}; touch 'made [by] set-up'")
-    count_checks(tree, f"echo x >> cache; wc -l < cache >> {log}; ls made* && [ ! -e litter ] && touch litter")
+    count_checks(
+        tree, f"echo x >> cache; wc -l < cache >> {log}; ls made* && [ ! -e litter ] && touch litter"
+    )
     for session in (first, second, third):
         assert await merge_all(tree, session) == [None]
     assert log.read_text().split() == ["set-up", "1", "2", "set-up", "3"]

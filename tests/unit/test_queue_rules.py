@@ -40,7 +40,9 @@ def drain(needs, passes):
         assert all((tree_of(move.land), check) in passed for check in checks_of(line, move.land))
         for rejection in move.rejections:
             trial = rejection.trial
-            assert rejection.place == trial.selection[-1] and not passes(tree_of(trial.selection), trial.check)
+            assert rejection.place == trial.selection[-1] and not passes(
+                tree_of(trial.selection), trial.check
+            )
             if rejection.target_fails:
                 assert not passes(target, trial.check)
             elif move.land:
@@ -68,7 +70,10 @@ def test_exactly_the_culprits_and_the_later_of_each_clashing_pair_are_turned_bac
     for seed in range(200):
         chance = random.Random(seed)
         count = chance.randint(1, 25)
-        faults = [set(chance.sample(range(count), min(count, chance.randint(1, 2)))) for _ in range(chance.randint(0, 3))]
+        faults = [
+            set(chance.sample(range(count), min(count, chance.randint(1, 2))))
+            for _ in range(chance.randint(0, 3))
+        ]
 
         def passes(tree, _check, faults=faults):
             return not any(fault <= tree for fault in faults)
@@ -89,7 +94,9 @@ def test_one_culprit_among_twenty_takes_at_most_seven_runs():
 
 def test_work_that_mends_a_failing_target_lands_wherever_it_stands():
     for fix, breaker in itertools.permutations(range(5), 2):
-        landed, rejected, _ = drain([(SHARED,)] * 5, lambda tree, _, f=fix, b=breaker: f in tree and b not in tree)
+        landed, rejected, _ = drain(
+            [(SHARED,)] * 5, lambda tree, _, f=fix, b=breaker: f in tree and b not in tree
+        )
         assert landed == set(range(5)) - {breaker} and not rejected[breaker].target_fails
 
 

@@ -91,14 +91,18 @@ def test_operations_never_share_a_thing_and_all_come_to_an_end():
     for seed in range(60):
         chance, running = random.Random(seed), set()
         arriving = [
-            operation(chance.choice([Making, Merging, Merging, Purging]), str(number), *chance.choice(list(targets.items())))
+            operation(
+                chance.choice([Making, Merging, Merging, Purging]),
+                str(number),
+                *chance.choice(list(targets.items())),
+            )
             for number in range(8)
         ]
-        operations, numbers = [], itertools.count()
+        operations, batch_ids = [], (f"batch {number}" for number in itertools.count())
         while operations or arriving:
             if arriving and (not operations or chance.random() < 0.4):
                 operations.append(arriving.pop())
-            operations += queue.new_batches(operations, lambda: f"batch {next(numbers)}")
+            operations += queue.new_batches(operations, batch_ids.__next__)
             operations = turns.take_turns(operations)
             running |= {each.id for each in turns.due(operations, running, closing=False)}
             busy = [each for each in operations if each.id in running]

@@ -21,7 +21,7 @@ from ...git_threads import run_git, run_git_for_each
 from ...roster.directory import Directory
 from ..journal import Journal
 from ..queue_progress import QueueProgress
-from .checking import Checker, NowhereToCheck
+from .checking import LandingChecker, NowhereToCheck
 from .passes import PassedChecks
 from .selection import Line, Selector, line_up
 
@@ -35,7 +35,7 @@ class BatchSteps:
         directory: Directory,
         journal: Journal,
         progress: QueueProgress,
-        checker: Checker,
+        checker: LandingChecker,
         passes: PassedChecks,
     ) -> None:
         self._directory = directory

@@ -8,7 +8,6 @@ from pathlib import Path
 import trio
 from attrs import frozen
 
-from ....domain.environment import Environment
 from ....domain.errors import Refusal
 from ....domain.repository.offers import CheckCommand
 from ....domain.repository.operations import Batch
@@ -47,7 +46,7 @@ class CheckJob:
     session: Session
 
 
-class Checker:
+class LandingChecker:
     def __init__(
         self,
         environments: SessionEnvironments,
@@ -102,12 +101,11 @@ class Checker:
         await set_up()
 
     async def _check(self, job: CheckJob, worktree: Worktree, on_output: OnOutput) -> CheckResult:
-        environment, seconds, latest = (
-            self._environment(job, worktree),
+        seconds, folder, latest = (
             self._settings.current.check_limit,
+            Path(worktree.path, job.check.folder),
             "",
         )
-        command = [shell_of(environment.variables), "-c", "--", job.check.command]
 
         def keep(_chunk: bytes, tail: str) -> None:
             nonlocal latest
@@ -115,21 +113,17 @@ class Checker:
             on_output(tail)
 
         # The session's subfolder may hold nothing that git tracks.
-        Path(environment.cwd).mkdir(parents=True, exist_ok=True)
-        with trio.move_on_after(seconds):
-            status, output = await run_command(
-                command, environment.cwd, environment.variables, environment.umask, keep
-            )
-            return CheckResult(status == 0, output or f"It exited with status {status}, and printed nothing.")
-        return CheckResult(
-            False, f"{latest}\nIt was ended after {seconds:g} s, the limit that check_seconds sets."
-        )
-
-    def _environment(self, job: CheckJob, worktree: Worktree) -> Environment:
-        environments, folder = self._environments, str(Path(worktree.path, job.check.folder))
-        own = environments.of(job.session.id)
-        variables = environments.variables_in(worktree, job.session, own, environments.mark(job.batch.id))
-        return Environment(variables | {"PWD": folder}, folder, own.umask)
+        folder.mkdir(parents=True, exist_ok=True)
+        mark = self._environments.mark(job.batch.id)
+        async with self._environments.lent_to(worktree, job.session, mark) as environment:
+            variables = environment.variables | {"PWD": str(folder)}
+            command = [shell_of(variables), "-c", "--", job.check.command]
+            with trio.move_on_after(seconds):
+                status, output = await run_command(command, str(folder), variables, environment.umask, keep)
+                return CheckResult(
+                    not status, output or f"It exited with status {status}, and printed nothing."
+                )
+        return CheckResult(False, f"{latest}\nIt was ended after {seconds:g} s, the limit of check_seconds.")
 
     def _worktree(self, batch: Batch, git: Git) -> Worktree:
         source = batch.worktree.source if Path(batch.worktree.source).is_dir() else str(git.folder)

@@ -21,7 +21,7 @@ from ....workspace.combining import Conflict
 from ....workspace.history import CommitMaker, Tip
 from ....workspace.runner import Git, GitFailed
 from ...git_threads import run_git
-from .checking import Checker, CheckJob, CheckResult
+from .checking import CheckJob, CheckResult, LandingChecker
 from .passes import PassedChecks
 
 # Rows are shown a running check's output no more often than this.
@@ -96,7 +96,7 @@ class Selector:
         git: Git,
         *,
         repository_check: CheckCommand | None,
-        checker: Checker,
+        checker: LandingChecker,
         passes: PassedChecks,
         find_session: Callable[[str], Session],
         show: Callable[[Activity], None],
