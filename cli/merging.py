@@ -87,6 +87,10 @@ def _say_landing(label: str, row: RowJson) -> None:
 
 
 def _say_refusal(label: str, refusal: Refusal) -> None:
-    say(f"agent-board: {label}{one_line(str(refusal), 2000)}", err=True)
-    for line in refusal.details.get("output", "").splitlines():
-        say(f"  {line}", err=True)
+    """Prints it with the end of a failed check's output. For a script, that is one line like any refusal."""
+    text, output = f"agent-board: {label}{one_line(str(refusal), 2000)}", refusal.details.get("output")
+    if output and sys.stderr.isatty():
+        text += "".join(f"\n  {line}" for line in output.splitlines())
+    elif output:
+        text += f" Its output ends: {one_line(output, len(output))}"
+    say(text, err=True)

@@ -132,7 +132,7 @@ class MergeOutcomeJson(TypedDict):
     # None if there is no such session.
     row: RowJson | None
     # The `error`, `code` and `details` of its refusal, if it was refused or turned back.
-    refusal: dict[str, Any] | None
+    refusal: dict[str, object] | None
 
 
 class SearchHitJson(RowJson):

@@ -3,6 +3,8 @@
 import json
 from typing import get_args, get_origin, get_type_hints, is_typeddict
 
+import pytest
+
 from agent_board.domain.scheduling.tasks import Task
 from agent_board.domain.session import commands
 from agent_board.domain.session.state import State
@@ -70,6 +72,7 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     ask(messages.Act(session, commands.Stop()))
     rig.git("config", "agent-board.check", "true")
     ask(messages.Check(session))
+    assert ask(messages.MergeMany(("nobody",)))[0]["refusal"]
     ask(messages.Fork(session, "0000beef"))
     assert ask(messages.ListAdoptable())
     ask(messages.Purge(ask(messages.Adopt("0000cafe", str(outside)))["id"]))
@@ -91,6 +94,7 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     assert asked | {messages.Hello} == set(get_args(AnyRequest))
 
 
+@pytest.mark.no_short_cuts
 def test_the_everyday_verbs_import_no_slow_library(rig):
     job = rig.run("true", "--shell")
     for verb in (["list"], ["show", job], ["wait", job], ["pin", job], ["card", "list"]):

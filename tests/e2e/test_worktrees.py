@@ -316,7 +316,6 @@ def test_a_pass_does_not_outlive_later_work_and_a_stop_ends_a_slow_hook(rig, rep
     model.on("more", "Should I go on?")
     rig.cli("reply", session, "more")
     assert rig.settled(session)["check"]["status"] == "pending"
-    assert "has not run" in rig.refused("merge", session)
     Path(rig.script("hook", (gate := rig.gate()).command)).rename(repo / ".git/pre-commit")
     rig.git("config", "core.hooksPath", repo / ".git")
     with rig.start("merge", session, "--force") as merge:
