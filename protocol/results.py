@@ -4,7 +4,7 @@ They are TypedDicts so that a verb can read the JSON as it arrives: building obj
 whose import would slow every verb. A test holds them to what a real supervisor sends.
 """
 
-from typing import Any, Literal, TypedDict
+from typing import Literal, TypedDict
 
 from ..domain.session.parts.conversation import DialogKind
 from ..domain.team.record import Lane

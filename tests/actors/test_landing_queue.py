@@ -8,7 +8,7 @@ from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.session import commands
 from agent_board.protocol import messages
 from support.landing import at_rest, count_checks, landing_of, merge_all, queue, work, worktree_of
-from support.scripted_pi import writes
+from support.scripted_pi import Gate, writes
 
 
 async def test_work_that_passes_apart_but_not_together_has_the_later_turned_back(tree, repo):
@@ -104,7 +104,7 @@ async def stop(tree, session):
 
 async def reply(tree, session):
     await tree.send(session, "More")
-    await tree.settled(session)
+    await tree.until(session, last_text="Heard: More")
 
 
 async def edit(tree, session):
@@ -148,8 +148,9 @@ async def test_a_commit_of_the_users_during_the_check_has_it_done_again_on_the_n
 
 
 async def test_a_writer_in_the_checkout_refuses_a_plain_merge_and_delays_a_queued_one(tree, repo):
-    session, gate = await work(tree, "file"), tree.shell_gate()
-    writer = await tree.run("Job", shell=gate.command)
+    session, gate = await work(tree, "file"), Gate()
+    tree.pi.on("Write in place", gate)
+    writer = await tree.run("Write in place")
     await tree.reached(gate)
     assert await merge_all(tree, session) == [Code.IN_USE]
     await queue(tree, session)

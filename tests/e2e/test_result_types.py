@@ -4,7 +4,6 @@ import json
 from typing import get_args, get_origin, get_type_hints, is_typeddict
 
 import pytest
-
 from agent_board.domain.scheduling.tasks import Task
 from agent_board.domain.session import commands
 from agent_board.domain.session.state import State
