@@ -61,6 +61,12 @@ from_conda() {
   quietly "$conda" create --yes --prefix "$tools/$1" --override-channels --channel conda-forge "$2"
 }
 
+# Only confinement needs it, so a failure to install it ends nothing: those tests then skip, and say why.
+want_bubblewrap() {
+  [ "$(uname)" != Linux ] || command -v bwrap >/dev/null || [ -x "$tools/bubblewrap/bin/bwrap" ] ||
+    (from_conda bubblewrap bubblewrap "The tests of confinement need bubblewrap. Install it.") || true
+}
+
 # Sets $node.
 need_node() {
   for node in "$tools/node/bin/node" "$(command -v node || true)"; do
