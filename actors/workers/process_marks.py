@@ -10,7 +10,7 @@ import os
 import resource
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 import psutil
@@ -64,15 +64,26 @@ def marked(mark: str) -> set[psutil.Process]:
     found: set[psutil.Process] = set()
     marks = {mark, check_mark(mark)}
     tags = set(map(_tag_of, marks))
-    children, peers, session_of = defaultdict(list), defaultdict(list), {}
+    session_of = {}
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
             session_of[process] = os.getsid(pid)
-            children[process.ppid()].append(process)
-            peers[session_of[process]].append(process)
             if _has_tag(pid, tags) or process.environ().get(MARK) in marks:
                 found.add(process)
+    # Most scans find nothing, and so are spared reading every process's parent.
+    if found:
+        found = _with_kin(found, session_of)
+    return {process for process in _living(found) if process.pid != os.getpid()}
+
+
+def _with_kin(found: set[psutil.Process], session_of: Mapping[psutil.Process, int]) -> set[psutil.Process]:
+    """Adds their descendants and the members of their Unix sessions. `session_of` has every process."""
+    children, peers = defaultdict(list), defaultdict(list)
+    for process, leader in session_of.items():
+        peers[leader].append(process)
+        with suppress(psutil.Error):
+            children[process.ppid()].append(process)
     # The supervisor's own Unix session is never taken for a session's.
     peers.pop(os.getsid(0), None)
     unvisited = list(found)
@@ -82,9 +93,9 @@ def marked(mark: str) -> set[psutil.Process]:
         # A Unix session that someone else leads, such as the user's shell, is not the session's own.
         own = leader == process.pid or not psutil.pid_exists(leader)
         kin = {*children[process.pid], *(peers.pop(leader, ()) if own else ())} - found
-        found |= kin
+        found = found | kin
         unvisited += kin
-    return {process for process in _living(found) if process.pid != os.getpid()}
+    return found
 
 
 def _living(processes: Iterable[psutil.Process]) -> set[psutil.Process]:
