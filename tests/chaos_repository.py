@@ -1,6 +1,7 @@
 """Kills the supervisor, or its whole process tree, while sessions are merged, forked and purged.
 
-The user commits and edits in the checkout meanwhile. After each recovery, support/audit.py looks for lost work.
+The user commits and edits in the checkout meanwhile, and some work fails the repository's check. After each
+recovery, support/audit.py looks for lost work and for a tip of the target that had not passed the check.
 A long run that finds a fault prints it with the steps that led there, and goes on in a fresh repository.
 
 By hand: .tools/venv/bin/python tests/chaos_repository.py KILLS [SEED]
@@ -17,7 +18,7 @@ from pathlib import Path
 from agent_board.demo.model import Turn
 from support import busy_user
 from support.audit import IGNORED, Audit
-from support.killer import BYSTANDER, HOOKED, TREE, Killer, after, any_replaced
+from support.killer import BYSTANDER, HOOKED, POISON, TREE, Killer, after, any_replaced
 from support.rig import PATIENCE, bash, eventually, rigged
 
 MOST_SESSIONS = 4
@@ -28,7 +29,7 @@ BALLAST = [f"ballast/{folder}/{number}.txt" for folder in range(10) for number i
 UPDATING, REMOVING = "writing the checkout's files", "removing a worktree"
 MOMENTS_OF_A_MERGE = [
     *("committing", "filtering", "locked", "moved", "merged", "deleting", "merge"),
-    *(UPDATING, REMOVING) * 2,
+    *("checking", UPDATING, REMOVING) * 2,
 ]
 
 # What a session's one tool call runs: `work NUMBER PART...`. It can be run again after an interruption.
@@ -98,7 +99,7 @@ class Storm:
         _make_repository(rig, slots)
         self.killer = Killer(rig, random.Random(seed + 1), kills)
         self.user = busy_user.BusyUser(rig, random.Random(seed + 2))
-        self.audit = Audit(rig, self.user)
+        self.audit = Audit(rig, self.user, self.killer.passed_trees)
         self.journal = []
         self.rows = {}
         # For each session, the lines that it has written or inherited since its last merge.
@@ -120,6 +121,7 @@ class Storm:
             self.merge([session])
         for session in list(self.rows):
             self.purge(session)
+        self.figures.done["tips that the queue gave the target"] += len(self.audit.trees_landed())
         self.rig.cli("supervisor", "stop")
         eventually(lambda: not self.rig.processes(), lambda: f"{self.rig.processes()} to be gone")
 
@@ -154,12 +156,17 @@ class Storm:
         verbs = [["merge", session, *["--squash"] * squash] for session in sessions]
         if meddle:
             verbs.append(["reply", self.chance.choice(list(self.rows)), self.prompt(PARTS[0])])
+        culprit = self.make_culprit() if not calm and self.chance.random() < 0.3 else None
+        if culprit:
+            verbs[0].insert(self.chance.choice([1, 2]), culprit)
         asked = {session: set(self.unmerged[session]) for session in sessions}
         # A verb gives up after a few lost connections, and nobody could then tell whether a reply was taken.
         count = 0 if calm else 1 if meddle else self.chance.choice([2, 3, 3])
         moments = self.chance.sample(MOMENTS_OF_A_MERGE, count)
         results = self.step(verbs, moments, calm=calm)
         self.expect_success(results[len(sessions) :])
+        if culprit:
+            self.dismiss_culprit(culprit)
         refused = {}
         for session, done in zip(sessions, results, strict=False):
             if done.returncode:
@@ -176,6 +183,17 @@ class Storm:
                 raise Faults(("a row can't be merged", reason))
             self.figures.turned_back[re.sub(r"/tmp/\S+|\(.*?\)|\b[0-9a-f]{8,}\b|\d+", "…", reason)[:120]] += 1
             self.merge([session], calm=True)
+
+    def make_culprit(self):
+        """Returns a session whose work fails the check."""
+        return self.rig.finish(f"echo > {POISON}", "--shell", "--worktree")["id"]
+
+    def dismiss_culprit(self, culprit):
+        row = self.rows.pop(culprit)
+        if row["landing"]["status"] != "failed" or not Path(row["worktree"]["path"], POISON).exists():
+            raise Faults(("a culprit was not turned back with its work", str(row["landing"])))
+        self.figures.done["culprits turned back"] += 1
+        self.rig.cli("rm", "--purge", "--force", culprit)
 
     def purge(self, session):
         """Asks whether or not it has unmerged work: if it has, the audit shows whether that was kept."""
@@ -251,7 +269,7 @@ class Storm:
         """Reads the rows afresh, and returns the merges and removals that are still under way."""
         self.rows = {row["id"]: row for row in self.rig.rows("--all")}
         landings = {session: row.get("landing") or {} for session, row in self.rows.items()}
-        merges = [session for session, landing in landings.items() if landing.get("status") == "queued"]
+        merges = [key for key, landing in landings.items() if landing.get("status") in ("queued", "checking")]
         return merges + [path.name for path in self.rig.store.glob("trees/*.removing")]
 
     def note_kill(self, phase, kind, *, is_first):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from support import busy_user
+from support.killer import POISON
 
 IGNORED = ".log"
 LOST, LOST_IGNORED = "lines lost", "ignored files lost"
@@ -15,8 +16,8 @@ LOST, LOST_IGNORED = "lines lost", "ignored files lost"
 class Audit:
     """A line is a pair of a path and a text. A fault is a pair of its kind and the particulars."""
 
-    def __init__(self, rig, user):
-        self._rig, self._user = rig, user
+    def __init__(self, rig, user, passed_trees):
+        self._rig, self._user, self._passed_trees = rig, user, passed_trees
         # Each line that must exist somewhere, and the session that wrote it.
         self.written = {}
         # The lines that must be on the target, because they have been or a merge said so.
@@ -29,6 +30,7 @@ class Audit:
         found = (
             *self._lines(rows),
             *self._history(merges, squash),
+            *self._checked(),
             *self._checkout(),
             *self._leftovers(rows),
         )
@@ -82,6 +84,15 @@ class Audit:
         landings = set(self._git("rev-list", *kind, since)) - set(self._user.commits)
         yield "more landings than merges", landings if len(landings) > merges else ()
 
+    def trees_landed(self):
+        """Returns the tree of each tip that the queue has given the target."""
+        moves = self._git("log", "--walk-reflogs", "--format=%T %gs", "main")
+        return [move.split()[0] for move in moves if " merge board/" in move]
+
+    def _checked(self):
+        yield "tips that had not passed the check", set(self.trees_landed()) - set(_read(self._passed_trees))
+        yield "a culprit landed", self._git("log", "--format=%h", "main", "--", POISON)
+
     def _checkout(self):
         project, user = self._rig.project, self._user
         locks = [*project.glob(".git/*.lock"), *project.glob(".git/refs/heads/*.lock")]
@@ -102,7 +113,7 @@ class Audit:
 
     def _leftovers(self, rows):
         store = self._rig.store
-        worktrees = (*(row["worktree"]["path"] for row in rows),)
+        worktrees = (str(store / "trees/landing-"), *(row["worktree"]["path"] for row in rows))
         listed = self._git("worktree", "list", "--porcelain")[1:]
         paths = [line.removeprefix("worktree ") for line in listed if line.startswith("worktree ")]
         paths += map(str, store.glob("trees/*"))

@@ -1,6 +1,6 @@
 """Kills the supervisor at chosen moments of its work on a repository, as they can be seen from outside.
 
-Most moments are announced by a git hook or a smudge filter, which holds git there until the kill is done.
+Most moments are announced by a git hook, a smudge filter or the check, which waits until the kill is done.
 """
 
 import os
@@ -22,6 +22,7 @@ HOOKED = {
     "filling": "filling a new worktree",
     "filled": "finishing a new worktree",
     "committing": "committing pending work",
+    "checking": "running the landing's check",
     "filtering": "filtering a file for the checkout",
     "locked": "about to move the target",
     "moved": "the target has just moved",
@@ -52,6 +53,13 @@ done""",
 }
 _SMUDGE = 'case "$PWD" in */trees/*) announce filling;; *) announce filtering;; esac; exec cat'
 
+# The check fails on this file, and notes each tree that it has passed.
+POISON = "poison"
+_CHECK = """
+case "$PWD" in */trees/landing-*) announce checking;; *) exit 0;; esac
+[ ! -e {poison} ] && git diff --quiet HEAD && git rev-parse 'HEAD^{{tree}}' >> {passed}
+"""
+
 
 def after(seconds):
     """Returns a trigger that fires once this much time has passed."""
@@ -71,7 +79,7 @@ def any_replaced(paths):
 
 
 class Killer:
-    """Installs its hooks, and the filter `slow`, in the rig's repository."""
+    """Installs its hooks, the filter `slow` and a check in the rig's repository."""
 
     def __init__(self, rig, chance, kills):
         self._rig, self._chance = rig, chance
@@ -83,6 +91,10 @@ class Killer:
         for name, body in _HOOKS.items():
             Path(rig.script(name, announce + body)).rename(hooks / name)
         rig.git("config", "filter.slow.smudge", rig.script("smudge", announce + _SMUDGE))
+        self.passed_trees = rig.home / "passed-trees"
+        self.passed_trees.touch()
+        check = _CHECK.format(poison=POISON, passed=self.passed_trees)
+        rig.git("config", "agent-board.check", rig.script("check", announce + check))
 
     def trap(self, name):
         """Returns a trigger that fires once a hook announces `name`, a key of HOOKED."""
