@@ -48,6 +48,11 @@ def bare_pi(rig: Rig, prompt: str) -> Iterator[tuple[float, int]]:
         yield rig.model.requests[seen].received - began, pi.pid
 
 
+def repository(rig: Rig, files: int = 1) -> None:
+    rig.git("init", "-b", "main")
+    rig.commit({f"d{n % 50}/f{n}.txt": f"file {n}\n" * 200 for n in range(files)})
+
+
 def fill(rig: Rig, count: int) -> None:
     """Finished rows, each with a 1 KB answer."""
     sessions = {}

@@ -16,7 +16,8 @@ from agent_board.demo.model import Turn, call
 from agent_board.domain.worktree import Worktree
 from agent_board.workspace import checkouts, worktrees
 from agent_board.workspace.runner import Git
-from instruments import Screen, bare_pi, cpu_seconds, fill, megabytes, now, typical, until_request
+from instruments import Screen, bare_pi, cpu_seconds, fill, megabytes, now, repository, typical, until_request
+from landing import landing
 from support.rig import COMMAND, Rig, bash, eventually, rigged
 
 MEASURES: dict[str, Callable[[], None]] = {}
@@ -42,11 +43,6 @@ def spawn_time(rig: Rig) -> float:
 
     report("Spawn: bare Pi, start to model request", spawn := typical(once, 7))
     return spawn
-
-
-def repository(rig: Rig, files: int = 1) -> None:
-    rig.git("init", "-b", "main")
-    rig.commit({f"d{n % 50}/f{n}.txt": f"file {n}\n" * 200 for n in range(files)})
 
 
 def open_board(rig: Rig) -> Screen:
@@ -319,6 +315,8 @@ def isolation() -> None:
             f"{median(ours) / median(plain):.2f} of git worktree add ({median(plain) * 1000:.0f} ms)"
         )
 
+
+measure(landing)
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or MEASURES:
