@@ -22,7 +22,7 @@ from typing import IO
 from ..domain.errors import Code, Refusal
 from ..domain.text import one_line
 from .confinement import bubblewrap
-from .confinement.git_commands import confined_git
+from .confinement.git_commands import ONLY_READING, confined_git
 from .confinement.own_git import OwnGit
 from .confinement.plain_git import LOCATION_VARIABLES
 
@@ -135,7 +135,8 @@ class Git:
         """Returns the command's exit status, output and error output."""
         self.leash.check()
         words = ["/usr/bin/env", *self._command(), *arguments]
-        if (own := self._exchange_commits()) is None:
+        own = self._exchange_commits()
+        if own is None or arguments[0] in ONLY_READING:
             return self._run(words, arguments[0], stdin, is_confined=False)
         with _as_git_failure():
             words = confined_git(words, own, self._variables)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -61,10 +62,16 @@ def _worktree_mounts(worktree: Path) -> list[Mount]:
 def probe(variables: Mapping[str, str]) -> str:
     """Confines a command that does nothing, and returns bubblewrap's path. Refuses with the remedy."""
     program = _find_program(variables)
+    _try_out(program, Path(program).stat().st_mtime_ns)
+    return program
+
+
+@cache
+def _try_out(program: str, _modified: int) -> None:
+    """Only a success is remembered, and only until the program changes."""
     try:
         done = subprocess.run(
             [program, *options([Mount(Access.EMPTY, "/tmp")], "probe"), "--", "/bin/sh", "-c", ":"],
-            env=variables,
             cwd="/",
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -76,7 +83,7 @@ def probe(variables: Mapping[str, str]) -> str:
     except (OSError, subprocess.TimeoutExpired) as error:
         complaint = str(error)
     if complaint is None:
-        return program
+        return
     remedy = (
         "Install version 0.5 or newer"
         if "Unknown option" in complaint

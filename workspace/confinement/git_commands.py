@@ -8,6 +8,9 @@ from ...domain.confinement.mounts import Access, Mount
 from .bubblewrap import confined
 from .own_git import OwnGit
 
+# These git commands run no hook, filter or other program, so they are spared the time that confining takes.
+ONLY_READING = ("rev-parse", "rev-list", "merge-base", "for-each-ref")
+
 
 def confined_git(words: Sequence[str], own: OwnGit, variables: Mapping[str, str]) -> list[str]:
     repository = own.repository

@@ -38,8 +38,8 @@ _RECORDS_OWN = ("commondir", "gitdir", "locked", "config.worktree", "modules", "
 _LINKED = ("hooks", "info/exclude", "info/attributes")
 # The repository's stash is the user's, and the folder's is the session's.
 _STASH = "refs/stash"
-# File times can be this coarse, so a copy of the refs counts as current only if it is this much newer.
-_CLOCK_ERROR = 2.0
+# File times move in ticks, so a copy of the refs counts as current only if it is newer by more than one.
+_TICK, _TICK_OF_WHOLE_SECONDS = 0.02, 2.0
 
 
 @frozen
@@ -81,15 +81,16 @@ class OwnGit:
     def exchange(self, variables: Mapping[str, str]) -> None:
         """Gives the repository the session's commits, and this folder the repository's refs."""
         with self._locked():
-            branch, given = self._state()
+            branch = self._state()[0]
             self._furnish(branch)
             self._copy_refs(variables, branch)
             # Before the objects are shared, so that they include all of this commit's.
             tip = self._tip(branch)
             share_objects(self.folder, self.repository)
-            if tip is None:
-                self._take_branch(variables, branch)
-            elif tip != given:
+            given = self._state()[1]
+            if tip is None and given:
+                _replace(self.folder / branch, f"{given}\n")
+            elif tip and tip != given:
                 # If somebody holds the branch's lock, the next exchange tries again.
                 with suppress(Refusal):
                     self._in_repository(variables, "update-ref", "-m", "agent-board: confined", branch, tip)
@@ -119,7 +120,7 @@ class OwnGit:
         return branch, given
 
     def _remember(self, branch: str, given: str | None) -> None:
-        _replace(self.record / f"{_NAME}.json", json.dumps([branch, given]))
+        _replace(self.record / f"{_NAME}.json", json.dumps([branch, given]), durable=True)
 
     def _in_repository(self, variables: Mapping[str, str], *arguments: str) -> str:
         return plain_git(variables, f"--git-dir={self.repository}", *arguments)
@@ -132,7 +133,7 @@ class OwnGit:
             "HEAD": f"ref: {branch}",
             "objects/info/alternates": "../../../../objects",
         }.items():
-            if not (self.folder / name).exists():
+            if not ((self.folder / name).exists() and (self.folder / name).stat().st_size):
                 _replace(self.folder / name, f"{text}\n")
         links = {name: self.repository / name for name in _LINKED} | {"modules": self.record / "modules"}
         for name, target in links.items():
@@ -148,7 +149,9 @@ class OwnGit:
     def _copy_refs(self, variables: Mapping[str, str], branch: str) -> None:
         """Writes the repository's refs as the folder's packed ones, unless none has changed since."""
         packed, began = self.folder / "packed-refs", time.time()
-        if packed.exists() and packed.stat().st_mtime > self._last_change_of_refs() + _CLOCK_ERROR:
+        changed = self._last_change_of_refs()
+        tick = _TICK_OF_WHOLE_SECONDS if changed.is_integer() else _TICK
+        if packed.exists() and changed + tick < packed.stat().st_mtime <= began:
             return
         refs = _refs_in(self._in_repository(variables, "for-each-ref", "--format=%(objectname) %(refname)"))
         theirs = refs.pop(branch, None)
@@ -157,11 +160,13 @@ class OwnGit:
         refs |= {name: commit for name, commit in self._packed().items() if name in (branch, _STASH)}
         _replace(packed, "".join(f"{commit} {name}\n" for name, commit in refs.items()))
         os.utime(packed, (began, began))
-        given = self._state()[1]
-        if theirs is None:
-            self._remember(branch, None)
-        elif theirs != given == self._tip(branch):
-            self._take_branch(variables, branch)
+        given, tip = self._state()[1], self._tip(branch)
+        if theirs == given:
+            return
+        if theirs and tip in (None, given):
+            # It was moved in the repository alone, as by a merge into that branch.
+            _replace(self.folder / branch, f"{theirs}\n")
+        self._remember(branch, theirs)
 
     def _last_change_of_refs(self) -> float:
         """Git changes a ref by renaming a file, which shows in the time of the folder that has it."""
@@ -172,12 +177,6 @@ class OwnGit:
             with suppress(FileNotFoundError):
                 times.append(path.stat().st_mtime)
         return max(times)
-
-    def _take_branch(self, variables: Mapping[str, str], branch: str) -> None:
-        """Puts the session's branch where the repository has it, as after a merge into that branch."""
-        if tip := self._in_repository(variables, "for-each-ref", "--format=%(objectname)", branch).strip():
-            _replace(self.folder / branch, f"{tip}\n")
-            self._remember(branch, tip)
 
     def _packed(self) -> dict[str, str]:
         packed = self.folder / "packed-refs"
@@ -226,8 +225,8 @@ def give_own_git(worktree: Path, branch: str, variables: Mapping[str, str]) -> N
         text = os.fsdecode(settings.read_bytes()) if settings.exists() else ""
         settings.touch(0o600)
         settings.write_bytes(os.fsencode(text.replace(f"{record}/", f"{own.folder}/")))
-        own._remember(f"refs/heads/{branch}", None)
-        _replace(own.folder / "config", _config(object_format))
+        own._remember(f"refs/heads/{branch}", commit if head == f"refs/heads/{branch}" else None)
+        _replace(own.folder / "config", _config(object_format), durable=True)
     own.exchange(variables)
     # Last, and in one step: until now it is still an ordinary worktree.
     _replace(worktree / ".git", f"gitdir: {own.folder}\n", draft=worktree.with_name(f"{worktree.name}.git"))
@@ -257,12 +256,13 @@ def _refs_in(listing: str) -> dict[str, str]:
     return {entry[-1]: entry[0] for entry in entries}
 
 
-def _replace(file: Path, text: str, draft: Path | None = None) -> None:
-    """Writes a file so that neither a reader nor a power cut finds half of it."""
+def _replace(file: Path, text: str, draft: Path | None = None, *, durable: bool = False) -> None:
+    """Writes a file so that no reader finds half of it, nor a power cut if it is to be `durable`."""
     # Git passes over a name that begins with a dot.
     draft = draft or file.with_name(f".{file.name}.draft")
     with draft.open("wb") as opened:
         opened.write(os.fsencode(text))
-        opened.flush()
-        os.fsync(opened.fileno())
+        if durable:
+            opened.flush()
+            os.fsync(opened.fileno())
     draft.replace(file)
