@@ -67,6 +67,32 @@ def start() -> None:
 
 
 @measure
+def confinement() -> None:
+    """Takes confined and unconfined starts in turn, so that the machine's noise falls on both alike."""
+    with rigged() as rig:
+        repository(rig, 100)
+
+        def first_start(name: str, flags: tuple[str, ...]) -> float:
+            seconds = until_request(rig, lambda: rig.run(name, *flags))
+            rig.cli("stop", rig.settled(name)["id"])
+            return seconds
+
+        def later_start(name: str) -> float:
+            seconds = until_request(rig, lambda: rig.cli("reply", name, "again"))
+            rig.cli("rm", "--purge", rig.settled(name)["id"])
+            return seconds
+
+        for what, flag in (("a reader", "--read-only"), ("a writer with its worktree", "--worktree")):
+            added: dict[str, list[float]] = {"first": [], "later": []}
+            for _ in range(21):
+                plain, confined = first_start("plain", (flag,)), first_start("walled", (flag, "--sandbox"))
+                added["first"].append(confined - plain)
+                added["later"].append(later_start("walled") - later_start("plain"))
+            for which, seconds in added.items():
+                report(f"Confinement adds to a {which} start of {what}", median(seconds[1:]))
+
+
+@measure
 def board() -> None:
     for rows in (1000, 10_000):
         with rigged() as rig:
