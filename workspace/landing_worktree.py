@@ -13,6 +13,7 @@ from pathlib import Path, PurePath
 from attrs import asdict, frozen
 
 from ..domain.worktree import Worktree, slug
+from .confinement.own_git import give_own_git
 from .removal import delete_folder
 from .runner import Git
 from .worktrees import git_folder_of, is_intact
@@ -36,10 +37,10 @@ class _SetUpRecord:
     untracked: list[str]
 
 
-def planned(trees: Path, project: str, source: str) -> Worktree:
+def planned(trees: Path, project: str, source: str, *, is_confined: bool) -> Worktree:
     """Returns a repository's landing worktree, to be furnished from the checkout `source`."""
     digest = hashlib.sha256(os.fsencode(project)).hexdigest()[:8]
-    path = trees / f"landing-{slug(Path(project).name)}-{digest}"
+    path = trees / f"landing-{slug(Path(project).name)}-{digest}{'-confined' if is_confined else ''}"
     return Worktree(str(path), branch="", base=None, source=source, target=None, status="ready")
 
 
@@ -52,6 +53,13 @@ def register(git: Git, worktree: Worktree, commit: str) -> None:
     git(
         "worktree", "add", "--quiet", "--force", "--force", "--no-checkout", "--detach", worktree.path, commit
     )
+
+
+def confine(git: Git, worktree: Worktree) -> None:
+    """Gives it a git folder of its own, unless it has one. From then on git is confined in it."""
+    folder = Path(worktree.path)
+    # Such a folder hands one branch over to the repository. This one is never made, so nothing is.
+    give_own_git(folder, f"board/{folder.name}", git.variables)
 
 
 def move_to(git: Git, worktree: Worktree, commit: str) -> None:

@@ -7,7 +7,7 @@ from attrs import evolve
 
 from ...domain.errors import Code, Refusal
 from ...domain.repository import landing_texts, occupancy
-from ...domain.repository.offers import Offer, own_checks
+from ...domain.repository.offers import Offer, has_confined_work, own_checks
 from ...domain.repository.operations import Merging, OperationStep
 from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import events
@@ -17,6 +17,7 @@ from ...domain.text import one_line
 from ...domain.worktree import Worktree
 from ...persistence.folders import StoreFolders
 from ...workspace import combining, committing, landed_work, worktrees
+from ...workspace.confinement.own_git import was_confined
 from ...workspace.hooks import run_hook
 from ...workspace.retiring import retire_merged
 from ...workspace.runner import Git, GitFailed
@@ -82,8 +83,17 @@ class MergingSteps:
         message = merge.request.message or session.name
         tip, fingerprint = await run_git(_mend_and_commit, git, worktree, message)
         await self._refuse_if_writer_is_at_work(merge, worktree, git)
-        checks = own_checks(session, self._directory.sessions)
-        offer = Offer(tip, session.work.base, session.name, checks, session.family.endings, fingerprint)
+        sessions = self._directory.sessions
+        offer = Offer(
+            tip,
+            session.work.base,
+            session.name,
+            own_checks(session, sessions),
+            session.family.endings,
+            fingerprint,
+            # The worktree still tells, after a confined session that shared it has been purged.
+            is_confined=has_confined_work(session, sessions) or was_confined(Path(worktree.path)),
+        )
         return StepEnded(evolve(merge, worktree=worktree, offer=offer))
 
     async def _offer_revert(self, merge: Merging, git: Git) -> StepEnded:
@@ -92,7 +102,15 @@ class MergingSteps:
         await run_git(_require_revertible, git, worktree, work)
         await self._refuse_if_writer_is_at_work(merge, worktree, git)
         # Its own check is left out, as that may well need the work.
-        offer = Offer(work.before, work.after, session.name, (), session.family.endings, fingerprint=None)
+        offer = Offer(
+            work.before,
+            work.after,
+            session.name,
+            checks=(),
+            runs_ended=session.family.endings,
+            fingerprint=None,
+            is_confined=has_confined_work(session, self._directory.sessions),
+        )
         return StepEnded(evolve(merge, offer=offer))
 
     async def _refuse_if_writer_is_at_work(self, merge: Merging, worktree: Worktree, git: Git) -> None:

@@ -32,6 +32,8 @@ class Offer:
     # These tell whether the session has run, or its worktree has changed, since.
     runs_ended: int
     fingerprint: str | None
+    # A confined session had a hand in the work, so whatever runs it before it lands is confined too.
+    is_confined: bool = False
 
 
 @frozen
@@ -61,6 +63,11 @@ def own_checks(session: Session, sessions: Mapping[str, Session]) -> tuple[Check
         for each in (session, *later)
         if each.launch.check
     )
+
+
+def has_confined_work(session: Session, sessions: Mapping[str, Session]) -> bool:
+    """True if the session is confined, or another that has worked in the same worktree is."""
+    return any(each.sandbox for each in (session, *sharers(session, sessions)))
 
 
 def folder_in_checkout(session: Session) -> str:

@@ -62,7 +62,7 @@ class BatchSteps:
             case OperationStep.SELECT:
                 return await self._select(batch, git, variables_of)
             case OperationStep.REGISTER:
-                await self._checker.make_worktree(batch, git)
+                await self._checker.make_worktrees(batch, self._members(batch, git), git)
                 return StepEnded(evolve(batch, has_registered=True))
             case OperationStep.STAGE:
                 return await self._stage(batch, git)

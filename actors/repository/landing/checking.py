@@ -1,7 +1,13 @@
-"""Runs a landing's check on a commit, in the repository's landing worktree."""
+"""Runs a landing's check on a commit, in the repository's landing worktree.
 
+Confined work is checked in a second such worktree, in which git is confined too. So nothing that it leaves
+there, such as an installed package, is ever run by a check that is not confined.
+"""
+
+import errno
+import os
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,7 +16,7 @@ from attrs import frozen
 
 from ....domain.errors import Refusal
 from ....domain.repository.offers import CheckCommand
-from ....domain.repository.operations import Batch
+from ....domain.repository.operations import Batch, Merging
 from ....domain.session.record import Session
 from ....domain.worktree import Worktree
 from ....persistence.folders import StoreFolders
@@ -24,6 +30,10 @@ from ...workers.run_command import run_command, shell_of
 from ..set_up import SetUps
 
 OnOutput = Callable[[str], None]
+_RAN_CONFINED = (
+    "It ran confined, as the work of a confined session was part of it. "
+    "If it must write outside its worktree, name that folder in agent-board.writable."
+)
 
 
 class NowhereToCheck(Exception):
@@ -42,7 +52,7 @@ class CheckJob:
     batch: Batch
     commit: str
     check: CheckCommand
-    # The session in whose environment it runs.
+    # The session in whose environment it runs. If that is confined, so is the check, with its set-up.
     session: Session
 
 
@@ -58,19 +68,31 @@ class LandingChecker:
         self._set_ups = set_ups
         self._settings = settings
         self._folders = folders
-        # The queues of a repository's targets take turns with its one landing worktree.
+        # The queues of a repository's targets take turns with its landing worktrees.
         self._locks: dict[str, trio.Lock] = defaultdict(trio.Lock)
 
-    async def make_worktree(self, batch: Batch, git: Git) -> None:
+    async def make_worktrees(self, batch: Batch, members: Sequence[Merging], git: Git) -> None:
+        """Makes the ordinary worktree, the confined one or both, as the checks of these members may need."""
         target = f"refs/heads/{batch.worktree.target}"
-        await run_git(landing_worktree.register, git, self._worktree(batch, git), target)
+        for is_confined in {each.offer.is_confined for each in members if each.offer}:
+            worktree = self._worktree(batch, git, is_confined=is_confined)
+            await run_git(landing_worktree.register, git, worktree, target)
 
     async def run(self, job: CheckJob, git: Git, on_output: OnOutput) -> CheckResult:
         """A set-up that fails counts as a failed check, as the work may be what broke it."""
-        worktree = self._worktree(job.batch, git)
+        is_confined = job.session.sandbox is not None
+        worktree = self._worktree(job.batch, git, is_confined=is_confined)
+        result = await self._run_in(worktree, job, git, on_output)
+        if is_confined and not result.passed and os.strerror(errno.EROFS).lower() in result.output.lower():
+            return CheckResult(False, f"{result.output.rstrip()}\n{_RAN_CONFINED}")
+        return result
+
+    async def _run_in(self, worktree: Worktree, job: CheckJob, git: Git, on_output: OnOutput) -> CheckResult:
         async with self._locks[worktree.path]:
             if not worktrees.is_intact(worktree):
                 raise NowhereToCheck
+            if job.session.sandbox:
+                await run_git(landing_worktree.confine, git, worktree)
             await run_git(landing_worktree.move_to, git, worktree, job.commit)
             try:
                 try:
@@ -125,6 +147,6 @@ class LandingChecker:
                 )
         return CheckResult(False, f"{latest}\nIt was ended after {seconds:g} s, the limit of check_seconds.")
 
-    def _worktree(self, batch: Batch, git: Git) -> Worktree:
+    def _worktree(self, batch: Batch, git: Git, *, is_confined: bool) -> Worktree:
         source = batch.worktree.source if Path(batch.worktree.source).is_dir() else str(git.folder)
-        return landing_worktree.planned(self._folders.trees, str(git.folder), source)
+        return landing_worktree.planned(self._folders.trees, str(git.folder), source, is_confined=is_confined)

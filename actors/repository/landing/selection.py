@@ -15,6 +15,7 @@ from ....domain.repository.halving import Decision, Rejection, Selection, Trial
 from ....domain.repository.offers import CheckCommand, Link, TurnedBack
 from ....domain.repository.operations import Batch, Merging
 from ....domain.repository.queue import Activity
+from ....domain.session.parts.sandbox import Sandbox
 from ....domain.session.record import Session
 from ....domain.text import one_line
 from ....workspace.combining import Conflict
@@ -130,12 +131,18 @@ class Selector:
             return CheckResult(False, f"By itself it conflicts in {one_line(', '.join(conflict.files))}.")
         if self._passes.has(project, tip.tree, check):
             return CheckResult(True)
-        first = self._line.merges[trial.selection[0] if trial.selection else 0]
-        job = CheckJob(self._batch, tip.commit, check, self._find_session(check.owner or first.session))
-        result = await self._run_in_view(job, self._describe(trial))
+        result = await self._run_in_view(self._job(trial, tip), self._describe(trial))
         if result.passed:
             await self._passes.add(project, tip.tree, check)
         return result
+
+    def _job(self, trial: Trial, tip: Tip) -> CheckJob:
+        """The target by itself is checked as the first work is, so that the two results can be compared."""
+        merges = [self._line.merges[place] for place in trial.selection or (0,)]
+        session = self._find_session(trial.check.owner or merges[0].session)
+        if session.sandbox is None and any(each.offer and each.offer.is_confined for each in merges):
+            session = evolve(session, sandbox=Sandbox())
+        return CheckJob(self._batch, tip.commit, trial.check, session)
 
     async def _run_in_view(self, job: CheckJob, text: str) -> CheckResult:
         """Runs a check while the members' rows show its output."""
