@@ -71,6 +71,9 @@ class Decoder:
 
     def decode(self, line: bytes) -> list[Event]:
         record = {} if line.startswith(_REPEATS) else parse(line)
+        # See extension/in-order.ts.
+        if record.get("statusKey") == "agent-board:record":
+            record = parse(string(record.get("statusText")).encode(errors="replace"))
         match kind := string(record.get("type")):
             case "message_update" | "tool_execution_update":
                 streaming.observe(self.live, kind, record)
@@ -192,6 +195,4 @@ def _ui_request(request_id: str, record: Record) -> Event | None:
             return events.DialogOpened(Dialog(request_id, method, question, ("Yes", "No")))
         case "select" | "input" | "editor":
             return events.DialogOpened(Dialog(request_id, method, question, _options(record)))
-        case "setStatus" if record.get("statusKey") == "agent-board:dialogs-closed":
-            return events.DialogClosed()
     return None

@@ -6,6 +6,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { registerAsk } from "./ask.ts";
 import { keepBranchesCurrent } from "./confined.ts";
 import { guardWrites } from "./guard.ts";
+import { sendInOrder } from "./in-order.ts";
 import { Link, processWide } from "./link.ts";
 import { exitWhenUnrecorded } from "./recording.ts";
 import { summarize } from "./summarize.ts";
@@ -57,14 +58,14 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
     if (pausing && toolResults.length > 0) ctx.abort();
   });
 
-  // RPC mode is silent when a dialog times out. The news goes by stdout, to stay in order with the next.
+  // RPC mode is silent when a dialog times out.
   pi.on("ui_prompt_start", () => {
     dialogOpen = true;
   });
   pi.on("ui_prompt_end", (_event, { ui, mode }) => {
     dialogOpen = false;
     if (mode === "rpc")
-      setImmediate(() => dialogOpen || ui.setStatus("agent-board:dialogs-closed", undefined));
+      setImmediate(() => dialogOpen || sendInOrder({ type: "board_dialogs_closed" }, { ui, mode }, link));
   });
 
   pi.on("input", ({ source, streamingBehavior }) => {
