@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from attrs import frozen
+from attrs import field, frozen
 
 # A worktree's path with this added is the folder beside it, which holds what its environment needs.
 SIDE_SUFFIX = ".env"
@@ -27,6 +27,8 @@ class Seed:
 
     head: str
     tree: str
+    # The checkout that it was taken in, whose clones of the submodules have the rest of the work.
+    taken_from: str | None = field(default=None, eq=False)
 
 
 @frozen

@@ -6,6 +6,7 @@ from pathlib import Path
 from ..domain.errors import Code, Refusal
 from ..domain.session.record import Session
 from ..domain.worktree import Changes, Checkout, FileChange, Seed, Worktree
+from . import furnishings
 from .confinement.own_git import is_own_git
 from .runner import Git, GitFailed
 
@@ -45,28 +46,36 @@ def find_checkout(git: Git) -> Checkout | None:
 
 
 def uncommitted(git: Git, except_for: tuple[str, ...] = (), *, submodules: bool = True) -> list[str]:
-    """Returns the paths that are changed, staged or untracked."""
+    """Returns the paths that are changed, staged or untracked, other than furnishings."""
+    not_work = {*except_for, *furnishings.untouched(git)}
     options = ("--untracked-files=all", f"--ignore-submodules={'none' if submodules else 'all'}")
     entries = git.names("status", "--porcelain", "-z", "--no-renames", *options)
     # Each entry is two letters of status, a space and the path.
     paths = (entry[3:] for entry in entries)
-    return [path for path in paths if path not in except_for]
+    return [path for path in paths if path not in not_work]
 
 
 def stage_all(git: Git, except_for: tuple[str, ...], *options: str) -> None:
-    """Stages every change but those to the given paths. `options` are for `git add`."""
-    git("add", "--all", *options)
-    # Given no paths, git would unstage them all.
-    if except_for:
-        pathspecs = "\0".join(f":(literal){path}" for path in except_for)
-        git("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=pathspecs)
+    """Stages every change but furnishings and those to the given paths. `options` are for `git add`."""
+    versions = furnishings.versions_to_stage(git) | dict.fromkeys(except_for, "HEAD")
+    try:
+        # Without --sparse, git refuses a file that the session made outside the sparse patterns.
+        git("add", "--all", "--sparse", *options)
+    finally:
+        for commit in set(versions.values()):
+            pathspecs = "\0".join(f":(literal){path}" for path in versions if versions[path] == commit)
+            git("reset", "--quiet", commit, "--pathspec-from-file=-", "--pathspec-file-nul", stdin=pathspecs)
+        if versions and "--intent-to-add" in options:
+            # The caller is about to compare the files themselves, and must see these as the index has them.
+            indexed = "\0".join(versions.keys() & git.names("ls-files", "-z"))
+            git("update-index", "--assume-unchanged", "-z", "--stdin", stdin=indexed)
 
 
 def work_so_far(git: Git, except_for: tuple[str, ...]) -> Seed:
     """Returns the checkout's commit and a tree of its files as they are now. Its index is left alone."""
     with git.scratch_index() as scratch:
         stage_all(scratch, except_for)
-        return Seed(git("rev-parse", "--verify", "HEAD"), scratch("write-tree"))
+        return Seed(git("rev-parse", "--verify", "HEAD"), scratch("write-tree"), str(git.folder))
 
 
 def changes(git: Git, session: Session) -> Changes:

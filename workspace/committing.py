@@ -7,8 +7,10 @@ from pathlib import Path
 
 from ..domain.errors import Code, Refusal
 from ..domain.worktree import Worktree
+from . import furnishings
 from .checkouts import stage_all
 from .foreign_commits import return_to_own_branch
+from .inherited_config import refuse_if_locked_since
 from .runner import DURABLE, Git
 from .submodules import copy_commits_home, rescue_dormant_clones, submodules
 from .worktrees import git_folder_of, is_intact
@@ -41,6 +43,7 @@ def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
     _refuse_unfinished_command(own_folder)
     _refuse_unresolved_conflicts(tree, is_merging=is_merging)
     _refuse_nested_repositories(tree)
+    refuse_if_locked_since(tree)
     if (own_folder / "HEAD").read_bytes().strip() != os.fsencode(f"ref: refs/heads/{worktree.branch}"):
         return_to_own_branch(tree, worktree)
     stage_all(tree, worktree.copied)
@@ -108,11 +111,12 @@ def _refuse_unresolved_conflicts(tree: Git, *, is_merging: bool) -> None:
 
 def _refuse_nested_repositories(tree: Git) -> None:
     """Git would merge only a pointer to one, and its files would go with the worktree."""
+    furnished = furnishings.untouched(tree)
     untracked = tree.names("ls-files", "-z", "--others", "--exclude-standard")
     staged = tree.names("ls-files", "-z", "--stage")
     folders = {path[:-1] for path in untracked if path.endswith("/")}
     folders |= {entry.split("\t", 1)[1] for entry in staged if entry.startswith("160000")}
-    for path in folders - submodules(tree).keys():
+    for path in folders - submodules(tree).keys() - furnished:
         if (tree.folder / path / ".git").exists():
             raise Refusal(
                 f"{path} is a git repository of its own. Have the session remove {path}/.git, or move it.",

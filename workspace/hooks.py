@@ -2,8 +2,26 @@
 
 import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from .runner import Git, reason_in
+
+
+def without_hooks(git: Git) -> Git:
+    return git.using(f"core.hooksPath={os.devnull}")
+
+
+def hooks_in_checkout(checkout: Path, hooks: Path) -> list[Path]:
+    """Returns the part of a checkout that its hooks need, if core.hooksPath names a folder in it.
+
+    Git looks for that folder in each worktree, and it is often ignored.
+    """
+    root = checkout.resolve()
+    if hooks == root or not hooks.is_relative_to(root) or hooks.is_relative_to(root / ".git"):
+        return []
+    folder = hooks.relative_to(root)
+    # Husky's hooks in .husky/_ only call the user's, which are one folder up.
+    return [folder.parent if folder.name == "_" and len(folder.parts) > 1 else folder]
 
 
 def run_hook(git: Git, name: str, arguments: Callable[[], Sequence[str]], *, inside: Git) -> str | None:

@@ -13,6 +13,7 @@ from pathlib import Path
 from attrs import Factory, frozen
 
 from ..domain.worktree import Worktree
+from . import own_config
 from .checkouts import uncommitted
 from .confinement.own_git import OwnGit
 from .redirection.side_folder import side_folder
@@ -114,6 +115,7 @@ def unregister(git: Git, worktree: Worktree, branch_tip: str | None) -> bool:
     # Not `git worktree prune`, which would take the user's records too. It fails if there is none.
     if not os.path.lexists(worktree.path):
         git.attempt("worktree", "remove", "--force", "--force", worktree.path)
+        own_config.forget_removed(git)
     tip = git.commit(f"refs/heads/{worktree.branch}")
     if tip and tip == branch_tip:
         git("branch", "--delete", "--force", worktree.branch)
@@ -144,7 +146,7 @@ def _unmerged_commits(git: Git, worktree: Worktree, tips: list[str | None], merg
     if not any(tips):
         return []
     # Other sessions' branches are no safe home, as they can be purged too. Its own target is.
-    homes = ["--exclude=board/*", "--branches", "--remotes", "--tags"]
+    homes = ["--exclude=board/*", "--exclude=agent-board/*", "--branches", "--remotes", "--tags"]
     homes += filter(None, (merged, git.commit(f"refs/heads/{worktree.target}")))
     return git(
         "log", "--no-show-signature", "--format=%h %s", *filter(None, tips), "--not", *homes, "--"

@@ -29,19 +29,16 @@ def checked_out_submodules(git: Git) -> list[tuple[str, Git]]:
     return [(path, git.at(git.folder / path)) for path in cloned]
 
 
-def clone_submodules(tree: Git, source: Path) -> None:
-    """Fills a new worktree's submodules, from the clones in the checkout `source` where it has them."""
-    for path, name in submodules(tree).items():
-        update = ("submodule", "update", "--init", "--", path)
-        if (source / path / ".git").exists():
-            # The user's own clone is at hand, needs no login and has the commits that were never pushed.
-            tree("-c", "protocol.file.allow=always", "-c", f"submodule.{name}.url={source / path}", *update)
-            if origin := tree.at(source / path).look_up("remote", "get-url", "origin"):
-                tree.at(tree.folder / path).attempt("remote", "set-url", "--", "origin", origin)
-        else:
-            tree(*update)
-        if (tree.folder / path / ".git").exists():
-            clone_submodules(tree.at(tree.folder / path), source / path)
+def update_hint(checkout: Git, before: str, after: str) -> str | None:
+    """Returns what the user must do if a merge into their checkout moved a submodule, as git leaves it."""
+    within = [f":(literal){path}" for path in submodules(checkout)]
+    options = ("-r", "-z", "--name-only", "--ignore-submodules=none")
+    if not within or not (moved := checkout.names("diff-tree", *options, before, after, "--", *within)):
+        return None
+    return (
+        f"It moved the submodule {', '.join(moved)}: "
+        f"run `git submodule update --init --recursive` in {checkout.folder}."
+    )
 
 
 def copy_commits_home(tree: Git, source: Path, branch: str) -> None:

@@ -9,15 +9,11 @@ import os
 from pathlib import Path
 
 from ..domain.worktree import Worktree
+from . import furnishings
 from .runner import Git
 from .submodules import checked_out_submodules
+from .tool_folders import TOOL_FOLDERS
 
-# Tools fill these folders, and can fill them again.
-_TOOL_FOLDERS = frozenset((
-    "node_modules", "bower_components", ".venv", "__pycache__", ".tox", ".nox", ".eggs", ".mypy_cache",
-    ".pytest_cache", ".ruff_cache", ".hypothesis", ".gradle", ".next", ".nuxt", ".svelte-kit", ".turbo",
-    ".parcel-cache", ".dart_tool", ".stack-work", ".zig-cache",
-))  # fmt: skip
 # A folder that holds one of these is a cache or a virtualenv, whatever it is called.
 _TOOL_FOLDER_TAGS = ("CACHEDIR.TAG", "pyvenv.cfg")
 # People use these names for sources too, so they count only where the folder itself is ignored.
@@ -27,7 +23,7 @@ _BY_PRODUCTS = (".pyc", ".DS_Store", ".egg-info")
 
 def unseen_files(tree: Git, worktree: Worktree) -> list[str]:
     """Returns their paths within the worktree. A folder stands for all that it holds."""
-    sieve = _Sieve(tree.folder, worktree)
+    sieve = _Sieve(tree.folder, worktree, furnishings.untouched(tree))
     # What was copied in never goes into a merge, even if it has stopped being ignored.
     ignored = {*_ignored(tree), *worktree.copied}
     irreplaceable = {
@@ -69,7 +65,8 @@ def _hidden_edits(tree: Git) -> list[str]:
 class _Sieve:
     """Tells what can be made again from what can't, among the ignored files of one worktree."""
 
-    def __init__(self, root: Path, worktree: Worktree) -> None:
+    def __init__(self, root: Path, worktree: Worktree, furnished: set[str]) -> None:
+        self._furnished = furnished
         self._root = root
         self._source = Path(worktree.source)
         self._set_up = worktree.set_up
@@ -98,12 +95,14 @@ class _Sieve:
 
     def _is_tool_folder(self, path: Path) -> bool:
         tags = (self._root / path / tag for tag in _TOOL_FOLDER_TAGS)
-        return path.name in _TOOL_FOLDERS or any(map(os.path.isfile, tags))
+        return path.name in TOOL_FOLDERS or any(map(os.path.isfile, tags))
 
     def _is_replaceable(self, path: Path) -> bool:
         """True if set-up made the file and nothing has touched it since, or the checkout has the same."""
         file, original = self._root / path, self._source / path
         if self._set_up and self._set_up.began <= file.lstat().st_ctime_ns < self._set_up.ended:
+            return True
+        if str(path) in self._furnished:
             return True
         if file.is_symlink():
             return file.readlink() == original

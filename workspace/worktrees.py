@@ -8,15 +8,23 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from ..domain.errors import Code, Refusal
+from ..domain.text import one_line, plural
 from ..domain.worktree import Worktree
+from . import filters, furnishings
 from .checkouts import work_so_far
 from .confinement.own_git import OwnGit, give_own_git, was_confined
-from .hooks import run_hook
+from .hooks import hooks_in_checkout, run_hook, without_hooks
+from .inherited_config import inherit_config
+from .local_files import bring, included_files
+from .pi_resources import bring_pi_resources
 from .runner import Git
-from .submodules import clone_submodules
+from .seeding import apply_seed
+from .submodule_cloning import fill_submodules
 
 # A row remembers only so many of the files that were copied in, the shallowest first.
 _COPIED_KEPT = 200
+# Git and Git LFS read these from the root of a checkout, tracked or not.
+_FILES_FOR_GIT = (".gitignore", ".lfsconfig")
 
 
 @frozen
@@ -67,10 +75,15 @@ def legacy_marker(worktree: Worktree) -> Path:
 def choose_beginning(git: Git, worktree: Worktree) -> Beginning:
     """Decides where a worktree starts that is new, was merged or was deleted. It changes nothing."""
     if worktree.status == "planned":
+        if worktree.branch.startswith("board/") and git.commit("refs/heads/board"):
+            # Git can't have both a branch and a folder of branches by one name.
+            worktree = evolve(worktree, branch=f"agent-{worktree.branch}")
         if worktree.seed_from and Path(worktree.seed_from).is_dir():
             worktree = evolve(worktree, seed=work_so_far(git.at(worktree.seed_from), worktree.copied))
         if worktree.seed:
-            return Beginning(worktree, worktree.seed.head)
+            return Beginning(
+                worktree, worktree.seed.head, _behind_upstream(git, worktree.target, worktree.seed.head)
+            )
     elif git.commit(f"refs/heads/{worktree.branch}"):
         lost = (
             "Its folder had been deleted, and was made again from its branch. Uncommitted work went with it."
@@ -81,9 +94,8 @@ def choose_beginning(git: Git, worktree: Worktree) -> Beginning:
         "rev-parse", "--verify", worktree.base or "HEAD"
     )
     lost = "Its folder and its branch had been deleted, so it starts afresh."
-    return Beginning(
-        evolve(worktree, base=base, seed=None), base, lost if worktree.status == "ready" else None
-    )
+    notes = [lost if worktree.status == "ready" else None, _behind_upstream(git, worktree.target, base)]
+    return Beginning(evolve(worktree, base=base, seed=None), base, _joined(notes))
 
 
 def register(git: Git, worktree: Worktree, new_branch_at: str | None) -> None:
@@ -98,34 +110,63 @@ def register(git: Git, worktree: Worktree, new_branch_at: str | None) -> None:
             f"refs/heads/{worktree.branch}",
             new_branch_at,
         )
-    _add_without_files(git, Path(worktree.path), worktree.branch)
+    _add_without_files(source_of(git, worktree), Path(worktree.path), worktree.branch)
+
+
+def source_of(git: Git, worktree: Worktree) -> Git:
+    """Returns git in the checkout that a worktree came from, or in the main one if that has gone.
+
+    `git worktree add` must run there, as it copies that checkout's own settings and sparse patterns. A
+    confined worktree is no source, as to git it is another repository.
+    """
+    source = Path(worktree.source)
+    return git.at(source) if (source / ".git").exists() and not was_confined(source) else git
 
 
 def check_out(git: Git, worktree: Worktree) -> None:
-    """Fills a registered worktree with its branch's files, and a new one with its seed's uncommitted work."""
-    tree = git.at(worktree.path).using("checkout.workers=0")
-    tree("reset", "--quiet", "--hard", "--no-recurse-submodules")
-    if worktree.status == "planned" and worktree.seed:
-        tree("read-tree", "-u", "--reset", "--no-recurse-submodules", worktree.seed.tree)
-        tree("reset", "--quiet", "--no-recurse-submodules")
+    """Fills a registered worktree with its commit's files, and a new one with its seed's uncommitted work.
 
-
-def furnish(git: Git, worktree: Worktree) -> tuple[Worktree, str | None]:
-    """Runs the post-checkout hook, clones submodules and copies included files.
-
-    Returns the worktree with what was copied, and a note if the hook failed.
+    It runs the user's filters, but no hook.
     """
-    tree = git.at(worktree.path)
-    source = git.at(worktree.source if Path(worktree.source).is_dir() else git.folder)
+    tree, source = git.at(worktree.path), source_of(git, worktree)
+    inherit_config(tree, source)
+    furnishings.begin(tree, target=worktree.target)
+    attributes = _bring_untracked_attributes(tree, source)
+    quick = without_hooks(tree).using("checkout.workers=0")
+    filters.write_files(quick, "reset", "--quiet", "--hard", "--no-recurse-submodules")
+    if worktree.status == "planned" and worktree.seed:
+        apply_seed(quick, worktree.seed, target=worktree.target)
+    furnishings.record_paths(quick, attributes)
 
-    def hook_arguments() -> list[str]:
+
+def furnish(git: Git, worktree: Worktree, subfolder: str = ".") -> tuple[Worktree, str | None]:
+    """Adds what git does not check out: submodules and the user's local files. Then runs `post-checkout`.
+
+    `subfolder` is where Pi will run. Returns the worktree with what was copied, and a note on whatever
+    could not be had.
+    """
+    tree, source = git.at(worktree.path), source_of(git, worktree)
+    hooks = source.path_of("hooks")
+    notes: list[str | None] = [
+        *fill_submodules(tree, source.folder, worktree.seed if worktree.status == "planned" else None)
+    ]
+    for_git = [*hooks_in_checkout(source.folder, hooks), *map(Path, _FILES_FOR_GIT)]
+    included = bring(tree, source, included_files(source), with_edits=False)
+    brought = [
+        included,
+        bring(tree, source, for_git, with_edits=False),
+        bring_pi_resources(tree, source, Path(subfolder)),
+    ]
+    if failures := [failure for each in brought for failure in each.failures]:
+        notes.append(f"Not copied from your checkout: {one_line(', '.join(failures), 300)}.")
+    notes.append(filters.filter_again(without_hooks(tree)))
+    furnishings.record_paths(tree, [path for each in brought for path in each.paths])
+    if os.access(hooks / "post-checkout", os.X_OK):
         head = tree("rev-parse", "HEAD")
-        return ["0" * len(head), head, "1"]
-
-    complaint = run_hook(git, "post-checkout", hook_arguments, inside=tree)
-    clone_submodules(tree, source.folder)
-    copied = sorted(_copy_included(source, tree.folder), key=lambda path: path.count("/"))
-    return evolve(worktree, copied=tuple(copied[:_COPIED_KEPT])), complaint
+        notes.append(run_hook(source, "post-checkout", lambda: ["0" * len(head), head, "1"], inside=tree))
+        furnishings.record_changes(tree)
+    copied = sorted({*worktree.copied, *included.paths}, key=lambda path: (path.count("/"), path))
+    return evolve(worktree, copied=tuple(copied[:_COPIED_KEPT])), _joined(notes)
 
 
 def confine(git: Git, worktree: Worktree) -> bool:
@@ -161,8 +202,9 @@ def mend(git: Git, worktree: Worktree) -> str | None:
     if not git.commit(f"refs/heads/{worktree.branch}"):
         git("branch", "--no-track", worktree.branch, worktree.base or "HEAD")
     shutil.rmtree(stand_in, ignore_errors=True)
-    _add_without_files(git, stand_in, worktree.branch)
+    _add_without_files(source_of(git, worktree), stand_in, worktree.branch)
     tree = git.at(folder).using(GIT_DIR=str(stand_in / ".git"), GIT_WORK_TREE=str(folder))
+    inherit_config(git.at(stand_in), source_of(git, worktree))
     tree("reset", "--quiet", "--no-recurse-submodules")
     if is_replacement:
         restore_missing_files(tree)
@@ -170,6 +212,10 @@ def mend(git: Git, worktree: Worktree) -> str | None:
     (stand_in / ".git").replace(folder / ".git")
     stand_in.rmdir()
     git("worktree", "repair", worktree.path)
+    # The list of furnishings went with the record. A seed's files are as old as they are.
+    if worktree.set_up and not (worktree.seed or is_replacement):
+        furnishings.begin(git.at(folder), target=worktree.target)
+        furnishings.record_changes(git.at(folder), made_before_ns=worktree.set_up.ended)
     if is_confined:
         confine(git, worktree)
     if is_replacement:
@@ -193,14 +239,26 @@ def _add_without_files(git: Git, folder: Path, branch: str) -> None:
     git("worktree", "add", "--quiet", "--force", "--force", "--no-checkout", str(folder), branch)
 
 
-def _copy_included(source: Git, destination: Path) -> list[str]:
-    """Copies the ignored files that .worktreeinclude names, and returns their paths."""
-    if not (source.folder / ".worktreeinclude").is_file():
+def _bring_untracked_attributes(tree: Git, source: Git) -> list[str]:
+    """Copies a .gitattributes that the user has not committed, which decides how files are checked out."""
+    name = ".gitattributes"
+    if not (source.folder / name).is_file() or any(
+        checkout.look_up("cat-file", "-e", f"HEAD:{name}") is not None for checkout in (source, tree)
+    ):
         return []
-    wanted = source("ls-files", "-z", "--others", "--ignored", "--exclude-from=.worktreeinclude")
-    _, ignored, _ = source.attempt("check-ignore", "-z", "--stdin", stdin=wanted)
-    paths = [path for path in ignored.split("\0") if path and not path.endswith("/")]
-    for path in paths:
-        (destination / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(source.folder / path, destination / path, follow_symlinks=False)
-    return paths
+    shutil.copy(source.folder / name, tree.folder)
+    return [name]
+
+
+def _behind_upstream(git: Git, target: str | None, start: str) -> str | None:
+    """Returns a note if work that begins at `start` lacks commits that the user has fetched for `target`."""
+    upstream = f"{target}@{{upstream}}"
+    count = target and git.look_up("rev-list", "--count", "--end-of-options", upstream, f"^{start}", "--")
+    if not count or count == "0":
+        return None
+    name = git("rev-parse", "--abbrev-ref", upstream)
+    return f"It started from {target}, which was {plural(int(count), 'commit')} behind {name}."
+
+
+def _joined(notes: list[str | None]) -> str | None:
+    return " ".join(filter(None, notes)) or None

@@ -1,5 +1,7 @@
 """Accepts a task, or refuses it and leaves no row."""
 
+from pathlib import Path
+
 import trio
 from attrs import evolve
 
@@ -11,8 +13,8 @@ from ...domain.session import commands, events
 from ...domain.session.parts.family import Deferred, Lineage
 from ...domain.session.record import Session
 from ...domain.text import plural
-from ...domain.worktree import Checkout
-from ...workspace import checkouts
+from ...domain.worktree import Checkout, Worktree
+from ...workspace import checkouts, pi_resources
 from ...workspace.runner import Git
 from ..git_threads import run_git
 from ..roster.directory import Directory
@@ -125,7 +127,7 @@ class Dispatcher:
             source = session.work.worktree.source
             await self._placer.inherit_work(session, None, environment)
             session.notes["left behind"] = f"Its work includes what was uncommitted in {source} at its start."
-        elif note := await _left_behind(Git(session.work.worktree.source, environment.variables)):
+        elif note := await _left_behind(session.work.worktree, session.work.cwd, environment):
             session.notes["left behind"] = note
         await self._enrol(session, task, environment)
 
@@ -159,10 +161,16 @@ def _where_to_ask_pi(session: Session, checkout: Checkout | None) -> str:
     return checkout.repo if checkout and in_worktree and session.sandbox else session.work.cwd
 
 
-async def _left_behind(source: Git) -> str | None:
+async def _left_behind(worktree: Worktree, cwd: str, environment: Environment) -> str | None:
     """Returns a note about the uncommitted changes that a new worktree will not have."""
+    source, tree = Git(worktree.source, environment.variables), Path(worktree.path)
+
+    def find_files(git: Git) -> list[str]:
+        files = checkouts.uncommitted(git)
+        return files and pi_resources.left_behind(files, git.folder, tree, Path(cwd).relative_to(tree))
+
     with trio.move_on_after(_PATIENCE_WITH_STATUS):
-        if files := await run_git(checkouts.uncommitted, source):
+        if files := await run_git(find_files, source):
             changes = f"the uncommitted changes to {plural(len(files), 'file')}"
             return f"It starts from HEAD, without {changes} in {source.folder}."
         return None

@@ -1,5 +1,6 @@
 """The steps that give a session a worktree to work in. Their order is in domain/repository/steps.py."""
 
+import os
 from pathlib import Path
 
 import trio
@@ -13,7 +14,7 @@ from ...domain.session import events
 from ...domain.session.record import Session
 from ...domain.text import last_line
 from ...domain.worktree import SetUpPeriod, Worktree
-from ...workspace import removal, worktrees
+from ...workspace import furnishings, removal, worktrees
 from ...workspace.runner import Git
 from ...workspace.set_up import find_script
 from ...workspace.submodules import rescue_dormant_clones
@@ -66,14 +67,17 @@ class MakingSteps:
         if self._directory.find(making.session).sandbox:
             await run_git(worktrees.confine, git, making.worktree)
         began = Path(making.worktree.path, ".git").stat().st_ctime_ns
-        worktree, complaint = await run_git(worktrees.furnish, git, making.worktree)
         session = self._directory.find(making.session)
+        subfolder = os.path.relpath(session.work.cwd, making.worktree.path)
+        worktree, complaint = await run_git(worktrees.furnish, git, making.worktree, subfolder)
 
         async def show(tail: str) -> None:
             await self._router.tell(session.id, events.SetUpPrinted(last_line(tail)))
 
         async with live_output(show) as on_output:
             plan = await self._set_ups.run(session, worktree, self._environments.mark(session.id), on_output)
+        if plan.command or plan.script:
+            await run_git(furnishings.record_changes, git.at(worktree.path))
         remarks = [*making.remarks, *filter(None, [complaint, plan.remark])]
         ended = await trio.to_thread.run_sync(worktrees.next_clock_tick, worktree)
         worktree = evolve(worktree, status="ready", set_up=SetUpPeriod(began, ended))

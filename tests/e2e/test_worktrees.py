@@ -129,6 +129,7 @@ def test_a_worktree_that_cannot_be_made_leaves_nothing(rig, repo, model, fault):
     gate = rig.gate()
     if fault == "branch":
         rig.git("branch", "board")
+        rig.git("branch", "agent-board")
     else:
         rig.commit(
             {".pi/agent-board-setup": "echo no compiler; exit 3" if fault == "script" else gate.command}
@@ -138,7 +139,9 @@ def test_a_worktree_that_cannot_be_made_leaves_nothing(rig, repo, model, fault):
         gate.reached()
         rig.cli("stop", session)
     else:
-        assert {"branch": "refs/heads/board", "script": "no compiler"}[fault] in rig.settled(session)["error"]
+        assert {"branch": "heads/agent-board", "script": "no compiler"}[fault] in rig.settled(session)[
+            "error"
+        ]
     assert (
         model.requests,
         list((rig.store / "trees").iterdir()),

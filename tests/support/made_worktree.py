@@ -1,0 +1,65 @@
+"""Makes a worktree as the supervisor does, for tests that need no supervisor."""
+
+from pathlib import Path
+
+from agent_board.domain.session.parts.work import Work
+from agent_board.domain.worktree import SetUpPeriod, Worktree
+from agent_board.workspace import checkouts, furnishings, removal, worktrees
+from agent_board.workspace.committing import commit_pending
+from attrs import evolve
+
+from .scratch_repository import Repository
+
+
+class MadeWorktree(Repository):
+    """`set_up` is called with the new worktree. `note` is what its row would say."""
+
+    def __init__(self, source, name="tree", *, main=None, seed=None, subfolder=".", set_up=None):
+        root = Path(source.root.parent, "store", name)
+        super().__init__(root)
+        self.main = (main or source).git
+        target = source.run("branch", "--show-current")
+        planned = Worktree(
+            str(root), f"board/{name}", source.run("rev-parse", "HEAD"), str(source.root), target, seed=seed
+        )
+        beginning = worktrees.choose_beginning(self.main, planned)
+        worktrees.register(self.main, beginning.worktree, beginning.new_branch_at)
+        worktrees.check_out(self.main, beginning.worktree)
+        began = (root / ".git").stat().st_ctime_ns
+        furnished, complaint = worktrees.furnish(self.main, beginning.worktree, subfolder)
+        if set_up:
+            set_up(self)
+            furnishings.record_changes(self.git)
+        period = SetUpPeriod(began, worktrees.next_clock_tick(furnished))
+        self.worktree = evolve(furnished, status="ready", set_up=period)
+        self.note = " ".join(filter(None, (beginning.note, complaint)))
+
+    def read(self, name):
+        return (self.root / name).read_text()
+
+    def changed(self):
+        """Returns the paths that its row would count."""
+
+        class Session:
+            work = Work(
+                str(self.root), str(self.main.folder), base=self.worktree.base, worktree=self.worktree
+            )
+
+        return sorted(change.path for change in checkouts.changes(self.git, Session).paths)
+
+    def at_stake(self):
+        found = removal.at_stake(self.main, self.worktree)
+        return sorted([*found.uncommitted, *found.unseen])
+
+    def committed(self):
+        """Commits what is pending, as a merge does. Returns the paths that would land."""
+        tip = commit_pending(self.main, self.worktree, "Work")
+        return self.git.names("diff", "--name-only", "-z", f"{self.worktree.target}...{tip}")
+
+    def seed(self):
+        return checkouts.work_so_far(self.git, self.worktree.copied)
+
+    def remove(self):
+        removal.set_aside(self.worktree, "id")
+        removal.unregister(self.main, self.worktree, self.main.commit(self.worktree.branch))
+        removal.delete_set_aside(self.worktree)

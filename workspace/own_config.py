@@ -1,0 +1,84 @@
+"""Git settings that hold in one worktree alone.
+
+They are in a file in git's record of the worktree, so they go with it. The repository's config includes that
+file on a condition that only this worktree meets. Git's own `extensions.worktreeConfig` is used where it is
+on already. We never turn it on, as some tools then refuse to open the repository.
+"""
+
+import os
+import re
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from .confinement.own_git import BOARDS_CONFIG, is_own_git
+from .runner import Git
+
+# Git fails rather than waits when another git is writing the repository's config.
+_SHARED_CONFIG = threading.Lock()
+
+
+def git_folder(checkout: Path) -> Path:
+    """Returns the folder with a checkout's own HEAD and index. It runs no git."""
+    pointer = checkout / ".git"
+    if not pointer.is_file():
+        return pointer
+    return (checkout / os.fsdecode(pointer.read_bytes()).removeprefix("gitdir:").strip()).resolve()
+
+
+def read_settings(git: Git, *options: str) -> dict[str, list[str]]:
+    """Returns the values of each setting that is in force, with the one that wins last."""
+    settings: dict[str, list[str]] = {}
+    for entry in git.names("config", "--list", "-z", "--includes", *options):
+        key, has_value, value = entry.partition("\n")
+        settings.setdefault(key, []).append(value if has_value else "true")
+    return settings
+
+
+def append_settings(config_file: Path, settings: Sequence[tuple[str, str]]) -> None:
+    with config_file.open("ab") as file:
+        file.write(os.fsencode("".join(_line(key, value) for key, value in settings)))
+
+
+def add_settings(tree: Git, settings: Sequence[tuple[str, str]]) -> None:
+    """Adds settings, as keys and values, that outrank the user's in this worktree."""
+    if not settings:
+        return
+    record = git_folder(tree.folder)
+    # A setting may be a secret.
+    (record / BOARDS_CONFIG).touch(0o600)
+    append_settings(record / BOARDS_CONFIG, settings)
+    if is_own_git(record):
+        # A confined worktree's config includes the file from the start.
+        return
+    # In a clone of its own, such as a submodule, --worktree means its whole config.
+    is_own_clone = not (record / "commondir").exists()
+    if is_own_clone or tree.look_up("config", "--type=bool", "extensions.worktreeConfig") == "true":
+        tree("config", "--worktree", "--replace-all", "include.path", BOARDS_CONFIG, f"^{BOARDS_CONFIG}$")
+        return
+    place = f"worktrees/{record.name}"
+    with _SHARED_CONFIG:
+        tree("config", "--local", f"includeIf.gitdir:./{place}.path", f"{place}/{BOARDS_CONFIG}")
+
+
+def forget_removed(git: Git) -> None:
+    """Takes the includes for worktrees that have gone out of the repository's config."""
+    found = git.look_up(
+        "config", "--local", "-z", "--get-regexp", r"^includeif\.gitdir:\./", f"/{BOARDS_CONFIG}$"
+    )
+    for entry in filter(None, (found or "").split("\0")):
+        key, path = entry.split("\n", 1)
+        if not git.path_of(path).exists():
+            with _SHARED_CONFIG:
+                git.attempt("config", "--local", "--unset-all", key)
+
+
+def _line(key: str, value: str) -> str:
+    """Returns one setting as git's config files spell it."""
+    section, *middle, name = key.split(".")
+    subsection = f" {_quoted('.'.join(middle))}" if middle else ""
+    return f"[{section}{subsection}]\n\t{name} = {_quoted(value)}\n"
+
+
+def _quoted(text: str) -> str:
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("\n", r"\n") + '"'
