@@ -23,6 +23,7 @@ from ...workspace.runner import Git
 from ..environments import SessionEnvironments
 from ..git_threads import run_git
 from ..repository.repositories import Repositories
+from . import stash_watch
 
 Report = Callable[[Event], Awaitable[None]]
 
@@ -45,7 +46,7 @@ class GitDriver:
         def waited_for() -> str | None:
             return git.leash.command and f"git {git.leash.command}"
 
-        return await _saying_if_slow(partial(self._measure, session, git), waited_for, report)
+        return await _saying_if_slow(partial(self._measure, session, git, report), waited_for, report)
 
     async def _prepare(self, session: Session, environment: Environment) -> Event:
         work, worktree = session.work, session.work.worktree
@@ -64,6 +65,7 @@ class GitDriver:
                 is_fit = is_fit and not was_ordinary
             # The subfolder may hold nothing that git tracks.
             Path(work.cwd).mkdir(parents=True, exist_ok=True)
+            await stash_watch.begin_run(session, Git(worktree.path, environment.variables))
         except (Refusal, OSError) as error:
             if isinstance(error, Refusal) and error.code is Code.UNTRUSTED:
                 return events.ApprovalNeeded(error.details["script"], error.details["digest"])
@@ -72,7 +74,7 @@ class GitDriver:
             )
         return events.Prepared(renewed=not is_fit)
 
-    async def _measure(self, session: Session, git: Git) -> Event:
+    async def _measure(self, session: Session, git: Git, report: Report) -> Event:
         checkout, worktree = session.work.checkout, session.work.worktree
         assert checkout
         await self._repositories.until_worktree_is_free(session)
@@ -80,6 +82,8 @@ class GitDriver:
         try:
             if worktree and worktrees.needs_mending(worktree):
                 await self._repositories.mend(session)
+            if noted := await stash_watch.put_back_taken(session, git):
+                await report(noted)
             if worktree and session.family.lineage and not (session.worker and session.worker.busy):
                 commit_refusal = await _commit_for_parent(git, worktree, session.name)
             changes, renamed_from = await run_git(checkouts.changes_and_old_names, git.at(checkout), session)
