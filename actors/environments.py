@@ -9,6 +9,7 @@ from ..domain.environment import MARK, Environment
 from ..domain.ports import PORT_VARIABLE, PortBlock
 from ..domain.scheduling.confinement import ASKED_BY
 from ..domain.session.record import Session
+from ..domain.unattended import unattended
 from ..domain.worktree import Worktree
 from ..persistence.environments import Environments
 from ..persistence.folders import StoreFolders
@@ -70,7 +71,7 @@ class SessionEnvironments:
         given = {
             name: value for name, value in environment.variables.items() if name not in (SANDBOX, ASKED_BY)
         }
-        return _with_ports(given | ours, self.ports.of(session))
+        return _with_ports(unattended(given) | ours, self.ports.of(session))
 
     @asynccontextmanager
     async def lent_to(self, worktree: Worktree, session: Session, mark: str) -> AsyncIterator[Environment]:
