@@ -1,5 +1,6 @@
 """Builds the command line that starts Pi for a session."""
 
+import json
 import shlex
 import shutil
 from pathlib import Path
@@ -72,6 +73,16 @@ def bridge_features(session: Session, environment: Environment, *, hosted: bool)
         trusted = headless_trust(agent_folder(environment), session.work.trust_as or session.work.cwd)
         features.append("trusted" if trusted else "untrusted")
     return ",".join(features)
+
+
+def stands_in(session: Session) -> str:
+    """Returns AGENT_BOARD_STANDS_IN: as JSON, the worktree that a session is in and its source."""
+    work = session.work
+    if not (work.trust_as and work.checkout):
+        return ""
+    origin = Path(work.trust_as)
+    root = next((folder for folder in (origin, *origin.parents) if (folder / ".git").exists()), origin)
+    return json.dumps([work.checkout, str(root)])
 
 
 def _extras(launch: Launch) -> list[str]:

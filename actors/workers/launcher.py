@@ -7,10 +7,11 @@ from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.session.record import Session
 from ...domain.session.whereabouts import whereabouts
+from ...domain.unattended import with_users_editors
 from ...pi import session_file
 from ...pi.agents import load_agents
 from ...pi.folders import agent_folder
-from ...pi.launch import bridge_features, worker_command
+from ...pi.launch import bridge_features, stands_in, worker_command
 from ..environments import SessionEnvironments
 from ..live_settings import LiveSettings
 from .attached_terminal import AttachedTerminal
@@ -64,7 +65,10 @@ class Launcher:
             "AGENT_BOARD_FEATURES": bridge_features(session, environment, hosted=hosted),
             "AGENT_BOARD_WHEREABOUTS": whereabouts(session, self._environments.ports.of(session)),
             "AGENT_BOARD_INSTRUCTIONS": _instructions(session, environment),
+            "AGENT_BOARD_STANDS_IN": stands_in(session),
         }
+        if hosted:
+            variables = with_users_editors(variables, environment.variables)
         return Plan(command, cwd, variables, environment.umask, file, session.id)
 
 

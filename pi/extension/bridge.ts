@@ -81,6 +81,11 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   guardWrites(pi, () => link);
   if (process.env.AGENT_BOARD_SANDBOX) keepBranchesCurrent(pi, link);
   registerAsk(pi, link);
+  const { AGENT_BOARD_STANDS_IN: standsIn } = process.env;
+  if (standsIn) {
+    const [worktree, checkout] = JSON.parse(standsIn);
+    (await import("./outer-context.ts")).useOuterContext(pi, worktree, checkout);
+  }
   // Through this event rather than a flag, which would replace the user's APPEND_SYSTEM.md.
   const { AGENT_BOARD_INSTRUCTIONS: instructions, AGENT_BOARD_WHEREABOUTS: whereabouts } = process.env;
   if (whereabouts)
