@@ -216,7 +216,7 @@ class Assembly:
 
     def _build_work_between_sessions(self) -> None:
         foundation, directory, router = self._foundation, self.directory, self.router
-        self.checker = Checker(self.settings)
+        self.checker = Checker(self.settings, self.passed_checks)
         self.placer = Placer(directory, router, self.environments, self.settings, self.folders)
         self.agents = AgentFinder(directory, self.folders.trees)
         self.dispatcher = Dispatcher(directory, self.placer, self.agents, foundation.preflight)

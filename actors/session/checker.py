@@ -8,13 +8,16 @@ from attrs import frozen
 
 from ...domain.environment import MARK, Environment
 from ...domain.errors import Refusal
+from ...domain.repository.offers import CheckCommand, folder_in_checkout
 from ...domain.session import events
 from ...domain.session.events import Event
 from ...domain.session.record import Session
+from ...workspace.checkouts import work_so_far
 from ...workspace.runner import Git
 from ...workspace.saved_check import saved_check
 from ..git_threads import run_git
 from ..live_settings import LiveSettings
+from ..repository.landing.passes import PassedChecks
 from ..workers import process_marks
 from ..workers.run_command import run_command, shell_of
 
@@ -34,8 +37,9 @@ class ChosenCheck:
 class Checker:
     """Each `environment` here is that of one of the session's processes, with its mark and directory."""
 
-    def __init__(self, settings: LiveSettings) -> None:
+    def __init__(self, settings: LiveSettings, passes: PassedChecks) -> None:
         self._settings = settings
+        self._passes = passes
 
     async def after_run(
         self, session: Session, environment: Environment, report: Callable[[Event], Awaitable[None]]
@@ -59,7 +63,21 @@ class Checker:
         return None
 
     async def run(self, check: ChosenCheck, session: Session, environment: Environment) -> events.Checked:
-        """Runs a check. If it takes too long or is cancelled, it is ended with all that it started."""
+        """Runs a check, and records whether the worktree's files have passed it, for their landing."""
+        tree = await _tree_to_land(session, environment)
+        result = await self._run(check, session, environment)
+        if tree is None:
+            return result
+        command = CheckCommand(check.command, "." if check.of_repository else folder_in_checkout(session))
+        if result.status:
+            await self._passes.remove(session.work.project, tree, command)
+        # If the files have changed meanwhile, nobody knows which of them the check saw.
+        elif tree == await _tree_to_land(session, environment):
+            await self._passes.add(session.work.project, tree, command)
+        return result
+
+    async def _run(self, check: ChosenCheck, session: Session, environment: Environment) -> events.Checked:
+        """If the check takes too long or is cancelled, it is ended with all that it started."""
         work, settings = session.work, self._settings.current
         folder = work.worktree.path if work.worktree and check.of_repository else work.cwd
         mark = process_marks.check_mark(environment.variables[MARK])
@@ -88,6 +106,15 @@ class Checker:
             return events.Checked(_TIMED_OUT, f"{output.text().rstrip()}\n{why}\n".lstrip())
         # For a command that could not be started, `tail` has the reason.
         return events.Checked(status, output.text() or tail)
+
+
+async def _tree_to_land(session: Session, environment: Environment) -> str | None:
+    """Returns the tree that a merge would commit in the session's worktree now, if git can tell."""
+    if worktree := session.work.worktree:
+        with suppress(Refusal, OSError):
+            git = Git(session.work.project, environment.variables).at(worktree.path)
+            return (await run_git(work_so_far, git, worktree.copied)).tree
+    return None
 
 
 async def _sweep(mark: str) -> None:

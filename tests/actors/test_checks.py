@@ -6,7 +6,7 @@ import pytest
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.session import commands
 from agent_board.protocol import team_actions
-from agent_board.protocol.messages import Check, StartCard
+from agent_board.protocol.messages import Act, Check, StartCard
 from support.rig import alive
 from support.scripted_pi import Gate, writes
 
@@ -136,3 +136,42 @@ async def test_a_check_is_refused_where_there_is_nothing_at_rest_to_check(tree, 
     for session, cause in causes.items():
         refusal = await tree.refused(Check(session))
         assert cause in str(refusal) and refusal.code is Code.WRONG_STATE
+
+
+@pytest.mark.parametrize("own", [False, True])
+async def test_a_landing_does_not_repeat_a_check_that_the_same_files_have_passed(tree, repo, own):
+    runs = tree.home / "runs"
+    command = f"echo >> {runs}"
+    if not own:
+        set_check(tree, command)
+    row = await worked(tree, cwd=str(repo / "src"), check=command if own else None)
+    Path(row["cwd"], "by-hand.txt").write_text("more\n")
+    await tree.ask(Check(row["id"]))
+    assert (await tree.act(row["id"], commands.Merge()))["landing"]["status"] == "landed"
+    assert len(runs.read_text()) == 2
+
+
+@pytest.mark.parametrize("since", ["it changed the files", "it failed"])
+async def test_a_pass_does_not_cover_files_that_the_check_made_or_has_failed_since(tree, repo, since):
+    broken = tree.home / "broken"
+    set_check(tree, f"test ! -e {broken}" if since == "it failed" else "test ! -e made && touch made")
+    row = await worked(tree)
+    assert row["check"]["status"] == "passed"
+    if since == "it failed":
+        broken.touch()
+        await tree.ask(Check(row["id"]))
+    await tree.refused(Act(row["id"], commands.Merge()))
+    assert not (repo / "new.txt").exists()
+
+
+async def test_a_pass_does_not_cover_files_that_were_put_right_while_the_check_ran(tree, repo):
+    row, gate = await worked(tree), tree.shell_gate()
+    set_check(tree, f"{gate.command}; test -e fix")
+    checking = tree.begin(Check(row["id"]))
+    await tree.reached(gate)
+    (fix := Path(row["cwd"], "fix")).touch()
+    gate.open()
+    assert (await checking.result())["status"] == "passed"
+    fix.unlink()
+    await tree.refused(Act(row["id"], commands.Merge()))
+    assert not (repo / "new.txt").exists()

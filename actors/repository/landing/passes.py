@@ -33,7 +33,16 @@ class PassedChecks:
     async def add(self, project: str, tree: str, check: CheckCommand) -> None:
         if self.has(project, tree, check):
             return
-        passes = [*self._by_project.get(project, ()), _digest(tree, check)][-_PASSES_KEPT:]
+        await self._save(project, [*self._by_project.get(project, ()), _digest(tree, check)][-_PASSES_KEPT:])
+
+    async def remove(self, project: str, tree: str, check: CheckCommand) -> None:
+        """Forgets a pass, because the same tree has failed the same check since."""
+        if self.has(project, tree, check):
+            await self._save(
+                project, [each for each in self._by_project[project] if each != _digest(tree, check)]
+            )
+
+    async def _save(self, project: str, passes: list[str]) -> None:
         self._by_project[project] = passes
         with suppress(Refusal):
             await self._persister.save_records({_PREFIX + project: passes})
