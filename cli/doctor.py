@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import click
+from attrs import asdict
 
 from ..domain.environment import Environment
 from ..domain.errors import Code, Refusal
@@ -23,6 +24,7 @@ from ..workspace.confinement import bubblewrap
 from ..workspace.runner import Git
 from ..workspace.sandbox_choice import chosen_in_git
 from .common import address, json_option, say, say_json
+from .disk_report import disk_report
 
 
 def _pi(environment: Environment) -> str:
@@ -118,10 +120,27 @@ _CHECKS: dict[str, Callable[[Environment], str]] = {
 }
 
 
+def _report_on_disk(*, as_json: bool) -> dict[str, object]:
+    """Returns the result for the disk, which never fails, and prints it unless JSON is wanted."""
+    report = disk_report(address().root)
+    if not as_json:
+        say(f"{'ok':4}  {'disk':8}  {report.summary}{':' if report.removable else ''}")
+        for line in report.lines():
+            say(f"{'':6}{line}")
+    removable = [asdict(each) for each in report.removable]
+    return {
+        "check": "disk",
+        "ok": True,
+        "detail": report.summary,
+        "bytes": report.bytes,
+        "removable": removable,
+    }
+
+
 @click.command()
 @json_option
 def doctor(as_json: bool) -> None:
-    """Check Pi, Node, git, the models, the store and confinement."""
+    """Check Pi, Node, git, the models, the store and confinement, and measure the worktrees."""
     environment, results = this_environment(), []
     for name, check in _CHECKS.items():
         try:
@@ -131,6 +150,9 @@ def doctor(as_json: bool) -> None:
         results.append({"check": name, "ok": ok, "detail": detail})
         if not as_json:
             say(f"{'ok' if ok else 'FAIL':4}  {name:8}  {detail}")
+    # Without all of its rows, a worktree that is in use could pass for one that nobody has.
+    if all(result["ok"] for result in results if result["check"] == "store"):
+        results.append(_report_on_disk(as_json=as_json))
     if as_json:
         say_json(results)
     if failed := [str(result["check"]) for result in results if not result["ok"]]:

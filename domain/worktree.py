@@ -1,6 +1,9 @@
 """Where a session works: a folder, a git checkout or a worktree of its own."""
 
+import hashlib
+import os
 import re
+from pathlib import PurePath
 from typing import Literal
 
 from attrs import field, frozen
@@ -96,3 +99,9 @@ def slug(name: str) -> str:
 
 def branch_name(name: str, session_id: str) -> str:
     return f"board/{slug(name)}-{session_id}"
+
+
+def landing_folder_name(project: str, *, is_confined: bool) -> str:
+    """Returns the name of the worktree in which a repository's ordinary or confined landings are checked."""
+    digest = hashlib.sha256(os.fsencode(project)).hexdigest()[:8]
+    return f"landing-{slug(PurePath(project).name)}-{digest}{'-confined' if is_confined else ''}"

@@ -21,6 +21,11 @@ class StoreFolders:
         """Returns the folder that a confined session sees as /tmp."""
         return self.root / "tmp" / session_id
 
+    @property
+    def all_kept(self) -> Path:
+        """The folder that holds each session's `kept` folder."""
+        return self.root / "kept"
+
     def kept(self, session_id: str) -> Path:
         """Returns where a merge puts the files of a session that git would not take."""
-        return self.root / "kept" / session_id
+        return self.all_kept / session_id

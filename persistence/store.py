@@ -144,13 +144,18 @@ class Store:
 
 def inspect(root: Path) -> tuple[int, list[str]]:
     """Returns how many sessions a store holds and what is wrong with it, without writing to it."""
+    sessions, warnings = read_sessions(root)
+    return len(sessions), warnings
+
+
+def read_sessions(root: Path) -> tuple[list[Session], list[str]]:
+    """Returns the sessions that a store holds and what is wrong with it, without writing to it."""
     path = database_file(root)
     with _explaining_faults(path):
         if not path.exists() or not _checked_version(path):
-            return 0, []
+            return [], []
         with closing(_read_only(path)) as db:
-            sessions, warnings = Store(path, db).load()
-    return len(sessions), warnings
+            return Store(path, db).load()
 
 
 def _restore(snapshot: bytes, texts: Mapping[str, bytes]) -> Session:

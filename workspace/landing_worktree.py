@@ -12,7 +12,7 @@ from pathlib import Path, PurePath
 
 from attrs import asdict, frozen
 
-from ..domain.worktree import Worktree, slug
+from ..domain.worktree import Worktree, landing_folder_name
 from .confinement.own_git import give_own_git
 from .removal import delete_folder
 from .runner import Git
@@ -39,8 +39,7 @@ class _SetUpRecord:
 
 def planned(trees: Path, project: str, source: str, *, is_confined: bool) -> Worktree:
     """Returns a repository's landing worktree, to be furnished from the checkout `source`."""
-    digest = hashlib.sha256(os.fsencode(project)).hexdigest()[:8]
-    path = trees / f"landing-{slug(Path(project).name)}-{digest}{'-confined' if is_confined else ''}"
+    path = trees / landing_folder_name(project, is_confined=is_confined)
     return Worktree(str(path), branch="", base=None, source=source, target=None, status="ready")
 
 
