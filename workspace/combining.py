@@ -25,22 +25,21 @@ class Conflict(Exception):
         self.base = base
 
 
+class NoTarget(Refusal):
+    """There is no branch to land on. The text gives no remedy, as that differs from session to session."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, Code.WRONG_STATE)
+
+
 def locate_target(git: Git, worktree: Worktree) -> tuple[str, str | None]:
     """Returns the commit that the target branch is at and where it is checked out, if anywhere."""
     require_repository(git)
     if worktree.target is None:
-        raise Refusal(
-            f"It started from a detached HEAD, so it has no branch to go to. "
-            f"Merge {worktree.branch} by hand.",
-            Code.WRONG_STATE,
-        )
+        raise NoTarget("It started from a detached HEAD, so it has no branch to go to.")
     tip = git.commit(f"refs/heads/{worktree.target}")
     if tip is None:
-        raise Refusal(
-            f"The branch {worktree.target} is gone from {git.folder}. Restore it, "
-            f"or merge {worktree.branch} by hand.",
-            Code.WRONG_STATE,
-        )
+        raise NoTarget(f"The branch {worktree.target} is gone from {git.folder}.")
     _refuse_if_being_rewritten(git, worktree.target)
     folder = None
     for field in git.names("worktree", "list", "--porcelain", "-z"):

@@ -117,7 +117,11 @@ class MergingSteps:
         """Spares someone who waits for the answer a long check that would only end in this refusal."""
         active = self._directory.active.values()
         if merge.request.wait and any(each.is_writing for each in active):
-            _, checkout = await run_git(combining.locate_target, git, worktree)
+            try:
+                _, checkout = await run_git(combining.locate_target, git, worktree)
+            except combining.NoTarget:
+                # The queue refuses it at once, with the remedy.
+                return
             if writer := occupancy.writer_in(checkout, active):
                 raise occupancy.in_use_by(writer)
 

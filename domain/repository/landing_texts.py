@@ -131,3 +131,10 @@ def not_landed(merge: Merging) -> Landing:
     if output := merge.failure.details.get("output"):
         reason += f"\n{output}"
     return Landing("conflict" if is_conflict else "failed", reason=reason)
+
+
+def remedy_without_target(merge: Merging, holder: str) -> str:
+    """Says what to do when there is no branch to land on. `holder` is the branch or commit with the work."""
+    if merge.reverts:
+        return "Restore it, then unmerge again."
+    return f"Restore it, or merge {holder} by hand." if merge.worktree.target else f"Merge {holder} by hand."

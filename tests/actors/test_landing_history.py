@@ -99,12 +99,28 @@ async def test_commits_from_upstream_are_never_folded_into_a_squash(tree, repo):
     assert subjects(tree)[:2] == ["file", "Theirs"]
 
 
-async def test_the_branch_to_merge_by_hand_has_the_work(tree, repo):
-    session = await work(tree, "file")
+@pytest.mark.parametrize("target", ["gone", "detached"])
+async def test_what_each_session_is_told_to_merge_by_hand_has_its_work(tree, repo, target):
+    if target == "detached":
+        tree.git("switch", "--detach")
+    sessions = {name: await work(tree, name) for name in ("first", "second", "strayed")}
+    strayed = worktree_of(tree, sessions["strayed"])
+    tree.git("commit", "--allow-empty", "-m", "Left behind", cwd=strayed)
+    tree.git("switch", "--detach", "HEAD~", cwd=strayed)
+    tree.git("branch", "-m", "main", "renamed")
+    assert await merge_all(tree, *sessions.values()) == [Code.WRONG_STATE] * 3
+    for name, session in sessions.items():
+        holder = landing_of(tree, session)["reason"].removesuffix(" by hand.").split()[-1]
+        assert (holder == tree.row(session)["worktree"]["branch"]) == (name != "strayed")
+        tree.git("merge", holder)
+        assert (repo / name).read_text() == "work\n"
+
+
+async def test_an_unmerge_whose_target_is_gone_names_no_branch_to_merge(tree, repo):
+    await merge_all(tree, session := await work(tree, "file"))
     tree.git("branch", "-m", "renamed")
-    branch = tree.row(session)["worktree"]["branch"]
-    assert branch in str(await tree.refused(messages.Act(session, commands.Merge())))
-    assert tree.git("show", f"{branch}:file") == "work"
+    refusal = await tree.refused(messages.Act(session, commands.Unmerge()))
+    assert str(refusal).endswith("Restore it, then unmerge again.")
 
 
 @pytest.mark.parametrize("squash", [False, True])

@@ -6,7 +6,7 @@ from attrs import evolve
 
 from ....domain.errors import Refusal
 from ....domain.failure import Failure
-from ....domain.repository import occupancy
+from ....domain.repository import landing_texts, occupancy
 from ....domain.repository.offers import CheckCommand, TurnedBack
 from ....domain.repository.operations import Batch, Merging, OperationStep
 from ....domain.repository.queue import Activity
@@ -60,7 +60,11 @@ class BatchSteps:
     async def _take(self, batch: Batch, git: Git, variables_of: VariablesOf) -> StepEnded:
         match batch.step:
             case OperationStep.SELECT:
-                return await self._select(batch, git, variables_of)
+                try:
+                    return await self._select(batch, git, variables_of)
+                except combining.NoTarget as cause:
+                    reasons = await run_git(_without_target, git, self._members(batch, git), cause)
+                    return StepEnded(_turning_back(batch, reasons), StepOutcome.SKIP)
             case OperationStep.REGISTER:
                 await self._checker.make_worktrees(batch, self._members(batch, git), git)
                 return StepEnded(evolve(batch, has_registered=True))
@@ -176,3 +180,16 @@ def _update(batch: Batch) -> Update:
     return Update(
         batch.id, batch.worktree.target, batch.links[0].before, batch.links[-1].after, f"merge {branches}"
     )
+
+
+def _without_target(git: Git, merges: Sequence[Merging], cause: Refusal) -> list[TurnedBack]:
+    """Turns each merge back with a remedy that names where its own work is."""
+    reasons = []
+    for merge in merges:
+        assert merge.offer
+        branch, tip = merge.worktree.branch, merge.offer.tip
+        # The session may have left its branch behind for another.
+        holder = branch if git.commit(f"refs/heads/{branch}") == tip else tip
+        text = f"{cause} {landing_texts.remedy_without_target(merge, holder)}"
+        reasons.append(TurnedBack(merge.id, Failure(text, cause.code)))
+    return reasons
