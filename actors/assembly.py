@@ -61,6 +61,7 @@ from .repository.landing.checking import LandingChecker
 from .repository.landing.passes import PassedChecks
 from .repository.making import MakingSteps
 from .repository.merging import MergingSteps
+from .repository.publishing import PublishingSteps
 from .repository.purging import PurgingSteps
 from .repository.queue_progress import QueueProgress
 from .repository.repositories import Repositories
@@ -201,6 +202,7 @@ class Assembly:
             MergingSteps(directory, router, self.folders, self._make_worktree_again),
             BatchSteps(directory, journal, self.queue_progress, checker, self.passed_checks),
             PurgingSteps(directory, router, self.folders, self.search, foundation.locks),
+            PublishingSteps(directory, router),
             self.environments,
             directory.changed.announce,
         )
@@ -280,7 +282,7 @@ class Assembly:
         add_session_requests(table, directory, router, self.repositories, self.teams, feed)
         add_preview_requests(table, directory, self.repositories)
         checks = AskedChecks(directory, router, self.repositories, self.environments, self.checker)
-        add_pull_request_requests(table, directory, checks)
+        add_pull_request_requests(table, directory, checks, self.repositories)
         add_set_up_requests(table)
         add_team_requests(table, self.participants, self.teams)
         table.add(messages.Prewarm, prewarming.prewarm)

@@ -4,7 +4,7 @@ import click
 
 from ..domain.errors import Code, Refusal
 from ..protocol import messages
-from .common import client, json_option, say, say_json, session_argument
+from .common import client, json_option, say, say_json, session_argument, text_from
 
 
 @click.command()
@@ -24,3 +24,38 @@ def check(session: str, as_json: bool) -> None:
         )
     if not as_json:
         say(f"The check passed: {result['command']}", err=True)
+
+
+@click.command()
+@session_argument
+@click.option("-m", "--message", metavar="TEXT", help="The commit's message. Default: the session's name.")
+@json_option
+def commit(session: str, message: str | None, as_json: bool) -> None:
+    """Commit what is pending in a session's worktree."""
+    result = client().ask(messages.Commit(session, None if message is None else text_from((message,))))
+    if as_json:
+        say_json(result)
+    elif result["committed"]:
+        say(f"Committed {result['commit'][:8]} on {result['branch']}.")
+    else:
+        say(f"Nothing was pending. {result['branch']} is at {result['commit'][:8]}.")
+
+
+@click.command()
+@session_argument
+@click.option("--remote", metavar="NAME", help="Default: the remote that `git push` would use.")
+@json_option
+def push(session: str, remote: str | None, as_json: bool) -> None:
+    """Commit what is pending, then push the session's branch alone."""
+    result = client().ask(messages.Push(session, remote))
+    if as_json:
+        say_json(result)
+        return
+    if result["committed"]:
+        say(f"Committed {result['commit'][:8]} on {result['branch']}.")
+    if result["pushed"]:
+        say(f"Pushed {result['branch']} to {result['remote']}.")
+    else:
+        say(f"{result['branch']} on {result['remote']} is up to date.")
+    if result["remote_said"]:
+        say(result["remote_said"])

@@ -23,11 +23,13 @@ from .results import (
     CheckoutJson,
     CheckResultJson,
     ChecksJson,
+    CommitJson,
     GreetingFrame,
     ImportJson,
     LandingPreviewJson,
     MergeOutcomeJson,
     ModelsJson,
+    PushJson,
     RowJson,
     SearchHitJson,
     SetUpOfferJson,
@@ -123,6 +125,22 @@ class Check(Request[CheckResultJson]):
     """Runs a session's check now, and answers when that is over. A check that fails is no refusal."""
 
     session: str
+
+
+@frozen
+class Commit(Request[CommitJson]):
+    """Commits what is pending in a session's worktree. Without a message, that is the session's name."""
+
+    session: str
+    message: str | None = None
+
+
+@frozen
+class Push(Request[PushJson]):
+    """Commits what is pending, and pushes the session's branch alone."""
+
+    session: str
+    remote: str | None = None
 
 
 @frozen
@@ -278,6 +296,8 @@ AnyRequest = (
     | ListModels
     | Diff
     | Check
+    | Commit
+    | Push
     | Fork
     | Follow
     | Search

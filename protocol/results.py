@@ -62,6 +62,23 @@ class CheckResultJson(TypedDict):
     output: str
 
 
+class CommitJson(TypedDict):
+    """A session's branch, and the commit at its tip."""
+
+    id: str
+    branch: str
+    commit: str
+    # False if nothing was pending.
+    committed: bool
+
+
+class PushJson(CommitJson):
+    remote: str
+    # False if the remote had that commit on the branch already.
+    pushed: bool
+    remote_said: str
+
+
 class LandingJson(TypedDict):
     status: Literal["queued", "checking", "landed", "conflict", "failed", "reverted"]
     commit: str | None

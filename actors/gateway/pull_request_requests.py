@@ -1,14 +1,47 @@
 """Answers the requests of those who go by pull request: to check, commit and push a session's work."""
 
+from ...domain import limits
+from ...domain.repository.operations import Publishing
 from ...protocol import messages
-from ...protocol.results import CheckResultJson
+from ...protocol.results import CheckResultJson, CommitJson, PushJson
+from ..repository.repositories import Repositories
 from ..roster.directory import Directory
 from ..session.asked_checks import AskedChecks
 from .request_table import ConnectedClient, RequestTable
 
 
-def add_pull_request_requests(table: RequestTable, directory: Directory, checks: AskedChecks) -> None:
+def add_pull_request_requests(
+    table: RequestTable, directory: Directory, checks: AskedChecks, repositories: Repositories
+) -> None:
     async def check(request: messages.Check, client: ConnectedClient) -> CheckResultJson:
         return await checks.check(directory.find(request.session), client.sender)
 
+    async def commit(request: messages.Commit, client: ConnectedClient) -> CommitJson:
+        session = directory.find(request.session)
+        message = None if request.message is None else limits.checked_commit_message(request.message)
+        return _commit_json(await repositories.publish(session, client.sender, pushes=False, message=message))
+
+    async def push(request: messages.Push, client: ConnectedClient) -> PushJson:
+        session = directory.find(request.session)
+        done = await repositories.publish(session, client.sender, pushes=True, remote=request.remote)
+        assert done.remote
+        return {
+            **_commit_json(done),
+            "remote": done.remote,
+            "pushed": done.has_pushed,
+            "remote_said": done.remote_said,
+        }
+
     table.add(messages.Check, check)
+    table.add(messages.Commit, commit)
+    table.add(messages.Push, push)
+
+
+def _commit_json(done: Publishing) -> CommitJson:
+    assert done.tip
+    return {
+        "id": done.session,
+        "branch": done.worktree.branch,
+        "commit": done.tip,
+        "committed": done.has_committed,
+    }

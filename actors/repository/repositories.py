@@ -5,7 +5,8 @@ import trio
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.repository import turns
-from ...domain.repository.operations import Batch, Making, Operation, OperationStep, Purging
+from ...domain.repository.operations import Batch, Making, Operation, OperationStep, Publishing, Purging
+from ...domain.repository.publishing import require_not_queued, require_publishable
 from ...domain.session.record import Session
 from ...protocol.messages import new_id
 from ..mailbox import ActorPool, Mailbox
@@ -62,8 +63,31 @@ class Repositories:
         )
         await self._actors.ask(session.work.project, Submit(purge), asker)
 
+    async def publish(
+        self,
+        session: Session,
+        asker: Environment,
+        *,
+        pushes: bool,
+        message: str | None = None,
+        remote: str | None = None,
+    ) -> Publishing:
+        """Returns once the work is committed, and with `pushes` pushed. It goes on if the asker leaves."""
+        project, verb = session.work.project, "push" if pushes else "commit"
+        worktree = require_publishable(session, self._directory.active.values(), verb)
+        publishing = Publishing(
+            id=new_id(), session=session.id, worktree=worktree, message=message, pushes=pushes, remote=remote
+        )
+
+        def is_needed() -> bool:
+            require_not_queued(publishing, self._journal.of(project))
+            return True
+
+        published: Publishing = await self._actors.ask(project, Submit(publishing, is_needed), asker)
+        return published
+
     async def stop(self, session: Session) -> None:
-        """Interrupts the session's merge or the making of its worktree, with any hook that is running."""
+        """Interrupts the session's merge, commit or push, or the making of its worktree, with any hook."""
         ids = {each.id for each in self._operations_of(session) if not isinstance(each, Purging)}
         for operation_id in ids:
             await self._actors.tell(session.work.project, Interrupt(operation_id))

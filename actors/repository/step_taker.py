@@ -8,7 +8,16 @@ from functools import partial
 from ...domain.environment import MARK, Environment
 from ...domain.errors import Code, Refusal
 from ...domain.failure import Failure
-from ...domain.repository.operations import Batch, Making, Merging, Operation, OperationStep, Purging
+from ...domain.repository.operations import (
+    Batch,
+    Making,
+    Merging,
+    Operation,
+    OperationStep,
+    Publishing,
+    Purging,
+)
+from ...domain.repository.publishing import git_failed
 from ...domain.repository.steps import StepEnded, StepOutcome
 from ...workspace.runner import Git, GitFailed
 from ...workspace.stale_locks import clear_stale_locks
@@ -19,6 +28,7 @@ from ..workers import process_marks
 from .landing.batches import BatchSteps
 from .making import MakingSteps
 from .merging import MergingSteps
+from .publishing import PublishingSteps
 from .purging import PurgingSteps
 
 log = logging.getLogger(__name__)
@@ -31,6 +41,7 @@ class StepTaker:
         merging: MergingSteps,
         batches: BatchSteps,
         purging: PurgingSteps,
+        publishing: PublishingSteps,
         environments: SessionEnvironments,
         on_step_ended: Callable[[], None],
     ) -> None:
@@ -38,6 +49,7 @@ class StepTaker:
         self._merging = merging
         self._batches = batches
         self._purging = purging
+        self._publishing = publishing
         self._environments = environments
         self._on_step_ended = on_step_ended
         # The steps that are being taken, each with its git, by the operation's id.
@@ -87,6 +99,8 @@ class StepTaker:
                 return await self._batches.take(operation, git, partial(self._variables, marked_as=operation))
             case Purging():
                 return await self._purging.take(operation, git)
+            case Publishing():
+                return await self._publishing.take(operation, git)
 
     def _git(self, project: str, operation: Operation) -> Git:
         return Git(project, self._variables(operation, marked_as=operation))
@@ -112,6 +126,8 @@ def _explain(operation: Operation, cause: str) -> str:
     match operation:
         case Making():
             return cause
+        case Publishing():
+            return git_failed(operation, cause)
         case Purging():
             return f"{operation.session} could not be purged: {cause}. Put that right, then purge it again."
         case Merging(step=OperationStep.GIVE_BACK):

@@ -38,6 +38,8 @@ class OperationStep(StrEnum):
     STAGE = "stage"
     SWAP = "swap"
     ROLL_BACK = "roll back"
+    # Pushing its branch, after COMMIT.
+    PUSH = "push"
     # Purging a row.
     INSPECT = "inspect"
     STOP = "stop"
@@ -47,7 +49,7 @@ class OperationStep(StrEnum):
     SET_ASIDE = "set aside"
     UNREGISTER = "unregister"
     DELETE = "delete"
-    # Putting on the row how a merge ended, or why a purge failed, as whoever asked may have gone.
+    # Putting on the row how it ended, or why a purge failed, as whoever asked may have gone.
     REPORT = "report"
 
 
@@ -156,4 +158,26 @@ class Purging(_Operation):
     owns_file: bool
 
 
-Operation = Making | Merging | Batch | Purging
+@frozen(kw_only=True)
+class Publishing(_Operation):
+    """Commits what is pending in a worktree, and with `pushes` then pushes its branch."""
+
+    kind: Literal["publishing"] = "publishing"
+    step: OperationStep = OperationStep.COMMIT
+    worktree: Worktree
+    message: str | None = None
+    pushes: bool = False
+    # The one that was asked for, if any, and once the work is committed the one that was chosen.
+    remote: str | None = None
+    # The commit that holds all the work, whether that was made just now, and whether the remote lacked it.
+    tip: str | None = None
+    has_committed: bool = False
+    has_pushed: bool = False
+    remote_said: str = ""
+
+    @property
+    def verb(self) -> str:
+        return "push" if self.pushes else "commit"
+
+
+Operation = Making | Merging | Batch | Purging | Publishing

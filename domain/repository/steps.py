@@ -13,7 +13,7 @@ from attrs import evolve, frozen
 
 from ..errors import Code
 from ..failure import Failure
-from .operations import Batch, Making, Merging, Operation, Purging
+from .operations import Batch, Making, Merging, Operation, Publishing, Purging
 from .operations import OperationStep as Step
 
 
@@ -143,11 +143,18 @@ _PURGING = {
     Step.FORGET_FILES: Rule(_NOTHING, {DONE: None, FAILED: None}),
     Step.REPORT: Rule(_NOTHING, {DONE: None, FAILED: None}),
 }
+# A second commit finds nothing pending, and a second push nothing to send, so both can be repeated.
+_PUBLISHING = {
+    Step.COMMIT: Rule(_OWN, {DONE: Step.PUSH, SKIP: Step.REPORT, FAILED: Step.REPORT}, stoppable=True),
+    Step.PUSH: Rule(_OWN, {DONE: Step.REPORT, FAILED: Step.REPORT}, stoppable=True),
+    Step.REPORT: Rule(_OWN, {DONE: None, FAILED: None}),
+}
 TABLES: Mapping[type, Mapping[Step, Rule]] = {
     Making: _MAKING,
     Merging: _MERGING,
     Batch: _BATCH,
     Purging: _PURGING,
+    Publishing: _PUBLISHING,
 }
 
 
@@ -195,7 +202,10 @@ def cut_short(operation: Operation, cause: str) -> StepEnded:
 
 
 def interruption(operation: Operation, cause: str) -> Failure:
-    if not isinstance(operation, Merging | Batch) or operation.step is Step.MAKE_AGAIN:
+    if isinstance(operation, Publishing):
+        verb = operation.verb
+        text = f"The {verb} was cut short, as {cause}. It may not have taken effect: {verb} again."
+    elif not isinstance(operation, Merging | Batch) or operation.step is Step.MAKE_AGAIN:
         text = f"Its worktree was not made, as {cause}. Resume it to try again."
     elif operation.step is Step.RUN_HOOK:
         text = f"The post-merge hook may not have finished, as {cause}."

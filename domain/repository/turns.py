@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from attrs import evolve
 
 from ..worktree import Worktree
-from .operations import Batch, Making, Operation, OperationStep, Purging
+from .operations import Batch, Making, Operation, OperationStep, Publishing, Purging
 from .queue import is_held_back
 from .steps import Needs, rule_of
 
@@ -89,9 +89,15 @@ def reserved_checkouts(operations: Sequence[Operation]) -> dict[str, str]:
         if isinstance(operation, Making) or not operation.holding:
             continue
         if operation.step is not OperationStep.INSPECT:
-            what = "purge" if isinstance(operation, Purging) else "merge"
+            what = _name_of(operation)
             for worktree in worktrees_of(operation):
                 reserved[worktree.path] = f"Waiting for a {what} in its checkout"
         if isinstance(operation, Batch) and operation.checkout and operation.step in _UPDATING:
             reserved[operation.checkout] = "Waiting for a merge in its checkout"
     return reserved
+
+
+def _name_of(operation: Operation) -> str:
+    if isinstance(operation, Publishing):
+        return operation.verb
+    return "purge" if isinstance(operation, Purging) else "merge"

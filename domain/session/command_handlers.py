@@ -39,6 +39,7 @@ def send(step: Step, command: commands.Send) -> None:
         )
     session.membership.mail_taken = session.membership.mail_wakes = 0
     forget_failed_landing(step)
+    session.notes.pop("publishing", None)
     session.conversation.outbox += (Reply(command.key, text, command.follow_up),)
     step.begin_run()
 

@@ -34,8 +34,8 @@ def landed(step: Step, event: events.Landed) -> None:
     work.worktree, work.unmeasured = evolve(work.worktree, status="merged", seed=None), False
     work.landing = event.landing
     work.merge = evolve(work.merge, landed=event.work or work.merge.landed)
-    session.notes.pop("left behind", None)
-    session.notes.pop("commit", None)
+    for topic in ("left behind", "commit", "publishing"):
+        session.notes.pop(topic, None)
     session.notes["worktree"] = event.landing.reason or ""
     # A reply that came during the merge still runs, in a worktree that is made again.
     if session.run:

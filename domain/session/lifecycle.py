@@ -116,6 +116,7 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.NotPrepared: work.not_prepared,
     events.GitIsSlow: work.git_is_slow,
     events.Measured: work.measured,
+    events.Published: work.published,
     events.CheckBegan: checking.began,
     events.NoCheck: checking.none_to_run,
     events.Checked: checking.checked,

@@ -93,3 +93,16 @@ def note_commit(session: Session, refusal: str) -> None:
     session.notes.pop("commit", None)
     if refusal:
         session.notes["commit"] = f"Its work could not be committed: {refusal.rstrip('.')}."
+
+
+def published(step: Step, event: events.Published) -> None:
+    notes = step.session.notes
+    if event.failure:
+        notes["publishing"] = event.failure
+    else:
+        notes.pop("publishing", None)
+        notes.pop("commit", None)
+    if event.pushed:
+        notes["pushed"] = event.pushed
+    # A hook may have reformatted files.
+    step.files_changed()

@@ -106,6 +106,12 @@ def test_a_confined_session_is_taken_from_set_up_to_landing_and_changes_nothing_
     rig.until(session, lambda row: row["changes"]["files"] == 2)
     assert "+one" in rig.cli("diff", session).stdout
 
+    rig.git("init", "--bare", home / "origin.git")
+    rig.git("remote", "add", "origin", home / "origin.git")
+    rig.cli("push", session)
+    assert rig.git("show", f"origin/{row['worktree']['branch']}:hooks/pre-commit").endswith(probe("hook"))
+    rig.git("push", "origin", "--delete", row["worktree"]["branch"])
+
     rig.cli("merge", session)
     assert (repo / "one.txt").read_text() == "one\n"
     assert not Path(row["cwd"]).exists()

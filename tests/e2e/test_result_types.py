@@ -72,6 +72,10 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     rig.git("config", "agent-board.check", "true")
     ask(messages.Check(session))
     assert ask(messages.MergeMany(("nobody",)))[0]["refusal"]
+    ask(messages.Commit(session))
+    rig.git("init", "--bare", rig.home / "origin.git")
+    rig.git("remote", "add", "origin", rig.home / "origin.git")
+    ask(messages.Push(session))
     ask(messages.Fork(session, "0000beef"))
     assert ask(messages.ListAdoptable())
     ask(messages.Purge(ask(messages.Adopt("0000cafe", str(outside)))["id"]))

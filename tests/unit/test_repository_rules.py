@@ -16,6 +16,7 @@ from agent_board.domain.repository.operations import (
     Merging,
     Operation,
     OperationStep,
+    Publishing,
     Purging,
 )
 from agent_board.domain.repository.steps import (
@@ -41,6 +42,7 @@ def operation(kind, name="a", branch="a", target="main", **fields):
         Merging: {"request": Merge(key="k"), "call": target, "hook_checkout": "/"},
         Batch: {"members": ("a",), "links": (Link("a", "1", "2"),)},
         Purging: {"session_file": "f", "owns_file": True},
+        Publishing: {"pushes": True},
     }
     return kind(id=name, session=branch, worktree=worktree, **own[kind], **fields)
 

@@ -67,6 +67,14 @@ class Retargeted:
     target: str | None
 
 
+@frozen
+class Published:
+    """A commit or a push that a person asked for is over. Each field is a sentence for the row."""
+
+    pushed: str | None = None
+    failure: str | None = None
+
+
 RepositoryEvent = (
-    WorktreeReady | LandingChanged | SentBack | Landed | WorkGivenBack | WorktreeKept | Retargeted
+    WorktreeReady | LandingChanged | SentBack | Landed | WorkGivenBack | WorktreeKept | Retargeted | Published
 )

@@ -1,0 +1,76 @@
+"""The steps that commit a worktree and push its branch. Their order is in domain/repository/steps.py."""
+
+from pathlib import Path
+
+from attrs import evolve
+
+from ...domain.errors import Code, Refusal
+from ...domain.repository.operations import OperationStep, Publishing
+from ...domain.repository.publishing import require_publishable
+from ...domain.repository.steps import StepEnded, StepOutcome
+from ...domain.session import events
+from ...workspace import pushing, worktrees
+from ...workspace.committing import commit_pending
+from ...workspace.runner import Git
+from ...workspace.stale_locks import clear_worktree_locks
+from ..git_threads import run_git
+from ..roster.directory import Directory
+from ..roster.router import Router
+
+
+class PublishingSteps:
+    def __init__(self, directory: Directory, router: Router) -> None:
+        self._directory = directory
+        self._router = router
+
+    async def take(self, publishing: Publishing, git: Git) -> StepEnded:
+        match publishing.step:
+            case OperationStep.COMMIT:
+                return await self._commit(publishing, git)
+            case OperationStep.PUSH if publishing.remote:
+                is_new, said = await run_git(pushing.push_branch, git, publishing.worktree, publishing.remote)
+                return StepEnded(evolve(publishing, has_pushed=is_new, remote_said=said))
+            case OperationStep.REPORT if publishing.session in self._directory.sessions:
+                await self._router.ask(publishing.session, _news(publishing))
+        return StepEnded(publishing)
+
+    async def _commit(self, publishing: Publishing, git: Git) -> StepEnded:
+        active = self._directory.active
+        session = active.get(publishing.session) or self._directory.find(publishing.session)
+        # Again, as this may have waited. No run can start in the worktree from now until it is over.
+        worktree = require_publishable(session, active.values(), publishing.verb)
+        publishing = evolve(publishing, worktree=worktree, message=publishing.message or session.name)
+        committed = await run_git(_commit, git, publishing)
+        return StepEnded(committed, StepOutcome.DONE if publishing.pushes else StepOutcome.SKIP)
+
+
+def _commit(git: Git, publishing: Publishing) -> Publishing:
+    worktree, branch = publishing.worktree, f"refs/heads/{publishing.worktree.branch}"
+    worktrees.require_repository(git)
+    # First, so that nothing is committed for a push that has nowhere to go.
+    remote = pushing.choose_remote(git, worktree.branch, publishing.remote) if publishing.pushes else None
+    worktrees.mend(git, worktree)
+    has_folder = Path(worktree.path).exists()
+    if has_folder:
+        # The session's own git may have been killed.
+        clear_worktree_locks(git, worktree)
+    before = git.at(worktree.path).commit("HEAD") if has_folder else git.commit(branch)
+    tip = commit_pending(git, worktree, publishing.message or "")
+    if tip != git.commit(branch):
+        raise Refusal(
+            f"Its work is committed as {tip[:8]}, but its worktree has left {worktree.branch}, which has "
+            f"other commits. Have the session bring its work to that branch, then {publishing.verb} again.",
+            Code.WRONG_STATE,
+        )
+    return evolve(publishing, remote=remote, tip=tip, has_committed=tip != before)
+
+
+def _news(publishing: Publishing) -> events.Published:
+    """Returns what the row is told, as whoever asked may have gone."""
+    if publishing.failure:
+        return events.Published(failure=publishing.failure.text)
+    if publishing.pushes and publishing.tip:
+        return events.Published(
+            pushed=f"Pushed {publishing.worktree.branch} to {publishing.remote}, at {publishing.tip[:8]}."
+        )
+    return events.Published()
