@@ -68,6 +68,8 @@ from .repository.repositories import Repositories
 from .repository.script_approvals import ScriptApprovals
 from .repository.set_up import SetUps
 from .repository.step_taker import StepTaker
+from .repository.watching.comparer import Comparer
+from .repository.watching.watchers import Watchers
 from .roster.admission import Admitter
 from .roster.directory import Directory
 from .roster.participants import Participants
@@ -127,6 +129,7 @@ class Assembly:
         self._build_base()
         self._build_roster()
         self._build_repositories()
+        self._build_watchers()
         self._build_work_between_sessions()
         self._build_teams()
         self._build_gateway()
@@ -216,6 +219,17 @@ class Assembly:
         plan = await self.set_ups.plan(session, session.work.worktree)
         await self.repositories.make_ready(session, may_run_script=plan.may_run_script)
 
+    def _build_watchers(self) -> None:
+        new_comparer = partial(
+            Comparer,
+            directory=self.directory,
+            router=self.router,
+            repositories=self.repositories,
+            environments=self.environments,
+            closing=self.closing,
+        )
+        self.watchers = Watchers(self.branches["watchers"], self.directory, self.queue_progress, new_comparer)
+
     def _build_work_between_sessions(self) -> None:
         foundation, directory, router = self._foundation, self.directory, self.router
         self.checker = Checker(self.settings, self.passed_checks)
@@ -276,10 +290,10 @@ class Assembly:
             self.closing,
         )
         add_client_requests(table, self.settings, self.persister, self._foundation.records)
-        add_watch_requests(table, directory, feed, self.workers, self.search)
+        add_watch_requests(table, directory, feed, self.workers, self.search, self.watchers)
         add_dispatch_requests(table, self.dispatcher, forker, adopter, feed)
         add_choice_requests(table, self._foundation.preflight, self.agents)
-        add_session_requests(table, directory, router, self.repositories, self.teams, feed)
+        add_session_requests(table, directory, router, self.repositories, self.watchers, self.teams, feed)
         add_preview_requests(table, directory, self.repositories)
         checks = AskedChecks(directory, router, self.repositories, self.environments, self.checker)
         add_pull_request_requests(table, directory, checks, self.repositories)

@@ -35,6 +35,7 @@ CHILDREN = {
     "sessions": _KEEP_TRYING,
     "admission": _ESSENTIAL,
     "repositories": _KEEP_TRYING,
+    "watchers": _KEEP_TRYING,
     "teams": _KEEP_TRYING,
     "courier": _KEEP_TRYING,
     "requests": _ONCE,
@@ -75,6 +76,7 @@ class Supervisor:
         parts, branches = self.parts, self.parts.branches
         await parts.router.ask_active(events.Recover())
         parts.repositories.recover()
+        parts.watchers.start()
         parts.recovered.set()
         branches["admission"].start(partial(parts.admission.nudge_waiting, parts.router, parts.closing))
         parts.teams.resume()

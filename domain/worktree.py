@@ -63,6 +63,8 @@ class Worktree:
     # Ignored files from .worktreeinclude. They never go back, even if they stop being ignored.
     copied: tuple[str, ...] = ()
     set_up: SetUpPeriod | None = None
+    # Its merged work was put back on its branch, and its folder has not been made again yet.
+    is_branch_only: bool = False
 
 
 @frozen

@@ -13,14 +13,16 @@ from .worktrees import require_repository
 _BUSY_BRANCH_MARKS = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
 _UNKNOWN_OPTION = 129
 # For commits that only steer a merge, and are never on a branch.
-_NOBODY = {
+NOBODY = {
     f"GIT_{role}_{field}": "agent-board" for role in ("AUTHOR", "COMMITTER") for field in ("NAME", "EMAIL")
 }
 
 
 class Conflict(Exception):
-    def __init__(self, files: list[str], base: str | None) -> None:
+    def __init__(self, files: list[str], base: str | None, tree: str) -> None:
         self.files = files
+        # The merged tree, with conflict markers.
+        self.tree = tree
         # The merge base, if it was given and not git's own choice.
         self.base = base
 
@@ -65,14 +67,16 @@ def merged_tree(git: Git, target_tip: str, work_tip: str, base: str | None = Non
     sides = [target_tip, work_tip]
     if base:
         # `merge-tree` can be told its base only from git 2.40 on.
-        anonymous = git.using(**_NOBODY)
+        anonymous = git.using(**NOBODY)
         sides = [anonymous("commit-tree", "-p", base, f"{side}^{{tree}}", stdin="side") for side in sides]
     status, output, errors = git.attempt(
         "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides
     )
     tree, *files = output.rstrip("\0").split("\0")
     if status == 1 and tree:
-        raise Conflict(files, base)
+        # Git moves a file that is in a folder's way to a name that ends with its commit.
+        files = [file.removesuffix(f"~{sides[0]}").removesuffix(f"~{sides[1]}") for file in files]
+        raise Conflict(files, base, tree)
     if status:
         raise GitFailed("merging needs git 2.38 or newer" if status == _UNKNOWN_OPTION else one_line(errors))
     return tree

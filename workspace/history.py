@@ -13,7 +13,8 @@ from attrs import frozen
 from ..domain.errors import Code, Refusal
 from ..domain.repository.landing_texts import commit_message
 from ..domain.repository.operations import Merging
-from .combining import lost_base, merged_tree
+from .arrival import has_arrived
+from .combining import Conflict, lost_base, merged_tree
 from .foreign_commits import refuse_to_squash_upstream
 from .hooks import run_hook
 from .runner import DURABLE, Git
@@ -42,6 +43,24 @@ class CommitMaker:
 
         It raises `Conflict`, or a refusal from a hook.
         """
+        assert merge.offer
+        work, known = merge.offer.tip, merge.offer.arrived_in
+
+        def has_landed_by_hand() -> bool:
+            return not merge.reverts and has_arrived(self.git, merge.worktree, onto.commit, work, known)
+
+        # Looking for that takes a dozen commands, so it is done only when something suggests it.
+        if known and has_landed_by_hand():
+            return onto
+        try:
+            tip = self._extend(onto, merge)
+        except Conflict:
+            if has_landed_by_hand():
+                return onto
+            raise
+        return onto if tip != onto and tip.tree == onto.tree and has_landed_by_hand() else tip
+
+    def _extend(self, onto: Tip, merge: Merging) -> Tip:
         assert merge.offer
         git, work, base = self.git, merge.offer.tip, merge.offer.base
         if merge.reverts:

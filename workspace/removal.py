@@ -8,6 +8,7 @@ import glob
 import os
 import shutil
 import stat
+from collections.abc import Sequence
 from pathlib import Path
 
 from attrs import Factory, frozen
@@ -35,10 +36,12 @@ class AtStake:
     # Ignored files, and edits that git was told not to look at.
     unseen: list[str] = Factory(list)
     branch_tip: str | None = None
+    # The worktree's files as a tree, if they were found to be in the target and so are not at stake.
+    landed_tree: str | None = None
 
 
-def at_stake(git: Git, worktree: Worktree, *, merged: str | None = None) -> AtStake:
-    """Looks at a worktree as it is now. The commit `merged` counts as safe, even if it was squashed."""
+def at_stake(git: Git, worktree: Worktree, *, merged: Sequence[str | None] = ()) -> AtStake:
+    """Looks at a worktree as it is now. The commits `merged` count as safe, even if they were squashed."""
     folder, tree = Path(worktree.path), git.at(worktree.path)
     has_repository = git.folder.is_dir()
     # Before the branch is read, as a confined worktree may have commits that the repository has not had yet.
@@ -142,12 +145,14 @@ def delete_folder(folder: Path) -> None:
     shutil.rmtree(folder)
 
 
-def _unmerged_commits(git: Git, worktree: Worktree, tips: list[str | None], merged: str | None) -> list[str]:
+def _unmerged_commits(
+    git: Git, worktree: Worktree, tips: list[str | None], merged: Sequence[str | None]
+) -> list[str]:
     if not any(tips):
         return []
     # Other sessions' branches are no safe home, as they can be purged too. Its own target is.
     homes = ["--exclude=board/*", "--exclude=agent-board/*", "--branches", "--remotes", "--tags"]
-    homes += filter(None, (merged, git.commit(f"refs/heads/{worktree.target}")))
+    homes += filter(None, (*merged, git.commit(f"refs/heads/{worktree.target}")))
     return git(
         "log", "--no-show-signature", "--format=%h %s", *filter(None, tips), "--not", *homes, "--"
     ).splitlines()

@@ -6,14 +6,18 @@ called again: they begin by putting the folder back.
 
 from pathlib import Path
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
 from ..domain.errors import Code, Refusal
 from ..domain.text import one_line, plural
 from ..domain.worktree import Worktree
 from . import removal
+from .arrival import find_arrival
+from .comparing import arrival_of_all
 from .removal import AtStake
 from .runner import Git, GitFailed
+from .trial_merges import open_trial
+from .worktrees import is_intact
 
 
 @frozen
@@ -28,7 +32,7 @@ class Retired:
 def retire_merged(git: Git, worktree: Worktree, operation_id: str, merged: str, keep: Path) -> Retired:
     """Keeps a worktree that holds more than the commit `merged`. Files unseen by git go to `keep`."""
     removal.put_back(worktree, operation_id)
-    found = removal.at_stake(git, worktree, merged=merged)
+    found = removal.at_stake(git, worktree, merged=[merged])
     if found.commits:
         return Retired(f"it has {_listed(found.commits, 'commit')} that the merge did not take")
     try:
@@ -60,7 +64,9 @@ def retire_purged(
     found = require_nothing_at_stake(git, worktree, session_id)
     removal.set_aside(worktree, operation_id)
     try:
-        _refuse_to_destroy(AtStake(removal.changed_since_inspection(git, worktree, operation_id)), session_id)
+        changed = removal.changed_since_inspection(git, worktree, operation_id)
+        if changed and not _has_files_of(git, worktree, operation_id, found.landed_tree):
+            _refuse_to_destroy(AtStake(changed), session_id)
     except (Refusal, OSError):
         removal.put_back(worktree, operation_id)
         raise
@@ -77,7 +83,7 @@ def require_nothing_at_stake(git: Git, worktree: Worktree, session_id: str) -> A
             commits=[],
         )
     try:
-        found = removal.at_stake(git, worktree)
+        found = _without_landed_work(git, worktree, removal.at_stake(git, worktree))
     except GitFailed as error:
         raise Refusal(
             f"Purging {session_id} would destroy whatever is in {worktree.path}, "
@@ -88,6 +94,32 @@ def require_nothing_at_stake(git: Git, worktree: Worktree, session_id: str) -> A
         ) from None
     _refuse_to_destroy(found, session_id)
     return found
+
+
+def _without_landed_work(git: Git, worktree: Worktree, found: AtStake) -> AtStake:
+    """Leaves out the commits and uncommitted files whose content is in the target, however it got there."""
+    if not (found.commits or found.uncommitted) or not (
+        target := git.commit(f"refs/heads/{worktree.target}")
+    ):
+        return found
+    with open_trial(git, worktree) as trial:
+        work = trial.all_work(found.branch_tip)
+        if work and arrival_of_all(trial, target, work):
+            # Commits in submodules, and a confined worktree's stash and further branches, are still at stake.
+            head = git.at(worktree.path).commit("HEAD") if is_intact(worktree) else None
+            commits = removal.at_stake(git, worktree, merged=[found.branch_tip, head]).commits
+            return evolve(found, uncommitted=[], commits=commits, landed_tree=trial.tree_of(work))
+        if found.commits and found.branch_tip and find_arrival(trial, target, found.branch_tip):
+            return evolve(found, commits=removal.at_stake(git, worktree, merged=[found.branch_tip]).commits)
+    return found
+
+
+def _has_files_of(git: Git, worktree: Worktree, operation_id: str, tree: str | None) -> bool:
+    """True if the worktree that was set aside holds exactly the files of that tree."""
+    if tree is None:
+        return False
+    with open_trial(git, worktree) as trial:
+        return trial.tree_of(trial.snapshot(removal.aside_folder(worktree, operation_id))) == tree
 
 
 def _refuse_to_destroy(found: AtStake, session_id: str) -> None:

@@ -88,7 +88,8 @@ def choose_beginning(git: Git, worktree: Worktree) -> Beginning:
         lost = (
             "Its folder had been deleted, and was made again from its branch. Uncommitted work went with it."
         )
-        return Beginning(worktree, None, lost if worktree.status == "ready" else None)
+        had_folder = worktree.status == "ready" and not worktree.is_branch_only
+        return Beginning(evolve(worktree, is_branch_only=False), None, lost if had_folder else None)
     # Never the source's HEAD as it is now: the user may have changed branch while this was queued.
     base = git.commit(f"refs/heads/{worktree.target}") or git(
         "rev-parse", "--verify", worktree.base or "HEAD"

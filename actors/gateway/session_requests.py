@@ -6,6 +6,7 @@ from ...protocol import messages
 from ...protocol.results import MergeOutcomeJson, RowJson
 from ..repository.diffs import read_diff
 from ..repository.repositories import Repositories
+from ..repository.watching.watchers import Watchers
 from ..roster.directory import Directory
 from ..roster.router import Router
 from ..team.teams import Teams
@@ -18,6 +19,7 @@ def add_session_requests(
     directory: Directory,
     router: Router,
     repositories: Repositories,
+    watchers: Watchers,
     teams: Teams,
     feed: Feed,
 ) -> None:
@@ -27,6 +29,7 @@ def add_session_requests(
             repositories.require_restorable(session)
         if isinstance(command, commands.Merge):
             teams.require_signed(session)
+            session = await watchers.verify_merged(session)
             if refusals := await repositories.queues.merge([session], command, client.sender):
                 raise refusals[session.id]
         elif isinstance(command, commands.Unmerge):
@@ -45,17 +48,19 @@ def add_session_requests(
                 session = directory.find(wanted)
                 ids[wanted] = session.id
                 teams.require_signed(session)
-                accepted[session.id] = session
+                accepted[session.id] = await watchers.verify_merged(session)
             except Refusal as refusal:
                 refusals[ids.get(wanted, wanted)] = refusal
         refusals |= await repositories.queues.merge(list(accepted.values()), request.merge, client.sender)
         return [_outcome(wanted, ids.get(wanted), refusals, feed) for wanted in request.sessions]
 
     async def diff(request: messages.Diff, client: ConnectedClient) -> str:
-        return await read_diff(repositories, directory.find(request.session), client.sender)
+        session = await watchers.verify_merged(directory.find(request.session))
+        return await read_diff(repositories, session, client.sender)
 
     async def purge(request: messages.Purge, client: ConnectedClient) -> None:
-        await repositories.purge(directory.find(request.session), client.sender, force=request.force)
+        session = await watchers.verify_merged(directory.find(request.session))
+        await repositories.purge(session, client.sender, force=request.force)
 
     table.add(messages.Act, act)
     table.add(messages.MergeMany, merge_many)

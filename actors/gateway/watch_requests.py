@@ -4,6 +4,7 @@ from ...domain.rows.groups import board_order
 from ...domain.rows.stream import LiveOutput
 from ...protocol import messages
 from ...protocol.results import RowJson, SearchHitJson
+from ..repository.watching.watchers import Watchers
 from ..roster.directory import Directory
 from ..search import TranscriptSearch
 from ..workers.worker import WorkerRegistry
@@ -17,11 +18,19 @@ def add_watch_requests(
     feed: Feed,
     workers: WorkerRegistry,
     transcripts: TranscriptSearch,
+    watchers: Watchers,
 ) -> None:
     async def show(request: messages.Show, _: ConnectedClient) -> RowJson:
-        return feed.json_of(directory.find(request.session).id)
+        session_id = directory.find(request.session).id
+        await watchers.bring_up_to_date(session_id)
+        return feed.json_of(session_id)
 
     async def watch(request: messages.Watch, client: ConnectedClient) -> None:
+        watchers.add_viewer(client)
+        client.on_close.add(watchers.remove_viewer)
+        # A listing is given the rows only once. The board, which asks for cards, would rather draw at once.
+        if request.sessions is None and not request.cards:
+            await watchers.bring_all_up_to_date()
         client.subscription.cards = [] if request.cards else None
         if request.sessions is not None:
             client.subscription.watch([directory.find(each).id for each in request.sessions], only=True)

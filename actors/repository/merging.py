@@ -93,6 +93,7 @@ class MergingSteps:
             fingerprint,
             # The worktree still tells, after a confined session that shared it has been purged.
             is_confined=has_confined_work(session, sessions) or was_confined(Path(worktree.path)),
+            arrived_in=session.comparison.arrived_in,
         )
         return StepEnded(evolve(merge, worktree=worktree, offer=offer))
 
@@ -157,13 +158,22 @@ class MergingSteps:
         assert merge.link
         worktree, link = merge.worktree, merge.link
         work = LandedWork(link.before, link.after) if link.before != link.after else None
+        by_hand = None if work else self._landed_by_hand(merge)
         for session_id in self._rows_with_worktree(merge):
-            await self._tell(session_id, events.Landed(landing_texts.landed(merge), work))
-            if work:
-                await run_git(landed_work.keep, git, session_id, work)
+            await self._tell(session_id, events.Landed(landing_texts.landed(merge), work, by_hand))
+            if kept := work or by_hand:
+                await run_git(landed_work.keep, git, session_id, kept)
         for other in list(self._directory.sessions.values()):
             if other.work.worktree and other.work.worktree.target == worktree.branch:
                 await self._tell(other.id, events.Retargeted(worktree.source, worktree.target))
+
+    def _landed_by_hand(self, merge: Merging) -> LandedWork | None:
+        """For a merge that added nothing, returns the work that the target had already, if there was any."""
+        offer, session = merge.offer, self._directory.sessions.get(merge.session)
+        if not (offer and offer.base and offer.base != offer.tip and session):
+            return None
+        has_work = offer.arrived_in or (session.work.changes and session.work.changes.files)
+        return LandedWork(offer.base, offer.tip) if has_work else None
 
     async def _set_aside(self, merge: Merging, git: Git) -> StepEnded:
         assert merge.offer

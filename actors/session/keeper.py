@@ -14,7 +14,7 @@ _ACKNOWLEDGED = (
     | events.CheckAsked | events.Published
     | events.Delegated | events.NewsReturned | events.NewsArrived | events.MailArrived
     | events.WorktreeReady | events.LandingChanged | events.SentBack | events.Landed | events.WorktreeKept
-    | events.Retargeted | events.WorkGivenBack
+    | events.Retargeted | events.WorkGivenBack | events.LandingLost
 )  # fmt: skip
 # These have happened whatever the store says, and a later supervisor could not find them out again.
 _HARD_TO_REDO = events.Ended | events.Switched | events.Drafted | events.AskedCheckEnded

@@ -34,6 +34,8 @@ class Offer:
     fingerprint: str | None
     # A confined session had a hand in the work, so whatever runs it before it lands is confined too.
     is_confined: bool = False
+    # The commit with which the user was seen to have landed the work by hand.
+    arrived_in: str | None = None
 
 
 @frozen

@@ -9,6 +9,7 @@ from itertools import islice
 
 from attrs import frozen
 
+from ..session.comparison import has_landed_by_hand
 from ..session.record import Session
 from ..text import one_line
 
@@ -94,7 +95,7 @@ def _spots_of(session: Session) -> frozenset[Spot]:
     if work.checkout is None:
         return frozenset([(work.cwd, "")] if session.open else [])
     unmerged = (work.worktree.status == "ready" and not session.archived) if work.worktree else session.open
-    if not unmerged or not work.changes:
+    if not unmerged or not work.changes or has_landed_by_hand(session):
         return frozenset()
     paths = (*(file.path for file in work.changes.paths), *work.renamed_from)
     return frozenset((work.project, path) for path in paths)

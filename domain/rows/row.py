@@ -6,6 +6,7 @@ from typing import Literal
 from attrs import frozen
 
 from ..ports import PortBlock
+from ..session.comparison import conflicts_of, has_landed_by_hand, landing_of
 from ..session.parts.conversation import DialogKind
 from ..session.parts.landing import Landing, QueuePlace
 from ..session.parts.usage import Usage
@@ -120,7 +121,7 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
     pid = worker.pid if worker else None
     runs_shell_job = session.run and session.run.job == "shell"
     undelivered = session.undelivered
-    landing = place.landing if place else work.landing
+    landing = place.landing if place else landing_of(session)
     queue_summary = place.landing.reason if place and not session.run else None
 
     return Row(
@@ -158,7 +159,7 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         changes=work.changes,
         check=(place and place.check) or work.check or (Check("pending") if session.check_command else None),
         overlaps=overlap.sessions,
-        conflicts=session.comparison.conflicts,
+        conflicts=conflicts_of(session),
         activity=one_line(activity_of(session)) if state is State.WORKING else None,
         command=launch.shell,
         output_file=conversation.file if launch.shell else None,
@@ -181,7 +182,7 @@ def _parent_row(session: Session) -> str | None:
 def _notes(session: Session, overlap: Overlap, landing: Landing | None) -> tuple[str, ...]:
     notes = [overlap.note, *session.notes.values()]
     # The row says why a merge was turned back, as whoever asked for the merge may have gone.
-    if landing and landing.status in ("conflict", "failed"):
+    if landing and (landing.status in ("conflict", "failed") or has_landed_by_hand(session)):
         notes.append(landing.reason)
     return tuple(filter(None, notes))
 

@@ -34,6 +34,7 @@ def landed(step: Step, event: events.Landed) -> None:
     work.worktree, work.unmeasured = evolve(work.worktree, status="merged", seed=None), False
     work.landing = event.landing
     work.merge = evolve(work.merge, landed=event.work or work.merge.landed)
+    session.comparison = evolve(session.comparison, arrived_in=None, tidied_up=event.by_hand)
     for topic in ("left behind", "commit", "publishing"):
         session.notes.pop(topic, None)
     session.notes["worktree"] = event.landing.reason or ""
@@ -64,7 +65,9 @@ def work_given_back(step: Step, event: events.WorkGivenBack) -> None:
     """Makes the row one with unmerged work again. Its branch is enough for that, even with no folder."""
     session, work = step.session, step.session.work
     assert work.worktree
-    work.worktree, work.base = evolve(work.worktree, status="ready", base=event.base), event.base
+    is_branch_only = work.worktree.status == "merged"
+    work.worktree = evolve(work.worktree, status="ready", base=event.base, is_branch_only=is_branch_only)
+    work.base = event.base
     work.landing, work.merge = event.landing, evolve(work.merge, landed=None)
     session.notes["worktree"] = event.landing.reason or ""
     if session.state is State.COMPLETED:
@@ -87,6 +90,9 @@ def retargeted(step: Step, event: events.Retargeted) -> None:
     work = step.session.work
     if work.worktree:
         work.worktree = evolve(work.worktree, source=event.source, target=event.target)
+        step.session.comparison = evolve(
+            step.session.comparison, passed_on=step.session.comparison.tidied_up or work.merge.landed
+        )
 
 
 def forget_failed_landing(step: Step) -> None:

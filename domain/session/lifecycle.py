@@ -31,6 +31,7 @@ from . import (
     checking,
     command_handlers,
     commands,
+    comparison,
     delivery,
     events,
     landing,
@@ -130,6 +131,10 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.WorktreeKept: landing.worktree_kept,
     events.WorktreeReady: landing.worktree_ready,
     events.LandingChanged: landing.landing_changed,
+    # Keeping the row true to its target.
+    events.Compared: comparison.compared,
+    events.LandingRewritten: comparison.landing_rewritten,
+    events.LandingLost: comparison.landing_lost,
     # Summaries.
     events.Summarized: summaries.summarized,
     # A person at Pi's own interface.

@@ -1,6 +1,6 @@
 """One transition in the making, and the moves that all transitions share."""
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
 from ..policy import Settings
 from .effects import Effect, End
@@ -82,6 +82,8 @@ class Step:
         work = self.session.work
         if work.worktree:
             work.unmeasured = work.worktree.status == "ready"
+            comparison = self.session.comparison
+            self.session.comparison = evolve(comparison, edits=comparison.edits + 1)
         else:
             work.unmeasured = work.checkout is not None and self.session.writer
 

@@ -26,6 +26,7 @@ EXPECTED = {
     "sessions": KEEPS_TRYING,
     "admission": ESSENTIAL,
     "repositories": KEEPS_TRYING,
+    "watchers": KEEPS_TRYING,
     "teams": KEEPS_TRYING,
     "courier": KEEPS_TRYING,
     "requests": ONCE,

@@ -4,6 +4,7 @@ from attrs import frozen
 
 from ...failure import Failure
 from ...worktree import Worktree
+from ..parts.comparison import Basis
 from ..parts.landing import LandedWork, Landing
 
 
@@ -40,6 +41,8 @@ class Landed:
     landing: Landing
     # None if the target had all of it already.
     work: LandedWork | None = None
+    # The session's base and its last commit, if it was the user who had landed those.
+    by_hand: LandedWork | None = None
 
 
 @frozen
@@ -75,6 +78,33 @@ class Published:
     failure: str | None = None
 
 
+@frozen
+class Compared:
+    """The session's work has been compared with its target. The fields are those of `Comparison`."""
+
+    basis: Basis
+    conflicts: tuple[str, ...] = ()
+    arrived_in: str | None = None
+
+
+@frozen
+class LandingRewritten:
+    """The user has rewritten the target, which has the session's landed work in another commit now."""
+
+    work: LandedWork
+    commit: str
+
+
+@frozen
+class LandingLost:
+    """The user has rewritten the target, which no longer has all of the session's landed work."""
+
+    work: LandedWork
+    # The commit from which the session's own branch has that work. None if the branch does not have it.
+    base: str | None
+
+
 RepositoryEvent = (
-    WorktreeReady | LandingChanged | SentBack | Landed | WorkGivenBack | WorktreeKept | Retargeted | Published
-)
+    WorktreeReady | LandingChanged | SentBack | Landed | WorkGivenBack | WorktreeKept | Retargeted
+    | Published | Compared | LandingRewritten | LandingLost
+)  # fmt: skip

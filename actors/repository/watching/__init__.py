@@ -1,0 +1,1 @@
+"""Keeps rows true to their target branches, whoever moves those. It reads repositories and changes none."""

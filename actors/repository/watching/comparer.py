@@ -1,0 +1,148 @@
+"""Runs the git that compares one repository's sessions with their targets, and tells them what it found."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+
+import trio
+
+from ....domain.errors import Refusal
+from ....domain.repository import watching
+from ....domain.session import events
+from ....domain.session.comparison import work_on_target
+from ....domain.session.record import Session
+from ....workspace import comparing, lost_landings
+from ....workspace.branch_tips import BranchTips
+from ....workspace.runner import Git
+from ...environments import SessionEnvironments
+from ...git_threads import run_git
+from ...roster.directory import Directory
+from ...roster.router import Router
+from ..repositories import Repositories
+
+log = logging.getLogger(__name__)
+
+
+class Comparer:
+    def __init__(
+        self,
+        project: str,
+        directory: Directory,
+        router: Router,
+        repositories: Repositories,
+        environments: SessionEnvironments,
+        closing: trio.Event,
+    ) -> None:
+        self._project = project
+        self._directory = directory
+        self._router = router
+        self._repositories = repositories
+        self._environments = environments
+        self._closing = closing
+        self._branches = BranchTips()
+        self._tips: watching.Tips = {}
+        self._targets: set[str] = set()
+        # The folders that sessions' own branches are in. One look at a folder does for all that is in it.
+        self._branch_folders: set[str] = set()
+        self._footprints: comparing.TargetFootprints = {}
+        # The sessions whose merge is not in the history of their target.
+        self._dropped: set[str] = set()
+        self._reader: Git | None = None
+        # Counts the times that a target was found to have moved.
+        self.target_moves = 0
+
+    def watch(self, session: Session) -> None:
+        """Adds the session's branch and its target to those whose moves are noticed."""
+        worktree = session.work.worktree
+        assert worktree and worktree.target
+        self._targets.add(worktree.target)
+        self._branch_folders.add(worktree.branch.rpartition("/")[0])
+
+    async def read_branches(self, any_session_id: str) -> bool:
+        """Returns whether any branch has moved since the last call."""
+        self._reader = self._reader or self._git(any_session_id)
+        try:
+            tips = await run_git(
+                self._branches.read_if_moved, self._reader, self._targets | self._branch_folders
+            )
+        except OSError:
+            # Git can't be run just now, as the disk is full. The next look tries again.
+            return False
+        if tips is None or tips == self._tips:
+            return False
+        if any(tips.get(target) != self._tips.get(target) for target in self._targets):
+            self.target_moves += 1
+            self._footprints.clear()
+        self._tips = tips
+        return True
+
+    async def due_among(self, sessions: Iterable[Session]) -> set[str]:
+        """Returns the ids of those whose rows may be wrong. One command a target does for all merged rows."""
+        due, merged_into = set(), defaultdict[str, dict[str, str]](dict)
+        for session in sessions:
+            assert session.work.worktree and session.work.worktree.target
+            target = session.work.worktree.target
+            self._dropped.discard(session.id)
+            if watching.due_comparison(session, self._tips):
+                due.add(session.id)
+            if (commit := watching.landed_commit(session)) and target in self._tips:
+                merged_into[target][session.id] = commit
+        for target, commits in merged_into.items():
+            assert self._reader
+            # The repository has gone since its branches were read.
+            with suppress(Refusal, OSError):
+                missing = await run_git(lost_landings.not_in, self._reader, target, commits.values())
+                dropped = {session_id for session_id, commit in commits.items() if commit in missing}
+                self._dropped |= dropped
+                due |= dropped
+        return due
+
+    def is_worth_waiting_for(self, session: Session) -> bool:
+        basis = watching.due_comparison(session, self._tips)
+        return basis is None or watching.is_worth_waiting_for(session, basis)
+
+    async def compare(self, session: Session) -> None:
+        """Returns once the session's row shows the result."""
+        if session.id in self._dropped:
+            self._dropped.discard(session.id)
+            await self._follow_landing(session)
+        await self._compare_work(session)
+
+    async def _follow_landing(self, session: Session) -> None:
+        # Its merge may still be removing the branch that the work would go back on.
+        await self._repositories.until_done_with_worktree(session)
+        session = self._directory.sessions.get(session.id, session)
+        worktree, work = session.work.worktree, work_on_target(session)
+        if not (worktree and work) or session.id not in self._directory.sessions:
+            return
+        try:
+            found = await run_git(lost_landings.follow, self._git(session.id), worktree, work)
+        except (Refusal, OSError) as error:
+            log.warning("%s: its merge could not be looked for in %s: %s", session.id, worktree.target, error)
+        else:
+            await self._tell(session.id, found)
+
+    async def _compare_work(self, session: Session) -> None:
+        worktree, basis = session.work.worktree, watching.due_comparison(session, self._tips)
+        if not (worktree and basis):
+            return
+        git = self._git(session.id)
+        try:
+            found = await run_git(
+                comparing.compare, git, worktree, basis, session.comparison, self._footprints
+            )
+        except (Refusal, OSError) as error:
+            # It is tried again at the next change. A merge would name the cause.
+            log.warning("%s could not be compared with %s: %s", session.id, worktree.target, error)
+            found = events.Compared(basis)
+        await self._tell(session.id, found)
+
+    async def _tell(self, session_id: str, event: events.Event) -> None:
+        if not self._closing.is_set():
+            # The session may have been purged meanwhile.
+            with suppress(Refusal):
+                await self._router.ask(session_id, event)
+
+    def _git(self, session_id: str) -> Git:
+        return Git(self._project, self._environments.of(session_id).variables)

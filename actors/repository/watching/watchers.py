@@ -1,0 +1,88 @@
+"""Keeps a watcher for each repository in which some row depends on where its target branch is."""
+
+from collections.abc import Callable
+from functools import partial
+
+import trio
+
+from ....domain.repository.watching import is_watched
+from ....domain.session.record import Session
+from ...roster.directory import Directory
+from ...supervision import Branch
+from ..queue_progress import QueueProgress
+from .comparer import Comparer
+from .watcher import Watcher
+
+
+class Watchers:
+    def __init__(
+        self,
+        branch: Branch,
+        directory: Directory,
+        queues: QueueProgress,
+        new_comparer: Callable[[str], Comparer],
+    ) -> None:
+        self._branch = branch
+        self._directory = directory
+        self._queues = queues
+        self._new_comparer = new_comparer
+        self._by_project: dict[str, Watcher] = {}
+        self._by_session: dict[str, Watcher] = {}
+        # The clients that are pushed rows. While there is none, nobody could see a row go stale.
+        self._audience: set[object] = set()
+
+    def start(self) -> None:
+        """Catches up with what happened while no supervisor ran, and follows every change from now on."""
+        self._directory.observers.append(self._on_change)
+        self._queues.observers.append(self._on_queue_change)
+        for session in self._directory.sessions.values():
+            self._on_change(session.id, session)
+
+    def add_viewer(self, viewer: object) -> None:
+        """Has branches looked at regularly, until the viewer is removed."""
+        self._audience.add(viewer)
+        for watcher in self._by_project.values():
+            watcher.look_soon()
+
+    def remove_viewer(self, viewer: object) -> None:
+        self._audience.discard(viewer)
+
+    async def bring_up_to_date(self, session_id: str) -> None:
+        """Returns once the session's row is true to its target, or after a moment if git is slow."""
+        if watcher := self._by_session.get(session_id):
+            await watcher.catch_up(session_id)
+
+    async def bring_all_up_to_date(self) -> None:
+        async with trio.open_nursery() as nursery:
+            for watcher in self._by_project.values():
+                nursery.start_soon(watcher.catch_up)
+
+    async def verify_merged(self, session: Session) -> Session:
+        """Returns the session, with its work back if that was merged and the target has lost it since."""
+        worktree, watcher = session.work.worktree, self._by_session.get(session.id)
+        if watcher and worktree and worktree.status == "merged":
+            await watcher.catch_up(session.id, however_long=True)
+        return self._directory.sessions.get(session.id, session)
+
+    def _on_queue_change(self, session_ids: list[str]) -> None:
+        for session_id in session_ids:
+            self._on_change(session_id, self._directory.sessions.get(session_id))
+
+    def _on_change(self, session_id: str, session: Session | None) -> None:
+        if session and is_watched(session):
+            if session_id not in self._by_session:
+                self._by_session[session_id] = self._watcher_of(session.work.project)
+            place = self._queues.place_of(session.work.project, session_id)
+            self._by_session[session_id].note(session, is_in_queue=place is not None)
+        elif watcher := self._by_session.pop(session_id, None):
+            watcher.forget(session_id)
+
+    def _watcher_of(self, project: str) -> Watcher:
+        if project not in self._by_project:
+            self._by_project[project] = Watcher(self._new_comparer(project), lambda: bool(self._audience))
+            self._branch.start(partial(self._run, project), project)
+        return self._by_project[project]
+
+    async def _run(self, project: str) -> None:
+        await self._by_project[project].run()
+        del self._by_project[project]

@@ -1,0 +1,63 @@
+"""Decides which sessions are compared with their target branch, and when that must be done again."""
+
+from collections.abc import Mapping
+
+from ..session.comparison import work_on_target
+from ..session.parts.comparison import Basis
+from ..session.record import Session
+
+# The commit that each of a repository's branches is at, by the branch's name.
+Tips = Mapping[str, str]
+
+
+def is_watched(session: Session) -> bool:
+    """True if the session's row says something that a move of its target can make untrue."""
+    worktree = session.work.worktree
+    return bool(worktree and worktree.target and (_has_open_work(session) or work_on_target(session)))
+
+
+def landed_commit(session: Session) -> str | None:
+    """Returns the commit that the target must have for the row's own merge to stand."""
+    landing = session.work.landing
+    return landing.commit if landing and work_on_target(session) else None
+
+
+def standing(session: Session) -> object:
+    """Returns all of a session that can make a comparison due, and none of what changes as a model talks."""
+    work = session.work
+    return session.comparison.edits, work.worktree, work.landing, _may_have_landed(session)
+
+
+def due_comparison(session: Session, tips: Tips) -> Basis | None:
+    """Returns the basis on which the session is to be compared, or None if its row is right as it is."""
+    worktree, comparison = session.work.worktree, session.comparison
+    if not (worktree and worktree.target and _has_open_work(session)):
+        return None
+    basis = Basis(
+        comparison.edits,
+        worktree.base,
+        tips.get(worktree.target),
+        tips.get(worktree.branch),
+        _may_have_landed(session),
+    )
+    # Work can neither conflict with a target that has not moved, nor be in it.
+    nothing_has_moved = comparison.basis is None and basis.target_tip == basis.branch_tip == worktree.base
+    return None if nothing_has_moved or basis == comparison.basis else basis
+
+
+def is_worth_waiting_for(session: Session, due: Basis) -> bool:
+    """False if only a running session's own edits are new, as its row will always be a step behind those."""
+    last = session.comparison.basis
+    return not (session.run and last and last.target_tip == due.target_tip)
+
+
+def _has_open_work(session: Session) -> bool:
+    worktree = session.work.worktree
+    return worktree is not None and worktree.status == "ready" and not session.archived
+
+
+def _may_have_landed(session: Session) -> bool:
+    """Git can't tell a branch that was merged from one that only caught up, but the count of changes can."""
+    work = session.work
+    has_work = (work.changes and work.changes.files) or session.comparison.arrived_in
+    return bool(has_work) and not (session.run or work.unmeasured or work.measuring)

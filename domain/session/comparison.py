@@ -1,0 +1,77 @@
+"""Records how a session's work compares with its target, and says what follows from that for its row."""
+
+from attrs import evolve
+
+from . import events
+from .landing import work_given_back
+from .parts.landing import LandedWork, Landing
+from .record import Session
+from .step import Step
+
+
+def compared(step: Step, event: events.Compared) -> None:
+    before = step.session.comparison
+    # Work that has landed is not looked for during a later run, but it may well still be there afterwards.
+    arrived_in = event.arrived_in if event.basis.may_have_landed else before.arrived_in
+    last_commit = event.basis.branch_tip or before.last_commit
+    step.session.comparison = evolve(
+        before, basis=event.basis, conflicts=event.conflicts, arrived_in=arrived_in, last_commit=last_commit
+    )
+
+
+def landing_rewritten(step: Step, event: events.LandingRewritten) -> None:
+    work = step.session.work
+    if work.landing and event.work == work_on_target(step.session):
+        work.landing = evolve(work.landing, commit=event.commit)
+
+
+def landing_lost(step: Step, event: events.LandingLost) -> None:
+    """Gives the row its work back, or else says where that is."""
+    session, worktree = step.session, step.session.work.worktree
+    if worktree is None or event.work != work_on_target(session):
+        return
+    loss = f"{worktree.target} was reset or rewritten, and no longer has all the work that was merged."
+    if event.base:
+        landing = Landing("reverted", reason=f"{loss} The row has it back, and can be merged again.")
+        work_given_back(step, events.WorkGivenBack(landing, event.base))
+        return
+    commits = f"{event.work.before[:12]} {event.work.after[:12]}"
+    reason = f"{loss} `git diff {commits}` shows that work until the row is purged."
+    session.work.landing = Landing("reverted", reason=reason)
+    session.notes["lost"] = reason
+    session.unread = True
+
+
+def work_on_target(session: Session) -> LandedWork | None:
+    """Returns the work of the latest merge, if the row says that the target has it."""
+    landing, comparison = session.work.landing, session.comparison
+    work = comparison.tidied_up or session.work.merge.landed
+    return work if landing and landing.status == "landed" and work != comparison.passed_on else None
+
+
+def has_landed_by_hand(session: Session) -> bool:
+    """True if the session still has its worktree, and all the work in that is in the target already."""
+    comparison, basis = session.comparison, session.comparison.basis
+    if not (comparison.arrived_in and basis and _is_comparable(session)):
+        return False
+    is_current = basis.may_have_landed and basis.edits == comparison.edits
+    return is_current and not session.run
+
+
+def conflicts_of(session: Session) -> tuple[str, ...]:
+    return session.comparison.conflicts if _is_comparable(session) else ()
+
+
+def landing_of(session: Session) -> Landing | None:
+    """Returns how the session's work stands with its target, whoever took it there."""
+    worktree = session.work.worktree
+    if not (worktree and has_landed_by_hand(session)):
+        return session.work.landing
+    reason = f"Its work is in {worktree.target} already. Merging it only removes its worktree."
+    return Landing("landed", session.comparison.arrived_in, reason)
+
+
+def _is_comparable(session: Session) -> bool:
+    """False if the worktree is gone, or was made again from another base since the last comparison."""
+    worktree, basis = session.work.worktree, session.comparison.basis
+    return bool(worktree and basis and worktree.status == "ready" and worktree.base == basis.base)

@@ -1,0 +1,53 @@
+"""Rows stay true to their target while the user works on it, with real Pi and git."""
+
+from support.confinement import needs_bubblewrap
+from support.rig import bash
+from support.work import isolated, isolated_job, snapshot
+
+
+def test_a_session_conflicts_lands_by_pull_request_and_comes_back_after_a_reset(rig, repo):
+    start = rig.git("rev-parse", "HEAD")
+    session, tree = isolated(rig, bash("echo work > app.txt"))
+    rig.cli("supervisor", "stop")
+    rig.commit({"app.txt": "mine\n"})
+    before = snapshot(rig)
+    rig.until(session, conflicts=["app.txt"])
+    assert (snapshot(rig), rig.git("status", "--porcelain", cwd=tree)) == (before, "M app.txt")
+    rig.git("reset", "--hard", start)
+    branch = rig.until(session, conflicts=[])["worktree"]["branch"]
+
+    # Somebody else squashes the pushed branch, and changes its line again.
+    rig.git("clone", repo, forge := rig.home / "forge")
+    rig.git("commit", "-am", "Work", cwd=tree)
+    rig.git("push", forge, branch)
+    rig.git("merge", "--squash", branch, cwd=forge)
+    rig.git("commit", "-m", "Work (#1)", cwd=forge)
+    rig.commit({"app.txt": "later\n"}, cwd=forge)
+    rig.git("pull", "--ff-only", forge, "main")
+    row = rig.until(session, lambda row: row["landing"], conflicts=[])
+    assert (row["landing"]["status"], row["landing"]["commit"]) == ("landed", rig.git("rev-parse", "HEAD~"))
+    rig.cli("merge", session)
+    assert (tree.exists(), rig.git("rev-parse", "HEAD")) == (False, rig.git("rev-parse", "HEAD", cwd=forge))
+
+    rig.git("reset", "--hard", start)
+    assert "+work" in rig.cli("diff", session).stdout
+    assert "main was reset" in rig.cli("show", session).stdout
+    rig.cli("merge", session)
+    assert (repo / "app.txt").read_text() == "work\n"
+
+
+@needs_bubblewrap
+def test_a_confined_session_is_compared_too(rig, repo):
+    session, tree = isolated_job(
+        rig, "echo one > one.txt; git add .; git commit -m One; echo work > app.txt", "--sandbox"
+    )
+    rig.commit({"app.txt": "mine\n"})
+    rig.until(session, conflicts=["app.txt"])
+    rig.commit({"app.txt": "work\n", "one.txt": "one\n"})
+    rig.until(session, lambda row: row["landing"], conflicts=[])
+    # Its stash is its own, and did not land with the rest.
+    rig.git("stash", "store", "-m", "Idea", rig.git("stash", "create", "Idea", cwd=tree), cwd=tree)
+    assert "Idea" in rig.refused("rm", "--purge", session)
+    rig.git("stash", "drop", cwd=tree)
+    rig.cli("rm", "--purge", session)
+    assert not tree.exists()

@@ -1,0 +1,49 @@
+"""Finds out what has become of merged work after the user has reset or rewritten its target.
+
+`git` is at the repository's main checkout.
+"""
+
+from collections.abc import Iterable
+
+from ..domain.session.events import LandingLost, LandingRewritten
+from ..domain.session.parts.landing import LandedWork
+from ..domain.worktree import Worktree
+from .arrival import find_arrival
+from .runner import Git
+from .trial_merges import open_trial
+
+
+def not_in(git: Git, target: str, commits: Iterable[str]) -> set[str]:
+    """Returns those of the commits that the branch `target` does not have, with any such ancestors."""
+    lines = "".join(f"{commit}\n" for commit in commits)
+    return set(
+        git("rev-list", "--ignore-missing", f"^refs/heads/{target}", "--stdin", "--", stdin=lines).split()
+    )
+
+
+def follow(git: Git, worktree: Worktree, work: LandedWork) -> LandingRewritten | LandingLost:
+    """Looks for the work in the target. If it is gone, it is put on the session's branch if possible."""
+    tip = git("rev-parse", "--verify", f"refs/heads/{worktree.target}")
+    with open_trial(git, worktree) as trial:
+        if commit := find_arrival(trial, tip, work.after, since=work.before):
+            return LandingRewritten(work, commit)
+    if worktree.status == "merged":
+        return LandingLost(work, work.before if _restore_branch(git, worktree, work) else None)
+    return LandingLost(work, _base_that_includes(git, worktree, work))
+
+
+def _restore_branch(git: Git, worktree: Worktree, work: LandedWork) -> bool:
+    """Makes the branch again, with the very commits that landed. Returns False if another has its name."""
+    branch = f"refs/heads/{worktree.branch}"
+    if tip := git.commit(branch):
+        return tip == work.after
+    # The empty old value keeps git from moving a branch that has appeared since.
+    git("update-ref", "-m", "branch: Given back by agent-board", branch, work.after, "")
+    return True
+
+
+def _base_that_includes(git: Git, worktree: Worktree, work: LandedWork) -> str | None:
+    """For a worktree that was kept or made again, returns a base from which it has the lost work."""
+    if worktree.base == work.after:
+        return work.before
+    return worktree.base if worktree.base and git.contains(work.before, worktree.base) else None
