@@ -86,7 +86,8 @@ def run(
     say(row["id"])
     for note in row["notes"]:
         say(note, err=True)
-    hint_at_set_up(row, task.cwd)
+    if row["worktree"]:
+        hint_at_set_up(task.cwd, row["project"])
     if attach:
         attach_to(row, "after_step")
     if wait:

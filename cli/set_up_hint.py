@@ -6,18 +6,15 @@ from contextlib import suppress
 from ..domain.errors import Refusal
 from ..domain.set_up import SETUP_KEY
 from ..protocol.messages import OfferSetUp
-from ..protocol.results import RowJson
 from .common import client, say
 
 
-def hint_at_set_up(row: RowJson, cwd: str) -> None:
-    """Names the command to set on stderr, if the session has a worktree. It never asks."""
-    if row["worktree"] is None:
-        return
+def hint_at_set_up(cwd: str, project: str) -> None:
+    """Names the command to set on stderr, for a session that has got a worktree. It never asks."""
     # The task has been accepted, whatever becomes of this.
     with suppress(Refusal):
         if offer := client().ask(OfferSetUp(cwd)):
-            setting = shlex.join(["git", "-C", row["project"], "config", SETUP_KEY, offer["command"]])
+            setting = shlex.join(["git", "-C", project, "config", SETUP_KEY, offer["command"]])
             say(
                 f"Its worktree has no dependencies installed. To install those of "
                 f"{' and '.join(offer['lock_files'])} in later ones (or with '' to hide this): {setting}",

@@ -16,6 +16,7 @@ from ..protocol.messages import Result, StartCard, new_id
 from ..protocol.results import CardJson
 from ..protocol.team_actions import TeamAction
 from .common import client, json_option, say, say_json, say_table, session_argument, shown, text_from
+from .set_up_hint import hint_at_set_up
 from .streams import only_prints
 
 _number = click.argument("number", metavar="N", type=int)
@@ -143,8 +144,8 @@ def reject(number: int, note: tuple[str, ...]) -> None:
 @click.option("--trust", is_flag=True, help="Run the project's set-up script without asking.")
 def start(number: int, **options: Any) -> None:
     """Dispatch a holder that carries a card through its phases, and print its id."""
-    holder = new_id()
-    started = client().ask(StartCard(this_environment().cwd, number, holder, **options))
+    holder, cwd = new_id(), this_environment().cwd
+    started = client().ask(StartCard(cwd, number, holder, **options))
     say(holder)
     say(
         f"Its work is checked with: {started['check']}"
@@ -152,6 +153,7 @@ def start(number: int, **options: Any) -> None:
         else "No checks were found; --check names them.",
         err=True,
     )
+    hint_at_set_up(cwd, project=cwd)
 
 
 @card.command()

@@ -8,19 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from .package_managers import package_managers, read_text
+from .runner import Git
 
 
-def _package_script(root: Path) -> str:
-    manager = package_managers(root).get("javascript")
+def _package_script(git: Git) -> str:
+    manager = package_managers(git.folder).get("javascript")
     return f"{manager.run if manager else 'npm'} test"
 
 
-def _pytest(root: Path) -> str:
-    manager = package_managers(root).get("python")
+def _pytest(git: Git) -> str:
+    manager = package_managers(git.folder).get("python")
     if manager is None:
         return "python3 -m pytest"
-    options = _uv_options_for_pytest(root) if manager.name == "uv" else []
-    return f"{manager.run} {shlex.join([*options, 'python', '-m', 'pytest'])}"
+    if manager.name != "uv":
+        return f"{manager.run} python -m pytest"
+    # A lock file that is not committed is not in a worktree, and with --frozen uv would refuse to make one.
+    is_committed = git.look_up("cat-file", "-e", f"HEAD:{manager.lock_file}") is not None
+    words = [*_uv_options_for_pytest(git.folder), "python", "-m", "pytest"]
+    return f"{manager.run if is_committed else 'uv run'} {shlex.join(words)}"
 
 
 def _uv_options_for_pytest(root: Path) -> list[str]:
@@ -46,7 +51,7 @@ def _uv_options_for_pytest(root: Path) -> list[str]:
 
 # Each entry has a file, a pattern that the file must contain, and the command or a function that finds it.
 # The first that fits is used.
-_CONVENTIONS: tuple[tuple[str, str, str | Callable[[Path], str]], ...] = (
+_CONVENTIONS: tuple[tuple[str, str, str | Callable[[Git], str]], ...] = (
     (".ci/run", "", "bash .ci/run"),
     ("scripts/test", "", "scripts/test"),
     ("Makefile", r"^test:", "make test"),
@@ -58,10 +63,10 @@ _CONVENTIONS: tuple[tuple[str, str, str | Callable[[Path], str]], ...] = (
 )
 
 
-def usual_check(root: str) -> str | None:
-    """Returns the check for the project at `root`, or None if it follows none of the conventions."""
+def usual_check(git: Git) -> str | None:
+    """Returns the check for the checkout that `git` is at the root of, or None if no convention fits."""
     for name, pattern, command in _CONVENTIONS:
-        path = Path(root, name)
+        path = git.folder / name
         if path.is_file() and re.search(pattern, read_text(path), re.M):
-            return command if isinstance(command, str) else command(Path(root))
+            return command if isinstance(command, str) else command(git)
     return None

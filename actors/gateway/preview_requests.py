@@ -63,7 +63,7 @@ def add_preview_requests(table: RequestTable, directory: Directory, repositories
 def _checks_of(git: Git, session: Session) -> ChecksJson:
     assert session.work.worktree
     saved = saved_check(git)
-    suggested = usual_check(session.work.worktree.source) if saved is None else None
+    suggested = usual_check(git.at(session.work.worktree.source)) if saved is None else None
     return {"own": session.launch.check, "repository": saved, "suggested": suggested}
 
 

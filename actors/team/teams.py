@@ -6,7 +6,6 @@ own task. The guards on writing and merging only read what is stored, so they ne
 
 from pathlib import Path
 
-import trio
 from attrs import evolve
 
 from ...domain.environment import Environment
@@ -80,7 +79,7 @@ class Teams:
         shared_check = await run_git(saved_check, Git(checkout.repo, environment.variables))
         check = request.check
         if not check and not shared_check:
-            check = await trio.to_thread.run_sync(usual_check, repo)
+            check = await run_git(usual_check, Git(repo, environment.variables))
         request = evolve(request, cwd=checkout.root, check=check)
         result: StartedCardJson = await self._actors.ask(repo, StartHolder(actor, request, environment))
         result["check"] = result["check"] or shared_check or None

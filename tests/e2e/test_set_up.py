@@ -62,6 +62,11 @@ def start_and_take_the_hint(rig, prompt, check):
     return row
 
 
+def landing_worktree(rig):
+    (pointer,) = rig.store.glob("trees/landing-*/.git")
+    return pointer.parent
+
+
 def contents(folder):
     files = (each for each in folder.rglob("*") if each.is_file() and each.suffix != ".pyc")
     return {file: file.stat().st_mtime_ns for file in files}
@@ -89,6 +94,7 @@ def test_a_uv_project_is_tested_in_its_worktrees_from_dispatch_to_landing(rig, r
     assert [each["path"] for each in row["changes"]["paths"]] == ["src/calc/__init__.py"]
     rig.commit({"moved on": ""})
     rig.cli("merge", row["id"])
+    assert (rig.home / "checks").read_text().endswith(f"helper new {landing_worktree(rig)}/.venv\n")
     assert shell(rig, "calc") == f"helper new {repo}/.venv\n"
     assert (contents(repo / ".venv"), rig.git("status", "--porcelain")) == (users_own, "")
 
@@ -113,7 +119,16 @@ def test_an_npm_project_is_tested_in_its_worktrees_from_dispatch_to_landing(rig,
     assert (rig.home / "checks").read_text() == f"{row['worktree']['path']}/packages/greet\n"
     rig.commit({"moved on": ""})
     rig.cli("merge", row["id"])
+    assert (rig.home / "checks").read_text().endswith(f"{landing_worktree(rig)}/packages/greet\n")
     assert (shell(rig, "greet"), rig.git("status", "--porcelain")) == ("new\n", "")
+
+
+def test_a_card_in_a_uv_project_is_checked_through_uv_and_names_the_set_up(rig, repo):
+    rig.commit({"pyproject.toml": '[dependency-groups]\ntest = ["pytest"]\n', "uv.lock": ""})
+    rig.cli("card", "add", "Frame it")
+    said = rig.cli("card", "start", "1").stderr
+    assert "checked with: uv run --frozen --group=test python -m pytest" in said
+    assert "config agent-board.setup 'uv sync --frozen'" in said
 
 
 @pytest.mark.core

@@ -51,14 +51,14 @@ PYPROJECT = {"pyproject.toml": '[dependency-groups]\ndev = ["pytest>=8"]\n'}
             None,
         ),
         ({f"example-{number}/uv.lock": "" for number in range(5)}, None, None),
-        ({"uv.lock": "", ".gitignore": "uv.lock"}, None, None),
+        (PYPROJECT | {"uv.lock": "", ".gitignore": "uv.lock"}, None, "uv run python -m pytest"),
         ({"uv.lock": "", ".pi/agent-board-setup": "make"}, None, None),
     ],
 )
 def test_lock_files_imply_a_set_up_and_a_check(tmp_path, files, set_up, check):
     project = Repository.create(tmp_path / "project", files | {"src/code": ""})
     offer = find_offer(project.git.at(project.root / "src"))
-    assert (offer and offer.command, usual_check(str(project.root))) == (set_up, check)
+    assert (offer and offer.command, usual_check(project.git)) == (set_up, check)
 
 
 @pytest.mark.parametrize("answer", ["", "--unset 'it' # all\nof it"])
