@@ -28,6 +28,12 @@ def agents(cwd: str, brief: bool, as_json: bool) -> None:
     found = catalogue.agents.values()
     if as_json:
         names = ("name", "description", "source", "tools", "model", "thinking")
-        say_json([{name: getattr(agent, name) for name in names} for agent in found])
+        say_json(
+            [
+                {name: getattr(agent, name) for name in names}
+                | {"read_only": agent.restrictions.read_only, "denied_tools": agent.restrictions.denied_tools}
+                for agent in found
+            ]
+        )
     else:
         say_table([("NAME", "SOURCE", "DESCRIPTION"), *((a.name, a.source, a.description) for a in found)])

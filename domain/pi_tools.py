@@ -6,7 +6,8 @@ from typing import Any
 from .text import one_line
 
 READ_ONLY_TOOLS = ("read", "grep", "find", "ls")
-BUILT_IN_TOOLS = (*READ_ONLY_TOOLS, "bash", "edit", "write")
+WRITING_TOOLS = ("bash", "edit", "write")
+BUILT_IN_TOOLS = (*READ_ONLY_TOOLS, *WRITING_TOOLS)
 
 
 def describe_call(name: str, arguments: Mapping[str, Any]) -> str:

@@ -65,6 +65,10 @@ def load_settings(root: Path) -> Settings:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (FileNotFoundError, NotADirectoryError):
         return Settings()
+    except RecursionError:
+        raise Refusal(
+            f"{path} can't be read: it is nested too deeply. Correct it.", Code.NOT_SET_UP
+        ) from None
     except (OSError, ValueError) as error:
         raise Refusal(
             f"{path} can't be read: {error}. Correct it, as TOML in UTF-8.", Code.NOT_SET_UP

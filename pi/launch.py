@@ -63,6 +63,11 @@ def worker_command(session: Session, environment: Environment, *, hosted: bool) 
         command += ["--system-prompt", f"{launch.system_prompt}\n"]
     if tools := _tools(launch):
         command += ["--tools", ",".join(tools)]
+    if launch.denied_tools:
+        command += ["--exclude-tools", ",".join(launch.denied_tools)]
+    command += [
+        f"--no-{what}" for what in ("skills", "extensions", "context-files") if what in launch.withheld
+    ]
     return command
 
 

@@ -13,7 +13,7 @@ def read_json(path: Path) -> Record:
     """Returns a file's JSON object, or an empty one if it can't be read. Pi reports its own broken files."""
     try:
         return mapping(json.loads(path.read_text(encoding="utf-8-sig")))
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         return {}
 
 

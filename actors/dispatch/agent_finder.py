@@ -7,7 +7,7 @@ import trio
 from attrs import evolve
 
 from ...domain.environment import Environment
-from ...domain.scheduling.agents import Catalogue, launch_as, split_mention
+from ...domain.scheduling.agents import Agent, Catalogue, launch_as, split_mention
 from ...domain.scheduling.tasks import Task
 from ...pi.agents import load_agents
 from ...pi.folders import agent_folder
@@ -25,15 +25,27 @@ class AgentFinder:
 
     async def apply(self, task: Task, environment: Environment) -> Task:
         """Returns the task as its agent would run it: the one in its launch, or an @mention at its start."""
+        task, agent = await self._choose(task, environment)
+        return evolve(task, launch=launch_as(agent, task.launch)) if agent else task
+
+    async def apply_to_child(self, task: Task, environment: Environment) -> Task:
+        """Does as `apply`, and makes the task read-only unless it or its agent asks for tools."""
+        task, agent = await self._choose(task, environment)
+        launch = launch_as(agent, task.launch) if agent else task.launch
+        asks_for_tools = launch.tools is not None or (agent and agent.restrictions.all_tools)
+        return evolve(task, launch=launch if asks_for_tools else evolve(launch, read_only=True))
+
+    async def _choose(self, task: Task, environment: Environment) -> tuple[Task, Agent | None]:
+        """Returns the task without any @mention of an agent, and the agent that it names."""
         mentioned, rest = split_mention(task.prompt)
         if task.launch.shell or not (task.launch.agent or mentioned):
-            return task
+            return task, None
         catalogue = await self.catalogue(task.cwd, environment, approved=task.trust)
         if task.launch.agent:
-            return evolve(task, launch=launch_as(catalogue.find(task.launch.agent), task.launch))
+            return task, catalogue.find(task.launch.agent)
         if mentioned and catalogue.is_meant_by(mentioned):
-            return evolve(task, prompt=rest, launch=launch_as(catalogue.find(mentioned), task.launch))
-        return task
+            return evolve(task, prompt=rest), catalogue.find(mentioned)
+        return task, None
 
     def _home_of(self, cwd: str) -> str:
         """Leads out of a worktree, whose copy of the project's agents a session could have written."""

@@ -91,10 +91,10 @@ class Dispatcher:
 
         `model` is the parent's, and `no_writers` the reason why it may have only readers, if there is one.
         """
-        task = await self._agents.apply(
+        task = await self._agents.apply_to_child(
             evolve(task, trust=bool(parent and parent.work.approved)), environment
         )
-        launch = evolve(task.launch, model=task.launch.model or model, read_only=task.launch.tools is None)
+        launch = evolve(task.launch, model=task.launch.model or model)
         tasks.check(task := evolve(task, launch=launch))
         session, checkout = await self._placer.draft(task, environment, [parent] if parent else [])
         if session.writer and no_writers:

@@ -16,6 +16,19 @@ _MENTION = re.compile(r"\s*@([\w-]+)\s+(?=\S)")
 
 
 @frozen
+class Restrictions:
+    """What an agent's file says that it may do, beside its list of tools."""
+
+    read_only: bool = False
+    # It asks for all tools in so many words, and so may write even as a child.
+    all_tools: bool = False
+    # These are as in a `Launch`.
+    denied_tools: tuple[str, ...] = ()
+    withheld: tuple[str, ...] = ()
+    timeout: float | None = None
+
+
+@frozen
 class Agent:
     name: str
     description: str
@@ -29,6 +42,7 @@ class Agent:
     system_prompt: str | None = None
     # A display name from agents.json, which it answers to as well.
     title: str | None = None
+    restrictions: Restrictions = Restrictions()
 
 
 @frozen
@@ -40,6 +54,8 @@ class Catalogue:
     untrusted: Mapping[str, Agent]
     # What was wrong with the definitions that could not be read.
     problems: tuple[str, ...]
+    # Which of those problems keeps each agent from being used, by its name in lower case.
+    refused: Mapping[str, str]
 
     def get(self, name: str) -> Agent | None:
         """Returns the agent with this name, or else one whose name or title differs only in case."""
@@ -55,7 +71,7 @@ class Catalogue:
 
         A near miss counts, so that it is refused: a slip in a reader's name must not start a writer.
         """
-        names = [name.lower() for name in (*self.agents, *self.untrusted)]
+        names = [name.lower() for name in (*self.agents, *self.untrusted, *self.refused)]
         return bool(self.get(mention) or get_close_matches(mention.lower(), names, cutoff=0.75))
 
     def find(self, name: str) -> Agent:
@@ -70,6 +86,8 @@ class Catalogue:
                 agent=name,
                 source=agent.source,
             )
+        if problem := self.refused.get(name.lower()):
+            raise Refusal(problem, Code.INVALID, agent=name)
         raise Refusal(
             f"There is no agent “{one_line(name, 40)}”. The agents are {', '.join(sorted(self.agents))}.",
             Code.NOT_FOUND,
@@ -88,14 +106,29 @@ def split_mention(text: str) -> tuple[str | None, str]:
 
 
 def launch_as(agent: Agent, launch: Launch) -> Launch:
-    """Returns the launch with an agent's settings filled in. What the dispatcher chose wins over those."""
+    """Returns the launch with an agent's settings filled in.
+
+    What the dispatcher chose wins over those, except that it can't give the agent a tool that it is denied.
+    """
+    restrictions = agent.restrictions
+    for tool in (name.removeprefix("+") for name in launch.tools or ()):
+        if tool in restrictions.denied_tools or (restrictions.read_only and tool not in READ_ONLY_TOOLS):
+            raise Refusal(
+                f"The agent {agent.name} may not use {one_line(tool, 40)}. Choose other tools.",
+                Code.NOT_ALLOWED,
+            )
     tools = agent.tools if launch.tools is None else launch.tools
     if launch.read_only and launch.tools is None and tools is not None:
         tools = tuple(tool for tool in tools if tool in READ_ONLY_TOOLS)
+    timeouts = [seconds for seconds in (launch.timeout, restrictions.timeout) if seconds is not None]
     return evolve(
         launch,
         agent=agent.name,
         tools=tools,
+        read_only=launch.read_only or restrictions.read_only,
+        denied_tools=restrictions.denied_tools or launch.denied_tools,
+        withheld=restrictions.withheld or launch.withheld,
+        timeout=min(timeouts, default=None),
         model=launch.model or agent.model,
         thinking=launch.thinking or agent.thinking,
         instructions=agent.instructions,

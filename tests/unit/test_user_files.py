@@ -27,6 +27,7 @@ def agents_in(folder, **files):
         "\n" + AGENT.replace("---\nname", "--- \nname").rstrip(),
         AGENT.replace("read, grep", "[read, grep]"),
         AGENT.replace("read, grep", "Read, Grep"),
+        AGENT.replace(": ", ":\xa0"),
         AGENT.replace("read, grep", "\n  - read\n  - grep"),
         AGENT.replace("read, grep", '"read,grep,"'),
     ],
@@ -87,6 +88,7 @@ def test_settings_saved_on_windows_read_the_same(tmp_path):
         ("check_seconds = -1", "0 for no limit"),
         ('isolation = "never"', '"auto" or "always"'),
         ("max_running 3", "line 1"),
+        pytest.param("a = " + "[" * 5000, "nested too deeply", id="deep"),
         ("[keys]\npeek = 3", "a key or a list"),
         ('[keys]\npeek = "hyper+p"', "is no key"),
         ('[keys]\npeek = "p"\npin = "p"', "both"),
@@ -99,6 +101,6 @@ def test_a_wrong_setting_names_its_file_and_its_cause(tmp_path, text, cause):
 
 
 def test_bad_yaml_is_named_by_its_line_in_the_file(tmp_path):
-    (problem,) = agents_in(tmp_path, colon="\n---\nname: a\ndescription: Use when: it fails\n---\n").problems
+    (problem,) = agents_in(tmp_path, colon="\n---\nname: a\nmodel: this: or that\n---\n").problems
     assert "line 4 " in problem
     assert "quotes" in problem

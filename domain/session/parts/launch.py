@@ -22,6 +22,9 @@ class Launch:
     agent: str | None = None
     instructions: str | None = None
     system_prompt: str | None = None
+    # The tools that its agent is denied, and what Pi must not load: skills, extensions or context-files.
+    denied_tools: tuple[str, ...] = ()
+    withheld: tuple[str, ...] = ()
     # Which of the board's tools it has: to delegate, to ask its parent, and to work in a team.
     delegate: bool = False
     intercom: bool = False
