@@ -67,6 +67,27 @@ want_bubblewrap() {
     (from_conda bubblewrap bubblewrap "The tests of confinement need bubblewrap. Install it.") || true
 }
 
+# from_debian PACKAGE. Unpacks it without installing it, with lists of its own, so it needs no root.
+from_debian() {
+  local work=$tools/$1.download apt
+  command -v apt-get >/dev/null || return 1
+  say "Unpacking $1 from the system's package archive…"
+  rm -rf "$work" "${tools:?}/$1"
+  mkdir -p "$work/lists/partial" "$work/cache"
+  apt=(apt-get -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache")
+  (cd "$work" && { apt-get download "$1" || { "${apt[@]}" update; "${apt[@]}" download "$1"; }; }) >/dev/null 2>&1 &&
+    dpkg-deb --extract "$work"/*.deb "$work/files" && "$work/files/usr/bin/$1" --version >/dev/null 2>&1 &&
+    mv "$work/files/usr" "$tools/$1"
+  rm -rf "$work"
+  [ -x "$tools/$1/bin/$1" ]
+}
+
+# want_git_tool NAME. If it can't be had, the tests that use it skip, and say why.
+want_git_tool() {
+  command -v "$1" >/dev/null || [ -x "$tools/$1/bin/$1" ] || from_debian "$1" ||
+    (from_conda "$1" "$1" "Some tests need $1. Install it.") || true
+}
+
 # Sets $node.
 need_node() {
   for node in "$tools/node/bin/node" "$(command -v node || true)"; do
