@@ -26,6 +26,9 @@ def needs(operation: Operation) -> tuple[str, ...]:
     if operation.step is OperationStep.INSPECT and not (worktree and worktree.status == "ready"):
         # Or it would wait for a set-up that it is about to stop.
         return ()
+    if isinstance(operation, Purging) and wanted is Needs.WORKTREE and operation.holding and not worktree:
+        # It has left the worktree to another row, whose purge must not leave it to this row in turn.
+        return operation.holding
     # A worktree goes by its branch, as that may be the target of another.
     names = {
         Needs.WORKTREE: [f"refs/heads/{each.branch}" for each in worktrees_of(operation)]

@@ -133,3 +133,13 @@ def after_step(operations, ending, outcome, chance):
         changed += queue.settle(changed[0].operation, [by_id[each] for each in ending.members])
     by_id |= {each.operation.id: None if each.is_over else each.operation for each in changed}
     return list(filter(None, by_id.values()))
+
+
+def test_a_purge_that_leaves_a_shared_worktree_holds_it_until_its_row_is_gone():
+    purges = [operation(Purging, name, step=OperationStep.SET_ASIDE) for name in "ab"]
+    first, second = turns.take_turns(purges)
+    first = advance(StepEnded(evolve(first, worktree=None), StepOutcome.SKIP)).operation
+    for step, waits in (("DELETE", True), ("FORGET_ROW", True), ("FORGET_FILES", False)):
+        first, second = turns.take_turns([first, second])
+        assert (first.step.name, not second.holding) == (step, waits)
+        first = advance(StepEnded(first)).operation
