@@ -6,6 +6,7 @@ from pathlib import Path
 from ..domain.errors import Code, Refusal
 from ..domain.text import one_line
 from ..domain.worktree import Worktree
+from . import furnishings
 from .runner import Git, GitFailed
 from .worktrees import require_repository
 
@@ -87,6 +88,7 @@ def start_resolving(git: Git, worktree: Worktree) -> bool:
     if not Path(worktree.path).exists():
         return False
     tree = git.at(worktree.path)
+    furnishings.make_way(tree, f"refs/heads/{worktree.target}")
     tree.attempt("merge", "--no-commit", "--no-ff", f"refs/heads/{worktree.target}")
     return tree.path_of("MERGE_HEAD").exists()
 

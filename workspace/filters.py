@@ -23,7 +23,7 @@ def write_files(tree: Git, *command: str) -> None:
 
 
 def filter_again(tree: Git) -> str | None:
-    """Gives the filters a second try if one failed. Returns a note if one still does."""
+    """Gives the filters another try if one failed. Returns a note if one still does."""
     mark = git_folder(tree.folder) / _MARK
     if not mark.exists():
         return None
@@ -39,9 +39,9 @@ def filter_again(tree: Git) -> str | None:
         # Git gives up on all if a long-running filter does not even start.
         unwritten = tree("ls-files", "-z", "--deleted", "--", _HAS_A_FILTER)
         _without_filters(tree)("checkout-index", "--index", "-z", "--stdin", stdin=unwritten)
-    mark.unlink()
     if status or "error: " in errors:
         return f"A filter failed, so some files are as git stores them: {reason_in(errors[:300])}."
+    mark.unlink()
     return None
 
 

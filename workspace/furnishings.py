@@ -58,6 +58,10 @@ def begin(tree: Git, seeded: Iterable[str] = (), target: str | None = None) -> N
     _save(tree, listed)
 
 
+def forget_all(tree: Git) -> None:
+    (git_folder(tree.folder) / _LIST).unlink(missing_ok=True)
+
+
 def record_changes(tree: Git, *, made_before_ns: int | None = None) -> None:
     """Lists all that differs from the commit, but for the work that the worktree began with."""
     listed = _read(tree)

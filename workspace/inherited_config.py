@@ -1,11 +1,13 @@
 """Gives a new worktree those of the user's git settings and keys that git does not share with it."""
 
+import hashlib
 import os
+import shutil
 from pathlib import Path
 
 from ..domain.errors import Code, Refusal
 from .furnishings import EXCLUDE_FILE
-from .own_config import add_settings, git_folder, read_settings
+from .own_config import add_settings, forget_settings, git_folder, read_settings
 from .runner import Git
 
 # Git reads a relative value of these from the root of whichever checkout it runs in.
@@ -16,14 +18,45 @@ _PATH_KEYS = (
 _INCLUDES = ("include.", "includeif.")
 # These say where a checkout is, which is the one thing that must differ.
 _PLACE_KEYS = ("core.bare", "core.worktree")
+# The settings that begin like this, and these files in git's folder, decide which files are written and how.
+_WRITING_KEYS = (
+    "filter.",
+    "core.sparse",
+    "core.autocrlf",
+    "core.eol",
+    "core.symlinks",
+    "core.attributesfile",
+)
+_SPARSE_PATTERNS, _ATTRIBUTES = "info/sparse-checkout", "info/attributes"
 
 
 def inherit_config(tree: Git, source: Git) -> None:
     """Makes git in `tree` work as it does in `source`. It is needed before any file is checked out."""
     share_git_crypt_keys(tree.folder, source.folder)
     theirs = read_settings(source)
-    missing = _missing(theirs, read_settings(tree)) if any(k.startswith(_INCLUDES) for k in theirs) else []
+    may_differ = "extensions.worktreeconfig" in theirs or any(key.startswith(_INCLUDES) for key in theirs)
+    missing = _missing(theirs, read_settings(tree)) if may_differ else []
     add_settings(tree, [*missing, *_absolute_paths(source, theirs)])
+
+
+def inherit_config_afresh(tree: Git, source: Git) -> None:
+    """Like `inherit_config`, for a worktree that has other settings or sparse patterns from earlier."""
+    record, patterns = git_folder(tree.folder), git_folder(source.folder) / _SPARSE_PATTERNS
+    forget_settings(tree)
+    (record / _SPARSE_PATTERNS).unlink(missing_ok=True)
+    if patterns.exists():
+        (record / _SPARSE_PATTERNS).parent.mkdir(exist_ok=True)
+        shutil.copy(patterns, record / _SPARSE_PATTERNS)
+    inherit_config(tree, source)
+
+
+def way_of_writing(source: Git) -> str:
+    """Returns a text that changes when the user's git would check the same commit out differently."""
+    settings = read_settings(source)
+    facts = [repr(sorted(each for each in settings.items() if each[0].startswith(_WRITING_KEYS))).encode()]
+    files = [git_folder(source.folder) / _SPARSE_PATTERNS, source.path_of(_ATTRIBUTES)]
+    facts += [file.read_bytes() if file.is_file() else b"" for file in files]
+    return hashlib.sha256(b"\0".join(facts)).hexdigest()
 
 
 def share_git_crypt_keys(tree: Path, source: Path) -> None:
@@ -48,7 +81,7 @@ def refuse_if_locked_since(tree: Git) -> None:
 
 
 def _missing(theirs: dict[str, list[str]], ours: dict[str, list[str]]) -> list[tuple[str, str]]:
-    """Returns the settings from includes that apply to the user's folder or branch, and not to ours."""
+    """Returns the settings that apply to the user's folder or branch, and not to ours."""
     missing = []
     for key, given in theirs.items():
         # The source may be a session's worktree, whose furnishings are its own.

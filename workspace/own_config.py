@@ -61,6 +61,15 @@ def add_settings(tree: Git, settings: Sequence[tuple[str, str]]) -> None:
         tree("config", "--local", f"includeIf.gitdir:./{place}.path", f"{place}/{BOARDS_CONFIG}")
 
 
+def forget_settings(tree: Git) -> None:
+    """Drops the settings that hold in this worktree alone: ours, and those that git copied into it."""
+    record = git_folder(tree.folder)
+    ((record.parent if is_own_git(record) else record) / "config.worktree").unlink(missing_ok=True)
+    # It is emptied, not deleted, as confinement mounts it.
+    if (record / BOARDS_CONFIG).exists():
+        (record / BOARDS_CONFIG).write_bytes(b"")
+
+
 def forget_removed(git: Git) -> None:
     """Takes the includes for worktrees that have gone out of the repository's config."""
     found = git.look_up(

@@ -1,5 +1,6 @@
 """Puts the uncommitted work that a worktree starts from, its *seed*, into its files."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from ..domain.worktree import Seed
@@ -28,9 +29,13 @@ def apply_seed(tree: Git, seed: Seed, *, target: str | None = None, fetch_from: 
     if not changed:
         return
     filters.write_files(tree, "read-tree", "-u", "--reset", "--no-recurse-submodules", seed.tree)
-    # A sparse checkout has left out whatever the work changed outside its patterns.
+    write_left_out(tree, changed)
+    tree("reset", "--quiet", "--no-recurse-submodules")
+
+
+def write_left_out(tree: Git, changed: Collection[str]) -> None:
+    """Writes those of the work's files that a sparse checkout has left out, as outside its patterns."""
     entries = tree.names("ls-files", "-z", "-t")
     if left_out := {entry[2:] for entry in entries if entry[0] == "S"} & set(changed):
         paths = "\0".join(left_out)
         tree("checkout-index", "--force", "--ignore-skip-worktree-bits", "-z", "--stdin", stdin=paths)
-    tree("reset", "--quiet", "--no-recurse-submodules")

@@ -24,7 +24,7 @@ from .submodule_cloning import fill_submodules
 # A row remembers only so many of the files that were copied in, the shallowest first.
 _COPIED_KEPT = 200
 # Git and Git LFS read these from the root of a checkout, tracked or not.
-_FILES_FOR_GIT = (".gitignore", ".lfsconfig")
+_FILES_FOR_GIT = (".gitattributes", ".gitignore", ".lfsconfig")
 
 
 @frozen
@@ -132,7 +132,7 @@ def check_out(git: Git, worktree: Worktree) -> None:
     tree, source = git.at(worktree.path), source_of(git, worktree)
     inherit_config(tree, source)
     furnishings.begin(tree, target=worktree.target)
-    attributes = _bring_untracked_attributes(tree, source)
+    attributes = bring_untracked_attributes(tree, source)
     quick = without_hooks(tree).using("checkout.workers=0")
     filters.write_files(quick, "reset", "--quiet", "--hard", "--no-recurse-submodules")
     if worktree.status == "planned" and worktree.seed:
@@ -140,11 +140,11 @@ def check_out(git: Git, worktree: Worktree) -> None:
     furnishings.record_paths(quick, attributes)
 
 
-def furnish(git: Git, worktree: Worktree, subfolder: str = ".") -> tuple[Worktree, str | None]:
+def furnish(git: Git, worktree: Worktree, subfolder: str | None = ".") -> tuple[Worktree, str | None]:
     """Adds what git does not check out: submodules and the user's local files. Then runs `post-checkout`.
 
-    `subfolder` is where Pi will run. Returns the worktree with what was copied, and a note on whatever
-    could not be had.
+    `subfolder` is where Pi will run, or None if no Pi will. Returns the worktree with what was copied, and
+    a note on whatever could not be had.
     """
     tree, source = git.at(worktree.path), source_of(git, worktree)
     hooks = source.path_of("hooks")
@@ -153,11 +153,9 @@ def furnish(git: Git, worktree: Worktree, subfolder: str = ".") -> tuple[Worktre
     ]
     for_git = [*hooks_in_checkout(source.folder, hooks), *map(Path, _FILES_FOR_GIT)]
     included = bring(tree, source, included_files(source), with_edits=False)
-    brought = [
-        included,
-        bring(tree, source, for_git, with_edits=False),
-        bring_pi_resources(tree, source, Path(subfolder)),
-    ]
+    brought = [included, bring(tree, source, for_git, with_edits=False)]
+    if subfolder is not None:
+        brought.append(bring_pi_resources(tree, source, Path(subfolder)))
     if failures := [failure for each in brought for failure in each.failures]:
         notes.append(f"Not copied from your checkout: {one_line(', '.join(failures), 300)}.")
     notes.append(filters.filter_again(without_hooks(tree)))
@@ -240,7 +238,7 @@ def _add_without_files(git: Git, folder: Path, branch: str) -> None:
     git("worktree", "add", "--quiet", "--force", "--force", "--no-checkout", str(folder), branch)
 
 
-def _bring_untracked_attributes(tree: Git, source: Git) -> list[str]:
+def bring_untracked_attributes(tree: Git, source: Git) -> list[str]:
     """Copies a .gitattributes that the user has not committed, which decides how files are checked out."""
     name = ".gitattributes"
     if not (source.folder / name).is_file() or any(

@@ -1,6 +1,7 @@
 """A merge's steps before and after its time in the queue. Their order is in domain/repository/steps.py."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 
 from attrs import evolve
@@ -16,7 +17,7 @@ from ...domain.session.record import Session
 from ...domain.text import one_line
 from ...domain.worktree import Worktree
 from ...persistence.folders import StoreFolders
-from ...workspace import combining, committing, landed_work, worktrees
+from ...workspace import combining, committing, landed_work, submodules, worktrees
 from ...workspace.confinement.own_git import was_confined
 from ...workspace.hooks import run_hook
 from ...workspace.retiring import retire_merged
@@ -55,6 +56,7 @@ class MergingSteps:
                 await self._make_worktree(self._directory.find(merge.session))
             case OperationStep.RECORD_LANDED:
                 await self._record_landed(merge, git)
+                return await _with_hint_on_submodules(merge, git)
             case OperationStep.RUN_HOOK if merge.hook_checkout:
                 checkout = git.at(merge.hook_checkout)
                 if complaint := await run_git(
@@ -224,6 +226,16 @@ class MergingSteps:
         """Returns once the row has the event on disk, or has been purged."""
         if session_id in self._directory.sessions:
             await self._router.ask(session_id, event)
+
+
+async def _with_hint_on_submodules(merge: Merging, git: Git) -> StepEnded:
+    assert merge.link
+    if Path(merge.worktree.source, ".gitmodules").exists():
+        with suppress(GitFailed):
+            source = git.at(merge.worktree.source)
+            if hint := await run_git(submodules.update_hint, source, merge.link.before, merge.link.after):
+                return StepEnded(_remarking(merge, hint))
+    return StepEnded(merge)
 
 
 def _mend_and_commit(git: Git, worktree: Worktree, message: str) -> tuple[str, str | None]:

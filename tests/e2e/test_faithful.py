@@ -6,9 +6,10 @@ import subprocess
 
 import pytest
 from agent_board.pi.messages import text_of
+from support.git_tools import ENCRYPTED, POINTER, stored, use_git_crypt, use_husky, use_lfs
 from support.rig import PATIENCE, bash
 from support.scratch_repository import Repository
-from support.work import hook
+from support.work import hook, isolated
 
 GATE = """import { banned } from "policy";
 export default function (pi) {
@@ -125,3 +126,24 @@ def test_a_session_takes_no_stash_waits_for_no_editor_and_outlives_a_failing_hoo
     hook_note, stash_note = row["notes"]
     assert ("post-checkout hook exited with status 7" in hook_note, "precious" in stash_note) == (True, True)
     assert rig.git("stash", "list", "--format=%H %gs") == stash
+
+
+def test_work_lands_in_a_sparse_repository_with_git_crypt_lfs_and_husky(rig, repo):
+    use_git_crypt(rig)
+    # git-crypt's own diff shows nothing of a file that is shorter than its header.
+    rig.commit({"secret/a.key": f"old\n{'=' * 30}\n"})
+    use_lfs(rig)
+    use_husky(rig, {"commit-msg": 'echo "By $WHO" >> "$1"\n'})
+    rig.git("sparse-checkout", "set", "secret", "large", ".husky")
+    rig.git(
+        "config", "agent-board.check", "grep -qx new secret/a.key && grep -qx new large/a.bin && [ ! -e src ]"
+    )
+    edits = bash("sed -i s/old/new/ secret/a.key large/a.bin && git commit -qam Work")
+    session, _ = isolated(rig, edits, env={"WHO": "Ada"})
+    assert (rig.show(session)["notes"], "-old\n+new" in rig.cli("diff", session).stdout) == ([], True)
+    assert "It passed" in rig.cli("merge", session).stdout
+    assert [(repo / name).read_text()[:3] for name in ("secret/a.key", "large/a.bin")] == ["new", "new"]
+    assert stored(rig, "secret/a.key").startswith(ENCRYPTED) and stored(rig, "large/a.bin").startswith(
+        POINTER
+    )
+    assert (rig.git("log", "-1", "--format=%B"), rig.git("status", "-s")) == ("Work\nBy Ada", "")

@@ -129,12 +129,13 @@ class OwnGit:
         """Makes whatever the folder lacks, be it new or damaged by the session."""
         for name in ("objects/info", "info", str(Path(branch).parent), "../modules"):
             (self.folder / name).mkdir(parents=True, exist_ok=True)
-        for name, text in {
-            "HEAD": f"ref: {branch}",
-            "objects/info/alternates": "../../../../objects",
-        }.items():
-            if not ((self.folder / name).exists() and (self.folder / name).stat().st_size):
-                _replace(self.folder / name, f"{text}\n")
+        head, alternates = self.folder / "HEAD", self.folder / "objects/info/alternates"
+        if not (head.exists() and head.stat().st_size):
+            _replace(head, f"ref: {branch}\n")
+        # Git LFS finds the repository's large files by this path too, but only if it is absolute.
+        borrowed = f"{self.repository / 'objects'}\n"
+        if not (alternates.exists() and alternates.read_bytes() == os.fsencode(borrowed)):
+            _replace(alternates, borrowed)
         links = {name: self.repository / name for name in _LINKED} | {"modules": self.record / "modules"}
         for name, target in links.items():
             link = self.folder / name

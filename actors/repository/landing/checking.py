@@ -93,34 +93,39 @@ class LandingChecker:
                 raise NowhereToCheck
             if job.session.sandbox:
                 await run_git(landing_worktree.confine, git, worktree)
-            await run_git(landing_worktree.move_to, git, worktree, job.commit)
+            await run_git(landing_worktree.move_to, git, worktree, job.commit, job.batch.worktree.target)
             try:
                 try:
-                    await self._set_up(job, git, worktree, on_output)
+                    lacking = await self._set_up(job, git, worktree, on_output)
                 except Refusal as refusal:
                     return CheckResult(False, f"The worktree for the check could not be set up: {refusal}")
-                return await self._check(job, worktree, on_output)
+                result = await self._check(job, worktree, on_output)
+                if lacking and not result.passed:
+                    return CheckResult(False, f"{result.output}\nIn the worktree for the check: {lacking}")
+                return result
             finally:
                 with trio.CancelScope(shield=True):
                     await process_marks.sweep(self._environments.mark(job.batch.id))
 
-    async def _set_up(self, job: CheckJob, git: Git, worktree: Worktree, on_output: OnOutput) -> None:
+    async def _set_up(self, job: CheckJob, git: Git, worktree: Worktree, on_output: OnOutput) -> str | None:
+        """Returns a note on whatever the worktree could not be given."""
         plan = (await self._set_ups.plan(job.session, worktree)).fingerprint
-        if await run_git(landing_worktree.is_set_up, git, worktree, plan):
-            return
+        if await run_git(landing_worktree.reuse_set_up, git, worktree, plan):
+            return None
 
-        async def set_up() -> None:
-            furnished, _ = await run_git(worktrees.furnish, git, worktree)
+        async def set_up() -> str | None:
+            # The user's uncommitted files for Pi stay out, as the check is of the commit alone.
+            furnished, lacking = await run_git(worktrees.furnish, git, worktree, None)
             await self._set_ups.run(job.session, furnished, self._environments.mark(job.batch.id), on_output)
             await run_git(landing_worktree.note_set_up, git, furnished, plan)
+            return lacking
 
-        if landing_worktree.forget_set_up(worktree):
+        if await run_git(landing_worktree.forget_set_up, git, worktree):
             # On top of what is there, which keeps builds warm. But a set-up may rely on a new worktree.
             with suppress(Refusal):
-                await set_up()
-                return
+                return await set_up()
         await run_git(landing_worktree.wipe, git, worktree)
-        await set_up()
+        return await set_up()
 
     async def _check(self, job: CheckJob, worktree: Worktree, on_output: OnOutput) -> CheckResult:
         seconds, folder, latest = (
