@@ -7,15 +7,16 @@ on already. We never turn it on, as some tools then refuse to open the repositor
 
 import os
 import re
-import threading
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from .confinement.own_git import BOARDS_CONFIG, is_own_git
-from .runner import Git
+from .runner import Git, GitFailed
 
-# Git fails rather than waits when another git is writing the repository's config.
-_SHARED_CONFIG = threading.Lock()
+# The status of `git config` when its file is locked, and how often and how many seconds apart it is tried.
+_COULD_NOT_LOCK, _TRIES, _PAUSE = 255, 60, 0.05
 
 
 def git_folder(checkout: Path) -> Path:
@@ -57,8 +58,7 @@ def add_settings(tree: Git, settings: Sequence[tuple[str, str]]) -> None:
         tree("config", "--worktree", "--replace-all", "include.path", BOARDS_CONFIG, f"^{BOARDS_CONFIG}$")
         return
     place = f"worktrees/{record.name}"
-    with _SHARED_CONFIG:
-        tree("config", "--local", f"includeIf.gitdir:./{place}.path", f"{place}/{BOARDS_CONFIG}")
+    _write_shared_config(tree, f"includeIf.gitdir:./{place}.path", f"{place}/{BOARDS_CONFIG}")
 
 
 def forget_settings(tree: Git) -> None:
@@ -78,8 +78,19 @@ def forget_removed(git: Git) -> None:
     for entry in filter(None, (found or "").split("\0")):
         key, path = entry.split("\n", 1)
         if not git.path_of(path).exists():
-            with _SHARED_CONFIG:
-                git.attempt("config", "--local", "--unset-all", key)
+            with suppress(GitFailed):
+                _write_shared_config(git, "--unset-all", key)
+
+
+def _write_shared_config(git: Git, *arguments: str) -> None:
+    """Runs `git config`, and tries again while another git holds the file, as git itself does not wait."""
+    for _ in range(_TRIES):
+        status, _, _ = git.attempt("config", "--local", *arguments)
+        if status != _COULD_NOT_LOCK:
+            break
+        time.sleep(_PAUSE)
+    if status:
+        git("config", "--local", *arguments)
 
 
 def _line(key: str, value: str) -> str:

@@ -2,7 +2,7 @@
 
 import pytest
 from agent_board.domain.worktree import Worktree
-from agent_board.workspace import removal, worktrees
+from agent_board.workspace import own_config, removal, worktrees
 from agent_board.workspace.submodules import update_hint
 from support.made_worktree import MadeWorktree
 from support.scratch_repository import Repository
@@ -96,6 +96,12 @@ def test_a_filter_that_fails_is_a_note_and_spoils_only_its_file(source):
     tree = MadeWorktree(source)
     assert (tree.read("app"), tree.read("in/a"), tree.changed()) == ("app\n", "A\n", [])
     assert "no server" in tree.note
+
+
+def test_another_git_that_is_writing_the_config_is_waited_for(source, monkeypatch):
+    source.write({"AGENTS.md": "mine\n", ".git/config.lock": ""})
+    monkeypatch.setattr(own_config.time, "sleep", lambda _: source.write({".git/config.lock": None}))
+    assert MadeWorktree(source).run("status", "--short") == ""
 
 
 def test_a_branch_called_board_is_no_obstacle(source):
