@@ -7,6 +7,7 @@ from ..domain.errors import Code, Refusal
 from ..domain.text import one_line
 from ..domain.worktree import Worktree
 from . import furnishings
+from .own_config import git_folder
 from .runner import Git, GitFailed
 from .worktrees import require_repository
 
@@ -48,10 +49,26 @@ def locate_target(git: Git, worktree: Worktree) -> tuple[str, str | None]:
     for field in git.names("worktree", "list", "--porcelain", "-z"):
         if field.startswith("worktree "):
             folder = field.removeprefix("worktree ")
-        # Git lists a worktree that was deleted by hand until it is pruned.
-        elif field == f"branch refs/heads/{worktree.target}" and folder and Path(folder, ".git").exists():
-            return tip, folder
+        elif field == f"branch refs/heads/{worktree.target}" and folder:
+            # Git lists a worktree that was deleted by hand until it is pruned.
+            if Path(folder, ".git").exists():
+                return tip, folder
+            if Path(folder, "HEAD").is_file():
+                return tip, _checkout_of(git, Path(folder), worktree)
     return tip, None
+
+
+def _checkout_of(git: Git, listed: Path, worktree: Worktree) -> str:
+    """Finds a checkout, such as a submodule, in place of which git has listed its separate git folder."""
+    configured = git.look_up("config", "--file", str(listed / "config"), "core.worktree")
+    for checkout in (git.folder, Path(worktree.source), listed / (configured or "")):
+        if git_folder(checkout) == listed.resolve():
+            return str(checkout.resolve())
+    raise Refusal(
+        f"{worktree.target} is checked out from {listed}, and git does not say where. "
+        f"Merge {worktree.branch} there by hand.",
+        Code.WRONG_STATE,
+    )
 
 
 def lost_base(git: Git, target_tip: str, work_tip: str, base: str | None) -> str | None:

@@ -160,3 +160,36 @@ async def test_a_confined_worktree_is_furnished_too_and_so_is_one_made_from_it(t
     assert (worktree_of(tree, other) / "AGENTS.md").read_text() == "mine\n"
     assert await merge_all(tree, other, session) == [None, None]
     assert tree.git("ls-files").split() == ["app.txt", "other", "src/lib.txt", "task"]
+
+
+KINDS = {
+    "bare": ["clone --bare ../project bare", "-C bare worktree add ../mine main"],
+    "separate git folder": ["clone --separate-git-dir=kept ../project mine"],
+    "shallow": ["clone --depth=1 file://{project} mine"],
+    "partial": [
+        "-C ../project config uploadpack.allowFilter true",
+        "clone --filter=blob:none file://{project} mine",
+    ],
+    "submodule": ["init", "-c protocol.file.allow=always submodule add {project} mine"],
+    "sha256": ["init --object-format=sha256 -b main mine", "-C mine commit --allow-empty -m First"],
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+async def test_any_kind_of_repository_gets_a_worktree_and_a_checked_landing(tree, repo, kind):
+    place = tree.home / "place"
+    place.mkdir()
+    for command in KINDS[kind]:
+        tree.git(*command.format(project=repo).split(), cwd=place)
+    mine = place / "mine"
+    (mine / "AGENTS.md").write_text("mine\n")
+    session = await work(tree, "task", cwd=str(mine), check="[ -e task ] && git log")
+    folder = worktree_of(tree, session)
+    assert ((folder / "AGENTS.md").read_text(), tree.git("status", "-s", cwd=folder)) == ("mine\n", "?? task")
+    tree.commit({"AGENTS.md": "mine\n"}, cwd=mine)
+    assert await merge_all(tree, session) == [None], landing_of(tree, session)
+    assert ((mine / "task").exists(), tree.git("status", "-s", cwd=mine), folder.exists()) == (
+        True,
+        "",
+        False,
+    )
