@@ -177,7 +177,7 @@ class Assembly:
             keeper=Keeper(self.persister, self.directory),
             admission=self.admission,
             pi=PiDriver(self.launcher, self.spares, self.workers),
-            git=GitDriver(self.repositories, self.environments),
+            git=GitDriver(self.repositories, self.watchers, self.environments),
             checker=self.checker,
             settings=self.settings,
             environments=self.environments,
@@ -296,7 +296,7 @@ class Assembly:
         add_session_requests(table, directory, router, self.repositories, self.watchers, self.teams, feed)
         add_preview_requests(table, directory, self.repositories)
         checks = AskedChecks(directory, router, self.repositories, self.environments, self.checker)
-        add_pull_request_requests(table, directory, checks, self.repositories)
+        add_pull_request_requests(table, directory, checks, self.repositories, self.watchers)
         add_set_up_requests(table)
         add_team_requests(table, self.participants, self.teams)
         table.add(messages.Prewarm, prewarming.prewarm)

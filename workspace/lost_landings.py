@@ -21,9 +21,16 @@ def not_in(git: Git, target: str, commits: Iterable[str]) -> set[str]:
     )
 
 
-def follow(git: Git, worktree: Worktree, work: LandedWork) -> LandingRewritten | LandingLost:
-    """Looks for the work in the target. If it is gone, it is put on the session's branch if possible."""
-    tip = git("rev-parse", "--verify", f"refs/heads/{worktree.target}")
+def follow(
+    git: Git, worktree: Worktree, work: LandedWork, landed_in: str
+) -> LandingRewritten | LandingLost | None:
+    """Looks for the work in the target. If it is gone, it is put on the session's branch if possible.
+
+    Returns None if the target still has the commit `landed_in`, or is itself gone.
+    """
+    tip = git.commit(f"refs/heads/{worktree.target}")
+    if tip is None or git.contains(tip, landed_in):
+        return None
     with open_trial(git, worktree) as trial:
         if commit := find_arrival(trial, tip, work.after, since=work.before):
             return LandingRewritten(work, commit)
@@ -46,4 +53,10 @@ def _base_that_includes(git: Git, worktree: Worktree, work: LandedWork) -> str |
     """For a worktree that was kept or made again, returns a base from which it has the lost work."""
     if worktree.base == work.after:
         return work.before
-    return worktree.base if worktree.base and git.contains(work.before, worktree.base) else None
+    if not (worktree.base and git.contains(work.before, worktree.base)):
+        return None
+    # One that was made again after the reset has as early a base as one that was kept, but not the work.
+    branch_tip = git.commit(f"refs/heads/{worktree.branch}")
+    with open_trial(git, worktree) as trial:
+        has_work = branch_tip and find_arrival(trial, branch_tip, work.after, since=work.before)
+    return worktree.base if has_work else None

@@ -2,27 +2,36 @@
 
 from ...domain import limits
 from ...domain.repository.operations import Publishing
+from ...domain.session.record import Session
 from ...protocol import messages
 from ...protocol.results import CheckResultJson, CommitJson, PushJson
 from ..repository.repositories import Repositories
+from ..repository.watching.watchers import Watchers
 from ..roster.directory import Directory
 from ..session.asked_checks import AskedChecks
 from .request_table import ConnectedClient, RequestTable
 
 
 def add_pull_request_requests(
-    table: RequestTable, directory: Directory, checks: AskedChecks, repositories: Repositories
+    table: RequestTable,
+    directory: Directory,
+    checks: AskedChecks,
+    repositories: Repositories,
+    watchers: Watchers,
 ) -> None:
+    async def find(name: str) -> Session:
+        return await watchers.verify_merged(directory.find(name))
+
     async def check(request: messages.Check, client: ConnectedClient) -> CheckResultJson:
-        return await checks.check(directory.find(request.session), client.sender)
+        return await checks.check(await find(request.session), client.sender)
 
     async def commit(request: messages.Commit, client: ConnectedClient) -> CommitJson:
-        session = directory.find(request.session)
+        session = await find(request.session)
         message = None if request.message is None else limits.checked_commit_message(request.message)
         return _commit_json(await repositories.publish(session, client.sender, pushes=False, message=message))
 
     async def push(request: messages.Push, client: ConnectedClient) -> PushJson:
-        session = directory.find(request.session)
+        session = await find(request.session)
         done = await repositories.publish(session, client.sender, pushes=True, remote=request.remote)
         assert done.remote
         return {

@@ -33,7 +33,7 @@ def add_session_requests(
             if refusals := await repositories.queues.merge([session], command, client.sender):
                 raise refusals[session.id]
         elif isinstance(command, commands.Unmerge):
-            await repositories.queues.unmerge(session, command, client.sender)
+            await repositories.queues.unmerge(await watchers.verify_merged(session), command, client.sender)
         else:
             await router.ask(session.id, command, client.environment)
         if isinstance(command, commands.Stop | commands.Archive):

@@ -117,16 +117,11 @@ class Repositories:
     async def until_worktree_is_free(self, session: Session) -> None:
         await self._directory.changed.until(lambda: not self.holds_worktree_of(session))
 
-    async def until_done_with_worktree(self, session: Session) -> None:
-        """Returns once no operation on the session's worktree is left, not even one that waits its turn."""
-
-        def is_done() -> bool:
-            worktrees = (
-                each for op in self._journal.of(session.work.project) for each in turns.worktrees_of(op)
-            )
-            return all(worktree.path != session.work.checkout for worktree in worktrees)
-
-        await self._directory.changed.until(is_done)
+    def has_operation_on_worktree(self, session: Session) -> bool:
+        """Unlike `holds_worktree_of`, this counts an operation that waits its turn too."""
+        operations = self._journal.of(session.work.project)
+        worktrees = (each for operation in operations for each in turns.worktrees_of(operation))
+        return any(worktree.path == session.work.checkout for worktree in worktrees)
 
     def git_waited_for(self, session: Session) -> str | None:
         """Names what the making of a session's worktree is waiting for, unless that is its set-up script."""

@@ -23,6 +23,7 @@ from ...workspace.runner import Git
 from ..environments import SessionEnvironments
 from ..git_threads import run_git
 from ..repository.repositories import Repositories
+from ..repository.watching.watchers import Watchers
 from . import stash_watch
 
 Report = Callable[[Event], Awaitable[None]]
@@ -32,8 +33,11 @@ SLOW_SECONDS = 3.0
 
 
 class GitDriver:
-    def __init__(self, repositories: Repositories, environments: SessionEnvironments) -> None:
+    def __init__(
+        self, repositories: Repositories, watchers: Watchers, environments: SessionEnvironments
+    ) -> None:
         self._repositories = repositories
+        self._watchers = watchers
         self._environments = environments
 
     async def prepare(self, session: Session, environment: Environment, report: Report) -> Event:
@@ -57,6 +61,8 @@ class GitDriver:
                 allowed = work.approved
                 if allowed is None:
                     allowed = saved_trust(agent_folder(environment), work.trust_as or worktree.source)
+                # If the user has reset its merge, it is made with that work, and not from the target's tip.
+                session = await self._watchers.verify_merged(session)
                 await self._repositories.make_ready(session, may_run_script=allowed)
             # It may have taken the worktree over from an unconfined session.
             if session.sandbox:

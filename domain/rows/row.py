@@ -180,7 +180,9 @@ def _parent_row(session: Session) -> str | None:
 
 
 def _notes(session: Session, overlap: Overlap, landing: Landing | None) -> tuple[str, ...]:
-    notes = [overlap.note, *session.notes.values()]
+    # What the latest merge left on the row is out of date once the user has landed the work.
+    outdated = session.work.landing.reason if session.work.landing and has_landed_by_hand(session) else None
+    notes = [overlap.note, *(note for note in session.notes.values() if note != outdated)]
     # The row says why a merge was turned back, as whoever asked for the merge may have gone.
     if landing and (landing.status in ("conflict", "failed") or has_landed_by_hand(session)):
         notes.append(landing.reason)

@@ -211,7 +211,17 @@ async def test_a_rewrite_that_keeps_the_work_is_no_loss_nor_is_a_reset_that_is_u
     tree.git("reset", "--hard", "HEAD~2")
     await tree.until(session, lambda row: row["landing"]["status"] == "reverted")
     tree.git("reset", "--hard", "ORIG_HEAD")
-    await tree.until(session, lambda row: row["landing"]["status"] == "landed")
+    row = await tree.until(session, lambda row: row["landing"]["status"] == "landed")
+    assert row["notes"] == ["Its work is in main already. Merging it only removes its worktree."]
+
+
+async def test_work_is_landed_again_when_the_user_resets_its_revert(tree, repo):
+    session = await merged(tree, {"a.txt": "work\n"})
+    await tree.act(session, commands.Unmerge())
+    await tree.clock.advance(5)
+    assert (await shown(tree, session))["landing"]["status"] == "reverted"
+    tree.git("reset", "--hard", "HEAD~")
+    assert (await shown(tree, session))["landing"]["status"] == "landed"
 
 
 async def test_a_session_that_went_on_after_its_merge_has_the_reset_work_as_its_own_again(tree, repo):
@@ -231,3 +241,47 @@ async def test_conflicts_agree_with_a_merge_after_the_user_dropped_the_sessions_
     tree.git("reset", "--hard", "HEAD~")
     assert (await shown(tree, session))["conflicts"] == ["dropped.txt"]
     assert (await tree.refused(messages.Act(session, commands.Merge()))).details["files"] == ["dropped.txt"]
+
+
+async def test_a_reply_straight_after_a_reset_goes_on_with_the_work(tree, repo):
+    session = await merged(tree, {"a.txt": "work\n"})
+    await tree.clock.advance(5)
+    tree.git("reset", "--hard", "HEAD~")
+    await tree.send(session, "Look at it again")
+    row = await tree.settled(session)
+    assert ([file["path"] for file in row["changes"]["paths"]], row["notes"]) == (["a.txt"], [])
+    assert (folder_of(tree, session) / "a.txt").read_text() == "work\n"
+
+
+async def test_work_is_pushed_straight_after_a_reset_and_lands_when_it_is_pulled(tree, repo):
+    tree.git("clone", repo, forge := tree.home / "forge")
+    tree.git("remote", "add", "origin", forge)
+    session = await merged(tree, {"a.txt": "work\n"})
+    await tree.clock.advance(5)
+    tree.git("reset", "--hard", "HEAD~")
+    branch = (await tree.ask(messages.Push(session)))["branch"]
+    tree.git("merge", "--squash", branch, cwd=forge)
+    tree.commit({}, cwd=forge, message="Work (#1)")
+    tree.git("fetch", "origin")
+    await tree.clock.advance(5)
+    assert (await shown(tree, session))["landing"]["status"] == "reverted"
+    tree.git("merge", "origin/main")
+    landing = (await shown(tree, session))["landing"]
+    assert (landing["status"], landing["commit"]) == ("landed", tree.git("rev-parse", "HEAD"))
+
+
+async def test_a_reset_during_one_rows_set_up_holds_up_no_other_row(tree, repo):
+    session = await merged(tree, {"a.txt": "work\n"})
+    other = await worked(tree, {"app.txt": "work\n"})
+    gate = tree.shell_gate()
+    tree.git("config", "agent-board.setup", gate.command)
+    await tree.send(session, "Look at it again")
+    await tree.reached(gate)
+    tree.git("reset", "--hard", "HEAD~")
+    await shown(tree, session)
+    tree.commit({"app.txt": "main\n"})
+    assert (await shown(tree, other))["conflicts"] == ["app.txt"]
+    gate.open()
+    await tree.until(session, lambda row: row["landing"]["status"] == "reverted", state="idle")
+    await tree.act(session, commands.Merge())
+    assert (repo / "a.txt").exists()

@@ -18,12 +18,12 @@ def test_a_session_conflicts_lands_by_pull_request_and_comes_back_after_a_reset(
 
     # Somebody else squashes the pushed branch, and changes its line again.
     rig.git("clone", repo, forge := rig.home / "forge")
-    rig.git("commit", "-am", "Work", cwd=tree)
-    rig.git("push", forge, branch)
+    rig.git("remote", "add", "origin", forge)
+    rig.cli("push", session)
     rig.git("merge", "--squash", branch, cwd=forge)
     rig.git("commit", "-m", "Work (#1)", cwd=forge)
     rig.commit({"app.txt": "later\n"}, cwd=forge)
-    rig.git("pull", "--ff-only", forge, "main")
+    rig.git("pull", "--ff-only", "origin", "main")
     row = rig.until(session, lambda row: row["landing"], conflicts=[])
     assert (row["landing"]["status"], row["landing"]["commit"]) == ("landed", rig.git("rev-parse", "HEAD~"))
     rig.cli("merge", session)

@@ -5,9 +5,11 @@ import shutil
 import pytest
 from agent_board.domain.errors import Refusal
 from agent_board.domain.session.parts.comparison import Basis, Comparison
+from agent_board.domain.session.parts.landing import LandedWork
 from agent_board.domain.worktree import Worktree
 from agent_board.workspace.branch_tips import BranchTips
 from agent_board.workspace.comparing import compare
+from agent_board.workspace.lost_landings import follow
 from agent_board.workspace.retiring import retire_purged
 from support.scratch_repository import Repository
 
@@ -227,3 +229,16 @@ def test_branches_are_read_only_after_a_move_even_a_packed_one(scene, monkeypatc
     assert read() == {}
     monkeypatch.setattr(git, "attempt", None)
     assert read() is None
+
+
+@pytest.mark.parametrize("was_kept", [True, False])
+def test_reset_work_is_the_worktrees_again_only_if_its_branch_has_it(scene, was_kept):
+    before = scene.tip
+    scene.work_in_two_commits()
+    scene.squash()
+    work = LandedWork(before, scene.tip)
+    assert follow(scene.main.git, scene.worktree, work, work.after) is None
+    scene.main.run("reset", "--hard", before)
+    if not was_kept:
+        scene.work.run("reset", "--hard", before)
+    assert follow(scene.main.git, scene.worktree, work, work.after).base == (before if was_kept else None)

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from weakref import WeakValueDictionary
 
 import trio
 
@@ -48,6 +49,8 @@ class Comparer:
         self._footprints: comparing.TargetFootprints = {}
         # The sessions whose merge is not in the history of their target.
         self._dropped: set[str] = set()
+        # A lock for each session whose merge is being looked for, as a client may ask for that at any time.
+        self._following = WeakValueDictionary[str, trio.Lock]()
         self._reader: Git | None = None
         # Counts the times that a target was found to have moved.
         self.target_moves = 0
@@ -102,26 +105,34 @@ class Comparer:
         basis = watching.due_comparison(session, self._tips)
         return basis is None or watching.is_worth_waiting_for(session, basis)
 
+    def must_wait(self, session: Session) -> bool:
+        """True while a merge or the like is busy with the branch that lost work would go back on."""
+        return session.id in self._dropped and self._repositories.has_operation_on_worktree(session)
+
     async def compare(self, session: Session) -> None:
         """Returns once the session's row shows the result."""
         if session.id in self._dropped:
             self._dropped.discard(session.id)
-            await self._follow_landing(session)
-        await self._compare_work(session)
+            await self.follow_landing(session.id)
+        await self._compare_work(self._directory.sessions.get(session.id, session))
 
-    async def _follow_landing(self, session: Session) -> None:
-        # Its merge may still be removing the branch that the work would go back on.
-        await self._repositories.until_done_with_worktree(session)
-        session = self._directory.sessions.get(session.id, session)
-        worktree, work = session.work.worktree, work_on_target(session)
-        if not (worktree and work) or session.id not in self._directory.sessions:
-            return
-        try:
-            found = await run_git(lost_landings.follow, self._git(session.id), worktree, work)
-        except (Refusal, OSError) as error:
-            log.warning("%s: its merge could not be looked for in %s: %s", session.id, worktree.target, error)
-        else:
-            await self._tell(session.id, found)
+    async def follow_landing(self, session_id: str) -> None:
+        """Looks whether the target still has the session's merge. Returns once the row says if it has not."""
+        async with self._following.setdefault(session_id, trio.Lock()):
+            session = self._directory.sessions.get(session_id)
+            if session is None or self._repositories.has_operation_on_worktree(session):
+                return
+            worktree, work = session.work.worktree, work_on_target(session)
+            commit = watching.landed_commit(session)
+            if not (worktree and work and commit):
+                return
+            try:
+                found = await run_git(lost_landings.follow, self._git(session_id), worktree, work, commit)
+            except (Refusal, OSError) as error:
+                log.warning("%s: its merge was not looked for in %s: %s", session_id, worktree.target, error)
+                return
+            if found:
+                await self._tell(session_id, found)
 
     async def _compare_work(self, session: Session) -> None:
         worktree, basis = session.work.worktree, watching.due_comparison(session, self._tips)

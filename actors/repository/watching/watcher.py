@@ -73,7 +73,7 @@ class Watcher:
     def look_soon(self) -> None:
         self._stirred.announce()
 
-    async def catch_up(self, session_id: str | None = None, *, however_long: bool = False) -> None:
+    async def catch_up(self, session_id: str | None = None) -> None:
         """Waits a moment for one row, or all, to be brought up to date, unless the repository is slow."""
         # Or a script that polls the list would have every row compared after every landing.
         if session_id is None and self._in_queue:
@@ -83,13 +83,17 @@ class Watcher:
         self._stirred.announce()
         patience = 0 if self._is_slow else PATIENCE
         deadline = min(trio.current_time(), self._comparing_since) + patience
-        with trio.move_on_at(math.inf if however_long else deadline):
+        with trio.move_on_at(deadline):
             await self._progressed.until(lambda: self._looks_done >= look or not self._sessions)
             asked = self._due & {session_id} if session_id else self._due
             wanted = {each for each in asked if self._comparer.is_worth_waiting_for(self._sessions[each])}
             self._wanted = dict.fromkeys([*(self._wanted.keys() - wanted), *wanted])
             self._stirred.announce()
             await self._progressed.until(lambda: wanted.isdisjoint(self._wanted))
+
+    async def verify_merged(self, session_id: str) -> None:
+        """Looks for one row's merge in its target now, without waiting for any other row's comparison."""
+        await self._comparer.follow_landing(session_id)
 
     async def run(self) -> None:
         """Returns when no row is left to watch."""
@@ -123,9 +127,12 @@ class Watcher:
         due = await self._comparer.due_among([self._sessions[each] for each in changed - self._in_queue])
         self._due -= changed
         self._due.update(each for each in due - self._in_queue if each in self._sessions)
-        self._wanted = {each: None for each in self._wanted if each in self._due}
+        self._wanted = {each: None for each in self._wanted if self._can_be_compared(each)}
         self._looks_done = look
         self._progressed.announce()
+
+    def _can_be_compared(self, session_id: str) -> bool:
+        return session_id in self._due and not self._comparer.must_wait(self._sessions[session_id])
 
     def _next_to_compare(self) -> str | None:
         if self._wanted:
@@ -136,7 +143,7 @@ class Watcher:
             return None
         if self._in_queue and now < self._last_round + ROUND_INTERVAL_WHILE_MERGING:
             return None
-        for session_id in self._due:
+        for session_id in filter(self._can_be_compared, self._due):
             compared_at = self._compared_at.get(session_id, -math.inf)
             if not self._sessions[session_id].run or now >= compared_at + RUNNING_INTERVAL:
                 return session_id

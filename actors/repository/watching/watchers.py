@@ -60,8 +60,9 @@ class Watchers:
     async def verify_merged(self, session: Session) -> Session:
         """Returns the session, with its work back if that was merged and the target has lost it since."""
         worktree, watcher = session.work.worktree, self._by_session.get(session.id)
-        if watcher and worktree and worktree.status == "merged":
-            await watcher.catch_up(session.id, however_long=True)
+        if not (watcher and worktree and worktree.status == "merged"):
+            return session
+        await watcher.verify_merged(session.id)
         return self._directory.sessions.get(session.id, session)
 
     def _on_queue_change(self, session_ids: list[str]) -> None:
