@@ -13,7 +13,6 @@ from attrs import frozen
 
 from ..domain.environment import Environment
 from ..domain.rows.groups import is_news
-from ..domain.rows.row import Row
 from ..domain.session.state import State
 from ..domain.text import one_line
 from ..protocol.async_client import Cards, Connected, Disconnected, RowChanges, Update
@@ -24,6 +23,7 @@ from .keys import Keymap
 from .memory import Memory
 from .navigation import Navigator
 from .openings import Opening
+from .queue_tally import QueueTally
 from .requests import Requests
 from .session_list import SessionList
 from .status_line import Message, StatusLine
@@ -108,6 +108,7 @@ class _App:
         )
         self._sessions = SessionList()
         self._cards = CardList()
+        self._queues = QueueTally()
         self._wiring = Wiring(
             navigator=self._navigator,
             status=self.status,
@@ -211,8 +212,11 @@ class _App:
     def _apply_changes(self, changes: RowChanges) -> None:
         sessions = self._sessions
         for row in changes.rows:
-            if is_news(sessions.rows.get(row.id), row):
-                self._notify(row)
+            before = sessions.rows.get(row.id)
+            self._queues.note(before, row)
+            if is_news(before, row):
+                what = {State.NEEDS_INPUT: "needs input", State.FAILED: "failed"}.get(row.state, "finished")
+                self._notify(f"{one_line(row.name, 50)} {what}", row.summary)
         sessions.update(changes.rows, changes.removed)
         if self._resent_ids is not None:
             self._resent_ids.update(row.id for row in changes.rows)
@@ -220,6 +224,10 @@ class _App:
                 removed_while_offline = sessions.rows.keys() - self._resent_ids
                 sessions.update((), removed_while_offline)
                 self._resent_ids = None
+        if changes.complete:
+            for report in self._queues.take_reports(sessions.rows):
+                self._notify(report.title, report.counts)
+                self._wiring.merger.report(report)
         if not sessions.loaded:
             sessions.loaded = True
             self._after_first_rows()
@@ -246,8 +254,7 @@ class _App:
             self._window_title = title
             self._screen.set_title(title)
 
-    def _notify(self, row: Row) -> None:
+    def _notify(self, title: str, text: str) -> None:
         if not self._terminal.is_lent:
-            what = {State.NEEDS_INPUT: "needs input", State.FAILED: "failed"}.get(row.state, "finished")
             self._screen.bell()
-            self._screen.notify(f"{one_line(row.name, 50)} {what}", row.summary)
+            self._screen.notify(title, text)

@@ -38,11 +38,12 @@ HELP_HEADINGS = {
     "peek": "Peek",
     "transcript": "Transcript",
     "diff": "Diff",
+    "message": "Editing a commit message",
     "cards": "Cards",
     "attached": "Attached to Pi",
 }
 # In these contexts, a key that types a character is always text.
-_TYPING = ("input", "filter", "peek", "start", "picker", "prompt", "handover")
+_TYPING = ("input", "filter", "peek", "start", "picker", "prompt", "message", "handover")
 _PAGERS = "transcript diff page"
 _LISTS = "list select"
 _EVERYWHERE = f"{_LISTS} {_PAGERS} {' '.join(_TYPING)} choice cards"
@@ -60,17 +61,18 @@ TABLE = (
     _bind("done", "d", _LISTS, "mark done", "done"),
     _bind("delete", "ctrl+x", _LISTS, "stop; once stopped, delete", "stop/delete"),
     _bind("diff", "D", "list transcript", "diff of all its changes", "diff"),
-    _bind("merge", "M", "list diff", "merge its worktree", "merge"),
+    _bind("merge", "M", f"{_LISTS} diff", "queue its work to land", "merge"),
     _bind("submit", "enter", "input", "open the Start dialog; after a \\, a new line", "start"),
     _bind("submit", "enter", "start", "start, or change the field", "start"),
     _bind("submit", "enter", "filter", "keep the filter", "keep"),
     _bind("submit", "enter", "peek", "send: an answer, or a reply that steers now", "send"),
+    _bind("submit", "enter", "message", "keep the message; after a \\, a new line", "keep"),
     _bind("submit", "enter", "picker prompt choice", "choose", "ok"),
     _bind(
         "start_attached", "alt+enter shift+enter", "input start", "start, and attach at once", "start+attach"
     ),
     _bind("follow_up", "alt+enter shift+enter", "peek", "send when the run has finished", "follow up"),
-    _bind("editor", "ctrl+g", "input peek", "write it in your editor", "editor"),
+    _bind("editor", "ctrl+g", "input peek message", "write it in your editor", "editor"),
     _bind("search", "ctrl+f", "filter", "search all transcripts for this text", "search transcripts"),
     _bind("search", "ctrl+f", "list", "search all transcripts"),
     _bind("next_attention", "tab", "list peek", "next session that needs you", "next for you"),
@@ -79,6 +81,7 @@ TABLE = (
     _bind("rename", "ctrl+r", "list", "rename"),
     _bind("pin", "ctrl+t", "list", "pin or unpin"),
     _bind("fork", "F", "list", "fork it, with its work so far"),
+    _bind("unmerge", "U", "list", "revert its landed work"),
     _bind("select", "m", _LISTS, "select several"),
     _bind("delete_group", "X", "list", "delete the group's inactive rows"),
     _bind("undo", "u", "list", "undo a delete"),
@@ -91,6 +94,7 @@ TABLE = (
     _bind("start_card", "s", "cards", "dispatch a holder", "start"),
     _bind("peek", "space", "cards", "peek at its holder", "peek"),
     _bind("diff", "D", "cards", "diff of its holder's changes", "diff"),
+    _bind("merge", "M", "cards", "queue its holder's work to land", "merge"),
     _bind("next", "tab", "cards", "next repository"),
     _bind("up", "up left k", "cards", "previous card"),
     _bind("down", "down right j", "cards", "next card"),

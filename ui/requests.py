@@ -26,7 +26,8 @@ class Requests:
         self._ask = ask
         self._nursery = nursery
         self._report_refusal = report_refusal
-        self._redraw = redraw
+        # A task that has something to show before it ends calls this.
+        self.redraw = redraw
         self._unanswered = 0
         # While there is no connection, this says why. What the user did not ask for is then not sent,
         # as it could start a supervisor that was stopped on purpose.
@@ -50,7 +51,7 @@ class Requests:
                 await task()
             except* Refusal as refusals:
                 self._report_refusal(str(first_leaf(refusals)))
-            self._redraw()
+            self.redraw()
 
         self._nursery.start_soon(run)
 

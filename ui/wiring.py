@@ -7,7 +7,7 @@ The views that draw Markdown or code are imported when they are first opened, be
 would slow the board's start.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import partial
 from typing import Protocol
@@ -26,8 +26,10 @@ from .actions.session_commands import SessionCommands
 from .actions.set_up_offer import SetUpOffer
 from .actions.starting import TaskStarter
 from .card_list import CardList
+from .commit_messages import CommitMessages
 from .keys import Keymap
 from .memory import Memory
+from .merge_plan import MergePlan
 from .navigation import Navigator, View
 from .openings import AttachAndQuit, Opening, PickSessionToAdopt
 from .requests import Requests
@@ -41,6 +43,7 @@ from .views.filter_input import FilterInput
 from .views.handover import Handover
 from .views.help import HelpView
 from .views.home import Home
+from .views.merge_dialog import MergeDialog
 from .views.start_dialog import StartDialog
 from .views.task_input import TaskInput
 from .widgets.editor import Editor
@@ -93,7 +96,16 @@ class Wiring:
         self._set_up = SetUpOffer(requests, navigator, self._defaults)
         self._commands = SessionCommands(requests, status, navigator, sessions)
         self._deleter = Deleter(self._commands, status, navigator, sessions, keymap)
-        self._merger = Merger(requests, status, navigator)
+        self._messages = CommitMessages(memory)
+        self.merger = Merger(
+            requests,
+            status,
+            navigator,
+            sessions,
+            self._messages,
+            open_dialog=self._open_merge_dialog,
+            merge_key=keymap.first_label("list", "merge"),
+        )
         self._adoption = AdoptionDialogs(requests, status, navigator, sessions.select)
 
         row_list = RowList(
@@ -149,7 +161,8 @@ class Wiring:
             "attach": on_selected(self._enter),
             "transcript": on_selected(self._open_transcript),
             "diff": on_selected(self._open_diff),
-            "merge": on_selected(self._merger.offer),
+            "merge": lambda: self.merger.offer(sessions.targets()),
+            "unmerge": on_selected(self.merger.offer_to_unmerge),
             "pin": on_selected(commands.toggle_pin),
             "rename": on_selected(commands.rename),
             "fork": on_selected(commands.fork),
@@ -183,6 +196,8 @@ class Wiring:
         self._requests.spawn(self._set_up.look)
         self._task_input.recall_draft()
         self._home.recall_arrangement()
+        for row in self._sessions.rows.values():
+            self._messages.forget_if_landed(row)
         if importable_store and not self._memory.get("import offered"):
             self._memory.remember("import offered", True)
             self._adoption.offer_import(importable_store)
@@ -222,6 +237,17 @@ class Wiring:
         self._requests.spawn(self._set_up.look)
         self._requests.spawn(self._defaults.load_checkout)
 
+    def _open_merge_dialog(self, rows: Sequence[Row]) -> None:
+        view = MergeDialog(
+            self._navigator,
+            MergePlan(rows, self._sessions.rows, self._requests),
+            self._messages,
+            self._requests,
+            queue=self.merger.queue,
+            edit_outside=self._edit_outside,
+        )
+        self._navigator.open(view)
+
     def _open_peek(self, row: Row) -> None:
         from .views.peek import Peek
         from .widgets.reply_box import ReplyBox
@@ -232,6 +258,7 @@ class Wiring:
             self._list_pane,
             ReplyBox(row, self._requests, self._status, self._memory, self._spare),
             page_up_key=self._keymap.first_label("peek", "page_up"),
+            merge_key=self._keymap.first_label("list", "merge"),
             say=self._status.say,
             mark_read=self._mark_read,
             stop=lambda shown: self._commands.stop([shown]),
@@ -279,7 +306,7 @@ class Wiring:
             new_card_key=self._keymap.first_label("cards", "new"),
             peek=partial(self._home.act_on, action="peek"),
             open_diff=self._open_diff,
-            offer_merge=self._merger.offer,
+            offer_merge=lambda holder: self.merger.offer([holder]),
         )
         view.start_at(self._sessions.selected, self._defaults.choices.directory)
         self._navigator.open(view)

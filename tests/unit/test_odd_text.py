@@ -139,7 +139,7 @@ def test_peek_shows_the_end_of_any_huge_field_and_says_what_it_leaves_out(field)
         "check": {"check": Check("failed", huge)},
     }.get(field, {field: huge})
     session = evolve(row(), **fields)
-    sections = [*session_details.results(session, 80), session_details.standing(session, "", 80)]
+    sections = [*session_details.results(session, 80, "M"), session_details.standing(session, "", 80)]
     lines = [line for section in sections for line in section]
     assert len(lines) < 1000
     assert re.search(r"… [\d,]+ (earlier|characters left out).*NEEDLE", seen(lines))

@@ -4,13 +4,10 @@ import trio
 import trio.testing
 import urwid
 from agent_board.domain.errors import Code, Refusal
-from agent_board.domain.rows.row import OpenDialog, WorktreeView
+from agent_board.domain.rows.row import OpenDialog
 from agent_board.domain.session import commands
-from agent_board.domain.session.state import State
-from agent_board.domain.worktree import Check
 from agent_board.protocol.messages import Act, Diff, Dispatch, Recall, Remember, Teamwork
 from agent_board.protocol.wire import to_json
-from agent_board.ui.actions.merging import Merger
 from agent_board.ui.actions.starting import TaskStarter
 from agent_board.ui.card_list import CardList
 from agent_board.ui.keyboard import LONGEST_PASTE
@@ -170,41 +167,6 @@ async def test_signing_work_that_failed_its_review_asks_first(bench):
     await bench.press("y")
     (signed,) = bench.sent(Teamwork)
     assert (signed.cwd, signed.request.action, signed.request.force) == ("/p", "review", True)
-
-
-async def test_enter_alone_does_not_merge_past_a_failed_check(bench):
-    worktree = WorktreeView("/w", "board/s", "base", "main", "ready")
-    unchecked = evolve(row(state=State.IDLE), worktree=worktree, check=Check("failed"))
-    Merger(bench.requests, bench.status, bench.navigator).offer(unchecked)
-    assert "although its check has not passed" in bench.screen
-    await bench.press("enter")
-    assert ("Merge into" in bench.screen, bench.asked) == (False, [])
-
-
-def offer_merge(bench):
-    worktree = WorktreeView("/w", "board/s", "base", "main", "ready")
-    Merger(bench.requests, bench.status, bench.navigator).offer(
-        evolve(row(state=State.IDLE), worktree=worktree)
-    )
-
-
-async def test_resolving_is_offered_once_by_the_refusals_code_whatever_its_words(bench):
-    bench.answers[Act] = [Refusal("Reworded.", Code.CONFLICT, target="main", files=["a.py", "b.py"])] * 2
-    offer_merge(bench)
-    await bench.press("s")
-    assert "It conflicts with main in a.py, b.py." in bench.screen
-    await bench.press("y")
-    first, second = (request.command for request in bench.sent(Act))
-    assert (second.squash, second.resolve, second.key != first.key) == (True, True, True)
-    assert ("Merge conflict" in bench.screen, bench.status.latest.text) == (False, "Reworded.")
-
-
-async def test_a_merge_is_reported_from_its_landing_and_not_from_the_last_note(bench):
-    landing = {"status": "landed", "commit": "abc", "reason": "It has landed."}
-    bench.answers[Act] = [to_json(row()) | {"landing": landing, "notes": ["Something else."]}]
-    offer_merge(bench)
-    await bench.press("y")
-    assert bench.status.latest.text == "It has landed."
 
 
 async def test_only_the_latest_value_is_saved_and_it_wins_over_the_stored_one(bench):

@@ -161,6 +161,10 @@ class CardsView(View):
         if holder := self._holder_of(self._selected()):
             self._open_diff(holder)
 
+    def do_merge(self) -> None:
+        if holder := self._holder_of(self._selected()):
+            self._offer_merge(holder)
+
     def do_peek(self) -> None:
         if holder := self._holder_of(self._selected()):
             self.close()

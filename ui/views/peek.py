@@ -31,6 +31,7 @@ class Peek(View):
         reply: ReplyBox,
         *,
         page_up_key: str,
+        merge_key: str,
         say: Callable[[str], None],
         mark_read: Callable[[Row], None],
         stop: Callable[[Row], None],
@@ -42,6 +43,7 @@ class Peek(View):
         self._sessions = sessions
         self._reply = reply
         self._page_up_key = page_up_key
+        self._merge_key = merge_key
         self._say = say
         self._mark_read = mark_read
         self._stop = stop
@@ -77,7 +79,7 @@ class Peek(View):
     def _body(self, width: int) -> list[Line]:
         standing = session_details.standing(self._row, self.editor.edit_text, width - 2)
         lines: list[Line] = []
-        for section in (*session_details.results(self._row, width - 2), standing):
+        for section in (*session_details.results(self._row, width - 2, self._merge_key), standing):
             if section:
                 lines += [[], *section]
         lines.append([])

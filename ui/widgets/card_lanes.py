@@ -6,7 +6,7 @@ from ...domain.rows.row import Row
 from ...domain.team.record import LANES
 from ...protocol.results import CardJson
 from ..card_list import awaits_user
-from . import markdown
+from . import landing_lines, markdown
 from .lines import Line, fit, joined, paragraph
 from .theme import STATE_STYLE, as_selected, icon
 
@@ -48,7 +48,8 @@ def _standing(card: CardJson, holder: Row | None) -> Line:
     if awaits_user(card):
         return [("ask", f"◆ sign the {'plan' if card['awaits'] == 'approve' else 'work'}")]
     if holder:
-        return [(STATE_STYLE[holder.state], icon(holder)), ("dim", f" {holder.id}")]
+        word = landing_lines.badge(holder) or ("dim", holder.id)
+        return [(STATE_STYLE[holder.state], icon(holder)), ("", " "), word]
     if card["holder"]:
         return [("dim", card["holder"])]
     return [("dim", f"offered to {card['offered_to']}")] if card["offered_to"] else []
@@ -68,6 +69,8 @@ def card_in_full(card: CardJson, holder: Row | None, width: int) -> list[Line]:
     lines = [*title, joined(("dim", fact) for fact in facts)]
     if holder and not holder.state.settled:
         lines.append([("dim", holder.summary)])
+    elif holder and (news := landing_lines.latest_news(holder)):
+        lines += paragraph("dim", news, width)
     for heading, text in (("Note", card["note"]), ("Plan", card["plan"])):
         if text:
             lines += [[], [("title", heading)], *markdown.render(text, width)]

@@ -39,6 +39,8 @@ class Option:
     key: str
     label: str
     run: Callable[[], object]
+    # Without this, the menu is still there afterwards.
+    closes: bool = True
 
 
 CANCEL = Option("n", "Cancel", lambda: None)
@@ -66,18 +68,34 @@ class Menu(View):
         self._options = options
         self._also_takes_first = also_takes_first
         self._on_cancel = on_cancel
-        self._index = 0
+        # The pointer goes by key, so that it stays on its option when others come or go.
+        self._pointed_key: str | None = None
         self.widget = framed(title, LinesWidget(self._draw))
 
+    def lines_above(self, width: int) -> list[Line]:
+        """Returns what is shown above the options."""
+        return first_lines(paragraph("", self._text, width), _TEXT_LINES_SHOWN)
+
+    def options(self) -> Sequence[Option]:
+        """Returns the options as they are now, which in a subclass may change while the menu is open."""
+        return self._options
+
+    @property
+    def _index(self) -> int:
+        keys = [option.key for option in self.options()]
+        return keys.index(self._pointed_key) if self._pointed_key in keys else 0
+
     def _draw(self, width: int) -> list[Line]:
-        lines = [*first_lines(paragraph("", self._text, width), _TEXT_LINES_SHOWN), []]
-        for index, option in enumerate(self._options):
-            pointer, style = ("❯ ", "bold") if index == self._index else ("  ", "")
+        lines, pointed = [*self.lines_above(width), []], self._index
+        for index, option in enumerate(self.options()):
+            pointer, style = ("❯ ", "bold") if index == pointed else ("  ", "")
             lines.append([("accent", pointer), ("dim", f"{option.key}  "), (style, option.label)])
         return lines
 
     def _take(self, option: Option) -> None:
-        self.close()
+        self._pointed_key = None
+        if option.closes:
+            self.close()
         option.run()
 
     def do_back(self) -> None:
@@ -86,20 +104,24 @@ class Menu(View):
             self._on_cancel()
 
     def do_submit(self) -> None:
-        self._take(self._options[self._index])
+        self._take(self.options()[self._index])
 
     def do_up(self) -> None:
-        self._index = (self._index - 1) % len(self._options)
+        self._step(-1)
 
     def do_down(self) -> None:
-        self._index = (self._index + 1) % len(self._options)
+        self._step(1)
+
+    def _step(self, direction: int) -> None:
+        options = self.options()
+        self._pointed_key = options[(self._index + direction) % len(options)].key
 
     def type(self, key: str) -> None:
-        by_key = {option.key: option for option in self._options}
+        by_key = {option.key: option for option in self.options()}
         if key in by_key:
             self._take(by_key[key])
         elif self._also_takes_first and self._also_takes_first(key):
-            self._take(self._options[0])
+            self._take(self.options()[0])
 
 
 def confirm(

@@ -68,6 +68,13 @@ def first_lines(lines: list[Line], count: int) -> list[Line]:
     return [*lines[: count - 1], left_out(len(lines) - count + 1, "more line")]
 
 
+def last_lines(lines: list[Line], count: int) -> list[Line]:
+    """Returns the last `count` lines. If there were more, a line above them says how many."""
+    if len(lines) <= count:
+        return lines
+    return [left_out(len(lines) - count, "earlier line"), *lines[-count:]]
+
+
 def left_out(count: int, noun: str) -> Line:
     """Returns the line that stands for things which are not shown, such as "… 3 more lines"."""
     return [("faint", f"… {plural(count, noun)}")]

@@ -13,7 +13,9 @@ from ...domain.rows.groups import GROUP_OF
 from ...domain.rows.row import Row
 from ...domain.session.state import State
 from ...domain.text import age, dollars
+from ..queue_tally import is_queued, is_turned_back
 from ..session_list import Entry, SessionList
+from . import landing_lines
 from .lines import Line, canvas, fit, indented, joined, line_width, short_path, width_of, wrap
 from .pager import WHEEL_LINES
 from .theme import STATE_STYLE, as_selected, icon
@@ -204,12 +206,16 @@ class RowList(urwid.Widget):
         style = {State.NEEDS_INPUT: "warn", State.FAILED: "bad"}.get(row.state, usual_style)
         # A new session's own prompt is pending too, which is not worth a badge.
         only_first_prompt = row.pending == 1 and not row.last_text and not row.state.settled
+        # The queue is about to run the check again, or has a later word on it.
+        is_check_outdated = is_queued(row) or is_turned_back(row)
         badges = [
+            landing_lines.badge(row),
             ("warn", f"{row.pending} unsent") if row.pending and not only_first_prompt else None,
             ("warn", "overlap") if row.overlaps else None,
-            _CHECK_BADGES.get(row.check.status) if row.check else None,
+            _CHECK_BADGES.get(row.check.status) if row.check and not is_check_outdated else None,
         ]
-        return joined([*badges, (style, row.summary), *(("faint", flag) for flag in row.flags)])
+        summary = landing_lines.latest_news(row) or row.summary
+        return joined([*badges, (style, summary), *(("faint", flag) for flag in row.flags)])
 
     def mouse_event(self, size: object, event: str, button: int, col: int, row: int, focus: bool) -> bool:
         if event == "mouse press" and button in WHEEL_LINES:

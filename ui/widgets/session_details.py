@@ -4,14 +4,14 @@ from ...domain.rows.row import Row
 from ...domain.session.questions import picked
 from ...domain.session.state import State
 from ...domain.text import dollars, plural
-from . import markdown
+from ..queue_tally import is_queued, is_turned_back
+from . import landing_lines, markdown
 from .lines import Line, clipped, indented, joined, left_out, paragraph, program_output, short_path, wrap
 from .theme import STATE_STYLE
 
 _LATEST_CHARACTERS = 12_000
 _WIDEST_PROSE = 110
 _FILES_SHOWN = 6
-_CHECK_LINES_SHOWN = 5
 _OPTIONS_SHOWN = 200
 _LONGEST_OPTION = 1000
 
@@ -42,15 +42,18 @@ def _rounded(count: int) -> str:
     return f"{count / 1e3:.1f}k" if count >= 1e3 else str(count)
 
 
-def results(row: Row, width: int) -> list[list[Line]]:
-    """Returns a section each for the latest output, the changes, the notes and the unsent replies."""
+def results(row: Row, width: int, merge_key: str) -> list[list[Line]]:
+    """Returns a section each for the latest output, the changes, the notes, the merge and unsent replies."""
     text = _latest_text(row)
     output = program_output(text, width) if row.command else markdown.render(text, min(width, _WIDEST_PROSE))
     notes: list[Line] = []
+    # Why a merge was turned back is among the notes too, and has a section of its own here.
+    shown_apart = row.landing.reason if row.landing and is_turned_back(row) else None
     for note in row.notes:
-        notes += indented(paragraph("dim", note, width - 2), ("warn", "! "), ("", "  "))
+        if note != shown_apart:
+            notes += indented(paragraph("dim", note, width - 2), ("warn", "! "), ("", "  "))
     unsent: list[Line] = [[("warn", "Unsent: "), ("", reply)] for reply in row.unsent]
-    return [output, _changed_files(row) + _failed_check(row, width), notes, unsent]
+    return [output, _changed_files(row), notes, landing_lines.details(row, width, merge_key), unsent]
 
 
 def standing(row: Row, typed: str, width: int) -> list[Line]:
@@ -62,6 +65,8 @@ def standing(row: Row, typed: str, width: int) -> list[Line]:
         return paragraph("ask", row.question, width) + _options(row.options or (), typed, width)
     if row.error:
         return paragraph("bad", row.error, width)
+    if is_queued(row):
+        return []
     already_shown = _latest_text(row).replace("`", "").replace("**", "")
     lines: list[Line] = []
     for text in dict.fromkeys((row.summary, row.activity)):
@@ -101,13 +106,3 @@ def _changed_files(row: Row) -> list[Line]:
     if row.changes.files > _FILES_SHOWN:
         lines.append([("dim", f"{'':11}and {row.changes.files - _FILES_SHOWN} more")])
     return lines
-
-
-def _failed_check(row: Row, width: int) -> list[Line]:
-    if row.check is None or row.check.status != "failed":
-        return []
-    output = paragraph("dim", row.check.output.rstrip(), width)
-    lines: list[Line] = [[("bad", "The check failed:")]]
-    if len(output) > _CHECK_LINES_SHOWN:
-        lines.append(left_out(len(output) - _CHECK_LINES_SHOWN, "earlier line"))
-    return lines + output[-_CHECK_LINES_SHOWN:]

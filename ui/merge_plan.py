@@ -1,0 +1,107 @@
+"""What the user is about to merge: the sessions, what is known of their work so far, and the way to do it."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import trio
+
+from ..domain.errors import Refusal
+from ..domain.rows.row import Row
+from ..domain.text import one_line
+from ..protocol.messages import ListChecks, PreviewLanding, SaveCheck
+from ..protocol.results import ChecksJson, LandingPreviewJson
+from .queue_tally import is_queued
+from .requests import Requests
+
+
+def why_not_mergeable(row: Row) -> str | None:
+    """Returns a sentence on what stands in the way, as far as the row shows it."""
+    if row.worktree is None:
+        obstacle = "has no worktree, so there is nothing to merge"
+    elif is_queued(row):
+        obstacle = "is in the landing queue already"
+    elif row.mid_run:
+        obstacle = "has not finished its run"
+    elif row.worktree.status != "ready":
+        obstacle = "is already merged" if row.worktree.status == "merged" else "has no worktree yet"
+    else:
+        return None
+    return f"“{one_line(row.name, 30)}” {obstacle}."
+
+
+class MergePlan:
+    """It starts from what the rows say, and fills in what git says as the supervisor answers."""
+
+    def __init__(self, chosen: Sequence[Row], live_rows: Mapping[str, Row], requests: Requests) -> None:
+        self._chosen = [row for row in chosen if not why_not_mergeable(row)]
+        # This has a sentence about each of the others.
+        self.left_out = list(filter(None, map(why_not_mergeable, chosen)))
+        self._live_rows = live_rows
+        self._requests = requests
+        self.skips_checks = False
+        # These three go by the session's id. A problem is why its work could not be read.
+        self.previews: dict[str, LandingPreviewJson] = {}
+        self.checks: dict[str, ChecksJson] = {}
+        self.problems: dict[str, str] = {}
+        self._reading = trio.CancelScope()
+
+    @property
+    def rows(self) -> list[Row]:
+        """The chosen sessions as they are now."""
+        return [self._live_rows.get(row.id, row) for row in self._chosen]
+
+    @property
+    def targets(self) -> list[str]:
+        return list(dict.fromkeys(row.worktree.target or "no branch" for row in self.rows if row.worktree))
+
+    @property
+    def commands(self) -> list[str]:
+        """The distinct checks that the work is known to have to pass."""
+        found = (command for each in self.checks.values() for command in (each["repository"], each["own"]))
+        return list(dict.fromkeys(filter(None, found)))
+
+    @property
+    def knows_all_checks(self) -> bool:
+        return len(self.checks) == len(self._chosen)
+
+    @property
+    def repository_checks(self) -> ChecksJson | None:
+        """What the repository has saved or suggests. It is None while unknown, or if there are several."""
+        is_one_repository = len({row.project for row in self._chosen}) == 1
+        return next(iter(self.checks.values()), None) if is_one_repository else None
+
+    def start_reading(self) -> None:
+        """Asks about each session, in the background, in place of any reading that is under way."""
+        self.stop_reading()
+        self._reading = scope = trio.CancelScope()
+
+        async def read() -> None:
+            with scope:
+                await self._read_checks()
+                await self._read_previews()
+
+        self._requests.spawn(read)
+
+    def stop_reading(self) -> None:
+        self._reading.cancel()
+
+    async def save_check(self, command: str) -> None:
+        await self._requests.ask(SaveCheck(self._chosen[0].id, command))
+        for checks in self.checks.values():
+            checks["repository"], checks["suggested"] = command.strip(), None
+
+    async def _read_checks(self) -> None:
+        for row in self._chosen:
+            # Its preview is refused for the same reason, and that is shown.
+            with suppress(Refusal):
+                self.checks[row.id] = await self._requests.ask(ListChecks(row.id))
+            self._requests.redraw()
+
+    async def _read_previews(self) -> None:
+        for row in self._chosen:
+            try:
+                self.previews[row.id] = await self._requests.ask(PreviewLanding(row.id))
+                self.problems.pop(row.id, None)
+            except Refusal as refusal:
+                self.problems[row.id] = str(refusal)
+            self._requests.redraw()

@@ -1,0 +1,95 @@
+"""Follows the landing queues through their rows, to say once how each went when it has emptied."""
+
+from collections.abc import Mapping
+
+from attrs import Factory, define, frozen
+
+from ..domain.rows.row import Row
+from ..domain.text import one_line
+
+
+def is_queued(row: Row) -> bool:
+    """True while a row waits in a landing queue, or is being checked there."""
+    return row.landing is not None and row.landing.status in ("queued", "checking")
+
+
+def is_turned_back(row: Row) -> bool:
+    return row.landing is not None and row.landing.status in ("conflict", "failed")
+
+
+@frozen
+class QueueReport:
+    """The rows that a queue has dealt with since it was last empty, each as it was when it left."""
+
+    target: str
+    rows: tuple[Row, ...]
+
+    @property
+    def turned_back(self) -> list[Row]:
+        return list(filter(is_turned_back, self.rows))
+
+    @property
+    def title(self) -> str:
+        return f"The queue for {one_line(self.target, 50)} is done"
+
+    @property
+    def counts(self) -> str:
+        """Is a text such as "3 landed, 1 turned back"."""
+        statuses = [row.landing.status for row in self.rows if row.landing]
+        counts = {
+            "landed": statuses.count("landed"),
+            "reverted": statuses.count("reverted"),
+            "turned back": len(self.turned_back),
+        }
+        return ", ".join(f"{count} {outcome}" for outcome, count in counts.items() if count)
+
+
+@define
+class _Queue:
+    # These are the sessions that have been seen in it, whether they still are or not.
+    ids: set[str] = Factory(set)
+    # These go by the path of their worktree, as the steps of a chain share one and land as one.
+    finished: dict[str, Row] = Factory(dict)
+
+
+class QueueTally:
+    """It is shown every change of a row, so it counts a merge whoever has asked for it."""
+
+    def __init__(self) -> None:
+        # These go by their repository and their target branch.
+        self._queues: dict[tuple[str, str], _Queue] = {}
+
+    def note(self, before: Row | None, after: Row) -> None:
+        """`before` is None if the board has not seen the row yet: how an earlier merge ended is no news."""
+        if after.landing is None or after.worktree is None:
+            return
+        # A quick merge may be over before the board has been sent the row as queued.
+        has_finished = before is not None and _outcome(before) != _outcome(after)
+        if not (is_queued(after) or has_finished):
+            return
+        queue = self._queues.setdefault((after.project, after.worktree.target or "HEAD"), _Queue())
+        if is_queued(after):
+            queue.finished.pop(after.worktree.path, None)
+            queue.ids.add(after.id)
+        else:
+            queue.finished[after.worktree.path] = after
+
+    def take_reports(self, rows: Mapping[str, Row]) -> list[QueueReport]:
+        """Returns a report for each queue that has emptied, unless all its rows were only taken out of it."""
+        emptied = {
+            key: queue
+            for key, queue in self._queues.items()
+            if not any(is_queued(rows[each]) for each in queue.ids if each in rows)
+        }
+        for key in emptied:
+            del self._queues[key]
+        return [
+            QueueReport(target, tuple(queue.finished.values()))
+            for (_, target), queue in emptied.items()
+            if queue.finished
+        ]
+
+
+def _outcome(row: Row) -> object:
+    """Returns what tells one landing from the next. The reason does not: it gains remarks afterwards."""
+    return row.landing and (row.landing.status, row.landing.commit)
