@@ -104,7 +104,11 @@ class _App:
         self._memory = Memory(self._requests)
         self._terminal = TerminalLender(self._loop.pause)
         self._keyboard: Keyboard = Keyboard(
-            self._navigator, setup.keymap, self.status, self._terminal.is_still_held
+            self._navigator,
+            setup.keymap,
+            self.status,
+            self._terminal.is_still_held,
+            on_mouse=lambda event: self._loop.process_input([event]),
         )
         self._sessions = SessionList()
         self._cards = CardList()

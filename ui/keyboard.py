@@ -16,19 +16,25 @@ LONGEST_PASTE = 2 * TEXT_BYTES
 
 class Keyboard:
     def __init__(
-        self, navigator: Navigator, keymap: Keymap, status: StatusLine, is_ignored: Callable[[str], bool]
+        self,
+        navigator: Navigator,
+        keymap: Keymap,
+        status: StatusLine,
+        is_ignored: Callable[[str], bool],
+        on_mouse: Callable[[Any], object],
     ) -> None:
         self._navigator = navigator
         self._keymap = keymap
         self._status = status
         self._is_ignored = is_ignored
+        self._on_mouse = on_mouse
         self.has_been_used = False
         self._in_paste = False
         self._paste_bytes = bytearray()
         self._paste_overflowed = False
 
     def take(self, events: list[Any], raw: list[int]) -> list[Any]:
-        """Handles the keys of one read, and returns what is left for urwid: the mouse and resizes.
+        """Handles the keys and clicks of one read in their order, and returns the resizes for urwid.
 
         Urwid reports a paste key by key. Typed that way it would take quadratic time and its first newline
         would send it, so it is gathered from the raw bytes instead.
@@ -48,7 +54,7 @@ class Keyboard:
             elif isinstance(event, str):
                 self.press(event)
             else:
-                for_urwid.append(event)
+                self._on_mouse(event)
         if not self._in_paste:
             self._paste_bytes.clear()
         return for_urwid

@@ -32,7 +32,9 @@ class Bench:
         self.navigator = Navigator(lambda: self.size)
         self.status = StatusLine(lambda _seconds: None)
         self.requests = Requests(self._ask, nursery, self.status.error, lambda: None)
-        self.keyboard = Keyboard(self.navigator, Keymap({}), self.status, lambda _key: False)
+        self.keyboard = Keyboard(
+            self.navigator, Keymap({}), self.status, lambda _key: False, on_mouse=self._click
+        )
         self.asked, self.answers = [], {}
         self.navigator.open(HelpView(self.navigator, Keymap({})))
 
@@ -44,6 +46,9 @@ class Bench:
         if isinstance(answer, Refusal):
             raise answer
         return answer
+
+    def _click(self, event):
+        self.navigator.widget.mouse_event(self.size, *event, True)
 
     def sent(self, kind):
         return [request for request in self.asked if isinstance(request, kind)]
