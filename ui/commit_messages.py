@@ -5,6 +5,7 @@ import textwrap
 from ..domain.rows.row import Row
 from ..domain.text import printable
 from .memory import Memory
+from .queue_tally import is_merged
 
 # With its subject, a message of this size can still be edited in the box.
 _LONGEST_BODY = 1500
@@ -61,7 +62,7 @@ class CommitMessages:
         self._memory.remember(_key(row), text if is_own else None)
 
     def forget_if_landed(self, row: Row) -> None:
-        if row.worktree and row.worktree.status == "merged":
+        if is_merged(row):
             self._memory.remember(_key(row), None)
 
 

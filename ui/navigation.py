@@ -1,6 +1,7 @@
 """The stack of open views. The one on top gets the keys."""
 
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any, Protocol
 
 import trio
@@ -32,6 +33,8 @@ class View:
     editor: TextBox | None = None
     # A view with a width floats over the one below it. Any other fills the screen.
     dialog_width: int | None = None
+    # A dialog with this is drawn in place of the dialog that opened it, rather than over it.
+    replaces_dialog = False
 
     def __init__(self, navigator: "Navigator") -> None:
         self.navigator = navigator
@@ -123,7 +126,9 @@ class Navigator:
     def restack(self) -> None:
         """Builds what is shown from the views' widgets. A view that replaces its widget must call this."""
         shown: Any = urwid.SolidFill(" ")
-        for view in self.views:
+        for view, above in zip_longest(self.views, self.views[1:]):
+            if view.dialog_width and above and above.replaces_dialog:
+                continue
             if view.dialog_width:
                 shown = urwid.Overlay(
                     view.widget, shown, "center", view.dialog_width, ("relative", 40), "pack"

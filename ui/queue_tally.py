@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from attrs import Factory, define, frozen
 
+from ..domain.repository.reasons import was_sent_back
 from ..domain.rows.row import Row
 from ..domain.text import one_line
 
@@ -17,6 +18,10 @@ def is_turned_back(row: Row) -> bool:
     return row.landing is not None and row.landing.status in ("conflict", "failed")
 
 
+def is_merged(row: Row) -> bool:
+    return row.worktree is not None and row.worktree.status == "merged"
+
+
 @frozen
 class QueueReport:
     """The rows that a queue has dealt with since it was last empty, each as it was when it left."""
@@ -26,7 +31,8 @@ class QueueReport:
 
     @property
     def turned_back(self) -> list[Row]:
-        return list(filter(is_turned_back, self.rows))
+        """The rows that did not land, except those that were sent back to their session."""
+        return [row for row in self.rows if is_turned_back(row) and not was_sent_back(row.landing)]
 
     @property
     def title(self) -> str:
@@ -40,6 +46,7 @@ class QueueReport:
             "landed": statuses.count("landed"),
             "reverted": statuses.count("reverted"),
             "turned back": len(self.turned_back),
+            "sent back to resolve": sum(was_sent_back(row.landing) for row in self.rows),
         }
         return ", ".join(f"{count} {outcome}" for outcome, count in counts.items() if count)
 
@@ -63,9 +70,7 @@ class QueueTally:
         """`before` is None if the board has not seen the row yet: how an earlier merge ended is no news."""
         if after.landing is None or after.worktree is None:
             return
-        # A quick merge may be over before the board has been sent the row as queued.
-        has_finished = before is not None and _outcome(before) != _outcome(after)
-        if not (is_queued(after) or has_finished):
+        if not (is_queued(after) or (before and _has_left_queue(before, after))):
             return
         queue = self._queues.setdefault((after.project, after.worktree.target or "HEAD"), _Queue())
         if is_queued(after):
@@ -90,6 +95,24 @@ class QueueTally:
         ]
 
 
-def _outcome(row: Row) -> object:
-    """Returns what tells one landing from the next. The reason does not: it gains remarks afterwards."""
-    return row.landing and (row.landing.status, row.landing.commit)
+def _has_left_queue(before: Row, after: Row) -> bool:
+    """True if a queue has dealt with a row that is not in one now.
+
+    A quick merge may be over before the board has been sent the row as queued, so what it leaves behind
+    counts too. What the user does with git, such as a merge by hand, a rebase or a reset, does not.
+    """
+    assert after.landing
+    if is_queued(before):
+        return True
+    status_before = before.landing and before.landing.status
+    if after.landing.status == "landed":
+        return is_merged(after) and not is_merged(before)
+    if after.landing.status == "reverted":
+        return after.landing.commit is not None and status_before == "landed" and is_merged(before)
+    if status_before == "landed" and not is_merged(before):
+        # Work that was landed by hand has changed again, which uncovers how its last merge ended.
+        return False
+    return (status_before, was_sent_back(before.landing)) != (
+        after.landing.status,
+        was_sent_back(after.landing),
+    )

@@ -6,6 +6,7 @@ from ..errors import Code
 from ..failure import Failure
 from ..session.parts.landing import Landing
 from ..text import one_line
+from . import reasons
 from .halving import Rejection
 from .offers import TurnedBack
 from .operations import Merging
@@ -32,10 +33,8 @@ def conflict(merge: Merging, files: Sequence[str], lost_base: str | None) -> Tur
         text = f"Nothing was reverted: later work on {target} changed {listed} too. Revert it by hand."
         return TurnedBack(merge.id, Failure(text, Code.CONFLICT, details))
     cause = f"It began on {lost_base[:8]}, which {target} no longer has, and" if lost_base else "It"
-    text = (
-        f"{cause} conflicts with {target} in {listed}. Your checkout is unchanged. "
-        f"`agent-board merge {merge.session} --resolve` has the session resolve that."
-    )
+    advice = reasons.advice_to_resolve(merge.session, "resolve that")
+    text = f"{cause} conflicts with {target} in {listed}. Your checkout is unchanged. {advice}"
     details |= {"lost_base": lost_base} if lost_base else {}
     return TurnedBack(merge.id, Failure(text, Code.CONFLICT, details), is_resolvable=True)
 
@@ -48,15 +47,15 @@ def failed_check(merge: Merging, rejection: Rejection, output: str) -> TurnedBac
     if is_blameless:
         text = (
             f"Nothing was {nothing}: {target} fails its check (`{command}`) by itself, so this work is not "
-            f"to blame. Put {target} right, or merge work that does; --force skips the check."
+            f"to blame. Put {target} right, or merge work that does. {reasons.ADVICE_TO_FORCE}"
         )
     else:
         text = f"Nothing was {nothing}: the check failed on {target} with this change (`{command}`). "
         if rejection.target_fails:
             text += f"{target} by itself fails it too, so the work may not be to blame. "
         if not merge.reverts:
-            text += f"`agent-board merge {merge.session} --resolve` has the session fix it. "
-        text += "--force skips the check."
+            text += reasons.advice_to_resolve(merge.session, "fix it") + " "
+        text += reasons.ADVICE_TO_FORCE
     details = {
         "target": target,
         "command": check.command,
@@ -127,7 +126,7 @@ def not_landed(merge: Merging) -> Landing:
     reason = merge.failure.text
     if merge.is_sent_back:
         what = "the conflict" if is_conflict else "the failed check"
-        reason = f"Not merged yet: it was sent back to resolve {what}. Review that, then merge again."
+        reason = f"{reasons.SENT_BACK} {what}. Review that, then merge again."
     if output := merge.failure.details.get("output"):
         reason += f"\n{output}"
     return Landing("conflict" if is_conflict else "failed", reason=reason)

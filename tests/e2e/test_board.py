@@ -203,7 +203,7 @@ def test_work_is_reviewed_merged_and_forked_from_the_board(rig, repo, model, ter
     board.press("M", "y")
     board.see("Merge conflict", "app.txt")
     board.press("Enter")
-    board.see("Heard:")
+    board.see("review the fix · Heard:")
     board.press("M", "s")
     board.see("Done 1")
     assert (repo / "app.txt").read_text() == "both\n"

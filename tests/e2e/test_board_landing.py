@@ -29,15 +29,17 @@ def test_work_is_checked_turned_back_fixed_landed_and_reverted(rig, repo, model,
     assert board.ask("#{window_bell_flag}") == "1"
     assert ((repo / "good.txt").exists(), (repo / "bad.txt").exists()) == (True, False)
 
+    board.match(r"innocent +landed")
+    board.match(r"culprit +turned back · The check")
     board.click("culprit ")
     board.press("Space")
-    board.see("Turned back.", "found bad.txt")
+    assert "--resolve" not in board.see("Turned back.", "found bad.txt")
     board.escape("Reply")
     board.press("M")
     board.see("have the session resolve")
     board.press("r")
     rig.until(culprit, state="idle", last_text="Removed the bad one.")
-    board.see("In Progress 1")
+    board.see("review the fix")
 
     hook(rig, "commit-msg", 'grep -q "^feat: " "$1" || { echo needs a prefix; exit 1; }')
     board.press("M", "e", "C-a")

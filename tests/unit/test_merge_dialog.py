@@ -3,6 +3,7 @@
 import pytest
 import trio
 from agent_board.domain.errors import Refusal
+from agent_board.domain.repository import reasons
 from agent_board.domain.rows.row import WorktreeView
 from agent_board.domain.session import commands
 from agent_board.domain.session.parts.work import Landing
@@ -17,7 +18,9 @@ from support.odd_texts import HUGE_TEXTS
 from support.simulation import row
 
 QUEUED, LANDED = Landing("queued", position=1), Landing("landed", "abc", "Merged into main.")
-FAILED = Landing("failed", reason="The check failed.\nFAILED test_total")
+ADVICE = f"{reasons.advice_to_resolve('a', 'fix it')} {reasons.ADVICE_TO_FORCE}"
+FAILED = Landing("failed", reason=f"The check failed. {ADVICE}\nFAILED test_total")
+SENT_BACK = Landing("failed", reason=f"{reasons.SENT_BACK} the failed check.")
 
 
 def worked(key="a", status="ready", target="main", **fields):
@@ -178,7 +181,7 @@ async def test_a_conflict_asks_to_be_resolved_only_while_the_user_is_still_on_it
     assert "It conflicts with main in a.py, b.py." in bench.screen
     await bench.press("y", "down", "M", "y", "i")
     board.show(worked("b", **conflict))
-    assert ("Merge conflict" in bench.screen, "M on a row" in bench.status.latest.text) == (False, True)
+    assert ("Merge conflict" in bench.screen, "M on its row" in bench.status.latest.text) == (False, True)
     await bench.press("esc", "M", "r")
     sent = [(merge.squash, merge.resolve) for merge in board.commands]
     assert sent == [(True, False), (True, True), (False, False), (False, True)]
@@ -188,17 +191,62 @@ async def test_each_queue_is_reported_once_when_it_has_emptied(board):
     assert board.show(worked("old", landing=FAILED), *(worked(key, landing=QUEUED) for key in "abc")) == []
     assert board.show(worked("quick"), worked("other", target="next", landing=QUEUED)) == []
     assert board.show(worked("a", landing=LANDED), worked("b", landing=FAILED)) == []
-    assert board.show(worked("quick", landing=LANDED)) == []
+    assert board.show(worked("quick", status="merged", landing=LANDED)) == []
     assert board.show(worked("c", landing=QUEUED, archived=True)) == ["2 landed, 1 turned back"]
     assert board.show(worked("a", landing=evolve(LANDED, reason="Merged, and a hook failed."))) == []
     assert board.show(worked("other", target="next")) == []
+
+
+async def test_what_the_user_does_with_git_is_not_reported_as_a_queue(board):
+    board.show(worked("by hand", landing=FAILED), worked("merged", status="merged", landing=LANDED))
+    for changed in (
+        worked("by hand", landing=LANDED),
+        worked("by hand", landing=FAILED),
+        worked("merged", status="merged", landing=evolve(LANDED, commit="rebased")),
+        worked("merged", landing=Landing("reverted", reason="main was reset.")),
+    ):
+        assert board.show(changed) == []
+
+
+async def test_work_that_was_sent_back_is_resolved_and_then_to_be_reviewed(bench, board):
+    board.show(worked(landing=FAILED))
+    assert board.show(worked(landing=SENT_BACK, state=State.WORKING)) == ["1 sent back to resolve"]
+    assert "resolving · " in bench.screen
+    board.show(worked(landing=SENT_BACK, summary="Fixed it."))
+    assert "review the fix · Fixed it." in bench.screen
+    await bench.press("M")
+    assert ("Last time  Not merged yet" in bench.screen, "have the session" in bench.screen) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("landing", "is_offered"), [(FAILED, True), (Landing("failed", reason="A hook refused."), False)]
+)
+async def test_resolving_is_offered_only_for_a_fault_in_the_work(bench, board, landing, is_offered):
+    board.show(worked(landing=landing))
+    await bench.press("M")
+    assert ("have the session resolve" in bench.screen, "--" in bench.screen) == (is_offered, False)
+
+
+async def test_a_key_that_arrives_with_a_click_acts_on_the_clicked_row(bench, board):
+    board.show(worked("a"), worked("b"))
+    line = next(number for number, text in enumerate(bench.screen.splitlines()) if "Task b" in text)
+    assert board.sessions.selected.id == "a"
+    bench.keyboard.take([("mouse press", 1, 10, line), "M"], [])
+    assert "Merge “Task b”?" in bench.screen
+
+
+async def test_a_long_path_gives_way_to_its_counts_and_the_message_keeps_its_lines(bench, board):
+    changes = Changes(1, 1200, 3, (FileChange("deep/" * 30 + "cart.py", 1200, 3),))
+    board.show(worked(changes=changes, last_text="Done:\n\n- one\n- two"))
+    await bench.press("M")
+    assert all(text in bench.screen for text in ("deep/cart.py  +1200 -3", "│ - one  ", "│ - two  "))
 
 
 async def test_a_row_and_peek_show_the_place_the_output_and_the_reason(bench, board):
     running = Check("running", "collected 3\n10%\r\x1b[32m50%\n\n")
     checking = worked("a", landing=Landing("checking", reason="Running `pytest`.", position=1), check=running)
     waiting = worked("b", landing=Landing("queued", reason="Waiting for a.", position=2))
-    board.show(checking, waiting, worked("c", landing=FAILED), worked("d", conflicts=("d.py",)))
+    board.show(checking, waiting, worked("c", landing=FAILED), worked("d", conflicts=("d.py",), sandbox=True))
     on_rows = ("checking #1 · 50%", "to land #2 · Waiting", "turned back · The check", "conflicts · ")
     assert [text for text in on_rows if text not in bench.screen] == []
     await bench.press(" ")
@@ -206,7 +254,7 @@ async def test_a_row_and_peek_show_the_place_the_output_and_the_reason(bench, bo
         ("Number 1 in the landing queue. Running `pytest`.", "collected 3"),
         ("Number 2 in the landing queue",),
         ("Turned back. The check failed.", "FAILED test_total", "have the session resolve it"),
-        ("It conflicts with main in d.py.",),
+        ("It conflicts with main in d.py.", "d · confined"),
     ):
         assert [text for text in texts if text not in bench.screen] == []
         await bench.press("down")

@@ -6,6 +6,7 @@ from itertools import groupby
 
 from attrs import evolve, frozen
 
+from ...domain.repository.reasons import cause_and_output
 from ...domain.rows.row import Row
 from ...domain.session.commands import Merge, Unmerge
 from ...domain.text import one_line
@@ -18,7 +19,7 @@ from ..requests import Requests
 from ..session_list import SessionList
 from ..status_line import StatusLine
 from ..widgets.dialogs import confirm
-from ..widgets.landing_lines import can_be_resolved, reason_and_output
+from ..widgets.landing_lines import can_be_resolved
 from .session_commands import named
 
 # A message about a selection gives the reasons of this many of its sessions.
@@ -110,12 +111,12 @@ class Merger:
             # That error may be all that tells of a session which never reached the queue.
             return
         if len(report.rows) == 1:
-            text = f"{named(report.rows)}: {reason_and_output(report.rows[0])[0] or report.counts}"
+            text = f"{named(report.rows)}: {cause_and_output(report.rows[0].landing)[0] or report.counts}"
         else:
             text = f"{report.title}: {report.counts}."
         troubled = [row for row in report.turned_back if not row.mid_run]
         if any(map(can_be_resolved, troubled)):
-            text += f" {self._merge_key} on a row that was turned back offers to resolve that."
+            text += f" {self._merge_key} on its row offers to resolve it."
         if troubled:
             self._status.warn(text, until_key=True)
         else:
@@ -136,7 +137,7 @@ class Merger:
         files = one_line(", ".join(row.conflicts), 500)
         text = f"It conflicts with {report.target} in {files}. Your checkout is unchanged."
         resolve = partial(self.queue, [row], evolve(awaited.merge, resolve=True))
-        reason = text if files else reason_and_output(row)[0]
+        reason = text if files else cause_and_output(row.landing)[0]
         confirm(self._navigator, "Merge conflict", reason, "Have the session resolve it", resolve)
         return True
 

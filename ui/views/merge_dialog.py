@@ -24,6 +24,8 @@ _WIDTH = 80
 _FIXED_LINES = 4
 # The border, the padding and the margins take this many of the dialog's columns.
 _MARGINS = 4
+# The message box's border and hint, and the board's header and footer, take this many lines.
+_AROUND_MESSAGE = 10
 
 
 class MergeDialog(Menu):
@@ -99,9 +101,9 @@ class MergeDialog(Menu):
 
     def _ask_for_check(self, command: str) -> None:
         title = "The repository's check, or nothing for none"
-        self.navigator.open(
-            Prompt(self.navigator, self._requests.spawn, title, self._plan.save_check, command)
-        )
+        prompt = Prompt(self.navigator, self._requests.spawn, title, self._plan.save_check, command)
+        prompt.replaces_dialog = True
+        self.navigator.open(prompt)
 
     def _edit_message(self) -> None:
         box = MessageBox(self.navigator, self._plan.rows[0], self._messages, self._edit_outside)
@@ -122,6 +124,7 @@ class MessageBox(View):
 
     context = "message"
     dialog_width = _WIDTH
+    replaces_dialog = True
     editor: Editor
 
     def __init__(
@@ -134,8 +137,9 @@ class MessageBox(View):
         self.editor.value = text
         # The caret starts at the end of the subject, which is what people change most.
         self.editor.edit_pos = len(str(self.editor.edit_text).partition("\n")[0])
-        hint: Line = [("faint", "   The first line is the subject. \\ before Enter makes a new line.")]
-        self.widget = framed("Commit message", EditorBox(self.editor), LinesWidget(lambda _: [[], hint]))
+        hint: Line = [("faint", "The first line is the subject. \\ before Enter makes a new line.")]
+        box = EditorBox(self.editor, tallest=lambda: max(navigator.height - _AROUND_MESSAGE, 1))
+        self.widget = framed("Commit message", box, LinesWidget(lambda _: [[], hint]))
 
     def type(self, key: str) -> None:
         # The caret goes up and down through the lines as they are wrapped in the dialog.

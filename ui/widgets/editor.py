@@ -110,10 +110,16 @@ class EditorBox(urwid.WidgetWrap[urwid.Filler[Editor]]):
     _sizing = frozenset([urwid.FLOW])
     no_cache = ["render", "rows"]  # noqa: RUF012
 
-    def __init__(self, editor: Editor, active: Callable[[], bool] = lambda: True) -> None:
+    def __init__(
+        self,
+        editor: Editor,
+        active: Callable[[], bool] = lambda: True,
+        tallest: Callable[[], int] = lambda: _TALLEST,
+    ) -> None:
         super().__init__(urwid.Filler(editor, valign="top"))
         self._editor = editor
         self._active = active
+        self._tallest = tallest
 
     def sizing(self) -> frozenset[urwid.Sizing]:
         return self._sizing
@@ -122,7 +128,7 @@ class EditorBox(urwid.WidgetWrap[urwid.Filler[Editor]]):
         return size[0], self.rows(size)
 
     def rows(self, size: tuple[int], focus: bool = False) -> int:
-        return min(self._editor.rows(size), _TALLEST)
+        return min(self._editor.rows(size), self._tallest())
 
     def render(self, size: tuple[int], focus: bool = False) -> urwid.Canvas:  # type: ignore[override]
         # The terminal's own cursor sits at the caret, where an input method needs it.

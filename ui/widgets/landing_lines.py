@@ -1,9 +1,10 @@
 """How a session's merge stands, in a word or two for its row and in full for peek."""
 
+from ...domain.repository.reasons import advises_resolving, cause_and_output, was_sent_back
 from ...domain.rows.row import Row
 from ...domain.text import one_line
-from ..queue_tally import is_queued, is_turned_back
-from .lines import Line, Span, as_last_drawn, last_lines, paragraph
+from ..queue_tally import is_merged, is_queued, is_turned_back
+from .lines import Line, Span, as_last_drawn, indented, last_lines, paragraph
 
 _OUTPUT_LINES_SHOWN = 8
 # Only this many characters at the end of a check's output are looked at.
@@ -12,16 +13,27 @@ _CHECK_HEADINGS = {"running": ("accent", "The check is running:"), "failed": ("b
 
 
 def badge(row: Row) -> Span | None:
-    """Returns the row's place in the queue, or else what keeps its work from landing."""
+    """Returns the row's place in the queue, what keeps its work from landing, or where that has gone."""
     landing = row.landing
     if landing and is_queued(row):
         place = f" #{landing.position}" if landing.position else ""
         return "accent", ("checking" if landing.status == "checking" else "to land") + place
-    if is_turned_back(row) and not row.mid_run:
+    if was_sent_back(landing) and row.mid_run:
+        return "accent", "resolving"
+    if _awaits_remedy(row):
         return "bad", "turned back"
     if row.conflicts:
         return "warn", "conflicts"
-    return ("warn", "reverted") if landing and landing.status == "reverted" else None
+    if was_sent_back(landing):
+        return "warn", "review the fix"
+    if landing and landing.status == "reverted":
+        return "warn", "reverted"
+    return ("good", "landed") if is_merged(row) and not row.mid_run else None
+
+
+def _awaits_remedy(row: Row) -> bool:
+    """True if the row's work was turned back, and nobody has done anything about that yet."""
+    return is_turned_back(row) and not was_sent_back(row.landing) and not row.mid_run
 
 
 def latest_news(row: Row) -> str | None:
@@ -32,37 +44,38 @@ def latest_news(row: Row) -> str | None:
         printed = map(as_last_drawn, reversed(row.check.output[-_OUTPUT_TAIL:].split("\n")))
         if latest := next(filter(None, map(one_line, printed)), None):
             return latest
-    if row.mid_run or not (is_queued(row) or is_turned_back(row)):
-        return None
-    return one_line(reason_and_output(row)[0]) or None
+    if _awaits_remedy(row) or (is_queued(row) and not row.mid_run):
+        return one_line(_beside_badge(row)) or None
+    return None
 
 
-def reason_and_output(row: Row) -> tuple[str, str]:
-    """Splits a landing's reason into its sentences and the end of a failed check's output."""
-    reason, _, output = ((row.landing and row.landing.reason) or "").partition("\n")
-    return reason, output
+def _beside_badge(row: Row) -> str:
+    """Returns the landing's reason without the words that its badge or heading has said already."""
+    cause, _ = cause_and_output(row.landing)
+    position = row.landing and row.landing.position
+    return cause.replace("Nothing was merged: the ", "The ", 1).removesuffix(f", in place {position}")
 
 
 def details(row: Row, width: int, merge_key: str) -> list[Line]:
     """Returns all that there is to say about a row's conflicts, its merge and its check."""
     lines: list[Line] = []
-    reason, output = reason_and_output(row)
-    if row.conflicts and row.worktree:
+    cause, output = cause_and_output(row.landing)
+    # The reason for a merge that conflicts turned back names them too.
+    are_conflicts_named = row.landing and row.landing.status == "conflict" and _awaits_remedy(row)
+    if row.conflicts and row.worktree and not are_conflicts_named:
         text = f"It conflicts with {row.worktree.target} in {one_line(', '.join(row.conflicts), 500)}."
-        # The reason for a merge that was turned back by them names them too.
-        if not (row.landing and row.landing.status == "conflict" and not row.mid_run):
-            lines += paragraph("warn", text, width)
+        lines += paragraph("warn", text, width)
     if row.landing and is_queued(row):
         place = f"Number {row.landing.position} in" if row.landing.position else "In"
-        lines += paragraph("accent", f"{place} the landing queue. {reason}", width)
+        lines += paragraph("accent", f"{place} the landing queue. {_beside_badge(row)}", width)
+    elif was_sent_back(row.landing):
+        lines += paragraph("warn", cause, width)
     elif is_turned_back(row):
-        lines += paragraph("bad", f"Turned back. {reason}", width) + _end_of(output, width)
-        if can_be_resolved(row):
-            lines += paragraph(
-                "dim", f"{merge_key} in the list offers to have the session resolve it.", width
-            )
+        lines += paragraph("bad", f"Turned back. {cause}", width) + _end_of(output, width)
     if row.check and row.check.status in _CHECK_HEADINGS and (row.check.output or not row.mid_run):
         lines += [[_CHECK_HEADINGS[row.check.status]], *_end_of(row.check.output, width)]
+    if can_be_resolved(row):
+        lines += paragraph("dim", f"{merge_key} in the list offers to have the session resolve it.", width)
     return lines
 
 
@@ -70,10 +83,11 @@ def can_be_resolved(row: Row) -> bool:
     """True if there is a conflict or a failed check that the session's model could be asked to put right."""
     has_failed_check = row.check is not None and row.check.status == "failed"
     is_unmerged = row.worktree is not None and row.worktree.status == "ready"
-    has_trouble = bool(row.conflicts) or is_turned_back(row) or has_failed_check
-    return has_trouble and is_unmerged and not row.command and not row.mid_run
+    has_trouble = bool(row.conflicts) or advises_resolving(row.landing) or has_failed_check
+    return has_trouble and is_unmerged and not (row.command or row.mid_run or is_queued(row))
 
 
 def _end_of(output: str, width: int) -> list[Line]:
     printed = "\n".join(map(as_last_drawn, output[-_OUTPUT_TAIL:].rstrip().split("\n")))
-    return last_lines(paragraph("dim", printed, width), _OUTPUT_LINES_SHOWN) if printed else []
+    lines = last_lines(paragraph("dim", printed, width - 2), _OUTPUT_LINES_SHOWN) if printed else []
+    return indented(lines, ("faint", "│ "))

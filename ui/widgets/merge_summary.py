@@ -5,17 +5,18 @@ from itertools import cycle
 
 from attrs import frozen
 
+from ...domain.repository.reasons import cause_and_output, was_sent_back
 from ...domain.rows.row import Row
 from ...domain.text import one_line, plural
 from ..commit_messages import CommitMessages
 from ..merge_plan import MergePlan
 from ..queue_tally import is_turned_back
-from .landing_lines import reason_and_output
-from .lines import Line, fit, indented, joined, left_out, paragraph, width_of
+from .lines import Line, clipped, fit, indented, joined, left_out, paragraph, rule, width_of
 
 _LABEL_WIDTH = 11
 _WIDEST_NAME = 26
-_BODY_SHOWN = 2000
+# This is enough for a file's counts of up to four digits each.
+_COUNTS_WIDTH = 13
 _READING: Line = [("faint", "reading…")]
 
 
@@ -25,6 +26,8 @@ class _Section:
     lines: Sequence[Line]
     # There are this many further lines that are not even known, as for the files past the first few hundred.
     unlisted: int = 0
+    # Its label is then a rule above it, and its lines have the dialog's whole width.
+    is_wide: bool = False
 
 
 def merge_summary(plan: MergePlan, messages: CommitMessages, width: int, height: int) -> list[Line]:
@@ -33,20 +36,24 @@ def merge_summary(plan: MergePlan, messages: CommitMessages, width: int, height:
         (row,) = plan.rows
         sections = [
             _turned_back(row, room),
-            _files(row, plan),
+            _files(row, plan, room),
             _commits(row, plan, room),
             _conflicts(row, room),
             _checks(plan, room),
-            _message(row, plan, messages, room),
+            _left_out(plan),
+            _message(row, plan, messages, width),
         ]
     else:
-        sections = [_sessions(plan), _checks(plan, room), _messages(plan, messages)]
-    sections.append(_Section("Left out", [[("warn", sentence)] for sentence in plan.left_out]))
+        sections = [_sessions(plan), _checks(plan, room), _messages(plan, messages), _left_out(plan)]
     sections = [section for section in sections if section.lines]
     lines: list[Line] = []
-    for section, share in zip(sections, _shares(sections, height), strict=True):
-        label = ("dim", f"{section.label:{_LABEL_WIDTH}}")
-        lines += indented(_cut(section, share), label, ("", " " * _LABEL_WIDTH))
+    shares = _shares(sections, height - sum(section.is_wide for section in sections))
+    for section, share in zip(sections, shares, strict=True):
+        if section.is_wide:
+            lines += [rule([("dim", section.label)], width), *_cut(section, share)]
+        else:
+            label = ("dim", f"{section.label:{_LABEL_WIDTH}}")
+            lines += indented(_cut(section, share), label, ("", " " * _LABEL_WIDTH))
     return lines
 
 
@@ -73,12 +80,17 @@ def _cut(section: _Section, share: int) -> list[Line]:
 
 
 def _turned_back(row: Row, width: int) -> _Section:
-    reason, _ = reason_and_output(row)
-    return _Section("Last time", paragraph("bad", reason, width) if is_turned_back(row) and reason else [])
+    cause, _ = cause_and_output(row.landing)
+    style = "warn" if was_sent_back(row.landing) else "bad"
+    return _Section("Last time", paragraph(style, cause, width) if is_turned_back(row) and cause else [])
 
 
-def _changes(row: Row, plan: MergePlan) -> tuple[int, Line, list[Line]]:
-    """Returns the number of files, the totals and a line for each file: the row's, until git has answered."""
+def _left_out(plan: MergePlan) -> _Section:
+    return _Section("Left out", [[("warn", sentence)] for sentence in plan.left_out])
+
+
+def _changes(row: Row, plan: MergePlan) -> tuple[int, Line, list[tuple[str, int, int]]]:
+    """Returns the number of files, the totals and each file's counts: the row's, until git has answered."""
     if preview := plan.previews.get(row.id):
         found = preview["changes"]
         count, added, removed = found["files"], found["added"], found["removed"]
@@ -89,16 +101,27 @@ def _changes(row: Row, plan: MergePlan) -> tuple[int, Line, list[Line]]:
     else:
         return 0, _READING, []
     totals: Line = [("", plural(count, "file")), *_counts(added, removed)]
-    return count, totals, [[("", path), *_counts(added, removed)] for path, added, removed in files]
+    return count, totals, files
 
 
 def _counts(added: int, removed: int) -> Line:
     return [("good", f"  +{added}"), ("bad", f" -{removed}")]
 
 
-def _files(row: Row, plan: MergePlan) -> _Section:
+def _files(row: Row, plan: MergePlan, width: int) -> _Section:
     count, totals, files = _changes(row, plan)
-    return _Section("Files", files if count == 1 else [totals, *files], count - len(files))
+    widest = max((width_of(path[:width]) for path, _, _ in files), default=0)
+    path_width = min(widest, width - _COUNTS_WIDTH)
+    lines = [
+        [*fit([("", _end_of_path(path, path_width))], path_width), *_counts(added, removed)]
+        for path, added, removed in files
+    ]
+    return _Section("Files", lines if count == 1 else [totals, *lines], count - len(files))
+
+
+def _end_of_path(path: str, width: int) -> str:
+    """Shortens a path from its start, as its last part says most."""
+    return path if len(path) <= width else f"…{path[len(path) - width + 1 :]}"
 
 
 def _commits(row: Row, plan: MergePlan, width: int) -> _Section:
@@ -139,12 +162,13 @@ def _checks(plan: MergePlan, width: int) -> _Section:
 def _message(row: Row, plan: MergePlan, messages: CommitMessages, width: int) -> _Section:
     subject, _, body = messages.of(row).strip().partition("\n")
     lines = list(paragraph("bold", subject, width))
+    # Empty lines are left out, as they would take the room of the files and commits.
+    text = "\n".join(line for line in clipped(body).split("\n") if line.strip())
+    lines += paragraph("", text, width) if text else []
     preview = plan.previews.get(row.id)
-    if preview and preview["is_fast_forward"] and not preview["has_uncommitted"]:
-        lines.append([("warn", "Only a squash uses it: the commits land as they are.")])
-    # The body's own lines are a little wider than the dialog has room for, so it is shown as running text.
-    lines += paragraph("", one_line(body, _BODY_SHOWN), width) if body else []
-    return _Section("Message", lines)
+    is_unused = preview and preview["is_fast_forward"] and not preview["has_uncommitted"]
+    label = "Message, for a squash only: a merge lands the commits as they are" if is_unused else "Message"
+    return _Section(label, lines, is_wide=True)
 
 
 def _sessions(plan: MergePlan) -> _Section:

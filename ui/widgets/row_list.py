@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import urwid
 
+from ...domain.repository.reasons import was_sent_back
 from ...domain.rows.filters import project_name
 from ...domain.rows.groups import GROUP_OF
 from ...domain.rows.row import Row
 from ...domain.session.state import State
 from ...domain.text import age, dollars
-from ..queue_tally import is_queued, is_turned_back
+from ..queue_tally import is_merged, is_queued, is_turned_back
 from ..session_list import Entry, SessionList
 from . import landing_lines
 from .lines import Line, canvas, fit, indented, joined, line_width, short_path, width_of, wrap
@@ -207,7 +208,9 @@ class RowList(urwid.Widget):
         # A new session's own prompt is pending too, which is not worth a badge.
         only_first_prompt = row.pending == 1 and not row.last_text and not row.state.settled
         # The queue is about to run the check again, or has a later word on it.
-        is_check_outdated = is_queued(row) or is_turned_back(row)
+        is_check_outdated = (
+            is_queued(row) or is_merged(row) or (is_turned_back(row) and not was_sent_back(row.landing))
+        )
         badges = [
             landing_lines.badge(row),
             ("warn", f"{row.pending} unsent") if row.pending and not only_first_prompt else None,

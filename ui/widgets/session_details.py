@@ -17,11 +17,12 @@ _LONGEST_OPTION = 1000
 
 
 def figures(row: Row, cost: float) -> Line:
-    """Returns one line with the session's id, model, usage, cost and place."""
+    """Returns one line with the session's id, confinement, model, usage, cost and place."""
     usage = row.usage
     tokens_in = usage.input + usage.cache_read + usage.cache_write
     facts = (
         row.id,
+        "confined" if row.sandbox else None,
         row.model,
         f"{plural(usage.turns, 'turn')}, {_rounded(tokens_in)} in, {_rounded(usage.output)} out",
         dollars(cost),
@@ -65,7 +66,8 @@ def standing(row: Row, typed: str, width: int) -> list[Line]:
         return paragraph("ask", row.question, width) + _options(row.options or (), typed, width)
     if row.error:
         return paragraph("bad", row.error, width)
-    if is_queued(row):
+    if is_queued(row) or (is_turned_back(row) and not row.mid_run):
+        # How its merge stands is the latest news, and is shown just above.
         return []
     already_shown = _latest_text(row).replace("`", "").replace("**", "")
     lines: list[Line] = []
