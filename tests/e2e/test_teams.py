@@ -76,7 +76,11 @@ def test_a_card_goes_from_backlog_through_a_fix_and_a_restart_to_a_merge(rig, re
     assert not {"bash", "write", "edit"} & set(reviews[0].tools)
     board.press("y")
     board.see("Merge into main")
+    board.escape("Merge into main")
+    board.press("M")
+    board.see("hello.txt", "make test", "Merge into main")
     board.press("y")
+    board.see("landed")
     rig.until(holder, state="completed")
     assert (repo / "hello.txt").read_text() == "bonjour\n"
     listed = json.loads(rig.cli("card", "list", "--json").stdout)[0]

@@ -227,6 +227,11 @@ async def test_resolving_is_offered_only_for_a_fault_in_the_work(bench, board, l
     assert ("have the session resolve" in bench.screen, "--" in bench.screen) == (is_offered, False)
 
 
+async def test_a_row_that_was_stopped_in_the_queue_says_why_first(bench, board):
+    board.show(worked(landing=Landing("failed", reason="Nothing was merged, as the session was stopped.")))
+    assert "turned back · The session was" in bench.screen
+
+
 async def test_a_key_that_arrives_with_a_click_acts_on_the_clicked_row(bench, board):
     board.show(worked("a"), worked("b"))
     line = next(number for number, text in enumerate(bench.screen.splitlines()) if "Task b" in text)

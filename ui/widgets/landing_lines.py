@@ -1,5 +1,7 @@
 """How a session's merge stands, in a word or two for its row and in full for peek."""
 
+import re
+
 from ...domain.repository.reasons import advises_resolving, cause_and_output, was_sent_back
 from ...domain.rows.row import Row
 from ...domain.text import one_line
@@ -9,6 +11,7 @@ from .lines import Line, Span, as_last_drawn, indented, last_lines, paragraph
 _OUTPUT_LINES_SHOWN = 8
 # Only this many characters at the end of a check's output are looked at.
 _OUTPUT_TAIL = 8000
+_NOTHING_MERGED = re.compile(r"^Nothing was merged(?::|, as) the ")
 _CHECK_HEADINGS = {"running": ("accent", "The check is running:"), "failed": ("bad", "The check failed:")}
 
 
@@ -53,7 +56,7 @@ def _beside_badge(row: Row) -> str:
     """Returns the landing's reason without the words that its badge or heading has said already."""
     cause, _ = cause_and_output(row.landing)
     position = row.landing and row.landing.position
-    return cause.replace("Nothing was merged: the ", "The ", 1).removesuffix(f", in place {position}")
+    return _NOTHING_MERGED.sub("The ", cause).removesuffix(f", in place {position}")
 
 
 def details(row: Row, width: int, merge_key: str) -> list[Line]:
