@@ -89,6 +89,7 @@ def show(session: str, as_json: bool) -> None:
             if changes
             else None,
         ),
+        ("Conflicts", one_line(", ".join(row["conflicts"]), 500)),
         ("Check", check["status"] if check else None),
         ("Model", row["model"]),
         ("Agent", row["agent"]),

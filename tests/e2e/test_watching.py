@@ -12,6 +12,7 @@ def test_a_session_conflicts_lands_by_pull_request_and_comes_back_after_a_reset(
     rig.commit({"app.txt": "mine\n"})
     before = snapshot(rig)
     rig.until(session, conflicts=["app.txt"])
+    assert "Conflicts app.txt\n" in rig.cli("show", session).stdout
     assert (snapshot(rig), rig.git("status", "--porcelain", cwd=tree)) == (before, "M app.txt")
     rig.git("reset", "--hard", start)
     branch = rig.until(session, conflicts=[])["worktree"]["branch"]
