@@ -28,6 +28,7 @@ from .dispatch.dispatcher import Dispatcher
 from .dispatch.forker import Forker
 from .dispatch.placer import Placer
 from .dispatch.preflight import Preflight
+from .dispatch.reconfigurer import Reconfigurer
 from .environments import SessionEnvironments
 from .gateway.attach import Attacher
 from .gateway.bridge import Bridge
@@ -293,7 +294,10 @@ class Assembly:
         add_watch_requests(table, directory, feed, self.workers, self.search, self.watchers)
         add_dispatch_requests(table, self.dispatcher, forker, adopter, feed)
         add_choice_requests(table, self._foundation.preflight, self.agents)
-        add_session_requests(table, directory, router, self.repositories, self.watchers, self.teams, feed)
+        reconfigurer = Reconfigurer(self._foundation.preflight, self.environments)
+        add_session_requests(
+            table, directory, router, self.repositories, self.watchers, self.teams, reconfigurer, feed
+        )
         add_preview_requests(table, directory, self.repositories)
         checks = AskedChecks(directory, router, self.repositories, self.environments, self.checker)
         add_pull_request_requests(table, directory, checks, self.repositories, self.watchers)

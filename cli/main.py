@@ -27,7 +27,8 @@ _VERBS = {
     "Look": {"list": "listing", "show": "listing", "logs": "logs", "events": "listing", "search": "listing"},
     "Review": {"diff": "changes", "merge": "merging", "unmerge": "merging", "fork": "changes"},
     "Go by pull request": dict.fromkeys(("check", "commit", "push"), "pull_requests"),
-    "Manage": dict.fromkeys(("stop", "resume", "done", "rename", "pin", "unpin", "rm", "restore"), "manage"),
+    "Manage": dict.fromkeys(("stop", "resume", "done", "rename", "pin", "unpin", "rm", "restore"), "manage")
+    | {"set": "setting"},
     "Agents and teams": {"agents": "agents"} | dict.fromkeys(("card", "mail", "claim", "release"), "team"),
     "Move in": {"adopt": "adopt", "import": "adopt"},
     "Set up": {

@@ -30,7 +30,7 @@ def stop(sessions: tuple[str, ...]) -> None:
 @click.command()
 @sessions_argument
 def resume(sessions: tuple[str, ...]) -> None:
-    """Continue a stopped or failed session."""
+    """Continue a stopped or failed session, or try a limited one now."""
     _each(sessions, commands.Resume(), "Resumed {id}.")
 
 

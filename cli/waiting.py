@@ -39,11 +39,13 @@ def wait_for(sessions: tuple[str, ...], timeout: float | None = None, *, quiet: 
     # Even with no time at all, look once.
     deadline = None if timeout is None else time.monotonic() + max(timeout, 0.2)
     rows: dict[str, RowJson] = {}
+    explained: set[tuple[str, str]] = set()
     try:
         for frame in client().watch(Watch(ids), deadline):
             if frame["removed"]:
                 raise Refusal(f"{frame['removed'][0]} was purged while it was waited for.", Code.NOT_FOUND)
             rows.update((row["id"], row) for row in frame["rows"])
+            _explain_waits(frame["rows"], explained)
             if frame["complete"] and not any(row["state"] in _UNSETTLED for row in rows.values()):
                 break
     except TimeoutError:
@@ -61,3 +63,12 @@ def wait_for(sessions: tuple[str, ...], timeout: float | None = None, *, quiet: 
     if states & _WENT_WRONG:
         return 1
     return _NEEDS_INPUT if "needs_input" in states else 0
+
+
+def _explain_waits(rows: list[RowJson], explained: set[tuple[str, str]]) -> None:
+    """Says on stderr which provider is waited for, once for each model and time."""
+    for row in rows:
+        limit, retry_at = row.get("limit"), row.get("retry_at")
+        if limit and retry_at and (limit["model"], retry_at) not in explained:
+            explained.add((limit["model"], retry_at))
+            say(f"agent-board: {row['id']}: {row['summary']}", err=True)

@@ -30,6 +30,7 @@ class Turn:
     thinking: str = ""
     # Answer with this HTTP error, with `text` as its message.
     status: int = 200
+    headers: tuple[tuple[str, str], ...] = ()
     finish: str | None = None
     # Seconds between words.
     pace: float = 0.0
@@ -145,6 +146,8 @@ class _Handler(BaseHTTPRequestHandler):
         turn = self.server.model.turn_for(ModelRequest(body, time.monotonic()))
         self.send_response(turn.status)
         self.send_header("Content-Type", "text/event-stream" if turn.status == 200 else "application/json")
+        for name, value in turn.headers:
+            self.send_header(name, value)
         self.end_headers()
         if turn.status == 200:
             self._stream(turn)

@@ -52,6 +52,9 @@ class Settings:
     worker: Literal["headless", "hosted"] = "headless"
     # Whether new Pi sessions are confined, where neither their task nor git's config says.
     sandbox: bool = False
+    # How long a run waits for its provider before it fails, and the models that it goes on with meanwhile.
+    limit_wait_hours: float = 12
+    fallback_models: tuple[str, ...] = ()
     summary_model: str = "auto"
     notify: str | None = None
     keys: dict[str, tuple[str, ...]] = Factory(dict)

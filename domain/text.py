@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from contextlib import suppress
 
 _SEQUENCES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
@@ -71,6 +72,12 @@ def age(seconds: float) -> str:
         if seconds >= size:
             return f"{int(seconds // size)}{unit}"
     return "now"
+
+
+def clock_time(timestamp: float, now: float) -> str:
+    """Returns a local time such as "03:10", with its date if that is more than twenty hours away."""
+    is_near = abs(timestamp - now) < 20 * 3600
+    return time.strftime("%H:%M" if is_near else "%b %d %H:%M", time.localtime(timestamp))
 
 
 def dollars(amount: float) -> str:

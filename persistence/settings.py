@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -23,6 +24,12 @@ def _is_keys(value: Any) -> bool:
     return isinstance(value, str) or (isinstance(value, list) and all(isinstance(key, str) for key in value))
 
 
+def _is_models(value: Any) -> bool:
+    return isinstance(value, list) and all(
+        isinstance(model, str) and re.fullmatch(r"[^\s/]+/\S+", model.strip()) for model in value
+    )
+
+
 _SECONDS: Rule = (
     "a number of seconds above 0",
     lambda value: type(value) in (int, float) and 0 < value < math.inf,
@@ -42,6 +49,11 @@ _RULES: dict[str, Rule] = {
     "isolation": _one_of("auto", "always"),
     "worker": _one_of("headless", "hosted"),
     "sandbox": ("true or false", lambda value: isinstance(value, bool)),
+    "limit_wait_hours": (
+        "a number of hours, or 0 to fail at once",
+        lambda value: type(value) in (int, float) and 0 <= value < math.inf,
+    ),
+    "fallback_models": ('a list such as ["provider/id"]', _is_models),
     "summary_model": (
         '"auto", "off" or "provider/id"',
         lambda value: isinstance(value, str) and (value in ("auto", "off") or "/" in value),
@@ -87,4 +99,5 @@ def load_settings(root: Path) -> Settings:
         action: (key,) if isinstance(key, str) else tuple(key)
         for action, key in values.pop("keys", {}).items()
     }
-    return Settings(**values, keys=keys)
+    fallbacks = tuple(dict.fromkeys(model.strip() for model in values.pop("fallback_models", ())))
+    return Settings(**values, keys=keys, fallback_models=fallbacks)

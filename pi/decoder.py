@@ -11,6 +11,7 @@ from ..domain.session.parts.conversation import Dialog
 from ..domain.text import one_line
 from . import diagnosis, streaming
 from .messages import Record, mapping, number, parse, response_of, sequence, string, usage_of
+from .provider_errors import setback_of
 
 # In bytes: far more than any message, but a process that never ends its line can't take all the memory.
 _LONGEST_LINE = 128 * 1024 * 1024
@@ -61,6 +62,8 @@ class Decoder:
         self.quitting = False
         # How many steering messages wait in Pi's queue.
         self._steering = 0
+        # The model that the session file last names.
+        self._recorded_model: str | None = None
         # Deltas come by the thousand, so they are gathered until `take_stream` is called.
         self.streamed = False
 
@@ -82,6 +85,8 @@ class Decoder:
                 return self._message(mapping(record.get("message")))
             case "board_quit":
                 self.quitting = True
+            case "board_recorded_model":
+                self._recorded_model = _model(record)
             case "queue_update":
                 self._steering = len(sequence(record.get("steering")))
             case "response":
@@ -110,7 +115,12 @@ class Decoder:
         match record.get("command"), record.get("success"):
             case "get_state", True:
                 session_id, name = (string(data.get(key)) or None for key in ("sessionId", "sessionName"))
-                return [events.Ready(session_id, _model(data), name)]
+                model = _model(data)
+                return [
+                    events.Ready(
+                        session_id, model, name, _is_priced(data), self._recorded_model in (None, model)
+                    )
+                ]
             case "prompt", True if data.get("disposition") == "handled":
                 return [events.Prompted("handled")]
             case "prompt", True if data.get("disposition") == "queued":
@@ -130,6 +140,18 @@ def _model(holder: Record) -> str | None:
     model = mapping(holder.get("model"))
     provider, name = string(model.get("provider")), string(model.get("id"))
     return f"{provider}/{name}" if name and provider != "unknown" else None
+
+
+def _is_priced(holder: Record) -> bool:
+    cost = mapping(mapping(holder.get("model")).get("cost"))
+    return any(number(cost.get(kind)) for kind in ("input", "output"))
+
+
+def _provider_failed(record: Record) -> Event:
+    status = int(number(record.get("status"))) or None
+    headers = {name.lower(): string(value) for name, value in mapping(record.get("headers")).items()}
+    error, retryable = string(record.get("error")), record.get("retryable") is True
+    return events.ProviderFailed(setback_of(error, status, headers, retryable=retryable))
 
 
 def _event(kind: str, record: Record) -> Event | None:
@@ -163,7 +185,12 @@ def _event(kind: str, record: Record) -> Event | None:
         case "session_info_changed":
             return events.Renamed(string(record.get("name")) or None)
         case "model_select":
-            return events.ModelChanged(_model(record))
+            return events.ModelChanged(_model(record), _is_priced(record))
+        case "board_model_set":
+            model, thinking, error = (string(record.get(key)) for key in ("model", "thinking", "error"))
+            return events.ModelSet(model, thinking or None, one_line(error, 400) or None)
+        case "board_provider_error":
+            return _provider_failed(record)
         case "board_draft":
             return events.Drafted(string(record.get("text")))
         case "board_dialog":

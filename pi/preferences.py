@@ -1,7 +1,6 @@
 """Reads the choices that the user has saved in Pi: trusted folders and models."""
 
 import json
-import re
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -42,11 +41,33 @@ def default_model(agent_folder: Path, directory: str) -> str | None:
     )
 
 
+def starting_model(agent_folder: Path, directory: str, models: list[str]) -> str | None:
+    """Returns the model that a new Pi starts with, if the settings tell: the default, if that is enabled."""
+    default, enabled = default_model(agent_folder, directory), scoped_models(agent_folder, directory, models)
+    return enabled[0] if enabled and default not in enabled else default
+
+
+def named_models(name: str, models: list[str]) -> list[str]:
+    """Returns the models that a name may mean: in full, by its id alone, or by a part. Case is ignored."""
+    name = split_thinking(name)[0].lower()
+    return (
+        [model for model in models if model.lower() == name]
+        or [model for model in models if model.lower().partition("/")[2] == name]
+        or [model for model in models if name in model.lower()]
+    )
+
+
+def split_thinking(name: str) -> tuple[str, str | None]:
+    """Splits a name such as "sonnet:high" into the model and the thinking level."""
+    model, _, level = name.rpartition(":")
+    return (model, level) if model and level in THINKING_LEVELS else (name, None)
+
+
 def scoped_models(agent_folder: Path, directory: str, models: list[str]) -> list[str]:
     """Returns those of the models that Pi's `enabledModels` setting names, in its order."""
     found: list[str] = []
     for entry in map(string, sequence(_settings(agent_folder, directory).get("enabledModels"))):
-        pattern = re.sub(f":({'|'.join(THINKING_LEVELS)})$", "", entry).lower()
+        pattern = split_thinking(entry)[0].lower()
         exact = [
             model
             for model in models

@@ -2,7 +2,7 @@
 
 from attrs import asdict
 
-from ..domain.session.effects import Summarize
+from ..domain.session.effects import SetModel, Summarize
 from ..domain.session.parts.conversation import Dialog
 from .messages import Record
 
@@ -33,6 +33,10 @@ def restore_draft(text: str) -> Record:
 
 def summarize(request: Summarize, model: str) -> Record:
     return {"type": "board_summarize", "model": model, **asdict(request)}
+
+
+def set_model(request: SetModel) -> Record:
+    return {"type": "board_set_model", **asdict(request)}
 
 
 def set_name(name: str) -> Record:

@@ -91,6 +91,12 @@ class PortsJson(TypedDict):
     count: int
 
 
+class LimitJson(TypedDict):
+    model: str
+    until: str
+    reason: str
+
+
 class RowJson(TypedDict):
     """A session as clients see it: the fields of `Row`, which docs/commands.md explains."""
 
@@ -139,6 +145,8 @@ class RowJson(TypedDict):
     sandbox: bool
     landing: LandingJson | None
     ports: PortsJson | None
+    limit: LimitJson | None
+    retry_at: str | None
 
 
 class MergeOutcomeJson(TypedDict):

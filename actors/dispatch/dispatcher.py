@@ -11,6 +11,7 @@ from ...domain.scheduling import placement, tasks
 from ...domain.scheduling.tasks import Task
 from ...domain.session import commands, events
 from ...domain.session.parts.family import Deferred, Lineage
+from ...domain.session.parts.models import ModelChoice
 from ...domain.session.record import Session
 from ...domain.text import plural
 from ...domain.worktree import Checkout, Worktree
@@ -19,6 +20,7 @@ from ...workspace.runner import Git
 from ..git_threads import run_git
 from ..roster.directory import Directory
 from .agent_finder import AgentFinder
+from .model_names import expected_model
 from .placer import Placer
 from .preflight import Preflight
 
@@ -62,7 +64,8 @@ class Dispatcher:
             if parent and parent.work.checkout == (checkout and checkout.root):
                 session.work.approved = parent.work.approved
             if not task.launch.shell:
-                await self._preflight.models(environment, _where_to_ask_pi(session, checkout))
+                models = await self._preflight.models(environment, _where_to_ask_pi(session, checkout))
+                session.models = ModelChoice(expected=expected_model(session, environment, models))
             if earlier:
                 await self._defer(session, checkout, task, inherit, environment)
                 await self._enrol(session, task, environment)

@@ -38,6 +38,7 @@ class Forker:
         conversation = session.conversation
         session.work.approved, session.refs = origin.work.approved, origin.refs
         conversation.last_text, conversation.model = origin.conversation.last_text, origin.conversation.model
+        session.models = origin.models
         isolate = True if checkout and checkout.head and session.writer else None
         self._placer.place(session, checkout, isolate)
         # Once its work is merged, what is uncommitted in that checkout is the user's.

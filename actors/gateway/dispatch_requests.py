@@ -57,7 +57,11 @@ def add_choice_requests(table: RequestTable, preflight: Preflight, agents: Agent
     async def list_models(request: messages.ListModels, client: ConnectedClient) -> ModelsJson:
         folder, models = agent_folder(client.sender), await preflight.models(client.sender, request.cwd)
         scoped = preferences.scoped_models(folder, request.cwd, models)
-        return {"default": preferences.default_model(folder, request.cwd), "scoped": scoped, "models": models}
+        return {
+            "default": preferences.starting_model(folder, request.cwd, models),
+            "scoped": scoped,
+            "models": models,
+        }
 
     async def list_agents(request: messages.ListAgents, client: ConnectedClient) -> dict[str, str]:
         catalogue = await agents.catalogue(request.cwd, client.sender)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterable
 
 from ...domain.rows.groups import is_news
+from ...domain.rows.limit_news import LimitNews
 from ...domain.rows.overlaps import OverlapIndex
 from ...domain.rows.row import Row, row_of
 from ...domain.session.record import Session
@@ -41,12 +42,16 @@ class RowPublisher:
         for session in self._sessions.values():
             self._overlaps.update(session.id, session)
         self._publish(self._sessions)
+        self._limit_news = LimitNews()
+        for row in feed.rows.values():
+            self._limit_news.is_news(None, row)
 
     def on_change(self, session_id: str, session: Session | None) -> None:
         """Publishes a session's row and the rows that it overlaps with. None means that it was purged."""
         overlapping = self._overlaps.update(session_id, session)
         if session is None:
             del self._logged_states[session_id]
+            self._limit_news.is_news(self._feed.rows.get(session_id), None)
             self._feed.remove(session_id)
             self._publish(overlapping)
             return
@@ -68,7 +73,8 @@ class RowPublisher:
 
     def _notify_if_news(self, before: Row | None, after: Row) -> None:
         command = self._settings.current.notify
-        if command and is_news(before, after):
+        is_new_limit = self._limit_news.is_news(before, after)
+        if command and (is_new_limit or is_news(before, after)):
             self._notifier.notify(command, after, self._environments.of(after.id))
 
     def _log_if_state_changed(self, session: Session, row: Row) -> None:

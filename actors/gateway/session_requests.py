@@ -4,6 +4,7 @@ from ...domain.errors import Refusal
 from ...domain.session import commands
 from ...protocol import messages
 from ...protocol.results import MergeOutcomeJson, RowJson
+from ..dispatch.reconfigurer import Reconfigurer
 from ..repository.diffs import read_diff
 from ..repository.repositories import Repositories
 from ..repository.watching.watchers import Watchers
@@ -21,12 +22,17 @@ def add_session_requests(
     repositories: Repositories,
     watchers: Watchers,
     teams: Teams,
+    reconfigurer: Reconfigurer,
     feed: Feed,
 ) -> None:
     async def act(request: messages.Act, client: ConnectedClient) -> RowJson:
         session, command = directory.find(request.session), request.command
         if isinstance(command, commands.Restore):
             repositories.require_restorable(session)
+        if isinstance(command, commands.Set):
+            command = await reconfigurer.vet(session, command, client.sender)
+            if command.check is not None:
+                repositories.queues.require_not_queued(session)
         if isinstance(command, commands.Merge):
             teams.require_signed(session)
             session = await watchers.verify_merged(session)

@@ -8,7 +8,7 @@ from attrs import evolve
 
 from ...domain import limits
 from ...domain.environment import Environment
-from ...domain.errors import Refusal
+from ...domain.errors import Code, Refusal
 from ...domain.repository import occupancy, queue
 from ...domain.repository.operations import Merging
 from ...domain.session import commands
@@ -64,6 +64,15 @@ class LandingQueues:
         )
         if refusals := await self._submit({session.work.project: [unmerge]}, asker, wait=request.wait):
             raise refusals[session.id]
+
+    def require_not_queued(self, session: Session) -> None:
+        """Refuses a change that the session's landing, which is under way, would not heed."""
+        if any(merge.step in queue.UNSETTLED for merge in self._merges_of(session)):
+            raise Refusal(
+                f"{session.id} is queued to land, with the check that it has. "
+                f"`agent-board stop {session.id}` takes it out of the queue.",
+                Code.WRONG_STATE,
+            )
 
     def on_change(self, _session_id: str, session: Session | None) -> None:
         """Takes a session that has begun a run out of the queue.

@@ -10,6 +10,7 @@ from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling.delegation import News
 from ...domain.session import events
+from ...domain.session.model_choice import chosen_model
 from ...domain.session.record import Session
 from ...domain.session.state import State
 from ...domain.team.record import USER, Mail
@@ -101,7 +102,7 @@ class SessionParticipant:
         self.cwd = session.work.cwd
         self.project = session.work.project
         self.checkout = session.work.checkout or session.work.cwd
-        self.model = session.conversation.model
+        self.model = chosen_model(session)
         self.in_team = session.launch.team and session.open
         self.depth = session.family.lineage.depth if session.family.lineage else 0
 

@@ -136,7 +136,8 @@ class SessionActor:
     def _decide(self, message: Input) -> tuple[Session, list[effects.Effect]]:
         """Applies a message and all that follows at once, so that no passing state is stored or shown."""
         awake = trio.current_time() - self._slept
-        context = Context(time.time(), awake, self._settings.current, self._closing.is_set())
+        providers = self._admission.providers.current
+        context = Context(time.time(), awake, self._settings.current, self._closing.is_set(), providers)
         session, todo = transition(self._session, message, context)
         if session.run and session.state is State.QUEUED and not session.ending and not context.closing:
             session, more = self._seek_admission(session, context)
@@ -153,7 +154,7 @@ class SessionActor:
             if isinstance(release, str):
                 return transition(session, events.Admission(waiting_for=release), context)
             session, _ = transition(session, release, context)
-        return transition(session, events.Admission(self._admission.waiting_for(session)), context)
+        return transition(session, self._admission.verdict(session), context)
 
     async def _perform(self, effect: effects.Effect) -> Sequence[Event | None]:
         """Carries out an effect, and returns the events that follow at once. Slow ones become jobs."""
@@ -180,6 +181,8 @@ class SessionActor:
                 pi.send(rpc.answer(effect.dialog))
             case effects.Pause():
                 pi.send(rpc.pause(eager=effect.eager))
+            case effects.SetModel():
+                pi.send(rpc.set_model(effect))
             case effects.Summarize():
                 pi.summarize(effect, self._settings.current.summary_model)
             case effects.PrepareWorktree():

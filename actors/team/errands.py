@@ -14,6 +14,7 @@ from ...domain.errors import Code, Refusal
 from ...domain.scheduling.delegation import News
 from ...domain.scheduling.tasks import Task
 from ...domain.session import commands
+from ...domain.session.model_choice import chosen_model
 from ...domain.session.parts.family import Lineage
 from ...domain.session.parts.launch import Launch
 from ...domain.session.record import Session
@@ -99,7 +100,7 @@ class ErrandRunner:
             prompts.for_reviewer(errand.card, holder, errand.diff),
             holder.work.cwd,
             f"Review of #{errand.card.number}",
-            launch=Launch(holder.conversation.model, agent="review", read_only=True),
+            launch=Launch(chosen_model(holder), agent="review", read_only=True),
         )
         await self._dispatcher.dispatch(task, self._participants.of(holder).environment, Lineage(holder.id))
 

@@ -12,8 +12,9 @@ from ..session.parts.landing import Landing, QueuePlace
 from ..session.parts.usage import Usage
 from ..session.record import Session
 from ..session.state import State
-from ..text import one_line
+from ..text import error_gist, one_line
 from ..worktree import Changes, Check
+from .model_notes import model_notes
 from .overlaps import Overlap
 from .wording import activity_of, summary_of
 
@@ -35,6 +36,15 @@ class WorktreeView:
     base: str | None
     target: str | None
     status: Literal["planned", "ready", "merged"]
+
+
+@frozen
+class LimitView:
+    """A provider's limit that keeps a run from its chosen model, and when that model is next tried."""
+
+    model: str
+    until: str
+    reason: str
 
 
 @frozen
@@ -93,6 +103,9 @@ class Row:
     sandbox: bool
     landing: Landing | None
     ports: PortBlock | None
+    limit: LimitView | None
+    # When it is next tried, if it is queued because of that limit.
+    retry_at: str | None
 
     @property
     def mid_run(self) -> bool:
@@ -170,7 +183,21 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         sandbox=session.sandbox is not None,
         landing=landing,
         ports=work.ports,
+        limit=_limit(session),
+        retry_at=_retry_at(session),
     )
+
+
+def _limit(session: Session) -> LimitView | None:
+    if session.run and session.run.provider.limits:
+        limit = session.run.provider.limits[0]
+        return LimitView(limit.model, iso(limit.retry_at), one_line(error_gist(limit.reason), 400))
+    return None
+
+
+def _retry_at(session: Session) -> str | None:
+    retry_at = session.run.provider.retry_at if session.run and session.state is State.QUEUED else None
+    return iso(retry_at) if retry_at else None
 
 
 def _parent_row(session: Session) -> str | None:
@@ -183,6 +210,7 @@ def _notes(session: Session, overlap: Overlap, landing: Landing | None) -> tuple
     # What the latest merge left on the row is out of date once the user has landed the work.
     outdated = session.work.landing.reason if session.work.landing and has_landed_by_hand(session) else None
     notes = [overlap.note, *(note for note in session.notes.values() if note != outdated)]
+    notes += model_notes(session).values()
     # The row says why a merge was turned back, as whoever asked for the merge may have gone.
     if landing and (landing.status in ("conflict", "failed") or has_landed_by_hand(session)):
         notes.append(landing.reason)
@@ -191,9 +219,8 @@ def _notes(session: Session, overlap: Overlap, landing: Landing | None) -> tuple
 
 def _flags(session: Session, overlap: Overlap) -> tuple[str, ...]:
     topics = {*session.notes, "folder"} if overlap.shares_folder else session.notes
-    if not topics:
-        return ()
-    return tuple(flag for topic, flag in _FLAGS.items() if topic in topics)
+    flags = [flag for topic, flag in _FLAGS.items() if topic in topics] if topics else []
+    return (*flags, *model_notes(session))
 
 
 def iso(timestamp: float) -> str:

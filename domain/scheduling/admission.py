@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 
 from ..policy import WARM_WORKERS, Settings
+from ..session.events import Admission
 from ..session.record import Session
 from ..session.state import State
 from .chains import obstacle
+from .provider_limits import RouteFinder
 
 
 def verdicts(
@@ -14,23 +16,41 @@ def verdicts(
     sessions: Mapping[str, Session],
     reserved: Mapping[str, str],
     settings: Settings,
-) -> dict[str, str | None]:
-    """Returns what each queued session waits for, by its id. None means that it may run.
+    routes: RouteFinder,
+) -> dict[str, Admission]:
+    """Returns whether each queued session may run, or what it waits for, by its id.
 
     `reserved` has the checkouts and session files that are in use outside any run, each with the reason.
     """
-    capacity = _Capacity(active, reserved, settings.max_running)
-    reasons: dict[str, str | None] = {}
-    for session in _queue(active):
+    queue = _queue(active)
+    found, able_to_start = _go_through(queue, _Capacity(active, reserved, settings), sessions, routes)
+    if routes.due:
+        # Only now is it known which of those that a limit holds up would have no other reason to wait.
+        routes.choose_probes(able_to_start)
+        found, _ = _go_through(queue, _Capacity(active, reserved, settings), sessions, routes)
+    return found
+
+
+def _go_through(
+    queue: list[Session], capacity: "_Capacity", sessions: Mapping[str, Session], routes: RouteFinder
+) -> tuple[dict[str, Admission], list[Session]]:
+    """Returns the verdicts, and the sessions that nothing but a provider's limit would keep from starting."""
+    found, able_to_start = {}, []
+    for session in queue:
         reason = (
             obstacle(session, sessions)
             or _wait_for_first_commit(session, sessions)
             or ("Waiting for its check" if session.work.check_asked else None)
-            or capacity.shortage_for(session)
         )
+        route = None if reason else routes.route(session)
+        reason = reason or capacity.shortage_for(session)
+        if reason is None:
+            able_to_start.append(session)
+        if route and route.model is None:
+            reason = routes.wording(route)
         capacity.count(session, starts=reason is None)
-        reasons[session.id] = reason
-    return reasons
+        found[session.id] = Admission(reason, route)
+    return found, able_to_start
 
 
 def _queue(active: Collection[Session]) -> list[Session]:
@@ -49,9 +69,9 @@ def _queue(active: Collection[Session]) -> list[Session]:
 class _Capacity:
     """Keeps count of the slots and checkouts in use, while the queue is gone through from its front."""
 
-    def __init__(self, active: Collection[Session], reserved: Mapping[str, str], max_running: int) -> None:
+    def __init__(self, active: Collection[Session], reserved: Mapping[str, str], settings: Settings) -> None:
         self._reserved = reserved
-        self._max_running = max_running
+        self._max_running = settings.max_running
         self._running = sum(session.holds_slot for session in active)
         self._running_by_batch = Counter(
             session.family.lineage.batch

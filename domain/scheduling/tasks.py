@@ -50,10 +50,16 @@ def check(task: Task) -> None:
     """Refuses a task with a prompt, id or setting that can't be used."""
     limits.checked_text(task.prompt, "prompt")
     check_id(task.id)
-    _check_model(task.launch)
-    _check_tools(task.launch)
-    _check_shell_job(task.launch)
-    _check_limits(task.launch)
+    check_launch(task.launch)
+
+
+def check_launch(launch: Launch) -> None:
+    _check_model(launch)
+    _check_tools(launch)
+    _check_shell_job(launch)
+    _check_limits(launch)
+    if launch.check is not None and "\0" in launch.check:
+        raise Refusal("The check has a NUL character, which no command can have. Remove it.", Code.INVALID)
 
 
 def _check_model(launch: Launch) -> None:

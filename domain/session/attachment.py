@@ -95,10 +95,6 @@ def renamed(step: Step, event: events.Renamed) -> None:
     conversation.name_in_file = event.name
 
 
-def model_changed(step: Step, event: events.ModelChanged) -> None:
-    step.session.conversation.model = event.model
-
-
 def switched(step: Step, event: events.Switched) -> None:
     """Has the row follow Pi to another conversation. The old one stays in Pi's /resume."""
     session, conversation, outcome = step.session, step.session.conversation, step.session.outcome

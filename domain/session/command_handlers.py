@@ -95,6 +95,8 @@ def resume(step: Step, _: commands.Resume) -> None:
     """Begins a run without a new reply. The model is told to carry on, unless a reply waits to steer it."""
     session, outbox = step.session, step.session.conversation.outbox
     refuse_if_archived(session)
+    if session.run and session.run.provider.is_held:
+        session.run.provider = evolve(session.run.provider, is_due_now=True)
     if session.run or session.launch.shell:
         step.begin_run()
         return

@@ -30,7 +30,7 @@ class Stop:
 
 @frozen
 class Resume:
-    """Carries on with a run that stopped or failed, or runs a shell job again."""
+    """Carries on with a run that stopped, failed or waits for its provider, or runs a shell job again."""
 
 
 @frozen
@@ -46,6 +46,20 @@ class MarkRead:
 @frozen
 class Rename:
     name: str
+
+
+@frozen
+class Set:
+    """Changes a session, running or not. What is None stays as it is."""
+
+    model: str | None = None
+    thinking: str | None = None
+    # An empty check, and a budget or timeout of 0, take away the one that it has.
+    check: str | None = None
+    budget: float | None = None
+    timeout: float | None = None
+    tag: tuple[str, ...] = ()
+    untag: tuple[str, ...] = ()
 
 
 @frozen
@@ -90,5 +104,17 @@ class Unmerge:
 
 
 Command = (
-    Send | Answer | Stop | Resume | MarkDone | MarkRead | Rename | Pin | Archive | Restore | Merge | Unmerge
+    Send
+    | Answer
+    | Stop
+    | Resume
+    | MarkDone
+    | MarkRead
+    | Rename
+    | Set
+    | Pin
+    | Archive
+    | Restore
+    | Merge
+    | Unmerge
 )

@@ -62,6 +62,16 @@ class Pause:
 
 
 @frozen
+class SetModel:
+    """Has Pi use this model and, if one is given, this thinking level → ModelSet."""
+
+    model: str
+    thinking: str | None
+    # A person named it with --model, which Pi takes even for an id that it does not list.
+    may_be_unlisted: bool
+
+
+@frozen
 class Summarize:
     """Asks the summary model for a title or a summary → Summarized, unless summaries are off."""
 
@@ -93,5 +103,5 @@ class RunShell:
 
 Effect = (
     Spawn | End | Locate | Deliver | Confirm | ClearQueue | SendAnswer | WriteName | Pause
-    | PrepareWorktree | Measure | RunCheck | Summarize | RunShell
+    | PrepareWorktree | Measure | RunCheck | SetModel | Summarize | RunShell
 )  # fmt: skip

@@ -35,8 +35,11 @@ from . import (
     delivery,
     events,
     landing,
+    model_choice,
     news_and_mail,
     progress,
+    provider_waits,
+    reconfiguring,
     recovery,
     set_up,
     shell_jobs,
@@ -58,6 +61,7 @@ Input = commands.Command | events.Event
 def _admission(step: Step, event: events.Admission) -> None:
     if run := step.session.run:
         run.admitted, run.waiting_for = event.waiting_for is None, event.waiting_for
+        provider_waits.follow(step, run, event.route)
 
 
 _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
@@ -69,6 +73,7 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     commands.MarkDone: command_handlers.mark_done,
     commands.MarkRead: command_handlers.mark_read,
     commands.Rename: command_handlers.rename,
+    commands.Set: reconfiguring.reconfigure,
     commands.Pin: command_handlers.pin,
     commands.Archive: command_handlers.archive,
     commands.Restore: command_handlers.restore,
@@ -101,6 +106,10 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.DialogOpened: progress.dialog_opened,
     events.DialogClosed: progress.dialog_closed,
     events.Settled: progress.settled,
+    # The model, and its provider's limits.
+    events.ModelChanged: model_choice.changed_in_pi,
+    events.ModelSet: model_choice.model_set,
+    events.ProviderFailed: provider_waits.provider_failed,
     # Processes that end, and supervisors that stop and start.
     events.Died: recovery.died,
     events.Ended: recovery.ended,
@@ -144,7 +153,6 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.Quit: attachment.quit_pi,
     events.Drafted: attachment.drafted,
     events.Renamed: attachment.renamed,
-    events.ModelChanged: attachment.model_changed,
     events.Switched: attachment.switched,
     # Shell jobs.
     events.Printed: shell_jobs.printed,
@@ -170,11 +178,13 @@ def transition(session: Session, event: Input, context: Context) -> tuple[Sessio
     if not isinstance(event, events.Recover):
         watchdog.count_work(step)
     _HANDLERS[type(event)](step, event)
+    model_choice.end_fallback_of_earlier_run(step.session)
     _derive_state(step.session)
     if not step.session.ending:
         attachment.advance(step)
     if not step.session.ending:
         _advance(step)
+        _derive_state(step.session)
     # Marking it done changes nothing that a summary says.
     if step.session.state not in (session.state, State.COMPLETED):
         summaries.outdate(step.session)
@@ -221,6 +231,7 @@ def _advance(step: Step) -> None:
     _write_changed_name(step)
     if step.context.closing and _has_idle_worker(session):
         step.end(sweep=False)
+    has_its_model = not session.ending and model_choice.is_applied(step)
     if run is None or session.state is not State.WORKING or run.not_before or step.context.closing:
         return
     if (worker and not worker.ready) or not work.is_prepared(step, run):
@@ -231,13 +242,19 @@ def _advance(step: Step) -> None:
     _send_answers(step, run)
     if session.conversation.flight or (worker and (worker.compacting or worker.pausing)):
         return
+    if not has_its_model:
+        return
     busy = bool(worker and worker.busy)
     # Follow-ups were written on the assumption that the run succeeds.
     held = busy or (run.last is not None and run.last.stop in ("error", "cut_off", "aborted"))
     if reply := delivery.next_reply(session, busy=held):
         if reply.follow_up and run.begun:
             session.run = evolve(step.new_run(), admitted=True, prepared=True)
-        if worker:
+            model_choice.end_fallback_of_earlier_run(session)
+            _advance(step)
+        elif not busy and provider_waits.must_queue_again(step, run):
+            run.admitted = False
+        elif worker:
             step.effects.append(Locate(reply.id))
         else:
             session.worker = WorkerState(heard=step.context.awake)
@@ -271,7 +288,9 @@ def _conclude(step: Step, run: Run) -> None:
     if last.stop == "done" and work.measure(step, now=True):
         return
     if last.stop == "error":
-        step.fail(last.error or "The model's provider reported an error. Resume to try again.")
+        error = last.error or "The model's provider reported an error. Resume to try again."
+        if not provider_waits.wait_out(step, run, error):
+            step.fail(error)
     elif last.stop == "cut_off":
         step.fail("The model's reply was cut off at its output limit. Resume to let it go on.")
     elif last.stop == "aborted":

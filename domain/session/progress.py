@@ -2,7 +2,7 @@
 
 from ..policy import SUMMARY_INTERVAL
 from ..text import one_line
-from . import delivery, events, news_and_mail, summaries
+from . import delivery, events, model_choice, news_and_mail, provider_waits, summaries
 from .parts.run import EarlierOutcome, Run, WorkerState
 from .step import Step
 
@@ -39,7 +39,7 @@ def ready(step: Step, event: events.Ready) -> None:
     _heard(step).ready = True
     session, conversation = step.session, step.session.conversation
     conversation.pi_id = event.session_id
-    conversation.model = event.model or conversation.model
+    model_choice.pi_started(step, event)
     renamed_in_pi = conversation.name_in_file not in (None, event.name)
     renamed_on_board = session.name != conversation.name_in_file
     if event.name and renamed_in_pi and not renamed_on_board:
@@ -80,6 +80,8 @@ def run_started(step: Step, _: events.RunStarted) -> None:
     run.status = "Thinking…"
     run.not_before = 0.0
     run.checked = False
+    model_choice.run_started(step)
+    provider_waits.request_begins(step)
     if work.check and work.check.status == "passed":
         work.check = None
     # With a reply in flight, the run counts as begun only once the session file has that reply.
@@ -102,6 +104,8 @@ def responded(step: Step, event: events.Responded) -> None:
     streamed(step, events.Streamed(response.text))
     if run := step.session.run:
         run.last = response
+    if response.stop not in ("error", "aborted"):
+        provider_waits.answered(step)
     if response.text:
         summaries.note(step.session, f"Agent: {response.text}")
     spent(step, events.Spent(response.usage))
@@ -142,6 +146,7 @@ def turn_ended(step: Step, _: events.TurnEnded) -> None:
     if run and run.last and run.last.stop in ("done", "tools"):
         run.restarts_since_turn = run.supervisor_crashes = 0
         run.answered = ()
+        provider_waits.request_begins(step)
 
 
 def retrying(step: Step, event: events.Retrying) -> None:

@@ -14,6 +14,7 @@ from .parts.conversation import Conversation, Dialog, Reply
 from .parts.family import Family
 from .parts.launch import Launch
 from .parts.membership import Membership
+from .parts.models import ModelChoice
 from .parts.run import Outcome, Run, WorkerState
 from .parts.sandbox import Sandbox
 from .parts.shell_job import ShellJob
@@ -64,6 +65,7 @@ class Session:
     ending: Literal["pi", "all"] | None = None
 
     outcome: Outcome = Factory(Outcome)
+    models: ModelChoice = Factory(ModelChoice)
     comparison: Comparison = Factory(Comparison)
     family: Family = Factory(Family)
     membership: Membership = Factory(Membership)

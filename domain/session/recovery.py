@@ -175,6 +175,9 @@ def _recover_run(step: Step, run: Run) -> None:
     run.not_before = 0.0
     run.counted_to = step.context.awake
     run.status = "Resuming…" if run.begun else None
+    # It was not at work, and was expected to take long.
+    if run.provider.is_held:
+        return
     if session.worker:
         run.supervisor_crashes += 1
     if session.open_dialog:

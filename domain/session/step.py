@@ -6,19 +6,21 @@ from ..policy import Settings
 from .effects import Effect, End
 from .parts.conversation import Dialog, Reply
 from .parts.run import Awake, Outcome, Run
+from .providers import Providers
 from .record import Session
 from .state import State
 
 
 @frozen
 class Context:
-    """What a transition may know beyond the session: the time, by both clocks, and the settings."""
+    """What a transition may know beyond the session: the time by both clocks, the settings and providers."""
 
     now: float
     awake: Awake
     settings: Settings
     # The supervisor is on its way down, so work is accepted but none is started.
     closing: bool = False
+    providers: Providers = Factory(Providers)
 
 
 @define

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator
 
 from ..policy import QUIET_AFTER, Settings
-from . import events, recovery, summaries, work
+from . import events, provider_waits, recovery, summaries, work
 from .parts.run import Awake
 from .record import Session
 from .state import State
@@ -36,6 +36,7 @@ def count_work(step: Step) -> None:
     if run := step.session.run:
         if step.session.state is State.WORKING:
             run.worked += step.context.awake - run.counted_to
+        provider_waits.count_wait(step.session, run, step.context.awake - run.counted_to)
         run.counted_to = step.context.awake
         run.seen_at = step.context.now
 
@@ -55,6 +56,9 @@ def _alarms(session: Session, settings: Settings) -> Iterator[Alarm]:
         return
     if run.not_before:
         yield run.not_before, _delay_over
+    if run.provider.is_held and session.state is State.QUEUED:
+        patience = provider_waits.patience_left(session, run, settings.limit_wait_hours)
+        yield run.counted_to + patience, provider_waits.give_up
     if session.state is not State.WORKING:
         return
     if session.launch.timeout is not None:

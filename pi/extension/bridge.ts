@@ -8,6 +8,7 @@ import { keepBranchesCurrent } from "./confined.ts";
 import { guardWrites } from "./guard.ts";
 import { sendInOrder } from "./in-order.ts";
 import { Link, processWide } from "./link.ts";
+import { watchModel } from "./models.ts";
 import { exitWhenUnrecorded } from "./recording.ts";
 import { summarize } from "./summarize.ts";
 
@@ -78,6 +79,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   );
 
   link.on("board_summarize", async (request) => link.send(await summarize(request, context)));
+  watchModel(pi, link);
   guardWrites(pi, () => link);
   if (process.env.AGENT_BOARD_SANDBOX) keepBranchesCurrent(pi, link);
   registerAsk(pi, link);

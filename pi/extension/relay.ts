@@ -137,7 +137,6 @@ export function relay(pi: ExtensionAPI, link: Link, pausing: () => boolean): voi
   pi.on("tool_execution_update", (event) => link.send({ ...event, args: undefined }));
   pi.on("tool_execution_end", (event) => link.send({ ...event, result: undefined }));
   pi.on("session_info_changed", (event) => link.send({ ...event }));
-  pi.on("model_select", ({ model }) => link.send({ type: "model_select", model }));
 
   const compaction = (under: boolean, result?: object) => {
     compacting = under;

@@ -27,6 +27,7 @@ VERBS = {
     "rm": "--purge --force",
     "merge": "--squash --force --resolve -m --no-wait --json",
     "unmerge": "-m --force --no-wait --json",
+    "set": "--model --thinking --check --budget --timeout --tag --untag --json",
     "check": "--json",
     "commit": "-m --message --json",
     "push": "--remote --json",
@@ -52,7 +53,8 @@ VERBS = {
 FIELDS = (
     "id name state process pid summary question options error last_text pending cwd project worktree session_file "
     "session_id model agent parent tags pinned unread archived usage created_at updated_at dialog unsent notes flags "
-    "refs changes check overlaps activity command output_file exit_status after hosted attached sandbox"
+    "refs changes check overlaps activity command output_file exit_status after hosted attached sandbox "
+    "limit retry_at"
 ).split()
 
 

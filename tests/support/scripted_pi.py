@@ -94,6 +94,11 @@ class Script:
         # Each `board_summarize` record, and what answers it: a function that returns the text, or None.
         self.summary_requests = []
         self.summarize = lambda request: None
+        # The models that a Pi can use, of which the first is the default. Then that of each request.
+        self.models = ["scripted/large", "scripted/other", "second/model"]
+        self.models_asked = []
+        # Given a request's model and what the user has said, returns the error that it gets, or None.
+        self.refuse = lambda model, said: None
         self._turns = {}
         self._holds = {}
 
@@ -119,8 +124,11 @@ class Script:
         if point in self._holds:
             await self._holds[point].pass_through()
 
-    def next_turn(self, said):
+    def next_turn(self, said, model):
         self.requests.append(said)
+        self.models_asked.append(model)
+        if refusal := self.refuse(model, said):
+            return refusal
         for text in reversed(said):
             for cue, turns in self._turns.items():
                 if turns and cue in text:
@@ -168,6 +176,11 @@ class ScriptedPi:
         self._steering = []
         # For each call to the supervisor that waits for its result, where to put that.
         self._calls = {}
+        changes = [entry["model"] for entry in self._entries() if entry["type"] == "model_change"]
+        self._recorded_model, self.thinking = (changes or [None])[-1], None
+        named = plan.command[plan.command.index("--model") + 1] if "--model" in plan.command else None
+        restored = self._recorded_model if self._recorded_model in script.models else None
+        self.model = named or restored or script.models[0]
         script.started.append(self)
 
     @property
@@ -207,10 +220,17 @@ class ScriptedPi:
         match record["type"]:
             case "get_state":
                 names = [entry["name"] for entry in self._entries() if entry["type"] == "session_info"]
-                model = {"provider": "scripted", "id": "large"}
+                model = _model(self.model)
+                self.emit("board_recorded_model", model=_model(self._recorded_model or self.model))
                 self._respond(record, sessionId="scripted", model=model, sessionName=(names or [None])[-1])
             case "prompt":
                 await self._take_prompt(record)
+            case "board_set_model":
+                error = None if record["model"] in self._script.models else "Pi does not list it"
+                if error is None:
+                    self.select_model(record["model"])
+                    self.thinking = record["thinking"]
+                self.emit("board_model_set", model=record["model"], thinking=record["thinking"], error=error)
             case "clear_queue":
                 self._steering.clear()
             case "set_session_name":
@@ -227,6 +247,12 @@ class ScriptedPi:
                     self.answer_summary(record, text)
             case "board_result" | "extension_ui_response" if record["id"] in self._calls:
                 self._calls.pop(record["id"]).send_nowait(record)
+
+    def select_model(self, model):
+        self.model = model
+        if self._entries():
+            self._append("model_change", model=model)
+        self.emit("model_select", model=_model(model))
 
     def answer_summary(self, request, text):
         message = _assistant([{"type": "text", "text": text}], "stop")
@@ -258,7 +284,7 @@ class ScriptedPi:
                 await self._script.reach("announced")
                 self._append("message", message=message)
                 await self._script.reach("recorded")
-            goes_on = await self._play(self._script.next_turn(said_in(self.plan.session_file)))
+            goes_on = await self._play(self._script.next_turn(said_in(self.plan.session_file), self.model))
             self.emit("turn_end")
         await self._script.reach("settling")
         self._busy = self._pausing = False
@@ -280,6 +306,9 @@ class ScriptedPi:
 
     async def _respond_and_call(self, turn, action):
         if turn.status != 200:
+            # Status 0 stands for a connection that failed.
+            response = {"status": turn.status, "headers": dict(turn.headers)}
+            self.emit("board_provider_error", error=turn.text, retryable=not turn.status, **response)
             self._record(_assistant([], "error") | {"errorMessage": turn.text})
             return False
         calls = [
@@ -344,6 +373,7 @@ class ScriptedPi:
         with path.open("ab") as file:
             if not file.tell():
                 file.write(encode({"type": "session", "version": 3, "id": next(_ids), "cwd": self.plan.cwd}))
+                file.write(encode({"type": "model_change", "id": next(_ids), "model": self.model}))
             file.write(encode({"type": kind, "id": next(_ids), **fields}))
 
 
@@ -351,6 +381,11 @@ def said_in(file, role="user"):
     """Returns the texts of a role's messages in a session file."""
     messages = [entry["message"] for entry in session_file.entries(file) if "message" in entry]
     return [text_of(message["content"]) for message in messages if message["role"] == role]
+
+
+def _model(name):
+    provider, _, model_id = name.partition("/")
+    return {"provider": provider, "id": model_id, "cost": {"input": 0 if "free" in name else 1}}
 
 
 def _assistant(content, stop):

@@ -37,9 +37,12 @@ from .stepped_clock import SteppedClock
 
 
 class ScriptedPreflight:
+    def __init__(self, script):
+        self._script = script
+
     async def models(self, environment, cwd):
         await trio.lowlevel.checkpoint()
-        return ["scripted/large"]
+        return self._script.models
 
 
 class Pending:
@@ -138,7 +141,7 @@ class Tree:
                     Address(self.root), self.home / "run", self.store, self._locks, self.environment
                 ),
                 headless_worker=partial(ScriptedWorker, script=self.pi, connect=self._connect),
-                preflight=ScriptedPreflight(),
+                preflight=ScriptedPreflight(self.pi),
             )
             async with open_supervisor(foundation, partial(self._cut_off, "gave up")) as self.supervisor:
                 with self._life, self.parts.feed.subscription() as subscription:

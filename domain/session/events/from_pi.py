@@ -5,6 +5,7 @@ from typing import Literal
 from attrs import frozen
 
 from ..parts.conversation import Dialog, Response
+from ..parts.models import Setback
 from ..parts.usage import Usage
 
 
@@ -23,6 +24,9 @@ class Ready:
     session_id: str | None
     model: str | None
     name: str | None
+    is_priced: bool = True
+    # The session file names that model, or none. If not, Pi may have taken it for want of the one named.
+    is_model_recorded: bool = False
 
 
 @frozen
@@ -161,6 +165,23 @@ class Renamed:
 @frozen
 class ModelChanged:
     model: str | None
+    is_priced: bool = True
+
+
+@frozen
+class ModelSet:
+    """Pi has carried out a `SetModel` effect, or says why it can't."""
+
+    model: str
+    thinking: str | None
+    error: str | None = None
+
+
+@frozen
+class ProviderFailed:
+    """A request to the model has failed. Without a `setback`, time will not cure the cause."""
+
+    setback: Setback | None
 
 
 @frozen
@@ -203,5 +224,5 @@ PiEvent = (
     Spawned | Ready | TrustKnown | Prompted | PromptRejected | Expecting | RunStarted | UserMessage
     | Streamed | Responded | Spent | ToolStarted | ToolEnded | TurnEnded | Retrying | Compacting
     | DialogOpened | DialogClosed | Settled | Summarized | Renamed | ModelChanged | Drafted | Switched
-    | Quit | Died
+    | ModelSet | ProviderFailed | Quit | Died
 )  # fmt: skip

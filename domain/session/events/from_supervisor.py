@@ -2,6 +2,8 @@
 
 from attrs import frozen
 
+from ..parts.models import Route
+
 
 @frozen
 class StartWithoutPrompt:
@@ -36,6 +38,7 @@ class Admission:
 
     # None admits the run.
     waiting_for: str | None
+    route: Route | None = None
 
 
 @frozen

@@ -2,10 +2,11 @@
 
 from typing import Literal
 
-from attrs import define, frozen
+from attrs import Factory, define, frozen
 
 from ..state import State
 from .conversation import Dialog, Response
+from .models import ProviderWait
 
 # A reading of a clock that stands still while the machine sleeps. It means nothing to another
 # supervisor. Every other time in a session is seconds since the epoch.
@@ -46,6 +47,7 @@ class Run:
     # The model has been given something to do, so an interruption needs explaining.
     begun: bool = False
     last: Response | None = None
+    provider: ProviderWait = Factory(ProviderWait)
     # Answers that Pi has been given and may not have recorded.
     answered: tuple[Dialog, ...] = ()
     # What the session had cost before this run, for --budget.
@@ -84,6 +86,10 @@ class WorkerState:
     ready: bool = False
     busy: bool = False
     compacting: bool = False
+    # The model that it has, whether it has been told to change that, and one that it could not change to.
+    model: str | None = None
+    is_changing_model: bool = False
+    unusable_model: str | None = None
     # It has been told to stop once the current step is recorded.
     pausing: bool = False
     retry_until: Awake = 0.0

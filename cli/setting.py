@@ -1,0 +1,43 @@
+"""The `set` verb, which changes how a session runs."""
+
+import click
+
+from ..domain.scheduling.tasks import THINKING_LEVELS
+from ..domain.session import commands
+from .common import act, json_option, say, say_json, session_argument
+
+
+@click.command("set")
+@session_argument
+@click.option("--model", help="Its model from the next request on, such as provider/id.")
+@click.option(
+    "--thinking", type=click.Choice(THINKING_LEVELS), metavar="LEVEL", help=", ".join(THINKING_LEVELS)
+)
+@click.option("--check", metavar="CMD", help="Its check. An empty one takes that away.")
+@click.option("--budget", type=float, metavar="USD", help="The most that a run may cost. 0 for no limit.")
+@click.option(
+    "--timeout", type=float, metavar="SECONDS", help="The longest that a run may work. 0 for no limit."
+)
+@click.option("--tag", multiple=True, help="Add a label. Repeatable.")
+@click.option("--untag", multiple=True, metavar="TAG", help="Take a label away. Repeatable.")
+@json_option
+def set_options(
+    session: str,
+    model: str | None,
+    thinking: str | None,
+    check: str | None,
+    budget: float | None,
+    timeout: float | None,
+    tag: tuple[str, ...],
+    untag: tuple[str, ...],
+    as_json: bool,
+) -> None:
+    """Change a session's model, check, limits or tags, even mid-run."""
+    command = commands.Set(model, thinking, check, budget, timeout, tag, untag)
+    if command == commands.Set():
+        raise click.UsageError("Say what to change, such as --model or --tag.")
+    row = act(session, command)
+    if as_json:
+        say_json(row)
+    else:
+        say(f"Changed {row['id']}." + (f" Its model is {row['model']}." if model else ""))

@@ -1,0 +1,171 @@
+"""Transitions for a run whose provider refuses it for a while, as at a usage limit or in an outage.
+
+Once Pi has given up, the run records a `Limit` and goes back to the queue, with a note that will have the
+model carry on. From there it is ../scheduling/provider_limits.py that holds it, gives it a fallback, or lets
+it try again. Other runs of that model get a copy of the limit, and wait likewise.
+"""
+
+import math
+
+from attrs import evolve
+
+from ..text import error_gist
+from . import events, model_choice
+from .parts.models import Limit, ModelAnswer, Route, Setback
+from .parts.run import Run
+from .record import Session
+from .state import State
+from .step import Step
+
+# Where the provider names no time: the seconds before the first try, which double up to the longest.
+FIRST_DELAY = 10.0
+LONGEST_DELAY = 15 * 60.0
+# A provider may name any time at all, and a row must be able to show it.
+_LONGEST_NAMED = 366 * 86400.0
+# After this many refusals in a row, the time that a provider names is no longer taken at its word.
+_TRIES_ON_TRUST = 3
+# A run fails once it has been refused this many more times while its model answered others.
+_LONE_FAILURES = 3
+# A connection counts as one that had been working if the model has answered within this many seconds.
+_RECENTLY = 3600.0
+# Every run that waits keeps a copy of this many characters of the error.
+_LONGEST_REASON = 2000
+_CARRY_ON = (
+    "[agent-board] The model's provider was unavailable for a while. Nothing was cut off but your last "
+    "message: carry on with the task."
+)
+
+
+def request_begins(step: Step) -> None:
+    """Notes which model Pi's next request goes to."""
+    run, worker = step.session.run, step.session.worker
+    if run and worker:
+        run.provider = evolve(run.provider, asked_model=worker.model, asked_at=step.context.now)
+
+
+def answered(step: Step) -> None:
+    """Records that the model has answered, which ends any limit on it for every session."""
+    session, run = step.session, step.session.run
+    if run is None or (model := run.provider.asked_model) is None:
+        return
+    wait = run.provider
+    session.models = evolve(session.models, last_answer=ModelAnswer(model, wait.asked_at, wait.is_probing))
+    others = tuple(limit for limit in wait.limits if limit.model != model)
+    run.provider = evolve(
+        wait, limits=others, is_held=False, is_probing=False, is_due_now=False, met=None, lone_failures=0
+    )
+
+
+def provider_failed(step: Step, event: events.ProviderFailed) -> None:
+    if run := step.session.run:
+        run.provider = evolve(run.provider, setback=event.setback)
+
+
+def wait_out(step: Step, run: Run, error: str) -> bool:
+    """Queues a run again that Pi has ended with this error. Returns False if it must fail instead."""
+    session, wait = step.session, run.provider
+    model, setback = wait.asked_model, wait.setback
+    if model and setback and not (setback.may_be_unreachable and _has_never_answered(step, run, model)):
+        if not _meet_limit(step, run, model, setback, error):
+            return False
+    elif session.models.returns_to and model == session.conversation.model:
+        model_choice.give_up_fallback(step, error_gist(error))
+    else:
+        return False
+    run.admitted, run.last, run.status = False, None, None
+    step.tell_model(_CARRY_ON)
+    return True
+
+
+def _has_never_answered(step: Step, run: Run, model: str) -> bool:
+    own = step.session.models.last_answer
+    if own and own.model == model and own.asked_at >= run.queued_at:
+        return False
+    has_waited = any(limit and limit.model == model for limit in (run.provider.met, *run.provider.limits))
+    return not has_waited and step.context.providers.answered_at(model) < step.context.now - _RECENTLY
+
+
+def _meet_limit(step: Step, run: Run, model: str, setback: Setback, error: str) -> bool:
+    """Records the limit. Returns False if the fault seems to be this run's alone."""
+    wait, now = run.provider, step.context.now
+    earlier = [limit for limit in (wait.met, *wait.limits) if limit and limit.model == model]
+    last_met_at = wait.met.met_at if wait.met and wait.met.model == model else math.inf
+    have_others_got_through = step.context.providers.answered_at(model) > last_met_at
+    lone_failures = wait.lone_failures + 1 if have_others_got_through else 0
+    if lone_failures >= _LONE_FAILURES:
+        return False
+    tries = max((limit.tries for limit in earlier), default=0) + 1
+    limit = Limit(model, error[:_LONGEST_REASON], now, now + _delay(setback, tries, now), tries)
+    run.provider = evolve(
+        wait,
+        setback=None,
+        limits=(*(each for each in wait.limits if each.model != model), limit),
+        is_probing=False,
+        is_due_now=False,
+        met=limit,
+        lone_failures=lone_failures,
+    )
+    return True
+
+
+def _delay(setback: Setback, tries: int, now: float) -> float:
+    """Returns the seconds until the next try, after `tries` refusals in a row."""
+    named = setback.retry_at - now if setback.retry_at else setback.retry_in
+    if named is None or named <= 0:
+        return _backoff(tries)
+    named = min(named, _LONGEST_NAMED)
+    return named if tries <= _TRIES_ON_TRUST else max(named, _backoff(tries - _TRIES_ON_TRUST))
+
+
+def _backoff(tries: int) -> float:
+    return min(FIRST_DELAY * 2.0 ** min(tries - 1, 32), LONGEST_DELAY)
+
+
+def follow(step: Step, run: Run, route: Route | None) -> None:
+    """Does as the scheduler says. Without a route, the run waits for something else or needs no model."""
+    session, worker = step.session, step.session.worker
+    if route is None:
+        run.provider = evolve(run.provider, is_held=False)
+        return
+    is_held = route.model is None
+    run.provider = evolve(run.provider, limits=route.limits, is_held=is_held, is_probing=route.is_probe)
+    if route.model and run.admitted:
+        model_choice.use(session, route.model)
+        if session.models.returns_to:
+            run.provider = evolve(run.provider, has_fallen_back=True)
+    elif is_held:
+        if patience_left(session, run, step.context.settings.limit_wait_hours) <= 0:
+            give_up(step)
+        # Thirty idle Pis would hold gigabytes through the night.
+        if worker and worker.ready and not worker.busy and not session.terminal.attached:
+            step.end(sweep=False)
+
+
+def must_queue_again(step: Step, run: Run) -> bool:
+    """True for a run that has its slot, and whose model has turned out to be limited since."""
+    model = model_choice.model_in_use(step.session)
+    return model in step.context.providers.limited and not run.provider.is_probing
+
+
+def count_wait(session: Session, run: Run, seconds: float) -> None:
+    if run.provider.is_held and session.state is State.QUEUED:
+        run.provider = evolve(run.provider, waited=run.provider.waited + seconds)
+
+
+def patience_left(session: Session, run: Run, limit_wait_hours: float) -> float:
+    """Returns for how many more seconds the run may be held."""
+    bounds = (limit_wait_hours * 3600, session.launch.timeout)
+    return min(bound for bound in bounds if bound is not None) - run.provider.waited
+
+
+def give_up(step: Step) -> None:
+    session, hours = step.session, step.context.settings.limit_wait_hours
+    assert session.run
+    limit, timeout = session.run.provider.limits[0], session.launch.timeout
+    if hours == 0:
+        step.fail(limit.reason)
+    else:
+        is_timeout = timeout is not None and timeout < hours * 3600
+        bound = f"its --timeout of {timeout:g} s" if is_timeout else f"{hours:g} h (limit_wait_hours)"
+        step.fail(f"Gave up waiting for {limit.model} after {bound}. Resume to try again. {limit.reason}")
+    session.conversation.outbox = tuple(session.undelivered)

@@ -1,0 +1,42 @@
+"""The transition for `set`, which changes how a session runs."""
+
+from attrs import evolve
+
+from .. import limits
+from . import commands, model_choice
+from .command_handlers import refuse_if_archived
+from .parts.launch import Launch
+from .step import Step
+
+
+def launch_after(launch: Launch, command: commands.Set) -> Launch:
+    return evolve(
+        launch,
+        model=launch.model if command.model is None else command.model,
+        thinking=launch.thinking if command.thinking is None else command.thinking,
+        check=launch.check if command.check is None else command.check.strip() or None,
+        budget=launch.budget if command.budget is None else command.budget or None,
+        timeout=launch.timeout if command.timeout is None else command.timeout or None,
+    )
+
+
+def reconfigure(step: Step, command: commands.Set) -> None:
+    """Applies a command whose model is known to Pi, and whose other values are fit for a task."""
+    session, run = step.session, step.session.run
+    refuse_if_archived(session)
+    added = [limits.checked_name(tag, "tag") for tag in command.tag]
+    removed = {limits.checked_name(tag, "tag") for tag in command.untag}
+    session.tags = tuple(tag for tag in dict.fromkeys((*session.tags, *added)) if tag not in removed)
+    before, session.launch = session.launch, launch_after(session.launch, command)
+    if command.model:
+        model_choice.choose(session, command.model)
+    if command.thinking:
+        session.models = evolve(session.models, is_unapplied=True)
+    if session.launch.check != before.check:
+        # The verdict of another check says nothing of this one.
+        session.work.check = None
+        session.work.check_asked = False
+        if run:
+            run.checked, run.failed_checks = False, 0
+            if run.job == "check":
+                step.end(sweep=False)

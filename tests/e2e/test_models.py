@@ -1,0 +1,143 @@
+"""Models, limits and fallbacks on real Pi."""
+
+import json
+import socket
+import threading
+import time
+from datetime import datetime
+
+import pytest
+from agent_board.demo.model import Turn, call
+from support.rig import eventually
+
+HOSTED = {"AGENT_BOARD_FORCE_PTY": "1"}
+
+
+def add_provider(rig, name, **prices):
+    """Gives Pi another provider on the scripted server. Each keyword is a model's id, with its price."""
+    file = rig.agent / "models.json"
+    providers = json.loads(file.read_text())["providers"]
+    models = [
+        {
+            "id": key,
+            "reasoning": True,
+            "cost": {"input": price, "output": price, "cacheRead": 0, "cacheWrite": 0},
+        }
+        for key, price in prices.items()
+    ]
+    file.write_text(json.dumps({"providers": providers | {name: providers["scripted"] | {"models": models}}}))
+
+
+def asked(model):
+    return [request.body["model"] for request in model.requests]
+
+
+def seconds_to_next_try(row):
+    return datetime.fromisoformat(row["retry_at"]).timestamp() - time.time()
+
+
+@pytest.mark.core
+def test_a_usage_limit_is_waited_out_through_a_restart(rig, model):
+    rig.pi_settings(retry={"maxRetries": 1, "baseDelayMs": 1})
+    model.on(
+        "first", *[Turn("You have hit your usage limit. Try again in ~120 min.", status=429)] * 2, "Done"
+    )
+    first = rig.run("first", "--read-only")
+    row = rig.until(first, lambda row: row["retry_at"], state="queued", process="exited")
+    assert 6600 < seconds_to_next_try(row) <= 7200
+    second = rig.run("second", "--read-only")
+    said = rig.cli("wait", first, second, "--timeout", "0", status=124).stderr
+    assert said.count("Waiting for scripted/large until") == 1 and "usage limit" in said
+    rig.cli("supervisor", "restart")
+    assert rig.show(second)["retry_at"] == row["retry_at"] and len(model.requests) == 2
+    rig.cli("resume", first)
+    rig.cli("wait", first, second)
+    assert rig.said(first).count("first") == 1 and rig.show(first)["last_text"] == "Done"
+
+
+def test_a_hosted_pi_waits_for_as_long_as_the_header_says(rig, model):
+    rig.pi_settings(retry={"enabled": False})
+    model.on("task", Turn("Slow down", status=429, headers=(("Retry-After", "5000"),)))
+    row = rig.until(rig.run("task", env=HOSTED), lambda row: row["retry_at"], state="queued")
+    assert 4400 < seconds_to_next_try(row) <= 5000
+
+
+def test_a_server_that_never_answered_fails_at_once(rig):
+    rig.pi_settings(retry={"enabled": False})
+    file = rig.agent / "models.json"
+    with socket.socket() as never_listens:
+        never_listens.bind(("127.0.0.1", 0))
+        file.write_text(
+            file.read_text().replace(f":{rig.model.port}/", f":{never_listens.getsockname()[1]}/")
+        )
+        row = rig.finish("task")
+    assert row["state"] == "failed" and "Connection error" in row["error"]
+
+
+@pytest.mark.parametrize("env", [{}, HOSTED], ids=["headless", "hosted"])
+def test_a_fallback_finishes_the_run_and_the_next_goes_back(rig, model, env):
+    add_provider(rig, "second", spare=1)
+    rig.pi_settings(retry={"enabled": False})
+    rig.configure('fallback_models = ["second/spare"]')
+    model.on("task", Turn("Overloaded", status=529))
+    row = rig.finish("task", env=env)
+    assert (row["state"], row["model"], row["flags"]) == ("idle", "second/spare", ["fallback"])
+    rig.cli("reply", row["id"], "again")
+    assert rig.settled(row["id"])["model"] == "scripted/large"
+    assert asked(model) == ["large", "spare", "large"]
+    assert json.loads((rig.agent / "settings.json").read_text())["defaultModel"] == "large"
+
+
+@pytest.mark.core
+def test_a_model_that_is_set_mid_run_is_never_replaced_by_another(rig, model):
+    add_provider(rig, "second", free=0)
+    step = call("ls")
+    model.on("task", Turn(calls=step.calls, hold=(hold := threading.Event())), "Done")
+    session = rig.run("task", "--read-only")
+    eventually(lambda: model.requests)
+    assert "no model" in rig.refused("set", session, "--model", "nonsense")
+    said = rig.cli("set", session, "--model", "free", "--thinking", "low", "--budget", "1").stdout
+    assert "second/free" in said
+    rig.until(session, flags=["no price"])
+    hold.set()
+    rig.settled(session)
+    assert asked(model) == ["large", "free"] and model.requests[-1].body["reasoning_effort"] == "low"
+
+    rig.cli("stop", session)
+    model.install(rig.agent)
+    rig.cli("reply", session, "again")
+    row = rig.settled(session)
+    assert (row["state"], row["model"], row["pending"]) == ("failed", "second/free", 1)
+    assert "second/free, can't be used: Pi has no provider called second" in row["error"]
+    assert len(model.requests) == 2
+
+
+def test_a_model_that_pi_does_not_list_and_one_that_an_extension_chose_are_kept(rig, model):
+    add_provider(rig, "second", spare=1)
+    rig.extension(
+        """pi.registerCommand("switch", {
+            handler: async (_, ctx) => { await pi.setModel(ctx.modelRegistry.find("second", "spare")); },
+        });""",
+    )
+    session = rig.finish("task", "--model", "scripted/unlisted")["id"]
+    rig.cli("stop", session)
+    for text in ("again", "/switch", "last"):
+        rig.cli("reply", session, text)
+        row = rig.settled(session)
+    assert asked(model) == ["unlisted", "unlisted", "spare"] and row["model"] == "second/spare"
+
+
+@pytest.mark.parametrize(
+    ("enabled", "summarizer"),
+    [
+        ([], "acme/small"),
+        (["gateway/acme/big"], "acme/big"),
+        (["gateway/acme/big", "gateway/rival/*"], "rival/tiny"),
+    ],
+)
+def test_summaries_go_only_to_an_enabled_model_or_the_sessions_own_vendor(rig, model, enabled, summarizer):
+    add_provider(rig, "gateway", **{"acme/big": 10, "acme/small": 2, "rival/tiny": 1})
+    rig.pi_settings(enabledModels=enabled)
+    rig.finish("task", "--model", "gateway/acme/big", env={"AGENT_BOARD_SUMMARY_MODEL": "auto"})
+    helped = eventually(lambda: [request for request in model.requests if not request.tools])
+    assert {request.body["model"] for request in helped} == {summarizer}
