@@ -63,9 +63,9 @@ def advance(repository, update):
     target_branch.advance(repository.git, None, str(repository.root), update)
 
 
-def merge(repository, seed=None):
+def merge(repository, *seeds):
     update = update_of(repository)
-    stage(repository.git, update, seed)
+    stage(repository.git, update, seeds)
     advance(repository, update)
 
 
@@ -177,7 +177,7 @@ def test_work_in_the_way_is_refused_and_untouched(repository, path, text, comman
 
 def test_what_is_staged_in_the_way_at_the_last_moment_is_refused_too(repository):
     update = update_of(repository)
-    stage(repository.git, update, None)
+    stage(repository.git, update, ())
     repository.write({"new": "only in the index\n"})
     repository.run("add", "new")
     repository.write({"new": None})
@@ -233,7 +233,7 @@ def staged(tmp_path_factory):
     repository = prepared(home / "repo", old, {"edited": "new\n", "turns": None, "turns/x": "new\n"})
     update, twin = update_of(repository), repository.copy(home / "twin")
     twin.run("reset", "--hard", "next")
-    stage(repository.git, update, None)
+    stage(repository.git, update, ())
     return repository, update, repository.files(), twin.files()
 
 
