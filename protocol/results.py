@@ -91,6 +91,13 @@ class PortsJson(TypedDict):
     count: int
 
 
+class LaunchJson(TypedDict):
+    thinking: str | None
+    check: str | None
+    budget: float | None
+    timeout: float | None
+
+
 class LimitJson(TypedDict):
     model: str
     until: str
@@ -145,6 +152,7 @@ class RowJson(TypedDict):
     sandbox: bool
     landing: LandingJson | None
     ports: PortsJson | None
+    launch: LaunchJson | None
     limit: LimitJson | None
     retry_at: str | None
 

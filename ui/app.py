@@ -13,6 +13,7 @@ from attrs import frozen
 
 from ..domain.environment import Environment
 from ..domain.rows.groups import is_news
+from ..domain.rows.limit_news import LimitNews
 from ..domain.session.state import State
 from ..domain.text import one_line
 from ..protocol.async_client import Cards, Connected, Disconnected, RowChanges, Update
@@ -113,6 +114,7 @@ class _App:
         self._sessions = SessionList()
         self._cards = CardList()
         self._queues = QueueTally()
+        self._limit_news = LimitNews()
         self._wiring = Wiring(
             navigator=self._navigator,
             status=self.status,
@@ -218,6 +220,9 @@ class _App:
         for row in changes.rows:
             before = sessions.rows.get(row.id)
             self._queues.note(before, row)
+            # A row that comes with its limit had met that before this board was opened.
+            if self._limit_news.is_news(row.id, row) and before and row.limit:
+                self._notify(f"{row.limit.model} is limited", row.limit.reason)
             if is_news(before, row):
                 what = {State.NEEDS_INPUT: "needs input", State.FAILED: "failed"}.get(row.state, "finished")
                 self._notify(f"{one_line(row.name, 50)} {what}", row.summary)

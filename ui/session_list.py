@@ -34,6 +34,8 @@ class SessionList:
         self.counts: Counter[State] = Counter()
         self.unread = 0
         self.cost = 0.0
+        # This has the sessions that have met a provider's limit, by id.
+        self.limited: dict[str, Row] = {}
         self.grouping = GROUPINGS[0]
         self.folded: set[str] = set()
         self.filter_text = ""
@@ -80,12 +82,15 @@ class SessionList:
         self.rows[row.id] = row
         self._sort_keys[row.id] = board_order(row)
         self._add_to_totals(row, 1)
+        if row.limit:
+            self.limited[row.id] = row
         if row.parent:
             self._children[row.parent].add(row.id)
 
     def _remove(self, row: Row) -> None:
         del self.rows[row.id]
         self._add_to_totals(row, -1)
+        self.limited.pop(row.id, None)
         if row.parent:
             self._children[row.parent].discard(row.id)
 

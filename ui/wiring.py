@@ -24,6 +24,7 @@ from .actions.merging import Merger
 from .actions.outside_editor import edit_outside
 from .actions.session_commands import SessionCommands
 from .actions.set_up_offer import SetUpOffer
+from .actions.setting import SessionSetter
 from .actions.starting import TaskStarter
 from .card_list import CardList
 from .commit_messages import CommitMessages
@@ -95,6 +96,7 @@ class Wiring:
         self._defaults = TaskDefaults(environment.cwd, memory, requests.ask)
         self._set_up = SetUpOffer(requests, navigator, self._defaults)
         self._commands = SessionCommands(requests, status, navigator, sessions)
+        self._setter = SessionSetter(navigator, requests, self._commands, self._defaults)
         self._deleter = Deleter(self._commands, status, navigator, sessions, keymap)
         self._messages = CommitMessages(memory)
         self.merger = Merger(
@@ -163,6 +165,7 @@ class Wiring:
             "diff": on_selected(self._open_diff),
             "merge": lambda: self.merger.offer(sessions.targets()),
             "unmerge": on_selected(self.merger.offer_to_unmerge),
+            "set": lambda: self._setter.offer(sessions.targets()),
             "pin": on_selected(commands.toggle_pin),
             "rename": on_selected(commands.rename),
             "fork": on_selected(commands.fork),

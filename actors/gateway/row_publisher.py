@@ -44,14 +44,14 @@ class RowPublisher:
         self._publish(self._sessions)
         self._limit_news = LimitNews()
         for row in feed.rows.values():
-            self._limit_news.is_news(None, row)
+            self._limit_news.is_news(row.id, row)
 
     def on_change(self, session_id: str, session: Session | None) -> None:
         """Publishes a session's row and the rows that it overlaps with. None means that it was purged."""
         overlapping = self._overlaps.update(session_id, session)
         if session is None:
             del self._logged_states[session_id]
-            self._limit_news.is_news(self._feed.rows.get(session_id), None)
+            self._limit_news.is_news(session_id, None)
             self._feed.remove(session_id)
             self._publish(overlapping)
             return
@@ -73,7 +73,7 @@ class RowPublisher:
 
     def _notify_if_news(self, before: Row | None, after: Row) -> None:
         command = self._settings.current.notify
-        is_new_limit = self._limit_news.is_news(before, after)
+        is_new_limit = self._limit_news.is_news(after.id, after)
         if command and (is_new_limit or is_news(before, after)):
             self._notifier.notify(command, after, self._environments.of(after.id))
 

@@ -1,7 +1,5 @@
 """Tells when a provider's limit is news, which is once however many rows it holds up."""
 
-from collections import Counter
-
 from .row import Row
 
 
@@ -9,14 +7,13 @@ class LimitNews:
     """It must be told of every change to every row."""
 
     def __init__(self) -> None:
-        self._rows_by_model: Counter[str] = Counter()
+        self._model_by_row: dict[str, str] = {}
 
-    def is_news(self, before: Row | None, after: Row | None) -> bool:
-        """True if the row has met a limit that no other row has. None stands for a row that is not there."""
-        limit = after.limit if after else None
-        is_first = limit is not None and not self._rows_by_model[limit.model]
-        if before and before.limit:
-            self._rows_by_model[before.limit.model] -= 1
-        if limit:
-            self._rows_by_model[limit.model] += 1
+    def is_news(self, session_id: str, row: Row | None) -> bool:
+        """True if the row has a limit that no row had until now. None stands for a row that is gone."""
+        if row is None or row.limit is None:
+            self._model_by_row.pop(session_id, None)
+            return False
+        is_first = row.limit.model not in self._model_by_row.values()
+        self._model_by_row[session_id] = row.limit.model
         return is_first

@@ -39,6 +39,16 @@ class WorktreeView:
 
 
 @frozen
+class LaunchView:
+    """What was chosen for a session at its start or with `set`, beyond its model and tags."""
+
+    thinking: str | None = None
+    check: str | None = None
+    budget: float | None = None
+    timeout: float | None = None
+
+
+@frozen
 class LimitView:
     """A provider's limit that keeps a run from its chosen model, and when that model is next tried."""
 
@@ -103,6 +113,7 @@ class Row:
     sandbox: bool
     landing: Landing | None
     ports: PortBlock | None
+    launch: LaunchView | None
     limit: LimitView | None
     # When it is next tried, if it is queued because of that limit.
     retry_at: str | None
@@ -183,9 +194,16 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         sandbox=session.sandbox is not None,
         landing=landing,
         ports=work.ports,
+        launch=_launch(session),
         limit=_limit(session),
         retry_at=_retry_at(session),
     )
+
+
+def _launch(session: Session) -> LaunchView | None:
+    launch = session.launch
+    values = (launch.thinking, launch.check, launch.budget, launch.timeout)
+    return LaunchView(*values) if any(values) else None
 
 
 def _limit(session: Session) -> LimitView | None:

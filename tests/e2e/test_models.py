@@ -141,3 +141,36 @@ def test_summaries_go_only_to_an_enabled_model_or_the_sessions_own_vendor(rig, m
     rig.finish("task", "--model", "gateway/acme/big", env={"AGENT_BOARD_SUMMARY_MODEL": "auto"})
     helped = eventually(lambda: [request for request in model.requests if not request.tools])
     assert {request.body["model"] for request in helped} == {summarizer}
+
+
+def test_the_board_says_who_is_limited_and_changes_a_sessions_model(rig, model, terminal):
+    add_provider(rig, "second", spare=1, hidden=1)
+    rig.pi_settings(retry={"enabled": False}, enabledModels=["second/spare", "second/nothing"])
+    board = terminal(size=(80, 24))
+    board.see("spare")
+    board.escape("start+attach")
+    model.on("task", Turn("Slow down", status=429, headers=(("Retry-After", "5000"),)))
+    session = rig.run("task", "--model", "large", "--tag", "old")
+    board.match(r"scripted/large is limited until \d\d:\d\d · 1 waiting")
+    assert board.ask("#{window_bell_flag}") == "1"
+
+    board.press("S")
+    board.see("Change “task”")
+    board.press("b")
+    board.type("lots")
+    board.press("Enter")
+    board.see("“lots” is not a number")
+    board.press("C-u")
+    board.type("$2.5")
+    board.press("Enter")
+    board.see("Changed the budget")
+    board.press("S", "g", "C-u")
+    board.type("new, night shift")
+    board.press("Enter")
+    board.see("Changed the tags")
+    board.press("S", "m")
+    assert "hidden" not in board.see("▌ second/spare")
+    board.press("Enter")
+    row = rig.until(session, state="idle", model="second/spare", tags=["new", "night shift"])
+    assert row["launch"]["budget"] == 2.5
+    board.gone("is limited")

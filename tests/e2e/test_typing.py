@@ -53,7 +53,7 @@ def test_the_start_dialog_sets_and_remembers_its_choices(rig, repo, model, termi
     board.type("./s")
     board.see("./src/")
     board.press("Tab", "Enter", "Down", "Down", "Enter")
-    board.match(r"(?s)scripted/mini +scoped.*scripted/large +scoped")
+    board.match(r"(?s)▌ scripted/mini .*scripted/large ")
     board.send("larg")
     board.press("Up", "Up", "Up", "Right", "Right", "Right", "Down", "Down", "Down", "Enter")
     board.selected("Heard: task")

@@ -1,6 +1,7 @@
 """The simple things that keys do to sessions: stop, resume, mark done, pin, rename and fork."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from ...domain.errors import Refusal
 from ...domain.rows.row import Row
@@ -29,21 +30,20 @@ class SessionCommands:
         self._sessions = sessions
 
     def apply(self, rows: Sequence[Row], command: commands.Command, report: str) -> None:
-        """Sends a command to each session, even after one refuses. Shows `report`, or the first refusal."""
-
-        async def send() -> None:
-            refusals = []
-            for row in rows:
-                try:
-                    await self._requests.ask(Act(row.id, command))
-                except Refusal as refusal:
-                    refusals.append(refusal)
-            if refusals:
-                raise refusals[0]
-            self._status.say(report)
-
         if rows:
-            self._requests.spawn(send)
+            self._requests.spawn(partial(self.send, rows, command, report))
+
+    async def send(self, rows: Sequence[Row], command: commands.Command, report: str) -> None:
+        """Sends a command to each session, even after one refuses. Shows `report`, or the first refusal."""
+        refusals = []
+        for row in rows:
+            try:
+                await self._requests.ask(Act(row.id, command))
+            except Refusal as refusal:
+                refusals.append(refusal)
+        if refusals:
+            raise refusals[0]
+        self._status.say(report)
 
     def stop(self, rows: Sequence[Row]) -> None:
         self.apply(rows, commands.Stop(), f"Stopped {named(rows)}.")

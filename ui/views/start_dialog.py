@@ -15,6 +15,7 @@ from ..navigation import Navigator, View
 from ..task_defaults import TaskDefaults
 from ..widgets.dialogs import DIALOG_WIDTH, Pick, Picker, framed, matching
 from ..widgets.lines import Line, LinesWidget, short_path
+from ..widgets.model_picks import model_picks
 
 _ISOLATIONS = {
     "worktree": "a branch and a folder of its own, if it writes",
@@ -187,7 +188,7 @@ class StartDialog(View):
             case "directory":
                 return self._directory_picks(typed)
             case "model":
-                return self._model_picks(typed)
+                return model_picks(self._defaults.models, typed, Pick("", "Pi's default"))
             case "thinking":
                 picks = [Pick("", "Pi's default"), *(Pick(level, level) for level in THINKING_LEVELS)]
             case "isolation":
@@ -196,13 +197,6 @@ class StartDialog(View):
                 agents = (Pick(name, name, about) for name, about in self._defaults.agents.items())
                 picks = [Pick("", "none"), *agents]
         return matching(picks, typed)
-
-    def _model_picks(self, typed: str) -> list[Pick]:
-        scoped, available = self._defaults.models["scoped"], self._defaults.models["models"]
-        names = dict.fromkeys((*scoped, *available))
-        picks = [Pick(name, name, "scoped" if name in scoped else "") for name in names]
-        # Pi takes patterns too, and a project can add models of its own, so any text may be a model.
-        return matching([*picks, Pick("", "Pi's default")], typed) or [Pick(typed.strip(), typed, "as typed")]
 
     def _directory_picks(self, typed: str) -> list[Pick]:
         """Returns the folder that the text names, the recent ones that match it, and its completions."""

@@ -7,6 +7,7 @@ from ...domain.text import dollars, plural
 from ..card_list import CardList
 from ..session_list import SessionList
 from ..task_defaults import DEFAULT_ISOLATION, TaskDefaults
+from .limit_lines import limit_lines
 from .lines import Line, LinesWidget, first_lines, indented, joined, line_width, paragraph, short_path, spread
 from .theme import ICONS, STATE_STYLE
 
@@ -35,6 +36,7 @@ class Header(LinesWidget):
         counts = self._counts(width)
         defaults = self._task_defaults(width - line_width(counts) - 4)
         lines = [spread(self._title(), self._totals(), width), spread(counts, [*defaults, ("", " ")], width)]
+        lines += limit_lines(self._sessions.limited.values())
         for trouble in filter(None, (self._offline_reason(), self._defaults.problem)):
             lines += indented(first_lines(paragraph("ask", trouble, width - 2), _TALLEST_TROUBLE), ("", " "))
         return [*lines, []]
