@@ -1,6 +1,7 @@
 """Measures the store's worktrees and kept files, for `doctor`."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -50,8 +51,9 @@ def _sizes_in(parent: Path) -> dict[str, int]:
     names = sorted(folder.name for folder in parent.glob("*/"))
     if not names:
         return {}
+    du = shutil.which("du", path=os.defpath) or "du"
     # It fails if a file can't be read or vanishes meanwhile, but still counts the rest.
-    counted = subprocess.run(["du", "-sk", "--", *names], cwd=parent, capture_output=True, check=False)
+    counted = subprocess.run([du, "-sk", "--", *names], cwd=parent, capture_output=True, check=False)
     lines = (line.partition("\t") for line in os.fsdecode(counted.stdout).splitlines())
     return {str(parent / name): int(kibibytes) * 1024 for kibibytes, _, name in lines if name in names}
 
