@@ -16,6 +16,7 @@ from agent_board.demo.model import Turn, call
 from agent_board.domain.worktree import Worktree
 from agent_board.workspace import checkouts, worktrees
 from agent_board.workspace.runner import Git
+from confinement import confinement
 from instruments import Screen, bare_pi, cpu_seconds, fill, megabytes, now, repository, typical, until_request
 from landing import landing
 from support.rig import COMMAND, Rig, bash, eventually, rigged
@@ -64,32 +65,6 @@ def start() -> None:
             return seconds
 
         report("run, start to model request", typical(run), spawn)
-
-
-@measure
-def confinement() -> None:
-    """Takes confined and unconfined starts in turn, so that the machine's noise falls on both alike."""
-    with rigged() as rig:
-        repository(rig, 100)
-
-        def first_start(name: str, flags: tuple[str, ...]) -> float:
-            seconds = until_request(rig, lambda: rig.run(name, *flags))
-            rig.cli("stop", rig.settled(name)["id"])
-            return seconds
-
-        def later_start(name: str) -> float:
-            seconds = until_request(rig, lambda: rig.cli("reply", name, "again"))
-            rig.cli("rm", "--purge", rig.settled(name)["id"])
-            return seconds
-
-        for what, flag in (("a reader", "--read-only"), ("a writer with its worktree", "--worktree")):
-            added: dict[str, list[float]] = {"first": [], "later": []}
-            for _ in range(21):
-                plain, confined = first_start("plain", (flag,)), first_start("walled", (flag, "--sandbox"))
-                added["first"].append(confined - plain)
-                added["later"].append(later_start("walled") - later_start("plain"))
-            for which, seconds in added.items():
-                report(f"Confinement adds to a {which} start of {what}", median(seconds[1:]))
 
 
 @measure
@@ -342,6 +317,7 @@ def isolation() -> None:
         )
 
 
+measure(confinement)
 measure(landing)
 
 if __name__ == "__main__":

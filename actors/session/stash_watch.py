@@ -1,4 +1,7 @@
-"""Watches the stash that a session's worktree shares with the user, from the start of each run."""
+"""Watches the stash that a session's worktree shares with the user, from the start of each run.
+
+A confined session has a stash of its own, which needs no watching.
+"""
 
 import json
 import re
@@ -19,13 +22,15 @@ _DROPPED = re.compile(r"^Dropped .*", re.MULTILINE)
 
 
 async def begin_run(session: Session, tree: Git) -> None:
+    if session.sandbox:
+        return
     with suppress(Refusal, OSError):
         await run_git(shared_stash.begin_run, tree, session_file.size(session.conversation.file))
 
 
 async def put_back_taken(session: Session, git: Git) -> events.Noted | None:
     """Restores the stash entries that the session took from others, and returns the note for its row."""
-    if (worktree := session.work.worktree) is None:
+    if (worktree := session.work.worktree) is None or session.sandbox:
         return None
     tree, branch = git.at(worktree.path), worktree.branch
     with suppress(Refusal, OSError):
