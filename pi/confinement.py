@@ -25,11 +25,14 @@ _LOCKS_THROUGH_LINKS = (1, 5, 1)
 _CODE_CACHES = ("jiti", "node-compile-cache")
 
 
-def pi_mounts(environment: Environment, session_file: str, worktree: str | None) -> list[Mount]:
+def pi_mounts(environment: Environment, session_file: str | None, worktree: str | None) -> list[Mount]:
     """Returns the mounts for a Pi that starts in `environment.cwd`, and makes the folders that they need."""
-    sessions = Path(session_file).parent
-    sessions.mkdir(parents=True, exist_ok=True)
-    mounts = [Mount(Access.WRITE, str(sessions)), *_agent_folder_mounts(environment)]
+    mounts = []
+    if session_file:
+        sessions = Path(session_file).parent
+        sessions.mkdir(parents=True, exist_ok=True)
+        mounts.append(Mount(Access.WRITE, str(sessions)))
+    mounts += _agent_folder_mounts(environment)
     project_folder = Path(environment.cwd, ".pi").resolve()
     if project_folder.is_dir() and not (worktree and project_folder.is_relative_to(worktree)):
         mounts += _stand_in(project_folder)

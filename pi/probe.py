@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from collections.abc import Sequence
 
 from ..domain.environment import Environment
 from ..domain.errors import Code, Refusal
@@ -82,9 +83,12 @@ def last_known_version(environment: Environment) -> tuple[int, ...]:
     return _versions.get(command, OLDEST_PI)
 
 
-def models(environment: Environment, cwd: str) -> list[str] | None:
-    """Returns each usable model as provider/id, or None if Pi won't say. Refuses if there is none."""
-    table = output_of([*pi_command(environment), "--list-models"], environment, cwd) or ""
+def models(environment: Environment, cwd: str, pi: Sequence[str] = ()) -> list[str] | None:
+    """Returns each usable model as provider/id, or None if Pi won't say. Refuses if there is none.
+
+    `pi` has the words that run Pi, if those are not the usual ones.
+    """
+    table = output_of([*(pi or pi_command(environment)), "--list-models"], environment, cwd) or ""
     if "No models available" in table:
         # A private Pi is not on PATH.
         raise Refusal(no_model(environment.option("PI") or "pi"), Code.NOT_SET_UP)

@@ -64,7 +64,7 @@ class Dispatcher:
             if parent and parent.work.checkout == (checkout and checkout.root):
                 session.work.approved = parent.work.approved
             if not task.launch.shell:
-                models = await self._preflight.models(environment, _where_to_ask_pi(session, checkout))
+                models = await self._usable_models(session, checkout, environment)
                 session.models = ModelChoice(expected=expected_model(session, environment, models))
             if earlier:
                 await self._defer(session, checkout, task, inherit, environment)
@@ -107,8 +107,18 @@ class Dispatcher:
                 "The repository has no commit, so a writing child can't be isolated. Commit first.",
                 Code.WRONG_STATE,
             )
-        await self._preflight.models(environment, _where_to_ask_pi(session, checkout))
+        await self._usable_models(session, checkout, environment)
         return task
+
+    async def _usable_models(
+        self, session: Session, checkout: Checkout | None, environment: Environment
+    ) -> list[str]:
+        """Returns the models that Pi lists. Refuses if Pi is missing or too old, or has no model."""
+        confined = session.sandbox is not None
+        # The answer is kept for all sessions, so it must not come from a confined session's extensions.
+        in_worktree = checkout is not None and checkout.root != checkout.repo
+        cwd = checkout.repo if checkout and in_worktree and confined else session.work.cwd
+        return await self._preflight.models(environment, cwd, confined=confined)
 
     async def _place_and_enrol(
         self,
@@ -156,12 +166,6 @@ class Dispatcher:
     async def _enrol(self, session: Session, task: Task, environment: Environment) -> None:
         first = events.StartWithoutPrompt() if task.launch.shell else commands.Send(task.id, task.prompt)
         await self._placer.enrol(session, first, environment)
-
-
-def _where_to_ask_pi(session: Session, checkout: Checkout | None) -> str:
-    """Pi is asked for its models unconfined, so not where a confined session can have left extensions."""
-    in_worktree = checkout is not None and checkout.root != checkout.repo
-    return checkout.repo if checkout and in_worktree and session.sandbox else session.work.cwd
 
 
 async def _left_behind(worktree: Worktree, cwd: str, environment: Environment) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -10,6 +11,7 @@ from ...domain.environment import Environment
 from ...pi import probe
 from ...pi.folders import agent_folder
 from ...pi.launch import pi_command
+from ..workers.confinement import confined_pi_for_question
 
 # Everything that Pi's answer depends on: its command, its folder, its logins and so on.
 Fingerprint = tuple[object, ...]
@@ -27,18 +29,22 @@ class Preflight:
         self._models: dict[Fingerprint, list[str]] = {}
         self._locks: dict[Fingerprint, trio.Lock] = defaultdict(trio.Lock)
 
-    async def models(self, environment: Environment, cwd: str) -> list[str]:
+    async def models(self, environment: Environment, cwd: str, *, confined: bool = False) -> list[str]:
         """Returns the models that Pi can use, or none if that can't be found out.
 
         Raises Refusal for what is known to be wrong. Any other fault is left for the row to report.
+        Pi loads extensions to answer, so for a confined session it is asked `confined`.
         """
         key = _fingerprint(environment)
         async with self._locks[key]:
-            if key not in self._models:
-                self._models[key] = await trio.to_thread.run_sync(
-                    _ask_pi, environment, cwd, abandon_on_cancel=True
-                )
-        return self._models[key]
+            if key in self._models:
+                return self._models[key]
+            ask = partial(_ask_pi, environment, cwd, confined=confined)
+            models = await trio.to_thread.run_sync(ask, abandon_on_cancel=True)
+            # A Pi that fails only when it is confined must not leave others without the list.
+            if models or not confined:
+                self._models[key] = models
+            return models
 
 
 def _fingerprint(environment: Environment) -> Fingerprint:
@@ -54,9 +60,17 @@ def _modified_at(path: Path) -> float | None:
     return path.stat().st_mtime if has_content else None
 
 
-def _ask_pi(environment: Environment, cwd: str) -> list[str]:
+def _ask_pi(environment: Environment, cwd: str, *, confined: bool) -> list[str]:
     """Checks Pi's version and lists its models, both at the same time."""
     with ThreadPoolExecutor() as pool:
-        models = pool.submit(probe.models, environment, cwd)
+        models = pool.submit(_list_confined if confined else probe.models, environment, cwd)
         probe.pi_version(environment)
         return models.result() or []
+
+
+def _list_confined(environment: Environment, cwd: str) -> list[str] | None:
+    try:
+        pi = confined_pi_for_question(environment, cwd)
+    except OSError:
+        return None
+    return probe.models(environment, cwd, pi)

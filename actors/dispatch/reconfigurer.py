@@ -26,5 +26,7 @@ class Reconfigurer:
         name, thinking = split_thinking(command.model)
         # It is the session's own logins that must do.
         environment = self._environments.kept(session.id) or asker
-        models = await self._preflight.models(environment, session.work.project)
+        models = await self._preflight.models(
+            environment, session.work.project, confined=bool(session.sandbox)
+        )
         return evolve(command, model=model_named(name, models), thinking=command.thinking or thinking)

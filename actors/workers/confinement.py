@@ -11,6 +11,7 @@ from ...domain.confinement.mounts import Mount
 from ...domain.environment import Environment
 from ...pi.confinement import pi_mounts
 from ...pi.folders import remove_own_folder
+from ...pi.launch import pi_command
 from ...workspace.confinement.bubblewrap import confined
 from ...workspace.confinement.own_git import OwnGit
 
@@ -29,6 +30,15 @@ async def pi_command_to_run(
         return pi_mounts(Environment(variables, cwd), session_file, enclosure.worktree)
 
     return await _wrapped(command, cwd, variables, mounts)
+
+
+def confined_pi_for_question(environment: Environment, cwd: str) -> list[str]:
+    """Returns the words for a Pi that answers a question and exits, and has no session. It blocks."""
+    variables, enclosure = environment.variables, Enclosure(cwd, None, None, (cwd,))
+    mounts = pi_mounts(Environment(variables, cwd), None, None)
+    program, *words = confined(pi_command(environment), cwd, variables, enclosure, mounts)
+    # If the answer takes too long, only bubblewrap is killed.
+    return [program, "--die-with-parent", *words]
 
 
 async def _wrapped(

@@ -81,8 +81,6 @@ def test_a_confined_session_is_taken_from_set_up_to_landing_and_changes_nothing_
     before = users_files()
     model.on("explore", bash(f"{attempts(allowed | forbidden)}\necho x > {rig.agent}/AGENTS.md"), "Explored.")
     session = rig.run("explore", "--check", probe("check"))
-    # Pi was asked for its models before there was a session, and loaded the user's extension for that.
-    (home / "from-extension").unlink()
     row = rig.settled(session)
     output = last_output(rig, session)
     assert (row["state"], row["sandbox"], row["check"]["status"]) == ("idle", True, "passed")
@@ -112,10 +110,12 @@ def test_a_confined_session_is_taken_from_set_up_to_landing_and_changes_nothing_
     assert rig.git("show", f"origin/{row['worktree']['branch']}:hooks/pre-commit").endswith(probe("hook"))
     rig.git("push", "origin", "--delete", row["worktree"]["branch"])
 
+    rig.commit({"moved on": ""})
     rig.cli("merge", session)
     assert (repo / "one.txt").read_text() == "one\n"
     assert not Path(row["cwd"]).exists()
     assert set((home / "allowed/ran").read_text().split()) == {"set-up", "check", "hook"}
+    assert list(rig.store.glob("trees/landing-*-confined/moved on"))
     assert not list(home.glob("from-*"))
     rig.git("fsck", "--strict")
 
@@ -170,6 +170,9 @@ def test_a_session_that_is_to_be_confined_never_runs_otherwise(rig, model, repo)
     assert "Drop that flag" in rig.refused("run", "--no-worktree", "task")
     assert "not in a git repository" in rig.refused("run", "task", cwd=rig.home)
     assert not rig.finish("true", "--shell")["sandbox"]
+    (rig.agent / "models.json").rename(rig.home / "models.json")
+    assert "/login" in rig.refused("run", "task")
+    (rig.home / "models.json").rename(rig.agent / "models.json")
 
     # A supervisor is killed under it, and the next has neither its environment nor bubblewrap.
     model.on("work", bash("touch begun; git add .; git commit -m Begun; exec sleep 1000"))

@@ -10,6 +10,8 @@ import shlex
 _SCRIPT = r"""
 answer() {
   if [ ! -e "$1" ]; then
+    # A confined Pi can't keep its answer.
+    [ -w "$kept" ] || exec "$real" "$2"
     "$real" "$2" >"$1.$$" || { status=$?; cat "$1.$$"; rm "$1.$$"; exit $status; }
     mv "$1.$$" "$1"
   fi

@@ -40,7 +40,7 @@ class ScriptedPreflight:
     def __init__(self, script):
         self._script = script
 
-    async def models(self, environment, cwd):
+    async def models(self, environment, cwd, *, confined=False):
         await trio.lowlevel.checkpoint()
         return self._script.models
 
