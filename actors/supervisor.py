@@ -125,7 +125,8 @@ class Supervisor:
     def _is_needed(self) -> bool:
         active = self.parts.directory.active.values()
         has_open_question = any(session.conversation.dialogs and session.worker for session in active)
-        return bool(self.parts.clients.connected) or has_open_question or self.has_unfinished_work()
+        keeps_a_pi = has_open_question or any(session.has_background_work for session in active)
+        return bool(self.parts.clients.connected) or keeps_a_pi or self.has_unfinished_work()
 
     async def _watch_for_idleness(self) -> None:
         changed = self.parts.directory.changed

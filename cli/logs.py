@@ -11,6 +11,7 @@ from ..domain.pi_tools import describe_call
 from ..domain.text import printable
 from ..pi.transcript import Item, Said, ToolCall, Transcript
 from ..protocol.messages import Watch
+from ..protocol.results import RowJson
 from .common import client, say, session_argument, shown
 from .streams import only_prints
 
@@ -32,13 +33,25 @@ def logs(session: str, follow: bool, full: bool) -> None:
         else _TranscriptPrinter(Transcript(row["session_file"] or ""), full)
     )
     printer.print_news()
+    noticed = _print_notices(row, [])
     if not follow:
         return
     with suppress(KeyboardInterrupt):
         for frame in client().watch(Watch((row["id"],))):
             printer.print_news()
+            for changed in frame["rows"]:
+                noticed = _print_notices(changed, noticed)
             if frame["removed"] or any(row["state"] not in ("queued", "working") for row in frame["rows"]):
                 return
+
+
+def _print_notices(row: RowJson, printed: list[str]) -> list[str]:
+    """Prints the row's new notices, which are not in Pi's session file, and returns all that it has."""
+    notices = row.get("notices", [])
+    for notice in notices:
+        if notice not in printed:
+            say(f"! {notice}\n")
+    return notices
 
 
 class _JobPrinter:

@@ -10,6 +10,7 @@ from ..domain.session.events import Event
 from ..domain.session.parts.conversation import Dialog
 from ..domain.text import one_line
 from . import diagnosis, streaming
+from .extension_records import extension_event
 from .messages import Record, mapping, number, parse, response_of, sequence, string, usage_of
 from .provider_errors import setback_of
 
@@ -94,7 +95,7 @@ class Decoder:
             case "compaction_end":
                 return [events.Compacting(False), events.Spent(usage_of(mapping(record.get("result"))))]
             case _:
-                event = _PLAIN.get(kind) or _event(kind, record)
+                event = _PLAIN.get(kind) or extension_event(kind, record) or _event(kind, record)
                 streaming.observe(self.live, kind, record, getattr(event, "description", ""))
                 return [event] if event else []
         return []

@@ -10,6 +10,9 @@ GET_STATE: Record = {"type": "get_state"}
 CLEAR_QUEUE: Record = {"type": "clear_queue"}
 ABORT: Record = {"type": "abort"}
 LEAVE: Record = {"type": "board_leave"}
+ADMIT: Record = {"type": "board_admit"}
+# Tells a spare that a session has taken it.
+TAKEN: Record = {"type": "board_taken"}
 
 
 def prompt(text: str) -> Record:

@@ -155,6 +155,8 @@ class RowJson(TypedDict):
     launch: LaunchJson | None
     limit: LimitJson | None
     retry_at: str | None
+    background: list[str]
+    notices: list[str]
 
 
 class MergeOutcomeJson(TypedDict):

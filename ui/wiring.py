@@ -18,7 +18,7 @@ from ..domain.session.commands import MarkRead
 from ..protocol.attachment import Attachment
 from ..protocol.messages import Follow
 from .actions.adopting import AdoptionDialogs
-from .actions.attaching import ask_how_to_attach
+from .actions.attaching import ask_how_to_attach, loses_background_work
 from .actions.deleting import Deleter
 from .actions.merging import Merger
 from .actions.outside_editor import edit_outside
@@ -187,7 +187,7 @@ class Wiring:
         match opening:
             case PickSessionToAdopt():
                 self._adoption.pick_session()
-            case AttachAndQuit(row, "ask"):
+            case AttachAndQuit(row, how) if how == "ask" or loses_background_work(row):
                 self._attach(row, self._navigator.quit)
             case AttachAndQuit(row, how):
                 self._take_over(row, self._navigator.quit, interrupt=how == "interrupt")

@@ -183,6 +183,8 @@ class SessionActor:
                 pi.send(rpc.pause(eager=effect.eager))
             case effects.SetModel():
                 pi.send(rpc.set_model(effect))
+            case effects.Admit():
+                pi.send(rpc.ADMIT)
             case effects.Summarize():
                 pi.summarize(effect, self._settings.current.summary_model)
             case effects.PrepareWorktree():

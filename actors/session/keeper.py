@@ -17,7 +17,9 @@ _ACKNOWLEDGED = (
     | events.Retargeted | events.WorkGivenBack | events.LandingLost
 )  # fmt: skip
 # These have happened whatever the store says, and a later supervisor could not find them out again.
-_HARD_TO_REDO = events.Ended | events.Switched | events.Drafted | events.AskedCheckEnded
+_HARD_TO_REDO = (
+    events.Ended | events.Switched | events.Drafted | events.AskedCheckEnded | events.BackgroundChanged
+)
 # The session file or the job's output file has these, or they are of no use to a later supervisor.
 _NOT_STORED = events.Streamed | events.Printed | events.SetUpPrinted
 

@@ -13,6 +13,7 @@ import trio
 from attrs import Factory, define
 
 from ...domain.environment import MARK, Environment
+from ...pi import rpc
 from ...pi.folders import agent_folder
 from ..supervision import Branch
 from . import process_marks
@@ -72,6 +73,7 @@ class Spares:
         await self.discard(session_id)
         if wanted() and session_id not in self._spares:
             self._spares[session_id] = spare = _Spare(worker, owner, fresh, stamp)
+            worker.starts_as_spare = True
             self._branch.start(worker.run, session_id)
             self._branch.start(partial(self._keep, spare), session_id)
 
@@ -80,6 +82,7 @@ class Spares:
         spare = self._spares.get(cold.plan.session_id)
         if spare and _fits(spare, cold, _stamp(cold.plan)):
             spare.taken = True
+            spare.worker.send(rpc.TAKEN)
             spare.scope.cancel()
             return spare.worker
         # A spare that does not fit still holds the session file's lock.

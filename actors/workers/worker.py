@@ -85,6 +85,8 @@ class Worker(ABC):
         self.plan = plan
         self.decoder = Decoder()
         self.exited = False
+        # It is started ahead of a session, which may never come. See extension/spare.ts.
+        self.starts_as_spare = False
         # Holds what must last as long as the process, such as the lock of a file that it switched to.
         self.belongings = AsyncExitStack()
         self._registry = registry
@@ -195,6 +197,8 @@ class Worker(ABC):
         """Locks the session file, starts Pi and returns its pid. Refuses if either can't be done."""
         plan, registry = self.plan, self._registry
         bridge = {"AGENT_BOARD_BRIDGE": str(registry.bridge_socket), "AGENT_BOARD_WORKER": self._token}
+        if self.starts_as_spare:
+            bridge["AGENT_BOARD_SPARE"] = "1"
         try:
             registry.repair_socket()
             self._command = await pi_command_to_run(plan.command, plan.cwd, plan.variables, plan.session_file)

@@ -14,6 +14,7 @@ from ..session.record import Session
 from ..session.state import State
 from ..text import error_gist, one_line
 from ..worktree import Changes, Check
+from .extensions import background_of, notice_flags, notices_of
 from .model_notes import model_notes
 from .overlaps import Overlap
 from .wording import activity_of, summary_of
@@ -117,6 +118,9 @@ class Row:
     limit: LimitView | None
     # When it is next tried, if it is queued because of that limit.
     retry_at: str | None
+    # What its extensions still have running, and their latest errors and messages.
+    background: tuple[str, ...]
+    notices: tuple[str, ...]
 
     @property
     def mid_run(self) -> bool:
@@ -178,7 +182,7 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         dialog=OpenDialog(dialog.id, dialog.kind) if dialog else None,
         unsent=tuple(one_line(reply.text, 100) for reply in undelivered),
         notes=_notes(session, overlap, landing),
-        flags=_flags(session, overlap),
+        flags=_flags(session, overlap) + notice_flags(session),
         refs=session.refs,
         changes=work.changes,
         check=(place and place.check) or work.check or (Check("pending") if session.check_command else None),
@@ -197,6 +201,8 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         launch=_launch(session),
         limit=_limit(session),
         retry_at=_retry_at(session),
+        background=background_of(session),
+        notices=notices_of(session),
     )
 
 

@@ -3,6 +3,7 @@
 from ..session.record import Session
 from ..session.state import State
 from ..text import error_gist, gist
+from .extensions import waiting_for_agents
 
 
 def summary_of(session: Session) -> str:
@@ -39,6 +40,8 @@ def activity_of(session: Session) -> str:
         return f"Waiting for {run.slow_git} in {session.work.project}"
     if worker and worker.waits:
         return "Waiting for its children"
+    if waiting := waiting_for_agents(session):
+        return waiting
     if worker and worker.quiet_minutes:
         return f"quiet for {worker.quiet_minutes} min · {_current_step(session)}"
     return _current_step(session)

@@ -116,7 +116,7 @@ def _writes_in_checkout(session: Session) -> bool:
 def _needs_slot(session: Session) -> bool:
     """True if the session has something to run. A fork with no prompt only has its worktree made."""
     conversation = session.conversation
-    has_begun = session.run and session.run.begun
+    has_begun = (session.run and session.run.begun) or session.background.waking
     return bool(session.launch.shell or conversation.outbox or conversation.dialogs or has_begun)
 
 
@@ -139,5 +139,5 @@ def surplus_workers(active: Collection[Session]) -> list[str]:
 
 
 def _has_idle_worker(session: Session) -> bool:
-    spoken_for = session.run or session.ending or session.terminal.attached
+    spoken_for = session.run or session.ending or session.terminal.attached or session.has_background_work
     return session.worker is not None and not spoken_for

@@ -78,7 +78,7 @@ class RouteFinder:
         assert session.run
         chosen, conversation = chosen_model(session), session.conversation
         # A Pi that waits for an answer is in the middle of a step, and is let finish that.
-        if chosen is None or not conversation.outbox or conversation.dialogs:
+        if chosen is None or not (conversation.outbox or session.background.waking) or conversation.dialogs:
             return []
         unusable = (chosen, *session.run.provider.unusable)
         return [chosen, *(model for model in self._fallbacks if model not in unusable)]

@@ -23,7 +23,8 @@ def attached(step: Step, event: events.Attached) -> None:
     hosted = session.worker and session.worker.hosted
     if event.interrupt and session.run and not hosted:
         step.halt("Interrupted to attach")
-        step.end(sweep=False)
+        # Some background agents are processes of their own, which would outlive Pi.
+        step.end(sweep=bool(session.background.agents))
 
 
 def _refuse_if_not_attachable(session: Session) -> None:
@@ -59,6 +60,8 @@ def advance(step: Step) -> None:
         return
     if worker.hosted or not worker.pid or worker.pausing:
         return
+    if worker.background.agents or worker.background.waking:
+        return
     has_job = session.run and session.run.job
     if worker.busy:
         worker.pausing = True
@@ -75,9 +78,10 @@ def _folder_is_ready(session: Session) -> bool:
 
 def quit_pi(step: Step, _: events.Quit) -> None:
     run, worker = step.session.run, step.session.worker
-    if run and worker and worker.busy:
+    has_agents = bool(step.session.background.agents)
+    if run and worker and (worker.busy or has_agents):
         step.halt("Pi was quit in the middle of a run")
-    step.end(sweep=False)
+    step.end(sweep=has_agents)
 
 
 def drafted(step: Step, event: events.Drafted) -> None:

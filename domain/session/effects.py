@@ -72,6 +72,11 @@ class SetModel:
 
 
 @frozen
+class Admit:
+    """Lets Pi go on with the run that an extension started → RunStarted."""
+
+
+@frozen
 class Summarize:
     """Asks the summary model for a title or a summary → Summarized, unless summaries are off."""
 
@@ -102,6 +107,6 @@ class RunShell:
 
 
 Effect = (
-    Spawn | End | Locate | Deliver | Confirm | ClearQueue | SendAnswer | WriteName | Pause
+    Spawn | End | Locate | Deliver | Confirm | ClearQueue | SendAnswer | WriteName | Pause | Admit
     | PrepareWorktree | Measure | RunCheck | SetModel | Summarize | RunShell
 )  # fmt: skip

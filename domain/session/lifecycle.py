@@ -34,6 +34,7 @@ from . import (
     comparison,
     delivery,
     events,
+    extensions,
     landing,
     model_choice,
     news_and_mail,
@@ -110,6 +111,10 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.ModelChanged: model_choice.changed_in_pi,
     events.ModelSet: model_choice.model_set,
     events.ProviderFailed: provider_waits.provider_failed,
+    # The user's own extensions.
+    events.BackgroundChanged: extensions.background_changed,
+    events.Woken: extensions.woken,
+    events.Noticed: extensions.noticed,
     # Processes that end, and supervisors that stop and start.
     events.Died: recovery.died,
     events.Ended: recovery.ended,
@@ -178,6 +183,7 @@ def transition(session: Session, event: Input, context: Context) -> tuple[Sessio
     if not isinstance(event, events.Recover):
         watchdog.count_work(step)
     _HANDLERS[type(event)](step, event)
+    extensions.drop_wake_up_without_run(step)
     model_choice.end_fallback_of_earlier_run(step.session)
     _derive_state(step.session)
     if not step.session.ending:
@@ -219,7 +225,7 @@ def _write_changed_name(step: Step) -> None:
 
 
 def _has_idle_worker(session: Session) -> bool:
-    if session.worker is None or session.worker.busy:
+    if session.worker is None or session.worker.busy or session.background.agents:
         return False
     has_job = session.run and session.run.job
     return not has_job and not session.conversation.flight
@@ -232,6 +238,10 @@ def _advance(step: Step) -> None:
     if step.context.closing and _has_idle_worker(session):
         step.end(sweep=False)
     has_its_model = not session.ending and model_choice.is_applied(step)
+    if has_its_model:
+        extensions.admit_wake_up(step)
+    if session.background.waking:
+        return
     if run is None or session.state is not State.WORKING or run.not_before or step.context.closing:
         return
     if (worker and not worker.ready) or not work.is_prepared(step, run):
@@ -244,7 +254,7 @@ def _advance(step: Step) -> None:
         return
     if not has_its_model:
         return
-    busy = bool(worker and worker.busy)
+    busy = bool(worker and (worker.busy or worker.background.agents))
     # Follow-ups were written on the assumption that the run succeeds.
     held = busy or (run.last is not None and run.last.stop in ("error", "cut_off", "aborted"))
     if reply := delivery.next_reply(session, busy=held):

@@ -135,7 +135,7 @@ def _restart_for_new_tools(step: Step) -> None:
     worker = step.session.worker
     if worker is None or step.session.terminal.attached:
         return
-    if worker.busy:
+    if worker.busy or worker.background.agents:
         worker.pausing = True
         step.effects.append(Pause(eager=False))
     else:

@@ -1,9 +1,11 @@
 """Transitions for what a living Pi reports."""
 
+from attrs import evolve
+
 from ..policy import SUMMARY_INTERVAL
 from ..text import one_line
-from . import delivery, events, model_choice, news_and_mail, provider_waits, summaries
-from .parts.run import EarlierOutcome, Run, WorkerState
+from . import delivery, events, extensions, model_choice, news_and_mail, provider_waits, summaries
+from .parts.run import Run, WorkerState
 from .step import Step
 
 # How long an expected run is waited for. It may never come, as another extension can consume its prompt.
@@ -22,7 +24,7 @@ def _heard(step: Step) -> WorkerState:
 def _running(step: Step) -> Run:
     """Returns the run that Pi is at work on, beginning one if need be: an extension can start a run too."""
     run = step.begin_run()
-    if not step.session.conversation.dialogs:
+    if not step.session.conversation.dialogs and not step.session.background.waking:
         run.admitted = True
     step.touch()
     return run
@@ -65,7 +67,7 @@ def expecting(step: Step, _: events.Expecting) -> None:
     if run is None:
         return
     worker = _heard(step)
-    if not worker.busy:
+    if not worker.busy and not worker.background.waking:
         run.not_before = step.context.awake + _EXPECT_SECONDS
 
 
@@ -74,6 +76,8 @@ def run_started(step: Step, _: events.RunStarted) -> None:
     worker = _heard(step)
     worker.busy = True
     worker.retry_until = 0.0
+    # A wake-up that was aborted while it waited starts too, only to end at once.
+    worker.background = evolve(worker.background, waking=False)
     # Whoever is attached has answered an old question in their own way.
     conversation.dialogs = tuple(dialog for dialog in conversation.dialogs if not dialog.orphaned)
     run = _running(step)
@@ -165,8 +169,7 @@ def dialog_opened(step: Step, event: events.DialogOpened) -> None:
         # A menu that the person attached has opened is no work of the session's.
         if event.dialog.kind == "attach" and session.terminal.attached:
             return
-        outcome = session.outcome
-        before = EarlierOutcome(session.state, outcome.error, outcome.question, outcome.options)
+        before = step.outcome_at_rest()
         step.begin_run().before = before
     session.conversation.dialogs += (event.dialog,)
     session.unread = True
@@ -192,11 +195,11 @@ def settled(step: Step, event: events.Settled) -> None:
     worker.busy = worker.compacting = False
     worker.tools = ()
     if worker.pausing:
-        step.end(sweep=False)
+        extensions.end_if_paused(step)
         return
     if step.session.family.lineage:
         # Counting a child's changes also commits them.
         step.files_changed()
     delivery.run_settled(step)
-    if event.interrupted and step.session.run:
+    if event.interrupted and step.session.run and not worker.background.agents:
         step.halt("Interrupted in Pi")

@@ -137,7 +137,8 @@ def follow(step: Step, run: Run, route: Route | None) -> None:
         if patience_left(session, run, step.context.settings.limit_wait_hours) <= 0:
             give_up(step)
         # Thirty idle Pis would hold gigabytes through the night.
-        if worker and worker.ready and not worker.busy and not session.terminal.attached:
+        is_in_use = session.terminal.attached or session.has_background_work
+        if worker and worker.ready and not worker.busy and not is_in_use:
             step.end(sweep=False)
 
 

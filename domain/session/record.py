@@ -11,6 +11,7 @@ from attrs import Factory, define, evolve
 from ..pi_tools import READ_ONLY_TOOLS
 from .parts.comparison import Comparison
 from .parts.conversation import Conversation, Dialog, Reply
+from .parts.extensions import NO_BACKGROUND, Background, Notice
 from .parts.family import Family
 from .parts.launch import Launch
 from .parts.membership import Membership
@@ -57,6 +58,8 @@ class Session:
     archived: bool = False
     # Standing remarks on the row, by topic.
     notes: dict[str, str] = Factory(dict)
+    # The latest errors and messages of its extensions, oldest first.
+    notices: tuple[Notice, ...] = ()
 
     state: State = State.QUEUED
     run: Run | None = None
@@ -96,6 +99,20 @@ class Session:
     def ending_token(self) -> str:
         """The token by which its parent remembers having had the result of its latest run."""
         return f"{self.id}:{self.family.endings}"
+
+    @property
+    def run_number(self) -> int:
+        """The number of the run under way, or else of the last."""
+        return self.family.endings + bool(self.run)
+
+    @property
+    def background(self) -> Background:
+        return self.worker.background if self.worker else NO_BACKGROUND
+
+    @property
+    def has_background_work(self) -> bool:
+        """True if ending its Pi would destroy an extension's agent, server or wake-up."""
+        return self.background != NO_BACKGROUND
 
     @property
     def active(self) -> bool:

@@ -3,7 +3,7 @@
 from attrs import evolve
 
 from .. import policy
-from . import checking, delivery, events, news_and_mail, shell_jobs
+from . import checking, delivery, events, extensions, news_and_mail, shell_jobs
 from .effects import Pause
 from .parts.run import Run
 from .record import Session
@@ -63,6 +63,7 @@ def ended(step: Step, event: events.Ended) -> None:
         shell_jobs.interrupted(step)
     else:
         _prepare_to_carry_on(step, run, event, paused=paused)
+    extensions.pi_ended(step, worker)
 
 
 def _apply_audit(session: Session, event: events.Ended) -> None:
@@ -132,7 +133,7 @@ def _forget_screen_dialogs(session: Session) -> None:
 def reap(step: Step, _: events.Reap) -> None:
     """Ends an idle Pi, unless it has found a use in the meantime."""
     session = step.session
-    if session.worker and not session.run and not session.terminal.attached:
+    if session.worker and not (session.run or session.terminal.attached or session.has_background_work):
         step.end(sweep=False)
 
 
@@ -140,7 +141,7 @@ def drain(step: Step, _: events.Drain) -> None:
     """Winds the session down for a restart: a Pi at work finishes its step, and a job runs on."""
     session, run, worker = step.session, step.session.run, step.session.worker
     only_waits = session.conversation.dialogs or (worker and worker.waits)
-    if worker and worker.busy and not only_waits:
+    if worker and (worker.busy or worker.background.agents) and not only_waits:
         worker.pausing = True
         step.effects.append(Pause(eager=True))
     elif not (run and run.job):
@@ -153,7 +154,7 @@ def suspend(step: Step, _: events.Suspend) -> None:
     has_job = run and run.job
     mid_step = worker and worker.busy and not step.session.conversation.dialogs
     if worker or has_job:
-        step.end(sweep=bool(mid_step or has_job))
+        step.end(sweep=bool(mid_step or has_job or step.session.background.agents))
 
 
 def recover(step: Step, _: events.Recover) -> None:

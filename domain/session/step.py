@@ -5,7 +5,7 @@ from attrs import Factory, define, evolve, frozen
 from ..policy import Settings
 from .effects import Effect, End
 from .parts.conversation import Dialog, Reply
-from .parts.run import Awake, Outcome, Run
+from .parts.run import Awake, EarlierOutcome, Outcome, Run
 from .providers import Providers
 from .record import Session
 from .state import State
@@ -43,6 +43,11 @@ class Step:
             session.unread = False
             self.touch()
         return session.run
+
+    def outcome_at_rest(self) -> EarlierOutcome:
+        """Returns how the session stands, to go back to if what comes next proves to be no run."""
+        outcome = self.session.outcome
+        return EarlierOutcome(self.session.state, outcome.error, outcome.question, outcome.options)
 
     def new_run(self) -> Run:
         """Returns a run whose time and cost count from now, without giving it to the session."""

@@ -12,6 +12,7 @@ import { isKeyRelease, matchesKey, type TUI } from "@earendil-works/pi-tui";
 import { atEmptyEditor, findTui } from "./editor.ts";
 import { type Message, processWide } from "./link.ts";
 import { actAsParent, introduce } from "./parent.ts";
+import { claimMainSession } from "./subagents.ts";
 import { agentBoard, Supervisor } from "./supervisor.ts";
 
 /** How long input waits to hear whether a worker has this session. */
@@ -22,7 +23,7 @@ type Child = { id: string; name: string; state: string; summary: string };
 
 export default function board(pi: ExtensionAPI): void {
   // A worker has the bridge, and so has any Pi that a worker's tool starts.
-  if (process.env.AGENT_BOARD_WORKER) return;
+  if (process.env.AGENT_BOARD_WORKER || !claimMainSession(pi)) return;
   const supervisor = processWide("supervisor", () => new Supervisor());
   const launch = processWide("launch", () => ({ forBoard: process.argv.slice(2).includes("/agent-board") }));
   let tui: TUI | undefined;

@@ -9,7 +9,11 @@ import { guardWrites } from "./guard.ts";
 import { sendInOrder } from "./in-order.ts";
 import { Link, processWide } from "./link.ts";
 import { watchModel } from "./models.ts";
+import { admitRuns } from "./neighbours/admission.ts";
+import { reportBackground } from "./neighbours/background.ts";
+import { makeUpForScreen } from "./neighbours/no-screen.ts";
 import { exitWhenUnrecorded } from "./recording.ts";
+import { claimMainSession } from "./subagents.ts";
 import { summarize } from "./summarize.ts";
 
 /** An open dialog can hang Pi's own shutdown, and a worker must not outlive its supervisor. */
@@ -17,7 +21,7 @@ const EXIT_AFTER_MS = 2000;
 
 export default async function bridge(pi: ExtensionAPI): Promise<void> {
   const { AGENT_BOARD_BRIDGE: path, AGENT_BOARD_WORKER: worker, AGENT_BOARD_FEATURES } = process.env;
-  if (!path || !worker) return;
+  if (!path || !worker || !claimMainSession(pi)) return;
   const features = AGENT_BOARD_FEATURES?.split(",") ?? [];
   const link = processWide("link", () => new Link(path, { type: "worker", worker }));
   link.onLost = () => setTimeout(() => process.exit(1), EXIT_AFTER_MS).unref();
@@ -46,9 +50,14 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   });
   pi.on("session_shutdown", () => link.hold());
 
+  admitRuns(pi, link);
+  const agentsAtWork = reportBackground(pi, link);
+  if (process.env.AGENT_BOARD_SPARE) (await import("./spare.ts")).leaveQuietlyUnlessUsed(pi, link);
+
+  // A pause waits for background agents, which would end with this Pi.
   link.on("board_pause", ({ eager }) => {
     pausing = true;
-    if (eager && !stepUnderWay) context.abort();
+    if (eager && !stepUnderWay && !agentsAtWork()) context.abort();
   });
   pi.on("message_end", ({ message }) => {
     if (message.role === "assistant") stepUnderWay = true;
@@ -56,7 +65,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   // Here every tool of the step has run and is in the session file.
   pi.on("turn_end", ({ toolResults }, ctx) => {
     stepUnderWay = false;
-    if (pausing && toolResults.length > 0) ctx.abort();
+    if (pausing && toolResults.length > 0 && !agentsAtWork()) ctx.abort();
   });
 
   // RPC mode is silent when a dialog times out.
@@ -95,9 +104,10 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
       Object.assign(systemPromptOptions.sections, { agent_board: whereabouts });
     });
   if (instructions)
-    pi.on("before_agent_start", ({ systemPrompt }) => ({
-      systemPrompt: `${systemPrompt}\n\n${instructions}`,
-    }));
+    pi.on("before_agent_start", ({ systemPromptOptions }) => {
+      // As a section, since a returned prompt is final and would lose those that other extensions add.
+      Object.assign(systemPromptOptions.sections, { agent_instructions: instructions });
+    });
 
   // Loaded late, so that a plain worker starts no slower for them.
   const reach = async () => link;
@@ -112,6 +122,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
     (await import("./relay.ts")).relay(pi, link, () => pausing);
     (await import("./terminal.ts")).shareTerminal(pi, link);
   } else {
+    makeUpForScreen(pi, link);
     // The row, its lock and its outbox are all tied to this session's file.
     pi.on("session_before_switch", () => ({ cancel: true }));
     pi.on("session_before_fork", () => ({ cancel: true }));

@@ -57,10 +57,10 @@ export function actAsParent(pi: ExtensionAPI, supervisor: Supervisor): void {
   pi.on("agent_start", () => supervisor.link?.send({ type: "board_busy", busy: true }));
   pi.on("agent_settled", () => supervisor.link?.send({ type: "board_busy", busy: false }));
   pi.on("model_select", () => supervisor.reintroduce());
-  pi.on("before_agent_start", async ({ systemPrompt }, { cwd }) => {
-    if (!pi.getActiveTools().includes("board_delegate")) return undefined;
+  pi.on("before_agent_start", async ({ systemPromptOptions }, { cwd }) => {
+    if (!pi.getActiveTools().includes("board_delegate")) return;
     agents ??= agentBoard(["agents", "--brief", "--cwd", cwd]).catch(() => "");
-    return { systemPrompt: `${systemPrompt}\n\n${await agents}` };
+    Object.assign(systemPromptOptions.sections, { agent_board: await agents });
   });
 
   pi.registerCommand("board-team", {

@@ -5,6 +5,7 @@
 import { closeSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { type Link, processWide } from "./link.ts";
+import { relayNotices, warnOnScreen } from "./neighbours/notices.ts";
 
 /** How long a call waits for the supervisor. */
 const DEADLINE_MS = 10_000;
@@ -24,6 +25,7 @@ export function relay(pi: ExtensionAPI, link: Link, pausing: () => boolean): voi
   let heardOurs = 0;
   let compacting = false;
   let dialogOpen = false;
+  relayNotices(pi, link);
 
   const respond = (disposition: string) =>
     link.send({ type: "response", command: "prompt", success: true, data: { disposition } });
@@ -89,7 +91,7 @@ export function relay(pi: ExtensionAPI, link: Link, pausing: () => boolean): voi
       // Another session may be writing in this checkout; then the board keeps the message until it is free.
       const kept = await link.call("may_run", { text }, AbortSignal.timeout(DEADLINE_MS)).catch(() => "");
       if (kept) {
-        ctx.ui.notify(kept, "warning");
+        warnOnScreen(ctx, kept);
         return { action: "handled" };
       }
     }
@@ -162,7 +164,7 @@ export function relay(pi: ExtensionAPI, link: Link, pausing: () => boolean): voi
       await link.call("may_switch", { file }, AbortSignal.timeout(DEADLINE_MS));
       return undefined;
     } catch (error) {
-      ctx.ui.notify((error as Error).message, "warning");
+      warnOnScreen(ctx, (error as Error).message);
       return { cancel: true };
     }
   }

@@ -54,7 +54,7 @@ FIELDS = (
     "id name state process pid summary question options error last_text pending cwd project worktree session_file "
     "session_id model agent parent tags pinned unread archived usage created_at updated_at dialog unsent notes flags "
     "refs changes check overlaps activity command output_file exit_status after hosted attached sandbox "
-    "launch limit retry_at"
+    "launch limit retry_at background notices"
 ).split()
 
 

@@ -88,7 +88,10 @@ def test_an_idle_worker_does_not_warm_its_cache(rig):
     bridge = Path(agent_board.pi.__path__[0], "extension", "bridge.ts")
     rig.extension(f"""pi.registerCommand("warm", {{ handler: async (_, ctx) => {{
         const handlers = {{}};
-        const spy = new Proxy({{}}, {{ get: (_, name) => name === "on" ? (e, h) => (handlers[e] = h) : () => {{}} }});
+        const real = {{ on: (event, handler) => (handlers[event] = handler), events: pi.events }};
+        const spy = new Proxy(real, {{ get: (_, name) => real[name] ?? (() => {{}}) }});
+        // Otherwise a second load is taken for a subagent's.
+        globalThis[Symbol.for("agent-board.subagents")].main = undefined;
         (await import("{bridge}")).default(spy);
         pi.appendEntry("warm", await handlers.cache_warming_decision({{}}, ctx)); }} }});""")
     session = rig.finish("task")["id"]

@@ -241,6 +241,8 @@ class ScriptedPi:
                 self._pausing = self._busy
                 if record["eager"]:
                     self._thinking.cancel()
+            case "board_admit":
+                self._admitted.set()
             case "board_summarize":
                 self._script.summary_requests.append(record)
                 if (text := self._script.summarize(record)) is not None:
@@ -253,6 +255,21 @@ class ScriptedPi:
         if self._entries():
             self._append("model_change", model=model)
         self.emit("model_select", model=_model(model))
+
+    def has_running(self, agents=(), servers=()):
+        """Reports all that other extensions have running in the background."""
+        self.emit("board_background", agents=agents, servers=servers)
+
+    def wake(self):
+        """Starts a run as another extension does, which waits to be admitted."""
+
+        async def work_once_admitted():
+            await self._admitted.wait()
+            await self._work()
+
+        self._busy, self._admitted = True, trio.Event()
+        self.emit("board_woken")
+        self._nursery.start_soon(work_once_admitted)
 
     def answer_summary(self, request, text):
         message = _assistant([{"type": "text", "text": text}], "stop")

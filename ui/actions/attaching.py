@@ -1,9 +1,10 @@
-"""The question that comes before attaching to a session which is in the middle of a step."""
+"""The question that comes before attaching to a session which is mid-step or has background work."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Protocol
 
+from ...domain.rows.extensions import SERVER
 from ...domain.rows.row import Row
 from ...domain.session.state import State
 from ..navigation import Navigator
@@ -16,6 +17,27 @@ class TakeOver(Protocol):
     def __call__(self, *, interrupt: bool) -> None: ...
 
 
+def loses_background_work(row: Row) -> bool:
+    """Says whether attaching would replace a Pi in which extensions have something running."""
+    return bool(row.background) and not row.hosted
+
+
+def _warning(row: Row, take_over: TakeOver, watch: Callable[[], object]) -> tuple[str, list[Option]]:
+    """Returns the text and the choices of the warning about background work."""
+    text = f"Attaching restarts its Pi, which ends what is still running there: {', '.join(row.background)}."
+    if not row.mid_run:
+        options = [Option("t", "End that, and attach", partial(take_over, interrupt=False))]
+    else:
+        has_only_servers = all(entry.startswith(SERVER) for entry in row.background)
+        when = "after this step" if has_only_servers else "once its agents have finished"
+        options = [
+            Option("t", f"Take over {when}", partial(take_over, interrupt=False)),
+            Option("i", "Interrupt now", partial(take_over, interrupt=True)),
+        ]
+    # Watching comes first, so that a second Enter ends nothing.
+    return text, [Option("w", "Just watch", watch), *options]
+
+
 def ask_how_to_attach(
     navigator: Navigator,
     row: Row,
@@ -26,6 +48,15 @@ def ask_how_to_attach(
     on_cancel: Callable[[], None] | None = None,
 ) -> None:
     """Offers the ways to join a running session. If no step is at stake, it takes over without asking."""
+    if loses_background_work(row):
+        menu = Menu(
+            navigator,
+            f"{row.name} has background work",
+            *_warning(row, take_over, watch),
+            on_cancel=on_cancel,
+        )
+        navigator.open(menu)
+        return
     step_at_stake = not row.hosted and (row.state is State.WORKING or row.dialog is not None)
     if not step_at_stake:
         take_over(interrupt=False)

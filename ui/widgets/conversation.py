@@ -14,7 +14,7 @@ from attrs import evolve
 from ...domain.rows.row import Row
 from ...domain.rows.stream import LiveOutput, LiveTool
 from ...pi.transcript import Item, Said, ToolCall, Transcript
-from . import blocks, markdown
+from . import blocks, extension_lines, markdown
 from .lines import Line, indented
 from .pager import Pager
 
@@ -139,13 +139,15 @@ class ConversationPager(Pager):
         return evolve(call, status="error" if live.failed else "success")
 
     def _unrecorded_blocks(self, width: int) -> list[list[Line]]:
-        """Draws what the file does not have yet: the response so far, a question, and unsent replies."""
+        """Draws what the file does not have: notices, the response so far, a question and replies."""
         row = self.row
         found = self._response_so_far(width)
         if not found and not self._live.tools and not row.state.settled:
             found.append([[("dim", row.activity or row.summary)]])
         if row.dialog:
             found.append(blocks.message(Said("notice", f"Waiting for an answer: {row.question}"), width))
+        if of_extensions := extension_lines.notices(row, width) + extension_lines.background(row, width):
+            found.insert(0, of_extensions)
         return found + [[[("warn", "Unsent: "), ("dim", text)]] for text in row.unsent]
 
     def _response_so_far(self, width: int) -> list[list[Line]]:

@@ -5,13 +5,14 @@ from ...domain.session.questions import picked
 from ...domain.session.state import State
 from ...domain.text import dollars, plural
 from ..queue_tally import is_queued, is_turned_back
-from . import landing_lines, markdown
+from . import extension_lines, landing_lines, markdown
 from .lines import Line, clipped, indented, joined, left_out, paragraph, program_output, short_path, wrap
 from .theme import STATE_STYLE
 
 _LATEST_CHARACTERS = 12_000
 _WIDEST_PROSE = 110
 _FILES_SHOWN = 6
+_NOTICES_SHOWN = 3
 _OPTIONS_SHOWN = 200
 _LONGEST_OPTION = 1000
 
@@ -53,6 +54,7 @@ def results(row: Row, width: int, merge_key: str) -> list[list[Line]]:
     for note in row.notes:
         if note != shown_apart:
             notes += indented(paragraph("dim", note, width - 2), ("warn", "! "), ("", "  "))
+    notes += extension_lines.notices(row, width, _NOTICES_SHOWN) + extension_lines.background(row, width)
     unsent: list[Line] = [[("warn", "Unsent: "), ("", reply)] for reply in row.unsent]
     return [output, _changed_files(row), notes, landing_lines.details(row, width, merge_key), unsent]
 

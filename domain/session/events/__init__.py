@@ -5,6 +5,7 @@ event joins the union at the end of its module, and gets a handler in lifecycle.
 """
 
 # ruff: noqa: F403, F405
+from .from_extensions import *
 from .from_other_sessions import *
 from .from_pi import *
 from .from_processes import *
@@ -12,4 +13,7 @@ from .from_repository import *
 from .from_session_file import *
 from .from_supervisor import *
 
-Event = PiEvent | SessionFileEvent | ProcessEvent | RepositoryEvent | OtherSessionEvent | SupervisorEvent
+Event = (
+    PiEvent | ExtensionEvent | SessionFileEvent | ProcessEvent | RepositoryEvent | OtherSessionEvent
+    | SupervisorEvent
+)  # fmt: skip

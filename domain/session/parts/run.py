@@ -6,6 +6,7 @@ from attrs import Factory, define, frozen
 
 from ..state import State
 from .conversation import Dialog, Response
+from .extensions import NO_BACKGROUND, Background
 from .models import ProviderWait
 
 # A reading of a clock that stands still while the machine sleeps. It means nothing to another
@@ -96,6 +97,7 @@ class WorkerState:
     # The call id and a short description of each tool that is running.
     tools: tuple[tuple[str, str], ...] = ()
     quiet_minutes: int = 0
+    background: Background = NO_BACKGROUND
     # It is an interactive Pi, which a terminal can be attached to.
     hosted: bool = False
     # It has written its session file.

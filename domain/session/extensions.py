@@ -1,0 +1,109 @@
+"""Transitions for what the user's own Pi extensions do: work in the background, start runs, and speak.
+
+Pi looks idle while a background agent works. So the run is kept open until the last has ended, and
+everything that waits for a run then waits for the agents too.
+"""
+
+from attrs import evolve
+
+from . import events, provider_waits, work
+from .effects import Admit
+from .parts.extensions import Level, Notice
+from .parts.run import WorkerState
+from .state import State
+from .step import Step
+
+NOTICES_KEPT = 10
+_CUT_OFF = (
+    "[agent-board] Pi was restarted while background agents were at work ({}), so they may have been cut "
+    "off. Check what they have done, and start again whatever is missing. Then carry on with the task."
+)
+
+
+def background_changed(step: Step, event: events.BackgroundChanged) -> None:
+    session, worker = step.session, _worker(step)
+    had_agents = bool(worker.background.agents)
+    worker.background = evolve(worker.background, agents=event.agents, servers=event.servers)
+    worker.heard, worker.quiet_minutes = step.context.awake, 0
+    if event.agents and not had_agents and session.run is None:
+        # An extension's command or schedule started them. They are at work whether or not a slot is free.
+        step.begin_run().admitted = True
+    if had_agents != bool(event.agents):
+        step.files_changed()
+        if session.run:
+            session.run.checked = False
+            session.run.before = None
+    if had_agents and not event.agents:
+        end_if_paused(step)
+
+
+def woken(step: Step, _: events.Woken) -> None:
+    """Gives a wake-up that Pi holds back a run, so that it goes through admission."""
+    worker = _worker(step)
+    worker.background = evolve(worker.background, waking=True)
+    if run := step.session.run:
+        # This is the run that the delay was waiting for.
+        run.not_before = 0.0
+    else:
+        before = step.outcome_at_rest()
+        step.begin_run().before = before
+
+
+def drop_wake_up_without_run(step: Step) -> None:
+    """Ends a Pi that holds back a wake-up whose run has failed meanwhile, as Pi can't take one back."""
+    session = step.session
+    if session.background.waking and session.run is None and not session.ending:
+        step.end(sweep=False)
+
+
+def admit_wake_up(step: Step) -> None:
+    """Lets Pi go on with the run that it holds back, once that has its slot, worktree and model."""
+    session, run, worker = step.session, step.session.run, step.session.worker
+    if not (run and worker and worker.ready and worker.background.waking and session.state is State.WORKING):
+        return
+    if provider_waits.must_queue_again(step, run):
+        run.admitted = False
+    elif work.is_prepared(step, run):
+        worker.background = evolve(worker.background, waking=False)
+        worker.busy, worker.heard = True, step.context.awake
+        step.effects.append(Admit())
+
+
+def end_if_paused(step: Step) -> None:
+    """Ends a Pi that was told to pause, once neither it nor any background agent is at work."""
+    worker = _worker(step)
+    if worker.pausing and not worker.busy and not worker.background.agents:
+        step.end(sweep=False)
+
+
+def pi_ended(step: Step, worker: WorkerState | None) -> None:
+    """Says what was lost with a Pi. A run that goes on must not pass its agents' half-done work for whole."""
+    if worker is None:
+        return
+    background, run = worker.background, step.session.run
+    if background.agents and run:
+        step.tell_model(_CUT_OFF.format(", ".join(background.agents)))
+        run.last = None
+    if step.session.state is State.STOPPED or not step.session.open:
+        return
+    if background.servers:
+        _add_notice(step, "warning", f"Ended along with Pi: {', '.join(background.servers)}")
+    if background.waking:
+        _add_notice(step, "warning", "Pi ended before the run that an extension had asked for could start.")
+
+
+def noticed(step: Step, event: events.Noticed) -> None:
+    _add_notice(step, event.level, event.text)
+
+
+def _add_notice(step: Step, level: Level, text: str) -> None:
+    """Adds a notice to the end. One that is repeated, as at each start of Pi, is kept only once."""
+    session = step.session
+    others = (notice for notice in session.notices if (notice.level, notice.text) != (level, text))
+    session.notices = (*others, Notice(level, text, session.run_number))[-NOTICES_KEPT:]
+
+
+def _worker(step: Step) -> WorkerState:
+    worker = step.session.worker
+    assert worker is not None, "only a living worker reports"
+    return worker

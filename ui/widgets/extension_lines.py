@@ -1,0 +1,20 @@
+"""What peek and the transcript say of a session's extensions: their notices, and what they have running."""
+
+from ...domain.rows.extensions import ERROR, WARNING
+from ...domain.rows.row import Row
+from .lines import Line, indented, left_out, paragraph
+
+
+def notices(row: Row, width: int, most: int | None = None) -> list[Line]:
+    """Returns the row's notices, or only the `most` latest."""
+    shown = row.notices[-most:] if most else row.notices
+    earlier = len(row.notices) - len(shown)
+    lines = [left_out(earlier, "earlier notice")] if earlier else []
+    for notice in shown:
+        style = "bad" if notice.startswith(ERROR) else "warn" if notice.startswith(WARNING) else "dim"
+        lines += indented(paragraph(style, notice, width - 2), (style, "! "), ("", "  "))
+    return lines
+
+
+def background(row: Row, width: int) -> list[Line]:
+    return [line for entry in row.background for line in paragraph("dim", f"Background {entry}", width)]
