@@ -47,6 +47,7 @@ from .gateway.row_publisher import RowPublisher
 from .gateway.session_requests import add_session_requests
 from .gateway.set_up_requests import add_set_up_requests
 from .gateway.sockets import Sockets
+from .gateway.spending_requests import add_spending_requests
 from .gateway.team_requests import add_team_requests
 from .gateway.users_pi import UsersPi
 from .gateway.watch_requests import add_watch_requests
@@ -72,7 +73,9 @@ from .repository.step_taker import StepTaker
 from .repository.watching.comparer import Comparer
 from .repository.watching.watchers import Watchers
 from .roster.admission import Admitter
+from .roster.check_slots import CheckSlots
 from .roster.directory import Directory
+from .roster.ledger import Ledger
 from .roster.participants import Participants
 from .roster.reservations import Reservations
 from .roster.router import Router
@@ -167,7 +170,11 @@ class Assembly:
 
     def _build_roster(self) -> None:
         self.reservations = Reservations(self.directory.announce)
-        self.admission = Admitter(self.directory, self.reservations, self.settings, self.folders.trees)
+        self.ledger = Ledger(self.directory, self.persister, self._foundation.address.root)
+        self.admission = Admitter(
+            self.directory, self.reservations, self.settings, self.ledger, self.folders.trees
+        )
+        self.check_slots = CheckSlots(self.settings, self.directory.standing_changed)
         self.router = Router(self.directory, self.branches["sessions"], self._serve_session)
         self.participants = Participants(self.directory, self.router, self.environments)
 
@@ -189,7 +196,7 @@ class Assembly:
     def _build_repositories(self) -> None:
         foundation, directory, router = self._foundation, self.directory, self.router
         approvals = ScriptApprovals(foundation.records, self.persister, directory, router)
-        self.set_ups = SetUps(self.environments, self.settings, approvals)
+        self.set_ups = SetUps(self.environments, self.settings, approvals, self.check_slots)
         self.queue_progress = QueueProgress()
         self.passed_checks = PassedChecks(self.persister, foundation.records)
         journal = Journal(
@@ -233,7 +240,7 @@ class Assembly:
 
     def _build_work_between_sessions(self) -> None:
         foundation, directory, router = self._foundation, self.directory, self.router
-        self.checker = Checker(self.settings, self.passed_checks)
+        self.checker = Checker(self.settings, self.passed_checks, self.check_slots)
         self.placer = Placer(directory, router, self.environments, self.settings, self.folders)
         self.agents = AgentFinder(directory, self.folders.trees)
         self.dispatcher = Dispatcher(directory, self.placer, self.agents, foundation.preflight)
@@ -302,6 +309,7 @@ class Assembly:
         checks = AskedChecks(directory, router, self.repositories, self.environments, self.checker)
         add_pull_request_requests(table, directory, checks, self.repositories, self.watchers)
         add_set_up_requests(table)
+        add_spending_requests(table, self.ledger, feed)
         add_team_requests(table, self.participants, self.teams)
         table.add(messages.Prewarm, prewarming.prewarm)
         return table

@@ -5,6 +5,7 @@ in it, each write is tried alone, so that only the bad one is refused. If the st
 persister crashes, all who wait are refused, and the snapshots that nobody waits for are tried again.
 """
 
+import itertools
 import logging
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -14,6 +15,7 @@ from attrs import Factory, define
 
 from ..domain.errors import Code, Refusal
 from ..domain.session.record import Session
+from ..domain.spending import LedgerLine
 from ..domain.text import one_line
 from ..persistence.store import Store
 from .mailbox import internal_error
@@ -32,6 +34,7 @@ class _Write:
 
     sessions: Mapping[str, Session | None]
     records: Mapping[str, Any]
+    spending: list[LedgerLine] = Factory(list)
     done: trio.Event = Factory(trio.Event)
     refusal: Refusal | None = None
 
@@ -40,8 +43,10 @@ class Persister:
     def __init__(self, store: Store) -> None:
         self._store = store
         # The writes to come, oldest first. One that nobody waits for is keyed by its session's id, and the
-        # next replaces it; any other is its own key, and its caller is blocked. So this is bounded.
+        # next replaces it; any other is its own key, and its caller is blocked. Only the ledger's
+        # lines can pile up, while the disk is full.
         self._queue: dict[str | _Write, _Write] = {}
+        self._bookings = itertools.count()
         self._queued = trio.Event()
         self._awaited = trio.Event()
         self._failing = False
@@ -52,6 +57,11 @@ class Persister:
         """Stores the session within a moment, or once the store works again."""
         self._queue.pop(session.id, None)
         self._queue[session.id] = _Write({session.id: session}, {})
+        self._queued.set()
+
+    def book_soon(self, lines: Iterable[LedgerLine]) -> None:
+        """Adds to the ledger within a moment, or once the store works again."""
+        self._queue[f"ledger {next(self._bookings)}"] = _Write({}, {}, list(lines))
         self._queued.set()
 
     async def commit(self, sessions: Mapping[str, Session | None], records: Mapping[str, Any]) -> None:
@@ -112,8 +122,11 @@ class Persister:
         """Settles each write in order. Raises a `Refusal`, leaving the rest, if the store itself fails."""
         sessions = _merged(write.sessions for write in writes)
         records = _merged(write.records for write in writes)
+        spending = [line for write in writes for line in write.spending]
         try:
-            await trio.to_thread.run_sync(self._store.write, sessions, records, limiter=self._thread)
+            await trio.to_thread.run_sync(
+                self._store.write, sessions, records, spending, limiter=self._thread
+            )
         except Refusal:
             raise
         except Exception as error:

@@ -24,7 +24,14 @@ _VERBS = {
         "wait": "waiting",
         "attach": "board",
     },
-    "Look": {"list": "listing", "show": "listing", "logs": "logs", "events": "listing", "search": "listing"},
+    "Look": {
+        "list": "listing",
+        "show": "listing",
+        "logs": "logs",
+        "events": "listing",
+        "search": "listing",
+        "usage": "usage",
+    },
     "Review": {"diff": "changes", "merge": "merging", "unmerge": "merging", "fork": "changes"},
     "Go by pull request": dict.fromkeys(("check", "commit", "push"), "pull_requests"),
     "Manage": dict.fromkeys(("stop", "resume", "done", "rename", "pin", "unpin", "rm", "restore"), "manage")

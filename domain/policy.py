@@ -55,6 +55,10 @@ class Settings:
     # How long a run waits for its provider before it fails, and the models that it goes on with meanwhile.
     limit_wait_hours: float = 12
     fallback_models: tuple[str, ...] = ()
+    # The most dollars that all sessions may spend in any 24 hours.
+    daily_budget: float | None = None
+    # How many checks and set-ups run at once in one repository. None means half the cores, and at least 2.
+    max_checks: int | None = None
     summary_model: str = "auto"
     notify: str | None = None
     keys: dict[str, tuple[str, ...]] = Factory(dict)

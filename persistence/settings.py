@@ -30,12 +30,16 @@ def _is_models(value: Any) -> bool:
     )
 
 
-_SECONDS: Rule = (
-    "a number of seconds above 0",
-    lambda value: type(value) in (int, float) and 0 < value < math.inf,
-)
+def _is_positive(value: Any) -> bool:
+    return type(value) in (int, float) and 0 < value < math.inf
+
+
+_SECONDS: Rule = ("a number of seconds above 0", _is_positive)
+_COUNT: Rule = ("a whole number above 0", lambda value: type(value) is int and value > 0)
 _RULES: dict[str, Rule] = {
-    "max_running": ("a whole number above 0", lambda value: type(value) is int and value > 0),
+    "max_running": _COUNT,
+    "max_checks": _COUNT,
+    "daily_budget": ("a number of dollars above 0", _is_positive),
     "stall_seconds": _SECONDS,
     "idle_seconds": (
         "a number of seconds",

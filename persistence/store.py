@@ -1,4 +1,4 @@
-"""The store: board.db, an SQLite file that holds a snapshot of each session, and records by key.
+"""The store: board.db, an SQLite file that holds a snapshot of each session, records by key and the ledger.
 
 A record is any other JSON that must outlive the supervisor, such as a team's cards or a draft.
 A reply's text is written once, beside the snapshot that is rewritten at every change.
@@ -9,7 +9,7 @@ import json
 import os
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -19,7 +19,9 @@ import cattrs
 from ..domain.codec import explain, strict_converter
 from ..domain.errors import Code, Refusal
 from ..domain.session.record import Session
+from ..domain.spending import LedgerLine
 from ..domain.text import one_line
+from . import ledger
 from .format_1 import in_parts
 
 # Entry n takes a store from version n to n + 1. A new field with a default needs no entry.
@@ -30,8 +32,8 @@ _MIGRATIONS = (
     CREATE TABLE records (key TEXT PRIMARY KEY, value TEXT NOT NULL);
     """,
     # Snapshots are in parts. Each old one is converted as it is read, so a damaged one stays as it was;
-    # the new number keeps older versions from opening the store.
-    "",
+    # the new number keeps older versions from opening the store. The supervisor fills the ledger.
+    ledger.SCHEMA,
 )
 VERSION = len(_MIGRATIONS)
 _converter = strict_converter()
@@ -110,12 +112,18 @@ class Store:
             # One at a time: memory that held them all at once would never be given back.
             yield from self._db.execute(f"SELECT {as_bytes} FROM {table}")
 
-    def write(self, changes: Mapping[str, Session | None], records: Mapping[str, Any]) -> None:
-        """Stores sessions and records in one transaction. None removes a session or a record.
+    def write(
+        self,
+        changes: Mapping[str, Session | None],
+        records: Mapping[str, Any],
+        spending: Sequence[LedgerLine] = (),
+    ) -> None:
+        """Stores sessions, records and spending in one transaction. None removes a session or a record.
 
         Any exception but a `Refusal` means that the file is sound and one of the values can't be stored.
         """
         with _explaining_faults(self._path), self._db:
+            ledger.write(self._db, spending)
             for key, value in records.items():
                 self._db.execute("DELETE FROM records WHERE key = ?", (_to_key(key),))
                 if value is not None:
@@ -156,6 +164,14 @@ def read_sessions(root: Path) -> tuple[list[Session], list[str]]:
             return [], []
         with closing(_read_only(path)) as db:
             return Store(path, db).load()
+
+
+@contextmanager
+def reading(root: Path) -> Iterator[sqlite3.Connection]:
+    """Yields a connection that only reads, for a store that a supervisor has open."""
+    path = database_file(root)
+    with _explaining_faults(path), closing(_read_only(path)) as db:
+        yield db
 
 
 def _restore(snapshot: bytes, texts: Mapping[str, bytes]) -> Session:

@@ -202,8 +202,9 @@ def _event(kind: str, record: Record) -> Event | None:
         case "board_summary":
             response = response_of(message := mapping(record.get("message")))
             text = response.text if response.stop == "done" else ""
+            ticket = int(number(record.get("ticket")))
             return events.Summarized(
-                string(record.get("kind")), int(number(record.get("ticket"))), text, usage_of(message)
+                string(record.get("kind")), ticket, text, usage_of(message), _model(record)
             )
         case "board_trust":
             return events.TrustKnown(record.get("trusted") is not False)

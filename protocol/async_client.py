@@ -89,7 +89,15 @@ class Cards:
     cards: list[CardJson]
 
 
-Update = Cards | RowChanges | Streaming | Connected | Disconnected
+@frozen
+class SpentToday:
+    """What all sessions have cost since midnight. At `until` another day begins."""
+
+    cost: float
+    until: float
+
+
+Update = Cards | SpentToday | RowChanges | Streaming | Connected | Disconnected
 
 
 class LiveClient:
@@ -169,7 +177,7 @@ class LiveClient:
                 )
                 greeting = json.loads(await socket.get_message())
             check_version(greeting)
-            for request in (Hello(this_environment()), Watch(cards=True)):
+            for request in (Hello(this_environment()), Watch(cards=True, today=True)):
                 await socket.send_message(encode(0, request))
             await self._sender.send(Connected(tuple(greeting["warnings"])))
             self._socket, self._wanted = socket, trio.Event()
@@ -188,6 +196,8 @@ class LiveClient:
             await self._sender.send(RowChanges(rows, tuple(frame["removed"]), frame["complete"]))
         elif "cards" in frame:
             await self._sender.send(Cards(frame["cards"]))
+        elif "today" in frame:
+            await self._sender.send(SpentToday(frame["today"]["cost"], frame["today"]["until"]))
         elif "live" in frame:
             await self._sender.send(Streaming(frame["session"], live_from(frame["live"])))
         elif waiting := self._waiting.get(frame.get("id", 0)):

@@ -7,7 +7,7 @@ docs/protocol.md describes the same for other programs.
 import json
 import os
 import re
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 import attrs
 from attrs import frozen
@@ -33,6 +33,7 @@ from .results import (
     RowJson,
     SearchHitJson,
     SetUpOfferJson,
+    SpendingJson,
     StartedCardJson,
     TeamResult,
 )
@@ -106,6 +107,16 @@ class Watch(Request[None]):
     sessions: tuple[str, ...] | None = None
     archived: bool = False
     cards: bool = False
+    # Also pushes what has been spent today.
+    today: bool = False
+
+
+@frozen
+class Usage(Request[list[SpendingJson]]):
+    """Answers with what has been spent since a time in seconds since the epoch, purged rows included."""
+
+    by: Literal["day", "model", "project", "tag"] = "day"
+    since: float = 0
 
 
 @frozen
@@ -293,6 +304,7 @@ AnyRequest = (
     | Purge
     | Show
     | Watch
+    | Usage
     | ListModels
     | Diff
     | Check

@@ -91,6 +91,11 @@ class PortsJson(TypedDict):
     count: int
 
 
+class SpendingJson(UsageJson):
+    # A day, model, project or tag. None stands for what has no tag.
+    key: str | None
+
+
 class LaunchJson(TypedDict):
     thinking: str | None
     check: str | None

@@ -16,7 +16,7 @@ from ..domain.rows.groups import is_news
 from ..domain.rows.limit_news import LimitNews
 from ..domain.session.state import State
 from ..domain.text import one_line
-from ..protocol.async_client import Cards, Connected, Disconnected, RowChanges, Update
+from ..protocol.async_client import Cards, Connected, Disconnected, RowChanges, SpentToday, Update
 from ..protocol.messages import Ask
 from .card_list import CardList
 from .keyboard import Keyboard
@@ -210,6 +210,8 @@ class _App:
                 self._requests.offline_reason = update.reason
             case Cards():
                 self._cards.all = update.cards
+            case SpentToday():
+                self._sessions.spent_today = update
             case RowChanges():
                 self._apply_changes(update)
         for view in list(self._navigator.views):

@@ -9,6 +9,7 @@ from ..domain.rows.filters import Filter, parse_filter, project_name
 from ..domain.rows.groups import PINNED, board_order, group_of
 from ..domain.rows.row import Row
 from ..domain.session.state import State
+from ..protocol.async_client import SpentToday
 
 GROUPINGS = ("state", "project", "tag")
 _UNTAGGED = "No tag"
@@ -33,7 +34,8 @@ class SessionList:
         self.loaded = False
         self.counts: Counter[State] = Counter()
         self.unread = 0
-        self.cost = 0.0
+        # This counts deleted sessions too.
+        self.spent_today = SpentToday(0.0, 0.0)
         # This has the sessions that have met a provider's limit, by id.
         self.limited: dict[str, Row] = {}
         self.grouping = GROUPINGS[0]
@@ -97,7 +99,6 @@ class SessionList:
     def _add_to_totals(self, row: Row, sign: int) -> None:
         self.counts[row.state] += sign
         self.unread += sign * row.unread
-        self.cost += sign * row.usage.cost
 
     def _placement(self, row: Row | None) -> object:
         """Returns everything about a row that decides where it is listed."""

@@ -23,6 +23,7 @@ from ..roster.directory import Directory
 
 # A request that is in neither of these lists is refused, as any new kind therefore is.
 _READING = (
+    messages.Usage,
     messages.Show, messages.Watch, messages.Follow, messages.Diff, messages.Search, messages.Recall,
     messages.ListAgents, messages.ListAdoptable, messages.PreviewLanding, messages.ListChecks,
 )  # fmt: skip

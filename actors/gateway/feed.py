@@ -47,6 +47,8 @@ class Subscription:
         self._stream_is_stale = False
         # The cards that it was last sent, or None if it wants none.
         self.cards: list[Json] | None = None
+        # Likewise for what has been spent today.
+        self.today: Json | None = None
         # Set when there may be a frame to send. Whoever waits for it replaces it.
         self.wake = trio.Event()
 
@@ -81,6 +83,9 @@ class Subscription:
         if self.cards is not None and self.cards is not self._feed.cards:
             self.cards = self._feed.cards
             return json.dumps({"cards": self.cards})
+        if self.today is not None and self.today is not self._feed.today:
+            self.today = self._feed.today
+            return json.dumps({"today": self.today})
         if self._stream_is_stale and self._followed:
             self._stream_is_stale = False
             session_id, read_output = self._followed
@@ -117,6 +122,7 @@ class Feed:
         # How many rows are in each state, without the deleted ones.
         self.counts: Counter[State] = Counter()
         self.cards: list[Json] = []
+        self.today: Json = {}
         self._encoded: dict[str, str] = {}
         self._subscriptions: set[Subscription] = set()
 
@@ -143,6 +149,12 @@ class Feed:
         if cards != self.cards:
             self.cards = cards
             for subscription in self._subscriptions:
+                subscription.wake.set()
+
+    def publish_today(self, today: Json) -> None:
+        self.today = today
+        for subscription in self._subscriptions:
+            if subscription.today is not None:
                 subscription.wake.set()
 
     def remove(self, session_id: str) -> None:

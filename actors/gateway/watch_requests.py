@@ -32,6 +32,7 @@ def add_watch_requests(
         if request.sessions is None and not request.cards:
             await watchers.bring_all_up_to_date()
         client.subscription.cards = [] if request.cards else None
+        client.subscription.today = {} if request.today else None
         if request.sessions is not None:
             client.subscription.watch([directory.find(each).id for each in request.sessions], only=True)
         else:

@@ -1,6 +1,7 @@
 """The steps that give a session a worktree to work in. Their order is in domain/repository/steps.py."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -75,7 +76,8 @@ class MakingSteps:
             await self._router.tell(session.id, events.SetUpPrinted(last_line(tail)))
 
         async with live_output(show) as on_output:
-            plan = await self._set_ups.run(session, worktree, self._environments.mark(session.id), on_output)
+            mark, report = self._environments.mark(session.id), partial(self._router.tell, session.id)
+            plan = await self._set_ups.run(session, worktree, mark, on_output, report)
         if plan.command or plan.script:
             await run_git(furnishings.record_changes, git.at(worktree.path))
         remarks = [*making.remarks, *filter(None, [complaint, plan.remark])]

@@ -6,6 +6,7 @@ the user's own word. The script comes with a clone, so it runs only if the user 
 
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 import trio
@@ -25,14 +26,20 @@ from ...workspace.set_up import find_script, saved_command
 from ..environments import SessionEnvironments
 from ..git_threads import run_git
 from ..live_settings import LiveSettings
+from ..roster.check_slots import CheckSlots, Report
 from ..workers.run_command import run_command, shell_of
 from .script_approvals import ScriptApprovals
 
 
 class SetUps:
     def __init__(
-        self, environments: SessionEnvironments, settings: LiveSettings, approvals: ScriptApprovals
+        self,
+        environments: SessionEnvironments,
+        settings: LiveSettings,
+        approvals: ScriptApprovals,
+        slots: CheckSlots,
     ) -> None:
+        self._slots = slots
         self._approvals = approvals
         self._settings = settings
         self._environments = environments
@@ -52,16 +59,23 @@ class SetUps:
         return SetUpPlan(command or None, script, allowed)
 
     async def run(
-        self, session: Session, worktree: Worktree, mark: str, on_output: Callable[[str], None]
+        self,
+        session: Session,
+        worktree: Worktree,
+        mark: str,
+        on_output: Callable[[str], None],
+        report: Report | None = None,
     ) -> SetUpPlan:
         """Runs the set-up in `worktree.path`, and returns what it ran. Refuses if that fails.
 
         A script that the user has not allowed is left out. `on_output` is given the end of the output so
         far, whenever that grows. What the set-up starts carries `mark`, and is for the caller to sweep.
+        With `report`, it waits its turn among the repository's checks. A landing's set-up does not.
         """
         plan = await self.plan(session, worktree)
         if plan.fingerprint:
-            async with self._environments.lent_to(worktree, session, mark) as environment:
+            turn = self._slots.taken(session.work.project, report) if report else nullcontext()
+            async with turn, self._environments.lent_to(worktree, session, mark) as environment:
                 variables = for_set_up(environment.variables, worktree.path)
                 variables["AGENT_BOARD_SOURCE"] = worktree.source
                 await self._run_commands(plan, evolve(environment, variables=variables), on_output)

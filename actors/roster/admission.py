@@ -3,33 +3,45 @@
 import math
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import trio
 
+from ...domain.errors import Refusal
 from ...domain.scheduling import admission, chains
 from ...domain.scheduling.provider_limits import RouteFinder
 from ...domain.session import events
 from ...domain.session.record import Session
+from ...domain.text import clock_time
 from ..live_settings import LiveSettings
 from .directory import Directory
+from .ledger import Ledger
 from .provider_watch import ProviderWatch
 from .reservations import Reservations
 from .router import Router
 
 # Trio's clock stands still while the machine sleeps, so a wait for a time of day is taken in such pieces.
 _LONGEST_SLEEP = 60.0
+# Seconds between two readings of config.toml while runs wait for the budget.
+_SETTINGS_INTERVAL = 5.0
 
 
 class Admitter:
     """A queued session's actor asks here after every message, and takes its slot in the same step."""
 
     def __init__(
-        self, directory: Directory, reservations: Reservations, settings: LiveSettings, trees: Path
+        self,
+        directory: Directory,
+        reservations: Reservations,
+        settings: LiveSettings,
+        ledger: Ledger,
+        trees: Path,
     ) -> None:
         self._directory = directory
         self._reservations = reservations
         self._settings = settings
+        self._ledger = ledger
         self._trees = trees
         self.providers = ProviderWatch(directory)
 
@@ -54,13 +66,37 @@ class Admitter:
                     router.nudge(session_id, events.Tick())
             for session_id in admission.surplus_workers(active.values()):
                 router.nudge(session_id, events.Reap())
-            with trio.move_on_after(_seconds_to_next_try(verdicts.values(), now)):
-                await next_change.wait()
+            waits_for_budget = bool(verdicts) and self._out_of_budget(now) is not None
+            longest = _LONGEST_SLEEP if waits_for_budget else math.inf
+            with trio.move_on_after(min(_seconds_to_next_try(verdicts.values(), now), longest)):
+                await (self._watch_settings_until(next_change) if waits_for_budget else next_change.wait())
+
+    async def _watch_settings_until(self, change: trio.Event) -> None:
+        """Someone who raises the budget in config.toml may then simply walk away."""
+        while not change.is_set():
+            with trio.move_on_after(_SETTINGS_INTERVAL):
+                await change.wait()
+            with suppress(Refusal):
+                self._settings.reload()
+
+    def _out_of_budget(self, now: float) -> str | None:
+        budget = self._settings.current.daily_budget
+        room_at = self._ledger.room_again_at(budget, now)
+        if room_at is None:
+            return None
+        return f"Waiting until {clock_time(room_at, now)}: the daily_budget of ${budget:g} is spent"
 
     def _verdicts(self, active: dict[str, Session], now: float) -> dict[str, events.Admission]:
         settings, sessions = self._settings.current, self._directory.sessions
         routes = RouteFinder(active.values(), self.providers.current, settings.fallback_models, now)
-        return admission.verdicts(active.values(), sessions, self._reservations.reasons(), settings, routes)
+        return admission.verdicts(
+            active.values(),
+            sessions,
+            self._reservations.reasons(),
+            settings,
+            routes,
+            self._out_of_budget(now),
+        )
 
 
 def _is_news(verdict: events.Admission, session: Session) -> bool:

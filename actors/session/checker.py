@@ -1,6 +1,5 @@
 """Runs a session's check, whether its run has just ended or a person has asked for it."""
 
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import trio
@@ -18,6 +17,7 @@ from ...workspace.saved_check import saved_check
 from ..git_threads import run_git
 from ..live_settings import LiveSettings
 from ..repository.landing.passes import PassedChecks
+from ..roster.check_slots import CheckSlots, Report
 from ..workers import process_marks
 from ..workers.run_command import run_command, shell_of
 
@@ -37,19 +37,18 @@ class ChosenCheck:
 class Checker:
     """Each `environment` here is that of one of the session's processes, with its mark and directory."""
 
-    def __init__(self, settings: LiveSettings, passes: PassedChecks) -> None:
+    def __init__(self, settings: LiveSettings, passes: PassedChecks, slots: CheckSlots) -> None:
         self._settings = settings
         self._passes = passes
+        self._slots = slots
 
-    async def after_run(
-        self, session: Session, environment: Environment, report: Callable[[Event], Awaitable[None]]
-    ) -> Event:
+    async def after_run(self, session: Session, environment: Environment, report: Report) -> Event:
         """Checks the work of a run that has ended cleanly, if the session has a check."""
         check = await self.choose(session, environment)
         if check is None:
             return events.NoCheck()
         await report(events.CheckBegan(check.command, check.of_repository))
-        return await self.run(check, session, environment)
+        return await self.run(check, session, environment, report)
 
     async def choose(self, session: Session, environment: Environment) -> ChosenCheck | None:
         """Returns the session's own check, or else its repository's if it has a worktree."""
@@ -62,7 +61,16 @@ class Checker:
                     return ChosenCheck(command, of_repository=True)
         return None
 
-    async def run(self, check: ChosenCheck, session: Session, environment: Environment) -> events.Checked:
+    async def run(
+        self, check: ChosenCheck, session: Session, environment: Environment, report: Report | None = None
+    ) -> events.Checked:
+        """Runs a check once it has its turn in the repository."""
+        async with self._slots.taken(session.work.project, report):
+            return await self._run_and_record(check, session, environment)
+
+    async def _run_and_record(
+        self, check: ChosenCheck, session: Session, environment: Environment
+    ) -> events.Checked:
         """Runs a check, and records whether the worktree's files have passed it, for their landing."""
         tree = await _tree_to_land(session, environment)
         result = await self._run(check, session, environment)

@@ -36,6 +36,9 @@ def activity_of(session: Session) -> str:
     run, worker = session.run, session.worker
     if run and run.job == "shell":
         return _latest_words(session) or f"$ {session.launch.shell}"
+    if run and run.awaits_turn:
+        what = "check" if run.job == "check" else "set-up"
+        return f"Its {what} is waiting for others in this repository (max_checks)"
     if run and run.slow_git and not (worker and worker.busy):
         return f"Waiting for {run.slow_git} in {session.work.project}"
     if worker and worker.waits:

@@ -17,17 +17,21 @@ def verdicts(
     reserved: Mapping[str, str],
     settings: Settings,
     routes: RouteFinder,
+    out_of_budget: str | None,
 ) -> dict[str, Admission]:
     """Returns whether each queued session may run, or what it waits for, by its id.
 
     `reserved` has the checkouts and session files that are in use outside any run, each with the reason.
+    While the daily budget is spent, `out_of_budget` says so.
     """
     queue = _queue(active)
-    found, able_to_start = _go_through(queue, _Capacity(active, reserved, settings), sessions, routes)
+    found, able_to_start = _go_through(
+        queue, _Capacity(active, reserved, settings, out_of_budget), sessions, routes
+    )
     if routes.due:
         # Only now is it known which of those that a limit holds up would have no other reason to wait.
         routes.choose_probes(able_to_start)
-        found, _ = _go_through(queue, _Capacity(active, reserved, settings), sessions, routes)
+        found, _ = _go_through(queue, _Capacity(active, reserved, settings, out_of_budget), sessions, routes)
     return found
 
 
@@ -49,7 +53,7 @@ def _go_through(
         if route and route.model is None:
             reason = routes.wording(route)
         capacity.count(session, starts=reason is None)
-        found[session.id] = Admission(reason, route)
+        found[session.id] = Admission(reason, route, reason is not None and reason == capacity.out_of_budget)
     return found, able_to_start
 
 
@@ -69,8 +73,15 @@ def _queue(active: Collection[Session]) -> list[Session]:
 class _Capacity:
     """Keeps count of the slots and checkouts in use, while the queue is gone through from its front."""
 
-    def __init__(self, active: Collection[Session], reserved: Mapping[str, str], settings: Settings) -> None:
+    def __init__(
+        self,
+        active: Collection[Session],
+        reserved: Mapping[str, str],
+        settings: Settings,
+        out_of_budget: str | None,
+    ) -> None:
         self._reserved = reserved
+        self.out_of_budget = out_of_budget
         self._max_running = settings.max_running
         self._running = sum(session.holds_slot for session in active)
         self._running_by_batch = Counter(
@@ -93,6 +104,8 @@ class _Capacity:
         reservation = self._reserved.get(checkout or "") or self._reserved.get(session.conversation.file)
         if reservation:
             return reservation
+        if self.out_of_budget and _would_begin_to_spend(session):
+            return self.out_of_budget
         if lineage and lineage.batch and self._running_by_batch[lineage.batch] >= lineage.concurrency:
             return f"Waiting for a sibling (its delegation runs {lineage.concurrency} at a time)"
         if self._running >= self._max_running and _needs_slot(session):
@@ -111,6 +124,11 @@ class _Capacity:
 
 def _writes_in_checkout(session: Session) -> bool:
     return session.writer and session.work.checkout is not None
+
+
+def _would_begin_to_spend(session: Session) -> bool:
+    """True for a run that has yet to ask its model for the first time. One that has is let finish."""
+    return bool(session.conversation.outbox and session.run and not session.run.begun)
 
 
 def _needs_slot(session: Session) -> bool:

@@ -58,6 +58,10 @@ def checked(step: Step, event: events.Checked) -> None:
         return
     run.job = None
     run.checked = True
+    # Only to settle, it needs no slot.
+    if run.gave_up_slot and (event.status or step.session.conversation.outbox):
+        run.admitted = False
+    run.gave_up_slot = False
     _record(step, event)
     if event.status:
         _failed(step, run, event)

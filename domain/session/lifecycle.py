@@ -62,6 +62,7 @@ Input = commands.Command | events.Event
 def _admission(step: Step, event: events.Admission) -> None:
     if run := step.session.run:
         run.admitted, run.waiting_for = event.waiting_for is None, event.waiting_for
+        run.waits_for_budget = event.is_out_of_budget
         provider_waits.follow(step, run, event.route)
 
 
@@ -129,6 +130,7 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.SetUpPrinted: set_up.printed,
     events.Prepared: work.prepared,
     events.NotPrepared: work.not_prepared,
+    events.AwaitsTurn: work.awaits_turn,
     events.GitIsSlow: work.git_is_slow,
     events.Measured: work.measured,
     events.Published: work.published,
@@ -259,8 +261,11 @@ def _advance(step: Step) -> None:
     held = busy or (run.last is not None and run.last.stop in ("error", "cut_off", "aborted"))
     if reply := delivery.next_reply(session, busy=held):
         if reply.follow_up and run.begun:
-            session.run = evolve(step.new_run(), admitted=True, prepared=True)
+            # It keeps its slot, unless the scheduler must first see whether there is money for it.
+            has_budget = step.context.settings.daily_budget is not None
+            session.run = evolve(step.new_run(), admitted=not has_budget, prepared=True)
             model_choice.end_fallback_of_earlier_run(session)
+            _derive_state(session)
             _advance(step)
         elif not busy and provider_waits.must_queue_again(step, run):
             run.admitted = False

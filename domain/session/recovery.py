@@ -99,7 +99,7 @@ def _prepare_to_carry_on(step: Step, run: Run, event: events.Ended, *, paused: b
     """Readies a run for its next Pi. A model that was cut off gets a note that says so."""
     conversation = step.session.conversation
     run.job = None
-    run.slow_git, run.gave_up_slot = None, False
+    run.slow_git, run.gave_up_slot, run.awaits_turn = None, False, False
     _forget_screen_dialogs(step.session)
     was_asking = bool(conversation.dialogs)
     step.keep_answers()
@@ -177,7 +177,7 @@ def _recover_run(step: Step, run: Run) -> None:
     run.counted_to = step.context.awake
     run.status = "Resuming…" if run.begun else None
     # It was not at work, and was expected to take long.
-    if run.provider.is_held:
+    if run.provider.is_held or run.waits_for_budget:
         return
     if session.worker:
         run.supervisor_crashes += 1

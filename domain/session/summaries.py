@@ -58,6 +58,7 @@ def summarized(step: Step, event: events.Summarized) -> None:
     """Takes the model's title or summary, unless the user's name or later events have overtaken it."""
     session, summary = step.session, step.session.summary
     summary.usage += event.usage
+    summary.model = event.model or summary.model
     line = gist(event.text).strip("\"'“” ")
     if not line:
         return

@@ -34,7 +34,7 @@ def tick(step: Step, _: events.Tick) -> None:
 def count_work(step: Step) -> None:
     """Brings the run's time for --timeout up to date. Time queued or waiting for an answer doesn't count."""
     if run := step.session.run:
-        if step.session.state is State.WORKING:
+        if step.session.state is State.WORKING and not run.awaits_turn:
             run.worked += step.context.awake - run.counted_to
         provider_waits.count_wait(step.session, run, step.context.awake - run.counted_to)
         run.counted_to = step.context.awake
@@ -61,7 +61,7 @@ def _alarms(session: Session, settings: Settings) -> Iterator[Alarm]:
         yield run.counted_to + patience, provider_waits.give_up
     if session.state is not State.WORKING:
         return
-    if session.launch.timeout is not None:
+    if session.launch.timeout is not None and not run.awaits_turn:
         yield run.counted_to + session.launch.timeout - run.worked, _time_up
     if worker is None or not worker.ready:
         return

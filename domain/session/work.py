@@ -55,6 +55,14 @@ def git_is_slow(step: Step, event: events.GitIsSlow) -> None:
         run.gave_up_slot = True
 
 
+def awaits_turn(step: Step, event: events.AwaitsTurn) -> None:
+    """Frees the slot of a run whose check or set-up must wait. It queues for another if it needs one."""
+    run = step.session.run
+    if run and run.job in ("prepare", "check"):
+        run.awaits_turn = event.is_waiting
+        run.gave_up_slot = True
+
+
 def _stop_waiting_for_git(run: Run) -> None:
     """Has a run that gave up its slot queue for another."""
     if run.gave_up_slot:
@@ -83,7 +91,7 @@ def measured(step: Step, event: events.Measured) -> None:
         work.changes, work.renamed_from = event.changes, event.renamed_from
     if event.commit_refusal is not None:
         note_commit(step.session, event.commit_refusal)
-    if run and run.job != "prepare":
+    if run and run.job not in ("prepare", "check"):
         # It doesn't queue again, since all that is left may be to settle, which needs no slot.
         run.slow_git, run.gave_up_slot = None, False
 

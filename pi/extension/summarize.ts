@@ -65,7 +65,7 @@ export async function summarize(request: Message, ctx: ExtensionContext): Promis
       // Room for a model that can't help thinking first.
       { signal: AbortSignal.timeout(DEADLINE_MS), maxTokens: 1024, maxRetries: 0 },
     );
-    return { ...result, message };
+    return { ...result, message, model: { provider: model.provider, id: model.id } };
   } catch {
     return result;
   }

@@ -28,6 +28,7 @@ VERBS = {
     "merge": "--squash --force --resolve -m --no-wait --json",
     "unmerge": "-m --force --no-wait --json",
     "set": "--model --thinking --check --budget --timeout --tag --untag --json",
+    "usage": "--by --since --json",
     "check": "--json",
     "commit": "-m --message --json",
     "push": "--remote --json",

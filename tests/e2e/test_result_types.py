@@ -64,6 +64,7 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     assert ask(messages.Search("task"))
     assert ask(messages.DescribeCheckout(here))["has_commit"]
     assert ask(messages.PreviewLanding(session))["changes"]["paths"]
+    assert ask(messages.Usage("model"))[0]["key"] == "scripted/large"
     assert ask(messages.ListChecks(session))["repository"] is None
     assert ask(messages.OfferSetUp(here)) is None
     ask(messages.SaveSetUp(here, ""))

@@ -28,12 +28,12 @@ class FaultyStore:
         self._block_at, self.blocked = None, False
         self._released.set()
 
-    def write(self, sessions, records):
+    def write(self, sessions, records, spending=()):
         number = self.commits
         self._wait_if_blocked(number, written=False)
         if self.full:
             raise Refusal("The store can't be written (disk full). Free some disk space.", Code.STORE_FAILED)
-        self._store.write(sessions, records)
+        self._store.write(sessions, records, spending)
         self.commits += 1
         self._wait_if_blocked(number, written=True)
 

@@ -1,5 +1,6 @@
 """The top of the main screen: counts, cost, what a new task starts with, and anything that is wrong."""
 
+import time
 from collections.abc import Callable
 
 from ...domain.rows.groups import GROUP_OF
@@ -55,7 +56,8 @@ class Header(LinesWidget):
 
     def _totals(self) -> Line:
         unread = ("bold", f"{self._sessions.unread} unread") if self._sessions.unread else None
-        cost = ("dim", dollars(max(self._sessions.cost, 0)))
+        today = self._sessions.spent_today
+        cost = ("dim", f"{dollars(today.cost if time.time() < today.until else 0)} today")
         return [("", " "), *joined([unread, cost]), ("", " ")]
 
     def _counts(self, width: int) -> Line:

@@ -153,6 +153,7 @@ class Summarized:
     ticket: int
     text: str
     usage: Usage
+    model: str | None = None
 
 
 @frozen

@@ -44,6 +44,13 @@ class GitIsSlow:
 
 
 @frozen
+class AwaitsTurn:
+    """The session's check or set-up waits for others in its repository, or has stopped doing so."""
+
+    is_waiting: bool
+
+
+@frozen
 class NotPrepared:
     """The session's worktree could not be made fit to work in."""
 
@@ -115,6 +122,7 @@ class Exited:
 
 
 ProcessEvent = (
-    ApprovalNeeded | ScriptApproved | SetUpPrinted | Prepared | GitIsSlow | NotPrepared | Measured
+    ApprovalNeeded | ScriptApproved | SetUpPrinted | Prepared | GitIsSlow | AwaitsTurn
+    | NotPrepared | Measured
     | CheckBegan | NoCheck | Checked | CheckAsked | AskedCheckEnded | Printed | Exited
 )  # fmt: skip

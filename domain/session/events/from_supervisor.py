@@ -39,6 +39,8 @@ class Admission:
     # None admits the run.
     waiting_for: str | None
     route: Route | None = None
+    # No run may begin, as the daily budget is spent.
+    is_out_of_budget: bool = False
 
 
 @frozen

@@ -45,6 +45,7 @@ class Run:
     # It holds one of the `max_running` slots. Until it does, `waiting_for` says why not.
     admitted: bool = False
     waiting_for: str | None = None
+    waits_for_budget: bool = False
     # The model has been given something to do, so an interruption needs explaining.
     begun: bool = False
     last: Response | None = None
@@ -65,6 +66,8 @@ class Run:
     # Git is keeping it waiting: what the row says that it waits for, and whether its slot was freed.
     slow_git: str | None = None
     gave_up_slot: bool = False
+    # Its check or set-up is waiting for others in its repository to end.
+    awaits_turn: bool = False
     # The digest of the set-up script that the user is being asked about, and what set-up last printed.
     script_in_question: str | None = None
     set_up_line: str | None = None

@@ -17,3 +17,5 @@ class Summary:
     digest: str | None = None
     digest_ticket: int = 0
     usage: Usage = Factory(Usage)
+    # The model that last answered.
+    model: str | None = None

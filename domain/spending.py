@@ -1,0 +1,87 @@
+"""The lines of the ledger, which records what sessions have spent and outlives their rows."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from attrs import astuple, frozen
+
+from .session.parts.usage import Usage
+from .session.record import Session
+
+DAY = 24 * 3600
+# What the money went to: the session's own conversation, or its titles and summaries.
+Purpose = Literal["conversation", "summaries"]
+
+
+@frozen
+class Spender:
+    """What the ledger knows of a session, as that last stood."""
+
+    key: str
+    project: str
+    tags: tuple[str, ...]
+
+
+@frozen
+class Expense:
+    spender: str
+    purpose: Purpose
+    model: str
+    # The start of the minute in which it was spent, in seconds since the epoch.
+    minute: int
+    usage: Usage
+
+
+LedgerLine = Spender | Expense
+
+
+def spender_key(session: Session) -> str:
+    """A client chooses ids, and may use that of a purged row again."""
+    return f"{session.id}@{session.created_at}"
+
+
+def spender_of(session: Session, sessions: Mapping[str, Session]) -> Spender:
+    """A child counts under the tags of those that it descends from too."""
+    tags, ancestor = list(session.tags), session
+    while ancestor.family.lineage and ancestor.family.lineage.parent in sessions:
+        ancestor = sessions[ancestor.family.lineage.parent]
+        tags += ancestor.tags
+    return Spender(spender_key(session), session.work.project, tuple(dict.fromkeys(tags)))
+
+
+def unbooked(session: Session, booked: Mapping[tuple[str, Purpose], Usage], at: float) -> list[Expense]:
+    """Returns what a session has spent beyond the totals that the ledger has for it."""
+    key, answer, summary = spender_key(session), session.models.last_answer, session.summary
+    model = (answer.model if answer else session.conversation.model) or "unknown"
+    totals: dict[Purpose, tuple[Usage, str]] = {
+        "conversation": (session.conversation.usage, model),
+        "summaries": (summary.usage, summary.model or model),
+    }
+    expenses = []
+    for purpose, (total, spent_on) in totals.items():
+        before = booked.get((key, purpose), _NOTHING)
+        if total != before and (more := _excess(total, before)) != _NOTHING:
+            expenses.append(Expense(key, purpose, spent_on, int(at // 60) * 60, more))
+    return expenses
+
+
+_NOTHING = Usage()
+
+
+def _excess(total: Usage, booked: Usage) -> Usage:
+    """A row's usage falls if Pi dies before it has recorded a response, but that money stays spent."""
+    # Rounded, as sums of the same prices in another order differ in their last digits.
+    return Usage(*(max(round(a - b, 9), 0) for a, b in zip(astuple(total), astuple(booked), strict=True)))
+
+
+def room_again_at(cost_by_minute: Mapping[int, float], budget: float, now: float) -> float | None:
+    """Returns when the last 24 hours will have cost less than the budget, or None if they have now."""
+    spent = 0.0
+    for minute in sorted(cost_by_minute, reverse=True):
+        leaves_the_day_at = minute + 60 + DAY
+        if leaves_the_day_at <= now:
+            break
+        spent += cost_by_minute[minute]
+        if round(spent, 9) >= budget:
+            return leaves_the_day_at
+    return None
