@@ -6,8 +6,10 @@ from pathlib import Path
 
 from attrs import frozen
 
+from ..domain.environment import Environment
 from ..domain.errors import Code, Refusal
 from ..domain.text import title_of
+from .folders import agent_folder, sessions_folder
 from .messages import mapping, string, text_of
 from .session_file import entries
 
@@ -55,13 +57,11 @@ def describe(path: Path, *, limit: int | None = None) -> Existing:
     return Existing(str(path), string(header.get("id")), header["cwd"], name, prompt, model, modified)
 
 
-def recent(agent_folder: Path, excluded: set[str], count: int = 100) -> list[Existing]:
-    """Returns the latest sessions in Pi's folder, newest first, without the `excluded` files."""
-    files = (
-        path
-        for path in agent_folder.resolve().glob("sessions/*/*.jsonl")
-        if str(path) not in excluded and path.exists()
-    )
+def recent(environment: Environment, excluded: set[str], count: int = 100) -> list[Existing]:
+    """Returns the latest sessions in Pi's folders, newest first, without the `excluded` files."""
+    usual, chosen = agent_folder(environment) / "sessions", sessions_folder(environment, environment.cwd)
+    everything = {*usual.resolve().glob("*/*.jsonl"), *chosen.resolve().glob("*.jsonl")}
+    files = (path for path in everything if str(path) not in excluded and path.exists())
     found = []
     for path in sorted(files, key=lambda path: path.stat().st_mtime, reverse=True)[:count]:
         with suppress(Refusal):

@@ -4,7 +4,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from attrs import evolve
+
 from ..domain.environment import Environment
+from ..domain.errors import Code, Refusal
+from .preferences import session_folder_setting
 
 # The name of our folder among Pi's folders of sessions.
 _OURS = "agent-board"
@@ -27,15 +31,30 @@ def store_folder(environment: Environment) -> Path:
     return (resolved(chosen, environment) if chosen else agent_folder(environment) / "agent-board").resolve()
 
 
-def new_session_file(environment: Environment, session_id: str, *, own_folder: bool = False) -> Path:
-    """Returns the path for a new session's file.
+def sessions_folder(environment: Environment, directory: str) -> Path:
+    """Returns the folder under which a Pi that was started in a directory would keep its sessions."""
+    own = agent_folder(environment)
+    chosen = environment.variables.get("PI_CODING_AGENT_SESSION_DIR") or session_folder_setting(
+        own, directory
+    )
+    if "\0" in chosen:
+        raise Refusal("Pi's sessionDir setting has a NUL in it. Correct it.", Code.NOT_SET_UP)
+    return resolved(chosen, evolve(environment, cwd=directory)) if chosen else own / "sessions"
 
-    It is in a folder of our own, where Pi's /resume lists it but `pi -c` passes it over. A confined
-    session gets its `own_folder`, as it must be able to write there and not to other sessions' files.
+
+def new_session_file(environment: Environment, directory: str, session_id: str) -> Path:
+    """Returns the path for the file of a new session in a directory.
+
+    It is in a folder of our own, which `pi -c` passes over: that would be a second writer of the file.
     """
     day = datetime.now(UTC).strftime("%Y-%m-%d")
-    folder = f"{_OURS}-{session_id}" if own_folder else _OURS
-    return (agent_folder(environment) / "sessions" / folder / f"{day}_{session_id}.jsonl").resolve()
+    return (sessions_folder(environment, directory) / _OURS).resolve() / f"{day}_{session_id}.jsonl"
+
+
+def in_own_folder(session_file: str, session_id: str) -> Path:
+    """Returns where a confined session's file goes, as it must write there and not to others' files."""
+    file = Path(session_file)
+    return file.parent.with_name(f"{_OURS}-{session_id}") / file.name
 
 
 def remove_own_folder(session_file: str) -> None:

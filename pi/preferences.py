@@ -1,11 +1,15 @@
-"""Reads the choices that the user has saved in Pi: trusted folders and models."""
+"""Reads the choices that the user has saved in Pi: trusted folders, models and other settings."""
 
 import json
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
 from ..domain.scheduling.tasks import THINKING_LEVELS
 from .messages import Record, mapping, sequence, string
+
+# In milliseconds. Pi itself takes this for a timeout that is switched off.
+_NO_TIMEOUT = 2**31 - 1
 
 
 def read_json(path: Path) -> Record:
@@ -75,6 +79,25 @@ def scoped_models(agent_folder: Path, directory: str, models: list[str]) -> list
         ]
         found += exact or [model for model in models if pattern and pattern in model.lower()]
     return list(dict.fromkeys(found))
+
+
+def model_patience(agent_folder: Path, directory: str) -> float | None:
+    """Returns the seconds for which the user has told Pi to wait for a silent model, or None."""
+    settings = _settings(agent_folder, directory)
+    for_request = mapping(mapping(settings.get("retry")).get("provider")).get("timeoutMs")
+    timeouts = []
+    for value in (settings.get("httpIdleTimeoutMs"), for_request):
+        with suppress(ValueError):
+            milliseconds = 0 if str(value).strip().lower() == "disabled" else float(str(value))
+            if milliseconds >= 0:
+                timeouts.append(min(milliseconds or _NO_TIMEOUT, _NO_TIMEOUT) / 1000)
+    return max(timeouts, default=None)
+
+
+def session_folder_setting(agent_folder: Path, directory: str) -> str:
+    """Returns `sessionDir`, or "". It is the one setting that Pi takes from a project before any trust."""
+    settings = read_json(agent_folder / "settings.json") | read_json(Path(directory, ".pi", "settings.json"))
+    return string(settings.get("sessionDir"))
 
 
 def _settings(agent_folder: Path, directory: str) -> Record:

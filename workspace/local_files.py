@@ -2,6 +2,7 @@
 
 import filecmp
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -54,7 +55,13 @@ def included_files(source: Git) -> list[Path]:
     """Returns the ignored files that .worktreeinclude names."""
     if not (source.folder / ".worktreeinclude").is_file():
         return []
-    wanted = source("ls-files", "-z", "--others", "--ignored", "--exclude-from=.worktreeinclude")
+    # Given the file itself, git would take lines that end in CR for one long pattern.
+    text = (source.folder / ".worktreeinclude").read_text("utf-8-sig", errors="surrogateescape")
+    lines = (re.sub(r"(?<!\\) +$", "", line) for line in text.split("\n") if "\0" not in line)
+    patterns = [f"--exclude={line}" for line in lines if line and not line.startswith("#")]
+    if not patterns:
+        return []
+    wanted = source("ls-files", "-z", "--others", "--ignored", *patterns)
     _, ignored, _ = source.attempt("check-ignore", "-z", "--stdin", stdin=wanted)
     return [Path(path) for path in ignored.split("\0") if path and not path.endswith("/")]
 

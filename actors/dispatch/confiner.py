@@ -10,7 +10,7 @@ from ...domain.scheduling import confinement
 from ...domain.scheduling.tasks import Task
 from ...domain.session.record import Session
 from ...domain.worktree import Checkout
-from ...pi.folders import new_session_file
+from ...pi.folders import in_own_folder
 from ...workspace.confinement import bubblewrap
 from ...workspace.confinement.writable import allowed_folders
 from ...workspace.runner import Git
@@ -45,7 +45,7 @@ class Confiner:
         project = repo or session.work.cwd
         await trio.to_thread.run_sync(_require_ability, project, environment, limiter=trio.CapacityLimiter(1))
         if not task.launch.shell:
-            session.conversation.file = str(new_session_file(environment, task.id, own_folder=True))
+            session.conversation.file = str(in_own_folder(session.conversation.file, task.id))
 
     async def require_not_wanted(self, adopted: Session, environment: Environment) -> None:
         """Refuses an adopted session where the settings would confine it, as it must go on in place."""

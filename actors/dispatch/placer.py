@@ -69,11 +69,15 @@ class Placer:
             )
         self._settings.reload()
         task = evolve(task, cwd=str(Path(task.cwd).resolve()))
-        file = (
-            self._folders.job_output(task.id) if task.launch.shell else new_session_file(environment, task.id)
-        )
-        session = new_session(task, str(file), time.time())
+        created_at = time.time()
         checkout = await run_git(checkouts.find_checkout, Git(task.cwd, environment.variables))
+        if task.launch.shell:
+            file = self._folders.job_output(task.id)
+        else:
+            # A relative sessionDir must not lead into a session's worktree, which will be removed.
+            home = self.trust_as(checkout) if checkout else None
+            file = new_session_file(environment, home or task.cwd, task.id)
+        session = new_session(task, str(file), created_at)
         await self.confiner.settle(session, task, checkout, origins, environment)
         return session, checkout
 

@@ -33,7 +33,7 @@ def add_dispatch_requests(
 
     async def list_adoptable(_: messages.ListAdoptable, client: ConnectedClient) -> list[AdoptableJson]:
         on_board = {row.session_file for row in feed.rows.values() if row.session_file}
-        found = await trio.to_thread.run_sync(adoptable.recent, agent_folder(client.sender), on_board)
+        found = await trio.to_thread.run_sync(adoptable.recent, client.sender, on_board)
         return [
             {"file": each.file, "title": each.title, "cwd": each.cwd, "modified": each.modified}
             for each in found

@@ -13,6 +13,7 @@ from ...domain.session.events import Event
 from ...pi import diagnosis, rpc
 from ...pi.decoder import Lines
 from ...pi.messages import Record, encode
+from . import login_refresh
 from .child_processes import LAST_OUTPUT_SECONDS, discard_output, terminate
 from .extension_link import CLOSED, write_records
 from .worker import BACKLOG, Plan, Worker, WorkerRegistry
@@ -91,11 +92,18 @@ class HeadlessWorker(Worker):
                 nursery.start_soon(discard_output, stream)
             # Queued replies would start another run, and an open dialog would hang the abort.
             farewell = [rpc.CLEAR_QUEUE, rpc.ABORT, *map(rpc.cancel_dialog, self._open_dialogs)]
+            with trio.move_on_after(self._time_to_leave), suppress(*CLOSED):
+                # The newline ends a record whose writing was cut short.
+                await process.stdin.send_all(b"\n" + b"".join(map(encode, farewell)))
+            await self._let_login_be_saved(process)
+            await process.stdin.aclose()
             with trio.move_on_after(self._time_to_leave):
-                with suppress(*CLOSED):
-                    # The newline ends a record whose writing was cut short.
-                    await process.stdin.send_all(b"\n" + b"".join(map(encode, farewell)))
-                await process.stdin.aclose()
                 await process.wait()
+            # A Pi that was still starting may have begun a refresh since.
+            await self._let_login_be_saved(process)
             await terminate(process)
             nursery.cancel_scope.cancel()
+
+    async def _let_login_be_saved(self, process: trio.Process) -> None:
+        if process.returncode is None:
+            await login_refresh.finished(self._agent_folder)

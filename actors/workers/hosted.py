@@ -14,6 +14,7 @@ import trio
 from ...domain.session import events
 from ...domain.session.events import Event
 from ...pi import diagnosis, rpc
+from . import login_refresh
 from .attached_terminal import AttachedTerminal, terminal_size
 from .child_processes import LAST_OUTPUT_SECONDS, discard_output, terminate
 from .extension_link import CLOSED
@@ -119,9 +120,11 @@ class HostedWorker(Worker):
         async with self._terminal, trio.open_nursery() as nursery:
             nursery.start_soon(discard_output, self._terminal)
             if self._process and self._process.returncode is None:
-                self.send(rpc.LEAVE)
+                await self._ask_to_leave()
                 with trio.move_on_after(self._time_to_leave):
                     await self._process.wait()
+                if self._process.returncode is None:
+                    await login_refresh.finished(self._agent_folder)
                 await terminate(self._process)
             nursery.cancel_scope.cancel()
 

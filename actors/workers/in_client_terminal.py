@@ -13,7 +13,7 @@ import trio
 from ...domain.errors import Code, Refusal
 from ...domain.session import events
 from ...domain.session.events import Event
-from ...pi import diagnosis, rpc
+from ...pi import diagnosis
 from ...workspace.confinement.bubblewrap import inside
 from .attached_terminal import AttachedTerminal
 from .worker import Plan, Worker, WorkerRegistry
@@ -50,7 +50,7 @@ class ClientTerminalWorker(Worker):
         """Asks Pi to leave. It gets SIGTERM after a second, and SIGKILL after another."""
         if (process := self._process) is None:
             return
-        self.send(rpc.LEAVE)
+        await self._ask_to_leave()
         with suppress(psutil.Error):
             pi = next(iter(inside(process.pid)), process)
             for escalate in (pi.terminate, pi.kill):

@@ -23,7 +23,8 @@ from .worker import Plan, Worker, WorkerRegistry
 # A spare is ended this many seconds after it was last asked for.
 _LIFETIME = 120
 # What Pi reads at start-up in its directory, and in each folder above that.
-_CONTEXT_FILES = ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md", ".agents/skills")
+_INSTRUCTIONS = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
+_CONTEXT_FILES = (*_INSTRUCTIONS, ".agents/skills")
 # What Pi reads at start-up in its agent folder, and in the project's .pi folder.
 _OWN_FILES = (
     "settings.json",
@@ -33,7 +34,7 @@ _OWN_FILES = (
     "mcp.json",
     "SYSTEM.md",
     "APPEND_SYSTEM.md",
-    "AGENTS.md",
+    *_INSTRUCTIONS,
 )
 _OWN_FOLDERS = ("extensions", "skills", "prompts")
 
@@ -140,6 +141,6 @@ def _stamp(plan: Plan) -> list[object]:
     for path in paths:
         with suppress(OSError):
             # Pi itself writes an empty auth.json when it first starts.
-            if (status := path.stat()).st_size > 4:
+            if (status := path.stat()).st_size > 4 or path.name in _INSTRUCTIONS:
                 stamp.append((path, status.st_mtime_ns))
     return stamp

@@ -9,7 +9,6 @@ in_client_terminal.py.
 """
 
 import logging
-import os
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
@@ -20,13 +19,15 @@ from pathlib import Path
 import trio
 from attrs import field, frozen
 
-from ...domain.environment import MARK
+from ...domain.environment import MARK, Environment
 from ...domain.errors import Code, Refusal, first_leaf
 from ...domain.session import events
 from ...domain.session.events import Event
 from ...pi import rpc
 from ...pi.decoder import Decoder
+from ...pi.folders import agent_folder
 from ...pi.messages import Record
+from . import login_refresh, start_turns
 from .confinement import pi_command_to_run
 from .extension_link import ExtensionLink
 from .file_locks import FileLocks
@@ -41,8 +42,6 @@ _STREAM_INTERVAL = 0.2
 BACKLOG = 256
 # Once this many events wait for the session's actor, Pi's output is left unread.
 _EVENTS_WAITING = 16
-# After this many seconds the next Pi may start, so that one that hangs does not hold up the others.
-_LONGEST_TURN_TO_START = 3.0
 # Seconds for which an earlier Pi, which may be on its way out, is given to let go of the session file.
 _PATIENCE_WITH_LOCK = 2.0
 
@@ -57,6 +56,8 @@ class Plan:
     umask: int
     session_file: str
     session_id: str
+    # The seconds for which the user has told Pi to wait for a silent model, if they have.
+    model_patience: float | None = None
 
 
 class WorkerRegistry:
@@ -71,8 +72,7 @@ class WorkerRegistry:
         self.by_token: dict[str, Worker] = {}
         # Those that a session's actor has, by the session's id.
         self.by_session: dict[str, Worker] = {}
-        # Starting Pi takes a core for most of a second, so a crowd takes turns.
-        self.starts = trio.Semaphore(max(os.cpu_count() or 1, 2))
+        self.starts = trio.Semaphore(start_turns.turns_at_once())
 
     @property
     def slowdown(self) -> float:
@@ -92,6 +92,7 @@ class Worker(ABC):
         self._registry = registry
         # The words that `_start` runs: the plan's, under bubblewrap if the session is confined.
         self._command: Sequence[str] = ()
+        self._pid: int | None = None
         self._token = secrets.token_hex(8)
         self._emit, self.events = trio.open_memory_channel[Event](_EVENTS_WAITING)
         self._to_bridge, self._for_bridge = trio.open_memory_channel[Record](BACKLOG)
@@ -164,7 +165,8 @@ class Worker(ABC):
             await nursery.start(self._take_turn_to_start)
             nursery.start_soon(self._report_stream)
             try:
-                self._emit.send_nowait(events.Spawned(await self._start_locked(), self.hosted))
+                pid = await self._start_locked()
+                self._emit.send_nowait(events.Spawned(pid, self.hosted, self.plan.model_patience))
                 self.send(rpc.GET_STATE)
             except Refusal as refusal:
                 last: Event = events.Died(str(refusal), hopeless=True)
@@ -190,8 +192,22 @@ class Worker(ABC):
         """Reports that it has started once Pi may, and keeps that turn until Pi is ready."""
         async with self._registry.starts:
             task_status.started()
-            with trio.move_on_after(_LONGEST_TURN_TO_START):
-                await self._ready.wait()
+            await start_turns.keep_turn(self._ready, self._cpu_seconds)
+
+    def _cpu_seconds(self) -> float:
+        return start_turns.cpu_seconds_of(self._pid)
+
+    @property
+    def _agent_folder(self) -> Path:
+        return agent_folder(Environment(self.plan.variables, self.plan.cwd))
+
+    async def _ask_to_leave(self) -> None:
+        """Has an interactive Pi exit, once it has saved any login that it is refreshing."""
+        if login_refresh.is_under_way(self._agent_folder):
+            # This aborts its run.
+            self.send(rpc.CLEAR_QUEUE)
+            await login_refresh.finished(self._agent_folder)
+        self.send(rpc.LEAVE)
 
     async def _start_locked(self) -> int:
         """Locks the session file, starts Pi and returns its pid. Refuses if either can't be done."""
@@ -209,7 +225,7 @@ class Worker(ABC):
                         Code.IN_USE,
                         session=plan.session_id,
                     )
-                pid = await self._start(lock, plan.variables | bridge)
+                pid = self._pid = await self._start(lock, plan.variables | bridge)
                 set_tag(pid, plan.variables[MARK])
                 return pid
         except (OSError, ValueError) as error:

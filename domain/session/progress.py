@@ -33,6 +33,7 @@ def _running(step: Step) -> Run:
 def spawned(step: Step, event: events.Spawned) -> None:
     worker = _heard(step)
     worker.pid, worker.hosted = event.pid, event.hosted
+    worker.model_patience = event.model_patience
     step.session.terminal.start_hosted = False
 
 

@@ -5,17 +5,25 @@ import re
 from .. import limits
 from ..errors import Code, Refusal
 from ..text import one_line
+from . import question_words
 from .parts.conversation import Dialog
 
 _FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.M | re.S)
 # Question marks in these are nobody's question.
-_QUOTED = re.compile(r"`[^`\n]*`|\b\w+://\S*[^\s?.,)]|\"[^\"\n]*\"|“[^”\n]*”")
+_QUOTED = re.compile(
+    r"`[^`\n]*`|\b\w+://\S*[^\s?.,)]|\"[^\"\n]*\"|“[^”\n]*”|„[^“”\n]*[“”]|«[^»\n]*»|「[^」\n]*」"
+)
 # Headings, quotations, tables, and lines all in bold that are not questions.
 _NOT_PROSE = re.compile(r"\s*(#|>|\||\*\*[^*]+\*\*\s*$(?<!\?\*\*))")
 # An item of a list, with its text in group 1.
 _ITEM = re.compile(r"\s*(?:[-*•]|\d+[.)]|\(?[A-Za-z]\)|[A-Z]\.|\**Option \w+\**[:.)]\**)\s+(.+)")
-_SENTENCE = re.compile(r".+?(?:[.!?][*_)]*(?=\s|$)|[。？！]|$)")
-_ASKS = re.compile(r"[?？؟][*_)]*$")
+# Greek asks with a semicolon, and Armenian with a mark inside a word.
+_QUESTION_MARK = r"(?:[?？؟፧\u037e]|(?<=[\u0386-\u03ce]);)"
+# In Chinese and Japanese, no space follows the end of a sentence.
+_SENTENCE = re.compile(
+    rf".+?(?:(?:[.!]|{_QUESTION_MARK})[*_)]*(?=[\s\u3040-\u9fff]|$)|[。？！।։።۔][*_)）]*|$)"
+)
+_ASKS = re.compile(rf"{_QUESTION_MARK}[!！*_)）]*$|\u055e")
 # Signs that a question is put to the reader.
 _ADDRESSED = re.compile(r"\b(you|your|(should|shall|can|may|do) (I|we))\b|^\W*which\b", re.I)
 # Phrases that ask for an answer without a question mark.
@@ -39,6 +47,9 @@ def closing_question(text: str) -> tuple[str, tuple[str, ...]] | None:
     """Returns the question that a text ends on and the options listed next to it, or None."""
     lines = _FENCED.sub("", text)[-4000:].splitlines()
     blocks = _blocks([line for line in lines if not _NOT_PROSE.match(line)])
+    match blocks[-2:]:
+        case [str(before), str(close)] if _only_awaits(close):
+            blocks[-2:] = [f"{before} {close}"]
     match blocks[-3:]:
         case [*_, str(lead), list(items)]:
             if question := _question_in(lead, listed=True):
@@ -57,6 +68,11 @@ def closing_question(text: str) -> tuple[str, tuple[str, ...]] | None:
             if question := _question_in(close):
                 return question, ()
     return None
+
+
+def _only_awaits(paragraph: str) -> bool:
+    """True for a remark such as "I will wait for your answer", which belongs to the paragraph before it."""
+    return len(paragraph) <= question_words.SHORT_REMARK and bool(question_words.AWAITING.search(paragraph))
 
 
 def _blocks(lines: list[str]) -> list[str | list[str]]:
@@ -85,17 +101,27 @@ def _question_in(paragraph: str, *, listed: bool = False) -> str | None:
     """Returns the paragraph's last sentence that waits for an answer. `listed` says that a list follows."""
     masked = _QUOTED.sub(lambda quoted: "x" * len(quoted[0]), paragraph)
     sentences = list(_SENTENCE.finditer(masked))
+    in_english = question_words.is_english(masked)
     for found in reversed(sentences):
-        sentence = found[0].strip()
-        if _OFFER.search(sentence) and not _BLOCKING.search(sentence):
+        sentence, rest = found[0].strip(), masked[found.end() :]
+        is_offer = _OFFER.search(sentence) or question_words.OFFER.search(sentence)
+        if is_offer and not _BLOCKING.search(sentence):
             continue
+        has_question_form = _ASKS.search(sentence) or question_words.UNMARKED_QUESTION.search(sentence)
         # A question that the text goes on from is rhetorical, unless it is put to the reader.
         final = found is sentences[-1] and not listed
         choice = listed and re.search(r"\bor\b", sentence)
-        asks = _ASKS.search(sentence) and (final or choice or _ADDRESSED.search(sentence))
+        to_reader = _ADDRESSED.search(sentence) if in_english else _is_left_open(sentence, rest)
+        asks = has_question_form and (final or choice or to_reader or question_words.AWAITING.search(rest))
         if asks or _DEMAND.search(sentence):
             return one_line(paragraph[found.start() : found.end()].replace("**", ""), 500)
     return None
+
+
+def _is_left_open(question: str, rest: str) -> bool:
+    """True if a question that is not in English has at most a short remark after it, which is no answer."""
+    is_answered = question_words.RHETORICAL.search(question) or question_words.ANSWER.match(rest)
+    return len(rest) <= question_words.SHORT_REMARK and not is_answered
 
 
 def _options(items: list[str]) -> tuple[str, ...]:

@@ -14,6 +14,9 @@ from .record import Session
 from .state import State
 from .step import Step
 
+# Seconds for which Pi is given to report a timeout of its own.
+_AFTER_PIS_TIMEOUT = 5.0
+
 # When it is due, and what to do then.
 Alarm = tuple[Awake, Callable[[Step], object]]
 
@@ -75,7 +78,13 @@ def _alarms(session: Session, settings: Settings) -> Iterator[Alarm]:
 
 
 def _stall_seconds(session: Session, settings: Settings) -> float:
-    return session.launch.stall or settings.stall_seconds
+    """Returns how long the model may be silent. A longer timeout that the user gave Pi is left to run out."""
+    if session.launch.stall:
+        return session.launch.stall
+    patience = session.worker.model_patience if session.worker else None
+    if patience and patience > settings.stall_seconds:
+        return patience + _AFTER_PIS_TIMEOUT
+    return settings.stall_seconds
 
 
 def _awaits_model(session: Session) -> bool:

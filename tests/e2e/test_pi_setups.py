@@ -1,7 +1,11 @@
 """Pi as people set it up: their agent files, settings, logins and slow extensions."""
 
+import json
+from pathlib import Path
+
 import pytest
 from agent_board.demo.model import call
+from support.rig import OLDEST_PI, eventually
 
 
 @pytest.mark.core
@@ -21,3 +25,41 @@ def test_an_agent_written_for_another_tool_gets_what_its_author_meant(rig, model
     assert sorted(child.tools) == ["board_ask", "edit", "read", "write"]
     assert "A rule of the project." in str(model.requests[0].body)
     assert "A rule of the project." not in str(child.body)
+
+
+def test_sessions_are_kept_where_pi_is_told_to_keep_them(rig, repo):
+    rig.pi_settings(sessionDir="talks")
+    row = rig.finish("task", "--worktree")
+    assert (Path(row["session_file"]).parent, rig.said(row["id"])) == (repo / "talks/agent-board", ["task"])
+
+
+# The newer Pi puts off its own exit, and so would pass anyway.
+@pytest.mark.parametrize("pi_version", [OLDEST_PI])
+@pytest.mark.parametrize("worker", ["headless", "hosted"])
+def test_stop_leaves_pi_to_save_a_login_that_it_is_refreshing(rig, model, worker):
+    rig.configure(f'worker = "{worker}"')
+    logins, began = rig.agent / "auth.json", rig.home / "began"
+    logins.write_text(json.dumps({"plan": {"type": "oauth", "access": "a", "refresh": "old", "expires": 0}}))
+    # The refresh ends half a second after Pi has been told to abort. A Pi that is ended at once misses that.
+    rig.extension(f"""
+      let aborted;
+      const abort = new Promise((resolve) => {{ aborted = resolve; }});
+      pi.on("agent_start", (_, ctx) => ctx.signal.addEventListener("abort", () => setTimeout(aborted, 500)));
+      pi.registerProvider("plan", {{
+        baseUrl: "http://127.0.0.1:{model.port}/v1", api: "openai-completions",
+        models: [{{ id: "large", name: "large", input: ["text"], contextWindow: 100000, maxTokens: 1000,
+                   cost: {{ input: 0, output: 0, cacheRead: 0, cacheWrite: 0 }} }}],
+        oauth: {{
+          name: "Plan", login() {{}}, getApiKey: ({{ access }}) => access,
+          async refreshToken() {{
+            process.getBuiltinModule("fs").writeFileSync("{began}", "");
+            await abort;
+            return {{ access: "b", refresh: "new", expires: Date.now() + 3600e3 }};
+          }},
+        }},
+      }});""")
+    session = rig.run("task", "--model", "plan/large")
+    eventually(began.exists, lambda: f"the refresh: {rig.show(session)}")
+    rig.cli("stop", session)
+    rig.until(session, state="stopped", process="exited")
+    assert (json.loads(logins.read_text())["plan"]["refresh"], model.requests) == ("new", [])

@@ -20,6 +20,14 @@ from hypothesis import strategies as st
         'The prompt now reads "Are you sure?"',
         "Should we cache it? I tried.\n\nIt did not help, so I took it out again.",
         "",
+        "Root cause? Stale cache.",
+        "为什么会失败？缓存过期了。",
+        "测试通过了吗？是的，全部通过。",
+        "已修复。还有什么需要帮忙的吗？",
+        "確認文を「削除しますか？」に変えました。",
+        "Warum schlug der Test fehl? Der Cache war veraltet.",
+        "Почему тест падал? Кэш устарел.",
+        "C'est corrigé. Avez-vous besoin d'autre chose ?",
     ],
 )
 def test_these_wait_for_nothing(text):
@@ -45,6 +53,30 @@ def test_these_wait_for_nothing(text):
 )
 def test_these_wait_for_an_answer(text, question, options):
     assert closing_question(text) == (question, options)
+
+
+@pytest.mark.parametrize(
+    ("question", "remark"),
+    [
+        ("要删除旧表吗？", "我等你的答复。"),
+        ("要删除旧表吗?", "删除后无法恢复。"),
+        ("要删除旧表吗？", "\n\n我等你的答复。"),
+        ("古いテーブルを削除しますか。", "元には戻せません。"),
+        ("기존 테이블을 삭제할까요?", " 답변을 기다리겠습니다."),
+        ("Soll ich die alte Tabelle entfernen?", " Sag mir kurz Bescheid."),
+        ("¿Borro la tabla antigua?", " Espero tu respuesta."),
+        ("Dois-je supprimer « users » ?", " C'est irréversible."),
+        ("Удалить старую таблицу?", " Жду вашего ответа."),
+        ("Να διαγράψω τον παλιό πίνακα;", " Περιμένω την απάντησή σας."),
+        ("هل أحذف الجدول القديم؟", " أنتظر ردك."),
+        ("क्या मैं पुरानी टेबल हटा दूँ?", " आपके जवाब का इंतज़ार है।"),
+        ("Ջնջե՞մ հին աղյուսակը։", " Սպասում եմ։"),
+        ("Nifute jedwali la zamani?", " Nasubiri jibu lako."),
+        ("Drop the old table?", " I'll wait for your answer."),
+    ],
+)
+def test_a_question_waits_in_any_language_though_a_remark_follows(question, remark):
+    assert closing_question(question + remark) == (question, ())
 
 
 @given(st.text("ab ?.\n-1`#*", max_size=60))

@@ -7,7 +7,9 @@ from agent_board.domain.errors import Refusal
 from agent_board.persistence.settings import load_settings
 from agent_board.pi.agents import load_agents
 from agent_board.ui.keys import Keymap
+from agent_board.workspace.local_files import included_files
 from support.rig import NEWEST_PI, TOOLS
+from support.scratch_repository import Repository
 
 AGENT = "---\nname: poet\ndescription: Rhymes\ntools: read, grep\nthinking: off\n---\nBe brief.\n\n---\nAnd kind.\n"
 
@@ -104,3 +106,11 @@ def test_bad_yaml_is_named_by_its_line_in_the_file(tmp_path):
     (problem,) = agents_in(tmp_path, colon="\n---\nname: a\nmodel: this: or that\n---\n").problems
     assert "line 4 " in problem
     assert "quotes" in problem
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_worktreeinclude_is_read_with_any_line_ending(tmp_path, end):
+    repository = Repository.create(tmp_path / "repo", {".gitignore": "*.env\n"})
+    lines = ["\ufeff# Secrets", "*.env ", "", "!prod.env", ""]
+    repository.write({".worktreeinclude": end.join(lines), "a.env": "a", "prod.env": "b"})
+    assert list(map(str, included_files(repository.git))) == ["a.env"]

@@ -15,6 +15,8 @@ class Spawned:
 
     pid: int
     hosted: bool = False
+    # The seconds for which the user has told Pi to wait for a silent model, if they have.
+    model_patience: float | None = None
 
 
 @frozen

@@ -97,6 +97,8 @@ class WorkerState:
     # It has been told to stop once the current step is recorded.
     pausing: bool = False
     retry_until: Awake = 0.0
+    # The seconds for which the user has told it to wait for a silent model, if they have.
+    model_patience: float | None = None
     # The call id and a short description of each tool that is running.
     tools: tuple[tuple[str, str], ...] = ()
     quiet_minutes: int = 0
