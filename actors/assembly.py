@@ -35,6 +35,7 @@ from .gateway.bridge import Bridge
 from .gateway.client_requests import add_client_requests
 from .gateway.clients import Clients
 from .gateway.confined_clients import ConfinedClients
+from .gateway.diff_requests import add_diff_requests
 from .gateway.dispatch_requests import add_choice_requests, add_dispatch_requests
 from .gateway.extension_calls import ExtensionCalls
 from .gateway.feed import Feed
@@ -305,6 +306,7 @@ class Assembly:
         add_session_requests(
             table, directory, router, self.repositories, self.watchers, self.teams, reconfigurer, feed
         )
+        add_diff_requests(table, directory, self.repositories, self.watchers, self.folders.patches)
         add_preview_requests(table, directory, self.repositories)
         checks = AskedChecks(directory, router, self.repositories, self.environments, self.checker)
         add_pull_request_requests(table, directory, checks, self.repositories, self.watchers)

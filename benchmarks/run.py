@@ -19,6 +19,7 @@ from agent_board.workspace.runner import Git
 from confinement import confinement
 from instruments import Screen, bare_pi, cpu_seconds, fill, megabytes, now, repository, typical, until_request
 from landing import landing
+from large_diff import diff
 from support.rig import COMMAND, Rig, bash, eventually, rigged
 
 MEASURES: dict[str, Callable[[], None]] = {}
@@ -319,6 +320,7 @@ def isolation() -> None:
 
 measure(confinement)
 measure(landing)
+measure(diff)
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or MEASURES:

@@ -14,6 +14,11 @@ class StoreFolders:
         """The folder of all worktrees."""
         return self.root / "trees"
 
+    @property
+    def patches(self) -> Path:
+        """The folder of the patches that clients are reading."""
+        return self.root / "patches"
+
     def job_output(self, session_id: str) -> Path:
         return self.root / "jobs" / f"{session_id}.log"
 

@@ -20,6 +20,7 @@ from ..domain.session.commands import Command, Merge
 from ..domain.team.record import TeamRequest
 from .results import (
     AdoptableJson,
+    ChangesJson,
     CheckoutJson,
     CheckResultJson,
     ChecksJson,
@@ -127,6 +128,22 @@ class ListModels(Request[ModelsJson]):
 @frozen
 class Diff(Request[str]):
     """Answers with all that a session has changed, as a patch."""
+
+    session: str
+
+
+@frozen
+class ExportDiff(Request[str]):
+    """Answers with the path of a file that has all of that patch, and lasts until the client hangs up."""
+
+    session: str
+    # It is for `git apply`. Otherwise it is for a person, and has no binary files.
+    exact: bool = True
+
+
+@frozen
+class CountChanges(Request[ChangesJson]):
+    """Answers with the counts of that patch, for every file in it."""
 
     session: str
 
@@ -307,6 +324,8 @@ AnyRequest = (
     | Usage
     | ListModels
     | Diff
+    | ExportDiff
+    | CountChanges
     | Check
     | Commit
     | Push

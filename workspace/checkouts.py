@@ -1,18 +1,19 @@
 """Reads a git checkout: where it stands, what is uncommitted, and what a session has changed in it."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ..domain.errors import Code, Refusal
 from ..domain.session.record import Session
-from ..domain.worktree import Changes, Checkout, FileChange, Seed, Worktree
+from ..domain.worktree import Changes, Checkout, Seed, Worktree
 from . import furnishings
 from .confinement.own_git import is_own_git
+from .difference import Difference
 from .runner import Git, GitFailed
 
 # A session's changes name this many files at most. The totals count them all.
 _PATHS_KEPT = 300
-_DIFF = ("diff", "--no-ext-diff", "--no-color", "--find-renames")
 # This prints a line each for the checkout's root, its repository's git folder, its commit and its branch.
 _DESCRIBE_CHECKOUT = (
     "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir",
@@ -85,41 +86,32 @@ def changes(git: Git, session: Session) -> Changes:
 
 def changes_and_old_names(git: Git, session: Session) -> tuple[Changes, tuple[str, ...]]:
     """Returns a session's changes, and the names that its renamed files had before."""
-    entries = iter(_diff_since_base(git, session, "--numstat", "-z").split("\0")[:-1])
-    files, renamed_from = [], []
-    for entry in entries:
-        added, removed, path = entry.split("\t", 2)
-        # A rename has no path here. Its old and its new one are the next two entries.
-        if not path:
-            renamed_from.append(next(entries))
-            path = next(entries)
-        # A binary file has dashes in place of the numbers.
-        files.append(FileChange(path, int(added.strip("-") or 0), int(removed.strip("-") or 0)))
-    all_added = sum(file.added for file in files)
-    all_removed = sum(file.removed for file in files)
-    counts = Changes(len(files), all_added, all_removed, tuple(files[:_PATHS_KEPT]))
-    return counts, tuple(renamed_from[:_PATHS_KEPT])
+    with since_base(git, session) as difference:
+        return difference.count(_PATHS_KEPT)
 
 
 def diff(git: Git, session: Session) -> str:
     """Returns what a session has changed, as a patch."""
-    return _diff_since_base(git, session, "--src-prefix=a/", "--dst-prefix=b/", "--submodule=diff")
+    with since_base(git, session) as difference:
+        return difference.text()
 
 
-def _diff_since_base(git: Git, session: Session, *options: str) -> str:
-    """Runs `git diff` on everything since the session's base: committed or not, tracked or not."""
+@contextmanager
+def since_base(git: Git, session: Session) -> Iterator[Difference]:
+    """Yields everything since the session's base: committed or not, tracked or not."""
     work, worktree = session.work, session.work.worktree
     base = work.base or _empty_tree(git.at(worktree.source if worktree else git.folder))
     if worktree and not git.folder.exists():
         # Only the worktree's branch is left to compare.
-        return git.at(work.project)(*_DIFF, *options, base, f"refs/heads/{worktree.branch}", "--")
+        yield Difference(git.at(work.project), (base, f"refs/heads/{worktree.branch}"))
+        return
     if worktree and worktree.target:
         base = _base_after_updates(git, worktree, base)
     with git.scratch_index() as scratch:
         # Git refuses a nested repository that has no commit; the rest still counts.
         with suppress(GitFailed):
             stage_all(scratch, worktree.copied if worktree else (), "--intent-to-add", "--ignore-errors")
-        return scratch(*_DIFF, *options, base, "--")
+        yield Difference(scratch, (base,))
 
 
 def _base_after_updates(git: Git, worktree: Worktree, base: str) -> str:

@@ -131,16 +131,18 @@ class Git:
             raise GitFailed(reason_in(errors or output) or f"git {arguments[0]} exited with status {status}")
         return output
 
-    def attempt(self, *arguments: str, stdin: str = "") -> tuple[int, str, str]:
-        """Returns the command's exit status, output and error output."""
+    def attempt(
+        self, *arguments: str, stdin: str = "", into: IO[bytes] | None = None
+    ) -> tuple[int, str, str]:
+        """Returns the command's exit status, output and error output. Its output can go `into` a file."""
         self.leash.check()
         words = ["/usr/bin/env", *self._command(), *arguments]
         own = self._exchange_commits()
         if own is None or arguments[0] in ONLY_READING:
-            return self._run(words, arguments[0], stdin, is_confined=False)
+            return self._run(words, arguments[0], stdin, into, is_confined=False)
         with _as_git_failure():
             words = confined_git(words, own, self._variables)
-        outcome = self._run(words, arguments[0], stdin, is_confined=True)
+        outcome = self._run(words, arguments[0], stdin, into, is_confined=True)
         self._exchange_commits()
         return outcome
 
@@ -151,7 +153,9 @@ class Git:
                 own.exchange(self._variables)
         return own
 
-    def _run(self, words: list[str], name: str, stdin: str, *, is_confined: bool) -> tuple[int, str, str]:
+    def _run(
+        self, words: list[str], name: str, stdin: str, into: IO[bytes] | None, *, is_confined: bool
+    ) -> tuple[int, str, str]:
         with (
             tempfile.TemporaryFile() as source,
             tempfile.TemporaryFile() as output,
@@ -162,7 +166,7 @@ class Git:
             process = subprocess.Popen(
                 words,
                 stdin=source,
-                stdout=output,
+                stdout=into or output,
                 stderr=errors,
                 cwd="/",
                 env=self._variables,

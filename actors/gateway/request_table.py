@@ -22,6 +22,7 @@ class ConnectedClient:
     confined_in: str | None = None
     # Called when it disconnects.
     on_close: set[Callable[["ConnectedClient"], None]] = Factory(set)
+    is_closed: bool = False
 
     @property
     def sender(self) -> Environment:
@@ -31,6 +32,7 @@ class ConnectedClient:
         return self.environment
 
     def close(self) -> None:
+        self.is_closed = True
         for callback in self.on_close:
             callback(self)
 

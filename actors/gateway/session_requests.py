@@ -5,7 +5,6 @@ from ...domain.session import commands
 from ...protocol import messages
 from ...protocol.results import MergeOutcomeJson, RowJson
 from ..dispatch.reconfigurer import Reconfigurer
-from ..repository.diffs import read_diff
 from ..repository.repositories import Repositories
 from ..repository.watching.watchers import Watchers
 from ..roster.directory import Directory
@@ -60,17 +59,12 @@ def add_session_requests(
         refusals |= await repositories.queues.merge(list(accepted.values()), request.merge, client.sender)
         return [_outcome(wanted, ids.get(wanted), refusals, feed) for wanted in request.sessions]
 
-    async def diff(request: messages.Diff, client: ConnectedClient) -> str:
-        session = await watchers.verify_merged(directory.find(request.session))
-        return await read_diff(repositories, session, client.sender)
-
     async def purge(request: messages.Purge, client: ConnectedClient) -> None:
         session = await watchers.verify_merged(directory.find(request.session))
         await repositories.purge(session, client.sender, force=request.force)
 
     table.add(messages.Act, act)
     table.add(messages.MergeMany, merge_many)
-    table.add(messages.Diff, diff)
     table.add(messages.Purge, purge)
 
 

@@ -1,9 +1,15 @@
 """Reads all that a session has changed. It changes nothing, so it waits for no other operation."""
 
+import os
+import tempfile
+from collections.abc import Callable
+from typing import TypeVar
+
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.session.record import Session
 from ...workspace import checkouts, worktrees
+from ...workspace.difference import Difference
 from ...workspace.runner import Git, GitFailed
 from ..git_threads import run_git
 from .repositories import Repositories
@@ -11,8 +17,29 @@ from .repositories import Repositories
 # Keeps a response within one frame.
 _LONGEST_DIFF = 5_000_000
 
+Result = TypeVar("Result")
+
 
 async def read_diff(repositories: Repositories, session: Session, environment: Environment) -> str:
+    return await read_changes(repositories, session, environment, as_text) or ""
+
+
+def as_text(difference: Difference) -> str:
+    """Returns a patch for a person to read, cut off if it is too long for a response."""
+    with tempfile.TemporaryFile() as file:
+        difference.write(file, exact=False)
+        file.seek(0)
+        text = os.fsdecode(file.read(_LONGEST_DIFF)).removesuffix("\n")
+        return f"{text}\n… cut off here. `agent-board diff` has the rest." if file.read(1) else text
+
+
+async def read_changes(
+    repositories: Repositories,
+    session: Session,
+    environment: Environment,
+    read: Callable[[Difference], Result],
+) -> Result | None:
+    """Calls `read` in a thread. Returns None for a session whose worktree is yet to be made."""
     work, worktree = session.work, session.work.worktree
     if work.checkout is None:
         raise Refusal(
@@ -24,18 +51,20 @@ async def read_diff(repositories: Repositories, session: Session, environment: E
             f"{session.id} is merged into {worktree.target}. See `git log` there.", Code.WRONG_STATE
         )
     if worktree and worktree.status == "planned":
-        return ""
+        return None
     git = Git(work.project, environment.variables)
     worktrees.require_repository(git)
     if worktree and worktrees.needs_mending(worktree):
         await repositories.mend(session)
+
+    def read_since_base(git: Git) -> Result:
+        with checkouts.since_base(git, session) as difference:
+            return read(difference)
+
     try:
-        text = await run_git(checkouts.diff, git.at(work.checkout), session)
+        return await run_git(read_since_base, git.at(work.checkout))
     except GitFailed as error:
         raise Refusal(
             f"Its changes can't be read: {error}. Restore {work.checkout}, or delete the row.",
             Code.GIT_FAILED,
         ) from None
-    if len(text) > _LONGEST_DIFF:
-        return f"{text[:_LONGEST_DIFF]}\n… cut off here. Run `git diff` in {work.checkout} for the rest."
-    return text

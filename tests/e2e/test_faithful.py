@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from agent_board.pi.messages import text_of
+from agent_board.protocol.messages import Diff
 from support.git_tools import ENCRYPTED, POINTER, stored, use_git_crypt, use_husky, use_lfs
 from support.rig import PATIENCE, bash
 from support.scratch_repository import Repository
@@ -140,7 +141,9 @@ def test_work_lands_in_a_sparse_repository_with_git_crypt_lfs_and_husky(rig, rep
     )
     edits = bash("sed -i s/old/new/ secret/a.key large/a.bin && git commit -qam Work")
     session, _ = isolated(rig, edits, env={"WHO": "Ada"})
-    assert (rig.show(session)["notes"], "-old\n+new" in rig.cli("diff", session).stdout) == ([], True)
+    assert (rig.show(session)["notes"], "-old\n+new" in rig.ask(Diff(session))) == ([], True)
+    (patch := rig.home / "patch").write_text(rig.cli("diff", session).stdout)
+    rig.git("apply", "--check", patch)
     assert "It passed" in rig.cli("merge", session).stdout
     assert [(repo / name).read_text()[:3] for name in ("secret/a.key", "large/a.bin")] == ["new", "new"]
     assert stored(rig, "secret/a.key").startswith(ENCRYPTED) and stored(rig, "large/a.bin").startswith(

@@ -61,6 +61,8 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     rig.until(session, lambda row: row["dialog"] and row["changes"])
     assert ask(messages.Show(session))["worktree"]
     assert ask(messages.Diff(session))
+    assert ask(messages.ExportDiff(session))
+    assert ask(messages.CountChanges(session))["paths"]
     assert ask(messages.Search("task"))
     assert ask(messages.DescribeCheckout(here))["has_commit"]
     assert ask(messages.PreviewLanding(session))["changes"]["paths"]

@@ -1,0 +1,79 @@
+"""The verb `diff`, which never holds more than a piece of its patch in memory."""
+
+import json
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import IO, TextIO
+
+import click
+
+from ..domain.errors import Code, Refusal
+from ..domain.text import plural
+from ..protocol.messages import CountChanges, ExportDiff
+from ..protocol.results import ChangesJson
+from .common import client, json_option, say, say_json, session_argument, shown
+from .streams import only_prints
+
+_PIECE = 1 << 20
+
+
+@click.command()
+@session_argument
+@click.option("--stat", is_flag=True, help="Only count the lines of each file.")
+@json_option
+@only_prints
+def diff(session: str, stat: bool, as_json: bool) -> None:
+    """Show all that a session has changed, committed or not.
+
+    On a terminal it uses git's pager. Piped, it is a patch for `git apply`.
+    """
+    if stat:
+        changes = client().ask(CountChanges(session))
+        (say_json if as_json else _say_counts)(changes)
+        return
+    is_for_person = sys.stdout.isatty() and not as_json
+    with _opened(ExportDiff(session, exact=not is_for_person)) as patch:
+        if as_json:
+            _say_json(client().ask(CountChanges(session)), patch)
+        elif not os.fstat(patch.fileno()).st_size:
+            say("No changes.", err=True)
+        elif is_for_person:
+            from .paging import page
+
+            project = shown(session)["project"]
+            client().close()
+            page(patch, project)
+        else:
+            client().close()
+            shutil.copyfileobj(patch.buffer, sys.stdout.buffer, _PIECE)
+
+
+def _opened(request: ExportDiff) -> TextIO:
+    """Opens the patch, which stays readable after the supervisor has deleted its file."""
+    file = Path(client().ask(request))
+    try:
+        return file.open(encoding="utf-8", errors="surrogateescape", newline="\n")
+    except OSError as error:
+        raise Refusal(f"{file} can't be read ({error.strerror}). Try again.", Code.STORE_FAILED) from None
+
+
+def _say_json(changes: ChangesJson, patch: IO[str]) -> None:
+    sys.stdout.write(json.dumps(changes).removesuffix("}") + ', "patch": "')
+    while piece := patch.read(_PIECE):
+        sys.stdout.write(json.dumps(piece)[1:-1])
+    sys.stdout.write('"}\n')
+
+
+def _say_counts(changes: ChangesJson) -> None:
+    from .paging import visible
+
+    if not changes["files"]:
+        say("No changes.", err=True)
+        return
+    width = len(str(max(changes["added"], changes["removed"]))) + 1
+    lines = [(file, visible(file["path"]).replace("\n", "^J")) for file in changes["paths"]]
+    for counts, what in (*lines, (changes, f"in {plural(changes['files'], 'file')}")):
+        removed = f"-{counts['removed']}"
+        say(f"{counts['added']:+{width}} {removed:>{width}}  {what}")
