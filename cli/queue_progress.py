@@ -1,12 +1,9 @@
 """Shows how queued sessions are getting on, on one line of the terminal, while a verb waits for them."""
 
-import os
 import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-
-from wcwidth import clip
 
 from ..domain.errors import Refusal
 from ..domain.text import one_line
@@ -14,8 +11,8 @@ from ..protocol.blocking_client import Client
 from ..protocol.messages import Show, Watch
 from ..protocol.results import RowJson
 from .common import address
+from .progress_line import draw_progress
 
-_CLEAR_LINE = "\r\x1b[K"
 # A landing that is over sooner than this is not worth a second connection.
 _DELAY_SECONDS = 0.3
 
@@ -31,8 +28,7 @@ def showing_progress(sessions: Sequence[str]) -> Iterator[None]:
     def draw(text: str) -> None:
         with drawing:
             if not is_over.is_set():
-                width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-                print(_CLEAR_LINE + clip(text, 0, width - 1), end="", file=sys.stderr, flush=True)
+                draw_progress(text)
 
     def follow() -> None:
         if not is_over.wait(_DELAY_SECONDS):
@@ -47,7 +43,7 @@ def showing_progress(sessions: Sequence[str]) -> Iterator[None]:
     finally:
         with drawing:
             is_over.set()
-            print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+            draw_progress("")
 
 
 def progress_line(rows: Sequence[RowJson]) -> str:

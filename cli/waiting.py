@@ -2,17 +2,21 @@
 
 import sys
 import time
+from collections import Counter
+from collections.abc import Collection
 
 import click
 
 from ..domain.errors import Code, Refusal
-from ..domain.text import one_line
+from ..domain.text import dollars, one_line
 from ..protocol.messages import Watch
 from ..protocol.results import RowJson
 from .common import client, say, sessions_argument, shown
+from .progress_line import draw_progress
 
 _UNSETTLED = ("queued", "working")
 _WENT_WRONG = {"failed", "stopped"}
+_PROGRESS_WORDS = {"working": "running", "queued": "queued", "needs_input": "asking", "failed": "failed"}
 # Exit statuses. The second is what timeout(1) gives.
 _NEEDS_INPUT = 3
 _TIME_IS_UP = 124
@@ -48,10 +52,14 @@ def wait_for(sessions: tuple[str, ...], timeout: float | None = None, *, quiet: 
             _explain_waits(frame["rows"], explained)
             if frame["complete"] and not any(row["state"] in _UNSETTLED for row in rows.values()):
                 break
+            draw_progress(_progress(rows.values()))
     except TimeoutError:
+        draw_progress("")
         late = [each for each in ids if each not in rows or rows[each]["state"] in _UNSETTLED]
         say(f"agent-board: time is up, and {', '.join(late)} has not settled. It carries on.", err=True)
         return _TIME_IS_UP
+    finally:
+        draw_progress("")
     for row in rows.values():
         went_wrong = row["state"] in _WENT_WRONG
         if went_wrong or row["state"] == "needs_input" or not quiet:
@@ -65,10 +73,23 @@ def wait_for(sessions: tuple[str, ...], timeout: float | None = None, *, quiet: 
     return _NEEDS_INPUT if "needs_input" in states else 0
 
 
+def _progress(rows: Collection[RowJson]) -> str:
+    """Returns what one session is doing, or for several how many are in each state."""
+    if len(rows) == 1:
+        (row,) = rows
+        return one_line(f"{row['name']}: {row['summary']}", 500)
+    counts: Counter[str] = Counter(row["state"] for row in rows)
+    settled = len(rows) - sum(counts[state] for state in _UNSETTLED)
+    parts = [f"{counts[state]} {words}" for state, words in _PROGRESS_WORDS.items() if counts[state]]
+    cost = dollars(sum(row["usage"]["cost"] for row in rows))
+    return " · ".join((f"{settled}/{len(rows)} settled", *parts, cost))
+
+
 def _explain_waits(rows: list[RowJson], explained: set[tuple[str, str]]) -> None:
     """Says on stderr which provider is waited for, once for each model and time."""
     for row in rows:
         limit, retry_at = row.get("limit"), row.get("retry_at")
         if limit and retry_at and (limit["model"], retry_at) not in explained:
             explained.add((limit["model"], retry_at))
+            draw_progress("")
             say(f"agent-board: {row['id']}: {row['summary']}", err=True)
