@@ -4,6 +4,7 @@ from attrs import asdict
 
 from ..domain.session.effects import SetModel, Summarize
 from ..domain.session.parts.conversation import Dialog
+from ..domain.session.pi_commands import built_in
 from .messages import Record
 
 GET_STATE: Record = {"type": "get_state"}
@@ -16,6 +17,8 @@ TAKEN: Record = {"type": "board_taken"}
 
 
 def prompt(text: str) -> Record:
+    if (typed := built_in(text)) and typed.name == "compact":
+        return {"type": "board_compact", "instructions": typed.argument}
     # Unlike `steer`, this also starts an idle Pi.
     return {"type": "prompt", "message": text, "streamingBehavior": "steer"}
 

@@ -1,7 +1,7 @@
 """Answers the requests that act on a session which is on the board already."""
 
 from ...domain.errors import Refusal
-from ...domain.session import commands
+from ...domain.session import commands, pi_commands
 from ...protocol import messages
 from ...protocol.results import MergeOutcomeJson, RowJson
 from ..dispatch.reconfigurer import Reconfigurer
@@ -25,7 +25,8 @@ def add_session_requests(
     feed: Feed,
 ) -> None:
     async def act(request: messages.Act, client: ConnectedClient) -> RowJson:
-        session, command = directory.find(request.session), request.command
+        session = directory.find(request.session)
+        command = pi_commands.as_meant(request.command, session)
         if isinstance(command, commands.Restore):
             repositories.require_restorable(session)
         if isinstance(command, commands.Set):

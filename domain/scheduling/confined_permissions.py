@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from ..errors import Code, Refusal
-from ..session import commands
+from ..session import commands, pi_commands
 from ..session.record import Session
 
 # What it may do to itself and to the sessions that it started. None of these changes a repository.
@@ -19,9 +19,9 @@ def refusal(what: str = "do that") -> Refusal:
 
 
 def require_may_command(
-    caller: Session, command: object, target: Session, sessions: Mapping[str, Session]
+    caller: Session, command: commands.Command, target: Session, sessions: Mapping[str, Session]
 ) -> None:
-    if not isinstance(command, _HARMLESS):
+    if not isinstance(pi_commands.as_meant(command, target), _HARMLESS):
         raise refusal()
     if not _descends_from(target, caller, sessions):
         raise refusal(f"change {target.id}, which it did not start")

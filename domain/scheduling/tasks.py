@@ -8,6 +8,7 @@ from attrs import Factory, frozen
 from .. import limits
 from ..errors import Code, Refusal
 from ..pi_tools import READ_ONLY_TOOLS
+from ..session import pi_commands
 from ..session.parts.launch import Launch
 from ..text import one_line
 
@@ -49,6 +50,8 @@ def check_id(session_id: str) -> None:
 def check(task: Task) -> None:
     """Refuses a task with a prompt, id or setting that can't be used."""
     limits.checked_text(task.prompt, "prompt")
+    if not task.launch.shell:
+        pi_commands.check_prompt(task.prompt)
     check_id(task.id)
     check_launch(task.launch)
 

@@ -4,7 +4,7 @@ from attrs import evolve
 
 from .. import limits
 from ..errors import Code, Refusal
-from . import commands, events, set_up
+from . import commands, events, pi_commands, set_up
 from .landing import forget_failed_landing
 from .parts.conversation import SETUP_DIALOG, Dialog, Reply
 from .questions import checked_answer, picked
@@ -37,6 +37,13 @@ def send(step: Step, command: commands.Send) -> None:
             "Let it take them first: answer it, resume it or wait.",
             Code.WRONG_STATE,
         )
+    if typed := pi_commands.built_in(text):
+        pi_commands.check_reply(typed, session)
+        # Compacting changes neither how its last run ended, nor the question that it asks.
+        before = step.outcome_at_rest()
+        session.conversation.outbox += (Reply(command.key, text, follow_up=False),)
+        step.begin_run().before = before
+        return
     session.membership.mail_taken = session.membership.mail_wakes = 0
     forget_failed_landing(step)
     session.notes.pop("publishing", None)

@@ -4,6 +4,7 @@
  */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { registerAsk } from "./ask.ts";
+import { compact } from "./compact.ts";
 import { keepBranchesCurrent } from "./confined.ts";
 import { guardWrites } from "./guard.ts";
 import { sendInOrder } from "./in-order.ts";
@@ -87,6 +88,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
     ctx.isIdle() || dialogOpen || link.waiting ? { action: "stop" } : {},
   );
 
+  link.on("board_compact", ({ instructions }) => compact(String(instructions), context, link));
   link.on("board_summarize", async (request) => link.send(await summarize(request, context)));
   watchModel(pi, link);
   guardWrites(pi, () => link);

@@ -6,6 +6,7 @@ import os
 import pytest
 import trio
 from agent_board.actors.workers import login_refresh, start_turns
+from agent_board.domain.errors import Refusal
 from agent_board.protocol.messages import Prewarm
 from pytest import approx
 from support.scripted_pi import STALL
@@ -76,3 +77,21 @@ async def test_a_login_lock_is_waited_for_through_a_link_but_not_for_ever(tmp_pa
     assert trio.current_time() - began == approx(login_refresh.LONGEST_REFRESH)
     os.utime(lock, (0, 0))
     assert not login_refresh.is_under_way(tmp_path)
+
+
+async def test_a_built_in_command_that_cannot_be_carried_out_is_refused(tree):
+    async def refusal_of(text):
+        with pytest.raises(Refusal) as raised:
+            await tree.send(session, text)
+        return str(raised.value)
+
+    with pytest.raises(Refusal, match="not a task"):
+        await tree.run("/compact")
+    tree.pi.on("task", STALL)
+    session = await tree.run("task")
+    assert f"attach {session}" in await refusal_of(" /tree\n")
+    assert f"set {session} --model" in await refusal_of("/model")
+    assert "once that run has ended" in await refusal_of("/compact keep the plan")
+    await tree.send(session, "/name A better name")
+    await tree.send(session, "/new is where it goes", follow_up=True)
+    await tree.until(session, name="A better name", unsent=["/new is where it goes"])

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from agent_board.demo.model import call
-from support.rig import OLDEST_PI, eventually
+from support.rig import NEWEST_PI, OLDEST_PI, eventually
 
 
 @pytest.mark.core
@@ -25,6 +25,23 @@ def test_an_agent_written_for_another_tool_gets_what_its_author_meant(rig, model
     assert sorted(child.tools) == ["board_ask", "edit", "read", "write"]
     assert "A rule of the project." in str(model.requests[0].body)
     assert "A rule of the project." not in str(child.body)
+
+
+@pytest.mark.parametrize(("worker", "pi_version"), [("headless", OLDEST_PI), ("hosted", NEWEST_PI)])
+def test_pis_own_commands_are_carried_out_and_never_reach_the_model(rig, model, worker):
+    rig.configure(f'worker = "{worker}"')
+    rig.pi_settings(compaction={"keepRecentTokens": 1})
+    model.on("/etc/hosts is a file", "Shall I go on?")
+    session = rig.finish("/etc/hosts is a file")["id"]
+    for outcome in ("was compacted", "was not compacted"):
+        rig.cli("reply", session, "/compact")
+        row = rig.settled(session)
+        assert (row["state"], row["question"], row["unsent"]) == ("needs_input", "Shall I go on?", [])
+        assert outcome in str(row["notices"])
+    assert [entry["type"] for entry in rig.entries(session)].count("compaction") == 1
+    rig.cli("reply", session, "/model mini")
+    rig.until(session, model="scripted/mini")
+    assert rig.said(session) == ["/etc/hosts is a file"]
 
 
 def test_sessions_are_kept_where_pi_is_told_to_keep_them(rig, repo):
