@@ -110,6 +110,7 @@ class _App:
             self.status,
             self._terminal.is_still_held,
             on_mouse=lambda event: self._loop.process_input([event]),
+            spawn=self._requests.spawn,
         )
         self._sessions = SessionList()
         self._cards = CardList()

@@ -1,12 +1,13 @@
 """The way from a key press or a paste to the view on top."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from ..domain.limits import TEXT_BYTES
 from .keys import Keymap
 from .navigation import Navigator
 from .status_line import StatusLine
+from .word_starts import WordStarts
 
 _PASTE_BEGIN, _PASTE_END = b"\x1b[200~", b"\x1b[201~"
 # A paste is gathered up to this size, which is more than can be sent. A larger one is dropped whole, and
@@ -22,12 +23,14 @@ class Keyboard:
         status: StatusLine,
         is_ignored: Callable[[str], bool],
         on_mouse: Callable[[Any], object],
+        spawn: Callable[[Callable[[], Awaitable[object]]], None],
     ) -> None:
         self._navigator = navigator
         self._keymap = keymap
         self._status = status
         self._is_ignored = is_ignored
         self._on_mouse = on_mouse
+        self._words = WordStarts(navigator, keymap, spawn, self._run_key)
         self.has_been_used = False
         self._in_paste = False
         self._paste_bytes = bytearray()
@@ -44,6 +47,7 @@ class Keyboard:
         for_urwid = []
         for event in events:
             if event == "begin paste":
+                self._words.end_doubt()
                 self._in_paste = True
             elif event == "end paste":
                 self._end_paste()
@@ -51,20 +55,26 @@ class Keyboard:
                 for_urwid.append(event)
             elif self._in_paste:
                 continue
+            elif event in ("focus in", "focus out"):
+                self._words.end_doubt()
             elif isinstance(event, str):
                 self.press(event)
             else:
+                self._words.end_doubt()
                 self._on_mouse(event)
         if not self._in_paste:
             self._paste_bytes.clear()
         return for_urwid
 
     def press(self, key: str) -> None:
-        """Runs the action that a key has in the top view, or else types the key there."""
         self.has_been_used = True
         if self._is_ignored(key):
             return
         self._status.clear()
+        self._words.press(key)
+
+    def _run_key(self, key: str) -> None:
+        """Runs the action that a key has in the top view, or else types the key there."""
         view = self._navigator.top
         action = self._keymap.action(view.context, key)
         if not (action and view.act(action)):

@@ -256,6 +256,11 @@ class SessionList:
         self._cursor, self._kept_in_view = Entry("", session_id), session_id
         self.rearrange()
 
+    def return_to(self, cursor: Entry | None) -> None:
+        """Selects a line that was selected before, wherever it is now."""
+        self._cursor, self._kept_in_view = cursor, cursor.id if cursor else None
+        self.rearrange()
+
     def select_at(self, index: int) -> None:
         entries = self.entries
         if not entries:

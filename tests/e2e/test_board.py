@@ -224,7 +224,7 @@ def test_keys_typed_before_a_diff_arrives_do_not_reach_the_list(rig, repo, model
     supervisor = rig.address.pid()
     os.kill(supervisor, signal.SIGSTOP)
     try:
-        board.type("Dd")
+        board.press("D", "d")
         board.see("Reading its changes…")
     finally:
         os.kill(supervisor, signal.SIGCONT)
@@ -253,7 +253,10 @@ def test_keys_can_be_rebound_and_colour_turned_off(rig, terminal):
     board = terminal(env={"NO_COLOR": "1"}, size=(80, 24))
     board.see("ctrl+p peek", "Heard: task")
     assert not re.search(r"\x1b\[(\d+;)*(3[0-8]|9[0-7])|\u202e", board.screen("-e"))
-    board.press("d", "C-p")
+    board.press("d")
+    board.see("❯ d")
+    board.escape("New task")
+    board.press("C-p")
     board.see("Reply")
     board.tmux("resize-window", "-x", 20, "-y", 6)
     board.see("…")

@@ -122,7 +122,7 @@ def test_pi_starts_while_typing_and_is_thrown_away_if_anything_changed(rig, repo
     board.escape("New task")
     eventually(lambda: not alive(abandoned) and not list((rig.store / "locks").iterdir()))
     assert not list(rig.agent.glob("sessions/*/*"))
-    board.type("i task")
+    board.type("task")
     used = spare()
     board.press("Enter", "Enter")
     board.see("Heard: first task")

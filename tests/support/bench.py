@@ -33,7 +33,12 @@ class Bench:
         self.status = StatusLine(lambda _seconds: None)
         self.requests = Requests(self._ask, nursery, self.status.error, lambda: None)
         self.keyboard = Keyboard(
-            self.navigator, Keymap({}), self.status, lambda _key: False, on_mouse=self._click
+            self.navigator,
+            Keymap({}),
+            self.status,
+            lambda _key: False,
+            on_mouse=self._click,
+            spawn=self.requests.spawn,
         )
         self.asked, self.answers = [], {}
         self.navigator.open(HelpView(self.navigator, Keymap({})))
@@ -54,6 +59,13 @@ class Bench:
         return [request for request in self.asked if isinstance(request, kind)]
 
     async def press(self, *keys):
+        """Presses each key by itself: a letter is never taken for the start of a word."""
+        for key in keys:
+            self.keyboard.take([key, "focus in"], [])
+            await trio.testing.wait_all_tasks_blocked()
+
+    async def type(self, keys):
+        """Presses keys with no time between them, as in a word."""
         for key in keys:
             self.keyboard.press(key)
             await trio.testing.wait_all_tasks_blocked()

@@ -3,12 +3,15 @@
 import re
 import shutil
 import subprocess
+from itertools import chain
 from pathlib import Path
 
 from support.rig import COMMAND, TOOLS, eventually
 
 TMUX = shutil.which("tmux") or str(TOOLS / "tmux" / "bin" / "tmux")
 PROMPT = "shell%"
+# A terminal sends this when it gains the focus. It does nothing, but tells the board that no word follows.
+_FOCUS_IN = "\x1b[I"
 
 
 class Terminal:
@@ -47,7 +50,9 @@ class Terminal:
         return self.tmux("display-message", "-p", template).strip()
 
     def press(self, *keys):
-        self.tmux("send-keys", *keys)
+        """Presses each key by itself, with no wait. Letters given to `type` make words instead."""
+        sent = [[key, _FOCUS_IN] if len(key) == 1 and key.isalnum() else [key] for key in keys]
+        self.tmux("send-keys", *chain.from_iterable(sent))
 
     def escape(self, gone):
         """An Esc that another key follows at once would read as Alt, so wait for its effect."""

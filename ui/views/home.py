@@ -74,11 +74,37 @@ class Home(View):
         self.navigator.top.paste(text)
 
     def type(self, key: str) -> None:
-        if len(key) == 1 and self.context == "list":
-            self._status.say(
-                f"Keys go to the list. Press {self._key('new')} to type a task, "
-                f"or {self._key('help')} for help."
-            )
+        if len(key) == 1 and not key.isspace():
+            self.begin_task(key)
+
+    def begin_task(self, text: str) -> None:
+        """Opens the task's box and types into it, as a new word after any draft."""
+        self.act("new")
+        box = self.navigator.top
+        if box.editor and not box.editor.is_empty:
+            box.editor.begin_word()
+        for character in text:
+            box.type(character)
+
+    def aim(self) -> object:
+        cursor = self._sessions.cursor
+        return cursor and (cursor.id or cursor.group)
+
+    def bookmark(self) -> Callable[[], None]:
+        sessions = self._sessions
+        cursor, grouping, folded = sessions.cursor, sessions.grouping, set(sessions.folded)
+        marked = None if sessions.marked is None else set(sessions.marked)
+
+        def go_back() -> None:
+            while self.navigator.top is not self:
+                self.navigator.close(self.navigator.top, returning=False)
+            if (grouping, folded) != (sessions.grouping, sessions.folded):
+                self._memory.remember("grouping", grouping)
+                self._memory.remember("folded", sorted(folded))
+            sessions.grouping, sessions.folded, sessions.marked = grouping, folded, marked
+            sessions.return_to(cursor)
+
+        return go_back
 
     def _key(self, action: str) -> str:
         return self._keymap.first_label("list", action)

@@ -65,7 +65,6 @@ class TaskInput(View):
         self.widget = list_pane.above(self.box)
 
     def open(self) -> None:
-        self._sessions.marked = None
         self.navigator.open(self)
 
     def recall_draft(self) -> None:
@@ -159,6 +158,7 @@ class TaskInput(View):
         # The box is emptied at once, so that a second Enter can't start the task twice.
         self.editor.value = ""
         self._history.stop_browsing()
+        self._sessions.marked = None
         self._starter.start(
             text,
             hosted=attach,

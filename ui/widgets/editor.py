@@ -47,6 +47,12 @@ class Editor(urwid.Edit):
     def paste(self, text: str) -> None:
         self.insert_text(self._text_or_token(text))
 
+    def begin_word(self) -> None:
+        """Puts the caret at the end of the text, after a space."""
+        self.edit_pos = len(self.edit_text)
+        if not self.edit_text[-1:].isspace():
+            self.insert_text(" ")
+
     def _text_or_token(self, text: str) -> str:
         if len(text) <= _LONGEST_INLINE and printable(text) == text:
             return text
