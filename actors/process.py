@@ -2,9 +2,10 @@
 
 import logging
 import os
+import resource
 import signal
 from collections.abc import AsyncIterator, Callable
-from contextlib import closing
+from contextlib import closing, suppress
 
 import trio
 
@@ -23,10 +24,14 @@ from .workers.process_marks import set_tag
 
 log = logging.getLogger(__name__)
 
+# Each Pi takes four or five, and macOS allows 256 to begin with. This is the most that it is sure to grant.
+_OPEN_FILES = 10_240
+
 
 def supervise(address: Address, *, on_demand: bool, listening: Callable[[], None] = lambda: None) -> Farewell:
     """Returns once the supervisor has stopped. One that was started `on_demand` stops when it is idle."""
     set_tag(os.getpid(), None)
+    _allow_many_open_files()
     # These would kill a supervisor that is not yet listening for them.
     for number in (REBIND, RESTART):
         signal.signal(number, lambda *_: None)
@@ -49,6 +54,14 @@ def supervise(address: Address, *, on_demand: bool, listening: Callable[[], None
         raise Refusal(
             f"The supervisor can't start: {error}. Check AGENT_BOARD_ROOT and the disk.", Code.STORE_FAILED
         ) from None
+
+
+def _allow_many_open_files() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        with suppress(OSError, ValueError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 async def _run(

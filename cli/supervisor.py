@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 
 import click
 
@@ -127,6 +128,12 @@ def unit(kind: str | None) -> None:
             "RunAtLoad": True,
             "KeepAlive": {"SuccessfulExit": False},
             "AbandonProcessGroup": True,
+            # Otherwise launchd throttles the processor and the disk for it and all its sessions.
+            "ProcessType": "Interactive",
+            # Otherwise it is killed while it is still ending its workers.
+            "ExitTimeOut": _PATIENCE,
+            # Otherwise the reason why it can't start is lost.
+            "StandardErrorPath": str(Path.home() / "Library/Logs/agent-board.log"),
         }
         click.echo(plistlib.dumps(plist).decode(), nl=False)
         return

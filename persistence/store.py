@@ -61,6 +61,8 @@ class Store:
             db = sqlite3.connect(path, check_same_thread=False)
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = FULL")
+            # On macOS a plain fsync leaves the data in the drive's cache. Elsewhere this does nothing.
+            db.execute("PRAGMA fullfsync = ON")
             for number, script in enumerate(_MIGRATIONS[version:], version + 1):
                 db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
         return cls(path, db)

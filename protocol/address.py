@@ -127,9 +127,10 @@ class Address:
         import psutil
 
         while self.is_held():
-            with suppress(KeyError, psutil.Error):
+            # On macOS psutil can raise the last two as well.
+            with suppress(KeyError, psutil.Error, OSError, SystemError):
                 process = psutil.Process(self._record()["pid"])
-                if any(file.path == str(self.lock_file) for file in process.open_files()):
+                if any(self._is_lock_file(file.path) for file in process.open_files()):
                     return process.pid
             # It has the lock and is about to say who it is.
             if not self._record_changes():
@@ -138,6 +139,10 @@ class Address:
                     Code.UNREACHABLE,
                 )
         return None
+
+    def _is_lock_file(self, path: str) -> bool:
+        """Compares the files and not their paths, which macOS may spell in another case."""
+        return Path(path).name == self.lock_file.name and self.lock_file.samefile(path)
 
     def _record_changes(self) -> bool:
         """Waits up to two seconds for the lock file to be rewritten or released, and says whether it was."""

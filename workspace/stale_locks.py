@@ -4,6 +4,8 @@ Git never does this itself, as it can't tell whose a lock is. Here a lock counts
 unchanged for a moment, and no git that is old enough to have made it runs in the repository.
 """
 
+import os
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +13,7 @@ from pathlib import Path
 import psutil
 
 from ..domain.worktree import Worktree
+from .process_faults import UNREADABLE
 from .runner import Git
 from .worktrees import git_folder_of, is_intact
 
@@ -62,11 +65,20 @@ def _clear(git: Git, files: list[Path], checkouts: list[Path]) -> None:
         time.sleep(_MOMENT)
         starts = _start_times_of_gits(checkouts)
         for lock, changed in locks & _locks_of(files):
-            if all(start > changed + _START_TIME_ERROR for start in starts):
+            made = changed - _clock_lead(lock.parent) if starts else changed
+            if all(start > made + _START_TIME_ERROR for start in starts):
                 if lock.name == "packed-refs.lock":
                     # Git writes this under the lock, and fails if it is there already.
                     lock.with_suffix(".new").unlink(missing_ok=True)
                 lock.unlink(missing_ok=True)
+
+
+def _clock_lead(folder: Path) -> float:
+    """Returns the seconds by which a folder's clock is ahead of ours. On NFS it is the server's."""
+    # Git passes over a name that ends like this.
+    with suppress(OSError), tempfile.TemporaryFile(dir=folder, suffix=".lock") as file:
+        return os.fstat(file.fileno()).st_ctime - time.time()
+    return 0.0
 
 
 def _locks_of(files: list[Path]) -> set[tuple[Path, float]]:
@@ -81,7 +93,7 @@ def _locks_of(files: list[Path]) -> set[tuple[Path, float]]:
 def _start_times_of_gits(checkouts: list[Path]) -> list[float]:
     starts = []
     for pid in psutil.pids():
-        with suppress(psutil.Error):
+        with suppress(*UNREADABLE):
             process = psutil.Process(pid)
             # Git's file system monitor runs for ever, and takes no such locks.
             is_git = process.name() == "git" and "fsmonitor--daemon" not in process.cmdline()

@@ -31,7 +31,8 @@ class FileLocks:
     @asynccontextmanager
     async def holding(self, session_file: str, patience: float) -> AsyncIterator[int | None]:
         """Yields the lock's descriptor, or None if another process still has it after `patience` seconds."""
-        descriptor = os.open(self._path(session_file), os.O_RDONLY | os.O_CREAT, 0o600)
+        # NFS gives an exclusive lock only on a file that is open for writing.
+        descriptor = os.open(self._path(session_file), os.O_RDWR | os.O_CREAT, 0o600)
         try:
             deadline = trio.current_time() + patience
             while not (held := _try_lock(descriptor)) and trio.current_time() < deadline:  # noqa: ASYNC110

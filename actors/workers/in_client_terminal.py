@@ -15,6 +15,7 @@ from ...domain.session import events
 from ...domain.session.events import Event
 from ...pi import diagnosis
 from ...workspace.confinement.bubblewrap import inside
+from ...workspace.process_faults import UNREADABLE
 from .attached_terminal import AttachedTerminal
 from .worker import Plan, Worker, WorkerRegistry
 
@@ -34,7 +35,7 @@ class ClientTerminalWorker(Worker):
         )
         try:
             self._process = psutil.Process((await self._attached.messages.receive())["pid"])
-        except (trio.EndOfChannel, KeyError, psutil.Error):
+        except (trio.EndOfChannel, KeyError, *UNREADABLE):
             raise Refusal(
                 "Pi could not be started in that terminal. Run `agent-board doctor`.", Code.NOT_SET_UP
             ) from None
@@ -51,7 +52,7 @@ class ClientTerminalWorker(Worker):
         if (process := self._process) is None:
             return
         await self._ask_to_leave()
-        with suppress(psutil.Error):
+        with suppress(*UNREADABLE):
             pi = next(iter(inside(process.pid)), process)
             for escalate in (pi.terminate, pi.kill):
                 _, still_running = await trio.to_thread.run_sync(psutil.wait_procs, [process], 1)

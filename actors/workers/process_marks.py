@@ -1,8 +1,8 @@
 """Finds and ends the processes that a session has started.
 
-Each inherits the session's mark in its environment and, on Linux, a tag that is made from the mark. They
-are found by those, never by a stored pid, and psutil checks that a pid still names the same process before
-it signals it.
+Each inherits the session's mark in its environment and, on Linux, a tag that is made from the mark. Where
+there are no tags, noted_processes.py stands in for them. No process is found by a stored pid alone, and
+psutil checks that a pid still names the same process before it signals it.
 """
 
 import hashlib
@@ -18,6 +18,8 @@ import trio
 
 from ...domain.environment import MARK
 from ...workspace.confinement.bubblewrap import inside
+from ...workspace.process_faults import UNREADABLE
+from . import noted_processes
 
 # Seconds between SIGTERM and SIGKILL.
 _GRACE = 0.4
@@ -29,6 +31,7 @@ _GIVE_UP = 2.0
 _TAG_LIMIT = 10
 # Every tag is above this, which as a limit is as good as none.
 _TAG_FLOOR = 1 << 62
+CAN_TAG = hasattr(resource, "prlimit")
 
 
 def _tag_of(mark: str) -> int:
@@ -37,7 +40,9 @@ def _tag_of(mark: str) -> int:
 
 def set_tag(pid: int, mark: str | None) -> None:
     """Tags a process and its future children. None untags a supervisor that was started in a session."""
-    if sys.platform == "linux":
+    if mark and not CAN_TAG:
+        noted_processes.note_start(mark, pid)
+    if sys.platform == "linux" and CAN_TAG:
         with suppress(OSError, ValueError):
             _, hard = resource.prlimit(pid, _TAG_LIMIT)
             resource.prlimit(pid, _TAG_LIMIT, (_tag_of(mark) if mark else hard, hard))
@@ -47,7 +52,10 @@ def set_tag(pid: int, mark: str | None) -> None:
 
 
 def _has_tag(pid: int, tags: set[int]) -> bool:
-    return sys.platform == "linux" and resource.prlimit(pid, _TAG_LIMIT)[0] in tags
+    # This is refused for a setgid program, for one.
+    with suppress(OSError):
+        return sys.platform == "linux" and CAN_TAG and resource.prlimit(pid, _TAG_LIMIT)[0] in tags
+    return False
 
 
 def check_mark(mark: str) -> str:
@@ -64,12 +72,14 @@ def marked(mark: str) -> set[psutil.Process]:
     found: set[psutil.Process] = set()
     marks = {mark, check_mark(mark)}
     tags = set(map(_tag_of, marks))
+    noted = noted_processes.spans_of(marks)
     session_of = {}
     for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
+        with suppress(*UNREADABLE):
             process = psutil.Process(pid)
             session_of[process] = os.getsid(pid)
-            if _has_tag(pid, tags) or process.environ().get(MARK) in marks:
+            is_noted = noted_processes.is_among(noted, process, session_of[process])
+            if is_noted or _has_tag(pid, tags) or process.environ().get(MARK) in marks:
                 found.add(process)
     # Most scans find nothing, and so are spared reading every process's parent.
     if found:
@@ -82,7 +92,7 @@ def _with_kin(found: set[psutil.Process], session_of: Mapping[psutil.Process, in
     children, peers = defaultdict(list), defaultdict(list)
     for process, leader in session_of.items():
         peers[leader].append(process)
-        with suppress(psutil.Error):
+        with suppress(*UNREADABLE):
             children[process.ppid()].append(process)
     # The supervisor's own Unix session is never taken for a session's.
     peers.pop(os.getsid(0), None)
@@ -101,7 +111,7 @@ def _with_kin(found: set[psutil.Process], session_of: Mapping[psutil.Process, in
 def _living(processes: Iterable[psutil.Process]) -> set[psutil.Process]:
     living = set()
     for process in processes:
-        with suppress(psutil.Error):
+        with suppress(*UNREADABLE):
             if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
                 living.add(process)
     return living
@@ -119,11 +129,13 @@ async def sweep(mark: str, known: Iterable[psutil.Process] = ()) -> list[int]:
     # Scan again after each round: a process can fork while it is being ended.
     while True:
         left |= await find(mark)
+        if not left:
+            noted_processes.forget((mark, check_mark(mark)))
         if not left or trio.current_time() >= began + _GIVE_UP:
             return sorted(process.pid for process in left)
         polite = trio.current_time() < began + _GRACE
         for process in left:
-            with suppress(psutil.Error):
+            with suppress(*UNREADABLE):
                 process.terminate() if polite else process.kill()
         with trio.move_on_after(_GRACE):
             while left := _living(left):  # noqa: ASYNC110  (they are not our children to wait for)

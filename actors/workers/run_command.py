@@ -10,6 +10,7 @@ from ...domain.environment import MARK
 from ...domain.errors import Refusal
 from .child_processes import LAST_OUTPUT_SECONDS, terminate
 from .confinement import command_to_run
+from .noted_processes import note_exit
 from .process_marks import set_tag
 
 # This many bytes at the end of the output are kept.
@@ -73,4 +74,5 @@ async def run_command(
     finally:
         with trio.CancelScope(shield=True):
             await terminate(process)
+        note_exit(variables[MARK], process.pid)
     return (status if status >= 0 else 128 - status), tail.decode(errors="replace")

@@ -12,6 +12,8 @@ from contextlib import suppress
 import psutil
 import trio
 
+from ...workspace.process_faults import UNREADABLE
+
 # A Pi that uses less than this share of a core for this many seconds is waiting for something else, and
 # gives up its turn.
 _BUSY_SHARE = 0.1
@@ -41,10 +43,10 @@ async def keep_turn(ready: trio.Event, cpu_seconds: Callable[[], float]) -> None
 def cpu_seconds_of(pid: int | None) -> float:
     """Returns the processor time of a process and its descendants, as Pi may run under a wrapper."""
     total = 0.0
-    with suppress(psutil.Error):
+    with suppress(*UNREADABLE):
         family = [process := psutil.Process(pid), *process.children(recursive=True)] if pid else []
         for member in family:
-            with suppress(psutil.Error):
+            with suppress(*UNREADABLE):
                 times = member.cpu_times()
                 total += times.user + times.system + times.children_user + times.children_system
     return total

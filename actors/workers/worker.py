@@ -26,12 +26,12 @@ from ...domain.session.events import Event
 from ...pi import rpc
 from ...pi.decoder import Decoder
 from ...pi.folders import agent_folder
-from ...pi.messages import Record
-from . import login_refresh, start_turns
+from ...pi.messages import Record, parse
+from . import login_refresh, noted_processes, start_turns
 from .confinement import pi_command_to_run
 from .extension_link import ExtensionLink
 from .file_locks import FileLocks
-from .process_marks import set_tag
+from .process_marks import CAN_TAG, set_tag
 
 log = logging.getLogger(__name__)
 
@@ -215,6 +215,8 @@ class Worker(ABC):
         bridge = {"AGENT_BOARD_BRIDGE": str(registry.bridge_socket), "AGENT_BOARD_WORKER": self._token}
         if self.starts_as_spare:
             bridge["AGENT_BOARD_SPARE"] = "1"
+        if not CAN_TAG:
+            bridge["AGENT_BOARD_REPORT_PROCESSES"] = "1"
         try:
             registry.repair_socket()
             self._command = await pi_command_to_run(plan.command, plan.cwd, plan.variables, plan.session_file)
@@ -251,6 +253,8 @@ class Worker(ABC):
         """Turns lines from Pi into events. It waits while the session's actor is behind."""
         async with self._in_order:
             for line in lines:
+                if not CAN_TAG and line.startswith(b'{"type":"board_process"'):
+                    noted_processes.take_report(self.plan.variables[MARK], parse(line))
                 for event in self.decoder.decode(line):
                     if isinstance(event, events.Ready):
                         self._ready.set()

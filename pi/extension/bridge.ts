@@ -51,6 +51,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   });
   pi.on("session_shutdown", () => link.hold());
 
+  if (process.env.AGENT_BOARD_REPORT_PROCESSES) (await import("./processes.ts")).reportProcesses(link);
   admitRuns(pi, link);
   const agentsAtWork = reportBackground(pi, link);
   if (process.env.AGENT_BOARD_SPARE) (await import("./spare.ts")).leaveQuietlyUnlessUsed(pi, link);

@@ -110,7 +110,8 @@ class OwnGit:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        with (self.record / "gitdir").open("rb") as file:
+        # NFS gives an exclusive lock only on a file that is open for writing.
+        with (self.record / "gitdir").open("r+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
 
