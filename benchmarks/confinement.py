@@ -7,11 +7,12 @@ start is most of that noise, so the time until its process begins is given too.
 import shlex
 import time
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from statistics import median
 
-from instruments import repository, until_request
-from support.rig import Rig, rigged
+from instruments import Screen, repository, until_request
+from support.rig import COMMAND, Rig, rigged
 
 ROUNDS = 20
 # Seconds until Pi's process begins, and until the model has its request.
@@ -19,6 +20,35 @@ Start = tuple[float, float]
 
 
 def confinement() -> None:
+    _from_verbs()
+    _from_the_board()
+
+
+def _from_the_board() -> None:
+    with rigged() as rig:
+        repository(rig, 100)
+        with closing(Screen(rig, COMMAND)) as screen:
+            screen.shows("scripted/large")
+
+            def start(*, confined: bool) -> float:
+                rig.git("config", "agent-board.sandbox", str(confined))
+                screen.type(name := f"task {len(rig.model.requests)}.")
+                screen.rest(3)
+                screen.type("\r")
+                screen.rest(0.1)
+                seconds = until_request(rig, lambda: screen.type("\r"))
+                screen.rest(0.3)
+                row = rig.settled(name)
+                assert row["sandbox"] == confined
+                rig.cli("done", row["id"])
+                return seconds
+
+            added = [start(confined=True) - start(confined=False) for _ in range(ROUNDS // 2 + 1)]
+    milliseconds = 1000 * median(added[1:])
+    print(f"Confinement adds to a start from the board, after 3 s of typing: {milliseconds:.0f} ms")
+
+
+def _from_verbs() -> None:
     with rigged() as rig:
         repository(rig, 100)
         # A confined Pi may write to this folder too.
