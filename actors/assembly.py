@@ -39,6 +39,7 @@ from .gateway.diff_requests import add_diff_requests
 from .gateway.dispatch_requests import add_choice_requests, add_dispatch_requests
 from .gateway.extension_calls import ExtensionCalls
 from .gateway.feed import Feed
+from .gateway.history_requests import add_history_requests
 from .gateway.hosted_calls import HostedCalls
 from .gateway.preview_requests import add_preview_requests
 from .gateway.prewarming import Prewarming
@@ -307,6 +308,7 @@ class Assembly:
             table, directory, router, self.repositories, self.watchers, self.teams, reconfigurer, feed
         )
         add_diff_requests(table, directory, self.repositories, self.watchers, self.folders.patches)
+        add_history_requests(table, directory)
         add_preview_requests(table, directory, self.repositories)
         checks = AskedChecks(directory, router, self.repositories, self.environments, self.checker)
         add_pull_request_requests(table, directory, checks, self.repositories, self.watchers)

@@ -32,7 +32,13 @@ _VERBS = {
         "search": "listing",
         "usage": "usage",
     },
-    "Review": {"diff": "diff", "merge": "merging", "unmerge": "merging", "fork": "changes"},
+    "Review": {
+        "diff": "diff",
+        "history": "history",
+        "merge": "merging",
+        "unmerge": "merging",
+        "fork": "history",
+    },
     "Go by pull request": dict.fromkeys(("check", "commit", "push"), "pull_requests"),
     "Manage": dict.fromkeys(("stop", "resume", "done", "rename", "pin", "unpin", "rm", "restore"), "manage")
     | {"set": "setting"},

@@ -74,6 +74,14 @@ def age(seconds: float) -> str:
     return "now"
 
 
+def duration(seconds: float) -> str:
+    """Returns a duration in its two largest units, such as "4m 05s"."""
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h {minutes % 60:02}m"
+    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+
+
 def clock_time(timestamp: float, now: float) -> str:
     """Returns a local time such as "03:10", with its date if that is more than twenty hours away."""
     is_near = abs(timestamp - now) < 20 * 3600

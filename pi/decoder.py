@@ -11,7 +11,7 @@ from ..domain.session.parts.conversation import Dialog
 from ..domain.text import one_line
 from . import diagnosis, streaming
 from .extension_records import extension_event
-from .messages import Record, mapping, number, parse, response_of, sequence, string, usage_of
+from .messages import Record, mapping, number, parse, response_of, sequence, string, text_of, usage_of
 from .provider_errors import setback_of
 
 # In bytes: far more than any message, but a process that never ends its line can't take all the memory.
@@ -103,7 +103,7 @@ class Decoder:
     def _message(self, message: Record) -> list[Event]:
         match message.get("role"):
             case "user":
-                return [events.UserMessage()]
+                return [events.UserMessage(text_of(message.get("content")))]
             case "assistant":
                 streaming.responded(self.live)
                 self.streamed = False

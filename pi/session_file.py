@@ -64,8 +64,11 @@ def audit(session: Session) -> Ended:
     return Ended(recorded, usage, size(path) or session.conversation.audited_to, last, frozenset(results))
 
 
-def fork(origin: str, path: str, cwd: str) -> int:
-    """Copies a conversation to a new session in another directory, and returns the copy's size."""
+def fork(origin: str, path: str, cwd: str, end: int | None = None) -> int:
+    """Copies a conversation, up to the byte `end`, to a new session in another directory.
+
+    Returns the copy's size.
+    """
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     with Path(origin).open("rb") as source, Path(path).open("xb") as copy:
         header = parse(source.readline())
@@ -74,8 +77,11 @@ def fork(origin: str, path: str, cwd: str) -> int:
                 header | {"id": str(uuid.uuid4()), "timestamp": _now(), "cwd": cwd, "parentSession": origin}
             )
         )
-        # The origin may be in the middle of writing its last line.
-        copy.writelines(line for line in source if line.endswith(b"\n"))
+        for line in source:
+            # The origin may be in the middle of writing its last line.
+            if not line.endswith(b"\n") or (end is not None and source.tell() > end):
+                break
+            copy.write(line)
         return copy.tell()
 
 

@@ -32,6 +32,7 @@ from .results import (
     ModelsJson,
     PushJson,
     RowJson,
+    RunJson,
     SearchHitJson,
     SetUpOfferJson,
     SpendingJson,
@@ -127,9 +128,10 @@ class ListModels(Request[ModelsJson]):
 
 @frozen
 class Diff(Request[str]):
-    """Answers with all that a session has changed, as a patch."""
+    """Answers with all that a session has changed, as a patch. With `run`, what that run alone did."""
 
     session: str
+    run: int | None = None
 
 
 @frozen
@@ -139,11 +141,20 @@ class ExportDiff(Request[str]):
     session: str
     # It is for `git apply`. Otherwise it is for a person, and has no binary files.
     exact: bool = True
+    run: int | None = None
 
 
 @frozen
 class CountChanges(Request[ChangesJson]):
     """Answers with the counts of that patch, for every file in it."""
+
+    session: str
+    run: int | None = None
+
+
+@frozen
+class ListRuns(Request[list[RunJson]]):
+    """Answers with the session's runs that have ended, oldest first."""
 
     session: str
 
@@ -179,6 +190,8 @@ class Fork(Request[RowJson]):
     id: str
     name: str | None = None
     prompt: str | None = None
+    # It gets them as they were after the run with this number.
+    at: int | None = None
 
 
 @frozen
@@ -326,6 +339,7 @@ AnyRequest = (
     | Diff
     | ExportDiff
     | CountChanges
+    | ListRuns
     | Check
     | Commit
     | Push

@@ -164,6 +164,23 @@ class RowJson(TypedDict):
     notices: list[str]
 
 
+class RunJson(TypedDict):
+    """A run that has ended. docs/history.md explains the fields."""
+
+    run: int
+    asked: str
+    state: StateName
+    began_at: str
+    ended_at: str
+    seconds: float
+    model: str | None
+    cost: float
+    check: Literal["passed", "failed"] | None
+    changes: ChangesJson | None
+    commit: str | None
+    error: str | None
+
+
 class MergeOutcomeJson(TypedDict):
     """What became of one of several sessions that were to be merged."""
 

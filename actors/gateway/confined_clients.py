@@ -26,7 +26,7 @@ _READING = (
     messages.Usage,
     messages.Show, messages.Watch, messages.Follow, messages.Diff, messages.Search, messages.Recall,
     messages.ListAgents, messages.ListAdoptable, messages.PreviewLanding, messages.ListChecks,
-    messages.ExportDiff, messages.CountChanges,
+    messages.ExportDiff, messages.CountChanges, messages.ListRuns,
 )  # fmt: skip
 # These act as the session itself, and what they start is confined.
 _AS_ITSELF = (messages.Dispatch, messages.Fork, messages.StartCard, messages.Teamwork)

@@ -17,7 +17,7 @@ from ...protocol import messages
 from ...protocol.results import ChangesJson
 from ...protocol.wire import to_json
 from ...workspace.difference import Difference
-from ..repository.diffs import as_text, read_changes
+from ..repository.diffs import as_text, read_changes, read_run
 from ..repository.repositories import Repositories
 from ..repository.watching.watchers import Watchers
 from ..roster.directory import Directory
@@ -34,6 +34,9 @@ def add_diff_requests(
     shutil.rmtree(patches, ignore_errors=True)
 
     async def read(request: _Reading, client: ConnectedClient, how: Callable[[Difference], T]) -> T | None:
+        if request.run is not None:
+            session = await directory.once_recorded(directory.find(request.session))
+            return await read_run(session, request.run, client.sender, how)
         session = await watchers.verify_merged(directory.find(request.session))
         return await read_changes(repositories, session, client.sender, how)
 

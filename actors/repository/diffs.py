@@ -8,7 +8,8 @@ from typing import TypeVar
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.session.record import Session
-from ...workspace import checkouts, worktrees
+from ...domain.session.run_history import files_of
+from ...workspace import checkouts, snapshots, worktrees
 from ...workspace.difference import Difference
 from ...workspace.runner import Git, GitFailed
 from ..git_threads import run_git
@@ -68,3 +69,16 @@ async def read_changes(
             f"Its changes can't be read: {error}. Restore {work.checkout}, or delete the row.",
             Code.GIT_FAILED,
         ) from None
+
+
+async def read_run(
+    session: Session, number: int, environment: Environment, read: Callable[[Difference], Result]
+) -> Result:
+    """Like `read_changes`, for what one run alone did. That needs no worktree."""
+    _, before, after = files_of(session, number)
+    git = Git(session.work.project, environment.variables)
+    worktrees.require_repository(git)
+    try:
+        return await run_git(lambda git: read(snapshots.between(git, before, after)), git)
+    except GitFailed as error:
+        raise Refusal(f"The files of run {number} can't be read: {error}.", Code.GIT_FAILED) from None

@@ -40,6 +40,7 @@ class LandingQueues:
         refusals, by_project = {}, defaultdict(list)
         for session in sessions:
             try:
+                await self._directory.once_recorded(session)
                 worktree = session.work.worktree or occupancy.require_mergeable(session, ())
             except Refusal as refusal:
                 refusals[session.id] = refusal

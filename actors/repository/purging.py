@@ -13,7 +13,7 @@ from ...domain.session import commands, events
 from ...domain.session.record import Session
 from ...persistence.folders import StoreFolders
 from ...pi.folders import remove_own_folder
-from ...workspace import landed_work, removal
+from ...workspace import landed_work, removal, snapshots
 from ...workspace.retiring import require_nothing_at_stake, retire_purged
 from ...workspace.runner import Git
 from ..git_threads import run_git
@@ -63,6 +63,7 @@ class PurgingSteps:
                 await self._forget_files(purge)
                 if git.folder.is_dir():
                     await run_git(landed_work.forget, git, purge.session)
+                    await run_git(snapshots.forget, git, purge.session)
             case OperationStep.REPORT if session and session.archived and purge.failure:
                 await self._router.ask(session.id, events.Noted("purge", purge.failure.text))
         return StepEnded(purge)

@@ -37,6 +37,13 @@ class Directory:
         """Returns the session that a person means by an id, the start of one, or a name."""
         return find(self.sessions, wanted)
 
+    async def once_recorded(self, session: Session) -> Session:
+        """Returns the session as it is once the files of its last run are in its history."""
+        while session.history.unrecorded:
+            await self.changed.next.wait()
+            session = self.find(session.id)
+        return session
+
     def with_file(self, session_file: str) -> Session | None:
         return next((s for s in self.sessions.values() if s.conversation.file == session_file), None)
 

@@ -193,6 +193,9 @@ class SessionActor:
             case effects.Measure():
                 environment = self._best_environment()
                 self._jobs.start(partial(self._git.measure, self._session, environment, self._jobs.report))
+            case effects.RecordRun():
+                arguments = self._session, effect, self._best_environment(), self._jobs.report
+                self._jobs.start(partial(self._git.record, *arguments))
             case effects.RunCheck():
                 environment = await self._process_environment()
                 self._jobs.start(

@@ -1,6 +1,6 @@
-"""Carries out a session's effects on its files: having its worktree made ready, and counting its changes.
+"""Carries out a session's effects on its files: preparing its worktree, counting and recording its changes.
 
-Both run as jobs. If git takes long, the row says what it is waiting for and its slot goes to another.
+All run as jobs. If git takes long, the row says what it is waiting for and its slot goes to another.
 """
 
 from collections.abc import Awaitable, Callable
@@ -12,6 +12,7 @@ import trio
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.session import events
+from ...domain.session.effects import RecordRun
 from ...domain.session.events import Event
 from ...domain.session.record import Session
 from ...domain.worktree import Worktree
@@ -24,7 +25,7 @@ from ..environments import SessionEnvironments
 from ..git_threads import run_git
 from ..repository.repositories import Repositories
 from ..repository.watching.watchers import Watchers
-from . import stash_watch
+from . import run_recorder, stash_watch
 
 Report = Callable[[Event], Awaitable[None]]
 
@@ -41,20 +42,30 @@ class GitDriver:
         self._environments = environments
 
     async def prepare(self, session: Session, environment: Environment, report: Report) -> Event:
-        waited_for = partial(self._repositories.git_waited_for, session)
-        return await _saying_if_slow(partial(self._prepare, session, environment), waited_for, report)
+        git = Git(session.work.project, environment.variables)
+
+        def waited_for() -> str | None:
+            return _command_of(git) or self._repositories.git_waited_for(session)
+
+        return await _saying_if_slow(partial(self._prepare, session, environment, git), waited_for, report)
 
     async def measure(self, session: Session, environment: Environment, report: Report) -> Event:
         git = Git(session.work.project, self._environments.variables(session, environment))
+        work = partial(self._measure, session, git, report)
+        return await _saying_if_slow(work, partial(_command_of, git), report)
 
-        def waited_for() -> str | None:
-            return git.leash.command and f"git {git.leash.command}"
+    async def record(
+        self, session: Session, effect: RecordRun, environment: Environment, report: Report
+    ) -> Event:
+        git = Git(session.work.project, self._environments.variables(session, environment))
+        work = partial(run_recorder.record, session, effect, git, self._repositories)
+        return await _saying_if_slow(work, partial(_command_of, git), report)
 
-        return await _saying_if_slow(partial(self._measure, session, git, report), waited_for, report)
-
-    async def _prepare(self, session: Session, environment: Environment) -> Event:
+    async def _prepare(self, session: Session, environment: Environment, git: Git) -> Event:
         work, worktree = session.work, session.work.worktree
         assert worktree
+        # The first run is spared a look at files that nobody has had the time to change.
+        is_new = worktree.status == "planned" and not session.family.after
         try:
             is_fit = worktrees.is_fit(worktree) and not self._repositories.holds_worktree_of(session)
             if not is_fit:
@@ -63,10 +74,9 @@ class GitDriver:
                     allowed = saved_trust(agent_folder(environment), work.trust_as or worktree.source)
                 # If the user has reset its merge, it is made with that work, and not from the target's tip.
                 session = await self._watchers.verify_merged(session)
-                await self._repositories.make_ready(session, may_run_script=allowed)
+                worktree = (await self._repositories.make_ready(session, may_run_script=allowed)).worktree
             # It may have taken the worktree over from an unconfined session.
             if session.sandbox:
-                git = Git(work.project, environment.variables)
                 was_ordinary = await run_git(worktrees.confine, git, worktree)
                 is_fit = is_fit and not was_ordinary
             # The subfolder may hold nothing that git tracks.
@@ -78,7 +88,8 @@ class GitDriver:
             return events.NotPrepared(
                 f"Its worktree could not be made: {str(error).rstrip('.')}. Put that right, then resume."
             )
-        return events.Prepared(renewed=not is_fit)
+        files = None if is_new else await run_recorder.files_at_start(session, worktree, git)
+        return events.Prepared(not is_fit, files)
 
     async def _measure(self, session: Session, git: Git, report: Report) -> Event:
         checkout, worktree = session.work.checkout, session.work.worktree
@@ -96,6 +107,10 @@ class GitDriver:
         except (Refusal, OSError):
             return events.Measured(None, commit_refusal=commit_refusal)
         return events.Measured(changes, renamed_from, commit_refusal)
+
+
+def _command_of(git: Git) -> str | None:
+    return git.leash.command and f"git {git.leash.command}"
 
 
 async def _commit_for_parent(git: Git, worktree: Worktree, title: str) -> str:

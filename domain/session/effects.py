@@ -3,6 +3,7 @@
 from attrs import frozen
 
 from .parts.conversation import Dialog, Reply
+from .parts.history import Snapshot
 
 
 @frozen
@@ -97,6 +98,15 @@ class Measure:
 
 
 @frozen
+class RecordRun:
+    """Records the files and the conversation as the end of the run with this number → RunRecorded."""
+
+    number: int
+    # The files when it began, unless those are the ones that the worktree was made with.
+    before: Snapshot | None
+
+
+@frozen
 class RunCheck:
     """Runs the session's check → CheckBegan and then Checked, or NoCheck."""
 
@@ -108,5 +118,5 @@ class RunShell:
 
 Effect = (
     Spawn | End | Locate | Deliver | Confirm | ClearQueue | SendAnswer | WriteName | Pause | Admit
-    | PrepareWorktree | Measure | RunCheck | SetModel | Summarize | RunShell
+    | PrepareWorktree | Measure | RecordRun | RunCheck | SetModel | Summarize | RunShell
 )  # fmt: skip

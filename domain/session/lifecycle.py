@@ -42,6 +42,7 @@ from . import (
     provider_waits,
     reconfiguring,
     recovery,
+    run_history,
     set_up,
     shell_jobs,
     summaries,
@@ -133,6 +134,7 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.AwaitsTurn: work.awaits_turn,
     events.GitIsSlow: work.git_is_slow,
     events.Measured: work.measured,
+    events.RunRecorded: run_history.recorded,
     events.Published: work.published,
     events.CheckBegan: checking.began,
     events.NoCheck: checking.none_to_run,
@@ -184,7 +186,9 @@ def transition(session: Session, event: Input, context: Context) -> tuple[Sessio
     # A stored run was last counted by another supervisor's clock.
     if not isinstance(event, events.Recover):
         watchdog.count_work(step)
+    run = step.session.run
     _HANDLERS[type(event)](step, event)
+    run_history.note(step.session, event)
     extensions.drop_wake_up_without_run(step)
     model_choice.end_fallback_of_earlier_run(step.session)
     _derive_state(step.session)
@@ -193,6 +197,7 @@ def transition(session: Session, event: Input, context: Context) -> tuple[Sessio
     if not step.session.ending:
         _advance(step)
         _derive_state(step.session)
+    run_history.follow(step, run)
     # Marking it done changes nothing that a summary says.
     if step.session.state not in (session.state, State.COMPLETED):
         summaries.outdate(step.session)
@@ -246,7 +251,7 @@ def _advance(step: Step) -> None:
         return
     if run is None or session.state is not State.WORKING or run.not_before or step.context.closing:
         return
-    if (worker and not worker.ready) or not work.is_prepared(step, run):
+    if (worker and not worker.ready) or run_history.holds_up_run(session) or not work.is_prepared(step, run):
         return
     if session.launch.shell:
         shell_jobs.start(step, run)
@@ -261,6 +266,9 @@ def _advance(step: Step) -> None:
     held = busy or (run.last is not None and run.last.stop in ("error", "cut_off", "aborted"))
     if reply := delivery.next_reply(session, busy=held):
         if reply.follow_up and run.begun:
+            if not run_history.is_recorded(step, run):
+                return
+            run_history.end_run(step, run, State.IDLE)
             # It keeps its slot, unless the scheduler must first see whether there is money for it.
             has_budget = step.context.settings.daily_budget is not None
             session.run = evolve(step.new_run(), admitted=not has_budget, prepared=True)
@@ -311,7 +319,8 @@ def _conclude(step: Step, run: Run) -> None:
     elif last.stop == "aborted":
         step.fail("The run was aborted inside Pi. Resume to carry on.")
     elif asked := closing_question(last.text):
-        step.session.outcome.question, step.session.outcome.options = asked
-        step.settle(State.NEEDS_INPUT)
-    elif checking.is_checked(step, run):
+        if run_history.is_recorded(step, run):
+            step.session.outcome.question, step.session.outcome.options = asked
+            step.settle(State.NEEDS_INPUT)
+    elif checking.is_checked(step, run) and run_history.is_recorded(step, run):
         step.settle(State.IDLE)

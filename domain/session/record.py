@@ -13,6 +13,7 @@ from .parts.comparison import Comparison
 from .parts.conversation import Conversation, Dialog, Reply
 from .parts.extensions import NO_BACKGROUND, Background, Notice
 from .parts.family import Family
+from .parts.history import History
 from .parts.launch import Launch
 from .parts.membership import Membership
 from .parts.models import ModelChoice
@@ -70,6 +71,7 @@ class Session:
     outcome: Outcome = Factory(Outcome)
     models: ModelChoice = Factory(ModelChoice)
     comparison: Comparison = Factory(Comparison)
+    history: History = Factory(History)
     family: Family = Factory(Family)
     membership: Membership = Factory(Membership)
     summary: Summary = Factory(Summary)
@@ -118,6 +120,7 @@ class Session:
     def active(self) -> bool:
         """True while it needs an actor."""
         examined = self.work.unmeasured or self.work.measuring or self.work.check_asked
+        examined = examined or self.history.unrecorded is not None
         return bool(self.run or self.worker or self.ending or examined or self.terminal.attached)
 
     @property

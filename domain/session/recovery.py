@@ -3,7 +3,7 @@
 from attrs import evolve
 
 from .. import policy
-from . import checking, delivery, events, extensions, news_and_mail, shell_jobs
+from . import checking, delivery, events, extensions, news_and_mail, run_history, shell_jobs
 from .effects import Pause
 from .parts.run import Run
 from .record import Session
@@ -54,6 +54,7 @@ def ended(step: Step, event: events.Ended) -> None:
     _detach_from_ended_pi(session)
     _abandon_count(step)
     checking.processes_ended(step)
+    run_history.processes_ended(step)
     session.worker = None
     session.ending = None
     if run is None:

@@ -23,7 +23,9 @@ VERBS = {
     "logs": "-f --follow --full",
     "attach": "--interrupt --after-step",
     "adopt": "--name --prompt --carry-on",
-    "fork": "--name",
+    "fork": "--name --at",
+    "diff": "--stat --run --json",
+    "history": "--json",
     "rm": "--purge --force",
     "merge": "--squash --force --resolve -m --no-wait --json",
     "unmerge": "-m --force --no-wait --json",
@@ -42,7 +44,7 @@ VERBS = {
     ),
     **dict.fromkeys(("mail inbox", "mail members"), "--json"),
     **dict.fromkeys(
-        "answer events stop resume done pin unpin rename restore diff release demo completions".split(), ""
+        "answer events stop resume done pin unpin rename restore release demo completions".split(), ""
     ),
     **{f"supervisor {verb}": "" for verb in ("start", "stop", "restart")},
     **{

@@ -72,6 +72,7 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     ask(messages.SaveSetUp(here, ""))
     ask(messages.SaveCheck(session, ""))
     ask(messages.Act(session, commands.Stop()))
+    assert ask(messages.ListRuns(session))[0]["changes"]
     rig.git("config", "agent-board.check", "true")
     ask(messages.Check(session))
     assert ask(messages.MergeMany(("nobody",)))[0]["refusal"]

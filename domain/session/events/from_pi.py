@@ -72,6 +72,8 @@ class RunStarted:
 class UserMessage:
     """Pi has added a user's message to the conversation."""
 
+    text: str = ""
+
 
 @frozen
 class Streamed:

@@ -3,6 +3,7 @@
 from attrs import frozen
 
 from ...worktree import Changes
+from ..parts.history import Recording, Snapshot
 
 
 @frozen
@@ -33,6 +34,16 @@ class Prepared:
 
     # The folder was made or repaired just now.
     renewed: bool = False
+    # Its files, unless those are the ones that it was made with.
+    files: Snapshot | None = None
+
+
+@frozen
+class RunRecorded:
+    """The files and the conversation have been recorded as the end of the run with this number."""
+
+    number: int
+    recording: Recording
 
 
 @frozen
@@ -123,6 +134,6 @@ class Exited:
 
 ProcessEvent = (
     ApprovalNeeded | ScriptApproved | SetUpPrinted | Prepared | GitIsSlow | AwaitsTurn
-    | NotPrepared | Measured
+    | NotPrepared | Measured | RunRecorded
     | CheckBegan | NoCheck | Checked | CheckAsked | AskedCheckEnded | Printed | Exited
 )  # fmt: skip
