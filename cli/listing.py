@@ -81,7 +81,7 @@ def show(session: str, as_json: bool) -> None:
         *((f"  {number}", option) for number, option in enumerate(row["options"] or (), 1)),
         *(("Unsent", text) for text in row["unsent"]),
         *(("Note", note) for note in row["notes"]),
-        *(("Background", entry) for entry in row.get("background", ())),
+        *(("Running", entry) for entry in row.get("background", ())),
         *(("Notice", notice) for notice in row.get("notices", ())),
         ("Directory", row["cwd"]),
         ("Branch", worktree["branch"] if worktree else None),

@@ -187,10 +187,12 @@ class Wiring:
         match opening:
             case PickSessionToAdopt():
                 self._adoption.pick_session()
-            case AttachAndQuit(row, how) if how == "ask" or loses_background_work(row):
-                self._attach(row, self._navigator.quit)
             case AttachAndQuit(row, how):
-                self._take_over(row, self._navigator.quit, interrupt=how == "interrupt")
+                interrupt = how == "interrupt"
+                if how == "ask" or loses_background_work(row, interrupt=interrupt):
+                    self._attach(row, self._navigator.quit)
+                else:
+                    self._take_over(row, self._navigator.quit, interrupt=interrupt)
 
     async def restore(self, importable_store: str | None) -> None:
         """Brings back the last board's draft and choices. Offers, once, to import a Node board's store."""

@@ -26,10 +26,11 @@ def notices_of(session: Session) -> tuple[str, ...]:
     return tuple(_PREFIXES[notice.level] + notice.text for notice in session.notices)
 
 
-def notice_flags(session: Session) -> tuple[str, ...]:
-    """Returns the flags for the notices of the latest run."""
+def extension_flags(session: Session) -> tuple[str, ...]:
+    """Returns the flags for the notices of the latest run, and for servers."""
     levels = {notice.level for notice in session.notices if notice.run == session.run_number}
-    return tuple(flag for level, flag in _FLAGS.items() if level in levels)
+    flags = tuple(flag for level, flag in _FLAGS.items() if level in levels)
+    return (*flags, "server running") if session.background.servers else flags
 
 
 def waiting_for_agents(session: Session) -> str | None:

@@ -14,7 +14,7 @@ from ..session.record import Session
 from ..session.state import State
 from ..text import error_gist, one_line
 from ..worktree import Changes, Check
-from .extensions import background_of, notice_flags, notices_of
+from .extensions import background_of, extension_flags, notices_of
 from .model_notes import model_notes
 from .overlaps import Overlap
 from .wording import activity_of, summary_of
@@ -182,7 +182,7 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         dialog=OpenDialog(dialog.id, dialog.kind) if dialog else None,
         unsent=tuple(one_line(reply.text, 100) for reply in undelivered),
         notes=_notes(session, overlap, landing),
-        flags=_flags(session, overlap) + notice_flags(session),
+        flags=_flags(session, overlap) + extension_flags(session),
         refs=session.refs,
         changes=work.changes,
         check=(place and place.check) or work.check or (Check("pending") if session.check_command else None),

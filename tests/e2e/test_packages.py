@@ -92,7 +92,7 @@ def test_a_managed_server_holds_up_nothing_and_lives_until_stop(rig, model, term
     server = rig.gate()
     model.on("serve", call("process", action="start", name="dev", command=server.command), "Serving")
     row = rig.finish("serve")
-    assert (row["state"], row["background"]) == ("idle", ["server: dev"])
+    assert (row["state"], row["background"], row["flags"]) == ("idle", ["server: dev"], ["server running"])
     # Once a later Pi has been reaped, the idle time has passed for this one too.
     rig.until(rig.finish("other")["id"], process="exited")
     pi = terminal(f"agent-board attach {row['id']} --after-step")

@@ -17,9 +17,9 @@ class TakeOver(Protocol):
     def __call__(self, *, interrupt: bool) -> None: ...
 
 
-def loses_background_work(row: Row) -> bool:
-    """Says whether attaching would replace a Pi in which extensions have something running."""
-    return bool(row.background) and not row.hosted
+def loses_background_work(row: Row, *, interrupt: bool) -> bool:
+    """Says whether attaching would end background work. Unless it interrupts, it waits for agents."""
+    return not row.hosted and any(interrupt or entry.startswith(SERVER) for entry in row.background)
 
 
 def _warning(row: Row, take_over: TakeOver, watch: Callable[[], object]) -> tuple[str, list[Option]]:
@@ -48,7 +48,7 @@ def ask_how_to_attach(
     on_cancel: Callable[[], None] | None = None,
 ) -> None:
     """Offers the ways to join a running session. If no step is at stake, it takes over without asking."""
-    if loses_background_work(row):
+    if loses_background_work(row, interrupt=True):
         menu = Menu(
             navigator,
             f"{row.name} has background work",
