@@ -10,10 +10,9 @@ from agent_board.domain.environment import Environment
 from agent_board.domain.scheduling.tasks import Task
 from agent_board.protocol.blocking_client import Connection
 from agent_board.protocol.messages import Dispatch, Prewarm, new_id
-from support.rig import TOOLS, alive, bash, eventually
+from support.rig import NEWEST_PI, OLDEST_PI, TOOLS, alive, bash, eventually
 
 HINT = "back to the board"
-both_workers = pytest.mark.parametrize("worker", ["headless", "hosted"])
 
 
 @pytest.fixture
@@ -48,62 +47,72 @@ def tool_results(model):
     return "\n".join(str(message["content"]) for message in messages if message["role"] == "tool")
 
 
-@both_workers
-@pytest.mark.parametrize("package", ["pi-subagents", "@tintinweb/pi-subagents"])
-def test_a_run_lasts_until_its_background_agent_has_woken_it(rig, model, repo, package):
-    install(rig, package)
-    is_detached = package == "pi-subagents"
-    start = (
-        call("subagent", agent="delegate", task="run the errand", **{"async": True})
-        if is_detached
-        else in_process_agent("run the errand", background=True)
+def pi_subagent(task, background):
+    return call("subagent", agent="delegate", task=task, **{"async": background})
+
+
+def write(path):
+    return call("write", path=str(path), content="written\n")
+
+
+# Which agent ends last differs, as only the last one's wake-up could be missed.
+@pytest.mark.parametrize(
+    ("pi_version", "worker", "agents"),
+    [
+        (NEWEST_PI, "headless", ["the errand", "delegate"]),
+        (NEWEST_PI, "hosted", ["delegate", "the errand"]),
+        # pi-subagents needs a newer Pi.
+        (OLDEST_PI, "headless", ["the errand"]),
+    ],
+)
+def test_a_run_waits_for_background_agents_and_a_server_lives_until_stop(rig, model, repo, worker, agents):
+    rig.configure(f'worker = "{worker}"\nidle_seconds = 0.1')
+    packages = {"delegate": "pi-subagents", "the errand": "@tintinweb/pi-subagents"}
+    for package in ("@aliou/pi-processes", *map(packages.get, agents)):
+        install(rig, package)
+    server, gates = rig.gate("server"), {name: rig.gate(name[:3]) for name in agents}
+    starts = {"delegate": pi_subagent("chore A", True), "the errand": in_process_agent("chore B", True)}
+    model.on(
+        "the job",
+        call("process", action="start", name="dev", command=server.command),
+        *map(starts.get, agents),
+        "Handed out",
+        *["One is back"] * (len(agents) - 1),
+        write("woken.txt"),
+        "All done",
     )
-    model.on("the job", start, "Handed out", bash("cp late.txt woken.txt"), "All done")
-    stray = call("write", path=str(repo / "stray.txt"), content="x")
-    late = call("write", path="late.txt", content="late\n")
-    model.on("run the errand", (gate := rig.gate()).turn, *([] if is_detached else [stray]), late, "Back")
+    model.on("chore A", rig.gate("del").turn, write("a.txt"), "Back")
+    model.on("chore B", rig.gate("the").turn, write(repo / "stray.txt"), write("b.txt"), "Back")
     checks = rig.home / "checks"
     session = rig.run("the job", "--worktree", "--check", f"ls woken.txt >> {checks} 2>&1")
-    name = "delegate" if is_detached else "the errand"
-    gate.reached()
-    row = rig.until(session, summary=f"Waiting for 1 background agent: {name}")
-    assert (row["state"], row["background"]) == ("working", [f"agent: {name}"])
-    gate.open()
+
+    row = rig.until(session, lambda row: "background agent" in row["summary"], last_text="Handed out")
+    assert sorted(row["background"]) == sorted(["server: dev", *(f"agent: {name}" for name in agents)])
+    for name in agents[:-1]:
+        gates[name].open()
+        rig.until(session, last_text="One is back", summary=f"Waiting for 1 background agent: {agents[-1]}")
+    gates[agents[-1]].open()
     row = rig.settled(session)
-    assert (row["state"], row["last_text"], row["background"]) == ("idle", "All done", [])
-    assert (checks.read_text(), row["changes"]["files"]) == ("woken.txt\n", 2)
-    assert not (repo / "stray.txt").exists()
-    assert is_detached or "a checkout that is not yours" in tool_results(model)
+    assert (row["state"], row["last_text"], row["background"]) == ("idle", "All done", ["server: dev"])
+    assert (checks.read_text(), row["changes"]["files"]) == ("woken.txt\n", len(agents) + 1)
+    assert "a checkout that is not yours" in tool_results(model) and not (repo / "stray.txt").exists()
+
+    # A shell job that outlasts the idle time.
+    rig.finish("sleep 0.3", "--shell")
+    assert rig.show(session)["flags"] == ["server running"] and alive(pid := server.reached())
+    rig.cli("stop", session)
+    assert (alive(pid), rig.show(session)["background"]) == (False, [])
 
 
-def test_a_foreground_child_of_pi_subagents_is_guarded(rig, model, repo):
+def test_a_foreground_agent_of_pi_subagents_is_guarded(rig, model, repo):
     install(rig, "pi-subagents")
-    model.on("the job", call("subagent", agent="delegate", task="run the errand", **{"async": False}), "Done")
-    model.on("run the errand", call("write", path=str(repo / "stray.txt"), content="x"), "Back")
+    model.on("the job", pi_subagent("run the errand", background=False), "Done")
+    model.on("run the errand", write(repo / "stray.txt"), "Back")
     assert rig.finish("the job", "--worktree")["last_text"] == "Done"
-    assert "a checkout that is not yours" in tool_results(model)
-    assert not (repo / "stray.txt").exists()
+    assert "a checkout that is not yours" in tool_results(model) and not (repo / "stray.txt").exists()
 
 
-@both_workers
-def test_a_managed_server_holds_up_nothing_and_lives_until_stop(rig, model, terminal, worker):
-    install(rig, "@aliou/pi-processes")
-    rig.configure(f'worker = "{worker}"\nidle_seconds = 1')
-    server = rig.gate()
-    model.on("serve", call("process", action="start", name="dev", command=server.command), "Serving")
-    row = rig.finish("serve")
-    assert (row["state"], row["background"], row["flags"]) == ("idle", ["server: dev"], ["server running"])
-    # Once a later Pi has been reaped, the idle time has passed for this one too.
-    rig.until(rig.finish("other")["id"], process="exited")
-    pi = terminal(f"agent-board attach {row['id']} --after-step")
-    pi.see(HINT if worker == "hosted" else "server: dev")
-    assert alive(pid := server.reached())
-    rig.cli("stop", row["id"])
-    assert (alive(pid), rig.show(row["id"])["background"]) == (False, [])
-
-
-@pytest.mark.core
-@both_workers
+@pytest.mark.parametrize(("pi_version", "worker"), [(NEWEST_PI, "headless"), (OLDEST_PI, "hosted")])
 def test_a_wake_up_waits_for_the_writer_and_extensions_are_heard(rig, model, repo):
     bell = rig.home / "bell"
     rig.extension(f"""
