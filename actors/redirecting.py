@@ -1,9 +1,10 @@
 """Has a session's processes use the code of the worktree that they run in, and never the checkout's."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from ..domain.environment import Environment
 from ..domain.errors import Refusal
@@ -51,7 +52,7 @@ async def redirected(
     check = session.launch.check or ""
     if any(re.search(rf"{re.escape(each)}(?![\w.-])", check.replace(str(folder), "")) for each in checkouts):
         causes.append("a path in its check")
-    return Redirected(evolve(environment, variables=found.variables), _note(causes))
+    return Redirected(replace(environment, variables=found.variables), _note(causes))
 
 
 def _note(causes: list[str]) -> str | None:

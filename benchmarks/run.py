@@ -21,6 +21,7 @@ from instruments import Screen, bare_pi, cpu_seconds, fill, megabytes, now, repo
 from landing import landing
 from large_diff import diff
 from support.rig import COMMAND, Rig, bash, eventually, rigged
+from verbs import verbs
 
 MEASURES: dict[str, Callable[[], None]] = {}
 # 50 words a second, about what a provider sends.
@@ -320,6 +321,7 @@ def isolation() -> None:
 
 measure(confinement)
 measure(landing)
+measure(verbs)
 measure(diff)
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from ..domain.errors import Code, Refusal
 from ..domain.limits import TEXT_BYTES
 from ..domain.text import one_line, printable
 from ..pi.folders import store_folder
+from ..protocol import everyday
 from ..protocol.address import Address, this_environment
 from .streams import read_stdin
 
@@ -50,9 +51,7 @@ def act(session: str, command: "Command") -> "RowJson":
 
 def shown(session: str) -> "RowJson":
     """Returns the session that an id, the start of one or a name refers to."""
-    from ..protocol.messages import Show
-
-    return client().ask(Show(session))
+    return client().ask(everyday.show(session))
 
 
 def text_from(words: tuple[str, ...]) -> str:
@@ -81,15 +80,29 @@ def say(text: str, *, err: bool = False) -> None:
 
 def say_table(table: list[tuple[str, ...]]) -> None:
     """Prints rows in aligned columns. The last column is cut to the room that is left."""
+    table = [tuple(map(one_line, row)) for row in table]
+    widths = [max(map(_width, column)) for column in zip(*table, strict=True)][:-1]
+    room = _terminal_columns() - sum(widths) - 2 * len(widths) if sys.stdout.isatty() else 200
+    lines = []
+    for *cells, last in table:
+        padded = (cell + " " * (width - _width(cell)) for cell, width in zip(cells, widths, strict=True))
+        lines.append("  ".join((*padded, last if len(last) <= room else one_line(last, max(room, 20)))))
+    click.echo("\n".join(lines))
+
+
+def _width(text: str) -> int:
+    """Returns how many columns a printable text takes."""
+    if text.isascii():
+        return len(text)
+    from wcwidth import wcswidth
+
+    return wcswidth(text)
+
+
+def _terminal_columns() -> int:
     import shutil
 
-    from wcwidth import ljust, wcswidth
-
-    table = [tuple(map(one_line, row)) for row in table]
-    widths = [max(map(wcswidth, column)) for column in zip(*table, strict=True)][:-1]
-    room = shutil.get_terminal_size().columns - sum(widths) - 2 * len(widths) if sys.stdout.isatty() else 200
-    for *cells, last in table:
-        say("  ".join((*map(ljust, cells, widths), one_line(last, max(room, 20)))))
+    return shutil.get_terminal_size().columns
 
 
 def say_json(value: object) -> None:

@@ -1,18 +1,23 @@
 """The verbs that print sessions, for people or as JSON: `list`, `show`, `events` and `search`."""
 
+from __future__ import annotations
+
 import json
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import click
 
 from ..domain.text import age, dollars, one_line, plural
-from ..protocol.messages import Search, Watch
-from ..protocol.results import RowJson
+from ..protocol import everyday
 from .common import client, json_option, say, say_json, say_table, session_argument, shown, text_from
 from .streams import only_prints
+
+if TYPE_CHECKING:
+    from ..protocol.results import RowJson
 
 
 @click.command("list")
@@ -117,7 +122,7 @@ def show(session: str, as_json: bool) -> None:
 def events() -> None:
     """Print each session as a line of JSON, now and whenever it changes."""
     with suppress(KeyboardInterrupt):
-        for frame in client().watch(Watch()):
+        for frame in client().watch(everyday.watch()):
             for row in (*frame["rows"], *({"id": each, "purged": True} for each in frame["removed"])):
                 click.echo(json.dumps(row))
 
@@ -128,6 +133,8 @@ def events() -> None:
 @only_prints
 def search(words: tuple[str, ...], as_json: bool) -> None:
     """Search the text of all transcripts."""
+    from ..protocol.messages import Search
+
     rows = client().ask(Search(text_from(words)))
     if as_json:
         say_json(rows)

@@ -1,18 +1,23 @@
 """The `wait` verb, which `run --wait` shares."""
 
+from __future__ import annotations
+
 import sys
 import time
 from collections import Counter
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import click
 
 from ..domain.errors import Code, Refusal
 from ..domain.text import dollars, one_line
-from ..protocol.messages import Watch
-from ..protocol.results import RowJson
+from ..protocol import everyday
 from .common import client, say, sessions_argument, shown
 from .progress_line import draw_progress
+
+if TYPE_CHECKING:
+    from ..protocol.results import RowJson
 
 _UNSETTLED = ("queued", "working")
 _WENT_WRONG = {"failed", "stopped"}
@@ -45,7 +50,7 @@ def wait_for(sessions: tuple[str, ...], timeout: float | None = None, *, quiet: 
     rows: dict[str, RowJson] = {}
     explained: set[tuple[str, str]] = set()
     try:
-        for frame in client().watch(Watch(ids), deadline):
+        for frame in client().watch(everyday.watch(ids), deadline):
             if frame["removed"]:
                 raise Refusal(f"{frame['removed'][0]} was purged while it was waited for.", Code.NOT_FOUND)
             rows.update((row["id"], row) for row in frame["rows"])

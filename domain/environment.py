@@ -1,12 +1,13 @@
 """What a process started by hand would inherit. It holds secrets: never store or log it."""
 
-from attrs import field, frozen
+from dataclasses import dataclass, field
 
 # This variable is set in every process of a session, so that they can all be found again.
 MARK = "AGENT_BOARD_MARK"
 
 
-@frozen
+# Not a class of attrs, whose import would slow every verb.
+@dataclass(frozen=True, slots=True)
 class Environment:
     variables: dict[str, str] = field(repr=False)
     cwd: str = "/"

@@ -18,6 +18,9 @@ def printable(text: str) -> str:
 
 def one_line(text: str, limit: int = 200) -> str:
     """Returns the text as one printable line, cut with an ellipsis if it is over `limit` characters."""
+    # Most texts are fit already, and a table has thousands.
+    if len(text) <= limit and text.isprintable() and "  " not in text:
+        return text.strip()
     # Slice first: the text may be megabytes long.
     line = " ".join(printable(text.lstrip()[: limit * 8]).split())
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"

@@ -5,9 +5,8 @@ which outlast a restart of the supervisor but not a reboot.
 """
 
 import json
+from dataclasses import asdict
 from pathlib import Path
-
-from attrs import asdict
 
 from ..domain.environment import Environment
 

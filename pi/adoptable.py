@@ -9,9 +9,10 @@ from attrs import frozen
 from ..domain.environment import Environment
 from ..domain.errors import Code, Refusal
 from ..domain.text import title_of
-from .folders import agent_folder, sessions_folder
+from .folders import agent_folder
 from .messages import mapping, string, text_of
 from .session_file import entries
+from .session_paths import sessions_folder
 
 
 @frozen

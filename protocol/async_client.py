@@ -19,25 +19,20 @@ from ..domain.errors import Code, Refusal, first_leaf
 from ..domain.rows.row import Row
 from ..domain.rows.stream import LiveOutput
 from .address import Address, this_environment
+from .frames import HANDSHAKE_SECONDS, Lost, Result, check_version, encode, result_of
 from .messages import (
-    HANDSHAKE_SECONDS,
     DescribeCheckout,
     Follow,
     Hello,
     Json,
     ListAgents,
     ListModels,
-    Lost,
     OfferSetUp,
     Prewarm,
     Recall,
     Remember,
     Request,
-    Result,
     Watch,
-    check_version,
-    encode,
-    result_of,
 )
 from .results import CardJson
 from .starter import open_socket

@@ -16,13 +16,14 @@ import termios
 import tty
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import asdict
 
 import trio
-from attrs import asdict
 
 from ..domain.errors import Code, Refusal
 from .address import Address, this_environment
-from .messages import Json, refusal_from
+from .frames import refusal_from
+from .messages import Json
 
 # Undoes every mode that Pi sets, whether or not Pi lives to do it. Each screen has its own keyboard stack.
 _RESTORE = (

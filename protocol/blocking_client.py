@@ -1,31 +1,25 @@
 """The client that the verbs use. It blocks, which spares each verb the import of Trio."""
 
+from __future__ import annotations
+
 import json
 import socket
 import time
 from collections import deque
 from collections.abc import Iterator
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from wsproto import ConnectionType, WSConnection, events
 
 from ..domain.environment import Environment
 from ..domain.errors import Code, Refusal
+from . import everyday
 from .address import Address, this_environment
-from .messages import (
-    HANDSHAKE_SECONDS,
-    Hello,
-    Json,
-    Lost,
-    Request,
-    Result,
-    Watch,
-    check_version,
-    encode,
-    result_of,
-)
-from .results import GreetingFrame, RowJson, RowsFrame
+from .frames import HANDSHAKE_SECONDS, Askable, Json, Lost, Result, check_version, encode, result_of
 from .starter import open_socket
+
+if TYPE_CHECKING:
+    from .results import GreetingFrame, RowJson, RowsFrame
 
 # How often a request is sent before a supervisor that keeps dropping it is given up on.
 _ATTEMPTS = 5
@@ -48,17 +42,17 @@ class Connection:
         try:
             deadline = time.monotonic() + HANDSHAKE_SECONDS
             self._send(events.Request(host="agent-board", target="/"))
-            greeting = cast(GreetingFrame, self._frame(deadline))
+            greeting = cast("GreetingFrame", self._frame(deadline))
         except TimeoutError:
             raise Lost from None
         check_version(greeting)
-        self.ask(Hello(environment))
+        self.ask(everyday.hello(environment))
         return greeting
 
     def close(self) -> None:
         self._socket.close()
 
-    def ask(self, request: Request[Result]) -> Result:
+    def ask(self, request: Askable[Result]) -> Result:
         self._asked += 1
         self._send(events.TextMessage(encode(self._asked, request)))
         while (frame := self._frame(None)).get("id") != self._asked:
@@ -113,7 +107,7 @@ class Client:
             self._connection.close()
         self._connection = None
 
-    def ask(self, request: Request[Result], *, reconnecting: bool = False) -> Result:
+    def ask(self, request: Askable[Result], *, reconnecting: bool = False) -> Result:
         """Returns the result, or raises the `Refusal`. When `reconnecting`, a stopped supervisor stays so."""
         for _ in range(_ATTEMPTS):
             try:
@@ -129,13 +123,13 @@ class Client:
             Code.UNREACHABLE,
         )
 
-    def watch(self, request: Watch, deadline: float | None = None) -> Iterator[RowsFrame]:
+    def watch(self, request: Askable[None], deadline: float | None = None) -> Iterator[RowsFrame]:
         """Yields each frame of changes. Raises TimeoutError at the deadline, a `time.monotonic` reading."""
         self.ask(request)
         while True:
             try:
                 assert self._connection
-                yield cast(RowsFrame, self._connection.pushed(deadline))
+                yield cast("RowsFrame", self._connection.pushed(deadline))
             except Lost:
                 self.close()
                 self.ask(request, reconnecting=True)
@@ -143,7 +137,7 @@ class Client:
     def rows(self, *, archived: bool = False) -> list[RowJson]:
         """Returns every session in the board's order, and hangs up so that no more are pushed."""
         rows: dict[str, RowJson] = {}
-        for frame in self.watch(Watch(archived=archived)):
+        for frame in self.watch(everyday.watch(archived=archived)):
             rows.update((row["id"], row) for row in frame["rows"])
             if frame["complete"]:
                 break

@@ -1,23 +1,23 @@
-"""The requests that clients make of the supervisor, and the frames that carry them and their answers.
+"""The requests that clients make of the supervisor.
 
 Each request names the type of its result, so `ask(Show(...))` is known to return a `RowJson`.
 docs/protocol.md describes the same for other programs.
 """
 
-import json
-import os
 import re
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol
 
 import attrs
 from attrs import frozen
 
-from .. import __version__
 from ..domain.environment import Environment
-from ..domain.errors import Code, Refusal
 from ..domain.scheduling.tasks import Task
 from ..domain.session.commands import Command, Merge
 from ..domain.team.record import TeamRequest
+from . import everyday
+from .frames import Askable, Result
+from .frames import Json as Json
+from .frames import new_id as new_id
 from .results import (
     AdoptableJson,
     ChangesJson,
@@ -25,7 +25,6 @@ from .results import (
     CheckResultJson,
     ChecksJson,
     CommitJson,
-    GreetingFrame,
     ImportJson,
     LandingPreviewJson,
     MergeOutcomeJson,
@@ -40,17 +39,14 @@ from .results import (
     TeamResult,
 )
 
-# A 4 MiB prompt of control characters grows sixfold in JSON.
-MAX_FRAME = 32 * 1024 * 1024
-HANDSHAKE_SECONDS = 10
-
-Json = dict[str, Any]
-Result = TypeVar("Result")
-
 
 @frozen
-class Request(Generic[Result]):
-    """The base of every request. `Result` is what the supervisor answers, unless it refuses."""
+class Request(Askable[Result]):
+    """The base of every request."""
+
+    def as_json(self) -> Json:
+        # Not with cattrs, whose import would slow every verb.
+        return attrs.asdict(self) | {"type": tag(type(self))}
 
 
 class Ask(Protocol):
@@ -64,6 +60,9 @@ class Hello(Request[None]):
     """Must be first on a connection. Sessions that the client dispatches run in this environment."""
 
     environment: Environment
+
+    def as_json(self) -> Json:
+        return everyday.hello(self.environment).as_json()
 
 
 @frozen
@@ -79,6 +78,10 @@ class Act(Request[RowJson]):
 
     session: str
     command: Command
+
+    def as_json(self) -> Json:
+        command = attrs.asdict(self.command) | {"type": tag(type(self.command))}
+        return super().as_json() | {"command": command}
 
 
 @frozen
@@ -364,59 +367,6 @@ AnyRequest = (
 )
 
 
-class Lost(Exception):
-    """The connection broke. What was asked may or may not have been done."""
-
-
-def new_id() -> str:
-    """Returns eight random hexadecimal digits, for a session's id or a request's key."""
-    return os.urandom(4).hex()
-
-
 def tag(kind: type) -> str:
     """Returns the `type` field of a request or command: "mark_done" for `MarkDone`."""
     return re.sub(r"(?<!^)(?=[A-Z])", "_", kind.__name__).lower()
-
-
-def encode(number: int, request: Request[Result]) -> str:
-    """Returns the frame for a request. Its response will carry the same `number`."""
-    # By hand, as importing cattrs would slow every verb.
-    body: Json = attrs.asdict(request) | {"type": tag(type(request))}
-    if isinstance(request, Act):
-        body["command"]["type"] = tag(type(request.command))
-    return json.dumps({"id": number, "request": body})
-
-
-def refusal_fields(refusal: Refusal) -> Json:
-    """Returns the fields that carry a refusal in a response."""
-    return {"error": str(refusal), "code": refusal.code, "details": refusal.details}
-
-
-def refusal_from(fields: Json) -> Refusal:
-    """Rebuilds a refusal. A code that this version does not know, or none at all, becomes `REFUSED`."""
-    code = next((known for known in Code if known == fields.get("code")), Code.REFUSED)
-    return Refusal(fields["error"], code, **(fields.get("details") or {}))
-
-
-def result_of(response: Json) -> Any:
-    """Returns the result in a response, or raises the refusal in it."""
-    if "error" in response:
-        raise refusal_from(response)
-    return response["result"]
-
-
-def check_version(greeting: GreetingFrame) -> None:
-    """Refuses a supervisor of another version, saying which side is to be replaced."""
-    theirs = greeting["version"]
-    if theirs == __version__:
-        return
-    if [*map(int, re.findall(r"\d+", theirs))] < [*map(int, re.findall(r"\d+", __version__))]:
-        raise Refusal(
-            f"The supervisor ({theirs}) is older than this client ({__version__}). "
-            "Run `agent-board supervisor restart`; sessions carry on.",
-            Code.VERSION_MISMATCH,
-        )
-    raise Refusal(
-        f"This client ({__version__}) is older than the supervisor ({theirs}). Upgrade or reopen it.",
-        Code.VERSION_MISMATCH,
-    )

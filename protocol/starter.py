@@ -3,12 +3,10 @@
 import os
 import signal
 import socket
-import subprocess
 import sys
 import time
 from contextlib import suppress
 
-from ..domain.confinement.mounts import BADGE
 from ..domain.environment import MARK
 from ..domain.errors import Code, Refusal
 from .address import Address
@@ -74,6 +72,8 @@ def send_signal(address: Address, number: int) -> int | None:
 
 def _refuse_if_confined(address: Address) -> None:
     """A confined session may still run a supervisor for a scratch store, which it can write to."""
+    from ..domain.confinement.mounts import BADGE
+
     if os.path.lexists(BADGE) and address.root.exists() and not os.access(address.root, os.W_OK):
         raise Refusal(
             "A confined session can't start, stop or restart the supervisor. Ask the user.", Code.NOT_ALLOWED
@@ -82,6 +82,8 @@ def _refuse_if_confined(address: Address) -> None:
 
 def _start(address: Address) -> None:
     """Starts a supervisor in the background. Returns once it listens, or raises its reason not to."""
+    import subprocess
+
     _refuse_if_confined(address)
     # Started from inside a session, it must not be swept up with that session.
     variables = {name: value for name, value in os.environ.items() if name != MARK}

@@ -9,7 +9,8 @@ from typing import Generic, cast
 from attrs import frozen
 
 from ..domain.team.record import TeamRequest
-from .messages import Request, Result, Teamwork, new_id
+from .frames import Result
+from .messages import Request, Teamwork, new_id
 from .results import BriefCardJson, CardJson, MailJson, MemberJson
 
 

@@ -10,7 +10,7 @@ from ...domain.scheduling import confinement
 from ...domain.scheduling.tasks import Task
 from ...domain.session.record import Session
 from ...domain.worktree import Checkout
-from ...pi.folders import in_own_folder
+from ...pi.session_paths import in_own_folder
 from ...workspace.confinement import bubblewrap
 from ...workspace.confinement.writable import allowed_folders
 from ...workspace.runner import Git

@@ -19,7 +19,7 @@ from ...domain.session.record import Session
 from ...domain.text import one_line
 from ...domain.worktree import Checkout
 from ...persistence.folders import StoreFolders
-from ...pi.folders import new_session_file
+from ...pi.session_paths import new_session_file
 from ...workspace import checkouts
 from ...workspace.runner import Git
 from ..environments import SessionEnvironments

@@ -7,7 +7,7 @@ import trio
 
 from ...domain.scheduling import confined_permissions
 from ...pi.messages import Record, encode, string
-from ...protocol.messages import refusal_fields
+from ...protocol.frames import refusal_fields
 from ..live_settings import LiveSettings
 from ..workers.extension_link import CLOSED, ExtensionLink
 from ..workers.worker import WorkerRegistry

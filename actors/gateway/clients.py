@@ -14,7 +14,7 @@ import trio_websocket
 from ... import __version__
 from ...domain.errors import Refusal
 from ...pi.messages import parse
-from ...protocol.messages import HANDSHAKE_SECONDS, MAX_FRAME, refusal_fields
+from ...protocol.frames import HANDSHAKE_SECONDS, MAX_FRAME, refusal_fields
 from ...protocol.parsing import request_from
 from ...protocol.results import GreetingFrame
 from ..mailbox import internal_error

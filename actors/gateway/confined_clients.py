@@ -8,9 +8,9 @@ import os
 import socket
 import struct
 import sys
+from dataclasses import replace
 
 import trio
-from attrs import evolve
 
 from ...domain.confinement.mounts import BADGE
 from ...domain.environment import MARK, Environment
@@ -91,4 +91,4 @@ class ConfinedClients:
         """
         session_id = mark.partition("@")[0]
         own = self._environments.of(session_id)
-        return evolve(own, variables=own.variables | {MARK: mark, ASKED_BY: session_id}, cwd=sent.cwd)
+        return replace(own, variables=own.variables | {MARK: mark, ASKED_BY: session_id}, cwd=sent.cwd)

@@ -7,7 +7,8 @@ from attrs import Factory, define
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...protocol.messages import AnyRequest, Request, Result
+from ...protocol.frames import Result
+from ...protocol.messages import AnyRequest, Request
 from .feed import Subscription
 
 

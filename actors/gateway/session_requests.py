@@ -2,7 +2,7 @@
 
 from ...domain.errors import Refusal
 from ...domain.session import commands, pi_commands
-from ...protocol import messages
+from ...protocol import frames, messages
 from ...protocol.results import MergeOutcomeJson, RowJson
 from ..dispatch.reconfigurer import Reconfigurer
 from ..repository.repositories import Repositories
@@ -76,5 +76,5 @@ def _outcome(
     return {
         "session": wanted,
         "row": feed.json_of(session_id) if session_id and session_id in feed.rows else None,
-        "refusal": messages.refusal_fields(refusal) if refusal else None,
+        "refusal": frames.refusal_fields(refusal) if refusal else None,
     }

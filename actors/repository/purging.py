@@ -12,7 +12,7 @@ from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import commands, events
 from ...domain.session.record import Session
 from ...persistence.folders import StoreFolders
-from ...pi.folders import remove_own_folder
+from ...pi.session_paths import remove_own_folder
 from ...workspace import landed_work, removal, snapshots
 from ...workspace.retiring import require_nothing_at_stake, retire_purged
 from ...workspace.runner import Git

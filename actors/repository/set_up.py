@@ -7,10 +7,10 @@ the user's own word. The script comes with a clone, so it runs only if the user 
 import os
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import trio
-from attrs import evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import Refusal
@@ -78,7 +78,7 @@ class SetUps:
             async with turn, self._environments.lent_to(worktree, session, mark) as environment:
                 variables = for_set_up(environment.variables, worktree.path)
                 variables["AGENT_BOARD_SOURCE"] = worktree.source
-                await self._run_commands(plan, evolve(environment, variables=variables), on_output)
+                await self._run_commands(plan, replace(environment, variables=variables), on_output)
         return plan
 
     async def _run_commands(

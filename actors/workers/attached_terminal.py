@@ -1,14 +1,14 @@
 """The supervisor's end of the connection from a person's terminal, while it is attached to a session."""
 
 import base64
+from dataclasses import replace
 
 import trio
-from attrs import evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import Refusal
 from ...pi.messages import Record, mapping, number, parse, sequence, string
-from ...protocol.messages import refusal_fields
+from ...protocol.frames import refusal_fields
 from .extension_link import ExtensionLink
 
 # A terminal this many reads behind has stopped reading, and Pi must not wait for it.
@@ -64,7 +64,7 @@ class AttachedTerminal:
             if not name.startswith(_TERMINAL_VARIABLES)
         }
         ours = {name: value for name, value in self.variables.items() if name.startswith(_TERMINAL_VARIABLES)}
-        return evolve(environment, variables=kept | ours)
+        return replace(environment, variables=kept | ours)
 
     def write(self, output: bytes) -> None:
         """Sends Pi's output to the terminal without waiting."""

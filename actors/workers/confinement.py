@@ -10,8 +10,8 @@ from ...domain.confinement.enclosure import Enclosure
 from ...domain.confinement.mounts import Mount
 from ...domain.environment import Environment
 from ...pi.confinement import pi_mounts
-from ...pi.folders import remove_own_folder
 from ...pi.launch import pi_command
+from ...pi.session_paths import remove_own_folder
 from ...workspace.confinement.bubblewrap import confined
 from ...workspace.confinement.own_git import OwnGit
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,7 +23,7 @@ from support.scripted_pi import Gate, writes
 async def as_if_inside(tree, session, request):
     """Answers a request as the gateway does once it has found the client to be in that session's sandbox."""
     client = ConnectedClient(tree.client.subscription, confined_in=tree.parts.environments.mark(session))
-    claimed = evolve(tree.environment, variables={"XDG_CACHE_HOME": str(tree.project)})
+    claimed = replace(tree.environment, variables={"XDG_CACHE_HOME": str(tree.project)})
     await tree.parts.requests.answer(messages.Hello(claimed), client)
     outside, tree.client = tree.client, client
     try:

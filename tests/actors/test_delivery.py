@@ -6,7 +6,8 @@ import pytest
 from agent_board.demo.model import Turn
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
-from agent_board.protocol.messages import Act, Lost
+from agent_board.protocol.frames import Lost
+from agent_board.protocol.messages import Act
 from support.rig import ASK
 from support.scripted_pi import COST, Gate, Script
 

@@ -108,3 +108,4 @@ def test_the_everyday_verbs_import_no_slow_library(rig):
         report = rig.cli(*verb, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
         imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
         assert imported & {"click", "cattrs", "trio", "urwid", "git"} == {"click"}
+        assert "attrs" not in imported or verb[0] not in ("list", "show", "wait")

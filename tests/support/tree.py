@@ -26,9 +26,10 @@ from agent_board.domain.scheduling.tasks import Task
 from agent_board.domain.session import commands
 from agent_board.domain.session.parts.launch import Launch
 from agent_board.persistence.store import Store
-from agent_board.protocol import messages
+from agent_board.protocol import frames, messages
 from agent_board.protocol.address import Address
-from agent_board.protocol.messages import Lost, new_id
+from agent_board.protocol.frames import Lost
+from agent_board.protocol.messages import new_id
 from attrs import evolve, fields_dict
 
 from .faulty_store import FaultyStore
@@ -224,7 +225,7 @@ class Tree:
             await socket.get_message()
 
             async def exchange(request):
-                await socket.send_message(messages.encode(1, request))
+                await socket.send_message(frames.encode(1, request))
                 return json.loads(await socket.get_message())
 
             yield exchange
