@@ -51,7 +51,7 @@ def open_board(*, label: str | None = None, opening: "Opening | None" = None) ->
         started.result().close()
     gc.freeze()
     gc.enable()
-    keymap = Keymap(settings.keys, settings_file(where.root))
+    keymap = Keymap(settings.keys, settings_file(where.root), settings.commands)
 
     async def run() -> "Message | None":
         client = LiveClient(where)

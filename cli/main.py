@@ -30,6 +30,7 @@ _VERBS = {
         "logs": "logs",
         "events": "listing",
         "search": "listing",
+        "path": "path",
         "usage": "usage",
     },
     "Review": {

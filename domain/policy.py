@@ -5,6 +5,8 @@ from typing import Literal
 
 from attrs import Factory, frozen
 
+from .user_commands import UserCommand
+
 # Seconds before each restart of a worker that has not completed a turn since the last.
 BACKOFF = (0.5, 1.0, 2.0)
 RESTARTS_PER_RUN = 10
@@ -62,6 +64,7 @@ class Settings:
     summary_model: str = "auto"
     notify: str | None = None
     keys: dict[str, tuple[str, ...]] = Factory(dict)
+    commands: tuple[UserCommand, ...] = ()
 
     @property
     def check_limit(self) -> float:

@@ -107,3 +107,12 @@ def landing_folder_name(project: str, *, is_confined: bool) -> str:
     """Returns the name of the worktree in which a repository's ordinary or confined landings are checked."""
     digest = hashlib.sha256(os.fsencode(project)).hexdigest()[:8]
     return f"landing-{slug(PurePath(project).name)}-{digest}{'-confined' if is_confined else ''}"
+
+
+def why_no_directory(worktree_status: str | None, directory: str) -> str:
+    """Returns the rest of a sentence that begins with a session whose directory does not exist."""
+    if worktree_status == "merged":
+        return "is merged, and its worktree is gone. Its work is on the target branch."
+    if worktree_status == "planned":
+        return "has no worktree yet. It gets one when its run starts."
+    return f"has lost its directory: {directory} is gone."

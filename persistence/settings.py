@@ -11,6 +11,7 @@ from typing import Any
 from ..domain.errors import Code, Refusal
 from ..domain.policy import Settings
 from ..domain.text import one_line
+from ..domain.user_commands import UserCommand
 
 # What a setting must be, in words for the refusal and as a test of its value.
 Rule = tuple[str, Callable[[Any], bool]]
@@ -67,6 +68,18 @@ _RULES: dict[str, Rule] = {
         "a table that gives each action a key or a list of keys",
         lambda value: isinstance(value, dict) and all(map(_is_keys, value.values())),
     ),
+    "commands": (
+        "tables such as [commands.NAME], each with a key and a run",
+        lambda value: isinstance(value, dict) and all(isinstance(each, dict) for each in value.values()),
+    ),
+}
+_COMMAND_RULES: dict[str, Rule] = {
+    "key": ('a key such as "ctrl+l", or a list of keys', _is_keys),
+    "run": (
+        "a shell command in quotes",
+        lambda value: isinstance(value, str) and bool(value.strip()) and "\0" not in value,
+    ),
+    "terminal": ("true or false", lambda value: isinstance(value, bool)),
 }
 
 
@@ -89,19 +102,36 @@ def load_settings(root: Path) -> Settings:
         raise Refusal(
             f"{path} can't be read: {error}. Correct it, as TOML in UTF-8.", Code.NOT_SET_UP
         ) from None
+    _check(values, _RULES, path)
+    keys = {action: _as_keys(key) for action, key in values.pop("keys", {}).items()}
+    commands = tuple(_command(name, table, path) for name, table in values.pop("commands", {}).items())
+    fallbacks = tuple(dict.fromkeys(model.strip() for model in values.pop("fallback_models", ())))
+    return Settings(**values, keys=keys, commands=commands, fallback_models=fallbacks)
+
+
+def _check(values: dict[str, Any], rules: dict[str, Rule], place: object) -> None:
+    """Refuses a table with an unknown setting or a wrong value, naming the `place` that it is in."""
     for key, value in values.items():
-        if key not in _RULES:
-            near = difflib.get_close_matches(key.lower(), _RULES, 1)
-            remedy = f"Did you mean {near[0]}?" if near else f"The settings are {', '.join(_RULES)}."
-            raise Refusal(f"{path}: unknown setting “{one_line(key)}”. {remedy}", Code.NOT_SET_UP)
-        wanted, accepts = _RULES[key]
+        if key not in rules:
+            near = difflib.get_close_matches(key.lower(), rules, 1)
+            remedy = f"Did you mean {near[0]}?" if near else f"The settings are {', '.join(rules)}."
+            raise Refusal(f"{place}: unknown setting “{one_line(key)}”. {remedy}", Code.NOT_SET_UP)
+        wanted, accepts = rules[key]
         if not accepts(value):
             raise Refusal(
-                f"{path}: {key} can't be {one_line(repr(value), 60)}. Make it {wanted}.", Code.NOT_SET_UP
+                f"{place}: {key} can't be {one_line(repr(value), 60)}. Make it {wanted}.", Code.NOT_SET_UP
             )
-    keys = {
-        action: (key,) if isinstance(key, str) else tuple(key)
-        for action, key in values.pop("keys", {}).items()
-    }
-    fallbacks = tuple(dict.fromkeys(model.strip() for model in values.pop("fallback_models", ())))
-    return Settings(**values, keys=keys, fallback_models=fallbacks)
+
+
+def _as_keys(value: str | list[str]) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value)
+
+
+def _command(name: str, table: dict[str, Any], path: Path) -> UserCommand:
+    place = f"{path}: [commands.{one_line(name, 60)}]"
+    _check(table, _COMMAND_RULES, place)
+    if not name or name != one_line(name, 60):
+        raise Refusal(f"{place} needs a plain name of at most 60 characters.", Code.NOT_SET_UP)
+    if "run" not in table:
+        raise Refusal(f'{place} has nothing to run. Add run = "a shell command".', Code.NOT_SET_UP)
+    return UserCommand(name, table["run"], _as_keys(table.get("key", [])), table.get("terminal", False))

@@ -67,15 +67,12 @@ async def run_board(setup: BoardSetup) -> Message | None:
     screen = urwid.display.raw.Screen(bracketed_paste_mode=True, extended_keys=True)
     screen.set_terminal_properties(colors=_colour_count(setup.environment.variables))
     # The terminal would otherwise keep Ctrl+S, Ctrl+Q and Ctrl+C for itself.
-    signal_keys = screen.tty_signal_keys(intr="undefined", start="undefined", stop="undefined")
-    try:
-        async with trio.open_nursery() as nursery:
-            app = _App(setup, nursery, screen)
-            await app.run()
-            nursery.cancel_scope.cancel()
-    finally:
-        with suppress(OSError, termios.error):
-            screen.tty_signal_keys(*signal_keys or ())
+    # With `keep`, it has them back whenever the screen is stopped, as it is for a shell or an editor.
+    screen.tty_signal_keys(intr="undefined", start="undefined", stop="undefined", keep=True)
+    async with trio.open_nursery() as nursery:
+        app = _App(setup, nursery, screen)
+        await app.run()
+        nursery.cancel_scope.cancel()
     return app.status.latest
 
 
@@ -128,6 +125,7 @@ class _App:
             environment=setup.environment,
             connect_to_pi=setup.connect_to_pi,
             redraw_in=self._redraw_in,
+            copy=screen.copy_to_clipboard,
             badge=setup.badge,
         )
         self._background_colour: str | None = None
@@ -150,7 +148,9 @@ class _App:
                 nursery.cancel_scope.cancel()
 
     def _footer(self, width: int) -> list[Line]:
-        return footer(self.status.showing, self._setup.keymap, self._navigator.top.context, width)
+        return footer(
+            self.status.showing, self._setup.keymap, self._navigator.top.context, self._sessions, width
+        )
 
     def _redraw_in(self, seconds: float) -> None:
         if seconds:

@@ -2,13 +2,14 @@
 
 import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
 
 from attrs import evolve, frozen
 
 from ..domain.errors import Refusal
 from ..domain.text import one_line
+from ..domain.user_commands import UserCommand
 
 
 @frozen
@@ -27,6 +28,9 @@ class Binding:
 def _bind(action: str, keys: str, contexts: str, help: str, hint: str | None = None) -> Binding:
     return Binding(action, tuple(keys.split()), tuple(contexts.split()), help, hint)
 
+
+# The action of each of the user's own commands is named by this, and then by the command's name.
+USER_COMMAND = "commands."
 
 # The help has a section for each of these contexts.
 HELP_HEADINGS = {
@@ -52,14 +56,14 @@ TABLE = (
     _bind("new", "i", "list", "type a new task", "new task"),
     _bind("peek", "space", "list", "peek: latest output, question and reply box", "peek"),
     _bind("attach", "enter right >", "list", "attach to the real Pi; on a heading, fold it", "attach"),
-    _bind("reply", "r", "list transcript diff", "reply", "reply"),
+    _bind("reply", "r", "list select transcript diff", "reply", "reply"),
     _bind("transcript", "v", "list", "live transcript", "transcript"),
     _bind("filter", "/", "list", "filter: s:STATE a:AGENT p:PROJECT t:TAG is:unread, or text", "filter"),
     _bind("toggle", "space", "select", "select or unselect", "toggle"),
     _bind("select_all", "a", "select", "select all", "all"),
     _bind("select_none", "u", "select", "select none", "none"),
     _bind("done", "d", _LISTS, "mark done", "done"),
-    _bind("delete", "ctrl+x", _LISTS, "stop; once stopped, delete", "stop/delete"),
+    _bind("delete", "ctrl+x", _LISTS, "delete; on one running session, stop", "delete"),
     _bind("diff", "D", "list transcript", "diff of all its changes", "diff"),
     _bind("merge", "M", f"{_LISTS} diff", "queue its work to land", "merge"),
     _bind("submit", "enter", "input", "open the Start dialog; after a \\, a new line", "start"),
@@ -76,16 +80,20 @@ TABLE = (
     _bind("search", "ctrl+f", "filter", "search all transcripts for this text", "search transcripts"),
     _bind("search", "ctrl+f", "list", "search all transcripts"),
     _bind("next_attention", "tab", "list peek", "next session that needs you", "next for you"),
-    _bind("stop", "ctrl+s", f"{_LISTS} peek", "stop"),
-    _bind("resume", "R", "list", "resume a stopped, failed or limited session"),
+    _bind("stop", "ctrl+s", _LISTS, "stop", "stop"),
+    _bind("stop", "ctrl+s", "peek", "stop"),
+    _bind("resume", "R", _LISTS, "resume a stopped, failed or limited session", "resume"),
     _bind("set", "S", _LISTS, "change its model, thinking, check, limits or tags"),
     _bind("rename", "ctrl+r", "list", "rename"),
     _bind("pin", "ctrl+t", "list", "pin or unpin"),
     _bind("fork", "F", "list", "fork it, with its work so far"),
-    _bind("unmerge", "U", "list", "revert its landed work"),
+    _bind("unmerge", "U", "list", "revert its landed work", "unmerge"),
+    _bind("shell", "ctrl+o", "list", "open a shell in its directory", "shell"),
+    _bind("open_editor", "ctrl+e", "list", "open its directory in your editor"),
+    _bind("copy", "ctrl+y", _LISTS, "copy its path, branch or last answer"),
     _bind("select", "m", _LISTS, "select several"),
     _bind("delete_group", "X", "list", "delete the group's inactive rows"),
-    _bind("undo", "u", "list", "undo a delete"),
+    _bind("undo", "u", "list", "undo the last done, delete, pin, rename or discard"),
     _bind("grouping", "g", "list", "group by state, project or tag"),
     _bind("fold", "left z", "list", "fold or unfold the group"),
     _bind("cards", "c", "list", "this repository's cards"),
@@ -122,6 +130,7 @@ TABLE = (
     _bind("top", "home", f"{_LISTS} {_PAGERS}", "to the top"),
     _bind("bottom", "end", f"{_LISTS} {_PAGERS}", "to the end"),
     _bind("detach", "ctrl+] left", "attached", "detach; a key without Ctrl or Alt only on an empty editor"),
+    _bind("menu", ": ctrl+p", _LISTS, "search all that can be done here", "actions"),
     _bind("back", "escape left < q", _PAGERS, "back", "back"),
     _bind("back", "escape", f"select cards {' '.join(_TYPING)} choice", "back", "back"),
     _bind("back", "escape", "list", "clear the filter"),
@@ -179,23 +188,33 @@ def label(key: str) -> str:
 class Keymap:
     """The table of keys, with the user's own bindings in place of the defaults."""
 
-    def __init__(self, overrides: Mapping[str, tuple[str, ...]], source: object = "config.toml") -> None:
+    def __init__(
+        self,
+        overrides: Mapping[str, tuple[str, ...]],
+        source: object = "config.toml",
+        commands: Sequence[UserCommand] = (),
+    ) -> None:
         """`overrides` has the keys of each action that the user rebound. Refusals name `source`."""
         _check(overrides, source)
+        self.commands = commands
+        self.turned_off = {action for action, keys in overrides.items() if not keys}
         self.bindings = [evolve(each, keys=overrides.get(each.action, each.keys)) for each in TABLE]
+        self.bindings += [_command_binding(command, source) for command in commands]
+        users_own = {*overrides, *(USER_COMMAND + command.name for command in commands)}
         # This maps a context and urwid's name for a key to the action.
         self._actions: dict[tuple[str, str | None], str] = {}
         # The first binding to claim a key keeps it, so the user's go before the defaults.
-        for binding in sorted(self.bindings, key=lambda each: each.action not in overrides):
+        for binding in sorted(self.bindings, key=lambda each: each.action not in users_own):
             for context, key in product(binding.contexts, binding.keys):
                 name = urwid_name(key)
                 if context in _TYPING and len(name or "") == 1:
                     continue
                 owner = self._actions.setdefault((context, name), binding.action)
-                user_bound_it_twice = owner != binding.action and binding.action in overrides
+                user_bound_it_twice = owner != binding.action and binding.action in users_own
                 if user_bound_it_twice and context in ("list", "attached"):
+                    table = "[commands]" if binding.action.startswith(USER_COMMAND) else "[keys]"
                     raise Refusal(
-                        f"{source}: [keys] gives {key} to both {owner} and {binding.action}. Change one."
+                        f"{source}: {table} gives {key} to both {owner} and {binding.action}. Change one."
                     )
 
     def shadowed(self) -> list[str]:
@@ -206,8 +225,9 @@ class Keymap:
             for context in each.contexts
             if each.keys and context not in _TYPING and not self.keys(context, each.action)
         }
+        tables = "[keys] or [commands]" if self.commands else "[keys]"
         return [
-            f"[keys] leaves {action} with no key in the {context} view." for action, context in lost.items()
+            f"{tables} leaves {action} with no key in the {context} view." for action, context in lost.items()
         ]
 
     def action(self, context: str, key: str) -> str | None:
@@ -231,10 +251,22 @@ class Keymap:
     def hints(self, context: str) -> list[tuple[str, str]]:
         """Returns a key and a word for each action that the footer lists in a context."""
         return [
-            (self.first_label(context, each.action), each.hint)
+            (self.first_label(context, action), word) for action, word in self.hint_words(context).items()
+        ]
+
+    def hint_words(self, context: str) -> dict[str, str]:
+        """Returns the footer's word for each action that has one, and has a key, in a context."""
+        return {
+            each.action: each.hint
             for each in self.bindings
             if each.hint and context in each.contexts and self.keys(context, each.action)
-        ]
+        }
+
+
+def _command_binding(command: UserCommand, source: object) -> Binding:
+    _check_keys(command.keys, f"{source}: [commands.{command.name}]")
+    help = f"{command.name}: {one_line(command.run, 80)}"
+    return Binding(USER_COMMAND + command.name, command.keys, ("list", "select"), help, command.name)
 
 
 def _check(overrides: Mapping[str, tuple[str, ...]], source: object) -> None:
@@ -245,9 +277,10 @@ def _check(overrides: Mapping[str, tuple[str, ...]], source: object) -> None:
             near = difflib.get_close_matches(action, actions, 1)
             remedy = f"Did you mean {near[0]}?" if near else f"The actions are {', '.join(actions)}."
             raise Refusal(f"{source}: [keys] has no action “{one_line(action)}”. {remedy}")
-        for key in keys:
-            if urwid_name(key) is None:
-                raise Refusal(
-                    f"{source}: [keys] {action} has “{one_line(key)}”, which is no key. "
-                    "Write one like ctrl+x."
-                )
+        _check_keys(keys, f"{source}: [keys] {action}")
+
+
+def _check_keys(keys: Sequence[str], place: str) -> None:
+    for key in keys:
+        if urwid_name(key) is None:
+            raise Refusal(f"{place} has “{one_line(key)}”, which is no key. Write one like ctrl+x.")

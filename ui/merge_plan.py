@@ -1,6 +1,6 @@
 """What the user is about to merge: the sessions, what is known of their work so far, and the way to do it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import trio
@@ -12,6 +12,8 @@ from ..protocol.messages import ListChecks, PreviewLanding, SaveCheck
 from ..protocol.results import ChecksJson, LandingPreviewJson
 from .queue_tally import is_queued
 from .requests import Requests
+from .session_list import SessionList
+from .session_names import by_name, with_names
 
 
 def why_not_mergeable(row: Row) -> str | None:
@@ -32,11 +34,11 @@ def why_not_mergeable(row: Row) -> str | None:
 class MergePlan:
     """It starts from what the rows say, and fills in what git says as the supervisor answers."""
 
-    def __init__(self, chosen: Sequence[Row], live_rows: Mapping[str, Row], requests: Requests) -> None:
+    def __init__(self, chosen: Sequence[Row], sessions: SessionList, requests: Requests) -> None:
         self._chosen = [row for row in chosen if not why_not_mergeable(row)]
         # This has a sentence about each of the others.
         self.left_out = list(filter(None, map(why_not_mergeable, chosen)))
-        self._live_rows = live_rows
+        self._sessions = sessions
         self._requests = requests
         self.skips_checks = False
         # These three go by the session's id. A problem is why its work could not be read.
@@ -48,7 +50,9 @@ class MergePlan:
     @property
     def rows(self) -> list[Row]:
         """The chosen sessions as they are now."""
-        return [self._live_rows.get(row.id, row) for row in self._chosen]
+        return [
+            with_names(self._sessions.rows.get(row.id, row), self._sessions.names) for row in self._chosen
+        ]
 
     @property
     def targets(self) -> list[str]:
@@ -103,5 +107,5 @@ class MergePlan:
                 self.previews[row.id] = await self._requests.ask(PreviewLanding(row.id))
                 self.problems.pop(row.id, None)
             except Refusal as refusal:
-                self.problems[row.id] = str(refusal)
+                self.problems[row.id] = by_name(str(refusal), self._sessions.names)
             self._requests.redraw()

@@ -30,6 +30,8 @@ class SessionList:
     def __init__(self) -> None:
         # This has every session that is not deleted, by id. It is changed in place, so views may keep it.
         self.rows: dict[str, Row] = {}
+        # This has the name of each session that this board has seen, deleted or not, by id.
+        self.names: dict[str, str] = {}
         # This is set once the supervisor has sent its first rows.
         self.loaded = False
         self.counts: Counter[State] = Counter()
@@ -61,6 +63,7 @@ class SessionList:
 
     def update(self, rows: Iterable[Row], removed: Iterable[str] = ()) -> None:
         for row in rows:
+            self.names[row.id] = row.name
             self._replace(row.id, None if row.archived else row)
         for session_id in removed:
             self._replace(session_id, None)
@@ -250,6 +253,13 @@ class SessionList:
         if self.marked is not None:
             return [row for row in self.visible() if row.id in self.marked]
         return [self.selected] if self.selected else []
+
+    def targets_in_any_order(self) -> list[Row]:
+        """Returns what `targets` does, quickly enough for every paint."""
+        if self.marked is None:
+            return self.targets()
+        marked = filter(None, map(self.rows.get, self.marked))
+        return list(filter(self._matches, marked) if self.filter_text else marked)
 
     def select(self, session_id: str) -> None:
         """Selects a session, and shows it even if it is folded away or does not match the filter."""

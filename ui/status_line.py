@@ -16,6 +16,8 @@ _CHARACTERS_PER_SECOND = 30
 class Message:
     text: str
     kind: Literal["news", "warning", "error"]
+    # It quotes a program, so the ids in it are not to be shown as names.
+    verbatim: bool = False
 
 
 class StatusLine:
@@ -31,15 +33,15 @@ class StatusLine:
     def showing(self) -> Message | None:
         return self.latest if time.monotonic() < self._expires_at else None
 
-    def say(self, text: str) -> None:
-        self._show(Message(text, "news"), until_key=False)
+    def say(self, text: str, *, verbatim: bool = False) -> None:
+        self._show(Message(text, "news", verbatim), until_key=False)
 
     def warn(self, text: str, *, until_key: bool = False) -> None:
         self._show(Message(text, "warning"), until_key=until_key)
 
-    def error(self, text: str) -> None:
+    def error(self, text: str, *, verbatim: bool = False) -> None:
         """Says that something which the user asked for has failed. It stays until a key is pressed."""
-        self._show(Message(text, "error"), until_key=True)
+        self._show(Message(text, "error", verbatim), until_key=True)
 
     def clear(self) -> None:
         self.latest = None

@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 
 import trio
 
+from ..domain.errors import Refusal
+
 # A key counts as still held if it comes this soon after the terminal is back, or after its last repeat.
 _FIRST_REPEAT_SECONDS = 0.25
 _NEXT_REPEAT_SECONDS = 0.1
@@ -25,6 +27,8 @@ class TerminalLender:
     @contextmanager
     def lend(self) -> Iterator[None]:
         """Leaves the terminal to the body of the `with`, which `recall` may cancel."""
+        if self.is_lent:
+            raise Refusal("Another program has the terminal. Try again once that has ended.")
         resume_board = self._pause_board()
         self.is_lent = True
         self._loan, self._returned = trio.CancelScope(), trio.Event()

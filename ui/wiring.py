@@ -19,9 +19,11 @@ from ..protocol.attachment import Attachment
 from ..protocol.messages import Follow
 from .actions.adopting import AdoptionDialogs
 from .actions.attaching import ask_how_to_attach, loses_background_work
+from .actions.copying import offer_to_copy
 from .actions.deleting import Deleter
 from .actions.merging import Merger
 from .actions.outside_editor import edit_outside
+from .actions.programs import Programs
 from .actions.session_commands import SessionCommands
 from .actions.set_up_offer import SetUpOffer
 from .actions.setting import SessionSetter
@@ -40,6 +42,8 @@ from .status_line import StatusLine
 from .task_defaults import TaskDefaults
 from .task_history import TaskHistory
 from .terminal import TerminalLender
+from .undo import UndoHistory
+from .views.action_menu import ActionMenu
 from .views.filter_input import FilterInput
 from .views.handover import Handover
 from .views.help import HelpView
@@ -78,6 +82,7 @@ class Wiring:
         environment: Environment,
         connect_to_pi: ConnectToPi,
         redraw_in: Callable[[float], None],
+        copy: Callable[[str], None],
         badge: str | None,
     ) -> None:
         self._navigator = navigator
@@ -91,11 +96,15 @@ class Wiring:
         self._environment = environment
         self._connect_to_pi = connect_to_pi
         self._redraw_in = redraw_in
+        self._copy = copy
 
         self._spare = SparePi(requests)
         self._defaults = TaskDefaults(environment.cwd, memory, requests.ask)
         self._set_up = SetUpOffer(requests, navigator, self._defaults)
-        self._commands = SessionCommands(requests, status, navigator, sessions)
+        self._undo = UndoHistory()
+        self._commands = SessionCommands(
+            requests, status, navigator, sessions, self._undo, keymap.first_label("list", "undo")
+        )
         self._setter = SessionSetter(navigator, requests, self._commands, self._defaults)
         self._deleter = Deleter(self._commands, status, navigator, sessions, keymap)
         self._messages = CommitMessages(memory)
@@ -147,6 +156,7 @@ class Wiring:
     def _list_shortcuts(self) -> dict[str, Callable[[], object]]:
         """Returns what the list's keys do, by the names that the table of keys gives their actions."""
         sessions, commands = self._sessions, self._commands
+        programs = Programs(self._requests, self._status, self._terminal, self._environment.variables)
 
         def on_selected(run: Callable[[Row], None]) -> Callable[[], object]:
             return lambda: run(sessions.selected) if sessions.selected else None
@@ -159,7 +169,7 @@ class Wiring:
             "help": lambda: self._navigator.open(HelpView(self._navigator, self._keymap)),
             "adopt": self._adoption.pick_session,
             "peek": on_selected(self._open_peek),
-            "reply": on_selected(self._open_peek),
+            "reply": self._reply,
             "attach": on_selected(self._enter),
             "transcript": on_selected(self._open_transcript),
             "diff": on_selected(self._open_diff),
@@ -174,7 +184,12 @@ class Wiring:
             "resume": lambda: commands.resume(sessions.targets()),
             "delete": self._deleter.stop_or_delete,
             "delete_group": self._deleter.delete_group,
-            "undo": self._deleter.undo,
+            "undo": commands.undo,
+            "menu": self._open_menu,
+            "shell": on_selected(programs.open_shell),
+            "open_editor": on_selected(programs.open_editor),
+            "copy": lambda: offer_to_copy(self._navigator, self._status, self._copy, sessions.targets()),
+            **programs.shortcuts(self._keymap.commands, sessions.targets),
         }
 
     # What the board does once the first rows are in
@@ -209,6 +224,17 @@ class Wiring:
         await self._defaults.load_offers()
 
     # Opening views
+
+    def _open_menu(self) -> None:
+        home = self._home
+        rows = self._sessions.targets()
+        self._navigator.open(ActionMenu(self._navigator, self._keymap, home.context, rows, home.hold_aim()))
+
+    def _reply(self) -> None:
+        if self._sessions.marked is None:
+            self._home.act("peek")
+        else:
+            self._commands.reply_to_several(self._sessions.targets())
 
     def _open_filter(self, *, searches_transcripts: bool) -> None:
         view = FilterInput(
@@ -245,7 +271,7 @@ class Wiring:
     def _open_merge_dialog(self, rows: Sequence[Row]) -> None:
         view = MergeDialog(
             self._navigator,
-            MergePlan(rows, self._sessions.rows, self._requests),
+            MergePlan(rows, self._sessions, self._requests),
             self._messages,
             self._requests,
             queue=self.merger.queue,

@@ -7,6 +7,7 @@ from ..errors import Code, Refusal
 from . import commands, events, pi_commands, set_up
 from .landing import forget_failed_landing
 from .parts.conversation import SETUP_DIALOG, Dialog, Reply
+from .parts.run import EarlierOutcome
 from .questions import checked_answer, picked
 from .record import Session
 from .state import State
@@ -124,11 +125,27 @@ def mark_done(step: Step, _: commands.MarkDone) -> None:
             f"{session.id} is in the middle of a run. Wait for it or stop it, then mark it done.",
             Code.WRONG_STATE,
         )
+    if session.state is not State.COMPLETED:
+        outcome.before_done = EarlierOutcome(session.state, outcome.error, outcome.question, outcome.options)
     session.state = State.COMPLETED
     session.unread = False
     outcome.error, outcome.question, outcome.options = None, None, ()
     if session.worker:
         step.end(sweep=False)
+
+
+def reopen(step: Step, _: commands.Reopen) -> None:
+    """Gives a session back the state, and any question or error, that it had when it was marked done."""
+    session, outcome = step.session, step.session.outcome
+    before, worktree = outcome.before_done, session.work.worktree
+    is_merged = worktree is not None and worktree.status == "merged"
+    if before is None or session.state is not State.COMPLETED or is_merged:
+        raise Refusal(
+            f"{session.id} has no done mark to take back. A reply or a merge replaces the mark.",
+            Code.WRONG_STATE,
+        )
+    session.state, outcome.before_done = before.state, None
+    outcome.error, outcome.question, outcome.options = before.error, before.question, before.options
 
 
 def mark_read(step: Step, _: commands.MarkRead) -> None:

@@ -39,6 +39,11 @@ class MarkDone:
 
 
 @frozen
+class Reopen:
+    """Takes back `MarkDone`, if the session has not run or been merged since."""
+
+
+@frozen
 class MarkRead:
     pass
 
@@ -109,6 +114,7 @@ Command = (
     | Stop
     | Resume
     | MarkDone
+    | Reopen
     | MarkRead
     | Rename
     | Set

@@ -74,6 +74,7 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     commands.Stop: command_handlers.stop,
     commands.Resume: command_handlers.resume,
     commands.MarkDone: command_handlers.mark_done,
+    commands.Reopen: command_handlers.reopen,
     commands.MarkRead: command_handlers.mark_read,
     commands.Rename: command_handlers.rename,
     commands.Set: reconfiguring.reconfigure,

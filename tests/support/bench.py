@@ -15,6 +15,7 @@ from agent_board.ui.requests import Requests
 from agent_board.ui.session_list import SessionList
 from agent_board.ui.status_line import StatusLine
 from agent_board.ui.views.help import HelpView
+from agent_board.ui.widgets.footer import footer
 from agent_board.ui.wiring import Wiring
 
 urwid.set_encoding("utf-8")
@@ -82,8 +83,10 @@ def unused(*_):
 class Board:
     """All the board's views on a bench of 80x24, wired as they really are."""
 
-    def __init__(self, bench):
+    def __init__(self, bench, keymap=None):
+        self.keymap = keymap or Keymap({})
         self.bench, self.sessions = bench, SessionList()
+        self.copied = []
         bench.size = (80, 24)
         self.wiring = Wiring(
             navigator=bench.navigator,
@@ -93,12 +96,18 @@ class Board:
             terminal=None,
             sessions=self.sessions,
             cards=CardList(),
-            keymap=Keymap({}),
+            keymap=self.keymap,
             environment=Environment({}, "/p"),
             connect_to_pi=unused,
             redraw_in=unused,
+            copy=self.copied.append,
             badge=None,
         )
+
+    def footer(self, width):
+        context = self.bench.navigator.top.context
+        lines = footer(self.bench.status.latest, self.keymap, context, self.sessions, width)
+        return "".join(text for line in lines for _, text in line).strip()
 
     def show(self, *rows):
         self.sessions.update(rows)

@@ -1,6 +1,5 @@
-"""Deleting sessions, and taking a delete back. A delete only archives, so nothing is lost by it."""
+"""Deleting sessions. A delete only archives, so nothing is lost by it."""
 
-from collections import deque
 from collections.abc import Sequence
 from functools import partial
 
@@ -11,10 +10,7 @@ from ..navigation import Navigator
 from ..session_list import SessionList
 from ..status_line import StatusLine
 from ..widgets.dialogs import confirm
-from .session_commands import SessionCommands, named
-
-# Past this many, the oldest delete is forgotten here. `agent-board restore` still undoes it.
-_UNDOABLE_DELETES = 100
+from .session_commands import Opposite, SessionCommands, named
 
 
 class Deleter:
@@ -31,7 +27,6 @@ class Deleter:
         self._navigator = navigator
         self._sessions = sessions
         self._keymap = keymap
-        self._deletes: deque[Sequence[Row]] = deque(maxlen=_UNDOABLE_DELETES)
 
     def stop_or_delete(self) -> None:
         """Stops the selected session if it is running. Otherwise asks to delete it, or the marked ones."""
@@ -39,8 +34,9 @@ class Deleter:
         if not rows:
             return
         if self._sessions.marked is None and rows[0].mid_run:
-            report = f"Stopped {named(rows)}. The same key again deletes it."
-            self._commands.apply(rows, commands.Stop(), report)
+            self._commands.apply(
+                rows, commands.Stop(), lambda who: f"Stopped {who}. The same key again deletes it."
+            )
         else:
             self._ask_to_delete(rows, "delete")
 
@@ -53,13 +49,6 @@ class Deleter:
             self._ask_to_delete(inactive, "delete_group")
         else:
             self._status.say("This group has no inactive rows.")
-
-    def undo(self) -> None:
-        if self._deletes:
-            rows = self._deletes.pop()
-            self._commands.apply(rows, commands.Restore(), f"Restored {named(rows)}.")
-        else:
-            self._status.say("Nothing to undo here. `agent-board restore` brings back older deletes.")
 
     def _ask_to_delete(self, rows: Sequence[Row], action: str) -> None:
         """Asks for confirmation, which the key of `action` gives too if it is pressed again."""
@@ -76,7 +65,6 @@ class Deleter:
         )
 
     def _delete(self, rows: Sequence[Row]) -> None:
-        self._deletes.append(rows)
         self._sessions.marked = None
-        undo_key = self._keymap.first_label("list", "undo")
-        self._commands.apply(rows, commands.Archive(), f"Deleted {named(rows)}. {undo_key} undoes it.")
+        restore = Opposite(commands.Restore(), lambda who: f"Undid the delete. Restored {who}.")
+        self._commands.apply_undoably(rows, commands.Archive(), lambda who: f"Deleted {who}.", restore)

@@ -12,9 +12,14 @@ from ..terminal import TerminalLender
 from ..widgets.editor import Editor
 
 
+def editor_command(variables: Mapping[str, str]) -> str:
+    """Returns the user's editor, as the start of a shell command."""
+    return variables.get("VISUAL") or variables.get("EDITOR") or "vi"
+
+
 async def edit_outside(editor: Editor, terminal: TerminalLender, variables: Mapping[str, str]) -> None:
     """Opens the text of a box in $VISUAL or $EDITOR, and puts back what was saved."""
-    command = variables.get("VISUAL") or variables.get("EDITOR") or "vi"
+    command = editor_command(variables)
     with tempfile.TemporaryDirectory(prefix="agent-board-") as folder:
         file = Path(folder, "message.md")
         file.write_text(editor.value, encoding="utf-8", errors="replace")

@@ -48,14 +48,16 @@ class SessionSetter:
 
     def pick_model(self, rows: Sequence[Row]) -> None:
         def take(model: str) -> None:
-            self._commands.apply(rows, Set(model=model), f"Changed the model of {named(rows)}.")
+            self._commands.apply(rows, Set(model=model), lambda who: f"Changed the model of {who}.")
 
         picks = partial(model_picks, self._defaults.models)
         self._navigator.open(Picker(self._navigator, "Model", picks, take))
 
     def pick_thinking(self, rows: Sequence[Row]) -> None:
         def take(level: str) -> None:
-            self._commands.apply(rows, Set(thinking=level), f"Changed the thinking level of {named(rows)}.")
+            self._commands.apply(
+                rows, Set(thinking=level), lambda who: f"Changed the thinking level of {who}."
+            )
 
         picks = partial(matching, [Pick(level, level) for level in THINKING_LEVELS])
         self._navigator.open(Picker(self._navigator, "Thinking", picks, take))
@@ -85,7 +87,7 @@ class SessionSetter:
     def _ask(self, rows: Sequence[Row], name: str, hint: str, command_for: Callable[[str], Set]) -> None:
         async def submit(text: str) -> None:
             await self._commands.send(
-                rows, command_for(text), f"Changed the {name.lower()} of {named(rows)}."
+                rows, command_for(text), lambda who: f"Changed the {name.lower()} of {who}."
             )
 
         prompt = Prompt(self._navigator, self._requests.spawn, f"{name}: {hint}", submit, _values(rows)[name])

@@ -7,6 +7,7 @@ from ...domain.rows.row import Row
 from ..keys import Keymap
 from ..memory import Memory
 from ..navigation import Navigator, View
+from ..relevance import acts_on_sessions
 from ..session_list import GROUPINGS, SessionList
 from ..status_line import StatusLine
 from ..widgets.pager import lines_to_move
@@ -55,7 +56,7 @@ class Home(View):
         on_heading = self._sessions.selected is None
         if steps is not None:
             self._sessions.move(steps)
-        elif on_heading and action in ("peek", "reply", "attach"):
+        elif on_heading and self.context == "list" and action in ("peek", "reply", "attach"):
             self.do_fold()
         elif action in self._shortcuts:
             self._shortcuts[action]()
@@ -89,6 +90,18 @@ class Home(View):
     def aim(self) -> object:
         cursor = self._sessions.cursor
         return cursor and (cursor.id or cursor.group)
+
+    def hold_aim(self) -> Callable[[str], None]:
+        """Returns a function that runs an action later, unless the selected session has gone by then."""
+        aim = self.aim()
+
+        def act_unless_gone(action: str) -> None:
+            if self.aim() == aim or not acts_on_sessions(action):
+                self.act(action)
+            else:
+                self._status.warn("That session has left the list, so nothing was done.")
+
+        return act_unless_gone
 
     def bookmark(self) -> Callable[[], None]:
         sessions = self._sessions

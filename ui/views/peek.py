@@ -7,6 +7,7 @@ from ...domain.rows.row import Row
 from ...protocol.async_client import Update
 from ..navigation import Navigator, View
 from ..session_list import SessionList
+from ..session_names import with_names
 from ..widgets import session_details
 from ..widgets.editor import Editor
 from ..widgets.lines import Line, LinesWidget, indented, joined, rule
@@ -57,7 +58,7 @@ class Peek(View):
 
     @property
     def _row(self) -> Row:
-        return self._reply.row
+        return with_names(self._reply.row, self._sessions.names)
 
     def _room_for_body(self) -> int:
         """Returns the lines that are left once a few rows of the list and the reply box have theirs."""

@@ -8,6 +8,7 @@ import urwid
 from ...domain.errors import Code, Refusal
 from ...domain.rows.filters import looks_like_filter
 from ...domain.rows.row import Row
+from ..actions.session_commands import named
 from ..actions.starting import TaskStarter
 from ..navigation import Navigator, View
 from ..session_list import SessionList
@@ -176,7 +177,7 @@ class TaskInput(View):
         if self.navigator.top is self:
             self._sessions.select(row.id)
         elif self._sessions.filter_text:
-            self._status.say(f"Started {row.id}.")
+            self._status.say(f"Started {named([row])}.")
         if row.worktree and row.notes:
             self._status.warn(" ".join(row.notes))
         if attach:

@@ -6,6 +6,7 @@ from ...domain.rows.row import Row
 from ...domain.team.record import LANES
 from ...protocol.results import CardJson
 from ..card_list import awaits_user
+from ..session_names import quoted
 from . import landing_lines, markdown
 from .lines import Line, fit, joined, paragraph
 from .theme import STATE_STYLE, as_selected, icon
@@ -48,7 +49,7 @@ def _standing(card: CardJson, holder: Row | None) -> Line:
     if awaits_user(card):
         return [("ask", f"◆ sign the {'plan' if card['awaits'] == 'approve' else 'work'}")]
     if holder:
-        word = landing_lines.badge(holder) or ("dim", holder.id)
+        word = landing_lines.badge(holder) or ("dim", holder.name)
         return [(STATE_STYLE[holder.state], icon(holder)), ("", " "), word]
     if card["holder"]:
         return [("dim", card["holder"])]
@@ -59,7 +60,7 @@ def card_in_full(card: CardJson, holder: Row | None, width: int) -> list[Line]:
     """Draws a card's title, who holds it, what it waits for, its note and its plan."""
     facts = []
     if card["holder"]:
-        facts.append(f"held by {card['holder']}" + (f" ({holder.name})" if holder else ""))
+        facts.append(f"held by {quoted(holder.name) if holder else card['holder']}")
     if card["verdict"]:
         facts.append(f"verdict: {card['verdict']}")
     if card["awaits"]:

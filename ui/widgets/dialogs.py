@@ -13,7 +13,6 @@ from .lines import Line, LinesWidget, first_lines, paragraph, spread
 
 DIALOG_WIDTH = 72
 _TEXT_LINES_SHOWN = 10
-_PICKS_SHOWN = 9
 
 
 def framed(title: str, *parts: Any) -> Any:
@@ -186,6 +185,7 @@ class Picker(View):
     """A list that narrows as the user types."""
 
     context = "picker"
+    picks_shown = 9
     dialog_width = DIALOG_WIDTH
     editor: Editor
 
@@ -212,14 +212,16 @@ class Picker(View):
         self._index = 0
 
     def _draw(self, width: int) -> list[Line]:
-        top = max(self._index - _PICKS_SHOWN + 1, 0)
+        top = max(self._index - self.picks_shown + 1, 0)
         lines: list[Line] = [] if self._picks else [[("dim", "  Nothing matches.")]]
-        for index, pick in enumerate(self._picks[top : top + _PICKS_SHOWN], top):
+        for index, pick in enumerate(self._picks[top : top + self.picks_shown], top):
             pointer, style = ("▌ ", "bold") if index == self._index else ("  ", "")
             remark: Line = [("dim", f" {one_line(pick.remark, width // 2)}")]
             lines.append(spread([("accent", pointer), (style, pick.label)], remark, width))
         # The dialog keeps its height, so that it does not jump about while the user types.
-        return lines + [[]] * (_PICKS_SHOWN - len(lines))
+        lines += [[]] * (self.picks_shown - len(lines))
+        below = len(self._picks) - top - self.picks_shown
+        return [*lines, [("faint", f"  ↓ {below} more")] if below > 0 else []]
 
     def do_up(self) -> None:
         self._index = max(self._index - 1, 0)

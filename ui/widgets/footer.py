@@ -1,6 +1,9 @@
 """The last line of the screen: a message if there is one, or else the keys of the view on top."""
 
 from ..keys import Keymap
+from ..relevance import list_hints
+from ..session_list import SessionList
+from ..session_names import by_name
 from ..status_line import Message
 from .lines import Line, first_lines, indented, joined, line_width, paragraph
 
@@ -8,17 +11,23 @@ _MESSAGE_STYLES = {"news": "", "warning": "warn", "error": "bad"}
 _TALLEST = 5
 
 
-def footer(message: Message | None, keymap: Keymap, context: str, width: int) -> list[Line]:
+def footer(
+    message: Message | None, keymap: Keymap, context: str, sessions: SessionList, width: int
+) -> list[Line]:
     if message:
-        lines = first_lines(paragraph(_MESSAGE_STYLES[message.kind], message.text, width - 2), _TALLEST)
+        text = message.text if message.verbatim else by_name(message.text, sessions.names)
+        lines = first_lines(paragraph(_MESSAGE_STYLES[message.kind], text, width - 2), _TALLEST)
+    elif context in ("list", "select"):
+        # The last two lead to all the others: the menu, and then the help or the way out.
+        lines = [_fitted(list_hints(keymap, context, sessions.targets_in_any_order()), width - 2, kept=2)]
     else:
-        lines = [_key_hints(keymap, context, width - 2)]
+        lines = [_fitted(keymap.hints(context), width - 2, kept=1)]
     return indented(lines, ("", " "))
 
 
-def _key_hints(keymap: Keymap, context: str, width: int) -> Line:
-    hints: list[Line] = [[("bold", key), ("dim", f" {word}")] for key, word in keymap.hints(context)]
-    # The last hint is the way out, or to the help, so it always stays.
-    while len(hints) > 1 and line_width(joined(hints, "  ")) > width:
-        del hints[-2]
-    return joined(hints, "  ")
+def _fitted(hints: list[tuple[str, str]], width: int, *, kept: int) -> Line:
+    """Returns as many hints from the start as there is room for, and then the last `kept` in any case."""
+    shown: list[Line] = [[("bold", key), ("dim", f" {word}")] for key, word in hints]
+    while len(shown) > kept and line_width(joined(shown, "  ")) > width:
+        del shown[-kept - 1]
+    return joined(shown, "  ")

@@ -16,6 +16,7 @@ from ...domain.session.state import State
 from ...domain.text import age, dollars
 from ..queue_tally import is_merged, is_queued, is_turned_back
 from ..session_list import Entry, SessionList
+from ..session_names import with_names
 from . import landing_lines
 from .lines import Line, canvas, fit, indented, joined, line_width, short_path, width_of, wrap
 from .pager import WHEEL_LINES
@@ -32,9 +33,9 @@ class _Column(NamedTuple):
 
 # These follow the name and the summary, from left to right.
 _COLUMNS = (
+    _Column("branch", 26, 6),
     _Column("changes", 16, 2),
     _Column("agent", 10, 5),
-    _Column("branch", 26, 6),
     _Column("project", 14, 1),
     _Column("model", 18, 3),
     _Column("cost", 7, 4, right_aligned=True),
@@ -137,7 +138,7 @@ class RowList(urwid.Widget):
     def _draw_entries(self, entries: list[Entry], width: int) -> None:
         """Brings `_drawn` up to date. Most lines are the same from one paint to the next, and are kept."""
         sessions = self._sessions
-        rows = {entry: sessions.rows[entry.id] for entry in entries if entry.id}
+        rows = {entry: with_names(sessions.rows[entry.id], sessions.names) for entry in entries if entry.id}
         cells = {entry: self._cells(row) for entry, row in rows.items()}
         name_widths = [width_of(row.name[:width]) + 2 * entry.depth for entry, row in rows.items()]
         widths = _column_widths(list(cells.values()), max(name_widths, default=0), width)
@@ -190,11 +191,15 @@ class RowList(urwid.Widget):
         name = fit([("faint", nesting), ("bold" if row.unread else "", row.name)], widths["name"])
         line = [("accent", self._mark(row.id)), (STATE_STYLE[row.state], icon(row)), ("", " "), *name]
         columns = [column for column in _COLUMNS if column.name in widths]
+        summary = self._summary(row)
+        # The branch gives way to a summary that needs its room.
+        if sum(width_of(text[:_LONGEST_CELL]) for _, text in summary) > widths["summary"]:
+            cells = cells | {"branch": []}
         # The summary runs on through the columns that this row leaves empty.
         empty = list(takewhile(lambda column: not cells[column.name], columns))
         summary_width = widths["summary"] + sum(widths[column.name] + _GAP for column in empty)
         gap = ("", " " * _GAP)
-        line += [gap, *fit(self._summary(row), summary_width)]
+        line += [gap, *fit(summary, summary_width)]
         for column in columns[len(empty) :]:
             line += [gap, *fit(cells[column.name], widths[column.name], right=column.right_aligned)]
         return line

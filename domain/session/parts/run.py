@@ -14,6 +14,16 @@ from .models import ProviderWait
 Awake = float
 
 
+@frozen
+class EarlierOutcome:
+    """How a session stood at rest, before something that may be taken back, or prove to be no run at all."""
+
+    state: State
+    error: str | None
+    question: str | None
+    options: tuple[str, ...]
+
+
 @define
 class Outcome:
     """What the last run left for a person to read or answer."""
@@ -23,16 +33,8 @@ class Outcome:
     question: str | None = None
     options: tuple[str, ...] = ()
     stopped_because: str | None = None
-
-
-@frozen
-class EarlierOutcome:
-    """How a session stood at rest, before something that may prove to be no run at all."""
-
-    state: State
-    error: str | None
-    question: str | None
-    options: tuple[str, ...]
+    # How it stood when it was marked done, so that the mark can be taken back.
+    before_done: EarlierOutcome | None = None
 
 
 @define

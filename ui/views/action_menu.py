@@ -1,0 +1,61 @@
+"""The searchable menu of all that can be done from the list. It is drawn from the table of keys."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from ...domain.rows.row import Row
+from ..actions.session_commands import named
+from ..keys import Keymap, label
+from ..navigation import Navigator
+from ..relevance import applies, rank
+from ..widgets.dialogs import Pick, Picker
+
+# Moving about needs no menu.
+_LEFT_OUT = frozenset(
+    ["up", "down", "page_up", "page_down", "top", "bottom", "preview_up", "preview_down"]
+) | {"back", "interrupt", "menu"}
+# The dialog's border and box, and the board's header and footer, take this many lines.
+_OTHER_LINES = 9
+
+
+class ActionMenu(Picker):
+    def __init__(
+        self,
+        navigator: Navigator,
+        keymap: Keymap,
+        context: str,
+        rows: Sequence[Row],
+        run: Callable[[str], object],
+    ) -> None:
+        """It offers what applies to `rows`, and gives `run` the name of the action that is chosen."""
+        picks = _picks(keymap, context, rows)
+        title = f"Actions for {named(rows)}" if rows else "Actions"
+        super().__init__(navigator, title, partial(_best_first, picks), run)
+        self.picks_shown = max(min(len(picks), navigator.height - _OTHER_LINES), 1)
+
+
+def _picks(keymap: Keymap, context: str, rows: Sequence[Row]) -> list[Pick]:
+    offered = [
+        binding
+        for binding in keymap.bindings
+        if context in binding.contexts
+        and binding.action not in _LEFT_OUT | keymap.turned_off
+        and applies(binding.action, rows)
+    ]
+    return [
+        Pick(each.action, each.help, next(map(label, keymap.keys(context, each.action)), ""))
+        for each in sorted(offered, key=lambda each: rank(each.action))
+    ]
+
+
+def _best_first(picks: Sequence[Pick], text: str) -> list[Pick]:
+    """Returns the picks that have every word, in their text, name or key. Those that begin so come first."""
+    words = text.casefold().split()
+
+    def matches(pick: Pick) -> bool:
+        return all(word in f"{pick.label} {pick.value} {pick.remark}".casefold() for word in words)
+
+    def begins_otherwise(pick: Pick) -> bool:
+        return not any(each.casefold().startswith(" ".join(words)) for each in (pick.label, pick.value))
+
+    return sorted(filter(matches, picks), key=begins_otherwise)
