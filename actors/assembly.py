@@ -24,6 +24,7 @@ from .delegation.courier import Courier
 from .delegation.tools import DelegationTools
 from .dispatch.adoption import Adopter
 from .dispatch.agent_finder import AgentFinder
+from .dispatch.batches import BatchDispatcher
 from .dispatch.dispatcher import Dispatcher
 from .dispatch.forker import Forker
 from .dispatch.placer import Placer
@@ -31,6 +32,7 @@ from .dispatch.preflight import Preflight
 from .dispatch.reconfigurer import Reconfigurer
 from .environments import SessionEnvironments
 from .gateway.attach import Attacher
+from .gateway.attempt_requests import add_attempt_requests
 from .gateway.bridge import Bridge
 from .gateway.client_requests import add_client_requests
 from .gateway.clients import Clients
@@ -77,6 +79,7 @@ from .repository.watching.watchers import Watchers
 from .roster.admission import Admitter
 from .roster.check_slots import CheckSlots
 from .roster.directory import Directory
+from .roster.intake import Intake
 from .roster.ledger import Ledger
 from .roster.participants import Participants
 from .roster.reservations import Reservations
@@ -302,6 +305,9 @@ class Assembly:
         add_client_requests(table, self.settings, self.persister, self._foundation.records)
         add_watch_requests(table, directory, feed, self.workers, self.search, self.watchers)
         add_dispatch_requests(table, self.dispatcher, forker, adopter, feed)
+        intake = Intake(directory, self.persister, self.admission, self.environments, self.settings)
+        batches = BatchDispatcher(directory, self.placer, self.agents, self.dispatcher, intake)
+        add_attempt_requests(table, batches, directory, router, self.repositories, feed)
         add_choice_requests(table, self._foundation.preflight, self.agents)
         reconfigurer = Reconfigurer(self._foundation.preflight, self.environments)
         add_session_requests(

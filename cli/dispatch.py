@@ -10,6 +10,7 @@ from ..domain.scheduling.tasks import THINKING_LEVELS, Task
 from ..domain.session import commands
 from ..domain.session.parts.launch import Launch
 from ..protocol.messages import Dispatch, new_id
+from .attempts import start_attempts
 from .common import absolute, act, client, say, session_argument, text_from
 from .set_up_hint import hint_at_set_up
 from .waiting import wait_for
@@ -22,6 +23,7 @@ from .waiting import wait_for
 )
 @click.option("--name", help="The row's name.")
 @click.option("--model", help="As for pi, such as provider/id.")
+@click.option("--models", metavar="A,B", help="An attempt on each, in a worktree; see `pick`.")
 @click.option(
     "--thinking", type=click.Choice(THINKING_LEVELS), metavar="LEVEL", help=", ".join(THINKING_LEVELS)
 )
@@ -51,6 +53,7 @@ def run(
     name: str | None,
     tags: tuple[str, ...],
     tools: str | None,
+    models: str | None,
     worktree: bool | None,
     sandbox: bool | None,
     trust: bool,
@@ -82,16 +85,17 @@ def run(
         inherit=cwd is None,
         sandbox=sandbox,
     )
-    row = client().ask(Dispatch(task))
-    say(row["id"])
-    for note in row["notes"]:
+    rows = [client().ask(Dispatch(task))] if models is None else start_attempts(task, models)
+    for row in rows:
+        say(row["id"])
+    for note in dict.fromkeys(note for row in rows for note in row["notes"]):
         say(note, err=True)
-    if row["worktree"]:
-        hint_at_set_up(task.cwd, row["project"])
+    if rows[0]["worktree"]:
+        hint_at_set_up(task.cwd, rows[0]["project"])
     if attach:
-        attach_to(row, "after_step")
+        attach_to(rows[0], "after_step")
     if wait:
-        sys.exit(wait_for((row["id"],), quiet=True))
+        sys.exit(wait_for(tuple(row["id"] for row in rows), quiet=True))
 
 
 @click.command()

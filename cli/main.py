@@ -36,6 +36,7 @@ _VERBS = {
     "Review": {
         "diff": "diff",
         "history": "history",
+        "pick": "attempts",
         "merge": "merging",
         "unmerge": "merging",
         "fork": "history",

@@ -9,6 +9,9 @@ NAME_CHARACTERS = 200
 CHECK_CHARACTERS = 10_000
 # The most replies that may wait for one session.
 UNDELIVERED = 100
+# The most tasks that one request may start, and the most models that one task may be given to.
+TASKS_AT_ONCE = 1000
+ATTEMPTS = 8
 
 
 def checked_text(text: str, what: str) -> str:

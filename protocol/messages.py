@@ -29,6 +29,7 @@ from .results import (
     LandingPreviewJson,
     MergeOutcomeJson,
     ModelsJson,
+    PickJson,
     PushJson,
     RowJson,
     RunJson,
@@ -70,6 +71,22 @@ class Dispatch(Request[RowJson]):
     """Starts a session."""
 
     task: Task
+
+
+@frozen
+class DispatchMany(Request[list[RowJson]]):
+    """Starts a session for each task, queued in this order. If one is refused, all are."""
+
+    tasks: tuple[Task, ...]
+    # They are attempts at one task: each gets a worktree at the same commit, and one can be picked.
+    as_rivals: bool = False
+
+
+@frozen
+class PickAttempt(Request[PickJson]):
+    """Keeps this attempt, restoring it if need be, and archives its rivals."""
+
+    session: str
 
 
 @frozen
@@ -332,6 +349,8 @@ class Prewarm(Request[None]):
 AnyRequest = (
     Hello
     | Dispatch
+    | DispatchMany
+    | PickAttempt
     | Act
     | MergeMany
     | Purge

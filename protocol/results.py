@@ -103,6 +103,18 @@ class LaunchJson(TypedDict):
     timeout: float | None
 
 
+class AttemptJson(TypedDict):
+    rivals: list[str]
+    seconds: float
+
+
+class PickJson(TypedDict):
+    """The attempt that was kept, and its rivals that are archived."""
+
+    id: str
+    archived: list[str]
+
+
 class LimitJson(TypedDict):
     model: str
     until: str
@@ -157,6 +169,7 @@ class RowJson(TypedDict):
     sandbox: bool
     landing: LandingJson | None
     ports: PortsJson | None
+    attempt: AttemptJson | None
     launch: LaunchJson | None
     limit: LimitJson | None
     retry_at: str | None

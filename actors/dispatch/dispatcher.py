@@ -64,7 +64,7 @@ class Dispatcher:
             if parent and parent.work.checkout == (checkout and checkout.root):
                 session.work.approved = parent.work.approved
             if not task.launch.shell:
-                models = await self._usable_models(session, checkout, environment)
+                models = await self.usable_models(session, checkout, environment)
                 session.models = ModelChoice(expected=expected_model(session, environment, models))
             if earlier:
                 await self._defer(session, checkout, task, inherit, environment)
@@ -107,10 +107,10 @@ class Dispatcher:
                 "The repository has no commit, so a writing child can't be isolated. Commit first.",
                 Code.WRONG_STATE,
             )
-        await self._usable_models(session, checkout, environment)
+        await self.usable_models(session, checkout, environment)
         return task
 
-    async def _usable_models(
+    async def usable_models(
         self, session: Session, checkout: Checkout | None, environment: Environment
     ) -> list[str]:
         """Returns the models that Pi lists. Refuses if Pi is missing or too old, or has no model."""
@@ -140,7 +140,7 @@ class Dispatcher:
             source = session.work.worktree.source
             await self._placer.inherit_work(session, None, environment)
             session.notes["left behind"] = f"Its work includes what was uncommitted in {source} at its start."
-        elif note := await _left_behind(session.work.worktree, session.work.cwd, environment):
+        elif note := await left_behind(session.work.worktree, session.work.cwd, environment):
             session.notes["left behind"] = note
         await self._enrol(session, task, environment)
 
@@ -168,7 +168,7 @@ class Dispatcher:
         await self._placer.enrol(session, first, environment)
 
 
-async def _left_behind(worktree: Worktree, cwd: str, environment: Environment) -> str | None:
+async def left_behind(worktree: Worktree, cwd: str, environment: Environment) -> str | None:
     """Returns a note about the uncommitted changes that a new worktree will not have."""
     source, tree = Git(worktree.source, environment.variables), Path(worktree.path)
 

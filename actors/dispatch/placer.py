@@ -19,7 +19,7 @@ from ...domain.session.record import Session
 from ...domain.text import one_line
 from ...domain.worktree import Checkout
 from ...persistence.folders import StoreFolders
-from ...pi.session_paths import new_session_file
+from ...pi.session_paths import in_own_folder, new_session_file
 from ...workspace import checkouts
 from ...workspace.runner import Git
 from ..environments import SessionEnvironments
@@ -81,18 +81,39 @@ class Placer:
         await self.confiner.settle(session, task, checkout, origins, environment)
         return session, checkout
 
+    def draft_like(self, task: Task, like: Session) -> Session:
+        """Does as `draft` for a task with the directory and options of one that has just been drafted."""
+        file = Path(like.conversation.file)
+        file = file.with_name(file.name.replace(like.id, task.id))
+        if like.sandbox and not task.launch.shell:
+            file = in_own_folder(str(file), task.id)
+        session = new_session(evolve(task, cwd=like.work.cwd), str(file), time.time())
+        session.sandbox, session.models = like.sandbox, like.models
+        return session
+
+    @property
+    def trees(self) -> Path:
+        return self._folders.trees
+
     def place(self, session: Session, checkout: Checkout | None, isolate: bool | None) -> None:
         """Gives a drafted session the checkout, or plans a worktree for it."""
-        session.work.trust_as = self.trust_as(checkout) if checkout else None
-        holder = placement.holder_of(checkout.root, self._directory.sessions.values()) if checkout else None
-        placement.place(
-            session,
-            checkout,
-            holder,
-            isolate=isolate,
-            settings=self._settings.current,
-            trees=self._folders.trees,
-        )
+        self.place_all([(session, checkout, isolate)])
+
+    def place_all(self, drafts: Sequence[tuple[Session, Checkout | None, bool | None]]) -> None:
+        """Places one after another, so that a writer which gets a checkout holds it against the rest."""
+        aimed_at = {checkout for _, checkout, _ in drafts if checkout}
+        trusted_as = {checkout: self.trust_as(checkout) for checkout in aimed_at}
+        holders = {
+            each.root: placement.holder_of(each.root, self._directory.sessions.values()) for each in aimed_at
+        }
+        for session, checkout, isolate in drafts:
+            session.work.trust_as = trusted_as[checkout] if checkout else None
+            holder = holders[checkout.root] if checkout else None
+            placement.place(
+                session, checkout, holder, isolate=isolate, settings=self._settings.current, trees=self.trees
+            )
+            if checkout and not holder and session.holds_checkout and not session.work.worktree:
+                holders[checkout.root] = session
 
     def trust_as(self, checkout: Checkout) -> str | None:
         """Returns whose trust decision applies inside a session's worktree: that of where it came from."""

@@ -49,6 +49,10 @@ class Admitter:
         """Returns whether a queued session may run now, or what it waits for."""
         return self._verdicts(self._directory.active | {session.id: session}, time.time())[session.id]
 
+    def verdicts_with(self, newcomers: Iterable[Session]) -> dict[str, events.Admission]:
+        """Returns the verdicts that all queued sessions would get if these were among them."""
+        return self._verdicts(self._directory.active | {each.id: each for each in newcomers}, time.time())
+
     def release(self, step: Session) -> events.Released | str:
         """Returns the event that starts a step of a chain, or what the step still waits for."""
         known = self._directory.sessions | self._directory.active

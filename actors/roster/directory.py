@@ -1,6 +1,7 @@
 """The directory of sessions: every row as it stands, for any actor to read.
 
-Only a session's own actor changes its entry, through `track`, `publish` and `forget`.
+Only a session's own actor changes its entry, through `track`, `publish` and `forget`. Sessions that are
+dispatched together get their first entries from intake.py.
 """
 
 from collections import defaultdict

@@ -59,6 +59,15 @@ class LimitView:
 
 
 @frozen
+class AttemptView:
+    """What a session has that is one of several at the same task."""
+
+    rivals: tuple[str, ...]
+    # How long it has worked, in the runs that have ended.
+    seconds: float
+
+
+@frozen
 class Row:
     id: str
     name: str
@@ -114,6 +123,7 @@ class Row:
     sandbox: bool
     landing: Landing | None
     ports: PortBlock | None
+    attempt: AttemptView | None
     launch: LaunchView | None
     limit: LimitView | None
     # When it is next tried, if it is queued because of that limit.
@@ -198,6 +208,7 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         sandbox=session.sandbox is not None,
         landing=landing,
         ports=work.ports,
+        attempt=_attempt(session),
         launch=_launch(session),
         limit=_limit(session),
         retry_at=_retry_at(session),
@@ -210,6 +221,12 @@ def _launch(session: Session) -> LaunchView | None:
     launch = session.launch
     values = (launch.thinking, launch.check, launch.budget, launch.timeout)
     return LaunchView(*values) if any(values) else None
+
+
+def _attempt(session: Session) -> AttemptView | None:
+    if not session.rivals:
+        return None
+    return AttemptView(session.rivals, round(sum(run.seconds for run in session.history.runs), 3))
 
 
 def _limit(session: Session) -> LimitView | None:

@@ -75,10 +75,10 @@ def place(
     if isolate is None:
         isolate = rival is not None or (session.writer and settings.isolation == "always")
     if isolate:
-        _plan_worktree(session, checkout, trees)
+        plan_worktree(session, checkout, trees)
 
 
-def _plan_worktree(session: Session, source: Checkout, trees: PurePath) -> None:
+def plan_worktree(session: Session, source: Checkout, trees: PurePath) -> None:
     """Moves the session to the same directory in a worktree under `trees`, which is made later."""
     work = session.work
     path = str(trees / f"{slug(PurePath(source.repo).name)}-{session.id}")

@@ -54,6 +54,8 @@ class Session:
     tags: tuple[str, ...] = ()
     # The ticket numbers and links in its first prompt, by which a filter finds it.
     refs: tuple[str, ...] = ()
+    # The sessions that were given the same task at the same time, on other models.
+    rivals: tuple[str, ...] = ()
     pinned: bool = False
     unread: bool = False
     archived: bool = False

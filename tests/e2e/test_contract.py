@@ -16,7 +16,7 @@ from support.rig import CHECKOUT
 
 VERBS = {
     "run": "--cwd --name --model --thinking --tools --read-only --tag --worktree --no-worktree --agent --after "
-    "--timeout --budget --check --delegate --team --shell --wait --attach --trust",
+    "--timeout --budget --check --delegate --team --shell --wait --attach --trust --models",
     "list": "--all --json",
     "wait": "--timeout",
     "reply": "--follow-up",
@@ -26,6 +26,7 @@ VERBS = {
     "fork": "--name --at",
     "diff": "--stat --run --json",
     "history": "--json",
+    "pick": "--json",
     "rm": "--purge --force",
     "merge": "--squash --force --resolve -m --no-wait --json",
     "unmerge": "-m --force --no-wait --json",
@@ -57,7 +58,7 @@ FIELDS = (
     "id name state process pid summary question options error last_text pending cwd project worktree session_file "
     "session_id model agent parent tags pinned unread archived usage created_at updated_at dialog unsent notes flags "
     "refs changes check overlaps activity command output_file exit_status after hosted attached sandbox "
-    "launch limit retry_at background notices"
+    "attempt launch limit retry_at background notices"
 ).split()
 
 

@@ -4,6 +4,7 @@ import json
 from typing import get_args, get_origin, get_type_hints, is_typeddict
 
 import pytest
+from agent_board.domain.scheduling import attempts
 from agent_board.domain.scheduling.tasks import Task
 from agent_board.domain.session import commands
 from agent_board.domain.session.state import State
@@ -81,6 +82,9 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     rig.git("remote", "add", "origin", rig.home / "origin.git")
     ask(messages.Push(session))
     ask(messages.Fork(session, "0000beef"))
+    rivals = attempts.tasks_for(Task(session, "try", here), ["large"] * 2, ["0000aaaa", "0000bbbb"])
+    assert ask(messages.DispatchMany(rivals, as_rivals=True))[0]["attempt"]
+    assert ask(messages.PickAttempt("0000aaaa"))["archived"]
     assert ask(messages.ListAdoptable())
     ask(messages.Purge(ask(messages.Adopt("0000cafe", str(outside)))["id"]))
     assert ask(messages.Import(str(rig.home / "node")))["skipped"]

@@ -1,0 +1,49 @@
+"""The rules for attempts: sessions that were given one task, each on another model, and are rivals."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from .. import limits
+from ..errors import Code, Refusal
+from ..session.record import Session
+from ..text import one_line
+from .tasks import Task
+
+
+def tasks_for(task: Task, models: Sequence[str], ids: Sequence[str]) -> tuple[Task, ...]:
+    """Returns the task once for each model, under these ids."""
+    return tuple(
+        evolve(task, id=session_id, launch=evolve(task.launch, model=model))
+        for session_id, model in zip(ids, models, strict=True)
+    )
+
+
+def check(tasks: Sequence[Task]) -> None:
+    """Refuses tasks that could not be compared as attempts."""
+    if len(tasks) > limits.ATTEMPTS:
+        raise Refusal(
+            f"A task can go to at most {limits.ATTEMPTS} models, and this names {len(tasks)}. Drop some.",
+            Code.TOO_LARGE,
+        )
+    if not all(task.launch.model for task in tasks):
+        raise Refusal("Each attempt needs a model. Name them, as in --models A,B.", Code.INVALID)
+    if any(task.worktree is False for task in tasks):
+        raise Refusal("Each attempt needs a worktree of its own. Drop --no-worktree.", Code.INVALID)
+    if len({(task.cwd, task.bring_changes) for task in tasks}) > 1:
+        raise Refusal("Attempts start from the same files. Give them one directory.", Code.INVALID)
+
+
+def make_rivals(sessions: Sequence[Session]) -> None:
+    """Tells new sessions of each other, and adds to each one's name the model that tells it apart."""
+    if len(sessions) < 2:
+        return
+    seen: Counter[str] = Counter()
+    for session in sessions:
+        model = one_line((session.launch.model or "").rpartition("/")[2], 40)
+        seen[model] += 1
+        label = model if seen[model] == 1 else f"{model} #{seen[model]}"
+        session.name = f"{one_line(session.name, limits.NAME_CHARACTERS - 50)} ({label})"
+        session.summary.named = True
+        session.rivals = tuple(other.id for other in sessions if other is not session)
