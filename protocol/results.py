@@ -84,6 +84,7 @@ class LandingJson(TypedDict):
     commit: str | None
     reason: str | None
     position: int | None
+    resolution: Literal["possible", "sent_back"] | None
 
 
 class PortsJson(TypedDict):

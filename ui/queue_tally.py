@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 from attrs import Factory, define, frozen
 
-from ..domain.repository.reasons import was_sent_back
 from ..domain.rows.row import Row
 from ..domain.text import one_line
 
@@ -12,6 +11,11 @@ from ..domain.text import one_line
 def is_queued(row: Row) -> bool:
     """True while a row waits in a landing queue, or is being checked there."""
     return row.landing is not None and row.landing.status in ("queued", "checking")
+
+
+def was_sent_back(row: Row) -> bool:
+    """True if the session has been asked to put right what kept its work from landing."""
+    return row.landing is not None and row.landing.resolution == "sent_back"
 
 
 def is_turned_back(row: Row) -> bool:
@@ -32,7 +36,7 @@ class QueueReport:
     @property
     def turned_back(self) -> list[Row]:
         """The rows that did not land, except those that were sent back to their session."""
-        return [row for row in self.rows if is_turned_back(row) and not was_sent_back(row.landing)]
+        return [row for row in self.rows if is_turned_back(row) and not was_sent_back(row)]
 
     @property
     def title(self) -> str:
@@ -46,7 +50,7 @@ class QueueReport:
             "landed": statuses.count("landed"),
             "reverted": statuses.count("reverted"),
             "turned back": len(self.turned_back),
-            "sent back to resolve": sum(was_sent_back(row.landing) for row in self.rows),
+            "sent back to resolve": sum(was_sent_back(row) for row in self.rows),
         }
         return ", ".join(f"{count} {outcome}" for outcome, count in counts.items() if count)
 
@@ -112,7 +116,7 @@ def _has_left_queue(before: Row, after: Row) -> bool:
     if status_before == "landed" and not is_merged(before):
         # Work that was landed by hand has changed again, which uncovers how its last merge ended.
         return False
-    return (status_before, was_sent_back(before.landing)) != (
+    return (status_before, was_sent_back(before)) != (
         after.landing.status,
-        was_sent_back(after.landing),
+        was_sent_back(after),
     )

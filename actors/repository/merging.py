@@ -96,6 +96,7 @@ class MergingSteps:
             # The worktree still tells, after a confined session that shared it has been purged.
             is_confined=has_confined_work(session, sessions) or was_confined(Path(worktree.path)),
             arrived_in=session.comparison.arrived_in,
+            is_shell_job=bool(session.launch.shell),
         )
         return StepEnded(evolve(merge, worktree=worktree, offer=offer))
 
@@ -131,13 +132,6 @@ class MergingSteps:
     async def _send_back(self, merge: Merging, git: Git) -> StepEnded:
         assert merge.failure
         session, worktree = self._latest(merge), merge.worktree
-        if session.launch.shell:
-            what = "conflicts with" if merge.failure.code is Code.CONFLICT else "fails a check on"
-            text = (
-                f"It {what} {worktree.target}, and a shell job can't resolve that. "
-                f"Merge {worktree.target} in {worktree.path} by hand."
-            )
-            return StepEnded(evolve(merge, failure=evolve(merge.failure, text=text)))
         # Git must not merge under a session that is at work, nor bring back what the target has dropped.
         may_start = not session.run and "lost_base" not in merge.failure.details
         is_started = may_start and await run_git(combining.start_resolving, git, worktree)

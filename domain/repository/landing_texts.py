@@ -33,10 +33,10 @@ def conflict(merge: Merging, files: Sequence[str], lost_base: str | None) -> Tur
         text = f"Nothing was reverted: later work on {target} changed {listed} too. Revert it by hand."
         return TurnedBack(merge.id, Failure(text, Code.CONFLICT, details))
     cause = f"It began on {lost_base[:8]}, which {target} no longer has, and" if lost_base else "It"
-    advice = reasons.advice_to_resolve(merge.session, "resolve that")
+    advice = _advice(merge, "resolve that")
     text = f"{cause} conflicts with {target} in {listed}. Your checkout is unchanged. {advice}"
     details |= {"lost_base": lost_base} if lost_base else {}
-    return TurnedBack(merge.id, Failure(text, Code.CONFLICT, details), is_resolvable=True)
+    return TurnedBack(merge.id, Failure(text, Code.CONFLICT, details), is_resolvable=_has_model(merge))
 
 
 def failed_check(merge: Merging, rejection: Rejection, output: str) -> TurnedBack:
@@ -54,7 +54,7 @@ def failed_check(merge: Merging, rejection: Rejection, output: str) -> TurnedBac
         if rejection.target_fails:
             text += f"{target} by itself fails it too, so the work may not be to blame. "
         if not merge.reverts:
-            text += reasons.advice_to_resolve(merge.session, "fix it") + " "
+            text += _advice(merge, "fix it") + " "
         text += reasons.ADVICE_TO_FORCE
     details = {
         "target": target,
@@ -63,7 +63,19 @@ def failed_check(merge: Merging, rejection: Rejection, output: str) -> TurnedBac
         "target_fails": rejection.target_fails,
     }
     failure = Failure(text, Code.CHECK_NOT_PASSED, details)
-    return TurnedBack(merge.id, failure, is_resolvable=not (is_blameless or merge.reverts))
+    return TurnedBack(
+        merge.id, failure, is_resolvable=_has_model(merge) and not (is_blameless or merge.reverts)
+    )
+
+
+def _has_model(merge: Merging) -> bool:
+    return not (merge.offer and merge.offer.is_shell_job)
+
+
+def _advice(merge: Merging, remedy: str) -> str:
+    if _has_model(merge):
+        return reasons.advice_to_resolve(merge.session, remedy)
+    return f"A shell job can't {remedy}: merge {merge.worktree.target} in {merge.worktree.path} by hand."
 
 
 def instructions(merge: Merging, *, is_merge_started: bool) -> str:
@@ -126,10 +138,14 @@ def not_landed(merge: Merging) -> Landing:
     reason = merge.failure.text
     if merge.is_sent_back:
         what = "the conflict" if is_conflict else "the failed check"
-        reason = f"{reasons.SENT_BACK} {what}. Review that, then merge again."
+        reason = f"Not merged yet: it was sent back to resolve {what}. Review that, then merge again."
     if output := merge.failure.details.get("output"):
         reason += f"\n{output}"
-    return Landing("conflict" if is_conflict else "failed", reason=reason)
+    return Landing(
+        "conflict" if is_conflict else "failed",
+        reason=reason,
+        resolution="sent_back" if merge.is_sent_back else "possible" if merge.is_resolvable else None,
+    )
 
 
 def remedy_without_target(merge: Merging, holder: str) -> str:

@@ -36,6 +36,8 @@ class Offer:
     is_confined: bool = False
     # The commit with which the user was seen to have landed the work by hand.
     arrived_in: str | None = None
+    # It is the work of a shell job, which can't be asked to put anything right.
+    is_shell_job: bool = False
 
 
 @frozen

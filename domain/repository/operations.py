@@ -114,7 +114,8 @@ class Merging(_Operation):
     passed: tuple[str, ...] = ()
     # The last merge of a batch runs the post-merge hook, in this checkout.
     hook_checkout: str | None = None
-    # It was turned back for `failure`, and its session has been asked to put that right.
+    # It was turned back for a `failure` that its session could put right, and the session has been asked to.
+    is_resolvable: bool = False
     is_sent_back: bool = False
 
     @property

@@ -113,7 +113,7 @@ def _turned_back(batch: Batch, merges: Sequence[Merging]) -> list[Advanced]:
     by_id = {merge.id: merge for merge in merges}
     settled = []
     for each in batch.turned_back:
-        merge = by_id[each.merge]
+        merge = evolve(by_id[each.merge], is_resolvable=each.is_resolvable)
         outcome = (
             StepOutcome.TO_RESOLVE if each.is_resolvable and merge.request.resolve else StepOutcome.FAILED
         )

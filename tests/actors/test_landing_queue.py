@@ -43,7 +43,7 @@ async def test_a_target_that_fails_by_itself_blames_nobody_until_work_mends_it(t
     count_checks(tree, "[ -e fix ] && [ ! -e bad ]")
     refusal = await tree.refused(messages.Act(innocent, commands.Merge(resolve=True)))
     assert refusal.details["target_fails"] and "by itself" in str(refusal)
-    assert len(tree.said(innocent)) == 1
+    assert len(tree.said(innocent)) == 1 and landing_of(tree, innocent)["resolution"] is None
     assert await merge_all(tree, innocent, breaker, fixer) == [None, Code.CHECK_NOT_PASSED, None]
     assert "by itself" not in landing_of(tree, breaker)["reason"]
 
@@ -179,12 +179,24 @@ async def test_a_failed_combination_is_sent_back_and_its_fix_waits_for_the_user(
     first, second = await work(tree, "first"), await work(tree, "second")
     count_checks(tree, "if [ -e first ] && [ -e second ] && [ ! -e fix ]; then echo they clash; exit 1; fi")
     tree.pi.on("they clash", writes({"fix": "x"}))
-    assert await merge_all(tree, first, second, resolve=True) == [None, None]
-    await tree.settled(second)
+    assert await merge_all(tree, first, second) == [None, Code.CHECK_NOT_PASSED]
+    assert [landing_of(tree, each)["resolution"] for each in (first, second)] == [None, "possible"]
+    assert await merge_all(tree, second, resolve=True) == [None]
+    assert (await tree.settled(second))["landing"]["resolution"] == "sent_back"
     await at_rest(tree)
     assert (worktree_of(tree, second) / "first").exists() and not (repo / "second").exists()
     assert await merge_all(tree, second) == [None]
     assert (repo / "fix").exists()
+
+
+async def test_a_shell_job_is_not_said_to_be_able_to_resolve_anything(tree, repo):
+    job = (await tree.finish("job", shell="echo mine > file", worktree=True))["id"]
+    tree.commit({"file": "theirs\n"})
+    for resolve in (False, True):
+        assert await merge_all(tree, job, resolve=resolve) == [Code.CONFLICT]
+        landing = landing_of(tree, job)
+        assert landing["resolution"] is None and "--resolve" not in landing["reason"]
+        assert f"merge main in {worktree_of(tree, job)} by hand" in landing["reason"]
 
 
 async def test_each_refusal_leaves_the_other_sessions_of_the_call_to_land(tree, repo):

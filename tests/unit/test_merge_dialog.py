@@ -19,8 +19,8 @@ from support.simulation import row
 
 QUEUED, LANDED = Landing("queued", position=1), Landing("landed", "abc", "Merged into main.")
 ADVICE = f"{reasons.advice_to_resolve('a', 'fix it')} {reasons.ADVICE_TO_FORCE}"
-FAILED = Landing("failed", reason=f"The check failed. {ADVICE}\nFAILED test_total")
-SENT_BACK = Landing("failed", reason=f"{reasons.SENT_BACK} the failed check.")
+FAILED = Landing("failed", reason=f"The check failed. {ADVICE}\nFAILED test_total", resolution="possible")
+SENT_BACK = Landing("failed", reason="Not merged yet.", resolution="sent_back")
 
 
 def worked(key="a", status="ready", target="main", **fields):

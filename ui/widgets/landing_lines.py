@@ -2,10 +2,10 @@
 
 import re
 
-from ...domain.repository.reasons import advises_resolving, cause_and_output, was_sent_back
+from ...domain.repository.reasons import cause_and_output
 from ...domain.rows.row import Row
 from ...domain.text import one_line
-from ..queue_tally import is_merged, is_queued, is_turned_back
+from ..queue_tally import is_merged, is_queued, is_turned_back, was_sent_back
 from .lines import Line, Span, as_last_drawn, indented, last_lines, paragraph
 
 _OUTPUT_LINES_SHOWN = 8
@@ -21,13 +21,13 @@ def badge(row: Row) -> Span | None:
     if landing and is_queued(row):
         place = f" #{landing.position}" if landing.position else ""
         return "accent", ("checking" if landing.status == "checking" else "to land") + place
-    if was_sent_back(landing) and row.mid_run:
+    if was_sent_back(row) and row.mid_run:
         return "accent", "resolving"
     if _awaits_remedy(row):
         return "bad", "turned back"
     if row.conflicts:
         return "warn", "conflicts"
-    if was_sent_back(landing):
+    if was_sent_back(row):
         return "warn", "review the fix"
     if landing and landing.status == "reverted":
         return "warn", "reverted"
@@ -36,7 +36,7 @@ def badge(row: Row) -> Span | None:
 
 def _awaits_remedy(row: Row) -> bool:
     """True if the row's work was turned back, and nobody has done anything about that yet."""
-    return is_turned_back(row) and not was_sent_back(row.landing) and not row.mid_run
+    return is_turned_back(row) and not was_sent_back(row) and not row.mid_run
 
 
 def latest_news(row: Row) -> str | None:
@@ -71,7 +71,7 @@ def details(row: Row, width: int, merge_key: str) -> list[Line]:
     if row.landing and is_queued(row):
         place = f"Number {row.landing.position} in" if row.landing.position else "In"
         lines += paragraph("accent", f"{place} the landing queue. {_beside_badge(row)}", width)
-    elif was_sent_back(row.landing):
+    elif was_sent_back(row):
         lines += paragraph("warn", cause, width)
     elif is_turned_back(row):
         lines += paragraph("bad", f"Turned back. {cause}", width) + _end_of(output, width)
@@ -86,7 +86,8 @@ def can_be_resolved(row: Row) -> bool:
     """True if there is a conflict or a failed check that the session's model could be asked to put right."""
     has_failed_check = row.check is not None and row.check.status == "failed"
     is_unmerged = row.worktree is not None and row.worktree.status == "ready"
-    has_trouble = bool(row.conflicts) or advises_resolving(row.landing) or has_failed_check
+    is_at_fault = row.landing is not None and row.landing.resolution == "possible"
+    has_trouble = bool(row.conflicts) or is_at_fault or has_failed_check
     return has_trouble and is_unmerged and not (row.command or row.mid_run or is_queued(row))
 
 

@@ -5,12 +5,12 @@ from itertools import cycle
 
 from attrs import frozen
 
-from ...domain.repository.reasons import cause_and_output, was_sent_back
+from ...domain.repository.reasons import cause_and_output
 from ...domain.rows.row import Row
 from ...domain.text import one_line, plural
 from ..commit_messages import CommitMessages
 from ..merge_plan import MergePlan
-from ..queue_tally import is_turned_back
+from ..queue_tally import is_turned_back, was_sent_back
 from .lines import Line, clipped, fit, indented, joined, left_out, paragraph, rule, width_of
 
 _LABEL_WIDTH = 11
@@ -81,7 +81,7 @@ def _cut(section: _Section, share: int) -> list[Line]:
 
 def _turned_back(row: Row, width: int) -> _Section:
     cause, _ = cause_and_output(row.landing)
-    style = "warn" if was_sent_back(row.landing) else "bad"
+    style = "warn" if was_sent_back(row) else "bad"
     return _Section("Last time", paragraph(style, cause, width) if is_turned_back(row) and cause else [])
 
 

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import urwid
 
-from ...domain.repository.reasons import was_sent_back
 from ...domain.rows.filters import project_name
 from ...domain.rows.groups import GROUP_OF
 from ...domain.rows.row import Row
 from ...domain.session.state import State
 from ...domain.text import age, dollars
-from ..queue_tally import is_merged, is_queued, is_turned_back
+from ..queue_tally import is_merged, is_queued, is_turned_back, was_sent_back
 from ..session_list import Entry, SessionList
 from ..session_names import with_names
 from . import landing_lines
@@ -214,7 +213,7 @@ class RowList(urwid.Widget):
         only_first_prompt = row.pending == 1 and not row.last_text and not row.state.settled
         # The queue is about to run the check again, or has a later word on it.
         is_check_outdated = (
-            is_queued(row) or is_merged(row) or (is_turned_back(row) and not was_sent_back(row.landing))
+            is_queued(row) or is_merged(row) or (is_turned_back(row) and not was_sent_back(row))
         )
         badges = [
             landing_lines.badge(row),

@@ -19,6 +19,9 @@ class Landing:
     reason: str | None = None
     # Its place in its target's queue, from 1, for as long as it is in that.
     position: int | None = None
+    # For work that was turned back: whether its session could put that right, or has been asked to.
+    # None if the cause is not in the work, or if there is no model to ask.
+    resolution: Literal["possible", "sent_back"] | None = None
 
 
 @frozen
