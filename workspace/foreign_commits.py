@@ -45,6 +45,16 @@ def refuse_to_squash_upstream(git: Git, worktree: Worktree, work_tip: str, lande
         )
 
 
+def upstream_brought(git: Git, worktree: Worktree, before: str, after: str) -> str | None:
+    """Returns the newest commit of the target's upstream that a landing has brought along with its own work.
+
+    Ask before the target is pushed, as the upstream then has the session's commits too.
+    """
+    upstreams = list(filter(None, map(git.commit, _target_and_its_upstreams(git, worktree)[1:])))
+    shared = git.look_up("merge-base", after, *upstreams) if upstreams else None
+    return shared if shared and shared != after and not git.contains(before, shared) else None
+
+
 def _target_and_its_upstreams(git: Git, worktree: Worktree) -> list[str]:
     """Returns the target's ref, and then those of its upstream and its namesakes on any remote."""
     target = f"refs/heads/{worktree.target}"

@@ -85,6 +85,10 @@ class CommitMaker:
             raise Refusal(
                 f"Nothing was merged. {complaint} Give a message that it accepts with -m.", Code.GIT_FAILED
             )
+        if not edited.strip():
+            if heed_hooks:
+                raise Refusal("Nothing was merged: a hook left the commit message empty.", Code.GIT_FAILED)
+            edited = f"{message}\n"
         options = [word for parent in parents for word in ("-p", parent)]
         return self.git("commit-tree", *self._signing, *options, tree, stdin=edited)
 

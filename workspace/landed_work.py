@@ -1,7 +1,9 @@
 """Keeps each row's landed work within reach, so that it can be given back if the target loses it."""
 
+from ..domain.errors import Code, Refusal
 from ..domain.session.parts.landing import LandedWork
 from ..domain.worktree import Worktree
+from .combining import NOBODY, Conflict, merged_tree
 from .history import CommitMaker
 from .runner import Git
 
@@ -13,6 +15,23 @@ def keep(git: Git, session_id: str, work: LandedWork) -> None:
 
 def forget(git: Git, session_id: str) -> None:
     git.attempt("update-ref", "-d", _ref_of(session_id))
+
+
+def target_without(git: Git, work: LandedWork) -> str:
+    """Returns a commit with the files that the target would have had without the session's own changes."""
+    if work.upstream is None:
+        return work.before
+    if git.contains(work.upstream, work.before):
+        return work.upstream
+    try:
+        tree = merged_tree(git, work.before, work.upstream)
+    except Conflict:
+        raise Refusal(
+            f"Nothing was reverted: it brought other people's commits along, up to {work.upstream[:8]}, and "
+            "resolved a conflict with them. Revert its own commits by hand.",
+            Code.WRONG_STATE,
+        ) from None
+    return git.using(**NOBODY)("commit-tree", "-p", work.before, "-p", work.upstream, tree, stdin="upstream")
 
 
 def put_back_on_branch(git: Git, worktree: Worktree, before: str, revert: str, message: str) -> None:

@@ -68,12 +68,13 @@ class LandingQueues:
 
     def require_not_queued(self, session: Session) -> None:
         """Refuses a change that the session's landing, which is under way, would not heed."""
-        if any(merge.step in queue.UNSETTLED for merge in self._merges_of(session)):
-            raise Refusal(
-                f"{session.id} is queued to land, with the check that it has. "
-                f"`agent-board stop {session.id}` takes it out of the queue.",
-                Code.WRONG_STATE,
-            )
+        for each in (session, *occupancy.sharers(session, self._directory.sessions)):
+            if any(merge.step in queue.UNSETTLED for merge in self._merges_of(each)):
+                raise Refusal(
+                    f"The work of {session.id} is queued to land, with the check that it has. "
+                    f"`agent-board stop {each.id}` takes it out of the queue.",
+                    Code.WRONG_STATE,
+                )
 
     def on_change(self, _session_id: str, session: Session | None) -> None:
         """Takes a session that has begun a run out of the queue.

@@ -19,6 +19,7 @@ from ...domain.worktree import Worktree
 from ...persistence.folders import StoreFolders
 from ...workspace import combining, committing, landed_work, submodules, worktrees
 from ...workspace.confinement.own_git import was_confined
+from ...workspace.foreign_commits import upstream_brought
 from ...workspace.hooks import run_hook
 from ...workspace.retiring import retire_merged
 from ...workspace.runner import Git, GitFailed
@@ -105,9 +106,10 @@ class MergingSteps:
         work, worktree = occupancy.require_revertible(session, self._directory.sessions), merge.worktree
         await run_git(_require_revertible, git, worktree, work)
         await self._refuse_if_writer_is_at_work(merge, worktree, git)
+        without_it = await run_git(landed_work.target_without, git, work)
         # Its own check is left out, as that may well need the work.
         offer = Offer(
-            work.before,
+            without_it,
             work.after,
             session.name,
             checks=(),
@@ -153,7 +155,7 @@ class MergingSteps:
     async def _record_landed(self, merge: Merging, git: Git) -> None:
         assert merge.link
         worktree, link = merge.worktree, merge.link
-        work = LandedWork(link.before, link.after) if link.before != link.after else None
+        work = await run_git(_landed_work, git, merge) if link.before != link.after else None
         by_hand = None if work else self._landed_by_hand(merge)
         for session_id in self._rows_with_worktree(merge):
             await self._tell(session_id, events.Landed(landing_texts.landed(merge), work, by_hand))
@@ -240,6 +242,15 @@ def _mend_and_commit(git: Git, worktree: Worktree, message: str) -> tuple[str, s
         # The session's own git may have been killed.
         clear_worktree_locks(git, worktree)
     return committing.commit_pending(git, worktree, message), committing.fingerprint(git, worktree)
+
+
+def _landed_work(git: Git, merge: Merging) -> LandedWork:
+    assert merge.link
+    before, after = merge.link.before, merge.link.after
+    # The row must learn of its landing even if the repository can't be read any more.
+    with suppress(GitFailed, OSError):
+        return LandedWork(before, after, upstream_brought(git, merge.worktree, before, after))
+    return LandedWork(before, after)
 
 
 def _require_revertible(git: Git, worktree: Worktree, work: LandedWork) -> None:

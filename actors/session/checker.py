@@ -14,6 +14,7 @@ from ...domain.session.record import Session
 from ...workspace.checkouts import work_so_far
 from ...workspace.runner import Git
 from ...workspace.saved_check import saved_check
+from ...workspace.unseen_files import unseen_files
 from ..git_threads import run_git
 from ..live_settings import LiveSettings
 from ..repository.landing.passes import PassedChecks
@@ -73,6 +74,7 @@ class Checker:
     ) -> events.Checked:
         """Runs a check, and records whether the worktree's files have passed it, for their landing."""
         tree = await _tree_to_land(session, environment)
+        is_whole = tree is not None and not await _has_unseen_files(session, environment)
         result = await self._run(check, session, environment)
         if tree is None:
             return result
@@ -80,7 +82,7 @@ class Checker:
         if result.status:
             await self._passes.remove(session.work.project, tree, command)
         # If the files have changed meanwhile, nobody knows which of them the check saw.
-        elif tree == await _tree_to_land(session, environment):
+        elif is_whole and tree == await _tree_to_land(session, environment):
             await self._passes.add(session.work.project, tree, command)
         return result
 
@@ -123,6 +125,15 @@ async def _tree_to_land(session: Session, environment: Environment) -> str | Non
             git = Git(session.work.project, environment.variables).at(worktree.path)
             return (await run_git(work_so_far, git, worktree.copied)).tree
     return None
+
+
+async def _has_unseen_files(session: Session, environment: Environment) -> bool:
+    """True if the worktree may have ignored files or hidden edits, which a merge leaves out."""
+    if worktree := session.work.worktree:
+        with suppress(Refusal, OSError):
+            git = Git(session.work.project, environment.variables).at(worktree.path)
+            return bool(await run_git(unseen_files, git, worktree))
+    return True
 
 
 async def _sweep(mark: str) -> None:

@@ -109,6 +109,8 @@ class Merging(_Operation):
     offer: Offer | None = None
     # How often the target had moved on by the time that the merge was ready.
     restarts: int = 0
+    # A batch that it was in failed, and any of the members may have been the cause.
+    goes_alone: bool = False
     # Once it has landed: where, and the commands of the checks that the target's new tip passed.
     link: Link | None = None
     passed: tuple[str, ...] = ()
@@ -137,6 +139,8 @@ class Batch(_Operation):
     members: tuple[str, ...]
     # It has made the worktree in which checks run.
     has_registered: bool = False
+    # The step at which it met its `failure`.
+    failed_at: OperationStep | None = None
     # What is to land, with the worktrees that it comes from, and the commands of the checks that it passed.
     links: tuple[Link, ...] = ()
     sources: tuple[Worktree, ...] = ()

@@ -12,6 +12,7 @@ from itertools import takewhile
 
 from attrs import evolve, frozen
 
+from ..errors import Code
 from ..failure import Failure
 from ..session.parts.landing import Landing, QueuePlace
 from ..worktree import Check
@@ -72,6 +73,8 @@ def _ready(merges: Sequence[Merging], operations: Sequence[Operation]) -> list[M
         each.call for each in merges if each.step is Step.COMMIT and not is_held_back(each, operations)
     }
     waiting = [each for each in merges if each.step is Step.QUEUE and each.call not in committing]
+    if waiting and waiting[0].goes_alone:
+        return waiting[:1]
     # Forced work would fail the others' checks, so it goes in a batch of its own.
     return list(takewhile(lambda each: each.request.force == waiting[0].request.force, waiting))
 
@@ -94,8 +97,16 @@ def settle(batch: Batch, merges: Sequence[Merging]) -> list[Advanced]:
     if batch.failure:
         # A work that was rejected for failing on top of these is tried again without them.
         rejected = {each.merge for each in batch.turned_back}
-        return [_failed(merge, batch.failure) for merge in merges if merge.id not in rejected]
+        affected = [merge for merge in merges if merge.id not in rejected]
+        if len(affected) > 1 and _may_be_one_members_fault(batch.failure, batch.failed_at):
+            return [Advanced(evolve(merge, goes_alone=True)) for merge in affected]
+        return [_failed(merge, batch.failure) for merge in affected]
     return _turned_back(batch, merges)
+
+
+def _may_be_one_members_fault(failure: Failure, step: Step | None) -> bool:
+    """True if git failed at a step that writes the members' files, for example in a filter."""
+    return failure.code is Code.GIT_FAILED and step in (Step.SELECT, Step.STAGE)
 
 
 def _landed(batch: Batch, merges: Sequence[Merging]) -> list[Advanced]:

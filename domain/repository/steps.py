@@ -227,4 +227,6 @@ def _with_failure(operation: Operation, failure: Failure) -> Operation:
     if isinstance(operation, Merging) and operation.link:
         # The work is on the target, so the merge has succeeded whatever else goes wrong.
         return evolve(operation, remarks=(*operation.remarks, failure.text))
+    if isinstance(operation, Batch):
+        operation = evolve(operation, failed_at=operation.failed_at or operation.step)
     return evolve(operation, failure=operation.failure or failure)

@@ -99,6 +99,32 @@ async def test_commits_from_upstream_are_never_folded_into_a_squash(tree, repo):
     assert subjects(tree)[:2] == ["file", "Theirs"]
 
 
+@pytest.mark.parametrize("has_diverged", [False, True])
+async def test_an_unmerge_leaves_the_commits_that_came_along_from_upstream(tree, repo, has_diverged):
+    tree.commit({"theirs": "x"}, message="Theirs")
+    tree.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    tree.git("reset", "--hard", "HEAD~")
+    session = await work(tree, "file")
+    tree.git("merge", "origin/main", cwd=worktree_of(tree, session))
+    if has_diverged:
+        tree.commit({"mine": "x"})
+    assert await merge_all(tree, session) == [None]
+    tree.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    await tree.act(session, commands.Unmerge())
+    assert tree.git("diff", "--name-status", "HEAD~") == "D\tfile"
+    assert await merge_all(tree, session) == [None]
+    assert tree.git("diff", "--name-status", "HEAD~") == "A\tfile"
+
+
+async def test_a_hook_that_empties_the_message_refuses_the_commit(tree, repo):
+    session = await work(tree, "file")
+    tree.git("add", "file", cwd=worktree_of(tree, session))
+    tree.git("commit", "-m", "Own", cwd=worktree_of(tree, session))
+    add_hook(tree, "commit-msg", ': > "$1"')
+    refusal = await tree.refused(messages.Act(session, commands.Merge(squash=True)))
+    assert "message empty" in str(refusal) and not (repo / "file").exists()
+
+
 @pytest.mark.parametrize("target", ["gone", "detached"])
 async def test_what_each_session_is_told_to_merge_by_hand_has_its_work(tree, repo, target):
     if target == "detached":

@@ -97,13 +97,16 @@ class BatchSteps:
                 repository_check=CheckCommand(command) if command else None,
                 checker=self._checker,
                 passes=self._passes,
-                find_session=self._directory.find,
+                sessions=self._directory.sessions,
                 show=show,
             )
             selected = await selector.select()
         # After a long check, even a failure may be out of date.
         if await run_git(combining.locate_target, git, batch.worktree) != (before, checkout):
             raise TargetMoved
+        if await run_git(saved_check, git) != command:
+            # The members go on waiting, for a batch with the new check.
+            return StepEnded(batch, StepOutcome.SKIP)
         return StepEnded(selected, StepOutcome.DONE if selected.links else StepOutcome.SKIP)
 
     async def _stage(self, batch: Batch, git: Git) -> StepEnded:

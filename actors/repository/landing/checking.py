@@ -139,8 +139,11 @@ class LandingChecker:
             latest = tail
             on_output(tail)
 
-        # The session's subfolder may hold nothing that git tracks.
-        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            # The session's subfolder may hold nothing that git tracks.
+            folder.mkdir(parents=True, exist_ok=True)
+        except (FileExistsError, NotADirectoryError):
+            return CheckResult(False, f"It runs in {job.check.folder}, which is no longer a folder.")
         mark = self._environments.mark(job.batch.id)
         async with self._environments.lent_to(worktree, job.session, mark) as environment:
             variables = environment.variables | {"PWD": str(folder)}

@@ -3,7 +3,7 @@
 Nothing here touches the target or a session's worktree, so it can be cut short and begun again at any time.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import trio
 from attrs import evolve
@@ -15,6 +15,7 @@ from ....domain.repository.halving import Decision, Rejection, Selection, Trial
 from ....domain.repository.offers import CheckCommand, Link, TurnedBack
 from ....domain.repository.operations import Batch, Merging
 from ....domain.repository.queue import Activity
+from ....domain.rows.lookup import find
 from ....domain.session.parts.sandbox import Sandbox
 from ....domain.session.record import Session
 from ....domain.text import one_line
@@ -99,7 +100,7 @@ class Selector:
         repository_check: CheckCommand | None,
         checker: LandingChecker,
         passes: PassedChecks,
-        find_session: Callable[[str], Session],
+        sessions: Mapping[str, Session],
         show: Callable[[Activity], None],
     ) -> None:
         self._batch = batch
@@ -107,7 +108,7 @@ class Selector:
         self._git = git
         self._checker = checker
         self._passes = passes
-        self._find_session = find_session
+        self._sessions = sessions
         self._show = show
         self._checks = [
             () if line.adds_nothing else _checks_needed(merge, repository_check) for merge in line.merges
@@ -139,10 +140,18 @@ class Selector:
     def _job(self, trial: Trial, tip: Tip) -> CheckJob:
         """The target by itself is checked as the first work is, so that the two results can be compared."""
         merges = [self._line.merges[place] for place in trial.selection or (0,)]
-        session = self._find_session(trial.check.owner or merges[0].session)
+        session = self._session_for(trial.check, merges[0])
         if session.sandbox is None and any(each.offer and each.offer.is_confined for each in merges):
             session = evolve(session, sandbox=Sandbox())
         return CheckJob(self._batch, tip.commit, trial.check, session)
+
+    def _session_for(self, check: CheckCommand, first: Merging) -> Session:
+        """Returns the session in whose environment a check runs."""
+        if check.owner is None or check.owner in self._sessions:
+            return find(self._sessions, check.owner or first.session)
+        # It belonged to a later step of a chain, which has been purged since.
+        merge = next(each for each in self._line.merges if each.offer and check in each.offer.checks)
+        return find(self._sessions, merge.session)
 
     async def _run_in_view(self, job: CheckJob, text: str) -> CheckResult:
         """Runs a check while the members' rows show its output."""

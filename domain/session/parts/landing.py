@@ -30,6 +30,8 @@ class LandedWork:
 
     before: str
     after: str
+    # The newest commit of the target's upstream that came along with it. An unmerge leaves that in place.
+    upstream: str | None = None
 
 
 @frozen
