@@ -6,6 +6,8 @@ It changes nothing. `git` is at the repository's main checkout.
 import os
 from pathlib import Path
 
+from attrs import evolve
+
 from ..domain.repository import patches
 from ..domain.repository.patches import Footprint
 from ..domain.session.events import Compared
@@ -25,6 +27,16 @@ _NAMES = ("-z", "--name-status", "--no-renames")
 
 
 def compare(
+    git: Git, worktree: Worktree, basis: Basis, last: Comparison, footprints: TargetFootprints
+) -> Compared:
+    found = _conflicts_or_arrival(git, worktree, basis, last, footprints)
+    if basis.target_tip is None or basis.branch_tip in (None, basis.base):
+        return found
+    shared = git.look_up("merge-base", basis.target_tip, str(basis.branch_tip))
+    return found if shared == basis.base else evolve(found, shared=shared)
+
+
+def _conflicts_or_arrival(
     git: Git, worktree: Worktree, basis: Basis, last: Comparison, footprints: TargetFootprints
 ) -> Compared:
     target, base = basis.target_tip, basis.base

@@ -15,8 +15,20 @@ def compared(step: Step, event: events.Compared) -> None:
     arrived_in = event.arrived_in if event.basis.may_have_landed else before.arrived_in
     last_commit = event.basis.branch_tip or before.last_commit
     step.session.comparison = evolve(
-        before, basis=event.basis, conflicts=event.conflicts, arrived_in=arrived_in, last_commit=last_commit
+        before,
+        basis=event.basis,
+        conflicts=event.conflicts,
+        arrived_in=arrived_in,
+        last_commit=last_commit,
+        shared=event.shared,
     )
+    # Its changes are counted from that commit. Work that has arrived keeps the count that it had.
+    if event.shared != before.shared and not arrived_in and _is_ready(step.session):
+        step.session.work.unmeasured = True
+
+
+def _is_ready(session: Session) -> bool:
+    return session.work.worktree is not None and session.work.worktree.status == "ready"
 
 
 def landing_rewritten(step: Step, event: events.LandingRewritten) -> None:

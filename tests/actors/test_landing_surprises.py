@@ -46,11 +46,13 @@ async def test_a_later_step_keeps_its_check_in_the_queue_even_if_it_is_purged(tr
 
 async def test_a_row_counts_what_would_land_after_the_target_drops_a_commit_that_it_has(tree, repo):
     session = await work(tree, "file")
+    await tree.ask(messages.Watch())
     tree.commit({"dropped": "x"})
     tree.git("merge", "main", cwd=worktree_of(tree, session))
-    await tree.send(session, "again")
-    await tree.until(session, lambda row: row["state"] == "idle" and row["changes"]["files"] == 1)
-    await at_rest(tree)
+    find = tree.parts.directory.find
+    await tree.clock.until(lambda: find(session).comparison.shared, "the merge to be noticed", within=10)
+    await tree.clock.advance(10)
+    assert tree.row(session)["changes"]["files"] == 1
     tree.git("reset", "--hard", "HEAD~")
     await tree.until(session, lambda row: row["changes"]["files"] == 2)
 

@@ -85,6 +85,7 @@ class Compared:
     basis: Basis
     conflicts: tuple[str, ...] = ()
     arrived_in: str | None = None
+    shared: str | None = None
 
 
 @frozen

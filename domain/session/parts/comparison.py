@@ -30,6 +30,8 @@ class Comparison:
     conflicts: tuple[str, ...] = ()
     # The commit of the target with which the work arrived there, other than by our own merge.
     arrived_in: str | None = None
+    # The newest commit that its branch and the target both have, unless that is its base.
+    shared: str | None = None
     # Where the session's branch was last seen, for when the user deletes it after landing it.
     last_commit: str | None = None
     # A landing on another session's branch, which has been merged since. That session answers for it now.
