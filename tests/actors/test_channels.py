@@ -189,7 +189,7 @@ async def test_changes_that_pile_up_share_a_commit(clock, nursery):
     commits = []
 
     class CountingStore:
-        def write(self, sessions, records):
+        def write(self, sessions, records, spending):
             commits.append(sorted(sessions))
 
     persister = Persister(CountingStore())

@@ -60,8 +60,10 @@ async def test_a_check_that_hangs_is_ended_with_all_that_it_started_and_nothing_
     await tree.clock.advance(29)
     assert tree.row(session)["check"]["status"] == "running"
     await tree.until(session, state="idle")
-    assert tree.said(session)[-1].endswith(
-        "begun\nThe check was ended after 30 s, the limit of check_seconds.\n"
+    # In between, the shell may have reported a child that was ended before it.
+    told = tree.said(session)[-1]
+    assert "\nbegun\n" in told and told.endswith(
+        "The check was ended after 30 s, the limit of check_seconds.\n"
     )
     assert not alive(gate.pids[0]) and not alive(int(daemon.read_text()))
     assert len(tree.pi.started) == 1
