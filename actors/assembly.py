@@ -73,6 +73,7 @@ from .repository.queue_progress import QueueProgress
 from .repository.repositories import Repositories
 from .repository.script_approvals import ScriptApprovals
 from .repository.set_up import SetUps
+from .repository.spare_steps import SpareSteps
 from .repository.step_taker import StepTaker
 from .repository.watching.comparer import Comparer
 from .repository.watching.watchers import Watchers
@@ -214,7 +215,8 @@ class Assembly:
         )
         checker = LandingChecker(self.environments, self.set_ups, self.settings, self.folders)
         steps = StepTaker(
-            MakingSteps(directory, router, self.environments, self.set_ups),
+            MakingSteps(directory, router, self.environments, self.set_ups, self.spares),
+            SpareSteps(directory, self.environments, self.spares, foundation.locks),
             MergingSteps(directory, router, self.folders, self._make_worktree_again),
             BatchSteps(directory, journal, self.queue_progress, checker, self.passed_checks),
             PurgingSteps(directory, router, self.folders, self.search, foundation.locks),
@@ -223,7 +225,7 @@ class Assembly:
             directory.changed.announce,
         )
         self.repositories = Repositories(
-            self.branches["repositories"], directory, journal, steps, self.closing
+            self.branches["repositories"], directory, journal, steps, self.spares, self.closing
         )
         directory.observers.append(self.repositories.queues.on_change)
 
@@ -300,6 +302,8 @@ class Assembly:
             self.environments,
             self.launcher,
             self.spares,
+            self.repositories.spares,
+            self.set_ups,
             self.closing,
         )
         add_client_requests(table, self.settings, self.persister, self._foundation.records)

@@ -112,6 +112,11 @@ class ActorPool(Generic[Message]):
         """Returns once the message is in the mailbox."""
         await self._mailbox(key).put(Envelope(message))
 
+    def tell_soon(self, key: str, message: Message) -> None:
+        """Puts the message in the mailbox now, or else as soon as there is room."""
+        if not self._mailbox(key).offer(Envelope(message)):
+            self._branch.start(partial(self.tell, key, message), key)
+
     def nudge(self, key: str, message: Message) -> None:
         """Drops the message if the mailbox is full."""
         self._mailbox(key).offer(Envelope(message))

@@ -51,6 +51,8 @@ DRAIN_SECONDS = 30.0
 # How long even a stop waits for a merge that has begun to change the files in the user's checkout. After that
 # the merge is rolled back, and the next supervisor does it again.
 _SWAP_SECONDS = 5.0
+# How long it waits for spare worktrees to be removed. The next supervisor finishes that if need be.
+_SPARE_SECONDS = 3.0
 
 
 @asynccontextmanager
@@ -112,6 +114,8 @@ class Supervisor:
         await parts.router.ask_active(events.Suspend())
         with trio.move_on_after(_SWAP_SECONDS):
             await parts.directory.changed.until(lambda: not parts.repositories.is_changing_a_checkout)
+        with trio.move_on_after(_SPARE_SECONDS):
+            await parts.repositories.spares.dismiss_all()
         with suppress(Refusal):
             await parts.persister.flush()
         log.info("Stopped")

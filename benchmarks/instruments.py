@@ -50,7 +50,9 @@ def bare_pi(rig: Rig, prompt: str) -> Iterator[tuple[float, int]]:
 
 def repository(rig: Rig, files: int = 1) -> None:
     rig.git("init", "-b", "main")
-    rig.commit({f"d{n % 50}/f{n}.txt": f"file {n}\n" * 200 for n in range(files)})
+    # So that the packing which a large commit sets off is over before anything is timed.
+    rig.git("config", "gc.autoDetach", "false")
+    rig.commit({f"d{n % 50}/f{n}.txt": f"file {n}\n" * 200 for n in range(files)}, message="Add files")
 
 
 def fill(rig: Rig, count: int) -> None:

@@ -8,12 +8,14 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
 from agent_board.demo.model import Turn, call
 from agent_board.domain.worktree import Worktree
+from agent_board.protocol.messages import Remember
 from agent_board.workspace import checkouts, worktrees
 from agent_board.workspace.runner import Git
 from confinement import confinement
@@ -77,6 +79,7 @@ def board() -> None:
             fill(rig, rows)
             spawn = spawn_time(rig)
             rig.cli("supervisor", "start")
+            rig.ask(Remember("choices", {"isolation": "in place", "version": 2}))
             print(f"Supervisor memory at {rows} rows: {megabytes(rig.address.pid()):.0f} MB")
             report(f"Launch to painted board, {rows} rows", typical(lambda _: _launch(rig), 5), spawn)
             with closing(open_board(rig)) as screen:
@@ -126,6 +129,42 @@ def _dispatch_and_reply(rig: Rig, screen: Screen, rows: int, spawn: float) -> No
     report(f"Reply from peek, live worker, {rows} rows", typical(lambda _: send("more"), 5))
     report(f"Reply from peek, exited worker, {rows} rows", typical(revive, 5), spawn)
     report(f"Model's last byte to row change, {rows} rows", typical(event, 5))
+
+
+@measure
+def worktree() -> None:
+    for files in (2000, 20_000):
+        with rigged() as rig:
+            repository(rig, files)
+            spawn = spawn_time(rig)
+            with closing(open_board(rig)) as screen:
+                _dispatch_to_worktrees(rig, screen, files, spawn)
+
+
+def _dispatch_to_worktrees(rig: Rig, screen: Screen, files: int, spawn: float) -> None:
+    def dispatch(_: int, meanwhile: Callable[[], object] = lambda: None) -> float:
+        screen.type(name := f"task {len(rig.model.requests)}.")
+        screen.rest(3)
+        meanwhile()
+        screen.type("\r")
+        screen.rest(0.1)
+        seconds = until_request(rig, lambda: screen.type("\r"))
+        screen.rest(0.3)
+        row = rig.settled(name)
+        assert rig.git("-C", row["worktree"]["path"], "rev-parse", "HEAD") == rig.git("rev-parse", "main")
+        # At once: on some disks, deleting files takes many times longer after they have been flushed.
+        rig.cli("rm", "--purge", row["id"])
+        return seconds
+
+    def move_tip() -> None:
+        rig.commit({"d0/f0.txt": f"changed at {now()}\n"})
+
+    report(
+        f"Board dispatch to a worktree, Enter to model request, {files} files", typical(dispatch, 7), spawn
+    )
+    report("  with a commit made meanwhile", typical(partial(dispatch, meanwhile=move_tip), 3), spawn)
+    (rig.project / "AGENTS.md").write_text("Not committed, so it is copied.\n")
+    report("  with an untracked AGENTS.md", typical(dispatch, 3), spawn)
 
 
 @measure

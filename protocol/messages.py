@@ -339,7 +339,10 @@ class StartCard(Request[StartedCardJson]):
 
 @frozen
 class Prewarm(Request[None]):
-    """Starts a Pi for a task or a reply that is being typed. With neither, lets this client's spare go."""
+    """Starts a Pi for a task or a reply that is being typed. With neither, lets this client's spare go.
+
+    For a task that would get a worktree, that is checked out first.
+    """
 
     task: Task | None = None
     session: str | None = None

@@ -30,3 +30,8 @@ class SparePi:
     def mark_used(self) -> None:
         """Forgets the spare without ending it, because its text has been sent."""
         self._wish = _NO_SPARE
+
+    def mark_refused(self) -> None:
+        """Has the spare of a refused task ended, unless a later wish has seen to that."""
+        if self._wish == _NO_SPARE and not self._requests.offline_reason:
+            self._requests.send(_NO_SPARE)

@@ -11,6 +11,11 @@ def without_hooks(git: Git) -> Git:
     return git.using(f"core.hooksPath={os.devnull}")
 
 
+def without_monitor(git: Git) -> Git:
+    """The file system monitor is a hook that core.hooksPath does not govern, or else a process that stays."""
+    return git.using("core.fsmonitor=false")
+
+
 def hooks_in_checkout(checkout: Path, hooks: Path) -> list[Path]:
     """Returns the part of a checkout that its hooks need, if core.hooksPath names a folder in it.
 

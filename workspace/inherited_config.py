@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..domain.errors import Code, Refusal
 from .furnishings import EXCLUDE_FILE
+from .hooks import without_monitor
 from .own_config import add_settings, forget_settings, git_folder, read_settings
 from .runner import Git
 
@@ -106,6 +107,9 @@ def _absolute_paths(source: Git, settings: dict[str, list[str]]) -> list[tuple[s
         is_behind_a_link = str(path) != os.path.normpath(root / value)
         is_inside = path.is_relative_to(root) and not (is_behind_a_link or path.is_relative_to(root / ".git"))
         # Hooks inside the checkout are copied instead, as they often find the project by their own path.
-        if not (is_inside and (key == "core.hookspath" or source("ls-files", "--", f":(literal){path}"))):
+        if not (
+            is_inside
+            and (key == "core.hookspath" or without_monitor(source)("ls-files", "--", f":(literal){path}"))
+        ):
             found.append((key, str(path)))
     return found

@@ -4,7 +4,7 @@ import filecmp
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from attrs import Factory, define
@@ -20,13 +20,25 @@ class Brought:
     failures: list[str] = Factory(list)
 
 
+@define
+class LocalFiles(Brought):
+    """All that a worktree has been given from the user's checkout."""
+
+    # Those of the paths that .worktreeinclude names.
+    included: list[str] = Factory(list)
+
+    def without(self, unwanted: Collection[str]) -> "LocalFiles":
+        paths, included = ([p for p in each if p not in unwanted] for each in (self.paths, self.included))
+        return LocalFiles(paths, self.failures, included)
+
+
 def bring(tree: Git, source: Git, wanted: Iterable[Path], *, with_edits: bool) -> Brought:
     """Copies the untracked files at or under the `wanted` paths, and `with_edits` uncommitted edits too.
 
     Nothing is replaced in which the worktree differs from the user's commit, as that is a session's work.
     """
     tops = sorted(set(wanted))
-    files = _with_link_targets(source.folder, tops)
+    files = with_link_targets(source.folder, tops)
     if with_edits:
         # The user may have deleted some.
         files |= {path for top in tops for path in files_under(tree.folder, top)}
@@ -87,7 +99,7 @@ def _link_above(root: Path, path: Path) -> Path | None:
     return next((folder for folder in reversed(path.parents[:-1]) if (root / folder).is_symlink()), None)
 
 
-def _with_link_targets(root: Path, tops: list[Path]) -> set[Path]:
+def with_link_targets(root: Path, tops: list[Path]) -> set[Path]:
     """Returns the files under some paths, and under whatever their links point at in the checkout."""
     found: set[Path] = set()
     pending = list(tops)

@@ -4,12 +4,14 @@ Pi reads instructions and `.agents/skills` in each folder from the repository's 
 and `.pi/` there. What lies above the root can't be copied: pi/extension/outer-context.ts adds that.
 """
 
+import hashlib
 import json
 import os
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from .local_files import Brought, bring, files_under
+from .local_files import Brought, bring, files_under, with_link_targets
 from .runner import Git
 
 _IN_EACH_FOLDER = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD", ".agents/skills")
@@ -36,6 +38,28 @@ def bring_pi_resources(tree: Git, source: Git, subfolder: Path) -> Brought:
         brought.paths += _make_absolute(tree.folder, own / "settings.json", elsewhere)
         brought.paths += _lend_packages(tree.folder, source.folder, own)
     return brought
+
+
+def stamp(tree: Path, subfolder: Path) -> str:
+    """Returns a text that changes whenever a file does that Pi, started in `subfolder`, would load."""
+    wanted = [
+        folder / name for folder in (subfolder, *subfolder.parents) for name in (*_IN_EACH_FOLDER, ".pi")
+    ]
+    listed = _listed_paths(tree, subfolder / ".pi").values()
+    wanted += [path.relative_to(tree) for path in listed if path.is_relative_to(tree)]
+    digest = hashlib.sha256()
+    for path in sorted(with_link_targets(tree, wanted)):
+        # A Pi that is running may remove a file of its own at any moment.
+        with suppress(FileNotFoundError):
+            digest.update(os.fsencode(f"{path}\0{(tree / path).lstat().st_ctime_ns}\0"))
+    return digest.hexdigest()
+
+
+def has_code(tree: Path, subfolder: Path) -> bool:
+    """True if the project gives Pi extensions or packages."""
+    own = tree / subfolder / ".pi"
+    settings = _read_settings(own / "settings.json")
+    return (own / "extensions").is_dir() or bool(settings.get("extensions") or settings.get("packages"))
 
 
 def left_behind(paths: list[str], source: Path, tree: Path, subfolder: Path) -> list[str]:
@@ -120,9 +144,12 @@ def _make_absolute(tree: Path, settings_file: Path, paths: dict[str, Path]) -> l
             return entry.removesuffix(entry.lstrip("+-")) + str(paths[entry])
         return entry
 
+    before = dict(settings)
     for key in _PATH_SETTINGS:
         if isinstance(entries := settings.get(key), list):
             settings[key] = list(map(absolute, entries))
+    if settings == before:
+        return []
     # It may be a link to a file of the user's.
     (tree / settings_file).unlink()
     (tree / settings_file).write_text(json.dumps(settings, indent=2) + "\n")

@@ -125,12 +125,27 @@ def unregister(git: Git, worktree: Worktree, branch_tip: str | None) -> bool:
     return tip is None or tip == branch_tip
 
 
+def delete_unfinished_record(git: Git, worktree: Worktree) -> None:
+    """Deletes what a killed `git worktree add` had written of its record, which git can't remove itself."""
+    record = git.path_of(f"worktrees/{Path(worktree.path).name}")
+    if not all(
+        (record / name).is_file() and (record / name).stat().st_size for name in ("gitdir", "commondir")
+    ):
+        shutil.rmtree(record, ignore_errors=True)
+
+
 def delete_set_aside(worktree: Worktree) -> None:
     """Deletes all that was ever set aside of this worktree, or raises OSError."""
     path = Path(worktree.path)
     legacy_marker(worktree).unlink(missing_ok=True)
     for folder in path.parent.glob(f"{glob.escape(path.name)}.*{_SUFFIX}"):
         delete_folder(folder)
+
+
+def delete_set_aside_by(worktree: Worktree, operation_id: str) -> None:
+    """Deletes only what one operation set aside, or raises OSError."""
+    for _, aside in _folders_and_asides(worktree, operation_id):
+        delete_folder(aside)
 
 
 def delete_folder(folder: Path) -> None:

@@ -40,7 +40,7 @@ def fill_submodules(tree: Git, source: Path, seed: Seed | None) -> list[str]:
             )
             if inner_seed and inner_seed.tree != commit:
                 apply_seed(inner, inner_seed, fetch_from=seeds_clone)
-            notes += filter(None, [filters.filter_again(inner)])
+            notes += filter(None, [filters.filter_again(without_hooks(inner))])
             notes += fill_submodules(inner, source / path, inner_seed)
         except GitFailed as error:
             # Git takes an empty folder for unchanged, and one at another commit for the session's work.

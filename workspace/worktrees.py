@@ -13,9 +13,9 @@ from ..domain.worktree import Worktree
 from . import filters, furnishings
 from .checkouts import work_so_far
 from .confinement.own_git import OwnGit, give_own_git, was_confined
-from .hooks import hooks_in_checkout, run_hook, without_hooks
+from .hooks import hooks_in_checkout, run_hook, without_hooks, without_monitor
 from .inherited_config import inherit_config
-from .local_files import bring, included_files
+from .local_files import LocalFiles, bring, included_files
 from .pi_resources import bring_pi_resources
 from .runner import Git
 from .seeding import apply_seed
@@ -103,15 +103,13 @@ def register(git: Git, worktree: Worktree, new_branch_at: str | None) -> None:
     """Makes the branch, git's record and an empty folder."""
     Path(worktree.path).parent.mkdir(0o700, exist_ok=True)
     if new_branch_at:
-        # Unlike `worktree add -B`, this does not mind a record that an earlier attempt left.
-        git(
-            "update-ref",
-            "-m",
-            "branch: Created by agent-board",
-            f"refs/heads/{worktree.branch}",
-            new_branch_at,
-        )
-    _add_without_files(source_of(git, worktree), Path(worktree.path), worktree.branch)
+        create_branch(git, worktree, new_branch_at)
+    add_without_files(source_of(git, worktree), Path(worktree.path), worktree.branch)
+
+
+def create_branch(git: Git, worktree: Worktree, commit: str) -> None:
+    # Unlike `worktree add -B`, this does not mind a record that an earlier attempt left.
+    git("update-ref", "-m", "branch: Created by agent-board", f"refs/heads/{worktree.branch}", commit)
 
 
 def source_of(git: Git, worktree: Worktree) -> Git:
@@ -124,48 +122,59 @@ def source_of(git: Git, worktree: Worktree) -> Git:
     return git.at(source) if (source / ".git").exists() and not was_confined(source) else git
 
 
-def check_out(git: Git, worktree: Worktree) -> None:
+def check_out(git: Git, worktree: Worktree, *, is_spare: bool = False) -> None:
     """Fills a registered worktree with its commit's files, and a new one with its seed's uncommitted work.
 
-    It runs the user's filters, but no hook.
+    It runs the user's filters, but no hook, and for a spare not even their file system monitor.
     """
     tree, source = git.at(worktree.path), source_of(git, worktree)
     inherit_config(tree, source)
     furnishings.begin(tree, target=worktree.target)
     attributes = bring_untracked_attributes(tree, source)
-    quick = without_hooks(tree).using("checkout.workers=0")
+    quick = without_hooks(without_monitor(tree) if is_spare else tree).using("checkout.workers=0")
     filters.write_files(quick, "reset", "--quiet", "--hard", "--no-recurse-submodules")
     if worktree.status == "planned" and worktree.seed:
         apply_seed(quick, worktree.seed, target=worktree.target)
     furnishings.record_paths(quick, attributes)
 
 
-def furnish(git: Git, worktree: Worktree, subfolder: str | None = ".") -> tuple[Worktree, str | None]:
+def furnish(
+    git: Git, worktree: Worktree, subfolder: str | None = ".", copied_ahead: LocalFiles | None = None
+) -> tuple[Worktree, str | None]:
     """Adds what git does not check out: submodules and the user's local files. Then runs `post-checkout`.
 
-    `subfolder` is where Pi will run, or None if no Pi will. Returns the worktree with what was copied, and
-    a note on whatever could not be had.
+    `subfolder` is where Pi will run, or None if no Pi will. `copied_ahead` has the local files that it got
+    while it was a spare. Returns the worktree with what was copied, and a note on whatever could not be had.
     """
     tree, source = git.at(worktree.path), source_of(git, worktree)
     hooks = source.path_of("hooks")
     notes: list[str | None] = [
         *fill_submodules(tree, source.folder, worktree.seed if worktree.status == "planned" else None)
     ]
+    brought, earlier = bring_local_files(tree, source, hooks, subfolder), copied_ahead or LocalFiles()
+    if brought.failures:
+        notes.append(f"Not copied from your checkout: {one_line(', '.join(brought.failures), 300)}.")
+    notes.append(filters.filter_again(without_hooks(tree)))
+    furnishings.record_paths(tree, {*earlier.paths, *brought.paths})
+    if os.access(hooks / "post-checkout", os.X_OK):
+        head = tree("rev-parse", "HEAD")
+        notes.append(run_hook(source, "post-checkout", lambda: ["0" * len(head), head, "1"], inside=tree))
+        furnishings.record_changes(tree)
+    copied = sorted(
+        {*worktree.copied, *earlier.included, *brought.included}, key=lambda path: (path.count("/"), path)
+    )
+    return evolve(worktree, copied=tuple(copied[:_COPIED_KEPT])), _joined(notes)
+
+
+def bring_local_files(tree: Git, source: Git, hooks: Path, subfolder: str | None) -> LocalFiles:
+    """Copies those of the user's local files that the worktree lacks. `hooks` is their folder of hooks."""
     for_git = [*hooks_in_checkout(source.folder, hooks), *map(Path, _FILES_FOR_GIT)]
     included = bring(tree, source, included_files(source), with_edits=False)
     brought = [included, bring(tree, source, for_git, with_edits=False)]
     if subfolder is not None:
         brought.append(bring_pi_resources(tree, source, Path(subfolder)))
-    if failures := [failure for each in brought for failure in each.failures]:
-        notes.append(f"Not copied from your checkout: {one_line(', '.join(failures), 300)}.")
-    notes.append(filters.filter_again(without_hooks(tree)))
-    furnishings.record_paths(tree, [path for each in brought for path in each.paths])
-    if os.access(hooks / "post-checkout", os.X_OK):
-        head = tree("rev-parse", "HEAD")
-        notes.append(run_hook(source, "post-checkout", lambda: ["0" * len(head), head, "1"], inside=tree))
-        furnishings.record_changes(tree)
-    copied = sorted({*worktree.copied, *included.paths}, key=lambda path: (path.count("/"), path))
-    return evolve(worktree, copied=tuple(copied[:_COPIED_KEPT])), _joined(notes)
+    paths = [path for each in brought for path in each.paths]
+    return LocalFiles(paths, [failure for each in brought for failure in each.failures], included.paths)
 
 
 def confine(git: Git, worktree: Worktree) -> bool:
@@ -201,7 +210,7 @@ def mend(git: Git, worktree: Worktree) -> str | None:
     if not git.commit(f"refs/heads/{worktree.branch}"):
         git("branch", "--no-track", worktree.branch, worktree.base or "HEAD")
     shutil.rmtree(stand_in, ignore_errors=True)
-    _add_without_files(source_of(git, worktree), stand_in, worktree.branch)
+    add_without_files(source_of(git, worktree), stand_in, worktree.branch)
     tree = git.at(folder).using(GIT_DIR=str(stand_in / ".git"), GIT_WORK_TREE=str(folder))
     inherit_config(git.at(stand_in), source_of(git, worktree))
     tree("reset", "--quiet", "--no-recurse-submodules")
@@ -230,12 +239,13 @@ def restore_missing_files(tree: Git) -> None:
     tree("checkout-index", "-z", "--stdin", stdin=tree("ls-files", "-z", "--deleted"))
 
 
-def _add_without_files(git: Git, folder: Path, branch: str) -> None:
+def add_without_files(git: Git, folder: Path, start: str) -> None:
+    """`start` is a branch, or the id of a commit at which HEAD is to be detached."""
     if own := OwnGit.around(git.folder):
         # A confined worktree's git folder is not the repository.
         git = git.at(own.repository).using(GIT_DIR=str(own.repository))
     # Forced twice: git may still have the path on its books, even locked by an add that was cut short.
-    git("worktree", "add", "--quiet", "--force", "--force", "--no-checkout", str(folder), branch)
+    git("worktree", "add", "--quiet", "--force", "--force", "--no-checkout", str(folder), start)
 
 
 def bring_untracked_attributes(tree: Git, source: Git) -> list[str]:

@@ -1,5 +1,6 @@
 """Accepts a task, or refuses it and leaves no row."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import trio
@@ -24,7 +25,7 @@ from .model_names import expected_model
 from .placer import Placer
 from .preflight import Preflight
 
-# Seconds for which a task waits to be told how many uncommitted files it leaves behind.
+# Seconds for which a client waits to be told how many uncommitted files its task leaves behind.
 _PATIENCE_WITH_STATUS = 2.0
 
 
@@ -73,12 +74,12 @@ class Dispatcher:
                 await self._place_and_enrol(session, checkout, task, parent, environment)
 
     async def rehearse(self, task: Task, environment: Environment) -> Session | None:
-        """Returns the session that a task would become, if it would work in place. Nothing is made."""
+        """Returns the session that a task would become, if it would start a Pi at once. Nothing is made."""
         tasks.check(task := await self._agents.apply(task, environment))
         session, checkout = await self._placer.draft(task, environment)
         task = placement.with_preference_settled(task, session, checkout)
         self._placer.place(session, checkout, task.worktree)
-        if session.work.worktree or task.launch.shell or task.id in self._directory.sessions:
+        if task.launch.shell or task.after or task.id in self._directory.sessions:
             return None
         return session
 
@@ -140,9 +141,11 @@ class Dispatcher:
             source = session.work.worktree.source
             await self._placer.inherit_work(session, None, environment)
             session.notes["left behind"] = f"Its work includes what was uncommitted in {source} at its start."
-        elif note := await left_behind(session.work.worktree, session.work.cwd, environment):
-            session.notes["left behind"] = note
         await self._enrol(session, task, environment)
+        if not (session.family.lineage or task.bring_changes):
+            # Only the answer waits for this look at every file. The run has begun already.
+            note = await left_behind(session.work.worktree, session.work.cwd, environment)
+            await self._placer.note(session.id, "left behind", note)
 
     async def _defer(
         self,
@@ -176,7 +179,7 @@ async def left_behind(worktree: Worktree, cwd: str, environment: Environment) ->
         files = checkouts.uncommitted(git)
         return files and pi_resources.left_behind(files, git.folder, tree, Path(cwd).relative_to(tree))
 
-    with trio.move_on_after(_PATIENCE_WITH_STATUS):
+    with trio.move_on_after(_PATIENCE_WITH_STATUS), suppress(Refusal, OSError):
         if files := await run_git(find_files, source):
             changes = f"the uncommitted changes to {plural(len(files), 'file')}"
             return f"It starts from HEAD, without {changes} in {source.folder}."

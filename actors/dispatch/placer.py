@@ -14,6 +14,7 @@ from ...domain.errors import Code, Refusal
 from ...domain.scheduling import placement
 from ...domain.scheduling.new_session import new_session
 from ...domain.scheduling.tasks import Task
+from ...domain.session import events
 from ...domain.session.lifecycle import Input
 from ...domain.session.record import Session
 from ...domain.text import one_line
@@ -132,6 +133,11 @@ class Placer:
         if theirs and theirs.path == own.source:
             own = evolve(own, base=theirs.base, source=theirs.source, target=theirs.target)
         session.work.worktree = own
+
+    async def note(self, session_id: str, topic: str, text: str | None) -> None:
+        """Puts a note on a row that has just been enrolled, unless that has been purged already."""
+        if text and session_id in self._directory.sessions:
+            await self._router.ask(session_id, events.Noted(topic, text))
 
     async def enrol(self, session: Session, first: Input, environment: Environment) -> None:
         """Stores the session with its first message. After a refusal nothing of it is left."""

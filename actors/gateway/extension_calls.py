@@ -8,6 +8,7 @@ import trio
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling.delegation import News
 from ...domain.scheduling.placement import misplaced_write
+from ...domain.session.whereabouts import whereabouts
 from ...pi.messages import Record, mapping, string
 from ...protocol.messages import new_id
 from ...protocol.parsing import team_request_from
@@ -39,6 +40,8 @@ class ExtensionCalls:
         if caller is None or (session := caller.session) is None:
             raise Refusal("This Pi has no row on the board yet.", Code.NOT_FOUND)
         match call.get("name"):
+            case "whereabouts":
+                return whereabouts(session, session.work.ports)
             case "may_run":
                 return await self._hosted.may_run(session, string(arguments.get("text")))
             case "may_switch":

@@ -1,4 +1,7 @@
-"""Starts a spare Pi for the task or reply that a person is typing, so that it begins at once when sent."""
+"""Starts a spare Pi for the task or reply that a person is typing, so that it begins at once when sent.
+
+A task that would get a worktree first gets a spare one, and its Pi is started there.
+"""
 
 from contextlib import suppress
 
@@ -11,6 +14,8 @@ from ...protocol import messages
 from ...workspace.worktrees import is_fit
 from ..dispatch.dispatcher import Dispatcher
 from ..environments import SessionEnvironments
+from ..repository.set_up import SetUps
+from ..repository.spare_worktrees import SpareWorktrees
 from ..roster.directory import Directory
 from ..roster.reservations import Reservations
 from ..workers.launcher import Launcher
@@ -27,6 +32,8 @@ class Prewarming:
         environments: SessionEnvironments,
         launcher: Launcher,
         spares: Spares,
+        worktrees: SpareWorktrees,
+        set_ups: SetUps,
         closing: trio.Event,
     ) -> None:
         self._directory = directory
@@ -35,6 +42,8 @@ class Prewarming:
         self._environments = environments
         self._launcher = launcher
         self._spares = spares
+        self._worktrees = worktrees
+        self._set_ups = set_ups
         self._closing = closing
         # Each client's latest request, which overrules any that is still being worked on.
         self._latest: dict[ConnectedClient, messages.Prewarm] = {}
@@ -46,8 +55,8 @@ class Prewarming:
         with suppress(Refusal, OSError):
             if meant := await self._session_meant(request, client):
                 await self._offer(*meant, request, client)
-            else:
-                self._spares.dismiss(client)
+            elif self._latest.get(client) is request:
+                self._dismiss(client)
 
     async def _session_meant(
         self, request: messages.Prewarm, client: ConnectedClient
@@ -69,11 +78,30 @@ class Prewarming:
             in_use = session.id in self._directory.active or session.conversation.file in self._reservations
             return self._latest.get(client) is request and not in_use and not self._closing.is_set()
 
+        if not wanted():
+            return
+        if request.task and session.work.worktree:
+            is_filled = await self._worktrees.offer(client, session, environment, wanted=wanted)
+            if not (is_filled and await self._can_start_early(session, environment)):
+                if wanted():
+                    self._spares.dismiss(client)
+                return
+        else:
+            self._worktrees.dismiss(client)
+            await self._worktrees.until_gone(session.id)
         turned = await self._environments.redirected(session, environment)
         if wanted():
             worker = self._launcher.new_worker(session, turned.environment)
             await self._spares.offer(client, worker, fresh=bool(request.task), wanted=wanted)
 
+    async def _can_start_early(self, session: Session, environment: Environment) -> bool:
+        """A Pi must come after a set-up, which can change anything, and after a worktree is confined."""
+        return not (session.sandbox or await self._set_ups.has_any(session, environment))
+
+    def _dismiss(self, client: ConnectedClient) -> None:
+        self._spares.dismiss(client)
+        self._worktrees.dismiss(client)
+
     def _forget(self, client: ConnectedClient) -> None:
         del self._latest[client]
-        self._spares.dismiss(client)
+        self._dismiss(client)

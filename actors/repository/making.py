@@ -16,26 +16,36 @@ from ...domain.session.record import Session
 from ...domain.text import last_line
 from ...domain.worktree import SetUpPeriod, Worktree
 from ...workspace import furnishings, removal, worktrees
-from ...workspace.runner import Git
+from ...workspace.local_files import LocalFiles
+from ...workspace.runner import Git, GitFailed
 from ...workspace.set_up import find_script
+from ...workspace.spare_worktree import manifest
+from ...workspace.spare_worktree.taking_over import TakenOver, take_over
 from ...workspace.submodules import rescue_dormant_clones
 from ..environments import SessionEnvironments
 from ..git_threads import run_git
 from ..roster.directory import Directory
 from ..roster.router import Router
 from ..workers.live_output import live_output
+from ..workers.spares import Spares
 from .removing import delete_files, unregister
 from .set_up import SetUps
 
 
 class MakingSteps:
     def __init__(
-        self, directory: Directory, router: Router, environments: SessionEnvironments, set_ups: SetUps
+        self,
+        directory: Directory,
+        router: Router,
+        environments: SessionEnvironments,
+        set_ups: SetUps,
+        spare_pis: Spares,
     ) -> None:
         self._directory = directory
         self._router = router
         self._environments = environments
         self._set_ups = set_ups
+        self._spare_pis = spare_pis
 
     async def take(self, making: Making, git: Git) -> StepEnded:
         match making.step:
@@ -46,6 +56,8 @@ class MakingSteps:
                 if ended.outcome is not StepOutcome.SKIP:
                     await self._require_approval(session, current)
                 return ended
+            case OperationStep.TAKE_OVER:
+                return await self._take_over(making, git)
             case OperationStep.REGISTER:
                 await run_git(worktrees.register, git, making.worktree, making.new_branch_at)
             case OperationStep.CHECK_OUT:
@@ -63,14 +75,34 @@ class MakingSteps:
                 await delete_files(making)
         return StepEnded(making)
 
-    async def _set_up(self, making: Making, git: Git) -> Making:
+    async def _take_over(self, making: Making, git: Git) -> StepEnded:
+        """Makes a spare worktree the session's own and sets it up, or else sets it aside."""
+        session, worktree = self._directory.find(making.session), making.worktree
+        purpose = manifest.Purpose(
+            worktree.source, _subfolder(session, worktree), session.sandbox is not None
+        )
+        assert making.new_branch_at
+        try:
+            spare = await run_git(take_over, git, worktree, making.new_branch_at, purpose)
+        except (GitFailed, OSError):
+            # If the fault is not the spare's, the ordinary steps will meet it too, and report it.
+            spare = None
+        if spare:
+            return StepEnded(await self._set_up(making, git, spare))
+        await self._spare_pis.discard(session.id)
+        # Deleting it can take longer than a checkout, and is left until the session has started.
+        removal.set_aside(worktree, making.unfit_spare_id)
+        return StepEnded(making, StepOutcome.SKIP)
+
+    async def _set_up(self, making: Making, git: Git, spare: TakenOver | None = None) -> Making:
         """Adds all that a checkout has beside its tracked files, and notes in which period that was made."""
         if self._directory.find(making.session).sandbox:
             await run_git(worktrees.confine, git, making.worktree)
         began = Path(making.worktree.path, ".git").stat().st_ctime_ns
         session = self._directory.find(making.session)
-        subfolder = os.path.relpath(session.work.cwd, making.worktree.path)
-        worktree, complaint = await run_git(worktrees.furnish, git, making.worktree, subfolder)
+        subfolder = _subfolder(session, making.worktree)
+        copied_ahead = spare.local_files if spare else LocalFiles()
+        worktree, complaint = await run_git(worktrees.furnish, git, making.worktree, subfolder, copied_ahead)
 
         async def show(tail: str) -> None:
             await self._router.tell(session.id, events.SetUpPrinted(last_line(tail)))
@@ -80,6 +112,13 @@ class MakingSteps:
             plan = await self._set_ups.run(session, worktree, mark, on_output, report)
         if plan.command or plan.script:
             await run_git(furnishings.record_changes, git.at(worktree.path))
+        is_as_pi_saw_it = (
+            spare
+            and not (plan.command or plan.script)
+            and await trio.to_thread.run_sync(spare.suits_spare_pi, worktree, subfolder)
+        )
+        if not is_as_pi_saw_it:
+            await self._spare_pis.discard(session.id)
         remarks = [*making.remarks, *filter(None, [complaint, plan.remark])]
         ended = await trio.to_thread.run_sync(worktrees.next_clock_tick, worktree)
         worktree = evolve(worktree, status="ready", set_up=SetUpPeriod(began, ended))
@@ -105,6 +144,10 @@ class MakingSteps:
             await self._router.ask(session.id, events.WorktreeReady(making.worktree, note))
 
 
+def _subfolder(session: Session, worktree: Worktree) -> str:
+    return os.path.relpath(session.work.cwd, worktree.path)
+
+
 def _examine(git: Git, making: Making) -> StepEnded:
     """Repairs a folder that is there, or decides how a new one begins."""
     worktrees.require_repository(git)
@@ -112,8 +155,10 @@ def _examine(git: Git, making: Making) -> StepEnded:
     if making.only_mend:
         note = worktrees.mend(git, worktree) if worktree.status == "ready" else None
         return StepEnded(evolve(making, remarks=(note,) if note else ()), StepOutcome.SKIP)
-    _clear_site(making)
-    if Path(worktree.path).exists():
+    has_spare = manifest.is_there(worktree)
+    if not has_spare:
+        _clear_site(making)
+    if Path(worktree.path).exists() and not has_spare:
         note = worktrees.mend(git, worktree)
         if worktree.status == "merged":
             # Version 0.1.0 could be killed halfway through removing it.
@@ -132,7 +177,8 @@ def _examine(git: Git, making: Making) -> StepEnded:
             # If making it fails, only a branch that it made goes too.
             branch_tip=beginning.new_branch_at,
             remarks=(beginning.note,) if beginning.note else (),
-        )
+        ),
+        StepOutcome.SPARE_FOUND if has_spare else StepOutcome.DONE,
     )
 
 

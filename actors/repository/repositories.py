@@ -5,16 +5,26 @@ import trio
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.repository import turns
-from ...domain.repository.operations import Batch, Making, Operation, OperationStep, Publishing, Purging
+from ...domain.repository.operations import (
+    Batch,
+    Making,
+    Operation,
+    OperationStep,
+    Publishing,
+    Purging,
+    Spare,
+)
 from ...domain.repository.publishing import require_not_queued, require_publishable
 from ...domain.session.record import Session
 from ...protocol.messages import new_id
 from ..mailbox import ActorPool, Mailbox
 from ..roster.directory import Directory
 from ..supervision import Branch
+from ..workers.spares import Spares
 from .actor import Interrupt, Message, Proceed, RepositoryActor, Submit
 from .journal import Journal
 from .landing_queues import LandingQueues
+from .spare_worktrees import SpareWorktrees
 from .step_taker import StepTaker
 
 # How long a stop waits for what it interrupted to be tidied up. That goes on afterwards if need be.
@@ -23,7 +33,13 @@ _TIDY_SECONDS = 5.0
 
 class Repositories:
     def __init__(
-        self, branch: Branch, directory: Directory, journal: Journal, steps: StepTaker, closing: trio.Event
+        self,
+        branch: Branch,
+        directory: Directory,
+        journal: Journal,
+        steps: StepTaker,
+        spare_pis: Spares,
+        closing: trio.Event,
     ) -> None:
         self._directory = directory
         self._journal = journal
@@ -31,6 +47,7 @@ class Repositories:
         self._closing = closing
         self._actors = ActorPool(branch, self._serve)
         self.queues = LandingQueues(self._actors, directory, journal)
+        self.spares = SpareWorktrees(self._actors, directory, journal, steps.spares, spare_pis)
 
     def recover(self) -> None:
         """Has each repository go on with what an earlier supervisor left unfinished."""
@@ -40,10 +57,14 @@ class Repositories:
     async def make_ready(self, session: Session, *, may_run_script: bool | None) -> Making:
         """Returns once the session's worktree is fit to work in and its row says so. Cancelling undoes it."""
         assert session.work.worktree
+        if session.work.worktree.status == "planned":
+            await self.spares.hand_over(session)
         making = Making(
             id=new_id(), session=session.id, worktree=session.work.worktree, may_run_script=may_run_script
         )
-        return await self._make(session, making)
+        made = await self._make(session, making)
+        self.spares.delete_unfit(session, made)
+        return made
 
     async def mend(self, session: Session) -> None:
         """Repairs a worktree that git has forgotten, so that its changes can be read."""
@@ -126,7 +147,7 @@ class Repositories:
     def git_waited_for(self, session: Session) -> str | None:
         """Names what the making of a session's worktree is waiting for, unless that is its set-up script."""
         for operation in self._operations_of(session):
-            if isinstance(operation, Making) and operation.id in self._steps.under_way:
+            if isinstance(operation, Making | Spare) and operation.id in self._steps.under_way:
                 command = self._steps.under_way[operation.id][1].leash.command
                 return f"git {command}" if command else None
         return "git, which is busy with other sessions"
@@ -138,7 +159,7 @@ class Repositories:
     @property
     def is_taking_steps(self) -> bool:
         """True while a step is under way that is better finished than begun again, which a check is not."""
-        patient = (OperationStep.SELECT, OperationStep.WAIT_FOR_WRITER)
+        patient = (OperationStep.SELECT, OperationStep.WAIT_FOR_WRITER, OperationStep.WAIT_FOR_TASK)
         return any(operation.step not in patient for operation, _ in self._steps.under_way.values())
 
     @property

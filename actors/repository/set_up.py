@@ -58,6 +58,12 @@ class SetUps:
             allowed = True
         return SetUpPlan(command or None, script, allowed)
 
+    async def has_any(self, session: Session, environment: Environment) -> bool:
+        """True if there is a command or a script for the worktree of a session, which need have no row."""
+        assert session.work.worktree
+        command = await run_git(saved_command, Git(session.work.project, environment.variables))
+        return bool(command or find_script(session.work.worktree.source))
+
     async def run(
         self,
         session: Session,

@@ -16,6 +16,7 @@ from ...domain.repository.operations import (
     OperationStep,
     Publishing,
     Purging,
+    Spare,
 )
 from ...domain.repository.publishing import git_failed
 from ...domain.repository.steps import StepEnded, StepOutcome
@@ -30,6 +31,7 @@ from .making import MakingSteps
 from .merging import MergingSteps
 from .publishing import PublishingSteps
 from .purging import PurgingSteps
+from .spare_steps import SpareSteps
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +40,7 @@ class StepTaker:
     def __init__(
         self,
         making: MakingSteps,
+        spares: SpareSteps,
         merging: MergingSteps,
         batches: BatchSteps,
         purging: PurgingSteps,
@@ -46,6 +49,7 @@ class StepTaker:
         on_step_ended: Callable[[], None],
     ) -> None:
         self._making = making
+        self.spares = spares
         self._merging = merging
         self._batches = batches
         self._purging = purging
@@ -93,6 +97,8 @@ class StepTaker:
         match operation:
             case Making():
                 return await self._making.take(operation, git)
+            case Spare():
+                return await self.spares.take(operation, git)
             case Merging():
                 return await self._merging.take(operation, git)
             case Batch():
@@ -113,9 +119,8 @@ class StepTaker:
         # The operation has a mark of its own, so that stopping the session can't kill git in the middle of a
         # step that must finish. What set-up starts is the session's, and what a post-merge hook starts is
         # the user's.
-        variables[MARK] = environments.mark(
-            operation.session if operation.step is OperationStep.SET_UP else marked_as.id
-        )
+        is_sessions_own = operation.step in (OperationStep.SET_UP, OperationStep.TAKE_OVER)
+        variables[MARK] = environments.mark(operation.session if is_sessions_own else marked_as.id)
         if operation.step is OperationStep.RUN_HOOK:
             del variables[MARK]
         return variables
@@ -124,7 +129,7 @@ class StepTaker:
 def _explain(operation: Operation, cause: str) -> str:
     """Puts the complaint of git or the system into a sentence that says how things stand."""
     match operation:
-        case Making():
+        case Making() | Spare():
             return cause
         case Publishing():
             return git_failed(operation, cause)

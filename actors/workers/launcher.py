@@ -6,7 +6,6 @@ from pathlib import Path
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.session.record import Session
-from ...domain.session.whereabouts import whereabouts
 from ...domain.unattended import with_users_editors
 from ...pi import session_file
 from ...pi.agents import load_agents
@@ -64,7 +63,6 @@ class Launcher:
         command = tuple(worker_command(session, environment, hosted=hosted))
         variables = self._environments.variables(session, environment) | {
             "AGENT_BOARD_FEATURES": bridge_features(session, environment, hosted=hosted),
-            "AGENT_BOARD_WHEREABOUTS": whereabouts(session, self._environments.ports.of(session)),
             "AGENT_BOARD_INSTRUCTIONS": _instructions(session, environment),
             "AGENT_BOARD_STANDS_IN": stands_in(session),
         }

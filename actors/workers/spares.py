@@ -21,7 +21,7 @@ from .confinement import remove_folders_of_spare
 from .worker import Plan, Worker, WorkerRegistry
 
 # A spare is ended this many seconds after it was last asked for.
-_LIFETIME = 120
+LIFETIME = 120
 # What Pi reads at start-up in its directory, and in each folder above that.
 _INSTRUCTIONS = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
 _CONTEXT_FILES = (*_INSTRUCTIONS, ".agents/skills")
@@ -68,7 +68,7 @@ class Spares:
         """
         session_id, stamp = worker.plan.session_id, _stamp(worker.plan)
         if (held := self._spares.get(session_id)) and _fits(held, worker, stamp):
-            held.scope.relative_deadline = _LIFETIME
+            held.scope.relative_deadline = LIFETIME
             return
         self.dismiss(owner)
         await self.discard(session_id)
@@ -91,6 +91,16 @@ class Spares:
         self._branch.start(cold.run, cold.plan.session_id)
         return cold
 
+    async def keep_for_row(self, session_id: str) -> None:
+        """Gives a spare to its task's new row, which is about to start other processes with the same mark.
+
+        From then on its client can't dismiss it, and ending it spares those processes.
+        """
+        if spare := self._spares.get(session_id):
+            if spare.scope.cancel_called:
+                await spare.gone.wait()
+            spare.owner, spare.fresh = None, False
+
     def dismiss(self, owner: object) -> None:
         """Ends an owner's spare without waiting."""
         for spare in self._spares.values():
@@ -107,7 +117,7 @@ class Spares:
         """Waits until it is a spare no longer, and then ends its Pi unless a session has taken it."""
         plan = spare.worker.plan
         try:
-            spare.scope.relative_deadline = _LIFETIME
+            spare.scope.relative_deadline = LIFETIME
             with spare.scope:
                 await trio.sleep_forever()
         finally:

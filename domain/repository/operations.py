@@ -20,10 +20,14 @@ class OperationStep(StrEnum):
 
     # Making a worktree.
     EXAMINE = "examine"
+    TAKE_OVER = "take over"
     REGISTER = "register"
     CHECK_OUT = "check out"
     SET_UP = "set up"
     RECORD_READY = "record ready"
+    # Keeping a spare one.
+    WAIT_FOR_TASK = "wait for task"
+    ABANDON = "abandon"
     # Merging one, or reverting that.
     COMMIT = "commit"
     QUEUE = "queue"
@@ -90,6 +94,27 @@ class Making(_Operation):
     may_run_script: bool | None = None
     # Where its branch is to begin, unless that exists already.
     new_branch_at: str | None = None
+
+    @property
+    def unfit_spare_id(self) -> str:
+        """The id under which it sets aside a spare that it can't use."""
+        return f"{self.id}-spare"
+
+
+@frozen(kw_only=True)
+class Spare(_Operation):
+    """Checks out a worktree for a task that is still being typed, and removes it unless that task comes.
+
+    Its `session` has no row yet, and its worktree is on no branch.
+    """
+
+    kind: Literal["spare"] = "spare"
+    step: OperationStep = OperationStep.REGISTER
+    worktree: Worktree
+    # Where in the worktree Pi is to run.
+    subfolder: str
+    confined: bool
+    session_file: str
 
 
 @frozen(kw_only=True)
@@ -185,4 +210,4 @@ class Publishing(_Operation):
         return "push" if self.pushes else "commit"
 
 
-Operation = Making | Merging | Batch | Purging | Publishing
+Operation = Making | Spare | Merging | Batch | Purging | Publishing

@@ -13,7 +13,7 @@ from attrs import evolve, frozen
 
 from ..errors import Code
 from ..failure import Failure
-from .operations import Batch, Making, Merging, Operation, Publishing, Purging
+from .operations import Batch, Making, Merging, Operation, Publishing, Purging, Spare
 from .operations import OperationStep as Step
 
 
@@ -23,6 +23,8 @@ class StepOutcome(Enum):
     # The step found that the usual next ones are not needed, or must not be taken.
     SKIP = auto()
     TARGET_MOVED = auto()
+    # A spare worktree stands where the session's belongs, and may save registering and checking out.
+    SPARE_FOUND = auto()
     # There is no worktree yet to run a check in.
     NOWHERE_TO_CHECK = auto()
     # A session is at work in the checkout that is to be updated.
@@ -63,7 +65,17 @@ _AND_TARGET, _AND_LIST = _OWN | Needs.TARGET, _OWN | Needs.WORKTREE_LIST
 # A step that follows its own failure is tried until it works: the operation can neither go on nor go back.
 _MAKING = {
     Step.EXAMINE: Rule(
-        _OWN, {DONE: Step.REGISTER, SKIP: Step.RECORD_READY, FAILED: None}, stoppable=True, repeatable=False
+        _OWN,
+        {DONE: Step.REGISTER, StepOutcome.SPARE_FOUND: Step.TAKE_OVER, SKIP: Step.RECORD_READY, FAILED: None},
+        stoppable=True,
+        repeatable=False,
+    ),
+    # It does the work of SET_UP too. If it skips, the spare was of no use and has been set aside.
+    Step.TAKE_OVER: Rule(
+        _OWN,
+        {DONE: Step.RECORD_READY, SKIP: Step.REGISTER, FAILED: Step.SET_ASIDE},
+        stoppable=True,
+        repeatable=False,
     ),
     Step.REGISTER: Rule(
         _AND_LIST, {DONE: Step.CHECK_OUT, FAILED: Step.SET_ASIDE}, stoppable=True, repeatable=False
@@ -75,6 +87,21 @@ _MAKING = {
     Step.RECORD_READY: Rule(_OWN, {DONE: None, FAILED: Step.RECORD_READY}),
     Step.SET_ASIDE: Rule(_OWN, {DONE: Step.UNREGISTER, FAILED: Step.SET_ASIDE}),
     Step.UNREGISTER: Rule(_AND_LIST, {DONE: Step.DELETE, FAILED: Step.DELETE}),
+    Step.DELETE: Rule(_NOTHING, {DONE: None, FAILED: None}),
+}
+# The two steps that skip do so if the task has been started, whose row has the folder from then on.
+_SPARE = {
+    Step.REGISTER: Rule(
+        Needs.WORKTREE_LIST, {DONE: Step.CHECK_OUT, FAILED: Step.ABANDON}, stoppable=True, repeatable=False
+    ),
+    Step.CHECK_OUT: Rule(
+        _NOTHING, {DONE: Step.WAIT_FOR_TASK, FAILED: Step.ABANDON}, stoppable=True, repeatable=False
+    ),
+    Step.WAIT_FOR_TASK: Rule(
+        _NOTHING, {SKIP: None, DONE: Step.ABANDON, FAILED: Step.ABANDON}, stoppable=True, repeatable=False
+    ),
+    Step.ABANDON: Rule(_NOTHING, {SKIP: None, DONE: Step.UNREGISTER, FAILED: Step.UNREGISTER}),
+    Step.UNREGISTER: Rule(Needs.WORKTREE_LIST, {DONE: Step.DELETE, FAILED: Step.DELETE}),
     Step.DELETE: Rule(_NOTHING, {DONE: None, FAILED: None}),
 }
 _MERGING = {
@@ -151,6 +178,7 @@ _PUBLISHING = {
 }
 TABLES: Mapping[type, Mapping[Step, Rule]] = {
     Making: _MAKING,
+    Spare: _SPARE,
     Merging: _MERGING,
     Batch: _BATCH,
     Purging: _PURGING,

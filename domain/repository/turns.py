@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from attrs import evolve
 
 from ..worktree import Worktree
-from .operations import Batch, Making, Operation, OperationStep, Publishing, Purging
+from .operations import Batch, Making, Operation, OperationStep, Publishing, Purging, Spare
 from .queue import is_held_back
 from .steps import Needs, rule_of
 
@@ -89,7 +89,7 @@ def reserved_checkouts(operations: Sequence[Operation]) -> dict[str, str]:
     """Returns the checkouts in which no run may start, each with what a row that waits for it says."""
     reserved = {}
     for operation in operations:
-        if isinstance(operation, Making) or not operation.holding:
+        if isinstance(operation, Making | Spare) or not operation.holding:
             continue
         if operation.step is not OperationStep.INSPECT:
             what = _name_of(operation)

@@ -2,6 +2,7 @@
 
 from attrs import evolve
 
+from ..policy import MEASURE_INTERVAL
 from . import events
 from .parts.conversation import Reply
 from .state import State
@@ -10,6 +11,10 @@ from .step import Step
 
 def worktree_ready(step: Step, event: events.WorktreeReady) -> None:
     session, work = step.session, step.session.work
+    is_blank = work.worktree and work.worktree.status == "planned" and not event.worktree.seed
+    if is_blank and not session.launch.shell:
+        # It has no changes yet, and counting them would only take time from the start of Pi.
+        work.measure_after = step.context.awake + MEASURE_INTERVAL
     work.worktree, work.base, work.unmeasured = event.worktree, event.worktree.base, True
     session.notes.pop("worktree", None)
     if event.note:

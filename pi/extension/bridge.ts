@@ -101,11 +101,13 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
     (await import("./outer-context.ts")).useOuterContext(pi, worktree, checkout);
   }
   // Through this event rather than a flag, which would replace the user's APPEND_SYSTEM.md.
-  const { AGENT_BOARD_INSTRUCTIONS: instructions, AGENT_BOARD_WHEREABOUTS: whereabouts } = process.env;
-  if (whereabouts)
-    pi.on("before_agent_start", ({ systemPromptOptions }) => {
-      Object.assign(systemPromptOptions.sections, { agent_board: whereabouts });
-    });
+  let whereabouts: string | undefined;
+  pi.on("before_agent_start", async ({ systemPromptOptions }) => {
+    // Asked for only now: a spare Pi starts before its task, and so its branch, has a name.
+    whereabouts ??= await link.call("whereabouts", {}).catch(() => undefined);
+    if (whereabouts) Object.assign(systemPromptOptions.sections, { agent_board: whereabouts });
+  });
+  const { AGENT_BOARD_INSTRUCTIONS: instructions } = process.env;
   if (instructions)
     pi.on("before_agent_start", ({ systemPromptOptions }) => {
       // As a section, since a returned prompt is final and would lose those that other extensions add.

@@ -106,12 +106,12 @@ def test_closing_the_terminal_keeps_what_was_typed(rig, terminal):
 
 
 def test_pi_starts_while_typing_and_is_thrown_away_if_anything_changed(rig, repo, model, terminal):
-    def spare(other_than=None):
-        return eventually(
-            lambda: rig.processes(
-                lambda p: p.name() == "pi" and p.pid != other_than and "AGENT_BOARD_WORKER" in p.environ()
-            )
-        )[0].pid
+    def spare(of=""):
+        def is_it(process):
+            variables = process.environ() if process.name() == "pi" else {}
+            return "AGENT_BOARD_WORKER" in variables and variables["AGENT_BOARD_SESSION"].startswith(of)
+
+        return eventually(lambda: rig.processes(is_it))[0].pid
 
     rig.cli("supervisor", "start")
     rig.ask(Remember("choices", {"isolation": "auto", "version": 2}))
@@ -130,10 +130,10 @@ def test_pi_starts_while_typing_and_is_thrown_away_if_anything_changed(rig, repo
     board.type("second, for a worktree")
     board.see("second, for")
     rig.cli("stop", "first task")
-    assert (rig.git("branch"), (rig.store / "trees").exists()) == ("* main", False)
+    assert rig.git("branch") == "* main"
     board.press("C-u", "Space")
     board.type("again")
-    stale = spare()
+    stale = spare(of=rig.show("first task")["id"])
     (repo / "AGENTS.md").write_text("A new rule.")
     board.press("Enter")
     board.see("Heard: again")

@@ -18,6 +18,7 @@ from agent_board.domain.repository.operations import (
     OperationStep,
     Publishing,
     Purging,
+    Spare,
 )
 from agent_board.domain.repository.steps import (
     TABLES,
@@ -39,6 +40,7 @@ def operation(kind, name="a", branch="a", target="main", **fields):
     worktree = evolve(worktree, copied=(".env",), set_up=SetUpPeriod(1, 2**62 + 1))
     own = {
         Making: {},
+        Spare: {"subfolder": ".", "confined": False, "session_file": "f"},
         Merging: {"request": Merge(key="k"), "call": target, "hook_checkout": "/"},
         Batch: {"members": ("a",), "links": (Link("a", "1", "2"),)},
         Purging: {"session_file": "f", "owns_file": True},
@@ -94,7 +96,7 @@ def test_operations_never_share_a_thing_and_all_come_to_an_end():
         chance, running = random.Random(seed), set()
         arriving = [
             operation(
-                chance.choice([Making, Merging, Merging, Purging]),
+                chance.choice([Making, Spare, Merging, Merging, Purging]),
                 str(number),
                 *chance.choice(list(targets.items())),
             )

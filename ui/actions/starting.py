@@ -22,7 +22,7 @@ _TELLING_START = 80
 
 
 class TaskStarter:
-    """Has a Pi start while a task is typed, and then dispatches the task to it."""
+    """Has a Pi start while a task is typed, in a worktree if need be, and then dispatches the task to it."""
 
     def __init__(self, requests: Requests, defaults: TaskDefaults, spare: SparePi) -> None:
         self._requests = requests
@@ -39,6 +39,7 @@ class TaskStarter:
             self._spare.want(Prewarm(evolve(task, prompt="?")))
 
     def abandon(self) -> None:
+        """Lets go of what was prepared. What belongs to a task that is on its way stays."""
         self._spare.release()
 
     def start(
@@ -66,6 +67,7 @@ class TaskStarter:
                 row = row_from(await self._requests.ask(Dispatch(evolve(task, trust=trust))))
             except Refusal as refusal:
                 self._defaults.choices.bring_changes = choices.bring_changes
+                self._spare.mark_refused()
                 on_refused(refusal)
                 return
             self._defaults.remember()

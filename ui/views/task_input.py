@@ -96,9 +96,7 @@ class TaskInput(View):
             self.do_back()
 
     def after_close(self) -> None:
-        # If the box is empty, the spare Pi may belong to a task that is on its way.
-        if not self.editor.is_empty:
-            self._starter.abandon()
+        self._starter.abandon()
 
     def type(self, key: str) -> None:
         if key == " " and self.editor.is_empty:
