@@ -122,6 +122,18 @@ async def find(mark: str) -> set[psutil.Process]:
     return await trio.to_thread.run_sync(marked, mark)
 
 
+async def descendants(pid: int | None) -> list[psutil.Process]:
+    with suppress(*UNREADABLE):
+        return await trio.to_thread.run_sync(psutil.Process(pid).children, True) if pid else []
+    return []
+
+
+async def end(processes: Iterable[psutil.Process]) -> None:
+    """Ends just these processes, whatever else has their mark."""
+    if left := await _signal_and_wait(_living(processes), politely=True):
+        await _signal_and_wait(left, politely=False)
+
+
 async def sweep(mark: str, known: Iterable[psutil.Process] = ()) -> list[int]:
     """Ends the marked processes and the `known` ones. Returns the pids of any that would not end."""
     began = trio.current_time()
@@ -133,10 +145,15 @@ async def sweep(mark: str, known: Iterable[psutil.Process] = ()) -> list[int]:
             noted_processes.forget((mark, check_mark(mark)))
         if not left or trio.current_time() >= began + _GIVE_UP:
             return sorted(process.pid for process in left)
-        polite = trio.current_time() < began + _GRACE
-        for process in left:
-            with suppress(*UNREADABLE):
-                process.terminate() if polite else process.kill()
-        with trio.move_on_after(_GRACE):
-            while left := _living(left):  # noqa: ASYNC110  (they are not our children to wait for)
-                await trio.sleep(0.01)
+        left = await _signal_and_wait(left, politely=trio.current_time() < began + _GRACE)
+
+
+async def _signal_and_wait(left: set[psutil.Process], *, politely: bool) -> set[psutil.Process]:
+    """Returns those that are still there after the grace."""
+    for process in left:
+        with suppress(*UNREADABLE):
+            process.terminate() if politely else process.kill()
+    with trio.move_on_after(_GRACE):
+        while left := _living(left):  # noqa: ASYNC110  (they are not our children to wait for)
+            await trio.sleep(0.01)
+    return left

@@ -42,7 +42,7 @@ _OWN_FOLDERS = ("extensions", "skills", "prompts")
 @define
 class _Spare:
     worker: Worker
-    # The client that asked for it.
+    # The client that asked for it. None once its task's row has it.
     owner: object
     # It is for a new task. No row has its id yet, so all that it started can be ended with it.
     fresh: bool
@@ -94,7 +94,7 @@ class Spares:
     async def keep_for_row(self, session_id: str) -> None:
         """Gives a spare to its task's new row, which is about to start other processes with the same mark.
 
-        From then on its client can't dismiss it, and ending it spares those processes.
+        From then on its client can't dismiss it, and only its own descendants are ended with it.
         """
         if spare := self._spares.get(session_id):
             if spare.scope.cancel_called:
@@ -123,7 +123,10 @@ class Spares:
         finally:
             with trio.CancelScope(shield=True):
                 if not spare.taken:
+                    is_rows = spare.owner is None and not spare.worker.exited
+                    started = await process_marks.descendants(spare.worker.pid) if is_rows else []
                     await spare.worker.end()
+                    await process_marks.end(started)
                 if spare.fresh and not spare.taken:
                     await process_marks.sweep(plan.variables[MARK])
                     self._registry.locks.forget(plan.session_file)

@@ -92,7 +92,7 @@ class Worker(ABC):
         self._registry = registry
         # The words that `_start` runs: the plan's, under bubblewrap if the session is confined.
         self._command: Sequence[str] = ()
-        self._pid: int | None = None
+        self.pid: int | None = None
         self._token = secrets.token_hex(8)
         self._emit, self.events = trio.open_memory_channel[Event](_EVENTS_WAITING)
         self._to_bridge, self._for_bridge = trio.open_memory_channel[Record](BACKLOG)
@@ -195,7 +195,7 @@ class Worker(ABC):
             await start_turns.keep_turn(self._ready, self._cpu_seconds)
 
     def _cpu_seconds(self) -> float:
-        return start_turns.cpu_seconds_of(self._pid)
+        return start_turns.cpu_seconds_of(self.pid)
 
     @property
     def _agent_folder(self) -> Path:
@@ -227,7 +227,7 @@ class Worker(ABC):
                         Code.IN_USE,
                         session=plan.session_id,
                     )
-                pid = self._pid = await self._start(lock, plan.variables | bridge)
+                pid = self.pid = await self._start(lock, plan.variables | bridge)
                 set_tag(pid, plan.variables[MARK])
                 return pid
         except (OSError, ValueError) as error:
