@@ -55,8 +55,10 @@ def repository(rig: Rig, files: int = 1) -> None:
     rig.commit({f"d{n % 50}/f{n}.txt": f"file {n}\n" * 200 for n in range(files)}, message="Add files")
 
 
-def fill(rig: Rig, count: int) -> None:
-    """Finished rows, each with a 1 KB answer."""
+def fill(
+    rig: Rig, count: int, answer: Callable[[int], str] = lambda _: "It is done.\n" + "detail " * 145
+) -> None:
+    """Finished rows, each with the answer for its number: by default, 1 KB of prose."""
     sessions = {}
     for number in range(count):
         key, cwd = f"{number:08x}", f"/projects/p{number % 20}"
@@ -65,7 +67,7 @@ def fill(rig: Rig, count: int) -> None:
         )
         sessions[key].state, sessions[key].conversation.last_text = (
             State.COMPLETED,
-            "It is done.\n" + "detail " * 145,
+            answer(number),
         )
     with closing(Store.open(rig.store)) as store:
         store.write(sessions, {})

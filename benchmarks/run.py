@@ -22,6 +22,7 @@ from confinement import confinement
 from instruments import Screen, bare_pi, cpu_seconds, fill, megabytes, now, repository, typical, until_request
 from landing import landing
 from large_diff import diff
+from preview import preview
 from support.rig import COMMAND, Rig, bash, eventually, rigged
 from verbs import verbs
 
@@ -360,6 +361,7 @@ def isolation() -> None:
 
 measure(confinement)
 measure(landing)
+measure(preview)
 measure(verbs)
 measure(diff)
 

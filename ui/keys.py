@@ -83,7 +83,7 @@ TABLE = (
     _bind("stop", "ctrl+s", _LISTS, "stop", "stop"),
     _bind("stop", "ctrl+s", "peek", "stop"),
     _bind("resume", "R", _LISTS, "resume a stopped, failed or limited session", "resume"),
-    _bind("set", "S", _LISTS, "change its model, thinking, check, limits or tags"),
+    _bind("set", "S", _LISTS, "change its model, thinking, check, limits or tags", "change"),
     _bind("rename", "ctrl+r", "list", "rename"),
     _bind("pin", "ctrl+t", "list", "pin or unpin"),
     _bind("fork", "F", "list", "fork it, with its work so far"),
@@ -94,6 +94,9 @@ TABLE = (
     _bind("select", "m", _LISTS, "select several"),
     _bind("delete_group", "X", "list", "delete the group's inactive rows"),
     _bind("undo", "u", "list", "undo the last done, delete, pin, rename or discard"),
+    _bind("preview", "|", _LISTS, "hide or show the preview"),
+    _bind("preview_down", "ctrl+d shift+down", _LISTS, "scroll the preview down"),
+    _bind("preview_up", "ctrl+u shift+up", _LISTS, "scroll the preview up"),
     _bind("grouping", "g", "list", "group by state, project or tag"),
     _bind("fold", "left z", "list", "fold or unfold the group"),
     _bind("cards", "c", "list", "this repository's cards"),
@@ -265,7 +268,7 @@ class Keymap:
 
 def _command_binding(command: UserCommand, source: object) -> Binding:
     _check_keys(command.keys, f"{source}: [commands.{command.name}]")
-    help = f"{command.name}: {one_line(command.run, 80)}"
+    help = f"run `{one_line(command.run, 80)}`"
     return Binding(USER_COMMAND + command.name, command.keys, ("list", "select"), help, command.name)
 
 

@@ -54,6 +54,7 @@ from .views.task_input import TaskInput
 from .widgets.editor import Editor
 from .widgets.header import Header
 from .widgets.list_pane import ListPane
+from .widgets.preview import ListWithPreview, Preview
 from .widgets.row_list import RowList
 
 
@@ -125,7 +126,9 @@ class Wiring:
             has_keys=lambda: navigator.top is self._home,
         )
         header = Header(sessions, cards, self._defaults, lambda: requests.offline_reason, badge)
-        self._list_pane = ListPane(header, row_list)
+        self._previewed = ListWithPreview(row_list, Preview(sessions, requests, keymap), sessions, memory)
+        self._list_pane = ListPane(header, self._previewed)
+        self._list_alone = ListPane(header, row_list)
         self._task_input = TaskInput(
             navigator,
             sessions,
@@ -186,6 +189,9 @@ class Wiring:
             "delete_group": self._deleter.delete_group,
             "undo": commands.undo,
             "menu": self._open_menu,
+            "preview": partial(self._previewed.toggle, self._status.say),
+            "preview_down": partial(self._previewed.scroll, 1),
+            "preview_up": partial(self._previewed.scroll, -1),
             "shell": on_selected(programs.open_shell),
             "open_editor": on_selected(programs.open_editor),
             "copy": lambda: offer_to_copy(self._navigator, self._status, self._copy, sessions.targets()),
@@ -286,7 +292,7 @@ class Wiring:
         view = Peek(
             self._navigator,
             self._sessions,
-            self._list_pane,
+            self._list_alone,
             ReplyBox(row, self._requests, self._status, self._memory, self._spare),
             page_up_key=self._keymap.first_label("peek", "page_up"),
             merge_key=self._keymap.first_label("list", "merge"),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from agent_board.demo.model import Turn
 from support.rig import bash, eventually
+from support.terminal import PROMPT
 
 
 def test_typed_words_change_no_session_and_undo_takes_back_the_last_action(rig, model, terminal):
@@ -29,6 +30,22 @@ def test_typed_words_change_no_session_and_undo_takes_back_the_last_action(rig, 
     assert (rig.show(failed["id"])["error"], rig.show(other)["archived"]) == (failed["error"], True)
     board.press("u")
     board.see("Restored “other”", "In Progress 1")
+
+
+def test_the_preview_follows_a_session_live_and_stays_hidden_once_told_to(rig, repo, model, terminal):
+    gate = rig.gate()
+    model.on("writer", bash(f"echo fresh > new.txt; {gate.command}"), "Summary\n\n- a **second** point")
+    rig.run("writer", "--worktree", "--check", "true")
+    board = terminal(size=(200, 50))
+    board.match(r"│ \$ echo fresh")
+    gate.open()
+    board.see("│ • a second point", "1 file +1 -0", "new.txt", "The check passed")
+    board.press("|")
+    board.gone("second point")
+    board.press("q")
+    board.see(PROMPT)
+    board.run("agent-board")
+    board.until(lambda screen: "writer" in screen and "╭" not in screen, "the list alone")
 
 
 def test_programs_run_in_the_sessions_directory_and_its_path_is_copied(rig, repo, model, terminal):

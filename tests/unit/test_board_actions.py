@@ -136,7 +136,7 @@ async def test_the_menu_follows_the_table_of_keys_and_the_users_settings(bench, 
     board.show(idle("a"))
     await bench.press(":")
     shown = " ".join(bench.screen.split())
-    assert all(text in shown for text in ("a novel thing ctrl+n", "pin or unpin p ", "lint: make lint"))
+    assert all(text in shown for text in ("a novel thing ctrl+n", "pin or unpin p ", "lint run `make lint`"))
     assert "mark done" not in shown
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from ...domain.rows.row import Row
 from ..actions.session_commands import named
-from ..keys import Keymap, label
+from ..keys import USER_COMMAND, Binding, Keymap, label
 from ..navigation import Navigator
 from ..relevance import applies, rank
 from ..widgets.dialogs import Pick, Picker
@@ -16,9 +16,12 @@ _LEFT_OUT = frozenset(
 ) | {"back", "interrupt", "menu"}
 # The dialog's border and box, and the board's header and footer, take this many lines.
 _OTHER_LINES = 9
+_NAME_COLUMN = 14
 
 
 class ActionMenu(Picker):
+    dialog_width = 80
+
     def __init__(
         self,
         navigator: Navigator,
@@ -43,19 +46,26 @@ def _picks(keymap: Keymap, context: str, rows: Sequence[Row]) -> list[Pick]:
         and applies(binding.action, rows)
     ]
     return [
-        Pick(each.action, each.help, next(map(label, keymap.keys(context, each.action)), ""))
+        Pick(each.action, _describe(each), next(map(label, keymap.keys(context, each.action)), ""))
         for each in sorted(offered, key=lambda each: rank(each.action))
     ]
 
 
+def _describe(binding: Binding) -> str:
+    """Returns an action's name, and in a second column whatever its help adds to that."""
+    name = binding.action.removeprefix(USER_COMMAND).replace("_", " ")
+    further = "" if binding.help == name else binding.help.removeprefix(f"{name}: ")
+    return f"{name:{_NAME_COLUMN}} {further}"
+
+
 def _best_first(picks: Sequence[Pick], text: str) -> list[Pick]:
-    """Returns the picks that have every word, in their text, name or key. Those that begin so come first."""
+    """Returns the picks that have every word, in their text or key. Those that begin so come first."""
     words = text.casefold().split()
 
     def matches(pick: Pick) -> bool:
-        return all(word in f"{pick.label} {pick.value} {pick.remark}".casefold() for word in words)
+        return all(word in f"{pick.label} {pick.remark}".casefold() for word in words)
 
     def begins_otherwise(pick: Pick) -> bool:
-        return not any(each.casefold().startswith(" ".join(words)) for each in (pick.label, pick.value))
+        return not pick.label.casefold().startswith(" ".join(words))
 
     return sorted(filter(matches, picks), key=begins_otherwise)

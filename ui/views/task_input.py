@@ -75,7 +75,7 @@ class TaskInput(View):
 
     def _title(self, width: int) -> list[Line]:
         if self not in self.navigator.views:
-            self.editor.placeholder = ("faint", f"Press {self._opening_key} to type a task")
+            self.editor.placeholder = ("faint", f"Press {self._opening_key} to type a task, or just begin")
             return [rule([], width)]
         self.editor.placeholder = ("faint", "Describe a task, @agent first if you like, or ! for a command")
         return [rule([("title", "Filter" if self._filtering else "New task")], width, "accent")]

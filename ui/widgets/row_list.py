@@ -274,6 +274,8 @@ def _column_widths(rows: list[_Cells], longest_name: int, width: int) -> _Widths
         widest_cell = max((line_width(row[column.name]) for row in rows), default=0)
         size = min(widest_cell, column.widest, width // 7)
         fits = size > 0 and room - size - _GAP >= least_summary
+        if column.name == "branch" and size < min(widest_cell, column.widest):
+            continue  # Its start only repeats the name.
         if fits or column.name == "age":
             widths[column.name] = size
             room -= size + _GAP

@@ -1,11 +1,11 @@
-"""What peek says about a session, as lines: its figures, latest output, changed files and question."""
+"""What peek and the preview say about a session, as lines: its figures, output, changes and question."""
 
 from ...domain.rows.row import Row
 from ...domain.session.questions import picked
 from ...domain.session.state import State
 from ...domain.text import dollars, plural
 from ..queue_tally import is_queued, is_turned_back
-from . import extension_lines, landing_lines, markdown
+from . import extension_lines, landing_lines
 from .lines import Line, clipped, indented, joined, left_out, paragraph, program_output, short_path, wrap
 from .theme import STATE_STYLE
 
@@ -19,17 +19,22 @@ _LONGEST_OPTION = 1000
 
 def figures(row: Row, cost: float) -> Line:
     """Returns one line with the session's id, confinement, model, usage, cost and place."""
-    usage = row.usage
-    tokens_in = usage.input + usage.cache_read + usage.cache_write
     facts = (
         row.id,
         "confined" if row.sandbox else None,
         row.model,
-        f"{plural(usage.turns, 'turn')}, {_rounded(tokens_in)} in, {_rounded(usage.output)} out",
+        tokens(row),
         dollars(cost),
         row.worktree.branch if row.worktree else short_path(row.cwd),
     )
     return joined(("dim", fact) for fact in facts if fact)
+
+
+def tokens(row: Row) -> str:
+    """Returns a text such as "3 turns, 1.2k in, 80 out"."""
+    usage = row.usage
+    tokens_in = usage.input + usage.cache_read + usage.cache_write
+    return f"{plural(usage.turns, 'turn')}, {_rounded(tokens_in)} in, {_rounded(usage.output)} out"
 
 
 def surroundings(row: Row) -> Line:
@@ -46,17 +51,30 @@ def _rounded(count: int) -> str:
 
 def results(row: Row, width: int, merge_key: str) -> list[list[Line]]:
     """Returns a section each for the latest output, the changes, the notes, the merge and unsent replies."""
+    # The preview imports this file at the board's start, which Markdown's libraries would slow.
+    from . import markdown
+
     text = _latest_text(row)
     output = program_output(text, width) if row.command else markdown.render(text, min(width, _WIDEST_PROSE))
-    notes: list[Line] = []
+    merge = landing_lines.details(row, width, merge_key)
+    return [output, changed_files(row, _FILES_SHOWN), notes(row, width), merge, unsent(row)]
+
+
+def notes(row: Row, width: int) -> list[Line]:
+    """Returns the row's standing remarks, and what its extensions have said or have running."""
+    lines: list[Line] = []
     # Why a merge was turned back is among the notes too, and has a section of its own here.
     shown_apart = row.landing.reason if row.landing and is_turned_back(row) else None
     for note in row.notes:
         if note != shown_apart:
-            notes += indented(paragraph("dim", note, width - 2), ("warn", "! "), ("", "  "))
-    notes += extension_lines.notices(row, width, _NOTICES_SHOWN) + extension_lines.background(row, width)
-    unsent: list[Line] = [[("warn", "Unsent: "), ("", reply)] for reply in row.unsent]
-    return [output, _changed_files(row), notes, landing_lines.details(row, width, merge_key), unsent]
+            lines += indented(paragraph("dim", note, width - 2), ("warn", "! "), ("", "  "))
+    return (
+        lines + extension_lines.notices(row, width, _NOTICES_SHOWN) + extension_lines.background(row, width)
+    )
+
+
+def unsent(row: Row) -> list[Line]:
+    return [[("warn", "Unsent: "), ("", reply)] for reply in row.unsent]
 
 
 def standing(row: Row, typed: str, width: int) -> list[Line]:
@@ -100,13 +118,13 @@ def _options(options: tuple[str, ...], typed: str, width: int) -> list[Line]:
     return lines
 
 
-def _changed_files(row: Row) -> list[Line]:
+def changed_files(row: Row, most: int) -> list[Line]:
     if row.changes is None:
         return []
     lines: list[Line] = []
-    for file in row.changes.paths[:_FILES_SHOWN]:
+    for file in row.changes.paths[:most]:
         added, removed = f"+{file.added}", f"-{file.removed}"
         lines.append([("good", f"{added:>5}"), ("bad", f" {removed:<5}"), ("", file.path)])
-    if row.changes.files > _FILES_SHOWN:
-        lines.append([("dim", f"{'':11}and {row.changes.files - _FILES_SHOWN} more")])
+    if row.changes.files > most:
+        lines.append([("dim", f"{'':11}and {row.changes.files - most} more")])
     return lines
