@@ -95,8 +95,8 @@ class Prewarming:
             await self._spares.offer(client, worker, fresh=bool(request.task), wanted=wanted)
 
     async def _can_start_early(self, session: Session, environment: Environment) -> bool:
-        """A Pi must come after a set-up, which can change anything, and after a worktree is confined."""
-        return not (session.sandbox or await self._set_ups.has_any(session, environment))
+        """A Pi must come after a set-up, which can change anything."""
+        return not await self._set_ups.has_any(session, environment)
 
     def _dismiss(self, client: ConnectedClient) -> None:
         self._spares.dismiss(client)

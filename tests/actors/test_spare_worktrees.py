@@ -208,13 +208,30 @@ async def test_a_set_up_runs_only_after_the_start_and_pi_only_after_that(tree, r
 
 
 @needs_bubblewrap
-@pytest.mark.parametrize(("is_known_early", "usable"), [(True, FILES), (False, NEITHER)])
+@pytest.mark.parametrize(("is_known_early", "usable"), [(True, BOTH), (False, NEITHER)])
 async def test_a_confined_task_gets_no_pi_from_before_its_confinement(tree, repo, is_known_early, usable):
     write(repo / "AGENTS.md", "Untracked.\n")
     typed = await Typed(tree, sandbox=is_known_early).prepared()
     row = await typed.start(sandbox=True)
-    assert (typed.used, row["sandbox"], bool(typed.spare_pis)) == (usable, True, not is_known_early)
+    assert (typed.used, row["sandbox"]) == (usable, True)
     assert state_of(tree, row) == state_of(tree, await tree.finish("plain", sandbox=True))
+    assert f"[{row['worktree']['branch']}]" in tree.git("worktree", "list")
+
+
+@needs_bubblewrap
+async def test_a_confined_spare_leaves_nothing_behind(tree, repo):
+    await Typed(tree, sandbox=True).prepared()
+    await tree.ask(Prewarm())
+    await tree.clock.until(lambda: not traces(tree), "the spare to go")
+    assert not [*tree.root.glob("tmp/*"), *tree.home.glob("agent/sessions/agent-board-*")]
+
+
+@needs_bubblewrap
+async def test_a_confined_pi_that_could_not_move_its_branch_is_started_again(tree, repo):
+    typed = await Typed(tree, sandbox=True).prepared()
+    tree.git("branch", "board")
+    row = await typed.start()
+    assert (typed.used, row["worktree"]["branch"].split("/")[0]) == (FILES, "agent-board")
 
 
 async def test_what_a_hook_starts_outlives_a_spare_pi_that_it_made_useless(tree, repo):

@@ -4,6 +4,7 @@ import os
 import signal
 
 import psutil
+from support.confinement import needs_bubblewrap
 from support.rig import alive, bash, eventually
 
 
@@ -89,3 +90,21 @@ def test_nothing_is_left_of_a_text_that_was_erased_or_whose_board_or_supervisor_
     os.kill(process.pid, signal.SIGKILL)
     eventually(lambda: is_clean(server))
     assert rig.rows() == []
+
+
+@needs_bubblewrap
+def test_a_confined_pi_that_started_while_typing_commits_on_its_branch(rig, repo, model, terminal):
+    rig.configure("sandbox = true")
+    model.on("task", bash("touch ~/stray; cp late.txt copy; git add .; git commit -m Mine"), "Committed")
+    board = terminal()
+    board.see("scripted/large")
+    board.type("the task")
+    spare = spare_pi(rig)
+    rig.commit({"late.txt": "committed meanwhile\n"})
+    board.press("Enter", "Enter")
+    board.see("Committed")
+    row = rig.settled("the task")
+    assert row["pid"] in (spare.pid, spare.ppid())
+    assert not (rig.home / "stray").exists()
+    rig.cli("merge", row["id"])
+    assert rig.git("show", "--format=%s", "--name-only").split() == ["Mine", "copy"]

@@ -98,6 +98,21 @@ class OwnGit:
             if not (self.folder / "index").exists():
                 plain_git(variables, f"--git-dir={self.folder}", "read-tree", "HEAD")
 
+    def put_on_branch(self, branch: str, commit: str, variables: Mapping[str, str]) -> bool:
+        """Gives a worktree that was confined before it had a branch the one just made for it, at `commit`.
+
+        Returns False if a process that was confined earlier could not commit to it.
+        """
+        ref, mounts_before = f"refs/heads/{branch}", self.mounts()
+        with self._locked():
+            (self.folder / ref).parent.mkdir(parents=True, exist_ok=True)
+            _replace(self.folder / ref, f"{commit}\n")
+            self._remember(ref, commit)
+            _replace(self.folder / "HEAD", f"ref: {ref}\n")
+            # By this the user's own git knows that the branch is checked out.
+            plain_git(variables, f"--git-dir={self.record}", "symbolic-ref", "HEAD", ref)
+        return self.mounts() == mounts_before
+
     def private_commits(self) -> list[str]:
         """Returns the stash entries and the tips of further branches, which would go with this folder."""
         log, own = self.folder / "logs" / _STASH, self.folder / self._state()[0]

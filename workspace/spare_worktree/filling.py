@@ -30,16 +30,16 @@ def fill(git: Git, worktree: Worktree, purpose: Purpose) -> None:
     made = Manifest(purpose, worktree.base, manifest.digest_of_rules(source))
     worktrees.check_out(git, worktree, is_spare=True)
     tree, source = without_monitor(tree), without_monitor(source)
-    # A confined worktree gets the rest only once it has a git folder of its own, which needs its branch.
-    if not purpose.confined:
-        fill_submodules(tree, source.folder, None)
-        hooks, began = source.path_of("hooks"), time.time_ns()
-        made.local_files = worktrees.bring_local_files(
-            without_hooks(tree), without_hooks(source), hooks, purpose.subfolder
-        )
-        for path in made.local_files.paths:
-            changed = manifest.changed_ns(source.folder / path)
-            made.originals[path] = changed if changed < began else _IN_DOUBT
-        # It may hold nothing that git tracks.
-        (tree.folder / purpose.subfolder).mkdir(parents=True, exist_ok=True)
+    if purpose.confined:
+        worktrees.confine(git, worktree)
+    fill_submodules(tree, source.folder, None)
+    hooks, began = source.path_of("hooks"), time.time_ns()
+    made.local_files = worktrees.bring_local_files(
+        without_hooks(tree), without_hooks(source), hooks, purpose.subfolder
+    )
+    for path in made.local_files.paths:
+        changed = manifest.changed_ns(source.folder / path)
+        made.originals[path] = changed if changed < began else _IN_DOUBT
+    # It may hold nothing that git tracks.
+    (tree.folder / purpose.subfolder).mkdir(parents=True, exist_ok=True)
     manifest.write(worktree, made)

@@ -11,6 +11,7 @@ from attrs import frozen
 
 from ...domain.worktree import Worktree
 from .. import filters, furnishings, pi_resources, worktrees
+from ..confinement.own_git import OwnGit
 from ..hooks import without_hooks
 from ..local_files import LocalFiles
 from ..runner import Git
@@ -61,7 +62,11 @@ def take_over(git: Git, worktree: Worktree, tip: str, purpose: Purpose) -> Taken
     if worktree.seed:
         apply_seed(tree, worktree.seed, target=worktree.target)
     worktrees.create_branch(git, worktree, tip)
-    tree("symbolic-ref", "HEAD", f"refs/heads/{worktree.branch}")
+    own = OwnGit.around(tree.folder)
+    if own is None:
+        tree("symbolic-ref", "HEAD", f"refs/heads/{worktree.branch}")
+    elif not own.put_on_branch(worktree.branch, tip, git.variables):
+        seen_by_pi = None
     return TakenOver(LocalFiles() if is_outdated else made.local_files.without(changed), seen_by_pi)
 
 
