@@ -71,8 +71,9 @@ class ConfinedClients:
             raise confined_permissions.refusal()
         elif isinstance(request, messages.Teamwork) and getattr(request.request, "force", False):
             raise confined_permissions.refusal("use --force")
-        elif isinstance(request, messages.Dispatch) and request.task.inherit:
-            for earlier in request.task.after:
+        elif isinstance(request, messages.Dispatch | messages.DispatchMany):
+            tasks = (request.task,) if isinstance(request, messages.Dispatch) else request.tasks
+            for earlier in {each for task in tasks if task.inherit for each in task.after}:
                 confined_permissions.require_may_follow(caller, self._directory.find(earlier), sessions)
         return request
 

@@ -140,6 +140,10 @@ async def test_a_confined_session_commands_only_what_it_started_and_never_change
         messages.Adopt(new_id(), "file"),
         tree.dispatch("escape", sandbox=False),
         tree.dispatch("take over", after=(other,)),
+        messages.DispatchMany((tree.dispatch("take over", after=(other,)).task,)),
+        messages.DispatchMany((tree.dispatch("escape", sandbox=False).task,)),
+        messages.PickAttempt(started["id"]),
+        messages.Act(other, commands.Set(model="scripted/large")),
     ):
         assert await as_if_inside(tree, caller, request) is Code.NOT_ALLOWED, request
     assert await as_if_inside(tree, "unknown", tree.dispatch("task")) is Code.NOT_ALLOWED
