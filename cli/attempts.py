@@ -2,20 +2,18 @@
 
 import click
 
-from ..domain.errors import Code, Refusal
 from ..domain.scheduling import attempts
 from ..domain.scheduling.tasks import Task
-from ..protocol.messages import DispatchMany, PickAttempt, new_id
+from ..domain.session.parts.launch import Launch
+from ..protocol.messages import DispatchMany, Json, PickAttempt, new_id
 from ..protocol.results import RowJson
 from .common import client, json_option, say, say_json, session_argument
 
 
-def start_attempts(task: Task, models: str) -> list[RowJson]:
+def start_attempts(written: Json, models: str) -> list[RowJson]:
     """Starts the task on each of the models, which have commas between them."""
-    in_the_way = {"--model": task.launch.model, "--shell": task.launch.shell, "--attach": task.hosted}
-    for flag, is_given in in_the_way.items():
-        if is_given:
-            raise Refusal(f"--models does not go with {flag}. Drop one or the other.", Code.INVALID)
+    fields: Json = written | {"launch": Launch(**written["launch"])}
+    task = Task(**fields)
     names = [name.strip() for name in models.split(",")]
     batch = attempts.tasks_for(task, names, [new_id() for _ in names])
     attempts.check(batch)

@@ -1,19 +1,25 @@
-"""The verbs that give a session something to do: `run`, `reply` and `answer`."""
+"""The `run` verb. It writes its task out as JSON, as the import of `Task` would delay every start."""
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from ..domain import limits
-from ..domain.scheduling.tasks import THINKING_LEVELS, Task
-from ..domain.session import commands
-from ..domain.session.parts.launch import Launch
-from ..protocol.messages import Dispatch, new_id
-from .attempts import start_attempts
-from .common import absolute, act, client, say, session_argument, text_from
+from ..domain.errors import Code, Refusal
+from ..domain.thinking import THINKING_LEVELS
+from ..protocol import everyday
+from ..protocol.frames import Json, new_id, with_new_ids
+from .common import absolute, client, say, text_from
+from .item_lists import read_items
 from .set_up_hint import hint_at_set_up
 from .waiting import wait_for
+
+if TYPE_CHECKING:
+    from ..protocol.results import RowJson
+
+
+_RULES_OUT = {"--models": ("--model", "--shell", "--attach", "--each"), "--each": ("--attach",)}
 
 
 @click.command()
@@ -21,6 +27,7 @@ from .waiting import wait_for
 @click.option(
     "--cwd", metavar="DIR", help="Where it works. Default: here, or where the session before it did."
 )
+@click.option("--each", metavar="FILE", help="A session for each line, which replaces {item}. - is stdin.")
 @click.option("--name", help="The row's name.")
 @click.option("--model", help="As for pi, such as provider/id.")
 @click.option("--models", metavar="A,B", help="An attempt on each, in a worktree; see `pick`.")
@@ -54,6 +61,7 @@ def run(
     tags: tuple[str, ...],
     tools: str | None,
     models: str | None,
+    each: str | None,
     worktree: bool | None,
     sandbox: bool | None,
     trust: bool,
@@ -62,58 +70,67 @@ def run(
     **launch: Any,
 ) -> None:
     """Start a session and print its id."""
+    given = {
+        "--each": each,
+        "--models": models,
+        "--model": launch["model"],
+        "--shell": shell,
+        "--attach": attach,
+    }
+    _refuse_clashes({flag for flag, value in given.items() if value not in (None, False)})
+    if each == "-" and prompt == ("-",):
+        raise Refusal(
+            "The prompt and the list can't both be standard input. Give one otherwise.", Code.INVALID
+        )
     if attach:
         from .board import attach_to, require_terminal
 
         require_terminal()
     text = limits.checked_text(text_from(prompt), "prompt")
-    task = Task(
-        new_id(),
-        text,
-        absolute(cwd or ""),
-        name,
-        tags,
-        Launch(
-            tools=None if tools is None else tuple(tools.replace(",", " ").split()),
-            shell=text if shell else None,
-            **launch,
-        ),
-        worktree,
-        trust,
-        hosted=attach,
-        after=after,
-        inherit=cwd is None,
-        sandbox=sandbox,
-    )
-    rows = [client().ask(Dispatch(task))] if models is None else start_attempts(task, models)
-    for row in rows:
-        say(row["id"])
-    for note in dict.fromkeys(note for row in rows for note in row["notes"]):
+    launch["tools"] = None if tools is None else tools.replace(",", " ").split()
+    launch["shell"] = text if shell else None
+    task: Json = {
+        "id": new_id(),
+        "prompt": text,
+        "cwd": absolute(cwd or ""),
+        "name": name,
+        "tags": tags,
+        "launch": launch,
+        "worktree": worktree,
+        "trust": trust,
+        "hosted": attach,
+        "after": after,
+        "inherit": cwd is None,
+        "sandbox": sandbox,
+    }
+    ids, first = _start(task, each, models)
+    say("\n".join(ids))
+    for note in first["notes"]:
         say(note, err=True)
-    if rows[0]["worktree"]:
-        hint_at_set_up(task.cwd, rows[0]["project"])
+    if each and not tags:
+        say(f"They share a tag: `agent-board list t:{first['tags'][0]}`.", err=True)
+    if first["worktree"]:
+        hint_at_set_up(task["cwd"], first["project"])
     if attach:
-        attach_to(rows[0], "after_step")
+        attach_to(first, "after_step")
     if wait:
-        sys.exit(wait_for(tuple(row["id"] for row in rows), quiet=True))
+        sys.exit(wait_for(tuple(ids), quiet=True))
 
 
-@click.command()
-@session_argument
-@click.argument("text", nargs=-1, required=True)
-@click.option("--follow-up", is_flag=True, help="Hold it until the current run has finished.")
-def reply(session: str, text: tuple[str, ...], follow_up: bool) -> None:
-    """Steer a running session, or revive any other."""
-    row = act(session, commands.Send(new_id(), limits.checked_text(text_from(text), "reply"), follow_up))
-    if row["dialog"]:
-        say(f"Kept for {row['id']}. It is delivered once its question is answered: {row['summary']}")
-    else:
-        say(f"Accepted for {row['id']}.")
+def _refuse_clashes(flags: set[str]) -> None:
+    for flag, ruled_out in _RULES_OUT.items():
+        if flag in flags and (others := flags.intersection(ruled_out)):
+            raise Refusal(f"{flag} does not go with {min(others)}. Drop one or the other.", Code.INVALID)
 
 
-@click.command()
-@session_argument
-@click.argument("value", nargs=-1, required=True)
-def answer(session: str, value: tuple[str, ...]) -> None:
-    """Answer a session's open question. A number picks an option."""
-    say(f"Answered {act(session, commands.Answer(new_id(), text_from(value)))['id']}.")
+def _start(task: Json, each: str | None, models: str | None) -> tuple[list[str], "RowJson"]:
+    """Returns the ids of the new sessions, and the first of them."""
+    if each is not None:
+        items = with_new_ids(read_items(each))
+        return list(items), client().ask(everyday.dispatch_each(task, items))
+    if models is not None:
+        from .attempts import start_attempts
+
+        rows = start_attempts(task, models)
+        return [row["id"] for row in rows], rows[0]
+    return [task["id"]], client().ask(everyday.dispatch(task))

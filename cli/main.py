@@ -19,8 +19,8 @@ from .streams import guarded_streams
 _VERBS = {
     "Dispatch and answer": {
         "run": "dispatch",
-        "reply": "dispatch",
-        "answer": "dispatch",
+        "reply": "replying",
+        "answer": "replying",
         "wait": "waiting",
         "attach": "board",
     },

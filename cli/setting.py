@@ -2,8 +2,8 @@
 
 import click
 
-from ..domain.scheduling.tasks import THINKING_LEVELS
 from ..domain.session import commands
+from ..domain.thinking import THINKING_LEVELS
 from .common import act, json_option, say, say_json, session_argument
 
 

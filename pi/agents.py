@@ -13,8 +13,8 @@ from typing import Any
 from attrs import frozen
 
 from ..domain.scheduling.agents import Agent, Catalogue
-from ..domain.scheduling.tasks import THINKING_LEVELS
 from ..domain.text import one_line
+from ..domain.thinking import THINKING_LEVELS
 from . import front_matter
 from .agent_restrictions import read_restrictions
 from .agent_tools import plain

@@ -5,7 +5,7 @@ from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
-from ..domain.scheduling.tasks import THINKING_LEVELS
+from ..domain.thinking import THINKING_LEVELS
 from .messages import Record, mapping, sequence, string
 
 # In milliseconds. Pi itself takes this for a timeout that is switched off.

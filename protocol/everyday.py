@@ -12,7 +12,7 @@ from ..domain.environment import Environment
 from .frames import Askable, Json, Result
 
 if TYPE_CHECKING:
-    from .results import RowJson
+    from .results import RowJson, SetUpOfferJson
 
 
 class _Written(Askable[Result]):
@@ -37,3 +37,11 @@ def watch(sessions: Sequence[str] | None = None, *, archived: bool = False) -> A
 
 def dispatch(task: Json) -> Askable["RowJson"]:
     return _Written("dispatch", task=task)
+
+
+def dispatch_each(task: Json, items: dict[str, str]) -> Askable["RowJson"]:
+    return _Written("dispatch_each", task=task, items=items)
+
+
+def offer_set_up(cwd: str) -> Askable["SetUpOfferJson | None"]:
+    return _Written("offer_set_up", cwd=cwd)

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from .. import __version__
@@ -36,6 +37,16 @@ class Lost(Exception):
 def new_id() -> str:
     """Returns eight random hexadecimal digits, for a session's id or a request's key."""
     return os.urandom(4).hex()
+
+
+def with_new_ids(values: Iterable[str]) -> dict[str, str]:
+    """Returns the values in their order, each under a new id of its own."""
+    by_id: dict[str, str] = {}
+    for value in values:
+        while (key := new_id()) in by_id:
+            pass
+        by_id[key] = value
+    return by_id
 
 
 def encode(number: int, request: Askable[Result]) -> str:

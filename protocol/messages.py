@@ -83,6 +83,15 @@ class DispatchMany(Request[list[RowJson]]):
 
 
 @frozen
+class DispatchEach(Request[RowJson]):
+    """Starts the task once for each item, or for none, and answers with the first row."""
+
+    task: Task
+    # Each item, by the id that its session is to have.
+    items: dict[str, str]
+
+
+@frozen
 class PickAttempt(Request[PickJson]):
     """Keeps this attempt, restoring it if need be, and archives its rivals."""
 
@@ -353,6 +362,7 @@ AnyRequest = (
     Hello
     | Dispatch
     | DispatchMany
+    | DispatchEach
     | PickAttempt
     | Act
     | MergeMany

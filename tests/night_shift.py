@@ -85,7 +85,8 @@ def night_shift(rig, count):
     rig.model.unscripted = provider = Provider(allowance=count // 2, wait_for_gate=pause)
 
     began = time.monotonic()
-    sessions = {item: rig.run(f"Do {item}", "--sandbox", "--name", item) for item in items}
+    ids = rig.cli("run", "--each", "-", "--sandbox", "Do {item}", input="\n".join(items)).stdout.split()
+    sessions = dict(zip(items, ids, strict=True))
 
     def unsettled():
         return [row for row in rig.rows() if row["state"] in ("queued", "working")]

@@ -13,7 +13,7 @@ from attrs import evolve, frozen
 from ...domain import limits
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...domain.scheduling import attempts, placement, tasks
+from ...domain.scheduling import attempts, each, placement, tasks
 from ...domain.scheduling.agents import split_mention
 from ...domain.scheduling.tasks import Task
 from ...domain.session import commands, events
@@ -72,15 +72,26 @@ class BatchDispatcher:
             if taken:
                 raise Refusal(f"A session has the id {taken[0]} already. Send random ones.", Code.INVALID)
             drafts = await self._draft_all(batch, environment, as_rivals=as_rivals)
+            for draft in drafts:
+                if draft.task.after:
+                    await self._defer(draft, environment)
             origins = await _origins(drafts, self._placer.trees, environment, as_rivals=as_rivals)
             for root in sorted({draft.checkout.root for draft in drafts if draft.checkout}):
                 await locks.enter_async_context(self._placer.lock(root))
-            self._placer.place_all([(each.session, each.checkout, each.task.worktree) for each in drafts])
+            placed_now = [draft for draft in drafts if not draft.task.after]
+            self._placer.place_all([(one.session, one.checkout, one.task.worktree) for one in placed_now])
             for draft in drafts:
                 _start_from(origins, draft)
             if as_rivals:
                 attempts.make_rivals([draft.session for draft in drafts])
-            await self._intake.enrol_all([(each.session, _first(each.task)) for each in drafts], environment)
+            await self._intake.enrol_all([(one.session, _first(one.task)) for one in drafts], environment)
+
+    async def _defer(self, draft: _Draft, environment: Environment) -> None:
+        draft.session.family.after = tuple(dict.fromkeys(one.id for one in self._earlier(draft.task)))
+        await self._dispatcher.defer(draft.session, draft.checkout, draft.task, False, environment)
+
+    def _earlier(self, task: Task) -> list[Session]:
+        return [self._directory.find(wanted) for wanted in task.after]
 
     async def _draft_all(
         self, batch: Sequence[Task], environment: Environment, *, as_rivals: bool
@@ -98,7 +109,9 @@ class BatchDispatcher:
 
     async def _draft(self, task: Task, environment: Environment, *, as_rivals: bool) -> _Draft:
         tasks.check(task := await self._agents.apply(task, environment))
-        session, checkout = await self._placer.draft(task, environment)
+        session, checkout = await self._placer.draft(task, environment, self._earlier(task))
+        if task.launch.item is not None:
+            task = each.isolated(task, session, checkout)
         if as_rivals and not (checkout and checkout.head):
             raise Refusal(
                 f"Attempts start from one commit, and {session.work.cwd} is in no git repository "
@@ -121,7 +134,7 @@ class BatchDispatcher:
         task = evolve(
             task,
             prompt=split_mention(task.prompt)[1] if named_an_agent else task.prompt,
-            launch=evolve(first.task.launch, shell=task.launch.shell),
+            launch=evolve(first.task.launch, shell=task.launch.shell, item=task.launch.item),
             worktree=first.task.worktree,
         )
         tasks.check(task)
@@ -137,13 +150,13 @@ def _check(batch: Sequence[Task]) -> None:
         )
     if not batch or len({task.id for task in batch}) < len(batch):
         raise Refusal("Send at least one task, and give each an id of its own.", Code.INVALID)
-    if any(task.after for task in batch):
+    if any(task.after and task.launch.item is None for task in batch):
         raise Refusal("Tasks that start together can't follow another session. Drop --after.", Code.INVALID)
 
 
 def _kind_of(task: Task) -> Hashable:
     """Returns all of a task but its id and its texts."""
-    launch = evolve(task.launch, shell=task.launch.shell and "any")
+    launch = evolve(task.launch, shell=task.launch.shell and "any", item=task.launch.item and "any")
     return evolve(task, id="", prompt=split_mention(task.prompt)[0] or "", name=None, tags=(), launch=launch)
 
 

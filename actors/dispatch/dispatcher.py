@@ -68,7 +68,7 @@ class Dispatcher:
                 models = await self.usable_models(session, checkout, environment)
                 session.models = ModelChoice(expected=expected_model(session, environment, models))
             if earlier:
-                await self._defer(session, checkout, task, inherit, environment)
+                await self.defer(session, checkout, task, inherit, environment)
                 await self._enrol(session, task, environment)
             else:
                 await self._place_and_enrol(session, checkout, task, parent, environment)
@@ -147,7 +147,7 @@ class Dispatcher:
             note = await left_behind(session.work.worktree, session.work.cwd, environment)
             await self._placer.note(session.id, "left behind", note)
 
-    async def _defer(
+    async def defer(
         self,
         step: Session,
         checkout: Checkout | None,

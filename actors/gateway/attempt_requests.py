@@ -3,6 +3,7 @@
 import trio
 
 from ...domain.errors import Code, Refusal
+from ...domain.scheduling import each
 from ...domain.session import commands
 from ...protocol import messages
 from ...protocol.results import PickJson, RowJson
@@ -29,6 +30,11 @@ def add_attempt_requests(
         await batches.dispatch(request.tasks, client.sender, as_rivals=request.as_rivals)
         return [feed.json_of(task.id) for task in request.tasks]
 
+    async def dispatch_each(request: messages.DispatchEach, client: ConnectedClient) -> RowJson:
+        tasks = each.tasks_for(request.task, request.items)
+        await batches.dispatch(tasks, client.sender, as_rivals=False)
+        return feed.json_of(tasks[0].id)
+
     async def pick(request: messages.PickAttempt, client: ConnectedClient) -> PickJson:
         async with picking:
             kept = directory.find(request.session)
@@ -40,7 +46,7 @@ def add_attempt_requests(
             if kept.archived:
                 repositories.require_restorable(kept)
                 await router.ask(kept.id, commands.Restore(), client.environment)
-            rivals = [directory.sessions[each] for each in kept.rivals if each in directory.sessions]
+            rivals = [directory.sessions[key] for key in kept.rivals if key in directory.sessions]
             for rival in rivals:
                 if not rival.archived:
                     await router.ask(rival.id, commands.Archive(), client.environment)
@@ -49,4 +55,5 @@ def add_attempt_requests(
         return {"id": kept.id, "archived": [rival.id for rival in rivals]}
 
     table.add(messages.DispatchMany, dispatch_many)
+    table.add(messages.DispatchEach, dispatch_each)
     table.add(messages.PickAttempt, pick)

@@ -29,7 +29,14 @@ _READING = (
     messages.ExportDiff, messages.CountChanges, messages.ListRuns,
 )  # fmt: skip
 # These act as the session itself, and what they start is confined.
-_AS_ITSELF = (messages.Dispatch, messages.DispatchMany, messages.Fork, messages.StartCard, messages.Teamwork)
+_AS_ITSELF = (
+    messages.Dispatch,
+    messages.DispatchMany,
+    messages.DispatchEach,
+    messages.Fork,
+    messages.StartCard,
+    messages.Teamwork,
+)
 
 
 def sandbox_of_peer(stream: trio.abc.Stream) -> str | None:

@@ -7,7 +7,8 @@ from attrs import frozen
 
 from ...domain.environment import MARK, Environment
 from ...domain.errors import Refusal
-from ...domain.repository.offers import CheckCommand, folder_in_checkout
+from ...domain.items import with_item
+from ...domain.repository.offers import CheckCommand
 from ...domain.session import events
 from ...domain.session.events import Event
 from ...domain.session.record import Session
@@ -78,7 +79,9 @@ class Checker:
         result = await self._run(check, session, environment)
         if tree is None:
             return result
-        command = CheckCommand(check.command, "." if check.of_repository else folder_in_checkout(session))
+        command = (
+            CheckCommand(check.command) if check.of_repository else CheckCommand.of(session, check.command)
+        )
         if result.status:
             await self._passes.remove(session.work.project, tree, command)
         # If the files have changed meanwhile, nobody knows which of them the check saw.
@@ -91,8 +94,11 @@ class Checker:
         work, settings = session.work, self._settings.current
         folder = work.worktree.path if work.worktree and check.of_repository else work.cwd
         mark = process_marks.check_mark(environment.variables[MARK])
-        variables = environment.variables | {MARK: mark, "PWD": folder}
-        command = [shell_of(variables), "-c", "--", check.command]
+        script, item_variables = with_item(
+            check.command, None if check.of_repository else session.launch.item
+        )
+        variables = environment.variables | item_variables | {MARK: mark, "PWD": folder}
+        command = [shell_of(variables), "-c", "--", script]
         output, status, tail, is_overdue = _Output(), None, "", False
 
         async def end_when_overdue() -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import trio
 
 from ...domain.environment import Environment
+from ...domain.items import one_word, with_item
 from ...domain.session import events
 from ...domain.session.chain_step import PREVIOUS
 from ...domain.session.events import Event
@@ -15,8 +16,8 @@ from ..workers.run_command import run_command, shell_of
 
 # The row hears of a job's output no more often than this.
 _INTERVAL = 0.2
-# A variable, so that a model's text never becomes shell code. Spelt so, it is one word inside quotes too.
-_EXPANSION = '${AGENT_BOARD_PREVIOUS+"$AGENT_BOARD_PREVIOUS"}'
+# A variable, so that a model's text never becomes shell code.
+_EXPANSION = one_word("AGENT_BOARD_PREVIOUS")
 # A job that prints for ever must not fill the disk. Its tail stays on the row.
 _LONGEST_OUTPUT = 64 * 1024 * 1024
 
@@ -27,6 +28,8 @@ async def run_job(
     """Runs a shell job with its output in a file, and reports the tail of that as it grows."""
     variables = environment.variables | {"AGENT_BOARD_PREVIOUS": session.shell_job.previous.replace("\0", "")}
     script = (session.launch.shell or "").replace(PREVIOUS, _EXPANSION if session.family.after else PREVIOUS)
+    script, item_variables = with_item(script, session.launch.item)
+    variables |= item_variables
     path, latest, printed = Path(session.conversation.file), "", trio.Event()
 
     def keep(chunk: bytes, tail: str) -> None:

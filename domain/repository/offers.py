@@ -2,23 +2,34 @@
 
 from collections.abc import Mapping
 from pathlib import PurePath
+from typing import Self
 
 from attrs import field, frozen
 
 from ..failure import Failure
+from ..items import item_used_by
 from ..session.record import Session
 from .occupancy import sharers
 
 
 @frozen
 class CheckCommand:
-    """A check. Two with the same command and folder are the same check, whoever they belong to."""
+    """A check. Two with the same command, folder and item are the same check, whoever they belong to."""
 
     command: str
     # Where it runs, relative to the root of the worktree.
     folder: str = "."
     # The session whose own check it is. None for the repository's.
     owner: str | None = field(default=None, eq=False)
+    # What {item} stands for in it.
+    item: str | None = None
+
+    @classmethod
+    def of(cls, session: Session, command: str) -> Self:
+        """Returns a command as the session's own check."""
+        return cls(
+            command, folder_in_checkout(session), session.id, item_used_by(command, session.launch.item)
+        )
 
 
 @frozen
@@ -62,11 +73,7 @@ class TurnedBack:
 def own_checks(session: Session, sessions: Mapping[str, Session]) -> tuple[CheckCommand, ...]:
     """Returns a session's own check, and those of later steps of its chain, whose work lands with its own."""
     later = [each for each in sharers(session, sessions) if each.created_at > session.created_at]
-    return tuple(
-        CheckCommand(each.launch.check, folder_in_checkout(each), each.id)
-        for each in (session, *later)
-        if each.launch.check
-    )
+    return tuple(CheckCommand.of(each, each.launch.check) for each in (session, *later) if each.launch.check)
 
 
 def has_confined_work(session: Session, sessions: Mapping[str, Session]) -> bool:

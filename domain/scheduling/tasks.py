@@ -11,8 +11,7 @@ from ..pi_tools import READ_ONLY_TOOLS
 from ..session import pi_commands
 from ..session.parts.launch import Launch
 from ..text import one_line
-
-THINKING_LEVELS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
+from ..thinking import THINKING_LEVELS
 
 
 @frozen
@@ -61,8 +60,8 @@ def check_launch(launch: Launch) -> None:
     _check_tools(launch)
     _check_shell_job(launch)
     _check_limits(launch)
-    if launch.check is not None and "\0" in launch.check:
-        raise Refusal("The check has a NUL character, which no command can have. Remove it.", Code.INVALID)
+    if "\0" in f"{launch.check}{launch.item}":
+        raise Refusal("The check or the item has a NUL, which no command can have. Remove it.", Code.INVALID)
 
 
 def _check_model(launch: Launch) -> None:

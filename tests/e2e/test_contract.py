@@ -15,7 +15,7 @@ from agent_board.cli.main import agent_board
 from support.rig import CHECKOUT
 
 VERBS = {
-    "run": "--cwd --name --model --thinking --tools --read-only --tag --worktree --no-worktree --agent --after "
+    "run": "--each --cwd --name --model --thinking --tools --read-only --tag --worktree --no-worktree --agent --after "
     "--timeout --budget --check --delegate --team --shell --wait --attach --trust --models",
     "list": "--all --json",
     "wait": "--timeout",

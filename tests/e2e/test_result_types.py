@@ -7,6 +7,7 @@ import pytest
 from agent_board.domain.scheduling import attempts
 from agent_board.domain.scheduling.tasks import Task
 from agent_board.domain.session import commands
+from agent_board.domain.session.parts.launch import Launch
 from agent_board.domain.session.state import State
 from agent_board.protocol import messages, results, team_actions
 from agent_board.protocol.messages import AnyRequest, Request
@@ -68,6 +69,8 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     assert ask(messages.DescribeCheckout(here))["has_commit"]
     assert ask(messages.PreviewLanding(session))["changes"]["paths"]
     assert ask(messages.Usage("model"))[0]["key"] == "scripted/large"
+    job = Task("", "true {item}", str(rig.project), launch=Launch(shell="true {item}"))
+    assert ask(messages.DispatchEach(job, {messages.new_id(): "one"}))["name"] == "one"
     assert ask(messages.ListChecks(session))["repository"] is None
     assert ask(messages.OfferSetUp(here)) is None
     ask(messages.SaveSetUp(here, ""))
@@ -108,8 +111,15 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
 @pytest.mark.no_short_cuts
 def test_the_everyday_verbs_import_no_slow_library(rig):
     job = rig.run("true", "--shell")
-    for verb in (["list"], ["show", job], ["wait", job], ["pin", job], ["card", "list"]):
+    for verb in (
+        ["run", "--shell", "true"],
+        ["list"],
+        ["show", job],
+        ["wait", job],
+        ["pin", job],
+        ["card", "list"],
+    ):
         report = rig.cli(*verb, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
         imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
         assert imported & {"click", "cattrs", "trio", "urwid", "git"} == {"click"}
-        assert "attrs" not in imported or verb[0] not in ("list", "show", "wait")
+        assert "attrs" not in imported or verb[0] in ("pin", "card")

@@ -19,6 +19,11 @@ ENVIRONMENT = Environment({"A": "b"}, "/here", 0o077)
         (everyday.watch(), messages.Watch()),
         (everyday.watch(["a"], archived=True), messages.Watch(("a",), archived=True)),
         (everyday.dispatch({"id": "a", "prompt": "p", "cwd": "/"}), messages.Dispatch(Task("a", "p", "/"))),
+        (
+            everyday.dispatch_each({"id": "a", "prompt": "p", "cwd": "/"}, {"b": "c"}),
+            messages.DispatchEach(Task("a", "p", "/"), {"b": "c"}),
+        ),
+        (everyday.offer_set_up("/"), messages.OfferSetUp("/")),
     ],
 )
 def test_both_forms_are_read_as_the_same_request(written, meant):

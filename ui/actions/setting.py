@@ -5,9 +5,9 @@ from functools import partial
 
 from ...domain.errors import Code, Refusal
 from ...domain.rows.row import LaunchView, Row
-from ...domain.scheduling.tasks import THINKING_LEVELS
 from ...domain.session.commands import Set
 from ...domain.text import one_line
+from ...domain.thinking import THINKING_LEVELS
 from ..navigation import Navigator
 from ..requests import Requests
 from ..task_defaults import TaskDefaults

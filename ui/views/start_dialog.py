@@ -9,8 +9,8 @@ from typing import Protocol
 from attrs import evolve
 
 from ...domain.scheduling.agents import split_mention
-from ...domain.scheduling.tasks import THINKING_LEVELS
 from ...domain.text import one_line, plural
+from ...domain.thinking import THINKING_LEVELS
 from ..navigation import Navigator, View
 from ..task_defaults import TaskDefaults
 from ..widgets.dialogs import DIALOG_WIDTH, Pick, Picker, framed, matching

@@ -15,6 +15,7 @@ import trio
 from attrs import frozen
 
 from ....domain.errors import Refusal
+from ....domain.items import with_item
 from ....domain.repository.offers import CheckCommand
 from ....domain.repository.operations import Batch, Merging
 from ....domain.session.record import Session
@@ -146,8 +147,9 @@ class LandingChecker:
             return CheckResult(False, f"It runs in {job.check.folder}, which is no longer a folder.")
         mark = self._environments.mark(job.batch.id)
         async with self._environments.lent_to(worktree, job.session, mark) as environment:
-            variables = environment.variables | {"PWD": str(folder)}
-            command = [shell_of(variables), "-c", "--", job.check.command]
+            script, item_variables = with_item(job.check.command, job.check.item)
+            variables = environment.variables | item_variables | {"PWD": str(folder)}
+            command = [shell_of(variables), "-c", "--", script]
             with trio.move_on_after(seconds):
                 status, output = await run_command(command, str(folder), variables, environment.umask, keep)
                 return CheckResult(

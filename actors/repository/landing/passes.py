@@ -49,4 +49,5 @@ class PassedChecks:
 
 
 def _digest(tree: str, check: CheckCommand) -> str:
-    return hashlib.sha256(os.fsencode(f"{tree}\0{check.folder}\0{check.command}")).hexdigest()[:32]
+    facts = (tree, check.folder, check.command, check.item or "")
+    return hashlib.sha256(os.fsencode("\0".join(facts))).hexdigest()[:32]

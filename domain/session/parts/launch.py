@@ -18,6 +18,8 @@ class Launch:
     stall: float | None = None
     # A command to run instead of a model, which makes the row a shell job.
     shell: str | None = None
+    # The line of a list that it was started for. Its command and its check can use that.
+    item: str | None = None
     # A named agent, with what it adds to Pi's system prompt or puts in its place.
     agent: str | None = None
     instructions: str | None = None

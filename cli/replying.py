@@ -1,0 +1,29 @@
+"""The verbs that go on with a session: `reply` and `answer`."""
+
+import click
+
+from ..domain import limits
+from ..domain.session import commands
+from ..protocol.messages import new_id
+from .common import act, say, session_argument, text_from
+
+
+@click.command()
+@session_argument
+@click.argument("text", nargs=-1, required=True)
+@click.option("--follow-up", is_flag=True, help="Hold it until the current run has finished.")
+def reply(session: str, text: tuple[str, ...], follow_up: bool) -> None:
+    """Steer a running session, or revive any other."""
+    row = act(session, commands.Send(new_id(), limits.checked_text(text_from(text), "reply"), follow_up))
+    if row["dialog"]:
+        say(f"Kept for {row['id']}. It is delivered once its question is answered: {row['summary']}")
+    else:
+        say(f"Accepted for {row['id']}.")
+
+
+@click.command()
+@session_argument
+@click.argument("value", nargs=-1, required=True)
+def answer(session: str, value: tuple[str, ...]) -> None:
+    """Answer a session's open question. A number picks an option."""
+    say(f"Answered {act(session, commands.Answer(new_id(), text_from(value)))['id']}.")
