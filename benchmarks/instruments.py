@@ -16,7 +16,7 @@ from agent_board.domain.session.parts.work import Work
 from agent_board.domain.session.record import Session
 from agent_board.domain.session.state import State
 from agent_board.persistence.store import Store
-from support.rig import Rig
+from support.rig import COMMAND, Rig
 
 now = time.monotonic
 
@@ -136,3 +136,25 @@ class Screen:
                 self._read(0.05)
         self.process.wait()
         os.close(self._ours)
+
+
+def report(what: str, seconds: float, spawn: float | None = None) -> None:
+    print(
+        f"{what}: {seconds * 1000:.1f} ms" + (f", {seconds / spawn:.2f} spawn" if spawn else ""), flush=True
+    )
+
+
+def spawn_time(rig: Rig) -> float:
+    def once(_: int) -> float:
+        with bare_pi(rig, "hello") as (seconds, _pid):
+            return seconds
+
+    report("Spawn: bare Pi, start to model request", spawn := typical(once, 7))
+    return spawn
+
+
+def open_board(rig: Rig) -> Screen:
+    board = Screen(rig, COMMAND)
+    board.shows("scripted/large")
+    board.rest(2)
+    return board

@@ -19,9 +19,23 @@ from agent_board.protocol.messages import Remember
 from agent_board.workspace import checkouts, worktrees
 from agent_board.workspace.runner import Git
 from confinement import confinement
-from instruments import Screen, bare_pi, cpu_seconds, fill, megabytes, now, repository, typical, until_request
+from instruments import (
+    Screen,
+    bare_pi,
+    cpu_seconds,
+    fill,
+    megabytes,
+    now,
+    open_board,
+    report,
+    repository,
+    spawn_time,
+    typical,
+    until_request,
+)
 from landing import landing
 from large_diff import diff
+from many_tasks import growth, night, thirty, thousand
 from preview import preview
 from support.rig import COMMAND, Rig, bash, eventually, rigged
 from verbs import verbs
@@ -34,28 +48,6 @@ STREAM = Turn("word " * 6000, pace=0.02)
 def measure(function: Callable[[], None]) -> Callable[[], None]:
     MEASURES[function.__name__] = function
     return function
-
-
-def report(what: str, seconds: float, spawn: float | None = None) -> None:
-    print(
-        f"{what}: {seconds * 1000:.1f} ms" + (f", {seconds / spawn:.2f} spawn" if spawn else ""), flush=True
-    )
-
-
-def spawn_time(rig: Rig) -> float:
-    def once(_: int) -> float:
-        with bare_pi(rig, "hello") as (seconds, _pid):
-            return seconds
-
-    report("Spawn: bare Pi, start to model request", spawn := typical(once, 7))
-    return spawn
-
-
-def open_board(rig: Rig) -> Screen:
-    board = Screen(rig, COMMAND)
-    board.shows("scripted/large")
-    board.rest(2)
-    return board
 
 
 @measure
@@ -359,11 +351,8 @@ def isolation() -> None:
         )
 
 
-measure(confinement)
-measure(landing)
-measure(preview)
-measure(verbs)
-measure(diff)
+for function in (confinement, landing, preview, verbs, diff, night, thirty, thousand, growth):
+    measure(function)
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or MEASURES:
