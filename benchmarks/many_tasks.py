@@ -1,4 +1,4 @@
-"""Measures many tasks at once: a whole night, thirty against bare Pi, and how cost grows with their number."""
+"""Measures many tasks at once: a whole night, thirty against bare Pi, and how the cost grows with more."""
 
 import subprocess
 from contextlib import closing
