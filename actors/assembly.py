@@ -47,6 +47,7 @@ from .gateway.preview_requests import add_preview_requests
 from .gateway.prewarming import Prewarming
 from .gateway.pull_request_requests import add_pull_request_requests
 from .gateway.request_table import RequestTable
+from .gateway.review_requests import add_review_requests
 from .gateway.row_publisher import RowPublisher
 from .gateway.session_requests import add_session_requests
 from .gateway.set_up_requests import add_set_up_requests
@@ -61,6 +62,7 @@ from .notifier import Notifier
 from .persister import Persister
 from .ports import Ports
 from .repository.diffs import read_diff
+from .repository.discarding import DiscardingSteps
 from .repository.journal import Journal
 from .repository.landing.batches import BatchSteps
 from .repository.landing.checking import LandingChecker
@@ -77,6 +79,7 @@ from .repository.spare_steps import SpareSteps
 from .repository.step_taker import StepTaker
 from .repository.watching.comparer import Comparer
 from .repository.watching.watchers import Watchers
+from .review.access import ReviewAccess
 from .roster.admission import Admitter
 from .roster.check_slots import CheckSlots
 from .roster.directory import Directory
@@ -221,6 +224,7 @@ class Assembly:
             BatchSteps(directory, journal, self.queue_progress, checker, self.passed_checks),
             PurgingSteps(directory, router, self.folders, self.search, foundation.locks),
             PublishingSteps(directory, router),
+            DiscardingSteps(directory, router),
             self.environments,
             directory.changed.announce,
         )
@@ -322,6 +326,8 @@ class Assembly:
         add_preview_requests(table, directory, self.repositories)
         checks = AskedChecks(directory, router, self.repositories, self.environments, self.checker)
         add_pull_request_requests(table, directory, checks, self.repositories, self.watchers)
+        reviews = ReviewAccess(directory, self.repositories, self.watchers)
+        add_review_requests(table, reviews, router, self.repositories)
         add_set_up_requests(table)
         add_spending_requests(table, self.ledger, feed)
         add_team_requests(table, self.participants, self.teams)

@@ -41,6 +41,7 @@ _VERBS = {
         "unmerge": "merging",
         "fork": "history",
     },
+    "Comment and discard": dict.fromkeys(("comment", "discard"), "reviewing"),
     "Go by pull request": dict.fromkeys(("check", "commit", "push"), "pull_requests"),
     "Manage": dict.fromkeys(("stop", "resume", "done", "rename", "pin", "unpin", "rm", "restore"), "manage")
     | {"set": "setting"},

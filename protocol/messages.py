@@ -11,6 +11,7 @@ import attrs
 from attrs import frozen
 
 from ..domain.environment import Environment
+from ..domain.review.discarding import DiscardRequest
 from ..domain.scheduling.tasks import Task
 from ..domain.session.commands import Command, Merge
 from ..domain.team.record import TeamRequest
@@ -39,6 +40,7 @@ from .results import (
     StartedCardJson,
     TeamResult,
 )
+from .review_results import CommentJson, DiscardJson, ReviewJson
 
 
 @frozen
@@ -357,6 +359,102 @@ class Prewarm(Request[None]):
     session: str | None = None
 
 
+@frozen
+class ReadReview(Request[ReviewJson]):
+    """Answers with a session's work as the review view shows it."""
+
+    session: str
+    # Only what is new since the person last looked. None leaves that to the supervisor.
+    unseen: bool | None = None
+    # The ids of two commits or trees to compare instead.
+    between: tuple[str, str] | None = None
+
+
+@frozen
+class ReadHunks(Request[str]):
+    """Answers with the next page of a review's text, from an offset on."""
+
+    session: str
+    before: str
+    after: str
+    start: int
+
+
+@frozen
+class ReadFile(Request[str]):
+    """Answers with a file as one of a review's trees has it."""
+
+    session: str
+    tree: str
+    path: str
+
+
+@frozen
+class MarkFiles(Request[None]):
+    """Marks files as read in the version that a tree has, or takes their marks away."""
+
+    session: str
+    base: str
+    tree: str
+    paths: tuple[str, ...]
+    read: bool = True
+
+
+@frozen
+class AddComment(Request[CommentJson]):
+    """Stores a comment on some lines, or without `line` on a whole file."""
+
+    session: str
+    key: str
+    path: str
+    text: str
+    line: int | None = None
+    end_line: int | None = None
+    # The lines are ones that the session removed.
+    removed: bool = False
+    # The tree in which the lines are counted, if not the files as they are now.
+    tree: str | None = None
+
+
+@frozen
+class EditComment(Request[None]):
+    session: str
+    number: int
+    text: str
+
+
+@frozen
+class RemoveComment(Request[None]):
+    session: str
+    number: int
+
+
+@frozen
+class ListComments(Request[list[CommentJson]]):
+    """Answers with the unsent comments, and with `sent` those that were sent last too."""
+
+    session: str
+    sent: bool = False
+
+
+@frozen
+class SendComments(Request[int]):
+    """Makes one reply of the unsent comments, and answers with their number."""
+
+    session: str
+    key: str
+    # The tree that the person was looking at, if not the files as they are now.
+    shown: str | None = None
+
+
+@frozen
+class Discard(Request[DiscardJson]):
+    """Takes files or a hunk out of a session's worktree, or undoes that."""
+
+    session: str
+    what: DiscardRequest
+
+
 # What the supervisor may be sent. A `match` over this union is checked for missing cases.
 AnyRequest = (
     Hello
@@ -396,6 +494,16 @@ AnyRequest = (
     | Teamwork
     | StartCard
     | Prewarm
+    | ReadReview
+    | ReadHunks
+    | ReadFile
+    | MarkFiles
+    | AddComment
+    | EditComment
+    | RemoveComment
+    | ListComments
+    | SendComments
+    | Discard
 )
 
 

@@ -58,7 +58,9 @@ TABLE = (
     _bind("attach", "enter right >", "list", "attach to the real Pi; on a heading, fold it", "attach"),
     _bind("reply", "r", "list select transcript diff", "reply", "reply"),
     _bind("transcript", "v", "list", "live transcript", "transcript"),
-    _bind("filter", "/", "list", "filter: s:STATE a:AGENT p:PROJECT t:TAG is:unread, or text", "filter"),
+    _bind(
+        "filter", "/", "list", "filter: s:STATE a:AGENT p:PROJECT t:TAG is:ready is:unread, or text", "filter"
+    ),
     _bind("toggle", "space", "select", "select or unselect", "toggle"),
     _bind("select_all", "a", "select", "select all", "all"),
     _bind("select_none", "u", "select", "select none", "none"),

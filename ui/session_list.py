@@ -6,7 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from ..domain.rows.filters import Filter, parse_filter, project_name
-from ..domain.rows.groups import PINNED, board_order, group_of
+from ..domain.rows.groups import PINNED, board_order, group_of, is_ready
 from ..domain.rows.row import Row
 from ..domain.session.state import State
 from ..protocol.async_client import SpentToday
@@ -35,6 +35,8 @@ class SessionList:
         # This is set once the supervisor has sent its first rows.
         self.loaded = False
         self.counts: Counter[State] = Counter()
+        # This many of the idle ones are ready for review.
+        self.ready = 0
         self.unread = 0
         # This counts deleted sessions too.
         self.spent_today = SpentToday(0.0, 0.0)
@@ -101,11 +103,12 @@ class SessionList:
 
     def _add_to_totals(self, row: Row, sign: int) -> None:
         self.counts[row.state] += sign
+        self.ready += sign * is_ready(row)
         self.unread += sign * row.unread
 
     def _placement(self, row: Row | None) -> object:
         """Returns everything about a row that decides where it is listed."""
-        return row and (row.state, row.pinned, row.tags, row.project, self._matches(row))
+        return row and (row.state, is_ready(row), row.pinned, row.tags, row.project, self._matches(row))
 
     def total_cost(self, row: Row) -> float:
         """Returns what a session and all its descendants have cost."""

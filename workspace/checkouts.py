@@ -96,17 +96,24 @@ def diff(git: Git, session: Session) -> str:
         return difference.text()
 
 
+def base_of(git: Git, session: Session) -> str:
+    """Returns the commit, or the empty tree, that a session's changes are counted from."""
+    worktree = session.work.worktree
+    base = session.work.base or _empty_tree(git.at(worktree.source if worktree else git.folder))
+    if worktree and worktree.target and git.folder.exists():
+        return _base_after_updates(git, worktree, base)
+    return base
+
+
 @contextmanager
 def since_base(git: Git, session: Session) -> Iterator[Difference]:
     """Yields everything since the session's base: committed or not, tracked or not."""
     work, worktree = session.work, session.work.worktree
-    base = work.base or _empty_tree(git.at(worktree.source if worktree else git.folder))
+    base = base_of(git, session)
     if worktree and not git.folder.exists():
         # Only the worktree's branch is left to compare.
         yield Difference(git.at(work.project), (base, f"refs/heads/{worktree.branch}"))
         return
-    if worktree and worktree.target:
-        base = _base_after_updates(git, worktree, base)
     with git.scratch_index() as scratch:
         # Git refuses a nested repository that has no commit; the rest still counts.
         with suppress(GitFailed):

@@ -27,6 +27,7 @@ _READING = (
     messages.Show, messages.Watch, messages.Follow, messages.Diff, messages.Search, messages.Recall,
     messages.ListAgents, messages.ListAdoptable, messages.PreviewLanding, messages.ListChecks,
     messages.ExportDiff, messages.CountChanges, messages.ListRuns,
+    messages.ListComments,
 )  # fmt: skip
 # These act as the session itself, and what they start is confined.
 _AS_ITSELF = (

@@ -15,6 +15,7 @@ from ...persistence.folders import StoreFolders
 from ...pi.session_paths import remove_own_folder
 from ...workspace import landed_work, removal, snapshots
 from ...workspace.retiring import require_nothing_at_stake, retire_purged
+from ...workspace.review import discards, marks
 from ...workspace.runner import Git
 from ..git_threads import run_git
 from ..roster.directory import Directory
@@ -64,6 +65,8 @@ class PurgingSteps:
                 if git.folder.is_dir():
                     await run_git(landed_work.forget, git, purge.session)
                     await run_git(snapshots.forget, git, purge.session)
+                    await run_git(marks.forget, git, purge.session)
+                    await run_git(discards.forget, git, purge.session)
             case OperationStep.REPORT if session and session.archived and purge.failure:
                 await self._router.ask(session.id, events.Noted("purge", purge.failure.text))
         return StepEnded(purge)

@@ -7,6 +7,7 @@ from ...domain.errors import Code, Refusal
 from ...domain.repository import turns
 from ...domain.repository.operations import (
     Batch,
+    Discarding,
     Making,
     Operation,
     OperationStep,
@@ -15,6 +16,7 @@ from ...domain.repository.operations import (
     Spare,
 )
 from ...domain.repository.publishing import require_not_queued, require_publishable
+from ...domain.review.discarding import Discarded, DiscardRequest
 from ...domain.session.record import Session
 from ...protocol.messages import new_id
 from ..mailbox import ActorPool, Mailbox
@@ -106,6 +108,20 @@ class Repositories:
 
         published: Publishing = await self._actors.ask(project, Submit(publishing, is_needed), asker)
         return published
+
+    async def discard(self, session: Session, request: DiscardRequest, asker: Environment) -> Discarded:
+        """Returns once the files are rewritten. No run starts in the worktree meanwhile."""
+        project, verb = session.work.project, "undo" if request.undo else "discard"
+        worktree = require_publishable(session, self._directory.active.values(), verb)
+        discarding = Discarding(id=new_id(), session=session.id, worktree=worktree, request=request)
+
+        def is_needed() -> bool:
+            require_not_queued(discarding, self._journal.of(project))
+            return True
+
+        done: Discarding = await self._actors.ask(project, Submit(discarding, is_needed), asker)
+        assert done.outcome
+        return done.outcome
 
     async def stop(self, session: Session) -> None:
         """Interrupts the session's merge, commit or push, or the making of its worktree, with any hook."""

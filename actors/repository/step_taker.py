@@ -10,6 +10,7 @@ from ...domain.errors import Code, Refusal
 from ...domain.failure import Failure
 from ...domain.repository.operations import (
     Batch,
+    Discarding,
     Making,
     Merging,
     Operation,
@@ -26,6 +27,7 @@ from ..environments import SessionEnvironments
 from ..git_threads import run_git
 from ..mailbox import internal_error
 from ..workers import process_marks
+from .discarding import DiscardingSteps
 from .landing.batches import BatchSteps
 from .making import MakingSteps
 from .merging import MergingSteps
@@ -45,6 +47,7 @@ class StepTaker:
         batches: BatchSteps,
         purging: PurgingSteps,
         publishing: PublishingSteps,
+        discarding: DiscardingSteps,
         environments: SessionEnvironments,
         on_step_ended: Callable[[], None],
     ) -> None:
@@ -54,6 +57,7 @@ class StepTaker:
         self._batches = batches
         self._purging = purging
         self._publishing = publishing
+        self._discarding = discarding
         self._environments = environments
         self._on_step_ended = on_step_ended
         # The steps that are being taken, each with its git, by the operation's id.
@@ -107,6 +111,8 @@ class StepTaker:
                 return await self._purging.take(operation, git)
             case Publishing():
                 return await self._publishing.take(operation, git)
+            case Discarding():
+                return await self._discarding.take(operation, git)
 
     def _git(self, project: str, operation: Operation) -> Git:
         return Git(project, self._variables(operation, marked_as=operation))
@@ -133,6 +139,10 @@ def _explain(operation: Operation, cause: str) -> str:
             return cause
         case Publishing():
             return git_failed(operation, cause)
+        case Discarding(outcome=outcome) if outcome:
+            return f"Not all files could be written: {cause}. Their changes are kept at {outcome.ref}."
+        case Discarding():
+            return f"No file was changed: {cause}. Put that right, then {operation.verb} again."
         case Purging():
             return f"{operation.session} could not be purged: {cause}. Put that right, then purge it again."
         case Merging(step=OperationStep.GIVE_BACK):

@@ -11,7 +11,7 @@ from ..roster.directory import Directory
 # Whoever sent one of these is told that it was done only once it is on disk.
 _ACKNOWLEDGED = (
     commands.Command | events.StartWithoutPrompt | events.Adopted | events.HandedOver
-    | events.CheckAsked | events.Published
+    | events.CheckAsked | events.Published | events.ReviewEvent
     | events.Delegated | events.NewsReturned | events.NewsArrived | events.MailArrived
     | events.WorktreeReady | events.LandingChanged | events.SentBack | events.Landed | events.WorktreeKept
     | events.Retargeted | events.WorkGivenBack | events.LandingLost

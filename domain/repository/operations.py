@@ -10,6 +10,7 @@ from typing import Literal
 from attrs import frozen
 
 from ..failure import Failure
+from ..review.discarding import Discarded, DiscardPlan, DiscardRequest
 from ..session.commands import Merge
 from ..worktree import Worktree
 from .offers import Link, Offer, TurnedBack
@@ -44,6 +45,8 @@ class OperationStep(StrEnum):
     ROLL_BACK = "roll back"
     # Pushing its branch, after COMMIT.
     PUSH = "push"
+    # Discarding some of its work, after EXAMINE.
+    REWRITE = "rewrite"
     # Purging a row.
     INSPECT = "inspect"
     STOP = "stop"
@@ -210,4 +213,20 @@ class Publishing(_Operation):
         return "push" if self.pushes else "commit"
 
 
-Operation = Making | Spare | Merging | Batch | Purging | Publishing
+@frozen(kw_only=True)
+class Discarding(_Operation):
+    """Takes files or a hunk out of a worktree's work, or brings back what was taken out last."""
+
+    kind: Literal["discarding"] = "discarding"
+    step: OperationStep = OperationStep.EXAMINE
+    worktree: Worktree
+    request: DiscardRequest
+    plan: DiscardPlan | None = None
+    outcome: Discarded | None = None
+
+    @property
+    def verb(self) -> str:
+        return "undo" if self.request.undo else "discard"
+
+
+Operation = Making | Spare | Merging | Batch | Purging | Publishing | Discarding

@@ -6,11 +6,11 @@ from ..errors import Code, Refusal
 from ..session.record import Session
 from ..worktree import Worktree
 from .occupancy import runner_in_worktree
-from .operations import Merging, Operation, OperationStep, Publishing
+from .operations import Discarding, Merging, Operation, OperationStep, Publishing
 
 
 def require_publishable(session: Session, active: Iterable[Session], verb: str) -> Worktree:
-    """Returns the worktree to commit in, or refuses. `verb` is "commit" or "push"."""
+    """Returns the worktree to change, or refuses. `verb` says how, as in "commit", "push" or "discard"."""
     work, worktree = session.work, session.work.worktree
     if session.run:
         raise _not_now(f"{session.id} is still running. Wait for it or stop it, then {verb}.")
@@ -35,7 +35,7 @@ def require_publishable(session: Session, active: Iterable[Session], verb: str) 
     return worktree
 
 
-def require_not_queued(publishing: Publishing, operations: Iterable[Operation]) -> None:
+def require_not_queued(publishing: Publishing | Discarding, operations: Iterable[Operation]) -> None:
     """Refuses while the work is being merged, as a slow hook or remote would hold up the whole queue."""
     for other in operations:
         if isinstance(other, Merging) and other.worktree.path == publishing.worktree.path:

@@ -13,7 +13,7 @@ from attrs import evolve, frozen
 
 from ..errors import Code
 from ..failure import Failure
-from .operations import Batch, Making, Merging, Operation, Publishing, Purging, Spare
+from .operations import Batch, Discarding, Making, Merging, Operation, Publishing, Purging, Spare
 from .operations import OperationStep as Step
 
 
@@ -176,6 +176,12 @@ _PUBLISHING = {
     Step.PUSH: Rule(_OWN, {DONE: Step.REPORT, FAILED: Step.REPORT}, stoppable=True),
     Step.REPORT: Rule(_OWN, {DONE: None, FAILED: None}),
 }
+# No file changes until the plan is stored, and from then on a stop does not leave the files half written.
+_DISCARDING = {
+    Step.EXAMINE: Rule(_OWN, {DONE: Step.REWRITE, SKIP: None, FAILED: None}, stoppable=True),
+    Step.REWRITE: Rule(_OWN, {DONE: Step.REPORT, FAILED: Step.REPORT}),
+    Step.REPORT: Rule(_OWN, {DONE: None, FAILED: None}),
+}
 TABLES: Mapping[type, Mapping[Step, Rule]] = {
     Making: _MAKING,
     Spare: _SPARE,
@@ -183,6 +189,7 @@ TABLES: Mapping[type, Mapping[Step, Rule]] = {
     Batch: _BATCH,
     Purging: _PURGING,
     Publishing: _PUBLISHING,
+    Discarding: _DISCARDING,
 }
 
 
@@ -230,7 +237,7 @@ def cut_short(operation: Operation, cause: str) -> StepEnded:
 
 
 def interruption(operation: Operation, cause: str) -> Failure:
-    if isinstance(operation, Publishing):
+    if isinstance(operation, Publishing | Discarding):
         verb = operation.verb
         text = f"The {verb} was cut short, as {cause}. It may not have taken effect: {verb} again."
     elif not isinstance(operation, Merging | Batch) or operation.step is Step.MAKE_AGAIN:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from attrs import evolve
 
 from ..worktree import Worktree
-from .operations import Batch, Making, Operation, OperationStep, Publishing, Purging, Spare
+from .operations import Batch, Discarding, Making, Operation, OperationStep, Publishing, Purging, Spare
 from .queue import is_held_back
 from .steps import Needs, rule_of
 
@@ -101,6 +101,8 @@ def reserved_checkouts(operations: Sequence[Operation]) -> dict[str, str]:
 
 
 def _name_of(operation: Operation) -> str:
+    if isinstance(operation, Discarding):
+        return "discard"
     if isinstance(operation, Publishing):
         return operation.verb
     return "purge" if isinstance(operation, Purging) else "merge"

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from ..errors import Code, Refusal
 from ..text import one_line
-from .groups import GROUP_OF
+from .groups import GROUP_OF, is_ready
 from .row import Row
 
 Filter = Callable[[Row], bool]
@@ -69,10 +69,13 @@ def _text_term(text: str) -> Filter:
 
 
 def _flag_term(value: str) -> Filter:
+    if "ready".startswith(value):
+        return is_ready
     flags = [flag for flag in ("unread", "pinned", "archived") if flag.startswith(value)]
     if not flags:
         raise Refusal(
-            f"Unknown filter “is:{one_line(value)}”. Use is:unread, is:pinned or is:archived.", Code.INVALID
+            f"Unknown filter “is:{one_line(value)}”. Use is:ready, is:unread, is:pinned or is:archived.",
+            Code.INVALID,
         )
     return lambda row: bool(getattr(row, flags[0]))
 

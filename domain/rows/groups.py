@@ -1,5 +1,6 @@
 """Says which group of the board a row is in, how rows are ordered, and which changes are news."""
 
+from ..session.comparison import ONLY_TIDYING_LEFT
 from ..session.state import State
 from .row import Row
 
@@ -14,13 +15,32 @@ GROUP_OF = {
     State.COMPLETED: "Done",
 }
 PINNED = "Pinned"
-_RANK = {title: rank for rank, title in enumerate((PINNED, *GROUP_OF.values()))}
+# The idle rows that have work to read are a group of their own, which comes after Needs input.
+READY = "Ready for review"
+_FIRST, *_LATER = GROUP_OF.values()
+_RANK = {title: rank for rank, title in enumerate((PINNED, _FIRST, READY, *_LATER))}
 # Replacing each digit of a time with its opposite makes later times sort first.
 _COUNTDOWN = str.maketrans("0123456789", "9876543210")
 
 
+def is_ready(row: Row) -> bool:
+    """True if a session is idle, and has changes in a worktree that its target does not have."""
+    if row.state is not State.IDLE or not (row.worktree and row.changes and row.changes.files):
+        return False
+    return row.worktree.status == "ready" and not has_landed_by_hand(row)
+
+
+def has_landed_by_hand(row: Row) -> bool:
+    return bool(row.landing and row.landing.reason and row.landing.reason.endswith(ONLY_TIDYING_LEFT))
+
+
+def status_of(row: Row) -> str:
+    """Returns the title of the group that a row is in unless it is pinned."""
+    return READY if is_ready(row) else GROUP_OF[row.state]
+
+
 def group_of(row: Row) -> str:
-    return PINNED if row.pinned else GROUP_OF[row.state]
+    return PINNED if row.pinned else status_of(row)
 
 
 def board_order(row: Row) -> tuple[int, str, str]:

@@ -8,6 +8,9 @@ from .parts.landing import LandedWork, Landing
 from .record import Session
 from .step import Step
 
+# A row whose landing ends in this has nothing left to land. One that landed earlier may have new work.
+ONLY_TIDYING_LEFT = "Merging it only removes its worktree."
+
 
 def compared(step: Step, event: events.Compared) -> None:
     before = step.session.comparison
@@ -79,7 +82,7 @@ def landing_of(session: Session) -> Landing | None:
     worktree = session.work.worktree
     if not (worktree and has_landed_by_hand(session)):
         return session.work.landing
-    reason = f"Its work is in {worktree.target} already. Merging it only removes its worktree."
+    reason = f"Its work is in {worktree.target} already. {ONLY_TIDYING_LEFT}"
     return Landing("landed", session.comparison.arrived_in, reason)
 
 

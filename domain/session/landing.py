@@ -40,6 +40,7 @@ def landed(step: Step, event: events.Landed) -> None:
     work.landing = event.landing
     work.merge = evolve(work.merge, landed=event.work or work.merge.landed)
     session.comparison = evolve(session.comparison, arrived_in=None, tidied_up=event.by_hand)
+    session.review = evolve(session.review, comments=session.review.unsent)
     for topic in ("left behind", "commit", "publishing"):
         session.notes.pop(topic, None)
     session.notes["worktree"] = event.landing.reason or ""

@@ -42,6 +42,7 @@ from . import (
     provider_waits,
     reconfiguring,
     recovery,
+    reviewing,
     run_history,
     set_up,
     shell_jobs,
@@ -142,6 +143,11 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.Checked: checking.checked,
     events.CheckAsked: checking.asked,
     events.AskedCheckEnded: checking.asked_check_ended,
+    # Reviewing the work.
+    events.CommentAdded: reviewing.comment_added,
+    events.CommentChanged: reviewing.comment_changed,
+    events.CommentsSent: reviewing.comments_sent,
+    events.FilesDiscarded: reviewing.files_discarded,
     # Landing the work.
     events.SentBack: landing.sent_back,
     events.WorkGivenBack: landing.work_given_back,

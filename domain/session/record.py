@@ -17,6 +17,7 @@ from .parts.history import History
 from .parts.launch import Launch
 from .parts.membership import Membership
 from .parts.models import ModelChoice
+from .parts.review import Review
 from .parts.run import Outcome, Run, WorkerState
 from .parts.sandbox import Sandbox
 from .parts.shell_job import ShellJob
@@ -74,6 +75,7 @@ class Session:
     models: ModelChoice = Factory(ModelChoice)
     comparison: Comparison = Factory(Comparison)
     history: History = Factory(History)
+    review: Review = Factory(Review)
     family: Family = Factory(Family)
     membership: Membership = Factory(Membership)
     summary: Summary = Factory(Summary)

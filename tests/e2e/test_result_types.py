@@ -5,6 +5,7 @@ from typing import get_args, get_origin, get_type_hints, is_typeddict
 
 import pytest
 from agent_board.domain.scheduling import attempts
+from agent_board.domain.review.discarding import DiscardRequest
 from agent_board.domain.scheduling.tasks import Task
 from agent_board.domain.session import commands
 from agent_board.domain.session.parts.launch import Launch
@@ -77,6 +78,18 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     ask(messages.SaveCheck(session, ""))
     ask(messages.Act(session, commands.Stop()))
     assert ask(messages.ListRuns(session))[0]["changes"]
+    ask(messages.AddComment(session, "key", "new.txt", "Why?", 1))
+    ask(messages.EditComment(session, 1, "What for?"))
+    assert ask(messages.ListComments(session))
+    review = ask(messages.ReadReview(session))
+    assert ask(messages.ReadHunks(session, review["before"], review["after"], 0))
+    assert ask(messages.ReadFile(session, review["after"], "new.txt"))
+    ask(messages.MarkFiles(session, review["base"], review["after"], ("new.txt",)))
+    ask(messages.Discard(session, DiscardRequest("discard", ("new.txt",))))
+    ask(messages.Discard(session, DiscardRequest("undo", undo=True)))
+    ask(messages.SendComments(session, "send"))
+    ask(messages.RemoveComment(session, 1))
+    ask(messages.Act(session, commands.Stop()))
     rig.git("config", "agent-board.check", "true")
     ask(messages.Check(session))
     assert ask(messages.MergeMany(("nobody",)))[0]["refusal"]

@@ -139,7 +139,7 @@ async def test_a_selection_is_queued_together_and_what_is_left_out_is_named(benc
         [{"session": "d", "refusal": None}],
     ]
     board.show(worked("a"), worked("b"), worked("c", worktree=None), worked("d"))
-    await bench.press("end", "M", "e", "!", "esc", "esc", "m", "a", "M")
+    await bench.press("end", "up", "M", "e", "!", "esc", "esc", "m", "a", "M")
     assert all(text in bench.screen for text in ("Merge 3 sessions?", "“Task c” has no worktree"))
     await bench.press("y")
     sent = [

@@ -12,6 +12,7 @@ from agent_board.domain.repository import queue, turns
 from agent_board.domain.repository.offers import Link, TurnedBack
 from agent_board.domain.repository.operations import (
     Batch,
+    Discarding,
     Making,
     Merging,
     Operation,
@@ -28,6 +29,7 @@ from agent_board.domain.repository.steps import (
     resumed,
     rule_of,
 )
+from agent_board.domain.review.discarding import DiscardRequest
 from agent_board.domain.session.commands import Merge
 from agent_board.domain.worktree import Seed, SetUpPeriod, Worktree
 from attrs import evolve
@@ -45,6 +47,7 @@ def operation(kind, name="a", branch="a", target="main", **fields):
         Batch: {"members": ("a",), "links": (Link("a", "1", "2"),)},
         Purging: {"session_file": "f", "owns_file": True},
         Publishing: {"pushes": True},
+        Discarding: {"request": DiscardRequest("key", ("file",))},
     }
     return kind(id=name, session=branch, worktree=worktree, **own[kind], **fields)
 

@@ -12,7 +12,7 @@ from ..widgets.editor import Editor, EditorBox
 from ..widgets.lines import Line, LinesWidget, rule
 from ..widgets.list_pane import ListPane
 
-_FILTER_HINT = "s:STATE  a:AGENT  p:PROJECT  t:TAG  is:unread  or any text"
+_FILTER_HINT = "s:STATE  a:AGENT  p:PROJECT  t:TAG  is:ready  is:unread  or any text"
 
 
 def filter_or_warn(sessions: SessionList, status: StatusLine, text: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ...domain.rows.groups import GROUP_OF
+from ...domain.rows.groups import status_of
 from ...domain.rows.row import Row
 from ...protocol.async_client import Update
 from ..navigation import Navigator, View
@@ -71,7 +71,7 @@ class Peek(View):
         row = self._row
         style = STATE_STYLE[row.state]
         above = ("dim", f"↑ {self._pager.top} more ({self._page_up_key})") if self._pager.top else None
-        state = joined([above, session_details.surroundings(row), (style, GROUP_OF[row.state].lower())])
+        state = joined([above, session_details.surroundings(row), (style, status_of(row).lower())])
         return [
             rule([(style, icon(row)), ("bold", f" {row.name}")], width, "accent", state),
             [("", " "), *session_details.figures(row, self._sessions.total_cost(row))],

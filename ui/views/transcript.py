@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 import urwid
 
-from ...domain.rows.groups import GROUP_OF
+from ...domain.rows.groups import status_of
 from ...domain.rows.row import Row
 from ...protocol.async_client import Connected, Streaming, Update
 from ..navigation import Navigator, View
@@ -50,7 +50,7 @@ class TranscriptView(View):
         if row.mid_run:
             self._keep_timers_running()
         style = STATE_STYLE[row.state]
-        state = GROUP_OF[row.state].lower() + ("" if self._conversation.following else " · scrolled")
+        state = status_of(row).lower() + ("" if self._conversation.following else " · scrolled")
         return [rule([(style, icon(row)), ("bold", f" {row.name}")], width, "accent", [(style, state)])]
 
     def _keep_timers_running(self) -> None:

@@ -1,16 +1,18 @@
 """The top of the main screen: counts, cost, what a new task starts with, and anything that is wrong."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 
 from ...domain.rows.groups import GROUP_OF
+from ...domain.session.state import State
 from ...domain.text import dollars, plural
 from ..card_list import CardList
 from ..session_list import SessionList
 from ..task_defaults import DEFAULT_ISOLATION, TaskDefaults
 from .limit_lines import limit_lines
 from .lines import Line, LinesWidget, first_lines, indented, joined, line_width, paragraph, short_path, spread
-from .theme import ICONS, STATE_STYLE
+from .theme import ICONS, READY_ICON, READY_STYLE, STATE_STYLE
 
 # The counts shrink to icons where words would leave the defaults fewer columns than this.
 _ROOM_FOR_DEFAULTS = 30
@@ -61,10 +63,13 @@ class Header(LinesWidget):
         return [("", " "), *joined([unread, cost]), ("", " ")]
 
     def _counts(self, width: int) -> Line:
-        counts = {state: self._sessions.counts[state] for state in GROUP_OF if self._sessions.counts[state]}
-        line = joined((STATE_STYLE[state], f"{n} {GROUP_OF[state].lower()}") for state, n in counts.items())
+        ready = self._sessions.ready
+        by_state = self._sessions.counts - Counter({State.IDLE: ready})
+        groups = [(STATE_STYLE[each], ICONS[each][0], by_state[each], GROUP_OF[each]) for each in GROUP_OF]
+        groups.insert(1, (READY_STYLE, READY_ICON, ready, "to review"))
+        line = joined((style, f"{count} {words.lower()}") for style, _, count, words in groups if count)
         if line_width(line) > width - _ROOM_FOR_DEFAULTS:
-            line = joined((STATE_STYLE[state], f"{ICONS[state][0]} {n}") for state, n in counts.items())
+            line = joined((style, f"{icon} {count}") for style, icon, count, _ in groups if count)
         line = [("", " "), *(line or [("dim", "no sessions")])]
         if to_sign := len(self._cards.to_sign):
             line += [("faint", " · "), ("ask", f"{plural(to_sign, 'card')} to sign")]

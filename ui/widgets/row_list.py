@@ -9,7 +9,7 @@ from typing import NamedTuple
 import urwid
 
 from ...domain.rows.filters import project_name
-from ...domain.rows.groups import GROUP_OF
+from ...domain.rows.groups import GROUP_OF, READY
 from ...domain.rows.row import Row
 from ...domain.session.state import State
 from ...domain.text import age, dollars
@@ -19,7 +19,7 @@ from ..session_names import with_names
 from . import landing_lines
 from .lines import Line, canvas, fit, indented, joined, line_width, short_path, width_of, wrap
 from .pager import WHEEL_LINES
-from .theme import STATE_STYLE, as_selected, icon
+from .theme import READY_STYLE, STATE_STYLE, as_selected, icon
 
 
 class _Column(NamedTuple):
@@ -46,7 +46,7 @@ _MARGINS = 9
 _NARROWEST_SUMMARY = 26
 # This is more characters than the widest column shows, and few enough to measure at every paint.
 _LONGEST_CELL = 200
-_GROUP_STYLES = {title: STATE_STYLE[state] for state, title in GROUP_OF.items()}
+_GROUP_STYLES = {title: STATE_STYLE[state] for state, title in GROUP_OF.items()} | {READY: READY_STYLE}
 _CHECK_BADGES = {"passed": ("good", "check ✓"), "failed": ("bad", "check ✗")}
 _WELCOME: Line = [
     ("bold", "No sessions yet.\n\n"),

@@ -51,6 +51,7 @@ STATE_STYLE = {
     State.STOPPED: "dim",
     State.COMPLETED: "good",
 }
+READY_STYLE, READY_ICON = "keyword", "±"
 # Each state has an icon for a session that has been read, and then one for a session that has not.
 ICONS = {
     State.NEEDS_INPUT: "◇◆",

@@ -10,10 +10,11 @@ from .from_other_sessions import *
 from .from_pi import *
 from .from_processes import *
 from .from_repository import *
+from .from_review import *
 from .from_session_file import *
 from .from_supervisor import *
 
 Event = (
     PiEvent | ExtensionEvent | SessionFileEvent | ProcessEvent | RepositoryEvent | OtherSessionEvent
-    | SupervisorEvent
+    | SupervisorEvent | ReviewEvent
 )  # fmt: skip

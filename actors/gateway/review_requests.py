@@ -1,0 +1,38 @@
+"""Answers the requests of a review: to read the work, mark files, comment on lines and discard."""
+
+from ...protocol import messages
+from ...protocol.review_results import DiscardJson
+from ..repository.repositories import Repositories
+from ..review.access import ReviewAccess
+from ..review.commenting import Commenting
+from ..review.showing import Showing
+from ..roster.router import Router
+from .request_table import ConnectedClient, RequestTable
+
+
+def add_review_requests(
+    table: RequestTable, access: ReviewAccess, router: Router, repositories: Repositories
+) -> None:
+    showing, comments = Showing(access), Commenting(access, router)
+
+    async def edit_comment(request: messages.EditComment, client: ConnectedClient) -> None:
+        await comments.change(request.session, request.number, request.text, client.sender)
+
+    async def remove_comment(request: messages.RemoveComment, client: ConnectedClient) -> None:
+        await comments.change(request.session, request.number, None, client.sender)
+
+    async def discard(request: messages.Discard, client: ConnectedClient) -> DiscardJson:
+        session = access.find(request.session)
+        outcome = await repositories.discard(session, request.what, client.sender)
+        return {"id": session.id, "paths": list(outcome.paths), "ref": outcome.ref}
+
+    table.add(messages.ReadReview, lambda request, client: showing.review(request, client.sender))
+    table.add(messages.ReadHunks, lambda request, client: showing.hunks(request, client.sender))
+    table.add(messages.ReadFile, lambda request, client: showing.file(request, client.sender))
+    table.add(messages.MarkFiles, lambda request, client: showing.mark(request, client.sender))
+    table.add(messages.AddComment, lambda request, client: comments.add(request, client.sender))
+    table.add(messages.ListComments, lambda request, client: comments.listed(request, client.sender))
+    table.add(messages.SendComments, lambda request, client: comments.send(request, client.sender))
+    table.add(messages.EditComment, edit_comment)
+    table.add(messages.RemoveComment, remove_comment)
+    table.add(messages.Discard, discard)

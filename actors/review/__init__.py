@@ -1,0 +1,1 @@
+"""Answers the requests of somebody who reviews a session's work."""

@@ -1,0 +1,73 @@
+"""Finds the session that a review's request names, and runs git for it."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import trio
+
+from ...domain.environment import Environment
+from ...domain.errors import Code, Refusal
+from ...domain.session.record import Session
+from ...workspace import worktrees
+from ...workspace.runner import Git, GitFailed
+from ..repository.repositories import Repositories
+from ..repository.watching.watchers import Watchers
+from ..roster.directory import Directory
+
+
+class ReviewAccess:
+    def __init__(self, directory: Directory, repositories: Repositories, watchers: Watchers) -> None:
+        self._directory = directory
+        self._repositories = repositories
+        self._watchers = watchers
+        self._turns: dict[str, trio.Lock] = defaultdict(trio.Lock)
+
+    def find(self, name: str) -> Session:
+        return self._directory.find(name)
+
+    @asynccontextmanager
+    async def reading(self, name: str, asker: Environment) -> AsyncIterator[tuple[Session, Git]]:
+        """Yields the session, and git at its repository's main checkout."""
+        session = await self._watchers.verify_merged(self.find(name))
+        work = session.work
+        if work.checkout is None:
+            raise Refusal(
+                f"{work.cwd} is not in a git repository, so there is no diff. See `agent-board logs`.",
+                Code.WRONG_STATE,
+            )
+        git = Git(work.project, asker.variables)
+        worktrees.require_repository(git)
+        if work.worktree and worktrees.needs_mending(work.worktree):
+            await self._repositories.mend(session)
+        try:
+            yield session, git
+        except GitFailed as error:
+            raise Refusal(f"Its changes can't be read: {error}.", Code.GIT_FAILED) from None
+
+    @asynccontextmanager
+    async def changing(self, name: str, asker: Environment) -> AsyncIterator[tuple[Session, Git]]:
+        """Is like `reading`, but one request at a time has a session's comments and marks."""
+        session_id = self.find(name).id
+        turn = self._turns[session_id]
+        try:
+            async with turn, self.reading(session_id, asker) as found:
+                yield found
+        finally:
+            if not turn.locked():
+                self._turns.pop(session_id, None)
+
+
+def has_files(session: Session) -> bool:
+    """False while its worktree is not made yet, and once that has been merged."""
+    return session.work.worktree is None or session.work.worktree.status == "ready"
+
+
+def require_files(session: Session) -> None:
+    worktree = session.work.worktree
+    if worktree and worktree.status == "merged":
+        raise Refusal(
+            f"{session.id} is merged into {worktree.target}. See `git log` there.", Code.WRONG_STATE
+        )
+    if not has_files(session):
+        raise Refusal(f"{session.id} has no worktree yet, so it has changed nothing.", Code.WRONG_STATE)

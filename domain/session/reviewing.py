@@ -1,0 +1,81 @@
+"""Transitions for a review's comments and discards."""
+
+from attrs import evolve
+
+from ..errors import Code, Refusal
+from ..limits import TEXT_BYTES
+from ..review.comments import MOST_UNSENT, Comment
+from . import commands, events
+from .command_handlers import refuse_if_archived, send
+from .record import Session
+from .step import Step
+
+# The reply needs room for each comment's path and the marks of its quote too.
+_ROOM_IN_REPLY = TEXT_BYTES * 3 // 4
+
+
+def require_room_for_comment(session: Session) -> None:
+    refuse_if_archived(session)
+    if session.launch.shell:
+        raise Refusal(f"{session.id} is a shell job, so no model would read a comment.", Code.WRONG_STATE)
+    if len(session.review.unsent) >= MOST_UNSENT:
+        raise Refusal(
+            f"{session.id} already has {MOST_UNSENT} unsent comments. Send them, or remove some.",
+            Code.TOO_LARGE,
+        )
+
+
+def comment_added(step: Step, event: events.CommentAdded) -> None:
+    session, review = step.session, step.session.review
+    require_room_for_comment(session)
+    comment = evolve(event.comment, number=review.numbered + 1)
+    session.review = evolve(review, comments=(*review.comments, comment), numbered=comment.number)
+    _require_sendable(session)
+
+
+def comment_changed(step: Step, event: events.CommentChanged) -> None:
+    session, review = step.session, step.session.review
+    comment = next((each for each in review.comments if each.number == event.number), None)
+    if comment is None:
+        raise Refusal(
+            f"{session.id} has no comment {event.number}. See `agent-board comment list {session.id}`.",
+            Code.NOT_FOUND,
+        )
+    if event.text is None:
+        comments = tuple(each for each in review.comments if each is not comment)
+    elif comment.is_sent:
+        raise Refusal(f"Comment {event.number} has been sent. Add another instead.", Code.WRONG_STATE)
+    else:
+        comments = tuple(
+            evolve(each, text=event.text) if each is comment else each for each in review.comments
+        )
+    session.review = evolve(review, comments=comments)
+    _require_sendable(session)
+
+
+def comments_sent(step: Step, event: events.CommentsSent) -> None:
+    """Sends the reply and marks its comments as sent in one step, so that a crash can't part the two."""
+    send(step, commands.Send(event.key, event.reply))
+    review = step.session.review
+    step.session.review = evolve(review, comments=tuple(evolve(each, is_sent=True) for each in review.unsent))
+
+
+def files_discarded(step: Step, event: events.FilesDiscarded) -> None:
+    session = step.session
+    session.review = evolve(session.review, last_discard=event.outcome)
+    # The check ran on other files than it has now.
+    session.work.check = None
+    step.files_changed()
+    step.touch()
+
+
+def _require_sendable(session: Session) -> None:
+    if sum(map(_size, session.review.unsent)) > _ROOM_IN_REPLY:
+        raise Refusal(
+            f"The comments on {session.id} would no longer fit in one reply. Send those that it has first.",
+            Code.TOO_LARGE,
+        )
+
+
+def _size(comment: Comment) -> int:
+    return len(f"{comment.quote}{comment.text}".encode(errors="replace"))

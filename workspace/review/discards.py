@@ -1,0 +1,189 @@
+"""Takes files or a hunk out of a worktree's work, and brings them back.
+
+It goes in two steps. `plan` changes no file: it works out the tree that the worktree is to have, and puts
+what will be taken out on a ref, as a commit whose diff is exactly that. `carry_out` then writes the files,
+and can be repeated after a crash. In each function, `git` is at the repository's main checkout.
+"""
+
+import os
+from pathlib import Path
+
+from attrs import evolve
+
+from ...domain.errors import Code, Refusal
+from ...domain.review.comments import Place, path_within
+from ...domain.review.discarding import Discarded, DiscardPlan, DiscardRequest, ShownHunk
+from ...domain.review.patches import HUNK_HEADER, NO_FILE, SUBMODULE, ChangedFile, Hunk, without_hunk
+from ...domain.session.record import Session
+from ..hooks import without_hooks
+from ..runner import DURABLE, Git
+from .trees import (
+    Trees,
+    checked_id,
+    compare,
+    list_changes,
+    put_in_index,
+    staged,
+    text_of,
+    with_changes,
+    work_of,
+)
+
+# These commits are on no branch, so they need neither the user's name nor their signature.
+_AUTHOR = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "Agent Board"), ("EMAIL", "agent-board@localhost"))
+}
+
+
+def plan(git: Git, session: Session, request: DiscardRequest) -> DiscardPlan:
+    assert session.work.checkout
+    tree = git.at(session.work.checkout)
+    if not tree.folder.exists():
+        raise Refusal(f"{tree.folder} is gone. A reply to {session.id} makes it again.", Code.WRONG_STATE)
+    work, refs = work_of(tree.using(*DURABLE), session), _refs_of(git, session.id)
+    if request.undo and not refs:
+        raise Refusal(f"Nothing has been discarded from {session.id}.", Code.WRONG_STATE)
+    if request.undo:
+        goal = _with_discard_undone(git, tree, work.after, refs[-1])
+    elif request.hunk:
+        goal = with_changes(git, work.after, _reverting_hunk(git, tree, work.after, request.hunk))
+    else:
+        goal = with_changes(git, work.after, _reverting_paths(tree, work, request.paths))
+    changes = list_changes(git, Trees(work.after, goal))
+    _require_nothing_lost(tree.folder, changes)
+    if request.undo:
+        ref = refs[-1]
+    else:
+        ref = f"{_folder_of(session.id)}{int(refs[-1].rpartition('/')[2]) + 1 if refs else 1}"
+        rest = _commit(git, goal, f"The work of {session.id} that was kept")
+        discarded = _commit(git, work.after, f"Discarded from {session.id}", rest)
+        without_hooks(git).using(*DURABLE)("update-ref", ref, discarded)
+    return DiscardPlan(Discarded(request.key, ref, tuple(each.path for each in changes)), work.after, goal)
+
+
+def carry_out(git: Git, session: Session, planned: DiscardPlan, *, is_undo: bool) -> None:
+    assert session.work.checkout
+    tree = without_hooks(git.at(session.work.checkout))
+    changes = list_changes(git, Trees(planned.before, planned.after))
+    with staged(tree, session) as scratch:
+        now = scratch("write-tree")
+        edited = {each.path for each in list_changes(git, Trees(planned.before, now)) if each.mode != NO_FILE}
+        unfinished = {each.path for each in list_changes(git, Trees(now, planned.after))}
+        if paths := sorted(edited & unfinished & set(planned.outcome.paths)):
+            raise Refusal(f"{Place(paths[0])} changed meanwhile. Look at it again.", Code.WRONG_STATE)
+        scratch("read-tree", "-m", "-u", "--no-recurse-submodules", now, with_changes(git, now, changes))
+    # Or the session's next commit would bring back what it had staged.
+    put_in_index(tree, changes)
+    if is_undo:
+        without_hooks(git)("update-ref", "-d", planned.outcome.ref)
+
+
+def forget(git: Git, session_id: str) -> None:
+    commands = "".join(f"delete {ref}\n" for ref in _refs_of(git, session_id))
+    without_hooks(git).attempt("update-ref", "--stdin", stdin=commands)
+
+
+def _reverting_paths(tree: Git, work: Trees, paths: tuple[str, ...]) -> list[ChangedFile]:
+    """Returns the changes that put files back to the base. Either name of a renamed file stands for both."""
+    if not paths:
+        raise Refusal("Name at least one file to discard.", Code.INVALID)
+    changes, names = list_changes(tree, work, renames=True), set[str]()
+    for given in paths:
+        path = path_within(str(tree.folder), given)
+        pairs = [(each.path, each.old_path) for each in changes]
+        matching = [pair for pair in pairs if any(_is_within(name, path) for name in pair)]
+        if not matching:
+            raise Refusal(
+                f"The session has not changed {Place(path)}, so nothing was discarded. "
+                "Give the path as `diff` shows it.",
+                Code.NOT_FOUND,
+            )
+        names.update(*matching)
+    return [each for each in list_changes(tree, Trees(work.after, work.before)) if each.path in names]
+
+
+def _is_within(name: str, path: str) -> bool:
+    return path == "." or f"{name}/".startswith(f"{path}/")
+
+
+def _reverting_hunk(git: Git, tree: Git, now: str, shown: ShownHunk) -> list[ChangedFile]:
+    trees, name = Trees(checked_id(shown.before), checked_id(shown.after)), Place(shown.path)
+    if any(each.path == shown.path for each in list_changes(git, Trees(trees.after, now))):
+        raise Refusal(f"{name} has changed since it was shown. Look at it again.", Code.WRONG_STATE)
+    file = next((each for each in compare(tree, trees) if each.path == shown.path), None)
+    hunks = map(Hunk.of, HUNK_HEADER.finditer(file.hunks if file else ""))
+    hunk = next((each for each in hunks if each.new_start == shown.line), None)
+    if file is None or hunk is None:
+        raise Refusal(f"{name} has no hunk at line {shown.line}.", Code.NOT_FOUND)
+    # A file that was added, deleted or turned into a link is one change.
+    if file.mode[:2] != file.old_mode[:2]:
+        return [evolve(file, mode=file.old_mode, blob=file.old_blob)]
+    old, new = _content(git, file.old_blob), _content(git, file.blob)
+    if text_of(tree, trees.after, file.path) != new.removesuffix("\n"):
+        raise Refusal(f"{name} is shown through a filter, so only all of it can be discarded.", Code.INVALID)
+    blob = git("hash-object", "-w", "--no-filters", "--stdin", stdin=without_hunk(old, new, hunk))
+    return [evolve(file, blob=blob)]
+
+
+def _content(git: Git, blob: str) -> str:
+    # This form puts a newline after the content, so the content's own last one is not lost.
+    return git("cat-file", "--batch", stdin=blob).partition("\n")[2]
+
+
+def _with_discard_undone(git: Git, tree: Git, now: str, ref: str) -> str:
+    discarded = git("rev-parse", "--verify", ref)
+    ours = _commit(git, now, "The work as it is now", f"{discarded}^")
+    status, merged, _ = tree.attempt("merge-tree", "--write-tree", "--no-messages", ours, discarded)
+    if status:
+        raise Refusal(
+            f"The same lines have changed since they were discarded. `git show {ref}` has them.",
+            Code.CONFLICT,
+        )
+    return merged
+
+
+def _require_nothing_lost(root: Path, changes: list[ChangedFile]) -> None:
+    """Refuses to write where something stands that no tree has, and so no ref would keep."""
+    removed = {root / each.path for each in changes if each.mode == NO_FILE}
+    for change in changes:
+        if SUBMODULE in (change.mode, change.old_mode):
+            raise Refusal(
+                f"{Place(change.path)} is a repository of its own. Have the session put it back.",
+                Code.INVALID,
+            )
+        if change.old_mode == NO_FILE and (unseen := _in_the_way(root, change.path) - removed):
+            name = str(min(unseen).relative_to(root))
+            raise Refusal(
+                f"{Place(name)} would be overwritten, and git ignores it. Move it away first.",
+                Code.IN_THE_WAY,
+                files=[name],
+            )
+
+
+def _in_the_way(root: Path, path: str) -> set[Path]:
+    """Returns the files that would have to go for a new one to be made at this path."""
+    for step in (*reversed(Path(path).parents[:-1]), Path(path)):
+        if _is_leaf(root / step):
+            return {root / step}
+    return set(filter(_is_leaf, (root / path).rglob("*")))
+
+
+def _is_leaf(path: Path) -> bool:
+    return path.is_symlink() or (os.path.lexists(path) and not path.is_dir())
+
+
+def _commit(git: Git, tree: str, message: str, *parents: str) -> str:
+    options = [word for parent in parents for word in ("-p", parent)]
+    return git.using(*DURABLE, **_AUTHOR)("commit-tree", "--no-gpg-sign", "-m", message, *options, tree)
+
+
+def _refs_of(git: Git, session_id: str) -> list[str]:
+    """Returns the refs of a session's discards, the oldest first."""
+    listing = ("for-each-ref", "--format=%(refname)", "--sort=version:refname", _folder_of(session_id))
+    return git.attempt(*listing)[1].split()
+
+
+def _folder_of(session_id: str) -> str:
+    return f"refs/agent-board/discarded/{session_id}/"
