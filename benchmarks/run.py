@@ -14,6 +14,7 @@ from pathlib import Path
 from statistics import median
 
 from agent_board.demo.model import Turn, call
+from agent_board.domain.text import plural
 from agent_board.domain.worktree import Worktree
 from agent_board.protocol.messages import Remember
 from agent_board.workspace import checkouts, worktrees
@@ -37,6 +38,7 @@ from landing import landing
 from large_diff import diff
 from many_tasks import growth, night, thirty, thousand
 from preview import preview
+from review import key_times, large_diff
 from support.rig import COMMAND, Rig, bash, eventually, rigged
 from verbs import verbs
 
@@ -349,6 +351,25 @@ def isolation() -> None:
             "Isolation, 5000 files: "
             f"{median(ours) / median(plain):.2f} of git worktree add ({median(plain) * 1000:.0f} ms)"
         )
+
+
+@measure
+def review() -> None:
+    for files in (200, 1):
+        with rigged() as rig:
+            session = large_diff(rig, files)
+            spawn, what = spawn_time(rig), f"Review of 100,000 lines in {plural(files, 'file')}"
+            assert rig.show(session)["changes"]["files"] == files
+
+            def first_open(_: int) -> float:
+                with closing(open_board(rig)) as screen:
+                    return screen.answers("D", "value_0_0")
+
+            report(f"{what}, key to first screen", typical(first_open, 5), spawn)
+            with closing(open_board(rig)) as screen:
+                screen.answers("D", "value_0_0")
+                for name, seconds in key_times(screen).items():
+                    report(f"{what}, {name} to paint", seconds)
 
 
 for function in (confinement, landing, preview, verbs, diff, night, thirty, thousand, growth):

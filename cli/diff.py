@@ -23,21 +23,22 @@ _PIECE = 1 << 20
 @session_argument
 @click.option("--stat", is_flag=True, help="Only count the lines of each file.")
 @click.option("--run", type=int, metavar="N", help="Only what run N did; see `history`.")
+@click.option("--unseen", is_flag=True, help="Only what is new since you marked files or sent comments.")
 @json_option
 @only_prints
-def diff(session: str, stat: bool, run: int | None, as_json: bool) -> None:
+def diff(session: str, stat: bool, run: int | None, unseen: bool, as_json: bool) -> None:
     """Show all that a session has changed, committed or not.
 
     On a terminal it uses git's pager. Piped, it is a patch for `git apply`.
     """
     if stat:
-        changes = client().ask(CountChanges(session, run))
+        changes = client().ask(CountChanges(session, run, unseen))
         (say_json if as_json else _say_counts)(changes)
         return
     is_for_person = sys.stdout.isatty() and not as_json
-    with _opened(ExportDiff(session, exact=not is_for_person, run=run)) as patch:
+    with _opened(ExportDiff(session, exact=not is_for_person, run=run, unseen=unseen)) as patch:
         if as_json:
-            _say_json(client().ask(CountChanges(session, run)), patch)
+            _say_json(client().ask(CountChanges(session, run, unseen)), patch)
         elif not os.fstat(patch.fileno()).st_size:
             say("No changes.", err=True)
         elif is_for_person:

@@ -32,6 +32,11 @@ class ShopTest(unittest.TestCase):
     ".gitignore": "__pycache__/\n",
 }
 
+_NEW_TEST = """
+    def test_an_empty_basket_is_free(self):
+        self.assertEqual(shop.total([]), 0)
+"""
+
 _TOUR = """The shop is one module with three functions:
 
 | Function | Does | Tested |
@@ -67,10 +72,16 @@ TASKS: list[tuple[str, list[str], list[Turn]]] = [
                 calls=(("read", {"path": "shop.py"}),),
             ),
             _edit("in set(basket))", "in basket)"),
+            call(
+                "edit",
+                path="test_shop.py",
+                edits=[{"oldText": '"mug"]), 17)\n', "newText": f'"mug"]), 17)\n{_NEW_TEST}'}],
+            ),
+            call("edit", path="README.md", edits=[{"oldText": "mugs.", "newText": "mugs, in any number."}]),
             call("bash", command="python3 -m unittest"),
             _say(
                 "Repeated items now count.\n\n`total` summed over a **set**, which dropped them. "
-                "Press Esc, then `D` to review this and `M` to merge it."
+                "Press Esc, then `V` to review this and `M` to merge it."
             ),
         ],
     ),

@@ -173,6 +173,8 @@ class ExportDiff(Request[str]):
     # It is for `git apply`. Otherwise it is for a person, and has no binary files.
     exact: bool = True
     run: int | None = None
+    # Only what is new since the person last looked.
+    unseen: bool = False
 
 
 @frozen
@@ -181,6 +183,7 @@ class CountChanges(Request[ChangesJson]):
 
     session: str
     run: int | None = None
+    unseen: bool = False
 
 
 @frozen
@@ -366,8 +369,8 @@ class ReadReview(Request[ReviewJson]):
     session: str
     # Only what is new since the person last looked. None leaves that to the supervisor.
     unseen: bool | None = None
-    # The ids of two commits or trees to compare instead.
-    between: tuple[str, str] | None = None
+    # Only what the run with this number did.
+    run: int | None = None
 
 
 @frozen

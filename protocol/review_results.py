@@ -45,6 +45,8 @@ class ReviewFileJson(TypedDict):
 class ReviewJson(TypedDict):
     # The start of the session's first prompt.
     task: str
+    # The folder that its paths start from.
+    checkout: str
     # The ids of the session's base, and of the two trees that are compared.
     base: str
     before: str

@@ -41,13 +41,14 @@ HELP_HEADINGS = {
     "filter": "Filtering",
     "peek": "Peek",
     "transcript": "Transcript",
-    "diff": "Diff",
+    "diff": "Reviewing",
+    "comment": "Writing a comment",
     "message": "Editing a commit message",
     "cards": "Cards",
     "attached": "Attached to Pi",
 }
 # In these contexts, a key that types a character is always text.
-_TYPING = ("input", "filter", "peek", "start", "picker", "prompt", "message", "handover")
+_TYPING = ("input", "filter", "peek", "start", "picker", "prompt", "message", "handover", "comment", "find")
 _PAGERS = "transcript diff page"
 _LISTS = "list select"
 _EVERYWHERE = f"{_LISTS} {_PAGERS} {' '.join(_TYPING)} choice cards"
@@ -56,7 +57,11 @@ TABLE = (
     _bind("new", "i", "list", "type a new task", "new task"),
     _bind("peek", "space", "list", "peek: latest output, question and reply box", "peek"),
     _bind("attach", "enter right >", "list", "attach to the real Pi; on a heading, fold it", "attach"),
-    _bind("reply", "r", "list select transcript diff", "reply", "reply"),
+    _bind("review", "V", "list", "review the work that is ready, one session after another", "review"),
+    _bind("reply", "r", "list select transcript", "reply", "reply"),
+    _bind("mark_read", "space", "diff", "mark the file as read and go to the next, or unmark it", "read"),
+    _bind("comment", "c", "diff", "comment on the line, range or file; on a comment, edit it", "comment"),
+    _bind("send_comments", "S", "diff", "send the comments as one reply", "send"),
     _bind("transcript", "v", "list", "live transcript", "transcript"),
     _bind(
         "filter", "/", "list", "filter: s:STATE a:AGENT p:PROJECT t:TAG is:ready is:unread, or text", "filter"
@@ -68,6 +73,26 @@ TABLE = (
     _bind("delete", "ctrl+x", _LISTS, "delete; on one running session, stop", "delete"),
     _bind("diff", "D", "list transcript", "diff of all its changes", "diff"),
     _bind("merge", "M", f"{_LISTS} diff", "queue its work to land", "merge"),
+    _bind("skip", "s", "diff", "skip to the next session that is ready", "skip"),
+    _bind("next_hunk", "]", "diff", "next hunk or comment", "hunk"),
+    _bind("previous_hunk", "[", "diff", "previous hunk or comment"),
+    _bind("next", "n tab", "diff", "next file, or next match of a search", "file"),
+    _bind("previous", "p shift+tab", "diff", "previous file, or previous match"),
+    _bind("find", "/", "diff", "find text in the diff", "find"),
+    _bind("range", "v", "diff", "begin a range of lines", "range"),
+    _bind("expand", "e enter", "diff", "more context; on a file's name, fold or unfold it", "context"),
+    _bind("fold", "z", "diff", "fold or unfold the file"),
+    _bind("editor", "o ctrl+g", "diff", "open the file at this line in your editor", "open"),
+    _bind("discard", "x", "diff", "discard the hunk; on a comment, remove it", "discard"),
+    _bind("discard_file", "X", "diff", "discard all changes to the file"),
+    _bind("undo", "u", "diff", "undo the latest discard"),
+    _bind("unseen", "a", "diff", "all changes, or only what is new since you last looked", "all/new"),
+    _bind("side_by_side", "|", "diff", "side by side, or in one column"),
+    _bind("file_list", "f", "diff", "show or hide the list of files"),
+    _bind("account", "i", "diff", "the task, the session's account and its check, in full"),
+    _bind("reply", "r", "diff", "reply"),
+    _bind("submit", "enter", "comment", "keep the comment; after a \\, a new line", "keep"),
+    _bind("submit", "enter", "find", "find", "find"),
     _bind("submit", "enter", "input", "open the Start dialog; after a \\, a new line", "start"),
     _bind("submit", "enter", "start", "start, or change the field", "start"),
     _bind("submit", "enter", "filter", "keep the filter", "keep"),
@@ -78,7 +103,7 @@ TABLE = (
         "start_attached", "alt+enter shift+enter", "input start", "start, and attach at once", "start+attach"
     ),
     _bind("follow_up", "alt+enter shift+enter", "peek", "send when the run has finished", "follow up"),
-    _bind("editor", "ctrl+g", "input peek message", "write it in your editor", "editor"),
+    _bind("editor", "ctrl+g", "input peek message comment", "write it in your editor", "editor"),
     _bind("search", "ctrl+f", "filter", "search all transcripts for this text", "search transcripts"),
     _bind("search", "ctrl+f", "list", "search all transcripts"),
     _bind("next_attention", "tab", "list peek", "next session that needs you", "next for you"),
@@ -117,8 +142,8 @@ TABLE = (
     _bind("attach", "right", "peek", "attach, when the box is empty"),
     _bind("expand", "e", "transcript", "expand a tool's box; so does a click", "expand"),
     _bind("thinking", "t", "transcript", "fold or unfold thinking", "thinking"),
-    _bind("next", "n tab", "transcript diff", "next tool, or next file", "next"),
-    _bind("previous", "p shift+tab", "transcript diff", "previous tool, or previous file"),
+    _bind("next", "n tab", "transcript", "next tool", "next"),
+    _bind("previous", "p shift+tab", "transcript", "previous tool"),
     _bind("page_up", "pageUp", "handover", "a page up"),
     _bind("page_down", "pageDown", "handover", "a page down"),
     _bind("complete", "tab", "picker", "complete", "complete"),
@@ -139,7 +164,7 @@ TABLE = (
     _bind("back", "escape left < q", _PAGERS, "back", "back"),
     _bind("back", "escape", f"select cards {' '.join(_TYPING)} choice", "back", "back"),
     _bind("back", "escape", "list", "clear the filter"),
-    _bind("help", "?", "list", "this help", "help"),
+    _bind("help", "?", "list diff", "this help", "help"),
     _bind("quit", "q", "list", "close the board; sessions carry on"),
     _bind("interrupt", "ctrl+c", _EVERYWHERE, "clear the text, or close the board"),
 )

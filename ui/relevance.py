@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from ..domain.rows.groups import is_ready
 from ..domain.rows.row import Row
 from ..domain.session.state import State
 from .keys import USER_COMMAND, Keymap
@@ -30,6 +31,7 @@ def _any_row(_: Row) -> bool:
 # sessions each is. Any other action is always offered, after these.
 _APPLIES: dict[str, Callable[[Row], bool]] = {
     "resume": can_resume,
+    "review": lambda row: is_ready(row) and not is_queued(row),
     "diff": _has_changes,
     "merge": lambda row: _has_changes(row) and not why_not_mergeable(row),
     "peek": _any_row,
@@ -81,6 +83,9 @@ def list_hints(keymap: Keymap, context: str, rows: Sequence[Row]) -> list[tuple[
         if row.mid_run:
             # Its key would only stop the session, and there is a hint for that.
             words.pop("delete", None)
+        if "review" in words:
+            # On such a row, both keys do the same.
+            words.pop("diff", None)
         if row.question and "reply" in words:
             words["reply"], leading = "answer", ("reply",)
         if row.command and "attach" in words:

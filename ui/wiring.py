@@ -13,8 +13,9 @@ from functools import partial
 from typing import Protocol
 
 from ..domain.environment import Environment
+from ..domain.rows.groups import is_ready
 from ..domain.rows.row import Row
-from ..domain.session.commands import MarkRead
+from ..domain.session.commands import MarkRead, Merge
 from ..protocol.attachment import Attachment
 from ..protocol.messages import Follow
 from .actions.adopting import AdoptionDialogs
@@ -22,7 +23,7 @@ from .actions.attaching import ask_how_to_attach, loses_background_work
 from .actions.copying import offer_to_copy
 from .actions.deleting import Deleter
 from .actions.merging import Merger
-from .actions.outside_editor import edit_outside
+from .actions.outside_editor import edit_outside, open_file
 from .actions.programs import Programs
 from .actions.session_commands import SessionCommands
 from .actions.set_up_offer import SetUpOffer
@@ -36,6 +37,8 @@ from .merge_plan import MergePlan
 from .navigation import Navigator, View
 from .openings import AttachAndQuit, Opening, PickSessionToAdopt
 from .requests import Requests
+from .review.round import ReviewRound
+from .review.subject import Subject
 from .session_list import SessionList
 from .spare_pi import SparePi
 from .status_line import StatusLine
@@ -175,6 +178,7 @@ class Wiring:
             "reply": self._reply,
             "attach": on_selected(self._enter),
             "transcript": on_selected(self._open_transcript),
+            "review": self._begin_reviewing,
             "diff": on_selected(self._open_diff),
             "merge": lambda: self.merger.offer(sessions.targets()),
             "unmerge": on_selected(self.merger.offer_to_unmerge),
@@ -274,13 +278,17 @@ class Wiring:
         self._requests.spawn(self._set_up.look)
         self._requests.spawn(self._defaults.load_checkout)
 
-    def _open_merge_dialog(self, rows: Sequence[Row]) -> None:
+    def _open_merge_dialog(self, rows: Sequence[Row], on_accept: Callable[[], None] = lambda: None) -> None:
+        def queue(accepted: Sequence[Row], merge: Merge) -> None:
+            on_accept()
+            self.merger.queue(accepted, merge)
+
         view = MergeDialog(
             self._navigator,
             MergePlan(rows, self._sessions, self._requests),
             self._messages,
             self._requests,
-            queue=self.merger.queue,
+            queue=queue,
             edit_outside=self._edit_outside,
         )
         self._navigator.open(view)
@@ -325,10 +333,27 @@ class Wiring:
         )
 
     def _open_diff(self, row: Row) -> None:
-        from .views.diff import DiffView
+        """Opens a review. From the list, one of a session that is ready goes on to the others that are."""
+        is_round = self._navigator.top is self._home and is_ready(row)
+        self._open_review(Subject(row), ReviewRound(self._sessions, self._open_review) if is_round else None)
 
-        view = DiffView(
-            self._navigator, row, self._requests, say=self._status.say, act_in_list=self._home.act_on
+    def _begin_reviewing(self) -> None:
+        if not ReviewRound(self._sessions, self._open_review).begin():
+            self._status.say("Nothing is ready for review.")
+
+    def _open_review(self, subject: Subject, review_round: ReviewRound | None = None) -> None:
+        from .views.review import ReviewExits, ReviewView
+
+        exits = ReviewExits(
+            reply=partial(self._home.act_on, action="reply"),
+            offer_merge=lambda row, then: self._open_merge_dialog([row], then),
+            edit_outside=self._edit_outside,
+            open_file=partial(open_file, self._terminal, self._environment.variables),
+        )
+        rows, requests = self._sessions.rows, self._requests
+        self._mark_read(subject.row)
+        view = ReviewView(
+            self._navigator, subject, rows, requests, self._status, self._keymap, exits, review_round
         )
         self._navigator.open(view)
 

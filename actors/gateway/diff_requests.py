@@ -34,11 +34,14 @@ def add_diff_requests(
     shutil.rmtree(patches, ignore_errors=True)
 
     async def read(request: _Reading, client: ConnectedClient, how: Callable[[Difference], T]) -> T | None:
+        unseen = not isinstance(request, messages.Diff) and request.unseen
+        if unseen and request.run is not None:
+            raise Refusal("Ask for one run or for what is unseen, not for both.", Code.INVALID)
         if request.run is not None:
             session = await directory.once_recorded(directory.find(request.session))
             return await read_run(session, request.run, client.sender, how)
         session = await watchers.verify_merged(directory.find(request.session))
-        return await read_changes(repositories, session, client.sender, how)
+        return await read_changes(repositories, session, client.sender, how, unseen=unseen)
 
     async def diff(request: messages.Diff, client: ConnectedClient) -> str:
         return await read(request, client, as_text) or ""

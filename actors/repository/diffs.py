@@ -11,6 +11,7 @@ from ...domain.session.record import Session
 from ...domain.session.run_history import files_of
 from ...workspace import checkouts, snapshots, worktrees
 from ...workspace.difference import Difference
+from ...workspace.review.reading import unseen_work
 from ...workspace.runner import Git, GitFailed
 from ..git_threads import run_git
 from .repositories import Repositories
@@ -39,6 +40,8 @@ async def read_changes(
     session: Session,
     environment: Environment,
     read: Callable[[Difference], Result],
+    *,
+    unseen: bool = False,
 ) -> Result | None:
     """Calls `read` in a thread. Returns None for a session whose worktree is yet to be made."""
     work, worktree = session.work, session.work.worktree
@@ -63,6 +66,8 @@ async def read_changes(
             return read(difference)
 
     try:
+        if unseen:
+            return await run_git(lambda git: read(unseen_work(git, session)), git)
         return await run_git(read_since_base, git.at(work.checkout))
     except GitFailed as error:
         raise Refusal(

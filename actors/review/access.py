@@ -26,6 +26,9 @@ class ReviewAccess:
     def find(self, name: str) -> Session:
         return self._directory.find(name)
 
+    async def once_recorded(self, session: Session) -> Session:
+        return await self._directory.once_recorded(session)
+
     @asynccontextmanager
     async def reading(self, name: str, asker: Environment) -> AsyncIterator[tuple[Session, Git]]:
         """Yields the session, and git at its repository's main checkout."""

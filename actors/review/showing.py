@@ -7,6 +7,7 @@ from ...domain.errors import Code, Refusal
 from ...domain.review.comments import Place
 from ...domain.review.patches import ChangedFile
 from ...domain.session.record import Session
+from ...domain.session.run_history import files_of
 from ...protocol import messages
 from ...protocol.review_results import ReviewFileJson, ReviewJson
 from ...workspace.review import marks
@@ -27,8 +28,9 @@ class Showing:
 
     async def review(self, request: messages.ReadReview, asker: Environment) -> ReviewJson:
         async with self._access.reading(request.session, asker) as (session, git):
-            if request.between:
-                reading = await run_git(read_between, git, session, _trees(*request.between))
+            if request.run is not None:
+                _, before, after = files_of(await self._access.once_recorded(session), request.run)
+                reading = await run_git(read_between, git, session, Trees(before.commit, after.commit))
             else:
                 require_files(session)
                 reading = await run_git(read_work, git, session, unseen=request.unseen)
@@ -92,6 +94,7 @@ def _review_json(session: Session, reading: Reading) -> ReviewJson:
         start += len(text)
     return {
         "task": session.summary.brief,
+        "checkout": session.work.checkout or session.work.cwd,
         "base": reading.base,
         "before": reading.shown.before,
         "after": reading.shown.after,

@@ -199,7 +199,7 @@ def test_work_is_reviewed_merged_and_forked_from_the_board(rig, repo, model, ter
     board = terminal(size=(200, 50))
     board.see("2f +2 -1", f"task-{session}")
     board.press("D")
-    board.see("app.txt (1 of 2 files)", "-line 1", "1 +def f(): pass")
+    board.see("0 of 2 files read", "1 - line 1", "1 + def f(): pass")
     board.press("M", "y")
     board.see("Merge conflict", "app.txt")
     board.press("Enter")
@@ -228,7 +228,7 @@ def test_keys_typed_before_a_diff_arrives_do_not_reach_the_list(rig, repo, model
         board.see("Reading its changes…")
     finally:
         os.kill(supervisor, signal.SIGCONT)
-    board.see("new.txt (1 of 1 file)", "+new")
+    board.see("new.txt · new file", "+ new")
     assert rig.show(session)["state"] == "idle"
 
 

@@ -90,9 +90,7 @@ def test_completions_offer_verbs_and_ids_and_start_nothing(rig):
 
 def test_the_demo_needs_no_account_and_leaves_nothing(rig, terminal):
     board = terminal("agent-board demo", size=(120, 34))
-    board.see(
-        "scripted model", "1 needs input", "2 to review", "1 failed", "1 running", "overlap", "check ✓"
-    )
+    board.see("scripted model", "1 needs input", "2 to review", "1 failed", "1 running", "overlap", "check ✓")
     for count, name in enumerate(("Fix the basket", "Make the greeting"), 1):
         board.click(name)
         board.press("M", "y")

@@ -4,8 +4,8 @@ import json
 from typing import get_args, get_origin, get_type_hints, is_typeddict
 
 import pytest
-from agent_board.domain.scheduling import attempts
 from agent_board.domain.review.discarding import DiscardRequest
+from agent_board.domain.scheduling import attempts
 from agent_board.domain.scheduling.tasks import Task
 from agent_board.domain.session import commands
 from agent_board.domain.session.parts.launch import Launch

@@ -14,7 +14,6 @@ from agent_board.ui.widgets import blocks, markdown, session_details
 from agent_board.ui.widgets.card_lanes import card_in_full
 from agent_board.ui.widgets.conversation import ConversationPager
 from agent_board.ui.widgets.cpu_budget import CpuBudget
-from agent_board.ui.widgets.diff_lines import LINES_PER_FILE, DiffLines
 from agent_board.ui.widgets.lines import LONGEST_TEXT, clipped, first_lines, fit, wrap
 from attrs import evolve
 from support.odd_texts import HUGE_TEXTS, ODD_TEXTS
@@ -83,19 +82,6 @@ def test_a_huge_tool_call_makes_a_small_box_that_says_what_it_leaves_out(call, n
     lines = blocks.tool_call(call, 80, expanded=False)
     assert (len(lines) < 60, notice in seen(lines)) == (True, True)
     assert len(blocks.tool_call(call, 80, expanded=True)) < LONGEST_TEXT
-
-
-def test_a_huge_file_in_a_diff_does_not_hide_the_next_one():
-    start = "diff --git a/{0} b/{0}\n@@ -0,0 +1 @@\n".format
-    diff = start("big") + "+x\n" * 500_000 + start("wide.c") + "+" + "日" * 5000 + " NEEDLE\n"
-    lines = DiffLines(diff, 80)
-    assert len(lines) < LINES_PER_FILE + 200
-    assert re.search("480,001 more lines.*wide.c.*NEEDLE", seen(lines[-200:]).replace("+", ""))
-
-
-def test_a_huge_file_does_not_hide_that_the_whole_diff_was_cut_short():
-    diff = "diff --git a/big b/big\n@@ -0,0 +1 @@\n" + "+x\n" * 2 * LINES_PER_FILE + "… the rest is cut"
-    assert seen(DiffLines(diff, 80)[-2:]).endswith("… the rest is cut")
 
 
 def test_a_huge_answer_opens_in_the_transcript_while_it_streams_and_once_it_is_recorded(tmp_path):

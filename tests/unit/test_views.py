@@ -6,7 +6,7 @@ import urwid
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.rows.row import OpenDialog
 from agent_board.domain.session import commands
-from agent_board.protocol.messages import Act, Diff, Dispatch, Recall, Remember, Teamwork
+from agent_board.protocol.messages import Act, Dispatch, Recall, Remember, Teamwork
 from agent_board.protocol.wire import to_json
 from agent_board.ui.actions.starting import TaskStarter
 from agent_board.ui.card_list import CardList
@@ -19,7 +19,6 @@ from agent_board.ui.spare_pi import SparePi
 from agent_board.ui.task_defaults import TaskDefaults
 from agent_board.ui.task_history import TaskHistory
 from agent_board.ui.views.cards import CardsView
-from agent_board.ui.views.diff import DiffView
 from agent_board.ui.views.home import Home
 from agent_board.ui.views.job_output import JobOutputView
 from agent_board.ui.views.task_input import TaskInput
@@ -125,15 +124,6 @@ def test_a_session_that_is_selected_during_a_search_is_drawn_although_it_is_no_h
     sessions.select("newcomer")
     drawn = b"".join(RowList(sessions, on_mouse=unused, has_keys=lambda: True).render(SIZE).text)
     assert (b"the word in context" in drawn, b"newcomer" in drawn) == (True, True)
-
-
-async def test_a_diff_that_is_refused_closes_and_says_why(bench):
-    bench.answers[Diff] = [Refusal("Not a repository.")]
-    view = DiffView(bench.navigator, row(), bench.requests, say=unused, act_in_list=unused)
-    bench.navigator.open(view)
-    assert "Reading its changes" in bench.screen
-    await trio.testing.wait_all_tasks_blocked()
-    assert (view in bench.navigator.views, bench.status.latest.text) == (False, "Not a repository.")
 
 
 async def test_a_long_jobs_output_says_how_much_came_before(bench, tmp_path):

@@ -17,9 +17,11 @@ _KEYS_COLUMN = 24
 class HelpView(View):
     context = "page"
 
-    def __init__(self, navigator: Navigator, keymap: Keymap) -> None:
+    def __init__(self, navigator: Navigator, keymap: Keymap, only: str | None = None) -> None:
+        """With `only`, it has just the keys of that context."""
         super().__init__(navigator)
         self._keymap = keymap
+        self._only = only
         self._pager = Pager(self._draw)
         title = LinesWidget(
             lambda width: [rule([("title", "Help")], width, "accent", [("dim", "↑↓ scroll")])]
@@ -27,8 +29,10 @@ class HelpView(View):
         self.widget = urwid.Frame(self._pager, header=title)
 
     def _draw(self, width: int) -> list[Line]:
-        lines = _legend(width)
+        lines = [] if self._only else _legend(width)
         for context, heading in HELP_HEADINGS.items():
+            if self._only not in (None, context):
+                continue
             lines += [[], [("title", f" {heading}")]]
             for binding in self._keymap.bindings:
                 listed_already = context != "list" and binding.action in _COMMON_ACTIONS

@@ -5,8 +5,7 @@ from typing import Any
 
 from pygments import token
 from pygments.lexer import Lexer
-from pygments.lexers import get_all_lexers, get_lexer_by_name, get_lexer_for_filename
-from pygments.util import ClassNotFound
+from pygments.lexers import get_all_lexers, get_lexer_by_name
 
 from .cpu_budget import CpuBudget
 from .lines import Span
@@ -42,10 +41,22 @@ def lexer_for_language(name: str) -> Lexer | None:
 
 @lru_cache(maxsize=256)
 def lexer_for_file(path: str) -> Lexer | None:
-    try:
-        return get_lexer_for_filename(path, stripnl=False, ensurenl=False)
-    except ClassNotFound:
-        return None
+    # Pygments' own look-up by file name takes a tenth of a second, as it too searches for plug-ins.
+    name = path.rpartition("/")[2]
+    by_pattern = _languages_by_pattern()
+    languages = by_pattern.get(name) or by_pattern.get(f"*.{name.rpartition('.')[2]}" if "." in name else "")
+    lexers = filter(None, map(lexer_for_language, languages or ()))
+    return max(lexers, key=lambda lexer: lexer.priority, default=None)
+
+
+@cache
+def _languages_by_pattern() -> dict[str, list[str]]:
+    """Returns the languages of each pattern of file names, such as "*.py" or "Makefile"."""
+    found: dict[str, list[str]] = {}
+    for _, aliases, patterns, _ in get_all_lexers(plugins=False):
+        for pattern in patterns:
+            found.setdefault(pattern, []).extend(aliases[:1])
+    return found
 
 
 def highlight(

@@ -36,7 +36,7 @@ def line_width(line: Line) -> int:
     return sum(width_of(text) for _, text in line)
 
 
-def _head(text: str, width: int) -> str:
+def head(text: str, width: int) -> str:
     """Returns as much of the start of a text as fits in this many columns."""
     return text[:width] if text.isascii() else text[: urwid.calc_text_pos(text, 0, len(text), width)[0]]
 
@@ -103,7 +103,7 @@ def _with_ellipsis(line: Line, width: int) -> Line:
     kept: Line = []
     room = width - 1
     for style, text in line:
-        part = _head(text, max(room, 0))
+        part = head(text, max(room, 0))
         kept.append((style, part))
         room -= width_of(part)
         if part != text:
@@ -132,7 +132,7 @@ def wrap(spans: Iterable[Span], width: int) -> list[Line]:
                 if word.isspace():
                     continue
             while word and used + size > width:
-                part = _head(word[: width * _CHARACTERS_PER_COLUMN], width - used)
+                part = head(word[: width * _CHARACTERS_PER_COLUMN], width - used)
                 if not part and not used:
                     # One cluster of characters can be wider than the whole line.
                     part = word[0]

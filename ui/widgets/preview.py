@@ -8,7 +8,7 @@ from typing import NamedTuple
 import trio
 import urwid
 
-from ...domain.rows.groups import GROUP_OF
+from ...domain.rows.groups import status_of
 from ...domain.rows.row import Row
 from ..keys import Keymap
 from ..memory import Memory
@@ -116,7 +116,7 @@ class Preview:
         remarks = [
             ("dim", f"↑ {self._top} more") if self._top else None,
             ("dim", f"↓ more ({self._down_key})") if len(body) > self._top + height else None,
-            (style, GROUP_OF[row.state].lower()),
+            (style, status_of(row).lower()),
         ]
         title = [(style, icon(row)), ("bold", f" {row.name}")]
         return _framed(title, joined(remarks), body[self._top : self._top + height], place)

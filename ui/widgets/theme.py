@@ -26,6 +26,14 @@ _STYLES = {
     "keyword": ("dark magenta", "h134", "bold"),
     "badge": ("brown,standout", "h172,standout", "standout"),
 }
+# These have a background of their own. Each has a 16-colour form, and then a foreground and a background for
+# a dark terminal, and for a light one.
+_TINTED = {
+    "added": ("dark green", ("h157", "h22"), ("h22", "h194"), "bold"),
+    "removed": ("light red", ("h217", "h52"), ("h88", "h224"), ""),
+    "added word": ("dark green,standout", ("h231", "h22"), ("h16", "h157"), "underline"),
+    "removed word": ("light red,standout", ("h231", "h52"), ("h16", "h217"), "underline"),
+}
 # On a light background, each of these colours gives way to one with more contrast.
 _ON_LIGHT = {
     "h172": "h130",
@@ -82,6 +90,9 @@ def palette(background: str | None) -> list[Any]:
             rich = ",".join(_ON_LIGHT.get(part, part) for part in rich.split(","))
         entries.append((name, basic, "default", mono or None, rich, "default"))
         entries.append((name + _SELECTED, basic, "default", "standout", rich, tint))
+    for name, (basic, on_dark, on_light, mono) in _TINTED.items():
+        colours = on_light if tint == _LIGHT_TINT else on_dark
+        entries += [(each, basic, "default", mono or None, *colours) for each in (name, name + _SELECTED)]
     return entries
 
 

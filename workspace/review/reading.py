@@ -5,6 +5,7 @@ from attrs import frozen
 from ...domain.review.comments import PlacedComment
 from ...domain.review.patches import ChangedFile
 from ...domain.session.record import Session
+from ..difference import Difference
 from ..runner import Git
 from . import marks
 from .placing import place_comments
@@ -35,14 +36,16 @@ def current_work(git: Git, session: Session) -> Trees:
     return work_of(git.at(session.work.checkout), session)
 
 
-def unseen_work(git: Git, session: Session) -> Trees:
-    """Returns the files as they were when somebody last looked at each, and as they are now."""
+def unseen_work(git: Git, session: Session) -> Difference:
+    """Compares the files as they were when somebody last looked at each with how they are now."""
     work = current_work(git, session)
-    return Trees(marks.load(git, session.id, work.before).looked, work.after)
+    return Difference(
+        among_files(git, session), (marks.load(git, session.id, work.before).looked, work.after)
+    )
 
 
 def read_work(git: Git, session: Session, *, unseen: bool | None) -> Reading:
-    """Reads all the work, or what is new in it. Without `unseen`, it is what is new if that is a reply."""
+    """Reads all the work, or what is new in it. None for `unseen` means what is new, on a second look."""
     work = current_work(git, session)
     marked = marks.load(git, session.id, work.before)
     if unseen is None:

@@ -1,0 +1,85 @@
+"""The top of the review view: the task, the session's account of it, and how its work stands."""
+
+import re
+
+from ...domain.rows.row import Row
+from ...domain.text import dollars, one_line, plural
+from ..widgets.landing_lines import badge
+from ..widgets.lines import Line, Span, fit, indented, joined, paragraph, rule, spread
+from .painter import counts
+from .work import ReviewedWork
+
+# A screen of this many lines has room for more of the task and the account.
+_TALL = 36
+_CHECKS = {
+    "passed": ("good", "check ✓"),
+    "failed": ("bad", "check ✗ failed"),
+    "running": ("accent", "checking"),
+    "pending": ("warn", "not checked yet"),
+}
+_MARKUP = re.compile(r"(?m)^#+ |\*\*|`")
+
+
+def heading(
+    row: Row, work: ReviewedWork, size: tuple[int, int], *, position: str, unseen_key: str
+) -> list[Line]:
+    """`position` says how many more sessions wait to be reviewed."""
+    (width, height), review = size, work.review
+    is_tall = height >= _TALL
+    account = _MARKUP.sub("", (row.error or row.question or row.last_text or row.summary)[:3000])
+    lines = [
+        rule([("bold", row.name)], width, "accent", [("dim", position)] if position else None),
+        *_labelled("Task", row.command or (review["task"] if review else ""), width, 2 if is_tall else 1),
+        *_labelled("Says", account, width, 3 if is_tall else 2),
+        spread([("", " " * 7), *joined(_standing(row))], [("", " "), *_unsent(work), ("", " ")], width),
+    ]
+    return [*lines, rule(_scope(work, unseen_key), width, right=_progress(work))]
+
+
+def _labelled(label: str, text: str, width: int, most: int) -> list[Line]:
+    room = width - 8
+    lines = paragraph("", one_line(text, room * (most + 1)), room)
+    if len(lines) > most:
+        lines = [*lines[: most - 1], fit([*lines[most - 1], ("", " "), *lines[most]], room)]
+    return indented(lines, ("dim", f" {label}  "), ("", " " * 7))
+
+
+def _standing(row: Row) -> list[Span | None]:
+    conflicts = None
+    if row.conflicts:
+        conflicts = "bad", f"conflicts in {one_line(', '.join(row.conflicts), 60)}"
+    elif row.worktree and row.worktree.status == "ready":
+        conflicts = "dim", "no conflicts"
+    landing = badge(row)
+    return [
+        ("accent", "still running") if row.mid_run else None,
+        _CHECKS[row.check.status] if row.check else ("dim", "no check"),
+        ("dim", dollars(row.usage.cost)),
+        conflicts,
+        landing if landing and landing[1] != "conflicts" else None,
+    ]
+
+
+def _unsent(work: ReviewedWork) -> Line:
+    return [("ask", f"{plural(work.unsent, 'comment')} to send")] if work.unsent else []
+
+
+def _scope(work: ReviewedWork, unseen_key: str) -> Line:
+    review = work.review
+    if review is None:
+        return []
+    if review["unseen"]:
+        return [("ask", "New since you last looked"), ("", "  "), ("bold", unseen_key), ("dim", " all")]
+    unlisted = f" · {plural(review['unlisted'], 'more file')} not shown" if review["unlisted"] else ""
+    return [
+        ("title", f"Run {work.subject.run} alone" if work.subject.run else "All changes"),
+        ("warn", unlisted),
+    ]
+
+
+def _progress(work: ReviewedWork) -> Line:
+    files = [file for file in work.files if file.is_changed]
+    added, removed = sum(file.entry["added"] for file in files), sum(file.entry["removed"] for file in files)
+    read = sum(file.is_read for file in files)
+    progress = ("good" if read == len(files) else "dim", f"{read} of {plural(len(files), 'file')} read")
+    return joined([counts(added, removed), progress]) if files else []
