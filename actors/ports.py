@@ -5,7 +5,7 @@ After that the block may go to another, and otherwise it is the session's again 
 """
 
 import math
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import trio
@@ -55,6 +55,16 @@ class Ports:
         session.work.ports = block
         return is_new
 
+    def provide_new(self, sessions: Sequence[Session]) -> None:
+        """Does as `provide` for many new sessions, in one pass."""
+        taken = set(self._held.values()) | self._in_use_elsewhere()
+        for session in sessions:
+            if first := next_free_block(self._last_given, taken):
+                taken.add(first)
+                self._held[session.id] = self._last_given = first
+                session.work.ports = PortBlock(first)
+        self._claims.publish(self._held.values())
+
     def on_change(self, session_id: str, session: Session | None) -> None:
         """Confirms or frees a session's block, as its row now stands."""
         if session and _needs_ports(session):
@@ -89,12 +99,15 @@ class Ports:
         # What listens in a session's earlier block is most likely a server that it left running.
         if earlier and earlier.first not in held | self._claims.of_other_stores():
             return earlier.first
-        if now >= self._surveyed_at + _SURVEY_SECONDS:
-            self._used_elsewhere = {*map(block_of, listening_ports()), *self._claims.of_other_stores()}
-            self._surveyed_at = now
-        first = next_free_block(self._last_given, held | self._used_elsewhere)
+        first = next_free_block(self._last_given, held | self._in_use_elsewhere())
         self._last_given = first or self._last_given
         return first
+
+    def _in_use_elsewhere(self) -> set[int]:
+        if trio.current_time() >= self._surveyed_at + _SURVEY_SECONDS:
+            self._used_elsewhere = {*map(block_of, listening_ports()), *self._claims.of_other_stores()}
+            self._surveyed_at = trio.current_time()
+        return self._used_elsewhere
 
     def _free(self, holder: Hashable) -> None:
         if self._held.pop(holder, None):

@@ -5,7 +5,8 @@ which outlast a restart of the supervisor but not a reboot.
 """
 
 import json
-from dataclasses import asdict
+import os
+from functools import partial
 from pathlib import Path
 
 from ..domain.environment import Environment
@@ -29,8 +30,10 @@ class Environments:
     def put(self, session_id: str, environment: Environment) -> None:
         # Most sessions of a board have one environment, and can share it.
         self._known[session_id] = next((e for e in self._known.values() if e == environment), environment)
-        self._file(session_id).touch(0o600)
-        self._file(session_id).write_text(json.dumps(asdict(environment)))
+        # Not `asdict`, whose deep copy would take most of the time.
+        fields = {"variables": environment.variables, "cwd": environment.cwd, "umask": environment.umask}
+        with open(self._file(session_id), "w", opener=partial(os.open, mode=0o600)) as file:
+            file.write(json.dumps(fields))
 
     def forget(self, session_id: str) -> None:
         self._known.pop(session_id, None)

@@ -63,10 +63,10 @@ class Intake:
         return changed
 
     async def _store(self, sessions: list[Session], environment: Environment) -> None:
+        self._environments.ports.provide_new(sessions)
         try:
             for session in sessions:
                 self._environments.keep(session.id, environment)
-                self._environments.ports.provide(session)
                 # A thousand of these would hold up everyone else.
                 await trio.lowlevel.checkpoint()
             await self._persister.commit({session.id: session for session in sessions}, {})

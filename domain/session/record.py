@@ -4,9 +4,12 @@ The record itself has only what every row has. The rest is in parts, one for eac
 feature adds a part of its own.
 """
 
-from typing import Literal, Self, TypeVar
+from collections.abc import Callable
+from functools import cache
+from operator import attrgetter
+from typing import Any, Literal, Self, TypeVar, cast
 
-from attrs import Factory, define, evolve
+from attrs import Factory, define, fields
 
 from ..pi_tools import READ_ONLY_TOOLS
 from .parts.comparison import Comparison
@@ -36,8 +39,16 @@ _Part = TypeVar("_Part")
 
 
 def _copy(part: _Part) -> _Part:
-    """Returns a shallow copy. Every event makes a dozen, and `copy.copy` takes several times as long."""
-    return part if part is None else evolve(part)  # type: ignore[misc]
+    """Returns a shallow copy. Every event makes a dozen, and `evolve` takes several times as long."""
+    kind: Any = type(part)
+    return part if part is None else cast(_Part, kind(*_reader_of(kind)(part)))
+
+
+@cache
+def _reader_of(kind: type[Any]) -> Callable[[object], tuple[object, ...]]:
+    """Returns a function that reads all the fields of a class, in the order of its constructor's."""
+    names = [field.name for field in fields(kind)]
+    return attrgetter(*names) if len(names) > 1 else lambda part: (getattr(part, names[0]),)
 
 
 @define

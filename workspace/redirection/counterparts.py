@@ -18,6 +18,7 @@ class Counterparts:
         # One checkout may lie inside another.
         self._checkouts = sorted(map(Path, checkouts), key=lambda root: -len(root.parts))
         self._siblings = siblings
+        self._beginnings = tuple(map(str, (worktree, siblings.parent, *self._checkouts)))
         # The paths that still lead to a checkout's code, for the row to name.
         self.left_behind: list[Path] = []
 
@@ -66,7 +67,10 @@ class Counterparts:
             return None
         # As it is written, and then with its links followed.
         for spell in (os.path.normpath, os.path.realpath):
-            spelling = Path(spell(path))
+            # Most paths are far from any checkout, and texts are far quicker to compare.
+            if not (text := spell(path)).startswith(self._beginnings):
+                continue
+            spelling = Path(text)
             if spelling.is_relative_to(self.worktree):
                 return None
             sibling = Path(*spelling.parts[: len(self._siblings.parts)])

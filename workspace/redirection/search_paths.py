@@ -1,6 +1,7 @@
 """Says what takes the place of one folder on PATH or NODE_PATH, in a worktree."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 from .counterparts import Counterparts
@@ -47,19 +48,27 @@ def module_folders(folder: Path, counterparts: Counterparts) -> list[Path]:
 def _relinked_programs(folder: Path, counterparts: Counterparts, pythons: Pythons) -> list[Path]:
     """Returns a folder that overrides the links by which npm, pipx or uv expose a checkout's programs."""
     links = {}
-    for name in _names_in(folder):
-        link = folder / name
-        # Homebrew's thousands of links are relative, and not worth following.
-        if not link.is_symlink() or link.readlink().parts[:2] == ("..", "Cellar"):
-            continue
-        target = Path(os.path.realpath(link))
-        python = Installation.at(target.parent.parent) if target.parent.name == "bin" else None
+    installation_at = cache(Installation.at)
+    for name, target in _links_in(folder).items():
+        python = installation_at(target.parent.parent) if target.parent.name == "bin" else None
         if python and python.is_virtualenv:
             if python.leads_to_checkout(counterparts):
                 links[name] = pythons.stand_in(python) / "bin" / target.name
         elif followed := _followed_link(target, counterparts):
             links[name] = followed
     return folder_of_links(counterparts.worktree, folder, links)
+
+
+def _links_in(folder: Path) -> dict[str, Path]:
+    """Returns where each link in a folder of programs leads, by its name."""
+    try:
+        with os.scandir(folder) as entries:
+            links = [Path(entry.path) for entry in entries if entry.is_symlink()]
+        # Homebrew's thousands of links are relative, and not worth following.
+        worthwhile = (link for link in links if link.readlink().parts[:2] != ("..", "Cellar"))
+        return {link.name: Path(os.path.realpath(link)) for link in worthwhile}
+    except OSError:
+        return {}
 
 
 def _followed_link(target: Path, counterparts: Counterparts) -> Path | None:
