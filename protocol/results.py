@@ -105,6 +105,7 @@ class LaunchJson(TypedDict):
 
 
 class AttemptJson(TypedDict):
+    number: int
     rivals: list[str]
     seconds: float
 

@@ -43,6 +43,8 @@ HELP_HEADINGS = {
     "transcript": "Transcript",
     "diff": "Reviewing",
     "comment": "Writing a comment",
+    "history": "A session's history",
+    "attempts": "Comparing attempts",
     "message": "Editing a commit message",
     "cards": "Cards",
     "attached": "Attached to Pi",
@@ -51,7 +53,7 @@ HELP_HEADINGS = {
 _TYPING = ("input", "filter", "peek", "start", "picker", "prompt", "message", "handover", "comment", "find")
 _PAGERS = "transcript diff page"
 _LISTS = "list select"
-_EVERYWHERE = f"{_LISTS} {_PAGERS} {' '.join(_TYPING)} choice cards"
+_EVERYWHERE = f"{_LISTS} {_PAGERS} {' '.join(_TYPING)} choice cards history attempts"
 
 TABLE = (
     _bind("new", "i", "list", "type a new task", "new task"),
@@ -137,6 +139,24 @@ TABLE = (
     _bind("next", "tab", "cards", "next repository"),
     _bind("up", "up left k", "cards", "previous card"),
     _bind("down", "down right j", "cards", "next card"),
+    _bind("history", "H", "list", "its runs: what each did, and going back to one", "history"),
+    _bind("up", "up k", "history", "earlier run", "earlier"),
+    _bind("down", "down j", "history", "later run", "later"),
+    _bind("diff", "enter D", "history", "review what this run did", "review"),
+    _bind("fork", "F", "history", "fork it as it was after this run", "fork from here"),
+    _bind("attempts", "C", "list", "compare it with its rivals, and pick one", "compare"),
+    _bind("next", "right tab l", "attempts", "next attempt", "next"),
+    _bind("previous", "left shift+tab h", "attempts", "previous attempt"),
+    _bind("diff", "enter D", "attempts", "review this attempt", "review"),
+    _bind("pick", "P", "attempts", "keep this attempt, and archive its rivals", "pick"),
+    _bind("reply", "r", "attempts", "reply", "reply"),
+    _bind("up", "up k", "attempts", "scroll its diff up"),
+    _bind("down", "down j", "attempts", "scroll its diff down"),
+    _bind("page_up", "pageUp", "history attempts", "a page up in the diff"),
+    _bind("page_down", "pageDown space", "history attempts", "a page down in the diff", "scroll"),
+    _bind("top", "home", "history attempts", "to the top"),
+    _bind("bottom", "end", "history attempts", "to the end"),
+    _bind("back", "escape q", "history attempts", "back", "back"),
     _bind("adopt", "A", "list", "adopt one of Pi's recent sessions"),
     _bind("attach", "enter right >", "transcript", "attach", "attach"),
     _bind("attach", "right", "peek", "attach, when the box is empty"),

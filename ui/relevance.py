@@ -31,6 +31,7 @@ def _any_row(_: Row) -> bool:
 # sessions each is. Any other action is always offered, after these.
 _APPLIES: dict[str, Callable[[Row], bool]] = {
     "resume": can_resume,
+    "attempts": lambda row: row.attempt is not None,
     "review": lambda row: is_ready(row) and not is_queued(row),
     "diff": _has_changes,
     "merge": lambda row: _has_changes(row) and not why_not_mergeable(row),
@@ -41,6 +42,7 @@ _APPLIES: dict[str, Callable[[Row], bool]] = {
     "done": lambda row: not row.mid_run and row.state is not State.COMPLETED,
     "unmerge": is_merged,
     "transcript": _any_row,
+    "history": _any_row,
     "shell": _has_directory,
     "open_editor": _has_directory,
     "copy": _any_row,

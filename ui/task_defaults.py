@@ -28,6 +28,8 @@ class Choices:
     agent: str = ""
     # A worktree starts with the checkout's uncommitted changes. Unlike the others, this is for one task only.
     bring_changes: bool = False
+    # The task goes to each of these instead of `model`. This too is for one task only, as it costs more.
+    models: tuple[str, ...] = ()
 
     def task(self, session_id: str, text: str, *, hosted: bool = False) -> Task:
         """Returns the task for a typed text, which may start with @agent, or with ! for a shell job."""
@@ -79,7 +81,8 @@ class TaskDefaults:
     def may_get_worktree(self, text: str) -> bool:
         """True unless it is known that a task with this text would work in place."""
         can_have_one = self.checkout is None or self.checkout["has_commit"]
-        return can_have_one and self.choices.isolation in ("worktree", "auto") and not text.startswith("!")
+        wants_one = self.choices.isolation in ("worktree", "auto") or bool(self.choices.models)
+        return can_have_one and wants_one and not text.startswith("!")
 
     @property
     def model_name(self) -> str:
@@ -100,7 +103,7 @@ class TaskDefaults:
         self.choices = Choices(**fields)
 
     def remember(self) -> None:
-        lasting = asdict(self.choices, filter=lambda field, _: field.name != "bring_changes")
+        lasting = asdict(self.choices, filter=lambda field, _: field.name not in ("bring_changes", "models"))
         self._memory.remember("choices", lasting | {"version": _CHOICES_VERSION})
         self._memory.remember(self._directory_key, self.choices.directory)
 

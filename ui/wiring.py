@@ -180,6 +180,8 @@ class Wiring:
             "transcript": on_selected(self._open_transcript),
             "review": self._begin_reviewing,
             "diff": on_selected(self._open_diff),
+            "history": on_selected(self._open_history),
+            "attempts": on_selected(self._open_attempts),
             "merge": lambda: self.merger.offer(sessions.targets()),
             "unmerge": on_selected(self.merger.offer_to_unmerge),
             "set": lambda: self._setter.offer(sessions.targets()),
@@ -356,6 +358,22 @@ class Wiring:
             self._navigator, subject, rows, requests, self._status, self._keymap, exits, review_round
         )
         self._navigator.open(view)
+
+    def _open_history(self, row: Row) -> None:
+        from .views.history import HistoryView
+
+        shared = self._navigator, row, self._sessions.rows, self._requests
+        self._navigator.open(HistoryView(*shared, open_review=self._open_review, fork=self._commands.fork))
+
+    def _open_attempts(self, row: Row) -> None:
+        from .views.attempts import AttemptsView
+
+        if row.attempt is None:
+            self._status.say("It has no rivals. Choose several models in the Start dialog to get some.")
+            return
+        shared = self._navigator, row, self._sessions.rows, self._requests
+        review, pick, act = self._open_review, self._commands.pick, self._home.act_on
+        self._navigator.open(AttemptsView(*shared, open_review=review, pick=pick, act_in_list=act))
 
     def _open_cards(self) -> None:
         from .views.cards import CardsView

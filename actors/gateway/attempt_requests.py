@@ -3,7 +3,7 @@
 import trio
 
 from ...domain.errors import Code, Refusal
-from ...domain.scheduling import each
+from ...domain.scheduling import attempts, each
 from ...domain.session import commands
 from ...protocol import messages
 from ...protocol.results import PickJson, RowJson
@@ -46,6 +46,9 @@ def add_attempt_requests(
             if kept.archived:
                 repositories.require_restorable(kept)
                 await router.ask(kept.id, commands.Restore(), client.environment)
+            # Its name will be the message of its commits, in which the model has no place.
+            name, _ = attempts.split_name(kept.name, kept.launch.model)
+            await router.ask(kept.id, commands.Rename(name), client.environment)
             rivals = [directory.sessions[key] for key in kept.rivals if key in directory.sessions]
             for rival in rivals:
                 if not rival.archived:

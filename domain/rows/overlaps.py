@@ -76,7 +76,12 @@ class OverlapIndex:
             if not file and len(occupants) > 1:
                 return Overlap(note=_SHARED_FOLDER)
             earliest = islice(occupants.items(), _EARLIEST)
-            in_other_checkouts = [other for other, checkout in earliest if checkout != session.work.checkout]
+            # Rivals are meant to change the same files, and only one of them will land.
+            in_other_checkouts = [
+                other
+                for other, checkout in earliest
+                if checkout != session.work.checkout and other not in session.attempts
+            ]
             if in_other_checkouts:
                 others.update(dict.fromkeys(in_other_checkouts))
                 shared_files.append(file)

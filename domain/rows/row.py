@@ -62,6 +62,8 @@ class LimitView:
 class AttemptView:
     """What a session has that is one of several at the same task."""
 
+    # Its place among them, from 1.
+    number: int
     rivals: tuple[str, ...]
     # How long it has worked, in the runs that have ended.
     seconds: float
@@ -224,9 +226,10 @@ def _launch(session: Session) -> LaunchView | None:
 
 
 def _attempt(session: Session) -> AttemptView | None:
-    if not session.rivals:
+    if not session.attempts:
         return None
-    return AttemptView(session.rivals, round(sum(run.seconds for run in session.history.runs), 3))
+    seconds = round(sum(run.seconds for run in session.history.runs), 3)
+    return AttemptView(session.attempts.index(session.id) + 1, session.rivals, seconds)
 
 
 def _limit(session: Session) -> LimitView | None:

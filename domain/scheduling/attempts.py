@@ -1,5 +1,6 @@
 """The rules for attempts: sessions that were given one task, each on another model, and are rivals."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -41,9 +42,19 @@ def make_rivals(sessions: Sequence[Session]) -> None:
         return
     seen: Counter[str] = Counter()
     for session in sessions:
-        model = one_line((session.launch.model or "").rpartition("/")[2], 40)
+        model = _short(session.launch.model)
         seen[model] += 1
         label = model if seen[model] == 1 else f"{model} #{seen[model]}"
         session.name = f"{one_line(session.name, limits.NAME_CHARACTERS - 50)} ({label})"
         session.summary.named = True
-        session.rivals = tuple(other.id for other in sessions if other is not session)
+        session.attempts = tuple(each.id for each in sessions)
+
+
+def split_name(name: str, model: str | None) -> tuple[str, str]:
+    """Returns an attempt's name without what `make_rivals` added, and the label that tells it apart."""
+    found = re.fullmatch(rf"(.+) \(({re.escape(_short(model))}(?: #\d)?)\)", name)
+    return (found[1], found[2]) if found else (name, _short(model))
+
+
+def _short(model: str | None) -> str:
+    return one_line((model or "").rpartition("/")[2], 40)

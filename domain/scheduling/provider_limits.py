@@ -81,7 +81,7 @@ class RouteFinder:
         if chosen is None or not (conversation.outbox or session.background.waking) or conversation.dialogs:
             return []
         # An attempt is there to show what its own model makes of the task.
-        if session.rivals and not session.history.runs:
+        if session.attempts and not session.history.runs:
             return [chosen]
         unusable = (chosen, *session.run.provider.unusable)
         return [chosen, *(model for model in self._fallbacks if model not in unusable)]

@@ -66,8 +66,8 @@ class Session:
     tags: tuple[str, ...] = ()
     # The ticket numbers and links in its first prompt, by which a filter finds it.
     refs: tuple[str, ...] = ()
-    # The sessions that were given the same task at the same time, on other models.
-    rivals: tuple[str, ...] = ()
+    # If its task went to several models at once, all those sessions in order, with itself among them.
+    attempts: tuple[str, ...] = ()
     pinned: bool = False
     unread: bool = False
     archived: bool = False
@@ -111,6 +111,10 @@ class Session:
     def undelivered(self) -> list[Reply]:
         """The replies that Pi has not recorded yet, without the board's own notes."""
         return [reply for reply in self.conversation.outbox if not reply.note]
+
+    @property
+    def rivals(self) -> tuple[str, ...]:
+        return tuple(each for each in self.attempts if each != self.id)
 
     @property
     def ending_token(self) -> str:

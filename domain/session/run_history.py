@@ -80,7 +80,9 @@ def _current_recording(session: Session) -> Recording | None:
 
 def _record(step: Step, run: OpenRun, number: int) -> None:
     step.session.history = evolve(step.session.history, is_recording=True)
-    step.effects.append(RecordRun(number, run.before))
+    # A run that Pi began by itself can end before its worktree has been looked at.
+    before = run.before if run.has_looked else step.session.history.latest_files
+    step.effects.append(RecordRun(number, before))
 
 
 def end_run(step: Step, run: Run, outcome: State) -> None:

@@ -38,6 +38,15 @@ async def test_attempts_start_from_one_commit_even_if_the_target_moves_meanwhile
     assert all("without the uncommitted changes to 1 file" in row["notes"][0] for row in rows)
 
 
+async def test_rivals_overlap_with_others_but_not_with_each_other(tree, repo):
+    tree.configure("max_running = 1")
+    tree.pi.on("task", *[writes({"same": "same\n"}), "Done."] * 3)
+    first, second = await tree.ask(on_models(tree, "large", "other"))
+    await tree.settled(second["id"])
+    other = await tree.finish("task", worktree=True)
+    assert (tree.row(first["id"])["overlaps"], len(other["overlaps"])) == ([other["id"]], 2)
+
+
 async def test_an_attempt_waits_for_its_own_model_and_takes_no_fallback(tree, repo):
     tree.configure('fallback_models = ["scripted/other"]')
     tree.pi.refuse = lambda model, _: (
@@ -60,6 +69,7 @@ async def test_pick_archives_the_rivals_with_their_work_and_can_be_changed(tree,
         ("stopped", True),
         ("stopped", True),
     ]
+    assert [tree.row(each)["name"] for each in (first, second)] == ["task", "task (other)"]
     assert "+2" in await tree.ask(Diff(second))
     await tree.ask(PickAttempt(second))
     assert [row["id"] for row in tree.rows() if not row["archived"]] == [second]

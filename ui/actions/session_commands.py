@@ -1,4 +1,4 @@
-"""The simple things that keys do to sessions: stop, resume, reply, mark done, pin, rename and fork."""
+"""The simple things that keys do to sessions: stop, resume, reply, mark done, pin, rename, fork and pick."""
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
@@ -12,7 +12,7 @@ from ...domain.rows.row import Row
 from ...domain.session import commands
 from ...domain.session.state import State
 from ...domain.text import plural
-from ...protocol.messages import Act, Fork, new_id
+from ...protocol.messages import Act, Fork, PickAttempt, new_id
 from ..navigation import Navigator
 from ..relevance import can_resume
 from ..requests import Requests
@@ -165,10 +165,34 @@ class SessionCommands:
 
         self._navigator.open(Prompt(self._navigator, self._requests.spawn, "Rename", send, row.name))
 
-    def fork(self, row: Row) -> None:
+    def fork(self, row: Row, at: int | None = None) -> None:
         async def send() -> None:
-            forked = await self._requests.ask(Fork(row.id, new_id()))
+            forked = await self._requests.ask(Fork(row.id, new_id(), at=at))
             self._sessions.select(forked["id"])
-            self._status.say(f"Forked {named([row])}. Reply to take it another way.")
+            point = f" as it was after run {at}" if at else ""
+            self._status.say(f"Forked {named([row])}{point}. Reply to take it another way.")
 
+        self._requests.spawn(send)
+
+    def pick(self, row: Row) -> None:
+        """Keeps one attempt and archives its rivals."""
+        ids = row.attempt.rivals if row.attempt else ()
+        rivals = [self._sessions.rows[each] for each in ids if each in self._sessions.rows]
+        answered = trio.Event()
+
+        async def send() -> None:
+            try:
+                await self._requests.ask(PickAttempt(row.id))
+            finally:
+                answered.set()
+            self._sessions.select(row.id)
+            archived = plural(len(rivals), "rival")
+            self._status.say(f"Kept {named([row])} and archived {archived}. {self._undo_key} undoes it.")
+
+        async def reverse() -> str:
+            await answered.wait()
+            await self._requests.ask(Act(row.id, commands.Rename(row.name)))
+            return await self._send_to_each(rivals, commands.Restore(), lambda who: f"Restored {who}.", [])
+
+        self._history.record(reverse)
         self._requests.spawn(send)

@@ -9,7 +9,9 @@ from attrs import evolve
 from ...domain import limits
 from ...domain.errors import Refusal
 from ...domain.rows.row import Row
-from ...protocol.messages import Dispatch, Prewarm, SaveSetUp, new_id
+from ...domain.scheduling import attempts
+from ...domain.scheduling.tasks import Task
+from ...protocol.messages import Dispatch, DispatchMany, Prewarm, SaveSetUp, new_id
 from ...protocol.wire import row_from
 from ..requests import Requests
 from ..spare_pi import SparePi
@@ -34,7 +36,9 @@ class TaskStarter:
     def prepare_for(self, text: str) -> None:
         """Asks for a spare Pi that suits a task which begins with this text."""
         start = text[:_TELLING_START]
-        if len(start) > 1 and not _NEEDS_NO_SPARE.fullmatch(start):
+        if self._defaults.choices.models:
+            self._spare.release()
+        elif len(start) > 1 and not _NEEDS_NO_SPARE.fullmatch(start):
             task = self._defaults.choices.task(self._next_id, start)
             self._spare.want(Prewarm(evolve(task, prompt="?")))
 
@@ -58,16 +62,18 @@ class TaskStarter:
         """
         choices = evolve(self._defaults.choices)
         self._defaults.choices.bring_changes = False
+        self._defaults.choices.models = ()
 
         async def dispatch(session_id: str) -> None:
             try:
                 task = choices.task(session_id, limits.checked_text(text, "task"), hosted=hosted)
                 if set_up is not None:
                     await self._requests.ask(SaveSetUp(choices.directory, set_up))
-                row = row_from(await self._requests.ask(Dispatch(evolve(task, trust=trust))))
+                row = await self._dispatch(evolve(task, trust=trust), choices.models)
             except Refusal as refusal:
                 self._defaults.choices.bring_changes = choices.bring_changes
                 self._spare.mark_refused()
+                self._defaults.choices.models = choices.models
                 on_refused(refusal)
                 return
             self._defaults.remember()
@@ -79,3 +85,11 @@ class TaskStarter:
         self._spare.mark_used()
         self._requests.spawn(partial(dispatch, self._next_id))
         self._next_id = new_id()
+
+    async def _dispatch(self, task: Task, models: tuple[str, ...]) -> Row:
+        """Returns the task's row. With several models there is an attempt on each, and it is the first's."""
+        if not models or task.launch.shell:
+            return row_from(await self._requests.ask(Dispatch(task)))
+        in_worktree = evolve(task, worktree=True, hosted=False)
+        batch = attempts.tasks_for(in_worktree, models, [new_id() for _ in models])
+        return row_from((await self._requests.ask(DispatchMany(batch, as_rivals=True)))[0])

@@ -82,7 +82,7 @@ class DiffPane(urwid.Widget):
             case "up" | "down":
                 cursor.go_to(cursor.stepped(cursor.at, 1 if action == "down" else -1))
             case "page_up" | "page_down":
-                self._scroll(page if action == "page_down" else -page)
+                self.scroll(page if action == "page_down" else -page)
             case "top":
                 cursor.go_to(Position(0, 0))
             case "bottom":
@@ -91,7 +91,7 @@ class DiffPane(urwid.Widget):
                 return False
         return True
 
-    def _scroll(self, rows: int) -> None:
+    def scroll(self, rows: int) -> None:
         cursor = self._cursor
         self._top = cursor.stepped(cursor.clamped(self._top), rows)
         cursor.go_to(cursor.stepped(cursor.at, rows))
@@ -185,7 +185,7 @@ class DiffPane(urwid.Widget):
         if event != "mouse press" or not self._cursor.files:
             return True
         if button in WHEEL_LINES:
-            self._scroll(WHEEL_LINES[button])
+            self.scroll(WHEEL_LINES[button])
         elif button == 1 and col < self.list_width:
             index = self._file_list.file_on_line(row)
             if index is not None:

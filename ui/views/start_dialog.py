@@ -16,6 +16,7 @@ from ..task_defaults import TaskDefaults
 from ..widgets.dialogs import DIALOG_WIDTH, Pick, Picker, framed, matching
 from ..widgets.lines import Line, LinesWidget, short_path
 from ..widgets.model_picks import model_picks
+from ..widgets.models_picker import ModelsPicker
 
 _ISOLATIONS = {
     "worktree": "a branch and a folder of its own, if it writes",
@@ -102,8 +103,13 @@ class StartDialog(View):
         match field:
             case "directory":
                 return short_path(choices.directory), ""
+            case "model" if choices.models:
+                names = ", ".join(model.rpartition("/")[2] for model in choices.models)
+                return one_line(f"{len(choices.models)} attempts: {names}", DIALOG_WIDTH - 18), ""
             case "model":
-                return self._defaults.model_name, ""
+                return self._defaults.model_name, "or type several: a,b" if field == self._field else ""
+            case "isolation" if choices.models and choices.isolation != "read-only":
+                return "worktree", "one for each attempt, from the same commit"
             case "thinking":
                 return choices.thinking or "Pi's default", ""
             case "isolation":
@@ -170,6 +176,8 @@ class StartDialog(View):
 
     def _choose(self, field: str, value: str) -> None:
         setattr(self._choices, field, value)
+        if field == "model":
+            self._choices.models = ()
         if field == "directory":
             # That was said of another directory's changes.
             self._choices.bring_changes = False
@@ -180,7 +188,18 @@ class StartDialog(View):
             self._choose(field, value)
             self._pointed_at = None
 
-        self.navigator.open(Picker(self.navigator, field.title(), partial(self._picks, field), take, text))
+        def take_models(models: list[str]) -> None:
+            if len(models) == 1:
+                take(models[0])
+            else:
+                self._choices.models, self._pointed_at = tuple(models), None
+
+        if field == "model":
+            self.navigator.open(ModelsPicker(self.navigator, self._defaults.models, take_models, text))
+        else:
+            self.navigator.open(
+                Picker(self.navigator, field.title(), partial(self._picks, field), take, text)
+            )
 
     def _picks(self, field: str, typed: str) -> list[Pick]:
         """Returns the values that a field can take, narrowed by what has been typed."""

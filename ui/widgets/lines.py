@@ -219,3 +219,15 @@ class LinesWidget(urwid.Widget):
     def render(self, size: tuple[int], focus: bool = False) -> urwid.Canvas:  # type: ignore[override]
         lines = self._draw(size[0])
         return canvas(lines, size[0], len(lines))
+
+
+class ClickableLines(LinesWidget):
+    def __init__(self, draw: Callable[[int], Sequence[Line]], on_click: Callable[[int, int], None]) -> None:
+        """`on_click` is given the column and the line."""
+        super().__init__(draw)
+        self._on_click = on_click
+
+    def mouse_event(self, size: object, event: str, button: int, col: int, row: int, focus: bool) -> bool:
+        if event == "mouse press" and button == 1:
+            self._on_click(col, row)
+        return True

@@ -11,8 +11,9 @@ import urwid
 from ...domain.rows.filters import project_name
 from ...domain.rows.groups import GROUP_OF, READY
 from ...domain.rows.row import Row
+from ...domain.scheduling.attempts import split_name
 from ...domain.session.state import State
-from ...domain.text import age, dollars
+from ...domain.text import age, dollars, one_line
 from ..queue_tally import is_merged, is_queued, is_turned_back, was_sent_back
 from ..session_list import Entry, SessionList
 from ..session_names import with_names
@@ -191,6 +192,10 @@ class RowList(urwid.Widget):
         line = [("accent", self._mark(row.id)), (STATE_STYLE[row.state], icon(row)), ("", " "), *name]
         columns = [column for column in _COLUMNS if column.name in widths]
         summary = self._summary(row)
+        if row.attempt and width_of(row.name) > widths["name"]:
+            # Only the end of their names tells rivals apart.
+            _, label = split_name(row.name, row.model)
+            summary = joined([("code", one_line(label, widths["summary"] // 2 + 1)), summary])
         # The branch gives way to a summary that needs its room.
         if sum(width_of(text[:_LONGEST_CELL]) for _, text in summary) > widths["summary"]:
             cells = cells | {"branch": []}

@@ -1,0 +1,1 @@
+"""What the views of a session's runs and of rival attempts are made of."""
