@@ -90,6 +90,10 @@ def changes_and_old_names(git: Git, session: Session) -> tuple[Changes, tuple[st
         return difference.count(_PATHS_KEPT)
 
 
+def changes_between(git: Git, before: str, after: str) -> Changes:
+    return Difference(git, (before, after)).count(_PATHS_KEPT)[0]
+
+
 def diff(git: Git, session: Session) -> str:
     """Returns what a session has changed, as a patch."""
     with since_base(git, session) as difference:

@@ -15,9 +15,9 @@ from ...domain.session import events
 from ...domain.session.parts.landing import LandedWork
 from ...domain.session.record import Session
 from ...domain.text import one_line
-from ...domain.worktree import Worktree
+from ...domain.worktree import Changes, Worktree
 from ...persistence.folders import StoreFolders
-from ...workspace import combining, committing, landed_work, submodules, worktrees
+from ...workspace import checkouts, combining, committing, landed_work, submodules, worktrees
 from ...workspace.confinement.own_git import was_confined
 from ...workspace.foreign_commits import upstream_brought
 from ...workspace.hooks import run_hook
@@ -154,11 +154,11 @@ class MergingSteps:
 
     async def _record_landed(self, merge: Merging, git: Git) -> None:
         assert merge.link
-        worktree, link = merge.worktree, merge.link
-        work = await run_git(_landed_work, git, merge) if link.before != link.after else None
+        worktree = merge.worktree
+        work, changes = await run_git(_what_landed, git, merge)
         by_hand = None if work else self._landed_by_hand(merge)
         for session_id in self._rows_with_worktree(merge):
-            await self._tell(session_id, events.Landed(landing_texts.landed(merge), work, by_hand))
+            await self._tell(session_id, events.Landed(landing_texts.landed(merge), work, by_hand, changes))
             if kept := work or by_hand:
                 await run_git(landed_work.keep, git, session_id, kept)
         for other in list(self._directory.sessions.values()):
@@ -244,13 +244,16 @@ def _mend_and_commit(git: Git, worktree: Worktree, message: str) -> tuple[str, s
     return committing.commit_pending(git, worktree, message), committing.fingerprint(git, worktree)
 
 
-def _landed_work(git: Git, merge: Merging) -> LandedWork:
+def _what_landed(git: Git, merge: Merging) -> tuple[LandedWork | None, Changes | None]:
     assert merge.link
     before, after = merge.link.before, merge.link.after
+    if before == after:
+        return None, None
     # The row must learn of its landing even if the repository can't be read any more.
     with suppress(GitFailed, OSError):
-        return LandedWork(before, after, upstream_brought(git, merge.worktree, before, after))
-    return LandedWork(before, after)
+        upstream = upstream_brought(git, merge.worktree, before, after)
+        return LandedWork(before, after, upstream), checkouts.changes_between(git, before, after)
+    return LandedWork(before, after), None
 
 
 def _require_revertible(git: Git, worktree: Worktree, work: LandedWork) -> None:

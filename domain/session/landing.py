@@ -37,7 +37,7 @@ def landed(step: Step, event: events.Landed) -> None:
     session, work = step.session, step.session.work
     assert work.worktree
     work.worktree, work.unmeasured = evolve(work.worktree, status="merged", seed=None), False
-    work.landing = event.landing
+    work.landing, work.changes = event.landing, event.changes or work.changes
     work.merge = evolve(work.merge, landed=event.work or work.merge.landed)
     session.comparison = evolve(session.comparison, arrived_in=None, tidied_up=event.by_hand)
     session.review = evolve(session.review, comments=session.review.unsent)

@@ -1,4 +1,4 @@
-"""Whatever one member of a batch meets, the others land, and none lands without the checks that apply."""
+"""What changes around a landing costs no other session its place, skips no check, and is on the row."""
 
 import pytest
 from agent_board.domain.errors import Code
@@ -55,6 +55,13 @@ async def test_a_row_counts_what_would_land_after_the_target_drops_a_commit_that
     assert tree.row(session)["changes"]["files"] == 1
     tree.git("reset", "--hard", "HEAD~")
     await tree.until(session, lambda row: row["changes"]["files"] == 2)
+
+
+async def test_a_landed_row_counts_what_landed_and_not_what_its_run_left(tree, repo):
+    session = await work(tree, "file")
+    (worktree_of(tree, session) / "by-hand").write_text("x\n")
+    assert await merge_all(tree, session) == [None]
+    assert [each["path"] for each in tree.row(session)["changes"]["paths"]] == ["by-hand", "file"]
 
 
 async def test_a_check_that_is_changed_during_a_landing_decides_it(tree, repo):

@@ -3,7 +3,7 @@
 from attrs import frozen
 
 from ...failure import Failure
-from ...worktree import Worktree
+from ...worktree import Changes, Worktree
 from ..parts.comparison import Basis
 from ..parts.landing import LandedWork, Landing
 
@@ -43,6 +43,8 @@ class Landed:
     work: LandedWork | None = None
     # The session's base and its last commit, if it was the user who had landed those.
     by_hand: LandedWork | None = None
+    # What the target gained. The row's last count may be from before an edit.
+    changes: Changes | None = None
 
 
 @frozen
