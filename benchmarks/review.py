@@ -35,7 +35,7 @@ def large_diff(rig: Rig, files: int) -> str:
 
 
 def key_times(screen: Screen) -> dict[str, float]:
-    """Returns each key's median. It begins at once, while the rest of the diff is still being read."""
+    """Returns each key's median. The first are pressed while the rest of the diff may still be being read."""
     return {
         name: median(screen.answers(key, "▌", after=0.05) for _ in range(40)) for name, key in KEYS.items()
     }

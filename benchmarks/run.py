@@ -368,6 +368,8 @@ def review() -> None:
             report(f"{what}, key to first screen", typical(first_open, 5), spawn)
             with closing(open_board(rig)) as screen:
                 screen.answers("D", "value_0_0")
+                # A letter that came sooner would make a word with the D.
+                screen.rest(0.3)
                 for name, seconds in key_times(screen).items():
                     report(f"{what}, {name} to paint", seconds)
 

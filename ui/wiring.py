@@ -348,12 +348,12 @@ class Wiring:
 
         exits = ReviewExits(
             reply=partial(self._home.act_on, action="reply"),
+            mark_read=self._mark_read,
             offer_merge=lambda row, then: self._open_merge_dialog([row], then),
             edit_outside=self._edit_outside,
             open_file=partial(open_file, self._terminal, self._environment.variables),
         )
         rows, requests = self._sessions.rows, self._requests
-        self._mark_read(subject.row)
         view = ReviewView(
             self._navigator, subject, rows, requests, self._status, self._keymap, exits, review_round
         )

@@ -26,6 +26,7 @@ _MOVES = frozenset(["up", "down", "page_up", "page_down", "top", "bottom", "next
 _CAN_BE_TAKEN_BACK = _MOVES | {
     "new", "filter", "search", "help", "cards", "adopt", "fold", "grouping", "select", "toggle",
     "select_all", "select_none", "merge", "unmerge", "set", "rename", "delete_group", "menu",
+    "diff", "review",
 }  # fmt: skip
 # A task may begin with one of these, so they are no second letter of the key that opens its box.
 _TASK_PREFIXES = "@!"

@@ -3,7 +3,7 @@
 It scrolls by rows and never lays out more than a screenful, so a key costs the same in a diff of any size.
 """
 
-from itertools import chain
+from itertools import chain, islice
 
 import urwid
 
@@ -115,6 +115,12 @@ class DiffPane(urwid.Widget):
             return diff
         listing = canvas(self._file_list.lines(self.list_width, self._height), self.list_width, self._height)
         return urwid.CanvasJoin([(listing, None, False, self.list_width), (diff, None, False, room)])
+
+    def draw_next_page(self) -> None:
+        """Has the painter draw the rows below the screen, so that paging down finds them ready."""
+        if self._shown and self._cursor.files:
+            for position in islice(self._cursor.walk(self._cursor.clamped(self._shown[-1]), 1), self._height):
+                self._lines_of(position)
 
     def _set_split(self, split: bool) -> None:
         if split == self.is_split:

@@ -39,6 +39,8 @@ from .review_input import AccountView, ReviewInput
 _WITHOUT_FILES = ("back", "interrupt", "help", "reply", "merge", "skip", "undo", "send_comments")
 # Long enough for the request to be on its way before this process is busy with something else.
 _HEAD_START_SECONDS = 0.003
+# The next page is coloured this long after a key, by when that key has been painted.
+_IDLE_SECONDS = 0.015
 
 
 @frozen(kw_only=True)
@@ -46,6 +48,7 @@ class ReviewExits:
     """The ways from a review to the rest of the board."""
 
     reply: Callable[[Row], object]
+    mark_read: Callable[[Row], None]
     # It opens the merge dialog, and calls the function if the user goes ahead.
     offer_merge: Callable[[Row, Callable[[], None]], None]
     edit_outside: Callable[[Editor], None]
@@ -84,6 +87,7 @@ class ReviewView(View):
         self._commenter = Commenter(self._work, self._cursor, requests, status, self._ask_for_comment)
         self._discarder = Discarder(self._work, self._cursor, requests, status, self._key("undo"))
         self._position = self._count_waiting()
+        self._drawing_ahead = trio.CancelScope()
         self.widget = urwid.Frame(self._pane, header=LinesWidget(self._heading))
         self._work.in_turn(self._load_first)
         requests.spawn(self._load_lexer)
@@ -143,9 +147,21 @@ class ReviewView(View):
     # Moving about
 
     def act(self, action: str) -> bool:
+        # Not as it opens, since the letter that opened it may turn out to begin a word.
+        self._exits.mark_read(self._row)
         if not self._cursor.files:
             return action in _WITHOUT_FILES and super().act(action)
         return self._pane.move(action) or super().act(action)
+
+    def after_input(self) -> None:
+        self._drawing_ahead.cancel()
+        self._drawing_ahead = trio.CancelScope()
+        self._requests.spawn(partial(self._draw_ahead, self._drawing_ahead))
+
+    async def _draw_ahead(self, scope: trio.CancelScope) -> None:
+        with scope:
+            await trio.sleep(_IDLE_SECONDS)
+            self._pane.draw_next_page()
 
     def _jump(self, position: Position | None, otherwise: str) -> None:
         if position is None:

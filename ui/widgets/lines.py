@@ -91,9 +91,11 @@ def fit(line: Line, width: int, *, right: bool = False) -> Line:
         overlong = len(text) > longest
         if overlong:
             break
-    if overlong or line_width(spans) > width:
+    used = line_width(spans)
+    if overlong or used > width:
         spans = _with_ellipsis(spans, width)
-    padding = ("", " " * (width - line_width(spans)))
+        used = line_width(spans)
+    padding = ("", " " * (width - used))
     return [padding, *spans] if right else [*spans, padding]
 
 
