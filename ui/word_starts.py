@@ -112,7 +112,9 @@ class WordStarts:
         if len(key) != 1 or letter.is_repeated_move:
             return False
         if letter.action in _MOVES:
-            return key.isalnum() and self._keymap.action(letter.context, key) not in _MOVES
+            # A move is often followed at once by another, or by a key such as Space.
+            action = self._keymap.action(letter.context, key)
+            return action is None or (key.isalnum() and action not in _MOVES)
         return not (letter.action == "new" and key in _TASK_PREFIXES)
 
     async def _end_doubt_in_time(self, letter: _Letter) -> None:

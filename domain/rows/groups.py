@@ -58,6 +58,9 @@ def is_news(before: Row | None, after: Row) -> bool:
     """True if a session has just come to need input, failed or finished, and nobody is there to see it."""
     if before is None or after.attached or after.archived:
         return False
+    if before.state is State.COMPLETED and before.updated_at == after.updated_at:
+        # Nothing has happened in it. At most, its done mark was taken back.
+        return False
     if after.state is State.NEEDS_INPUT:
         return (before.state, before.dialog) != (after.state, after.dialog)
     just_settled = after.state.settled and not before.state.settled

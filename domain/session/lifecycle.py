@@ -205,8 +205,8 @@ def transition(session: Session, event: Input, context: Context) -> tuple[Sessio
         _advance(step)
         _derive_state(step.session)
     run_history.follow(step, run)
-    # Marking it done changes nothing that a summary says.
-    if step.session.state not in (session.state, State.COMPLETED):
+    # Marking it done, or taking that back, changes nothing that a summary says.
+    if step.session.state not in (session.state, State.COMPLETED) and not isinstance(event, commands.Reopen):
         summaries.outdate(step.session)
     if not step.session.ending:
         summaries.request(step)

@@ -1,10 +1,13 @@
 import copy
+from operator import attrgetter
 
 import pytest
 from agent_board.domain.errors import Refusal
+from agent_board.domain.rows.groups import is_news
 from agent_board.domain.session import commands, events
 from agent_board.domain.session.lifecycle import transition
 from agent_board.domain.session.parts.conversation import Dialog, Response
+from agent_board.domain.session.parts.usage import Usage
 from agent_board.domain.session.state import State
 from agent_board.domain.session.step import Context
 from hypothesis import given, settings
@@ -118,6 +121,32 @@ def test_a_follow_up_is_held_when_the_run_fails(running):
     running.send("later", follow_up=True)
     running.work(Response("", "error", "boom"))
     assert (running.row.state, running.row.unsent) == (State.FAILED, ("later",))
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [Response("Fine", "done"), Response("Which one?\n1. a\n2. b", "done"), Response("", "error", "boom")],
+)
+def test_a_done_mark_is_taken_back_whole_and_is_no_news(running, ending):
+    running.work(ending)
+    running.apply(events.Summarized("summary", running.session.summary.digest_ticket, "A summary", Usage()))
+    before = running.row
+    for _ in range(2):
+        running.apply(commands.MarkDone())
+    done = running.row
+    running.apply(commands.Reopen())
+    fields = attrgetter("state", "error", "question", "options", "summary")
+    assert (fields(running.row), is_news(done, running.row)) == (fields(before), False)
+
+
+def test_a_done_mark_that_a_reply_has_replaced_is_not_taken_back(running):
+    running.work(Response("", "error", "boom"))
+    running.apply(commands.MarkDone())
+    running.send("try again")
+    running.settle()
+    with pytest.raises(Refusal, match="no done mark"):
+        running.apply(commands.Reopen())
+    assert (running.row.state, running.row.error) == (State.IDLE, None)
 
 
 def test_someone_elses_message_is_not_taken_for_ours(running):

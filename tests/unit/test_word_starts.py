@@ -42,7 +42,14 @@ async def test_a_word_begins_a_task_and_changes_nothing_whatever_its_first_lette
         )
 
     before, depth = arrangement(), len(bench.navigator.views)
-    for text in (*(f"{letter}dd tests" for letter in string.ascii_letters), "A test", "i'm", "k8s", "été"):
+    for text in (
+        *(f"{letter}dd tests" for letter in string.ascii_letters),
+        "A test",
+        "i'm",
+        "k8s",
+        "k-means",
+        "été",
+    ):
         await bench.type(text)
         top = bench.navigator.top
         assert (top.context, top.editor.value, len(bench.navigator.views)) == ("input", text, depth + 1)
