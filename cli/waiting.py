@@ -48,7 +48,7 @@ def wait_for(sessions: tuple[str, ...], timeout: float | None = None, *, quiet: 
     # Even with no time at all, look once.
     deadline = None if timeout is None else time.monotonic() + max(timeout, 0.2)
     rows: dict[str, RowJson] = {}
-    explained: set[tuple[str, str]] = set()
+    explained: set[str] = set()
     try:
         for frame in client().watch(everyday.watch(ids), deadline):
             if frame["removed"]:
@@ -90,11 +90,18 @@ def _progress(rows: Collection[RowJson]) -> str:
     return " · ".join((f"{settled}/{len(rows)} settled", *parts, cost))
 
 
-def _explain_waits(rows: list[RowJson], explained: set[tuple[str, str]]) -> None:
-    """Says on stderr which provider is waited for, once for each model and time."""
+def _explain_waits(rows: list[RowJson], explained: set[str]) -> None:
+    """Says on stderr what may hold sessions up for hours, once for each cause."""
     for row in rows:
-        limit, retry_at = row.get("limit"), row.get("retry_at")
-        if limit and retry_at and (limit["model"], retry_at) not in explained:
-            explained.add((limit["model"], retry_at))
+        if (cause := _long_wait_of(row)) and cause not in explained:
+            explained.add(cause)
             draw_progress("")
             say(f"agent-board: {row['id']}: {row['summary']}", err=True)
+
+
+def _long_wait_of(row: RowJson) -> str | None:
+    """Returns a text that is the same for all rows that wait for one model, or the budget, until one time."""
+    limit, retry_at = row.get("limit"), row.get("retry_at")
+    if limit and retry_at:
+        return f"{limit['model']} {retry_at}"
+    return row["summary"] if row["state"] == "queued" and "daily_budget" in row["summary"] else None

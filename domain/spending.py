@@ -1,5 +1,7 @@
 """The lines of the ledger, which records what sessions have spent and outlives their rows."""
 
+import hashlib
+import os
 from collections.abc import Mapping
 from typing import Literal
 
@@ -9,6 +11,7 @@ from .session.parts.usage import Usage
 from .session.record import Session
 
 DAY = 24 * 3600
+_ADOPTED = "adopted:"
 # What the money went to: the session's own conversation, or its titles and summaries.
 Purpose = Literal["conversation", "summaries"]
 
@@ -37,7 +40,17 @@ LedgerLine = Spender | Expense
 
 def spender_key(session: Session) -> str:
     """A client chooses ids, and may use that of a purged row again."""
-    return f"{session.id}@{session.created_at}"
+    return session.conversation.adopted_key or f"{session.id}@{session.created_at}"
+
+
+def adopted_key(file: str) -> str:
+    """Returns the key that successive rows of one adopted file share, so that its past is booked once."""
+    return _ADOPTED + hashlib.sha256(os.fsencode(file)).hexdigest()[:32]
+
+
+def may_return(key: str) -> bool:
+    """True if a new row can have this key, although its own row has been purged."""
+    return key.startswith(_ADOPTED)
 
 
 def spender_of(session: Session, sessions: Mapping[str, Session]) -> Spender:

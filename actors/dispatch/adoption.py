@@ -6,6 +6,7 @@ from pathlib import Path
 
 import trio
 
+from ...domain import spending
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling import tasks
@@ -70,8 +71,15 @@ class Adopter:
             )
         if not request.unconfined:
             await self._placer.confiner.require_not_wanted(session, environment)
-        await self._placer.enrol(session, events.Adopted(), environment)
+        await self._enrol(session, environment)
         return session
+
+    async def _enrol(self, session: Session, environment: Environment) -> None:
+        key = spending.adopted_key(session.conversation.file)
+        # A row that adopted this file may have moved on to another, and is still spending under the key.
+        if key not in map(spending.spender_key, self._directory.sessions.values()):
+            session.conversation.adopted_key = key
+        await self._placer.enrol(session, events.Adopted(), environment)
 
     async def _import_view(
         self, view: node_board.NodeBoardView, environment: Environment, unconfined: bool
@@ -85,7 +93,7 @@ class Adopter:
             session = await trio.to_thread.run_sync(_session_of_view, session_id, view, environment)
             if not unconfined:
                 await self._placer.confiner.require_not_wanted(session, environment)
-            await self._placer.enrol(session, events.Adopted(), environment)
+            await self._enrol(session, environment)
         return session_id
 
 

@@ -60,13 +60,15 @@ class Admitter:
 
     async def nudge_waiting(self, router: Router, closing: trio.Event) -> None:
         """Wakes each queued session whose verdict has changed, and each worker that is one too many."""
-        active = self._directory.active
+        active, settings = self._directory.active, self._settings.current
         while not closing.is_set():
             next_change = self._directory.standing_changed.next
             now = time.time()
             verdicts = self._verdicts(active, now)
+            # A waiting run works out from the settings when it must give up.
+            are_settings_new, settings = settings is not self._settings.current, self._settings.current
             for session_id, verdict in verdicts.items():
-                if _is_news(verdict, active[session_id]):
+                if are_settings_new or _is_news(verdict, active[session_id]):
                     router.nudge(session_id, events.Tick())
             for session_id in admission.surplus_workers(active.values()):
                 router.nudge(session_id, events.Reap())
@@ -74,14 +76,20 @@ class Admitter:
             longest = _LONGEST_SLEEP if waits_for_budget else math.inf
             with trio.move_on_after(min(_seconds_to_next_try(verdicts.values(), now), longest)):
                 await (self._watch_settings_until(next_change) if waits_for_budget else next_change.wait())
+            # Runs are waiting for a provider, and someone may have added a fallback for them.
+            if not next_change.is_set():
+                self._read_settings()
 
     async def _watch_settings_until(self, change: trio.Event) -> None:
         """Someone who raises the budget in config.toml may then simply walk away."""
         while not change.is_set():
             with trio.move_on_after(_SETTINGS_INTERVAL):
                 await change.wait()
-            with suppress(Refusal):
-                self._settings.reload()
+            self._read_settings()
+
+    def _read_settings(self) -> None:
+        with suppress(Refusal):
+            self._settings.reload()
 
     def _out_of_budget(self, now: float) -> str | None:
         budget = self._settings.current.daily_budget

@@ -39,7 +39,9 @@ class Ledger:
                 each.key: each for each in ledger.spenders(db) if each.key in keys
             }
             self._booked: dict[tuple[str, Purpose], Usage] = {
-                (key, purpose): usage for key, purpose, usage in ledger.totals(db) if key in keys
+                (key, purpose): usage
+                for key, purpose, usage in ledger.totals(db)
+                if key in keys or spending.may_return(key)
             }
             self._cost_by_minute = defaultdict(float, ledger.cost_by_minute(db, time.time() - _REMEMBERED))
         for session in directory.sessions.values():

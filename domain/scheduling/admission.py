@@ -51,7 +51,11 @@ def _go_through(
         if reason is None:
             able_to_start.append(session)
         if route and route.model is None:
-            reason = routes.wording(route)
+            if reason and routes.lacks_probe(route):
+                # The provider is no longer what it waits for, so the time must not count against it.
+                route = None
+            else:
+                reason = routes.wording(route)
         capacity.count(session, starts=reason is None)
         found[session.id] = Admission(reason, route, reason is not None and reason == capacity.out_of_budget)
     return found, able_to_start
@@ -128,7 +132,8 @@ def _writes_in_checkout(session: Session) -> bool:
 
 def _would_begin_to_spend(session: Session) -> bool:
     """True for a run that has yet to ask its model for the first time. One that has is let finish."""
-    return bool(session.conversation.outbox and session.run and not session.run.begun)
+    would_ask = session.conversation.outbox or session.background.waking
+    return bool(would_ask and session.run and not session.run.begun)
 
 
 def _needs_slot(session: Session) -> bool:

@@ -65,6 +65,10 @@ class RouteFinder:
                 return Route(model, tuple(limits), is_probe=True)
         return Route(None, tuple(limits)) if limits else None
 
+    def lacks_probe(self, route: Route) -> bool:
+        """True if one of the route's models is due to be tried, and no run is able to try it."""
+        return any(limit.model in self.due and limit.model not in self._probes for limit in route.limits)
+
     def wording(self, route: Route) -> str:
         """Returns what the row of a run that is held says."""
         limit = min(route.limits, key=lambda limit: limit.retry_at)

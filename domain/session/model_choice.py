@@ -13,6 +13,7 @@ from .record import Session
 from .step import Step
 
 _TOPIC = "model"
+_FALLBACK_TOPIC = "fallback"
 
 
 def model_in_use(session: Session) -> str | None:
@@ -41,8 +42,13 @@ def use(session: Session, model: str) -> None:
 
 
 def end_fallback_of_earlier_run(session: Session) -> None:
-    if session.models.returns_to and session.run and not session.run.provider.has_fallen_back:
+    """Gives a new run the chosen model, and drops what the row said of the last run's fallbacks."""
+    if (run := session.run) is None:
+        return
+    if session.models.returns_to and not run.provider.has_fallen_back:
         use(session, session.models.returns_to)
+    if not run.provider.unusable:
+        session.notes.pop(_FALLBACK_TOPIC, None)
 
 
 def pi_started(step: Step, event: events.Ready) -> None:
@@ -134,7 +140,7 @@ def give_up_fallback(step: Step, cause: str) -> None:
     session, run = step.session, step.session.run
     fallback, chosen = session.conversation.model, session.models.returns_to
     assert run and fallback and chosen
-    session.notes["fallback"] = f"The fallback {fallback} can't be used: {cause}"
+    session.notes[_FALLBACK_TOPIC] = f"The fallback {fallback} can't be used: {cause}"
     run.provider = evolve(run.provider, unusable=(*run.provider.unusable, fallback))
     run.admitted = False
     use(session, chosen)

@@ -177,8 +177,8 @@ def _recover_run(step: Step, run: Run) -> None:
     run.not_before = 0.0
     run.counted_to = step.context.awake
     run.status = "Resuming…" if run.begun else None
-    # It was not at work, and was expected to take long.
-    if run.provider.is_held or run.waits_for_budget:
+    # It was not at work, and was expected to take long. A step of a chain fares as those before it do.
+    if run.provider.is_held or run.waits_for_budget or session.family.deferred:
         return
     if session.worker:
         run.supervisor_crashes += 1

@@ -260,3 +260,42 @@ async def test_a_fallback_that_cannot_be_used_is_named_and_the_wait_goes_on(tree
     assert tree.has(session, model=LARGE, notes=[f"The fallback {OTHER} can't be used: 401 Bad key"])
     assert (await tree.settled(session, within=110))["state"] == "idle"
     assert tree.pi.models_asked == [LARGE, OTHER, LARGE]
+    await tree.send(session, "Again")
+    assert (await tree.settled(session))["notes"] == []
+
+
+async def test_a_fallback_that_is_added_during_the_wait_is_taken_with_no_client_connecting(tree):
+    limit(tree, HOUR, error=retry_after(HOUR))
+    await waiting(tree, session := await tree.run("Task"))
+    (tree.root / "config.toml").write_text(f'fallback_models = ["{OTHER}"]')
+    assert (await tree.settled(session, within=62))["model"] == OTHER
+
+
+async def test_a_shorter_limit_wait_applies_to_those_that_are_waiting(tree):
+    limit(tree, HOUR, error=retry_after(HOUR))
+    await waiting(tree, session := await tree.run("Task"))
+    await tree.clock.advance(1)
+    tree.configure("limit_wait_hours = 0.1")
+    assert "after 0.1 h" in (await tree.settled(session, within=361))["error"]
+
+
+async def test_once_the_time_has_come_a_wait_for_a_slot_is_not_held_against_the_provider(tree):
+    tree.configure("max_running = 1")
+    limit(tree, 5)
+    await waiting(tree, session := await tree.run("Task", read_only=True, timeout=100))
+    tree.pi.on("Long", gate := Gate())
+    await tree.run("Long", read_only=True, model=OTHER)
+    await tree.clock.advance(200)
+    assert tree.has(session, summary="Waiting for a free slot (max_running is 1)", retry_at=None)
+    gate.open()
+    assert await all_settled(tree, within=5) == {"idle"}
+
+
+async def test_a_chain_behind_a_limit_survives_a_long_absence_whole(tree):
+    limit(tree, HOUR, error=retry_after(HOUR))
+    await waiting(tree, first := await tree.run("Task"))
+    await tree.run("Next", after=(first,))
+    await tree.kill()
+    tree.clock.skip_wall_time(13 * HOUR)
+    await tree.start()
+    assert await all_settled(tree, within=10) == {"idle"}

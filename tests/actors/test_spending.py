@@ -1,5 +1,6 @@
 """The ledger, the daily budget, and how many checks run at once."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -30,6 +31,17 @@ async def test_money_stays_spent_through_kills_and_a_purge_and_is_booked_once(tr
     await tree.kill_and_restart()
     assert await turns_by(tree, "model") == {OTHER: 2, LARGE: 1}
     assert await turns_by(tree, "project") == {str(tree.project): 3}
+
+
+async def test_a_file_that_is_adopted_again_after_a_purge_is_booked_once(tree):
+    file = shutil.copy((await tree.finish("Task"))["session_file"], tree.home / "own.jsonl")
+    for paid_for in (3, 4):
+        session = (await tree.ask(messages.Adopt(id=messages.new_id(), file=str(file))))["id"]
+        await tree.send(session, "Again")
+        await tree.settled(session)
+        await tree.ask(messages.Purge(session))
+        await tree.kill_and_restart()
+        assert await turns_by(tree, "project") == {str(tree.project): paid_for}
 
 
 async def test_a_store_with_no_ledger_starts_it_from_its_rows_at_their_own_dates(tree):
@@ -94,6 +106,16 @@ async def test_raising_the_budget_is_enough(tree):
     assert tree.has(session, state="queued")
     (tree.root / "config.toml").write_text("daily_budget = 5")
     assert (await tree.settled(session, within=6))["state"] == "idle"
+
+
+async def test_a_run_that_an_extension_starts_waits_for_the_budget(tree):
+    tree.configure(f"daily_budget = {COST}")
+    session = (await tree.finish("Task"))["id"]
+    tree.pi.living[0].wake()
+    await tree.until(session, lambda row: "daily_budget" in row["summary"], state="queued")
+    assert len(tree.pi.requests) == 1
+    tree.configure("daily_budget = 5")
+    assert (await tree.settled(session))["state"] == "idle" and len(tree.pi.requests) == 2
 
 
 async def test_checks_take_turns_without_holding_slots_or_using_up_their_time(tree):

@@ -20,6 +20,7 @@ def test_usage_has_summaries_and_purged_rows_and_the_budget_holds_the_next_run(r
     assert "█" not in rig.cli("usage", "--by", "model").stdout
 
     held = rig.run("held")
+    assert "daily_budget" in rig.cli("wait", held, "--timeout", "0", status=124).stderr
     board = terminal(size=(120, 24))
     board.see(" today", "the daily_budget of $0.004 is spent")
     board.press("q")

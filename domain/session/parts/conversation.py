@@ -77,6 +77,8 @@ class Conversation:
     # The usage that the file records up to a byte. Pi's live events can be missed, but its file can't.
     audited: Usage = Factory(Usage)
     audited_to: int = 0
+    # If it was adopted, the key under which the ledger has what that file's conversation has cost.
+    adopted_key: str | None = None
 
     outbox: tuple[Reply, ...] = ()
     # The keys of recent replies and answers, so that a repeated request is ignored.
