@@ -56,6 +56,7 @@ from .gateway.spending_requests import add_spending_requests
 from .gateway.team_requests import add_team_requests
 from .gateway.users_pi import UsersPi
 from .gateway.watch_requests import add_watch_requests
+from .keep_awake import keep_awake
 from .live_settings import LiveSettings
 from .mailbox import Mailbox
 from .notifier import Notifier
@@ -257,6 +258,10 @@ class Assembly:
         self.dispatcher = Dispatcher(directory, self.placer, self.agents, foundation.preflight)
         self.courier = Courier(directory, self.participants)
 
+    async def keep_awake(self) -> None:
+        environment = self._foundation.environment
+        await keep_awake(self.directory, lambda: self.repositories.has_work, self.settings, environment)
+
     def _build_teams(self) -> None:
         directory, participants = self.directory, self.participants
         records = TeamRecords(self._foundation.records, self.persister, self.feed.publish_cards)
@@ -329,7 +334,7 @@ class Assembly:
         reviews = ReviewAccess(directory, self.repositories, self.watchers)
         add_review_requests(table, reviews, router, self.repositories)
         add_set_up_requests(table)
-        add_spending_requests(table, self.ledger, feed)
+        add_spending_requests(table, self.ledger, directory, feed)
         add_team_requests(table, self.participants, self.teams)
         table.add(messages.Prewarm, prewarming.prewarm)
         return table

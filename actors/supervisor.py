@@ -38,6 +38,7 @@ CHILDREN = {
     "watchers": _KEEP_TRYING,
     "teams": _KEEP_TRYING,
     "courier": _KEEP_TRYING,
+    "keep awake": _KEEP_TRYING,
     "requests": _ONCE,
     "sockets": RestartPolicy(delays=(), then="give up"),
     "idle watch": _KEEP_TRYING,
@@ -83,6 +84,7 @@ class Supervisor:
         branches["admission"].start(partial(parts.admission.nudge_waiting, parts.router, parts.closing))
         parts.teams.resume()
         branches["courier"].start(parts.courier.run)
+        branches["keep awake"].start(parts.keep_awake)
 
     def leave(self, farewell: Farewell) -> None:
         """Asks the supervisor to wind down. A stop overrules a restart, and cuts its wait short."""

@@ -36,6 +36,7 @@ def _is_positive(value: Any) -> bool:
 
 
 _SECONDS: Rule = ("a number of seconds above 0", _is_positive)
+_SWITCH: Rule = ("true or false", lambda value: isinstance(value, bool))
 _COUNT: Rule = ("a whole number above 0", lambda value: type(value) is int and value > 0)
 _RULES: dict[str, Rule] = {
     "max_running": _COUNT,
@@ -53,7 +54,8 @@ _RULES: dict[str, Rule] = {
     ),
     "isolation": _one_of("auto", "always"),
     "worker": _one_of("headless", "hosted"),
-    "sandbox": ("true or false", lambda value: isinstance(value, bool)),
+    "sandbox": _SWITCH,
+    "keep_awake": _SWITCH,
     "limit_wait_hours": (
         "a number of hours, or 0 to fail at once",
         lambda value: type(value) in (int, float) and 0 <= value < math.inf,

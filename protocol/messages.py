@@ -32,6 +32,7 @@ from .results import (
     ModelsJson,
     PickJson,
     PushJson,
+    RecapJson,
     RowJson,
     RunJson,
     SearchHitJson,
@@ -150,6 +151,13 @@ class Usage(Request[list[SpendingJson]]):
 
     by: Literal["day", "model", "project", "tag"] = "day"
     since: float = 0
+
+
+@frozen
+class Recap(Request[RecapJson]):
+    """Answers with what has happened since a time in seconds since the epoch."""
+
+    since: float
 
 
 @frozen
@@ -471,6 +479,7 @@ AnyRequest = (
     | Show
     | Watch
     | Usage
+    | Recap
     | ListModels
     | Diff
     | ExportDiff

@@ -97,6 +97,13 @@ class SpendingJson(UsageJson):
     key: str | None
 
 
+class RecapJson(TypedDict):
+    # How many sessions have come to each of the outcomes in domain/rows/recap.py.
+    sessions: dict[str, int]
+    seconds_limited: float
+    cost: float
+
+
 class LaunchJson(TypedDict):
     thinking: str | None
     check: str | None

@@ -94,7 +94,7 @@ class _App:
             urwid.Frame(self._navigator.widget, footer=LinesWidget(self._footer)),
             theme.palette(None),
             screen,
-            input_filter=lambda events, raw: self._keyboard.take(events, raw),
+            input_filter=self._take_input,
             event_loop=self._event_loop,
         )
         self.status = StatusLine(self._redraw_in)
@@ -147,6 +147,11 @@ class _App:
                 await self._terminal.recall()
                 nursery.cancel_scope.cancel()
 
+    def _take_input(self, events: list[Any], raw: list[int]) -> list[Any]:
+        if raw:
+            self._wiring.absence.note_presence()
+        return self._keyboard.take(events, raw)
+
     def _footer(self, width: int) -> list[Line]:
         return footer(
             self.status.showing, self._setup.keymap, self._navigator.top.context, self._sessions, width
@@ -175,12 +180,16 @@ class _App:
                     self._navigator.quit()
 
     async def _refresh_while_idle(self) -> None:
-        """Wakes now and then, which makes urwid paint, and keeps the palette suited to the terminal."""
+        """Wakes now and then, which makes urwid paint, and keeps the palette and the recap up to date."""
         for pause in _COLOUR_PAUSES:
             await trio.sleep(pause)
             self._match_background()
         while True:
             await trio.sleep(_IDLE_PAINT_SECONDS)
+            # The keys of someone who is attached, or in their editor, don't come here.
+            if self._terminal.is_lent:
+                self._wiring.absence.note_presence()
+            await self._wiring.absence.look()
             self._match_background()
 
     def _match_background(self) -> None:

@@ -18,6 +18,7 @@ from ..domain.rows.row import Row
 from ..domain.session.commands import MarkRead, Merge
 from ..protocol.attachment import Attachment
 from ..protocol.messages import Follow
+from .absence import Absence
 from .actions.adopting import AdoptionDialogs
 from .actions.attaching import ask_how_to_attach, loses_background_work
 from .actions.copying import offer_to_copy
@@ -102,6 +103,7 @@ class Wiring:
         self._redraw_in = redraw_in
         self._copy = copy
 
+        self.absence = Absence(memory, requests)
         self._spare = SparePi(requests)
         self._defaults = TaskDefaults(environment.cwd, memory, requests.ask)
         self._set_up = SetUpOffer(requests, navigator, self._defaults)
@@ -128,7 +130,7 @@ class Wiring:
             on_mouse=lambda clicked: navigator.top.after_mouse_in_list(clicked=clicked),
             has_keys=lambda: navigator.top is self._home,
         )
-        header = Header(sessions, cards, self._defaults, lambda: requests.offline_reason, badge)
+        header = Header(sessions, cards, self._defaults, lambda: requests.offline_reason, self.absence, badge)
         self._previewed = ListWithPreview(row_list, Preview(sessions, requests, keymap), sessions, memory)
         self._list_pane = ListPane(header, self._previewed)
         self._list_alone = ListPane(header, row_list)
@@ -224,6 +226,7 @@ class Wiring:
     async def restore(self, importable_store: str | None) -> None:
         """Brings back the last board's draft and choices. Offers, once, to import a Node board's store."""
         await self._memory.load()
+        self._requests.spawn(self.absence.recall)
         self._defaults.recall()
         self._requests.spawn(self._set_up.look)
         self._task_input.recall_draft()

@@ -28,6 +28,9 @@ _TRIES_ON_TRUST = 3
 _LONE_FAILURES = 3
 # A connection counts as one that had been working if the model has answered within this many seconds.
 _RECENTLY = 3600.0
+# A session remembers this many waits. Two with fewer seconds than this between them, as for a try, are one.
+_WAITS_KEPT = 10
+_SHORTEST_BREAK = 60.0
 # Every run that waits keeps a copy of this many characters of the error.
 _LONGEST_REASON = 2000
 _CARRY_ON = (
@@ -148,9 +151,17 @@ def must_queue_again(step: Step, run: Run) -> bool:
     return model in step.context.providers.limited and not run.provider.is_probing
 
 
-def count_wait(session: Session, run: Run, seconds: float) -> None:
-    if run.provider.is_held and session.state is State.QUEUED:
-        run.provider = evolve(run.provider, waited=run.provider.waited + seconds)
+def count_wait(step: Step, run: Run) -> None:
+    """Adds the time since the last transition to that spent waiting, if the run was held."""
+    session, now = step.session, step.context.now
+    if not run.provider.is_held or session.state is not State.QUEUED:
+        return
+    seconds = step.context.awake - run.counted_to
+    run.provider = evolve(run.provider, waited=run.provider.waited + seconds)
+    waits, began = session.models.waits, now - seconds
+    if waits and began - waits[-1][1] < _SHORTEST_BREAK:
+        waits, began = waits[:-1], waits[-1][0]
+    session.models = evolve(session.models, waits=(*waits, (began, now))[-_WAITS_KEPT:])
 
 
 def patience_left(session: Session, run: Run, limit_wait_hours: float) -> float:

@@ -39,7 +39,7 @@ def count_work(step: Step) -> None:
     if run := step.session.run:
         if step.session.state is State.WORKING and not run.awaits_turn:
             run.worked += step.context.awake - run.counted_to
-        provider_waits.count_wait(step.session, run, step.context.awake - run.counted_to)
+        provider_waits.count_wait(step, run)
         run.counted_to = step.context.awake
         run.seen_at = step.context.now
 

@@ -72,6 +72,7 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     assert ask(messages.Usage("model"))[0]["key"] == "scripted/large"
     job = Task("", "true {item}", str(rig.project), launch=Launch(shell="true {item}"))
     assert ask(messages.DispatchEach(job, {messages.new_id(): "one"}))["name"] == "one"
+    assert ask(messages.Recap(0))["cost"] > 0
     assert ask(messages.ListChecks(session))["repository"] is None
     assert ask(messages.OfferSetUp(here)) is None
     ask(messages.SaveSetUp(here, ""))

@@ -81,6 +81,8 @@ class Rig:
             "PI_OFFLINE": "1",
             "AGENT_BOARD_SUMMARY_MODEL": "off",
             "GIT_CONFIG_NOSYSTEM": "1",
+            # Keeps a real systemd-inhibit from reaching the system.
+            "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={home}/no-bus",
             "TEST_RIG": str(home),
         }
         (TOOLS / "cache").mkdir(exist_ok=True)

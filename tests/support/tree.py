@@ -112,6 +112,8 @@ class Tree:
             # It must be found, and is never run.
             "AGENT_BOARD_PI": sys.executable,
             "GIT_CONFIG_NOSYSTEM": "1",
+            # Keeps a real systemd-inhibit from reaching the system.
+            "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={home}/no-bus",
         }
         self.environment = Environment(variables, str(self.project))
         self.clock, self.pi = SteppedClock(), Script()

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from ...domain.rows.groups import GROUP_OF
 from ...domain.session.state import State
 from ...domain.text import dollars, plural
+from ..absence import Absence
+from .recap_lines import recap_lines
 from ..card_list import CardList
 from ..session_list import SessionList
 from ..task_defaults import DEFAULT_ISOLATION, TaskDefaults
@@ -26,6 +28,7 @@ class Header(LinesWidget):
         cards: CardList,
         defaults: TaskDefaults,
         offline_reason: Callable[[], str | None],
+        absence: Absence,
         badge: str | None,
     ) -> None:
         super().__init__(self._lines)
@@ -33,6 +36,7 @@ class Header(LinesWidget):
         self._cards = cards
         self._defaults = defaults
         self._offline_reason = offline_reason
+        self._absence = absence
         self._badge = badge
 
     def _lines(self, width: int) -> list[Line]:
@@ -42,6 +46,8 @@ class Header(LinesWidget):
         lines += limit_lines(self._sessions.limited.values())
         for trouble in filter(None, (self._offline_reason(), self._defaults.problem)):
             lines += indented(first_lines(paragraph("ask", trouble, width - 2), _TALLEST_TROUBLE), ("", " "))
+        if missed := self._absence.missed:
+            lines += recap_lines(*missed, width)
         return [*lines, []]
 
     def _title(self) -> Line:

@@ -26,6 +26,8 @@ class ModelChoice:
     # Pi knows what the model in use costs.
     is_priced: bool = True
     last_answer: ModelAnswer | None = None
+    # When each of its latest waits for a provider began and ended.
+    waits: tuple[tuple[float, float], ...] = ()
 
 
 @frozen
