@@ -31,7 +31,9 @@ async def keep_awake(
         return
 
     def is_wanted() -> bool:
-        return settings.current.keep_awake and (any(map(_is_at_work, directory.active.values())) or is_landing())
+        return settings.current.keep_awake and (
+            any(map(_is_at_work, directory.active.values())) or is_landing()
+        )
 
     while True:
         await directory.changed.until(is_wanted)

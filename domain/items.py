@@ -11,12 +11,17 @@ _VARIABLE = "AGENT_BOARD_ITEM"
 
 
 def items_in(text: str) -> list[str]:
-    """Returns the lines that are not blank, without the spaces around them. Refuses too few or too many."""
-    # A list that was joined from several files has a byte order mark in front of each part.
-    lines = (line.strip().strip("\ufeff").strip() for line in re.split(r"[\r\n]+", text))
-    items = list(filter(None, lines))
+    """Returns a list's items. Refuses too few or too many."""
+    items = filled_lines(text)
     check_count(len(items))
     return items
+
+
+def filled_lines(text: str) -> list[str]:
+    """Returns the lines that are not blank, without the spaces around them."""
+    # A list that was joined from several files has a byte order mark in front of each part.
+    lines = (line.strip().strip("\ufeff").strip() for line in re.split(r"[\r\n]+", text))
+    return list(filter(None, lines))
 
 
 def check_count(count: int) -> None:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from attrs import asdict, define, fields_dict
 
 from ..domain.errors import Refusal
+from ..domain.items import ITEM
 from ..domain.scheduling.agents import split_mention
 from ..domain.scheduling.tasks import Task
 from ..domain.session.parts.launch import Launch
@@ -15,6 +16,7 @@ from .memory import Memory
 DEFAULT_ISOLATION = "worktree"
 # Remembered choices carry this. Those that don't are from when "auto" was the default and not a choice.
 _CHOICES_VERSION = 2
+_NOT_REMEMBERED = ("bring_changes", "models", "items")
 
 
 @define
@@ -30,6 +32,11 @@ class Choices:
     bring_changes: bool = False
     # The task goes to each of these instead of `model`. This too is for one task only, as it costs more.
     models: tuple[str, ...] = ()
+    # The next task with {item} in it is started once for each line of this text.
+    items: str = ""
+
+    def has_items_for(self, text: str) -> bool:
+        return ITEM in text and bool(self.items.strip())
 
     def task(self, session_id: str, text: str, *, hosted: bool = False) -> Task:
         """Returns the task for a typed text, which may start with @agent, or with ! for a shell job."""
@@ -81,7 +88,8 @@ class TaskDefaults:
     def may_get_worktree(self, text: str) -> bool:
         """True unless it is known that a task with this text would work in place."""
         can_have_one = self.checkout is None or self.checkout["has_commit"]
-        wants_one = self.choices.isolation in ("worktree", "auto") or bool(self.choices.models)
+        is_one_of_several = bool(self.choices.models) or self.choices.has_items_for(text)
+        wants_one = self.choices.isolation in ("worktree", "auto") or is_one_of_several
         return can_have_one and wants_one and not text.startswith("!")
 
     @property
@@ -103,7 +111,7 @@ class TaskDefaults:
         self.choices = Choices(**fields)
 
     def remember(self) -> None:
-        lasting = asdict(self.choices, filter=lambda field, _: field.name not in ("bring_changes", "models"))
+        lasting = asdict(self.choices, filter=lambda field, _: field.name not in _NOT_REMEMBERED)
         self._memory.remember("choices", lasting | {"version": _CHOICES_VERSION})
         self._memory.remember(self._directory_key, self.choices.directory)
 

@@ -7,11 +7,12 @@ from functools import partial
 from attrs import evolve
 
 from ...domain import limits
-from ...domain.errors import Refusal
+from ...domain.errors import Code, Refusal
+from ...domain.items import items_in
 from ...domain.rows.row import Row
 from ...domain.scheduling import attempts
 from ...domain.scheduling.tasks import Task
-from ...protocol.messages import Dispatch, DispatchMany, Prewarm, SaveSetUp, new_id
+from ...protocol.messages import Dispatch, DispatchEach, DispatchMany, Prewarm, SaveSetUp, new_id
 from ...protocol.wire import row_from
 from ..requests import Requests
 from ..spare_pi import SparePi
@@ -36,7 +37,7 @@ class TaskStarter:
     def prepare_for(self, text: str) -> None:
         """Asks for a spare Pi that suits a task which begins with this text."""
         start = text[:_TELLING_START]
-        if self._defaults.choices.models:
+        if self._defaults.choices.models or self._defaults.choices.has_items_for(text):
             self._spare.release()
         elif len(start) > 1 and not _NEEDS_NO_SPARE.fullmatch(start):
             task = self._defaults.choices.task(self._next_id, start)
@@ -63,17 +64,21 @@ class TaskStarter:
         choices = evolve(self._defaults.choices)
         self._defaults.choices.bring_changes = False
         self._defaults.choices.models = ()
+        items = choices.items if choices.has_items_for(text) else ""
+        if items:
+            self._defaults.choices.items = ""
 
         async def dispatch(session_id: str) -> None:
             try:
                 task = choices.task(session_id, limits.checked_text(text, "task"), hosted=hosted)
                 if set_up is not None:
                     await self._requests.ask(SaveSetUp(choices.directory, set_up))
-                row = await self._dispatch(evolve(task, trust=trust), choices.models)
+                row = await self._dispatch(evolve(task, trust=trust), choices.models, items)
             except Refusal as refusal:
                 self._defaults.choices.bring_changes = choices.bring_changes
                 self._spare.mark_refused()
                 self._defaults.choices.models = choices.models
+                self._defaults.choices.items = choices.items
                 on_refused(refusal)
                 return
             self._defaults.remember()
@@ -86,8 +91,13 @@ class TaskStarter:
         self._requests.spawn(partial(dispatch, self._next_id))
         self._next_id = new_id()
 
-    async def _dispatch(self, task: Task, models: tuple[str, ...]) -> Row:
-        """Returns the task's row. With several models there is an attempt on each, and it is the first's."""
+    async def _dispatch(self, task: Task, models: tuple[str, ...], items: str) -> Row:
+        """Returns the task's row. With several models or items each has a row, and it is the first."""
+        if items and models:
+            raise Refusal("Items don't go with several models. Choose one model.", Code.INVALID)
+        if items:
+            item_by_id = {new_id(): item for item in items_in(items)}
+            return row_from(await self._requests.ask(DispatchEach(evolve(task, worktree=None), item_by_id)))
         if not models or task.launch.shell:
             return row_from(await self._requests.ask(Dispatch(task)))
         in_worktree = evolve(task, worktree=True, hosted=False)

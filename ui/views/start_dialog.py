@@ -8,12 +8,14 @@ from typing import Protocol
 
 from attrs import evolve
 
+from ...domain.items import ITEM, filled_lines
 from ...domain.scheduling.agents import split_mention
 from ...domain.text import one_line, plural
 from ...domain.thinking import THINKING_LEVELS
 from ..navigation import Navigator, View
 from ..task_defaults import TaskDefaults
 from ..widgets.dialogs import DIALOG_WIDTH, Pick, Picker, framed, matching
+from ..widgets.items_box import ItemsBox
 from ..widgets.lines import Line, LinesWidget, short_path
 from ..widgets.model_picks import model_picks
 from ..widgets.models_picker import ModelsPicker
@@ -28,6 +30,8 @@ _ISOLATIONS = {
 _FIELDS = ("directory", "model", "thinking", "isolation", "agent")
 # This further field is there while a worktree would leave uncommitted changes behind.
 _CHANGES = "changes"
+# This one is there if the task has {item} in it.
+_ITEMS = "items"
 _RECENT_DIRECTORIES = 30
 
 
@@ -61,17 +65,19 @@ class StartDialog(View):
         self._on_input = on_input
         self._on_new_directory = on_new_directory
         self._is_shell_job = prompt.startswith("!")
-        self._pointed_at: str | None = None
+        self._pointed_at = _ITEMS if ITEM in prompt and not self._choices.items else None
         title = "Run a command" if self._is_shell_job else "Start a session"
         self.widget = framed(title, LinesWidget(self._draw))
 
     @property
     def _fields(self) -> tuple[str, ...]:
+        items = (_ITEMS,) if ITEM in self._prompt else ()
         if self._is_shell_job:
-            return ("directory",)
+            return ("directory", *items)
         may_get_worktree = self._defaults.may_get_worktree(self._prompt)
         has_changes = self._uncommitted or self._choices.bring_changes
-        return (*_FIELDS, _CHANGES) if may_get_worktree and has_changes else _FIELDS
+        changes = (_CHANGES,) if may_get_worktree and has_changes else ()
+        return (*_FIELDS, *changes, *items)
 
     @property
     def _field(self) -> str | None:
@@ -110,6 +116,12 @@ class StartDialog(View):
                 return self._defaults.model_name, "or type several: a,b" if field == self._field else ""
             case "isolation" if choices.models and choices.isolation != "read-only":
                 return "worktree", "one for each attempt, from the same commit"
+            case "isolation" if choices.has_items_for(self._prompt) and choices.isolation != "read-only":
+                return "worktree", "one for each item that writes"
+            case "items" if items := filled_lines(choices.items):
+                return plural(len(items), "item"), one_line(", ".join(items[:20]), DIALOG_WIDTH - 30)
+            case "items":
+                return "none", "paste a list, one item on each line"
             case "thinking":
                 return choices.thinking or "Pi's default", ""
             case "isolation":
@@ -141,6 +153,8 @@ class StartDialog(View):
         if self._field == _CHANGES:
             self._cycle(_CHANGES, 1)
             self._pointed_at = None
+        elif self._field == _ITEMS:
+            self._edit_items("")
         elif self._field:
             self._open_picker(self._field, "")
         else:
@@ -152,18 +166,32 @@ class StartDialog(View):
         self._start(attach=True)
 
     def do_back(self) -> None:
-        self._defaults.choices = self._choices_before
+        # A list that was typed is kept, as the task's text is.
+        self._defaults.choices = evolve(self._choices_before, items=self._choices.items)
         self.close()
 
     def type(self, key: str) -> None:
-        if self._field and key in ("left", "right"):
+        if self._field == _ITEMS:
+            if len(key) == 1:
+                self._edit_items(key)
+        elif self._field and key in ("left", "right"):
             self._cycle(self._field, 1 if key == "right" else -1)
         elif len(key) == 1:
             self.paste(key)
 
     def paste(self, text: str) -> None:
-        if self._field and self._field != _CHANGES:
+        if self._field == _ITEMS:
+            self._choices.items, self._pointed_at = self._items_and(text), None
+        elif self._field and self._field != _CHANGES:
             self._open_picker(self._field, text.strip())
+
+    def _items_and(self, more: str) -> str:
+        return "\n".join((*filled_lines(self._choices.items), more))
+
+    def _edit_items(self, typed: str) -> None:
+        self._pointed_at = None
+        keep = partial(setattr, self._choices, "items")
+        self.navigator.open(ItemsBox(self.navigator, self._items_and(typed), keep))
 
     def _cycle(self, field: str, direction: int) -> None:
         if field == _CHANGES:

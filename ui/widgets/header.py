@@ -8,12 +8,12 @@ from ...domain.rows.groups import GROUP_OF
 from ...domain.session.state import State
 from ...domain.text import dollars, plural
 from ..absence import Absence
-from .recap_lines import recap_lines
 from ..card_list import CardList
 from ..session_list import SessionList
 from ..task_defaults import DEFAULT_ISOLATION, TaskDefaults
 from .limit_lines import limit_lines
 from .lines import Line, LinesWidget, first_lines, indented, joined, line_width, paragraph, short_path, spread
+from .recap_lines import recap_lines
 from .theme import ICONS, READY_ICON, READY_STYLE, STATE_STYLE
 
 # The counts shrink to icons where words would leave the defaults fewer columns than this.

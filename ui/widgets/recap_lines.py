@@ -17,7 +17,9 @@ _OUTCOMES = {
 
 def recap_lines(seconds_away: float, recap: RecapJson, width: int) -> list[Line]:
     counts, limited = recap["sessions"], recap["seconds_limited"]
-    outcomes = joined((style, f"{counts[key]} {words}") for key, (style, words) in _OUTCOMES.items() if counts[key])
+    outcomes = joined(
+        (style, f"{counts[key]} {words}") for key, (style, words) in _OUTCOMES.items() if counts[key]
+    )
     heading = joined(
         [
             ("bold", f"While you were away, for {_duration(seconds_away)}"),
