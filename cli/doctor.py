@@ -140,7 +140,10 @@ def _report_on_disk(*, as_json: bool) -> dict[str, object]:
 @click.command()
 @json_option
 def doctor(as_json: bool) -> None:
-    """Check Pi, Node, git, the models, the store and confinement, and measure the worktrees."""
+    """Check the set-up, and say how much disk the worktrees take.
+
+    It looks at Pi, Node, git, the models, the store and confinement.
+    """
     environment, results = this_environment(), []
     for name, check in _CHECKS.items():
         try:

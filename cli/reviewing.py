@@ -20,7 +20,7 @@ _LOCATION = re.compile(r"(.+):([0-9]{1,12})(?:-([0-9]{1,12}))?", re.S)
 
 @click.group()
 def comment() -> None:
-    """Comment on lines of a session's work, and send the comments as one reply."""
+    """Comment on lines of a session's work, and send it all as one reply."""
 
 
 @comment.command()

@@ -16,20 +16,29 @@ from support.rig import CHECKOUT
 
 VERBS = {
     "run": "--each --cwd --name --model --thinking --tools --read-only --tag --worktree --no-worktree --agent --after "
-    "--timeout --budget --check --delegate --team --shell --wait --attach --trust --models",
+    "--timeout --budget --check --delegate --team --shell --wait --attach --trust --models "
+    "--sandbox --no-sandbox",
     "list": "--all --json",
     "wait": "--timeout",
     "reply": "--follow-up",
     "logs": "-f --follow --full",
     "attach": "--interrupt --after-step",
-    "adopt": "--name --prompt --carry-on",
+    "adopt": "--name --prompt --carry-on --no-sandbox",
+    "import": "--no-sandbox --json",
+    "agents": "--cwd --json",
     "fork": "--name --at",
-    "diff": "--stat --run --json",
+    "diff": "--stat --run --unseen --json",
+    "comment add": "--json",
+    "comment list": "--sent --json",
+    "comment rm": "",
+    "comment send": "--json",
+    "discard": "--undo --json",
+    "path": "--json",
     "history": "--json",
     "pick": "--json",
     "rm": "--purge --force",
-    "merge": "--squash --force --resolve -m --no-wait --json",
-    "unmerge": "-m --force --no-wait --json",
+    "merge": "--squash --force --resolve -m --message --no-wait --json",
+    "unmerge": "-m --message --force --no-wait --json",
     "set": "--model --thinking --check --budget --timeout --tag --untag --json",
     "usage": "--by --since --json",
     "check": "--json",
@@ -40,7 +49,7 @@ VERBS = {
     "card start": "--check --model --thinking --trust",
     **dict.fromkeys(("claim", "card review"), "--force"),
     **dict.fromkeys(
-        ("show", "search", "agents", "import", "doctor", "supervisor status", "card list", "card show"),
+        ("show", "search", "doctor", "supervisor status", "card list", "card show"),
         "--json",
     ),
     **dict.fromkeys(("mail inbox", "mail members"), "--json"),
@@ -58,7 +67,7 @@ FIELDS = (
     "id name state process pid summary question options error last_text pending cwd project worktree session_file "
     "session_id model agent parent tags pinned unread archived usage created_at updated_at dialog unsent notes flags "
     "refs changes check overlaps activity command output_file exit_status after hosted attached sandbox "
-    "attempt launch limit retry_at background notices"
+    "attempt launch limit retry_at background notices landing conflicts ports"
 ).split()
 
 
@@ -71,6 +80,26 @@ def test_each_verb_has_its_flags_and_is_in_the_reference(verb):
     assert set(VERBS[verb].split()) <= flags
     manual = "".join(path.read_text() for path in (CHECKOUT / "docs").glob("*.md"))
     assert all(re.search(rf"[`\[ /]{re.escape(each)}\b", manual) for each in (verb, *VERBS[verb].split()))
+
+
+def verbs_under(group, *words):
+    for name in group.list_commands(click.Context(group)):
+        command = group.get_command(click.Context(group), name)
+        if isinstance(command, click.Group):
+            yield from verbs_under(command, *words, name)
+        else:
+            yield " ".join((*words, name)), command
+
+
+def test_every_verb_and_flag_that_the_help_shows_is_pinned_here():
+    for verb, command in verbs_under(agent_board):
+        options = [each for each in command.params if isinstance(each, click.Option) and not each.hidden]
+        shown = {flag for option in options for flag in (*option.opts, *option.secondary_opts)}
+        assert shown <= set(VERBS[verb].split()), verb
+
+
+def test_the_help_cuts_no_summary_short(rig):
+    assert not re.search(r"\w\.\.\.$", rig.cli("--help").stdout, re.MULTILINE)
 
 
 def test_a_session_in_json(rig, repo):
