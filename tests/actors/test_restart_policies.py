@@ -29,6 +29,7 @@ EXPECTED = {
     "watchers": KEEPS_TRYING,
     "teams": KEEPS_TRYING,
     "courier": KEEPS_TRYING,
+    "keep awake": KEEPS_TRYING,
     "requests": ONCE,
     "sockets": ([], True),
     "idle watch": KEEPS_TRYING,

@@ -7,7 +7,7 @@ import trio
 import trio.testing
 from agent_board.domain.session import commands
 from agent_board.domain.session.state import State
-from agent_board.protocol.messages import Act, Fork, ListAdoptable
+from agent_board.protocol.messages import Act, Fork, ListAdoptable, ReadReview
 from agent_board.ui.word_starts import WORD_SECONDS
 from support.bench import Board
 from support.simulation import row
@@ -31,6 +31,7 @@ async def let_pass(seconds, clock):
 @pytest.mark.parametrize("selecting", [False, True])
 async def test_a_word_begins_a_task_and_changes_nothing_whatever_its_first_letter(bench, board, selecting):
     sessions, bench.answers[ListAdoptable] = board.sessions, [[], []]
+    bench.answers[ReadReview] = [trio.sleep_forever] * 2
     await bench.press(*(["m", " "] if selecting else []))
 
     def arrangement():
