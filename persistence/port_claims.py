@@ -20,6 +20,7 @@ class PortClaims:
         """Replaces this store's list. A full disk must not keep a session from starting, so it may not."""
         draft = self._runtime / f"{_FILE}.new"
         with suppress(OSError):
+            draft.touch(0o600)
             draft.write_text(" ".join(map(str, firsts)))
             draft.replace(self._runtime / _FILE)
 

@@ -113,7 +113,7 @@ def test_rows_can_be_filtered_searched_grouped_folded_and_clicked(rig, model, te
     board.press("Home", "Tab")
     board.selected("beta")
     board.press("End", "PPage", "j", "k", "?")
-    board.see("Help", "delete_group")
+    board.see("Help", "next_attention")
     board.press("End")
     board.see("Attached to Pi")
     assert len(rig.rows()) == 3

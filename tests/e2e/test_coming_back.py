@@ -6,6 +6,7 @@ import time
 
 from agent_board.protocol.messages import Remember
 from support.rig import alive, eventually
+from support.terminal import PROMPT
 from support.work import isolated_job
 
 
@@ -17,7 +18,7 @@ def test_a_board_that_is_opened_after_hours_says_what_happened(rig, repo, model,
     board = terminal(size=(80, 24))
     board.see("While you were away, for 9 h 3", " spent", "1 asking · 1 landed")
     board.press("q")
-    board.gone("Agent Board")
+    board.see(PROMPT)
     board.run("agent-board")
     assert "away" not in board.see("scripted/large")
 

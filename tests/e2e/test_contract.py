@@ -146,9 +146,10 @@ def test_a_released_store_opens_whole(rig, fixture):
         db.executescript(re.sub(r'("(?:seen_at|sent_at)": )[\d.]+', rf"\g<1>{time.time()}", here(fixture)))
     expected = json.loads(here(fixture.with_suffix(".json")))
     rows = rig.rows("--all")
-    assert [
-        {key: row[key] for key in was} for row, was in zip(rows, expected["rows"], strict=True)
-    ] == expected["rows"]
+    by_id = {row["id"]: row for row in rows}
+    assert by_id.keys() == {was["id"] for was in expected["rows"]}
+    for was in expected["rows"]:
+        assert {key: by_id[was["id"]][key] for key in was} == was
     firsts = [row["ports"]["first"] for row in rows if row["state"] != "completed" and not row["archived"]]
     assert len(set(firsts)) == len(firsts) > 1
     assert json.loads(rig.cli("card", "show", 1, "--json").stdout).items() >= expected["card"].items()

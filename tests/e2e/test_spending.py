@@ -4,6 +4,7 @@ import json
 
 from agent_board.demo.model import Turn
 from support.rig import eventually
+from support.terminal import PROMPT
 
 
 def test_usage_has_summaries_and_purged_rows_and_the_budget_holds_the_next_run(rig, model, terminal):
@@ -24,6 +25,7 @@ def test_usage_has_summaries_and_purged_rows_and_the_budget_holds_the_next_run(r
     board = terminal(size=(120, 24))
     board.see(" today", "the daily_budget of $0.004 is spent")
     board.press("q")
+    board.see(PROMPT)
     board.run("agent-board usage --by model")
     board.see("█" * 20, "In all")
     rig.configure("daily_budget = 1")
