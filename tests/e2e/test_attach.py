@@ -38,7 +38,6 @@ def assert_restored(pi):
     assert "200~" not in pi.until(lambda screen: screen.count("plain") == 2, "the paste")
 
 
-@pytest.mark.core
 @both_modes
 def test_the_run_goes_on_after_a_detach_and_the_draft_is_kept(rig, model, terminal):
     model.on("typed in Pi", (gate := rig.gate()).turn, "Finished")

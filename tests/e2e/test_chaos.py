@@ -1,8 +1,6 @@
-import pytest
 from chaos import storm
 
 
-@pytest.mark.core
 def test_no_reply_is_lost_or_repeated_whatever_is_killed(rig):
     kills, replies = storm(rig, kills=12, seed=1)
     assert sum(kills.values()) == 12

@@ -61,7 +61,6 @@ def test_pi_webs_agents_can_replace_the_system_prompt(rig, model):
     assert "another tool's" in rig.cli("doctor").stdout
 
 
-@pytest.mark.core
 def test_a_chain_waits_out_a_failure_and_a_supervisor_kill_in_one_worktree(rig, repo, model):
     model.on("first", bash("echo made > file"), Turn("no", status=400), "RESULT $(touch pwned)")
     model.on("second", (gate := rig.gate()).turn, bash("cat file"), "Second's")
@@ -82,7 +81,6 @@ def test_a_chain_waits_out_a_failure_and_a_supervisor_kill_in_one_worktree(rig, 
     assert (rig.show(first)["state"], (repo / "file").exists()) == ("completed", True)
 
 
-@pytest.mark.core
 def test_parallel_children_run_with_one_slot_and_see_the_parents_work(rig, repo, model):
     rig.configure("max_running = 1")
     tasks = [{"task": "look"}, {"task": "build", "agent": "code"}, {"task": "break"}]
@@ -115,7 +113,6 @@ def test_a_delegated_chain_whose_step_delegates_in_turn(rig, model):
     assert "Heard: leaf" in rig.said("middle", "toolResult")[0]
 
 
-@pytest.mark.core
 def test_the_intercom_goes_both_ways_while_the_parent_waits(rig, model):
     gate = rig.gate()
     ask = call("board_ask", question="Which port?", options=["80", "443"])

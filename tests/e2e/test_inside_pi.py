@@ -27,7 +27,6 @@ def own_session(rig, prompt, cwd=None):
     return file
 
 
-@pytest.mark.core
 def test_the_board_opens_inside_pi_and_the_dock_is_live(rig, model, terminal, installed):
     pi = terminal("pi")
     pi.see(READY)

@@ -8,7 +8,6 @@ from agent_board.demo.model import call
 from support.rig import NEWEST_PI, OLDEST_PI, eventually
 
 
-@pytest.mark.core
 def test_an_agent_written_for_another_tool_gets_what_its_author_meant(rig, model):
     (folder := rig.agent / "agents").mkdir()
     (folder / "noshell.md").write_text(

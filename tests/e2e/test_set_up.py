@@ -7,7 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from support.rig import TOOLS, bash
 
 # uv has this backend built in, so nothing is fetched.
@@ -131,7 +130,6 @@ def test_a_card_in_a_uv_project_is_checked_through_uv_and_names_the_set_up(rig, 
     assert "config agent-board.setup 'uv sync --frozen'" in said
 
 
-@pytest.mark.core
 def test_two_dev_servers_each_answer_their_own_sessions_check(rig, repo, model):
     serve = f'{sys.executable} -m http.server --bind 127.0.0.1 "$AGENT_BOARD_PORT" >/dev/null 2>&1 &'
     fetch = (

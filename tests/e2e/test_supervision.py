@@ -75,7 +75,6 @@ def test_reaping_leaves_a_dev_server_and_stop_ends_it(rig, model):
     assert sleepers(rig) == []
 
 
-@pytest.mark.core
 @pytest.mark.parametrize("victim", ["worker", "supervisor"])
 def test_an_interrupted_run_resumes_with_a_note_and_its_replies(rig, model, victim):
     model.on("task", (gate := rig.gate()).turn)
@@ -166,7 +165,6 @@ def test_a_row_says_when_the_project_was_not_trusted(rig):
     assert not any("untrusted" in note for note in rig.finish("two")["notes"])
 
 
-@pytest.mark.core
 def test_restart_lets_the_running_tool_finish(rig, model):
     model.on("task", (gate := rig.gate()).turn, "Finished")
     session = rig.run("task")

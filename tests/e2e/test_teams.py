@@ -5,7 +5,6 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-import pytest
 from agent_board.demo.model import Turn, call
 from agent_board.domain.team.record import TeamRequest
 from agent_board.protocol.messages import Teamwork
@@ -30,7 +29,6 @@ def card(rig, number=1, **fields):
     return eventually(matching, lambda: f"{fields} in {rig.cli('card', 'show', number, '--json').stdout}")
 
 
-@pytest.mark.core
 def test_a_card_goes_from_backlog_through_a_fix_and_a_restart_to_a_merge(rig, repo, model, terminal):
     rig.commit({"Makefile": "test:\n\ttest -e hello.txt\n"})
     model.on(

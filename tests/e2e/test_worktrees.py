@@ -13,7 +13,6 @@ def edit(line, text):
     return call("edit", path="app.txt", edits=[{"oldText": f"line {line}\n", "newText": f"{text}\n"}])
 
 
-@pytest.mark.core
 def test_three_tasks_on_one_file_all_land(rig, repo, model):
     for line in (2, 10, 18):
         model.on(f"Change {line}!", edit(line, f"changed {line}"), "Done")

@@ -49,14 +49,36 @@ class _Whereabouts(trio.abc.Instrument):
         return sum(not functions.isdisjoint(inside) for inside in self._inside.values())
 
 
+class _Steps(trio.abc.Instrument):
+    """Lets a task wait in real time, where Trio's sleep would wait for the mock clock."""
+
+    def __init__(self):
+        self._waiting = {}
+
+    def before_task_step(self, task):
+        if task not in self._waiting:
+            for scope in self._waiting.values():
+                scope.cancel()
+
+    async def wait_for_another(self):
+        """Returns when another task takes a step, or after a few real milliseconds in which none did."""
+        task = trio.lowlevel.current_task()
+        try:
+            with trio.CancelScope() as self._waiting[task]:
+                await trio.testing.wait_all_tasks_blocked(cushion=0.005)
+        finally:
+            del self._waiting[task]
+
+
 class SteppedClock:
     def __init__(self):
         self._mock = trio.lowlevel.current_clock()
         self._epoch = time.time() - self._mock.current_time()
         # Each says how many threads or processes the test is holding up. Time passes in spite of those.
         self.holds = []
-        self._whereabouts = _Whereabouts()
+        self._whereabouts, self._steps = _Whereabouts(), _Steps()
         trio.lowlevel.add_instrument(self._whereabouts)
+        trio.lowlevel.add_instrument(self._steps)
 
     def wall_time(self):
         """Stands in for `time.time`."""
@@ -108,14 +130,14 @@ class SteppedClock:
                 return result
             assert time.monotonic() < give_up, f"Gave up in real time, waiting for {_describe(what)}"
             if busy:
-                time.sleep(0.0005)  # noqa: ASYNC251  (Trio's sleep would wait for the mock clock)
+                await self._steps.wait_for_another()
                 continue
             left, step = end - trio.current_time(), statistics.seconds_to_next_deadline
             if left <= 0 < step:
                 return None
             step = max(min(step, left), 0)
             if self._whereabouts.tasks_inside(_POLLING) and step < math.inf:
-                time.sleep(min(step, 0.01))  # noqa: ASYNC251
+                time.sleep(min(step, 0.01))  # noqa: ASYNC251  (real time has to pass)
             self._mock.jump(step)
 
 
