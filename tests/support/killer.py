@@ -53,11 +53,13 @@ done""",
 }
 _SMUDGE = 'case "$PWD" in */trees/*) announce filling;; *) announce filtering;; esac; exec cat'
 
-# The check fails on this file, and notes each tree that it has passed.
+# The check fails on this file, and notes each tree that it has passed. A pass in a session's own worktree
+# counts too, so it makes the tree from the files, with an index of its own.
 POISON = "poison"
 _CHECK = """
-case "$PWD" in */trees/landing-*) announce checking;; *) exit 0;; esac
-[ ! -e {poison} ] && git diff --quiet HEAD && git rev-parse 'HEAD^{{tree}}' >> {passed}
+case "$PWD" in */trees/landing-*) announce checking;; esac
+export GIT_INDEX_FILE={passed}.index-$$
+[ ! -e {poison} ] && git add --all && git write-tree >> {passed}
 """
 
 
