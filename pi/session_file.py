@@ -67,10 +67,10 @@ def audit(session: Session) -> Ended:
 def fork(origin: str, path: str, cwd: str, end: int | None = None) -> int:
     """Copies a conversation, up to the byte `end`, to a new session in another directory.
 
-    Returns the copy's size.
+    Returns the copy's size. It replaces any file at `path`, which an attempt that was killed may have left.
     """
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    with Path(origin).open("rb") as source, Path(path).open("xb") as copy:
+    with Path(origin).open("rb") as source, Path(path).open("wb") as copy:
         header = parse(source.readline())
         copy.write(
             encode(

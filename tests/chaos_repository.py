@@ -354,6 +354,8 @@ def storm(rig, kills, seed, figures):
         weather.run()
     except AssertionError as error:
         error.add_note("\n".join(["The last steps:", *weather.journal[-12:]]))
+        if "Traceback" in (log := rig.log()):
+            error.add_note(log[log.rindex("Traceback") :][:4000])
         raise
     finally:
         weather.user.finish()

@@ -1,6 +1,7 @@
 """Each run of a session in a worktree is recorded, however it ends, and can be shown or gone back to."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from agent_board.demo.model import Turn
@@ -111,6 +112,22 @@ async def test_a_recording_that_a_kill_cuts_off_is_made_before_the_next_run(tree
     await tree.start()
     await tree.settled(session)
     assert await files_by_run(tree, session) == [["one.slow"], ["two"]]
+
+
+async def test_a_fork_that_is_asked_for_again_after_a_kill_replaces_the_copy_that_was_left(tree, repo):
+    session = await work(tree, "first")
+    request = Fork(session, new_id(), prompt="second")
+    tree.store.block()
+    tree.begin(request)
+    folder = Path(tree.row(session)["session_file"]).parent
+    await tree.clock.until(lambda: tree.store.blocked and list(folder.glob(f"*{request.id}*")), "the copy")
+    (copy,) = folder.glob(f"*{request.id}*")
+    await tree.kill_and_restart()
+    # A real kill leaves no time to remove it.
+    copy.write_text('{"type": "sess')
+    await tree.ask(request)
+    await tree.settled(request.id)
+    assert tree.said(request.id) == [*tree.said(session), "second"]
 
 
 async def test_runs_outlast_a_merge_and_do_not_count_what_the_target_gained(tree, repo):
