@@ -146,10 +146,9 @@ def test_a_released_store_opens_whole(rig, fixture):
         db.executescript(re.sub(r'("(?:seen_at|sent_at)": )[\d.]+', rf"\g<1>{time.time()}", here(fixture)))
     expected = json.loads(here(fixture.with_suffix(".json")))
     rows = rig.rows("--all")
-    by_id = {row["id"]: row for row in rows}
-    assert by_id.keys() == {was["id"] for was in expected["rows"]}
-    for was in expected["rows"]:
-        assert {key: by_id[was["id"]][key] for key in was} == was
+    # Rows come in the board's order, where work to review follows the question, whichever version stored it.
+    in_order = sorted(expected["rows"], key=lambda was: {"asks": 0, "edits #12": 1}.get(was["name"], 2))
+    assert [{key: row[key] for key in was} for row, was in zip(rows, in_order, strict=True)] == in_order
     firsts = [row["ports"]["first"] for row in rows if row["state"] != "completed" and not row["archived"]]
     assert len(set(firsts)) == len(firsts) > 1
     assert json.loads(rig.cli("card", "show", 1, "--json").stdout).items() >= expected["card"].items()
