@@ -3,12 +3,14 @@
 When a session's tool runs one, it acts as that session and not as the user.
 """
 
+import sys
 from contextlib import suppress
 from typing import Any
 
 import click
 
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
+from ..domain.policy import ASK_SECONDS, MAIL_SECONDS
 from ..domain.team.record import LANES
 from ..protocol import team_actions as actions
 from ..protocol.address import this_environment
@@ -20,6 +22,8 @@ from .common import client, json_option, say, say_json, say_table, session_argum
 from .set_up_hint import hint_at_set_up
 from .streams import only_prints
 
+# The exit status of timeout(1), which `wait` gives too.
+_TIMED_OUT = 124
 _number = click.argument("number", metavar="N", type=int)
 
 
@@ -118,6 +122,15 @@ def plan(number: int, text: tuple[str, ...]) -> None:
 
 @card.command()
 @_number
+@session_argument
+@click.argument("note", nargs=-1)
+def handoff(number: int, session: str, note: tuple[str, ...]) -> None:
+    """Give a held card to another session, with its plan and a note."""
+    _report(_ask(actions.HANDOFF, number, session, text=text_from(note) or None))
+
+
+@card.command()
+@_number
 @click.option("--force", is_flag=True, help="Even though its review did not pass.")
 def review(number: int, force: bool) -> None:
     """Sign the submitted work."""
@@ -183,6 +196,34 @@ def mail() -> None:
 def send(session: str, text: tuple[str, ...]) -> None:
     """Send mail. Unlike a reply, it wakes only a session that listens."""
     say(_ask(actions.MAIL, member=session, text=text_from(text)))
+
+
+@mail.command()
+@session_argument
+@click.argument("text", nargs=-1, required=True)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, MAIL_SECONDS, min_open=True),
+    metavar="SECONDS",
+    help=f"Give up after this long. Default: {ASK_SECONDS}.",
+)
+@json_option
+def ask(session: str, text: tuple[str, ...], timeout: float | None, as_json: bool) -> None:
+    """Ask a session a question, and print its answer.
+
+    Exits 124 if the time runs out, and 1 if the session can't answer.
+    """
+    try:
+        answer = _ask(actions.ASK, member=session, text=text_from(text), timeout=timeout)
+    except Refusal as refusal:
+        if refusal.code is not Code.TIMED_OUT:
+            raise
+        say(f"agent-board: {refusal}", err=True)
+        sys.exit(_TIMED_OUT)
+    if as_json:
+        say_json({"answer": answer})
+    else:
+        say(answer)
 
 
 @mail.command()

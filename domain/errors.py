@@ -23,6 +23,7 @@ class Code(StrEnum):
     IN_THE_WAY = "in_the_way"
     WOULD_DESTROY = "would_destroy"
     INTERRUPTED = "interrupted"
+    TIMED_OUT = "timed_out"
     GIT_FAILED = "git_failed"
     STORE_FAILED = "store_failed"
     NOT_SET_UP = "not_set_up"

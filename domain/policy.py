@@ -26,6 +26,8 @@ CHECK_RETRIES = 2
 MEASURE_INTERVAL = 2.0
 # The fewest seconds between two summaries of a working session.
 SUMMARY_INTERVAL = 15.0
+# How long a member waits for the answer to its question, unless it says otherwise.
+ASK_SECONDS = 300
 # How long a team keeps its mail.
 MAIL_SECONDS = 24 * 3600
 # Between two replies from a person: how much mail a session takes from others, and how often that wakes it.

@@ -27,9 +27,10 @@ class TeamAction(Generic[Result]):
         text: str | None = None,
         paths: tuple[str, ...] = (),
         force: bool = False,
+        timeout: float | None = None,
     ) -> Request[Result]:
         """Returns the request for the team of the repository that `cwd` is in, with a new key."""
-        fields = TeamRequest(self.name, card, member, text, paths, force, key=new_id())
+        fields = TeamRequest(self.name, card, member, text, paths, force, key=new_id(), timeout=timeout)
         return cast(Request[Result], Teamwork(cwd, fields))
 
 
@@ -39,6 +40,7 @@ SHOW: TeamAction[CardJson] = TeamAction("show")
 ASSIGN: TeamAction[CardJson] = TeamAction("assign")
 OFFER: TeamAction[CardJson] = TeamAction("offer")
 CLAIM: TeamAction[CardJson] = TeamAction("claim")
+HANDOFF: TeamAction[CardJson] = TeamAction("handoff")
 RELEASE: TeamAction[CardJson] = TeamAction("release")
 RECLAIM: TeamAction[CardJson] = TeamAction("reclaim")
 PLAN: TeamAction[CardJson] = TeamAction("plan")
@@ -54,6 +56,9 @@ INBOX: TeamAction[list[MailJson]] = TeamAction("inbox")
 # These answer with the paths that the member then holds.
 CLAIM_PATHS: TeamAction[list[str]] = TeamAction("claim_paths")
 RELEASE_PATHS: TeamAction[list[str]] = TeamAction("release_paths")
+
+# This waits for the member, and answers with what it said.
+ASK: TeamAction[str] = TeamAction("ask")
 
 # These answer with a line for the user.
 MAIL: TeamAction[str] = TeamAction("mail")

@@ -9,6 +9,7 @@ from ...domain.errors import Code, Refusal
 from ...domain.scheduling.delegation import News
 from ...domain.scheduling.placement import misplaced_write
 from ...domain.session.whereabouts import whereabouts
+from ...domain.team import asks
 from ...pi.messages import Record, mapping, string
 from ...protocol.messages import new_id
 from ...protocol.parsing import team_request_from
@@ -77,6 +78,10 @@ class ExtensionCalls:
             case "board_team":
                 fields = {key: value for key, value in arguments.items() if value is not None}
                 request = team_request_from(fields | {"key": new_id(), "force": False})
+                if request.action == "ask":
+                    call_id = string(arguments.get("call"))
+                    ask = await self._teams.ask(caller.project, caller.id, request, call_id)
+                    return _tool_result(News(asks.report(ask), (ask.answer_key,)))
                 outcome = await self._teams.handle(caller.project, caller.id, request)
                 text = outcome if isinstance(outcome, str) else json.dumps(outcome, ensure_ascii=False)
                 return _tool_result(News(text, ()))

@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
+import trio
+
 from ...domain.environment import MARK, Environment
-from ...domain.team.record import USER
+from ...domain.errors import Code, Refusal
+from ...domain.team.record import USER, TeamRequest
 from ...protocol import messages
 from ...protocol.results import StartedCardJson, TeamResult
 from ...workspace.checkouts import find_checkout
@@ -18,6 +21,8 @@ from .users_pi import participant_id
 def add_team_requests(table: RequestTable, participants: Participants, teams: Teams) -> None:
     async def teamwork(request: messages.Teamwork, client: ConnectedClient) -> TeamResult:
         repo, actor = await _team_and_actor(participants, request.cwd, client.sender)
+        if request.request.action == "ask":
+            return await _answer_to(teams, repo, actor, request.request, client)
         return await teams.handle(repo, actor, request.request)
 
     async def start_card(request: messages.StartCard, client: ConnectedClient) -> StartedCardJson:
@@ -26,6 +31,21 @@ def add_team_requests(table: RequestTable, participants: Participants, teams: Te
 
     table.add(messages.Teamwork, teamwork)
     table.add(messages.StartCard, start_card)
+
+
+async def _answer_to(
+    teams: Teams, repo: str, actor: str, question: TeamRequest, client: ConnectedClient
+) -> str:
+    """Returns a member's answer, or refuses with the reason why there is none."""
+    # A request outlives its client, but a session whose verb was killed must not go on counting as waiting.
+    hung_up = trio.CancelScope()
+    client.on_close.add(lambda _: hung_up.cancel())
+    if client.is_closed:
+        hung_up.cancel()
+    ask = await teams.ask(repo, actor, question, hung_up=hung_up)
+    if ask.answer is None:
+        raise Refusal(ask.failure or "", Code.TIMED_OUT if ask.is_overdue else Code.WRONG_STATE)
+    return ask.answer
 
 
 async def _team_and_actor(participants: Participants, cwd: str, sender: Environment) -> tuple[str, str]:

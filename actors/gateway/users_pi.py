@@ -119,7 +119,7 @@ class UsersPi:
             self._wakes += 1
         await self.deliver(News(text, (mail.key,)))
 
-    def waiting(self) -> AbstractAsyncContextManager[None]:
+    def waiting(self, answer_from: str | None = None) -> AbstractAsyncContextManager[None]:
         return nullcontext()
 
     async def _hear(self, lines: list[bytes]) -> None:

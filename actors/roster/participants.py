@@ -62,8 +62,8 @@ class Participant(Protocol):
     async def deliver_mail(self, mail: Mail, text: str, *, listening: bool) -> None:
         """Gives it mail as a message, or refuses for now."""
 
-    def waiting(self) -> AbstractAsyncContextManager[None]:
-        """Gives up its slot while it waits for children, and queues for one afterwards."""
+    def waiting(self, answer_from: str | None = None) -> AbstractAsyncContextManager[None]:
+        """Gives up its slot while it waits for children or for an answer, and queues for one afterwards."""
 
 
 class Participants:
@@ -140,14 +140,14 @@ class SessionParticipant:
         await self._router.ask(self.id, events.MailArrived(mail.key, text, listening, mail.sender == USER))
 
     @asynccontextmanager
-    async def waiting(self) -> AsyncIterator[None]:
-        await self._router.ask(self.id, events.Waiting(True))
+    async def waiting(self, answer_from: str | None = None) -> AsyncIterator[None]:
+        await self._router.ask(self.id, events.Waiting(True, answer_from))
         try:
             yield
         except BaseException:
-            await self._router.tell(self.id, events.Waiting(False))
+            await self._router.tell(self.id, events.Waiting(False, answer_from))
             raise
-        await self._router.ask(self.id, events.Waiting(False))
+        await self._router.ask(self.id, events.Waiting(False, answer_from))
         await self._directory.changed.until(lambda: self.session.state is not State.QUEUED)
 
 

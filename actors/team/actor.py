@@ -20,11 +20,11 @@ from attrs import frozen
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...domain.team import cards, phases, requests, upkeep
+from ...domain.team import asks, cards, phases, requests, upkeep
 from ...domain.team.deliveries import Delivery, deliveries_due
 from ...domain.team.members import Members
 from ...domain.team.phases import ReadDiff, StartReviewer
-from ...domain.team.record import Team, TeamRequest
+from ...domain.team.record import Ask, Team, TeamRequest
 from ...domain.team.situation import Situation
 from ...protocol.messages import StartCard
 from ...protocol.results import TeamResult
@@ -92,6 +92,7 @@ class TeamActor:
         records: TeamRecords,
         errands: ErrandRunner,
         members: Callable[[], Members],
+        awaited_asks: Callable[[], frozenset[str]],
         standing_changed: Broadcast,
     ) -> None:
         self._repo = repo
@@ -99,6 +100,7 @@ class TeamActor:
         self._records = records
         self._errands = errands
         self._members = members
+        self._awaited_asks = awaited_asks
         self._standing_changed = standing_changed
         self._team = records.get(repo)
         # The requests to start a card whose holders are being dispatched.
@@ -152,8 +154,11 @@ class TeamActor:
         return has_work or is_waiting or upkeep.depends_on_sessions(self._team)
 
     async def _next_message(self) -> Envelope[Message] | None:
-        """Returns None instead when it is time to try the store again."""
-        with trio.move_on_at(self._retry_at):
+        """Returns None instead when it is time to try the store again, or to end an ask."""
+        wake_at = self._retry_at
+        if wake_at == math.inf:
+            wake_at = trio.current_time() + max(asks.next_deadline(self._team) - time.time(), 0)
+        with trio.move_on_at(wake_at):
             return await self._mailbox.take()
         self._retry_at = math.inf
         self._wake()
@@ -173,11 +178,11 @@ class TeamActor:
             case _ErrandEnded(errand, result):
                 await self._finish_errand(errand, result)
             case Wake():
-                pass
+                self._may_have_work = True
             case _:
                 assert_never(message)
 
-    async def _apply(self, actor: str, request: TeamRequest) -> TeamResult:
+    async def _apply(self, actor: str, request: TeamRequest) -> TeamResult | Ask:
         team, situation = self._draft()
         before = team.draft()
         outcome = requests.apply(team, actor, request, situation, prompts.for_approved_plan())
@@ -186,7 +191,7 @@ class TeamActor:
             await self._commit(team)
         if outcome.refusal:
             raise outcome.refusal
-        return result_of(request, outcome, team, situation.members)
+        return outcome.ask or result_of(request, outcome, team, situation.members)
 
     async def _begin_start(self, envelope: Envelope[Message], start: StartHolder) -> None:
         """Stores the claim before the holder exists, so that the holder never runs without its card."""
@@ -233,7 +238,7 @@ class TeamActor:
         dismissals = [Dismissal(reviewer, how) for reviewer, how in team.dismissed.items()]
         due: list[Errand] = [
             *dismissals,
-            *deliveries_due(team, members),
+            *deliveries_due(team, members, situation.awaited_asks),
             *phases.diffs_due(team, members.sessions),
         ]
         for errand in due:
@@ -282,6 +287,7 @@ class TeamActor:
             _read_file,
             holders_on_their_way={request.id for request in self._starts.values()},
             mail_on_its_way={mail.key for delivery in deliveries for mail in delivery.mail},
+            awaited_asks=self._awaited_asks(),
         )
         team = self._team.draft()
         upkeep.prune(team, situation)

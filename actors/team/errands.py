@@ -114,6 +114,9 @@ class ErrandRunner:
         for letter in delivery.letters:
             with _unless_declined():
                 await member.deliver(News(letter.text, (letter.key,)), urgent=True)
+        for question in delivery.questions:
+            with _unless_declined():
+                await member.deliver_mail(question, self._with_sender(question), listening=True)
         for mail in delivery.mail:
             with _unless_declined():
                 await member.deliver_mail(mail, self._with_sender(mail), listening=delivery.listening)

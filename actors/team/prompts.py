@@ -1,4 +1,4 @@
-"""What a card's holder and its reviewer are told to do. The instructions are the extension's skills."""
+"""What a card's holder and its reviewer are told to do. The holder's instructions are skills."""
 
 from ...domain.session.record import Session
 from ...domain.team.record import Card
@@ -6,6 +6,15 @@ from ...pi.skills import skill_text
 
 # The most characters of a diff that go into a reviewer's prompt. It can read the files for the rest.
 _LONGEST_DIFF = 200_000
+# The `verify` skill runs the checks and sends for a reviewer. For a card the board does both itself.
+_REVIEW = """\
+Compare the change with its plan. Is every step there, is each one tested, is anything there that the plan
+did not ask for, and is any of it wrong? Judge by the code, not by what its author says of it.
+
+List what must be fixed, each with its place. Then end with exactly one of these lines:
+
+VERDICT: PASS
+VERDICT: NEEDS_FIX"""
 
 
 def for_new_holder(card: Card) -> str:
@@ -29,5 +38,5 @@ def for_reviewer(card: Card, holder: Session, diff: str) -> str:
     checks = f"The checks (`{holder.check_command}`) passed." if passed else "No checks ran."
     return (
         f"Review the work on card {card.number}: {card.title}\n{checks}\n\n"
-        f"<plan>\n{card.plan}\n</plan>\n\n<diff>\n{diff}\n</diff>\n\n{skill_text('verify')}"
+        f"<plan>\n{card.plan}\n</plan>\n\n<diff>\n{diff}\n</diff>\n\n{_REVIEW}"
     )

@@ -10,6 +10,7 @@ from ...domain.codec import strict_converter
 from ...domain.errors import Code, Refusal
 from ...domain.team.record import Team
 from ...protocol.messages import Json
+from ..broadcast import Broadcast
 from ..persister import Persister
 from .results import card_json
 
@@ -25,6 +26,7 @@ class TeamRecords:
         self._persister = persister
         self._publish_cards = publish_cards
         self.by_repo: dict[str, Team] = {}
+        self.changed = Broadcast()
         # The repositories whose records can't be read. Those are never written over.
         self._damaged: list[str] = []
         for key, value in stored.items():
@@ -51,6 +53,7 @@ class TeamRecords:
             await self._persister.save_records({_PREFIX + team.repo: _converter.unstructure(team)})
         self.by_repo[team.repo] = team
         self._publish()
+        self.changed.announce()
 
     def _load(self, repo: str, value: Any) -> None:
         try:

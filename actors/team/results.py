@@ -17,6 +17,8 @@ def result_of(request: TeamRequest, outcome: RequestOutcome, team: Team, members
             return _members_json(team, members)
         case "inbox":
             return [_mail_json(mail) for mail in outcome.unread]
+        case "answer":
+            return "Answered."
         case "mail":
             return f"Sent to {request.member}."
         case "claim_paths" | "release_paths" if request.member:

@@ -6,6 +6,7 @@ own task. The guards on writing and merging only read what is stored, so they ne
 
 from pathlib import Path
 
+import trio
 from attrs import evolve
 
 from ...domain.environment import Environment
@@ -14,7 +15,7 @@ from ...domain.session.news_and_mail import forebears
 from ...domain.session.record import Session
 from ...domain.team import cards, claims, requests, upkeep
 from ...domain.team.members import Member, Members
-from ...domain.team.record import TeamRequest
+from ...domain.team.record import USER, Ask, TeamRequest
 from ...domain.text import one_line
 from ...protocol.messages import StartCard, new_id
 from ...protocol.results import StartedCardJson, TeamResult
@@ -28,6 +29,7 @@ from ..roster.directory import Directory
 from ..roster.participants import Participant, Participants, real_path, relative_path
 from ..supervision import Branch
 from .actor import ApplyRequest, Message, StartHolder, TeamActor, Wake
+from .answers import AwaitedAnswers
 from .errands import ErrandRunner
 from .records import TeamRecords
 
@@ -46,6 +48,7 @@ class Teams:
         self._directory = directory
         self._participants = participants
         self._actors = ActorPool(branch, self._serve)
+        self._answers = AwaitedAnswers(records, lambda repo: self._actors.nudge(repo, Wake()))
 
     def resume(self) -> None:
         """Has each stored team carry on from where the last supervisor left it."""
@@ -54,16 +57,41 @@ class Teams:
 
     async def handle(self, repo: str, actor: str, request: TeamRequest) -> TeamResult:
         """Answers a request that `actor`, who is a member or the user, has made in a repository."""
+        repo, request = self._resolved(repo, actor, request)
+        result: TeamResult = await self._actors.ask(repo, ApplyRequest(actor, request))
+        return result
+
+    async def ask(
+        self,
+        repo: str,
+        actor: str,
+        request: TeamRequest,
+        call: str = "",
+        hung_up: trio.CancelScope | None = None,
+    ) -> Ask:
+        """Puts a question to a member, and returns the ask once it has ended, with or without an answer.
+
+        `call` is the id of the tool call that asks. Cancelling `hung_up` ends the wait, but not the ask.
+        """
+        repo, request = self._resolved(repo, actor, request)
+        assert request.key
+        with self._answers.awaiting(repo, request.key):
+            ask: Ask = await self._actors.ask(repo, ApplyRequest(actor, request))
+            asker = self._participants.get(actor)
+            return await self._answers.wait(repo, ask, asker, call, hung_up or trio.CancelScope())
+
+    def _resolved(self, repo: str, actor: str, request: TeamRequest) -> tuple[str, TeamRequest]:
+        """Returns the repository whose team is meant, and the request as that team's rules expect it."""
         named = requests.named_member(actor, request)
-        request = evolve(request, member=None, key=request.key or new_id())
+        answers_user = request.action == "answer" and request.member == USER
+        request = evolve(request, member=USER if answers_user else None, key=request.key or new_id())
         if named is not None:
             member = self._participants.get(named) or self._participants.of(self._directory.find(named))
             repo = requests.team_meant(repo, actor, request, _as_member(member))
             paths = request.paths if request.action in ("claim_paths", "release_paths") else ()
             request = evolve(request, member=member.id, paths=tuple(_claimable(member, p) for p in paths))
         self._records.require_readable(repo)
-        result: TeamResult = await self._actors.ask(repo, ApplyRequest(actor, request))
-        return result
+        return repo, request
 
     async def start_card(
         self, repo: str, actor: str, request: StartCard, environment: Environment
@@ -110,6 +138,7 @@ class Teams:
             records=self._records,
             errands=self._errands,
             members=self._members,
+            awaited_asks=self._answers.keys,
             standing_changed=self._directory.standing_changed,
         )
         await actor.run()

@@ -41,6 +41,8 @@ def activity_of(session: Session) -> str:
         return f"Its {what} is waiting for others in this repository (max_checks)"
     if run and run.slow_git and not (worker and worker.busy):
         return f"Waiting for {run.slow_git} in {session.work.project}"
+    if worker and worker.asking:
+        return f"Waiting for an answer from {worker.asking[-1]}"
     if worker and worker.waits:
         return "Waiting for its children"
     if waiting := waiting_for_agents(session):

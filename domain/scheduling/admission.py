@@ -91,7 +91,7 @@ class _Capacity:
         self._running_by_batch = Counter(
             session.family.lineage.batch
             for session in active
-            if session.family.lineage and session.state is State.WORKING
+            if session.family.lineage and session.state is State.WORKING and not _awaits_answer(session)
         )
         self._writer_by_checkout = {
             session.work.checkout: session
@@ -124,6 +124,11 @@ class _Capacity:
                 self._running_by_batch[lineage.batch] += 1
         if _writes_in_checkout(session) and (starts or session.is_writing):
             self._writer_by_checkout.setdefault(session.work.checkout, session)
+
+
+def _awaits_answer(session: Session) -> bool:
+    """True if it has asked a member a question. That may be a sibling, which needs its turn to answer."""
+    return bool(session.worker and session.worker.asking)
 
 
 def _writes_in_checkout(session: Session) -> bool:

@@ -26,10 +26,22 @@ def delegated(step: Step, event: events.Delegated) -> None:
 def waiting(step: Step, event: events.Waiting) -> None:
     """Counts the tool calls that wait. A parent gives up its slot for them, and queues for one afterwards."""
     worker, run = step.session.worker, step.session.run
-    if worker and run:
-        change = 1 if event.begins else -1
-        worker.waits = max(worker.waits + change, 0)
-        run.admitted = event.begins or bool(worker.waits)
+    if worker is None:
+        return
+    if event.answer_from and not event.begins:
+        # A verb's wait can end after the Pi that ran the verb has been replaced.
+        if event.answer_from not in worker.asking:
+            return
+        position = worker.asking.index(event.answer_from)
+        worker.asking = worker.asking[:position] + worker.asking[position + 1 :]
+    if event.begins and run:
+        worker.waits += 1
+        worker.asking += (event.answer_from,) if event.answer_from else ()
+        run.admitted = True
+    elif not event.begins:
+        worker.waits = max(worker.waits - 1, 0)
+        if run:
+            run.admitted = bool(worker.waits)
 
 
 def news_returned(step: Step, event: events.NewsReturned) -> None:

@@ -70,6 +70,45 @@ def reclaim(team: Team, card: Card, actor: str) -> None:
     to_backlog(team, card)
 
 
+def hand_off(team: Team, card: Card, actor: str, member: str, note: str | None, checkout: str | None) -> None:
+    """Gives a held card to another member, with its plan and that plan's approval.
+
+    The files stay in `checkout`, where the last holder worked. A review was of those, so a card that was in
+    review goes back to execute.
+    """
+    if actor != team.lead:
+        _require_holder(card, actor)
+    _require_lane(card, "plan", "execute", "review")
+    former = card.holder
+    assert former
+    if member == former:
+        raise Refusal(f"{member} holds card {card.number} already. Choose another session.", Code.INVALID)
+    card.note = limits.checked_text(note, "note") if note else card.note
+    card.holder, card.earlier_holders = member, (*card.earlier_holders, former)
+    if card.lane == "review":
+        _reopen(card)
+    team.letters = [
+        letter
+        for letter in team.letters
+        if not (letter.to == former and letter.key.startswith(f"card{card.number}."))
+    ]
+    if card.lane == "execute":
+        next_step = (
+            "Its plan is approved. Finish the work in your own directory, and submit it with board_team."
+        )
+    elif card.plan:
+        next_step = "Its plan awaits approval. A message will tell you when it has that."
+    else:
+        next_step = f"Write {card.plan_file}, record it with board_team (plan), and wait for approval."
+    paragraphs = (
+        f"is yours now, from {former}." + (f" The work so far is in {checkout}." if checkout else ""),
+        note and f"Note: {note}",
+        card.plan and f"<plan>\n{card.plan}\n</plan>",
+        next_step,
+    )
+    _send_letter(team, card, member, "\n\n".join(filter(None, paragraphs)))
+
+
 def to_backlog(team: Team, card: Card) -> None:
     """Takes the card from its holder. An approval was of that holder's plan, so nothing of it is kept."""
     team.cards[card.number - 1] = Card(
@@ -190,7 +229,7 @@ def unapproved_write(team: Team, member: str, path: PurePath, checkout: str) -> 
 def require_signed(team: Team, members: Collection[str]) -> None:
     """Refuses to have these sessions' work merged while a card of theirs lacks its second signature."""
     for card in team.cards:
-        if card.holder in members and card.lane in ("execute", "review"):
+        if any(author in members for author in card.authors) and card.lane in ("execute", "review"):
             raise Refusal(
                 f"This is the work of card {card.number}, which lacks its second signature. "
                 f"Sign it with `card review {card.number}` once it is submitted, or reclaim it; then merge.",
@@ -220,9 +259,13 @@ def _take(team: Team, card: Card, member: str) -> None:
 
 
 def _send_back(team: Team, card: Card, why: str) -> None:
+    _reopen(card)
+    _send_letter(team, card, card.holder, f"{why}\n\nPut that right, then submit it again.")
+
+
+def _reopen(card: Card) -> None:
     # Past any limit: the work was in that lane before, and has nowhere else to go.
     card.lane, card.reviewer, card.reviewed_after, card.verdict = "execute", None, None, None
-    _send_letter(team, card, card.holder, f"{why}\n\nPut that right, then submit it again.")
 
 
 def _move(team: Team, card: Card, lane: Lane) -> None:
@@ -289,7 +332,7 @@ def _require_lead(team: Team, actor: str, verb: str) -> None:
 
 
 def _require_signer(team: Team, card: Card, actor: str) -> None:
-    if actor == card.holder:
+    if actor in card.authors:
         raise Refusal(f"A holder can't sign its own card. Wait for {team.signer(card)}.", Code.NOT_ALLOWED)
     _require_lead(team, actor, "sign")
     if actor != USER and not team.lead_may_sign(card):

@@ -4,12 +4,13 @@ A member remembers the key of each letter and mail that it has had, and ignores 
 its own copy only after that, so a crash in between neither loses nor repeats anything.
 """
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from ..session.events import Briefed
 from ..session.news_and_mail import takes_mail
 from ..session.record import Session
 from ..session.state import State
+from . import asks
 from .members import Member, Members
 from .record import USER, Card, Letter, Mail, Team
 
@@ -24,9 +25,13 @@ class Delivery:
     mail: tuple[Mail, ...]
     # It has asked to be woken by mail.
     listening: bool
+    # Unlike other mail, a question wakes a member that does not listen.
+    questions: tuple[Mail, ...] = ()
 
 
-def deliveries_due(team: Team, members: Members) -> list[Delivery]:
+def deliveries_due(
+    team: Team, members: Members, awaited_asks: frozenset[str] = frozenset()
+) -> list[Delivery]:
     """Returns a delivery for each member that is owed something which it would take now."""
     open_cards = [card for card in team.cards if card.lane != "done"]
     involved = {team.lead, *(each for card in open_cards for each in (card.holder, card.offered_to) if each)}
@@ -37,10 +42,16 @@ def deliveries_due(team: Team, members: Members) -> list[Delivery]:
         if each.membership.awaited_signature or each.membership.planning
     }
     addressed = {letter.to for letter in team.letters} | {mail.to for mail in team.mail}
+    addressed |= {ask.to if ask.is_open else ask.asker for ask in team.asks}
     due = []
     for member in filter(None, map(members.get, sorted(involved | asking | addressed))):
         delivery = _delivery(team, member, involved=member.id in involved)
-        if delivery.briefing or delivery.letters or delivery.mail:
+        delivery = evolve(
+            delivery,
+            letters=(*delivery.letters, *asks.letters_for(team, member, awaited_asks)),
+            questions=tuple(asks.questions_for(team, member)),
+        )
+        if delivery.briefing or delivery.letters or delivery.mail or delivery.questions:
             due.append(delivery)
     return due
 

@@ -90,7 +90,7 @@ def diff_read(team: Team, submission: Submission, diff: str, sessions: Sessions)
         reason = f"its holder {holder.id} is {holder.state}. Have it finish a run cleanly."
         review_refused(team, submission, reason, sessions)
         return None
-    _drop_reviewer(team, card, sessions)
+    drop_reviewer(team, card, sessions)
     return StartReviewer(submission, holder, card, diff)
 
 
@@ -108,7 +108,7 @@ def review_refused(team: Team, submission: Submission, reason: str, sessions: Se
     """Leaves the card with no verdict and says why, when there can be no diff or no reviewer."""
     if _is_due(team, submission, sessions):
         card = team.card(submission.card)
-        _drop_reviewer(team, card, sessions)
+        drop_reviewer(team, card, sessions)
         card.reviewed_after = submission.endings
         cards.judge(team, card, f"No review could be started: {reason}")
 
@@ -163,7 +163,7 @@ def _hear_reviewer(team: Team, card: Card, reviewer: Session | None) -> None:
             team.dismissed[reviewer.id] = "done"
 
 
-def _drop_reviewer(team: Team, card: Card, sessions: Sessions) -> None:
+def drop_reviewer(team: Team, card: Card, sessions: Sessions) -> None:
     reviewer = sessions.get(card.reviewer or "")
     if reviewer and reviewer.run:
         team.dismissed[reviewer.id] = "stop"

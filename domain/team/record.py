@@ -33,6 +33,8 @@ class Card:
     lane: Lane = "backlog"
     holder: str | None = None
     offered_to: str | None = None
+    # Those who held it and handed it on. Some of its work is theirs, so they are treated as its authors too.
+    earlier_holders: tuple[str, ...] = ()
     # The plan as it was recorded. In the plan lane, a card that has one awaits its first signature.
     plan: str | None = None
     # The lead's or the reviewer's last word.
@@ -56,6 +58,10 @@ class Card:
     reviewed_after: int | None = None
     judged_after: int | None = None
     verdict: Literal["PASS", "NEEDS_FIX", "none"] | None = None
+
+    @property
+    def authors(self) -> tuple[str | None, ...]:
+        return (self.holder, *self.earlier_holders)
 
     @property
     def awaits(self) -> Literal["approve", "review"] | None:
@@ -83,6 +89,36 @@ class Mail:
     sent_at: float
 
 
+@frozen
+class Ask:
+    """A question to a member, whose answer the asker waits for. It ends with an `answer` or a `failure`."""
+
+    key: str
+    asker: str
+    to: str
+    text: str
+    asked_at: float
+    deadline: float
+    answer: str | None = None
+    # Why there will be no answer, and whether that is because the deadline has passed.
+    failure: str | None = None
+    is_overdue: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return self.answer is None and self.failure is None
+
+    @property
+    def question_key(self) -> str:
+        """The token by which the member remembers that it was given the question."""
+        return f"question-{self.key}"
+
+    @property
+    def answer_key(self) -> str:
+        """The token by which the asker remembers that it was told how the ask ended."""
+        return f"answer-{self.key}"
+
+
 @define
 class Team:
     repo: str
@@ -96,6 +132,7 @@ class Team:
     letters: list[Letter] = Factory(list)
     # Mail is dropped once it has been read or handed over.
     mail: list[Mail] = Factory(list)
+    asks: list[Ask] = Factory(list)
     # The members that have asked to be woken by mail.
     listeners: list[str] = Factory(list)
     # Recent requests' keys, each with the card that it concerned, so that a repeat only gets its answer.
@@ -112,6 +149,7 @@ class Team:
             claims=dict(self.claims),
             letters=list(self.letters),
             mail=list(self.mail),
+            asks=list(self.asks),
             listeners=list(self.listeners),
             answered=dict(self.answered),
             dismissed=dict(self.dismissed),
@@ -131,7 +169,7 @@ class Team:
 
         It is asked only so often, or a lead that rejects and a holder that tries again would never stop.
         """
-        return self.lead not in (USER, card.holder) and card.asks <= ASKS_OF_LEAD
+        return self.lead not in (USER, *card.authors) and card.asks <= ASKS_OF_LEAD
 
     def signer(self, card: Card) -> str:
         """Returns whose signature the card waits for."""
@@ -150,3 +188,5 @@ class TeamRequest:
     force: bool = False
     # A request that is repeated with the same key is answered again, and changes nothing.
     key: str | None = None
+    # For `ask`: the seconds to wait for the answer.
+    timeout: float | None = None

@@ -4,18 +4,20 @@ By the time a request gets here, its `member` is a whole id (or None, if its act
 its `paths` are relative to the repository, and it has a `key`.
 """
 
+from copy import copy
+
 from attrs import frozen
 
 from ..errors import Code, Refusal
 from ..text import one_line
-from . import cards, claims, mail
+from . import asks, cards, claims, mail, phases
 from .members import Member, Members
-from .record import USER, Card, Mail, Team, TeamRequest
+from .record import USER, Ask, Card, Mail, Team, TeamRequest
 from .situation import Situation
 
 # How many requests' keys are remembered. A client repeats a request at once or not at all.
 _KEYS_KEPT = 50
-_ABOUT_ANOTHER = ("assign", "offer", "mail")
+_ABOUT_ANOTHER = ("assign", "offer", "handoff", "mail", "ask")
 _ABOUT_ONESELF = ("claim", "inbox", "claim_paths", "release_paths")
 
 
@@ -28,11 +30,13 @@ class RequestOutcome:
     unread: tuple[Mail, ...] = ()
     # The answer is this refusal, and yet the draft is to be stored.
     refusal: Refusal | None = None
+    # The question whose answer is now to be waited for.
+    ask: Ask | None = None
 
 
 def named_member(actor: str, request: TeamRequest) -> str | None:
     """Returns the id or name of the member that a request is about, as it was given, if there is one."""
-    if request.action == "lead":
+    if request.action in ("lead", "answer"):
         return None if request.member == USER else request.member
     if request.action not in (*_ABOUT_ANOTHER, *_ABOUT_ONESELF):
         return None
@@ -66,6 +70,8 @@ def apply(
     if request.action == "inbox" and request.member:
         unread = mail.inbox(team, request.member, reader=actor, on_its_way=situation.mail_on_its_way)
         return RequestOutcome(unread=tuple(unread))
+    if request.action == "ask":
+        return RequestOutcome(ask=_ask(team, actor, request, situation))
     if request.key in team.answered:
         return RequestOutcome(team.answered[request.key])
     if request.action == "approve" and (refusal := _reread_plan(team, team.card(request.card), situation)):
@@ -75,6 +81,20 @@ def apply(
     if request.key and team != before:
         team.answered = dict([*team.answered.items(), (request.key, number)][-_KEYS_KEPT:])
     return RequestOutcome(number)
+
+
+def _ask(team: Team, actor: str, request: TeamRequest, situation: Situation) -> Ask:
+    if repeated := next((ask for ask in team.asks if ask.key == request.key), None):
+        return repeated
+    member = situation.members.get(request.member)
+    if member is None:
+        raise _has_left(request)
+    _require_addressable(actor, member)
+    return asks.put(team, actor, member, request, situation)
+
+
+def _has_left(request: TeamRequest) -> Refusal:
+    return Refusal(f"{request.member} has just left the board. Choose another session.", Code.NOT_FOUND)
 
 
 def _reread_plan(team: Team, card: Card, situation: Situation) -> Refusal | None:
@@ -89,8 +109,8 @@ def _reread_plan(team: Team, card: Card, situation: Situation) -> Refusal | None
 def _change(team: Team, actor: str, request: TeamRequest, situation: Situation, go_ahead: str) -> int | None:
     """Carries out a new request, and returns the number of the card that it concerns."""
     text, member = request.text or "", situation.members.get(request.member)
-    if request.member and member is None:
-        raise Refusal(f"{request.member} has just left the board. Choose another session.", Code.NOT_FOUND)
+    if request.member not in (None, USER) and member is None:
+        raise _has_left(request)
     match request.action:
         case "cards" | "members":
             pass
@@ -105,12 +125,13 @@ def _change(team: Team, actor: str, request: TeamRequest, situation: Situation, 
             cards.set_limit(team, actor, text, request.card or 0)
         case "listen" | "unlisten":
             mail.listen(team, actor, listening=request.action == "listen")
+        case "answer":
+            asks.answer(team, actor, request.member, text)
+        # Whoever waits for an answer reads no mail until it has one, so mail to it is that answer.
+        case "mail" if member and asks.owes_answer(team, actor, member.id, situation.members):
+            asks.answer(team, actor, member.id, text)
         case "mail" if member:
-            _require_reader(member)
-            if actor != USER and not member.in_team:
-                raise Refusal(
-                    f"{member.id} is not in the team. The members action lists who is.", Code.NOT_ALLOWED
-                )
+            _require_addressable(actor, member)
             mail.send(team, Mail(f"mail-{request.key}", actor, member.id, text, situation.now))
         case "claim_paths" if member:
             _require_self(actor, member)
@@ -143,6 +164,12 @@ def _move_card(
         case "claim" if member:
             _require_self(actor, member)
             cards.claim(team, card, member.id)
+        case "handoff" if member:
+            _require_addressable(actor, member)
+            held, former = copy(card), situation.members.get(card.holder)
+            cards.hand_off(team, card, actor, member.id, request.text, former.checkout if former else None)
+            phases.drop_reviewer(team, held, situation.members.sessions)
+            _tell_former_holder(team, held, actor, situation.now)
         case "release":
             cards.release(team, card, actor)
             _tell_former_holder(team, card, actor, situation.now)
@@ -166,7 +193,7 @@ def _move_card(
 
 
 def _tell_former_holder(team: Team, held: Card, actor: str, now: float) -> None:
-    """Mails the holder of a card that has gone back to the backlog. Unlike a letter, mail won't wake it."""
+    """Mails the holder of a card that was taken from it. Unlike a letter, mail won't wake it."""
     if held.holder and held.holder != actor:
         text = f"Card {held.number} ({held.title}) is no longer yours. Do no more work on it."
         mail.send(team, Mail(f"mail-card{held.number}.{held.moves}", actor, held.holder, text, now))
@@ -214,6 +241,12 @@ def _require_reader(member: Member | None) -> None:
             f"{session.id} is deleted or a shell job, so it reads nothing. Choose another session.",
             Code.WRONG_STATE,
         )
+
+
+def _require_addressable(actor: str, member: Member) -> None:
+    _require_reader(member)
+    if actor != USER and not member.in_team:
+        raise Refusal(f"{member.id} is not in the team. The members action lists who is.", Code.NOT_ALLOWED)
 
 
 def _require_self(actor: str, member: Member) -> None:

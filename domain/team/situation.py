@@ -19,6 +19,8 @@ class Situation:
     holders_on_their_way: Collection[str] = ()
     # The keys of the mail that is being handed over just now.
     mail_on_its_way: Collection[str] = ()
+    # The keys of the asks whose answers a call is waiting for just now.
+    awaited_asks: frozenset[str] = frozenset()
 
     def plan_file_text(self, card: Card) -> str | None:
         """Returns what the card's plan file says in its holder's checkout."""

@@ -5,7 +5,7 @@ after a crash is the ordinary path.
 """
 
 from ..session.state import State
-from . import cards, mail
+from . import asks, cards, mail
 from .members import Members
 from .record import USER, Card, Team
 from .situation import Situation
@@ -23,6 +23,7 @@ def prune(team: Team, situation: Situation) -> None:
     ]
     team.mail = [each for each in team.mail if not members.has_had(each.to, each.key)]
     mail.expire(team, situation.now)
+    asks.prune(team, situation)
     if members.is_gone(team.lead):
         team.lead = USER
 
@@ -45,7 +46,8 @@ def depends_on_sessions(team: Team) -> bool:
     """Returns False if nothing that a session does can change the team, or make anything due."""
     has_card_out = any((card.holder or card.offered_to) and card.lane != "done" for card in team.cards)
     has_post = bool(team.letters or team.mail or team.dismissed)
-    return has_card_out or has_post or bool(team.claims) or team.lead != USER
+    has_ask = any(ask.is_open or ask.asker != USER for ask in team.asks)
+    return has_card_out or has_post or has_ask or bool(team.claims) or team.lead != USER
 
 
 def _prune_card(team: Team, card: Card, situation: Situation) -> None:

@@ -13,15 +13,19 @@ export function registerTeam(pi: ExtensionAPI, reach: Reach): void {
     description:
       "Work with the other sessions in this repository. Cards: claim one, write its plan file and record it with plan, " +
       "wait for approval, do the work, submit. Only the lead can approve, review or reject. " +
+      "handoff gives your card to a member, with a note. ask waits for a member to answer; mail does not. " +
       "claim_paths keeps others off your files. listen lets mail wake you.",
     parameters: Type.Object({
       action: words(
-        ..."cards show add assign offer claim release reclaim plan submit approve review reject".split(" "),
-        ..."members mail inbox listen unlisten claim_paths release_paths".split(" "),
+        ..."cards show add assign offer claim handoff release reclaim plan submit approve review reject".split(
+          " ",
+        ),
+        ..."members mail ask answer inbox listen unlisten claim_paths release_paths".split(" "),
       ),
       card: Type.Optional(Type.Integer()),
-      member: Type.Optional(Type.String({ description: "Whom to mail, assign or offer to" })),
+      member: Type.Optional(Type.String({ description: "Whom to mail, ask, answer or give a card to" })),
       text: Type.Optional(Type.String({ description: "A title, note or message" })),
+      timeout: Type.Optional(Type.Number({ description: "Seconds to wait for an answer, default 300" })),
       paths: Type.Optional(
         Type.Array(Type.String(), { description: "Files or folders, from the repository's root" }),
       ),

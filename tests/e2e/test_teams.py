@@ -2,6 +2,8 @@
 
 import json
 import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -343,3 +345,32 @@ def test_a_diff_that_git_holds_up_delays_only_its_own_review(rig, repo, model):
     assert [(each["lane"], each["verdict"]) for each in listed] == [("review", None), ("backlog", None)]
     gate.open()
     assert f"{holder} is stopped" in card(rig, verdict="none")["note"]
+
+
+def test_members_ask_each_other_across_a_kill_and_hand_a_card_on(rig, repo, model):
+    expert = rig.finish("expert", "--team", "--read-only")["id"]
+    model.on("Which port?", team("answer", text="8080"), "Told it")
+    model.on("Which host?", Turn("Hmm", hold=(never := threading.Event())), "The spare one")
+    model.on("Which path?", Turn("Hmm", hold=never))
+    model.on("is yours now", "Taking it over")
+    model.on(
+        "newcomer",
+        team("ask", member="expert", text="Which port?", timeout=60),
+        team("claim", card=1),
+        team("handoff", card=1, member="expert", text="You know the ports"),
+        "Handed on",
+    )
+    rig.cli("card", "add", "Open the port")
+    asker = rig.finish("newcomer", "--team", "--read-only")["id"]
+    assert rig.said(asker, "toolResult")[0] == f"{expert} answers:\n8080"
+    rig.until(expert, last_text="Taking it over", state="idle")
+    card(rig, holder=expert, note="You know the ports")
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(rig.cli, "mail", "ask", expert, "Which host?")
+        eventually(lambda: "Which host?" in model.requests[-1].user_texts[-1])
+        rig.kill_supervisor()
+        assert asking.result().stdout == "The spare one\n"
+    late = rig.cli("mail", "ask", expert, "Which path?", "--timeout", 0.2, status=124)
+    assert "did not answer within 0.2 s" in late.stderr
+    assert f"held by {asker}" in rig.cli("card", "handoff", 1, asker, "Back to you").stdout
+    never.set()

@@ -30,6 +30,8 @@ class Waiting:
     """One of the session's tool calls begins or ceases to wait for other sessions."""
 
     begins: bool
+    # The id of the member whose answer it waits for. None means that it waits for children.
+    answer_from: str | None = None
 
 
 @frozen

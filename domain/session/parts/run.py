@@ -109,8 +109,10 @@ class WorkerState:
     hosted: bool = False
     # It has written its session file.
     wrote: bool = False
-    # How many of its tool calls are waiting for children. Meanwhile it holds no slot.
+    # How many of its tool calls are waiting for other sessions. Meanwhile it holds no slot.
     waits: int = 0
+    # For each of those calls that waits for an answer, and not for children, the id of the member asked.
+    asking: tuple[str, ...] = ()
     # The names that we have given it, which it reports back as if the user had.
     names: tuple[str, ...] = ()
     # Material for the next summary, whether any of it is new, and when that summary may be asked for.
