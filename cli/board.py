@@ -74,6 +74,12 @@ def open_board(*, label: str | None = None, opening: "Opening | None" = None) ->
     return trio.run(run)
 
 
+def open_on_children(children: tuple[str, ...]) -> None:
+    from ..ui.openings import ShowChildren
+
+    open_board(opening=ShowChildren(frozenset(children)))
+
+
 def attach_to(found: "RowJson", how: Literal["ask", "interrupt", "after_step"]) -> None:
     """Attaches to a session by way of the board, which can ask how and show the transcript meanwhile."""
     from ..protocol.wire import row_from

@@ -38,7 +38,7 @@ def demo() -> None:
 @click.command("install-extension")
 @click.option("--remove", is_flag=True, help="Take it out again.")
 def install_extension(remove: bool) -> None:
-    """Add /agent-board, /bg and the dock to your own Pi."""
+    """Add /agent-board, /agents, /bg and the dock to your own Pi."""
     from ..pi import registration
 
     if remove:

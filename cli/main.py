@@ -82,8 +82,10 @@ class _Verbs(click.Group):
 )
 @click.version_option(__version__, message="agent-board %(version)s")
 @click.option("--no-ui", is_flag=True, help="Run the supervisor in the foreground instead.")
+# For /agents in Pi, which names the children of its conversation.
+@click.option("--child", "children", multiple=True, hidden=True)
 @click.pass_context
-def agent_board(context: click.Context, no_ui: bool) -> None:
+def agent_board(context: click.Context, no_ui: bool, children: tuple[str, ...]) -> None:
     """Dispatch, watch and answer background Pi sessions. With no verb, open the board.
 
     ID is a session's id, the start of one, or its name. For TEXT, - reads standard input.
@@ -95,9 +97,12 @@ def agent_board(context: click.Context, no_ui: bool) -> None:
 
         run_in_foreground()
     elif context.invoked_subcommand is None:
-        from .board import open_board
+        from .board import open_board, open_on_children
 
-        open_board()
+        if children:
+            open_on_children(children)
+        else:
+            open_board()
 
 
 def main() -> None:

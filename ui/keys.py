@@ -54,6 +54,10 @@ _TYPING = ("input", "filter", "peek", "start", "picker", "prompt", "message", "h
 _PAGERS = "transcript diff page"
 _LISTS = "list select"
 _EVERYWHERE = f"{_LISTS} {_PAGERS} {' '.join(_TYPING)} choice cards history attempts"
+_DETACH_HELP = (
+    "detach; a key without Ctrl or Alt only on an empty editor. Ctrl+G opens Pi's editor. To detach with it "
+    'instead, put detach = ["ctrl+]", "left", "ctrl+g"] under [keys] in config.toml'
+)
 
 TABLE = (
     _bind("new", "i", "list", "type a new task", "new task"),
@@ -179,7 +183,7 @@ TABLE = (
     _bind("page_down", "pageDown", f"{_LISTS} {_PAGERS} peek cards", "a page down"),
     _bind("top", "home", f"{_LISTS} {_PAGERS}", "to the top"),
     _bind("bottom", "end", f"{_LISTS} {_PAGERS}", "to the end"),
-    _bind("detach", "ctrl+] left", "attached", "detach; a key without Ctrl or Alt only on an empty editor"),
+    _bind("detach", "ctrl+] left", "attached", _DETACH_HELP),
     _bind("menu", ": ctrl+p", _LISTS, "search all that can be done here", "actions"),
     _bind("back", "escape left < q", _PAGERS, "back", "back"),
     _bind("back", "escape", f"select cards {' '.join(_TYPING)} choice", "back", "back"),

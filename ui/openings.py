@@ -21,4 +21,11 @@ class PickSessionToAdopt:
     """Lists Pi's recent sessions, for the user to put one on the board."""
 
 
-Opening = AttachAndQuit | PickSessionToAdopt
+@frozen
+class ShowChildren:
+    """Narrows the list to the sessions that a conversation in the user's own Pi has delegated to."""
+
+    ids: frozenset[str]
+
+
+Opening = AttachAndQuit | PickSessionToAdopt | ShowChildren

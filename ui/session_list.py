@@ -1,7 +1,7 @@
 """The sessions as the list shows them: filtered, grouped, nested, and with one of them selected."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
@@ -127,6 +127,10 @@ class SessionList:
 
     def show_search_hits(self, text: str, excerpts: dict[str, str]) -> None:
         self._narrow(text, None, excerpts)
+
+    def show_family(self, ids: Collection[str], title: str) -> None:
+        """Shows only these sessions and their own children. `title` stands where a filter's text would."""
+        self._narrow(title, lambda row: row.id in ids or row.parent in ids, None)
 
     def _narrow(self, text: str, row_filter: Filter | None, search_hits: dict[str, str] | None) -> None:
         self.filter_text, self._filter, self.search_hits = text.strip(), row_filter, search_hits

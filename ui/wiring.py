@@ -36,7 +36,7 @@ from .keys import Keymap
 from .memory import Memory
 from .merge_plan import MergePlan
 from .navigation import Navigator, View
-from .openings import AttachAndQuit, Opening, PickSessionToAdopt
+from .openings import AttachAndQuit, Opening, PickSessionToAdopt, ShowChildren
 from .requests import Requests
 from .review.round import ReviewRound
 from .review.subject import Subject
@@ -216,6 +216,8 @@ class Wiring:
         match opening:
             case PickSessionToAdopt():
                 self._adoption.pick_session()
+            case ShowChildren(ids):
+                self._sessions.show_family(ids, "this conversation's children")
             case AttachAndQuit(row, how):
                 interrupt = how == "interrupt"
                 if how == "ask" or loses_background_work(row, interrupt=interrupt):

@@ -13,6 +13,7 @@ from contextlib import contextmanager
 import trio
 
 from ...domain.errors import Code, Refusal
+from ...domain.rows.groups import is_ready
 from ...domain.rows.row import Row
 from ...domain.rows.stream import LiveOutput
 from ...domain.session.state import State
@@ -121,6 +122,8 @@ class Feed:
         self.rows: dict[str, Row] = {}
         # How many rows are in each state, without the deleted ones.
         self.counts: Counter[State] = Counter()
+        # How many of those are ready for review.
+        self.ready = 0
         self.cards: list[Json] = []
         self.today: Json = {}
         self._encoded: dict[str, str] = {}
@@ -169,6 +172,7 @@ class Feed:
     def _count(self, row: Row | None, change: int) -> None:
         if row and not row.archived:
             self.counts[row.state] += change
+            self.ready += change * is_ready(row)
 
     def _row_changed(self, session_id: str) -> None:
         self._encoded.pop(session_id, None)

@@ -167,6 +167,8 @@ class UsersPi:
             "type": "board_status",
             "running": feed.counts[State.WORKING] + feed.counts[State.QUEUED],
             "needsInput": feed.counts[State.NEEDS_INPUT],
+            "ready": feed.ready,
+            "failed": feed.counts[State.FAILED],
             "file": self._file,
             "owner": self._owner,
             "children": [

@@ -1,6 +1,6 @@
 /**
- * The entry point in the user's own Pi. It adds /agent-board, /bg and the dock (a count of sessions under
- * the editor), and blocks input to a session that one of the board's workers has open.
+ * The entry point in the user's own Pi. It adds /agent-board, /agents, /bg and the dock (a count of sessions
+ * under the editor), and blocks input to a session that one of the board's workers has open.
  */
 import { existsSync } from "node:fs";
 import type {
@@ -28,6 +28,8 @@ export default function board(pi: ExtensionAPI): void {
   const launch = processWide("launch", () => ({ forBoard: process.argv.slice(2).includes("/agent-board") }));
   let tui: TUI | undefined;
   let docked = false;
+  /** The sessions that this conversation has delegated to. */
+  let children: Child[] = [];
   /** Each child as other extensions were last told of it, by id. */
   const seen = new Map<string, string>();
   /** The id of the board's row that has this session, if one has. */
@@ -66,9 +68,11 @@ export default function board(pi: ExtensionAPI): void {
     const parts = [
       status?.running ? theme.fg("accent", `${status.running} running`) : "",
       status?.needsInput ? theme.fg("warning", `${status.needsInput} needs input`) : "",
+      status?.ready ? theme.fg("success", `${status.ready} ready`) : "",
+      status?.failed ? theme.fg("error", `${status.failed} failed`) : "",
     ].filter(Boolean);
     docked = parts.length > 0;
-    const children = (status?.children ?? []) as Child[];
+    children = (status?.children ?? []) as Child[];
     for (const child of children) {
       if (seen.get(child.id) !== JSON.stringify(child)) pi.events.emit("agent-board:child", child);
       seen.set(child.id, JSON.stringify(child));
@@ -152,6 +156,19 @@ export default function board(pi: ExtensionAPI): void {
       await inTerminal(ctx, []);
       if (quitAfter) ctx.shutdown();
     },
+  });
+
+  // Pi renames both commands if two have one name, so this waits until all packages have registered theirs.
+  pi.on("resources_discover", () => {
+    if (pi.getCommands().some(({ name }) => /^agents(:\d+)?$/.test(name))) return;
+    pi.registerCommand("agents", {
+      description: "Open the board on this conversation's children, or on all sessions",
+      handler: (_args, ctx) =>
+        inTerminal(
+          ctx,
+          children.flatMap(({ id }) => ["--child", id]),
+        ),
+    });
   });
 
   // Here every tool of the step has run and is in the session file.

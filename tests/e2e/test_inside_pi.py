@@ -4,7 +4,8 @@ import json
 import subprocess
 
 import pytest
-from support.rig import eventually
+from agent_board.demo.model import Turn, call
+from support.rig import bash, eventually
 from support.terminal import PROMPT
 
 READY = "large •"
@@ -83,6 +84,39 @@ def test_bg_hands_over_mid_run_and_the_old_file_is_guarded(rig, model, terminal,
     assert "a second writer" not in rig.said(row["id"])
     pi.send("/bg a fresh task")
     eventually(lambda: [each for each in rig.rows() if each["last_text"] == "Heard: a fresh task"])
+
+
+def test_agents_shows_this_conversations_children_unless_a_package_has_that_name(
+    rig, repo, model, terminal, installed
+):
+    model.on("doomed", Turn("The key has expired", status=401))
+    model.on("helpers", call("board_delegate", task="scout ahead"), "Scouted")
+    model.on("builder", bash("echo new > new.txt"), "Built")
+    rig.run("doomed")
+    pi = terminal("pi")
+    pi.see(READY, "agents 1 failed")
+    pi.send("/agents")
+    pi.selected("doomed")
+    pi.press("q")
+    pi.see(READY)
+    rig.run("builder", "--worktree")
+    pi.send("helpers")
+    pi.see("Scouted", "agents 1 ready · 1 failed")
+    pi.send("/agents")
+    assert "doomed" not in pi.see("this conversation's children", "scout ahead", "1 of 3")
+    pi.escape("this conversation's children")
+    pi.see("doomed")
+    pi.press("q")
+    pi.see(READY)
+    (rig.agent / "extensions").mkdir(exist_ok=True)
+    (rig.agent / "extensions/theirs.ts").write_text(
+        'export default (pi) => pi.on("session_start", () => '
+        'pi.registerCommand("agents", { handler: async (_, ctx) => ctx.ui.notify("Their own agents") }));'
+    )
+    pi.send("/reload")
+    pi.see("Reloaded")
+    pi.send("/agents")
+    pi.see("Their own agents")
 
 
 def test_the_board_waits_while_the_users_pi_has_the_file(rig, terminal, installed):
