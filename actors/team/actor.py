@@ -155,6 +155,9 @@ class TeamActor:
 
     async def _next_message(self) -> Envelope[Message] | None:
         """Returns None instead when it is time to try the store again, or to end an ask."""
+        # A time that has passed would cancel the taking of a message that is there, again and again.
+        if not self._mailbox.is_empty:
+            return await self._mailbox.take()
         wake_at = self._retry_at
         if wake_at == math.inf:
             wake_at = trio.current_time() + max(asks.next_deadline(self._team) - time.time(), 0)

@@ -114,6 +114,17 @@ async def test_the_users_question_keeps_its_deadline_across_a_kill(tree):
     assert again.outcome.code is Code.TIMED_OUT
 
 
+async def test_a_request_that_meets_an_overdue_ask_is_answered(tree):
+    tree.pi.on("Which port?", gate := Gate())
+    asking = tree.begin(question(tree, await member(tree, "expert"), timeout=60))
+    await tree.reached(gate)
+    tree.clock.skip_wall_time(120)
+    cards = await tree.ask_at_once(*(actions.ADD.request(str(tree.project), text=text) for text in "abc"))
+    assert len(cards) == 3 and all(card["lane"] == "backlog" for card in cards)
+    await tree.clock.until(lambda: asking.done)
+    assert asking.outcome.code is Code.TIMED_OUT
+
+
 async def test_an_ask_that_can_get_no_answer_says_so_at_once(tree):
     expert = await member(tree, "expert")
     for bad in ({"text": " "}, {"timeout": 0}, {"timeout": float("nan")}):

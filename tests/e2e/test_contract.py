@@ -61,7 +61,9 @@ VERBS = {
         f"card {verb}": ""
         for verb in "add assign offer claim release reclaim plan submit approve reject lead limit".split()
     },
+    "card handoff": "",
     "mail send": "",
+    "mail ask": "--timeout --json",
 }
 FIELDS = (
     "id name state process pid summary question options error last_text pending cwd project worktree session_file "
