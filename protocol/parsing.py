@@ -1,11 +1,6 @@
-"""Turns the JSON of a request into its class, or refuses it.
+"""Turns the JSON of a request into its class, or refuses it. Only the supervisor needs this."""
 
-Only the supervisor needs this. It is apart from wire.py because building its converter is slow.
-"""
-
-from typing import Any
-
-from cattrs.strategies import configure_tagged_union
+from typing import Any, get_args
 
 from ..domain.codec import explain, strict_converter
 from ..domain.errors import Code, Refusal
@@ -14,8 +9,22 @@ from ..domain.team.record import TeamRequest
 from .messages import AnyRequest, Json, tag
 
 _converter = strict_converter(exact_scalars=True)
-for _union in (Command, AnyRequest):
-    configure_tagged_union(_union, _converter, tag_name="type", tag_generator=tag)
+
+
+def _choose_by_type_field(union: Any) -> None:
+    """Has a union's JSON read as the member that its `type` field names.
+
+    cattrs has a strategy for this, but that compiles a reader for every member at once, which would add a
+    tenth to the supervisor's start.
+    """
+    members = {tag(member): member for member in get_args(union)}
+    _converter.register_structure_hook(
+        union, lambda body, _: _converter.structure(body, members[body["type"]])
+    )
+
+
+_choose_by_type_field(Command)
+_choose_by_type_field(AnyRequest)
 
 
 def request_from(body: Any) -> AnyRequest:

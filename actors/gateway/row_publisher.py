@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from ...domain.rows.groups import is_news
 from ...domain.rows.limit_news import LimitNews
 from ...domain.rows.overlaps import OverlapIndex
-from ...domain.rows.row import Row, row_of
+from ...domain.rows.projection import row_of
+from ...domain.rows.row import Row
 from ...domain.session.record import Session
 from ...domain.session.state import State
 from ..environments import SessionEnvironments

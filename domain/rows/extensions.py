@@ -3,11 +3,8 @@
 from ..session.record import Session
 from ..session.state import State
 from ..text import plural
+from .row import AGENT, ERROR, SERVER, WAKE_UP, WARNING
 
-# Each entry of `background` starts with one of these.
-AGENT, SERVER, WAKE_UP = "agent: ", "server: ", "wake-up: "
-# Each notice starts with one of these, unless it is a plain message.
-ERROR, WARNING = "Error: ", "Warning: "
 _PREFIXES = {"info": "", "warning": WARNING, "screen": WARNING, "error": ERROR}
 _FLAGS = {"error": "extension error", "screen": "no UI"}
 

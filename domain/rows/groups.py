@@ -1,6 +1,6 @@
 """Says which group of the board a row is in, how rows are ordered, and which changes are news."""
 
-from ..session.comparison import ONLY_TIDYING_LEFT
+from ..session.parts.landing import ONLY_TIDYING_LEFT
 from ..session.state import State
 from .row import Row
 

@@ -3,14 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from attrs import evolve
 
 from .. import limits
 from ..errors import Code, Refusal
-from ..session.record import Session
 from ..text import one_line
 from .tasks import Task
+
+# Clients use this file too, and the session's record is slow to import.
+if TYPE_CHECKING:
+    from ..session.record import Session
 
 
 def tasks_for(task: Task, models: Sequence[str], ids: Sequence[str]) -> tuple[Task, ...]:
@@ -36,7 +40,7 @@ def check(tasks: Sequence[Task]) -> None:
         raise Refusal("Attempts start from the same files. Give them one directory.", Code.INVALID)
 
 
-def make_rivals(sessions: Sequence[Session]) -> None:
+def make_rivals(sessions: Sequence["Session"]) -> None:
     """Tells new sessions of each other, and adds to each one's name the model that tells it apart."""
     if len(sessions) < 2:
         return

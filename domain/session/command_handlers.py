@@ -5,10 +5,10 @@ from attrs import evolve
 from .. import limits
 from ..errors import Code, Refusal
 from . import commands, events, pi_commands, set_up
+from .answers import checked_answer, picked
 from .landing import forget_failed_landing
 from .parts.conversation import SETUP_DIALOG, Dialog, Reply
 from .parts.run import EarlierOutcome
-from .questions import checked_answer, picked
 from .record import Session
 from .state import State
 from .step import Step

@@ -4,12 +4,9 @@ from attrs import evolve
 
 from . import events
 from .landing import work_given_back
-from .parts.landing import LandedWork, Landing
+from .parts.landing import ONLY_TIDYING_LEFT, LandedWork, Landing
 from .record import Session
 from .step import Step
-
-# A row whose landing ends in this has nothing left to land. One that landed earlier may have new work.
-ONLY_TIDYING_LEFT = "Merging it only removes its worktree."
 
 
 def compared(step: Step, event: events.Compared) -> None:

@@ -4,11 +4,16 @@ Only Pi's own editor knows those commands, so a worker would pass one to the mod
 carried out here or refused. As in that editor, any other text that begins with a slash is left alone.
 """
 
+from typing import TYPE_CHECKING
+
 from attrs import frozen
 
 from ..errors import Code, Refusal
 from . import commands
-from .record import Session
+
+# Clients use this file too, and the session's record is slow to import.
+if TYPE_CHECKING:
+    from .record import Session
 
 _WITH_ARGUMENT = ("model", "thinking", "name", "compact", "export", "import", "bug", "login")
 _ALONE = (
@@ -43,7 +48,7 @@ def built_in(text: str) -> BuiltIn | None:
     return None
 
 
-def as_meant(command: commands.Command, session: Session) -> commands.Command:
+def as_meant(command: commands.Command, session: "Session") -> commands.Command:
     """Returns the board's own command for a reply such as `/model x`, and any other command as it is."""
     if isinstance(command, commands.Send):
         typed = built_in(command.text)
@@ -67,7 +72,7 @@ def check_prompt(text: str) -> None:
         raise Refusal(f"/{typed.name} is a command of Pi's, not a task. Say what to do.", Code.INVALID)
 
 
-def check_reply(typed: BuiltIn, session: Session) -> None:
+def check_reply(typed: BuiltIn, session: "Session") -> None:
     """Refuses a built-in command that a worker can't carry out now. It can only compact."""
     if typed.name != "compact":
         instead = _INSTEAD.get(typed.name, "attach ID").replace("ID", session.id)

@@ -1,12 +1,9 @@
-"""Decides whether the model's final text waits for an answer, and what counts as one."""
+"""Decides whether the model's final text waits for an answer."""
 
 import re
 
-from .. import limits
-from ..errors import Code, Refusal
 from ..text import one_line
 from . import question_words
-from .parts.conversation import Dialog
 
 _FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.M | re.S)
 # Question marks in these are nobody's question.
@@ -40,7 +37,6 @@ _OFFER = re.compile(
 _BLOCKING = re.compile(
     r"\b(which|proceed|go ahead|continue|before I|prefer|instead)\b|\bor\b(?! (any|is|not))", re.I
 )
-_YES_NO = {"yes": "Yes", "y": "Yes", "true": "Yes", "no": "No", "n": "No", "false": "No"}
 
 
 def closing_question(text: str) -> tuple[str, tuple[str, ...]] | None:
@@ -127,33 +123,3 @@ def _is_left_open(question: str, rest: str) -> bool:
 def _options(items: list[str]) -> tuple[str, ...]:
     """Returns a list's items as options. A single item offers no choice, so it gives none."""
     return tuple(one_line(item.replace("**", "")) for item in items) if len(items) > 1 else ()
-
-
-def picked(value: str, options: tuple[str, ...]) -> str | None:
-    """Returns the option that a value names, or None. Text wins over number, as options can be numbers."""
-    wanted = value.strip()
-    if wanted in options:
-        return wanted
-    by_number = {str(number): option for number, option in enumerate(options, 1)}
-    by_text = {option.casefold(): option for option in options}
-    return by_text.get(wanted.casefold()) or by_number.get(wanted)
-
-
-def checked_answer(dialog: Dialog, value: str) -> str:
-    """Returns the answer to give Pi, or refuses a value that the dialog does not allow.
-
-    Pi passes on any answer unchecked, so the options are enforced here.
-    """
-    if dialog.kind == "confirm":
-        value = _YES_NO.get(value.strip().casefold(), value)
-    if option := picked(value, dialog.options):
-        return option
-    if dialog.kind in ("select", "confirm"):
-        listed = ", ".join(f"{n} {one_line(option, 40)}" for n, option in enumerate(dialog.options, 1))
-        raise Refusal(
-            f"“{one_line(value, 40)}” is not one of the options. Choose from: {listed}.", Code.INVALID
-        )
-    # Leaving a field of another extension empty is an answer.
-    if dialog.kind != "ask" and not value.strip():
-        return value
-    return limits.checked_text(value, "answer")

@@ -2,7 +2,7 @@
 
 from agent_board.domain.policy import Settings
 from agent_board.domain.rows.overlaps import Overlap
-from agent_board.domain.rows.row import row_of
+from agent_board.domain.rows.projection import row_of
 from agent_board.domain.session import commands, effects, events
 from agent_board.domain.session.lifecycle import transition
 from agent_board.domain.session.parts.conversation import Conversation, Response

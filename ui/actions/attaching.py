@@ -4,8 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Protocol
 
-from ...domain.rows.extensions import SERVER
-from ...domain.rows.row import Row
+from ...domain.rows.row import SERVER, Row
 from ...domain.session.state import State
 from ..navigation import Navigator
 from ..widgets.dialogs import Menu, Option

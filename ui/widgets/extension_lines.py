@@ -1,7 +1,6 @@
 """What peek and the transcript say of a session's extensions: their notices, and what they have running."""
 
-from ...domain.rows.extensions import ERROR, WARNING
-from ...domain.rows.row import Row
+from ...domain.rows.row import ERROR, WARNING, Row
 from .lines import Line, indented, left_out, paragraph
 
 

@@ -6,7 +6,7 @@ from ...domain import limits
 from ...domain.errors import Refusal
 from ...domain.rows.row import Row
 from ...domain.session import commands
-from ...domain.session.questions import picked
+from ...domain.session.answers import picked
 from ...protocol.messages import Act, Prewarm, new_id
 from ..memory import Memory
 from ..requests import Requests

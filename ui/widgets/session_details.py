@@ -1,7 +1,7 @@
 """What peek and the preview say about a session, as lines: its figures, output, changes and question."""
 
 from ...domain.rows.row import Row
-from ...domain.session.questions import picked
+from ...domain.session.answers import picked
 from ...domain.session.state import State
 from ...domain.text import dollars, plural
 from ..queue_tally import is_queued, is_turned_back

@@ -7,6 +7,9 @@ from attrs import frozen
 from ...failure import Failure
 from ...worktree import Check
 
+# A row whose landing ends in this has nothing left to land. One that landed earlier may have new work.
+ONLY_TIDYING_LEFT = "Merging it only removes its worktree."
+
 
 @frozen
 class Landing:

@@ -1,0 +1,139 @@
+"""Works out a session's row from its record. Only the supervisor does this; clients get finished rows."""
+
+from ..session.comparison import conflicts_of, has_landed_by_hand, landing_of
+from ..session.parts.landing import Landing, QueuePlace
+from ..session.record import Session
+from ..session.state import State
+from ..text import error_gist, one_line
+from ..worktree import Check
+from .extensions import background_of, extension_flags, notices_of
+from .model_notes import model_notes
+from .overlaps import Overlap
+from .row import AttemptView, LaunchView, LimitView, OpenDialog, Row, WorktreeView, iso
+from .wording import activity_of, summary_of
+
+# The flag for each topic of note that has one.
+_FLAGS = {
+    "trust": ".pi/ skipped",
+    "environment": "new env",
+    "checkout's code": "uses checkout",
+    "leftovers": "processes left",
+    "folder": "shared folder",
+}
+
+
+def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) -> Row:
+    conversation, work, launch, outcome = session.conversation, session.work, session.launch, session.outcome
+    state, worker, tree = session.state, session.worker, work.worktree
+
+    dialog = session.open_dialog if state is State.NEEDS_INPUT else None
+    # A session whose card waits for the user's signature is shown as needing input.
+    can_ask_for_signature = state in (State.IDLE, State.NEEDS_INPUT) and not dialog
+    signature_request = session.membership.awaited_signature if can_ask_for_signature else None
+    pid = worker.pid if worker else None
+    runs_shell_job = session.run and session.run.job == "shell"
+    undelivered = session.undelivered
+    landing = place.landing if place else landing_of(session)
+    queue_summary = place.landing.reason if place and not session.run else None
+
+    return Row(
+        id=session.id,
+        name=session.name,
+        state=State.NEEDS_INPUT if signature_request else state,
+        process="alive" if pid or runs_shell_job else "exited",
+        pid=pid,
+        summary=one_line(signature_request or queue_summary or summary_of(session)),
+        question=dialog.question if dialog else signature_request or outcome.question,
+        options=(dialog.options if dialog else outcome.options) or None,
+        error=outcome.error,
+        last_text=conversation.last_text,
+        pending=len(undelivered),
+        cwd=work.cwd,
+        project=work.project,
+        worktree=WorktreeView(tree.path, tree.branch, tree.base, tree.target, tree.status) if tree else None,
+        session_file=None if launch.shell else conversation.file,
+        session_id=conversation.pi_id,
+        model=conversation.model or launch.model,
+        agent=launch.agent,
+        parent=_parent_row(session),
+        tags=session.tags,
+        pinned=session.pinned,
+        unread=session.unread,
+        archived=session.archived,
+        usage=conversation.usage + session.summary.usage,
+        created_at=iso(session.created_at),
+        updated_at=iso(session.updated_at),
+        dialog=OpenDialog(dialog.id, dialog.kind) if dialog else None,
+        unsent=tuple(one_line(reply.text, 100) for reply in undelivered),
+        notes=_notes(session, overlap, landing),
+        flags=_flags(session, overlap) + extension_flags(session),
+        refs=session.refs,
+        changes=work.changes,
+        check=(place and place.check) or work.check or (Check("pending") if session.check_command else None),
+        overlaps=overlap.sessions,
+        conflicts=conflicts_of(session),
+        activity=one_line(activity_of(session)) if state is State.WORKING else None,
+        command=launch.shell,
+        output_file=conversation.file if launch.shell else None,
+        exit_status=session.shell_job.exit_status,
+        after=session.family.after,
+        hosted=bool(worker and worker.hosted),
+        attached=session.terminal.attached,
+        sandbox=session.sandbox is not None,
+        landing=landing,
+        ports=work.ports,
+        attempt=_attempt(session),
+        launch=_launch(session),
+        limit=_limit(session),
+        retry_at=_retry_at(session),
+        background=background_of(session),
+        notices=notices_of(session),
+    )
+
+
+def _launch(session: Session) -> LaunchView | None:
+    launch = session.launch
+    values = (launch.thinking, launch.check, launch.budget, launch.timeout)
+    return LaunchView(*values) if any(values) else None
+
+
+def _attempt(session: Session) -> AttemptView | None:
+    if not session.attempts:
+        return None
+    seconds = round(sum(run.seconds for run in session.history.runs), 3)
+    return AttemptView(session.attempts.index(session.id) + 1, session.rivals, seconds)
+
+
+def _limit(session: Session) -> LimitView | None:
+    if session.run and session.run.provider.limits:
+        limit = session.run.provider.limits[0]
+        return LimitView(limit.model, iso(limit.retry_at), one_line(error_gist(limit.reason), 400))
+    return None
+
+
+def _retry_at(session: Session) -> str | None:
+    retry_at = session.run.provider.retry_at if session.run and session.state is State.QUEUED else None
+    return iso(retry_at) if retry_at else None
+
+
+def _parent_row(session: Session) -> str | None:
+    """Returns the id of the session's parent, unless that is the user's own Pi, which has no row."""
+    lineage = session.family.lineage
+    return lineage.parent if lineage and not lineage.parent.startswith("pi-") else None
+
+
+def _notes(session: Session, overlap: Overlap, landing: Landing | None) -> tuple[str, ...]:
+    # What the latest merge left on the row is out of date once the user has landed the work.
+    outdated = session.work.landing.reason if session.work.landing and has_landed_by_hand(session) else None
+    notes = [overlap.note, *(note for note in session.notes.values() if note != outdated)]
+    notes += model_notes(session).values()
+    # The row says why a merge was turned back, as whoever asked for the merge may have gone.
+    if landing and (landing.status in ("conflict", "failed") or has_landed_by_hand(session)):
+        notes.append(landing.reason)
+    return tuple(filter(None, notes))
+
+
+def _flags(session: Session, overlap: Overlap) -> tuple[str, ...]:
+    topics = {*session.notes, "folder"} if overlap.shares_folder else session.notes
+    flags = [flag for topic, flag in _FLAGS.items() if topic in topics] if topics else []
+    return (*flags, *model_notes(session))
