@@ -22,7 +22,7 @@ from agent_board.protocol.frames import Lost
 from agent_board.protocol.messages import Show
 
 from support.pi_launcher import write_launcher
-from support.warm_verbs import run_warm
+from support.warm_starts import run_warm
 
 CHECKOUT = Path(__file__).parents[2]
 ASK = call("board_ask", question="Which colour?", options=["red", "blue"])
@@ -56,7 +56,7 @@ def bash(command):
 
 class Rig:
     def __init__(self, home, model, pi_version, quick=False):
-        """A `quick` rig takes the short cuts of pi_launcher.py and warm_verbs.py. A benchmark must not."""
+        """A `quick` rig takes the short cuts of pi_launcher.py and warm_starts.py. A benchmark must not."""
         self.home, self.model, self._quick = home, model, quick
         self.agent = home / "agent"
         self.store = self.agent / "agent-board"
