@@ -27,7 +27,8 @@ from ..git_threads import run_git
 from ..roster.directory import Directory
 from ..roster.intake import Intake
 from .agent_finder import AgentFinder
-from .dispatcher import Dispatcher, left_behind
+from .dispatcher import Dispatcher
+from .left_behind import left_behind
 from .model_names import expected_model, model_named
 from .placer import Placer
 
@@ -190,9 +191,7 @@ async def _origins(
         seed = await run_git(_committed_work, git, checkout.head) if as_rivals else None
         planned = draft.session.draft()
         placement.plan_worktree(planned, checkout, trees)
-        assert planned.work.worktree
-        note_if_any = await left_behind(planned.work.worktree, planned.work.cwd, environment)
-        found[checkout.root, brings] = _Origin(seed, note_if_any)
+        found[checkout.root, brings] = _Origin(seed, await left_behind(planned, environment))
     return found
 
 

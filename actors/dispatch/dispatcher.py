@@ -1,9 +1,5 @@
 """Accepts a task, or refuses it and leaves no row."""
 
-from contextlib import suppress
-from pathlib import Path
-
-import trio
 from attrs import evolve
 
 from ...domain.environment import Environment
@@ -14,19 +10,16 @@ from ...domain.session import commands, events
 from ...domain.session.parts.family import Deferred, Lineage
 from ...domain.session.parts.models import ModelChoice
 from ...domain.session.record import Session
-from ...domain.text import plural
-from ...domain.worktree import Checkout, Worktree
-from ...workspace import checkouts, pi_resources
+from ...domain.worktree import Checkout
+from ...workspace import checkouts
 from ...workspace.runner import Git
 from ..git_threads import run_git
 from ..roster.directory import Directory
 from .agent_finder import AgentFinder
+from .left_behind import left_behind
 from .model_names import expected_model
 from .placer import Placer
 from .preflight import Preflight
-
-# Seconds for which a client waits to be told how many uncommitted files its task leaves behind.
-_PATIENCE_WITH_STATUS = 2.0
 
 
 class Dispatcher:
@@ -144,7 +137,7 @@ class Dispatcher:
         await self._enrol(session, task, environment)
         if not (session.family.lineage or task.bring_changes):
             # Only the answer waits for this look at every file. The run has begun already.
-            note = await left_behind(session.work.worktree, session.work.cwd, environment)
+            note = await left_behind(session, environment)
             await self._placer.note(session.id, "left behind", note)
 
     async def defer(
@@ -169,19 +162,3 @@ class Dispatcher:
     async def _enrol(self, session: Session, task: Task, environment: Environment) -> None:
         first = events.StartWithoutPrompt() if task.launch.shell else commands.Send(task.id, task.prompt)
         await self._placer.enrol(session, first, environment)
-
-
-async def left_behind(worktree: Worktree, cwd: str, environment: Environment) -> str | None:
-    """Returns a note about the uncommitted changes that a new worktree will not have."""
-    source, tree = Git(worktree.source, environment.variables), Path(worktree.path)
-
-    def find_files(git: Git) -> list[str]:
-        files = checkouts.uncommitted(git)
-        return files and pi_resources.left_behind(files, git.folder, tree, Path(cwd).relative_to(tree))
-
-    with trio.move_on_after(_PATIENCE_WITH_STATUS), suppress(Refusal, OSError):
-        if files := await run_git(find_files, source):
-            changes = f"the uncommitted changes to {plural(len(files), 'file')}"
-            return f"It starts from HEAD, without {changes} in {source.folder}."
-        return None
-    return f"It starts from HEAD, without any uncommitted changes that {source.folder} may have."

@@ -39,6 +39,22 @@ async def test_the_saved_command_runs_before_the_script_and_needs_no_trust(tree,
     )
 
 
+async def test_a_check_that_names_an_ignored_program_is_warned_of_unless_a_set_up_may_make_it(tree, repo):
+    async def notes(**options):
+        return " ".join((await tree.ask(tree.dispatch("task", worktree=True, **options)))["notes"])
+
+    for name in (".venv/bin/pytest", "src/tool"):
+        (repo / name).parent.mkdir(parents=True, exist_ok=True)
+        (repo / name).touch(0o755)
+    tree.commit({".gitignore": ".venv\n"})
+    tree.git("config", "agent-board.check", "src/tool && .venv/bin/pytest -q")
+    assert "names .venv/bin/pytest, which git does not track" in await notes()
+    assert "names ../.venv/bin/pytest," in await notes(check="../.venv/bin/pytest", cwd=str(repo / "src"))
+    assert not await notes(check="src/tool --skip=.venv/bin/pytest")
+    tree.git("config", "agent-board.setup", "true")
+    assert not await notes()
+
+
 async def test_a_yes_answers_every_row_and_holds_until_the_script_changes(tree, repo):
     tree.commit({SCRIPT: "echo one >> log", ".gitignore": "log\n"})
     first, second = await asked(tree), await asked(tree)

@@ -1,0 +1,44 @@
+"""Words the note that tells a user what of their checkout a new worktree will not have."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+
+from ...domain.environment import Environment
+from ...domain.errors import Refusal
+from ...domain.session.record import Session
+from ...domain.set_up import SETUP_KEY
+from ...domain.text import plural
+from ...workspace import checkouts, pi_resources
+from ...workspace.check_programs import missing_program
+from ...workspace.runner import Git
+from ..git_threads import run_git
+
+# Seconds for which a client waits to be told how many uncommitted files its task leaves behind.
+_PATIENCE_WITH_STATUS = 2.0
+
+
+async def left_behind(session: Session, environment: Environment) -> str | None:
+    """Returns the note for a session whose worktree is planned to start from HEAD, if it needs one."""
+    worktree = session.work.worktree
+    assert worktree
+    source, tree = Git(worktree.source, environment.variables), Path(worktree.path)
+    subfolder = Path(session.work.cwd).relative_to(tree)
+
+    def look(git: Git) -> list[str]:
+        sentences = []
+        uncommitted = checkouts.uncommitted(git)
+        if files := uncommitted and pi_resources.left_behind(uncommitted, git.folder, tree, subfolder):
+            changes = f"the uncommitted changes to {plural(len(files), 'file')}"
+            sentences.append(f"It starts from HEAD, without {changes} in {git.folder}.")
+        if program := missing_program(git, session.launch.check, str(subfolder)):
+            sentences.append(
+                f"Its check names {program}, which git does not track, so a new worktree lacks it. "
+                f"Have a set-up make it (`git config {SETUP_KEY} COMMAND`), or name a program on your PATH."
+            )
+        return sentences
+
+    with trio.move_on_after(_PATIENCE_WITH_STATUS), suppress(Refusal, OSError):
+        return " ".join(await run_git(look, source)) or None
+    return f"It starts from HEAD, without any uncommitted changes that {source.folder} may have."
