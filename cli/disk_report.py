@@ -9,6 +9,7 @@ from attrs import frozen
 
 from ..domain.disk_use import Removable, removable
 from ..domain.text import plural
+from ..domain.worktree import SIDE_SUFFIX
 from ..persistence import store
 from ..persistence.folders import StoreFolders
 
@@ -35,7 +36,7 @@ class DiskReport:
 
 def disk_report(root: Path) -> DiskReport:
     folders = StoreFolders(root)
-    trees, kept = _sizes_in(folders.trees), _sizes_in(folders.all_kept)
+    trees, kept = _with_side_folders(_sizes_in(folders.trees)), _sizes_in(folders.all_kept)
     sessions, _ = store.read_sessions(root)
     found = removable(trees, kept, sessions)
     summary = f"{_size(sum(trees.values()))} in {plural(len(trees), 'worktree')}"
@@ -56,6 +57,14 @@ def _sizes_in(parent: Path) -> dict[str, int]:
     counted = subprocess.run([du, "-sk", "--", *names], cwd=parent, capture_output=True, check=False)
     lines = (line.partition("\t") for line in os.fsdecode(counted.stdout).splitlines())
     return {str(parent / name): int(kibibytes) * 1024 for kibibytes, _, name in lines if name in names}
+
+
+def _with_side_folders(sizes: dict[str, int]) -> dict[str, int]:
+    """Counts the folder beside a worktree, which holds its stand-in virtualenv, as part of that worktree."""
+    beside = {path + SIDE_SUFFIX for path in sizes}
+    return {
+        path: size + sizes.get(path + SIDE_SUFFIX, 0) for path, size in sizes.items() if path not in beside
+    }
 
 
 def _size(count: int) -> str:

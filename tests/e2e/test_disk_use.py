@@ -22,6 +22,9 @@ def test_doctor_names_what_could_go_and_its_commands_free_it(rig, repo):
     in_use = rig.finish("exit 1", "--shell", "--worktree")["worktree"]["path"]
     (stray := rig.store / "trees" / "landing-page's stray").mkdir()
     (landing,) = (rig.store / "trees").glob("landing-my-*")
+    # Such a folder holds the stand-in virtualenv of the worktree beside it.
+    for worktree in (in_use, landing):
+        Path(f"{worktree}.env").mkdir()
 
     found = disk(rig)
     reasons = {Path(each["path"]): each["reason"] for each in found["removable"]}
@@ -36,4 +39,4 @@ def test_doctor_names_what_could_go_and_its_commands_free_it(rig, repo):
     subprocess.run(
         " && ".join(each["command"] for each in found["removable"]), shell=True, env=env, check=True
     )
-    assert [*rig.store.glob("trees/*"), *rig.store.glob("kept/*")] == [Path(in_use)]
+    assert {*rig.store.glob("trees/*"), *rig.store.glob("kept/*")} == {Path(in_use), Path(f"{in_use}.env")}
