@@ -8,6 +8,7 @@ from contextlib import suppress
 _SEQUENCES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 # Controls other than tab and newline, bidi overrides, and lone surrogates.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_RULE = re.compile(r"([=!_*#─⎯-])\1{3,}")
 _PROVIDER_ERROR = re.compile(r'(\d{3}):? \{.*?"message": ?("(?:[^"\\]|\\.)+")', re.S)
 
 
@@ -49,6 +50,18 @@ def last_line(output: str) -> str:
     """Returns the last line of a program's output that says something. A progress bar's redraw counts."""
     lines = map(one_line, reversed(output[-2000:].splitlines()))
     return next((line for line in lines if any(map(str.isalnum, line))), "")
+
+
+def last_lines(output: str, limit: int) -> str:
+    """Returns as one line the last whole lines of a program's output that fit, without rules such as ====."""
+    lines = (one_line(_RULE.sub(" ", line), limit) for line in reversed(output[-8 * limit :].splitlines()))
+    kept = ""
+    for line in filter(None, lines):
+        longer = f"{line} · {kept}" if kept else line
+        if len(longer) > limit:
+            break
+        kept = longer
+    return kept
 
 
 def error_gist(error: str) -> str:

@@ -6,7 +6,7 @@ once the job that runs it has looked there.
 
 from ..errors import Code, Refusal
 from ..policy import CHECK_RETRIES
-from ..text import one_line
+from ..text import last_lines
 from ..worktree import Check
 from . import events
 from .command_handlers import refuse_if_archived
@@ -19,6 +19,8 @@ from .step import Step
 # How many characters at the end of a check's output the row keeps, and how many the model is given.
 _ON_ROW = 2000
 _FOR_MODEL = 8000
+# How many of them the error of a run that has used up its tries quotes.
+_IN_ERROR = 160
 INTERRUPTED = Check("failed", "It was interrupted.")
 
 
@@ -79,7 +81,7 @@ def _failed(step: Step, run: Run, event: events.Checked) -> None:
     command, work = session.check_command, session.work
     run.failed_checks += 1
     if run.failed_checks > CHECK_RETRIES:
-        cause = one_line(event.output[-300:], 300) or command
+        cause = last_lines(event.output, _IN_ERROR) or command
         step.fail(f"The check failed {run.failed_checks} times: {cause}")
         return
     where = f", run in {work.checkout}," if work.repository_check and work.checkout != work.cwd else ""

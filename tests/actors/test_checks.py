@@ -177,3 +177,9 @@ async def test_a_pass_does_not_cover_files_that_were_put_right_while_the_check_r
     fix.unlink()
     await tree.refused(Act(row["id"], commands.Merge()))
     assert not (repo / "new.txt").exists()
+
+
+async def test_a_run_that_its_check_failed_quotes_the_last_whole_lines_without_their_rules(tree, repo):
+    check = f"echo {'x' * 150}; echo ===== summary =====; echo FAILED test_a; echo; echo 1 failed; false"
+    row = await tree.finish("task", check=check)
+    assert row["error"] == "The check failed 3 times: summary · FAILED test_a · 1 failed"
