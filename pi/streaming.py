@@ -22,7 +22,8 @@ def observe(live: LiveOutput, kind: str, record: Record, description: str = "") 
                 if tool.id == record.get("toolCallId"):
                     result = mapping(record.get("partialResult") or record.get("result"))
                     tool.output = text_of(result.get("content"))[-_OUTPUT_KEPT:] or tool.output
-                    tool.failed = bool(record.get("isError")) if kind == "tool_execution_end" else None
+                    if kind == "tool_execution_end":
+                        tool.failed, tool.ended = bool(record.get("isError")), time.time()
         case "turn_end":
             live.tools = []
 

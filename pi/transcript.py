@@ -207,6 +207,7 @@ def _finish(call: ToolCall, entry: Record) -> None:
         )
         inner.status = "success" if nested.get("status") == "ok" else "error"
         inner.output = string(nested.get("error"))
+        inner.seconds = number(nested["durationMs"]) / 1000 if "durationMs" in nested else None
         call.nested.append(inner)
 
 

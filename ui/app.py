@@ -76,10 +76,12 @@ async def run_board(setup: BoardSetup) -> Message | None:
     return app.status.latest
 
 
-def _colour_count(variables: Mapping[str, str]) -> Literal[1, 256] | None:
+def _colour_count(variables: Mapping[str, str]) -> Literal[1, 256, 16777216] | None:
     """Returns how many colours to use, or None to leave that to urwid."""
     if variables.get("NO_COLOR"):
         return 1
+    if variables.get("COLORTERM") in ("truecolor", "24bit"):
+        return 16777216
     has_256 = "256" in variables.get("TERM", "") or variables.get("COLORTERM") or variables.get("TMUX")
     return 256 if has_256 else None
 
@@ -126,6 +128,8 @@ class _App:
             connect_to_pi=setup.connect_to_pi,
             redraw_in=self._redraw_in,
             copy=screen.copy_to_clipboard,
+            terminal_colours=self._terminal_colours,
+            add_styles=self._add_styles,
             badge=setup.badge,
         )
         self._background_colour: str | None = None
@@ -192,12 +196,18 @@ class _App:
             await self._wiring.absence.look()
             self._match_background()
 
+    def _terminal_colours(self) -> tuple[str | None, str | None]:
+        return getattr(self._screen, "terminal_default_colors", (None, None))
+
+    def _add_styles(self, palette: list[Any]) -> None:
+        self._screen.register_palette(palette)
+        self._screen.clear()
+
     def _match_background(self) -> None:
-        _, background = getattr(self._screen, "terminal_default_colors", (None, None))
+        _, background = self._terminal_colours()
         if background != self._background_colour:
             self._background_colour = background
-            self._screen.register_palette(theme.palette(background))
-            self._screen.clear()
+            self._add_styles(theme.palette(background))
 
     async def _receive_updates(self) -> None:
         updates = self._setup.updates

@@ -9,8 +9,8 @@ would slow the board's start.
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
-from functools import partial
-from typing import Protocol
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ..domain.environment import Environment
 from ..domain.rows.groups import is_ready
@@ -61,6 +61,10 @@ from .widgets.list_pane import ListPane
 from .widgets.preview import ListWithPreview, Preview
 from .widgets.row_list import RowList
 
+if TYPE_CHECKING:
+    from .actions.theming import ThemeFollower
+    from .pi_setups import PiSetups
+
 
 class ConnectToPi(Protocol):
     """Opens a terminal's connection to a session's Pi, which any of `keys` detaches."""
@@ -88,6 +92,8 @@ class Wiring:
         connect_to_pi: ConnectToPi,
         redraw_in: Callable[[float], None],
         copy: Callable[[str], None],
+        terminal_colours: Callable[[], tuple[str | None, str | None]],
+        add_styles: Callable[[list[Any]], None],
         badge: str | None,
     ) -> None:
         self._navigator = navigator
@@ -102,6 +108,8 @@ class Wiring:
         self._connect_to_pi = connect_to_pi
         self._redraw_in = redraw_in
         self._copy = copy
+        self._terminal_colours = terminal_colours
+        self._add_styles = add_styles
 
         self.absence = Absence(memory, requests)
         self._spare = SparePi(requests)
@@ -321,6 +329,8 @@ class Wiring:
 
     def _open_transcript(self, row: Row, on_return: Callable[[], None] | None = None) -> None:
         self._navigator.open(self._make_transcript(row), on_return)
+        if not row.command:
+            self._theme.follow(row.project)
 
     def _make_transcript(self, row: Row) -> View:
         """Builds the view of a session's conversation, or of its output if it is a shell job."""
@@ -330,10 +340,12 @@ class Wiring:
         self._mark_read(row)
         if row.command:
             return JobOutputView(self._navigator, row, self._sessions.rows)
+        self._theme.use_last_known()
         return TranscriptView(
             self._navigator,
             row,
             self._sessions.rows,
+            self._requests,
             follow=self._follow,
             redraw_in=self._redraw_in,
             act_in_list=self._home.act_on,
@@ -426,6 +438,18 @@ class Wiring:
         self._requests.spawn(partial(view.visit, connection, detach_keys))
 
     # Small jobs that several views share
+
+    @cached_property
+    def _pi_setups(self) -> "PiSetups":
+        from .pi_setups import PiSetups
+
+        return PiSetups(self._environment, self._terminal_colours)
+
+    @cached_property
+    def _theme(self) -> "ThemeFollower":
+        from .actions.theming import ThemeFollower
+
+        return ThemeFollower(self._pi_setups, self._memory, self._requests, self._add_styles)
 
     def _mark_read(self, row: Row) -> None:
         if row.unread and not self._requests.offline_reason:

@@ -25,6 +25,7 @@ class LiveTool:
     output: str = ""
     # This is None until the call ends.
     failed: bool | None = None
+    ended: float | None = None
 
 
 @define

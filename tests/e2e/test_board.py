@@ -172,7 +172,7 @@ def test_the_transcript_is_live_and_its_boxes_expand(rig, model, terminal):
         r"Thought for [\d.]+s", board.see("❯ task", "Pondering deeply", "Thought for", "Let me look")
     )[0]
     hold.set()
-    assert "107" not in board.see("7 earlier lines", "│ 112", timer)
+    assert "107" not in board.see("7 earlier lines", " 112", timer)
     gate.open()
     board.see("-1 x = 1", "+1 x = 2", "Name │ Value", "• two")
     board.press("t")
@@ -182,9 +182,9 @@ def test_the_transcript_is_live_and_its_boxes_expand(rig, model, terminal):
     board.press("e")
     board.gone("102")
     board.press("n")
-    board.see("▌ edit a.py")
+    board.see("▌edit a.py")
     board.press("p")
-    board.see("▌ $ seq")
+    board.see("▌$ seq")
     board.press("<")
     board.selected("task")
 

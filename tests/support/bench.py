@@ -101,6 +101,8 @@ class Board:
             connect_to_pi=unused,
             redraw_in=unused,
             copy=self.copied.append,
+            terminal_colours=lambda: (None, None),
+            add_styles=lambda _palette: None,
             badge=None,
         )
 

@@ -140,7 +140,7 @@ def test_paging_through_a_long_transcript_misses_nothing(tmp_path):
 
     for action, end in (("page_up", 0), ("page_down", 299)):
         seen = set(shown())
-        for _ in range(40):
+        for _ in range(70):
             view.move(action)
             seen.update(shown())
         assert (seen, end in shown()) == (set(range(300)), True)

@@ -72,9 +72,9 @@ def test_work_that_never_ends_uses_up_its_budget():
     ("call", "notice"),
     [
         (ToolCall("", "bash", {"command": "x"}, "success", "line\n" * 10**6), "999995 earlier lines"),
-        (ToolCall("", "write", {"content": "line\n" * 10**6}, "success"), "999995 more lines"),
+        (ToolCall("", "write", {"content": "line\n" * 10**6}, "success"), "999990 more lines"),
         (ToolCall("", "edit", {}, "success", diff="+" + "x" * 10**7), "more lines"),
-        (ToolCall("", "run", {}, nested=[ToolCall("", "ls", {})] * 10**5), "99950 earlier calls"),
+        (ToolCall("", "run", {}, nested=[ToolCall("", "ls", {})] * 10**5), "99992 earlier calls"),
     ],
     ids=["output", "write", "edit", "nested"],
 )

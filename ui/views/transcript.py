@@ -7,11 +7,14 @@ import urwid
 
 from ...domain.rows.groups import status_of
 from ...domain.rows.row import Row
+from ...domain.text import one_line
 from ...protocol.async_client import Connected, Streaming, Update
 from ..navigation import Navigator, View
+from ..requests import Requests
 from ..widgets.conversation import ConversationPager
-from ..widgets.lines import Line, LinesWidget, rule
+from ..widgets.lines import Line, LinesWidget, joined, rule
 from ..widgets.theme import STATE_STYLE, icon
+from .transcript_search import SearchInput, TranscriptSearch
 
 # While the session runs, its timers are redrawn this often.
 _TICK_SECONDS = 0.5
@@ -25,6 +28,7 @@ class TranscriptView(View):
         navigator: Navigator,
         row: Row,
         rows: Mapping[str, Row],
+        requests: Requests,
         *,
         follow: Callable[[str | None], None],
         redraw_in: Callable[[float], None],
@@ -38,8 +42,13 @@ class TranscriptView(View):
         self._act_in_list = act_in_list
         self._next_tick = 0.0
         self._conversation = ConversationPager(row)
-        self.widget = urwid.Frame(self._conversation, header=LinesWidget(self._title))
+        self._search = TranscriptSearch(self._conversation, requests)
+        self.widget = self._above(None)
         follow(row.id)
+
+    def _above(self, footer: urwid.Widget | None) -> urwid.Widget:
+        focus = "footer" if footer else "body"
+        return urwid.Frame(self._conversation, LinesWidget(self._title), footer, focus)  # type: ignore[arg-type]
 
     @property
     def _row(self) -> Row:
@@ -51,7 +60,10 @@ class TranscriptView(View):
             self._keep_timers_running()
         style = STATE_STYLE[row.state]
         state = status_of(row).lower() + ("" if self._conversation.following else " · scrolled")
-        return [rule([(style, icon(row)), ("bold", f" {row.name}")], width, "accent", [(style, state)])]
+        remark: Line = [(style, state)]
+        if (needle := self._search.needle) and self.navigator.top is self:
+            remark = joined([[("bold", f"“{one_line(needle.text, 20)}” "), *self._search.standing()], remark])
+        return [rule([(style, icon(row)), ("bold", f" {row.name}")], width, "accent", remark)]
 
     def _keep_timers_running(self) -> None:
         """Asks for another paint, unless one is due. Each paint calls this, so hidden timers cost nothing."""
@@ -67,6 +79,7 @@ class TranscriptView(View):
             self._conversation.set_stream(update.live)
 
     def after_close(self) -> None:
+        self._search.look_for("")
         self._follow(None)
 
     def act(self, action: str) -> bool:
@@ -91,11 +104,28 @@ class TranscriptView(View):
     def do_expand(self) -> None:
         self._conversation.toggle_expanded()
 
+    def do_search(self) -> None:
+        self._search.look_for("")
+        self.navigator.open(SearchInput(self.navigator, self._search, self._above))
+
+    def do_back(self) -> None:
+        if self._search.needle:
+            self._search.look_for("")
+        else:
+            self.close()
+
     def do_next(self) -> None:
-        self._conversation.pick_neighbour(1)
+        self._step(1)
 
     def do_previous(self) -> None:
-        self._conversation.pick_neighbour(-1)
+        self._step(-1)
+
+    def _step(self, direction: int) -> None:
+        """Goes to another match while there is a search, and otherwise to another box."""
+        if self._search.needle:
+            self._search.step(direction)
+        else:
+            self._conversation.pick_neighbour(direction)
 
     def do_thinking(self) -> None:
         self._conversation.toggle_thoughts()

@@ -6,7 +6,7 @@ out. The window grows and slides as the user scrolls, and earlier items are read
 
 import time
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from attrs import evolve
@@ -14,16 +14,22 @@ from attrs import evolve
 from ...domain.rows.row import Row
 from ...domain.rows.stream import LiveOutput, LiveTool
 from ...pi.transcript import Item, Said, ToolCall, Transcript
-from . import blocks, extension_lines, markdown
-from .lines import Line, indented
+from . import blocks, extension_lines
+from .lines import Line
 from .pager import Pager
+from .text_search import Needle, Place
 
 # The window moves by up to this many items at a time, and holds about this many at most.
 _BATCH = 10
 _WINDOW = 80
 # This much text fills several screens, and can take a noticeable time to lay out.
 _BATCH_CHARACTERS = 30_000
-_WIDEST = 120
+
+
+class _Match(NamedTuple):
+    item: Item
+    # This many matches follow it in the same item.
+    later: int
 
 
 class _LaidOut(NamedTuple):
@@ -42,8 +48,11 @@ class ConversationPager(Pager):
         # that were seen live.
         self._thought_seconds: dict[str, float] = {}
         self._thoughts_folded = False
-        self._expanded: set[ToolCall] = set()
-        self._picked: ToolCall | None = None
+        self._expanded: set[Item] = set()
+        self._picked: Item | None = None
+        self._needle: Needle | None = None
+        # The item with the current match is shown whole, for as long as it has that.
+        self._match: _Match | None = None
         # The window starts at this index into the loaded items. With no length, it runs to their end.
         self._window_start = 0
         self._window_length: int | None = None
@@ -69,7 +78,6 @@ class ConversationPager(Pager):
     # Drawing
 
     def _lines(self, width: int) -> list[Line]:
-        width = min(width - 2, _WIDEST)
         same_branch = self._transcript.catch_up()
         if not same_branch:
             self._window_start, self.following = 0, True
@@ -99,22 +107,36 @@ class ConversationPager(Pager):
         return lines
 
     def _appearance(self, item: Item, width: int) -> object:
+        common = (width, item in self._expanded, item is self._picked, self._needle_shown_in(item))
         if isinstance(item, ToolCall):
             # A pending call has a running timer, so it never looks the same twice.
             timer = time.time() if item.status == "pending" else None
-            return width, item in self._expanded, item is self._picked, item.status, timer
+            return common, item.status, timer
         if item.who == "thinking":
-            return width, self._thoughts_folded, self._thought_seconds.get(item.text)
-        return width
+            return common, self._thoughts_folded, self._thought_seconds.get(item.text)
+        return common
+
+    def _needle_shown_in(self, item: Item) -> Needle | None:
+        return self._needle if self._match and self._match.item is item else None
 
     def _draw_item(self, item: Item, width: int) -> list[Line]:
+        lines = self._draw_block(item, width, whole=False)
+        needle = self._needle_shown_in(item)
+        if needle and len(needle.places(lines)) < needle.count_in(item):
+            lines = self._draw_block(item, width, whole=True)
+        if needle and not needle.places(lines):
+            # The match is in a link's syntax, say, or in the middle of a text that is too long to draw.
+            lines = [*lines, *blocks.unboxed([[("dim", f"… {needle.excerpt(item)} …")]], width)]
+        return lines
+
+    def _draw_block(self, item: Item, width: int, *, whole: bool) -> list[Line]:
+        expanded, picked = whole or item in self._expanded, item is self._picked
         if isinstance(item, ToolCall):
-            expanded, picked = item in self._expanded, item is self._picked
             return blocks.tool_call(self._up_to_date(item), width, expanded=expanded, picked=picked)
         if item.who == "thinking":
-            seconds = self._thought_seconds.get(item.text)
-            return blocks.thought(item.text, seconds, width, ongoing=False, folded=self._thoughts_folded)
-        return blocks.message(item, width)
+            seconds, folded = self._thought_seconds.get(item.text), self._thoughts_folded and not whole
+            return blocks.thought(item.text, seconds, width, ongoing=False, folded=folded)
+        return blocks.message(item, width, expanded=expanded, picked=picked)
 
     def _up_to_date(self, call: ToolCall) -> ToolCall:
         """Fills in a call that has no recorded result from the stream, or says that it will never get one."""
@@ -133,9 +155,10 @@ class ConversationPager(Pager):
             for inner in self._live.tools
             if inner.parent == live.id
         ]
-        call = evolve(call, output=live.output, nested=nested)
+        seconds = (live.ended or time.time()) - live.started
+        call = evolve(call, output=live.output, nested=nested, seconds=seconds)
         if live.failed is None:
-            return evolve(call, seconds=time.time() - live.started)
+            return call
         return evolve(call, status="error" if live.failed else "success")
 
     def _unrecorded_blocks(self, width: int) -> list[list[Line]]:
@@ -143,12 +166,14 @@ class ConversationPager(Pager):
         row = self.row
         found = self._response_so_far(width)
         if not found and not self._live.tools and not row.state.settled:
-            found.append([[("dim", row.activity or row.summary)]])
+            found.append(blocks.unboxed([[("dim", row.activity or row.summary)]], width))
         if row.dialog:
-            found.append(blocks.message(Said("notice", f"Waiting for an answer: {row.question}"), width))
-        if of_extensions := extension_lines.notices(row, width) + extension_lines.background(row, width):
-            found.insert(0, of_extensions)
-        return found + [[[("warn", "Unsent: "), ("dim", text)]] for text in row.unsent]
+            question = Said("notice", f"Waiting for an answer: {row.question}")
+            found.append(blocks.message(question, width, expanded=True))
+        prose = blocks.prose_width(width)
+        if of_extensions := extension_lines.notices(row, prose) + extension_lines.background(row, prose):
+            found.insert(0, blocks.unboxed(of_extensions, width))
+        return found + [blocks.unboxed([[("warn", "Unsent: "), ("dim", text)]], width) for text in row.unsent]
 
     def _response_so_far(self, width: int) -> list[list[Line]]:
         live, found = self._live, []
@@ -159,7 +184,7 @@ class ConversationPager(Pager):
             ongoing, folded = not thought.ended, self._thoughts_folded
             found.append(blocks.thought(thought.text, seconds, width, ongoing=ongoing, folded=folded))
         if live.text:
-            found.append(markdown.render(live.text, width))
+            found.append(blocks.message(Said("assistant", live.text), width))
         return found
 
     def _is_recorded(self, streamed_text: str) -> bool:
@@ -233,51 +258,111 @@ class ConversationPager(Pager):
         self._window_start = end - self._batch_before(end)
         self.following = True
 
-    # Picking and expanding tool calls
+    # Picking and expanding boxes
 
     def click(self, line_index: int) -> None:
         index = bisect_right(self._first_lines, line_index) - 1
         item = self._window[index] if index >= 0 else None
-        if isinstance(item, ToolCall):
+        if item and blocks.is_box(item):
             self._picked = item
             self.toggle_expanded()
 
     def toggle_expanded(self) -> None:
-        if call := self._current_call():
-            self._expanded ^= {call}
-            self._pick(call)
+        if box := self._current_box():
+            self._expanded ^= {box}
+            self._pick(box)
 
     def pick_neighbour(self, direction: int) -> None:
-        """Picks the next (1) or previous (-1) call. If none in view is picked, it picks the last in view."""
-        calls, current = list(self._call_positions()), self._current_call()
-        if not calls:
+        """Picks the next (1) or previous (-1) box. If none in view is picked, it picks the last in view."""
+        boxes, current = list(self._box_positions()), self._current_box()
+        if not boxes:
             return
-        index = calls.index(current) if current else 0
+        index = boxes.index(current) if current else 0
         if current and current is self._picked:
-            index = min(max(index + direction, 0), len(calls) - 1)
-        self._pick(calls[index])
+            index = min(max(index + direction, 0), len(boxes) - 1)
+        self._pick(boxes[index])
 
-    def _pick(self, call: ToolCall) -> None:
-        self._picked = call
-        first_line = self._call_positions()[call]
+    def _pick(self, box: Item) -> None:
+        self._picked = box
+        first_line = self._box_positions()[box]
         in_view = self.top <= first_line < self.top + self.height - 3
         if not in_view:
             self.top, self.following = first_line, False
 
-    def _call_positions(self) -> dict[ToolCall, int]:
-        """Returns the index of the first line of each call in the window."""
+    def _box_positions(self) -> dict[Item, int]:
+        """Returns the index of the first line of each box in the window."""
         pairs = zip(self._window, self._first_lines, strict=False)
-        return {item: first_line for item, first_line in pairs if isinstance(item, ToolCall)}
+        return {item: first_line for item, first_line in pairs if blocks.is_box(item)}
 
-    def _current_call(self) -> ToolCall | None:
-        """Returns the picked call if it is in view, or else the last one that starts above the bottom."""
-        positions, picked = self._call_positions(), self._picked
-        started = [call for call, line in positions.items() if line < self.top + self.height - 1]
+    def _current_box(self) -> Item | None:
+        """Returns the picked box if it is in view, or else the last one that starts above the bottom."""
+        positions, picked = self._box_positions(), self._picked
+        started = [box for box, line in positions.items() if line < self.top + self.height - 1]
         if picked and picked in started:
             end_of_picked = positions[picked] + len(self._laid_out[picked].lines)
             if end_of_picked > self.top:
                 return picked
         return started[-1] if started else None
+
+    # Searching
+
+    def items_backwards(self) -> Iterator[Item]:
+        """Yields every item, the latest first, and reads the file only as far as it is asked to."""
+        transcript, items = self._transcript, self._transcript.items
+        yield from reversed(items[:])
+        earliest = items[0] if items else None
+        # The list is another one if the conversation has moved to another branch or file.
+        while self._transcript.items is items:
+            # Scrolling may have loaded some in the meantime.
+            unseen = items.index(earliest) if earliest else len(items)
+            if not unseen:
+                unseen = len(transcript.load_earlier(_BATCH))
+                self._window_start += unseen
+            if not unseen:
+                return
+            earliest = items[0]
+            yield from reversed(items[:unseen])
+
+    def mark(self, needle: Needle | None) -> None:
+        """Marks a text wherever it is in view. What was opened to show a match stays so if this is None."""
+        if self._match and not needle:
+            self._keep_open(self._match.item)
+        self._needle, self._match = needle, None
+
+    def _keep_open(self, item: Item) -> None:
+        if item in self._laid_out and self._laid_out[item].lines != _set_apart(
+            self._draw_block(item, self.width, whole=False)
+        ):
+            self._expanded.add(item)
+
+    def reveal(self, item: Item, later: int) -> None:
+        """Scrolls to the match in an item that `later` others follow."""
+        if item not in self._transcript.items:
+            return
+        self._match, self.following = _Match(item, later), False
+        index = self._transcript.items.index(item)
+        self._window_start = index - self._batch_before(index)
+        end = index + 1 + self._batch_from(index + 1)
+        self._window_length = end - self._window_start if end < len(self._transcript.items) else None
+        self.total = len(self._lines(self.width))
+        if place := self._place_of_match():
+            self.top = max(place[0] - self.height // 2, 0)
+
+    def _place_of_match(self) -> Place | None:
+        """Returns where in the window the current match starts, if it is in the window."""
+        if not (self._needle and self._match and self._match.item in self._laid_out):
+            return None
+        item, later = self._match
+        places = self._needle.places(self._laid_out[item].lines)
+        line, column = places[max(len(places) - 1 - later, 0)][0] if places else (0, 0)
+        return self._first_lines[list(self._laid_out).index(item)] + line, column
+
+    def in_view(self, lines: Sequence[Line]) -> Sequence[Line]:
+        shown = list(super().in_view(lines))
+        if self._needle is None:
+            return shown
+        current = self._place_of_match()
+        return self._needle.marked(shown, (current[0] - self.top, current[1]) if current else None)
 
 
 def _batch_size(items: Iterable[Item]) -> int:
@@ -293,4 +378,4 @@ def _batch_size(items: Iterable[Item]) -> int:
 
 
 def _set_apart(block: list[Line]) -> list[Line]:
-    return [[], *indented(block, ("", " "))]
+    return [[], *block]

@@ -11,15 +11,15 @@ from .cpu_budget import CpuBudget
 from .lines import Span
 
 _TOKEN_STYLES: tuple[tuple[Any, str], ...] = (
-    (token.Comment, "dim"),
+    (token.Comment, "comment"),
     (token.Keyword, "keyword"),
     (token.Operator.Word, "keyword"),
-    (token.String, "good"),
-    (token.Number, "warn"),
-    (token.Name.Function, "accent"),
-    (token.Name.Class, "accent"),
-    (token.Name.Tag, "accent"),
-    (token.Name.Builtin, "code"),
+    (token.String, "string"),
+    (token.Number, "number"),
+    (token.Name.Function, "function"),
+    (token.Name.Class, "type"),
+    (token.Name.Tag, "keyword"),
+    (token.Name.Builtin, "type"),
     (token.Generic.Inserted, "good"),
     (token.Generic.Deleted, "bad"),
 )

@@ -93,7 +93,7 @@ class _Layout:
                 return self._table(node, width)
             case "hr":
                 return [[("faint", "─" * min(width, 40))]]
-        return wrap(_inline(node, "title" if node.type == "heading" else ""), width)
+        return wrap(_inline(node, "heading" if node.type == "heading" else ""), width)
 
     def _nested(self, parent: SyntaxTreeNode, width: int) -> list[Line]:
         """Lays out the blocks inside a quote or a list item."""
@@ -113,12 +113,14 @@ class _Layout:
         for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
             mark = "• " if node.type == "bullet_list" else f"{number}. "
             body = self._nested(item, width - len(mark)) or [[]]
-            lines += indented(body, ("accent", mark), ("", " " * len(mark)))
+            lines += indented(body, ("bullet", mark), ("", " " * len(mark)))
         return lines
 
     def _code(self, node: SyntaxTreeNode, width: int) -> list[Line]:
         language, _, caption = node.info.strip().partition(" ")
-        code = highlight(node.content.rstrip("\n"), lexer_for_language(language), "code", self._highlighting)
+        code = highlight(
+            node.content.rstrip("\n"), lexer_for_language(language), "code_block", self._highlighting
+        )
         lines = wrap([("faint", caption)], width) if caption else []
         for code_line in wrap(code, 1_000_000):
             lines += indented(wrap(code_line, width - 2), ("", "  "), ("faint", "↪ "))

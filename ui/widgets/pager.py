@@ -58,7 +58,11 @@ class Pager(urwid.Widget):
         lines = self.draw(self.width)
         self.total = len(lines)
         self.top = self._last_top if self.following else min(self.top, self._last_top)
-        return canvas(lines[self.top : self.top + self.height], *size)
+        return canvas(self.in_view(lines), *size)
+
+    def in_view(self, lines: Sequence[Line]) -> Sequence[Line]:
+        """Returns those of all the lines that are to be painted."""
+        return lines[self.top : self.top + self.height]
 
     def mouse_event(self, size: object, event: str, button: int, col: int, row: int, focus: bool) -> bool:
         if event == "mouse press" and button in WHEEL_LINES:

@@ -34,6 +34,18 @@ _TINTED = {
     "added word": ("dark green,standout", ("h231", "h22"), ("h16", "h157"), "underline"),
     "removed word": ("light red,standout", ("h231", "h52"), ("h16", "h217"), "underline"),
 }
+# The parts of Markdown and code have names of their own, as a Pi theme colours each in the transcript.
+_LOOK_ALIKES = {
+    "heading": "title",
+    "bullet": "accent",
+    "code_block": "code",
+    "comment": "dim",
+    "string": "good",
+    "number": "warn",
+    "function": "accent",
+    "type": "code",
+}
+_STYLES |= {part: _STYLES[style] for part, style in _LOOK_ALIKES.items()}
 # On a light background, each of these colours gives way to one with more contrast.
 _ON_LIGHT = {
     "h172": "h130",
@@ -94,6 +106,10 @@ def palette(background: str | None) -> list[Any]:
         colours = on_light if tint == _LIGHT_TINT else on_dark
         entries += [(each, basic, "default", mono or None, *colours) for each in (name, name + _SELECTED)]
     return entries
+
+
+def is_light(background: str) -> bool:
+    return _selection_tint(background) == _LIGHT_TINT
 
 
 def _selection_tint(background: str) -> str:
