@@ -41,6 +41,7 @@ HELP_HEADINGS = {
     "filter": "Filtering",
     "peek": "Peek",
     "transcript": "Transcript",
+    "search": "Searching a transcript",
     "diff": "Reviewing",
     "comment": "Writing a comment",
     "history": "A session's history",
@@ -50,7 +51,19 @@ HELP_HEADINGS = {
     "attached": "Attached to Pi",
 }
 # In these contexts, a key that types a character is always text.
-_TYPING = ("input", "filter", "peek", "start", "picker", "prompt", "message", "handover", "comment", "find")
+_TYPING = (
+    "input",
+    "filter",
+    "peek",
+    "start",
+    "picker",
+    "prompt",
+    "message",
+    "handover",
+    "comment",
+    "find",
+    "search",
+)
 _PAGERS = "transcript diff page"
 _LISTS = "list select"
 _EVERYWHERE = f"{_LISTS} {_PAGERS} {' '.join(_TYPING)} choice cards history attempts"
@@ -165,9 +178,9 @@ TABLE = (
     _bind("attach", "enter right >", "transcript", "attach", "attach"),
     _bind("attach", "right", "peek", "attach, when the box is empty"),
     _bind("search", "/ ctrl+f", "transcript", "search it; next and previous then go by matches", "search"),
-    _bind("submit", "enter", "find", "keep the search", "keep"),
-    _bind("up", "up", "find", "earlier match", "earlier"),
-    _bind("down", "down", "find", "later match", "later"),
+    _bind("submit", "enter", "search", "keep the search", "keep"),
+    _bind("up", "up", "search", "earlier match", "earlier"),
+    _bind("down", "down", "search", "later match", "later"),
     _bind("expand", "e", "transcript", "expand a tool's box; so does a click", "expand"),
     _bind("thinking", "t", "transcript", "fold or unfold thinking", "thinking"),
     _bind("next", "n tab", "transcript", "next tool", "next"),

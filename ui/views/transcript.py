@@ -43,12 +43,11 @@ class TranscriptView(View):
         self._next_tick = 0.0
         self._conversation = ConversationPager(row)
         self._search = TranscriptSearch(self._conversation, requests)
-        self.widget = self._above(None)
+        self.widget = urwid.Frame(self._conversation, header=LinesWidget(self._title))
         follow(row.id)
 
-    def _above(self, footer: urwid.Widget | None) -> urwid.Widget:
-        focus = "footer" if footer else "body"
-        return urwid.Frame(self._conversation, LinesWidget(self._title), footer, focus)  # type: ignore[arg-type]
+    def _above(self, box: urwid.Pile) -> urwid.Widget:
+        return urwid.Frame(self.widget, footer=box, focus_part="footer")
 
     @property
     def _row(self) -> Row:

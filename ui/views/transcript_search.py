@@ -88,11 +88,11 @@ class TranscriptSearch:
 class SearchInput(View):
     """The box under a transcript in which the text to look for is typed."""
 
-    context = "find"
+    context = "search"
     editor: Editor
 
     def __init__(
-        self, navigator: Navigator, search: TranscriptSearch, above: Callable[[urwid.Widget], urwid.Widget]
+        self, navigator: Navigator, search: TranscriptSearch, above: Callable[[urwid.Pile], urwid.Widget]
     ) -> None:
         """`above` returns the transcript's screen with a widget under it."""
         super().__init__(navigator)

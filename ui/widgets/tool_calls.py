@@ -1,7 +1,6 @@
 """What is inside a tool's box, close to how Pi draws each of its tools."""
 
 import re
-from os.path import commonprefix
 
 from ...domain.pi_tools import describe_call
 from ...pi.messages import string
@@ -193,8 +192,8 @@ def _diff(diff: str, width: int, *, expanded: bool) -> list[Line]:
 def _with_changed_words(removed: str, added: str) -> list[Line]:
     """Draws a removed and an added line, marking what lies between their common start and common end."""
     old, new = (re.findall(r"\w+|\W", _DIFF_GUTTER.sub("", row, count=1)) for row in (removed, added))
-    same_start = len(commonprefix([old, new]))
-    same_end = len(commonprefix([old[same_start:][::-1], new[same_start:][::-1]]))
+    same_start = _common_start(old, new)
+    same_end = _common_start(old[same_start:][::-1], new[same_start:][::-1])
 
     def drawn(row: str, words: list[str], style: str) -> list[Span]:
         start = len(row) - len("".join(words[same_start:]))
@@ -202,3 +201,9 @@ def _with_changed_words(removed: str, added: str) -> list[Line]:
         return [(style, row[:start]), (f"{style}_word", row[start:end]), (style, row[end:])]
 
     return [drawn(removed, old, "removed"), drawn(added, new, "added")]
+
+
+def _common_start(old: list[str], new: list[str]) -> int:
+    """Returns how many words two lists begin with alike."""
+    pairs = enumerate(zip(old, new, strict=False))
+    return next((index for index, (one, other) in pairs if one != other), min(len(old), len(new)))
