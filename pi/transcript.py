@@ -36,6 +36,8 @@ class ToolCall:
     started: float | None = None
     seconds: float | None = None
     nested: list["ToolCall"] = Factory(list)
+    # A nested call that is known only from the stream has this, in place of a name and arguments.
+    description: str = ""
 
 
 Item = Said | ToolCall

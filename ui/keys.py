@@ -52,19 +52,12 @@ HELP_HEADINGS = {
 }
 # In these contexts, a key that types a character is always text.
 _TYPING = (
-    "input",
-    "filter",
-    "peek",
-    "start",
-    "picker",
-    "prompt",
-    "message",
-    "handover",
-    "comment",
-    "find",
-    "search",
+    *("input", "filter", "peek", "start", "picker", "prompt"),
+    *("message", "handover", "comment", "find", "search"),
 )
-_PAGERS = "transcript diff page"
+# A transcript is in the context "matches" for as long as a search of it is kept.
+_TRANSCRIPT = "transcript matches"
+_PAGERS = f"{_TRANSCRIPT} diff page"
 _LISTS = "list select"
 _EVERYWHERE = f"{_LISTS} {_PAGERS} {' '.join(_TYPING)} choice cards history attempts"
 _DETACH_HELP = (
@@ -77,7 +70,9 @@ TABLE = (
     _bind("peek", "space", "list", "peek: latest output, question and reply box", "peek"),
     _bind("attach", "enter right >", "list", "attach to the real Pi; on a heading, fold it", "attach"),
     _bind("review", "V", "list", "review the work that is ready, one session after another", "review"),
-    _bind("reply", "r", "list select transcript", "reply", "reply"),
+    _bind("next", "n tab", "matches", "earlier match", "earlier"),
+    _bind("previous", "p N shift+tab", "matches", "later match", "later"),
+    _bind("reply", "r", f"{_LISTS} {_TRANSCRIPT}", "reply", "reply"),
     _bind("mark_read", "space", "diff", "mark the file as read and go to the next, or unmark it", "read"),
     _bind("comment", "c", "diff", "comment on the line, range or file; on a comment, edit it", "comment"),
     _bind("send_comments", "S", "diff", "send the comments as one reply", "send"),
@@ -90,7 +85,7 @@ TABLE = (
     _bind("select_none", "u", "select", "select none", "none"),
     _bind("done", "d", _LISTS, "mark done", "done"),
     _bind("delete", "ctrl+x", _LISTS, "delete; on one running session, stop", "delete"),
-    _bind("diff", "D", "list transcript", "diff of all its changes", "diff"),
+    _bind("diff", "D", f"list {_TRANSCRIPT}", "diff of all its changes", "diff"),
     _bind("merge", "M", f"{_LISTS} diff", "queue its work to land", "merge"),
     _bind("skip", "s", "diff", "skip to the next session that is ready", "skip"),
     _bind("next_hunk", "]", "diff", "next hunk or comment", "hunk"),
@@ -175,16 +170,16 @@ TABLE = (
     _bind("bottom", "end", "history attempts", "to the end"),
     _bind("back", "escape q", "history attempts", "back", "back"),
     _bind("adopt", "A", "list", "adopt one of Pi's recent sessions"),
-    _bind("attach", "enter right >", "transcript", "attach", "attach"),
+    _bind("attach", "enter right >", _TRANSCRIPT, "attach", "attach"),
     _bind("attach", "right", "peek", "attach, when the box is empty"),
-    _bind("search", "/ ctrl+f", "transcript", "search it; next and previous then go by matches", "search"),
+    _bind("search", "/ ctrl+f", _TRANSCRIPT, "search it", "search"),
     _bind("submit", "enter", "search", "keep the search", "keep"),
     _bind("up", "up", "search", "earlier match", "earlier"),
     _bind("down", "down", "search", "later match", "later"),
-    _bind("expand", "e", "transcript", "expand a tool's box; so does a click", "expand"),
-    _bind("thinking", "t", "transcript", "fold or unfold thinking", "thinking"),
-    _bind("next", "n tab", "transcript", "next tool", "next"),
-    _bind("previous", "p shift+tab", "transcript", "previous tool"),
+    _bind("expand", "e", _TRANSCRIPT, "expand a tool's box; so does a click", "expand"),
+    _bind("thinking", "t", _TRANSCRIPT, "fold or unfold thinking", "thinking"),
+    _bind("next", "n tab", "transcript", "next tool, or earlier match of a search", "next"),
+    _bind("previous", "p shift+tab", "transcript", "previous tool, or later match"),
     _bind("page_up", "pageUp", "handover", "a page up"),
     _bind("page_down", "pageDown", "handover", "a page down"),
     _bind("complete", "tab", "picker", "complete", "complete"),

@@ -12,8 +12,8 @@ from agent_board.domain.text import error_gist
 from agent_board.protocol.attachment import DetachKeys
 from agent_board.ui.keys import TABLE, Keymap, urwid_name
 from agent_board.ui.session_list import SessionList
+from agent_board.ui.transcript.conversation import ConversationPager
 from agent_board.ui.widgets import markdown
-from agent_board.ui.widgets.conversation import ConversationPager
 from agent_board.ui.widgets.editor import Editor
 from agent_board.ui.widgets.lines import fit, line_width, wrap
 from attrs import evolve

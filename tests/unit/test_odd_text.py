@@ -10,9 +10,10 @@ from agent_board.domain.session.state import State
 from agent_board.domain.team.record import USER
 from agent_board.domain.worktree import Check
 from agent_board.pi.transcript import ToolCall
-from agent_board.ui.widgets import blocks, markdown, session_details
+from agent_board.ui.transcript import blocks
+from agent_board.ui.transcript.conversation import ConversationPager
+from agent_board.ui.widgets import markdown, session_details
 from agent_board.ui.widgets.card_lanes import card_in_full
-from agent_board.ui.widgets.conversation import ConversationPager
 from agent_board.ui.widgets.cpu_budget import CpuBudget
 from agent_board.ui.widgets.lines import LONGEST_TEXT, clipped, first_lines, fit, wrap
 from attrs import evolve

@@ -7,7 +7,7 @@ from typing import Any
 from ..memory import Memory
 from ..pi_setups import PiSetups
 from ..requests import Requests
-from ..widgets import pi_theme
+from ..transcript import pi_theme
 
 _MEMORY_KEY = "pi theme"
 

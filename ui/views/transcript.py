@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import urwid
 
@@ -11,7 +12,7 @@ from ...domain.text import one_line
 from ...protocol.async_client import Connected, Streaming, Update
 from ..navigation import Navigator, View
 from ..requests import Requests
-from ..widgets.conversation import ConversationPager
+from ..transcript.conversation import ConversationPager
 from ..widgets.lines import Line, LinesWidget, joined, rule
 from ..widgets.theme import STATE_STYLE, icon
 from .transcript_search import SearchInput, TranscriptSearch
@@ -21,8 +22,6 @@ _TICK_SECONDS = 0.5
 
 
 class TranscriptView(View):
-    context = "transcript"
-
     def __init__(
         self,
         navigator: Navigator,
@@ -46,8 +45,9 @@ class TranscriptView(View):
         self.widget = urwid.Frame(self._conversation, header=LinesWidget(self._title))
         follow(row.id)
 
-    def _above(self, box: urwid.Pile) -> urwid.Widget:
-        return urwid.Frame(self.widget, footer=box, focus_part="footer")
+    @property
+    def context(self) -> str:  # type: ignore[override]
+        return "matches" if self._search.needle else "transcript"
 
     @property
     def _row(self) -> Row:
@@ -104,14 +104,19 @@ class TranscriptView(View):
         self._conversation.toggle_expanded()
 
     def do_search(self) -> None:
-        self._search.look_for("")
-        self.navigator.open(SearchInput(self.navigator, self._search, self._above))
+        self._end_search()
+        go_back = partial(self._conversation.return_to, self._conversation.position)
+        self.navigator.open(SearchInput(self, self._search, on_cancel=go_back))
 
     def do_back(self) -> None:
         if self._search.needle:
-            self._search.look_for("")
+            self._end_search()
         else:
             self.close()
+
+    def _end_search(self) -> None:
+        self._conversation.keep_match_open()
+        self._search.look_for("")
 
     def do_next(self) -> None:
         self._step(1)

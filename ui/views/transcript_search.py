@@ -1,6 +1,7 @@
 """Searching a transcript, from its end backwards. It works in short steps, so keys never wait for it."""
 
 import time
+from bisect import bisect_right
 from collections.abc import Callable
 from functools import partial
 
@@ -8,12 +9,12 @@ import trio
 import urwid
 
 from ...pi.transcript import Item
-from ..navigation import Navigator, View
+from ..navigation import View
 from ..requests import Requests
-from ..widgets.conversation import ConversationPager
+from ..transcript.conversation import ConversationPager
+from ..transcript.text_search import Needle
 from ..widgets.editor import Editor, EditorBox
 from ..widgets.lines import Line, LinesWidget, rule
-from ..widgets.text_search import Needle
 
 # The search lets the board read keys and paint at least this often.
 _STEP_SECONDS = 0.004
@@ -31,8 +32,9 @@ class TranscriptSearch:
         self.needle: Needle | None = None
         self._scan = trio.CancelScope()
         self._is_scanning = False
-        # This has an item, and how many of its matches come later, for each match.
-        self._matches: list[tuple[Item, int]] = []
+        # Each item that matches is here, with the number of the matches in all later ones.
+        self._found: list[tuple[int, Item]] = []
+        self._total = 0
         self._current = 0
 
     def look_for(self, text: str) -> None:
@@ -40,7 +42,7 @@ class TranscriptSearch:
         self._scan.cancel()
         text = " ".join(text[:_LONGEST_NEEDLE].split())
         self.needle = Needle(text) if text else None
-        self._matches, self._current, self._is_scanning = [], 0, bool(text)
+        self._found, self._total, self._current, self._is_scanning = [], 0, 0, bool(text)
         self._conversation.mark(self.needle)
         if self.needle:
             self._scan = trio.CancelScope()
@@ -51,11 +53,8 @@ class TranscriptSearch:
             await trio.lowlevel.checkpoint()
             paused = painted = time.monotonic()
             for item in self._conversation.items_backwards():
-                is_first = not self._matches
-                self._matches += ((item, later) for later in range(needle.count_in(item)))
-                if is_first and self._matches:
-                    self._show()
-                    self._requests.redraw()
+                if count := needle.count_in(item):
+                    self._add(item, count)
                 if time.monotonic() - painted > _PROGRESS_SECONDS:
                     self._requests.redraw()
                     painted = time.monotonic()
@@ -64,22 +63,29 @@ class TranscriptSearch:
                     paused = time.monotonic()
             self._is_scanning = False
 
+    def _add(self, item: Item, count: int) -> None:
+        self._found.append((self._total, item))
+        self._total += count
+        if len(self._found) == 1:
+            self._show()
+            self._requests.redraw()
+
     def step(self, direction: int) -> None:
         """Shows the next earlier (1) or later (-1) match. Once all are known, it goes round at the ends."""
         wanted = self._current + direction
-        if self._matches and (0 <= wanted < len(self._matches) or not self._is_scanning):
-            self._current = wanted % len(self._matches)
+        if self._total and (0 <= wanted < self._total or not self._is_scanning):
+            self._current = wanted % self._total
             self._show()
 
     def _show(self) -> None:
-        self._conversation.reveal(*self._matches[self._current])
+        index = bisect_right(self._found, self._current, key=lambda found: found[0]) - 1
+        in_later_items, item = self._found[index]
+        self._conversation.reveal(item, self._current - in_later_items)
 
     def standing(self) -> Line:
         """Says how far the search has come, as in "2 of 17"."""
-        if self._matches:
-            return [
-                ("", f"{self._current + 1:,} of {len(self._matches):,}{'+' if self._is_scanning else ''}")
-            ]
+        if self._total:
+            return [("", f"{self._current + 1:,} of {self._total:,}{'+' if self._is_scanning else ''}")]
         if self._is_scanning:
             return [("dim", "searching…")]
         return [("warn", "no match")] if self.needle else []
@@ -91,14 +97,13 @@ class SearchInput(View):
     context = "search"
     editor: Editor
 
-    def __init__(
-        self, navigator: Navigator, search: TranscriptSearch, above: Callable[[urwid.Pile], urwid.Widget]
-    ) -> None:
-        """`above` returns the transcript's screen with a widget under it."""
-        super().__init__(navigator)
+    def __init__(self, transcript: View, search: TranscriptSearch, on_cancel: Callable[[], None]) -> None:
+        super().__init__(transcript.navigator)
         self._search = search
+        self._on_cancel = on_cancel
         self.editor = Editor("text to find", on_change=lambda: search.look_for(self.editor.value))
-        self.widget = above(urwid.Pile([LinesWidget(self._title), EditorBox(self.editor, tallest=lambda: 1)]))
+        box = urwid.Pile([LinesWidget(self._title), EditorBox(self.editor, tallest=lambda: 1)])
+        self.widget = urwid.Frame(transcript.widget, footer=box, focus_part="footer")
 
     def _title(self, width: int) -> list[Line]:
         return [rule([("title", "Search")], width, "accent", self._search.standing())]
@@ -108,6 +113,7 @@ class SearchInput(View):
 
     def do_back(self) -> None:
         self._search.look_for("")
+        self._on_cancel()
         self.close()
 
     def do_up(self) -> None:

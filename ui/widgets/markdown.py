@@ -5,7 +5,7 @@ deeply, is too wide or takes too long to parse, is shown as it was written.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from markdown_it import MarkdownIt
@@ -50,6 +50,11 @@ def _render(text: str, width: int) -> list[Line]:
     return _Layout(text).document(SyntaxTreeNode(tokens), width)
 
 
+def restyled(lines: list[Line], styles: Mapping[str, str]) -> list[Line]:
+    """Returns the lines with each style that is a key of `styles` replaced by its value."""
+    return [[(styles.get(style, style), text) for style, text in line] for line in lines]
+
+
 def _depth(tokens: Sequence[Token]) -> int:
     """Returns how deep a tree these tokens would make."""
     level = deepest = 0
@@ -86,7 +91,8 @@ class _Layout:
             case "fence" | "code_block":
                 return self._code(node, width)
             case "blockquote":
-                return indented(self._nested(node, width - 2) or [[]], ("faint", "│ "))
+                quoted = restyled(self._nested(node, width - 2), {"": "quote"})
+                return indented(quoted or [[]], ("faint", "│ "))
             case "bullet_list" | "ordered_list":
                 return self._list(node, width)
             case "table":

@@ -38,6 +38,7 @@ _TINTED = {
 _LOOK_ALIKES = {
     "heading": "title",
     "bullet": "accent",
+    "quote": "italic",
     "code_block": "code",
     "comment": "dim",
     "string": "good",

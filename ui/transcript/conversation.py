@@ -9,14 +9,12 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from attrs import evolve
-
 from ...domain.rows.row import Row
-from ...domain.rows.stream import LiveOutput, LiveTool
+from ...domain.rows.stream import LiveOutput
 from ...pi.transcript import Item, Said, ToolCall, Transcript
-from . import blocks, extension_lines
-from .lines import Line
-from .pager import Pager
+from ..widgets.lines import Line
+from ..widgets.pager import Pager
+from . import blocks, unrecorded
 from .text_search import Needle, Place
 
 # The window moves by up to this many items at a time, and holds about this many at most.
@@ -30,6 +28,13 @@ class _Match(NamedTuple):
     item: Item
     # This many matches follow it in the same item.
     later: int
+
+
+class Position(NamedTuple):
+    """Where the reader was: this many lines below the start of an item, or with no item at the end."""
+
+    item: Item | None
+    lines: int = 0
 
 
 class _LaidOut(NamedTuple):
@@ -88,7 +93,8 @@ class ConversationPager(Pager):
         while len(lines) < 2 * self.height and self._extend_window_up():
             lines = self._recorded_lines(width)
         if self._window_length is None:
-            for block in self._unrecorded_blocks(width):
+            last, folded = next(reversed(self._transcript.items), None), self._thoughts_folded
+            for block in unrecorded.closing_blocks(self.row, self._live, last, width, thoughts_folded=folded):
                 lines += _set_apart(block)
         return lines or [[], [("dim", " Nothing has been recorded yet.")]]
 
@@ -132,67 +138,12 @@ class ConversationPager(Pager):
     def _draw_block(self, item: Item, width: int, *, whole: bool) -> list[Line]:
         expanded, picked = whole or item in self._expanded, item is self._picked
         if isinstance(item, ToolCall):
-            return blocks.tool_call(self._up_to_date(item), width, expanded=expanded, picked=picked)
+            call = unrecorded.up_to_date(item, self._live, self.row)
+            return blocks.tool_call(call, width, expanded=expanded, picked=picked)
         if item.who == "thinking":
             seconds, folded = self._thought_seconds.get(item.text), self._thoughts_folded and not whole
             return blocks.thought(item.text, seconds, width, ongoing=False, folded=folded)
         return blocks.message(item, width, expanded=expanded, picked=picked)
-
-    def _up_to_date(self, call: ToolCall) -> ToolCall:
-        """Fills in a call that has no recorded result from the stream, or says that it will never get one."""
-        if call.status != "pending":
-            return call
-        live = next((tool for tool in self._live.tools if tool.id == call.id), None)
-        if live:
-            call = self._with_stream(call, live)
-        if call.status == "pending" and not self.row.mid_run:
-            return evolve(call, status="error", output="No result was recorded.")
-        return call
-
-    def _with_stream(self, call: ToolCall, live: LiveTool) -> ToolCall:
-        nested = [
-            self._with_stream(ToolCall(inner.id, "", {"description": inner.description}), inner)
-            for inner in self._live.tools
-            if inner.parent == live.id
-        ]
-        seconds = (live.ended or time.time()) - live.started
-        call = evolve(call, output=live.output, nested=nested, seconds=seconds)
-        if live.failed is None:
-            return call
-        return evolve(call, status="error" if live.failed else "success")
-
-    def _unrecorded_blocks(self, width: int) -> list[list[Line]]:
-        """Draws what the file does not have: notices, the response so far, a question and replies."""
-        row = self.row
-        found = self._response_so_far(width)
-        if not found and not self._live.tools and not row.state.settled:
-            found.append(blocks.unboxed([[("dim", row.activity or row.summary)]], width))
-        if row.dialog:
-            question = Said("notice", f"Waiting for an answer: {row.question}")
-            found.append(blocks.message(question, width, expanded=True))
-        prose = blocks.prose_width(width)
-        if of_extensions := extension_lines.notices(row, prose) + extension_lines.background(row, prose):
-            found.insert(0, blocks.unboxed(of_extensions, width))
-        return found + [blocks.unboxed([[("warn", "Unsent: "), ("dim", text)]], width) for text in row.unsent]
-
-    def _response_so_far(self, width: int) -> list[list[Line]]:
-        live, found = self._live, []
-        if not live.responding or self._is_recorded(live.text):
-            return []
-        if thought := live.thought:
-            seconds = (thought.ended or time.time()) - thought.started
-            ongoing, folded = not thought.ended, self._thoughts_folded
-            found.append(blocks.thought(thought.text, seconds, width, ongoing=ongoing, folded=folded))
-        if live.text:
-            found.append(blocks.message(Said("assistant", live.text), width))
-        return found
-
-    def _is_recorded(self, streamed_text: str) -> bool:
-        """Returns whether the file has this response already, as it can be a moment ahead of the stream."""
-        last = self._transcript.items[-1] if self._transcript.items else None
-        if not streamed_text or not isinstance(last, Said):
-            return False
-        return last.who == "assistant" and last.text.startswith(streamed_text.strip())
 
     # Scrolling
 
@@ -257,6 +208,41 @@ class ConversationPager(Pager):
         end = len(self._transcript.items)
         self._window_start = end - self._batch_before(end)
         self.following = True
+
+    @property
+    def position(self) -> Position:
+        if self.following or not self._laid_out:
+            return Position(None)
+        index = bisect_right(self._first_lines, self.top) - 1
+        return Position(list(self._laid_out)[index], self.top - self._first_lines[index])
+
+    def return_to(self, position: Position) -> None:
+        if position.item is None or position.item not in self._transcript.items:
+            self.go_to_end()
+        else:
+            self._centre_window_on(position.item)
+            self.top = self._first_line_of(position.item) + position.lines
+
+    def _centre_window_on(self, item: Item) -> None:
+        """Lays out an item with a batch before it, and at least a screenful after it if there is one."""
+        items = self._transcript.items
+        self.following = False
+        index = items.index(item)
+        self._window_start, self._window_length = index, 1
+        while self._window_length is not None and self._lines_below(item) < self.height:
+            end = self._window_start + self._window_length
+            end += self._batch_from(end)
+            self._window_length = end - self._window_start if end < len(items) else None
+        self._extend_window_up()
+        self.total = len(self._lines(self.width))
+
+    def _lines_below(self, item: Item) -> int:
+        lines = self._recorded_lines(self.width)
+        return len(lines) - self._first_line_of(item) - len(self._laid_out[item].lines)
+
+    def _first_line_of(self, item: Item) -> int:
+        """Returns the index of an item's first line, or 0 if the conversation has left it behind."""
+        return dict(zip(self._laid_out, self._first_lines, strict=True)).get(item, 0)
 
     # Picking and expanding boxes
 
@@ -324,27 +310,24 @@ class ConversationPager(Pager):
             yield from reversed(items[:unseen])
 
     def mark(self, needle: Needle | None) -> None:
-        """Marks a text wherever it is in view. What was opened to show a match stays so if this is None."""
-        if self._match and not needle:
-            self._keep_open(self._match.item)
+        """Marks a text wherever it is in view, or with None nothing."""
         self._needle, self._match = needle, None
 
-    def _keep_open(self, item: Item) -> None:
-        if item in self._laid_out and self._laid_out[item].lines != _set_apart(
-            self._draw_block(item, self.width, whole=False)
-        ):
+    def keep_match_open(self) -> None:
+        """Expands the box that was opened to show the current match, so that it outlasts the search."""
+        if self._match is None:
+            return
+        item = self._match.item
+        usual = _set_apart(self._draw_block(item, self.width, whole=False))
+        if item in self._laid_out and self._laid_out[item].lines != usual:
             self._expanded.add(item)
 
     def reveal(self, item: Item, later: int) -> None:
         """Scrolls to the match in an item that `later` others follow."""
         if item not in self._transcript.items:
             return
-        self._match, self.following = _Match(item, later), False
-        index = self._transcript.items.index(item)
-        self._window_start = index - self._batch_before(index)
-        end = index + 1 + self._batch_from(index + 1)
-        self._window_length = end - self._window_start if end < len(self._transcript.items) else None
-        self.total = len(self._lines(self.width))
+        self._match = _Match(item, later)
+        self._centre_window_on(item)
         if place := self._place_of_match():
             self.top = max(place[0] - self.height // 2, 0)
 
@@ -355,7 +338,7 @@ class ConversationPager(Pager):
         item, later = self._match
         places = self._needle.places(self._laid_out[item].lines)
         line, column = places[max(len(places) - 1 - later, 0)][0] if places else (0, 0)
-        return self._first_lines[list(self._laid_out).index(item)] + line, column
+        return self._first_line_of(item) + line, column
 
     def in_view(self, lines: Sequence[Line]) -> Sequence[Line]:
         shown = list(super().in_view(lines))
@@ -370,7 +353,7 @@ def _batch_size(items: Iterable[Item]) -> int:
     count = characters = 0
     for item in items:
         count += 1
-        if isinstance(item, Said) and item.who != "thinking":
+        if isinstance(item, Said):
             characters += len(item.text)
         if characters > _BATCH_CHARACTERS:
             break

@@ -3,10 +3,10 @@
 import re
 
 from ...domain.pi_tools import describe_call
-from ...pi.messages import string
+from ...pi.messages import number, string
 from ...pi.transcript import ToolCall
-from .highlighting import highlight, lexer_for_file, lexer_for_language
-from .lines import (
+from ..widgets.highlighting import highlight, lexer_for_file, lexer_for_language
+from ..widgets.lines import (
     LONGEST_TEXT,
     Line,
     Span,
@@ -36,6 +36,12 @@ _DIFF_GUTTER = re.compile(r"[-+ ]\s*\d* ?")
 # Pi begins a script's result with this, for the model.
 _SCRIPT_HEADER = re.compile(r"Script (?:completed|failed)\nWall time [\d.]+ seconds\nOutput:\n")
 
+# Pi ends a command's output with these, if it was cut or failed. They are no part of its tail.
+_COMMAND_FOOTERS = (
+    ("bad", re.compile(r"Command (?:exited with code|aborted|timed out).{0,300}")),
+    ("warn", re.compile(r"\[Showing (?:lines|last) .{0,500}\]")),
+)
+
 
 def contents(call: ToolCall, width: int, *, expanded: bool) -> list[Line]:
     """Draws a call's title, the calls that it made, its result and its time, with a blank line between."""
@@ -51,6 +57,12 @@ def contents(call: ToolCall, width: int, *, expanded: bool) -> list[Line]:
         if part:
             lines += [[], *part]
     return lines
+
+
+def shown_output(call: ToolCall) -> str:
+    """Returns a call's output without what Pi puts before that of a script."""
+    header = _SCRIPT_HEADER.match(call.output) if call.name == "codemode" else None
+    return call.output[header.end() :].strip() if header else call.output
 
 
 def duration(seconds: float) -> str:
@@ -71,7 +83,9 @@ def _title(call: ToolCall) -> Line:
     place = ("output", f" in {path or '.'}" + (f" ({glob})" if glob else ""))
     match call.name:
         case "bash":
-            return [("tool", f"$ {string(arguments.get('command')).strip()}")]
+            timeout = number(arguments.get("timeout"))
+            limit = ("dim", f" (timeout {timeout}s)" if timeout else "")
+            return [("tool", f"$ {string(arguments.get('command')).strip()}"), limit]
         case "read":
             return [name, ("accent", f" {path}"), ("warn", _range(call))]
         case "grep":
@@ -108,8 +122,7 @@ def _nested(call: ToolCall, width: int, *, expanded: bool) -> list[Line]:
     shown = call.nested[-(_MOST_NESTED_CALLS if expanded else _NESTED_CALLS) :]
     lines = [left_out(len(call.nested) - len(shown), "earlier call")] if len(shown) < len(call.nested) else []
     for inner in shown:
-        # The stream describes a call, and does not give its name.
-        words = describe_call(inner.name, inner.arguments) if inner.name else inner.arguments["description"]
+        words = inner.description or describe_call(inner.name, inner.arguments)
         name, _, subject = words.partition(" ")
         title: Line = [_STATUS_MARKS[inner.status], ("", f" {name}"), ("dim", f" {subject}".rstrip())]
         took = "" if inner.seconds is None else f" {_brief_duration(inner.seconds)}"
@@ -129,16 +142,15 @@ def _result(call: ToolCall, width: int, *, expanded: bool) -> list[Line]:
     failed, path = call.status == "error", string(call.arguments.get("path"))
     if call.diff:
         return _diff(call.diff, width, expanded=expanded)
-    if call.name == "bash" and not expanded:
-        return _tail(call.output, width)
+    if call.name == "bash":
+        return _command_output(call.output, width, expanded=expanded)
     if call.name == "write" and not failed:
         content = string(call.arguments.get("content"))
         return _head(content, "output", _OTHER_LINES, width, expanded=expanded, file=path)
     if call.name == "read" and not failed:
         return _head(call.output, "output", 0, width, expanded=True, file=path) if expanded else []
-    header = _SCRIPT_HEADER.match(call.output) if call.name == "codemode" else None
-    output = call.output[header.end() :].strip() if header else call.output
-    style = "bad" if failed and call.name != "bash" else "output"
+    output = shown_output(call)
+    style = "bad" if failed else "output"
     return _head(output, style, _HEAD_LINES.get(call.name, _OTHER_LINES), width, expanded=expanded)
 
 
@@ -158,6 +170,15 @@ def _head(
         return lines
     hidden = text.count("\n") + 1 - len(rows) + max(len(lines) - count, 0)
     return lines[:count] + ([left_out(hidden, "more line")] if hidden else [])
+
+
+def _command_output(output: str, width: int, *, expanded: bool) -> list[Line]:
+    footers: list[Line] = []
+    for style, footer in _COMMAND_FOOTERS:
+        printed, _, last = output.rpartition("\n\n")
+        if footer.fullmatch(last):
+            output, footers = printed, wrap([(style, last)], width) + footers
+    return (_head(output, "output", 0, width, expanded=True) if expanded else _tail(output, width)) + footers
 
 
 def _tail(output: str, width: int) -> list[Line]:

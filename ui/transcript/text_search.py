@@ -8,11 +8,12 @@ from itertools import accumulate
 from ...domain.pi_tools import describe_call
 from ...pi.messages import string
 from ...pi.transcript import Item, Said
-from .lines import Line, clipped
+from ..widgets.lines import LONGEST_TEXT, Line, clipped
 from .pi_theme import CURRENT_MATCH, MATCH
+from .tool_calls import shown_output
 
 # Where a line was wrapped, this much may lie between two characters of a match.
-_LINE_BREAK = r"(?: *[✓✗…]?[ ]?\n[ ▌↪│]*)"
+_LINE_BREAK = r"(?: *+(?:[✓✗…] )?\n[ ▌↪│]*+)"
 _EXCERPT_MARGIN = 30
 
 # A place is the index of a line, and of a character in it.
@@ -30,18 +31,24 @@ class Needle:
 
     def count_in(self, item: Item) -> int:
         """Returns how often an item has it. All that is in the undrawn middle of a text counts as once."""
-        return sum(
-            max(clipped(text).lower().count(self._lowered), 1)
-            for text in _texts_of(item)
-            if self._lowered in text.lower()
-        )
+        if isinstance(item, Said):
+            # The reader looks for what they see, and Markdown's marks and line ends are not seen.
+            as_read = item.text.replace("*", "").replace("`", "").replace("\n", " ")
+            return max(self._count(item.text), self._count(as_read))
+        return sum(map(self._count, _texts_of(item)))
+
+    def _count(self, text: str) -> int:
+        count = text.lower().count(self._lowered)
+        if count and len(text) > LONGEST_TEXT:
+            return max(clipped(text).lower().count(self._lowered), 1)
+        return count
 
     def excerpt(self, item: Item) -> str:
         """Returns its first match in an item, with a few words on each side."""
         for text in _texts_of(item):
             if (at := text.lower().find(self._lowered)) >= 0:
                 return text[max(at - _EXCERPT_MARGIN, 0) : at + len(self.text) + _EXCERPT_MARGIN]
-        return ""
+        return self.text
 
     def places(self, lines: list[Line]) -> list[tuple[Place, Place]]:
         """Returns where each match in some lines starts and ends."""
@@ -75,17 +82,13 @@ def _texts_of(item: Item) -> Iterator[str]:
         yield item.text
         return
     arguments = item.arguments
-    if item.name == "bash":
-        yield string(arguments.get("command"))
-    else:
-        yield (
-            string(arguments.get("code")) if item.name == "codemode" else describe_call(item.name, arguments)
-        )
+    whole = {"bash": "command", "codemode": "code"}.get(item.name)
+    yield string(arguments.get(whole)) if whole else describe_call(item.name, arguments)
     for inner in item.nested:
         yield describe_call(inner.name, inner.arguments)
         yield inner.output
     was_written = item.name == "write" and item.status != "error"
-    yield item.diff or (string(arguments.get("content")) if was_written else item.output)
+    yield item.diff or (string(arguments.get("content")) if was_written else shown_output(item))
 
 
 def _restyled(line: Line, start: int, end: int, new_style: str) -> Line:

@@ -5,14 +5,16 @@ Each function returns lines of the full width, in the styles of `pi_theme`.
 
 from ...pi.preambles import split_preamble
 from ...pi.transcript import Item, Said, ToolCall
-from . import markdown, tool_calls
-from .lines import Line, clipped, first_lines, indented, paragraph
+from ..widgets import markdown
+from ..widgets.lines import Line, first_lines, indented, paragraph
+from . import tool_calls
 from .pi_theme import Surface, on_surface
 
 # Longer lines of prose are hard to read.
 _WIDEST_PROSE = 120
 # Until it is expanded, a notice shows this many lines.
 _NOTICE_LINES = 4
+_IN_A_THOUGHT = {"": "thinking", "italic": "thinking", "bold": "bold_thinking"}
 
 
 def is_box(item: Item) -> bool:
@@ -40,7 +42,7 @@ def thought(text: str, seconds: float | None, width: int, *, ongoing: bool, fold
         title += f" {tool_calls.duration(seconds)}"
     if folded:
         return unboxed([[("thinking", f"▸ {title}")]], width)
-    body = paragraph("thinking", clipped(text).strip(), prose_width(width) - 2)
+    body = markdown.restyled(markdown.render(text.strip(), prose_width(width) - 2), _IN_A_THOUGHT)
     return unboxed([[("thinking", f"▾ {title}")], *indented(body, ("", "  "))], width)
 
 
@@ -64,12 +66,12 @@ def _box(surface: Surface, lines: list[Line], width: int, *, picked: bool) -> li
 def _prompt(text: str, width: int, *, expanded: bool) -> list[Line]:
     """Draws what was asked. What Pi or the board added for the model is only named, until it is expanded."""
     prompt = split_preamble(text)
-    lines = paragraph("", prompt.asked, width - 2) if prompt.asked else []
+    lines = markdown.render(prompt.asked, width - 2)
     if prompt.preamble:
         lines = [*lines, [("label", f"[{prompt.kind}]"), ("dim", f" {prompt.name}")]]
     if prompt.preamble and expanded:
         lines += paragraph("dim", prompt.preamble, width - 2)
-    return indented(lines, ("accent", "❯ "), ("", "  "))
+    return indented(lines or [[]], ("accent", "❯ "), ("", "  "))
 
 
 def _notice(text: str, width: int, *, expanded: bool) -> list[Line]:

@@ -5,24 +5,42 @@ style has a palette entry for each surface, so a new theme changes the palette a
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from . import theme
-from .lines import Line, fit
+import urwid
+
+from ..widgets import theme
+from ..widgets.lines import Line, fit
 
 Surface = Literal["plain", "prompt", "notice", "pending", "success", "error"]
 
 # Each box has Pi's name for its tint, and then what stands in until Pi has answered, on dark and on light.
 _TINTS = {
-    "prompt": ("userMessageBg", "h237", "h254"),
-    "notice": ("customMessageBg", "h236", "h255"),
+    "prompt": ("userMessageBg", "#22323f", "#e1e8ee"),
+    "notice": ("customMessageBg", "h237", "h254"),
     "pending": ("toolPendingBg", "h236", "h255"),
     "success": ("toolSuccessBg", "#1f3227", "#dfefe3"),
     "error": ("toolErrorBg", "#432525", "#f8e3e1"),
 }
-# This is the colour of text that has no style, in the boxes where that is not "text".
-_BODY_TEXT = {"prompt": "userMessageText", "notice": "customMessageText"}
+# With 256 colours, Pi can round several of these tints to the same one. They then give way to these, which
+# are for dark and for light.
+_DISTINCT_TINTS = {
+    "prompt": ("h17", "h189"),
+    "pending": ("h236", "h255"),
+    "success": ("h22", "h194"),
+    "error": ("h52", "h224"),
+}
+# This is the colour of text that has no style. Outside a box it is the terminal's own, as in Pi.
+_BODY_TEXT = {"plain": "", "prompt": "userMessageText", "notice": "customMessageText"}
+# These are urwid's names for the first 16 colours. By number, it would not leave them to the terminal.
+_TERMINALS_OWN = (
+    *("black", "dark red", "dark green", "brown"),
+    *("dark blue", "dark magenta", "dark cyan", "light gray"),
+    *("dark gray", "light red", "light green", "yellow"),
+    *("light blue", "light magenta", "light cyan", "white"),
+)
 # Each style has Pi's name for its colour, its settings, and the board's style that stands in for it.
 _STYLES = {
     "": ("text", "", ""),
@@ -31,6 +49,8 @@ _STYLES = {
     "dim": ("muted", "", "dim"),
     "faint": ("dim", "", "faint"),
     "thinking": ("thinkingText", "italics", "thinking"),
+    "bold_thinking": ("thinkingText", "bold,italics", "thinking"),
+    "quote": ("mdQuote", "italics", "quote"),
     "accent": ("accent", "", "accent"),
     "warn": ("warning", "", "warn"),
     "good": ("success", "", "good"),
@@ -73,53 +93,60 @@ def palette(plain: Mapping[str, str], boxed: Mapping[str, str], background: str 
     """
     stand_ins = {entry[0]: entry for entry in theme.palette(background)}
     entries = []
-    for surface in ("plain", *_TINTS):
+    for surface, tint in {"plain": "default", **_tints(boxed, background)}.items():
         colours = plain if surface == "plain" else boxed
-        tint = _tint(surface, boxed, background)
         for style, (token, settings, stand_in) in _STYLES.items():
             _, basic, _, mono, own_colour, _ = stand_ins[stand_in]
             sequence = colours.get(_BODY_TEXT.get(surface, token) if token == "text" else token)
-            colour = _urwid_colour(sequence) if sequence else own_colour
-            entries.append(
-                (
-                    f"{style} on {surface}",
-                    _with(basic, settings),
-                    "default",
-                    mono,
-                    _with(colour, settings),
-                    tint,
-                )
-            )
+            basic, rich = _with(basic, settings), _with(_foreground(sequence or "") or own_colour, settings)
+            entries.append((f"{style} on {surface}", basic, "default", mono, rich, tint))
     return entries + _match_entries(boxed)
 
 
-def _tint(surface: str, colours: Mapping[str, str], background: str | None) -> str:
-    if surface not in _TINTS:
-        return "default"
-    token, on_dark, on_light = _TINTS[surface]
-    if token in colours:
-        return _urwid_colour(colours[token])
-    if background is None:
-        return "default"
-    return on_light if theme.is_light(background) else on_dark
+def _tints(colours: Mapping[str, str], background: str | None) -> dict[str, str]:
+    """Returns the background of each box."""
+    tints = {}
+    for surface, (token, on_dark, on_light) in _TINTS.items():
+        stand_in = "default" if background is None else on_light if theme.is_light(background) else on_dark
+        tints[surface] = _colour(colours.get(token, "")) or stand_in
+    uses = Counter(tints[surface] for surface in _DISTINCT_TINTS)
+    for surface, (on_dark, on_light) in _DISTINCT_TINTS.items():
+        tint = tints[surface]
+        if tint.startswith("h") and uses[tint] > 1:
+            tints[surface] = on_light if _is_light(tint) else on_dark
+    return tints
+
+
+def _is_light(tint: str) -> bool:
+    return sum(level or 0 for level in urwid.AttrSpec(tint, "default").get_rgb_values()[:3]) > 3 * 128
 
 
 def _match_entries(colours: Mapping[str, str]) -> list[Any]:
-    text, tint = (_urwid_colour(colours.get(token, "")) for token in ("searchMatchText", "searchMatchBg"))
+    text = _foreground(colours.get("searchMatchText", "")) or "default"
+    tint = _colour(colours.get("searchMatchBg", "")) or "default"
     return [
         (name, _with("default", settings), "default", settings, _with(text, settings), tint)
         for name, settings in ((MATCH, "underline"), (CURRENT_MATCH, "bold,standout"))
     ]
 
 
-def _urwid_colour(sequence: str) -> str:
-    """Returns urwid's name for the colour that an escape sequence of Pi's sets."""
-    colour = "default"
-    if rgb := re.match(r"\x1b\[[34]8;2;(\d+);(\d+);(\d+)m", sequence):
-        colour = "#" + bytes(map(int, rgb.groups())).hex()
-    elif indexed := re.match(r"\x1b\[[34]8;5;(\d+)m", sequence):
-        colour = f"h{indexed[1]}"
-    return _with(colour, "faint" if sequence.endswith("\x1b[2m") else "")
+def _foreground(sequence: str) -> str | None:
+    colour = _colour(sequence)
+    return _with(colour, "faint") if colour and sequence.endswith("\x1b[2m") else colour
+
+
+def _colour(sequence: str) -> str | None:
+    """Returns urwid's name for the colour that an escape sequence of Pi's sets, or None if it sets none."""
+    parsed = re.match(r"\x1b\[[34]([89](?:;\d{1,3})*)m", sequence)
+    numbers = [int(number) for number in parsed[1].split(";")] if parsed else []
+    match numbers:
+        case [9]:
+            return "default"
+        case [8, 2, red, green, blue] if max(red, green, blue) < 256:
+            return f"#{red:02x}{green:02x}{blue:02x}"
+        case [8, 5, index] if index < 256:
+            return _TERMINALS_OWN[index] if index < len(_TERMINALS_OWN) else f"h{index}"
+    return None
 
 
 def _with(colour: str, settings: str) -> str:
