@@ -1,12 +1,12 @@
 """The pieces of a transcript as lines, close to how Pi draws them: messages, thoughts and tool calls.
 
-Each function returns lines of the full width, in the styles of `pi_theme`.
+Each function returns lines in the styles of `pi_theme`.
 """
 
 from ...pi.preambles import split_preamble
 from ...pi.transcript import Item, Said, ToolCall
 from ..widgets import markdown
-from ..widgets.lines import Line, first_lines, indented, paragraph
+from ..widgets.lines import Line, first_lines, fit, indented, paragraph
 from . import tool_calls
 from .pi_theme import Surface, on_surface
 
@@ -32,8 +32,8 @@ def message(item: Said, width: int, *, expanded: bool = False, picked: bool = Fa
         case "notice":
             return _box("notice", _notice(item.text, inner_width, expanded=expanded), width, picked=picked)
         case "assistant":
-            return unboxed(markdown.render(item.text, inner_width), width)
-    return unboxed(paragraph("bad", item.text, inner_width), width)
+            return unboxed(markdown.render(item.text, inner_width))
+    return unboxed(paragraph("bad", item.text, inner_width))
 
 
 def thought(text: str, seconds: float | None, width: int, *, ongoing: bool, folded: bool) -> list[Line]:
@@ -41,9 +41,9 @@ def thought(text: str, seconds: float | None, width: int, *, ongoing: bool, fold
     if seconds is not None:
         title += f" {tool_calls.duration(seconds)}"
     if folded:
-        return unboxed([[("thinking", f"▸ {title}")]], width)
+        return unboxed([[("thinking", f"▸ {title}")]])
     body = markdown.restyled(markdown.render(text.strip(), prose_width(width) - 2), _IN_A_THOUGHT)
-    return unboxed([[("thinking", f"▾ {title}")], *indented(body, ("", "  "))], width)
+    return unboxed([[("thinking", f"▾ {title}")], *indented(body, ("", "  "))])
 
 
 def tool_call(call: ToolCall, width: int, *, expanded: bool, picked: bool = False) -> list[Line]:
@@ -51,8 +51,8 @@ def tool_call(call: ToolCall, width: int, *, expanded: bool, picked: bool = Fals
     return _box(call.status, tool_calls.contents(call, width - 2, expanded=expanded), width, picked=picked)
 
 
-def unboxed(lines: list[Line], width: int) -> list[Line]:
-    return on_surface("plain", indented(lines, ("", " ")), width)
+def unboxed(lines: list[Line]) -> list[Line]:
+    return on_surface("plain", indented(lines, ("", " ")))
 
 
 def prose_width(width: int) -> int:
@@ -60,7 +60,8 @@ def prose_width(width: int) -> int:
 
 
 def _box(surface: Surface, lines: list[Line], width: int, *, picked: bool) -> list[Line]:
-    return on_surface(surface, indented([[], *lines, []], ("accent", "▌" if picked else " ")), width)
+    padded = indented([[], *lines, []], ("accent", "▌" if picked else " "))
+    return on_surface(surface, (fit(line, width) for line in padded))
 
 
 def _prompt(text: str, width: int, *, expanded: bool) -> list[Line]:

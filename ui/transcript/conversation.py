@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ...domain.rows.row import Row
 from ...domain.rows.stream import LiveOutput
 from ...pi.transcript import Item, Said, ToolCall, Transcript
-from ..widgets.lines import Line
+from ..widgets.lines import Line, wrap
 from ..widgets.pager import Pager
 from . import blocks, unrecorded
 from .text_search import Needle, Place
@@ -132,7 +132,8 @@ class ConversationPager(Pager):
             lines = self._draw_block(item, width, whole=True)
         if needle and not needle.places(lines):
             # The match is in a link's syntax, say, or in the middle of a text that is too long to draw.
-            lines = [*lines, *blocks.unboxed([[("dim", f"… {needle.excerpt(item)} …")]], width)]
+            excerpt = wrap([("dim", f"… {needle.excerpt(item)} …")], blocks.prose_width(width))
+            lines = [*lines, *blocks.unboxed(excerpt)]
         return lines
 
     def _draw_block(self, item: Item, width: int, *, whole: bool) -> list[Line]:

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import urwid
 
 from ..widgets import theme
-from ..widgets.lines import Line, fit
+from ..widgets.lines import Line
 
 Surface = Literal["plain", "prompt", "notice", "pending", "success", "error"]
 
@@ -78,10 +78,10 @@ _STYLES = {
 MATCH, CURRENT_MATCH = "match", "current match"
 
 
-def on_surface(surface: Surface, lines: Iterable[Line], width: int) -> list[Line]:
-    """Returns the lines at exactly this width, in the theme's colours for a surface."""
+def on_surface(surface: Surface, lines: Iterable[Line]) -> list[Line]:
+    """Returns the lines in the theme's colours for a surface."""
     return [
-        [(f"{style if style in _STYLES else ''} on {surface}", text) for style, text in fit(line, width)]
+        [(f"{style if style in _STYLES else ''} on {surface}", text) for style, text in line]
         for line in lines
     ]
 

@@ -9,7 +9,7 @@ from ...domain.rows.row import Row
 from ...domain.rows.stream import LiveOutput, LiveTool
 from ...pi.transcript import Item, Said, ToolCall
 from ..widgets import extension_lines
-from ..widgets.lines import Line
+from ..widgets.lines import Line, fit
 from . import blocks
 
 
@@ -47,14 +47,15 @@ def closing_blocks(
     if live.responding and not _is_recorded(live.text, last_recorded):
         found = _response_so_far(live, width, thoughts_folded=thoughts_folded)
     if not found and not live.tools and not row.state.settled:
-        found.append(blocks.unboxed([[("dim", row.activity or row.summary)]], width))
+        found.append(blocks.unboxed([[("dim", row.activity or row.summary)]]))
     if row.dialog:
         question = Said("notice", f"Waiting for an answer: {row.question}")
         found.append(blocks.message(question, width, expanded=True))
     prose = blocks.prose_width(width)
     if of_extensions := extension_lines.notices(row, prose) + extension_lines.background(row, prose):
-        found.insert(0, blocks.unboxed(of_extensions, width))
-    return found + [blocks.unboxed([[("warn", "Unsent: "), ("dim", text)]], width) for text in row.unsent]
+        found.insert(0, blocks.unboxed(of_extensions))
+    unsent = (fit([("warn", "Unsent: "), ("dim", text)], width - 1) for text in row.unsent)
+    return found + [blocks.unboxed([line]) for line in unsent]
 
 
 def _response_so_far(live: LiveOutput, width: int, *, thoughts_folded: bool) -> list[list[Line]]:
