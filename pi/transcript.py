@@ -36,6 +36,8 @@ class ToolCall:
     started: float | None = None
     seconds: float | None = None
     nested: list["ToolCall"] = Factory(list)
+    # A nested call that is known only from the stream has this, in place of a name and arguments.
+    description: str = ""
 
 
 Item = Said | ToolCall
@@ -207,6 +209,7 @@ def _finish(call: ToolCall, entry: Record) -> None:
         )
         inner.status = "success" if nested.get("status") == "ok" else "error"
         inner.output = string(nested.get("error"))
+        inner.seconds = number(nested["durationMs"]) / 1000 if "durationMs" in nested else None
         call.nested.append(inner)
 
 

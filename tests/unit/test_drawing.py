@@ -12,8 +12,8 @@ from agent_board.domain.text import error_gist
 from agent_board.protocol.attachment import DetachKeys
 from agent_board.ui.keys import TABLE, Keymap, urwid_name
 from agent_board.ui.session_list import SessionList
+from agent_board.ui.transcript.conversation import ConversationPager
 from agent_board.ui.widgets import markdown
-from agent_board.ui.widgets.conversation import ConversationPager
 from agent_board.ui.widgets.editor import Editor
 from agent_board.ui.widgets.lines import fit, line_width, wrap
 from attrs import evolve
@@ -140,7 +140,7 @@ def test_paging_through_a_long_transcript_misses_nothing(tmp_path):
 
     for action, end in (("page_up", 0), ("page_down", 299)):
         seen = set(shown())
-        for _ in range(40):
+        for _ in range(70):
             view.move(action)
             seen.update(shown())
         assert (seen, end in shown()) == (set(range(300)), True)

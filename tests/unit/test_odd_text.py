@@ -10,9 +10,10 @@ from agent_board.domain.session.state import State
 from agent_board.domain.team.record import USER
 from agent_board.domain.worktree import Check
 from agent_board.pi.transcript import ToolCall
-from agent_board.ui.widgets import blocks, markdown, session_details
+from agent_board.ui.transcript import blocks
+from agent_board.ui.transcript.conversation import ConversationPager
+from agent_board.ui.widgets import markdown, session_details
 from agent_board.ui.widgets.card_lanes import card_in_full
-from agent_board.ui.widgets.conversation import ConversationPager
 from agent_board.ui.widgets.cpu_budget import CpuBudget
 from agent_board.ui.widgets.lines import LONGEST_TEXT, clipped, first_lines, fit, wrap
 from attrs import evolve
@@ -72,9 +73,9 @@ def test_work_that_never_ends_uses_up_its_budget():
     ("call", "notice"),
     [
         (ToolCall("", "bash", {"command": "x"}, "success", "line\n" * 10**6), "999995 earlier lines"),
-        (ToolCall("", "write", {"content": "line\n" * 10**6}, "success"), "999995 more lines"),
+        (ToolCall("", "write", {"content": "line\n" * 10**6}, "success"), "999990 more lines"),
         (ToolCall("", "edit", {}, "success", diff="+" + "x" * 10**7), "more lines"),
-        (ToolCall("", "run", {}, nested=[ToolCall("", "ls", {})] * 10**5), "99950 earlier calls"),
+        (ToolCall("", "run", {}, nested=[ToolCall("", "ls", {})] * 10**5), "99992 earlier calls"),
     ],
     ids=["output", "write", "edit", "nested"],
 )

@@ -5,7 +5,7 @@ deeply, is too wide or takes too long to parse, is shown as it was written.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from markdown_it import MarkdownIt
@@ -50,6 +50,11 @@ def _render(text: str, width: int) -> list[Line]:
     return _Layout(text).document(SyntaxTreeNode(tokens), width)
 
 
+def restyled(lines: list[Line], styles: Mapping[str, str]) -> list[Line]:
+    """Returns the lines with each style that is a key of `styles` replaced by its value."""
+    return [[(styles.get(style, style), text) for style, text in line] for line in lines]
+
+
 def _depth(tokens: Sequence[Token]) -> int:
     """Returns how deep a tree these tokens would make."""
     level = deepest = 0
@@ -86,14 +91,15 @@ class _Layout:
             case "fence" | "code_block":
                 return self._code(node, width)
             case "blockquote":
-                return indented(self._nested(node, width - 2) or [[]], ("faint", "│ "))
+                quoted = restyled(self._nested(node, width - 2), {"": "quote"})
+                return indented(quoted or [[]], ("faint", "│ "))
             case "bullet_list" | "ordered_list":
                 return self._list(node, width)
             case "table":
                 return self._table(node, width)
             case "hr":
                 return [[("faint", "─" * min(width, 40))]]
-        return wrap(_inline(node, "title" if node.type == "heading" else ""), width)
+        return wrap(_inline(node, "heading" if node.type == "heading" else ""), width)
 
     def _nested(self, parent: SyntaxTreeNode, width: int) -> list[Line]:
         """Lays out the blocks inside a quote or a list item."""
@@ -113,12 +119,14 @@ class _Layout:
         for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
             mark = "• " if node.type == "bullet_list" else f"{number}. "
             body = self._nested(item, width - len(mark)) or [[]]
-            lines += indented(body, ("accent", mark), ("", " " * len(mark)))
+            lines += indented(body, ("bullet", mark), ("", " " * len(mark)))
         return lines
 
     def _code(self, node: SyntaxTreeNode, width: int) -> list[Line]:
         language, _, caption = node.info.strip().partition(" ")
-        code = highlight(node.content.rstrip("\n"), lexer_for_language(language), "code", self._highlighting)
+        code = highlight(
+            node.content.rstrip("\n"), lexer_for_language(language), "code_block", self._highlighting
+        )
         lines = wrap([("faint", caption)], width) if caption else []
         for code_line in wrap(code, 1_000_000):
             lines += indented(wrap(code_line, width - 2), ("", "  "), ("faint", "↪ "))
