@@ -35,6 +35,7 @@ async def keep_awake(
             any(map(_is_at_work, directory.active.values())) or is_landing()
         )
 
+    has_failed = False
     while True:
         await directory.changed.until(is_wanted)
         holder = await trio.lowlevel.open_process(
@@ -49,7 +50,9 @@ async def keep_awake(
         async with holder.stdin:
             await directory.changed.until(lambda: not is_wanted())
         if status := await holder.wait():
-            log.info("%s exited with status %s, so the machine may have slept", command[0], status)
+            if not has_failed:
+                log.info("%s exited with status %s, so the machine may sleep", command[0], status)
+            has_failed = True
 
 
 def _is_at_work(session: Session) -> bool:

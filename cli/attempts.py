@@ -24,7 +24,7 @@ def start_attempts(written: Json, models: str) -> list[RowJson]:
 @session_argument
 @json_option
 def pick(session: str, as_json: bool) -> None:
-    """Keep one attempt, and archive its rivals with their work."""
+    """Keep one attempt, and delete its rivals, which can be restored."""
     picked = client().ask(PickAttempt(session))
     if as_json:
         say_json(picked)

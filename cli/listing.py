@@ -23,12 +23,13 @@ if TYPE_CHECKING:
 @click.command("list")
 @click.argument("terms", metavar="[FILTER]", nargs=-1)
 @click.option("--all", "archived", is_flag=True, help="Deleted sessions too.")
+@click.option("--ids", is_flag=True, help="Print only their ids, one a line, to give to another verb.")
 @json_option
 @only_prints
-def list_sessions(terms: tuple[str, ...], archived: bool, as_json: bool) -> None:
+def list_sessions(terms: tuple[str, ...], archived: bool, ids: bool, as_json: bool) -> None:
     """List sessions.
 
-    FILTER takes s:STATE, a:AGENT, p:PROJECT, t:TAG, is:unread and free text.
+    FILTER takes s:STATE, a:AGENT, p:PROJECT, t:TAG, is:ready, is:unread and free text.
     """
     rows = client().rows(archived=archived)
     if terms:
@@ -40,7 +41,10 @@ def list_sessions(terms: tuple[str, ...], archived: bool, as_json: bool) -> None
     for warning in client().warnings:
         say(warning, err=True)
     if as_json:
-        say_json(rows)
+        say_json([row["id"] for row in rows] if ids else rows)
+    elif ids:
+        for row in rows:
+            say(row["id"])
     elif rows:
         _table(rows, "SUMMARY", (row["summary"] for row in rows))
     else:

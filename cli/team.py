@@ -157,7 +157,7 @@ def reject(number: int, note: tuple[str, ...]) -> None:
 @click.option("--thinking", metavar="LEVEL")
 @click.option("--trust", is_flag=True, help="Run the project's set-up script without asking.")
 def start(number: int, **options: Any) -> None:
-    """Dispatch a holder that carries a card through its phases, and print its id."""
+    """Start a session that carries a card through its phases, and print its id."""
     holder, cwd = new_id(), this_environment().cwd
     started = client().ask(StartCard(cwd, number, holder, **options))
     say(holder)

@@ -18,7 +18,7 @@ VERBS = {
     "run": "--each --cwd --name --model --thinking --tools --read-only --tag --worktree --no-worktree --agent --after "
     "--timeout --budget --check --delegate --team --shell --wait --attach --trust --models "
     "--sandbox --no-sandbox",
-    "list": "--all --json",
+    "list": "--all --ids --json",
     "wait": "--timeout",
     "reply": "--follow-up",
     "logs": "-f --follow --full",

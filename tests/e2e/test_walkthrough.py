@@ -51,9 +51,8 @@ def test_the_walkthrough_leads_from_a_first_task_to_a_landed_batch(rig, model):
     assert any('>     """Adds tax."""\nSay what' in request.user_texts[-1] for request in model.requests)
     unseen = printed["agent-board diff tax.py --unseen"]
     assert re.findall(r"^[-+] +(.*)", unseen, re.M) == ['"""Adds tax."""', '"""Adds 20% tax."""']
-    assert (
-        "unchecked" not in printed["agent-board merge readme"] + printed["agent-board merge $(cat ids.txt)"]
-    )
+    merges = "".join(text for command, text in printed.items() if command.startswith("agent-board merge"))
+    assert merges.count("It passed") == 4
     assert re.search(r"^docs +\$0\.04 +8 ", printed["agent-board usage --by tag"], re.M)
 
     rig.project /= "shop"
