@@ -1,5 +1,7 @@
 """What a new task starts with, and what there is to choose from."""
 
+import os
+from collections.abc import Container
 from contextlib import suppress
 
 from attrs import asdict, define, fields_dict
@@ -38,17 +40,27 @@ class Choices:
     def has_items_for(self, text: str) -> bool:
         return ITEM in text and bool(self.items.strip())
 
-    def task(self, session_id: str, text: str, *, hosted: bool = False) -> Task:
+    def agent_and_prompt(self, text: str, agents: Container[str]) -> tuple[str, str]:
+        """Returns the agent that a text would go to, or "" for none, and the text without its @agent.
+
+        A leading word such as @Makefile stays in the prompt if it names a file and none of `agents`.
+        """
+        mentioned, prompt = split_mention(text)
+        if mentioned and (mentioned in agents or not os.path.lexists(f"{self.directory}/{mentioned}")):
+            return mentioned, prompt
+        return self.agent, text
+
+    def task(self, session_id: str, text: str, agents: Container[str], *, hosted: bool = False) -> Task:
         """Returns the task for a typed text, which may start with @agent, or with ! for a shell job."""
         if text.startswith("!"):
             command = text[1:].strip()
             return Task(session_id, command, self.directory, launch=Launch(shell=command))
-        mentioned_agent, prompt = split_mention(text)
+        agent, prompt = self.agent_and_prompt(text, agents)
         launch = Launch(
             self.model or None,
             self.thinking or None,
             read_only=self.isolation == "read-only",
-            agent=mentioned_agent or self.agent or None,
+            agent=agent or None,
         )
         return Task(
             session_id,

@@ -32,6 +32,7 @@ from .actions.setting import SessionSetter
 from .actions.starting import TaskStarter
 from .card_list import CardList
 from .commit_messages import CommitMessages
+from .completion.scope import Scope, reply_scope
 from .keys import Keymap
 from .memory import Memory
 from .merge_plan import MergePlan
@@ -63,6 +64,7 @@ from .widgets.row_list import RowList
 
 if TYPE_CHECKING:
     from .actions.theming import ThemeFollower
+    from .completion.completer import Completer
     from .pi_setups import PiSetups
 
 
@@ -154,6 +156,8 @@ class Wiring:
             offer_set_up=self._set_up.ask_first,
             peek=lambda: self._home.act("peek"),
             attach=partial(self._take_over, interrupt=False),
+            make_completer=self._make_completer,
+            scope=self._task_scope,
             edit_outside=self._edit_outside,
         )
         self._home: Home = Home(
@@ -259,7 +263,11 @@ class Wiring:
         if self._sessions.marked is None:
             self._home.act("peek")
         else:
-            self._commands.reply_to_several(self._sessions.targets())
+            from .views.reply_prompt import ReplyPrompt
+
+            rows, spawn = self._sessions.targets(), self._requests.spawn
+            prompt = partial(ReplyPrompt, self._navigator, spawn, self._make_completer, reply_scope(rows))
+            self._commands.reply_to_several(rows, prompt)
 
     def _open_filter(self, *, searches_transcripts: bool) -> None:
         view = FilterInput(
@@ -323,6 +331,7 @@ class Wiring:
             mark_read=self._mark_read,
             stop=lambda shown: self._commands.stop([shown]),
             attach=self._attach,
+            make_completer=self._make_completer,
             edit_outside=self._edit_outside,
         )
         self._navigator.open(view)
@@ -450,6 +459,23 @@ class Wiring:
         from .actions.theming import ThemeFollower
 
         return ThemeFollower(self._pi_setups, self._memory, self._requests, self._add_styles)
+
+    def _task_scope(self) -> Scope:
+        directory = self._defaults.choices.directory
+        return Scope(directory, directory, self._defaults.agents)
+
+    def _make_completer(self, editor: Editor, context: str, scope: Callable[[], Scope | None]) -> "Completer":
+        from .completion.completer import Completer
+        from .completion.files import files_in
+        from .completion.offers import Offers
+
+        files = partial(files_in, variables=self._environment.variables)
+        offers = Offers(self._requests.spawn, files, self._commands_in)
+        return Completer(editor, context, scope, offers, self._keymap)
+
+    async def _commands_in(self, directory: str) -> dict[str, str]:
+        setup = await self._pi_setups.of(directory)
+        return setup.commands if setup else {}
 
     def _mark_read(self, row: Row) -> None:
         if row.unread and not self._requests.offline_reason:

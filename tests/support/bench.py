@@ -83,7 +83,7 @@ def unused(*_):
 class Board:
     """All the board's views on a bench of 80x24, wired as they really are."""
 
-    def __init__(self, bench, keymap=None):
+    def __init__(self, bench, keymap=None, environment=None):
         self.keymap = keymap or Keymap({})
         self.bench, self.sessions = bench, SessionList()
         self.copied = []
@@ -97,7 +97,7 @@ class Board:
             sessions=self.sessions,
             cards=CardList(),
             keymap=self.keymap,
-            environment=Environment({}, "/p"),
+            environment=environment or Environment({}, "/p"),
             connect_to_pi=unused,
             redraw_in=unused,
             copy=self.copied.append,

@@ -46,6 +46,8 @@ def open_task_input(bench):
         peek=unused,
         attach=unused,
         edit_outside=unused,
+        make_completer=lambda *_: None,
+        scope=unused,
     )
     view.open()
     return view

@@ -126,8 +126,13 @@ class SessionCommands:
         """Resumes those that have anything to resume. If none has, the supervisor says why not."""
         self.apply(list(filter(can_resume, rows)) or rows, commands.Resume(), lambda who: f"Resumed {who}.")
 
-    def reply_to_several(self, rows: Sequence[Row]) -> None:
-        """Asks for one text, and sends it to each session that is not a shell job."""
+    def reply_to_several(
+        self, rows: Sequence[Row], make_prompt: Callable[[str, Callable[[str], Awaitable[None]]], Prompt]
+    ) -> None:
+        """Asks for one text, and sends it to each session that is not a shell job.
+
+        `make_prompt` is given the dialog's title, and the function that sends.
+        """
         readers = [row for row in rows if not row.command]
         if not readers:
             self._status.warn("A shell job takes no replies." if rows else "No session is selected.")
@@ -138,9 +143,7 @@ class SessionCommands:
         async def send(text: str) -> None:
             await self.send(readers, commands.Send(keys[text], text), lambda who: f"Replied to {who}.")
 
-        self._navigator.open(
-            Prompt(self._navigator, self._requests.spawn, f"Reply to {named(readers)}", send)
-        )
+        self._navigator.open(make_prompt(f"Reply to {named(readers)}", send))
 
     def mark_done(self, rows: Sequence[Row]) -> None:
         still_open = [row for row in rows if row.state is not State.COMPLETED]

@@ -40,7 +40,7 @@ class TaskStarter:
         if self._defaults.choices.models or self._defaults.choices.has_items_for(text):
             self._spare.release()
         elif len(start) > 1 and not _NEEDS_NO_SPARE.fullmatch(start):
-            task = self._defaults.choices.task(self._next_id, start)
+            task = self._defaults.choices.task(self._next_id, start, self._defaults.agents)
             self._spare.want(Prewarm(evolve(task, prompt="?")))
 
     def abandon(self) -> None:
@@ -70,7 +70,8 @@ class TaskStarter:
 
         async def dispatch(session_id: str) -> None:
             try:
-                task = choices.task(session_id, limits.checked_text(text, "task"), hosted=hosted)
+                limits.checked_text(text, "task")
+                task = choices.task(session_id, text, self._defaults.agents, hosted=hosted)
                 if set_up is not None:
                     await self._requests.ask(SaveSetUp(choices.directory, set_up))
                 row = await self._dispatch(evolve(task, trust=trust), choices.models, items)

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from ...domain.rows.groups import status_of
 from ...domain.rows.row import Row
 from ...protocol.async_client import Update
-from ..navigation import Navigator, View
+from ..completion.scope import Scope, reply_scope
+from ..completion.view import CompletingView, MakeCompleter
+from ..navigation import Navigator
 from ..session_list import SessionList
 from ..session_names import with_names
 from ..widgets import session_details
@@ -20,7 +22,7 @@ from ..widgets.theme import STATE_STYLE, icon
 _FIXED_LINES = 7
 
 
-class Peek(View):
+class Peek(CompletingView):
     context = "peek"
     editor: Editor
 
@@ -38,6 +40,7 @@ class Peek(View):
         stop: Callable[[Row], None],
         attach: Callable[[Row], None],
         edit_outside: Callable[[Editor], None],
+        make_completer: MakeCompleter,
     ) -> None:
         """It opens on the session that `reply` is addressed to."""
         super().__init__(navigator)
@@ -53,18 +56,25 @@ class Peek(View):
         self.editor = reply.editor
         self._pager = Pager(self._body, follow=True)
         body = ShrinkToFit(self._pager, self._room_for_body)
-        self.widget = list_pane.above(LinesWidget(self._title), body, reply.title, reply.box)
+        self._completions = self.completion_list(make_completer, self._scope)
+        self.widget = list_pane.above(
+            LinesWidget(self._title), body, self._completions, reply.title, reply.box
+        )
         mark_read(reply.row)
 
     @property
     def _row(self) -> Row:
         return with_names(self._reply.row, self._sessions.names)
 
+    def _scope(self) -> Scope | None:
+        return reply_scope([self._reply.row], answers_dialog=self._reply.answers_dialog)
+
     def _room_for_body(self) -> int:
         """Returns the lines that are left once a few rows of the list and the reply box have theirs."""
         height = self.navigator.height
         list_lines = max(height // 5, 3)
-        box_lines = self._reply.box.rows((self.navigator.width,))
+        size = (self.navigator.width,)
+        box_lines = self._reply.box.rows(size) + self._completions.rows(size)
         return max(height - _FIXED_LINES - list_lines - box_lines, 1)
 
     def _title(self, width: int) -> list[Line]:

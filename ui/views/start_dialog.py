@@ -9,7 +9,6 @@ from typing import Protocol
 from attrs import evolve
 
 from ...domain.items import ITEM, filled_lines
-from ...domain.scheduling.agents import split_mention
 from ...domain.text import one_line, plural
 from ...domain.thinking import THINKING_LEVELS
 from ..navigation import Navigator, View
@@ -132,8 +131,7 @@ class StartDialog(View):
             case "changes":
                 value = "bring along" if choices.bring_changes else "leave behind"
                 return value, f"{plural(self._uncommitted, 'uncommitted file')} in your checkout"
-        mentioned_agent, _ = split_mention(self._prompt)
-        agent = mentioned_agent or choices.agent
+        agent, _ = choices.agent_and_prompt(self._prompt, self._defaults.agents)
         return agent or "none", one_line(self._defaults.agents.get(agent, ""))
 
     def after_input(self) -> None:

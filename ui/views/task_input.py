@@ -10,7 +10,9 @@ from ...domain.rows.filters import looks_like_filter
 from ...domain.rows.row import Row
 from ..actions.session_commands import named
 from ..actions.starting import TaskStarter
-from ..navigation import Navigator, View
+from ..completion.scope import Scope
+from ..completion.view import CompletingView, MakeCompleter
+from ..navigation import Navigator
 from ..session_list import SessionList
 from ..status_line import StatusLine
 from ..task_history import TaskHistory
@@ -21,7 +23,7 @@ from ..widgets.list_pane import ListPane
 from .filter_input import filter_or_warn
 
 
-class TaskInput(View):
+class TaskInput(CompletingView):
     """There is only one, and the main screen shows it even while it is closed, with the draft in it."""
 
     context = "input"
@@ -42,6 +44,8 @@ class TaskInput(View):
         peek: Callable[[], object],
         attach: Callable[[Row], None],
         edit_outside: Callable[[Editor], None],
+        make_completer: MakeCompleter,
+        scope: Callable[[], Scope],
     ) -> None:
         """`open_start_dialog` is given the typed text, and the dialog calls `start` if it is confirmed.
 
@@ -63,7 +67,13 @@ class TaskInput(View):
         self.box = urwid.Pile(
             [LinesWidget(self._title), EditorBox(self.editor, lambda: navigator.top is self)]
         )
-        self.widget = list_pane.above(self.box)
+        completions = self.completion_list(make_completer, lambda: scope() if self._is_prompt else None)
+        self.widget = list_pane.above(completions, self.box)
+
+    @property
+    def _is_prompt(self) -> bool:
+        """True unless the text is a filter or a shell job."""
+        return not self._filtering and self.editor.edit_text[:1] != "!"
 
     def open(self) -> None:
         self.navigator.open(self)
@@ -77,7 +87,10 @@ class TaskInput(View):
         if self not in self.navigator.views:
             self.editor.placeholder = ("faint", f"Press {self._opening_key} to type a task, or just begin")
             return [rule([], width)]
-        self.editor.placeholder = ("faint", "Describe a task, @agent first if you like, or ! for a command")
+        self.editor.placeholder = (
+            "faint",
+            "Describe a task. @ for agents and files, / for skills, ! for a command",
+        )
         return [rule([("title", "Filter" if self._filtering else "New task")], width, "accent")]
 
     def _after_edit(self) -> None:

@@ -48,6 +48,11 @@ class ReplyBox:
         if self.editor.is_empty:
             self._dialog_seen = row.dialog.id if row.dialog else None
 
+    @property
+    def answers_dialog(self) -> bool:
+        """True if the text would go to an open dialog as it is, and not to Pi as a prompt."""
+        return self.row.dialog is not None and self._is_answer(self.editor.edit_text)
+
     def prepare_pi(self) -> None:
         """Has the session's Pi start, if it has exited and a reply is being typed."""
         if not self.editor.is_empty and self.row.process == "exited":

@@ -1,0 +1,101 @@
+"""Works out what a word could become: an agent, a file, a skill or a prompt template."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+
+from attrs import frozen
+
+from ...domain.scheduling.agents import split_mention
+from ...domain.session.pi_commands import built_in
+from ...domain.text import one_line
+from .name_search import NameSearch
+from .scope import Scope
+from .words import Word, spelt
+
+# Whoever wants one beyond these types another letter.
+MOST_OFFERS = 50
+
+
+@frozen
+class Offer:
+    label: str
+    # This takes the place of the word.
+    replacement: str
+    remark: str = ""
+
+    @property
+    def is_folder(self) -> bool:
+        return self.label.endswith("/")
+
+
+class Offers:
+    """Answers at once from what it last fetched. `refresh` fetches in the background."""
+
+    def __init__(
+        self,
+        spawn: Callable[[Callable[[], Awaitable[object]]], None],
+        files_in: Callable[[str], Awaitable[NameSearch]],
+        commands_in: Callable[[str], Awaitable[Mapping[str, str]]],
+    ) -> None:
+        """`commands_in` returns a directory's skills and templates, each with its description."""
+        self._spawn = spawn
+        self._files_in = files_in
+        self._commands_in = commands_in
+        # A list of files can be large, so only one directory's is kept.
+        self._files: dict[str, NameSearch] = {}
+        self._commands: dict[str, dict[str, str]] = {}
+        # This has the sign and the directory of each fetch that is under way.
+        self._fetching: set[tuple[str, str]] = set()
+
+    def refresh(self, word: Word, scope: Scope, then: Callable[[], None]) -> None:
+        """Fetches anew what the word is completed from, unless that is under way, and calls `then`."""
+        directory = scope.files_in if word.sign == "@" else scope.commands_in
+        if directory is not None and (word.sign, directory) not in self._fetching:
+            self._fetching.add((word.sign, directory))
+            self._spawn(partial(self._fetch, word.sign, directory, then))
+
+    async def _fetch(self, sign: str, directory: str, then: Callable[[], None]) -> None:
+        try:
+            if sign == "@":
+                self._files = {directory: await self._files_in(directory)}
+            else:
+                self._commands[directory] = _usable(await self._commands_in(directory))
+        finally:
+            self._fetching.remove((sign, directory))
+        then()
+
+    def is_fetching(self, word: Word, scope: Scope) -> bool:
+        return (word.sign, scope.files_in if word.sign == "@" else scope.commands_in) in self._fetching
+
+    def for_word(self, word: Word, scope: Scope) -> list[Offer]:
+        if word.sign == "/":
+            return _command_offers(word.typed, self._commands.get(scope.commands_in or "", {}))
+        begins_task = word.is_first and scope.agents is not None
+        agents = _agent_offers(word.typed, scope.agents or {}) if begins_task and not word.is_quoted else []
+        typed, search = word.typed.removeprefix("./"), self._files.get(scope.files_in)
+        paths = search.find(typed, MOST_OFFERS + 1) if search else []
+        files = [Offer(path, spelt(path, begins_task=begins_task)) for path in paths]
+        # A folder that has just been completed gives way to what is in it.
+        files = [file for file in files if not (file.is_folder and file.label == typed)]
+        return [*agents, *files][:MOST_OFFERS]
+
+
+def _usable(commands: Mapping[str, str]) -> dict[str, str]:
+    """Leaves out the commands that Pi could not be sent: those with a space, or a built-in one's name."""
+    return {
+        name: about
+        for name, about in sorted(commands.items())
+        if name.isprintable() and " " not in name and not built_in(f"/{name}")
+    }
+
+
+def _command_offers(typed: str, commands: Mapping[str, str]) -> list[Offer]:
+    names = NameSearch(list(commands), ":").find(typed, MOST_OFFERS)
+    return [Offer(f"/{name}", f"/{name}", one_line(commands[name])) for name in names]
+
+
+def _agent_offers(typed: str, agents: Mapping[str, str]) -> list[Offer]:
+    """Offers the agents that an @ can choose. A name with a dot or a space needs the Start dialog."""
+    names = [name for name in sorted(agents) if split_mention(f"@{name} task")[0] == name]
+    starting = [name for name in names if name.casefold().startswith(typed.casefold())]
+    return [Offer(f"@{name}", f"@{name}", one_line(f"agent: {agents[name]}")) for name in starting]
