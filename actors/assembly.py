@@ -328,7 +328,7 @@ class Assembly:
         )
         add_diff_requests(table, directory, self.repositories, self.watchers, self.folders.patches)
         add_history_requests(table, directory)
-        add_preview_requests(table, directory, self.repositories)
+        add_preview_requests(table, directory, self.repositories, self.placer.confiner)
         checks = AskedChecks(directory, router, self.repositories, self.environments, self.checker)
         add_pull_request_requests(table, directory, checks, self.repositories, self.watchers)
         reviews = ReviewAccess(directory, self.repositories, self.watchers)

@@ -49,13 +49,17 @@ class Confiner:
 
     async def require_not_wanted(self, adopted: Session, environment: Environment) -> None:
         """Refuses an adopted session where the settings would confine it, as it must go on in place."""
-        self._settings.reload()
-        if await self._confines_by_default(adopted.work.checkout and adopted.work.project, environment):
+        if await self.would_confine(adopted.work.checkout and adopted.work.project, environment):
             raise Refusal(
                 "Sessions here are to be confined, and one that began outside the board can't be. "
                 "Use `agent-board adopt` or `import` with --no-sandbox.",
                 Code.NOT_ALLOWED,
             )
+
+    async def would_confine(self, repo: str | None, environment: Environment) -> bool:
+        """Returns whether a session there that leaves it open would be confined, if it started now."""
+        self._settings.reload()
+        return await self._confines_by_default(repo, environment)
 
     async def _confines_by_default(self, repo: str | None, environment: Environment) -> bool:
         """Returns what the repository's git config says, or else the setting."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from ...domain import limits
 from ...domain.errors import Code, Refusal
 from ...domain.session.record import Session
+from ...domain.worktree import Checkout
 from ...protocol import messages
 from ...protocol.results import CheckoutJson, ChecksJson, LandingPreviewJson
 from ...protocol.wire import to_json
@@ -13,13 +14,16 @@ from ...workspace.checks import usual_check
 from ...workspace.landing_preview import preview_landing
 from ...workspace.runner import Git
 from ...workspace.saved_check import save_check, saved_check
+from ..dispatch.confiner import Confiner
 from ..git_threads import run_git
 from ..repository.repositories import Repositories
 from ..roster.directory import Directory
 from .request_table import ConnectedClient, RequestTable
 
 
-def add_preview_requests(table: RequestTable, directory: Directory, repositories: Repositories) -> None:
+def add_preview_requests(
+    table: RequestTable, directory: Directory, repositories: Repositories, confiner: Confiner
+) -> None:
     def unmerged(name: str, client: ConnectedClient) -> tuple[Session, Git]:
         """Returns a session that has a worktree to merge, and git in its repository."""
         session = directory.find(name)
@@ -52,7 +56,10 @@ def add_preview_requests(table: RequestTable, directory: Directory, repositories
         await run_git(save_check, git, command)
 
     async def describe(request: messages.DescribeCheckout, client: ConnectedClient) -> CheckoutJson:
-        return await run_git(_describe, Git(Path(client.sender.cwd, request.cwd), client.sender.variables))
+        git = Git(Path(client.sender.cwd, request.cwd), client.sender.variables)
+        checkout = await run_git(checkouts.find_checkout, git)
+        is_confined = await confiner.would_confine(checkout.repo if checkout else None, client.sender)
+        return await run_git(_describe, git, checkout, is_confined)
 
     table.add(messages.PreviewLanding, preview)
     table.add(messages.ListChecks, list_checks)
@@ -67,10 +74,10 @@ def _checks_of(git: Git, session: Session) -> ChecksJson:
     return {"own": session.launch.check, "repository": saved, "suggested": suggested}
 
 
-def _describe(git: Git) -> CheckoutJson:
-    checkout = checkouts.find_checkout(git)
+def _describe(git: Git, checkout: Checkout | None, is_confined: bool) -> CheckoutJson:
     if checkout is None or checkout.head is None:
-        return {"has_commit": False, "uncommitted": 0}
+        return {"has_commit": False, "uncommitted": 0, "check": None, "sandbox": is_confined}
     # What is uncommitted inside a submodule can't be brought into a worktree.
     files = checkouts.uncommitted(git.at(checkout.root), submodules=False)
-    return {"has_commit": True, "uncommitted": len(files)}
+    check = saved_check(git.at(checkout.repo))
+    return {"has_commit": True, "uncommitted": len(files), "check": check, "sandbox": is_confined}

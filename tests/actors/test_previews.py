@@ -55,9 +55,17 @@ async def test_a_session_with_no_worktree_has_no_preview(tree, repo):
 async def test_a_directory_is_described_by_its_whole_checkout(tree):
     (tree.project / "loose.txt").touch()
     for _ in ("outside git", "before the first commit"):
-        assert await tree.ask(DescribeCheckout(".")) == {"has_commit": False, "uncommitted": 0}
+        assert await tree.ask(DescribeCheckout(".")) == {
+            "has_commit": False,
+            "uncommitted": 0,
+            "check": None,
+            "sandbox": False,
+        }
         tree.git("init", "-b", "main")
     tree.commit({"src/lib.txt": "lib\n"})
     (tree.project / "loose.txt").write_text("changed\n")
     (tree.project / "new.txt").touch()
-    assert await tree.ask(DescribeCheckout("src")) == {"has_commit": True, "uncommitted": 2}
+    tree.git("config", "agent-board.check", "make test")
+    tree.git("config", "agent-board.sandbox", "true")
+    described = await tree.ask(DescribeCheckout("src"))
+    assert described == {"has_commit": True, "uncommitted": 2, "check": "make test", "sandbox": True}
