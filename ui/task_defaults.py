@@ -4,7 +4,7 @@ import os
 from collections.abc import Container
 from contextlib import suppress
 
-from attrs import asdict, define, fields_dict
+from attrs import asdict, define, evolve, fields_dict
 
 from ..domain.errors import Refusal
 from ..domain.items import ITEM
@@ -18,24 +18,44 @@ from .memory import Memory
 DEFAULT_ISOLATION = "worktree"
 # Remembered choices carry this. Those that don't are from when "auto" was the default and not a choice.
 _CHOICES_VERSION = 2
-_NOT_REMEMBERED = ("bring_changes", "models", "items")
+# These choices are for one task only. The others are remembered.
+_FOR_ONE_TASK = ("bring_changes", "models", "items", "name", "tags", "check", "confinement")
 
 
 @define
 class Choices:
-    """The fields of the Start dialog. An empty one leaves the choice to Pi."""
+    """The fields of the Start dialog. An empty one leaves the choice to Pi or to the settings."""
 
     directory: str
     model: str = ""
     thinking: str = ""
     isolation: str = DEFAULT_ISOLATION
     agent: str = ""
-    # A worktree starts with the checkout's uncommitted changes. Unlike the others, this is for one task only.
+    # A worktree starts with the checkout's uncommitted changes.
     bring_changes: bool = False
-    # The task goes to each of these instead of `model`. This too is for one task only, as it costs more.
+    # The task goes to each of these instead of `model`.
     models: tuple[str, ...] = ()
     # The next task with {item} in it is started once for each line of this text.
     items: str = ""
+    name: str = ""
+    tags: tuple[str, ...] = ()
+    check: str = ""
+    # This is "on", "off" or empty.
+    confinement: str = ""
+
+    def take_for(self, text: str) -> "Choices":
+        """Returns a copy for a task that is starting, and clears here what was chosen for it alone."""
+        taken, cleared = evolve(self), Choices(self.directory)
+        if not self.has_items_for(text):
+            taken.items, cleared.items = "", self.items
+        for field in _FOR_ONE_TASK:
+            setattr(self, field, getattr(cleared, field))
+        return taken
+
+    def give_back(self, taken: "Choices") -> None:
+        """Undoes `take_for` after a refusal, except where something else has been chosen since."""
+        for field in _FOR_ONE_TASK:
+            setattr(self, field, getattr(self, field) or getattr(taken, field))
 
     def has_items_for(self, text: str) -> bool:
         return ITEM in text and bool(self.items.strip())
@@ -52,20 +72,22 @@ class Choices:
 
     def task(self, session_id: str, text: str, agents: Container[str], *, hosted: bool = False) -> Task:
         """Returns the task for a typed text, which may start with @agent, or with ! for a shell job."""
+        sandbox = self.confinement == "on" if self.confinement else None
+        task = Task(session_id, text, self.directory, self.name or None, self.tags, sandbox=sandbox)
         if text.startswith("!"):
             command = text[1:].strip()
-            return Task(session_id, command, self.directory, launch=Launch(shell=command))
+            return evolve(task, prompt=command, launch=Launch(shell=command))
         agent, prompt = self.agent_and_prompt(text, agents)
         launch = Launch(
             self.model or None,
             self.thinking or None,
             read_only=self.isolation == "read-only",
+            check=self.check or None,
             agent=agent or None,
         )
-        return Task(
-            session_id,
-            prompt,
-            self.directory,
+        return evolve(
+            task,
+            prompt=prompt,
             launch=launch,
             worktree=False if self.isolation == "in place" else None,
             prefer_worktree=self.isolation == "worktree",
@@ -123,7 +145,7 @@ class TaskDefaults:
         self.choices = Choices(**fields)
 
     def remember(self) -> None:
-        lasting = asdict(self.choices, filter=lambda field, _: field.name not in _NOT_REMEMBERED)
+        lasting = asdict(self.choices, filter=lambda field, _: field.name not in _FOR_ONE_TASK)
         self._memory.remember("choices", lasting | {"version": _CHOICES_VERSION})
         self._memory.remember(self._directory_key, self.choices.directory)
 
@@ -137,7 +159,7 @@ class TaskDefaults:
             self.problem = str(refusal)
 
     async def load_checkout(self) -> None:
-        """Asks whether the chosen directory can have a worktree, and what is uncommitted there."""
+        """Asks what git and the settings say about the chosen directory."""
         directory = self.choices.directory
         if directory in self._asking_about:
             # Where git is slow, further questions would only pile up.

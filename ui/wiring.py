@@ -54,7 +54,6 @@ from .views.handover import Handover
 from .views.help import HelpView
 from .views.home import Home
 from .views.merge_dialog import MergeDialog
-from .views.start_dialog import StartDialog
 from .views.task_input import TaskInput
 from .widgets.editor import Editor
 from .widgets.header import Header
@@ -281,6 +280,8 @@ class Wiring:
         self._navigator.open(view)
 
     def _open_start_dialog(self, text: str) -> None:
+        from .views.start_dialog import StartDialog
+
         view = StartDialog(
             self._navigator,
             self._defaults,

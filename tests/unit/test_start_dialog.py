@@ -7,10 +7,13 @@ from agent_board.domain.ports import PortBlock
 from agent_board.protocol.messages import (
     DescribeCheckout,
     Dispatch,
+    DispatchEach,
+    DispatchMany,
     ListAgents,
     ListModels,
     OfferSetUp,
     Recall,
+    Remember,
     SaveSetUp,
 )
 from agent_board.protocol.wire import to_json
@@ -18,7 +21,8 @@ from attrs import evolve
 from support.bench import Board
 from support.simulation import row
 
-DIRTY = {"has_commit": True, "uncommitted": 3}
+CLEAN = {"has_commit": True, "uncommitted": 0, "check": None, "sandbox": False}
+DIRTY = CLEAN | {"uncommitted": 3}
 
 
 @pytest.fixture
@@ -42,9 +46,9 @@ async def test_a_task_prefers_a_worktree_without_waiting_for_git_and_a_command_d
 
 
 async def test_outside_git_the_dialog_says_that_the_task_works_in_place(bench, board):
-    bench.answers[DescribeCheckout] = [{"has_commit": False, "uncommitted": 0}] * 9
+    bench.answers[DescribeCheckout] = [CLEAN | {"has_commit": False}] * 9
     await bench.press("i", *"go", "enter")
-    assert ("Isolation  in place" in bench.screen, "Changes" in bench.screen) == (True, False)
+    assert ("Isolation    in place" in bench.screen, "Changes" in bench.screen) == (True, False)
 
 
 async def test_changes_are_brought_along_for_one_task_even_if_it_is_refused_at_first(bench, board):
@@ -70,7 +74,7 @@ async def test_a_remembered_choice_is_kept_but_not_the_earlier_default(bench, bo
     bench.answers[Recall] = [{"choices": remembered}]
     await board.wiring.restore(None)
     await bench.press("i", *"go", "enter")
-    assert f"Isolation  {isolation}" in bench.screen
+    assert f"Isolation    {isolation}" in bench.screen
 
 
 @pytest.mark.parametrize(
@@ -94,6 +98,97 @@ async def test_an_answer_that_cannot_be_saved_is_reported_and_keeps_the_task(ben
     assert (bench.status.latest.text, tasks(bench)) == ("Read-only.", [])
     await bench.press("enter", "enter")
     assert [task.prompt for task in tasks(bench)] == ["go"]
+
+
+async def fill(bench, **texts):
+    """Types into each named field of the open dialog, and confirms it."""
+    for field, text in texts.items():
+        while f"❯ {field.title()}" not in bench.screen:
+            await bench.press("down")
+        bench.navigator.top.paste(text)
+        if field != "items":
+            await bench.press("enter")
+
+
+def details(task):
+    return task.name, task.tags, task.launch.check, task.sandbox
+
+
+async def test_name_tags_check_and_confinement_outlast_a_refusal_and_are_for_one_task(bench, board):
+    bench.answers[Dispatch][0] = Refusal("No.")
+    await bench.press("i", *"go", "enter")
+    await fill(bench, name=" Two\nlines ", tags="a, b\nc,,a", check="make test", confinement="on")
+    await bench.press("esc", "enter", "enter", "enter", "enter", *"next", "enter", "enter")
+    given = ("Two lines", ("a", "b", "c"), "make test", True)
+    assert list(map(details, tasks(bench))) == [given, given, (None, (), None, None)]
+    assert "make test" not in str(bench.sent(Remember))
+
+
+async def test_typing_at_a_field_adds_to_it_and_a_command_has_no_check(bench, board):
+    await bench.press("i", *"!ls", "enter", "up", "up", *"a", "enter", "up", "up", *"b", "enter")
+    assert "Check" not in bench.screen
+    await bench.press("up", "right", "down", "enter")
+    assert list(map(details, tasks(bench))) == [(None, ("a", "b"), None, True)]
+
+
+@pytest.mark.parametrize(
+    ("field", "text", "reason"),
+    [
+        ("name", "n" * 201, "over 200"),
+        ("tags", "a," + "t" * 201, "over 200"),
+        ("check", "a\0b", "plain text"),
+    ],
+    ids=["name", "tags", "check"],
+)
+async def test_a_refused_field_keeps_its_text(bench, board, field, text, reason):
+    await bench.press("i", *"go", "enter")
+    await fill(bench, **{field: text})
+    assert (reason in bench.screen, bench.navigator.top.editor.value) == (True, text)
+
+
+async def test_the_fullest_dialog_fits_and_shows_what_the_settings_give(bench, board):
+    bench.answers[DescribeCheckout] = [DIRTY | {"check": "make test", "sandbox": True}] * 9
+    await bench.press("i", *"{item}", "enter")
+    assert "Check        make test" in bench.screen
+    await fill(bench, isolation="in place")
+    for text in ("Start a session", "Items", "Confinement  on", "needs a worktree", "╰"):
+        assert text in bench.screen
+
+
+@pytest.mark.parametrize(
+    ("checkout", "remedy"),
+    [(CLEAN, {"confinement": "off"}), (CLEAN | {"has_commit": False}, {"isolation": "read-only"})],
+)
+async def test_a_confined_writer_with_no_worktree_is_held_in_the_dialog(bench, board, checkout, remedy):
+    bench.answers[DescribeCheckout] = [checkout | {"sandbox": True}] * 9
+    await bench.press("i", *"go", "enter")
+    await fill(bench, isolation="in place")
+    await bench.press("enter")
+    assert ("turn confinement off" in bench.screen.replace("│", ""), tasks(bench)) == (True, [])
+    await fill(bench, **remedy)
+    await bench.press("enter")
+    assert len(tasks(bench)) == 1
+
+
+async def test_items_and_attempts_each_get_the_fields(bench, board):
+    bench.answers |= {
+        Recall: [{}],
+        ListModels: [{"default": None, "scoped": [], "models": ["p/one", "p/two"]}],
+        DispatchEach: [to_json(row())],
+        DispatchMany: [[to_json(row())]],
+    }
+    await board.wiring.restore(None)
+    fields = {"name": "N", "tags": "t", "check": "c", "confinement": "off"}
+    await bench.press("i", *"go", "enter")
+    await fill(bench, model="one,two", **fields)
+    await bench.press("enter", *"{item}", "enter")
+    await fill(bench, items="a\nb", model="one,two", **fields)
+    await bench.press("enter")
+    assert "Items don't go with several models" in bench.screen
+    await fill(bench, model="one")
+    await bench.press("enter")
+    ((many,), (each,)) = bench.sent(DispatchMany), bench.sent(DispatchEach)
+    assert list(map(details, (*many.tasks, each.task))) == [("N", ("t",), "c", False)] * 3
 
 
 async def test_peek_shows_a_sessions_ports(bench, board):

@@ -61,12 +61,7 @@ class TaskStarter:
 
         `set_up` is saved first as the repository's set-up command, unless it is None.
         """
-        choices = evolve(self._defaults.choices)
-        self._defaults.choices.bring_changes = False
-        self._defaults.choices.models = ()
-        items = choices.items if choices.has_items_for(text) else ""
-        if items:
-            self._defaults.choices.items = ""
+        choices = self._defaults.choices.take_for(text)
 
         async def dispatch(session_id: str) -> None:
             try:
@@ -74,12 +69,10 @@ class TaskStarter:
                 task = choices.task(session_id, text, self._defaults.agents, hosted=hosted)
                 if set_up is not None:
                     await self._requests.ask(SaveSetUp(choices.directory, set_up))
-                row = await self._dispatch(evolve(task, trust=trust), choices.models, items)
+                row = await self._dispatch(evolve(task, trust=trust), choices.models, choices.items)
             except Refusal as refusal:
-                self._defaults.choices.bring_changes = choices.bring_changes
+                self._defaults.choices.give_back(choices)
                 self._spare.mark_refused()
-                self._defaults.choices.models = choices.models
-                self._defaults.choices.items = choices.items
                 on_refused(refusal)
                 return
             self._defaults.remember()
