@@ -175,6 +175,7 @@ TABLE = (
     _bind("page_up", "pageUp", "handover", "a page up"),
     _bind("page_down", "pageDown", "handover", "a page down"),
     _bind("complete", "tab", "picker", "complete", "complete"),
+    _bind("complete", "tab", "input", "complete an @agent, an @file, a /skill or a /template"),
     _bind("down", "down tab", "start choice", "next field"),
     _bind("up", "up shift+tab", "start choice", "previous field"),
     _bind("up", "up k", f"{_LISTS} {_PAGERS}", "up"),
