@@ -2,7 +2,8 @@
 
 From the top down, each of these layers imports only from those below it:
 
-- `app.py` runs the loop, and `wiring.py` builds each view and gives it the few things that it uses.
+- `app.py` runs the loop, and `wiring.py` builds the main screen and connects the features.
+- `features/` builds each feature's views, and gives each the few things that it uses.
 - `views/` has a file for each screen.
 - `actions/` has what a key does when that takes a request or a dialog.
 - `completion/` has the list that completes an @ or a / in a box.

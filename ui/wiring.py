@@ -1,60 +1,46 @@
 """Where the board's parts are built and connected.
 
-This is the one file that knows all of them. Nothing is handed the `Wiring` itself: each view and action
-gets the few objects and functions that it uses, so each can be built in a test without the others.
-
-The views that draw Markdown or code are imported when they are first opened, because their libraries
-would slow the board's start.
+This is the one file that knows all of them. It builds the main screen, and a class from `features/` for each
+group of views. Nothing is handed the `Wiring` itself: each feature, view and action gets the few objects and
+functions that it uses, so each can be built in a test without the others.
 """
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any
 
 from ..domain.environment import Environment
-from ..domain.rows.groups import is_ready
 from ..domain.rows.row import Row
-from ..domain.session.commands import MarkRead, Merge
-from ..protocol.attachment import Attachment
-from ..protocol.messages import Follow
+from ..domain.session.commands import MarkRead
 from .absence import Absence
 from .actions.adopting import AdoptionDialogs
-from .actions.attaching import ask_how_to_attach, loses_background_work
 from .actions.copying import offer_to_copy
 from .actions.deleting import Deleter
-from .actions.merging import Merger
 from .actions.outside_editor import edit_outside, open_file
 from .actions.programs import Programs
 from .actions.session_commands import SessionCommands
-from .actions.set_up_offer import SetUpOffer
 from .actions.setting import SessionSetter
-from .actions.starting import TaskStarter
 from .card_list import CardList
-from .commit_messages import CommitMessages
-from .completion.scope import Scope, reply_scope
+from .features.attaching import Attaching, ConnectToPi
+from .features.completing import Completing
+from .features.merging import Merging
+from .features.replying import Replying
+from .features.reviewing import Reviewing
+from .features.starting import Starting
+from .features.transcripts import Transcripts
 from .keys import Keymap
 from .memory import Memory
-from .merge_plan import MergePlan
-from .navigation import Navigator, View
+from .navigation import Navigator
 from .openings import AttachAndQuit, Opening, PickSessionToAdopt, ShowChildren
 from .requests import Requests
-from .review.round import ReviewRound
-from .review.subject import Subject
 from .session_list import SessionList
 from .spare_pi import SparePi
 from .status_line import StatusLine
 from .task_defaults import TaskDefaults
-from .task_history import TaskHistory
 from .terminal import TerminalLender
 from .undo import UndoHistory
-from .views.action_menu import ActionMenu
 from .views.filter_input import FilterInput
-from .views.handover import Handover
-from .views.help import HelpView
 from .views.home import Home
-from .views.merge_dialog import MergeDialog
-from .views.task_input import TaskInput
 from .widgets.editor import Editor
 from .widgets.header import Header
 from .widgets.list_pane import ListPane
@@ -62,17 +48,9 @@ from .widgets.preview import ListWithPreview, Preview
 from .widgets.row_list import RowList
 
 if TYPE_CHECKING:
-    from .actions.theming import ThemeFollower
-    from .completion.completer import Completer
     from .pi_setups import PiSetups
 
-
-class ConnectToPi(Protocol):
-    """Opens a terminal's connection to a session's Pi, which any of `keys` detaches."""
-
-    def __call__(
-        self, session: str, keys: list[str], *, interrupt: bool
-    ) -> AbstractAsyncContextManager[Attachment]: ...
+__all__ = ["ConnectToPi", "Wiring"]
 
 
 class Wiring:
@@ -106,32 +84,15 @@ class Wiring:
         self._cards = cards
         self._keymap = keymap
         self._environment = environment
-        self._connect_to_pi = connect_to_pi
-        self._redraw_in = redraw_in
         self._copy = copy
-        self._terminal_colours = terminal_colours
-        self._add_styles = add_styles
 
         self.absence = Absence(memory, requests)
-        self._spare = SparePi(requests)
         self._defaults = TaskDefaults(environment.cwd, memory, requests.ask)
-        self._set_up = SetUpOffer(requests, navigator, self._defaults)
-        self._undo = UndoHistory()
         self._commands = SessionCommands(
-            requests, status, navigator, sessions, self._undo, keymap.first_label("list", "undo")
+            requests, status, navigator, sessions, UndoHistory(), keymap.first_label("list", "undo")
         )
         self._setter = SessionSetter(navigator, requests, self._commands, self._defaults)
         self._deleter = Deleter(self._commands, status, navigator, sessions, keymap)
-        self._messages = CommitMessages(memory)
-        self.merger = Merger(
-            requests,
-            status,
-            navigator,
-            sessions,
-            self._messages,
-            open_dialog=self._open_merge_dialog,
-            merge_key=keymap.first_label("list", "merge"),
-        )
         self._adoption = AdoptionDialogs(requests, status, navigator, sessions.select)
 
         row_list = RowList(
@@ -142,35 +103,100 @@ class Wiring:
         header = Header(sessions, cards, self._defaults, lambda: requests.offline_reason, self.absence, badge)
         self._previewed = ListWithPreview(row_list, Preview(sessions, requests, keymap), sessions, memory)
         self._list_pane = ListPane(header, self._previewed)
-        self._list_alone = ListPane(header, row_list)
-        self._task_input = TaskInput(
-            navigator,
-            sessions,
-            self._list_pane,
-            status,
-            TaskHistory(memory),
-            TaskStarter(requests, self._defaults, self._spare),
-            opening_key=keymap.first_label("list", "new"),
-            open_start_dialog=self._open_start_dialog,
-            offer_set_up=self._set_up.ask_first,
-            peek=lambda: self._home.act("peek"),
-            attach=partial(self._take_over, interrupt=False),
-            make_completer=self._make_completer,
-            scope=self._task_scope,
-            edit_outside=self._edit_outside,
-        )
+
+        pi_setups = cache(partial(_pi_setups, environment, terminal_colours))
+        self._wire_reading(pi_setups, add_styles, redraw_in, connect_to_pi)
+        self._wire_landing()
+        self._wire_typing(pi_setups, ListPane(header, row_list))
         self._home: Home = Home(
             navigator,
             sessions,
             status,
             keymap,
             memory,
-            widget=self._list_pane.above(self._task_input.box),
+            widget=self._list_pane.above(self._starting.box),
             list_height=lambda: row_list.height,
             shortcuts=self._list_shortcuts(),
             back_quits=bool(environment.option("INSIDE_PI")),
         )
         navigator.open(self._home)
+
+    def _wire_reading(
+        self,
+        pi_setups: Callable[[], "PiSetups"],
+        add_styles: Callable[[list[Any]], None],
+        redraw_in: Callable[[float], None],
+        connect_to_pi: ConnectToPi,
+    ) -> None:
+        """Builds the two ways to see a conversation: its transcript, and its own Pi."""
+        self._transcripts = Transcripts(
+            self._navigator,
+            self._requests,
+            self._sessions,
+            self._memory,
+            pi_setups=pi_setups,
+            add_styles=add_styles,
+            redraw_in=redraw_in,
+            mark_read=self._mark_read,
+            act_in_list=self._act_in_list,
+        )
+        self._attaching = Attaching(
+            self._navigator,
+            self._status,
+            self._requests,
+            self._terminal,
+            self._keymap,
+            connect_to_pi=connect_to_pi,
+            open_transcript=self._transcripts.open,
+            make_transcript=self._transcripts.make,
+            act_in_list=self._act_in_list,
+        )
+
+    def _wire_landing(self) -> None:
+        """Builds reviewing, and the merging that it leads to."""
+        shared = self._navigator, self._status, self._requests, self._sessions
+        merge_key = self._keymap.first_label("list", "merge")
+        self._merging = Merging(*shared, self._memory, merge_key=merge_key, edit_outside=self._edit_outside)
+        self.merger = self._merging.merger
+        self._reviewing = Reviewing(
+            *shared,
+            self._keymap,
+            self._commands,
+            is_at_list=lambda: self._navigator.top is self._home,
+            act_in_list=self._act_in_list,
+            mark_read=self._mark_read,
+            open_merge_dialog=self._merging.open_dialog,
+            edit_outside=self._edit_outside,
+            open_file=partial(open_file, self._terminal, self._environment.variables),
+        )
+
+    def _wire_typing(self, pi_setups: Callable[[], "PiSetups"], list_without_preview: ListPane) -> None:
+        """Builds the boxes for tasks and replies, which share their completions and their spare Pi."""
+        shared = self._navigator, self._status, self._requests, self._sessions, self._memory
+        completing = Completing(self._requests, self._keymap, self._environment.variables, pi_setups)
+        spare = SparePi(self._requests)
+        self._starting = Starting(
+            *shared,
+            self._defaults,
+            spare,
+            self._list_pane,
+            opening_key=self._keymap.first_label("list", "new"),
+            peek=lambda: self._home.act("peek"),
+            attach=partial(self._attaching.take_over, interrupt=False),
+            edit_outside=self._edit_outside,
+            make_completer=completing.make_completer,
+        )
+        self._replying = Replying(
+            *shared,
+            self._keymap,
+            self._commands,
+            spare,
+            list_without_preview,
+            mark_read=self._mark_read,
+            attach=self._attaching.attach,
+            edit_outside=self._edit_outside,
+            make_completer=completing.make_completer,
+        )
 
     def _list_shortcuts(self) -> dict[str, Callable[[], object]]:
         """Returns what the list's keys do, by the names that the table of keys gives their actions."""
@@ -185,16 +211,16 @@ class Wiring:
             "filter": partial(self._open_filter, searches_transcripts=False),
             "search": partial(self._open_filter, searches_transcripts=True),
             "cards": self._open_cards,
-            "help": lambda: self._navigator.open(HelpView(self._navigator, self._keymap)),
+            "help": self._open_help,
             "adopt": self._adoption.pick_session,
-            "peek": on_selected(self._open_peek),
+            "peek": on_selected(self._replying.open_peek),
             "reply": self._reply,
-            "attach": on_selected(self._enter),
-            "transcript": on_selected(self._open_transcript),
-            "review": self._begin_reviewing,
-            "diff": on_selected(self._open_diff),
-            "history": on_selected(self._open_history),
-            "attempts": on_selected(self._open_attempts),
+            "attach": on_selected(self._attaching.enter),
+            "transcript": on_selected(self._transcripts.open),
+            "review": self._reviewing.begin_round,
+            "diff": on_selected(self._reviewing.open_diff),
+            "history": on_selected(self._reviewing.open_history),
+            "attempts": on_selected(self._reviewing.open_attempts),
             "merge": lambda: self.merger.offer(sessions.targets()),
             "unmerge": on_selected(self.merger.offer_to_unmerge),
             "set": lambda: self._setter.offer(sessions.targets()),
@@ -220,8 +246,7 @@ class Wiring:
     # What the board does once the first rows are in
 
     def open_task_input(self) -> None:
-        self._task_input.open()
-        self._look_at_repository()
+        self._starting.open_task_input()
 
     def begin_with(self, opening: Opening) -> None:
         match opening:
@@ -229,31 +254,31 @@ class Wiring:
                 self._adoption.pick_session()
             case ShowChildren(ids):
                 self._sessions.show_family(ids, "this conversation's children")
-            case AttachAndQuit(row, how):
-                interrupt = how == "interrupt"
-                if how == "ask" or loses_background_work(row, interrupt=interrupt):
-                    self._attach(row, self._navigator.quit)
-                else:
-                    self._take_over(row, self._navigator.quit, interrupt=interrupt)
+            case AttachAndQuit():
+                self._attaching.attach_and_quit(opening)
 
     async def restore(self, importable_store: str | None) -> None:
         """Brings back the last board's draft and choices. Offers, once, to import a Node board's store."""
         await self._memory.load()
         self._requests.spawn(self.absence.recall)
-        self._defaults.recall()
-        self._requests.spawn(self._set_up.look)
-        self._task_input.recall_draft()
+        self._starting.recall()
         self._home.recall_arrangement()
-        for row in self._sessions.rows.values():
-            self._messages.forget_if_landed(row)
+        self._merging.forget_landed_messages()
         if importable_store and not self._memory.get("import offered"):
             self._memory.remember("import offered", True)
             self._adoption.offer_import(importable_store)
         await self._defaults.load_offers()
 
-    # Opening views
+    # The views that belong to the list itself
+
+    def _open_help(self) -> None:
+        from .views.help import HelpView
+
+        self._navigator.open(HelpView(self._navigator, self._keymap))
 
     def _open_menu(self) -> None:
+        from .views.action_menu import ActionMenu
+
         home = self._home
         rows = self._sessions.targets()
         self._navigator.open(ActionMenu(self._navigator, self._keymap, home.context, rows, home.hold_aim()))
@@ -262,11 +287,7 @@ class Wiring:
         if self._sessions.marked is None:
             self._home.act("peek")
         else:
-            from .views.reply_prompt import ReplyPrompt
-
-            rows, spawn = self._sessions.targets(), self._requests.spawn
-            prompt = partial(ReplyPrompt, self._navigator, spawn, self._make_completer, reply_scope(rows))
-            self._commands.reply_to_several(rows, prompt)
+            self._replying.reply_to_several(self._sessions.targets())
 
     def _open_filter(self, *, searches_transcripts: bool) -> None:
         view = FilterInput(
@@ -279,129 +300,6 @@ class Wiring:
         )
         self._navigator.open(view)
 
-    def _open_start_dialog(self, text: str) -> None:
-        from .views.start_dialog import StartDialog
-
-        view = StartDialog(
-            self._navigator,
-            self._defaults,
-            text,
-            recent_projects=self._sessions.recent_projects,
-            start=self._task_input.start,
-            on_input=self._task_input.after_input,
-            on_new_directory=self._look_at_directory,
-        )
-        self._navigator.open(view)
-        self._look_at_repository()
-
-    def _look_at_directory(self) -> None:
-        self._requests.spawn(self._defaults.load_offers)
-        self._look_at_repository()
-
-    def _look_at_repository(self) -> None:
-        self._requests.spawn(self._set_up.look)
-        self._requests.spawn(self._defaults.load_checkout)
-
-    def _open_merge_dialog(self, rows: Sequence[Row], on_accept: Callable[[], None] = lambda: None) -> None:
-        def queue(accepted: Sequence[Row], merge: Merge) -> None:
-            on_accept()
-            self.merger.queue(accepted, merge)
-
-        view = MergeDialog(
-            self._navigator,
-            MergePlan(rows, self._sessions, self._requests),
-            self._messages,
-            self._requests,
-            queue=queue,
-            edit_outside=self._edit_outside,
-        )
-        self._navigator.open(view)
-
-    def _open_peek(self, row: Row) -> None:
-        from .views.peek import Peek
-        from .widgets.reply_box import ReplyBox
-
-        view = Peek(
-            self._navigator,
-            self._sessions,
-            self._list_alone,
-            ReplyBox(row, self._requests, self._status, self._memory, self._spare),
-            page_up_key=self._keymap.first_label("peek", "page_up"),
-            merge_key=self._keymap.first_label("list", "merge"),
-            say=self._status.say,
-            mark_read=self._mark_read,
-            stop=lambda shown: self._commands.stop([shown]),
-            attach=self._attach,
-            make_completer=self._make_completer,
-            edit_outside=self._edit_outside,
-        )
-        self._navigator.open(view)
-
-    def _open_transcript(self, row: Row, on_return: Callable[[], None] | None = None) -> None:
-        self._navigator.open(self._make_transcript(row), on_return)
-        if not row.command:
-            self._theme.follow(row.project)
-
-    def _make_transcript(self, row: Row) -> View:
-        """Builds the view of a session's conversation, or of its output if it is a shell job."""
-        from .views.job_output import JobOutputView
-        from .views.transcript import TranscriptView
-
-        self._mark_read(row)
-        if row.command:
-            return JobOutputView(self._navigator, row, self._sessions.rows)
-        self._theme.use_last_known()
-        return TranscriptView(
-            self._navigator,
-            row,
-            self._sessions.rows,
-            self._requests,
-            follow=self._follow,
-            redraw_in=self._redraw_in,
-            act_in_list=self._home.act_on,
-        )
-
-    def _open_diff(self, row: Row) -> None:
-        """Opens a review. From the list, one of a session that is ready goes on to the others that are."""
-        is_round = self._navigator.top is self._home and is_ready(row)
-        self._open_review(Subject(row), ReviewRound(self._sessions, self._open_review) if is_round else None)
-
-    def _begin_reviewing(self) -> None:
-        if not ReviewRound(self._sessions, self._open_review).begin():
-            self._status.say("Nothing is ready for review.")
-
-    def _open_review(self, subject: Subject, review_round: ReviewRound | None = None) -> None:
-        from .views.review import ReviewExits, ReviewView
-
-        exits = ReviewExits(
-            reply=partial(self._home.act_on, action="reply"),
-            mark_read=self._mark_read,
-            offer_merge=lambda row, then: self._open_merge_dialog([row], then),
-            edit_outside=self._edit_outside,
-            open_file=partial(open_file, self._terminal, self._environment.variables),
-        )
-        rows, requests = self._sessions.rows, self._requests
-        view = ReviewView(
-            self._navigator, subject, rows, requests, self._status, self._keymap, exits, review_round
-        )
-        self._navigator.open(view)
-
-    def _open_history(self, row: Row) -> None:
-        from .views.history import HistoryView
-
-        shared = self._navigator, row, self._sessions.rows, self._requests
-        self._navigator.open(HistoryView(*shared, open_review=self._open_review, fork=self._commands.fork))
-
-    def _open_attempts(self, row: Row) -> None:
-        from .views.attempts import AttemptsView
-
-        if row.attempt is None:
-            self._status.say("It has no rivals. Choose several models in the Start dialog to get some.")
-            return
-        shared = self._navigator, row, self._sessions.rows, self._requests
-        review, pick, act = self._open_review, self._commands.pick, self._home.act_on
-        self._navigator.open(AttemptsView(*shared, open_review=review, pick=pick, act_in_list=act))
-
     def _open_cards(self) -> None:
         from .views.cards import CardsView
 
@@ -412,79 +310,28 @@ class Wiring:
             self._requests,
             new_card_key=self._keymap.first_label("cards", "new"),
             peek=partial(self._home.act_on, action="peek"),
-            open_diff=self._open_diff,
+            open_diff=self._reviewing.open_diff,
             offer_merge=lambda holder: self.merger.offer([holder]),
         )
         view.start_at(self._sessions.selected, self._defaults.choices.directory)
         self._navigator.open(view)
 
-    # Attaching
+    # Small jobs that several features share
 
-    def _enter(self, row: Row) -> None:
-        """Attaches to a session. A shell job has no Pi, so its output opens instead."""
-        if row.command:
-            self._open_transcript(row)
-        else:
-            self._attach(row)
-
-    def _attach(self, row: Row, on_return: Callable[[], None] | None = None) -> None:
-        """Attaches, asking first if a step is at stake. `on_return` runs when the user comes back."""
-        ask_how_to_attach(
-            self._navigator,
-            row,
-            take_over=partial(self._take_over, row, on_return),
-            watch=partial(self._open_transcript, row, on_return),
-            answer=partial(self._home.act_on, row, "peek"),
-            on_cancel=on_return,
-        )
-
-    def _take_over(self, row: Row, on_return: Callable[[], None] | None = None, *, interrupt: bool) -> None:
-        detach_keys = self._keymap.detach_keys()
-        make_transcript = partial(self._make_transcript, row)
-        view = Handover(self._navigator, row, self._status, self._terminal, make_transcript)
-        # It opens at once, because the very next key is meant for Pi and not for the list.
-        self._navigator.open(view, on_return)
-        connection = self._connect_to_pi(row.id, detach_keys, interrupt=interrupt)
-        self._requests.spawn(partial(view.visit, connection, detach_keys))
-
-    # Small jobs that several views share
-
-    @cached_property
-    def _pi_setups(self) -> "PiSetups":
-        from .pi_setups import PiSetups
-
-        return PiSetups(self._environment, self._terminal_colours)
-
-    @cached_property
-    def _theme(self) -> "ThemeFollower":
-        from .actions.theming import ThemeFollower
-
-        return ThemeFollower(self._pi_setups, self._memory, self._requests, self._add_styles)
-
-    def _task_scope(self) -> Scope:
-        directory = self._defaults.choices.directory
-        return Scope(directory, directory, self._defaults.agents)
-
-    def _make_completer(self, editor: Editor, context: str, scope: Callable[[], Scope | None]) -> "Completer":
-        from .completion.completer import Completer
-        from .completion.files import files_in
-        from .completion.offers import Offers
-
-        files = partial(files_in, variables=self._environment.variables)
-        offers = Offers(self._requests.spawn, files, self._commands_in)
-        return Completer(editor, context, scope, offers, self._keymap)
-
-    async def _commands_in(self, directory: str) -> dict[str, str]:
-        setup = await self._pi_setups.of(directory)
-        return setup.commands if setup else {}
+    def _act_in_list(self, row: Row, action: str) -> bool:
+        return self._home.act_on(row, action)
 
     def _mark_read(self, row: Row) -> None:
         if row.unread and not self._requests.offline_reason:
             self._requests.command(row.id, MarkRead())
 
-    def _follow(self, session_id: str | None) -> None:
-        if not self._requests.offline_reason:
-            self._requests.send(Follow(session_id))
-
     def _edit_outside(self, editor: Editor) -> None:
         self._requests.spawn(partial(edit_outside, editor, self._terminal, self._environment.variables))
+
+
+def _pi_setups(
+    environment: Environment, terminal_colours: Callable[[], tuple[str | None, str | None]]
+) -> "PiSetups":
+    from .pi_setups import PiSetups
+
+    return PiSetups(environment, terminal_colours)

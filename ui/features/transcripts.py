@@ -1,0 +1,75 @@
+"""Opens a session's transcript, in the user's Pi theme, or a shell job's output."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from ...domain.rows.row import Row
+from ...protocol.messages import Follow
+from ..memory import Memory
+from ..navigation import Navigator, View
+from ..requests import Requests
+from ..session_list import SessionList
+
+if TYPE_CHECKING:
+    from ..actions.theming import ThemeFollower
+    from ..pi_setups import PiSetups
+
+
+class Transcripts:
+    def __init__(
+        self,
+        navigator: Navigator,
+        requests: Requests,
+        sessions: SessionList,
+        memory: Memory,
+        *,
+        pi_setups: Callable[[], "PiSetups"],
+        add_styles: Callable[[list[Any]], None],
+        redraw_in: Callable[[float], None],
+        mark_read: Callable[[Row], None],
+        act_in_list: Callable[[Row, str], bool],
+    ) -> None:
+        self._navigator = navigator
+        self._requests = requests
+        self._sessions = sessions
+        self._memory = memory
+        self._pi_setups = pi_setups
+        self._add_styles = add_styles
+        self._redraw_in = redraw_in
+        self._mark_read = mark_read
+        self._act_in_list = act_in_list
+
+    def open(self, row: Row, on_return: Callable[[], None] | None = None) -> None:
+        self._navigator.open(self.make(row), on_return)
+        if not row.command:
+            self._theme.follow(row.project)
+
+    def make(self, row: Row) -> View:
+        """Builds the view of a session's conversation, or of its output if it is a shell job."""
+        from ..views.job_output import JobOutputView
+        from ..views.transcript import TranscriptView
+
+        self._mark_read(row)
+        if row.command:
+            return JobOutputView(self._navigator, row, self._sessions.rows)
+        self._theme.use_last_known()
+        return TranscriptView(
+            self._navigator,
+            row,
+            self._sessions.rows,
+            self._requests,
+            follow=self._follow,
+            redraw_in=self._redraw_in,
+            act_in_list=self._act_in_list,
+        )
+
+    @cached_property
+    def _theme(self) -> "ThemeFollower":
+        from ..actions.theming import ThemeFollower
+
+        return ThemeFollower(self._pi_setups(), self._memory, self._requests, self._add_styles)
+
+    def _follow(self, session_id: str | None) -> None:
+        if not self._requests.offline_reason:
+            self._requests.send(Follow(session_id))
