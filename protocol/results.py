@@ -251,6 +251,10 @@ class CheckoutJson(TypedDict):
     has_commit: bool
     # How many files are changed, staged or untracked.
     uncommitted: int
+    # The repository's own check, from git config.
+    check: str | None
+    # The settings and git config would confine a session there.
+    sandbox: bool
 
 
 class LandingPreviewJson(TypedDict):

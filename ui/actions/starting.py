@@ -40,7 +40,7 @@ class TaskStarter:
         if self._defaults.choices.models or self._defaults.choices.has_items_for(text):
             self._spare.release()
         elif len(start) > 1 and not _NEEDS_NO_SPARE.fullmatch(start):
-            task = self._defaults.choices.task(self._next_id, start)
+            task = self._defaults.choices.task(self._next_id, start, self._defaults.agents)
             self._spare.want(Prewarm(evolve(task, prompt="?")))
 
     def abandon(self) -> None:
@@ -61,24 +61,18 @@ class TaskStarter:
 
         `set_up` is saved first as the repository's set-up command, unless it is None.
         """
-        choices = evolve(self._defaults.choices)
-        self._defaults.choices.bring_changes = False
-        self._defaults.choices.models = ()
-        items = choices.items if choices.has_items_for(text) else ""
-        if items:
-            self._defaults.choices.items = ""
+        choices = self._defaults.choices.take_for(text)
 
         async def dispatch(session_id: str) -> None:
             try:
-                task = choices.task(session_id, limits.checked_text(text, "task"), hosted=hosted)
+                limits.checked_text(text, "task")
+                task = choices.task(session_id, text, self._defaults.agents, hosted=hosted)
                 if set_up is not None:
                     await self._requests.ask(SaveSetUp(choices.directory, set_up))
-                row = await self._dispatch(evolve(task, trust=trust), choices.models, items)
+                row = await self._dispatch(evolve(task, trust=trust), choices.models, choices.items)
             except Refusal as refusal:
-                self._defaults.choices.bring_changes = choices.bring_changes
+                self._defaults.choices.give_back(choices)
                 self._spare.mark_refused()
-                self._defaults.choices.models = choices.models
-                self._defaults.choices.items = choices.items
                 on_refused(refusal)
                 return
             self._defaults.remember()
