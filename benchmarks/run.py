@@ -17,7 +17,8 @@ from agent_board.demo.model import Turn, call
 from agent_board.domain.text import plural
 from agent_board.domain.worktree import Worktree
 from agent_board.protocol.messages import Remember
-from agent_board.workspace import checkouts, worktrees
+from agent_board.workspace import checkouts
+from agent_board.workspace.making import worktrees
 from agent_board.workspace.runner import Git
 from confinement import confinement
 from instruments import (

@@ -21,8 +21,8 @@ from ..pi.launch import INSTALL, pi_command
 from ..protocol.address import this_environment
 from ..ui.keys import Keymap
 from ..workspace.confinement import bubblewrap
+from ..workspace.project.sandbox_choice import chosen_in_git
 from ..workspace.runner import Git
-from ..workspace.sandbox_choice import chosen_in_git
 from .common import address, json_option, say, say_json
 from .disk_report import disk_report
 

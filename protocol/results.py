@@ -254,7 +254,7 @@ class CheckoutJson(TypedDict):
 
 
 class LandingPreviewJson(TypedDict):
-    """The fields of `LandingPreview`, which workspace/landing_preview.py explains."""
+    """The fields of `LandingPreview`, which workspace/comparison/landing_preview.py explains."""
 
     changes: ChangesJson
     commit_count: int

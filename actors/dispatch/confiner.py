@@ -13,8 +13,8 @@ from ...domain.worktree import Checkout
 from ...pi.session_paths import in_own_folder
 from ...workspace.confinement import bubblewrap
 from ...workspace.confinement.writable import allowed_folders
+from ...workspace.project.sandbox_choice import chosen_in_git
 from ...workspace.runner import Git
-from ...workspace.sandbox_choice import chosen_in_git
 from ..git_threads import run_git
 from ..live_settings import LiveSettings
 

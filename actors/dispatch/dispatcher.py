@@ -16,7 +16,8 @@ from ...domain.session.parts.models import ModelChoice
 from ...domain.session.record import Session
 from ...domain.text import plural
 from ...domain.worktree import Checkout, Worktree
-from ...workspace import checkouts, pi_resources
+from ...workspace import checkouts
+from ...workspace.making import pi_resources
 from ...workspace.runner import Git
 from ..git_threads import run_git
 from ..roster.directory import Directory

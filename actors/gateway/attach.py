@@ -8,7 +8,7 @@ from ...domain.session import events
 from ...domain.session.record import Session
 from ...domain.session.state import State
 from ...pi.messages import Record, mapping, string
-from ...workspace.worktrees import is_fit
+from ...workspace.making.worktrees import is_fit
 from ..roster.directory import Directory
 from ..roster.reservations import Reservations
 from ..roster.router import Router

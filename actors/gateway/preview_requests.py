@@ -8,11 +8,12 @@ from ...domain.session.record import Session
 from ...protocol import messages
 from ...protocol.results import CheckoutJson, ChecksJson, LandingPreviewJson
 from ...protocol.wire import to_json
-from ...workspace import checkouts, worktrees
-from ...workspace.checks import usual_check
-from ...workspace.landing_preview import preview_landing
+from ...workspace import checkouts
+from ...workspace.comparison.landing_preview import preview_landing
+from ...workspace.making import worktrees
+from ...workspace.project.checks import usual_check
+from ...workspace.project.saved_check import save_check, saved_check
 from ...workspace.runner import Git
-from ...workspace.saved_check import save_check, saved_check
 from ..git_threads import run_git
 from ..repository.repositories import Repositories
 from ..roster.directory import Directory

@@ -11,7 +11,7 @@ from ...domain.environment import Environment
 from ...domain.errors import Refusal
 from ...domain.session.record import Session
 from ...protocol import messages
-from ...workspace.worktrees import is_fit
+from ...workspace.making.worktrees import is_fit
 from ..dispatch.dispatcher import Dispatcher
 from ..environments import SessionEnvironments
 from ..repository.set_up import SetUps

@@ -6,8 +6,8 @@ from ...domain import limits
 from ...domain.errors import Code, Refusal
 from ...protocol import messages
 from ...protocol.results import SetUpOfferJson
+from ...workspace.project.set_up import find_offer, save_command
 from ...workspace.runner import Git
-from ...workspace.set_up import find_offer, save_command
 from ..git_threads import run_git
 from .request_table import ConnectedClient, RequestTable
 

@@ -9,10 +9,12 @@ from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.session.record import Session
 from ...domain.session.run_history import files_of
-from ...workspace import checkouts, snapshots, worktrees
+from ...workspace import checkouts
 from ...workspace.difference import Difference
+from ...workspace.making import worktrees
 from ...workspace.review.reading import unseen_work
 from ...workspace.runner import Git, GitFailed
+from ...workspace.runs import snapshots
 from ..git_threads import run_git
 from .repositories import Repositories
 

@@ -7,10 +7,10 @@ from ...domain.repository.publishing import require_publishable
 from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import events
 from ...domain.session.record import Session
-from ...workspace import worktrees
+from ...workspace.making import worktrees
+from ...workspace.making.stale_locks import clear_worktree_locks
 from ...workspace.review import discards
 from ...workspace.runner import Git
-from ...workspace.stale_locks import clear_worktree_locks
 from ..git_threads import run_git
 from ..roster.directory import Directory
 from ..roster.router import Router

@@ -15,12 +15,14 @@ from ...domain.session import events
 from ...domain.session.record import Session
 from ...domain.text import last_line
 from ...domain.worktree import SetUpPeriod, Worktree
-from ...workspace import furnishings, removal, worktrees
-from ...workspace.local_files import LocalFiles
+from ...workspace import furnishings
+from ...workspace.making import worktrees
+from ...workspace.making.local_files import LocalFiles
+from ...workspace.making.spare_worktree import manifest
+from ...workspace.making.spare_worktree.taking_over import TakenOver, take_over
+from ...workspace.project.set_up import find_script
+from ...workspace.removing import removal
 from ...workspace.runner import Git, GitFailed
-from ...workspace.set_up import find_script
-from ...workspace.spare_worktree import manifest
-from ...workspace.spare_worktree.taking_over import TakenOver, take_over
 from ...workspace.submodules import rescue_dormant_clones
 from ..environments import SessionEnvironments
 from ..git_threads import run_git

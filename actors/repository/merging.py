@@ -17,13 +17,17 @@ from ...domain.session.record import Session
 from ...domain.text import one_line
 from ...domain.worktree import Changes, Worktree
 from ...persistence.folders import StoreFolders
-from ...workspace import checkouts, combining, committing, landed_work, submodules, worktrees
+from ...workspace import checkouts, submodules
+from ...workspace.comparison import combining
 from ...workspace.confinement.own_git import was_confined
-from ...workspace.foreign_commits import upstream_brought
 from ...workspace.hooks import run_hook
-from ...workspace.retiring import retire_merged
+from ...workspace.landing import landed_work
+from ...workspace.making import worktrees
+from ...workspace.making.stale_locks import clear_worktree_locks
+from ...workspace.publishing import committing
+from ...workspace.publishing.foreign_commits import upstream_brought
+from ...workspace.removing.retiring import retire_merged
 from ...workspace.runner import Git, GitFailed
-from ...workspace.stale_locks import clear_worktree_locks
 from ..git_threads import run_git
 from ..roster.directory import Directory
 from ..roster.router import Router

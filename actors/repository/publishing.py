@@ -9,10 +9,11 @@ from ...domain.repository.operations import OperationStep, Publishing
 from ...domain.repository.publishing import require_publishable
 from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import events
-from ...workspace import pushing, worktrees
-from ...workspace.committing import commit_pending
+from ...workspace.making import worktrees
+from ...workspace.making.stale_locks import clear_worktree_locks
+from ...workspace.publishing import pushing
+from ...workspace.publishing.committing import commit_pending
 from ...workspace.runner import Git
-from ...workspace.stale_locks import clear_worktree_locks
 from ..git_threads import run_git
 from ..roster.directory import Directory
 from ..roster.router import Router

@@ -13,10 +13,12 @@ from ...domain.session import commands, events
 from ...domain.session.record import Session
 from ...persistence.folders import StoreFolders
 from ...pi.session_paths import remove_own_folder
-from ...workspace import landed_work, removal, snapshots
-from ...workspace.retiring import require_nothing_at_stake, retire_purged
+from ...workspace.landing import landed_work
+from ...workspace.removing import removal
+from ...workspace.removing.retiring import require_nothing_at_stake, retire_purged
 from ...workspace.review import discards, marks
 from ...workspace.runner import Git
+from ...workspace.runs import snapshots
 from ..git_threads import run_git
 from ..roster.directory import Directory
 from ..roster.router import Router

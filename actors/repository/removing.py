@@ -5,7 +5,7 @@ from attrs import evolve
 
 from ...domain.repository.operations import Operation
 from ...domain.repository.steps import StepEnded
-from ...workspace import removal
+from ...workspace.removing import removal
 from ...workspace.runner import Git
 from ..git_threads import run_git
 

@@ -20,9 +20,9 @@ from ...domain.text import one_line
 from ...domain.worktree import Worktree
 from ...pi.folders import agent_folder
 from ...pi.preferences import saved_trust
+from ...workspace.project.set_up import find_script, saved_command
 from ...workspace.redirection.variables import for_set_up
 from ...workspace.runner import Git
-from ...workspace.set_up import find_script, saved_command
 from ..environments import SessionEnvironments
 from ..git_threads import run_git
 from ..live_settings import LiveSettings

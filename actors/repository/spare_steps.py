@@ -6,10 +6,10 @@ import trio
 
 from ...domain.repository.operations import OperationStep, Spare
 from ...domain.repository.steps import StepEnded, StepOutcome
-from ...workspace import removal
+from ...workspace.making.spare_worktree import filling
+from ...workspace.making.spare_worktree.manifest import Purpose
+from ...workspace.removing import removal
 from ...workspace.runner import Git
-from ...workspace.spare_worktree import filling
-from ...workspace.spare_worktree.manifest import Purpose
 from ..environments import SessionEnvironments
 from ..git_threads import run_git
 from ..roster.directory import Directory

@@ -15,7 +15,7 @@ from ...domain.environment import Environment
 from ...domain.repository.operations import Making, OperationStep, Spare
 from ...domain.session.record import Session
 from ...protocol.messages import new_id
-from ...workspace import removal
+from ...workspace.removing import removal
 from ..mailbox import ActorPool
 from ..roster.directory import Directory
 from ..workers.spares import Spares

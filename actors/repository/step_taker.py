@@ -21,8 +21,8 @@ from ...domain.repository.operations import (
 )
 from ...domain.repository.publishing import git_failed
 from ...domain.repository.steps import StepEnded, StepOutcome
+from ...workspace.making.stale_locks import clear_stale_locks
 from ...workspace.runner import Git, GitFailed
-from ...workspace.stale_locks import clear_stale_locks
 from ..environments import SessionEnvironments
 from ..git_threads import run_git
 from ..mailbox import internal_error

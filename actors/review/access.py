@@ -9,7 +9,7 @@ import trio
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.session.record import Session
-from ...workspace import worktrees
+from ...workspace.making import worktrees
 from ...workspace.runner import Git, GitFailed
 from ..repository.repositories import Repositories
 from ..repository.watching.watchers import Watchers

@@ -14,7 +14,7 @@ from ...domain.errors import Code, Refusal
 from ...domain.session import checking, events
 from ...domain.session.record import Session
 from ...protocol.results import CheckResultJson
-from ...workspace import worktrees
+from ...workspace.making import worktrees
 from ..environments import SessionEnvironments
 from ..repository.repositories import Repositories
 from ..roster.directory import Directory

@@ -13,8 +13,8 @@ from ...domain.session import events
 from ...domain.session.events import Event
 from ...domain.session.record import Session
 from ...workspace.checkouts import work_so_far
+from ...workspace.project.saved_check import saved_check
 from ...workspace.runner import Git
-from ...workspace.saved_check import saved_check
 from ...workspace.unseen_files import unseen_files
 from ..git_threads import run_git
 from ..live_settings import LiveSettings

@@ -18,8 +18,9 @@ from ...domain.session.record import Session
 from ...domain.worktree import Worktree
 from ...pi.folders import agent_folder
 from ...pi.preferences import saved_trust
-from ...workspace import checkouts, worktrees
-from ...workspace.committing import commit_pending
+from ...workspace import checkouts
+from ...workspace.making import worktrees
+from ...workspace.publishing.committing import commit_pending
 from ...workspace.runner import Git
 from ..environments import SessionEnvironments
 from ..git_threads import run_git

@@ -9,8 +9,9 @@ from ...domain.session.parts.history import Recording, Snapshot
 from ...domain.session.record import Session
 from ...domain.worktree import Worktree
 from ...pi import session_file
-from ...workspace import snapshots, worktrees
+from ...workspace.making import worktrees
 from ...workspace.runner import Git
+from ...workspace.runs import snapshots
 from ..git_threads import run_git
 from ..repository.repositories import Repositories
 

@@ -14,8 +14,8 @@ from ...domain.session import events
 from ...domain.session.record import Session
 from ...pi import session_file
 from ...pi.messages import blocks, mapping, text_of
-from ...workspace import shared_stash
 from ...workspace.runner import Git
+from ...workspace.runs import shared_stash
 from ..git_threads import run_git
 
 _DROPPED = re.compile(r"^Dropped .*", re.MULTILINE)

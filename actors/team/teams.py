@@ -20,9 +20,9 @@ from ...domain.text import one_line
 from ...protocol.messages import StartCard, new_id
 from ...protocol.results import StartedCardJson, TeamResult
 from ...workspace.checkouts import find_checkout
-from ...workspace.checks import usual_check
+from ...workspace.project.checks import usual_check
+from ...workspace.project.saved_check import saved_check
 from ...workspace.runner import Git
-from ...workspace.saved_check import saved_check
 from ..git_threads import run_git
 from ..mailbox import ActorPool, Mailbox
 from ..roster.directory import Directory

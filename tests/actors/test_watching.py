@@ -7,7 +7,7 @@ import pytest
 import trio
 from agent_board.domain.session import commands
 from agent_board.protocol import messages
-from agent_board.workspace import comparing
+from agent_board.workspace.comparison import comparing
 from agent_board.workspace.runner import Git
 from support.scripted_pi import Gate, writes
 

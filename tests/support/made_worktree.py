@@ -4,8 +4,10 @@ from pathlib import Path
 
 from agent_board.domain.session.parts.work import Work
 from agent_board.domain.worktree import SetUpPeriod, Worktree
-from agent_board.workspace import checkouts, furnishings, removal, worktrees
-from agent_board.workspace.committing import commit_pending
+from agent_board.workspace import checkouts, furnishings
+from agent_board.workspace.making import worktrees
+from agent_board.workspace.publishing.committing import commit_pending
+from agent_board.workspace.removing import removal
 from attrs import evolve
 
 from .scratch_repository import Repository

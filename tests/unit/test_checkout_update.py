@@ -8,10 +8,10 @@ from contextlib import contextmanager, suppress
 import pytest
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.worktree import Seed
-from agent_board.workspace import target_branch
-from agent_board.workspace.checkout_update import plan, swapping
-from agent_board.workspace.checkout_update.plan import InTheWay, TargetMoved, Update
-from agent_board.workspace.checkout_update.staging import stage
+from agent_board.workspace.landing import target_branch
+from agent_board.workspace.landing.checkout_update import plan, swapping
+from agent_board.workspace.landing.checkout_update.plan import InTheWay, TargetMoved, Update
+from agent_board.workspace.landing.checkout_update.staging import stage
 from agent_board.workspace.runner import Git, Interrupted
 from support.scratch_repository import Repository
 

@@ -7,10 +7,10 @@ from agent_board.domain.errors import Refusal
 from agent_board.domain.session.parts.comparison import Basis, Comparison
 from agent_board.domain.session.parts.landing import LandedWork
 from agent_board.domain.worktree import Worktree
-from agent_board.workspace.branch_tips import BranchTips
-from agent_board.workspace.comparing import compare
-from agent_board.workspace.lost_landings import follow
-from agent_board.workspace.retiring import retire_purged
+from agent_board.workspace.comparison.branch_tips import BranchTips
+from agent_board.workspace.comparison.comparing import compare
+from agent_board.workspace.comparison.lost_landings import follow
+from agent_board.workspace.removing.retiring import retire_purged
 from support.scratch_repository import Repository
 
 BRANCH = "board/work"

@@ -8,10 +8,12 @@ from pathlib import Path
 import pytest
 from agent_board.domain.confinement.enclosure import Enclosure
 from agent_board.domain.worktree import Worktree
-from agent_board.workspace import checkouts, removal, worktrees
-from agent_board.workspace.committing import commit_pending
+from agent_board.workspace import checkouts
 from agent_board.workspace.confinement.bubblewrap import confined
 from agent_board.workspace.confinement.own_git import OwnGit
+from agent_board.workspace.making import worktrees
+from agent_board.workspace.publishing.committing import commit_pending
+from agent_board.workspace.removing import removal
 from agent_board.workspace.runner import Git, Interrupted
 from support.confinement import needs_bubblewrap
 from support.rig import alive, eventually

@@ -3,7 +3,8 @@
 import shutil
 
 import pytest
-from agent_board.workspace import furnishings, worktrees
+from agent_board.workspace import furnishings
+from agent_board.workspace.making import worktrees
 from support.made_worktree import MadeWorktree
 from support.scratch_repository import Repository
 

@@ -2,7 +2,9 @@
 
 import pytest
 from agent_board.domain.worktree import Worktree
-from agent_board.workspace import own_config, removal, worktrees
+from agent_board.workspace import own_config
+from agent_board.workspace.making import worktrees
+from agent_board.workspace.removing import removal
 from agent_board.workspace.submodules import update_hint
 from support.made_worktree import MadeWorktree
 from support.scratch_repository import Repository

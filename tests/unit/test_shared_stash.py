@@ -1,7 +1,7 @@
 """All worktrees share one stash, and a session must not keep what it takes from the user's part of it."""
 
 import pytest
-from agent_board.workspace import shared_stash
+from agent_board.workspace.runs import shared_stash
 from support.made_worktree import MadeWorktree
 from support.scratch_repository import Repository
 

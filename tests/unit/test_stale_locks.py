@@ -2,7 +2,7 @@
 
 import time
 
-from agent_board.workspace import stale_locks
+from agent_board.workspace.making import stale_locks
 from support.scratch_repository import Repository
 
 

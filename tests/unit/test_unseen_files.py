@@ -5,8 +5,9 @@ import subprocess
 import pytest
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.worktree import SetUpPeriod, Worktree
-from agent_board.workspace import removal, stale_locks
-from agent_board.workspace.retiring import retire_merged, retire_purged
+from agent_board.workspace.making import stale_locks
+from agent_board.workspace.removing import removal
+from agent_board.workspace.removing.retiring import retire_merged, retire_purged
 from agent_board.workspace.unseen_files import unseen_files
 from attrs import evolve
 from support.scratch_repository import VARIABLES, Repository

@@ -7,7 +7,7 @@ from agent_board.domain.errors import Refusal
 from agent_board.persistence.settings import load_settings
 from agent_board.pi.agents import load_agents
 from agent_board.ui.keys import Keymap
-from agent_board.workspace.local_files import included_files
+from agent_board.workspace.making.local_files import included_files
 from support.rig import NEWEST_PI, TOOLS
 from support.scratch_repository import Repository
 

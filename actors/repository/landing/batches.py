@@ -11,12 +11,14 @@ from ....domain.repository.offers import CheckCommand, TurnedBack
 from ....domain.repository.operations import Batch, Merging, OperationStep
 from ....domain.repository.queue import Activity
 from ....domain.repository.steps import StepEnded, StepOutcome, interruption
-from ....workspace import combining, committing, target_branch
-from ....workspace.checkout_update.plan import InTheWay, TargetMoved, Update, differences
-from ....workspace.checkout_update.staging import stage
-from ....workspace.history import CommitMaker, tip_at
+from ....workspace.comparison import combining
+from ....workspace.landing import target_branch
+from ....workspace.landing.checkout_update.plan import InTheWay, TargetMoved, Update, differences
+from ....workspace.landing.checkout_update.staging import stage
+from ....workspace.landing.commit_maker import CommitMaker, tip_at
+from ....workspace.project.saved_check import saved_check
+from ....workspace.publishing import committing
 from ....workspace.runner import Git
-from ....workspace.saved_check import saved_check
 from ...git_threads import run_git, run_git_for_each
 from ...roster.directory import Directory
 from ..journal import Journal

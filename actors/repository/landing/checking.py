@@ -21,7 +21,8 @@ from ....domain.repository.operations import Batch, Merging
 from ....domain.session.record import Session
 from ....domain.worktree import Worktree
 from ....persistence.folders import StoreFolders
-from ....workspace import landing_worktree, worktrees
+from ....workspace.landing import landing_worktree
+from ....workspace.making import worktrees
 from ....workspace.runner import Git
 from ...environments import SessionEnvironments
 from ...git_threads import run_git

@@ -19,8 +19,8 @@ from ....domain.rows.lookup import find
 from ....domain.session.parts.sandbox import Sandbox
 from ....domain.session.record import Session
 from ....domain.text import one_line
-from ....workspace.combining import Conflict
-from ....workspace.history import CommitMaker, Tip
+from ....workspace.comparison.combining import Conflict
+from ....workspace.landing.commit_maker import CommitMaker, Tip
 from ....workspace.runner import Git, GitFailed
 from ...git_threads import run_git
 from .checking import CheckJob, CheckResult, LandingChecker

@@ -13,8 +13,8 @@ from ....domain.repository import watching
 from ....domain.session import events
 from ....domain.session.comparison import work_on_target
 from ....domain.session.record import Session
-from ....workspace import comparing, lost_landings
-from ....workspace.branch_tips import BranchTips
+from ....workspace.comparison import comparing, lost_landings
+from ....workspace.comparison.branch_tips import BranchTips
 from ....workspace.runner import Git
 from ...environments import SessionEnvironments
 from ...git_threads import run_git

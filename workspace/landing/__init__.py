@@ -1,0 +1,1 @@
+"""Takes work to its target: makes the commits, checks them in a worktree, and moves the branch."""

@@ -1,0 +1,42 @@
+"""Puts the uncommitted work that a worktree starts from, its *seed*, into its files."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from ...domain.worktree import Seed
+from .. import furnishings
+from ..hooks import without_hooks
+from ..runner import Git
+from . import filters
+
+
+def apply_seed(tree: Git, seed: Seed, *, target: str | None = None, fetch_from: Path | None = None) -> None:
+    """The worktree must be at the seed's commit. `fetch_from` is a clone that has the seed's objects."""
+    tree = without_hooks(tree)
+    if fetch_from:
+        options = ("--quiet", "--no-tags", "--no-recurse-submodules")
+        tree.using("protocol.file.allow=always")("fetch", *options, str(fetch_from), seed.tree)
+    changed = tree.names(
+        "diff-tree",
+        "-r",
+        "-z",
+        "--name-only",
+        "--no-renames",
+        "--ignore-submodules=none",
+        seed.head,
+        seed.tree,
+    )
+    furnishings.begin(tree, changed, target)
+    if not changed:
+        return
+    filters.write_files(tree, "read-tree", "-u", "--reset", "--no-recurse-submodules", seed.tree)
+    write_left_out(tree, changed)
+    tree("reset", "--quiet", "--no-recurse-submodules")
+
+
+def write_left_out(tree: Git, changed: Collection[str]) -> None:
+    """Writes those of the work's files that a sparse checkout has left out, as outside its patterns."""
+    entries = tree.names("ls-files", "-z", "-t")
+    if left_out := {entry[2:] for entry in entries if entry[0] == "S"} & set(changed):
+        paths = "\0".join(left_out)
+        tree("checkout-index", "--force", "--ignore-skip-worktree-bits", "-z", "--stdin", stdin=paths)

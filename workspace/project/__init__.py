@@ -1,0 +1,1 @@
+"""Reads what a repository says about itself: its check, its set-up and whether its sessions are confined."""

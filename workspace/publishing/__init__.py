@@ -1,0 +1,1 @@
+"""Commits the work in a worktree, and pushes its branch."""

@@ -1,0 +1,1 @@
+"""Removes a worktree, after looking for anything that exists only there. Start at retiring.py."""

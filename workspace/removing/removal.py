@@ -1,0 +1,173 @@
+"""Removes a worktree in steps that can each be repeated, after looking at what would go with it.
+
+The folder is first *set aside*: renamed, so that however much of it a kill leaves, nothing takes that for the
+worktree. Then git's record and the branch go, and last the files. `git` is at the main checkout.
+"""
+
+import glob
+import os
+import shutil
+import stat
+from collections.abc import Sequence
+from pathlib import Path
+
+from attrs import Factory, frozen
+
+from ...domain.worktree import Worktree
+from .. import own_config
+from ..checkouts import uncommitted
+from ..confinement.own_git import OwnGit
+from ..making.worktrees import is_intact, legacy_marker, mend
+from ..redirection.side_folder import side_folder
+from ..runner import Git
+from ..submodules import commits_only_here, commits_only_in_dormant_clones
+from ..unseen_files import unseen_files
+
+_SUFFIX = ".removing"
+
+
+@frozen
+class AtStake:
+    """What exists only in a worktree or on its branch."""
+
+    uncommitted: list[str] = Factory(list)
+    # Each as its short id and subject.
+    commits: list[str] = Factory(list)
+    # Ignored files, and edits that git was told not to look at.
+    unseen: list[str] = Factory(list)
+    branch_tip: str | None = None
+    # The worktree's files as a tree, if they were found to be in the target and so are not at stake.
+    landed_tree: str | None = None
+
+
+def at_stake(git: Git, worktree: Worktree, *, merged: Sequence[str | None] = ()) -> AtStake:
+    """Looks at a worktree as it is now. The commits `merged` count as safe, even if they were squashed."""
+    folder, tree = Path(worktree.path), git.at(worktree.path)
+    has_repository = git.folder.is_dir()
+    # Before the branch is read, as a confined worktree may have commits that the repository has not had yet.
+    if own := OwnGit.around(folder):
+        own.exchange(git.variables)
+    branch_tip = git.commit(f"refs/heads/{worktree.branch}") if has_repository else None
+    if worktree.status == "planned":
+        # No session has worked in whatever is there.
+        return AtStake(branch_tip=branch_tip)
+    if worktree.status == "ready" and has_repository:
+        mend(git, worktree)
+    dormant = commits_only_in_dormant_clones(git, worktree) if has_repository else []
+    if not is_intact(worktree):
+        strays = sorted(str(file.relative_to(folder)) for file in folder.rglob("*") if not file.is_dir())
+        return AtStake(
+            [], _unmerged_commits(git, worktree, [branch_tip], merged) + dormant, strays, branch_tip
+        )
+    tips = [branch_tip, tree.commit("HEAD"), *(own.private_commits() if own else ())]
+    commits = _unmerged_commits(git, worktree, tips, merged)
+    commits += commits_only_here(tree, Path(worktree.source)) + dormant
+    return AtStake(uncommitted(tree, worktree.copied), commits, unseen_files(tree, worktree), branch_tip)
+
+
+def aside_folder(worktree: Worktree, operation_id: str) -> Path:
+    return Path(f"{worktree.path}.{operation_id}{_SUFFIX}")
+
+
+def set_aside(worktree: Worktree, operation_id: str) -> None:
+    for folder, aside in _folders_and_asides(worktree, operation_id):
+        if os.path.lexists(folder):
+            folder.rename(aside)
+
+
+def put_back(worktree: Worktree, operation_id: str) -> None:
+    """Undoes `set_aside`, if that was done."""
+    for folder, aside in _folders_and_asides(worktree, operation_id):
+        if aside.exists() and not os.path.lexists(folder):
+            aside.rename(folder)
+
+
+def _folders_and_asides(worktree: Worktree, operation_id: str) -> list[tuple[Path, Path]]:
+    beside = side_folder(worktree.path)
+    return [
+        (Path(worktree.path), aside_folder(worktree, operation_id)),
+        (beside, Path(f"{beside}.{operation_id}{_SUFFIX}")),
+    ]
+
+
+def changed_since_inspection(git: Git, worktree: Worktree, operation_id: str) -> list[str]:
+    """Returns the files of a worktree that was set aside which someone changed just before that."""
+    aside = git.at(aside_folder(worktree, operation_id))
+    if not (aside.folder / ".git").is_file():
+        return []
+    # Submodules can't be read now, as they know their folders by the old path.
+    return uncommitted(aside, worktree.copied, submodules=False)
+
+
+def move_out(worktree: Worktree, operation_id: str, paths: list[str], destination: Path) -> None:
+    """Moves files out of a worktree that was set aside, keeping their relative paths."""
+    for path in paths:
+        source = aside_folder(worktree, operation_id) / path
+        if os.path.lexists(source):
+            (destination / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(source, destination / path)
+
+
+def unregister(git: Git, worktree: Worktree, branch_tip: str | None) -> bool:
+    """Removes git's record of the worktree, and its branch if that is still at `branch_tip`.
+
+    Returns False if the branch stays because it has moved.
+    """
+    if not git.folder.is_dir():
+        return True
+    # Not `git worktree prune`, which would take the user's records too. It fails if there is none.
+    if not os.path.lexists(worktree.path):
+        git.attempt("worktree", "remove", "--force", "--force", worktree.path)
+        own_config.forget_removed(git)
+    tip = git.commit(f"refs/heads/{worktree.branch}")
+    if tip and tip == branch_tip:
+        git("branch", "--delete", "--force", worktree.branch)
+    return tip is None or tip == branch_tip
+
+
+def delete_unfinished_record(git: Git, worktree: Worktree) -> None:
+    """Deletes what a killed `git worktree add` had written of its record, which git can't remove itself."""
+    record = git.path_of(f"worktrees/{Path(worktree.path).name}")
+    if not all(
+        (record / name).is_file() and (record / name).stat().st_size for name in ("gitdir", "commondir")
+    ):
+        shutil.rmtree(record, ignore_errors=True)
+
+
+def delete_set_aside(worktree: Worktree) -> None:
+    """Deletes all that was ever set aside of this worktree, or raises OSError."""
+    path = Path(worktree.path)
+    legacy_marker(worktree).unlink(missing_ok=True)
+    for folder in path.parent.glob(f"{glob.escape(path.name)}.*{_SUFFIX}"):
+        delete_folder(folder)
+
+
+def delete_set_aside_by(worktree: Worktree, operation_id: str) -> None:
+    """Deletes only what one operation set aside, or raises OSError."""
+    for _, aside in _folders_and_asides(worktree, operation_id):
+        delete_folder(aside)
+
+
+def delete_folder(folder: Path) -> None:
+    """Deletes a folder if it is there, even one with read-only folders in it, such as Go's module cache."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if not folder.exists():
+        return
+    for parent, children, _ in os.walk(folder):
+        for child in (Path(parent), *(Path(parent, name) for name in children)):
+            if not child.is_symlink():
+                child.chmod(stat.S_IRWXU)
+    shutil.rmtree(folder)
+
+
+def _unmerged_commits(
+    git: Git, worktree: Worktree, tips: list[str | None], merged: Sequence[str | None]
+) -> list[str]:
+    if not any(tips):
+        return []
+    # Other sessions' branches are no safe home, as they can be purged too. Its own target is.
+    homes = ["--exclude=board/*", "--exclude=agent-board/*", "--branches", "--remotes", "--tags"]
+    homes += filter(None, (*merged, git.commit(f"refs/heads/{worktree.target}")))
+    return git(
+        "log", "--no-show-signature", "--format=%h %s", *filter(None, tips), "--not", *homes, "--"
+    ).splitlines()
