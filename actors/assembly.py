@@ -235,9 +235,7 @@ class Assembly:
         directory.observers.append(self.repositories.queues.on_change)
 
     async def _make_worktree_again(self, session: Session) -> None:
-        assert session.work.worktree
-        plan = await self.set_ups.plan(session, session.work.worktree)
-        await self.repositories.make_ready(session, may_run_script=plan.may_run_script)
+        await self.repositories.make_ready(session)
 
     def _build_watchers(self) -> None:
         new_comparer = partial(

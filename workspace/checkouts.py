@@ -94,12 +94,6 @@ def changes_between(git: Git, before: str, after: str) -> Changes:
     return Difference(git, (before, after)).count(_PATHS_KEPT)[0]
 
 
-def diff(git: Git, session: Session) -> str:
-    """Returns what a session has changed, as a patch."""
-    with since_base(git, session) as difference:
-        return difference.text()
-
-
 def base_of(git: Git, session: Session) -> str:
     """Returns the commit, or the empty tree, that a session's changes are counted from."""
     worktree = session.work.worktree

@@ -1,4 +1,4 @@
-"""Reads the difference between two states of a repository's files: as counts, as text, or into a file."""
+"""Reads the difference between two states of a repository's files: as counts, or as a patch in a file."""
 
 from typing import IO
 
@@ -19,10 +19,6 @@ class Difference:
 
     git: Git
     revisions: tuple[str, ...]
-
-    def text(self) -> str:
-        """Returns a patch for a person to read."""
-        return self.git(*_DIFF, *_PATCH, *self.revisions, "--")
 
     def write(self, file: IO[bytes], *, exact: bool) -> None:
         """Writes a patch of any size. An `exact` one is for `git apply`, and has binary files too."""

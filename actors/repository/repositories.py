@@ -56,14 +56,12 @@ class Repositories:
         for project in self._journal.by_project:
             self._actors.nudge(project, Proceed())
 
-    async def make_ready(self, session: Session, *, may_run_script: bool | None) -> Making:
+    async def make_ready(self, session: Session) -> Making:
         """Returns once the session's worktree is fit to work in and its row says so. Cancelling undoes it."""
         assert session.work.worktree
         if session.work.worktree.status == "planned":
             await self.spares.hand_over(session)
-        making = Making(
-            id=new_id(), session=session.id, worktree=session.work.worktree, may_run_script=may_run_script
-        )
+        making = Making(id=new_id(), session=session.id, worktree=session.work.worktree)
         made = await self._make(session, making)
         self.spares.delete_unfit(session, made)
         return made

@@ -16,8 +16,6 @@ from ...domain.session.effects import RecordRun
 from ...domain.session.events import Event
 from ...domain.session.record import Session
 from ...domain.worktree import Worktree
-from ...pi.folders import agent_folder
-from ...pi.preferences import saved_trust
 from ...workspace import checkouts
 from ...workspace.making import worktrees
 from ...workspace.publishing.committing import commit_pending
@@ -70,12 +68,9 @@ class GitDriver:
         try:
             is_fit = worktrees.is_fit(worktree) and not self._repositories.holds_worktree_of(session)
             if not is_fit:
-                allowed = work.approved
-                if allowed is None:
-                    allowed = saved_trust(agent_folder(environment), work.trust_as or worktree.source)
                 # If the user has reset its merge, it is made with that work, and not from the target's tip.
                 session = await self._watchers.verify_merged(session)
-                worktree = (await self._repositories.make_ready(session, may_run_script=allowed)).worktree
+                worktree = (await self._repositories.make_ready(session)).worktree
             # It may have taken the worktree over from an unconfined session.
             if session.sandbox:
                 was_ordinary = await run_git(worktrees.confine, git, worktree)

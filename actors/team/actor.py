@@ -95,7 +95,7 @@ class TeamActor:
         awaited_asks: Callable[[], frozenset[str]],
         standing_changed: Broadcast,
     ) -> None:
-        self._repo = repo
+
         self._mailbox = mailbox
         self._records = records
         self._errands = errands

@@ -93,8 +93,6 @@ class Making(_Operation):
     worktree: Worktree
     # Repair the folder if it is there, but make none: this is for reading its changes.
     only_mend: bool = False
-    # The user's word on running the repository's set-up script. None if they have not been asked.
-    may_run_script: bool | None = None
     # Where its branch is to begin, unless that exists already.
     new_branch_at: str | None = None
 
