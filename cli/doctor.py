@@ -21,7 +21,7 @@ from ..pi.launch import INSTALL, pi_command
 from ..protocol.address import this_environment
 from ..ui.keys import Keymap
 from ..workspace.confinement import bubblewrap
-from ..workspace.project.sandbox_choice import chosen_in_git
+from ..workspace.project.git_config import saved_sandbox
 from ..workspace.runner import Git
 from .common import address, json_option, say, say_json
 from .disk_report import disk_report
@@ -95,7 +95,7 @@ def _agents(environment: Environment) -> str:
 
 def _sandbox(environment: Environment) -> str:
     """Tries bubblewrap. Its absence is a fault only where the settings confine sessions."""
-    wanted = chosen_in_git(Git(environment.cwd, environment.variables))
+    wanted = saved_sandbox(Git(environment.cwd, environment.variables))
     if wanted is None:
         # The check of the settings reports a wrong file.
         with suppress(Refusal):

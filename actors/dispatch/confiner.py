@@ -13,7 +13,7 @@ from ...domain.worktree import Checkout
 from ...pi.session_paths import in_own_folder
 from ...workspace.confinement import bubblewrap
 from ...workspace.confinement.writable import allowed_folders
-from ...workspace.project.sandbox_choice import chosen_in_git
+from ...workspace.project.git_config import saved_sandbox
 from ...workspace.runner import Git
 from ..git_threads import run_git
 from ..live_settings import LiveSettings
@@ -59,7 +59,7 @@ class Confiner:
 
     async def _confines_by_default(self, repo: str | None, environment: Environment) -> bool:
         """Returns what the repository's git config says, or else the setting."""
-        chosen = await run_git(chosen_in_git, Git(repo, environment.variables)) if repo else None
+        chosen = await run_git(saved_sandbox, Git(repo, environment.variables)) if repo else None
         return self._settings.current.sandbox if chosen is None else chosen
 
 

@@ -12,7 +12,7 @@ from ...workspace import checkouts
 from ...workspace.comparison.landing_preview import preview_landing
 from ...workspace.making import worktrees
 from ...workspace.project.checks import usual_check
-from ...workspace.project.saved_check import save_check, saved_check
+from ...workspace.project.git_config import save_check, saved_check
 from ...workspace.runner import Git
 from ..git_threads import run_git
 from ..repository.repositories import Repositories

@@ -6,7 +6,8 @@ from ...domain import limits
 from ...domain.errors import Code, Refusal
 from ...protocol import messages
 from ...protocol.results import SetUpOfferJson
-from ...workspace.project.set_up import find_offer, save_command
+from ...workspace.project.git_config import save_set_up
+from ...workspace.project.set_up import find_offer
 from ...workspace.runner import Git
 from ..git_threads import run_git
 from .request_table import ConnectedClient, RequestTable
@@ -28,7 +29,7 @@ def add_set_up_requests(table: RequestTable) -> None:
                 "Put it in a script, and name the script.",
                 Code.INVALID,
             )
-        await run_git(save_command, git_in(request.cwd, client), command)
+        await run_git(save_set_up, git_in(request.cwd, client), command)
 
     table.add(messages.OfferSetUp, offer)
     table.add(messages.SaveSetUp, save)

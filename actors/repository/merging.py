@@ -21,7 +21,7 @@ from ...workspace import checkouts, submodules
 from ...workspace.comparison import combining
 from ...workspace.confinement.own_git import was_confined
 from ...workspace.hooks import run_hook
-from ...workspace.landing import landed_work
+from ...workspace.landing import landed_work, target_branch
 from ...workspace.making import worktrees
 from ...workspace.making.stale_locks import clear_worktree_locks
 from ...workspace.publishing import committing
@@ -128,8 +128,8 @@ class MergingSteps:
         active = self._directory.active.values()
         if merge.request.wait and any(each.is_writing for each in active):
             try:
-                _, checkout = await run_git(combining.locate_target, git, worktree)
-            except combining.NoTarget:
+                _, checkout = await run_git(target_branch.locate_target, git, worktree)
+            except target_branch.NoTarget:
                 # The queue refuses it at once, with the remedy.
                 return
             if writer := occupancy.writer_in(checkout, active):

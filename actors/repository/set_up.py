@@ -20,7 +20,8 @@ from ...domain.text import one_line
 from ...domain.worktree import Worktree
 from ...pi.folders import agent_folder
 from ...pi.preferences import saved_trust
-from ...workspace.project.set_up import find_script, saved_command
+from ...workspace.project.git_config import saved_set_up
+from ...workspace.project.set_up import find_script
 from ...workspace.redirection.variables import for_set_up
 from ...workspace.runner import Git
 from ..environments import SessionEnvironments
@@ -47,7 +48,7 @@ class SetUps:
     async def plan(self, session: Session, worktree: Worktree) -> SetUpPlan:
         """Returns what `run` would run now. The script is that of the checkout `worktree.source`."""
         environment = self._environments.of(session.id)
-        command = await run_git(saved_command, Git(session.work.project, environment.variables))
+        command = await run_git(saved_set_up, Git(session.work.project, environment.variables))
         script = find_script(worktree.source)
         if script is None:
             return SetUpPlan(command or None)
@@ -61,7 +62,7 @@ class SetUps:
     async def has_any(self, session: Session, environment: Environment) -> bool:
         """True if there is a command or a script for the worktree of a session, which need have no row."""
         assert session.work.worktree
-        command = await run_git(saved_command, Git(session.work.project, environment.variables))
+        command = await run_git(saved_set_up, Git(session.work.project, environment.variables))
         return bool(command or find_script(session.work.worktree.source))
 
     async def run(

@@ -13,7 +13,7 @@ from ...domain.session import events
 from ...domain.session.events import Event
 from ...domain.session.record import Session
 from ...workspace.checkouts import work_so_far
-from ...workspace.project.saved_check import saved_check
+from ...workspace.project.git_config import saved_check
 from ...workspace.runner import Git
 from ...workspace.unseen_files import unseen_files
 from ..git_threads import run_git

@@ -21,7 +21,7 @@ from ...protocol.messages import StartCard, new_id
 from ...protocol.results import StartedCardJson, TeamResult
 from ...workspace.checkouts import find_checkout
 from ...workspace.project.checks import usual_check
-from ...workspace.project.saved_check import saved_check
+from ...workspace.project.git_config import saved_check
 from ...workspace.runner import Git
 from ..git_threads import run_git
 from ..mailbox import ActorPool, Mailbox

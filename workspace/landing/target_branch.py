@@ -1,12 +1,47 @@
-"""Moves the branch that work is merged into, together with its checkout if it has one."""
+"""Finds and moves the branch that work is merged into, together with its checkout if it has one."""
 
+import os
 from pathlib import Path
 
+from ...domain.errors import Code, Refusal
 from ...domain.worktree import Worktree
-from ..comparison.combining import locate_target
+from ..making.worktrees import require_repository
+from ..own_config import git_folder
 from ..runner import Git, Interrupted
 from .checkout_update import swapping
 from .checkout_update.plan import TargetMoved, Update
+
+# While a branch is rebased or bisected, one of these files names it.
+_BUSY_BRANCH_MARKS = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
+
+
+class NoTarget(Refusal):
+    """There is no branch to land on. The text gives no remedy, as that differs from session to session."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, Code.WRONG_STATE)
+
+
+def locate_target(git: Git, worktree: Worktree) -> tuple[str, str | None]:
+    """Returns the commit that the target branch is at and where it is checked out, if anywhere."""
+    require_repository(git)
+    if worktree.target is None:
+        raise NoTarget("It started from a detached HEAD, so it has no branch to go to.")
+    tip = git.commit(f"refs/heads/{worktree.target}")
+    if tip is None:
+        raise NoTarget(f"The branch {worktree.target} is gone from {git.folder}.")
+    _refuse_if_being_rewritten(git, worktree.target)
+    folder = None
+    for field in git.names("worktree", "list", "--porcelain", "-z"):
+        if field.startswith("worktree "):
+            folder = field.removeprefix("worktree ")
+        elif field == f"branch refs/heads/{worktree.target}" and folder:
+            # Git lists a worktree that was deleted by hand until it is pruned.
+            if Path(folder, ".git").exists():
+                return tip, folder
+            if Path(folder, "HEAD").is_file():
+                return tip, _checkout_of(git, Path(folder), worktree)
+    return tip, None
 
 
 def advance(git: Git, worktree: Worktree, checkout: str | None, update: Update) -> None:
@@ -32,3 +67,30 @@ def roll_back(git: Git, checkout: str | None, update: Update) -> bool:
     if checkout and Path(checkout, ".git").exists():
         return swapping.roll_back(git.at(checkout), update)
     return not swapping.has_happened(git, update)
+
+
+def _checkout_of(git: Git, listed: Path, worktree: Worktree) -> str:
+    """Finds a checkout, such as a submodule, in place of which git has listed its separate git folder."""
+    configured = git.look_up("config", "--file", str(listed / "config"), "core.worktree")
+    for checkout in (git.folder, Path(worktree.source), listed / (configured or "")):
+        if git_folder(checkout) == listed.resolve():
+            return str(checkout.resolve())
+    raise Refusal(
+        f"{worktree.target} is checked out from {listed}, and git does not say where. "
+        f"Merge {worktree.branch} there by hand.",
+        Code.WRONG_STATE,
+    )
+
+
+def _refuse_if_being_rewritten(git: Git, branch: str) -> None:
+    """Refuses a branch that is being rebased or bisected.
+
+    It looks as if it were checked out nowhere, and an abort would take the merge off it.
+    """
+    common = Path(git("rev-parse", "--path-format=absolute", "--git-common-dir"))
+    for name in _BUSY_BRANCH_MARKS:
+        for mark in (*common.glob(name), *common.glob(f"worktrees/*/{name}")):
+            if os.fsdecode(mark.read_bytes()).strip().removeprefix("refs/heads/") == branch:
+                raise Refusal(
+                    f"{branch} is being rebased or bisected. Finish that, then merge.", Code.WRONG_STATE
+                )

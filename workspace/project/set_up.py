@@ -1,27 +1,18 @@
-"""Reads and saves how a repository sets up its worktrees, and suggests a way where it has none."""
+"""Finds a repository's set-up script, and suggests a set-up command where it has neither."""
 
 import hashlib
 import shlex
 from collections import defaultdict
 from pathlib import Path
 
-from ...domain.set_up import SETUP_KEY, SETUP_SCRIPT, Script, SetUpOffer
+from ...domain.set_up import SETUP_SCRIPT, Script, SetUpOffer
 from ..checkouts import find_checkout
 from ..runner import Git
+from .git_config import saved_set_up
 from .package_managers import LOCK_FILES, package_managers
 
 # With more projects than this side by side, a repository is a collection, and no task needs them all.
 _MOST_SUBFOLDERS = 4
-
-
-def saved_command(git: Git) -> str | None:
-    """Returns the set-up command. It is empty if the user wants none, and None if they have not said."""
-    command = git.look_up("config", "--get", SETUP_KEY)
-    return command and command.strip()
-
-
-def save_command(git: Git, command: str) -> None:
-    git("config", "--local", "--replace-all", "--", SETUP_KEY, command)
 
 
 def find_script(checkout: str) -> Script | None:
@@ -32,7 +23,7 @@ def find_script(checkout: str) -> Script | None:
 def find_offer(git: Git) -> SetUpOffer | None:
     """Returns the set-up that the lock files imply, if the repository has none and none was declined."""
     checkout = find_checkout(git)
-    if checkout is None or Path(checkout.root, SETUP_SCRIPT).is_file() or saved_command(git) is not None:
+    if checkout is None or Path(checkout.root, SETUP_SCRIPT).is_file() or saved_set_up(git) is not None:
         return None
     root, tracked = Path(checkout.root), _tracked_lock_files(git.at(checkout.root))
     at_root = package_managers(root, tracked.pop("", ()))

@@ -11,12 +11,11 @@ from ....domain.repository.offers import CheckCommand, TurnedBack
 from ....domain.repository.operations import Batch, Merging, OperationStep
 from ....domain.repository.queue import Activity
 from ....domain.repository.steps import StepEnded, StepOutcome, interruption
-from ....workspace.comparison import combining
 from ....workspace.landing import target_branch
 from ....workspace.landing.checkout_update.plan import InTheWay, TargetMoved, Update, differences
 from ....workspace.landing.checkout_update.staging import stage
 from ....workspace.landing.commit_maker import CommitMaker, tip_at
-from ....workspace.project.saved_check import saved_check
+from ....workspace.project.git_config import saved_check
 from ....workspace.publishing import committing
 from ....workspace.runner import Git
 from ...git_threads import run_git, run_git_for_each
@@ -64,7 +63,7 @@ class BatchSteps:
             case OperationStep.SELECT:
                 try:
                     return await self._select(batch, git, variables_of)
-                except combining.NoTarget as cause:
+                except target_branch.NoTarget as cause:
                     reasons = await run_git(_without_target, git, self._members(batch, git), cause)
                     return StepEnded(_turning_back(batch, reasons), StepOutcome.SKIP)
             case OperationStep.REGISTER:
@@ -85,7 +84,7 @@ class BatchSteps:
 
     async def _select(self, batch: Batch, git: Git, variables_of: VariablesOf) -> StepEnded:
         merges = self._members(batch, git)
-        before, checkout = await run_git(combining.locate_target, git, batch.worktree)
+        before, checkout = await run_git(target_branch.locate_target, git, batch.worktree)
         makers = {each.call: CommitMaker(git.in_environment(variables_of(each))) for each in merges}
         line = Line(await run_git(tip_at, git, before), lambda merge: makers[merge.call])
         if reason := await run_git(lambda _git: line_up(line, merges), git):
@@ -104,7 +103,7 @@ class BatchSteps:
             )
             selected = await selector.select()
         # After a long check, even a failure may be out of date.
-        if await run_git(combining.locate_target, git, batch.worktree) != (before, checkout):
+        if await run_git(target_branch.locate_target, git, batch.worktree) != (before, checkout):
             raise TargetMoved
         if await run_git(saved_check, git) != command:
             # The members go on waiting, for a batch with the new check.
