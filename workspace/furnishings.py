@@ -8,7 +8,6 @@ by. Tracked ones can't be hidden safely, and are put back whenever we stage the 
 import hashlib
 import json
 import os
-import re
 import stat
 import tempfile
 from collections import Counter
@@ -20,6 +19,8 @@ from typing import Literal
 import cattrs
 from attrs import Factory, define, frozen
 
+from .files import changed_ns
+from .formats import ignore_pattern
 from .own_config import add_settings, git_folder
 from .runner import Git
 from .tool_folders import TOOL_FOLDERS
@@ -71,7 +72,7 @@ def record_changes(tree: Git, *, made_before_ns: int | None = None) -> None:
             record_changes(tree.at(tree.folder / path), made_before_ns=made_before_ns)
     if made_before_ns:
         # A path that is gone has no time, and may be the session's doing.
-        kinds = {p: kind for p, kind in kinds.items() if 0 < _changed_ns(tree.folder / p) < made_before_ns}
+        kinds = {p: kind for p, kind in kinds.items() if 0 < changed_ns(tree.folder / p) < made_before_ns}
     _add(tree, listed, _with_tool_folders_whole(tree, kinds))
 
 
@@ -159,7 +160,7 @@ def _add(tree: Git, listed: _List, kinds: dict[str, _Kind]) -> None:
         return
     for path in kinds.keys() - listed.seeded:
         if (content := _content(tree, path)) != _HAS_WORK:
-            listed.by_path[path] = _Furnishing(kinds[path], content, _changed_ns(tree.folder / path))
+            listed.by_path[path] = _Furnishing(kinds[path], content, changed_ns(tree.folder / path))
     listed.head = tree("rev-parse", "HEAD")
     begins_excluding = "untracked" in kinds.values() and listed.users_excludes is None
     if begins_excluding:
@@ -180,7 +181,7 @@ def _users_excludes(tree: Git) -> str:
 def _untouched(tree: Git, listed: _List) -> dict[str, _Furnishing]:
     def is_as_listed(path: str, furnishing: _Furnishing) -> bool:
         file = tree.folder / path
-        if file.is_file() and _changed_ns(file) == furnishing.changed_ns:
+        if file.is_file() and changed_ns(file) == furnishing.changed_ns:
             return True
         return _content(tree, path) == furnishing.content
 
@@ -197,7 +198,7 @@ def _write_excludes(tree: Git, listed: _List, furnishings: dict[str, _Furnishing
         theirs = Path(listed.users_excludes).read_bytes()
     paths = sorted(path for path, each in furnishings.items() if each.kind == "untracked")
     # No pattern can hold a line break.
-    patterns = ("/" + re.sub(r"[\\*?\[ ]", r"\\\g<0>", path) for path in paths if "\n" not in path)
+    patterns = (ignore_pattern(path) for path in paths if "\n" not in path)
     text = b"\n".join([theirs, *map(os.fsencode, patterns), b""])
     if not file.exists() or file.read_bytes() != text:
         _replace(file, text)
@@ -223,10 +224,6 @@ def _content(tree: Git, path: str) -> str:
 
 def _is_repository(folder: Path) -> bool:
     return not folder.is_symlink() and (folder / ".git").exists()
-
-
-def _changed_ns(file: Path) -> int:
-    return file.lstat().st_ctime_ns if os.path.lexists(file) else 0
 
 
 def _read(tree: Git) -> _List:

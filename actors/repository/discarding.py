@@ -8,7 +8,7 @@ from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import events
 from ...domain.session.record import Session
 from ...workspace.making import worktrees
-from ...workspace.making.stale_locks import clear_worktree_locks
+from ...workspace.making.stale_locks import mend_and_unlock
 from ...workspace.review import discards
 from ...workspace.runner import Git
 from ..git_threads import run_git
@@ -46,9 +46,6 @@ class DiscardingSteps:
 
 def _planned(git: Git, discarding: Discarding, session: Session) -> Discarding:
     worktrees.require_repository(git)
-    worktrees.mend(git, discarding.worktree)
-    if worktrees.is_intact(discarding.worktree):
-        # The session's own git may have been killed.
-        clear_worktree_locks(git, discarding.worktree)
+    mend_and_unlock(git, discarding.worktree)
     plan = discards.plan(git, session, discarding.request)
     return evolve(discarding, plan=plan, outcome=plan.outcome)

@@ -23,7 +23,7 @@ from ...workspace.confinement.own_git import was_confined
 from ...workspace.hooks import run_hook
 from ...workspace.landing import landed_work, target_branch
 from ...workspace.making import worktrees
-from ...workspace.making.stale_locks import clear_worktree_locks
+from ...workspace.making.stale_locks import mend_and_unlock
 from ...workspace.publishing import committing
 from ...workspace.publishing.foreign_commits import upstream_brought
 from ...workspace.removing.retiring import retire_merged
@@ -241,10 +241,7 @@ async def _with_hint_on_submodules(merge: Merging, git: Git) -> StepEnded:
 def _mend_and_commit(git: Git, worktree: Worktree, message: str) -> tuple[str, str | None]:
     """Returns the commit that holds all the work, and the worktree's fingerprint just after that."""
     worktrees.require_repository(git)
-    worktrees.mend(git, worktree)
-    if Path(worktree.path).exists():
-        # The session's own git may have been killed.
-        clear_worktree_locks(git, worktree)
+    mend_and_unlock(git, worktree)
     return committing.commit_pending(git, worktree, message), committing.fingerprint(git, worktree)
 
 

@@ -10,7 +10,7 @@ from ...domain.repository.publishing import require_publishable
 from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import events
 from ...workspace.making import worktrees
-from ...workspace.making.stale_locks import clear_worktree_locks
+from ...workspace.making.stale_locks import mend_and_unlock
 from ...workspace.publishing import pushing
 from ...workspace.publishing.committing import commit_pending
 from ...workspace.runner import Git
@@ -50,11 +50,8 @@ def _commit(git: Git, publishing: Publishing) -> Publishing:
     worktrees.require_repository(git)
     # First, so that nothing is committed for a push that has nowhere to go.
     remote = pushing.choose_remote(git, worktree.branch, publishing.remote) if publishing.pushes else None
-    worktrees.mend(git, worktree)
+    mend_and_unlock(git, worktree)
     has_folder = Path(worktree.path).exists()
-    if has_folder:
-        # The session's own git may have been killed.
-        clear_worktree_locks(git, worktree)
     before = git.at(worktree.path).commit("HEAD") if has_folder else git.commit(branch)
     tip = commit_pending(git, worktree, publishing.message or "")
     if tip != git.commit(branch):

@@ -13,6 +13,7 @@ from ...domain.session import commands, events
 from ...domain.session.record import Session
 from ...persistence.folders import StoreFolders
 from ...pi.session_paths import remove_own_folder
+from ...workspace.files import delete_folder
 from ...workspace.landing import landed_work
 from ...workspace.removing import removal
 from ...workspace.removing.retiring import require_nothing_at_stake, retire_purged
@@ -58,8 +59,8 @@ class PurgingSteps:
                 return await unregister(purge, git)
             case OperationStep.DELETE:
                 await delete_files(purge)
-                await trio.to_thread.run_sync(removal.delete_folder, self._folders.kept(purge.session))
-                await trio.to_thread.run_sync(removal.delete_folder, self._folders.temporary(purge.session))
+                await trio.to_thread.run_sync(delete_folder, self._folders.kept(purge.session))
+                await trio.to_thread.run_sync(delete_folder, self._folders.temporary(purge.session))
             case OperationStep.FORGET_ROW if session:
                 await self._router.ask(session.id, events.Purged())
             case OperationStep.FORGET_FILES:

@@ -13,6 +13,7 @@ import trio
 from attrs import Factory, define
 
 from ...domain.environment import MARK, Environment
+from ...domain.pi_files import CONTEXT_FILES, INSTRUCTION_FILES
 from ...pi import rpc
 from ...pi.folders import agent_folder
 from ..supervision import Branch
@@ -22,9 +23,6 @@ from .worker import Plan, Worker, WorkerRegistry
 
 # A spare is ended this many seconds after it was last asked for.
 LIFETIME = 120
-# What Pi reads at start-up in its directory, and in each folder above that.
-_INSTRUCTIONS = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD")
-_CONTEXT_FILES = (*_INSTRUCTIONS, ".agents/skills")
 # What Pi reads at start-up in its agent folder, and in the project's .pi folder.
 _OWN_FILES = (
     "settings.json",
@@ -34,7 +32,7 @@ _OWN_FILES = (
     "mcp.json",
     "SYSTEM.md",
     "APPEND_SYSTEM.md",
-    *_INSTRUCTIONS,
+    *INSTRUCTION_FILES,
 )
 _OWN_FOLDERS = ("extensions", "skills", "prompts")
 
@@ -146,7 +144,7 @@ def _stamp(plan: Plan) -> list[object]:
     """Returns a value that changes when any file that Pi reads at start-up does, up to two folders deep."""
     own, cwd = agent_folder(Environment(plan.variables, plan.cwd)), Path(plan.cwd)
     paths = [Path(plan.command[0]), Path(plan.session_file), *(own / name for name in _OWN_FILES)]
-    paths += [folder / name for folder in (cwd, *cwd.parents) for name in _CONTEXT_FILES]
+    paths += [folder / name for folder in (cwd, *cwd.parents) for name in CONTEXT_FILES]
     for folder in (*(own / name for name in _OWN_FOLDERS), *(cwd / ".pi" / name for name in _OWN_FOLDERS)):
         paths += [*sorted(folder.glob("*")), *sorted(folder.glob("*/*"))]
     paths += [cwd / ".pi" / name for name in _OWN_FILES]
@@ -154,6 +152,6 @@ def _stamp(plan: Plan) -> list[object]:
     for path in paths:
         with suppress(OSError):
             # Pi itself writes an empty auth.json when it first starts.
-            if (status := path.stat()).st_size > 4 or path.name in _INSTRUCTIONS:
+            if (status := path.stat()).st_size > 4 or path.name in INSTRUCTION_FILES:
                 stamp.append((path, status.st_mtime_ns))
     return stamp

@@ -95,9 +95,9 @@ def test_a_lock_is_cleared_only_once_no_git_could_own_it(source, worktree, tree,
     with subprocess.Popen(["git", "update-ref", "--stdin"], cwd=tree.root, env=VARIABLES, **pipes) as git:
         print(f"start\nupdate refs/heads/board/task {worktree.base}\nprepare", file=git.stdin, flush=True)
         assert [git.stdout.readline(), git.stdout.readline()] == ["start: ok\n", "prepare: ok\n"]
-        stale_locks.clear_worktree_locks(source.git, worktree)
+        stale_locks.mend_and_unlock(source.git, worktree)
         git.kill()
     assert lock.exists()
     monkeypatch.setattr(stale_locks, "_PATIENCE", 60)
-    stale_locks.clear_worktree_locks(source.git, worktree)
+    stale_locks.mend_and_unlock(source.git, worktree)
     assert not lock.exists()

@@ -12,15 +12,17 @@ from pathlib import Path, PurePath
 
 from attrs import asdict, frozen
 
+from ...domain.review.patches import SUBMODULE
 from ...domain.worktree import Worktree, landing_folder_name
 from .. import furnishings
 from ..confinement.own_git import give_own_git
+from ..files import delete_folder
+from ..formats import ignore_pattern
 from ..hooks import without_hooks
 from ..making import filters
 from ..making.inherited_config import inherit_config_afresh, way_of_writing
 from ..making.seeding import write_left_out
 from ..making.worktrees import bring_untracked_attributes, git_folder_of, is_intact, source_of
-from ..removing.removal import delete_folder
 from ..runner import Git
 from ..submodules import checked_out_submodules
 
@@ -30,7 +32,6 @@ _MANIFESTS = (
     "requirements*.txt", "setup.py", "setup.cfg", "Pipfile", "environment.y*ml", "Gemfile", "go.mod",
     "go.sum", "Cargo.toml", "composer.json", "pom.xml", "*.gradle", "*.gradle.kts", ".worktreeinclude",
 )  # fmt: skip
-_SUBMODULE = "160000"
 # This file, in git's record of the worktree, has the `way_of_writing` that its files were written in.
 _WRITTEN_AS = "agent-board-written-as"
 
@@ -93,7 +94,7 @@ def move_to(git: Git, worktree: Worktree, commit: str, target: str | None) -> No
         write_left_out(tree, _differing(tree, f"refs/heads/{target}"))
     _reset_submodules(tree)
     record = _load(worktree)
-    kept = [f"--exclude=/{_escaped(path)}" for path in record.untracked] if record else []
+    kept = [f"--exclude={ignore_pattern(path)}" for path in record.untracked] if record else []
     tree("clean", "--quiet", "-ffd", *kept)
     for path, key in before.items():
         if key and _cache_key(tree.folder / path) == key:
@@ -180,16 +181,11 @@ def _inputs(git: Git, worktree: Worktree, plan: str, copied: list[str], edited: 
     facts = [plan]
     for entry in git.at(worktree.path).names("ls-files", "-z", "--stage"):
         path = PurePath(entry.split("\t", 1)[1])
-        if entry.startswith(_SUBMODULE) or str(path) in edited or any(map(path.match, _MANIFESTS)):
+        if entry.startswith(SUBMODULE) or str(path) in edited or any(map(path.match, _MANIFESTS)):
             facts.append(entry)
     originals = (Path(worktree.source, path) for path in copied)
     facts += [str(os.path.lexists(file) and file.lstat().st_mtime_ns) for file in originals]
     return hashlib.sha256(os.fsencode("\0".join(facts))).hexdigest()
-
-
-def _escaped(path: str) -> str:
-    """Returns a gitignore pattern that matches only this path."""
-    return "".join(f"\\{character}" if character in "\\*?[ " else character for character in path)
 
 
 def _record_file(worktree: Worktree) -> Path:

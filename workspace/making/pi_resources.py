@@ -11,10 +11,10 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
+from ...domain.pi_files import CONTEXT_FILES
 from ..runner import Git
 from .local_files import Brought, bring, files_under, with_link_targets
 
-_IN_EACH_FOLDER = ("AGENTS.override.md", "AGENTS.md", "AGENTS.MD", "CLAUDE.md", "CLAUDE.MD", ".agents/skills")
 # Pi loads code and text from these folders of .pi/. Extensions keep their own settings in others.
 _PI_FOLDERS = ("extensions", "skills", "prompts", "themes", "agents", "npm", "git", "node_modules")
 # These hold conversations and logins. `agent` is Pi's own folder, where the repository is the home folder.
@@ -42,9 +42,7 @@ def bring_pi_resources(tree: Git, source: Git, subfolder: Path) -> Brought:
 
 def stamp(tree: Path, subfolder: Path) -> str:
     """Returns a text that changes whenever a file does that Pi, started in `subfolder`, would load."""
-    wanted = [
-        folder / name for folder in (subfolder, *subfolder.parents) for name in (*_IN_EACH_FOLDER, ".pi")
-    ]
+    wanted = [folder / name for folder in (subfolder, *subfolder.parents) for name in (*CONTEXT_FILES, ".pi")]
     listed = _listed_paths(tree, subfolder / ".pi").values()
     wanted += [path.relative_to(tree) for path in listed if path.is_relative_to(tree)]
     digest = hashlib.sha256()
@@ -73,7 +71,7 @@ def _wanted(source: Path, tree: Path, subfolder: Path) -> tuple[list[Path], list
     wanted: list[Path] = []
     too_large: list[Path] = []
     for folder in (subfolder, *subfolder.parents):
-        wanted += [folder / name for name in _IN_EACH_FOLDER]
+        wanted += [folder / name for name in CONTEXT_FILES]
         for entry in _entries(folder / ".pi", source, tree):
             (too_large if _is_too_large(source, entry) else wanted).append(entry)
     listed = _listed_paths(source, subfolder / ".pi").values()

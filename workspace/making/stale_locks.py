@@ -15,7 +15,7 @@ import psutil
 from ...domain.worktree import Worktree
 from ..process_faults import UNREADABLE
 from ..runner import Git
-from .worktrees import git_folder_of, is_intact
+from .worktrees import git_folder_of, is_intact, mend
 
 # Long enough for a program that is not git, such as an editor, to finish with a lock.
 _MOMENT = 0.3
@@ -25,9 +25,14 @@ _PATIENCE = 5.0
 _START_TIME_ERROR = 2.0
 
 
-def clear_worktree_locks(git: Git, worktree: Worktree) -> None:
-    """Clears only those of an intact worktree and its branch."""
-    _clear(git, _files_of_worktree(git, worktree), [Path(worktree.path), git.folder])
+def mend_and_unlock(git: Git, worktree: Worktree) -> None:
+    """Readies a worktree for the board's own git commands, as the session's git may have been killed.
+
+    It clears only the locks of the worktree and of its branch.
+    """
+    mend(git, worktree)
+    if is_intact(worktree):
+        _clear(git, _files_of_worktree(git, worktree), [Path(worktree.path), git.folder])
 
 
 def clear_stale_locks(git: Git, worktree: Worktree, target_checkout: str | None) -> None:

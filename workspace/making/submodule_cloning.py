@@ -7,6 +7,7 @@ pushed. One that the user has not initialised stays empty, as it is for them.
 import shutil
 from pathlib import Path
 
+from ...domain.review.patches import SUBMODULE
 from ...domain.worktree import Seed
 from ..checkouts import uncommitted, work_so_far
 from ..hooks import without_hooks
@@ -62,7 +63,7 @@ def _wanted(tree: Git, version: str) -> list[tuple[str, str, str]]:
         return []
     entries = tree.names("ls-tree", "-z", version, "--", *(f":(literal){path}" for path in names))
     # Each is "mode type id\tpath".
-    fields = (entry.partition("\t") for entry in entries if entry.startswith("160000"))
+    fields = (entry.partition("\t") for entry in entries if entry.startswith(SUBMODULE))
     return [(path, names[path], about.split()[2]) for about, _, path in fields if path in names]
 
 

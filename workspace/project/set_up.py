@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...domain.set_up import SETUP_SCRIPT, Script, SetUpOffer
 from ..checkouts import find_checkout
+from ..hooks import without_monitor
 from ..runner import Git
 from .git_config import saved_set_up
 from .package_managers import LOCK_FILES, package_managers
@@ -45,7 +46,7 @@ def _tracked_lock_files(git: Git) -> dict[str, list[str]]:
     """Returns them by folder, for the root and one level down. An untracked one is not in a worktree."""
     patterns = [f":(glob){prefix}{name}" for name in LOCK_FILES for prefix in ("", "*/")]
     found = defaultdict(list)
-    for path in git.using("core.fsmonitor=false").names("ls-files", "-z", "--", *patterns):
+    for path in without_monitor(git).names("ls-files", "-z", "--", *patterns):
         folder, _, name = path.rpartition("/")
         if folder.isprintable():
             found[folder].append(name)

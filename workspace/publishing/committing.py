@@ -6,9 +6,11 @@ from collections import Counter
 from pathlib import Path
 
 from ...domain.errors import Code, Refusal
+from ...domain.review.patches import SUBMODULE
 from ...domain.worktree import Worktree
 from .. import furnishings
 from ..checkouts import stage_all
+from ..formats import path_in_status
 from ..making.inherited_config import refuse_if_locked_since
 from ..making.worktrees import git_folder_of, is_intact
 from ..runner import DURABLE, Git
@@ -22,8 +24,6 @@ _UNFINISHED = {
     "CHERRY_PICK_HEAD": "cherry-pick",
     "REVERT_HEAD": "revert",
 }
-# In `git status --porcelain=v2`, by the first letter of a changed, unmerged or untracked entry.
-_FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
 
 
 def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
@@ -70,7 +70,7 @@ def fingerprint(git: Git, worktree: Worktree) -> str | None:
         if entry.startswith("# branch.oid"):
             facts.append(entry)
         elif not entry.startswith("#"):
-            file = Path(worktree.path, entry.split(" ", _FIELDS_BEFORE_PATH[entry[0]])[-1])
+            file = Path(worktree.path, path_in_status(entry))
             facts.append(f"{entry} {os.path.lexists(file) and file.lstat().st_mtime_ns}")
     return hashlib.sha256(os.fsencode("\0".join(facts))).hexdigest()
 
@@ -115,7 +115,7 @@ def _refuse_nested_repositories(tree: Git) -> None:
     untracked = tree.names("ls-files", "-z", "--others", "--exclude-standard")
     staged = tree.names("ls-files", "-z", "--stage")
     folders = {path[:-1] for path in untracked if path.endswith("/")}
-    folders |= {entry.split("\t", 1)[1] for entry in staged if entry.startswith("160000")}
+    folders |= {entry.split("\t", 1)[1] for entry in staged if entry.startswith(SUBMODULE)}
     for path in folders - submodules(tree).keys() - furnished:
         if (tree.folder / path / ".git").exists():
             raise Refusal(

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from ..hooks import without_monitor
 from ..runner import Git
 
 # What lies in one of these is a dependency or a tool, and not the project's code.
@@ -14,7 +15,7 @@ class Counterparts:
     def __init__(self, git: Git, worktree: Path, checkouts: Iterable[str], siblings: Path) -> None:
         """`siblings` is a pattern for the repository's other worktrees, which count as checkouts too."""
         self.worktree = worktree
-        self._git = git.using("core.fsmonitor=false")
+        self._git = without_monitor(git)
         # One checkout may lie inside another.
         self._checkouts = sorted(map(Path, checkouts), key=lambda root: -len(root.parts))
         self._siblings = siblings

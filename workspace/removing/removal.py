@@ -7,7 +7,6 @@ worktree. Then git's record and the branch go, and last the files. `git` is at t
 import glob
 import os
 import shutil
-import stat
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from ...domain.worktree import Worktree
 from .. import own_config
 from ..checkouts import uncommitted
 from ..confinement.own_git import OwnGit
+from ..files import delete_folder
 from ..making.worktrees import is_intact, legacy_marker, mend
 from ..redirection.side_folder import side_folder
 from ..runner import Git
@@ -146,18 +146,6 @@ def delete_set_aside_by(worktree: Worktree, operation_id: str) -> None:
     """Deletes only what one operation set aside, or raises OSError."""
     for _, aside in _folders_and_asides(worktree, operation_id):
         delete_folder(aside)
-
-
-def delete_folder(folder: Path) -> None:
-    """Deletes a folder if it is there, even one with read-only folders in it, such as Go's module cache."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if not folder.exists():
-        return
-    for parent, children, _ in os.walk(folder):
-        for child in (Path(parent), *(Path(parent, name) for name in children)):
-            if not child.is_symlink():
-                child.chmod(stat.S_IRWXU)
-    shutil.rmtree(folder)
 
 
 def _unmerged_commits(

@@ -15,6 +15,7 @@ from ...domain.session.parts.history import Snapshot
 from ...domain.worktree import Changes, Worktree
 from ..checkouts import stage_all
 from ..difference import Difference
+from ..formats import path_in_status
 from ..hooks import without_hooks
 from ..runner import DURABLE, Git, GitFailed
 
@@ -31,8 +32,6 @@ _STATUS = (
     "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames",
     "--untracked-files=all", "--ignore-submodules=dirty",
 )  # fmt: skip
-# How many fields come before the path in an entry of that status, by the entry's first character.
-_FIELDS = {"1": 8, "u": 10, "?": 1}
 
 
 def ref_of(session_id: str) -> str:
@@ -44,7 +43,7 @@ def take(git: Git, worktree: Worktree, session_id: str, earlier: Snapshot | None
     tree = without_hooks(git.at(worktree.path)).using(*DURABLE)
     entries = tree.names(*_STATUS)
     head = next(entry for entry in entries if entry.startswith("# branch.oid ")).split()[-1]
-    paths = [entry.split(" ", _FIELDS[entry[0]])[-1] for entry in entries if entry[0] in _FIELDS]
+    paths = [path_in_status(entry) for entry in entries if not entry.startswith("#")]
     # A folder here is a repository of its own, whose time says nothing of its commit.
     has_repository = any((tree.folder / path).is_dir() for path in paths)
     fingerprint = None if has_repository else _fingerprint(tree, head, paths)

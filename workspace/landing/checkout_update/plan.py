@@ -12,8 +12,6 @@ from ....domain.errors import Code, Refusal
 from ....domain.text import one_line
 from ...runner import DURABLE, Git
 
-SUBMODULE = "160000"
-
 
 class TargetMoved(Exception):
     """The branch or its checkout is no longer as the update found it, so the merge has to begin again."""

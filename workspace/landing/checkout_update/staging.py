@@ -5,11 +5,11 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from ....domain.errors import Code, Refusal
+from ....domain.review.patches import SUBMODULE
 from ....domain.worktree import Seed
-from ...removing.removal import delete_folder
+from ...files import delete_folder
 from ...runner import Git
 from .plan import (
-    SUBMODULE,
     Change,
     InTheWay,
     Staging,

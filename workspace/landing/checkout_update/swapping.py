@@ -14,9 +14,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from ....domain.errors import Code, Refusal
+from ....domain.review.patches import SUBMODULE
 from ...runner import DURABLE, Git
 from .plan import (
-    SUBMODULE,
     Change,
     InTheWay,
     Staging,

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 from ....domain.worktree import Worktree
+from ...files import changed_ns
 from ...hooks import without_hooks, without_monitor
 from ...runner import Git
 from .. import worktrees
@@ -38,7 +39,7 @@ def fill(git: Git, worktree: Worktree, purpose: Purpose) -> None:
         without_hooks(tree), without_hooks(source), hooks, purpose.subfolder
     )
     for path in made.local_files.paths:
-        changed = manifest.changed_ns(source.folder / path)
+        changed = changed_ns(source.folder / path)
         made.originals[path] = changed if changed < began else _IN_DOUBT
     # It may hold nothing that git tracks.
     (tree.folder / purpose.subfolder).mkdir(parents=True, exist_ok=True)

@@ -73,10 +73,6 @@ def digest_of_rules(source: Git) -> str:
     return hashlib.sha256(json.dumps([settings, variables, contents], sort_keys=True).encode()).hexdigest()
 
 
-def changed_ns(file: Path) -> int:
-    return file.lstat().st_ctime_ns if os.path.lexists(file) else 0
-
-
 def _files_with_rules(source: Git, settings: dict[str, list[str]]) -> list[Path]:
     own = shared = git_folder(source.folder)
     if (pointer := own / "commondir").exists():

@@ -12,6 +12,7 @@ from attrs import frozen
 from ....domain.worktree import Worktree
 from ... import furnishings
 from ...confinement.own_git import OwnGit
+from ...files import changed_ns
 from ...hooks import without_hooks
 from ...runner import Git
 from .. import filters, pi_resources, worktrees
@@ -51,7 +52,7 @@ def take_over(git: Git, worktree: Worktree, tip: str, purpose: Purpose) -> Taken
         return None
 
     subfolder = Path(purpose.subfolder)
-    is_outdated = any(manifest.changed_ns(source.folder / p) != was for p, was in made.originals.items())
+    is_outdated = any(changed_ns(source.folder / p) != was for p, was in made.originals.items())
     # An extension can import any of the project's files.
     is_pi_misled = is_outdated or (changed and pi_resources.has_code(tree.folder, subfolder))
     seen_by_pi = None if is_pi_misled else pi_resources.stamp(tree.folder, subfolder)
