@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..domain.confinement.enclosure import SANDBOX, Enclosure
 from ..domain.environment import MARK, Environment
+from ..domain.errors import Code, Refusal
 from ..domain.ports import PORT_VARIABLE, PortBlock
 from ..domain.scheduling.confinement import ASKED_BY
 from ..domain.session.record import Session
@@ -108,3 +109,10 @@ def _with_ports(variables: dict[str, str], ports: PortBlock | None) -> dict[str,
     """A session that was started from within another must not keep that one's ports, even if it has none."""
     others = {name: value for name, value in variables.items() if name != PORT_VARIABLE}
     return others | {PORT_VARIABLE: str(ports.first)} if ports else others
+
+
+def runtime_not_writable(error: OSError) -> Refusal:
+    """Returns the refusal of a new session whose environment could not be kept."""
+    return Refusal(
+        f"The runtime folder can't be written: {error}. Free some space, then try again.", Code.STORE_FAILED
+    )

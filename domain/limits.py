@@ -5,7 +5,7 @@ from .text import one_line
 
 TEXT_BYTES = 4 * 1024 * 1024
 NAME_CHARACTERS = 200
-# The longest check that is saved for a repository.
+# The longest check or set-up command that is saved for a repository.
 CHECK_CHARACTERS = 10_000
 # The most replies that may wait for one session.
 UNDELIVERED = 100
@@ -30,6 +30,18 @@ def checked_commit_message(message: str) -> str:
     if not message.strip() or "\0" in message:
         raise Refusal("The commit message is empty or has a NUL in it. Give it as plain text.", Code.INVALID)
     return checked_text(message, "commit message").replace("\r\n", "\n").strip()
+
+
+def checked_command(command: str, what: str) -> str:
+    """Returns a shell command to save for a repository, or refuses it. `what` names it in the refusal."""
+    command = command.strip()
+    if "\0" in command or len(command) > CHECK_CHARACTERS:
+        raise Refusal(
+            f"A {what} is at most {CHECK_CHARACTERS:,} characters of plain text. "
+            "Put it in a script, and name the script.",
+            Code.INVALID,
+        )
+    return command
 
 
 def checked_name(name: str, what: str = "name") -> str:

@@ -15,8 +15,8 @@ from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling import attempts, each, placement, tasks
 from ...domain.scheduling.agents import split_mention
+from ...domain.scheduling.new_session import first_message
 from ...domain.scheduling.tasks import Task
-from ...domain.session import commands, events
 from ...domain.session.parts.models import ModelChoice
 from ...domain.session.record import Session
 from ...domain.worktree import Checkout, Seed
@@ -27,9 +27,10 @@ from ..git_threads import run_git
 from ..roster.directory import Directory
 from ..roster.intake import Intake
 from .agent_finder import AgentFinder
-from .dispatcher import Dispatcher, left_behind
+from .dispatcher import Dispatcher
 from .model_names import expected_model, model_named
 from .placer import Placer
+from .uncommitted_work import brought_along, left_behind
 
 
 @frozen
@@ -84,7 +85,9 @@ class BatchDispatcher:
                 _start_from(origins, draft)
             if as_rivals:
                 attempts.make_rivals([draft.session for draft in drafts])
-            await self._intake.enrol_all([(one.session, _first(one.task)) for one in drafts], environment)
+            await self._intake.enrol_all(
+                [(one.session, first_message(one.task)) for one in drafts], environment
+            )
 
     async def _defer(self, draft: _Draft, environment: Environment) -> None:
         draft.session.family.after = tuple(dict.fromkeys(one.id for one in self._earlier(draft.task)))
@@ -160,10 +163,6 @@ def _kind_of(task: Task) -> Hashable:
     return evolve(task, id="", prompt=split_mention(task.prompt)[0] or "", name=None, tags=(), launch=launch)
 
 
-def _first(task: Task) -> commands.Send | events.StartWithoutPrompt:
-    return events.StartWithoutPrompt() if task.launch.shell else commands.Send(task.id, task.prompt)
-
-
 @frozen
 class _Origin:
     """What the new worktrees of one checkout start from, and the note that their rows get about that."""
@@ -183,7 +182,7 @@ async def _origins(
             continue
         git = Git(checkout.root, environment.variables)
         if brings:
-            note = f"Its work includes what was uncommitted in {checkout.root} at its start."
+            note = brought_along(checkout.root)
             found[checkout.root, brings] = _Origin(await run_git(checkouts.work_so_far, git, ()), note)
             continue
         # A worktree without a seed starts from wherever its target is when its turn comes.

@@ -1,23 +1,17 @@
 """Accepts a task, or refuses it and leaves no row."""
 
-from contextlib import suppress
-from pathlib import Path
-
-import trio
 from attrs import evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling import placement, tasks
+from ...domain.scheduling.new_session import first_message
 from ...domain.scheduling.tasks import Task
-from ...domain.session import commands, events
 from ...domain.session.parts.family import Deferred, Lineage
 from ...domain.session.parts.models import ModelChoice
 from ...domain.session.record import Session
-from ...domain.text import plural
-from ...domain.worktree import Checkout, Worktree
+from ...domain.worktree import Checkout
 from ...workspace import checkouts
-from ...workspace.making import pi_resources
 from ...workspace.runner import Git
 from ..git_threads import run_git
 from ..roster.directory import Directory
@@ -25,9 +19,7 @@ from .agent_finder import AgentFinder
 from .model_names import expected_model
 from .placer import Placer
 from .preflight import Preflight
-
-# Seconds for which a client waits to be told how many uncommitted files its task leaves behind.
-_PATIENCE_WITH_STATUS = 2.0
+from .uncommitted_work import brought_along, left_behind
 
 
 class Dispatcher:
@@ -141,7 +133,7 @@ class Dispatcher:
         elif task.bring_changes:
             source = session.work.worktree.source
             await self._placer.inherit_work(session, None, environment)
-            session.notes["left behind"] = f"Its work includes what was uncommitted in {source} at its start."
+            session.notes["left behind"] = brought_along(source)
         await self._enrol(session, task, environment)
         if not (session.family.lineage or task.bring_changes):
             # Only the answer waits for this look at every file. The run has begun already.
@@ -168,21 +160,4 @@ class Dispatcher:
         step.family.deferred = Deferred(checkout, isolate, inherit, seed)
 
     async def _enrol(self, session: Session, task: Task, environment: Environment) -> None:
-        first = events.StartWithoutPrompt() if task.launch.shell else commands.Send(task.id, task.prompt)
-        await self._placer.enrol(session, first, environment)
-
-
-async def left_behind(worktree: Worktree, cwd: str, environment: Environment) -> str | None:
-    """Returns a note about the uncommitted changes that a new worktree will not have."""
-    source, tree = Git(worktree.source, environment.variables), Path(worktree.path)
-
-    def find_files(git: Git) -> list[str]:
-        files = checkouts.uncommitted(git)
-        return files and pi_resources.left_behind(files, git.folder, tree, Path(cwd).relative_to(tree))
-
-    with trio.move_on_after(_PATIENCE_WITH_STATUS), suppress(Refusal, OSError):
-        if files := await run_git(find_files, source):
-            changes = f"the uncommitted changes to {plural(len(files), 'file')}"
-            return f"It starts from HEAD, without {changes} in {source.folder}."
-        return None
-    return f"It starts from HEAD, without any uncommitted changes that {source.folder} may have."
+        await self._placer.enrol(session, first_message(task), environment)

@@ -23,7 +23,7 @@ from ...persistence.folders import StoreFolders
 from ...pi.session_paths import in_own_folder, new_session_file
 from ...workspace import checkouts
 from ...workspace.runner import Git
-from ..environments import SessionEnvironments
+from ..environments import SessionEnvironments, runtime_not_writable
 from ..git_threads import run_git
 from ..live_settings import LiveSettings
 from ..roster.directory import Directory
@@ -145,10 +145,7 @@ class Placer:
             self._environments.keep(session.id, environment)
             await self._router.enrol(session, first)
         except OSError as error:
-            raise Refusal(
-                f"The runtime folder can't be written: {error}. Free some space, then try again.",
-                Code.STORE_FAILED,
-            ) from None
+            raise runtime_not_writable(error) from None
         finally:
             if session.id not in self._directory.sessions:
                 self._environments.forget(session.id)

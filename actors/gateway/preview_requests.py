@@ -42,13 +42,7 @@ def add_preview_requests(table: RequestTable, directory: Directory, repositories
         return await run_git(_checks_of, git, session)
 
     async def save(request: messages.SaveCheck, client: ConnectedClient) -> None:
-        command = request.command.strip()
-        if "\0" in command or len(command) > limits.CHECK_CHARACTERS:
-            raise Refusal(
-                f"A check is at most {limits.CHECK_CHARACTERS:,} characters of plain text. "
-                "Put it in a script, and name the script.",
-                Code.INVALID,
-            )
+        command = limits.checked_command(request.command, "check")
         git = Git(directory.find(request.session).work.project, client.sender.variables)
         await run_git(save_check, git, command)
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from ...domain import limits
-from ...domain.errors import Code, Refusal
 from ...protocol import messages
 from ...protocol.results import SetUpOfferJson
 from ...workspace.project.git_config import save_set_up
@@ -22,13 +21,7 @@ def add_set_up_requests(table: RequestTable) -> None:
         return {"command": found.command, "lock_files": list(found.lock_files)} if found else None
 
     async def save(request: messages.SaveSetUp, client: ConnectedClient) -> None:
-        command = request.command.strip()
-        if "\0" in command or len(command) > limits.CHECK_CHARACTERS:
-            raise Refusal(
-                f"A set-up command is at most {limits.CHECK_CHARACTERS:,} characters of plain text. "
-                "Put it in a script, and name the script.",
-                Code.INVALID,
-            )
+        command = limits.checked_command(request.command, "set-up command")
         await run_git(save_set_up, git_in(request.cwd, client), command)
 
     table.add(messages.OfferSetUp, offer)

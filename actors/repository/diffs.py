@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
+from ...domain.review import refusals
 from ...domain.session.record import Session
 from ...domain.session.run_history import files_of
 from ...workspace import checkouts
@@ -48,14 +49,9 @@ async def read_changes(
     """Calls `read` in a thread. Returns None for a session whose worktree is yet to be made."""
     work, worktree = session.work, session.work.worktree
     if work.checkout is None:
-        raise Refusal(
-            f"{work.cwd} is not in a git repository, so there is no diff. See `agent-board logs`.",
-            Code.WRONG_STATE,
-        )
+        raise refusals.outside_git(work.cwd)
     if worktree and worktree.status == "merged":
-        raise Refusal(
-            f"{session.id} is merged into {worktree.target}. See `git log` there.", Code.WRONG_STATE
-        )
+        raise refusals.merged_already(session.id, worktree)
     if worktree and worktree.status == "planned":
         return None
     git = Git(work.project, environment.variables)

@@ -22,7 +22,7 @@ class DiscardingSteps:
         self._router = router
 
     async def take(self, discarding: Discarding, git: Git) -> StepEnded:
-        session = self._directory.active.get(discarding.session) or self._directory.find(discarding.session)
+        session = self._directory.latest(discarding.session)
         match discarding.step:
             case OperationStep.EXAMINE:
                 return await self._plan(discarding, session, git)

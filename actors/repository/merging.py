@@ -81,7 +81,7 @@ class MergingSteps:
         return StepEnded(merge)
 
     async def _commit(self, merge: Merging, git: Git) -> StepEnded:
-        session, active = self._latest(merge), self._directory.active.values()
+        session, active = self._directory.latest(merge.session), self._directory.active.values()
         if session.work.worktree and session.work.worktree.status == "merged":
             # It has waited for the merge of a row that shares its worktree.
             return StepEnded(merge, StepOutcome.SKIP)
@@ -106,7 +106,7 @@ class MergingSteps:
         return StepEnded(evolve(merge, worktree=worktree, offer=offer))
 
     async def _offer_revert(self, merge: Merging, git: Git) -> StepEnded:
-        session = self._latest(merge)
+        session = self._directory.latest(merge.session)
         work, worktree = occupancy.require_revertible(session, self._directory.sessions), merge.worktree
         await run_git(_require_revertible, git, worktree, work)
         await self._refuse_if_writer_is_at_work(merge, worktree, git)
@@ -137,7 +137,7 @@ class MergingSteps:
 
     async def _send_back(self, merge: Merging, git: Git) -> StepEnded:
         assert merge.failure
-        session, worktree = self._latest(merge), merge.worktree
+        session, worktree = self._directory.latest(merge.session), merge.worktree
         # Git must not merge under a session that is at work, nor bring back what the target has dropped.
         may_start = not session.run and "lost_base" not in merge.failure.details
         is_started = may_start and await run_git(combining.start_resolving, git, worktree)
@@ -212,10 +212,6 @@ class MergingSteps:
                 # Its work is on the target as before.
                 landing = evolve(session.work.landing, reason=landing.reason)
             await self._tell(merge.session, events.LandingChanged(landing, key, merge.refusal))
-
-    def _latest(self, merge: Merging) -> Session:
-        """Returns the session with any command that is still being stored."""
-        return self._directory.active.get(merge.session) or self._directory.find(merge.session)
 
     def _rows_with_worktree(self, merge: Merging) -> list[str]:
         sessions = self._directory.sessions

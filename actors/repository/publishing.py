@@ -37,7 +37,7 @@ class PublishingSteps:
 
     async def _commit(self, publishing: Publishing, git: Git) -> StepEnded:
         active = self._directory.active
-        session = active.get(publishing.session) or self._directory.find(publishing.session)
+        session = self._directory.latest(publishing.session)
         # Again, as this may have waited. No run can start in the worktree from now until it is over.
         worktree = require_publishable(session, active.values(), publishing.verb)
         publishing = evolve(publishing, worktree=worktree, message=publishing.message or session.name)

@@ -8,6 +8,7 @@ import trio
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
+from ...domain.review import refusals
 from ...domain.session.record import Session
 from ...workspace.making import worktrees
 from ...workspace.runner import Git, GitFailed
@@ -35,10 +36,7 @@ class ReviewAccess:
         session = await self._watchers.verify_merged(self.find(name))
         work = session.work
         if work.checkout is None:
-            raise Refusal(
-                f"{work.cwd} is not in a git repository, so there is no diff. See `agent-board logs`.",
-                Code.WRONG_STATE,
-            )
+            raise refusals.outside_git(work.cwd)
         git = Git(work.project, asker.variables)
         worktrees.require_repository(git)
         if work.worktree and worktrees.needs_mending(work.worktree):
@@ -69,8 +67,6 @@ def has_files(session: Session) -> bool:
 def require_files(session: Session) -> None:
     worktree = session.work.worktree
     if worktree and worktree.status == "merged":
-        raise Refusal(
-            f"{session.id} is merged into {worktree.target}. See `git log` there.", Code.WRONG_STATE
-        )
+        raise refusals.merged_already(session.id, worktree)
     if not has_files(session):
         raise Refusal(f"{session.id} has no worktree yet, so it has changed nothing.", Code.WRONG_STATE)

@@ -38,6 +38,10 @@ class Directory:
         """Returns the session that a person means by an id, the start of one, or a name."""
         return find(self.sessions, wanted)
 
+    def latest(self, session_id: str) -> Session:
+        """Returns a session with any command that is still being stored. Refuses if it has been purged."""
+        return self.active.get(session_id) or self.find(session_id)
+
     async def once_recorded(self, session: Session) -> Session:
         """Returns the session as it is once the files of its last run are in its history."""
         while session.history.unrecorded:

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 import trio
 
 from ...domain.environment import Environment
-from ...domain.errors import Code, Refusal
+from ...domain.errors import Refusal
 from ...domain.session.lifecycle import Input, transition
 from ...domain.session.record import Session
 from ...domain.session.step import Context
-from ..environments import SessionEnvironments
+from ..environments import SessionEnvironments, runtime_not_writable
 from ..live_settings import LiveSettings
 from ..persister import Persister
 from .admission import Admitter
@@ -76,7 +76,4 @@ class Intake:
                 self._environments.ports.on_change(session.id, None)
             if isinstance(error, Refusal):
                 raise
-            raise Refusal(
-                f"The runtime folder can't be written: {error}. Free some space, then try again.",
-                Code.STORE_FAILED,
-            ) from None
+            raise runtime_not_writable(error) from None

@@ -4,18 +4,15 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
-import trio
-
 from ...domain.environment import Environment
 from ...domain.items import one_word, with_item
 from ...domain.session import events
 from ...domain.session.chain_step import PREVIOUS
 from ...domain.session.events import Event
 from ...domain.session.record import Session
+from ..workers.live_output import live_output
 from ..workers.run_command import run_command, shell_of
 
-# The row hears of a job's output no more often than this.
-_INTERVAL = 0.2
 # A variable, so that a model's text never becomes shell code.
 _EXPANSION = one_word("AGENT_BOARD_PREVIOUS")
 # A job that prints for ever must not fill the disk. Its tail stays on the row.
@@ -30,24 +27,7 @@ async def run_job(
     script = (session.launch.shell or "").replace(PREVIOUS, _EXPANSION if session.family.after else PREVIOUS)
     script, item_variables = with_item(script, session.launch.item)
     variables |= item_variables
-    path, latest, printed = Path(session.conversation.file), "", trio.Event()
-
-    def keep(chunk: bytes, tail: str) -> None:
-        nonlocal latest
-        latest = tail
-        printed.set()
-        with suppress(OSError):
-            if file.tell() < _LONGEST_OUTPUT:
-                file.write(chunk)
-
-    async def show() -> None:
-        nonlocal printed
-        while True:
-            await printed.wait()
-            printed = trio.Event()
-            await report(events.Printed(latest))
-            await trio.sleep(_INTERVAL)
-
+    path = Path(session.conversation.file)
     try:
         path.parent.mkdir(0o700, exist_ok=True)
         path.touch(0o600)
@@ -55,9 +35,14 @@ async def run_job(
     except OSError as error:
         return events.Exited(127, str(error))
     with file:
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(show)
+        async with live_output(lambda tail: report(events.Printed(tail))) as show:
+
+            def keep(chunk: bytes, tail: str) -> None:
+                show(tail)
+                with suppress(OSError):
+                    if file.tell() < _LONGEST_OUTPUT:
+                        file.write(chunk)
+
             command = [shell_of(variables), "-c", "--", script]
             status, tail = await run_command(command, environment.cwd, variables, environment.umask, keep)
-            nursery.cancel_scope.cancel()
     return events.Exited(status, tail)

@@ -11,8 +11,10 @@ _INTERVAL = 0.2
 
 
 @asynccontextmanager
-async def live_output(report: Callable[[str], Awaitable[None]]) -> AsyncIterator[Callable[[str], None]]:
-    """Yields a function to call with each new tail. `report` is given the latest, a few times a second."""
+async def live_output(
+    report: Callable[[str], Awaitable[None]], interval: float = _INTERVAL
+) -> AsyncIterator[Callable[[str], None]]:
+    """Yields a function to call with each new tail. `report` is given the latest, once an `interval`."""
     latest, printed = "", trio.Event()
 
     def note(tail: str) -> None:
@@ -26,7 +28,7 @@ async def live_output(report: Callable[[str], Awaitable[None]]) -> AsyncIterator
             await printed.wait()
             printed = trio.Event()
             await report(latest)
-            await trio.sleep(_INTERVAL)
+            await trio.sleep(interval)
 
     try:
         async with trio.open_nursery() as nursery:

@@ -3,6 +3,7 @@
 import re
 
 from .. import limits
+from ..session import commands, events
 from ..session.parts.conversation import Conversation
 from ..session.parts.summary import Summary
 from ..session.parts.terminal import Terminal
@@ -33,3 +34,8 @@ def references(prompt: str) -> tuple[str, ...]:
     """Returns the ticket numbers and links in a prompt, by which people remember a task."""
     found = re.findall(r"#\d{1,9}|https?://[^\s<>\"]{1,300}", prompt[:100_000])
     return tuple(dict.fromkeys(found))[:50]
+
+
+def first_message(task: Task) -> commands.Send | events.StartWithoutPrompt:
+    """Returns what starts a task's session: its prompt, or for a shell job only the word to start."""
+    return events.StartWithoutPrompt() if task.launch.shell else commands.Send(task.id, task.prompt)

@@ -5,10 +5,9 @@ Nothing here touches the target or a session's worktree, so it can be cut short 
 
 from collections.abc import Callable, Mapping, Sequence
 
-import trio
 from attrs import evolve
 
-from ....domain.errors import Refusal, first_leaf
+from ....domain.errors import Refusal
 from ....domain.failure import Failure
 from ....domain.repository import halving, landing_texts
 from ....domain.repository.halving import Decision, Rejection, Selection, Trial
@@ -23,6 +22,7 @@ from ....workspace.comparison.combining import Conflict
 from ....workspace.landing.commit_maker import CommitMaker, Tip
 from ....workspace.runner import Git, GitFailed
 from ...git_threads import run_git
+from ...workers.live_output import live_output
 from .checking import CheckJob, CheckResult, LandingChecker
 from .passes import PassedChecks
 
@@ -155,29 +155,13 @@ class Selector:
 
     async def _run_in_view(self, job: CheckJob, text: str) -> CheckResult:
         """Runs a check while the members' rows show its output."""
-        latest, printed = "", trio.Event()
 
-        def keep(tail: str) -> None:
-            nonlocal latest
-            latest = tail
-            printed.set()
+        async def show_output(tail: str) -> None:
+            self._show(Activity(text, tail[-_OUTPUT_SHOWN:]))
 
-        async def show_output() -> None:
-            nonlocal printed
-            while True:
-                self._show(Activity(text, latest[-_OUTPUT_SHOWN:]))
-                await trio.sleep(_SHOW_SECONDS)
-                await printed.wait()
-                printed = trio.Event()
-
-        try:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(show_output)
-                result = await self._checker.run(job, self._git, keep)
-                nursery.cancel_scope.cancel()
-        except ExceptionGroup as errors:
-            raise first_leaf(errors) from None
-        return result
+        await show_output("")
+        async with live_output(show_output, _SHOW_SECONDS) as on_output:
+            return await self._checker.run(job, self._git, on_output)
 
     def _describe(self, trial: Trial) -> str:
         target, count, total = self._batch.worktree.target, len(trial.selection), len(self._line.merges)
