@@ -1,7 +1,6 @@
 """Shows a patch on a terminal as `git diff` would: coloured, and in the pager that the user gave git."""
 
 import os
-import re
 import signal
 import subprocess
 import sys
@@ -12,13 +11,11 @@ from typing import IO
 import click
 
 from ..domain.errors import Code, Refusal
-from ..domain.text import one_line
+from ..domain.text import UNPRINTABLE, one_line
 
 # Git gives these to a pager unless they are set. With them, less shows colours and leaves a short text be.
 _PAGER_DEFAULTS = {"LESS": "FRX", "LV": "-c"}
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-# Controls other than tab and newline, bidi overrides, and the stand-ins for bytes that are not UTF-8.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # A longer line is read in pieces.
 _PIECE = 1 << 20
 # What a shell exits with when it can't find or run a command.
@@ -58,7 +55,7 @@ def page(patch: IO[str], folder: str) -> None:
 
 def visible(text: str) -> str:
     """Returns the text with each character that could act on a terminal spelled out, as less does."""
-    return _UNPRINTABLE.sub(lambda found: _spelled(ord(found[0])), text)
+    return UNPRINTABLE.sub(lambda found: _spelled(ord(found[0])), text)
 
 
 def _spelled(code: int) -> str:

@@ -7,13 +7,13 @@ from contextlib import suppress
 
 _SEQUENCES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)")
 # Controls other than tab and newline, bidi overrides, and lone surrogates.
-_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _PROVIDER_ERROR = re.compile(r'(\d{3}):? \{.*?"message": ?("(?:[^"\\]|\\.)+")', re.S)
 
 
 def printable(text: str) -> str:
     """Returns the text without escape sequences, or control characters other than tab and newline."""
-    return _CONTROLS.sub("", _SEQUENCES.sub("", text))
+    return UNPRINTABLE.sub("", _SEQUENCES.sub("", text))
 
 
 def one_line(text: str, limit: int = 200) -> str:

@@ -35,6 +35,10 @@ def _is_positive(value: Any) -> bool:
     return type(value) in (int, float) and 0 < value < math.inf
 
 
+def _is_zero_or_more(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value < math.inf
+
+
 _SECONDS: Rule = ("a number of seconds above 0", _is_positive)
 _SWITCH: Rule = ("true or false", lambda value: isinstance(value, bool))
 _COUNT: Rule = ("a whole number above 0", lambda value: type(value) is int and value > 0)
@@ -43,23 +47,14 @@ _RULES: dict[str, Rule] = {
     "max_checks": _COUNT,
     "daily_budget": ("a number of dollars above 0", _is_positive),
     "stall_seconds": _SECONDS,
-    "idle_seconds": (
-        "a number of seconds",
-        lambda value: type(value) in (int, float) and 0 <= value < math.inf,
-    ),
+    "idle_seconds": ("a number of seconds", _is_zero_or_more),
     "start_seconds": _SECONDS,
-    "check_seconds": (
-        "a number of seconds, or 0 for no limit",
-        lambda value: type(value) in (int, float) and 0 <= value < math.inf,
-    ),
+    "check_seconds": ("a number of seconds, or 0 for no limit", _is_zero_or_more),
     "isolation": _one_of("auto", "always"),
     "worker": _one_of("headless", "hosted"),
     "sandbox": _SWITCH,
     "keep_awake": _SWITCH,
-    "limit_wait_hours": (
-        "a number of hours, or 0 to fail at once",
-        lambda value: type(value) in (int, float) and 0 <= value < math.inf,
-    ),
+    "limit_wait_hours": ("a number of hours, or 0 to fail at once", _is_zero_or_more),
     "fallback_models": ('a list such as ["provider/id"]', _is_models),
     "summary_model": (
         '"auto", "off" or "provider/id"',
@@ -81,7 +76,7 @@ _COMMAND_RULES: dict[str, Rule] = {
         "a shell command in quotes",
         lambda value: isinstance(value, str) and bool(value.strip()) and "\0" not in value,
     ),
-    "terminal": ("true or false", lambda value: isinstance(value, bool)),
+    "terminal": _SWITCH,
 }
 
 

@@ -24,7 +24,7 @@ def add_preview_requests(table: RequestTable, directory: Directory, repositories
     def unmerged(name: str, client: ConnectedClient) -> tuple[Session, Git]:
         """Returns a session that has a worktree to merge, and git in its repository."""
         session = directory.find(name)
-        if session.work.worktree is None or session.work.worktree.status != "ready":
+        if not session.work.has_ready_worktree:
             raise Refusal(f"{session.id} has no worktree to merge.", Code.WRONG_STATE)
         git = Git(session.work.project, client.sender.variables)
         worktrees.require_repository(git)

@@ -16,6 +16,7 @@ from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.policy import WAKES_BETWEEN_REPLIES
 from ...domain.scheduling.delegation import News, derived_id
+from ...domain.session.parts.family import USERS_PI_PREFIX
 from ...domain.session.record import Session
 from ...domain.session.state import State
 from ...domain.team.record import Mail
@@ -35,7 +36,7 @@ _INTERVAL = 0.1
 
 def participant_id(pi_session_id: object) -> str:
     """Returns the id under which the board knows the Pi that has this session open."""
-    return f"pi-{derived_id(pi_session_id)}"
+    return USERS_PI_PREFIX + derived_id(pi_session_id)
 
 
 class UsersPi:

@@ -27,9 +27,9 @@ def current_worktree(session: Session, sessions: Mapping[str, Session]) -> Workt
 def takes_worktree_along(session: Session, sessions: Mapping[str, Session]) -> bool:
     """True if a purge of the row removes its worktree, which goes with the last row that has it ready."""
     others = sharers(session, sessions)
-    if session.work.worktree is None or any(map(_has_it_ready, others)):
+    if session.work.worktree is None or any(other.work.has_ready_worktree for other in others):
         return False
-    return _has_it_ready(session) or not others
+    return session.work.has_ready_worktree or not others
 
 
 def user_of_worktree(
@@ -122,7 +122,3 @@ def _others_there(session: Session, sessions: Iterable[Session]) -> list[Session
     return [
         each for each in sessions if each.id != session.id and each.work.checkout == session.work.checkout
     ]
-
-
-def _has_it_ready(session: Session) -> bool:
-    return session.work.worktree is not None and session.work.worktree.status == "ready"

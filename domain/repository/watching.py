@@ -52,8 +52,7 @@ def is_worth_waiting_for(session: Session, due: Basis) -> bool:
 
 
 def _has_open_work(session: Session) -> bool:
-    worktree = session.work.worktree
-    return worktree is not None and worktree.status == "ready" and not session.archived
+    return session.work.has_ready_worktree and not session.archived
 
 
 def _may_have_landed(session: Session) -> bool:

@@ -1,6 +1,7 @@
 """Works out a session's row from its record. Only the supervisor does this; clients get finished rows."""
 
 from ..session.comparison import conflicts_of, has_landed_by_hand, landing_of
+from ..session.parts.family import USERS_PI_PREFIX
 from ..session.parts.landing import Landing, QueuePlace
 from ..session.record import Session
 from ..session.state import State
@@ -119,7 +120,7 @@ def _retry_at(session: Session) -> str | None:
 def _parent_row(session: Session) -> str | None:
     """Returns the id of the session's parent, unless that is the user's own Pi, which has no row."""
     lineage = session.family.lineage
-    return lineage.parent if lineage and not lineage.parent.startswith("pi-") else None
+    return lineage.parent if lineage and not lineage.parent.startswith(USERS_PI_PREFIX) else None
 
 
 def _notes(session: Session, overlap: Overlap, landing: Landing | None) -> tuple[str, ...]:

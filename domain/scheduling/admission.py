@@ -161,11 +161,6 @@ def _wait_for_first_commit(session: Session, sessions: Mapping[str, Session]) ->
 
 def surplus_workers(active: Collection[Session]) -> list[str]:
     """Returns the ids of the sessions whose idle Pi must end. Only the most recently used are kept warm."""
-    warm = [session for session in active if _has_idle_worker(session)]
+    warm = [session for session in active if session.has_unused_pi and not session.ending]
     warm.sort(key=lambda session: session.updated_at, reverse=True)
     return [session.id for session in warm[WARM_WORKERS:]]
-
-
-def _has_idle_worker(session: Session) -> bool:
-    spoken_for = session.run or session.ending or session.terminal.attached or session.has_background_work
-    return session.worker is not None and not spoken_for

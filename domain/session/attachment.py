@@ -114,7 +114,7 @@ def switched(step: Step, event: events.Switched) -> None:
 
     if event.name:
         session.name = one_line(event.name)
-    outcome.error, outcome.question, outcome.options = None, None, ()
+    outcome.forget_error_and_question()
     if session.worker:
         session.worker.wrote = False
     summaries.outdate(session)

@@ -8,7 +8,6 @@ from . import commands, events, pi_commands, set_up
 from .answers import checked_answer, picked
 from .landing import forget_failed_landing
 from .parts.conversation import SETUP_DIALOG, Dialog, Reply
-from .parts.run import EarlierOutcome
 from .record import Session
 from .state import State
 from .step import Step
@@ -126,10 +125,10 @@ def mark_done(step: Step, _: commands.MarkDone) -> None:
             Code.WRONG_STATE,
         )
     if session.state is not State.COMPLETED:
-        outcome.before_done = EarlierOutcome(session.state, outcome.error, outcome.question, outcome.options)
+        outcome.before_done = step.outcome_at_rest()
     session.state = State.COMPLETED
     session.unread = False
-    outcome.error, outcome.question, outcome.options = None, None, ()
+    outcome.forget_error_and_question()
     if session.worker:
         step.end(sweep=False)
 
@@ -145,7 +144,7 @@ def reopen(step: Step, _: commands.Reopen) -> None:
             Code.WRONG_STATE,
         )
     session.state, outcome.before_done = before.state, None
-    outcome.error, outcome.question, outcome.options = before.error, before.question, before.options
+    outcome.go_back_to(before)
 
 
 def mark_read(step: Step, _: commands.MarkRead) -> None:

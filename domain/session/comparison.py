@@ -23,12 +23,8 @@ def compared(step: Step, event: events.Compared) -> None:
         shared=event.shared,
     )
     # Its changes are counted from that commit. Work that has arrived keeps the count that it had.
-    if event.shared != before.shared and not arrived_in and _is_ready(step.session):
+    if event.shared != before.shared and not arrived_in and step.session.work.has_ready_worktree:
         step.session.work.unmeasured = True
-
-
-def _is_ready(session: Session) -> bool:
-    return session.work.worktree is not None and session.work.worktree.status == "ready"
 
 
 def landing_rewritten(step: Step, event: events.LandingRewritten) -> None:

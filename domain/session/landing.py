@@ -49,7 +49,7 @@ def landed(step: Step, event: events.Landed) -> None:
         session.run.prepared = False
     else:
         session.state, session.unread = State.COMPLETED, False
-        session.outcome.error, session.outcome.question, session.outcome.options = None, None, ()
+        session.outcome.forget_error_and_question()
     if session.terminal.attached:
         session.terminal.attached = False
         session.terminal.detached_because = "Detached, as the session was merged."

@@ -307,10 +307,7 @@ def _conclude(step: Step, run: Run) -> None:
     if before and not run.begun:
         session = step.session
         step.settle(before.state)
-        outcome = session.outcome
-        outcome.error = before.error
-        outcome.question = before.question
-        outcome.options = before.options
+        session.outcome.go_back_to(before)
         session.family.endings -= 1
         return
     last = run.last or Response("", "done")

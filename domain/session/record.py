@@ -136,6 +136,12 @@ class Session:
         return self.background != NO_BACKGROUND
 
     @property
+    def has_unused_pi(self) -> bool:
+        """True if it has a Pi that no run, person or extension has a use for, and that may be ended."""
+        is_in_use = self.run or self.terminal.attached or self.has_background_work
+        return self.worker is not None and not is_in_use
+
+    @property
     def active(self) -> bool:
         """True while it needs an actor."""
         examined = self.work.unmeasured or self.work.measuring or self.work.check_asked

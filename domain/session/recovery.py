@@ -133,8 +133,7 @@ def _forget_screen_dialogs(session: Session) -> None:
 
 def reap(step: Step, _: events.Reap) -> None:
     """Ends an idle Pi, unless it has found a use in the meantime."""
-    session = step.session
-    if session.worker and not (session.run or session.terminal.attached or session.has_background_work):
+    if step.session.has_unused_pi:
         step.end(sweep=False)
 
 

@@ -54,7 +54,7 @@ def _alarms(session: Session, settings: Settings) -> Iterator[Alarm]:
     if session.work.unmeasured and not session.work.measuring:
         yield session.work.measure_after, work.measure
     if run is None:
-        if worker and not session.terminal.attached and not session.has_background_work:
+        if worker and session.has_unused_pi:
             yield worker.heard + settings.idle_seconds, _idle_too_long
         return
     if run.not_before:

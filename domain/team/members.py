@@ -5,6 +5,7 @@ from typing import Self
 
 from attrs import frozen
 
+from ..session.parts.family import USERS_PI_PREFIX
 from ..session.record import Session
 from ..session.state import State
 from .record import USER
@@ -53,7 +54,7 @@ class Members:
 
     def is_gone(self, member_id: str) -> bool:
         """Returns True for a session that is deleted or purged. The user's own Pi may always come back."""
-        if member_id == USER or member_id.startswith("pi-"):
+        if member_id == USER or member_id.startswith(USERS_PI_PREFIX):
             return False
         return member_id not in self.sessions or self.sessions[member_id].archived
 

@@ -4,12 +4,15 @@ from attrs import Factory, define, frozen
 
 from ...worktree import Checkout, Seed
 
+# The id of one of the user's own Pis begins with this, and a row's never does.
+USERS_PI_PREFIX = "pi-"
+
 
 @frozen
 class Lineage:
     """Whose child a session is."""
 
-    # A row's id, or for the user's own Pi one that begins with "pi-".
+    # The id of a row, or of the user's own Pi.
     parent: str
     # The delegation that it is part of, and how many children of that may run at once.
     batch: str | None = None

@@ -36,6 +36,12 @@ class Outcome:
     # How it stood when it was marked done, so that the mark can be taken back.
     before_done: EarlierOutcome | None = None
 
+    def forget_error_and_question(self) -> None:
+        self.error, self.question, self.options = None, None, ()
+
+    def go_back_to(self, earlier: EarlierOutcome) -> None:
+        self.error, self.question, self.options = earlier.error, earlier.question, earlier.options
+
 
 @define
 class Run:

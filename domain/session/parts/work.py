@@ -44,6 +44,11 @@ class Work:
     merge: MergeRecord = Factory(MergeRecord)
 
     @property
+    def has_ready_worktree(self) -> bool:
+        """True if it has a worktree that has been made, and has not been merged since."""
+        return self.worktree is not None and self.worktree.status == "ready"
+
+    @property
     def live_cwd(self) -> str:
         """Its directory, or the same one in the source checkout while its worktree does not exist."""
         if self.worktree and self.worktree.status != "ready":
