@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from ...domain.errors import Refusal
-from ...domain.scheduling.delegation import Batch, combined
+from ...domain.scheduling.delegation import Delegation, combined
 from ..roster.directory import Directory
 from ..roster.participants import Participant, Participants
 
@@ -28,11 +28,13 @@ class Courier:
                 await self._deliver_to(parent)
             await next_change.wait()
 
-    def batches_of(self, parent: Participant) -> list[Batch]:
-        return [Batch(key, children, self._directory.sessions) for key, children in parent.batches.items()]
+    def batches_of(self, parent: Participant) -> list[Delegation]:
+        return [
+            Delegation(key, children, self._directory.sessions) for key, children in parent.batches.items()
+        ]
 
     @contextmanager
-    def leaving_alone(self, batches: Sequence[Batch]) -> Iterator[None]:
+    def leaving_alone(self, batches: Sequence[Delegation]) -> Iterator[None]:
         """Keeps the courier off these batches while a tool call waits on them, as that returns their news."""
         ids = Counter(batch.id for batch in batches)
         self._awaited_by_tools += ids

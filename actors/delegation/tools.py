@@ -12,7 +12,7 @@ from ...domain.codec import explain, strict_converter
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling.delegation import (
     Assignment,
-    Batch,
+    Delegation,
     DelegationRequest,
     News,
     assignments,
@@ -71,7 +71,7 @@ class DelegationTools:
                     task, parent.environment, parent.model, parent.session, no_writers
                 )
             )
-        batch = Batch(batch_id, ids, self._directory.sessions)
+        batch = Delegation(batch_id, ids, self._directory.sessions)
         with self._courier.leaving_alone([batch]):
             await self._start(
                 parent, tasks, Lineage(parent.id, batch_id, request.concurrency, parent.depth + 1)
@@ -134,7 +134,7 @@ class DelegationTools:
             if parent.session and not parent.session.run:
                 await self._router.stop_children(parent.id)
 
-    def _batches(self, parent: Participant, wanted: str) -> list[Batch]:
+    def _batches(self, parent: Participant, wanted: str) -> list[Delegation]:
         """Returns all of a parent's delegations, or the one delegation or child with that id."""
         batches = self._courier.batches_of(parent)
         if not wanted:
@@ -143,19 +143,19 @@ class DelegationTools:
             if wanted == batch.id:
                 return [batch]
             if wanted in batch.members:
-                return [Batch(batch.id, [wanted], self._directory.sessions)]
+                return [Delegation(batch.id, [wanted], self._directory.sessions)]
         raise Refusal(
             f"You have no delegation or child “{one_line(wanted, 40)}”. The status action lists them.",
             Code.NOT_FOUND,
         )
 
-    async def _stop(self, batches: Sequence[Batch]) -> None:
+    async def _stop(self, batches: Sequence[Delegation]) -> None:
         for batch in batches:
             # From the end, or stopping one could start the next.
             for child_id in reversed(batch.members):
                 await self._router.stop_child(child_id)
 
-    async def _reply(self, batches: Sequence[Batch], text: str, key: str) -> News:
+    async def _reply(self, batches: Sequence[Delegation], text: str, key: str) -> News:
         sessions = self._directory.sessions
         children = [sessions[each] for batch in batches for each in batch.members if each in sessions]
         children = [child for child in children if child.open_dialog] or children
@@ -167,7 +167,9 @@ class DelegationTools:
         await self._router.ask(child.id, commands.Answer(key, text) if asking else commands.Send(key, text))
         return News(f"Sent to {child.id}. Wait for it to get its result.", ())
 
-    async def _wait(self, parent: Participant, batches: Sequence[Batch], seconds: float, call: str) -> News:
+    async def _wait(
+        self, parent: Participant, batches: Sequence[Delegation], seconds: float, call: str
+    ) -> News:
         def questions() -> list[News]:
             return [each for batch in batches for each in batch.questions(parent.delivered_news)]
 

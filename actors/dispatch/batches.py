@@ -34,7 +34,7 @@ from .uncommitted_work import brought_along, left_behind
 
 
 @frozen
-class _Draft:
+class _DraftedTask:
     """A task with its agent applied, the session that it becomes, and the checkout that it is aimed at."""
 
     task: Task
@@ -89,7 +89,7 @@ class BatchDispatcher:
                 [(one.session, first_message(one.task)) for one in drafts], environment
             )
 
-    async def _defer(self, draft: _Draft, environment: Environment) -> None:
+    async def _defer(self, draft: _DraftedTask, environment: Environment) -> None:
         draft.session.family.after = tuple(dict.fromkeys(one.id for one in self._earlier(draft.task)))
         await self._dispatcher.defer(draft.session, draft.checkout, draft.task, False, environment)
 
@@ -98,8 +98,8 @@ class BatchDispatcher:
 
     async def _draft_all(
         self, batch: Sequence[Task], environment: Environment, *, as_rivals: bool
-    ) -> list[_Draft]:
-        first_of_kind: dict[Hashable, tuple[Task, _Draft]] = {}
+    ) -> list[_DraftedTask]:
+        first_of_kind: dict[Hashable, tuple[Task, _DraftedTask]] = {}
         drafts = []
         for task in batch:
             kind = _kind_of(task)
@@ -110,7 +110,7 @@ class BatchDispatcher:
                 first_of_kind[kind] = task, drafts[-1]
         return drafts
 
-    async def _draft(self, task: Task, environment: Environment, *, as_rivals: bool) -> _Draft:
+    async def _draft(self, task: Task, environment: Environment, *, as_rivals: bool) -> _DraftedTask:
         tasks.check(task := await self._agents.apply(task, environment))
         session, checkout = await self._placer.draft(task, environment, self._earlier(task))
         if task.launch.item is not None:
@@ -130,9 +130,9 @@ class BatchDispatcher:
                 session.launch = evolve(task.launch, model=model, thinking=thinking)
                 task = evolve(task, launch=session.launch)
             session.models = ModelChoice(expected=expected_model(session, environment, models))
-        return _Draft(placement.with_preference_settled(task, session, checkout), session, checkout)
+        return _DraftedTask(placement.with_preference_settled(task, session, checkout), session, checkout)
 
-    def _draft_like(self, task: Task, first_task: Task, first: _Draft) -> _Draft:
+    def _draft_like(self, task: Task, first_task: Task, first: _DraftedTask) -> _DraftedTask:
         named_an_agent = first.task.prompt != first_task.prompt
         task = evolve(
             task,
@@ -141,7 +141,7 @@ class BatchDispatcher:
             worktree=first.task.worktree,
         )
         tasks.check(task)
-        return _Draft(task, self._placer.draft_like(task, first.session), first.checkout)
+        return _DraftedTask(task, self._placer.draft_like(task, first.session), first.checkout)
 
 
 def _check(batch: Sequence[Task]) -> None:
@@ -172,7 +172,7 @@ class _Origin:
 
 
 async def _origins(
-    drafts: Sequence[_Draft], trees: Path, environment: Environment, *, as_rivals: bool
+    drafts: Sequence[_DraftedTask], trees: Path, environment: Environment, *, as_rivals: bool
 ) -> dict[tuple[str, bool], _Origin]:
     """Looks once at each checkout. The keys are its root, and whether uncommitted changes are brought."""
     found: dict[tuple[str, bool], _Origin] = {}
@@ -199,7 +199,7 @@ def _committed_work(git: Git, head: str) -> Seed:
     return Seed(head, git("rev-parse", f"{head}^{{tree}}"))
 
 
-def _start_from(origins: dict[tuple[str, bool], _Origin], draft: _Draft) -> None:
+def _start_from(origins: dict[tuple[str, bool], _Origin], draft: _DraftedTask) -> None:
     session, worktree = draft.session, draft.session.work.worktree
     if worktree and (origin := origins.get((worktree.source, draft.task.bring_changes))):
         base = origin.seed.head if origin.seed else worktree.base

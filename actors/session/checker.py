@@ -99,7 +99,7 @@ class Checker:
         )
         variables = environment.variables | item_variables | {MARK: mark, "PWD": folder}
         command = [shell_of(variables), "-c", "--", script]
-        output, status, tail, is_overdue = _Output(), None, "", False
+        output, status, tail, is_overdue = _OutputTail(), None, "", False
 
         async def end_when_overdue() -> None:
             nonlocal is_overdue
@@ -147,7 +147,7 @@ async def _sweep(mark: str) -> None:
         await process_marks.sweep(mark)
 
 
-class _Output:
+class _OutputTail:
     """The end of what a check has printed."""
 
     def __init__(self) -> None:

@@ -103,7 +103,7 @@ def combined(news: Sequence[News]) -> News:
     return News(text, tuple(token for piece in news for token in piece.tokens))
 
 
-class Batch:
+class Delegation:
     """The children of one delegation. `members` has their ids, even of those that no longer exist."""
 
     def __init__(self, batch_id: str, members: Sequence[str], sessions: Mapping[str, Session]) -> None:

@@ -8,7 +8,7 @@ would add nothing. Later commits may have changed the same lines again, so the t
 from ...domain.repository import patches
 from ...domain.worktree import Worktree
 from ..runner import Git
-from .trial_merges import Trial, TrialMerge, open_trial
+from .trial_merges import TrialMerge, TrialMerger, open_trial
 
 # How many of the target's latest commits to the work's files are read, and how many of those are tried.
 _MOST_READ = 500
@@ -20,7 +20,7 @@ _PATCH = ("--patch", "--unified=0", "--no-renames")
 
 
 def find_arrival(
-    trial: Trial, target: str, work: str, *, since: str | None = None, known: str | None = None
+    trial: TrialMerger, target: str, work: str, *, since: str | None = None, known: str | None = None
 ) -> str | None:
     """Returns the commit of the target with which all the work was there, unless it was all taken out again.
 
@@ -81,7 +81,7 @@ def _candidates(git: Git, start: str, target: str, work: str, paths: list[str]) 
     return list(dict.fromkeys(patches.commits_that_may_complete(patch, history)))[:_MOST_TRIED]
 
 
-def _adds_nothing(trial: Trial, commit: str, merged: TrialMerge) -> bool:
+def _adds_nothing(trial: TrialMerger, commit: str, merged: TrialMerge) -> bool:
     git = trial.git
     differing = git.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", commit, merged.tree)
     # A conflict in a binary or a deleted file leaves the target's side as it is.

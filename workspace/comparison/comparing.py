@@ -17,7 +17,7 @@ from ..checkouts import uncommitted
 from ..making.worktrees import is_intact
 from ..runner import Git
 from .arrival import find_arrival
-from .trial_merges import Trial, open_trial
+from .trial_merges import TrialMerger, open_trial
 
 # What the target has changed, by the base and the tip between which it did. Many sessions have the same base.
 TargetFootprints = dict[tuple[str, str], Footprint]
@@ -62,7 +62,7 @@ def _conflicts_or_arrival(
     return Compared(basis, tuple(sorted(conflicts)[:_CONFLICTS_KEPT]))
 
 
-def arrival_of_all(trial: Trial, target: str, work: str, *, known: str | None = None) -> str | None:
+def arrival_of_all(trial: TrialMerger, target: str, work: str, *, known: str | None = None) -> str | None:
     """Like `find_arrival` for a snapshot of the worktree, unless that leaves some of the work out."""
     git, worktree = trial.git, trial.worktree
     commit = find_arrival(trial, target, work, known=known)

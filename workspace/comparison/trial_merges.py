@@ -25,7 +25,7 @@ class TrialMerge:
     conflicts: tuple[str, ...]
 
 
-class Trial:
+class TrialMerger:
     """Git with an object folder of its own, so that the files, trees and commits it makes are thrown away."""
 
     def __init__(self, git: Git, scratch: Path, worktree: Worktree) -> None:
@@ -75,10 +75,10 @@ class Trial:
 
 
 @contextmanager
-def open_trial(git: Git, worktree: Worktree) -> Iterator[Trial]:
+def open_trial(git: Git, worktree: Worktree) -> Iterator[TrialMerger]:
     """`git` is at the repository's main checkout, whose attributes govern a real merge too."""
     with tempfile.TemporaryDirectory(prefix="agent-board-trial-") as scratch:
         alternates = Path(scratch, "objects/info/alternates")
         alternates.parent.mkdir(parents=True)
         alternates.write_bytes(os.fsencode(git.path_of("objects")) + b"\n")
-        yield Trial(git, Path(scratch), worktree)
+        yield TrialMerger(git, Path(scratch), worktree)
