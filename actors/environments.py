@@ -48,7 +48,7 @@ class SessionEnvironments:
         return self.kept(session_id) or self._fallback
 
     def keep(self, key: str, environment: Environment) -> None:
-        """Raises OSError if the runtime folder can't be written."""
+        """Keeps an environment under a key. Raises OSError if the runtime folder can't be written."""
         self._repair_runtime()
         self._files.put(key, environment)
 
@@ -106,7 +106,7 @@ class SessionEnvironments:
 
 
 def _with_ports(variables: dict[str, str], ports: PortBlock | None) -> dict[str, str]:
-    """A session that was started from within another must not keep that one's ports, even if it has none."""
+    """Returns the variables with these ports, and never those of a session that started this one."""
     others = {name: value for name, value in variables.items() if name != PORT_VARIABLE}
     return others | {PORT_VARIABLE: str(ports.first)} if ports else others
 

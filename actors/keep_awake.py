@@ -53,6 +53,6 @@ async def keep_awake(
 
 
 def _is_at_work(session: Session) -> bool:
-    """One that waits for its provider counts too: a sleeping machine would not try again."""
+    """True if it is working, or waits for its provider: a sleeping machine would not try again."""
     is_limited = session.run is not None and session.run.provider.is_held
     return session.state is State.WORKING or is_limited

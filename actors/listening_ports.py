@@ -16,7 +16,7 @@ _IN_NETSTAT = re.compile(r"^tcp\S*\s+\d+\s+\d+\s+\S+\.(\d+)\s+\S+\s+LISTEN", re.
 
 
 def listening_ports() -> set[int]:
-    """Returns none of the ports that the system will not tell about."""
+    """Returns the ports that are listened on, as far as the system will tell."""
     ports: set[int] = set()
     if sys.platform == "linux":
         for table in ("/proc/net/tcp", "/proc/net/tcp6"):

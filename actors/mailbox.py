@@ -118,7 +118,7 @@ class ActorPool(Generic[Message]):
             self._branch.start(partial(self.tell, key, message), key)
 
     def nudge(self, key: str, message: Message) -> None:
-        """Drops the message if the mailbox is full."""
+        """Puts the message in the mailbox, or drops it if that is full."""
         self._mailbox(key).offer(Envelope(message))
 
     def _mailbox(self, key: str) -> Mailbox[Message]:

@@ -75,5 +75,5 @@ def _standing(session: Session) -> str:
 
 
 def _purge(sessions: Iterable[Session]) -> str:
-    """It has no --force, so it refuses if the worktree holds work that exists nowhere else."""
+    """Returns the command that purges them. It has no --force, so it refuses to destroy work."""
     return f"agent-board rm --purge {' '.join(session.id for session in sessions)}"

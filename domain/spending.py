@@ -39,7 +39,7 @@ LedgerLine = Spender | Expense
 
 
 def spender_key(session: Session) -> str:
-    """A client chooses ids, and may use that of a purged row again."""
+    """Returns a session's key in the ledger. Its id would not do, as a purged row's can be used again."""
     return session.conversation.adopted_key or f"{session.id}@{session.created_at}"
 
 
@@ -54,7 +54,7 @@ def may_return(key: str) -> bool:
 
 
 def spender_of(session: Session, sessions: Mapping[str, Session]) -> Spender:
-    """A child counts under the tags of those that it descends from too."""
+    """Returns a session as the ledger knows it. A child counts under its ancestors' tags too."""
     tags, ancestor = list(session.tags), session
     while ancestor.family.lineage and ancestor.family.lineage.parent in sessions:
         ancestor = sessions[ancestor.family.lineage.parent]
@@ -82,7 +82,10 @@ _NOTHING = Usage()
 
 
 def _excess(total: Usage, booked: Usage) -> Usage:
-    """A row's usage falls if Pi dies before it has recorded a response, but that money stays spent."""
+    """Returns what is not booked yet, and never less than nothing.
+
+    A row's usage falls if Pi dies before it has recorded a response, but that money stays spent.
+    """
     # Rounded, as sums of the same prices in another order differ in their last digits.
     return Usage(*(max(round(a - b, 9), 0) for a, b in zip(astuple(total), astuple(booked), strict=True)))
 

@@ -17,7 +17,7 @@ class PortClaims:
         self._runtime = runtime
 
     def publish(self, firsts: Iterable[int]) -> None:
-        """Replaces this store's list. A full disk must not keep a session from starting, so it may not."""
+        """Replaces this store's list. A failure is ignored, so that a full disk stops no session."""
         draft = self._runtime / f"{_FILE}.new"
         with suppress(OSError):
             draft.touch(0o600)

@@ -99,5 +99,5 @@ def _open_to_locks(folder: Path, place: Path, writable: Collection[Path]) -> lis
 
 
 def _entries(folder: Path) -> list[Path]:
-    """Leaves out the locks that another Pi holds just now. Mounted, one would never seem to be released."""
+    """Lists a folder without other Pis' locks. Mounted, a lock would never seem to be released."""
     return [entry for entry in sorted(folder.iterdir()) if entry.suffix != ".lock"]

@@ -12,7 +12,7 @@ def without_hooks(git: Git) -> Git:
 
 
 def without_monitor(git: Git) -> Git:
-    """The file system monitor is a hook that core.hooksPath does not govern, or else a process that stays."""
+    """Returns git without its file system monitor, a hook or daemon that `without_hooks` leaves on."""
     return git.using("core.fsmonitor=false")
 
 

@@ -86,7 +86,7 @@ class ConfinedClients:
         return request
 
     def _session_with(self, mark: str) -> Session | None:
-        """Finds none for another store's session, or for a hook or a check that runs during a landing."""
+        """Returns the session with this mark. Another store's session has none, nor has a landing's check."""
         session_id = mark.partition("@")[0]
         return (
             self._directory.sessions.get(session_id) if mark == self._environments.mark(session_id) else None

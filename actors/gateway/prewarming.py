@@ -95,7 +95,7 @@ class Prewarming:
             await self._spares.offer(client, worker, fresh=bool(request.task), wanted=wanted)
 
     async def _can_start_early(self, session: Session, environment: Environment) -> bool:
-        """A Pi must come after a set-up, which can change anything."""
+        """True if the worktree has no set-up. A Pi must come after one, as it can change anything."""
         return not await self._set_ups.has_any(session, environment)
 
     def _dismiss(self, client: ConnectedClient) -> None:

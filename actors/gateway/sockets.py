@@ -56,7 +56,7 @@ class Sockets:
 
     async def _accept(self, listener: socket.socket, handler: Handler, scope: trio.CancelScope) -> None:
         async def serve_alone(stream: trio.SocketStream) -> None:
-            """A crash ends only this connection. Its client connects again."""
+            """Serves one connection, so that a crash ends only that. Its client connects again."""
             try:
                 await handler(stream)
             except Exception:

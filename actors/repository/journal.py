@@ -18,7 +18,7 @@ _PREFIX = "repository/"
 
 
 class Journal:
-    """It also keeps runs out of the checkouts that the operations hold, from the moment it is loaded."""
+    """Stores the operations. From the moment it is loaded, it keeps runs out of the checkouts they hold."""
 
     def __init__(
         self,

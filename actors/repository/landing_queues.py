@@ -21,7 +21,7 @@ from .journal import Journal
 
 
 class LandingQueues:
-    """Its `on_change` must be one of the directory's observers."""
+    """Takes requests to merge and unmerge. Its `on_change` must be one of the directory's observers."""
 
     def __init__(self, actors: ActorPool[Message], directory: Directory, journal: Journal) -> None:
         self._actors = actors

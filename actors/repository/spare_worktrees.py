@@ -137,7 +137,7 @@ def _spare_for(planned: Session) -> Spare:
 
 
 def _serves_as(held: Spare, wanted: Spare) -> bool:
-    """The commit and the branch may differ, as those are caught up with when the task starts."""
+    """True if the spare will do. Its commit and branch may differ, as those catch up at the start."""
 
     def purpose(spare: Spare) -> tuple[object, ...]:
         return spare.worktree.path, spare.worktree.source, spare.subfolder, spare.confined

@@ -81,7 +81,7 @@ class Admitter:
                 self._read_settings()
 
     async def _watch_settings_until(self, change: trio.Event) -> None:
-        """Someone who raises the budget in config.toml may then simply walk away."""
+        """Reads config.toml every few seconds, so that whoever raises the budget can simply walk away."""
         while not change.is_set():
             with trio.move_on_after(_SETTINGS_INTERVAL):
                 await change.wait()

@@ -25,7 +25,7 @@ _REMEMBERED = spending.DAY + 2 * 3600
 
 
 class Ledger:
-    """Observes the directory."""
+    """Observes the directory, and books each session's spending as its row changes."""
 
     def __init__(self, directory: Directory, persister: Persister, root: Path) -> None:
         self._directory = directory

@@ -37,7 +37,7 @@ class ChosenCheck:
 
 
 class Checker:
-    """Each `environment` here is that of one of the session's processes, with its mark and directory."""
+    """Chooses and runs checks. Each `environment` is that of a session's process, with its mark."""
 
     def __init__(self, settings: LiveSettings, passes: PassedChecks, slots: CheckSlots) -> None:
         self._settings = settings
@@ -90,7 +90,7 @@ class Checker:
         return result
 
     async def _run(self, check: ChosenCheck, session: Session, environment: Environment) -> events.Checked:
-        """If the check takes too long or is cancelled, it is ended with all that it started."""
+        """Runs a check. If that takes too long or is cancelled, it is ended with all that it started."""
         work, settings = session.work, self._settings.current
         folder = work.worktree.path if work.worktree and check.of_repository else work.cwd
         mark = process_marks.check_mark(environment.variables[MARK])

@@ -69,11 +69,11 @@ class Keeper:
 
 
 def _has_just_settled(before: Session, after: Session) -> bool:
-    """What a person may act on, such as a question, is on disk before it is shown."""
+    """True if there is something new for a person to act on, which must be on disk before it is shown."""
     return after.state.settled and after.state is not before.state
 
 
 def _flight_has_moved(before: Session, after: Session) -> bool:
-    """After a crash, the reply in flight is found in the session file by how many came ahead of it."""
+    """True if the count of messages ahead of the reply has changed. After a crash it is found by that."""
     was, now = before.conversation.flight, after.conversation.flight
     return bool(was and now and was.ahead != now.ahead)

@@ -56,7 +56,7 @@ def _has_open_work(session: Session) -> bool:
 
 
 def _may_have_landed(session: Session) -> bool:
-    """Git can't tell a branch that was merged from one that only caught up, but the count of changes can."""
+    """True if it is at rest and has changes. Git alone can't tell merged work from a mere catching up."""
     work = session.work
     has_work = (work.changes and work.changes.files) or session.comparison.arrived_in
     return bool(has_work) and not (session.run or work.unmeasured or work.measuring)

@@ -30,7 +30,7 @@ def require_may_command(
 
 
 def require_may_follow(caller: Session, earlier: Session, sessions: Mapping[str, Session]) -> None:
-    """A step of a chain goes on in the worktree of the one before it, and so could change that one's work."""
+    """Refuses a step after a session that the caller did not start, as it would work in its worktree."""
     if not _descends_from(earlier, caller, sessions):
         raise refusal(f"go on in the place of {earlier.id}, which it did not start")
 

@@ -91,7 +91,10 @@ class RouteFinder:
         return [chosen, *(model for model in self._fallbacks if model not in unusable)]
 
     def _limit_on(self, session: Session, model: str) -> Limit | None:
-        """Others getting through does not end the wait of a run that was itself refused. A probe does."""
+        """Returns the limit that keeps a run from a model, if one does.
+
+        Others getting through does not end the wait of a run that was itself refused. A probe does.
+        """
         assert session.run
         if standing := self._standing.get(model):
             return standing

@@ -18,7 +18,7 @@ def ask_about_script(session: Session, event: events.ApprovalNeeded) -> None:
 
 
 def take_answer(session: Session, *, yes: bool) -> None:
-    """A yes is for the script's content as it was when the user was asked. A no is for this session."""
+    """Records the answer. A yes is for the script as it was when asked about, a no for this session."""
     session.conversation.dialogs = ()
     if not yes:
         session.work.approved = False

@@ -108,7 +108,7 @@ def _unresolved(git: Git, worktree: Worktree) -> list[str]:
 
 
 def _arrival_of_deleted_branch(git: Git, worktree: Worktree, target: str, last: Comparison) -> str | None:
-    """The user has removed the worktree and its branch, so only what was seen before is left to go by."""
+    """Looks for work whose worktree and branch the user has removed, going by what was seen before."""
     if last.arrived_in and git.contains(target, last.arrived_in):
         return last.arrived_in
     if not (last.last_commit and git.commit(last.last_commit)):

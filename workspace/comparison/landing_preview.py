@@ -24,7 +24,7 @@ class LandingPreview:
 
 
 def preview_landing(git: Git, session: Session) -> LandingPreview:
-    """`git` is at the repository's main checkout. The session's worktree is intact, or has no folder."""
+    """Returns the preview for a worktree that is intact or has no folder. `git` is at the main checkout."""
     worktree = session.work.worktree
     assert worktree
     tree = git.at(worktree.path)

@@ -54,7 +54,7 @@ class TrialMerger:
         return self.snapshot(self.worktree.path) if is_intact(self.worktree) else branch_tip
 
     def merge(self, target: str, work: str, base: str | None) -> TrialMerge:
-        """With `base`, only the changes since that count."""
+        """Merges the work into the target. With `base`, only the changes since that count."""
         try:
             return TrialMerge(merged_tree(self.git, target, work, base), ())
         except Conflict as conflict:
@@ -76,7 +76,7 @@ class TrialMerger:
 
 @contextmanager
 def open_trial(git: Git, worktree: Worktree) -> Iterator[TrialMerger]:
-    """`git` is at the repository's main checkout, whose attributes govern a real merge too."""
+    """Yields a merger for a worktree. `git` is at the main checkout, whose attributes govern merges."""
     with tempfile.TemporaryDirectory(prefix="agent-board-trial-") as scratch:
         alternates = Path(scratch, "objects/info/alternates")
         alternates.parent.mkdir(parents=True)

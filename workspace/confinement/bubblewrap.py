@@ -52,7 +52,7 @@ def confined(
 
 
 def _worktree_mounts(worktree: Path) -> list[Mount]:
-    """Without a git folder of its own, git can only read in the worktree."""
+    """Returns the mounts that make a worktree writable. Without a git folder of its own, git only reads."""
     mounts = [Mount(Access.WRITE, str(worktree)), Mount(Access.READ, str(worktree / ".git"))]
     mounts.append(Mount(Access.WRITE, f"{worktree}{SIDE_SUFFIX}"))
     own = OwnGit.around(worktree)
@@ -68,7 +68,7 @@ def probe(variables: Mapping[str, str]) -> str:
 
 @cache
 def _try_out(program: str, _modified: int) -> None:
-    """Only a success is remembered, and only until the program changes."""
+    """Refuses unless bubblewrap works. A success is remembered until the program changes."""
     try:
         done = subprocess.run(
             [program, *options([Mount(Access.EMPTY, "/tmp")], "probe"), "--", "/bin/sh", "-c", ":"],

@@ -14,7 +14,7 @@ _FINISHED = re.compile(r"[0-9a-f]{38,64}|pack-[0-9a-f]+\.(pack|rev|promisor|idx)
 
 
 def share_objects(own: Path, repository: Path) -> None:
-    """Both are git folders."""
+    """Links the objects of the git folder `own` that the git folder `repository` lacks."""
     for store in ("objects", "lfs/objects"):
         for folder, _, files in os.walk(own / store):
             if finished := set(filter(_FINISHED.fullmatch, files)):

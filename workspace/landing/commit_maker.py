@@ -79,7 +79,7 @@ class CommitMaker:
         return Tip(self.commit(tree, [onto.commit, work], commit_message(merge, is_merge_commit=True)), tree)
 
     def commit(self, tree: str, parents: list[str], message: str, *, heed_hooks: bool = True) -> str:
-        """Without `heed_hooks`, the hooks may edit the message but not refuse it."""
+        """Makes a commit. Without `heed_hooks`, the hooks may edit its message but not refuse it."""
         edited, complaint = self._through_hooks(f"{message}\n", "merge" if len(parents) > 1 else "message")
         if complaint and heed_hooks:
             raise Refusal(

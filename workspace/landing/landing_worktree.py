@@ -109,7 +109,7 @@ def wipe(git: Git, worktree: Worktree) -> None:
 
 
 def reuse_set_up(git: Git, worktree: Worktree, plan: str) -> bool:
-    """Returns False unless it was set up by this plan, and nothing that that depended on has changed."""
+    """Reapplies the last set-up. Returns False if its plan or anything that it depended on has changed."""
     record, tree = _load(worktree), without_hooks(git.at(worktree.path))
     if record is None or record.inputs != _inputs(git, worktree, plan, record.copied, record.edited):
         return False
@@ -132,7 +132,7 @@ def note_set_up(git: Git, worktree: Worktree, plan: str) -> None:
 
 
 def forget_set_up(git: Git, worktree: Worktree) -> bool:
-    """Returns whether it had been set up. Until `note_set_up`, it counts as not."""
+    """Has the worktree count as not set up until `note_set_up`. Returns whether it had been."""
     record = _load(worktree)
     _record_file(worktree).unlink(missing_ok=True)
     if record and record.copied:

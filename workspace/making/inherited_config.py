@@ -61,14 +61,14 @@ def way_of_writing(source: Git) -> str:
 
 
 def share_git_crypt_keys(tree: Path, source: Path) -> None:
-    """git-crypt looks for its keys in each worktree's own record. A link leaves no copy after a lock."""
+    """Links git-crypt's keys into a worktree's record, where it looks. A copy would outlast a lock."""
     keys, link = git_folder(source) / "git-crypt", git_folder(tree) / "git-crypt"
     if keys.is_dir() and not os.path.lexists(link):
         link.symlink_to(keys)
 
 
 def refuse_if_locked_since(tree: Git) -> None:
-    """`git-crypt lock` removes the filter for all worktrees, and leaves this one's files decrypted."""
+    """Refuses to commit decrypted files after `git-crypt lock`, which removes every worktree's filter."""
     if tree.look_up("config", "--get-regexp", r"^filter\.git-crypt") is not None:
         return
     if not (git_folder(tree.folder) / "git-crypt").is_symlink():

@@ -125,7 +125,7 @@ def _listed_paths(source: Path, pi_folder: Path) -> dict[str, Path]:
 
 
 def _is_copied(path: Path, source: Path) -> bool:
-    """An installed package is used where it is, as it works only beside its dependencies."""
+    """True for a path in the checkout, unless it is an installed package, which needs its dependencies."""
     return path.is_relative_to(source) and "node_modules" not in path.relative_to(source).parts
 
 

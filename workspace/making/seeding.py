@@ -11,7 +11,7 @@ from . import filters
 
 
 def apply_seed(tree: Git, seed: Seed, *, target: str | None = None, fetch_from: Path | None = None) -> None:
-    """The worktree must be at the seed's commit. `fetch_from` is a clone that has the seed's objects."""
+    """Writes a seed's files into a worktree at its commit. `fetch_from` is a clone with its objects."""
     tree = without_hooks(tree)
     if fetch_from:
         options = ("--quiet", "--no-tags", "--no-recurse-submodules")

@@ -241,7 +241,7 @@ def restore_missing_files(tree: Git) -> None:
 
 
 def add_without_files(git: Git, folder: Path, start: str) -> None:
-    """`start` is a branch, or the id of a commit at which HEAD is to be detached."""
+    """Adds an empty worktree at `start`, which is a branch, or a commit at which to detach HEAD."""
     if own := OwnGit.around(git.folder):
         # A confined worktree's git folder is not the repository.
         git = git.at(own.repository).using(GIT_DIR=str(own.repository))

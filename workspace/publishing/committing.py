@@ -85,7 +85,7 @@ def _refuse_unfinished_command(own_folder: Path) -> None:
 
 
 def _refuse_unresolved_conflicts(tree: Git, *, is_merging: bool) -> None:
-    """Staging everything would pass a conflict off as resolved."""
+    """Refuses while a conflict is open, as staging everything would pass it off as resolved."""
     # Each entry is "mode id stage\tpath". Stage 1 is the common ancestor, and 2 and 3 are the two sides.
     unmerged = tree.names("ls-files", "-z", "--unmerged")
     sides_by_path = Counter(entry.split("\t", 1)[1] for entry in unmerged if entry.split()[2] != "1")
@@ -110,7 +110,7 @@ def _refuse_unresolved_conflicts(tree: Git, *, is_merging: bool) -> None:
 
 
 def _refuse_nested_repositories(tree: Git) -> None:
-    """Git would merge only a pointer to one, and its files would go with the worktree."""
+    """Refuses a repository in the work: only a pointer to it would land, and its files would be lost."""
     furnished = furnishings.untouched(tree)
     untracked = tree.names("ls-files", "-z", "--others", "--exclude-standard")
     staged = tree.names("ls-files", "-z", "--stage")

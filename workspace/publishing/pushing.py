@@ -107,7 +107,7 @@ def _is_at_relative_path(git: Git, remote: str) -> bool:
 
 
 def _submodule_option(tree: Git) -> str:
-    """Submodules are never pushed. A user who has git push them gets a refusal if one needs that."""
+    """Returns the option that pushes no submodule. Where git would have pushed one, it refuses instead."""
     wanted = tree.look_up("config", "--get", "push.recurseSubmodules")
     return "--recurse-submodules=check" if wanted in ("check", "on-demand") else "--recurse-submodules=no"
 

@@ -81,7 +81,7 @@ class LandingChecker:
             await run_git(landing_worktree.register, git, worktree, target)
 
     async def run(self, job: CheckJob, git: Git, on_output: OnOutput) -> CheckResult:
-        """A set-up that fails counts as a failed check, as the work may be what broke it."""
+        """Sets the worktree up and runs the check. A failed set-up fails it, as the work may be the cause."""
         is_confined = job.session.sandbox is not None
         worktree = self._worktree(job.batch, git, is_confined=is_confined)
         result = await self._run_in(worktree, job, git, on_output)

@@ -17,7 +17,7 @@ _PASSES_KEPT = 500
 
 
 class PassedChecks:
-    """Failures are not remembered: whoever merges again may have put right what is outside the tree."""
+    """Holds the passes, and no failures: what was wrong may be outside the tree, and put right since."""
 
     def __init__(self, persister: Persister, records: Mapping[str, Any]) -> None:
         self._persister = persister

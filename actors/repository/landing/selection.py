@@ -56,7 +56,7 @@ class Line:
         return reason
 
     def tip_of(self, selection: Selection) -> Tip:
-        """It runs git, unless this selection has been asked for before."""
+        """Returns the target combined with a selection. It runs git only the first time it is asked."""
         if selection not in self._tips:
             merge = self.merges[selection[-1]]
             self._tips[selection] = self._makers(merge).extend(self.tip_of(selection[:-1]), merge)
@@ -138,7 +138,10 @@ class Selector:
         return result
 
     def _job(self, trial: Trial, tip: Tip) -> CheckJob:
-        """The target by itself is checked as the first work is, so that the two results can be compared."""
+        """Returns the check to run for a trial.
+
+        The target by itself is checked as the first work is, so that the two results can be compared.
+        """
         merges = [self._line.merges[place] for place in trial.selection or (0,)]
         session = self._session_for(trial.check, merges[0])
         if session.sandbox is None and any(each.offer and each.offer.is_confined for each in merges):

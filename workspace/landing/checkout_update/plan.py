@@ -89,7 +89,7 @@ class Staging:
         return [Change(**fields) for fields in json.loads(self._plan.read_text())]
 
     def forget_plan(self) -> None:
-        """Call this before the folder is deleted, as a missing file in it means that one was swapped."""
+        """Removes the plan. Do so before the folder, where a missing file means that it was swapped."""
         self._plan.unlink(missing_ok=True)
 
 

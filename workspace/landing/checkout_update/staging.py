@@ -28,7 +28,7 @@ _Differences = Mapping[str, tuple[str | None, str | None]]
 
 
 def stage(checkout: Git, update: Update, seeds: Collection[Seed]) -> None:
-    """Raises `InTheWay` if the update would overwrite anything that the user has not committed.
+    """Writes the new files and the plan, or raises `InTheWay` rather than overwrite uncommitted work.
 
     The exception is uncommitted work that a session started from, its seed. That is in the merge, so it
     gives way if it has not changed since.

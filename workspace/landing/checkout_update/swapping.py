@@ -52,7 +52,7 @@ def has_happened(git: Git, update: Update) -> bool:
 
 
 def swap(checkout: Git, update: Update) -> None:
-    """If this raises, call `roll_back`."""
+    """Carries out a staged update, or what is left of it. If this raises, call `roll_back`."""
     staging = Staging(checkout, update)
     git, changes = staging.git, staging.load()
     if not has_happened(git, update):
