@@ -15,8 +15,8 @@ from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling import attempts, each, placement, tasks
 from ...domain.scheduling.agents import split_mention
+from ...domain.scheduling.new_session import first_message
 from ...domain.scheduling.tasks import Task
-from ...domain.session import commands, events
 from ...domain.session.parts.models import ModelChoice
 from ...domain.session.record import Session
 from ...domain.worktree import Checkout, Seed
@@ -28,13 +28,13 @@ from ..roster.directory import Directory
 from ..roster.intake import Intake
 from .agent_finder import AgentFinder
 from .dispatcher import Dispatcher
-from .left_behind import left_behind
+from .left_behind import brought_along, left_behind
 from .model_names import expected_model, model_named
 from .placer import Placer
 
 
 @frozen
-class _Draft:
+class _DraftedTask:
     """A task with its agent applied, the session that it becomes, and the checkout that it is aimed at."""
 
     task: Task
@@ -85,9 +85,11 @@ class BatchDispatcher:
                 _start_from(origins, draft)
             if as_rivals:
                 attempts.make_rivals([draft.session for draft in drafts])
-            await self._intake.enrol_all([(one.session, _first(one.task)) for one in drafts], environment)
+            await self._intake.enrol_all(
+                [(one.session, first_message(one.task)) for one in drafts], environment
+            )
 
-    async def _defer(self, draft: _Draft, environment: Environment) -> None:
+    async def _defer(self, draft: _DraftedTask, environment: Environment) -> None:
         draft.session.family.after = tuple(dict.fromkeys(one.id for one in self._earlier(draft.task)))
         await self._dispatcher.defer(draft.session, draft.checkout, draft.task, False, environment)
 
@@ -96,8 +98,8 @@ class BatchDispatcher:
 
     async def _draft_all(
         self, batch: Sequence[Task], environment: Environment, *, as_rivals: bool
-    ) -> list[_Draft]:
-        first_of_kind: dict[Hashable, tuple[Task, _Draft]] = {}
+    ) -> list[_DraftedTask]:
+        first_of_kind: dict[Hashable, tuple[Task, _DraftedTask]] = {}
         drafts = []
         for task in batch:
             kind = _kind_of(task)
@@ -108,7 +110,7 @@ class BatchDispatcher:
                 first_of_kind[kind] = task, drafts[-1]
         return drafts
 
-    async def _draft(self, task: Task, environment: Environment, *, as_rivals: bool) -> _Draft:
+    async def _draft(self, task: Task, environment: Environment, *, as_rivals: bool) -> _DraftedTask:
         tasks.check(task := await self._agents.apply(task, environment))
         session, checkout = await self._placer.draft(task, environment, self._earlier(task))
         if task.launch.item is not None:
@@ -128,9 +130,9 @@ class BatchDispatcher:
                 session.launch = evolve(task.launch, model=model, thinking=thinking)
                 task = evolve(task, launch=session.launch)
             session.models = ModelChoice(expected=expected_model(session, environment, models))
-        return _Draft(placement.with_preference_settled(task, session, checkout), session, checkout)
+        return _DraftedTask(placement.with_preference_settled(task, session, checkout), session, checkout)
 
-    def _draft_like(self, task: Task, first_task: Task, first: _Draft) -> _Draft:
+    def _draft_like(self, task: Task, first_task: Task, first: _DraftedTask) -> _DraftedTask:
         named_an_agent = first.task.prompt != first_task.prompt
         task = evolve(
             task,
@@ -139,7 +141,7 @@ class BatchDispatcher:
             worktree=first.task.worktree,
         )
         tasks.check(task)
-        return _Draft(task, self._placer.draft_like(task, first.session), first.checkout)
+        return _DraftedTask(task, self._placer.draft_like(task, first.session), first.checkout)
 
 
 def _check(batch: Sequence[Task]) -> None:
@@ -161,10 +163,6 @@ def _kind_of(task: Task) -> Hashable:
     return evolve(task, id="", prompt=split_mention(task.prompt)[0] or "", name=None, tags=(), launch=launch)
 
 
-def _first(task: Task) -> commands.Send | events.StartWithoutPrompt:
-    return events.StartWithoutPrompt() if task.launch.shell else commands.Send(task.id, task.prompt)
-
-
 @frozen
 class _Origin:
     """What the new worktrees of one checkout start from, and the note that their rows get about that."""
@@ -174,7 +172,7 @@ class _Origin:
 
 
 async def _origins(
-    drafts: Sequence[_Draft], trees: Path, environment: Environment, *, as_rivals: bool
+    drafts: Sequence[_DraftedTask], trees: Path, environment: Environment, *, as_rivals: bool
 ) -> dict[tuple[str, bool], _Origin]:
     """Looks once at each checkout. The keys are its root, and whether uncommitted changes are brought."""
     found: dict[tuple[str, bool], _Origin] = {}
@@ -184,7 +182,7 @@ async def _origins(
             continue
         git = Git(checkout.root, environment.variables)
         if brings:
-            note = f"Its work includes what was uncommitted in {checkout.root} at its start."
+            note = brought_along(checkout.root)
             found[checkout.root, brings] = _Origin(await run_git(checkouts.work_so_far, git, ()), note)
             continue
         # A worktree without a seed starts from wherever its target is when its turn comes.
@@ -199,7 +197,7 @@ def _committed_work(git: Git, head: str) -> Seed:
     return Seed(head, git("rev-parse", f"{head}^{{tree}}"))
 
 
-def _start_from(origins: dict[tuple[str, bool], _Origin], draft: _Draft) -> None:
+def _start_from(origins: dict[tuple[str, bool], _Origin], draft: _DraftedTask) -> None:
     session, worktree = draft.session, draft.session.work.worktree
     if worktree and (origin := origins.get((worktree.source, draft.task.bring_changes))):
         base = origin.seed.head if origin.seed else worktree.base

@@ -5,8 +5,8 @@ from attrs import evolve
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling import placement, tasks
+from ...domain.scheduling.new_session import first_message
 from ...domain.scheduling.tasks import Task
-from ...domain.session import commands, events
 from ...domain.session.parts.family import Deferred, Lineage
 from ...domain.session.parts.models import ModelChoice
 from ...domain.session.record import Session
@@ -16,7 +16,7 @@ from ...workspace.runner import Git
 from ..git_threads import run_git
 from ..roster.directory import Directory
 from .agent_finder import AgentFinder
-from .left_behind import left_behind
+from .left_behind import brought_along, left_behind
 from .model_names import expected_model
 from .placer import Placer
 from .preflight import Preflight
@@ -133,7 +133,7 @@ class Dispatcher:
         elif task.bring_changes:
             source = session.work.worktree.source
             await self._placer.inherit_work(session, None, environment)
-            session.notes["left behind"] = f"Its work includes what was uncommitted in {source} at its start."
+            session.notes["left behind"] = brought_along(source)
         await self._enrol(session, task, environment)
         if not (session.family.lineage or task.bring_changes):
             # Only the answer waits for this look at every file. The run has begun already.
@@ -160,5 +160,4 @@ class Dispatcher:
         step.family.deferred = Deferred(checkout, isolate, inherit, seed)
 
     async def _enrol(self, session: Session, task: Task, environment: Environment) -> None:
-        first = events.StartWithoutPrompt() if task.launch.shell else commands.Send(task.id, task.prompt)
-        await self._placer.enrol(session, first, environment)
+        await self._placer.enrol(session, first_message(task), environment)

@@ -1,4 +1,4 @@
-"""Words the note that tells a user what of their checkout a new worktree will not have."""
+"""Words the note that tells a user what of their checkout a new worktree will have, and what not."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -10,13 +10,19 @@ from ...domain.errors import Refusal
 from ...domain.session.record import Session
 from ...domain.set_up import SETUP_KEY
 from ...domain.text import plural
-from ...workspace import checkouts, pi_resources
-from ...workspace.check_programs import missing_program
+from ...workspace import checkouts
+from ...workspace.making import pi_resources
+from ...workspace.project.check_programs import missing_program
 from ...workspace.runner import Git
 from ..git_threads import run_git
 
 # Seconds for which a client waits to be told how many uncommitted files its task leaves behind.
 _PATIENCE_WITH_STATUS = 2.0
+
+
+def brought_along(checkout: str) -> str:
+    """Returns the note for a worktree that starts with the checkout's uncommitted changes."""
+    return f"Its work includes what was uncommitted in {checkout} at its start."
 
 
 async def left_behind(session: Session, environment: Environment) -> str | None:

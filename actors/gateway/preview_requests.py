@@ -9,11 +9,12 @@ from ...domain.worktree import Checkout
 from ...protocol import messages
 from ...protocol.results import CheckoutJson, ChecksJson, LandingPreviewJson
 from ...protocol.wire import to_json
-from ...workspace import checkouts, worktrees
-from ...workspace.checks import usual_check
-from ...workspace.landing_preview import preview_landing
+from ...workspace import checkouts
+from ...workspace.comparison.landing_preview import preview_landing
+from ...workspace.making import worktrees
+from ...workspace.project.checks import usual_check
+from ...workspace.project.git_config import save_check, saved_check
 from ...workspace.runner import Git
-from ...workspace.saved_check import save_check, saved_check
 from ..dispatch.confiner import Confiner
 from ..git_threads import run_git
 from ..repository.repositories import Repositories
@@ -27,7 +28,7 @@ def add_preview_requests(
     def unmerged(name: str, client: ConnectedClient) -> tuple[Session, Git]:
         """Returns a session that has a worktree to merge, and git in its repository."""
         session = directory.find(name)
-        if session.work.worktree is None or session.work.worktree.status != "ready":
+        if not session.work.has_ready_worktree:
             raise Refusal(f"{session.id} has no worktree to merge.", Code.WRONG_STATE)
         git = Git(session.work.project, client.sender.variables)
         worktrees.require_repository(git)
@@ -45,13 +46,7 @@ def add_preview_requests(
         return await run_git(_checks_of, git, session)
 
     async def save(request: messages.SaveCheck, client: ConnectedClient) -> None:
-        command = request.command.strip()
-        if "\0" in command or len(command) > limits.CHECK_CHARACTERS:
-            raise Refusal(
-                f"A check is at most {limits.CHECK_CHARACTERS:,} characters of plain text. "
-                "Put it in a script, and name the script.",
-                Code.INVALID,
-            )
+        command = limits.checked_command(request.command, "check")
         git = Git(directory.find(request.session).work.project, client.sender.variables)
         await run_git(save_check, git, command)
 

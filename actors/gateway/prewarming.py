@@ -11,7 +11,7 @@ from ...domain.environment import Environment
 from ...domain.errors import Refusal
 from ...domain.session.record import Session
 from ...protocol import messages
-from ...workspace.worktrees import is_fit
+from ...workspace.making.worktrees import is_fit
 from ..dispatch.dispatcher import Dispatcher
 from ..environments import SessionEnvironments
 from ..repository.set_up import SetUps
@@ -95,7 +95,7 @@ class Prewarming:
             await self._spares.offer(client, worker, fresh=bool(request.task), wanted=wanted)
 
     async def _can_start_early(self, session: Session, environment: Environment) -> bool:
-        """A Pi must come after a set-up, which can change anything."""
+        """True if the worktree has no set-up. A Pi must come after one, as it can change anything."""
         return not await self._set_ups.has_any(session, environment)
 
     def _dismiss(self, client: ConnectedClient) -> None:

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from ...domain import limits
-from ...domain.errors import Code, Refusal
 from ...protocol import messages
 from ...protocol.results import SetUpOfferJson
+from ...workspace.project.git_config import save_set_up
+from ...workspace.project.set_up import find_offer
 from ...workspace.runner import Git
-from ...workspace.set_up import find_offer, save_command
 from ..git_threads import run_git
 from .request_table import ConnectedClient, RequestTable
 
@@ -21,14 +21,8 @@ def add_set_up_requests(table: RequestTable) -> None:
         return {"command": found.command, "lock_files": list(found.lock_files)} if found else None
 
     async def save(request: messages.SaveSetUp, client: ConnectedClient) -> None:
-        command = request.command.strip()
-        if "\0" in command or len(command) > limits.CHECK_CHARACTERS:
-            raise Refusal(
-                f"A set-up command is at most {limits.CHECK_CHARACTERS:,} characters of plain text. "
-                "Put it in a script, and name the script.",
-                Code.INVALID,
-            )
-        await run_git(save_command, git_in(request.cwd, client), command)
+        command = limits.checked_command(request.command, "set-up command")
+        await run_git(save_set_up, git_in(request.cwd, client), command)
 
     table.add(messages.OfferSetUp, offer)
     table.add(messages.SaveSetUp, save)

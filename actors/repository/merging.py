@@ -17,13 +17,17 @@ from ...domain.session.record import Session
 from ...domain.text import one_line
 from ...domain.worktree import Changes, Worktree
 from ...persistence.folders import StoreFolders
-from ...workspace import checkouts, combining, committing, landed_work, submodules, worktrees
+from ...workspace import checkouts, submodules
+from ...workspace.comparison import combining
 from ...workspace.confinement.own_git import was_confined
-from ...workspace.foreign_commits import upstream_brought
 from ...workspace.hooks import run_hook
-from ...workspace.retiring import retire_merged
+from ...workspace.landing import landed_work, target_branch
+from ...workspace.making import worktrees
+from ...workspace.making.stale_locks import mend_and_unlock
+from ...workspace.publishing import committing
+from ...workspace.publishing.foreign_commits import upstream_brought
+from ...workspace.removing.retiring import retire_merged
 from ...workspace.runner import Git, GitFailed
-from ...workspace.stale_locks import clear_worktree_locks
 from ..git_threads import run_git
 from ..roster.directory import Directory
 from ..roster.router import Router
@@ -77,7 +81,7 @@ class MergingSteps:
         return StepEnded(merge)
 
     async def _commit(self, merge: Merging, git: Git) -> StepEnded:
-        session, active = self._latest(merge), self._directory.active.values()
+        session, active = self._directory.latest(merge.session), self._directory.active.values()
         if session.work.worktree and session.work.worktree.status == "merged":
             # It has waited for the merge of a row that shares its worktree.
             return StepEnded(merge, StepOutcome.SKIP)
@@ -102,7 +106,7 @@ class MergingSteps:
         return StepEnded(evolve(merge, worktree=worktree, offer=offer))
 
     async def _offer_revert(self, merge: Merging, git: Git) -> StepEnded:
-        session = self._latest(merge)
+        session = self._directory.latest(merge.session)
         work, worktree = occupancy.require_revertible(session, self._directory.sessions), merge.worktree
         await run_git(_require_revertible, git, worktree, work)
         await self._refuse_if_writer_is_at_work(merge, worktree, git)
@@ -124,8 +128,8 @@ class MergingSteps:
         active = self._directory.active.values()
         if merge.request.wait and any(each.is_writing for each in active):
             try:
-                _, checkout = await run_git(combining.locate_target, git, worktree)
-            except combining.NoTarget:
+                _, checkout = await run_git(target_branch.locate_target, git, worktree)
+            except target_branch.NoTarget:
                 # The queue refuses it at once, with the remedy.
                 return
             if writer := occupancy.writer_in(checkout, active):
@@ -133,7 +137,7 @@ class MergingSteps:
 
     async def _send_back(self, merge: Merging, git: Git) -> StepEnded:
         assert merge.failure
-        session, worktree = self._latest(merge), merge.worktree
+        session, worktree = self._directory.latest(merge.session), merge.worktree
         # Git must not merge under a session that is at work, nor bring back what the target has dropped.
         may_start = not session.run and "lost_base" not in merge.failure.details
         is_started = may_start and await run_git(combining.start_resolving, git, worktree)
@@ -209,10 +213,6 @@ class MergingSteps:
                 landing = evolve(session.work.landing, reason=landing.reason)
             await self._tell(merge.session, events.LandingChanged(landing, key, merge.refusal))
 
-    def _latest(self, merge: Merging) -> Session:
-        """Returns the session with any command that is still being stored."""
-        return self._directory.active.get(merge.session) or self._directory.find(merge.session)
-
     def _rows_with_worktree(self, merge: Merging) -> list[str]:
         sessions = self._directory.sessions
         sharers = occupancy.sharers(sessions[merge.session], sessions) if merge.session in sessions else []
@@ -237,10 +237,7 @@ async def _with_hint_on_submodules(merge: Merging, git: Git) -> StepEnded:
 def _mend_and_commit(git: Git, worktree: Worktree, message: str) -> tuple[str, str | None]:
     """Returns the commit that holds all the work, and the worktree's fingerprint just after that."""
     worktrees.require_repository(git)
-    worktrees.mend(git, worktree)
-    if Path(worktree.path).exists():
-        # The session's own git may have been killed.
-        clear_worktree_locks(git, worktree)
+    mend_and_unlock(git, worktree)
     return committing.commit_pending(git, worktree, message), committing.fingerprint(git, worktree)
 
 

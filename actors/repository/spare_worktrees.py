@@ -15,7 +15,7 @@ from ...domain.environment import Environment
 from ...domain.repository.operations import Making, OperationStep, Spare
 from ...domain.session.record import Session
 from ...protocol.messages import new_id
-from ...workspace import removal
+from ...workspace.removing import removal
 from ..mailbox import ActorPool
 from ..roster.directory import Directory
 from ..workers.spares import Spares
@@ -137,7 +137,7 @@ def _spare_for(planned: Session) -> Spare:
 
 
 def _serves_as(held: Spare, wanted: Spare) -> bool:
-    """The commit and the branch may differ, as those are caught up with when the task starts."""
+    """True if the spare will do. Its commit and branch may differ, as those catch up at the start."""
 
     def purpose(spare: Spare) -> tuple[object, ...]:
         return spare.worktree.path, spare.worktree.source, spare.subfolder, spare.confined

@@ -13,8 +13,8 @@ from ...domain.session import events
 from ...domain.session.events import Event
 from ...domain.session.record import Session
 from ...workspace.checkouts import work_so_far
+from ...workspace.project.git_config import saved_check
 from ...workspace.runner import Git
-from ...workspace.saved_check import saved_check
 from ...workspace.unseen_files import unseen_files
 from ..git_threads import run_git
 from ..live_settings import LiveSettings
@@ -37,7 +37,7 @@ class ChosenCheck:
 
 
 class Checker:
-    """Each `environment` here is that of one of the session's processes, with its mark and directory."""
+    """Chooses and runs checks. Each `environment` is that of a session's process, with its mark."""
 
     def __init__(self, settings: LiveSettings, passes: PassedChecks, slots: CheckSlots) -> None:
         self._settings = settings
@@ -90,7 +90,7 @@ class Checker:
         return result
 
     async def _run(self, check: ChosenCheck, session: Session, environment: Environment) -> events.Checked:
-        """If the check takes too long or is cancelled, it is ended with all that it started."""
+        """Runs a check. If that takes too long or is cancelled, it is ended with all that it started."""
         work, settings = session.work, self._settings.current
         folder = work.worktree.path if work.worktree and check.of_repository else work.cwd
         mark = process_marks.check_mark(environment.variables[MARK])
@@ -99,7 +99,7 @@ class Checker:
         )
         variables = environment.variables | item_variables | {MARK: mark, "PWD": folder}
         command = [shell_of(variables), "-c", "--", script]
-        output, status, tail, is_overdue = _Output(), None, "", False
+        output, status, tail, is_overdue = _OutputTail(), None, "", False
 
         async def end_when_overdue() -> None:
             nonlocal is_overdue
@@ -147,7 +147,7 @@ async def _sweep(mark: str) -> None:
         await process_marks.sweep(mark)
 
 
-class _Output:
+class _OutputTail:
     """The end of what a check has printed."""
 
     def __init__(self) -> None:

@@ -5,8 +5,9 @@ import subprocess
 import pytest
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.worktree import SetUpPeriod, Worktree
-from agent_board.workspace import removal, stale_locks
-from agent_board.workspace.retiring import retire_merged, retire_purged
+from agent_board.workspace.making import stale_locks
+from agent_board.workspace.removing import removal
+from agent_board.workspace.removing.retiring import retire_merged, retire_purged
 from agent_board.workspace.unseen_files import unseen_files
 from attrs import evolve
 from support.scratch_repository import VARIABLES, Repository
@@ -94,9 +95,9 @@ def test_a_lock_is_cleared_only_once_no_git_could_own_it(source, worktree, tree,
     with subprocess.Popen(["git", "update-ref", "--stdin"], cwd=tree.root, env=VARIABLES, **pipes) as git:
         print(f"start\nupdate refs/heads/board/task {worktree.base}\nprepare", file=git.stdin, flush=True)
         assert [git.stdout.readline(), git.stdout.readline()] == ["start: ok\n", "prepare: ok\n"]
-        stale_locks.clear_worktree_locks(source.git, worktree)
+        stale_locks.mend_and_unlock(source.git, worktree)
         git.kill()
     assert lock.exists()
     monkeypatch.setattr(stale_locks, "_PATIENCE", 60)
-    stale_locks.clear_worktree_locks(source.git, worktree)
+    stale_locks.mend_and_unlock(source.git, worktree)
     assert not lock.exists()

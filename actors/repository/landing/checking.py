@@ -21,7 +21,8 @@ from ....domain.repository.operations import Batch, Merging
 from ....domain.session.record import Session
 from ....domain.worktree import Worktree
 from ....persistence.folders import StoreFolders
-from ....workspace import landing_worktree, worktrees
+from ....workspace.landing import landing_worktree
+from ....workspace.making import worktrees
 from ....workspace.runner import Git
 from ...environments import SessionEnvironments
 from ...git_threads import run_git
@@ -80,7 +81,7 @@ class LandingChecker:
             await run_git(landing_worktree.register, git, worktree, target)
 
     async def run(self, job: CheckJob, git: Git, on_output: OnOutput) -> CheckResult:
-        """A set-up that fails counts as a failed check, as the work may be what broke it."""
+        """Sets the worktree up and runs the check. A failed set-up fails it, as the work may be the cause."""
         is_confined = job.session.sandbox is not None
         worktree = self._worktree(job.batch, git, is_confined=is_confined)
         result = await self._run_in(worktree, job, git, on_output)

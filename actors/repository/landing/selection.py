@@ -5,10 +5,9 @@ Nothing here touches the target or a session's worktree, so it can be cut short 
 
 from collections.abc import Callable, Mapping, Sequence
 
-import trio
 from attrs import evolve
 
-from ....domain.errors import Refusal, first_leaf
+from ....domain.errors import Refusal
 from ....domain.failure import Failure
 from ....domain.repository import halving, landing_texts
 from ....domain.repository.halving import Decision, Rejection, Selection, Trial
@@ -19,10 +18,11 @@ from ....domain.rows.lookup import find
 from ....domain.session.parts.sandbox import Sandbox
 from ....domain.session.record import Session
 from ....domain.text import one_line
-from ....workspace.combining import Conflict
-from ....workspace.history import CommitMaker, Tip
+from ....workspace.comparison.combining import Conflict
+from ....workspace.landing.commit_maker import CommitMaker, Tip
 from ....workspace.runner import Git, GitFailed
 from ...git_threads import run_git
+from ...workers.live_output import live_output
 from .checking import CheckJob, CheckResult, LandingChecker
 from .passes import PassedChecks
 
@@ -56,7 +56,7 @@ class Line:
         return reason
 
     def tip_of(self, selection: Selection) -> Tip:
-        """It runs git, unless this selection has been asked for before."""
+        """Returns the target combined with a selection. It runs git only the first time it is asked."""
         if selection not in self._tips:
             merge = self.merges[selection[-1]]
             self._tips[selection] = self._makers(merge).extend(self.tip_of(selection[:-1]), merge)
@@ -138,7 +138,10 @@ class Selector:
         return result
 
     def _job(self, trial: Trial, tip: Tip) -> CheckJob:
-        """The target by itself is checked as the first work is, so that the two results can be compared."""
+        """Returns the check to run for a trial.
+
+        The target by itself is checked as the first work is, so that the two results can be compared.
+        """
         merges = [self._line.merges[place] for place in trial.selection or (0,)]
         session = self._session_for(trial.check, merges[0])
         if session.sandbox is None and any(each.offer and each.offer.is_confined for each in merges):
@@ -155,29 +158,13 @@ class Selector:
 
     async def _run_in_view(self, job: CheckJob, text: str) -> CheckResult:
         """Runs a check while the members' rows show its output."""
-        latest, printed = "", trio.Event()
 
-        def keep(tail: str) -> None:
-            nonlocal latest
-            latest = tail
-            printed.set()
+        async def show_output(tail: str) -> None:
+            self._show(Activity(text, tail[-_OUTPUT_SHOWN:]))
 
-        async def show_output() -> None:
-            nonlocal printed
-            while True:
-                self._show(Activity(text, latest[-_OUTPUT_SHOWN:]))
-                await trio.sleep(_SHOW_SECONDS)
-                await printed.wait()
-                printed = trio.Event()
-
-        try:
-            async with trio.open_nursery() as nursery:
-                nursery.start_soon(show_output)
-                result = await self._checker.run(job, self._git, keep)
-                nursery.cancel_scope.cancel()
-        except ExceptionGroup as errors:
-            raise first_leaf(errors) from None
-        return result
+        await show_output("")
+        async with live_output(show_output, _SHOW_SECONDS) as on_output:
+            return await self._checker.run(job, self._git, on_output)
 
     def _describe(self, trial: Trial) -> str:
         target, count, total = self._batch.worktree.target, len(trial.selection), len(self._line.merges)

@@ -1,0 +1,62 @@
+"""Computes a merge apart from any checkout, so that a conflict never reaches the user's."""
+
+from pathlib import Path
+
+from ...domain.text import one_line
+from ...domain.worktree import Worktree
+from .. import furnishings
+from ..runner import Git, GitFailed
+
+_UNKNOWN_OPTION = 129
+# For commits that only steer a merge, and are never on a branch.
+NOBODY = {
+    f"GIT_{role}_{field}": "agent-board" for role in ("AUTHOR", "COMMITTER") for field in ("NAME", "EMAIL")
+}
+
+
+class Conflict(Exception):
+    def __init__(self, files: list[str], base: str | None, tree: str) -> None:
+        self.files = files
+        # The merged tree, with conflict markers.
+        self.tree = tree
+        # The merge base, if it was given and not git's own choice.
+        self.base = base
+
+
+def lost_base(git: Git, target_tip: str, work_tip: str, base: str | None) -> str | None:
+    """Returns the commit that work began on if the target has lost it since, by a reset or an amend.
+
+    An ordinary merge would bring that commit back, unseen in the session's diff.
+    """
+    is_lost = base and not git.contains(target_tip, base) and git.contains(work_tip, base)
+    return base if is_lost else None
+
+
+def merged_tree(git: Git, target_tip: str, work_tip: str, base: str | None = None) -> str:
+    """Returns the tree of a merge, or raises `Conflict`. With `base`, only the changes since that count."""
+    sides = [target_tip, work_tip]
+    if base:
+        # `merge-tree` can be told its base only from git 2.40 on.
+        anonymous = git.using(**NOBODY)
+        sides = [anonymous("commit-tree", "-p", base, f"{side}^{{tree}}", stdin="side") for side in sides]
+    status, output, errors = git.attempt(
+        "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides
+    )
+    tree, *files = output.rstrip("\0").split("\0")
+    if status == 1 and tree:
+        # Git moves a file that is in a folder's way to a name that ends with its commit.
+        files = [file.removesuffix(f"~{sides[0]}").removesuffix(f"~{sides[1]}") for file in files]
+        raise Conflict(files, base, tree)
+    if status:
+        raise GitFailed("merging needs git 2.38 or newer" if status == _UNKNOWN_OPTION else one_line(errors))
+    return tree
+
+
+def start_resolving(git: Git, worktree: Worktree) -> bool:
+    """Begins a merge of the target in the session's own worktree. Returns whether one is under way there."""
+    if not Path(worktree.path).exists():
+        return False
+    tree = git.at(worktree.path)
+    furnishings.make_way(tree, f"refs/heads/{worktree.target}")
+    tree.attempt("merge", "--no-commit", "--no-ff", f"refs/heads/{worktree.target}")
+    return tree.path_of("MERGE_HEAD").exists()
