@@ -18,8 +18,8 @@ from ..persistence.environments import Environments
 from ..persistence.folders import StoreFolders
 from ..persistence.port_claims import PortClaims
 from ..persistence.store import Store
-from ..protocol import messages
 from ..protocol.address import Address
+from ..protocol.messages.starting import Prewarm
 from .delegation.courier import Courier
 from .delegation.tools import DelegationTools
 from .dispatch.adoption import Adopter
@@ -334,5 +334,5 @@ class Assembly:
         add_set_up_requests(table)
         add_spending_requests(table, self.ledger, directory, feed)
         add_team_requests(table, self.participants, self.teams)
-        table.add(messages.Prewarm, prewarming.prewarm)
+        table.add(Prewarm, prewarming.prewarm)
         return table

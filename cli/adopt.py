@@ -3,7 +3,8 @@
 import click
 
 from ..domain.text import plural
-from ..protocol.messages import Adopt, Import, new_id
+from ..protocol.frames import new_id
+from ..protocol.messages.adopting import Adopt, Import
 from .common import absolute, client, json_option, say, say_json, text_from
 
 

@@ -5,7 +5,9 @@ import click
 from ..domain.scheduling import attempts
 from ..domain.scheduling.tasks import Task
 from ..domain.session.parts.launch import Launch
-from ..protocol.messages import DispatchMany, Json, PickAttempt, new_id
+from ..protocol.frames import Json, new_id
+from ..protocol.messages.sessions import PickAttempt
+from ..protocol.messages.starting import DispatchMany
 from ..protocol.results import RowJson
 from .common import client, json_option, say, say_json, session_argument
 

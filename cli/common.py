@@ -44,7 +44,7 @@ def client() -> "Client":
 
 def act(session: str, command: "Command") -> "RowJson":
     """Gives a session a command, and returns the session as it is afterwards."""
-    from ..protocol.messages import Act
+    from ..protocol.messages.sessions import Act
 
     return client().ask(Act(session, command))
 

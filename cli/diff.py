@@ -11,7 +11,7 @@ import click
 
 from ..domain.errors import Code, Refusal
 from ..domain.text import plural
-from ..protocol.messages import CountChanges, ExportDiff
+from ..protocol.messages.changes import CountChanges, ExportDiff
 from ..protocol.results import ChangesJson
 from .common import client, json_option, say, say_json, session_argument, shown
 from .streams import only_prints

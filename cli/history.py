@@ -3,7 +3,9 @@
 import click
 
 from ..domain.text import dollars, duration, plural
-from ..protocol.messages import Fork, ListRuns, new_id
+from ..protocol.frames import new_id
+from ..protocol.messages.sessions import ListRuns
+from ..protocol.messages.starting import Fork
 from ..protocol.results import RunJson
 from .common import client, json_option, say, say_json, say_table, session_argument, text_from
 from .streams import only_prints

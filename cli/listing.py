@@ -137,7 +137,7 @@ def events() -> None:
 @only_prints
 def search(words: tuple[str, ...], as_json: bool) -> None:
     """Search the text of all transcripts."""
-    from ..protocol.messages import Search
+    from ..protocol.messages.sessions import Search
 
     rows = client().ask(Search(text_from(words)))
     if as_json:

@@ -10,7 +10,7 @@ import click
 from ..domain.pi_tools import describe_call
 from ..domain.text import printable
 from ..pi.transcript import Item, Said, ToolCall, Transcript
-from ..protocol.messages import Watch
+from ..protocol.messages.connection import Watch
 from ..protocol.results import RowJson
 from .common import client, say, session_argument, shown
 from .streams import only_prints

@@ -4,7 +4,7 @@ import click
 
 from ..domain.errors import Code, Refusal
 from ..domain.session import commands
-from ..protocol.messages import Purge
+from ..protocol.messages.sessions import Purge
 from .common import act, client, say, session_argument, sessions_argument, shown
 
 

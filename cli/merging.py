@@ -7,8 +7,8 @@ import click
 from ..domain.errors import Refusal
 from ..domain.session import commands
 from ..domain.text import one_line
-from ..protocol.frames import refusal_from
-from ..protocol.messages import MergeMany, new_id
+from ..protocol.frames import new_id, refusal_from
+from ..protocol.messages.landing import MergeMany
 from ..protocol.results import RowJson
 from .common import act, client, json_option, say, say_json, session_argument, sessions_argument, text_from
 from .queue_progress import showing_progress

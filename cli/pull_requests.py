@@ -3,7 +3,7 @@
 import click
 
 from ..domain.errors import Code, Refusal
-from ..protocol import messages
+from ..protocol.messages.landing import Check, Commit, Push
 from .common import client, json_option, say, say_json, session_argument, text_from
 
 
@@ -12,7 +12,7 @@ from .common import client, json_option, say, say_json, session_argument, text_f
 @json_option
 def check(session: str, as_json: bool) -> None:
     """Run a session's check now, and print its output."""
-    result = client().ask(messages.Check(session))
+    result = client().ask(Check(session))
     if as_json:
         say_json(result)
     elif result["output"]:
@@ -32,7 +32,7 @@ def check(session: str, as_json: bool) -> None:
 @json_option
 def commit(session: str, message: str | None, as_json: bool) -> None:
     """Commit what is pending in a session's worktree."""
-    result = client().ask(messages.Commit(session, None if message is None else text_from((message,))))
+    result = client().ask(Commit(session, None if message is None else text_from((message,))))
     if as_json:
         say_json(result)
     elif result["committed"]:
@@ -47,7 +47,7 @@ def commit(session: str, message: str | None, as_json: bool) -> None:
 @json_option
 def push(session: str, remote: str | None, as_json: bool) -> None:
     """Commit what is pending, then push the session's branch alone."""
-    result = client().ask(messages.Push(session, remote))
+    result = client().ask(Push(session, remote))
     if as_json:
         say_json(result)
         return

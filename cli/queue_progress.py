@@ -8,7 +8,8 @@ from contextlib import contextmanager, suppress
 from ..domain.errors import Refusal
 from ..domain.text import one_line
 from ..protocol.blocking_client import Client
-from ..protocol.messages import Show, Watch
+from ..protocol.messages.connection import Watch
+from ..protocol.messages.sessions import Show
 from ..protocol.results import RowJson
 from .common import address
 from .progress_line import draw_progress

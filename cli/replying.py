@@ -4,7 +4,7 @@ import click
 
 from ..domain import limits
 from ..domain.session import commands
-from ..protocol.messages import new_id
+from ..protocol.frames import new_id
 from .common import act, say, session_argument, text_from
 
 

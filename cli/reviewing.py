@@ -9,8 +9,8 @@ from ..domain.errors import Code, Refusal
 from ..domain.review.comments import Place
 from ..domain.review.discarding import DiscardRequest
 from ..domain.text import one_line, plural
-from ..protocol import messages
-from ..protocol.messages import new_id
+from ..protocol.frames import new_id
+from ..protocol.messages.review import AddComment, Discard, ListComments, RemoveComment, SendComments
 from ..protocol.review_results import CommentJson
 from .common import client, json_option, say, say_json, session_argument, text_from
 from .streams import only_prints
@@ -34,7 +34,7 @@ def add(session: str, location: str, text: tuple[str, ...], as_json: bool) -> No
     if found is None:
         raise Refusal(f"“{one_line(location)}” names no line. Write it like app.py:10-12.", Code.INVALID)
     path, first, last = found[1], int(found[2]), int(found[3] or found[2])
-    added = client().ask(messages.AddComment(session, new_id(), path, text_from(text), first, last))
+    added = client().ask(AddComment(session, new_id(), path, text_from(text), first, last))
     if as_json:
         say_json(added)
     else:
@@ -48,7 +48,7 @@ def add(session: str, location: str, text: tuple[str, ...], as_json: bool) -> No
 @only_prints
 def list_comments(session: str, sent: bool, as_json: bool) -> None:
     """List the unsent comments, each where its lines are now."""
-    comments = client().ask(messages.ListComments(session, sent))
+    comments = client().ask(ListComments(session, sent))
     if as_json:
         say_json(comments)
     elif comments:
@@ -74,7 +74,7 @@ def _described(comment: CommentJson) -> str:
 @click.argument("number", metavar="N", type=int)
 def rm(session: str, number: int) -> None:
     """Remove a comment."""
-    client().ask(messages.RemoveComment(session, number))
+    client().ask(RemoveComment(session, number))
 
 
 @comment.command()
@@ -82,7 +82,7 @@ def rm(session: str, number: int) -> None:
 @json_option
 def send(session: str, as_json: bool) -> None:
     """Send the unsent comments as one reply."""
-    count = client().ask(messages.SendComments(session, new_id()))
+    count = client().ask(SendComments(session, new_id()))
     if as_json:
         say_json({"sent": count})
     else:
@@ -98,7 +98,7 @@ def discard(session: str, paths: tuple[str, ...], undo: bool, as_json: bool) -> 
     """Put files in a session's worktree back to its base."""
     if bool(paths) == undo:
         raise click.UsageError("Give either paths or --undo.")
-    done = client().ask(messages.Discard(session, DiscardRequest(new_id(), paths, undo=undo)))
+    done = client().ask(Discard(session, DiscardRequest(new_id(), paths, undo=undo)))
     files = plural(len(done["paths"]), "file")
     if as_json:
         say_json(done)

@@ -14,8 +14,8 @@ from ..domain.policy import ASK_SECONDS, MAIL_SECONDS
 from ..domain.team.record import LANES
 from ..protocol import team_actions as actions
 from ..protocol.address import this_environment
-from ..protocol.frames import Result
-from ..protocol.messages import StartCard, new_id
+from ..protocol.frames import Result, new_id
+from ..protocol.messages.teams import StartCard
 from ..protocol.results import CardJson
 from ..protocol.team_actions import TeamAction
 from .common import client, json_option, say, say_json, say_table, session_argument, shown, text_from

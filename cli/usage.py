@@ -10,7 +10,7 @@ import click
 
 from ..domain.errors import Code, Refusal
 from ..domain.text import dollars, one_line
-from ..protocol.messages import Usage
+from ..protocol.messages.reports import Usage
 from ..protocol.results import SpendingJson
 from .common import client, json_option, say, say_json, say_table
 

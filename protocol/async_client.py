@@ -19,21 +19,10 @@ from ..domain.errors import Code, Refusal, first_leaf
 from ..domain.rows.row import Row
 from ..domain.rows.stream import LiveOutput
 from .address import Address, this_environment
-from .frames import HANDSHAKE_SECONDS, Lost, Result, check_version, encode, result_of
-from .messages import (
-    DescribeCheckout,
-    Follow,
-    Hello,
-    Json,
-    ListAgents,
-    ListModels,
-    OfferSetUp,
-    Prewarm,
-    Recall,
-    Remember,
-    Request,
-    Watch,
-)
+from .frames import HANDSHAKE_SECONDS, Json, Lost, Result, check_version, encode, result_of
+from .messages.base import Request
+from .messages.connection import Follow, Hello, Recall, Remember, Watch
+from .messages.starting import DescribeCheckout, ListAgents, ListModels, OfferSetUp, Prewarm
 from .results import CardJson
 from .starter import open_socket
 from .wire import live_from, row_from

@@ -22,8 +22,7 @@ import trio
 
 from ..domain.errors import Code, Refusal
 from .address import Address, this_environment
-from .frames import refusal_from
-from .messages import Json
+from .frames import Json, refusal_from
 
 # Undoes every mode that Pi sets, whether or not Pi lives to do it. Each screen has its own keyboard stack.
 _RESTORE = (

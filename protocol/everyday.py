@@ -1,6 +1,6 @@
 """The requests that scripts make most often, written out as JSON.
 
-Each is also a class in messages.py, and a test holds the two together. Importing those classes takes longer
+Each is also a class in messages/, and a test holds the two together. Importing those classes takes longer
 than all else that `show` or `run` does.
 """
 

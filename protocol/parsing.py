@@ -6,7 +6,9 @@ from ..domain.codec import explain, strict_converter
 from ..domain.errors import Code, Refusal
 from ..domain.session.commands import Command
 from ..domain.team.record import TeamRequest
-from .messages import AnyRequest, Json, tag
+from .frames import Json
+from .messages.base import tag
+from .messages.catalogue import AnyRequest
 
 _converter = strict_converter(exact_scalars=True)
 

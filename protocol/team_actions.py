@@ -9,8 +9,9 @@ from typing import Generic, cast
 from attrs import frozen
 
 from ..domain.team.record import TeamRequest
-from .frames import Result
-from .messages import Request, Teamwork, new_id
+from .frames import Result, new_id
+from .messages.base import Request
+from .messages.teams import Teamwork
 from .results import BriefCardJson, CardJson, MailJson, MemberJson
 
 

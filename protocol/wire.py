@@ -5,7 +5,7 @@ from typing import Any
 from ..domain.codec import strict_converter
 from ..domain.rows.row import Row
 from ..domain.rows.stream import LiveOutput
-from .messages import Json
+from .frames import Json
 from .results import RowJson
 
 _converter = strict_converter()

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 
 from ..domain.errors import Refusal
-from ..protocol.messages import Recap
+from ..protocol.messages.reports import Recap
 from ..protocol.results import RecapJson
 from .memory import Memory
 from .requests import Requests

@@ -17,7 +17,7 @@ from ..domain.rows.limit_news import LimitNews
 from ..domain.session.state import State
 from ..domain.text import one_line
 from ..protocol.async_client import Cards, Connected, Disconnected, RowChanges, SpentToday, Update
-from ..protocol.messages import Ask
+from ..protocol.messages.base import Ask
 from .card_list import CardList
 from .keyboard import Keyboard
 from .keys import Keymap

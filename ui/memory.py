@@ -6,7 +6,7 @@ from typing import Any
 import trio
 
 from ..domain.errors import Refusal
-from ..protocol.messages import Recall, Remember
+from ..protocol.messages.connection import Recall, Remember
 from .requests import Requests
 
 # Saving waits this long, so that typing is not stored key by key.

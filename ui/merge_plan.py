@@ -8,7 +8,7 @@ import trio
 from ..domain.errors import Refusal
 from ..domain.rows.row import Row
 from ..domain.text import one_line
-from ..protocol.messages import ListChecks, PreviewLanding, SaveCheck
+from ..protocol.messages.landing import ListChecks, PreviewLanding, SaveCheck
 from ..protocol.results import ChecksJson, LandingPreviewJson
 from .queue_tally import is_queued
 from .requests import Requests

@@ -11,7 +11,8 @@ from ..domain.items import ITEM
 from ..domain.scheduling.agents import split_mention
 from ..domain.scheduling.tasks import Task
 from ..domain.session.parts.launch import Launch
-from ..protocol.messages import Ask, DescribeCheckout, ListAgents, ListModels
+from ..protocol.messages.base import Ask
+from ..protocol.messages.starting import DescribeCheckout, ListAgents, ListModels
 from ..protocol.results import CheckoutJson, ModelsJson
 from .memory import Memory
 

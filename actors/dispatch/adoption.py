@@ -22,7 +22,7 @@ from ...domain.text import one_line
 from ...domain.worktree import Checkout, Worktree
 from ...persistence import node_board
 from ...pi import adoptable, session_file
-from ...protocol.messages import Adopt
+from ...protocol.messages.adopting import Adopt
 from ...protocol.results import ImportJson
 from ...workspace import checkouts
 from ...workspace.runner import Git

@@ -15,7 +15,7 @@ from ...domain.session.run_history import files_of
 from ...domain.text import one_line
 from ...domain.worktree import Seed
 from ...pi import session_file
-from ...protocol.messages import Fork
+from ...protocol.messages.starting import Fork
 from ...workspace.runner import Git
 from ..git_threads import run_git
 from ..roster.directory import Directory

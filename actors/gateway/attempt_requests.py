@@ -5,7 +5,8 @@ import trio
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling import attempts, each
 from ...domain.session import commands
-from ...protocol import messages
+from ...protocol.messages.sessions import PickAttempt
+from ...protocol.messages.starting import DispatchEach, DispatchMany
 from ...protocol.results import PickJson, RowJson
 from ..dispatch.batches import BatchDispatcher
 from ..repository.repositories import Repositories
@@ -26,16 +27,16 @@ def add_attempt_requests(
     # Two picks at once could otherwise each archive the other's choice.
     picking = trio.Lock()
 
-    async def dispatch_many(request: messages.DispatchMany, client: ConnectedClient) -> list[RowJson]:
+    async def dispatch_many(request: DispatchMany, client: ConnectedClient) -> list[RowJson]:
         await batches.dispatch(request.tasks, client.sender, as_rivals=request.as_rivals)
         return [feed.json_of(task.id) for task in request.tasks]
 
-    async def dispatch_each(request: messages.DispatchEach, client: ConnectedClient) -> RowJson:
+    async def dispatch_each(request: DispatchEach, client: ConnectedClient) -> RowJson:
         tasks = each.tasks_for(request.task, request.items)
         await batches.dispatch(tasks, client.sender, as_rivals=False)
         return feed.json_of(tasks[0].id)
 
-    async def pick(request: messages.PickAttempt, client: ConnectedClient) -> PickJson:
+    async def pick(request: PickAttempt, client: ConnectedClient) -> PickJson:
         async with picking:
             kept = directory.find(request.session)
             if not kept.rivals:
@@ -57,6 +58,6 @@ def add_attempt_requests(
                     await repositories.stop(rival)
         return {"id": kept.id, "archived": [rival.id for rival in rivals]}
 
-    table.add(messages.DispatchMany, dispatch_many)
-    table.add(messages.DispatchEach, dispatch_each)
-    table.add(messages.PickAttempt, pick)
+    table.add(DispatchMany, dispatch_many)
+    table.add(DispatchEach, dispatch_each)
+    table.add(PickAttempt, pick)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from ...domain.errors import Refusal
-from ...protocol import messages
+from ...protocol.messages.connection import Hello, Recall, Remember
 from ..live_settings import LiveSettings
 from ..persister import Persister
 from .request_table import ConnectedClient, RequestTable
@@ -20,19 +20,19 @@ def add_client_requests(
         key.removeprefix(_PREFIX): value for key, value in records.items() if key.startswith(_PREFIX)
     }
 
-    async def hello(request: messages.Hello, client: ConnectedClient) -> None:
+    async def hello(request: Hello, client: ConnectedClient) -> None:
         client.environment = request.environment
         # A wrong file refuses only a dispatch, so that sessions can still be stopped.
         with suppress(Refusal):
             settings.reload()
 
-    async def remember(request: messages.Remember, _: ConnectedClient) -> None:
+    async def remember(request: Remember, _: ConnectedClient) -> None:
         await persister.save_records({_PREFIX + request.key: request.value})
         remembered[request.key] = request.value
 
-    async def recall(_: messages.Recall, __: ConnectedClient) -> dict[str, object]:
+    async def recall(_: Recall, __: ConnectedClient) -> dict[str, object]:
         return dict(remembered)
 
-    table.add(messages.Hello, hello)
-    table.add(messages.Remember, remember)
-    table.add(messages.Recall, recall)
+    table.add(Hello, hello)
+    table.add(Remember, remember)
+    table.add(Recall, recall)

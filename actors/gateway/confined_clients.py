@@ -17,26 +17,35 @@ from ...domain.environment import MARK, Environment
 from ...domain.scheduling import confined_permissions
 from ...domain.scheduling.confinement import ASKED_BY
 from ...domain.session.record import Session
-from ...protocol import messages
+from ...protocol.messages.adopting import ListAdoptable
+from ...protocol.messages.catalogue import AnyRequest
+from ...protocol.messages.changes import CountChanges, Diff, ExportDiff
+from ...protocol.messages.connection import Follow, Hello, Recall, Watch
+from ...protocol.messages.landing import ListChecks, PreviewLanding
+from ...protocol.messages.reports import Usage
+from ...protocol.messages.review import ListComments
+from ...protocol.messages.sessions import Act, ListRuns, Search, Show
+from ...protocol.messages.starting import Dispatch, DispatchEach, DispatchMany, Fork, ListAgents
+from ...protocol.messages.teams import StartCard, Teamwork
 from ..environments import SessionEnvironments
 from ..roster.directory import Directory
 
 # A request that is in neither of these lists is refused, as any new kind therefore is.
 _READING = (
-    messages.Usage,
-    messages.Show, messages.Watch, messages.Follow, messages.Diff, messages.Search, messages.Recall,
-    messages.ListAgents, messages.ListAdoptable, messages.PreviewLanding, messages.ListChecks,
-    messages.ExportDiff, messages.CountChanges, messages.ListRuns,
-    messages.ListComments,
+    Usage,
+    Show, Watch, Follow, Diff, Search, Recall,
+    ListAgents, ListAdoptable, PreviewLanding, ListChecks,
+    ExportDiff, CountChanges, ListRuns,
+    ListComments,
 )  # fmt: skip
 # These act as the session itself, and what they start is confined.
 _AS_ITSELF = (
-    messages.Dispatch,
-    messages.DispatchMany,
-    messages.DispatchEach,
-    messages.Fork,
-    messages.StartCard,
-    messages.Teamwork,
+    Dispatch,
+    DispatchMany,
+    DispatchEach,
+    Fork,
+    StartCard,
+    Teamwork,
 )
 
 
@@ -62,25 +71,25 @@ class ConfinedClients:
         self._directory = directory
         self._environments = environments
 
-    def vet(self, request: messages.AnyRequest, mark: str) -> messages.AnyRequest:
+    def vet(self, request: AnyRequest, mark: str) -> AnyRequest:
         """Returns the request to carry out for a process in the sandbox with this mark, or refuses."""
         caller, sessions = self._session_with(mark), self._directory.sessions
-        if isinstance(request, messages.Hello):
-            return messages.Hello(self._environment(mark, request.environment))
+        if isinstance(request, Hello):
+            return Hello(self._environment(mark, request.environment))
         if isinstance(request, _READING):
             return request
         if caller is None:
             raise confined_permissions.refusal()
-        if isinstance(request, messages.Act):
+        if isinstance(request, Act):
             confined_permissions.require_may_command(
                 caller, request.command, self._directory.find(request.session), sessions
             )
         elif not isinstance(request, _AS_ITSELF):
             raise confined_permissions.refusal()
-        elif isinstance(request, messages.Teamwork) and getattr(request.request, "force", False):
+        elif isinstance(request, Teamwork) and getattr(request.request, "force", False):
             raise confined_permissions.refusal("use --force")
-        elif isinstance(request, messages.Dispatch | messages.DispatchMany):
-            tasks = (request.task,) if isinstance(request, messages.Dispatch) else request.tasks
+        elif isinstance(request, Dispatch | DispatchMany):
+            tasks = (request.task,) if isinstance(request, Dispatch) else request.tasks
             for earlier in {each for task in tasks if task.inherit for each in task.after}:
                 confined_permissions.require_may_follow(caller, self._directory.find(earlier), sessions)
         return request

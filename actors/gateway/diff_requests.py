@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from ...domain.errors import Code, Refusal
 from ...domain.worktree import Changes
-from ...protocol import messages
+from ...protocol.messages.changes import CountChanges, Diff, ExportDiff
 from ...protocol.results import ChangesJson
 from ...protocol.wire import to_json
 from ...workspace.difference import Difference
@@ -23,7 +23,7 @@ from ..repository.watching.watchers import Watchers
 from ..roster.directory import Directory
 from .request_table import ConnectedClient, RequestTable
 
-_Reading = messages.Diff | messages.CountChanges | messages.ExportDiff
+_Reading = Diff | CountChanges | ExportDiff
 T = TypeVar("T")
 
 
@@ -34,7 +34,7 @@ def add_diff_requests(
     shutil.rmtree(patches, ignore_errors=True)
 
     async def read(request: _Reading, client: ConnectedClient, how: Callable[[Difference], T]) -> T | None:
-        unseen = not isinstance(request, messages.Diff) and request.unseen
+        unseen = not isinstance(request, Diff) and request.unseen
         if unseen and request.run is not None:
             raise Refusal("Ask for one run or for what is unseen, not for both.", Code.INVALID)
         if request.run is not None:
@@ -43,15 +43,15 @@ def add_diff_requests(
         session = await watchers.verify_merged(directory.find(request.session))
         return await read_changes(repositories, session, client.sender, how, unseen=unseen)
 
-    async def diff(request: messages.Diff, client: ConnectedClient) -> str:
+    async def diff(request: Diff, client: ConnectedClient) -> str:
         return await read(request, client, as_text) or ""
 
-    async def count(request: messages.CountChanges, client: ConnectedClient) -> ChangesJson:
+    async def count(request: CountChanges, client: ConnectedClient) -> ChangesJson:
         changes = await read(request, client, lambda difference: difference.count()[0])
         counted: ChangesJson = to_json(changes or Changes(0, 0, 0, ()))
         return counted
 
-    async def export(request: messages.ExportDiff, client: ConnectedClient) -> str:
+    async def export(request: ExportDiff, client: ConnectedClient) -> str:
         try:
             patches.mkdir(0o700, exist_ok=True)
             with ExitStack() as cleanup:
@@ -67,6 +67,6 @@ def add_diff_requests(
             ) from None
         return file.name
 
-    table.add(messages.Diff, diff)
-    table.add(messages.CountChanges, count)
-    table.add(messages.ExportDiff, export)
+    table.add(Diff, diff)
+    table.add(CountChanges, count)
+    table.add(ExportDiff, export)

@@ -11,7 +11,7 @@ from ...domain.scheduling.placement import misplaced_write
 from ...domain.session.whereabouts import whereabouts
 from ...domain.team import asks
 from ...pi.messages import Record, mapping, string
-from ...protocol.messages import new_id
+from ...protocol.frames import new_id
 from ...protocol.parsing import team_request_from
 from ..delegation.tools import DelegationTools
 from ..roster.participants import Participant, Participants, real_path

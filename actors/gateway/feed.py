@@ -17,7 +17,7 @@ from ...domain.rows.groups import is_ready
 from ...domain.rows.row import Row
 from ...domain.rows.stream import LiveOutput
 from ...domain.session.state import State
-from ...protocol.messages import Json
+from ...protocol.frames import Json
 from ...protocol.results import RowJson
 from ...protocol.wire import row_json, to_json
 

@@ -2,7 +2,7 @@
 
 from ...domain.rows.row import iso
 from ...domain.session.parts.history import PastRun
-from ...protocol import messages
+from ...protocol.messages.sessions import ListRuns
 from ...protocol.results import RunJson
 from ...protocol.wire import to_json
 from ..roster.directory import Directory
@@ -10,11 +10,11 @@ from .request_table import ConnectedClient, RequestTable
 
 
 def add_history_requests(table: RequestTable, directory: Directory) -> None:
-    async def list_runs(request: messages.ListRuns, _: ConnectedClient) -> list[RunJson]:
+    async def list_runs(request: ListRuns, _: ConnectedClient) -> list[RunJson]:
         session = await directory.once_recorded(directory.find(request.session))
         return [_json_of(number, run) for number, run in enumerate(session.history.runs, 1)]
 
-    table.add(messages.ListRuns, list_runs)
+    table.add(ListRuns, list_runs)
 
 
 def _json_of(number: int, run: PastRun) -> RunJson:

@@ -10,7 +10,7 @@ from ...domain.session.record import Session
 from ...pi import adoptable, session_file
 from ...pi.messages import Record, string
 from ...pi.transcript import Said, Transcript
-from ...protocol.messages import new_id
+from ...protocol.frames import new_id
 from ..roster.directory import Directory
 from ..roster.reservations import Reservations
 from ..roster.router import Router

@@ -6,7 +6,8 @@ from ...domain import limits
 from ...domain.errors import Code, Refusal
 from ...domain.session.record import Session
 from ...domain.worktree import Checkout
-from ...protocol import messages
+from ...protocol.messages.landing import ListChecks, PreviewLanding, SaveCheck
+from ...protocol.messages.starting import DescribeCheckout
 from ...protocol.results import CheckoutJson, ChecksJson, LandingPreviewJson
 from ...protocol.wire import to_json
 from ...workspace import checkouts
@@ -34,32 +35,32 @@ def add_preview_requests(
         worktrees.require_repository(git)
         return session, git
 
-    async def preview(request: messages.PreviewLanding, client: ConnectedClient) -> LandingPreviewJson:
+    async def preview(request: PreviewLanding, client: ConnectedClient) -> LandingPreviewJson:
         session, git = unmerged(request.session, client)
         if session.work.worktree and worktrees.needs_mending(session.work.worktree):
             await repositories.mend(session)
         found: LandingPreviewJson = to_json(await run_git(preview_landing, git, session))
         return found
 
-    async def list_checks(request: messages.ListChecks, client: ConnectedClient) -> ChecksJson:
+    async def list_checks(request: ListChecks, client: ConnectedClient) -> ChecksJson:
         session, git = unmerged(request.session, client)
         return await run_git(_checks_of, git, session)
 
-    async def save(request: messages.SaveCheck, client: ConnectedClient) -> None:
+    async def save(request: SaveCheck, client: ConnectedClient) -> None:
         command = limits.checked_command(request.command, "check")
         git = Git(directory.find(request.session).work.project, client.sender.variables)
         await run_git(save_check, git, command)
 
-    async def describe(request: messages.DescribeCheckout, client: ConnectedClient) -> CheckoutJson:
+    async def describe(request: DescribeCheckout, client: ConnectedClient) -> CheckoutJson:
         git = Git(Path(client.sender.cwd, request.cwd), client.sender.variables)
         checkout = await run_git(checkouts.find_checkout, git)
         is_confined = await confiner.would_confine(checkout.repo if checkout else None, client.sender)
         return await run_git(_describe, git, checkout, is_confined)
 
-    table.add(messages.PreviewLanding, preview)
-    table.add(messages.ListChecks, list_checks)
-    table.add(messages.SaveCheck, save)
-    table.add(messages.DescribeCheckout, describe)
+    table.add(PreviewLanding, preview)
+    table.add(ListChecks, list_checks)
+    table.add(SaveCheck, save)
+    table.add(DescribeCheckout, describe)
 
 
 def _checks_of(git: Git, session: Session) -> ChecksJson:

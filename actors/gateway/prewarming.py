@@ -10,7 +10,7 @@ import trio
 from ...domain.environment import Environment
 from ...domain.errors import Refusal
 from ...domain.session.record import Session
-from ...protocol import messages
+from ...protocol.messages.starting import Prewarm
 from ...workspace.making.worktrees import is_fit
 from ..dispatch.dispatcher import Dispatcher
 from ..environments import SessionEnvironments
@@ -46,9 +46,9 @@ class Prewarming:
         self._set_ups = set_ups
         self._closing = closing
         # Each client's latest request, which overrules any that is still being worked on.
-        self._latest: dict[ConnectedClient, messages.Prewarm] = {}
+        self._latest: dict[ConnectedClient, Prewarm] = {}
 
-    async def prewarm(self, request: messages.Prewarm, client: ConnectedClient) -> None:
+    async def prewarm(self, request: Prewarm, client: ConnectedClient) -> None:
         self._latest[client] = request
         client.on_close.add(self._forget)
         # Whatever is wrong will be said when the text is sent.
@@ -59,7 +59,7 @@ class Prewarming:
                 self._dismiss(client)
 
     async def _session_meant(
-        self, request: messages.Prewarm, client: ConnectedClient
+        self, request: Prewarm, client: ConnectedClient
     ) -> tuple[Session, Environment] | None:
         if request.task:
             new = await self._dispatcher.rehearse(request.task, client.sender)
@@ -72,7 +72,7 @@ class Prewarming:
         return (session, environment) if environment and has_folder and not session.launch.shell else None
 
     async def _offer(
-        self, session: Session, environment: Environment, request: messages.Prewarm, client: ConnectedClient
+        self, session: Session, environment: Environment, request: Prewarm, client: ConnectedClient
     ) -> None:
         def wanted() -> bool:
             in_use = session.id in self._directory.active or session.conversation.file in self._reservations

@@ -3,7 +3,7 @@
 from ...domain import limits
 from ...domain.repository.operations import Publishing
 from ...domain.session.record import Session
-from ...protocol import messages
+from ...protocol.messages.landing import Check, Commit, Push
 from ...protocol.results import CheckResultJson, CommitJson, PushJson
 from ..repository.repositories import Repositories
 from ..repository.watching.watchers import Watchers
@@ -22,15 +22,15 @@ def add_pull_request_requests(
     async def find(name: str) -> Session:
         return await watchers.verify_merged(directory.find(name))
 
-    async def check(request: messages.Check, client: ConnectedClient) -> CheckResultJson:
+    async def check(request: Check, client: ConnectedClient) -> CheckResultJson:
         return await checks.check(await find(request.session), client.sender)
 
-    async def commit(request: messages.Commit, client: ConnectedClient) -> CommitJson:
+    async def commit(request: Commit, client: ConnectedClient) -> CommitJson:
         session = await find(request.session)
         message = None if request.message is None else limits.checked_commit_message(request.message)
         return _commit_json(await repositories.publish(session, client.sender, pushes=False, message=message))
 
-    async def push(request: messages.Push, client: ConnectedClient) -> PushJson:
+    async def push(request: Push, client: ConnectedClient) -> PushJson:
         session = await find(request.session)
         done = await repositories.publish(session, client.sender, pushes=True, remote=request.remote)
         assert done.remote
@@ -41,9 +41,9 @@ def add_pull_request_requests(
             "remote_said": done.remote_said,
         }
 
-    table.add(messages.Check, check)
-    table.add(messages.Commit, commit)
-    table.add(messages.Push, push)
+    table.add(Check, check)
+    table.add(Commit, commit)
+    table.add(Push, push)
 
 
 def _commit_json(done: Publishing) -> CommitJson:

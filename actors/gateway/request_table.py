@@ -8,7 +8,8 @@ from attrs import Factory, define
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...protocol.frames import Result
-from ...protocol.messages import AnyRequest, Request
+from ...protocol.messages.base import Request
+from ...protocol.messages.catalogue import AnyRequest
 from .feed import Subscription
 
 

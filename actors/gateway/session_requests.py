@@ -2,7 +2,9 @@
 
 from ...domain.errors import Refusal
 from ...domain.session import commands, pi_commands
-from ...protocol import frames, messages
+from ...protocol import frames
+from ...protocol.messages.landing import MergeMany
+from ...protocol.messages.sessions import Act, Purge
 from ...protocol.results import MergeOutcomeJson, RowJson
 from ..dispatch.reconfigurer import Reconfigurer
 from ..repository.repositories import Repositories
@@ -24,7 +26,7 @@ def add_session_requests(
     reconfigurer: Reconfigurer,
     feed: Feed,
 ) -> None:
-    async def act(request: messages.Act, client: ConnectedClient) -> RowJson:
+    async def act(request: Act, client: ConnectedClient) -> RowJson:
         session = directory.find(request.session)
         command = pi_commands.as_meant(request.command, session)
         if isinstance(command, commands.Restore):
@@ -47,7 +49,7 @@ def add_session_requests(
             await repositories.stop(session)
         return feed.json_of(session.id)
 
-    async def merge_many(request: messages.MergeMany, client: ConnectedClient) -> list[MergeOutcomeJson]:
+    async def merge_many(request: MergeMany, client: ConnectedClient) -> list[MergeOutcomeJson]:
         ids, refusals, accepted = {}, {}, {}
         for wanted in request.sessions:
             try:
@@ -60,13 +62,13 @@ def add_session_requests(
         refusals |= await repositories.queues.merge(list(accepted.values()), request.merge, client.sender)
         return [_outcome(wanted, ids.get(wanted), refusals, feed) for wanted in request.sessions]
 
-    async def purge(request: messages.Purge, client: ConnectedClient) -> None:
+    async def purge(request: Purge, client: ConnectedClient) -> None:
         session = await watchers.verify_merged(directory.find(request.session))
         await repositories.purge(session, client.sender, force=request.force)
 
-    table.add(messages.Act, act)
-    table.add(messages.MergeMany, merge_many)
-    table.add(messages.Purge, purge)
+    table.add(Act, act)
+    table.add(MergeMany, merge_many)
+    table.add(Purge, purge)
 
 
 def _outcome(

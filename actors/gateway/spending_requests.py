@@ -6,7 +6,7 @@ from typing import cast
 from attrs import asdict
 
 from ...domain.rows.recap import outcome_counts, seconds_limited
-from ...protocol import messages
+from ...protocol.messages.reports import Recap, Usage
 from ...protocol.results import RecapJson, SpendingJson
 from ..roster.directory import Directory
 from ..roster.ledger import Ledger
@@ -15,7 +15,7 @@ from .request_table import ConnectedClient, RequestTable
 
 
 def add_spending_requests(table: RequestTable, ledger: Ledger, directory: Directory, feed: Feed) -> None:
-    async def usage(request: messages.Usage, _: ConnectedClient) -> list[SpendingJson]:
+    async def usage(request: Usage, _: ConnectedClient) -> list[SpendingJson]:
         groups = await ledger.grouped(request.by, request.since)
         if request.by == "day":
             keys = sorted(groups, key=str)
@@ -23,7 +23,7 @@ def add_spending_requests(table: RequestTable, ledger: Ledger, directory: Direct
             keys = sorted(groups, key=lambda key: (-groups[key].cost, key or ""))
         return [cast(SpendingJson, {"key": key, **asdict(groups[key])}) for key in keys]
 
-    async def recap(request: messages.Recap, _: ConnectedClient) -> RecapJson:
+    async def recap(request: Recap, _: ConnectedClient) -> RecapJson:
         since = min(max(request.since, 0), time.time())
         spent = await ledger.grouped("model", since)
         return {
@@ -36,7 +36,7 @@ def add_spending_requests(table: RequestTable, ledger: Ledger, directory: Direct
         cost, until = ledger.today()
         feed.publish_today({"cost": cost, "until": until})
 
-    table.add(messages.Usage, usage)
-    table.add(messages.Recap, recap)
+    table.add(Usage, usage)
+    table.add(Recap, recap)
     ledger.observers.append(publish_today)
     publish_today()

@@ -7,7 +7,7 @@ import trio
 from ...domain.environment import MARK, Environment
 from ...domain.errors import Code, Refusal
 from ...domain.team.record import USER, TeamRequest
-from ...protocol import messages
+from ...protocol.messages.teams import StartCard, Teamwork
 from ...protocol.results import StartedCardJson, TeamResult
 from ...workspace.checkouts import find_checkout
 from ...workspace.runner import Git
@@ -19,18 +19,18 @@ from .users_pi import participant_id
 
 
 def add_team_requests(table: RequestTable, participants: Participants, teams: Teams) -> None:
-    async def teamwork(request: messages.Teamwork, client: ConnectedClient) -> TeamResult:
+    async def teamwork(request: Teamwork, client: ConnectedClient) -> TeamResult:
         repo, actor = await _team_and_actor(participants, request.cwd, client.sender)
         if request.request.action == "ask":
             return await _answer_to(teams, repo, actor, request.request, client)
         return await teams.handle(repo, actor, request.request)
 
-    async def start_card(request: messages.StartCard, client: ConnectedClient) -> StartedCardJson:
+    async def start_card(request: StartCard, client: ConnectedClient) -> StartedCardJson:
         repo, actor = await _team_and_actor(participants, request.cwd, client.sender)
         return await teams.start_card(repo, actor, request, client.sender)
 
-    table.add(messages.Teamwork, teamwork)
-    table.add(messages.StartCard, start_card)
+    table.add(Teamwork, teamwork)
+    table.add(StartCard, start_card)
 
 
 async def _answer_to(

@@ -2,7 +2,8 @@
 
 from ...domain.rows.groups import board_order
 from ...domain.rows.stream import LiveOutput
-from ...protocol import messages
+from ...protocol.messages.connection import Follow, Watch
+from ...protocol.messages.sessions import Search, Show
 from ...protocol.results import RowJson, SearchHitJson
 from ..repository.watching.watchers import Watchers
 from ..roster.directory import Directory
@@ -20,12 +21,12 @@ def add_watch_requests(
     transcripts: TranscriptSearch,
     watchers: Watchers,
 ) -> None:
-    async def show(request: messages.Show, _: ConnectedClient) -> RowJson:
+    async def show(request: Show, _: ConnectedClient) -> RowJson:
         session_id = directory.find(request.session).id
         await watchers.bring_up_to_date(session_id)
         return feed.json_of(session_id)
 
-    async def watch(request: messages.Watch, client: ConnectedClient) -> None:
+    async def watch(request: Watch, client: ConnectedClient) -> None:
         watchers.add_viewer(client)
         client.on_close.add(watchers.remove_viewer)
         # A listing is given the rows only once. The board, which asks for cards, would rather draw at once.
@@ -39,7 +40,7 @@ def add_watch_requests(
             rows = (row for row in feed.rows.values() if request.archived or not row.archived)
             client.subscription.watch([row.id for row in sorted(rows, key=board_order)], only=False)
 
-    async def follow(request: messages.Follow, client: ConnectedClient) -> None:
+    async def follow(request: Follow, client: ConnectedClient) -> None:
         if not request.session:
             client.subscription.follow(None)
             return
@@ -51,14 +52,14 @@ def add_watch_requests(
 
         client.subscription.follow((session_id, stream))
 
-    async def search(request: messages.Search, _: ConnectedClient) -> list[SearchHitJson]:
+    async def search(request: Search, _: ConnectedClient) -> list[SearchHitJson]:
         files = {row.id: row.session_file for row in feed.rows.values() if row.session_file}
         found = await transcripts.find(files, request.text)
         return [
             {**feed.json_of(key), "excerpt": excerpt} for key, excerpt in found.items() if key in feed.rows
         ]
 
-    table.add(messages.Show, show)
-    table.add(messages.Watch, watch)
-    table.add(messages.Follow, follow)
-    table.add(messages.Search, search)
+    table.add(Show, show)
+    table.add(Watch, watch)
+    table.add(Follow, follow)
+    table.add(Search, search)

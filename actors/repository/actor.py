@@ -17,7 +17,7 @@ from ...domain.errors import Code, Refusal
 from ...domain.repository import queue, turns
 from ...domain.repository.operations import Batch, Merging, Operation
 from ...domain.repository.steps import Advanced, StepEnded, advance, cut_short, resumed, rule_of
-from ...protocol.messages import new_id
+from ...protocol.frames import new_id
 from ..jobs import Jobs
 from ..mailbox import Envelope, Mailbox, internal_error
 from .journal import Journal

@@ -13,7 +13,7 @@ from ...domain.repository import occupancy, queue
 from ...domain.repository.operations import Merging
 from ...domain.session import commands
 from ...domain.session.record import Session
-from ...protocol.messages import new_id
+from ...protocol.frames import new_id
 from ..mailbox import ActorPool, Envelope
 from ..roster.directory import Directory
 from .actor import Interrupt, Message, Submit, SubmitTogether

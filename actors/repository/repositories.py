@@ -18,7 +18,7 @@ from ...domain.repository.operations import (
 from ...domain.repository.publishing import require_not_queued, require_publishable
 from ...domain.review.discarding import Discarded, DiscardRequest
 from ...domain.session.record import Session
-from ...protocol.messages import new_id
+from ...protocol.frames import new_id
 from ..mailbox import ActorPool, Mailbox
 from ..roster.directory import Directory
 from ..supervision import Branch

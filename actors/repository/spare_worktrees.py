@@ -14,7 +14,7 @@ from attrs import evolve
 from ...domain.environment import Environment
 from ...domain.repository.operations import Making, OperationStep, Spare
 from ...domain.session.record import Session
-from ...protocol.messages import new_id
+from ...protocol.frames import new_id
 from ...workspace.removing import removal
 from ..mailbox import ActorPool
 from ..roster.directory import Directory

@@ -17,7 +17,7 @@ from ...domain.review.comments import (
 from ...domain.session import events
 from ...domain.session.record import Session
 from ...domain.session.reviewing import require_room_for_comment
-from ...protocol import messages
+from ...protocol.messages.review import AddComment, ListComments, SendComments
 from ...protocol.review_results import CommentJson
 from ...workspace.review import marks
 from ...workspace.review.placing import place_comments
@@ -34,7 +34,7 @@ class Commenting:
         self._access = access
         self._router = router
 
-    async def add(self, request: messages.AddComment, asker: Environment) -> CommentJson:
+    async def add(self, request: AddComment, asker: Environment) -> CommentJson:
         async with self._access.changing(request.session, asker) as (session, git):
             if not any(each.key == request.key for each in session.review.comments):
                 require_room_for_comment(session)
@@ -49,13 +49,13 @@ class Commenting:
         async with self._access.changing(name, asker) as (session, _):
             await self._router.ask(session.id, events.CommentChanged(number, checked))
 
-    async def listed(self, request: messages.ListComments, asker: Environment) -> list[CommentJson]:
+    async def listed(self, request: ListComments, asker: Environment) -> list[CommentJson]:
         async with self._access.reading(request.session, asker) as (session, git):
             comments = session.review.comments if request.sent else session.review.unsent
             _, placed = await run_git(_place, git, session, comments)
         return list(map(comment_json, placed))
 
-    async def send(self, request: messages.SendComments, asker: Environment) -> int:
+    async def send(self, request: SendComments, asker: Environment) -> int:
         """Returns how many comments the reply has."""
         shown = request.shown and checked_id(request.shown)
         async with self._access.changing(request.session, asker) as (session, git):
@@ -103,7 +103,7 @@ def _place(
     return work, place_comments(among_files(git, session), comments, work)
 
 
-def _new_comment(git: Git, session: Session, request: messages.AddComment) -> Comment:
+def _new_comment(git: Git, session: Session, request: AddComment) -> Comment:
     assert session.work.checkout
     text, path = checked_comment(request.text), path_within(session.work.checkout, request.path)
     if request.tree:
@@ -123,7 +123,7 @@ def _new_comment(git: Git, session: Session, request: messages.AddComment) -> Co
     )
 
 
-def _lines_in(content: str, path: str, request: messages.AddComment) -> tuple[Place, str]:
+def _lines_in(content: str, path: str, request: AddComment) -> tuple[Place, str]:
     if request.line is None:
         return Place(path), ""
     if "\0" in content:

@@ -8,7 +8,7 @@ from ...domain.review.comments import Place
 from ...domain.review.patches import ChangedFile
 from ...domain.session.record import Session
 from ...domain.session.run_history import files_of
-from ...protocol import messages
+from ...protocol.messages.review import MarkFiles, ReadFile, ReadHunks, ReadReview
 from ...protocol.review_results import ReviewFileJson, ReviewJson
 from ...workspace.review import marks
 from ...workspace.review.reading import Reading, among_files, read_between, read_work
@@ -26,7 +26,7 @@ class Showing:
     def __init__(self, access: ReviewAccess) -> None:
         self._access = access
 
-    async def review(self, request: messages.ReadReview, asker: Environment) -> ReviewJson:
+    async def review(self, request: ReadReview, asker: Environment) -> ReviewJson:
         async with self._access.reading(request.session, asker) as (session, git):
             if request.run is not None:
                 _, before, after = files_of(await self._access.once_recorded(session), request.run)
@@ -36,12 +36,12 @@ class Showing:
                 reading = await run_git(read_work, git, session, unseen=request.unseen)
         return _review_json(session, reading)
 
-    async def hunks(self, request: messages.ReadHunks, asker: Environment) -> str:
+    async def hunks(self, request: ReadHunks, asker: Environment) -> str:
         async with self._access.reading(request.session, asker) as (session, git):
             files = await run_git(compare, among_files(git, session), _trees(request.before, request.after))
         return "".join(_texts(files))[request.start :][:_PAGE]
 
-    async def file(self, request: messages.ReadFile, asker: Environment) -> str:
+    async def file(self, request: ReadFile, asker: Environment) -> str:
         async with self._access.reading(request.session, asker) as (session, git):
             tree, path = checked_id(request.tree), request.path
             text = None if "\0" in path else await run_git(text_of, among_files(git, session), tree, path)
@@ -53,7 +53,7 @@ class Showing:
             )
         return text
 
-    async def mark(self, request: messages.MarkFiles, asker: Environment) -> None:
+    async def mark(self, request: MarkFiles, asker: Environment) -> None:
         async with self._access.changing(request.session, asker) as (session, git):
             shown = _trees(request.base, request.tree)
             await run_git(marks.mark, git, session.id, shown, set(request.paths), is_read=request.read)

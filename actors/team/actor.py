@@ -26,7 +26,7 @@ from ...domain.team.members import Members
 from ...domain.team.phases import ReadDiff, StartReviewer
 from ...domain.team.record import Ask, Team, TeamRequest
 from ...domain.team.situation import Situation
-from ...protocol.messages import StartCard
+from ...protocol.messages.teams import StartCard
 from ...protocol.results import TeamResult
 from ..broadcast import Broadcast
 from ..jobs import Jobs

@@ -22,7 +22,7 @@ from ...domain.team.deliveries import Delivery
 from ...domain.team.phases import ReadDiff, StartReviewer
 from ...domain.team.record import Card, Mail
 from ...domain.text import one_line
-from ...protocol.messages import StartCard
+from ...protocol.messages.teams import StartCard
 from ..dispatch.dispatcher import Dispatcher
 from ..roster.participants import Participants
 from ..roster.router import Router

@@ -9,7 +9,7 @@ import trio
 from ...domain.codec import strict_converter
 from ...domain.errors import Code, Refusal
 from ...domain.team.record import Team
-from ...protocol.messages import Json
+from ...protocol.frames import Json
 from ..broadcast import Broadcast
 from ..persister import Persister
 from .results import card_json

@@ -17,7 +17,8 @@ from ...domain.team import cards, claims, requests, upkeep
 from ...domain.team.members import Member, Members
 from ...domain.team.record import USER, Ask, TeamRequest
 from ...domain.text import one_line
-from ...protocol.messages import StartCard, new_id
+from ...protocol.frames import new_id
+from ...protocol.messages.teams import StartCard
 from ...protocol.results import StartedCardJson, TeamResult
 from ...workspace.checkouts import find_checkout
 from ...workspace.project.checks import usual_check

@@ -2,7 +2,10 @@
 
 from agent_board.demo.model import Turn
 from agent_board.domain.scheduling import attempts
-from agent_board.protocol.messages import Diff, DispatchMany, PickAttempt, new_id
+from agent_board.protocol.frames import new_id
+from agent_board.protocol.messages.changes import Diff
+from agent_board.protocol.messages.sessions import PickAttempt
+from agent_board.protocol.messages.starting import DispatchMany
 from attrs import evolve
 from support.landing import worktree_of
 from support.scripted_pi import Gate, writes

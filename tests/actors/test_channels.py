@@ -17,7 +17,8 @@ from agent_board.domain.environment import Environment
 from agent_board.domain.session import commands
 from agent_board.pi import rpc
 from agent_board.pi.messages import encode, parse
-from agent_board.protocol.messages import Act, AnyRequest
+from agent_board.protocol.messages.catalogue import AnyRequest
+from agent_board.protocol.messages.sessions import Act
 from support.rig import alive
 from support.scripted_pi import Gate
 from support.simulation import blank, row

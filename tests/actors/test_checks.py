@@ -6,7 +6,9 @@ import pytest
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.session import commands
 from agent_board.protocol import team_actions
-from agent_board.protocol.messages import Act, Check, StartCard
+from agent_board.protocol.messages.landing import Check
+from agent_board.protocol.messages.sessions import Act
+from agent_board.protocol.messages.teams import StartCard
 from support.rig import alive
 from support.scripted_pi import Gate, writes
 

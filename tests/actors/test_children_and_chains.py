@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 from agent_board.demo.model import Turn, call
 from agent_board.domain.session import commands
-from agent_board.protocol.messages import Act, Diff, Show
+from agent_board.protocol.messages.changes import Diff
+from agent_board.protocol.messages.sessions import Act, Show
 from support.scripted_pi import Gate, Tool, writes
 
 

@@ -3,7 +3,8 @@
 import pytest
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
-from agent_board.protocol import messages
+from agent_board.protocol.messages.landing import Check, Commit, Push
+from agent_board.protocol.messages.sessions import Show
 from support.confinement import needs_bubblewrap
 from support.landing import at_rest, landing_of, merge_all, queue, work, worktree_of
 from support.rig import alive
@@ -113,9 +114,9 @@ async def test_check_commit_and_push_run_nothing_of_the_sessions_unconfined(tree
     for name in hooks:
         (worktree_of(tree, session) / "hooks" / name).chmod(0o755)
     tree.git("config", "agent-board.check", probe("check"))
-    assert (await tree.ask(messages.Check(session)))["status"] == "passed"
-    committed = await tree.ask(messages.Commit(session))
-    assert (await tree.ask(messages.Push(session)))["pushed"]
+    assert (await tree.ask(Check(session)))["status"] == "passed"
+    committed = await tree.ask(Commit(session))
+    assert (await tree.ask(Push(session)))["pushed"]
     assert ran() == {"check confined", "pre-commit confined"}
     assert tree.git("rev-parse", committed["branch"], cwd=origin) == committed["commit"]
     assert tree.git("rev-parse", f"origin/{committed['branch']}") == committed["commit"]
@@ -124,10 +125,10 @@ async def test_check_commit_and_push_run_nothing_of_the_sessions_unconfined(tree
 async def test_a_confined_row_shows_its_conflicts_and_notices_a_merge_by_hand(tree, repo):
     session = await work(tree, "walled", {"app.txt": "ours\n", "new": "new\n"}, sandbox=True)
     tree.commit({"app.txt": "theirs\n"})
-    assert (await tree.ask(messages.Show(session)))["conflicts"] == ["app.txt"]
-    committed = await tree.ask(messages.Commit(session))
+    assert (await tree.ask(Show(session)))["conflicts"] == ["app.txt"]
+    committed = await tree.ask(Commit(session))
     # Until its changes have been counted again.
     await tree.clock.advance(10)
     tree.git("merge", "--no-edit", "--strategy-option=theirs", committed["branch"])
-    row = await tree.ask(messages.Show(session))
+    row = await tree.ask(Show(session))
     assert (row["conflicts"], row["landing"]["status"]) == ([], "landed")

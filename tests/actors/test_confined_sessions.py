@@ -12,8 +12,13 @@ from agent_board.domain.confinement.enclosure import SANDBOX
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.session import commands
 from agent_board.domain.team.record import TeamRequest
-from agent_board.protocol import messages
-from agent_board.protocol.messages import new_id
+from agent_board.protocol.frames import new_id
+from agent_board.protocol.messages.adopting import Adopt
+from agent_board.protocol.messages.connection import Hello
+from agent_board.protocol.messages.landing import Check, Commit, MergeMany, Push, SaveCheck
+from agent_board.protocol.messages.sessions import Act, PickAttempt, Purge, Show
+from agent_board.protocol.messages.starting import Dispatch, DispatchMany, Prewarm, SaveSetUp
+from agent_board.protocol.messages.teams import StartCard, Teamwork
 from agent_board.workspace.confinement import bubblewrap
 from attrs import evolve
 from support.confinement import needs_bubblewrap
@@ -24,7 +29,7 @@ async def as_if_inside(tree, session, request):
     """Answers a request as the gateway does once it has found the client to be in that session's sandbox."""
     client = ConnectedClient(tree.client.subscription, confined_in=tree.parts.environments.mark(session))
     claimed = replace(tree.environment, variables={"XDG_CACHE_HOME": str(tree.project)})
-    await tree.parts.requests.answer(messages.Hello(claimed), client)
+    await tree.parts.requests.answer(Hello(claimed), client)
     outside, tree.client = tree.client, client
     try:
         return await tree.ask(request)
@@ -68,8 +73,8 @@ async def test_a_session_that_began_elsewhere_is_adopted_only_if_it_may_stay_unc
     file = tree.home / "mine.jsonl"
     file.write_text(json.dumps({"type": "session", "version": 3, "id": "mine", "cwd": str(repo)}) + "\n")
     tree.configure("sandbox = true")
-    assert "--no-sandbox" in str(await tree.refused(messages.Adopt(new_id(), str(file))))
-    assert not (await tree.ask(messages.Adopt(new_id(), str(file), unconfined=True)))["sandbox"]
+    assert "--no-sandbox" in str(await tree.refused(Adopt(new_id(), str(file))))
+    assert not (await tree.ask(Adopt(new_id(), str(file), unconfined=True)))["sandbox"]
 
 
 @needs_bubblewrap
@@ -86,9 +91,9 @@ async def test_a_writable_folder_opens_neither_the_checkout_nor_the_store_inside
 async def test_a_spare_stands_in_only_for_a_task_that_is_confined_as_it_is(tree, repo):
     async def pis_after(typed, sent):
         task = tree.dispatch("look", read_only=True).task
-        await tree.ask(messages.Prewarm(evolve(task, sandbox=typed)))
+        await tree.ask(Prewarm(evolve(task, sandbox=typed)))
         await tree.clock.until(lambda: tree.pi.of(task.id), "a spare")
-        await tree.ask(messages.Dispatch(evolve(task, sandbox=sent)))
+        await tree.ask(Dispatch(evolve(task, sandbox=sent)))
         await tree.settled(task.id)
         return task.id, [SANDBOX in pi.plan.variables for pi in tree.pi.of(task.id)]
 
@@ -121,29 +126,27 @@ async def test_a_confined_session_commands_only_what_it_started_and_never_change
     assert started["sandbox"]
     await tree.settled(started["id"])
     assert "XDG_CACHE_HOME" not in tree.pi.of(started["id"])[0].plan.variables
-    assert (await as_if_inside(tree, caller, messages.Act(started["id"], commands.Stop())))[
-        "state"
-    ] == "stopped"
-    assert (await as_if_inside(tree, caller, messages.Show(other)))["id"] == other
+    assert (await as_if_inside(tree, caller, Act(started["id"], commands.Stop())))["state"] == "stopped"
+    assert (await as_if_inside(tree, caller, Show(other)))["id"] == other
     for request in (
-        messages.Act(other, commands.Stop()),
-        messages.Act(caller, commands.Merge()),
-        messages.Act(started["id"], commands.Archive()),
-        messages.Act(caller, commands.Unmerge()),
-        messages.MergeMany((caller,), commands.Merge()),
-        messages.Commit(started["id"]),
-        messages.Push(started["id"]),
-        messages.Check(other),
-        messages.SaveCheck(caller, "true"),
-        messages.SaveSetUp(str(repo), "true"),
-        messages.Purge(started["id"]),
-        messages.Adopt(new_id(), "file"),
+        Act(other, commands.Stop()),
+        Act(caller, commands.Merge()),
+        Act(started["id"], commands.Archive()),
+        Act(caller, commands.Unmerge()),
+        MergeMany((caller,), commands.Merge()),
+        Commit(started["id"]),
+        Push(started["id"]),
+        Check(other),
+        SaveCheck(caller, "true"),
+        SaveSetUp(str(repo), "true"),
+        Purge(started["id"]),
+        Adopt(new_id(), "file"),
         tree.dispatch("escape", sandbox=False),
         tree.dispatch("take over", after=(other,)),
-        messages.DispatchMany((tree.dispatch("take over", after=(other,)).task,)),
-        messages.DispatchMany((tree.dispatch("escape", sandbox=False).task,)),
-        messages.PickAttempt(started["id"]),
-        messages.Act(other, commands.Set(model="scripted/large")),
+        DispatchMany((tree.dispatch("take over", after=(other,)).task,)),
+        DispatchMany((tree.dispatch("escape", sandbox=False).task,)),
+        PickAttempt(started["id"]),
+        Act(other, commands.Set(model="scripted/large")),
     ):
         assert await as_if_inside(tree, caller, request) is Code.NOT_ALLOWED, request
     assert await as_if_inside(tree, "unknown", tree.dispatch("task")) is Code.NOT_ALLOWED
@@ -152,10 +155,10 @@ async def test_a_confined_session_commands_only_what_it_started_and_never_change
 @needs_bubblewrap
 async def test_the_holder_of_a_card_that_a_confined_session_starts_is_confined(tree, repo):
     caller = (await tree.finish("caller", sandbox=True))["id"]
-    await as_if_inside(tree, caller, messages.Teamwork(str(repo), TeamRequest("add", text="Frame it")))
-    await tree.ask(messages.Teamwork(str(repo), TeamRequest("lead", member=caller)))
+    await as_if_inside(tree, caller, Teamwork(str(repo), TeamRequest("add", text="Frame it")))
+    await tree.ask(Teamwork(str(repo), TeamRequest("lead", member=caller)))
     holder = new_id()
-    started = await as_if_inside(tree, caller, messages.StartCard(str(repo), 1, holder))
+    started = await as_if_inside(tree, caller, StartCard(str(repo), 1, holder))
     assert started["holder"] == holder
     assert tree.row(holder)["sandbox"]
 
@@ -165,7 +168,7 @@ async def test_a_conflict_is_resolved_in_a_confined_worktree_across_a_kill_and_l
     tree.pi.on("edit", writes({"app.txt": "ours\n"}))
     session = (await tree.finish("edit", sandbox=True))["id"]
     tree.commit({"app.txt": "theirs\n"})
-    assert (await tree.refused(messages.Act(session, commands.Merge()))).code is Code.CONFLICT
+    assert (await tree.refused(Act(session, commands.Merge()))).code is Code.CONFLICT
     tree.pi.on("conflict", gate := Gate(), writes({"app.txt": "both\n"}))
     await tree.act(session, commands.Merge(resolve=True))
     await tree.reached(gate)

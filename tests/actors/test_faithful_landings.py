@@ -3,7 +3,7 @@
 import pytest
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
-from agent_board.protocol import messages
+from agent_board.protocol.messages.sessions import Act
 from support.confinement import needs_bubblewrap
 from support.git_tools import ENCRYPTED, POINTER, stored, use_git_crypt, use_husky, use_lfs
 from support.landing import at_rest, count_checks, landing_of, merge_all, work, worktree_of
@@ -49,7 +49,7 @@ async def test_nothing_lands_in_plain_text_while_git_crypt_is_locked(tree, repo)
     session = await work(tree, "task", {"secret/b.key": "new\n"})
     tree.git("crypt", "export-key", tree.home / "key")
     tree.git("crypt", "lock")
-    assert "git-crypt unlock" in str(await tree.refused(messages.Act(session, commands.Merge())))
+    assert "git-crypt unlock" in str(await tree.refused(Act(session, commands.Merge())))
     check(tree, "grep -q GITCRYPT secret/a.key")
     await land(tree, await work(tree, "while locked"))
 
@@ -80,7 +80,7 @@ async def test_huskys_hooks_refuse_and_reformat_what_lands(tree, repo, sandbox):
     pre_commit = "[ ! -e bad ]\nsed -i s/work/formatted/ task\ngit add task\n"
     use_husky(tree, {"pre-commit": pre_commit, "commit-msg": 'echo Hooked >> "$1"\n'})
     session = await work(tree, "task", {"task": "work\n", "bad": ""}, sandbox=sandbox)
-    refusal = await tree.refused(messages.Act(session, commands.Merge()))
+    refusal = await tree.refused(Act(session, commands.Merge()))
     assert "husky - pre-commit script failed" in str(refusal)
     (worktree_of(tree, session) / "bad").unlink()
     check(tree, "git hook run pre-commit")

@@ -5,7 +5,8 @@ import itertools
 import pytest
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
-from agent_board.protocol import messages
+from agent_board.protocol.messages.changes import Diff
+from agent_board.protocol.messages.sessions import Act, Purge
 from support.landing import at_rest, count_checks, landing_of, merge_all, work, worktree_of
 
 
@@ -60,7 +61,7 @@ async def test_work_that_needs_a_dropped_commit_is_sent_back_to_be_rebased(tree,
     folder = worktree_of(tree, session)
     tree.git("reset", "--hard", "main", cwd=folder)
     (folder / "file").write_text("x")
-    assert "dropped" not in await tree.ask(messages.Diff(session))
+    assert "dropped" not in await tree.ask(Diff(session))
     assert await merge_all(tree, session) == [None]
     assert (repo / "file").exists() and not (repo / "dropped").exists()
 
@@ -71,7 +72,7 @@ async def test_the_commits_of_another_branch_that_the_session_ends_on_are_refuse
     tree.git("switch", "main")
     experiment, session = tree.git("rev-parse", "experiment"), await work(tree, "file")
     tree.git("switch", "experiment", cwd=worktree_of(tree, session))
-    refusal = await tree.refused(messages.Act(session, commands.Merge()))
+    refusal = await tree.refused(Act(session, commands.Merge()))
     assert "Half done" in str(refusal) and "experiment" in str(refusal)
     assert tree.git("rev-parse", "experiment") == experiment
 
@@ -92,7 +93,7 @@ async def test_commits_from_upstream_are_never_folded_into_a_squash(tree, repo):
     tree.git("reset", "--hard", "HEAD~")
     session = await work(tree, "file")
     tree.git("merge", "origin/main", cwd=worktree_of(tree, session))
-    refusal = await tree.refused(messages.Act(session, commands.Merge(squash=True)))
+    refusal = await tree.refused(Act(session, commands.Merge(squash=True)))
     assert "Theirs" in str(refusal) and "up to date" in str(refusal)
     tree.git("merge", "origin/main")
     assert await merge_all(tree, session, squash=True) == [None]
@@ -121,7 +122,7 @@ async def test_a_hook_that_empties_the_message_refuses_the_commit(tree, repo):
     tree.git("add", "file", cwd=worktree_of(tree, session))
     tree.git("commit", "-m", "Own", cwd=worktree_of(tree, session))
     add_hook(tree, "commit-msg", ': > "$1"')
-    refusal = await tree.refused(messages.Act(session, commands.Merge(squash=True)))
+    refusal = await tree.refused(Act(session, commands.Merge(squash=True)))
     assert "message empty" in str(refusal) and not (repo / "file").exists()
 
 
@@ -145,7 +146,7 @@ async def test_what_each_session_is_told_to_merge_by_hand_has_its_work(tree, rep
 async def test_an_unmerge_whose_target_is_gone_names_no_branch_to_merge(tree, repo):
     await merge_all(tree, session := await work(tree, "file"))
     tree.git("branch", "-m", "renamed")
-    refusal = await tree.refused(messages.Act(session, commands.Unmerge()))
+    refusal = await tree.refused(Act(session, commands.Unmerge()))
     assert str(refusal).endswith("Restore it, then unmerge again.")
 
 
@@ -164,19 +165,19 @@ async def test_unmerge_reverts_one_landing_of_a_batch_and_merging_again_brings_i
         assert "deleted" not in " ".join(row["notes"])
         assert (worktree_of(tree, session) / name).exists()
         await tree.until(session, lambda row: row["changes"]["files"] == 1)
-        assert f"+++ b/{name}" in await tree.ask(messages.Diff(session))
+        assert f"+++ b/{name}" in await tree.ask(Diff(session))
     assert await merge_all(tree, *sessions[:2]) == [None, None]
     assert {"a", "b", "c"} <= set(tree.git("ls-files").split())
 
 
 async def test_an_unmerge_that_breaks_the_check_or_conflicts_leaves_the_row_landed(tree, repo):
     session = await work(tree, "file")
-    assert (await tree.refused(messages.Act(session, commands.Unmerge()))).code is Code.WRONG_STATE
+    assert (await tree.refused(Act(session, commands.Unmerge()))).code is Code.WRONG_STATE
     await merge_all(tree, session)
     count_checks(tree, "[ -e file ]")
-    assert (await tree.refused(messages.Act(session, commands.Unmerge()))).code is Code.CHECK_NOT_PASSED
+    assert (await tree.refused(Act(session, commands.Unmerge()))).code is Code.CHECK_NOT_PASSED
     tree.commit({"file": "later\n"})
-    assert (await tree.refused(messages.Act(session, commands.Unmerge()))).code is Code.CONFLICT
+    assert (await tree.refused(Act(session, commands.Unmerge()))).code is Code.CONFLICT
     assert landing_of(tree, session)["status"] == "landed" and (repo / "file").read_text() == "later\n"
 
 
@@ -186,7 +187,7 @@ async def test_an_unmerge_reverts_once_whichever_write_a_kill_follows(tree, repo
         await merge_all(tree, session)
         before, unmerge = tree.git("rev-parse", "main"), commands.Unmerge(key=name)
         tree.store.block(skip=number, written=True)
-        pending = tree.begin(messages.Act(session, unmerge))
+        pending = tree.begin(Act(session, unmerge))
         await tree.clock.until(
             lambda pending=pending: tree.store.blocked or pending.done, "a write", within=60
         )
@@ -205,5 +206,5 @@ async def test_a_purge_takes_the_ref_that_kept_landed_work(tree, repo):
     session = await work(tree, "file")
     await merge_all(tree, session)
     assert session in tree.git("for-each-ref", "refs/agent-board")
-    await tree.ask(messages.Purge(session))
+    await tree.ask(Purge(session))
     assert tree.git("for-each-ref", "refs/agent-board") == ""

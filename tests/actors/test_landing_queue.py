@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.session import commands
-from agent_board.protocol import messages
+from agent_board.protocol.messages.landing import MergeMany
+from agent_board.protocol.messages.sessions import Act, Purge
 from support.landing import at_rest, count_checks, landing_of, merge_all, queue, work, worktree_of
 from support.scripted_pi import Gate, writes
 
@@ -41,7 +42,7 @@ async def test_a_batch_is_checked_once_and_a_culprit_is_found_by_halving(tree, r
 async def test_a_target_that_fails_by_itself_blames_nobody_until_work_mends_it(tree, repo):
     innocent, breaker, fixer = [await work(tree, name) for name in ("innocent", "bad", "fix")]
     count_checks(tree, "[ -e fix ] && [ ! -e bad ]")
-    refusal = await tree.refused(messages.Act(innocent, commands.Merge(resolve=True)))
+    refusal = await tree.refused(Act(innocent, commands.Merge(resolve=True)))
     assert refusal.details["target_fails"] and "by itself" in str(refusal)
     assert len(tree.said(innocent)) == 1 and landing_of(tree, innocent)["resolution"] is None
     assert await merge_all(tree, innocent, breaker, fixer) == [None, Code.CHECK_NOT_PASSED, None]
@@ -116,7 +117,7 @@ async def commit(tree, session):
 
 
 async def purge(tree, session):
-    await tree.ask(messages.Purge(session, force=True))
+    await tree.ask(Purge(session, force=True))
 
 
 @pytest.mark.parametrize("meddle", [stop, reply, edit, commit, purge])
@@ -231,7 +232,7 @@ async def test_a_request_that_differs_from_the_queued_one_is_refused(tree, repo)
 async def test_a_repeated_request_gets_the_same_refusal_and_runs_no_check(tree, repo):
     session = await work(tree, "bad")
     runs = count_checks(tree, "[ ! -e bad ]")
-    request = messages.Act(session, commands.Merge(key="once"))
+    request = Act(session, commands.Merge(key="once"))
     first, count = await tree.refused(request), len(runs())
     await tree.kill_and_restart()
     again = await tree.refused(request)
@@ -245,7 +246,7 @@ async def test_a_batch_with_a_culprit_ends_the_same_whichever_write_a_kill_follo
         count_checks(tree, "! ls bad-*")
         before = tree.git("rev-parse", "main")
         tree.store.block(skip=number, written=True)
-        pending = tree.begin(messages.MergeMany(tuple(sessions), commands.Merge(squash=True)))
+        pending = tree.begin(MergeMany(tuple(sessions), commands.Merge(squash=True)))
         await tree.clock.until(
             lambda pending=pending: tree.store.blocked or pending.done, "a write", within=60
         )

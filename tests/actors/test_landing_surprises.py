@@ -3,7 +3,8 @@
 import pytest
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
-from agent_board.protocol import messages
+from agent_board.protocol.messages.connection import Watch
+from agent_board.protocol.messages.sessions import Act, Purge
 from support.landing import at_rest, count_checks, landing_of, merge_all, queue, work, worktree_of
 from support.scripted_pi import writes
 
@@ -35,9 +36,9 @@ async def test_a_later_step_keeps_its_check_in_the_queue_even_if_it_is_purged(tr
     count_checks(tree, gate.command)
     await queue(tree, other, first)
     await tree.reached(gate)
-    refusal = await tree.refused(messages.Act(second, commands.Set(check="false")))
+    refusal = await tree.refused(Act(second, commands.Set(check="false")))
     assert f"stop {first}" in str(refusal)
-    await tree.ask(messages.Purge(second))
+    await tree.ask(Purge(second))
     gate.open()
     await at_rest(tree)
     assert [landing_of(tree, each)["status"] for each in (other, first)] == ["landed"] * 2
@@ -46,7 +47,7 @@ async def test_a_later_step_keeps_its_check_in_the_queue_even_if_it_is_purged(tr
 
 async def test_a_row_counts_what_would_land_after_the_target_drops_a_commit_that_it_has(tree, repo):
     session = await work(tree, "file")
-    await tree.ask(messages.Watch())
+    await tree.ask(Watch())
     tree.commit({"dropped": "x"})
     tree.git("merge", "main", cwd=worktree_of(tree, session))
     find = tree.parts.directory.find

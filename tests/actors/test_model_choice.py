@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
-from agent_board.protocol import messages
+from agent_board.protocol.messages.sessions import Act
 from support.landing import count_checks, queue, work
 from support.limits import HOUR, LARGE, OTHER, SECOND, limit, retry_after, waiting
 from support.scripted_pi import Gate
@@ -104,7 +104,7 @@ async def test_the_check_of_work_that_is_queued_to_land_cannot_be_changed(tree, 
     count_checks(tree, gate.command)
     await queue(tree, session)
     await tree.reached(gate)
-    assert (await tree.refused(messages.Act(session, commands.Set(check="false")))).code is Code.WRONG_STATE
+    assert (await tree.refused(Act(session, commands.Set(check="false")))).code is Code.WRONG_STATE
 
 
 async def test_tags_are_added_once_and_taken_away(tree):
@@ -129,5 +129,5 @@ async def test_tags_are_added_once_and_taken_away(tree):
 async def test_a_bad_value_is_refused_and_changes_nothing(tree, change, words):
     row = await tree.finish("Task")
     command = commands.Set(**{"tag": ("fine",)} | change)
-    assert words in str(await tree.refused(messages.Act(row["id"], command)))
+    assert words in str(await tree.refused(Act(row["id"], command)))
     assert tree.row(row["id"]) == row

@@ -7,7 +7,7 @@ from agent_board.actors.listening_ports import listening_ports
 from agent_board.domain import ports
 from agent_board.domain.session import commands
 from agent_board.domain.worktree import Worktree
-from agent_board.protocol import messages
+from agent_board.protocol.messages.starting import Prewarm
 
 
 def first_port(tree, session):
@@ -68,7 +68,7 @@ async def test_ports_that_are_listened_on_or_another_stores_are_skipped(tree, th
 
 async def test_a_spare_keeps_its_ports_for_its_task_and_an_abandoned_one_gives_them_up(tree, three_blocks):
     typed = tree.dispatch("typed")
-    await tree.ask(messages.Prewarm(typed.task))
+    await tree.ask(Prewarm(typed.task))
     await tree.finish("job", shell="true")
     await tree.clock.until(lambda: tree.pi.living, "the spare")
     (spare,) = tree.pi.living
@@ -76,7 +76,7 @@ async def test_a_spare_keeps_its_ports_for_its_task_and_an_abandoned_one_gives_t
     row = await tree.settled(typed.task.id)
     assert list(tree.pi.living) == [spare]
 
-    await tree.ask(messages.Prewarm(tree.dispatch("abandoned").task))
+    await tree.ask(Prewarm(tree.dispatch("abandoned").task))
     await tree.clock.advance(301)
     rows = [row, await tree.finish("two"), await tree.finish("three")]
     assert sorted(each["ports"]["first"] for each in rows) == three_blocks

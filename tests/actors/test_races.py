@@ -5,7 +5,7 @@ from agent_board.actors.mailbox import CAPACITY
 from agent_board.demo.model import Turn
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.session import commands
-from agent_board.protocol.messages import Act, Purge
+from agent_board.protocol.messages.sessions import Act, Purge
 from support.scripted_pi import Die, Gate, Script
 
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 from agent_board.demo.model import Turn
-from agent_board.protocol import messages
+from agent_board.protocol.messages.reports import Recap
 from support.landing import merge_all, work
 from support.limits import HOUR, all_settled, limit, readers, retry_after
 
@@ -20,7 +20,7 @@ async def test_each_session_counts_once_under_what_became_of_it_since(tree, repo
     tree.pi.on("fails", Turn("400 No", status=400))
     for prompt in ("asks", "fails", "reads"):
         await tree.finish(prompt, read_only=True)
-    recap = await tree.ask(messages.Recap(since))
+    recap = await tree.ask(Recap(since))
     assert set(recap["sessions"].values()) == {1} and recap["seconds_limited"] == 0
     assert recap["cost"] == pytest.approx(sum(row["usage"]["cost"] for row in tree.rows()[1:]))
 
@@ -30,8 +30,8 @@ async def test_the_time_lost_to_a_limit_counts_once_however_many_waited(tree):
     limit(tree, 2 * HOUR, error=retry_after(2 * HOUR))
     await readers(tree, 3)
     await tree.clock.advance(HOUR)
-    assert (await tree.ask(messages.Recap(since)))["seconds_limited"] == pytest.approx(HOUR, abs=5)
+    assert (await tree.ask(Recap(since)))["seconds_limited"] == pytest.approx(HOUR, abs=5)
     await all_settled(tree, within=2 * HOUR)
     await tree.kill_and_restart()
-    assert (await tree.ask(messages.Recap(since)))["seconds_limited"] == pytest.approx(2 * HOUR, abs=5)
-    assert (await tree.ask(messages.Recap(since + HOUR)))["seconds_limited"] == pytest.approx(HOUR, abs=5)
+    assert (await tree.ask(Recap(since)))["seconds_limited"] == pytest.approx(2 * HOUR, abs=5)
+    assert (await tree.ask(Recap(since + HOUR)))["seconds_limited"] == pytest.approx(HOUR, abs=5)

@@ -8,7 +8,7 @@ import pytest
 from agent_board.actors.repository.actor import RepositoryActor
 from agent_board.domain.errors import Refusal
 from agent_board.domain.session import commands
-from agent_board.protocol import messages
+from agent_board.protocol.messages.sessions import Act, Purge
 from support.landing import at_rest, work, worktree_of
 from support.scripted_pi import writes
 
@@ -55,7 +55,7 @@ async def test_a_merge_lands_once_whichever_write_a_mishap_follows(tree, repo, m
     for earlier, number in enumerate(itertools.count(0, stride)):
         session = await work(tree, name := f"file-{number}.txt")
         folder, merge = worktree_of(tree, session), commands.Merge(squash=number % 2 == 1, key=name)
-        if not await held_at_write(tree, messages.Act(session, merge), number):
+        if not await held_at_write(tree, Act(session, merge), number):
             break
         await mishap(tree)
         await at_rest(tree)
@@ -72,7 +72,7 @@ async def test_a_purge_is_finished_whichever_write_a_kill_follows(tree, repo):
     for number in itertools.count():
         session = await work(tree, f"file-{number}.txt")
         folder, file = worktree_of(tree, session), Path(tree.row(session)["session_file"])
-        if not await held_at_write(tree, messages.Purge(session, force=True), number):
+        if not await held_at_write(tree, Purge(session, force=True), number):
             break
         await kill(tree)
         await at_rest(tree)
@@ -84,7 +84,7 @@ async def test_a_purge_is_finished_whichever_write_a_kill_follows(tree, repo):
 async def test_two_merges_and_a_commit_of_the_users_all_reach_the_target(tree, repo):
     sessions = [await work(tree, name) for name in ("first.txt", "second.txt")]
     gate = slow_hook(tree, "pre-commit")
-    merges = [tree.begin(messages.Act(session, commands.Merge())) for session in sessions]
+    merges = [tree.begin(Act(session, commands.Merge())) for session in sessions]
     await tree.reached(gate, 2)
     (repo / "mine.txt").write_text("mine\n")
     tree.git("add", "mine.txt")
@@ -98,9 +98,9 @@ async def test_two_merges_and_a_commit_of_the_users_all_reach_the_target(tree, r
 
 async def test_a_slow_hook_holds_up_nobody_else_and_a_stop_ends_it(tree, repo):
     session, gate = await work(tree, "slow.txt"), slow_hook(tree, "pre-commit")
-    merge = tree.begin(messages.Act(session, commands.Merge()))
+    merge = tree.begin(Act(session, commands.Merge()))
     await tree.reached(gate)
-    await tree.ask(messages.Purge(await work(tree, "other.txt"), force=True))
+    await tree.ask(Purge(await work(tree, "other.txt"), force=True))
     await tree.act(session, commands.Stop())
     with pytest.raises(Refusal, match="Nothing was merged"):
         await merge.result()
@@ -111,9 +111,9 @@ async def test_a_stop_during_a_merge_leaves_the_work_merged_or_in_its_worktree(t
     for number in itertools.count(0, STRIDE):
         session = await work(tree, name := f"file-{number}.txt")
         folder = worktree_of(tree, session)
-        if not await held_at_write(tree, messages.Act(session, commands.Merge()), number):
+        if not await held_at_write(tree, Act(session, commands.Merge()), number):
             break
-        stop = tree.begin(messages.Act(session, commands.Stop()))
+        stop = tree.begin(Act(session, commands.Stop()))
         tree.store.release()
         with suppress(Refusal):
             await stop.result()
@@ -128,9 +128,9 @@ async def test_a_reply_during_a_merge_is_heard_once_and_its_work_is_kept(tree, r
     for number in itertools.count(0, STRIDE):
         session = await work(tree, name := f"file-{number}.txt")
         tree.pi.on(reply := f"reply-{number}.txt", writes({reply: "more\n"}))
-        if not await held_at_write(tree, messages.Act(session, commands.Merge()), number):
+        if not await held_at_write(tree, Act(session, commands.Merge()), number):
             break
-        sent = tree.begin(messages.Act(session, commands.Send(reply, reply, False)))
+        sent = tree.begin(Act(session, commands.Send(reply, reply, False)))
         tree.store.release()
         await sent.result()
         await tree.clock.until(lambda session=session: len(tree.said(session)) == 2, "the reply", within=60)
@@ -146,7 +146,7 @@ async def test_a_conflict_is_sent_back_once_whichever_write_a_kill_follows(tree,
         session = await work(tree, name := f"file-{number}.txt")
         tree.commit({name: "mine\n"})
         merge = commands.Merge(resolve=True, key=name)
-        if not await held_at_write(tree, messages.Act(session, merge), number):
+        if not await held_at_write(tree, Act(session, merge), number):
             break
         await kill(tree)
         await at_rest(tree)
@@ -163,9 +163,9 @@ async def test_a_restore_at_any_write_of_a_purge_leaves_nothing_half_removed(tre
     for number in itertools.count():
         session = await work(tree, name := f"file-{number}.txt")
         folder, file = worktree_of(tree, session), Path(tree.row(session)["session_file"])
-        if not await held_at_write(tree, messages.Purge(session, force=True), number):
+        if not await held_at_write(tree, Purge(session, force=True), number):
             break
-        restore = tree.begin(messages.Act(session, commands.Restore()))
+        restore = tree.begin(Act(session, commands.Restore()))
         tree.store.release()
         with suppress(Refusal):
             await restore.result()
@@ -208,7 +208,7 @@ async def test_a_merge_can_land_in_another_sessions_worktree(tree, repo):
 async def test_a_shutdown_during_a_swap_leaves_the_checkout_whole(tree, repo):
     session = await work(tree, "work.txt")
     gate = slow_hook(tree, "reference-transaction", only_if="grep -q refs/heads/main")
-    tree.begin(messages.Act(session, commands.Merge()))
+    tree.begin(Act(session, commands.Merge()))
     await tree.reached(gate)
     tree.supervisor.leave("stop")
     await tree.clock.advance(0.5)
@@ -230,7 +230,7 @@ async def test_a_merge_goes_on_after_its_actor_has_crashed(tree, repo, monkeypat
         await proceed(actor)
 
     monkeypatch.setattr(RepositoryActor, "_proceed", crash_once)
-    await tree.refused(messages.Act(session, commands.Merge()))
+    await tree.refused(Act(session, commands.Merge()))
     await at_rest(tree)
     assert tree.row(session)["landing"]["status"] == "landed"
     assert tree.git("status", "--porcelain") == "" and (repo / "work.txt").exists()

@@ -10,7 +10,8 @@ from agent_board.actors.supervisor import CHILDREN
 from agent_board.demo.model import call
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands, events, lifecycle
-from agent_board.protocol.messages import Act, Remember, Show
+from agent_board.protocol.messages.connection import Remember
+from agent_board.protocol.messages.sessions import Act, Show
 from support.scripted_pi import Gate, ScriptedWorker
 
 pytestmark = pytest.mark.crashes

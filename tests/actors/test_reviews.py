@@ -6,8 +6,17 @@ from agent_board.domain.review import comments
 from agent_board.domain.review.discarding import DiscardRequest, ShownHunk
 from agent_board.domain.rows.filters import parse_filter
 from agent_board.domain.session import commands, reviewing
-from agent_board.protocol import messages
-from agent_board.protocol.messages import AddComment, ListComments, ReadReview, SendComments, new_id
+from agent_board.protocol.frames import new_id
+from agent_board.protocol.messages.review import (
+    AddComment,
+    Discard,
+    ListComments,
+    MarkFiles,
+    ReadReview,
+    RemoveComment,
+    SendComments,
+)
+from agent_board.protocol.messages.sessions import Purge, Show
 from agent_board.protocol.wire import row_from
 from support.confinement import needs_bubblewrap
 from support.landing import at_rest, queue, work, worktree_of
@@ -28,7 +37,7 @@ def comment(session, path, line, end_line=None, text="Why?", **fields):
 
 
 def discard(session, *paths, **fields):
-    return messages.Discard(session, DiscardRequest(new_id(), paths, **fields))
+    return Discard(session, DiscardRequest(new_id(), paths, **fields))
 
 
 async def places(tree, session):
@@ -51,7 +60,7 @@ async def test_only_idle_work_that_has_not_landed_is_ready(tree, session):
     assert matching("is:ready") == {session}
     assert matching("s:in progress") == {session, untouched, in_place}
     tree.commit({"a.txt": EDITED, "new.txt": "new\n"}, message="The same work, by hand")
-    assert (await tree.ask(messages.Show(session)))["landing"]["status"] == "landed"
+    assert (await tree.ask(Show(session)))["landing"]["status"] == "landed"
     assert matching("is:ready") == set()
 
 
@@ -89,7 +98,7 @@ async def test_a_comment_that_is_about_nothing_or_one_too_many_is_refused(tree, 
         "count from 1": [comment(session, "a.txt", 0), comment(session, "a.txt", 3, 2)],
         "empty": [comment(session, "a.txt", 1, text=" ")],
         "full id": [comment(session, "a.txt", 1, tree="--output=x")],
-        "no comment 7": [messages.RemoveComment(session, 7)],
+        "no comment 7": [RemoveComment(session, 7)],
     }
     for cause, requests in causes.items():
         for request in requests:
@@ -98,13 +107,13 @@ async def test_a_comment_that_is_about_nothing_or_one_too_many_is_refused(tree, 
     monkeypatch.setattr(reviewing, "MOST_UNSENT", 1)
     await tree.ask(comment(session, "a.txt", 1))
     assert (await tree.refused(comment(session, "a.txt", 2))).code is Code.TOO_LARGE
-    await tree.ask(messages.RemoveComment(session, 1))
+    await tree.ask(RemoveComment(session, 1))
     assert (await tree.ask(comment(session, "a.txt", 2)))["number"] == 2
 
 
 async def test_a_mark_clears_when_its_file_changes_and_only_what_is_new_is_unseen(tree, session):
     folder, review = worktree_of(tree, session), await tree.ask(ReadReview(session))
-    await tree.ask(messages.MarkFiles(session, review["base"], review["after"], ("a.txt",)))
+    await tree.ask(MarkFiles(session, review["base"], review["after"], ("a.txt",)))
     assert await shown(tree, session) == {"a.txt": True, "new.txt": False}
     assert await shown(tree, session, unseen=True) == {"new.txt": False}
 
@@ -150,7 +159,7 @@ async def test_discards_are_kept_undone_in_turn_and_purged(tree, repo, sandbox):
 
     await tree.ask(comment(session, "a.txt", 1))
     await tree.ask(discard(session, "."))
-    await tree.ask(messages.Purge(session, force=True))
+    await tree.ask(Purge(session, force=True))
     assert session not in tree.git("for-each-ref")
 
 
@@ -227,7 +236,7 @@ async def test_work_in_place_is_reviewed_even_before_the_first_commit(tree):
         "logo": (0, False, True),
         "text": (2, False, False),
     }
-    await tree.ask(messages.MarkFiles(session, review["base"], review["after"], ("text",)))
+    await tree.ask(MarkFiles(session, review["base"], review["after"], ("text",)))
     assert (await shown(tree, session))["text"]
     assert (await tree.ask(comment(session, "latin", 1)))["quote"] == "caf?"
     assert (await tree.ask(comment(session, "text", 1, 2)))["quote"] == "one\ntwo"

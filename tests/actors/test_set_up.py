@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from agent_board.domain.errors import Code
-from agent_board.protocol import messages
+from agent_board.protocol.messages.starting import OfferSetUp, SaveSetUp
 from support.rig import alive
 
 SCRIPT = ".pi/agent-board-setup"
@@ -22,11 +22,11 @@ async def asked(tree):
 
 async def test_the_saved_command_runs_before_the_script_and_needs_no_trust(tree, repo):
     tree.commit({"package-lock.json": "", ".gitignore": "log\n"})
-    offer = await tree.ask(messages.OfferSetUp("src"))
+    offer = await tree.ask(OfferSetUp("src"))
     assert offer == {"command": "npm ci", "lock_files": ["package-lock.json"]}
-    assert (await tree.refused(messages.SaveSetUp(".", "a\0b"))).code is Code.INVALID
-    await tree.ask(messages.SaveSetUp("src", "echo command >> log"))
-    assert await tree.ask(messages.OfferSetUp(".")) is None
+    assert (await tree.refused(SaveSetUp(".", "a\0b"))).code is Code.INVALID
+    await tree.ask(SaveSetUp("src", "echo command >> log"))
+    assert await tree.ask(OfferSetUp(".")) is None
     assert log_of(await tree.finish("task", worktree=True, cwd=str(repo / "src"))) == ["command"]
 
     tree.commit({SCRIPT: "echo script >> log"})

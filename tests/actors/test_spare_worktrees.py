@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 from agent_board.domain.session import commands
-from agent_board.protocol.messages import Dispatch, Prewarm, Purge
+from agent_board.protocol.messages.sessions import Purge
+from agent_board.protocol.messages.starting import Dispatch, Prewarm
 from attrs import evolve
 from support.confinement import needs_bubblewrap
 from support.rig import alive

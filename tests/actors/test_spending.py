@@ -7,7 +7,10 @@ from contextlib import closing
 import pytest
 from agent_board.demo.model import call
 from agent_board.domain.session import commands
-from agent_board.protocol import messages
+from agent_board.protocol.frames import new_id
+from agent_board.protocol.messages.adopting import Adopt
+from agent_board.protocol.messages.reports import Usage
+from agent_board.protocol.messages.sessions import Purge
 from support.landing import merge_all, work
 from support.limits import HOUR, LARGE, OTHER, all_settled, readers
 from support.scripted_pi import COST, Tool
@@ -15,7 +18,7 @@ from support.scripted_pi import COST, Tool
 
 async def turns_by(tree, by, since=0):
     """Returns how many responses each group has paid for."""
-    entries = await tree.ask(messages.Usage(by, since))
+    entries = await tree.ask(Usage(by, since))
     return {entry["key"]: round(entry["cost"] / COST, 6) for entry in entries}
 
 
@@ -27,7 +30,7 @@ async def test_money_stays_spent_through_kills_and_a_purge_and_is_booked_once(tr
         await tree.send(session, "Again")
         await tree.settled(session)
         await tree.kill_and_restart()
-    await tree.ask(messages.Purge(session))
+    await tree.ask(Purge(session))
     await tree.kill_and_restart()
     assert await turns_by(tree, "model") == {OTHER: 2, LARGE: 1}
     assert await turns_by(tree, "project") == {str(tree.project): 3}
@@ -36,10 +39,10 @@ async def test_money_stays_spent_through_kills_and_a_purge_and_is_booked_once(tr
 async def test_a_file_that_is_adopted_again_after_a_purge_is_booked_once(tree):
     file = shutil.copy((await tree.finish("Task"))["session_file"], tree.home / "own.jsonl")
     for paid_for in (3, 4):
-        session = (await tree.ask(messages.Adopt(id=messages.new_id(), file=str(file))))["id"]
+        session = (await tree.ask(Adopt(id=new_id(), file=str(file))))["id"]
         await tree.send(session, "Again")
         await tree.settled(session)
-        await tree.ask(messages.Purge(session))
+        await tree.ask(Purge(session))
         await tree.kill_and_restart()
         assert await turns_by(tree, "project") == {str(tree.project): paid_for}
 

@@ -6,7 +6,7 @@ from agent_board.domain.policy import MAIL_SECONDS
 from agent_board.domain.session import commands
 from agent_board.domain.team import phases, requests
 from agent_board.protocol import team_actions as actions
-from agent_board.protocol.messages import StartCard
+from agent_board.protocol.messages.teams import StartCard
 from support.scripted_pi import Gate, writes
 
 HOLDER = "0a1b2c3d"

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 import trio
 from agent_board.domain.session import commands
-from agent_board.protocol import messages
+from agent_board.protocol.messages.connection import Watch
+from agent_board.protocol.messages.landing import Push
+from agent_board.protocol.messages.sessions import Act, Purge, Show
 from agent_board.workspace.comparison import comparing
 from agent_board.workspace.runner import Git
 from support.scripted_pi import Gate, writes
@@ -22,11 +24,11 @@ def folder_of(tree, session):
 
 
 async def shown(tree, session):
-    return await tree.ask(messages.Show(session))
+    return await tree.ask(Show(session))
 
 
 async def open_board(tree):
-    await tree.ask(messages.Watch(cards=True))
+    await tree.ask(Watch(cards=True))
 
 
 def squash_by_hand(tree, session):
@@ -56,7 +58,7 @@ async def test_conflicts_follow_the_target_and_the_work(tree, repo):
     tree.git("reset", "--hard", "HEAD~")
     tree.git("pack-refs", "--all")
     await tree.start()
-    await tree.ask(messages.Watch())
+    await tree.ask(Watch())
     assert tree.row(session)["conflicts"] == []
 
     tree.commit({"src/lib.txt": "main\n"})
@@ -112,9 +114,9 @@ async def test_a_slow_repository_holds_up_no_other_and_no_listing_for_long(tree,
         tree.commit({"app.txt": "main\n"}, cwd=folder)
     gate = tree.shell_gate()
     tree.git("config", "core.fsmonitor", f"{gate.command}; false")
-    await tree.begin(messages.Watch()).result(within=2.1)
+    await tree.begin(Watch()).result(within=2.1)
     assert (tree.row(slow)["conflicts"], tree.row(quick)["conflicts"]) == ([], ["app.txt"])
-    await tree.begin(messages.Watch()).result(within=0)
+    await tree.begin(Watch()).result(within=0)
     await tree.leave()
     assert gate.reached and not gate.holding()
 
@@ -134,7 +136,7 @@ async def test_work_that_was_landed_by_hand_is_landed_and_can_be_tidied_up(tree,
     assert folder.exists()
 
     if tidy_up == "purge":
-        await tree.ask(messages.Purge(session))
+        await tree.ask(Purge(session))
     else:
         assert (await tree.act(session, commands.Merge()))["landing"]["status"] == "landed"
     assert (folder.exists(), tree.git("rev-parse", "HEAD")) == (False, tip)
@@ -179,7 +181,7 @@ async def test_a_merge_that_the_user_resets_goes_back_to_its_row_and_can_be_merg
     tree.git("gc", "--prune=now")
     await tree.start()
 
-    assert "1 unmerged commit" in str(await tree.refused(messages.Purge(first)))
+    assert "1 unmerged commit" in str(await tree.refused(Purge(first)))
     await tree.act(second, commands.Merge())
     assert sorted(file.name for file in repo.glob("*.txt")) == ["app.txt", "kept.txt", "second.txt"]
     row = await shown(tree, first)
@@ -240,7 +242,7 @@ async def test_conflicts_agree_with_a_merge_after_the_user_dropped_the_sessions_
     session = await worked(tree, {"dropped.txt": "work\n"})
     tree.git("reset", "--hard", "HEAD~")
     assert (await shown(tree, session))["conflicts"] == ["dropped.txt"]
-    assert (await tree.refused(messages.Act(session, commands.Merge()))).details["files"] == ["dropped.txt"]
+    assert (await tree.refused(Act(session, commands.Merge()))).details["files"] == ["dropped.txt"]
 
 
 async def test_a_reply_straight_after_a_reset_goes_on_with_the_work(tree, repo):
@@ -259,7 +261,7 @@ async def test_work_is_pushed_straight_after_a_reset_and_lands_when_it_is_pulled
     session = await merged(tree, {"a.txt": "work\n"})
     await tree.clock.advance(5)
     tree.git("reset", "--hard", "HEAD~")
-    branch = (await tree.ask(messages.Push(session)))["branch"]
+    branch = (await tree.ask(Push(session)))["branch"]
     tree.git("merge", "--squash", branch, cwd=forge)
     tree.commit({}, cwd=forge, message="Work (#1)")
     tree.git("fetch", "origin")

@@ -1,6 +1,8 @@
 """Each request's answer has exactly the type that the request declares."""
 
+import importlib
 import json
+import pkgutil
 from typing import get_args, get_origin, get_type_hints, is_typeddict
 
 import pytest
@@ -11,7 +13,48 @@ from agent_board.domain.session import commands
 from agent_board.domain.session.parts.launch import Launch
 from agent_board.domain.session.state import State
 from agent_board.protocol import messages, results, team_actions
-from agent_board.protocol.messages import AnyRequest, Request
+from agent_board.protocol.frames import new_id
+from agent_board.protocol.messages.adopting import Adopt, Import, ListAdoptable
+from agent_board.protocol.messages.base import Request
+from agent_board.protocol.messages.catalogue import AnyRequest
+from agent_board.protocol.messages.changes import CountChanges, Diff, ExportDiff
+from agent_board.protocol.messages.connection import Follow, Hello, Recall, Remember, Watch
+from agent_board.protocol.messages.landing import (
+    Check,
+    Commit,
+    ListChecks,
+    MergeMany,
+    PreviewLanding,
+    Push,
+    SaveCheck,
+)
+from agent_board.protocol.messages.reports import Recap, Usage
+from agent_board.protocol.messages.review import (
+    AddComment,
+    Discard,
+    EditComment,
+    ListComments,
+    MarkFiles,
+    ReadFile,
+    ReadHunks,
+    ReadReview,
+    RemoveComment,
+    SendComments,
+)
+from agent_board.protocol.messages.sessions import Act, ListRuns, PickAttempt, Purge, Search, Show
+from agent_board.protocol.messages.starting import (
+    DescribeCheckout,
+    Dispatch,
+    DispatchEach,
+    DispatchMany,
+    Fork,
+    ListAgents,
+    ListModels,
+    OfferSetUp,
+    Prewarm,
+    SaveSetUp,
+)
+from agent_board.protocol.messages.teams import StartCard
 from agent_board.protocol.team_actions import TeamAction
 from support.rig import ASK, bash
 
@@ -33,7 +76,9 @@ def fits(value, kind):
 
 
 def test_every_request_can_be_parsed_and_every_state_is_named():
-    declared = {kind for kind in vars(messages).values() if Request in getattr(kind, "__bases__", ())}
+    files = (f"{messages.__name__}.{each.name}" for each in pkgutil.iter_modules(messages.__path__))
+    names = (each for file in files for each in vars(importlib.import_module(file)).values())
+    declared = {kind for kind in names if Request in getattr(kind, "__bases__", ())}
     assert declared == set(get_args(AnyRequest))
     assert set(get_args(results.StateName)) == set(State)
 
@@ -60,56 +105,56 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     model.on("task", bash("echo new > new.txt"), ASK)
     rig.cli("supervisor", "start")
 
-    ask(messages.Dispatch(Task(session, "task", here, worktree=True)))
+    ask(Dispatch(Task(session, "task", here, worktree=True)))
     rig.until(session, lambda row: row["dialog"] and row["changes"])
-    assert ask(messages.Show(session))["worktree"]
-    assert ask(messages.Diff(session))
-    assert ask(messages.ExportDiff(session))
-    assert ask(messages.CountChanges(session))["paths"]
-    assert ask(messages.Search("task"))
-    assert ask(messages.DescribeCheckout(here))["has_commit"]
-    assert ask(messages.PreviewLanding(session))["changes"]["paths"]
-    assert ask(messages.Usage("model"))[0]["key"] == "scripted/large"
+    assert ask(Show(session))["worktree"]
+    assert ask(Diff(session))
+    assert ask(ExportDiff(session))
+    assert ask(CountChanges(session))["paths"]
+    assert ask(Search("task"))
+    assert ask(DescribeCheckout(here))["has_commit"]
+    assert ask(PreviewLanding(session))["changes"]["paths"]
+    assert ask(Usage("model"))[0]["key"] == "scripted/large"
     job = Task("", "true {item}", str(rig.project), launch=Launch(shell="true {item}"))
-    assert ask(messages.DispatchEach(job, {messages.new_id(): "one"}))["name"] == "one"
-    assert ask(messages.Recap(0))["cost"] > 0
-    assert ask(messages.ListChecks(session))["repository"] is None
-    assert ask(messages.OfferSetUp(here)) is None
-    ask(messages.SaveSetUp(here, ""))
-    ask(messages.SaveCheck(session, ""))
-    ask(messages.Act(session, commands.Stop()))
-    assert ask(messages.ListRuns(session))[0]["changes"]
-    ask(messages.AddComment(session, "key", "new.txt", "Why?", 1))
-    ask(messages.EditComment(session, 1, "What for?"))
-    assert ask(messages.ListComments(session))
-    review = ask(messages.ReadReview(session))
-    assert ask(messages.ReadHunks(session, review["before"], review["after"], 0))
-    assert ask(messages.ReadFile(session, review["after"], "new.txt"))
-    ask(messages.MarkFiles(session, review["base"], review["after"], ("new.txt",)))
-    ask(messages.Discard(session, DiscardRequest("discard", ("new.txt",))))
-    ask(messages.Discard(session, DiscardRequest("undo", undo=True)))
-    ask(messages.SendComments(session, "send"))
-    ask(messages.RemoveComment(session, 1))
-    ask(messages.Act(session, commands.Stop()))
+    assert ask(DispatchEach(job, {new_id(): "one"}))["name"] == "one"
+    assert ask(Recap(0))["cost"] > 0
+    assert ask(ListChecks(session))["repository"] is None
+    assert ask(OfferSetUp(here)) is None
+    ask(SaveSetUp(here, ""))
+    ask(SaveCheck(session, ""))
+    ask(Act(session, commands.Stop()))
+    assert ask(ListRuns(session))[0]["changes"]
+    ask(AddComment(session, "key", "new.txt", "Why?", 1))
+    ask(EditComment(session, 1, "What for?"))
+    assert ask(ListComments(session))
+    review = ask(ReadReview(session))
+    assert ask(ReadHunks(session, review["before"], review["after"], 0))
+    assert ask(ReadFile(session, review["after"], "new.txt"))
+    ask(MarkFiles(session, review["base"], review["after"], ("new.txt",)))
+    ask(Discard(session, DiscardRequest("discard", ("new.txt",))))
+    ask(Discard(session, DiscardRequest("undo", undo=True)))
+    ask(SendComments(session, "send"))
+    ask(RemoveComment(session, 1))
+    ask(Act(session, commands.Stop()))
     rig.git("config", "agent-board.check", "true")
-    ask(messages.Check(session))
-    assert ask(messages.MergeMany(("nobody",)))[0]["refusal"]
-    ask(messages.Commit(session))
+    ask(Check(session))
+    assert ask(MergeMany(("nobody",)))[0]["refusal"]
+    ask(Commit(session))
     rig.git("init", "--bare", rig.home / "origin.git")
     rig.git("remote", "add", "origin", rig.home / "origin.git")
-    ask(messages.Push(session))
-    ask(messages.Fork(session, "0000beef"))
+    ask(Push(session))
+    ask(Fork(session, "0000beef"))
     rivals = attempts.tasks_for(Task(session, "try", here), ["large"] * 2, ["0000aaaa", "0000bbbb"])
-    assert ask(messages.DispatchMany(rivals, as_rivals=True))[0]["attempt"]
-    assert ask(messages.PickAttempt("0000aaaa"))["archived"]
-    assert ask(messages.ListAdoptable())
-    ask(messages.Purge(ask(messages.Adopt("0000cafe", str(outside)))["id"]))
-    assert ask(messages.Import(str(rig.home / "node")))["skipped"]
-    assert ask(messages.ListModels(here))["models"]
-    assert ask(messages.ListAgents(here))
-    ask(messages.Remember("draft", "text"))
-    assert ask(messages.Recall())
-    for request in (messages.Watch(), messages.Follow(None), messages.Prewarm()):
+    assert ask(DispatchMany(rivals, as_rivals=True))[0]["attempt"]
+    assert ask(PickAttempt("0000aaaa"))["archived"]
+    assert ask(ListAdoptable())
+    ask(Purge(ask(Adopt("0000cafe", str(outside)))["id"]))
+    assert ask(Import(str(rig.home / "node")))["skipped"]
+    assert ask(ListModels(here))["models"]
+    assert ask(ListAgents(here))
+    ask(Remember("draft", "text"))
+    assert ask(Recall())
+    for request in (Watch(), Follow(None), Prewarm()):
         ask(request)
 
     team("ADD", text="A card")
@@ -118,8 +163,8 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     team("MAIL", member=session, text="Hello")
     assert team("CLAIM_PATHS", member=session, paths=("src",))
     assert all((team("CARDS"), team("MEMBERS"), team("INBOX", member=session)))
-    ask(messages.StartCard(here, 1, "0000f00d", check="true"))
-    assert asked | {messages.Hello} == set(get_args(AnyRequest))
+    ask(StartCard(here, 1, "0000f00d", check="true"))
+    assert asked | {Hello} == set(get_args(AnyRequest))
 
 
 @pytest.mark.no_short_cuts

@@ -8,7 +8,10 @@ import subprocess
 from agent_board.domain.scheduling.tasks import Task
 from agent_board.domain.session import commands
 from agent_board.domain.team.record import TeamRequest
-from agent_board.protocol.messages import Act, Dispatch, Recall, Remember, Teamwork
+from agent_board.protocol.messages.connection import Recall, Remember
+from agent_board.protocol.messages.sessions import Act
+from agent_board.protocol.messages.starting import Dispatch
+from agent_board.protocol.messages.teams import Teamwork
 
 # A byte that is not UTF-8, as Python reads it, and half of an emoji, as JavaScript can send it.
 ODD = "caf\udce9 \ud83d"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from agent_board.demo.model import Turn, call
 from agent_board.domain.team.record import TeamRequest
-from agent_board.protocol.messages import Teamwork
+from agent_board.protocol.messages.teams import Teamwork
 from support.rig import COMMAND, bash, eventually
 
 PLAN = ".pi/plans/add-a-greeting.md"

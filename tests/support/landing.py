@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from agent_board.domain.session import commands
-from agent_board.protocol import messages
+from agent_board.protocol.messages.landing import MergeMany
 
 from support.scripted_pi import writes
 
@@ -32,7 +32,7 @@ def count_checks(tree, command="true"):
 
 async def merge_all(tree, *sessions, **options):
     """Returns the code that each session was refused with, or None."""
-    outcomes = await tree.begin(messages.MergeMany(sessions, commands.Merge(**options))).result(within=60)
+    outcomes = await tree.begin(MergeMany(sessions, commands.Merge(**options))).result(within=60)
     return [each["refusal"] and each["refusal"]["code"] for each in outcomes]
 
 

@@ -19,7 +19,7 @@ from agent_board.pi.messages import parse, text_of
 from agent_board.protocol.address import Address
 from agent_board.protocol.blocking_client import Connection
 from agent_board.protocol.frames import Lost
-from agent_board.protocol.messages import Show
+from agent_board.protocol.messages.sessions import Show
 
 from support.pi_launcher import write_launcher
 from support.warm_starts import run_warm

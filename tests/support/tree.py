@@ -26,10 +26,11 @@ from agent_board.domain.scheduling.tasks import Task
 from agent_board.domain.session import commands
 from agent_board.domain.session.parts.launch import Launch
 from agent_board.persistence.store import Store
-from agent_board.protocol import frames, messages
+from agent_board.protocol import frames
 from agent_board.protocol.address import Address
-from agent_board.protocol.frames import Lost
-from agent_board.protocol.messages import new_id
+from agent_board.protocol.frames import Lost, new_id
+from agent_board.protocol.messages.sessions import Act
+from agent_board.protocol.messages.starting import Dispatch
 from attrs import evolve, fields_dict
 
 from .faulty_store import FaultyStore
@@ -245,7 +246,7 @@ class Tree:
         """Returns the request for a new session. The options are fields of `Task` or of `Launch`."""
         launch = Launch(**{key: options.pop(key) for key in fields_dict(Launch) if key in options})
         defaults = {"id": new_id(), "cwd": str(self.project)}
-        return messages.Dispatch(Task(prompt=prompt, launch=launch, **defaults | options))
+        return Dispatch(Task(prompt=prompt, launch=launch, **defaults | options))
 
     async def run(self, prompt, **options):
         """Dispatches a session and returns its id."""
@@ -256,7 +257,7 @@ class Tree:
         return await self.settled(await self.run(prompt, **options))
 
     async def act(self, session, command):
-        return await self.ask(messages.Act(session, command))
+        return await self.ask(Act(session, command))
 
     async def send(self, session, text, *, follow_up=False):
         return await self.act(session, commands.Send(new_id(), text, follow_up))

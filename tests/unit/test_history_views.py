@@ -5,17 +5,15 @@ import trio
 from agent_board.domain.errors import Refusal
 from agent_board.domain.rows.row import AttemptView
 from agent_board.domain.session.state import State
-from agent_board.protocol.messages import (
-    Act,
+from agent_board.protocol.messages.connection import Recall
+from agent_board.protocol.messages.review import ReadReview
+from agent_board.protocol.messages.sessions import Act, ListRuns, PickAttempt
+from agent_board.protocol.messages.starting import (
     DescribeCheckout,
     Dispatch,
     DispatchMany,
     ListAgents,
     ListModels,
-    ListRuns,
-    PickAttempt,
-    ReadReview,
-    Recall,
 )
 from agent_board.protocol.wire import to_json
 from attrs import evolve

@@ -4,7 +4,8 @@ import pytest
 import trio
 from agent_board.domain.errors import Refusal
 from agent_board.domain.ports import PortBlock
-from agent_board.protocol.messages import (
+from agent_board.protocol.messages.connection import Recall, Remember
+from agent_board.protocol.messages.starting import (
     DescribeCheckout,
     Dispatch,
     DispatchEach,
@@ -12,8 +13,6 @@ from agent_board.protocol.messages import (
     ListAgents,
     ListModels,
     OfferSetUp,
-    Recall,
-    Remember,
     SaveSetUp,
 )
 from agent_board.protocol.wire import to_json

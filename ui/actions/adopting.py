@@ -4,7 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from ...domain.text import plural
-from ...protocol.messages import Adopt, Import, ListAdoptable, new_id
+from ...protocol.frames import new_id
+from ...protocol.messages.adopting import Adopt, Import, ListAdoptable
 from ..navigation import Navigator
 from ..requests import Requests
 from ..status_line import StatusLine

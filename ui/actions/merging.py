@@ -10,7 +10,8 @@ from ...domain.repository.reasons import cause_and_output
 from ...domain.rows.row import Row
 from ...domain.session.commands import Merge, Unmerge
 from ...domain.text import one_line
-from ...protocol.messages import MergeMany, new_id
+from ...protocol.frames import new_id
+from ...protocol.messages.landing import MergeMany
 from ..commit_messages import CommitMessages
 from ..merge_plan import why_not_mergeable
 from ..navigation import Navigator, View

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from ...domain.errors import Refusal
-from ...protocol.messages import OfferSetUp
+from ...protocol.messages.starting import OfferSetUp
 from ...protocol.results import SetUpOfferJson
 from ..navigation import Navigator
 from ..requests import Requests

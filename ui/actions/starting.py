@@ -12,7 +12,8 @@ from ...domain.items import items_in
 from ...domain.rows.row import Row
 from ...domain.scheduling import attempts
 from ...domain.scheduling.tasks import Task
-from ...protocol.messages import Dispatch, DispatchEach, DispatchMany, Prewarm, SaveSetUp, new_id
+from ...protocol.frames import new_id
+from ...protocol.messages.starting import Dispatch, DispatchEach, DispatchMany, Prewarm, SaveSetUp
 from ...protocol.wire import row_from
 from ..requests import Requests
 from ..spare_pi import SparePi

@@ -7,7 +7,8 @@ from ...domain.errors import Refusal
 from ...domain.review.comments import Place
 from ...domain.review.discarding import DiscardRequest, ShownHunk
 from ...domain.text import one_line, plural
-from ...protocol.messages import AddComment, Discard, EditComment, RemoveComment, new_id
+from ...protocol.frames import new_id
+from ...protocol.messages.review import AddComment, Discard, EditComment, RemoveComment
 from ...protocol.review_results import CommentJson
 from ..requests import Requests
 from ..status_line import StatusLine

@@ -6,7 +6,8 @@ from functools import partial
 import urwid
 
 from ...domain.rows.row import Row
-from ...protocol.messages import StartCard, new_id
+from ...protocol.frames import new_id
+from ...protocol.messages.teams import StartCard
 from ...protocol.results import CardJson
 from ...protocol.team_actions import ADD, APPROVE, REJECT, REVIEW
 from ..card_list import CardList

@@ -7,7 +7,7 @@ import urwid
 from ...domain.rows.row import Row
 from ...domain.text import dollars, plural
 from ...protocol.async_client import Update
-from ...protocol.messages import ListRuns
+from ...protocol.messages.sessions import ListRuns
 from ...protocol.results import RunJson
 from ..history.preview import DiffPreview
 from ..history.run_table import ending_of, run_table

@@ -12,7 +12,8 @@ from ...domain.errors import Refusal
 from ...domain.rows.row import Row
 from ...domain.text import plural
 from ...protocol.async_client import Update
-from ...protocol.messages import SendComments, new_id
+from ...protocol.frames import new_id
+from ...protocol.messages.review import SendComments
 from ..actions.session_commands import named
 from ..keys import Keymap
 from ..merge_plan import why_not_mergeable

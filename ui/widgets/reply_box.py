@@ -7,7 +7,9 @@ from ...domain.errors import Refusal
 from ...domain.rows.row import Row
 from ...domain.session import commands
 from ...domain.session.answers import picked
-from ...protocol.messages import Act, Prewarm, new_id
+from ...protocol.frames import new_id
+from ...protocol.messages.sessions import Act
+from ...protocol.messages.starting import Prewarm
 from ..memory import Memory
 from ..requests import Requests
 from ..spare_pi import SparePi
