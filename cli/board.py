@@ -13,8 +13,10 @@ from .common import address, say, session_argument, shown
 
 if TYPE_CHECKING:
     from ..protocol.results import RowJson
+    from ..ui.keys import Keymap
     from ..ui.openings import Opening
     from ..ui.status_line import Message
+    from ..ui.widgets.guide_line import Guide
 
 
 def require_terminal() -> None:
@@ -22,9 +24,16 @@ def require_terminal() -> None:
         raise Refusal("The board needs a terminal. Over ssh, add -t; in a script, use the verbs in --help.")
 
 
-def open_board(*, label: str | None = None, opening: "Opening | None" = None) -> "Message | None":
+def open_board(
+    *,
+    label: str | None = None,
+    guide: "Guide | None" = None,
+    keymap: "Keymap | None" = None,
+    opening: "Opening | None" = None,
+) -> "Message | None":
     """Runs the board until it is closed, and returns any message that was left on its status line.
 
+    Without a `keymap`, it has the keys of the store's settings.
     Its libraries are imported here and not at the top, so that the other verbs don't wait for them.
     """
     require_terminal()
@@ -51,7 +60,7 @@ def open_board(*, label: str | None = None, opening: "Opening | None" = None) ->
         started.result().close()
     gc.freeze()
     gc.enable()
-    keymap = Keymap(settings.keys, settings_file(where.root), settings.commands)
+    keymap = keymap or Keymap(settings.keys, settings_file(where.root), settings.commands)
 
     async def run() -> "Message | None":
         client = LiveClient(where)
@@ -62,6 +71,7 @@ def open_board(*, label: str | None = None, opening: "Opening | None" = None) ->
             keymap=keymap,
             environment=this_environment(),
             badge=label,
+            guide=guide,
             importable_store=str(where.root) if has_views(where.root) else None,
             opening=opening,
         )

@@ -3,7 +3,7 @@
 import click
 
 from ..protocol.address import this_environment
-from .common import THIS_COMMAND, say
+from .common import THIS_COMMAND, address, say
 from .streams import only_prints
 
 
@@ -25,14 +25,21 @@ def completions(context: click.Context, shell: str) -> None:
 
 @click.command()
 def demo() -> None:
-    """Try the board with a scripted model. Needs no account."""
+    """Learn the board in two minutes, with a scripted model. Needs no account."""
+    from ..demo.lesson import Lesson
     from ..demo.stage import staged
+    from ..persistence.settings import load_settings, settings_file
+    from ..ui.keys import Keymap
     from .board import open_board, require_terminal
 
     require_terminal()
+    # The lesson teaches the keys that the user will really have. It takes none of their other settings.
+    own_store = address().root
+    keymap = Keymap(load_settings(own_store).keys, settings_file(own_store))
     say("Setting up the demo…", err=True)
-    with staged(THIS_COMMAND):
-        open_board(label="DEMO · scripted model")
+    with staged(THIS_COMMAND) as ids:
+        open_board(label="DEMO · scripted model", guide=Lesson(ids).advise, keymap=keymap)
+    say("The demo is cleared away. For real work, run this in your project, without “demo”.", err=True)
 
 
 @click.command("install-extension")

@@ -1,1 +1,1 @@
-"""The scripted model and the demo that runs on it."""
+"""The scripted model, the demo that runs on it, and the demo's lesson."""

@@ -1,6 +1,15 @@
-"""The demo's small project, and what the scripted model does to it."""
+"""The demo's small project, and what the scripted model does to it.
+
+Three sessions change the shop, and each passes the check by itself. But one adds a test that has the price
+of tea in it, and another raises that price, so whichever of those two lands later is turned back.
+"""
+
+from attrs import frozen
 
 from .model import ModelRequest, ScriptedModel, Turn, call
+
+# Without -B, Python could take a file that has changed within the second for the one that it has cached.
+CHECK = "python3 -B -m unittest"
 
 FILES = {
     "shop.py": '''"""A tiny shop."""
@@ -25,19 +34,40 @@ import shop
 
 
 class ShopTest(unittest.TestCase):
-    def test_repeats_are_counted(self):
-        self.assertEqual(shop.total(["tea", "tea", "mug"]), 17)
+    def test_one_item(self):
+        self.assertEqual(shop.total(["mug"]), 9)
 """,
     "README.md": "# Shop\n\nSells tea and mugs.\n",
     ".gitignore": "__pycache__/\n",
 }
 
+# The lesson tells from these words how far a session has come.
+BEFORE_QUESTION = "The prices have no unit."
+AFTER_COMMENTS = "A real model would follow your comment."
+
+# The board's own replies have these words in them.
+_COMMENTS_CUE = "I reviewed your changes"
+_RESOLVE_CUE = "Your work was not landed"
+
 _NEW_TEST = """
-    def test_an_empty_basket_is_free(self):
-        self.assertEqual(shop.total([]), 0)
+    def test_repeats_count(self):
+        self.assertEqual(shop.total(["tea", "tea", "mug"]), 17)
 """
 
-_TOUR = """The shop is one module with three functions:
+_BASKET_ANSWER = """Repeated items now count towards the total.
+
+`total` summed over a **set**, so a second tea was free:
+
+```python
+def total(basket):
+    return sum(PRICES[item] for item in basket)
+```
+
+- Two teas and a mug cost 17, where they cost 13 before.
+- `test_repeats_count` covers this, and both tests pass.
+"""
+
+_TOUR = """The shop is one module with three functions.
 
 | Function | Does | Tested |
 |---|---|---|
@@ -52,89 +82,135 @@ def shipping(amount):
 """
 
 
+@frozen(eq=False)
+class Task:
+    """One of the demo's sessions, and the model's turns in it."""
+
+    prompt: str
+    # This is a flag of `run`.
+    isolation: str
+    turns: tuple[Turn, ...]
+    after_comments: tuple[Turn, ...] = ()
+    # These follow once its work has been turned back, and it is asked to put that right.
+    after_refusal: tuple[Turn, ...] = ()
+
+
 def _say(text: str) -> Turn:
-    return Turn(text, pace=0.03)
+    return Turn(text, pace=0.02)
 
 
-def _edit(old: str, new: str) -> Turn:
-    return call("edit", path="shop.py", edits=[{"oldText": old, "newText": new}])
+def _edit(path: str, old: str, new: str) -> Turn:
+    return call("edit", path=path, edits=[{"oldText": old, "newText": new}])
 
 
-# Each task's prompt, its flags, and the model's turns.
-TASKS: list[tuple[str, list[str], list[Turn]]] = [
+def _documenting(function: str, docstring: str) -> tuple[Turn, ...]:
+    """Returns the turns that answer any comment, by giving a function a docstring."""
+    return (
+        _edit("shop.py", f"def {function}:\n", f'def {function}:\n    """{docstring}"""\n'),
+        _say(f"I added a docstring.\n\n{AFTER_COMMENTS} This one is scripted."),
+    )
+
+
+_MENDING_THE_TEST = (
+    _edit("test_shop.py", '"mug"]), 17)', '"mug"]), 19)'),
+    _say("The test had the old price of tea in it.\n\nTwo teas and a mug cost 19 now."),
+)
+
+BASKET = Task(
+    "Fix the basket total",
+    "--worktree",
     (
-        "Fix the basket total",
-        ["--worktree", "--check", "python3 -m unittest -q"],
-        [
-            Turn(
-                thinking="The test expects repeats to count, so look at how the basket is summed.",
-                pace=0.05,
-                calls=(("read", {"path": "shop.py"}),),
-            ),
-            _edit("in set(basket))", "in basket)"),
-            call(
-                "edit",
-                path="test_shop.py",
-                edits=[{"oldText": '"mug"]), 17)\n', "newText": f'"mug"]), 17)\n{_NEW_TEST}'}],
-            ),
-            call("edit", path="README.md", edits=[{"oldText": "mugs.", "newText": "mugs, in any number."}]),
-            call("bash", command="python3 -m unittest"),
-            _say(
-                "Repeated items now count.\n\n`total` summed over a **set**, which dropped them. "
-                "Press Esc, then `V` to review this and `M` to merge it."
-            ),
-        ],
+        Turn(
+            thinking="Repeats are said to be lost, so look at how the basket is summed.",
+            pace=0.02,
+            calls=(("read", {"path": "shop.py"}),),
+        ),
+        _edit("shop.py", "in set(basket))", "in basket)"),
+        _edit("test_shop.py", '["mug"]), 9)\n', f'["mug"]), 9)\n{_NEW_TEST}'),
+        _edit("README.md", "mugs.", "mugs, in any number."),
+        call("bash", command=CHECK),
+        _say(_BASKET_ANSWER),
     ),
+    _documenting("total(basket)", "Adds up every item, repeats included."),
+    _MENDING_THE_TEST,
+)
+GREETING = Task(
+    "Greet customers warmly",
+    "--worktree",
     (
-        "Make the greeting friendlier",
-        ["--worktree"],
-        [
-            _edit('"Hello " + name', 'f"Welcome back, {name}!"'),
-            _say(
-                "Customers are welcomed back.\n\nAnother session edits `shop.py` too, "
-                "each in its own worktree, so both edits survive the merge."
-            ),
-        ],
+        _edit("shop.py", '"Hello " + name', 'f"Welcome back, {name}!"'),
+        _say(
+            "Customers are welcomed back by name.\n\nOther sessions edit `shop.py` too, "
+            "each in its own worktree, so no edit is lost."
+        ),
     ),
+    _documenting("greeting(name)", "Welcomes a customer by name."),
+)
+TEA = Task(
+    "Raise the price of tea",
+    "--worktree",
+    (_edit("shop.py", '"tea": 4', '"tea": 5'), _say("Tea costs 5 now, up from 4.")),
+    _documenting("shipping(amount)", "Four teas are enough for free shipping."),
+    _MENDING_THE_TEST,
+)
+CURRENCY = Task(
+    "Choose a currency",
+    "--read-only",
     (
-        "Choose a currency",
-        ["--read-only"],
-        [
-            call(
-                "board_ask",
-                "The prices have no unit.",
-                question="Which currency are the prices in?",
-                options=["Euros", "Dollars", "Pounds"],
-            ),
-            _say("Thanks. A real model would carry on from your answer; this one is scripted."),
-        ],
+        call(
+            "board_ask",
+            BEFORE_QUESTION,
+            question="Which currency are the prices in?",
+            options=["Euros", "Dollars", "Pounds"],
+        ),
+        _say("Thanks. A real model would carry on from your answer; this one is scripted."),
     ),
-    ("Explain the project", ["--read-only"], [call("read", path="shop.py"), _say(_TOUR)]),
-    (
+)
+# These have work to land.
+WRITERS = (BASKET, GREETING, TEA)
+TASKS = (
+    CURRENCY,
+    *WRITERS,
+    Task("Explain the project", "--read-only", (call("read", path="shop.py"), _say(_TOUR))),
+    Task(
         "Run the slow soak test",
-        ["--worktree"],
-        [
-            call("bash", command='for i in $(seq 180); do echo "round $i ok"; sleep 1; done'),
-            _say("All 180 rounds passed."),
-        ],
+        "--worktree",
+        (
+            call("bash", command='for i in $(seq 300); do echo "round $i ok"; sleep 1; done'),
+            _say("All 300 rounds passed."),
+        ),
     ),
-    (
-        "Translate the README",
-        ["--read-only"],
-        [Turn("Scripted failure: the API key has expired", status=401)],
-    ),
-]
+    Task("Translate the README", "--read-only", (Turn("Scripted failure: the API key has expired", status=401),)),
+)
 
 
 def direct(model: ScriptedModel) -> None:
-    for prompt, _, turns in TASKS:
-        model.on(prompt, *turns)
-    model.unscripted = _improvise
+    for task in TASKS:
+        model.on(task.prompt, *task.turns)
+    model.unscripted = _answer_reply
 
 
-def _improvise(request: ModelRequest) -> Turn:
-    if request.body["messages"][-1]["role"] != "tool" and "bash" in request.tools:
+def _answer_reply(request: ModelRequest) -> Turn:
+    """Returns the next turn of a conversation that has gone beyond its task, or that the user began."""
+    roles = [message["role"] for message in reversed(request.body["messages"])]
+    turns_taken = roles[: roles.index("user")].count("assistant")
+    turns = _turns_for_reply(request.user_texts)
+    if turns_taken < len(turns):
+        return turns[turns_taken]
+    if not turns_taken and "bash" in request.tools:
         return call("bash", command="git status --short --branch; ls")
     return _say(
         "This model is scripted, so it can't do what you asked. Pi, its tools and the board are real."
     )
+
+
+def _turns_for_reply(user_texts: list[str]) -> tuple[Turn, ...]:
+    """Returns what is scripted for the latest reply. Each such change can be made only once."""
+    *earlier, latest = user_texts
+    task = next((task for task in WRITERS if any(task.prompt in text for text in earlier)), None)
+    if task is None:
+        return ()
+    for cue, turns in ((_COMMENTS_CUE, task.after_comments), (_RESOLVE_CUE, task.after_refusal)):
+        if cue in latest and not any(cue in text for text in earlier):
+            return turns
+    return ()

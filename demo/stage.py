@@ -48,8 +48,11 @@ def _run(*command: str) -> str:
 
 
 @contextmanager
-def staged(command: list[str]) -> Iterator[None]:
-    """Meanwhile this process's environment and directory are the demo's."""
+def staged(command: list[str]) -> Iterator[dict[script.Task, str]]:
+    """Starts a session for each of the script's tasks, and yields their ids.
+
+    Until the block ends, this process's environment and directory are the demo's.
+    """
     before = dict(os.environ)
     with tempfile.TemporaryDirectory(prefix="board-demo-", dir="/tmp") as scratch, serving() as model:
         home, project = Path(scratch).resolve(), Path(scratch).resolve() / "shop"
@@ -70,12 +73,15 @@ def staged(command: list[str]) -> Iterator[None]:
                     ["init", "--initial-branch=main"],
                     ["add", "."],
                     ["commit", "-m", "Open the shop"],
+                    ["config", "agent-board.check", script.CHECK],
                 ):
                     _run("git", *step)
                 try:
-                    for prompt, flags, _ in reversed(script.TASKS):
-                        _run(*command, "run", prompt, *flags)
-                    yield
+                    # The list has the newest on top.
+                    yield {
+                        task: _run(*command, "run", task.prompt, task.isolation).strip()
+                        for task in reversed(script.TASKS)
+                    }
                 finally:
                     _clear_up(command)
         finally:

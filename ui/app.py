@@ -31,6 +31,7 @@ from .status_line import Message, StatusLine
 from .terminal import TerminalLender
 from .widgets import theme
 from .widgets.footer import footer
+from .widgets.guide_line import Guide, Sight, guide_lines
 from .widgets.lines import Line, LinesWidget
 from .wiring import ConnectToPi, Wiring
 
@@ -56,6 +57,8 @@ class BoardSetup:
     environment: Environment
     # The header shows this beside the title.
     badge: str | None = None
+    # Every view shows its advice above the footer.
+    guide: Guide | None = None
     # This is the folder of a Node pi-agent-board whose rows could be imported.
     importable_store: str | None = None
     opening: Opening | None = None
@@ -89,7 +92,7 @@ class _App:
         self._setup = setup
         self._screen = screen
         self._event_loop = urwid.TrioEventLoop()
-        self._navigator = Navigator(lambda: self._loop.screen_size or (80, 24))
+        self._navigator = Navigator(self._size_for_views)
         self._loop: urwid.MainLoop = urwid.MainLoop(
             urwid.Frame(self._navigator.widget, footer=LinesWidget(self._footer)),
             theme.palette(None),
@@ -152,8 +155,19 @@ class _App:
             self._wiring.absence.note_presence()
         return self._keyboard.take(events, raw)
 
+    def _size_for_views(self) -> tuple[int, int]:
+        """Returns the screen's size without the guide's lines, which the views know nothing of."""
+        width, height = self._loop.screen_size or (80, 24)
+        return width, height - len(self._advice(width))
+
+    def _advice(self, width: int) -> list[Line]:
+        guide = self._setup.guide
+        if guide is None:
+            return []
+        return guide_lines(guide(Sight(self._sessions, self._navigator.top, self._setup.keymap)), width)
+
     def _footer(self, width: int) -> list[Line]:
-        return footer(
+        return self._advice(width) + footer(
             self.status.showing, self._setup.keymap, self._navigator.top.context, self._sessions, width
         )
 

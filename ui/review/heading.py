@@ -17,7 +17,7 @@ _CHECKS = {
     "running": ("accent", "checking"),
     "pending": ("warn", "not checked yet"),
 }
-_MARKUP = re.compile(r"(?m)^#+ |\*\*|`")
+_MARKUP = re.compile(r"(?m)^#+ |^```.*|\*\*|`")
 
 
 def heading(

@@ -92,6 +92,10 @@ class ReviewView(View):
         self._work.in_turn(self._load_first)
         requests.spawn(self._load_lexer)
 
+    @property
+    def has_unsent_comments(self) -> bool:
+        return self._work.unsent > 0
+
     def _key(self, action: str) -> str:
         return self._keymap.first_label(self.context, action)
 
