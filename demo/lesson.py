@@ -136,14 +136,12 @@ def _commenting(row: Row) -> _Step:
 
 
 def _landing(row: Row, *, is_first: bool) -> _Step:
-    texts = {
-        "list": f"Land {'two sessions' if is_first else 'another session'}. Press {{merge}} to merge this one.",
-        "diff": "Land two sessions. This one looks right: press {merge} to merge it."
-        if is_first
-        else "Press {merge} to land this one too.",
-        "merge": "This is what will land, and the check that it must pass. Press [y].",
-    }
-    unselected = f"Land {'a session' if is_first else 'another'}. {_SELECT}"
+    if is_first:
+        text, unselected = "Land two sessions. Press {merge} to merge this one.", f"Land two. {_SELECT}"
+    else:
+        text, unselected = "Press {merge} to land this one too.", f"Land another. {_SELECT}"
+    merge = "This is what will land, and the check that it must pass. Press [y]."
+    texts = {"list": text, "diff": text, "merge": merge}
     return _Step(number=_LAND_TWO, row=row, texts=texts, unselected=unselected, goal="land {row}")
 
 
@@ -168,7 +166,7 @@ def _resolving(row: Row) -> _Step:
 def _landing_the_fix(row: Row) -> _Step:
     texts = {
         "list": "A fix never lands by itself. Press {review} to review it.",
-        "diff": "The test has the new price now. Press {merge} to land it.",
+        "diff": "Does the fix look right? Press {merge} to land it.",
         "merge": "Press [y].",
     }
     return _Step(number=_RESOLVE, row=row, texts=texts, goal="review the fix")

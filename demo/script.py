@@ -180,7 +180,11 @@ TASKS = (
             _say("All 300 rounds passed."),
         ),
     ),
-    Task("Translate the README", "--read-only", (Turn("Scripted failure: the API key has expired", status=401),)),
+    Task(
+        "Translate the README",
+        "--read-only",
+        (Turn("Scripted failure: the API key has expired", status=401),),
+    ),
 )
 
 

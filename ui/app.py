@@ -87,12 +87,18 @@ def _colour_count(variables: Mapping[str, str]) -> Literal[1, 256] | None:
     return 256 if has_256 else None
 
 
+def _faded(widget: Any) -> Any:
+    """Draws a widget in one quiet colour, so that a dialog stands out from it."""
+    styles = (None, *(name for name, *_ in theme.palette(None)))
+    return urwid.AttrMap(widget, dict.fromkeys(styles, "faint"))
+
+
 class _App:
     def __init__(self, setup: BoardSetup, nursery: trio.Nursery, screen: Any) -> None:
         self._setup = setup
         self._screen = screen
         self._event_loop = urwid.TrioEventLoop()
-        self._navigator = Navigator(self._size_for_views)
+        self._navigator = Navigator(self._size_for_views, _faded)
         self._loop: urwid.MainLoop = urwid.MainLoop(
             urwid.Frame(self._navigator.widget, footer=LinesWidget(self._footer)),
             theme.palette(None),

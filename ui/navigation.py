@@ -86,8 +86,12 @@ class View:
 class Navigator:
     """Opens and closes views, and keeps one widget that shows them."""
 
-    def __init__(self, screen_size: Callable[[], tuple[int, int]]) -> None:
+    def __init__(
+        self, screen_size: Callable[[], tuple[int, int]], faded: Callable[[Any], Any] = lambda widget: widget
+    ) -> None:
+        """`faded` returns a widget as it is to be drawn behind a dialog."""
         self._screen_size = screen_size
+        self._faded = faded
         # The bottom one comes first.
         self.views: list[View] = []
         self.widget: Any = urwid.WidgetPlaceholder(urwid.SolidFill(" "))
@@ -133,7 +137,7 @@ class Navigator:
                 continue
             if view.dialog_width:
                 shown = urwid.Overlay(
-                    view.widget, shown, "center", view.dialog_width, ("relative", 40), "pack"
+                    view.widget, self._faded(shown), "center", view.dialog_width, ("relative", 40), "pack"
                 )
             else:
                 shown = view.widget

@@ -88,14 +88,45 @@ def test_completions_offer_verbs_and_ids_and_start_nothing(rig):
     assert complete("agent-board stop ") == [f"plain,{session}"]
 
 
-def test_the_demo_needs_no_account_and_leaves_nothing(rig, terminal):
-    board = terminal("agent-board demo", size=(120, 34))
-    board.see("scripted model", "1 needs input", "2 to review", "1 failed", "1 running", "overlap", "check ✓")
-    for count, name in enumerate(("Fix the basket", "Make the greeting"), 1):
-        board.click(name)
-        board.press("M", "y")
-        board.see(f"Done {count}")
+def test_the_demo_teaches_with_the_users_keys_needs_no_account_and_leaves_nothing(rig, terminal):
+    rig.configure('[keys]\nreview = "W"')
+    board = terminal("agent-board demo", size=(80, 24))
+
+    def obey(advice, *keys):
+        board.see(advice)
+        board.press(*keys)
+
+    board.see("scripted model", "Needs input 1", "Ready for review 3", "Failed 1", "Running 1", "check ✓")
+    board.press("Home")
+    obey("Press space to answer", "Space")
+    obey("Type the number", "1", "Enter")
+    obey("2/5  Press esc", "Escape")
+    obey("Press W to review", "W")
+    board.see("0 of 3 files read")
+    obey("press c to comment", "Down", "c")
+    board.see("Write anything")
+    board.send("Say more")
+    obey("Press S to send", "S")
+    obey("3/5  Land two sessions", "M")
+    # The round comes back to the first session if that has finished by then.
+    board.see("2 more to review")
+    obey("Press y", "y")
+    board.see("I added a docstring", "Say more")
+    obey("Press M to land this one too", "M")
+    obey("Press y", "y")
+    obey("4/5  This passes its check alone", "M")
+    obey("Press y", "y")
+    board.see("turned back", "Done 2")
+    obey("5/5  Turned back", "Space")
+    board.see("19 != 17")
+    obey("Press esc", "Escape")
+    obey("then M", "M")
+    obey("Press r", "r")
+    obey("A fix never lands by itself", "W")
+    obey("Press M to land it", "M")
+    obey("Press y", "y")
+    board.see("Done 3", "q quits")
     board.press("q")
-    board.see(PROMPT)
+    board.see("cleared away", PROMPT)
     eventually(lambda: not rig.processes(lambda process: process.name().split(":")[0] not in ("tmux", "sh")))
-    assert list(rig.store.iterdir()) == []
+    assert [path.name for path in rig.store.iterdir()] == ["config.toml"]

@@ -19,6 +19,8 @@ from .painter import DIVIDER, Painter, title
 _NARROWEST_SPLIT = 150
 # On a narrower screen, the list of files is not worth its columns for a single file.
 _ROOMY = 110
+# On a narrower one still, it would make ordinary lines of code wrap, so it is shown only on request.
+_ROOM_FOR_LIST = 100
 _NARROWEST_WITH_LIST = 70
 # The cursor keeps this many rows between itself and the edge.
 _MARGIN = 2
@@ -101,7 +103,8 @@ class DiffPane(urwid.Widget):
         files = self._cursor.files
         if not files:
             return canvas([[], [("dim", f" {self.placeholder}")]], *size)
-        has_list = (width >= _ROOMY or len(files) > 1) if self.wants_list is None else self.wants_list
+        has_room = width >= (_ROOM_FOR_LIST if len(files) > 1 else _ROOMY)
+        has_list = has_room if self.wants_list is None else self.wants_list
         self.list_width = self._file_list.width(width) if has_list and width >= _NARROWEST_WITH_LIST else 0
         room = width - self.list_width
         self._set_split(room >= _NARROWEST_SPLIT if self.wants_split is None else self.wants_split)

@@ -34,7 +34,11 @@ class ActionMenu(Picker):
         picks = _picks(keymap, context, rows)
         title = f"Actions for {named(rows)}" if rows else "Actions"
         super().__init__(navigator, title, partial(_best_first, picks), run)
-        self.picks_shown = max(min(len(picks), navigator.height - _OTHER_LINES), 1)
+        self._count = len(picks)
+
+    @property
+    def picks_shown(self) -> int:  # type: ignore[override]
+        return max(min(self._count, self.navigator.height - _OTHER_LINES), 1)
 
 
 def _picks(keymap: Keymap, context: str, rows: Sequence[Row]) -> list[Pick]:

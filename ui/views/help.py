@@ -1,5 +1,7 @@
 """The help, which is drawn from the table of keys."""
 
+from itertools import zip_longest
+
 import urwid
 
 from ...domain.rows.groups import GROUP_OF
@@ -7,11 +9,15 @@ from ..keys import HELP_HEADINGS, Binding, Keymap, label
 from ..navigation import Navigator, View
 from ..widgets.lines import Line, LinesWidget, fit, indented, joined, rule, wrap
 from ..widgets.pager import Pager
-from ..widgets.theme import ALIVE, ICONS, STATE_STYLE
+from ..widgets.theme import ALIVE, ICONS, READY_ICON, READY_STYLE, STATE_STYLE
 
 # These are the same in every view, so only the list's section has them.
 _COMMON_ACTIONS = ("page_up", "page_down", "top", "bottom", "interrupt")
-_KEYS_COLUMN = 24
+# Keys that are wider than their column go on to a further line.
+_NARROW_KEYS, _WIDE_KEYS = 13, 24
+_ROOMY = 110
+_NAMES_COLUMN = 16
+_WIDEST_HELP = 72
 
 
 class HelpView(View):
@@ -43,10 +49,17 @@ class HelpView(View):
     def _describe(self, binding: Binding, context: str, width: int) -> list[Line]:
         """Returns a binding's keys, what they do, and the name of its action."""
         keys = " ".join(map(label, self._keymap.keys(context, binding.action)))
-        room = min(width - 16, 90)
-        text = wrap([("", binding.help)], room - _KEYS_COLUMN)
-        first, *rest = indented(text, ("bold", f" {keys}".ljust(_KEYS_COLUMN)), ("", " " * _KEYS_COLUMN))
-        return [[*fit(first, room), ("faint", f" {binding.action}")], *rest]
+        keys_width = _WIDE_KEYS if width >= _ROOMY else _NARROW_KEYS
+        help_width = min(width - keys_width - _NAMES_COLUMN - 1, _WIDEST_HELP)
+        columns = (
+            wrap([("bold", keys)], keys_width - 1),
+            wrap([("", binding.help)], help_width),
+            [[("faint", f" {binding.action}")]],
+        )
+        return [
+            [("", " "), *fit(left or [], keys_width), *fit(middle or [], help_width), *(right or [])]
+            for left, middle, right in zip_longest(*columns)
+        ]
 
     def act(self, action: str) -> bool:
         return self._pager.move(action) or super().act(action)
@@ -55,7 +68,8 @@ class HelpView(View):
 def _legend(width: int) -> list[Line]:
     icons = [(STATE_STYLE[state], f"{ICONS[state][0]} {group.lower()}") for state, group in GROUP_OF.items()]
     text = (
-        f"\nA filled icon is unread. {ALIVE} means that its Pi is alive. "
-        "On the right are the names for [keys]."
+        f" counts those that are ready for review. A filled icon is unread. "
+        f"{ALIVE} means that its Pi is alive. On the right are the names for [keys]."
     )
-    return indented(wrap([*joined(icons, "  "), ("dim", text)], width - 2), ("", " "))
+    legend = [*joined(icons, "  "), (READY_STYLE, f"\n{READY_ICON}"), ("dim", text)]
+    return indented(wrap(legend, width - 2), ("", " "))

@@ -1,6 +1,6 @@
 """Cards as lines: the lanes side by side, and one card in full."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from ...domain.rows.row import Row
 from ...domain.team.record import LANES
@@ -13,23 +13,35 @@ from .theme import STATE_STYLE, as_selected, icon
 
 _CARDS_PER_LANE = 4
 _LANE_GAP = " │ "
+_ROOMY_LANE = 30
 
 
 def lanes(
     cards: list[CardJson], selected: CardJson | None, rows: Mapping[str, Row], width: int
 ) -> list[Line]:
     """Draws a column for each lane. The lane of the selected card scrolls to keep it in view."""
-    lane_width = (width - len(_LANE_GAP) * (len(LANES) - 1)) // len(LANES)
+    widths = _lane_widths({card["lane"] for card in cards}, width)
     columns = []
-    for lane in LANES:
+    for lane, lane_width in zip(LANES, widths, strict=True):
         in_lane = [card for card in cards if card["lane"] == lane]
         heading: Line = [("title", lane.title()), ("dim", f" {len(in_lane)}")]
         columns.append([heading, *_lane(in_lane, selected, rows, lane_width)])
     lines = []
     for depth in range(max(map(len, columns))):
-        cells = (fit(column[depth] if depth < len(column) else [], lane_width) for column in columns)
-        lines.append(joined(cells, _LANE_GAP))
+        cells = (column[depth] if depth < len(column) else [] for column in columns)
+        lines.append(joined(map(fit, cells, widths), _LANE_GAP))
     return lines
+
+
+def _lane_widths(occupied: Collection[str], width: int) -> list[int]:
+    """Shares out the width evenly, unless that leaves titles little room. Then empty lanes give way."""
+    room = width - len(_LANE_GAP) * (len(LANES) - 1)
+    even = room // len(LANES)
+    if even >= _ROOMY_LANE or not occupied:
+        return [even] * len(LANES)
+    headings = {lane: min(len(f"{lane} 0"), even) for lane in LANES if lane not in occupied}
+    share = (room - sum(headings.values())) // len(occupied)
+    return [headings.get(lane, share) for lane in LANES]
 
 
 def _lane(
@@ -74,5 +86,7 @@ def card_in_full(card: CardJson, holder: Row | None, width: int) -> list[Line]:
         lines += paragraph("dim", news, width)
     for heading, text in (("Note", card["note"]), ("Plan", card["plan"])):
         if text:
-            lines += [[], [("title", heading)], *markdown.render(text, width)]
+            has_own_heading = text.lstrip("# ").casefold().startswith(f"{heading.casefold()}\n")
+            lines += [[]] if has_own_heading else [[], [("title", heading)]]
+            lines += markdown.render(text, width)
     return lines

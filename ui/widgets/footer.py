@@ -21,7 +21,8 @@ def footer(
         # The last two lead to all the others: the menu, and then the help or the way out.
         lines = [_fitted(list_hints(keymap, context, sessions.targets_in_any_order()), width - 2, kept=2)]
     else:
-        lines = [_fitted(keymap.hints(context), width - 2, kept=1)]
+        # The way out is last, except in a review, where the help follows it.
+        lines = [_fitted(keymap.hints(context), width - 2, kept=2 if context == "diff" else 1)]
     return indented(lines, ("", " "))
 
 

@@ -1,4 +1,4 @@
-"""A line of advice above the footer of every view. Whoever opens the board may supply it, as the demo does."""
+"""A line of advice above the footer of every view. The demo uses it for its lesson."""
 
 from collections.abc import Callable
 

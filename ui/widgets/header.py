@@ -55,10 +55,14 @@ class Header(LinesWidget):
         title: Line = [("title", " Agent Board")]
         if self._badge:
             title += [("", "  "), ("badge", f" {self._badge} ")]
+        if sessions.marked is not None:
+            title += [("", "  "), ("badge", f" {len(sessions.targets_in_any_order())} selected ")]
         if sessions.filter_text:
             kind = "filter" if sessions.search_hits is None else "transcripts with"
             share = f"{len(sessions.visible())} of {len(sessions.rows)}"
             return [*title, ("warn", f"  {kind} “{sessions.filter_text}”: {share}")]
+        if sessions.marked is not None:
+            return title
         grouping = "" if sessions.grouping == "state" else f" by {sessions.grouping}"
         return [*title, ("dim", f"  all projects{grouping}")]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import trio
 import urwid
 
-from ...domain.rows.groups import status_of
+from ...domain.rows.groups import is_ready, status_of
 from ...domain.rows.row import Row
 from ..keys import Keymap
 from ..memory import Memory
@@ -18,7 +18,7 @@ from ..session_names import with_names
 from . import preview_lines
 from .lines import Line, canvas, fit, indented, joined, rule
 from .pager import WHEEL_LINES
-from .theme import STATE_STYLE, icon
+from .theme import READY_STYLE, STATE_STYLE, icon
 
 # From this width on the preview stands beside the list, and has this share of it.
 _LEAST_WIDTH_BESIDE = 140
@@ -116,7 +116,7 @@ class Preview:
         remarks = [
             ("dim", f"↑ {self._top} more") if self._top else None,
             ("dim", f"↓ more ({self._down_key})") if len(body) > self._top + height else None,
-            (style, status_of(row).lower()),
+            (READY_STYLE if is_ready(row) else style, status_of(row).lower()),
         ]
         title = [(style, icon(row)), ("bold", f" {row.name}")]
         return _framed(title, joined(remarks), body[self._top : self._top + height], place)

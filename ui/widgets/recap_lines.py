@@ -3,10 +3,11 @@
 from ...domain.text import dollars
 from ...protocol.results import RecapJson
 from .lines import Line, indented, joined, wrap
+from .theme import READY_STYLE
 
 # The style and the words for each outcome.
 _OUTCOMES = {
-    "ready": ("good", "ready for review"),
+    "ready": (READY_STYLE, "ready for review"),
     "asking": ("ask", "asking"),
     "failed": ("bad", "failed"),
     "turned_back": ("warn", "turned back"),

@@ -18,7 +18,7 @@ from ..queue_tally import is_merged, is_queued, is_turned_back, was_sent_back
 from ..session_list import Entry, SessionList
 from ..session_names import with_names
 from . import landing_lines
-from .lines import Line, canvas, fit, indented, joined, line_width, short_path, width_of, wrap
+from .lines import Line, Span, canvas, fit, indented, joined, line_width, short_path, width_of, wrap
 from .pager import WHEEL_LINES
 from .theme import READY_STYLE, STATE_STYLE, as_selected, icon
 
@@ -44,7 +44,7 @@ _COLUMNS = (
 _GAP = 2
 # The selection bar, the mark, the icon, the scrollbar and their gaps take this many columns.
 _MARGINS = 9
-_NARROWEST_SUMMARY = 26
+_NARROWEST_SUMMARY = 32
 # This is more characters than the widest column shows, and few enough to measure at every paint.
 _LONGEST_CELL = 200
 _GROUP_STYLES = {title: STATE_STYLE[state] for state, title in GROUP_OF.items()} | {READY: READY_STYLE}
@@ -172,11 +172,11 @@ class RowList(urwid.Widget):
         cells = {name: [("dim", text[:_LONGEST_CELL])] if text else [] for name, text in texts.items()}
         return cells | {"changes": change_counts(row)}
 
-    def _mark(self, session_id: str) -> str:
+    def _mark(self, session_id: str) -> Span:
         marked = self._sessions.marked
         if marked is None:
-            return "  "
-        return "☑ " if session_id in marked else "☐ "
+            return "", "  "
+        return ("title", "☑ ") if session_id in marked else ("faint", "☐ ")
 
     def _heading(self, group: str) -> Line:
         sessions = self._sessions
@@ -189,7 +189,7 @@ class RowList(urwid.Widget):
     def _session_line(self, row: Row, depth: int, cells: _Cells, widths: _Widths) -> Line:
         nesting = "  " * (depth - 1) + "└ " if depth else ""
         name = fit([("faint", nesting), ("bold" if row.unread else "", row.name)], widths["name"])
-        line = [("accent", self._mark(row.id)), (STATE_STYLE[row.state], icon(row)), ("", " "), *name]
+        line = [self._mark(row.id), (STATE_STYLE[row.state], icon(row)), ("", " "), *name]
         columns = [column for column in _COLUMNS if column.name in widths]
         summary = self._summary(row)
         if row.attempt and width_of(row.name) > widths["name"]:
@@ -223,7 +223,7 @@ class RowList(urwid.Widget):
         badges = [
             landing_lines.badge(row),
             ("warn", f"{row.pending} unsent") if row.pending and not only_first_prompt else None,
-            ("warn", "overlap") if row.overlaps else None,
+            ("warn", "overlap") if row.overlaps and not is_queued(row) else None,
             _CHECK_BADGES.get(row.check.status) if row.check and not is_check_outdated else None,
         ]
         summary = landing_lines.latest_news(row) or row.summary
@@ -278,7 +278,11 @@ def _column_widths(rows: list[_Cells], longest_name: int, width: int) -> _Widths
     for column in sorted(_COLUMNS, key=lambda each: (says_the_same_on_every_row(each), each.expendability)):
         widest_cell = max((line_width(row[column.name]) for row in rows), default=0)
         size = min(widest_cell, column.widest, width // 7)
-        fits = size > 0 and room - size - _GAP >= least_summary
+        # A column that tells no row from another is only worth the room that a long summary leaves.
+        summary_needs = (
+            max(least_summary, width // 2) if says_the_same_on_every_row(column) else least_summary
+        )
+        fits = size > 0 and room - size - _GAP >= summary_needs
         if column.name == "branch" and size < min(widest_cell, column.widest):
             continue  # Its start only repeats the name.
         if fits or column.name == "age":
