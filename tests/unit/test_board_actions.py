@@ -85,6 +85,12 @@ async def test_a_selection_is_replied_to_stopped_resumed_and_tagged(bench, board
     assert sorted(given(bench)) == [(key, commands.Set(tag=("ui",))) for key in "abc"]
 
 
+async def test_a_session_that_is_slow_to_stop_keeps_no_other_running(bench, board):
+    bench.answers[Act] = [trio.sleep_forever] * len(board.sessions.rows)
+    await bench.press("m", "a", "ctrl s")
+    assert sorted(given(bench)) == [(key, commands.Stop()) for key in sorted(board.sessions.rows)]
+
+
 async def test_a_reply_that_one_of_a_selection_refuses_is_kept_and_reaches_none_twice(bench, board):
     bench.answers[Act] = [None, Refusal("It is full."), None, None, None, None]
     await bench.press("m", "a", "r", *"hi", "enter")

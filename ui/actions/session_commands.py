@@ -25,6 +25,10 @@ from ..widgets.dialogs import Prompt
 # This words what was done, given how the sessions that it was done to are referred to.
 Report = Callable[[str], str]
 
+# A stop is answered once the session's processes are gone. Those behind it must not work on, or land,
+# meanwhile. Other commands go one at a time, so that sessions join a queue in the order of the list.
+_STOPS_AT_ONCE = 32
+
 
 def named(rows: Sequence[Row]) -> str:
     """Returns how a message refers to these sessions: one by its name, several by their number."""
@@ -101,12 +105,19 @@ class SessionCommands:
         Returns the report. If any refused, it raises the first refusal, led by what did happen.
         """
         refusals = []
-        for row in rows:
-            try:
-                await self._requests.ask(Act(row.id, command))
-                accepted.append(row)
-            except Refusal as refusal:
-                refusals.append(refusal)
+        waiting = iter(rows)
+
+        async def send_in_turn() -> None:
+            for row in waiting:
+                try:
+                    await self._requests.ask(Act(row.id, command))
+                    accepted.append(row)
+                except Refusal as refusal:
+                    refusals.append(refusal)
+
+        async with trio.open_nursery() as nursery:
+            for _ in range(_STOPS_AT_ONCE if isinstance(command, commands.Stop) else 1):
+                nursery.start_soon(send_in_turn)
         if not refusals:
             return report(named(accepted))
         done = f"{report(named(accepted))} " if accepted else ""
