@@ -160,6 +160,17 @@ async def test_the_last_change_can_be_discarded_and_brought_back(bench):
     ]
 
 
+async def test_the_boards_undo_reaches_the_discards_that_the_review_has_not_undone(bench):
+    one = review({"f": hunks(OLD, NEW)})
+    bench.answers[Discard] = [{"paths": ["f"]}] * 4
+    await opened(bench, *[one] * 4)
+    history = bench.navigator.top._exits.undo_history
+    await bench.press("X", "X", "u", "esc")
+    assert (await history.undo()).endswith("has its changes to f back.")
+    assert [each.what.undo for each in bench.sent(Discard)] == [False, False, True, True]
+    assert not history
+
+
 async def test_a_long_diff_is_shown_before_all_of_it_has_come(bench):
     files = {"big": "@@ -0,0 +1,50000 @@" + "\n+x" * 50_000, "last": hunks([], ["NEEDLE"])}
     may_answer = trio.Event()

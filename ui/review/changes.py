@@ -1,6 +1,6 @@
 """What a reviewer does to the work at the cursor: comment on it, or discard it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from ...domain.errors import Refusal
@@ -10,7 +10,9 @@ from ...domain.text import one_line, plural
 from ...protocol.messages import AddComment, Discard, EditComment, RemoveComment, new_id
 from ...protocol.review_results import CommentJson
 from ..requests import Requests
+from ..session_names import quoted
 from ..status_line import StatusLine
+from ..undo import UndoHistory
 from .cursor import Cursor
 from .rows import Code, Remark, Title
 from .work import ReviewedWork
@@ -90,15 +92,22 @@ def _place_of(comment: CommentJson) -> Place:
 
 
 class Discarder:
-    """It asks for no confirmation, as a discard can be undone."""
+    """It asks for no confirmation, as a discard can be undone, in the review or later from the list."""
 
     def __init__(
-        self, work: ReviewedWork, cursor: Cursor, requests: Requests, status: StatusLine, undo_key: str
+        self,
+        work: ReviewedWork,
+        cursor: Cursor,
+        requests: Requests,
+        status: StatusLine,
+        history: UndoHistory,
+        undo_key: str,
     ) -> None:
         self._work = work
         self._cursor = cursor
         self._requests = requests
         self._status = status
+        self._history = history
         self._undo_key = undo_key
 
     def discard_at_cursor(self) -> None:
@@ -125,6 +134,22 @@ class Discarder:
         if work.subject.run:
             raise Refusal("This is the diff of one run. Discard from the session's own diff.")
         paths = (await self._requests.ask(Discard(work.session, request)))["paths"]
+        topic = "discard", work.session
+        if request.undo:
+            self._history.forget_latest(topic)
+        else:
+            undoing = Discard(work.session, DiscardRequest(new_id(), undo=True))
+            self._history.record(partial(_bring_back, self._requests, undoing, work.subject.row.name), topic)
         await work.load(unseen=work.review is not None and work.review["unseen"])
-        what = one_line(str(Place(paths[0]))) if len(paths) == 1 else plural(len(paths), "file")
-        self._status.say(f"{done} {what}." + ("" if request.undo else f" {self._undo_key} brings it back."))
+        self._status.say(
+            f"{done} {_named(paths)}." + ("" if request.undo else f" {self._undo_key} brings it back.")
+        )
+
+
+async def _bring_back(requests: Requests, undoing: Discard, session_name: str) -> str:
+    paths = (await requests.ask(undoing))["paths"]
+    return f"Undid the discard. {quoted(session_name)} has its changes to {_named(paths)} back."
+
+
+def _named(paths: Sequence[str]) -> str:
+    return one_line(str(Place(paths[0]))) if len(paths) == 1 else plural(len(paths), "file")

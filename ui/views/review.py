@@ -6,7 +6,7 @@ from functools import partial
 
 import trio
 import urwid
-from attrs import frozen
+from attrs import Factory, frozen
 
 from ...domain.errors import Refusal
 from ...domain.rows.row import Row
@@ -28,6 +28,7 @@ from ..review.rows import Remark, Title
 from ..review.subject import Subject
 from ..review.work import ReviewedWork
 from ..status_line import StatusLine
+from ..undo import UndoHistory
 from ..widgets.dialogs import confirm
 from ..widgets.editor import Editor
 from ..widgets.highlighting import lexer_for_file
@@ -54,6 +55,8 @@ class ReviewExits:
     edit_outside: Callable[[Editor], None]
     # It is given a checkout, a path in that and a line.
     open_file: Callable[[str, str, int], Awaitable[None]]
+    # Discards are entered here, so that the list's undo reaches them too.
+    undo_history: UndoHistory = Factory(UndoHistory)
 
 
 class ReviewView(View):
@@ -85,7 +88,9 @@ class ReviewView(View):
         self._pane = DiffPane(self._cursor)
         self._work = ReviewedWork(subject, requests, report=status.error, on_files=self._pane.show)
         self._commenter = Commenter(self._work, self._cursor, requests, status, self._ask_for_comment)
-        self._discarder = Discarder(self._work, self._cursor, requests, status, self._key("undo"))
+        self._discarder = Discarder(
+            self._work, self._cursor, requests, status, exits.undo_history, self._key("undo")
+        )
         self._position = self._count_waiting()
         self._drawing_ahead = trio.CancelScope()
         self.widget = urwid.Frame(self._pane, header=LinesWidget(self._heading))
