@@ -17,7 +17,8 @@ _CHECKS = {
     "running": ("accent", "checking"),
     "pending": ("warn", "not checked yet"),
 }
-_MARKUP = re.compile(r"(?m)^#+ |^```.*|\*\*|`")
+_MARKUP = re.compile(r"(?m)^#+ |\*\*|`")
+_CODE_BLOCK = re.compile(r"(?ms)^```.*?(?:^```|\Z)")
 
 
 def heading(
@@ -26,7 +27,8 @@ def heading(
     """`position` says how many more sessions wait to be reviewed."""
     (width, height), review = size, work.review
     is_tall = height >= _TALL
-    account = _MARKUP.sub("", (row.error or row.question or row.last_text or row.summary)[:3000])
+    said = (row.error or row.question or row.last_text or row.summary)[:3000]
+    account = _MARKUP.sub("", _CODE_BLOCK.sub("[code]", said))
     lines = [
         rule([("bold", row.name)], width, "accent", [("dim", position)] if position else None),
         *_labelled("Task", row.command or (review["task"] if review else ""), width, 2 if is_tall else 1),
@@ -40,7 +42,8 @@ def _labelled(label: str, text: str, width: int, most: int) -> list[Line]:
     room = width - 8
     lines = paragraph("", one_line(text, room * (most + 1)), room)
     if len(lines) > most:
-        lines = [*lines[: most - 1], fit([*lines[most - 1], ("", " "), *lines[most]], room)]
+        last, following = ("".join(part for _, part in line) for line in lines[most - 1 : most + 1])
+        lines = [*lines[: most - 1], fit([("", f"{last.rstrip()} {following}")], room)]
     return indented(lines, ("dim", f" {label}  "), ("", " " * 7))
 
 
