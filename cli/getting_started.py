@@ -39,7 +39,7 @@ def demo() -> None:
     say("Setting up the demo…", err=True)
     with staged(THIS_COMMAND) as ids:
         open_board(label="DEMO · scripted model", guide=Lesson(ids).advise, keymap=keymap)
-    say("The demo is cleared away. For real work, run this in your project, without “demo”.", err=True)
+    say("The demo is cleared away. Run this in your project, without “demo”.", err=True)
 
 
 @click.command("install-extension")
