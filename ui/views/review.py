@@ -6,7 +6,7 @@ from functools import partial
 
 import trio
 import urwid
-from attrs import frozen
+from attrs import Factory, frozen
 
 from ...domain.errors import Refusal
 from ...domain.rows.row import Row
@@ -29,6 +29,7 @@ from ..review.rows import Remark, Title
 from ..review.subject import Subject
 from ..review.work import ReviewedWork
 from ..status_line import StatusLine
+from ..undo import UndoHistory
 from ..widgets.dialogs import confirm
 from ..widgets.editor import Editor
 from ..widgets.highlighting import lexer_for_file
@@ -55,6 +56,8 @@ class ReviewExits:
     edit_outside: Callable[[Editor], None]
     # It is given a checkout, a path in that and a line.
     open_file: Callable[[str, str, int], Awaitable[None]]
+    # Discards are entered here, so that the list's undo reaches them too.
+    undo_history: UndoHistory = Factory(UndoHistory)
 
 
 class ReviewView(View):
@@ -86,12 +89,18 @@ class ReviewView(View):
         self._pane = DiffPane(self._cursor)
         self._work = ReviewedWork(subject, requests, report=status.error, on_files=self._pane.show)
         self._commenter = Commenter(self._work, self._cursor, requests, status, self._ask_for_comment)
-        self._discarder = Discarder(self._work, self._cursor, requests, status, self._key("undo"))
+        self._discarder = Discarder(
+            self._work, self._cursor, requests, status, exits.undo_history, self._key("undo")
+        )
         self._position = self._count_waiting()
         self._drawing_ahead = trio.CancelScope()
         self.widget = urwid.Frame(self._pane, header=LinesWidget(self._heading))
         self._work.in_turn(self._load_first)
         requests.spawn(self._load_lexer)
+
+    @property
+    def has_unsent_comments(self) -> bool:
+        return self._work.unsent > 0
 
     def _key(self, action: str) -> str:
         return self._keymap.first_label(self.context, action)
