@@ -88,8 +88,9 @@ class Wiring:
 
         self.absence = Absence(memory, requests)
         self._defaults = TaskDefaults(environment.cwd, memory, requests.ask)
+        self._undo_history = UndoHistory()
         self._commands = SessionCommands(
-            requests, status, navigator, sessions, UndoHistory(), keymap.first_label("list", "undo")
+            requests, status, navigator, sessions, self._undo_history, keymap.first_label("list", "undo")
         )
         self._setter = SessionSetter(navigator, requests, self._commands, self._defaults)
         self._deleter = Deleter(self._commands, status, navigator, sessions, keymap)
@@ -162,6 +163,7 @@ class Wiring:
             *shared,
             self._keymap,
             self._commands,
+            self._undo_history,
             is_at_list=lambda: self._navigator.top is self._home,
             act_in_list=self._act_in_list,
             mark_read=self._mark_read,

@@ -11,6 +11,7 @@ from ..navigation import Navigator
 from ..requests import Requests
 from ..session_list import SessionList
 from ..status_line import StatusLine
+from ..undo import UndoHistory
 from ..widgets.editor import Editor
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class Reviewing:
         sessions: SessionList,
         keymap: Keymap,
         commands: SessionCommands,
+        undo_history: UndoHistory,
         *,
         is_at_list: Callable[[], bool],
         act_in_list: Callable[[Row, str], bool],
@@ -41,6 +43,7 @@ class Reviewing:
         self._sessions = sessions
         self._keymap = keymap
         self._commands = commands
+        self._undo_history = undo_history
         self._is_at_list = is_at_list
         self._act_in_list = act_in_list
         self._mark_read = mark_read
@@ -71,6 +74,7 @@ class Reviewing:
             offer_merge=lambda row, then: self._open_merge_dialog([row], then),
             edit_outside=self._edit_outside,
             open_file=self._open_file,
+            undo_history=self._undo_history,
         )
         rows, requests = self._sessions.rows, self._requests
         view = ReviewView(

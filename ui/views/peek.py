@@ -16,7 +16,7 @@ from ..widgets.lines import Line, LinesWidget, indented, joined, rule
 from ..widgets.list_pane import ListPane
 from ..widgets.pager import Pager, ShrinkToFit
 from ..widgets.reply_box import ReplyBox
-from ..widgets.theme import STATE_STYLE, icon
+from ..widgets.theme import icon, status_style
 
 # The board's header and footer, and peek's own titles, take this many lines.
 _FIXED_LINES = 7
@@ -79,12 +79,13 @@ class Peek(CompletingView):
 
     def _title(self, width: int) -> list[Line]:
         row = self._row
-        style = STATE_STYLE[row.state]
+        style = status_style(row)
         above = ("dim", f"↑ {self._pager.top} more ({self._page_up_key})") if self._pager.top else None
-        state = joined([above, session_details.surroundings(row), (style, status_of(row).lower())])
+        state = joined([above, (style, status_of(row).lower())])
+        figures = session_details.figures(row, self._sessions.total_cost(row))
         return [
             rule([(style, icon(row)), ("bold", f" {row.name}")], width, "accent", state),
-            [("", " "), *session_details.figures(row, self._sessions.total_cost(row))],
+            [("", " "), *joined([figures, session_details.surroundings(row)])],
         ]
 
     def _body(self, width: int) -> list[Line]:

@@ -6,7 +6,7 @@ from functools import partial
 
 import trio
 import urwid
-from attrs import Factory, frozen
+from attrs import frozen
 
 from ...domain.errors import Refusal
 from ...domain.rows.row import Row
@@ -57,7 +57,7 @@ class ReviewExits:
     # It is given a checkout, a path in that and a line.
     open_file: Callable[[str, str, int], Awaitable[None]]
     # Discards are entered here, so that the list's undo reaches them too.
-    undo_history: UndoHistory = Factory(UndoHistory)
+    undo_history: UndoHistory
 
 
 class ReviewView(View):

@@ -14,7 +14,7 @@ from ..navigation import Navigator, View
 from ..requests import Requests
 from ..transcript.conversation import ConversationPager
 from ..widgets.lines import Line, LinesWidget, joined, rule
-from ..widgets.theme import STATE_STYLE, icon
+from ..widgets.theme import icon, status_style
 from .transcript_search import SearchInput, TranscriptSearch
 
 # While the session runs, its timers are redrawn this often.
@@ -57,7 +57,7 @@ class TranscriptView(View):
         row = self._row
         if row.mid_run:
             self._keep_timers_running()
-        style = STATE_STYLE[row.state]
+        style = status_style(row)
         state = status_of(row).lower() + ("" if self._conversation.following else " · scrolled")
         remark: Line = [(style, state)]
         if (needle := self._search.needle) and self.navigator.top is self:

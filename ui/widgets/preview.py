@@ -8,7 +8,7 @@ from typing import NamedTuple
 import trio
 import urwid
 
-from ...domain.rows.groups import is_ready, status_of
+from ...domain.rows.groups import status_of
 from ...domain.rows.row import Row
 from ..keys import Keymap
 from ..memory import Memory
@@ -18,7 +18,7 @@ from ..session_names import with_names
 from . import preview_lines
 from .lines import Line, canvas, fit, indented, joined, rule
 from .pager import WHEEL_LINES
-from .theme import READY_STYLE, STATE_STYLE, icon
+from .theme import icon, status_style
 
 # From this width on the preview stands beside the list, and has this share of it.
 _LEAST_WIDTH_BESIDE = 140
@@ -112,11 +112,11 @@ class Preview:
         _, height = place.inside
         body = self._body(row, place, self._top)
         self._top = min(self._top, max(len(body) - height, 0))
-        style = STATE_STYLE[row.state]
+        style = status_style(row)
         remarks = [
             ("dim", f"↑ {self._top} more") if self._top else None,
             ("dim", f"↓ more ({self._down_key})") if len(body) > self._top + height else None,
-            (READY_STYLE if is_ready(row) else style, status_of(row).lower()),
+            (style, status_of(row).lower()),
         ]
         title = [(style, icon(row)), ("bold", f" {row.name}")]
         return _framed(title, joined(remarks), body[self._top : self._top + height], place)

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from ...domain.rows.groups import is_ready
 from ...domain.rows.row import Row
 from ...domain.session.state import State
 from .lines import Line
@@ -84,6 +85,11 @@ ICONS = {
     State.COMPLETED: "✓✔",
 }
 ALIVE = "•"
+
+
+def status_style(row: Row) -> str:
+    """Returns the style of the group that a row is in, unless it is pinned."""
+    return READY_STYLE if is_ready(row) else STATE_STYLE[row.state]
 
 
 def icon(row: Row) -> str:
