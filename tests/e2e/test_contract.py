@@ -154,6 +154,9 @@ def test_a_released_store_opens_whole(rig, fixture):
     firsts = [row["ports"]["first"] for row in rows if row["state"] != "completed" and not row["archived"]]
     assert len(set(firsts)) == len(firsts) > 1
     assert json.loads(rig.cli("card", "show", 1, "--json").stdout).items() >= expected["card"].items()
+    for verb, printed in expected.get("printed", ()):
+        entries = zip(json.loads(rig.cli(*verb, "--json").stdout), printed, strict=True)
+        assert all(entry.items() >= was.items() for entry, was in entries), verb
     assert "Welcome" in rig.cli("mail", "inbox", "finished").stdout
     rig.cli("resume", "unsent")
     rig.settled("unsent")

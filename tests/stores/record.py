@@ -19,6 +19,10 @@ with rigged() as rig:
     rig.model.on("asks", call("board_ask", question="Which?", options=["a", "b"]))
     rig.model.on("fails", Turn("no", status=400))
     rig.model.on("parent", call("board_delegate", task="child"), "Delegated")
+    rig.model.on("lands", bash("echo new > landed"), "Wrote it")
+    rig.cli("merge", rig.finish("lands", "--worktree", "--check", "true")["id"])
+    rig.cli("run", "--each", "-", "--read-only", "--wait", "Read {item}", input="an item\n")
+    rig.cli("rm", "--purge", rig.finish("purged", "--read-only")["id"])
     rig.finish("edits #12", "--worktree", "--check", "true", "--tag", "one")
     for prompt, *flags in (
         ["asks"],
@@ -46,8 +50,13 @@ with rigged() as rig:
         "mail send finished Welcome",
     ):
         rig.cli(*verb.split())
+    rig.cli("comment", "add", "edits #12", "file:2", "Why more?")
     rig.cli("supervisor", "stop")
     expected = {"rows": rig.rows("--all"), "card": json.loads(rig.cli("card", "show", 1, "--json").stdout)}
+    expected["printed"] = [
+        [verb, json.loads(rig.cli(*verb, "--json").stdout)]
+        for verb in (["usage", "--by", "model"], ["history", "lands"])
+    ]
     rig.cli("supervisor", "stop")
     with closing(sqlite3.connect(rig.store / "board.db")) as db:
         dump = "\n".join(
