@@ -126,7 +126,20 @@ def plan(number: int, text: tuple[str, ...]) -> None:
 @click.argument("note", nargs=-1)
 def handoff(number: int, session: str, note: tuple[str, ...]) -> None:
     """Give a held card to another session, with its plan and a note."""
-    _report(_ask(actions.HANDOFF, number, session, text=text_from(note) or None))
+    former = _ask(actions.SHOW, number)["holder"]
+    handed = _ask(actions.HANDOFF, number, session, text=text_from(note) or None)
+    _report(handed)
+    # The user's own Pi has no row.
+    with suppress(Refusal):
+        worktree = shown(former)["worktree"] if former else None
+        if worktree and worktree["status"] == "ready":
+            say(
+                f"No file was moved. What {former} did stays in its worktree, and lands with the card only "
+                f"if {handed['holder']} brings it over."
+            )
+    with suppress(Refusal):
+        if handed["holder"] and shown(handed["holder"])["state"] == "stopped":
+            say(f"It is stopped, and hears of the card when you run: agent-board resume {handed['holder']}")
 
 
 @card.command()

@@ -5,12 +5,13 @@ makes the move, or `USER`. A move that a member must hear of adds a letter to th
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import PurePath
 
 from .. import limits
 from ..errors import Code, Refusal
 from ..worktree import slug
+from . import claims
 from .record import LANES, USER, Card, Lane, Letter, Starting, Team
 
 # How often a review may send work back before the lead is asked instead.
@@ -70,11 +71,13 @@ def reclaim(team: Team, card: Card, actor: str) -> None:
     to_backlog(team, card)
 
 
-def hand_off(team: Team, card: Card, actor: str, member: str, note: str | None, checkout: str | None) -> None:
+def hand_off(
+    team: Team, card: Card, actor: str, member: str, note: str | None, work_elsewhere: Sequence[str]
+) -> None:
     """Gives a held card to another member, with its plan and that plan's approval.
 
-    The files stay in `checkout`, where the last holder worked. A review was of those, so a card that was in
-    review goes back to execute.
+    The files stay in `work_elsewhere`, the other checkouts in which its holders have worked. A review was of
+    those, so a card that was in review goes back to execute.
     """
     if actor != team.lead:
         _require_holder(card, actor)
@@ -87,6 +90,9 @@ def hand_off(team: Team, card: Card, actor: str, member: str, note: str | None, 
     card.holder, card.earlier_holders = member, (*card.earlier_holders, former)
     if card.lane == "review":
         _reopen(card)
+    # Nothing says which card a claim is for, so the claims stay with a member that holds another.
+    if not any(other.holder == former and other.lane != "done" for other in team.cards):
+        claims.pass_on(team, former, member)
     team.letters = [
         letter
         for letter in team.letters
@@ -100,8 +106,14 @@ def hand_off(team: Team, card: Card, actor: str, member: str, note: str | None, 
         next_step = "Its plan awaits approval. A message will tell you when it has that."
     else:
         next_step = f"Write {card.plan_file}, record it with board_team (plan), and wait for approval."
+    whereabouts = (
+        f"The work so far is in {' and '.join(work_elsewhere)}, committed or not. None of it was copied, "
+        "and only what is in your own directory is reviewed and merged. So bring over what is to be kept "
+        "before you go on with the work, and change nothing there."
+    )
     paragraphs = (
-        f"is yours now, from {former}." + (f" The work so far is in {checkout}." if checkout else ""),
+        f"is yours now, from {former}.",
+        whereabouts if work_elsewhere else None,
         note and f"Note: {note}",
         card.plan and f"<plan>\n{card.plan}\n</plan>",
         next_step,

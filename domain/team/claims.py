@@ -41,6 +41,10 @@ def release(team: Team, member: str, paths: Sequence[str] = ()) -> None:
     team.claims = {held: holder for held, holder in team.claims.items() if held not in freed}
 
 
+def pass_on(team: Team, member: str, successor: str) -> None:
+    team.claims |= dict.fromkeys(held_by(team, member), successor)
+
+
 def held_by(team: Team, member: str) -> list[str]:
     return sorted(held for held, holder in team.claims.items() if holder == member)
 

@@ -64,6 +64,11 @@ class Card:
         return (self.holder, *self.earlier_holders)
 
     @property
+    def loss_key_prefix(self) -> str:
+        """How the key of each mail begins that tells a member that it no longer holds this card."""
+        return f"mail-card{self.number}."
+
+    @property
     def awaits(self) -> Literal["approve", "review"] | None:
         """The signature that it is ready for, by the name of the action that gives it."""
         if self.lane == "plan" and self.plan is not None:

@@ -166,8 +166,8 @@ def _move_card(
             cards.claim(team, card, member.id)
         case "handoff" if member:
             _require_addressable(actor, member)
-            held, former = copy(card), situation.members.get(card.holder)
-            cards.hand_off(team, card, actor, member.id, request.text, former.checkout if former else None)
+            held, elsewhere = copy(card), _other_checkouts(card, member, situation.members)
+            cards.hand_off(team, card, actor, member.id, request.text, elsewhere)
             phases.drop_reviewer(team, held, situation.members.sessions)
             _tell_former_holder(team, held, actor, situation.now)
         case "release":
@@ -192,11 +192,17 @@ def _move_card(
             )
 
 
+def _other_checkouts(card: Card, new_holder: Member, members: Members) -> list[str]:
+    """Returns where the card's holders have worked, the latest first, without the new holder's checkout."""
+    holders = filter(None, map(members.get, (card.holder, *reversed(card.earlier_holders))))
+    return list(dict.fromkeys(each.checkout for each in holders if each.checkout != new_holder.checkout))
+
+
 def _tell_former_holder(team: Team, held: Card, actor: str, now: float) -> None:
     """Mails the holder of a card that was taken from it. Unlike a letter, mail won't wake it."""
     if held.holder and held.holder != actor:
         text = f"Card {held.number} ({held.title}) is no longer yours. Do no more work on it."
-        mail.send(team, Mail(f"mail-card{held.number}.{held.moves}", actor, held.holder, text, now))
+        mail.send(team, Mail(f"{held.loss_key_prefix}{held.moves}", actor, held.holder, text, now))
 
 
 def _record_plan(team: Team, card: Card, actor: str, given: str | None, written: str | None) -> None:

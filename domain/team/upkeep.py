@@ -59,3 +59,9 @@ def _prune_card(team: Team, card: Card, situation: Situation) -> None:
             cards.undo_start(card, card.starting)
     elif card.holder and card.lane != "done" and situation.members.is_gone(card.holder):
         cards.to_backlog(team, card)
+    # Mail comes after letters, so a member that has the card again would end on being told that it has not.
+    team.mail = [
+        each
+        for each in team.mail
+        if not (each.to == card.holder and each.key.startswith(card.loss_key_prefix))
+    ]

@@ -152,7 +152,7 @@ async def test_a_card_that_is_handed_on_keeps_its_approval_and_its_first_holder_
     tree.pi.on("is yours now", team("submit", card=1), "Submitted")
     await tree.ask(request(actions.APPROVE, 1))
     await tree.until(second, last_text="Submitted")
-    assert all(text in tree.said(second)[-1] for text in (first, "Mind the accents", "Say hello", str(repo)))
+    assert all(text in tree.said(second)[-1] for text in (first, "Mind the accents", "Say hello"))
     await tree.ask(request(actions.LEAD, member=first))
     tree.pi.on("sign it", team("review", card=1), "Tried")
     await tree.send(first, "sign it")
@@ -162,3 +162,30 @@ async def test_a_card_that_is_handed_on_keeps_its_approval_and_its_first_holder_
     assert (back["lane"], back["holder"], back["plan"]) == ("execute", first, "Say hello")
     [mail] = await tree.ask(request(actions.INBOX, member=second))
     assert "no longer yours" in mail["text"]
+
+
+async def test_a_card_takes_its_claims_along_and_names_every_worktree_that_has_its_work(tree, repo):
+    names = ("first", "second", "third")
+    first, second, third = [await member(tree, name, read_only=False, worktree=True) for name in names]
+    await tree.ask(actions.ADD.request(str(repo), text="Greet"))
+    await tree.ask(actions.CLAIM.request(str(repo), 1, first))
+    await tree.ask(actions.CLAIM_PATHS.request(str(repo), member=first, paths=("greeting",)))
+    for holder in (second, third):
+        await tree.ask(actions.HANDOFF.request(str(repo), 1, holder))
+        await tree.clock.advance(5)
+    named = [tree.row(each)["worktree"]["path"] in tree.said(third)[-1] for each in (first, second, third)]
+    assert named == [True, True, False]
+    members = await tree.ask(actions.MEMBERS.request(str(repo)))
+    assert {each["id"]: each["claims"] for each in members} == {first: [], second: [], third: ["greeting"]}
+
+
+@pytest.mark.parametrize("how", ["handoff", "reclaim"])
+async def test_a_member_that_gets_its_card_back_is_not_then_told_that_it_has_lost_it(tree, repo, how):
+    first, second = await member(tree, "first"), await member(tree, "second")
+    await tree.ask(actions.ADD.request(str(repo), text="Greet"))
+    await tree.ask(actions.CLAIM.request(str(repo), 1, first))
+    away, back = (actions.HANDOFF,) * 2 if how == "handoff" else (actions.RECLAIM, actions.ASSIGN)
+    await tree.ask(away.request(str(repo), 1, second))
+    await tree.ask(back.request(str(repo), 1, first))
+    await tree.clock.advance(5)
+    assert (times_told(tree, first, "is yours"), times_told(tree, first, "no longer yours")) == (1, 0)
