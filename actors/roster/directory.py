@@ -99,4 +99,5 @@ def _standing(session: Session) -> object:
         session.archived,
         session.family.endings,
         session.open_dialog,
+        session.membership.spoken_answer,
     )

@@ -137,7 +137,8 @@ class SessionParticipant:
         await self._router.ask(self.id, events.NewsArrived(news.text, news.tokens, urgent))
 
     async def deliver_mail(self, mail: Mail, text: str, *, listening: bool) -> None:
-        await self._router.ask(self.id, events.MailArrived(mail.key, text, listening, mail.sender == USER))
+        arrival = events.MailArrived(mail.key, text, listening, mail.sender == USER, mail.is_question)
+        await self._router.ask(self.id, arrival)
 
     @asynccontextmanager
     async def waiting(self, answer_from: str | None = None) -> AsyncIterator[None]:

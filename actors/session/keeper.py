@@ -12,7 +12,7 @@ from ..roster.directory import Directory
 _ACKNOWLEDGED = (
     commands.Command | events.StartWithoutPrompt | events.Adopted | events.HandedOver
     | events.CheckAsked | events.Published | events.ReviewEvent
-    | events.Delegated | events.NewsReturned | events.NewsArrived | events.MailArrived
+    | events.Delegated | events.NewsReturned | events.NewsArrived | events.MailArrived | events.MailWithdrawn
     | events.WorktreeReady | events.LandingChanged | events.SentBack | events.Landed | events.WorktreeKept
     | events.Retargeted | events.WorkGivenBack | events.LandingLost
 )  # fmt: skip

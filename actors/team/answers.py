@@ -13,13 +13,17 @@ import trio
 from ...domain.errors import Code, Refusal
 from ...domain.team import asks
 from ...domain.team.record import Ask
+from ..roster.directory import Directory
 from ..roster.participants import Participant
 from .records import TeamRecords
 
 
 class AwaitedAnswers:
-    def __init__(self, records: TeamRecords, wake_team: Callable[[str], object]) -> None:
+    def __init__(
+        self, records: TeamRecords, directory: Directory, wake_team: Callable[[str], object]
+    ) -> None:
         self._records = records
+        self._directory = directory
         self._wake_team = wake_team
         # The key of an ask, once for each call that waits for it.
         self._keys: list[str] = []
@@ -58,4 +62,5 @@ class AwaitedAnswers:
                 raise Refusal("Whoever asked is no longer waiting.", Code.INTERRUPTED)
             if asker:
                 await asker.record_returned_news(call, (ask.answer_key,))
-            return asks.timed_out(ask) if latest().is_open else latest()
+            asked = self._directory.sessions.get(ask.to)
+            return asks.timed_out(ask, asked) if latest().is_open else latest()

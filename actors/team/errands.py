@@ -13,7 +13,7 @@ from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling.delegation import News
 from ...domain.scheduling.tasks import Task
-from ...domain.session import commands
+from ...domain.session import commands, events
 from ...domain.session.model_choice import chosen_model
 from ...domain.session.parts.family import Lineage
 from ...domain.session.parts.launch import Launch
@@ -111,6 +111,8 @@ class ErrandRunner:
             await self._router.ask(member.id, delivery.briefing)
             # The later steps of a chain wait while this session waits for a signature.
             self._announce()
+        for key in delivery.withdrawn:
+            await self._router.ask(member.id, events.MailWithdrawn(key))
         for letter in delivery.letters:
             with _unless_declined():
                 await member.deliver(News(letter.text, (letter.key,)), urgent=True)

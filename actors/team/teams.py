@@ -49,7 +49,7 @@ class Teams:
         self._directory = directory
         self._participants = participants
         self._actors = ActorPool(branch, self._serve)
-        self._answers = AwaitedAnswers(records, lambda repo: self._actors.nudge(repo, Wake()))
+        self._answers = AwaitedAnswers(records, directory, lambda repo: self._actors.nudge(repo, Wake()))
 
     def resume(self) -> None:
         """Has each stored team carry on from where the last supervisor left it."""

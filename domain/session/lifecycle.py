@@ -180,6 +180,7 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.NewsReturned: news_and_mail.news_returned,
     events.NewsArrived: news_and_mail.news_arrived,
     events.MailArrived: news_and_mail.mail_arrived,
+    events.MailWithdrawn: news_and_mail.mail_withdrawn,
     events.Progressed: news_and_mail.progressed,
     events.Briefed: news_and_mail.briefed,
     events.Sweep: lambda step, _: step.end(sweep=True),

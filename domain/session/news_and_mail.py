@@ -97,7 +97,40 @@ def mail_arrived(step: Step, event: events.MailArrived) -> None:
         session.membership.mail_taken += 1
         if session.run is None:
             session.membership.mail_wakes += 1
+    if event.is_question:
+        session.membership.question, session.membership.spoken_answer = event.key, None
+    at_rest = step.outcome_at_rest() if session.run is None else None
     _post(step, (event.key,), event.text)
+    if at_rest:
+        step.begin_run().before = at_rest
+
+
+def note_closing_words(session: Session, text: str) -> None:
+    """Keeps the first words that end a turn after a question. Later ones are about other mail or replies."""
+    membership = session.membership
+    question = membership.question
+    if question and membership.spoken_answer is None and _reply_with(session, question) is None:
+        membership.spoken_answer = text
+
+
+def mail_withdrawn(step: Step, event: events.MailWithdrawn) -> None:
+    """Takes mail out of the outbox. A run that was begun for it alone then ends without asking the model."""
+    conversation = step.session.conversation
+    if unsent := unsent_mail(step.session, event.key):
+        conversation.outbox = tuple(reply for reply in conversation.outbox if reply != unsent)
+
+
+def unsent_mail(session: Session, key: str) -> Reply | None:
+    """Returns the reply that holds the mail with this key, if that has yet to be given to Pi."""
+    reply, flight = _reply_with(session, key), session.conversation.flight
+    return None if reply and flight and flight.reply_id == reply.id else reply
+
+
+def _reply_with(session: Session, key: str) -> Reply | None:
+    """Returns the reply in the outbox that holds the mail with this key."""
+    delivered = session.family.delivered_news
+    reply_id = _reply_id(delivered.index(key) + 1) if key in delivered else None
+    return next((reply for reply in session.conversation.outbox if reply.id == reply_id), None)
 
 
 def takes_mail(session: Session, *, listening: bool, from_user: bool) -> bool:
@@ -119,9 +152,13 @@ def _post(step: Step, tokens: tuple[str, ...], text: str) -> None:
     """Counts news or mail as delivered, and queues its text as a reply from the board."""
     family = step.session.family
     family.delivered_news += tokens
-    reply = Reply(f"news-{len(family.delivered_news)}", f"[agent-board] {text}")
+    reply = Reply(_reply_id(len(family.delivered_news)), f"[agent-board] {text}")
     step.session.conversation.outbox += (reply,)
     step.begin_run()
+
+
+def _reply_id(tokens_so_far: int) -> str:
+    return f"news-{tokens_so_far}"
 
 
 def progressed(step: Step, event: events.Progressed) -> None:

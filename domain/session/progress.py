@@ -5,6 +5,7 @@ from attrs import evolve
 from ..policy import SUMMARY_INTERVAL
 from ..text import one_line
 from . import delivery, events, extensions, model_choice, news_and_mail, provider_waits, summaries
+from .news_and_mail import note_closing_words
 from .parts.run import Run, WorkerState
 from .step import Step
 
@@ -111,6 +112,8 @@ def responded(step: Step, event: events.Responded) -> None:
         run.last = response
     if response.stop not in ("error", "aborted"):
         provider_waits.answered(step)
+    if response.stop == "done":
+        note_closing_words(step.session, response.text)
     if response.text:
         summaries.note(step.session, f"Agent: {response.text}")
     spent(step, events.Spent(response.usage))

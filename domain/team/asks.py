@@ -14,7 +14,8 @@ from attrs import evolve
 from .. import limits
 from ..errors import Code, Refusal
 from ..policy import ASK_SECONDS, MAIL_SECONDS
-from ..session.news_and_mail import takes_mail, takes_news
+from ..session.news_and_mail import takes_mail, takes_news, unsent_mail
+from ..session.record import Session
 from ..session.state import State
 from ..text import one_line
 from .members import Member, Members
@@ -38,7 +39,7 @@ def put(team: Team, asker: str, member: Member, request: TeamRequest, situation:
         is_same = (earlier.asker, earlier.to, earlier.text) == (asker, member.id, text)
         if is_same and (earlier.is_open or _is_answer_owed(earlier, situation.members)):
             return earlier
-    if sum(each.is_open and each.to == member.id for each in team.asks) >= limits.UNDELIVERED:
+    if len(_open_for(team, member.id)) >= limits.UNDELIVERED:
         raise Refusal(f"{member.id} has {limits.UNDELIVERED} questions to answer already.", Code.TOO_LARGE)
     ask = Ask(request.key, asker, member.id, text, situation.now, situation.now + seconds)
     if reason := _obstacle(team, ask, member, situation.members):
@@ -47,9 +48,9 @@ def put(team: Team, asker: str, member: Member, request: TeamRequest, situation:
     return ask
 
 
-def answer(team: Team, member: str, asker: str | None, text: str) -> None:
-    """Answers the oldest open question to a member: that of `asker`, if one is named."""
-    waiting = [ask for ask in team.asks if ask.is_open and ask.to == member and asker in (None, ask.asker)]
+def answer(team: Team, member: str, asker: str | None, text: str, members: Members) -> None:
+    """Answers the oldest open question that a member has been given: that of `asker`, if one is named."""
+    waiting = [ask for ask in _given_to(team, member, members) if asker in (None, ask.asker)]
     if not waiting:
         raise Refusal(
             "No question is waiting for that answer. If its deadline has passed, send mail instead.",
@@ -62,10 +63,15 @@ def answer(team: Team, member: str, asker: str | None, text: str) -> None:
 
 def owes_answer(team: Team, member: str, asker: str, members: Members) -> bool:
     """True if the member has been given a question of the asker's, and has yet to answer it."""
-    return any(
-        ask.is_open and (ask.to, ask.asker) == (member, asker) and members.has_had(member, ask.question_key)
-        for ask in team.asks
-    )
+    return any(ask.asker == asker for ask in _given_to(team, member, members))
+
+
+def _given_to(team: Team, member: str, members: Members) -> list[Ask]:
+    return [ask for ask in _open_for(team, member) if members.has_had(member, ask.question_key)]
+
+
+def _open_for(team: Team, member: str) -> list[Ask]:
+    return [ask for ask in team.asks if ask.is_open and ask.to == member]
 
 
 def prune(team: Team, situation: Situation) -> None:
@@ -81,12 +87,22 @@ def next_deadline(team: Team) -> float:
 
 
 def questions_for(team: Team, member: Member) -> list[Mail]:
-    """Returns the open questions that a member has yet to be given."""
+    """Returns the open questions that a member is to be given now.
+
+    A session gets one at a time, as the words that end its turn can be the answer to only one.
+    """
+    open_asks = _open_for(team, member.id)
     return [
-        Mail(ask.question_key, ask.asker, ask.to, _question_text(ask, member), ask.asked_at)
-        for ask in team.asks
-        if ask.is_open and ask.to == member.id and ask.question_key not in member.delivered_news
+        Mail(ask.question_key, ask.asker, ask.to, _question_text(ask, member), ask.asked_at, is_question=True)
+        for ask in (open_asks[:1] if member.session else open_asks)
+        if ask.question_key not in member.delivered_news
     ]
+
+
+def withdrawals_for(team: Team, member: Member) -> list[str]:
+    """Returns the keys of the questions that would cost a member a run, although nobody waits any more."""
+    ended = (ask for ask in team.asks if ask.to == member.id and not ask.is_open)
+    return [ask.question_key for ask in ended if _is_unsent(ask, member)]
 
 
 def letters_for(team: Team, member: Member, awaited: frozenset[str]) -> list[Letter]:
@@ -105,9 +121,14 @@ def report(ask: Ask) -> str:
     return ask.failure or f"{ask.to} answers:\n{ask.answer}"
 
 
-def timed_out(ask: Ask) -> Ask:
-    seconds = round(ask.deadline - ask.asked_at, 3)
-    return evolve(ask, failure=f"{ask.to} did not answer within {seconds:g} s.", is_overdue=True)
+def timed_out(ask: Ask, session: Session | None) -> Ask:
+    """Ends an ask at its deadline, and says what holds up the `session` that was asked, if anything does."""
+    failure = f"{ask.to} did not answer within {round(ask.deadline - ask.asked_at, 3):g} s."
+    if session and session.state is State.NEEDS_INPUT:
+        failure += " It is waiting for the user's answer to a question."
+    elif session and session.state is State.QUEUED and session.run and session.run.waiting_for:
+        failure += f" It is queued. {session.run.waiting_for}."
+    return evolve(ask, failure=failure, is_overdue=True)
 
 
 def _as_it_stands(team: Team, ask: Ask, situation: Situation) -> Ask:
@@ -117,15 +138,26 @@ def _as_it_stands(team: Team, ask: Ask, situation: Situation) -> Ask:
         return evolve(ask, failure=f"{ask.to} was deleted before it answered.")
     session = member.session if member and ask.question_key in member.delivered_news else None
     # A model often just says its answer, and a session outside the team has no tool to give it with.
-    if session and session.run is None and session.state not in (State.FAILED, State.STOPPED):
-        last_words = session.conversation.last_text
-        if last_words:
-            return evolve(ask, answer=last_words)
-        return evolve(ask, failure=f"{ask.to} ended its run without a word.")
+    if session and (words := _words_in_answer(session)) is not None:
+        return (
+            evolve(ask, answer=words)
+            if words
+            else evolve(ask, failure=f"{ask.to} ended its turn without a word.")
+        )
     if situation.now >= ask.deadline:
-        return timed_out(ask)
+        return timed_out(ask, members.sessions.get(ask.to))
     # The user's own Pi may be away, and come back in time.
     return evolve(ask, failure=_obstacle(team, ask, member, members)) if member else ask
+
+
+def _words_in_answer(session: Session) -> str | None:
+    """Returns what ended the session's turn after the question that it was given, once something has."""
+    if session.membership.spoken_answer is not None:
+        return session.membership.spoken_answer
+    # A response that came as the supervisor was killed is known only as the last text.
+    if session.run is None and session.state not in (State.FAILED, State.STOPPED):
+        return session.conversation.last_text or ""
+    return None
 
 
 def _obstacle(team: Team, ask: Ask, member: Member, members: Members) -> str | None:
@@ -137,6 +169,9 @@ def _obstacle(team: Team, ask: Ask, member: Member, members: Members) -> str | N
     if session and session.family.deferred:
         return f"{member.id} has not started, as it follows another session. Send it mail instead."
     has_question = ask.question_key in member.delivered_news
+    # Waking it would take its question off the board before the user had seen it.
+    if session and session.outcome.question and not (session.run or has_question or ask.asker == USER):
+        return f"{member.id} is waiting for the user's answer to a question. Send it mail instead."
     if session and not (has_question or takes_mail(session, listening=True, from_user=ask.asker == USER)):
         return f"{member.id} has heard from other sessions as often as it may until the user replies to it."
     if ask.asker in _all_awaited_by(team, member.id, members):
@@ -176,7 +211,7 @@ def _awaited_by(team: Team, member: str, members: Members) -> Iterator[str]:
 
 
 def _is_needed(ask: Ask, situation: Situation) -> bool:
-    if ask.key in situation.awaited_asks:
+    if ask.key in situation.awaited_asks or _is_unsent(ask, situation.members.get(ask.to)):
         return True
     if ask.asker == USER:
         # A verb whose supervisor was killed comes back for its answer, until its deadline.
@@ -184,6 +219,10 @@ def _is_needed(ask: Ask, situation: Situation) -> bool:
     members = situation.members
     is_stale = situation.now >= ask.deadline + MAIL_SECONDS
     return not (is_stale or members.is_gone(ask.asker) or members.has_had(ask.asker, ask.answer_key))
+
+
+def _is_unsent(ask: Ask, member: Member | None) -> bool:
+    return bool(member and member.session and unsent_mail(member.session, ask.question_key))
 
 
 def _is_answer_owed(ask: Ask, members: Members) -> bool:
@@ -200,7 +239,7 @@ def _was_returned(ask: Ask, asker: Member) -> bool:
 def _question_text(ask: Ask, member: Member) -> str:
     how = f"Answer now with board_team (answer, member {ask.asker}), and then go on with any work of yours."
     if not member.in_team:
-        how = "Your last message of this run is sent as the answer."
+        how = "The message that ends your turn is sent as the answer."
     return f"{ask.text}\n\nThis is a question, and its sender is waiting. {how}"
 
 

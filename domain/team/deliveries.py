@@ -27,6 +27,8 @@ class Delivery:
     listening: bool
     # Unlike other mail, a question wakes a member that does not listen.
     questions: tuple[Mail, ...] = ()
+    # The keys of the questions to take back.
+    withdrawn: tuple[str, ...] = ()
 
 
 def deliveries_due(
@@ -42,7 +44,7 @@ def deliveries_due(
         if each.membership.awaited_signature or each.membership.planning
     }
     addressed = {letter.to for letter in team.letters} | {mail.to for mail in team.mail}
-    addressed |= {ask.to if ask.is_open else ask.asker for ask in team.asks}
+    addressed |= {each for ask in team.asks for each in (ask.to, ask.asker)}
     due = []
     for member in filter(None, map(members.get, sorted(involved | asking | addressed))):
         delivery = _delivery(team, member, involved=member.id in involved)
@@ -50,8 +52,9 @@ def deliveries_due(
             delivery,
             letters=(*delivery.letters, *asks.letters_for(team, member, awaited_asks)),
             questions=tuple(asks.questions_for(team, member)),
+            withdrawn=tuple(asks.withdrawals_for(team, member)),
         )
-        if delivery.briefing or delivery.letters or delivery.mail or delivery.questions:
+        if delivery.briefing or delivery.letters or delivery.mail or delivery.questions or delivery.withdrawn:
             due.append(delivery)
     return due
 

@@ -92,6 +92,7 @@ class Mail:
     to: str
     text: str
     sent_at: float
+    is_question: bool = False
 
 
 @frozen

@@ -126,10 +126,10 @@ def _change(team: Team, actor: str, request: TeamRequest, situation: Situation, 
         case "listen" | "unlisten":
             mail.listen(team, actor, listening=request.action == "listen")
         case "answer":
-            asks.answer(team, actor, request.member, text)
+            asks.answer(team, actor, request.member, text, situation.members)
         # Whoever waits for an answer reads no mail until it has one, so mail to it is that answer.
         case "mail" if member and asks.owes_answer(team, actor, member.id, situation.members):
-            asks.answer(team, actor, member.id, text)
+            asks.answer(team, actor, member.id, text, situation.members)
         case "mail" if member:
             _require_addressable(actor, member)
             mail.send(team, Mail(f"mail-{request.key}", actor, member.id, text, situation.now))

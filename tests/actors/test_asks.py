@@ -138,6 +138,70 @@ async def test_an_ask_that_can_get_no_answer_says_so_at_once(tree):
         assert f"{expert} is stopped" in str(refusal)
 
 
+async def test_two_questions_to_a_member_that_only_says_its_answers_each_get_their_own(tree):
+    expert = await member(tree, "expert")
+    tree.pi.on("Which port?", gate := Gate(), "8080")
+    tree.pi.on("Which host?", "localhost")
+    port = tree.begin(question(tree, expert))
+    await tree.reached(gate)
+    host = tree.begin(question(tree, expert, "Which host?"))
+    await tree.clock.advance(1)
+    gate.open()
+    await tree.clock.until(lambda: port.done and host.done)
+    assert (port.outcome, host.outcome) == ("8080", "localhost")
+
+
+async def test_what_a_member_says_to_mail_that_was_waiting_is_no_answer(tree):
+    expert = await member(tree, "expert")
+    await tree.ask(actions.MAIL.request(str(tree.project), member=expert, text="The tokens are final"))
+    tree.pi.on("Which port?", "8080")
+    tree.pi.on("tokens are final", "Noted")
+    assert await tree.ask(question(tree, expert)) == "8080"
+    await tree.until(expert, state="idle", last_text="Noted")
+
+
+async def test_an_answer_does_not_wait_for_the_members_check(tree, repo):
+    expert = await member(tree, "expert", read_only=False, check="[ ! -e slow ] || sleep 600")
+    (repo / "slow").touch()
+    tree.pi.on("Which port?", "8080")
+    assert await tree.ask(question(tree, expert, timeout=20)) == "8080"
+    assert tree.row(expert)["state"] == "working"
+
+
+async def test_what_a_member_said_before_it_was_asked_is_no_answer(tree):
+    expert = await member(tree, "expert")
+    tree.pi.on("Which port?", "")
+    assert "without a word" in str(await tree.refused(question(tree, expert)))
+
+
+@pytest.mark.parametrize("is_stopped", [False, True])
+async def test_a_question_that_the_budget_held_up_is_withdrawn_once_nobody_waits(tree, is_stopped):
+    expert = await member(tree, "expert")
+    tree.configure("daily_budget = 0.0001")
+    await tree.clock.advance(10)
+    asking = tree.begin(question(tree, expert, timeout=30))
+    await tree.until(expert, state="queued")
+    if is_stopped:
+        await tree.act(expert, commands.Stop())
+    await tree.clock.advance(40)
+    assert ("is stopped" if is_stopped else "daily_budget") in str(asking.outcome)
+    assert tree.row(expert)["state"] == ("stopped" if is_stopped else "idle")
+    tree.configure("")
+    await tree.send(expert, "go")
+    await tree.clock.advance(20)
+    assert tree.said(expert) == ["expert", "go"]
+
+
+async def test_a_members_question_does_not_bury_one_that_waits_for_the_user(tree):
+    tree.pi.on("expert", "Shall I drop the old table?")
+    asker, expert = await member(tree, "asker"), await member(tree, "expert")
+    tree.pi.on("go", team("ask", member=expert, text="Which port?"), "Gave up")
+    await tree.send(asker, "go")
+    await tree.until(asker, last_text="Gave up")
+    assert "waiting for the user's answer" in tree.said(asker, "toolResult")[0]
+    assert tree.row(expert)["state"] == "needs_input"
+
+
 async def test_a_card_that_is_handed_on_keeps_its_approval_and_its_first_holder_cannot_sign(tree, repo):
     first, second = await member(tree, "first"), await member(tree, "second")
 

@@ -60,6 +60,14 @@ class MailArrived:
     text: str
     listening: bool
     from_user: bool
+    is_question: bool = False
+
+
+@frozen
+class MailWithdrawn:
+    """Mail that the session has taken is no longer worth reading, if it has yet to reach the model."""
+
+    key: str
 
 
 @frozen
@@ -88,5 +96,6 @@ class Sweep:
 
 
 OtherSessionEvent = (
-    Released | Delegated | Waiting | NewsReturned | NewsArrived | MailArrived | Progressed | Briefed | Sweep
+    Released | Delegated | Waiting | NewsReturned | NewsArrived | MailArrived | MailWithdrawn
+    | Progressed | Briefed | Sweep
 )  # fmt: skip

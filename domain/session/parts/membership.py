@@ -12,3 +12,6 @@ class Membership:
     # Since a person last replied: how much mail it took from other sessions, and how often that woke it.
     mail_taken: int = 0
     mail_wakes: int = 0
+    # The key of the last question that a member put to it, and the words that next ended its turn.
+    question: str | None = None
+    spoken_answer: str | None = None
