@@ -206,3 +206,17 @@ def test_a_faulty_command_is_refused_with_its_cause(tmp_path, config, cause):
 def test_a_command_takes_a_default_key_and_the_user_is_told():
     keymap = Keymap({}, commands=[UserCommand("git", "lazygit", ("g",))])
     assert (keymap.action("list", "g"), "grouping" in keymap.shadowed()[0]) == ("commands.git", True)
+
+
+@pytest.mark.parametrize(("count", "words"), [(1, "1 needs input"), (2, "2 need input")])
+async def test_the_header_counts_in_good_english(bench, count, words):
+    Board(bench).show(*(row(str(number), state=State.NEEDS_INPUT) for number in range(count)))
+    assert words in bench.screen
+
+
+async def test_a_session_that_has_no_model_yet_does_not_change_the_columns(bench):
+    board = Board(bench)
+    board.show(*(evolve(row(key), name="a name that is long", model="p/a-large-one") for key in "ab"))
+    before = "a-large-one" in bench.screen
+    board.show(evolve(row("c"), model=None))
+    assert (before, "a-large-one" in bench.screen) == (False, False)

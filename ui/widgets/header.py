@@ -77,7 +77,7 @@ class Header(LinesWidget):
         by_state = self._sessions.counts - Counter({State.IDLE: ready})
         groups = [(STATE_STYLE[each], ICONS[each][0], by_state[each], GROUP_OF[each]) for each in GROUP_OF]
         groups.insert(1, (READY_STYLE, READY_ICON, ready, "to review"))
-        line = joined((style, f"{count} {words.lower()}") for style, _, count, words in groups if count)
+        line = joined((style, _counted(count, words)) for style, _, count, words in groups if count)
         if line_width(line) > width - _ROOM_FOR_DEFAULTS:
             line = joined((style, f"{icon} {count}") for style, icon, count, _ in groups if count)
         line = [("", " "), *(line or [("dim", "no sessions")])]
@@ -97,3 +97,8 @@ class Header(LinesWidget):
         full = joined(("dim", part) for part in (short_path(choices.directory), *settings) if part)
         short = joined(("dim", part.rsplit("/", 1)[-1]) for part in (choices.directory, *settings) if part)
         return next((line for line in (full, short) if line_width(line) <= room), [])
+
+
+def _counted(count: int, group: str) -> str:
+    is_plural_verb = count > 1 and group == GROUP_OF[State.NEEDS_INPUT]
+    return f"{count} {'need input' if is_plural_verb else group.lower()}"

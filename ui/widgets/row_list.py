@@ -273,7 +273,9 @@ def _column_widths(rows: list[_Cells], longest_name: int, width: int) -> _Widths
     def says_the_same_on_every_row(column: _Column) -> bool:
         if column.name not in ("project", "model") or len(rows) < 2:
             return False
-        return all(row[column.name] == rows[0][column.name] for row in rows)
+        # A session has no model until its Pi has started.
+        known = [row[column.name] for row in rows if line_width(row[column.name])]
+        return all(cell == known[0] for cell in known)
 
     for column in sorted(_COLUMNS, key=lambda each: (says_the_same_on_every_row(each), each.expendability)):
         widest_cell = max((line_width(row[column.name]) for row in rows), default=0)
