@@ -177,8 +177,14 @@ class _App:
         return guide_lines(guide(Sight(self._sessions, self._navigator.top, self._setup.keymap)), width)
 
     def _footer(self, width: int) -> list[Line]:
+        view = self._navigator.top
         return self._advice(width) + footer(
-            self.status.showing, self._setup.keymap, self._navigator.top.context, self._sessions, width
+            self.status.showing,
+            self._setup.keymap,
+            view.context,
+            self._sessions,
+            width,
+            view.reworded_hints(),
         )
 
     def _redraw_in(self, seconds: float) -> None:

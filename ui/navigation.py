@@ -58,6 +58,10 @@ class View:
         if self.editor:
             self.editor.paste(text)
 
+    def reworded_hints(self) -> dict[str, str]:
+        """Returns the footer's word for each key that just now does something else than usual, by label."""
+        return {}
+
     def after_input(self) -> None:
         """Is called on the top view once a key or a paste has been handled."""
 

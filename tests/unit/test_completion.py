@@ -15,6 +15,7 @@ from agent_board.protocol.messages.starting import DescribeCheckout, Dispatch, L
 from agent_board.protocol.wire import to_json
 from agent_board.ui.completion import files
 from agent_board.ui.completion.name_search import NameSearch
+from agent_board.ui.widgets.footer import footer
 from attrs import evolve
 from support.bench import Board
 from support.simulation import row
@@ -232,3 +233,23 @@ def test_the_best_match_comes_first_among_twenty_thousand():
     paths = [f"cafe{number % 100}/chart_of_everything_{number}.py" for number in range(20_000)]
     best = ["z/Cafe\u0301.py", "z/old_café.py", "café/z.py", "z/c_a_f_é.py"]
     assert NameSearch([*paths, *reversed(best)], "/").find("café", 50) == best
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        (["r", *"see"], ["enter send", "tab next for you", "esc back"]),
+        (["r", *"@s"], ["enter send", "tab complete", "esc close list"]),
+        (["r", *"@s", "down"], ["enter complete", "tab complete", "esc close list"]),
+        (["r", *"@s", "esc"], ["enter send", "tab complete", "esc back"]),
+        (["i", *"@s", "down"], ["enter complete", "esc close list"]),
+        (["i", *"go", "enter"], ["enter start"]),
+        (["i", *"go", "enter", "up"], ["enter change"]),
+    ],
+)
+async def test_the_footer_says_what_each_key_would_do_now(bench, board, keys, expected):
+    board.show(in_worktree("a"))
+    await bench.press(*keys)
+    view = bench.navigator.top
+    (line,) = footer(None, board.keymap, view.context, board.sessions, 200, view.reworded_hints())
+    assert set(expected) <= set("".join(text for _, text in line).strip().split("  "))

@@ -156,6 +156,15 @@ class Completer:
         self._editor.edit_pos = caret
         self.open()
 
+    def reworded_hints(self) -> dict[str, str]:
+        """Returns a word for each key that the list would take from the box's view, by its label."""
+        words = {self._complete_label: "complete"} if self._word_at_caret() else {}
+        if listing := self._showing():
+            words[self._back_label] = "close list"
+            if listing.chosen in listing.offers:
+                words[self._submit_label] = "complete"
+        return words
+
     def lines(self, width: int, height: int) -> list[Line]:
         """Returns a heading and at most `height` offers, or nothing while the list is closed."""
         listing = self._showing()

@@ -39,6 +39,10 @@ class CompletingView(View):
             return []
         return self._completer.lines(width, max(min(_TALLEST, self.navigator.height // 4), 1))
 
+    def reworded_hints(self) -> dict[str, str]:
+        completer = self._completer_if_needed()
+        return completer.reworded_hints() if completer else {}
+
     def act(self, action: str) -> bool:
         if completer := self._completer_if_needed():
             if completer.needs_key_of(action):

@@ -79,6 +79,7 @@ class Starting:
             self._navigator,
             self._defaults,
             text,
+            submit_key=self._keymap.first_label("start", "submit"),
             recent_projects=self._sessions.recent_projects,
             start=self._task_input.start,
             on_input=self._task_input.after_input,

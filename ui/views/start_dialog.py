@@ -38,6 +38,7 @@ class StartDialog(View):
         defaults: TaskDefaults,
         prompt: str,
         *,
+        submit_key: str,
         recent_projects: Callable[[], list[str]],
         start: Start,
         on_input: Callable[[], None],
@@ -50,6 +51,7 @@ class StartDialog(View):
         self._choices_before = evolve(defaults.choices)
         self._form = StartForm(defaults, prompt)
         self._prompt = prompt
+        self._submit_key = submit_key
         self._recent_projects = recent_projects
         self._start = start
         self._on_input = on_input
@@ -69,7 +71,8 @@ class StartDialog(View):
         warning = [*paragraph("bad", clash, width), []] if clash else []
         button: Line = [("", "  [ Start ]")] if self._field else [("accent", "❯ "), ("title", "[ Start ]")]
         is_typed = self._field in TYPED_FIELDS or self._field == ITEMS
-        hint = ("faint", f"   ↑↓ choose a field, enter or {'typing' if is_typed else '←→'} changes it")
+        how = f", {self._submit_key} or {'typing' if is_typed else '←→'} changes it"
+        hint = ("faint", f"   ↑↓ choose a field{how if self._field else ' to change'}")
         return [[("dim", one_line(self._prompt))], [], *fields, [], *warning, [*button, hint]]
 
     def _draw_field(self, field: str, width: int) -> Line:
@@ -86,6 +89,9 @@ class StartDialog(View):
         pointer, style = ("❯ ", "bold") if field == self._field else ("  ", "dim" if shown.is_default else "")
         label = field.title().ljust(_LABEL_WIDTH)
         return [("accent", pointer), ("dim", label), (style, value), ("faint", remark and f"  {remark}")]
+
+    def reworded_hints(self) -> dict[str, str]:
+        return {self._submit_key: "change"} if self._field else {}
 
     def after_input(self) -> None:
         self._on_input()

@@ -1,5 +1,7 @@
 """The last line of the screen: a message if there is one, or else the keys of the view on top."""
 
+from collections.abc import Mapping
+
 from ..keys import Keymap
 from ..relevance import list_hints
 from ..session_list import SessionList
@@ -12,8 +14,14 @@ _TALLEST = 5
 
 
 def footer(
-    message: Message | None, keymap: Keymap, context: str, sessions: SessionList, width: int
+    message: Message | None,
+    keymap: Keymap,
+    context: str,
+    sessions: SessionList,
+    width: int,
+    reworded: Mapping[str, str] | None = None,
 ) -> list[Line]:
+    """`reworded` is what the view on top returns from `reworded_hints`."""
     if message:
         text = message.text if message.verbatim else by_name(message.text, sessions.names)
         lines = first_lines(paragraph(_MESSAGE_STYLES[message.kind], text, width - 2), _TALLEST)
@@ -21,8 +29,9 @@ def footer(
         # The last two lead to all the others: the menu, and then the help or the way out.
         lines = [_fitted(list_hints(keymap, context, sessions.targets_in_any_order()), width - 2, kept=2)]
     else:
+        hints = [(key, (reworded or {}).get(key, word)) for key, word in keymap.hints(context)]
         # The way out is last, except in a review, where the help follows it.
-        lines = [_fitted(keymap.hints(context), width - 2, kept=2 if context == "diff" else 1)]
+        lines = [_fitted(hints, width - 2, kept=2 if context == "diff" else 1)]
     return indented(lines, ("", " "))
 
 
