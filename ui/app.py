@@ -249,6 +249,7 @@ class _App:
         match update:
             case Connected():
                 self._requests.offline_reason = None
+                self._memory.save_soon()
                 self._resent_ids = set()
                 if warnings := (*update.warnings, *self._setup.keymap.shadowed()):
                     self.status.warn(" ".join(warnings), until_key=True)

@@ -1,11 +1,10 @@
 """What the board keeps for the next time it is opened: drafts, earlier tasks and the user's choices."""
 
-from contextlib import suppress
 from typing import Any
 
 import trio
 
-from ..domain.errors import Refusal
+from ..domain.errors import Code, Refusal
 from ..protocol.messages.connection import Recall, Remember
 from .requests import Requests
 
@@ -21,6 +20,7 @@ class Memory:
         self._values: dict[str, Any] = {}
         # Each key waits here at most once, and only its latest value is sent, so this is never full.
         self._unsaved: set[str] = set()
+        self._is_save_due = False
 
     def get(self, key: str) -> Any:
         return self._values.get(key)
@@ -30,9 +30,14 @@ class Memory:
         if self._values.get(key) == value:
             return
         self._values[key] = value
-        if not self._unsaved:
-            self._requests.spawn(self._save_after_a_pause)
         self._unsaved.add(key)
+        self.save_soon()
+
+    def save_soon(self) -> None:
+        """Has what is unsaved sent after a pause. Call it when a lost connection is back."""
+        if self._unsaved and not self._is_save_due:
+            self._is_save_due = True
+            self._requests.spawn(self._save_after_a_pause)
 
     async def load(self) -> None:
         """Reads what earlier boards kept. What this one has remembered in the meantime wins."""
@@ -42,9 +47,14 @@ class Memory:
     async def save(self) -> None:
         while self._unsaved and not self._requests.offline_reason:
             key = self._unsaved.pop()
-            with suppress(Refusal):
+            try:
                 await self._requests.ask(Remember(key, self._values[key]))
+            except Refusal as refusal:
+                if refusal.code is Code.UNREACHABLE:
+                    self._unsaved.add(key)
+                    return
 
     async def _save_after_a_pause(self) -> None:
         await trio.sleep(_SAVE_AFTER_SECONDS)
+        self._is_save_due = False
         await self.save()

@@ -195,3 +195,19 @@ async def test_a_paste_past_the_limit_is_dropped_whole_and_the_next_one_arrives(
     assert (prompt.editor.value, "over 8 MiB" in bench.status.latest.text) == ("", True)
     bench.keyboard.take(["begin paste", "a", "enter", "b", "end paste"], b"\x1b[200~a\rb\x1b[201~")
     assert prompt.editor.value == "a\nb"
+
+
+async def test_a_draft_that_was_typed_without_a_supervisor_is_saved_when_one_is_back(bench, mock_clock):
+    mock_clock.autojump_threshold = 0
+    memory = Memory(bench.requests)
+    bench.requests.offline_reason = "Reconnecting…"
+    memory.remember("draft", "typed offline")
+    await trio.sleep(5)
+    bench.requests.offline_reason = None
+    bench.answers[Remember] = [Refusal("Gone again.", Code.UNREACHABLE), None, None]
+    for _ in range(2):
+        memory.save_soon()
+        await trio.sleep(5)
+    memory.remember("draft", "typed on")
+    await trio.sleep(5)
+    assert [each.value for each in bench.sent(Remember)] == ["typed offline", "typed offline", "typed on"]
