@@ -10,9 +10,10 @@ _LONGEST_KEPT = 20_000
 class TaskHistory:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        # The user has gone this many tasks back, leaving this text behind.
+        # The user has gone this many tasks back.
         self._steps_back = 0
-        self._text_left_behind = ""
+        # This has the text that they left at each step, which at 0 is their draft.
+        self._left_behind: dict[int, str] = {}
 
     @property
     def _tasks(self) -> list[str]:
@@ -26,7 +27,7 @@ class TaskHistory:
         """Remembers the text of the input, unless it is an earlier task that is only being looked at."""
         tasks = self._tasks
         only_looking = 0 < self._steps_back <= len(tasks) and text == tasks[-self._steps_back]
-        draft = self._text_left_behind if only_looking else text
+        draft = self._left_behind.get(0) if only_looking else text
         self._memory.remember("draft", draft or None)
 
     def add(self, task: str) -> None:
@@ -39,10 +40,9 @@ class TaskHistory:
         steps_back = self._steps_back - direction
         if not 0 <= steps_back <= len(self._tasks):
             return None
-        if self._steps_back == 0:
-            self._text_left_behind = current_text
+        self._left_behind[self._steps_back] = current_text
         self._steps_back = steps_back
-        return self._tasks[-steps_back] if steps_back else self._text_left_behind
+        return self._left_behind.get(steps_back) or (self._tasks[-steps_back] if steps_back else "")
 
     def stop_browsing(self) -> None:
-        self._steps_back = 0
+        self._steps_back, self._left_behind = 0, {}

@@ -253,3 +253,18 @@ async def test_the_footer_says_what_each_key_would_do_now(bench, board, keys, ex
     view = bench.navigator.top
     (line,) = footer(None, board.keymap, view.context, board.sessions, 200, view.reworded_hints())
     assert set(expected) <= set("".join(text for _, text in line).strip().split("  "))
+
+
+async def test_what_is_typed_over_a_recalled_task_outlasts_the_arrow_keys(bench, board):
+    await bench.press("i", *"draft", "up", "ctrl c", *"new words", "up", "down")
+    assert typed(bench) == "new words"
+    await bench.press("down")
+    assert typed(bench) == "draft"
+
+
+async def test_a_reply_to_several_keeps_its_draft_until_it_is_sent(bench, board):
+    board.show(in_worktree("a"), in_worktree("b"))
+    await bench.press("m", "a", "r", "enter", *"one\\", "enter", *"@s", "esc", "esc")
+    assert not bench.sent(Act)
+    await bench.press("r", "enter", "r")
+    assert ([each.command.text for each in bench.sent(Act)], typed(bench)) == (["one\n@s"] * 2, "")

@@ -74,5 +74,7 @@ class Replying:
         from ..views.reply_prompt import ReplyPrompt
 
         spawn = self._requests.spawn
-        prompt = partial(ReplyPrompt, self._navigator, spawn, self._make_completer, reply_scope(rows))
+        prompt = partial(
+            ReplyPrompt, self._navigator, spawn, self._make_completer, reply_scope(rows), self._memory
+        )
         self._commands.reply_to_several(rows, prompt)
