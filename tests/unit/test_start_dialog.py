@@ -1,9 +1,14 @@
 """What the Start dialog asks for: a worktree by default, and what it offers to put in one."""
 
+from types import SimpleNamespace
+
 import pytest
 import trio
 from agent_board.domain.errors import Refusal
 from agent_board.domain.ports import PortBlock
+from agent_board.domain.scheduling import attempts
+from agent_board.domain.scheduling.confinement import Sandbox, require_room
+from agent_board.domain.scheduling.tasks import Task
 from agent_board.protocol.messages.connection import Recall, Remember
 from agent_board.protocol.messages.starting import (
     DescribeCheckout,
@@ -18,7 +23,7 @@ from agent_board.protocol.messages.starting import (
 from agent_board.protocol.wire import to_json
 from attrs import evolve
 from support.bench import Board
-from support.simulation import row
+from support.simulation import blank, row
 
 CLEAN = {"has_commit": True, "uncommitted": 0, "check": None, "sandbox": False}
 DIRTY = CLEAN | {"uncommitted": 3}
@@ -194,3 +199,24 @@ async def test_peek_shows_a_sessions_ports(bench, board):
     board.show(evolve(row(), ports=PortBlock(20010)))
     await bench.press(" ")
     assert "ports 20010-20019" in bench.screen
+
+
+CONFINED = evolve(blank(), sandbox=Sandbox())
+REPOSITORY = SimpleNamespace(root="/p", repo="/p", head="abc")
+
+
+@pytest.mark.parametrize(
+    "refuse",
+    [
+        lambda: require_room(CONFINED, None, None),
+        lambda: require_room(CONFINED, REPOSITORY, False),
+        lambda: attempts.tasks_for(Task("t", "go", "/p", worktree=False), ["a", "b"], ["1", "2"]),
+    ],
+    ids=["outside git", "in place", "attempts"],
+)
+async def test_a_refusal_names_fields_and_not_flags(bench, board, refuse):
+    with pytest.raises(Refusal, match="--") as refused:
+        refuse()
+    bench.answers[Dispatch][0] = refused.value
+    await bench.press("i", *"go", "enter", "enter")
+    assert "--" not in bench.status.latest.text

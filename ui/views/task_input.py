@@ -198,7 +198,9 @@ class TaskInput(CompletingView):
         typed_since = self.editor.value
         self.editor.value = "\n".join(filter(None, (text, typed_since)))
         if refusal.code is not Code.UNTRUSTED:
-            self._status.error(str(refusal))
+            from ..start_refusals import without_flags
+
+            self._status.error(without_flags(str(refusal)))
             return
         agent, source = refusal.details["agent"], refusal.details["source"]
         confirm(
