@@ -3,7 +3,6 @@
 import difflib
 import re
 from collections.abc import Mapping, Sequence
-from itertools import product
 
 from attrs import evolve, frozen
 
@@ -60,6 +59,14 @@ _TRANSCRIPT = "transcript matches"
 _PAGERS = f"{_TRANSCRIPT} diff page"
 _LISTS = "list select"
 _EVERYWHERE = f"{_LISTS} {_PAGERS} {' '.join(_TYPING)} choice cards history attempts"
+# These actions are only guests in these views. A key that the user gives one, with the list in mind, takes
+# none of such a view's own keys.
+_GUESTS = {
+    "select": ("reply", "resume", "merge"),
+    "cards": ("merge",),
+    "transcript": ("search",),
+    "matches": ("search",),
+}
 _DETACH_HELP = (
     "detach; a key without Ctrl or Alt only on an empty editor. Ctrl+G opens Pi's editor. To detach with it "
     'instead, put detach = ["ctrl+]", "left", "ctrl+g"] under [keys] in config.toml'
@@ -270,9 +277,17 @@ class Keymap:
         users_own = {*overrides, *(USER_COMMAND + command.name for command in commands)}
         # This maps a context and urwid's name for a key to the action.
         self._actions: dict[tuple[str, str | None], str] = {}
-        # The first binding to claim a key keeps it, so the user's go before the defaults.
-        for binding in sorted(self.bindings, key=lambda each: each.action not in users_own):
-            for context, key in product(binding.contexts, binding.keys):
+
+        def precedence(claim: tuple[Binding, str]) -> int:
+            binding, context = claim
+            if binding.action not in users_own:
+                return 1
+            return 2 if binding.action in _GUESTS.get(context, ()) else 0
+
+        # The first binding to claim a key keeps it.
+        claims = ((binding, context) for binding in self.bindings for context in binding.contexts)
+        for binding, context in sorted(claims, key=precedence):
+            for key in binding.keys:
                 name = urwid_name(key)
                 if context in _TYPING and len(name or "") == 1:
                     continue
@@ -285,17 +300,18 @@ class Keymap:
                     )
 
     def shadowed(self) -> list[str]:
-        """Returns a warning for each action whose keys the user has all given to others."""
-        lost = {
-            each.action: context
+        """Returns a warning if the user has given all the keys of some actions to others."""
+        lost = dict.fromkeys(
+            each.action
             for each in self.bindings
             for context in each.contexts
-            if each.keys and context not in _TYPING and not self.keys(context, each.action)
-        }
-        tables = "[keys] or [commands]" if self.commands else "[keys]"
-        return [
-            f"{tables} leaves {action} with no key in the {context} view." for action, context in lost.items()
-        ]
+            if each.keys
+            and context not in _TYPING
+            and each.action not in _GUESTS.get(context, ())
+            and not self.keys(context, each.action)
+        )
+        remedy = "Under [keys] in config.toml, give each another key, or [] for none."
+        return [f"Your own keys have taken those of: {', '.join(lost)}. {remedy}"] if lost else []
 
     def action(self, context: str, key: str) -> str | None:
         """Returns the action of a key, which is given by urwid's name for it."""

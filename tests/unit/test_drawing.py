@@ -161,3 +161,23 @@ def test_paging_through_a_long_transcript_misses_nothing(tmp_path):
 )
 def test_a_providers_error_is_summed_up_by_its_message(error, shown):
     assert error_gist(error) == (shown or error)
+
+
+@pytest.mark.parametrize(
+    ("action", "key", "context", "kept"),
+    [
+        ("reply", "a", "select", "select_all"),
+        ("resume", "u", "select", "select_none"),
+        ("merge", "y", "cards", "sign"),
+        ("search", "t", "transcript", "thinking"),
+    ],
+)
+def test_a_key_for_the_list_leaves_other_views_their_own(action, key, context, kept):
+    keymap = Keymap({action: (key,), "undo": ("Z",)})
+    assert (keymap.action("list", key), keymap.action(context, key)) == (action, kept)
+    assert keymap.shadowed() == []
+
+
+def test_the_actions_that_have_lost_their_keys_are_named_in_one_warning():
+    (warning,) = Keymap({"pin": ("V",), "rename": ("ctrl+o",)}).shadowed()
+    assert "review, shell." in warning
