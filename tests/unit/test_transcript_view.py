@@ -13,6 +13,7 @@ from agent_board.domain.session.state import State
 from agent_board.domain.team.record import Card
 from agent_board.pi import inquiry
 from agent_board.pi.transcript import Said, ToolCall
+from agent_board.protocol.async_client import Streaming
 from agent_board.ui.actions.theming import ThemeFollower
 from agent_board.ui.memory import Memory
 from agent_board.ui.pi_setups import PiSetups
@@ -271,3 +272,26 @@ async def test_text_is_found_as_it_is_read(bench, open_transcript, text, wanted)
     await trio.testing.wait_all_tasks_blocked()
     assert "1 of 1" in bench.screen
     assert wanted.split()[0] in current_match(bench)
+
+
+@pytest.mark.parametrize("searches_first", [False, True])
+async def test_a_search_finds_what_is_being_streamed(bench, open_transcript, tmp_path, searches_first):
+    open_transcript(said("hay"))
+    view = bench.navigator.top
+
+    async def stream(text):
+        view.after_update(Streaming("s", LiveOutput(responding=bool(text), text=text)))
+        await trio.testing.wait_all_tasks_blocked()
+
+    text = "pin one\n\n" + "hay\n\n" * 40 + "pin two"
+    await stream("" if searches_first else text)
+    await bench.press("/", *"pin", "enter")
+    await stream(text)
+    await stream(text + "\n\npin three")
+    assert ("1 of 2" in bench.screen, current_match(bench)) == (True, "pin two")
+    with (tmp_path / "s").open("a") as file:
+        file.write(json.dumps({"type": "message", "message": said(text + "\n\npin three")}) + "\n")
+    await stream("")
+    assert current_match(bench) == "pin two"
+    await bench.press("n")
+    assert current_match(bench) == "pin one"

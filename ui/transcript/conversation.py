@@ -37,6 +37,14 @@ class Position(NamedTuple):
     lines: int = 0
 
 
+class _Streamed(NamedTuple):
+    """The response that was under way when a search began. It is searched as one item."""
+
+    item: Said
+    # It follows this item, both while it is streamed and once the file has it.
+    after: Item | None
+
+
 class _LaidOut(NamedTuple):
     # The lines are good for as long as this stays the same.
     appearance: object
@@ -58,12 +66,14 @@ class ConversationPager(Pager):
         self._needle: Needle | None = None
         # The item with the current match is shown whole, for as long as it has that.
         self._match: _Match | None = None
+        self._streamed: _Streamed | None = None
         # The window starts at this index into the loaded items. With no length, it runs to their end.
         self._window_start = 0
         self._window_length: int | None = None
         self._laid_out: dict[Item, _LaidOut] = {}
         # This has the index of the first line of each item in the window.
         self._first_lines: list[int] = []
+        self._latest_lines: list[Line] = []
 
     def set_row(self, row: Row) -> None:
         if row.session_file != self.row.session_file:
@@ -96,6 +106,7 @@ class ConversationPager(Pager):
             last, folded = next(reversed(self._transcript.items), None), self._thoughts_folded
             for block in unrecorded.closing_blocks(self.row, self._live, last, width, thoughts_folded=folded):
                 lines += _set_apart(block)
+        self._latest_lines = lines
         return lines or [[], [("dim", " Nothing has been recorded yet.")]]
 
     def _recorded_lines(self, width: int) -> list[Line]:
@@ -293,11 +304,20 @@ class ConversationPager(Pager):
 
     # Searching
 
+    def response_so_far(self) -> Said:
+        """Returns the text that is shown as being streamed, which may be none."""
+        last = next(reversed(self._transcript.items), None)
+        return Said(
+            "assistant", unrecorded.shown_text(self._live, last, thoughts_folded=self._thoughts_folded)
+        )
+
     def items_backwards(self) -> Iterator[Item]:
         """Yields every item, the latest first, and reads the file only as far as it is asked to."""
         transcript, items = self._transcript, self._transcript.items
-        yield from reversed(items[:])
-        earliest = items[0] if items else None
+        loaded, earliest = items[:], items[0] if items else None
+        self._streamed = _Streamed(self.response_so_far(), items[-1] if items else None)
+        yield self._streamed.item
+        yield from reversed(loaded)
         # The list is another one if the conversation has moved to another branch or file.
         while self._transcript.items is items:
             # Scrolling may have loaded some in the meantime.
@@ -325,21 +345,38 @@ class ConversationPager(Pager):
 
     def reveal(self, item: Item, later: int) -> None:
         """Scrolls to the match in an item that `later` others follow."""
-        if item not in self._transcript.items:
+        nearest = self._streamed.after if self._streamed and item is self._streamed.item else item
+        if nearest is None or nearest not in self._transcript.items:
             return
         self._match = _Match(item, later)
-        self._centre_window_on(item)
+        self._centre_window_on(nearest)
         if place := self._place_of_match():
             self.top = max(place[0] - self.height // 2, 0)
 
     def _place_of_match(self) -> Place | None:
         """Returns where in the window the current match starts, if it is in the window."""
-        if not (self._needle and self._match and self._match.item in self._laid_out):
+        if not (self._needle and self._match):
             return None
         item, later = self._match
+        if self._streamed and item is self._streamed.item:
+            # More may have been streamed since, so its matches are counted from its start.
+            return self._place_after(
+                self._streamed.after, self._needle, self._needle.count_in(item) - 1 - later
+            )
+        if item not in self._laid_out:
+            return None
         places = self._needle.places(self._laid_out[item].lines)
         line, column = places[max(len(places) - 1 - later, 0)][0] if places else (0, 0)
         return self._first_line_of(item) + line, column
+
+    def _place_after(self, item: Item | None, needle: Needle, earlier: int) -> Place | None:
+        """Returns the start of the match below an item that has `earlier` others before it."""
+        if item is None or item not in self._laid_out:
+            return None
+        start = self._first_line_of(item) + len(self._laid_out[item].lines)
+        places = needle.places(self._latest_lines[start:])
+        line, column = places[min(earlier, len(places) - 1)][0] if places else (0, 0)
+        return start + line, column
 
     def in_view(self, lines: Sequence[Line]) -> Sequence[Line]:
         shown = list(super().in_view(lines))

@@ -58,6 +58,13 @@ def closing_blocks(
     return found + [blocks.unboxed([line]) for line in unsent]
 
 
+def shown_text(live: LiveOutput, last_recorded: Item | None, *, thoughts_folded: bool) -> str:
+    """Returns the thought and the text that `closing_blocks` draws."""
+    if not live.responding or _is_recorded(live.text, last_recorded):
+        return ""
+    return f"{live.thought.text}\n{live.text}" if live.thought and not thoughts_folded else live.text
+
+
 def _response_so_far(live: LiveOutput, width: int, *, thoughts_folded: bool) -> list[list[Line]]:
     found = []
     if thought := live.thought:

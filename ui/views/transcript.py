@@ -76,6 +76,7 @@ class TranscriptView(View):
             self._follow(self._row.id)
         elif isinstance(update, Streaming) and update.session == self._row.id:
             self._conversation.set_stream(update.live)
+            self._search.after_stream()
 
     def after_close(self) -> None:
         self._search.look_for("")

@@ -70,6 +70,12 @@ class TranscriptSearch:
             self._show()
             self._requests.redraw()
 
+    def after_stream(self) -> None:
+        """Starts afresh if nothing was found, and the text has now been streamed."""
+        found_nothing = not (self._total or self._is_scanning)
+        if self.needle and found_nothing and self.needle.count_in(self._conversation.response_so_far()):
+            self.look_for(self.needle.text)
+
     def step(self, direction: int) -> None:
         """Shows the next earlier (1) or later (-1) match. Once all are known, it goes round at the ends."""
         wanted = self._current + direction
