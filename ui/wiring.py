@@ -183,6 +183,7 @@ class Wiring:
             spare,
             self._list_pane,
             opening_key=self._keymap.first_label("list", "new"),
+            start_key=self._keymap.first_label("start", "submit"),
             peek=lambda: self._home.act("peek"),
             attach=partial(self._attaching.take_over, interrupt=False),
             edit_outside=self._edit_outside,

@@ -173,7 +173,7 @@ def test_a_providers_error_is_summed_up_by_its_message(error, shown):
     ],
 )
 def test_a_key_for_the_list_leaves_other_views_their_own(action, key, context, kept):
-    keymap = Keymap({action: (key,), "undo": ("Z",)})
+    keymap = Keymap({action: (key,), "undo": ("Z",), "unseen": ("N",)})
     assert (keymap.action("list", key), keymap.action(context, key)) == (action, kept)
     assert keymap.shadowed() == []
 

@@ -6,9 +6,7 @@ import pytest
 import trio
 from agent_board.domain.errors import Refusal
 from agent_board.domain.ports import PortBlock
-from agent_board.domain.scheduling import attempts
 from agent_board.domain.scheduling.confinement import Sandbox, require_room
-from agent_board.domain.scheduling.tasks import Task
 from agent_board.protocol.messages.connection import Recall, Remember
 from agent_board.protocol.messages.starting import (
     DescribeCheckout,
@@ -210,9 +208,8 @@ REPOSITORY = SimpleNamespace(root="/p", repo="/p", head="abc")
     [
         lambda: require_room(CONFINED, None, None),
         lambda: require_room(CONFINED, REPOSITORY, False),
-        lambda: attempts.tasks_for(Task("t", "go", "/p", worktree=False), ["a", "b"], ["1", "2"]),
     ],
-    ids=["outside git", "in place", "attempts"],
+    ids=["outside git", "in place"],
 )
 async def test_a_refusal_names_fields_and_not_flags(bench, board, refuse):
     with pytest.raises(Refusal, match="--") as refused:

@@ -33,6 +33,7 @@ class Starting:
         list_pane: ListPane,
         *,
         opening_key: str,
+        start_key: str,
         peek: Callable[[], object],
         attach: Callable[[Row], None],
         edit_outside: Callable[[Editor], None],
@@ -42,6 +43,7 @@ class Starting:
         self._requests = requests
         self._sessions = sessions
         self._defaults = defaults
+        self._start_key = start_key
         self._set_up = SetUpOffer(requests, navigator, defaults)
         self._task_input = TaskInput(
             navigator,
@@ -79,7 +81,7 @@ class Starting:
             self._navigator,
             self._defaults,
             text,
-            submit_key=self._keymap.first_label("start", "submit"),
+            submit_key=self._start_key,
             recent_projects=self._sessions.recent_projects,
             start=self._task_input.start,
             on_input=self._task_input.after_input,
