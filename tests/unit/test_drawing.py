@@ -181,3 +181,26 @@ def test_a_key_for_the_list_leaves_other_views_their_own(action, key, context, k
 def test_the_actions_that_have_lost_their_keys_are_named_in_one_warning():
     (warning,) = Keymap({"pin": ("V",), "rename": ("ctrl+o",)}).shadowed()
     assert "review, shell." in warning
+
+
+def test_the_lines_of_a_box_start_under_its_first_word():
+    editor = Editor()
+    editor.value = "one two three\n\nfour"
+    drawn = editor.render((12,), focus=True)
+    assert [line.decode().rstrip() for line in drawn.text] == [" ❯ one two", "   three", "", "   four"]
+    assert drawn.cursor == (7, 3)
+    for key in ("up", "up", "home", "x"):
+        editor.keypress((12,), key)
+    assert editor.value.replace("x", "") == "one two three\n\nfour"
+    assert editor.get_cursor_coords((12,))[0] == 4
+
+
+@given(AWKWARD, st.integers(4, 30), st.lists(st.sampled_from(["up", "down", "left", "home", "end"])))
+def test_the_caret_stays_in_the_box(text, width, keys):
+    editor = Editor("a placeholder")
+    editor.value = text
+    for key in ("end", *keys):
+        editor.keypress((width,), key)
+        drawn = editor.render((width,), focus=True)
+        assert drawn.cursor[0] < width
+        assert drawn.cursor[1] < drawn.rows() == editor.rows((width,))

@@ -12,13 +12,33 @@ from ...domain.text import printable
 _LONGEST_INLINE = 2000
 _TOKEN = re.compile(r"\[paste #\d+, [\d,]+ (?:lines|characters)\]")
 _TALLEST = 8
+_PROMPT = " ❯ "
+
+
+class _HangingLayout(urwid.StandardTextLayout):
+    """Starts each further line of a box under the first one's text, and not under its prompt."""
+
+    def layout(self, text: Any, width: int, align: Any, wrap: Any) -> Any:
+        indent = len(_PROMPT)
+        if width <= 2 * indent or text[:indent] != _PROMPT:
+            return super().layout(text, width, align, wrap)
+
+        def moved(segment: tuple[Any, ...]) -> tuple[Any, ...]:
+            columns, *rest = segment
+            return columns, *(each + indent if isinstance(each, int) else each for each in rest)
+
+        lines = super().layout(text[indent:], width - indent, align, wrap)
+        return [
+            [(indent, None) if number else (indent, 0, indent), *map(moved, line)]
+            for number, line in enumerate(lines)
+        ]
 
 
 class Editor(urwid.Edit):
     """A box with readline's keys, in which a long or unprintable paste shows as one token."""
 
     def __init__(self, placeholder: str = "", on_change: Callable[[], None] = lambda: None) -> None:
-        super().__init__(("accent", " ❯ "), placeholder=("faint", placeholder))
+        super().__init__(("accent", _PROMPT), layout=_HangingLayout(), placeholder=("faint", placeholder))
         self._command_map = urwid.command_map.copy()
         self._command_map.bind_readline()
         self._command_map.bind(urwid.CURSOR_LEFT, "ctrl b")
