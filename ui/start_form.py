@@ -30,6 +30,18 @@ ITEMS = "items"
 # Each of these is the name of a field of `Choices`.
 _SESSION_FIELDS = ("directory", "model", "thinking", "isolation", "agent", *TYPED_FIELDS, "confinement")
 _SHELL_JOB_FIELDS = ("directory", "name", "tags", "confinement")
+# The supervisor words its remedies for the verbs. This maps its words to those for the dialog.
+_REWORDINGS = {
+    "To run unconfined, use --no-sandbox.": "To run unconfined, turn Confinement off.",
+    "Drop --no-sandbox.": "Turn Confinement on.",
+    "--no-worktree rules that out. Drop that flag": "“in place” rules that out. Choose another Isolation",
+    "or use --read-only or --no-sandbox.": "or choose read-only, or turn Confinement off.",
+    "or drop --no-worktree.": "or choose another Isolation.",
+    "Drop --no-worktree.": "Choose another Isolation.",
+    "Drop --worktree.": "Choose one model, or another Directory.",
+    "or add --read-only.": "or choose read-only as the Isolation.",
+    "or choose another with --cwd.": "or choose another Directory.",
+}
 
 
 @frozen
@@ -188,3 +200,10 @@ class StartForm:
         if choices.isolation == "in place" and not (choices.models or self._has_items):
             return f"{need}. Choose another isolation, or turn confinement off."
         return None
+
+
+def without_flags(refusal: str) -> str:
+    """Returns the refusal of a task with the dialog's fields in place of the flags that it names."""
+    for theirs, ours in _REWORDINGS.items():
+        refusal = refusal.replace(theirs, ours)
+    return refusal

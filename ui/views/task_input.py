@@ -198,7 +198,7 @@ class TaskInput(CompletingView):
         typed_since = self.editor.value
         self.editor.value = "\n".join(filter(None, (text, typed_since)))
         if refusal.code is not Code.UNTRUSTED:
-            from ..start_refusals import without_flags
+            from ..start_form import without_flags
 
             self._status.error(without_flags(str(refusal)))
             return
