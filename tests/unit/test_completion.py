@@ -15,6 +15,7 @@ from agent_board.protocol.messages.starting import DescribeCheckout, Dispatch, L
 from agent_board.protocol.wire import to_json
 from agent_board.ui.completion import files
 from agent_board.ui.completion.name_search import NameSearch
+from agent_board.ui.widgets.footer import footer
 from attrs import evolve
 from support.bench import Board
 from support.simulation import row
@@ -232,3 +233,38 @@ def test_the_best_match_comes_first_among_twenty_thousand():
     paths = [f"cafe{number % 100}/chart_of_everything_{number}.py" for number in range(20_000)]
     best = ["z/Cafe\u0301.py", "z/old_café.py", "café/z.py", "z/c_a_f_é.py"]
     assert NameSearch([*paths, *reversed(best)], "/").find("café", 50) == best
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        (["r", *"see"], ["enter send", "tab next for you", "esc back"]),
+        (["r", *"@s"], ["enter send", "tab complete", "esc close list"]),
+        (["r", *"@s", "down"], ["enter complete", "tab complete", "esc close list"]),
+        (["r", *"@s", "esc"], ["enter send", "tab complete", "esc back"]),
+        (["i", *"@s", "down"], ["enter complete", "esc close list"]),
+        (["i", *"go", "enter"], ["enter start"]),
+        (["i", *"go", "enter", "up"], ["enter change"]),
+    ],
+)
+async def test_the_footer_says_what_each_key_would_do_now(bench, board, keys, expected):
+    board.show(in_worktree("a"))
+    await bench.press(*keys)
+    view = bench.navigator.top
+    (line,) = footer(None, board.keymap, view.context, board.sessions, 200, view.reworded_hints())
+    assert set(expected) <= set("".join(text for _, text in line).strip().split("  "))
+
+
+async def test_what_is_typed_over_a_recalled_task_outlasts_the_arrow_keys(bench, board):
+    await bench.press("i", *"draft", "up", "ctrl c", *"new words", "up", "down")
+    assert typed(bench) == "new words"
+    await bench.press("down")
+    assert typed(bench) == "draft"
+
+
+async def test_a_reply_to_several_keeps_its_draft_until_it_is_sent(bench, board):
+    board.show(in_worktree("a"), in_worktree("b"))
+    await bench.press("m", "a", "r", "enter", *"one\\", "enter", *"@s", "esc", "esc")
+    assert not bench.sent(Act)
+    await bench.press("r", "enter", "r")
+    assert ([each.command.text for each in bench.sent(Act)], typed(bench)) == (["one\n@s"] * 2, "")

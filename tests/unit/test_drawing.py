@@ -161,3 +161,46 @@ def test_paging_through_a_long_transcript_misses_nothing(tmp_path):
 )
 def test_a_providers_error_is_summed_up_by_its_message(error, shown):
     assert error_gist(error) == (shown or error)
+
+
+@pytest.mark.parametrize(
+    ("action", "key", "context", "kept"),
+    [
+        ("reply", "a", "select", "select_all"),
+        ("resume", "u", "select", "select_none"),
+        ("merge", "y", "cards", "sign"),
+        ("search", "t", "transcript", "thinking"),
+    ],
+)
+def test_a_key_for_the_list_leaves_other_views_their_own(action, key, context, kept):
+    keymap = Keymap({action: (key,), "undo": ("Z",), "unseen": ("N",)})
+    assert (keymap.action("list", key), keymap.action(context, key)) == (action, kept)
+    assert keymap.shadowed() == []
+
+
+def test_the_actions_that_have_lost_their_keys_are_named_in_one_warning():
+    (warning,) = Keymap({"pin": ("V",), "rename": ("ctrl+o",)}).shadowed()
+    assert "review, shell." in warning
+
+
+def test_the_lines_of_a_box_start_under_its_first_word():
+    editor = Editor()
+    editor.value = "one two three\n\nfour"
+    drawn = editor.render((12,), focus=True)
+    assert [line.decode().rstrip() for line in drawn.text] == [" ❯ one two", "   three", "", "   four"]
+    assert drawn.cursor == (7, 3)
+    for key in ("up", "up", "home", "x"):
+        editor.keypress((12,), key)
+    assert editor.value.replace("x", "") == "one two three\n\nfour"
+    assert editor.get_cursor_coords((12,))[0] == 4
+
+
+@given(AWKWARD, st.integers(4, 30), st.lists(st.sampled_from(["up", "down", "left", "home", "end"])))
+def test_the_caret_stays_in_the_box(text, width, keys):
+    editor = Editor("a placeholder")
+    editor.value = text
+    for key in ("end", *keys):
+        editor.keypress((width,), key)
+        drawn = editor.render((width,), focus=True)
+        assert drawn.cursor[0] < width
+        assert drawn.cursor[1] < drawn.rows() == editor.rows((width,))
