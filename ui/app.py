@@ -1,6 +1,7 @@
 """The board's loop: keys and the supervisor's updates come in, and paints go out."""
 
 import signal
+import sys
 import termios
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,7 +16,7 @@ from ..domain.environment import Environment
 from ..domain.rows.groups import is_news
 from ..domain.rows.limit_news import LimitNews
 from ..domain.session.state import State
-from ..domain.text import one_line
+from ..domain.text import one_line, printable
 from ..protocol.async_client import Cards, Connected, Disconnected, RowChanges, SpentToday, Update
 from ..protocol.messages.base import Ask
 from .card_list import CardList
@@ -76,6 +77,10 @@ async def run_board(setup: BoardSetup) -> Message | None:
         app = _App(setup, nursery, screen)
         await app.run()
         nursery.cancel_scope.cancel()
+    # A terminal that was closed can't be written to.
+    with suppress(OSError):
+        for draft in app.memory.unsaved_drafts():
+            print(f"This draft may not have been stored:\n{printable(draft)}", file=sys.stderr)
     return app.status.latest
 
 
@@ -110,7 +115,7 @@ class _App:
         )
         self.status = StatusLine(self._redraw_in)
         self._requests = Requests(setup.ask, nursery, self.status.error, self._loop.request_redraw)
-        self._memory = Memory(self._requests)
+        self.memory = Memory(self._requests)
         self._terminal = TerminalLender(self._loop.pause)
         self._keyboard: Keyboard = Keyboard(
             self._navigator,
@@ -128,7 +133,7 @@ class _App:
             navigator=self._navigator,
             status=self.status,
             requests=self._requests,
-            memory=self._memory,
+            memory=self.memory,
             terminal=self._terminal,
             sessions=self._sessions,
             cards=self._cards,
@@ -156,7 +161,7 @@ class _App:
                 nursery.start_soon(self._quit_on_signal)
                 await self._navigator.quitting.wait()
                 with trio.move_on_after(_SAVE_ON_QUIT_SECONDS):
-                    await self._memory.save()
+                    await self.memory.save()
                 await self._terminal.recall()
                 nursery.cancel_scope.cancel()
 
@@ -249,7 +254,7 @@ class _App:
         match update:
             case Connected():
                 self._requests.offline_reason = None
-                self._memory.save_soon()
+                self.memory.save_soon()
                 self._resent_ids = set()
                 if warnings := (*update.warnings, *self._setup.keymap.shadowed()):
                     self.status.warn(" ".join(warnings), until_key=True)

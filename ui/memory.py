@@ -10,6 +10,8 @@ from .requests import Requests
 
 # Saving waits this long, so that typing is not stored key by key.
 _SAVE_AFTER_SECONDS = 1
+# The keys of the user's own texts begin with one of these.
+_TYPED_BY_USER = ("draft", "commit message")
 
 
 class Memory:
@@ -50,9 +52,17 @@ class Memory:
             try:
                 await self._requests.ask(Remember(key, self._values[key]))
             except Refusal as refusal:
-                if refusal.code is Code.UNREACHABLE:
+                if refusal.code in (Code.UNREACHABLE, Code.STORE_FAILED):
                     self._unsaved.add(key)
                     return
+            except trio.Cancelled:
+                self._unsaved.add(key)
+                raise
+
+    def unsaved_drafts(self) -> list[str]:
+        """Returns what the user has typed and the store lacks, which is lost if the board closes now."""
+        keys = (key for key in sorted(self._unsaved) if key.startswith(_TYPED_BY_USER))
+        return list(filter(None, map(self._values.get, keys)))
 
     async def _save_after_a_pause(self) -> None:
         await trio.sleep(_SAVE_AFTER_SECONDS)

@@ -67,7 +67,9 @@ export default function board(pi: ExtensionAPI): void {
     const { theme } = ctx.ui;
     const parts = [
       status?.running ? theme.fg("accent", `${status.running} running`) : "",
-      status?.needsInput ? theme.fg("warning", `${status.needsInput} needs input`) : "",
+      status?.needsInput
+        ? theme.fg("warning", `${status.needsInput} ${status.needsInput === 1 ? "needs" : "need"} input`)
+        : "",
       status?.ready ? theme.fg("success", `${status.ready} ready`) : "",
       status?.failed ? theme.fg("error", `${status.failed} failed`) : "",
     ].filter(Boolean);

@@ -245,6 +245,12 @@ def test_an_open_board_restarts_a_crashed_supervisor_but_not_a_stopped_one(rig, 
     assert rig.address.pid() is None
     board.press("d")
     assert "was stopped" not in board.see("Done 1")
+    rig.cli("supervisor", "stop")
+    board.see("The supervisor was stopped")
+    board.paste("typed meanwhile")
+    board.escape("New task")
+    board.press("q")
+    board.see("This draft may not have been stored:\ntyped meanwhile")
 
 
 def test_keys_can_be_rebound_and_colour_turned_off(rig, terminal):

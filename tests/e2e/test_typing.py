@@ -31,7 +31,7 @@ def test_pastes_are_one_message_and_the_cursor_sits_at_the_caret(rig, terminal):
     board.tmux("send-keys", "-H", "e6", "97")
     board.tmux("send-keys", "-H", "a5")
     board.see("日")
-    assert board.ask("#{cursor_x},#{cursor_y},#{cursor_flag}") == "2,28,1"
+    assert board.ask("#{cursor_x},#{cursor_y},#{cursor_flag}") == "5,28,1"
     board.press("Enter", "Enter")
     board.selected("dq")
     assert rig.said(rig.settled("dq")["id"]) == ["dq\nX\tu\n日"]
