@@ -121,7 +121,7 @@ def since_base(git: Git, session: Session) -> Iterator[Difference]:
 
 def _base_after_updates(git: Git, worktree: Worktree, base: str) -> str:
     """Moves the base past what came in from the target branch, as that is not the session's own work."""
-    tip = "MERGE_HEAD" if git.commit("MERGE_HEAD") else "HEAD"
+    tip = "MERGE_HEAD" if git.path_of("MERGE_HEAD").exists() else "HEAD"
     shared = git.look_up("merge-base", tip, f"refs/heads/{worktree.target}")
     # Or the session has left its base behind, by a rebase or a reset.
     if shared and shared != base and (git.contains(shared, base) or not git.contains(tip, base)):

@@ -21,7 +21,8 @@ from attrs import Factory, define, frozen
 
 from .files import changed_ns
 from .formats import ignore_pattern
-from .own_config import add_settings, git_folder
+from .git_folders import git_folder
+from .own_config import add_settings
 from .runner import Git
 from .tool_folders import TOOL_FOLDERS
 

@@ -13,18 +13,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from .confinement.own_git import BOARDS_CONFIG, is_own_git
+from .git_folders import git_folder
 from .runner import Git, GitFailed
 
 # The status of `git config` when its file is locked, and how often and how many seconds apart it is tried.
 _COULD_NOT_LOCK, _TRIES, _PAUSE = 255, 60, 0.05
-
-
-def git_folder(checkout: Path) -> Path:
-    """Returns the folder with a checkout's own HEAD and index. It runs no git."""
-    pointer = checkout / ".git"
-    if not pointer.is_file():
-        return pointer
-    return (checkout / os.fsdecode(pointer.read_bytes()).removeprefix("gitdir:").strip()).resolve()
 
 
 def read_settings(git: Git, *options: str) -> dict[str, list[str]]:

@@ -25,10 +25,13 @@ from .confinement import bubblewrap
 from .confinement.git_commands import ONLY_READING, confined_git
 from .confinement.own_git import OwnGit
 from .confinement.plain_git import LOCATION_VARIABLES
+from .git_folders import git_folder
 
 # Hooks and submodule clones can be slow, but nothing may hang for ever.
 _TIMEOUT = 600
 _ALWAYS = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": "true"}
+# Each checkout has these files of its own, which are asked for several times in every run.
+_IN_OWN_FOLDER = ("index", "MERGE_HEAD")
 # Settings for a command whose result must survive a power cut, because the worktree is removed next.
 DURABLE = ("core.fsync=objects,reference", "core.fsyncMethod=batch")
 
@@ -215,6 +218,11 @@ class Git:
 
     def path_of(self, name: str) -> Path:
         """Returns where git keeps one of its own files for this checkout, such as "index" or "hooks"."""
+        if name in _IN_OWN_FOLDER and "GIT_INDEX_FILE" not in self._variables:
+            # From a folder below the checkout's root, only git can tell.
+            with suppress(OSError, RuntimeError, ValueError):
+                if ((own := git_folder(self.folder)) / "HEAD").is_file():
+                    return own / name
         return Path(self("rev-parse", "--path-format=absolute", "--git-path", name))
 
     @contextmanager

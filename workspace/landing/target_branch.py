@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ...domain.errors import Code, Refusal
 from ...domain.worktree import Worktree
+from ..git_folders import git_folder
 from ..making.worktrees import require_repository
-from ..own_config import git_folder
 from ..runner import Git, Interrupted
 from .checkout_update import swapping
 from .checkout_update.plan import TargetMoved, Update

@@ -4,7 +4,8 @@ A filter may be a script in the repository that is not there yet, or need a serv
 its files are first written as git stores them, and it is tried again once the worktree has all else.
 """
 
-from ..own_config import git_folder, read_settings
+from ..git_folders import git_folder
+from ..own_config import read_settings
 from ..runner import Git, reason_in
 
 # This file, in git's record of the worktree, says that a filter failed.

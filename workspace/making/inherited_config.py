@@ -7,8 +7,9 @@ from pathlib import Path
 
 from ...domain.errors import Code, Refusal
 from ..furnishings import EXCLUDE_FILE
+from ..git_folders import git_folder
 from ..hooks import without_monitor
-from ..own_config import add_settings, forget_settings, git_folder, read_settings
+from ..own_config import add_settings, forget_settings, read_settings
 from ..runner import Git
 
 # Git reads a relative value of these from the root of whichever checkout it runs in.

@@ -10,8 +10,9 @@ from pathlib import Path
 from ...domain.review.patches import SUBMODULE
 from ...domain.worktree import Seed
 from ..checkouts import uncommitted, work_so_far
+from ..git_folders import git_folder
 from ..hooks import without_hooks
-from ..own_config import add_settings, append_settings, git_folder, read_settings
+from ..own_config import add_settings, append_settings, read_settings
 from ..runner import Git, GitFailed
 from ..submodules import submodules
 from . import filters

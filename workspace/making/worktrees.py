@@ -13,6 +13,7 @@ from ...domain.worktree import Worktree
 from .. import furnishings
 from ..checkouts import work_so_far
 from ..confinement.own_git import OwnGit, give_own_git, was_confined
+from ..git_folders import git_folder
 from ..hooks import hooks_in_checkout, run_hook, without_hooks, without_monitor
 from ..runner import Git
 from . import filters
@@ -26,6 +27,8 @@ from .submodule_cloning import fill_submodules
 _COPIED_KEPT = 200
 # Git and Git LFS read these from the root of a checkout, tracked or not.
 _FILES_FOR_GIT = (".gitattributes", ".gitignore", ".lfsconfig")
+# Files are written on every core, unless they are so few that starting the workers would cost more.
+_IN_PARALLEL = ("checkout.workers=0", "checkout.thresholdForParallelism=500")
 
 
 @frozen
@@ -48,15 +51,15 @@ def require_repository(git: Git) -> None:
 def is_intact(worktree: Worktree) -> bool:
     """True if the folder is there and git still has its record of it."""
     try:
-        return git_folder_of(worktree).is_dir()
-    except OSError:
+        return Path(worktree.path, ".git").is_file() and git_folder_of(worktree).is_dir()
+    # RuntimeError is how pathlib reports a loop of links.
+    except (OSError, RuntimeError):
         return False
 
 
 def git_folder_of(worktree: Worktree) -> Path:
     """Returns the folder in which git keeps an intact worktree's HEAD and index."""
-    record = os.fsdecode(Path(worktree.path, ".git").read_bytes()).removeprefix("gitdir:").strip()
-    return Path(worktree.path, record)
+    return git_folder(Path(worktree.path))
 
 
 def is_fit(worktree: Worktree) -> bool:
@@ -132,7 +135,7 @@ def check_out(git: Git, worktree: Worktree, *, is_spare: bool = False) -> None:
     inherit_config(tree, source)
     furnishings.begin(tree, target=worktree.target)
     attributes = bring_untracked_attributes(tree, source)
-    quick = without_hooks(without_monitor(tree) if is_spare else tree).using("checkout.workers=0")
+    quick = without_hooks(without_monitor(tree) if is_spare else tree).using(*_IN_PARALLEL)
     filters.write_files(quick, "reset", "--quiet", "--hard", "--no-recurse-submodules")
     if worktree.status == "planned" and worktree.seed:
         apply_seed(quick, worktree.seed, target=worktree.target)

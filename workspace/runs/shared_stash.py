@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ...domain.text import one_line
-from ..own_config import git_folder
+from ..git_folders import git_folder, shared_git_folder
 from ..runner import Git
 
 # This file, in git's record of the worktree, has the entries that were last seen, and where the run began.
@@ -81,6 +81,11 @@ def _was_taken(tree: Git, commit: str, title: str, log: str) -> bool:
 
 def _entries(tree: Git) -> dict[str, str]:
     """Returns the title of each entry by its commit, the newest first."""
+    # Most repositories have no stash. Unless refs are in a reftable, its entries are the lines of this log.
+    shared = shared_git_folder(tree.folder)
+    may_have_entries = (shared / "logs/refs/stash").exists() or (shared / "reftable").exists()
+    if (shared / "refs").is_dir() and not may_have_entries:
+        return {}
     entries = tree.names("stash", "list", "-z", "--no-show-signature", "--format=%H %gs")
     return {commit: title for commit, _, title in (entry.partition(" ") for entry in entries)}
 

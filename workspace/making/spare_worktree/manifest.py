@@ -11,7 +11,8 @@ from attrs import Factory, define, frozen
 
 from ....domain.environment import MARK
 from ....domain.worktree import Worktree
-from ...own_config import git_folder, read_settings
+from ...git_folders import git_folder
+from ...own_config import read_settings
 from ...redirection.side_folder import put_file, side_folder
 from ...runner import Git
 from ..local_files import LocalFiles
