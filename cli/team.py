@@ -11,7 +11,7 @@ import click
 
 from ..domain.errors import Code, Refusal
 from ..domain.policy import ASK_SECONDS, MAIL_SECONDS
-from ..domain.team.record import LANES
+from ..domain.team.vocabulary import LANES
 from ..protocol import team_actions as actions
 from ..protocol.address import this_environment
 from ..protocol.frames import Result, new_id

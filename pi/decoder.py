@@ -7,7 +7,7 @@ from ..domain.pi_tools import describe_call
 from ..domain.rows.stream import LiveOutput
 from ..domain.session import events
 from ..domain.session.events import Event
-from ..domain.session.parts.conversation import Dialog
+from ..domain.session.parts.dialog import Dialog
 from ..domain.text import one_line
 from . import diagnosis, streaming
 from .extension_records import extension_event

@@ -6,8 +6,8 @@ whose import would slow every verb. A test holds them to what a real supervisor 
 
 from typing import Literal, TypedDict
 
-from ..domain.session.parts.conversation import DialogKind
-from ..domain.team.record import Lane
+from ..domain.session.parts.dialog import DialogKind
+from ..domain.team.vocabulary import Lane
 
 StateName = Literal["needs_input", "working", "queued", "idle", "failed", "stopped", "completed"]
 

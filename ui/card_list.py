@@ -1,6 +1,6 @@
 """The cards of every repository, as the supervisor last sent them."""
 
-from ..domain.team.record import LANES, USER
+from ..domain.team.vocabulary import LANES, USER
 from ..protocol.results import CardJson
 
 

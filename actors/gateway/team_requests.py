@@ -6,7 +6,8 @@ import trio
 
 from ...domain.environment import MARK, Environment
 from ...domain.errors import Code, Refusal
-from ...domain.team.record import USER, TeamRequest
+from ...domain.team.record import TeamRequest
+from ...domain.team.vocabulary import USER
 from ...protocol.messages.teams import StartCard, Teamwork
 from ...protocol.results import StartedCardJson, TeamResult
 from ...workspace.checkouts import find_checkout

@@ -13,7 +13,8 @@ from ...domain.session import events
 from ...domain.session.model_choice import chosen_model
 from ...domain.session.record import Session
 from ...domain.session.state import State
-from ...domain.team.record import USER, Mail
+from ...domain.team.record import Mail
+from ...domain.team.vocabulary import USER
 from ..environments import SessionEnvironments
 from .directory import Directory
 from .router import Router

@@ -15,7 +15,8 @@ from ...domain.session.news_and_mail import forebears
 from ...domain.session.record import Session
 from ...domain.team import cards, claims, requests, upkeep
 from ...domain.team.members import Member, Members
-from ...domain.team.record import USER, Ask, TeamRequest
+from ...domain.team.record import Ask, TeamRequest
+from ...domain.team.vocabulary import USER
 from ...domain.text import one_line
 from ...protocol.frames import new_id
 from ...protocol.messages.teams import StartCard

@@ -6,7 +6,7 @@ from typing import Literal
 from attrs import frozen
 
 from ..ports import PortBlock
-from ..session.parts.conversation import DialogKind
+from ..session.parts.dialog import DialogKind
 from ..session.parts.landing import Landing
 from ..session.parts.usage import Usage
 from ..session.state import State

@@ -3,7 +3,7 @@
 from .. import limits
 from ..errors import Code, Refusal
 from ..text import one_line
-from .parts.conversation import Dialog
+from .parts.dialog import Dialog
 
 _YES_NO = {"yes": "Yes", "y": "Yes", "true": "Yes", "no": "No", "n": "No", "false": "No"}
 

@@ -7,7 +7,8 @@ from ..errors import Code, Refusal
 from . import commands, events, pi_commands, set_up
 from .answers import checked_answer, picked
 from .landing import forget_failed_landing
-from .parts.conversation import SETUP_DIALOG, Dialog, Reply
+from .parts.conversation import Reply
+from .parts.dialog import SETUP_DIALOG, Dialog
 from .record import Session
 from .state import State
 from .step import Step

@@ -2,7 +2,8 @@
 
 from attrs import frozen
 
-from .parts.conversation import Dialog, Reply
+from .parts.conversation import Reply
+from .parts.dialog import Dialog
 from .parts.history import Snapshot
 
 

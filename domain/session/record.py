@@ -13,7 +13,8 @@ from attrs import Factory, define, fields
 
 from ..pi_tools import READ_ONLY_TOOLS
 from .parts.comparison import Comparison
-from .parts.conversation import Conversation, Dialog, Reply
+from .parts.conversation import Conversation, Reply
+from .parts.dialog import Dialog
 from .parts.extensions import NO_BACKGROUND, Background, Notice
 from .parts.family import Family
 from .parts.history import History

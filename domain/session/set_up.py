@@ -1,7 +1,7 @@
 """Transitions for the set-up of a session's worktree: the question about its script, and its output."""
 
 from . import events
-from .parts.conversation import SETUP_DIALOG, Dialog
+from .parts.dialog import SETUP_DIALOG, Dialog
 from .record import Session
 from .step import Step
 

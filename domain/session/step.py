@@ -4,7 +4,8 @@ from attrs import Factory, define, evolve, frozen
 
 from ..policy import Settings
 from .effects import Effect, End
-from .parts.conversation import Dialog, Reply
+from .parts.conversation import Reply
+from .parts.dialog import Dialog
 from .parts.run import Awake, EarlierOutcome, Outcome, Run
 from .providers import Providers
 from .record import Session

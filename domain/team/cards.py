@@ -12,7 +12,8 @@ from .. import limits
 from ..errors import Code, Refusal
 from ..worktree import slug
 from . import claims
-from .record import LANES, USER, Card, Lane, Letter, Starting, Team
+from .record import Card, Letter, Starting, Team
+from .vocabulary import LANES, USER, Lane
 
 # How often a review may send work back before the lead is asked instead.
 MOST_FIXES = 2

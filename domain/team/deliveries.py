@@ -12,7 +12,8 @@ from ..session.record import Session
 from ..session.state import State
 from . import asks
 from .members import Member, Members
-from .record import USER, Card, Letter, Mail, Team
+from .record import Card, Letter, Mail, Team
+from .vocabulary import USER
 
 
 @frozen

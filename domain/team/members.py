@@ -8,7 +8,7 @@ from attrs import frozen
 from ..session.parts.family import USERS_PI_PREFIX
 from ..session.record import Session
 from ..session.state import State
-from .record import USER
+from .vocabulary import USER
 
 
 @frozen

@@ -4,17 +4,13 @@ A new field needs a default, so that the records of earlier versions still open.
 """
 
 from copy import copy
-from typing import Literal, Self, get_args
+from typing import Literal, Self
 
 from attrs import Factory, define, evolve, frozen
 
 from ..errors import Code, Refusal
 from ..policy import ASKS_OF_LEAD
-
-Lane = Literal["backlog", "plan", "execute", "review", "done"]
-LANES: tuple[Lane, ...] = get_args(Lane)
-# Stands in for a session's id where it is the user who acts, leads or sends.
-USER = "user"
+from .vocabulary import USER, Lane
 
 
 @frozen

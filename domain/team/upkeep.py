@@ -7,8 +7,9 @@ after a crash is the ordinary path.
 from ..session.state import State
 from . import asks, cards, mail
 from .members import Members
-from .record import USER, Card, Team
+from .record import Card, Team
 from .situation import Situation
+from .vocabulary import USER
 
 
 def prune(team: Team, situation: Situation) -> None:

@@ -6,7 +6,8 @@ from agent_board.domain.errors import Refusal
 from agent_board.domain.rows.groups import is_news
 from agent_board.domain.session import commands, events
 from agent_board.domain.session.lifecycle import transition
-from agent_board.domain.session.parts.conversation import Dialog, Response
+from agent_board.domain.session.parts.conversation import Response
+from agent_board.domain.session.parts.dialog import Dialog
 from agent_board.domain.session.parts.usage import Usage
 from agent_board.domain.session.state import State
 from agent_board.domain.session.step import Context

@@ -7,7 +7,7 @@ import pytest
 import urwid
 from agent_board.domain.rows.stream import LiveOutput, Thought
 from agent_board.domain.session.state import State
-from agent_board.domain.team.record import USER
+from agent_board.domain.team.vocabulary import USER
 from agent_board.domain.worktree import Check
 from agent_board.pi.transcript import ToolCall
 from agent_board.ui.transcript import blocks

@@ -13,8 +13,9 @@ from agent_board.domain.session.state import State
 from agent_board.domain.team import cards, claims, phases, requests, upkeep
 from agent_board.domain.team.deliveries import deliveries_due
 from agent_board.domain.team.members import Members
-from agent_board.domain.team.record import USER, Letter, Mail, Team, TeamRequest
+from agent_board.domain.team.record import Letter, Mail, Team, TeamRequest
 from agent_board.domain.team.situation import Situation
+from agent_board.domain.team.vocabulary import USER
 from attrs import evolve, fields_dict
 from hypothesis import given, settings
 from hypothesis import strategies as st

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from ...domain.rows.row import Row
-from ...domain.team.record import LANES
+from ...domain.team.vocabulary import LANES
 from ...protocol.results import CardJson
 from ..card_list import awaits_user
 from ..session_names import quoted

@@ -4,7 +4,8 @@ from typing import Literal
 
 from attrs import frozen
 
-from ..parts.conversation import Dialog, Response
+from ..parts.conversation import Response
+from ..parts.dialog import Dialog
 from ..parts.models import Setback
 from ..parts.usage import Usage
 

@@ -4,12 +4,8 @@ from typing import Literal
 
 from attrs import Factory, define, frozen
 
+from .dialog import Dialog
 from .usage import Usage
-
-# The id of the board's own question about a repository's set-up script.
-SETUP_DIALOG = "setup"
-# "attach" is another extension's dialog in a hosted Pi, which can only be answered there.
-DialogKind = Literal["ask", "select", "confirm", "input", "editor", "attach"]
 
 
 @frozen
@@ -35,20 +31,6 @@ class Flight:
     # How many user messages Pi has announced since it was given the reply.
     seen: int = 0
     disposition: Literal["started", "queued"] | None = None
-
-
-@frozen
-class Dialog:
-    """A question that holds a run up until it is answered."""
-
-    id: str
-    kind: DialogKind
-    question: str
-    options: tuple[str, ...] = ()
-    # The answer is kept here until the session has a slot to go on in.
-    answer: str | None = None
-    # The Pi that asked is gone, so the answer travels as a reply.
-    orphaned: bool = False
 
 
 @frozen

@@ -5,7 +5,8 @@ from typing import Literal
 from attrs import Factory, define, frozen
 
 from ..state import State
-from .conversation import Dialog, Response
+from .conversation import Response
+from .dialog import Dialog
 from .extensions import NO_BACKGROUND, Background
 from .models import ProviderWait
 
