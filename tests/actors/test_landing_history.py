@@ -182,7 +182,7 @@ async def test_an_unmerge_that_breaks_the_check_or_conflicts_leaves_the_row_land
 
 
 async def test_an_unmerge_reverts_once_whichever_write_a_kill_follows(tree, repo):
-    for number in itertools.count(0, 2):
+    for number in itertools.count(0, 3):
         session = await work(tree, name := f"file-{number}")
         await merge_all(tree, session)
         before, unmerge = tree.git("rev-parse", "main"), commands.Unmerge(key=name)

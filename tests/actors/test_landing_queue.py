@@ -240,7 +240,7 @@ async def test_a_repeated_request_gets_the_same_refusal_and_runs_no_check(tree, 
 
 
 async def test_a_batch_with_a_culprit_ends_the_same_whichever_write_a_kill_follows(tree, repo):
-    for number in itertools.count(0, 2):
+    for number in itertools.count(0, 3):
         tree.git("config", "agent-board.check", "")
         sessions = [await work(tree, f"{name}-{number}") for name in ("a", "bad", "c")]
         count_checks(tree, "! ls bad-*")

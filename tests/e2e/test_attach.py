@@ -179,7 +179,6 @@ def test_dialogs_in_a_hosted_pi_are_answered_there(rig, model, terminal):
     assert rig.said(row["id"], "toolResult")[-1] == "b"
 
 
-@pytest.mark.core
 def test_a_reply_that_esc_puts_in_the_editor_has_become_the_draft(rig, model, terminal):
     model.on("task", (gate := rig.gate()).turn)
     pi = terminal("agent-board run task --attach")

@@ -168,7 +168,6 @@ def test_status_wait_and_concurrency_and_stopping_the_parent(rig, model, termina
     eventually(lambda: sum(text.count(": stopped") for text in rig.said(parent)) == 2)
 
 
-@pytest.mark.core
 def test_the_users_own_pi_delegates(rig, model, terminal):
     rig.cli("install-extension")
     rig.extension(
