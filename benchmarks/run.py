@@ -119,7 +119,9 @@ def _dispatch_and_reply(rig: Rig, screen: Screen, rows: int, spawn: float) -> No
         screen.rest(0.6)
         return seconds
 
+    # With no pause, the key would be taken for the start of a word.
     screen.type("i")
+    screen.rest(0.5)
     report(f"Board dispatch, Enter to model request, {rows} rows", typical(dispatch, 5), spawn)
     screen.type(" ")
     report(f"Reply from peek, live worker, {rows} rows", typical(lambda _: send("more"), 5))
