@@ -25,6 +25,7 @@ from .keys import Keymap
 from .memory import Memory
 from .navigation import Navigator
 from .openings import Opening
+from .paced_loop import PacedLoop
 from .queue_tally import QueueTally
 from .requests import Requests
 from .session_list import SessionList
@@ -36,7 +37,7 @@ from .widgets.guide_line import Guide, Sight, guide_lines
 from .widgets.lines import Line, LinesWidget
 from .wiring import ConnectToPi, Wiring
 
-# Updates that come within this time are painted together, so that a busy board leaves time for keys.
+# Updates that come within this time are applied together.
 _BATCH_SECONDS = 0.012
 # The ages in the list are in minutes, so an idle board needs a paint only this often.
 _IDLE_PAINT_SECONDS = 30
@@ -106,7 +107,7 @@ class _App:
         self._screen = screen
         self._event_loop = urwid.TrioEventLoop()
         self._navigator = Navigator(self._size_for_views, _faded)
-        self._loop: urwid.MainLoop = urwid.MainLoop(
+        self._loop: PacedLoop = PacedLoop(
             urwid.Frame(self._navigator.widget, footer=LinesWidget(self._footer)),
             theme.palette(None),
             screen,
@@ -166,6 +167,7 @@ class _App:
                 nursery.cancel_scope.cancel()
 
     def _take_input(self, events: list[Any], raw: list[int]) -> list[Any]:
+        self._loop.has_unpainted_input = True
         if raw:
             self._wiring.absence.note_presence()
         return self._keyboard.take(events, raw)
@@ -246,7 +248,6 @@ class _App:
             self._apply(update)
             while updates.statistics().current_buffer_used:
                 self._apply(updates.receive_nowait())
-            self._loop.request_redraw()
             still_loading = self._resent_ids is not None
             await trio.sleep(0 if still_loading else _BATCH_SECONDS)
 

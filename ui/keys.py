@@ -277,6 +277,8 @@ class Keymap:
         users_own = {*overrides, *(USER_COMMAND + command.name for command in commands)}
         # This maps a context and urwid's name for a key to the action.
         self._actions: dict[tuple[str, str | None], str] = {}
+        # The answers of `keys` so far, as the footer asks for dozens at every paint.
+        self._keys: dict[tuple[str, str], list[str]] = {}
 
         def precedence(claim: tuple[Binding, str]) -> int:
             binding, context = claim
@@ -319,9 +321,12 @@ class Keymap:
 
     def keys(self, context: str, action: str) -> list[str]:
         """Returns the keys, in Pi's syntax, that really run an action in a context."""
-        bindings = (each for each in self.bindings if each.action == action and context in each.contexts)
-        bound = dict.fromkeys(key for binding in bindings for key in binding.keys)
-        return [key for key in bound if self.action(context, urwid_name(key) or "") == action]
+        if (context, action) not in self._keys:
+            bindings = (each for each in self.bindings if each.action == action and context in each.contexts)
+            bound = dict.fromkeys(key for binding in bindings for key in binding.keys)
+            working = [key for key in bound if self.action(context, urwid_name(key) or "") == action]
+            self._keys[context, action] = working
+        return self._keys[context, action]
 
     def first_label(self, context: str, action: str) -> str:
         """Returns the key that a message should name for an action."""

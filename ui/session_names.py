@@ -41,10 +41,11 @@ def with_names(row: Row, names: Mapping[str, str]) -> Row:
     if not (landing or row.notes or row.error or row.state is State.QUEUED):
         return row
     is_summary_ours = row.state in (State.QUEUED, State.FAILED) or (landing and landing.position)
-    return evolve(
-        row,
-        summary=by_name(row.summary, names) if is_summary_ours else row.summary,
-        error=row.error and by_name(row.error, names),
-        notes=tuple(by_name(note, names) for note in row.notes),
-        landing=landing and evolve(landing, reason=landing.reason and by_name(landing.reason, names)),
-    )
+    summary = by_name(row.summary, names) if is_summary_ours else row.summary
+    error = row.error and by_name(row.error, names)
+    notes = tuple(by_name(note, names) for note in row.notes)
+    landing = landing and evolve(landing, reason=landing.reason and by_name(landing.reason, names))
+    # Copying a row is slow, and this is asked of every row in view at every paint.
+    if (summary, error, notes, landing) == (row.summary, row.error, row.notes, row.landing):
+        return row
+    return evolve(row, summary=summary, error=error, notes=notes, landing=landing)

@@ -5,9 +5,10 @@ however long it is, and mark each place where they leave something out.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import urwid
 
@@ -16,6 +17,8 @@ from ...domain.text import plural, printable
 # A span is the name of a style in the theme, and a text.
 Span = tuple[str, str]
 Line = list[Span]
+# This is a span as urwid takes it: a style, no special character set, and UTF-8.
+_Run = tuple[str | None, None, bytes]
 
 # This is more characters of one text than anyone reads on a screen.
 LONGEST_TEXT = 60_000
@@ -191,18 +194,43 @@ def short_path(path: str) -> str:
 
 
 @lru_cache(maxsize=512)
-def _encoded(line: tuple[Span, ...], width: int) -> tuple[bytes, list[tuple[str | None, int]]]:
-    spans = [(style or None, text.encode()) for style, text in fit(list(line), width) if text]
-    return b"".join(text for _, text in spans), [(style, len(text)) for style, text in spans]
+def _runs(line: tuple[Span, ...], width: int) -> tuple[_Run, ...]:
+    return tuple((style or None, None, text.encode()) for style, text in fit(list(line), width) if text)
 
 
-def canvas(lines: Sequence[Line], width: int, height: int) -> urwid.TextCanvas:
+class _LinesCanvas(urwid.Canvas):
+    """A canvas that keeps its lines as the runs that the screen takes.
+
+    Urwid's own `TextCanvas` works those out anew at every paint, which is a third of the paint's time.
+    """
+
+    def __init__(self, lines: list[tuple[_Run, ...]], width: int) -> None:
+        super().__init__()
+        self._lines, self._width = lines, width
+
+    def rows(self) -> int:
+        return len(self._lines)
+
+    def cols(self) -> int:
+        return self._width
+
+    def content(
+        self, trim_left: int = 0, trim_top: int = 0, cols: int = 0, rows: int = 0, attr: Any = None
+    ) -> Iterator[Any]:
+        lines = self._lines[trim_top : trim_top + rows if rows else None]
+        if not (trim_left or attr or 0 < cols < self._width):
+            return map(list, lines)
+        # Something lies over a part of it, or changes its colours.
+        texts = [b"".join(text for _, _, text in line) for line in lines]
+        styles: list[Any] = [[(style, len(text)) for style, _, text in line] for line in lines]
+        whole = urwid.TextCanvas(texts, styles, maxcol=self._width, check_width=False)
+        return whole.content(trim_left, 0, cols, rows, attr)
+
+
+def canvas(lines: Sequence[Line], width: int, height: int) -> urwid.Canvas:
     """Returns the lines in the form that urwid paints, cut or padded to this size."""
-    encoded = [
-        _encoded(tuple(line), width) for line in (*lines[:height], *([] for _ in range(height - len(lines))))
-    ]
-    texts, styles = [text for text, _ in encoded], [list(runs) for _, runs in encoded]
-    return urwid.TextCanvas(texts, styles, maxcol=width, check_width=False)  # type: ignore[arg-type]
+    padded = (*lines[:height], *([] for _ in range(height - len(lines))))
+    return _LinesCanvas([_runs(tuple(line), width) for line in padded], width)
 
 
 class LinesWidget(urwid.Widget):
