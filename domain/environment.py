@@ -1,9 +1,19 @@
 """What a process started by hand would inherit. It holds secrets: never store or log it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 # This variable is set in every process of a session, so that they can all be found again.
 MARK = "AGENT_BOARD_MARK"
+# Git sets these inside its hooks, where they would aim every command at one repository.
+_GIT_LOCATION = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+    "GIT_OBJECT_DIRECTORY",
+)
 
 
 # Not a class of attrs, whose import would slow every verb.
@@ -16,3 +26,8 @@ class Environment:
     def option(self, name: str) -> str | None:
         """Returns the variable `AGENT_BOARD_<name>`, or else its older spelling. Empty counts as unset."""
         return self.variables.get(f"AGENT_BOARD_{name}") or self.variables.get(f"AGENT_VIEW_{name}") or None
+
+
+def without_git_location(variables: Mapping[str, str]) -> dict[str, str]:
+    """Returns the variables with which git finds its repository from the folder that it is run in."""
+    return {name: value for name, value in variables.items() if name not in _GIT_LOCATION}

@@ -19,12 +19,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from ..domain.environment import without_git_location
 from ..domain.errors import Code, Refusal
 from ..domain.text import one_line
 from .confinement import bubblewrap
 from .confinement.git_commands import ONLY_READING, confined_git
 from .confinement.own_git import OwnGit
-from .confinement.plain_git import LOCATION_VARIABLES
 from .git_folders import git_folder
 
 # Hooks and submodule clones can be slow, but nothing may hang for ever.
@@ -95,9 +95,7 @@ class Git:
     def __init__(self, folder: str | Path, variables: Mapping[str, str]) -> None:
         self.folder = Path(folder)
         self.leash = Leash()
-        self._variables = {
-            name: value for name, value in variables.items() if name not in LOCATION_VARIABLES
-        } | _ALWAYS
+        self._variables = without_git_location(variables) | _ALWAYS
         self._options: tuple[str, ...] = ()
 
     @property

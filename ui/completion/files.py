@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import trio
 
+from ...domain.environment import without_git_location
 from ...domain.text import printable
 from .name_search import NameSearch
 
@@ -20,8 +21,6 @@ _LIST = ("-c", "core.fsmonitor=false", "ls-files", "-z", "-t", "-cdo", "--exclud
 _NO_FETCH = {"GIT_ALLOW_PROTOCOL": "none"}
 # Git's tag for a tracked file that is no longer there.
 _DELETED = "R "
-# These would point git at another repository than the directory's.
-_LOCATION_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 # Outside git nothing says what to ignore. These folders are offered, as hidden ones are, but not entered.
 _NOT_ENTERED = ("node_modules", "__pycache__", "venv")
 
@@ -38,11 +37,10 @@ async def files_in(directory: str, variables: Mapping[str, str]) -> NameSearch:
 
 async def _ask_git(directory: str, variables: Mapping[str, str]) -> bytes:
     """Returns git's list of tracked and untracked files, or nothing if it has none or takes too long."""
-    inherited = {name: value for name, value in variables.items() if name not in _LOCATION_VARIABLES}
     with suppress(OSError, ValueError, subprocess.CalledProcessError), trio.move_on_after(_PATIENCE_SECONDS):
         done = await trio.run_process(
             ["git", "-C", directory, *_LIST],
-            env=inherited | _NO_FETCH,
+            env=without_git_location(variables) | _NO_FETCH,
             capture_stdout=True,
             stderr=subprocess.DEVNULL,
             start_new_session=True,

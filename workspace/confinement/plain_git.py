@@ -4,19 +4,11 @@ import os
 import subprocess
 from collections.abc import Mapping
 
+from ...domain.environment import without_git_location
 from ...domain.errors import Code, Refusal
 from ...domain.text import one_line
 
 _TIMEOUT = 60
-# Git sets these inside its hooks, where they would aim every command at one repository.
-LOCATION_VARIABLES = (
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-    "GIT_INDEX_FILE",
-    "GIT_COMMON_DIR",
-    "GIT_PREFIX",
-    "GIT_OBJECT_DIRECTORY",
-)
 
 
 def plain_git(variables: Mapping[str, str], *arguments: str, may_find_nothing: bool = False) -> str:
@@ -24,7 +16,7 @@ def plain_git(variables: Mapping[str, str], *arguments: str, may_find_nothing: b
     try:
         done = subprocess.run(
             ["git", "-c", "core.hooksPath=/dev/null", *arguments],
-            env={name: value for name, value in variables.items() if name not in LOCATION_VARIABLES},
+            env=without_git_location(variables),
             cwd="/",
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -11,7 +11,7 @@ from attrs import Factory, define, frozen
 
 from ....domain.environment import MARK
 from ....domain.worktree import Worktree
-from ...git_folders import git_folder
+from ...git_folders import git_folder, shared_git_folder
 from ...own_config import read_settings
 from ...redirection.side_folder import put_file, side_folder
 from ...runner import Git
@@ -75,9 +75,7 @@ def digest_of_rules(source: Git) -> str:
 
 
 def _files_with_rules(source: Git, settings: dict[str, list[str]]) -> list[Path]:
-    own = shared = git_folder(source.folder)
-    if (pointer := own / "commondir").exists():
-        shared = own / os.fsdecode(pointer.read_bytes()).strip()
+    own, shared = git_folder(source.folder), shared_git_folder(source.folder)
     home = source.variables.get("HOME", "")
     users = (source.variables.get("XDG_CONFIG_HOME") or f"{home}/.config") + "/git/attributes"
     users = settings.get("core.attributesfile", [users])[-1]
