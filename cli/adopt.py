@@ -5,7 +5,9 @@ import click
 from ..domain.text import plural
 from ..protocol.frames import new_id
 from ..protocol.messages.adopting import Adopt, Import
-from .common import absolute, client, json_option, say, say_json, text_from
+from .arguments import absolute, json_option, text_from
+from .connection import client
+from .printing import say, say_json
 
 
 @click.command()

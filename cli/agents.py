@@ -4,7 +4,8 @@ import click
 
 from ..pi.folders import agent_folder
 from ..protocol.address import this_environment
-from .common import absolute, json_option, say, say_json, say_table
+from .arguments import absolute, json_option
+from .printing import say, say_json, say_table
 from .streams import only_prints
 
 

@@ -9,7 +9,9 @@ from ..protocol.frames import Json, new_id
 from ..protocol.messages.sessions import PickAttempt
 from ..protocol.messages.starting import DispatchMany
 from ..protocol.results import RowJson
-from .common import client, json_option, say, say_json, session_argument
+from .arguments import json_option, session_argument
+from .connection import client
+from .printing import say, say_json
 
 
 def start_attempts(written: Json, models: str) -> list[RowJson]:

@@ -9,7 +9,9 @@ import click
 
 from ..domain.errors import Refusal
 from ..protocol.address import this_environment
-from .common import address, say, session_argument, shown
+from .arguments import session_argument
+from .connection import address, shown
+from .printing import say
 
 if TYPE_CHECKING:
     from ..protocol.results import RowJson

@@ -13,7 +13,9 @@ from ..domain.errors import Code, Refusal
 from ..domain.text import plural
 from ..protocol.messages.changes import CountChanges, ExportDiff
 from ..protocol.results import ChangesJson
-from .common import client, json_option, say, say_json, session_argument, shown
+from .arguments import json_option, session_argument
+from .connection import client, shown
+from .printing import say, say_json
 from .streams import only_prints
 
 _PIECE = 1 << 20

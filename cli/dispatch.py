@@ -10,8 +10,10 @@ from ..domain.errors import Code, Refusal
 from ..domain.thinking import THINKING_LEVELS
 from ..protocol import everyday
 from ..protocol.frames import Json, new_id, with_new_ids
-from .common import absolute, client, say, text_from
+from .arguments import absolute, text_from
+from .connection import client
 from .item_lists import read_items
+from .printing import say
 from .set_up_hint import hint_at_set_up
 from .waiting import wait_for
 

@@ -23,8 +23,10 @@ from ..ui.keys import Keymap
 from ..workspace.confinement import bubblewrap
 from ..workspace.project.git_config import saved_sandbox
 from ..workspace.runner import Git
-from .common import address, json_option, say, say_json
+from .arguments import json_option
+from .connection import address
 from .disk_report import disk_report
+from .printing import say, say_json
 
 
 def _pi(environment: Environment) -> str:

@@ -3,7 +3,8 @@
 import click
 
 from ..protocol.address import this_environment
-from .common import THIS_COMMAND, address, say
+from .connection import THIS_COMMAND, address
+from .printing import say
 from .streams import only_prints
 
 

@@ -7,7 +7,9 @@ from ..protocol.frames import new_id
 from ..protocol.messages.sessions import ListRuns
 from ..protocol.messages.starting import Fork
 from ..protocol.results import RunJson
-from .common import client, json_option, say, say_json, say_table, session_argument, text_from
+from .arguments import json_option, session_argument, text_from
+from .connection import client
+from .printing import say, say_json, say_table
 from .streams import only_prints
 
 

@@ -13,7 +13,9 @@ import click
 
 from ..domain.text import age, dollars, one_line, plural
 from ..protocol import everyday
-from .common import client, json_option, say, say_json, say_table, session_argument, shown, text_from
+from .arguments import json_option, session_argument, text_from
+from .connection import client, shown
+from .printing import say, say_json, say_table
 from .streams import only_prints
 
 if TYPE_CHECKING:

@@ -12,7 +12,9 @@ from ..domain.text import printable
 from ..pi.transcript import Item, Said, ToolCall, Transcript
 from ..protocol.messages.connection import Watch
 from ..protocol.results import RowJson
-from .common import client, say, session_argument, shown
+from .arguments import session_argument
+from .connection import client, shown
+from .printing import say
 from .streams import only_prints
 
 _OUTPUT_LINES = 20

@@ -5,7 +5,9 @@ import click
 from ..domain.errors import Code, Refusal
 from ..domain.session import commands
 from ..protocol.messages.sessions import Purge
-from .common import act, client, say, session_argument, sessions_argument, shown
+from .arguments import session_argument, sessions_argument
+from .connection import act, client, shown
+from .printing import say
 
 
 def _each(sessions: tuple[str, ...], command: commands.Command, report: str) -> None:

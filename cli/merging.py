@@ -10,7 +10,9 @@ from ..domain.text import one_line
 from ..protocol.frames import new_id, refusal_from
 from ..protocol.messages.landing import MergeMany
 from ..protocol.results import RowJson
-from .common import act, client, json_option, say, say_json, session_argument, sessions_argument, text_from
+from .arguments import json_option, session_argument, sessions_argument, text_from
+from .connection import act, client
+from .printing import say, say_json
 from .queue_progress import showing_progress
 
 _message_option = click.option(

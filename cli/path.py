@@ -8,7 +8,9 @@ import click
 
 from ..domain.errors import Code, Refusal
 from ..domain.worktree import why_no_directory
-from .common import json_option, say, say_json, session_argument, shown
+from .arguments import json_option, session_argument
+from .connection import shown
+from .printing import say, say_json
 from .streams import only_prints
 
 

@@ -4,7 +4,9 @@ import click
 
 from ..domain.errors import Code, Refusal
 from ..protocol.messages.landing import Check, Commit, Push
-from .common import client, json_option, say, say_json, session_argument, text_from
+from .arguments import json_option, session_argument, text_from
+from .connection import client
+from .printing import say, say_json
 
 
 @click.command()

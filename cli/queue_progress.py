@@ -11,7 +11,7 @@ from ..protocol.blocking_client import Client
 from ..protocol.messages.connection import Watch
 from ..protocol.messages.sessions import Show
 from ..protocol.results import RowJson
-from .common import address
+from .connection import address
 from .progress_line import draw_progress
 
 # A landing that is over sooner than this is not worth a second connection.

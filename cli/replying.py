@@ -5,7 +5,9 @@ import click
 from ..domain import limits
 from ..domain.session import commands
 from ..protocol.frames import new_id
-from .common import act, say, session_argument, text_from
+from .arguments import session_argument, text_from
+from .connection import act
+from .printing import say
 
 
 @click.command()

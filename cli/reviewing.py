@@ -12,7 +12,9 @@ from ..domain.text import one_line, plural
 from ..protocol.frames import new_id
 from ..protocol.messages.review import AddComment, Discard, ListComments, RemoveComment, SendComments
 from ..protocol.review_results import CommentJson
-from .common import client, json_option, say, say_json, session_argument, text_from
+from .arguments import json_option, session_argument, text_from
+from .connection import client
+from .printing import say, say_json
 from .streams import only_prints
 
 _LOCATION = re.compile(r"(.+):([0-9]{1,12})(?:-([0-9]{1,12}))?", re.S)

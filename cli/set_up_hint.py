@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from ..domain.errors import Refusal
 from ..protocol import everyday
-from .common import client, say
+from .connection import client
+from .printing import say
 
 
 def hint_at_set_up(cwd: str, project: str) -> None:

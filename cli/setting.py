@@ -4,7 +4,9 @@ import click
 
 from ..domain.session import commands
 from ..domain.thinking import THINKING_LEVELS
-from .common import act, json_option, say, say_json, session_argument
+from .arguments import json_option, session_argument
+from .connection import act
+from .printing import say, say_json
 
 
 @click.command("set")

@@ -19,7 +19,9 @@ from ..domain.errors import Code, Refusal
 from ..persistence.settings import load_settings
 from ..protocol.address import Address
 from ..protocol.starter import RESTART, open_socket, send_signal
-from .common import THIS_COMMAND, address, json_option, say, say_json
+from .arguments import json_option
+from .connection import THIS_COMMAND, address
+from .printing import say, say_json
 from .streams import only_prints
 
 _COMMAND = [*THIS_COMMAND, "--no-ui"]

@@ -18,7 +18,9 @@ from ..protocol.frames import Result, new_id
 from ..protocol.messages.teams import StartCard
 from ..protocol.results import CardJson
 from ..protocol.team_actions import TeamAction
-from .common import client, json_option, say, say_json, say_table, session_argument, shown, text_from
+from .arguments import json_option, session_argument, text_from
+from .connection import client, shown
+from .printing import say, say_json, say_table
 from .set_up_hint import hint_at_set_up
 from .streams import only_prints
 

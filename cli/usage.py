@@ -12,7 +12,9 @@ from ..domain.errors import Code, Refusal
 from ..domain.text import dollars, one_line
 from ..protocol.messages.reports import Usage
 from ..protocol.results import SpendingJson
-from .common import client, json_option, say, say_json, say_table
+from .arguments import json_option
+from .connection import client
+from .printing import say, say_json, say_table
 
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _DAYS_AGO = {"today": 0, "yesterday": 1}

@@ -13,7 +13,9 @@ import click
 from ..domain.errors import Code, Refusal
 from ..domain.text import dollars, one_line
 from ..protocol import everyday
-from .common import client, say, sessions_argument, shown
+from .arguments import sessions_argument
+from .connection import client, shown
+from .printing import say
 from .progress_line import draw_progress
 
 if TYPE_CHECKING:

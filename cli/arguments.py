@@ -1,0 +1,55 @@
+"""The arguments and options that several verbs take, and how their values are read."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from ..domain.errors import Code, Refusal
+from ..domain.limits import TEXT_BYTES
+from ..protocol.address import this_environment
+from .connection import address
+from .streams import read_stdin
+
+
+def text_from(words: tuple[str, ...]) -> str:
+    """Returns a verb's words as one text, or standard input if they are just -."""
+    if words != ("-",):
+        return " ".join(words)
+    # Enough to know that it is too long, however much is coming.
+    data = read_stdin(TEXT_BYTES + 8)
+    try:
+        return data.decode("utf-8-sig", errors="strict" if len(data) <= TEXT_BYTES + 3 else "replace")
+    except UnicodeDecodeError as error:
+        raise Refusal(
+            f"Standard input is not UTF-8 (at byte {error.start}). Convert it, with iconv say.", Code.INVALID
+        ) from None
+
+
+def absolute(path: str) -> str:
+    """Returns a path as the supervisor needs it. Whether it exists is for the supervisor to say."""
+    return os.path.join(this_environment().cwd, os.path.expanduser(path))  # noqa: PTH111, PTH118
+
+
+def _complete_session(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[Any]:
+    from click.shell_completion import CompletionItem
+
+    from ..protocol.blocking_client import Client
+
+    # Pressing Tab must not start a supervisor, which would resume sessions.
+    if not address().is_held():
+        return []
+    try:
+        rows = Client(address()).rows(archived=True)
+    except Refusal:
+        return []
+    return [CompletionItem(row["id"], help=row["name"]) for row in rows if row["id"].startswith(typed)]
+
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+session_argument: Decorator = click.argument("session", metavar="ID", shell_complete=_complete_session)
+sessions_argument: Decorator = click.argument(
+    "sessions", metavar="ID...", nargs=-1, required=True, shell_complete=_complete_session
+)
+json_option: Decorator = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

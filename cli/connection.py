@@ -1,0 +1,47 @@
+"""How a verb reaches the supervisor of the store that its environment selects."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from ..pi.folders import store_folder
+from ..protocol import everyday
+from ..protocol.address import Address, this_environment
+
+if TYPE_CHECKING:
+    from ..domain.session.commands import Command
+    from ..protocol.blocking_client import Client
+    from ..protocol.results import RowJson
+
+# -P keeps the working directory, a user's project, off the import path.
+THIS_COMMAND = [sys.executable, "-P", "-m", "agent_board"]
+
+
+def address() -> Address:
+    """Returns the address of the store that this process's environment selects."""
+    return Address(store_folder(this_environment()))
+
+
+def client() -> "Client":
+    """Returns the one client of this run of the command, which is closed when the verb ends."""
+    from ..protocol.blocking_client import Client
+
+    context = click.get_current_context().find_root()
+    if context.obj is None:
+        context.obj = Client(address())
+        context.call_on_close(context.obj.close)
+    connection: Client = context.obj
+    return connection
+
+
+def act(session: str, command: "Command") -> "RowJson":
+    """Gives a session a command, and returns the session as it is afterwards."""
+    from ..protocol.messages.sessions import Act
+
+    return client().ask(Act(session, command))
+
+
+def shown(session: str) -> "RowJson":
+    """Returns the session that an id, the start of one or a name refers to."""
+    return client().ask(everyday.show(session))
