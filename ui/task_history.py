@@ -45,4 +45,9 @@ class TaskHistory:
         return self._left_behind.get(steps_back) or (self._tasks[-steps_back] if steps_back else "")
 
     def stop_browsing(self) -> None:
+        """Is called as the shown text is started. What was typed at other steps joins the history."""
+        self._left_behind.pop(self._steps_back, None)
+        for _, text in sorted(self._left_behind.items(), reverse=True):
+            if text.strip() and text not in self._tasks:
+                self.add(text)
         self._steps_back, self._left_behind = 0, {}

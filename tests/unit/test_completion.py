@@ -262,6 +262,16 @@ async def test_what_is_typed_over_a_recalled_task_outlasts_the_arrow_keys(bench,
     assert typed(bench) == "draft"
 
 
+async def test_starting_a_recalled_task_keeps_the_draft_among_the_earlier_tasks(bench, board):
+    await bench.press("i", *"draft", "up", "up", "enter", "enter")
+    assert ([request.task.prompt for request in bench.sent(Dispatch)], typed(bench)) == (["first"], "")
+    recalled = []
+    for _ in range(4):
+        await bench.press("up")
+        recalled.append(typed(bench))
+    assert recalled == ["first", "draft", "read @src/a", "read @src/a"]
+
+
 async def test_a_reply_to_several_keeps_its_draft_until_it_is_sent(bench, board):
     board.show(in_worktree("a"), in_worktree("b"))
     await bench.press("m", "a", "r", "enter", *"one\\", "enter", *"@s", "esc", "esc")
