@@ -34,6 +34,12 @@ _ALWAYS = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": 
 _IN_OWN_FOLDER = ("index", "MERGE_HEAD")
 # Settings for a command whose result must survive a power cut, because the worktree is removed next.
 DURABLE = ("core.fsync=objects,reference", "core.fsyncMethod=batch")
+# Variables for a commit that is on none of the user's branches. They may have given git no name.
+OWN_IDENTITY = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "agent-board"), ("EMAIL", "agent-board@localhost"))
+}
 
 
 class GitFailed(Refusal):

@@ -5,13 +5,9 @@ from pathlib import Path
 from ...domain.text import one_line
 from ...domain.worktree import Worktree
 from .. import furnishings
-from ..runner import Git, GitFailed
+from ..runner import OWN_IDENTITY, Git, GitFailed
 
 _UNKNOWN_OPTION = 129
-# For commits that only steer a merge, and are never on a branch.
-NOBODY = {
-    f"GIT_{role}_{field}": "agent-board" for role in ("AUTHOR", "COMMITTER") for field in ("NAME", "EMAIL")
-}
 
 
 class Conflict(Exception):
@@ -37,7 +33,7 @@ def merged_tree(git: Git, target_tip: str, work_tip: str, base: str | None = Non
     sides = [target_tip, work_tip]
     if base:
         # `merge-tree` can be told its base only from git 2.40 on.
-        anonymous = git.using(**NOBODY)
+        anonymous = git.using(**OWN_IDENTITY)
         sides = [anonymous("commit-tree", "-p", base, f"{side}^{{tree}}", stdin="side") for side in sides]
     status, output, errors = git.attempt(
         "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides

@@ -12,8 +12,8 @@ from attrs import frozen
 from ...domain.worktree import Worktree
 from ..checkouts import stage_all
 from ..making.worktrees import is_intact
-from ..runner import Git, GitFailed
-from .combining import NOBODY, Conflict, lost_base, merged_tree
+from ..runner import OWN_IDENTITY, Git, GitFailed
+from .combining import Conflict, lost_base, merged_tree
 
 _SETTINGS = (f"core.hooksPath={os.devnull}", "core.fsync=none", "merge.conflictStyle=diff3")
 
@@ -71,7 +71,7 @@ class TrialMerger:
         return self.git("commit-tree", "--no-gpg-sign", *options, "-m", "Trial", tree)
 
     def _in_scratch(self, git: Git) -> Git:
-        return git.using(*_SETTINGS, GIT_OBJECT_DIRECTORY=str(self._scratch / "objects"), **NOBODY)
+        return git.using(*_SETTINGS, GIT_OBJECT_DIRECTORY=str(self._scratch / "objects"), **OWN_IDENTITY)
 
 
 @contextmanager

@@ -3,8 +3,8 @@
 from ...domain.errors import Code, Refusal
 from ...domain.session.parts.landing import LandedWork
 from ...domain.worktree import Worktree
-from ..comparison.combining import NOBODY, Conflict, merged_tree
-from ..runner import Git
+from ..comparison.combining import Conflict, merged_tree
+from ..runner import OWN_IDENTITY, Git
 from .commit_maker import CommitMaker
 
 
@@ -31,7 +31,8 @@ def target_without(git: Git, work: LandedWork) -> str:
             "resolved a conflict with them. Revert its own commits by hand.",
             Code.WRONG_STATE,
         ) from None
-    return git.using(**NOBODY)("commit-tree", "-p", work.before, "-p", work.upstream, tree, stdin="upstream")
+    parents = ("-p", work.before, "-p", work.upstream)
+    return git.using(**OWN_IDENTITY)("commit-tree", *parents, tree, stdin="upstream")
 
 
 def put_back_on_branch(git: Git, worktree: Worktree, before: str, revert: str, message: str) -> None:

@@ -16,7 +16,7 @@ from ...domain.review.discarding import Discarded, DiscardPlan, DiscardRequest, 
 from ...domain.review.patches import HUNK_HEADER, NO_FILE, SUBMODULE, ChangedFile, Hunk, without_hunk
 from ...domain.session.record import Session
 from ..hooks import without_hooks
-from ..runner import DURABLE, Git
+from ..runner import DURABLE, OWN_IDENTITY, Git
 from .trees import (
     Trees,
     checked_id,
@@ -28,13 +28,6 @@ from .trees import (
     with_changes,
     work_of,
 )
-
-# These commits are on no branch, so they need neither the user's name nor their signature.
-_AUTHOR = {
-    f"GIT_{role}_{field}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for field, value in (("NAME", "Agent Board"), ("EMAIL", "agent-board@localhost"))
-}
 
 
 def plan(git: Git, session: Session, request: DiscardRequest) -> DiscardPlan:
@@ -176,7 +169,7 @@ def _is_leaf(path: Path) -> bool:
 
 def _commit(git: Git, tree: str, message: str, *parents: str) -> str:
     options = [word for parent in parents for word in ("-p", parent)]
-    return git.using(*DURABLE, **_AUTHOR)("commit-tree", "--no-gpg-sign", "-m", message, *options, tree)
+    return git.using(*DURABLE, **OWN_IDENTITY)("commit-tree", "--no-gpg-sign", "-m", message, *options, tree)
 
 
 def _refs_of(git: Git, session_id: str) -> list[str]:

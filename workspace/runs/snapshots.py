@@ -17,17 +17,10 @@ from ..checkouts import stage_all
 from ..difference import Difference
 from ..formats import path_in_status
 from ..hooks import without_hooks
-from ..runner import DURABLE, Git, GitFailed
+from ..runner import DURABLE, OWN_IDENTITY, Git, GitFailed
 
 # A run names this many of its files at most, as its session's record holds them. The totals count them all.
 _PATHS_KEPT = 20
-# The user may have given git no name, and these commits are not theirs.
-_IDENTITY = {
-    "GIT_AUTHOR_NAME": "agent-board",
-    "GIT_AUTHOR_EMAIL": "agent-board@localhost",
-    "GIT_COMMITTER_NAME": "agent-board",
-    "GIT_COMMITTER_EMAIL": "agent-board@localhost",
-}
 _STATUS = (
     "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames",
     "--untracked-files=all", "--ignore-submodules=dirty",
@@ -101,7 +94,7 @@ def _fingerprint(tree: Git, head: str, paths: list[str]) -> str:
 
 def _keep(git: Git, session_id: str, files: str, snapshot: Snapshot, message: str) -> str:
     """Commits a tree under the session's ref, and returns the commit."""
-    git, ref = without_hooks(git).using(*DURABLE, **_IDENTITY), ref_of(session_id)
+    git, ref = without_hooks(git).using(*DURABLE, **OWN_IDENTITY), ref_of(session_id)
     parents = dict.fromkeys(filter(None, (git.commit(ref), snapshot.head, snapshot.base)))
     options = [word for parent in parents for word in ("-p", parent)]
     commit = git("commit-tree", "--no-gpg-sign", *options, files, stdin=f"{message}\n")
