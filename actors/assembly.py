@@ -194,7 +194,7 @@ class Assembly:
             mailbox,
             keeper=Keeper(self.persister, self.directory),
             admission=self.admission,
-            pi=PiDriver(self.launcher, self.spares, self.workers),
+            pi=PiDriver(self.launcher, self.spares, self.workers, self.branches["workers"]),
             git=GitDriver(self.repositories, self.watchers, self.environments),
             checker=self.checker,
             settings=self.settings,

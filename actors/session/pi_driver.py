@@ -14,6 +14,7 @@ from ...pi import rpc, session_file
 from ...pi.messages import Record
 from ..jobs import Jobs
 from ..mailbox import Envelope, Mailbox
+from ..supervision import Branch
 from ..workers import process_marks
 from ..workers.launcher import Launcher
 from ..workers.spares import Spares
@@ -27,10 +28,11 @@ _WRITE_DELAYS = (0.002, 0.01, 0.05, 0.25, 1.0, 2.0, 4.0)
 class PiDriver:
     """Has the worker of one session, and passes that worker's events to the session's mailbox."""
 
-    def __init__(self, launcher: Launcher, spares: Spares, registry: WorkerRegistry) -> None:
+    def __init__(self, launcher: Launcher, spares: Spares, registry: WorkerRegistry, workers: Branch) -> None:
         self._launcher = launcher
         self._spares = spares
         self._registry = registry
+        self._workers = workers
         self.worker: Worker | None = None
 
     def send(self, record: Record) -> None:
@@ -44,7 +46,10 @@ class PiDriver:
             cold = self._launcher.new_worker(session, environment)
         except Refusal as refusal:
             return events.Died(str(refusal), hopeless=True)
-        self.worker = self._registry.by_session[session.id] = await self._spares.swap(cold)
+        spare = await self._spares.take(cold)
+        if spare is None:
+            self._workers.start(cold.run, session.id)
+        self.worker = self._registry.by_session[session.id] = spare or cold
         if self.worker.hosted:
             self.send(rpc.restore_draft(session.terminal.editor_text))
         nursery.start_soon(_relay_events, self.worker, mailbox)

@@ -52,7 +52,7 @@ class _Spare:
 
 
 class Spares:
-    """Keeps at most one spare for each client, and runs every worker, spare or not."""
+    """Keeps at most one spare for each client."""
 
     def __init__(self, registry: WorkerRegistry, branch: Branch) -> None:
         self._registry = registry
@@ -76,8 +76,8 @@ class Spares:
             self._branch.start(worker.run, session_id)
             self._branch.start(partial(self._keep, spare), session_id)
 
-    async def swap(self, cold: Worker) -> Worker:
-        """Returns a running worker: a spare that can stand in for `cold`, or else `cold` itself."""
+    async def take(self, cold: Worker) -> Worker | None:
+        """Returns a running spare that can stand in for a worker, or None if that must be started."""
         spare = self._spares.get(cold.plan.session_id)
         if spare and _fits(spare, cold, _stamp(cold.plan)):
             spare.taken = True
@@ -86,8 +86,7 @@ class Spares:
             return spare.worker
         # A spare that does not fit still holds the session file's lock.
         await self.discard(cold.plan.session_id)
-        self._branch.start(cold.run, cold.plan.session_id)
-        return cold
+        return None
 
     async def keep_for_row(self, session_id: str) -> None:
         """Gives a spare to its task's new row, which is about to start other processes with the same mark.
