@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ..domain.errors import Code, Refusal
+from ..domain.scheduling import budget_wait
 from ..domain.text import dollars, one_line
 from ..protocol import everyday
 from .arguments import sessions_argument
@@ -106,4 +107,4 @@ def _long_wait_of(row: RowJson) -> str | None:
     limit, retry_at = row.get("limit"), row.get("retry_at")
     if limit and retry_at:
         return f"{limit['model']} {retry_at}"
-    return row["summary"] if row["state"] == "queued" and "daily_budget" in row["summary"] else None
+    return row["summary"] if row["state"] == "queued" and budget_wait.is_summary(row["summary"]) else None

@@ -9,7 +9,7 @@ from pathlib import Path
 import trio
 
 from ...domain.errors import Refusal
-from ...domain.scheduling import admission, chains
+from ...domain.scheduling import admission, budget_wait, chains
 from ...domain.scheduling.provider_limits import RouteFinder
 from ...domain.session import events
 from ...domain.session.record import Session
@@ -94,9 +94,9 @@ class Admitter:
     def _out_of_budget(self, now: float) -> str | None:
         budget = self._settings.current.daily_budget
         room_at = self._ledger.room_again_at(budget, now)
-        if room_at is None:
+        if budget is None or room_at is None:
             return None
-        return f"Waiting until {clock_time(room_at, now)}: the daily_budget of ${budget:g} is spent"
+        return budget_wait.summary_for(budget, clock_time(room_at, now))
 
     def _verdicts(self, active: dict[str, Session], now: float) -> dict[str, events.Admission]:
         settings, sessions = self._settings.current, self._directory.sessions
