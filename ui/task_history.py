@@ -2,8 +2,9 @@
 
 from .memory import Memory
 
-# When the history is full, its oldest task goes. A very long task is not kept at all.
+# When the history is full, its oldest task goes.
 _TASKS_KEPT = 100
+# A longer task is left out once it has started, since its session has the text.
 _LONGEST_KEPT = 20_000
 
 
@@ -31,9 +32,13 @@ class TaskHistory:
         self._memory.remember("draft", draft or None)
 
     def add(self, task: str) -> None:
+        """Notes a task that has started."""
         if len(task) <= _LONGEST_KEPT:
-            others = [each for each in self._tasks if each != task]
-            self._memory.remember("history", [*others, task][-_TASKS_KEPT:])
+            self._keep(task)
+
+    def _keep(self, text: str) -> None:
+        others = [each for each in self._tasks if each != text]
+        self._memory.remember("history", [*others, text][-_TASKS_KEPT:])
 
     def step(self, direction: int, current_text: str) -> str | None:
         """Returns the earlier (-1) or later (1) text, or None if there is none."""
@@ -45,9 +50,12 @@ class TaskHistory:
         return self._left_behind.get(steps_back) or (self._tasks[-steps_back] if steps_back else "")
 
     def stop_browsing(self) -> None:
-        """Is called as the shown text is started. What was typed at other steps joins the history."""
+        """Is called as the shown text is started.
+
+        What was typed at other steps joins the history, however long it is, because it exists nowhere else.
+        """
         self._left_behind.pop(self._steps_back, None)
         for _, text in sorted(self._left_behind.items(), reverse=True):
             if text.strip() and text not in self._tasks:
-                self.add(text)
+                self._keep(text)
         self._steps_back, self._left_behind = 0, {}

@@ -272,6 +272,16 @@ async def test_starting_a_recalled_task_keeps_the_draft_among_the_earlier_tasks(
     assert recalled == ["first", "draft", "read @src/a", "read @src/a"]
 
 
+async def test_a_draft_of_any_length_outlasts_the_start_of_a_recalled_task(bench, board):
+    long_draft = "word " * 5000
+    await bench.press("i")
+    editor = bench.navigator.top.editor
+    editor.paste(long_draft)
+    await bench.press("up", "up", "enter", "enter", "up", "up")
+    assert [request.task.prompt for request in bench.sent(Dispatch)] == ["first"]
+    assert editor.value == long_draft
+
+
 async def test_a_reply_to_several_keeps_its_draft_until_it_is_sent(bench, board):
     board.show(in_worktree("a"), in_worktree("b"))
     await bench.press("m", "a", "r", "enter", *"one\\", "enter", *"@s", "esc", "esc")
