@@ -54,10 +54,15 @@ class Terminal:
         sent = [[key, _FOCUS_IN] if len(key) == 1 and key.isalnum() else [key] for key in keys]
         self.tmux("send-keys", *chain.from_iterable(sent))
 
-    def escape(self, gone):
-        """An Esc that another key follows at once would read as Alt, so wait for its effect."""
+    def escape(self, text):
+        """Presses Esc to close what shows this text.
+
+        An Esc that is read together with the next key is Alt, so this waits for the text to go. It first
+        waits for it to come: a text that is not yet painted would seem to have gone.
+        """
+        self.see(text)
         self.press("Escape")
-        self.gone(gone)
+        self.gone(text)
 
     def type(self, text):
         self.tmux("send-keys", "-l", "--", text)
