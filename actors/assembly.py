@@ -36,9 +36,9 @@ from .gateway.attempt_requests import add_attempt_requests
 from .gateway.bridge import Bridge
 from .gateway.client_requests import add_client_requests
 from .gateway.clients import Clients
-from .gateway.confined_clients import ConfinedClients
 from .gateway.diff_requests import add_diff_requests
 from .gateway.dispatch_requests import add_choice_requests, add_dispatch_requests
+from .gateway.enclosed_clients import EnclosedClients
 from .gateway.extension_calls import ExtensionCalls
 from .gateway.feed import Feed
 from .gateway.history_requests import add_history_requests
@@ -51,10 +51,12 @@ from .gateway.review_requests import add_review_requests
 from .gateway.row_publisher import RowPublisher
 from .gateway.session_requests import add_session_requests
 from .gateway.set_up_requests import add_set_up_requests
+from .gateway.shell_commands import ShellCommands
 from .gateway.sockets import Sockets
 from .gateway.spending_requests import add_spending_requests
 from .gateway.team_requests import add_team_requests
 from .gateway.users_pi import UsersPi
+from .gateway.visit_requests import add_visit_requests
 from .gateway.watch_requests import add_watch_requests
 from .keep_awake import keep_awake
 from .live_settings import LiveSettings
@@ -96,15 +98,18 @@ from .session.checker import Checker
 from .session.git_driver import GitDriver
 from .session.keeper import Keeper
 from .session.pi_driver import PiDriver
+from .session.run_recorder import RunRecorder
 from .supervision import Branch
 from .team.errands import ErrandRunner
 from .team.records import TeamRecords
 from .team.teams import Teams
+from .upgrading import upgrade
 from .workers.file_locks import FileLocks
 from .workers.headless import HeadlessWorker
 from .workers.launcher import Launcher, WorkerKind
 from .workers.spares import Spares
 from .workers.worker import WorkerRegistry
+from .worktree_folders import WorktreeFolders
 
 
 @define
@@ -157,6 +162,7 @@ class Assembly:
         self.feed = Feed()
         self.directory = Directory(foundation.sessions)
         self.settings = LiveSettings(address.root, self.directory.announce)
+        self.trees = WorktreeFolders(self.folders, self.settings, foundation.environment, foundation.sessions)
         self.sockets = Sockets(foundation.runtime, self.branches["sockets"])
         ports = Ports(foundation.sessions, PortClaims(foundation.runtime), address.digest)
         self.directory.observers.append(ports.on_change)
@@ -172,6 +178,7 @@ class Assembly:
             self.sockets.repair,
             ports,
             self.folders,
+            self.trees,
             foundation.runtime,
         )
         self.workers = WorkerRegistry(foundation.locks, self.sockets.bridge, self.sockets.repair)
@@ -181,10 +188,10 @@ class Assembly:
     def _build_roster(self) -> None:
         self.reservations = Reservations(self.directory.announce)
         self.ledger = Ledger(self.directory, self.persister, self._foundation.address.root)
+        self.check_slots = CheckSlots(self.settings, self.directory)
         self.admission = Admitter(
-            self.directory, self.reservations, self.settings, self.ledger, self.folders.trees
+            self.directory, self.reservations, self.settings, self.ledger, self.trees, self.check_slots
         )
-        self.check_slots = CheckSlots(self.settings, self.directory.standing_changed)
         self.router = Router(self.directory, self.branches["sessions"], self._serve_session)
         self.participants = Participants(self.directory, self.router, self.environments)
 
@@ -195,8 +202,14 @@ class Assembly:
             keeper=Keeper(self.persister, self.directory),
             admission=self.admission,
             pi=PiDriver(self.launcher, self.spares, self.workers, self.branches["workers"]),
-            git=GitDriver(self.repositories, self.watchers, self.environments),
+            git=GitDriver(
+                self.repositories,
+                self.watchers,
+                self.environments,
+                RunRecorder(self.folders, self.repositories),
+            ),
             checker=self.checker,
+            protector=self.placer.protector,
             settings=self.settings,
             environments=self.environments,
             closing=self.closing,
@@ -217,15 +230,17 @@ class Assembly:
             self.queue_progress,
             directory.changed.announce,
         )
-        checker = LandingChecker(self.environments, self.set_ups, self.settings, self.folders)
+        checker = LandingChecker(
+            self.environments, self.set_ups, self.settings, self.folders, self.trees, self.check_slots
+        )
         steps = StepTaker(
-            MakingSteps(directory, router, self.environments, self.set_ups, self.spares),
+            MakingSteps(directory, router, self.environments, self.set_ups, self.spares, self.folders),
             SpareSteps(directory, self.environments, self.spares, foundation.locks),
             MergingSteps(directory, router, self.folders, self._make_worktree_again),
             BatchSteps(directory, journal, self.queue_progress, checker, self.passed_checks),
             PurgingSteps(directory, router, self.folders, self.search, foundation.locks),
             PublishingSteps(directory, router),
-            DiscardingSteps(directory, router),
+            DiscardingSteps(directory, router, self.folders),
             self.environments,
             directory.changed.announce,
         )
@@ -244,6 +259,7 @@ class Assembly:
             router=self.router,
             repositories=self.repositories,
             environments=self.environments,
+            folders=self.folders,
             closing=self.closing,
         )
         self.watchers = Watchers(self.branches["watchers"], self.directory, self.queue_progress, new_comparer)
@@ -251,10 +267,14 @@ class Assembly:
     def _build_work_between_sessions(self) -> None:
         foundation, directory, router = self._foundation, self.directory, self.router
         self.checker = Checker(self.settings, self.passed_checks, self.check_slots)
-        self.placer = Placer(directory, router, self.environments, self.settings, self.folders)
-        self.agents = AgentFinder(directory, self.folders.trees)
+        self.placer = Placer(directory, router, self.environments, self.settings, self.folders, self.trees)
+        self.agents = AgentFinder(directory, self.trees)
         self.dispatcher = Dispatcher(directory, self.placer, self.agents, foundation.preflight)
         self.courier = Courier(directory, self.participants)
+
+    async def upgrade(self) -> None:
+        stored, sessions = self._foundation.records, self.directory.sessions
+        await upgrade(stored, sessions, self.folders, self.environments, self.persister)
 
     async def keep_awake(self) -> None:
         environment = self._foundation.environment
@@ -286,7 +306,8 @@ class Assembly:
         )
         delegation = DelegationTools(directory, self.router, self.participants, self.dispatcher, self.courier)
         hosted = HostedCalls(directory, self.router, self.reservations, self.workers)
-        self.calls = ExtensionCalls(self.participants, delegation, self.teams, hosted, self.folders.trees)
+        shell = ShellCommands(directory, self.router, self.environments, self.folders)
+        self.calls = ExtensionCalls(self.participants, delegation, self.teams, hosted, shell, self.trees)
         attacher = Attacher(directory, self.router, self.reservations, self.workers, self.launcher.terminals)
         new_users_pi = partial(
             UsersPi,
@@ -296,11 +317,19 @@ class Assembly:
             feed=feed,
             closing=self.closing,
         )
-        self.bridge = Bridge(self.workers, self.calls, attacher, new_users_pi, self.settings, self.recovered)
+        self.bridge = Bridge(
+            self.workers,
+            self.calls,
+            attacher,
+            new_users_pi,
+            self.requests.enclosed,
+            self.settings,
+            self.recovered,
+        )
 
     def _request_table(self) -> RequestTable:
         directory, router, feed = self.directory, self.router, self.feed
-        table = RequestTable(ConfinedClients(directory, self.environments).vet)
+        table = RequestTable(EnclosedClients(directory, self.environments, self.folders.root))
         forker, adopter = Forker(directory, self.placer), Adopter(directory, router, self.placer)
         prewarming = Prewarming(
             directory,
@@ -324,12 +353,13 @@ class Assembly:
         add_session_requests(
             table, directory, router, self.repositories, self.watchers, self.teams, reconfigurer, feed
         )
-        add_diff_requests(table, directory, self.repositories, self.watchers, self.folders.patches)
-        add_history_requests(table, directory)
-        add_preview_requests(table, directory, self.repositories, self.placer.confiner)
+        add_diff_requests(table, directory, self.repositories, self.watchers, self.folders)
+        add_history_requests(table, directory, self.folders)
+        add_visit_requests(table, directory, self.repositories, self.environments)
+        add_preview_requests(table, directory, self.repositories, self.placer.protector)
         checks = AskedChecks(directory, router, self.repositories, self.environments, self.checker)
         add_pull_request_requests(table, directory, checks, self.repositories, self.watchers)
-        reviews = ReviewAccess(directory, self.repositories, self.watchers)
+        reviews = ReviewAccess(directory, self.repositories, self.watchers, self.folders)
         add_review_requests(table, reviews, router, self.repositories)
         add_set_up_requests(table)
         add_spending_requests(table, self.ledger, directory, feed)

@@ -1,13 +1,17 @@
 """The environment that each session's processes run in, with the mark and the ports that it names."""
 
+import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 
-from ..domain.confinement.enclosure import SANDBOX, Enclosure
+from ..domain.confinement.enclosure import FENCE, SANDBOX, Enclosure
+from ..domain.confinement.mounts import FENCE_BADGE
 from ..domain.environment import MARK, Environment
 from ..domain.errors import Code, Refusal
 from ..domain.ports import PORT_VARIABLE, PortBlock
+from ..domain.scheduling import fencing
 from ..domain.scheduling.confinement import ASKED_BY
 from ..domain.session.record import Session
 from ..domain.unattended import unattended
@@ -17,6 +21,12 @@ from ..persistence.folders import StoreFolders
 from ..pi.folders import agent_folder
 from .ports import Ports
 from .redirecting import Redirected, redirected
+from .worktree_folders import WorktreeFolders
+
+# A session that was started from inside another has these among the variables that it was given.
+_OF_A_STARTER = (SANDBOX, FENCE, ASKED_BY, fencing.IMPOSED)
+# Beside PATH, these say which installation of a language is in use.
+_TOOLCHAIN = ("VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "PYTHONPATH", "NODE_PATH")
 
 
 class SessionEnvironments:
@@ -28,11 +38,13 @@ class SessionEnvironments:
         repair_runtime: Callable[[], None],
         ports: Ports,
         folders: StoreFolders,
+        trees: WorktreeFolders,
         runtime: Path,
     ) -> None:
         """`fallback` is the supervisor's own environment, and `digest` tells this store from others."""
         self.ports = ports
         self._folders = folders
+        self._trees = trees
         self._runtime = runtime
         self._files = files
         self._fallback = fallback
@@ -63,15 +75,13 @@ class SessionEnvironments:
 
         Use it for whatever may run the project's code. What is kept stays as the user had it.
         """
-        return await redirected(session, environment, self._folders.trees)
+        return await redirected(session, environment)
 
     def variables(self, session: Session, environment: Environment) -> dict[str, str]:
         """Returns the variables for any process that is started on the session's behalf."""
         ours = {MARK: self.mark(session.id), "AGENT_BOARD_SESSION": session.id, "PWD": session.work.cwd}
-        ours |= self._confinement(session, environment, session.work.worktree)
-        given = {
-            name: value for name, value in environment.variables.items() if name not in (SANDBOX, ASKED_BY)
-        }
+        ours |= self._enclosing(session, environment, session.work.worktree)
+        given = {name: value for name, value in environment.variables.items() if name not in _OF_A_STARTER}
         return _with_ports(unattended(given) | ours, self.ports.of(session))
 
     @asynccontextmanager
@@ -81,28 +91,51 @@ class SessionEnvironments:
         In a worktree other than the session's own, such as a landing's, it has ten ports of its own for
         as long as the block lasts, since the session's server may still be running on the session's.
         """
-        turned = await redirected(session, self.of(session.id), self._folders.trees, worktree)
+        turned = await redirected(session, self.of(session.id), worktree)
         environment = turned.environment
         variables = self.variables(session, environment) | {MARK: mark, "PWD": worktree.path}
-        variables |= self._confinement(session, environment, worktree)
+        variables |= self._enclosing(session, environment, worktree)
         is_own = worktree.path == session.work.checkout
         with nullcontext(self.ports.of(session)) if is_own else self.ports.borrowed() as ports:
             yield Environment(_with_ports(variables, ports), worktree.path, environment.umask)
 
-    def _confinement(
+    async def for_visitor(self, session: Session, visitor: Environment) -> dict[str, str]:
+        """Returns a person's own variables with the session's virtualenv and ports, but not its mark."""
+        own, theirs = (self.kept(session.id) or visitor).variables, visitor.variables
+        path = [*own.get("PATH", "").split(os.pathsep), *theirs.get("PATH", "").split(os.pathsep)]
+        toolchain = {name: own[name] for name in _TOOLCHAIN if name in own}
+        if "VIRTUAL_ENV" in theirs and "VIRTUAL_ENV" not in own:
+            path = theirs.get("PATH", "").split(os.pathsep) + path
+        variables = theirs | toolchain | {"PATH": os.pathsep.join(filter(None, dict.fromkeys(path)))}
+        turned = await self.redirected(session, replace(visitor, variables=variables))
+        ours = {"AGENT_BOARD_SESSION": session.id, "PWD": session.work.cwd}
+        return _with_ports(turned.environment.variables | ours, session.work.ports)
+
+    def enclosure(
+        self, session: Session, environment: Environment, worktree: Worktree | None
+    ) -> Enclosure | None:
+        """Returns what a session's processes are enclosed in when they work in that worktree, if anything."""
+        work, root = session.work, self._folders.root
+        ours = [root, *self._trees.all]
+        if session.sandbox:
+            checkouts = [work.project, worktree.source if worktree else work.checkout]
+            protected = map(str, filter(None, [*checkouts, *ours, self._runtime, agent_folder(environment)]))
+            temporary = str(self._folders.temporary(session.id))
+            return Enclosure(work.project, worktree.path if worktree else None, tuple(protected), temporary)
+        if not session.is_behind_fence:
+            return None
+        return Enclosure(
+            work.project,
+            worktree.path if worktree else fencing.open_to(session),
+            (*fencing.kept_out_of(session), *map(str, ours)),
+            badge_folder=str((root / FENCE_BADGE).parent),
+        )
+
+    def _enclosing(
         self, session: Session, environment: Environment, worktree: Worktree | None
     ) -> dict[str, str]:
-        """Returns the variables that have a confined session's process confined to that worktree."""
-        if session.sandbox is None:
-            return {}
-        work = session.work
-        checkouts = [work.project, worktree.source if worktree else work.checkout]
-        ours = [self._folders.root, self._runtime, agent_folder(environment)]
-        protected = tuple(map(str, filter(None, [*checkouts, *ours])))
-        temporary = str(self._folders.temporary(session.id))
-        return Enclosure(
-            work.project, worktree.path if worktree else None, temporary, protected
-        ).as_variables()
+        enclosure = self.enclosure(session, environment, worktree)
+        return enclosure.as_variables() if enclosure else {}
 
 
 def _with_ports(variables: dict[str, str], ports: PortBlock | None) -> dict[str, str]:

@@ -6,6 +6,9 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 import trio
 
+from ..domain.session.record import Session
+from ..persistence.folders import StoreFolders
+from ..workspace.records.repository import Records
 from ..workspace.runner import Git
 
 Arguments = ParamSpec("Arguments")
@@ -48,3 +51,19 @@ async def run_git_for_each(
 ) -> list[Result]:
     """Calls `work(git, item)` for one item after another, in one thread."""
     return await run_git(lambda git: [work(git, item) for item in items], git)
+
+
+async def open_records(git: Git, folders: StoreFolders, session: Session) -> Records:
+    """Returns a session's records. `git` is at its repository's main checkout."""
+    return await run_git(Records.open, git, folders.records(session.work.project), session)
+
+
+async def run_in_records(
+    work: Callable[Concatenate[Records, Arguments], Result],
+    records: Records,
+    /,
+    *arguments: Arguments.args,
+    **options: Arguments.kwargs,
+) -> Result:
+    """Is like `run_git`, for `work(records, ...)`."""
+    return await run_git(lambda _: work(records, *arguments, **options), records.git)

@@ -26,7 +26,7 @@ class Redirected:
 
 
 async def redirected(
-    session: Session, environment: Environment, trees: Path, worktree: Worktree | None = None
+    session: Session, environment: Environment, worktree: Worktree | None = None
 ) -> Redirected:
     """Returns the environment for a process in `worktree`, or else in the one that the session runs in.
 
@@ -35,10 +35,10 @@ async def redirected(
     work = session.work
     worktree = worktree or work.worktree
     folder = Path(worktree.path if worktree else work.checkout or "/")
-    if not ((worktree or folder.parent == trees) and folder.is_dir()):
+    if not ((worktree or work.is_in_worktree) and folder.is_dir()):
         return Redirected(environment)
     checkouts = {work.project, worktree.source if worktree else work.project} - {str(folder)}
-    siblings = trees / f"{slug(Path(work.project).name)}-{'?' * len(session.id)}"
+    siblings = folder.parent / f"{slug(Path(work.project).name)}-{'?' * len(session.id)}"
     try:
         git = Git(folder, environment.variables)
         found = await run_git(redirect, git, environment.variables, checkouts, siblings)

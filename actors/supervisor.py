@@ -77,6 +77,7 @@ class Supervisor:
     async def recover(self) -> None:
         """Reconciles the stored rows with the processes that really exist, and then lets work go on."""
         parts, branches = self.parts, self.parts.branches
+        await parts.upgrade()
         await parts.router.ask_active(events.Recover())
         parts.repositories.recover()
         parts.watchers.start()

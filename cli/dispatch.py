@@ -43,6 +43,9 @@ _RULES_OUT = {"--models": ("--model", "--shell", "--attach", "--each"), "--each"
 @click.option("--budget", type=float, metavar="USD", help="Fail a run that costs more.")
 @click.option("--worktree/--no-worktree", default=None, help="Default: a worktree if the checkout is held.")
 @click.option("--sandbox/--no-sandbox", default=None, help="Confine it, or not, whatever the settings say.")
+@click.option(
+    "--fence/--no-fence", default=None, help="--no-fence lets it write wherever you can, and use sudo."
+)
 @click.option("--check", metavar="CMD", help="Run this when it finishes; a failure goes back to it.")
 @click.option("--trust", is_flag=True, help="Use the project's set-up script and agents without asking.")
 @click.option("--agent", metavar="NAME", help="A named agent; see `agents`.")

@@ -9,8 +9,10 @@ from contextlib import suppress
 import click
 from attrs import asdict
 
+from ..domain.confinement.mounts import FENCE_BADGE
 from ..domain.environment import Environment
 from ..domain.errors import Code, Refusal
+from ..domain.policy import Settings
 from ..domain.text import plural
 from ..persistence import store
 from ..persistence.settings import load_settings, settings_file
@@ -21,7 +23,7 @@ from ..pi.launch import INSTALL, pi_command
 from ..protocol.address import this_environment
 from ..ui.keys import Keymap
 from ..workspace.confinement import bubblewrap
-from ..workspace.project.git_config import saved_sandbox
+from ..workspace.project.git_config import saved_protection
 from ..workspace.runner import Git
 from .arguments import json_option
 from .connection import address
@@ -70,6 +72,8 @@ def _models(environment: Environment) -> str:
 
 def _store(_: Environment) -> str:
     root = address().root
+    if os.path.lexists(root / FENCE_BADGE):
+        return f"{root}, which is read-only behind this fence"
     nearest = next(folder for folder in (root, *root.parents) if folder.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise Refusal(
@@ -95,19 +99,38 @@ def _agents(environment: Environment) -> str:
     return " ".join((f"{len(catalogue.agents)} available.", *catalogue.problems))
 
 
+def _wanted(environment: Environment) -> tuple[bool, bool]:
+    """Returns whether sessions here are to be confined, and whether fenced."""
+    saved, settings = saved_protection(Git(environment.cwd, environment.variables)), Settings()
+    # The check of the settings reports a wrong file.
+    with suppress(Refusal):
+        settings = load_settings(address().root)
+    return (
+        settings.sandbox if saved.sandbox is None else saved.sandbox,
+        settings.fence if saved.fence is None else saved.fence,
+    )
+
+
+def _fence(environment: Environment) -> str:
+    """Says which protection sessions in worktrees have. Having no fence is no fault."""
+    instead = (
+        "Shell commands can write to your checkout, so its uncommitted files are recorded before each run."
+    )
+    if why := bubblewrap.why_not(environment.variables):
+        return f"off, and not available. {why} {instead}"
+    if not _wanted(environment)[1]:
+        return f"off, by your settings. {instead}"
+    return "on: a session in a worktree can't write to your checkout, the store or other worktrees"
+
+
 def _sandbox(environment: Environment) -> str:
     """Tries bubblewrap. Its absence is a fault only where the settings confine sessions."""
-    wanted = saved_sandbox(Git(environment.cwd, environment.variables))
-    if wanted is None:
-        # The check of the settings reports a wrong file.
-        with suppress(Refusal):
-            wanted = load_settings(address().root).sandbox
-    try:
-        return f"{'on' if wanted else 'available'} ({bubblewrap.probe(environment.variables)})"
-    except Refusal as refusal:
-        if wanted:
-            raise
-        return f"off, and not available. {refusal}"
+    is_wanted, why = _wanted(environment)[0], bubblewrap.why_not(environment.variables)
+    if why and is_wanted:
+        raise Refusal(f"Sessions are to be confined. {why}", Code.NOT_SET_UP)
+    if why:
+        return f"off, and not available. {why}"
+    return f"{'on' if is_wanted else 'available'} ({shutil.which('bwrap')})"
 
 
 _CHECKS: dict[str, Callable[[Environment], str]] = {
@@ -118,13 +141,14 @@ _CHECKS: dict[str, Callable[[Environment], str]] = {
     "store": _store,
     "settings": _settings,
     "agents": _agents,
+    "fence": _fence,
     "sandbox": _sandbox,
 }
 
 
 def _report_on_disk(*, as_json: bool) -> dict[str, object]:
     """Returns the result for the disk, which never fails, and prints it unless JSON is wanted."""
-    report = disk_report(address().root)
+    report = disk_report(address().root, this_environment())
     if not as_json:
         say(f"{'ok':4}  {'disk':8}  {report.summary}{':' if report.removable else ''}")
         for line in report.lines():
@@ -144,7 +168,7 @@ def _report_on_disk(*, as_json: bool) -> dict[str, object]:
 def doctor(as_json: bool) -> None:
     """Check the set-up, and say how much disk the worktrees take.
 
-    It looks at Pi, Node, git, the models, the store and confinement.
+    It looks at Pi, Node, git, the models, the store, the fence and confinement.
     """
     environment, results = this_environment(), []
     for name, check in _CHECKS.items():
@@ -156,7 +180,8 @@ def doctor(as_json: bool) -> None:
         if not as_json:
             say(f"{'ok' if ok else 'FAIL':4}  {name:8}  {detail}")
     # Without all of its rows, a worktree that is in use could pass for one that nobody has.
-    if all(result["ok"] for result in results if result["check"] == "store"):
+    is_fenced = os.path.lexists(address().root / FENCE_BADGE)
+    if not is_fenced and all(result["ok"] for result in results if result["check"] == "store"):
         results.append(_report_on_disk(as_json=as_json))
     if as_json:
         say_json(results)

@@ -42,7 +42,9 @@ def _cells(run: RunJson) -> tuple[str, ...]:
 @session_argument
 @click.argument("prompt", nargs=-1)
 @click.option("--name", help="The new row's name.")
-@click.option("--at", type=int, metavar="N", help="With the files and conversation as they were after run N.")
+@click.option(
+    "--at", type=int, metavar="N", help="With the files and conversation as they were after run N, or at 0."
+)
 def fork(session: str, prompt: tuple[str, ...], name: str | None, at: int | None) -> None:
     """Branch a conversation and its work into a new row, and print its id."""
     say(client().ask(Fork(session, new_id(), name, text_from(prompt) or None, at))["id"])

@@ -30,7 +30,8 @@ _VERBS = {
         "logs": "logs",
         "events": "listing",
         "search": "listing",
-        "path": "path",
+        "path": "visiting",
+        "exec": "visiting",
         "usage": "usage",
     },
     "Review": {

@@ -9,6 +9,7 @@ from ..domain.errors import Code, Refusal
 from ..domain.review.comments import Place
 from ..domain.review.discarding import DiscardRequest
 from ..domain.text import one_line, plural
+from ..domain.worktree import command_to_show
 from ..protocol.frames import new_id
 from ..protocol.messages.review import AddComment, Discard, ListComments, RemoveComment, SendComments
 from ..protocol.review_results import CommentJson
@@ -107,5 +108,5 @@ def discard(session: str, paths: tuple[str, ...], undo: bool, as_json: bool) -> 
     elif undo:
         say(f"Brought back the changes to {files}.")
     else:
-        say(f"Discarded the changes to {files}. They are kept at {done['ref']}.")
+        say(f"Discarded the changes to {files}. `{command_to_show(done['git_dir'], done['ref'])}` has them.")
         say(f"`agent-board discard {done['id']} --undo` brings them back.")

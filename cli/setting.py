@@ -22,6 +22,9 @@ from .printing import say, say_json
 )
 @click.option("--tag", multiple=True, help="Add a label. Repeatable.")
 @click.option("--untag", multiple=True, metavar="TAG", help="Take a label away. Repeatable.")
+@click.option(
+    "--fence/--no-fence", default=None, help="--no-fence lets it write wherever you can, and use sudo."
+)
 @json_option
 def set_options(
     session: str,
@@ -32,10 +35,11 @@ def set_options(
     timeout: float | None,
     tag: tuple[str, ...],
     untag: tuple[str, ...],
+    fence: bool | None,
     as_json: bool,
 ) -> None:
-    """Change a session's model, check, limits or tags, even mid-run."""
-    command = commands.Set(model, thinking, check, budget, timeout, tag, untag)
+    """Change a session's model, check, limits, tags or fence, even mid-run."""
+    command = commands.Set(model, thinking, check, budget, timeout, tag, untag, fence)
     if command == commands.Set():
         raise click.UsageError("Say what to change, such as --model or --tag.")
     row = act(session, command)

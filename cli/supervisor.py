@@ -147,6 +147,8 @@ def unit(kind: str | None) -> None:
         *(f"Environment={_quoted(f'{name}={value}')}" for name, value in variables.items()),
         "# The supervisor ends its own workers, and leaves the servers that idle sessions started.",
         "KillMode=process",
+        "# A session's process that runs out of memory must not take the others along.",
+        "OOMPolicy=continue",
         "Restart=on-failure",
         "RestartSec=5",
         "\n[Install]",

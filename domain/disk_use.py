@@ -9,7 +9,7 @@ from attrs import frozen
 
 from .session.record import Session
 from .text import one_line
-from .worktree import SIDE_SUFFIX, landing_folder_name
+from .worktree import GIT_SUFFIX, SIDE_SUFFIX, landing_folder_name
 
 
 @frozen
@@ -22,7 +22,7 @@ class Removable:
 
 
 def removable(
-    trees: Mapping[str, int], kept: Mapping[str, int], sessions: Collection[Session]
+    trees: Mapping[str, int], kept: Mapping[str, int], sessions: Collection[Session], store: PurePath
 ) -> list[Removable]:
     """Returns what could go, the largest first. `trees` and `kept` give each folder's bytes by its path."""
     # By the folder's name, as the store may be reached by another path than the one that a row has.
@@ -30,16 +30,17 @@ def removable(
     for session in sessions:
         users[PurePath(session.work.checkout or "").name].append(session)
     by_id = {session.id: session for session in sessions}
-    for_landings = {
-        landing_folder_name(session.work.project, is_confined=is_confined)
-        for session in sessions
-        for is_confined in (False, True)
-    }
+    for_landings = landing_folder_names(sessions, store)
     found = [
         *(_worktree(path, size, users, for_landings) for path, size in trees.items()),
         *(_kept_files(path, size, by_id.get(PurePath(path).name)) for path, size in kept.items()),
     ]
     return sorted(filter(None, found), key=lambda each: -each.bytes)
+
+
+def landing_folder_names(sessions: Iterable[Session], store: PurePath) -> set[str]:
+    projects = {session.work.project for session in sessions}
+    return {landing_folder_name(each, store, is_confined=kind) for each in projects for kind in (False, True)}
 
 
 def _worktree(
@@ -49,7 +50,9 @@ def _worktree(
     users = users_by_name.get(name, [])
     if name in for_landings:
         reason = "landings are checked in it, and the next makes it again"
-        return Removable(path, size, reason, f"rm -rf {shlex.join([path, path + SIDE_SUFFIX])}")
+        return Removable(
+            path, size, reason, f"rm -rf {shlex.join([path, path + SIDE_SUFFIX, path + GIT_SUFFIX])}"
+        )
     if any(map(_is_in_use, users)):
         return None
     if owners := [session for session in users if session.work.worktree]:

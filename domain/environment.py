@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 # This variable is set in every process of a session, so that they can all be found again.
 MARK = "AGENT_BOARD_MARK"
 # Git sets these inside its hooks, where they would aim every command at one repository.
-_GIT_LOCATION = (
+GIT_LOCATION = (
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -30,4 +30,4 @@ class Environment:
 
 def without_git_location(variables: Mapping[str, str]) -> dict[str, str]:
     """Returns the variables with which git finds its repository from the folder that it is run in."""
-    return {name: value for name, value in variables.items() if name not in _GIT_LOCATION}
+    return {name: value for name, value in variables.items() if name not in GIT_LOCATION}

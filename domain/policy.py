@@ -56,6 +56,10 @@ class Settings:
     worker: Literal["headless", "hosted"] = "headless"
     # Whether new Pi sessions are confined, where neither their task nor git's config says.
     sandbox: bool = False
+    # Whether Pi sessions in worktrees are fenced, likewise.
+    fence: bool = True
+    # The folder for new worktrees, if not the usual one.
+    worktrees: str | None = None
     # How long a run waits for its provider before it fails, and the models that it goes on with meanwhile.
     limit_wait_hours: float = 12
     fallback_models: tuple[str, ...] = ()

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import shlex
 from pathlib import PurePath
 from typing import Literal
 
@@ -10,6 +11,8 @@ from attrs import field, frozen
 
 # A worktree's path with this added is the folder beside it, which holds what its environment needs.
 SIDE_SUFFIX = ".env"
+# With this added, it is the folder beside it that has its git folder.
+GIT_SUFFIX = ".own-git"
 
 
 @frozen
@@ -103,10 +106,17 @@ def branch_name(name: str, session_id: str) -> str:
     return f"board/{slug(name)}-{session_id}"
 
 
-def landing_folder_name(project: str, *, is_confined: bool) -> str:
-    """Returns the name of the worktree in which a repository's ordinary or confined landings are checked."""
-    digest = hashlib.sha256(os.fsencode(project)).hexdigest()[:8]
-    return f"landing-{slug(PurePath(project).name)}-{digest}{'-confined' if is_confined else ''}"
+def repository_folder_name(project: str, salt: object = "") -> str:
+    """Returns a name for a folder that is about one repository."""
+    return f"{slug(PurePath(project).name)}-{hashlib.sha256(os.fsencode(f'{project}{salt}')).hexdigest()[:8]}"
+
+
+def landing_folder_name(project: str, store: str | PurePath, *, is_confined: bool) -> str:
+    """Returns the name of the worktree in which a repository's ordinary or confined landings are checked.
+
+    Several stores may have their worktrees in one folder.
+    """
+    return f"landing-{repository_folder_name(project, store)}{'-confined' if is_confined else ''}"
 
 
 def why_no_directory(worktree_status: str | None, directory: str) -> str:
@@ -116,3 +126,8 @@ def why_no_directory(worktree_status: str | None, directory: str) -> str:
     if worktree_status == "planned":
         return "has no worktree yet. It gets one when its run starts."
     return f"has lost its directory: {directory} is gone."
+
+
+def command_to_show(records: str | PurePath, name: str) -> str:
+    """Returns the command with which a person reads a commit or a file among the board's records."""
+    return shlex.join(["git", "--git-dir", str(records), "show", name])

@@ -4,6 +4,8 @@ from pathlib import Path
 
 from attrs import frozen
 
+from ..domain.worktree import repository_folder_name
+
 
 @frozen
 class StoreFolders:
@@ -11,13 +13,21 @@ class StoreFolders:
 
     @property
     def trees(self) -> Path:
-        """The folder of all worktrees."""
+        """Has the worktrees of a store that the user has chosen, and those from earlier releases."""
         return self.root / "trees"
 
     @property
     def patches(self) -> Path:
         """The folder of the patches that clients are reading."""
         return self.root / "patches"
+
+    @property
+    def all_records(self) -> Path:
+        return self.root / "records"
+
+    def records(self, project: str) -> Path:
+        """Returns the git repository that has the recorded runs and discards of a repository's sessions."""
+        return self.all_records / repository_folder_name(project)
 
     def job_output(self, session_id: str) -> Path:
         return self.root / "jobs" / f"{session_id}.log"

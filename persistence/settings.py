@@ -31,6 +31,13 @@ def _is_models(value: Any) -> bool:
     )
 
 
+def _is_own_folder(value: Any) -> bool:
+    """A fence makes all of it read-only, so it can't be the home folder or one above that."""
+    if not (isinstance(value, str) and value.startswith(("/", "~/")) and value.isprintable()):
+        return False
+    return not Path.home().resolve().is_relative_to(Path(value).expanduser().resolve())
+
+
 def _is_positive(value: Any) -> bool:
     return type(value) in (int, float) and 0 < value < math.inf
 
@@ -53,6 +60,8 @@ _RULES: dict[str, Rule] = {
     "isolation": _one_of("auto", "always"),
     "worker": _one_of("headless", "hosted"),
     "sandbox": _SWITCH,
+    "fence": _SWITCH,
+    "worktrees": ('a folder for nothing else, such as "~/agent-board-worktrees"', _is_own_folder),
     "keep_awake": _SWITCH,
     "limit_wait_hours": ("a number of hours, or 0 to fail at once", _is_zero_or_more),
     "fallback_models": ('a list such as ["provider/id"]', _is_models),

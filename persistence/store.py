@@ -24,6 +24,8 @@ from ..domain.text import one_line
 from . import ledger
 from .format_1 import in_parts
 
+# The key of the record that lists the sessions whose worktrees and records are still as in format 2.
+TO_UPGRADE = "sessions to upgrade"
 # Entry n takes a store from version n to n + 1. A new field with a default needs no entry.
 _MIGRATIONS = (
     """
@@ -34,6 +36,12 @@ _MIGRATIONS = (
     # Snapshots are in parts. Each old one is converted as it is read, so a damaged one stays as it was;
     # the new number keeps older versions from opening the store. The supervisor fills the ledger.
     ledger.SCHEMA,
+    # Worktrees have git folders of their own, and records of files are in the store. The supervisor sees to
+    # both for each session that this lists: see actors/upgrading.py.
+    f"""
+    REPLACE INTO records SELECT '{TO_UPGRADE}', json_group_array(id) FROM sessions
+    WHERE typeof(id) = 'text' GROUP BY typeof(id);
+    """,
 )
 VERSION = len(_MIGRATIONS)
 _converter = strict_converter()

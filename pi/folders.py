@@ -20,3 +20,16 @@ def agent_folder(environment: Environment) -> Path:
 def store_folder(environment: Environment) -> Path:
     chosen = environment.option("ROOT")
     return (resolved(chosen, environment) if chosen else agent_folder(environment) / "agent-board").resolve()
+
+
+def worktrees_folder(environment: Environment, store: Path, setting: str | None) -> Path:
+    """Returns where new worktrees go.
+
+    By default no folder on the way has a name that begins with a dot, as servers and test runners pass over
+    files in such a path. A service's unit names even the default store, which is not choosing it.
+    """
+    is_default = store == (agent_folder(environment) / "agent-board").resolve()
+    is_hidden = any(name.startswith(".") for name in store.parts)
+    if setting is None and not (is_default and (is_hidden or not environment.option("ROOT"))):
+        return store / "trees"
+    return resolved(setting or "~/agent-board-worktrees", environment).resolve()

@@ -176,6 +176,7 @@ class RowJson(TypedDict):
     hosted: bool
     attached: bool
     sandbox: bool
+    fenced: bool
     landing: LandingJson | None
     ports: PortsJson | None
     attempt: AttemptJson | None
@@ -200,7 +201,15 @@ class RunJson(TypedDict):
     check: Literal["passed", "failed"] | None
     changes: ChangesJson | None
     commit: str | None
+    git_dir: str | None
     error: str | None
+
+
+class SurroundingsJson(TypedDict):
+    """Where and with which variables a person's own program runs for a session."""
+
+    cwd: str
+    variables: dict[str, str]
 
 
 class MergeOutcomeJson(TypedDict):

@@ -24,6 +24,8 @@ class DiscardJson(TypedDict):
     paths: list[str]
     # The commit at this ref has what was discarded as its diff. An undo removes the ref.
     ref: str
+    # The repository in the store that has the ref.
+    git_dir: str
 
 
 class ReviewFileJson(TypedDict):

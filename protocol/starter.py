@@ -63,20 +63,23 @@ def open_socket(address: Address, *, reconnecting: bool = False) -> socket.socke
 
 def send_signal(address: Address, number: int) -> int | None:
     """Signals the running supervisor and returns its pid, or returns None if there is none."""
-    _refuse_if_confined(address)
+    _refuse_if_enclosed(address)
     if pid := address.pid():
         with suppress(ProcessLookupError):
             os.kill(pid, number)
     return pid
 
 
-def _refuse_if_confined(address: Address) -> None:
-    """A confined session may still run a supervisor for a scratch store, which it can write to."""
-    from ..domain.confinement.mounts import BADGE
+def _refuse_if_enclosed(address: Address) -> None:
+    """A fenced or confined session may still run a supervisor for a scratch store, which it can write to."""
+    from ..domain.confinement.mounts import BADGE, FENCE_BADGE
 
-    if os.path.lexists(BADGE) and address.root.exists() and not os.access(address.root, os.W_OK):
+    is_confined = os.path.lexists(BADGE) and address.root.exists() and not os.access(address.root, os.W_OK)
+    if is_confined or os.path.lexists(address.root / FENCE_BADGE):
         raise Refusal(
-            "A confined session can't start, stop or restart the supervisor. Ask the user.", Code.NOT_ALLOWED
+            f"A {'confined' if is_confined else 'fenced'} session can't start, stop or restart the "
+            "supervisor. Ask the user.",
+            Code.NOT_ALLOWED,
         )
 
 
@@ -84,7 +87,7 @@ def _start(address: Address) -> None:
     """Starts a supervisor in the background. Returns once it listens, or raises its reason not to."""
     import subprocess
 
-    _refuse_if_confined(address)
+    _refuse_if_enclosed(address)
     # Started from inside a session, it must not be swept up with that session.
     variables = {name: value for name, value in os.environ.items() if name != MARK}
     # The daemon lets go of the pipe once it is listening, or writes why it can't.

@@ -270,7 +270,7 @@ class Storm:
         self.rows = {row["id"]: row for row in self.rig.rows("--all")}
         landings = {session: row.get("landing") or {} for session, row in self.rows.items()}
         merges = [key for key, landing in landings.items() if landing.get("status") in ("queued", "checking")]
-        return merges + [path.name for path in self.rig.store.glob("trees/*.removing")]
+        return merges + [path.name for path in self.rig.trees.glob("*.removing")]
 
     def note_kill(self, phase, kind, *, is_first):
         self.journal.append(f"  killed the {kind}: {phase}")

@@ -1,5 +1,6 @@
 """Reads a git checkout: where it stands, what is uncommitted, and what a session has changed in it."""
 
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -8,8 +9,8 @@ from ..domain.errors import Code, Refusal
 from ..domain.session.record import Session
 from ..domain.worktree import Changes, Checkout, Seed, Worktree
 from . import furnishings
-from .confinement.own_git import is_own_git
 from .difference import Difference
+from .own_git.folder import OwnGit
 from .runner import Git, GitFailed
 
 # A session's changes name this many files at most. The totals count them all.
@@ -35,9 +36,10 @@ def find_checkout(git: Git) -> Checkout | None:
             Code.GIT_FAILED,
         )
     root, git_folder, *head_lines = lines
-    if is_own_git(Path(git_folder)):
-        git_folder = str(Path(git_folder).parents[2])
-    repo = str(Path(git_folder).parent) if Path(git_folder).name == ".git" else root
+    if (own := OwnGit.beside(root)).exists:
+        repo = own.ties().project
+    else:
+        repo = str(Path(git_folder).parent) if Path(git_folder).name == ".git" else root
     # Before the first commit, git stops short of the last line.
     if len(head_lines) < 2:
         return Checkout(root, repo, head=None, branch=None)
@@ -79,6 +81,12 @@ def work_so_far(git: Git, except_for: tuple[str, ...]) -> Seed:
         return Seed(git("rev-parse", "--verify", "HEAD"), scratch("write-tree"), str(git.folder))
 
 
+def tree_of_work(git: Git, except_for: tuple[str, ...]) -> str:
+    """Returns the id of the tree that `work_so_far` would give, and leaves no object behind."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return work_so_far(git.borrowing(git.path_of("objects"), writing_to=Path(scratch)), except_for).tree
+
+
 def changes(git: Git, session: Session) -> Changes:
     """Counts the files and lines that a session has changed."""
     return changes_and_old_names(git, session)[0]
@@ -97,7 +105,7 @@ def changes_between(git: Git, before: str, after: str) -> Changes:
 def base_of(git: Git, session: Session) -> str:
     """Returns the commit, or the empty tree, that a session's changes are counted from."""
     worktree = session.work.worktree
-    base = session.work.base or _empty_tree(git.at(worktree.source if worktree else git.folder))
+    base = session.work.base or empty_tree(git.at(worktree.source if worktree else git.folder))
     if worktree and worktree.target and git.folder.exists():
         return _base_after_updates(git, worktree, base)
     return base
@@ -122,13 +130,14 @@ def since_base(git: Git, session: Session) -> Iterator[Difference]:
 def _base_after_updates(git: Git, worktree: Worktree, base: str) -> str:
     """Moves the base past what came in from the target branch, as that is not the session's own work."""
     tip = "MERGE_HEAD" if git.path_of("MERGE_HEAD").exists() else "HEAD"
-    shared = git.look_up("merge-base", tip, f"refs/heads/{worktree.target}")
+    target = git.users_commit(f"refs/heads/{worktree.target}")
+    shared = target and git.look_up("merge-base", tip, target)
     # Or the session has left its base behind, by a rebase or a reset.
     if shared and shared != base and (git.contains(shared, base) or not git.contains(tip, base)):
         return shared
     return base
 
 
-def _empty_tree(git: Git) -> str:
+def empty_tree(git: Git) -> str:
     """Returns the id of the empty tree, which is the base of work that began before the first commit."""
     return git("hash-object", "-t", "tree", "--stdin")

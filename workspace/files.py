@@ -1,8 +1,11 @@
 """Small operations on files, which several parts of the workspace need and git has no command for."""
 
+import fcntl
 import os
 import shutil
 import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 
@@ -21,3 +24,52 @@ def delete_folder(folder: Path) -> None:
             if not child.is_symlink():
                 child.chmod(stat.S_IRWXU)
     shutil.rmtree(folder)
+
+
+def replace_file(file: Path, content: str | bytes, mode: int = 0o644) -> None:
+    """Writes a file, with any folders above it, so that no reader finds half of it."""
+    file.parent.mkdir(parents=True, exist_ok=True)
+    # Git passes over a name that begins with a dot.
+    draft = file.with_name(f".{os.urandom(4).hex()}.draft")
+    try:
+        with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as opened:
+            opened.write(os.fsencode(content))
+        draft.replace(file)
+    except OSError:
+        draft.unlink(missing_ok=True)
+        raise
+
+
+def link_or_copy(source: Path, destination: Path, *, may_link: bool = True) -> None:
+    """Gives a file that never changes a second name. If a file has that name already, it stays."""
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    if may_link:
+        try:
+            return destination.hardlink_to(source)
+        except FileExistsError:
+            return None
+        except FileNotFoundError:
+            raise
+        except OSError:
+            # The two are on different disks, or on one without hard links.
+            pass
+    # By this name git knows it for a leftover, if the copy is cut short.
+    draft = destination.with_name(f"tmp_obj_{os.urandom(6).hex()}")
+    shutil.copy(source, draft)
+    draft.replace(destination)
+    return None
+
+
+def unshare(file: Path) -> None:
+    """Replaces a file that has other hard links with a copy, so that writing to it changes no other."""
+    if file.is_file() and file.stat().st_nlink > 1:
+        replace_file(file, file.read_bytes(), stat.S_IMODE(file.stat().st_mode))
+
+
+@contextmanager
+def locked(file: Path, *, shared: bool = False) -> Iterator[None]:
+    """Holds a lock on a file, which is made if need be. Threads exclude each other as processes do."""
+    # NFS gives an exclusive lock only on a file that is open for writing.
+    with file.open("a+b") as opened:
+        fcntl.flock(opened, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        yield

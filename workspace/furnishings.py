@@ -1,6 +1,6 @@
 """Tells a session's work from its worktree's *furnishings*: what we, a hook or set-up made or changed there.
 
-A list in git's record of the worktree has each one's path and content. A furnishing is no work for as long as
+A list in the worktree's git folder has each one's path and content. A furnishing is no work for as long as
 it is as listed. Git is told to ignore the untracked ones, so that the session's own `git add -A` passes them
 by. Tracked ones can't be hidden safely, and are put back whenever we stage the session's work.
 """
@@ -9,7 +9,6 @@ import hashlib
 import json
 import os
 import stat
-import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -19,7 +18,7 @@ from typing import Literal
 import cattrs
 from attrs import Factory, define, frozen
 
-from .files import changed_ns
+from .files import changed_ns, replace_file
 from .formats import ignore_pattern
 from .git_folders import git_folder
 from .own_config import add_settings
@@ -122,7 +121,8 @@ def _versions_of_tracked(tree: Git, listed: _List, paths: list[str]) -> dict[str
     # With more than this, they might not fit on a command line.
     within = ("--", *(f":(literal){path}" for path in paths if len(paths) < 1000))
     by_anyone = Counter(tree.names(*since, *within))
-    by_session = Counter(tree.names(*since, f"refs/heads/{listed.target or 'HEAD'}", "--remotes", *within))
+    target = filter(None, [tree.users_commit(f"refs/heads/{listed.target}")])
+    by_session = Counter(tree.names(*since, *target, "--remotes", *within))
     uncommitted = set(tree.names("diff", "--name-only", "-z", "--no-renames", "HEAD", *within))
     return {
         # The session's `git commit -a` may have taken it along.
@@ -202,7 +202,7 @@ def _write_excludes(tree: Git, listed: _List, furnishings: dict[str, _Furnishing
     patterns = (ignore_pattern(path) for path in paths if "\n" not in path)
     text = b"\n".join([theirs, *map(os.fsencode, patterns), b""])
     if not file.exists() or file.read_bytes() != text:
-        _replace(file, text)
+        replace_file(file, text)
 
 
 def _content(tree: Git, path: str) -> str:
@@ -236,11 +236,4 @@ def _read(tree: Git) -> _List:
 
 
 def _save(tree: Git, listed: _List) -> None:
-    _replace(git_folder(tree.folder) / _LIST, json.dumps(cattrs.unstructure(listed)).encode())
-
-
-def _replace(file: Path, content: bytes) -> None:
-    """Writes a file so that no git or thread that reads it meanwhile sees half of it."""
-    with tempfile.NamedTemporaryFile(dir=file.parent, prefix=file.name, delete=False) as new:
-        new.write(content)
-    Path(new.name).replace(file)
+    replace_file(git_folder(tree.folder) / _LIST, json.dumps(cattrs.unstructure(listed)).encode())

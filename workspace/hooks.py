@@ -1,7 +1,7 @@
 """Runs the hooks that git would have run, where the board does a git command's work in smaller steps."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from .runner import Git, reason_in
@@ -29,15 +29,9 @@ def hooks_in_checkout(checkout: Path, hooks: Path) -> list[Path]:
     return [folder.parent if folder.name == "_" and len(folder.parts) > 1 else folder]
 
 
-def run_hook(git: Git, name: str, arguments: Callable[[], Sequence[str]], *, inside: Git) -> str | None:
-    """Runs the hook that `git` has, if any, in the checkout `inside`. Returns a sentence if it failed."""
-    hooks = git.path_of("hooks")
-    if not os.access(hooks / name, os.X_OK):
-        return None
-    # A relative core.hooksPath would be looked for in the other checkout.
-    if inside.path_of("hooks") != hooks:
-        inside = inside.using(f"core.hooksPath={hooks}")
-    status, _, errors = inside.attempt("hook", "run", name, "--", *arguments())
+def run_hook(git: Git, name: str, arguments: Sequence[str]) -> str | None:
+    """Runs one of the checkout's hooks, if it has that one. Returns a sentence if it failed."""
+    status, _, errors = git.attempt("hook", "run", "--ignore-missing", name, "--", *arguments)
     if not status:
         return None
     said = reason_in(errors[-300:])

@@ -4,28 +4,31 @@ Look-ups go through GitPython. Any other command may run the user's hooks or fil
 wait for whatever those leave in the background, force the C locale on them, and could not be interrupted.
 So such a command is a plain process in a Unix session of its own, with its output in a file.
 
-In a confined session's worktree such a command is confined too, as the session may have rewritten a hook or
-a filter that is kept among the project's files.
+In the worktree of a fenced or confined session, such a command is enclosed as the session is, since that may
+have rewritten a hook or a filter.
 """
 
+import json
 import os
 import shutil
 import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from ..domain.confinement.enclosure import Enclosure
 from ..domain.environment import without_git_location
 from ..domain.errors import Code, Refusal
 from ..domain.text import one_line
 from .confinement import bubblewrap
-from .confinement.git_commands import ONLY_READING, confined_git
-from .confinement.own_git import OwnGit
+from .confinement.git_commands import RUN_NO_PROGRAM, enclosed_git
 from .git_folders import git_folder
+from .own_git.exchange import exchange
+from .own_git.folder import OwnGit
 
 # Hooks and submodule clones can be slow, but nothing may hang for ever.
 _TIMEOUT = 600
@@ -103,6 +106,8 @@ class Git:
         self.leash = Leash()
         self._variables = without_git_location(variables) | _ALWAYS
         self._options: tuple[str, ...] = ()
+        # Further variables for commands in certain folders. See `borrowing`.
+        self._in_folders: Mapping[Path, Mapping[str, str]] = {}
 
     @property
     def variables(self) -> Mapping[str, str]:
@@ -111,7 +116,7 @@ class Git:
     def at(self, folder: str | Path) -> "Git":
         """Returns git in another folder, on the same leash."""
         other = Git(folder, self._variables)
-        other.leash, other._options = self.leash, self._options
+        other.leash, other._options, other._in_folders = self.leash, self._options, self._in_folders
         return other
 
     def in_environment(self, variables: Mapping[str, str]) -> "Git":
@@ -131,6 +136,18 @@ class Git:
         other._options += tuple(word for setting in settings for word in ("-c", setting))
         return other
 
+    def borrowing(self, *objects: Path, writing_to: Path | None = None, also_in: Iterable[str] = ()) -> "Git":
+        """Returns this git with further folders of objects to read, and perhaps another for new ones.
+
+        That holds here and in the checkouts `also_in`, but in no other folder, which may be a submodule.
+        """
+        quoted = (json.dumps(str(each), ensure_ascii=False) for each in objects if each.is_dir())
+        variables = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(quoted)}
+        variables |= {"GIT_OBJECT_DIRECTORY": str(writing_to)} if writing_to else {}
+        other = self.using()
+        other._in_folders = dict.fromkeys((self.folder, *map(Path, also_in)), variables)
+        return other
+
     def __call__(self, *arguments: str, stdin: str = "") -> str:
         """Returns the command's output without its last newline, or raises `GitFailed`."""
         status, output, errors = self.attempt(*arguments, stdin=stdin)
@@ -144,21 +161,24 @@ class Git:
         """Returns the command's exit status, output and error output. Its output can go `into` a file."""
         self.leash.check()
         words = ["/usr/bin/env", *self._command(), *arguments]
-        own = self._exchange_commits()
-        if own is None or arguments[0] in ONLY_READING:
-            return self._run(words, arguments[0], stdin, into, is_confined=False)
-        with _as_git_failure():
-            words = confined_git(words, own, self._variables)
-        outcome = self._run(words, arguments[0], stdin, into, is_confined=True)
-        self._exchange_commits()
+        enclosure = self._exchange()
+        is_confined = enclosure is not None and arguments[0] not in RUN_NO_PROGRAM
+        if enclosure and is_confined:
+            with _as_git_failure():
+                words = enclosed_git(words, enclosure, self._environment)
+        outcome = self._run(words, arguments[0], stdin, into, is_confined=is_confined)
+        self._exchange()
         return outcome
 
-    def _exchange_commits(self) -> OwnGit | None:
-        """In a confined worktree, returns its git folder, having brought that and the repository in step."""
+    def _exchange(self) -> Enclosure | None:
+        """In a worktree of the board's, brings it in step with the repository and returns its enclosure."""
+        own = OwnGit.around(self.folder)
         with _as_git_failure():
-            if own := OwnGit.around(self.folder):
-                own.exchange(self._variables)
-        return own
+            return exchange(own, self._variables).enclosure if own else None
+
+    @property
+    def _environment(self) -> dict[str, str]:
+        return {**self._in_folders.get(self.folder, {}), **self._variables}
 
     def _run(
         self, words: list[str], name: str, stdin: str, into: IO[bytes] | None, *, is_confined: bool
@@ -176,7 +196,7 @@ class Git:
                 stdout=into or output,
                 stderr=errors,
                 cwd="/",
-                env=self._variables,
+                env=self._environment,
                 start_new_session=True,
             )
             status = self.leash.wait_for(process, name, is_confined=is_confined)
@@ -189,16 +209,16 @@ class Git:
     def query(self, *arguments: str) -> tuple[int, str, str]:
         """Like `attempt`, for a quick look-up that runs no hook or filter. Its errors are in English."""
         self.leash.check()
-        self._exchange_commits()
+        self._exchange()
         # Without this, importing GitPython fails where git is not on the supervisor's own PATH.
         os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
         import git
 
         # GitPython adds to the supervisor's environment, and git must see the session's alone.
-        unset = [word for name in os.environ.keys() - self._variables.keys() for word in ("-u", name)]
+        unset = [word for name in os.environ.keys() - self._environment.keys() for word in ("-u", name)]
         status, output, errors = git.Git("/").execute(
             ["/usr/bin/env", *unset, "LC_ALL=C", *self._command(), *arguments],
-            env=self._variables,
+            env=self._environment,
             with_extended_output=True,
             with_exceptions=False,
             kill_after_timeout=_TIMEOUT,
@@ -216,6 +236,11 @@ class Git:
     def commit(self, name: str) -> str | None:
         """Returns the id of the commit that a name stands for, if there is one."""
         return self.look_up("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
+
+    def users_commit(self, ref: str) -> str | None:
+        """Like `commit`, but in a worktree it asks the user's repository, as a session can move its copy."""
+        own = OwnGit.beside(self.folder)
+        return (self.at(own.ties().project) if own.exists else self).commit(ref)
 
     def contains(self, descendant: str, ancestor: str) -> bool:
         return self.look_up("merge-base", "--is-ancestor", ancestor, descendant) is not None

@@ -1,12 +1,13 @@
 """A worktree's submodules, which are clones of their own and so go when the worktree does."""
 
-import os
-from contextlib import suppress
 from pathlib import Path
 
 from ..domain.errors import Code, Refusal
 from ..domain.worktree import Worktree
 from .checkouts import uncommitted
+from .git_folders import git_folder
+from .own_git.folder import OwnGit
+from .own_git.object_sharing import LARGE_FILES, share_objects
 from .runner import Git
 
 
@@ -52,6 +53,7 @@ def copy_commits_home(tree: Git, source: Path, branch: str) -> None:
             )
         copy_commits_home(inner, users_clone.folder, branch)
         if (users_clone.folder / ".git").exists():
+            share_objects(git_folder(inner.folder), git_folder(users_clone.folder), (LARGE_FILES,))
             if not users_clone.commit(inner("rev-parse", "HEAD")):
                 users_clone("fetch", "--quiet", str(inner.folder), f"+HEAD:refs/heads/{branch}")
         elif inner("log", "--format=%h", "HEAD", "--not", "--remotes"):
@@ -71,6 +73,7 @@ def rescue_dormant_clones(git: Git, worktree: Worktree) -> None:
                 f"A submodule has commits that exist only in {clone.folder}. Push them from there first.",
                 Code.WRONG_STATE,
             )
+        share_objects(clone.folder, users_clone.folder, (LARGE_FILES,))
         # A fetch would start another git in the clone, which fails for want of its work tree.
         clone(
             "push", "--quiet", "--no-verify", str(users_clone.folder), f"+HEAD:refs/heads/{worktree.branch}"
@@ -88,25 +91,16 @@ def commits_only_in_dormant_clones(git: Git, worktree: Worktree) -> list[str]:
 def _dormant_clones(git: Git, worktree: Worktree) -> list[tuple[Git, Git]]:
     """Returns each clone that git keeps for a worktree but no folder uses, with the user's clone of the same.
 
-    Git keeps them in its record of the worktree, where they outlast `submodule deinit` or a deleted folder.
+    They are in the worktree's git folder, where they outlast `submodule deinit` or a deleted folder.
     """
-    found = []
-    for record in git.path_of("worktrees").glob("*/modules"):
-        if _worktree_named_in(record.parent) != Path(worktree.path).resolve():
-            continue
-        source = git.at(worktree.source if Path(worktree.source).is_dir() else git.folder)
-        for head in record.rglob("HEAD"):
-            clone = _in_git_folder(git, head.parent)
-            if (head.parent / "objects").is_dir() and not _has_folder(clone):
-                users = source.path_of(str(head.parent.relative_to(record.parent)))
-                found.append((clone, _in_git_folder(git, users)))
+    found, own = [], OwnGit.beside(worktree.path).folder
+    source = git.at(worktree.source if Path(worktree.source).is_dir() else git.folder)
+    for head in (own / "modules").rglob("HEAD"):
+        clone = _in_git_folder(git, head.parent)
+        if (head.parent / "objects").is_dir() and not _has_folder(clone):
+            users = source.path_of(str(head.parent.relative_to(own)))
+            found.append((clone, _in_git_folder(git, users)))
     return found
-
-
-def _worktree_named_in(record: Path) -> Path | None:
-    with suppress(FileNotFoundError):
-        return (record / os.fsdecode((record / "gitdir").read_bytes()).strip()).resolve().parent
-    return None
 
 
 def _in_git_folder(git: Git, folder: Path) -> Git:

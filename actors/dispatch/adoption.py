@@ -70,7 +70,7 @@ class Adopter:
                 f"Its directory {cwd} is gone. Restore that, or copy it with `pi --fork`.", Code.NOT_FOUND
             )
         if not request.unconfined:
-            await self._placer.confiner.require_not_wanted(session, environment)
+            await self._placer.protector.require_not_wanted(session, environment)
         await self._enrol(session, environment)
         return session
 
@@ -92,7 +92,7 @@ class Adopter:
                 raise Refusal("it is on the board already", Code.WRONG_STATE)
             session = await trio.to_thread.run_sync(_session_of_view, session_id, view, environment)
             if not unconfined:
-                await self._placer.confiner.require_not_wanted(session, environment)
+                await self._placer.protector.require_not_wanted(session, environment)
             await self._enrol(session, environment)
         return session_id
 

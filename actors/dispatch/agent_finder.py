@@ -12,10 +12,11 @@ from ...domain.scheduling.tasks import Task
 from ...pi.agents import load_agents
 from ...pi.folders import agent_folder
 from ..roster.directory import Directory
+from ..worktree_folders import WorktreeFolders
 
 
 class AgentFinder:
-    def __init__(self, directory: Directory, trees: Path) -> None:
+    def __init__(self, directory: Directory, trees: WorktreeFolders) -> None:
         self._directory = directory
         self._trees = trees
 
@@ -49,7 +50,8 @@ class AgentFinder:
 
     def _home_of(self, cwd: str) -> str:
         """Leads out of a worktree, whose copy of the project's agents a session could have written."""
-        for session in self._directory.sessions.values() if Path(cwd).is_relative_to(self._trees) else ():
+        is_in_worktree = any(map(Path(cwd).is_relative_to, self._trees.all))
+        for session in self._directory.sessions.values() if is_in_worktree else ():
             work = session.work
             if work.worktree and work.trust_as and Path(cwd).is_relative_to(work.worktree.path):
                 return work.trust_as

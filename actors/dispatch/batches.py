@@ -6,7 +6,6 @@ the agents' files are asked once for each *kind* of task, however many tasks the
 
 from collections.abc import Hashable, Sequence
 from contextlib import AsyncExitStack
-from pathlib import Path
 
 from attrs import evolve, frozen
 
@@ -21,7 +20,6 @@ from ...domain.session.parts.models import ModelChoice
 from ...domain.session.record import Session
 from ...domain.worktree import Checkout, Seed
 from ...pi.preferences import split_thinking
-from ...workspace import checkouts
 from ...workspace.runner import Git
 from ..git_threads import run_git
 from ..roster.directory import Directory
@@ -76,7 +74,7 @@ class BatchDispatcher:
             for draft in drafts:
                 if draft.task.after:
                     await self._defer(draft, environment)
-            origins = await _origins(drafts, self._placer.trees, environment, as_rivals=as_rivals)
+            origins = await _origins(drafts, self._placer, environment, as_rivals=as_rivals)
             for root in sorted({draft.checkout.root for draft in drafts if draft.checkout}):
                 await locks.enter_async_context(self._placer.lock(root))
             placed_now = [draft for draft in drafts if not draft.task.after]
@@ -172,7 +170,7 @@ class _Origin:
 
 
 async def _origins(
-    drafts: Sequence[_DraftedTask], trees: Path, environment: Environment, *, as_rivals: bool
+    drafts: Sequence[_DraftedTask], placer: Placer, environment: Environment, *, as_rivals: bool
 ) -> dict[tuple[str, bool], _Origin]:
     """Looks once at each checkout. The keys are its root, and whether uncommitted changes are brought."""
     found: dict[tuple[str, bool], _Origin] = {}
@@ -183,12 +181,14 @@ async def _origins(
         git = Git(checkout.root, environment.variables)
         if brings:
             note = brought_along(checkout.root)
-            found[checkout.root, brings] = _Origin(await run_git(checkouts.work_so_far, git, ()), note)
+            found[checkout.root, brings] = _Origin(
+                await placer.seed_of(checkout, draft.session.id, environment), note
+            )
             continue
         # A worktree without a seed starts from wherever its target is when its turn comes.
         seed = await run_git(_committed_work, git, checkout.head) if as_rivals else None
         planned = draft.session.draft()
-        placement.plan_worktree(planned, checkout, trees)
+        placement.plan_worktree(planned, checkout, placer.trees)
         found[checkout.root, brings] = _Origin(seed, await left_behind(planned, environment))
     return found
 

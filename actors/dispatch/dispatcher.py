@@ -11,9 +11,6 @@ from ...domain.session.parts.family import Deferred, Lineage
 from ...domain.session.parts.models import ModelChoice
 from ...domain.session.record import Session
 from ...domain.worktree import Checkout
-from ...workspace import checkouts
-from ...workspace.runner import Git
-from ..git_threads import run_git
 from ..roster.directory import Directory
 from .agent_finder import AgentFinder
 from .left_behind import brought_along, left_behind
@@ -50,8 +47,7 @@ class Dispatcher:
             task = evolve(task, cwd=earlier[0].work.live_cwd) if inherit else task
             tasks.check(task := await self._agents.apply(task, environment))
             delegator = self._directory.sessions.get(lineage.parent) if lineage else None
-            origins = [*earlier, *filter(None, [delegator])]
-            session, checkout = await self._placer.draft(task, environment, origins)
+            session, checkout = await self._placer.draft(task, environment, earlier, delegator)
             task = placement.with_preference_settled(task, session, checkout)
             session.family.lineage = lineage
             session.family.after = tuple(dict.fromkeys(each.id for each in earlier))
@@ -93,7 +89,7 @@ class Dispatcher:
         )
         launch = evolve(task.launch, model=task.launch.model or model)
         tasks.check(task := evolve(task, launch=launch))
-        session, checkout = await self._placer.draft(task, environment, [parent] if parent else [])
+        session, checkout = await self._placer.draft(task, environment, parent=parent)
         if session.writer and no_writers:
             raise Refusal(f"Delegate only read-only tasks for now. {no_writers}", Code.NOT_ALLOWED)
         if session.writer and checkout and checkout.head is None:
@@ -153,7 +149,7 @@ class Dispatcher:
         if checkout:
             step.work.project, step.work.trust_as = checkout.repo, self._placer.trust_as(checkout)
             if (step.family.lineage or task.bring_changes) and step.writer and checkout.head:
-                seed = await run_git(checkouts.work_so_far, Git(checkout.root, environment.variables), ())
+                seed = await self._placer.seed_of(checkout, step.id, environment)
         elif isolate:
             # This refuses: there can be no worktree outside git.
             self._placer.place(step, checkout, isolate)

@@ -13,11 +13,10 @@ from ...domain.session.parts.history import Recording
 from ...domain.session.record import Session
 from ...domain.session.run_history import files_of
 from ...domain.text import one_line
-from ...domain.worktree import Seed
 from ...pi import session_file
 from ...protocol.messages.starting import Fork
-from ...workspace.runner import Git
-from ..git_threads import run_git
+from ...workspace.records import snapshots
+from ..git_threads import run_in_records
 from ..roster.directory import Directory
 from .placer import Placer
 
@@ -42,16 +41,21 @@ class Forker:
             )
 
     async def _enrol_copy(self, origin: Session, request: Fork, environment: Environment) -> None:
-        past = None if request.at is None else files_of(origin, request.at)[0]
+        past = None if request.at is None else _moment(origin, request.at)
         session, checkout = await self._placer.draft(_task_for(origin, request, past), environment, [origin])
         conversation = session.conversation
         session.work.approved, session.refs = origin.work.approved, origin.refs
         conversation.last_text, conversation.model = origin.conversation.last_text, origin.conversation.model
         session.models = origin.models
+        if past and not (checkout and checkout.head):
+            raise Refusal(
+                f"A fork needs a worktree, and {origin.work.project} has no commit. Commit first.",
+                Code.WRONG_STATE,
+            )
         isolate = True if checkout and checkout.head and (session.writer or past) else None
         self._placer.place(session, checkout, isolate)
         if past:
-            await _start_from(past, session, origin, environment)
+            await self._start_from(past, session, origin, environment)
         # Once its work is merged, what is uncommitted in that checkout is the user's.
         elif origin.work.worktree is None or origin.work.worktree.status == "ready":
             await self._placer.inherit_work(session, origin, environment)
@@ -63,28 +67,32 @@ class Forker:
             if request.id not in self._directory.sessions:
                 Path(conversation.file).unlink(missing_ok=True)
 
+    async def _start_from(
+        self, past: Recording, session: Session, origin: Session, environment: Environment
+    ) -> None:
+        """Has the fork's planned worktree begin with the files that the origin had at that moment."""
+        own, theirs, files = session.work.worktree, origin.work.worktree, past.after
+        assert own and files and origin.work.checkout
+        records = await self._placer.records_for(session.id, origin.work.project, own.source, environment)
+        seed = await run_in_records(snapshots.seed_at, records, files, origin.work.checkout)
+        # The conversation may end on a fallback, or on a model that the user has left since.
+        if model := model_choice.chosen_model(origin):
+            model_choice.choose(session, model)
+        own = evolve(own, seed=seed, base=files.base)
+        session.work.worktree = evolve(own, source=theirs.source, target=theirs.target) if theirs else own
 
-async def _start_from(past: Recording, session: Session, origin: Session, environment: Environment) -> None:
-    """Has the fork's planned worktree begin with the files that a run of the origin left."""
-    own, theirs, files = session.work.worktree, origin.work.worktree, past.after
-    assert own and theirs and files
-    git = Git(origin.work.project, environment.variables)
-    tree = await run_git(Git.look_up, git, "rev-parse", "--verify", "--quiet", f"{files.commit}^{{tree}}")
-    if tree is None:
-        raise Refusal(
-            f"The repository no longer has that run's commit, {files.commit[:12]}.", Code.GIT_FAILED
-        )
-    # The conversation may end on a fallback, or on a model that the user has left since.
-    if model := model_choice.chosen_model(origin):
-        model_choice.choose(session, model)
-    seed = Seed(files.head, tree, taken_from=theirs.path)
-    session.work.worktree = evolve(
-        own, seed=seed, base=files.base, source=theirs.source, target=theirs.target
-    )
+
+def _moment(origin: Session, run: int) -> Recording:
+    """Returns how things stood after a run. Run 0 leaves the first one's files, and no conversation."""
+    recording, before, _ = files_of(origin, run or 1)
+    return recording if run else evolve(recording, after=before, position=0)
 
 
 def _copy_conversation(origin: Session, session: Session, past: Recording | None) -> None:
     conversation = session.conversation
+    if past and not past.position:
+        conversation.last_text = None
+        return
     source, end = (past.session_file, past.position) if past else (origin.conversation.file, None)
     size = session_file.fork(source, conversation.file, session.work.cwd, end)
     if past:
@@ -97,10 +105,10 @@ def _task_for(origin: Session, request: Fork, past: Recording | None) -> tasks.T
     cwd, worktree = origin.work.live_cwd, origin.work.worktree
     if origin.launch.shell or not (past or session_file.size(origin.conversation.file)):
         raise Refusal(f"{origin.id} has no conversation to fork yet. Wait for it to start.", Code.WRONG_STATE)
-    if past and not 0 < past.position <= session_file.size(past.session_file):
+    if past and past.position > session_file.size(past.session_file):
         raise Refusal(f"{past.session_file} is gone or was cut short. Restore it first.", Code.WRONG_STATE)
     if past and worktree and not Path(cwd).is_dir():
-        # The run's files are in the repository, so the origin's folder is not needed.
+        # The run's files are among the records, so the origin's folder is not needed.
         in_source = worktree.source + origin.work.cwd.removeprefix(worktree.path)
         cwd = in_source if Path(in_source).is_dir() else origin.work.project
     if not Path(cwd).is_dir():
@@ -108,7 +116,7 @@ def _task_for(origin: Session, request: Fork, past: Recording | None) -> tasks.T
             f"{cwd} is gone. Attach or reply to {origin.id} to have it made again, then fork.",
             Code.WRONG_STATE,
         )
-    suffix = f"from run {request.at}" if past else "fork"
+    suffix = {None: "fork", 0: "before run 1"}.get(request.at, f"from run {request.at}")
     name = request.name or one_line(f"{one_line(origin.name, 180)} ({suffix})")
     launch = evolve(origin.launch, intercom=False)
     task = tasks.Task(request.id, request.prompt or name, cwd, name, origin.tags, launch)

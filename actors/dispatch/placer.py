@@ -18,17 +18,20 @@ from ...domain.session import events
 from ...domain.session.lifecycle import Input
 from ...domain.session.record import Session
 from ...domain.text import one_line
-from ...domain.worktree import Checkout
+from ...domain.worktree import Checkout, Seed
 from ...persistence.folders import StoreFolders
 from ...pi.session_paths import in_own_folder, new_session_file
 from ...workspace import checkouts
+from ...workspace.records import snapshots
+from ...workspace.records.repository import Records
 from ...workspace.runner import Git
 from ..environments import SessionEnvironments, runtime_not_writable
-from ..git_threads import run_git
+from ..git_threads import run_git, run_in_records
 from ..live_settings import LiveSettings
+from ..protector import Protector
 from ..roster.directory import Directory
 from ..roster.router import Router
-from .confiner import Confiner
+from ..worktree_folders import WorktreeFolders
 
 
 class Placer:
@@ -39,13 +42,15 @@ class Placer:
         environments: SessionEnvironments,
         settings: LiveSettings,
         folders: StoreFolders,
+        trees: WorktreeFolders,
     ) -> None:
         self._directory = directory
         self._router = router
         self._environments = environments
         self._settings = settings
         self._folders = folders
-        self.confiner = Confiner(settings)
+        self._trees = trees
+        self.protector = Protector(settings)
         self._locks: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
 
     def lock(self, name: str) -> trio.Lock:
@@ -56,11 +61,16 @@ class Placer:
         return self._locks.setdefault(name, trio.Lock())
 
     async def draft(
-        self, task: Task, environment: Environment, origins: Sequence[Session] = ()
+        self,
+        task: Task,
+        environment: Environment,
+        origins: Sequence[Session] = (),
+        parent: Session | None = None,
     ) -> tuple[Session, Checkout | None]:
         """Returns the session that a task becomes, not yet placed, and the checkout that it is aimed at.
 
         `origins` are the sessions whose work it goes on with. If one of them is confined, so is it.
+        `parent` is the one that delegates the task.
         """
         # Unlike Path.is_dir, this takes any fault in the path for a no.
         if not (Path(task.cwd).is_absolute() and os.path.isdir(task.cwd)):  # noqa: PTH112
@@ -79,7 +89,9 @@ class Placer:
             home = self.trust_as(checkout) if checkout else None
             file = new_session_file(environment, home or task.cwd, task.id)
         session = new_session(task, str(file), created_at)
-        await self.confiner.settle(session, task, checkout, origins, environment)
+        await self.protector.settle(
+            session, task, checkout, [*origins, *filter(None, [parent])], parent, environment
+        )
         return session, checkout
 
     def draft_like(self, task: Task, like: Session) -> Session:
@@ -89,12 +101,12 @@ class Placer:
         if like.sandbox and not task.launch.shell:
             file = in_own_folder(str(file), task.id)
         session = new_session(evolve(task, cwd=like.work.cwd), str(file), time.time())
-        session.sandbox, session.models = like.sandbox, like.models
+        session.sandbox, session.fence, session.models = like.sandbox, like.fence, like.models
         return session
 
     @property
     def trees(self) -> Path:
-        return self._folders.trees
+        return self._trees.current
 
     def place(self, session: Session, checkout: Checkout | None, isolate: bool | None) -> None:
         """Gives a drafted session the checkout, or plans a worktree for it."""
@@ -128,11 +140,24 @@ class Placer:
         if (own := session.work.worktree) is None:
             return
         theirs = origin.work.worktree if origin else None
-        source = Git(own.source, environment.variables)
-        own = evolve(own, seed=await run_git(checkouts.work_so_far, source, theirs.copied if theirs else ()))
+        records = await self.records_for(session.id, session.work.project, own.source, environment)
+        copied = theirs.copied if theirs else ()
+        own = evolve(own, seed=await run_in_records(snapshots.take_seed, records, own.source, copied))
         if theirs and theirs.path == own.source:
             own = evolve(own, base=theirs.base, source=theirs.source, target=theirs.target)
         session.work.worktree = own
+
+    async def seed_of(self, checkout: Checkout, session_id: str, environment: Environment) -> Seed:
+        """Returns the work so far in a checkout, for a worktree that is yet to be planned."""
+        records = await self.records_for(session_id, checkout.repo, checkout.root, environment)
+        return await run_in_records(snapshots.take_seed, records, checkout.root, ())
+
+    async def records_for(
+        self, session_id: str, project: str, checkout: str, environment: Environment
+    ) -> Records:
+        """Returns the records in which a new session keeps what it takes from a checkout."""
+        git, folder = Git(project, environment.variables), self._folders.records(project)
+        return await run_git(Records.of, git, folder, session_id, [checkout], None)
 
     async def note(self, session_id: str, topic: str, text: str | None) -> None:
         """Puts a note on a row that has just been enrolled, unless that has been purged already."""

@@ -9,6 +9,7 @@ from ...domain.session.reconfiguring import launch_after
 from ...domain.session.record import Session
 from ...pi.preferences import split_thinking
 from ..environments import SessionEnvironments
+from ..protector import require_fence, require_unconfined_for
 from .model_names import model_named
 from .preflight import Preflight
 
@@ -21,11 +22,14 @@ class Reconfigurer:
     async def vet(self, session: Session, command: commands.Set, asker: Environment) -> commands.Set:
         """Returns the command with its model's full name, or refuses."""
         tasks.check_launch(launch_after(session.launch, command))
+        # It is the session's own PATH and logins that must do.
+        environment = self._environments.kept(session.id) or asker
+        require_unconfined_for(session, command.fence)
+        if command.fence:
+            await require_fence(environment)
         if command.model is None:
             return command
         name, thinking = split_thinking(command.model)
-        # It is the session's own logins that must do.
-        environment = self._environments.kept(session.id) or asker
         models = await self._preflight.models(
             environment, session.work.project, confined=bool(session.sandbox)
         )

@@ -19,7 +19,6 @@ from ...protocol.parsing import request_from
 from ...protocol.results import GreetingFrame
 from ..mailbox import internal_error
 from ..workers.extension_link import CLOSED
-from .confined_clients import sandbox_of_peer
 from .feed import Feed
 from .request_table import ConnectedClient, RequestTable
 
@@ -64,7 +63,7 @@ class Clients:
 
     async def _converse(self, stream: trio.abc.Stream) -> None:
         # Before the handshake, so that any client which goes on to ask something was there to be looked at.
-        mark = sandbox_of_peer(stream)
+        inside = self._table.enclosed.of_peer(stream)
         async with trio.open_nursery() as nursery:
             with trio.fail_after(HANDSHAKE_SECONDS):
                 handshake = await trio_websocket.wrap_server_stream(
@@ -73,7 +72,7 @@ class Clients:
                 socket = await handshake.accept()
             with (
                 self._feed.subscription() as subscription,
-                closing(ConnectedClient(subscription, confined_in=mark)) as client,
+                closing(ConnectedClient(subscription, inside=inside)) as client,
             ):
                 connection = _Connection(socket, client, self._table)
                 greeting = GreetingFrame(version=__version__, pid=os.getpid(), warnings=list(self._warnings))

@@ -8,11 +8,11 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
-from pathlib import Path
 from typing import TypeVar
 
 from ...domain.errors import Code, Refusal
 from ...domain.worktree import Changes
+from ...persistence.folders import StoreFolders
 from ...protocol.messages.changes import CountChanges, Diff, ExportDiff
 from ...protocol.results import ChangesJson
 from ...protocol.wire import to_json
@@ -28,8 +28,13 @@ T = TypeVar("T")
 
 
 def add_diff_requests(
-    table: RequestTable, directory: Directory, repositories: Repositories, watchers: Watchers, patches: Path
+    table: RequestTable,
+    directory: Directory,
+    repositories: Repositories,
+    watchers: Watchers,
+    folders: StoreFolders,
 ) -> None:
+    patches = folders.patches
     # A supervisor that was killed may have left some.
     shutil.rmtree(patches, ignore_errors=True)
 
@@ -39,9 +44,11 @@ def add_diff_requests(
             raise Refusal("Ask for one run or for what is unseen, not for both.", Code.INVALID)
         if request.run is not None:
             session = await directory.once_recorded(directory.find(request.session))
-            return await read_run(session, request.run, client.sender, how)
+            return await read_run(folders, session, request.run, client.sender, how)
         session = await watchers.verify_merged(directory.find(request.session))
-        return await read_changes(repositories, session, client.sender, how, unseen=unseen)
+        return await read_changes(
+            repositories, session, client.sender, how, unseen_in=folders if unseen else None
+        )
 
     async def diff(request: Diff, client: ConnectedClient) -> str:
         return await read(request, client, as_text) or ""

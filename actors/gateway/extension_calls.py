@@ -3,8 +3,6 @@
 import json
 from pathlib import Path
 
-import trio
-
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling.delegation import News
 from ...domain.scheduling.placement import misplaced_write
@@ -13,11 +11,13 @@ from ...domain.team import asks
 from ...pi.messages import Record, mapping, string
 from ...protocol.frames import new_id
 from ...protocol.parsing import team_request_from
+from ...workspace.files import unshare
 from ..delegation.tools import DelegationTools
 from ..roster.participants import Participant, Participants, real_path
 from ..team.teams import Teams
-from ..workers.confinement import exchange_commits
+from ..worktree_folders import WorktreeFolders
 from .hosted_calls import HostedCalls
+from .shell_commands import ShellCommands, advice
 
 
 class ExtensionCalls:
@@ -27,12 +27,14 @@ class ExtensionCalls:
         delegation: DelegationTools,
         teams: Teams,
         hosted: HostedCalls,
-        trees: Path,
+        shell: ShellCommands,
+        trees: WorktreeFolders,
     ) -> None:
         self._participants = participants
         self._delegation = delegation
         self._teams = teams
         self._hosted = hosted
+        self._shell = shell
         self._trees = trees
 
     async def answer_worker(self, session_id: str, call: Record) -> str:
@@ -50,12 +52,11 @@ class ExtensionCalls:
             case "switched":
                 await self._hosted.switched(session, arguments)
             case "before_command":
-                await trio.to_thread.run_sync(
-                    exchange_commits,
-                    session.work.cwd,
-                    caller.environment.variables,
-                    limiter=trio.CapacityLimiter(1),
-                )
+                return await self._shell.before(session, string(arguments.get("command")))
+            case "after_command":
+                return await self._shell.after(session, string(arguments.get("watched")))
+            case "refused":
+                return advice(session, string(arguments.get("what")))
             case "board_report":
                 return _tool_result(await self._delegation.report(session, arguments))
             case _:
@@ -90,9 +91,16 @@ class ExtensionCalls:
         )
 
     def _require_may_write(self, caller: Participant, path: Path) -> None:
-        misplaced = misplaced_write(caller.session, path, self._trees) if caller.session else None
+        misplaced = misplaced_write(caller.session, path, self._trees.all) if caller.session else None
         if reason := misplaced or self._teams.forbidden_write(caller, path):
             raise Refusal(reason, Code.NOT_ALLOWED)
+        worktree = caller.session.work.worktree if caller.session else None
+        if worktree and path.is_relative_to(worktree.path):
+            # An installer may have linked it to a cache, and so to the same file in the user's checkout.
+            try:
+                unshare(path)
+            except OSError as error:
+                raise Refusal(f"{path} is a hard link, and can't be copied: {error.strerror}.") from None
 
 
 def _tool_result(news: News) -> str:

@@ -2,6 +2,7 @@
 
 from ...domain.rows.row import iso
 from ...domain.session.parts.history import PastRun
+from ...persistence.folders import StoreFolders
 from ...protocol.messages.sessions import ListRuns
 from ...protocol.results import RunJson
 from ...protocol.wire import to_json
@@ -9,15 +10,16 @@ from ..roster.directory import Directory
 from .request_table import ConnectedClient, RequestTable
 
 
-def add_history_requests(table: RequestTable, directory: Directory) -> None:
+def add_history_requests(table: RequestTable, directory: Directory, folders: StoreFolders) -> None:
     async def list_runs(request: ListRuns, _: ConnectedClient) -> list[RunJson]:
         session = await directory.once_recorded(directory.find(request.session))
-        return [_json_of(number, run) for number, run in enumerate(session.history.runs, 1)]
+        records = str(folders.records(session.work.project))
+        return [_json_of(number, run, records) for number, run in enumerate(session.history.runs, 1)]
 
     table.add(ListRuns, list_runs)
 
 
-def _json_of(number: int, run: PastRun) -> RunJson:
+def _json_of(number: int, run: PastRun, records: str) -> RunJson:
     recording = run.recording
     return {
         "run": number,
@@ -31,5 +33,6 @@ def _json_of(number: int, run: PastRun) -> RunJson:
         "check": run.check,
         "changes": to_json(recording.changes) if recording and recording.changes else None,
         "commit": recording.after.commit if recording and recording.after else None,
+        "git_dir": records if recording and recording.after else None,
         "error": recording.failure if recording else None,
     }

@@ -12,19 +12,19 @@ from ...protocol.results import CheckoutJson, ChecksJson, LandingPreviewJson
 from ...protocol.wire import to_json
 from ...workspace import checkouts
 from ...workspace.comparison.landing_preview import preview_landing
-from ...workspace.making import worktrees
+from ...workspace.making import mending, worktrees
 from ...workspace.project.checks import usual_check
 from ...workspace.project.git_config import save_check, saved_check
 from ...workspace.runner import Git
-from ..dispatch.confiner import Confiner
 from ..git_threads import run_git
+from ..protector import Protector
 from ..repository.repositories import Repositories
 from ..roster.directory import Directory
 from .request_table import ConnectedClient, RequestTable
 
 
 def add_preview_requests(
-    table: RequestTable, directory: Directory, repositories: Repositories, confiner: Confiner
+    table: RequestTable, directory: Directory, repositories: Repositories, protector: Protector
 ) -> None:
     def unmerged(name: str, client: ConnectedClient) -> tuple[Session, Git]:
         """Returns a session that has a worktree to merge, and git in its repository."""
@@ -37,7 +37,7 @@ def add_preview_requests(
 
     async def preview(request: PreviewLanding, client: ConnectedClient) -> LandingPreviewJson:
         session, git = unmerged(request.session, client)
-        if session.work.worktree and worktrees.needs_mending(session.work.worktree):
+        if session.work.worktree and mending.needs_mending(session.work.worktree):
             await repositories.mend(session)
         found: LandingPreviewJson = to_json(await run_git(preview_landing, git, session))
         return found
@@ -54,7 +54,7 @@ def add_preview_requests(
     async def describe(request: DescribeCheckout, client: ConnectedClient) -> CheckoutJson:
         git = Git(Path(client.sender.cwd, request.cwd), client.sender.variables)
         checkout = await run_git(checkouts.find_checkout, git)
-        is_confined = await confiner.would_confine(checkout.repo if checkout else None, client.sender)
+        is_confined = await protector.would_confine(checkout.repo if checkout else None, client.sender)
         return await run_git(_describe, git, checkout, is_confined)
 
     table.add(PreviewLanding, preview)

@@ -10,6 +10,7 @@ from ...domain.errors import Code, Refusal
 from ...protocol.frames import Result
 from ...protocol.messages.base import Request
 from ...protocol.messages.catalogue import AnyRequest
+from .enclosed_clients import EnclosedClients, Inside
 from .feed import Subscription
 
 
@@ -20,8 +21,8 @@ class ConnectedClient:
     subscription: Subscription
     # From its `hello`.
     environment: Environment | None = None
-    # The mark of the confined session that it runs in, if it runs in one.
-    confined_in: str | None = None
+    # The fence or the sandbox that it runs in, if it runs in one.
+    inside: Inside | None = None
     # Called when it disconnects.
     on_close: set[Callable[["ConnectedClient"], None]] = Factory(set)
     is_closed: bool = False
@@ -40,9 +41,8 @@ class ConnectedClient:
 
 
 class RequestTable:
-    def __init__(self, vet_confined: Callable[[AnyRequest, str], AnyRequest]) -> None:
-        """`vet_confined` sees each request from inside a confined session first, with that session's mark."""
-        self._vet_confined = vet_confined
+    def __init__(self, enclosed: EnclosedClients) -> None:
+        self.enclosed = enclosed
         self._handlers: dict[type, Callable[[Any, ConnectedClient], Awaitable[object]]] = {}
 
     def add(
@@ -52,6 +52,6 @@ class RequestTable:
         self._handlers[kind] = handler
 
     async def answer(self, request: AnyRequest, client: ConnectedClient) -> object:
-        if client.confined_in:
-            request = self._vet_confined(request, client.confined_in)
+        if client.inside:
+            request = self.enclosed.vet(request, client.inside)
         return await self._handlers[type(request)](request, client)

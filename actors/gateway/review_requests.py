@@ -35,7 +35,12 @@ def add_review_requests(
     async def discard(request: Discard, client: ConnectedClient) -> DiscardJson:
         session = access.find(request.session)
         outcome = await repositories.discard(session, request.what, client.sender)
-        return {"id": session.id, "paths": list(outcome.paths), "ref": outcome.ref}
+        return {
+            "id": session.id,
+            "paths": list(outcome.paths),
+            "ref": outcome.ref,
+            "git_dir": str(access.folders.records(session.work.project)),
+        }
 
     table.add(ReadReview, lambda request, client: showing.review(request, client.sender))
     table.add(ReadHunks, lambda request, client: showing.hunks(request, client.sender))

@@ -10,13 +10,14 @@ from ...domain.errors import Code, Refusal
 from ...domain.review import refusals
 from ...domain.session.record import Session
 from ...domain.session.run_history import files_of
+from ...persistence.folders import StoreFolders
 from ...workspace import checkouts
 from ...workspace.difference import Difference
-from ...workspace.making import worktrees
+from ...workspace.making import mending, worktrees
+from ...workspace.records import snapshots
 from ...workspace.review.reading import unseen_work
 from ...workspace.runner import Git, GitFailed
-from ...workspace.runs import snapshots
-from ..git_threads import run_git
+from ..git_threads import open_records, run_git, run_in_records
 from .repositories import Repositories
 
 # Keeps a response within one frame.
@@ -44,9 +45,12 @@ async def read_changes(
     environment: Environment,
     read: Callable[[Difference], Result],
     *,
-    unseen: bool = False,
+    unseen_in: StoreFolders | None = None,
 ) -> Result | None:
-    """Calls `read` in a thread. Returns None for a session whose worktree is yet to be made."""
+    """Calls `read` in a thread. Returns None for a session whose worktree is yet to be made.
+
+    With `unseen_in`, it reads only what is new since the marks among that store's records.
+    """
     work, worktree = session.work, session.work.worktree
     if work.checkout is None:
         raise refusals.outside_git(work.cwd)
@@ -56,7 +60,7 @@ async def read_changes(
         return None
     git = Git(work.project, environment.variables)
     worktrees.require_repository(git)
-    if worktree and worktrees.needs_mending(worktree):
+    if worktree and mending.needs_mending(worktree):
         await repositories.mend(session)
 
     def read_since_base(git: Git) -> Result:
@@ -64,8 +68,9 @@ async def read_changes(
             return read(difference)
 
     try:
-        if unseen:
-            return await run_git(lambda git: read(unseen_work(git, session)), git)
+        if unseen_in:
+            records = await open_records(git, unseen_in, session)
+            return await run_in_records(lambda records: read(unseen_work(records, session)), records)
         return await run_git(read_since_base, git.at(work.checkout))
     except GitFailed as error:
         raise Refusal(
@@ -75,13 +80,18 @@ async def read_changes(
 
 
 async def read_run(
-    session: Session, number: int, environment: Environment, read: Callable[[Difference], Result]
+    folders: StoreFolders,
+    session: Session,
+    number: int,
+    environment: Environment,
+    read: Callable[[Difference], Result],
 ) -> Result:
     """Like `read_changes`, for what one run alone did. That needs no worktree."""
     _, before, after = files_of(session, number)
     git = Git(session.work.project, environment.variables)
     worktrees.require_repository(git)
     try:
-        return await run_git(lambda git: read(snapshots.between(git, before, after)), git)
+        records = await open_records(git, folders, session)
+        return await run_git(lambda git: read(snapshots.between(git, before, after)), records.git)
     except GitFailed as error:
         raise Refusal(f"The files of run {number} can't be read: {error}.", Code.GIT_FAILED) from None

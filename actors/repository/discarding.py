@@ -7,17 +7,19 @@ from ...domain.repository.publishing import require_publishable
 from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import events
 from ...domain.session.record import Session
+from ...persistence.folders import StoreFolders
 from ...workspace.making import worktrees
 from ...workspace.making.stale_locks import mend_and_unlock
 from ...workspace.review import discards
 from ...workspace.runner import Git
-from ..git_threads import run_git
+from ..git_threads import open_records, run_git, run_in_records
 from ..roster.directory import Directory
 from ..roster.router import Router
 
 
 class DiscardingSteps:
-    def __init__(self, directory: Directory, router: Router) -> None:
+    def __init__(self, directory: Directory, router: Router, folders: StoreFolders) -> None:
+        self._folders = folders
         self._directory = directory
         self._router = router
 
@@ -27,8 +29,9 @@ class DiscardingSteps:
             case OperationStep.EXAMINE:
                 return await self._plan(discarding, session, git)
             case OperationStep.REWRITE if discarding.plan:
-                await run_git(
-                    discards.carry_out, git, session, discarding.plan, is_undo=discarding.request.undo
+                records = await open_records(git, self._folders, session)
+                await run_in_records(
+                    discards.carry_out, records, session, discarding.plan, is_undo=discarding.request.undo
                 )
             case OperationStep.REPORT:
                 outcome = None if discarding.failure else discarding.outcome
@@ -41,11 +44,8 @@ class DiscardingSteps:
             return StepEnded(evolve(discarding, outcome=latest), StepOutcome.SKIP)
         # Again, as this may have waited. No run can start in the worktree from now until it is over.
         worktree = require_publishable(session, self._directory.active.values(), discarding.verb)
-        return StepEnded(await run_git(_planned, git, evolve(discarding, worktree=worktree), session))
-
-
-def _planned(git: Git, discarding: Discarding, session: Session) -> Discarding:
-    worktrees.require_repository(git)
-    mend_and_unlock(git, discarding.worktree)
-    plan = discards.plan(git, session, discarding.request)
-    return evolve(discarding, plan=plan, outcome=plan.outcome)
+        worktrees.require_repository(git)
+        await run_git(mend_and_unlock, git, worktree)
+        records = await open_records(git, self._folders, session)
+        plan = await run_in_records(discards.plan, records, session, discarding.request)
+        return StepEnded(evolve(discarding, worktree=worktree, plan=plan, outcome=plan.outcome))

@@ -15,17 +15,20 @@ from ...domain.session import events
 from ...domain.session.record import Session
 from ...domain.text import last_line
 from ...domain.worktree import SetUpPeriod, Worktree
+from ...persistence.folders import StoreFolders
 from ...workspace import furnishings
-from ...workspace.making import worktrees
+from ...workspace.making import mending, worktrees
 from ...workspace.making.local_files import LocalFiles
 from ...workspace.making.spare_worktree import manifest
 from ...workspace.making.spare_worktree.taking_over import TakenOver, take_over
 from ...workspace.project.set_up import find_script
+from ...workspace.records import snapshots
+from ...workspace.records.repository import Records
 from ...workspace.removing import removal
 from ...workspace.runner import Git, GitFailed
 from ...workspace.submodules import rescue_dormant_clones
 from ..environments import SessionEnvironments
-from ..git_threads import run_git
+from ..git_threads import open_records, run_git, run_in_records
 from ..roster.directory import Directory
 from ..roster.router import Router
 from ..workers.live_output import live_output
@@ -42,7 +45,9 @@ class MakingSteps:
         environments: SessionEnvironments,
         set_ups: SetUps,
         spare_pis: Spares,
+        folders: StoreFolders,
     ) -> None:
+        self._folders = folders
         self._directory = directory
         self._router = router
         self._environments = environments
@@ -54,6 +59,7 @@ class MakingSteps:
             case OperationStep.EXAMINE:
                 session = self._directory.find(making.session)
                 current = occupancy.current_worktree(session, self._directory.sessions)
+                current = await self._with_seed(session, current, git)
                 ended = await run_git(_examine, git, evolve(making, worktree=current))
                 if ended.outcome is not StepOutcome.SKIP:
                     await self._require_approval(session, current)
@@ -63,6 +69,7 @@ class MakingSteps:
             case OperationStep.REGISTER:
                 await run_git(worktrees.register, git, making.worktree, making.new_branch_at)
             case OperationStep.CHECK_OUT:
+                await self._lend_seed(making, git)
                 await run_git(worktrees.check_out, git, making.worktree)
             case OperationStep.SET_UP:
                 return StepEnded(await self._set_up(making, git))
@@ -77,14 +84,32 @@ class MakingSteps:
                 await delete_files(making)
         return StepEnded(making)
 
+    async def _with_seed(self, session: Session, worktree: Worktree, git: Git) -> Worktree:
+        """Takes any seed that a planned worktree gets now, and sees that the repository has its commit."""
+        if worktree.status != "planned" or not (worktree.seed or worktree.seed_from):
+            return worktree
+        worktrees.require_repository(git)
+        folder, origin = self._folders.records(session.work.project), worktree.seed_from
+        records = await run_git(Records.of, git, folder, session.id, [origin] if origin else [], None)
+        if origin and Path(origin).is_dir():
+            seed = await run_in_records(snapshots.take_seed, records, origin, worktree.copied)
+            worktree = evolve(worktree, seed=seed)
+        if worktree.seed:
+            await run_in_records(Records.give_back, records, worktree.seed.head)
+        return worktree
+
+    async def _lend_seed(self, making: Making, git: Git) -> None:
+        if making.worktree.status == "planned" and making.worktree.seed:
+            records = await open_records(git, self._folders, self._directory.find(making.session))
+            await run_in_records(Records.lend_seed, records, making.worktree.seed)
+
     async def _take_over(self, making: Making, git: Git) -> StepEnded:
         """Makes a spare worktree the session's own and sets it up, or else sets it aside."""
         session, worktree = self._directory.find(making.session), making.worktree
-        purpose = manifest.Purpose(
-            worktree.source, _subfolder(session, worktree), session.sandbox is not None
-        )
+        purpose = manifest.Purpose(worktree.source, _subfolder(session, worktree))
         assert making.new_branch_at
         try:
+            await self._lend_seed(making, git)
             spare = await run_git(take_over, git, worktree, making.new_branch_at, purpose)
         except (GitFailed, OSError):
             # If the fault is not the spare's, the ordinary steps will meet it too, and report it.
@@ -98,13 +123,14 @@ class MakingSteps:
 
     async def _set_up(self, making: Making, git: Git, spare: TakenOver | None = None) -> Making:
         """Adds all that a checkout has beside its tracked files, and notes in which period that was made."""
-        if self._directory.find(making.session).sandbox:
-            await run_git(worktrees.confine, git, making.worktree)
         began = Path(making.worktree.path, ".git").stat().st_ctime_ns
         session = self._directory.find(making.session)
         subfolder = _subfolder(session, making.worktree)
         copied_ahead = spare.local_files if spare else LocalFiles()
-        worktree, complaint = await run_git(worktrees.furnish, git, making.worktree, subfolder, copied_ahead)
+        enclosure = self._environments.enclosure(session, self._environments.of(session.id), making.worktree)
+        worktree, complaint = await run_git(
+            worktrees.furnish, git, making.worktree, enclosure, subfolder, copied_ahead
+        )
 
         async def show(tail: str) -> None:
             await self._router.tell(session.id, events.SetUpPrinted(last_line(tail)))
@@ -155,20 +181,21 @@ def _examine(git: Git, making: Making) -> StepEnded:
     worktrees.require_repository(git)
     worktree = making.worktree
     if making.only_mend:
-        note = worktrees.mend(git, worktree) if worktree.status == "ready" else None
+        note = mending.mend(git, worktree) if worktree.status == "ready" else None
         return StepEnded(evolve(making, remarks=(note,) if note else ()), StepOutcome.SKIP)
     has_spare = manifest.is_there(worktree)
     if not has_spare:
         _clear_site(making)
     if Path(worktree.path).exists() and not has_spare:
-        note = worktrees.mend(git, worktree)
+        note = mending.mend(git, worktree)
         if worktree.status == "merged":
             # Version 0.1.0 could be killed halfway through removing it.
-            worktrees.restore_missing_files(git.at(worktree.path))
+            mending.restore_missing_files(git.at(worktree.path))
         ready = evolve(worktree, status="ready")
         return StepEnded(evolve(making, worktree=ready, remarks=(note,) if note else ()), StepOutcome.SKIP)
     if worktree.status == "ready":
-        # Git replaces its record of the deleted folder, and the submodules' clones are in that.
+        mending.mend(git, worktree)
+        # The submodules' clones go when the files are checked out anew.
         rescue_dormant_clones(git, worktree)
     beginning = worktrees.choose_beginning(git, worktree)
     return StepEnded(
@@ -192,6 +219,6 @@ def _clear_site(making: Making) -> None:
     if worktrees.legacy_marker(worktree).exists() or (worktree.status == "planned" and folder.exists()):
         removal.set_aside(worktree, making.id)
         removal.delete_set_aside(worktree)
-    elif worktree.status == "merged" and folder.exists() and not worktrees.is_intact(worktree):
+    elif worktree.status == "merged" and folder.exists() and not mending.is_intact(worktree):
         # Something, such as an editor, has put files where it used to be.
         folder.rename(f"{folder}-leftover-{making.id}")

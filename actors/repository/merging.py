@@ -8,7 +8,7 @@ from attrs import evolve
 
 from ...domain.errors import Code, Refusal
 from ...domain.repository import landing_texts, occupancy
-from ...domain.repository.offers import Offer, has_confined_work, own_checks
+from ...domain.repository.offers import Offer, has_confined_work, has_fenced_work, own_checks
 from ...domain.repository.operations import Merging, OperationStep
 from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import events
@@ -19,16 +19,16 @@ from ...domain.worktree import Changes, Worktree
 from ...persistence.folders import StoreFolders
 from ...workspace import checkouts, submodules
 from ...workspace.comparison import combining
-from ...workspace.confinement.own_git import was_confined
 from ...workspace.hooks import run_hook
 from ...workspace.landing import landed_work, target_branch
 from ...workspace.making import worktrees
 from ...workspace.making.stale_locks import mend_and_unlock
 from ...workspace.publishing import committing
 from ...workspace.publishing.foreign_commits import upstream_brought
+from ...workspace.records.repository import Records
 from ...workspace.removing.retiring import retire_merged
 from ...workspace.runner import Git, GitFailed
-from ..git_threads import run_git
+from ..git_threads import open_records, run_git, run_in_records
 from ..roster.directory import Directory
 from ..roster.router import Router
 from .removing import delete_files, unregister
@@ -64,9 +64,7 @@ class MergingSteps:
                 return await _with_hint_on_submodules(merge, git)
             case OperationStep.RUN_HOOK if merge.hook_checkout:
                 checkout = git.at(merge.hook_checkout)
-                if complaint := await run_git(
-                    run_hook, checkout, "post-merge", lambda: ["0"], inside=checkout
-                ):
+                if complaint := await run_git(run_hook, checkout, "post-merge", ["0"]):
                     return StepEnded(_remarking(merge, complaint))
             case OperationStep.SET_ASIDE if merge.reverts:
                 return StepEnded(merge, StepOutcome.SKIP)
@@ -99,7 +97,8 @@ class MergingSteps:
             session.family.endings,
             fingerprint,
             # The worktree still tells, after a confined session that shared it has been purged.
-            is_confined=has_confined_work(session, sessions) or was_confined(Path(worktree.path)),
+            is_confined=has_confined_work(session, sessions) or worktrees.was_confined(worktree),
+            is_fenced=has_fenced_work(session, sessions),
             arrived_in=session.comparison.arrived_in,
             is_shell_job=bool(session.launch.shell),
         )
@@ -108,7 +107,9 @@ class MergingSteps:
     async def _offer_revert(self, merge: Merging, git: Git) -> StepEnded:
         session = self._directory.latest(merge.session)
         work, worktree = occupancy.require_revertible(session, self._directory.sessions), merge.worktree
-        await run_git(_require_revertible, git, worktree, work)
+        await run_in_records(
+            _require_revertible, await open_records(git, self._folders, session), worktree, work
+        )
         await self._refuse_if_writer_is_at_work(merge, worktree, git)
         without_it = await run_git(landed_work.target_without, git, work)
         # Its own check is left out, as that may well need the work.
@@ -120,6 +121,7 @@ class MergingSteps:
             runs_ended=session.family.endings,
             fingerprint=None,
             is_confined=has_confined_work(session, self._directory.sessions),
+            is_fenced=has_fenced_work(session, self._directory.sessions),
         )
         return StepEnded(evolve(merge, offer=offer))
 
@@ -163,8 +165,11 @@ class MergingSteps:
         by_hand = None if work else self._landed_by_hand(merge)
         for session_id in self._rows_with_worktree(merge):
             await self._tell(session_id, events.Landed(landing_texts.landed(merge), work, by_hand, changes))
-            if kept := work or by_hand:
-                await run_git(landed_work.keep, git, session_id, kept)
+        if (kept := work or by_hand) and (session := self._directory.sessions.get(merge.session)):
+            # So that it can be given back if the target loses it. The target's reflog does that for a while.
+            with suppress(GitFailed, OSError):
+                records = await open_records(git, self._folders, session)
+                await run_in_records(Records.keep_in_history, records, kept.after)
         for other in list(self._directory.sessions.values()):
             if other.work.worktree and other.work.worktree.target == worktree.branch:
                 await self._tell(other.id, events.Retargeted(worktree.source, worktree.target))
@@ -253,7 +258,8 @@ def _what_landed(git: Git, merge: Merging) -> tuple[LandedWork | None, Changes |
     return LandedWork(before, after), None
 
 
-def _require_revertible(git: Git, worktree: Worktree, work: LandedWork) -> None:
+def _require_revertible(records: Records, worktree: Worktree, work: LandedWork) -> None:
+    git = records.git
     if git.commit(f"refs/heads/{worktree.branch}"):
         raise Refusal(
             f"Nothing was reverted: the branch {worktree.branch} is in the way of giving the work back. "
@@ -262,6 +268,7 @@ def _require_revertible(git: Git, worktree: Worktree, work: LandedWork) -> None:
         )
     if not git.commit(work.after):
         raise Refusal(f"Nothing was reverted: {work.after} is no longer in {git.folder}.", Code.WRONG_STATE)
+    records.give_back(work.after)
 
 
 def _remarking(merge: Merging, remark: str) -> Merging:

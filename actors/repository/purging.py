@@ -14,12 +14,10 @@ from ...domain.session.record import Session
 from ...persistence.folders import StoreFolders
 from ...pi.session_paths import remove_own_folder
 from ...workspace.files import delete_folder
-from ...workspace.landing import landed_work
+from ...workspace.records.repository import forget
 from ...workspace.removing import removal
 from ...workspace.removing.retiring import require_nothing_at_stake, retire_purged
-from ...workspace.review import discards, marks
 from ...workspace.runner import Git
-from ...workspace.runs import snapshots
 from ..git_threads import run_git
 from ..roster.directory import Directory
 from ..roster.router import Router
@@ -65,11 +63,9 @@ class PurgingSteps:
                 await self._router.ask(session.id, events.Purged())
             case OperationStep.FORGET_FILES:
                 await self._forget_files(purge)
-                if git.folder.is_dir():
-                    await run_git(landed_work.forget, git, purge.session)
-                    await run_git(snapshots.forget, git, purge.session)
-                    await run_git(marks.forget, git, purge.session)
-                    await run_git(discards.forget, git, purge.session)
+                project = str(git.folder)
+                is_last = all(each.work.project != project for each in self._directory.sessions.values())
+                await run_git(forget, git, self._folders.records(project), purge.session, is_last=is_last)
             case OperationStep.REPORT if session and session.archived and purge.failure:
                 await self._router.ask(session.id, events.Noted("purge", purge.failure.text))
         return StepEnded(purge)

@@ -36,9 +36,7 @@ class SpareSteps:
             case OperationStep.REGISTER:
                 await run_git(filling.register, git, worktree)
             case OperationStep.CHECK_OUT:
-                await run_git(
-                    filling.fill, git, worktree, Purpose(worktree.source, spare.subfolder, spare.confined)
-                )
+                await run_git(filling.fill, git, worktree, Purpose(worktree.source, spare.subfolder))
             case OperationStep.WAIT_FOR_TASK:
                 await self._wait_for_task(spare)
                 return StepEnded(spare, StepOutcome.SKIP if self.is_taken(spare) else StepOutcome.DONE)

@@ -131,7 +131,6 @@ def _spare_for(planned: Session) -> Spare:
         session=planned.id,
         worktree=worktree,
         subfolder=os.path.relpath(planned.work.cwd, worktree.path),
-        confined=planned.sandbox is not None,
         session_file=planned.conversation.file,
     )
 
@@ -140,6 +139,6 @@ def _serves_as(held: Spare, wanted: Spare) -> bool:
     """True if the spare will do. Its commit and branch may differ, as those catch up at the start."""
 
     def purpose(spare: Spare) -> tuple[object, ...]:
-        return spare.worktree.path, spare.worktree.source, spare.subfolder, spare.confined
+        return spare.worktree.path, spare.worktree.source, spare.subfolder
 
     return purpose(held) == purpose(wanted)

@@ -10,15 +10,21 @@ from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.review import refusals
 from ...domain.session.record import Session
-from ...workspace.making import worktrees
+from ...persistence.folders import StoreFolders
+from ...workspace.making import mending, worktrees
+from ...workspace.records.repository import Records
 from ...workspace.runner import Git, GitFailed
+from ..git_threads import open_records
 from ..repository.repositories import Repositories
 from ..repository.watching.watchers import Watchers
 from ..roster.directory import Directory
 
 
 class ReviewAccess:
-    def __init__(self, directory: Directory, repositories: Repositories, watchers: Watchers) -> None:
+    def __init__(
+        self, directory: Directory, repositories: Repositories, watchers: Watchers, folders: StoreFolders
+    ) -> None:
+        self.folders = folders
         self._directory = directory
         self._repositories = repositories
         self._watchers = watchers
@@ -31,23 +37,23 @@ class ReviewAccess:
         return await self._directory.once_recorded(session)
 
     @asynccontextmanager
-    async def reading(self, name: str, asker: Environment) -> AsyncIterator[tuple[Session, Git]]:
-        """Yields the session, and git at its repository's main checkout."""
+    async def reading(self, name: str, asker: Environment) -> AsyncIterator[tuple[Session, Records]]:
+        """Yields the session, and its records."""
         session = await self._watchers.verify_merged(self.find(name))
         work = session.work
         if work.checkout is None:
             raise refusals.outside_git(work.cwd)
         git = Git(work.project, asker.variables)
         worktrees.require_repository(git)
-        if work.worktree and worktrees.needs_mending(work.worktree):
+        if work.worktree and mending.needs_mending(work.worktree):
             await self._repositories.mend(session)
         try:
-            yield session, git
+            yield session, await open_records(git, self.folders, session)
         except GitFailed as error:
             raise Refusal(f"Its changes can't be read: {error}.", Code.GIT_FAILED) from None
 
     @asynccontextmanager
-    async def changing(self, name: str, asker: Environment) -> AsyncIterator[tuple[Session, Git]]:
+    async def changing(self, name: str, asker: Environment) -> AsyncIterator[tuple[Session, Records]]:
         """Is like `reading`, but one request at a time has a session's comments and marks."""
         session_id = self.find(name).id
         turn = self._turns[session_id]

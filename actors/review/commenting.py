@@ -19,12 +19,13 @@ from ...domain.session.record import Session
 from ...domain.session.reviewing import require_room_for_comment
 from ...protocol.messages.review import AddComment, ListComments, SendComments
 from ...protocol.review_results import CommentJson
+from ...workspace.records.repository import Records
 from ...workspace.review import marks
 from ...workspace.review.placing import place_comments
 from ...workspace.review.reading import among_files, current_work
 from ...workspace.review.trees import Trees, checked_id, text_of
 from ...workspace.runner import DURABLE, Git, GitFailed
-from ..git_threads import run_git
+from ..git_threads import run_git, run_in_records
 from ..roster.router import Router
 from .access import ReviewAccess, has_files, require_files
 
@@ -35,11 +36,11 @@ class Commenting:
         self._router = router
 
     async def add(self, request: AddComment, asker: Environment) -> CommentJson:
-        async with self._access.changing(request.session, asker) as (session, git):
+        async with self._access.changing(request.session, asker) as (session, records):
             if not any(each.key == request.key for each in session.review.comments):
                 require_room_for_comment(session)
                 require_files(session)
-                comment = await run_git(_new_comment, git, session, request)
+                comment = await run_in_records(_new_comment, records, session, request)
                 await self._router.ask(session.id, events.CommentAdded(comment))
             stored = self._access.find(session.id).review.comments
         return comment_json(_where_made(next(each for each in stored if each.key == request.key)))
@@ -50,27 +51,27 @@ class Commenting:
             await self._router.ask(session.id, events.CommentChanged(number, checked))
 
     async def listed(self, request: ListComments, asker: Environment) -> list[CommentJson]:
-        async with self._access.reading(request.session, asker) as (session, git):
+        async with self._access.reading(request.session, asker) as (session, records):
             comments = session.review.comments if request.sent else session.review.unsent
-            _, placed = await run_git(_place, git, session, comments)
+            _, placed = await run_git(_place, records.git, session, comments)
         return list(map(comment_json, placed))
 
     async def send(self, request: SendComments, asker: Environment) -> int:
         """Returns how many comments the reply has."""
         shown = request.shown and checked_id(request.shown)
-        async with self._access.changing(request.session, asker) as (session, git):
+        async with self._access.changing(request.session, asker) as (session, records):
             review, work = session.review, session.work
             if request.key in session.conversation.accepted:
                 return len(review.comments) - len(review.unsent)
             if not review.unsent:
                 raise Refusal(f"{session.id} has no unsent comments. Add one first.", Code.WRONG_STATE)
-            trees, placed = await run_git(_place, git, session, review.unsent)
+            trees, placed = await run_git(_place, records.git, session, review.unsent)
             reply = reply_of(placed, work.checkout if work.cwd != work.checkout else None)
             await self._router.ask(session.id, events.CommentsSent(request.key, reply), asker)
             if trees:
                 # The comments are on their way, and must not be reported as refused.
                 with suppress(GitFailed):
-                    await run_git(marks.look, git, session.id, Trees(trees.before, shown or trees.after))
+                    await run_in_records(marks.look, records, Trees(trees.before, shown or trees.after))
             return len(placed)
 
 
@@ -103,8 +104,9 @@ def _place(
     return work, place_comments(among_files(git, session), comments, work)
 
 
-def _new_comment(git: Git, session: Session, request: AddComment) -> Comment:
+def _new_comment(records: Records, session: Session, request: AddComment) -> Comment:
     assert session.work.checkout
+    git = records.git
     text, path = checked_comment(request.text), path_within(session.work.checkout, request.path)
     if request.tree:
         candidates = [(checked_id(request.tree), request.removed)]
@@ -116,7 +118,7 @@ def _new_comment(git: Git, session: Session, request: AddComment) -> Comment:
         content = text_of(among_files(git, session), tree, path)
         if content is not None:
             place, quote = _lines_in(content, path, request)
-            marks.keep_commented(git, session.id, {tree, *(each.tree for each in session.review.comments)})
+            marks.keep_commented(records, {tree, *(each.tree for each in session.review.comments)})
             return Comment(0, request.key, text, tree, place, quote, on_removed)
     raise Refusal(
         f"{session.id} has no file {Place(path)}. Give the path as `diff` shows it.", Code.NOT_FOUND

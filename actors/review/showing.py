@@ -13,7 +13,7 @@ from ...protocol.review_results import ReviewFileJson, ReviewJson
 from ...workspace.review import marks
 from ...workspace.review.reading import Reading, among_files, read_between, read_work
 from ...workspace.review.trees import Trees, checked_id, compare, text_of
-from ..git_threads import run_git
+from ..git_threads import run_git, run_in_records
 from .access import ReviewAccess, require_files
 from .commenting import comment_json
 
@@ -27,24 +27,32 @@ class Showing:
         self._access = access
 
     async def review(self, request: ReadReview, asker: Environment) -> ReviewJson:
-        async with self._access.reading(request.session, asker) as (session, git):
+        async with self._access.reading(request.session, asker) as (session, records):
             if request.run is not None:
                 _, before, after = files_of(await self._access.once_recorded(session), request.run)
-                reading = await run_git(read_between, git, session, Trees(before.commit, after.commit))
+                reading = await run_git(
+                    read_between, records.git, session, Trees(before.commit, after.commit)
+                )
             else:
                 require_files(session)
-                reading = await run_git(read_work, git, session, unseen=request.unseen)
+                reading = await run_in_records(read_work, records, session, unseen=request.unseen)
         return _review_json(session, reading)
 
     async def hunks(self, request: ReadHunks, asker: Environment) -> str:
-        async with self._access.reading(request.session, asker) as (session, git):
-            files = await run_git(compare, among_files(git, session), _trees(request.before, request.after))
+        async with self._access.reading(request.session, asker) as (session, records):
+            files = await run_git(
+                compare, among_files(records.git, session), _trees(request.before, request.after)
+            )
         return "".join(_texts(files))[request.start :][:_PAGE]
 
     async def file(self, request: ReadFile, asker: Environment) -> str:
-        async with self._access.reading(request.session, asker) as (session, git):
+        async with self._access.reading(request.session, asker) as (session, records):
             tree, path = checked_id(request.tree), request.path
-            text = None if "\0" in path else await run_git(text_of, among_files(git, session), tree, path)
+            text = (
+                None
+                if "\0" in path
+                else await run_git(text_of, among_files(records.git, session), tree, path)
+            )
         if text is None:
             raise Refusal(f"There is no file {Place(path)}.", Code.NOT_FOUND)
         if len(text) > _PAGE:
@@ -54,9 +62,9 @@ class Showing:
         return text
 
     async def mark(self, request: MarkFiles, asker: Environment) -> None:
-        async with self._access.changing(request.session, asker) as (session, git):
+        async with self._access.changing(request.session, asker) as (_, records):
             shown = _trees(request.base, request.tree)
-            await run_git(marks.mark, git, session.id, shown, set(request.paths), is_read=request.read)
+            await run_in_records(marks.mark, records, shown, set(request.paths), is_read=request.read)
 
 
 def _trees(before: str, after: str) -> Trees:

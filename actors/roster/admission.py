@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 
 import trio
 
@@ -15,6 +14,9 @@ from ...domain.session import events
 from ...domain.session.record import Session
 from ...domain.text import clock_time
 from ..live_settings import LiveSettings
+from ..worktree_folders import WorktreeFolders
+from . import memory
+from .check_slots import CheckSlots
 from .directory import Directory
 from .ledger import Ledger
 from .provider_watch import ProviderWatch
@@ -36,27 +38,33 @@ class Admitter:
         reservations: Reservations,
         settings: LiveSettings,
         ledger: Ledger,
-        trees: Path,
+        trees: WorktreeFolders,
+        checks: CheckSlots,
     ) -> None:
         self._directory = directory
         self._reservations = reservations
         self._settings = settings
         self._ledger = ledger
         self._trees = trees
+        self._checks = checks
         self.providers = ProviderWatch(directory)
 
     def verdict(self, session: Session) -> events.Admission:
         """Returns whether a queued session may run now, or what it waits for."""
-        return self._verdicts(self._directory.active | {session.id: session}, time.time())[session.id]
+        return self._verdicts(self._directory.active | {session.id: session}, time.time(), self._memory())[
+            session.id
+        ]
 
     def verdicts_with(self, newcomers: Iterable[Session]) -> dict[str, events.Admission]:
         """Returns the verdicts that all queued sessions would get if these were among them."""
-        return self._verdicts(self._directory.active | {each.id: each for each in newcomers}, time.time())
+        return self._verdicts(
+            self._directory.active | {each.id: each for each in newcomers}, time.time(), self._memory()
+        )
 
     def release(self, step: Session) -> events.Released | str:
         """Returns the event that starts a step of a chain, or what the step still waits for."""
         known = self._directory.sessions | self._directory.active
-        return chains.release(step, known, self._settings.current, self._trees)
+        return chains.release(step, known, self._settings.current, self._trees.current)
 
     async def nudge_waiting(self, router: Router, closing: trio.Event) -> None:
         """Wakes each queued session whose verdict has changed, and each worker that is one too many."""
@@ -64,16 +72,18 @@ class Admitter:
         while not closing.is_set():
             next_change = self._directory.standing_changed.next
             now = time.time()
-            verdicts = self._verdicts(active, now)
+            room = self._memory()
+            verdicts = self._verdicts(active, now, room)
             # A waiting run works out from the settings when it must give up.
             are_settings_new, settings = settings is not self._settings.current, self._settings.current
             for session_id, verdict in verdicts.items():
                 if are_settings_new or _is_news(verdict, active[session_id]):
                     router.nudge(session_id, events.Tick())
-            for session_id in admission.surplus_workers(active.values()):
+            for session_id in admission.surplus_workers(active.values(), room):
                 router.nudge(session_id, events.Reap())
             waits_for_budget = bool(verdicts) and self._out_of_budget(now) is not None
             longest = _LONGEST_SLEEP if waits_for_budget else math.inf
+            longest = memory.LOOK_INTERVAL if verdicts and room.is_short else longest
             with trio.move_on_after(min(_seconds_to_next_try(verdicts.values(), now), longest)):
                 await (self._watch_settings_until(next_change) if waits_for_budget else next_change.wait())
             # Runs are waiting for a provider, and someone may have added a fallback for them.
@@ -98,7 +108,9 @@ class Admitter:
             return None
         return budget_wait.summary_for(budget, clock_time(room_at, now))
 
-    def _verdicts(self, active: dict[str, Session], now: float) -> dict[str, events.Admission]:
+    def _verdicts(
+        self, active: dict[str, Session], now: float, room: admission.Memory
+    ) -> dict[str, events.Admission]:
         settings, sessions = self._settings.current, self._directory.sessions
         routes = RouteFinder(active.values(), self.providers.current, settings.fallback_models, now)
         return admission.verdicts(
@@ -108,7 +120,11 @@ class Admitter:
             settings,
             routes,
             self._out_of_budget(now),
+            room,
         )
+
+    def _memory(self) -> admission.Memory:
+        return admission.Memory(memory.is_short(), self._checks.running)
 
 
 def _is_news(verdict: events.Admission, session: Session) -> bool:

@@ -1,47 +1,77 @@
-"""Keeps a repository from running more than `max_checks` checks and set-ups at once."""
+"""Has checks and set-ups take turns: at most `max_checks` in a repository, and none while memory is short."""
 
+import math
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
-from ...domain.session import events
-from ..broadcast import Broadcast
-from ..live_settings import LiveSettings
+import trio
 
-Report = Callable[[events.Event], Awaitable[None]]
+from ...domain.session import events
+from ..live_settings import LiveSettings
+from . import memory
+from .directory import Directory
+
+Report = Callable[[events.AwaitsTurn], Awaitable[None]]
 
 
 class CheckSlots:
-    def __init__(self, settings: LiveSettings, changed: Broadcast) -> None:
-        """`changed` must announce each change of the settings."""
+    def __init__(self, settings: LiveSettings, directory: Directory) -> None:
         self._settings = settings
-        self._changed = changed
+        self._directory = directory
+        self._changed = directory.standing_changed
         # For each repository, all that have asked for a slot and not given it back, the oldest first.
         self._lines: dict[str, list[object]] = {}
+        # How many are running, in all repositories.
+        self.running = 0
 
     @asynccontextmanager
     async def taken(self, project: str, report: Report | None) -> AsyncIterator[None]:
         """Holds one of the repository's slots. The session is told through `report` if it must wait."""
         line, ticket = self._lines.setdefault(project, []), object()
-
-        def is_due() -> bool:
-            return line.index(ticket) < self._limit
-
         line.append(ticket)
         try:
-            if not is_due():
-                if report:
-                    await report(events.AwaitsTurn(True))
-                await self._changed.until(is_due)
-                if report:
-                    await report(events.AwaitsTurn(False))
-            yield
+            async with self._turn(lambda: line.index(ticket) < self._limit, report):
+                yield
         finally:
             line.remove(ticket)
-            if line:
-                self._changed.announce()
-            else:
+            if not line:
                 del self._lines[project]
+            self._changed.announce()
+
+    @asynccontextmanager
+    async def taken_by_landing(self, report: Report) -> AsyncIterator[None]:
+        """A landing's check waits for no other, but only for memory."""
+        try:
+            async with self._turn(lambda: True, report):
+                yield
+        finally:
+            self._changed.announce()
+
+    @asynccontextmanager
+    async def _turn(self, is_due: Callable[[], bool], report: Report | None) -> AsyncIterator[None]:
+        said = over = events.AwaitsTurn(False)
+        while not is_due() or self._lacks_memory():
+            change, standing = self._changed.next, events.AwaitsTurn(True, for_memory=is_due())
+            if report and standing != said:
+                await report(said := standing)
+            with trio.move_on_after(memory.LOOK_INTERVAL if standing.for_memory else math.inf):
+                await change.wait()
+        self.running += 1
+        try:
+            if report and said != over:
+                await report(over)
+            yield
+        finally:
+            self.running -= 1
+
+    def _lacks_memory(self) -> bool:
+        """True if memory is short, and something else is running that will free some."""
+        at_work = (each for each in self._directory.active.values() if each.holds_slot)
+        others = self.running or any(
+            (each.worker and each.worker.busy) or (each.run and each.run.job == "shell") for each in at_work
+        )
+        return bool(others) and memory.is_short()
 
     @property
     def _limit(self) -> int:

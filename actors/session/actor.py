@@ -27,6 +27,8 @@ from ..environments import SessionEnvironments
 from ..jobs import Jobs
 from ..live_settings import LiveSettings
 from ..mailbox import Envelope, Mailbox
+from ..protector import Protector
+from ..roster import memory
 from ..roster.admission import Admitter
 from . import shell_driver
 from .checker import Checker
@@ -55,6 +57,7 @@ class SessionActor:
         pi: PiDriver,
         git: GitDriver,
         checker: Checker,
+        protector: Protector,
         settings: LiveSettings,
         environments: SessionEnvironments,
         closing: trio.Event,
@@ -66,6 +69,7 @@ class SessionActor:
         self._pi = pi
         self._git = git
         self._checker = checker
+        self._protector = protector
         self._settings = settings
         self._environments = environments
         self._closing = closing
@@ -137,7 +141,10 @@ class SessionActor:
         """Applies a message and all that follows at once, so that no passing state is stored or shown."""
         awake = trio.current_time() - self._slept
         providers = self._admission.providers.current
-        context = Context(time.time(), awake, self._settings.current, self._closing.is_set(), providers)
+        # A follow-up is the one run that does not ask for admission by itself.
+        is_short = any(reply.follow_up for reply in self._session.conversation.outbox) and memory.is_short()
+        settings, closing = self._settings.current, self._closing.is_set()
+        context = Context(time.time(), awake, settings, closing, providers, is_short)
         session, todo = transition(self._session, message, context)
         if session.run and session.state is State.QUEUED and not session.ending and not context.closing:
             session, more = self._seek_admission(session, context)
@@ -161,6 +168,8 @@ class SessionActor:
         pi = self._pi
         match effect:
             case effects.Spawn():
+                if not (self._session.run and self._session.run.prepared):
+                    await self._choose_fence()
                 environment = await self._redirected_environment()
                 return [await pi.spawn(self._session, environment, self._nursery, self._mailbox)]
             case effects.End():
@@ -188,6 +197,7 @@ class SessionActor:
             case effects.Summarize():
                 pi.summarize(effect, self._settings.current.summary_model)
             case effects.PrepareWorktree():
+                await self._choose_fence()
                 environment = await self._environment()
                 self._jobs.start(partial(self._git.prepare, self._session, environment, self._jobs.report))
             case effects.Measure():
@@ -224,6 +234,15 @@ class SessionActor:
             return events.Exited(127, str(refusal))
         self._jobs.start(partial(shell_driver.run_job, self._session, environment, self._jobs.report))
         return None
+
+    async def _choose_fence(self) -> None:
+        """Settles again whether the session is fenced, unless its first run has only just had that done."""
+        session = self._session
+        can_have_one = (session.work.is_in_worktree or session.fence.imposed) and not session.sandbox
+        if can_have_one and (session.fence.is_on is None or session.family.endings):
+            is_on = await self._protector.is_still_fenced(session, self._best_environment())
+            if is_on != session.fence.is_on:
+                await self._apply(events.FenceChosen(is_on))
 
     def _best_environment(self) -> Environment:
         session_id = self._session.id

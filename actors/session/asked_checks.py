@@ -14,7 +14,7 @@ from ...domain.errors import Code, Refusal
 from ...domain.session import checking, events
 from ...domain.session.record import Session
 from ...protocol.results import CheckResultJson
-from ...workspace.making import worktrees
+from ...workspace.making import mending
 from ..environments import SessionEnvironments
 from ..repository.repositories import Repositories
 from ..roster.directory import Directory
@@ -102,7 +102,7 @@ class AskedChecks:
 
     async def _require_folder(self, session: Session) -> None:
         worktree = session.work.worktree
-        if worktree and worktrees.needs_mending(worktree):
+        if worktree and mending.needs_mending(worktree):
             await self._repositories.mend(session)
         if not Path(session.work.cwd).is_dir():
             remedy = f"Reply to {session.id} to have it made again" if worktree else "Put it back"

@@ -12,16 +12,17 @@ from ...domain.repository.offers import CheckCommand
 from ...domain.session import events
 from ...domain.session.events import Event
 from ...domain.session.record import Session
-from ...workspace.checkouts import work_so_far
+from ...workspace.checkouts import tree_of_work
 from ...workspace.project.git_config import saved_check
 from ...workspace.runner import Git
 from ...workspace.unseen_files import unseen_files
 from ..git_threads import run_git
 from ..live_settings import LiveSettings
 from ..repository.landing.passes import PassedChecks
-from ..roster.check_slots import CheckSlots, Report
+from ..roster.check_slots import CheckSlots
 from ..workers import process_marks
 from ..workers.run_command import run_command, shell_of
+from .git_driver import Report
 
 # The exit status of a check that took too long. It is the one that `timeout` gives.
 _TIMED_OUT = 124
@@ -129,7 +130,7 @@ async def _tree_to_land(session: Session, environment: Environment) -> str | Non
     if worktree := session.work.worktree:
         with suppress(Refusal, OSError):
             git = Git(session.work.project, environment.variables).at(worktree.path)
-            return (await run_git(work_so_far, git, worktree.copied)).tree
+            return await run_git(tree_of_work, git, worktree.copied)
     return None
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import trio
+from attrs import evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
@@ -17,14 +18,14 @@ from ...domain.session.events import Event
 from ...domain.session.record import Session
 from ...domain.worktree import Worktree
 from ...workspace import checkouts
-from ...workspace.making import worktrees
+from ...workspace.making import mending, worktrees
 from ...workspace.publishing.committing import commit_pending
 from ...workspace.runner import Git
 from ..environments import SessionEnvironments
 from ..git_threads import run_git
 from ..repository.repositories import Repositories
 from ..repository.watching.watchers import Watchers
-from . import run_recorder, stash_watch
+from .run_recorder import RunRecorder
 
 Report = Callable[[Event], Awaitable[None]]
 
@@ -34,8 +35,13 @@ SLOW_SECONDS = 3.0
 
 class GitDriver:
     def __init__(
-        self, repositories: Repositories, watchers: Watchers, environments: SessionEnvironments
+        self,
+        repositories: Repositories,
+        watchers: Watchers,
+        environments: SessionEnvironments,
+        recorder: RunRecorder,
     ) -> None:
+        self._recorder = recorder
         self._repositories = repositories
         self._watchers = watchers
         self._environments = environments
@@ -50,19 +56,20 @@ class GitDriver:
 
     async def measure(self, session: Session, environment: Environment, report: Report) -> Event:
         git = Git(session.work.project, self._environments.variables(session, environment))
-        work = partial(self._measure, session, git, report)
+        work = partial(self._measure, session, git)
         return await _saying_if_slow(work, partial(_command_of, git), report)
 
     async def record(
         self, session: Session, effect: RecordRun, environment: Environment, report: Report
     ) -> Event:
         git = Git(session.work.project, self._environments.variables(session, environment))
-        work = partial(run_recorder.record, session, effect, git, self._repositories)
+        work = partial(self._record, session, effect, git, report)
         return await _saying_if_slow(work, partial(_command_of, git), report)
 
     async def _prepare(self, session: Session, environment: Environment, git: Git) -> Event:
         work, worktree = session.work, session.work.worktree
-        assert worktree
+        if worktree is None:
+            return await self._recorder.at_start(session, None, git)
         # The first run is spared a look at files that nobody has had the time to change.
         is_new = worktree.status == "planned" and not session.family.after
         try:
@@ -71,32 +78,32 @@ class GitDriver:
                 # If the user has reset its merge, it is made with that work, and not from the target's tip.
                 session = await self._watchers.verify_merged(session)
                 worktree = (await self._repositories.make_ready(session)).worktree
-            # It may have taken the worktree over from an unconfined session.
-            if session.sandbox:
-                was_ordinary = await run_git(worktrees.confine, git, worktree)
-                is_fit = is_fit and not was_ordinary
+            worktrees.enclose(worktree, self._environments.enclosure(session, environment, worktree))
             # The subfolder may hold nothing that git tracks.
             Path(work.cwd).mkdir(parents=True, exist_ok=True)
-            await stash_watch.begin_run(session, Git(worktree.path, environment.variables))
         except (Refusal, OSError) as error:
             if isinstance(error, Refusal) and error.code is Code.UNTRUSTED:
                 return events.ApprovalNeeded(error.details["script"], error.details["digest"])
             return events.NotPrepared(
                 f"Its worktree could not be made: {str(error).rstrip('.')}. Put that right, then resume."
             )
-        files = None if is_new else await run_recorder.files_at_start(session, worktree, git)
-        return events.Prepared(not is_fit, files)
+        return evolve(
+            await self._recorder.at_start(session, worktree, git, is_new=is_new), renewed=not is_fit
+        )
 
-    async def _measure(self, session: Session, git: Git, report: Report) -> Event:
+    async def _record(self, session: Session, effect: RecordRun, git: Git, report: Report) -> Event:
+        if noted := await self._recorder.look_at_checkout(session, effect.checkout, git):
+            await report(noted)
+        return await self._recorder.at_end(session, effect, git)
+
+    async def _measure(self, session: Session, git: Git) -> Event:
         checkout, worktree = session.work.checkout, session.work.worktree
         assert checkout
         await self._repositories.until_worktree_is_free(session)
         commit_refusal = None
         try:
-            if worktree and worktrees.needs_mending(worktree):
+            if worktree and mending.needs_mending(worktree):
                 await self._repositories.mend(session)
-            if noted := await stash_watch.put_back_taken(session, git):
-                await report(noted)
             if worktree and session.family.lineage and not (session.worker and session.worker.busy):
                 commit_refusal = await _commit_for_parent(git, worktree, session.name)
             changes, renamed_from = await run_git(checkouts.changes_and_old_names, git.at(checkout), session)

@@ -1,6 +1,11 @@
-"""Looks at a session's worktree at the start and at the end of each run, for its history."""
+"""Records a session's files at the start and at the end of each run, for its history.
 
-from attrs import evolve
+Where no fence keeps a session in a worktree out of the user's checkout, that is recorded and watched too.
+"""
+
+from contextlib import suppress
+
+from attrs import evolve, frozen
 
 from ...domain.errors import Refusal
 from ...domain.session import events
@@ -8,47 +13,77 @@ from ...domain.session.effects import RecordRun
 from ...domain.session.parts.history import Recording, Snapshot
 from ...domain.session.record import Session
 from ...domain.worktree import Worktree
+from ...persistence.folders import StoreFolders
 from ...pi import session_file
-from ...workspace.making import worktrees
+from ...workspace.making import mending
+from ...workspace.records import checkout_watch, snapshots
+from ...workspace.records.repository import Records
 from ...workspace.runner import Git
-from ...workspace.runs import snapshots
-from ..git_threads import run_git
+from ..git_threads import open_records, run_in_records
 from ..repository.repositories import Repositories
 
 
-async def files_at_start(session: Session, worktree: Worktree, git: Git) -> Snapshot | None:
-    """Returns a ready worktree's files, which the user may have edited since the last run left them."""
-    history = session.history
-    message = f"Before run {len(history.runs) + 1}"
-    try:
-        return await run_git(snapshots.take, git, worktree, session.id, history.latest_files, message)
-    except (Refusal, OSError):
-        return history.latest_files
+@frozen
+class RunRecorder:
+    """In each method, `git` is at the repository's main checkout."""
+
+    _folders: StoreFolders
+    _repositories: Repositories
+
+    async def at_start(
+        self, session: Session, worktree: Worktree | None, git: Git, *, is_new: bool = False
+    ) -> events.Prepared:
+        """Records the files, which the user may have edited since the last run, unless they are new."""
+        history, message = session.history, f"Before run {len(session.history.runs) + 1}"
+        # In place, the last run's files would pass off what the user has done since as this run's work.
+        files, checkout = history.latest_files if worktree and not is_new else None, None
+        with suppress(Refusal, OSError):
+            if not is_new:
+                records, folder = await open_records(git, self._folders, session), session.work.checkout
+                assert folder
+                files = await run_in_records(
+                    snapshots.take, records, folder, history.latest_files, message, worktree
+                )
+        with suppress(Refusal, OSError):
+            if checkout_watch.watched_by(session):
+                records = await open_records(git, self._folders, session)
+                checkout = await run_in_records(checkout_watch.record, records, session, None)
+        return events.Prepared(files=files, checkout=checkout)
+
+    async def at_end(self, session: Session, effect: RecordRun, git: Git) -> events.RunRecorded:
+        """Records the files and the conversation as they are. Whatever goes wrong is part of the record."""
+        conversation, worktree = session.conversation, session.work.worktree
+        file = conversation.file
+        recording = Recording(conversation.usage.turns, file, session_file.size(file))
+        await self._repositories.until_worktree_is_free(session)
+        try:
+            if worktree and mending.needs_mending(worktree):
+                await self._repositories.mend(session)
+            if worktree and not mending.is_intact(worktree):
+                raise Refusal("its worktree was gone")
+            records = await open_records(git, self._folders, session)
+            recording = await run_in_records(_with_files, records, recording, session, effect)
+        except (Refusal, OSError) as error:
+            recording = evolve(recording, failure=str(error).rstrip("."))
+        return events.RunRecorded(effect.number, recording)
+
+    async def look_at_checkout(
+        self, session: Session, before: Snapshot | None, git: Git
+    ) -> events.Noted | None:
+        """Returns a note if uncommitted work in the user's checkout has been thrown away during a run."""
+        with suppress(Refusal, OSError):
+            if before and before.commit != before.head:
+                records = await open_records(git, self._folders, session)
+                return await run_in_records(checkout_watch.note_on_discarded, records, session, before)
+        return None
 
 
-async def record(
-    session: Session, effect: RecordRun, git: Git, repositories: Repositories
-) -> events.RunRecorded:
-    """Records the files and the conversation as they are now. Whatever goes wrong is part of the record."""
-    conversation, worktree = session.conversation, session.work.worktree
-    assert worktree
-    recording = Recording(conversation.usage.turns, conversation.file, session_file.size(conversation.file))
-    await repositories.until_worktree_is_free(session)
-    try:
-        if worktrees.needs_mending(worktree):
-            await repositories.mend(session)
-        if not worktrees.is_intact(worktree):
-            raise Refusal("its worktree was gone")
-        recording = await run_git(_with_files, git, recording, session, effect)
-    except (Refusal, OSError) as error:
-        recording = evolve(recording, failure=str(error).rstrip("."))
-    return events.RunRecorded(effect.number, recording)
-
-
-def _with_files(git: Git, recording: Recording, session: Session, effect: RecordRun) -> Recording:
-    worktree = session.work.worktree
-    assert worktree
-    before = effect.before or snapshots.as_made(git, worktree, session.id)
+def _with_files(records: Records, recording: Recording, session: Session, effect: RecordRun) -> Recording:
+    worktree, folder = session.work.worktree, session.work.checkout
+    assert folder
+    before = effect.before or (snapshots.as_made(records, worktree) if worktree else None)
     message = f"After run {effect.number}\n\nSession: {session.id}\nPosition: {recording.position}"
-    after = snapshots.take(git, worktree, session.id, before, message)
-    return evolve(recording, before=before, after=after, changes=snapshots.count(git, before, after))
+    after = snapshots.take(records, folder, before, message, worktree)
+    if before is None:
+        return evolve(recording, after=after, failure="git could not read them when the run began")
+    return evolve(recording, before=before, after=after, changes=snapshots.count(records.git, before, after))

@@ -1,4 +1,4 @@
-"""Confines a process that is about to be started, if its variables say that it is a confined session's."""
+"""Readies a process that is about to be started, and encloses it if its variables say so."""
 
 import shutil
 from collections.abc import Callable, Mapping, Sequence
@@ -7,13 +7,14 @@ from pathlib import Path
 import trio
 
 from ...domain.confinement.enclosure import Enclosure
-from ...domain.confinement.mounts import Mount
+from ...domain.confinement.mounts import Access, Mount
 from ...domain.environment import Environment
 from ...pi.confinement import pi_mounts
+from ...pi.folders import agent_folder
 from ...pi.launch import pi_command
 from ...pi.session_paths import remove_own_folder
-from ...workspace.confinement.bubblewrap import confined
-from ...workspace.confinement.own_git import OwnGit
+from ...workspace.confinement.bubblewrap import enclosed
+from ...workspace.own_git.exchange import exchange_around
 
 
 async def command_to_run(command: Sequence[str], cwd: str, variables: Mapping[str, str]) -> Sequence[str]:
@@ -27,16 +28,23 @@ async def pi_command_to_run(
     """Returns the words to run for a Pi. Raises Refusal or OSError."""
 
     def mounts(enclosure: Enclosure) -> list[Mount]:
-        return pi_mounts(Environment(variables, cwd), session_file, enclosure.worktree)
+        environment = Environment(variables, cwd)
+        if not enclosure.is_fence:
+            return pi_mounts(environment, session_file, enclosure.worktree)
+        # Either may be inside the checkout.
+        own = (agent_folder(environment).resolve(), Path(session_file).parent)
+        own[1].mkdir(parents=True, exist_ok=True)
+        covered = (each for each in own if any(map(each.is_relative_to, enclosure.protected)))
+        return [Mount(Access.WRITE, str(each)) for each in covered]
 
     return await _wrapped(command, cwd, variables, mounts)
 
 
 def confined_pi_for_question(environment: Environment, cwd: str) -> list[str]:
     """Returns the words for a Pi that answers a question and exits, and has no session. It blocks."""
-    variables, enclosure = environment.variables, Enclosure(cwd, None, None, (cwd,))
+    variables, enclosure = environment.variables, Enclosure(cwd, None, (cwd,))
     mounts = pi_mounts(Environment(variables, cwd), None, None)
-    program, *words = confined(pi_command(environment), cwd, variables, enclosure, mounts)
+    program, *words = enclosed(pi_command(environment), cwd, variables, enclosure, mounts)
     # If the answer takes too long, only bubblewrap is killed.
     return [program, "--die-with-parent", *words]
 
@@ -45,20 +53,12 @@ async def _wrapped(
     command: Sequence[str], cwd: str, variables: Mapping[str, str], mounts: Callable[[Enclosure], list[Mount]]
 ) -> Sequence[str]:
     enclosure = Enclosure.named_in(variables)
-    if enclosure is None:
-        return command
 
-    def wrap() -> list[str]:
-        exchange_commits(cwd, variables)
-        return confined(command, cwd, variables, enclosure, mounts(enclosure))
+    def wrap() -> Sequence[str]:
+        exchange_around(cwd, variables)
+        return enclosed(command, cwd, variables, enclosure, mounts(enclosure)) if enclosure else command
 
     return await trio.to_thread.run_sync(wrap, limiter=trio.CapacityLimiter(1))
-
-
-def exchange_commits(cwd: str, variables: Mapping[str, str]) -> None:
-    """Lets the next command in a confined worktree see the user's branches as they are now. It blocks."""
-    if own := OwnGit.around(Path(cwd)):
-        own.exchange(variables)
 
 
 def remove_folders_of_spare(variables: Mapping[str, str], session_file: str) -> None:

@@ -12,12 +12,13 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import trio
 
 from ...domain.environment import MARK
-from ...workspace.confinement.bubblewrap import inside
+from ...workspace.confinement.bubblewrap import children_of
 from ...workspace.process_faults import UNREADABLE
 from . import noted_processes
 
@@ -31,6 +32,8 @@ _GIVE_UP = 2.0
 _TAG_LIMIT = 10
 # Every tag is above this, which as a limit is as good as none.
 _TAG_FLOOR = 1 << 62
+# With this score, a process is killed before any that has the usual one, however large that is.
+_FIRST_TO_GO = "1000\n"
 CAN_TAG = hasattr(resource, "prlimit")
 
 
@@ -39,16 +42,23 @@ def _tag_of(mark: str) -> int:
 
 
 def set_tag(pid: int, mark: str | None) -> None:
-    """Tags a process and its future children. None untags a supervisor that was started in a session."""
+    """Tags a process and its children, and puts them first in line for the kernel's out-of-memory killer.
+
+    None undoes both for a supervisor that was started in a session.
+    """
     if mark and not CAN_TAG:
         noted_processes.note_start(mark, pid)
     if sys.platform == "linux" and CAN_TAG:
         with suppress(OSError, ValueError):
             _, hard = resource.prlimit(pid, _TAG_LIMIT)
             resource.prlimit(pid, _TAG_LIMIT, (_tag_of(mark) if mark else hard, hard))
-        # Bubblewrap may have started its command already.
-        for command in inside(pid):
-            set_tag(command.pid, mark)
+        with suppress(OSError):
+            score = Path(f"/proc/{pid}/oom_score_adj")
+            if mark or score.read_text() == _FIRST_TO_GO:
+                score.write_text(_FIRST_TO_GO if mark else "0")
+        # It may have started some already.
+        for child in children_of(pid) if mark else ():
+            set_tag(child, mark)
 
 
 def _has_tag(pid: int, tags: set[int]) -> bool:

@@ -37,7 +37,7 @@ async def run_command(
 
     `on_output` is given each new piece of output, and the end of all so far. Cancelling ends only the
     command itself: what it started carries the mark in `variables`, and is for the caller to sweep.
-    With a confined session's `variables`, it runs confined or not at all.
+    With the `variables` of a fenced or confined session, it runs enclosed or not at all.
     """
     tail = b""
 

@@ -19,6 +19,7 @@ from pathlib import Path
 import trio
 from attrs import field, frozen
 
+from ...domain.confinement.enclosure import FENCE
 from ...domain.environment import MARK, Environment
 from ...domain.errors import Code, Refusal, first_leaf
 from ...domain.session import events
@@ -90,7 +91,7 @@ class Worker(ABC):
         # Holds what must last as long as the process, such as the lock of a file that it switched to.
         self.belongings = AsyncExitStack()
         self._registry = registry
-        # The words that `_start` runs: the plan's, under bubblewrap if the session is confined.
+        # The words that `_start` runs: the plan's, under bubblewrap if the session is enclosed.
         self._command: Sequence[str] = ()
         self.pid: int | None = None
         self._token = secrets.token_hex(8)
@@ -166,7 +167,9 @@ class Worker(ABC):
             nursery.start_soon(self._report_stream)
             try:
                 pid = await self._start_locked()
-                self._emit.send_nowait(events.Spawned(pid, self.hosted, self.plan.model_patience))
+                self._emit.send_nowait(
+                    events.Spawned(pid, self.hosted, self.plan.model_patience, FENCE in self.plan.variables)
+                )
                 self.send(rpc.GET_STATE)
             except Refusal as refusal:
                 last: Event = events.Died(str(refusal), hopeless=True)

@@ -1,1 +1,1 @@
-"""What a confined process sees of the machine. Nothing here knows about sessions."""
+"""What a fenced or confined process sees of the machine. Nothing here knows about sessions."""

@@ -1,7 +1,7 @@
 """Turns a list of mounts into bubblewrap's options.
 
-The whole machine is mounted read-only, and each mount is an exception to that. Where two overlap, the one
-with the longer path wins.
+The whole machine is mounted, as it is for a fence and read-only for confinement, and each mount is an
+exception to that. Where two overlap, the one with the longer path wins.
 """
 
 import re
@@ -13,6 +13,8 @@ from attrs import frozen
 
 # A symbolic link to the session's mark. It is on a read-only mount, so no process inside can lose it.
 BADGE = "/dev/agent-board-session"
+# A fence leaves /dev as it is, so its link is in this folder of the store, which is empty to all others.
+FENCE_BADGE = "fence/session"
 # A folder that can be passed through but not listed, so that no `rm -r` or `find` comes upon its contents.
 UNLISTED = "/dev/.agent-board"
 # Where the machine's own /tmp can be read, as the session's hides it.
@@ -38,16 +40,26 @@ class Mount:
     source: str | None = None
 
 
-def options(mounts: Iterable[Mount], mark: str) -> list[str]:
+def confining_options(mounts: Iterable[Mount], mark: str) -> list[str]:
     """Returns the options for a process that has these mounts, and keeps the machine's network and pids."""
     words = ["--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm"]
     words += ["--perms", "0111", "--dir", UNLISTED, "--symlink", mark, BADGE]
-    for mount in sorted(
-        dict.fromkeys(mounts), key=lambda each: (len(PurePath(each.path).parts), each.access)
-    ):
-        words += _options_for(mount)
     # Root could otherwise mount everything writable again.
-    return [*words, "--remount-ro", "/dev", "--cap-drop", "ALL"]
+    return [*words, *_in_order(mounts), "--remount-ro", "/dev", "--cap-drop", "ALL"]
+
+
+def fencing_options(mounts: Iterable[Mount], badge_folder: str, mark: str) -> list[str]:
+    """Returns the options for a process that has these mounts, and otherwise the machine as it is."""
+    link = str(PurePath(badge_folder, PurePath(FENCE_BADGE).name))
+    badge = [Mount(Access.EMPTY, badge_folder), Mount(Access.LINK, link, mark)]
+    words = ["--dev-bind", "/", "/", *_in_order([*mounts, *badge])]
+    # Root keeps all its rights but that of changing mounts.
+    return [*words, "--remount-ro", badge_folder, "--cap-drop", "CAP_SYS_ADMIN"]
+
+
+def _in_order(mounts: Iterable[Mount]) -> list[str]:
+    ordered = sorted(dict.fromkeys(mounts), key=lambda each: (len(PurePath(each.path).parts), each.access))
+    return [word for mount in ordered for word in _options_for(mount)]
 
 
 def _options_for(mount: Mount) -> list[str]:

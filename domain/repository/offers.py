@@ -45,6 +45,8 @@ class Offer:
     fingerprint: str | None
     # A confined session had a hand in the work, so whatever runs it before it lands is confined too.
     is_confined: bool = False
+    # The same for a fence.
+    is_fenced: bool = False
     # The commit with which the user was seen to have landed the work by hand.
     arrived_in: str | None = None
     # It is the work of a shell job, which can't be asked to put anything right.
@@ -79,6 +81,11 @@ def own_checks(session: Session, sessions: Mapping[str, Session]) -> tuple[Check
 def has_confined_work(session: Session, sessions: Mapping[str, Session]) -> bool:
     """True if the session is confined, or another that has worked in the same worktree is."""
     return any(each.sandbox for each in (session, *sharers(session, sessions)))
+
+
+def has_fenced_work(session: Session, sessions: Mapping[str, Session]) -> bool:
+    """True if the session is fenced, or another that has worked in the same worktree is."""
+    return any(each.is_behind_fence for each in (session, *sharers(session, sessions)))
 
 
 def folder_in_checkout(session: Session) -> str:

@@ -114,7 +114,6 @@ class Spare(_Operation):
     worktree: Worktree
     # Where in the worktree Pi is to run.
     subfolder: str
-    confined: bool
     session_file: str
 
 

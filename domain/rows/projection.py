@@ -18,6 +18,7 @@ _FLAGS = {
     "trust": ".pi/ skipped",
     "environment": "new env",
     "checkout's code": "uses checkout",
+    "changed checkout": "changed checkout",
     "leftovers": "processes left",
     "folder": "shared folder",
 }
@@ -81,6 +82,7 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         hosted=bool(worker and worker.hosted),
         attached=session.terminal.attached,
         sandbox=session.sandbox is not None,
+        fenced=session.is_kept_out,
         landing=landing,
         ports=work.ports,
         attempt=_attempt(session),

@@ -121,6 +121,8 @@ class Row:
     attached: bool
     # Whether it is confined.
     sandbox: bool
+    # Whether its processes are kept out of the checkout and other worktrees, by a fence or by confinement.
+    fenced: bool
     landing: Landing | None
     ports: PortBlock | None
     attempt: AttemptView | None

@@ -38,7 +38,8 @@ def activity_of(session: Session) -> str:
         return _latest_words(session) or f"$ {session.launch.shell}"
     if run and run.awaits_turn:
         what = "check" if run.job == "check" else "set-up"
-        return f"Its {what} is waiting for others in this repository (max_checks)"
+        cause = "memory, which is short" if run.awaits_memory else "others in this repository (max_checks)"
+        return f"Its {what} is waiting for {cause}"
     if run and run.slow_git and not (worker and worker.busy):
         return f"Waiting for {run.slow_git} in {session.work.project}"
     if worker and worker.asking:

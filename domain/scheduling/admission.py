@@ -2,6 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from functools import partial
+
+from attrs import frozen
 
 from ..policy import WARM_WORKERS, Settings
 from ..session.events import Admission
@@ -11,6 +14,15 @@ from .chains import obstacle
 from .provider_limits import RouteFinder
 
 
+@frozen
+class Memory:
+    """How the machine stands. While memory is short, work starts only if nothing else is running."""
+
+    is_short: bool = False
+    # How many checks and set-ups are running, some of which belong to no run.
+    checks: int = 0
+
+
 def verdicts(
     active: Collection[Session],
     sessions: Mapping[str, Session],
@@ -18,6 +30,7 @@ def verdicts(
     settings: Settings,
     routes: RouteFinder,
     out_of_budget: str | None,
+    memory: Memory,
 ) -> dict[str, Admission]:
     """Returns whether each queued session may run, or what it waits for, by its id.
 
@@ -25,13 +38,12 @@ def verdicts(
     While the daily budget is spent, `out_of_budget` says so.
     """
     queue = _queue(active)
-    found, able_to_start = _go_through(
-        queue, _Capacity(active, reserved, settings, out_of_budget), sessions, routes
-    )
+    capacity = partial(_Capacity, active, reserved, settings, out_of_budget, memory)
+    found, able_to_start = _go_through(queue, capacity(), sessions, routes)
     if routes.due:
         # Only now is it known which of those that a limit holds up would have no other reason to wait.
         routes.choose_probes(able_to_start)
-        found, _ = _go_through(queue, _Capacity(active, reserved, settings, out_of_budget), sessions, routes)
+        found, _ = _go_through(queue, capacity(), sessions, routes)
     return found
 
 
@@ -83,7 +95,9 @@ class _Capacity:
         reserved: Mapping[str, str],
         settings: Settings,
         out_of_budget: str | None,
+        memory: Memory,
     ) -> None:
+        self._memory = memory
         self._reserved = reserved
         self.out_of_budget = out_of_budget
         self._max_running = settings.max_running
@@ -114,6 +128,8 @@ class _Capacity:
             return f"Waiting for a sibling (its delegation runs {lineage.concurrency} at a time)"
         if self._running >= self._max_running and _needs_slot(session):
             return f"Waiting for a free slot (max_running is {self._max_running})"
+        if self._memory.is_short and (self._running or self._memory.checks) and _needs_slot(session):
+            return "Waiting for memory, which is short"
         return None
 
     def count(self, session: Session, *, starts: bool) -> None:
@@ -159,8 +175,8 @@ def _wait_for_first_commit(session: Session, sessions: Mapping[str, Session]) ->
     return None
 
 
-def surplus_workers(active: Collection[Session]) -> list[str]:
-    """Returns the ids of the sessions whose idle Pi must end. Only the most recently used are kept warm."""
+def surplus_workers(active: Collection[Session], memory: Memory) -> list[str]:
+    """Returns the ids of the sessions whose idle Pi must end. A few are kept warm, if there is room."""
     warm = [session for session in active if session.has_unused_pi and not session.ending]
     warm.sort(key=lambda session: session.updated_at, reverse=True)
-    return [session.id for session in warm[WARM_WORKERS:]]
+    return [session.id for session in warm[0 if memory.is_short else WARM_WORKERS :]]

@@ -88,8 +88,8 @@ def release(
     step = session.draft()
 
     may_branch_off = plan.inherit and plan.isolate is None and session.writer
-    # A confined writer can't go on in the user's checkout, so it takes a copy of the work there.
-    must_leave_checkout = session.sandbox and predecessor.work.base and not predecessor.work.worktree
+    # A writer that can't go on in the user's checkout takes a copy of the work there.
+    must_leave_checkout = predecessor.work.base and not _can_work_there(session, predecessor)
     if may_branch_off and (must_leave_checkout or _has_writing_successor(predecessor, sessions)):
         _branch_off(step, predecessor, plan, settings, trees)
     elif plan.inherit and _can_hand_over(predecessor, sessions) and _can_work_there(session, predecessor):
@@ -127,7 +127,8 @@ def _can_hand_over(predecessor: Session, sessions: Mapping[str, Session]) -> boo
 
 
 def _can_work_there(step: Session, predecessor: Session) -> bool:
-    return not (step.sandbox and step.writer) or predecessor.work.worktree is not None
+    theirs = predecessor.work
+    return not step.writer or theirs.worktree is not None or step.may_change(theirs.project)
 
 
 def _take_over(step: Session, predecessor: Session) -> None:

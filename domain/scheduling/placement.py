@@ -48,7 +48,7 @@ def place(
     says whether the dispatcher asked for a worktree or for none, and is None if it asked for neither.
     """
     work = session.work
-    if session.sandbox and session.writer:
+    if session.writer and not session.may_change(checkout.repo if checkout else work.cwd):
         isolate = True
     if checkout is None:
         if isolate:
@@ -89,11 +89,14 @@ def plan_worktree(session: Session, source: Checkout, trees: PurePath) -> None:
     work.checkout = path
 
 
-def misplaced_write(session: Session, path: PurePath, trees: PurePath) -> str | None:
-    """Returns why the session may not write to a resolved path and which to use, or None if it may."""
+def misplaced_write(session: Session, path: PurePath, all_trees: Iterable[PurePath]) -> str | None:
+    """Returns why the session may not write to a resolved path and which to use, or None if it may.
+
+    `all_trees` are the folders that have the board's worktrees.
+    """
     work = session.work
     own = PurePath(work.checkout or work.cwd)
-    if path.is_relative_to(trees):
+    if trees := next(filter(path.is_relative_to, all_trees), None):
         worktree_of_path = trees.joinpath(*path.relative_to(trees).parts[:1])
         off_limits = [] if own.is_relative_to(worktree_of_path) else [worktree_of_path]
     elif work.worktree:

@@ -65,6 +65,7 @@ class Set:
     timeout: float | None = None
     tag: tuple[str, ...] = ()
     untag: tuple[str, ...] = ()
+    fence: bool | None = None
 
 
 @frozen

@@ -90,7 +90,7 @@ class Summarize:
 
 @frozen
 class PrepareWorktree:
-    """Sees that the worktree is ready to use → Prepared, NotPrepared or ApprovalNeeded."""
+    """Sees that any worktree is ready, and records the files → Prepared, NotPrepared or ApprovalNeeded."""
 
 
 @frozen
@@ -105,6 +105,8 @@ class RecordRun:
     number: int
     # The files when it began, unless those are the ones that the worktree was made with.
     before: Snapshot | None
+    # Those of the user's checkout then, if that is being watched.
+    checkout: Snapshot | None = None
 
 
 @frozen

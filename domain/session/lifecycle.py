@@ -35,6 +35,7 @@ from . import (
     delivery,
     events,
     extensions,
+    fencing,
     landing,
     model_choice,
     news_and_mail,
@@ -86,6 +87,7 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.StartWithoutPrompt: command_handlers.start_without_prompt,
     events.Adopted: command_handlers.adopted,
     events.Admission: _admission,
+    events.FenceChosen: fencing.chosen,
     # Delivering a reply to Pi.
     events.Located: delivery.located,
     events.Unsaved: delivery.unsaved,
@@ -203,6 +205,8 @@ def transition(session: Session, event: Input, context: Context) -> tuple[Sessio
     if not step.session.ending:
         attachment.advance(step)
     if not step.session.ending:
+        fencing.advance(step)
+    if not step.session.ending:
         _advance(step)
         _derive_state(step.session)
     run_history.follow(step, run)
@@ -277,9 +281,9 @@ def _advance(step: Step) -> None:
             if not run_history.is_recorded(step, run):
                 return
             run_history.end_run(step, run, State.IDLE)
-            # It keeps its slot, unless the scheduler must first see whether there is money for it.
-            has_budget = step.context.settings.daily_budget is not None
-            session.run = evolve(step.new_run(), admitted=not has_budget, prepared=True)
+            # It keeps its slot, unless the scheduler must first see whether there is money and memory for it.
+            must_ask = step.context.settings.daily_budget is not None or step.context.is_memory_short
+            session.run = evolve(step.new_run(), admitted=not must_ask, prepared=True)
             model_choice.end_fallback_of_earlier_run(session)
             _derive_state(session)
             _advance(step)

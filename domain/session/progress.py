@@ -34,7 +34,7 @@ def _running(step: Step) -> Run:
 def spawned(step: Step, event: events.Spawned) -> None:
     worker = _heard(step)
     worker.pid, worker.hosted = event.pid, event.hosted
-    worker.model_patience = event.model_patience
+    worker.model_patience, worker.is_fenced = event.model_patience, event.is_fenced
     step.session.terminal.start_hosted = False
 
 

@@ -17,6 +17,7 @@ def launch_after(launch: Launch, command: commands.Set) -> Launch:
         check=launch.check if command.check is None else command.check.strip() or None,
         budget=launch.budget if command.budget is None else command.budget or None,
         timeout=launch.timeout if command.timeout is None else command.timeout or None,
+        fence=launch.fence if command.fence is None else command.fence,
     )
 
 
@@ -28,6 +29,8 @@ def reconfigure(step: Step, command: commands.Set) -> None:
     removed = {limits.checked_name(tag, "tag") for tag in command.untag}
     session.tags = tuple(tag for tag in dict.fromkeys((*session.tags, *added)) if tag not in removed)
     before, session.launch = session.launch, launch_after(session.launch, command)
+    if command.fence is not None:
+        session.fence = evolve(session.fence, is_on=command.fence)
     if command.model:
         model_choice.choose(session, command.model)
     if command.thinking:

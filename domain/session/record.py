@@ -17,6 +17,7 @@ from .parts.conversation import Conversation, Reply
 from .parts.dialog import Dialog
 from .parts.extensions import NO_BACKGROUND, Background, Notice
 from .parts.family import Family
+from .parts.fence import Fence
 from .parts.history import History
 from .parts.launch import Launch
 from .parts.membership import Membership
@@ -63,6 +64,7 @@ class Session:
     launch: Launch = Factory(Launch)
     # None unless it is confined.
     sandbox: Sandbox | None = None
+    fence: Fence = Factory(Fence)
 
     tags: tuple[str, ...] = ()
     # The ticket numbers and links in its first prompt, by which a filter finds it.
@@ -166,6 +168,29 @@ class Session:
         if self.launch.shell or self.launch.read_only:
             return False
         return self.launch.tools is None or not set(self.launch.tools) <= {*READ_ONLY_TOOLS, "board_ask"}
+
+    @property
+    def has_recorded_files(self) -> bool:
+        """True if its history has the files of each run. A reader that works in place changes none."""
+        return bool(self.work.worktree or (self.work.checkout and (self.writer or self.launch.shell)))
+
+    @property
+    def is_behind_fence(self) -> bool:
+        """True if the processes that it starts from now on are fenced, and not confined instead."""
+        applies = self.work.is_in_worktree or self.fence.imposed is not None
+        return bool(self.fence.is_on) and applies and self.sandbox is None
+
+    @property
+    def is_kept_out(self) -> bool:
+        """True if its processes can't write to the user's checkout, by a fence or by confinement."""
+        if self.sandbox:
+            return True
+        return self.worker.is_fenced if self.worker and self.worker.pid else self.is_behind_fence
+
+    def may_change(self, checkout: str) -> bool:
+        """False for a checkout in which it could not write, so that a writer needs a worktree instead."""
+        imposed = self.fence.imposed
+        return self.sandbox is None and not (imposed and checkout in imposed.checkouts)
 
     @property
     def keeps_checkout(self) -> bool:

@@ -1,4 +1,4 @@
-"""Transitions that add each run to its session's history, and have its worktree's files recorded.
+"""Transitions that add each run to its session's history, and have its files recorded.
 
 A run that finishes is recorded just before it settles. One that is stopped or fails settles at once, and is
 recorded when its processes are gone. The record of that debt is stored, so a later supervisor pays it, and
@@ -31,7 +31,9 @@ def note(session: Session, event: object) -> None:
         case events.Checked():
             _change_open_run(session, evolve(open_run, check="failed" if event.status else "passed"))
         case events.Prepared() if session.run and not (open_run.has_looked and session.run.begun):
-            _change_open_run(session, evolve(open_run, before=event.files, has_looked=True))
+            _change_open_run(
+                session, evolve(open_run, before=event.files, checkout=event.checkout, has_looked=True)
+            )
 
 
 def follow(step: Step, run: Run | None) -> None:
@@ -62,7 +64,7 @@ def _change_open_run(session: Session, open_run: OpenRun) -> None:
 def is_recorded(step: Step, run: Run) -> bool:
     """Has the files of a run that is about to end recorded. Returns False until they are."""
     session = step.session
-    if not (run.begun and session.work.worktree) or _current_recording(session):
+    if not (run.begun and session.has_recorded_files) or _current_recording(session):
         return True
     _record(step, session.history.open_run, len(session.history.runs) + 1)
     return False
@@ -82,7 +84,7 @@ def _record(step: Step, run: OpenRun, number: int) -> None:
     step.session.history = evolve(step.session.history, is_recording=True)
     # A run that Pi began by itself can end before its worktree has been looked at.
     before = run.before if run.has_looked else step.session.history.latest_files
-    step.effects.append(RecordRun(number, before))
+    step.effects.append(RecordRun(number, before, run.checkout))
 
 
 def end_run(step: Step, run: Run, outcome: State) -> None:
@@ -112,8 +114,10 @@ def end_run(step: Step, run: Run, outcome: State) -> None:
     session.history = evolve(
         history,
         runs=(*history.runs, past),
-        open_run=OpenRun(before=files, has_looked=True) if session.run else OpenRun(),
-        unrecorded=open_run if session.work.worktree and recording is None else None,
+        open_run=OpenRun(before=files, checkout=open_run.checkout, has_looked=True)
+        if session.run
+        else OpenRun(),
+        unrecorded=open_run if session.has_recorded_files and recording is None else None,
     )
 
 
@@ -156,8 +160,8 @@ def files_of(session: Session, number: int) -> tuple[Recording, Snapshot, Snapsh
         return recording, recording.before, recording.after
     if recording:
         why = recording.failure
-    elif session.work.worktree:
-        why = "the next run began too soon"
+    elif session.has_recorded_files:
+        why = "the next run began too soon, or an earlier version supervised it"
     else:
-        why = "it worked in place, and only a worktree's are. Start a session with --worktree for that"
+        why = "it only reads" if session.work.checkout else "it works outside git"
     raise Refusal(f"The files of run {number} of {session.id} were not recorded: {why}.", Code.WRONG_STATE)

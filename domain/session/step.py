@@ -22,6 +22,7 @@ class Context:
     # The supervisor is on its way down, so work is accepted but none is started.
     closing: bool = False
     providers: Providers = Factory(Providers)
+    is_memory_short: bool = False
 
 
 @define

@@ -10,11 +10,11 @@ from .step import Step
 
 
 def is_prepared(step: Step, run: Run) -> bool:
-    """Has the worktree prepared, once a run. Returns False while that or another job is under way.
+    """Has the session's files prepared, once a run. Returns False while that or another job is under way.
 
-    Every run looks at its worktree first, as people delete and prune them.
+    Every run looks at its worktree first, as people delete and prune them, and records what it begins with.
     """
-    if step.session.work.worktree and not run.prepared and not run.job:
+    if step.session.has_recorded_files and not run.prepared and not run.job:
         run.job = "prepare"
         step.effects.append(PrepareWorktree())
     return not run.job
@@ -59,7 +59,7 @@ def awaits_turn(step: Step, event: events.AwaitsTurn) -> None:
     """Frees the slot of a run whose check or set-up must wait. It queues for another if it needs one."""
     run = step.session.run
     if run and run.job in ("prepare", "check"):
-        run.awaits_turn = event.is_waiting
+        run.awaits_turn, run.awaits_memory = event.is_waiting, event.for_memory
         run.gave_up_slot = True
 
 

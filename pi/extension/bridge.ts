@@ -5,7 +5,6 @@
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { registerAsk } from "./ask.ts";
 import { compact } from "./compact.ts";
-import { keepBranchesCurrent } from "./confined.ts";
 import { guardWrites } from "./guard.ts";
 import { sendInOrder } from "./in-order.ts";
 import { Link, processWide } from "./link.ts";
@@ -14,6 +13,7 @@ import { admitRuns } from "./neighbours/admission.ts";
 import { reportBackground } from "./neighbours/background.ts";
 import { makeUpForScreen } from "./neighbours/no-screen.ts";
 import { exitWhenUnrecorded } from "./recording.ts";
+import { attendToCommands } from "./shell.ts";
 import { claimMainSession } from "./subagents.ts";
 import { summarize } from "./summarize.ts";
 
@@ -93,7 +93,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   link.on("board_summarize", async (request) => link.send(await summarize(request, context)));
   watchModel(pi, link);
   guardWrites(pi, () => link);
-  if (process.env.AGENT_BOARD_SANDBOX) keepBranchesCurrent(pi, link);
+  attendToCommands(pi, link);
   registerAsk(pi, link);
   const { AGENT_BOARD_STANDS_IN: standsIn } = process.env;
   if (standsIn) {

@@ -23,6 +23,7 @@ AnyRequest = (
     | sessions.Show
     | sessions.Search
     | sessions.ListRuns
+    | sessions.Enter
     | sessions.PickAttempt
     | sessions.Purge
     | adopting.Adopt

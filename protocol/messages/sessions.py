@@ -10,6 +10,7 @@ from ..results import (
     RowJson,
     RunJson,
     SearchHitJson,
+    SurroundingsJson,
 )
 from .base import Request, tag
 
@@ -39,6 +40,16 @@ class Search(Request[list[SearchHitJson]]):
 @frozen
 class ListRuns(Request[list[RunJson]]):
     """Answers with the session's runs that have ended, oldest first."""
+
+    session: str
+
+
+@frozen
+class Enter(Request[SurroundingsJson]):
+    """Brings git in the session's worktree in step with the repository, for a program of the sender's.
+
+    The answer has the sender's variables, with the session's virtualenv and ports.
+    """
 
     session: str
 

@@ -1,5 +1,6 @@
 """A session's check: its own or its repository's, at the end of a run or when a person asks for it."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -130,7 +131,7 @@ async def test_a_check_is_refused_where_there_is_nothing_at_rest_to_check(tree, 
     merged = (await worked(tree))["id"]
     await tree.act(merged, commands.Merge())
     deleted = await tree.finish("deleted", worktree=True)
-    tree.git("worktree", "remove", Path(deleted["cwd"]))
+    shutil.rmtree(deleted["cwd"])
     set_check(tree, "true")
     in_place = (await tree.finish("in place"))["id"]
     tree.pi.on("busy", gate := Gate())

@@ -5,6 +5,7 @@ from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
 from agent_board.protocol.messages.landing import Check, Commit, Push
 from agent_board.protocol.messages.sessions import Show
+from agent_board.workspace.making.worktrees import was_confined
 from support.confinement import needs_bubblewrap
 from support.landing import at_rest, landing_of, merge_all, queue, work, worktree_of
 from support.rig import alive
@@ -42,7 +43,7 @@ async def test_all_that_a_landing_runs_is_confined_if_one_of_its_sessions_is(tre
     hook.chmod(0o755)
     tree.git("config", "filter.x.smudge", f"case $PWD in */landing-*) {probe('filter')};; esac; cat")
     tree.git("config", "agent-board.setup", probe("set-up"))
-    uses_git = "echo x > app.txt && git stash -q && ! git branch -f main HEAD"
+    uses_git = "echo x > app.txt && git stash -q && git branch -f main HEAD~"
     tree.git("config", "agent-board.check", f"{probe('check')}; touch left; {uses_git}")
     ran()
     assert await merge_all(tree, free, walled) == [None, None]
@@ -81,7 +82,7 @@ async def test_confined_work_is_reverted_given_back_confined_and_landed_again(tr
     await tree.act(session, commands.Unmerge())
     await at_rest(tree)
     assert (ran(), (repo / "walled").exists()) == ({"check confined"}, False)
-    assert "confined" in (worktree_of(tree, session) / ".git").read_text()
+    assert was_confined(tree.parts.directory.find(session).work.worktree)
     assert await merge_all(tree, session) == [None]
     assert (ran(), (repo / "walled").exists()) == ({"check confined"}, True)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from agent_board.actors.gateway.enclosed_clients import Inside
 from agent_board.actors.gateway.request_table import ConnectedClient
 from agent_board.domain.confinement.enclosure import SANDBOX
 from agent_board.domain.errors import Code, Refusal
@@ -27,7 +28,9 @@ from support.scripted_pi import Gate, writes
 
 async def as_if_inside(tree, session, request):
     """Answers a request as the gateway does once it has found the client to be in that session's sandbox."""
-    client = ConnectedClient(tree.client.subscription, confined_in=tree.parts.environments.mark(session))
+    client = ConnectedClient(
+        tree.client.subscription, inside=Inside(tree.parts.environments.mark(session), is_confined=True)
+    )
     claimed = replace(tree.environment, variables={"XDG_CACHE_HOME": str(tree.project)})
     await tree.parts.requests.answer(Hello(claimed), client)
     outside, tree.client = tree.client, client

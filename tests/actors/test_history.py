@@ -26,7 +26,7 @@ async def files_by_run(tree, session):
 
 
 def private_refs(tree):
-    return tree.git("for-each-ref", "refs/agent-board/history")
+    return "".join(tree.git("--git-dir", each, "for-each-ref") for each in tree.root.glob("records/*/"))
 
 
 async def test_a_run_shows_only_what_it_did_and_leaves_git_as_it_was(tree, repo):
@@ -51,7 +51,7 @@ async def test_a_run_shows_only_what_it_did_and_leaves_git_as_it_was(tree, repo)
         (1, "first", "idle", "passed", 2 * COST),
         (2, "second", "idle", "passed", 2 * COST),
     ]
-    assert tree.git("show", f"{runs[1]['commit']}:mine") == "the user's"
+    assert tree.git("--git-dir", runs[1]["git_dir"], "show", f"{runs[1]['commit']}:mine") == "the user's"
     await tree.ask(Purge(session, force=True))
     assert private_refs(tree) == ""
 
@@ -181,15 +181,13 @@ async def test_a_fork_goes_back_to_a_runs_files_and_conversation(tree, repo):
 
 
 async def test_a_run_that_has_no_files_is_refused_with_the_cause(tree, repo):
-    isolated, in_place = await work(tree, "first"), (await tree.finish("in place"))["id"]
-    for number in (0, -1, 2):
-        for request in (Diff(isolated, number), Fork(isolated, new_id(), at=number)):
-            refusal = await tree.refused(request)
-            assert (refusal.code, "its history has 1 run" in str(refusal)) == ("not_found", True)
-    assert "it worked in place" in str(await tree.refused(Fork(in_place, new_id(), at=1)))
-    assert [(run["asked"], run["changes"]) for run in await tree.ask(ListRuns(in_place))] == [
-        ("in place", None)
-    ]
+    isolated, reader = await work(tree, "first"), (await tree.finish("read", read_only=True))["id"]
+    forks = [Fork(isolated, new_id(), at=number) for number in (-1, 2)]
+    for request in (*forks, *(Diff(isolated, number) for number in (0, -1, 2))):
+        refusal = await tree.refused(request)
+        assert (refusal.code, "its history has 1 run" in str(refusal)) == ("not_found", True)
+    assert "it only reads" in str(await tree.refused(Fork(reader, new_id(), at=1)))
+    assert [(run["asked"], run["changes"]) for run in await tree.ask(ListRuns(reader))] == [("read", None)]
 
     (repo / ".git/info/attributes").write_text("*.odd filter=odd\n")
     tree.git("config", "filter.odd.clean", "false")

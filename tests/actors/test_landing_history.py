@@ -202,9 +202,16 @@ async def test_an_unmerge_reverts_once_whichever_write_a_kill_follows(tree, repo
     assert number > 8
 
 
-async def test_a_purge_takes_the_ref_that_kept_landed_work(tree, repo):
+async def test_landed_work_is_given_back_after_a_reset_and_a_gc_though_no_ref_of_ours_kept_it(tree, repo):
     session = await work(tree, "file")
     await merge_all(tree, session)
-    assert session in tree.git("for-each-ref", "refs/agent-board")
+    await at_rest(tree)
+    assert tree.git("for-each-ref", "--format=%(refname)") == "refs/heads/main"
+    for command in ("reset --hard HEAD~", "reflog expire --expire=now --all", "gc --prune=now"):
+        tree.git(*command.split())
+    (repo / ".git/ORIG_HEAD").unlink()
+    assert await merge_all(tree, session) == [None]
+    assert (repo / "file").read_text() == "work\n"
+    tree.git("fsck", "--strict")
     await tree.ask(Purge(session))
-    assert tree.git("for-each-ref", "refs/agent-board") == ""
+    assert list(tree.root.glob("records/*/")) == []

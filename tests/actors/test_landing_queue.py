@@ -281,7 +281,7 @@ async def test_the_landing_worktree_stays_warm_and_is_set_up_again_when_dependen
 async def test_a_check_that_switches_branch_or_deletes_its_worktree_harms_nothing(tree, repo):
     tree.git("branch", "mine")
     mine = tree.git("rev-parse", "mine")
-    sessions = [await work(tree, name) for name in "abc"]
+    sessions = [await work(tree, name, fence=False) for name in "abc"]
     for session, check in zip(sessions, ("git switch -q mine", 'rm -rf "$PWD"', "true"), strict=True):
         count_checks(tree, check)
         assert await merge_all(tree, session) == [None]

@@ -4,7 +4,7 @@ import pytest
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
 from agent_board.protocol.messages.connection import Watch
-from agent_board.protocol.messages.sessions import Act, Purge
+from agent_board.protocol.messages.sessions import Act, Enter, Purge
 from support.landing import at_rest, count_checks, landing_of, merge_all, queue, work, worktree_of
 from support.scripted_pi import writes
 
@@ -49,6 +49,7 @@ async def test_a_row_counts_what_would_land_after_the_target_drops_a_commit_that
     session = await work(tree, "file")
     await tree.ask(Watch())
     tree.commit({"dropped": "x"})
+    await tree.ask(Enter(session))
     tree.git("merge", "main", cwd=worktree_of(tree, session))
     find = tree.parts.directory.find
     await tree.clock.until(lambda: find(session).comparison.shared, "the merge to be noticed", within=10)

@@ -148,7 +148,7 @@ async def test_discards_are_kept_undone_in_turn_and_purged(tree, repo, sandbox):
     assert ((folder / "old.txt").exists(), (folder / "d").exists()) == (True, False)
     await tree.until(session, lambda row: row["changes"]["files"] == 1)
     tree.git("gc", "--prune=now")
-    assert "-line 20\n+twenty\n" in tree.git("show", first["ref"])
+    assert "-line 20\n+twenty\n" in tree.git("--git-dir", first["git_dir"], "show", first["ref"])
 
     (folder / "a.txt").write_text("top\n" + (folder / "a.txt").read_text())
     await tree.ask(discard(session, undo=True))

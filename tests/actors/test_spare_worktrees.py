@@ -1,5 +1,6 @@
 """A worktree that is checked out while its task is typed: when it is used, and that it never stays behind."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,7 @@ class Typed:
     def __init__(self, tree, **options):
         self._tree = tree
         self.task = tree.dispatch("fix the bug", prefer_worktree=True, **options).task
-        self.folder = tree.root / "trees" / f"project-{self.task.id}"
+        self.folder = tree.trees / f"project-{self.task.id}"
 
     @property
     def wish(self):
@@ -65,9 +66,8 @@ def traces(tree):
     git_folder = tree.project / ".git"
     return [
         *tree.git("for-each-ref", "--format=%(refname)", "refs/heads/board").split(),
-        *(line for line in (git_folder / "config").read_text().splitlines() if "worktrees/" in line),
         *git_folder.glob("worktrees/*"),
-        *tree.root.glob("trees/*"),
+        *tree.trees.glob("*"),
         *tree.root.glob("locks/*"),
         *tree.pi.living,
         *(
@@ -112,7 +112,7 @@ async def test_the_task_gets_the_files_and_the_pi_and_no_hook_runs_before_its_st
     assert typed.used == (True, True)
     assert row["worktree"]["branch"] == f"board/fix-the-bug-{row['id']}"
     assert (log.read_text().count("post-checkout"), row["changes"]["files"]) == (1, 0)
-    assert list(tree.root.glob("trees/*")) == [typed.folder]
+    assert sorted(tree.trees.glob("*")) == [typed.folder, Path(f"{typed.folder}.own-git")]
 
 
 def commit(files):
@@ -197,7 +197,7 @@ async def test_whatever_changes_meanwhile_the_worktree_is_as_one_made_at_the_sta
     assert state_of(tree, row) == state_of(tree, await tree.finish("plain", worktree=True, **options))
     assert [pi.pid for pi in tree.pi.of(row["id"]) if pi.alive] == [row["pid"]]
     assert row["worktree"]["target"] == tree.git("branch", "--show-current")
-    await tree.clock.until(lambda: not list(tree.root.glob("trees/*.removing")), "the unfit spare to go")
+    await tree.clock.until(lambda: not list(tree.trees.glob("*.removing")), "the unfit spare to go")
 
 
 async def test_a_set_up_runs_only_after_the_start_and_pi_only_after_that(tree, repo):
@@ -209,7 +209,7 @@ async def test_a_set_up_runs_only_after_the_start_and_pi_only_after_that(tree, r
 
 
 @needs_bubblewrap
-@pytest.mark.parametrize(("is_known_early", "usable"), [(True, BOTH), (False, NEITHER)])
+@pytest.mark.parametrize(("is_known_early", "usable"), [(True, BOTH), (False, FILES)])
 async def test_a_confined_task_gets_no_pi_from_before_its_confinement(tree, repo, is_known_early, usable):
     write(repo / "AGENTS.md", "Untracked.\n")
     typed = await Typed(tree, sandbox=is_known_early).prepared()
@@ -225,14 +225,6 @@ async def test_a_confined_spare_leaves_nothing_behind(tree, repo):
     await tree.ask(Prewarm())
     await tree.clock.until(lambda: not traces(tree), "the spare to go")
     assert not [*tree.root.glob("tmp/*"), *tree.home.glob("agent/sessions/agent-board-*")]
-
-
-@needs_bubblewrap
-async def test_a_confined_pi_that_could_not_move_its_branch_is_started_again(tree, repo):
-    typed = await Typed(tree, sandbox=True).prepared()
-    tree.git("branch", "board")
-    row = await typed.start()
-    assert (typed.used, row["worktree"]["branch"].split("/")[0]) == (FILES, "agent-board")
 
 
 async def test_what_a_hook_starts_outlives_a_spare_pi_that_it_made_useless(tree, repo):
@@ -266,7 +258,7 @@ async def test_a_task_that_works_in_place_after_all_leaves_no_worktree(tree, rep
     typed = await Typed(tree).prepared()
     assert (await typed.start(worktree=False))["cwd"] == str(repo)
     await tree.clock.until(lambda: not tree.parts.repositories.has_work)
-    assert ([*tree.root.glob("trees/*"), *repo.glob(".git/worktrees/*")], len(tree.pi.living)) == ([], 1)
+    assert ([*tree.trees.glob("*"), *repo.glob(".git/worktrees/*")], len(tree.pi.living)) == ([], 1)
 
 
 def slow_down_checkouts(tree):
@@ -301,9 +293,9 @@ async def test_a_queued_row_has_its_spare_brought_up_to_date_or_purged(tree, rep
     gate.open()
     kept.row = await tree.settled(kept.task.id)
     assert (kept.used, (kept.folder / "late.txt").exists()) == (FILES, True)
-    assert [path.name for path in (*tree.root.glob("trees/*"), *repo.glob(".git/worktrees/*"))] == [
+    assert {path.stem for path in (*tree.trees.glob("*"), *repo.glob(".git/worktrees/*"))} == {
         kept.folder.name
-    ] * 2
+    }
 
 
 async def let_go(tree):
@@ -328,16 +320,13 @@ async def stop_the_supervisor(tree):
 @pytest.mark.parametrize("abandon", [let_go, close_the_board, kill_the_supervisor, stop_the_supervisor])
 async def test_an_abandoned_task_leaves_nothing(tree, repo, abandon, is_finished):
     gate = slow_down_checkouts(tree)
-    # This gives the worktree settings of its own, which the repository's config then includes.
-    write(repo / "template", "")
-    tree.git("config", "commit.template", "template")
     if is_finished:
         gate.open()
         await Typed(tree).prepared()
     else:
         tree.begin(Typed(tree).wish)
         await tree.reached(gate)
-    assert len(traces(tree)) >= 5
+    assert len(traces(tree)) >= 4
     await abandon(tree)
     await nothing_is_left(tree)
     assert not any(map(alive, gate.pids))
@@ -361,12 +350,12 @@ async def test_a_spare_lasts_for_two_minutes_from_the_last_key(tree, repo):
 
 
 async def test_a_spare_that_cannot_be_made_or_was_deleted_does_not_fail_its_task(tree, repo):
-    (blocker := tree.root / "trees").touch()
+    (blocker := tree.trees).touch()
     typed = Typed(tree)
     await tree.ask(typed.wish)
     await tree.clock.until(lambda: not tree.parts.repositories.has_work)
     blocker.unlink()
     await typed.prepared()
-    tree.git("worktree", "remove", "--force", typed.folder)
+    shutil.rmtree(typed.folder)
     await typed.start()
     assert (typed.used, (typed.folder / "app.txt").exists()) == (NEITHER, True)

@@ -115,7 +115,7 @@ def test_a_confined_session_is_taken_from_set_up_to_landing_and_changes_nothing_
     assert (repo / "one.txt").read_text() == "one\n"
     assert not Path(row["cwd"]).exists()
     assert set((home / "allowed/ran").read_text().split()) == {"set-up", "check", "hook"}
-    assert list(rig.store.glob("trees/landing-*-confined/moved on"))
+    assert list(rig.trees.glob("landing-*-confined/moved on"))
     assert not list(home.glob("from-*"))
     rig.git("fsck", "--strict")
 

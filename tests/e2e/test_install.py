@@ -62,7 +62,7 @@ def test_a_wheel_built_from_a_git_url_holds_every_source_and_runs_the_main_job(r
     board.click("Add a greeting")
     board.press("M", "y")
     board.see("Done 1")
-    assert rig.git("show", "HEAD:greeting.txt").startswith(str(rig.store / "trees"))
+    assert rig.git("show", "HEAD:greeting.txt").startswith(str(rig.trees))
     assert ((rig.project / "greeting.txt").exists(), rig.git("status", "--porcelain")) == (True, "")
     assert psutil.Process(rig.address.pid()).cmdline()[0] == str(venv / "bin/python")
 

@@ -62,7 +62,7 @@ def start_and_take_the_hint(rig, prompt, check):
 
 
 def landing_worktree(rig):
-    (pointer,) = rig.store.glob("trees/landing-*/.git")
+    (pointer,) = rig.trees.glob("landing-*/.git")
     return pointer.parent
 
 
@@ -84,7 +84,7 @@ def test_a_uv_project_is_tested_in_its_worktrees_from_dispatch_to_landing(rig, r
     assert "+ calc==1" in rig.said(row["id"], "toolResult")[1]
     assert (row["check"]["status"], row["notes"]) == ("passed", [])
     rig.cli("rm", "--purge", row["id"])
-    assert not list((rig.store / "trees").glob(f"*{row['id']}*"))
+    assert not list(rig.trees.glob(f"*{row['id']}*"))
 
     rig.git("config", "agent-board.check", "calc | tee -a ~/checks | grep new")
     model.on("renew", bash("sed -i.bak s/old/new/ src/calc/__init__.py; rm src/calc/*.bak"))

@@ -113,10 +113,10 @@ class Audit:
 
     def _leftovers(self, rows):
         store = self._rig.store
-        worktrees = (str(store / "trees/landing-"), *(row["worktree"]["path"] for row in rows))
+        worktrees = (str(self._rig.trees / "landing-"), *(row["worktree"]["path"] for row in rows))
         listed = self._git("worktree", "list", "--porcelain")[1:]
         paths = [line.removeprefix("worktree ") for line in listed if line.startswith("worktree ")]
-        paths += map(str, store.glob("trees/*"))
+        paths += map(str, self._rig.trees.glob("*"))
         left = {path for path in paths if not path.startswith(worktrees)}
         left |= {str(kept) for kept in store.glob("kept/*") if kept.name not in (row["id"] for row in rows)}
         left |= {file for file in self.purged_files if Path(file).exists()}

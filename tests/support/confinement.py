@@ -2,23 +2,12 @@
 
 import os
 import shlex
-from functools import cache
 
 import pytest
-from agent_board.domain.errors import Refusal
 from agent_board.workspace.confinement import bubblewrap
 
-
-@cache
-def _why_impossible():
-    try:
-        bubblewrap.probe(os.environ)
-    except Refusal as refusal:
-        return str(refusal)
-    return ""
-
-
-needs_bubblewrap = pytest.mark.skipif(bool(_why_impossible()), reason=_why_impossible())
+_WHY_NOT = bubblewrap.why_not(os.environ) or ""
+needs_bubblewrap = pytest.mark.skipif(bool(_WHY_NOT), reason=_WHY_NOT)
 
 
 def attempts(commands):

@@ -39,7 +39,7 @@ announce() {{
 }} 2>/dev/null
 """
 _HOOKS = {
-    "post-checkout": 'case "$PWD" in */trees/*) announce filled;; esac',
+    "post-checkout": 'case "$PWD" in *-worktrees/*) announce filled;; esac',
     "pre-commit": "announce committing",
     "post-merge": "announce merged",
     "reference-transaction": """
@@ -51,13 +51,13 @@ while read -r old new ref; do
     esac
 done""",
 }
-_SMUDGE = 'case "$PWD" in */trees/*) announce filling;; *) announce filtering;; esac; exec cat'
+_SMUDGE = 'case "$PWD" in *-worktrees/*) announce filling;; *) announce filtering;; esac; exec cat'
 
 # The check fails on this file, and notes each tree that it has passed. A pass in a session's own worktree
 # counts too, so it makes the tree from the files, with an index of its own.
 POISON = "poison"
 _CHECK = """
-case "$PWD" in */trees/landing-*) announce checking;; esac
+case "$PWD" in *-worktrees/landing-*) announce checking;; esac
 export GIT_INDEX_FILE={passed}.index-$$
 [ ! -e {poison} ] && git add --all && git write-tree >> {passed}
 """

@@ -7,6 +7,8 @@ from agent_board.domain.worktree import SetUpPeriod, Worktree
 from agent_board.workspace import checkouts, furnishings
 from agent_board.workspace.making import worktrees
 from agent_board.workspace.publishing.committing import commit_pending
+from agent_board.workspace.records.repository import Records
+from agent_board.workspace.records.snapshots import take_seed
 from agent_board.workspace.removing import removal
 from attrs import evolve
 
@@ -26,9 +28,11 @@ class MadeWorktree(Repository):
         )
         beginning = worktrees.choose_beginning(self.main, planned)
         worktrees.register(self.main, beginning.worktree, beginning.new_branch_at)
+        if seed:
+            self.records(seed.taken_from).lend_seed(seed)
         worktrees.check_out(self.main, beginning.worktree)
         began = (root / ".git").stat().st_ctime_ns
-        furnished, complaint = worktrees.furnish(self.main, beginning.worktree, subfolder)
+        furnished, complaint = worktrees.furnish(self.main, beginning.worktree, None, subfolder)
         if set_up:
             set_up(self)
             furnishings.record_changes(self.git)
@@ -58,8 +62,12 @@ class MadeWorktree(Repository):
         tip = commit_pending(self.main, self.worktree, "Work")
         return self.git.names("diff", "--name-only", "-z", f"{self.worktree.target}...{tip}")
 
+    def records(self, *also_in):
+        checkouts = [str(self.root), *filter(None, also_in)]
+        return Records.of(self.main, self.root.parent / "records", self.root.name, checkouts, None)
+
     def seed(self):
-        return checkouts.work_so_far(self.git, self.worktree.copied)
+        return take_seed(self.records(), str(self.root), self.worktree.copied)
 
     def remove(self):
         removal.set_aside(self.worktree, "id")

@@ -60,7 +60,7 @@ class Rig:
         self.home, self.model, self._quick = home, model, quick
         self.agent = home / "agent"
         self.store = self.agent / "agent-board"
-        self.project = home / "project"
+        self.project, self.trees = home / "project", home / "agent-board-worktrees"
         self.pi = TOOLS / f"pi-{pi_version}" / "bin" / "pi"
         assert self.pi.exists(), "Run the tests through scripts/test, which installs Pi."
         if quick:

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from agent_board.workspace.own_git.exchange import exchange_around
 from agent_board.workspace.runner import Git
 
 VARIABLES = {
@@ -33,6 +34,8 @@ class Repository:
         return repository
 
     def run(self, *arguments):
+        # As before a session's command.
+        exchange_around(self.root, VARIABLES)
         done = subprocess.run(
             ["git", *map(str, arguments)], cwd=self.root, env=VARIABLES, capture_output=True
         )

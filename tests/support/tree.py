@@ -102,6 +102,7 @@ class Tree:
 
     def __init__(self, home, nursery):
         self.home, self.project, self.root = home, home / "project", home / "agent" / "agent-board"
+        self.trees = home / "agent-board-worktrees"
         for folder in (self.project, home / "run", self.root):
             folder.mkdir(parents=True)
         (home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.invalid\n")

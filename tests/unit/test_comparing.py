@@ -10,6 +10,7 @@ from agent_board.domain.worktree import Worktree
 from agent_board.workspace.comparison.branch_tips import BranchTips
 from agent_board.workspace.comparison.comparing import compare
 from agent_board.workspace.comparison.lost_landings import follow
+from agent_board.workspace.making import worktrees
 from agent_board.workspace.removing.retiring import retire_purged
 from support.scratch_repository import Repository
 
@@ -27,8 +28,9 @@ class Scene:
     def __init__(self, folder):
         self.main = Repository.create(folder / "main", {"app.txt": lines(), "src/lib.txt": "lib\n" * 9})
         self.work = Repository(folder / "work")
-        self.main.run("worktree", "add", "-b", BRANCH, self.work.root)
         self.worktree = Worktree(str(self.work.root), BRANCH, self.tip, str(self.main.root), "main", "ready")
+        worktrees.register(self.main.git, self.worktree, self.tip)
+        worktrees.check_out(self.main.git, self.worktree)
 
     @property
     def tip(self):
@@ -237,8 +239,10 @@ def test_reset_work_is_the_worktrees_again_only_if_its_branch_has_it(scene, was_
     scene.work_in_two_commits()
     scene.squash()
     work = LandedWork(before, scene.tip)
-    assert follow(scene.main.git, scene.worktree, work, work.after) is None
+    assert follow(scene.main.git, None, scene.worktree, work, work.after) is None
     scene.main.run("reset", "--hard", before)
     if not was_kept:
         scene.work.run("reset", "--hard", before)
-    assert follow(scene.main.git, scene.worktree, work, work.after).base == (before if was_kept else None)
+    assert follow(scene.main.git, None, scene.worktree, work, work.after).base == (
+        before if was_kept else None
+    )

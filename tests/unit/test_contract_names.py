@@ -14,7 +14,7 @@ from agent_board.ui.keys import TABLE
 from attrs import NOTHING, fields, fields_dict
 
 SETTINGS = """
-    max_running stall_seconds idle_seconds start_seconds check_seconds isolation worker sandbox
+    max_running stall_seconds idle_seconds start_seconds check_seconds isolation worker sandbox fence worktrees
     limit_wait_hours fallback_models daily_budget max_checks keep_awake summary_model notify keys commands
 """
 KEY_ACTIONS = """
@@ -56,7 +56,7 @@ MESSAGES = {
     "answer": "key value dialog",
     "rename": "name",
     "pin": "pinned",
-    "set": "model thinking check budget timeout tag untag",
+    "set": "model thinking check budget timeout tag untag fence",
     "merge": "squash force resolve message wait key",
     "unmerge": "force message wait key",
     **dict.fromkeys(("stop", "resume", "mark_done", "mark_read", "archive", "restore", "reopen"), ""),

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from agent_board.workspace import furnishings
-from agent_board.workspace.making import worktrees
+from agent_board.workspace.making import mending
 from support.made_worktree import MadeWorktree
 from support.scratch_repository import Repository
 
@@ -96,5 +96,5 @@ def test_furnishings_are_found_again_when_git_has_lost_its_record(source):
     tree = MadeWorktree(source, set_up=lambda tree: tree.write({"node_modules": "-> /", "lock": "2\n"}))
     tree.write({"new": "work\n", "old": None})
     shutil.rmtree(source.root / ".git/worktrees")
-    worktrees.mend(source.git, tree.worktree)
+    mending.mend(source.git, tree.worktree)
     assert tree.committed() == ["new", "old"]

@@ -2,7 +2,6 @@
 
 import pytest
 from agent_board.domain.worktree import Worktree
-from agent_board.workspace import own_config
 from agent_board.workspace.making import worktrees
 from agent_board.workspace.removing import removal
 from agent_board.workspace.submodules import update_hint
@@ -98,12 +97,6 @@ def test_a_filter_that_fails_is_a_note_and_spoils_only_its_file(source):
     tree = MadeWorktree(source)
     assert (tree.read("app"), tree.read("in/a"), tree.changed()) == ("app\n", "A\n", [])
     assert "no server" in tree.note
-
-
-def test_another_git_that_is_writing_the_config_is_waited_for(source, monkeypatch):
-    source.write({"AGENTS.md": "mine\n", ".git/config.lock": ""})
-    monkeypatch.setattr(own_config.time, "sleep", lambda _: source.write({".git/config.lock": None}))
-    assert MadeWorktree(source).run("status", "--short") == ""
 
 
 def test_a_branch_called_board_is_no_obstacle(source):

@@ -42,7 +42,7 @@ def operation(kind, name="a", branch="a", target="main", **fields):
     worktree = evolve(worktree, copied=(".env",), set_up=SetUpPeriod(1, 2**62 + 1))
     own = {
         Making: {},
-        Spare: {"subfolder": ".", "confined": False, "session_file": "f"},
+        Spare: {"subfolder": ".", "session_file": "f"},
         Merging: {"request": Merge(key="k"), "call": target, "hook_checkout": "/"},
         Batch: {"members": ("a",), "links": (Link("a", "1", "2"),)},
         Purging: {"session_file": "f", "owns_file": True},

@@ -37,4 +37,4 @@ def test_format_1_loses_no_value_and_a_damaged_snapshot_stays_as_it_was(tmp_path
             assert Counter(values_in(attrs.asdict(session))) >= Counter(expected)
     with closing(sqlite3.connect(tmp_path / "board.db")) as db:
         assert db.execute("SELECT snapshot FROM sessions WHERE id = 'damaged'").fetchone() == ("[1",)
-        assert db.execute("PRAGMA user_version").fetchone() == (2,)
+        assert db.execute("PRAGMA user_version").fetchone() == (3,)

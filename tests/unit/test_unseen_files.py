@@ -5,7 +5,8 @@ import subprocess
 import pytest
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.worktree import SetUpPeriod, Worktree
-from agent_board.workspace.making import stale_locks
+from agent_board.workspace.making import stale_locks, worktrees
+from agent_board.workspace.making.mending import git_folder_of
 from agent_board.workspace.removing import removal
 from agent_board.workspace.removing.retiring import retire_merged, retire_purged
 from agent_board.workspace.unseen_files import unseen_files
@@ -24,9 +25,11 @@ def source(tmp_path):
 
 @pytest.fixture
 def worktree(source, tmp_path):
-    source.run("worktree", "add", "-b", "board/task", tmp_path / "tree")
     head = source.run("rev-parse", "HEAD")
-    return Worktree(str(tmp_path / "tree"), "board/task", head, str(source.root), "main", "ready")
+    made = Worktree(str(tmp_path / "tree"), "board/task", head, str(source.root), "main", "ready")
+    worktrees.register(source.git, made, head)
+    worktrees.check_out(source.git, made)
+    return made
 
 
 @pytest.fixture
@@ -38,7 +41,9 @@ def test_what_tools_can_make_again_goes_with_a_purge(source, worktree, tree, tmp
     made = ["node_modules/a/b", "build/out", "env/pyvenv.cfg", "env/lib/a", "data/x/CACHEDIR.TAG", "a.pyc"]
     tree.write(dict.fromkeys(made, "made\n"))
     (tree.root / "node_modules/a").chmod(0o555)
-    retire_purged(source.git, worktree, "id", "session", force=False)
+    removal.unregister(
+        source.git, worktree, retire_purged(source.git, worktree, "id", "session", force=False)
+    )
     removal.delete_set_aside(worktree)
     assert list(tmp_path.iterdir()) == [source.root]
 
@@ -90,7 +95,7 @@ def test_an_ignored_repository_is_kept_whole(worktree, tree):
 def test_a_lock_is_cleared_only_once_no_git_could_own_it(source, worktree, tree, monkeypatch):
     monkeypatch.setattr(stale_locks, "_MOMENT", 0.01)
     monkeypatch.setattr(stale_locks, "_PATIENCE", 0.1)
-    lock = source.root / ".git/refs/heads/board/task.lock"
+    lock = git_folder_of(worktree) / "refs/heads/board/task.lock"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(["git", "update-ref", "--stdin"], cwd=tree.root, env=VARIABLES, **pipes) as git:
         print(f"start\nupdate refs/heads/board/task {worktree.base}\nprepare", file=git.stdin, flush=True)

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, Any
@@ -17,6 +18,7 @@ from ...domain.rows.row import Row
 from ...domain.text import last_line
 from ...domain.user_commands import UserCommand
 from ...domain.worktree import why_no_directory
+from ...protocol.messages.sessions import Enter
 from ...protocol.wire import row_json
 from ..keys import USER_COMMAND
 from ..requests import Requests
@@ -117,7 +119,7 @@ class Programs:
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
             )
-            status = await process.wait()
+            status = await self._wait_for(process, row)
             output.seek(max(output.seek(0, 2) - _OUTPUT_TAIL, 0))
             printed = last_line(output.read(_OUTPUT_TAIL).decode(errors="replace"))
         if status:
@@ -128,15 +130,23 @@ class Programs:
         """Returns the program's exit status. If the board is ended first, the program is hung up on."""
         process = await self._start(row, words, stdin=stdin)
         try:
-            return await process.wait()
+            return await self._wait_for(process, row)
         finally:
             if process.returncode is None:
                 process.send_signal(signal.SIGHUP)
                 with trio.move_on_after(_HANG_UP_SECONDS, shield=True):
                     await process.wait()
 
+    async def _wait_for(self, process: trio.Process, row: Row) -> int:
+        """Returns the exit status, once the user's repository has whatever the program committed."""
+        status = await process.wait()
+        # The program may have merged or removed the session.
+        with suppress(Refusal):
+            await self._requests.ask(Enter(row.id))
+        return status
+
     async def _start(self, row: Row, words: list[str], **options: Any) -> trio.Process:
-        variables = {**self._variables, "AGENT_BOARD_SESSION": row.id, "PWD": row.cwd}
+        variables = (await self._requests.ask(Enter(row.id)))["variables"]
         try:
             return await trio.lowlevel.open_process(words, cwd=row.cwd, env=variables, **options)
         except OSError as error:

@@ -57,7 +57,7 @@ def _facts(row: Row, cost: float) -> list[Line]:
             ("dim", session_details.tokens(row)),
         ]
     place = [
-        ("dim", "confined") if row.sandbox else None,
+        ("dim", protection) if (protection := session_details.protection(row)) else None,
         ("dim", row.worktree.branch if row.worktree else short_path(row.cwd)),
         *(("dim", f"#{tag}") for tag in row.tags),
     ]

@@ -21,7 +21,7 @@ def figures(row: Row, cost: float) -> Line:
     """Returns one line with the session's id, confinement, model, usage, cost and place."""
     facts = (
         row.id,
-        "confined" if row.sandbox else None,
+        protection(row),
         row.model,
         tokens(row),
         dollars(cost),
@@ -128,3 +128,10 @@ def changed_files(row: Row, most: int) -> list[Line]:
     if row.changes.files > most:
         lines.append([("dim", f"{'':11}and {row.changes.files - most} more")])
     return lines
+
+
+def protection(row: Row) -> str | None:
+    """Returns a word for a session that is kept out of the checkout otherwise than is usual in a worktree."""
+    if row.sandbox:
+        return "confined"
+    return "no fence" if row.worktree and not (row.fenced or row.command) else None

@@ -53,6 +53,11 @@ def start_resolving(git: Git, worktree: Worktree) -> bool:
     if not Path(worktree.path).exists():
         return False
     tree = git.at(worktree.path)
-    furnishings.make_way(tree, f"refs/heads/{worktree.target}")
-    tree.attempt("merge", "--no-commit", "--no-ff", f"refs/heads/{worktree.target}")
+    ref = f"refs/heads/{worktree.target}"
+    if (tip := git.commit(ref)) is None:
+        return False
+    # By its name, for the message and the markers, unless the session has moved its own copy of the branch.
+    target = ref if tree.commit(ref) == tip else tip
+    furnishings.make_way(tree, target)
+    tree.attempt("merge", "--no-commit", "--no-ff", target)
     return tree.path_of("MERGE_HEAD").exists()

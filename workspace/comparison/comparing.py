@@ -14,7 +14,7 @@ from ...domain.session.events import Compared
 from ...domain.session.parts.comparison import Basis, Comparison
 from ...domain.worktree import Worktree
 from ..checkouts import uncommitted
-from ..making.worktrees import is_intact
+from ..making.mending import is_intact
 from ..runner import Git
 from .arrival import find_arrival
 from .trial_merges import TrialMerger, open_trial

@@ -3,11 +3,12 @@
 `git` is at the repository's main checkout.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ...domain.session.events import LandingLost, LandingRewritten
 from ...domain.session.parts.landing import LandedWork
 from ...domain.worktree import Worktree
+from ..records.repository import Records
 from ..runner import Git
 from .arrival import find_arrival
 from .trial_merges import open_trial
@@ -16,13 +17,15 @@ from .trial_merges import open_trial
 def not_in(git: Git, target: str, commits: Iterable[str]) -> set[str]:
     """Returns those of the commits that the branch `target` does not have, with any such ancestors."""
     lines = "".join(f"{commit}\n" for commit in commits)
-    return set(
-        git("rev-list", "--ignore-missing", f"^refs/heads/{target}", "--stdin", "--", stdin=lines).split()
-    )
+    # After a `git gc`, the repository may not have a commit at all.
+    found = git("cat-file", "--batch-check", stdin=lines).splitlines()
+    gone = {line.split()[0] for line in found if line.endswith(" missing")}
+    others = git("rev-list", "--ignore-missing", f"^refs/heads/{target}", "--stdin", "--", stdin=lines)
+    return gone | set(others.split())
 
 
 def follow(
-    git: Git, worktree: Worktree, work: LandedWork, landed_in: str
+    git: Git, records: Callable[[], Records], worktree: Worktree, work: LandedWork, landed_in: str
 ) -> LandingRewritten | LandingLost | None:
     """Looks for the work in the target. If it is gone, it is put on the session's branch if possible.
 
@@ -31,6 +34,8 @@ def follow(
     tip = git.commit(f"refs/heads/{worktree.target}")
     if tip is None or git.contains(tip, landed_in):
         return None
+    if not git.commit(work.after):
+        records().give_back(work.after)
     with open_trial(git, worktree) as trial:
         if commit := find_arrival(trial, tip, work.after, since=work.before):
             return LandingRewritten(work, commit)

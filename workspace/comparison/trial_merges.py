@@ -11,7 +11,8 @@ from attrs import frozen
 
 from ...domain.worktree import Worktree
 from ..checkouts import stage_all
-from ..making.worktrees import is_intact
+from ..making.mending import is_intact
+from ..own_git.folder import OwnGit
 from ..runner import OWN_IDENTITY, Git, GitFailed
 from .combining import Conflict, lost_base, merged_tree
 
@@ -38,7 +39,6 @@ class TrialMerger:
         checkout = self.git.at(folder)
         head, head_tree = checkout("rev-parse", "HEAD", "HEAD^{tree}").split()
         _, being_merged, _ = checkout.attempt("rev-parse", "--quiet", "--verify", "MERGE_HEAD")
-        # Beside the objects, as git in a confined worktree may write only to the folder that has its index.
         index = shutil.copy2(checkout.path_of("index"), self._scratch / "index")
         staging = self._in_scratch(checkout).using(GIT_INDEX_FILE=str(index))
         # Git refuses a nested repository that has no commit; the rest still counts.
@@ -80,5 +80,7 @@ def open_trial(git: Git, worktree: Worktree) -> Iterator[TrialMerger]:
     with tempfile.TemporaryDirectory(prefix="agent-board-trial-") as scratch:
         alternates = Path(scratch, "objects/info/alternates")
         alternates.parent.mkdir(parents=True)
-        alternates.write_bytes(os.fsencode(git.path_of("objects")) + b"\n")
+        own = OwnGit.beside(worktree.path).folder / "objects"
+        borrowed = [git.path_of("objects"), *filter(Path.is_dir, [own])]
+        alternates.write_bytes(os.fsencode("".join(f"{folder}\n" for folder in borrowed)))
         yield TrialMerger(git, Path(scratch), worktree)

@@ -1,1 +1,1 @@
-"""Runs commands under bubblewrap, and gives a confined session's worktree a git folder of its own."""
+"""Runs commands under bubblewrap: behind a fence, or confined. Start at bubblewrap.py."""

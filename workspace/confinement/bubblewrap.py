@@ -11,12 +11,14 @@ from pathlib import Path
 import psutil
 
 from ...domain.confinement.enclosure import Enclosure
-from ...domain.confinement.mounts import Access, Mount, options, private_tmp
+from ...domain.confinement.mounts import Access, Mount, confining_options, fencing_options, private_tmp
 from ...domain.environment import MARK
 from ...domain.errors import Code, Refusal
 from ...domain.text import one_line
 from ...domain.worktree import SIDE_SUFFIX
-from .own_git import OwnGit
+from ..git_folders import linked_worktrees, shared_git_folder
+from ..own_git.folder import OwnGit
+from .ssh_settings import ssh_mounts
 from .writable import allowed_folders, package_caches
 
 _PROGRAM = "bwrap"
@@ -25,7 +27,7 @@ _PROBE_SECONDS = 15
 _INSTALLATION = (sys.prefix, __file__)
 
 
-def confined(
+def enclosed(
     command: Sequence[str],
     cwd: str,
     variables: Mapping[str, str],
@@ -33,37 +35,81 @@ def confined(
     more: Sequence[Mount] = (),
 ) -> list[str]:
     """Returns the words that run `command` in the enclosure, with `more` mounts. Refuses if it can't be."""
-    program = _find_program(variables)
-    writable = [*package_caches(variables), *allowed_folders(enclosure.project, variables)]
+    program, mark = _find_program(variables), variables.get(MARK) or "unknown"
     mounts = [
-        *(Mount(Access.READ, str(Path(folder).resolve())) for folder in enclosure.protected),
-        *(Mount(Access.WRITE, str(folder)) for folder in writable),
+        *(Mount(Access.READ, str(folder)) for folder in _read_only(enclosure)),
         *(_worktree_mounts(Path(enclosure.worktree).resolve()) if enclosure.worktree else ()),
+        *ssh_mounts(variables),
         *more,
     ]
+    if enclosure.badge_folder:
+        Path(enclosure.badge_folder).mkdir(0o700, exist_ok=True)
+        mounts += _everyday_mounts(mounts, variables)
+        options = fencing_options(mounts, enclosure.badge_folder, mark)
+    else:
+        options = _confining(command, cwd, variables, enclosure, mounts, mark)
+    return [program, *options, "--chdir", cwd, "--", *command]
+
+
+def _read_only(enclosure: Enclosure) -> set[Path]:
+    """Returns the protected folders, with the git folder and the worktrees of each that is a checkout."""
+    named = {Path(folder).resolve() for folder in enclosure.protected}
+    repositories = {_repository_of(folder) for folder in named if (folder / ".git").exists()}
+    others = repositories | {path for each in repositories for path in linked_worktrees(each)}
+    return named | {path.resolve() for path in others if path.parent not in named}
+
+
+def _repository_of(checkout: Path) -> Path:
+    own = OwnGit.beside(checkout)
+    return Path(own.ties().repository) if own.exists else shared_git_folder(checkout).resolve()
+
+
+def _worktree_mounts(worktree: Path) -> list[Mount]:
+    """Returns the mounts that make a worktree writable, with its git folder and its side folder."""
+    side = Path(f"{worktree}{SIDE_SUFFIX}")
+    writable = (worktree, OwnGit.beside(worktree).folder, side)
+    return [*(Mount(Access.WRITE, str(each)) for each in writable), Mount(Access.READ, f"{worktree}/.git")]
+
+
+def _everyday_mounts(mounts: Sequence[Mount], variables: Mapping[str, str]) -> list[Mount]:
+    """Keeps caches and temporary files writable where a fence covers them, as when home is a checkout."""
+    covered = [Path(mount.path) for mount in mounts if mount.access is Access.READ]
+
+    def is_covered(folder: Path) -> bool:
+        return any(each in covered for each in folder.parents)
+
+    folders = [Path(variables[name]) for name in ("TMPDIR", "XDG_RUNTIME_DIR") if variables.get(name)]
+    folders += package_caches(variables, only=is_covered)
+    return [Mount(Access.WRITE, str(each.resolve())) for each in filter(is_covered, folders)]
+
+
+def _confining(
+    command: Sequence[str],
+    cwd: str,
+    variables: Mapping[str, str],
+    enclosure: Enclosure,
+    mounts: list[Mount],
+    mark: str,
+) -> list[str]:
+    writable = [*package_caches(variables), *allowed_folders(enclosure.project, variables)]
+    mounts = [*mounts, *(Mount(Access.WRITE, str(folder)) for folder in writable)]
     if enclosure.temporary:
         Path(enclosure.temporary).parent.mkdir(0o700, exist_ok=True)
         Path(enclosure.temporary).mkdir(0o700, exist_ok=True)
     used = [cwd, command[0], *_INSTALLATION, *(mount.path for mount in mounts if not mount.source)]
     used += [mount.source for mount in mounts if mount.source and mount.access is Access.LINK]
     mounts += private_tmp(enclosure.temporary, used, variables.values())
-    words = options(mounts, variables.get(MARK) or "unknown")
-    return [program, *words, "--setenv", "TMPDIR", "/tmp", "--chdir", cwd, "--", *command]
+    return [*confining_options(mounts, mark), "--setenv", "TMPDIR", "/tmp"]
 
 
-def _worktree_mounts(worktree: Path) -> list[Mount]:
-    """Returns the mounts that make a worktree writable. Without a git folder of its own, git only reads."""
-    mounts = [Mount(Access.WRITE, str(worktree)), Mount(Access.READ, str(worktree / ".git"))]
-    mounts.append(Mount(Access.WRITE, f"{worktree}{SIDE_SUFFIX}"))
-    own = OwnGit.around(worktree)
-    return mounts + own.mounts() if own else mounts
-
-
-def probe(variables: Mapping[str, str]) -> str:
-    """Confines a command that does nothing, and returns bubblewrap's path. Refuses with the remedy."""
-    program = _find_program(variables)
-    _try_out(program, Path(program).stat().st_mtime_ns)
-    return program
+def why_not(variables: Mapping[str, str]) -> str | None:
+    """Encloses a command that does nothing. Returns sentences with the remedy if that fails."""
+    try:
+        program = _find_program(variables)
+        _try_out(program, Path(program).stat().st_mtime_ns)
+    except Refusal as refusal:
+        return str(refusal)
+    return None
 
 
 @cache
@@ -71,7 +117,7 @@ def _try_out(program: str, _modified: int) -> None:
     """Refuses unless bubblewrap works. A success is remembered until the program changes."""
     try:
         done = subprocess.run(
-            [program, *options([Mount(Access.EMPTY, "/tmp")], "probe"), "--", "/bin/sh", "-c", ":"],
+            [program, *confining_options([Mount(Access.EMPTY, "/tmp")], "probe"), "--", "/bin/sh", "-c", ":"],
             cwd="/",
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -90,18 +136,18 @@ def _try_out(program: str, _modified: int) -> None:
         else "Allow it user namespaces (Ubuntu 24.04 and later need an AppArmor profile for bwrap)"
     )
     raise Refusal(
-        f"bubblewrap can't confine anything here ({one_line(complaint, 300).rstrip('.')}). {remedy}.",
+        f"bubblewrap does not work here ({one_line(complaint, 300).rstrip('.')}). {remedy}.",
         Code.NOT_SET_UP,
     )
 
 
 def _find_program(variables: Mapping[str, str]) -> str:
     if sys.platform != "linux":
-        raise Refusal("Confinement needs bubblewrap, which exists only for Linux.", Code.NOT_SET_UP)
+        raise Refusal("It needs bubblewrap, which exists only for Linux.", Code.NOT_SET_UP)
     if program := shutil.which(_PROGRAM, path=variables.get("PATH")):
         return program
     raise Refusal(
-        "Confinement needs bubblewrap, and `bwrap` is not on PATH. Install your system's bubblewrap package.",
+        "It needs bubblewrap, and `bwrap` is not on PATH. Install your system's bubblewrap package.",
         Code.NOT_SET_UP,
     )
 
@@ -114,7 +160,16 @@ def inside(pid: int) -> list[psutil.Process]:
     with suppress(psutil.Error):
         process = psutil.Process(pid)
         if process.name() == _PROGRAM:
-            return process.children()
+            return list(map(psutil.Process, children_of(pid)))
+    return []
+
+
+def children_of(pid: int) -> list[int]:
+    """Returns the children of a process's first thread. Linux lists them; psutil reads every process."""
+    with suppress(OSError):
+        return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+    with suppress(psutil.Error):
+        return [child.pid for child in psutil.Process(pid).children()]
     return []
 
 

@@ -1,24 +1,21 @@
-"""Confines the board's own git commands in a confined worktree, whichever part of the board runs them."""
+"""Encloses the board's own git commands in a worktree, whichever part of the board runs them."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ...domain.confinement.enclosure import Enclosure
 from ...domain.confinement.mounts import Access, Mount
-from .bubblewrap import confined
-from .own_git import OwnGit
+from .bubblewrap import enclosed
 
-# These git commands run no hook, filter or other program, so they are spared the time that confining takes.
-ONLY_READING = ("rev-parse", "rev-list", "merge-base", "for-each-ref")
+# These git commands run no hook, filter or other program, so they are spared the time that enclosing takes.
+RUN_NO_PROGRAM = (
+    "config", "diff-tree", "for-each-ref", "ls-tree", "merge-base", "mktree", "rev-list", "rev-parse",
+)  # fmt: skip
 
 
-def confined_git(words: Sequence[str], own: OwnGit, variables: Mapping[str, str]) -> list[str]:
-    repository = own.repository
-    checkout = repository.parent if repository.name == ".git" else repository
-    # A worktree is in `trees`, which is in the store.
-    protected = (str(checkout), str(own.worktree.parent.parent))
-    enclosure = Enclosure(str(checkout), str(own.worktree), None, protected)
-    # A scratch index is in a temporary folder of its own.
-    index = variables.get("GIT_INDEX_FILE")
-    more = [Mount(Access.WRITE, str(Path(index).parent.resolve()))] if index else []
-    return confined(words, "/", variables, enclosure, more)
+def enclosed_git(words: Sequence[str], enclosure: Enclosure, variables: Mapping[str, str]) -> list[str]:
+    """Returns the words that run a git command, which may write to the index and objects that it is given."""
+    index, objects = variables.get("GIT_INDEX_FILE"), variables.get("GIT_OBJECT_DIRECTORY")
+    folders = [*([Path(index).parent] if index else []), *([Path(objects)] if objects else [])]
+    more = [Mount(Access.WRITE, str(folder.resolve())) for folder in folders]
+    return enclosed(words, "/", variables, enclosure, more)

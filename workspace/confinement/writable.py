@@ -1,13 +1,13 @@
 """Finds the folders outside its worktree that a confined process may write to."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from ...domain.errors import Code, Refusal
 from ...domain.text import one_line
-from .plain_git import plain_git
+from ..own_git.plain_git import plain_git
 
 WRITABLE_KEY = "agent-board.writable"
 
@@ -35,7 +35,10 @@ _CACHE_VARIABLES = (
 )  # fmt: skip
 
 
-def package_caches(variables: Mapping[str, str]) -> list[Path]:
+def package_caches(
+    variables: Mapping[str, str], only: Callable[[Path], bool] = Path.is_absolute
+) -> list[Path]:
+    """Returns the caches, and makes those that are missing. A relative one is in the worktree already."""
     home = Path(variables.get("HOME") or Path.home())
     wanted = [Path(variables[name]) for name in _CACHE_VARIABLES if variables.get(name)]
     for variable, usual, parts in _CACHES:
@@ -43,8 +46,7 @@ def package_caches(variables: Mapping[str, str]) -> list[Path]:
         if variable in _ALWAYS_MADE or os.path.isdir(folder):  # noqa: PTH112  (a fault counts as a no)
             wanted += [folder / part for part in parts]
     caches = []
-    # A relative one is inside the worktree.
-    for folder in filter(Path.is_absolute, wanted):
+    for folder in filter(only, wanted):
         with suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
             caches.append(folder.resolve())

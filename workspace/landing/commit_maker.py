@@ -105,8 +105,8 @@ class CommitMaker:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "COMMIT_EDITMSG")
             file.write_bytes(os.fsencode(message))
-            complaint = run_hook(git, "prepare-commit-msg", lambda: [str(file), source], inside=git)
-            complaint = complaint or run_hook(git, "commit-msg", lambda: [str(file)], inside=git)
+            complaint = run_hook(git, "prepare-commit-msg", [str(file), source])
+            complaint = complaint or run_hook(git, "commit-msg", [str(file)])
             return git("stripspace", stdin=os.fsdecode(file.read_bytes())) + "\n", complaint
 
     @cached_property

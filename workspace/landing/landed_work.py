@@ -1,4 +1,4 @@
-"""Keeps each row's landed work within reach, so that it can be given back if the target loses it."""
+"""Takes landed work out of its target again, and gives it back to its session."""
 
 from ...domain.errors import Code, Refusal
 from ...domain.session.parts.landing import LandedWork
@@ -6,15 +6,6 @@ from ...domain.worktree import Worktree
 from ..comparison.combining import Conflict, merged_tree
 from ..runner import OWN_IDENTITY, Git
 from .commit_maker import CommitMaker
-
-
-def keep(git: Git, session_id: str, work: LandedWork) -> None:
-    """Protects the work from `git gc`, until the row is purged. The target's reflog does so for a while."""
-    git.attempt("update-ref", _ref_of(session_id), work.after)
-
-
-def forget(git: Git, session_id: str) -> None:
-    git.attempt("update-ref", "-d", _ref_of(session_id))
 
 
 def target_without(git: Git, work: LandedWork) -> str:
@@ -42,7 +33,3 @@ def put_back_on_branch(git: Git, worktree: Worktree, before: str, revert: str, m
     """
     commit = CommitMaker(git).commit(f"{before}^{{tree}}", [revert], message, heed_hooks=False)
     git("update-ref", "-m", "branch: Given back by agent-board", f"refs/heads/{worktree.branch}", commit)
-
-
-def _ref_of(session_id: str) -> str:
-    return f"refs/agent-board/landed/{session_id}"

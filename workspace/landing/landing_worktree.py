@@ -13,16 +13,17 @@ from pathlib import Path, PurePath
 from attrs import asdict, frozen
 
 from ...domain.review.patches import SUBMODULE
-from ...domain.worktree import Worktree, landing_folder_name
+from ...domain.worktree import Worktree
 from .. import furnishings
-from ..confinement.own_git import give_own_git
 from ..files import delete_folder
 from ..formats import ignore_pattern
 from ..hooks import without_hooks
-from ..making import filters
+from ..making import filters, registering
 from ..making.inherited_config import inherit_config_afresh, way_of_writing
+from ..making.mending import git_folder_of, is_registered, source_of
 from ..making.seeding import write_left_out
-from ..making.worktrees import bring_untracked_attributes, git_folder_of, is_intact, source_of
+from ..making.worktrees import bring_untracked_attributes
+from ..own_git.folder import OwnGit
 from ..runner import Git
 from ..submodules import checked_out_submodules
 
@@ -32,7 +33,7 @@ _MANIFESTS = (
     "requirements*.txt", "setup.py", "setup.cfg", "Pipfile", "environment.y*ml", "Gemfile", "go.mod",
     "go.sum", "Cargo.toml", "composer.json", "pom.xml", "*.gradle", "*.gradle.kts", ".worktreeinclude",
 )  # fmt: skip
-# This file, in git's record of the worktree, has the `way_of_writing` that its files were written in.
+# This file, in the worktree's git folder, has the `way_of_writing` that its files were written in.
 _WRITTEN_AS = "agent-board-written-as"
 
 
@@ -49,28 +50,18 @@ class _SetUpRecord:
     patch: str
 
 
-def planned(trees: Path, project: str, source: str, *, is_confined: bool) -> Worktree:
+def planned(path: Path, source: str) -> Worktree:
     """Returns a repository's landing worktree, to be furnished from the checkout `source`."""
-    path = trees / landing_folder_name(project, is_confined=is_confined)
     return Worktree(str(path), branch="", base=None, source=source, target=None, status="ready")
 
 
 def register(git: Git, worktree: Worktree, commit: str) -> None:
     """Makes git's record and an empty folder, unless both are there."""
-    if is_intact(worktree):
+    if is_registered(worktree):
         return
-    delete_folder(Path(worktree.path))
-    Path(worktree.path).parent.mkdir(0o700, exist_ok=True)
-    git(
-        "worktree", "add", "--quiet", "--force", "--force", "--no-checkout", "--detach", worktree.path, commit
-    )
-
-
-def confine(git: Git, worktree: Worktree) -> None:
-    """Gives it a git folder of its own, unless it has one. From then on git is confined in it."""
-    folder = Path(worktree.path)
-    # Such a folder hands one branch over to the repository. This one is never made, so nothing is.
-    give_own_git(folder, f"board/{folder.name}", git.variables)
+    for folder in (Path(worktree.path), OwnGit.beside(worktree.path).home):
+        delete_folder(folder)
+    registering.register(git, Path(worktree.path), git("rev-parse", commit), None)
 
 
 def move_to(git: Git, worktree: Worktree, commit: str, target: str | None) -> None:
@@ -86,12 +77,15 @@ def move_to(git: Git, worktree: Worktree, commit: str, target: str | None) -> No
     _follow_users_git(git, worktree)
     before = {path: _cache_key(tree.folder / path) for path in _differing(tree, commit)}
     # A check may have switched to a branch, which the reset would move.
-    tree("update-ref", "--no-deref", "HEAD", commit)
+    own = OwnGit.beside(worktree.path)
+    registering.put_on(own, commit, None)
+    # No branch has the commit yet, and this keeps it from the user's `git gc`.
+    registering.in_record(git, own)("update-ref", "--no-deref", "HEAD", commit)
     attributes = bring_untracked_attributes(tree, source)
     filters.write_files(tree, "reset", "--quiet", "--hard", "--no-recurse-submodules")
     furnishings.record_paths(tree, attributes)
     if (own_folder / "info/sparse-checkout").exists():
-        write_left_out(tree, _differing(tree, f"refs/heads/{target}"))
+        write_left_out(tree, _differing(tree, git("rev-parse", f"refs/heads/{target}")))
     _reset_submodules(tree)
     record = _load(worktree)
     kept = [f"--exclude={ignore_pattern(path)}" for path in record.untracked] if record else []

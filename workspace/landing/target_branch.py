@@ -5,8 +5,9 @@ from pathlib import Path
 
 from ...domain.errors import Code, Refusal
 from ...domain.worktree import Worktree
-from ..git_folders import git_folder
+from ..git_folders import git_folder, linked_worktrees
 from ..making.worktrees import require_repository
+from ..own_git.folder import OwnGit
 from ..runner import Git, Interrupted
 from .checkout_update import swapping
 from .checkout_update.plan import TargetMoved, Update
@@ -38,7 +39,9 @@ def locate_target(git: Git, worktree: Worktree) -> tuple[str, str | None]:
         elif field == f"branch refs/heads/{worktree.target}" and folder:
             # Git lists a worktree that was deleted by hand until it is pruned.
             if Path(folder, ".git").exists():
-                return tip, folder
+                # Git's record of a session's worktree names its branch, wherever the session has gone.
+                is_elsewhere = OwnGit.beside(folder).exists and not _is_on(git.at(folder), worktree.target)
+                return tip, None if is_elsewhere else folder
             if Path(folder, "HEAD").is_file():
                 return tip, _checkout_of(git, Path(folder), worktree)
     return tip, None
@@ -69,6 +72,10 @@ def roll_back(git: Git, checkout: str | None, update: Update) -> bool:
     return not swapping.has_happened(git, update)
 
 
+def _is_on(checkout: Git, branch: str) -> bool:
+    return checkout.look_up("symbolic-ref", "HEAD") == f"refs/heads/{branch}"
+
+
 def _checkout_of(git: Git, listed: Path, worktree: Worktree) -> str:
     """Finds a checkout, such as a submodule, in place of which git has listed its separate git folder."""
     configured = git.look_up("config", "--file", str(listed / "config"), "core.worktree")
@@ -88,8 +95,11 @@ def _refuse_if_being_rewritten(git: Git, branch: str) -> None:
     It looks as if it were checked out nowhere, and an abort would take the merge off it.
     """
     common = Path(git("rev-parse", "--path-format=absolute", "--git-common-dir"))
+    git_folders = [common]
+    for path, record in linked_worktrees(common).items():
+        git_folders += [record, OwnGit.beside(path).folder]
     for name in _BUSY_BRANCH_MARKS:
-        for mark in (*common.glob(name), *common.glob(f"worktrees/*/{name}")):
+        for mark in filter(Path.exists, (folder / name for folder in git_folders)):
             if os.fsdecode(mark.read_bytes()).strip().removeprefix("refs/heads/") == branch:
                 raise Refusal(
                     f"{branch} is being rebased or bisected. Finish that, then merge.", Code.WRONG_STATE

@@ -8,7 +8,7 @@ from ..git_folders import git_folder
 from ..own_config import read_settings
 from ..runner import Git, reason_in
 
-# This file, in git's record of the worktree, says that a filter failed.
+# This file, in the worktree's git folder, says that a filter failed.
 _MARK = "board-unfiltered"
 _HAS_A_FILTER = ":(exclude,attr:!filter)"
 

@@ -2,14 +2,15 @@
 
 import hashlib
 import os
-import shutil
 from pathlib import Path
 
 from ...domain.errors import Code, Refusal
+from ..files import replace_file
 from ..furnishings import EXCLUDE_FILE
 from ..git_folders import git_folder
 from ..hooks import without_monitor
 from ..own_config import add_settings, forget_settings, read_settings
+from ..own_git.folder import OwnGit
 from ..runner import Git
 
 # Git reads a relative value of these from the root of whichever checkout it runs in.
@@ -18,8 +19,14 @@ _PATH_KEYS = (
     "blame.ignorerevsfile", "gpg.ssh.allowedsignersfile",
 )  # fmt: skip
 _INCLUDES = ("include.", "includeif.")
-# These say where a checkout is, which is the one thing that must differ.
-_PLACE_KEYS = ("core.bare", "core.worktree")
+# These say where a checkout is and how its git folder is laid out, which is all that must differ.
+_PLACE_KEYS = (
+    "core.bare",
+    "core.worktree",
+    "core.repositoryformatversion",
+    "extensions.",
+    "hook.agent-board.",
+)
 # The settings that begin like this, and these files in git's folder, decide which files are written and how.
 _WRITING_KEYS = (
     "filter.",
@@ -34,7 +41,10 @@ _SPARSE_PATTERNS, _ATTRIBUTES = "info/sparse-checkout", "info/attributes"
 
 def inherit_config(tree: Git, source: Git) -> None:
     """Makes git in `tree` work as it does in `source`. It is needed before any file is checked out."""
-    share_git_crypt_keys(tree.folder, source.folder)
+    own, patterns = OwnGit.beside(tree.folder).folder, git_folder(source.folder) / _SPARSE_PATTERNS
+    share_git_crypt_keys(own, source.folder)
+    if patterns.exists() and not (own / _SPARSE_PATTERNS).exists():
+        replace_file(own / _SPARSE_PATTERNS, patterns.read_bytes())
     theirs = read_settings(source)
     may_differ = "extensions.worktreeconfig" in theirs or any(key.startswith(_INCLUDES) for key in theirs)
     missing = _missing(theirs, read_settings(tree)) if may_differ else []
@@ -43,12 +53,8 @@ def inherit_config(tree: Git, source: Git) -> None:
 
 def inherit_config_afresh(tree: Git, source: Git) -> None:
     """Like `inherit_config`, for a worktree that has other settings or sparse patterns from earlier."""
-    record, patterns = git_folder(tree.folder), git_folder(source.folder) / _SPARSE_PATTERNS
     forget_settings(tree)
-    (record / _SPARSE_PATTERNS).unlink(missing_ok=True)
-    if patterns.exists():
-        (record / _SPARSE_PATTERNS).parent.mkdir(exist_ok=True)
-        shutil.copy(patterns, record / _SPARSE_PATTERNS)
+    (git_folder(tree.folder) / _SPARSE_PATTERNS).unlink(missing_ok=True)
     inherit_config(tree, source)
 
 
@@ -61,11 +67,11 @@ def way_of_writing(source: Git) -> str:
     return hashlib.sha256(b"\0".join(facts)).hexdigest()
 
 
-def share_git_crypt_keys(tree: Path, source: Path) -> None:
-    """Links git-crypt's keys into a worktree's record, where it looks. A copy would outlast a lock."""
-    keys, link = git_folder(source) / "git-crypt", git_folder(tree) / "git-crypt"
+def share_git_crypt_keys(own_git_folder: Path, source: Path) -> None:
+    """Links git-crypt's keys into a git folder, where it looks. A copy would outlast a lock."""
+    keys, link = git_folder(source) / "git-crypt", own_git_folder / "git-crypt"
     if keys.is_dir() and not os.path.lexists(link):
-        link.symlink_to(keys)
+        link.symlink_to(keys.resolve())
 
 
 def refuse_if_locked_since(tree: Git) -> None:
@@ -89,7 +95,7 @@ def _missing(theirs: dict[str, list[str]], ours: dict[str, list[str]]) -> list[t
         # The source may be a session's worktree, whose furnishings are its own.
         values = [value for value in given if not value.endswith(EXCLUDE_FILE)]
         absent = [value for value in values if value not in ours.get(key, ())]
-        if absent and not key.startswith(_INCLUDES) and key not in _PLACE_KEYS:
+        if absent and not key.startswith((*_INCLUDES, *_PLACE_KEYS)):
             # Where a setting takes one value the last wins, and it must be the same one.
             absent += [] if absent[-1] == values[-1] else [values[-1]]
             missing += [(key, value) for value in absent]

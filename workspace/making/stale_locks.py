@@ -15,7 +15,7 @@ import psutil
 from ...domain.worktree import Worktree
 from ..process_faults import UNREADABLE
 from ..runner import Git
-from .worktrees import git_folder_of, is_intact, mend
+from .mending import git_folder_of, is_intact, mend
 
 # Long enough for a program that is not git, such as an editor, to finish with a lock.
 _MOMENT = 0.3
@@ -53,9 +53,8 @@ def _files_of_worktree(git: Git, worktree: Worktree) -> list[Path]:
     files = [git.path_of(f"refs/heads/{worktree.branch}")]
     if is_intact(worktree):
         own_folder = git_folder_of(worktree)
-        files += [own_folder / name for name in ("index", "HEAD", "ORIG_HEAD")]
-        # A confined worktree has these too.
-        files += [own_folder / name for name in ("packed-refs", f"refs/heads/{worktree.branch}")]
+        names = ("index", "HEAD", "ORIG_HEAD", "config", "packed-refs", f"refs/heads/{worktree.branch}")
+        files += [own_folder / name for name in names]
     return files
 
 

@@ -12,7 +12,9 @@ from ...domain.worktree import Seed
 from ..checkouts import uncommitted, work_so_far
 from ..git_folders import git_folder
 from ..hooks import without_hooks
-from ..own_config import add_settings, append_settings, read_settings
+from ..own_config import add_settings, read_settings
+from ..own_git.object_sharing import LARGE_FILES, share_objects
+from ..own_git.users_side import read_users_side
 from ..runner import Git, GitFailed
 from ..submodules import submodules
 from . import filters
@@ -41,6 +43,8 @@ def fill_submodules(tree: Git, source: Path, seed: Seed | None) -> list[str]:
                 _seed_of(tree.at(seeds_clone), commit) if seeds_clone and seeds_clone in clones else None
             )
             if inner_seed and inner_seed.tree != commit:
+                assert seeds_clone
+                share_objects(git_folder(seeds_clone), git_folder(inner.folder), (LARGE_FILES,))
                 apply_seed(inner, inner_seed, fetch_from=seeds_clone)
             notes += filter(None, [filters.filter_again(without_hooks(inner))])
             notes += fill_submodules(inner, source / path, inner_seed)
@@ -100,15 +104,18 @@ def _inherit(inner: Git, theirs: Git) -> None:
         settings |= read_settings(theirs, "--worktree")
     keys = [key for key in settings if not key.startswith(_OWN_SETTINGS)]
     have = read_settings(inner, "--local")
-    append_settings(record / "config", [(k, value) for k in keys if k not in have for value in settings[k]])
-    # Large files that are committed here must outlast this clone.
-    shared = [("core.hooksPath", theirs.path_of("hooks")), ("lfs.storage", theirs.path_of("lfs"))]
-    add_settings(inner, [(key, str(path)) for key, path in shared if path.is_dir()])
+    add_settings(inner, [(k, value) for k in keys if k not in have for value in settings[k]])
+    # Copies, as in a worktree, so that an installer of hooks changes none of the user's.
+    users = read_users_side(str(their_record), theirs.variables)
+    for name, file in users.files.items():
+        if name.startswith("hooks/"):
+            file.write(record / name)
+    share_objects(their_record, record, (LARGE_FILES,))
     for name in _INFO_FILES:
         if (their_record / "info" / name).is_file():
             (record / "info").mkdir(exist_ok=True)
             shutil.copy(their_record / "info" / name, record / "info")
-    share_git_crypt_keys(inner.folder, theirs.folder)
+    share_git_crypt_keys(record, theirs.folder)
 
 
 def _check_out(inner: Git, commit: str, clones: list[Path]) -> None:

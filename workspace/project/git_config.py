@@ -4,13 +4,22 @@ A clone does not bring that config along, so these choices need no trust decisio
 if the user wants none, and None if they have not said.
 """
 
+from attrs import frozen
+
 from ...domain.errors import Code, Refusal
 from ...domain.set_up import SETUP_KEY
 from ...domain.text import one_line
 from ..runner import Git
 
 _CHECK_KEY = "agent-board.check"
-_SANDBOX_KEY = "agent-board.sandbox"
+
+
+@frozen
+class Protection:
+    """Whether the repository's sessions are to be confined, and fenced. None if its config is silent."""
+
+    sandbox: bool | None = None
+    fence: bool | None = None
 
 
 def saved_check(git: Git) -> str | None:
@@ -29,15 +38,15 @@ def save_set_up(git: Git, command: str) -> None:
     _save(git, SETUP_KEY, command)
 
 
-def saved_sandbox(git: Git) -> bool | None:
-    """Returns whether the repository's sessions are to be confined, or None if its config does not say."""
-    status, answer, errors = git.query("config", "--type=bool", "--get", _SANDBOX_KEY)
+def saved_protection(git: Git) -> Protection:
+    _, listing, errors = git.query("config", "--type=bool", "--get-regexp", r"^agent-board\.(sandbox|fence)$")
     if "bad boolean" in errors:
         raise Refusal(
             f"git's config is wrong: {one_line(errors).removeprefix('fatal: ')}. Make it true or false.",
             Code.NOT_SET_UP,
         )
-    return None if status else answer == "true"
+    entries = (line.removeprefix("agent-board.").split() for line in listing.splitlines())
+    return Protection(**{name: value == "true" for name, value in entries})
 
 
 def _saved_command(git: Git, key: str) -> str | None:

@@ -12,7 +12,7 @@ from .. import furnishings
 from ..checkouts import stage_all
 from ..formats import path_in_status
 from ..making.inherited_config import refuse_if_locked_since
-from ..making.worktrees import git_folder_of, is_intact
+from ..making.mending import git_folder_of, is_intact
 from ..runner import DURABLE, Git
 from ..submodules import copy_commits_home, rescue_dormant_clones, submodules
 from .foreign_commits import return_to_own_branch

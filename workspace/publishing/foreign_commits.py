@@ -12,7 +12,8 @@ def return_to_own_branch(tree: Git, worktree: Worktree) -> None:
     Its files and index stay as they are. If it stands on commits that were not made in it, this refuses.
     """
     own, head = f"refs/heads/{worktree.branch}", tree("rev-parse", "HEAD")
-    known = [own, *filter(None, [worktree.base]), *_target_and_its_upstreams(tree, worktree)]
+    target, *upstreams = _target_and_its_upstreams(tree, worktree)
+    known = [own, *filter(None, [worktree.base, tree.users_commit(target)]), *upstreams]
     made_here = _commits_made_in(tree)
     commits = _log(tree, head, "--not", *known)
     if foreign := [line for commit, line in commits.items() if commit not in made_here]:

@@ -6,7 +6,8 @@ from pathlib import Path
 from ...domain.errors import Code, Refusal
 from ...domain.text import one_line, printable
 from ...domain.worktree import Worktree
-from ..confinement.own_git import OwnGit
+from ..hooks import without_hooks
+from ..making.worktrees import was_confined
 from ..runner import Git, reason_in
 
 # Git has no terminal here, so it and ssh would turn to a program that asks in a window, which may be on
@@ -62,6 +63,8 @@ def push_branch(git: Git, worktree: Worktree, remote: str) -> tuple[bool, str]:
     outcomes = [line.split("\t") for line in output.splitlines() if f"\t{ref}:{ref}\t" in line]
     said = _said_by_remote(errors)
     if not status:
+        if tree is not git:
+            _note_in_repository(git, tree, worktree.branch)
         return any(flag != "=" for flag, *_ in outcomes), said
     by_hand = shlex.join(["git", "-C", str(tree.folder), "push", remote, worktree.branch])
     rejections = [summary for flag, _, summary in outcomes if flag == "!"]
@@ -84,13 +87,21 @@ def push_branch(git: Git, worktree: Worktree, remote: str) -> tuple[bool, str]:
     )
 
 
+def _note_in_repository(git: Git, tree: Git, branch: str) -> None:
+    """Gives the user's repository the worktree's news of where the branch now is on remotes."""
+    tracking = ("--points-at", f"refs/heads/{branch}", f"refs/remotes/**/{branch}")
+    updates = tree("for-each-ref", "--format=update %(refname) %(objectname)", *tracking)
+    if updates:
+        without_hooks(git).attempt("update-ref", "-m", "update by push", "--stdin", stdin=f"{updates}\n")
+
+
 def _where_to_push_from(git: Git, worktree: Worktree, remote: str) -> Git:
     """Returns git in the worktree where that can be, as a pre-push hook looks at the files around it.
 
-    Git in a confined worktree could neither record the push in the repository nor renew a stored password.
+    Git in a confined worktree could not renew a stored password.
     """
     folder = Path(worktree.path)
-    if not folder.exists() or OwnGit.around(folder) or _is_at_relative_path(git, remote):
+    if not folder.exists() or was_confined(worktree) or _is_at_relative_path(git, remote):
         return git
     return git.at(folder)
 

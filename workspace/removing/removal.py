@@ -13,11 +13,12 @@ from pathlib import Path
 from attrs import Factory, frozen
 
 from ...domain.worktree import Worktree
-from .. import own_config
 from ..checkouts import uncommitted
-from ..confinement.own_git import OwnGit
 from ..files import delete_folder
-from ..making.worktrees import is_intact, legacy_marker, mend
+from ..making.mending import is_intact, mend
+from ..making.worktrees import legacy_marker
+from ..own_git.exchange import exchange, private_commits
+from ..own_git.folder import OwnGit
 from ..redirection.side_folder import side_folder
 from ..runner import Git
 from ..submodules import commits_only_here, commits_only_in_dormant_clones
@@ -43,25 +44,28 @@ class AtStake:
 def at_stake(git: Git, worktree: Worktree, *, merged: Sequence[str | None] = ()) -> AtStake:
     """Looks at a worktree as it is now. The commits `merged` count as safe, even if they were squashed."""
     folder, tree = Path(worktree.path), git.at(worktree.path)
-    has_repository = git.folder.is_dir()
-    # Before the branch is read, as a confined worktree may have commits that the repository has not had yet.
-    if own := OwnGit.around(folder):
-        own.exchange(git.variables)
+    has_repository, own = git.folder.is_dir(), OwnGit.beside(folder)
+    if worktree.status == "ready" and has_repository:
+        mend(git, worktree)
+    # Before the branch is read, as the worktree may have commits that the repository has not had yet.
+    if is_intact(worktree):
+        exchange(own, git.variables)
     branch_tip = git.commit(f"refs/heads/{worktree.branch}") if has_repository else None
     if worktree.status == "planned":
         # No session has worked in whatever is there.
         return AtStake(branch_tip=branch_tip)
-    if worktree.status == "ready" and has_repository:
-        mend(git, worktree)
-    dormant = commits_only_in_dormant_clones(git, worktree) if has_repository else []
+    commits = []
+    if has_repository:
+        private, fetched = private_commits(own)
+        tips = [branch_tip, tree.commit("HEAD") if is_intact(worktree) else None, *private]
+        commits = _unmerged_commits(
+            git.borrowing(own.folder / "objects"), worktree, tips, [*merged, *fetched]
+        )
+        commits += commits_only_in_dormant_clones(git, worktree)
     if not is_intact(worktree):
         strays = sorted(str(file.relative_to(folder)) for file in folder.rglob("*") if not file.is_dir())
-        return AtStake(
-            [], _unmerged_commits(git, worktree, [branch_tip], merged) + dormant, strays, branch_tip
-        )
-    tips = [branch_tip, tree.commit("HEAD"), *(own.private_commits() if own else ())]
-    commits = _unmerged_commits(git, worktree, tips, merged)
-    commits += commits_only_here(tree, Path(worktree.source)) + dormant
+        return AtStake([], commits, strays, branch_tip)
+    commits += commits_only_here(tree, Path(worktree.source))
     return AtStake(uncommitted(tree, worktree.copied), commits, unseen_files(tree, worktree), branch_tip)
 
 
@@ -109,16 +113,18 @@ def move_out(worktree: Worktree, operation_id: str, paths: list[str], destinatio
 
 
 def unregister(git: Git, worktree: Worktree, branch_tip: str | None) -> bool:
-    """Removes git's record of the worktree, and its branch if that is still at `branch_tip`.
+    """Removes the worktree's git folder, git's record of it, and its branch if that is still at `branch_tip`.
 
     Returns False if the branch stays because it has moved.
     """
+    is_gone = not os.path.lexists(worktree.path)
+    if is_gone:
+        delete_folder(OwnGit.beside(worktree.path).home)
     if not git.folder.is_dir():
         return True
     # Not `git worktree prune`, which would take the user's records too. It fails if there is none.
-    if not os.path.lexists(worktree.path):
+    if is_gone:
         git.attempt("worktree", "remove", "--force", "--force", worktree.path)
-        own_config.forget_removed(git)
     tip = git.commit(f"refs/heads/{worktree.branch}")
     if tip and tip == branch_tip:
         git("branch", "--delete", "--force", worktree.branch)
@@ -155,7 +161,7 @@ def _unmerged_commits(
         return []
     # Other sessions' branches are no safe home, as they can be purged too. Its own target is.
     homes = ["--exclude=board/*", "--exclude=agent-board/*", "--branches", "--remotes", "--tags"]
-    homes += filter(None, (*merged, git.commit(f"refs/heads/{worktree.target}")))
-    return git(
-        "log", "--no-show-signature", "--format=%h %s", *filter(None, tips), "--not", *homes, "--"
-    ).splitlines()
+    safe = filter(None, (*merged, git.commit(f"refs/heads/{worktree.target}")))
+    revisions = "".join((*(f"{tip}\n" for tip in tips if tip), *(f"^{commit}\n" for commit in safe)))
+    log = ("log", "--ignore-missing", "--no-show-signature", "--format=%h %s", "--stdin")
+    return git(*log, "--not", *homes, "--", stdin=revisions).splitlines()

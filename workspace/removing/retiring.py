@@ -14,7 +14,7 @@ from ...domain.worktree import Worktree
 from ..comparison.arrival import find_arrival
 from ..comparison.comparing import arrival_of_all
 from ..comparison.trial_merges import open_trial
-from ..making.worktrees import is_intact
+from ..making.mending import is_intact
 from ..runner import Git, GitFailed
 from . import removal
 from .removal import AtStake
@@ -105,7 +105,7 @@ def _without_landed_work(git: Git, worktree: Worktree, found: AtStake) -> AtStak
     with open_trial(git, worktree) as trial:
         work = trial.all_work(found.branch_tip)
         if work and arrival_of_all(trial, target, work):
-            # Commits in submodules, and a confined worktree's stash and further branches, are still at stake.
+            # Commits in submodules, and the worktree's stash and further branches, are still at stake.
             head = git.at(worktree.path).commit("HEAD") if is_intact(worktree) else None
             commits = removal.at_stake(git, worktree, merged=[found.branch_tip, head]).commits
             return evolve(found, uncommitted=[], commits=commits, landed_tree=trial.tree_of(work))

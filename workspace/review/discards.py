@@ -1,8 +1,8 @@
 """Takes files or a hunk out of a worktree's work, and brings them back.
 
 It goes in two steps. `plan` changes no file: it works out the tree that the worktree is to have, and puts
-what will be taken out on a ref, as a commit whose diff is exactly that. `carry_out` then writes the files,
-and can be repeated after a crash. In each function, `git` is at the repository's main checkout.
+what will be taken out among the session's records, as a commit whose diff is exactly that. `carry_out` then
+writes the files, and can be repeated after a crash.
 """
 
 import os
@@ -16,6 +16,7 @@ from ...domain.review.discarding import Discarded, DiscardPlan, DiscardRequest, 
 from ...domain.review.patches import HUNK_HEADER, NO_FILE, SUBMODULE, ChangedFile, Hunk, without_hunk
 from ...domain.session.record import Session
 from ..hooks import without_hooks
+from ..records.repository import Records
 from ..runner import DURABLE, OWN_IDENTITY, Git
 from .trees import (
     Trees,
@@ -30,16 +31,22 @@ from .trees import (
 )
 
 
-def plan(git: Git, session: Session, request: DiscardRequest) -> DiscardPlan:
+def plan(records: Records, session: Session, request: DiscardRequest) -> DiscardPlan:
+    with records.writing():
+        return _plan(records, session, request)
+
+
+def _plan(records: Records, session: Session, request: DiscardRequest) -> DiscardPlan:
     assert session.work.checkout
+    git = records.git
     tree = git.at(session.work.checkout)
     if not tree.folder.exists():
         raise Refusal(f"{tree.folder} is gone. A reply to {session.id} makes it again.", Code.WRONG_STATE)
-    work, refs = work_of(tree.using(*DURABLE), session), _refs_of(git, session.id)
+    work, refs = work_of(tree.using(*DURABLE), session), _refs_of(records)
     if request.undo and not refs:
         raise Refusal(f"Nothing has been discarded from {session.id}.", Code.WRONG_STATE)
     if request.undo:
-        goal = _with_discard_undone(git, tree, work.after, refs[-1])
+        goal = _with_discard_undone(records, tree, work.after, refs[-1])
     elif request.hunk:
         goal = with_changes(git, work.after, _reverting_hunk(git, tree, work.after, request.hunk))
     else:
@@ -49,15 +56,16 @@ def plan(git: Git, session: Session, request: DiscardRequest) -> DiscardPlan:
     if request.undo:
         ref = refs[-1]
     else:
-        ref = f"{_folder_of(session.id)}{int(refs[-1].rpartition('/')[2]) + 1 if refs else 1}"
+        ref = f"{records.ref('discarded')}/{int(refs[-1].rpartition('/')[2]) + 1 if refs else 1}"
         rest = _commit(git, goal, f"The work of {session.id} that was kept")
         discarded = _commit(git, work.after, f"Discarded from {session.id}", rest)
-        without_hooks(git).using(*DURABLE)("update-ref", ref, discarded)
+        records.keep(ref, discarded)
     return DiscardPlan(Discarded(request.key, ref, tuple(each.path for each in changes)), work.after, goal)
 
 
-def carry_out(git: Git, session: Session, planned: DiscardPlan, *, is_undo: bool) -> None:
+def carry_out(records: Records, session: Session, planned: DiscardPlan, *, is_undo: bool) -> None:
     assert session.work.checkout
+    git = records.git
     tree = without_hooks(git.at(session.work.checkout))
     changes = list_changes(git, Trees(planned.before, planned.after))
     with staged(tree, session) as scratch:
@@ -67,15 +75,12 @@ def carry_out(git: Git, session: Session, planned: DiscardPlan, *, is_undo: bool
         if paths := sorted(edited & unfinished & set(planned.outcome.paths)):
             raise Refusal(f"{Place(paths[0])} changed meanwhile. Look at it again.", Code.WRONG_STATE)
         scratch("read-tree", "-m", "-u", "--no-recurse-submodules", now, with_changes(git, now, changes))
+    # The index is about to name these files, so the worktree's own git must have them.
+    records.lend(each.blob for each in changes if each.mode != NO_FILE)
     # Or the session's next commit would bring back what it had staged.
     put_in_index(tree, changes)
     if is_undo:
-        without_hooks(git)("update-ref", "-d", planned.outcome.ref)
-
-
-def forget(git: Git, session_id: str) -> None:
-    commands = "".join(f"delete {ref}\n" for ref in _refs_of(git, session_id))
-    without_hooks(git).attempt("update-ref", "--stdin", stdin=commands)
+        records.bare("update-ref", "-d", planned.outcome.ref)
 
 
 def _reverting_paths(tree: Git, work: Trees, paths: tuple[str, ...]) -> list[ChangedFile]:
@@ -125,13 +130,14 @@ def _content(git: Git, blob: str) -> str:
     return git("cat-file", "--batch", stdin=blob).partition("\n")[2]
 
 
-def _with_discard_undone(git: Git, tree: Git, now: str, ref: str) -> str:
-    discarded = git("rev-parse", "--verify", ref)
-    ours = _commit(git, now, "The work as it is now", f"{discarded}^")
+def _with_discard_undone(records: Records, tree: Git, now: str, ref: str) -> str:
+    discarded = records.bare("rev-parse", "--verify", ref)
+    ours = _commit(records.git, now, "The work as it is now", f"{discarded}^")
     status, merged, _ = tree.attempt("merge-tree", "--write-tree", "--no-messages", ours, discarded)
     if status:
         raise Refusal(
-            f"The same lines have changed since they were discarded. `git show {ref}` has them.",
+            f"The same lines have changed since they were discarded. "
+            f"`{records.command_to_show(ref)}` has them.",
             Code.CONFLICT,
         )
     return merged
@@ -172,11 +178,7 @@ def _commit(git: Git, tree: str, message: str, *parents: str) -> str:
     return git.using(*DURABLE, **OWN_IDENTITY)("commit-tree", "--no-gpg-sign", "-m", message, *options, tree)
 
 
-def _refs_of(git: Git, session_id: str) -> list[str]:
+def _refs_of(records: Records) -> list[str]:
     """Returns the refs of a session's discards, the oldest first."""
-    listing = ("for-each-ref", "--format=%(refname)", "--sort=version:refname", _folder_of(session_id))
-    return git.attempt(*listing)[1].split()
-
-
-def _folder_of(session_id: str) -> str:
-    return f"refs/agent-board/discarded/{session_id}/"
+    listing = ("for-each-ref", "--format=%(refname)", "--sort=version:refname")
+    return records.bare(*listing, f"{records.ref('discarded')}/").split()

@@ -1,4 +1,4 @@
-"""Gathers all that the review view shows. In each function, `git` is at the repository's main checkout."""
+"""Gathers all that the review view shows. In each function, `git` is that of the session's records."""
 
 from attrs import frozen
 
@@ -6,6 +6,7 @@ from ...domain.review.comments import PlacedComment
 from ...domain.review.patches import ChangedFile
 from ...domain.session.record import Session
 from ..difference import Difference
+from ..records.repository import Records
 from ..runner import Git
 from . import marks
 from .placing import place_comments
@@ -36,18 +37,19 @@ def current_work(git: Git, session: Session) -> Trees:
     return work_of(git.at(session.work.checkout), session)
 
 
-def unseen_work(git: Git, session: Session) -> Difference:
+def unseen_work(records: Records, session: Session) -> Difference:
     """Compares the files as they were when somebody last looked at each with how they are now."""
-    work = current_work(git, session)
+    work = current_work(records.git, session)
     return Difference(
-        among_files(git, session), (marks.load(git, session.id, work.before).looked, work.after)
+        among_files(records.git, session), (marks.load(records, work.before).looked, work.after)
     )
 
 
-def read_work(git: Git, session: Session, *, unseen: bool | None) -> Reading:
+def read_work(records: Records, session: Session, *, unseen: bool | None) -> Reading:
     """Reads all the work, or what is new in it. None for `unseen` means what is new, on a second look."""
+    git = records.git
     work = current_work(git, session)
-    marked = marks.load(git, session.id, work.before)
+    marked = marks.load(records, work.before)
     if unseen is None:
         unseen = marked.looked != work.before and _has_answered(git, session, work, marked.looked)
     shown = Trees(marked.looked, work.after) if unseen else work

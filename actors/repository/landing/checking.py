@@ -14,27 +14,34 @@ from pathlib import Path
 import trio
 from attrs import frozen
 
+from ....domain.confinement.enclosure import Enclosure
 from ....domain.errors import Refusal
 from ....domain.items import with_item
 from ....domain.repository.offers import CheckCommand
 from ....domain.repository.operations import Batch, Merging
 from ....domain.session.record import Session
-from ....domain.worktree import Worktree
+from ....domain.worktree import Worktree, landing_folder_name
 from ....persistence.folders import StoreFolders
 from ....workspace.landing import landing_worktree
-from ....workspace.making import worktrees
+from ....workspace.making import mending, worktrees
 from ....workspace.runner import Git
 from ...environments import SessionEnvironments
 from ...git_threads import run_git
 from ...live_settings import LiveSettings
+from ...roster.check_slots import CheckSlots
 from ...workers import process_marks
 from ...workers.run_command import run_command, shell_of
+from ...worktree_folders import WorktreeFolders
 from ..set_up import SetUps
 
 OnOutput = Callable[[str], None]
 _RAN_CONFINED = (
     "It ran confined, as the work of a confined session was part of it. "
     "If it must write outside its worktree, name that folder in agent-board.writable."
+)
+_RAN_FENCED = (
+    "It ran fenced, as the work of a fenced session was part of it. "
+    "If it must write to your checkout, `agent-board set ID --no-fence` lets it."
 )
 
 
@@ -54,7 +61,7 @@ class CheckJob:
     batch: Batch
     commit: str
     check: CheckCommand
-    # The session in whose environment it runs. If that is confined, so is the check, with its set-up.
+    # The session in whose environment it runs. If that is enclosed, so is the check, with its set-up.
     session: Session
 
 
@@ -65,11 +72,15 @@ class LandingChecker:
         set_ups: SetUps,
         settings: LiveSettings,
         folders: StoreFolders,
+        trees: WorktreeFolders,
+        slots: CheckSlots,
     ) -> None:
         self._environments = environments
         self._set_ups = set_ups
         self._settings = settings
         self._folders = folders
+        self._trees = trees
+        self.slots = slots
         # The queues of a repository's targets take turns with its landing worktrees.
         self._locks: dict[str, trio.Lock] = defaultdict(trio.Lock)
 
@@ -85,16 +96,17 @@ class LandingChecker:
         is_confined = job.session.sandbox is not None
         worktree = self._worktree(job.batch, git, is_confined=is_confined)
         result = await self._run_in(worktree, job, git, on_output)
-        if is_confined and not result.passed and os.strerror(errno.EROFS).lower() in result.output.lower():
-            return CheckResult(False, f"{result.output.rstrip()}\n{_RAN_CONFINED}")
+        was_refused = not result.passed and os.strerror(errno.EROFS).lower() in result.output.lower()
+        if was_refused and (is_confined or job.session.is_behind_fence):
+            why = _RAN_CONFINED if is_confined else _RAN_FENCED
+            return CheckResult(False, f"{result.output.rstrip()}\n{why}")
         return result
 
     async def _run_in(self, worktree: Worktree, job: CheckJob, git: Git, on_output: OnOutput) -> CheckResult:
         async with self._locks[worktree.path]:
-            if not worktrees.is_intact(worktree):
+            if not mending.is_registered(worktree):
                 raise NowhereToCheck
-            if job.session.sandbox:
-                await run_git(landing_worktree.confine, git, worktree)
+            worktrees.enclose(worktree, self._enclosure(job, worktree))
             await run_git(landing_worktree.move_to, git, worktree, job.commit, job.batch.worktree.target)
             try:
                 try:
@@ -117,7 +129,9 @@ class LandingChecker:
 
         async def set_up() -> str | None:
             # The user's uncommitted files for Pi stay out, as the check is of the commit alone.
-            furnished, lacking = await run_git(worktrees.furnish, git, worktree, None)
+            furnished, lacking = await run_git(
+                worktrees.furnish, git, worktree, self._enclosure(job, worktree), None
+            )
             await self._set_ups.run(job.session, furnished, self._environments.mark(job.batch.id), on_output)
             await run_git(landing_worktree.note_set_up, git, furnished, plan)
             return lacking
@@ -160,4 +174,8 @@ class LandingChecker:
 
     def _worktree(self, batch: Batch, git: Git, *, is_confined: bool) -> Worktree:
         source = batch.worktree.source if Path(batch.worktree.source).is_dir() else str(git.folder)
-        return landing_worktree.planned(self._folders.trees, str(git.folder), source, is_confined=is_confined)
+        name = landing_folder_name(str(git.folder), self._folders.root, is_confined=is_confined)
+        return landing_worktree.planned(self._trees.current / name, source)
+
+    def _enclosure(self, job: CheckJob, worktree: Worktree) -> Enclosure | None:
+        return self._environments.enclosure(job.session, self._environments.of(job.session.id), worktree)

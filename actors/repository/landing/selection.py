@@ -15,6 +15,7 @@ from ....domain.repository.offers import CheckCommand, Link, TurnedBack
 from ....domain.repository.operations import Batch, Merging
 from ....domain.repository.queue import Activity
 from ....domain.rows.lookup import find
+from ....domain.session import events
 from ....domain.session.parts.sandbox import Sandbox
 from ....domain.session.record import Session
 from ....domain.text import one_line
@@ -144,8 +145,11 @@ class Selector:
         """
         merges = [self._line.merges[place] for place in trial.selection or (0,)]
         session = self._session_for(trial.check, merges[0])
-        if session.sandbox is None and any(each.offer and each.offer.is_confined for each in merges):
+        offers = [each.offer for each in merges if each.offer]
+        if session.sandbox is None and any(each.is_confined for each in offers):
             session = evolve(session, sandbox=Sandbox())
+        if any(each.is_fenced for each in offers):
+            session = evolve(session, fence=evolve(session.fence, is_on=True))
         return CheckJob(self._batch, tip.commit, trial.check, session)
 
     def _session_for(self, check: CheckCommand, first: Merging) -> Session:
@@ -162,9 +166,13 @@ class Selector:
         async def show_output(tail: str) -> None:
             self._show(Activity(text, tail[-_OUTPUT_SHOWN:]))
 
-        await show_output("")
-        async with live_output(show_output, _SHOW_SECONDS) as on_output:
-            return await self._checker.run(job, self._git, on_output)
+        async def show_wait(_: events.AwaitsTurn) -> None:
+            self._show(Activity("Waiting to land: memory is short"))
+
+        async with self._checker.slots.taken_by_landing(show_wait):
+            await show_output("")
+            async with live_output(show_output, _SHOW_SECONDS) as on_output:
+                return await self._checker.run(job, self._git, on_output)
 
     def _describe(self, trial: Trial) -> str:
         target, count, total = self._batch.worktree.target, len(trial.selection), len(self._line.merges)

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from weakref import WeakValueDictionary
 
 import trio
@@ -13,8 +14,10 @@ from ....domain.repository import watching
 from ....domain.session import events
 from ....domain.session.comparison import work_on_target
 from ....domain.session.record import Session
+from ....persistence.folders import StoreFolders
 from ....workspace.comparison import comparing, lost_landings
 from ....workspace.comparison.branch_tips import BranchTips
+from ....workspace.records.repository import Records
 from ....workspace.runner import Git
 from ...environments import SessionEnvironments
 from ...git_threads import run_git
@@ -33,8 +36,10 @@ class Comparer:
         router: Router,
         repositories: Repositories,
         environments: SessionEnvironments,
+        folders: StoreFolders,
         closing: trio.Event,
     ) -> None:
+        self._folders = folders
         self._project = project
         self._directory = directory
         self._router = router
@@ -127,7 +132,9 @@ class Comparer:
             if not (worktree and work and commit):
                 return
             try:
-                found = await run_git(lost_landings.follow, self._git(session_id), worktree, work, commit)
+                git = self._git(session_id)
+                records = partial(Records.open, git, self._folders.records(self._project), session)
+                found = await run_git(lost_landings.follow, git, records, worktree, work, commit)
             except (Refusal, OSError) as error:
                 log.warning("%s: its merge was not looked for in %s: %s", session_id, worktree.target, error)
                 return

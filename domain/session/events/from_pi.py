@@ -18,6 +18,7 @@ class Spawned:
     hosted: bool = False
     # The seconds for which the user has told Pi to wait for a silent model, if they have.
     model_patience: float | None = None
+    is_fenced: bool = False
 
 
 @frozen

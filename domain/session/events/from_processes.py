@@ -30,12 +30,14 @@ class SetUpPrinted:
 
 @frozen
 class Prepared:
-    """The session's worktree is fit to work in."""
+    """The session's worktree is fit to work in, and the files that its run begins with are recorded."""
 
     # The folder was made or repaired just now.
     renewed: bool = False
     # Its files, unless those are the ones that it was made with.
     files: Snapshot | None = None
+    # The files in the user's checkout, if no fence keeps the session out of that.
+    checkout: Snapshot | None = None
 
 
 @frozen
@@ -56,9 +58,10 @@ class GitIsSlow:
 
 @frozen
 class AwaitsTurn:
-    """The session's check or set-up waits for others in its repository, or has stopped doing so."""
+    """The session's check or set-up waits for others in its repository or for memory, or no longer does."""
 
     is_waiting: bool
+    for_memory: bool = False
 
 
 @frozen

@@ -44,6 +44,13 @@ class Admission:
 
 
 @frozen
+class FenceChosen:
+    """The settings and this machine have been looked at again, to see whether the session has a fence."""
+
+    is_on: bool
+
+
+@frozen
 class Tick:
     """Time has passed, so the watchdog looks at the session."""
 
@@ -97,5 +104,5 @@ class Crashed:
 
 SupervisorEvent = (
     StartWithoutPrompt | Adopted | HandedOver | Attached | Detached | Admission | Tick | Reap | Noted
-    | Unsaved | Drain | Suspend | Recover | Purged | Crashed
+    | FenceChosen | Unsaved | Drain | Suspend | Recover | Purged | Crashed
 )  # fmt: skip

@@ -10,7 +10,7 @@ from ..state import State
 
 @frozen
 class Snapshot:
-    """A worktree's files at one moment, without those that git ignores."""
+    """The files of a worktree or a checkout at one moment, without those that git ignores."""
 
     # The commit that the worktree was at, and the one from which the session's changes were counted.
     head: str
@@ -23,7 +23,7 @@ class Snapshot:
 
 @frozen
 class Recording:
-    """What a run in a worktree left behind."""
+    """What a run left behind."""
 
     # How many responses the model had given. After another, this no longer shows how the run ends.
     turns: int
@@ -51,7 +51,7 @@ class PastRun:
     cost: float
     model: str | None
     check: Literal["passed", "failed"] | None
-    # None if the session has no worktree, or if that is still to be recorded.
+    # None if the session's files are not recorded, or are still to be.
     recording: Recording | None = None
 
 
@@ -64,6 +64,8 @@ class OpenRun:
     # Its files at the start, unless those are the ones that the worktree was made with.
     before: Snapshot | None = None
     has_looked: bool = False
+    # The files in the user's checkout at its start, if it works in a worktree with no fence.
+    checkout: Snapshot | None = None
     # This is made before the run settles, so that nothing which a person does after that is in it.
     recording: Recording | None = None
 

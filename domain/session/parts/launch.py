@@ -20,6 +20,8 @@ class Launch:
     shell: str | None = None
     # The line of a list that it was started for. Its command and its check can use that.
     item: str | None = None
+    # Whether it is to be fenced. None leaves that to the settings.
+    fence: bool | None = None
     # A named agent, with what it adds to Pi's system prompt or puts in its place.
     agent: str | None = None
     instructions: str | None = None

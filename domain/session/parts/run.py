@@ -75,8 +75,9 @@ class Run:
     # Git is keeping it waiting: what the row says that it waits for, and whether its slot was freed.
     slow_git: str | None = None
     gave_up_slot: bool = False
-    # Its check or set-up is waiting for others in its repository to end.
+    # Its check or set-up is waiting for others in its repository to end, or else for memory.
     awaits_turn: bool = False
+    awaits_memory: bool = False
     # The digest of the set-up script that the user is being asked about, and what set-up last printed.
     script_in_question: str | None = None
     set_up_line: str | None = None
@@ -114,6 +115,7 @@ class WorkerState:
     background: Background = NO_BACKGROUND
     # It is an interactive Pi, which a terminal can be attached to.
     hosted: bool = False
+    is_fenced: bool = False
     # It has written its session file.
     wrote: bool = False
     # How many of its tool calls are waiting for other sessions. Meanwhile it holds no slot.

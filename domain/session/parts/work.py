@@ -49,6 +49,11 @@ class Work:
         return self.worktree is not None and self.worktree.status == "ready"
 
     @property
+    def is_in_worktree(self) -> bool:
+        """True if it works in one of the board's worktrees: its own, or as a guest in another session's."""
+        return bool(self.worktree or (self.checkout and self.trust_as))
+
+    @property
     def live_cwd(self) -> str:
         """Its directory, or the same one in the source checkout while its worktree does not exist."""
         if self.worktree and self.worktree.status != "ready":

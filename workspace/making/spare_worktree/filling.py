@@ -7,7 +7,8 @@ from ....domain.worktree import Worktree
 from ...files import changed_ns
 from ...hooks import without_hooks, without_monitor
 from ...runner import Git
-from .. import worktrees
+from .. import registering, worktrees
+from ..mending import source_of
 from ..submodule_cloning import fill_submodules
 from . import manifest
 from .manifest import Manifest, Purpose
@@ -19,20 +20,16 @@ _IN_DOUBT = -1
 def register(git: Git, worktree: Worktree) -> None:
     """Makes git's record and an empty folder, with HEAD detached at the worktree's base."""
     assert worktree.base
-    Path(worktree.path).parent.mkdir(0o700, exist_ok=True)
-    source = without_hooks(without_monitor(worktrees.source_of(git, worktree)))
-    worktrees.add_without_files(source, Path(worktree.path), worktree.base)
+    registering.register(without_hooks(without_monitor(git)), Path(worktree.path), worktree.base, None)
 
 
 def fill(git: Git, worktree: Worktree, purpose: Purpose) -> None:
     """Checks out the files, adds submodules and the user's local files, and last writes the manifest."""
     assert worktree.base
-    tree, source = git.at(worktree.path), worktrees.source_of(git, worktree)
+    tree, source = git.at(worktree.path), source_of(git, worktree)
     made = Manifest(purpose, worktree.base, manifest.digest_of_rules(source))
     worktrees.check_out(git, worktree, is_spare=True)
     tree, source = without_monitor(tree), without_monitor(source)
-    if purpose.confined:
-        worktrees.confine(git, worktree)
     fill_submodules(tree, source.folder, None)
     hooks, began = source.path_of("hooks"), time.time_ns()
     made.local_files = worktrees.bring_local_files(

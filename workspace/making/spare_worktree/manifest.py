@@ -18,7 +18,7 @@ from ...runner import Git
 from ..local_files import LocalFiles
 
 # These settings change in the ordinary course of things, and have no bearing on the files of a checkout.
-_IRRELEVANT = ("agent-board.", "branch.", "includeif.gitdir:./worktrees/", "lfs.repositoryformatversion")
+_IRRELEVANT = ("agent-board.", "branch.", "lfs.repositoryformatversion")
 
 
 @frozen
@@ -28,7 +28,6 @@ class Purpose:
     # The checkout that it comes from, and the folder within that in which Pi runs.
     source: str
     subfolder: str
-    confined: bool
 
 
 @define

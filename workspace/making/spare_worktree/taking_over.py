@@ -11,12 +11,13 @@ from attrs import frozen
 
 from ....domain.worktree import Worktree
 from ... import furnishings
-from ...confinement.own_git import OwnGit
 from ...files import changed_ns
 from ...hooks import without_hooks
+from ...own_git.folder import OwnGit
 from ...runner import Git
-from .. import filters, pi_resources, worktrees
+from .. import filters, pi_resources, registering, worktrees
 from ..local_files import LocalFiles
+from ..mending import is_intact, source_of
 from ..seeding import apply_seed
 from . import manifest
 from .manifest import Manifest, Purpose
@@ -39,9 +40,9 @@ def take_over(git: Git, worktree: Worktree, tip: str, purpose: Purpose) -> Taken
 
     Returns None if it must be made afresh instead. No branch has been made then.
     """
-    tree, source = without_hooks(git.at(worktree.path)), worktrees.source_of(git, worktree)
+    tree, source = without_hooks(git.at(worktree.path)), source_of(git, worktree)
     made = manifest.take(worktree)
-    if not (made and made.purpose == purpose and worktrees.is_intact(worktree)):
+    if not (made and made.purpose == purpose and is_intact(worktree)):
         return None
     if made.rules != manifest.digest_of_rules(source):
         return None
@@ -64,11 +65,9 @@ def take_over(git: Git, worktree: Worktree, tip: str, purpose: Purpose) -> Taken
     if worktree.seed:
         apply_seed(tree, worktree.seed, target=worktree.target)
     worktrees.create_branch(git, worktree, tip)
-    own = OwnGit.around(tree.folder)
-    if own is None:
-        tree("symbolic-ref", "HEAD", f"refs/heads/{worktree.branch}")
-    elif not own.put_on_branch(worktree.branch, tip, git.variables):
-        seen_by_pi = None
+    own = OwnGit.beside(worktree.path)
+    registering.in_record(git, own)("symbolic-ref", "HEAD", f"refs/heads/{worktree.branch}")
+    registering.put_on(own, tip, worktree.branch)
     return TakenOver(LocalFiles() if is_outdated else made.local_files.without(changed), seen_by_pi)
 
 

@@ -1,4 +1,4 @@
-"""Runs the few git commands that confinement itself needs. They run no hook, and are not confined."""
+"""Runs the few git commands on which `Git` itself relies. They run no hook, and are never enclosed."""
 
 import os
 import subprocess

@@ -1,6 +1,6 @@
-"""Recognises a client that runs inside a confined session, and limits what it may ask.
+"""Recognises a client that runs inside a fenced or confined session, and limits what it may ask.
 
-The kernel says which process is at the other end of a socket, and that process's mounts say whose sandbox
+The kernel says which process is at the other end of a socket, and that process's mounts say whose enclosure
 it is in. So it does not matter what the process has done to its environment.
 """
 
@@ -9,13 +9,17 @@ import socket
 import struct
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import trio
+from attrs import frozen
 
-from ...domain.confinement.mounts import BADGE
+from ...domain.confinement.enclosure import Enclosure
+from ...domain.confinement.mounts import BADGE, FENCE_BADGE
 from ...domain.environment import MARK, Environment
-from ...domain.scheduling import confined_permissions
+from ...domain.scheduling import confined_permissions, fencing
 from ...domain.scheduling.confinement import ASKED_BY
+from ...domain.session.parts.fence import Imposed
 from ...domain.session.record import Session
 from ...protocol.messages.adopting import ListAdoptable
 from ...protocol.messages.catalogue import AnyRequest
@@ -49,30 +53,51 @@ _AS_ITSELF = (
 )
 
 
-def sandbox_of_peer(stream: trio.abc.Stream) -> str | None:
-    """Returns the mark of the confined session that the other end runs in, if it runs in one."""
-    if sys.platform != "linux" or not isinstance(stream, trio.SocketStream):
-        return None
-    credentials = stream.socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
-    mark = _badge_of(struct.unpack("3i", credentials)[0])
-    # A supervisor that a confined session started for its tests is in the same sandbox as its clients.
-    return None if mark == _badge_of(os.getpid()) else mark
+@frozen
+class Inside:
+    """The enclosure that a client runs in."""
+
+    mark: str
+    is_confined: bool
 
 
-def _badge_of(pid: int) -> str | None:
-    try:
-        return os.readlink(f"/proc/{pid}/root{BADGE}")  # noqa: PTH115  (it is no path)
-    except OSError:
-        return None
-
-
-class ConfinedClients:
-    def __init__(self, directory: Directory, environments: SessionEnvironments) -> None:
+class EnclosedClients:
+    def __init__(self, directory: Directory, environments: SessionEnvironments, store: Path) -> None:
         self._directory = directory
         self._environments = environments
+        self._fence_badge = str(store / FENCE_BADGE)
 
-    def vet(self, request: AnyRequest, mark: str) -> AnyRequest:
-        """Returns the request to carry out for a process in the sandbox with this mark, or refuses."""
+    def of_peer(self, stream: trio.abc.Stream) -> Inside | None:
+        """Returns the enclosure that the other end runs in, if it runs in one."""
+        if sys.platform != "linux" or not isinstance(stream, trio.SocketStream):
+            return None
+        credentials = stream.socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
+        pid = struct.unpack("3i", credentials)[0]
+        # A supervisor that a confined session started for its tests is in the same sandbox as its clients.
+        if (mark := _read_badge(pid, BADGE)) and mark != _read_badge(os.getpid(), BADGE):
+            return Inside(mark, is_confined=True)
+        mark = _read_badge(pid, self._fence_badge)
+        return Inside(mark, is_confined=False) if mark else None
+
+    def vet(self, request: AnyRequest, inside: Inside) -> AnyRequest:
+        """Returns the request to carry out for a process in an enclosure, or refuses."""
+        if inside.is_confined:
+            return self._vet_confined(request, inside.mark)
+        fencing.require_no_override(request)
+        return (
+            Hello(self.behind_fence(request.environment, inside)) if isinstance(request, Hello) else request
+        )
+
+    def behind_fence(self, sent: Environment, inside: Inside) -> Environment:
+        """Returns a fenced client's environment, which now has whatever it starts fenced too."""
+        caller = self._directory.sessions.get(inside.mark.partition("@")[0])
+        # A landing's check, or a hook that the board runs, belongs to no session.
+        own = Enclosure.named_in(sent.variables)
+        unowned = Imposed(own.protected, own.worktree) if own else Imposed()
+        imposed = fencing.imposed_by(caller) if caller else unowned
+        return replace(sent, variables=sent.variables | fencing.as_variables(imposed))
+
+    def _vet_confined(self, request: AnyRequest, mark: str) -> AnyRequest:
         caller, sessions = self._session_with(mark), self._directory.sessions
         if isinstance(request, Hello):
             return Hello(self._environment(mark, request.environment))
@@ -110,3 +135,10 @@ class ConfinedClients:
         session_id = mark.partition("@")[0]
         own = self._environments.of(session_id)
         return replace(own, variables=own.variables | {MARK: mark, ASKED_BY: session_id}, cwd=sent.cwd)
+
+
+def _read_badge(pid: int, badge: str) -> str | None:
+    try:
+        return os.readlink(f"/proc/{pid}/root{badge}")  # noqa: PTH115  (it is no path)
+    except OSError:
+        return None

@@ -1,0 +1,68 @@
+"""Finishes the store's upgrade to format 3, which reaches into the user's repositories.
+
+It converts each earlier session's worktree, and moves its records out of the user's refs. A session whose
+repository is away stays on the list, and the next supervisor tries again.
+"""
+
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..domain.errors import Refusal
+from ..domain.session.record import Session
+from ..domain.worktree import landing_folder_name
+from ..persistence.folders import StoreFolders
+from ..persistence.store import TO_UPGRADE
+from ..workspace.making import converting, mending, worktrees
+from ..workspace.records.moving_in import earlier_refs, move_in
+from ..workspace.runner import Git
+from .environments import SessionEnvironments
+from .git_threads import run_git
+from .persister import Persister
+
+log = logging.getLogger(__name__)
+
+
+async def upgrade(
+    stored: Mapping[str, Any],
+    sessions: Mapping[str, Session],
+    folders: StoreFolders,
+    environments: SessionEnvironments,
+    persister: Persister,
+) -> None:
+    if TO_UPGRADE not in stored:
+        return
+    by_project: dict[str, list[Session]] = {}
+    for session in filter(None, map(sessions.get, stored[TO_UPGRADE])):
+        if session.work.checkout:
+            by_project.setdefault(session.work.project, []).append(session)
+    left = []
+    for project, earlier in by_project.items():
+        git = Git(project, environments.of(earlier[-1].id).variables)
+        try:
+            left += await run_git(_upgrade_repository, git, earlier, folders)
+        except (Refusal, OSError) as error:
+            log.warning("%s could not be upgraded yet: %s", project, error)
+            left += [session.id for session in earlier]
+    with suppress(Refusal):
+        await persister.save_records({TO_UPGRADE: left or None})
+
+
+def _upgrade_repository(git: Git, sessions: list[Session], folders: StoreFolders) -> list[str]:
+    """Returns the ids of the sessions that could not be upgraded."""
+    worktrees.require_repository(git)
+    refs, left = earlier_refs(git), []
+    for session in sessions:
+        try:
+            if session.work.worktree and session.work.worktree.status == "ready":
+                mending.mend(git, session.work.worktree)
+            move_in(git, folders.records(session.work.project), session, refs.get(session.id, {}))
+        except (Refusal, OSError) as error:
+            log.warning("%s could not be upgraded yet: %s", session.id, error)
+            left.append(session.id)
+    for is_confined in (False, True):
+        name = landing_folder_name(str(git.folder), "", is_confined=is_confined)
+        converting.remove_landing_worktree(git, Path(folders.trees, name))
+    return left

@@ -1,0 +1,68 @@
+"""The verbs that take a person to a session's files: `path` prints its directory, and `exec` runs there."""
+
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from ..domain.errors import Code, Refusal
+from ..domain.worktree import why_no_directory
+from ..protocol.messages.sessions import Enter
+from .arguments import json_option, session_argument
+from .connection import client, shown
+from .printing import say, say_json
+from .streams import only_prints
+
+
+@click.command()
+@session_argument
+@json_option
+@only_prints
+def path(session: str, as_json: bool) -> None:
+    """Print a session's directory, as in: cd "$(agent-board path ID)"."""
+    row = shown(session)
+    directory, worktree = row["cwd"], row["worktree"]
+    if not Path(directory).is_dir():
+        why = why_no_directory(worktree["status"] if worktree else None, directory)
+        raise Refusal(f"{row['id']} {why}", Code.WRONG_STATE)
+    _bring_in_step(row["id"])
+    if as_json:
+        say_json({"id": row["id"], "path": directory})
+    elif sys.stdout.isatty():
+        say(directory)
+    else:
+        # A script needs the very bytes of the name.
+        sys.stdout.buffer.write(os.fsencode(directory) + b"\n")
+
+
+@click.command("exec", context_settings={"ignore_unknown_options": True})
+@session_argument
+@click.argument("command", metavar="-- COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED)
+def run_there(session: str, command: tuple[str, ...]) -> None:
+    """Run a command in a session's directory, with its virtualenv and ports."""
+    there = client().ask(Enter(session))
+    try:
+        process = subprocess.Popen(command, cwd=there["cwd"], env=there["variables"])
+    except OSError as error:
+        say(f"agent-board: {command[0]} can't be run in {there['cwd']}: {error.strerror}.", err=True)
+        # As a shell would.
+        sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
+    # The terminal sends these two to the command as well.
+    for number in (signal.SIGINT, signal.SIGQUIT):
+        signal.signal(number, signal.SIG_IGN)
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda received, _: process.send_signal(received))
+    status = process.wait()
+    _bring_in_step(session)
+    sys.exit(status if status >= 0 else 128 - status)
+
+
+def _bring_in_step(session: str) -> None:
+    """Gives the worktree the user's latest branches, and their repository what was committed by hand."""
+    # A confined session may not ask for that, and has it done before each of its commands.
+    with suppress(Refusal):
+        client().ask(Enter(session))

@@ -1,0 +1,179 @@
+"""Keeps a worktree's own git folder and the user's repository in step.
+
+One thing goes to the repository: the session's branch, with the objects that it needs. The other way go the
+user's refs, hooks and lists of patterns, by one rule: each copy follows the user's, unless it has been
+changed in the worktree. A remote's branches are nobody's work, so there the latest fetch wins.
+"""
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import cattrs
+from attrs import Factory, evolve, frozen
+
+from ...domain.errors import Refusal
+from ..config_text import config_text
+from ..files import replace_file
+from . import by_hand
+from .folder import OwnGit, Ties
+from .object_sharing import share_objects
+from .own_refs import OwnRefs
+from .plain_git import plain_git
+from .users_side import STASH, SYMBOLIC, CopiedFile, UsersSide, read_file, read_users_side
+
+REMOTES = "refs/remotes/"
+
+
+@frozen
+class Followed:
+    """The user's refs, and the digests of their files, as they were last copied in."""
+
+    refs: dict[str, str] = Factory(dict)
+    files: dict[str, str] = Factory(dict)
+
+
+def exchange(own: OwnGit, variables: Mapping[str, str]) -> Ties:
+    """Brings both sides up to date. It runs no git if nothing has changed. Raises Refusal or OSError."""
+    with own.locked():
+        before = ties = own.ties()
+        if _make_what_is_missing(own, ties):
+            ties = evolve(ties, followed=None)
+        users = read_users_side(ties.repository, variables)
+        if users.digest != ties.followed:
+            ties = evolve(ties, followed=users.digest if _follow(own, ties, users) else None)
+        if ties.branch:
+            ties = evolve(ties, given=_exchange_branch(own, ties, users.refs.get(ties.branch), variables))
+        if ties != before:
+            own.save(ties)
+        return ties
+
+
+def exchange_around(folder: str | Path, variables: Mapping[str, str]) -> None:
+    """Does the exchange for the board's worktree that a folder is in, if it is in one."""
+    if own := OwnGit.around(Path(folder)):
+        exchange(own, variables)
+
+
+def private_commits(own: OwnGit) -> tuple[list[str], list[str]]:
+    """Returns the tips of what would go with the folder, and those of what it has fetched or pushed.
+
+    The first are its stash entries, and the branches and tags that were made or moved in it.
+    """
+    refs, followed = OwnRefs(own.folder), read_followed(own).refs
+    values = refs.packed() | refs.all_loose()
+    changed = {
+        name: value for name, value in values.items() if value != followed.get(name) and SYMBOLIC not in value
+    }
+    kinds = ("refs/heads/", "refs/tags/", STASH)
+    made = [value for name, value in changed.items() if name.startswith(kinds)]
+    return [*made, *refs.stash()], [value for name, value in changed.items() if name.startswith(REMOTES)]
+
+
+def read_followed(own: OwnGit) -> Followed:
+    with suppress(FileNotFoundError, ValueError):
+        return cattrs.structure(json.loads((own.home / "followed.json").read_bytes()), Followed)
+    return Followed()
+
+
+def save_followed(own: OwnGit, followed: Followed) -> None:
+    replace_file(own.home / "followed.json", json.dumps({"refs": followed.refs, "files": followed.files}))
+
+
+def _make_what_is_missing(own: OwnGit, ties: Ties) -> bool:
+    """Makes the parts that the folder lacks, be it new or damaged. Returns True if its copies have gone."""
+    folder = own.folder
+    if (own.worktree / ".git").is_file() and not own.is_named_by_worktree:
+        own.point_worktree_here()
+    wanted = {
+        "config": _config(own, ties),
+        "HEAD": f"{SYMBOLIC}{ties.branch or 'refs/heads/none'}\n",
+        # Git LFS finds the repository's large files by this path too, but only if it is absolute.
+        "objects/info/alternates": f"{ties.repository}/objects\n",
+    }
+    for name, text in wanted.items():
+        if not ((folder / name).exists() and (folder / name).stat().st_size):
+            replace_file(folder / name, text)
+    has_refs, has_hooks = (folder / "packed-refs").exists(), (folder / "hooks").exists()
+    if has_refs and has_hooks and (folder / "refs").exists():
+        return False
+    for name in ("refs/heads", "refs/tags", "hooks", "info"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    before = read_followed(own)
+    save_followed(own, Followed(before.refs if has_refs else {}, before.files if has_hooks else {}))
+    return True
+
+
+def _config(own: OwnGit, ties: Ties) -> str:
+    """Returns the folder's config. What is set in the worktree is added at its end, and so outranks the rest.
+
+    Git reads a repository's format from this file alone, and not from its includes.
+    """
+    settings = [("include.path", f"{ties.repository}/config"), ("include.path", str(own.boards_config))]
+    is_default = ties.object_format == "sha1"
+    settings += [("core.repositoryformatversion", "0" if is_default else "1"), ("core.bare", "false")]
+    settings += [] if is_default else [("extensions.objectformat", ties.object_format)]
+    return config_text(
+        [*settings, *by_hand.settings(own, ties), ("gc.auto", "0"), ("maintenance.auto", "false")]
+    )
+
+
+def _follow(own: OwnGit, ties: Ties, users: UsersSide) -> bool:
+    """Copies in what the user has changed. Returns False if one ref has to wait until it is switched from."""
+    refs, before, branch = OwnRefs(own.folder), read_followed(own), ties.branch
+    wanted = {name: value for name, value in users.refs.items() if name != branch}
+    # Moving the branch that is checked out would make the files look like a revert of the user's commits.
+    in_use = (refs.loose("HEAD") or "").removeprefix(SYMBOLIC)
+    is_held_back = in_use in before.refs and in_use != branch and wanted.get(in_use) != before.refs[in_use]
+    if is_held_back:
+        wanted[in_use] = before.refs[in_use]
+    with refs.locked():
+        packed = refs.packed()
+        now = packed | refs.all_loose()
+        changes = {
+            name: wanted.get(name)
+            for name in _differing(before.refs, wanted)
+            if name != branch and (name.startswith(REMOTES) or now.get(name) == before.refs.get(name))
+        }
+        refs.change(packed, changes)
+    files = users.files | {by_hand.HOOK: by_hand.hook(own, ties, users)}
+    digests = {name: file.digest for name, file in files.items()}
+    for name in _differing(before.files, digests):
+        _follow_file(own.folder / name, before.files.get(name), files.get(name))
+    save_followed(own, Followed(wanted, digests))
+    return not is_held_back
+
+
+def _follow_file(path: Path, digest_before: str | None, file: CopiedFile | None) -> None:
+    found = read_file(path)
+    if (found.digest if found else None) != digest_before:
+        return
+    if file:
+        file.write(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _differing(before: Mapping[str, str], after: Mapping[str, str]) -> Iterable[str]:
+    return {name for name, _ in before.items() ^ after.items()}
+
+
+def _exchange_branch(own: OwnGit, ties: Ties, theirs: str | None, variables: Mapping[str, str]) -> str | None:
+    """Moves the session's branch on the side that is behind. Returns the commit that both now have."""
+    assert ties.branch
+    refs, repository = OwnRefs(own.folder), Path(ties.repository)
+    tip, in_repository = refs.value_of(ties.branch), f"--git-dir={repository}"
+    if tip in (None, ties.given) and (latest := theirs or ties.given) and latest != tip:
+        # It was moved in the repository alone, as by a merge into it, or deleted in the worktree.
+        refs.set(ties.branch, tip := latest)
+    # Where the session has left its branch, the board's own commands still need the commit that it is on.
+    if tip != theirs or refs.loose("HEAD") != SYMBOLIC + ties.branch:
+        share_objects(own.folder, repository)
+    if tip and tip != theirs:
+        try:
+            plain_git(variables, in_repository, "update-ref", "-m", "agent-board", ties.branch, tip)
+        except Refusal:
+            # Somebody holds the branch's lock. The next exchange tries again.
+            return ties.given
+    return tip

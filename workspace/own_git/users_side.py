@@ -1,0 +1,127 @@
+"""Reads what worktrees copy from the user's repository: its refs, its hooks and a few more files.
+
+Each shell command of each session asks, so the answer is kept for as long as no file behind it has changed.
+"""
+
+import hashlib
+import os
+import re
+import shlex
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from attrs import frozen
+
+from ..files import replace_file
+from .plain_git import plain_git
+
+STASH = "refs/stash"
+# These belong to one checkout, and are not the repository's.
+_NOT_COPIED = (f"{STASH}/", "refs/bisect/", "refs/worktree/", "refs/rewritten/")
+# A ref that stands for another has this in place of a commit, and then the other's name.
+SYMBOLIC = "ref: "
+_FILES = ("info/exclude", "info/attributes", "shallow")
+# A script that has one of these finds other files from where it lies, and would not find them from a copy.
+_OWN_LOCATION = re.compile(rb"\$\{?0|BASH_SOURCE|__file__|__dirname|__dir__|import\.meta", re.IGNORECASE)
+# File times move in ticks, so a file that has changed within the last one may change again unnoticed.
+_TICK_NS, _TICK_OF_WHOLE_SECONDS_NS = 20_000_000, 2_000_000_000
+
+_Stamps = dict[str, int]
+
+
+@frozen
+class CopiedFile:
+    content: bytes
+    is_program: bool
+
+    @property
+    def digest(self) -> str:
+        return f"{self.is_program:d}{hashlib.sha256(self.content).hexdigest()}"
+
+    def write(self, path: Path) -> None:
+        replace_file(path, self.content, 0o755 if self.is_program else 0o644)
+
+
+@frozen
+class UsersSide:
+    refs: dict[str, str]
+    # By their paths within a git folder.
+    files: dict[str, CopiedFile]
+    digest: str
+
+
+_latest: dict[str, tuple[_Stamps, UsersSide]] = {}
+
+
+def read_users_side(repository: str, variables: Mapping[str, str]) -> UsersSide:
+    if repository in _latest:
+        stamps, side = _latest[repository]
+        if all(_changed_ns(path) == stamp for path, stamp in stamps.items()):
+            return side
+    began, root = time.time_ns(), Path(repository)
+    # Before anything is read, so that a change in between is noticed by the next call.
+    stamps = {path: _changed_ns(path) for path in _watched(root)}
+    listing = plain_git(
+        variables, f"--git-dir={root}", "for-each-ref", "--format=%(refname) %(objectname) %(symref)"
+    )
+    entries = (line.split(" ") for line in listing.split("\n") if line)
+    refs = {
+        name: SYMBOLIC + other if other else commit
+        for name, commit, other in entries
+        if not f"{name}/".startswith(_NOT_COPIED)
+    }
+    files = dict(_copied_files(root))
+    facts = (listing, *(f"{name} {file.digest}" for name, file in files.items()))
+    side = UsersSide(refs, files, hashlib.sha256(os.fsencode("\0".join(facts))).hexdigest())
+    newest = max(stamps.values())
+    if newest + (_TICK_NS if newest % 10**9 else _TICK_OF_WHOLE_SECONDS_NS) < began:
+        _latest[repository] = stamps, side
+    return side
+
+
+def read_file(path: Path) -> CopiedFile | None:
+    with suppress(OSError):
+        return CopiedFile(path.read_bytes(), os.access(path, os.X_OK))
+    return None
+
+
+def _watched(root: Path) -> list[str]:
+    """Git changes a ref by renaming a file, which shows in the time of the folder that has it."""
+    paths = [root / name for name in ("packed-refs", "reftable", "hooks", *_FILES)]
+    folders = (folder for top in ("refs", "hooks") for folder, _, _ in os.walk(root / top))
+    return [*map(str, (*paths, *_hooks(root))), *folders]
+
+
+def _hooks(root: Path) -> list[Path]:
+    found = (Path(folder, name) for folder, _, names in os.walk(root / "hooks") for name in names)
+    return sorted(path for path in found if path.suffix != ".sample")
+
+
+def _copied_files(root: Path) -> Iterator[tuple[str, CopiedFile]]:
+    for name in _FILES:
+        if file := read_file(root / name):
+            yield name, file
+    for path in _hooks(root):
+        if file := read_file(path):
+            yield str(path.relative_to(root)), _as_hook(path, file)
+
+
+def _as_hook(path: Path, file: CopiedFile) -> CopiedFile:
+    """Returns the hook itself, or a script that runs it where it is.
+
+    Never a link, through which an installer would overwrite the user's. The original's text follows the
+    script, as installers such as pre-commit's recognise their own hook by that.
+    """
+    if not (file.is_program and (path.is_symlink() or _OWN_LOCATION.search(file.content))):
+        return file
+    script = os.fsencode(f'#!/bin/sh\nexec {shlex.quote(str(path))} "$@"\n\n')
+    return CopiedFile(script + (b"" if b"\0" in file.content else file.content), is_program=True)
+
+
+def _changed_ns(path: str) -> int:
+    try:
+        return os.stat(path).st_ctime_ns  # noqa: PTH116  (making a Path takes longer than the call)
+    except OSError:
+        return 0

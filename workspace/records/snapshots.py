@@ -1,0 +1,143 @@
+"""Records the files of a worktree or a checkout as commits among a session's records.
+
+Every commit that is recorded has the one before as a parent, so one ref reaches them all. Files are staged
+in a scratch index, and no hook runs.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from attrs import evolve
+
+from ...domain.session.parts.history import Snapshot
+from ...domain.worktree import Changes, Seed, Worktree
+from ..checkouts import empty_tree, stage_all, work_so_far
+from ..difference import Difference
+from ..formats import path_in_status
+from ..hooks import without_hooks
+from ..runner import DURABLE, Git, GitFailed
+from .repository import Records
+
+# A run names this many of its files at most, as its session's record holds them. The totals count them all.
+_PATHS_KEPT = 20
+_STATUS = (
+    "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames",
+    "--untracked-files=all", "--ignore-submodules=dirty",
+)  # fmt: skip
+# A repository with no commit is given an empty one to stand on, which is the same each time.
+_AT_A_FIXED_TIME = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "@0 +0000")
+
+
+def take(
+    records: Records, folder: str, earlier: Snapshot | None, message: str, worktree: Worktree | None = None
+) -> Snapshot:
+    """Returns the files in a folder as they are, which is `worktree` if that is given.
+
+    If they are as in `earlier`, nothing is written.
+    """
+    tree = without_hooks(records.git.at(folder)).using(*DURABLE)
+    entries = tree.names(*_STATUS)
+    head = next(entry for entry in entries if entry.startswith("# branch.oid ")).split()[-1]
+    if head == "(initial)":
+        head = _commit(records, empty_tree(tree), (), "Before the first commit", **_AT_A_FIXED_TIME)
+    paths = [path_in_status(entry) for entry in entries if not entry.startswith("#")]
+    # A folder here is a repository of its own, whose time says nothing of its commit.
+    has_repository = any((tree.folder / path).is_dir() for path in paths)
+    fingerprint = None if has_repository else _fingerprint(tree, head, paths)
+    found = Snapshot(head, (worktree.base if worktree else None) or head, head, fingerprint)
+    if earlier and fingerprint and (earlier.fingerprint, earlier.base) == (fingerprint, found.base):
+        return earlier
+    if not paths and head == found.base:
+        records.keep_in_history(head)
+        return found
+    with records.writing(), tree.scratch_index() as scratch:
+        # Git refuses a nested repository that has no commit, and a file that can't be read. The rest counts.
+        is_partial = has_repository or not all(_can_read(tree.folder / path) for path in paths)
+        with suppress(*([GitFailed] if is_partial else [])):
+            stage_all(scratch, worktree.copied if worktree else (), "--ignore-errors")
+        files = scratch("write-tree")
+        is_on_same_commits = earlier and (earlier.head, earlier.base) == (head, found.base)
+        if (
+            earlier
+            and is_on_same_commits
+            and tree.look_up("rev-parse", f"{earlier.commit}^{{tree}}") == files
+        ):
+            return evolve(earlier, fingerprint=fingerprint)
+        return evolve(found, commit=_keep(records, files, found, message))
+
+
+def as_made(records: Records, worktree: Worktree) -> Snapshot:
+    """Returns the files that a worktree was made with, without looking at it."""
+    seed = worktree.seed
+    head = seed.head if seed else worktree.base
+    assert head
+    found = Snapshot(head, worktree.base or head, head)
+    records.keep_in_history(head, found.base)
+    if seed is None or records.git.look_up("rev-parse", f"{head}^{{tree}}") == seed.tree:
+        return found
+    return evolve(found, commit=_keep(records, seed.tree, found, "Before run 1"))
+
+
+def take_seed(records: Records, folder: str, except_for: tuple[str, ...]) -> Seed:
+    """Returns a checkout's work so far, and keeps that for however long its worktree takes to be made."""
+    with records.writing():
+        seed = work_so_far(records.git.at(folder).using(*DURABLE), except_for)
+        _keep_seed(records, seed)
+    return seed
+
+
+def seed_at(records: Records, files: Snapshot, taken_from: str) -> Seed:
+    """Is like `take_seed`, for files that were recorded earlier, perhaps by a session that is then purged."""
+    tree = records.git.look_up("rev-parse", "--verify", "--quiet", f"{files.commit}^{{tree}}")
+    if tree is None:
+        raise GitFailed(f"That run's commit, {files.commit[:12]}, is no longer in {records.folder}")
+    _keep_seed(records, seed := Seed(files.head, tree, taken_from))
+    return seed
+
+
+def _keep_seed(records: Records, seed: Seed) -> None:
+    records.keep_in_history(seed.head)
+    records.keep_in_history(seed.tree, beyond=f"{seed.head}^{{tree}}")
+
+
+def between(git: Git, before: Snapshot, after: Snapshot) -> Difference:
+    return Difference(git, (before.commit, after.commit))
+
+
+def count(git: Git, before: Snapshot, after: Snapshot) -> Changes:
+    if before.commit == after.commit:
+        return Changes(0, 0, 0, ())
+    return between(git, before, after).count(_PATHS_KEPT)[0]
+
+
+def _can_read(path: Path) -> bool:
+    return not path.is_file() or os.access(path, os.R_OK)
+
+
+def _fingerprint(tree: Git, head: str, paths: list[str]) -> str:
+    """Sums up the commit, and the size and change time of each file that differs from it."""
+    digest = hashlib.sha256(head.encode())
+    for path in paths:
+        digest.update(os.fsencode(f"\0{path}\0"))
+        with suppress(FileNotFoundError, NotADirectoryError):
+            status = (tree.folder / path).lstat()
+            digest.update(f"{status.st_ino} {status.st_size} {status.st_ctime_ns}".encode())
+    return digest.hexdigest()[:32]
+
+
+def _keep(records: Records, files: str, snapshot: Snapshot, message: str) -> str:
+    """Commits a tree under the session's ref, and returns the commit."""
+    ref = records.ref("history")
+    parents = dict.fromkeys(filter(None, (records.bare.commit(ref), snapshot.head, snapshot.base)))
+    commit = _commit(records, files, parents, message)
+    records.keep(ref, commit, snapshot.base)
+    return commit
+
+
+def _commit(records: Records, files: str, parents: Iterable[str], message: str, **variables: str) -> str:
+    options = [word for parent in parents for word in ("-p", parent)]
+    git = records.bare.using(**variables)
+    return git("commit-tree", "--no-gpg-sign", *options, files, stdin=f"{message}\n")
