@@ -347,7 +347,7 @@ def isolation() -> None:
             beginning = worktrees.choose_beginning(git, planned)
             worktrees.register(git, planned, beginning.new_branch_at)
             worktrees.check_out(git, planned)
-            worktrees.furnish(git, planned)
+            worktrees.furnish(git, planned, None)
             worktrees.next_clock_tick(planned)
             ours.append(now() - began)
         print(

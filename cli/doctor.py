@@ -116,6 +116,8 @@ def _fence(environment: Environment) -> str:
     instead = (
         "Shell commands can write to your checkout, so its uncommitted files are recorded before each run."
     )
+    if os.path.lexists(address().root / FENCE_BADGE):
+        return "on: this command runs behind it"
     if why := bubblewrap.why_not(environment.variables):
         return f"off, and not available. {why} {instead}"
     if not _wanted(environment)[1]:

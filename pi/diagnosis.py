@@ -15,7 +15,7 @@ _HOPELESS = {
     "working directory does not exist.*\ufffd": "Pi can't use a path that is not UTF-8. Rename the folder.",
     r"working directory does not exist": "Restore the directory, then resume.",
     r"Failed to load extension|conflicts with": "Fix or remove that extension, then resume.",
-    r"^bwrap: ": "It is confined, and never runs otherwise. Run `agent-board doctor`, then resume.",
+    r"^bwrap: ": "It is fenced or confined, and bubblewrap failed. Run `agent-board doctor`, then resume.",
     r"Unknown option|Error: --": "Check the flags in AGENT_BOARD_PI and the session's tools.",
     r"does not provide an export named|node.*: No such file": "Pi needs Node 22.19 or newer on PATH.",
 }

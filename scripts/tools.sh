@@ -88,6 +88,11 @@ want_git_tool() {
     (from_conda "$1" "$1" "Some tests need $1. Install it.") || true
 }
 
+# For reftables and git's own file system monitor. If it can't be had, those tests skip, and say why.
+want_newest_git() {
+  [ -x "$tools/newest-git/bin/git" ] || (from_conda newest-git "git>=2.55" "Some tests need a recent git.") || true
+}
+
 # Sets $node.
 need_node() {
   for node in "$tools/node/bin/node" "$(command -v node || true)"; do

@@ -73,3 +73,14 @@ def locked(file: Path, *, shared: bool = False) -> Iterator[None]:
     with file.open("a+b") as opened:
         fcntl.flock(opened, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
         yield
+
+
+def read_text(path: Path, characters: int = 1_000_000) -> str:
+    """Returns the start of a project's file, or nothing if there is no such file or it can't be read."""
+    try:
+        if not path.is_file():
+            return ""
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(characters)
+    except OSError:
+        return ""

@@ -173,8 +173,11 @@ class Git:
     def _exchange(self) -> Enclosure | None:
         """In a worktree of the board's, brings it in step with the repository and returns its enclosure."""
         own = OwnGit.around(self.folder)
+        # A verb that is run from behind the fence is enclosed already, and could not write there.
+        if own is None or not os.access(own.home, os.W_OK):
+            return None
         with _as_git_failure():
-            return exchange(own, self._variables).enclosure if own else None
+            return exchange(own, self._variables).enclosure
 
     @property
     def _environment(self) -> dict[str, str]:

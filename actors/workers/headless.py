@@ -66,7 +66,9 @@ class HeadlessWorker(Worker):
                 self.exited = True
                 readers.cancel_scope.relative_deadline = LAST_OUTPUT_SECONDS
             writer.cancel_scope.cancel()
-        return diagnosis.death(status, self._stderr.decode(errors="replace"), started=self._ready.is_set())
+        return diagnosis.death(
+            self._as_pis_own(status), self._stderr.decode(errors="replace"), started=self._ready.is_set()
+        )
 
     async def _read(self, stream: trio.abc.ReceiveStream) -> None:
         lines, streak = Lines(), 0

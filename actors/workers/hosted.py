@@ -104,7 +104,9 @@ class HostedWorker(Worker):
         # Output from before Pi was ready is an error message. Later output is only a drawing.
         started = self._ready.is_set()
         return diagnosis.death(
-            status, "" if started else self._output.decode(errors="replace"), started=started
+            self._as_pis_own(status),
+            "" if started else self._output.decode(errors="replace"),
+            started=started,
         )
 
     async def _read(self, terminal: trio.lowlevel.FdStream) -> None:

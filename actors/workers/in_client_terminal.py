@@ -44,7 +44,7 @@ class ClientTerminalWorker(Worker):
     async def _attend(self) -> Event:
         with suppress(trio.EndOfChannel, KeyError):
             status = (await self._attached.messages.receive())["status"]
-            return diagnosis.death(status, "", started=True) if status else events.Quit()
+            return diagnosis.death(self._as_pis_own(status), "", started=True) if status else events.Quit()
         return events.Died("Its terminal was closed.")
 
     async def _shut_down(self) -> None:

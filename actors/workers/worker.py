@@ -10,6 +10,7 @@ in_client_terminal.py.
 
 import logging
 import secrets
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
@@ -19,7 +20,7 @@ from pathlib import Path
 import trio
 from attrs import field, frozen
 
-from ...domain.confinement.enclosure import FENCE
+from ...domain.confinement.enclosure import FENCE, Enclosure
 from ...domain.environment import MARK, Environment
 from ...domain.errors import Code, Refusal, first_leaf
 from ...domain.session import events
@@ -28,6 +29,7 @@ from ...pi import rpc
 from ...pi.decoder import Decoder
 from ...pi.folders import agent_folder
 from ...pi.messages import Record, parse
+from ...workspace.confinement import bubblewrap
 from . import login_refresh, noted_processes, start_turns
 from .confinement import pi_command_to_run
 from .extension_link import ExtensionLink
@@ -43,6 +45,7 @@ _STREAM_INTERVAL = 0.2
 BACKLOG = 256
 # Once this many events wait for the session's actor, Pi's output is left unread.
 _EVENTS_WAITING = 16
+_LOOKS_FOR_PI = 250
 # Seconds for which an earlier Pi, which may be on its way out, is given to let go of the session file.
 _PATIENCE_WITH_LOCK = 2.0
 
@@ -166,7 +169,7 @@ class Worker(ABC):
             await nursery.start(self._take_turn_to_start)
             nursery.start_soon(self._report_stream)
             try:
-                pid = await self._start_locked()
+                pid = await self._pid_of_pi(await self._start_locked())
                 self._emit.send_nowait(
                     events.Spawned(pid, self.hosted, self.plan.model_patience, FENCE in self.plan.variables)
                 )
@@ -179,6 +182,22 @@ class Worker(ABC):
                     last = await self._attend()
             nursery.cancel_scope.cancel()
         return last
+
+    async def _pid_of_pi(self, started: int) -> int:
+        """Returns the pid of Pi itself, which bubblewrap starts within a few milliseconds or not at all."""
+        for _ in range(_LOOKS_FOR_PI if self._is_enclosed else 0):
+            if children := bubblewrap.children_of(started):
+                return children[0]
+            await trio.to_thread.run_sync(time.sleep, 0.002)
+        return started
+
+    @property
+    def _is_enclosed(self) -> bool:
+        return Enclosure.named_in(self.plan.variables) is not None
+
+    def _as_pis_own(self, status: int) -> int:
+        """Returns Pi's exit status, given that of the process which was started."""
+        return bubblewrap.exit_status(status) if self._is_enclosed else status
 
     @property
     def hosted(self) -> bool:

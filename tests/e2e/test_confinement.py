@@ -57,6 +57,7 @@ def test_a_confined_session_is_taken_from_set_up_to_landing_and_changes_nothing_
         "caches": "mkdir -p ~/.cache/pip ~/.npm/_cacache",
         "commit": "echo one > one.txt && git add . && git commit -m One",
         "stash": "echo two > one.txt && git stash && git stash pop && git checkout . && git stash list",
+        "own copies": "git branch -f keep HEAD && git config user.name Other",
         "list": f"{VERB} list",
     }
     forbidden = {
@@ -65,9 +66,7 @@ def test_a_confined_session_is_taken_from_set_up_to_landing_and_changes_nothing_
         "worktree": f"touch {other['cwd']}/x",
         "store": f"touch {rig.store}/x",
         "home": "touch ~/x",
-        "branch": "git branch -f keep HEAD",
-        "main": "git update-ref refs/heads/main HEAD",
-        "config": "git config user.name Other",
+        "branch": f"git -C {checkout} branch -f keep HEAD",
         "global config": "git config --global user.name Other",
         "hook": f"touch {checkout}/.git/hooks/post-merge",
         "extension": f"touch {rig.agent}/extensions/new.ts",

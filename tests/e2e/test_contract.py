@@ -17,7 +17,8 @@ from support.rig import CHECKOUT
 VERBS = {
     "run": "--each --cwd --name --model --thinking --tools --read-only --tag --worktree --no-worktree --agent --after "
     "--timeout --budget --check --delegate --team --shell --wait --attach --trust --models "
-    "--sandbox --no-sandbox",
+    "--sandbox --no-sandbox --fence --no-fence",
+    "exec": "",
     "list": "--all --ids --json",
     "wait": "--timeout",
     "reply": "--follow-up",
@@ -39,7 +40,7 @@ VERBS = {
     "rm": "--purge --force",
     "merge": "--squash --force --resolve -m --message --no-wait --json",
     "unmerge": "-m --message --force --no-wait --json",
-    "set": "--model --thinking --check --budget --timeout --tag --untag --json",
+    "set": "--model --thinking --check --budget --timeout --tag --untag --fence --no-fence --json",
     "usage": "--by --since --json",
     "check": "--json",
     "commit": "-m --message --json",
@@ -68,7 +69,7 @@ VERBS = {
 FIELDS = (
     "id name state process pid summary question options error last_text pending cwd project worktree session_file "
     "session_id model agent parent tags pinned unread archived usage created_at updated_at dialog unsent notes flags "
-    "refs changes check overlaps activity command output_file exit_status after hosted attached sandbox "
+    "refs changes check overlaps activity command output_file exit_status after hosted attached sandbox fenced "
     "attempt launch limit retry_at background notices landing conflicts ports"
 ).split()
 

@@ -20,8 +20,9 @@ def test_doctor_names_what_could_go_and_its_commands_free_it(rig, repo):
     rig.git("config", "agent-board.check", "true")
     rig.cli("merge", merged)
     in_use = rig.finish("exit 1", "--shell", "--worktree")["worktree"]["path"]
-    (stray := rig.trees / "landing-page's stray").mkdir()
-    (landing,) = rig.trees.glob("landing-my-*")
+    (stray := rig.store / "trees/landing-page's stray").mkdir(parents=True)
+    (rig.trees / "another store's").mkdir()
+    landing = next(rig.trees.glob("landing-my-*/.git")).parent
     # Such a folder holds the stand-in virtualenv of the worktree beside it.
     for worktree in (in_use, landing):
         Path(f"{worktree}.env").mkdir()
@@ -39,4 +40,7 @@ def test_doctor_names_what_could_go_and_its_commands_free_it(rig, repo):
     subprocess.run(
         " && ".join(each["command"] for each in found["removable"]), shell=True, env=env, check=True
     )
-    assert {*rig.trees.glob("*"), *rig.store.glob("kept/*")} == {Path(in_use), Path(f"{in_use}.env")}
+    left = {
+        path.stem for path in (*rig.trees.glob("*"), *rig.store.glob("kept/*"), *rig.store.glob("trees/*"))
+    }
+    assert left == {Path(in_use).name, "another store's"}

@@ -124,8 +124,9 @@ def test_a_session_takes_no_stash_waits_for_no_editor_and_outlives_a_failing_hoo
         "new",
         "src",
     ]
-    hook_note, stash_note = row["notes"]
-    assert ("post-checkout hook exited with status 7" in hook_note, "precious" in stash_note) == (True, True)
+    (hook_note,) = row["notes"]
+    assert "post-checkout hook exited with status 7" in hook_note
+    assert "No stash entries found" in rig.said(row["id"], "toolResult")[1]
     assert rig.git("stash", "list", "--format=%H %gs") == stash
 
 

@@ -41,7 +41,7 @@ from agent_board.protocol.messages.review import (
     RemoveComment,
     SendComments,
 )
-from agent_board.protocol.messages.sessions import Act, ListRuns, PickAttempt, Purge, Search, Show
+from agent_board.protocol.messages.sessions import Act, Enter, ListRuns, PickAttempt, Purge, Search, Show
 from agent_board.protocol.messages.starting import (
     DescribeCheckout,
     Dispatch,
@@ -138,6 +138,7 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     ask(Act(session, commands.Stop()))
     rig.git("config", "agent-board.check", "true")
     ask(Check(session))
+    ask(Enter(session))
     assert ask(MergeMany(("nobody",)))[0]["refusal"]
     ask(Commit(session))
     rig.git("init", "--bare", rig.home / "origin.git")

@@ -1,4 +1,4 @@
-"""Upgrading from release 0.1.0, whose source is taken from this repository's history."""
+"""Upgrading from each release, whose source is taken from this repository's history."""
 
 import io
 import shutil
@@ -11,26 +11,32 @@ from pathlib import Path
 import agent_board
 import pytest
 from agent_board.demo.model import call
+from support.confinement import needs_bubblewrap
 from support.rig import CHECKOUT, PATIENCE, bash, eventually
 
-RELEASE = "bb1577b"
+RELEASES = {"0.1.0": "bb1577b", "0.2.0": "fcfd2d4"}
 
 
 class Installation:
-    """Release 0.1.0 in a virtual environment of its own, which borrows the tests' libraries."""
+    """A release in a virtual environment of its own, which borrows the tests' libraries."""
 
-    def __init__(self, rig, archive):
+    def __init__(self, rig, version):
         self._rig = rig
+        archive = subprocess.run(["git", "archive", RELEASES[version]], cwd=CHECKOUT, capture_output=True)
+        if archive.returncode:
+            pytest.skip(
+                f"needs commit {RELEASES[version]}, which this clone lacks: run `git fetch --unshallow`"
+            )
         venv.create(folder := rig.home / "installation", symlinks=True)
         (site,) = folder.glob("lib/*/site-packages")
         (site / "libraries.pth").write_text(sysconfig.get_path("purelib"))
         self.package = site / "agent_board"
         self.command = [folder / "bin/python", "-P", "-m", "agent_board"]
-        with tarfile.open(fileobj=io.BytesIO(archive)) as source:
+        with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as source:
             # Some releases of Python 3.11 lack the `filter` argument, and later ones warn if none is set.
             source.extraction_filter = lambda member, _: member
             source.extractall(self.package)
-        assert self.cli("--version") == "agent-board 0.1.0"
+        assert self.cli("--version") == f"agent-board {version}"
 
     def cli(self, *arguments):
         options = {"env": self._rig.env, "cwd": self._rig.project, "stdin": subprocess.DEVNULL}
@@ -49,10 +55,79 @@ class Installation:
 
 @pytest.fixture
 def old(rig):
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=CHECKOUT, capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"needs commit {RELEASE}, which this clone lacks: run `git fetch --unshallow`")
-    return Installation(rig, archive.stdout)
+    return Installation(rig, "0.1.0")
+
+
+@needs_bubblewrap
+def test_the_worktrees_stashes_and_records_of_0_2_0_are_whole(rig, repo, model):
+    old = Installation(rig, "0.2.0")
+    rig.git("init", library := rig.home / "library")
+    rig.commit({"lib.txt": "lib\n"}, cwd=library)
+    rig.git("-c", "protocol.file.allow=always", "submodule", "add", library, "library")
+    rig.commit({})
+    (repo / "app.txt").write_text("the user's\n")
+    rig.git("stash")
+    (repo / "AGENTS.md").write_text("Untracked, and so copied.\n")
+    work = """
+        echo committed > NAME-committed; git add .; git commit -qm NAME
+        echo stashed > NAME-stashed; git add .; git stash -q
+        echo staged > NAME-staged; git add .; echo junk > junk; echo scratch > scratch
+    """
+    sessions = {}
+    for name, flag in (("plain", "--worktree"), ("confined", "--sandbox")):
+        model.on(name, bash(work.replace("NAME", name)), "Done.")
+        sessions[name] = session = old.cli("run", flag, "--wait", name)
+        model.on("tidy", bash("rm scratch"), "Tidied.")
+        old.cli("reply", session, "tidy")
+        old.cli("wait", session)
+        old.cli("discard", session, "junk")
+        old.cli("comment", "add", session, f"{name}-staged:1", "Why?")
+    model.on("landed", bash("echo landed > landed"), "Done.")
+    old.cli("merge", landed := old.cli("run", "--worktree", "--wait", "--check", "true", "landed"))
+    looks = [
+        (*verb.split(), session, *more)
+        for session in sessions.values()
+        for verb, *more in (
+            ["diff"],
+            ["diff", "--run", "1"],
+            ["diff", "--run", "2"],
+            ["comment list"],
+            ["history"],
+        )
+    ]
+    before, stash = [old.cli(*look) for look in looks], rig.git("stash", "list")
+    old.cli("supervisor", "stop")
+
+    rig.cli("supervisor", "start")
+    rig.rows()
+    assert rig.git("for-each-ref", "refs/agent-board") == ""
+    assert "worktrees/" not in (repo / ".git/config").read_text()
+    assert "landing-" not in rig.git("worktree", "list")
+    rig.git("gc", "--prune=now")
+    assert [rig.cli(*look).stdout.strip() for look in looks] == before
+    for name, session in sessions.items():
+        rig.cli("discard", session, "--undo")
+        go_on = "git status --short; git -C library log --format=%s; git stash pop -q; git stash list; touch ~/my*/x"
+        model.on("go on", bash(go_on), "Went on.")
+        rig.cli("reply", session, "go on")
+        row = rig.until(session, state="idle", last_text="Went on.")
+        assert (row["fenced"], row["sandbox"]) == (True, name == "confined")
+        assert rig.said(session, "toolResult")[-1].startswith(
+            f"A  junk\nA  {name}-staged\nAdd lib.txt\ntouch: "
+        )
+        rig.cli("discard", session, "junk")
+        rig.cli("merge", session)
+        assert {path.name for path in repo.glob(f"{name}-*")} == {
+            f"{name}-{each}" for each in ("committed", "stashed", "staged")
+        }
+    assert rig.git("stash", "list") == stash
+    fork = rig.show(rig.cli("fork", sessions["plain"], "--at", 1).stdout.strip())
+    assert Path(fork["cwd"], "scratch").read_text() == "scratch\n"
+    rig.cli("unmerge", landed)
+    rig.git("fsck", "--strict")
+    with pytest.raises(AssertionError, match="newer agent-board"):
+        rig.cli("supervisor", "stop")
+        old.cli("list")
 
 
 def test_a_restart_carries_on_the_old_supervisors_session_and_its_work_is_merged(rig, repo, model, old):

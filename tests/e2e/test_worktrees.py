@@ -32,7 +32,7 @@ def test_three_tasks_on_one_file_all_land(rig, repo, model):
     rig.cli("merge", two["id"], "--squash")
     assert (repo / "app.txt").read_text().count("changed") == 3
     assert len(rig.git("log", "-1", "--format=%p").split()) == 1
-    assert (rig.git("branch"), rig.git("status", "-s"), list((rig.store / "trees").iterdir())) == (
+    assert (rig.git("branch"), rig.git("status", "-s"), list(rig.trees.iterdir())) == (
         "* main",
         "",
         [],
@@ -143,7 +143,7 @@ def test_a_worktree_that_cannot_be_made_leaves_nothing(rig, repo, model, fault):
         ]
     assert (
         model.requests,
-        list((rig.store / "trees").iterdir()),
+        list(rig.trees.iterdir()),
         rig.git("branch", "--list", "board/*"),
     ) == ([], [], "")
     assert len(rig.git("worktree", "list").splitlines()) == 1
@@ -241,7 +241,7 @@ def test_delete_keeps_work_and_purge_refuses_to_destroy_it(rig, repo, model):
     rig.cli("rm", "--purge", "--force", session)
     clean, _ = isolated(rig)
     rig.cli("rm", "--purge", clean)
-    assert (rig.git("branch"), list((rig.store / "trees").iterdir()), rig.rows("--all")) == ("* main", [], [])
+    assert (rig.git("branch"), list(rig.trees.iterdir()), rig.rows("--all")) == ("* main", [], [])
 
 
 def test_rows_outlive_what_users_do_to_the_repository(rig, repo):
@@ -270,6 +270,8 @@ def test_rows_outlive_what_users_do_to_the_repository(rig, repo):
 
 
 def test_a_folder_that_reappears_is_not_taken_for_the_worktree(rig, repo, model):
+    # Behind a fence, the folder itself can't be removed.
+    rig.configure("fence = false")
     session, tree = isolated(rig, bash('rm -rf "$PWD"'), call("write", path="new.txt", content="x"))
     rig.cli("merge", session)
     (tree / ".idea").mkdir(parents=True)
@@ -286,10 +288,7 @@ def test_a_folder_that_reappears_is_not_taken_for_the_worktree(rig, repo, model)
         ("mkdir svc; cd svc; git init; git commit --allow-empty -m x", "repository of its own"),
         ("echo theirs > app.txt; git commit -am x; git rebase other", "A rebase is under way"),
         ("git rm app.txt; git commit -m x; git merge other", "conflict in app.txt is not resolved"),
-        (
-            'touch x; cd "$(git rev-parse --git-common-dir)/.."; git rebase --root --exec false',
-            "being rebased",
-        ),
+        ("touch x; cd ~/my*; git rebase --root --exec false", "being rebased"),
     ],
 )
 def test_a_merge_that_would_lose_or_garble_work_is_refused(rig, repo, command, cause):
@@ -297,6 +296,7 @@ def test_a_merge_that_would_lose_or_garble_work_is_refused(rig, repo, command, c
     rig.commit({"app.txt": "other\n"})
     rig.git("checkout", "main")
     before = rig.git("rev-parse", "main")
+    rig.configure("fence = false")
     session, tree = isolated(rig, bash(command))
     assert cause in rig.refused("merge", session)
     assert (rig.git("rev-parse", "main"), tree.exists()) == (before, True)

@@ -15,6 +15,13 @@ def _require(program):
         pytest.skip(f"{program} is not installed, and scripts/test could not fetch it")
 
 
+def newest_git():
+    """Returns the folder that has it."""
+    if not (TOOLS / "newest-git/bin/git").exists():
+        pytest.skip("scripts/test could not fetch a recent git")
+    return TOOLS / "newest-git/bin"
+
+
 def use_git_crypt(site):
     _require("git-crypt")
     site.git("crypt", "init")

@@ -1,4 +1,4 @@
-"""A confined worktree's own git folder, with real git under real bubblewrap."""
+"""A worktree's own git folder, with real git. Nothing here is fenced, so only that folder keeps the user's safe."""
 
 import shutil
 import subprocess
@@ -7,61 +7,160 @@ from pathlib import Path
 
 import pytest
 from agent_board.domain.confinement.enclosure import Enclosure
-from agent_board.domain.worktree import Worktree
 from agent_board.workspace import checkouts
-from agent_board.workspace.confinement.bubblewrap import confined
-from agent_board.workspace.confinement.own_git import OwnGit
-from agent_board.workspace.making import worktrees
-from agent_board.workspace.publishing.committing import commit_pending
+from agent_board.workspace.making import mending, worktrees
+from agent_board.workspace.own_git import users_side
+from agent_board.workspace.own_git.exchange import exchange_around
 from agent_board.workspace.removing import removal
-from agent_board.workspace.runner import Git, Interrupted
+from agent_board.workspace.runner import Interrupted
 from support.confinement import needs_bubblewrap
+from support.made_worktree import MadeWorktree
 from support.rig import alive, eventually
 from support.scratch_repository import VARIABLES, Repository
 
-pytestmark = needs_bubblewrap
-BRANCH = "board/task"
+BRANCH = "board/tree"
 
 
 class Site:
-    """A repository with one worktree, which is an ordinary one until `confine` is called."""
+    """The user's repository, and one session's worktree."""
 
     def __init__(self, home):
-        self.home, self.variables = home, VARIABLES | {"HOME": str(home)}
+        self.home = home
         self.user = Repository.create(home / "project", {"app.txt": "app\n"})
-        self.git = Git(self.user.root, self.variables)
-        self.path = home / "store/trees/task"
-        base = self.user.run("rev-parse", "HEAD")
-        self.worktree = Worktree(str(self.path), BRANCH, base, str(self.user.root), "main", "ready")
-        self.user.run("worktree", "add", "-b", BRANCH, self.path)
-        self.tree = self.git.at(self.path)
+        self.tree = MadeWorktree(self.user)
 
-    def confine(self):
-        worktrees.confine(self.git, self.worktree)
-        return self
-
-    def inside(self, script):
+    def inside(self, script, mark="session"):
         """Runs a script as the session's bash would, and returns its output. All of it must succeed."""
-        OwnGit.around(self.path).exchange(self.variables)
-        enclosure = Enclosure(str(self.user.root), str(self.path), None, (str(self.user.root),))
-        command = confined(["sh", "-ec", script], str(self.path), self.variables, enclosure)
-        done = subprocess.run(command, env=self.variables, capture_output=True, text=True)
+        exchange_around(self.tree.root, VARIABLES)
+        options = {"cwd": self.tree.root, "env": VARIABLES | {"AGENT_BOARD_MARK": mark}}
+        done = subprocess.run(["sh", "-ec", script], capture_output=True, text=True, **options)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
+
+    def users_git(self):
+        """Returns all in the user's git folder but its objects, and the session's branch."""
+        files = (path for path in self.user.root.glob(".git/**/*") if path.is_file())
+        return {path: path.read_bytes() for path in files if not {"objects", "board"} & set(path.parts)}
+
+    def commits_at_stake(self):
+        return {line.split(" ", 1)[1] for line in removal.at_stake(self.user.git, self.tree.worktree).commits}
 
 
 @pytest.fixture
 def site(tmp_path):
-    return Site(tmp_path).confine()
+    return Site(tmp_path)
 
 
 def test_the_repository_is_whole_at_every_moment_and_gets_the_branch_when_the_board_looks(site):
     site.inside("echo new > new.txt; git add .; git commit -m New; git checkout --detach; git checkout -")
     site.user.run("fsck", "--strict")
     site.user.run("gc", "--prune=now")
-    assert site.tree.commit("HEAD") == site.user.run("rev-parse", BRANCH)
+    assert site.tree.git.commit("HEAD") == site.user.run("rev-parse", BRANCH)
     assert site.user.run("show", f"{BRANCH}:new.txt") == "new"
-    assert checkouts.find_checkout(site.tree).repo == str(site.user.root)
+    assert checkouts.find_checkout(site.tree.git).repo == str(site.user.root)
+
+
+def test_a_commit_by_hand_is_in_the_repository_at_once_and_the_users_own_hook_runs_too(site):
+    site.user.write({".git/hooks/reference-transaction": f"#!/bin/sh\ncat >> {site.home}/moves"})
+    site.inside("git commit --allow-empty -m Mine", mark="")
+    assert site.user.run("log", "-1", "--format=%s", BRANCH) == "Mine"
+    assert BRANCH in (site.home / "moves").read_text()
+
+
+def test_nothing_that_git_does_in_the_worktree_changes_the_users(site):
+    site.user.write(
+        {"app.txt": "mine\n", ".git/info/exclude": "*.log\n", ".git/hooks/pre-push": "#!/bin/sh\n"}
+    )
+    for command in ("stash", "branch keep", "tag v1"):
+        site.user.run(*command.split())
+    before = site.users_git()
+    site.inside("""
+        git config user.email other@example.invalid; git remote add fork ../fork; git stash clear
+        git branch -D keep; git tag -d v1; git switch main; git commit --allow-empty -m Mine; git switch -
+        echo other > "$(git rev-parse --git-path hooks)/pre-push"
+        echo other >> "$(git rev-parse --git-path info/exclude)"; git gc --prune=now
+    """)
+    assert site.tree.changed() == []
+    assert site.users_git() == before
+    assert site.inside("git config user.email; git branch --list keep") == "other@example.invalid"
+
+
+def test_a_hook_that_runs_git_init_with_git_dir_set_leaves_no_repository_bare(site):
+    scratch = f"mkdir -p {site.home}/scratch; cd {site.home}/scratch"
+    site.user.write({".git/hooks/pre-commit": f"#!/bin/sh\n{scratch}; git init --quiet"})
+    site.inside("echo a > a; git add .; git commit -m A; echo b > b")
+    assert site.user.run("config", "core.bare") == "false"
+    assert site.tree.committed() == ["a", "b"]
+
+
+def test_each_copy_follows_the_users_unless_the_session_has_changed_it(site):
+    def write_hooks(text):
+        site.user.write(
+            {f".git/hooks/{name}": f"#!/bin/sh\necho {text}" for name in ("pre-push", "pre-rebase")}
+        )
+
+    write_hooks("old")
+    for name in ("followed", "moved", "deleted"):
+        site.user.run("branch", name)
+    site.inside("""
+        git switch moved; git commit --allow-empty -m Mine; git switch -; git gc
+        printf '#!/bin/sh\\necho mine' > "$(git rev-parse --git-path hooks)/pre-rebase"
+    """)
+    site.user.commit({"later": ""})
+    write_hooks("new")
+    for command in ("branch -f followed", "branch -f moved", "branch -D deleted", "config alias.hi !echo"):
+        site.user.run(*command.split())
+    tips = site.inside("git branch --list followed moved deleted --format='%(refname:short) %(subject)'")
+    assert tips.splitlines() == ["followed Change", "moved Mine"]
+    assert site.inside("git rev-parse followed") == site.user.run("rev-parse", "main")
+    assert site.inside("git hook run pre-push 2>&1; git hook run pre-rebase 2>&1; git hi hi").split() == [
+        "new",
+        "mine",
+        "hi",
+    ]
+
+
+def test_a_copy_of_a_branch_does_not_move_while_it_is_checked_out(site):
+    site.inside("git switch main")
+    site.user.commit({"later": ""})
+    assert site.inside("git status --short") == ""
+    assert site.tree.changed() == []
+    site.inside(f"git switch {BRANCH}")
+    assert site.inside("git rev-parse main") == site.user.run("rev-parse", "main")
+
+
+def test_work_that_the_session_has_put_on_its_copy_of_main_is_still_its_work(site):
+    site.inside("git switch main; echo a > a; git add .; git commit -m A")
+    assert site.tree.changed() == ["a"]
+    assert site.tree.committed() == ["a"]
+
+
+def test_a_remotes_branch_is_as_the_latest_fetch_on_either_side_left_it(site):
+    origin = site.user.copy(site.home / "origin")
+    site.user.run("remote", "add", "origin", origin.root)
+    origin.commit({"one": ""})
+    site.inside("git fetch")
+    origin.commit({"two": ""})
+    site.user.run("fetch")
+    site.user.run("remote", "set-head", "origin", "main")
+    assert site.inside("git rev-parse origin/main") == origin.run("rev-parse", "main")
+    assert site.inside("git symbolic-ref refs/remotes/origin/HEAD") == "refs/remotes/origin/main"
+
+
+@pytest.mark.parametrize(
+    "hook", ["-> ../../tools/check", '#!/bin/sh\nexec "$(dirname "$0")/../../tools/check"']
+)
+def test_a_hook_that_finds_files_from_where_it_lies_still_finds_them(site, hook):
+    site.user.write({"tools/check": "#!/bin/sh\necho checked > result", ".git/hooks/pre-commit": hook})
+    assert site.inside("git commit -q --allow-empty -m A; cat result") == "checked"
+
+
+def test_no_git_is_started_for_a_command_while_no_ref_has_moved(site, monkeypatch):
+    monkeypatch.setattr(users_side, "_TICK_NS", -1)
+    exchange_around(site.tree.root, VARIABLES)
+    monkeypatch.delattr(subprocess, "run")
+    exchange_around(site.tree.root, VARIABLES)
+    assert (site.tree.root / "app.txt").exists()
 
 
 def test_garbage_collection_on_either_side_loses_nothing_of_the_other(site):
@@ -77,96 +176,98 @@ def test_garbage_collection_on_either_side_loses_nothing_of_the_other(site):
 
 def test_a_session_that_deletes_its_git_folder_keeps_its_files_and_the_commits_that_were_seen(site):
     site.inside("echo a > a; git add .; git commit -m A; echo b > b")
-    site.inside('rm -rf "$(git rev-parse --git-dir)" .git 2> /dev/null || true')
+    site.inside('rm -rf "$(git rev-parse --git-dir)"')
     site.user.run("fsck", "--strict")
-    assert site.inside("git log -1 --format=%s; git status --short") == "A\n?? b"
+    assert "restored" in mending.mend(site.user.git, site.tree.worktree)
+    assert (
+        site.inside("git log -1 --format=%s; git status --short; git branch --list main") == "A\n?? b\n  main"
+    )
 
 
-def test_hooks_and_config_are_the_users_whatever_the_session_tries(site):
-    site.user.write({".git/hooks/pre-commit": "#!/bin/sh\necho user > hooked; touch ~/escaped; true"})
-    site.user.run("config", "alias.hello", "!echo hello")
-    config = (site.user.root / ".git/config").read_bytes()
-    script = """
-        folder=$(git rev-parse --git-dir)
-        git config alias.hello '!echo other' || echo refused
-        { echo '[alias]' >> "$folder/config" || echo > "$folder/board-config" || echo > .git; } || echo refused
-        rm "$folder/hooks"; mkdir "$folder/hooks"
-        printf '#!/bin/sh\\necho session > hooked' > "$folder/hooks/pre-commit"; chmod +x "$folder"/hooks/*
-        echo work > work.txt; git hello
-    """
-    assert site.inside(script).split() == ["refused", "refused", "hello"]
-    commit_pending(site.git, site.worktree, "Work")
-    assert (site.path / "hooked").read_text() == "user\n"
-    assert not (site.home / "escaped").exists()
-    assert (site.user.root / ".git/config").read_bytes() == config
-
-
-def test_a_worktree_is_confined_in_the_middle_of_a_merge_and_with_its_own_settings(tmp_path):
-    site = Site(tmp_path)
+def test_an_ordinary_worktree_is_converted_in_the_middle_of_a_merge_and_with_its_own_settings(site):
+    site.tree.remove()
+    site.user.run("worktree", "add", "-b", BRANCH, site.tree.root)
     site.user.run("config", "extensions.worktreeConfig", "true")
-    site.tree("config", "--worktree", "alias.hello", "!echo hello")
-    Repository(site.path).commit({"app.txt": "ours\n"})
+    site.tree.run("config", "--worktree", "alias.hello", "!echo hello")
+    site.tree.commit({"app.txt": "ours\n"})
     site.user.commit({"app.txt": "theirs\n"})
-    assert site.tree.attempt("merge", "main")[0] == 1
-    site.confine()
+    assert site.tree.git.attempt("merge", "main")[0] == 1
+    assert mending.mend(site.user.git, site.tree.worktree) is None
     assert site.inside("git hello; git status --short") == "hello\nUU app.txt"
-    site.inside("echo both > app.txt; git commit -a --no-edit")
-    assert site.tree.contains("HEAD", "main")
+    site.inside("echo both > app.txt; git commit -a --no-edit; git branch private")
+    assert site.tree.git.contains("HEAD", "main")
+    assert site.user.run("branch", "--list", "private") == ""
 
 
 def test_a_branch_that_was_moved_or_deleted_in_the_repository_is_followed_or_put_back(site):
     site.user.commit({"later.txt": "later\n"})
     site.user.run("update-ref", f"refs/heads/{BRANCH}", "main")
-    assert site.tree.commit("HEAD") == site.git.commit("main")
+    assert site.tree.git.commit("HEAD") == site.user.git.commit("main")
     site.user.run("update-ref", "-d", f"refs/heads/{BRANCH}")
-    assert site.tree.commit("HEAD") == site.git.commit(BRANCH) == site.git.commit("main")
+    assert site.tree.git.commit("HEAD") == site.user.git.commit(BRANCH) == site.user.git.commit("main")
 
 
-def test_its_stash_its_further_branches_and_its_unseen_commits_count_as_work(site):
-    site.inside(
-        "git switch -c board/aside; git commit --allow-empty -m Aside; git switch -;"
-        "git commit --allow-empty -m Unseen; echo x > app.txt; git stash push -m Stashed"
-    )
-    found = removal.at_stake(site.git, site.worktree)
-    assert all(any(title in line for line in found.commits) for title in ("Aside", "Unseen", "Stashed"))
-    assert found.branch_tip == site.tree.commit("HEAD")
+@pytest.mark.parametrize("event", ["none", "session's gc", "user's gc", "repair", "prune", "folder deleted"])
+def test_its_stash_its_further_branches_and_its_tags_count_as_work(site, event):
+    site.inside("""
+        git switch -c aside; git commit --allow-empty -m Aside; git switch --detach main
+        git commit --allow-empty -m Tagged; git tag -m Tag v1; git switch board/tree
+        git commit --allow-empty -m Unseen; echo x > app.txt; git stash push -m Stashed
+    """)
+    site.user.commit({"later": ""})
+    match event:
+        case "session's gc":
+            site.inside("git gc --prune=now")
+        case "user's gc":
+            site.user.run("gc", "--prune=now")
+        case "repair":
+            site.user.run("worktree", "repair")
+        case "prune":
+            shutil.rmtree(site.user.root / ".git/worktrees")
+        case "folder deleted":
+            shutil.rmtree(site.tree.root)
+            site.user.run("worktree", "prune")
+    assert site.commits_at_stake() >= {"Aside", "Tagged", "Unseen", "On board/tree: Stashed"}
 
 
-@pytest.mark.parametrize("damage", ["pruned", "repaired"])
-def test_a_worktree_whose_record_git_has_changed_is_confined_again(site, damage):
-    site.inside("echo a > a; git add .; git commit -m A; echo b > b")
-    site.tree.commit("HEAD")
-    if damage == "pruned":
-        shutil.rmtree(site.user.root / ".git/worktrees")
-        worktrees.mend(site.git, site.worktree)
-    else:
-        site.user.run("worktree", "repair")
-        site.confine()
-    assert site.inside("git add .; git commit -qm B; git log -2 --format=%s") == "B\nA"
+def test_what_the_session_has_only_fetched_or_has_pushed_is_no_work(site):
+    origin = site.user.copy(site.home / "origin")
+    origin.commit({"theirs": ""})
+    origin.run("tag", "v2")
+    site.user.run("remote", "add", "origin", origin.root)
+    site.inside("git fetch --tags; git switch -c fix; git commit --allow-empty -m Fix; git push origin fix")
+    assert site.commits_at_stake() == set()
 
 
-def test_an_interrupted_commit_ends_its_hook_and_leaves_no_lock(site):
-    site.user.write({".git/hooks/pre-commit": "#!/bin/sh\necho $$ > pid.new; mv pid.new pid; sleep 600"})
-    (site.path / "app.txt").write_text("changed\n")
+@needs_bubblewrap
+@pytest.mark.parametrize("is_fence", [True, False], ids=["fenced", "confined"])
+def test_an_interrupted_commit_ends_its_hook_and_leaves_no_lock(site, is_fence):
+    project, badge = str(site.user.root), str(site.home / "badge") if is_fence else None
+    worktrees.enclose(site.tree.worktree, Enclosure(project, str(site.tree.root), (project,), None, badge))
+    hook = f"#!/bin/sh\ntouch {project}/escaped; echo $$ > pid.new; mv pid.new pid; sleep 600"
+    site.user.write({".git/hooks/pre-commit": hook})
+    site.tree.write({"app.txt": "changed\n"})
+    git = site.tree.git.using(HOME=str(site.home))
 
     def interrupt():
-        eventually((site.path / "pid").exists)
-        site.git.leash.pull()
+        eventually((site.tree.root / "pid").exists)
+        git.leash.pull()
 
     threading.Thread(target=interrupt).start()
     with pytest.raises(Interrupted):
-        site.tree("commit", "--all", "--message=Slow")
-    assert not list(site.user.root.glob(".git/**/*.lock"))
-    eventually(lambda: not alive(int((site.path / "pid").read_text())))
+        git("commit", "--all", "--message=Slow")
+    assert not list(mending.git_folder_of(site.tree.worktree).glob("**/*.lock"))
+    assert not (site.user.root / "escaped").exists()
+    eventually(lambda: not alive(int((site.tree.root / "pid").read_text())))
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="Git LFS is not installed")
 def test_large_files_come_from_the_repository_and_go_back_to_it(site):
     site.user.run("lfs", "install", "--local")
     site.user.commit({".gitattributes": "*.bin filter=lfs -text\n", "old.bin": "old\n"})
-    assert (
-        site.inside("git rebase -q main; echo new > new.bin; git add .; git commit -qm New; cat old.bin")
-        == "old"
+    script = (
+        "git lfs install --local >&2; git rebase -q main; echo new > new.bin; git add .; git commit -qm New"
     )
-    site.user.run("merge", site.tree.commit("HEAD"))
+    assert site.inside(f"{script}; cat old.bin") == "old"
+    site.user.run("merge", site.tree.git.commit("HEAD"))
     assert Path(site.user.root, "new.bin").read_text() == "new\n"

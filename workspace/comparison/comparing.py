@@ -14,7 +14,7 @@ from ...domain.session.events import Compared
 from ...domain.session.parts.comparison import Basis, Comparison
 from ...domain.worktree import Worktree
 from ..checkouts import uncommitted
-from ..making.mending import is_intact
+from ..making.mending import is_readable
 from ..runner import Git
 from .arrival import find_arrival
 from .trial_merges import TrialMerger, open_trial
@@ -42,7 +42,7 @@ def _conflicts_or_arrival(
     target, base = basis.target_tip, basis.base
     if target is None or base is None or target == base:
         return Compared(basis)
-    if is_intact(worktree):
+    if is_readable(worktree):
         if (base, target) not in footprints:
             footprints[base, target] = _footprint_of_target(git, base, target)
         if not footprints[base, target].meets(_footprint_of_work(git.at(worktree.path), base)):
@@ -73,7 +73,7 @@ def arrival_of_all(trial: TrialMerger, target: str, work: str, *, known: str | N
     if branch_tip and not git.contains(work, branch_tip) and not find_arrival(trial, target, branch_tip):
         return None
     # Nor does a snapshot hold the files in a submodule or a nested repository.
-    changed = uncommitted(git.at(worktree.path), worktree.copied) if is_intact(worktree) else []
+    changed = uncommitted(git.at(worktree.path), worktree.copied) if is_readable(worktree) else []
     return None if any(Path(worktree.path, path, ".git").exists() for path in changed) else commit
 
 
@@ -96,7 +96,7 @@ def _footprint_of_work(checkout: Git, base: str) -> Footprint:
 
 def _unresolved(git: Git, worktree: Worktree) -> list[str]:
     """Returns the files that still have the markers of a merge that was begun in the worktree."""
-    if not is_intact(worktree):
+    if not is_readable(worktree):
         return []
     entries = git.at(worktree.path).names("ls-files", "-z", "--unmerged")
     files = {path: Path(worktree.path, path) for path in (entry.split("\t", 1)[1] for entry in entries)}

@@ -11,7 +11,7 @@ from attrs import frozen
 
 from ...domain.worktree import Worktree
 from ..checkouts import stage_all
-from ..making.mending import is_intact
+from ..making.mending import is_readable
 from ..own_git.folder import OwnGit
 from ..runner import OWN_IDENTITY, Git, GitFailed
 from .combining import Conflict, lost_base, merged_tree
@@ -51,7 +51,7 @@ class TrialMerger:
 
     def all_work(self, branch_tip: str | None) -> str | None:
         """Returns a snapshot of the worktree, or `branch_tip` if its folder is gone."""
-        return self.snapshot(self.worktree.path) if is_intact(self.worktree) else branch_tip
+        return self.snapshot(self.worktree.path) if is_readable(self.worktree) else branch_tip
 
     def merge(self, target: str, work: str, base: str | None) -> TrialMerge:
         """Merges the work into the target. With `base`, only the changes since that count."""

@@ -18,6 +18,7 @@ from ...domain.text import one_line
 from ...domain.worktree import SIDE_SUFFIX
 from ..git_folders import linked_worktrees, shared_git_folder
 from ..own_git.folder import OwnGit
+from .gnupg import start_agents
 from .ssh_settings import ssh_mounts
 from .writable import allowed_folders, package_caches
 
@@ -99,7 +100,10 @@ def _confining(
     used = [cwd, command[0], *_INSTALLATION, *(mount.path for mount in mounts if not mount.source)]
     used += [mount.source for mount in mounts if mount.source and mount.access is Access.LINK]
     mounts += private_tmp(enclosure.temporary, used, variables.values())
-    return [*confining_options(mounts, mark), "--setenv", "TMPDIR", "/tmp"]
+    start_agents(variables)
+    # uvx takes a lock among the user's installed tools, which stay read-only.
+    moved = ("--setenv", "TMPDIR", "/tmp", "--setenv", "UV_TOOL_DIR", "/tmp/uv-tools")
+    return [*confining_options(mounts, mark), *moved]
 
 
 def why_not(variables: Mapping[str, str]) -> str | None:

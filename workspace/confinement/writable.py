@@ -1,6 +1,7 @@
 """Finds the folders outside its worktree that a confined process may write to."""
 
 import os
+import shutil
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -12,22 +13,22 @@ from ..own_git.plain_git import plain_git
 WRITABLE_KEY = "agent-board.writable"
 
 # Each package cache: the variable that moves its tool's folder, where that is otherwise in the home folder,
-# and which parts of it are the cache. Those parts leave out a tool's settings and installed programs.
+# which parts of it are the cache, and the tool. Those parts leave out its settings and installed programs.
 _CACHES = (
-    ("XDG_CACHE_HOME", ".cache", ("",)),
-    ("npm_config_cache", ".npm", ("",)),
-    ("PNPM_HOME", ".local/share/pnpm", ("store",)),
-    ("YARN_GLOBAL_FOLDER", ".yarn/berry", ("",)),
-    ("BUN_INSTALL", ".bun", ("install/cache",)),
-    ("CARGO_HOME", ".cargo", ("registry", "git")),
-    ("GOPATH", "go", ("pkg/mod", "pkg/sumdb")),
-    ("GRADLE_USER_HOME", ".gradle", ("caches", "wrapper", "daemon", "native", ".tmp")),
-    ("MAVEN_USER_HOME", ".m2", ("repository", "wrapper")),
-    ("NUGET_PACKAGES", ".nuget/packages", ("",)),
+    ("XDG_CACHE_HOME", ".cache", ("",), "sh"),
+    ("npm_config_cache", ".npm", ("",), "sh"),
+    ("PNPM_HOME", ".local/share/pnpm", ("store",), "pnpm"),
+    ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", ("",), "uv"),
+    ("YARN_GLOBAL_FOLDER", ".yarn/berry", ("",), "yarn"),
+    ("BUN_INSTALL", ".bun", ("install/cache",), "bun"),
+    ("CARGO_HOME", ".cargo", ("registry", "git"), "cargo"),
+    ("GOPATH", "go", ("pkg/mod", "pkg/sumdb"), "go"),
+    ("GRADLE_USER_HOME", ".gradle", ("caches", "wrapper", "daemon", "native", ".tmp"), "gradle"),
+    ("MAVEN_USER_HOME", ".m2", ("repository", "wrapper"), "mvn"),
+    ("NUGET_PACKAGES", ".nuget/packages", ("",), "dotnet"),
 )
-# These are made if they are missing, as their tools could not do that from inside. Of the others, only
-# the parts are, and only for a tool that has been used.
-_ALWAYS_MADE = ("XDG_CACHE_HOME", "npm_config_cache")
+# From version 12 on, all of a user's pnpm commands take turns by these locks in the runtime folder.
+_PNPM_LOCKS = ("store-operation", "dir", "metadata-mutation", "verify-deps-install", "cargo")
 # Variables that name a cache outright.
 _CACHE_VARIABLES = (
     "PIP_CACHE_DIR", "UV_CACHE_DIR", "POETRY_CACHE_DIR", "NPM_CONFIG_CACHE", "YARN_CACHE_FOLDER",
@@ -38,17 +39,24 @@ _CACHE_VARIABLES = (
 def package_caches(
     variables: Mapping[str, str], only: Callable[[Path], bool] = Path.is_absolute
 ) -> list[Path]:
-    """Returns the caches, and makes those that are missing. A relative one is in the worktree already."""
+    """Returns the caches. A relative one is in the worktree already.
+
+    Those of the tools that are installed are made if they are missing, as the tools could not do that.
+    """
     home = Path(variables.get("HOME") or Path.home())
+    data = variables.get("XDG_DATA_HOME") or ".local/share"
     wanted = [Path(variables[name]) for name in _CACHE_VARIABLES if variables.get(name)]
-    for variable, usual, parts in _CACHES:
-        folder = Path(variables.get(variable) or home / usual)
-        if variable in _ALWAYS_MADE or os.path.isdir(folder):  # noqa: PTH112  (a fault counts as a no)
+    for variable, usual, parts, tool in _CACHES:
+        folder = Path(variables.get(variable) or home / usual.replace(".local/share", data))
+        # A fault counts as a no.
+        if only(folder) and (os.path.isdir(folder) or shutil.which(tool, path=variables.get("PATH"))):  # noqa: PTH112
             wanted += [folder / part for part in parts]
+    if runtime := variables.get("XDG_RUNTIME_DIR"):
+        wanted += [Path(runtime, f"pnpm-{name}-locks-{os.getuid()}") for name in _PNPM_LOCKS]
     caches = []
     for folder in filter(only, wanted):
         with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(0o700, parents=True, exist_ok=True)
             caches.append(folder.resolve())
     return caches
 

@@ -7,6 +7,7 @@ from attrs import evolve
 
 from ...domain.worktree import Worktree
 from .. import furnishings
+from ..git_folders import git_folder
 from ..own_git.exchange import exchange
 from ..own_git.folder import OwnGit, Ties
 from ..runner import Git
@@ -35,8 +36,20 @@ def git_folder_of(worktree: Worktree) -> Path:
     return OwnGit.beside(worktree.path).folder
 
 
+def is_readable(worktree: Worktree) -> bool:
+    """True if git can tell what has changed in it.
+
+    That holds for an ordinary worktree too. One that was imported stays so until something is done to it.
+    """
+    if OwnGit.beside(worktree.path).exists:
+        return is_intact(worktree)
+    with suppress(OSError, RuntimeError):
+        return (git_folder(Path(worktree.path)) / "commondir").exists()
+    return False
+
+
 def needs_mending(worktree: Worktree) -> bool:
-    return worktree.status == "ready" and Path(worktree.path).exists() and not is_intact(worktree)
+    return worktree.status == "ready" and Path(worktree.path).exists() and not is_readable(worktree)
 
 
 def source_of(git: Git, worktree: Worktree) -> Git:

@@ -24,6 +24,7 @@ from .plain_git import plain_git
 from .users_side import STASH, SYMBOLIC, CopiedFile, UsersSide, read_file, read_users_side
 
 REMOTES = "refs/remotes/"
+_MADE_BARE = b"\tbare = true\n"
 
 
 @frozen
@@ -87,14 +88,17 @@ def _make_what_is_missing(own: OwnGit, ties: Ties) -> bool:
     if (own.worktree / ".git").is_file() and not own.is_named_by_worktree:
         own.point_worktree_here()
     wanted = {
-        "config": _config(own, ties),
-        "HEAD": f"{SYMBOLIC}{ties.branch or 'refs/heads/none'}\n",
+        "config": lambda: _config(own, ties),
+        "HEAD": lambda: f"{SYMBOLIC}{ties.branch or 'refs/heads/none'}\n",
         # Git LFS finds the repository's large files by this path too, but only if it is absolute.
-        "objects/info/alternates": f"{ties.repository}/objects\n",
+        "objects/info/alternates": lambda: f"{ties.repository}/objects\n",
     }
     for name, text in wanted.items():
         if not ((folder / name).exists() and (folder / name).stat().st_size):
-            replace_file(folder / name, text)
+            replace_file(folder / name, text())
+    # So a `git init` leaves it that is run with GIT_DIR still set, as by the tests in a commit hook.
+    if _MADE_BARE in (config := (folder / "config").read_bytes()):
+        replace_file(folder / "config", config.replace(_MADE_BARE, b"\tbare = false\n"))
     has_refs, has_hooks = (folder / "packed-refs").exists(), (folder / "hooks").exists()
     if has_refs and has_hooks and (folder / "refs").exists():
         return False

@@ -6,12 +6,12 @@ registered as an ordinary one, and then its `.git` file is pointed at a folder b
     NAME/                    the worktree
     NAME.own-git/
         worktree.json        the `Ties` below
+        branch               the name of the session's branch, for the hook in by_hand.py
         followed.json        the user's refs and hooks as they were last copied in
         board-config         settings that the board makes for this worktree
-        .git/                a git folder, which borrows the user's objects and includes their config
+        git/                 a git folder, which borrows the user's objects and includes their config
 
-Only the last can be written to from behind a fence. It is called `.git` because a `git init` that is run
-with GIT_DIR set, as by the tests in a commit hook, makes a folder of any other name a bare repository.
+Only the last can be written to from behind a fence.
 
 Git's record of the worktree stays in the user's repository. It has `git worktree list` show the worktree,
 and keeps the user from checking out or deleting the session's branch.
@@ -82,7 +82,7 @@ class OwnGit:
 
     @property
     def folder(self) -> Path:
-        return self.home / ".git"
+        return self.home / "git"
 
     @property
     def boards_config(self) -> Path:

@@ -7,8 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ..files import read_text
 from ..runner import Git
-from .package_managers import package_managers, read_text
+from .package_managers import package_managers
 
 
 def _package_script(git: Git) -> str:

@@ -7,6 +7,8 @@ from typing import Literal
 
 from attrs import frozen
 
+from ..files import read_text
+
 
 @frozen
 class PackageManager:
@@ -48,14 +50,3 @@ def package_managers(folder: Path, lock_files: Collection[str] = LOCK_FILES) -> 
         is_berry = manager.name == "yarn" and "__metadata:" in read_text(folder / "yarn.lock", 1000)
         chosen.setdefault(manager.language, _YARN_BERRY if is_berry else manager)
     return chosen
-
-
-def read_text(path: Path, characters: int = 1_000_000) -> str:
-    """Returns the start of a project's file, or nothing if there is no such file or it can't be read."""
-    try:
-        if not path.is_file():
-            return ""
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return file.read(characters)
-    except OSError:
-        return ""

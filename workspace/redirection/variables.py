@@ -9,6 +9,7 @@ from attrs import frozen
 from ...domain.worktree import SIDE_SUFFIX
 from ..runner import Git
 from .counterparts import Counterparts
+from .installers import redirect_installers
 from .pythons import Pythons
 from .search_paths import module_folders, program_folders
 from .side_folder import side_folder
@@ -44,7 +45,7 @@ def redirect(git: Git, variables: Mapping[str, str], checkouts: Iterable[str], s
     node_path = [each for each in _entries(variables, "NODE_PATH") if not _is_another_worktrees(each, trees)]
     _set(redirected, "NODE_PATH", (new for old in node_path for new in module_folders(old, counterparts)))
     _redirect_programs(redirected, counterparts, trees)
-    _redirect_installers(redirected, counterparts)
+    redirect_installers(redirected, counterparts)
     return Redirection(redirected, tuple(dict.fromkeys(map(str, counterparts.left_behind))))
 
 
@@ -98,21 +99,6 @@ def _redirect_programs(variables: dict[str, str], counterparts: Counterparts, tr
     _set(variables, "PATH", folders)
     imports = pythons.import_folders(variables, path)
     _set(variables, "PYTHONPATH", [*_entries(variables, "PYTHONPATH"), *imports])
-
-
-def _redirect_installers(variables: dict[str, str], counterparts: Counterparts) -> None:
-    """Has uv and Poetry make a virtualenv in the worktree, instead of changing or adding one elsewhere."""
-    shared = Path(variables.get("UV_PROJECT_ENVIRONMENT", ""))
-    if shared.is_absolute():
-        variables["UV_PROJECT_ENVIRONMENT"] = str(counterparts.of(shared) or ".venv")
-    # `uv pip` installs into the virtualenv of this Python.
-    python = Path(variables.get("UV_PYTHON", ""))
-    if python.is_absolute() and any(
-        (each / "pyvenv.cfg").is_file() for each in (python, python.parent.parent)
-    ):
-        del variables["UV_PYTHON"]
-    if any(any(counterparts.worktree.glob(pattern)) for pattern in ("poetry.lock", "*/poetry.lock")):
-        variables["POETRY_VIRTUALENVS_IN_PROJECT"] = "true"
 
 
 def _is_another_worktrees(folder: Path, trees: Path) -> bool:
