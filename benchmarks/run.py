@@ -197,7 +197,12 @@ def tools() -> None:
         def round_trip() -> float:
             return median(b.received - a.received for a, b in pairwise(rig.model.requests[-61:]))
 
-        for name, turn in (("bash", bash("true")), ("write", call("write", path="out.txt", content="x"))):
+        write = call("write", path="out.txt", content="x")
+        for name, turn, *flags in (
+            ("bash", bash("true")),
+            ("write", write),
+            ("fenced bash", bash("true"), "--worktree"),
+        ):
             bare, ours, memory = [], [], []
             for _ in range(3):
                 rig.model.on("loop", *[turn] * 60)
@@ -205,7 +210,7 @@ def tools() -> None:
                     bare.append(round_trip())
                     theirs = megabytes(pid)
                 rig.model.on("loop", *[turn] * 60)
-                rig.cli("wait", session := rig.run("loop"))
+                rig.cli("wait", session := rig.run("loop", *flags))
                 ours.append(round_trip())
                 memory.append(megabytes(rig.show(session)["pid"]) / theirs)
                 rig.cli("done", session)

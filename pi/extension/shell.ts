@@ -12,7 +12,8 @@ const DEADLINE_MS = 30_000;
 /** How programs report what a fence or a sandbox refuses. */
 const REFUSALS = {
   write: /read-only file system|\bEROFS\b/i,
-  privilege: /no new privileges|effective uid is not 0|must be owned by uid 0|is owned by uid \d+, should be 0/i,
+  privilege:
+    /no new privileges|effective uid is not 0|must be owned by uid 0|is owned by uid \d+, should be 0/i,
 };
 
 export function attendToCommands(pi: ExtensionAPI, link: Link): void {

@@ -10,9 +10,8 @@ from agent_board.domain.session import commands
 from agent_board.persistence.settings import load_settings
 from agent_board.pi.folders import store_folder, worktrees_folder
 from support.confinement import needs_bubblewrap
-from support.landing import landing_of, merge_all
+from support.landing import landing_of, merge_all, work, worktree_of
 from support.scripted_pi import Gate
-from support.work import work, worktree_of
 
 pytestmark = needs_bubblewrap
 
@@ -53,7 +52,7 @@ async def test_a_changed_setting_holds_from_the_next_run_in_a_new_pi(tree, repo)
 
 
 async def test_a_running_session_is_let_out_between_two_steps(tree, repo):
-    tree.pi.on("task", gate := Gate(), Gate())
+    tree.pi.on("task", gate := Gate(), "Never reached.")
     session = await tree.run("task", worktree=True)
     await tree.reached(gate)
     assert (await tree.act(session, commands.Set(fence=False)))["fenced"]

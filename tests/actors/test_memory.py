@@ -4,9 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 from agent_board.actors.roster import memory
-from support.landing import at_rest, landing_of, queue
+from support.landing import at_rest, landing_of, queue, work
 from support.scripted_pi import Gate
-from support.work import work
 
 GIB = 1024**3
 

@@ -7,8 +7,8 @@ from agent_board.protocol.frames import new_id
 from agent_board.protocol.messages.changes import Diff
 from agent_board.protocol.messages.sessions import ListRuns, Purge
 from agent_board.protocol.messages.starting import Fork
+from support.landing import work, worktree_of
 from support.scripted_pi import Gate, writes
-from support.work import work, worktree_of
 
 SIZE = 300_000
 

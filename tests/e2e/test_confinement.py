@@ -57,7 +57,7 @@ def test_a_confined_session_is_taken_from_set_up_to_landing_and_changes_nothing_
         "caches": "mkdir -p ~/.cache/pip ~/.npm/_cacache",
         "commit": "echo one > one.txt && git add . && git commit -m One",
         "stash": "echo two > one.txt && git stash && git stash pop && git checkout . && git stash list",
-        "own copies": "git branch -f keep HEAD && git config user.name Other",
+        "own copies": "git branch -D keep && git config user.name Other",
         "list": f"{VERB} list",
     }
     forbidden = {

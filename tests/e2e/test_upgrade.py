@@ -107,14 +107,12 @@ def test_the_worktrees_stashes_and_records_of_0_2_0_are_whole(rig, repo, model):
     assert [rig.cli(*look).stdout.strip() for look in looks] == before
     for name, session in sessions.items():
         rig.cli("discard", session, "--undo")
-        go_on = "git status --short; git -C library log --format=%s; git stash pop -q; git stash list; touch ~/my*/x"
+        go_on = "git status --short | cut -c4- | grep -v junk; cat junk; git -C library log --format=%s; git stash pop -q; git stash list; touch ~/my*/app.txt"
         model.on("go on", bash(go_on), "Went on.")
         rig.cli("reply", session, "go on")
         row = rig.until(session, state="idle", last_text="Went on.")
         assert (row["fenced"], row["sandbox"]) == (True, name == "confined")
-        assert rig.said(session, "toolResult")[-1].startswith(
-            f"A  junk\nA  {name}-staged\nAdd lib.txt\ntouch: "
-        )
+        assert rig.said(session, "toolResult")[-1].startswith(f"{name}-staged\njunk\nAdd lib.txt\ntouch: ")
         rig.cli("discard", session, "junk")
         rig.cli("merge", session)
         assert {path.name for path in repo.glob(f"{name}-*")} == {

@@ -143,7 +143,7 @@ def test_a_worktree_that_cannot_be_made_leaves_nothing(rig, repo, model, fault):
         ]
     assert (
         model.requests,
-        list(rig.trees.iterdir()),
+        list(rig.trees.glob("*")),
         rig.git("branch", "--list", "board/*"),
     ) == ([], [], "")
     assert len(rig.git("worktree", "list").splitlines()) == 1

@@ -60,7 +60,7 @@ class MadeWorktree(Repository):
     def committed(self):
         """Commits what is pending, as a merge does. Returns the paths that would land."""
         tip = commit_pending(self.main, self.worktree, "Work")
-        return self.git.names("diff", "--name-only", "-z", f"{self.worktree.target}...{tip}")
+        return self.main.names("diff", "--name-only", "-z", f"{self.worktree.target}...{tip}")
 
     def records(self, *also_in):
         checkouts = [str(self.root), *filter(None, also_in)]

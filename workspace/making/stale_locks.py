@@ -13,10 +13,13 @@ from pathlib import Path
 import psutil
 
 from ...domain.worktree import Worktree
+from ..git_folders import git_folder, shared_git_folder
 from ..process_faults import UNREADABLE
 from ..runner import Git
 from .mending import git_folder_of, is_intact, mend
 
+# Where refs are kept in a reftable, git locks this one file to move any of them.
+_REFTABLE = "reftable/tables.list"
 # Long enough for a program that is not git, such as an editor, to finish with a lock.
 _MOMENT = 0.3
 # How long to wait for the user's own git commands to end.
@@ -38,10 +41,11 @@ def mend_and_unlock(git: Git, worktree: Worktree) -> None:
 def clear_stale_locks(git: Git, worktree: Worktree, target_checkout: str | None) -> None:
     """Clears all that an interrupted making, merge or purge of this worktree can have left."""
     files = _files_of_worktree(git, worktree)
-    files += [git.path_of(name) for name in ("packed-refs", "config", f"refs/heads/{worktree.target}")]
+    names = ("packed-refs", "config", f"refs/heads/{worktree.target}")
+    files += [shared_git_folder(git.folder) / name for name in names]
     if target_checkout:
         checkout = git.at(target_checkout)
-        files += [checkout.path_of("HEAD"), checkout.path_of("ORIG_HEAD")]
+        files += [git_folder(checkout.folder) / name for name in ("HEAD", "ORIG_HEAD", _REFTABLE)]
         # A merge's own lock on the index says whose it is, unless the kill came before it could.
         index = checkout.path_of("index")
         if _lock_of(index).exists() and not _lock_of(index).stat().st_size:
@@ -50,7 +54,7 @@ def clear_stale_locks(git: Git, worktree: Worktree, target_checkout: str | None)
 
 
 def _files_of_worktree(git: Git, worktree: Worktree) -> list[Path]:
-    files = [git.path_of(f"refs/heads/{worktree.branch}")]
+    files = [shared_git_folder(git.folder) / name for name in (f"refs/heads/{worktree.branch}", _REFTABLE)]
     if is_intact(worktree):
         own_folder = git_folder_of(worktree)
         names = ("index", "HEAD", "ORIG_HEAD", "config", "packed-refs", f"refs/heads/{worktree.branch}")

@@ -6,7 +6,7 @@ changed in the worktree. A remote's branches are nobody's work, so there the lat
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -87,7 +87,7 @@ def _make_what_is_missing(own: OwnGit, ties: Ties) -> bool:
     folder = own.folder
     if (own.worktree / ".git").is_file() and not own.is_named_by_worktree:
         own.point_worktree_here()
-    wanted = {
+    wanted: dict[str, Callable[[], str]] = {
         "config": lambda: _config(own, ties),
         "HEAD": lambda: f"{SYMBOLIC}{ties.branch or 'refs/heads/none'}\n",
         # Git LFS finds the repository's large files by this path too, but only if it is absolute.
