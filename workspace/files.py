@@ -84,3 +84,11 @@ def read_text(path: Path, characters: int = 1_000_000) -> str:
             return file.read(characters)
     except OSError:
         return ""
+
+
+def names_in(folder: Path) -> set[str]:
+    """Returns the names of a folder's entries, or none if it can't be read."""
+    try:
+        return set(os.listdir(folder))  # noqa: PTH208  (making a Path of each takes far longer)
+    except OSError:
+        return set()

@@ -35,6 +35,8 @@ _TIMEOUT = 600
 _ALWAYS = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": "true"}
 # Each checkout has these files of its own, which are asked for several times in every run.
 _IN_OWN_FOLDER = ("index", "MERGE_HEAD")
+# The board gives these commands no ref but HEAD, and they move none.
+_ABOUT_FILES = ("add", "config", "diff", "ls-files", "read-tree", "status", "update-index", "write-tree")
 # Settings for a command whose result must survive a power cut, because the worktree is removed next.
 DURABLE = ("core.fsync=objects,reference", "core.fsyncMethod=batch")
 # Variables for a commit that is on none of the user's branches. They may have given git no name.
@@ -161,23 +163,24 @@ class Git:
         """Returns the command's exit status, output and error output. Its output can go `into` a file."""
         self.leash.check()
         words = ["/usr/bin/env", *self._command(), *arguments]
-        enclosure = self._exchange()
+        enclosure = self._exchange(reads_refs=arguments[0] not in _ABOUT_FILES)
         is_confined = enclosure is not None and arguments[0] not in RUN_NO_PROGRAM
         if enclosure and is_confined:
             with _as_git_failure():
                 words = enclosed_git(words, enclosure, self._environment)
         outcome = self._run(words, arguments[0], stdin, into, is_confined=is_confined)
-        self._exchange()
+        if arguments[0] not in (*_ABOUT_FILES, *RUN_NO_PROGRAM):
+            self._exchange(reads_refs=False)
         return outcome
 
-    def _exchange(self) -> Enclosure | None:
+    def _exchange(self, *, reads_refs: bool) -> Enclosure | None:
         """In a worktree of the board's, brings it in step with the repository and returns its enclosure."""
         own = OwnGit.around(self.folder)
         # A verb that is run from behind the fence is enclosed already, and could not write there.
         if own is None or not os.access(own.home, os.W_OK):
             return None
         with _as_git_failure():
-            return exchange(own, self._variables).enclosure
+            return exchange(own, self._variables, reads_refs=reads_refs).enclosure
 
     @property
     def _environment(self) -> dict[str, str]:
@@ -212,7 +215,7 @@ class Git:
     def query(self, *arguments: str) -> tuple[int, str, str]:
         """Like `attempt`, for a quick look-up that runs no hook or filter. Its errors are in English."""
         self.leash.check()
-        self._exchange()
+        self._exchange(reads_refs=arguments[0] not in _ABOUT_FILES)
         # Without this, importing GitPython fails where git is not on the supervisor's own PATH.
         os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
         import git

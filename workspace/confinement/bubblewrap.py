@@ -15,7 +15,8 @@ from ...domain.confinement.mounts import Access, Mount, confining_options, fenci
 from ...domain.environment import MARK
 from ...domain.errors import Code, Refusal
 from ...domain.text import one_line
-from ...domain.worktree import SIDE_SUFFIX
+from ...domain.worktree import GIT_SUFFIX, SIDE_SUFFIX
+from ..files import names_in
 from ..git_folders import linked_worktrees, shared_git_folder
 from ..own_git.folder import OwnGit
 from .gnupg import start_agents
@@ -55,9 +56,17 @@ def enclosed(
 def _read_only(enclosure: Enclosure) -> set[Path]:
     """Returns the protected folders, with the git folder and the worktrees of each that is a checkout."""
     named = {Path(folder).resolve() for folder in enclosure.protected}
-    repositories = {_repository_of(folder) for folder in named if (folder / ".git").exists()}
-    others = repositories | {path for each in repositories for path in linked_worktrees(each)}
-    return named | {path.resolve() for path in others if path.parent not in named}
+    checkouts = {folder for folder in named if (folder / ".git").exists()}
+    repositories = set(map(_repository_of, checkouts))
+    # There may be hundreds of the board's own, which are covered already. A record has its worktree's name.
+    covered = {
+        name.removesuffix(GIT_SUFFIX)
+        for each in named - checkouts
+        for name in names_in(each)
+        if name.endswith(GIT_SUFFIX)
+    }
+    others = {path.resolve() for each in repositories for path in linked_worktrees(each, covered)}
+    return named | repositories | others
 
 
 def _repository_of(checkout: Path) -> Path:
@@ -74,10 +83,10 @@ def _worktree_mounts(worktree: Path) -> list[Mount]:
 
 def _everyday_mounts(mounts: Sequence[Mount], variables: Mapping[str, str]) -> list[Mount]:
     """Keeps caches and temporary files writable where a fence covers them, as when home is a checkout."""
-    covered = [Path(mount.path) for mount in mounts if mount.access is Access.READ]
+    covered = tuple(f"{mount.path}/" for mount in mounts if mount.access is Access.READ)
 
     def is_covered(folder: Path) -> bool:
-        return any(each in covered for each in folder.parents)
+        return str(folder).startswith(covered)
 
     folders = [Path(variables[name]) for name in ("TMPDIR", "XDG_RUNTIME_DIR") if variables.get(name)]
     folders += package_caches(variables, only=is_covered)

@@ -20,7 +20,7 @@ from ..files import delete_folder, replace_file
 from ..own_git.exchange import Followed, save_followed
 from ..own_git.folder import OwnGit, Ties
 from ..own_git.own_refs import OwnRefs
-from ..own_git.users_side import STASH, SYMBOLIC, read_users_side
+from ..own_git.users_side import STASH, SYMBOLIC, users_refs
 from ..redirection.side_folder import side_folder
 from ..runner import Git
 
@@ -81,7 +81,7 @@ def _as_confined(git: Git, own: OwnGit, ties: Ties) -> Ties:
     with suppress(FileNotFoundError, ValueError):
         _, given = json.loads(Path(ties.record, f"{_CONFINED}.json").read_bytes())
     # Its packed refs were its copy of the user's.
-    users = read_users_side(ties.repository, git.variables).refs
+    users = users_refs(ties.repository, git.variables).by_name
     save_followed(
         own, Followed({name: at for name, at in OwnRefs(own.folder).packed().items() if name in users})
     )

@@ -14,7 +14,7 @@ from ..git_folders import git_folder
 from ..hooks import without_hooks
 from ..own_config import add_settings, read_settings
 from ..own_git.object_sharing import LARGE_FILES, share_objects
-from ..own_git.users_side import read_users_side
+from ..own_git.users_side import users_files
 from ..runner import Git, GitFailed
 from ..submodules import submodules
 from . import filters
@@ -106,8 +106,7 @@ def _inherit(inner: Git, theirs: Git) -> None:
     have = read_settings(inner, "--local")
     add_settings(inner, [(k, value) for k in keys if k not in have for value in settings[k]])
     # Copies, as in a worktree, so that an installer of hooks changes none of the user's.
-    users = read_users_side(str(their_record), theirs.variables)
-    for name, file in users.files.items():
+    for name, file in users_files(str(their_record)).by_name.items():
         if name.startswith("hooks/"):
             file.write(record / name)
     share_objects(their_record, record, (LARGE_FILES,))

@@ -9,7 +9,7 @@ import shlex
 
 from ...domain.environment import GIT_LOCATION, MARK
 from .folder import OwnGit, Ties
-from .users_side import CopiedFile, UsersSide
+from .users_side import CopiedFile
 
 EVENT = "reference-transaction"
 HOOK = f"hooks/{EVENT}"
@@ -24,10 +24,10 @@ def command(own: OwnGit, ties: Ties) -> str:
     return f'if [ "$1" = committed ] && [ -z "${MARK}" ]; then ({steps}) </dev/null 2>/dev/null; fi; true'
 
 
-def hook(own: OwnGit, ties: Ties, users: UsersSide) -> CopiedFile:
+def hook(own: OwnGit, ties: Ties, users: CopiedFile | None) -> CopiedFile:
     """Returns the hook's file, which goes on to run the user's hook of the same name."""
     lines = ["#!/bin/sh", command(own, ties)]
-    if HOOK in users.files and users.files[HOOK].is_program:
+    if users and users.is_program:
         lines.append(f'exec {shlex.quote(f"{ties.repository}/{HOOK}")} "$@"')
     return CopiedFile(os.fsencode("\n".join([*lines, ""])), is_program=True)
 

@@ -6,6 +6,7 @@ changed in the worktree. A remote's branches are nobody's work, so there the lat
 """
 
 import json
+import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +22,7 @@ from .folder import OwnGit, Ties
 from .object_sharing import share_objects
 from .own_refs import OwnRefs
 from .plain_git import plain_git
-from .users_side import STASH, SYMBOLIC, CopiedFile, UsersSide, read_file, read_users_side
+from .users_side import STASH, SYMBOLIC, CopiedFile, read_file, users_files, users_refs
 
 REMOTES = "refs/remotes/"
 _MADE_BARE = b"\tbare = true\n"
@@ -35,17 +36,27 @@ class Followed:
     files: dict[str, str] = Factory(dict)
 
 
-def exchange(own: OwnGit, variables: Mapping[str, str]) -> Ties:
-    """Brings both sides up to date. It runs no git if nothing has changed. Raises Refusal or OSError."""
+def exchange(own: OwnGit, variables: Mapping[str, str], *, reads_refs: bool = True) -> Ties:
+    """Brings both sides up to date. It runs no git if nothing has changed. Raises Refusal or OSError.
+
+    For a command that `reads_refs` of the user's not at all, those are left as they are.
+    """
     with own.locked():
         before = ties = own.ties()
         if _make_what_is_missing(own, ties):
-            ties = evolve(ties, followed=None)
-        users = read_users_side(ties.repository, variables)
-        if users.digest != ties.followed:
-            ties = evolve(ties, followed=users.digest if _follow(own, ties, users) else None)
+            ties = evolve(ties, followed_refs=None, followed_files=None)
+        if (files := users_files(ties.repository)).digest != ties.followed_files:
+            _follow_files(own, ties, files.by_name)
+            ties = evolve(ties, followed_files=files.digest)
+        theirs = ties.given
+        if reads_refs or ties.followed_refs is None:
+            refs = users_refs(ties.repository, variables)
+            theirs = refs.by_name.get(ties.branch or "")
+            if refs.digest != ties.followed_refs:
+                is_complete = _follow_refs(own, ties.branch, refs.by_name)
+                ties = evolve(ties, followed_refs=refs.digest if is_complete else "")
         if ties.branch:
-            ties = evolve(ties, given=_exchange_branch(own, ties, users.refs.get(ties.branch), variables))
+            ties = evolve(ties, given=_exchange_branch(own, ties, theirs, variables))
         if ties != before:
             own.save(ties)
         return ties
@@ -94,7 +105,7 @@ def _make_what_is_missing(own: OwnGit, ties: Ties) -> bool:
         "objects/info/alternates": lambda: f"{ties.repository}/objects\n",
     }
     for name, text in wanted.items():
-        if not ((folder / name).exists() and (folder / name).stat().st_size):
+        if _is_missing_or_empty(f"{folder}/{name}"):
             replace_file(folder / name, text())
     # So a `git init` leaves it that is run with GIT_DIR still set, as by the tests in a commit hook.
     if _MADE_BARE in (config := (folder / "config").read_bytes()):
@@ -107,6 +118,13 @@ def _make_what_is_missing(own: OwnGit, ties: Ties) -> bool:
     before = read_followed(own)
     save_followed(own, Followed(before.refs if has_refs else {}, before.files if has_hooks else {}))
     return True
+
+
+def _is_missing_or_empty(file: str) -> bool:
+    try:
+        return not os.stat(file).st_size  # noqa: PTH116  (making a Path takes longer than the call)
+    except FileNotFoundError:
+        return True
 
 
 def _config(own: OwnGit, ties: Ties) -> str:
@@ -123,10 +141,10 @@ def _config(own: OwnGit, ties: Ties) -> str:
     )
 
 
-def _follow(own: OwnGit, ties: Ties, users: UsersSide) -> bool:
+def _follow_refs(own: OwnGit, branch: str | None, users: Mapping[str, str]) -> bool:
     """Copies in what the user has changed. Returns False if one ref has to wait until it is switched from."""
-    refs, before, branch = OwnRefs(own.folder), read_followed(own), ties.branch
-    wanted = {name: value for name, value in users.refs.items() if name != branch}
+    refs, before = OwnRefs(own.folder), read_followed(own)
+    wanted = {name: value for name, value in users.items() if name != branch}
     # Moving the branch that is checked out would make the files look like a revert of the user's commits.
     in_use = (refs.loose("HEAD") or "").removeprefix(SYMBOLIC)
     is_held_back = in_use in before.refs and in_use != branch and wanted.get(in_use) != before.refs[in_use]
@@ -141,22 +159,25 @@ def _follow(own: OwnGit, ties: Ties, users: UsersSide) -> bool:
             if name != branch and (name.startswith(REMOTES) or now.get(name) == before.refs.get(name))
         }
         refs.change(packed, changes)
-    files = users.files | {by_hand.HOOK: by_hand.hook(own, ties, users)}
-    digests = {name: file.digest for name, file in files.items()}
-    for name in _differing(before.files, digests):
-        _follow_file(own.folder / name, before.files.get(name), files.get(name))
-    save_followed(own, Followed(wanted, digests))
+    save_followed(own, evolve(before, refs=wanted))
     return not is_held_back
 
 
-def _follow_file(path: Path, digest_before: str | None, file: CopiedFile | None) -> None:
-    found = read_file(path)
-    if (found.digest if found else None) != digest_before:
-        return
-    if file:
-        file.write(path)
-    else:
-        path.unlink(missing_ok=True)
+def _follow_files(own: OwnGit, ties: Ties, users: dict[str, CopiedFile]) -> None:
+    files, before = (
+        users | {by_hand.HOOK: by_hand.hook(own, ties, users.get(by_hand.HOOK))},
+        read_followed(own),
+    )
+    digests = {name: file.digest for name, file in files.items()}
+    for name in _differing(before.files, digests):
+        found = read_file(own.folder / name)
+        if (found.digest if found else None) != before.files.get(name):
+            continue
+        if name in files:
+            files[name].write(own.folder / name)
+        else:
+            (own.folder / name).unlink(missing_ok=True)
+    save_followed(own, evolve(before, files=digests))
 
 
 def _differing(before: Mapping[str, str], after: Mapping[str, str]) -> Iterable[str]:

@@ -20,6 +20,7 @@ and keeps the user from checking out or deleting the session's branch.
 import json
 import os
 from contextlib import AbstractContextManager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -46,10 +47,16 @@ class Ties:
     # The ref of the one branch that goes to the repository, and the commit at which both sides last had it.
     branch: str | None = None
     given: str | None = None
-    # The digest of the user's refs and hooks when they were last copied in.
-    followed: str | None = None
+    # The digests of the user's refs, and of their hooks and the like, when those were last copied in.
+    followed_refs: str | None = None
+    followed_files: str | None = None
     # What the board's own git commands run in here, as they may run hooks that the session has rewritten.
     enclosure: Enclosure | None = None
+
+
+@lru_cache(maxsize=256)
+def _parsed(text: bytes) -> Ties:
+    return cattrs.structure(json.loads(text), Ties)
 
 
 @frozen
@@ -111,7 +118,7 @@ class OwnGit:
     def ties(self) -> Ties:
         """Raises OSError if they have gone, or a power cut has left their file empty."""
         try:
-            return cattrs.structure(json.loads((self.home / _TIES).read_bytes()), Ties)
+            return _parsed((self.home / _TIES).read_bytes())
         except ValueError:
             raise OSError(f"{self.home / _TIES} is damaged") from None
 

@@ -8,9 +8,10 @@ import os
 import re
 import shlex
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from attrs import frozen
 
@@ -26,9 +27,9 @@ _FILES = ("info/exclude", "info/attributes", "shallow")
 # A script that has one of these finds other files from where it lies, and would not find them from a copy.
 _OWN_LOCATION = re.compile(rb"\$\{?0|BASH_SOURCE|__file__|__dirname|__dir__|import\.meta", re.IGNORECASE)
 # File times move in ticks, so a file that has changed within the last one may change again unnoticed.
-_TICK_NS, _TICK_OF_WHOLE_SECONDS_NS = 20_000_000, 2_000_000_000
+_TICK_NS, _TICK_OF_WHOLE_SECONDS_NS = 10_000_000, 2_000_000_000
 
-_Stamps = dict[str, int]
+Value = TypeVar("Value")
 
 
 @frozen
@@ -45,40 +46,63 @@ class CopiedFile:
 
 
 @frozen
-class UsersSide:
-    refs: dict[str, str]
-    # By their paths within a git folder.
-    files: dict[str, CopiedFile]
+class Reading(Generic[Value]):
+    by_name: dict[str, Value]
     digest: str
 
 
-_latest: dict[str, tuple[_Stamps, UsersSide]] = {}
+class _Cache(Generic[Value]):
+    """Keeps what was read of each repository, with the change times of the paths that it was read from."""
+
+    def __init__(self) -> None:
+        self._latest: dict[str, tuple[dict[str, int], Reading[Value]]] = {}
+
+    def get(
+        self, repository: str, watched: Callable[[Path], Iterable[Path]], read: Callable[[], dict[str, Value]]
+    ) -> Reading[Value]:
+        if repository in self._latest:
+            stamps, reading = self._latest[repository]
+            if all(_changed_ns(path) == stamp for path, stamp in stamps.items()):
+                return reading
+        began = time.time_ns()
+        # Before anything is read, so that a change in between is noticed by the next call.
+        stamps = {str(path): _changed_ns(str(path)) for path in watched(Path(repository))}
+        by_name = read()
+        reading = Reading(by_name, hashlib.sha256(ascii(by_name).encode()).hexdigest())
+        newest = max(stamps.values())
+        if newest + (_TICK_NS if newest % 10**9 else _TICK_OF_WHOLE_SECONDS_NS) < began:
+            self._latest[repository] = stamps, reading
+        return reading
 
 
-def read_users_side(repository: str, variables: Mapping[str, str]) -> UsersSide:
-    if repository in _latest:
-        stamps, side = _latest[repository]
-        if all(_changed_ns(path) == stamp for path, stamp in stamps.items()):
-            return side
-    began, root = time.time_ns(), Path(repository)
-    # Before anything is read, so that a change in between is noticed by the next call.
-    stamps = {path: _changed_ns(path) for path in _watched(root)}
-    listing = plain_git(
-        variables, f"--git-dir={root}", "for-each-ref", "--format=%(refname) %(objectname) %(symref)"
+_refs, _files = _Cache[str](), _Cache[CopiedFile]()
+
+
+def users_refs(repository: str, variables: Mapping[str, str]) -> Reading[str]:
+    """Returns the value of each ref in the git folder `repository`."""
+
+    def read() -> dict[str, str]:
+        layout = "--format=%(refname) %(objectname) %(symref)"
+        listing = plain_git(variables, f"--git-dir={repository}", "for-each-ref", layout)
+        return {
+            name: SYMBOLIC + other if other else commit
+            for name, commit, other in (line.split(" ") for line in listing.split("\n") if line)
+            if not f"{name}/".startswith(_NOT_COPIED)
+        }
+
+    # Git changes a ref by renaming a file, which shows in the time of the folder that has it.
+    return _refs.get(
+        repository, lambda root: [root / "packed-refs", root / "reftable", *_folders(root / "refs")], read
     )
-    entries = (line.split(" ") for line in listing.split("\n") if line)
-    refs = {
-        name: SYMBOLIC + other if other else commit
-        for name, commit, other in entries
-        if not f"{name}/".startswith(_NOT_COPIED)
-    }
-    files = dict(_copied_files(root))
-    facts = (listing, *(f"{name} {file.digest}" for name, file in files.items()))
-    side = UsersSide(refs, files, hashlib.sha256(os.fsencode("\0".join(facts))).hexdigest())
-    newest = max(stamps.values())
-    if newest + (_TICK_NS if newest % 10**9 else _TICK_OF_WHOLE_SECONDS_NS) < began:
-        _latest[repository] = stamps, side
-    return side
+
+
+def users_files(repository: str) -> Reading[CopiedFile]:
+    """Returns the hooks and the like, by their paths within the git folder `repository`."""
+
+    def watched(root: Path) -> list[Path]:
+        return [*(root / name for name in _FILES), *_folders(root / "hooks"), *_hooks(root)]
+
+    return _files.get(repository, watched, lambda: dict(_copied_files(Path(repository))))
 
 
 def read_file(path: Path) -> CopiedFile | None:
@@ -87,11 +111,8 @@ def read_file(path: Path) -> CopiedFile | None:
     return None
 
 
-def _watched(root: Path) -> list[str]:
-    """Git changes a ref by renaming a file, which shows in the time of the folder that has it."""
-    paths = [root / name for name in ("packed-refs", "reftable", "hooks", *_FILES)]
-    folders = (folder for top in ("refs", "hooks") for folder, _, _ in os.walk(root / top))
-    return [*map(str, (*paths, *_hooks(root))), *folders]
+def _folders(top: Path) -> list[Path]:
+    return [top, *(Path(folder) for folder, _, _ in os.walk(top))]
 
 
 def _hooks(root: Path) -> list[Path]:
