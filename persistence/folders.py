@@ -29,6 +29,10 @@ class StoreFolders:
         """Returns the git repository that has the recorded runs and discards of a repository's sessions."""
         return self.all_records / repository_folder_name(project)
 
+    def loose_copies(self, session_id: str) -> Path:
+        """Returns the folder with copies of those files in the user's checkout that git can't record."""
+        return self.root / "copies" / session_id
+
     def job_output(self, session_id: str) -> Path:
         return self.root / "jobs" / f"{session_id}.log"
 

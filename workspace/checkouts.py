@@ -26,6 +26,11 @@ def find_checkout(git: Git) -> Checkout | None:
     """Returns the checkout that git's folder is in, or None if the folder is outside git."""
     if not any((folder / ".git").exists() for folder in (git.folder, *git.folder.parents)):
         return None
+    if "\n" in str(git.folder.resolve()):
+        raise Refusal(
+            f"The path {str(git.folder)!r} has a line break, which git's files can't hold. Rename it.",
+            Code.INVALID,
+        )
     _, output, errors = git.query(*_DESCRIBE_CHECKOUT)
     if "not a git repository" in errors:
         return None

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from .config_text import config_text
+from .config_text import config_text, listed_settings
 from .git_folders import git_folder
 from .own_git.folder import OwnGit
 from .runner import Git
@@ -12,9 +12,8 @@ from .runner import Git
 def read_settings(git: Git, *options: str) -> dict[str, list[str]]:
     """Returns the values of each setting that is in force, with the one that wins last."""
     settings: dict[str, list[str]] = {}
-    for entry in git.names("config", "--list", "-z", "--includes", *options):
-        key, has_value, value = entry.partition("\n")
-        settings.setdefault(key, []).append(value if has_value else "true")
+    for key, value in listed_settings(git("config", "--list", "-z", "--includes", *options)):
+        settings.setdefault(key, []).append(value)
     return settings
 
 

@@ -25,25 +25,31 @@ def unseen_files(tree: Git, worktree: Worktree) -> list[str]:
     """Returns their paths within the worktree. A folder stands for all that it holds."""
     sieve = _Sieve(tree.folder, worktree, furnishings.untouched(tree))
     # What was copied in never goes into a merge, even if it has stopped being ignored.
-    ignored = {*_ignored(tree), *worktree.copied}
+    ignored = {*ignored_paths(tree), *worktree.copied}
     irreplaceable = {
         path
         for entry in ignored
         if not sieve.is_in_tool_folder(Path(entry))
         for path in sieve.irreplaceable(Path(entry))[0]
     }
-    return sorted({*map(str, irreplaceable), *_hidden_edits(tree)})
+    return sorted({*map(str, irreplaceable), *hidden_edits(tree)})
 
 
-def _ignored(tree: Git) -> list[str]:
+def is_made_by_tools(path: Path) -> bool:
+    """True for a cache, a folder of dependencies or the like, which can be made again."""
+    tags = (path / tag for tag in _TOOL_FOLDER_TAGS)
+    return path.name in TOOL_FOLDERS or path.name.endswith(_BY_PRODUCTS) or any(map(os.path.isfile, tags))
+
+
+def ignored_paths(tree: Git) -> list[str]:
     entries = tree.names("status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal")
     paths = [entry[3:].rstrip("/") for entry in entries if entry.startswith("!! ")]
     for folder, submodule in checked_out_submodules(tree):
-        paths += [f"{folder}/{path}" for path in _ignored(submodule)]
+        paths += [f"{folder}/{path}" for path in ignored_paths(submodule)]
     return paths
 
 
-def _hidden_edits(tree: Git) -> list[str]:
+def hidden_edits(tree: Git) -> list[str]:
     """Returns the edited files that are marked assume-unchanged or skip-worktree."""
     # `ls-files -v` tags the first kind with a lower-case letter, and the second with S.
     marked = [
@@ -58,7 +64,7 @@ def _hidden_edits(tree: Git) -> list[str]:
                 scratch("update-index", unmark, "-z", "--stdin", stdin="\0".join(marked))
             edited += set(scratch.names("diff", "--name-only", "-z", "--no-renames")) & set(marked)
     for folder, submodule in checked_out_submodules(tree):
-        edited += [f"{folder}/{path}" for path in _hidden_edits(submodule)]
+        edited += [f"{folder}/{path}" for path in hidden_edits(submodule)]
     return edited
 
 
@@ -72,14 +78,14 @@ class _Sieve:
         self._set_up = worktree.set_up
 
     def is_in_tool_folder(self, path: Path) -> bool:
-        return any(map(self._is_tool_folder, path.parents[:-1]))
+        return any(is_made_by_tools(self._root / each) for each in path.parents[:-1])
 
     def irreplaceable(self, path: Path) -> tuple[list[Path], bool]:
         """Returns what must be kept at or under an ignored path, and whether that is all that is there."""
         file = self._root / path
         if not os.path.lexists(file):
             return [], True
-        if path.name.endswith(_BY_PRODUCTS) or self._is_tool_folder(path):
+        if is_made_by_tools(file):
             return [], False
         if file.is_symlink() or not file.is_dir():
             return ([], False) if self._is_replaceable(path) else ([path], True)
@@ -92,10 +98,6 @@ class _Sieve:
             return [path], True
         is_whole = all(whole for _, whole in inside)
         return [path] if kept and is_whole else kept, is_whole
-
-    def _is_tool_folder(self, path: Path) -> bool:
-        tags = (self._root / path / tag for tag in _TOOL_FOLDER_TAGS)
-        return path.name in TOOL_FOLDERS or any(map(os.path.isfile, tags))
 
     def _is_replaceable(self, path: Path) -> bool:
         """True if set-up made the file and nothing has touched it since, or the checkout has the same."""

@@ -103,7 +103,13 @@ def _copy_conversation(origin: Session, session: Session, past: Recording | None
 
 def _task_for(origin: Session, request: Fork, past: Recording | None) -> tasks.Task:
     cwd, worktree = origin.work.live_cwd, origin.work.worktree
-    if origin.launch.shell or not (past or session_file.size(origin.conversation.file)):
+    if origin.launch.shell:
+        raise Refusal(
+            f"{origin.id} is a shell job, which has no conversation to fork. "
+            f"`agent-board diff {origin.id} --run 1` shows what it changed.",
+            Code.WRONG_STATE,
+        )
+    if not (past or session_file.size(origin.conversation.file)):
         raise Refusal(f"{origin.id} has no conversation to fork yet. Wait for it to start.", Code.WRONG_STATE)
     if past and past.position > session_file.size(past.session_file):
         raise Refusal(f"{past.session_file} is gone or was cut short. Restore it first.", Code.WRONG_STATE)

@@ -9,11 +9,11 @@ from attrs import frozen
 
 from ...domain.errors import Refusal
 from ...domain.session import whereabouts
-from ...domain.session.parts.history import Snapshot
 from ...domain.session.record import Session
 from ...persistence.folders import StoreFolders
 from ...workspace.own_git.exchange import exchange_around
 from ...workspace.records import checkout_watch
+from ...workspace.records.shell_paths import names_folder
 from ...workspace.runner import Git
 from ..environments import SessionEnvironments
 from ..git_threads import open_records, run_in_records
@@ -40,25 +40,27 @@ class ShellCommands:
             if session.work.is_in_worktree:
                 limiter = trio.CapacityLimiter(1)
                 await trio.to_thread.run_sync(exchange_around, session.work.cwd, variables, limiter=limiter)
-            checkout = checkout_watch.watched_by(session)
-            if checkout and checkout_watch.is_named_in(command, checkout, variables):
+            checkout, cwd = checkout_watch.watched_by(session), session.work.cwd
+            if checkout is None:
+                return ""
+            if await trio.to_thread.run_sync(names_folder, command, checkout, cwd, variables):
                 records = await open_records(Git(session.work.project, variables), self._folders, session)
                 earlier = session.history.open_run.checkout
-                files = await run_in_records(checkout_watch.record, records, session, earlier)
-                return json.dumps(cattrs.unstructure(files))
+                watched = await run_in_records(checkout_watch.watch, records, session, earlier)
+                return json.dumps(cattrs.unstructure(watched))
         return ""
 
     async def after(self, session: Session, watched: str) -> str:
         """Has the row say if the checkout has changed since `before`. Returns what to tell the model."""
-        before = cattrs.structure(json.loads(watched), Snapshot)
+        before = cattrs.structure(json.loads(watched), checkout_watch.Watched)
         git = Git(session.work.project, self._environments.of(session.id).variables)
         records = await open_records(git, self._folders, session)
-        noted = await run_in_records(checkout_watch.note_on_command, records, session, before)
-        if noted is None:
+        notes = await run_in_records(checkout_watch.notes_on_command, records, session, before)
+        if not notes:
             return ""
-        await self._router.ask(session.id, noted)
+        await self._router.ask(session.id, notes[0])
         return (
-            "[agent-board] That changed the user's checkout, and they will be told. "
+            "[agent-board] The user's checkout changed during that command, and they will be told. "
             f"Unless they asked for it, work only in {session.work.checkout}."
         )
 

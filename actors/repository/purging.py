@@ -10,6 +10,7 @@ from ...domain.repository import occupancy
 from ...domain.repository.operations import OperationStep, Purging
 from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import commands, events
+from ...domain.session.parts.history import DISCARDED_NOTE
 from ...domain.session.record import Session
 from ...persistence.folders import StoreFolders
 from ...pi.session_paths import remove_own_folder
@@ -57,8 +58,8 @@ class PurgingSteps:
                 return await unregister(purge, git)
             case OperationStep.DELETE:
                 await delete_files(purge)
-                await trio.to_thread.run_sync(delete_folder, self._folders.kept(purge.session))
-                await trio.to_thread.run_sync(delete_folder, self._folders.temporary(purge.session))
+                for folder in (self._folders.kept, self._folders.temporary, self._folders.loose_copies):
+                    await trio.to_thread.run_sync(delete_folder, folder(purge.session))
             case OperationStep.FORGET_ROW if session:
                 await self._router.ask(session.id, events.Purged())
             case OperationStep.FORGET_FILES:
@@ -72,6 +73,14 @@ class PurgingSteps:
 
     async def _inspect(self, purge: Purging, session: Session, git: Git) -> None:
         worktree = session.work.worktree
+        if not purge.force and (note := session.notes.get(DISCARDED_NOTE)):
+            raise Refusal(
+                f"Purging {session.id} may destroy the only copy of your work. {note} "
+                "Save that, then add --force.",
+                Code.WOULD_DESTROY,
+                files=[],
+                commits=[],
+            )
         if worktree and occupancy.takes_worktree_along(session, self._directory.sessions):
             self._require_unused(purge, session, children_too=False)
             if not purge.force:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import assert_never
 
 import trio
@@ -23,6 +24,7 @@ from ...domain.session.state import State
 from ...domain.session.step import Context
 from ...domain.session.watchdog import next_alarm
 from ...pi import rpc, session_file
+from ...workspace.confinement.bubblewrap import further_worktrees
 from ..environments import SessionEnvironments
 from ..jobs import Jobs
 from ..live_settings import LiveSettings
@@ -70,6 +72,8 @@ class SessionActor:
         self._git = git
         self._checker = checker
         self._protector = protector
+        # The user's other worktrees, as they were when its Pi was started.
+        self._fenced_off: set[Path] = set()
         self._settings = settings
         self._environments = environments
         self._closing = closing
@@ -171,6 +175,7 @@ class SessionActor:
                 if not (self._session.run and self._session.run.prepared):
                     await self._choose_fence()
                 environment = await self._redirected_environment()
+                self._fenced_off = self._users_worktrees()
                 return [await pi.spawn(self._session, environment, self._nursery, self._mailbox)]
             case effects.End():
                 jobs, self._jobs = self._jobs, Jobs(self._nursery, self._mailbox)
@@ -241,8 +246,18 @@ class SessionActor:
         can_have_one = (session.work.is_in_worktree or session.fence.imposed) and not session.sandbox
         if can_have_one and (session.fence.is_on is None or session.family.endings):
             is_on = await self._protector.is_still_fenced(session, self._best_environment())
-            if is_on != session.fence.is_on:
-                await self._apply(events.FenceChosen(is_on))
+            has_grown = bool(session.worker and self._users_worktrees() - self._fenced_off)
+            if has_grown or is_on != session.fence.is_on:
+                await self._apply(events.FenceChosen(is_on, has_grown))
+
+    def _users_worktrees(self) -> set[Path]:
+        session = self._session
+        with suppress(OSError):
+            environment = self._best_environment()
+            return further_worktrees(
+                self._environments.enclosure(session, environment, session.work.worktree)
+            )
+        return set()
 
     def _best_environment(self) -> Environment:
         session_id = self._session.id

@@ -92,7 +92,7 @@ class GitDriver:
         )
 
     async def _record(self, session: Session, effect: RecordRun, git: Git, report: Report) -> Event:
-        if noted := await self._recorder.look_at_checkout(session, effect.checkout, git):
+        for noted in await self._recorder.look_at_checkout(session, effect, git):
             await report(noted)
         return await self._recorder.at_end(session, effect, git)
 

@@ -4,22 +4,26 @@ Where no fence keeps a session in a worktree out of the user's checkout, that is
 """
 
 from contextlib import suppress
+from pathlib import Path
 
 from attrs import evolve, frozen
 
 from ...domain.errors import Refusal
 from ...domain.session import events
 from ...domain.session.effects import RecordRun
-from ...domain.session.parts.history import Recording, Snapshot
+from ...domain.session.parts.history import Recording
 from ...domain.session.record import Session
 from ...domain.worktree import Worktree
 from ...persistence.folders import StoreFolders
 from ...pi import session_file
+from ...workspace.hooks import without_hooks
 from ...workspace.making import mending
-from ...workspace.records import checkout_watch, snapshots
+from ...workspace.own_git.folder import OwnGit
+from ...workspace.own_git.private_work import keep_objects
+from ...workspace.records import checkout_watch, loose_copies, snapshots
 from ...workspace.records.repository import Records
 from ...workspace.runner import Git
-from ..git_threads import open_records, run_in_records
+from ..git_threads import open_records, run_git, run_in_records
 from ..repository.repositories import Repositories
 
 
@@ -48,6 +52,10 @@ class RunRecorder:
             if checkout_watch.watched_by(session):
                 records = await open_records(git, self._folders, session)
                 checkout = await run_in_records(checkout_watch.record, records, session, None)
+        with suppress(Refusal, OSError):
+            if exposed := checkout_watch.exposed_to(session):
+                copies = self._copies(session, len(history.runs) + 1)
+                await run_git(loose_copies.take, without_hooks(git.at(exposed)), copies)
         return events.Prepared(files=files, checkout=checkout)
 
     async def at_end(self, session: Session, effect: RecordRun, git: Git) -> events.RunRecorded:
@@ -67,15 +75,20 @@ class RunRecorder:
             recording = evolve(recording, failure=str(error).rstrip("."))
         return events.RunRecorded(effect.number, recording)
 
-    async def look_at_checkout(
-        self, session: Session, before: Snapshot | None, git: Git
-    ) -> events.Noted | None:
-        """Returns a note if uncommitted work in the user's checkout has been thrown away during a run."""
+    async def look_at_checkout(self, session: Session, effect: RecordRun, git: Git) -> list[events.Noted]:
+        """Returns notes if uncommitted work in the user's checkout has been thrown away during a run."""
+        before = effect.checkout if session.work.is_in_worktree else effect.before
         with suppress(Refusal, OSError):
-            if before and before.commit != before.head:
-                records = await open_records(git, self._folders, session)
-                return await run_in_records(checkout_watch.note_on_discarded, records, session, before)
-        return None
+            if before:
+                records, copies = (
+                    await open_records(git, self._folders, session),
+                    self._copies(session, effect.number),
+                )
+                return await run_in_records(checkout_watch.notes_on_run, records, session, before, copies)
+        return []
+
+    def _copies(self, session: Session, number: int) -> Path:
+        return self._folders.loose_copies(session.id) / f"before-run-{number}"
 
 
 def _with_files(records: Records, recording: Recording, session: Session, effect: RecordRun) -> Recording:
@@ -84,6 +97,9 @@ def _with_files(records: Records, recording: Recording, session: Session, effect
     before = effect.before or (snapshots.as_made(records, worktree) if worktree else None)
     message = f"After run {effect.number}\n\nSession: {session.id}\nPosition: {recording.position}"
     after = snapshots.take(records, folder, before, message, worktree)
+    if worktree:
+        with suppress(Refusal, OSError):
+            keep_objects(OwnGit.beside(worktree.path), records.git.variables)
     if before is None:
         return evolve(recording, after=after, failure="git could not read them when the run began")
     return evolve(recording, before=before, after=after, changes=snapshots.count(records.git, before, after))

@@ -12,10 +12,12 @@ from pathlib import Path
 import trio
 from attrs import Factory, define
 
+from ...domain.confinement.enclosure import Enclosure
 from ...domain.environment import MARK, Environment
 from ...domain.pi_files import CONTEXT_FILES, INSTRUCTION_FILES
 from ...pi import rpc
 from ...pi.folders import agent_folder
+from ...workspace.confinement.bubblewrap import further_worktrees
 from ..supervision import Branch
 from . import process_marks
 from .confinement import remove_folders_of_spare
@@ -147,7 +149,7 @@ def _stamp(plan: Plan) -> list[object]:
     for folder in (*(own / name for name in _OWN_FOLDERS), *(cwd / ".pi" / name for name in _OWN_FOLDERS)):
         paths += [*sorted(folder.glob("*")), *sorted(folder.glob("*/*"))]
     paths += [cwd / ".pi" / name for name in _OWN_FILES]
-    stamp: list[object] = [cwd.stat().st_ino]
+    stamp: list[object] = [cwd.stat().st_ino, further_worktrees(Enclosure.named_in(plan.variables))]
     for path in paths:
         with suppress(OSError):
             # Pi itself writes an empty auth.json when it first starts.

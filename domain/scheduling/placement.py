@@ -50,6 +50,10 @@ def place(
     work = session.work
     if session.writer and not session.may_change(checkout.repo if checkout else work.cwd):
         isolate = True
+    if session.launch.fence and not session.fence.imposed and (session.writer or session.launch.shell):
+        if checkout is None or isolate is False:
+            raise Refusal("Only a session in a git worktree can be fenced. Drop --fence.", Code.INVALID)
+        isolate = True
     if checkout is None:
         if isolate:
             raise Refusal(

@@ -3,6 +3,7 @@
 from attrs import evolve
 
 from .. import limits
+from ..errors import Code, Refusal
 from . import commands, model_choice
 from .command_handlers import refuse_if_archived
 from .parts.launch import Launch
@@ -25,6 +26,8 @@ def reconfigure(step: Step, command: commands.Set) -> None:
     """Applies a command whose model is known to Pi, and whose other values are fit for a task."""
     session, run = step.session, step.session.run
     refuse_if_archived(session)
+    if command.fence and not (session.work.is_in_worktree or session.fence.imposed):
+        raise Refusal("Only a session in a git worktree can be fenced.", Code.INVALID)
     added = [limits.checked_name(tag, "tag") for tag in command.tag]
     removed = {limits.checked_name(tag, "tag") for tag in command.untag}
     session.tags = tuple(tag for tag in dict.fromkeys((*session.tags, *added)) if tag not in removed)

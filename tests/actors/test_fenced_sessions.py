@@ -104,3 +104,21 @@ def test_a_folder_for_worktrees_that_a_fence_could_not_cover_is_refused(tmp_path
     (tmp_path / "config.toml").write_text(f"worktrees = {value}")
     with pytest.raises(Refusal, match="a folder for nothing else"):
         load_settings(tmp_path)
+
+
+async def test_a_worktree_that_the_user_adds_is_behind_the_fence_from_the_next_run(tree, repo):
+    async def pid_after_a_run():
+        await tree.send(session, "again")
+        return (await tree.settled(session))["pid"]
+
+    session = await work(tree, "first")
+    first = tree.row(session)["pid"]
+    await work(tree, "other")
+    assert await pid_after_a_run() == first
+    tree.git("worktree", "add", tree.home / "hotfix")
+    assert first != await pid_after_a_run() == await pid_after_a_run()
+
+
+async def test_asking_for_a_fence_asks_for_a_worktree(tree, repo):
+    assert (await tree.finish("task", fence=True))["fenced"]
+    assert "Drop --fence" in str(await tree.refused(tree.dispatch("task", fence=True, worktree=False)))

@@ -1,7 +1,9 @@
 """What the board records of files: that it is not in the user's repository, and when it goes."""
 
 import os
+import shutil
 
+import pytest
 from agent_board.domain.session import commands
 from agent_board.protocol.frames import new_id
 from agent_board.protocol.messages.changes import Diff
@@ -106,3 +108,52 @@ async def test_a_run_in_place_before_the_first_commit_has_its_files(tree):
     session = (await tree.finish("overwrite"))["id"]
     assert (await tree.ask(Diff(session, 1))).endswith("-mine\n+its")
     assert "no commit" in str(await tree.refused(Fork(session, new_id(), at=0)))
+
+
+async def test_what_a_job_discards_in_place_is_named_and_kept_though_git_does_not_show_it(tree, repo):
+    tree.commit({".gitignore": ".env\ndata/\n*.log\n", "local.cfg": "default\n"})
+    tree.git("init", library := tree.home / "library")
+    (library / "lib").write_text("lib\n")
+    for command in ("add .", "-c user.name=A -c user.email=a@example.invalid commit -m Lib"):
+        tree.git("-C", library, *command.split())
+    tree.git("-c", "protocol.file.allow=always", "submodule", "add", library)
+    tree.git("commit", "-m", "Add the library")
+    tree.git("update-index", "--skip-worktree", "local.cfg")
+    (repo / "data").mkdir()
+    for name in (".env", "local.cfg", "library/lib", "notes", "data/rows", "server.log"):
+        (repo / name).write_text(f"my {name}")
+    job = (
+        "git clean -fdx -e '*.log'; git -C library checkout .; echo new > local.cfg; echo more >> server.log"
+    )
+    row = await tree.finish(job, shell=job)
+    note, other = (await tree.until(row["id"], flags=["edits discarded"]))["notes"]
+    copies = tree.root / "copies" / row["id"] / "before-run-1"
+    assert "checkout: notes. `git" in note
+    assert f".env, library/lib, local.cfg, of which {copies} has copies." in note
+    assert other.endswith("not recorded: data.")
+    assert [(copies / name).read_text() for name in (".env", "library/lib")] == ["my .env", "my library/lib"]
+    assert "only copy" in str(await tree.refused(Purge(row["id"])))
+    await tree.ask(Purge(row["id"], force=True))
+    assert not copies.exists()
+
+
+async def test_a_session_in_place_that_undoes_its_own_work_leaves_no_note_and_no_copy(tree, repo):
+    tree.commit({".gitignore": ".env\n", "app": "app\n"})
+    (repo / ".env").write_text("SECRET=1\n")
+    tree.pi.on("edit", writes({"app": "edited\n"}))
+    session = (await tree.finish("edit"))["id"]
+    await go_on(tree, session, {"app": "app\n"})
+    assert not tree.row(session)["notes"]
+    assert bytes_in(tree.root / "copies") == 0
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="Git LFS is not installed")
+async def test_an_edit_to_a_large_file_outlasts_the_users_prune(tree, repo):
+    tree.git("lfs", "install", "--local")
+    tree.commit({".gitattributes": "*.bin filter=lfs -text\n", "art.bin": "old\n"})
+    (repo / "art.bin").write_text("mine\n")
+    tree.pi.on("overwrite", writes({"art.bin": "old\n"}))
+    session = (await tree.finish("overwrite"))["id"]
+    shutil.rmtree(repo / ".git/lfs/objects")
+    fork = (await tree.ask(Fork(session, new_id(), at=0)))["id"]
+    assert (worktree_of(tree, fork) / "art.bin").read_text() == "mine\n"

@@ -105,9 +105,9 @@ def test_the_user_lets_a_session_out_while_it_asks_and_its_row_then_says_what_it
     rig.until(session, fenced=False)
     rig.cli("answer", session, "yes")
     row = rig.until(session, state="idle")
-    assert row["flags"] == ["changed checkout"]
-    assert "That changed the user's checkout" in last_output(rig, session)
-    (note,) = (note for note in row["notes"] if "changed your checkout: app.txt." in note)
+    assert row["flags"] == ["changed checkout", "edits discarded"]
+    assert "The user's checkout changed" in last_output(rig, session)
+    (note,) = (note for note in row["notes"] if "a shell command named it: app.txt." in note)
     rig.git("gc", "--prune=now")
     assert rig.git(*shlex.split(note.split("`")[1].replace("PATH", "app.txt"))[1:]) == "the user's edit"
 

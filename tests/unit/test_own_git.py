@@ -7,10 +7,13 @@ from pathlib import Path
 
 import pytest
 from agent_board.domain.confinement.enclosure import Enclosure
+from agent_board.domain.errors import Refusal
 from agent_board.workspace import checkouts
 from agent_board.workspace.making import mending, worktrees
 from agent_board.workspace.own_git import users_side
 from agent_board.workspace.own_git.exchange import exchange_around
+from agent_board.workspace.own_git.folder import OwnGit
+from agent_board.workspace.own_git.private_work import keep_objects
 from agent_board.workspace.removing import removal
 from agent_board.workspace.runner import Interrupted
 from support.confinement import needs_bubblewrap
@@ -271,3 +274,94 @@ def test_large_files_come_from_the_repository_and_go_back_to_it(site):
     assert site.inside(f"{script}; cat old.bin") == "old"
     site.user.run("merge", site.tree.git.commit("HEAD"))
     assert Path(site.user.root, "new.bin").read_text() == "new\n"
+
+
+def add_origin(site):
+    origin = site.user.copy(site.home / "origin")
+    site.user.run("remote", "add", "origin", f"file://{origin.root}")
+    return origin
+
+
+def test_a_branch_on_a_shallow_fetch_is_held_back_until_its_history_is_whole(site):
+    origin = add_origin(site)
+    for name in "abc":
+        origin.commit({name: name})
+    site.inside("git fetch --depth=1 origin main; git reset --hard origin/main; echo work > work")
+    with pytest.raises(Refusal, match="git fetch --unshallow"):
+        site.tree.committed()
+    for command in ("fsck --strict", "gc", "pull --ff-only origin main"):
+        site.user.run(*command.split())
+    assert "work" in site.tree.committed()
+
+
+@pytest.mark.parametrize("mark", ["", "session"])
+def test_a_commit_that_the_user_adds_to_the_branch_is_never_dropped(site, mark):
+    site.user.run("checkout", "--ignore-other-worktrees", BRANCH)
+    site.user.commit({"users": "mine\n"})
+    site.user.run("checkout", "main")
+    users = site.user.run("rev-parse", BRANCH)
+    commit = "git tag t; git commit --allow-empty -m Its"
+    subprocess.run(
+        ["sh", "-ec", commit], cwd=site.tree.root, env=VARIABLES | {"AGENT_BOARD_MARK": mark}, check=True
+    )
+    with pytest.raises(Refusal, match=f"git merge {users[:12]}"):
+        site.tree.committed()
+    assert site.user.run("rev-parse", BRANCH) == users
+    site.inside(f"git merge --no-edit {users}")
+    assert site.tree.committed() == ["users"]
+
+
+def test_an_amend_by_hand_reaches_the_repository(site):
+    site.inside("git commit --allow-empty -m One; git commit --allow-empty --amend -m Two", mark="")
+    assert site.user.run("log", "--format=%s", f"main..{BRANCH}") == "Two"
+
+
+def test_a_stash_a_side_branch_and_the_index_outlast_garbage_collection_on_both_sides(site):
+    site.user.run("switch", "-c", "feature")
+    site.user.commit({"feature": "feature\n"})
+    site.user.run("switch", "main")
+    site.inside("""
+        git switch -c side feature; git commit --allow-empty -m Side; git switch -
+        echo s > s; git add s; git stash; git gc; git commit --allow-empty -m A
+    """)
+    site.inside("git gc; git checkout feature -- feature")
+    keep_objects(OwnGit.beside(site.tree.root), VARIABLES)
+    for command in ("branch -D feature", "reflog expire --expire=now --all", "gc --prune=now"):
+        site.user.run(*command.split())
+    site.inside("git gc --prune=now; git log -p side; git commit -m B; git stash pop")
+    assert site.inside("git show HEAD:feature; cat s") == "feature\ns"
+
+
+def test_a_setting_of_the_users_can_be_replaced_or_removed_and_the_rest_still_follow(site):
+    add_origin(site)
+    site.user.run("remote", "add", "old", "../old")
+    site.user.write({".more": "[alias]\nmore = !echo more\n"})
+    site.user.run("config", "include.path", "../.more")
+    site.inside("git remote set-url origin ../fork; git remote remove old")
+    site.user.run("config", "alias.hi", '!echo "hi"')
+    found = site.inside("git remote; git remote get-url --push --all origin; git hi; git more")
+    assert found.split() == ["origin", "../fork", "hi", "more"]
+
+
+def test_a_hook_finds_its_helper_in_the_git_folder(site):
+    hook = '#!/bin/sh\n. "$(git rev-parse --git-common-dir)/helper.sh"'
+    site.user.write({".git/helper.sh": "echo helped > result", ".git/hooks/pre-commit": hook})
+    assert site.inside("git commit -q --allow-empty -m A; cat result") == "helped"
+
+
+def test_after_a_repair_no_commit_is_made_from_the_wrong_index(site):
+    site.user.run("worktree", "repair")
+    commit = ["git", "commit", "--allow-empty", "-m", "Deletes all"]
+    assert subprocess.run(commit, cwd=site.tree.root, env=VARIABLES, capture_output=True).returncode
+    assert site.inside("git status --short") == ""
+
+
+def test_any_ref_and_any_further_worktree_counts_as_work(site):
+    site.inside(f"""
+        git worktree add --detach {site.home}/extra; git -C {site.home}/extra commit --allow-empty -m Further
+        git update-ref refs/backup/one $(git commit-tree -m Backup HEAD^{{tree}})
+        git clone . ../scratch; git -C ../scratch commit --allow-empty -m Scratch
+        git remote add scratch ../scratch; git fetch scratch; git branch keep scratch/{BRANCH}
+        echo x > app.txt; git stash push -m Stashed
+    """)
+    assert site.commits_at_stake() == {"Further", "Backup", "Scratch", "On board/tree: Stashed"}

@@ -69,6 +69,14 @@ def _read_only(enclosure: Enclosure) -> set[Path]:
     return named | repositories | others
 
 
+def further_worktrees(enclosure: Enclosure | None) -> set[Path]:
+    """Returns the user's other worktrees. A process that is enclosed now is kept out of no later one."""
+    if enclosure is None:
+        return set()
+    named = [Path(folder).resolve() for folder in enclosure.protected]
+    return {each for each in _read_only(enclosure) if not any(map(each.is_relative_to, named))}
+
+
 def _repository_of(checkout: Path) -> Path:
     own = OwnGit.beside(checkout)
     return Path(own.ties().repository) if own.exists else shared_git_folder(checkout).resolve()

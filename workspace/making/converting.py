@@ -7,6 +7,7 @@ so a conversion that is cut short can begin again. `git` is at the repository's 
 
 import json
 import os
+import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -15,14 +16,15 @@ from attrs import evolve
 
 from ...domain.confinement.enclosure import Enclosure
 from ...domain.worktree import Worktree
-from ..config_text import config_text
+from ..config_text import config_text, listed_settings
 from ..files import delete_folder, replace_file
-from ..own_git.exchange import Followed, save_followed
 from ..own_git.folder import OwnGit, Ties
+from ..own_git.followed import Followed, save_followed
 from ..own_git.own_refs import OwnRefs
 from ..own_git.users_side import STASH, SYMBOLIC, users_refs
 from ..redirection.side_folder import side_folder
 from ..runner import Git
+from .registering import bar_record
 
 _CONFINED, _SETTINGS = "confined", "board-config"
 # These are about the record itself, or were links to the user's. The config is written anew.
@@ -62,7 +64,7 @@ def convert(git: Git, worktree: Worktree, record: Path) -> None:
     if was_confined:
         ties = _as_confined(git, own, ties)
     else:
-        _copy_own_stash(git, worktree.branch, own)
+        _copy_own_stash(git, {worktree.branch, *_branches_visited(in_old)}, own)
     own.save(ties)
 
 
@@ -73,6 +75,7 @@ def tidy_record(git: Git, worktree: Worktree, record: Path) -> None:
     for file in (*record.glob("board-*"), record / f"{_CONFINED}.json"):
         file.unlink(missing_ok=True)
     _forget_include(git, record.name)
+    bar_record(record)
     git.using(GIT_DIR=str(record)).attempt("symbolic-ref", "HEAD", f"refs/heads/{worktree.branch}")
 
 
@@ -94,11 +97,12 @@ def _as_confined(git: Git, own: OwnGit, ties: Ties) -> Ties:
 def _copy_settings(git: Git, record: Path, old: Path, own: OwnGit) -> None:
     settings = []
     for file in filter(Path.exists, (record / "config.worktree", old / _SETTINGS)):
-        for entry in git.names("config", "--list", "-z", "--no-includes", "--file", str(file)):
-            key, has_value, value = entry.partition("\n")
+        for key, value in listed_settings(
+            git("config", "--list", "-z", "--no-includes", "--file", str(file))
+        ):
             if (key, value) != ("include.path", _SETTINGS):
                 # A setting may name a file that has just been copied.
-                settings.append((key, value.replace(f"{old}/", f"{own.folder}/") if has_value else "true"))
+                settings.append((key, value.replace(f"{old}/", f"{own.folder}/")))
     replace_file(own.boards_config, config_text(settings), 0o600)
 
 
@@ -117,11 +121,17 @@ def _copy_submodules(git: Git, old: Path, new: Path) -> None:
                 replace_file(folder / ".git", f"gitdir: {copy}\n")
 
 
-def _copy_own_stash(git: Git, branch: str, own: OwnGit) -> None:
-    """Gives the worktree the entries that were made on its branch. The user's stash stays as it is."""
+def _branches_visited(tree: Git) -> set[str]:
+    steps = tree.look_up("reflog", "--no-show-signature", "--format=%gs") or ""
+    return set(re.findall(r"^checkout: moving from \S+ to (\S+)$", steps, re.MULTILINE))
+
+
+def _copy_own_stash(git: Git, branches: set[str], own: OwnGit) -> None:
+    """Gives the worktree the entries that were made on its branches. The user's stash stays as it is."""
     layout = "--format=%H %cn <%ce> %cd%x09%gs"
     entries = git.names("stash", "list", "-z", "--no-show-signature", "--date=raw", layout)
-    made_here = [each for each in entries if f"\tWIP on {branch}:" in each or f"\tOn {branch}:" in each]
+    starts = [f"\t{words} {branch}:" for branch in branches for words in ("WIP on", "On")]
+    made_here = [each for each in entries if any(start in each for start in starts)]
     if made_here:
         commits = [entry.split()[0] for entry in reversed(made_here)]
         earlier = ["0" * len(commits[0]), *commits]

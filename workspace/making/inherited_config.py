@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from ...domain.errors import Code, Refusal
+from ..config_text import PLACE_KEYS
 from ..files import replace_file
 from ..furnishings import EXCLUDE_FILE
 from ..git_folders import git_folder
@@ -19,14 +20,6 @@ _PATH_KEYS = (
     "blame.ignorerevsfile", "gpg.ssh.allowedsignersfile",
 )  # fmt: skip
 _INCLUDES = ("include.", "includeif.")
-# These say where a checkout is and how its git folder is laid out, which is all that must differ.
-_PLACE_KEYS = (
-    "core.bare",
-    "core.worktree",
-    "core.repositoryformatversion",
-    "extensions.",
-    "hook.agent-board.",
-)
 # The settings that begin like this, and these files in git's folder, decide which files are written and how.
 _WRITING_KEYS = (
     "filter.",
@@ -95,7 +88,7 @@ def _missing(theirs: dict[str, list[str]], ours: dict[str, list[str]]) -> list[t
         # The source may be a session's worktree, whose furnishings are its own.
         values = [value for value in given if not value.endswith(EXCLUDE_FILE)]
         absent = [value for value in values if value not in ours.get(key, ())]
-        if absent and not key.startswith((*_INCLUDES, *_PLACE_KEYS)):
+        if absent and not key.startswith((*_INCLUDES, *PLACE_KEYS)):
             # Where a setting takes one value the last wins, and it must be the same one.
             absent += [] if absent[-1] == values[-1] else [values[-1]]
             missing += [(key, value) for value in absent]

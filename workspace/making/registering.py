@@ -44,6 +44,14 @@ def tie(git: Git, own: OwnGit, record: Path, commit: str) -> None:
     own.save(Ties(str(git.folder), str(record.parent.parent), str(record), object_format))
 
 
+def bar_record(record: Path) -> None:
+    """Keeps git from committing through its record of a worktree, whose index says nothing of the files.
+
+    `git worktree repair` points the worktree there, until the board next looks.
+    """
+    (record / "index.lock").write_text("Leave this file. `agent-board path ID` makes git work here again.\n")
+
+
 def put_on(own: OwnGit, commit: str, branch: str | None) -> None:
     """Sets a worktree's HEAD, without touching its files. The repository must have the branch at `commit`."""
     refs, ref = OwnRefs(own.folder), branch and f"refs/heads/{branch}"
@@ -77,3 +85,4 @@ def add_record(git: Git, folder: Path, branch: str) -> Path:
 def _add(git: Git, folder: Path, start: str) -> None:
     # Forced twice: git may still have the path on its books, even locked by an add that was cut short.
     git("worktree", "add", "--quiet", "--force", "--force", "--no-checkout", str(folder), start)
+    bar_record(git_folder(folder))

@@ -9,6 +9,7 @@ import shlex
 
 from ...domain.environment import GIT_LOCATION, MARK
 from .folder import OwnGit, Ties
+from .plain_git import WITHOUT_HOOKS
 from .users_side import CopiedFile
 
 EVENT = "reference-transaction"
@@ -17,10 +18,16 @@ HOOK = f"hooks/{EVENT}"
 
 def command(own: OwnGit, ties: Ties) -> str:
     """Returns shell code that does it, if its first argument says that a ref has just moved."""
-    git = shlex.join(["git", f"--git-dir={ties.repository}", "-c", f"core.hooksPath={os.devnull}"])
+    git = shlex.join(["git", f"--git-dir={ties.repository}", *WITHOUT_HOOKS])
     options = "--quiet --update-head-ok --no-tags --no-write-fetch-head --no-auto-gc --no-recurse-submodules"
-    fetch = f'{git} fetch {options} {shlex.quote(str(own.folder))} "+$branch:$branch"'
-    steps = f"unset {' '.join(GIT_LOCATION)}; read -r branch < {shlex.quote(str(own.branch_file))} && {fetch}"
+    folder = shlex.quote(str(own.folder))
+    steps = "; ".join((
+        f"unset {' '.join(GIT_LOCATION)} force",
+        f"read -r branch < {shlex.quote(str(own.branch_file))} || exit",
+        # Only a commit that the branch has been at in the worktree may be dropped, as by an amend.
+        f'grep -q "$({git} rev-parse "$branch")" {folder}/logs/"$branch" && force=+',
+        f'{git} fetch {options} {folder} "$force$branch:$branch"',
+    ))  # fmt: skip
     return f'if [ "$1" = committed ] && [ -z "${MARK}" ]; then ({steps}) </dev/null 2>/dev/null; fi; true'
 
 

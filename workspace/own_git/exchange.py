@@ -1,39 +1,35 @@
 """Keeps a worktree's own git folder and the user's repository in step.
 
 One thing goes to the repository: the session's branch, with the objects that it needs. The other way go the
-user's refs, hooks and lists of patterns, by one rule: each copy follows the user's, unless it has been
+user's refs, settings, hooks and other files, by one rule: each copy follows the user's, unless it has been
 changed in the worktree. A remote's branches are nobody's work, so there the latest fetch wins.
 """
 
-import json
 import os
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import cattrs
-from attrs import Factory, evolve, frozen
+from attrs import evolve
 
-from ...domain.errors import Refusal
-from ..config_text import config_text
 from ..files import replace_file
 from . import by_hand
+from .config_copy import follow_settings
 from .folder import OwnGit, Ties
-from .object_sharing import share_objects
+from .followed import read_followed, save_followed
 from .own_refs import OwnRefs
-from .plain_git import plain_git
-from .users_side import STASH, SYMBOLIC, CopiedFile, read_file, users_files, users_refs
+from .session_branch import exchange_branch
+from .users_side import (
+    REMOTES,
+    SYMBOLIC,
+    CopiedFile,
+    read_file,
+    users_files,
+    users_refs,
+    users_settings,
+)
 
-REMOTES = "refs/remotes/"
 _MADE_BARE = b"\tbare = true\n"
-
-
-@frozen
-class Followed:
-    """The user's refs, and the digests of their files, as they were last copied in."""
-
-    refs: dict[str, str] = Factory(dict)
-    files: dict[str, str] = Factory(dict)
 
 
 def exchange(own: OwnGit, variables: Mapping[str, str], *, reads_refs: bool = True) -> Ties:
@@ -45,6 +41,10 @@ def exchange(own: OwnGit, variables: Mapping[str, str], *, reads_refs: bool = Tr
         before = ties = own.ties()
         if _make_what_is_missing(own, ties):
             ties = evolve(ties, followed_refs=None, followed_files=None)
+        settings = users_settings(ties.repository, variables)
+        if settings.digest != ties.followed_settings or _is_missing_or_empty(f"{own.folder}/config"):
+            follow_settings(own, ties, settings.by_name["config"], variables)
+            ties = evolve(ties, followed_settings=settings.digest)
         if (files := users_files(ties.repository)).digest != ties.followed_files:
             _follow_files(own, ties, files.by_name)
             ties = evolve(ties, followed_files=files.digest)
@@ -56,7 +56,7 @@ def exchange(own: OwnGit, variables: Mapping[str, str], *, reads_refs: bool = Tr
                 is_complete = _follow_refs(own, ties.branch, refs.by_name)
                 ties = evolve(ties, followed_refs=refs.digest if is_complete else "")
         if ties.branch:
-            ties = evolve(ties, given=_exchange_branch(own, ties, theirs, variables))
+            ties = exchange_branch(own, ties, theirs, variables)
         if ties != before:
             own.save(ties)
         return ties
@@ -68,55 +68,32 @@ def exchange_around(folder: str | Path, variables: Mapping[str, str]) -> None:
         exchange(own, variables)
 
 
-def private_commits(own: OwnGit) -> tuple[list[str], list[str]]:
-    """Returns the tips of what would go with the folder, and those of what it has fetched or pushed.
-
-    The first are its stash entries, and the branches and tags that were made or moved in it.
-    """
-    refs, followed = OwnRefs(own.folder), read_followed(own).refs
-    values = refs.packed() | refs.all_loose()
-    changed = {
-        name: value for name, value in values.items() if value != followed.get(name) and SYMBOLIC not in value
-    }
-    kinds = ("refs/heads/", "refs/tags/", STASH)
-    made = [value for name, value in changed.items() if name.startswith(kinds)]
-    return [*made, *refs.stash()], [value for name, value in changed.items() if name.startswith(REMOTES)]
-
-
-def read_followed(own: OwnGit) -> Followed:
-    with suppress(FileNotFoundError, ValueError):
-        return cattrs.structure(json.loads((own.home / "followed.json").read_bytes()), Followed)
-    return Followed()
-
-
-def save_followed(own: OwnGit, followed: Followed) -> None:
-    replace_file(own.home / "followed.json", json.dumps({"refs": followed.refs, "files": followed.files}))
-
-
 def _make_what_is_missing(own: OwnGit, ties: Ties) -> bool:
     """Makes the parts that the folder lacks, be it new or damaged. Returns True if its copies have gone."""
     folder = own.folder
     if (own.worktree / ".git").is_file() and not own.is_named_by_worktree:
         own.point_worktree_here()
     wanted: dict[str, Callable[[], str]] = {
-        "config": lambda: _config(own, ties),
         "HEAD": lambda: f"{SYMBOLIC}{ties.branch or 'refs/heads/none'}\n",
         # Git LFS finds the repository's large files by this path too, but only if it is absolute.
-        "objects/info/alternates": lambda: f"{ties.repository}/objects\n",
+        "objects/info/alternates": lambda: f"{ties.repository}/objects\n{own.kept_objects}\n",
     }
     for name, text in wanted.items():
         if _is_missing_or_empty(f"{folder}/{name}"):
             replace_file(folder / name, text())
     # So a `git init` leaves it that is run with GIT_DIR still set, as by the tests in a commit hook.
-    if _MADE_BARE in (config := (folder / "config").read_bytes()):
-        replace_file(folder / "config", config.replace(_MADE_BARE, b"\tbare = false\n"))
+    with suppress(FileNotFoundError):
+        if _MADE_BARE in (config := (folder / "config").read_bytes()):
+            replace_file(folder / "config", config.replace(_MADE_BARE, b"\tbare = false\n"), 0o600)
     has_refs, has_hooks = (folder / "packed-refs").exists(), (folder / "hooks").exists()
-    if has_refs and has_hooks and (folder / "refs").exists():
+    if has_refs and has_hooks and (folder / "refs").exists() and own.kept_objects.exists():
         return False
     for name in ("refs/heads", "refs/tags", "hooks", "info"):
         (folder / name).mkdir(parents=True, exist_ok=True)
+    own.kept_objects.mkdir(exist_ok=True)
     before = read_followed(own)
-    save_followed(own, Followed(before.refs if has_refs else {}, before.files if has_hooks else {}))
+    kept = evolve(before, refs=before.refs if has_refs else {}, files=before.files if has_hooks else {})
+    save_followed(own, kept)
     return True
 
 
@@ -125,20 +102,6 @@ def _is_missing_or_empty(file: str) -> bool:
         return not os.stat(file).st_size  # noqa: PTH116  (making a Path takes longer than the call)
     except FileNotFoundError:
         return True
-
-
-def _config(own: OwnGit, ties: Ties) -> str:
-    """Returns the folder's config. What is set in the worktree is added at its end, and so outranks the rest.
-
-    Git reads a repository's format from this file alone, and not from its includes.
-    """
-    settings = [("include.path", f"{ties.repository}/config"), ("include.path", str(own.boards_config))]
-    is_default = ties.object_format == "sha1"
-    settings += [("core.repositoryformatversion", "0" if is_default else "1"), ("core.bare", "false")]
-    settings += [] if is_default else [("extensions.objectformat", ties.object_format)]
-    return config_text(
-        [*settings, *by_hand.settings(own, ties), ("gc.auto", "0"), ("maintenance.auto", "false")]
-    )
 
 
 def _follow_refs(own: OwnGit, branch: str | None, users: Mapping[str, str]) -> bool:
@@ -182,23 +145,3 @@ def _follow_files(own: OwnGit, ties: Ties, users: dict[str, CopiedFile]) -> None
 
 def _differing(before: Mapping[str, str], after: Mapping[str, str]) -> Iterable[str]:
     return {name for name, _ in before.items() ^ after.items()}
-
-
-def _exchange_branch(own: OwnGit, ties: Ties, theirs: str | None, variables: Mapping[str, str]) -> str | None:
-    """Moves the session's branch on the side that is behind. Returns the commit that both now have."""
-    assert ties.branch
-    refs, repository = OwnRefs(own.folder), Path(ties.repository)
-    tip, in_repository = refs.value_of(ties.branch), f"--git-dir={repository}"
-    if tip in (None, ties.given) and (latest := theirs or ties.given) and latest != tip:
-        # It was moved in the repository alone, as by a merge into it, or deleted in the worktree.
-        refs.set(ties.branch, tip := latest)
-    # Where the session has left its branch, the board's own commands still need the commit that it is on.
-    if tip != theirs or refs.loose("HEAD") != SYMBOLIC + ties.branch:
-        share_objects(own.folder, repository)
-    if tip and tip != theirs:
-        try:
-            plain_git(variables, in_repository, "update-ref", "-m", "agent-board", ties.branch, tip)
-        except Refusal:
-            # Somebody holds the branch's lock. The next exchange tries again.
-            return ties.given
-    return tip

@@ -7,9 +7,10 @@ registered as an ordinary one, and then its `.git` file is pointed at a folder b
     NAME.own-git/
         worktree.json        the `Ties` below
         branch               the name of the session's branch, for the hook in by_hand.py
-        followed.json        the user's refs and hooks as they were last copied in
+        followed.json        the user's refs, hooks and settings as they were last copied in
         board-config         settings that the board makes for this worktree
-        git/                 a git folder, which borrows the user's objects and includes their config
+        kept/                objects that only the worktree needs, out of reach of `git gc` on either side
+        git/                 a git folder, which borrows the user's objects and those above
 
 Only the last can be written to from behind a fence.
 
@@ -47,7 +48,10 @@ class Ties:
     # The ref of the one branch that goes to the repository, and the commit at which both sides last had it.
     branch: str | None = None
     given: str | None = None
-    # The digests of the user's refs, and of their hooks and the like, when those were last copied in.
+    # Why the repository can't take the branch as the worktree has it, in sentences.
+    held_back: str | None = None
+    # The digests of the user's refs, settings, and hooks and the like, when those were last copied in.
+    followed_settings: str | None = None
     followed_refs: str | None = None
     followed_files: str | None = None
     # What the board's own git commands run in here, as they may run hooks that the session has rewritten.
@@ -94,6 +98,10 @@ class OwnGit:
     @property
     def boards_config(self) -> Path:
         return self.home / "board-config"
+
+    @property
+    def kept_objects(self) -> Path:
+        return self.home / "kept"
 
     @property
     def branch_file(self) -> Path:

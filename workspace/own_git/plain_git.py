@@ -9,16 +9,20 @@ from ...domain.errors import Code, Refusal
 from ...domain.text import one_line
 
 _TIMEOUT = 60
+# The first setting covers hooks that are files, and the second those in git's config.
+WITHOUT_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "hook.reference-transaction.enabled=false")
 
 
-def plain_git(variables: Mapping[str, str], *arguments: str, may_find_nothing: bool = False) -> str:
+def plain_git(
+    variables: Mapping[str, str], *arguments: str, stdin: str = "", may_find_nothing: bool = False
+) -> str:
     """Returns the command's output, or refuses. `git config` exits with 1 where it finds nothing."""
     try:
         done = subprocess.run(
-            ["git", "-c", "core.hooksPath=/dev/null", *arguments],
+            ["git", *WITHOUT_HOOKS, *arguments],
             env=without_git_location(variables),
             cwd="/",
-            stdin=subprocess.DEVNULL,
+            input=os.fsencode(stdin),
             capture_output=True,
             timeout=_TIMEOUT,
             start_new_session=True,

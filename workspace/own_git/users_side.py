@@ -1,4 +1,4 @@
-"""Reads what worktrees copy from the user's repository: its refs, its hooks and a few more files.
+"""Reads what worktrees copy from the user's repository: its refs, settings, hooks and a few more files.
 
 Each shell command of each session asks, so the answer is kept for as long as no file behind it has changed.
 """
@@ -15,15 +15,21 @@ from typing import Generic, TypeVar
 
 from attrs import frozen
 
-from ..files import replace_file
+from ..config_text import PLACE_KEYS, Setting, listed_settings
+from ..files import names_in, replace_file
 from .plain_git import plain_git
 
-STASH = "refs/stash"
+STASH, REMOTES = "refs/stash", "refs/remotes/"
 # These belong to one checkout, and are not the repository's.
 _NOT_COPIED = (f"{STASH}/", "refs/bisect/", "refs/worktree/", "refs/rewritten/")
 # A ref that stands for another has this in place of a commit, and then the other's name.
 SYMBOLIC = "ref: "
-_FILES = ("info/exclude", "info/attributes", "shallow")
+# At the top of a git folder, and in info/, all but these are the user's own, such as a helper for a hook.
+_GITS_OWN = re.compile(
+    r"[A-Z_]+(\..*)?|(config|description|index|packed-refs|sharedindex|gc|fsmonitor|sparse-checkout|refs)\b.*"
+    r"|commondir|gitdir|locked|\..*|.*\.lock"
+)
+_LARGEST_FILE = 1 << 22
 # A script that has one of these finds other files from where it lies, and would not find them from a copy.
 _OWN_LOCATION = re.compile(rb"\$\{?0|BASH_SOURCE|__file__|__dirname|__dir__|import\.meta", re.IGNORECASE)
 # File times move in ticks, so a file that has changed within the last one may change again unnoticed.
@@ -75,7 +81,7 @@ class _Cache(Generic[Value]):
         return reading
 
 
-_refs, _files = _Cache[str](), _Cache[CopiedFile]()
+_refs, _files, _settings = _Cache[str](), _Cache[CopiedFile](), _Cache[list[Setting]]()
 
 
 def users_refs(repository: str, variables: Mapping[str, str]) -> Reading[str]:
@@ -100,9 +106,33 @@ def users_files(repository: str) -> Reading[CopiedFile]:
     """Returns the hooks and the like, by their paths within the git folder `repository`."""
 
     def watched(root: Path) -> list[Path]:
-        return [*(root / name for name in _FILES), *_folders(root / "hooks"), *_hooks(root)]
+        return [root, root / "info", *_further_files(root), *_folders(root / "hooks"), *_hooks(root)]
 
     return _files.get(repository, watched, lambda: dict(_copied_files(Path(repository))))
+
+
+def users_settings(repository: str, variables: Mapping[str, str]) -> Reading[list[Setting]]:
+    """Returns, under "config", the settings of the git folder `repository` as a worktree is to have them."""
+
+    def read() -> dict[str, list[Setting]]:
+        found = settings_in(Path(repository, "config"), variables)
+        return {
+            "config": [
+                _from_anywhere(repository, *each) for each in found if not each[0].startswith(PLACE_KEYS)
+            ]
+        }
+
+    return _settings.get(repository, lambda root: [root / "config"], read)
+
+
+def settings_in(file: Path, variables: Mapping[str, str]) -> list[Setting]:
+    return listed_settings(plain_git(variables, "config", "--list", "-z", "--no-includes", f"--file={file}"))
+
+
+def _from_anywhere(repository: str, key: str, value: str) -> Setting:
+    """Git looks for an included file from where the one lies that names it."""
+    is_relative_include = key.startswith(("include.", "includeif.")) and not value.startswith(("~", "%("))
+    return key, str(Path(repository, value)) if is_relative_include else value
 
 
 def read_file(path: Path) -> CopiedFile | None:
@@ -120,10 +150,16 @@ def _hooks(root: Path) -> list[Path]:
     return sorted(path for path in found if path.suffix != ".sample")
 
 
+def _further_files(root: Path) -> list[Path]:
+    folders = (root, root / "info")
+    found = (each / name for each in folders for name in names_in(each) if not _GITS_OWN.fullmatch(name))
+    return sorted(path for path in found if path.is_file() and path.stat().st_size <= _LARGEST_FILE)
+
+
 def _copied_files(root: Path) -> Iterator[tuple[str, CopiedFile]]:
-    for name in _FILES:
-        if file := read_file(root / name):
-            yield name, file
+    for path in _further_files(root):
+        if file := read_file(path):
+            yield str(path.relative_to(root)), file
     for path in _hooks(root):
         if file := read_file(path):
             yield str(path.relative_to(root)), _as_hook(path, file)

@@ -13,6 +13,8 @@ from ..checkouts import stage_all
 from ..formats import path_in_status
 from ..making.inherited_config import refuse_if_locked_since
 from ..making.mending import git_folder_of, is_intact
+from ..own_git.folder import OwnGit
+from ..own_git.session_branch import require_handed_over
 from ..runner import DURABLE, Git
 from ..submodules import copy_commits_home, rescue_dormant_clones, submodules
 from .foreign_commits import return_to_own_branch
@@ -50,7 +52,9 @@ def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
     has_changes = tree.attempt("diff", "--cached", "--quiet")[0] != 0
     if is_merging or has_changes:
         tree("commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=title)
-    return tree("rev-parse", "HEAD")
+    tip = tree("rev-parse", "HEAD")
+    require_handed_over(OwnGit.beside(worktree.path))
+    return tip
 
 
 def fingerprint(git: Git, worktree: Worktree) -> str | None:

@@ -1,24 +1,38 @@
-"""Notices when a session in a worktree changes the user's checkout, where no fence keeps it out.
+"""Notices what a session does to the user's checkout, where no fence keeps it out.
 
 The user works there at the same time, and nothing says who wrote a file. So two things count: any change
-while a shell command runs that names the checkout, and uncommitted work that is thrown away during a run.
+while a shell command of a session in a worktree runs that names the checkout, and uncommitted work that is
+thrown away during any run.
 """
 
-import re
-from collections.abc import Collection, Mapping
+import hashlib
+from collections.abc import Collection
 from pathlib import Path
 
+from attrs import frozen
+
 from ...domain.session import events
-from ...domain.session.parts.history import Snapshot
+from ...domain.session.parts.history import DISCARDED_NOTE, Snapshot
 from ...domain.session.record import Session
 from ...domain.text import one_line
+from ..git_folders import shared_git_folder
 from ..own_git.folder import OwnGit
-from . import snapshots
+from ..own_git.users_side import users_files, users_settings
+from . import loose_copies, snapshots
 from .repository import Records
 
-_BY_COMMAND, _DURING_RUN = "changed checkout", "discarded in checkout"
+_BY_COMMAND, _DELETED = "changed checkout", "deleted in checkout"
 # Once a note is this long, it has the earliest changes, which are those that hold the user's own work.
 _LONGEST_NOTE = 2000
+
+
+@frozen
+class Watched:
+    """The user's checkout just before a command."""
+
+    files: Snapshot
+    # A short value for each branch, tag and stash entry, and for the config and the hooks.
+    git: dict[str, str]
 
 
 def watched_by(session: Session) -> str | None:
@@ -30,49 +44,85 @@ def watched_by(session: Session) -> str | None:
     return source if Path(source).is_dir() and not OwnGit.beside(source).exists else work.project
 
 
-def is_named_in(command: str, checkout: str, variables: Mapping[str, str]) -> bool:
-    """True if the command or a variable in it has the checkout's name, as any path that leads there must."""
-    texts = [command, *(variables.get(name, "") for name in re.findall(r"\$\{?(\w+)", command))]
-    name = re.compile(rf"(?<![\w.-]){re.escape(_unquoted(Path(checkout).name))}(?![\w.-])")
-    return any(name.search(_unquoted(text)) for text in texts)
+def exposed_to(session: Session) -> str | None:
+    """Returns the user's checkout, if the session works in it or is watched."""
+    return watched_by(session) if session.work.is_in_worktree else session.work.checkout
 
 
 def record(records: Records, session: Session, earlier: Snapshot | None) -> Snapshot:
-    checkout = watched_by(session) or session.work.project
+    checkout = exposed_to(session) or session.work.project
     return snapshots.take(records, checkout, earlier, "The user's checkout")
 
 
-def note_on_command(records: Records, session: Session, before: Snapshot) -> events.Noted | None:
+def watch(records: Records, session: Session, earlier: Snapshot | None) -> Watched:
+    git, repository = records.git, str(shared_git_folder(records.git.folder).resolve())
+    refs = git("for-each-ref", "--format=%(refname:short) %(objectname:short=12)", "refs/heads", "refs/tags")
+    values = dict(
+        line.split(" ") for line in refs.splitlines() if not line.startswith(("board/", "agent-board/"))
+    )
+    stash = git("stash", "list", "--no-show-signature", "--format=%H").split()
+    values |= {f"the stash entry {commit[:12]}": "" for commit in stash}
+    digests = users_settings(repository, git.variables).digest + users_files(repository).digest
+    values[f"its config or hooks\0{hashlib.sha256(digests.encode()).hexdigest()}"] = ""
+    return Watched(record(records, session, earlier), values)
+
+
+def notes_on_command(records: Records, session: Session, before: Watched) -> list[events.Noted]:
     """Returns the row's note if the checkout differs from how it was just before a command."""
-    after = record(records, session, before)
-    paths = _differing(records, before.commit, after.commit)
+    after = watch(records, session, before.files)
+    paths = _differing(records, before.files.commit, after.files.commit)
     changes = [_listed(paths)] if paths else []
-    changes += (
-        [f"its HEAD moved from {before.head[:8]} to {after.head[:8]}"] if after.head != before.head else []
-    )
-    earlier = session.notes.get(_BY_COMMAND, "")
-    if not changes or len(earlier) > _LONGEST_NOTE:
-        return None
-    text = f"A shell command changed your checkout: {'; '.join(changes)}. {_remedy(records, before)}"
-    return events.Noted(_BY_COMMAND, f"{earlier} {text}".lstrip())
+    for name, value in sorted(before.git.items() - after.git.items()):
+        changes.append(f"{name}, which was at {value}" if value else name.partition("\0")[0])
+    if after.files.head != before.files.head:
+        changes.append(f"its HEAD moved from {before.files.head[:8]} to {after.files.head[:8]}")
+    listed = one_line("; ".join(changes), 1000)
+    text = f"Your checkout changed while a shell command named it: {listed}. {_remedy(records, before.files)}"
+    return _added(session, _BY_COMMAND, text) if changes else []
 
 
-def note_on_discarded(records: Records, session: Session, before: Snapshot) -> events.Noted | None:
-    """Returns the row's note if files with uncommitted changes at a run's start are back at HEAD."""
-    if _BY_COMMAND in session.notes:
-        return None
+def notes_on_run(records: Records, session: Session, before: Snapshot, copies: Path) -> list[events.Noted]:
+    """Returns the row's notes if uncommitted work that was in the checkout at a run's start has gone."""
+    saved, unsaved = loose_copies.settle(Path(exposed_to(session) or session.work.project), copies)
+    found = [f"{_listed(saved)}, of which {copies} has copies."] if saved else []
+    if discarded := _discarded(records, session, before):
+        found.insert(0, f"{_listed(discarded)}. {_remedy(records, before)}")
+    notes = []
+    if found:
+        what = f"discarded uncommitted changes in your checkout: {' Also '.join(found)}"
+        notes += _added(session, DISCARDED_NOTE, f"While it ran, you or it {what}")
+    if unsaved:
+        what = f"deleted these from your checkout, which were not recorded: {_listed(unsaved)}."
+        notes += _added(session, _DELETED, f"While it ran, you or it {what}")
+    return notes
+
+
+def _added(session: Session, topic: str, text: str) -> list[events.Noted]:
+    earlier = session.notes.get(topic, "")
+    is_wanted = len(earlier) <= _LONGEST_NOTE and text not in earlier
+    return [events.Noted(topic, f"{earlier} {text}".lstrip())] if is_wanted else []
+
+
+def _discarded(records: Records, session: Session, before: Snapshot) -> set[str]:
+    """Returns the files that had uncommitted changes, and are back at HEAD."""
+    edited = _differing(records, before.head, before.commit) if before.commit != before.head else set()
+    if not edited:
+        return set()
     after = record(records, session, before)
-    discarded = _differing(records, before.head, before.commit) - _differing(
-        records, before.head, after.commit
-    )
     # After a commit or a switch of branch, the files say nothing of what became of the work.
-    if not discarded or after.head != before.head:
-        return None
-    return events.Noted(
-        _DURING_RUN,
-        f"While it ran, you or it discarded uncommitted changes in your checkout: {_listed(discarded)}. "
-        + _remedy(records, before),
-    )
+    if after.head != before.head:
+        return set()
+    return (edited - _differing(records, before.head, after.commit)) - _its_own_work(records, session, before)
+
+
+def _its_own_work(records: Records, session: Session, before: Snapshot) -> set[str]:
+    """Returns the files that a session in place changed in earlier runs, and nobody else has."""
+    first = next((run.recording.before for run in session.history.runs if run.recording), None)
+    latest = session.history.latest_files
+    if session.work.worktree or not (first and latest):
+        return set()
+    users = _differing(records, first.head, first.commit) | _differing(records, latest.commit, before.commit)
+    return _differing(records, first.commit, latest.commit) - users
 
 
 def _differing(records: Records, before: str, after: str) -> set[str]:
@@ -85,7 +135,3 @@ def _listed(paths: Collection[str]) -> str:
 
 def _remedy(records: Records, before: Snapshot) -> str:
     return f"`{records.command_to_show(f'{before.commit[:12]}:PATH')}` prints a file as it was."
-
-
-def _unquoted(text: str) -> str:
-    return re.sub(r"""['"\\]""", "", text)

@@ -12,6 +12,7 @@ So the file system counts an object's users, and no `git gc` need ever walk a la
 
 import math
 import os
+import re
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
@@ -74,6 +75,9 @@ class Records:
         git = without_hooks(self.git.at(self.folder)).using(
             *DURABLE, GIT_DIR=str(self.folder), **OWN_IDENTITY
         )
+        # The session may have made a shallow fetch.
+        if shallow := next(filter(Path.exists, (each / "shallow" for each in self._sources[1:])), None):
+            git = git.using(GIT_SHALLOW_FILE=str(shallow))
         return git.borrowing(*(source / "objects" for source in self._sources[1:]))
 
     def ref(self, kind: str) -> str:
@@ -114,6 +118,22 @@ class Records:
             self._share_large_files()
             for tip in tips:
                 replace_file(history / "tips" / tip, "")
+
+    def keep_large_files(self, before: str, after: str) -> None:
+        """Holds the content of the Git LFS files that differ between two trees, against `git lfs prune`."""
+        store = self._sources[0] / LARGE_FILES
+        if store.is_dir():
+            patch = self.git(
+                "diff-tree", "-r", "-U0", "--no-textconv", "--no-ext-diff", "-G^oid sha256:", before, after
+            )
+            for name in re.findall(r"^\+oid sha256:([0-9a-f]{64})$", patch, re.MULTILINE):
+                path = Path(name[:2], name[2:4], name)
+                with suppress(FileNotFoundError):
+                    link_or_copy(store / path, self.folder / "held" / self.session_id / LARGE_FILES / path)
+
+    def give_back_large_files(self) -> None:
+        for holder in self.folder.glob("held/*"):
+            share_objects(holder, self._sources[0], (LARGE_FILES,))
 
     def give_back(self, commit: str) -> None:
         """Has the user's repository hold a kept commit again, if its `git gc` has removed that."""

@@ -94,6 +94,7 @@ def seed_at(records: Records, files: Snapshot, taken_from: str) -> Seed:
     tree = records.git.look_up("rev-parse", "--verify", "--quiet", f"{files.commit}^{{tree}}")
     if tree is None:
         raise GitFailed(f"That run's commit, {files.commit[:12]}, is no longer in {records.folder}")
+    records.give_back_large_files()
     _keep_seed(records, seed := Seed(files.head, tree, taken_from))
     return seed
 
@@ -134,6 +135,7 @@ def _keep(records: Records, files: str, snapshot: Snapshot, message: str) -> str
     parents = dict.fromkeys(filter(None, (records.bare.commit(ref), snapshot.head, snapshot.base)))
     commit = _commit(records, files, parents, message)
     records.keep(ref, commit, snapshot.base)
+    records.keep_large_files(snapshot.head, files)
     return commit
 
 

@@ -17,8 +17,9 @@ from ..checkouts import uncommitted
 from ..files import delete_folder
 from ..making.mending import is_intact, mend
 from ..making.worktrees import legacy_marker
-from ..own_git.exchange import exchange, private_commits
+from ..own_git.exchange import exchange
 from ..own_git.folder import OwnGit
+from ..own_git.private_work import private_work
 from ..redirection.side_folder import side_folder
 from ..runner import Git
 from ..submodules import commits_only_here, commits_only_in_dormant_clones
@@ -56,11 +57,10 @@ def at_stake(git: Git, worktree: Worktree, *, merged: Sequence[str | None] = ())
         return AtStake(branch_tip=branch_tip)
     commits = []
     if has_repository:
-        private, fetched = private_commits(own)
-        tips = [branch_tip, tree.commit("HEAD") if is_intact(worktree) else None, *private]
-        commits = _unmerged_commits(
-            git.borrowing(own.folder / "objects"), worktree, tips, [*merged, *fetched]
-        )
+        private, seeing = private_work(own, git.variables), git.borrowing(own.folder / "objects")
+        tips = [branch_tip, tree.commit("HEAD") if is_intact(worktree) else None, *private.tips]
+        commits = _unmerged_commits(seeing, worktree, tips, [*merged, *private.on_remotes])
+        commits += _described(seeing, private.stash, "--no-walk")
         commits += commits_only_in_dormant_clones(git, worktree)
     if not is_intact(worktree):
         strays = sorted(str(file.relative_to(folder)) for file in folder.rglob("*") if not file.is_dir())
@@ -112,13 +112,13 @@ def move_out(worktree: Worktree, operation_id: str, paths: list[str], destinatio
             shutil.move(source, destination / path)
 
 
-def unregister(git: Git, worktree: Worktree, branch_tip: str | None) -> bool:
+def unregister(git: Git, worktree: Worktree, branch_tip: str | None, *, keeps_git: bool = False) -> bool:
     """Removes the worktree's git folder, git's record of it, and its branch if that is still at `branch_tip`.
 
     Returns False if the branch stays because it has moved.
     """
     is_gone = not os.path.lexists(worktree.path)
-    if is_gone:
+    if is_gone and not keeps_git:
         delete_folder(OwnGit.beside(worktree.path).home)
     if not git.folder.is_dir():
         return True
@@ -157,11 +157,14 @@ def delete_set_aside_by(worktree: Worktree, operation_id: str) -> None:
 def _unmerged_commits(
     git: Git, worktree: Worktree, tips: list[str | None], merged: Sequence[str | None]
 ) -> list[str]:
-    if not any(tips):
-        return []
     # Other sessions' branches are no safe home, as they can be purged too. Its own target is.
     homes = ["--exclude=board/*", "--exclude=agent-board/*", "--branches", "--remotes", "--tags"]
     safe = filter(None, (*merged, git.commit(f"refs/heads/{worktree.target}")))
-    revisions = "".join((*(f"{tip}\n" for tip in tips if tip), *(f"^{commit}\n" for commit in safe)))
+    return _described(git, [*filter(None, tips), *(f"^{commit}" for commit in safe)], "--not", *homes)
+
+
+def _described(git: Git, revisions: list[str], *options: str) -> list[str]:
+    if not revisions:
+        return []
     log = ("log", "--ignore-missing", "--no-show-signature", "--format=%h %s", "--stdin")
-    return git(*log, "--not", *homes, "--", stdin=revisions).splitlines()
+    return git(*log, *options, "--", stdin="\n".join(revisions)).splitlines()

@@ -130,7 +130,7 @@ def _refuse_to_destroy(found: AtStake, session_id: str) -> None:
     )
     if lost := [_listed(items, noun) for items, noun in kinds if items]:
         raise Refusal(
-            f"Purging {session_id} would destroy {' and '.join(lost)}. Merge it, or add --force.",
+            f"Purging {session_id} would destroy {' and '.join(lost)}. Merge or save that, or add --force.",
             Code.WOULD_DESTROY,
             files=[*found.uncommitted, *found.unseen][:1000],
             commits=found.commits[:1000],

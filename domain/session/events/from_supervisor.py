@@ -48,6 +48,8 @@ class FenceChosen:
     """The settings and this machine have been looked at again, to see whether the session has a fence."""
 
     is_on: bool
+    # It has more to cover than when the session's Pi was started.
+    has_grown: bool = False
 
 
 @frozen

@@ -7,6 +7,9 @@ from attrs import frozen
 from ...worktree import Changes
 from ..state import State
 
+# The topic of the note that a session has if its records hold the only copy of some of the user's work.
+DISCARDED_NOTE = "discarded in checkout"
+
 
 @frozen
 class Snapshot:

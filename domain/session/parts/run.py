@@ -116,6 +116,8 @@ class WorkerState:
     # It is an interactive Pi, which a terminal can be attached to.
     hosted: bool = False
     is_fenced: bool = False
+    # The user has added a worktree since it started, which its fence does not cover.
+    has_gap_in_fence: bool = False
     # It has written its session file.
     wrote: bool = False
     # How many of its tool calls are waiting for other sessions. Meanwhile it holds no slot.
