@@ -208,7 +208,8 @@ def test_a_branch_that_was_landed_and_deleted_is_known_by_its_last_commit(scene)
     scene.work_in_two_commits()
     last_commit = scene.work.run("rev-parse", "HEAD")
     scene.squash()
-    scene.main.run("worktree", "remove", scene.work.root)
+    shutil.rmtree(scene.work.root)
+    scene.main.run("worktree", "prune")
     scene.main.run("branch", "-D", BRANCH)
     assert scene.compare(last_commit=last_commit).arrived_in == scene.tip
 

@@ -80,7 +80,7 @@ def test_the_users_own_commit_of_the_same_change_is_never_undone(source, swept, 
     tree.write({"app": "work\n"})
     tree.run("commit", "-m", "Work", "--all" if swept else "app")
     source.commit({"lock": "2\n", "made": "made\n"})
-    furnishings.make_way(tree.git, "main")
+    furnishings.make_way(tree.git, source.git.commit("main"))
     tree.run("merge", merge_option, "main")
     assert tree.changed() == tree.committed() == ["app"]
 
