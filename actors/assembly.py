@@ -12,6 +12,7 @@ import trio
 from attrs import Factory, define
 
 from ..domain.environment import Environment
+from ..domain.session import events
 from ..domain.session.lifecycle import Input
 from ..domain.session.record import Session
 from ..persistence.environments import Environments
@@ -64,6 +65,7 @@ from .mailbox import Mailbox
 from .notifier import Notifier
 from .persister import Persister
 from .ports import Ports
+from .power_cuts import PowerCutRecovery
 from .repository.diffs import read_diff
 from .repository.discarding import DiscardingSteps
 from .repository.journal import Journal
@@ -134,6 +136,12 @@ class Foundation:
         cls, address: Address, runtime: Path, store: Store, locks: FileLocks, environment: Environment
     ) -> Self:
         sessions, warnings = store.load()
+        if not (sessions or warnings) and (left := StoreFolders(address.root).sign_of_sessions()):
+            warnings.append(
+                f"The store has no sessions, but {left} has files of some, so board.db may have been lost. "
+                "Restore it from a backup. Or find their work with `git worktree list`, bring their "
+                "conversations back with `agent-board adopt`, and delete that folder."
+            )
         return cls(address, runtime, store, locks, environment, sessions, store.load_records(), warnings)
 
 
@@ -266,7 +274,7 @@ class Assembly:
 
     def _build_work_between_sessions(self) -> None:
         foundation, directory, router = self._foundation, self.directory, self.router
-        self.checker = Checker(self.settings, self.passed_checks, self.check_slots)
+        self.checker = Checker(self.settings, self.set_ups, self.check_slots)
         self.placer = Placer(directory, router, self.environments, self.settings, self.folders, self.trees)
         self.agents = AgentFinder(directory, self.trees)
         self.dispatcher = Dispatcher(directory, self.placer, self.agents, foundation.preflight)
@@ -275,6 +283,11 @@ class Assembly:
     async def upgrade(self) -> None:
         stored, sessions = self._foundation.records, self.directory.sessions
         await upgrade(stored, sessions, self.folders, self.environments, self.persister)
+
+    async def mend_after_power_cut(self) -> dict[str, events.Noted]:
+        mark = self._foundation.runtime / f"{self._foundation.address.digest}.boot"
+        recovery = PowerCutRecovery(mark, self.folders, self.trees.current, self.environments)
+        return await recovery.mend(self.directory.sessions.values())
 
     async def keep_awake(self) -> None:
         environment = self._foundation.environment

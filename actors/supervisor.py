@@ -78,7 +78,10 @@ class Supervisor:
         """Reconciles the stored rows with the processes that really exist, and then lets work go on."""
         parts, branches = self.parts, self.parts.branches
         await parts.upgrade()
+        notes = await parts.mend_after_power_cut()
         await parts.router.ask_active(events.Recover())
+        for session_id, noted in notes.items():
+            await parts.router.tell(session_id, noted)
         parts.repositories.recover()
         parts.watchers.start()
         parts.recovered.set()

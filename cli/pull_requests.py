@@ -3,7 +3,9 @@
 import click
 
 from ..domain.errors import Code, Refusal
+from ..domain.text import one_line
 from ..protocol.messages.landing import Check, Commit, Push
+from ..protocol.results import CommitJson
 from .arguments import json_option, session_argument, text_from
 from .connection import client
 from .printing import say, say_json
@@ -38,7 +40,7 @@ def commit(session: str, message: str | None, as_json: bool) -> None:
     if as_json:
         say_json(result)
     elif result["committed"]:
-        say(f"Committed {result['commit'][:8]} on {result['branch']}.")
+        _say_committed(result)
     else:
         say(f"Nothing was pending. {result['branch']} is at {result['commit'][:8]}.")
 
@@ -46,18 +48,25 @@ def commit(session: str, message: str | None, as_json: bool) -> None:
 @click.command()
 @session_argument
 @click.option("--remote", metavar="NAME", help="Default: the remote that `git push` would use.")
+@click.option("--as-is", is_flag=True, help="Even if its commits hold more than `diff` shows.")
 @json_option
-def push(session: str, remote: str | None, as_json: bool) -> None:
+def push(session: str, remote: str | None, as_is: bool, as_json: bool) -> None:
     """Commit what is pending, then push the session's branch alone."""
-    result = client().ask(Push(session, remote))
+    result = client().ask(Push(session, remote, as_is))
     if as_json:
         say_json(result)
         return
     if result["committed"]:
-        say(f"Committed {result['commit'][:8]} on {result['branch']}.")
+        _say_committed(result)
     if result["pushed"]:
         say(f"Pushed {result['branch']} to {result['remote']}.")
     else:
         say(f"{result['branch']} on {result['remote']} is up to date.")
     if result["remote_said"]:
         say(result["remote_said"])
+
+
+def _say_committed(result: CommitJson) -> None:
+    say(f"Committed {result['commit'][:8]} on {result['branch']}.")
+    for path in result["files"]:
+        say(f"  {one_line(path, 4096)}")

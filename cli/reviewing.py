@@ -110,3 +110,5 @@ def discard(session: str, paths: tuple[str, ...], undo: bool, as_json: bool) -> 
     else:
         say(f"Discarded the changes to {files}. `{command_to_show(done['git_dir'], done['ref'])}` has them.")
         say(f"`agent-board discard {done['id']} --undo` brings them back.")
+        if done["was_pushed"]:
+            say("They were pushed already, and stay in the branch's history on the remote.")

@@ -7,7 +7,7 @@ import shlex
 from pathlib import PurePath
 from typing import Literal
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 # A worktree's path with this added is the folder beside it, which holds what its environment needs.
 SIDE_SUFFIX = ".env"
@@ -35,6 +35,16 @@ class Seed:
     tree: str
     # The checkout that it was taken in, whose clones of the submodules have the rest of the work.
     taken_from: str | None = field(default=None, eq=False)
+    # When the files were like this there, if that is known.
+    taken_at: float | None = field(default=None, eq=False)
+
+
+@frozen
+class LandedSeed:
+    """Work that two worktrees had in common, and the commit with which the other's reached the target."""
+
+    seed: Seed
+    landed_in: str
 
 
 @frozen
@@ -68,6 +78,29 @@ class Worktree:
     set_up: SetUpPeriod | None = None
     # Its merged work was put back on its branch, and its folder has not been made again yet.
     is_branch_only: bool = False
+    # These count as part of its base.
+    landed_seeds: tuple[LandedSeed, ...] = ()
+
+    def after_landing_of(self, other: "Worktree", landed_in: str) -> "Worktree":
+        """Returns this worktree, with what it has in common with another marked as landed."""
+        seed = self._in_common_with(other)
+        if seed is None or seed in (each.seed for each in other.landed_seeds):
+            return self
+        return evolve(
+            self, landed_seeds=tuple(dict.fromkeys((*self.landed_seeds, LandedSeed(seed, landed_in))))
+        )
+
+    def _in_common_with(self, other: "Worktree") -> Seed | None:
+        ours, theirs = self.seed, other.seed
+        if self.path == other.path or self.target != other.target or self.status == "merged":
+            return None
+        if ours and (ours == theirs or ours.taken_from == other.path):
+            return ours
+        if theirs and theirs.taken_from == self.path:
+            return theirs
+        if ours and theirs and ours.taken_from == theirs.taken_from and ours.taken_at and theirs.taken_at:
+            return ours if ours.taken_at < theirs.taken_at else theirs
+        return None
 
 
 @frozen

@@ -25,6 +25,13 @@ class StoreFolders:
     def all_records(self) -> Path:
         return self.root / "records"
 
+    def sign_of_sessions(self) -> Path | None:
+        """Returns a folder that would be empty in a store with no sessions, if there is one that is not."""
+        if any(self.all_records.glob("*/history")):
+            return self.all_records
+        has_worktree = any(not each.parent.name.startswith("landing-") for each in self.trees.glob("*/.git"))
+        return self.trees if has_worktree else None
+
     def records(self, project: str) -> Path:
         """Returns the git repository that has the recorded runs and discards of a repository's sessions."""
         return self.all_records / repository_folder_name(project)

@@ -10,7 +10,7 @@ import os
 import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -69,6 +69,7 @@ class Store:
             db = sqlite3.connect(path, check_same_thread=False)
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = FULL")
+            db.execute("PRAGMA secure_delete = ON")
             # On macOS a plain fsync leaves the data in the drive's cache. Elsewhere this does nothing.
             db.execute("PRAGMA fullfsync = ON")
             for number, script in enumerate(_MIGRATIONS[version:], version + 1):
@@ -141,6 +142,10 @@ class Store:
             for session_id, session in changes.items():
                 self._write_session(_to_key(session_id), session)
                 self._write_replies(_to_key(session_id), session)
+        if any(session is None for session in changes.values()):
+            # The log still has the text of a purged session. Failing that, the next close empties it.
+            with suppress(sqlite3.Error):
+                self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _write_session(self, key: str | bytes, session: Session | None) -> None:
         if session is None:

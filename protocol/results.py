@@ -70,6 +70,8 @@ class CommitJson(TypedDict):
     commit: str
     # False if nothing was pending.
     committed: bool
+    # The first 1,000 of the files that it committed.
+    files: list[str]
 
 
 class PushJson(CommitJson):

@@ -26,6 +26,8 @@ class DiscardJson(TypedDict):
     ref: str
     # The repository in the store that has the ref.
     git_dir: str
+    # A remote already has commits of the session's that change one of the paths.
+    was_pushed: bool
 
 
 class ReviewFileJson(TypedDict):

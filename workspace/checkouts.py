@@ -1,20 +1,17 @@
-"""Reads a git checkout: where it stands, what is uncommitted, and what a session has changed in it."""
+"""Reads a git checkout: where it stands, and what is uncommitted there."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import time
 from pathlib import Path
 
 from ..domain.errors import Code, Refusal
-from ..domain.session.record import Session
-from ..domain.worktree import Changes, Checkout, Seed, Worktree
+from ..domain.worktree import Changes, Checkout, Seed
 from . import furnishings
 from .difference import Difference
 from .own_git.folder import OwnGit
-from .runner import Git, GitFailed
+from .runner import Git, GitFailed, reason_in
 
 # A session's changes name this many files at most. The totals count them all.
-_PATHS_KEPT = 300
+PATHS_KEPT = 300
 # This prints a line each for the checkout's root, its repository's git folder, its commit and its branch.
 _DESCRIBE_CHECKOUT = (
     "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir",
@@ -57,7 +54,13 @@ def uncommitted(git: Git, except_for: tuple[str, ...] = (), *, submodules: bool 
     """Returns the paths that are changed, staged or untracked, other than furnishings."""
     not_work = {*except_for, *furnishings.untouched(git)}
     options = ("--untracked-files=all", f"--ignore-submodules={'none' if submodules else 'all'}")
-    entries = git.names("status", "--porcelain", "-z", "--no-renames", *options)
+    status, output, errors = git.using(LANGUAGE="en").attempt(
+        "status", "--porcelain", "-z", "--no-renames", *options
+    )
+    # Git only warns of a folder that it can't read, and that may hold work.
+    if status or "could not open directory" in errors:
+        raise GitFailed(reason_in(errors))
+    entries = filter(None, output.split("\0"))
     # Each entry is two letters of status, a space and the path.
     paths = (entry[3:] for entry in entries)
     return [path for path in paths if path not in not_work]
@@ -65,7 +68,7 @@ def uncommitted(git: Git, except_for: tuple[str, ...] = (), *, submodules: bool 
 
 def stage_all(git: Git, except_for: tuple[str, ...], *options: str) -> None:
     """Stages every change but furnishings and those to the given paths. `options` are for `git add`."""
-    versions = furnishings.versions_to_stage(git) | dict.fromkeys(except_for, "HEAD")
+    versions = furnishings.versions_to_stage(git, except_for)
     try:
         # Without --sparse, git refuses a file that the session made outside the sparse patterns.
         git("add", "--all", "--sparse", *options)
@@ -79,68 +82,24 @@ def stage_all(git: Git, except_for: tuple[str, ...], *options: str) -> None:
             git("update-index", "--assume-unchanged", "-z", "--stdin", stdin=indexed)
 
 
+def stage_readable(git: Git, except_for: tuple[str, ...], *options: str) -> None:
+    """Is like `stage_all`, but passes over a nested repository that has no commit, which git refuses."""
+    try:
+        stage_all(git.using(LANGUAGE="en"), except_for, "--ignore-errors", *options)
+    except GitFailed as failure:
+        if "does not have a commit checked out" not in str(failure):
+            raise
+
+
 def work_so_far(git: Git, except_for: tuple[str, ...]) -> Seed:
     """Returns the checkout's commit and a tree of its files as they are now. Its index is left alone."""
     with git.scratch_index() as scratch:
         stage_all(scratch, except_for)
-        return Seed(git("rev-parse", "--verify", "HEAD"), scratch("write-tree"), str(git.folder))
-
-
-def tree_of_work(git: Git, except_for: tuple[str, ...]) -> str:
-    """Returns the id of the tree that `work_so_far` would give, and leaves no object behind."""
-    with tempfile.TemporaryDirectory() as scratch:
-        return work_so_far(git.borrowing(git.path_of("objects"), writing_to=Path(scratch)), except_for).tree
-
-
-def changes(git: Git, session: Session) -> Changes:
-    """Counts the files and lines that a session has changed."""
-    return changes_and_old_names(git, session)[0]
-
-
-def changes_and_old_names(git: Git, session: Session) -> tuple[Changes, tuple[str, ...]]:
-    """Returns a session's changes, and the names that its renamed files had before."""
-    with since_base(git, session) as difference:
-        return difference.count(_PATHS_KEPT)
+        return Seed(git("rev-parse", "--verify", "HEAD"), scratch("write-tree"), str(git.folder), time.time())
 
 
 def changes_between(git: Git, before: str, after: str) -> Changes:
-    return Difference(git, (before, after)).count(_PATHS_KEPT)[0]
-
-
-def base_of(git: Git, session: Session) -> str:
-    """Returns the commit, or the empty tree, that a session's changes are counted from."""
-    worktree = session.work.worktree
-    base = session.work.base or empty_tree(git.at(worktree.source if worktree else git.folder))
-    if worktree and worktree.target and git.folder.exists():
-        return _base_after_updates(git, worktree, base)
-    return base
-
-
-@contextmanager
-def since_base(git: Git, session: Session) -> Iterator[Difference]:
-    """Yields everything since the session's base: committed or not, tracked or not."""
-    work, worktree = session.work, session.work.worktree
-    base = base_of(git, session)
-    if worktree and not git.folder.exists():
-        # Only the worktree's branch is left to compare.
-        yield Difference(git.at(work.project), (base, f"refs/heads/{worktree.branch}"))
-        return
-    with git.scratch_index() as scratch:
-        # Git refuses a nested repository that has no commit; the rest still counts.
-        with suppress(GitFailed):
-            stage_all(scratch, worktree.copied if worktree else (), "--intent-to-add", "--ignore-errors")
-        yield Difference(scratch, (base,))
-
-
-def _base_after_updates(git: Git, worktree: Worktree, base: str) -> str:
-    """Moves the base past what came in from the target branch, as that is not the session's own work."""
-    tip = "MERGE_HEAD" if git.path_of("MERGE_HEAD").exists() else "HEAD"
-    target = git.users_commit(f"refs/heads/{worktree.target}")
-    shared = target and git.look_up("merge-base", tip, target)
-    # Or the session has left its base behind, by a rebase or a reset.
-    if shared and shared != base and (git.contains(shared, base) or not git.contains(tip, base)):
-        return shared
-    return base
+    return Difference(git, (before, after)).count(PATHS_KEPT)[0]
 
 
 def empty_tree(git: Git) -> str:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from .durability import flush
+
 
 def changed_ns(file: Path) -> int:
     """Returns a file's change time, or 0 if nothing is there. It follows no link."""
@@ -17,23 +19,29 @@ def changed_ns(file: Path) -> int:
 def delete_folder(folder: Path) -> None:
     """Deletes a folder if it is there, even one with read-only folders in it, such as Go's module cache."""
     shutil.rmtree(folder, ignore_errors=True)
-    if not folder.exists():
-        return
-    for parent, children, _ in os.walk(folder):
-        for child in (Path(parent), *(Path(parent, name) for name in children)):
+    if folder.exists():
+        make_folders_writable(folder)
+        shutil.rmtree(folder)
+
+
+def make_folders_writable(top: Path) -> None:
+    top.chmod(top.stat().st_mode | stat.S_IRWXU)
+    for parent, children, _ in os.walk(top):
+        for child in (Path(parent, name) for name in children):
             if not child.is_symlink():
-                child.chmod(stat.S_IRWXU)
-    shutil.rmtree(folder)
+                child.chmod(child.stat().st_mode | stat.S_IRWXU)
 
 
 def replace_file(file: Path, content: str | bytes, mode: int = 0o644) -> None:
-    """Writes a file, with any folders above it, so that no reader finds half of it."""
+    """Writes a file, with any folders above it, so that no reader and no power cut leaves half of it."""
     file.parent.mkdir(parents=True, exist_ok=True)
     # Git passes over a name that begins with a dot.
     draft = file.with_name(f".{os.urandom(4).hex()}.draft")
     try:
         with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, mode)) as opened:
             opened.write(os.fsencode(content))
+            opened.flush()
+            os.fsync(opened.fileno())
         draft.replace(file)
     except OSError:
         draft.unlink(missing_ok=True)
@@ -56,6 +64,7 @@ def link_or_copy(source: Path, destination: Path, *, may_link: bool = True) -> N
     # By this name git knows it for a leftover, if the copy is cut short.
     draft = destination.with_name(f"tmp_obj_{os.urandom(6).hex()}")
     shutil.copy(source, draft)
+    flush([draft])
     draft.replace(destination)
     return None
 
@@ -84,6 +93,13 @@ def read_text(path: Path, characters: int = 1_000_000) -> str:
             return file.read(characters)
     except OSError:
         return ""
+
+
+def files_at(path: Path) -> list[Path]:
+    """Returns the path if it is no folder, and else the files under it. It follows no link."""
+    if path.is_symlink() or not path.is_dir():
+        return [path]
+    return [Path(parent, name) for parent, _, names in os.walk(path) for name in names]
 
 
 def names_in(folder: Path) -> set[str]:

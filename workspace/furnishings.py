@@ -16,11 +16,12 @@ from pathlib import Path
 from typing import Literal
 
 import cattrs
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
 from .files import changed_ns, replace_file
 from .formats import ignore_pattern
 from .git_folders import git_folder
+from .line_ends import as_checked_out
 from .own_config import add_settings
 from .runner import Git
 from .tool_folders import TOOL_FOLDERS
@@ -48,6 +49,8 @@ class _List:
     # The commit that it was furnished at, and the branch that it is to land on.
     head: str = "HEAD"
     target: str | None = None
+    # The session's base when the set-up last ran, if that has run more than once.
+    set_up_at: str | None = None
     # The user's own core.excludesFile, whose patterns ours must repeat. None while ours is not in use.
     users_excludes: str | None = None
 
@@ -57,6 +60,14 @@ def begin(tree: Git, seeded: Iterable[str] = (), target: str | None = None) -> N
     listed = _read(tree)
     listed.seeded, listed.target = sorted(seeded), target
     _save(tree, listed)
+
+
+def set_up_at(tree: Git) -> str | None:
+    return _read(tree).set_up_at
+
+
+def note_set_up_at(tree: Git, base: str) -> None:
+    _save(tree, evolve(_read(tree), set_up_at=base))
 
 
 def forget_all(tree: Git) -> None:
@@ -91,12 +102,27 @@ def record_paths(tree: Git, paths: Collection[str]) -> None:
 
 def untouched(tree: Git) -> set[str]:
     """Returns the furnishings that are as they were made. Git is told to show the others from now on."""
-    return set(_untouched(tree, _read(tree)))
+    return {*_untouched(tree, _read(tree)), *as_checked_out(tree)}
 
 
-def versions_to_stage(tree: Git) -> dict[str, str]:
-    """Returns the furnishings that `git add --all` would stage, each with the commit to put it back to."""
+def versions_to_stage(tree: Git, copied: Collection[str]) -> dict[str, str]:
+    """Returns all that `git add --all` would stage and is no work, each with the commit to put it back to.
+
+    The `copied` files are the user's, and are taken out even if the session has committed them.
+    """
     listed = _read(tree)
+    versions = dict.fromkeys((*as_checked_out(tree), *copied), "HEAD")
+    if copied and listed.target:
+        within = ("--", *(f":(literal){path}" for path in copied))
+        if committed := tree.names("ls-tree", "-r", "-z", "--name-only", "HEAD", *within):
+            target = tree.users_commit(f"refs/heads/{listed.target}")
+            versions |= dict.fromkeys(
+                committed, (target and tree.look_up("merge-base", "HEAD", target)) or listed.head
+            )
+    return _versions_of_listed(tree, listed) | versions
+
+
+def _versions_of_listed(tree: Git, listed: _List) -> dict[str, str]:
     found = _untouched(tree, listed)
     if not found:
         return {}

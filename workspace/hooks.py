@@ -6,9 +6,21 @@ from pathlib import Path
 
 from .runner import Git, reason_in
 
+# The hooks that git would run for the commands that the board gives `without_hooks`.
+_EVENTS = ("reference-transaction", "post-index-change", "post-checkout")
+
 
 def without_hooks(git: Git) -> Git:
-    return git.using(f"core.hooksPath={os.devnull}")
+    """The first setting covers hooks that are files, and the others those in git's config."""
+    return git.using(f"core.hooksPath={os.devnull}", *(f"hook.{event}.enabled=false" for event in _EVENTS))
+
+
+def has_hook(git: Git, *names: str, folder: Path | None = None) -> bool:
+    """True if there is a hook for one of these events, as a file or in git's config."""
+    folder = folder or git.path_of("hooks")
+    if any(os.access(folder / name, os.X_OK) for name in names):
+        return True
+    return git.look_up("config", "--get-regexp", r"^hook\..*\.event$", f"^({'|'.join(names)})$") is not None
 
 
 def without_monitor(git: Git) -> Git:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 
 from .config_text import config_text, listed_settings
+from .durability import flush
 from .git_folders import git_folder
 from .own_git.folder import OwnGit
 from .runner import Git
@@ -27,6 +28,7 @@ def add_settings(tree: Git, settings: Sequence[tuple[str, str]]) -> None:
     file.touch(0o600)
     with file.open("ab") as opened:
         opened.write(os.fsencode(config_text(settings)))
+    flush([file])
 
 
 def forget_settings(tree: Git) -> None:

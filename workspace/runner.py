@@ -26,9 +26,11 @@ from ..domain.errors import Code, Refusal
 from ..domain.text import one_line
 from .confinement import bubblewrap
 from .confinement.git_commands import RUN_NO_PROGRAM, enclosed_git
-from .git_folders import git_folder
+from .durability import flush_objects
+from .git_folders import git_folder, shared_git_folder
 from .own_git.exchange import exchange
 from .own_git.folder import OwnGit
+from .own_git.plain_git import DURABLY
 
 # Hooks and submodule clones can be slow, but nothing may hang for ever.
 _TIMEOUT = 600
@@ -37,8 +39,9 @@ _ALWAYS = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": 
 _IN_OWN_FOLDER = ("index", "MERGE_HEAD")
 # The board gives these commands no ref but HEAD, and they move none.
 _ABOUT_FILES = ("add", "config", "diff", "ls-files", "read-tree", "status", "update-index", "write-tree")
-# Settings for a command whose result must survive a power cut, because the worktree is removed next.
-DURABLE = ("core.fsync=objects,reference", "core.fsyncMethod=batch")
+_SETTINGS = ("-c", "core.quotePath=false", *DURABLY)
+# With these, the same commit can be made again.
+AT_A_FIXED_TIME = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "@0 +0000")
 # Variables for a commit that is on none of the user's branches. They may have given git no name.
 OWN_IDENTITY = {
     f"GIT_{role}_{field}": value
@@ -162,6 +165,8 @@ class Git:
     ) -> tuple[int, str, str]:
         """Returns the command's exit status, output and error output. Its output can go `into` a file."""
         self.leash.check()
+        if arguments[0] in ("update-ref", "branch"):
+            self._flush_objects()
         words = ["/usr/bin/env", *self._command(), *arguments]
         enclosure = self._exchange(reads_refs=arguments[0] not in _ABOUT_FILES)
         is_confined = enclosure is not None and arguments[0] not in RUN_NO_PROGRAM
@@ -172,6 +177,11 @@ class Git:
         if arguments[0] not in (*_ABOUT_FILES, *RUN_NO_PROGRAM):
             self._exchange(reads_refs=False)
         return outcome
+
+    def _flush_objects(self) -> None:
+        """No ref may point to anything that is not on disk, whoever wrote that."""
+        with suppress(OSError, RuntimeError):
+            flush_objects(shared_git_folder(self.folder) / "objects")
 
     def _exchange(self, *, reads_refs: bool) -> Enclosure | None:
         """In a worktree of the board's, brings it in step with the repository and returns its enclosure."""
@@ -271,7 +281,7 @@ class Git:
             yield self.using(GIT_INDEX_FILE=f"{folder}/index")
 
     def _command(self) -> list[str]:
-        return ["git", "-C", str(self.folder), "-c", "core.quotePath=false", *self._options]
+        return ["git", "-C", str(self.folder), *_SETTINGS, *self._options]
 
 
 def reason_in(errors: str) -> str:

@@ -5,19 +5,24 @@ merge, so removing the worktree would destroy them in silence.
 """
 
 import filecmp
+import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from ..domain.worktree import Worktree
 from . import furnishings
+from .durability import flush, is_recent
+from .files import changed_ns, files_at, replace_file
+from .git_folders import git_folder
 from .runner import Git
 from .submodules import checked_out_submodules
 from .tool_folders import TOOL_FOLDERS
 
 # A folder that holds one of these is a cache or a virtualenv, whatever it is called.
 _TOOL_FOLDER_TAGS = ("CACHEDIR.TAG", "pyvenv.cfg")
-# People use these names for sources too, so they count only where the folder itself is ignored.
-_BUILD_FOLDERS = frozenset(("build", "_build", "dist", "target", ".cache", "coverage", "htmlcov"))
+# In the worktree's git folder, this has the change time of each ignored file that a check has made.
+_MADE = "board-made.json"
 _BY_PRODUCTS = (".pyc", ".DS_Store", ".egg-info")
 
 
@@ -33,6 +38,34 @@ def unseen_files(tree: Git, worktree: Worktree) -> list[str]:
         for path in sieve.irreplaceable(Path(entry))[0]
     }
     return sorted({*map(str, irreplaceable), *hidden_edits(tree)})
+
+
+def each_ignored_file(tree: Git, worktree: Worktree) -> set[Path]:
+    """Returns the ignored files that can't be made again, one by one."""
+    sieve = _Sieve(tree.folder, worktree, furnishings.untouched(tree))
+    tops = (path for entry in ignored_paths(tree) for path in sieve.irreplaceable(Path(entry))[0])
+    return {file.relative_to(tree.folder) for top in tops for file in files_at(tree.folder / top)}
+
+
+def note_made_since(tree: Git, worktree: Worktree, before: set[Path]) -> None:
+    """Has the ignored files that a check has added to those `before` count as ones that can be made again."""
+    if new := each_ignored_file(tree, worktree) - before:
+        made = {path: time for path, time in _made(tree.folder).items() if changed_ns(tree.folder / path)}
+        made |= {str(path): changed_ns(tree.folder / path) for path in new}
+        replace_file(git_folder(tree.folder) / _MADE, json.dumps(made))
+
+
+def flush_ignored_files(tree: Git) -> None:
+    """No record has them, so after a power cut nothing could restore them."""
+    tops = (tree.folder / path for path in ignored_paths(tree))
+    files = (file for top in tops if not is_made_by_tools(top) for file in files_at(top))
+    flush(filter(is_recent, files))
+
+
+def _made(root: Path) -> dict[str, int]:
+    with suppress(OSError, ValueError):
+        return dict(json.loads((git_folder(root) / _MADE).read_bytes()))
+    return {}
 
 
 def is_made_by_tools(path: Path) -> bool:
@@ -76,6 +109,7 @@ class _Sieve:
         self._root = root
         self._source = Path(worktree.source)
         self._set_up = worktree.set_up
+        self._made = _made(root)
 
     def is_in_tool_folder(self, path: Path) -> bool:
         return any(is_made_by_tools(self._root / each) for each in path.parents[:-1])
@@ -89,22 +123,20 @@ class _Sieve:
             return [], False
         if file.is_symlink() or not file.is_dir():
             return ([], False) if self._is_replaceable(path) else ([path], True)
-        if path.name in _BUILD_FOLDERS:
-            return [], False
         inside = [self.irreplaceable(path / entry.name) for entry in file.iterdir()]
         kept = [each for paths, _ in inside for each in paths]
         if kept and os.path.lexists(file / ".git"):
-            # In a repository, a folder called build may hold sources or branches.
+            # A repository is of no use with a part missing.
             return [path], True
         is_whole = all(whole for _, whole in inside)
         return [path] if kept and is_whole else kept, is_whole
 
     def _is_replaceable(self, path: Path) -> bool:
-        """True if set-up made the file and nothing has touched it since, or the checkout has the same."""
+        """True if the file is as set-up or a check made it, or the checkout has the same."""
         file, original = self._root / path, self._source / path
         if self._set_up and self._set_up.began <= file.lstat().st_ctime_ns < self._set_up.ended:
             return True
-        if str(path) in self._furnished:
+        if str(path) in self._furnished or self._made.get(str(path)) == file.lstat().st_ctime_ns:
             return True
         if file.is_symlink():
             return file.readlink() == original

@@ -84,8 +84,8 @@ class Forker:
 
 def _moment(origin: Session, run: int) -> Recording:
     """Returns how things stood after a run. Run 0 leaves the first one's files, and no conversation."""
-    recording, before, _ = files_of(origin, run or 1)
-    return recording if run else evolve(recording, after=before, position=0)
+    recording = files_of(origin, run or 1)[0]
+    return recording if run else evolve(recording, after=recording.before, position=0)
 
 
 def _copy_conversation(origin: Session, session: Session, past: Recording | None) -> None:

@@ -32,7 +32,9 @@ def add_pull_request_requests(
 
     async def push(request: Push, client: ConnectedClient) -> PushJson:
         session = await find(request.session)
-        done = await repositories.publish(session, client.sender, pushes=True, remote=request.remote)
+        done = await repositories.publish(
+            session, client.sender, pushes=True, remote=request.remote, as_is=request.as_is
+        )
         assert done.remote
         return {
             **_commit_json(done),
@@ -53,4 +55,5 @@ def _commit_json(done: Publishing) -> CommitJson:
         "branch": done.worktree.branch,
         "commit": done.tip,
         "committed": done.has_committed,
+        "files": list(done.files),
     }

@@ -39,6 +39,7 @@ def add_review_requests(
             "id": session.id,
             "paths": list(outcome.paths),
             "ref": outcome.ref,
+            "was_pushed": outcome.was_pushed,
             "git_dir": str(access.folders.records(session.work.project)),
         }
 

@@ -11,7 +11,7 @@ from ...domain.review import refusals
 from ...domain.session.record import Session
 from ...domain.session.run_history import files_of
 from ...persistence.folders import StoreFolders
-from ...workspace import checkouts
+from ...workspace.comparison import own_work
 from ...workspace.difference import Difference
 from ...workspace.making import mending, worktrees
 from ...workspace.records import snapshots
@@ -64,7 +64,7 @@ async def read_changes(
         await repositories.mend(session)
 
     def read_since_base(git: Git) -> Result:
-        with checkouts.since_base(git, session) as difference:
+        with own_work.since_base(git, session) as difference:
             return read(difference)
 
     try:

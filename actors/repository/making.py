@@ -17,6 +17,7 @@ from ...domain.text import last_line
 from ...domain.worktree import SetUpPeriod, Worktree
 from ...persistence.folders import StoreFolders
 from ...workspace import furnishings
+from ...workspace.durability import flush_disk
 from ...workspace.making import mending, worktrees
 from ...workspace.making.local_files import LocalFiles
 from ...workspace.making.spare_worktree import manifest
@@ -60,6 +61,9 @@ class MakingSteps:
                 session = self._directory.find(making.session)
                 current = occupancy.current_worktree(session, self._directory.sessions)
                 current = await self._with_seed(session, current, git)
+                if current.status == "merged" and session.work.landing and session.work.landing.commit:
+                    # It starts from there if its target has gone.
+                    current = evolve(current, base=session.work.landing.commit)
                 ended = await run_git(_examine, git, evolve(making, worktree=current))
                 if ended.outcome is not StepOutcome.SKIP:
                     await self._require_approval(session, current)
@@ -140,6 +144,9 @@ class MakingSteps:
             plan = await self._set_ups.run(session, worktree, mark, on_output, report)
         if plan.command or plan.script:
             await run_git(furnishings.record_changes, git.at(worktree.path))
+            worktree = await run_git(worktrees.with_files_copied_by_set_up, git, worktree)
+        if plan.command or plan.script or Path(worktree.path, ".gitmodules").exists():
+            await run_git(lambda _git: flush_disk(Path(worktree.path)), git)
         is_as_pi_saw_it = (
             spare
             and not (plan.command or plan.script)

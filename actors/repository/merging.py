@@ -1,9 +1,11 @@
 """A merge's steps before and after its time in the queue. Their order is in domain/repository/steps.py."""
 
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
+import trio
 from attrs import evolve
 
 from ...domain.errors import Code, Refusal
@@ -24,14 +26,18 @@ from ...workspace.landing import landed_work, target_branch
 from ...workspace.making import worktrees
 from ...workspace.making.stale_locks import mend_and_unlock
 from ...workspace.publishing import committing
-from ...workspace.publishing.foreign_commits import upstream_brought
+from ...workspace.publishing.folding import fold_if_needed
 from ...workspace.records.repository import Records
 from ...workspace.removing.retiring import retire_merged
 from ...workspace.runner import Git, GitFailed
+from ...workspace.unseen_files import unseen_files
 from ..git_threads import open_records, run_git, run_in_records
 from ..roster.directory import Directory
 from ..roster.router import Router
-from .removing import delete_files, unregister
+from .removing import delete_files, require_folder_had_no_work, unregister
+
+# In one repository. Each may run the user's `pre-commit` hook.
+_COMMITS_AT_ONCE = 4
 
 
 class MergingSteps:
@@ -46,6 +52,9 @@ class MergingSteps:
         self._router = router
         self._folders = folders
         self._make_worktree = make_worktree
+        self._committing: dict[str, trio.CapacityLimiter] = defaultdict(
+            lambda: trio.CapacityLimiter(_COMMITS_AT_ONCE)
+        )
 
     async def take(self, merge: Merging, git: Git) -> StepEnded:
         match merge.step:
@@ -86,7 +95,11 @@ class MergingSteps:
         # Again, as the merge may have waited. No run can start in the worktree during this step.
         worktree = occupancy.require_mergeable(session, active)
         message = merge.request.message or session.name
-        tip, fingerprint = await run_git(_mend_and_commit, git, worktree, message)
+        await require_folder_had_no_work(session, git, self._folders)
+        async with self._committing[session.work.project]:
+            tip, fingerprint = await run_git(_mend_and_commit, git, worktree, message)
+        has_passed = session.work.check and session.work.check.status == "passed"
+        unseen = await run_git(_some_unseen_files, git, worktree) if has_passed else None
         await self._refuse_if_writer_is_at_work(merge, worktree, git)
         sessions = self._directory.sessions
         offer = Offer(
@@ -101,6 +114,7 @@ class MergingSteps:
             is_fenced=has_fenced_work(session, sessions),
             arrived_in=session.comparison.arrived_in,
             is_shell_job=bool(session.launch.shell),
+            unseen=unseen,
         )
         return StepEnded(evolve(merge, worktree=worktree, offer=offer))
 
@@ -157,6 +171,10 @@ class MergingSteps:
         await run_git(landed_work.put_back_on_branch, git, merge.worktree, before, base, merge.offer.title)
         for session_id in self._rows_with_worktree(merge):
             await self._tell(session_id, events.WorkGivenBack(landing_texts.landed(merge), base))
+        for other in list(self._directory.sessions.values()):
+            if theirs := other.work.worktree:
+                seeds = tuple(each for each in theirs.landed_seeds if each.landed_in != merge.offer.base)
+                await self._note_landed_seeds(other, evolve(theirs, landed_seeds=seeds), git)
 
     async def _record_landed(self, merge: Merging, git: Git) -> None:
         assert merge.link
@@ -173,6 +191,18 @@ class MergingSteps:
         for other in list(self._directory.sessions.values()):
             if other.work.worktree and other.work.worktree.target == worktree.branch:
                 await self._tell(other.id, events.Retargeted(worktree.source, worktree.target))
+            elif other.work.worktree and work:
+                await self._note_landed_seeds(
+                    other, other.work.worktree.after_landing_of(worktree, work.after), git
+                )
+
+    async def _note_landed_seeds(self, session: Session, worktree: Worktree, git: Git) -> None:
+        if worktree != session.work.worktree:
+            with suppress(GitFailed, OSError):
+                records = await open_records(git, self._folders, session)
+                for each in worktree.landed_seeds:
+                    await run_in_records(Records.give_back_seed, records, each.seed)
+            await self._tell(session.id, events.SeedsLanded(worktree.landed_seeds))
 
     def _landed_by_hand(self, merge: Merging) -> LandedWork | None:
         """For a merge that added nothing, returns the work that the target had already, if there was any."""
@@ -243,7 +273,14 @@ def _mend_and_commit(git: Git, worktree: Worktree, message: str) -> tuple[str, s
     """Returns the commit that holds all the work, and the worktree's fingerprint just after that."""
     worktrees.require_repository(git)
     mend_and_unlock(git, worktree)
-    return committing.commit_pending(git, worktree, message), committing.fingerprint(git, worktree)
+    tip = fold_if_needed(git, worktree, committing.commit_pending(git, worktree, message))
+    return tip, committing.fingerprint(git, worktree)
+
+
+def _some_unseen_files(git: Git, worktree: Worktree) -> tuple[str, ...] | None:
+    with suppress(GitFailed, OSError):
+        return tuple(unseen_files(git.at(worktree.path), worktree)[:20])
+    return None
 
 
 def _what_landed(git: Git, merge: Merging) -> tuple[LandedWork | None, Changes | None]:
@@ -253,8 +290,7 @@ def _what_landed(git: Git, merge: Merging) -> tuple[LandedWork | None, Changes |
         return None, None
     # The row must learn of its landing even if the repository can't be read any more.
     with suppress(GitFailed, OSError):
-        upstream = upstream_brought(git, merge.worktree, before, after)
-        return LandedWork(before, after, upstream), checkouts.changes_between(git, before, after)
+        return LandedWork(before, after), checkouts.changes_between(git, before, after)
     return LandedWork(before, after), None
 
 

@@ -13,10 +13,13 @@ from ...workspace.making import worktrees
 from ...workspace.making.stale_locks import mend_and_unlock
 from ...workspace.publishing import pushing
 from ...workspace.publishing.committing import commit_pending
+from ...workspace.publishing.folding import fold_if_needed
 from ...workspace.runner import Git
 from ..git_threads import run_git
 from ..roster.directory import Directory
 from ..roster.router import Router
+
+_FILES_NAMED = 1000
 
 
 class PublishingSteps:
@@ -29,6 +32,9 @@ class PublishingSteps:
             case OperationStep.COMMIT:
                 return await self._commit(publishing, git)
             case OperationStep.PUSH if publishing.remote:
+                if publishing.tip and not publishing.as_is:
+                    arguments = publishing.worktree, publishing.tip, publishing.remote
+                    await run_git(pushing.refuse_others_commits, git, *arguments)
                 is_new, said = await run_git(pushing.push_branch, git, publishing.worktree, publishing.remote)
                 return StepEnded(evolve(publishing, has_pushed=is_new, remote_said=said))
             case OperationStep.REPORT if publishing.session in self._directory.sessions:
@@ -60,7 +66,13 @@ def _commit(git: Git, publishing: Publishing) -> Publishing:
             f"other commits. Have the session bring its work to that branch, then {publishing.verb} again.",
             Code.WRONG_STATE,
         )
-    return evolve(publishing, remote=remote, tip=tip, has_committed=tip != before)
+    has_committed = tip != before
+    files = git.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", before, tip) if before else []
+    if publishing.pushes:
+        tip = fold_if_needed(git, worktree, tip, as_is=publishing.as_is)
+    return evolve(
+        publishing, remote=remote, tip=tip, has_committed=has_committed, files=tuple(files[:_FILES_NAMED])
+    )
 
 
 def _news(publishing: Publishing) -> events.Published:

@@ -24,7 +24,7 @@ from ..roster.directory import Directory
 from ..roster.router import Router
 from ..search import TranscriptSearch
 from ..workers.file_locks import FileLocks
-from .removing import delete_files, unregister
+from .removing import delete_files, require_folder_had_no_work, unregister
 
 
 class PurgingSteps:
@@ -84,6 +84,7 @@ class PurgingSteps:
         if worktree and occupancy.takes_worktree_along(session, self._directory.sessions):
             self._require_unused(purge, session, children_too=False)
             if not purge.force:
+                await require_folder_had_no_work(session, git, self._folders)
                 await run_git(require_nothing_at_stake, git, worktree, session.id)
 
     async def _stop(self, purge: Purging, session: Session) -> StepEnded:

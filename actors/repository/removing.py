@@ -1,15 +1,21 @@
-"""The last two steps of removing a worktree, which a merge, a purge and a failed making have in common."""
+"""What a merge, a purge and a failed making have in common when they remove a worktree."""
 
 from functools import partial
+from pathlib import Path
 
 import trio
 from attrs import evolve
 
+from ...domain.errors import Code, Refusal
 from ...domain.repository.operations import Making, Operation
 from ...domain.repository.steps import StepEnded
+from ...domain.session.record import Session
+from ...domain.text import one_line
+from ...persistence.folders import StoreFolders
+from ...workspace.records import snapshots
 from ...workspace.removing import removal
 from ...workspace.runner import Git
-from ..git_threads import run_git
+from ..git_threads import open_records, run_git, run_in_records
 
 
 async def unregister(operation: Operation, git: Git) -> StepEnded:
@@ -31,4 +37,23 @@ async def delete_files(operation: Operation) -> None:
             operation.worktree,
             abandon_on_cancel=True,
             limiter=trio.CapacityLimiter(1),
+        )
+
+
+async def require_folder_had_no_work(session: Session, git: Git, folders: StoreFolders) -> None:
+    """Refuses if a worktree's folder has been deleted with uncommitted work that only the records have."""
+    worktree, files = session.work.worktree, session.history.latest_files
+    if not (worktree and files and worktree.status == "ready") or Path(worktree.path).exists():
+        return
+    if worktree.is_branch_only or session.comparison.arrived_in or not git.folder.is_dir():
+        return
+    records = await open_records(git, folders, session)
+    if paths := await run_in_records(snapshots.only_recorded, records, files, worktree):
+        raise Refusal(
+            f"Its folder has been deleted, with uncommitted work in {one_line(', '.join(paths), 200)}. "
+            f"`agent-board fork {session.id} --at {len(session.history.runs)}` has that as it was recorded. "
+            "Merge the fork, and purge this with --force.",
+            Code.WOULD_DESTROY,
+            files=paths[:1000],
+            commits=[],
         )

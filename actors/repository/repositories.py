@@ -92,12 +92,19 @@ class Repositories:
         pushes: bool,
         message: str | None = None,
         remote: str | None = None,
+        as_is: bool = False,
     ) -> Publishing:
         """Returns once the work is committed, and with `pushes` pushed. It goes on if the asker leaves."""
         project, verb = session.work.project, "push" if pushes else "commit"
         worktree = require_publishable(session, self._directory.active.values(), verb)
         publishing = Publishing(
-            id=new_id(), session=session.id, worktree=worktree, message=message, pushes=pushes, remote=remote
+            id=new_id(),
+            session=session.id,
+            worktree=worktree,
+            message=message,
+            pushes=pushes,
+            remote=remote,
+            as_is=as_is,
         )
 
         def is_needed() -> bool:

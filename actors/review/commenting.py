@@ -24,7 +24,7 @@ from ...workspace.review import marks
 from ...workspace.review.placing import place_comments
 from ...workspace.review.reading import among_files, current_work
 from ...workspace.review.trees import Trees, checked_id, text_of
-from ...workspace.runner import DURABLE, Git, GitFailed
+from ...workspace.runner import Git, GitFailed
 from ..git_threads import run_git, run_in_records
 from ..roster.router import Router
 from .access import ReviewAccess, has_files, require_files
@@ -111,7 +111,7 @@ def _new_comment(records: Records, session: Session, request: AddComment) -> Com
     if request.tree:
         candidates = [(checked_id(request.tree), request.removed)]
     else:
-        work = current_work(git.using(*DURABLE), session)
+        work = current_work(git, session)
         # The lines of a file that the session deleted are those that it had.
         candidates = [(work.before, True)] if request.removed else [(work.after, False), (work.before, True)]
     for tree, on_removed in candidates:

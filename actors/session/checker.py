@@ -8,17 +8,18 @@ from attrs import frozen
 from ...domain.environment import MARK, Environment
 from ...domain.errors import Refusal
 from ...domain.items import with_item
-from ...domain.repository.offers import CheckCommand
 from ...domain.session import events
 from ...domain.session.events import Event
 from ...domain.session.record import Session
-from ...workspace.checkouts import tree_of_work
+from ...domain.worktree import Worktree
+from ...workspace import furnishings, unseen_files
+from ...workspace.checkouts import uncommitted
+from ...workspace.comparison import own_work
 from ...workspace.project.git_config import saved_check
 from ...workspace.runner import Git
-from ...workspace.unseen_files import unseen_files
 from ..git_threads import run_git
 from ..live_settings import LiveSettings
-from ..repository.landing.passes import PassedChecks
+from ..repository.set_up import SetUps
 from ..roster.check_slots import CheckSlots
 from ..workers import process_marks
 from ..workers.run_command import run_command, shell_of
@@ -28,6 +29,8 @@ from .git_driver import Report
 _TIMED_OUT = 124
 # This many bytes at the end of the output are kept, however much a check prints.
 _OUTPUT_BYTES = 1024 * 1024
+# Noting which files a check has made may hold up a stop for this long.
+_NOTING_SECONDS = 3
 
 
 @frozen
@@ -40,9 +43,9 @@ class ChosenCheck:
 class Checker:
     """Chooses and runs checks. Each `environment` is that of a session's process, with its mark."""
 
-    def __init__(self, settings: LiveSettings, passes: PassedChecks, slots: CheckSlots) -> None:
+    def __init__(self, settings: LiveSettings, set_ups: SetUps, slots: CheckSlots) -> None:
         self._settings = settings
-        self._passes = passes
+        self._set_ups = set_ups
         self._slots = slots
 
     async def after_run(self, session: Session, environment: Environment, report: Report) -> Event:
@@ -69,26 +72,35 @@ class Checker:
     ) -> events.Checked:
         """Runs a check once it has its turn in the repository."""
         async with self._slots.taken(session.work.project, report):
-            return await self._run_and_record(check, session, environment)
+            worktree = session.work.worktree
+            if worktree is None:
+                return await self._run(check, session, environment)
+            tree = Git(session.work.project, environment.variables).at(worktree.path)
+            before = None
+            with suppress(Refusal, OSError):
+                before = await run_git(unseen_files.each_ignored_file, tree, worktree)
+            try:
+                return await self._set_up_again(session, tree) or await self._run(check, session, environment)
+            finally:
+                with suppress(Refusal, OSError), trio.move_on_after(_NOTING_SECONDS, shield=True):
+                    if before is not None:
+                        await run_git(unseen_files.note_made_since, tree.unleashed(), worktree, before)
 
-    async def _run_and_record(
-        self, check: ChosenCheck, session: Session, environment: Environment
-    ) -> events.Checked:
-        """Runs a check, and records whether the worktree's files have passed it, for their landing."""
-        tree = await _tree_to_land(session, environment)
-        is_whole = tree is not None and not await _has_unseen_files(session, environment)
-        result = await self._run(check, session, environment)
-        if tree is None:
-            return result
-        command = (
-            CheckCommand(check.command) if check.of_repository else CheckCommand.of(session, check.command)
-        )
-        if result.status:
-            await self._passes.remove(session.work.project, tree, command)
-        # If the files have changed meanwhile, nobody knows which of them the check saw.
-        elif is_whole and tree == await _tree_to_land(session, environment):
-            await self._passes.add(session.work.project, tree, command)
-        return result
+    async def _set_up_again(self, session: Session, tree: Git) -> events.Checked | None:
+        """Repeats the set-up if the worktree has taken in others' commits since. Returns any failure."""
+        worktree = session.work.worktree
+        assert worktree
+        try:
+            if not (await self._set_ups.plan(session, worktree)).fingerprint:
+                return None
+            base = await run_git(own_work.base_of, tree, session)
+            if base != (furnishings.set_up_at(tree) or worktree.base):
+                before = await run_git(uncommitted, tree, worktree.copied)
+                await self._set_ups.run(session, worktree, tree.variables[MARK], lambda _tail: None)
+                await run_git(_note_set_up, tree, worktree, base, before)
+        except (Refusal, OSError) as error:
+            return events.Checked(1, f"The worktree could not be set up for the check: {error}\n")
+        return None
 
     async def _run(self, check: ChosenCheck, session: Session, environment: Environment) -> events.Checked:
         """Runs a check. If that takes too long or is cancelled, it is ended with all that it started."""
@@ -125,22 +137,9 @@ class Checker:
         return events.Checked(status, output.text() or tail)
 
 
-async def _tree_to_land(session: Session, environment: Environment) -> str | None:
-    """Returns the tree that a merge would commit in the session's worktree now, if git can tell."""
-    if worktree := session.work.worktree:
-        with suppress(Refusal, OSError):
-            git = Git(session.work.project, environment.variables).at(worktree.path)
-            return await run_git(tree_of_work, git, worktree.copied)
-    return None
-
-
-async def _has_unseen_files(session: Session, environment: Environment) -> bool:
-    """True if the worktree may have ignored files or hidden edits, which a merge leaves out."""
-    if worktree := session.work.worktree:
-        with suppress(Refusal, OSError):
-            git = Git(session.work.project, environment.variables).at(worktree.path)
-            return bool(await run_git(unseen_files, git, worktree))
-    return True
+def _note_set_up(tree: Git, worktree: Worktree, base: str, uncommitted_before: list[str]) -> None:
+    furnishings.record_paths(tree, set(uncommitted(tree, worktree.copied)).difference(uncommitted_before))
+    furnishings.note_set_up_at(tree, base)
 
 
 async def _sweep(mark: str) -> None:

@@ -17,7 +17,7 @@ from ...domain.session.effects import RecordRun
 from ...domain.session.events import Event
 from ...domain.session.record import Session
 from ...domain.worktree import Worktree
-from ...workspace import checkouts
+from ...workspace.comparison import own_work
 from ...workspace.making import mending, worktrees
 from ...workspace.publishing.committing import commit_pending
 from ...workspace.runner import Git
@@ -106,7 +106,7 @@ class GitDriver:
                 await self._repositories.mend(session)
             if worktree and session.family.lineage and not (session.worker and session.worker.busy):
                 commit_refusal = await _commit_for_parent(git, worktree, session.name)
-            changes, renamed_from = await run_git(checkouts.changes_and_old_names, git.at(checkout), session)
+            changes, renamed_from = await run_git(own_work.changes_and_old_names, git.at(checkout), session)
         except (Refusal, OSError):
             return events.Measured(None, commit_refusal=commit_refusal)
         return events.Measured(changes, renamed_from, commit_refusal)

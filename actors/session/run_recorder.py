@@ -16,6 +16,8 @@ from ...domain.session.record import Session
 from ...domain.worktree import Worktree
 from ...persistence.folders import StoreFolders
 from ...pi import session_file
+from ...workspace.comparison.runs import start_of_run
+from ...workspace.durability import flush
 from ...workspace.hooks import without_hooks
 from ...workspace.making import mending
 from ...workspace.own_git.folder import OwnGit
@@ -23,6 +25,7 @@ from ...workspace.own_git.private_work import keep_objects
 from ...workspace.records import checkout_watch, loose_copies, snapshots
 from ...workspace.records.repository import Records
 from ...workspace.runner import Git
+from ...workspace.unseen_files import flush_ignored_files
 from ..git_threads import open_records, run_git, run_in_records
 from ..repository.repositories import Repositories
 
@@ -100,6 +103,12 @@ def _with_files(records: Records, recording: Recording, session: Session, effect
     if worktree:
         with suppress(Refusal, OSError):
             keep_objects(OwnGit.beside(worktree.path), records.git.variables)
+            flush_ignored_files(records.git.at(folder))
+    flush([Path(recording.session_file)])
     if before is None:
         return evolve(recording, after=after, failure="git could not read them when the run began")
-    return evolve(recording, before=before, after=after, changes=snapshots.count(records.git, before, after))
+    start = start_of_run(records, worktree, before, after) if worktree else before
+    changes = snapshots.count(records.git, start, after)
+    return evolve(
+        recording, before=before, after=after, changes=changes, start=None if start == before else start
+    )

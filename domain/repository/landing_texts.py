@@ -26,13 +26,13 @@ def commit_message(merge: Merging, *, is_merge_commit: bool) -> str:
 
 
 def conflict(merge: Merging, files: Sequence[str], lost_base: str | None) -> TurnedBack:
-    """`lost_base` is the commit that the work began on, if the target no longer has that."""
+    """`lost_base` is the work's base, if the target lacks that."""
     target, listed = merge.worktree.target, one_line(", ".join(files), 600)
     details = {"target": target, "files": list(files)}
     if merge.reverts:
         text = f"Nothing was reverted: later work on {target} changed {listed} too. Revert it by hand."
         return TurnedBack(merge.id, Failure(text, Code.CONFLICT, details))
-    cause = f"It began on {lost_base[:8]}, which {target} no longer has, and" if lost_base else "It"
+    cause = f"It builds on {lost_base[:8]}, which is not on {target}, and" if lost_base else "It"
     advice = _advice(merge, "resolve that")
     text = f"{cause} conflicts with {target} in {listed}. Your checkout is unchanged. {advice}"
     details |= {"lost_base": lost_base} if lost_base else {}
@@ -53,6 +53,8 @@ def failed_check(merge: Merging, rejection: Rejection, output: str) -> TurnedBac
         text = f"Nothing was {nothing}: the check failed on {target} with this change (`{command}`). "
         if rejection.target_fails:
             text += f"{target} by itself fails it too, so the work may not be to blame. "
+        if difference := _difference_from_own_pass(merge):
+            text += f"{difference} "
         if not merge.reverts:
             text += _advice(merge, "fix it") + " "
         text += reasons.ADVICE_TO_FORCE
@@ -66,6 +68,15 @@ def failed_check(merge: Merging, rejection: Rejection, output: str) -> TurnedBac
     return TurnedBack(
         merge.id, failure, is_resolvable=_has_model(merge) and not (is_blameless or merge.reverts)
     )
+
+
+def _difference_from_own_pass(merge: Merging) -> str:
+    if merge.offer is None or merge.offer.unseen is None:
+        return ""
+    if not merge.offer.unseen:
+        return "It passed in its own worktree, which lacks others' work and was not set up afresh."
+    listed = one_line(", ".join(merge.offer.unseen), 300)
+    return f"It passed in its own worktree, which has ignored or hidden files that don't land: {listed}."
 
 
 def _has_model(merge: Merging) -> bool:
@@ -90,15 +101,16 @@ def instructions(merge: Merging, *, is_merge_started: bool) -> str:
         )
         return (
             f"[agent-board] Your work was not landed: combined with {target}, it fails the check "
-            f"`{details['command']}`. {opening} Fix the cause, and keep the intent of both sides. "
+            f"`{details['command']}`. {opening} {_difference_from_own_pass(merge)} "
+            "Fix the cause, and keep the intent of both sides. "
             f"You need not commit. The end of its output:\n\n{details['output']}"
         )
     files = "".join(f"\n- {path}" for path in details["files"])
     if lost_base := details.get("lost_base"):
         return (
-            f"[agent-board] Your work began on commits that {target} no longer has. Run `git rebase --onto "
+            f"[agent-board] Your work builds on commits that are not on {target}. Run `git rebase --onto "
             f"{target} {lost_base}` in your worktree. These files will conflict:{files}\n"
-            "Resolve each conflict without bringing the dropped commits back, and finish the rebase."
+            "Resolve each conflict without bringing those commits along, and finish the rebase."
         )
     opening = (
         f"A merge of {target} into your worktree has been started, and these files conflict:"
@@ -127,7 +139,7 @@ def landed(merge: Merging) -> Landing:
         return Landing("reverted", merge.link.after, " ".join((*sentences, *merge.remarks)))
     sentences = [f"Merged into {target}.", how]
     if merge.link.is_transplanted:
-        sentences.append(f"It is one commit, as it began on commits that {target} no longer has.")
+        sentences.append("It is one commit, as its branch has more than its own work, which `diff` showed.")
     return Landing("landed", merge.link.after, " ".join((*sentences, *merge.remarks)))
 
 

@@ -51,6 +51,8 @@ class Offer:
     arrived_in: str | None = None
     # It is the work of a shell job, which can't be asked to put anything right.
     is_shell_job: bool = False
+    # If it passed its check in its own worktree, some of the files there that git does not show.
+    unseen: tuple[str, ...] | None = None
 
 
 @frozen
@@ -60,7 +62,7 @@ class Link:
     merge: str
     before: str
     after: str
-    # The work began on commits that the target has lost since, and was landed without them.
+    # The work's branch has more than the work, which was landed without the rest.
     is_transplanted: bool = False
 
 

@@ -197,12 +197,16 @@ class Publishing(_Operation):
     worktree: Worktree
     message: str | None = None
     pushes: bool = False
+    # The branch is to be pushed though its commits hold more than `diff` shows.
+    as_is: bool = False
     # The one that was asked for, if any, and once the work is committed the one that was chosen.
     remote: str | None = None
     # The commit that holds all the work, whether that was made just now, and whether the remote lacked it.
     tip: str | None = None
     has_committed: bool = False
     has_pushed: bool = False
+    # The first of the files that it committed.
+    files: tuple[str, ...] = ()
     remote_said: str = ""
 
     @property

@@ -33,6 +33,8 @@ class Discarded:
     key: str
     ref: str
     paths: tuple[str, ...]
+    # A remote has commits of the session's that change one of them.
+    was_pushed: bool = False
 
 
 @frozen

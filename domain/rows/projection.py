@@ -21,6 +21,7 @@ _FLAGS = {
     "checkout's code": "uses checkout",
     "changed checkout": "changed checkout",
     DISCARDED_NOTE: "edits discarded",
+    "power cut": "files restored",
     "leftovers": "processes left",
     "folder": "shared folder",
 }

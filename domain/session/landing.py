@@ -36,7 +36,7 @@ def landed(step: Step, event: events.Landed) -> None:
     """Marks the row done, and ends its processes before its worktree is removed."""
     session, work = step.session, step.session.work
     assert work.worktree
-    work.worktree, work.unmeasured = evolve(work.worktree, status="merged", seed=None), False
+    work.worktree, work.unmeasured = evolve(work.worktree, status="merged", seed=None, landed_seeds=()), False
     work.landing, work.changes = event.landing, event.changes or work.changes
     work.merge = evolve(work.merge, landed=event.work or work.merge.landed)
     session.comparison = evolve(session.comparison, arrived_in=None, tidied_up=event.by_hand)
@@ -90,6 +90,14 @@ def landing_changed(step: Step, event: events.LandingChanged) -> None:
     # Unless a reply has had the worktree made again already, which has a note of its own.
     if event.landing.status in ("landed", "reverted") and "worktree" in session.notes:
         session.notes["worktree"] = event.landing.reason or ""
+
+
+def seeds_landed(step: Step, event: events.SeedsLanded) -> None:
+    work = step.session.work
+    if work.worktree:
+        work.worktree = evolve(work.worktree, landed_seeds=event.seeds)
+        if work.has_ready_worktree:
+            step.files_changed()
 
 
 def retargeted(step: Step, event: events.Retargeted) -> None:

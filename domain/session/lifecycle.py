@@ -153,6 +153,7 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     # Landing the work.
     events.SentBack: landing.sent_back,
     events.WorkGivenBack: landing.work_given_back,
+    events.SeedsLanded: landing.seeds_landed,
     events.Retargeted: landing.retargeted,
     events.Landed: landing.landed,
     events.WorktreeKept: landing.worktree_kept,

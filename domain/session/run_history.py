@@ -157,7 +157,7 @@ def files_of(session: Session, number: int) -> tuple[Recording, Snapshot, Snapsh
         )
     recording = runs[number - 1].recording
     if recording and recording.before and recording.after:
-        return recording, recording.before, recording.after
+        return recording, recording.start or recording.before, recording.after
     if recording:
         why = recording.failure
     elif session.has_recorded_files:

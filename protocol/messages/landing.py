@@ -66,3 +66,5 @@ class Push(Request[PushJson]):
 
     session: str
     remote: str | None = None
+    # Even if its commits hold more than `diff` shows.
+    as_is: bool = False

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from agent_board.domain.session.parts.work import Work
 from agent_board.domain.worktree import SetUpPeriod, Worktree
-from agent_board.workspace import checkouts, furnishings
+from agent_board.workspace import furnishings
+from agent_board.workspace.comparison import own_work
 from agent_board.workspace.making import worktrees
 from agent_board.workspace.publishing.committing import commit_pending
 from agent_board.workspace.records.repository import Records
@@ -51,7 +52,7 @@ class MadeWorktree(Repository):
                 str(self.root), str(self.main.folder), base=self.worktree.base, worktree=self.worktree
             )
 
-        return sorted(change.path for change in checkouts.changes(self.git, Session).paths)
+        return sorted(change.path for change in own_work.changes(self.git, Session).paths)
 
     def at_stake(self):
         found = removal.at_stake(self.main, self.worktree)

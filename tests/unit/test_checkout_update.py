@@ -8,8 +8,9 @@ from contextlib import contextmanager, suppress
 import pytest
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.worktree import Seed
+from agent_board.workspace import runner
 from agent_board.workspace.landing import target_branch
-from agent_board.workspace.landing.checkout_update import plan, swapping
+from agent_board.workspace.landing.checkout_update import swapping
 from agent_board.workspace.landing.checkout_update.plan import InTheWay, TargetMoved, Update
 from agent_board.workspace.landing.checkout_update.staging import stage
 from agent_board.workspace.runner import Git, Interrupted
@@ -76,8 +77,7 @@ def litter(repository):
 @pytest.fixture(autouse=True)
 def no_waiting_for_the_disk(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    monkeypatch.setattr(plan, "DURABLE", ())
-    monkeypatch.setattr(swapping, "DURABLE", ())
+    monkeypatch.setattr(runner, "_SETTINGS", ("-c", "core.quotePath=false"))
 
 
 @pytest.fixture(scope="module")

@@ -1,13 +1,18 @@
 """Computes a merge apart from any checkout, so that a conflict never reaches the user's."""
 
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ...domain.text import one_line
 from ...domain.worktree import Worktree
 from .. import furnishings
+from ..hooks import without_hooks, without_monitor
 from ..runner import OWN_IDENTITY, Git, GitFailed
 
 _UNKNOWN_OPTION = 129
+_ATTRIBUTES = ":(top,glob)**/.gitattributes"
 
 
 class Conflict(Exception):
@@ -35,9 +40,10 @@ def merged_tree(git: Git, target_tip: str, work_tip: str, base: str | None = Non
         # `merge-tree` can be told its base only from git 2.40 on.
         anonymous = git.using(**OWN_IDENTITY)
         sides = [anonymous("commit-tree", "-p", base, f"{side}^{{tree}}", stdin="side") for side in sides]
-    status, output, errors = git.attempt(
-        "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides
-    )
+    with _with_attributes_of(git, target_tip) as merger:
+        status, output, errors = merger.attempt(
+            "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides
+        )
     tree, *files = output.rstrip("\0").split("\0")
     if status == 1 and tree:
         # Git moves a file that is in a folder's way to a name that ends with its commit.
@@ -46,6 +52,29 @@ def merged_tree(git: Git, target_tip: str, work_tip: str, base: str | None = Non
     if status:
         raise GitFailed("merging needs git 2.38 or newer" if status == _UNKNOWN_OPTION else one_line(errors))
     return tree
+
+
+@contextmanager
+def _with_attributes_of(git: Git, commit: str) -> Iterator[Git]:
+    """Yields git among a commit's .gitattributes. It reads those around it, which may be another branch's."""
+    if not git.attempt("diff-index", "--name-only", commit, "--", _ATTRIBUTES)[1]:
+        yield git
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        (files := Path(folder, "files")).mkdir()
+        places = {"GIT_DIR": git("rev-parse", "--absolute-git-dir"), "GIT_INDEX_FILE": f"{folder}/index"}
+        apart = (
+            without_hooks(without_monitor(git))
+            .at(files)
+            .using("core.sparseCheckout=false", "core.splitIndex=false", GIT_WORK_TREE=str(files), **places)
+        )
+        apart("read-tree", commit)
+        apart("checkout-index", "-z", "--stdin", stdin=apart("ls-files", "-z", "--", _ATTRIBUTES))
+        # A merge driver may be one of the commit's scripts, by a relative path.
+        drivers = git.look_up("config", "--get-regexp", r"^merge\..*\.driver$") or ""
+        scripts = {word.removeprefix("./") for word in drivers.split()} & set(apart.names("ls-files", "-z"))
+        apart("checkout-index", "--force", "-z", "--stdin", stdin="\0".join(scripts))
+        yield apart
 
 
 def start_resolving(git: Git, worktree: Worktree) -> bool:

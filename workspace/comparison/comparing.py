@@ -17,6 +17,7 @@ from ..checkouts import uncommitted
 from ..making.mending import is_readable
 from ..runner import Git
 from .arrival import find_arrival
+from .base import base_to_name
 from .trial_merges import TrialMerger, open_trial
 
 # What the target has changed, by the base and the tip between which it did. Many sessions have the same base.
@@ -57,7 +58,7 @@ def _conflicts_or_arrival(
         assert work
         if basis.may_have_landed and (commit := arrival_of_all(trial, target, work, known=last.arrived_in)):
             return Compared(basis, arrived_in=commit)
-        merged = trial.merge(target, work, trial.lost_base(target, work))
+        merged = trial.merge(target, work, base_to_name(trial.git, worktree, work, target))
         conflicts = {*merged.conflicts, *_unresolved(git, worktree)}
     return Compared(basis, tuple(sorted(conflicts)[:_CONFLICTS_KEPT]))
 

@@ -7,6 +7,7 @@ from ...domain.text import one_line
 from ...domain.worktree import Changes
 from .. import checkouts
 from ..runner import Git
+from . import own_work
 
 # A preview names this many commits at most. Its count has them all.
 _COMMITS_KEPT = 30
@@ -31,16 +32,15 @@ def preview_landing(git: Git, session: Session) -> LandingPreview:
     has_folder = tree.folder.exists()
     tip = tree("rev-parse", "HEAD") if has_folder else f"refs/heads/{worktree.branch}"
     target = git.commit(f"refs/heads/{worktree.target}")
-    own_commits = (tip, "--not", *filter(None, (target, worktree.base)), "--")
+    base = own_work.base_of(tree, session)
+    own_commits = (tip, "--not", *filter(None, (target, base)), "--")
     newest = git.names(
         "log", "-z", "--no-show-signature", f"--max-count={_COMMITS_KEPT}", "--format=%h %s", *own_commits
     )
     return LandingPreview(
-        changes=checkouts.changes(tree, session),
+        changes=own_work.changes(tree, session),
         commit_count=int(git("rev-list", "--count", *own_commits)),
         commits=tuple(map(one_line, newest)),
         has_uncommitted=has_folder and bool(checkouts.uncommitted(tree, worktree.copied)),
-        is_fast_forward=bool(
-            target and git.contains(tip, target) and git.contains(target, worktree.base or target)
-        ),
+        is_fast_forward=bool(target and git.contains(tip, target) and git.contains(target, base)),
     )

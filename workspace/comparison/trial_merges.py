@@ -4,19 +4,20 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from attrs import frozen
 
 from ...domain.worktree import Worktree
-from ..checkouts import stage_all
+from ..checkouts import stage_readable
+from ..hooks import without_hooks
 from ..making.mending import is_readable
 from ..own_git.folder import OwnGit
-from ..runner import OWN_IDENTITY, Git, GitFailed
+from ..runner import OWN_IDENTITY, Git
 from .combining import Conflict, lost_base, merged_tree
 
-_SETTINGS = (f"core.hooksPath={os.devnull}", "core.fsync=none", "merge.conflictStyle=diff3")
+_SETTINGS = ("core.fsync=none", "merge.conflictStyle=diff3")
 
 
 @frozen
@@ -41,9 +42,7 @@ class TrialMerger:
         _, being_merged, _ = checkout.attempt("rev-parse", "--quiet", "--verify", "MERGE_HEAD")
         index = shutil.copy2(checkout.path_of("index"), self._scratch / "index")
         staging = self._in_scratch(checkout).using(GIT_INDEX_FILE=str(index))
-        # Git refuses a nested repository that has no commit; the rest still counts.
-        with suppress(GitFailed):
-            stage_all(staging, self.worktree.copied, "--ignore-errors")
+        stage_readable(staging, self.worktree.copied)
         tree = staging("write-tree")
         if being_merged:
             return self._commit(tree, head, being_merged)
@@ -71,7 +70,9 @@ class TrialMerger:
         return self.git("commit-tree", "--no-gpg-sign", *options, "-m", "Trial", tree)
 
     def _in_scratch(self, git: Git) -> Git:
-        return git.using(*_SETTINGS, GIT_OBJECT_DIRECTORY=str(self._scratch / "objects"), **OWN_IDENTITY)
+        return without_hooks(git).using(
+            *_SETTINGS, GIT_OBJECT_DIRECTORY=str(self._scratch / "objects"), **OWN_IDENTITY
+        )
 
 
 @contextmanager

@@ -8,24 +8,27 @@ import tempfile
 from functools import cached_property
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, field, frozen
 
 from ...domain.errors import Code, Refusal
 from ...domain.repository.landing_texts import commit_message
 from ...domain.repository.operations import Merging
+from ...domain.worktree import Worktree
 from ..comparison.arrival import has_arrived
-from ..comparison.combining import Conflict, lost_base, merged_tree
-from ..hooks import run_hook
-from ..publishing.foreign_commits import refuse_to_squash_upstream
-from ..runner import DURABLE, Git
+from ..comparison.base import base_to_name
+from ..comparison.combining import Conflict, merged_tree
+from ..hooks import has_hook, run_hook
+from ..runner import Git
 
 
 @frozen
 class Tip:
     commit: str
     tree: str
-    # The work that it added had begun on commits that the target has lost, and came without them.
+    # The branch of the work that it added has more than that work, which came without the rest.
     is_transplanted: bool = False
+    # The worktrees whose work it has though the rows don't know that yet, each with its commit.
+    landed: tuple[tuple[Worktree, str], ...] = field(default=(), eq=False)
 
 
 def tip_at(git: Git, commit: str) -> Tip:
@@ -36,7 +39,7 @@ class CommitMaker:
     """Makes commits as the user's own `git merge` would: through their message hooks, and signed."""
 
     def __init__(self, git: Git) -> None:
-        self.git = git.using(*DURABLE)
+        self.git = git
 
     def extend(self, onto: Tip, merge: Merging) -> Tip:
         """Returns the tip that has a merge's work too, which is `onto` if that has it already.
@@ -58,7 +61,9 @@ class CommitMaker:
             if has_landed_by_hand():
                 return onto
             raise
-        return onto if tip != onto and tip.tree == onto.tree and has_landed_by_hand() else tip
+        if tip.commit == onto.commit or (tip.tree == onto.tree and has_landed_by_hand()):
+            return onto
+        return evolve(tip, landed=onto.landed + (() if merge.reverts else ((merge.worktree, tip.commit),)))
 
     def _extend(self, onto: Tip, merge: Merging) -> Tip:
         assert merge.offer
@@ -68,11 +73,13 @@ class CommitMaker:
         shared = git.attempt("merge-base", onto.commit, work)[1]
         if shared == work:
             return onto
-        lost = None if shared == base else lost_base(git, onto.commit, work, base)
-        if lost or merge.request.squash:
-            refuse_to_squash_upstream(git, merge.worktree, work, [onto.commit, *filter(None, [lost])])
-            tip = self._as_one_commit(onto, merged_tree(git, onto.commit, work, lost), merge)
-            return Tip(tip.commit, tip.tree, is_transplanted=bool(lost) and tip != onto)
+        worktree = evolve(merge.worktree, base=base)
+        for other, landed_in in onto.landed:
+            worktree = worktree.after_landing_of(other, landed_in)
+        named = base_to_name(git, worktree, work, onto.commit)
+        if named or merge.request.squash:
+            tip = self._as_one_commit(onto, merged_tree(git, onto.commit, work, named), merge)
+            return Tip(tip.commit, tip.tree, is_transplanted=bool(named) and tip != onto)
         if shared == onto.commit:
             return tip_at(git, work)
         tree = merged_tree(git, onto.commit, work)
@@ -111,8 +118,7 @@ class CommitMaker:
 
     @cached_property
     def _has_message_hooks(self) -> bool:
-        hooks = self.git.path_of("hooks")
-        return any(os.access(hooks / name, os.X_OK) for name in ("prepare-commit-msg", "commit-msg"))
+        return has_hook(self.git, "prepare-commit-msg", "commit-msg")
 
     @cached_property
     def _signing(self) -> list[str]:

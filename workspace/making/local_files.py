@@ -75,7 +75,7 @@ def included_files(source: Git) -> list[Path]:
         return []
     wanted = source("ls-files", "-z", "--others", "--ignored", *patterns)
     _, ignored, _ = source.attempt("check-ignore", "-z", "--stdin", stdin=wanted)
-    return [Path(path) for path in ignored.split("\0") if path and not path.endswith("/")]
+    return [Path(path) for path in ignored.split("\0") if path]
 
 
 def files_under(root: Path, path: Path) -> Iterator[Path]:

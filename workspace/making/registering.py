@@ -3,13 +3,13 @@
 In each function, `git` is at the repository's main checkout.
 """
 
-import os
 import shutil
 from pathlib import Path
 
 from attrs import evolve
 
-from ..files import delete_folder
+from ..durability import flush
+from ..files import delete_folder, replace_file
 from ..git_folders import git_folder, linked_worktrees, shared_git_folder
 from ..hooks import without_hooks
 from ..own_git.exchange import exchange
@@ -77,7 +77,7 @@ def add_record(git: Git, folder: Path, branch: str) -> Path:
     shutil.rmtree(stand_in, ignore_errors=True)
     _add(git, stand_in, branch)
     record = git_folder(stand_in)
-    (record / "gitdir").write_bytes(os.fsencode(f"{folder.resolve()}/.git\n"))
+    replace_file(record / "gitdir", f"{folder.resolve()}/.git\n")
     shutil.rmtree(stand_in)
     return record
 
@@ -85,4 +85,7 @@ def add_record(git: Git, folder: Path, branch: str) -> Path:
 def _add(git: Git, folder: Path, start: str) -> None:
     # Forced twice: git may still have the path on its books, even locked by an add that was cut short.
     git("worktree", "add", "--quiet", "--force", "--force", "--no-checkout", str(folder), start)
-    bar_record(git_folder(folder))
+    record = git_folder(folder)
+    # With one of these empty, the user's `git gc` and `git fetch` fail.
+    flush([*(record / name for name in ("HEAD", "gitdir", "commondir")), *record.glob("reftable/*")])
+    bar_record(record)

@@ -12,10 +12,12 @@ from ...domain.errors import Code, Refusal
 from ...domain.text import one_line, plural
 from ...domain.worktree import Worktree
 from .. import furnishings
-from ..files import delete_folder
-from ..hooks import hooks_in_checkout, run_hook, without_hooks, without_monitor
+from ..durability import flush
+from ..files import delete_folder, files_at
+from ..hooks import has_hook, hooks_in_checkout, run_hook, without_hooks, without_monitor
 from ..own_git.folder import OwnGit
 from ..runner import Git
+from ..unseen_files import ignored_paths, is_made_by_tools
 from . import filters, registering
 from .inherited_config import inherit_config
 from .local_files import LocalFiles, bring, included_files
@@ -140,14 +142,31 @@ def furnish(
     notes.append(filters.filter_again(without_hooks(tree)))
     furnishings.record_paths(tree, {*earlier.paths, *brought.paths})
     OwnGit.beside(worktree.path).enclose(enclosure)
-    if os.access(hooks / "post-checkout", os.X_OK):
+    if has_hook(source, "post-checkout", folder=hooks):
         head = tree("rev-parse", "HEAD")
         notes.append(run_hook(tree, "post-checkout", ["0" * len(head), head, "1"]))
         furnishings.record_changes(tree)
-    copied = sorted(
-        {*worktree.copied, *earlier.included, *brought.included}, key=lambda path: (path.count("/"), path)
+    flush(tree.folder / path for path in (*earlier.paths, *brought.paths))
+    return _with_copied(worktree, [*earlier.included, *brought.included]), _joined(notes)
+
+
+def with_files_copied_by_set_up(git: Git, worktree: Worktree) -> Worktree:
+    """Counts as copied each ignored file of a worktree that has just been set up, if the user has one too."""
+    tree, source = git.at(worktree.path), source_of(git, worktree).folder
+    tops = (path for path in ignored_paths(tree) if os.path.lexists(source / path))
+    files = (
+        file
+        for top in tops
+        if not is_made_by_tools(tree.folder / top)
+        for file in files_at(tree.folder / top)
     )
-    return evolve(worktree, copied=tuple(copied[:_COPIED_KEPT])), _joined(notes)
+    paths = (file.relative_to(tree.folder) for file in files)
+    return _with_copied(worktree, [str(path) for path in paths if (source / path).is_file()])
+
+
+def _with_copied(worktree: Worktree, paths: list[str]) -> Worktree:
+    copied = sorted({*worktree.copied, *paths}, key=lambda path: (path.count("/"), path))
+    return evolve(worktree, copied=tuple(copied[:_COPIED_KEPT]))
 
 
 def bring_local_files(tree: Git, source: Git, hooks: Path, subfolder: str | None) -> LocalFiles:

@@ -9,7 +9,7 @@ import shlex
 
 from ...domain.environment import GIT_LOCATION, MARK
 from .folder import OwnGit, Ties
-from .plain_git import WITHOUT_HOOKS
+from .plain_git import DURABLY, WITHOUT_HOOKS
 from .users_side import CopiedFile
 
 EVENT = "reference-transaction"
@@ -18,7 +18,7 @@ HOOK = f"hooks/{EVENT}"
 
 def command(own: OwnGit, ties: Ties) -> str:
     """Returns shell code that does it, if its first argument says that a ref has just moved."""
-    git = shlex.join(["git", f"--git-dir={ties.repository}", *WITHOUT_HOOKS])
+    git = shlex.join(["git", f"--git-dir={ties.repository}", *WITHOUT_HOOKS, *DURABLY])
     options = "--quiet --update-head-ok --no-tags --no-write-fetch-head --no-auto-gc --no-recurse-submodules"
     folder = shlex.quote(str(own.folder))
     steps = "; ".join((

@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 from attrs import evolve
 
 from ..config_text import Setting, config_text
+from ..durability import GIT_SETTINGS
 from ..files import replace_file
 from . import by_hand
 from .folder import OwnGit, Ties
@@ -42,6 +43,7 @@ def _boards_settings(own: OwnGit, ties: Ties) -> list[Setting]:
         ("core.bare", "false"),
         ("core.logallrefupdates", "true"),
         *by_hand.settings(own, ties),
+        *GIT_SETTINGS,
         ("gc.auto", "0"),
         ("maintenance.auto", "false"),
     ]

@@ -8,6 +8,7 @@ registered as an ordinary one, and then its `.git` file is pointed at a folder b
         worktree.json        the `Ties` below
         branch               the name of the session's branch, for the hook in by_hand.py
         followed.json        the user's refs, hooks and settings as they were last copied in
+        discarded            the paths of which something was discarded
         board-config         settings that the board makes for this worktree
         kept/                objects that only the worktree needs, out of reach of `git gc` on either side
         git/                 a git folder, which borrows the user's objects and those above
@@ -20,6 +21,7 @@ and keeps the user from checking out or deleting the session's branch.
 
 import json
 import os
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -30,6 +32,7 @@ from attrs import evolve, frozen
 
 from ...domain.confinement.enclosure import Enclosure
 from ...domain.worktree import GIT_SUFFIX
+from ..durability import flush
 from ..files import locked, replace_file
 from ..git_folders import git_folder
 
@@ -119,9 +122,19 @@ class OwnGit:
     def _pointer(self) -> bytes:
         return os.fsencode(f"gitdir: {self.folder}\n")
 
+    def discarded_paths(self) -> set[str]:
+        """Returns the files of which the user has discarded something, which commits may still have."""
+        with suppress(FileNotFoundError):
+            return set(os.fsdecode((self.home / "discarded").read_bytes()).split("\0"))
+        return set()
+
+    def note_discarded(self, paths: Iterable[str]) -> None:
+        replace_file(self.home / "discarded", "\0".join({*self.discarded_paths(), *paths}))
+
     def point_worktree_here(self) -> None:
         # In place, as a process behind a fence has this very file mounted.
         (self.worktree / ".git").write_bytes(self._pointer)
+        flush([self.worktree / ".git"])
 
     def ties(self) -> Ties:
         """Raises OSError if they have gone, or a power cut has left their file empty."""

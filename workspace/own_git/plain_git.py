@@ -7,10 +7,12 @@ from collections.abc import Mapping
 from ...domain.environment import without_git_location
 from ...domain.errors import Code, Refusal
 from ...domain.text import one_line
+from ..durability import GIT_SETTINGS
 
 _TIMEOUT = 60
 # The first setting covers hooks that are files, and the second those in git's config.
 WITHOUT_HOOKS = ("-c", f"core.hooksPath={os.devnull}", "-c", "hook.reference-transaction.enabled=false")
+DURABLY = tuple(word for key, value in GIT_SETTINGS for word in ("-c", f"{key}={value}"))
 
 
 def plain_git(
@@ -19,7 +21,7 @@ def plain_git(
     """Returns the command's output, or refuses. `git config` exits with 1 where it finds nothing."""
     try:
         done = subprocess.run(
-            ["git", *WITHOUT_HOOKS, *arguments],
+            ["git", *WITHOUT_HOOKS, *DURABLY, *arguments],
             env=without_git_location(variables),
             cwd="/",
             input=os.fsencode(stdin),

@@ -13,6 +13,7 @@ from pathlib import Path
 from attrs import evolve
 
 from ...domain.errors import Code, Refusal
+from ..durability import flush_objects
 from .folder import OwnGit, Ties
 from .object_sharing import share_objects
 from .own_refs import OwnRefs
@@ -63,6 +64,7 @@ def _hand_over(own: OwnGit, ties: Ties, tip: str, theirs: str | None, users: Cal
             f"There it has the commit {at[:12]}, which its worktree lacks. "
             f"Have the session run `git merge {at[:12]}`."
         )
+    flush_objects(Path(ties.repository, "objects"))
     users("update-ref", "-m", "agent-board", ties.branch, tip, at)
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections import Counter
 from pathlib import Path
 
 from ...domain.errors import Code, Refusal
@@ -10,14 +9,17 @@ from ...domain.review.patches import SUBMODULE
 from ...domain.worktree import Worktree
 from .. import furnishings
 from ..checkouts import stage_all
+from ..comparison.base import base_for
 from ..formats import path_in_status
 from ..making.inherited_config import refuse_if_locked_since
 from ..making.mending import git_folder_of, is_intact
 from ..own_git.folder import OwnGit
 from ..own_git.session_branch import require_handed_over
-from ..runner import DURABLE, Git
+from ..runner import Git
 from ..submodules import copy_commits_home, rescue_dormant_clones, submodules
+from .conflict_markers import refuse_markers, refuse_unmerged
 from .foreign_commits import return_to_own_branch
+from .secrets import refuse_secrets
 
 # Git keeps one of these files while such a command is under way.
 _UNFINISHED = {
@@ -33,24 +35,27 @@ def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
     rescue_dormant_clones(git, worktree)
     if not Path(worktree.path).exists():
         if tip := git.commit(f"refs/heads/{worktree.branch}"):
+            _refuse_unfit_files(git, worktree, tip, [tip])
             return tip
         raise Refusal(
             "Its folder and its branch have both been deleted, so there is nothing to merge. Delete the row.",
             Code.WRONG_STATE,
         )
-    tree = git.at(worktree.path).using(*DURABLE)
+    tree = git.at(worktree.path)
     own_folder = git_folder_of(worktree)
     is_merging = (own_folder / "MERGE_HEAD").exists()
     copy_commits_home(tree, Path(worktree.source), worktree.branch)
     _refuse_unfinished_command(own_folder)
-    _refuse_unresolved_conflicts(tree, is_merging=is_merging)
+    refuse_unmerged(tree)
     _refuse_nested_repositories(tree)
     refuse_if_locked_since(tree)
     if (own_folder / "HEAD").read_bytes().strip() != os.fsencode(f"ref: refs/heads/{worktree.branch}"):
         return_to_own_branch(tree, worktree)
     stage_all(tree, worktree.copied)
-    has_changes = tree.attempt("diff", "--cached", "--quiet")[0] != 0
-    if is_merging or has_changes:
+    files = tree("write-tree")
+    committed, *tips = tree("rev-parse", "HEAD^{tree}", "HEAD", *["MERGE_HEAD"] * is_merging).split()
+    _refuse_unfit_files(git.borrowing(own_folder / "objects"), worktree, files, tips)
+    if is_merging or files != committed:
         tree("commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=title)
     tip = tree("rev-parse", "HEAD")
     require_handed_over(OwnGit.beside(worktree.path))
@@ -88,29 +93,13 @@ def _refuse_unfinished_command(own_folder: Path) -> None:
             )
 
 
-def _refuse_unresolved_conflicts(tree: Git, *, is_merging: bool) -> None:
-    """Refuses while a conflict is open, as staging everything would pass it off as resolved."""
-    # Each entry is "mode id stage\tpath". Stage 1 is the common ancestor, and 2 and 3 are the two sides.
-    unmerged = tree.names("ls-files", "-z", "--unmerged")
-    sides_by_path = Counter(entry.split("\t", 1)[1] for entry in unmerged if entry.split()[2] != "1")
-    if sides_by_path or is_merging:
-        report = tree.attempt("diff", "--check", "HEAD")[1].splitlines()
-        marked = sorted(
-            {line.rsplit(":", 2)[0] for line in report if line.endswith("leftover conflict marker")}
-        )
-        if marked:
-            raise Refusal(
-                f"Conflict markers are still in {', '.join(marked)}. Have the session resolve them.",
-                Code.WRONG_STATE,
-            )
-    for path, sides in sides_by_path.items():
-        # A deleted or binary side leaves no markers, so only staging shows that someone decided.
-        file = tree.folder / path
-        if sides < 2 or not file.is_file() or b"\0" in file.read_bytes()[:8000]:
-            raise Refusal(
-                f"The conflict in {path} is not resolved. Have the session decide it, and `git add` it.",
-                Code.WRONG_STATE,
-            )
+def _refuse_unfit_files(git: Git, worktree: Worktree, files: str, tips: list[str]) -> None:
+    if worktree.base:
+        base = worktree.base
+        if tips != [base]:
+            base = base_for(git, worktree, tips, git.commit(f"refs/heads/{worktree.target}"))
+        refuse_markers(git, worktree, files, tips, base)
+        refuse_secrets(git, worktree, files, base)
 
 
 def _refuse_nested_repositories(tree: Git) -> None:

@@ -6,6 +6,8 @@ from pathlib import Path
 from ...domain.errors import Code, Refusal
 from ...domain.text import one_line, printable
 from ...domain.worktree import Worktree
+from ..comparison.base import base_for
+from ..comparison.commits import described, listed
 from ..hooks import without_hooks
 from ..making.worktrees import was_confined
 from ..runner import Git, reason_in
@@ -48,6 +50,38 @@ def choose_remote(git: Git, branch: str, asked_for: str | None) -> str:
     return name
 
 
+def refuse_others_commits(git: Git, worktree: Worktree, tip: str, remote: str) -> None:
+    """Refuses if the remote lacks commits that the work builds on, which a push would publish unseen."""
+    if not worktree.base:
+        return
+    tree = _where_to_push_from(git, worktree, remote)
+    base = base_for(git, worktree, [tip], git.commit(f"refs/heads/{worktree.target}"))
+
+    def unpublished(known: list[str]) -> list[str]:
+        below = described(git, [base], known)
+        return (
+            [line for commit, line in described(git, [tip], known).items() if commit in below]
+            if below
+            else []
+        )
+
+    known = tree("for-each-ref", "--format=%(objectname)", f"refs/remotes/{remote}/").split()
+    if not unpublished(known):
+        return
+    # Git's copy of the remote's branches may be out of date.
+    address = tree.look_up("remote", "get-url", "--push", "--", remote) or remote
+    status, listing, errors = tree.using(**_NO_PROMPTS).attempt("ls-remote", "--", address)
+    if status:
+        raise _failed(tree, remote, worktree, reason_in(errors[-500:]))
+    if commits := unpublished([*known, *(line.split()[0] for line in listing.splitlines())]):
+        raise Refusal(
+            f"Not pushed: its work builds on {listed(commits)} that {remote} lacks and `diff` does not show. "
+            f"Push {worktree.target} first, or publish them too with --as-is.",
+            Code.WRONG_STATE,
+            commits=commits[:1000],
+        )
+
+
 def push_branch(git: Git, worktree: Worktree, remote: str) -> tuple[bool, str]:
     """Pushes the branch under its own name. Returns whether the remote gained anything, and what it said.
 
@@ -66,7 +100,6 @@ def push_branch(git: Git, worktree: Worktree, remote: str) -> tuple[bool, str]:
         if tree is not git:
             _note_in_repository(git, tree, worktree.branch)
         return any(flag != "=" for flag, *_ in outcomes), said
-    by_hand = shlex.join(["git", "-C", str(tree.folder), "push", remote, worktree.branch])
     rejections = [summary for flag, _, summary in outcomes if flag == "!"]
     if any(summary.startswith("[rejected]") for summary in rejections):
         pull = shlex.join(["git", "pull", "--no-rebase", remote, worktree.branch])
@@ -79,8 +112,12 @@ def push_branch(git: Git, worktree: Worktree, remote: str) -> tuple[bool, str]:
         why = one_line(f"{rejections[0].removeprefix('[remote rejected] ')} {said}", 600).rstrip(".")
         raise Refusal(f"Not pushed: {remote} refused {worktree.branch} {why}.", Code.GIT_FAILED)
     # A pre-push hook may have given its reason on either stream.
-    why = reason_in(f"{output[-250:]}\n{errors[-500:]}".strip())
-    raise Refusal(
+    raise _failed(tree, remote, worktree, reason_in(f"{output[-250:]}\n{errors[-500:]}".strip()))
+
+
+def _failed(tree: Git, remote: str, worktree: Worktree, why: str) -> Refusal:
+    by_hand = shlex.join(["git", "-C", str(tree.folder), "push", remote, worktree.branch])
+    return Refusal(
         f"The push to {remote} failed: {why}. If it needs a password, a passphrase or a new host key, "
         f"run `{by_hand}`.",
         Code.GIT_FAILED,

@@ -24,12 +24,13 @@ from attrs import frozen
 
 from ...domain.session.record import Session
 from ...domain.worktree import Seed, command_to_show
+from ..durability import flush, flush_objects
 from ..files import delete_folder, link_or_copy, locked, replace_file
 from ..git_folders import shared_git_folder
 from ..hooks import without_hooks
 from ..own_git.folder import OwnGit
 from ..own_git.object_sharing import LARGE_FILES, share_objects
-from ..runner import DURABLE, OWN_IDENTITY, Git
+from ..runner import OWN_IDENTITY, Git
 
 PREFIX = "refs/agent-board"
 # A commit for history/ is compared with this many of those that were last put there.
@@ -72,9 +73,7 @@ class Records:
     @property
     def bare(self) -> Git:
         """Git in the records themselves, where their refs are."""
-        git = without_hooks(self.git.at(self.folder)).using(
-            *DURABLE, GIT_DIR=str(self.folder), **OWN_IDENTITY
-        )
+        git = without_hooks(self.git.at(self.folder)).using(GIT_DIR=str(self.folder), **OWN_IDENTITY)
         # The session may have made a shallow fetch.
         if shallow := next(filter(Path.exists, (each / "shallow" for each in self._sources[1:])), None):
             git = git.using(GIT_SHALLOW_FILE=str(shallow))
@@ -97,6 +96,8 @@ class Records:
         for name in self._copy(needed, held):
             link_or_copy(held / name, pool / name)
         self._share_large_files()
+        for objects in (pool, *(source / "objects" for source in self._sources)):
+            flush_objects(objects)
         self.bare("update-ref", ref, tip)
 
     def keep_in_history(self, *tips: str, beyond: str | None = None) -> None:
@@ -141,6 +142,9 @@ class Records:
         if not users.commit(commit):
             has = users("for-each-ref", "--format=%(objectname)", "refs/heads", "refs/remotes").split()
             self._copy(self._objects([commit], has), self._sources[0] / "objects")
+
+    def give_back_seed(self, seed: Seed) -> None:
+        self._copy(self._objects([seed.tree], [f"{seed.head}^{{tree}}"]), self._sources[0] / "objects")
 
     def lend(self, objects: Iterable[str]) -> None:
         """Copies objects into the git folder of the session's worktree, which does not see the records."""
@@ -246,6 +250,7 @@ def _make(git: Git, folder: Path, users: Path) -> None:
         with locked(folder.parent / "lock"):
             object_format = f"--object-format={git('rev-parse', '--show-object-format')}"
             without_hooks(git).at("/")("init", "--quiet", "--bare", "--template=", object_format, str(folder))
+            flush([folder / "HEAD", folder / "config"])
             (folder / "history/objects").mkdir(parents=True, exist_ok=True)
     _ensure(folder / "objects/info/alternates", os.fsencode(f"../history/objects\n{users}/objects\n"))
     if (users / "shallow").exists():

@@ -18,7 +18,7 @@ from ..checkouts import empty_tree, stage_all, work_so_far
 from ..difference import Difference
 from ..formats import path_in_status
 from ..hooks import without_hooks
-from ..runner import DURABLE, Git, GitFailed
+from ..runner import AT_A_FIXED_TIME, Git, GitFailed
 from .repository import Records
 
 # A run names this many of its files at most, as its session's record holds them. The totals count them all.
@@ -27,8 +27,6 @@ _STATUS = (
     "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames",
     "--untracked-files=all", "--ignore-submodules=dirty",
 )  # fmt: skip
-# A repository with no commit is given an empty one to stand on, which is the same each time.
-_AT_A_FIXED_TIME = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "@0 +0000")
 
 
 def take(
@@ -38,16 +36,17 @@ def take(
 
     If they are as in `earlier`, nothing is written.
     """
-    tree = without_hooks(records.git.at(folder)).using(*DURABLE)
+    tree = without_hooks(records.git.at(folder))
     entries = tree.names(*_STATUS)
     head = next(entry for entry in entries if entry.startswith("# branch.oid ")).split()[-1]
     if head == "(initial)":
-        head = _commit(records, empty_tree(tree), (), "Before the first commit", **_AT_A_FIXED_TIME)
+        head = _commit(records, empty_tree(tree), (), "Before the first commit", **AT_A_FIXED_TIME)
     paths = [path_in_status(entry) for entry in entries if not entry.startswith("#")]
     # A folder here is a repository of its own, whose time says nothing of its commit.
     has_repository = any((tree.folder / path).is_dir() for path in paths)
     fingerprint = None if has_repository else _fingerprint(tree, head, paths)
-    found = Snapshot(head, (worktree.base if worktree else None) or head, head, fingerprint)
+    merging = tree.commit("MERGE_HEAD") if tree.path_of("MERGE_HEAD").exists() else None
+    found = Snapshot(head, (worktree.base if worktree else None) or head, head, fingerprint, merging)
     if earlier and fingerprint and (earlier.fingerprint, earlier.base) == (fingerprint, found.base):
         return earlier
     if not paths and head == found.base:
@@ -65,8 +64,8 @@ def take(
             and is_on_same_commits
             and tree.look_up("rev-parse", f"{earlier.commit}^{{tree}}") == files
         ):
-            return evolve(earlier, fingerprint=fingerprint)
-        return evolve(found, commit=_keep(records, files, found, message))
+            return evolve(earlier, fingerprint=fingerprint, merging=merging)
+        return evolve(found, commit=keep(records, files, found, message))
 
 
 def as_made(records: Records, worktree: Worktree) -> Snapshot:
@@ -78,13 +77,13 @@ def as_made(records: Records, worktree: Worktree) -> Snapshot:
     records.keep_in_history(head, found.base)
     if seed is None or records.git.look_up("rev-parse", f"{head}^{{tree}}") == seed.tree:
         return found
-    return evolve(found, commit=_keep(records, seed.tree, found, "Before run 1"))
+    return evolve(found, commit=keep(records, seed.tree, found, "Before run 1"))
 
 
 def take_seed(records: Records, folder: str, except_for: tuple[str, ...]) -> Seed:
     """Returns a checkout's work so far, and keeps that for however long its worktree takes to be made."""
     with records.writing():
-        seed = work_so_far(records.git.at(folder).using(*DURABLE), except_for)
+        seed = work_so_far(records.git.at(folder), except_for)
         _keep_seed(records, seed)
     return seed
 
@@ -102,6 +101,21 @@ def seed_at(records: Records, files: Snapshot, taken_from: str) -> Seed:
 def _keep_seed(records: Records, seed: Seed) -> None:
     records.keep_in_history(seed.head)
     records.keep_in_history(seed.tree, beyond=f"{seed.head}^{{tree}}")
+
+
+def only_recorded(records: Records, files: Snapshot, worktree: Worktree) -> list[str]:
+    """Returns the files whose recorded changes have reached neither the worktree's branch nor its target."""
+
+    def differing_from(commit: str) -> set[str]:
+        return set(
+            records.git.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", commit, files.commit)
+        )
+
+    if records.git.commit(f"refs/heads/{worktree.branch}") not in (None, files.head):
+        # Whoever has committed since has seen them.
+        return []
+    target = records.git.commit(f"refs/heads/{worktree.target}") or files.head
+    return sorted(differing_from(files.head) & differing_from(target))
 
 
 def between(git: Git, before: Snapshot, after: Snapshot) -> Difference:
@@ -129,7 +143,7 @@ def _fingerprint(tree: Git, head: str, paths: list[str]) -> str:
     return digest.hexdigest()[:32]
 
 
-def _keep(records: Records, files: str, snapshot: Snapshot, message: str) -> str:
+def keep(records: Records, files: str, snapshot: Snapshot, message: str) -> str:
     """Commits a tree under the session's ref, and returns the commit."""
     ref = records.ref("history")
     parents = dict.fromkeys(filter(None, (records.bare.commit(ref), snapshot.head, snapshot.base)))

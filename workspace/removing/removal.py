@@ -14,7 +14,9 @@ from attrs import Factory, frozen
 
 from ...domain.worktree import Worktree
 from ..checkouts import uncommitted
-from ..files import delete_folder
+from ..durability import flush
+from ..files import delete_folder, files_at
+from ..git_folders import shared_git_folder
 from ..making.mending import is_intact, mend
 from ..making.worktrees import legacy_marker
 from ..own_git.exchange import exchange
@@ -110,6 +112,7 @@ def move_out(worktree: Worktree, operation_id: str, paths: list[str], destinatio
         if os.path.lexists(source):
             (destination / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(source, destination / path)
+            flush(files_at(destination / path))
 
 
 def unregister(git: Git, worktree: Worktree, branch_tip: str | None, *, keeps_git: bool = False) -> bool:
@@ -124,6 +127,7 @@ def unregister(git: Git, worktree: Worktree, branch_tip: str | None, *, keeps_gi
         return True
     # Not `git worktree prune`, which would take the user's records too. It fails if there is none.
     if is_gone:
+        delete_unfinished_record(git, worktree)
         git.attempt("worktree", "remove", "--force", "--force", worktree.path)
     tip = git.commit(f"refs/heads/{worktree.branch}")
     if tip and tip == branch_tip:
@@ -133,9 +137,10 @@ def unregister(git: Git, worktree: Worktree, branch_tip: str | None, *, keeps_gi
 
 def delete_unfinished_record(git: Git, worktree: Worktree) -> None:
     """Deletes what a killed `git worktree add` had written of its record, which git can't remove itself."""
-    record = git.path_of(f"worktrees/{Path(worktree.path).name}")
+    record = shared_git_folder(git.folder) / "worktrees" / Path(worktree.path).name
     if not all(
-        (record / name).is_file() and (record / name).stat().st_size for name in ("gitdir", "commondir")
+        (record / name).is_file() and (record / name).stat().st_size
+        for name in ("HEAD", "gitdir", "commondir")
     ):
         shutil.rmtree(record, ignore_errors=True)
 

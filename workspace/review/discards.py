@@ -5,6 +5,7 @@ what will be taken out among the session's records, as a commit whose diff is ex
 writes the files, and can be repeated after a crash.
 """
 
+import json
 import os
 from pathlib import Path
 
@@ -15,9 +16,11 @@ from ...domain.review.comments import Place, path_within
 from ...domain.review.discarding import Discarded, DiscardPlan, DiscardRequest, ShownHunk
 from ...domain.review.patches import HUNK_HEADER, NO_FILE, SUBMODULE, ChangedFile, Hunk, without_hunk
 from ...domain.session.record import Session
+from ..drafts import drafts, put_in_place
 from ..hooks import without_hooks
+from ..own_git.folder import OwnGit
 from ..records.repository import Records
-from ..runner import DURABLE, OWN_IDENTITY, Git
+from ..runner import OWN_IDENTITY, Git, GitFailed, reason_in
 from .trees import (
     Trees,
     checked_id,
@@ -42,7 +45,7 @@ def _plan(records: Records, session: Session, request: DiscardRequest) -> Discar
     tree = git.at(session.work.checkout)
     if not tree.folder.exists():
         raise Refusal(f"{tree.folder} is gone. A reply to {session.id} makes it again.", Code.WRONG_STATE)
-    work, refs = work_of(tree.using(*DURABLE), session), _refs_of(records)
+    work, refs = work_of(tree, session), _refs_of(records)
     if request.undo and not refs:
         raise Refusal(f"Nothing has been discarded from {session.id}.", Code.WRONG_STATE)
     if request.undo:
@@ -59,8 +62,12 @@ def _plan(records: Records, session: Session, request: DiscardRequest) -> Discar
         ref = f"{records.ref('discarded')}/{int(refs[-1].rpartition('/')[2]) + 1 if refs else 1}"
         rest = _commit(git, goal, f"The work of {session.id} that was kept")
         discarded = _commit(git, work.after, f"Discarded from {session.id}", rest)
+        as_on_disk = with_changes(git, work.after, _unfiltered(tree, changes))
+        records.keep(_ref_of_bytes(ref), _commit(git, as_on_disk, "The same files before any filter"))
         records.keep(ref, discarded)
-    return DiscardPlan(Discarded(request.key, ref, tuple(each.path for each in changes)), work.after, goal)
+    paths = tuple(each.path for each in changes)
+    was_pushed = not request.undo and _was_pushed(tree, session, work.before, paths)
+    return DiscardPlan(Discarded(request.key, ref, paths, was_pushed), work.after, goal)
 
 
 def carry_out(records: Records, session: Session, planned: DiscardPlan, *, is_undo: bool) -> None:
@@ -74,13 +81,55 @@ def carry_out(records: Records, session: Session, planned: DiscardPlan, *, is_un
         unfinished = {each.path for each in list_changes(git, Trees(now, planned.after))}
         if paths := sorted(edited & unfinished & set(planned.outcome.paths)):
             raise Refusal(f"{Place(paths[0])} changed meanwhile. Look at it again.", Code.WRONG_STATE)
-        scratch("read-tree", "-m", "-u", "--no-recurse-submodules", now, with_changes(git, now, changes))
+        put_in_index(scratch, changes)
+        with drafts(scratch, [each.path for each in changes if each.mode != NO_FILE]) as folder:
+            if is_undo:
+                _write_very_bytes(records, planned, folder)
+            put_in_place(folder, tree.folder, [each.path for each in changes])
+    OwnGit.beside(tree.folder).note_discarded(planned.outcome.paths)
     # The index is about to name these files, so the worktree's own git must have them.
     records.lend(each.blob for each in changes if each.mode != NO_FILE)
     # Or the session's next commit would bring back what it had staged.
     put_in_index(tree, changes)
     if is_undo:
-        records.bare("update-ref", "-d", planned.outcome.ref)
+        for ref in (planned.outcome.ref, _ref_of_bytes(planned.outcome.ref)):
+            records.bare("update-ref", "-d", ref)
+
+
+def _ref_of_bytes(ref: str) -> str:
+    return ref.replace("/discarded/", "/discarded-bytes/")
+
+
+def _unfiltered(tree: Git, changes: list[ChangedFile]) -> list[ChangedFile]:
+    """Returns, for the files that are about to change, entries with their very bytes."""
+    files = [
+        each for each in changes if each.old_mode.startswith("100") and (tree.folder / each.path).is_file()
+    ]
+    quoted = "".join(f"{json.dumps(each.path, ensure_ascii=False)}\n" for each in files)
+    blobs = tree("hash-object", "-w", "--no-filters", "--stdin-paths", stdin=quoted).split()
+    return [evolve(each, mode=each.old_mode, blob=blob) for each, blob in zip(files, blobs, strict=True)]
+
+
+def _write_very_bytes(records: Records, planned: DiscardPlan, folder: Path) -> None:
+    """Gives each draft that comes back unchanged whatever a filter had taken out of it."""
+    git, ref = records.git, planned.outcome.ref
+    filtered, as_on_disk = records.bare.commit(ref), records.bare.commit(_ref_of_bytes(ref))
+    if not (filtered and as_on_disk):
+        return
+    merged = {each.path for each in list_changes(git, Trees(filtered, planned.after))}
+    for each in list_changes(git, Trees(filtered, as_on_disk)):
+        if each.path not in merged and (folder / each.path).is_file():
+            with (folder / each.path).open("wb") as file:
+                status, _, errors = git.attempt("cat-file", "blob", each.blob, into=file)
+            if status:
+                raise GitFailed(reason_in(errors))
+
+
+def _was_pushed(tree: Git, session: Session, base: str, paths: tuple[str, ...]) -> bool:
+    assert session.work.worktree
+    pushed = tree("for-each-ref", "--format=%(objectname)", f"refs/remotes/**/{session.work.worktree.branch}")
+    log = ("log", "--format=", "--name-only", "-z", "--no-renames", "--no-show-signature")
+    return bool(pushed) and not set(paths).isdisjoint(tree.names(*log, *pushed.split(), f"^{base}", "--"))
 
 
 def _reverting_paths(tree: Git, work: Trees, paths: tuple[str, ...]) -> list[ChangedFile]:
@@ -175,7 +224,7 @@ def _is_leaf(path: Path) -> bool:
 
 def _commit(git: Git, tree: str, message: str, *parents: str) -> str:
     options = [word for parent in parents for word in ("-p", parent)]
-    return git.using(*DURABLE, **OWN_IDENTITY)("commit-tree", "--no-gpg-sign", "-m", message, *options, tree)
+    return git.using(**OWN_IDENTITY)("commit-tree", "--no-gpg-sign", "-m", message, *options, tree)
 
 
 def _refs_of(records: Records) -> list[str]:

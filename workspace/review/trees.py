@@ -13,9 +13,10 @@ from attrs import frozen
 from ...domain.errors import Code, Refusal
 from ...domain.review.patches import ChangedFile, changed_files
 from ...domain.session.record import Session
-from ..checkouts import base_of, stage_all
+from ..checkouts import stage_readable
+from ..comparison.own_work import base_of
 from ..hooks import without_hooks
-from ..runner import Git, GitFailed
+from ..runner import Git
 
 # Git counts a larger file as binary, and so neither it nor we hold its diff in memory.
 _SETTINGS = ("core.bigFileThreshold=8m", "diff.suppressBlankEmpty=false")
@@ -56,12 +57,7 @@ def staged(git: Git, session: Session) -> Iterator[Git]:
     """Yields git with a scratch index that has all the session's work."""
     worktree = session.work.worktree
     with without_hooks(git).scratch_index() as scratch:
-        try:
-            stage_all(scratch.using(LANGUAGE="en"), worktree.copied if worktree else (), "--ignore-errors")
-        except GitFailed as failure:
-            # Git refuses a nested repository that has no commit; the rest still counts.
-            if "does not have a commit checked out" not in str(failure):
-                raise
+        stage_readable(scratch, worktree.copied if worktree else ())
         yield scratch
 
 

@@ -11,6 +11,7 @@ from ....domain.repository.offers import CheckCommand, TurnedBack
 from ....domain.repository.operations import Batch, Merging, OperationStep
 from ....domain.repository.queue import Activity
 from ....domain.repository.steps import StepEnded, StepOutcome, interruption
+from ....domain.worktree import Worktree
 from ....workspace.landing import target_branch
 from ....workspace.landing.checkout_update.plan import InTheWay, TargetMoved, Update, differences
 from ....workspace.landing.checkout_update.staging import stage
@@ -86,7 +87,9 @@ class BatchSteps:
         merges = self._members(batch, git)
         before, checkout = await run_git(target_branch.locate_target, git, batch.worktree)
         makers = {each.call: CommitMaker(git.in_environment(variables_of(each))) for each in merges}
-        line = Line(await run_git(tip_at, git, before), lambda merge: makers[merge.call])
+        tip = evolve(await run_git(tip_at, git, before), landed=self._just_landed(git))
+        merges = list(map(self._with_landed_seeds, merges))
+        line = Line(tip, lambda merge: makers[merge.call])
         if reason := await run_git(lambda _git: line_up(line, merges), git):
             return StepEnded(_turning_back(batch, [reason]), StepOutcome.SKIP)
         command = await run_git(saved_check, git)
@@ -157,6 +160,17 @@ class BatchSteps:
             while writer := occupancy.writer_in(batch.checkout, directory.active.values()):
                 show(Activity(f"Waiting to land: {writer.id} ({writer.name}) is writing in {batch.checkout}"))
                 await directory.changed.next.wait()
+
+    def _just_landed(self, git: Git) -> tuple[tuple[Worktree, str], ...]:
+        merges = (each for each in self._journal.of(str(git.folder)) if isinstance(each, Merging))
+        return tuple((each.worktree, each.link.after) for each in merges if each.link and not each.reverts)
+
+    def _with_landed_seeds(self, merge: Merging) -> Merging:
+        """Adds what has landed since the merge was queued."""
+        session = self._directory.sessions.get(merge.session)
+        if not (session and session.work.worktree):
+            return merge
+        return evolve(merge, worktree=evolve(merge.worktree, landed_seeds=session.work.worktree.landed_seeds))
 
     def _members(self, batch: Batch, git: Git) -> list[Merging]:
         merges = {each.id: each for each in self._journal.of(str(git.folder)) if isinstance(each, Merging)}

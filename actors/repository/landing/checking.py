@@ -8,7 +8,6 @@ import errno
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 import trio
@@ -20,6 +19,7 @@ from ....domain.items import with_item
 from ....domain.repository.offers import CheckCommand
 from ....domain.repository.operations import Batch, Merging
 from ....domain.session.record import Session
+from ....domain.text import one_line
 from ....domain.worktree import Worktree, landing_folder_name
 from ....persistence.folders import StoreFolders
 from ....workspace.landing import landing_worktree
@@ -91,6 +91,11 @@ class LandingChecker:
             worktree = self._worktree(batch, git, is_confined=is_confined)
             await run_git(landing_worktree.register, git, worktree, target)
 
+    async def set_up_of(self, job: CheckJob, git: Git) -> str:
+        """Returns a text that stands for the set-up that a check would have now."""
+        worktree = self._worktree(job.batch, git, is_confined=False)
+        return (await self._set_ups.plan(job.session, worktree)).fingerprint
+
     async def run(self, job: CheckJob, git: Git, on_output: OnOutput) -> CheckResult:
         """Sets the worktree up and runs the check. A failed set-up fails it, as the work may be the cause."""
         is_confined = job.session.sandbox is not None
@@ -107,41 +112,41 @@ class LandingChecker:
             if not mending.is_registered(worktree):
                 raise NowhereToCheck
             worktrees.enclose(worktree, self._enclosure(job, worktree))
-            await run_git(landing_worktree.move_to, git, worktree, job.commit, job.batch.worktree.target)
             try:
-                try:
-                    lacking = await self._set_up(job, git, worktree, on_output)
-                except Refusal as refusal:
-                    return CheckResult(False, f"The worktree for the check could not be set up: {refusal}")
-                result = await self._check(job, worktree, on_output)
-                if lacking and not result.passed:
-                    return CheckResult(False, f"{result.output}\nIn the worktree for the check: {lacking}")
-                return result
+                return await self._set_up_and_check(worktree, job, git, on_output)
             finally:
                 with trio.CancelScope(shield=True):
                     await process_marks.sweep(self._environments.mark(job.batch.id))
 
-    async def _set_up(self, job: CheckJob, git: Git, worktree: Worktree, on_output: OnOutput) -> str | None:
-        """Returns a note on whatever the worktree could not be given."""
-        plan = (await self._set_ups.plan(job.session, worktree)).fingerprint
-        if await run_git(landing_worktree.reuse_set_up, git, worktree, plan):
-            return None
-
-        async def set_up() -> str | None:
+    async def _set_up_and_check(
+        self, worktree: Worktree, job: CheckJob, git: Git, on_output: OnOutput
+    ) -> CheckResult:
+        await run_git(landing_worktree.move_to, git, worktree, job.commit, job.batch.worktree.target)
+        try:
             # The user's uncommitted files for Pi stay out, as the check is of the commit alone.
-            furnished, lacking = await run_git(
-                worktrees.furnish, git, worktree, self._enclosure(job, worktree), None
-            )
+            enclosure = self._enclosure(job, worktree)
+            furnished, lacking = await run_git(worktrees.furnish, git, worktree, enclosure, None)
             await self._set_ups.run(job.session, furnished, self._environments.mark(job.batch.id), on_output)
-            await run_git(landing_worktree.note_set_up, git, furnished, plan)
-            return lacking
-
-        if await run_git(landing_worktree.forget_set_up, git, worktree):
-            # On top of what is there, which keeps builds warm. But a set-up may rely on a new worktree.
-            with suppress(Refusal):
-                return await set_up()
-        await run_git(landing_worktree.wipe, git, worktree)
-        return await set_up()
+        except Refusal as refusal:
+            return CheckResult(False, f"The worktree for the check could not be set up: {refusal}")
+        before = await run_git(landing_worktree.edited_files, git, worktree)
+        result = await self._check(job, worktree, on_output)
+        if not result.passed:
+            return (
+                CheckResult(False, f"{result.output}\nIn the worktree for the check: {lacking}")
+                if lacking
+                else result
+            )
+        if not mending.is_registered(worktree):
+            raise NowhereToCheck
+        after = await run_git(landing_worktree.edited_files, git, worktree)
+        if changed := sorted({path for path, _ in before.items() ^ after.items()}):
+            return CheckResult(
+                False,
+                f"The check changed {one_line(', '.join(changed), 600)}, so what it passed is not what would "
+                "land. Run it in the session's worktree, and keep what it changes.",
+            )
+        return result
 
     async def _check(self, job: CheckJob, worktree: Worktree, on_output: OnOutput) -> CheckResult:
         seconds, folder, latest = (

@@ -1,10 +1,12 @@
-"""Remembers which trees have passed which checks, so that none is given the same check twice."""
+"""Remembers which trees have passed which checks in a landing worktree, so that none is checked twice."""
 
 import hashlib
 import os
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
+
+from attrs import frozen
 
 from ....domain.errors import Refusal
 from ....domain.repository.offers import CheckCommand
@@ -14,6 +16,18 @@ from ...persister import Persister
 _PREFIX = "passed/"
 # For each repository. An older pass is forgotten, which at worst has a check run again.
 _PASSES_KEPT = 500
+
+
+@frozen
+class Passed:
+    tree: str
+    set_up: str
+    check: CheckCommand
+
+    @property
+    def digest(self) -> str:
+        facts = (self.tree, self.set_up, self.check.folder, self.check.command, self.check.item or "")
+        return hashlib.sha256(os.fsencode("\0".join(facts))).hexdigest()[:32]
 
 
 class PassedChecks:
@@ -27,27 +41,12 @@ class PassedChecks:
             if key.startswith(_PREFIX) and isinstance(record, list)
         }
 
-    def has(self, project: str, tree: str, check: CheckCommand) -> bool:
-        return _digest(tree, check) in self._by_project.get(project, ())
+    def has(self, project: str, trial: Passed) -> bool:
+        return trial.digest in self._by_project.get(project, ())
 
-    async def add(self, project: str, tree: str, check: CheckCommand) -> None:
-        if self.has(project, tree, check):
-            return
-        await self._save(project, [*self._by_project.get(project, ()), _digest(tree, check)][-_PASSES_KEPT:])
-
-    async def remove(self, project: str, tree: str, check: CheckCommand) -> None:
-        """Forgets a pass, because the same tree has failed the same check since."""
-        if self.has(project, tree, check):
-            await self._save(
-                project, [each for each in self._by_project[project] if each != _digest(tree, check)]
-            )
-
-    async def _save(self, project: str, passes: list[str]) -> None:
-        self._by_project[project] = passes
+    async def add(self, project: str, trial: Passed) -> None:
+        passes = self._by_project[project] = [*self._by_project.get(project, ()), trial.digest][
+            -_PASSES_KEPT:
+        ]
         with suppress(Refusal):
             await self._persister.save_records({_PREFIX + project: passes})
-
-
-def _digest(tree: str, check: CheckCommand) -> str:
-    facts = (tree, check.folder, check.command, check.item or "")
-    return hashlib.sha256(os.fsencode("\0".join(facts))).hexdigest()[:32]

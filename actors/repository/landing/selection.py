@@ -25,7 +25,7 @@ from ....workspace.runner import Git, GitFailed
 from ...git_threads import run_git
 from ...workers.live_output import live_output
 from .checking import CheckJob, CheckResult, LandingChecker
-from .passes import PassedChecks
+from .passes import Passed, PassedChecks
 
 # Rows are shown a running check's output no more often than this.
 _SHOW_SECONDS = 0.25
@@ -131,11 +131,13 @@ class Selector:
             tip = await run_git(lambda _git: self._line.tip_of(trial.selection), self._git)
         except Conflict as conflict:
             return CheckResult(False, f"By itself it conflicts in {one_line(', '.join(conflict.files))}.")
-        if self._passes.has(project, tip.tree, check):
+        job = self._job(trial, tip)
+        passed = Passed(tip.tree, await self._checker.set_up_of(job, self._git), check)
+        if self._passes.has(project, passed):
             return CheckResult(True)
-        result = await self._run_in_view(self._job(trial, tip), self._describe(trial))
+        result = await self._run_in_view(job, self._describe(trial))
         if result.passed:
-            await self._passes.add(project, tip.tree, check)
+            await self._passes.add(project, passed)
         return result
 
     def _job(self, trial: Trial, tip: Tip) -> CheckJob:

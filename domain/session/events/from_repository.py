@@ -3,7 +3,7 @@
 from attrs import frozen
 
 from ...failure import Failure
-from ...worktree import Changes, Worktree
+from ...worktree import Changes, LandedSeed, Worktree
 from ..parts.comparison import Basis
 from ..parts.landing import LandedWork, Landing
 
@@ -65,6 +65,13 @@ class WorktreeKept:
 
 
 @frozen
+class SeedsLanded:
+    """Work that the worktree has in common with others has reached the target, or has been taken back."""
+
+    seeds: tuple[LandedSeed, ...]
+
+
+@frozen
 class Retargeted:
     """The branch that the worktree came from has been merged, so its work goes where that went."""
 
@@ -109,5 +116,5 @@ class LandingLost:
 
 RepositoryEvent = (
     WorktreeReady | LandingChanged | SentBack | Landed | WorkGivenBack | WorktreeKept | Retargeted
-    | Published | Compared | LandingRewritten | LandingLost
+    | SeedsLanded | Published | Compared | LandingRewritten | LandingLost
 )  # fmt: skip

@@ -22,6 +22,8 @@ class Snapshot:
     commit: str
     # It stays the same for as long as the files do, and is far cheaper to work out. None if it can't be.
     fingerprint: str | None = None
+    # The commit that was being merged into the files.
+    merging: str | None = None
 
 
 @frozen
@@ -38,6 +40,8 @@ class Recording:
     after: Snapshot | None = None
     changes: Changes | None = None
     failure: str | None = None
+    # What its changes are counted from, if it has added others' commits to `before`.
+    start: Snapshot | None = None
 
 
 @frozen

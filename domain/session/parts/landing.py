@@ -33,7 +33,7 @@ class LandedWork:
 
     before: str
     after: str
-    # The newest commit of the target's upstream that came along with it. An unmerge leaves that in place.
+    # The newest commit of the target's upstream that release 0.2.0 brought along. An unmerge leaves that.
     upstream: str | None = None
 
 

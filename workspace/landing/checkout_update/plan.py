@@ -1,16 +1,15 @@
 """The record of one update of a checkout: which files change, and how each was found."""
 
 import json
-import os
 from collections.abc import Collection, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from attrs import asdict, frozen
 
 from ....domain.errors import Code, Refusal
 from ....domain.text import one_line
-from ...runner import DURABLE, Git
+from ...durability import flush
+from ...runner import Git
 
 
 class TargetMoved(Exception):
@@ -57,7 +56,7 @@ class Staging:
     """The folder in which an update keeps its plan, the new files, and the old ones once they are out."""
 
     def __init__(self, checkout: Git, update: Update) -> None:
-        self.git = checkout.using("core.fsmonitor=false", *DURABLE)
+        self.git = checkout.using("core.fsmonitor=false")
         self.root = checkout.folder
         self.index = checkout.path_of("index")
         # Files are renamed in and out of it, which works only within one file system.
@@ -158,19 +157,3 @@ def differences(git: Git, before: str, after: str) -> dict[str, tuple[str | None
             None if status == "D" else f"{new_mode} {new_id}",
         )
     return found
-
-
-def flush(paths: Iterable[Path]) -> None:
-    """Waits until files and folders would survive a power cut. Many at once share the disk's commits."""
-
-    def flush_one(path: Path) -> None:
-        if path.is_symlink() or not path.exists():
-            return
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-    with ThreadPoolExecutor(16) as pool:
-        list(pool.map(flush_one, paths))

@@ -15,7 +15,8 @@ from pathlib import Path
 
 from ....domain.errors import Code, Refusal
 from ....domain.review.patches import SUBMODULE
-from ...runner import DURABLE, Git
+from ...durability import flush
+from ...runner import Git
 from .plan import (
     Change,
     InTheWay,
@@ -25,7 +26,6 @@ from .plan import (
     differences,
     file_above,
     fingerprint,
-    flush,
     index_clashes,
     index_entries,
     is_folder,
@@ -40,7 +40,7 @@ def move_branch(git: Git, update: Update) -> None:
     """Moves the branch, provided that it is still where the update starts from."""
     ref = f"refs/heads/{update.branch}"
     try:
-        git.using(*DURABLE)("update-ref", "-m", update.reason, ref, update.after, update.before)
+        git("update-ref", "-m", update.reason, ref, update.after, update.before)
     except Refusal:
         if git.commit(ref) != update.before:
             raise TargetMoved from None

@@ -1,0 +1,90 @@
+"""Has the worktrees mended if the machine has gone down since the last supervisor began.
+
+That comes before anything runs in one or lands from it. The runtime folder has a mark that outlasts no boot.
+"""
+
+import logging
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import trio
+from attrs import frozen
+
+from ..domain.errors import Refusal
+from ..domain.session import events
+from ..domain.session.record import Session
+from ..domain.text import one_line
+from ..domain.worktree import landing_folder_name
+from ..persistence.folders import StoreFolders
+from ..protocol.frames import new_id
+from ..workspace.files import delete_folder, read_text
+from ..workspace.making.after_power_cut import mend_worktree
+from ..workspace.own_git.folder import OwnGit
+from ..workspace.runner import Git
+from .environments import SessionEnvironments
+from .git_threads import open_records, run_in_records
+
+log = logging.getLogger(__name__)
+_AT_ONCE = 4
+
+
+@frozen
+class PowerCutRecovery:
+    _mark: Path
+    _folders: StoreFolders
+    _trees: Path
+    _environments: SessionEnvironments
+
+    async def mend(self, sessions: Iterable[Session]) -> dict[str, events.Noted]:
+        """Returns a note for each session whose files were restored."""
+        boot = read_text(Path("/proc/sys/kernel/random/boot_id")) or str(int(psutil.boot_time()))
+        notes: dict[str, events.Noted] = {}
+        if read_text(self._mark) == boot:
+            return notes
+        # Of the rows that share a worktree, the last to have changed has its latest record.
+        in_order = sorted(
+            sessions, key=lambda each: each.history.runs[-1].ended_at if each.history.runs else 0
+        )
+        by_path = {each.work.worktree.path: each for each in in_order if each.work.worktree}
+        turns = trio.CapacityLimiter(_AT_ONCE)
+        async with trio.open_nursery() as nursery:
+            for session in by_path.values():
+                nursery.start_soon(self._mend_one, session, turns, notes)
+        for project in {each.work.project for each in by_path.values()}:
+            await trio.to_thread.run_sync(self._forget_landing_worktrees, project)
+        with suppress(OSError):
+            self._mark.write_text(boot)
+        return notes
+
+    async def _mend_one(
+        self, session: Session, turns: trio.CapacityLimiter, notes: dict[str, events.Noted]
+    ) -> None:
+        worktree, history = session.work.worktree, session.history
+        if not (worktree and worktree.status != "planned" and OwnGit.beside(worktree.path).exists):
+            return
+        git = Git(session.work.project, self._environments.of(session.id).variables)
+        recording = history.open_run.recording
+        recorded = (recording.after if recording else None) or history.open_run.before or history.latest_files
+        keep = self._folders.kept(session.id) / f"power-cut-{new_id()}"
+        try:
+            async with turns:
+                records = await open_records(git, self._folders, session)
+                restored = await run_in_records(mend_worktree, records, worktree, recorded, keep)
+        except (Refusal, OSError) as error:
+            log.warning("%s could not be looked at for what a power cut may have done: %s", session.id, error)
+            return
+        if restored:
+            notes[session.id] = events.Noted(
+                "power cut",
+                f"After a power cut, these were empty or cut short, and were restored: "
+                f"{one_line(', '.join(restored), 300)}. {keep} has them as they were found.",
+            )
+
+    def _forget_landing_worktrees(self, project: str) -> None:
+        """Has them made afresh, as nothing records what their caches held."""
+        for is_confined in (False, True):
+            name = landing_folder_name(project, self._folders.root, is_confined=is_confined)
+            with suppress(OSError):
+                delete_folder(OwnGit.beside(self._trees / name).home)

@@ -1,0 +1,121 @@
+"""Defines the *base* of a worktree's work: the commit from which `diff`, the row, `push` and `merge` count.
+
+It has all in the worktree that is not the session's to land:
+
+- the commit that it began on
+- what it has taken in from its target, or from the target's upstream
+- work that it has in common with another worktree, which has landed
+- its own earlier commits, if their content has reached the target, as by a squashed pull request
+
+Where no one commit has all that, one is made. In each function, `git` is at the main checkout.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ...domain.worktree import Worktree
+from ..own_git.folder import OwnGit
+from ..runner import AT_A_FIXED_TIME, OWN_IDENTITY, Git
+from .arrival import find_arrival
+from .combining import Conflict, merged_tree
+from .commits import commits_made_in, upstreams_of
+from .trial_merges import TrialMerger, open_trial
+
+# So many of the session's latest commits are looked for in the target.
+_MOST_SOUGHT = 50
+
+
+def base_for(git: Git, worktree: Worktree, tips: Sequence[str], target: str | None) -> str:
+    """`tips` are the worktree's commit and any that it is merging, and `target` is its target's commit."""
+    assert worktree.base
+    if list(tips) == [worktree.base] and not worktree.landed_seeds:
+        return worktree.base
+    git = git.borrowing(OwnGit.beside(worktree.path).folder / "objects")
+    shared = target and git.look_up("merge-base", target, *tips)
+    parts = [*filter(None, [shared]), *from_upstream(git, worktree, tips)]
+    # The session may have left its beginning behind, by a rebase or a reset.
+    if shared != worktree.base and (not parts or git.contains(tips[0], worktree.base)):
+        parts.append(worktree.base)
+    if target:
+        parts += _landed_seeds(git, worktree, tips, target)
+    base = _combined(git, parts)
+    if target and shared != target and (arrived := _arrived(git, worktree, tips[0], target, base)):
+        return _combined(git, [arrived, base])
+    return base
+
+
+def base_to_name(git: Git, worktree: Worktree, work: str, target: str) -> str | None:
+    """Returns the base if the target lacks it, so that an ordinary merge would bring more than the work."""
+    base = base_for(git, worktree, [work], target) if worktree.base else None
+    return base if base and not git.contains(target, base) else None
+
+
+def from_upstream(git: Git, worktree: Worktree, tips: Sequence[str]) -> list[str]:
+    """Returns the newest commits that the worktree has taken in from its target's upstream."""
+    tree = git.at(worktree.path) if Path(worktree.path, ".git").exists() else git
+    found = {git.look_up("merge-base", each, *tips) for each in upstreams_of(tree, worktree.target).values()}
+    found -= {None, worktree.base}
+    # It may have pushed there.
+    return sorted(filter(None, found - commits_made_in(tree) if found and tree is not git else found))
+
+
+def _landed_seeds(git: Git, worktree: Worktree, tips: Sequence[str], target: str) -> list[str]:
+    found = []
+    for landed in worktree.landed_seeds:
+        seed, commit = landed.seed, landed.landed_in
+        # Once the worktree has taken that commit in, it has the work as that ended up.
+        counts = git.contains(target, commit) and not any(git.contains(tip, commit) for tip in tips)
+        if counts and git.look_up("cat-file", "-e", seed.tree) is not None:
+            is_committed = git("rev-parse", f"{seed.head}^{{tree}}") == seed.tree
+            found.append(seed.head if is_committed else _commit(git, seed.tree, seed.head))
+    return found
+
+
+def _arrived(git: Git, worktree: Worktree, tip: str, target: str, base: str) -> str | None:
+    """Returns the newest of the session's commits with which all its work so far is in the target."""
+    log = ("log", "--format=%x01%H", "--name-only", "-z", "--no-renames", "--no-show-signature")
+    entries = git(*log, "--first-parent", f"-{_MOST_SOUGHT}", tip, f"^{base}", f"^{target}", "--").split(
+        "\x01"
+    )[1:]
+    if not entries:
+        return None
+    on_target = {name.lstrip("\n") for name in git(*log, target, f"^{tip}", "--").split("\0")}
+    candidates = []
+    for entry in entries:
+        commit, *names = (name.lstrip("\n") for name in entry.split("\0") if name)
+        # Work can have arrived only if the target has touched each of its files.
+        if on_target.intersection(names) and on_target.issuperset(_changed_by(git, commit, base)):
+            candidates.append(commit)
+    if not candidates:
+        return None
+    with open_trial(git, worktree) as trial:
+        return next((each for each in candidates if _has_arrived(trial, target, each, base)), None)
+
+
+def _changed_by(git: Git, commit: str, base: str) -> list[str]:
+    return git.names("diff", "--name-only", "-z", "--no-renames", f"{base}...{commit}", "--")
+
+
+def _has_arrived(trial: TrialMerger, target: str, commit: str, base: str) -> bool:
+    start = trial.git.look_up("merge-base", commit, base)
+    return start is not None and find_arrival(trial, target, commit, since=start) is not None
+
+
+def _combined(git: Git, commits: list[str]) -> str:
+    """Returns a commit that has all of these. One that conflicts with an earlier one is left out."""
+    commits = list(dict.fromkeys(commits))
+    if len(commits) > 1:
+        newest = git("merge-base", "--independent", *commits).split()
+        commits = [each for each in commits if each in newest]
+    combined, *others = commits
+    for other in others:
+        with suppress(Conflict):
+            combined = _commit(git, merged_tree(git, combined, other), combined, other)
+    return combined
+
+
+def _commit(git: Git, tree: str, *parents: str) -> str:
+    options = [word for parent in parents for word in ("-p", parent)]
+    fixed = git.using(**OWN_IDENTITY, **AT_A_FIXED_TIME)
+    return fixed("commit-tree", "--no-gpg-sign", "-m", "The base of a session's work", *options, tree)

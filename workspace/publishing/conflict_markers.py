@@ -1,0 +1,93 @@
+"""Refuses work that has a conflict which nobody has resolved, whoever committed it.
+
+Files may well have markers of their own, as a test of a merge tool does. So new ones count only if git says
+that the file is unmerged, if they name the target as git does, or if one side is from another version of it.
+"""
+
+import os
+import re
+from collections.abc import Sequence
+
+from ...domain.errors import Code, Refusal
+from ...domain.text import one_line
+from ...domain.worktree import Worktree
+from ..runner import Git
+
+_MARKER = re.compile(r"^(?:<{7,}|>{7,}) .*$", re.MULTILINE)
+_BLOCK = re.compile(
+    r"^(<{3,}) [^\n]*\n(.*?)^(?:\|{3,} .*?^)?={3,}\n(.*?)^>{3,} [^\n]*$", re.MULTILINE | re.DOTALL
+)
+_VERSIONS_READ = 30
+
+
+def refuse_unmerged(tree: Git) -> None:
+    """Refuses while git has a conflict open that shows no decision, as staging would pass it off as one."""
+    stages: dict[str, dict[str, str]] = {}
+    for entry in tree.names("ls-files", "-z", "--unmerged"):
+        facts, path = entry.split("\t", 1)
+        # Stage 1 is the common ancestor, and 2 and 3 are the two sides.
+        stages.setdefault(path, {})[facts.split()[2]] = facts.split()[1]
+    marked = []
+    for path, blobs in stages.items():
+        file = tree.folder / path
+        content = file.read_bytes() if file.is_file() else b"\0"
+        text, sides = _plain(os.fsdecode(content)), [blobs[stage] for stage in "23" if stage in blobs]
+        known = "\n".join(_text(tree, side) for side in sides)
+        has_new_block = _BLOCK.search(text) and not _BLOCK.search(known)
+        if has_new_block or set(_MARKER.findall(text)) - set(_MARKER.findall(known)):
+            marked.append(path)
+        # Git writes no markers for a deleted side, nor where it takes the file for binary.
+        elif len(sides) < 2 or b"\0" in content[:8000] or _is_as_git_left_it(tree, path, sides[0]):
+            raise Refusal(
+                f"The conflict in {path} is not resolved. Have the session decide it, and `git add` it.",
+                Code.WRONG_STATE,
+            )
+    _refuse(marked)
+
+
+def refuse_markers(git: Git, worktree: Worktree, files: str, tips: Sequence[str], base: str) -> None:
+    """Looks at the tree `files`, which is to be committed on the commits `tips`."""
+    options = ("-r", "-z", "--name-only", "--no-renames", "--text", "--diff-filter=AM", "-G^(<{3,}|>{7,}) ")
+    paths = git.names("diff-tree", *options, base, files)
+    _refuse([path for path in paths if _has_conflict(git, worktree, path, files, [*tips, base])])
+
+
+def _has_conflict(git: Git, worktree: Worktree, path: str, files: str, commits: list[str]) -> bool:
+    text, earlier = _text(git, f"{files}:{path}"), _text(git, f"{commits[-1]}:{path}")
+    label = f">>>>>>> refs/heads/{worktree.target}\n"
+    if text.count(label) > earlier.count(label):
+        return True
+    sides = {
+        side for block in _BLOCK.finditer(text) if block[0] not in earlier for side in block.groups()[1:]
+    }
+    if not any(map(str.strip, sides)):
+        return False
+    history = git("rev-list", "--full-history", f"-{_VERSIONS_READ}", *commits, "--", f":(literal){path}")
+    for commit in history.split():
+        outside_blocks = "\n" + _BLOCK.sub("", _text(git, f"{commit}:{path}"))
+        if any(side.strip() and f"\n{side}" in outside_blocks for side in sides):
+            return True
+    return False
+
+
+def _is_as_git_left_it(tree: Git, path: str, ours: str) -> bool:
+    attributes = tree("check-attr", "-z", "merge", "--", path).split("\0")
+    return attributes[2] not in ("unspecified", "set", "text") and tree("hash-object", "--", path) == ours
+
+
+def _text(git: Git, blob: str) -> str:
+    return _plain(git.attempt("cat-file", "blob", blob)[1]) + "\n"
+
+
+def _plain(text: str) -> str:
+    """Makes markers readable in UTF-16, and with CRLF."""
+    return text.replace("\0", "").replace("\r\n", "\n")
+
+
+def _refuse(paths: list[str]) -> None:
+    if paths:
+        raise Refusal(
+            f"Conflict markers are still in {one_line(', '.join(paths), 600)}. "
+            "Have the session resolve them.",
+            Code.WRONG_STATE,
+        )
