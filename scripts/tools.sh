@@ -93,6 +93,10 @@ want_newest_git() {
   [ -x "$tools/newest-git/bin/git" ] || (from_conda newest-git "git>=2.55" "Some tests need a recent git.") || true
 }
 
+want_oldest_git() {
+  [ -x "$tools/oldest-git/bin/git" ] || (from_conda oldest-git "git=2.38" "One test needs git 2.38.") || true
+}
+
 # Sets $node.
 need_node() {
   for node in "$tools/node/bin/node" "$(command -v node || true)"; do

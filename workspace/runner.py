@@ -124,6 +124,13 @@ class Git:
         other.leash, other._options, other._in_folders = self.leash, self._options, self._in_folders
         return other
 
+    def with_files_in(self, folder: Path, index: Path) -> "Git":
+        """Returns git in the same repository, with the same objects, but among other files."""
+        other = self.at(folder)
+        places = {"GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": str(index)}
+        other._variables = self._environment | places | {"GIT_DIR": self("rev-parse", "--absolute-git-dir")}
+        return other
+
     def in_environment(self, variables: Mapping[str, str]) -> "Git":
         """Returns git with these variables in place of its own, on the same leash."""
         other = Git(self.folder, variables)

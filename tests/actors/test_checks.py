@@ -8,7 +8,6 @@ from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.session import commands
 from agent_board.protocol import team_actions
 from agent_board.protocol.messages.landing import Check
-from agent_board.protocol.messages.sessions import Act
 from agent_board.protocol.messages.teams import StartCard
 from support.rig import alive
 from support.scripted_pi import Gate, writes
@@ -144,7 +143,7 @@ async def test_a_check_is_refused_where_there_is_nothing_at_rest_to_check(tree, 
 
 
 @pytest.mark.parametrize("own", [False, True])
-async def test_a_landing_does_not_repeat_a_check_that_the_same_files_have_passed(tree, repo, own):
+async def test_a_pass_in_the_sessions_own_worktree_does_not_count_for_its_landing(tree, repo, own):
     runs = tree.home / "runs"
     command = f"echo >> {runs}"
     if not own:
@@ -153,33 +152,7 @@ async def test_a_landing_does_not_repeat_a_check_that_the_same_files_have_passed
     Path(row["cwd"], "by-hand.txt").write_text("more\n")
     await tree.ask(Check(row["id"]))
     assert (await tree.act(row["id"], commands.Merge()))["landing"]["status"] == "landed"
-    assert len(runs.read_text()) == 2
-
-
-@pytest.mark.parametrize("since", ["it changed the files", "it failed"])
-async def test_a_pass_does_not_cover_files_that_the_check_made_or_has_failed_since(tree, repo, since):
-    broken = tree.home / "broken"
-    set_check(tree, f"test ! -e {broken}" if since == "it failed" else "test ! -e made && touch made")
-    row = await worked(tree)
-    assert row["check"]["status"] == "passed"
-    if since == "it failed":
-        broken.touch()
-        await tree.ask(Check(row["id"]))
-    await tree.refused(Act(row["id"], commands.Merge()))
-    assert not (repo / "new.txt").exists()
-
-
-async def test_a_pass_does_not_cover_files_that_were_put_right_while_the_check_ran(tree, repo):
-    row, gate = await worked(tree), tree.shell_gate()
-    set_check(tree, f"{gate.command}; test -e fix")
-    checking = tree.begin(Check(row["id"]))
-    await tree.reached(gate)
-    (fix := Path(row["cwd"], "fix")).touch()
-    gate.open()
-    assert (await checking.result())["status"] == "passed"
-    fix.unlink()
-    await tree.refused(Act(row["id"], commands.Merge()))
-    assert not (repo / "new.txt").exists()
+    assert len(runs.read_text()) == 3
 
 
 async def test_a_run_that_its_check_failed_quotes_the_last_whole_lines_without_their_rules(tree, repo):

@@ -137,7 +137,7 @@ async def test_every_check_has_what_set_up_changed_and_none_of_the_users_edits(t
     (repo / ".env").write_text("two\n")
     assert await merge_all(tree, sessions[2]) == [None]
     one, two = "committed one lib patched", "committed two lib patched"
-    assert log.read_text().splitlines() == ["set-up", one, one, "set-up", two]
+    assert log.read_text().splitlines() == ["set-up", one, "set-up", one, "set-up", two]
 
 
 async def test_what_set_up_changed_does_not_stop_a_conflict_from_being_resolved(tree, repo):

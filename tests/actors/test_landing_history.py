@@ -87,21 +87,8 @@ async def test_work_on_a_branch_of_the_sessions_own_making_lands(tree, repo):
     assert {"file", "committed", "pending"} <= set(tree.git("ls-files").split())
 
 
-async def test_commits_from_upstream_are_never_folded_into_a_squash(tree, repo):
-    tree.commit({"theirs": "x"}, message="Theirs")
-    tree.git("update-ref", "refs/remotes/origin/main", "HEAD")
-    tree.git("reset", "--hard", "HEAD~")
-    session = await work(tree, "file")
-    tree.git("merge", "origin/main", cwd=worktree_of(tree, session))
-    refusal = await tree.refused(Act(session, commands.Merge(squash=True)))
-    assert "Theirs" in str(refusal) and "up to date" in str(refusal)
-    tree.git("merge", "origin/main")
-    assert await merge_all(tree, session, squash=True) == [None]
-    assert subjects(tree)[:2] == ["file", "Theirs"]
-
-
 @pytest.mark.parametrize("has_diverged", [False, True])
-async def test_an_unmerge_leaves_the_commits_that_came_along_from_upstream(tree, repo, has_diverged):
+async def test_what_came_from_upstream_neither_lands_nor_is_reverted(tree, repo, has_diverged):
     tree.commit({"theirs": "x"}, message="Theirs")
     tree.git("update-ref", "refs/remotes/origin/main", "HEAD")
     tree.git("reset", "--hard", "HEAD~")
@@ -110,7 +97,7 @@ async def test_an_unmerge_leaves_the_commits_that_came_along_from_upstream(tree,
     if has_diverged:
         tree.commit({"mine": "x"})
     assert await merge_all(tree, session) == [None]
-    tree.git("update-ref", "refs/remotes/origin/main", "HEAD")
+    assert not (repo / "theirs").exists()
     await tree.act(session, commands.Unmerge())
     assert tree.git("diff", "--name-status", "HEAD~") == "D\tfile"
     assert await merge_all(tree, session) == [None]

@@ -264,27 +264,26 @@ async def test_a_batch_with_a_culprit_ends_the_same_whichever_write_a_kill_follo
     assert number > 8
 
 
-async def test_the_landing_worktree_stays_warm_and_is_set_up_again_when_dependencies_change(tree, repo):
+async def test_the_landing_worktree_keeps_only_caches_and_is_set_up_for_each_tree(tree, repo):
     log = tree.home / "log"
-    tree.commit({".gitignore": "cache\n", "uv.lock": "1"})
-    first, second = await work(tree, "first"), await work(tree, "second")
-    third = await work(tree, "third", {"uv.lock": "2"})
-    tree.git("config", "agent-board.setup", f"echo set-up >> {log}; touch 'made [by] set-up'")
-    count_checks(
-        tree, f"echo x >> cache; wc -l < cache >> {log}; ls made* && [ ! -e litter ] && touch litter"
-    )
-    for session in (first, second, third):
+    tree.commit({".gitignore": "cache\nlitter\n"})
+    sessions = [await work(tree, name) for name in "ab"]
+    tree.git("config", "agent-board.setup", f"echo set-up >> {log}; mkdir 'made [by] set-up'")
+    warm = f"mkdir -p cache; echo x >> cache/CACHEDIR.TAG; wc -l < cache/CACHEDIR.TAG >> {log}"
+    count_checks(tree, f"{warm}; ls made* && mkdir litter litter/inner && chmod a-w litter src")
+    for session in sessions:
         assert await merge_all(tree, session) == [None]
-    assert log.read_text().split() == ["set-up", "1", "2", "set-up", "3"]
+    assert log.read_text().split() == ["set-up", "1", "set-up", "2"]
 
 
 async def test_a_check_that_switches_branch_or_deletes_its_worktree_harms_nothing(tree, repo):
     tree.git("branch", "mine")
-    mine = tree.git("rev-parse", "mine")
-    sessions = [await work(tree, name, fence=False) for name in "abc"]
-    for session, check in zip(sessions, ("git switch -q mine", 'rm -rf "$PWD"', "true"), strict=True):
+    mine, session = tree.git("rev-parse", "mine"), await work(tree, "a", fence=False)
+    for check in ("git switch -q mine", 'rm -rf "$PWD"'):
         count_checks(tree, check)
-        assert await merge_all(tree, session) == [None]
+        assert await merge_all(tree, session) != [None]
+    count_checks(tree)
+    assert await merge_all(tree, session) == [None]
     assert tree.git("rev-parse", "mine") == mine
 
 

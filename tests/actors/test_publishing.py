@@ -16,6 +16,7 @@ from support.scripted_pi import Gate, writes
 def origin(tree, repo):
     tree.git("init", "--bare", bare := tree.home / "origin.git")
     tree.git("remote", "add", "origin", bare)
+    tree.git("push", "origin", "main")
     return bare
 
 
@@ -46,6 +47,7 @@ async def test_a_commit_runs_hooks_in_the_askers_environment_and_the_row_says_wh
         "branch": branch,
         "commit": tree.git("rev-parse", branch),
         "committed": True,
+        "files": ["task.txt"],
     }
     assert tree.git("log", "-1", "--format=%B", branch) == "feat: --all\n\n# Why"
     assert await tree.ask(Commit(session)) == made | {"committed": False}

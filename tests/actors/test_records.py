@@ -9,7 +9,7 @@ from agent_board.protocol.frames import new_id
 from agent_board.protocol.messages.changes import Diff
 from agent_board.protocol.messages.sessions import ListRuns, Purge
 from agent_board.protocol.messages.starting import Fork
-from support.landing import work, worktree_of
+from support.landing import go_on, work, worktree_of
 from support.scripted_pi import Gate, writes
 
 SIZE = 300_000
@@ -24,12 +24,6 @@ def bytes_in(folder):
 def noise():
     """Returns a text that git stores in a little over `SIZE` bytes."""
     return os.urandom(SIZE).hex()
-
-
-async def go_on(tree, session, files):
-    tree.pi.on(prompt := new_id(), writes(files))
-    await tree.send(session, prompt)
-    await tree.settled(session)
 
 
 def forget_all_that_main_lacks(tree):

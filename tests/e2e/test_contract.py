@@ -44,7 +44,7 @@ VERBS = {
     "usage": "--by --since --json",
     "check": "--json",
     "commit": "-m --message --json",
-    "push": "--remote --json",
+    "push": "--remote --as-is --json",
     "install-extension": "--remove",
     "supervisor unit": "--format",
     "card start": "--check --model --thinking --trust",

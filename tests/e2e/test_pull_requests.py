@@ -9,6 +9,7 @@ from support.work import hook, isolated
 def test_work_is_checked_committed_and_pushed(rig, repo):
     rig.git("init", "--bare", origin := rig.home / "origin.git")
     rig.git("remote", "add", "origin", origin)
+    rig.git("push", "origin", "main")
     hook(rig, "post-receive", "echo Open a pull request").rename(origin / "hooks/post-receive")
     rig.git("config", "agent-board.check", "cat greeting")
     session, folder = isolated(rig, bash("echo hello > greeting"))

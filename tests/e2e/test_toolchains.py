@@ -128,6 +128,8 @@ def test_cargo_builds_with_a_dependency_that_it_must_fetch(rig, repo, flags):
     rig.env["CARGO_TARGET_DIR"] = str(repo / "target")
     work_and_land(rig, flags, check="cargo check --locked")
     assert not (repo / "target").exists()
+    rig.commit({".gitignore": "/target\nlocal.rs\n"})
+    assert "src/local.rs" in turned_back(rig, flags, "echo 'mod local;' >> src/lib.rs; touch src/local.rs")
 
 
 def test_go_builds_with_a_module_that_it_must_fetch(rig, repo, flags):
@@ -187,3 +189,29 @@ def test_commits_are_signed_though_no_gpg_agent_runs_yet(rig, repo, flags):
     rig.git("config", "user.signingKey", "test@example.invalid")
     work_and_land(rig, flags, bash("git commit --allow-empty -m Empty"))
     assert rig.git("log", "-2", "--format=%G?").split() == ["G", "G"]
+
+
+def turned_back(rig, flags, command):
+    """Has a session do work that passes in its own worktree. Returns why its merge is refused."""
+    rig.model.on("break", bash(command), "Done.")
+    row, tip = rig.finish("break", "--worktree", *flags), rig.git("rev-parse", "main")
+    assert row["check"]["status"] == "passed"
+    refusal = rig.cli("merge", row["id"], status=1).stderr
+    assert rig.git("rev-parse", "main") == tip
+    return refusal
+
+
+def test_a_new_file_that_pre_commit_did_not_see_does_not_land(rig, repo, flags):
+    use(rig, "pre-commit")
+    hook = {"id": "no-todo", "name": "no TODO", "entry": "TO[D]O:", "language": "pygrep"}
+    rig.commit({".pre-commit-config.yaml": json.dumps({"repos": [{"repo": "local", "hooks": [hook]}]})})
+    rig.git("config", "agent-board.check", "pre-commit run --all-files")
+    assert "new.py:1" in turned_back(rig, flags, "echo 'TODO: finish' > new.py")
+
+
+def test_a_package_that_npm_installed_without_saving_it_does_not_pass_a_landing(rig, repo, flags):
+    use(rig, "npm")
+    add_node_project(rig)
+    rig.git("config", "agent-board.setup", "npm install --offline --no-package-lock --no-audit")
+    rig.git("config", "agent-board.check", """node -e 'require("dep")'""")
+    assert "Cannot find module 'dep'" in turned_back(rig, flags, "npm pkg delete dependencies")

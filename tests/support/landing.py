@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from agent_board.domain.session import commands
+from agent_board.protocol.frames import new_id
 from agent_board.protocol.messages.landing import MergeMany
 
 from support.scripted_pi import writes
@@ -12,6 +13,13 @@ async def work(tree, name, files=None, **options):
     """Returns the id of a session that has written these files, or one called `name`, in a worktree."""
     tree.pi.on(name, writes(files or {name: "work\n"}))
     return (await tree.finish(name, worktree=True, **options))["id"]
+
+
+async def go_on(tree, session, files):
+    """Has a session write these files in a further run."""
+    tree.pi.on(prompt := new_id(), writes(files))
+    await tree.send(session, prompt)
+    await tree.settled(session)
 
 
 def worktree_of(tree, session):

@@ -9,7 +9,7 @@ import os
 import shlex
 import subprocess
 import sys
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from pathlib import Path
 
@@ -31,6 +31,7 @@ from agent_board.protocol.address import Address
 from agent_board.protocol.frames import Lost, new_id
 from agent_board.protocol.messages.sessions import Act
 from agent_board.protocol.messages.starting import Dispatch
+from agent_board.workspace.own_git.exchange import exchange_around
 from attrs import evolve, fields_dict
 
 from .faulty_store import FaultyStore
@@ -303,6 +304,9 @@ class Tree:
         return gate
 
     def git(self, *arguments, cwd=None):
+        # As before a session's command.
+        with suppress(Refusal, OSError):
+            exchange_around(cwd or self.project, self.environment.variables)
         options = {"cwd": cwd or self.project, "env": self.environment.variables, "text": True}
         done = subprocess.run(["git", *map(str, arguments)], capture_output=True, **options)
         assert done.returncode == 0, done.stderr

@@ -38,7 +38,7 @@ def tree(worktree, tmp_path):
 
 
 def test_what_tools_can_make_again_goes_with_a_purge(source, worktree, tree, tmp_path):
-    made = ["node_modules/a/b", "build/out", "env/pyvenv.cfg", "env/lib/a", "data/x/CACHEDIR.TAG", "a.pyc"]
+    made = ["node_modules/a/b", "env/pyvenv.cfg", "env/lib/a", "data/x/CACHEDIR.TAG", "a.pyc"]
     tree.write(dict.fromkeys(made, "made\n"))
     (tree.root / "node_modules/a").chmod(0o555)
     removal.unregister(

@@ -62,12 +62,10 @@ def _with_attributes_of(git: Git, commit: str) -> Iterator[Git]:
         return
     with tempfile.TemporaryDirectory() as folder:
         (files := Path(folder, "files")).mkdir()
-        places = {"GIT_DIR": git("rev-parse", "--absolute-git-dir"), "GIT_INDEX_FILE": f"{folder}/index"}
-        apart = (
-            without_hooks(without_monitor(git))
-            .at(files)
-            .using("core.sparseCheckout=false", "core.splitIndex=false", GIT_WORK_TREE=str(files), **places)
+        plain = without_hooks(without_monitor(git)).using(
+            "core.sparseCheckout=false", "core.splitIndex=false"
         )
+        apart = plain.with_files_in(files, Path(folder, "index"))
         apart("read-tree", commit)
         apart("checkout-index", "-z", "--stdin", stdin=apart("ls-files", "-z", "--", _ATTRIBUTES))
         # A merge driver may be one of the commit's scripts, by a relative path.
