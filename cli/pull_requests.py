@@ -58,6 +58,8 @@ def push(session: str, remote: str | None, as_is: bool, as_json: bool) -> None:
         return
     if result["committed"]:
         _say_committed(result)
+    if result["folded"]:
+        say("Its unpushed commits were folded into one, as they held something that `diff` does not show.")
     if result["pushed"]:
         say(f"Pushed {result['branch']} to {result['remote']}.")
     else:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shlex
+from collections.abc import Iterable
 from pathlib import PurePath
 from typing import Literal
 
@@ -45,6 +46,8 @@ class LandedSeed:
 
     seed: Seed
     landed_in: str
+    # The paths of which something was discarded there. They are left for whoever still has them.
+    discarded: tuple[str, ...] = ()
 
 
 @frozen
@@ -81,13 +84,16 @@ class Worktree:
     # These count as part of its base.
     landed_seeds: tuple[LandedSeed, ...] = ()
 
-    def after_landing_of(self, other: "Worktree", landed_in: str) -> "Worktree":
+    def after_landing_of(self, other: "Worktree", landed_in: str, discarded: Iterable[str]) -> "Worktree":
         """Returns this worktree, with what it has in common with another marked as landed."""
         seed = self._in_common_with(other)
         if seed is None or seed in (each.seed for each in other.landed_seeds):
             return self
         return evolve(
-            self, landed_seeds=tuple(dict.fromkeys((*self.landed_seeds, LandedSeed(seed, landed_in))))
+            self,
+            landed_seeds=tuple(
+                dict.fromkeys((*self.landed_seeds, LandedSeed(seed, landed_in, tuple(sorted(discarded)))))
+            ),
         )
 
     def _in_common_with(self, other: "Worktree") -> Seed | None:

@@ -78,6 +78,8 @@ class PushJson(CommitJson):
     remote: str
     # False if the remote had that commit on the branch already.
     pushed: bool
+    # Its unpushed commits were made one, as they held something that the work no longer has.
+    folded: bool
     remote_said: str
 
 

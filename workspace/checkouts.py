@@ -1,6 +1,7 @@
 """Reads a git checkout: where it stands, and what is uncommitted there."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from ..domain.errors import Code, Refusal
@@ -96,6 +97,15 @@ def work_so_far(git: Git, except_for: tuple[str, ...]) -> Seed:
     with git.scratch_index() as scratch:
         stage_all(scratch, except_for)
         return Seed(git("rev-parse", "--verify", "HEAD"), scratch("write-tree"), str(git.folder), time.time())
+
+
+def take_into_index(index: Git, before: str, after: str, is_wanted: Callable[[str], bool]) -> None:
+    """Gives an index the version in the tree `after` of each wanted path that differs from `before`."""
+    fields = index.names("diff-tree", "-r", "-z", "--no-renames", before, after)
+    entries = ((facts.split(), path) for facts, path in zip(fields[::2], fields[1::2], strict=True))
+    # Removals sort first, as a file may take the place of a folder.
+    lines = sorted(f"{facts[1]} {facts[3]}\t{path}\0" for facts, path in entries if is_wanted(path))
+    index("update-index", "-z", "--index-info", stdin="".join(lines))
 
 
 def changes_between(git: Git, before: str, after: str) -> Changes:

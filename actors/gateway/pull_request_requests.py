@@ -40,6 +40,7 @@ def add_pull_request_requests(
             **_commit_json(done),
             "remote": done.remote,
             "pushed": done.has_pushed,
+            "folded": done.has_folded,
             "remote_said": done.remote_said,
         }
 

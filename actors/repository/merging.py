@@ -21,12 +21,14 @@ from ...domain.worktree import Changes, Worktree
 from ...persistence.folders import StoreFolders
 from ...workspace import checkouts, submodules
 from ...workspace.comparison import combining
+from ...workspace.comparison.base import base_to_name
 from ...workspace.hooks import run_hook
 from ...workspace.landing import landed_work, target_branch
 from ...workspace.making import worktrees
 from ...workspace.making.stale_locks import mend_and_unlock
+from ...workspace.own_git.folder import OwnGit
 from ...workspace.publishing import committing
-from ...workspace.publishing.folding import fold_if_needed
+from ...workspace.publishing.history import has_unfit_history
 from ...workspace.records.repository import Records
 from ...workspace.removing.retiring import retire_merged
 from ...workspace.runner import Git, GitFailed
@@ -115,6 +117,7 @@ class MergingSteps:
             arrived_in=session.comparison.arrived_in,
             is_shell_job=bool(session.launch.shell),
             unseen=unseen,
+            has_unfit_history=await run_git(has_unfit_history, git, worktree, tip),
         )
         return StepEnded(evolve(merge, worktree=worktree, offer=offer))
 
@@ -152,12 +155,14 @@ class MergingSteps:
                 raise occupancy.in_use_by(writer)
 
     async def _send_back(self, merge: Merging, git: Git) -> StepEnded:
-        assert merge.failure
+        assert merge.failure and merge.offer
         session, worktree = self._directory.latest(merge.session), merge.worktree
-        # Git must not merge under a session that is at work, nor bring back what the target has dropped.
-        may_start = not session.run and "lost_base" not in merge.failure.details
-        is_started = may_start and await run_git(combining.start_resolving, git, worktree)
-        instructions = landing_texts.instructions(merge, is_merge_started=is_started)
+        # Git must not merge under a session that is at work, nor from another base than the landing's.
+        target = await run_git(Git.commit, git, f"refs/heads/{worktree.target}")
+        current = session.work.worktree or worktree
+        base = await run_git(base_to_name, git, current, merge.offer.tip, target) if target else None
+        is_started = not (session.run or base) and await run_git(combining.start_resolving, git, worktree)
+        instructions = landing_texts.instructions(merge, base, is_merge_started=is_started)
         await self._tell(merge.session, events.SentBack(f"resolve-{merge.id}", instructions))
         return StepEnded(evolve(merge, is_sent_back=True))
 
@@ -188,12 +193,13 @@ class MergingSteps:
             with suppress(GitFailed, OSError):
                 records = await open_records(git, self._folders, session)
                 await run_in_records(Records.keep_in_history, records, kept.after)
+        discarded = OwnGit.beside(worktree.path).discarded_paths()
         for other in list(self._directory.sessions.values()):
             if other.work.worktree and other.work.worktree.target == worktree.branch:
                 await self._tell(other.id, events.Retargeted(worktree.source, worktree.target))
             elif other.work.worktree and work:
                 await self._note_landed_seeds(
-                    other, other.work.worktree.after_landing_of(worktree, work.after), git
+                    other, other.work.worktree.after_landing_of(worktree, work.after, discarded), git
                 )
 
     async def _note_landed_seeds(self, session: Session, worktree: Worktree, git: Git) -> None:
@@ -273,8 +279,7 @@ def _mend_and_commit(git: Git, worktree: Worktree, message: str) -> tuple[str, s
     """Returns the commit that holds all the work, and the worktree's fingerprint just after that."""
     worktrees.require_repository(git)
     mend_and_unlock(git, worktree)
-    tip = fold_if_needed(git, worktree, committing.commit_pending(git, worktree, message))
-    return tip, committing.fingerprint(git, worktree)
+    return committing.commit_pending(git, worktree, message), committing.fingerprint(git, worktree)
 
 
 def _some_unseen_files(git: Git, worktree: Worktree) -> tuple[str, ...] | None:

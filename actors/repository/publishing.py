@@ -13,7 +13,7 @@ from ...workspace.making import worktrees
 from ...workspace.making.stale_locks import mend_and_unlock
 from ...workspace.publishing import pushing
 from ...workspace.publishing.committing import commit_pending
-from ...workspace.publishing.folding import fold_if_needed
+from ...workspace.publishing.history import fold_for_push
 from ...workspace.runner import Git
 from ..git_threads import run_git
 from ..roster.directory import Directory
@@ -66,12 +66,16 @@ def _commit(git: Git, publishing: Publishing) -> Publishing:
             f"other commits. Have the session bring its work to that branch, then {publishing.verb} again.",
             Code.WRONG_STATE,
         )
-    has_committed = tip != before
-    files = git.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", before, tip) if before else []
-    if publishing.pushes:
-        tip = fold_if_needed(git, worktree, tip, as_is=publishing.as_is)
+    paths = git.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", before, tip) if before else []
+    files = tuple(path for path in paths if path not in worktree.copied)[:_FILES_NAMED]
+    final = fold_for_push(git, worktree, tip, as_is=publishing.as_is) if publishing.pushes else tip
     return evolve(
-        publishing, remote=remote, tip=tip, has_committed=has_committed, files=tuple(files[:_FILES_NAMED])
+        publishing,
+        remote=remote,
+        tip=final,
+        has_committed=tip != before,
+        files=files,
+        has_folded=final != tip,
     )
 
 

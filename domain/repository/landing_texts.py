@@ -34,6 +34,8 @@ def conflict(merge: Merging, files: Sequence[str], lost_base: str | None) -> Tur
         return TurnedBack(merge.id, Failure(text, Code.CONFLICT, details))
     cause = f"It builds on {lost_base[:8]}, which is not on {target}, and" if lost_base else "It"
     advice = _advice(merge, "resolve that")
+    if lost_base:
+        advice = f"If {target} is behind its upstream, pull and merge again. Otherwise: {advice}"
     text = f"{cause} conflicts with {target} in {listed}. Your checkout is unchanged. {advice}"
     details |= {"lost_base": lost_base} if lost_base else {}
     return TurnedBack(merge.id, Failure(text, Code.CONFLICT, details), is_resolvable=_has_model(merge))
@@ -89,14 +91,16 @@ def _advice(merge: Merging, remedy: str) -> str:
     return f"A shell job can't {remedy}: merge {merge.worktree.target} in {merge.worktree.path} by hand."
 
 
-def instructions(merge: Merging, *, is_merge_started: bool) -> str:
-    """Returns what the model is told when its work is sent back."""
+def instructions(merge: Merging, lost_base: str | None, *, is_merge_started: bool) -> str:
+    """Returns what the model is told when its work is sent back. `lost_base` is as for `conflict`."""
     assert merge.failure
     target, details = merge.worktree.target, merge.failure.details
     if merge.failure.code is Code.CHECK_NOT_PASSED:
         opening = (
             f"{target} has been merged into your worktree, so you can reproduce that. Don't abort the merge."
             if is_merge_started
+            else f"Run `git rebase --onto {target} {lost_base}` to reproduce that."
+            if lost_base
             else f"If your worktree lacks commits of {target}, merge them in to reproduce that."
         )
         return (
@@ -106,7 +110,7 @@ def instructions(merge: Merging, *, is_merge_started: bool) -> str:
             f"You need not commit. The end of its output:\n\n{details['output']}"
         )
     files = "".join(f"\n- {path}" for path in details["files"])
-    if lost_base := details.get("lost_base"):
+    if lost_base:
         return (
             f"[agent-board] Your work builds on commits that are not on {target}. Run `git rebase --onto "
             f"{target} {lost_base}` in your worktree. These files will conflict:{files}\n"

@@ -51,6 +51,8 @@ class Offer:
     arrived_in: str | None = None
     # It is the work of a shell job, which can't be asked to put anything right.
     is_shell_job: bool = False
+    # Its commits have something that was discarded, or copied from the user's checkout.
+    has_unfit_history: bool = False
     # If it passed its check in its own worktree, some of the files there that git does not show.
     unseen: tuple[str, ...] | None = None
 

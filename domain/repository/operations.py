@@ -205,6 +205,7 @@ class Publishing(_Operation):
     tip: str | None = None
     has_committed: bool = False
     has_pushed: bool = False
+    has_folded: bool = False
     # The first of the files that it committed.
     files: tuple[str, ...] = ()
     remote_said: str = ""

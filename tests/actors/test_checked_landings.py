@@ -110,3 +110,14 @@ async def test_a_deleted_folder_with_recorded_work_is_neither_merged_nor_purged(
     fork = (await tree.ask(Fork(session, new_id(), at=1)))["id"]
     assert await merge_all(tree, fork) == [None]
     assert (repo / "task").exists()
+
+
+@pytest.mark.parametrize(
+    "botch", ["sed -i '/^<<</d' app.txt", "sed -i '/^>>>/d' app.txt", "mv app.txt moved"]
+)
+async def test_a_conflict_that_was_half_resolved_or_renamed_never_lands(tree, repo, botch):
+    session = await work(tree, "task", {"app.txt": "ours\n"})
+    tree.commit({"app.txt": "theirs\n"})
+    script = f"git commit -qam Ours; git merge main; {botch}; git add -A; git commit -qm Merged"
+    tree.git("-c", f"alias.both=!{script}", "both", cwd=worktree_of(tree, session))
+    assert "Conflict markers" in str(await tree.refused(Act(session, commands.Merge())))

@@ -38,7 +38,7 @@ def all_text_in(tree, repository, ref="--all"):
 
 @pytest.mark.parametrize("together", [False, True])
 @pytest.mark.parametrize("step", [1, -1], ids=["original first", "fork first"])
-async def test_a_file_that_a_fork_deletes_goes_in_whatever_order_they_land(tree, repo, together, step):
+async def test_what_has_landed_of_a_fork_or_its_original_is_the_base_of_the_other(tree, repo, together, step):
     original = await work(tree, "task", {"kept": "kept\n", "dropped": "dropped\n"})
     fork = await fork_of(tree, original)
     (worktree_of(tree, fork) / "dropped").unlink()
@@ -48,9 +48,31 @@ async def test_a_file_that_a_fork_deletes_goes_in_whatever_order_they_land(tree,
         assert await merge_all(tree, first, second, squash=True) == [None, None]
     else:
         assert await merge_all(tree, first, squash=True) == [None]
-        assert await in_diff(tree, second) == ["dropped" if second == fork else "later"]
+        assert await in_diff(tree, second) == (["dropped"] if second == fork else ["dropped", "later"])
         assert await merge_all(tree, second, squash=True) == [None]
-    assert {"kept", "dropped", "later"} & set(tree.git("ls-files").split()) == {"kept", "later"}
+    assert {"kept", "later"} <= set(tree.git("ls-files").split())
+    assert (repo / "dropped").exists() is (second == original)
+
+
+async def test_work_that_was_split_between_a_fork_and_its_original_all_lands(tree, repo):
+    original = await work(tree, "task", {"a": "a\n", "b": "b\n"})
+    fork = await fork_of(tree, original)
+    for session, path in ((original, "b"), (fork, "a")):
+        await tree.ask(Discard(session, DiscardRequest(new_id(), (path,))))
+    assert await merge_all(tree, original, fork) == [None, None]
+    assert {"a", "b"} <= set(tree.git("ls-files").split())
+
+
+async def test_taking_back_a_part_of_a_squashed_pull_request_is_work(tree, repo, origin):
+    session = await work(tree, "task", {"app.txt": "debug\n", "other": "other\n"})
+    before = (repo / "app.txt").read_text()
+    tree.git("merge", "--squash", (await tree.ask(Push(session)))["branch"])
+    tree.git("commit", "-m", "Squashed")
+    await go_on(tree, session, {"app.txt": before})
+    tree.git("commit", "-am", "No debug", cwd=worktree_of(tree, session))
+    assert await in_diff(tree, session) == ["app.txt"]
+    assert await merge_all(tree, session) == [None]
+    assert (repo / "app.txt").read_text() == before
 
 
 async def test_what_a_fork_has_of_its_origin_is_its_work_again_after_an_unmerge(tree, repo):
@@ -127,9 +149,11 @@ async def test_a_reply_after_its_target_was_renamed_has_the_merged_work(tree, re
 
 @pytest.mark.parametrize("verb", ["push", "merge"])
 async def test_a_copied_file_and_its_secret_are_in_no_commit(tree, repo, origin, verb):
-    (repo / ".env").write_text("DEBUG=true\nAPI_KEY=sk-12345678\n")
+    (repo / ".env").write_text("DEBUG=true\nJWT_SECRET=changeme\nSTRIPE_KEY_LIVE=sk-12345678\n")
     tree.git("config", "agent-board.setup", 'cp "$AGENT_BOARD_SOURCE/.env" .')
-    session = await work(tree, "task", {".gitignore": "other\n", "debug": "DEBUG=true\n"})
+    session = await work(
+        tree, "task", {".gitignore": "other\n", ".env.example": "DEBUG=true\nJWT_SECRET=changeme\n"}
+    )
     folder = worktree_of(tree, session)
     tree.commit({".env.bak": (folder / ".env").read_text()}, cwd=folder)
     tree.git("add", ".env", cwd=folder)
@@ -161,8 +185,10 @@ async def test_what_was_discarded_is_in_no_commit_unless_it_was_pushed_which_is_
     assert (await tree.ask(Push(session)))["files"] == ["early", "kept"]
     tree.commit({"keys.txt": "hunter2\n", "more": "more\n"}, cwd=worktree_of(tree, session))
     assert [await discard("keys.txt"), await discard("early")] == [False, True]
-    await tree.ask(Push(session))
+    assert (await tree.ask(Push(session)))["folded"]
     assert "+more" in all_text_in(tree, origin) and "hunter2" not in all_text_in(tree, origin)
+    await tree.act(session, commands.Merge())
+    assert "early" not in all_text_in(tree, repo, "main")
 
 
 async def test_an_undo_gives_back_what_a_filter_strips_and_a_failed_discard_changes_nothing(tree, repo):

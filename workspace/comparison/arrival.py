@@ -46,9 +46,11 @@ def find_arrival(
     return target if _adds_nothing(trial, target, at_tip) else None
 
 
-def has_arrived(git: Git, worktree: Worktree, target: str, work: str, known: str | None) -> bool:
+def has_arrived(
+    git: Git, worktree: Worktree, target: str, work: str, since: str | None, known: str | None
+) -> bool:
     with open_trial(git, worktree) as trial:
-        return find_arrival(trial, target, work, known=known) is not None
+        return find_arrival(trial, target, work, since=since, known=known) is not None
 
 
 def _contains(git: Git, descendant: str, ancestor: str) -> bool:

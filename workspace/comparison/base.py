@@ -10,20 +10,26 @@ It has all in the worktree that is not the session's to land:
 Where no one commit has all that, one is made. In each function, `git` is at the main checkout.
 """
 
+import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ...domain.worktree import Worktree
+from ...domain.worktree import LandedSeed, Worktree
+from ..checkouts import take_into_index
+from ..hooks import without_hooks
 from ..own_git.folder import OwnGit
 from ..runner import AT_A_FIXED_TIME, OWN_IDENTITY, Git
 from .arrival import find_arrival
 from .combining import Conflict, merged_tree
 from .commits import commits_made_in, upstreams_of
-from .trial_merges import TrialMerger, open_trial
+from .trial_merges import open_trial
 
 # So many of the session's latest commits are looked for in the target.
 _MOST_SOUGHT = 50
+# A row's changes are counted after each tool, and the answers of `_arrived` depend on commits alone.
+_ARRIVALS_KEPT = 2000
+_arrivals: dict[tuple[str, str, str], str] = {}
 
 
 def base_for(git: Git, worktree: Worktree, tips: Sequence[str], target: str | None) -> str:
@@ -40,9 +46,14 @@ def base_for(git: Git, worktree: Worktree, tips: Sequence[str], target: str | No
     if target:
         parts += _landed_seeds(git, worktree, tips, target)
     base = _combined(git, parts)
-    if target and shared != target and (arrived := _arrived(git, worktree, tips[0], target, base)):
-        return _combined(git, [arrived, base])
-    return base
+    if not target or shared == target:
+        return base
+    if len(_arrivals) > _ARRIVALS_KEPT:
+        _arrivals.clear()
+    key = tips[0], target, base
+    if (arrived := _arrivals.get(key)) is None:
+        arrived = _arrivals[key] = _arrived(git, worktree, *key) or ""
+    return _combined(git, [arrived, base]) if arrived else base
 
 
 def base_to_name(git: Git, worktree: Worktree, work: str, target: str) -> str | None:
@@ -67,9 +78,25 @@ def _landed_seeds(git: Git, worktree: Worktree, tips: Sequence[str], target: str
         # Once the worktree has taken that commit in, it has the work as that ended up.
         counts = git.contains(target, commit) and not any(git.contains(tip, commit) for tip in tips)
         if counts and git.look_up("cat-file", "-e", seed.tree) is not None:
-            is_committed = git("rev-parse", f"{seed.head}^{{tree}}") == seed.tree
-            found.append(seed.head if is_committed else _commit(git, seed.tree, seed.head))
+            found.append(_part_that_landed(git, worktree, landed))
     return found
+
+
+def _part_that_landed(git: Git, worktree: Worktree, landed: LandedSeed) -> str:
+    """Returns a commit with the seed, but for files that did not land, or that either side discarded."""
+    seed, names = landed.seed, ("diff-tree", "-r", "-z", "--name-only", "--no-renames")
+    start = git.look_up("merge-base", seed.head, str(worktree.base)) or seed.head
+    in_seed = set(git.names(*names, start, seed.tree))
+    left = in_seed.difference(git.names(*names, start, landed.landed_in))
+    left |= in_seed & {*landed.discarded, *OwnGit.beside(worktree.path).discarded_paths()}
+    if not left:
+        is_committed = git("rev-parse", f"{seed.head}^{{tree}}") == seed.tree
+        return seed.head if is_committed else _commit(git, seed.tree, seed.head)
+    with tempfile.TemporaryDirectory() as folder:
+        index = without_hooks(git).using("core.splitIndex=false", GIT_INDEX_FILE=f"{folder}/index")
+        index("read-tree", seed.tree)
+        take_into_index(index, seed.tree, start, left.__contains__)
+        return _commit(git, index("write-tree"), seed.head)
 
 
 def _arrived(git: Git, worktree: Worktree, tip: str, target: str, base: str) -> str | None:
@@ -89,17 +116,18 @@ def _arrived(git: Git, worktree: Worktree, tip: str, target: str, base: str) -> 
             candidates.append(commit)
     if not candidates:
         return None
+    arrived = None
     with open_trial(git, worktree) as trial:
-        return next((each for each in candidates if _has_arrived(trial, target, each, base)), None)
+        # Each counts from the last, or one that takes back a part of what has arrived would pass too.
+        for commit in reversed(candidates):
+            start = arrived or git.look_up("merge-base", commit, base)
+            if start and find_arrival(trial, target, commit, since=start):
+                arrived = commit
+    return arrived
 
 
 def _changed_by(git: Git, commit: str, base: str) -> list[str]:
     return git.names("diff", "--name-only", "-z", "--no-renames", f"{base}...{commit}", "--")
-
-
-def _has_arrived(trial: TrialMerger, target: str, commit: str, base: str) -> bool:
-    start = trial.git.look_up("merge-base", commit, base)
-    return start is not None and find_arrival(trial, target, commit, since=start) is not None
 
 
 def _combined(git: Git, commits: list[str]) -> str:

@@ -69,6 +69,11 @@ def arrival_of_all(trial: TrialMerger, target: str, work: str, *, known: str | N
     commit = find_arrival(trial, target, work, known=known)
     if commit is None or (worktree.base and trial.tree_of(work) == trial.tree_of(worktree.base)):
         return None
+    # Merging would add nothing either if the work takes back a part of what has arrived.
+    base = base_to_name(git, worktree, work, target)
+    is_beyond_base = base and trial.tree_of(base) != trial.tree_of(work)
+    if is_beyond_base and not find_arrival(trial, target, work, since=base, known=known):
+        return None
     # In the middle of a rebase, or on another branch, the files are not all of the work.
     branch_tip = git.commit(f"refs/heads/{worktree.branch}")
     if branch_tip and not git.contains(work, branch_tip) and not find_arrival(trial, target, branch_tip):

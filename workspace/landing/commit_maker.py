@@ -18,6 +18,7 @@ from ..comparison.arrival import has_arrived
 from ..comparison.base import base_to_name
 from ..comparison.combining import Conflict, merged_tree
 from ..hooks import has_hook, run_hook
+from ..own_git.folder import OwnGit
 from ..runner import Git
 
 
@@ -48,15 +49,16 @@ class CommitMaker:
         """
         assert merge.offer
         work, known = merge.offer.tip, merge.offer.arrived_in
+        base = merge.offer.base if merge.reverts else self._base_to_name(onto, merge)
 
         def has_landed_by_hand() -> bool:
-            return not merge.reverts and has_arrived(self.git, merge.worktree, onto.commit, work, known)
+            return not merge.reverts and has_arrived(self.git, merge.worktree, onto.commit, work, base, known)
 
         # Looking for that takes a dozen commands, so it is done only when something suggests it.
         if known and has_landed_by_hand():
             return onto
         try:
-            tip = self._extend(onto, merge)
+            tip = self._extend(onto, merge, base)
         except Conflict:
             if has_landed_by_hand():
                 return onto
@@ -65,21 +67,27 @@ class CommitMaker:
             return onto
         return evolve(tip, landed=onto.landed + (() if merge.reverts else ((merge.worktree, tip.commit),)))
 
-    def _extend(self, onto: Tip, merge: Merging) -> Tip:
+    def _base_to_name(self, onto: Tip, merge: Merging) -> str | None:
         assert merge.offer
-        git, work, base = self.git, merge.offer.tip, merge.offer.base
+        worktree = evolve(merge.worktree, base=merge.offer.base)
+        for other, landed_in in onto.landed:
+            worktree = worktree.after_landing_of(
+                other, landed_in, OwnGit.beside(other.path).discarded_paths()
+            )
+        return base_to_name(self.git, worktree, merge.offer.tip, onto.commit)
+
+    def _extend(self, onto: Tip, merge: Merging, base: str | None) -> Tip:
+        assert merge.offer
+        git, work = self.git, merge.offer.tip
         if merge.reverts:
             return self._as_one_commit(onto, merged_tree(git, onto.commit, work, base), merge)
         shared = git.attempt("merge-base", onto.commit, work)[1]
         if shared == work:
             return onto
-        worktree = evolve(merge.worktree, base=base)
-        for other, landed_in in onto.landed:
-            worktree = worktree.after_landing_of(other, landed_in)
-        named = base_to_name(git, worktree, work, onto.commit)
-        if named or merge.request.squash:
-            tip = self._as_one_commit(onto, merged_tree(git, onto.commit, work, named), merge)
-            return Tip(tip.commit, tip.tree, is_transplanted=bool(named) and tip != onto)
+        has_more = bool(base) or merge.offer.has_unfit_history
+        if has_more or merge.request.squash:
+            tip = self._as_one_commit(onto, merged_tree(git, onto.commit, work, base), merge)
+            return Tip(tip.commit, tip.tree, is_transplanted=has_more and tip != onto)
         if shared == onto.commit:
             return tip_at(git, work)
         tree = merged_tree(git, onto.commit, work)

@@ -67,7 +67,11 @@ def _move_to(git: Git, worktree: Worktree, commit: str, target: str | None) -> N
     # No branch has the commit yet, and this keeps it from the user's `git gc`.
     registering.in_record(git, own)("update-ref", "--no-deref", "HEAD", commit)
     furnishings.forget_all(tree)
-    _remove_untracked(tree)
+    # A cache may have what was built from a file that has gone.
+    has_deletions = tree(
+        "diff-index", "--cached", "--name-only", "--no-renames", "--diff-filter=A", commit, "--"
+    )
+    _remove_untracked(tree, keeps_caches=not has_deletions)
     attributes = bring_untracked_attributes(tree, source)
     filters.write_files(tree, "reset", "--quiet", "--hard", "--no-recurse-submodules")
     furnishings.record_paths(tree, attributes)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from ...domain.session.parts.history import Snapshot
 from ...domain.worktree import Seed, Worktree
+from ..checkouts import take_into_index
 from ..drafts import drafts, put_in_place
 from ..hooks import without_hooks, without_monitor
 from ..own_git.folder import OwnGit
@@ -69,10 +70,7 @@ def _expect(index: Git, worktree: Worktree, recorded: Snapshot | None) -> None:
         committed_since = set(
             index.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", head, "HEAD")
         )
-        fields = index.names("diff-tree", "-r", "-z", "--no-renames", head, files)
-        entries = ((facts.split(), path) for facts, path in zip(fields[::2], fields[1::2], strict=True))
-        lines = (f"{facts[1]} {facts[3]}\t{path}\0" for facts, path in entries if path not in committed_since)
-        index("update-index", "-z", "--index-info", stdin="".join(sorted(lines)))
+        take_into_index(index, head, files, lambda path: path not in committed_since)
 
 
 def _looks_cut(file: Path) -> bool:

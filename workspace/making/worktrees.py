@@ -146,6 +146,10 @@ def furnish(
         head = tree("rev-parse", "HEAD")
         notes.append(run_hook(tree, "post-checkout", ["0" * len(head), head, "1"]))
         furnishings.record_changes(tree)
+    origin = worktree.seed and worktree.status == "planned" and worktree.seed.taken_from
+    if origin and (discarded := OwnGit.beside(origin).discarded_paths()):
+        # Its commits are its origin's too.
+        OwnGit.beside(worktree.path).note_discarded(discarded)
     flush(tree.folder / path for path in (*earlier.paths, *brought.paths))
     return _with_copied(worktree, [*earlier.included, *brought.included]), _joined(notes)
 

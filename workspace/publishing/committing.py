@@ -98,7 +98,7 @@ def _refuse_unfit_files(git: Git, worktree: Worktree, files: str, tips: list[str
         base = worktree.base
         if tips != [base]:
             base = base_for(git, worktree, tips, git.commit(f"refs/heads/{worktree.target}"))
-        refuse_markers(git, worktree, files, tips, base)
+        refuse_markers(git, files, tips, base)
         refuse_secrets(git, worktree, files, base)
 
 

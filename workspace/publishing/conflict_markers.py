@@ -1,7 +1,7 @@
 """Refuses work that has a conflict which nobody has resolved, whoever committed it.
 
 Files may well have markers of their own, as a test of a merge tool does. So new ones count only if git says
-that the file is unmerged, if they name the target as git does, or if one side is from another version of it.
+that the file is unmerged, if they lack their partner, or if they hold lines that used to be outside them.
 """
 
 import os
@@ -10,7 +10,6 @@ from collections.abc import Sequence
 
 from ...domain.errors import Code, Refusal
 from ...domain.text import one_line
-from ...domain.worktree import Worktree
 from ..runner import Git
 
 _MARKER = re.compile(r"^(?:<{7,}|>{7,}) .*$", re.MULTILINE)
@@ -45,28 +44,37 @@ def refuse_unmerged(tree: Git) -> None:
     _refuse(marked)
 
 
-def refuse_markers(git: Git, worktree: Worktree, files: str, tips: Sequence[str], base: str) -> None:
+def refuse_markers(git: Git, files: str, tips: Sequence[str], base: str) -> None:
     """Looks at the tree `files`, which is to be committed on the commits `tips`."""
     options = ("-r", "-z", "--name-only", "--no-renames", "--text", "--diff-filter=AM", "-G^(<{3,}|>{7,}) ")
     paths = git.names("diff-tree", *options, base, files)
-    _refuse([path for path in paths if _has_conflict(git, worktree, path, files, [*tips, base])])
+    # The file may have been renamed since.
+    gone = (
+        git.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=D", base, files)
+        if paths
+        else []
+    )
+    names = gone[:_VERSIONS_READ]
+    _refuse([path for path in paths if _has_conflict(git, [path, *names], files, tips, base)])
 
 
-def _has_conflict(git: Git, worktree: Worktree, path: str, files: str, commits: list[str]) -> bool:
-    text, earlier = _text(git, f"{files}:{path}"), _text(git, f"{commits[-1]}:{path}")
-    label = f">>>>>>> refs/heads/{worktree.target}\n"
-    if text.count(label) > earlier.count(label):
+def _has_conflict(git: Git, names: list[str], files: str, tips: Sequence[str], base: str) -> bool:
+    """`names` are the file's path, and those that it may have had."""
+    text = _text(git, f"{files}:{names[0]}")
+    earlier = "".join(_text(git, f"{base}:{name}") for name in names)
+    outside = "\n" + _BLOCK.sub("", text)
+    if set(_MARKER.findall(outside)) - set(_MARKER.findall(earlier)):
         return True
-    sides = {
-        side for block in _BLOCK.finditer(text) if block[0] not in earlier for side in block.groups()[1:]
-    }
-    if not any(map(str.strip, sides)):
-        return False
-    history = git("rev-list", "--full-history", f"-{_VERSIONS_READ}", *commits, "--", f":(literal){path}")
-    for commit in history.split():
-        outside_blocks = "\n" + _BLOCK.sub("", _text(git, f"{commit}:{path}"))
-        if any(side.strip() and f"\n{side}" in outside_blocks for side in sides):
-            return True
+    blocks = [block for block in _BLOCK.finditer(text) if block[0] not in earlier]
+    if any(">>>>>>> refs/heads/" in block[0] for block in blocks):
+        return True
+    sides = {f"\n{side}" for block in blocks for side in block.groups()[1:] if side.strip()}
+    for name in names if sides else ():
+        log = ("rev-list", "--full-history", f"-{_VERSIONS_READ}", *tips, base, "--", f":(literal){name}")
+        for commit in git(*log).split():
+            version = "\n" + _BLOCK.sub("", _text(git, f"{commit}:{name}"))
+            if any(version.count(side) > outside.count(side) for side in sides):
+                return True
     return False
 
 

@@ -76,7 +76,7 @@ def refuse_others_commits(git: Git, worktree: Worktree, tip: str, remote: str) -
     if commits := unpublished([*known, *(line.split()[0] for line in listing.splitlines())]):
         raise Refusal(
             f"Not pushed: its work builds on {listed(commits)} that {remote} lacks and `diff` does not show. "
-            f"Push {worktree.target} first, or publish them too with --as-is.",
+            f"Push or land those first, or publish them too with --as-is.",
             Code.WRONG_STATE,
             commits=commits[:1000],
         )
