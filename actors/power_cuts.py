@@ -3,7 +3,6 @@
 That comes before anything runs in one or lands from it. The runtime folder has a mark that outlasts no boot.
 """
 
-import logging
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -19,14 +18,13 @@ from ..domain.text import one_line
 from ..domain.worktree import landing_folder_name
 from ..persistence.folders import StoreFolders
 from ..protocol.frames import new_id
-from ..workspace.files import delete_folder, read_text
+from ..workspace.files import delete_folder, read_text, replace_file
 from ..workspace.making.after_power_cut import mend_worktree
 from ..workspace.own_git.folder import OwnGit
 from ..workspace.runner import Git
 from .environments import SessionEnvironments
 from .git_threads import open_records, run_in_records
 
-log = logging.getLogger(__name__)
 _AT_ONCE = 4
 
 
@@ -55,7 +53,7 @@ class PowerCutRecovery:
         for project in {each.work.project for each in by_path.values()}:
             await trio.to_thread.run_sync(self._forget_landing_worktrees, project)
         with suppress(OSError):
-            self._mark.write_text(boot)
+            replace_file(self._mark, boot, 0o600)
         return notes
 
     async def _mend_one(
@@ -73,7 +71,13 @@ class PowerCutRecovery:
                 records = await open_records(git, self._folders, session)
                 restored = await run_in_records(mend_worktree, records, worktree, recorded, keep)
         except (Refusal, OSError) as error:
-            log.warning("%s could not be looked at for what a power cut may have done: %s", session.id, error)
+            if Path(worktree.path).exists():
+                why = str(error).rstrip(".")
+                notes[session.id] = events.Noted(
+                    "not examined",
+                    f"The machine has gone down, and its worktree could not be examined: {why}. "
+                    "Look for empty files in `diff` before you merge.",
+                )
             return
         if restored:
             notes[session.id] = events.Noted(

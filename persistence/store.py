@@ -57,6 +57,7 @@ class Store:
     def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
         self._path = path
         self._db = connection
+        self._purged: set[str] = set()
 
     @classmethod
     def open(cls, root: Path) -> Self:
@@ -142,10 +143,17 @@ class Store:
             for session_id, session in changes.items():
                 self._write_session(_to_key(session_id), session)
                 self._write_replies(_to_key(session_id), session)
-        if any(session is None for session in changes.values()):
-            # The log still has the text of a purged session. Failing that, the next close empties it.
-            with suppress(sqlite3.Error):
-                self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        self._purged |= {key for key, session in changes.items() if session is None}
+        if self._purged and (records or None in changes.values()):
+            self._empty_log(records)
+
+    def _empty_log(self, records: Mapping[str, Any]) -> None:
+        """Takes purged text out of SQLite's log. That is repeated until the purge's own record has gone."""
+        if records:
+            written = json.dumps(records)
+            self._purged = {key for key in self._purged if key in written}
+        with suppress(sqlite3.Error):
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _write_session(self, key: str | bytes, session: Session | None) -> None:
         if session is None:

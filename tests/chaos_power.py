@@ -17,6 +17,7 @@ from collections import Counter
 from pathlib import Path
 
 from agent_board.demo.model import Turn
+from agent_board.persistence.store import reading
 from support.power import rig_on_disk
 from support.rig import bash, eventually
 
@@ -83,12 +84,16 @@ class Outages:
         return verbs
 
     def is_at_rest(self):
+        """Reads the rows afresh. It starts a supervisor first, as the store may need recovering."""
+        self.rig.cli("supervisor", "start")
+        with reading(self.rig.store) as store:
+            operations = store.execute("SELECT 1 FROM records WHERE key LIKE 'repository/%'").fetchall()
         self.rows = {row["id"]: row for row in self.rig.rows("--all")}
         is_busy = any(
             row["state"] in ("working", "queued") or (row["landing"] or {}).get("status") in BUSY
             for row in self.rows.values()
         )
-        return not is_busy and not any(self.rig.trees.glob("*.removing"))
+        return not (is_busy or operations)
 
     def audit(self):
         rig = self.rig

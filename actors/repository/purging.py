@@ -10,7 +10,7 @@ from ...domain.repository import occupancy
 from ...domain.repository.operations import OperationStep, Purging
 from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import commands, events
-from ...domain.session.parts.history import DISCARDED_NOTE
+from ...domain.session.parts.history import CHANGED_NOTE, DISCARDED_NOTE
 from ...domain.session.record import Session
 from ...persistence.folders import StoreFolders
 from ...pi.session_paths import remove_own_folder
@@ -73,7 +73,7 @@ class PurgingSteps:
 
     async def _inspect(self, purge: Purging, session: Session, git: Git) -> None:
         worktree = session.work.worktree
-        if not purge.force and (note := session.notes.get(DISCARDED_NOTE)):
+        if not purge.force and (note := session.notes.get(DISCARDED_NOTE) or session.notes.get(CHANGED_NOTE)):
             raise Refusal(
                 f"Purging {session.id} may destroy the only copy of your work. {note} "
                 "Save that, then add --force.",

@@ -187,6 +187,8 @@ class Worker(ABC):
         """Returns the pid of Pi itself, which bubblewrap starts within a few milliseconds or not at all."""
         for _ in range(_LOOKS_FOR_PI if self._is_enclosed else 0):
             if children := bubblewrap.children_of(started):
+                # Bubblewrap may have been in the middle of starting it when that was tagged.
+                set_tag(children[0], self.plan.variables[MARK])
                 return children[0]
             await trio.to_thread.run_sync(time.sleep, 0.002)
         return started

@@ -2,7 +2,7 @@
 
 from ..session.comparison import conflicts_of, has_landed_by_hand, landing_of
 from ..session.parts.family import USERS_PI_PREFIX
-from ..session.parts.history import DISCARDED_NOTE
+from ..session.parts.history import CHANGED_NOTE, DISCARDED_NOTE
 from ..session.parts.landing import Landing, QueuePlace
 from ..session.record import Session
 from ..session.state import State
@@ -19,7 +19,7 @@ _FLAGS = {
     "trust": ".pi/ skipped",
     "environment": "new env",
     "checkout's code": "uses checkout",
-    "changed checkout": "changed checkout",
+    CHANGED_NOTE: "changed checkout",
     DISCARDED_NOTE: "edits discarded",
     "power cut": "files restored",
     "leftovers": "processes left",

@@ -121,3 +121,16 @@ async def test_a_conflict_that_was_half_resolved_or_renamed_never_lands(tree, re
     script = f"git commit -qam Ours; git merge main; {botch}; git add -A; git commit -qm Merged"
     tree.git("-c", f"alias.both=!{script}", "both", cwd=worktree_of(tree, session))
     assert "Conflict markers" in str(await tree.refused(Act(session, commands.Merge())))
+
+
+async def test_a_clone_that_worktreeinclude_names_is_copied(tree, repo):
+    tree.commit({".gitignore": "vendor/\n", ".worktreeinclude": "vendor/\n"})
+    tree.git("clone", ".", "vendor/lib")
+    session = await work(tree, "task")
+    assert tree.git("status", "--short", cwd=worktree_of(tree, session) / "vendor/lib") == ""
+    assert await merge_all(tree, session) == [None]
+
+
+async def test_a_line_break_in_the_repositorys_path_is_named(tree, repo):
+    tree.git("clone", ".", odd := tree.home / "two\nlines")
+    assert "line break" in str(await tree.refused(tree.dispatch("task", cwd=str(odd))))

@@ -117,7 +117,7 @@ async def test_check_commit_and_push_run_nothing_of_the_sessions_unconfined(tree
     tree.git("config", "agent-board.check", probe("check"))
     assert (await tree.ask(Check(session)))["status"] == "passed"
     committed = await tree.ask(Commit(session))
-    assert (await tree.ask(Push(session)))["pushed"]
+    assert (await tree.ask(Push(session, as_is=True)))["pushed"]
     assert ran() == {"check confined", "pre-commit confined"}
     assert tree.git("rev-parse", committed["branch"], cwd=origin) == committed["commit"]
     assert tree.git("rev-parse", f"origin/{committed['branch']}") == committed["commit"]

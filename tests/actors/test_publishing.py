@@ -50,7 +50,7 @@ async def test_a_commit_runs_hooks_in_the_askers_environment_and_the_row_says_wh
         "files": ["task.txt"],
     }
     assert tree.git("log", "-1", "--format=%B", branch) == "feat: --all\n\n# Why"
-    assert await tree.ask(Commit(session)) == made | {"committed": False}
+    assert await tree.ask(Commit(session)) == made | {"committed": False, "files": []}
     row = await tree.until(session, state="idle", notes=[])
     assert (row["changes"]["files"], tree.git("ls-tree", "main", "task.txt")) == (1, "")
 
@@ -78,7 +78,7 @@ async def test_neither_is_done_to_work_that_is_not_at_rest_on_a_branch_of_its_ow
         for request in (Commit(session), Push(session)):
             refusal = await tree.refused(request)
             assert cause in str(refusal) and refusal.code is Code.WRONG_STATE
-    assert tree.git("for-each-ref", cwd=origin) == ""
+    assert tree.git("for-each-ref", "refs/heads/board", cwd=origin) == ""
 
 
 async def test_a_push_with_nowhere_to_go_commits_nothing(tree, repo):
@@ -96,7 +96,7 @@ async def test_stop_ends_a_slow_hook_and_a_later_push_works(tree, origin, slow):
     with pytest.raises(Refusal, match="was stopped") as raised:
         await pushing.result()
     assert raised.value.code is Code.INTERRUPTED and not alive(gate.pids[0])
-    assert tree.git("for-each-ref", cwd=origin) == ""
+    assert tree.git("for-each-ref", "refs/heads/board", cwd=origin) == ""
     slow_hook.unlink()
     await tree.ask(Push(session))
     assert tree.git("show", f"{branch}:task.txt", cwd=origin) == "work"

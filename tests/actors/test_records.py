@@ -9,7 +9,7 @@ from agent_board.protocol.frames import new_id
 from agent_board.protocol.messages.changes import Diff
 from agent_board.protocol.messages.sessions import ListRuns, Purge
 from agent_board.protocol.messages.starting import Fork
-from support.landing import go_on, work, worktree_of
+from support.landing import at_rest, go_on, work, worktree_of
 from support.scripted_pi import Gate, writes
 
 SIZE = 300_000
@@ -151,3 +151,23 @@ async def test_an_edit_to_a_large_file_outlasts_the_users_prune(tree, repo):
     shutil.rmtree(repo / ".git/lfs/objects")
     fork = (await tree.ask(Fork(session, new_id(), at=0)))["id"]
     assert (worktree_of(tree, fork) / "art.bin").read_text() == "mine\n"
+
+
+async def test_no_file_of_the_store_has_the_text_of_a_purged_session(tree, repo):
+    await work(tree, "other")
+    session = await work(tree, "a-private-thought")
+    await tree.ask(Purge(session, force=True))
+    await at_rest(tree)
+    assert not [
+        file.name for file in tree.root.glob("board.db*") if b"a-private-thought" in file.read_bytes()
+    ]
+
+
+async def test_a_fork_of_a_past_run_works_after_the_repository_was_cloned_afresh(tree, repo):
+    tree.git("clone", ".", fresh := tree.home / "fresh")
+    tree.commit({"unpushed": "unpushed\n"})
+    session = await work(tree, "first")
+    shutil.rmtree(repo)
+    fresh.rename(repo)
+    fork = (await tree.ask(Fork(session, new_id(), at=1)))["id"]
+    assert (worktree_of(tree, fork) / "first").exists()

@@ -105,7 +105,7 @@ def test_a_confined_session_is_taken_from_set_up_to_landing_and_changes_nothing_
 
     rig.git("init", "--bare", home / "origin.git")
     rig.git("remote", "add", "origin", home / "origin.git")
-    rig.cli("push", session)
+    rig.cli("push", session, "--as-is")
     assert rig.git("show", f"origin/{row['worktree']['branch']}:hooks/pre-commit").endswith(probe("hook"))
     rig.git("push", "origin", "--delete", row["worktree"]["branch"])
 

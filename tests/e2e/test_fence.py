@@ -105,7 +105,8 @@ def test_the_user_lets_a_session_out_while_it_asks_and_its_row_then_says_what_it
     rig.until(session, fenced=False)
     rig.cli("answer", session, "yes")
     row = rig.until(session, state="idle")
-    assert row["flags"] == ["changed checkout", "edits discarded"]
+    assert row["flags"] == ["changed checkout"]
+    assert "only copy" in rig.refused("rm", "--purge", session)
     assert "The user's checkout changed" in last_output(rig, session)
     (note,) = (note for note in row["notes"] if "a shell command named it: app.txt." in note)
     rig.git("gc", "--prune=now")

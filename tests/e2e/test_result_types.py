@@ -143,7 +143,7 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     ask(Commit(session))
     rig.git("init", "--bare", rig.home / "origin.git")
     rig.git("remote", "add", "origin", rig.home / "origin.git")
-    ask(Push(session))
+    ask(Push(session, as_is=True))
     ask(Fork(session, "0000beef"))
     rivals = attempts.tasks_for(Task(session, "try", here), ["large"] * 2, ["0000aaaa", "0000bbbb"])
     assert ask(DispatchMany(rivals, as_rivals=True))[0]["attempt"]

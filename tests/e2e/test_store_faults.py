@@ -71,3 +71,10 @@ def test_a_read_only_store_is_refused_until_the_remedy_is_followed(rig):
     assert "board.db is read-only" in rig.cli("doctor", status=1, **options).stdout
     (rig.store / "board.db").chmod(0o600)
     assert rig.cli("card", "add", "Frame it", **options).stdout == "2\n"
+
+
+def test_an_emptied_database_does_not_pass_for_a_new_store(rig, repo):
+    rig.finish("echo work > file", "--shell", "--worktree")
+    rig.cli("supervisor", "stop")
+    (rig.store / "board.db").write_bytes(b"")
+    assert "board.db may have been lost" in rig.cli("list").stderr

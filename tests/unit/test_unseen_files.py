@@ -1,5 +1,6 @@
 """What removing a worktree must keep although git does not show it, and which of git's locks are stale."""
 
+import os
 import subprocess
 
 import pytest
@@ -106,3 +107,18 @@ def test_a_lock_is_cleared_only_once_no_git_could_own_it(source, worktree, tree,
     monkeypatch.setattr(stale_locks, "_PATIENCE", 60)
     stale_locks.mend_and_unlock(source.git, worktree)
     assert not lock.exists()
+
+
+@pytest.mark.skipif(
+    os.geteuid() == 0, reason="Root can read anything. scripts/toolchains runs this as nobody"
+)
+@pytest.mark.parametrize("folder", ["closed", "build/closed"])
+def test_a_folder_that_can_not_be_read_counts_as_work(source, worktree, tree, folder):
+    tree.write({f"{folder}/work": "work\n"})
+    (tree.root / folder).chmod(0)
+    try:
+        with pytest.raises((Refusal, PermissionError)):
+            retire_purged(source.git, worktree, "id", "session", force=False)
+    finally:
+        (tree.root / folder).chmod(0o755)
+    assert (tree.root / folder / "work").exists()

@@ -3,6 +3,7 @@
 Each such file is compared with its last record, or else with HEAD. What is replaced is kept.
 """
 
+import glob
 import os
 import shutil
 import tempfile
@@ -27,10 +28,17 @@ def mend_worktree(records: Records, worktree: Worktree, recorded: Snapshot | Non
     """Returns the files that it has restored. As they were found, they are in `keep`."""
     own, folder = OwnGit.beside(worktree.path), Path(worktree.path)
     _mend_git_folder(own, records.git.borrowing().at(folder))
-    if not folder.exists():
+    if folder.exists():
+        mend(records.git.borrowing(), worktree)
+    # A removal that was under way may yet put the folder back.
+    elif (own.folder / "index").exists() and (
+        asides := list(folder.parent.glob(f"{glob.escape(folder.name)}.*/.git"))
+    ):
+        folder = asides[0].parent
+    else:
         return []
-    mend(records.git.borrowing(), worktree)
-    tree = without_hooks(without_monitor(records.git.at(folder)))
+    seeing = records.git.borrowing(records.folder / "objects", also_in=[str(folder)])
+    tree = without_hooks(without_monitor(seeing.at(folder)))
     changed = tree.names("ls-files", "-z", "--modified", "--others", "--exclude-standard")
     changed += tree.names("diff-index", "-z", "--name-only", "--cached", "--no-renames", "HEAD", "--")
     suspects = {path for path in changed if _looks_cut(folder / path)}

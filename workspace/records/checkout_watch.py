@@ -12,7 +12,7 @@ from pathlib import Path
 from attrs import frozen
 
 from ...domain.session import events
-from ...domain.session.parts.history import DISCARDED_NOTE, Snapshot
+from ...domain.session.parts.history import CHANGED_NOTE, DISCARDED_NOTE, Snapshot
 from ...domain.session.record import Session
 from ...domain.text import one_line
 from ..git_folders import shared_git_folder
@@ -21,7 +21,7 @@ from ..own_git.users_side import users_files, users_settings
 from . import loose_copies, snapshots
 from .repository import Records
 
-_BY_COMMAND, _DELETED = "changed checkout", "deleted in checkout"
+_DELETED = "deleted in checkout"
 # Once a note is this long, it has the earliest changes, which are those that hold the user's own work.
 _LONGEST_NOTE = 2000
 
@@ -78,7 +78,7 @@ def notes_on_command(records: Records, session: Session, before: Watched) -> lis
         changes.append(f"its HEAD moved from {before.files.head[:8]} to {after.files.head[:8]}")
     listed = one_line("; ".join(changes), 1000)
     text = f"Your checkout changed while a shell command named it: {listed}. {_remedy(records, before.files)}"
-    return _added(session, _BY_COMMAND, text) if changes else []
+    return _added(session, CHANGED_NOTE, text) if changes else []
 
 
 def notes_on_run(records: Records, session: Session, before: Snapshot, copies: Path) -> list[events.Noted]:

@@ -7,8 +7,8 @@ from attrs import frozen
 from ...worktree import Changes
 from ..state import State
 
-# The topic of the note that a session has if its records hold the only copy of some of the user's work.
-DISCARDED_NOTE = "discarded in checkout"
+# With a note of either topic, a session's records may hold the only copy of some of the user's work.
+DISCARDED_NOTE, CHANGED_NOTE = "discarded in checkout", "changed checkout"
 
 
 @frozen
