@@ -12,7 +12,6 @@ import trio
 from attrs import Factory, define
 
 from ..domain.environment import Environment
-from ..domain.session import events
 from ..domain.session.lifecycle import Input
 from ..domain.session.record import Session
 from ..persistence.environments import Environments
@@ -65,7 +64,7 @@ from .mailbox import Mailbox
 from .notifier import Notifier
 from .persister import Persister
 from .ports import Ports
-from .power_cuts import PowerCutRecovery
+from .power_cuts import News, PowerCutRecovery
 from .repository.diffs import read_diff
 from .repository.discarding import DiscardingSteps
 from .repository.journal import Journal
@@ -284,7 +283,7 @@ class Assembly:
         stored, sessions = self._foundation.records, self.directory.sessions
         await upgrade(stored, sessions, self.folders, self.environments, self.persister)
 
-    async def mend_after_power_cut(self) -> dict[str, events.Noted]:
+    async def mend_after_power_cut(self) -> News:
         mark = self._foundation.runtime / f"{self._foundation.address.digest}.boot"
         recovery = PowerCutRecovery(mark, self.folders, self.trees.current, self.environments)
         return await recovery.mend(self.directory.sessions.values())

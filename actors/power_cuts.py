@@ -19,13 +19,15 @@ from ..domain.worktree import landing_folder_name
 from ..persistence.folders import StoreFolders
 from ..protocol.frames import new_id
 from ..workspace.files import delete_folder, read_text, replace_file
-from ..workspace.making.after_power_cut import mend_worktree
+from ..workspace.making.after_power_cut import empty_files, mend_worktree
 from ..workspace.own_git.folder import OwnGit
 from ..workspace.runner import Git
 from .environments import SessionEnvironments
-from .git_threads import open_records, run_in_records
+from .git_threads import open_records, run_git, run_in_records
 
 _AT_ONCE = 4
+# Events, each with the id of the session that is to get it.
+News = list[tuple[str, events.Noted | events.SentBack]]
 
 
 @frozen
@@ -35,10 +37,10 @@ class PowerCutRecovery:
     _trees: Path
     _environments: SessionEnvironments
 
-    async def mend(self, sessions: Iterable[Session]) -> dict[str, events.Noted]:
-        """Returns a note for each session whose files were restored."""
+    async def mend(self, sessions: Iterable[Session]) -> News:
+        """Returns what the sessions whose files were harmed must be told."""
         boot = read_text(Path("/proc/sys/kernel/random/boot_id")) or str(int(psutil.boot_time()))
-        notes: dict[str, events.Noted] = {}
+        notes: News = []
         if read_text(self._mark) == boot:
             return notes
         # Of the rows that share a worktree, the last to have changed has its latest record.
@@ -56,9 +58,7 @@ class PowerCutRecovery:
             replace_file(self._mark, boot, 0o600)
         return notes
 
-    async def _mend_one(
-        self, session: Session, turns: trio.CapacityLimiter, notes: dict[str, events.Noted]
-    ) -> None:
+    async def _mend_one(self, session: Session, turns: trio.CapacityLimiter, notes: News) -> None:
         worktree, history = session.work.worktree, session.history
         if not (worktree and worktree.status != "planned" and OwnGit.beside(worktree.path).exists):
             return
@@ -70,21 +70,30 @@ class PowerCutRecovery:
             async with turns:
                 records = await open_records(git, self._folders, session)
                 restored = await run_in_records(mend_worktree, records, worktree, recorded, keep)
+                is_cut_short = session.run and session.run.begun and Path(worktree.path).exists()
+                empty = await run_git(empty_files, git, worktree) if is_cut_short else []
         except (Refusal, OSError) as error:
             if Path(worktree.path).exists():
-                why = str(error).rstrip(".")
-                notes[session.id] = events.Noted(
-                    "not examined",
-                    f"The machine has gone down, and its worktree could not be examined: {why}. "
-                    "Look for empty files in `diff` before you merge.",
-                )
+                text = f"After a reboot, its worktree could not be examined: {str(error).rstrip('.')}."
+                notes.append((session.id, events.Noted("not examined", f"{text} Look for empty files.")))
             return
+        sentences = []
         if restored:
-            notes[session.id] = events.Noted(
-                "power cut",
-                f"After a power cut, these were empty or cut short, and were restored: "
-                f"{one_line(', '.join(restored), 300)}. {keep} has them as they were found.",
+            sentences.append(
+                f"After a power cut, these were empty or cut short, and were restored: {_listed(restored)}. "
+                f"{keep} has them as they were found."
             )
+        if empty:
+            sentences.append(f"A power cut ended its run, and left these empty: {_listed(empty)}.")
+        if sentences:
+            notes.append((session.id, events.Noted("power cut", " ".join(sentences))))
+        # The conversation may be ahead of the files, and say that work is done which is not.
+        if sentences and is_cut_short and not session.launch.shell:
+            text = (
+                "[agent-board] The machine lost power during your run, and what you wrote last may be lost, "
+                f"as in {_listed([*restored, *empty])}. Check your files, and write again what is missing."
+            )
+            notes.append((session.id, events.SentBack(keep.name, text)))
 
     def _forget_landing_worktrees(self, project: str) -> None:
         """Has them made afresh, as nothing records what their caches held."""
@@ -92,3 +101,7 @@ class PowerCutRecovery:
             name = landing_folder_name(project, self._folders.root, is_confined=is_confined)
             with suppress(OSError):
                 delete_folder(OwnGit.beside(self._trees / name).home)
+
+
+def _listed(paths: list[str]) -> str:
+    return one_line(", ".join(paths), 300)

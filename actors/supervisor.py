@@ -78,10 +78,11 @@ class Supervisor:
         """Reconciles the stored rows with the processes that really exist, and then lets work go on."""
         parts, branches = self.parts, self.parts.branches
         await parts.upgrade()
-        notes = await parts.mend_after_power_cut()
+        news = await parts.mend_after_power_cut()
         await parts.router.ask_active(events.Recover())
-        for session_id, noted in notes.items():
-            await parts.router.tell(session_id, noted)
+        for session_id, event in news:
+            with suppress(Refusal):
+                await parts.router.ask(session_id, event)
         parts.repositories.recover()
         parts.watchers.start()
         parts.recovered.set()

@@ -106,8 +106,8 @@ class Outages:
         assert rig.git("status", "--short") == "", "The checkout is half written"
         for key, row in self.rows.items():
             assert row["state"] in ("idle", "completed"), f"{row['state']}: {row['error']}"
-            self.figures["rows whose files were restored"] += (
-                key not in self.written and "files restored" in row["flags"]
+            self.figures["rows whose files a cut had harmed"] += (
+                key not in self.written and "power cut" in row["flags"]
             )
             self.written[key] = int(row["name"].split()[1])
         for key, number in self.written.items():

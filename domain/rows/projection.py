@@ -21,7 +21,7 @@ _FLAGS = {
     "checkout's code": "uses checkout",
     CHANGED_NOTE: "changed checkout",
     DISCARDED_NOTE: "edits discarded",
-    "power cut": "files restored",
+    "power cut": "power cut",
     "leftovers": "processes left",
     "folder": "shared folder",
 }

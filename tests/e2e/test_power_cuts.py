@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from chaos_power import outages
+from night_shift import reboot
 from support.power import CannotMount
 from support.rig import bash
 
@@ -25,9 +26,22 @@ def test_after_a_cut_files_that_it_has_harmed_are_restored_and_no_others(rig, mo
         (folder / name).write_text(text)
     Path(f"{folder}.own-git/git/index").write_text("")
     next(rig.home.glob("run/**/*.boot")).unlink()
-    notes = rig.until(row["id"], flags=["files restored"])["notes"]
+    notes = rig.until(row["id"], flags=["power cut"])["notes"]
     assert "restored: long, new.py, src/lib.txt." in notes[-1]
     rig.cli("merge", row["id"])
     landed = [(repo / name).read_text() for name in (*found, "app.txt")]
     assert landed == [whole, "new\n", "lib\n", "ol", ""]
     assert next(rig.store.glob("kept/*/power-cut-*/long")).read_text() == found["long"]
+
+
+def test_a_model_whose_unrecorded_files_a_cut_has_emptied_is_told(rig, model, repo):
+    model.on("task", bash("echo new > new.py"), (gate := rig.gate()).turn, "Done.")
+    session = rig.run("task", "--worktree")
+    gate.reached()
+    folder = Path(rig.show(session)["cwd"])
+    reboot(rig)
+    (folder / "new.py").write_text("")
+    gate.open()
+    row = rig.until(session, state="idle", pending=0)
+    assert any("left these empty: new.py." in note for note in row["notes"])
+    assert any("lost power" in text and "new.py" in text for text in rig.said(session))

@@ -12,12 +12,13 @@ from pathlib import Path
 
 from ...domain.session.parts.history import Snapshot
 from ...domain.worktree import Seed, Worktree
-from ..checkouts import take_into_index
+from ..checkouts import take_into_index, uncommitted
 from ..drafts import drafts, put_in_place
 from ..hooks import without_hooks, without_monitor
 from ..own_git.folder import OwnGit
 from ..records.repository import Records
 from ..runner import Git
+from ..unseen_files import ignored_paths
 from .mending import mend
 
 # A disk writes whole blocks, of a multiple of this many bytes.
@@ -54,6 +55,17 @@ def mend_worktree(records: Records, worktree: Worktree, recorded: Snapshot | Non
                 shutil.copy2(folder / path, keep / path)
             put_in_place(whole, folder, damaged)
     return damaged
+
+
+def empty_files(git: Git, worktree: Worktree) -> list[str]:
+    """Returns the changed or ignored files with no content. They may have had some that no record has."""
+    tree = without_hooks(without_monitor(git.at(worktree.path)))
+    paths = [*uncommitted(tree, worktree.copied, submodules=False), *ignored_paths(tree)]
+    return [
+        path
+        for path in paths
+        if _looks_cut(file := tree.folder / path) and not file.read_bytes().strip(b"\0")
+    ]
 
 
 def _mend_git_folder(own: OwnGit, tree: Git) -> None:
