@@ -32,7 +32,9 @@ _ARRIVALS_KEPT = 2000
 _arrivals: dict[tuple[str, str, str], str] = {}
 
 
-def base_for(git: Git, worktree: Worktree, tips: Sequence[str], target: str | None) -> str:
+def base_for(
+    git: Git, worktree: Worktree, tips: Sequence[str], target: str | None, *, with_arrived: bool = True
+) -> str:
     """`tips` are the worktree's commit and any that it is merging, and `target` is its target's commit."""
     assert worktree.base
     if list(tips) == [worktree.base] and not worktree.landed_seeds:
@@ -46,7 +48,7 @@ def base_for(git: Git, worktree: Worktree, tips: Sequence[str], target: str | No
     if target:
         parts += _landed_seeds(git, worktree, tips, target)
     base = _combined(git, parts)
-    if not target or shared == target:
+    if not (target and with_arrived) or shared == target:
         return base
     if len(_arrivals) > _ARRIVALS_KEPT:
         _arrivals.clear()

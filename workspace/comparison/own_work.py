@@ -17,12 +17,20 @@ def changes(git: Git, session: Session) -> Changes:
 
 
 def changes_and_old_names(git: Git, session: Session) -> tuple[Changes, tuple[str, ...]]:
-    """Returns a session's changes, and the names that its renamed files had before."""
+    """Returns a session's changes, and the names that its renamed files had before.
+
+    Work that the user has landed whole keeps its count, by which its row knows that it had any.
+    """
     with since_base(git, session) as difference:
-        return difference.count(PATHS_KEPT)
+        counted = difference.count(PATHS_KEPT)
+    worktree, (base, *_) = session.work.worktree, difference.revisions
+    if counted[0].files or not worktree or base == worktree.base:
+        return counted
+    earlier = base_of(git, session, with_arrived=False)
+    return Difference(git.at(session.work.project), (earlier, base)).count(PATHS_KEPT)
 
 
-def base_of(git: Git, session: Session) -> str:
+def base_of(git: Git, session: Session, *, with_arrived: bool = True) -> str:
     """Returns the commit, or the empty tree, that a session's changes are counted from."""
     worktree = session.work.worktree
     if not (worktree and worktree.base):
@@ -34,7 +42,9 @@ def base_of(git: Git, session: Session) -> str:
         tips = [main("rev-parse", "--verify", f"refs/heads/{worktree.branch}")]
     if tips == [worktree.base] and not worktree.landed_seeds:
         return worktree.base
-    return base_for(main, worktree, tips, main.commit(f"refs/heads/{worktree.target}"))
+    return base_for(
+        main, worktree, tips, main.commit(f"refs/heads/{worktree.target}"), with_arrived=with_arrived
+    )
 
 
 @contextmanager
