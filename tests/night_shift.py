@@ -12,10 +12,8 @@ import subprocess
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
 from agent_board.demo.model import Turn
 from support.rig import bash, eventually
 
@@ -61,12 +59,7 @@ class Provider:
 
 def reboot(rig):
     """Kills every process at one moment, and removes what a reboot would."""
-    frozen = set()
-    while running := set(rig.processes()) - frozen:
-        for process in running:
-            with suppress(psutil.NoSuchProcess):
-                process.suspend()
-        frozen |= running
+    rig.freeze()
     rig.close()
     for folder in (rig.home / "run").iterdir():
         shutil.rmtree(folder)

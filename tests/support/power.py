@@ -6,10 +6,9 @@ import shutil
 import struct
 import subprocess
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-import psutil
 from agent_board.demo.model import serving
 
 from support.rig import NEWEST_PI, Rig, eventually
@@ -50,12 +49,7 @@ class Disk:
 
     def cut(self, rig, *, commits_journal):
         """Another program's fsync `commits_journal`, which puts new names on disk without their contents."""
-        frozen = set()
-        while running := set(rig.processes()) - frozen:
-            for process in running:
-                with suppress(psutil.NoSuchProcess):
-                    process.suspend()
-            frozen |= running
+        rig.freeze()
         with (self.home / "other").open("ab", buffering=0) as file:
             if commits_journal:
                 file.write(b"x")

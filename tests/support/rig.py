@@ -219,6 +219,15 @@ class Rig:
                     found.append(process)
         return found
 
+    def freeze(self):
+        """Suspends every process, so that all can be ended as at one moment."""
+        frozen = set()
+        while running := set(self.processes()) - frozen:
+            for process in running:
+                with suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            frozen |= running
+
     def log(self):
         return self.address.log_file.read_text() if self.address.log_file.exists() else ""
 
