@@ -4,7 +4,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 tools=$root/.tools
 venv=$tools/venv
-PI_VERSION=1.10.0
+PI_VERSION=1.11.0
 OLDEST_PI_VERSION=1.0.3
 
 say() { printf '%s\n' "$*" >&2; }

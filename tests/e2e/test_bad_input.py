@@ -37,7 +37,7 @@ def test_a_pi_that_cannot_work_is_refused_with_the_remedy(rig):
     old = {"AGENT_BOARD_PI": rig.script("old-pi", "echo 0.9.0")}
     assert "Pi 0.9.0 is too old" in rig.refused("run", "task", env=old)
     rig.script("node", 'if [ "$1" = --version ]; then echo v20.1.0; else exit 1; fi')
-    old_node = {"PATH": f"{rig.home}/bin:{TOOLS}/pi-1.10.0/node_modules/.bin:/usr/bin:/bin"}
+    old_node = {"PATH": f"{rig.home}/bin:{TOOLS}/pi-1.11.0/node_modules/.bin:/usr/bin:/bin"}
     assert "Node 20.1.0 is too old" in rig.refused("run", "task", env=old_node)
     assert "22.19" in rig.cli("doctor", env=old_node, status=1).stdout
     (rig.agent / "models.json").unlink()

@@ -33,7 +33,7 @@ def install(rig, package):
 
 
 def install_example(rig, name):
-    pi = TOOLS / "pi-1.10.0" / "node_modules" / "@earendil-works" / "pi-coding-agent"
+    pi = TOOLS / "pi-1.11.0" / "node_modules" / "@earendil-works" / "pi-coding-agent"
     (rig.agent / "extensions").mkdir(exist_ok=True)
     shutil.copy(pi / "examples" / "extensions" / name, rig.agent / "extensions")
 

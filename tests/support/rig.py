@@ -27,7 +27,7 @@ from support.warm_starts import run_warm
 CHECKOUT = Path(__file__).parents[2]
 ASK = call("board_ask", question="Which colour?", options=["red", "blue"])
 TOOLS = CHECKOUT / ".tools"
-NEWEST_PI, OLDEST_PI = "1.10.0", "1.0.3"
+NEWEST_PI, OLDEST_PI = "1.11.0", "1.0.3"
 COMMAND = str(Path(sys.executable).with_name("agent-board"))
 # Generous, as it only bounds a failure. Lower it while debugging one.
 PATIENCE = float(os.environ.get("TEST_PATIENCE", 90))
