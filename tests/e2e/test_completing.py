@@ -23,7 +23,9 @@ def test_what_is_completed_and_filled_in_reaches_the_session(rig, repo, terminal
     row = rig.settled("Chores")
     assert (row["tags"], row["launch"]["check"]) == (["home", "small"], "touch checked.txt")
     (first,) = rig.said("Chores")
-    assert ("Sweep first." in first, first.endswith('@"my docs/plan.md"')) == (True, True)
+    assert "Sweep first." in first
+    assert first.endswith('"my docs/plan.md"')
+    assert "@" not in first
 
     board.press("Space")
     board.type("/men")

@@ -87,17 +87,19 @@ def in_worktree(session_id, status="ready"):
 @pytest.mark.parametrize(
     ("keys", "text"),
     [
-        ([*"see @app", "tab"], "see @src/app.py "),
-        ([*"(@LIB", "tab"], "(@src/lib.py "),
-        ([*"see @s/lb", "tab"], "see @src/lib.py "),
-        ([*"see @sr", "tab", "down", "enter"], "see @src/lib.py "),
-        ([*"see @my", "tab", "tab", *"now"], 'see @"my docs/a plan.md" now'),
-        ([*'see @"a pl', "tab"], 'see @"my docs/a plan.md" '),
-        ([*"see  now", *["left"] * 4, *"@rea", "tab", "x"], "see @README.md xnow"),
+        ([*"see @app", "tab"], "see src/app.py "),
+        ([*"(@LIB", "tab"], "(src/lib.py "),
+        ([*"see @s/lb", "tab"], "see src/lib.py "),
+        ([*"see @sr", "tab", "down", "enter"], "see src/lib.py "),
+        ([*"see @sr", "tab", *" now"], "see src/ now"),
+        ([*"see @sr", "tab", *"li", "tab"], "see src/lib.py "),
+        ([*"see @my", "tab", "tab", *"now"], 'see "my docs/a plan.md" now'),
+        ([*'see @"a pl', "tab"], 'see "my docs/a plan.md" '),
+        ([*"see  now", *["left"] * 4, *"@rea", "tab", "x"], "see README.md xnow"),
         ([*"@ex", "tab"], "@explore "),
-        ([*"@ex", "down", "tab"], "@./explore "),
-        ([*"@Make", "tab"], "@./Makefile "),
-        ([*"see @Make", "tab"], "see @Makefile "),
+        ([*"@ex", "down", "tab"], "explore "),
+        ([*"@Make", "tab"], "Makefile "),
+        ([*"see @Make", "tab"], "see Makefile "),
         ([*"see @cod", "tab"], "see @cod"),
         ([*"@v1", "tab"], "@v1"),
         ([*"me@app", "tab"], "me@app"),
@@ -108,7 +110,7 @@ def in_worktree(session_id, status="ready"):
         ([*"then /f", "tab"], "then /f"),
         ([*"/mode", "tab"], "/mode"),
         ([*"see @[(*\\^-", "tab"], "see @[(*\\^-"),
-        ([*"see @a", "esc", "p", "tab", "tab"], "see @src/app.py "),
+        ([*"see @a", "esc", "p", "tab", "tab"], "see src/app.py "),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -173,7 +175,7 @@ async def test_a_reply_has_its_sessions_files_and_its_projects_commands(
 ):
     board.show(in_worktree("a", status))
     await bench.press("r", *"@ex", "tab", "ctrl a", *"/f", "tab")
-    assert (typed(bench), sources.listed, sources.asked_pi) == ("/fix @explore ", [folder], ["/p/src"])
+    assert (typed(bench), sources.listed, sources.asked_pi) == ("/fix explore ", [folder], ["/p/src"])
 
 
 async def test_tab_in_a_word_never_leads_to_another_session(bench, board):
@@ -188,14 +190,14 @@ async def test_tab_in_a_word_never_leads_to_another_session(bench, board):
 async def test_the_answer_to_a_dialog_is_offered_no_commands(bench, board, sources):
     board.show(evolve(row(), dialog=OpenDialog("d", "input")))
     await bench.press("r", *"/f", "tab", *" @app", "tab")
-    assert (typed(bench), sources.asked_pi) == ("/f @src/app.py ", [])
+    assert (typed(bench), sources.asked_pi) == ("/f src/app.py ", [])
 
 
 async def test_a_reply_to_several_is_completed_from_their_project(bench, board, sources):
     board.show(in_worktree("a"), in_worktree("b"))
     await bench.press("m", "a", "r", *"@app", "tab", "enter")
     assert ([each.command.text for each in bench.sent(Act)], sources.listed) == (
-        ["@src/app.py "] * 2,
+        ["src/app.py "] * 2,
         ["/p/src"],
     )
 

@@ -55,13 +55,17 @@ class Completer:
         self._submit_label = keymap.first_label(context, "submit")
         self._back_label = keymap.first_label(context, "back")
         self._listing: _Listing | None = None
+        # The text before a folder that has been completed, for as long as the list goes on inside that.
+        self._before_folder: str | None = None
 
     def _word_at_caret(self) -> tuple[Word, Scope] | None:
         scope = self._scope()
         if scope is None:
             return None
         before_caret = str(self._editor.edit_text[: self._editor.edit_pos])
-        word = word_ending(before_caret, is_task=scope.agents is not None)
+        before = self._before_folder
+        folder_at = len(before) if before is not None and before_caret.startswith(before) else None
+        word = word_ending(before_caret, is_task=scope.agents is not None, folder_at=folder_at)
         return (word, scope) if word else None
 
     def _current(self) -> _Listing | None:
@@ -85,6 +89,7 @@ class Completer:
         earlier, self._listing = self._listing, None
         found = self._word_at_caret()
         if found is None:
+            self.close()
             return
         word, scope = found
         text, caret = str(self._editor.edit_text), self._editor.edit_pos
@@ -99,7 +104,7 @@ class Completer:
             self._offers.refresh(word, scope, self._after_fetch)
 
     def close(self) -> None:
-        self._listing = None
+        self._listing = self._before_folder = None
 
     def _after_fetch(self) -> None:
         listing = self._current()
@@ -122,7 +127,7 @@ class Completer:
             return False
         listing = self._current()
         if listing is None or listing.is_dismissed:
-            self.close()
+            self._listing = None
             self.open()
         else:
             self._complete(listing)
@@ -154,6 +159,7 @@ class Completer:
         )
         self._editor.set_edit_text(text)
         self._editor.edit_pos = caret
+        self._before_folder = text[: listing.word.start] if offer.is_folder else None
         self.open()
 
     def reworded_hints(self) -> dict[str, str]:

@@ -71,10 +71,14 @@ class Offers:
         if word.sign == "/":
             return _command_offers(word.typed, self._commands.get(scope.commands_in or "", {}))
         begins_task = word.is_first and scope.agents is not None
-        agents = _agent_offers(word.typed, scope.agents or {}) if begins_task and not word.is_quoted else []
+        agents = (
+            _agent_offers(word.typed, scope.agents or {})
+            if begins_task and not (word.is_quoted or word.is_plain)
+            else []
+        )
         typed, search = word.typed.removeprefix("./"), self._files.get(scope.files_in)
         paths = search.find(typed, MOST_OFFERS + 1) if search else []
-        files = [Offer(path, spelt(path, begins_task=begins_task)) for path in paths]
+        files = [Offer(path, spelt(path, is_first=word.is_first)) for path in paths]
         # A folder that has just been completed gives way to what is in it.
         files = [file for file in files if not (file.is_folder and file.label == typed)]
         return [*agents, *files][:MOST_OFFERS]
