@@ -37,6 +37,7 @@ _SCREEN_SWITCH = re.compile(rb"\x1b\[\?1049([hl])")
 _MOUSE_ON = re.compile(rb"\x1b\[\?100[0236]h")
 _UNFINISHED_SEQUENCE = re.compile(rb"\x1b(\[[?\d]*)?\Z")
 _PASTE_BEGIN, _PASTE_END = b"\x1b[200~", b"\x1b[201~"
+_BEYOND_ASCII = r"(1[3-9]\d|[2-9]\d\d|\d{4,})"
 _LOST = "Detached: the supervisor went away. Attach again to carry on."
 
 
@@ -54,7 +55,7 @@ class DetachKeys:
         paste.
         """
         window, seen = self._tail + typed, len(self._tail)
-        self._tail = window[-16:]
+        self._tail = window[-32:]
         for found in self._pattern.finditer(window):
             if found.end() <= seen:
                 continue
@@ -78,7 +79,9 @@ def _encodings(key: str) -> list[bytes]:
     bits = 1 + sum({"shift": 1, "alt": 2, "ctrl": 4}[name] for name in set(modifiers))
     # Caps Lock and Num Lock add to the modifiers.
     held = "|".join(str(bits + locks) for locks in (0, 64, 128, 192))
-    forms = [rf"\x1b\[{code}(:\d*)*;({held})(:[12])?u".encode(), rf"\x1b\[27;{bits};{code}~".encode()]
+    # On a layout such as Cyrillic, the key is known by what it is on the US layout, which comes third.
+    which = rf"{code}(:\d*)*|{_BEYOND_ASCII}:\d*:{code}"
+    forms = [rf"\x1b\[({which});({held})(:[12])?u".encode(), rf"\x1b\[27;{bits};{code}~".encode()]
     if "shift" not in modifiers:
         plain = bytes([code & 0x1F if "ctrl" in modifiers else code])
         forms.append(re.escape((b"\x1b" if "alt" in modifiers else b"") + plain))
