@@ -85,6 +85,7 @@ from .repository.watching.comparer import Comparer
 from .repository.watching.watchers import Watchers
 from .review.access import ReviewAccess
 from .roster.admission import Admitter
+from .roster.budgets import FamilyBudgets
 from .roster.check_slots import CheckSlots
 from .roster.directory import Directory
 from .roster.intake import Intake
@@ -278,6 +279,7 @@ class Assembly:
         self.agents = AgentFinder(directory, self.trees)
         self.dispatcher = Dispatcher(directory, self.placer, self.agents, foundation.preflight)
         self.courier = Courier(directory, self.participants)
+        self.budgets = FamilyBudgets(directory, self.router)
 
     async def upgrade(self) -> None:
         stored, sessions = self._foundation.records, self.directory.sessions

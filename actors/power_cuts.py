@@ -70,7 +70,7 @@ class PowerCutRecovery:
             async with turns:
                 records = await open_records(git, self._folders, session)
                 restored = await run_in_records(mend_worktree, records, worktree, recorded, keep)
-                # That a run has begun is stored a moment later. That its prompt is on its way is stored first.
+                # `begun` is stored a moment late, but the flight is stored before the prompt is sent.
                 may_have_begun = session.run and (session.run.begun or session.conversation.flight)
                 is_cut_short = may_have_begun and Path(worktree.path).exists()
                 empty = await run_git(empty_files, git, worktree) if is_cut_short else []

@@ -38,6 +38,7 @@ CHILDREN = {
     "watchers": _KEEP_TRYING,
     "teams": _KEEP_TRYING,
     "courier": _KEEP_TRYING,
+    "budgets": _KEEP_TRYING,
     "keep awake": _KEEP_TRYING,
     "requests": _ONCE,
     "sockets": RestartPolicy(delays=(), then="give up"),
@@ -89,6 +90,7 @@ class Supervisor:
         branches["admission"].start(partial(parts.admission.nudge_waiting, parts.router, parts.closing))
         parts.teams.resume()
         branches["courier"].start(parts.courier.run)
+        branches["budgets"].start(parts.budgets.run)
         branches["keep awake"].start(parts.keep_awake)
 
     def leave(self, farewell: Farewell) -> None:

@@ -42,7 +42,7 @@ class Settings:
     """What the user can set in config.toml."""
 
     max_running: int = 8
-    # How long the model may be silent before Pi is restarted.
+    # How long Pi may be silent, with no request to its model open, before it is restarted.
     stall_seconds: float = 300
     # How long an idle Pi is kept.
     idle_seconds: float = 600

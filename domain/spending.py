@@ -7,6 +7,7 @@ from typing import Literal
 
 from attrs import astuple, frozen
 
+from .session.budget import ancestors
 from .session.parts.usage import Usage
 from .session.record import Session
 
@@ -55,17 +56,15 @@ def may_return(key: str) -> bool:
 
 def spender_of(session: Session, sessions: Mapping[str, Session]) -> Spender:
     """Returns a session as the ledger knows it. A child counts under its ancestors' tags too."""
-    tags, ancestor = list(session.tags), session
-    while ancestor.family.lineage and ancestor.family.lineage.parent in sessions:
-        ancestor = sessions[ancestor.family.lineage.parent]
-        tags += ancestor.tags
+    tags = [tag for each in (session, *ancestors(session, sessions)) for tag in each.tags]
     return Spender(spender_key(session), session.work.project, tuple(dict.fromkeys(tags)))
 
 
 def unbooked(session: Session, booked: Mapping[tuple[str, Purpose], Usage], at: float) -> list[Expense]:
     """Returns what a session has spent beyond the totals that the ledger has for it."""
     key, answer, summary = spender_key(session), session.models.last_answer, session.summary
-    model = (answer.model if answer else session.conversation.model) or "unknown"
+    asked = answer.model if answer else session.conversation.model
+    model = session.conversation.spent_on or asked or "unknown"
     totals: dict[Purpose, tuple[Usage, str]] = {
         "conversation": (session.conversation.usage, model),
         "summaries": (summary.usage, summary.model or model),

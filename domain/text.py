@@ -9,7 +9,9 @@ _SEQUENCES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x
 # Controls other than tab and newline, bidi overrides, and lone surrogates.
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _RULE = re.compile(r"([=!_*#─⎯-])\1{3,}")
-_PROVIDER_ERROR = re.compile(r'(\d{3}):? \{.*?"message": ?("(?:[^"\\]|\\.)+")', re.S)
+# How Pi puts a provider's JSON: alone, or after a status, which a name for the provider may come before.
+_BEFORE_JSON = re.compile(r"(?:(?:[\w -]{1,40}(?:: | \())*?(?P<status>\d{3})\)?:? |Codex error: )?(?=[\[{])")
+_DEEPEST_JSON = 8
 
 
 def printable(text: str) -> str:
@@ -69,12 +71,27 @@ def error_gist(error: str) -> str:
 
     Providers answer a status with JSON, whose braces would fill a row before its message began.
     """
-    found = _PROVIDER_ERROR.match(error)
-    if found:
-        status, quoted_message = found.groups()
-        with suppress(ValueError):
-            return f"{status}: {json.loads(quoted_message)}"
+    found = _BEFORE_JSON.match(error)
+    if found and (sentence := _sentence_in(error[found.end() :])):
+        return f"{found['status']}: {sentence}" if found["status"] else sentence
     return error
+
+
+def _sentence_in(value: object, depth: int = _DEEPEST_JSON) -> str:
+    """Returns the message in a provider's JSON. Gemini and gateways put further JSON inside a string."""
+    match value if depth else None:
+        case str(text) if re.match(r"[\s\[]*\{", text):
+            with suppress(ValueError, RecursionError):
+                return _sentence_in(json.JSONDecoder().raw_decode(text.lstrip())[0], depth - 1)
+        case str(text):
+            return text
+        case [first, *_]:
+            return _sentence_in(first, depth - 1)
+        case dict(fields):
+            # OpenRouter's own message says only that its provider has returned the error in `raw`.
+            names = ("metadata", "raw", "error", "errors", "message", "detail")
+            return next(filter(None, (_sentence_in(fields.get(name), depth - 1) for name in names)), "")
+    return ""
 
 
 def plural(count: int, noun: str, many: str | None = None) -> str:

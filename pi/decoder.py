@@ -8,11 +8,22 @@ from ..domain.rows.stream import LiveOutput
 from ..domain.session import events
 from ..domain.session.events import Event
 from ..domain.session.parts.dialog import Dialog
-from ..domain.text import one_line
+from ..domain.text import error_gist, one_line
 from . import diagnosis, streaming
 from .extension_records import extension_event
-from .messages import Record, mapping, number, parse, response_of, sequence, string, text_of, usage_of
-from .provider_errors import setback_of
+from .messages import (
+    Record,
+    mapping,
+    model_of,
+    number,
+    parse,
+    response_of,
+    sequence,
+    string,
+    text_of,
+    usage_of,
+)
+from .provider_errors import FailedRequest, setback_of
 
 # In bytes: far more than any message, but a process that never ends its line can't take all the memory.
 _LONGEST_LINE = 128 * 1024 * 1024
@@ -24,6 +35,8 @@ _PLAIN: dict[str, Event] = {
     "board_expecting": events.Expecting(),
     "board_detach": events.Detached(),
     "board_dialogs_closed": events.DialogClosed(),
+    "board_request_open": events.RequestOpen(),
+    "board_subagent": events.SubagentSeen(),
     "turn_end": events.TurnEnded(),
     "compaction_start": events.Compacting(True),
 }
@@ -144,15 +157,26 @@ def _model(holder: Record) -> str | None:
 
 
 def _is_priced(holder: Record) -> bool:
-    cost = mapping(mapping(holder.get("model")).get("cost"))
-    return any(number(cost.get(kind)) for kind in ("input", "output"))
+    """A virtual model has no price of its own, and costs what the model that it routes to does."""
+    model = mapping(holder.get("model"))
+    cost = mapping(model.get("cost"))
+    return model.get("api") == "pi-virtual" or any(number(cost.get(kind)) for kind in ("input", "output"))
 
 
 def _provider_failed(record: Record) -> Event:
     status = int(number(record.get("status"))) or None
     headers = {name.lower(): string(value) for name, value in mapping(record.get("headers")).items()}
     error, retryable = string(record.get("error")), record.get("retryable") is True
-    return events.ProviderFailed(setback_of(error, status, headers, retryable=retryable))
+    request = FailedRequest(error, retryable, status, headers, string(record.get("body")))
+    return events.ProviderFailed(error, setback_of(request))
+
+
+def _summarized(record: Record) -> Event:
+    response = response_of(message := mapping(record.get("message")))
+    kind, wanted, error = (string(record.get(key)) for key in ("kind", "wanted", "error"))
+    text = response.text if response.stop == "done" else ""
+    ticket = int(number(record.get("ticket")))
+    return events.Summarized(kind, ticket, text, usage_of(message), _model(record), wanted, error or None)
 
 
 def _event(kind: str, record: Record) -> Event | None:
@@ -170,7 +194,7 @@ def _event(kind: str, record: Record) -> Event | None:
                 int(number(record.get(key))) for key in ("attempt", "maxAttempts", "delayMs")
             )
             return events.Retrying(
-                attempt, attempts, delay / 1000, one_line(string(record.get("errorMessage")))
+                attempt, attempts, delay / 1000, one_line(error_gist(string(record.get("errorMessage"))))
             )
         case "extension_ui_request" if record_id:
             return _ui_request(record_id, record)
@@ -192,6 +216,9 @@ def _event(kind: str, record: Record) -> Event | None:
             return events.ModelSet(model, thinking or None, one_line(error, 400) or None)
         case "board_provider_error":
             return _provider_failed(record)
+        case "board_usage":
+            entry = mapping(record.get("entry"))
+            return events.Spent(usage_of(entry), model_of(entry))
         case "board_draft":
             return events.Drafted(string(record.get("text")))
         case "board_dialog":
@@ -200,12 +227,7 @@ def _event(kind: str, record: Record) -> Event | None:
             )
             return events.DialogOpened(Dialog("screen", "attach", question))
         case "board_summary":
-            response = response_of(message := mapping(record.get("message")))
-            text = response.text if response.stop == "done" else ""
-            ticket = int(number(record.get("ticket")))
-            return events.Summarized(
-                string(record.get("kind")), ticket, text, usage_of(message), _model(record)
-            )
+            return _summarized(record)
         case "board_trust":
             return events.TrustKnown(record.get("trusted") is not False)
     return None

@@ -19,8 +19,8 @@ _HOPELESS = {
     r"Unknown option|Error: --": "Check the flags in AGENT_BOARD_PI and the session's tools.",
     r"does not provide an export named|node.*: No such file": "Pi needs Node 22.19 or newer on PATH.",
 }
-# The status with which extension/recording.ts ends a Pi that failed to write its session file.
-_COULD_NOT_RECORD = 74
+# The statuses with which extension/recording.ts ends a Pi.
+_COULD_NOT_RECORD, _OUTDATED = 74, 75
 
 
 def death(status: int, stderr: str, *, started: bool) -> Died:
@@ -28,6 +28,8 @@ def death(status: int, stderr: str, *, started: bool) -> Died:
     if status == _COULD_NOT_RECORD:
         remedy = "Free some disk space, or make the file writable, then resume."
         return Died(f"Pi could not write its session file. {remedy}", unrecorded=True)
+    if status == _OUTDATED:
+        return Died("The conversation has gone on in another Pi.", is_outdated=True)
     lines = [line for line in printable(stderr).splitlines() if line.strip()]
     if not started and status > 0:
         for pattern, remedy in _HOPELESS.items():

@@ -71,10 +71,17 @@ def usage_of(holder: Record) -> Usage:
     return evolve(Usage(*tokens), cost=float(number(mapping(usage.get("cost")).get("total"))))
 
 
+def model_of(holder: Record) -> str | None:
+    """Returns the model that a message or an entry of usage names, as provider/id."""
+    provider, name = string(holder.get("provider")), string(holder.get("model"))
+    return f"{provider}/{name}" if provider and name else None
+
+
 def response_of(message: Record) -> Response:
     """Returns an assistant message's text, usage and reason for stopping."""
     stop: Any = _STOPS.get(string(message.get("stopReason")), "done")
     if stop == "done" and any(block.get("type") == "toolCall" for block in blocks(message.get("content"))):
         stop = "tools"
     usage = evolve(usage_of(message), turns=int(stop not in ("error", "aborted")))
-    return Response(text_of(message.get("content")), stop, string(message.get("errorMessage")) or None, usage)
+    error = string(message.get("errorMessage")) or None
+    return Response(text_of(message.get("content")), stop, error, usage, model_of(message))

@@ -1,15 +1,11 @@
 """Reads the choices that the user has saved in Pi: trusted folders, models and other settings."""
 
 import json
-from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 
 from ..domain.thinking import THINKING_LEVELS
 from .messages import Record, mapping, sequence, string
-
-# In milliseconds. Pi itself takes this for a timeout that is switched off.
-_NO_TIMEOUT = 2**31 - 1
 
 
 def read_json(path: Path) -> Record:
@@ -79,19 +75,6 @@ def scoped_models(agent_folder: Path, directory: str, models: list[str]) -> list
         ]
         found += exact or [model for model in models if pattern and pattern in model.lower()]
     return list(dict.fromkeys(found))
-
-
-def model_patience(agent_folder: Path, directory: str) -> float | None:
-    """Returns the seconds for which the user has told Pi to wait for a silent model, or None."""
-    settings = _settings(agent_folder, directory)
-    for_request = mapping(mapping(settings.get("retry")).get("provider")).get("timeoutMs")
-    timeouts = []
-    for value in (settings.get("httpIdleTimeoutMs"), for_request):
-        with suppress(ValueError):
-            milliseconds = 0 if str(value).strip().lower() == "disabled" else float(str(value))
-            if milliseconds >= 0:
-                timeouts.append(min(milliseconds or _NO_TIMEOUT, _NO_TIMEOUT) / 1000)
-    return max(timeouts, default=None)
 
 
 def session_folder_setting(agent_folder: Path, directory: str) -> str:

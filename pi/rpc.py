@@ -12,6 +12,7 @@ CLEAR_QUEUE: Record = {"type": "clear_queue"}
 ABORT: Record = {"type": "abort"}
 LEAVE: Record = {"type": "board_leave"}
 ADMIT: Record = {"type": "board_admit"}
+PROBE: Record = {"type": "board_probe"}
 # Tells a spare that a session has taken it.
 TAKEN: Record = {"type": "board_taken"}
 

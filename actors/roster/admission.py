@@ -71,6 +71,9 @@ class Admitter:
         active, settings = self._directory.active, self._settings.current
         while not closing.is_set():
             next_change = self._directory.standing_changed.next
+            if seconds := self.providers.follow_clock():
+                for session_id in list(active):
+                    await router.tell(session_id, events.ClockSetBack(seconds))
             now = time.time()
             room = self._memory()
             verdicts = self._verdicts(active, now, room)

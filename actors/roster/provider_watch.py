@@ -1,5 +1,8 @@
 """Gathers from all sessions which models answer and which are limited."""
 
+import time
+
+import trio
 from attrs import evolve
 
 from ...domain.scheduling.provider_limits import standing_limits
@@ -7,6 +10,14 @@ from ...domain.session.parts.models import Limit, ModelAnswer
 from ...domain.session.providers import Providers
 from ...domain.session.record import Session
 from .directory import Directory
+
+# Less than this many seconds is the clock's ordinary drift.
+_LEAST_JUMP = 2.0
+
+
+def _clock_lead() -> float:
+    """Returns how far the time of day is ahead of a clock that nobody sets."""
+    return time.time() - trio.current_time()
 
 
 class ProviderWatch:
@@ -16,14 +27,27 @@ class ProviderWatch:
         self._directory = directory
         self.current = Providers()
         self._limits: dict[str, tuple[Limit, ...]] = {}
+        self._clock_lead = _clock_lead()
         for session in directory.sessions.values():
             self._on_change(session.id, session)
         directory.observers.append(self._on_change)
 
+    def follow_clock(self) -> float:
+        """Returns how far the time of day has been set back since the last call, and moves its times so."""
+        earlier, self._clock_lead = self._clock_lead, _clock_lead()
+        if (seconds := earlier - self._clock_lead) < _LEAST_JUMP:
+            return 0.0
+        known = self.current
+        answers = {model: at - seconds for model, at in known.answers.items()}
+        probe_answers = {model: at - seconds for model, at in known.probe_answers.items()}
+        self.current = evolve(known, answers=answers, probe_answers=probe_answers)
+        return seconds
+
     def _on_change(self, session_id: str, session: Session | None) -> None:
         before = self.current
-        if session and session.models.last_answer:
-            self._note_answer(session.models.last_answer)
+        # An answer is dated in the future once the clock has been set back.
+        if session and (answer := session.models.last_answer) and answer.asked_at <= time.time():
+            self._note_answer(answer)
         limits = session.run.provider.limits if session and session.run else ()
         have_limits_changed = limits != self._limits.pop(session_id, ())
         if limits:

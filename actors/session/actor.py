@@ -199,8 +199,10 @@ class SessionActor:
                 pi.send(rpc.set_model(effect))
             case effects.Admit():
                 pi.send(rpc.ADMIT)
+            case effects.Probe():
+                pi.send(rpc.PROBE)
             case effects.Summarize():
-                pi.summarize(effect, self._settings.current.summary_model)
+                pi.summarize(self._session, effect, self._settings.current.summary_model)
             case effects.PrepareWorktree():
                 await self._choose_fence()
                 environment = await self._environment()

@@ -21,7 +21,7 @@ _HARD_TO_REDO = (
     events.Ended | events.Switched | events.Drafted | events.AskedCheckEnded | events.BackgroundChanged
 )
 # The session file or the job's output file has these, or they are of no use to a later supervisor.
-_NOT_STORED = events.Streamed | events.Printed | events.SetUpPrinted
+_NOT_STORED = events.Streamed | events.RequestOpen | events.Printed | events.SetUpPrinted
 
 
 class Keeper:

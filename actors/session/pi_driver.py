@@ -55,10 +55,10 @@ class PiDriver:
         nursery.start_soon(_relay_events, self.worker, mailbox)
         return None
 
-    def summarize(self, effect: effects.Summarize, configured_model: str) -> None:
+    def summarize(self, session: Session, effect: effects.Summarize, configured_model: str) -> None:
         if self.worker:
             model = Environment(self.worker.plan.variables).option("SUMMARY_MODEL") or configured_model
-            if model != "off":
+            if model not in ("off", session.summary.failed_with):
                 self.send(rpc.summarize(effect, model))
 
     async def end(self, session: Session, mark: str, jobs: Jobs[Input], *, sweep: bool) -> list[Event]:

@@ -11,7 +11,6 @@ from ...pi import session_file
 from ...pi.agents import load_agents
 from ...pi.folders import agent_folder
 from ...pi.launch import bridge_features, stands_in, worker_command
-from ...pi.preferences import model_patience
 from ..environments import SessionEnvironments
 from ..live_settings import LiveSettings
 from .attached_terminal import AttachedTerminal
@@ -68,8 +67,7 @@ class Launcher:
         }
         if hosted:
             variables = with_users_editors(variables, environment.variables)
-        patience = model_patience(agent_folder(environment), session.work.trust_as or cwd)
-        return Plan(command, cwd, variables, environment.umask, file, session.id, patience)
+        return Plan(command, cwd, variables, environment.umask, file, session.id)
 
 
 def _instructions(session: Session, environment: Environment) -> str:

@@ -60,8 +60,6 @@ class Plan:
     umask: int
     session_file: str
     session_id: str
-    # The seconds for which the user has told Pi to wait for a silent model, if they have.
-    model_patience: float | None = None
 
 
 class WorkerRegistry:
@@ -170,9 +168,7 @@ class Worker(ABC):
             nursery.start_soon(self._report_stream)
             try:
                 pid = await self._pid_of_pi(await self._start_locked())
-                self._emit.send_nowait(
-                    events.Spawned(pid, self.hosted, self.plan.model_patience, FENCE in self.plan.variables)
-                )
+                self._emit.send_nowait(events.Spawned(pid, self.hosted, FENCE in self.plan.variables))
                 self.send(rpc.GET_STATE)
             except Refusal as refusal:
                 last: Event = events.Died(str(refusal), hopeless=True)

@@ -1,5 +1,6 @@
-"""Words what a row says about its model: a fallback in use, or a budget that means nothing."""
+"""Words what a row says about its model: a fallback in use, or a cost that its budget can't see."""
 
+from ..session import budget
 from ..session.record import Session
 
 
@@ -10,6 +11,4 @@ def model_notes(session: Session) -> dict[str, str]:
         notes["fallback"] = (
             f"It went on with {model}, as {chosen} was limited. Its next run goes back to that."
         )
-    if session.launch.budget and not session.models.is_priced:
-        notes["no price"] = f"Its --budget can't be enforced, as Pi has no price for {model}."
-    return notes
+    return notes | budget.notes(session)

@@ -79,6 +79,11 @@ class Admit:
 
 
 @frozen
+class Probe:
+    """Asks a silent Pi whether it is waiting for its model → RequestOpen, or nothing if it is not."""
+
+
+@frozen
 class Summarize:
     """Asks the summary model for a title or a summary → Summarized, unless summaries are off."""
 
@@ -121,5 +126,5 @@ class RunShell:
 
 Effect = (
     Spawn | End | Locate | Deliver | Confirm | ClearQueue | SendAnswer | WriteName | Pause | Admit
-    | PrepareWorktree | Measure | RecordRun | RunCheck | SetModel | Summarize | RunShell
+    | PrepareWorktree | Measure | RecordRun | RunCheck | SetModel | Probe | Summarize | RunShell
 )  # fmt: skip

@@ -6,7 +6,7 @@ everything that waits for a run then waits for the agents too.
 
 from attrs import evolve
 
-from . import events, provider_waits, work
+from . import budget, events, provider_waits, work
 from .effects import Admit
 from .parts.extensions import Level, Notice
 from .parts.run import WorkerState
@@ -25,6 +25,8 @@ def background_changed(step: Step, event: events.BackgroundChanged) -> None:
     had_agents = bool(worker.background.agents)
     worker.background = evolve(worker.background, agents=event.agents, servers=event.servers)
     worker.heard, worker.quiet_minutes = step.context.awake, 0
+    if event.agents:
+        budget.subagent_seen(step)
     if event.agents and not had_agents and session.run is None:
         # An extension's command or schedule started them. They are at work whether or not a slot is free.
         step.begin_run().admitted = True

@@ -25,8 +25,10 @@ from typing import Any
 
 from attrs import evolve
 
+from ..text import error_gist
 from . import (
     attachment,
+    budget,
     chain_step,
     checking,
     command_handlers,
@@ -117,6 +119,11 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.ModelChanged: model_choice.changed_in_pi,
     events.ModelSet: model_choice.model_set,
     events.ProviderFailed: provider_waits.provider_failed,
+    events.ClockSetBack: provider_waits.clock_set_back,
+    # The budget.
+    events.ChildSpent: budget.child_spent,
+    events.ParentOverBudget: budget.parent_is_over,
+    events.SubagentSeen: budget.subagent_seen,
     # The user's own extensions.
     events.BackgroundChanged: extensions.background_changed,
     events.Woken: extensions.woken,
@@ -189,6 +196,7 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     events.Sweep: lambda step, _: step.end(sweep=True),
     # The passing of time.
     events.Tick: watchdog.tick,
+    events.RequestOpen: watchdog.request_is_open,
 }
 
 
@@ -199,6 +207,7 @@ def transition(session: Session, event: Input, context: Context) -> tuple[Sessio
         watchdog.count_work(step)
     run = step.session.run
     _HANDLERS[type(event)](step, event)
+    budget.follow(step, run, event)
     run_history.note(step.session, event)
     extensions.drop_wake_up_without_run(step)
     model_choice.end_fallback_of_earlier_run(step.session)
@@ -286,6 +295,7 @@ def _advance(step: Step) -> None:
             must_ask = step.context.settings.daily_budget is not None or step.context.is_memory_short
             session.run = evolve(step.new_run(), admitted=not must_ask, prepared=True)
             model_choice.end_fallback_of_earlier_run(session)
+            budget.renew(step)
             _derive_state(session)
             _advance(step)
         elif not busy and provider_waits.must_queue_again(step, run):
@@ -321,7 +331,7 @@ def _conclude(step: Step, run: Run) -> None:
     if last.stop == "done" and work.measure(step, now=True):
         return
     if last.stop == "error":
-        error = last.error or "The model's provider reported an error. Resume to try again."
+        error = error_gist(last.error or "The model's provider reported an error. Resume to try again.")
         if not provider_waits.wait_out(step, run, error):
             step.fail(error)
     elif last.stop == "cut_off":

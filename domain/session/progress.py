@@ -4,7 +4,7 @@ from attrs import evolve
 
 from ..policy import SUMMARY_INTERVAL
 from ..text import one_line
-from . import delivery, events, extensions, model_choice, news_and_mail, provider_waits, summaries
+from . import budget, delivery, events, extensions, model_choice, news_and_mail, provider_waits, summaries
 from .news_and_mail import note_closing_words
 from .parts.run import Run, WorkerState
 from .step import Step
@@ -34,7 +34,7 @@ def _running(step: Step) -> Run:
 def spawned(step: Step, event: events.Spawned) -> None:
     worker = _heard(step)
     worker.pid, worker.hosted = event.pid, event.hosted
-    worker.model_patience, worker.is_fenced = event.model_patience, event.is_fenced
+    worker.is_fenced = event.is_fenced
     step.session.terminal.start_hosted = False
 
 
@@ -116,21 +116,14 @@ def responded(step: Step, event: events.Responded) -> None:
         note_closing_words(step.session, response.text)
     if response.text:
         summaries.note(step.session, f"Agent: {response.text}")
-    spent(step, events.Spent(response.usage))
+    spent(step, events.Spent(response.usage, response.model))
 
 
 def spent(step: Step, event: events.Spent) -> None:
-    """Adds to the session's usage, and fails a run that has gone over its budget."""
-    conversation, run, budget = step.session.conversation, step.session.run, step.session.launch.budget
+    conversation = step.session.conversation
     conversation.usage += event.usage
-    if run is None or budget is None:
-        return
-    cost = conversation.usage.cost - run.cost_before
-    if cost > budget:
-        step.fail(
-            f"Over budget: this run cost ${cost:.4g} and --budget is ${budget:g}. Resume to spend more."
-        )
-        step.end(sweep=True)
+    conversation.spent_on = event.model or conversation.spent_on
+    budget.count(step.session, event.usage, event.model)
 
 
 def tool_started(step: Step, event: events.ToolStarted) -> None:

@@ -9,7 +9,7 @@ import math
 
 from attrs import evolve
 
-from ..text import error_gist
+from ..text import clock_time
 from . import events, model_choice
 from .parts.models import Limit, ModelAnswer, Route, Setback
 from .parts.run import Run
@@ -31,6 +31,8 @@ _RECENTLY = 3600.0
 # A session remembers this many waits. Two with fewer seconds than this between them, as for a try, are one.
 _WAITS_KEPT = 10
 _SHORTEST_BREAK = 60.0
+# Seconds of patience that count as none.
+_ROUNDING = 0.001
 # Every run that waits keeps a copy of this many characters of the error.
 _LONGEST_REASON = 2000
 _CARRY_ON = (
@@ -62,6 +64,22 @@ def answered(step: Step) -> None:
 def provider_failed(step: Step, event: events.ProviderFailed) -> None:
     if run := step.session.run:
         run.provider = evolve(run.provider, setback=event.setback)
+        # If the compaction that would have cured an error fails, it is that which the run ends on.
+        if run.last and run.last.stop == "error":
+            run.last = evolve(run.last, error=event.error)
+
+
+def clock_set_back(step: Step, event: events.ClockSetBack) -> None:
+    """Moves the times of a run's limits with the clock, so that each wait stays as long as it was."""
+    if (run := step.session.run) is None:
+        return
+
+    def moved(limit: Limit) -> Limit:
+        return evolve(limit, met_at=limit.met_at - event.seconds, retry_at=limit.retry_at - event.seconds)
+
+    wait = run.provider
+    limits, met = tuple(map(moved, wait.limits)), moved(wait.met) if wait.met else None
+    run.provider = evolve(wait, limits=limits, met=met, asked_at=wait.asked_at - event.seconds)
 
 
 def wait_out(step: Step, run: Run, error: str) -> bool:
@@ -72,7 +90,7 @@ def wait_out(step: Step, run: Run, error: str) -> bool:
         if not _meet_limit(step, run, model, setback, error):
             return False
     elif session.models.returns_to and model == session.conversation.model:
-        model_choice.give_up_fallback(step, error_gist(error))
+        model_choice.give_up_fallback(step, error)
     else:
         return False
     run.admitted, run.last, run.status = False, None, None
@@ -98,7 +116,9 @@ def _meet_limit(step: Step, run: Run, model: str, setback: Setback, error: str) 
     if lone_failures >= _LONE_FAILURES:
         return False
     tries = max((limit.tries for limit in earlier), default=0) + 1
-    limit = Limit(model, error[:_LONGEST_REASON], now, now + _delay(setback, tries, now), tries)
+    named = _named_delay(setback, now)
+    delay = _delay(named, tries)
+    limit = Limit(model, error[:_LONGEST_REASON], now, now + delay, tries, is_time_named=delay == named)
     run.provider = evolve(
         wait,
         setback=None,
@@ -111,12 +131,15 @@ def _meet_limit(step: Step, run: Run, model: str, setback: Setback, error: str) 
     return True
 
 
-def _delay(setback: Setback, tries: int, now: float) -> float:
-    """Returns the seconds until the next try, after `tries` refusals in a row."""
+def _named_delay(setback: Setback, now: float) -> float | None:
     named = setback.retry_at - now if setback.retry_at else setback.retry_in
-    if named is None or named <= 0:
+    return min(named, _LONGEST_NAMED) if named and named > 0 else None
+
+
+def _delay(named: float | None, tries: int) -> float:
+    """Returns the seconds until the next try, after `tries` refusals in a row."""
+    if named is None:
         return _backoff(tries)
-    named = min(named, _LONGEST_NAMED)
     return named if tries <= _TRIES_ON_TRUST else max(named, _backoff(tries - _TRIES_ON_TRUST))
 
 
@@ -137,7 +160,9 @@ def follow(step: Step, run: Run, route: Route | None) -> None:
         if session.models.returns_to:
             run.provider = evolve(run.provider, has_fallen_back=True)
     elif is_held:
-        if patience_left(session, run, step.context.settings.limit_wait_hours) <= 0:
+        patience = patience_left(session, run, step.context.settings.limit_wait_hours)
+        too_late = step.context.now + patience
+        if patience <= 0 or all(limit.is_time_named and limit.retry_at > too_late for limit in route.limits):
             give_up(step)
         # Thirty idle Pis would hold gigabytes through the night.
         is_in_use = session.terminal.attached or session.has_background_work
@@ -179,5 +204,10 @@ def give_up(step: Step) -> None:
     else:
         is_timeout = timeout is not None and timeout < hours * 3600
         bound = f"its --timeout of {timeout:g} s" if is_timeout else f"{hours:g} h (limit_wait_hours)"
-        step.fail(f"Gave up waiting for {limit.model} after {bound}. Resume to try again. {limit.reason}")
+        if patience_left(session, session.run, hours) > _ROUNDING:
+            until = clock_time(limit.retry_at, step.context.now)
+            what = f"{limit.model} is limited until {until}, which is a longer wait than {bound}"
+        else:
+            what = f"Gave up waiting for {limit.model} after {bound}"
+        step.fail(f"{what}. Resume to try again. {limit.reason}")
     session.conversation.outbox = tuple(session.undelivered)

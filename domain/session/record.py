@@ -12,6 +12,7 @@ from typing import Any, Literal, Self, TypeVar, cast
 from attrs import Factory, define, fields
 
 from ..pi_tools import READ_ONLY_TOOLS
+from .parts.budget import Budget
 from .parts.comparison import Comparison
 from .parts.conversation import Conversation, Reply
 from .parts.dialog import Dialog
@@ -87,6 +88,7 @@ class Session:
 
     outcome: Outcome = Factory(Outcome)
     models: ModelChoice = Factory(ModelChoice)
+    budget: Budget = Factory(Budget)
     comparison: Comparison = Factory(Comparison)
     history: History = Factory(History)
     review: Review = Factory(Review)

@@ -27,12 +27,15 @@ def died(step: Step, event: events.Died) -> None:
     if run and event.unrecorded:
         # Only the file can say now whether the model has finished.
         run.last = None
+    if event.is_outdated:
+        # It may have left in place of writing the name.
+        session.conversation.name_in_file = None
     if run and event.hopeless:
         step.fail(event.reason)
     elif run and not session.open_dialog:
         count_restart(step, run, event.reason)
     # An idle Pi left no tool half done, and what it started earlier may still be wanted.
-    step.end(sweep=run is not None and not event.hopeless)
+    step.end(sweep=run is not None and not (event.hopeless or event.is_outdated))
 
 
 def count_restart(step: Step, run: Run, reason: str) -> None:

@@ -4,8 +4,8 @@ They only ever decorate the row: its state and its errors come from Pi.
 """
 
 from ..policy import SUMMARY_INTERVAL
-from ..text import gist, one_line
-from . import events
+from ..text import error_gist, gist, one_line
+from . import budget, events
 from .effects import Summarize
 from .record import Session
 from .state import State
@@ -13,6 +13,7 @@ from .step import Step
 
 # How many lines of the log a summary is written from.
 _RECENT = 8
+_TOPIC = "summary"
 _INSTRUCTIONS = {
     "title": "Give a title of two to five words for this task of a coding agent. Reply with the title alone.",
     "summary": (
@@ -59,6 +60,13 @@ def summarized(step: Step, event: events.Summarized) -> None:
     session, summary = step.session, step.session.summary
     summary.usage += event.usage
     summary.model = event.model or summary.model
+    budget.count(session, event.usage, event.model)
+    if event.error:
+        summary.failed_with = event.wanted
+        cause = one_line(error_gist(event.error))
+        session.notes[_TOPIC] = f"It gets no more summaries from {event.model or event.wanted}: {cause}"
+    elif event.wanted != summary.failed_with:
+        session.notes.pop(_TOPIC, None)
     line = gist(event.text).strip("\"'“” ")
     if not line:
         return

@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterator
 
 from ..policy import QUIET_AFTER, Settings
 from . import events, provider_waits, recovery, summaries, work
+from .effects import Probe
 from .parts.run import Awake
 from .record import Session
 from .state import State
 from .step import Step
 
-# Seconds for which Pi is given to report a timeout of its own.
-_AFTER_PIS_TIMEOUT = 5.0
+# A silent Pi is probed this often before it counts as hung.
+_PROBES = 4
 
 # When it is due, and what to do then.
 Alarm = tuple[Awake, Callable[[Step], object]]
@@ -71,24 +72,20 @@ def _alarms(session: Session, settings: Settings) -> Iterator[Alarm]:
     if worker.unsummarized:
         yield worker.summary_after, summaries.request
     if _awaits_model(session) and not person_sees_pi:
-        silent_since = max(worker.heard, worker.retry_until)
+        # How long the model may take is for Pi to say. This only finds a Pi that has hung.
+        silent_since = max(worker.heard, worker.retry_until, worker.found_waiting)
         yield silent_since + _stall_seconds(session, settings), _stalled
+        yield max(silent_since, worker.probed) + _stall_seconds(session, settings) / _PROBES, _probe
     # The same alarm keeps `seen_at` fresh through a long silence.
     yield worker.heard + (worker.quiet_minutes + 1) * QUIET_AFTER, _quiet
 
 
 def _stall_seconds(session: Session, settings: Settings) -> float:
-    """Returns how long the model may be silent. A longer timeout that the user gave Pi is left to run out."""
-    if session.launch.stall:
-        return session.launch.stall
-    patience = session.worker.model_patience if session.worker else None
-    if patience and patience > settings.stall_seconds:
-        return patience + _AFTER_PIS_TIMEOUT
-    return settings.stall_seconds
+    return session.launch.stall or settings.stall_seconds
 
 
 def _awaits_model(session: Session) -> bool:
-    """True if only the model can be the cause of Pi's silence."""
+    """True if nothing but a request to the model could be a good reason for Pi's silence."""
     worker, flight = session.worker, session.conversation.flight
     # Compaction reports no progress; Pi's own HTTP timeout bounds it.
     if worker is None or worker.tools or worker.compacting:
@@ -126,10 +123,21 @@ def _time_up(step: Step) -> None:
     step.end(sweep=True)
 
 
+def _probe(step: Step) -> None:
+    assert step.session.worker
+    step.session.worker.probed = step.context.awake
+    step.effects.append(Probe())
+
+
+def request_is_open(step: Step, _: events.RequestOpen) -> None:
+    assert step.session.worker
+    step.session.worker.found_waiting = step.context.awake
+
+
 def _stalled(step: Step) -> None:
     assert step.session.run
     silence = _stall_seconds(step.session, step.context.settings)
-    recovery.count_restart(step, step.session.run, f"The model stalled: silent for {silence:g} s.")
+    recovery.count_restart(step, step.session.run, f"Pi hung: it was silent for {silence:g} s.")
     step.end(sweep=False)
 
 

@@ -12,9 +12,10 @@ import { watchModel } from "./models.ts";
 import { admitRuns } from "./neighbours/admission.ts";
 import { reportBackground } from "./neighbours/background.ts";
 import { makeUpForScreen } from "./neighbours/no-screen.ts";
-import { exitWhenUnrecorded } from "./recording.ts";
+import { watchRecording } from "./recording.ts";
+import { watchRequests } from "./requests.ts";
 import { attendToCommands } from "./shell.ts";
-import { claimMainSession } from "./subagents.ts";
+import { claimMainSession, onSubagent } from "./subagents.ts";
 import { summarize } from "./summarize.ts";
 
 /** An open dialog can hang Pi's own shutdown, and a worker must not outlive its supervisor. */
@@ -35,6 +36,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   let dialogOpen = false;
   let asked = false;
 
+  watchRecording(pi, link);
   // Trust goes by path, and an interactive Pi would stop to ask with nobody there.
   pi.on("project_trust", () => {
     asked = true;
@@ -44,7 +46,6 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   });
   pi.on("session_start", (_event, ctx) => {
     context = ctx;
-    exitWhenUnrecorded(ctx.sessionManager);
     if (asked) link.send({ type: "board_trust", trusted: ctx.isProjectTrusted() });
     // After the other handlers of this event, ours and other extensions'.
     setImmediate(() => link.release());
@@ -92,6 +93,8 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   link.on("board_compact", ({ instructions }) => compact(String(instructions), context, link));
   link.on("board_summarize", async (request) => link.send(await summarize(request, context)));
   watchModel(pi, link);
+  watchRequests(pi, link);
+  onSubagent(() => link.send({ type: "board_subagent" }));
   guardWrites(pi, () => link);
   attendToCommands(pi, link);
   registerAsk(pi, link);

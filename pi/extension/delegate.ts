@@ -10,7 +10,7 @@ const settings = {
   thinking: Type.Optional(Type.String()),
   tools: Type.Optional(Type.Array(Type.String(), { description: "Default: the agent's, or read-only" })),
   timeout: Type.Optional(Type.Number({ description: "Seconds, default 600" })),
-  stall: Type.Optional(Type.Number({ description: "Seconds of model silence allowed" })),
+  stall: Type.Optional(Type.Number({ description: "Seconds after which a hung child is restarted" })),
   delegate: Type.Optional(Type.Boolean({ description: "May delegate in turn" })),
 };
 const tasks = (description: string) =>

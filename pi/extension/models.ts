@@ -1,17 +1,12 @@
-/** Tells the supervisor which model Pi has and why a request failed, and changes the model when told to. */
-import { isRetryableAssistantError } from "@earendil-works/pi-ai";
+/** Tells the supervisor which model Pi has, and changes that when told to. */
 import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import { sendInOrder } from "./in-order.ts";
 import type { Link, Message } from "./link.ts";
 
 type ThinkingLevel = Parameters<ExtensionAPI["setThinkingLevel"]>[0];
 
-/** The headers in which providers say when to try again. No others leave Pi. */
-const TIME_HEADERS = /^retry-after|ratelimit.*reset/i;
-
 export function watchModel(pi: ExtensionAPI, link: Link): void {
   let context: ExtensionContext;
-  let failedResponse: object | undefined;
 
   // A Pi that can't have the recorded model starts with another, and may say nothing of it.
   pi.on("session_start", (_event, ctx) => {
@@ -20,21 +15,8 @@ export function watchModel(pi: ExtensionAPI, link: Link): void {
     const model = last && { provider: last.provider, id: last.modelId };
     sendInOrder({ type: "board_recorded_model", model }, ctx, link);
   });
-  pi.on("model_select", ({ model: { provider, id, cost } }, ctx) => {
-    sendInOrder({ type: "model_select", model: { provider, id, cost } }, ctx, link);
-  });
-
-  pi.on("after_provider_response", ({ status, headers }) => {
-    const times = Object.entries(headers).filter(([name]) => TIME_HEADERS.test(name));
-    failedResponse = status >= 400 ? { status, headers: Object.fromEntries(times) } : undefined;
-  });
-  pi.on("message_end", ({ message }, ctx) => {
-    if (message.role !== "assistant") return;
-    if (message.stopReason === "error") {
-      const error = { error: message.errorMessage, retryable: isRetryableAssistantError(message) };
-      sendInOrder({ type: "board_provider_error", ...error, ...failedResponse }, ctx, link);
-    }
-    failedResponse = undefined;
+  pi.on("model_select", ({ model: { provider, id, api, cost } }, ctx) => {
+    sendInOrder({ type: "model_select", model: { provider, id, api, cost } }, ctx, link);
   });
 
   link.on("board_set_model", async (request) => {
@@ -59,8 +41,24 @@ async function setModel(
     const unlisted = request.may_be_unlisted ? { ...sibling, id, name: id } : undefined;
     const model = ctx.modelRegistry.find(provider, id) ?? unlisted;
     if (!model) return "Pi does not list it";
+    const earlierLevel = lastThinkingLevel(ctx, provider, id);
     if (!(await pi.setModel(model))) return `Pi has no key or login for ${provider}`;
+    if (earlierLevel) pi.setThinkingLevel(earlierLevel);
   }
   if (request.thinking) pi.setThinkingLevel(request.thinking as ThinkingLevel);
   return undefined;
+}
+
+/** Returns the level that the session last had with a model. Pi forgets it at a model that can't think. */
+function lastThinkingLevel(ctx: ExtensionContext, provider: string, id: string): ThinkingLevel | undefined {
+  const branch = ctx.sessionManager.getBranch();
+  const chosen = branch.findLastIndex(
+    (entry) => entry.type === "model_change" && entry.provider === provider && entry.modelId === id,
+  );
+  if (chosen < 0) return undefined;
+  const left = branch.findIndex((entry, index) => index > chosen && entry.type === "model_change");
+  const last = branch
+    .slice(0, left < 0 ? undefined : left)
+    .findLast((entry) => entry.type === "thinking_level_change");
+  return last?.thinkingLevel as ThinkingLevel | undefined;
 }

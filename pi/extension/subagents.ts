@@ -17,6 +17,7 @@ const state = processWide("subagents", () => ({
   /** The session manager of Pi's own session, for as long as that is open. */
   main: undefined as object | undefined,
   guard: undefined as ToolGuard | undefined,
+  onFirstSight: () => {},
   /** The classes and the sessions that have been wrapped. */
   wrapped: new WeakSet<object>(),
 }));
@@ -41,12 +42,20 @@ export function guardSubagents(guard: ToolGuard): void {
   state.guard = guard;
 }
 
+/** Sets what is called for each new subagent. */
+export function onSubagent(handler: () => void): void {
+  state.onFirstSight = handler;
+}
+
 /** Puts the guard on each subagent made from this class. Pi has no event for a new session, so it is wrapped. */
 export function watchForSubagents({ prototype }: typeof AgentSession): void {
   if (!isFirstSight(prototype)) return;
   const { prompt } = prototype;
   prototype.prompt = function (this: AgentSession, ...parameters) {
-    if (state.main && this.sessionManager !== state.main && isFirstSight(this)) putGuardOn(this);
+    if (state.main && this.sessionManager !== state.main && isFirstSight(this)) {
+      putGuardOn(this);
+      state.onFirstSight();
+    }
     return prompt.apply(this, parameters);
   };
 }

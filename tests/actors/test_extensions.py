@@ -180,7 +180,7 @@ async def test_a_wake_up_waits_out_a_limit(tree):
 async def test_a_wake_up_that_has_waited_too_long_fails_once(tree):
     session = await woken_during_a_limit(tree, timeout=60)
     row = await tree.until(session, state="failed", process="exited", within=120)
-    assert "Gave up waiting" in row["error"]
+    assert "a longer wait than its --timeout of 60 s" in row["error"]
 
 
 async def test_a_wake_up_takes_a_fallback(tree):

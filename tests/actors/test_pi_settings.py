@@ -1,6 +1,5 @@
 """The supervisor follows what the user has set up in Pi."""
 
-import json
 import os
 
 import pytest
@@ -10,30 +9,6 @@ from agent_board.domain.errors import Refusal
 from agent_board.protocol.messages.starting import Prewarm
 from pytest import approx
 from support.scripted_pi import STALL
-
-
-@pytest.mark.parametrize(
-    ("settings", "seconds"),
-    [
-        ({"httpIdleTimeoutMs": 900_000}, 905),
-        ({"httpIdleTimeoutMs": "60000"}, 300),
-        ({"httpIdleTimeoutMs": "soon", "retry": {"provider": {"timeoutMs": 400_000}}}, 405),
-    ],
-)
-async def test_a_model_may_be_silent_for_as_long_as_pi_was_told_to_wait(tree, settings, seconds):
-    (tree.home / "agent/settings.json").write_text(json.dumps(settings))
-    tree.pi.on("task", STALL)
-    await tree.settled(await tree.run("task"), within=3600)
-    first, second = tree.pi.started
-    assert second.started_at - first.started_at == approx(seconds, abs=1)
-
-
-async def test_a_model_never_stalls_if_pis_timeout_is_off(tree):
-    (tree.home / "agent/settings.json").write_text('{"httpIdleTimeoutMs": "disabled"}')
-    tree.pi.on("task", STALL)
-    session = await tree.run("task")
-    await tree.until(session, lambda row: "quiet for 20 min" in row["summary"], within=1300)
-    assert len(tree.pi.started) == 1
 
 
 @pytest.mark.parametrize("name", ["agent/CLAUDE.md", "agent/AGENTS.override.md", "project/CLAUDE.MD"])

@@ -121,7 +121,7 @@ async def test_an_answer_to_a_request_from_before_the_limit_does_not_end_it(tree
 
 
 async def test_the_wait_survives_kills_and_a_long_absence(tree):
-    limit(tree, 20 * HOUR, error=retry_after(20 * HOUR))
+    limit(tree, 10 * HOUR, error=retry_after(10 * HOUR))
     session = await tree.run("Task")
     await waiting(tree, session)
     await tree.clock.advance(5)
@@ -154,12 +154,12 @@ async def test_a_machine_that_slept_past_the_time_tries_within_a_minute(tree):
 )
 async def test_the_wait_is_bounded_for_those_that_never_started_too(tree, settings, bound, seconds, words):
     tree.configure(settings)
-    limit(tree, 48 * HOUR, error=retry_after(48 * HOUR))
+    limit(tree, 48 * HOUR)
     await waiting(tree, await tree.run("First", read_only=True, timeout=bound))
     await tree.run("Held", read_only=True, timeout=bound, model=LARGE)
     began = time.time()
     assert await all_settled(tree, within=13 * HOUR) == {"failed"}
-    assert time.time() - began == pytest.approx(seconds, abs=2) and len(tree.pi.requests) == 1
+    assert time.time() - began == pytest.approx(seconds, abs=2)
     assert all(words in row["error"] and "Usage limit" in row["error"] for row in tree.rows())
 
 
@@ -276,7 +276,7 @@ async def test_a_shorter_limit_wait_applies_to_those_that_are_waiting(tree):
     await waiting(tree, session := await tree.run("Task"))
     await tree.clock.advance(1)
     tree.configure("limit_wait_hours = 0.1")
-    assert "after 0.1 h" in (await tree.settled(session, within=361))["error"]
+    assert "a longer wait than 0.1 h" in (await tree.settled(session, within=361))["error"]
 
 
 async def test_once_the_time_has_come_a_wait_for_a_slot_is_not_held_against_the_provider(tree):
@@ -299,3 +299,21 @@ async def test_a_chain_behind_a_limit_survives_a_long_absence_whole(tree):
     tree.clock.skip_wall_time(13 * HOUR)
     await tree.start()
     assert await all_settled(tree, within=10) == {"idle"}
+
+
+async def test_a_reset_that_is_further_off_than_it_would_wait_is_said_at_once(tree):
+    limit(tree, 120 * HOUR, error=retry_after(120 * HOUR))
+    row = await tree.finish("Task")
+    assert row["state"] == "failed"
+    assert "is limited until" in row["error"]
+    assert "longer wait than 12 h (limit_wait_hours)" in row["error"]
+
+
+async def test_a_wait_keeps_its_length_when_the_clock_is_set_back(tree):
+    tree.pi.on("Task", retry_after(8), "Done", retry_after(8), "Done again")
+    session = await tree.run("Task")
+    await waiting(tree, session)
+    tree.clock.skip_wall_time(-HOUR)
+    assert await tree.clock.seconds_until(lambda: tree.has(session, state="idle")) == pytest.approx(8, abs=1)
+    await tree.send(session, "Again")
+    assert await waiting(tree, session) == pytest.approx(8, abs=1)

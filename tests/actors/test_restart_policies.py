@@ -28,6 +28,7 @@ EXPECTED = {
     "admission": ESSENTIAL,
     "repositories": KEEPS_TRYING,
     "watchers": KEEPS_TRYING,
+    "budgets": KEEPS_TRYING,
     "teams": KEEPS_TRYING,
     "courier": KEEPS_TRYING,
     "keep awake": KEEPS_TRYING,

@@ -7,7 +7,7 @@ from agent_board.domain.session import commands
 from agent_board.domain.team import phases, requests
 from agent_board.protocol import team_actions as actions
 from agent_board.protocol.messages.teams import StartCard
-from support.scripted_pi import Gate, writes
+from support.scripted_pi import COST, Gate, writes
 
 HOLDER = "0a1b2c3d"
 
@@ -238,3 +238,13 @@ async def test_waiting_mail_costs_nothing_and_expires(tree):
     await tree.send(session, "wake up")
     await tree.until(session, state="idle")
     assert (tree.said(session), live_actors(tree)) == (["resting", "wake up"], 0)
+
+
+async def test_a_reviewer_spends_from_its_holders_budget(tree, repo):
+    await planned(tree, writes({"greet.txt": "Hello"}), "Done")
+    await tree.act(HOLDER, commands.Set(budget=4.5 * COST))
+    tree.pi.on("Review", Gate())
+    await ask(tree, actions.APPROVE, 1)
+    row = await tree.until(HOLDER, state="failed")
+    assert "Over budget: this run and its children cost $0.05" in row["error"]
+    await tree.until(reviewers(tree)[0]["id"], state="failed")

@@ -8,7 +8,7 @@ from agent_board.domain.session import commands
 from agent_board.protocol.messages.starting import Prewarm
 from pytest import approx
 from support.rig import ASK
-from support.scripted_pi import STALL, Die, Gate
+from support.scripted_pi import STALL, THINK, Die, Gate
 
 
 def gaps_between_starts(tree):
@@ -35,10 +35,17 @@ async def test_starts_that_hang_hold_up_another_for_three_seconds_at_most(tree):
     assert await tree.clock.seconds_until(lambda: len(tree.pi.started) > turns) == approx(3, abs=0.1)
 
 
-async def test_a_silent_model_is_restarted_with_growing_pauses_and_then_fails(tree):
+async def test_a_model_may_think_for_as_long_as_pi_waits_for_it(tree):
+    tree.pi.on("task", THINK)
+    session = await tree.run("task")
+    await tree.until(session, lambda row: "quiet for 60 min" in row["summary"], within=3700)
+    assert len(tree.pi.started) == 1
+
+
+async def test_a_hung_pi_is_restarted_with_growing_pauses_and_then_fails(tree):
     tree.pi.on("task", *[STALL] * 5)
     row = await tree.settled(await tree.run("task"), within=3600)
-    assert row["error"] == "Gave up after 3 restarts. The model stalled: silent for 300 s."
+    assert row["error"] == "Gave up after 3 restarts. Pi hung: it was silent for 300 s."
     assert gaps_between_starts(tree) == approx([300.5, 301, 302], abs=0.1)
 
 

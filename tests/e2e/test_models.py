@@ -8,19 +8,22 @@ from datetime import datetime
 
 import pytest
 from agent_board.demo.model import Turn, call
+from agent_board.domain.session import commands
+from agent_board.protocol.frames import new_id
+from agent_board.protocol.messages.sessions import Act
 from support.rig import eventually
 
 HOSTED = {"AGENT_BOARD_FORCE_PTY": "1"}
 
 
-def add_provider(rig, name, **prices):
+def add_provider(rig, name, thinks=True, **prices):
     """Gives Pi another provider on the scripted server. Each keyword is a model's id, with its price."""
     file = rig.agent / "models.json"
     providers = json.loads(file.read_text())["providers"]
     models = [
         {
             "id": key,
-            "reasoning": True,
+            "reasoning": thinks,
             "cost": {"input": price, "output": price, "cacheRead": 0, "cacheWrite": 0},
         }
         for key, price in prices.items()
@@ -76,7 +79,7 @@ def test_a_server_that_never_answered_fails_at_once(rig):
 
 @pytest.mark.parametrize("env", [{}, HOSTED], ids=["headless", "hosted"])
 def test_a_fallback_finishes_the_run_and_the_next_goes_back(rig, model, env):
-    add_provider(rig, "second", spare=1)
+    add_provider(rig, "second", spare=1, thinks=False)
     rig.pi_settings(retry={"enabled": False})
     rig.configure('fallback_models = ["second/spare"]')
     model.on("task", Turn("Overloaded", status=529))
@@ -85,6 +88,7 @@ def test_a_fallback_finishes_the_run_and_the_next_goes_back(rig, model, env):
     rig.cli("reply", row["id"], "again")
     assert rig.settled(row["id"])["model"] == "scripted/large"
     assert asked(model) == ["large", "spare", "large"]
+    assert [request.body.get("reasoning_effort") for request in model.requests] == ["medium", None, "medium"]
     assert json.loads((rig.agent / "settings.json").read_text())["defaultModel"] == "large"
 
 
@@ -127,20 +131,37 @@ def test_a_model_that_pi_does_not_list_and_one_that_an_extension_chose_are_kept(
     assert asked(model) == ["unlisted", "unlisted", "spare"] and row["model"] == "second/spare"
 
 
+# For each provider its models with their prices, the session's first, and the one that may summarize.
+SUMMARIZERS = {
+    "vendor": ({"claude-opus-4-5": 9, "claude-haiku-4-5-20251001": 2, "gpt-5-nano": 1}, "claude-haiku-4-5-20251001"),
+    "regions": (
+        {"eu.anthropic.claude-opus-4-v1:0": 9, "eu.anthropic.claude-haiku-5": 2, "global.anthropic.claude-haiku-5": 1},
+        "eu.anthropic.claude-haiku-5",
+    ),
+    "lookalikes": ({"gpt-5": 9, "gpt-5-mini-us": 1, "gpt-oss-20b": 1, "gpt-5-mini:batch": 1, "gpt-4o-mini-tts": 1}, None),
+    "gateway": ({"openai/gpt-5": 9, "openai/gpt-5-mini": 1}, None),
+    "aliases": ({"big": 9, "small": 1}, None),
+    "github-copilot": ({"gpt-5": 9, "gpt-5-mini": 1}, None),
+    "last": ({"gemini-3-pro": 9, "gemini-3-flash": 2, "gemma-4": 1}, "gemini-3-flash"),
+}  # fmt: skip
+
+
 @pytest.mark.parametrize(
-    ("enabled", "summarizer"),
-    [
-        ([], "acme/small"),
-        (["gateway/acme/big"], "acme/big"),
-        (["gateway/acme/big", "gateway/rival/*"], "rival/tiny"),
-    ],
+    "enabled", [[], ["last/*", "regions/*opus*", "vendor/*opus*"]], ids=["all", "some enabled"]
 )
-def test_summaries_go_only_to_an_enabled_model_or_the_sessions_own_vendor(rig, model, enabled, summarizer):
-    add_provider(rig, "gateway", **{"acme/big": 10, "acme/small": 2, "rival/tiny": 1})
+def test_a_summary_goes_only_to_the_sessions_own_vendor_host_and_region(rig, model, enabled):
+    for name, (prices, _) in SUMMARIZERS.items():
+        add_provider(rig, name, **prices)
     rig.pi_settings(enabledModels=enabled)
-    rig.finish("task", "--model", "gateway/acme/big", env={"AGENT_BOARD_SUMMARY_MODEL": "auto"})
-    helped = eventually(lambda: [request for request in model.requests if not request.tools])
-    assert {request.body["model"] for request in helped} == {summarizer}
+    session = rig.finish("task", "--model", "scripted/large", env={"AGENT_BOARD_SUMMARY_MODEL": "auto"})["id"]
+    for name, (prices, _) in SUMMARIZERS.items():
+        rig.ask(Act(session, commands.Set(model=f"{name}/{next(iter(prices))}")))
+        rig.ask(Act(session, commands.Send(new_id(), "again")))
+        assert rig.settled(session)["state"] == "idle"
+    eventually(lambda: "gemini-3-flash" in asked(model))
+    expected = {"gemini-3-flash"} if enabled else {each for _, each in SUMMARIZERS.values() if each}
+    assert {request.body["model"] for request in model.requests if not request.tools} == expected
+    assert model.helper_requests == []
 
 
 def test_the_board_says_who_is_limited_and_changes_a_sessions_model(rig, model, terminal):

@@ -14,7 +14,7 @@ def test_usage_has_summaries_and_purged_rows_and_the_budget_holds_the_next_run(r
 
     model.helper = lambda _: Turn("A line")
     rig.configure("daily_budget = 0.004")
-    session = rig.finish("task", env={"AGENT_BOARD_SUMMARY_MODEL": "auto"})["id"]
+    session = rig.finish("task", env={"AGENT_BOARD_SUMMARY_MODEL": "scripted/mini"})["id"]
     eventually(lambda: "scripted/mini" in costs())
     rig.cli("rm", "--purge", session)
     assert costs()["scripted/large"] == 0.0045

@@ -6,7 +6,7 @@ import pytest
 from agent_board.demo.model import Turn
 from support.rig import bash, eventually
 
-AUTO = {"AGENT_BOARD_SUMMARY_MODEL": ""}
+AS_CONFIGURED = {"AGENT_BOARD_SUMMARY_MODEL": ""}
 
 
 def is_title(request):
@@ -14,9 +14,10 @@ def is_title(request):
 
 
 @pytest.mark.core
-def test_the_cheapest_model_titles_and_summarizes_with_no_tools(rig, model):
+def test_a_small_model_titles_and_summarizes_with_no_tools(rig, model):
+    rig.configure('summary_model = "scripted/mini"')
     model.helper = lambda request: Turn('"Short title."' if is_title(request) else "Did the thing")
-    session = rig.run("a long and rambling task", env=AUTO)
+    session = rig.run("a long and rambling task", env=AS_CONFIGURED)
     row = rig.until(session, name="Short title", summary="Did the thing", state="idle")
     assert [request.tools for request in model.helper_requests] == [[], []]
     assert (row["usage"]["cost"], row["usage"]["turns"]) == (pytest.approx(0.0045 + 2 * 0.00014), 1)
@@ -28,13 +29,20 @@ def test_the_cheapest_model_titles_and_summarizes_with_no_tools(rig, model):
     )
 
 
-def test_without_a_usable_summary_the_heuristic_stands(rig, model):
-    session = rig.finish("task", env=AUTO)["id"]
-    eventually(lambda: len(model.helper_requests) == 2)
-    rig.configure('summary_model = "off"')
-    rig.finish("quiet", env=AUTO)
-    rig.finish("quiet", env={"AGENT_VIEW_SUMMARY_MODEL": "no/such", **AUTO})
-    assert (rig.show(session)["summary"], len(model.helper_requests)) == ("Heard: task", 2)
+def test_a_summary_that_fails_is_said_once_and_not_asked_for_again(rig, model):
+    rig.configure('summary_model = "scripted/mini"')
+    model.on("task", (gate := rig.gate()).turn, "Done")
+    session = rig.run("task", env=AS_CONFIGURED)
+    said = "It gets no more summaries from scripted/mini: 400: no summary is scripted"
+    rig.until(session, notes=[said])
+    gate.open()
+    assert rig.settled(session)["summary"] == "Done"
+    rig.configure('summary_model = "no/such"')
+    rig.cli("reply", session, "again")
+    rig.until(
+        session, notes=["It gets no more summaries from no/such: Pi does not have it, or no key for it"]
+    )
+    assert len(model.helper_requests) == 1
 
 
 def test_search_is_up_to_date_and_its_index_is_disposable(rig, model):

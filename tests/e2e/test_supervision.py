@@ -7,13 +7,11 @@ import signal
 import sqlite3
 import subprocess
 import sys
-import threading
 import time
 from contextlib import closing
 
 import psutil
 import pytest
-from agent_board.demo.model import Turn
 from support.rig import COMMAND, alive, bash, eventually
 
 
@@ -93,15 +91,6 @@ def test_an_interrupted_run_resumes_with_a_note_and_its_replies(rig, model, vict
     said = rig.said(session)
     assert [text for text in said if "may or may not have run" not in text] == ["task", "one", "two"]
     assert len(said) == 4
-
-
-def test_a_pi_whose_model_is_silent_is_restarted(rig, model):
-    rig.configure("stall_seconds = 1")
-    model.on("task", Turn(hold=threading.Event()))
-    model.unscripted = lambda _: Turn("Back")
-    row = rig.finish("task")
-    assert (row["state"], row["last_text"]) == ("idle", "Back")
-    assert "was interrupted" in rig.said(row["id"])[-1]
 
 
 def test_a_row_has_the_last_words_of_a_pi_that_crashed(rig):

@@ -6,7 +6,7 @@ confirmation and audits are the product's own. A turn is one of:
 - a string, which is the final text of a run;
 - a `Turn` or `call(...)` of the demo's model, for errors, `write`, `board_ask` and the other board tools;
 - a `Tool`, `writes(...)` or `Gate`, which is a tool call that runs Python;
-- `STALL`, or `Die()`.
+- `STALL`, `THINK`, or `Die()`.
 """
 
 import inspect
@@ -33,8 +33,8 @@ _USAGE = {"input": 1000, "output": 100, "cost": {"total": COST}}
 _pids = itertools.count(1 << 23)
 _ids = (f"{number:08x}" for number in itertools.count())
 
-# The model says nothing, for ever.
-STALL = object()
+# Pi hangs. Or it is well, and its model says nothing for ever.
+STALL, THINK = object(), object()
 
 
 @frozen
@@ -172,7 +172,7 @@ class ScriptedPi:
         self.received = []
         self._script, self._token, self._lock = script, token, lock
         self._life, self._thinking = trio.CancelScope(), trio.CancelScope()
-        self._busy = self._pausing = False
+        self._busy = self._pausing = self._has_request_open = False
         self._steering = []
         # For each call to the supervisor that waits for its result, where to put that.
         self._calls = {}
@@ -241,6 +241,8 @@ class ScriptedPi:
                 self._pausing = self._busy
                 if record["eager"]:
                     self._thinking.cancel()
+            case "board_probe" if self._has_request_open:
+                self.emit("board_request_open")
             case "board_admit":
                 self._admitted.set()
             case "board_summarize":
@@ -273,7 +275,8 @@ class ScriptedPi:
 
     def answer_summary(self, request, text):
         message = _assistant([{"type": "text", "text": text}], "stop")
-        self.emit("board_summary", kind=request["kind"], ticket=request["ticket"], message=message)
+        asked = {"kind": request["kind"], "ticket": request["ticket"], "wanted": request["model"]}
+        self.emit("board_summary", message=message, **asked)
 
     def _respond(self, command, **data):
         self.emit("response", command=command["type"], success=True, data=data)
@@ -312,7 +315,8 @@ class ScriptedPi:
         if isinstance(turn, Die):
             self.die(turn)
             await trio.sleep_forever()
-        if turn is STALL:
+        if turn is STALL or turn is THINK:
+            self._has_request_open = turn is THINK
             with trio.CancelScope() as self._thinking:
                 await trio.sleep_forever()
             self._record(_assistant([], "aborted"))
@@ -324,7 +328,7 @@ class ScriptedPi:
     async def _respond_and_call(self, turn, action):
         if turn.status != 200:
             # Status 0 stands for a connection that failed.
-            response = {"status": turn.status, "headers": dict(turn.headers)}
+            response = {"status": turn.status or None, "headers": dict(turn.headers)}
             self.emit("board_provider_error", error=turn.text, retryable=not turn.status, **response)
             self._record(_assistant([], "error") | {"errorMessage": turn.text})
             return False

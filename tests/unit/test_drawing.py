@@ -75,6 +75,9 @@ def test_a_letter_is_never_a_command_while_typing():
         ([b"\x1b[93;", b"133:1u"], 0),
         ([b"\x1b[27;5;93~"], 0),
         ([b"\x1b[93;5:3u"], None),
+        ([b"\x1b[1098::93;5u"], 0),
+        ([b"\x1b[1098:1066:93;133:", b"1u"], 0),
+        ([b"\x1b[43::93;5u"], None),
         ([b"\x1b[20", b"0~", b"\x1d"], None),
         ([b"\x1b[200~\x1d\x1b[201~", b"\x1d"], 0),
     ],
@@ -155,6 +158,13 @@ def test_paging_through_a_long_transcript_misses_nothing(tmp_path):
     [
         ('529 {"type":"error","error":{"type":"x","message":"Too \\"busy\\""},"id":"1"}', '529: Too "busy"'),
         ('401: {"message":"The key expired"}', "401: The key expired"),
+        ('OpenAI API error (429): {"message":"No credit","code":"x"}', "429: No credit"),
+        ('{"error":{"message":"{\\"error\\":{\\"message\\":\\"Quota\\"}}","code":429}}', "Quota"),
+        (
+            '429: {"message":"Provider returned error","metadata":{"raw":"Upstream is busy"}}\nmore',
+            "429: Upstream is busy",
+        ),
+        ('400 {"error":{"message":"[1308][Limit reached]"}}', "400: [1308][Limit reached]"),
         ('500 {"message":"bad \\q"}', None),
         ('The check failed: {"message":"no"}', None),
     ],

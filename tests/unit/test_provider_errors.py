@@ -2,7 +2,7 @@
 
 import pytest
 from agent_board.domain.session.parts.models import Setback
-from agent_board.pi.provider_errors import setback_of
+from agent_board.pi.provider_errors import FailedRequest, setback_of
 
 QUOTA = "You exceeded your current quota, please check your plan and billing details."
 
@@ -33,6 +33,23 @@ QUOTA = "You exceeded your current quota, please check your plan and billing det
             "400 You have reached your API usage limits. You will regain access on 2030-01-01 at 00:00 UTC.",
             Setback(retry_at=1893456000),
         ),
+        (
+            '429: {"code":"1308","message":"Your limit will reset at 2030-01-01 08:00:00"}',
+            Setback(retry_at=1893456000),
+        ),
+        ('429 {"code":"1316","message":"Insufficient balance for extra usage"}', Setback()),
+        ("429 usage limit exceeded, resets at 2030-01-01T00:00:00Z (2056)", Setback(retry_at=1893456000)),
+        ("429 Please wait 5 hours 52 minutes before trying again", Setback(retry_in=21120)),
+        ("429 Monthly Google AI Ultra allowance reached (resets in 1d 4h)", Setback(retry_in=100800)),
+        (f'429: {{"code":"insufficient_quota","message":"{QUOTA} See error-code#token-limit"}}', Setback()),
+        ("403 Key limit exceeded (daily limit)", Setback()),
+        ("403 Key limit exceeded", None),
+        ("429 limit reached (0/0 used), resets at 2030-01-01T00:00:00Z", None),
+        ('429 {"status":"RESOURCE_EXHAUSTED","message":"Your prepayment credits are depleted"}', None),
+        ('429 {"type":"exceeded_current_quota_error"}', None),
+        ("429 x is not available on the Google AI Ultra plan", None),
+        ("500 insufficient balance (1008)", None),
+        ("Provider finish_reason: content_filter", None),
         ("401 Invalid API key. Try again in 5 minutes", None),
         ("402 Payment required", None),
         ("403 Forbidden", None),
@@ -48,7 +65,7 @@ QUOTA = "You exceeded your current quota, please check your plan and billing det
     ids=lambda value: str(value)[:50],
 )
 def test_the_text_tells_what_time_will_cure(error, setback):
-    assert setback_of(error, None, {}, retryable=False) == setback
+    assert setback_of(FailedRequest(error)) == setback
 
 
 @pytest.mark.parametrize(
@@ -64,8 +81,8 @@ def test_the_text_tells_what_time_will_cure(error, setback):
     ],
 )
 def test_the_headers_name_the_time(status, headers, setback):
-    assert setback_of("No", status, headers, retryable=False) == setback
+    assert setback_of(FailedRequest("No", status=status, headers=headers)) == setback
 
 
 def test_any_other_error_that_pi_would_retry_may_be_a_server_that_was_never_there():
-    assert setback_of("Connection error.", None, {}, retryable=True) == Setback(may_be_unreachable=True)
+    assert setback_of(FailedRequest("Connection error.", True)) == Setback(may_be_unreachable=True)

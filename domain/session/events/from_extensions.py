@@ -26,4 +26,9 @@ class Noticed:
     text: str
 
 
-ExtensionEvent = BackgroundChanged | Woken | Noticed
+@frozen
+class SubagentSeen:
+    """An extension has started an agent inside Pi's process."""
+
+
+ExtensionEvent = BackgroundChanged | Woken | Noticed | SubagentSeen

@@ -2,6 +2,7 @@
 
 from attrs import frozen
 
+from ..parts.budget import Cost
 from ..record import Session
 
 
@@ -95,7 +96,24 @@ class Sweep:
     """The session's parent was stopped, so all that the session started is to be ended."""
 
 
+@frozen
+class ChildSpent:
+    """A child or reviewer has now cost this much, with its own children. One of them may be at work."""
+
+    child: str
+    total: Cost
+    is_at_work: bool
+
+
+@frozen
+class ParentOverBudget:
+    """A session whose budget this one spends from has been over that since this time."""
+
+    parent: str
+    since: float
+
+
 OtherSessionEvent = (
     Released | Delegated | Waiting | NewsReturned | NewsArrived | MailArrived | MailWithdrawn
-    | Progressed | Briefed | Sweep
+    | Progressed | Briefed | Sweep | ChildSpent | ParentOverBudget
 )  # fmt: skip

@@ -16,8 +16,6 @@ class Spawned:
 
     pid: int
     hosted: bool = False
-    # The seconds for which the user has told Pi to wait for a silent model, if they have.
-    model_patience: float | None = None
     is_fenced: bool = False
 
 
@@ -93,9 +91,15 @@ class Responded:
 
 @frozen
 class Spent:
-    """Tokens were used outside the model's own messages, as for a compaction."""
+    """Tokens were used outside the model's own messages, as for a compaction or by an extension."""
 
     usage: Usage
+    model: str | None = None
+
+
+@frozen
+class RequestOpen:
+    """Pi has answered a `Probe`: it is well, and waits for its model."""
 
 
 @frozen
@@ -160,6 +164,9 @@ class Summarized:
     text: str
     usage: Usage
     model: str | None = None
+    # The `summary_model` that it was asked with, and why that gave no answer.
+    wanted: str = ""
+    error: str | None = None
 
 
 @frozen
@@ -188,6 +195,7 @@ class ModelSet:
 class ProviderFailed:
     """A request to the model has failed. Without a `setback`, time will not cure the cause."""
 
+    error: str
     setback: Setback | None
 
 
@@ -225,11 +233,13 @@ class Died:
     hopeless: bool = False
     # The last thing that it announced is missing from its session file.
     unrecorded: bool = False
+    # Another Pi has added to its session file, so it left before writing anything.
+    is_outdated: bool = False
 
 
 PiEvent = (
     Spawned | Ready | TrustKnown | Prompted | PromptRejected | Expecting | RunStarted | UserMessage
     | Streamed | Responded | Spent | ToolStarted | ToolEnded | TurnEnded | Retrying | Compacting
     | DialogOpened | DialogClosed | Settled | Summarized | Renamed | ModelChanged | Drafted | Switched
-    | ModelSet | ProviderFailed | Quit | Died
+    | ModelSet | ProviderFailed | RequestOpen | Quit | Died
 )  # fmt: skip

@@ -58,6 +58,13 @@ class Tick:
 
 
 @frozen
+class ClockSetBack:
+    """The time of day has jumped back by this many seconds."""
+
+    seconds: float
+
+
+@frozen
 class Reap:
     """The session's idle Pi is no longer wanted."""
 
@@ -106,5 +113,5 @@ class Crashed:
 
 SupervisorEvent = (
     StartWithoutPrompt | Adopted | HandedOver | Attached | Detached | Admission | Tick | Reap | Noted
-    | FenceChosen | Unsaved | Drain | Suspend | Recover | Purged | Crashed
+    | FenceChosen | ClockSetBack | Unsaved | Drain | Suspend | Recover | Purged | Crashed
 )  # fmt: skip

@@ -41,6 +41,8 @@ class Response:
     stop: Literal["done", "tools", "error", "cut_off", "aborted"]
     error: str | None = None
     usage: Usage = Factory(Usage)
+    # The model that wrote it, which a virtual model chooses for each request.
+    model: str | None = None
 
 
 @define
@@ -56,6 +58,8 @@ class Conversation:
     last_text: str | None = None
 
     usage: Usage = Factory(Usage)
+    # The model that its latest tokens went to.
+    spent_on: str | None = None
     # The usage that the file records up to a byte. Pi's live events can be missed, but its file can't.
     audited: Usage = Factory(Usage)
     audited_to: int = 0

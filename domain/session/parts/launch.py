@@ -14,7 +14,7 @@ class Launch:
     budget: float | None = None
     # A shell command that must pass before a run counts as finished.
     check: str | None = None
-    # Seconds of silence after which the model counts as stalled, in place of the setting.
+    # Seconds of silence after which Pi counts as hung, in place of the setting.
     stall: float | None = None
     # A command to run instead of a model, which makes the row a shell job.
     shell: str | None = None

@@ -51,6 +51,8 @@ class Limit:
     retry_at: float
     # How many tries in a row have been refused.
     tries: int
+    # The provider named `retry_at`, so there is no hope before then.
+    is_time_named: bool = False
 
 
 @frozen

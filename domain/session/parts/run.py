@@ -61,7 +61,7 @@ class Run:
     provider: ProviderWait = Factory(ProviderWait)
     # Answers that Pi has been given and may not have recorded.
     answered: tuple[Dialog, ...] = ()
-    # What the session had cost before this run, for --budget.
+    # What the conversation had cost before this run.
     cost_before: float = 0.0
     # Seconds of work up to the moment `counted_to`, for --timeout.
     worked: float = 0.0
@@ -107,8 +107,9 @@ class WorkerState:
     # It has been told to stop once the current step is recorded.
     pausing: bool = False
     retry_until: Awake = 0.0
-    # The seconds for which the user has told it to wait for a silent model, if they have.
-    model_patience: float | None = None
+    # When it was last asked whether it waits for its model, and when it last said so.
+    probed: Awake = 0.0
+    found_waiting: Awake = 0.0
     # The call id and a short description of each tool that is running.
     tools: tuple[tuple[str, str], ...] = ()
     quiet_minutes: int = 0

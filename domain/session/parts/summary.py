@@ -19,3 +19,5 @@ class Summary:
     usage: Usage = Factory(Usage)
     # The model that last answered.
     model: str | None = None
+    # The value of `summary_model` with which a request has failed. No more are made while it stands.
+    failed_with: str | None = None

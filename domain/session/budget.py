@@ -1,0 +1,122 @@
+"""Holds a session to its --budget, which covers all that it causes to be spent.
+
+That is its conversation, its summaries, what extensions record, and the same for its children and reviewers.
+The count starts afresh only when it is told to go on. A run that a child's result or an extension starts
+spends from the same budget, or a session that delegates in the background would have no bound.
+
+actors/roster/budgets.py tells a parent what its children have cost, and stops them once it is over.
+"""
+
+from collections.abc import Iterator, Mapping
+
+from attrs import evolve
+
+from ..text import one_line
+from . import commands, events
+from .parts.budget import Cost
+from .parts.run import Run
+from .parts.usage import Usage
+from .record import Session
+from .state import State
+from .step import Step
+
+# A run that one of these begins was asked for.
+_ASKS_FOR_RUN = commands.Command | events.CommentsSent | events.SentBack | events.HandedOver
+
+
+def count(session: Session, usage: Usage, model: str | None) -> None:
+    is_unpriced = not usage.cost and usage.input + usage.output > 0
+    _add(session, Cost(usage.cost, (model,) if model and is_unpriced else ()))
+
+
+def subagent_seen(step: Step, _: object = None) -> None:
+    _add(step.session, Cost(has_subagents=True))
+
+
+def _add(session: Session, cost: Cost) -> None:
+    session.budget = evolve(session.budget, own=session.budget.own + cost)
+
+
+def child_spent(step: Step, event: events.ChildSpent) -> None:
+    """Takes a child's new total. A parent that only waits for its result fails as one at work does."""
+    session = step.session
+    session.budget = evolve(session.budget, children=session.budget.children | {event.child: event.total})
+    is_waiting = session.state in (State.IDLE, State.NEEDS_INPUT) and not session.archived
+    if is_waiting and event.is_at_work and session.budget.exceeded_at is None and _is_over(session):
+        _fail(step)
+
+
+def renew(step: Step) -> None:
+    budget = step.session.budget
+    # A child's first prompt is its parent's doing, and so frees it from no budget of that parent's.
+    renewed_at = step.context.now if step.session.family.endings else 0.0
+    step.session.budget = evolve(budget, renewed_at=renewed_at, counted_from=budget.total.dollars)
+
+
+def follow(step: Step, earlier_run: Run | None, cause: object) -> None:
+    """Renews the budget or enforces it, after any transition."""
+    session = step.session
+    was_asked_for = isinstance(cause, _ASKS_FOR_RUN) or session.terminal.attached
+    if session.run and earlier_run is None and was_asked_for:
+        renew(step)
+    is_over = _is_over(session)
+    if is_over != (session.budget.exceeded_at is not None):
+        session.budget = evolve(session.budget, exceeded_at=step.context.now if is_over else None)
+    if is_over and session.run:
+        _fail(step)
+
+
+def _spent(session: Session) -> float:
+    return round(session.budget.total.dollars - session.budget.counted_from, 9)
+
+
+def _is_over(session: Session) -> bool:
+    return session.launch.budget is not None and _spent(session) > session.launch.budget
+
+
+def _fail(step: Step) -> None:
+    session = step.session
+    who = "this run and its children" if session.budget.children else "this run"
+    step.fail(
+        f"Over budget: {who} cost ${_spent(session):.4g} and --budget is ${session.launch.budget:g}. "
+        "Resume to spend more."
+    )
+    step.end(sweep=True)
+
+
+def ancestors(session: Session, sessions: Mapping[str, Session]) -> Iterator[Session]:
+    """Yields a session's parent, then that one's, and so on, for as long as they have rows."""
+    while session.family.lineage and session.family.lineage.parent in sessions:
+        session = sessions[session.family.lineage.parent]
+        yield session
+
+
+def overdrawn_by(session: Session, sessions: Mapping[str, Session]) -> Session | None:
+    """Returns an ancestor whose budget a run must stop for. One that was asked for since then goes on."""
+    for ancestor in ancestors(session, sessions) if session.run else ():
+        exceeded_at = ancestor.budget.exceeded_at
+        if exceeded_at is not None and session.budget.renewed_at < exceeded_at:
+            return ancestor
+    return None
+
+
+def parent_is_over(step: Step, event: events.ParentOverBudget) -> None:
+    if step.session.run and step.session.budget.renewed_at < event.since:
+        step.fail(f"Over budget: it counts towards the --budget of {event.parent}. Resume to spend more.")
+        step.end(sweep=True)
+
+
+def notes(session: Session) -> dict[str, str]:
+    """Says what the budget can't see, by the flag that stands for each note on the row's own line."""
+    if session.launch.budget is None:
+        return {}
+    total, model, found = session.budget.total, session.conversation.model, {}
+    chosen = Cost(unpriced=(model,) if model and not session.models.is_priced else ())
+    if unpriced := one_line(", ".join((chosen + total).unpriced)):
+        found["no price"] = f"Its --budget can't be enforced, as Pi has no price for {unpriced}."
+    if total.has_subagents:
+        found["unseen cost"] = (
+            "An extension has run subagents. Their cost counts towards its --budget only if the extension "
+            "reports that to Pi."
+        )
+    return found
