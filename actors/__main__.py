@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from ..domain.errors import Refusal
-from ..protocol.address import Address, AlreadyRunning
+from ..protocol.transport.address import Address, AlreadyRunning
 
 
 def _detach_from_client() -> None:

@@ -18,7 +18,7 @@ from ..domain.session.record import Session
 from ..domain.spending import LedgerLine
 from ..domain.text import one_line
 from ..persistence.store import Store
-from .mailbox import internal_error
+from .kernel.mailbox import internal_error
 
 log = logging.getLogger(__name__)
 

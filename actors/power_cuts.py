@@ -3,7 +3,6 @@
 That comes before anything runs in one or lands from it. The runtime folder has a mark that outlasts no boot.
 """
 
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,14 +15,13 @@ from ..domain.session import events
 from ..domain.session.record import Session
 from ..domain.text import one_line
 from ..domain.worktree import landing_folder_name
-from ..persistence.folders import StoreFolders
-from ..protocol.frames import new_id
+from ..protocol.request import new_id
 from ..workspace.files import delete_folder, read_text, replace_file
 from ..workspace.making.after_power_cut import empty_files, mend_worktree
 from ..workspace.own_git.folder import OwnGit
 from ..workspace.runner import Git
-from .environments import SessionEnvironments
-from .git_threads import open_records, run_git, run_in_records
+from .hub import Hub
+from .kernel.git_threads import open_records, run_git, run_in_records
 
 _AT_ONCE = 4
 # Events, each with the id of the session that is to get it.
@@ -32,16 +30,15 @@ News = list[tuple[str, events.Noted | events.SentBack]]
 
 @frozen
 class PowerCutRecovery:
-    _mark: Path
-    _folders: StoreFolders
-    _trees: Path
-    _environments: SessionEnvironments
+    _hub: Hub
 
-    async def mend(self, sessions: Iterable[Session]) -> News:
+    async def mend(self) -> News:
         """Returns what the sessions whose files were harmed must be told."""
+        foundation, sessions = self._hub.foundation, self._hub.directory.sessions.values()
+        mark = foundation.runtime / f"{foundation.address.digest}.boot"
         boot = read_text(Path("/proc/sys/kernel/random/boot_id")) or str(int(psutil.boot_time()))
         notes: News = []
-        if read_text(self._mark) == boot:
+        if read_text(mark) == boot:
             return notes
         # Of the rows that share a worktree, the last to have changed has its latest record.
         in_order = sorted(
@@ -55,20 +52,20 @@ class PowerCutRecovery:
         for project in {each.work.project for each in by_path.values()}:
             await trio.to_thread.run_sync(self._forget_landing_worktrees, project)
         with suppress(OSError):
-            replace_file(self._mark, boot, 0o600)
+            replace_file(mark, boot, 0o600)
         return notes
 
     async def _mend_one(self, session: Session, turns: trio.CapacityLimiter, notes: News) -> None:
         worktree, history = session.work.worktree, session.history
         if not (worktree and worktree.status != "planned" and OwnGit.beside(worktree.path).exists):
             return
-        git = Git(session.work.project, self._environments.of(session.id).variables)
+        git = Git(session.work.project, self._hub.environments.of(session.id).variables)
         recording = history.open_run.recording
         recorded = (recording.after if recording else None) or history.open_run.before or history.latest_files
-        keep = self._folders.kept(session.id) / f"power-cut-{new_id()}"
+        keep = self._hub.folders.kept(session.id) / f"power-cut-{new_id()}"
         try:
             async with turns:
-                records = await open_records(git, self._folders, session)
+                records = await open_records(git, self._hub.folders, session)
                 restored = await run_in_records(mend_worktree, records, worktree, recorded, keep)
                 # `begun` is stored a moment late, but the flight is stored before the prompt is sent.
                 may_have_begun = session.run and (session.run.begun or session.conversation.flight)
@@ -100,9 +97,9 @@ class PowerCutRecovery:
     def _forget_landing_worktrees(self, project: str) -> None:
         """Has them made afresh, as nothing records what their caches held."""
         for is_confined in (False, True):
-            name = landing_folder_name(project, self._folders.root, is_confined=is_confined)
+            name = landing_folder_name(project, self._hub.folders.root, is_confined=is_confined)
             with suppress(OSError):
-                delete_folder(OwnGit.beside(self._trees / name).home)
+                delete_folder(OwnGit.beside(self._hub.trees.current / name).home)
 
 
 def _listed(paths: list[str]) -> str:

@@ -14,9 +14,9 @@ from ..domain.errors import Code, Refusal
 from ..persistence.settings import load_settings
 from ..persistence.store import Store
 from ..pi.registration import point_at_this_installation
-from ..protocol.address import Address, Claim, this_environment
-from ..protocol.starter import REBIND, RESTART
-from .assembly import Foundation
+from ..protocol.transport.address import Address, Claim, this_environment
+from ..protocol.transport.starter import REBIND, RESTART
+from .hub import Foundation
 from .log_file import open_log
 from .supervisor import Farewell, Supervisor, open_supervisor
 from .workers.file_locks import FileLocks

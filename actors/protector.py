@@ -1,23 +1,23 @@
 """Settles whether a session is confined or fenced, from its task, the settings and this machine."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import trio
-from attrs import evolve
 
 from ..domain.environment import Environment
 from ..domain.errors import Code, Refusal
 from ..domain.scheduling import confinement, fencing
-from ..domain.scheduling.tasks import Task
 from ..domain.session.parts.fence import Fence
 from ..domain.session.record import Session
+from ..domain.task import Task
 from ..domain.worktree import Checkout
 from ..pi.session_paths import in_own_folder
 from ..workspace.confinement import bubblewrap
 from ..workspace.confinement.writable import allowed_folders
 from ..workspace.project.git_config import Protection, saved_protection
 from ..workspace.runner import Git
-from .git_threads import run_git
+from .kernel.git_threads import run_git
 from .live_settings import LiveSettings
 
 
@@ -53,7 +53,7 @@ class Protector:
             imposed = fencing.imposed_by(parent)
         if imposed:
             # It may be the fork of a session that the user has let out.
-            session.launch = evolve(session.launch, fence=None)
+            session.launch = replace(session.launch, fence=None)
         session.fence = Fence(imposed=imposed)
         if repo:
             fencing.require_room(session, repo, task.worktree)

@@ -13,7 +13,7 @@ from ..domain.text import one_line
 from ..domain.worktree import Worktree, slug
 from ..workspace.redirection.variables import redirect
 from ..workspace.runner import Git
-from .git_threads import run_git
+from .kernel.git_threads import run_git
 
 _PATHS_NAMED = 3
 

@@ -13,8 +13,14 @@ import trio
 
 from ..domain.errors import Refusal
 from ..domain.session import events
-from .assembly import Assembly, Foundation
-from .supervision import RestartPolicy, open_tree
+from .gateway.bridge import serve_bridge
+from .gateway.clients import Clients
+from .hub import Foundation
+from .keep_awake import keep_awake
+from .kernel.supervision import RestartPolicy, open_tree
+from .parts import Parts
+from .power_cuts import PowerCutRecovery
+from .upgrading import upgrade
 
 log = logging.getLogger(__name__)
 
@@ -61,16 +67,18 @@ _SPARE_SECONDS = 3.0
 async def open_supervisor(foundation: Foundation, give_up: Callable[[], None]) -> AsyncIterator["Supervisor"]:
     """Yields a supervisor that is listening. `give_up` must end it as a kill would."""
     async with open_tree(CHILDREN, give_up) as branches:
-        parts = Assembly(foundation, branches)
+        parts = Parts(foundation, branches)
         branches["persister"].start(parts.persister.run)
         branches["notifier"].start(parts.notifier.run)
-        parts.sockets.open(parts.clients.serve, parts.bridge.serve)
-        yield Supervisor(parts)
+        supervisor = Supervisor(parts)
+        parts.sockets.open(supervisor.clients.serve, partial(serve_bridge, parts))
+        yield supervisor
 
 
 class Supervisor:
-    def __init__(self, parts: Assembly) -> None:
+    def __init__(self, parts: Parts) -> None:
         self.parts = parts
+        self.clients = Clients(parts)
         self._farewell: Farewell = "stop"
         self._leaving = trio.Event()
         self._draining = trio.CancelScope()
@@ -78,8 +86,8 @@ class Supervisor:
     async def recover(self) -> None:
         """Reconciles the stored rows with the processes that really exist, and then lets work go on."""
         parts, branches = self.parts, self.parts.branches
-        await parts.upgrade()
-        news = await parts.mend_after_power_cut()
+        await upgrade(parts)
+        news = await PowerCutRecovery(parts).mend()
         await parts.router.ask_active(events.Recover())
         for session_id, event in news:
             with suppress(Refusal):
@@ -91,7 +99,15 @@ class Supervisor:
         parts.teams.resume()
         branches["courier"].start(parts.courier.run)
         branches["budgets"].start(parts.budgets.run)
-        branches["keep awake"].start(parts.keep_awake)
+        branches["keep awake"].start(
+            partial(
+                keep_awake,
+                parts.directory,
+                lambda: parts.repositories.has_work,
+                parts.settings,
+                parts.foundation.environment,
+            )
+        )
 
     def leave(self, farewell: Farewell) -> None:
         """Asks the supervisor to wind down. A stop overrules a restart, and cuts its wait short."""
@@ -139,7 +155,7 @@ class Supervisor:
         active = self.parts.directory.active.values()
         has_open_question = any(session.conversation.dialogs and session.worker for session in active)
         keeps_a_pi = has_open_question or any(session.has_background_work for session in active)
-        return bool(self.parts.clients.connected) or keeps_a_pi or self.has_unfinished_work()
+        return bool(self.clients.connected) or keeps_a_pi or self.has_unfinished_work()
 
     async def _watch_for_idleness(self) -> None:
         changed = self.parts.directory.changed

@@ -5,10 +5,8 @@ repository is away stays on the list, and the next supervisor tries again.
 """
 
 import logging
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from ..domain.errors import Refusal
 from ..domain.session.record import Session
@@ -18,36 +16,35 @@ from ..persistence.store import TO_UPGRADE
 from ..workspace.making import converting, mending, worktrees
 from ..workspace.records.moving_in import earlier_refs, move_in
 from ..workspace.runner import Git
-from .environments import SessionEnvironments
-from .git_threads import run_git
-from .persister import Persister
+from .hub import Hub
+from .kernel.git_threads import run_git
 
 log = logging.getLogger(__name__)
 
 
-async def upgrade(
-    stored: Mapping[str, Any],
-    sessions: Mapping[str, Session],
-    folders: StoreFolders,
-    environments: SessionEnvironments,
-    persister: Persister,
-) -> None:
+async def upgrade(hub: Hub) -> None:
+    stored, sessions = hub.foundation.records, hub.directory.sessions
     if TO_UPGRADE not in stored:
         return
+    for session in filter(None, map(sessions.get, stored[TO_UPGRADE])):
+        # The first version gave sessions no ports.
+        if session.work.ports is None and hub.environments.ports.provide(session):
+            hub.directory.publish(session)
+            hub.persister.save_soon(session)
     by_project: dict[str, list[Session]] = {}
     for session in filter(None, map(sessions.get, stored[TO_UPGRADE])):
         if session.work.checkout:
             by_project.setdefault(session.work.project, []).append(session)
     left = []
     for project, earlier in by_project.items():
-        git = Git(project, environments.of(earlier[-1].id).variables)
+        git = Git(project, hub.environments.of(earlier[-1].id).variables)
         try:
-            left += await run_git(_upgrade_repository, git, earlier, folders)
+            left += await run_git(_upgrade_repository, git, earlier, hub.folders)
         except (Refusal, OSError) as error:
             log.warning("%s could not be upgraded yet: %s", project, error)
             left += [session.id for session in earlier]
     with suppress(Refusal):
-        await persister.save_records({TO_UPGRADE: left or None})
+        await hub.persister.save_records({TO_UPGRADE: left or None})
 
 
 def _upgrade_repository(git: Git, sessions: list[Session], folders: StoreFolders) -> list[str]:

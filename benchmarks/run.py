@@ -16,7 +16,7 @@ from statistics import median
 from agent_board.demo.model import Turn, call
 from agent_board.domain.text import plural
 from agent_board.domain.worktree import Worktree
-from agent_board.protocol.messages.connection import Remember
+from agent_board.protocol.board_state import Remember
 from agent_board.workspace import checkouts
 from agent_board.workspace.making import worktrees
 from agent_board.workspace.runner import Git

@@ -3,8 +3,8 @@
 import click
 
 from ..domain.text import plural
-from ..protocol.frames import new_id
-from ..protocol.messages.adopting import Adopt, Import
+from ..protocol.adopting import Adopt, Import
+from ..protocol.request import new_id
 from .arguments import absolute, json_option, text_from
 from .connection import client
 from .printing import say, say_json

@@ -3,7 +3,7 @@
 import click
 
 from ..pi.folders import agent_folder
-from ..protocol.address import this_environment
+from ..protocol.transport.address import this_environment
 from .arguments import absolute, json_option
 from .printing import say, say_json, say_table
 from .streams import only_prints

@@ -8,7 +8,7 @@ import click
 
 from ..domain.errors import Code, Refusal
 from ..domain.limits import TEXT_BYTES
-from ..protocol.address import this_environment
+from ..protocol.transport.address import this_environment
 from .connection import address
 from .streams import read_stdin
 
@@ -35,7 +35,7 @@ def absolute(path: str) -> str:
 def _complete_session(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[Any]:
     from click.shell_completion import CompletionItem
 
-    from ..protocol.blocking_client import Client
+    from ..protocol.transport.blocking_client import Client
 
     # Pressing Tab must not start a supervisor, which would resume sessions.
     if not address().is_held():

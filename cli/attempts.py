@@ -3,21 +3,18 @@
 import click
 
 from ..domain.scheduling import attempts
-from ..domain.scheduling.tasks import Task
-from ..domain.session.parts.launch import Launch
-from ..protocol.frames import Json, new_id
-from ..protocol.messages.sessions import PickAttempt
-from ..protocol.messages.starting import DispatchMany
-from ..protocol.results import RowJson
+from ..domain.task import Task
+from ..protocol.request import new_id
+from ..protocol.rows import RowJson
+from ..protocol.sessions import PickAttempt
+from ..protocol.starting import DispatchMany
 from .arguments import json_option, session_argument
 from .connection import client
 from .printing import say, say_json
 
 
-def start_attempts(written: Json, models: str) -> list[RowJson]:
+def start_attempts(task: Task, models: str) -> list[RowJson]:
     """Starts the task on each of the models, which have commas between them."""
-    fields: Json = written | {"launch": Launch(**written["launch"])}
-    task = Task(**fields)
     names = [name.strip() for name in models.split(",")]
     batch = attempts.tasks_for(task, names, [new_id() for _ in names])
     attempts.check(batch)

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from ..domain.errors import Refusal
-from ..protocol.address import this_environment
+from ..protocol.transport.address import this_environment
 from .arguments import session_argument
 from .connection import address, shown
 from .printing import say
 
 if TYPE_CHECKING:
-    from ..protocol.results import RowJson
+    from ..protocol.rows import RowJson
     from ..ui.keys import Keymap
     from ..ui.openings import Opening
     from ..ui.status_line import Message
@@ -45,7 +45,7 @@ def open_board(
 
     from ..persistence.node_board import has_views
     from ..persistence.settings import load_settings, settings_file
-    from ..protocol.starter import open_socket
+    from ..protocol.transport.starter import open_socket
 
     where = address()
     settings = load_settings(where.root)
@@ -54,8 +54,8 @@ def open_board(
         started = pool.submit(open_socket, where)
         import trio
 
-        from ..protocol.async_client import LiveClient
-        from ..protocol.attachment import attachment
+        from ..protocol.transport.async_client import LiveClient
+        from ..protocol.transport.attachment import attachment
         from ..ui.app import BoardSetup, run_board
         from ..ui.keys import Keymap
 

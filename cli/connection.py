@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import click
 
 from ..pi.folders import store_folder
-from ..protocol import everyday
-from ..protocol.address import Address, this_environment
+from ..protocol.transport.address import Address, this_environment
+from ..protocol.watching import Show
 
 if TYPE_CHECKING:
     from ..domain.session.commands import Command
-    from ..protocol.blocking_client import Client
-    from ..protocol.results import RowJson
+    from ..protocol.rows import RowJson
+    from ..protocol.transport.blocking_client import Client
 
 # -P keeps the working directory, a user's project, off the import path.
 THIS_COMMAND = [sys.executable, "-P", "-m", "agent_board"]
@@ -25,7 +25,7 @@ def address() -> Address:
 
 def client() -> "Client":
     """Returns the one client of this run of the command, which is closed when the verb ends."""
-    from ..protocol.blocking_client import Client
+    from ..protocol.transport.blocking_client import Client
 
     context = click.get_current_context().find_root()
     if context.obj is None:
@@ -37,11 +37,11 @@ def client() -> "Client":
 
 def act(session: str, command: "Command") -> "RowJson":
     """Gives a session a command, and returns the session as it is afterwards."""
-    from ..protocol.messages.sessions import Act
+    from ..protocol.sessions import Act
 
     return client().ask(Act(session, command))
 
 
 def shown(session: str) -> "RowJson":
     """Returns the session that an id, the start of one or a name refers to."""
-    return client().ask(everyday.show(session))
+    return client().ask(Show(session))

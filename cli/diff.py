@@ -1,18 +1,21 @@
 """The verb `diff`, which never holds more than a piece of its patch in memory."""
 
+import base64
+import io
 import json
 import os
 import shutil
 import sys
-from pathlib import Path
+import tempfile
+from dataclasses import replace
 from typing import IO, TextIO
 
 import click
 
-from ..domain.errors import Code, Refusal
+from ..domain.errors import Refusal
 from ..domain.text import plural
-from ..protocol.messages.changes import CountChanges, ExportDiff
-from ..protocol.results import ChangesJson
+from ..protocol.changes import CountChanges, ExportDiff
+from ..protocol.rows import ChangesJson
 from .arguments import json_option, session_argument
 from .connection import client, shown
 from .printing import say, say_json
@@ -55,12 +58,18 @@ def diff(session: str, stat: bool, run: int | None, unseen: bool, as_json: bool)
 
 
 def _opened(request: ExportDiff) -> TextIO:
-    """Opens the patch, which stays readable after the supervisor has deleted its file."""
-    file = Path(client().ask(request))
+    """Fetches the whole patch first, so that a slow pager holds nothing in the supervisor."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115  (the caller closes it)
+    start: int | None = 0
     try:
-        return file.open(encoding="utf-8", errors="surrogateescape", newline="\n")
+        while start is not None:
+            page = client().ask(replace(request, start=start))
+            file.write(base64.b64decode(page["data"]))
+            start = page["next"]
+        file.seek(0)
     except OSError as error:
-        raise Refusal(f"{file} can't be read ({error.strerror}). Try again.", Code.STORE_FAILED) from None
+        raise Refusal(f"The patch can't be kept in {tempfile.gettempdir()}: {error.strerror}.") from None
+    return io.TextIOWrapper(file, encoding="utf-8", errors="surrogateescape", newline="\n")
 
 
 def _say_json(changes: ChangesJson, patch: IO[str]) -> None:

@@ -7,9 +7,10 @@ import click
 
 from ..domain import limits
 from ..domain.errors import Code, Refusal
+from ..domain.task import Launch, Task
 from ..domain.thinking import THINKING_LEVELS
-from ..protocol import everyday
-from ..protocol.frames import Json, new_id, with_new_ids
+from ..protocol.request import new_id, with_new_ids
+from ..protocol.starting import Dispatch, DispatchEach
 from .arguments import absolute, text_from
 from .connection import client
 from .item_lists import read_items
@@ -18,7 +19,7 @@ from .set_up_hint import hint_at_set_up
 from .waiting import wait_for
 
 if TYPE_CHECKING:
-    from ..protocol.results import RowJson
+    from ..protocol.rows import RowJson
 
 
 _RULES_OUT = {"--models": ("--model", "--shell", "--attach", "--each"), "--each": ("--attach",)}
@@ -92,22 +93,21 @@ def run(
 
         require_terminal()
     text = limits.checked_text(text_from(prompt), "prompt")
-    launch["tools"] = None if tools is None else tools.replace(",", " ").split()
-    launch["shell"] = text if shell else None
-    task: Json = {
-        "id": new_id(),
-        "prompt": text,
-        "cwd": absolute(cwd or ""),
-        "name": name,
-        "tags": tags,
-        "launch": launch,
-        "worktree": worktree,
-        "trust": trust,
-        "hosted": attach,
-        "after": after,
-        "inherit": cwd is None,
-        "sandbox": sandbox,
-    }
+    allowed = None if tools is None else tuple(tools.replace(",", " ").split())
+    task = Task(
+        new_id(),
+        text,
+        absolute(cwd or ""),
+        name,
+        tags,
+        Launch(**launch, tools=allowed, shell=text if shell else None),
+        worktree=worktree,
+        trust=trust,
+        hosted=attach,
+        after=after,
+        inherit=cwd is None,
+        sandbox=sandbox,
+    )
     ids, first = _start(task, each, models)
     say("\n".join(ids))
     for note in first["notes"]:
@@ -115,7 +115,7 @@ def run(
     if each and not tags:
         say(f"They share a tag: `agent-board list t:{first['tags'][0]}`.", err=True)
     if first["worktree"]:
-        hint_at_set_up(task["cwd"], first["project"])
+        hint_at_set_up(task.cwd, first["project"])
     if attach:
         attach_to(first, "after_step")
     if wait:
@@ -128,14 +128,14 @@ def _refuse_clashes(flags: set[str]) -> None:
             raise Refusal(f"{flag} does not go with {min(others)}. Drop one or the other.", Code.INVALID)
 
 
-def _start(task: Json, each: str | None, models: str | None) -> tuple[list[str], "RowJson"]:
+def _start(task: Task, each: str | None, models: str | None) -> tuple[list[str], "RowJson"]:
     """Returns the ids of the new sessions, and the first of them."""
     if each is not None:
         items = with_new_ids(read_items(each))
-        return list(items), client().ask(everyday.dispatch_each(task, items))
+        return list(items), client().ask(DispatchEach(task, items))
     if models is not None:
         from .attempts import start_attempts
 
         rows = start_attempts(task, models)
         return [row["id"] for row in rows], rows[0]
-    return [task["id"]], client().ask(everyday.dispatch(task))
+    return [task.id], client().ask(Dispatch(task))

@@ -20,7 +20,7 @@ from ..pi import probe
 from ..pi.agents import load_agents
 from ..pi.folders import agent_folder
 from ..pi.launch import INSTALL, pi_command
-from ..protocol.address import this_environment
+from ..protocol.transport.address import this_environment
 from ..ui.keys import Keymap
 from ..workspace.confinement import bubblewrap
 from ..workspace.project.git_config import saved_protection

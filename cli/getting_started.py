@@ -2,7 +2,7 @@
 
 import click
 
-from ..protocol.address import this_environment
+from ..protocol.transport.address import this_environment
 from .connection import THIS_COMMAND, address
 from .printing import say
 from .streams import only_prints

@@ -3,10 +3,9 @@
 import click
 
 from ..domain.text import dollars, duration, plural
-from ..protocol.frames import new_id
-from ..protocol.messages.sessions import ListRuns
-from ..protocol.messages.starting import Fork
-from ..protocol.results import RunJson
+from ..protocol.request import new_id
+from ..protocol.sessions import ListRuns, RunJson
+from ..protocol.starting import Fork
 from .arguments import json_option, session_argument, text_from
 from .connection import client
 from .printing import say, say_json, say_table

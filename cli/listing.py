@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING
 import click
 
 from ..domain.text import age, dollars, one_line, plural
-from ..protocol import everyday
+from ..protocol.watching import Watch
 from .arguments import json_option, session_argument, text_from
 from .connection import client, shown
 from .printing import say, say_json, say_table
 from .streams import only_prints
 
 if TYPE_CHECKING:
-    from ..protocol.results import RowJson
+    from ..protocol.rows import RowJson
 
 
 @click.command("list")
@@ -128,7 +128,7 @@ def show(session: str, as_json: bool) -> None:
 def events() -> None:
     """Print each session as a line of JSON, now and whenever it changes."""
     with suppress(KeyboardInterrupt):
-        for frame in client().watch(everyday.watch()):
+        for frame in client().watch(Watch()):
             for row in (*frame["rows"], *({"id": each, "purged": True} for each in frame["removed"])):
                 click.echo(json.dumps(row))
 
@@ -139,7 +139,7 @@ def events() -> None:
 @only_prints
 def search(words: tuple[str, ...], as_json: bool) -> None:
     """Search the text of all transcripts."""
-    from ..protocol.messages.sessions import Search
+    from ..protocol.watching import Search
 
     rows = client().ask(Search(text_from(words)))
     if as_json:

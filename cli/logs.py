@@ -10,8 +10,8 @@ import click
 from ..domain.pi_tools import describe_call
 from ..domain.text import printable
 from ..pi.transcript import Item, Said, ToolCall, Transcript
-from ..protocol.messages.connection import Watch
-from ..protocol.results import RowJson
+from ..protocol.rows import RowJson
+from ..protocol.watching import Watch
 from .arguments import session_argument
 from .connection import client, shown
 from .printing import say

@@ -4,7 +4,7 @@ import click
 
 from ..domain.errors import Code, Refusal
 from ..domain.session import commands
-from ..protocol.messages.sessions import Purge
+from ..protocol.sessions import Purge
 from .arguments import session_argument, sessions_argument
 from .connection import act, client, shown
 from .printing import say

@@ -7,9 +7,10 @@ import click
 from ..domain.errors import Refusal
 from ..domain.session import commands
 from ..domain.text import one_line
-from ..protocol.frames import new_id, refusal_from
-from ..protocol.messages.landing import MergeMany
-from ..protocol.results import RowJson
+from ..protocol.landing import MergeMany
+from ..protocol.request import new_id
+from ..protocol.rows import RowJson
+from ..protocol.transport.frames import refusal_from
 from .arguments import json_option, session_argument, sessions_argument, text_from
 from .connection import act, client
 from .printing import say, say_json

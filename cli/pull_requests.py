@@ -4,8 +4,7 @@ import click
 
 from ..domain.errors import Code, Refusal
 from ..domain.text import one_line
-from ..protocol.messages.landing import Check, Commit, Push
-from ..protocol.results import CommitJson
+from ..protocol.landing import Check, Commit, CommitJson, Push
 from .arguments import json_option, session_argument, text_from
 from .connection import client
 from .printing import say, say_json

@@ -7,10 +7,9 @@ from contextlib import contextmanager, suppress
 
 from ..domain.errors import Refusal
 from ..domain.text import one_line
-from ..protocol.blocking_client import Client
-from ..protocol.messages.connection import Watch
-from ..protocol.messages.sessions import Show
-from ..protocol.results import RowJson
+from ..protocol.rows import RowJson
+from ..protocol.transport.blocking_client import Client
+from ..protocol.watching import Show, Watch
 from .connection import address
 from .progress_line import draw_progress
 

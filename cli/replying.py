@@ -4,7 +4,7 @@ import click
 
 from ..domain import limits
 from ..domain.session import commands
-from ..protocol.frames import new_id
+from ..protocol.request import new_id
 from .arguments import session_argument, text_from
 from .connection import act
 from .printing import say

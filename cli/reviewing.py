@@ -10,9 +10,8 @@ from ..domain.review.comments import Place
 from ..domain.review.discarding import DiscardRequest
 from ..domain.text import one_line, plural
 from ..domain.worktree import command_to_show
-from ..protocol.frames import new_id
-from ..protocol.messages.review import AddComment, Discard, ListComments, RemoveComment, SendComments
-from ..protocol.review_results import CommentJson
+from ..protocol.request import new_id
+from ..protocol.review import AddComment, CommentJson, Discard, ListComments, RemoveComment, SendComments
 from .arguments import json_option, session_argument, text_from
 from .connection import client
 from .printing import say, say_json

@@ -4,7 +4,7 @@ import shlex
 from contextlib import suppress
 
 from ..domain.errors import Refusal
-from ..protocol import everyday
+from ..protocol.starting import OfferSetUp
 from .connection import client
 from .printing import say
 
@@ -13,7 +13,7 @@ def hint_at_set_up(cwd: str, project: str) -> None:
     """Names the command to set on stderr, for a session that has got a worktree. It never asks."""
     # The task has been accepted, whatever becomes of this.
     with suppress(Refusal):
-        if offer := client().ask(everyday.offer_set_up(cwd)):
+        if offer := client().ask(OfferSetUp(cwd)):
             from ..domain.set_up import SETUP_KEY
 
             setting = shlex.join(["git", "-C", project, "config", SETUP_KEY, offer["command"]])

@@ -12,12 +12,10 @@ import click
 from ..domain.errors import Code, Refusal
 from ..domain.policy import ASK_SECONDS, MAIL_SECONDS
 from ..domain.team.vocabulary import LANES
-from ..protocol import team_actions as actions
-from ..protocol.address import this_environment
-from ..protocol.frames import Result, new_id
-from ..protocol.messages.teams import StartCard
-from ..protocol.results import CardJson
-from ..protocol.team_actions import TeamAction
+from ..protocol import teams as actions
+from ..protocol.request import Result, new_id
+from ..protocol.teams import CardJson, StartCard, TeamAction
+from ..protocol.transport.address import this_environment
 from .arguments import json_option, session_argument, text_from
 from .connection import client, shown
 from .printing import say, say_json, say_table

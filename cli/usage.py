@@ -10,8 +10,7 @@ import click
 
 from ..domain.errors import Code, Refusal
 from ..domain.text import dollars, one_line
-from ..protocol.messages.reports import Usage
-from ..protocol.results import SpendingJson
+from ..protocol.reports import SpendingJson, Usage
 from .arguments import json_option
 from .connection import client
 from .printing import say, say_json, say_table

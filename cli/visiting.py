@@ -11,7 +11,7 @@ import click
 
 from ..domain.errors import Code, Refusal
 from ..domain.worktree import why_no_directory
-from ..protocol.messages.sessions import Enter
+from ..protocol.sessions import Enter
 from .arguments import json_option, session_argument
 from .connection import client, shown
 from .printing import say, say_json

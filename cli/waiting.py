@@ -13,14 +13,14 @@ import click
 from ..domain.errors import Code, Refusal
 from ..domain.scheduling import budget_wait
 from ..domain.text import dollars, one_line
-from ..protocol import everyday
+from ..protocol.watching import Watch
 from .arguments import sessions_argument
 from .connection import client, shown
 from .printing import say
 from .progress_line import draw_progress
 
 if TYPE_CHECKING:
-    from ..protocol.results import RowJson
+    from ..protocol.rows import RowJson
 
 _UNSETTLED = ("queued", "working")
 _WENT_WRONG = {"failed", "stopped"}
@@ -53,7 +53,7 @@ def wait_for(sessions: tuple[str, ...], timeout: float | None = None, *, quiet: 
     rows: dict[str, RowJson] = {}
     explained: set[str] = set()
     try:
-        for frame in client().watch(everyday.watch(ids), deadline):
+        for frame in client().watch(Watch(ids), deadline):
             if frame["removed"]:
                 raise Refusal(f"{frame['removed'][0]} was purged while it was waited for.", Code.NOT_FOUND)
             rows.update((row["id"], row) for row in frame["rows"])

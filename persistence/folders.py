@@ -17,11 +17,6 @@ class StoreFolders:
         return self.root / "trees"
 
     @property
-    def patches(self) -> Path:
-        """The folder of the patches that clients are reading."""
-        return self.root / "patches"
-
-    @property
     def all_records(self) -> Path:
         return self.root / "records"
 

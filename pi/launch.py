@@ -8,8 +8,8 @@ from pathlib import Path
 from ..domain.environment import Environment
 from ..domain.errors import Code, Refusal
 from ..domain.pi_tools import READ_ONLY_TOOLS
-from ..domain.session.parts.launch import Launch
 from ..domain.session.record import Session
+from ..domain.task import Launch
 from .folders import agent_folder, resolved
 from .preferences import headless_trust
 

@@ -1,1 +1,6 @@
-"""How clients find the supervisor and talk to it: its address, the requests and results, and the clients."""
+"""What clients ask of the supervisor: a module for each family of requests, with their results.
+
+Each request names the type of its result, so `ask(Show(...))` is known to return a `RowJson`. Results are
+TypedDicts, so that a verb can read them as they arrive: building objects needs cattrs, whose import would
+slow every verb. docs/protocol.md describes the same for other programs.
+"""

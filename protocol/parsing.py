@@ -1,44 +1,28 @@
-"""Turns the JSON of a request into its class, or refuses it. Only the supervisor needs this."""
+"""Turns JSON into a request or a part of one, or refuses it. Only the supervisor needs this."""
 
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from ..domain.codec import explain, strict_converter
 from ..domain.errors import Code, Refusal
 from ..domain.session.commands import Command
-from ..domain.team.record import TeamRequest
-from .frames import Json
-from .messages.base import tag
-from .messages.catalogue import AnyRequest
+from .request import tag
+
+T = TypeVar("T")
 
 _converter = strict_converter(exact_scalars=True)
+# cattrs has a strategy for this, but that compiles a reader for every member at once.
+_COMMANDS = {tag(member): member for member in get_args(Command)}
+_converter.register_structure_hook(
+    Command, lambda body, _: _converter.structure(body, _COMMANDS[body["type"]])
+)
 
 
-def _choose_by_type_field(union: Any) -> None:
-    """Has a union's JSON read as the member that its `type` field names.
-
-    cattrs has a strategy for this, but that compiles a reader for every member at once, which would add a
-    tenth to the supervisor's start.
-    """
-    members = {tag(member): member for member in get_args(union)}
-    _converter.register_structure_hook(
-        union, lambda body, _: _converter.structure(body, members[body["type"]])
-    )
-
-
-_choose_by_type_field(Command)
-_choose_by_type_field(AnyRequest)
-
-
-def request_from(body: Any) -> AnyRequest:
+def parsed(body: Any, kind: type[T]) -> T:
     try:
-        request: AnyRequest = _converter.structure(body, AnyRequest)  # type: ignore[arg-type]
+        return _converter.structure(body, kind)
     except Exception as error:
-        raise Refusal(f"Malformed request: {explain(error)}. See docs/protocol.md.", Code.MALFORMED) from None
-    return request
+        raise malformed(explain(error)) from None
 
 
-def team_request_from(body: Json) -> TeamRequest:
-    try:
-        return _converter.structure(body, TeamRequest)
-    except Exception as error:
-        raise Refusal(f"These arguments are wrong: {explain(error)}.", Code.MALFORMED) from None
+def malformed(cause: str) -> Refusal:
+    return Refusal(f"Malformed request: {cause}. See docs/protocol.md.", Code.MALFORMED)

@@ -5,8 +5,8 @@ from typing import Any
 from ..domain.codec import strict_converter
 from ..domain.rows.row import Row
 from ..domain.rows.stream import LiveOutput
-from .frames import Json
-from .results import RowJson
+from .request import Json
+from .rows import RowJson
 
 _converter = strict_converter()
 

@@ -4,8 +4,7 @@ import time
 from contextlib import suppress
 
 from ..domain.errors import Refusal
-from ..protocol.messages.reports import Recap
-from ..protocol.results import RecapJson
+from ..protocol.reports import Recap, RecapJson
 from .memory import Memory
 from .requests import Requests
 

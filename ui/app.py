@@ -17,8 +17,8 @@ from ..domain.rows.groups import is_news
 from ..domain.rows.limit_news import LimitNews
 from ..domain.session.state import State
 from ..domain.text import one_line, printable
-from ..protocol.async_client import Cards, Connected, Disconnected, RowChanges, SpentToday, Update
-from ..protocol.messages.base import Ask
+from ..protocol.request import Ask
+from ..protocol.transport.async_client import Cards, Connected, Disconnected, RowChanges, SpentToday, Update
 from .card_list import CardList
 from .keyboard import Keyboard
 from .keys import Keymap

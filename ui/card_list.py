@@ -1,7 +1,7 @@
 """The cards of every repository, as the supervisor last sent them."""
 
 from ..domain.team.vocabulary import LANES, USER
-from ..protocol.results import CardJson
+from ..protocol.teams import CardJson
 
 
 def awaits_user(card: CardJson) -> bool:

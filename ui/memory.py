@@ -5,7 +5,7 @@ from typing import Any
 import trio
 
 from ..domain.errors import Code, Refusal
-from ..protocol.messages.connection import Recall, Remember
+from ..protocol.board_state import Recall, Remember
 from .requests import Requests
 
 # Saving waits this long, so that typing is not stored key by key.

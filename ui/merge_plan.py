@@ -8,8 +8,7 @@ import trio
 from ..domain.errors import Refusal
 from ..domain.rows.row import Row
 from ..domain.text import one_line
-from ..protocol.messages.landing import ListChecks, PreviewLanding, SaveCheck
-from ..protocol.results import ChecksJson, LandingPreviewJson
+from ..protocol.landing import ChecksJson, LandingPreviewJson, ListChecks, PreviewLanding, SaveCheck
 from .queue_tally import is_queued
 from .requests import Requests
 from .session_list import SessionList

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import trio
 import urwid
 
-from ..protocol.async_client import Update
+from ..protocol.transport.async_client import Update
 
 
 class TextBox(Protocol):

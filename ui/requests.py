@@ -8,9 +8,8 @@ import trio
 
 from ..domain.errors import Refusal, first_leaf
 from ..domain.session.commands import Command
-from ..protocol.frames import Result
-from ..protocol.messages.base import Ask, Request
-from ..protocol.messages.sessions import Act
+from ..protocol.request import Ask, Request, Result
+from ..protocol.sessions import Act
 
 # At most this many requests wait for their answers. One more is refused, as the supervisor might refuse
 # it: the user is told, and a task or a reply goes back into its box.

@@ -9,7 +9,7 @@ from ..domain.rows.filters import Filter, parse_filter, project_name
 from ..domain.rows.groups import PINNED, board_order, group_of, is_ready
 from ..domain.rows.row import Row
 from ..domain.session.state import State
-from ..protocol.async_client import SpentToday
+from ..protocol.transport.async_client import SpentToday
 
 GROUPINGS = ("state", "project", "tag")
 _UNTAGGED = "No tag"

@@ -2,7 +2,7 @@
 
 import time
 
-from ..protocol.messages.starting import Prewarm
+from ..protocol.starting import Prewarm
 from .requests import Requests
 
 # The supervisor ends a spare that nobody asks for, so the wish is repeated while the typing goes on.

@@ -3,17 +3,16 @@
 import os
 from collections.abc import Container
 from contextlib import suppress
+from dataclasses import replace
 
 from attrs import asdict, define, evolve, fields_dict
 
 from ..domain.errors import Refusal
 from ..domain.items import ITEM
 from ..domain.scheduling.agents import split_mention
-from ..domain.scheduling.tasks import Task
-from ..domain.session.parts.launch import Launch
-from ..protocol.messages.base import Ask
-from ..protocol.messages.starting import DescribeCheckout, ListAgents, ListModels
-from ..protocol.results import CheckoutJson, ModelsJson
+from ..domain.task import Launch, Task
+from ..protocol.request import Ask
+from ..protocol.starting import CheckoutJson, DescribeCheckout, ListAgents, ListModels, ModelsJson
 from .memory import Memory
 
 DEFAULT_ISOLATION = "worktree"
@@ -77,7 +76,7 @@ class Choices:
         task = Task(session_id, text, self.directory, self.name or None, self.tags, sandbox=sandbox)
         if text.startswith("!"):
             command = text[1:].strip()
-            return evolve(task, prompt=command, launch=Launch(shell=command))
+            return replace(task, prompt=command, launch=Launch(shell=command))
         agent, prompt = self.agent_and_prompt(text, agents)
         launch = Launch(
             self.model or None,
@@ -86,7 +85,7 @@ class Choices:
             check=self.check or None,
             agent=agent or None,
         )
-        return evolve(
+        return replace(
             task,
             prompt=prompt,
             launch=launch,

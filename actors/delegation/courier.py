@@ -10,27 +10,27 @@ from contextlib import contextmanager, suppress
 
 from ...domain.errors import Refusal
 from ...domain.scheduling.delegation import Delegation, combined
-from ..roster.directory import Directory
-from ..roster.participants import Participant, Participants
+from ..hub import Hub
+from ..roster.participants import Participant
 
 
 class Courier:
-    def __init__(self, directory: Directory, participants: Participants) -> None:
-        self._directory = directory
-        self._participants = participants
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
         self._awaited_by_tools: Counter[str] = Counter()
 
     async def run(self) -> None:
         while True:
-            next_change = self._directory.standing_changed.next
-            rows = filter(None, map(self._participants.get, list(self._directory.parents)))
-            for parent in (*rows, *self._participants.users_pis):
+            next_change = self._hub.directory.standing_changed.next
+            rows = filter(None, map(self._hub.participants.get, list(self._hub.directory.parents)))
+            for parent in (*rows, *self._hub.participants.users_pis):
                 await self._deliver_to(parent)
             await next_change.wait()
 
     def batches_of(self, parent: Participant) -> list[Delegation]:
         return [
-            Delegation(key, children, self._directory.sessions) for key, children in parent.batches.items()
+            Delegation(key, children, self._hub.directory.sessions)
+            for key, children in parent.batches.items()
         ]
 
     @contextmanager
@@ -42,7 +42,7 @@ class Courier:
             yield
         finally:
             self._awaited_by_tools -= ids
-            self._directory.announce()
+            self._hub.directory.announce()
 
     async def _deliver_to(self, parent: Participant) -> None:
         batches = [batch for batch in self.batches_of(parent) if not self._awaited_by_tools[batch.id]]

@@ -3,10 +3,13 @@
 import math
 import os
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cattrs
 import trio
+from attrs import define
 
 from ...domain.codec import explain, strict_converter
 from ...domain.errors import Code, Refusal
@@ -19,17 +22,16 @@ from ...domain.scheduling.delegation import (
     combined,
     derived_id,
 )
-from ...domain.scheduling.tasks import Task
 from ...domain.session import commands, events
 from ...domain.session.parts.family import Lineage
-from ...domain.session.parts.launch import Launch
 from ...domain.session.record import Session
+from ...domain.task import Launch, Task
 from ...domain.text import one_line
+from ...domain.worktree import Checkout
 from ...pi.messages import Record, number, string
-from ..dispatch.dispatcher import Dispatcher
-from ..roster.directory import Directory
-from ..roster.participants import Participant, Participants
-from ..roster.router import Router
+from ..dispatch.starter import Start, Starter
+from ..hub import Hub
+from ..roster.participants import Participant
 from .courier import Courier
 
 _converter = strict_converter()
@@ -37,22 +39,13 @@ _converter = strict_converter()
 _DEFAULT_TIMEOUT = 600.0
 
 
+@define(eq=False, slots=False)
 class DelegationTools:
     """Each public method is one tool. It takes the model's arguments, and returns the tool's result."""
 
-    def __init__(
-        self,
-        directory: Directory,
-        router: Router,
-        participants: Participants,
-        dispatcher: Dispatcher,
-        courier: Courier,
-    ) -> None:
-        self._directory = directory
-        self._router = router
-        self._participants = participants
-        self._dispatcher = dispatcher
-        self._courier = courier
+    _hub: Hub
+    _starter: Starter
+    _courier: Courier
 
     async def delegate(self, parent: Participant, arguments: Record, *, no_writers: str | None) -> News:
         """Starts children. `no_writers` is the reason why all must be readers, if there is one."""
@@ -60,22 +53,22 @@ class DelegationTools:
         listed = assignments(request, parent.depth)
         batch_id = derived_id(parent.id, arguments.get("call"), len(parent.batches))
         ids = tuple(derived_id(batch_id, index) for index in range(len(listed)))
-        # All are vetted before any starts.
-        tasks = []
+        lineage = Lineage(parent.id, batch_id, request.concurrency, parent.depth + 1)
+        vet, starts = partial(_vet_child, no_writers), []
         for index, assignment in enumerate(listed):
-            task = _task(
-                parent, request, assignment, ids[index], after=ids[index - 1 : index] if request.chain else ()
-            )
-            tasks.append(
-                await self._dispatcher.vet_child(
-                    task, parent.environment, parent.model, parent.session, no_writers
-                )
-            )
-        batch = Delegation(batch_id, ids, self._directory.sessions)
+            after = ids[index - 1 : index] if request.chain else ()
+            task = _task(parent, request, assignment, ids[index], after)
+            task = await self._starter.agents.apply_to_child(task, parent.environment)
+            task = replace(task, launch=replace(task.launch, model=task.launch.model or parent.model))
+            starts.append(Start(task, lineage, parent.session, vet=vet))
+        batch = Delegation(batch_id, ids, self._hub.directory.sessions)
         with self._courier.leaving_alone([batch]):
-            await self._start(
-                parent, tasks, Lineage(parent.id, batch_id, request.concurrency, parent.depth + 1)
-            )
+            record = partial(parent.record_delegation, batch_id, ids)
+            # Once begun, the children are started, even if the call is cancelled meanwhile.
+            with trio.CancelScope(shield=True):
+                await self._starter.start(starts, parent.environment, before_storing=record)
+                if parent.session and not parent.session.run:
+                    await self._hub.router.stop_children(parent.id)
             if request.background:
                 started = f"Started delegation {batch_id} with children {', '.join(ids)}."
                 return News(f"{started} A message will bring the results.", ())
@@ -114,25 +107,15 @@ class DelegationTools:
     async def report(self, child: Session, arguments: Record) -> News:
         """Puts a child's progress on its row, or sends its parent a message."""
         if progress := one_line(string(arguments.get("progress"))):
-            await self._router.ask(child.id, events.Progressed(progress))
+            await self._hub.router.ask(child.id, events.Progressed(progress))
         text = string(arguments.get("notify"))
         if text and child.family.lineage:
-            parent = self._participants.get(child.family.lineage.parent)
+            parent = self._hub.participants.get(child.family.lineage.parent)
             if parent is None:
                 raise Refusal("Your parent is not there. Put it in your result instead.", Code.NOT_FOUND)
             token = derived_id(child.id, arguments.get("call"), text)
             await parent.deliver(News(f"Child {child.id} ({child.name}) says: {text}", (token,)))
         return News("Noted.", ())
-
-    async def _start(self, parent: Participant, tasks: Sequence[Task], lineage: Lineage) -> None:
-        assert lineage.batch
-        # Once begun, every child is started, even if the call is cancelled meanwhile.
-        with trio.CancelScope(shield=True):
-            await parent.record_delegation(lineage.batch, tuple(task.id for task in tasks))
-            for task in tasks:
-                await self._dispatcher.dispatch(task, parent.environment, lineage, parent.session)
-            if parent.session and not parent.session.run:
-                await self._router.stop_children(parent.id)
 
     def _batches(self, parent: Participant, wanted: str) -> list[Delegation]:
         """Returns all of a parent's delegations, or the one delegation or child with that id."""
@@ -143,7 +126,7 @@ class DelegationTools:
             if wanted == batch.id:
                 return [batch]
             if wanted in batch.members:
-                return [Delegation(batch.id, [wanted], self._directory.sessions)]
+                return [Delegation(batch.id, [wanted], self._hub.directory.sessions)]
         raise Refusal(
             f"You have no delegation or child “{one_line(wanted, 40)}”. The status action lists them.",
             Code.NOT_FOUND,
@@ -153,10 +136,10 @@ class DelegationTools:
         for batch in batches:
             # From the end, or stopping one could start the next.
             for child_id in reversed(batch.members):
-                await self._router.stop_child(child_id)
+                await self._hub.router.stop_child(child_id)
 
     async def _reply(self, batches: Sequence[Delegation], text: str, key: str) -> News:
-        sessions = self._directory.sessions
+        sessions = self._hub.directory.sessions
         children = [sessions[each] for batch in batches for each in batch.members if each in sessions]
         children = [child for child in children if child.open_dialog] or children
         if len(children) != 1:
@@ -164,7 +147,9 @@ class DelegationTools:
         child = children[0]
         # Only its own question: another extension's dialog is for a person.
         asking = child.open_dialog and child.open_dialog.kind == "ask" and child.launch.intercom
-        await self._router.ask(child.id, commands.Answer(key, text) if asking else commands.Send(key, text))
+        await self._hub.router.ask(
+            child.id, commands.Answer(key, text) if asking else commands.Send(key, text)
+        )
         return News(f"Sent to {child.id}. Wait for it to get its result.", ())
 
     async def _wait(
@@ -175,7 +160,7 @@ class DelegationTools:
 
         async with parent.waiting():
             with trio.move_on_after(seconds):
-                await self._directory.changed.until(
+                await self._hub.directory.changed.until(
                     lambda: questions() or all(batch.over for batch in batches)
                 )
         found = questions() or [batch.results(brief=not batch.over) for batch in batches]
@@ -197,6 +182,16 @@ def _request_from(arguments: Record) -> DelegationRequest:
         raise Refusal(f"These arguments are wrong: {explain(error)}.", Code.MALFORMED) from None
 
 
+def _vet_child(no_writers: str | None, child: Session, checkout: Checkout | None) -> None:
+    if child.writer and no_writers:
+        raise Refusal(f"Delegate only read-only tasks for now. {no_writers}", Code.NOT_ALLOWED)
+    if child.writer and checkout and checkout.head is None:
+        raise Refusal(
+            "The repository has no commit, so a writing child can't be isolated. Commit first.",
+            Code.WRONG_STATE,
+        )
+
+
 def _task(
     parent: Participant,
     request: DelegationRequest,
@@ -216,4 +211,7 @@ def _task(
     )
     # Unlike Path.expanduser, this leaves an unknown ~user to be refused as any missing folder is.
     cwd = str(Path(parent.cwd, os.path.expanduser(assignment.cwd or "")))  # noqa: PTH111
-    return Task(task_id, assignment.task, cwd, launch=launch, after=after, inherit=assignment.cwd is None)
+    trust = bool(parent.session and parent.session.work.approved)
+    return Task(
+        task_id, assignment.task, cwd, launch=launch, trust=trust, after=after, inherit=assignment.cwd is None
+    )

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import trio
+from attrs import define
 
 from ...domain import spending
 from ...domain.environment import Environment
@@ -13,42 +14,39 @@ from ...domain.scheduling import tasks
 from ...domain.scheduling.new_session import new_session
 from ...domain.session import commands, events
 from ...domain.session.parts.conversation import Response
-from ...domain.session.parts.launch import Launch
 from ...domain.session.parts.run import Outcome
 from ...domain.session.questions import closing_question
 from ...domain.session.record import Session
 from ...domain.session.state import State
+from ...domain.task import Launch, Task
 from ...domain.text import one_line
 from ...domain.worktree import Checkout, Worktree
 from ...persistence import node_board
 from ...pi import adoptable, session_file
-from ...protocol.messages.adopting import Adopt
-from ...protocol.results import ImportJson
+from ...protocol.adopting import Adopt, ImportJson
 from ...workspace import checkouts
 from ...workspace.runner import Git
-from ..roster.directory import Directory
-from ..roster.router import Router
+from ..hub import Hub
 from .placer import Placer
 
 
+@define(eq=False, slots=False)
 class Adopter:
-    def __init__(self, directory: Directory, router: Router, placer: Placer) -> None:
-        self._directory = directory
-        self._router = router
-        self._placer = placer
+    _hub: Hub
+    _placer: Placer
 
     async def adopt(self, request: Adopt, environment: Environment) -> str:
         """Puts a Pi session file on the board and returns its row's id. A file that has a row keeps it."""
         path = Path(environment.cwd, request.file).resolve()
-        async with self._placer.lock(str(path)):
-            if session := self._directory.with_file(str(path)):
-                await self._router.ask(session.id, commands.Restore())
+        async with self._placer.locks[str(path)]:
+            if session := self._hub.directory.with_file(str(path)):
+                await self._hub.router.ask(session.id, commands.Restore())
             else:
                 session = await self._enrol_file(path, request, environment)
         if request.prompt:
-            await self._router.ask(session.id, commands.Send(request.id, request.prompt), environment)
+            await self._hub.router.ask(session.id, commands.Send(request.id, request.prompt), environment)
         elif request.carry_on:
-            await self._router.ask(session.id, events.HandedOver(), environment)
+            await self._hub.router.ask(session.id, events.HandedOver(), environment)
         return session.id
 
     async def import_views(self, folder: Path, environment: Environment, *, unconfined: bool) -> ImportJson:
@@ -70,16 +68,16 @@ class Adopter:
                 f"Its directory {cwd} is gone. Restore that, or copy it with `pi --fork`.", Code.NOT_FOUND
             )
         if not request.unconfined:
-            await self._placer.protector.require_not_wanted(session, environment)
+            await self._hub.protector.require_not_wanted(session, environment)
         await self._enrol(session, environment)
         return session
 
     async def _enrol(self, session: Session, environment: Environment) -> None:
         key = spending.adopted_key(session.conversation.file)
         # A row that adopted this file may have moved on to another, and is still spending under the key.
-        if key not in map(spending.spender_key, self._directory.sessions.values()):
+        if key not in map(spending.spender_key, self._hub.directory.sessions.values()):
             session.conversation.adopted_key = key
-        await self._placer.enrol(session, events.Adopted(), environment)
+        await self._placer.intake.enrol([(session, events.Adopted())], environment)
 
     async def _import_view(
         self, view: node_board.NodeBoardView, environment: Environment, unconfined: bool
@@ -87,12 +85,12 @@ class Adopter:
         # The id is the same every time, so that an import can be repeated.
         session_id = hashlib.sha256(f"node-board {view.id}".encode()).hexdigest()[:8]
         file = str(Path(view.session_file).resolve())
-        async with self._placer.lock(file):
-            if session_id in self._directory.sessions or self._directory.with_file(file):
+        async with self._placer.locks[file]:
+            if session_id in self._hub.directory.sessions or self._hub.directory.with_file(file):
                 raise Refusal("it is on the board already", Code.WRONG_STATE)
             session = await trio.to_thread.run_sync(_session_of_view, session_id, view, environment)
             if not unconfined:
-                await self._placer.protector.require_not_wanted(session, environment)
+                await self._hub.protector.require_not_wanted(session, environment)
             await self._enrol(session, environment)
         return session_id
 
@@ -103,7 +101,7 @@ def _session_of_file(session_id: str, path: Path, name: str | None, environment:
     name = name or one_line(existing.name or "") or None
     cwd = str(Path(existing.cwd).resolve())
     tasks.check_id(session_id)
-    task = tasks.Task(session_id, existing.prompt or "untitled", cwd, name)
+    task = Task(session_id, existing.prompt or "untitled", cwd, name)
     session = new_session(task, str(path), time.time())
     session.state = State.IDLE
     session.updated_at = existing.modified

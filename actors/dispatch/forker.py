@@ -1,5 +1,6 @@
 """Copies a session's conversation and work into a new row."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import trio
@@ -7,79 +8,80 @@ from attrs import evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...domain.scheduling import tasks
 from ...domain.session import commands, events, model_choice
+from ...domain.session.lifecycle import Input
 from ...domain.session.parts.history import Recording
 from ...domain.session.record import Session
 from ...domain.session.run_history import files_of
+from ...domain.task import Task
 from ...domain.text import one_line
+from ...domain.worktree import Checkout
 from ...pi import session_file
-from ...protocol.messages.starting import Fork
+from ...protocol.starting import Fork
 from ...workspace.records import snapshots
-from ..git_threads import run_in_records
-from ..roster.directory import Directory
+from ..hub import Hub
+from ..kernel.git_threads import run_in_records
 from .placer import Placer
+from .starter import Start, Starter
 
 
-class Forker:
-    def __init__(self, directory: Directory, placer: Placer) -> None:
-        self._directory = directory
-        self._placer = placer
-
-    async def fork(self, request: Fork, environment: Environment) -> None:
-        """Returns once the fork is on disk, or with no prompt once its worktree is made."""
-        sessions = self._directory.sessions
-        async with self._placer.lock(request.id):
-            if request.id not in sessions:
-                origin = self._directory.find(request.session)
-                if request.at is not None:
-                    origin = await self._directory.once_recorded(origin)
-                await self._enrol_copy(origin, request, environment)
-        if not request.prompt:
-            await self._directory.changed.until(
-                lambda: request.id not in sessions or sessions[request.id].state.settled
-            )
-
-    async def _enrol_copy(self, origin: Session, request: Fork, environment: Environment) -> None:
+async def fork(hub: Hub, starter: Starter, request: Fork, environment: Environment) -> None:
+    """Returns once the fork is on disk, or with no prompt once its worktree is made."""
+    sessions = hub.directory.sessions
+    if request.id not in sessions:
+        origin = hub.directory.find(request.session)
+        if request.at is not None:
+            origin = await hub.directory.once_recorded(origin)
         past = None if request.at is None else _moment(origin, request.at)
-        session, checkout = await self._placer.draft(_task_for(origin, request, past), environment, [origin])
-        conversation = session.conversation
-        session.work.approved, session.refs = origin.work.approved, origin.refs
-        conversation.last_text, conversation.model = origin.conversation.last_text, origin.conversation.model
-        session.models = origin.models
-        if past and not (checkout and checkout.head):
-            raise Refusal(
-                f"A fork needs a worktree, and {origin.work.project} has no commit. Commit first.",
-                Code.WRONG_STATE,
-            )
-        isolate = True if checkout and checkout.head and (session.writer or past) else None
-        self._placer.place(session, checkout, isolate)
-        if past:
-            await self._start_from(past, session, origin, environment)
-        # Once its work is merged, what is uncommitted in that checkout is the user's.
-        elif origin.work.worktree is None or origin.work.worktree.status == "ready":
-            await self._placer.inherit_work(session, origin, environment)
-        first = commands.Send(request.id, request.prompt) if request.prompt else events.StartWithoutPrompt()
-        try:
-            await trio.to_thread.run_sync(_copy_conversation, origin, session, past)
-            await self._placer.enrol(session, first, environment)
-        finally:
-            if request.id not in self._directory.sessions:
-                Path(conversation.file).unlink(missing_ok=True)
+        copies: list[Path] = []
 
-    async def _start_from(
-        self, past: Recording, session: Session, origin: Session, environment: Environment
-    ) -> None:
-        """Has the fork's planned worktree begin with the files that the origin had at that moment."""
-        own, theirs, files = session.work.worktree, origin.work.worktree, past.after
-        assert own and files and origin.work.checkout
-        records = await self._placer.records_for(session.id, origin.work.project, own.source, environment)
-        seed = await run_in_records(snapshots.seed_at, records, files, origin.work.checkout)
-        # The conversation may end on a fallback, or on a model that the user has left since.
-        if model := model_choice.chosen_model(origin):
-            model_choice.choose(session, model)
-        own = evolve(own, seed=seed, base=files.base)
-        session.work.worktree = evolve(own, source=theirs.source, target=theirs.target) if theirs else own
+        def vet(_: Session, checkout: Checkout | None) -> None:
+            if past and not (checkout and checkout.head):
+                raise Refusal(
+                    f"A fork needs a worktree, and {origin.work.project} has no commit. Commit first.",
+                    Code.WRONG_STATE,
+                )
+
+        async def fill(session: Session) -> Input:
+            await _copy_work(starter.placer, origin, session, past, environment)
+            copies.append(Path(session.conversation.file))
+            await trio.to_thread.run_sync(_copy_conversation, origin, session, past)
+            return (
+                commands.Send(request.id, request.prompt) if request.prompt else events.StartWithoutPrompt()
+            )
+
+        start = Start(_task_for(origin, request, past), original=origin, vet=vet, fill=fill)
+        try:
+            await starter.start([start], environment)
+        finally:
+            for copy in copies if request.id not in sessions else ():
+                copy.unlink(missing_ok=True)
+    if not request.prompt:
+        await hub.directory.changed.until(
+            lambda: request.id not in sessions or sessions[request.id].state.settled
+        )
+
+
+async def _copy_work(
+    placer: Placer, origin: Session, session: Session, past: Recording | None, environment: Environment
+) -> None:
+    """Has the fork begin with the origin's files and model: as they are, or as they were at a past moment."""
+    own, theirs, conversation = session.work.worktree, origin.work.worktree, session.conversation
+    session.work.approved, session.refs, session.models = origin.work.approved, origin.refs, origin.models
+    conversation.last_text, conversation.model = origin.conversation.last_text, origin.conversation.model
+    if past is None:
+        # Once its work is merged, what is uncommitted in that checkout is the user's.
+        if theirs is None or theirs.status == "ready":
+            await placer.inherit_work(session, origin, environment)
+        return
+    assert own and past.after and origin.work.checkout
+    records = await placer.records_for(session.id, origin.work.project, own.source, environment)
+    seed = await run_in_records(snapshots.seed_at, records, past.after, origin.work.checkout)
+    # The conversation may end on a fallback, or on a model that the user has left since.
+    if model := model_choice.chosen_model(origin):
+        model_choice.choose(session, model)
+    own = evolve(own, seed=seed, base=past.after.base)
+    session.work.worktree = evolve(own, source=theirs.source, target=theirs.target) if theirs else own
 
 
 def _moment(origin: Session, run: int) -> Recording:
@@ -101,7 +103,7 @@ def _copy_conversation(origin: Session, session: Session, past: Recording | None
     conversation.audited_to = size
 
 
-def _task_for(origin: Session, request: Fork, past: Recording | None) -> tasks.Task:
+def _task_for(origin: Session, request: Fork, past: Recording | None) -> Task:
     cwd, worktree = origin.work.live_cwd, origin.work.worktree
     if origin.launch.shell:
         raise Refusal(
@@ -124,7 +126,8 @@ def _task_for(origin: Session, request: Fork, past: Recording | None) -> tasks.T
         )
     suffix = {None: "fork", 0: "before run 1"}.get(request.at, f"from run {request.at}")
     name = request.name or one_line(f"{one_line(origin.name, 180)} ({suffix})")
-    launch = evolve(origin.launch, intercom=False)
-    task = tasks.Task(request.id, request.prompt or name, cwd, name, origin.tags, launch)
-    tasks.check(task)
-    return task
+    launch = replace(origin.launch, intercom=False)
+    isolate = True if past else None
+    return Task(
+        request.id, request.prompt or name, cwd, name, origin.tags, launch, isolate, prefer_worktree=True
+    )

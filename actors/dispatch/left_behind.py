@@ -14,7 +14,7 @@ from ...workspace import checkouts
 from ...workspace.making import pi_resources
 from ...workspace.project.check_programs import missing_program
 from ...workspace.runner import Git
-from ..git_threads import run_git
+from ..kernel.git_threads import run_git
 
 # Seconds for which a client waits to be told how many uncommitted files its task leaves behind.
 _PATIENCE_WITH_STATUS = 2.0

@@ -3,62 +3,37 @@
 import os
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from weakref import WeakValueDictionary
 
-import trio
-from attrs import evolve
+from attrs import Factory, define, evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling import placement
 from ...domain.scheduling.new_session import new_session
-from ...domain.scheduling.tasks import Task
-from ...domain.session import events
-from ...domain.session.lifecycle import Input
 from ...domain.session.record import Session
+from ...domain.task import Task
 from ...domain.text import one_line
 from ...domain.worktree import Checkout, Seed
-from ...persistence.folders import StoreFolders
 from ...pi.session_paths import in_own_folder, new_session_file
 from ...workspace import checkouts
 from ...workspace.records import snapshots
 from ...workspace.records.repository import Records
 from ...workspace.runner import Git
-from ..environments import SessionEnvironments, runtime_not_writable
-from ..git_threads import run_git, run_in_records
-from ..live_settings import LiveSettings
-from ..protector import Protector
-from ..roster.directory import Directory
-from ..roster.router import Router
-from ..worktree_folders import WorktreeFolders
+from ..hub import Hub
+from ..kernel.git_threads import run_git, run_in_records
+from ..kernel.locks import KeyedLock
+from .intake import Intake
 
 
+@define(eq=False, slots=False)
 class Placer:
-    def __init__(
-        self,
-        directory: Directory,
-        router: Router,
-        environments: SessionEnvironments,
-        settings: LiveSettings,
-        folders: StoreFolders,
-        trees: WorktreeFolders,
-    ) -> None:
-        self._directory = directory
-        self._router = router
-        self._environments = environments
-        self._settings = settings
-        self._folders = folders
-        self._trees = trees
-        self.protector = Protector(settings)
-        self._locks: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
-
-    def lock(self, name: str) -> trio.Lock:
-        """Returns the lock of a new row's id, a session file or a checkout.
-
-        Hold it from finding that thing free until the row is enrolled. Run no git under a checkout's lock.
-        """
-        return self._locks.setdefault(name, trio.Lock())
+    _hub: Hub
+    intake: Intake
+    # By a new row's id, a session file or a checkout. Hold one from finding that free until the row is
+    # stored.
+    locks: KeyedLock = Factory(KeyedLock)
 
     async def draft(
         self,
@@ -78,18 +53,18 @@ class Placer:
                 f"{one_line(task.cwd)} is not a directory. Create it, or choose another with --cwd.",
                 Code.INVALID,
             )
-        self._settings.reload()
-        task = evolve(task, cwd=str(Path(task.cwd).resolve()))
+        self._hub.settings.reload()
+        task = replace(task, cwd=str(Path(task.cwd).resolve()))
         created_at = time.time()
         checkout = await run_git(checkouts.find_checkout, Git(task.cwd, environment.variables))
         if task.launch.shell:
-            file = self._folders.job_output(task.id)
+            file = self._hub.folders.job_output(task.id)
         else:
             # A relative sessionDir must not lead into a session's worktree, which will be removed.
             home = self.trust_as(checkout) if checkout else None
             file = new_session_file(environment, home or task.cwd, task.id)
         session = new_session(task, str(file), created_at)
-        await self.protector.settle(
+        await self._hub.protector.settle(
             session, task, checkout, [*origins, *filter(None, [parent])], parent, environment
         )
         return session, checkout
@@ -100,37 +75,39 @@ class Placer:
         file = file.with_name(file.name.replace(like.id, task.id))
         if like.sandbox and not task.launch.shell:
             file = in_own_folder(str(file), task.id)
-        session = new_session(evolve(task, cwd=like.work.cwd), str(file), time.time())
+        session = new_session(replace(task, cwd=like.work.cwd), str(file), time.time())
         session.sandbox, session.fence, session.models = like.sandbox, like.fence, like.models
+        session.work.approved = like.work.approved
+        session.family.lineage, session.family.after = like.family.lineage, like.family.after
         return session
-
-    @property
-    def trees(self) -> Path:
-        return self._trees.current
-
-    def place(self, session: Session, checkout: Checkout | None, isolate: bool | None) -> None:
-        """Gives a drafted session the checkout, or plans a worktree for it."""
-        self.place_all([(session, checkout, isolate)])
 
     def place_all(self, drafts: Sequence[tuple[Session, Checkout | None, bool | None]]) -> None:
         """Places one after another, so that a writer which gets a checkout holds it against the rest."""
         aimed_at = {checkout for _, checkout, _ in drafts if checkout}
         trusted_as = {checkout: self.trust_as(checkout) for checkout in aimed_at}
         holders = {
-            each.root: placement.holder_of(each.root, self._directory.sessions.values()) for each in aimed_at
+            each.root: placement.holder_of(each.root, self._hub.directory.sessions.values())
+            for each in aimed_at
         }
         for session, checkout, isolate in drafts:
             session.work.trust_as = trusted_as[checkout] if checkout else None
             holder = holders[checkout.root] if checkout else None
             placement.place(
-                session, checkout, holder, isolate=isolate, settings=self._settings.current, trees=self.trees
+                session,
+                checkout,
+                holder,
+                isolate=isolate,
+                settings=self._hub.settings.current,
+                trees=self._hub.trees.current,
             )
             if checkout and not holder and session.holds_checkout and not session.work.worktree:
                 holders[checkout.root] = session
 
     def trust_as(self, checkout: Checkout) -> str | None:
         """Returns whose trust decision applies inside a session's worktree: that of where it came from."""
-        works = (s.work for s in self._directory.sessions.values()) if checkout.root != checkout.repo else ()
+        works = (
+            (s.work for s in self._hub.directory.sessions.values()) if checkout.root != checkout.repo else ()
+        )
         return next(
             (work.trust_as for work in works if work.worktree and work.checkout == checkout.root), None
         )
@@ -156,21 +133,5 @@ class Placer:
         self, session_id: str, project: str, checkout: str, environment: Environment
     ) -> Records:
         """Returns the records in which a new session keeps what it takes from a checkout."""
-        git, folder = Git(project, environment.variables), self._folders.records(project)
+        git, folder = Git(project, environment.variables), self._hub.folders.records(project)
         return await run_git(Records.of, git, folder, session_id, [checkout], None)
-
-    async def note(self, session_id: str, topic: str, text: str | None) -> None:
-        """Puts a note on a row that has just been enrolled, unless that has been purged already."""
-        if text and session_id in self._directory.sessions:
-            await self._router.ask(session_id, events.Noted(topic, text))
-
-    async def enrol(self, session: Session, first: Input, environment: Environment) -> None:
-        """Stores the session with its first message. After a refusal nothing of it is left."""
-        try:
-            self._environments.keep(session.id, environment)
-            await self._router.enrol(session, first)
-        except OSError as error:
-            raise runtime_not_writable(error) from None
-        finally:
-            if session.id not in self._directory.sessions:
-                self._environments.forget(session.id)

@@ -9,36 +9,22 @@ from ...domain.session.record import Session
 from ...domain.session.state import State
 from ...pi.messages import Record, mapping, string
 from ...workspace.making.worktrees import is_fit
-from ..roster.directory import Directory
-from ..roster.reservations import Reservations
-from ..roster.router import Router
+from ..hub import Hub
 from ..workers.attached_terminal import AttachedTerminal
 from ..workers.extension_link import ExtensionLink
 from ..workers.hosted import HostedWorker
-from ..workers.worker import WorkerRegistry
 
 
 class Attacher:
-    def __init__(
-        self,
-        directory: Directory,
-        router: Router,
-        reservations: Reservations,
-        workers: WorkerRegistry,
-        terminals: dict[str, AttachedTerminal],
-    ) -> None:
-        self._directory = directory
-        self._router = router
-        self._reservations = reservations
-        self._workers = workers
-        self._terminals = terminals
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
 
     async def serve(self, link: ExtensionLink, hello: Record) -> None:
         terminal = AttachedTerminal(link, hello)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(terminal.listen)
             try:
-                session = self._directory.find(string(hello.get("session")))
+                session = self._hub.directory.find(string(hello.get("session")))
                 sender = Environment(**mapping(hello.get("environment")))
                 await self._make_way(session, sender)
                 await self._attach(
@@ -52,8 +38,8 @@ class Attacher:
 
     async def _make_way(self, session: Session, sender: Environment) -> None:
         """Refuses unless a Pi can be started for the session. Its worktree is made again if need be."""
-        worktree, sessions = session.work.worktree, self._directory.sessions
-        if session.conversation.file in self._reservations:
+        worktree, sessions = session.work.worktree, self._hub.directory.sessions
+        if session.conversation.file in self._hub.reservations:
             raise Refusal(
                 "It is open in another Pi. Use it there, or close it there first.",
                 Code.IN_USE,
@@ -61,13 +47,13 @@ class Attacher:
             )
         if worktree is None or session.run:
             return
-        if is_fit(worktree) and worktree.path not in self._reservations:
+        if is_fit(worktree) and worktree.path not in self._hub.reservations:
             return
-        await self._router.ask(session.id, events.StartWithoutPrompt(), sender)
-        await self._directory.changed.until(
+        await self._hub.router.ask(session.id, events.StartWithoutPrompt(), sender)
+        await self._hub.directory.changed.until(
             lambda: session.id not in sessions or sessions[session.id].state.settled
         )
-        if (session := self._directory.find(session.id)).state is not State.IDLE:
+        if (session := self._hub.directory.find(session.id)).state is not State.IDLE:
             raise Refusal(
                 session.outcome.error or "Its worktree is not ready. Answer its question first.",
                 Code.WRONG_STATE,
@@ -76,33 +62,33 @@ class Attacher:
     async def _attach(
         self, terminal: AttachedTerminal, session_id: str, attached: events.Attached, sender: Environment
     ) -> None:
-        if earlier := self._terminals.get(session_id):
+        if earlier := self._hub.launcher.terminals.get(session_id):
             earlier.dismiss("Detached: another terminal has attached to this session.")
-        self._terminals[session_id] = terminal
+        self._hub.launcher.terminals[session_id] = terminal
         try:
-            await self._router.ask(session_id, attached, sender)
+            await self._hub.router.ask(session_id, attached, sender)
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._relay, terminal, session_id)
                 nursery.start_soon(self._dismiss_when_over, terminal, session_id)
                 await terminal.dismissed.wait()
                 nursery.cancel_scope.cancel()
         finally:
-            if self._terminals.get(session_id) is terminal:
-                del self._terminals[session_id]
-                await self._router.tell(session_id, events.Detached())
+            if self._hub.launcher.terminals.get(session_id) is terminal:
+                del self._hub.launcher.terminals[session_id]
+                await self._hub.router.tell(session_id, events.Detached())
 
     async def _relay(self, terminal: AttachedTerminal, session_id: str) -> None:
         def has_hosted_pi() -> bool:
-            session = self._directory.active.get(session_id)
+            session = self._hub.directory.active.get(session_id)
             return bool(session and session.worker and session.worker.hosted and not session.ending)
 
-        await self._directory.changed.until(has_hosted_pi)
-        if isinstance(worker := self._workers.by_session.get(session_id), HostedWorker):
+        await self._hub.directory.changed.until(has_hosted_pi)
+        if isinstance(worker := self._hub.workers.by_session.get(session_id), HostedWorker):
             await worker.relay(terminal)
 
     async def _dismiss_when_over(self, terminal: AttachedTerminal, session_id: str) -> None:
-        sessions = self._directory.sessions
-        await self._directory.changed.until(
+        sessions = self._hub.directory.sessions
+        await self._hub.directory.changed.until(
             lambda: session_id not in sessions or not sessions[session_id].terminal.attached
         )
         failure = sessions[session_id].terminal.detached_because if session_id in sessions else None

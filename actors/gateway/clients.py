@@ -4,23 +4,23 @@ import json
 import logging
 import os
 from collections import deque
-from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any
 
 import trio
 import trio_websocket
+from attrs import define
 
 from ... import __version__
 from ...domain.errors import Refusal
 from ...pi.messages import parse
-from ...protocol.frames import HANDSHAKE_SECONDS, MAX_FRAME, refusal_fields
-from ...protocol.parsing import request_from
-from ...protocol.results import GreetingFrame
-from ..mailbox import internal_error
+from ...protocol.transport.frames import HANDSHAKE_SECONDS, MAX_FRAME, GreetingFrame, refusal_fields
+from ..api.table import answer, request_from
+from ..kernel.mailbox import internal_error
+from ..parts import Parts
+from ..roster.caller import Caller
 from ..workers.extension_link import CLOSED
-from .feed import Feed
-from .request_table import ConnectedClient, RequestTable
+from .peers import enclosure_of_peer
 
 log = logging.getLogger(__name__)
 
@@ -30,40 +30,26 @@ _SEND_SECONDS = 20
 _REQUESTS_AT_ONCE = 64
 
 
+@define(eq=False, slots=False)
 class Clients:
-    def __init__(
-        self,
-        table: RequestTable,
-        feed: Feed,
-        warnings: Sequence[str],
-        requests: trio.Nursery,
-        recovered: trio.Event,
-        on_change: Callable[[], None],
-    ) -> None:
-        """Requests run in their own nursery, so that one is finished even if its client leaves."""
-        self._table = table
-        self._feed = feed
-        self._warnings = warnings
-        self._requests = requests
-        self._recovered = recovered
-        self._on_change = on_change
-        self.connected = 0
+    _parts: Parts
+    connected: int = 0
 
     async def serve(self, stream: trio.abc.Stream) -> None:
-        await self._recovered.wait()
+        await self._parts.recovered.wait()
         self.connected += 1
-        self._on_change()
+        self._parts.directory.changed.announce()
         try:
             await self._converse(stream)
         except* (trio_websocket.ConnectionClosed, trio.TooSlowError, *CLOSED):
             pass
         finally:
             self.connected -= 1
-            self._on_change()
+            self._parts.directory.changed.announce()
 
     async def _converse(self, stream: trio.abc.Stream) -> None:
         # Before the handshake, so that any client which goes on to ask something was there to be looked at.
-        inside = self._table.enclosed.of_peer(stream)
+        inside = enclosure_of_peer(stream, self._parts.folders.root)
         async with trio.open_nursery() as nursery:
             with trio.fail_after(HANDSHAKE_SECONDS):
                 handshake = await trio_websocket.wrap_server_stream(
@@ -71,22 +57,23 @@ class Clients:
                 )
                 socket = await handshake.accept()
             with (
-                self._feed.subscription() as subscription,
-                closing(ConnectedClient(subscription, inside=inside)) as client,
+                self._parts.feed.subscription() as subscription,
+                closing(Caller(subscription=subscription, inside=inside)) as client,
             ):
-                connection = _Connection(socket, client, self._table)
-                greeting = GreetingFrame(version=__version__, pid=os.getpid(), warnings=list(self._warnings))
+                connection = _Connection(socket, client, self._parts)
+                greeting = GreetingFrame(
+                    version=__version__, pid=os.getpid(), warnings=list(self._parts.foundation.warnings)
+                )
                 nursery.start_soon(connection.write, greeting)
-                await connection.read(self._requests)
+                # Requests run in a nursery of their own, so that one is finished even if its client leaves.
+                await connection.read(self._parts.branches["requests"].nursery)
 
 
 class _Connection:
-    def __init__(
-        self, socket: trio_websocket.WebSocketConnection, client: ConnectedClient, table: RequestTable
-    ) -> None:
+    def __init__(self, socket: trio_websocket.WebSocketConnection, client: Caller, parts: Parts) -> None:
         self._socket = socket
         self._client = client
-        self._table = table
+        self._parts = parts
         self._responses: deque[str] = deque()
         self._room = trio.Semaphore(_REQUESTS_AT_ONCE)
 
@@ -99,7 +86,7 @@ class _Connection:
 
     async def write(self, greeting: GreetingFrame) -> None:
         await self._send(json.dumps(greeting))
-        subscription = self._client.subscription
+        subscription = self._client.pushed
         while True:
             await subscription.wake.wait()
             subscription.wake = trio.Event()
@@ -116,7 +103,7 @@ class _Connection:
         task_status.started()
         response = {"id": frame.get("id")}
         try:
-            result = await self._table.answer(request_from(frame.get("request")), self._client)
+            result = await answer(self._parts, request_from(frame.get("request")), self._client)
             encoded = json.dumps(response | {"result": result})
         except Refusal as refusal:
             encoded = json.dumps(response | refusal_fields(refusal), default=str)
@@ -124,7 +111,7 @@ class _Connection:
             log.exception("A request crashed")
             encoded = json.dumps(response | refusal_fields(internal_error()))
         self._responses.append(encoded)
-        self._client.subscription.wake.set()
+        self._client.pushed.wake.set()
 
     async def _send(self, frame: str) -> None:
         with trio.fail_after(_SEND_SECONDS):

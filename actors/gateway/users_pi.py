@@ -15,28 +15,20 @@ import trio
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.policy import WAKES_BETWEEN_REPLIES
-from ...domain.scheduling.delegation import News, derived_id
-from ...domain.session.parts.family import USERS_PI_PREFIX
+from ...domain.scheduling.delegation import News
 from ...domain.session.record import Session
 from ...domain.session.state import State
 from ...domain.team.record import Mail
-from ...pi.messages import Record, mapping, parse, sequence, string
+from ...pi.messages import Record, parse, sequence, string
 from ...workspace.checkouts import find_checkout
 from ...workspace.runner import Git
-from ..git_threads import run_git
-from ..roster.directory import Directory
-from ..roster.participants import Participant
-from ..roster.reservations import Reservations
+from ..hub import Hub
+from ..kernel.git_threads import run_git
+from ..roster.participants import Participant, participant_id
 from ..workers.extension_link import ExtensionLink
-from .feed import Feed
 
 # A dock need not follow every change at once.
 _INTERVAL = 0.1
-
-
-def participant_id(pi_session_id: object) -> str:
-    """Returns the id under which the board knows the Pi that has this session open."""
-    return USERS_PI_PREFIX + derived_id(pi_session_id)
 
 
 class UsersPi:
@@ -44,25 +36,11 @@ class UsersPi:
     name = "the user's Pi"
     depth = 0
 
-    def __init__(
-        self,
-        link: ExtensionLink,
-        hello: Record,
-        *,
-        connected: list[Participant],
-        directory: Directory,
-        reservations: Reservations,
-        feed: Feed,
-        closing: trio.Event,
-    ) -> None:
+    def __init__(self, hub: Hub, link: ExtensionLink, hello: Record, environment: Environment) -> None:
+        self._hub = hub
         self._link = link
         self._hello = hello
-        self._connected = connected
-        self._directory = directory
-        self._reservations = reservations
-        self._feed = feed
-        self._closing = closing
-        self.environment = Environment(**mapping(hello.get("environment")))
+        self.environment = environment
         self.id = self.cwd = self.project = self.checkout = self._file = ""
         self.model: str | None = None
         self.in_team = False
@@ -76,21 +54,21 @@ class UsersPi:
         """Returns when Pi hangs up."""
         try:
             await self._note_open_session(self._hello)
-            self._connected.append(self)
+            self._hub.participants.users_pis.append(self)
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._push_status)
                 await self._link.serve(partial(answer, self), self._hear)
                 nursery.cancel_scope.cancel()
         finally:
             with suppress(ValueError):
-                self._connected.remove(self)
-            self._reservations.hold(self, {})
-            self._directory.announce()
+                self._hub.participants.users_pis.remove(self)
+            self._hub.reservations.hold(self, {})
+            self._hub.directory.announce()
 
     @property
     def cancels_children(self) -> bool:
         # If it hung up, or the supervisor is going down, its children go on.
-        return not (self._link.closed or self._closing.is_set())
+        return not (self._link.closed or self._hub.closing.is_set())
 
     @property
     def batches(self) -> Mapping[str, Sequence[str]]:
@@ -129,7 +107,7 @@ class UsersPi:
                 await self._note_open_session(record)
             elif record.get("type") == "board_busy":
                 self.state = State.WORKING if record.get("busy") else State.IDLE
-                self._directory.announce()
+                self._hub.directory.announce()
 
     async def _note_open_session(self, record: Record) -> None:
         if (file := string(record.get("file"))) != self._file:
@@ -142,27 +120,27 @@ class UsersPi:
             with suppress(Refusal):
                 if found := await run_git(find_checkout, Git(self.cwd, self.environment.variables)):
                     self.project, self.checkout = found.repo, found.root
-        self._directory.announce()
+        self._hub.directory.announce()
 
     def _take_file(self, file: str) -> None:
         """Keeps the board's workers off a session file, unless one has it already."""
         path = str(Path(file).resolve())
-        row = self._directory.with_file(path)
+        row = self._hub.directory.with_file(path)
         self._file, self._owner = (
             file,
-            row.id if row and self._directory.active.get(row.id, row).worker else None,
+            row.id if row and self._hub.directory.active.get(row.id, row).worker else None,
         )
         is_ours = file and self._owner is None
-        self._reservations.hold(
+        self._hub.reservations.hold(
             self, {path: "Waiting for another Pi to close this session"} if is_ours else {}
         )
 
     def _children(self) -> list[Session]:
-        found = map(self._directory.sessions.get, self._directory.children_of.get(self.id, ()))
+        found = map(self._hub.directory.sessions.get, self._hub.directory.children_of.get(self.id, ()))
         return sorted(filter(None, found), key=lambda child: child.created_at)
 
     def _status(self) -> Record:
-        feed = self._feed
+        feed = self._hub.feed
         rows = [feed.rows[child.id] for child in self._children() if not child.archived]
         return {
             "type": "board_status",
@@ -180,7 +158,7 @@ class UsersPi:
     async def _push_status(self) -> None:
         sent: Record = {}
         while True:
-            await self._directory.changed.until(lambda: self._status() != sent)  # noqa: B023
+            await self._hub.directory.changed.until(lambda: self._status() != sent)  # noqa: B023
             sent = self._status()
             self._link.send(sent)
             await trio.sleep(_INTERVAL)

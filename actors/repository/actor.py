@@ -6,6 +6,7 @@ or branch. Which step follows which is in domain/repository/steps.py, whose turn
 which merges land together in queue.py.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -17,9 +18,10 @@ from ...domain.errors import Code, Refusal
 from ...domain.repository import queue, turns
 from ...domain.repository.operations import Batch, Merging, Operation
 from ...domain.repository.steps import Advanced, StepEnded, advance, cut_short, resumed, rule_of
-from ...protocol.frames import new_id
-from ..jobs import Jobs
-from ..mailbox import Envelope, Mailbox, internal_error
+from ...domain.session.parts.run import Awake
+from ...protocol.request import new_id
+from ..kernel.actor import Actor
+from ..kernel.mailbox import Envelope, Mailbox, internal_error
 from .journal import Journal
 from .step_taker import StepTaker
 
@@ -63,14 +65,14 @@ class Proceed:
 Message = Submit | SubmitTogether | Interrupt | Proceed | StepEnded
 
 
-class RepositoryActor:
-    _jobs: Jobs[Message]
+class RepositoryActor(Actor[Message]):
+    tick = Proceed()
 
     def __init__(
         self, project: str, mailbox: Mailbox[Message], journal: Journal, steps: StepTaker, closing: trio.Event
     ) -> None:
+        super().__init__(mailbox)
         self._project = project
-        self._mailbox = mailbox
         self._journal = journal
         self._steps = steps
         self._closing = closing
@@ -83,49 +85,41 @@ class RepositoryActor:
         self._askers: dict[str, list[Envelope[Message]]] = defaultdict(list)
         # Those that are over, whose askers are answered once that is stored.
         self._finished: list[Operation] = []
-        self._is_retrying_store = False
+        self._store_retry_at = math.inf
 
-    async def run(self) -> None:
-        """Returns when the repository has nothing left to do."""
-        try:
-            async with trio.open_nursery() as nursery:
-                self._jobs = Jobs(nursery, self._mailbox)
-                for operation in list(self._operations.values()):
-                    self._follow(resumed(operation))
-                await self._proceed()
-                while self._journal.of(self._project) or not self._mailbox.is_empty:
-                    await self._handle(await self._mailbox.take())
-                    # So that steps which end together share a write.
-                    while not self._mailbox.is_empty:
-                        await self._handle(await self._mailbox.take())
-                    await self._proceed()
-                nursery.cancel_scope.cancel()
-        except Exception:
-            # The operations are on disk, and go on when the actor is restarted.
-            for operation_id in list(self._askers):
-                self._answer(operation_id, internal_error())
-            raise
+    async def begin(self) -> None:
+        for operation in list(self._operations.values()):
+            self._follow(resumed(operation))
+        await self.catch_up()
 
-    async def _handle(self, envelope: Envelope[Message]) -> None:
-        message = envelope.message
-        with envelope.refusing_on_error():
-            match message:
-                case Submit():
-                    await self._accept([(message, envelope)])
-                case SubmitTogether(submits):
-                    tickets = [Envelope[Message](each, envelope.sender) for each in submits]
-                    await self._accept(list(zip(submits, tickets, strict=True)))
-                    envelope.answer(tickets)
-                case Interrupt(operation_id, cause) if operation_id in self._operations:
-                    operation = self._operations[operation_id]
-                    self._operations[operation_id] = evolve(
-                        operation, stopped_because=operation.stopped_because or cause
-                    )
-                # A job of the actor that crashed before this one may have left its report behind.
-                case StepEnded() if envelope.origin is self._jobs:
-                    self._step_ended(message)
-                case Proceed():
-                    self._is_retrying_store = False
+    def has_work(self) -> bool:
+        return bool(self._journal.of(self._project))
+
+    def alarm(self) -> Awake:
+        return self._store_retry_at
+
+    async def crashed(self, error: BaseException) -> None:
+        # The operations are on disk, and go on when the actor is restarted.
+        for operation_id in list(self._askers):
+            self._answer(operation_id, internal_error())
+
+    async def handle(self, envelope: Envelope[Message]) -> None:
+        match message := envelope.message:
+            case Submit():
+                await self._accept([(message, envelope)])
+            case SubmitTogether(submits):
+                tickets = [Envelope[Message](each, envelope.sender) for each in submits]
+                await self._accept(list(zip(submits, tickets, strict=True)))
+                envelope.answer(tickets)
+            case Interrupt(operation_id, cause) if operation_id in self._operations:
+                operation = self._operations[operation_id]
+                self._operations[operation_id] = evolve(
+                    operation, stopped_because=operation.stopped_because or cause
+                )
+            case StepEnded():
+                self._step_ended(message)
+            case Proceed():
+                self._store_retry_at = math.inf
 
     async def _accept(self, requests: list[tuple[Submit, Envelope[Message]]]) -> None:
         operations = dict(self._operations)
@@ -190,7 +184,7 @@ class RepositoryActor:
         else:
             self._follow(advance(cut_short(operation, operation.stopped_because)))
 
-    async def _proceed(self) -> None:
+    async def catch_up(self) -> None:
         """Stores what has been decided, and only then starts the steps and answers that follow from it."""
         self._heed_stops()
         operations = list(self._operations.values())
@@ -207,15 +201,13 @@ class RepositoryActor:
             self._answer(finished.id, finished.refusal.as_refusal() if finished.refusal else finished)
         for operation in turns.due(operations, self._running, closing=self._closing.is_set()):
             self._running[operation.id] = scope = trio.CancelScope()
-            self._jobs.start(partial(self._take_step, operation, scope))
+            self.jobs.start(partial(self._take_step, operation, scope))
 
     def _wait_for_store(self, refusal: Refusal) -> None:
         waiting = Refusal(f"{refusal} It then goes on by itself.", refusal.code)
         for operation in (*self._operations.values(), *self._finished):
             self._answer(operation.id, operation.refusal.as_refusal() if operation.refusal else waiting)
-        if not self._is_retrying_store:
-            self._is_retrying_store = True
-            self._jobs.start(_proceed_later)
+        self._store_retry_at = min(self._store_retry_at, self.timer.awake + RETRY_SECONDS)
 
     async def _take_step(self, operation: Operation, scope: trio.CancelScope) -> Message:
         if operation.id in self._stuck:
@@ -231,11 +223,6 @@ class RepositoryActor:
     def _answer(self, operation_id: str, answer: Operation | Refusal) -> None:
         for asker in self._askers.pop(operation_id, ()):
             asker.answer(answer)
-
-
-async def _proceed_later() -> Message:
-    await trio.sleep(RETRY_SECONDS)
-    return Proceed()
 
 
 def _merge_under_way(asked: Operation, operations: Iterable[Operation]) -> Merging | None:

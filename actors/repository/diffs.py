@@ -17,7 +17,7 @@ from ...workspace.making import mending, worktrees
 from ...workspace.records import snapshots
 from ...workspace.review.reading import unseen_work
 from ...workspace.runner import Git, GitFailed
-from ..git_threads import open_records, run_git, run_in_records
+from ..kernel.git_threads import open_records, run_git, run_in_records
 from .repositories import Repositories
 
 # Keeps a response within one frame.

@@ -1,6 +1,6 @@
 """Each repository's unfinished operations, as they are on disk. Only that repository's actor writes them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import cattrs
@@ -8,8 +8,7 @@ import cattrs
 from ...domain.codec import strict_converter
 from ...domain.repository.operations import Operation
 from ...domain.repository.turns import reserved_checkouts
-from ..persister import Persister
-from ..roster.reservations import Reservations
+from ..hub import Hub
 from .queue_progress import QueueProgress
 
 _converter = strict_converter()
@@ -20,24 +19,14 @@ _PREFIX = "repository/"
 class Journal:
     """Stores the operations. From the moment it is loaded, it keeps runs out of the checkouts they hold."""
 
-    def __init__(
-        self,
-        persister: Persister,
-        records: Mapping[str, Any],
-        warnings: list[str],
-        reservations: Reservations,
-        progress: QueueProgress,
-        on_change: Callable[[], None],
-    ) -> None:
-        self._persister = persister
-        self._reservations = reservations
+    def __init__(self, hub: Hub, progress: QueueProgress) -> None:
+        self._hub = hub
         self._progress = progress
-        self._on_change = on_change
         # By the repository's main checkout. One with nothing to do has no entry.
         self.by_project: dict[str, Sequence[Operation]] = {}
-        for key, record in records.items():
+        for key, record in hub.foundation.records.items():
             if key.startswith(_PREFIX):
-                self._load(key.removeprefix(_PREFIX), record, warnings)
+                self._load(key.removeprefix(_PREFIX), record, hub.foundation.warnings)
 
     def of(self, project: str) -> Sequence[Operation]:
         return self.by_project.get(project, ())
@@ -46,7 +35,7 @@ class Journal:
         """Returns once these are on disk in place of the repository's earlier ones, or refuses."""
         if tuple(operations) != self.of(project):
             record = [_converter.unstructure(operation) for operation in operations]
-            await self._persister.save_records({_PREFIX + project: record or None})
+            await self._hub.persister.save_records({_PREFIX + project: record or None})
             self._note(project, operations)
 
     def _load(self, project: str, record: Any, warnings: list[str]) -> None:
@@ -62,6 +51,6 @@ class Journal:
         self.by_project[project] = tuple(operations)
         if not operations:
             del self.by_project[project]
-        self._reservations.hold((self, project), reserved_checkouts(operations))
+        self._hub.reservations.hold((self, project), reserved_checkouts(operations))
         self._progress.operations_changed(project, self.of(project))
-        self._on_change()
+        self._hub.directory.changed.announce()

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
-from attrs import evolve
+from attrs import define, evolve
 
 from ...domain import limits
 from ...domain.environment import Environment
@@ -13,20 +13,20 @@ from ...domain.repository import occupancy, queue
 from ...domain.repository.operations import Merging
 from ...domain.session import commands
 from ...domain.session.record import Session
-from ...protocol.frames import new_id
-from ..mailbox import ActorPool, Envelope
+from ...protocol.request import new_id
+from ..kernel.mailbox import ActorPool, Envelope
 from ..roster.directory import Directory
 from .actor import Interrupt, Message, Submit, SubmitTogether
 from .journal import Journal
 
 
+@define(eq=False, slots=False)
 class LandingQueues:
     """Takes requests to merge and unmerge. Its `on_change` must be one of the directory's observers."""
 
-    def __init__(self, actors: ActorPool[Message], directory: Directory, journal: Journal) -> None:
-        self._actors = actors
-        self._directory = directory
-        self._journal = journal
+    _actors: ActorPool[Message]
+    _directory: Directory
+    _journal: Journal
 
     async def merge(
         self, sessions: Sequence[Session], request: commands.Merge, asker: Environment

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import trio
-from attrs import evolve
+from attrs import define, evolve
 
 from ...domain.errors import Code, Refusal
 from ...domain.repository import occupancy
@@ -15,7 +15,6 @@ from ...domain.session import events
 from ...domain.session.record import Session
 from ...domain.text import last_line
 from ...domain.worktree import SetUpPeriod, Worktree
-from ...persistence.folders import StoreFolders
 from ...workspace import furnishings
 from ...workspace.durability import flush_disk
 from ...workspace.making import mending, worktrees
@@ -28,38 +27,23 @@ from ...workspace.records.repository import Records
 from ...workspace.removing import removal
 from ...workspace.runner import Git, GitFailed
 from ...workspace.submodules import rescue_dormant_clones
-from ..environments import SessionEnvironments
-from ..git_threads import open_records, run_git, run_in_records
-from ..roster.directory import Directory
-from ..roster.router import Router
+from ..hub import Hub
+from ..kernel.git_threads import open_records, run_git, run_in_records
 from ..workers.live_output import live_output
-from ..workers.spares import Spares
 from .removing import delete_files, unregister
 from .set_up import SetUps
 
 
+@define(eq=False, slots=False)
 class MakingSteps:
-    def __init__(
-        self,
-        directory: Directory,
-        router: Router,
-        environments: SessionEnvironments,
-        set_ups: SetUps,
-        spare_pis: Spares,
-        folders: StoreFolders,
-    ) -> None:
-        self._folders = folders
-        self._directory = directory
-        self._router = router
-        self._environments = environments
-        self._set_ups = set_ups
-        self._spare_pis = spare_pis
+    _hub: Hub
+    _set_ups: SetUps
 
     async def take(self, making: Making, git: Git) -> StepEnded:
         match making.step:
             case OperationStep.EXAMINE:
-                session = self._directory.find(making.session)
-                current = occupancy.current_worktree(session, self._directory.sessions)
+                session = self._hub.directory.find(making.session)
+                current = occupancy.current_worktree(session, self._hub.directory.sessions)
                 current = await self._with_seed(session, current, git)
                 if current.status == "merged" and session.work.landing and session.work.landing.commit:
                     # It starts from there if its target has gone.
@@ -93,7 +77,7 @@ class MakingSteps:
         if worktree.status != "planned" or not (worktree.seed or worktree.seed_from):
             return worktree
         worktrees.require_repository(git)
-        folder, origin = self._folders.records(session.work.project), worktree.seed_from
+        folder, origin = self._hub.folders.records(session.work.project), worktree.seed_from
         records = await run_git(Records.of, git, folder, session.id, [origin] if origin else [], None)
         if origin and Path(origin).is_dir():
             seed = await run_in_records(snapshots.take_seed, records, origin, worktree.copied)
@@ -104,12 +88,12 @@ class MakingSteps:
 
     async def _lend_seed(self, making: Making, git: Git) -> None:
         if making.worktree.status == "planned" and making.worktree.seed:
-            records = await open_records(git, self._folders, self._directory.find(making.session))
+            records = await open_records(git, self._hub.folders, self._hub.directory.find(making.session))
             await run_in_records(Records.lend_seed, records, making.worktree.seed)
 
     async def _take_over(self, making: Making, git: Git) -> StepEnded:
         """Makes a spare worktree the session's own and sets it up, or else sets it aside."""
-        session, worktree = self._directory.find(making.session), making.worktree
+        session, worktree = self._hub.directory.find(making.session), making.worktree
         purpose = manifest.Purpose(worktree.source, _subfolder(session, worktree))
         assert making.new_branch_at
         try:
@@ -120,7 +104,7 @@ class MakingSteps:
             spare = None
         if spare:
             return StepEnded(await self._set_up(making, git, spare))
-        await self._spare_pis.discard(session.id)
+        await self._hub.spares.discard(session.id)
         # Deleting it can take longer than a checkout, and is left until the session has started.
         removal.set_aside(worktree, making.unfit_spare_id)
         return StepEnded(making, StepOutcome.SKIP)
@@ -128,19 +112,21 @@ class MakingSteps:
     async def _set_up(self, making: Making, git: Git, spare: TakenOver | None = None) -> Making:
         """Adds all that a checkout has beside its tracked files, and notes in which period that was made."""
         began = Path(making.worktree.path, ".git").stat().st_ctime_ns
-        session = self._directory.find(making.session)
+        session = self._hub.directory.find(making.session)
         subfolder = _subfolder(session, making.worktree)
         copied_ahead = spare.local_files if spare else LocalFiles()
-        enclosure = self._environments.enclosure(session, self._environments.of(session.id), making.worktree)
+        enclosure = self._hub.environments.enclosure(
+            session, self._hub.environments.of(session.id), making.worktree
+        )
         worktree, complaint = await run_git(
             worktrees.furnish, git, making.worktree, enclosure, subfolder, copied_ahead
         )
 
         async def show(tail: str) -> None:
-            await self._router.tell(session.id, events.SetUpPrinted(last_line(tail)))
+            await self._hub.router.tell(session.id, events.SetUpPrinted(last_line(tail)))
 
         async with live_output(show) as on_output:
-            mark, report = self._environments.mark(session.id), partial(self._router.tell, session.id)
+            mark, report = self._hub.environments.mark(session.id), partial(self._hub.router.tell, session.id)
             plan = await self._set_ups.run(session, worktree, mark, on_output, report)
         if plan.command or plan.script:
             await run_git(furnishings.record_changes, git.at(worktree.path))
@@ -153,7 +139,7 @@ class MakingSteps:
             and await trio.to_thread.run_sync(spare.suits_spare_pi, worktree, subfolder)
         )
         if not is_as_pi_saw_it:
-            await self._spare_pis.discard(session.id)
+            await self._hub.spares.discard(session.id)
         remarks = [*making.remarks, *filter(None, [complaint, plan.remark])]
         ended = await trio.to_thread.run_sync(worktrees.next_clock_tick, worktree)
         worktree = evolve(worktree, status="ready", set_up=SetUpPeriod(began, ended))
@@ -173,10 +159,10 @@ class MakingSteps:
             )
 
     async def _record(self, making: Making) -> None:
-        session = self._directory.sessions.get(making.session)
+        session = self._hub.directory.sessions.get(making.session)
         if session and (making.worktree != session.work.worktree or making.remarks):
             note = " ".join(making.remarks) or None
-            await self._router.ask(session.id, events.WorktreeReady(making.worktree, note))
+            await self._hub.router.ask(session.id, events.WorktreeReady(making.worktree, note))
 
 
 def _subfolder(session: Session, worktree: Worktree) -> str:

@@ -1,11 +1,9 @@
 """A merge's steps before and after its time in the queue. Their order is in domain/repository/steps.py."""
 
-from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
-import trio
 from attrs import evolve
 
 from ...domain.errors import Code, Refusal
@@ -18,7 +16,6 @@ from ...domain.session.parts.landing import LandedWork
 from ...domain.session.record import Session
 from ...domain.text import one_line
 from ...domain.worktree import Changes, Worktree
-from ...persistence.folders import StoreFolders
 from ...workspace import checkouts, submodules
 from ...workspace.comparison import combining
 from ...workspace.comparison.base import base_to_name
@@ -33,9 +30,9 @@ from ...workspace.records.repository import Records
 from ...workspace.removing.retiring import retire_merged
 from ...workspace.runner import Git, GitFailed
 from ...workspace.unseen_files import unseen_files
-from ..git_threads import open_records, run_git, run_in_records
-from ..roster.directory import Directory
-from ..roster.router import Router
+from ..hub import Hub
+from ..kernel.git_threads import open_records, run_git, run_in_records
+from ..kernel.locks import KeyedLock
 from .removing import delete_files, require_folder_had_no_work, unregister
 
 # In one repository. Each may run the user's `pre-commit` hook.
@@ -43,20 +40,10 @@ _COMMITS_AT_ONCE = 4
 
 
 class MergingSteps:
-    def __init__(
-        self,
-        directory: Directory,
-        router: Router,
-        folders: StoreFolders,
-        make_worktree: Callable[[Session], Awaitable[object]],
-    ) -> None:
-        self._directory = directory
-        self._router = router
-        self._folders = folders
+    def __init__(self, hub: Hub, make_worktree: Callable[[Session], Awaitable[object]]) -> None:
+        self._hub = hub
         self._make_worktree = make_worktree
-        self._committing: dict[str, trio.CapacityLimiter] = defaultdict(
-            lambda: trio.CapacityLimiter(_COMMITS_AT_ONCE)
-        )
+        self._committing = KeyedLock(_COMMITS_AT_ONCE)
 
     async def take(self, merge: Merging, git: Git) -> StepEnded:
         match merge.step:
@@ -69,7 +56,7 @@ class MergingSteps:
             case OperationStep.GIVE_BACK:
                 await self._give_back(merge, git)
             case OperationStep.MAKE_AGAIN:
-                await self._make_worktree(self._directory.find(merge.session))
+                await self._make_worktree(self._hub.directory.find(merge.session))
             case OperationStep.RECORD_LANDED:
                 await self._record_landed(merge, git)
                 return await _with_hint_on_submodules(merge, git)
@@ -90,20 +77,20 @@ class MergingSteps:
         return StepEnded(merge)
 
     async def _commit(self, merge: Merging, git: Git) -> StepEnded:
-        session, active = self._directory.latest(merge.session), self._directory.active.values()
+        session, active = self._hub.directory.latest(merge.session), self._hub.directory.active.values()
         if session.work.worktree and session.work.worktree.status == "merged":
             # It has waited for the merge of a row that shares its worktree.
             return StepEnded(merge, StepOutcome.SKIP)
         # Again, as the merge may have waited. No run can start in the worktree during this step.
         worktree = occupancy.require_mergeable(session, active)
         message = merge.request.message or session.name
-        await require_folder_had_no_work(session, git, self._folders)
+        await require_folder_had_no_work(session, git, self._hub.folders)
         async with self._committing[session.work.project]:
             tip, fingerprint = await run_git(_mend_and_commit, git, worktree, message)
         has_passed = session.work.check and session.work.check.status == "passed"
         unseen = await run_git(_some_unseen_files, git, worktree) if has_passed else None
         await self._refuse_if_writer_is_at_work(merge, worktree, git)
-        sessions = self._directory.sessions
+        sessions = self._hub.directory.sessions
         offer = Offer(
             tip,
             session.work.base,
@@ -122,10 +109,10 @@ class MergingSteps:
         return StepEnded(evolve(merge, worktree=worktree, offer=offer))
 
     async def _offer_revert(self, merge: Merging, git: Git) -> StepEnded:
-        session = self._directory.latest(merge.session)
-        work, worktree = occupancy.require_revertible(session, self._directory.sessions), merge.worktree
+        session = self._hub.directory.latest(merge.session)
+        work, worktree = occupancy.require_revertible(session, self._hub.directory.sessions), merge.worktree
         await run_in_records(
-            _require_revertible, await open_records(git, self._folders, session), worktree, work
+            _require_revertible, await open_records(git, self._hub.folders, session), worktree, work
         )
         await self._refuse_if_writer_is_at_work(merge, worktree, git)
         without_it = await run_git(landed_work.target_without, git, work)
@@ -137,14 +124,14 @@ class MergingSteps:
             checks=(),
             runs_ended=session.family.endings,
             fingerprint=None,
-            is_confined=has_confined_work(session, self._directory.sessions),
-            is_fenced=has_fenced_work(session, self._directory.sessions),
+            is_confined=has_confined_work(session, self._hub.directory.sessions),
+            is_fenced=has_fenced_work(session, self._hub.directory.sessions),
         )
         return StepEnded(evolve(merge, offer=offer))
 
     async def _refuse_if_writer_is_at_work(self, merge: Merging, worktree: Worktree, git: Git) -> None:
         """Spares someone who waits for the answer a long check that would only end in this refusal."""
-        active = self._directory.active.values()
+        active = self._hub.directory.active.values()
         if merge.request.wait and any(each.is_writing for each in active):
             try:
                 _, checkout = await run_git(target_branch.locate_target, git, worktree)
@@ -156,7 +143,7 @@ class MergingSteps:
 
     async def _send_back(self, merge: Merging, git: Git) -> StepEnded:
         assert merge.failure and merge.offer
-        session, worktree = self._directory.latest(merge.session), merge.worktree
+        session, worktree = self._hub.directory.latest(merge.session), merge.worktree
         # Git must not merge under a session that is at work, nor from another base than the landing's.
         target = await run_git(Git.commit, git, f"refs/heads/{worktree.target}")
         current = session.work.worktree or worktree
@@ -176,7 +163,7 @@ class MergingSteps:
         await run_git(landed_work.put_back_on_branch, git, merge.worktree, before, base, merge.offer.title)
         for session_id in self._rows_with_worktree(merge):
             await self._tell(session_id, events.WorkGivenBack(landing_texts.landed(merge), base))
-        for other in list(self._directory.sessions.values()):
+        for other in list(self._hub.directory.sessions.values()):
             if theirs := other.work.worktree:
                 seeds = tuple(each for each in theirs.landed_seeds if each.landed_in != merge.offer.base)
                 await self._note_landed_seeds(other, evolve(theirs, landed_seeds=seeds), git)
@@ -188,13 +175,13 @@ class MergingSteps:
         by_hand = None if work else self._landed_by_hand(merge)
         for session_id in self._rows_with_worktree(merge):
             await self._tell(session_id, events.Landed(landing_texts.landed(merge), work, by_hand, changes))
-        if (kept := work or by_hand) and (session := self._directory.sessions.get(merge.session)):
+        if (kept := work or by_hand) and (session := self._hub.directory.sessions.get(merge.session)):
             # So that it can be given back if the target loses it. The target's reflog does that for a while.
             with suppress(GitFailed, OSError):
-                records = await open_records(git, self._folders, session)
+                records = await open_records(git, self._hub.folders, session)
                 await run_in_records(Records.keep_in_history, records, kept.after)
         discarded = OwnGit.beside(worktree.path).discarded_paths()
-        for other in list(self._directory.sessions.values()):
+        for other in list(self._hub.directory.sessions.values()):
             if other.work.worktree and other.work.worktree.target == worktree.branch:
                 await self._tell(other.id, events.Retargeted(worktree.source, worktree.target))
             elif other.work.worktree and work:
@@ -205,14 +192,14 @@ class MergingSteps:
     async def _note_landed_seeds(self, session: Session, worktree: Worktree, git: Git) -> None:
         if worktree != session.work.worktree:
             with suppress(GitFailed, OSError):
-                records = await open_records(git, self._folders, session)
+                records = await open_records(git, self._hub.folders, session)
                 for each in worktree.landed_seeds:
                     await run_in_records(Records.give_back_seed, records, each.seed)
             await self._tell(session.id, events.SeedsLanded(worktree.landed_seeds))
 
     def _landed_by_hand(self, merge: Merging) -> LandedWork | None:
         """For a merge that added nothing, returns the work that the target had already, if there was any."""
-        offer, session = merge.offer, self._directory.sessions.get(merge.session)
+        offer, session = merge.offer, self._hub.directory.sessions.get(merge.session)
         if not (offer and offer.base and offer.base != offer.tip and session):
             return None
         has_work = offer.arrived_in or (session.work.changes and session.work.changes.files)
@@ -220,8 +207,8 @@ class MergingSteps:
 
     async def _set_aside(self, merge: Merging, git: Git) -> StepEnded:
         assert merge.offer
-        session, sessions = self._directory.find(merge.session), self._directory.sessions
-        keep = self._folders.kept(merge.session) / merge.id
+        session, sessions = self._hub.directory.find(merge.session), self._hub.directory.sessions
+        keep = self._hub.folders.kept(merge.session) / merge.id
         if user := occupancy.user_of_worktree(session, sessions, at_rest_too=True, children_too=True):
             return await self._keep_worktree(merge, f"{user.id} ({user.name}) uses it", has_more_work=False)
         try:
@@ -244,7 +231,7 @@ class MergingSteps:
         return StepEnded(_remarking(merge, f"The worktree was kept: {reason}."), StepOutcome.SKIP)
 
     async def _report(self, merge: Merging) -> None:
-        session, key = self._directory.sessions.get(merge.session), merge.request.key
+        session, key = self._hub.directory.sessions.get(merge.session), merge.request.key
         if merge.link:
             await self._tell(merge.session, events.LandingChanged(landing_texts.landed(merge), key))
         elif session:
@@ -255,14 +242,14 @@ class MergingSteps:
             await self._tell(merge.session, events.LandingChanged(landing, key, merge.refusal))
 
     def _rows_with_worktree(self, merge: Merging) -> list[str]:
-        sessions = self._directory.sessions
+        sessions = self._hub.directory.sessions
         sharers = occupancy.sharers(sessions[merge.session], sessions) if merge.session in sessions else []
         return [merge.session, *(each.id for each in sharers)]
 
     async def _tell(self, session_id: str, event: events.Event) -> None:
         """Returns once the row has the event on disk, or has been purged."""
-        if session_id in self._directory.sessions:
-            await self._router.ask(session_id, event)
+        if session_id in self._hub.directory.sessions:
+            await self._hub.router.ask(session_id, event)
 
 
 async def _with_hint_on_submodules(merge: Merging, git: Git) -> StepEnded:

@@ -15,17 +15,15 @@ from ...workspace.publishing import pushing
 from ...workspace.publishing.committing import commit_pending
 from ...workspace.publishing.history import fold_for_push
 from ...workspace.runner import Git
-from ..git_threads import run_git
-from ..roster.directory import Directory
-from ..roster.router import Router
+from ..hub import Hub
+from ..kernel.git_threads import run_git
 
 _FILES_NAMED = 1000
 
 
 class PublishingSteps:
-    def __init__(self, directory: Directory, router: Router) -> None:
-        self._directory = directory
-        self._router = router
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
 
     async def take(self, publishing: Publishing, git: Git) -> StepEnded:
         match publishing.step:
@@ -37,13 +35,13 @@ class PublishingSteps:
                     await run_git(pushing.refuse_others_commits, git, *arguments)
                 is_new, said = await run_git(pushing.push_branch, git, publishing.worktree, publishing.remote)
                 return StepEnded(evolve(publishing, has_pushed=is_new, remote_said=said))
-            case OperationStep.REPORT if publishing.session in self._directory.sessions:
-                await self._router.ask(publishing.session, _news(publishing))
+            case OperationStep.REPORT if publishing.session in self._hub.directory.sessions:
+                await self._hub.router.ask(publishing.session, _news(publishing))
         return StepEnded(publishing)
 
     async def _commit(self, publishing: Publishing, git: Git) -> StepEnded:
-        active = self._directory.active
-        session = self._directory.latest(publishing.session)
+        active = self._hub.directory.active
+        session = self._hub.directory.latest(publishing.session)
         # Again, as this may have waited. No run can start in the worktree from now until it is over.
         worktree = require_publishable(session, active.values(), publishing.verb)
         publishing = evolve(publishing, worktree=worktree, message=publishing.message or session.name)

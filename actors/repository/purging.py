@@ -12,39 +12,24 @@ from ...domain.repository.steps import StepEnded, StepOutcome
 from ...domain.session import commands, events
 from ...domain.session.parts.history import CHANGED_NOTE, DISCARDED_NOTE
 from ...domain.session.record import Session
-from ...persistence.folders import StoreFolders
 from ...pi.session_paths import remove_own_folder
 from ...workspace.files import delete_folder
 from ...workspace.records.repository import forget
 from ...workspace.removing import removal
 from ...workspace.removing.retiring import require_nothing_at_stake, retire_purged
 from ...workspace.runner import Git
-from ..git_threads import run_git
-from ..roster.directory import Directory
-from ..roster.router import Router
-from ..search import TranscriptSearch
-from ..workers.file_locks import FileLocks
+from ..hub import Hub
+from ..kernel.git_threads import run_git
 from .removing import delete_files, require_folder_had_no_work, unregister
 
 
 class PurgingSteps:
-    def __init__(
-        self,
-        directory: Directory,
-        router: Router,
-        folders: StoreFolders,
-        search: TranscriptSearch,
-        locks: FileLocks,
-    ) -> None:
-        self._directory = directory
-        self._router = router
-        self._folders = folders
-        self._search = search
-        self._locks = locks
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
 
     async def take(self, purge: Purging, git: Git) -> StepEnded:
         # It is gone already if another purge came first, or this one is being finished after a crash.
-        session = self._directory.sessions.get(purge.session)
+        session = self._hub.directory.sessions.get(purge.session)
         match purge.step:
             case OperationStep.INSPECT | OperationStep.STOP | OperationStep.SET_ASIDE if session is None:
                 return StepEnded(purge, StepOutcome.SKIP)
@@ -58,17 +43,21 @@ class PurgingSteps:
                 return await unregister(purge, git)
             case OperationStep.DELETE:
                 await delete_files(purge)
-                for folder in (self._folders.kept, self._folders.temporary, self._folders.loose_copies):
+                for folder in (
+                    self._hub.folders.kept,
+                    self._hub.folders.temporary,
+                    self._hub.folders.loose_copies,
+                ):
                     await trio.to_thread.run_sync(delete_folder, folder(purge.session))
             case OperationStep.FORGET_ROW if session:
-                await self._router.ask(session.id, events.Purged())
+                await self._hub.router.ask(session.id, events.Purged())
             case OperationStep.FORGET_FILES:
                 await self._forget_files(purge)
                 project = str(git.folder)
-                is_last = all(each.work.project != project for each in self._directory.sessions.values())
-                await run_git(forget, git, self._folders.records(project), purge.session, is_last=is_last)
+                is_last = all(each.work.project != project for each in self._hub.directory.sessions.values())
+                await run_git(forget, git, self._hub.folders.records(project), purge.session, is_last=is_last)
             case OperationStep.REPORT if session and session.archived and purge.failure:
-                await self._router.ask(session.id, events.Noted("purge", purge.failure.text))
+                await self._hub.router.ask(session.id, events.Noted("purge", purge.failure.text))
         return StepEnded(purge)
 
     async def _inspect(self, purge: Purging, session: Session, git: Git) -> None:
@@ -81,20 +70,20 @@ class PurgingSteps:
                 files=[],
                 commits=[],
             )
-        if worktree and occupancy.takes_worktree_along(session, self._directory.sessions):
+        if worktree and occupancy.takes_worktree_along(session, self._hub.directory.sessions):
             self._require_unused(purge, session, children_too=False)
             if not purge.force:
-                await require_folder_had_no_work(session, git, self._folders)
+                await require_folder_had_no_work(session, git, self._hub.folders)
                 await run_git(require_nothing_at_stake, git, worktree, session.id)
 
     async def _stop(self, purge: Purging, session: Session) -> StepEnded:
-        directory = self._directory
+        directory = self._hub.directory
 
         def is_at_rest_or_restored() -> bool:
             return session.id not in directory.active or not directory.active[session.id].archived
 
-        await self._router.ask(session.id, commands.Archive())
-        await self._router.stop_children(session.id)
+        await self._hub.router.ask(session.id, commands.Archive())
+        await self._hub.router.stop_children(session.id)
         await directory.changed.until(is_at_rest_or_restored)
         session = directory.sessions.get(session.id, session)
         file, owns_file = session.conversation.file, session.conversation.owns_file
@@ -108,7 +97,7 @@ class PurgingSteps:
             if worktree:
                 removal.put_back(worktree, purge.id)
             raise Refusal(f"{session.id} was restored meanwhile, so it stays.", Code.WRONG_STATE)
-        if worktree is None or not occupancy.takes_worktree_along(session, self._directory.sessions):
+        if worktree is None or not occupancy.takes_worktree_along(session, self._hub.directory.sessions):
             # Without one, the next step deletes nothing that a row which shares it has set aside.
             return StepEnded(evolve(purge, worktree=None), StepOutcome.SKIP)
         removal.put_back(worktree, purge.id)
@@ -117,7 +106,7 @@ class PurgingSteps:
         return StepEnded(evolve(purge, worktree=worktree, branch_tip=branch_tip))
 
     def _require_unused(self, purge: Purging, session: Session, *, children_too: bool) -> None:
-        worktree, sessions = session.work.worktree, self._directory.sessions
+        worktree, sessions = session.work.worktree, self._hub.directory.sessions
         if not (worktree and Path(worktree.path).exists()):
             return
         user = occupancy.user_of_worktree(
@@ -136,5 +125,5 @@ class PurgingSteps:
         if purge.owns_file:
             Path(purge.session_file).unlink(missing_ok=True)
             remove_own_folder(purge.session_file)
-        self._locks.forget(purge.session_file)
-        await self._search.forget(purge.session)
+        self._hub.workers.locks.forget(purge.session_file)
+        await self._hub.search.forget(purge.session)

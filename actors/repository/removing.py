@@ -15,7 +15,7 @@ from ...persistence.folders import StoreFolders
 from ...workspace.records import snapshots
 from ...workspace.removing import removal
 from ...workspace.runner import Git
-from ..git_threads import open_records, run_git, run_in_records
+from ..kernel.git_threads import open_records, run_git, run_in_records
 
 
 async def unregister(operation: Operation, git: Git) -> StepEnded:

@@ -18,11 +18,10 @@ from ...domain.repository.operations import (
 from ...domain.repository.publishing import require_not_queued, require_publishable
 from ...domain.review.discarding import Discarded, DiscardRequest
 from ...domain.session.record import Session
-from ...protocol.frames import new_id
-from ..mailbox import ActorPool, Mailbox
-from ..roster.directory import Directory
-from ..supervision import Branch
-from ..workers.spares import Spares
+from ...protocol.request import new_id
+from ...workspace.making import mending
+from ..hub import Hub
+from ..kernel.mailbox import ActorPool, Mailbox
 from .actor import Interrupt, Message, Proceed, RepositoryActor, Submit
 from .journal import Journal
 from .landing_queues import LandingQueues
@@ -34,22 +33,13 @@ _TIDY_SECONDS = 5.0
 
 
 class Repositories:
-    def __init__(
-        self,
-        branch: Branch,
-        directory: Directory,
-        journal: Journal,
-        steps: StepTaker,
-        spare_pis: Spares,
-        closing: trio.Event,
-    ) -> None:
-        self._directory = directory
+    def __init__(self, hub: Hub, journal: Journal, steps: StepTaker) -> None:
+        self._hub = hub
         self._journal = journal
         self._steps = steps
-        self._closing = closing
-        self._actors = ActorPool(branch, self._serve)
-        self.queues = LandingQueues(self._actors, directory, journal)
-        self.spares = SpareWorktrees(self._actors, directory, journal, steps.spares, spare_pis)
+        self._actors = ActorPool(hub.branches["repositories"], self._serve)
+        self.queues = LandingQueues(self._actors, hub.directory, journal)
+        self.spares = SpareWorktrees(hub, self._actors, journal, steps.spares)
 
     def recover(self) -> None:
         """Has each repository go on with what an earlier supervisor left unfinished."""
@@ -67,11 +57,11 @@ class Repositories:
         return made
 
     async def mend(self, session: Session) -> None:
-        """Repairs a worktree that git has forgotten, so that its changes can be read."""
-        assert session.work.worktree
-        await self._make(
-            session, Making(id=new_id(), session=session.id, worktree=session.work.worktree, only_mend=True)
-        )
+        """Repairs the session's worktree if git has forgotten it, so that its changes can be read."""
+        if (worktree := session.work.worktree) and mending.needs_mending(worktree):
+            await self._make(
+                session, Making(id=new_id(), session=session.id, worktree=worktree, only_mend=True)
+            )
 
     async def purge(self, session: Session, asker: Environment, *, force: bool) -> None:
         purge = Purging(
@@ -96,7 +86,7 @@ class Repositories:
     ) -> Publishing:
         """Returns once the work is committed, and with `pushes` pushed. It goes on if the asker leaves."""
         project, verb = session.work.project, "push" if pushes else "commit"
-        worktree = require_publishable(session, self._directory.active.values(), verb)
+        worktree = require_publishable(session, self._hub.directory.active.values(), verb)
         publishing = Publishing(
             id=new_id(),
             session=session.id,
@@ -117,7 +107,7 @@ class Repositories:
     async def discard(self, session: Session, request: DiscardRequest, asker: Environment) -> Discarded:
         """Returns once the files are rewritten. No run starts in the worktree meanwhile."""
         project, verb = session.work.project, "undo" if request.undo else "discard"
-        worktree = require_publishable(session, self._directory.active.values(), verb)
+        worktree = require_publishable(session, self._hub.directory.active.values(), verb)
         discarding = Discarding(id=new_id(), session=session.id, worktree=worktree, request=request)
 
         def is_needed() -> bool:
@@ -134,7 +124,7 @@ class Repositories:
         for operation_id in ids:
             await self._actors.tell(session.work.project, Interrupt(operation_id))
         with trio.move_on_after(_TIDY_SECONDS):
-            await self._directory.changed.until(
+            await self._hub.directory.changed.until(
                 lambda: not any(each.id in ids for each in self._operations_of(session))
             )
 
@@ -157,7 +147,7 @@ class Repositories:
         )
 
     async def until_worktree_is_free(self, session: Session) -> None:
-        await self._directory.changed.until(lambda: not self.holds_worktree_of(session))
+        await self._hub.directory.changed.until(lambda: not self.holds_worktree_of(session))
 
     def has_operation_on_worktree(self, session: Session) -> bool:
         """Unlike `holds_worktree_of`, this counts an operation that waits its turn too."""
@@ -205,4 +195,4 @@ class Repositories:
         return [each for each in operations if each.session == session.id and not isinstance(each, Batch)]
 
     async def _serve(self, project: str, mailbox: Mailbox[Message]) -> None:
-        await RepositoryActor(project, mailbox, self._journal, self._steps, self._closing).run()
+        await RepositoryActor(project, mailbox, self._journal, self._steps, self._hub.closing).run()

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import trio
+from attrs import define
 
 from ...domain.environment import Environment
 from ...domain.errors import Refusal
@@ -24,30 +25,21 @@ from ...workspace.project.git_config import saved_set_up
 from ...workspace.project.set_up import find_script
 from ...workspace.redirection.variables import for_set_up
 from ...workspace.runner import Git
-from ..environments import SessionEnvironments
-from ..git_threads import run_git
-from ..live_settings import LiveSettings
-from ..roster.check_slots import CheckSlots, Report
+from ..hub import Hub
+from ..kernel.git_threads import run_git
+from ..roster.check_slots import Report
 from ..workers.run_command import run_command, shell_of
 from .script_approvals import ScriptApprovals
 
 
+@define(eq=False, slots=False)
 class SetUps:
-    def __init__(
-        self,
-        environments: SessionEnvironments,
-        settings: LiveSettings,
-        approvals: ScriptApprovals,
-        slots: CheckSlots,
-    ) -> None:
-        self._slots = slots
-        self._approvals = approvals
-        self._settings = settings
-        self._environments = environments
+    _hub: Hub
+    _approvals: ScriptApprovals
 
     async def plan(self, session: Session, worktree: Worktree) -> SetUpPlan:
         """Returns what `run` would run now. The script is that of the checkout `worktree.source`."""
-        environment = self._environments.of(session.id)
+        environment = self._hub.environments.of(session.id)
         command = await run_git(saved_set_up, Git(session.work.project, environment.variables))
         script = find_script(worktree.source)
         if script is None:
@@ -81,8 +73,8 @@ class SetUps:
         """
         plan = await self.plan(session, worktree)
         if plan.fingerprint:
-            turn = self._slots.taken(session.work.project, report) if report else nullcontext()
-            async with turn, self._environments.lent_to(worktree, session, mark) as environment:
+            turn = self._hub.check_slots.taken(session.work.project, report) if report else nullcontext()
+            async with turn, self._hub.environments.lent_to(worktree, session, mark) as environment:
                 variables = for_set_up(environment.variables, worktree.path)
                 variables["AGENT_BOARD_SOURCE"] = worktree.source
                 await self._run_commands(plan, replace(environment, variables=variables), on_output)
@@ -91,7 +83,7 @@ class SetUps:
     async def _run_commands(
         self, plan: SetUpPlan, environment: Environment, on_output: Callable[[str], None]
     ) -> None:
-        limit, variables = self._settings.current.check_limit, environment.variables
+        limit, variables = self._hub.settings.current.check_limit, environment.variables
         deadline = trio.current_time() + limit
         for name, command in _commands(plan, shell_of(variables)):
             on_output(f"$ {name}")

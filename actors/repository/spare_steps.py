@@ -10,23 +10,16 @@ from ...workspace.making.spare_worktree import filling
 from ...workspace.making.spare_worktree.manifest import Purpose
 from ...workspace.removing import removal
 from ...workspace.runner import Git
-from ..environments import SessionEnvironments
-from ..git_threads import run_git
-from ..roster.directory import Directory
+from ..hub import Hub
+from ..kernel.git_threads import run_git
 from ..workers import process_marks
-from ..workers.file_locks import FileLocks
-from ..workers.spares import LIFETIME, Spares
+from ..workers.spares import LIFETIME
 from .removing import unregister
 
 
 class SpareSteps:
-    def __init__(
-        self, directory: Directory, environments: SessionEnvironments, pis: Spares, locks: FileLocks
-    ) -> None:
-        self._directory = directory
-        self._environments = environments
-        self._pis = pis
-        self._locks = locks
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
         # The timeout of each spare that is waiting for its task, by the operation's id.
         self._timeouts: dict[str, trio.CancelScope] = {}
 
@@ -61,26 +54,26 @@ class SpareSteps:
 
     def is_taken(self, spare: Spare) -> bool:
         """True once there is a row whose worktree is to be in the spare's folder, from the same checkout."""
-        session = self._directory.sessions.get(spare.session)
+        session = self._hub.directory.sessions.get(spare.session)
         own, offered = session.work.worktree if session else None, spare.worktree
         return own is not None and (own.path, own.source) == (offered.path, offered.source)
 
     async def _wait_for_task(self, spare: Spare) -> None:
         try:
             with trio.move_on_after(LIFETIME) as self._timeouts[spare.id]:
-                await self._directory.changed.until(lambda: spare.session in self._directory.sessions)
+                await self._hub.directory.changed.until(lambda: spare.session in self._hub.directory.sessions)
         finally:
             del self._timeouts[spare.id]
 
     async def _end_processes(self, spare: Spare) -> None:
         """Ends what the user's filters started, and the spare Pi with whatever that started."""
-        await process_marks.sweep(self._environments.mark(spare.id))
-        row = self._directory.active.get(spare.session)
+        await process_marks.sweep(self._hub.environments.mark(spare.id))
+        row = self._hub.directory.active.get(spare.session)
         if row and row.launch.shell:
             # The text became a command in the end, which has the spare Pi's mark.
-            await self._pis.keep_for_row(row.id)
-        await self._pis.discard(spare.session)
+            await self._hub.spares.keep_for_row(row.id)
+        await self._hub.spares.discard(spare.session)
         # After a crash, nobody else knows that there was a spare Pi.
-        if not (spare.session in self._directory.active or spare.session in self._directory.sessions):
-            await process_marks.sweep(self._environments.mark(spare.session))
-            self._locks.forget(spare.session_file)
+        if not (spare.session in self._hub.directory.active or spare.session in self._hub.directory.sessions):
+            await process_marks.sweep(self._hub.environments.mark(spare.session))
+            self._hub.workers.locks.forget(spare.session_file)

@@ -6,19 +6,17 @@ has it. So the next supervisor removes what a killed one has left.
 
 import os
 from collections.abc import Callable
-from weakref import WeakValueDictionary
 
-import trio
-from attrs import evolve
+from attrs import Factory, define, evolve
 
 from ...domain.environment import Environment
 from ...domain.repository.operations import Making, OperationStep, Spare
 from ...domain.session.record import Session
-from ...protocol.frames import new_id
+from ...protocol.request import new_id
 from ...workspace.removing import removal
-from ..mailbox import ActorPool
-from ..roster.directory import Directory
-from ..workers.spares import Spares
+from ..hub import Hub
+from ..kernel.locks import KeyedLock
+from ..kernel.mailbox import ActorPool
 from .actor import Interrupt, Message, Submit, SubmitTogether
 from .journal import Journal
 from .spare_steps import SpareSteps
@@ -26,24 +24,16 @@ from .spare_steps import SpareSteps
 _BEING_MADE = (OperationStep.REGISTER, OperationStep.CHECK_OUT)
 
 
+@define(eq=False, slots=False)
 class SpareWorktrees:
-    def __init__(
-        self,
-        actors: ActorPool[Message],
-        directory: Directory,
-        journal: Journal,
-        steps: SpareSteps,
-        pis: Spares,
-    ) -> None:
-        self._actors = actors
-        self._directory = directory
-        self._journal = journal
-        self._steps = steps
-        self._pis = pis
-        # Each client's spare, with its repository.
-        self._owned: dict[object, tuple[str, Spare]] = {}
-        # A session's lock is held from deciding on a spare for it until that is in the journal.
-        self._locks: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
+    _hub: Hub
+    _actors: ActorPool[Message]
+    _journal: Journal
+    _steps: SpareSteps
+    # Each client's spare, with its repository.
+    _owned: dict[object, tuple[str, Spare]] = Factory(dict)
+    # A session's lock is held from deciding on a spare for it until that is in the journal.
+    _locks: KeyedLock = Factory(KeyedLock)
 
     async def offer(
         self, owner: object, planned: Session, environment: Environment, *, wanted: Callable[[], bool]
@@ -54,8 +44,8 @@ class SpareWorktrees:
         """
         project, spare = planned.work.project, _spare_for(planned)
         # So that the offers which this one overrules stop waiting.
-        self._directory.changed.announce()
-        async with self._lock(planned.id):
+        self._hub.directory.changed.announce()
+        async with self._locks[planned.id]:
             if not wanted():
                 return False
             _, held = self._owned.get(owner, (None, None))
@@ -65,12 +55,16 @@ class SpareWorktrees:
             else:
                 self.dismiss(owner)
                 # Two repositories of the same name would give it the same folder.
-                await self._directory.changed.until(lambda: not (self._in_the_way(planned.id) and wanted()))
-                if not wanted() or planned.id in self._directory.sessions:
+                await self._hub.directory.changed.until(
+                    lambda: not (self._in_the_way(planned.id) and wanted())
+                )
+                if not wanted() or planned.id in self._hub.directory.sessions:
                     return False
                 self._owned[owner] = project, spare
                 await self._actors.ask(project, SubmitTogether((Submit(spare),)), environment)
-        await self._directory.changed.until(lambda: not (self._step_of(spare) in _BEING_MADE and wanted()))
+        await self._hub.directory.changed.until(
+            lambda: not (self._step_of(spare) in _BEING_MADE and wanted())
+        )
         return self._step_of(spare) is OperationStep.WAIT_FOR_TASK
 
     def dismiss(self, owner: object) -> None:
@@ -84,16 +78,16 @@ class SpareWorktrees:
         """Returns once there is no spare left."""
         for owner in list(self._owned):
             self.dismiss(owner)
-        await self._directory.changed.until(lambda: not self._stored())
+        await self._hub.directory.changed.until(lambda: not self._stored())
 
     async def until_gone(self, session_id: str) -> None:
         """Waits until no spare for this session is left that would end its processes on the way out."""
-        await self._directory.changed.until(lambda: not self._in_the_way(session_id))
+        await self._hub.directory.changed.until(lambda: not self._in_the_way(session_id))
 
     async def hand_over(self, session: Session) -> None:
         """Returns once a session's folder is its own: either a spare is finished there, or none is there."""
-        await self._pis.keep_for_row(session.id)
-        async with self._lock(session.id):
+        await self._hub.spares.keep_for_row(session.id)
+        async with self._locks[session.id]:
             await self.until_gone(session.id)
 
     def delete_unfit(self, session: Session, made: Making) -> None:
@@ -118,9 +112,6 @@ class SpareWorktrees:
     def _stored(self) -> list[Spare]:
         operations = (each for stored in self._journal.by_project.values() for each in stored)
         return [each for each in operations if isinstance(each, Spare)]
-
-    def _lock(self, session_id: str) -> trio.Lock:
-        return self._locks.setdefault(session_id, trio.Lock())
 
 
 def _spare_for(planned: Session) -> Spare:

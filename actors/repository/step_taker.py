@@ -5,6 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from attrs import Factory, define
+
 from ...domain.environment import MARK, Environment
 from ...domain.errors import Code, Refusal
 from ...domain.failure import Failure
@@ -24,8 +26,8 @@ from ...domain.repository.steps import StepEnded, StepOutcome
 from ...workspace.making.stale_locks import clear_stale_locks
 from ...workspace.runner import Git, GitFailed
 from ..environments import SessionEnvironments
-from ..git_threads import run_git
-from ..mailbox import internal_error
+from ..kernel.git_threads import run_git
+from ..kernel.mailbox import internal_error
 from ..workers import process_marks
 from .discarding import DiscardingSteps
 from .landing.batches import BatchSteps
@@ -38,30 +40,19 @@ from .spare_steps import SpareSteps
 log = logging.getLogger(__name__)
 
 
+@define(eq=False, slots=False)
 class StepTaker:
-    def __init__(
-        self,
-        making: MakingSteps,
-        spares: SpareSteps,
-        merging: MergingSteps,
-        batches: BatchSteps,
-        purging: PurgingSteps,
-        publishing: PublishingSteps,
-        discarding: DiscardingSteps,
-        environments: SessionEnvironments,
-        on_step_ended: Callable[[], None],
-    ) -> None:
-        self._making = making
-        self.spares = spares
-        self._merging = merging
-        self._batches = batches
-        self._purging = purging
-        self._publishing = publishing
-        self._discarding = discarding
-        self._environments = environments
-        self._on_step_ended = on_step_ended
-        # The steps that are being taken, each with its git, by the operation's id.
-        self.under_way: dict[str, tuple[Operation, Git]] = {}
+    _making: MakingSteps
+    spares: SpareSteps
+    _merging: MergingSteps
+    _batches: BatchSteps
+    _purging: PurgingSteps
+    _publishing: PublishingSteps
+    _discarding: DiscardingSteps
+    _environments: SessionEnvironments
+    _on_step_ended: Callable[[], None]
+    # The steps that are being taken, each with its git, by the operation's id.
+    under_way: dict[str, tuple[Operation, Git]] = Factory(dict)
 
     def keep_environment(self, operation: Operation, environment: Environment) -> None:
         """Has git run in the environment of whoever asked. Without one, it runs in the session's."""

@@ -13,6 +13,7 @@ from ...domain.scheduling.provider_limits import RouteFinder
 from ...domain.session import events
 from ...domain.session.record import Session
 from ...domain.text import clock_time
+from ..kernel.timer import LONGEST_SLEEP, Timer
 from ..live_settings import LiveSettings
 from ..worktree_folders import WorktreeFolders
 from . import memory
@@ -23,8 +24,6 @@ from .provider_watch import ProviderWatch
 from .reservations import Reservations
 from .router import Router
 
-# Trio's clock stands still while the machine sleeps, so a wait for a time of day is taken in such pieces.
-_LONGEST_SLEEP = 60.0
 # Seconds between two readings of config.toml while runs wait for the budget.
 _SETTINGS_INTERVAL = 5.0
 
@@ -69,9 +68,11 @@ class Admitter:
     async def nudge_waiting(self, router: Router, closing: trio.Event) -> None:
         """Wakes each queued session whose verdict has changed, and each worker that is one too many."""
         active, settings = self._directory.active, self._settings.current
+        timer = Timer()
         while not closing.is_set():
             next_change = self._directory.standing_changed.next
-            if seconds := self.providers.follow_clock():
+            if seconds := timer.clock_set_back_by():
+                self.providers.clock_set_back(seconds)
                 for session_id in list(active):
                     await router.tell(session_id, events.ClockSetBack(seconds))
             now = time.time()
@@ -85,9 +86,11 @@ class Admitter:
             for session_id in admission.surplus_workers(active.values(), room):
                 router.nudge(session_id, events.Reap())
             waits_for_budget = bool(verdicts) and self._out_of_budget(now) is not None
-            longest = _LONGEST_SLEEP if waits_for_budget else math.inf
-            longest = memory.LOOK_INTERVAL if verdicts and room.is_short else longest
-            with trio.move_on_after(min(_seconds_to_next_try(verdicts.values(), now), longest)):
+            next_try = _next_try(verdicts.values(), now)
+            due = timer.towards(min(next_try, now + LONGEST_SLEEP) if waits_for_budget else next_try)
+            if verdicts and room.is_short:
+                due = min(due, timer.awake + memory.LOOK_INTERVAL)
+            with timer.until(due):
                 await (self._watch_settings_until(next_change) if waits_for_budget else next_change.wait())
             # Runs are waiting for a provider, and someone may have added a fallback for them.
             if not next_change.is_set():
@@ -138,7 +141,6 @@ def _is_news(verdict: events.Admission, session: Session) -> bool:
     return verdict.route is not None and verdict.route.limits != run.provider.limits
 
 
-def _seconds_to_next_try(verdicts: Iterable[events.Admission], now: float) -> float:
+def _next_try(verdicts: Iterable[events.Admission], now: float) -> float:
     limits = (limit for verdict in verdicts if verdict.route for limit in verdict.route.limits)
-    waits = [limit.retry_at - now for limit in limits if limit.retry_at > now]
-    return min(*waits, _LONGEST_SLEEP) if waits else math.inf
+    return min((limit.retry_at for limit in limits if limit.retry_at > now), default=math.inf)

@@ -10,7 +10,7 @@ from ...domain.errors import Refusal
 from ...domain.session import budget, events
 from ...domain.session.parts.budget import Cost
 from ...domain.session.record import Session
-from ..broadcast import Broadcast
+from ..kernel.broadcast import Broadcast
 from .directory import Directory
 from .router import Router
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 
 from ...domain.rows.lookup import find
 from ...domain.session.record import Session
-from ..broadcast import Broadcast
+from ..kernel.broadcast import Broadcast
 
 # Is told a session's id and its new state, which is None once it has been purged.
 Observer = Callable[[str, Session | None], None]

@@ -6,11 +6,14 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Protocol
 
+from attrs import Factory, define
+
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...domain.scheduling.delegation import News
+from ...domain.scheduling.delegation import News, derived_id
 from ...domain.session import events
 from ...domain.session.model_choice import chosen_model
+from ...domain.session.parts.family import USERS_PI_PREFIX
 from ...domain.session.record import Session
 from ...domain.session.state import State
 from ...domain.team.record import Mail
@@ -67,15 +70,15 @@ class Participant(Protocol):
         """Gives up its slot while it waits for children or for an answer, and queues for one afterwards."""
 
 
+@define(eq=False, slots=False)
 class Participants:
     """Finds a participant by its id."""
 
-    def __init__(self, directory: Directory, router: Router, environments: SessionEnvironments) -> None:
-        self._directory = directory
-        self._router = router
-        self._environments = environments
-        # The gateway keeps this list of those that are connected.
-        self.users_pis: list[Participant] = []
+    _directory: Directory
+    _router: Router
+    _environments: SessionEnvironments
+    # The gateway keeps this list of those that are connected.
+    users_pis: list[Participant] = Factory(list)
 
     def get(self, participant_id: str) -> Participant | None:
         if session := self._directory.sessions.get(participant_id):
@@ -165,3 +168,8 @@ def relative_path(participant: Participant, path: Path) -> str | None:
     """Returns a real path as the participant's repository knows it, or None if it lies outside."""
     roots = (root for root in (participant.checkout, participant.project) if path.is_relative_to(root))
     return next((str(path.relative_to(root)) for root in roots), None)
+
+
+def participant_id(pi_session_id: object) -> str:
+    """Returns the id under which the board knows the Pi that has this session open."""
+    return USERS_PI_PREFIX + derived_id(pi_session_id)

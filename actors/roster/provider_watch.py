@@ -2,7 +2,6 @@
 
 import time
 
-import trio
 from attrs import evolve
 
 from ...domain.scheduling.provider_limits import standing_limits
@@ -10,14 +9,6 @@ from ...domain.session.parts.models import Limit, ModelAnswer
 from ...domain.session.providers import Providers
 from ...domain.session.record import Session
 from .directory import Directory
-
-# Less than this many seconds is the clock's ordinary drift.
-_LEAST_JUMP = 2.0
-
-
-def _clock_lead() -> float:
-    """Returns how far the time of day is ahead of a clock that nobody sets."""
-    return time.time() - trio.current_time()
 
 
 class ProviderWatch:
@@ -27,21 +18,15 @@ class ProviderWatch:
         self._directory = directory
         self.current = Providers()
         self._limits: dict[str, tuple[Limit, ...]] = {}
-        self._clock_lead = _clock_lead()
         for session in directory.sessions.values():
             self._on_change(session.id, session)
         directory.observers.append(self._on_change)
 
-    def follow_clock(self) -> float:
-        """Returns how far the time of day has been set back since the last call, and moves its times so."""
-        earlier, self._clock_lead = self._clock_lead, _clock_lead()
-        if (seconds := earlier - self._clock_lead) < _LEAST_JUMP:
-            return 0.0
+    def clock_set_back(self, seconds: float) -> None:
         known = self.current
         answers = {model: at - seconds for model, at in known.answers.items()}
         probe_answers = {model: at - seconds for model, at in known.probe_answers.items()}
         self.current = evolve(known, answers=answers, probe_answers=probe_answers)
-        return seconds
 
     def _on_change(self, session_id: str, session: Session | None) -> None:
         before = self.current

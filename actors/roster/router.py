@@ -10,8 +10,8 @@ from ...domain.errors import Code, Refusal
 from ...domain.session import commands, events
 from ...domain.session.lifecycle import Input
 from ...domain.session.record import Session
-from ..mailbox import ActorPool, Mailbox
-from ..supervision import Branch
+from ..kernel.mailbox import ActorPool, Mailbox
+from ..kernel.supervision import Branch
 from .directory import Directory
 
 log = logging.getLogger(__name__)

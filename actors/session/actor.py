@@ -11,13 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import assert_never
 
-import trio
-
 from ...domain.environment import Environment
-from ...domain.errors import Code, Refusal, first_leaf
+from ...domain.errors import Code, Refusal
 from ...domain.session import effects, events
 from ...domain.session.events import Event
 from ...domain.session.lifecycle import Input, transition
+from ...domain.session.parts.run import Awake
 from ...domain.session.parts.usage import Usage
 from ...domain.session.record import Session
 from ...domain.session.state import State
@@ -25,13 +24,11 @@ from ...domain.session.step import Context
 from ...domain.session.watchdog import next_alarm
 from ...pi import rpc, session_file
 from ...workspace.confinement.bubblewrap import further_worktrees
-from ..environments import SessionEnvironments
-from ..jobs import Jobs
-from ..live_settings import LiveSettings
-from ..mailbox import Envelope, Mailbox
-from ..protector import Protector
+from ..hub import Hub
+from ..kernel.actor import Actor
+from ..kernel.jobs import Jobs
+from ..kernel.mailbox import Envelope, Mailbox
 from ..roster import memory
-from ..roster.admission import Admitter
 from . import shell_driver
 from .checker import Checker
 from .git_driver import GitDriver
@@ -40,97 +37,58 @@ from .pi_driver import PiDriver
 
 log = logging.getLogger(__name__)
 
-# An alarm this late means that the machine or this process was suspended.
-_OVERSLEPT = 2.0
 _BORROWED = "Its original environment is gone, so it runs in that of {}."
 
 
-class SessionActor:
-    _nursery: trio.Nursery
-    _jobs: Jobs[Input]
+class SessionActor(Actor[Input]):
+    tick = events.Tick()
 
     def __init__(
-        self,
-        session: Session,
-        mailbox: Mailbox[Input],
-        *,
-        keeper: Keeper,
-        admission: Admitter,
-        pi: PiDriver,
-        git: GitDriver,
-        checker: Checker,
-        protector: Protector,
-        settings: LiveSettings,
-        environments: SessionEnvironments,
-        closing: trio.Event,
+        self, hub: Hub, session: Session, mailbox: Mailbox[Input], git: GitDriver, checker: Checker
     ) -> None:
+        super().__init__(mailbox)
+        self._hub = hub
         self._session = session
-        self._mailbox = mailbox
-        self._keeper = keeper
-        self._admission = admission
-        self._pi = pi
         self._git = git
         self._checker = checker
-        self._protector = protector
+        self._keeper = Keeper(hub)
+        self._pi = PiDriver(hub)
         # The user's other worktrees, as they were when its Pi was started.
         self._fenced_off: set[Path] = set()
-        self._settings = settings
-        self._environments = environments
-        self._closing = closing
-        # Seconds for which the machine has slept, which count towards no alarm.
-        self._slept = 0.0
         # The environment of the latest command, in case the session's own is gone.
         self._offered: Environment | None = None
 
-    async def run(self) -> None:
-        """Returns when there is nothing left to do. A crash fails the session before it is raised."""
-        try:
-            async with trio.open_nursery() as self._nursery:
-                self._jobs = Jobs(self._nursery, self._mailbox)
-                await self._serve()
-                self._nursery.cancel_scope.cancel()
-        except Exception as error:
-            await self._fail(first_leaf(error))
-            raise
+    def has_work(self) -> bool:
+        return self._session.active
 
-    async def _fail(self, error: BaseException) -> None:
+    def alarm(self) -> Awake:
+        return next_alarm(self._session, self._hub.settings.current)
+
+    def heeds(self, origin: object) -> bool:
+        return origin in (None, self.jobs, self._pi.worker)
+
+    async def handle(self, envelope: Envelope[Input]) -> None:
+        self._offered = envelope.sender or self._offered
+        if isinstance(envelope.message, events.Purged):
+            await self._forget()
+        else:
+            await self._apply(envelope.message)
+        envelope.answer()
+
+    async def crashed(self, error: BaseException) -> None:
+        """Fails the session, so that a restart does not repeat the crash."""
         try:
             await self._apply(events.Crashed(f"{type(error).__name__}: {error}"))
         except Exception:
             log.exception("%s: the clean-up after a crash failed too", self._session.id)
             await self._apply(events.Ended(False, Usage(), self._session.conversation.audited_to, None))
 
-    async def _serve(self) -> None:
-        # A stored session's alarms were set by another supervisor's clock, so its first message comes first.
-        heed_alarms = self._mailbox.is_empty
-        while self._session.active or not self._mailbox.is_empty:
-            envelope = await (self._next_message_or_alarm() if heed_alarms else self._mailbox.take())
-            heed_alarms = True
-            with envelope.refusing_on_error():
-                if isinstance(envelope.message, events.Purged):
-                    await self._forget()
-                    envelope.answer()
-                    return
-                if envelope.origin in (None, self._pi.worker, self._jobs):
-                    self._offered = envelope.sender or self._offered
-                    await self._apply(envelope.message)
-                envelope.answer()
-
-    async def _next_message_or_alarm(self) -> Envelope[Input]:
-        began = trio.current_time()
-        due = max(next_alarm(self._session, self._settings.current) + self._slept, began)
-        envelope = Envelope[Input](events.Tick())
-        with trio.move_on_at(due):
-            envelope = await self._mailbox.take()
-        if trio.current_time() > due + _OVERSLEPT:
-            self._slept += trio.current_time() - began
-        return envelope
-
     async def _forget(self) -> None:
         if not self._session.archived:
             raise Refusal(f"{self._session.id} was restored meanwhile, so its row stays.", Code.WRONG_STATE)
         await self._keeper.forget(self._session)
-        self._environments.forget(self._session.id)
+        self._hub.environments.forget(self._session.id)
+        self.is_leaving = True
 
     async def _apply(self, message: Input) -> None:
         session, todo = self._decide(message)
@@ -143,12 +101,11 @@ class SessionActor:
 
     def _decide(self, message: Input) -> tuple[Session, list[effects.Effect]]:
         """Applies a message and all that follows at once, so that no passing state is stored or shown."""
-        awake = trio.current_time() - self._slept
-        providers = self._admission.providers.current
+        providers = self._hub.admission.providers.current
         # A follow-up is the one run that does not ask for admission by itself.
         is_short = any(reply.follow_up for reply in self._session.conversation.outbox) and memory.is_short()
-        settings, closing = self._settings.current, self._closing.is_set()
-        context = Context(time.time(), awake, settings, closing, providers, is_short)
+        settings, closing = self._hub.settings.current, self._hub.closing.is_set()
+        context = Context(time.time(), self.timer.awake, settings, closing, providers, is_short)
         session, todo = transition(self._session, message, context)
         if session.run and session.state is State.QUEUED and not session.ending and not context.closing:
             session, more = self._seek_admission(session, context)
@@ -156,16 +113,16 @@ class SessionActor:
         if todo and isinstance(locate := todo[-1], effects.Locate):
             session, more = transition(session, _located(session, locate), context)
             todo[-1:] = more
-        self._environments.ports.provide(session)
+        self._hub.environments.ports.provide(session)
         return session, todo
 
     def _seek_admission(self, session: Session, context: Context) -> tuple[Session, list[effects.Effect]]:
         if session.family.deferred:
-            release = self._admission.release(session)
+            release = self._hub.admission.release(session)
             if isinstance(release, str):
                 return transition(session, events.Admission(waiting_for=release), context)
             session, _ = transition(session, release, context)
-        return transition(session, self._admission.verdict(session), context)
+        return transition(session, self._hub.admission.verdict(session), context)
 
     async def _perform(self, effect: effects.Effect) -> Sequence[Event | None]:
         """Carries out an effect, and returns the events that follow at once. Slow ones become jobs."""
@@ -176,10 +133,10 @@ class SessionActor:
                     await self._choose_fence()
                 environment = await self._redirected_environment()
                 self._fenced_off = self._users_worktrees()
-                return [await pi.spawn(self._session, environment, self._nursery, self._mailbox)]
+                return [await pi.spawn(self._session, environment, self.nursery, self.mailbox)]
             case effects.End():
-                jobs, self._jobs = self._jobs, Jobs(self._nursery, self._mailbox)
-                mark = self._environments.mark(self._session.id)
+                jobs, self.jobs = self.jobs, Jobs(self.nursery, self.mailbox)
+                mark = self._hub.environments.mark(self._session.id)
                 return await pi.end(self._session, mark, jobs, sweep=effect.sweep)
             case effects.Locate():
                 return [_located(self._session, effect)]
@@ -202,21 +159,21 @@ class SessionActor:
             case effects.Probe():
                 pi.send(rpc.PROBE)
             case effects.Summarize():
-                pi.summarize(self._session, effect, self._settings.current.summary_model)
+                pi.summarize(self._session, effect, self._hub.settings.current.summary_model)
             case effects.PrepareWorktree():
                 await self._choose_fence()
                 environment = await self._environment()
-                self._jobs.start(partial(self._git.prepare, self._session, environment, self._jobs.report))
+                self.jobs.start(partial(self._git.prepare, self._session, environment, self.jobs.report))
             case effects.Measure():
                 environment = self._best_environment()
-                self._jobs.start(partial(self._git.measure, self._session, environment, self._jobs.report))
+                self.jobs.start(partial(self._git.measure, self._session, environment, self.jobs.report))
             case effects.RecordRun():
-                arguments = self._session, effect, self._best_environment(), self._jobs.report
-                self._jobs.start(partial(self._git.record, *arguments))
+                arguments = self._session, effect, self._best_environment(), self.jobs.report
+                self.jobs.start(partial(self._git.record, *arguments))
             case effects.RunCheck():
                 environment = await self._process_environment()
-                self._jobs.start(
-                    partial(self._checker.after_run, self._session, environment, self._jobs.report)
+                self.jobs.start(
+                    partial(self._checker.after_run, self._session, environment, self.jobs.report)
                 )
             case effects.RunShell():
                 return [await self._run_shell_job()]
@@ -239,7 +196,7 @@ class SessionActor:
             await self._keeper.ensure_stored(self._session)
         except Refusal as refusal:
             return events.Exited(127, str(refusal))
-        self._jobs.start(partial(shell_driver.run_job, self._session, environment, self._jobs.report))
+        self.jobs.start(partial(shell_driver.run_job, self._session, environment, self.jobs.report))
         return None
 
     async def _choose_fence(self) -> None:
@@ -247,7 +204,7 @@ class SessionActor:
         session = self._session
         can_have_one = (session.work.is_in_worktree or session.fence.imposed) and not session.sandbox
         if can_have_one and (session.fence.is_on is None or session.family.endings):
-            is_on = await self._protector.is_still_fenced(session, self._best_environment())
+            is_on = await self._hub.protector.is_still_fenced(session, self._best_environment())
             has_grown = bool(session.worker and self._users_worktrees() - self._fenced_off)
             if has_grown or is_on != session.fence.is_on:
                 await self._apply(events.FenceChosen(is_on, has_grown))
@@ -257,28 +214,30 @@ class SessionActor:
         with suppress(OSError):
             environment = self._best_environment()
             return further_worktrees(
-                self._environments.enclosure(session, environment, session.work.worktree)
+                self._hub.environments.enclosure(session, environment, session.work.worktree)
             )
         return set()
 
     def _best_environment(self) -> Environment:
         session_id = self._session.id
-        return self._environments.kept(session_id) or self._offered or self._environments.of(session_id)
+        return (
+            self._hub.environments.kept(session_id) or self._offered or self._hub.environments.of(session_id)
+        )
 
     async def _environment(self) -> Environment:
         """Returns the session's environment. If that is gone, it borrows one for good, and says so."""
-        if environment := self._environments.kept(self._session.id):
+        if environment := self._hub.environments.kept(self._session.id):
             return environment
         environment = self._best_environment()
         with suppress(OSError):
-            self._environments.keep(self._session.id, environment)
+            self._hub.environments.keep(self._session.id, environment)
         whose = "whoever last replied" if self._offered else "whoever started the supervisor"
         await self._apply(events.Noted("environment", _BORROWED.format(whose)))
         return environment
 
     async def _redirected_environment(self) -> Environment:
         """Returns the session's environment for where it works. Its row says what still leads elsewhere."""
-        turned = await self._environments.redirected(self._session, await self._environment())
+        turned = await self._hub.environments.redirected(self._session, await self._environment())
         if turned.note != self._session.notes.get("checkout's code"):
             await self._apply(events.Noted("checkout's code", turned.note))
         return turned.environment
@@ -286,7 +245,7 @@ class SessionActor:
     async def _process_environment(self) -> Environment:
         """Returns the session's environment as one of its own processes gets it, with its mark."""
         environment = await self._redirected_environment()
-        variables = self._environments.variables(self._session, environment)
+        variables = self._hub.environments.variables(self._session, environment)
         return Environment(variables, self._session.work.cwd, environment.umask)
 
 

@@ -13,12 +13,10 @@ from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.session import checking, events
 from ...domain.session.record import Session
-from ...protocol.results import CheckResultJson
+from ...protocol.landing import CheckResultJson
 from ...workspace.making import mending
-from ..environments import SessionEnvironments
+from ..hub import Hub
 from ..repository.repositories import Repositories
-from ..roster.directory import Directory
-from ..roster.router import Router
 from .checker import Checker, ChosenCheck
 
 
@@ -32,21 +30,12 @@ class _UnderWay:
     )
 
 
+@define(eq=False, slots=False)
 class AskedChecks:
-    def __init__(
-        self,
-        directory: Directory,
-        router: Router,
-        repositories: Repositories,
-        environments: SessionEnvironments,
-        checker: Checker,
-    ) -> None:
-        self._directory = directory
-        self._router = router
-        self._repositories = repositories
-        self._environments = environments
-        self._checker = checker
-        self._by_session: dict[str, _UnderWay] = {}
+    _hub: Hub
+    _repositories: Repositories
+    _checker: Checker
+    _by_session: dict[str, _UnderWay] = Factory(dict)
 
     async def check(self, session: Session, asker: Environment) -> CheckResultJson:
         """Returns once the check is over and the row shows its result."""
@@ -69,28 +58,28 @@ class AskedChecks:
         """Returns None if the check was interrupted."""
         checking.require_checkable(session)
         await self._repositories.until_worktree_is_free(session)
-        session = self._directory.find(session.id)
+        session = self._hub.directory.find(session.id)
         checking.require_checkable(session)
         await self._require_folder(session)
-        kept = self._environments.kept(session.id) or asker
-        own = (await self._environments.redirected(session, kept)).environment
-        environment = Environment(self._environments.variables(session, own), session.work.cwd, own.umask)
+        kept = self._hub.environments.kept(session.id) or asker
+        own = (await self._hub.environments.redirected(session, kept)).environment
+        environment = Environment(self._hub.environments.variables(session, own), session.work.cwd, own.umask)
         check = await self._checker.choose(session, environment)
         if check is None:
             raise checking.no_check(session)
 
-        await self._router.ask(session.id, events.CheckAsked(check.command, check.of_repository))
+        await self._hub.router.ask(session.id, events.CheckAsked(check.command, check.of_repository))
         result = None
         try:
             result = await self._run_while_wanted(check, session, environment)
         finally:
             if result is None:
-                await self._router.tell(session.id, events.AskedCheckEnded(None))
+                await self._hub.router.tell(session.id, events.AskedCheckEnded(None))
         if result is None:
             return None
-        await self._router.ask(session.id, events.AskedCheckEnded(result))
+        await self._hub.router.ask(session.id, events.AskedCheckEnded(result))
         # A stop ends the check's process first, and that may have looked like a failure.
-        if self._directory.find(session.id).work.check != checking.verdict(result):
+        if self._hub.directory.find(session.id).work.check != checking.verdict(result):
             return None
         return {
             "id": session.id,
@@ -112,11 +101,11 @@ class AskedChecks:
         self, check: ChosenCheck, session: Session, environment: Environment
     ) -> events.Checked | None:
         def is_wanted() -> bool:
-            now = self._directory.sessions.get(session.id)
+            now = self._hub.directory.sessions.get(session.id)
             return now is not None and checking.wants_asked_check(now)
 
         async def cancel_once_unwanted() -> None:
-            await self._directory.changed.until(lambda: not is_wanted())
+            await self._hub.directory.changed.until(lambda: not is_wanted())
             nursery.cancel_scope.cancel()
 
         result = None

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 import trio
-from attrs import frozen
+from attrs import define, frozen
 
 from ...domain.environment import MARK, Environment
 from ...domain.errors import Refusal
@@ -17,10 +17,9 @@ from ...workspace.checkouts import uncommitted
 from ...workspace.comparison import own_work
 from ...workspace.project.git_config import saved_check
 from ...workspace.runner import Git
-from ..git_threads import run_git
-from ..live_settings import LiveSettings
+from ..hub import Hub
+from ..kernel.git_threads import run_git
 from ..repository.set_up import SetUps
-from ..roster.check_slots import CheckSlots
 from ..workers import process_marks
 from ..workers.run_command import run_command, shell_of
 from .git_driver import Report
@@ -40,13 +39,12 @@ class ChosenCheck:
     of_repository: bool
 
 
+@define(eq=False, slots=False)
 class Checker:
     """Chooses and runs checks. Each `environment` is that of a session's process, with its mark."""
 
-    def __init__(self, settings: LiveSettings, set_ups: SetUps, slots: CheckSlots) -> None:
-        self._settings = settings
-        self._set_ups = set_ups
-        self._slots = slots
+    _hub: Hub
+    _set_ups: SetUps
 
     async def after_run(self, session: Session, environment: Environment, report: Report) -> Event:
         """Checks the work of a run that has ended cleanly, if the session has a check."""
@@ -71,7 +69,7 @@ class Checker:
         self, check: ChosenCheck, session: Session, environment: Environment, report: Report | None = None
     ) -> events.Checked:
         """Runs a check once it has its turn in the repository."""
-        async with self._slots.taken(session.work.project, report):
+        async with self._hub.check_slots.taken(session.work.project, report):
             worktree = session.work.worktree
             if worktree is None:
                 return await self._run(check, session, environment)
@@ -104,7 +102,7 @@ class Checker:
 
     async def _run(self, check: ChosenCheck, session: Session, environment: Environment) -> events.Checked:
         """Runs a check. If that takes too long or is cancelled, it is ended with all that it started."""
-        work, settings = session.work, self._settings.current
+        work, settings = session.work, self._hub.settings.current
         folder = work.worktree.path if work.worktree and check.of_repository else work.cwd
         mark = process_marks.check_mark(environment.variables[MARK])
         script, item_variables = with_item(

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import trio
-from attrs import evolve
+from attrs import define, evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
@@ -22,7 +22,7 @@ from ...workspace.making import mending, worktrees
 from ...workspace.publishing.committing import commit_pending
 from ...workspace.runner import Git
 from ..environments import SessionEnvironments
-from ..git_threads import run_git
+from ..kernel.git_threads import run_git
 from ..repository.repositories import Repositories
 from ..repository.watching.watchers import Watchers
 from .run_recorder import RunRecorder
@@ -33,18 +33,12 @@ Report = Callable[[Event], Awaitable[None]]
 SLOW_SECONDS = 3.0
 
 
+@define(eq=False, slots=False)
 class GitDriver:
-    def __init__(
-        self,
-        repositories: Repositories,
-        watchers: Watchers,
-        environments: SessionEnvironments,
-        recorder: RunRecorder,
-    ) -> None:
-        self._recorder = recorder
-        self._repositories = repositories
-        self._watchers = watchers
-        self._environments = environments
+    _repositories: Repositories
+    _watchers: Watchers
+    _environments: SessionEnvironments
+    _recorder: RunRecorder
 
     async def prepare(self, session: Session, environment: Environment, report: Report) -> Event:
         git = Git(session.work.project, environment.variables)

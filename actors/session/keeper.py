@@ -5,8 +5,7 @@ from ...domain.session import commands, events
 from ...domain.session.lifecycle import Input
 from ...domain.session.record import Session
 from ...domain.session.state import State
-from ..persister import Persister
-from ..roster.directory import Directory
+from ..hub import Hub
 
 # Whoever sent one of these is told that it was done only once it is on disk.
 _ACKNOWLEDGED = (
@@ -25,9 +24,8 @@ _NOT_STORED = events.Streamed | events.RequestOpen | events.Printed | events.Set
 
 
 class Keeper:
-    def __init__(self, persister: Persister, directory: Directory) -> None:
-        self._persister = persister
-        self._directory = directory
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
         self._on_disk: Session | None = None
 
     async def keep(self, before: Session, after: Session, cause: Input) -> None:
@@ -35,36 +33,36 @@ class Keeper:
         # A slot is taken before that is stored, and given up only as that is shown. So no slot is given
         # twice, and the rows never show more sessions at work than there are slots.
         if not (before.state is State.WORKING and after.state.settled):
-            self._directory.track(after)
+            self._hub.directory.track(after)
         # Stopping may be the very way to free the disk.
         if isinstance(cause, commands.Stop | _HARD_TO_REDO):
-            await self._persister.save_or_retry(after)
+            await self._hub.persister.save_or_retry(after)
         elif isinstance(cause, _ACKNOWLEDGED):
             await self._save_or_undo(before, after)
         elif _has_just_settled(before, after) or _flight_has_moved(before, after):
-            await self._persister.save_or_retry(after)
+            await self._hub.persister.save_or_retry(after)
         elif not isinstance(cause, _NOT_STORED):
-            self._persister.save_soon(after)
-        self._directory.track(after)
-        self._directory.publish(after)
+            self._hub.persister.save_soon(after)
+        self._hub.directory.track(after)
+        self._hub.directory.publish(after)
 
     async def ensure_stored(self, session: Session) -> None:
         """Returns once this very state is on disk, or refuses."""
         if session is not self._on_disk:
-            await self._persister.save(session)
+            await self._hub.persister.save(session)
             self._on_disk = session
 
     async def forget(self, session: Session) -> None:
-        await self._persister.delete(session.id)
-        self._directory.forget(session.id)
+        await self._hub.persister.delete(session.id)
+        self._hub.directory.forget(session.id)
 
     async def _save_or_undo(self, before: Session, after: Session) -> None:
         try:
             await self.ensure_stored(after)
         except Refusal:
-            self._directory.track(before)
-            if before.id in self._directory.sessions:
-                self._persister.save_soon(before)
+            self._hub.directory.track(before)
+            if before.id in self._hub.directory.sessions:
+                self._hub.persister.save_soon(before)
             raise
 
 

@@ -12,13 +12,11 @@ from ...domain.session.lifecycle import Input
 from ...domain.session.record import Session
 from ...pi import rpc, session_file
 from ...pi.messages import Record
-from ..jobs import Jobs
-from ..mailbox import Envelope, Mailbox
-from ..supervision import Branch
+from ..hub import Hub
+from ..kernel.jobs import Jobs
+from ..kernel.mailbox import Envelope, Mailbox
 from ..workers import process_marks
-from ..workers.launcher import Launcher
-from ..workers.spares import Spares
-from ..workers.worker import Worker, WorkerRegistry
+from ..workers.worker import Worker
 
 # Pi announces a message just before it writes it, and other extensions' handlers may run in between.
 # These are the pauses before each look for it.
@@ -28,11 +26,8 @@ _WRITE_DELAYS = (0.002, 0.01, 0.05, 0.25, 1.0, 2.0, 4.0)
 class PiDriver:
     """Has the worker of one session, and passes that worker's events to the session's mailbox."""
 
-    def __init__(self, launcher: Launcher, spares: Spares, registry: WorkerRegistry, workers: Branch) -> None:
-        self._launcher = launcher
-        self._spares = spares
-        self._registry = registry
-        self._workers = workers
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
         self.worker: Worker | None = None
 
     def send(self, record: Record) -> None:
@@ -43,13 +38,13 @@ class PiDriver:
         self, session: Session, environment: Environment, nursery: trio.Nursery, mailbox: Mailbox[Input]
     ) -> Event | None:
         try:
-            cold = self._launcher.new_worker(session, environment)
+            cold = self._hub.launcher.new_worker(session, environment)
         except Refusal as refusal:
             return events.Died(str(refusal), hopeless=True)
-        spare = await self._spares.take(cold)
+        spare = await self._hub.spares.take(cold)
         if spare is None:
-            self._workers.start(cold.run, session.id)
-        self.worker = self._registry.by_session[session.id] = spare or cold
+            self._hub.branches["workers"].start(cold.run, session.id)
+        self.worker = self._hub.workers.by_session[session.id] = spare or cold
         if self.worker.hosted:
             self.send(rpc.restore_draft(session.terminal.editor_text))
         nursery.start_soon(_relay_events, self.worker, mailbox)
@@ -64,16 +59,16 @@ class PiDriver:
     async def end(self, session: Session, mark: str, jobs: Jobs[Input], *, sweep: bool) -> list[Event]:
         """Ends Pi and the jobs, and with `sweep` all that carries the mark. Then audits the session file."""
         worker, self.worker = self.worker, None
-        self._registry.by_session.pop(session.id, None)
+        self._hub.workers.by_session.pop(session.id, None)
         # Once Pi is gone, a child with no mark can't be traced to it.
         known = await process_marks.find(mark) if sweep else set()
         jobs.cancel()
-        await self._spares.discard(session.id)
+        await self._hub.spares.discard(session.id)
         if worker:
             await worker.end()
         if not sweep:
             # A previous supervisor's Pi leaves by itself, unless it hangs.
-            async with self._registry.locks.holding(session.conversation.file, patience=3) as lock:
+            async with self._hub.workers.locks.holding(session.conversation.file, patience=3) as lock:
                 sweep = lock is None
         news: list[Event] = []
         if sweep:
@@ -101,8 +96,8 @@ class PiDriver:
             self.send(rpc.set_name(session.name))
             return
         file = session.conversation.file
-        await self._spares.discard(session.id)
-        async with self._registry.locks.holding(file, patience=0) as lock:
+        await self._hub.spares.discard(session.id)
+        async with self._hub.workers.locks.holding(file, patience=0) as lock:
             if lock is not None:
                 with suppress(OSError):
                     await trio.to_thread.run_sync(session_file.append_name, file, session.name)

@@ -26,7 +26,7 @@ from ...workspace.records import checkout_watch, loose_copies, snapshots
 from ...workspace.records.repository import Records
 from ...workspace.runner import Git
 from ...workspace.unseen_files import flush_ignored_files
-from ..git_threads import open_records, run_git, run_in_records
+from ..kernel.git_threads import open_records, run_git, run_in_records
 from ..repository.repositories import Repositories
 
 

@@ -20,17 +20,18 @@ from attrs import frozen
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
+from ...domain.session.parts.run import Awake
 from ...domain.team import asks, cards, phases, requests, upkeep
 from ...domain.team.deliveries import Delivery, deliveries_due
 from ...domain.team.members import Members
 from ...domain.team.phases import ReadDiff, StartReviewer
-from ...domain.team.record import Ask, Team, TeamRequest
+from ...domain.team.record import Ask, Team
 from ...domain.team.situation import Situation
-from ...protocol.messages.teams import StartCard
-from ...protocol.results import TeamResult
-from ..broadcast import Broadcast
-from ..jobs import Jobs
-from ..mailbox import Envelope, Mailbox, internal_error
+from ...domain.team.vocabulary import TeamRequest
+from ...protocol.teams import StartCard, TeamResult
+from ..kernel.actor import Actor
+from ..kernel.broadcast import Broadcast
+from ..kernel.mailbox import Envelope, Mailbox, internal_error
 from . import prompts
 from .errands import Dismissal, Errand, ErrandRunner, subject_of
 from .records import TeamRecords
@@ -81,8 +82,8 @@ class _ErrandEnded:
 Message = ApplyRequest | StartHolder | Wake | _DispatchEnded | _ErrandEnded
 
 
-class TeamActor:
-    _jobs: Jobs[Message]
+class TeamActor(Actor[Message]):
+    tick = Wake()
 
     def __init__(
         self,
@@ -95,8 +96,7 @@ class TeamActor:
         awaited_asks: Callable[[], frozenset[str]],
         standing_changed: Broadcast,
     ) -> None:
-
-        self._mailbox = mailbox
+        super().__init__(mailbox)
         self._records = records
         self._errands = errands
         self._members = members
@@ -112,18 +112,27 @@ class TeamActor:
         self._may_have_work = True
         self._retry_at = math.inf
 
-    async def run(self) -> None:
-        """Returns when nothing is under way, and nothing that a session does could concern the team."""
-        try:
-            async with trio.open_nursery() as nursery:
-                self._jobs = Jobs(nursery, self._mailbox)
-                nursery.start_soon(self._watch_sessions, self._standing_changed.next)
-                await self._serve()
-                nursery.cancel_scope.cancel()
-        except Exception:
-            for envelope in list(self._starts):
-                self._answer_start(envelope, self._starts.pop(envelope), internal_error())
-            raise
+    async def begin(self) -> None:
+        self.nursery.start_soon(self._watch_sessions, self._standing_changed.next)
+
+    def has_work(self) -> bool:
+        is_waiting = bool(self._starts or self._running) or self._retry_at < math.inf
+        return is_waiting or upkeep.depends_on_sessions(self._team)
+
+    def alarm(self) -> Awake:
+        """Returns when to try the store again, or else to end an ask."""
+        if self._retry_at < math.inf:
+            return self._retry_at
+        return self.timer.towards(asks.next_deadline(self._team))
+
+    async def catch_up(self) -> None:
+        while self._may_have_work and self.mailbox.is_empty:
+            with suppress(Refusal):
+                await self._do_what_is_due()
+
+    async def crashed(self, error: BaseException) -> None:
+        for envelope in list(self._starts):
+            self._answer_start(envelope, self._starts.pop(envelope), internal_error())
 
     async def _watch_sessions(self, change: trio.Event) -> None:
         while True:
@@ -131,46 +140,14 @@ class TeamActor:
             change = self._standing_changed.next
             self._wake()
             # With any message at all in the mailbox, the actor is not asleep.
-            if self._mailbox.is_empty:
-                self._mailbox.offer(Envelope(Wake()))
+            if self.mailbox.is_empty:
+                self.mailbox.offer(Envelope(Wake()))
 
     def _wake(self) -> None:
         self._may_have_work = True
         self._tried.clear()
 
-    async def _serve(self) -> None:
-        while self._is_needed():
-            # Messages come first, so that many changes cost one look, and a look that crashes blocks none.
-            if self._may_have_work and self._mailbox.is_empty:
-                with suppress(Refusal):
-                    await self._do_what_is_due()
-            elif envelope := await self._next_message():
-                with envelope.refusing_on_error():
-                    await self._handle(envelope)
-
-    def _is_needed(self) -> bool:
-        is_waiting = bool(self._starts or self._running) or self._retry_at < math.inf
-        has_work = self._may_have_work or not self._mailbox.is_empty
-        return has_work or is_waiting or upkeep.depends_on_sessions(self._team)
-
-    async def _next_message(self) -> Envelope[Message] | None:
-        """Returns None instead when it is time to try the store again, or to end an ask."""
-        # A time that has passed would cancel the taking of a message that is there, again and again.
-        if not self._mailbox.is_empty:
-            return await self._mailbox.take()
-        wake_at = self._retry_at
-        if wake_at == math.inf:
-            wake_at = trio.current_time() + max(asks.next_deadline(self._team) - time.time(), 0)
-        with trio.move_on_at(wake_at):
-            return await self._mailbox.take()
-        self._retry_at = math.inf
-        self._wake()
-        return None
-
-    async def _handle(self, envelope: Envelope[Message]) -> None:
-        # A report from the jobs of an actor that crashed. Whatever is still due will be done again.
-        if envelope.origin not in (None, self._jobs):
-            return
+    async def handle(self, envelope: Envelope[Message]) -> None:
         match message := envelope.message:
             case ApplyRequest(actor, request):
                 envelope.answer(await self._apply(actor, request))
@@ -181,7 +158,9 @@ class TeamActor:
             case _ErrandEnded(errand, result):
                 await self._finish_errand(errand, result)
             case Wake():
-                self._may_have_work = True
+                if self._retry_at <= self.timer.awake:
+                    self._retry_at = math.inf
+                self._wake()
             case _:
                 assert_never(message)
 
@@ -212,7 +191,7 @@ class TeamActor:
             return _DispatchEnded(envelope, refusal)
 
         self._starts[envelope] = request
-        self._jobs.start(dispatch)
+        self.jobs.start(dispatch)
 
     async def _finish_start(self, envelope: Envelope[Message], refusal: Refusal | None) -> None:
         """Confirms or undoes the claim. Any later draft would do so too, so the store may refuse this."""
@@ -252,7 +231,7 @@ class TeamActor:
 
     def _start_errand(self, errand: Errand) -> None:
         self._running[subject_of(errand)] = errand
-        self._jobs.start(partial(self._run_errand, errand))
+        self.jobs.start(partial(self._run_errand, errand))
 
     async def _run_errand(self, errand: Errand) -> Message:
         result = await _or_refusal(self._errands.run(errand))
@@ -305,7 +284,7 @@ class TeamActor:
         try:
             await self._records.save(team)
         except Refusal:
-            self._retry_at = min(self._retry_at, trio.current_time() + _STORE_RETRY)
+            self._retry_at = min(self._retry_at, self.timer.awake + _STORE_RETRY)
             raise
         self._team = team
         self._may_have_work = True

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 
 import trio
+from attrs import Factory, define
 
 from ...domain.errors import Code, Refusal
 from ...domain.team import asks
@@ -18,15 +19,13 @@ from ..roster.participants import Participant
 from .records import TeamRecords
 
 
+@define(eq=False, slots=False)
 class AwaitedAnswers:
-    def __init__(
-        self, records: TeamRecords, directory: Directory, wake_team: Callable[[str], object]
-    ) -> None:
-        self._records = records
-        self._directory = directory
-        self._wake_team = wake_team
-        # The key of an ask, once for each call that waits for it.
-        self._keys: list[str] = []
+    _records: TeamRecords
+    _directory: Directory
+    _wake_team: Callable[[str], object]
+    # The key of an ask, once for each call that waits for it.
+    _keys: list[str] = Factory(list)
 
     def keys(self) -> frozenset[str]:
         return frozenset(self._keys)

@@ -7,25 +7,23 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal, assert_never
 
-from attrs import frozen
+from attrs import define, frozen
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling.delegation import News
-from ...domain.scheduling.tasks import Task
 from ...domain.session import commands, events
 from ...domain.session.model_choice import chosen_model
 from ...domain.session.parts.family import Lineage
-from ...domain.session.parts.launch import Launch
 from ...domain.session.record import Session
+from ...domain.task import Launch, Task
 from ...domain.team.deliveries import Delivery
 from ...domain.team.phases import ReadDiff, StartReviewer
 from ...domain.team.record import Card, Mail
 from ...domain.text import one_line
-from ...protocol.messages.teams import StartCard
-from ..dispatch.dispatcher import Dispatcher
-from ..roster.participants import Participants
-from ..roster.router import Router
+from ...protocol.teams import StartCard
+from ..dispatch.starter import Start, Starter
+from ..hub import Hub
 from . import prompts
 
 # Returns the diff of a session's work, or refuses.
@@ -51,20 +49,11 @@ def subject_of(errand: Errand) -> int | str:
     return errand.to if isinstance(errand, Delivery) else errand.reviewer
 
 
+@define(eq=False, slots=False)
 class ErrandRunner:
-    def __init__(
-        self,
-        participants: Participants,
-        router: Router,
-        dispatcher: Dispatcher,
-        diff: Diff,
-        announce: Callable[[], None],
-    ) -> None:
-        self._participants = participants
-        self._router = router
-        self._dispatcher = dispatcher
-        self._diff = diff
-        self._announce = announce
+    _hub: Hub
+    _starter: Starter
+    _diff: Diff
 
     async def dispatch_holder(self, card: Card, request: StartCard, environment: Environment) -> None:
         task = Task(
@@ -76,19 +65,21 @@ class ErrandRunner:
             worktree=True,
             trust=request.trust,
         )
-        await self._dispatcher.dispatch(task, environment)
+        await self._starter.start([Start(task)], environment)
 
     async def run(self, errand: Errand) -> str | None:
         """Carries out an errand, or refuses. Only `ReadDiff` has a result."""
         match errand:
             case ReadDiff(holder=holder):
-                return await self._diff(holder, self._participants.of(holder).environment)
+                return await self._diff(holder, self._hub.participants.of(holder).environment)
             case StartReviewer():
                 await self._dispatch_reviewer(errand)
             case Delivery():
                 await self._deliver(errand)
             case Dismissal(reviewer, how):
-                await self._router.ask(reviewer, commands.Stop() if how == "stop" else commands.MarkDone())
+                await self._hub.router.ask(
+                    reviewer, commands.Stop() if how == "stop" else commands.MarkDone()
+                )
             case _:
                 assert_never(errand)
         return None
@@ -102,17 +93,19 @@ class ErrandRunner:
             f"Review of #{errand.card.number}",
             launch=Launch(chosen_model(holder), agent="review", read_only=True),
         )
-        await self._dispatcher.dispatch(task, self._participants.of(holder).environment, Lineage(holder.id))
+        await self._starter.start(
+            [Start(task, Lineage(holder.id))], self._hub.participants.of(holder).environment
+        )
 
     async def _deliver(self, delivery: Delivery) -> None:
-        if (member := self._participants.get(delivery.to)) is None:
+        if (member := self._hub.participants.get(delivery.to)) is None:
             return
         if delivery.briefing:
-            await self._router.ask(member.id, delivery.briefing)
+            await self._hub.router.ask(member.id, delivery.briefing)
             # The later steps of a chain wait while this session waits for a signature.
-            self._announce()
+            self._hub.directory.announce()
         for key in delivery.withdrawn:
-            await self._router.ask(member.id, events.MailWithdrawn(key))
+            await self._hub.router.ask(member.id, events.MailWithdrawn(key))
         for letter in delivery.letters:
             with _unless_declined():
                 await member.deliver(News(letter.text, (letter.key,)), urgent=True)
@@ -124,7 +117,7 @@ class ErrandRunner:
                 await member.deliver_mail(mail, self._with_sender(mail), listening=delivery.listening)
 
     def _with_sender(self, mail: Mail) -> str:
-        sender = self._participants.get(mail.sender)
+        sender = self._hub.participants.get(mail.sender)
         name = f"{sender.id} ({sender.name})" if sender else mail.sender
         return f"Mail from {name}:\n{mail.text}"
 

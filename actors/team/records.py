@@ -9,8 +9,8 @@ import trio
 from ...domain.codec import strict_converter
 from ...domain.errors import Code, Refusal
 from ...domain.team.record import Team
-from ...protocol.frames import Json
-from ..broadcast import Broadcast
+from ...protocol.request import Json
+from ..kernel.broadcast import Broadcast
 from ..persister import Persister
 from .results import card_json
 

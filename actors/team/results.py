@@ -3,9 +3,10 @@
 from ...domain.rows.row import iso
 from ...domain.team import claims
 from ...domain.team.members import Members
-from ...domain.team.record import Card, Mail, Team, TeamRequest
+from ...domain.team.record import Card, Mail, Team
 from ...domain.team.requests import RequestOutcome
-from ...protocol.results import BriefCardJson, CardJson, MailJson, MemberJson, StartedCardJson, TeamResult
+from ...domain.team.vocabulary import TeamRequest
+from ...protocol.teams import BriefCardJson, CardJson, MailJson, MemberJson, StartedCardJson, TeamResult
 
 
 def result_of(request: TeamRequest, outcome: RequestOutcome, team: Team, members: Members) -> TeamResult:

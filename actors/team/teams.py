@@ -4,6 +4,7 @@ A request is passed to its team's actor, once the names and paths in it have bee
 own task. The guards on writing and merging only read what is stored, so they never wait.
 """
 
+from dataclasses import replace
 from pathlib import Path
 
 import trio
@@ -15,21 +16,19 @@ from ...domain.session.news_and_mail import forebears
 from ...domain.session.record import Session
 from ...domain.team import cards, claims, requests, upkeep
 from ...domain.team.members import Member, Members
-from ...domain.team.record import Ask, TeamRequest
-from ...domain.team.vocabulary import USER
+from ...domain.team.record import Ask
+from ...domain.team.vocabulary import USER, TeamRequest
 from ...domain.text import one_line
-from ...protocol.frames import new_id
-from ...protocol.messages.teams import StartCard
-from ...protocol.results import StartedCardJson, TeamResult
+from ...protocol.request import new_id
+from ...protocol.teams import StartCard, StartedCardJson, TeamResult
 from ...workspace.checkouts import find_checkout
 from ...workspace.project.checks import usual_check
 from ...workspace.project.git_config import saved_check
 from ...workspace.runner import Git
-from ..git_threads import run_git
-from ..mailbox import ActorPool, Mailbox
-from ..roster.directory import Directory
-from ..roster.participants import Participant, Participants, real_path, relative_path
-from ..supervision import Branch
+from ..hub import Hub
+from ..kernel.git_threads import run_git
+from ..kernel.mailbox import ActorPool, Mailbox
+from ..roster.participants import Participant, real_path, relative_path
 from .actor import ApplyRequest, Message, StartHolder, TeamActor, Wake
 from .answers import AwaitedAnswers
 from .errands import ErrandRunner
@@ -37,20 +36,12 @@ from .records import TeamRecords
 
 
 class Teams:
-    def __init__(
-        self,
-        branch: Branch,
-        records: TeamRecords,
-        errands: ErrandRunner,
-        directory: Directory,
-        participants: Participants,
-    ) -> None:
+    def __init__(self, hub: Hub, records: TeamRecords, errands: ErrandRunner) -> None:
+        self._hub = hub
         self._records = records
         self._errands = errands
-        self._directory = directory
-        self._participants = participants
-        self._actors = ActorPool(branch, self._serve)
-        self._answers = AwaitedAnswers(records, directory, lambda repo: self._actors.nudge(repo, Wake()))
+        self._actors = ActorPool(hub.branches["teams"], self._serve)
+        self._answers = AwaitedAnswers(records, hub.directory, lambda repo: self._actors.nudge(repo, Wake()))
 
     def resume(self) -> None:
         """Has each stored team carry on from where the last supervisor left it."""
@@ -79,7 +70,7 @@ class Teams:
         assert request.key
         with self._answers.awaiting(repo, request.key):
             ask: Ask = await self._actors.ask(repo, ApplyRequest(actor, request))
-            asker = self._participants.get(actor)
+            asker = self._hub.participants.get(actor)
             return await self._answers.wait(repo, ask, asker, call, hung_up or trio.CancelScope())
 
     def _resolved(self, repo: str, actor: str, request: TeamRequest) -> tuple[str, TeamRequest]:
@@ -88,7 +79,9 @@ class Teams:
         answers_user = request.action == "answer" and request.member == USER
         request = evolve(request, member=USER if answers_user else None, key=request.key or new_id())
         if named is not None:
-            member = self._participants.get(named) or self._participants.of(self._directory.find(named))
+            member = self._hub.participants.get(named) or self._hub.participants.of(
+                self._hub.directory.find(named)
+            )
             repo = requests.team_meant(repo, actor, request, _as_member(member))
             paths = request.paths if request.action in ("claim_paths", "release_paths") else ()
             request = evolve(request, member=member.id, paths=tuple(_claimable(member, p) for p in paths))
@@ -110,7 +103,7 @@ class Teams:
         check = request.check
         if not check and not shared_check:
             check = await run_git(usual_check, Git(repo, environment.variables))
-        request = evolve(request, cwd=checkout.root, check=check)
+        request = replace(request, cwd=checkout.root, check=check)
         result: StartedCardJson = await self._actors.ask(repo, StartHolder(actor, request, environment))
         result["check"] = result["check"] or shared_check or None
         return result
@@ -124,13 +117,13 @@ class Teams:
         if (relative := relative_path(writer, path)) is None:
             return None
         live = evolve(team, claims=upkeep.live_claims(team, self._members()))
-        return claims.trespass(live, forebears(writer.id, self._directory.sessions), relative)
+        return claims.trespass(live, forebears(writer.id, self._hub.directory.sessions), relative)
 
     def require_signed(self, session: Session) -> None:
         """Refuses to have a session merged while its work is that of a card which is not done."""
         if team := self._records.by_repo.get(session.work.project):
             # The steps of a chain share a worktree, so merging one merges them all.
-            sessions = self._directory.sessions.values()
+            sessions = self._hub.directory.sessions.values()
             cards.require_signed(team, [s.id for s in sessions if s.work.checkout == session.work.checkout])
 
     async def _serve(self, repo: str, mailbox: Mailbox[Message]) -> None:
@@ -141,12 +134,14 @@ class Teams:
             errands=self._errands,
             members=self._members,
             awaited_asks=self._answers.keys,
-            standing_changed=self._directory.standing_changed,
+            standing_changed=self._hub.directory.standing_changed,
         )
         await actor.run()
 
     def _members(self) -> Members:
-        return Members(self._directory.sessions, [_as_member(pi) for pi in self._participants.users_pis])
+        return Members(
+            self._hub.directory.sessions, [_as_member(pi) for pi in self._hub.participants.users_pis]
+        )
 
 
 def _as_member(who: Participant) -> Member:

@@ -8,7 +8,7 @@ import trio
 from ...domain.environment import Environment
 from ...domain.errors import Refusal
 from ...pi.messages import Record, mapping, number, parse, sequence, string
-from ...protocol.frames import refusal_fields
+from ...protocol.transport.frames import refusal_fields
 from .extension_link import ExtensionLink
 
 # A terminal this many reads behind has stopped reading, and Pi must not wait for it.

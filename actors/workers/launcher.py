@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from attrs import Factory, define
+
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.session.record import Session
@@ -22,20 +24,14 @@ from .worker import Plan, Worker, WorkerRegistry
 WorkerKind = Callable[[Plan, WorkerRegistry], Worker]
 
 
+@define(eq=False, slots=False)
 class Launcher:
-    def __init__(
-        self,
-        registry: WorkerRegistry,
-        settings: LiveSettings,
-        environments: SessionEnvironments,
-        headless: WorkerKind,
-    ) -> None:
-        self._registry = registry
-        self._settings = settings
-        self._environments = environments
-        self._headless = headless
-        # The terminal that is attached to each session, by its id. The gateway keeps this up.
-        self.terminals: dict[str, AttachedTerminal] = {}
+    _registry: WorkerRegistry
+    _settings: LiveSettings
+    _environments: SessionEnvironments
+    _headless: WorkerKind
+    # The terminal that is attached to each session, by its id. The gateway keeps this up.
+    terminals: dict[str, AttachedTerminal] = Factory(dict)
 
     def new_worker(self, session: Session, environment: Environment) -> Worker:
         """Returns a worker that has not started yet, or refuses if Pi could not run."""

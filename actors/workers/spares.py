@@ -18,7 +18,7 @@ from ...domain.pi_files import CONTEXT_FILES, INSTRUCTION_FILES
 from ...pi import rpc
 from ...pi.folders import agent_folder
 from ...workspace.confinement.bubblewrap import further_worktrees
-from ..supervision import Branch
+from ..kernel.supervision import Branch
 from . import process_marks
 from .confinement import remove_folders_of_spare
 from .worker import Plan, Worker, WorkerRegistry
@@ -53,13 +53,13 @@ class _Spare:
     taken: bool = False
 
 
+@define(eq=False, slots=False)
 class Spares:
     """Keeps at most one spare for each client."""
 
-    def __init__(self, registry: WorkerRegistry, branch: Branch) -> None:
-        self._registry = registry
-        self._branch = branch
-        self._spares: dict[str, _Spare] = {}
+    _registry: WorkerRegistry
+    _branch: Branch
+    _spares: dict[str, _Spare] = Factory(dict)
 
     async def offer(self, owner: object, worker: Worker, *, fresh: bool, wanted: Callable[[], bool]) -> None:
         """Starts the worker as the owner's spare, unless one just like it is running already.

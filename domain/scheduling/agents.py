@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from difflib import get_close_matches
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from ..errors import Code, Refusal
 from ..pi_tools import READ_ONLY_TOOLS
-from ..session.parts.launch import Launch
+from ..task import Launch
 from ..text import one_line
 
 # This matches "@name" at the start of a task, but not "@src/app.py", which names a file.
@@ -121,7 +122,7 @@ def launch_as(agent: Agent, launch: Launch) -> Launch:
     if launch.read_only and launch.tools is None and tools is not None:
         tools = tuple(tool for tool in tools if tool in READ_ONLY_TOOLS)
     timeouts = [seconds for seconds in (launch.timeout, restrictions.timeout) if seconds is not None]
-    return evolve(
+    return replace(
         launch,
         agent=agent.name,
         tools=tools,

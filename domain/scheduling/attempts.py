@@ -3,14 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
-
-from attrs import evolve
 
 from .. import limits
 from ..errors import Code, Refusal
+from ..task import Task
 from ..text import one_line
-from .tasks import Task
+from ..worktree import Checkout
 
 # Clients use this file too, and the session's record is slow to import.
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def tasks_for(task: Task, models: Sequence[str], ids: Sequence[str]) -> tuple[Task, ...]:
     """Returns the task once for each model, under these ids."""
     return tuple(
-        evolve(task, id=session_id, launch=evolve(task.launch, model=model))
+        replace(task, id=session_id, launch=replace(task.launch, model=model))
         for session_id, model in zip(ids, models, strict=True)
     )
 
@@ -62,3 +62,12 @@ def split_name(name: str, model: str | None) -> tuple[str, str]:
 
 def _short(model: str | None) -> str:
     return one_line((model or "").rpartition("/")[2], 40)
+
+
+def require_commit(attempt: "Session", checkout: "Checkout | None") -> None:
+    if not (checkout and checkout.head):
+        raise Refusal(
+            f"Attempts start from one commit, and {attempt.work.cwd} is in no git repository "
+            "that has one. Commit first, or choose another directory.",
+            Code.INVALID,
+        )

@@ -1,16 +1,15 @@
 """Turns one task and a list of items into a task for each item."""
 
 from collections.abc import Mapping
-
-from attrs import evolve
+from dataclasses import replace
 
 from .. import items, limits
 from ..errors import Code, Refusal
 from ..items import ITEM
 from ..session.record import Session
+from ..task import Task
 from ..text import one_line
 from ..worktree import Checkout
-from .tasks import Task
 
 # A command gets its item in a variable, and Linux refuses one of 128 KiB.
 _ITEM_BYTES = 100_000
@@ -23,13 +22,13 @@ def tasks_for(task: Task, item_by_id: Mapping[str, str]) -> list[Task]:
     _check(task, list(item_by_id.values()))
     tags = task.tags or (f"each-{next(iter(item_by_id))[:4]}",)
     return [
-        evolve(
+        replace(
             task,
             id=session_id,
             prompt=task.prompt if task.launch.shell else task.prompt.replace(ITEM, item),
             name=_name(task.name, item),
             tags=tags,
-            launch=evolve(task.launch, item=item),
+            launch=replace(task.launch, item=item),
             hosted=False,
             # They could not all go on in the place of the session before them.
             inherit=False,
@@ -50,7 +49,7 @@ def isolated(task: Task, session: Session, checkout: Checkout | None) -> Task:
             "commit. Commit first, or add --read-only.",
             Code.INVALID,
         )
-    return evolve(task, worktree=True)
+    return replace(task, worktree=True)
 
 
 def _check(task: Task, all_items: list[str]) -> None:

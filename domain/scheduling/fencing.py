@@ -1,7 +1,9 @@
 """Decides whether a session is fenced, and what a process behind a fence passes on and may ask."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any
 
 import attrs
 
@@ -56,19 +58,26 @@ def imposed_in(variables: Mapping[str, str]) -> Imposed | None:
     return Imposed(tuple(checkouts), worktree)
 
 
-def require_no_override(request: object) -> None:
-    """Refuses a request from behind a fence that would override one of the board's guards."""
-    if isinstance(request, tuple | list):
-        for each in request:
-            require_no_override(each)
-    elif attrs.has(type(request)):
-        for name, value in attrs.asdict(request, recurse=False).items():  # type: ignore[arg-type]
-            if name in _OVERRIDES and value is _OVERRIDES[name][0]:
-                raise Refusal(
-                    f"A fenced session can't use {_OVERRIDES[name][1]}. Ask the user, who can from outside.",
-                    Code.NOT_ALLOWED,
-                )
-            require_no_override(value)
+def require_no_override(asked: object, enclosed: str) -> None:
+    """Refuses a request that would override one of the board's guards.
+
+    `enclosed` is "fenced" or "confined".
+    """
+    for name, value in _parts_of(asked):
+        if name in _OVERRIDES and value is _OVERRIDES[name][0]:
+            raise Refusal(
+                f"A {enclosed} session can't use {_OVERRIDES[name][1]}. Ask the user, who can from outside.",
+                Code.NOT_ALLOWED,
+            )
+        require_no_override(value, enclosed)
+
+
+def _parts_of(value: Any) -> Iterable[tuple[str, object]]:
+    if isinstance(value, tuple | list):
+        return (("", each) for each in value)
+    if attrs.has(type(value)):
+        return attrs.asdict(value, recurse=False).items()
+    return ((each.name, getattr(value, each.name)) for each in fields(value)) if is_dataclass(value) else ()
 
 
 def require_room(session: Session, checkout: str, isolate: bool | None) -> None:

@@ -9,8 +9,8 @@ from ..session.parts.summary import Summary
 from ..session.parts.terminal import Terminal
 from ..session.parts.work import Work
 from ..session.record import Session
+from ..task import Task
 from ..text import one_line, title_of
-from .tasks import Task
 
 
 def new_session(task: Task, session_file: str, now: float) -> Session:

@@ -1,15 +1,14 @@
 """Decides which session works in a checkout, which gets a worktree, and where each may write."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import PurePath
-
-from attrs import evolve
 
 from ..errors import Code, Refusal
 from ..policy import Settings
 from ..session.record import Session
+from ..task import Task
 from ..worktree import Checkout, Worktree, branch_name, slug
-from .tasks import Task
 
 
 def holder_of(root: str, sessions: Iterable[Session]) -> Session | None:
@@ -29,7 +28,7 @@ def with_preference_settled(task: Task, session: Session, checkout: Checkout | N
     """Returns the task asking for a worktree outright, if it prefers one and its session can use one."""
     can_use_one = session.writer and checkout is not None and checkout.head is not None
     if task.prefer_worktree and task.worktree is None and can_use_one:
-        return evolve(task, worktree=True)
+        return replace(task, worktree=True)
     return task
 
 

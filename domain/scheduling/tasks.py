@@ -1,44 +1,15 @@
-"""Defines a task as a client dispatches it, and checks that one is acceptable."""
+"""Checks that a task is acceptable."""
 
 import math
 import re
-
-from attrs import Factory, frozen
 
 from .. import limits
 from ..errors import Code, Refusal
 from ..pi_tools import READ_ONLY_TOOLS
 from ..session import pi_commands
-from ..session.parts.launch import Launch
+from ..task import Launch, Task
 from ..text import one_line
 from ..thinking import THINKING_LEVELS
-
-
-@frozen
-class Task:
-    # The dispatcher chooses the id, and can therefore repeat the request safely.
-    id: str
-    prompt: str
-    cwd: str
-    name: str | None = None
-    tags: tuple[str, ...] = ()
-    launch: Launch = Factory(Launch)
-    # Whether it gets a worktree. None leaves that to the isolation setting and to who else is there.
-    worktree: bool | None = None
-    # The user vouches for the project's own files.
-    trust: bool = False
-    # Someone is about to attach, so its first Pi should be an interactive one.
-    hosted: bool = False
-    # The sessions that must finish before it starts.
-    after: tuple[str, ...] = ()
-    # If it follows a single session, it goes on where that one worked.
-    inherit: bool = True
-    # Where `worktree` is None, a writer gets a worktree if it can have one. The board asks for this.
-    prefer_worktree: bool = False
-    # If it gets a worktree, that starts with what is uncommitted in the checkout.
-    bring_changes: bool = False
-    # Whether it is confined. None leaves that to the settings and to the sessions that it goes on from.
-    sandbox: bool | None = None
 
 
 def check_id(session_id: str) -> None:

@@ -4,8 +4,7 @@ Each piece of news or mail has a token, by which the session remembers that it h
 """
 
 from collections.abc import Mapping
-
-from attrs import evolve
+from dataclasses import replace
 
 from ..errors import Code, Refusal
 from ..policy import MAIL_BETWEEN_REPLIES, WAKES_BETWEEN_REPLIES
@@ -173,9 +172,9 @@ def briefed(step: Step, event: events.Briefed) -> None:
     if event.awaiting:
         session.unread = True
     if event.check:
-        session.launch = evolve(session.launch, check=event.check)
+        session.launch = replace(session.launch, check=event.check)
     if event.member and not session.launch.team:
-        session.launch = evolve(session.launch, team=True)
+        session.launch = replace(session.launch, team=True)
         _restart_for_new_tools(step)
 
 

@@ -1,17 +1,19 @@
 """The transition for `set`, which changes how a session runs."""
 
+from dataclasses import replace
+
 from attrs import evolve
 
 from .. import limits
 from ..errors import Code, Refusal
+from ..task import Launch
 from . import commands, model_choice
 from .command_handlers import refuse_if_archived
-from .parts.launch import Launch
 from .step import Step
 
 
 def launch_after(launch: Launch, command: commands.Set) -> Launch:
-    return evolve(
+    return replace(
         launch,
         model=launch.model if command.model is None else command.model,
         thinking=launch.thinking if command.thinking is None else command.thinking,

@@ -12,6 +12,7 @@ from typing import Any, Literal, Self, TypeVar, cast
 from attrs import Factory, define, fields
 
 from ..pi_tools import READ_ONLY_TOOLS
+from ..task import Launch
 from .parts.budget import Budget
 from .parts.comparison import Comparison
 from .parts.conversation import Conversation, Reply
@@ -20,7 +21,6 @@ from .parts.extensions import NO_BACKGROUND, Background, Notice
 from .parts.family import Family
 from .parts.fence import Fence
 from .parts.history import History
-from .parts.launch import Launch
 from .parts.membership import Membership
 from .parts.models import ModelChoice
 from .parts.review import Review

@@ -19,9 +19,9 @@ from ..session.record import Session
 from ..session.state import State
 from ..text import one_line
 from .members import Member, Members
-from .record import Ask, Letter, Mail, Team, TeamRequest
+from .record import Ask, Letter, Mail, Team
 from .situation import Situation
-from .vocabulary import USER
+from .vocabulary import USER, TeamRequest
 
 
 def put(team: Team, asker: str, member: Member, request: TeamRequest, situation: Situation) -> Ask:

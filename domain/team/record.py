@@ -176,19 +176,3 @@ class Team:
     def signer(self, card: Card) -> str:
         """Returns whose signature the card waits for."""
         return self.lead if self.lead_may_sign(card) and not self.lead_rests else USER
-
-
-@frozen
-class TeamRequest:
-    """What a verb, the board or the `board_team` tool asks of a team."""
-
-    action: str
-    card: int | None = None
-    member: str | None = None
-    text: str | None = None
-    paths: tuple[str, ...] = ()
-    force: bool = False
-    # A request that is repeated with the same key is answered again, and changes nothing.
-    key: str | None = None
-    # For `ask`: the seconds to wait for the answer.
-    timeout: float | None = None

@@ -12,9 +12,9 @@ from ..errors import Code, Refusal
 from ..text import one_line
 from . import asks, cards, claims, mail, phases
 from .members import Member, Members
-from .record import Ask, Card, Mail, Team, TeamRequest
+from .record import Ask, Card, Mail, Team
 from .situation import Situation
-from .vocabulary import USER
+from .vocabulary import USER, TeamRequest
 
 # How many requests' keys are remembered. A client repeats a request at once or not at all.
 _KEYS_KEPT = 50

@@ -4,7 +4,7 @@ import pytest
 from agent_board.demo.model import call
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
-from agent_board.protocol import team_actions as actions
+from agent_board.protocol import teams as actions
 from support.scripted_pi import Gate
 
 

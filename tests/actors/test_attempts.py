@@ -1,12 +1,13 @@
 """Several tasks are accepted together or not at all, and attempts at one task can be picked among."""
 
+from dataclasses import replace
+
 from agent_board.demo.model import Turn
 from agent_board.domain.scheduling import attempts
-from agent_board.protocol.frames import new_id
-from agent_board.protocol.messages.changes import Diff
-from agent_board.protocol.messages.sessions import PickAttempt
-from agent_board.protocol.messages.starting import DispatchMany
-from attrs import evolve
+from agent_board.protocol.changes import Diff
+from agent_board.protocol.request import new_id
+from agent_board.protocol.sessions import PickAttempt
+from agent_board.protocol.starting import DispatchMany
 from support.landing import worktree_of
 from support.scripted_pi import Gate, writes
 
@@ -89,7 +90,7 @@ async def test_one_bad_task_refuses_them_all(tree, repo):
         (on_models(tree, *["large"] * 9), "at most 8 models"),
         (on_models(tree, "large", "other", worktree=False), "Drop --no-worktree"),
         (on_models(tree, "large", "other", cwd=str(tree.home)), "no git repository"),
-        (DispatchMany((*good, evolve(good[0], id=new_id(), prompt=" "))), "The prompt is empty"),
+        (DispatchMany((*good, replace(good[0], id=new_id(), prompt=" "))), "The prompt is empty"),
         (DispatchMany((*good, good[0])), "an id of its own"),
         (batch(tree, 2, worktree=False), "holds"),
         (batch(tree, 1001), "At most 1,000"),

@@ -2,7 +2,7 @@
 
 from agent_board.demo.model import call
 from agent_board.domain.session import commands
-from agent_board.protocol.messages.sessions import Purge
+from agent_board.protocol.sessions import Purge
 from support.scripted_pi import COST, Gate, Tool
 
 STEP = Tool(lambda _: None)

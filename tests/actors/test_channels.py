@@ -1,15 +1,15 @@
 """Each bounded channel, when it is full, does what its file says."""
 
 import base64
-from typing import get_args
 
 import pytest
 import trio
 import trio.testing
 from agent_board.actors import notifier
-from agent_board.actors.gateway.feed import Feed
-from agent_board.actors.mailbox import CAPACITY, Envelope, Mailbox
+from agent_board.actors.api.table import REQUESTS
+from agent_board.actors.kernel.mailbox import CAPACITY, Envelope, Mailbox
 from agent_board.actors.persister import Persister
+from agent_board.actors.roster.feed import Feed
 from agent_board.actors.workers.attached_terminal import AttachedTerminal
 from agent_board.actors.workers.extension_link import ExtensionLink
 from agent_board.actors.workers.worker import BACKLOG
@@ -17,8 +17,8 @@ from agent_board.domain.environment import Environment
 from agent_board.domain.session import commands
 from agent_board.pi import rpc
 from agent_board.pi.messages import encode, parse
-from agent_board.protocol.messages.catalogue import AnyRequest
-from agent_board.protocol.messages.sessions import Act
+from agent_board.protocol.request import Request
+from agent_board.protocol.sessions import Act
 from support.rig import alive
 from support.scripted_pi import Gate
 from support.simulation import blank, row
@@ -29,7 +29,7 @@ async def ignore(lines):
 
 
 async def test_every_kind_of_request_has_a_handler(tree):
-    assert set(tree.parts.requests._handlers) == set(get_args(AnyRequest))
+    assert {kind for kind, _ in REQUESTS.values()} == set(Request.__subclasses__())
 
 
 async def test_a_full_mailbox_drops_an_offer_and_makes_a_sender_wait_its_turn(clock, nursery):

@@ -5,11 +5,11 @@ import shutil
 import pytest
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
-from agent_board.protocol.frames import new_id
-from agent_board.protocol.messages.changes import Diff
-from agent_board.protocol.messages.landing import Check
-from agent_board.protocol.messages.sessions import Act, Purge
-from agent_board.protocol.messages.starting import Fork
+from agent_board.protocol.changes import Diff
+from agent_board.protocol.landing import Check
+from agent_board.protocol.request import new_id
+from agent_board.protocol.sessions import Act, Purge
+from agent_board.protocol.starting import Fork
 from support.landing import count_checks, landing_of, merge_all, work, worktree_of
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.session import commands
-from agent_board.protocol import team_actions
-from agent_board.protocol.messages.landing import Check
-from agent_board.protocol.messages.teams import StartCard
+from agent_board.protocol import teams
+from agent_board.protocol.landing import Check
+from agent_board.protocol.teams import StartCard
 from support.rig import alive
 from support.scripted_pi import Gate, writes
 
@@ -45,11 +45,11 @@ async def test_a_card_prefers_the_repositorys_check_and_is_not_given_it_while_it
     set_check(tree, "test -e greeting")
     tree.pi.on("You hold card 1", writes({".pi/plans/greet.md": "A plan"}), "Planned")
     tree.pi.on("plan approved", writes({"greeting": "hello"}), "Done")
-    await tree.ask(team_actions.ADD.request(str(repo), text="Greet"))
+    await tree.ask(teams.ADD.request(str(repo), text="Greet"))
     started = await tree.ask(StartCard(str(repo), 1, holder := "0a1b2c3d"))
     assert started["check"] == "test -e greeting"
     await tree.until(holder, state="needs_input", check=None, last_text="Planned")
-    await tree.ask(team_actions.APPROVE.request(str(repo), 1))
+    await tree.ask(teams.APPROVE.request(str(repo), 1))
     await tree.until(holder, check={"status": "passed", "output": ""})
 
 

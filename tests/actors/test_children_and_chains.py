@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 from agent_board.demo.model import Turn, call
 from agent_board.domain.session import commands
-from agent_board.protocol.messages.changes import Diff
-from agent_board.protocol.messages.sessions import Act, Show
+from agent_board.protocol.changes import Diff
+from agent_board.protocol.sessions import Act
+from agent_board.protocol.watching import Show
 from support.scripted_pi import Gate, Tool, writes
 
 

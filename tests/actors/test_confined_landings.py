@@ -3,8 +3,8 @@
 import pytest
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
-from agent_board.protocol.messages.landing import Check, Commit, Push
-from agent_board.protocol.messages.sessions import Show
+from agent_board.protocol.landing import Check, Commit, Push
+from agent_board.protocol.watching import Show
 from agent_board.workspace.making.worktrees import was_confined
 from support.confinement import needs_bubblewrap
 from support.landing import at_rest, landing_of, merge_all, queue, work, worktree_of

@@ -7,32 +7,32 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from agent_board.actors.gateway.enclosed_clients import Inside
-from agent_board.actors.gateway.request_table import ConnectedClient
+from agent_board.actors.api import table as api
+from agent_board.actors.roster.caller import Caller, Inside
 from agent_board.domain.confinement.enclosure import SANDBOX
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.session import commands
-from agent_board.domain.team.record import TeamRequest
-from agent_board.protocol.frames import new_id
-from agent_board.protocol.messages.adopting import Adopt
-from agent_board.protocol.messages.connection import Hello
-from agent_board.protocol.messages.landing import Check, Commit, MergeMany, Push, SaveCheck
-from agent_board.protocol.messages.sessions import Act, PickAttempt, Purge, Show
-from agent_board.protocol.messages.starting import Dispatch, DispatchMany, Prewarm, SaveSetUp
-from agent_board.protocol.messages.teams import StartCard, Teamwork
+from agent_board.domain.team.vocabulary import TeamRequest
+from agent_board.protocol.adopting import Adopt
+from agent_board.protocol.landing import Check, Commit, MergeMany, Push, SaveCheck
+from agent_board.protocol.request import new_id
+from agent_board.protocol.sessions import Act, PickAttempt, Purge
+from agent_board.protocol.starting import Dispatch, DispatchMany, Prewarm, SaveSetUp
+from agent_board.protocol.teams import StartCard, Teamwork
+from agent_board.protocol.watching import Hello, Show
 from agent_board.workspace.confinement import bubblewrap
-from attrs import evolve
 from support.confinement import needs_bubblewrap
 from support.scripted_pi import Gate, writes
 
 
 async def as_if_inside(tree, session, request):
     """Answers a request as the gateway does once it has found the client to be in that session's sandbox."""
-    client = ConnectedClient(
-        tree.client.subscription, inside=Inside(tree.parts.environments.mark(session), is_confined=True)
+    client = Caller(
+        subscription=tree.client.subscription,
+        inside=Inside(tree.parts.environments.mark(session), is_confined=True),
     )
     claimed = replace(tree.environment, variables={"XDG_CACHE_HOME": str(tree.project)})
-    await tree.parts.requests.answer(Hello(claimed), client)
+    await api.answer(tree.parts, Hello(claimed), client)
     outside, tree.client = tree.client, client
     try:
         return await tree.ask(request)
@@ -94,9 +94,9 @@ async def test_a_writable_folder_opens_neither_the_checkout_nor_the_store_inside
 async def test_a_spare_stands_in_only_for_a_task_that_is_confined_as_it_is(tree, repo):
     async def pis_after(typed, sent):
         task = tree.dispatch("look", read_only=True).task
-        await tree.ask(Prewarm(evolve(task, sandbox=typed)))
+        await tree.ask(Prewarm(replace(task, sandbox=typed)))
         await tree.clock.until(lambda: tree.pi.of(task.id), "a spare")
-        await tree.ask(Dispatch(evolve(task, sandbox=sent)))
+        await tree.ask(Dispatch(replace(task, sandbox=sent)))
         await tree.settled(task.id)
         return task.id, [SANDBOX in pi.plan.variables for pi in tree.pi.of(task.id)]
 

@@ -1,7 +1,7 @@
 """What a row, and a parent, are told of a session's changes."""
 
 from agent_board.demo.model import call
-from agent_board.protocol.messages.changes import Diff
+from agent_board.protocol.changes import Diff
 from support.scripted_pi import Tool, writes
 
 

@@ -6,8 +6,8 @@ import pytest
 from agent_board.demo.model import Turn
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
-from agent_board.protocol.frames import Lost
-from agent_board.protocol.messages.sessions import Act
+from agent_board.protocol.sessions import Act
+from agent_board.protocol.transport.frames import Lost
 from support.rig import ASK
 from support.scripted_pi import COST, Gate, Script
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 from agent_board.domain.errors import Code
-from agent_board.protocol.frames import with_new_ids
-from agent_board.protocol.messages.starting import DispatchEach
+from agent_board.protocol.request import with_new_ids
+from agent_board.protocol.starting import DispatchEach
 from support.landing import merge_all
 from support.limits import all_settled
 from support.scripted_pi import Gate, writes

@@ -3,7 +3,7 @@
 import pytest
 from agent_board.domain.policy import WARM_WORKERS
 from agent_board.domain.session import commands
-from agent_board.protocol.messages.sessions import Act
+from agent_board.protocol.sessions import Act
 from support.limits import HOUR, LARGE, OTHER, limit, retry_after, waiting
 from support.scripted_pi import Gate, Tool, writes
 

@@ -3,7 +3,7 @@
 import pytest
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
-from agent_board.protocol.messages.sessions import Act
+from agent_board.protocol.sessions import Act
 from support.confinement import needs_bubblewrap
 from support.git_tools import ENCRYPTED, POINTER, stored, use_git_crypt, use_husky, use_lfs
 from support.landing import at_rest, count_checks, landing_of, merge_all, work, worktree_of

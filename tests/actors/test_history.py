@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from agent_board.demo.model import Turn
 from agent_board.domain.session import commands
-from agent_board.protocol.frames import new_id
-from agent_board.protocol.messages.changes import CountChanges, Diff
-from agent_board.protocol.messages.sessions import ListRuns, Purge
-from agent_board.protocol.messages.starting import Fork
+from agent_board.protocol.changes import CountChanges, Diff
+from agent_board.protocol.request import new_id
+from agent_board.protocol.sessions import ListRuns, Purge
+from agent_board.protocol.starting import Fork
 from support.landing import at_rest, merge_all, work, worktree_of
 from support.scripted_pi import COST, Gate, writes
 

@@ -5,8 +5,8 @@ import itertools
 import pytest
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
-from agent_board.protocol.messages.changes import Diff
-from agent_board.protocol.messages.sessions import Act, Purge
+from agent_board.protocol.changes import Diff
+from agent_board.protocol.sessions import Act, Purge
 from support.landing import at_rest, count_checks, landing_of, merge_all, work, worktree_of
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.session import commands
-from agent_board.protocol.messages.landing import MergeMany
-from agent_board.protocol.messages.sessions import Act, Purge
+from agent_board.protocol.landing import MergeMany
+from agent_board.protocol.sessions import Act, Purge
 from support.landing import at_rest, count_checks, landing_of, merge_all, queue, work, worktree_of
 from support.scripted_pi import Gate, writes
 

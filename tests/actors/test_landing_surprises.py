@@ -3,8 +3,8 @@
 import pytest
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
-from agent_board.protocol.messages.connection import Watch
-from agent_board.protocol.messages.sessions import Act, Enter, Purge
+from agent_board.protocol.sessions import Act, Enter, Purge
+from agent_board.protocol.watching import Watch
 from support.landing import at_rest, count_checks, landing_of, merge_all, queue, work, worktree_of
 from support.scripted_pi import writes
 

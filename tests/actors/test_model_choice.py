@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
-from agent_board.protocol.messages.sessions import Act
+from agent_board.protocol.sessions import Act
 from support.landing import count_checks, queue, work
 from support.limits import HOUR, LARGE, OTHER, SECOND, limit, retry_after, waiting
 from support.scripted_pi import Gate

@@ -5,12 +5,12 @@ import re
 import pytest
 from agent_board.domain.review.discarding import DiscardRequest
 from agent_board.domain.session import commands
-from agent_board.protocol.frames import new_id
-from agent_board.protocol.messages.changes import Diff
-from agent_board.protocol.messages.landing import Push
-from agent_board.protocol.messages.review import Discard
-from agent_board.protocol.messages.sessions import Act
-from agent_board.protocol.messages.starting import Fork
+from agent_board.protocol.changes import Diff
+from agent_board.protocol.landing import Push
+from agent_board.protocol.request import new_id
+from agent_board.protocol.review import Discard
+from agent_board.protocol.sessions import Act
+from agent_board.protocol.starting import Fork
 from support.landing import go_on, merge_all, work, worktree_of
 from support.scripted_pi import Gate
 

@@ -6,7 +6,7 @@ import pytest
 import trio
 from agent_board.actors.workers import login_refresh, start_turns
 from agent_board.domain.errors import Refusal
-from agent_board.protocol.messages.starting import Prewarm
+from agent_board.protocol.starting import Prewarm
 from pytest import approx
 from support.scripted_pi import STALL
 

@@ -7,7 +7,7 @@ from agent_board.actors.listening_ports import listening_ports
 from agent_board.domain import ports
 from agent_board.domain.session import commands
 from agent_board.domain.worktree import Worktree
-from agent_board.protocol.messages.starting import Prewarm
+from agent_board.protocol.starting import Prewarm
 
 
 def first_port(tree, session):

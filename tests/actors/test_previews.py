@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from agent_board.domain.errors import Code
-from agent_board.protocol.messages.landing import ListChecks, PreviewLanding, SaveCheck
-from agent_board.protocol.messages.starting import DescribeCheckout
+from agent_board.protocol.landing import ListChecks, PreviewLanding, SaveCheck
+from agent_board.protocol.starting import DescribeCheckout
 
 
 async def job(tree, command):

@@ -6,8 +6,8 @@ import pytest
 from agent_board.domain.environment import Environment
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.session import commands
-from agent_board.protocol.messages.landing import Commit, Push
-from agent_board.protocol.messages.sessions import Act, Purge
+from agent_board.protocol.landing import Commit, Push
+from agent_board.protocol.sessions import Act, Purge
 from support.rig import alive
 from support.scripted_pi import Gate, writes
 

@@ -1,11 +1,11 @@
 """Requests and events that arrive at the same moment. Trio runs ready tasks in a random order."""
 
 import pytest
-from agent_board.actors.mailbox import CAPACITY
+from agent_board.actors.kernel.mailbox import CAPACITY
 from agent_board.demo.model import Turn
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.session import commands
-from agent_board.protocol.messages.sessions import Act, Purge
+from agent_board.protocol.sessions import Act, Purge
 from support.scripted_pi import Die, Gate, Script
 
 

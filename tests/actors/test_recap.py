@@ -4,7 +4,7 @@ import time
 
 import pytest
 from agent_board.demo.model import Turn
-from agent_board.protocol.messages.reports import Recap
+from agent_board.protocol.reports import Recap
 from support.landing import merge_all, work
 from support.limits import HOUR, all_settled, limit, readers, retry_after
 

@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 from agent_board.domain.session import commands
-from agent_board.protocol.frames import new_id
-from agent_board.protocol.messages.changes import Diff
-from agent_board.protocol.messages.sessions import ListRuns, Purge
-from agent_board.protocol.messages.starting import Fork
+from agent_board.protocol.changes import Diff
+from agent_board.protocol.request import new_id
+from agent_board.protocol.sessions import ListRuns, Purge
+from agent_board.protocol.starting import Fork
 from support.landing import at_rest, go_on, work, worktree_of
 from support.scripted_pi import Gate, writes
 

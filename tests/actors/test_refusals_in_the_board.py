@@ -1,7 +1,7 @@
 """The board has fields where the verbs have flags, so it rewords the remedies in refusals."""
 
-from agent_board.protocol.frames import with_new_ids
-from agent_board.protocol.messages.starting import DispatchEach
+from agent_board.protocol.request import with_new_ids
+from agent_board.protocol.starting import DispatchEach
 from agent_board.ui.start_form import without_flags
 
 

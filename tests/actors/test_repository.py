@@ -8,7 +8,7 @@ import pytest
 from agent_board.actors.repository.actor import RepositoryActor
 from agent_board.domain.errors import Refusal
 from agent_board.domain.session import commands
-from agent_board.protocol.messages.sessions import Act, Purge
+from agent_board.protocol.sessions import Act, Purge
 from support.landing import at_rest, work, worktree_of
 from support.scripted_pi import writes
 
@@ -222,14 +222,14 @@ async def test_a_shutdown_during_a_swap_leaves_the_checkout_whole(tree, repo):
 
 @pytest.mark.crashes
 async def test_a_merge_goes_on_after_its_actor_has_crashed(tree, repo, monkeypatch):
-    session, proceed, calls = await work(tree, "work.txt"), RepositoryActor._proceed, itertools.count()
+    session, proceed, calls = await work(tree, "work.txt"), RepositoryActor.catch_up, itertools.count()
 
     async def crash_once(actor):
         if next(calls) == 5:
             raise RuntimeError("A bug")
         await proceed(actor)
 
-    monkeypatch.setattr(RepositoryActor, "_proceed", crash_once)
+    monkeypatch.setattr(RepositoryActor, "catch_up", crash_once)
     await tree.refused(Act(session, commands.Merge()))
     await at_rest(tree)
     assert tree.row(session)["landing"]["status"] == "landed"

@@ -5,13 +5,14 @@ from itertools import pairwise
 import pytest
 import trio
 from agent_board.actors import persister
-from agent_board.actors.supervision import open_tree
+from agent_board.actors.kernel.supervision import open_tree
 from agent_board.actors.supervisor import CHILDREN
 from agent_board.demo.model import call
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands, events, lifecycle
-from agent_board.protocol.messages.connection import Remember
-from agent_board.protocol.messages.sessions import Act, Show
+from agent_board.protocol.board_state import Remember
+from agent_board.protocol.sessions import Act
+from agent_board.protocol.watching import Show
 from support.scripted_pi import Gate, ScriptedWorker
 
 pytestmark = pytest.mark.crashes

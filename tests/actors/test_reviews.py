@@ -6,8 +6,8 @@ from agent_board.domain.review import comments
 from agent_board.domain.review.discarding import DiscardRequest, ShownHunk
 from agent_board.domain.rows.filters import parse_filter
 from agent_board.domain.session import commands, reviewing
-from agent_board.protocol.frames import new_id
-from agent_board.protocol.messages.review import (
+from agent_board.protocol.request import new_id
+from agent_board.protocol.review import (
     AddComment,
     Discard,
     ListComments,
@@ -16,7 +16,8 @@ from agent_board.protocol.messages.review import (
     RemoveComment,
     SendComments,
 )
-from agent_board.protocol.messages.sessions import Purge, Show
+from agent_board.protocol.sessions import Purge
+from agent_board.protocol.watching import Show
 from agent_board.protocol.wire import row_from
 from support.confinement import needs_bubblewrap
 from support.landing import at_rest, queue, work, worktree_of

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from agent_board.domain.errors import Code
-from agent_board.protocol.messages.starting import OfferSetUp, SaveSetUp
+from agent_board.protocol.starting import OfferSetUp, SaveSetUp
 from support.rig import alive
 
 SCRIPT = ".pi/agent-board-setup"

@@ -1,13 +1,13 @@
 """A worktree that is checked out while its task is typed: when it is used, and that it never stays behind."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from agent_board.domain.session import commands
-from agent_board.protocol.messages.sessions import Purge
-from agent_board.protocol.messages.starting import Dispatch, Prewarm
-from attrs import evolve
+from agent_board.protocol.sessions import Purge
+from agent_board.protocol.starting import Dispatch, Prewarm
 from support.confinement import needs_bubblewrap
 from support.rig import alive
 from support.scripted_pi import Gate
@@ -25,7 +25,7 @@ class Typed:
 
     @property
     def wish(self):
-        return Prewarm(evolve(self.task, prompt="?"))
+        return Prewarm(replace(self.task, prompt="?"))
 
     async def prepared(self):
         await self._tree.ask(self.wish)
@@ -35,7 +35,7 @@ class Typed:
         return self
 
     async def start(self, **changes):
-        await self._tree.ask(Dispatch(evolve(self.task, **changes)))
+        await self._tree.ask(Dispatch(replace(self.task, **changes)))
         self.row = await self._tree.settled(self.task.id)
         assert self.row["state"] == "idle", self.row
         return self.row

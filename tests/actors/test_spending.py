@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 from agent_board.demo.model import call
 from agent_board.domain.session import commands
-from agent_board.protocol.frames import new_id
-from agent_board.protocol.messages.adopting import Adopt
-from agent_board.protocol.messages.reports import Usage
-from agent_board.protocol.messages.sessions import Purge
+from agent_board.protocol.adopting import Adopt
+from agent_board.protocol.reports import Usage
+from agent_board.protocol.request import new_id
+from agent_board.protocol.sessions import Purge
 from support.landing import merge_all, work
 from support.limits import HOUR, LARGE, OTHER, all_settled, readers
 from support.scripted_pi import COST, Tool

@@ -5,8 +5,8 @@ from agent_board.domain.errors import Code
 from agent_board.domain.policy import MAIL_SECONDS
 from agent_board.domain.session import commands
 from agent_board.domain.team import phases, requests
-from agent_board.protocol import team_actions as actions
-from agent_board.protocol.messages.teams import StartCard
+from agent_board.protocol import teams as actions
+from agent_board.protocol.teams import StartCard
 from support.scripted_pi import COST, Gate, writes
 
 HOLDER = "0a1b2c3d"
@@ -64,13 +64,13 @@ def crash_once(monkeypatch, module, name):
 
 def hold_dispatches(tree, monkeypatch):
     """Returns a gate at which every dispatch now waits."""
-    gate, real = Gate(), tree.parts.dispatcher.dispatch
+    gate, real = Gate(), tree.parts.starter.start
 
     async def dispatch(*arguments):
         await gate.pass_through()
         await real(*arguments)
 
-    monkeypatch.setattr(tree.parts.dispatcher, "dispatch", dispatch)
+    monkeypatch.setattr(tree.parts.starter, "start", dispatch)
     return gate
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 import trio
 from agent_board.demo.model import Turn
 from agent_board.domain.session import commands
-from agent_board.protocol.messages.starting import Prewarm
+from agent_board.protocol.starting import Prewarm
 from pytest import approx
 from support.rig import ASK
 from support.scripted_pi import STALL, THINK, Die, Gate

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import trio
 from agent_board.domain.session import commands
-from agent_board.protocol.messages.connection import Watch
-from agent_board.protocol.messages.landing import Push
-from agent_board.protocol.messages.sessions import Act, Purge, Show
+from agent_board.protocol.landing import Push
+from agent_board.protocol.sessions import Act, Purge
+from agent_board.protocol.watching import Show, Watch
 from agent_board.workspace.comparison import comparing
 from agent_board.workspace.runner import Git
 from support.scripted_pi import Gate, writes

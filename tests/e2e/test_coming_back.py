@@ -4,7 +4,7 @@ import os
 import signal
 import time
 
-from agent_board.protocol.messages.connection import Remember
+from agent_board.protocol.board_state import Remember
 from support.rig import alive, eventually
 from support.terminal import PROMPT
 from support.work import isolated_job

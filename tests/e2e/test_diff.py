@@ -5,7 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from support.rig import COMMAND, eventually
+from support.rig import COMMAND
 
 FILES = {
     "picture.bin": bytes(range(256)) * 40,
@@ -43,7 +43,6 @@ def test_a_piped_diff_applies_byte_for_byte_whatever_the_users_settings(rig, rep
     assert (whole["files"], whole["added"], whole["removed"]) == (7, 130_004, 1)
     counts = [line.split(None, 2) for line in rig.cli("diff", session, "--stat").stdout.splitlines()]
     assert ["+1", "-0", "odd <E9>^[[31m^Jname"] in counts and counts[-1] == ["+130004", "-1", "in 7 files"]
-    eventually(lambda: not list((rig.store / "patches").iterdir()), "the patches to be deleted")
 
 
 def test_on_a_terminal_it_goes_to_gits_pager_as_plain_text(rig, repo, terminal):

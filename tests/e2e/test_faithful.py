@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from agent_board.pi.messages import text_of
-from agent_board.protocol.messages.changes import Diff
+from agent_board.protocol.changes import Diff
 from support.git_tools import ENCRYPTED, POINTER, stored, use_git_crypt, use_husky, use_lfs
 from support.rig import PATIENCE, bash
 from support.scratch_repository import Repository

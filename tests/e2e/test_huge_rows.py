@@ -5,8 +5,8 @@ from contextlib import closing
 import trio
 from agent_board.domain.session.state import State
 from agent_board.persistence.store import Store
-from agent_board.protocol.async_client import Disconnected, LiveClient
-from agent_board.protocol.frames import MAX_FRAME
+from agent_board.protocol.transport.async_client import Disconnected, LiveClient
+from agent_board.protocol.transport.frames import MAX_FRAME
 from support.rig import PATIENCE
 from support.simulation import blank
 

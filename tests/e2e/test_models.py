@@ -9,8 +9,8 @@ from datetime import datetime
 import pytest
 from agent_board.demo.model import Turn, call
 from agent_board.domain.session import commands
-from agent_board.protocol.frames import new_id
-from agent_board.protocol.messages.sessions import Act
+from agent_board.protocol.request import new_id
+from agent_board.protocol.sessions import Act
 from support.rig import eventually
 
 HOSTED = {"AGENT_BOARD_FORCE_PTY": "1"}

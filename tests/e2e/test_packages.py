@@ -7,10 +7,10 @@ import socket
 import pytest
 from agent_board.demo.model import call
 from agent_board.domain.environment import Environment
-from agent_board.domain.scheduling.tasks import Task
-from agent_board.protocol.blocking_client import Connection
-from agent_board.protocol.frames import new_id
-from agent_board.protocol.messages.starting import Dispatch, Prewarm
+from agent_board.domain.task import Task
+from agent_board.protocol.request import new_id
+from agent_board.protocol.starting import Dispatch, Prewarm
+from agent_board.protocol.transport.blocking_client import Connection
 from support.rig import NEWEST_PI, OLDEST_PI, TOOLS, alive, bash, eventually
 
 HINT = "back to the board"

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 from agent_board.demo.model import Turn, call
 from agent_board.domain.session import commands
-from agent_board.protocol.frames import new_id
-from agent_board.protocol.messages.sessions import Act
+from agent_board.protocol.request import new_id
+from agent_board.protocol.sessions import Act
 from support.providers import BEDROCK_VARIABLES, FAILS, cases, serving_errors
 from support.rig import NEWEST_PI, OLDEST_PI, bash, eventually
 

@@ -2,11 +2,11 @@
 
 import pytest
 from agent_board.domain.errors import Code, Refusal
-from agent_board.domain.scheduling.tasks import Task
-from agent_board.domain.session.parts.launch import Launch
-from agent_board.protocol.async_client import LiveClient
-from agent_board.protocol.messages.sessions import Purge, Show
-from agent_board.protocol.messages.starting import Dispatch
+from agent_board.domain.task import Launch, Task
+from agent_board.protocol.sessions import Purge
+from agent_board.protocol.starting import Dispatch
+from agent_board.protocol.transport.async_client import LiveClient
+from agent_board.protocol.watching import Show
 
 
 async def test_both_clients_raise_the_supervisors_code_and_details(rig, nursery):

@@ -1,35 +1,23 @@
 """Each request's answer has exactly the type that the request declares."""
 
-import importlib
 import json
-import pkgutil
 from typing import get_args, get_origin, get_type_hints, is_typeddict
 
 import pytest
+from agent_board.actors.api.table import REQUESTS
 from agent_board.domain.review.discarding import DiscardRequest
 from agent_board.domain.scheduling import attempts
-from agent_board.domain.scheduling.tasks import Task
 from agent_board.domain.session import commands
-from agent_board.domain.session.parts.launch import Launch
 from agent_board.domain.session.state import State
-from agent_board.protocol import messages, results, team_actions
-from agent_board.protocol.frames import new_id
-from agent_board.protocol.messages.adopting import Adopt, Import, ListAdoptable
-from agent_board.protocol.messages.base import Request
-from agent_board.protocol.messages.catalogue import AnyRequest
-from agent_board.protocol.messages.changes import CountChanges, Diff, ExportDiff
-from agent_board.protocol.messages.connection import Follow, Hello, Recall, Remember, Watch
-from agent_board.protocol.messages.landing import (
-    Check,
-    Commit,
-    ListChecks,
-    MergeMany,
-    PreviewLanding,
-    Push,
-    SaveCheck,
-)
-from agent_board.protocol.messages.reports import Recap, Usage
-from agent_board.protocol.messages.review import (
+from agent_board.domain.task import Launch, Task
+from agent_board.protocol import rows, teams
+from agent_board.protocol.adopting import Adopt, Import, ListAdoptable
+from agent_board.protocol.board_state import Recall, Remember
+from agent_board.protocol.changes import CountChanges, Diff, ExportDiff
+from agent_board.protocol.landing import Check, Commit, ListChecks, MergeMany, PreviewLanding, Push, SaveCheck
+from agent_board.protocol.reports import Recap, Usage
+from agent_board.protocol.request import new_id
+from agent_board.protocol.review import (
     AddComment,
     Discard,
     EditComment,
@@ -41,8 +29,8 @@ from agent_board.protocol.messages.review import (
     RemoveComment,
     SendComments,
 )
-from agent_board.protocol.messages.sessions import Act, Enter, ListRuns, PickAttempt, Purge, Search, Show
-from agent_board.protocol.messages.starting import (
+from agent_board.protocol.sessions import Act, Enter, ListRuns, PickAttempt, Purge
+from agent_board.protocol.starting import (
     DescribeCheckout,
     Dispatch,
     DispatchEach,
@@ -54,8 +42,8 @@ from agent_board.protocol.messages.starting import (
     Prewarm,
     SaveSetUp,
 )
-from agent_board.protocol.messages.teams import StartCard
-from agent_board.protocol.team_actions import TeamAction
+from agent_board.protocol.teams import StartCard, TeamAction
+from agent_board.protocol.watching import Follow, Hello, Search, Show, Watch
 from support.rig import ASK, bash
 
 
@@ -75,12 +63,8 @@ def fits(value, kind):
     return isinstance(value, int | float if kind is float else kind)
 
 
-def test_every_request_can_be_parsed_and_every_state_is_named():
-    files = (f"{messages.__name__}.{each.name}" for each in pkgutil.iter_modules(messages.__path__))
-    names = (each for file in files for each in vars(importlib.import_module(file)).values())
-    declared = {kind for kind in names if Request in getattr(kind, "__bases__", ())}
-    assert declared == set(get_args(AnyRequest))
-    assert set(get_args(results.StateName)) == set(State)
+def test_every_state_is_named():
+    assert set(get_args(rows.StateName)) == set(State)
 
 
 def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
@@ -93,10 +77,8 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
         return result
 
     def team(name, *arguments, **fields):
-        action: TeamAction = getattr(team_actions, name)
-        return ask(
-            action.request(here, *arguments, **fields), get_args(get_type_hints(team_actions)[name])[0]
-        )
+        action: TeamAction = getattr(teams, name)
+        return ask(action.request(here, *arguments, **fields), get_args(get_type_hints(teams)[name])[0])
 
     outside = rig.agent / "sessions/elsewhere/old.jsonl"
     outside.parent.mkdir(parents=True)
@@ -109,7 +91,7 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     rig.until(session, lambda row: row["dialog"] and row["changes"])
     assert ask(Show(session))["worktree"]
     assert ask(Diff(session))
-    assert ask(ExportDiff(session))
+    assert ask(ExportDiff(session))["data"]
     assert ask(CountChanges(session))["paths"]
     assert ask(Search("task"))
     assert ask(DescribeCheckout(here))["has_commit"]
@@ -165,7 +147,7 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     assert team("CLAIM_PATHS", member=session, paths=("src",))
     assert all((team("CARDS"), team("MEMBERS"), team("INBOX", member=session)))
     ask(StartCard(here, 1, "0000f00d", check="true"))
-    assert asked | {Hello} == set(get_args(AnyRequest))
+    assert asked | {Hello} == {kind for kind, _ in REQUESTS.values()}
 
 
 @pytest.mark.no_short_cuts

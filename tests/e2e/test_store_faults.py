@@ -5,13 +5,13 @@ import json
 import os
 import subprocess
 
-from agent_board.domain.scheduling.tasks import Task
 from agent_board.domain.session import commands
-from agent_board.domain.team.record import TeamRequest
-from agent_board.protocol.messages.connection import Recall, Remember
-from agent_board.protocol.messages.sessions import Act
-from agent_board.protocol.messages.starting import Dispatch
-from agent_board.protocol.messages.teams import Teamwork
+from agent_board.domain.task import Task
+from agent_board.domain.team.vocabulary import TeamRequest
+from agent_board.protocol.board_state import Recall, Remember
+from agent_board.protocol.sessions import Act
+from agent_board.protocol.starting import Dispatch
+from agent_board.protocol.teams import Teamwork
 
 # A byte that is not UTF-8, as Python reads it, and half of an emoji, as JavaScript can send it.
 ODD = "caf\udce9 \ud83d"

@@ -8,8 +8,8 @@ from contextlib import closing
 from pathlib import Path
 
 from agent_board.demo.model import Turn, call
-from agent_board.domain.team.record import TeamRequest
-from agent_board.protocol.messages.teams import Teamwork
+from agent_board.domain.team.vocabulary import TeamRequest
+from agent_board.protocol.teams import Teamwork
 from support.rig import COMMAND, bash, eventually
 
 PLAN = ".pi/plans/add-a-greeting.md"

@@ -1,6 +1,6 @@
 """Writing a task or a reply in the board, and starting it."""
 
-from agent_board.protocol.messages.connection import Remember
+from agent_board.protocol.board_state import Remember
 from support.rig import alive, bash, eventually
 from support.terminal import PROMPT
 

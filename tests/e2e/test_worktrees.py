@@ -154,7 +154,7 @@ def test_a_worktree_that_cannot_be_made_leaves_nothing(rig, repo, model, fault):
 def test_writes_aimed_at_other_checkouts_are_redirected(rig, repo):
     _, sibling = isolated(rig)
     (rig.home / "link").symlink_to(repo)
-    targets = [repo / "app.txt", sibling / "app.txt", "@~/link/app.txt", rig.home / "elsewhere"]
+    targets = [repo / "app.txt", sibling / "app.txt", "~/link/app.txt", rig.home / "elsewhere"]
     session, tree = isolated(rig, *(call("write", path=str(path), content="x") for path in targets))
     assert [text.endswith(f"use {tree}/app.txt") for text in rig.said(session, "toolResult")] == [
         True

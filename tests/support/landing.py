@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from agent_board.domain.session import commands
-from agent_board.protocol.frames import new_id
-from agent_board.protocol.messages.landing import MergeMany
+from agent_board.protocol.landing import MergeMany
+from agent_board.protocol.request import new_id
 
 from support.scripted_pi import writes
 

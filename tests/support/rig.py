@@ -16,10 +16,10 @@ import psutil
 from agent_board.demo.model import call, serving
 from agent_board.domain.environment import Environment
 from agent_board.pi.messages import parse, text_of
-from agent_board.protocol.address import Address
-from agent_board.protocol.blocking_client import Connection
-from agent_board.protocol.frames import Lost
-from agent_board.protocol.messages.sessions import Show
+from agent_board.protocol.transport.address import Address
+from agent_board.protocol.transport.blocking_client import Connection
+from agent_board.protocol.transport.frames import Lost
+from agent_board.protocol.watching import Show
 
 from support.pi_launcher import write_launcher
 from support.warm_starts import run_warm

@@ -6,13 +6,13 @@ from agent_board.domain.rows.projection import row_of
 from agent_board.domain.session import commands, effects, events
 from agent_board.domain.session.lifecycle import transition
 from agent_board.domain.session.parts.conversation import Conversation, Response
-from agent_board.domain.session.parts.launch import Launch
 from agent_board.domain.session.parts.usage import Usage
 from agent_board.domain.session.parts.work import Work
 from agent_board.domain.session.record import Session
 from agent_board.domain.session.state import State
 from agent_board.domain.session.step import Context
 from agent_board.domain.session.watchdog import next_alarm
+from agent_board.domain.task import Launch
 from attrs import astuple
 
 

@@ -16,23 +16,25 @@ from pathlib import Path
 import psutil
 import trio
 import trio_websocket
-from agent_board.actors.assembly import Foundation
-from agent_board.actors.gateway.request_table import ConnectedClient
+from agent_board.actors.api import table as api
+from agent_board.actors.gateway.bridge import serve_bridge
+from agent_board.actors.hub import Foundation
+from agent_board.actors.roster.caller import Caller
 from agent_board.actors.supervisor import open_supervisor
 from agent_board.actors.workers.file_locks import FileLocks
 from agent_board.domain.environment import Environment
 from agent_board.domain.errors import Refusal
-from agent_board.domain.scheduling.tasks import Task
 from agent_board.domain.session import commands
-from agent_board.domain.session.parts.launch import Launch
+from agent_board.domain.task import Launch, Task
 from agent_board.persistence.store import Store
-from agent_board.protocol import frames
-from agent_board.protocol.address import Address
-from agent_board.protocol.frames import Lost, new_id
-from agent_board.protocol.messages.sessions import Act
-from agent_board.protocol.messages.starting import Dispatch
+from agent_board.protocol.request import new_id
+from agent_board.protocol.sessions import Act
+from agent_board.protocol.starting import Dispatch
+from agent_board.protocol.transport import frames
+from agent_board.protocol.transport.address import Address
+from agent_board.protocol.transport.frames import Lost
 from agent_board.workspace.own_git.exchange import exchange_around
-from attrs import evolve, fields_dict
+from attrs import evolve
 
 from .faulty_store import FaultyStore
 from .scripted_pi import Script, ScriptedWorker, said_in
@@ -151,7 +153,7 @@ class Tree:
             )
             async with open_supervisor(foundation, partial(self._cut_off, "gave up")) as self.supervisor:
                 with self._life, self.parts.feed.subscription() as subscription:
-                    self.client = ConnectedClient(subscription, self.environment)
+                    self.client = Caller(self.environment, subscription)
                     await self.supervisor.recover()
                     self.farewell = await self.supervisor.run_until_left()
         self.supervisor = None
@@ -160,7 +162,7 @@ class Tree:
         if self._life.cancel_called:
             # Its supervisor is as good as dead, so this Pi was never really started.
             await trio.sleep_forever()
-        await self.parts.bridge.serve(stream)
+        await serve_bridge(self.parts, stream)
 
     def _cut_off(self, farewell):
         """From here on nothing is stored, answered or done by any Pi, while the tasks are cancelled."""
@@ -196,7 +198,7 @@ class Tree:
 
     def begin(self, request):
         """Sends a request without waiting for its answer. Requests begin in order, as on one connection."""
-        pending, table, client = Pending(self.clock, request), self.parts.requests, self.client
+        pending, parts, client = Pending(self.clock, request), self.parts, self.client
         earlier = self._pending[-1:]
 
         async def answer():
@@ -204,7 +206,7 @@ class Tree:
                 await each.begun.wait()
             pending.begun.set()
             try:
-                pending.finish(await table.answer(request, client))
+                pending.finish(await api.answer(parts, request, client))
             except Refusal as refusal:
                 pending.finish(refusal)
 
@@ -246,7 +248,7 @@ class Tree:
 
     def dispatch(self, prompt, **options):
         """Returns the request for a new session. The options are fields of `Task` or of `Launch`."""
-        launch = Launch(**{key: options.pop(key) for key in fields_dict(Launch) if key in options})
+        launch = Launch(**{key: options.pop(key) for key in Launch.__annotations__ if key in options})
         defaults = {"id": new_id(), "cwd": str(self.project)}
         return Dispatch(Task(prompt=prompt, launch=launch, **defaults | options))
 

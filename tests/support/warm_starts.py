@@ -133,7 +133,7 @@ def _serve_verbs(requests, supervisor_server):
 
     for verb in agent_board.list_commands(None):
         agent_board.get_command(None, verb)
-    for module in ("agent_board.protocol.blocking_client", "encodings.idna", "wcwidth"):
+    for module in ("agent_board.protocol.transport.blocking_client", "encodings.idna", "wcwidth"):
         importlib.import_module(module)
     subprocess.run = partial(_run_or_fork_supervisor, subprocess.run, supervisor_server)
     _fork_for_each_request(requests)

@@ -6,7 +6,7 @@ import os
 import pytest
 from agent_board.domain.errors import Refusal
 from agent_board.domain.scheduling.agents import launch_as
-from agent_board.domain.session.parts.launch import Launch
+from agent_board.domain.task import Launch
 from agent_board.pi.agents import load_agents
 
 READERS = ("read", "grep", "find", "ls")

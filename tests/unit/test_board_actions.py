@@ -9,7 +9,7 @@ from agent_board.domain.session.state import State
 from agent_board.domain.user_commands import UserCommand
 from agent_board.domain.worktree import Changes
 from agent_board.persistence.settings import load_settings
-from agent_board.protocol.messages.sessions import Act
+from agent_board.protocol.sessions import Act
 from agent_board.ui import keys
 from agent_board.ui.keys import Keymap
 from agent_board.ui.session_names import by_name

@@ -9,9 +9,9 @@ import trio.testing
 from agent_board.domain.environment import Environment
 from agent_board.domain.rows.row import OpenDialog, WorktreeView
 from agent_board.pi import inquiry
-from agent_board.protocol.messages.connection import Recall
-from agent_board.protocol.messages.sessions import Act
-from agent_board.protocol.messages.starting import DescribeCheckout, Dispatch, ListAgents, ListModels
+from agent_board.protocol.board_state import Recall
+from agent_board.protocol.sessions import Act
+from agent_board.protocol.starting import DescribeCheckout, Dispatch, ListAgents, ListModels
 from agent_board.protocol.wire import to_json
 from agent_board.ui.completion import files
 from agent_board.ui.completion.name_search import NameSearch

@@ -3,15 +3,16 @@
 Add to these; change and remove nothing. tests/e2e/test_contract.py does the same for verbs, JSON and stores.
 """
 
+import inspect
 from typing import get_args
 
+from agent_board.actors.api.table import REQUESTS
 from agent_board.domain.errors import Code
 from agent_board.domain.policy import Settings
 from agent_board.domain.session.commands import Command
-from agent_board.protocol.messages.base import tag
-from agent_board.protocol.messages.catalogue import AnyRequest
+from agent_board.protocol.request import tag
 from agent_board.ui.keys import TABLE
-from attrs import NOTHING, fields, fields_dict
+from attrs import fields_dict
 
 SETTINGS = """
     max_running stall_seconds idle_seconds start_seconds check_seconds isolation worker sandbox fence worktrees
@@ -76,7 +77,8 @@ def test_the_refusal_codes_are_these():
 
 
 def test_each_documented_message_takes_its_fields_and_needs_no_other():
-    kinds = {tag(kind): kind for kind in (*get_args(AnyRequest), *get_args(Command))}
+    kinds = {tag(kind): kind for kind in (*(kind for kind, _ in REQUESTS.values()), *get_args(Command))}
     for name, documented in MESSAGES.items():
-        required = {field.name for field in fields(kinds[name]) if field.default is NOTHING}
-        assert required <= set(documented.split()) <= set(fields_dict(kinds[name])), name
+        parameters = inspect.signature(kinds[name]).parameters
+        required = {key for key, each in parameters.items() if each.default is each.empty}
+        assert required <= set(documented.split()) <= set(parameters), name

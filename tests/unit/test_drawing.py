@@ -6,10 +6,10 @@ import re
 import pytest
 import urwid
 from agent_board.domain.rows.filters import parse_filter
-from agent_board.domain.session.parts.launch import Launch
 from agent_board.domain.session.state import State
+from agent_board.domain.task import Launch
 from agent_board.domain.text import error_gist
-from agent_board.protocol.attachment import DetachKeys
+from agent_board.protocol.transport.attachment import DetachKeys
 from agent_board.ui.keys import TABLE, Keymap, urwid_name
 from agent_board.ui.session_list import SessionList
 from agent_board.ui.transcript.conversation import ConversationPager

@@ -5,16 +5,10 @@ import trio
 from agent_board.domain.errors import Refusal
 from agent_board.domain.rows.row import AttemptView
 from agent_board.domain.session.state import State
-from agent_board.protocol.messages.connection import Recall
-from agent_board.protocol.messages.review import ReadReview
-from agent_board.protocol.messages.sessions import Act, ListRuns, PickAttempt
-from agent_board.protocol.messages.starting import (
-    DescribeCheckout,
-    Dispatch,
-    DispatchMany,
-    ListAgents,
-    ListModels,
-)
+from agent_board.protocol.board_state import Recall
+from agent_board.protocol.review import ReadReview
+from agent_board.protocol.sessions import Act, ListRuns, PickAttempt
+from agent_board.protocol.starting import DescribeCheckout, Dispatch, DispatchMany, ListAgents, ListModels
 from agent_board.protocol.wire import to_json
 from attrs import evolve
 from support.bench import Board

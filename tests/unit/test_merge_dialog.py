@@ -9,8 +9,8 @@ from agent_board.domain.session import commands
 from agent_board.domain.session.parts.work import Landing
 from agent_board.domain.session.state import State
 from agent_board.domain.worktree import Changes, Check, FileChange
-from agent_board.protocol.messages.landing import ListChecks, MergeMany, PreviewLanding, SaveCheck
-from agent_board.protocol.messages.sessions import Act
+from agent_board.protocol.landing import ListChecks, MergeMany, PreviewLanding, SaveCheck
+from agent_board.protocol.sessions import Act
 from agent_board.ui.commit_messages import suggested_message
 from agent_board.ui.queue_tally import QueueTally
 from attrs import evolve

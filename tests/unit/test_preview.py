@@ -6,7 +6,7 @@ import pytest
 from agent_board.domain.session.parts.usage import Usage
 from agent_board.domain.session.state import State
 from agent_board.domain.worktree import Changes, Check, FileChange
-from agent_board.protocol.messages.sessions import Act
+from agent_board.protocol.sessions import Act
 from agent_board.ui.widgets import markdown, preview_lines
 from attrs import evolve
 from support.bench import Board

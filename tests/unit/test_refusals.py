@@ -6,8 +6,8 @@ import re
 import pytest
 import trio.testing
 from agent_board.domain.errors import Code, Refusal
-from agent_board.protocol.attachment import Attachment
-from agent_board.protocol.frames import refusal_fields, result_of
+from agent_board.protocol.transport.attachment import Attachment
+from agent_board.protocol.transport.frames import refusal_fields, result_of
 from support.rig import CHECKOUT
 
 

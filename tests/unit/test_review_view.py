@@ -11,14 +11,7 @@ from agent_board.domain.review.patches import ChangedFile, follow
 from agent_board.domain.rows.row import WorktreeView
 from agent_board.domain.session.state import State
 from agent_board.domain.worktree import Changes
-from agent_board.protocol.messages.review import (
-    AddComment,
-    Discard,
-    ReadFile,
-    ReadHunks,
-    ReadReview,
-    SendComments,
-)
+from agent_board.protocol.review import AddComment, Discard, ReadFile, ReadHunks, ReadReview, SendComments
 from agent_board.ui.review.colours import changed_words
 from attrs import evolve
 from support.bench import Board

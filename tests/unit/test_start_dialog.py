@@ -7,8 +7,8 @@ import trio
 from agent_board.domain.errors import Refusal
 from agent_board.domain.ports import PortBlock
 from agent_board.domain.scheduling.confinement import Sandbox, require_room
-from agent_board.protocol.messages.connection import Recall, Remember
-from agent_board.protocol.messages.starting import (
+from agent_board.protocol.board_state import Recall, Remember
+from agent_board.protocol.starting import (
     DescribeCheckout,
     Dispatch,
     DispatchEach,

@@ -5,7 +5,7 @@ import sqlite3
 from collections import Counter
 from contextlib import closing
 
-import attrs
+import cattrs
 from agent_board.persistence.store import Store, inspect
 from support.rig import CHECKOUT
 
@@ -34,7 +34,7 @@ def test_format_1_loses_no_value_and_a_damaged_snapshot_stays_as_it_was(tmp_path
         for session in sessions:
             expected = values_in(flat[session.id]) + [text for key, text in texts if key == session.id]
             # Fields that were added since have their defaults.
-            assert Counter(values_in(attrs.asdict(session))) >= Counter(expected)
+            assert Counter(values_in(cattrs.unstructure(session))) >= Counter(expected)
     with closing(sqlite3.connect(tmp_path / "board.db")) as db:
         assert db.execute("SELECT snapshot FROM sessions WHERE id = 'damaged'").fetchone() == ("[1",)
         assert db.execute("PRAGMA user_version").fetchone() == (3,)

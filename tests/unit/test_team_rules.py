@@ -1,5 +1,6 @@
 import copy
 from contextlib import suppress
+from dataclasses import replace
 from itertools import combinations
 from pathlib import PurePath
 
@@ -7,15 +8,15 @@ import pytest
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.policy import ASKS_OF_LEAD, MAIL_SECONDS
 from agent_board.domain.scheduling.new_session import new_session
-from agent_board.domain.scheduling.tasks import Task
 from agent_board.domain.session.parts.run import Run
 from agent_board.domain.session.state import State
+from agent_board.domain.task import Task
 from agent_board.domain.team import cards, claims, phases, requests, upkeep
 from agent_board.domain.team.deliveries import deliveries_due
 from agent_board.domain.team.members import Members
-from agent_board.domain.team.record import Letter, Mail, Team, TeamRequest
+from agent_board.domain.team.record import Letter, Mail, Team
 from agent_board.domain.team.situation import Situation
-from agent_board.domain.team.vocabulary import USER
+from agent_board.domain.team.vocabulary import USER, TeamRequest
 from attrs import evolve, fields_dict
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -313,7 +314,7 @@ def test_a_holder_is_briefed_on_its_check_and_its_row_stops_asking_once_it_is_si
     world.apply(USER, "plan", 1, text="A plan")
     asking = world.deliveries()["a"].briefing
     assert (asking.member, asking.check, "card approve 1" in asking.awaiting) == (True, None, True)
-    world.a.launch = evolve(world.a.launch, team=True)
+    world.a.launch = replace(world.a.launch, team=True)
     world.a.membership.awaited_signature = asking.awaiting
     world.a.membership.planning = asking.planning
     assert world.deliveries() == {}

@@ -13,7 +13,7 @@ from agent_board.domain.session.state import State
 from agent_board.domain.team.record import Card
 from agent_board.pi import inquiry
 from agent_board.pi.transcript import Said, ToolCall
-from agent_board.protocol.async_client import Streaming
+from agent_board.protocol.transport.async_client import Streaming
 from agent_board.ui.actions.theming import ThemeFollower
 from agent_board.ui.memory import Memory
 from agent_board.ui.pi_setups import PiSetups

@@ -6,10 +6,10 @@ import urwid
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.rows.row import OpenDialog
 from agent_board.domain.session import commands
-from agent_board.protocol.messages.connection import Recall, Remember
-from agent_board.protocol.messages.sessions import Act
-from agent_board.protocol.messages.starting import Dispatch
-from agent_board.protocol.messages.teams import Teamwork
+from agent_board.protocol.board_state import Recall, Remember
+from agent_board.protocol.sessions import Act
+from agent_board.protocol.starting import Dispatch
+from agent_board.protocol.teams import Teamwork
 from agent_board.protocol.wire import to_json
 from agent_board.ui.actions.starting import TaskStarter
 from agent_board.ui.card_list import CardList

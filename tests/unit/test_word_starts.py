@@ -7,10 +7,10 @@ import trio
 import trio.testing
 from agent_board.domain.session import commands
 from agent_board.domain.session.state import State
-from agent_board.protocol.messages.adopting import ListAdoptable
-from agent_board.protocol.messages.review import ReadReview
-from agent_board.protocol.messages.sessions import Act
-from agent_board.protocol.messages.starting import Fork
+from agent_board.protocol.adopting import ListAdoptable
+from agent_board.protocol.review import ReadReview
+from agent_board.protocol.sessions import Act
+from agent_board.protocol.starting import Fork
 from agent_board.ui.word_starts import WORD_SECONDS
 from support.bench import Board
 from support.simulation import row

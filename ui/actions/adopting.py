@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from ...domain.text import plural
-from ...protocol.frames import new_id
-from ...protocol.messages.adopting import Adopt, Import, ListAdoptable
+from ...protocol.adopting import Adopt, Import, ListAdoptable
+from ...protocol.request import new_id
 from ..navigation import Navigator
 from ..requests import Requests
 from ..status_line import StatusLine

@@ -10,8 +10,8 @@ from ...domain.repository.reasons import cause_and_output
 from ...domain.rows.row import Row
 from ...domain.session.commands import Merge, Unmerge
 from ...domain.text import one_line
-from ...protocol.frames import new_id
-from ...protocol.messages.landing import MergeMany
+from ...protocol.landing import MergeMany
+from ...protocol.request import new_id
 from ..commit_messages import CommitMessages
 from ..merge_plan import why_not_mergeable
 from ..navigation import Navigator, View

@@ -18,7 +18,7 @@ from ...domain.rows.row import Row
 from ...domain.text import last_line
 from ...domain.user_commands import UserCommand
 from ...domain.worktree import why_no_directory
-from ...protocol.messages.sessions import Enter
+from ...protocol.sessions import Enter
 from ...protocol.wire import row_json
 from ..keys import USER_COMMAND
 from ..requests import Requests

@@ -12,9 +12,9 @@ from ...domain.rows.row import Row
 from ...domain.session import commands
 from ...domain.session.state import State
 from ...domain.text import plural
-from ...protocol.frames import new_id
-from ...protocol.messages.sessions import Act, PickAttempt
-from ...protocol.messages.starting import Fork
+from ...protocol.request import new_id
+from ...protocol.sessions import Act, PickAttempt
+from ...protocol.starting import Fork
 from ..navigation import Navigator
 from ..relevance import can_resume
 from ..requests import Requests

@@ -5,8 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 from ...domain.errors import Refusal
-from ...protocol.messages.starting import OfferSetUp
-from ...protocol.results import SetUpOfferJson
+from ...protocol.starting import OfferSetUp, SetUpOfferJson
 from ..navigation import Navigator
 from ..requests import Requests
 from ..task_defaults import TaskDefaults

@@ -2,18 +2,17 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
-
-from attrs import evolve
 
 from ...domain import limits
 from ...domain.errors import Code, Refusal
 from ...domain.items import items_in
 from ...domain.rows.row import Row
 from ...domain.scheduling import attempts
-from ...domain.scheduling.tasks import Task
-from ...protocol.frames import new_id
-from ...protocol.messages.starting import Dispatch, DispatchEach, DispatchMany, Prewarm, SaveSetUp
+from ...domain.task import Task
+from ...protocol.request import new_id
+from ...protocol.starting import Dispatch, DispatchEach, DispatchMany, Prewarm, SaveSetUp
 from ...protocol.wire import row_from
 from ..requests import Requests
 from ..spare_pi import SparePi
@@ -42,7 +41,7 @@ class TaskStarter:
             self._spare.release()
         elif len(start) > 1 and not _NEEDS_NO_SPARE.fullmatch(start):
             task = self._defaults.choices.task(self._next_id, start, self._defaults.agents)
-            self._spare.want(Prewarm(evolve(task, prompt="?")))
+            self._spare.want(Prewarm(replace(task, prompt="?")))
 
     def abandon(self) -> None:
         """Lets go of what was prepared. What belongs to a task that is on its way stays."""
@@ -70,7 +69,7 @@ class TaskStarter:
                 task = choices.task(session_id, text, self._defaults.agents, hosted=hosted)
                 if set_up is not None:
                     await self._requests.ask(SaveSetUp(choices.directory, set_up))
-                row = await self._dispatch(evolve(task, trust=trust), choices.models, choices.items)
+                row = await self._dispatch(replace(task, trust=trust), choices.models, choices.items)
             except Refusal as refusal:
                 self._defaults.choices.give_back(choices)
                 self._spare.mark_refused()
@@ -92,9 +91,9 @@ class TaskStarter:
             raise Refusal("Items don't go with several models. Choose one model.", Code.INVALID)
         if items:
             item_by_id = {new_id(): item for item in items_in(items)}
-            return row_from(await self._requests.ask(DispatchEach(evolve(task, worktree=None), item_by_id)))
+            return row_from(await self._requests.ask(DispatchEach(replace(task, worktree=None), item_by_id)))
         if not models or task.launch.shell:
             return row_from(await self._requests.ask(Dispatch(task)))
-        in_worktree = evolve(task, worktree=True, hosted=False)
+        in_worktree = replace(task, worktree=True, hosted=False)
         batch = attempts.tasks_for(in_worktree, models, [new_id() for _ in models])
         return row_from((await self._requests.ask(DispatchMany(batch, as_rivals=True)))[0])

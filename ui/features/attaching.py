@@ -6,7 +6,7 @@ from functools import partial
 from typing import Protocol
 
 from ...domain.rows.row import Row
-from ...protocol.attachment import Attachment
+from ...protocol.transport.attachment import Attachment
 from ..actions.attaching import ask_how_to_attach, loses_background_work
 from ..keys import Keymap
 from ..navigation import Navigator, View

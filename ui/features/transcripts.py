@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ...domain.rows.row import Row
-from ...protocol.messages.connection import Follow
+from ...protocol.watching import Follow
 from ..memory import Memory
 from ..navigation import Navigator, View
 from ..requests import Requests

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from ...domain.session.state import State
 from ...domain.text import age, dollars, duration, plural
-from ...protocol.results import RunJson
+from ...protocol.sessions import RunJson
 from ..widgets.lines import Line, Span, fit, line_width
 from ..widgets.theme import ICONS, STATE_STYLE, as_selected
 

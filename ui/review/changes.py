@@ -7,9 +7,8 @@ from ...domain.errors import Refusal
 from ...domain.review.comments import Place
 from ...domain.review.discarding import DiscardRequest, ShownHunk
 from ...domain.text import one_line, plural
-from ...protocol.frames import new_id
-from ...protocol.messages.review import AddComment, Discard, EditComment, RemoveComment
-from ...protocol.review_results import CommentJson
+from ...protocol.request import new_id
+from ...protocol.review import AddComment, CommentJson, Discard, EditComment, RemoveComment
 from ..requests import Requests
 from ..session_names import quoted
 from ..status_line import StatusLine

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from ...domain.review.patches import HUNK_HEADER, NO_FILE, SUBMODULE, Hunk
-from ...protocol.review_results import CommentJson, ReviewFileJson
+from ...protocol.review import CommentJson, ReviewFileJson
 from .rows import Code, DiffRow, Gap, Note, Title, hunk_rows, with_comments, with_context
 
 _KINDS = {"100644": "file", "100755": "executable", "120000": "link", SUBMODULE: "submodule"}

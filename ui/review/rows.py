@@ -10,7 +10,7 @@ from itertools import zip_longest
 from attrs import define
 
 from ...domain.review.patches import HUNK_HEADER, Hunk
-from ...protocol.review_results import CommentJson
+from ...protocol.review import CommentJson
 
 # Git shows this many lines after a change, unless the file ends sooner.
 _CONTEXT = 3

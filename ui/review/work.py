@@ -7,8 +7,7 @@ from functools import partial
 import trio
 
 from ...domain.errors import Refusal
-from ...protocol.messages.review import MarkFiles, ReadFile, ReadHunks, ReadReview
-from ...protocol.review_results import CommentJson, ReviewJson
+from ...protocol.review import CommentJson, MarkFiles, ReadFile, ReadHunks, ReadReview, ReviewJson
 from ..requests import Requests
 from .files import ShownFile
 from .subject import Subject

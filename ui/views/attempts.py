@@ -7,7 +7,7 @@ import urwid
 from ...domain.rows.row import Row
 from ...domain.scheduling.attempts import split_name
 from ...domain.text import dollars, error_gist, one_line, plural
-from ...protocol.async_client import Update
+from ...protocol.transport.async_client import Update
 from ..history.attempt_table import AttemptTable, model_label
 from ..history.preview import DiffPreview
 from ..navigation import Navigator, View

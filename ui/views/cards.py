@@ -6,10 +6,8 @@ from functools import partial
 import urwid
 
 from ...domain.rows.row import Row
-from ...protocol.frames import new_id
-from ...protocol.messages.teams import StartCard
-from ...protocol.results import CardJson
-from ...protocol.team_actions import ADD, APPROVE, REJECT, REVIEW
+from ...protocol.request import new_id
+from ...protocol.teams import ADD, APPROVE, REJECT, REVIEW, CardJson, StartCard
 from ..card_list import CardList
 from ..navigation import Navigator, View
 from ..requests import Requests

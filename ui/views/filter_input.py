@@ -3,7 +3,7 @@
 from functools import partial
 
 from ...domain.errors import Refusal
-from ...protocol.messages.sessions import Search
+from ...protocol.watching import Search
 from ..navigation import Navigator, View
 from ..requests import Requests
 from ..session_list import SessionList

@@ -8,8 +8,8 @@ import urwid
 
 from ...domain.errors import Refusal, first_leaf
 from ...domain.rows.row import Row
-from ...protocol.async_client import Update
-from ...protocol.attachment import Attachment
+from ...protocol.transport.async_client import Update
+from ...protocol.transport.attachment import Attachment
 from ..keys import urwid_name
 from ..navigation import Navigator, View
 from ..status_line import StatusLine

@@ -6,9 +6,8 @@ import urwid
 
 from ...domain.rows.row import Row
 from ...domain.text import dollars, plural
-from ...protocol.async_client import Update
-from ...protocol.messages.sessions import ListRuns
-from ...protocol.results import RunJson
+from ...protocol.sessions import ListRuns, RunJson
+from ...protocol.transport.async_client import Update
 from ..history.preview import DiffPreview
 from ..history.run_table import ending_of, run_table
 from ..navigation import Navigator, View

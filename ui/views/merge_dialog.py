@@ -6,7 +6,7 @@ from functools import partial
 from ...domain.rows.row import Row
 from ...domain.session.commands import Merge
 from ...domain.text import one_line, plural
-from ...protocol.async_client import Update
+from ...protocol.transport.async_client import Update
 from ..actions.session_commands import named
 from ..commit_messages import CommitMessages
 from ..merge_plan import MergePlan

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ...domain.rows.groups import status_of
 from ...domain.rows.row import Row
-from ...protocol.async_client import Update
+from ...protocol.transport.async_client import Update
 from ..completion.scope import Scope, reply_scope
 from ..completion.view import CompletingView, MakeCompleter
 from ..navigation import Navigator

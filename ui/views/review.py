@@ -11,9 +11,9 @@ from attrs import frozen
 from ...domain.errors import Refusal
 from ...domain.rows.row import Row
 from ...domain.text import plural
-from ...protocol.async_client import Update
-from ...protocol.frames import new_id
-from ...protocol.messages.review import SendComments
+from ...protocol.request import new_id
+from ...protocol.review import SendComments
+from ...protocol.transport.async_client import Update
 from ..actions.session_commands import named
 from ..keys import Keymap
 from ..merge_plan import why_not_mergeable

@@ -9,7 +9,7 @@ import urwid
 from ...domain.rows.groups import status_of
 from ...domain.rows.row import Row
 from ...domain.text import one_line
-from ...protocol.async_client import Connected, Streaming, Update
+from ...protocol.transport.async_client import Connected, Streaming, Update
 from ..navigation import Navigator, View
 from ..requests import Requests
 from ..transcript.conversation import ConversationPager

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from ...domain.rows.row import Row
 from ...domain.team.vocabulary import LANES
-from ...protocol.results import CardJson
+from ...protocol.teams import CardJson
 from ..card_list import awaits_user
 from ..session_names import quoted
 from . import landing_lines, markdown

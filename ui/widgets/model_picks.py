@@ -1,6 +1,6 @@
 """The models that a picker offers."""
 
-from ...protocol.results import ModelsJson
+from ...protocol.starting import ModelsJson
 from .dialogs import Pick, matching
 
 

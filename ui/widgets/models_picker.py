@@ -5,7 +5,7 @@ from collections.abc import Callable
 from attrs import evolve
 
 from ...domain.limits import ATTEMPTS
-from ...protocol.results import ModelsJson
+from ...protocol.starting import ModelsJson
 from ..navigation import Navigator
 from .dialogs import Pick, Picker, framed
 from .editor import EditorBox

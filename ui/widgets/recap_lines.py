@@ -1,7 +1,7 @@
 """The header's lines about what happened while the user was away."""
 
 from ...domain.text import dollars
-from ...protocol.results import RecapJson
+from ...protocol.reports import RecapJson
 from .lines import Line, indented, joined, wrap
 from .theme import READY_STYLE
 

@@ -7,9 +7,9 @@ from ...domain.errors import Refusal
 from ...domain.rows.row import Row
 from ...domain.session import commands
 from ...domain.session.answers import picked
-from ...protocol.frames import new_id
-from ...protocol.messages.sessions import Act
-from ...protocol.messages.starting import Prewarm
+from ...protocol.request import new_id
+from ...protocol.sessions import Act
+from ...protocol.starting import Prewarm
 from ..memory import Memory
 from ..requests import Requests
 from ..spare_pi import SparePi

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from attrs import evolve
+from attrs import define, evolve
 
 from ....domain.errors import Refusal
 from ....domain.failure import Failure
@@ -19,7 +19,7 @@ from ....workspace.landing.commit_maker import CommitMaker, tip_at
 from ....workspace.project.git_config import saved_check
 from ....workspace.publishing import committing
 from ....workspace.runner import Git
-from ...git_threads import run_git, run_git_for_each
+from ...kernel.git_threads import run_git, run_git_for_each
 from ...roster.directory import Directory
 from ..journal import Journal
 from ..queue_progress import QueueProgress
@@ -31,20 +31,13 @@ from .selection import Line, Selector, line_up
 VariablesOf = Callable[[Merging], Mapping[str, str]]
 
 
+@define(eq=False, slots=False)
 class BatchSteps:
-    def __init__(
-        self,
-        directory: Directory,
-        journal: Journal,
-        progress: QueueProgress,
-        checker: LandingChecker,
-        passes: PassedChecks,
-    ) -> None:
-        self._directory = directory
-        self._journal = journal
-        self._progress = progress
-        self._checker = checker
-        self._passes = passes
+    _directory: Directory
+    _journal: Journal
+    _progress: QueueProgress
+    _checker: LandingChecker
+    _passes: PassedChecks
 
     async def take(self, batch: Batch, git: Git, variables_of: VariablesOf) -> StepEnded:
         try:

@@ -6,12 +6,11 @@ there, such as an installed package, is ever run by a check that is not confined
 
 import errno
 import os
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import trio
-from attrs import frozen
+from attrs import Factory, define, frozen
 
 from ....domain.confinement.enclosure import Enclosure
 from ....domain.errors import Refusal
@@ -21,17 +20,15 @@ from ....domain.repository.operations import Batch, Merging
 from ....domain.session.record import Session
 from ....domain.text import one_line
 from ....domain.worktree import Worktree, landing_folder_name
-from ....persistence.folders import StoreFolders
 from ....workspace.landing import landing_worktree
 from ....workspace.making import mending, worktrees
 from ....workspace.runner import Git
-from ...environments import SessionEnvironments
-from ...git_threads import run_git
-from ...live_settings import LiveSettings
+from ...hub import Hub
+from ...kernel.git_threads import run_git
+from ...kernel.locks import KeyedLock
 from ...roster.check_slots import CheckSlots
 from ...workers import process_marks
 from ...workers.run_command import run_command, shell_of
-from ...worktree_folders import WorktreeFolders
 from ..set_up import SetUps
 
 OnOutput = Callable[[str], None]
@@ -65,24 +62,16 @@ class CheckJob:
     session: Session
 
 
+@define(eq=False, slots=False)
 class LandingChecker:
-    def __init__(
-        self,
-        environments: SessionEnvironments,
-        set_ups: SetUps,
-        settings: LiveSettings,
-        folders: StoreFolders,
-        trees: WorktreeFolders,
-        slots: CheckSlots,
-    ) -> None:
-        self._environments = environments
-        self._set_ups = set_ups
-        self._settings = settings
-        self._folders = folders
-        self._trees = trees
-        self.slots = slots
-        # The queues of a repository's targets take turns with its landing worktrees.
-        self._locks: dict[str, trio.Lock] = defaultdict(trio.Lock)
+    _hub: Hub
+    _set_ups: SetUps
+    # The queues of a repository's targets take turns with its landing worktrees.
+    _locks: KeyedLock = Factory(KeyedLock)
+
+    @property
+    def slots(self) -> CheckSlots:
+        return self._hub.check_slots
 
     async def make_worktrees(self, batch: Batch, members: Sequence[Merging], git: Git) -> None:
         """Makes the ordinary worktree, the confined one or both, as the checks of these members may need."""
@@ -116,7 +105,7 @@ class LandingChecker:
                 return await self._set_up_and_check(worktree, job, git, on_output)
             finally:
                 with trio.CancelScope(shield=True):
-                    await process_marks.sweep(self._environments.mark(job.batch.id))
+                    await process_marks.sweep(self._hub.environments.mark(job.batch.id))
 
     async def _set_up_and_check(
         self, worktree: Worktree, job: CheckJob, git: Git, on_output: OnOutput
@@ -126,7 +115,9 @@ class LandingChecker:
             # The user's uncommitted files for Pi stay out, as the check is of the commit alone.
             enclosure = self._enclosure(job, worktree)
             furnished, lacking = await run_git(worktrees.furnish, git, worktree, enclosure, None)
-            await self._set_ups.run(job.session, furnished, self._environments.mark(job.batch.id), on_output)
+            await self._set_ups.run(
+                job.session, furnished, self._hub.environments.mark(job.batch.id), on_output
+            )
         except Refusal as refusal:
             return CheckResult(False, f"The worktree for the check could not be set up: {refusal}")
         before = await run_git(landing_worktree.edited_files, git, worktree)
@@ -150,7 +141,7 @@ class LandingChecker:
 
     async def _check(self, job: CheckJob, worktree: Worktree, on_output: OnOutput) -> CheckResult:
         seconds, folder, latest = (
-            self._settings.current.check_limit,
+            self._hub.settings.current.check_limit,
             Path(worktree.path, job.check.folder),
             "",
         )
@@ -165,8 +156,8 @@ class LandingChecker:
             folder.mkdir(parents=True, exist_ok=True)
         except (FileExistsError, NotADirectoryError):
             return CheckResult(False, f"It runs in {job.check.folder}, which is no longer a folder.")
-        mark = self._environments.mark(job.batch.id)
-        async with self._environments.lent_to(worktree, job.session, mark) as environment:
+        mark = self._hub.environments.mark(job.batch.id)
+        async with self._hub.environments.lent_to(worktree, job.session, mark) as environment:
             script, item_variables = with_item(job.check.command, job.check.item)
             variables = environment.variables | item_variables | {"PWD": str(folder)}
             command = [shell_of(variables), "-c", "--", script]
@@ -179,8 +170,10 @@ class LandingChecker:
 
     def _worktree(self, batch: Batch, git: Git, *, is_confined: bool) -> Worktree:
         source = batch.worktree.source if Path(batch.worktree.source).is_dir() else str(git.folder)
-        name = landing_folder_name(str(git.folder), self._folders.root, is_confined=is_confined)
-        return landing_worktree.planned(self._trees.current / name, source)
+        name = landing_folder_name(str(git.folder), self._hub.folders.root, is_confined=is_confined)
+        return landing_worktree.planned(self._hub.trees.current / name, source)
 
     def _enclosure(self, job: CheckJob, worktree: Worktree) -> Enclosure | None:
-        return self._environments.enclosure(job.session, self._environments.of(job.session.id), worktree)
+        return self._hub.environments.enclosure(
+            job.session, self._hub.environments.of(job.session.id), worktree
+        )

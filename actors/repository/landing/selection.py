@@ -22,7 +22,7 @@ from ....domain.text import one_line
 from ....workspace.comparison.combining import Conflict
 from ....workspace.landing.commit_maker import CommitMaker, Tip
 from ....workspace.runner import Git, GitFailed
-from ...git_threads import run_git
+from ...kernel.git_threads import run_git
 from ...workers.live_output import live_output
 from .checking import CheckJob, CheckResult, LandingChecker
 from .passes import Passed, PassedChecks

@@ -5,60 +5,44 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from weakref import WeakValueDictionary
 
-import trio
+from attrs import Factory, define
 
 from ....domain.errors import Refusal
 from ....domain.repository import watching
 from ....domain.session import events
 from ....domain.session.comparison import work_on_target
 from ....domain.session.record import Session
-from ....persistence.folders import StoreFolders
 from ....workspace.comparison import comparing, lost_landings
 from ....workspace.comparison.branch_tips import BranchTips
 from ....workspace.records.repository import Records
 from ....workspace.runner import Git
-from ...environments import SessionEnvironments
-from ...git_threads import run_git
-from ...roster.directory import Directory
-from ...roster.router import Router
+from ...hub import Hub
+from ...kernel.git_threads import run_git
+from ...kernel.locks import KeyedLock
 from ..repositories import Repositories
 
 log = logging.getLogger(__name__)
 
 
+@define(eq=False, slots=False)
 class Comparer:
-    def __init__(
-        self,
-        project: str,
-        directory: Directory,
-        router: Router,
-        repositories: Repositories,
-        environments: SessionEnvironments,
-        folders: StoreFolders,
-        closing: trio.Event,
-    ) -> None:
-        self._folders = folders
-        self._project = project
-        self._directory = directory
-        self._router = router
-        self._repositories = repositories
-        self._environments = environments
-        self._closing = closing
-        self._branches = BranchTips()
-        self._tips: watching.Tips = {}
-        self._targets: set[str] = set()
-        # The folders that sessions' own branches are in. One look at a folder does for all that is in it.
-        self._branch_folders: set[str] = set()
-        self._footprints: comparing.TargetFootprints = {}
-        # The sessions whose merge is not in the history of their target.
-        self._dropped: set[str] = set()
-        # A lock for each session whose merge is being looked for, as a client may ask for that at any time.
-        self._following = WeakValueDictionary[str, trio.Lock]()
-        self._reader: Git | None = None
-        # Counts the times that a target was found to have moved.
-        self.target_moves = 0
+    _hub: Hub
+    _project: str
+    _repositories: Repositories
+    _branches: BranchTips = Factory(BranchTips)
+    _tips: watching.Tips = Factory(dict)
+    _targets: set[str] = Factory(set)
+    # The folders that sessions' own branches are in. One look at a folder does for all that is in it.
+    _branch_folders: set[str] = Factory(set)
+    _footprints: comparing.TargetFootprints = Factory(dict)
+    # The sessions whose merge is not in the history of their target.
+    _dropped: set[str] = Factory(set)
+    # A lock for each session whose merge is being looked for, as a client may ask for that at any time.
+    _following: KeyedLock = Factory(KeyedLock)
+    _reader: Git | None = None
+    # Counts the times that a target was found to have moved.
+    target_moves: int = 0
 
     def watch(self, session: Session) -> None:
         """Adds the session's branch and its target to those whose moves are noticed."""
@@ -119,12 +103,12 @@ class Comparer:
         if session.id in self._dropped:
             self._dropped.discard(session.id)
             await self.follow_landing(session.id)
-        await self._compare_work(self._directory.sessions.get(session.id, session))
+        await self._compare_work(self._hub.directory.sessions.get(session.id, session))
 
     async def follow_landing(self, session_id: str) -> None:
         """Looks whether the target still has the session's merge. Returns once the row says if it has not."""
-        async with self._following.setdefault(session_id, trio.Lock()):
-            session = self._directory.sessions.get(session_id)
+        async with self._following[session_id]:
+            session = self._hub.directory.sessions.get(session_id)
             if session is None or self._repositories.has_operation_on_worktree(session):
                 return
             worktree, work = session.work.worktree, work_on_target(session)
@@ -133,7 +117,7 @@ class Comparer:
                 return
             try:
                 git = self._git(session_id)
-                records = partial(Records.open, git, self._folders.records(self._project), session)
+                records = partial(Records.open, git, self._hub.folders.records(self._project), session)
                 found = await run_git(lost_landings.follow, git, records, worktree, work, commit)
             except (Refusal, OSError) as error:
                 log.warning("%s: its merge was not looked for in %s: %s", session_id, worktree.target, error)
@@ -157,10 +141,10 @@ class Comparer:
         await self._tell(session.id, found)
 
     async def _tell(self, session_id: str, event: events.Event) -> None:
-        if not self._closing.is_set():
+        if not self._hub.closing.is_set():
             # The session may have been purged meanwhile.
             with suppress(Refusal):
-                await self._router.ask(session_id, event)
+                await self._hub.router.ask(session_id, event)
 
     def _git(self, session_id: str) -> Git:
-        return Git(self._project, self._environments.of(session_id).variables)
+        return Git(self._project, self._hub.environments.of(session_id).variables)

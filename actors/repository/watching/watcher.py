@@ -11,7 +11,7 @@ import trio
 
 from ....domain.repository import watching
 from ....domain.session.record import Session
-from ...broadcast import Broadcast
+from ...kernel.broadcast import Broadcast
 from .comparer import Comparer
 
 # Seconds between two looks at the branches, and for which a target must stay put before a round begins.

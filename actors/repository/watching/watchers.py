@@ -4,32 +4,27 @@ from collections.abc import Callable
 from functools import partial
 
 import trio
+from attrs import Factory, define
 
 from ....domain.repository.watching import is_watched
 from ....domain.session.record import Session
+from ...kernel.supervision import Branch
 from ...roster.directory import Directory
-from ...supervision import Branch
 from ..queue_progress import QueueProgress
 from .comparer import Comparer
 from .watcher import Watcher
 
 
+@define(eq=False, slots=False)
 class Watchers:
-    def __init__(
-        self,
-        branch: Branch,
-        directory: Directory,
-        queues: QueueProgress,
-        new_comparer: Callable[[str], Comparer],
-    ) -> None:
-        self._branch = branch
-        self._directory = directory
-        self._queues = queues
-        self._new_comparer = new_comparer
-        self._by_project: dict[str, Watcher] = {}
-        self._by_session: dict[str, Watcher] = {}
-        # The clients that are pushed rows. While there is none, nobody could see a row go stale.
-        self._audience: set[object] = set()
+    _branch: Branch
+    _directory: Directory
+    _queues: QueueProgress
+    _new_comparer: Callable[[str], Comparer]
+    _by_project: dict[str, Watcher] = Factory(dict)
+    _by_session: dict[str, Watcher] = Factory(dict)
+    # The clients that are pushed rows. While there is none, nobody could see a row go stale.
+    _audience: set[object] = Factory(set)
 
     def start(self) -> None:
         """Catches up with what happened while no supervisor ran, and follows every change from now on."""

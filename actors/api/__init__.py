@@ -1,0 +1,19 @@
+"""Answers requests, in a module for each family of them. Every way in goes through `answer`.
+
+So a rule that is kept here holds for a client of the socket and for a model's tool alike.
+"""
+
+# Importing a module registers its handlers.
+from . import (  # noqa: F401
+    adopting,
+    board_state,
+    changes,
+    comments,
+    landing,
+    reports,
+    review,
+    sessions,
+    starting,
+    teams,
+    watching,
+)

@@ -1,0 +1,146 @@
+"""Answers the requests that act on one session, or go into it."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+from attrs import evolve
+
+from ...domain.environment import Environment
+from ...domain.errors import Code, Refusal
+from ...domain.rows.row import iso
+from ...domain.scheduling import attempts, confined_permissions, tasks
+from ...domain.session import commands, pi_commands
+from ...domain.session.parts.history import PastRun
+from ...domain.session.reconfiguring import launch_after
+from ...domain.session.record import Session
+from ...domain.worktree import why_no_directory
+from ...pi.preferences import split_thinking
+from ...protocol.rows import RowJson
+from ...protocol.sessions import Act, Enter, ListRuns, PickAttempt, PickJson, Purge, RunJson, SurroundingsJson
+from ...protocol.wire import to_json
+from ...workspace.own_git.exchange import exchange_around
+from ..dispatch.model_names import model_named
+from ..parts import Parts
+from ..protector import require_fence, require_unconfined_for
+from ..roster.caller import Caller
+from .enclosures import confined_session
+from .landing import merge, unmerge
+from .table import answers
+
+
+@answers(Act)
+async def act(parts: Parts, request: Act, caller: Caller) -> RowJson:
+    session = parts.directory.find(request.session)
+    if asker := confined_session(parts, caller):
+        confined_permissions.require_may_command(asker, request.command, session, parts.directory.sessions)
+    await give_command(parts, session, pi_commands.as_meant(request.command, session), caller)
+    return parts.feed.json_of(session.id)
+
+
+async def give_command(parts: Parts, session: Session, command: commands.Command, caller: Caller) -> None:
+    """Carries out a command, with the rules that reach beyond the session's own record."""
+    match command:
+        case commands.Merge():
+            return await merge(parts, session, command, caller)
+        case commands.Unmerge():
+            return await unmerge(parts, session, command, caller)
+        case commands.Restore():
+            parts.repositories.require_restorable(session)
+        case commands.Set():
+            command = await _vetted(parts, session, command, caller.sender)
+    await parts.router.ask(session.id, command, caller.environment)
+    if isinstance(command, commands.Stop | commands.Archive):
+        await parts.router.stop_children(session.id)
+        await parts.repositories.stop(session)
+    return None
+
+
+async def _vetted(parts: Parts, session: Session, command: commands.Set, asker: Environment) -> commands.Set:
+    """Checks a `set` as a new task is checked, and returns it with its model's full name."""
+    tasks.check_launch(launch_after(session.launch, command))
+    # It is the session's own PATH and logins that must do.
+    environment = parts.environments.kept(session.id) or asker
+    require_unconfined_for(session, command.fence)
+    if command.fence:
+        await require_fence(environment)
+    if command.model is not None:
+        name, thinking = split_thinking(command.model)
+        models = await parts.foundation.preflight.models(
+            environment, session.work.project, confined=bool(session.sandbox)
+        )
+        command = evolve(command, model=model_named(name, models), thinking=command.thinking or thinking)
+    if command.check is not None:
+        parts.repositories.queues.require_not_queued(session)
+    return command
+
+
+@answers(PickAttempt)
+async def pick(parts: Parts, request: PickAttempt, caller: Caller) -> PickJson:
+    sessions = parts.directory.sessions
+    # Two picks at once could otherwise each archive the other's choice.
+    async with parts.request_locks[parts.directory.find(request.session).attempts]:
+        kept = parts.directory.find(request.session)
+        if not kept.rivals:
+            raise Refusal(
+                f"{kept.id} has no rivals to pick it over. `agent-board run --models A,B` starts some.",
+                Code.WRONG_STATE,
+            )
+        if kept.archived:
+            await give_command(parts, kept, commands.Restore(), caller)
+        # Its name will be the message of its commits, in which the model has no place.
+        name, _ = attempts.split_name(kept.name, kept.launch.model)
+        await give_command(parts, kept, commands.Rename(name), caller)
+        rivals = [sessions[key] for key in kept.rivals if key in sessions]
+        for rival in rivals:
+            if not rival.archived:
+                await give_command(parts, rival, commands.Archive(), caller)
+    return {"id": kept.id, "archived": [rival.id for rival in rivals]}
+
+
+@answers(Purge)
+async def purge(parts: Parts, request: Purge, caller: Caller) -> None:
+    await parts.repositories.purge(
+        await parts.find_verified(request.session), caller.sender, force=request.force
+    )
+
+
+@answers(Enter)
+async def enter(parts: Parts, request: Enter, caller: Caller) -> SurroundingsJson:
+    session = parts.directory.find(request.session)
+    cwd, worktree = session.work.cwd, session.work.worktree
+    # A spare's folder is there before the session has it.
+    if not Path(cwd).is_dir() or (worktree and worktree.status == "planned"):
+        why = why_no_directory(worktree.status if worktree else None, cwd)
+        raise Refusal(f"{session.id} {why}", Code.WRONG_STATE)
+    # If git is broken there, the person may well be going in to see why.
+    with suppress(Refusal, OSError):
+        await parts.repositories.mend(session)
+        await trio.to_thread.run_sync(exchange_around, cwd, caller.sender.variables)
+    return {"cwd": cwd, "variables": await parts.environments.for_visitor(session, caller.sender)}
+
+
+@answers(ListRuns)
+async def list_runs(parts: Parts, request: ListRuns, _: Caller) -> list[RunJson]:
+    session = await parts.directory.once_recorded(parts.directory.find(request.session))
+    records = str(parts.folders.records(session.work.project))
+    return [_json_of(number, run, records) for number, run in enumerate(session.history.runs, 1)]
+
+
+def _json_of(number: int, run: PastRun, records: str) -> RunJson:
+    recording = run.recording
+    return {
+        "run": number,
+        "asked": run.asked,
+        "state": to_json(run.outcome),
+        "began_at": iso(run.began_at),
+        "ended_at": iso(run.ended_at),
+        "seconds": round(run.seconds, 3),
+        "model": run.model,
+        "cost": round(run.cost, 9),
+        "check": run.check,
+        "changes": to_json(recording.changes) if recording and recording.changes else None,
+        "commit": recording.after.commit if recording and recording.after else None,
+        "git_dir": records if recording and recording.after else None,
+        "error": recording.failure if recording else None,
+    }

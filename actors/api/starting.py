@@ -1,0 +1,121 @@
+"""Answers the requests that start sessions, and those that help a person to write a task."""
+
+from pathlib import Path
+
+from ...domain import limits
+from ...domain.errors import Code, Refusal
+from ...domain.scheduling import confined_permissions, each
+from ...domain.worktree import Checkout
+from ...pi import preferences
+from ...pi.folders import agent_folder
+from ...protocol.rows import RowJson
+from ...protocol.starting import (
+    CheckoutJson,
+    DescribeCheckout,
+    Dispatch,
+    DispatchEach,
+    DispatchMany,
+    Fork,
+    ListAgents,
+    ListModels,
+    ModelsJson,
+    OfferSetUp,
+    Prewarm,
+    SaveSetUp,
+    SetUpOfferJson,
+)
+from ...workspace import checkouts
+from ...workspace.project.git_config import save_set_up, saved_check
+from ...workspace.project.set_up import find_offer
+from ...workspace.runner import Git
+from ..dispatch import forker
+from ..dispatch.starter import Start
+from ..kernel.git_threads import run_git
+from ..parts import Parts
+from ..roster.caller import Caller
+from .enclosures import confined_session
+from .table import answers
+
+
+@answers(Dispatch)
+async def dispatch(parts: Parts, request: Dispatch, caller: Caller) -> RowJson:
+    if starter := confined_session(parts, caller):
+        for earlier in request.task.after if request.task.inherit else ():
+            confined_permissions.require_may_follow(
+                starter, parts.directory.find(earlier), parts.directory.sessions
+            )
+    await parts.starter.start([Start(request.task)], caller.sender)
+    return parts.feed.json_of(request.task.id)
+
+
+@answers(DispatchMany)
+async def dispatch_many(parts: Parts, request: DispatchMany, caller: Caller) -> list[RowJson]:
+    if any(task.after for task in request.tasks):
+        raise Refusal("Tasks that start together can't follow another session. Drop --after.", Code.INVALID)
+    await parts.starter.start(list(map(Start, request.tasks)), caller.sender, as_rivals=request.as_rivals)
+    return [parts.feed.json_of(task.id) for task in request.tasks]
+
+
+@answers(DispatchEach)
+async def dispatch_each(parts: Parts, request: DispatchEach, caller: Caller) -> RowJson:
+    tasks = each.tasks_for(request.task, request.items)
+    await parts.starter.start(list(map(Start, tasks)), caller.sender)
+    return parts.feed.json_of(tasks[0].id)
+
+
+@answers(Fork)
+async def fork(parts: Parts, request: Fork, caller: Caller) -> RowJson:
+    await forker.fork(parts, parts.starter, request, caller.sender)
+    return parts.feed.json_of(request.id)
+
+
+@answers(Prewarm)
+async def prewarm(parts: Parts, request: Prewarm, caller: Caller) -> None:
+    await parts.prewarming.prewarm(request, caller)
+
+
+@answers(ListModels)
+async def list_models(parts: Parts, request: ListModels, caller: Caller) -> ModelsJson:
+    folder, cwd = agent_folder(caller.sender), request.cwd
+    models = await parts.foundation.preflight.models(caller.sender, cwd)
+    scoped = preferences.scoped_models(folder, cwd, models)
+    return {"default": preferences.starting_model(folder, cwd, models), "scoped": scoped, "models": models}
+
+
+@answers(ListAgents)
+async def list_agents(parts: Parts, request: ListAgents, caller: Caller) -> dict[str, str]:
+    catalogue = await parts.starter.agents.catalogue(request.cwd, caller.sender)
+    return {agent.name: agent.description for agent in {**catalogue.untrusted, **catalogue.agents}.values()}
+
+
+@answers(DescribeCheckout)
+async def describe_checkout(parts: Parts, request: DescribeCheckout, caller: Caller) -> CheckoutJson:
+    git = _git_in(request.cwd, caller)
+    checkout = await run_git(checkouts.find_checkout, git)
+    is_confined = await parts.protector.would_confine(checkout.repo if checkout else None, caller.sender)
+    return await run_git(_describe, git, checkout, is_confined)
+
+
+def _describe(git: Git, checkout: Checkout | None, is_confined: bool) -> CheckoutJson:
+    if checkout is None or checkout.head is None:
+        return {"has_commit": False, "uncommitted": 0, "check": None, "sandbox": is_confined}
+    # What is uncommitted inside a submodule can't be brought into a worktree.
+    files = checkouts.uncommitted(git.at(checkout.root), submodules=False)
+    check = saved_check(git.at(checkout.repo))
+    return {"has_commit": True, "uncommitted": len(files), "check": check, "sandbox": is_confined}
+
+
+@answers(OfferSetUp)
+async def offer_set_up(parts: Parts, request: OfferSetUp, caller: Caller) -> SetUpOfferJson | None:
+    found = await run_git(find_offer, _git_in(request.cwd, caller))
+    return {"command": found.command, "lock_files": list(found.lock_files)} if found else None
+
+
+@answers(SaveSetUp)
+async def store_set_up(parts: Parts, request: SaveSetUp, caller: Caller) -> None:
+    command = limits.checked_command(request.command, "set-up command")
+    await run_git(save_set_up, _git_in(request.cwd, caller), command)
+
+
+def _git_in(cwd: str, caller: Caller) -> Git:
+    return Git(Path(caller.sender.cwd, cwd), caller.sender.variables)

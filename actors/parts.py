@@ -1,0 +1,111 @@
+"""Builds the supervisor's actors. Only the API and the supervisor itself are given them all."""
+
+from collections.abc import Mapping
+from functools import partial
+
+from ..domain.session.lifecycle import Input
+from ..domain.session.record import Session
+from .delegation.courier import Courier
+from .delegation.tools import DelegationTools
+from .dispatch.adoption import Adopter
+from .dispatch.agent_finder import AgentFinder
+from .dispatch.intake import Intake
+from .dispatch.placer import Placer
+from .dispatch.prewarming import Prewarming
+from .dispatch.starter import Starter
+from .hub import Foundation, Hub
+from .kernel.locks import KeyedLock
+from .kernel.mailbox import Mailbox
+from .kernel.supervision import Branch
+from .notifier import Notifier
+from .repository.diffs import read_diff
+from .repository.discarding import DiscardingSteps
+from .repository.journal import Journal
+from .repository.landing.batches import BatchSteps
+from .repository.landing.checking import LandingChecker
+from .repository.landing.passes import PassedChecks
+from .repository.making import MakingSteps
+from .repository.merging import MergingSteps
+from .repository.publishing import PublishingSteps
+from .repository.purging import PurgingSteps
+from .repository.queue_progress import QueueProgress
+from .repository.repositories import Repositories
+from .repository.script_approvals import ScriptApprovals
+from .repository.set_up import SetUps
+from .repository.spare_steps import SpareSteps
+from .repository.step_taker import StepTaker
+from .repository.watching.comparer import Comparer
+from .repository.watching.watchers import Watchers
+from .roster.budgets import FamilyBudgets
+from .row_publisher import RowPublisher
+from .session.actor import SessionActor
+from .session.asked_checks import AskedChecks
+from .session.checker import Checker
+from .session.git_driver import GitDriver
+from .session.run_recorder import RunRecorder
+from .team.errands import ErrandRunner
+from .team.records import TeamRecords
+from .team.teams import Teams
+
+
+class Parts(Hub):
+    def __init__(self, foundation: Foundation, branches: Mapping[str, Branch]) -> None:
+        super().__init__(foundation, branches, self._serve_session)
+        # For requests that must not interleave, by what they are about.
+        self.request_locks = KeyedLock()
+
+        self.set_ups = SetUps(self, ScriptApprovals(self))
+        self.queue_progress = QueueProgress()
+        self.passed_checks = PassedChecks(self.persister, foundation.records)
+        self.repositories = self._new_repositories()
+        new_comparer = partial(Comparer, self, repositories=self.repositories)
+        self.watchers = Watchers(branches["watchers"], self.directory, self.queue_progress, new_comparer)
+        self.checker = Checker(self, self.set_ups)
+        self.asked_checks = AskedChecks(self, self.repositories, self.checker)
+
+        placer = Placer(self, Intake(self))
+        self.starter = Starter(self, placer, AgentFinder(self), foundation.preflight)
+        self.adopter = Adopter(self, placer)
+        self.prewarming = Prewarming(self, self.starter, self.repositories.spares, self.set_ups)
+
+        self.courier = Courier(self)
+        self.budgets = FamilyBudgets(self.directory, self.router)
+        self.delegation = DelegationTools(self, self.starter, self.courier)
+        team_records = TeamRecords(foundation.records, self.persister, self.feed.publish_cards)
+        foundation.warnings += team_records.warnings
+        errands = ErrandRunner(self, self.starter, partial(read_diff, self.repositories))
+        self.teams = Teams(self, team_records, errands)
+
+        self.notifier = Notifier()
+        publisher = RowPublisher(self, self.queue_progress, self.notifier)
+        self.directory.observers.append(publisher.on_change)
+        self.queue_progress.observers.append(publisher.on_queue_change)
+        self.ledger.observers.append(publisher.publish_today)
+        publisher.publish_today()
+
+    async def find_verified(self, name: str) -> Session:
+        """Returns a session, having made sure that work of its which counts as merged is on its target."""
+        return await self.watchers.verify_merged(self.directory.find(name))
+
+    def _new_repositories(self) -> Repositories:
+        journal = Journal(self, self.queue_progress)
+        checker = LandingChecker(self, self.set_ups)
+        steps = StepTaker(
+            MakingSteps(self, self.set_ups),
+            SpareSteps(self),
+            MergingSteps(self, lambda session: self.repositories.make_ready(session)),
+            BatchSteps(self.directory, journal, self.queue_progress, checker, self.passed_checks),
+            PurgingSteps(self),
+            PublishingSteps(self),
+            DiscardingSteps(self),
+            self.environments,
+            self.directory.changed.announce,
+        )
+        repositories = Repositories(self, journal, steps)
+        self.directory.observers.append(repositories.queues.on_change)
+        return repositories
+
+    async def _serve_session(self, session: Session, mailbox: Mailbox[Input]) -> None:
+        recorder = RunRecorder(self.folders, self.repositories)
+        git = GitDriver(self.repositories, self.watchers, self.environments, recorder)
+        await SessionActor(self, session, mailbox, git, self.checker).run()

@@ -1,1 +1,0 @@
-"""Answers the requests of somebody who reviews a session's work."""

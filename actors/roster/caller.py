@@ -1,0 +1,65 @@
+"""Whoever makes a request: a client of the socket, or the model of a session."""
+
+from collections.abc import Callable
+from typing import IO
+
+from attrs import Factory, define, frozen
+
+from ...domain.environment import Environment
+from ...domain.errors import Code, Refusal
+from .feed import Subscription
+from .participants import Participant
+
+
+@frozen
+class Inside:
+    """The enclosure that a client runs in."""
+
+    mark: str
+    is_confined: bool
+
+    @property
+    def session_id(self) -> str:
+        return self.mark.partition("@")[0]
+
+
+@define(eq=False)
+class Caller:
+    """What the handlers know about one caller."""
+
+    # A client's is from its `hello`.
+    environment: Environment | None = None
+    # What is pushed to it, if it is a client.
+    subscription: Subscription | None = None
+    # The session or the user's Pi whose model is calling.
+    participant: Participant | None = None
+    # The fence or the sandbox that it runs in, if it runs in one.
+    inside: Inside | None = None
+    # Called when it disconnects.
+    on_close: set[Callable[["Caller"], None]] = Factory(set)
+    is_closed: bool = False
+    # The patch that it is reading, a page at a time.
+    patch: IO[bytes] | None = None
+
+    @property
+    def sender(self) -> Environment:
+        """The client's environment, for a request that can't do without."""
+        if self.environment is None:
+            raise Refusal("The client's environment is unknown. Send `hello` first.", Code.MALFORMED)
+        return self.environment
+
+    @property
+    def pushed(self) -> Subscription:
+        assert self.subscription, "only a client asks to be pushed anything"
+        return self.subscription
+
+    def drop_patch(self) -> None:
+        if self.patch:
+            self.patch.close()
+        self.patch = None
+
+    def close(self) -> None:
+        self.drop_patch()
+        self.is_closed = True
+        for callback in self.on_close:
+            callback(self)

@@ -1,0 +1,136 @@
+"""A session as JSON, with its parts. A test holds these types to what a real supervisor sends."""
+
+from typing import Literal, TypedDict
+
+from ..domain.session.parts.dialog import DialogKind
+
+StateName = Literal["needs_input", "working", "queued", "idle", "failed", "stopped", "completed"]
+
+
+class UsageJson(TypedDict):
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    cost: float
+    turns: int
+
+
+class WorktreeJson(TypedDict):
+    path: str
+    branch: str
+    base: str | None
+    target: str | None
+    status: Literal["planned", "ready", "merged"]
+
+
+class DialogJson(TypedDict):
+    id: str
+    kind: DialogKind
+
+
+class FileChangeJson(TypedDict):
+    path: str
+    added: int
+    removed: int
+
+
+class ChangesJson(TypedDict):
+    files: int
+    added: int
+    removed: int
+    paths: list[FileChangeJson]
+
+
+class CheckJson(TypedDict):
+    status: Literal["pending", "running", "passed", "failed"]
+    output: str
+
+
+class LandingJson(TypedDict):
+    status: Literal["queued", "checking", "landed", "conflict", "failed", "reverted"]
+    commit: str | None
+    reason: str | None
+    position: int | None
+    resolution: Literal["possible", "sent_back"] | None
+
+
+class PortsJson(TypedDict):
+    first: int
+    count: int
+
+
+class LaunchJson(TypedDict):
+    thinking: str | None
+    check: str | None
+    budget: float | None
+    timeout: float | None
+
+
+class AttemptJson(TypedDict):
+    number: int
+    rivals: list[str]
+    seconds: float
+
+
+class LimitJson(TypedDict):
+    model: str
+    until: str
+    reason: str
+
+
+class RowJson(TypedDict):
+    """A session as clients see it: the fields of `Row`, which docs/commands.md explains."""
+
+    id: str
+    name: str
+    state: StateName
+    process: Literal["alive", "exited"]
+    pid: int | None
+    summary: str
+    question: str | None
+    options: list[str] | None
+    error: str | None
+    last_text: str | None
+    pending: int
+    cwd: str
+    project: str
+    worktree: WorktreeJson | None
+    session_file: str | None
+    session_id: str | None
+    model: str | None
+    agent: str | None
+    parent: str | None
+    tags: list[str]
+    pinned: bool
+    unread: bool
+    archived: bool
+    usage: UsageJson
+    created_at: str
+    updated_at: str
+    dialog: DialogJson | None
+    unsent: list[str]
+    notes: list[str]
+    flags: list[str]
+    refs: list[str]
+    changes: ChangesJson | None
+    check: CheckJson | None
+    overlaps: list[str]
+    conflicts: list[str]
+    activity: str | None
+    command: str | None
+    output_file: str | None
+    exit_status: int | None
+    after: list[str]
+    hosted: bool
+    attached: bool
+    sandbox: bool
+    fenced: bool
+    landing: LandingJson | None
+    ports: PortsJson | None
+    attempt: AttemptJson | None
+    launch: LaunchJson | None
+    limit: LimitJson | None
+    retry_at: str | None
+    background: list[str]
+    notices: list[str]

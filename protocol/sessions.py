@@ -1,0 +1,74 @@
+"""The requests that act on one session, or go into it."""
+
+from typing import Literal, TypedDict
+
+from ..domain.session.commands import Command
+from .request import Request
+from .rows import ChangesJson, RowJson, StateName
+
+
+class PickJson(TypedDict):
+    """The attempt that was kept, and its rivals that are archived."""
+
+    id: str
+    archived: list[str]
+
+
+class RunJson(TypedDict):
+    """A run that has ended. docs/history.md explains the fields."""
+
+    run: int
+    asked: str
+    state: StateName
+    began_at: str
+    ended_at: str
+    seconds: float
+    model: str | None
+    cost: float
+    check: Literal["passed", "failed"] | None
+    changes: ChangesJson | None
+    commit: str | None
+    git_dir: str | None
+    error: str | None
+
+
+class SurroundingsJson(TypedDict):
+    """Where and with which variables a person's own program runs for a session."""
+
+    cwd: str
+    variables: dict[str, str]
+
+
+class Act(Request[RowJson], confined="acts"):
+    """Gives a session a command, and answers with the session as it is afterwards."""
+
+    session: str
+    command: Command
+
+
+class ListRuns(Request[list[RunJson]], confined="reads"):
+    """Answers with the session's runs that have ended, oldest first."""
+
+    session: str
+
+
+class Enter(Request[SurroundingsJson]):
+    """Brings git in the session's worktree in step with the repository, for a program of the sender's.
+
+    The answer has the sender's variables, with the session's virtualenv and ports.
+    """
+
+    session: str
+
+
+class PickAttempt(Request[PickJson]):
+    """Keeps this attempt, restoring it if need be, and archives its rivals."""
+
+    session: str
+
+
+class Purge(Request[None]):
+    """Removes a session and its files for good."""
+
+    session: str
+    force: bool = False

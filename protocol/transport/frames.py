@@ -1,0 +1,73 @@
+"""The frames that carry requests to the supervisor, and their answers back."""
+
+import json
+import re
+from dataclasses import fields
+from typing import Any, TypedDict
+
+from ... import __version__
+from ...domain.errors import Code, Refusal
+from ..request import Json, Request, Result, tag
+
+
+class GreetingFrame(TypedDict):
+    """What the supervisor says first on a connection."""
+
+    version: str
+    pid: int
+    warnings: list[str]
+
+
+# A 4 MiB prompt of control characters grows sixfold in JSON.
+MAX_FRAME = 32 * 1024 * 1024
+HANDSHAKE_SECONDS = 10
+
+
+class Lost(Exception):
+    """The connection broke. What was asked may or may not have been done."""
+
+
+def encode(number: int, request: Request[Result]) -> str:
+    """Returns the frame for a request. Its response will carry the same `number`."""
+    return json.dumps({"id": number, "request": request}, default=_tagged_fields)
+
+
+def _tagged_fields(value: Any) -> Json:
+    """Returns a request, or a record inside one, as an object. Importing cattrs would slow every verb."""
+    names = [each.name for each in getattr(value, "__attrs_attrs__", None) or fields(value)]
+    return {"type": tag(type(value))} | {name: getattr(value, name) for name in names}
+
+
+def refusal_fields(refusal: Refusal) -> Json:
+    """Returns the fields that carry a refusal in a response."""
+    return {"error": str(refusal), "code": refusal.code, "details": refusal.details}
+
+
+def refusal_from(body: Json) -> Refusal:
+    """Rebuilds a refusal. A code that this version does not know, or none at all, becomes `REFUSED`."""
+    code = next((known for known in Code if known == body.get("code")), Code.REFUSED)
+    return Refusal(body["error"], code, **(body.get("details") or {}))
+
+
+def result_of(response: Json) -> Any:
+    """Returns the result in a response, or raises the refusal in it."""
+    if "error" in response:
+        raise refusal_from(response)
+    return response["result"]
+
+
+def check_version(greeting: GreetingFrame) -> None:
+    """Refuses a supervisor of another version, saying which side is to be replaced."""
+    theirs = greeting["version"]
+    if theirs == __version__:
+        return
+    if [*map(int, re.findall(r"\d+", theirs))] < [*map(int, re.findall(r"\d+", __version__))]:
+        raise Refusal(
+            f"The supervisor ({theirs}) is older than this client ({__version__}). "
+            "Run `agent-board supervisor restart`; sessions carry on.",
+            Code.VERSION_MISMATCH,
+        )
+    raise Refusal(
+        f"This client ({__version__}) is older than the supervisor ({theirs}). Upgrade or reopen it.",
+        Code.VERSION_MISMATCH,
+    )
