@@ -10,7 +10,10 @@ _SEQUENCES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x
 UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _RULE = re.compile(r"([=!_*#─⎯-])\1{3,}")
 # How Pi puts a provider's JSON: alone, or after a status, which a name for the provider may come before.
-_BEFORE_JSON = re.compile(r"(?:(?:[\w -]{1,40}(?:: | \())*?(?P<status>\d{3})\)?:? |Codex error: )?(?=[\[{])")
+_BEFORE_JSON = re.compile(
+    r"(?:(?:[\w -]{1,40}(?:: | \())*?(?P<status>\d{3})\)?:? "
+    r"|Codex error: |got status: \w+\. |Provider returned error\s)?(?=[\[{])"
+)
 _DEEPEST_JSON = 8
 
 

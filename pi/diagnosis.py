@@ -29,7 +29,7 @@ def death(status: int, stderr: str, *, started: bool) -> Died:
         remedy = "Free some disk space, or make the file writable, then resume."
         return Died(f"Pi could not write its session file. {remedy}", unrecorded=True)
     if status == _OUTDATED:
-        return Died("The conversation has gone on in another Pi.", is_outdated=True)
+        return Died("The conversation has gone on in another Pi.", unrecorded=True, is_outdated=True)
     lines = [line for line in printable(stderr).splitlines() if line.strip()]
     if not started and status > 0:
         for pattern, remedy in _HOPELESS.items():

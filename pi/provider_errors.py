@@ -88,27 +88,30 @@ _RULES = (
     _Rule(_FAIL, "MiniMax: MiniMax-AI/MiniMax-M2.7 36", wording=r"\(0/0 used\)"),
     _Rule(_FAIL, "Anthropic: anthropics/claude-code 42616", wording="(extra usage is|credits are) required"),
     _Rule(_FAIL, "OpenAI and Groq: TheR1D/shell_gpt 653", wording="request too large"),
+    _Rule(_FAIL, "xAI: continuedev/continue 10373", wording="used all available credits"),
+    _Rule(_FAIL, "Gemini: public reports", wording="credits are depleted|spending cap"),
+    _Rule(_FAIL, "gateways: pi-ai utils/retry, and MiniMax: MiniMax-AI/MiniMax-M2 62",
+          wording="insufficient.(quota|balance|credit|funds)|credit balance|(no|out of) (budget|credits)"),
 
     _Rule(_WAIT, "the provider has said when to come back", needs_time=True),
 
     # Statuses that mislead.
-    _Rule(_FAIL, "xAI: continuedev/continue 10373", wording="used all available credits"),
-    _Rule(_FAIL, "Gemini: its billing page", wording="credits are depleted|spending cap"),
     _Rule(_WAIT, "Gemini, which speaks of billing in every limit", [429], "resource_exhausted"),
     _Rule(_FAIL, "Xiaomi: public reports", [429], "limitation", "quota exhausted"),
     _Rule(_WAIT, "Kimi Code: NanmiCoder/cc-haha 1208", [403], wording="usage limit"),
     _Rule(_WAIT, "OpenRouter: a key's limit for a period", [403], wording=r"\((dai|week|month)ly limit\)"),
     _Rule(_WAIT, "NVIDIA: public reports", [400], wording="DEGRADED function"),
     _Rule(_FAIL, "Ollama: yuntianhe2014/Easy-RAG 9", wording="requires more (system|gpu) memory"),
-    _Rule(_FAIL, "gateways: pi-ai utils/retry, and MiniMax: MiniMax-AI/MiniMax-M2 62",
-          wording="insufficient.(quota|balance|credit|funds)|credit balance|out of (budget|credits)"
-                  "|no credits|billing details|workspace.{0,20}usage.limit"),
+    _Rule(_FAIL, "gateways: pi-ai utils/retry", wording="billing details|workspace.{0,20}usage.limit"),
+    _Rule(_WAIT, "Groq: its list of errors", [498]),
 
     # Statuses that mean what HTTP says.
     _Rule(_WAIT, "HTTP", [408, 429, 500, *range(502, 600)]),
     _Rule(_FAIL, "HTTP", range(400, 600)),
 
     # An error inside a stream has no status.
+    _Rule(_FAIL, "a bad request: pi-ai api/bedrock-converse-stream",
+          wording="validation ?(error|exception)|invalid_request_error|invalid_argument"),
     _Rule(_WAIT, "pi-ai utils/retry and api/bedrock-converse-stream",
           wording="(usage|rate).?limit|too.many.requests|allowance|throttl|resource.?exhausted|overloaded"
                   "|at capacity|high demand|unavailable|(server|internal|api|model stream).?error"

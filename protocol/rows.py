@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from ..domain.session.parts.dialog import DialogKind
+from ..domain.session.state import DialogKind
 
 StateName = Literal["needs_input", "working", "queued", "idle", "failed", "stopped", "completed"]
 

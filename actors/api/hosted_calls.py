@@ -26,6 +26,7 @@ class HostedCalls:
         if obstacle := self._obstacle_to(session):
             await self._hub.router.ask(session.id, commands.Send(new_id(), text))
             return f"{obstacle}. Your message is sent when it has finished."
+        await self._hub.router.ask(session.id, events.Typed())
         return ""
 
     async def may_switch(self, session: Session, file: str) -> None:

@@ -1,10 +1,12 @@
 """Answers the requests that start sessions, and those that help a person to write a task."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from ...domain import limits
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling import confined_permissions, each
+from ...domain.task import Task
 from ...domain.worktree import Checkout
 from ...pi import preferences
 from ...pi.folders import agent_folder
@@ -39,21 +41,26 @@ from .table import answers
 
 @answers(Dispatch)
 async def dispatch(parts: Parts, request: Dispatch, caller: Caller) -> RowJson:
-    if starter := confined_session(parts, caller):
-        for earlier in request.task.after if request.task.inherit else ():
-            confined_permissions.require_may_follow(
-                starter, parts.directory.find(earlier), parts.directory.sessions
-            )
+    _require_may_follow(parts, [request.task], caller)
     await parts.starter.start([Start(request.task)], caller.sender)
     return parts.feed.json_of(request.task.id)
 
 
 @answers(DispatchMany)
 async def dispatch_many(parts: Parts, request: DispatchMany, caller: Caller) -> list[RowJson]:
+    _require_may_follow(parts, request.tasks, caller)
     if any(task.after for task in request.tasks):
         raise Refusal("Tasks that start together can't follow another session. Drop --after.", Code.INVALID)
     await parts.starter.start(list(map(Start, request.tasks)), caller.sender, as_rivals=request.as_rivals)
     return [parts.feed.json_of(task.id) for task in request.tasks]
+
+
+def _require_may_follow(parts: Parts, tasks: Sequence[Task], caller: Caller) -> None:
+    if starter := confined_session(parts, caller):
+        for earlier in {name for task in tasks if task.inherit for name in task.after}:
+            confined_permissions.require_may_follow(
+                starter, parts.directory.find(earlier), parts.directory.sessions
+            )
 
 
 @answers(DispatchEach)

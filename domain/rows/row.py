@@ -6,10 +6,9 @@ from typing import Literal
 from attrs import frozen
 
 from ..ports import PortBlock
-from ..session.parts.dialog import DialogKind
 from ..session.parts.landing import Landing
 from ..session.parts.usage import Usage
-from ..session.state import State
+from ..session.state import DialogKind, State
 from ..worktree import Changes, Check
 
 # Each entry of a row's `background` starts with one of these.

@@ -46,7 +46,7 @@ def child_spent(step: Step, event: events.ChildSpent) -> None:
         _fail(step)
 
 
-def renew(step: Step) -> None:
+def renew(step: Step, _: object = None) -> None:
     budget = step.session.budget
     # A child's first prompt is its parent's doing, and so frees it from no budget of that parent's.
     renewed_at = step.context.now if step.session.family.endings else 0.0
@@ -56,8 +56,7 @@ def renew(step: Step) -> None:
 def follow(step: Step, earlier_run: Run | None, cause: object) -> None:
     """Renews the budget or enforces it, after any transition."""
     session = step.session
-    was_asked_for = isinstance(cause, _ASKS_FOR_RUN) or session.terminal.attached
-    if session.run and earlier_run is None and was_asked_for:
+    if session.run and earlier_run is None and isinstance(cause, _ASKS_FOR_RUN):
         renew(step)
     is_over = _is_over(session)
     if is_over != (session.budget.exceeded_at is not None):

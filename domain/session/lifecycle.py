@@ -123,6 +123,7 @@ _HANDLERS: dict[type, Callable[[Step, Any], None]] = {
     # The budget.
     events.ChildSpent: budget.child_spent,
     events.ParentOverBudget: budget.parent_is_over,
+    events.Typed: budget.renew,
     events.SubagentSeen: budget.subagent_seen,
     # The user's own extensions.
     events.BackgroundChanged: extensions.background_changed,

@@ -116,13 +116,14 @@ def responded(step: Step, event: events.Responded) -> None:
         note_closing_words(step.session, response.text)
     if response.text:
         summaries.note(step.session, f"Agent: {response.text}")
+    step.session.conversation.answered_by = response.model
     spent(step, events.Spent(response.usage, response.model))
 
 
 def spent(step: Step, event: events.Spent) -> None:
     conversation = step.session.conversation
     conversation.usage += event.usage
-    conversation.spent_on = event.model or conversation.spent_on
+    conversation.spent_on = event.model or conversation.answered_by
     budget.count(step.session, event.usage, event.model)
 
 

@@ -3,9 +3,10 @@
 from attrs import evolve
 
 from .. import policy
-from . import checking, delivery, events, extensions, news_and_mail, run_history, shell_jobs
+from . import budget, checking, delivery, events, extensions, news_and_mail, run_history, shell_jobs
 from .effects import Pause
 from .parts.run import Run
+from .parts.usage import Usage
 from .record import Session
 from .step import Step
 
@@ -30,12 +31,16 @@ def died(step: Step, event: events.Died) -> None:
     if event.is_outdated:
         # It may have left in place of writing the name.
         session.conversation.name_in_file = None
+        # The file now ends with the other Pi's answer, which must not pass for the end of this run.
+        if run and run.begun and not session.open_dialog:
+            step.tell_model(_INTERRUPTED + _answers_given(run))
     if run and event.hopeless:
         step.fail(event.reason)
     elif run and not session.open_dialog:
         count_restart(step, run, event.reason)
     # An idle Pi left no tool half done, and what it started earlier may still be wanted.
-    step.end(sweep=run is not None and not (event.hopeless or event.is_outdated))
+    was_idle = run is None or (event.is_outdated and not run.begun)
+    step.end(sweep=not (was_idle or event.hopeless))
 
 
 def count_restart(step: Step, run: Run, reason: str) -> None:
@@ -75,6 +80,9 @@ def _apply_audit(session: Session, event: events.Ended) -> None:
     conversation = session.conversation
     conversation.audited += event.usage
     conversation.audited_to = event.size
+    unseen_cost = round(conversation.audited.cost - conversation.usage.cost, 9)
+    if unseen_cost > 0 and session.run and session.run.begun:
+        budget.count(session, Usage(cost=unseen_cost), None)
     conversation.usage = conversation.audited
     if event.flight_recorded:
         delivery.mark_delivered(session)
@@ -118,9 +126,12 @@ def _prepare_to_carry_on(step: Step, run: Run, event: events.Ended, *, paused: b
         run.last = event.last
         conversation.last_text = event.last.text or conversation.last_text
     elif not was_asking and not had_finished:
-        answers = "".join(f"\nQuestion: {each.question}\nAnswer: {each.answer}" for each in run.answered)
-        step.tell_model((_PAUSED if paused else _INTERRUPTED) + answers)
+        step.tell_model((_PAUSED if paused else _INTERRUPTED) + _answers_given(run))
         run.last = None
+
+
+def _answers_given(run: Run) -> str:
+    return "".join(f"\nQuestion: {each.question}\nAnswer: {each.answer}" for each in run.answered)
 
 
 def handed_over(step: Step, _: events.HandedOver) -> None:

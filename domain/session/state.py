@@ -1,6 +1,7 @@
 """The state that a session's row shows."""
 
 from enum import StrEnum
+from typing import Literal
 
 
 class State(StrEnum):
@@ -16,3 +17,7 @@ class State(StrEnum):
     def settled(self) -> bool:
         """True if nothing more happens to the session until someone acts."""
         return self not in (State.QUEUED, State.WORKING)
+
+
+# "attach" is another extension's dialog in a hosted Pi, which can only be answered there.
+DialogKind = Literal["ask", "select", "confirm", "input", "editor", "attach"]

@@ -94,7 +94,7 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   link.on("board_summarize", async (request) => link.send(await summarize(request, context)));
   watchModel(pi, link);
   watchRequests(pi, link);
-  onSubagent(() => link.send({ type: "board_subagent" }));
+  onSubagent(pi, () => link.send({ type: "board_subagent" }));
   guardWrites(pi, () => link);
   attendToCommands(pi, link);
   registerAsk(pi, link);

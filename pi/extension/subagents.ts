@@ -42,9 +42,12 @@ export function guardSubagents(guard: ToolGuard): void {
   state.guard = guard;
 }
 
-/** Sets what is called for each new subagent. */
-export function onSubagent(handler: () => void): void {
+/** Sets what is called for each new subagent. One in a process of its own is known only by its tool's name. */
+export function onSubagent(pi: ExtensionAPI, handler: () => void): void {
   state.onFirstSight = handler;
+  pi.on("tool_execution_start", ({ toolName }) => {
+    if (/agent/i.test(toolName)) handler();
+  });
 }
 
 /** Puts the guard on each subagent made from this class. Pi has no event for a new session, so it is wrapped. */

@@ -11,7 +11,7 @@ export async function summarize(request: Message, ctx: ExtensionContext): Promis
   const result: Message = { type: "board_summary", kind, ticket, wanted };
   try {
     const named = ctx.modelRegistry.getAvailable().find(({ provider, id }) => `${provider}/${id}` === wanted);
-    const model = wanted === "auto" ? cheapestSibling(ctx) : named;
+    const model = wanted === "auto" ? await cheapestSibling(ctx) : named;
     if (!model)
       return wanted === "auto" ? result : { ...result, error: "Pi does not have it, or no key for it" };
     result.model = { provider: model.provider, id: model.id };

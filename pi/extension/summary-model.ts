@@ -26,8 +26,10 @@ function price({ cost }: Model<Api>): number {
 }
 
 /** Returns the cheapest model of the session's own line, if that line has a choice. */
-export function cheapestSibling({ model: own, modelRegistry, scopedModels }: ExtensionContext) {
+export async function cheapestSibling({ model: own, modelRegistry, scopedModels }: ExtensionContext) {
   if (!own || PLANS.test(own.provider) || modelRegistry.isUsingOAuth(own)) return undefined;
+  // Anthropic's login can also be given as a variable.
+  if ((await modelRegistry.getApiKeyForProvider(own.provider))?.includes("sk-ant-oat")) return undefined;
   const line = lineOf(own.id);
   if (!line || own.id.includes("/") || ROUTERS.test(own.provider)) return undefined;
   const enabled = scopedModels.length > 0 ? scopedModels.map(({ model }) => model) : undefined;

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from typing import Any, TypedDict
 
 from ... import __version__
@@ -34,7 +34,7 @@ def encode(number: int, request: Request[Result]) -> str:
 
 def _tagged_fields(value: Any) -> Json:
     """Returns a request, or a record inside one, as an object. Importing cattrs would slow every verb."""
-    names = [each.name for each in getattr(value, "__attrs_attrs__", None) or fields(value)]
+    names = [each.name for each in (fields(value) if is_dataclass(value) else value.__attrs_attrs__)]
     return {"type": tag(type(value))} | {name: getattr(value, name) for name in names}
 
 

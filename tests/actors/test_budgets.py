@@ -66,3 +66,15 @@ async def test_the_row_says_what_the_budget_cannot_see(tree):
     pi.emit("board_usage", entry={"provider": "local", "model": "free", "usage": {"input": 5}})
     row = await tree.until(session, lambda row: {"no price", "unseen cost"} <= set(row["flags"]))
     assert "Pi has no price for local/free" in row["notes"][0]
+
+
+async def test_only_what_a_person_types_renews_the_budget_of_a_session_that_they_are_attached_to(tree):
+    session = (await tree.finish("task", budget=2.5 * COST))["id"]
+    (pi,) = tree.pi.started
+    for is_typed in (False, True, False, False):
+        if is_typed:
+            await pi.call("may_run", {"text": "typed"})
+        assert tree.row(session)["state"] == "idle"
+        pi.wake()
+        await tree.clock.advance(1)
+    assert tree.row(session)["state"] == "failed"

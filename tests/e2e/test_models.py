@@ -28,7 +28,11 @@ def add_provider(rig, name, thinks=True, **prices):
         }
         for key, price in prices.items()
     ]
-    file.write_text(json.dumps({"providers": providers | {name: providers["scripted"] | {"models": models}}}))
+    file.write_text(
+        json.dumps(
+            {"providers": providers | {name: providers["scripted"] | {"apiKey": name, "models": models}}}
+        )
+    )
 
 
 def asked(model):
@@ -142,6 +146,7 @@ SUMMARIZERS = {
     "gateway": ({"openai/gpt-5": 9, "openai/gpt-5-mini": 1}, None),
     "aliases": ({"big": 9, "small": 1}, None),
     "github-copilot": ({"gpt-5": 9, "gpt-5-mini": 1}, None),
+    "sk-ant-oat": ({"claude-opus-6": 9, "claude-haiku-6": 1}, None),
     "last": ({"gemini-3-pro": 9, "gemini-3-flash": 2, "gemma-4": 1}, "gemini-3-flash"),
 }  # fmt: skip
 

@@ -15,7 +15,7 @@ from agent_board.domain.session import commands
 from agent_board.protocol.request import new_id
 from agent_board.protocol.sessions import Act
 from support.providers import BEDROCK_VARIABLES, FAILS, cases, serving_errors
-from support.rig import NEWEST_PI, OLDEST_PI, bash, eventually
+from support.rig import ASK, NEWEST_PI, OLDEST_PI, bash, eventually
 
 HEADLESS, HOSTED = {}, {"AGENT_BOARD_FORCE_PTY": "1"}
 both_workers = pytest.mark.parametrize("env", [HEADLESS, HOSTED], ids=["headless", "hosted"])
@@ -63,6 +63,13 @@ def test_each_error_of_six_wire_formats_is_waited_out_or_fails_at_once(rig, env)
             if not is_in_time or case.shown not in said or "{" in said:
                 wrong[name] = (wait, said)
     assert wrong == {}
+
+
+def take_turn_by_hand(rig, row):
+    plain = [rig.pi, "--session", row["session_file"], "--print", "by hand"]
+    subprocess.run(
+        plain, env=rig.env, cwd=row["cwd"], stdin=subprocess.DEVNULL, capture_output=True, check=True
+    )
 
 
 @both_workers
@@ -121,16 +128,23 @@ def test_a_budget_counts_what_an_extension_records_and_a_virtual_model_costs(rig
 )
 def test_a_turn_taken_in_plain_pi_stays_in_the_conversation(rig, model, env):
     row = rig.finish("first", env=env)
-    plain = [rig.pi, "--session", row["session_file"], "--print", "by hand"]
-    subprocess.run(
-        plain, env=rig.env, cwd=row["cwd"], stdin=subprocess.DEVNULL, capture_output=True, check=True
-    )
+    take_turn_by_hand(rig, row)
+    rig.until(row["id"], process="exited")
     rig.cli("reply", row["id"], "second")
     restarted = rig.settled(row["id"])
     assert model.requests[-1].user_texts == ["first", "by hand", "second"]
     rig.cli("rename", row["id"], "Its own writes are no reason to restart")
     rig.cli("reply", row["id"], "third")
     assert rig.settled(row["id"])["pid"] == restarted["pid"]
+
+
+def test_a_turn_taken_in_plain_pi_during_a_question_stays_too(rig, model):
+    model.on("task", ASK)
+    take_turn_by_hand(rig, row := rig.finish("task"))
+    rig.cli("answer", row["id"], "red")
+    rig.until(row["id"], state="idle")
+    assert model.requests[-1].user_texts[:2] == ["task", "by hand"]
+    assert "Answer: red" in model.requests[-1].user_texts[-1]
 
 
 @pytest.mark.core

@@ -165,6 +165,8 @@ def test_paging_through_a_long_transcript_misses_nothing(tmp_path):
             "429: Upstream is busy",
         ),
         ('400 {"error":{"message":"[1308][Limit reached]"}}', "400: [1308][Limit reached]"),
+        ('got status: INTERNAL. {"error":{"message":"It broke"}}', "It broke"),
+        ('Provider returned error\n{"error":{"message":"It broke"}}', "It broke"),
         ('500 {"message":"bad \\q"}', None),
         ('The check failed: {"message":"no"}', None),
     ],

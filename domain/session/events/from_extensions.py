@@ -28,7 +28,7 @@ class Noticed:
 
 @frozen
 class SubagentSeen:
-    """An extension has started an agent inside Pi's process."""
+    """An extension has started an agent of its own."""
 
 
 ExtensionEvent = BackgroundChanged | Woken | Noticed | SubagentSeen

@@ -200,6 +200,11 @@ class ProviderFailed:
 
 
 @frozen
+class Typed:
+    """The person attached has sent an idle Pi a message."""
+
+
+@frozen
 class Drafted:
     """The person attached has left this text in Pi's editor."""
 
@@ -241,5 +246,5 @@ PiEvent = (
     Spawned | Ready | TrustKnown | Prompted | PromptRejected | Expecting | RunStarted | UserMessage
     | Streamed | Responded | Spent | ToolStarted | ToolEnded | TurnEnded | Retrying | Compacting
     | DialogOpened | DialogClosed | Settled | Summarized | Renamed | ModelChanged | Drafted | Switched
-    | ModelSet | ProviderFailed | RequestOpen | Quit | Died
+    | ModelSet | ProviderFailed | RequestOpen | Typed | Quit | Died
 )  # fmt: skip

@@ -58,7 +58,8 @@ class Conversation:
     last_text: str | None = None
 
     usage: Usage = Factory(Usage)
-    # The model that its latest tokens went to.
+    # The model that last answered, and the one that its latest tokens went to, which may be an extension's.
+    answered_by: str | None = None
     spent_on: str | None = None
     # The usage that the file records up to a byte. Pi's live events can be missed, but its file can't.
     audited: Usage = Factory(Usage)

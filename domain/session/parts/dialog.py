@@ -1,13 +1,11 @@
 """A question that a session's Pi, or the board itself, has put to the user."""
 
-from typing import Literal
-
 from attrs import frozen
+
+from ..state import DialogKind
 
 # The id of the board's own question about a repository's set-up script.
 SETUP_DIALOG = "setup"
-# "attach" is another extension's dialog in a hosted Pi, which can only be answered there.
-DialogKind = Literal["ask", "select", "confirm", "input", "editor", "attach"]
 
 
 @frozen
