@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from functools import partial
 
-from ..domain.session.lifecycle import Input
+from ..domain.session.inputs import Input
 from ..domain.session.record import Session
+from ..pi.inquiry import PiSetups
 from .delegation.courier import Courier
 from .delegation.tools import DelegationTools
 from .dispatch.adoption import Adopter
@@ -55,6 +56,7 @@ class Parts(Hub):
         self.request_locks = KeyedLock()
 
         self.set_ups = SetUps(self, ScriptApprovals(self))
+        self.pi_setups = PiSetups()
         self.queue_progress = QueueProgress()
         self.passed_checks = PassedChecks(self.persister, foundation.records)
         self.repositories = self._new_repositories()

@@ -11,7 +11,9 @@ import trio
 from attrs import frozen
 
 from ..domain.errors import Refusal
-from ..domain.session import events
+from ..domain.session.landing import SentBack
+from ..domain.session.parts.notes import Topic
+from ..domain.session.progress import Noted
 from ..domain.session.record import Session
 from ..domain.text import one_line
 from ..domain.worktree import landing_folder_name
@@ -25,7 +27,7 @@ from .kernel.git_threads import open_records, run_git, run_in_records
 
 _AT_ONCE = 4
 # Events, each with the id of the session that is to get it.
-News = list[tuple[str, events.Noted | events.SentBack]]
+News = list[tuple[str, Noted | SentBack]]
 
 
 @frozen
@@ -74,7 +76,7 @@ class PowerCutRecovery:
         except (Refusal, OSError) as error:
             if Path(worktree.path).exists():
                 text = f"After a reboot, its worktree could not be examined: {str(error).rstrip('.')}."
-                notes.append((session.id, events.Noted("not examined", f"{text} Look for empty files.")))
+                notes.append((session.id, Noted(Topic.NOT_EXAMINED, f"{text} Look for empty files.")))
             return
         sentences = []
         if restored:
@@ -85,14 +87,14 @@ class PowerCutRecovery:
         if empty:
             sentences.append(f"A power cut ended its run, and left these empty: {_listed(empty)}.")
         if sentences:
-            notes.append((session.id, events.Noted("power cut", " ".join(sentences))))
+            notes.append((session.id, Noted(Topic.POWER_CUT, " ".join(sentences))))
         # The conversation may be ahead of the files, and say that work is done which is not.
         if sentences and is_cut_short and not session.launch.shell:
             text = (
                 "[agent-board] The machine lost power during your run, and what you wrote last may be lost, "
                 f"as in {_listed([*restored, *empty])}. Check your files, and write again what is missing."
             )
-            notes.append((session.id, events.SentBack(keep.name, text)))
+            notes.append((session.id, SentBack(keep.name, text)))
 
     def _forget_landing_worktrees(self, project: str) -> None:
         """Has them made afresh, as nothing records what their caches held."""

@@ -13,9 +13,8 @@ from ..domain.environment import MARK
 from ..domain.errors import Code, Refusal
 from ..persistence.settings import load_settings
 from ..persistence.store import Store
-from ..pi.registration import point_at_this_installation
 from ..protocol.transport.address import Address, Claim, this_environment
-from ..protocol.transport.starter import REBIND, RESTART
+from ..protocol.transport.routes import REBIND, RESTART
 from .hub import Foundation
 from .log_file import open_log
 from .supervisor import Farewell, Supervisor, open_supervisor
@@ -46,7 +45,6 @@ def supervise(address: Address, *, on_demand: bool, listening: Callable[[], None
             with closing(Store.open(address.root)) as store:
                 foundation = Foundation.load(address, claim.runtime, store, locks, environment)
                 open_log(address.log_file, echo=not on_demand)
-                point_at_this_installation(environment, address.root)
                 farewell = trio.run(_run, foundation, claim, on_demand, listening)
             claim.hint(farewell=farewell, listening=False)
             return farewell

@@ -6,7 +6,7 @@ from dataclasses import replace
 import trio
 
 from ..domain.environment import Environment
-from ..domain.errors import Code, Refusal
+from ..domain.errors import Code, OptionRefusal, Refusal
 from ..domain.scheduling import confinement, fencing
 from ..domain.session.parts.fence import Fence
 from ..domain.session.record import Session
@@ -117,5 +117,7 @@ async def _is_fenced(session: Session, defaults: Protection, environment: Enviro
 
 def _require_confinement(project: str, environment: Environment) -> None:
     if why := bubblewrap.why_not(environment.variables):
-        raise Refusal(f"It can't be confined. {why} To run unconfined, use --no-sandbox.", Code.NOT_SET_UP)
+        raise OptionRefusal(
+            f"It can't be confined. {why}", "To run unconfined, use --no-sandbox.", "sandbox", Code.NOT_SET_UP
+        )
     allowed_folders(project, environment.variables)

@@ -3,8 +3,7 @@
 import logging
 from collections.abc import Iterable
 
-from ..domain.rows.groups import is_news
-from ..domain.rows.limit_news import LimitNews
+from ..domain.rows.groups import NewLimitDetector, is_news
 from ..domain.rows.overlaps import OverlapIndex
 from ..domain.rows.projection import row_of
 from ..domain.rows.row import Row
@@ -30,7 +29,7 @@ class RowPublisher:
         for session in self._sessions.values():
             self._overlaps.update(session.id, session)
         self._publish(self._sessions)
-        self._limit_news = LimitNews()
+        self._limit_news = NewLimitDetector()
         for row in hub.feed.rows.values():
             self._limit_news.is_news(row.id, row)
 

@@ -1,4 +1,4 @@
-"""The supervisor's two Unix sockets: board.sock for clients, and bridge.sock for Pi and terminals."""
+"""The supervisor's two Unix sockets: board.sock for clients, and bridge.sock for the extension in Pi."""
 
 import logging
 import socket

@@ -12,7 +12,7 @@ from typing import Literal
 import trio
 
 from ..domain.errors import Refusal
-from ..domain.session import events
+from ..domain.session.recovery import Drain, Recover, Suspend
 from .gateway.bridge import serve_bridge
 from .gateway.clients import Clients
 from .hub import Foundation
@@ -88,7 +88,7 @@ class Supervisor:
         parts, branches = self.parts, self.parts.branches
         await upgrade(parts)
         news = await PowerCutRecovery(parts).mend()
-        await parts.router.ask_active(events.Recover())
+        await parts.router.ask_active(Recover())
         for session_id, event in news:
             with suppress(Refusal):
                 await parts.router.ask(session_id, event)
@@ -133,10 +133,10 @@ class Supervisor:
         if self._farewell == "restart":
             log.info("Restarting once running tools have finished")
             with self._draining, trio.move_on_after(DRAIN_SECONDS):
-                await parts.router.ask_active(events.Drain())
+                await parts.router.ask_active(Drain())
                 await parts.directory.changed.until(self._is_drained)
         parts.sockets.close()
-        await parts.router.ask_active(events.Suspend())
+        await parts.router.ask_active(Suspend())
         with trio.move_on_after(_SWAP_SECONDS):
             await parts.directory.changed.until(lambda: not parts.repositories.is_changing_a_checkout)
         with trio.move_on_after(_SPARE_SECONDS):

@@ -5,14 +5,15 @@ repository is away stays on the list, and the next supervisor tries again.
 """
 
 import logging
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from ..domain.errors import Refusal
 from ..domain.session.record import Session
-from ..domain.worktree import landing_folder_name
+from ..domain.worktree import Worktree, landing_folder_name
 from ..persistence.folders import StoreFolders
-from ..persistence.store import TO_UPGRADE
+from ..persistence.migrations.steps import TO_UPGRADE
 from ..workspace.making import converting, mending, worktrees
 from ..workspace.records.moving_in import earlier_refs, move_in
 from ..workspace.runner import Git
@@ -53,6 +54,8 @@ def _upgrade_repository(git: Git, sessions: list[Session], folders: StoreFolders
     refs, left = earlier_refs(git), []
     for session in sessions:
         try:
+            if session.work.worktree:
+                _remove_if_half_made(session.work.worktree)
             if session.work.worktree and session.work.worktree.status == "ready":
                 mending.mend(git, session.work.worktree)
             move_in(git, folders.records(session.work.project), session, refs.get(session.id, {}))
@@ -63,3 +66,14 @@ def _upgrade_repository(git: Git, sessions: list[Session], folders: StoreFolders
         name = landing_folder_name(str(git.folder), "", is_confined=is_confined)
         converting.remove_landing_worktree(git, Path(folders.trees, name))
     return left
+
+
+def _remove_if_half_made(worktree: Worktree) -> None:
+    """Version 0.1.0 kept a file beside a worktree until that was made.
+
+    No session has worked in such a one.
+    """
+    marker = Path(f"{worktree.path}.unfinished")
+    if marker.exists():
+        shutil.rmtree(worktree.path, ignore_errors=True)
+        marker.unlink()

@@ -75,7 +75,7 @@ def board() -> None:
             fill(rig, rows)
             spawn = spawn_time(rig)
             rig.cli("supervisor", "start")
-            rig.ask(Remember("choices", {"isolation": "in place", "version": 2}))
+            rig.ask(Remember("choices", {"isolation": "in place"}))
             print(f"Supervisor memory at {rows} rows: {megabytes(rig.address.pid()):.0f} MB")
             report(f"Launch to painted board, {rows} rows", typical(lambda _: _launch(rig), 5), spawn)
             with closing(open_board(rig)) as screen:

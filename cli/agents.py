@@ -3,8 +3,10 @@
 import click
 
 from ..pi.folders import agent_folder
+from ..protocol.surroundings import DescribeAgents
 from ..protocol.transport.address import this_environment
 from .arguments import absolute, json_option
+from .connection import client
 from .printing import say, say_json, say_table
 from .streams import only_prints
 
@@ -16,25 +18,17 @@ from .streams import only_prints
 @only_prints
 def agents(cwd: str, brief: bool, as_json: bool) -> None:
     """List the named agents, and where each comes from."""
-    from ..pi.agents import load_agents
-
-    catalogue = load_agents(agent_folder(this_environment()), absolute(cwd))
     if brief:
-        say(catalogue.listing())
+        # For the extension in the user's own Pi, whose first prompt must not start a supervisor.
+        from ..pi.agents import load_agents
+
+        say(load_agents(agent_folder(this_environment()), absolute(cwd)).listing())
         return
-    for problem in catalogue.problems:
+    found = client().ask(DescribeAgents(absolute(cwd)))
+    for problem in found["problems"]:
         say(problem, err=True)
-    for agent in catalogue.untrusted.values():
-        say(f"{agent.source} is not trusted. Use /trust in Pi, or `run --trust`.", err=True)
-    found = catalogue.agents.values()
     if as_json:
-        names = ("name", "description", "source", "tools", "model", "thinking")
-        say_json(
-            [
-                {name: getattr(agent, name) for name in names}
-                | {"read_only": agent.restrictions.read_only, "denied_tools": agent.restrictions.denied_tools}
-                for agent in found
-            ]
-        )
+        say_json(found["agents"])
     else:
-        say_table([("NAME", "SOURCE", "DESCRIPTION"), *((a.name, a.source, a.description) for a in found)])
+        lines = ((agent["name"], agent["source"], agent["description"]) for agent in found["agents"])
+        say_table([("NAME", "SOURCE", "DESCRIPTION"), *lines])

@@ -9,6 +9,7 @@ import click
 from ..domain.errors import Code, Refusal
 from ..domain.limits import TEXT_BYTES
 from ..protocol.transport.address import this_environment
+from ..protocol.transport.routes import LocalRoute
 from .connection import address
 from .streams import read_stdin
 
@@ -41,7 +42,7 @@ def _complete_session(_context: click.Context, _parameter: click.Parameter, type
     if not address().is_held():
         return []
     try:
-        rows = Client(address()).rows(archived=True)
+        rows = Client(LocalRoute(address())).rows(archived=True)
     except Refusal:
         return []
     return [CompletionItem(row["id"], help=row["name"]) for row in rows if row["id"].startswith(typed)]

@@ -9,6 +9,7 @@ import click
 
 from ..domain.errors import Refusal
 from ..protocol.transport.address import this_environment
+from ..protocol.transport.routes import LocalRoute
 from .arguments import session_argument
 from .connection import address, shown
 from .printing import say
@@ -43,15 +44,14 @@ def open_board(
     gc.disable()
     from concurrent.futures import ThreadPoolExecutor
 
-    from ..persistence.node_board import has_views
-    from ..persistence.settings import load_settings, settings_file
-    from ..protocol.transport.starter import open_socket
+    from ..protocol.surroundings import ReadBoardSettings
+    from ..protocol.transport.blocking_client import Client
 
-    where = address()
-    settings = load_settings(where.root)
+    where = LocalRoute(address())
+    first_client = Client(where)
     # The supervisor starts while the board's libraries load.
     with ThreadPoolExecutor(1) as pool:
-        started = pool.submit(open_socket, where)
+        asked = pool.submit(first_client.ask, ReadBoardSettings())
         import trio
 
         from ..protocol.transport.async_client import LiveClient
@@ -59,10 +59,11 @@ def open_board(
         from ..ui.app import BoardSetup, run_board
         from ..ui.keys import Keymap
 
-        started.result().close()
+        settings = asked.result()
+    first_client.close()
     gc.freeze()
     gc.enable()
-    keymap = keymap or Keymap(settings.keys, settings_file(where.root), settings.commands)
+    keymap = keymap or Keymap.of(settings)
 
     async def run() -> "Message | None":
         client = LiveClient(where)
@@ -74,7 +75,7 @@ def open_board(
             environment=this_environment(),
             badge=label,
             guide=guide,
-            importable_store=str(where.root) if has_views(where.root) else None,
+            importable_store=settings["importable_store"],
             opening=opening,
         )
         async with trio.open_nursery() as nursery:

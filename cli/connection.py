@@ -7,6 +7,7 @@ import click
 
 from ..pi.folders import store_folder
 from ..protocol.transport.address import Address, this_environment
+from ..protocol.transport.routes import LocalRoute
 from ..protocol.watching import Show
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def client() -> "Client":
 
     context = click.get_current_context().find_root()
     if context.obj is None:
-        context.obj = Client(address())
+        context.obj = Client(LocalRoute(address()))
         context.call_on_close(context.obj.close)
     connection: Client = context.obj
     return connection

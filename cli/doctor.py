@@ -16,7 +16,7 @@ from ..domain.policy import Settings
 from ..domain.text import plural
 from ..persistence import store
 from ..persistence.settings import load_settings, settings_file
-from ..pi import probe
+from ..pi import probe, registration
 from ..pi.agents import load_agents
 from ..pi.folders import agent_folder
 from ..pi.launch import INSTALL, pi_command
@@ -143,6 +143,7 @@ _CHECKS: dict[str, Callable[[Environment], str]] = {
     "store": _store,
     "settings": _settings,
     "agents": _agents,
+    "extension": registration.describe,
     "fence": _fence,
     "sandbox": _sandbox,
 }
@@ -152,7 +153,7 @@ def _report_on_disk(*, as_json: bool) -> dict[str, object]:
     """Returns the result for the disk, which never fails, and prints it unless JSON is wanted."""
     report = disk_report(address().root, this_environment())
     if not as_json:
-        say(f"{'ok':4}  {'disk':8}  {report.summary}{':' if report.removable else ''}")
+        say(f"{'ok':4}  {'disk':9}  {report.summary}{':' if report.removable else ''}")
         for line in report.lines():
             say(f"{'':6}{line}")
     removable = [asdict(each) for each in report.removable]
@@ -180,7 +181,7 @@ def doctor(as_json: bool) -> None:
             ok, detail = False, str(refusal)
         results.append({"check": name, "ok": ok, "detail": detail})
         if not as_json:
-            say(f"{'ok' if ok else 'FAIL':4}  {name:8}  {detail}")
+            say(f"{'ok' if ok else 'FAIL':4}  {name:9}  {detail}")
     # Without all of its rows, a worktree that is in use could pass for one that nobody has.
     is_fenced = os.path.lexists(address().root / FENCE_BADGE)
     if not is_fenced and all(result["ok"] for result in results if result["check"] == "store"):

@@ -60,12 +60,9 @@ def _table(rows: Sequence[RowJson], last_heading: str, last_column: Iterable[str
     for row, text in zip(rows, last_column, strict=True):
         seconds = time.time() - datetime.fromisoformat(row["updated_at"]).timestamp()
         state = row["state"] + (" (deleted)" if row["archived"] else "")
-        unsent = f"[{row['pending']} unsent] " if row["pending"] else ""
-        overlap = "[overlap] " if row["overlaps"] else ""
+        badges = "".join(f"[{badge}] " for badge in row["badges"])
         project = one_line(row["project"].rsplit("/", 1)[-1], 20)
-        table.append(
-            (row["id"], state, one_line(row["name"], 32), project, age(seconds), unsent + overlap + text)
-        )
+        table.append((row["id"], state, one_line(row["name"], 32), project, age(seconds), badges + text))
     say_table(table)
 
 
@@ -80,7 +77,8 @@ def show(session: str, as_json: bool) -> None:
         say_json(row)
         return
     usage, changes, worktree, check = row["usage"], row["changes"], row["worktree"], row["check"]
-    flags = [flag for flag in ("pinned", "unread", "archived") if row.get(flag)]
+    marks = {"pinned": row["pinned"], "unread": row["unread"], "archived": row["archived"]}
+    flags = [flag for flag, is_set in marks.items() if is_set]
     facts: list[tuple[str, str | None]] = [
         (
             "State",
@@ -92,8 +90,8 @@ def show(session: str, as_json: bool) -> None:
         *((f"  {number}", option) for number, option in enumerate(row["options"] or (), 1)),
         *(("Unsent", text) for text in row["unsent"]),
         *(("Note", note) for note in row["notes"]),
-        *(("Running", entry) for entry in row.get("background", ())),
-        *(("Notice", notice) for notice in row.get("notices", ())),
+        *(("Running", entry) for entry in row["background"]),
+        *(("Notice", notice) for notice in row["notices"]),
         ("Directory", row["cwd"]),
         ("Branch", worktree["branch"] if worktree else None),
         (

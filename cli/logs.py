@@ -3,17 +3,19 @@
 import codecs
 import textwrap
 from contextlib import suppress
-from pathlib import Path
 
 import click
 
 from ..domain.pi_tools import describe_call
 from ..domain.text import printable
 from ..pi.transcript import Item, Said, ToolCall, Transcript
+from ..protocol.output import ReadOutput, bytes_in
 from ..protocol.rows import RowJson
+from ..protocol.transport.blocking_client import Client
+from ..protocol.transport.routes import LocalRoute
 from ..protocol.watching import Watch
 from .arguments import session_argument
-from .connection import client, shown
+from .connection import address, client, shown
 from .printing import say
 from .streams import only_prints
 
@@ -29,27 +31,26 @@ _LABELS = {"user": "> ", "assistant": "", "thinking": "(thinking) ", "notice": "
 def logs(session: str, follow: bool, full: bool) -> None:
     """Print a session's transcript."""
     row = shown(session)
-    printer = (
-        _JobPrinter(row["output_file"])
-        if row["output_file"]
-        else _TranscriptPrinter(Transcript(row["session_file"] or ""), full)
-    )
+    printer = _JobPrinter(row["id"]) if row["output_file"] else _TranscriptPrinter(row["id"], full)
     printer.print_news()
     noticed = _print_notices(row, [])
     if not follow:
         return
     with suppress(KeyboardInterrupt):
-        for frame in client().watch(Watch((row["id"],))):
+        # On a connection of its own, as the printer asks for more between the frames.
+        for frame in Client(LocalRoute(address())).watch(Watch((row["id"],))):
+            if frame["removed"]:
+                return
             printer.print_news()
             for changed in frame["rows"]:
                 noticed = _print_notices(changed, noticed)
-            if frame["removed"] or any(row["state"] not in ("queued", "working") for row in frame["rows"]):
+            if any(row["state"] not in ("queued", "working") for row in frame["rows"]):
                 return
 
 
 def _print_notices(row: RowJson, printed: list[str]) -> list[str]:
     """Prints the row's new notices, which are not in Pi's session file, and returns all that it has."""
-    notices = row.get("notices", [])
+    notices = row["notices"]
     for notice in notices:
         if notice not in printed:
             say(f"! {notice}\n")
@@ -59,33 +60,47 @@ def _print_notices(row: RowJson, printed: list[str]) -> list[str]:
 class _JobPrinter:
     """Prints what a shell job's output file has gained since the last call."""
 
-    def __init__(self, path: str) -> None:
-        self._path = Path(path)
+    def __init__(self, session: str) -> None:
+        self._session = session
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._read = 0
 
     def print_news(self) -> None:
-        with suppress(FileNotFoundError), self._path.open("rb") as file:
-            file.seek(self._read)
-            click.echo(printable(self._decoder.decode(file.read())), nl=False)
-            self._read = file.tell()
+        while data := bytes_in(client().ask(ReadOutput(self._session, self._read))):
+            click.echo(printable(self._decoder.decode(data)), nl=False)
+            self._read += len(data)
 
 
 class _TranscriptPrinter:
     """Prints what a transcript has gained since the last call. A tool's output follows once it is there."""
 
-    def __init__(self, transcript: Transcript, full: bool) -> None:
-        self._transcript = transcript
+    def __init__(self, session: str, full: bool) -> None:
+        self._session = session
         self._full = full
+        self._load()
+
+    def _load(self) -> None:
+        end = client().ask(ReadOutput(self._session, length=0))
+        self._file, self._transcript = end["file"], Transcript(end["size"])
+        self._transcript.read_earlier(lambda *span: bytes_in(client().ask(ReadOutput(self._session, *span))))
         self._printed = 0
         self._unfinished: list[ToolCall] = []
-        transcript.load_earlier()
+
+    def _catch_up(self) -> bool:
+        """Returns False if the conversation has moved to another branch or file."""
+        while True:
+            page = client().ask(ReadOutput(self._session, self._transcript.end))
+            if (page["file"], page["start"]) != (self._file, self._transcript.end):
+                return False
+            if not self._transcript.take_later(bytes_in(page)):
+                return False
+            if self._transcript.end >= page["size"]:
+                return True
 
     def print_news(self) -> None:
-        if not self._transcript.catch_up():
+        if not self._catch_up():
             say("* The conversation moved to another branch.\n")
-            self._transcript.load_earlier()
-            self._printed, self._unfinished = 0, []
+            self._load()
         for call in [call for call in self._unfinished if call.status != "pending"]:
             self._unfinished.remove(call)
             self._print_output(call)

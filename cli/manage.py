@@ -1,5 +1,8 @@
 """The verbs that look after sessions: `stop`, `resume`, `done`, `rename`, `pin`, `unpin`, `rm`, `restore`."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+
 import click
 
 from ..domain.errors import Code, Refusal
@@ -14,12 +17,31 @@ def _each(sessions: tuple[str, ...], command: commands.Command, report: str) -> 
     """Gives each session the command, and prints `report` with its {id}."""
     # A wrong id refuses the whole command, before any of it is done.
     ids = sessions if len(sessions) == 1 else [shown(session)["id"] for session in sessions]
+    _despite_refusals(ids, partial(_give, command, report))
+
+
+def _give(command: commands.Command, report: str, session: str) -> None:
+    row = act(session, command)
+    unsent = (
+        f" Unsent replies kept: {row['pending']}." if row["pending"] and row["state"] == "stopped" else ""
+    )
+    say(report.format(id=row["id"]) + unsent)
+
+
+def _despite_refusals(ids: Sequence[str], do: Callable[[str], None]) -> None:
+    """Does something for each session. Each refusal is printed, and the last is raised once all are tried."""
+    refused: Refusal | None = None
     for session in ids:
-        row = act(session, command)
-        unsent = (
-            f" Unsent replies kept: {row['pending']}." if row["pending"] and row["state"] == "stopped" else ""
-        )
-        say(report.format(id=row["id"]) + unsent)
+        try:
+            do(session)
+        except Refusal as refusal:
+            if refusal.code is Code.UNREACHABLE:
+                raise
+            if refused:
+                say(f"agent-board: {refused}", err=True)
+            refused = refusal
+    if refused:
+        raise refused
 
 
 @click.command()
@@ -76,14 +98,17 @@ def rm(sessions: tuple[str, ...], purge: bool, force: bool) -> None:
     if not purge:
         _each(sessions, commands.Archive(), "Deleted {id}. `agent-board restore {id}` brings it back.")
         return
-    for session in [shown(session)["id"] for session in sessions]:
-        try:
-            client().ask(Purge(session, force))
-        except Refusal as refusal:
-            # It was there a moment ago, so another purge, or this one before a crash, has removed it.
-            if refusal.code is not Code.NOT_FOUND:
-                raise
-        say(f"Purged {session}.")
+    _despite_refusals([shown(session)["id"] for session in sessions], partial(_purge, force=force))
+
+
+def _purge(session: str, *, force: bool) -> None:
+    try:
+        client().ask(Purge(session, force))
+    except Refusal as refusal:
+        # It was there a moment ago, so another purge, or this one before a crash, has removed it.
+        if refusal.code is not Code.NOT_FOUND:
+            raise
+    say(f"Purged {session}.")
 
 
 @click.command()

@@ -9,6 +9,7 @@ from ..domain.errors import Refusal
 from ..domain.text import one_line
 from ..protocol.rows import RowJson
 from ..protocol.transport.blocking_client import Client
+from ..protocol.transport.routes import LocalRoute
 from ..protocol.watching import Show, Watch
 from .connection import address
 from .progress_line import draw_progress
@@ -61,7 +62,7 @@ def progress_line(rows: Sequence[RowJson]) -> str:
 
 
 def _rows_as_they_change(sessions: Sequence[str]) -> Iterator[list[RowJson]]:
-    connection, rows = Client(address()), {}
+    connection, rows = Client(LocalRoute(address())), {}
     for session in sessions:
         with suppress(Refusal):
             row = connection.ask(Show(session), reconnecting=True)

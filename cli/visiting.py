@@ -5,13 +5,11 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 
 import click
 
-from ..domain.errors import Code, Refusal
-from ..domain.worktree import why_no_directory
-from ..protocol.sessions import Enter
+from ..domain.errors import Refusal
+from ..protocol.sessions import Enter, FindDirectory
 from .arguments import json_option, session_argument
 from .connection import client, shown
 from .printing import say, say_json
@@ -24,14 +22,9 @@ from .streams import only_prints
 @only_prints
 def path(session: str, as_json: bool) -> None:
     """Print a session's directory, as in: cd "$(agent-board path ID)"."""
-    row = shown(session)
-    directory, worktree = row["cwd"], row["worktree"]
-    if not Path(directory).is_dir():
-        why = why_no_directory(worktree["status"] if worktree else None, directory)
-        raise Refusal(f"{row['id']} {why}", Code.WRONG_STATE)
-    _bring_in_step(row["id"])
+    directory = client().ask(FindDirectory(session))
     if as_json:
-        say_json({"id": row["id"], "path": directory})
+        say_json({"id": shown(session)["id"], "path": directory})
     elif sys.stdout.isatty():
         say(directory)
     else:
@@ -57,12 +50,7 @@ def run_there(session: str, command: tuple[str, ...]) -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: process.send_signal(received))
     status = process.wait()
-    _bring_in_step(session)
-    sys.exit(status if status >= 0 else 128 - status)
-
-
-def _bring_in_step(session: str) -> None:
-    """Gives the worktree the user's latest branches, and their repository what was committed by hand."""
-    # A confined session may not ask for that, and has it done before each of its commands.
+    # That gives the user's repository what the command committed. It may have removed the session.
     with suppress(Refusal):
-        client().ask(Enter(session))
+        client().ask(FindDirectory(session))
+    sys.exit(status if status >= 0 else 128 - status)

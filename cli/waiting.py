@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 import click
 
 from ..domain.errors import Code, Refusal
-from ..domain.scheduling import budget_wait
 from ..domain.text import dollars, one_line
 from ..protocol.watching import Watch
 from .arguments import sessions_argument
@@ -51,7 +50,7 @@ def wait_for(sessions: tuple[str, ...], timeout: float | None = None, *, quiet: 
     # Even with no time at all, look once.
     deadline = None if timeout is None else time.monotonic() + max(timeout, 0.2)
     rows: dict[str, RowJson] = {}
-    explained: set[str] = set()
+    explained: set[object] = set()
     try:
         for frame in client().watch(Watch(ids), deadline):
             if frame["removed"]:
@@ -93,18 +92,11 @@ def _progress(rows: Collection[RowJson]) -> str:
     return " · ".join((f"{settled}/{len(rows)} settled", *parts, cost))
 
 
-def _explain_waits(rows: list[RowJson], explained: set[str]) -> None:
-    """Says on stderr what may hold sessions up for hours, once for each cause."""
+def _explain_waits(rows: list[RowJson], explained: set[object]) -> None:
+    """Says on stderr what holds sessions up until a set time, maybe for hours, once for each cause."""
     for row in rows:
-        if (cause := _long_wait_of(row)) and cause not in explained:
+        waiting = row["waiting"]
+        if waiting and waiting["until"] and (cause := tuple(waiting.values())) not in explained:
             explained.add(cause)
             draw_progress("")
             say(f"agent-board: {row['id']}: {row['summary']}", err=True)
-
-
-def _long_wait_of(row: RowJson) -> str | None:
-    """Returns a text that is the same for all rows that wait for one model, or the budget, until one time."""
-    limit, retry_at = row.get("limit"), row.get("retry_at")
-    if limit and retry_at:
-        return f"{limit['model']} {retry_at}"
-    return row["summary"] if row["state"] == "queued" and budget_wait.is_summary(row["summary"]) else None

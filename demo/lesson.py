@@ -9,12 +9,12 @@ from collections.abc import Mapping
 
 from attrs import frozen
 
+from ..domain.rows.badges import is_merged, is_queued, is_turned_back, was_sent_back
 from ..domain.rows.groups import is_ready
 from ..domain.rows.row import Row
 from ..domain.session.state import State
 from ..domain.text import one_line
 from ..ui.navigation import View
-from ..ui.queue_tally import is_merged, is_queued, is_turned_back, was_sent_back
 from ..ui.views.merge_dialog import MergeDialog
 from ..ui.views.review import ReviewView
 from ..ui.widgets.guide_line import Advice, Sight

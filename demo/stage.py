@@ -32,7 +32,6 @@ _KEPT = (
     "VISUAL",
     "SHELL",
     "AGENT_BOARD_PI",
-    "AGENT_VIEW_PI",
     "TEST_",
 )
 

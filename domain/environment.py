@@ -24,10 +24,14 @@ class Environment:
     umask: int = 0o022
 
     def option(self, name: str) -> str | None:
-        """Returns the variable `AGENT_BOARD_<name>`, or else its older spelling. Empty counts as unset."""
-        return self.variables.get(f"AGENT_BOARD_{name}") or self.variables.get(f"AGENT_VIEW_{name}") or None
+        """Returns the variable `AGENT_BOARD_<name>`. Empty counts as unset."""
+        return self.variables.get(f"AGENT_BOARD_{name}") or None
 
 
 def without_git_location(variables: Mapping[str, str]) -> dict[str, str]:
     """Returns the variables with which git finds its repository from the folder that it is run in."""
     return {name: value for name, value in variables.items() if name not in GIT_LOCATION}
+
+
+# These are a terminal's default foreground and background, each as rgb:RRRR/GGGG/BBBB if it is known.
+TerminalColours = tuple[str | None, str | None]

@@ -1,7 +1,7 @@
 """The one error that reaches users, and the codes by which programs tell its causes apart."""
 
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 
 class Code(StrEnum):
@@ -43,6 +43,22 @@ class Refusal(Exception):
         super().__init__(text)
         self.code = code
         self.details = details
+
+
+class OptionRefusal(Refusal):
+    """A task that can't start with one of its options.
+
+    `remedy` names a verb's flags. A client that has other controls words its own from the details.
+    """
+
+    def __init__(
+        self,
+        cause: str,
+        remedy: str,
+        option: Literal["cwd", "worktree", "read_only", "sandbox"],
+        code: Code = Code.INVALID,
+    ) -> None:
+        super().__init__(f"{cause} {remedy}", code, cause=cause, option=option)
 
 
 def first_leaf(error: BaseException) -> BaseException:

@@ -158,15 +158,6 @@ def landing_folder_name(project: str, store: str | PurePath, *, is_confined: boo
     return f"landing-{repository_folder_name(project, store)}{'-confined' if is_confined else ''}"
 
 
-def why_no_directory(worktree_status: str | None, directory: str) -> str:
-    """Returns the rest of a sentence that begins with a session whose directory does not exist."""
-    if worktree_status == "merged":
-        return "is merged, and its worktree is gone. Its work is on the target branch."
-    if worktree_status == "planned":
-        return "has no worktree yet. It gets one when its run starts."
-    return f"has lost its directory: {directory} is gone."
-
-
 def command_to_show(records: str | PurePath, name: str) -> str:
     """Returns the command with which a person reads a commit or a file among the board's records."""
     return shlex.join(["git", "--git-dir", str(records), "show", name])

@@ -22,28 +22,8 @@ from ..domain.session.record import Session
 from ..domain.spending import LedgerLine
 from ..domain.text import one_line
 from . import ledger
-from .format_1 import in_parts
+from .migrations.steps import VERSION, migrate
 
-# The key of the record that lists the sessions whose worktrees and records are still as in format 2.
-TO_UPGRADE = "sessions to upgrade"
-# Entry n takes a store from version n to n + 1. A new field with a default needs no entry.
-_MIGRATIONS = (
-    """
-    CREATE TABLE sessions (id TEXT PRIMARY KEY, snapshot TEXT NOT NULL);
-    CREATE TABLE replies (session TEXT, id TEXT, text TEXT NOT NULL, PRIMARY KEY (session, id));
-    CREATE TABLE records (key TEXT PRIMARY KEY, value TEXT NOT NULL);
-    """,
-    # Snapshots are in parts. Each old one is converted as it is read, so a damaged one stays as it was;
-    # the new number keeps older versions from opening the store. The supervisor fills the ledger.
-    ledger.SCHEMA,
-    # Worktrees have git folders of their own, and records of files are in the store. The supervisor sees to
-    # both for each session that this lists: see actors/upgrading.py.
-    f"""
-    REPLACE INTO records SELECT '{TO_UPGRADE}', json_group_array(id) FROM sessions
-    WHERE typeof(id) = 'text' GROUP BY typeof(id);
-    """,
-)
-VERSION = len(_MIGRATIONS)
 _converter = strict_converter()
 
 
@@ -73,8 +53,7 @@ class Store:
             db.execute("PRAGMA secure_delete = ON")
             # On macOS a plain fsync leaves the data in the drive's cache. Elsewhere this does nothing.
             db.execute("PRAGMA fullfsync = ON")
-            for number, script in enumerate(_MIGRATIONS[version:], version + 1):
-                db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
+            migrate(db, version)
         return cls(path, db)
 
     def close(self) -> None:
@@ -183,10 +162,13 @@ def read_sessions(root: Path) -> tuple[list[Session], list[str]]:
     """Returns the sessions that a store holds and what is wrong with it, without writing to it."""
     path = database_file(root)
     with _explaining_faults(path):
-        if not path.exists() or not _checked_version(path):
+        if not path.exists():
             return [], []
-        with closing(_read_only(path)) as db:
-            return Store(path, db).load()
+        version = _checked_version(path)
+        with closing(_read_only(path)) as db, closing(sqlite3.connect(":memory:")) as copy:
+            db.backup(copy)
+            migrate(copy, version)
+            return Store(path, copy).load()
 
 
 @contextmanager
@@ -198,7 +180,7 @@ def reading(root: Path) -> Iterator[sqlite3.Connection]:
 
 
 def _restore(snapshot: bytes, texts: Mapping[str, bytes]) -> Session:
-    fields = in_parts(json.loads(snapshot))
+    fields = json.loads(snapshot)
     for reply in fields["conversation"]["outbox"]:
         reply["text"] = json.loads(texts[reply["id"]])
     return _converter.structure(fields, Session)

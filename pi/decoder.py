@@ -5,9 +5,32 @@ A record that is unknown or malformed yields nothing.
 
 from ..domain.pi_tools import describe_call
 from ..domain.rows.stream import LiveOutput
-from ..domain.session import events
-from ..domain.session.events import Event
+from ..domain.session.attachment import Detached, Drafted, Renamed
+from ..domain.session.budget import SubagentSeen
+from ..domain.session.delivery import Prompted, PromptRejected, UserMessage
+from ..domain.session.inputs import Event
+from ..domain.session.model_choice import ModelChanged, ModelSet
 from ..domain.session.parts.dialog import Dialog
+from ..domain.session.progress import (
+    Compacting,
+    DialogClosed,
+    DialogOpened,
+    Expecting,
+    Ready,
+    Responded,
+    Retrying,
+    RunStarted,
+    Settled,
+    Spent,
+    Streamed,
+    ToolEnded,
+    ToolStarted,
+    TrustKnown,
+    TurnEnded,
+)
+from ..domain.session.provider_waits import ProviderFailed
+from ..domain.session.summaries import Summarized
+from ..domain.session.watchdog import RequestOpen
 from ..domain.text import error_gist, one_line
 from . import diagnosis, streaming
 from .extension_records import extension_event
@@ -31,14 +54,14 @@ _LONGEST_LINE = 128 * 1024 * 1024
 _REPEATS = (b'{"type":"agent_end"', b'{"type":"message_start"')
 # The records whose type says all.
 _PLAIN: dict[str, Event] = {
-    "agent_start": events.RunStarted(),
-    "board_expecting": events.Expecting(),
-    "board_detach": events.Detached(),
-    "board_dialogs_closed": events.DialogClosed(),
-    "board_request_open": events.RequestOpen(),
-    "board_subagent": events.SubagentSeen(),
-    "turn_end": events.TurnEnded(),
-    "compaction_start": events.Compacting(True),
+    "agent_start": RunStarted(),
+    "board_expecting": Expecting(),
+    "board_detach": Detached(),
+    "board_dialogs_closed": DialogClosed(),
+    "board_request_open": RequestOpen(),
+    "board_subagent": SubagentSeen(),
+    "turn_end": TurnEnded(),
+    "compaction_start": Compacting(True),
 }
 
 
@@ -84,7 +107,7 @@ class Decoder:
     def take_stream(self) -> Event:
         """Returns one event for all that has been streamed since the last call."""
         self.streamed = False
-        return events.Streamed(self.live.text or None)
+        return Streamed(self.live.text or None)
 
     def decode(self, line: bytes) -> list[Event]:
         record = {} if line.startswith(_REPEATS) else parse(line)
@@ -106,7 +129,7 @@ class Decoder:
             case "response":
                 return self._response(record)
             case "compaction_end":
-                return [events.Compacting(False), events.Spent(usage_of(mapping(record.get("result"))))]
+                return [Compacting(False), Spent(usage_of(mapping(record.get("result"))))]
             case _:
                 event = _PLAIN.get(kind) or extension_event(kind, record) or _event(kind, record)
                 streaming.observe(self.live, kind, record, getattr(event, "description", ""))
@@ -116,12 +139,12 @@ class Decoder:
     def _message(self, message: Record) -> list[Event]:
         match message.get("role"):
             case "user":
-                return [events.UserMessage(text_of(message.get("content")))]
+                return [UserMessage(text_of(message.get("content")))]
             case "assistant":
                 streaming.responded(self.live)
                 self.streamed = False
-                return [events.Responded(response_of(message))]
-        return [events.Spent(usage_of(message))] if message.get("usage") else []
+                return [Responded(response_of(message))]
+        return [Spent(usage_of(message))] if message.get("usage") else []
 
     def _response(self, record: Record) -> list[Event]:
         """Decodes Pi's answer to one of our commands."""
@@ -131,21 +154,17 @@ class Decoder:
                 session_id, name = (string(data.get(key)) or None for key in ("sessionId", "sessionName"))
                 model = _model(data)
                 return [
-                    events.Ready(
-                        session_id, model, name, _is_priced(data), self._recorded_model in (None, model)
-                    )
+                    Ready(session_id, model, name, _is_priced(data), self._recorded_model in (None, model))
                 ]
             case "prompt", True if data.get("disposition") == "handled":
-                return [events.Prompted("handled")]
+                return [Prompted("handled")]
             case "prompt", True if data.get("disposition") == "queued":
-                return [events.Prompted("queued", ahead=max(self._steering - 1, 0))]
+                return [Prompted("queued", ahead=max(self._steering - 1, 0))]
             case "prompt", True:
-                return [events.Prompted("started")]
+                return [Prompted("started")]
             case "prompt", False:
                 # Pi's errors have no codes, so its words are all there is to go by.
-                return [
-                    events.PromptRejected(diagnosis.rejection(error), "compaction is in progress" in error)
-                ]
+                return [PromptRejected(diagnosis.rejection(error), "compaction is in progress" in error)]
         return []
 
 
@@ -168,7 +187,7 @@ def _provider_failed(record: Record) -> Event:
     headers = {name.lower(): string(value) for name, value in mapping(record.get("headers")).items()}
     error, retryable = string(record.get("error")), record.get("retryable") is True
     request = FailedRequest(error, retryable, status, headers, string(record.get("body")))
-    return events.ProviderFailed(error, setback_of(request))
+    return ProviderFailed(error, setback_of(request))
 
 
 def _summarized(record: Record) -> Event:
@@ -176,7 +195,7 @@ def _summarized(record: Record) -> Event:
     kind, wanted, error = (string(record.get(key)) for key in ("kind", "wanted", "error"))
     text = response.text if response.stop == "done" else ""
     ticket = int(number(record.get("ticket")))
-    return events.Summarized(kind, ticket, text, usage_of(message), _model(record), wanted, error or None)
+    return Summarized(kind, ticket, text, usage_of(message), _model(record), wanted, error or None)
 
 
 def _event(kind: str, record: Record) -> Event | None:
@@ -184,52 +203,50 @@ def _event(kind: str, record: Record) -> Event | None:
     call_id, record_id = string(record.get("toolCallId")), string(record.get("id"))
     match kind:
         case "tool_execution_start":
-            return events.ToolStarted(
+            return ToolStarted(
                 call_id, describe_call(string(record.get("toolName")), mapping(record.get("args")))
             )
         case "tool_execution_end":
-            return events.ToolEnded(call_id)
+            return ToolEnded(call_id)
         case "auto_retry_start":
             attempt, attempts, delay = (
                 int(number(record.get(key))) for key in ("attempt", "maxAttempts", "delayMs")
             )
-            return events.Retrying(
+            return Retrying(
                 attempt, attempts, delay / 1000, one_line(error_gist(string(record.get("errorMessage"))))
             )
         case "extension_ui_request" if record_id:
             return _ui_request(record_id, record)
         case "board_call" if record_id and record.get("name") == "ask":
             asked = mapping(record.get("arguments"))
-            return events.DialogOpened(
-                Dialog(record_id, "ask", string(asked.get("question")), _options(asked))
-            )
+            return DialogOpened(Dialog(record_id, "ask", string(asked.get("question")), _options(asked)))
         case "board_cancel" if record_id:
-            return events.DialogClosed(record_id)
+            return DialogClosed(record_id)
         case "agent_settled":
-            return events.Settled(record.get("interrupted") is True)
+            return Settled(record.get("interrupted") is True)
         case "session_info_changed":
-            return events.Renamed(string(record.get("name")) or None)
+            return Renamed(string(record.get("name")) or None)
         case "model_select":
-            return events.ModelChanged(_model(record), _is_priced(record))
+            return ModelChanged(_model(record), _is_priced(record))
         case "board_model_set":
             model, thinking, error = (string(record.get(key)) for key in ("model", "thinking", "error"))
-            return events.ModelSet(model, thinking or None, one_line(error, 400) or None)
+            return ModelSet(model, thinking or None, one_line(error, 400) or None)
         case "board_provider_error":
             return _provider_failed(record)
         case "board_usage":
             entry = mapping(record.get("entry"))
-            return events.Spent(usage_of(entry), model_of(entry))
+            return Spent(usage_of(entry), model_of(entry))
         case "board_draft":
-            return events.Drafted(string(record.get("text")))
+            return Drafted(string(record.get("text")))
         case "board_dialog":
             question = (
                 f"Attach to answer: {string(record.get('title')) or 'an extension has opened a dialog'}"
             )
-            return events.DialogOpened(Dialog("screen", "attach", question))
+            return DialogOpened(Dialog("screen", "attach", question))
         case "board_summary":
             return _summarized(record)
         case "board_trust":
-            return events.TrustKnown(record.get("trusted") is not False)
+            return TrustKnown(record.get("trusted") is not False)
     return None
 
 
@@ -243,7 +260,7 @@ def _ui_request(request_id: str, record: Record) -> Event | None:
     question = "\n".join(filter(None, parts))
     match method := record.get("method"):
         case "confirm":
-            return events.DialogOpened(Dialog(request_id, method, question, ("Yes", "No")))
+            return DialogOpened(Dialog(request_id, method, question, ("Yes", "No")))
         case "select" | "input" | "editor":
-            return events.DialogOpened(Dialog(request_id, method, question, _options(record)))
+            return DialogOpened(Dialog(request_id, method, question, _options(record)))
     return None

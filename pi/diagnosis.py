@@ -3,7 +3,7 @@
 import re
 import signal
 
-from ..domain.session.events import Died
+from ..domain.session.recovery import Died
 from ..domain.text import one_line, printable
 
 # Reasons for an exit at start-up that no restart will cure.

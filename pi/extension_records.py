@@ -2,7 +2,8 @@
 
 from pathlib import PurePosixPath
 
-from ..domain.session import events
+from ..domain.session.extensions import BackgroundChanged, Noticed, Woken
+from ..domain.session.inputs import Event
 from ..domain.session.parts.extensions import Level
 from ..domain.text import one_line
 from .messages import Record, sequence, string
@@ -13,14 +14,14 @@ _MOST_NAMES = 50
 _LEVELS: dict[str, Level] = {"warning": "warning", "error": "error"}
 
 
-def extension_event(kind: str, record: Record) -> events.ExtensionEvent | None:
+def extension_event(kind: str, record: Record) -> Event | None:
     match kind:
         case "board_background":
-            return events.BackgroundChanged(_names(record.get("agents")), _names(record.get("servers")))
+            return BackgroundChanged(_names(record.get("agents")), _names(record.get("servers")))
         case "board_woken":
-            return events.Woken()
+            return Woken()
         case "board_no_screen":
-            return events.Noticed("screen", _no_screen(one_line(string(record.get("tool")), _LONGEST_NAME)))
+            return Noticed("screen", _no_screen(one_line(string(record.get("tool")), _LONGEST_NAME)))
         case "extension_error":
             who, when = _extension_name(string(record.get("extensionPath"))), string(record.get("event"))
             return _notice("error", f"{who} failed in {when}: {string(record.get('error'))}")
@@ -34,9 +35,9 @@ def _names(names: object) -> tuple[str, ...]:
     return tuple(one_line(string(name), _LONGEST_NAME) or "unnamed" for name in sequence(names)[:_MOST_NAMES])
 
 
-def _notice(level: Level, text: str) -> events.Noticed | None:
+def _notice(level: Level, text: str) -> Noticed | None:
     line = one_line(text, _LONGEST_NOTICE)
-    return events.Noticed(level, line) if line else None
+    return Noticed(level, line) if line else None
 
 
 def _no_screen(tool: str) -> str:

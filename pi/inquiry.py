@@ -7,13 +7,14 @@ terminal's colours. Rather than imitate that, extension/inquiry.ts has Pi's own 
 import json
 import re
 import subprocess
+from collections import defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import trio
 from attrs import Factory, frozen
 
-from ..domain.environment import Environment
+from ..domain.environment import Environment, TerminalColours
 from ..domain.errors import Refusal
 from .folders import agent_folder
 from .launch import EXTENSION, pi_command
@@ -22,9 +23,6 @@ from .preferences import headless_trust, read_json
 
 _PATIENCE_SECONDS = 30
 _FLAGS = ("--mode", "rpc", "--no-session", "--offline", "--no-extensions", "--no-approve")
-
-# These are a terminal's default foreground and background, each as rgb:RRRR/GGGG/BBBB if it is known.
-TerminalColours = tuple[str | None, str | None]
 
 
 @frozen
@@ -90,3 +88,22 @@ def _as_channels(terminal: TerminalColours) -> Record:
 
 def _texts(value: object) -> dict[str, str]:
     return {name: string(text) for name, text in mapping(value).items()}
+
+
+class PiSetups:
+    """Keeps Pi's answers, as each takes a start of Pi."""
+
+    def __init__(self) -> None:
+        # Each directory has Pi's last answer, and before it what that answer depended on.
+        self._answers: dict[str, tuple[object, PiSetup | None]] = {}
+        self._asking: dict[str, trio.Lock] = defaultdict(trio.Lock)
+
+    async def of(self, environment: Environment, directory: str, colours: TerminalColours) -> PiSetup | None:
+        """Returns None if Pi won't say. It is asked again once its settings or the terminal have changed."""
+        async with self._asking[directory]:
+            basis = (colours, environment.variables.get("COLORTERM"), usual_sources(environment, directory))
+            known_for, setup = self._answers.get(directory, (None, None))
+            if setup is None or known_for != basis:
+                setup = await ask_pi(environment, directory, colours)
+                self._answers[directory] = basis, setup
+            return setup

@@ -6,10 +6,8 @@ from typing import NamedTuple
 # Pi stores "/skill:name words" as the skill's whole text in this element, and then the words.
 _SKILL_START = re.compile(r'<skill name="([^"]+)" location="[^"]+">\n')
 _SKILL_END = "\n</skill>"
-# These are the first lines of the prompts in actors/team/prompts.py, which go on with a phase's instructions.
-_CARD = re.compile(
-    r"You hold card \d+: .*(?=\n\nFirst, clarify\.\n)|Review the work on card \d+: .*\n.*(?=\n\n<plan>\n)"
-)
+# The board's own instructions follow what is asked, in this element.
+_BOARD_START, _BOARD_END = "\n\n<board-instructions>\n", "\n</board-instructions>"
 
 
 class Prompt(NamedTuple):
@@ -20,10 +18,16 @@ class Prompt(NamedTuple):
     name: str = ""
 
 
+def with_instructions(asked: str, instructions: str) -> str:
+    """Returns a prompt of which a transcript shows what is asked, and folds the rest."""
+    return asked + _BOARD_START + instructions + _BOARD_END
+
+
 def split_preamble(text: str) -> Prompt:
     if (skill := _SKILL_START.match(text)) and _SKILL_END in text:
         instructions, _, asked = text[skill.end() :].partition(_SKILL_END)
         return Prompt(asked.strip(), instructions.strip(), "skill", skill[1])
-    if card := _CARD.match(text):
-        return Prompt(card[0], text[card.end() :].strip(), "board", "instructions")
+    asked, start, instructions = text.partition(_BOARD_START)
+    if start and instructions.endswith(_BOARD_END):
+        return Prompt(asked, instructions.removesuffix(_BOARD_END), "board", "instructions")
     return Prompt(text)

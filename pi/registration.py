@@ -1,8 +1,6 @@
 """Registers our extension with the user's own Pi, and takes it out again."""
 
 import json
-import sys
-from contextlib import suppress
 from pathlib import Path
 
 from ..domain.environment import Environment
@@ -29,22 +27,16 @@ def install(environment: Environment, command: list[str]) -> None:
     _note(environment).write_text(json.dumps(note, indent=2) + "\n")
 
 
-def point_at_this_installation(environment: Environment, store: Path) -> None:
-    """Has the registered extension run this copy of agent-board, which now supervises Pi's default store.
-
-    It may have been registered by an older copy at another path, whose verbs this supervisor would refuse.
-    """
-    path = _note(environment)
-    if store != (path.parent / "agent-board").resolve():
-        return
-    note = read_json(path)
-    match note.get("command"):
-        case [python, *arguments] if arguments[-2:] == ["-m", "agent_board"] and python != sys.executable:
-            note["command"] = [sys.executable, *arguments]
-            with suppress(OSError):
-                draft = path.with_suffix(".new")
-                draft.write_text(json.dumps(note, indent=2) + "\n")
-                draft.replace(path)
+def describe(environment: Environment) -> str:
+    """Says whether the extension is registered, and refuses if it is another installation's."""
+    package = read_json(_note(environment)).get("package")
+    if package and package != str(EXTENSION):
+        raise Refusal(
+            f"Pi has the extension of another installation, in {package}. "
+            "Run `agent-board install-extension`.",
+            Code.NOT_SET_UP,
+        )
+    return "installed" if package else "not installed"
 
 
 def remove(environment: Environment) -> bool:

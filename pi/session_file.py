@@ -11,10 +11,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ..domain.session.events import Ended
 from ..domain.session.parts.conversation import Flight
 from ..domain.session.parts.usage import Usage
 from ..domain.session.record import Session
+from ..domain.session.recovery import Ended
 from .messages import Record, blocks, encode, mapping, parse, response_of, text_of, usage_of
 
 

@@ -5,10 +5,12 @@ read from its end, and only as far back as the reader looks.
 """
 
 import os
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import Literal
 
 from attrs import Factory, define
 
@@ -44,19 +46,24 @@ Item = Said | ToolCall
 
 
 class Transcript:
-    """The loaded part of a conversation. `load_earlier` extends it backwards, and `catch_up` forwards."""
+    """The loaded part of a conversation. It does no reading: its owner gives it the file's bytes.
 
-    def __init__(self, path: str) -> None:
-        self._path = Path(path)
-        self._restart()
+    `take_earlier` and then `load_earlier` extend it backwards, and `take_later` forwards.
+    """
 
-    def _restart(self) -> None:
+    def __init__(self, size: int) -> None:
+        """Begins at the end of a file that has `size` bytes."""
         # The loaded part of the active branch, oldest first.
         self.items: list[Item] = []
         # `items` reaches back to the start of the conversation.
-        self.whole = False
-        # The bytes of the file that have been read.
-        self._start = self._end = self._size()
+        self.whole = not size
+        # It has been given the bytes between these two.
+        self.start = self.end = size
+        # The lines that come before the loaded part, and the pieces of the line before those.
+        self.unloaded: deque[bytes] = deque()
+        self._first_line: deque[bytes] = deque()
+        # The pieces of a last line that has no newline yet. None until it is known whether there is one.
+        self._last_line: list[bytes] | None = None if size else []
         # The ids of the branch's last entry, and of the parent of its earliest loaded one.
         self._leaf: str | None = None
         self._wanted: str | None = None
@@ -64,30 +71,44 @@ class Transcript:
         self._calls: dict[str, ToolCall] = {}
         self._results: dict[str, Record] = {}
 
-    def _size(self) -> int:
-        try:
-            return self._path.stat().st_size
-        except OSError:
-            return 0
+    @property
+    def earlier_bytes(self) -> tuple[int, int] | None:
+        """The offset and the length of the bytes to give `take_earlier` next, if it can use any."""
+        length = min(self.start, _BLOCK)
+        return (self.start - length, length) if length and not self.whole else None
+
+    def take_earlier(self, data: bytes) -> None:
+        self.start -= len(data)
+        before, *lines = data.split(b"\n")
+        if not self.start:
+            before, lines = b"", [before, *lines]
+        if lines:
+            lines[-1] += b"".join(self._first_line)
+            self._first_line.clear()
+            if self._last_line is None:
+                # Pi may be in the middle of writing it.
+                self._last_line = [] if parse(lines[-1]) else [lines.pop()]
+            self.unloaded.extendleft(reversed(lines))
+        self._first_line.appendleft(before)
 
     def load_earlier(self, count: int | None = None) -> list[Item]:
-        """Adds at least `count` items to the front, or all that there are, and returns them."""
+        """Adds at least `count` items to the front, or all that it has the bytes for, and returns them."""
         earlier: list[Item] = []
-        if self._start and not self.whole:
-            with self._path.open("rb") as file:
-                for start, line in _backwards(file, self._start):
-                    entry, self._start = parse(line), start
-                    if not entry and self._leaf is None and start + len(line) == self._end:
-                        # Pi may be in the middle of writing it.
-                        self._end = start
-                    if self._is_next_ancestor(entry):
-                        earlier += reversed(self._items_of(entry))
-                    if self.whole or (count is not None and len(earlier) >= count):
-                        break
-        self.whole = self.whole or not self._start
+        while self.unloaded and not self.whole and (count is None or len(earlier) < count):
+            if self._is_next_ancestor(entry := parse(self.unloaded.pop())):
+                earlier += reversed(self._items_of(entry))
+        self.whole = self.whole or not (self.start or self.unloaded)
         earlier.reverse()
         self.items[:0] = earlier
         return earlier
+
+    def read_earlier(self, read: Callable[[int, int], bytes], count: int | None = None) -> None:
+        """Loads until it has `count` items or all. `read` takes an offset and a length, and blocks."""
+        while (count is None or len(self.items) < count) and (wanted := self.earlier_bytes):
+            if not (data := read(*wanted)):
+                return
+            self.take_earlier(data)
+            self.load_earlier()
 
     def _is_next_ancestor(self, entry: Record) -> bool:
         """Says whether an entry, met while reading backwards, is on the active branch, and steps to it if
@@ -105,24 +126,20 @@ class Transcript:
         self.whole = self._wanted is None
         return True
 
-    def catch_up(self) -> bool:
-        """Reads what was appended. Returns False if the branch changed, and `items` must be loaded afresh."""
-        size = self._size()
-        if size < self._end:
-            self._restart()
-            return False
-        if size == self._end:
-            return True
-        with self._path.open("rb") as file:
-            file.seek(self._end)
-            for line in file:
-                if not line.endswith(b"\n"):
-                    break
-                self._end += len(line)
-                if not (entry := parse(line)) or entry.get("type") == "session":
-                    continue
+    def take_later(self, data: bytes) -> bool:
+        """Adds what was appended, once an item has been loaded or it is `whole`.
+
+        Returns False if the conversation has moved to another branch, which needs a new `Transcript`.
+        """
+        self.end += len(data)
+        *lines, rest = data.split(b"\n")
+        pieces = self._last_line or []
+        if lines:
+            lines[0], pieces = b"".join((*pieces, lines[0])), []
+        self._last_line = [*pieces, rest]
+        for entry in map(parse, lines):
+            if entry and entry.get("type") != "session":
                 if entry.get("parentId") != self._leaf:
-                    self._restart()
                     return False
                 self._leaf = entry.get("id")
                 self.items += self._items_of(entry)
@@ -174,7 +191,7 @@ class Transcript:
                 call.started = _time(entry)
                 if result := self._results.pop(call.id, None):
                     _finish(call, result)
-                elif self._end > self._start and (not self.items or entry.get("id") == self._leaf):
+                elif not self.items or entry.get("id") == self._leaf:
                     self._calls[call.id] = call
                 items.append(call)
             elif text := string(block.get("thinking")).strip():
@@ -226,16 +243,10 @@ def _time(entry: Record) -> float | None:
         return None
 
 
-def _backwards(file: BinaryIO, end: int) -> Iterator[tuple[int, bytes]]:
-    """Yields each line before the byte `end`, last first, with the byte at which it starts."""
-    tail: list[bytes] = []
-    while end:
-        start = max(end - _BLOCK, 0)
-        block = os.pread(file.fileno(), end - start, start)
-        stop = len(block)
-        while (newline := block.rfind(b"\n", 0, stop)) >= 0:
-            yield start + newline + 1, b"".join((block[newline + 1 : stop], *reversed(tail)))
-            tail, stop = [], newline
-        tail.append(block[:stop])
-        end = start
-    yield 0, b"".join(reversed(tail))
+def recent_items(path: str, count: int) -> list[Item]:
+    """Returns at least the last `count` items of a session file, or all that it has."""
+    with suppress(OSError), Path(path).open("rb") as file:
+        transcript = Transcript(os.fstat(file.fileno()).st_size)
+        transcript.read_earlier(lambda start, length: os.pread(file.fileno(), length, start), count)
+        return transcript.items
+    return []

@@ -53,6 +53,9 @@ class LandingJson(TypedDict):
     reason: str | None
     position: int | None
     resolution: Literal["possible", "sent_back"] | None
+    cause: str | None
+    output: str | None
+    by_hand: bool
 
 
 class PortsJson(TypedDict):
@@ -71,12 +74,26 @@ class AttemptJson(TypedDict):
     number: int
     rivals: list[str]
     seconds: float
+    label: str
 
 
 class LimitJson(TypedDict):
     model: str
     until: str
     reason: str
+    fallback: str | None
+
+
+class WaitingJson(TypedDict):
+    kind: Literal["slot", "session", "checkout", "provider", "budget", "memory", "check"]
+    on: str | None
+    until: str | None
+
+
+class ExtensionsJson(TypedDict):
+    agents: list[str]
+    servers: list[str]
+    levels: list[Literal["info", "warning", "error", "screen"]]
 
 
 class RowJson(TypedDict):
@@ -134,3 +151,8 @@ class RowJson(TypedDict):
     retry_at: str | None
     background: list[str]
     notices: list[str]
+    extensions: ExtensionsJson | None
+    waiting: WaitingJson | None
+    marked_done: bool
+    revertible: bool
+    badges: list[str]

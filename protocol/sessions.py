@@ -52,8 +52,14 @@ class ListRuns(Request[list[RunJson]], confined="reads"):
     session: str
 
 
+class FindDirectory(Request[str], confined="reads"):
+    """Answers with the session's directory, once git there is in step with the repository."""
+
+    session: str
+
+
 class Enter(Request[SurroundingsJson]):
-    """Brings git in the session's worktree in step with the repository, for a program of the sender's.
+    """Does as `FindDirectory`, for a program that the sender is to run there.
 
     The answer has the sender's variables, with the session's virtualenv and ports.
     """

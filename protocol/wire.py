@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..domain.codec import strict_converter
+from ..domain.rows.badges import badges_of
 from ..domain.rows.row import Row
 from ..domain.rows.stream import LiveOutput
 from .request import Json
@@ -17,6 +18,7 @@ def row_from(body: RowJson) -> Row:
 
 def row_json(row: Row) -> RowJson:
     body: RowJson = _converter.unstructure(row)
+    body["badges"] = [badge.text for badge in badges_of(row)]
     return body
 
 

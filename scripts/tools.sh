@@ -132,7 +132,7 @@ need_pi() {
 
 # The user's own Pi if it works, or else a private one.
 choose_pi() {
-  [ -z "${AGENT_BOARD_PI:-}${AGENT_VIEW_PI:-}" ] || return 0
+  [ -z "${AGENT_BOARD_PI:-}" ] || return 0
   local own stamp
   if own=$(command -v pi); then
     # Asking costs a start of Pi, so a yes is kept until Pi or Node changes.

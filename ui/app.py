@@ -13,8 +13,7 @@ import urwid
 from attrs import frozen
 
 from ..domain.environment import Environment
-from ..domain.rows.groups import is_news
-from ..domain.rows.limit_news import LimitNews
+from ..domain.rows.groups import NewLimitDetector, is_news
 from ..domain.session.state import State
 from ..domain.text import one_line, printable
 from ..protocol.request import Ask
@@ -129,7 +128,7 @@ class _App:
         self._sessions = SessionList()
         self._cards = CardList()
         self._queues = QueueTally()
-        self._limit_news = LimitNews()
+        self._limit_news = NewLimitDetector()
         self._wiring = Wiring(
             navigator=self._navigator,
             status=self.status,

@@ -2,10 +2,10 @@
 
 import textwrap
 
+from ..domain.rows.badges import is_merged
 from ..domain.rows.row import Row
 from ..domain.text import printable
 from .memory import Memory
-from .queue_tally import is_merged
 
 # With its subject, a message of this size can still be edited in the box.
 _LONGEST_BODY = 1500

@@ -3,12 +3,14 @@
 import difflib
 import re
 from collections.abc import Mapping, Sequence
+from typing import Self
 
 from attrs import evolve, frozen
 
 from ..domain.errors import Refusal
 from ..domain.text import one_line
 from ..domain.user_commands import UserCommand
+from ..protocol.surroundings import BoardSettingsJson
 
 
 @frozen
@@ -59,14 +61,6 @@ _TRANSCRIPT = "transcript matches"
 _PAGERS = f"{_TRANSCRIPT} diff page"
 _LISTS = "list select"
 _EVERYWHERE = f"{_LISTS} {_PAGERS} {' '.join(_TYPING)} choice cards history attempts"
-# These actions are only guests in these views. A key that the user gives one, with the list in mind, takes
-# none of such a view's own keys.
-_GUESTS = {
-    "select": ("reply", "resume", "merge"),
-    "cards": ("merge",),
-    "transcript": ("search",),
-    "matches": ("search",),
-}
 _DETACH_HELP = (
     "detach; a key without Ctrl or Alt only on an empty editor. Ctrl+G opens Pi's editor. To detach with it "
     'instead, put detach = ["ctrl+]", "left", "ctrl+g"] under [keys] in config.toml'
@@ -281,10 +275,7 @@ class Keymap:
         self._keys: dict[tuple[str, str], list[str]] = {}
 
         def precedence(claim: tuple[Binding, str]) -> int:
-            binding, context = claim
-            if binding.action not in users_own:
-                return 1
-            return 2 if binding.action in _GUESTS.get(context, ()) else 0
+            return claim[0].action not in users_own
 
         # The first binding to claim a key keeps it.
         claims = ((binding, context) for binding in self.bindings for context in binding.contexts)
@@ -307,13 +298,20 @@ class Keymap:
             each.action
             for each in self.bindings
             for context in each.contexts
-            if each.keys
-            and context not in _TYPING
-            and each.action not in _GUESTS.get(context, ())
-            and not self.keys(context, each.action)
+            if each.keys and context not in _TYPING and not self.keys(context, each.action)
         )
         remedy = "Under [keys] in config.toml, give each another key, or [] for none."
         return [f"Your own keys have taken those of: {', '.join(lost)}. {remedy}"] if lost else []
+
+    @classmethod
+    def of(cls, settings: BoardSettingsJson) -> Self:
+        commands = [
+            UserCommand(each["name"], each["run"], tuple(each["keys"]), each["terminal"])
+            for each in settings["commands"]
+        ]
+        return cls(
+            {action: tuple(keys) for action, keys in settings["keys"].items()}, settings["file"], commands
+        )
 
     def action(self, context: str, key: str) -> str | None:
         """Returns the action of a key, which is given by urwid's name for it."""

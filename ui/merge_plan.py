@@ -6,10 +6,11 @@ from contextlib import suppress
 import trio
 
 from ..domain.errors import Refusal
+from ..domain.rows.badges import is_queued
 from ..domain.rows.row import Row
+from ..domain.session import why_not
 from ..domain.text import one_line
 from ..protocol.landing import ChecksJson, LandingPreviewJson, ListChecks, PreviewLanding, SaveCheck
-from .queue_tally import is_queued
 from .requests import Requests
 from .session_list import SessionList
 from .session_names import by_name, with_names
@@ -17,17 +18,9 @@ from .session_names import by_name, with_names
 
 def why_not_mergeable(row: Row) -> str | None:
     """Returns a sentence on what stands in the way, as far as the row shows it."""
-    if row.worktree is None:
-        obstacle = "has no worktree, so there is nothing to merge"
-    elif is_queued(row):
-        obstacle = "is in the landing queue already"
-    elif row.mid_run:
-        obstacle = "has not finished its run"
-    elif row.worktree.status != "ready":
-        obstacle = "is already merged" if row.worktree.status == "merged" else "has no worktree yet"
-    else:
-        return None
-    return f"“{one_line(row.name, 30)}” {obstacle}."
+    obstacle = why_not.merge(row)
+    cause = "is in the landing queue already" if is_queued(row) else obstacle and obstacle.cause
+    return cause and f"“{one_line(row.name, 30)}” {cause}."
 
 
 class MergePlan:

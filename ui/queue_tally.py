@@ -4,26 +4,9 @@ from collections.abc import Mapping
 
 from attrs import Factory, define, frozen
 
+from ..domain.rows.badges import is_merged, is_queued, is_turned_back, was_sent_back
 from ..domain.rows.row import Row
 from ..domain.text import one_line
-
-
-def is_queued(row: Row) -> bool:
-    """True while a row waits in a landing queue, or is being checked there."""
-    return row.landing is not None and row.landing.status in ("queued", "checking")
-
-
-def was_sent_back(row: Row) -> bool:
-    """True if the session has been asked to put right what kept its work from landing."""
-    return row.landing is not None and row.landing.resolution == "sent_back"
-
-
-def is_turned_back(row: Row) -> bool:
-    return row.landing is not None and row.landing.status in ("conflict", "failed")
-
-
-def is_merged(row: Row) -> bool:
-    return row.worktree is not None and row.worktree.status == "merged"
 
 
 @frozen

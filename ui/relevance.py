@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
+from ..domain.rows.badges import is_merged, is_queued
 from ..domain.rows.groups import is_ready
 from ..domain.rows.row import Row
 from ..domain.session.state import State
 from .keys import USER_COMMAND, Keymap
 from .merge_plan import why_not_mergeable
-from .queue_tally import is_merged, is_queued
 
 
 def can_resume(row: Row) -> bool:

@@ -1,6 +1,7 @@
 """Requests to the supervisor. They run in the background, so that no key waits for an answer."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -55,6 +56,31 @@ class Requests:
             self.redraw()
 
         self._nursery.start_soon(run)
+
+    def refresher(self, refresh: Callable[[], Awaitable[object]]) -> Callable[[], None]:
+        """Returns a function that has `refresh` run in the background, once more however often it is called.
+
+        Nobody has asked for a refresh, so none is made without a connection, and a refusal is not reported.
+        """
+        is_running = is_due = False
+
+        async def run() -> None:
+            nonlocal is_running, is_due
+            while is_due:
+                is_due = False
+                with suppress(Refusal):
+                    await refresh()
+                self.redraw()
+            is_running = False
+
+        def call() -> None:
+            nonlocal is_running, is_due
+            is_due = not self.offline_reason
+            if is_due and not is_running:
+                is_running = True
+                self._nursery.start_soon(run)
+
+        return call
 
     def send(self, request: Request[Any]) -> None:
         """Sends a request whose answer matters only if it is a refusal."""

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from ..domain.rows.filters import Filter, parse_filter, project_name
-from ..domain.rows.groups import PINNED, board_order, group_of, is_ready
+from ..domain.rows.groups import PINNED, READY, board_order, group_of, is_ready
 from ..domain.rows.row import Row
 from ..domain.session.state import State
 from ..protocol.transport.async_client import SpentToday
@@ -34,8 +34,8 @@ class SessionList:
         self.names: dict[str, str] = {}
         # This is set once the supervisor has sent its first rows.
         self.loaded = False
+        # How many sessions are in each state, apart from those that are ready for review.
         self.counts: Counter[State] = Counter()
-        # This many of the idle ones are ready for review.
         self.ready = 0
         self.unread = 0
         # This counts deleted sessions too.
@@ -102,8 +102,10 @@ class SessionList:
             self._children[row.parent].discard(row.id)
 
     def _add_to_totals(self, row: Row, sign: int) -> None:
-        self.counts[row.state] += sign
-        self.ready += sign * is_ready(row)
+        if is_ready(row):
+            self.ready += sign
+        else:
+            self.counts[row.state] += sign
         self.unread += sign * row.unread
 
     def _placement(self, row: Row | None) -> object:
@@ -164,7 +166,7 @@ class SessionList:
         shown = {key: self.rows[key] for key in ordered if self._matches(self.rows[key])}
         groups: dict[str, list[Entry]] = defaultdict(list)
         for row in shown.values():
-            if row.parent in shown and not row.pinned:
+            if self._is_nested(row, shown):
                 continue  # It is listed under its parent.
             for group in self._groups_of(row):
                 if row.id in self._children:
@@ -172,6 +174,15 @@ class SessionList:
                 else:
                     groups[group].append(Entry(group, row.id))
         return groups
+
+    def _is_nested(self, row: Row, shown: dict[str, Row]) -> bool:
+        """True for a child that is listed under its parent.
+
+        Work to review is listed with the rest of that.
+        """
+        if row.parent not in shown or row.pinned:
+            return False
+        return self.grouping != "state" or not is_ready(row) or group_of(shown[row.parent]) == READY
 
     def _groups_of(self, row: Row) -> tuple[str, ...]:
         if row.pinned or self.grouping == "state":
@@ -185,7 +196,7 @@ class SessionList:
         yield Entry(group, row.id, depth)
         children = (shown[child] for child in self._children.get(row.id, ()) if child in shown)
         for child in sorted(children, key=lambda child: child.created_at):
-            if not child.pinned:
+            if self._is_nested(child, shown):
                 yield from self._family(group, child, depth + 1, shown)
 
     def _list_groups(self) -> list[Entry]:

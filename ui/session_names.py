@@ -44,7 +44,9 @@ def with_names(row: Row, names: Mapping[str, str]) -> Row:
     summary = by_name(row.summary, names) if is_summary_ours else row.summary
     error = row.error and by_name(row.error, names)
     notes = tuple(by_name(note, names) for note in row.notes)
-    landing = landing and evolve(landing, reason=landing.reason and by_name(landing.reason, names))
+    if landing:
+        reason, cause = (text and by_name(text, names) for text in (landing.reason, landing.cause))
+        landing = evolve(landing, reason=reason, cause=cause)
     # Copying a row is slow, and this is asked of every row in view at every paint.
     if (summary, error, notes, landing) == (row.summary, row.error, row.notes, row.landing):
         return row

@@ -30,18 +30,6 @@ ITEMS = "items"
 # Each of these is the name of a field of `Choices`.
 _SESSION_FIELDS = ("directory", "model", "thinking", "isolation", "agent", *TYPED_FIELDS, "confinement")
 _SHELL_JOB_FIELDS = ("directory", "name", "tags", "confinement")
-# The supervisor words its remedies for the verbs. This maps its words to those for the dialog.
-_REWORDINGS = {
-    "To run unconfined, use --no-sandbox.": "To run unconfined, turn Confinement off.",
-    "Drop --no-sandbox.": "Turn Confinement on.",
-    "--no-worktree rules that out. Drop that flag": "“in place” rules that out. Choose another Isolation",
-    "or use --read-only or --no-sandbox.": "or choose read-only, or turn Confinement off.",
-    "or drop --no-worktree.": "or choose another Isolation.",
-    "Drop --no-worktree.": "Choose another Isolation.",
-    "Drop --worktree.": "Choose one model, or another Directory.",
-    "or add --read-only.": "or choose read-only as the Isolation.",
-    "or choose another with --cwd.": "or choose another Directory.",
-}
 
 
 @frozen
@@ -202,8 +190,16 @@ class StartForm:
         return None
 
 
-def without_flags(refusal: str) -> str:
-    """Returns the refusal of a task with the dialog's fields in place of the flags that it names."""
-    for theirs, ours in _REWORDINGS.items():
-        refusal = refusal.replace(theirs, ours)
-    return refusal
+# What to do in the dialog about each option for which a task can be refused.
+_REMEDIES = {
+    "cwd": "Choose another Directory.",
+    "worktree": "Choose another Isolation.",
+    "read_only": "Commit first, or choose read-only as the Isolation.",
+    "sandbox": "To go on without it, turn Confinement off.",
+}
+
+
+def for_the_dialog(refusal: Refusal) -> str:
+    """Words the refusal of a task with the dialog's fields, where a verb has flags."""
+    remedy = _REMEDIES.get(refusal.details.get("option", ""))
+    return f"{refusal.details['cause']} {remedy}" if remedy else str(refusal)

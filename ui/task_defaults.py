@@ -16,8 +16,6 @@ from ..protocol.starting import CheckoutJson, DescribeCheckout, ListAgents, List
 from .memory import Memory
 
 DEFAULT_ISOLATION = "worktree"
-# Remembered choices carry this. Those that don't are from when "auto" was the default and not a choice.
-_CHOICES_VERSION = 2
 # These choices are for one task only. The others are remembered.
 _FOR_ONE_TASK = ("bring_changes", "models", "items", "name", "tags", "check", "confinement")
 
@@ -140,13 +138,11 @@ class TaskDefaults:
         remembered = self._memory.get("choices") or {}
         fields = {name: value for name, value in remembered.items() if name in fields_dict(Choices)}
         fields["directory"] = self._memory.get(self._directory_key) or self.opened_in
-        if "version" not in remembered and fields.get("isolation") == "auto":
-            del fields["isolation"]
         self.choices = Choices(**fields)
 
     def remember(self) -> None:
         lasting = asdict(self.choices, filter=lambda field, _: field.name not in _FOR_ONE_TASK)
-        self._memory.remember("choices", lasting | {"version": _CHOICES_VERSION})
+        self._memory.remember("choices", lasting)
         self._memory.remember(self._directory_key, self.choices.directory)
 
     async def load_offers(self) -> None:

@@ -6,10 +6,10 @@ functions that it uses, so each can be built in a test without the others.
 """
 
 from collections.abc import Callable
-from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
-from ..domain.environment import Environment
+from ..domain.environment import Environment, TerminalColours
 from ..domain.rows.row import Row
 from ..domain.session.commands import MarkRead
 from .absence import Absence
@@ -46,9 +46,6 @@ from .widgets.header import Header
 from .widgets.list_pane import ListPane
 from .widgets.preview import ListWithPreview, Preview
 from .widgets.row_list import RowList
-
-if TYPE_CHECKING:
-    from .pi_setups import PiSetups
 
 __all__ = ["ConnectToPi", "Wiring"]
 
@@ -105,10 +102,10 @@ class Wiring:
         self._previewed = ListWithPreview(row_list, Preview(sessions, requests, keymap), sessions, memory)
         self._list_pane = ListPane(header, self._previewed)
 
-        pi_setups = cache(partial(_pi_setups, environment, terminal_colours))
-        self._wire_reading(pi_setups, add_styles, redraw_in, connect_to_pi)
+        colours = terminal_colours
+        self._wire_reading(colours, add_styles, redraw_in, connect_to_pi)
         self._wire_landing()
-        self._wire_typing(pi_setups, ListPane(header, row_list))
+        self._wire_typing(colours, ListPane(header, row_list))
         self._home: Home = Home(
             navigator,
             sessions,
@@ -124,7 +121,7 @@ class Wiring:
 
     def _wire_reading(
         self,
-        pi_setups: Callable[[], "PiSetups"],
+        colours: Callable[[], TerminalColours],
         add_styles: Callable[[list[Any]], None],
         redraw_in: Callable[[float], None],
         connect_to_pi: ConnectToPi,
@@ -135,7 +132,7 @@ class Wiring:
             self._requests,
             self._sessions,
             self._memory,
-            pi_setups=pi_setups,
+            colours=colours,
             add_styles=add_styles,
             redraw_in=redraw_in,
             mark_read=self._mark_read,
@@ -172,10 +169,10 @@ class Wiring:
             open_file=partial(open_file, self._terminal, self._environment.variables),
         )
 
-    def _wire_typing(self, pi_setups: Callable[[], "PiSetups"], list_without_preview: ListPane) -> None:
+    def _wire_typing(self, colours: Callable[[], TerminalColours], list_without_preview: ListPane) -> None:
         """Builds the boxes for tasks and replies, which share their completions and their spare Pi."""
         shared = self._navigator, self._status, self._requests, self._sessions, self._memory
-        completing = Completing(self._requests, self._keymap, self._environment.variables, pi_setups)
+        completing = Completing(self._requests, self._keymap, colours)
         spare = SparePi(self._requests)
         self._starting = Starting(
             *shared,
@@ -330,11 +327,3 @@ class Wiring:
 
     def _edit_outside(self, editor: Editor) -> None:
         self._requests.spawn(partial(edit_outside, editor, self._terminal, self._environment.variables))
-
-
-def _pi_setups(
-    environment: Environment, terminal_colours: Callable[[], tuple[str | None, str | None]]
-) -> "PiSetups":
-    from .pi_setups import PiSetups
-
-    return PiSetups(environment, terminal_colours)

@@ -10,10 +10,12 @@ from . import (  # noqa: F401
     changes,
     comments,
     landing,
+    output,
     reports,
     review,
     sessions,
     starting,
+    surroundings,
     teams,
     watching,
 )

@@ -13,9 +13,8 @@ from ...domain.review.comments import (
     quote_of,
     reply_of,
 )
-from ...domain.session import events
 from ...domain.session.record import Session
-from ...domain.session.reviewing import require_room_for_comment
+from ...domain.session.reviewing import CommentAdded, CommentChanged, CommentsSent, require_room_for_comment
 from ...protocol.review import AddComment, CommentJson, EditComment, ListComments, RemoveComment, SendComments
 from ...workspace.records.repository import Records
 from ...workspace.review import marks
@@ -37,7 +36,7 @@ async def add_comment(parts: Parts, request: AddComment, caller: Caller) -> Comm
             require_room_for_comment(session)
             require_files(session)
             comment = await run_in_records(_new_comment, records, session, request)
-            await parts.router.ask(session.id, events.CommentAdded(comment))
+            await parts.router.ask(session.id, CommentAdded(comment))
         stored = parts.directory.find(session.id).review.comments
     return comment_json(_where_made(next(each for each in stored if each.key == request.key)))
 
@@ -55,7 +54,7 @@ async def remove_comment(parts: Parts, request: RemoveComment, caller: Caller) -
 async def _change(parts: Parts, name: str, number: int, text: str | None, caller: Caller) -> None:
     checked = None if text is None else checked_comment(text)
     async with changing(parts, name, caller) as (session, _):
-        await parts.router.ask(session.id, events.CommentChanged(number, checked))
+        await parts.router.ask(session.id, CommentChanged(number, checked))
 
 
 @answers(ListComments)
@@ -78,7 +77,7 @@ async def send_comments(parts: Parts, request: SendComments, caller: Caller) -> 
             raise Refusal(f"{session.id} has no unsent comments. Add one first.", Code.WRONG_STATE)
         trees, placed = await run_git(_place, records.git, session, review.unsent)
         reply = reply_of(placed, work.checkout if work.cwd != work.checkout else None)
-        await parts.router.ask(session.id, events.CommentsSent(request.key, reply), caller.sender)
+        await parts.router.ask(session.id, CommentsSent(request.key, reply), caller.sender)
         if trees:
             # The comments are on their way, and must not be reported as refused.
             with suppress(GitFailed):

@@ -5,11 +5,13 @@ from pathlib import Path
 import trio
 
 from ...domain.errors import Code, Refusal
-from ...domain.session import commands, events
+from ...domain.session import commands
+from ...domain.session.attachment import Switched
+from ...domain.session.budget import Typed
 from ...domain.session.record import Session
 from ...pi import adoptable, session_file
 from ...pi.messages import Record, string
-from ...pi.transcript import Said, Transcript
+from ...pi.transcript import Said, recent_items
 from ...protocol.request import new_id
 from ..hub import Hub
 
@@ -26,7 +28,7 @@ class HostedCalls:
         if obstacle := self._obstacle_to(session):
             await self._hub.router.ask(session.id, commands.Send(new_id(), text))
             return f"{obstacle}. Your message is sent when it has finished."
-        await self._hub.router.ask(session.id, events.Typed())
+        await self._hub.router.ask(session.id, Typed())
         return ""
 
     async def may_switch(self, session: Session, file: str) -> None:
@@ -64,10 +66,10 @@ class HostedCalls:
         # Pi can inherit a lock only when it starts, so this one is held for it.
         await worker.belongings.aclose()
         await worker.belongings.enter_async_context(self._hub.workers.locks.holding(path, patience=0))
-        recent = Transcript(path).load_earlier(20)
+        recent = recent_items(path, 20)
         answers = [item.text for item in recent if isinstance(item, Said) and item.who == "assistant"]
         is_still_ours = path == session.conversation.file and session.conversation.owns_file
-        switched = events.Switched(
+        switched = Switched(
             file=path,
             session_id=string(now.get("id")),
             name=string(now.get("name")) or None,
@@ -82,4 +84,5 @@ class HostedCalls:
         for other in self._hub.directory.active.values() if session.writer else ():
             if other.id != session.id and other.work.checkout == checkout and other.is_writing:
                 return f"{other.id} ({other.name}) is writing in this checkout"
-        return self._hub.reservations.reasons().get(checkout or "")
+        reserved = self._hub.reservations.waits().get(checkout or "")
+        return reserved.text if reserved else None

@@ -10,14 +10,23 @@ from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.rows.row import iso
 from ...domain.scheduling import attempts, confined_permissions, tasks
-from ...domain.session import commands, pi_commands
+from ...domain.session import commands, pi_commands, why_not
 from ...domain.session.parts.history import PastRun
 from ...domain.session.reconfiguring import launch_after
 from ...domain.session.record import Session
-from ...domain.worktree import why_no_directory
 from ...pi.preferences import split_thinking
 from ...protocol.rows import RowJson
-from ...protocol.sessions import Act, Enter, ListRuns, PickAttempt, PickJson, Purge, RunJson, SurroundingsJson
+from ...protocol.sessions import (
+    Act,
+    Enter,
+    FindDirectory,
+    ListRuns,
+    PickAttempt,
+    PickJson,
+    Purge,
+    RunJson,
+    SurroundingsJson,
+)
 from ...protocol.wire import to_json
 from ...workspace.own_git.exchange import exchange_around
 from ..dispatch.model_names import model_named
@@ -89,7 +98,7 @@ async def pick(parts: Parts, request: PickAttempt, caller: Caller) -> PickJson:
         if kept.archived:
             await give_command(parts, kept, commands.Restore(), caller)
         # Its name will be the message of its commits, in which the model has no place.
-        name, _ = attempts.split_name(kept.name, kept.launch.model)
+        name = attempts.without_label(kept.name, kept.attempt_label)
         await give_command(parts, kept, commands.Rename(name), caller)
         rivals = [sessions[key] for key in kept.rivals if key in sessions]
         for rival in rivals:
@@ -105,18 +114,28 @@ async def purge(parts: Parts, request: Purge, caller: Caller) -> None:
     )
 
 
-@answers(Enter)
-async def enter(parts: Parts, request: Enter, caller: Caller) -> SurroundingsJson:
+@answers(FindDirectory)
+async def find_directory(parts: Parts, request: FindDirectory, caller: Caller) -> str:
     session = parts.directory.find(request.session)
     cwd, worktree = session.work.cwd, session.work.worktree
     # A spare's folder is there before the session has it.
     if not Path(cwd).is_dir() or (worktree and worktree.status == "planned"):
-        why = why_no_directory(worktree.status if worktree else None, cwd)
-        raise Refusal(f"{session.id} {why}", Code.WRONG_STATE)
+        why_not.require(why_not.enter, session)
+        raise Refusal(f"{session.id} has lost its directory: {cwd} is gone.", Code.WRONG_STATE)
+    if caller.inside and caller.inside.is_confined:
+        # Its own git is brought in step before each of its commands.
+        return cwd
     # If git is broken there, the person may well be going in to see why.
     with suppress(Refusal, OSError):
         await parts.repositories.mend(session)
         await trio.to_thread.run_sync(exchange_around, cwd, caller.sender.variables)
+    return cwd
+
+
+@answers(Enter)
+async def enter(parts: Parts, request: Enter, caller: Caller) -> SurroundingsJson:
+    session = parts.directory.find(request.session)
+    cwd = await find_directory(parts, FindDirectory(session.id), caller)
     return {"cwd": cwd, "variables": await parts.environments.for_visitor(session, caller.sender)}
 
 

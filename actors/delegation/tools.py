@@ -22,7 +22,8 @@ from ...domain.scheduling.delegation import (
     combined,
     derived_id,
 )
-from ...domain.session import commands, events
+from ...domain.session import commands
+from ...domain.session.news_and_mail import Progressed
 from ...domain.session.parts.family import Lineage
 from ...domain.session.record import Session
 from ...domain.task import Launch, Task
@@ -107,7 +108,7 @@ class DelegationTools:
     async def report(self, child: Session, arguments: Record) -> News:
         """Puts a child's progress on its row, or sends its parent a message."""
         if progress := one_line(string(arguments.get("progress"))):
-            await self._hub.router.ask(child.id, events.Progressed(progress))
+            await self._hub.router.ask(child.id, Progressed(progress))
         text = string(arguments.get("notify"))
         if text and child.family.lineage:
             parent = self._hub.participants.get(child.family.lineage.parent)

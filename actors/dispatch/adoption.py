@@ -12,11 +12,14 @@ from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling import tasks
 from ...domain.scheduling.new_session import new_session
-from ...domain.session import commands, events
+from ...domain.session import commands
+from ...domain.session.command_handlers import Adopted
 from ...domain.session.parts.conversation import Response
+from ...domain.session.parts.notes import Topic
 from ...domain.session.parts.run import Outcome
 from ...domain.session.questions import closing_question
 from ...domain.session.record import Session
+from ...domain.session.recovery import HandedOver
 from ...domain.session.state import State
 from ...domain.task import Launch, Task
 from ...domain.text import one_line
@@ -46,7 +49,7 @@ class Adopter:
         if request.prompt:
             await self._hub.router.ask(session.id, commands.Send(request.id, request.prompt), environment)
         elif request.carry_on:
-            await self._hub.router.ask(session.id, events.HandedOver(), environment)
+            await self._hub.router.ask(session.id, HandedOver(), environment)
         return session.id
 
     async def import_views(self, folder: Path, environment: Environment, *, unconfined: bool) -> ImportJson:
@@ -77,7 +80,7 @@ class Adopter:
         # A row that adopted this file may have moved on to another, and is still spending under the key.
         if key not in map(spending.spender_key, self._hub.directory.sessions.values()):
             session.conversation.adopted_key = key
-        await self._placer.intake.enrol([(session, events.Adopted())], environment)
+        await self._placer.intake.enrol([(session, Adopted())], environment)
 
     async def _import_view(
         self, view: node_board.NodeBoardView, environment: Environment, unconfined: bool
@@ -178,7 +181,7 @@ def _take_over_worktree(session: Session, view: node_board.NodeBoardView, git: G
     source = _checkout_if_present(git.at(view.source_cwd))
     # Both must be checkouts with a commit, and not one and the same.
     if not (tree and tree.head) or not (source and source.head) or tree.root == source.root:
-        session.notes["worktree"] = f"Its worktree {view.worktree} is gone, or is no longer one."
+        session.notes[Topic.WORKTREE] = f"Its worktree {view.worktree} is gone, or is no longer one."
         return
     base = git.look_up("merge-base", tree.head, source.head) or tree.head
     branch = tree.branch or f"board/imported-{session.id}"

@@ -8,8 +8,9 @@ from attrs import evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...domain.session import commands, events, model_choice
-from ...domain.session.lifecycle import Input
+from ...domain.session import commands, model_choice, why_not
+from ...domain.session.command_handlers import StartWithoutPrompt
+from ...domain.session.inputs import Input
 from ...domain.session.parts.history import Recording
 from ...domain.session.record import Session
 from ...domain.session.run_history import files_of
@@ -46,9 +47,7 @@ async def fork(hub: Hub, starter: Starter, request: Fork, environment: Environme
             await _copy_work(starter.placer, origin, session, past, environment)
             copies.append(Path(session.conversation.file))
             await trio.to_thread.run_sync(_copy_conversation, origin, session, past)
-            return (
-                commands.Send(request.id, request.prompt) if request.prompt else events.StartWithoutPrompt()
-            )
+            return commands.Send(request.id, request.prompt) if request.prompt else StartWithoutPrompt()
 
         start = Start(_task_for(origin, request, past), original=origin, vet=vet, fill=fill)
         try:
@@ -105,12 +104,7 @@ def _copy_conversation(origin: Session, session: Session, past: Recording | None
 
 def _task_for(origin: Session, request: Fork, past: Recording | None) -> Task:
     cwd, worktree = origin.work.live_cwd, origin.work.worktree
-    if origin.launch.shell:
-        raise Refusal(
-            f"{origin.id} is a shell job, which has no conversation to fork. "
-            f"`agent-board diff {origin.id} --run 1` shows what it changed.",
-            Code.WRONG_STATE,
-        )
+    why_not.require(why_not.fork, origin)
     if not (past or session_file.size(origin.conversation.file)):
         raise Refusal(f"{origin.id} has no conversation to fork yet. Wait for it to start.", Code.WRONG_STATE)
     if past and past.position > session_file.size(past.session_file):

@@ -11,7 +11,8 @@ import trio
 from attrs import define
 
 from ...domain.environment import Environment
-from ...domain.session.lifecycle import Input, transition
+from ...domain.session.inputs import Input
+from ...domain.session.lifecycle import transition
 from ...domain.session.record import Session
 from ...domain.session.step import Context
 from ..environments import runtime_not_writable
@@ -50,7 +51,7 @@ class Intake:
         verdicts = self._hub.admission.verdicts_with(sessions)
         for index, session in enumerate(sessions):
             verdict = verdicts[session.id]
-            if verdict.waiting_for and not (verdict.route and verdict.route.limits):
+            if verdict.wait and not (verdict.route and verdict.route.limits):
                 sessions[index] = self._after(session, verdict, now)
         self._hub.environments.ports.provide_new(sessions)
         await self._hub.persister.commit({session.id: session for session in sessions}, {})

@@ -9,7 +9,7 @@ from pathlib import Path
 from attrs import Factory, define, evolve
 
 from ...domain.environment import Environment
-from ...domain.errors import Code, Refusal
+from ...domain.errors import OptionRefusal
 from ...domain.scheduling import placement
 from ...domain.scheduling.new_session import new_session
 from ...domain.session.record import Session
@@ -49,9 +49,8 @@ class Placer:
         """
         # Unlike Path.is_dir, this takes any fault in the path for a no.
         if not (Path(task.cwd).is_absolute() and os.path.isdir(task.cwd)):  # noqa: PTH112
-            raise Refusal(
-                f"{one_line(task.cwd)} is not a directory. Create it, or choose another with --cwd.",
-                Code.INVALID,
+            raise OptionRefusal(
+                f"{one_line(task.cwd)} is not a directory.", "Create it, or choose another with --cwd.", "cwd"
             )
         self._hub.settings.reload()
         task = replace(task, cwd=str(Path(task.cwd).resolve()))

@@ -20,10 +20,11 @@ from ...domain.scheduling import attempts, placement, tasks
 from ...domain.scheduling.agents import split_mention
 from ...domain.scheduling.each import isolated
 from ...domain.scheduling.new_session import first_message
-from ...domain.session import events
-from ...domain.session.lifecycle import Input
+from ...domain.session.inputs import Input
 from ...domain.session.parts.family import Deferred, Lineage
 from ...domain.session.parts.models import ModelChoice
+from ...domain.session.parts.notes import Topic
+from ...domain.session.progress import Noted
 from ...domain.session.record import Session
 from ...domain.task import Task
 from ...domain.worktree import Checkout, Seed
@@ -36,8 +37,6 @@ from .agent_finder import AgentFinder
 from .left_behind import brought_along, left_behind
 from .model_names import expected_model, model_named
 from .placer import Placer
-
-_LEFT_BEHIND = "left behind"
 
 
 @frozen
@@ -104,14 +103,14 @@ class Starter:
             # A lone session has its run begun before this look at every file. Many could not each be told.
             if len(drafts) > 1:
                 for session, note in await self._left_behind(drafts, environment):
-                    session.notes[_LEFT_BEHIND] = note
+                    session.notes[Topic.LEFT_BEHIND] = note
             with trio.CancelScope(shield=True):
                 if before_storing:
                     await before_storing()
                 await self.placer.intake.enrol(newcomers, environment)
         for session, note in await self._left_behind(drafts, environment) if len(drafts) == 1 else ():
             if session.id in self._hub.directory.sessions:
-                await self._hub.router.ask(session.id, events.Noted(_LEFT_BEHIND, note))
+                await self._hub.router.ask(session.id, Noted(Topic.LEFT_BEHIND, note))
 
     async def rehearse(self, task: Task, environment: Environment) -> Session | None:
         """Returns the session that a task would become, if it would start a Pi at once. Nothing is made."""
@@ -222,7 +221,7 @@ class Starter:
                     seeds[key] = await self._seed_of(draft, checkout, environment)
                 session.work.worktree = evolve(worktree, seed=seeds[key], base=seeds[key].head)
                 if task.bring_changes:
-                    session.notes[_LEFT_BEHIND] = brought_along(checkout.root)
+                    session.notes[Topic.LEFT_BEHIND] = brought_along(checkout.root)
             newcomers.append((session, await start.fill(session) if start.fill else first_message(task)))
         if as_rivals:
             attempts.make_rivals([each.session for each in drafts])

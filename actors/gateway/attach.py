@@ -1,17 +1,24 @@
 """Connects a person's terminal to a session's interactive Pi, for as long as they stay attached."""
 
+from contextlib import suppress
+
 import trio
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...domain.session import events
+from ...domain.scheduling import confined_permissions
+from ...domain.session.attachment import Attached, Detached
+from ...domain.session.command_handlers import StartWithoutPrompt
 from ...domain.session.record import Session
 from ...domain.session.state import State
-from ...pi.messages import Record, mapping, string
+from ...pi.messages import Record, encode, mapping, string
+from ...protocol.transport.frames import HANDSHAKE_SECONDS, refusal_fields
 from ...workspace.making.worktrees import is_fit
 from ..hub import Hub
+from ..parts import Parts
+from ..roster.caller import Inside
 from ..workers.attached_terminal import AttachedTerminal
-from ..workers.extension_link import ExtensionLink
+from ..workers.extension_link import CLOSED, ExtensionLink
 from ..workers.hosted import HostedWorker
 
 
@@ -27,9 +34,7 @@ class Attacher:
                 session = self._hub.directory.find(string(hello.get("session")))
                 sender = Environment(**mapping(hello.get("environment")))
                 await self._make_way(session, sender)
-                await self._attach(
-                    terminal, session.id, events.Attached(bool(hello.get("interrupt"))), sender
-                )
+                await self._attach(terminal, session.id, Attached(bool(hello.get("interrupt"))), sender)
             except Refusal as refusal:
                 terminal.dismiss(refusal)
             link.send(terminal.farewell)
@@ -49,7 +54,7 @@ class Attacher:
             return
         if is_fit(worktree) and worktree.path not in self._hub.reservations:
             return
-        await self._hub.router.ask(session.id, events.StartWithoutPrompt(), sender)
+        await self._hub.router.ask(session.id, StartWithoutPrompt(), sender)
         await self._hub.directory.changed.until(
             lambda: session.id not in sessions or sessions[session.id].state.settled
         )
@@ -60,7 +65,7 @@ class Attacher:
             )
 
     async def _attach(
-        self, terminal: AttachedTerminal, session_id: str, attached: events.Attached, sender: Environment
+        self, terminal: AttachedTerminal, session_id: str, attached: Attached, sender: Environment
     ) -> None:
         if earlier := self._hub.launcher.terminals.get(session_id):
             earlier.dismiss("Detached: another terminal has attached to this session.")
@@ -75,7 +80,7 @@ class Attacher:
         finally:
             if self._hub.launcher.terminals.get(session_id) is terminal:
                 del self._hub.launcher.terminals[session_id]
-                await self._hub.router.tell(session_id, events.Detached())
+                await self._hub.router.tell(session_id, Detached())
 
     async def _relay(self, terminal: AttachedTerminal, session_id: str) -> None:
         def has_hosted_pi() -> bool:
@@ -93,3 +98,21 @@ class Attacher:
         )
         failure = sessions[session_id].terminal.detached_because if session_id in sessions else None
         terminal.dismiss(Refusal(failure, Code.INTERRUPTED) if failure else "")
+
+
+async def turn_away(stream: trio.abc.Stream) -> None:
+    refusal = confined_permissions.refusal("attach")
+    with suppress(*CLOSED):
+        await stream.send_all(encode({"type": "closed", "reason": str(refusal), **refusal_fields(refusal)}))
+
+
+async def serve_terminal(parts: Parts, stream: trio.abc.Stream, inside: Inside | None) -> None:
+    """Serves a client that has connected to attach."""
+    link, hello = ExtensionLink(stream), {}
+    with trio.move_on_after(HANDSHAKE_SECONDS):
+        hello = await link.hello()
+    if inside and inside.is_confined:
+        # Through a terminal it could type into any session.
+        await turn_away(stream)
+    elif hello.get("type") == "terminal":
+        await Attacher(parts).serve(link, hello)

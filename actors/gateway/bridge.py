@@ -1,19 +1,18 @@
-"""Serves bridge.sock, where a worker's extension, the user's own Pi or an attaching terminal connects."""
+"""Serves bridge.sock, where the extension connects: in a worker, or in the user's own Pi."""
 
-from contextlib import suppress
 from functools import partial
 
 import trio
 
 from ...domain.environment import Environment
-from ...domain.scheduling import confined_permissions
-from ...pi.messages import encode, mapping, string
-from ...protocol.transport.frames import refusal_fields
+from ...domain.errors import Code, Refusal
+from ...pi.messages import Record, mapping, string
+from ...protocol.transport.frames import PROTOCOL
 from ..api.enclosures import environment_of
 from ..api.extension_calls import answer_call, answer_worker
 from ..parts import Parts
-from ..workers.extension_link import CLOSED, ExtensionLink
-from .attach import Attacher
+from ..workers.extension_link import ExtensionLink
+from .attach import turn_away
 from .peers import enclosure_of_peer
 from .users_pi import UsersPi
 
@@ -28,16 +27,23 @@ async def serve_bridge(parts: Parts, stream: trio.abc.Stream) -> None:
         return
     await parts.recovered.wait()
     if inside and inside.is_confined:
-        # Through a terminal it could type into any session, and the user's own Pi delegates unconfined.
-        await _turn_away(stream)
-    elif hello.get("type") == "terminal":
-        await Attacher(parts).serve(link, hello)
-    elif hello.get("type") == "guest":
+        # The user's own Pi delegates unconfined.
+        await turn_away(stream)
+    elif hello.get("type") == "users_pi" and hello.get("protocol") == PROTOCOL:
         environment = environment_of(parts, Environment(**mapping(hello.get("environment"))), inside)
         await UsersPi(parts, link, hello, environment).serve(partial(answer_call, parts))
+    elif "environment" in hello:
+        # It would connect again at once if it were hung up on.
+        await link.serve(_refuse_other_protocol, _ignore)
 
 
-async def _turn_away(stream: trio.abc.Stream) -> None:
-    refusal = confined_permissions.refusal("attach")
-    with suppress(*CLOSED):
-        await stream.send_all(encode({"type": "closed", "reason": str(refusal), **refusal_fields(refusal)}))
+async def _refuse_other_protocol(_: Record) -> str:
+    raise Refusal(
+        "This Pi has another version's extension than the supervisor. Run `agent-board supervisor restart` "
+        "and `agent-board install-extension`, and then /reload.",
+        Code.VERSION_MISMATCH,
+    )
+
+
+async def _ignore(_: list[bytes]) -> None:
+    pass

@@ -1,10 +1,14 @@
-"""Serves board.sock: a WebSocket for each client, with requests in, and responses and changes out."""
+"""Serves board.sock: a WebSocket for each client, with requests in, and responses and changes out.
+
+A connection that begins with JSON instead is a terminal that attaches.
+"""
 
 import json
 import logging
 import os
 from collections import deque
-from contextlib import closing
+from contextlib import closing, suppress
+from socket import MSG_PEEK
 from typing import Any
 
 import trio
@@ -14,12 +18,13 @@ from attrs import define
 from ... import __version__
 from ...domain.errors import Refusal
 from ...pi.messages import parse
-from ...protocol.transport.frames import HANDSHAKE_SECONDS, MAX_FRAME, GreetingFrame, refusal_fields
+from ...protocol.transport.frames import HANDSHAKE_SECONDS, MAX_FRAME, PROTOCOL, GreetingFrame, refusal_fields
 from ..api.table import answer, request_from
 from ..kernel.mailbox import internal_error
 from ..parts import Parts
 from ..roster.caller import Caller
 from ..workers.extension_link import CLOSED
+from .attach import serve_terminal
 from .peers import enclosure_of_peer
 
 log = logging.getLogger(__name__)
@@ -35,7 +40,7 @@ class Clients:
     _parts: Parts
     connected: int = 0
 
-    async def serve(self, stream: trio.abc.Stream) -> None:
+    async def serve(self, stream: trio.SocketStream) -> None:
         await self._parts.recovered.wait()
         self.connected += 1
         self._parts.directory.changed.announce()
@@ -47,9 +52,15 @@ class Clients:
             self.connected -= 1
             self._parts.directory.changed.announce()
 
-    async def _converse(self, stream: trio.abc.Stream) -> None:
+    async def _converse(self, stream: trio.SocketStream) -> None:
         # Before the handshake, so that any client which goes on to ask something was there to be looked at.
         inside = enclosure_of_peer(stream, self._parts.folders.root)
+        is_terminal = False
+        with trio.fail_after(HANDSHAKE_SECONDS), suppress(ConnectionError):
+            is_terminal = await stream.socket.recv(1, MSG_PEEK) == b"{"
+        if is_terminal:
+            await serve_terminal(self._parts, stream, inside)
+            return
         async with trio.open_nursery() as nursery:
             with trio.fail_after(HANDSHAKE_SECONDS):
                 handshake = await trio_websocket.wrap_server_stream(
@@ -62,7 +73,10 @@ class Clients:
             ):
                 connection = _Connection(socket, client, self._parts)
                 greeting = GreetingFrame(
-                    version=__version__, pid=os.getpid(), warnings=list(self._parts.foundation.warnings)
+                    protocol=PROTOCOL,
+                    version=__version__,
+                    pid=os.getpid(),
+                    warnings=list(self._parts.foundation.warnings),
                 )
                 nursery.start_soon(connection.write, greeting)
                 # Requests run in a nursery of their own, so that one is finished even if its client leaves.

@@ -3,10 +3,10 @@
 from attrs import evolve
 
 from ...domain.repository.operations import Discarding, OperationStep
-from ...domain.repository.publishing import require_publishable
+from ...domain.repository.publishing import require_idle_worktree
 from ...domain.repository.steps import StepEnded, StepOutcome
-from ...domain.session import events
 from ...domain.session.record import Session
+from ...domain.session.reviewing import FilesDiscarded
 from ...workspace.making import worktrees
 from ...workspace.making.stale_locks import mend_and_unlock
 from ...workspace.review import discards
@@ -31,7 +31,7 @@ class DiscardingSteps:
                 )
             case OperationStep.REPORT:
                 outcome = None if discarding.failure else discarding.outcome
-                await self._hub.router.ask(session.id, events.FilesDiscarded(outcome))
+                await self._hub.router.ask(session.id, FilesDiscarded(outcome))
         return StepEnded(discarding)
 
     async def _plan(self, discarding: Discarding, session: Session, git: Git) -> StepEnded:
@@ -39,7 +39,7 @@ class DiscardingSteps:
         if latest and latest.key == discarding.request.key:
             return StepEnded(evolve(discarding, outcome=latest), StepOutcome.SKIP)
         # Again, as this may have waited. No run can start in the worktree from now until it is over.
-        worktree = require_publishable(session, self._hub.directory.active.values(), discarding.verb)
+        worktree = require_idle_worktree(session, self._hub.directory.active.values(), discarding.verb)
         worktrees.require_repository(git)
         await run_git(mend_and_unlock, git, worktree)
         records = await open_records(git, self._hub.folders, session)

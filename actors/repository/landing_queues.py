@@ -11,7 +11,7 @@ from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.repository import occupancy, queue
 from ...domain.repository.operations import Merging
-from ...domain.session import commands
+from ...domain.session import commands, why_not
 from ...domain.session.record import Session
 from ...protocol.request import new_id
 from ..kernel.mailbox import ActorPool, Envelope
@@ -54,7 +54,7 @@ class LandingQueues:
             force=command.force, key=command.key, message=command.message, wait=command.wait
         )
         if session.work.worktree is None:
-            raise occupancy.nothing_to_unmerge(session)
+            raise why_not.NOTHING_TO_UNMERGE.refusal(session)
         unmerge = Merging(
             id=new_id(),
             session=session.id,

@@ -11,8 +11,9 @@ from ...domain.errors import Code, Refusal
 from ...domain.repository import occupancy
 from ...domain.repository.operations import Making, OperationStep
 from ...domain.repository.steps import StepEnded, StepOutcome
-from ...domain.session import events
+from ...domain.session.landing import WorktreeReady
 from ...domain.session.record import Session
+from ...domain.session.work import SetUpPrinted
 from ...domain.text import last_line
 from ...domain.worktree import SetUpPeriod, Worktree
 from ...workspace import furnishings
@@ -123,7 +124,7 @@ class MakingSteps:
         )
 
         async def show(tail: str) -> None:
-            await self._hub.router.tell(session.id, events.SetUpPrinted(last_line(tail)))
+            await self._hub.router.tell(session.id, SetUpPrinted(last_line(tail)))
 
         async with live_output(show) as on_output:
             mark, report = self._hub.environments.mark(session.id), partial(self._hub.router.tell, session.id)
@@ -162,7 +163,7 @@ class MakingSteps:
         session = self._hub.directory.sessions.get(making.session)
         if session and (making.worktree != session.work.worktree or making.remarks):
             note = " ".join(making.remarks) or None
-            await self._hub.router.ask(session.id, events.WorktreeReady(making.worktree, note))
+            await self._hub.router.ask(session.id, WorktreeReady(making.worktree, note))
 
 
 def _subfolder(session: Session, worktree: Worktree) -> str:
@@ -209,7 +210,7 @@ def _clear_site(making: Making) -> None:
     worktree = making.worktree
     folder = Path(worktree.path)
     # No session has worked in one that was left half made.
-    if worktrees.legacy_marker(worktree).exists() or (worktree.status == "planned" and folder.exists()):
+    if worktree.status == "planned" and folder.exists():
         removal.set_aside(worktree, making.id)
         removal.delete_set_aside(worktree)
     elif worktree.status == "merged" and folder.exists() and not mending.is_intact(worktree):

@@ -11,7 +11,16 @@ from ...domain.repository import landing_texts, occupancy
 from ...domain.repository.offers import Offer, has_confined_work, has_fenced_work, own_checks
 from ...domain.repository.operations import Merging, OperationStep
 from ...domain.repository.steps import StepEnded, StepOutcome
-from ...domain.session import events
+from ...domain.session.inputs import Event
+from ...domain.session.landing import (
+    Landed,
+    LandingChanged,
+    Retargeted,
+    SeedsLanded,
+    SentBack,
+    WorkGivenBack,
+    WorktreeKept,
+)
 from ...domain.session.parts.landing import LandedWork
 from ...domain.session.record import Session
 from ...domain.text import one_line
@@ -150,7 +159,7 @@ class MergingSteps:
         base = await run_git(base_to_name, git, current, merge.offer.tip, target) if target else None
         is_started = not (session.run or base) and await run_git(combining.start_resolving, git, worktree)
         instructions = landing_texts.instructions(merge, base, is_merge_started=is_started)
-        await self._tell(merge.session, events.SentBack(f"resolve-{merge.id}", instructions))
+        await self._tell(merge.session, SentBack(f"resolve-{merge.id}", instructions))
         return StepEnded(evolve(merge, is_sent_back=True))
 
     async def _give_back(self, merge: Merging, git: Git) -> None:
@@ -162,7 +171,7 @@ class MergingSteps:
             before, base = merge.offer.base, merge.offer.tip
         await run_git(landed_work.put_back_on_branch, git, merge.worktree, before, base, merge.offer.title)
         for session_id in self._rows_with_worktree(merge):
-            await self._tell(session_id, events.WorkGivenBack(landing_texts.landed(merge), base))
+            await self._tell(session_id, WorkGivenBack(landing_texts.landed(merge), base))
         for other in list(self._hub.directory.sessions.values()):
             if theirs := other.work.worktree:
                 seeds = tuple(each for each in theirs.landed_seeds if each.landed_in != merge.offer.base)
@@ -174,7 +183,7 @@ class MergingSteps:
         work, changes = await run_git(_what_landed, git, merge)
         by_hand = None if work else self._landed_by_hand(merge)
         for session_id in self._rows_with_worktree(merge):
-            await self._tell(session_id, events.Landed(landing_texts.landed(merge), work, by_hand, changes))
+            await self._tell(session_id, Landed(landing_texts.landed(merge), work, by_hand, changes))
         if (kept := work or by_hand) and (session := self._hub.directory.sessions.get(merge.session)):
             # So that it can be given back if the target loses it. The target's reflog does that for a while.
             with suppress(GitFailed, OSError):
@@ -183,7 +192,7 @@ class MergingSteps:
         discarded = OwnGit.beside(worktree.path).discarded_paths()
         for other in list(self._hub.directory.sessions.values()):
             if other.work.worktree and other.work.worktree.target == worktree.branch:
-                await self._tell(other.id, events.Retargeted(worktree.source, worktree.target))
+                await self._tell(other.id, Retargeted(worktree.source, worktree.target))
             elif other.work.worktree and work:
                 await self._note_landed_seeds(
                     other, other.work.worktree.after_landing_of(worktree, work.after, discarded), git
@@ -195,7 +204,7 @@ class MergingSteps:
                 records = await open_records(git, self._hub.folders, session)
                 for each in worktree.landed_seeds:
                     await run_in_records(Records.give_back_seed, records, each.seed)
-            await self._tell(session.id, events.SeedsLanded(worktree.landed_seeds))
+            await self._tell(session.id, SeedsLanded(worktree.landed_seeds))
 
     def _landed_by_hand(self, merge: Merging) -> LandedWork | None:
         """For a merge that added nothing, returns the work that the target had already, if there was any."""
@@ -227,26 +236,26 @@ class MergingSteps:
 
     async def _keep_worktree(self, merge: Merging, reason: str, *, has_more_work: bool = True) -> StepEnded:
         for session_id in self._rows_with_worktree(merge):
-            await self._tell(session_id, events.WorktreeKept(has_more_work))
+            await self._tell(session_id, WorktreeKept(has_more_work))
         return StepEnded(_remarking(merge, f"The worktree was kept: {reason}."), StepOutcome.SKIP)
 
     async def _report(self, merge: Merging) -> None:
         session, key = self._hub.directory.sessions.get(merge.session), merge.request.key
         if merge.link:
-            await self._tell(merge.session, events.LandingChanged(landing_texts.landed(merge), key))
+            await self._tell(merge.session, LandingChanged(landing_texts.landed(merge), key))
         elif session:
             landing = landing_texts.not_landed(merge)
             if merge.reverts and session.work.landing:
                 # Its work is on the target as before.
                 landing = evolve(session.work.landing, reason=landing.reason)
-            await self._tell(merge.session, events.LandingChanged(landing, key, merge.refusal))
+            await self._tell(merge.session, LandingChanged(landing, key, merge.refusal))
 
     def _rows_with_worktree(self, merge: Merging) -> list[str]:
         sessions = self._hub.directory.sessions
         sharers = occupancy.sharers(sessions[merge.session], sessions) if merge.session in sessions else []
         return [merge.session, *(each.id for each in sharers)]
 
-    async def _tell(self, session_id: str, event: events.Event) -> None:
+    async def _tell(self, session_id: str, event: Event) -> None:
         """Returns once the row has the event on disk, or has been purged."""
         if session_id in self._hub.directory.sessions:
             await self._hub.router.ask(session_id, event)

@@ -6,9 +6,9 @@ from attrs import evolve
 
 from ...domain.errors import Code, Refusal
 from ...domain.repository.operations import OperationStep, Publishing
-from ...domain.repository.publishing import require_publishable
+from ...domain.repository.publishing import require_idle_worktree
 from ...domain.repository.steps import StepEnded, StepOutcome
-from ...domain.session import events
+from ...domain.session.work import Published
 from ...workspace.making import worktrees
 from ...workspace.making.stale_locks import mend_and_unlock
 from ...workspace.publishing import pushing
@@ -43,7 +43,7 @@ class PublishingSteps:
         active = self._hub.directory.active
         session = self._hub.directory.latest(publishing.session)
         # Again, as this may have waited. No run can start in the worktree from now until it is over.
-        worktree = require_publishable(session, active.values(), publishing.verb)
+        worktree = require_idle_worktree(session, active.values(), publishing.verb)
         publishing = evolve(publishing, worktree=worktree, message=publishing.message or session.name)
         committed = await run_git(_commit, git, publishing)
         return StepEnded(committed, StepOutcome.DONE if publishing.pushes else StepOutcome.SKIP)
@@ -77,12 +77,12 @@ def _commit(git: Git, publishing: Publishing) -> Publishing:
     )
 
 
-def _news(publishing: Publishing) -> events.Published:
+def _news(publishing: Publishing) -> Published:
     """Returns what the row is told, as whoever asked may have gone."""
     if publishing.failure:
-        return events.Published(failure=publishing.failure.text)
+        return Published(failure=publishing.failure.text)
     if publishing.pushes and publishing.tip:
-        return events.Published(
+        return Published(
             pushed=f"Pushed {publishing.worktree.branch} to {publishing.remote}, at {publishing.tip[:8]}."
         )
-    return events.Published()
+    return Published()

@@ -9,8 +9,9 @@ from ...domain.errors import Code, Refusal
 from ...domain.repository import occupancy
 from ...domain.repository.operations import OperationStep, Purging
 from ...domain.repository.steps import StepEnded, StepOutcome
-from ...domain.session import commands, events
-from ...domain.session.parts.history import CHANGED_NOTE, DISCARDED_NOTE
+from ...domain.session import commands
+from ...domain.session.parts.notes import Topic
+from ...domain.session.progress import Noted
 from ...domain.session.record import Session
 from ...pi.session_paths import remove_own_folder
 from ...workspace.files import delete_folder
@@ -20,6 +21,7 @@ from ...workspace.removing.retiring import require_nothing_at_stake, retire_purg
 from ...workspace.runner import Git
 from ..hub import Hub
 from ..kernel.git_threads import run_git
+from ..roster.router import Purged
 from .removing import delete_files, require_folder_had_no_work, unregister
 
 
@@ -50,19 +52,22 @@ class PurgingSteps:
                 ):
                     await trio.to_thread.run_sync(delete_folder, folder(purge.session))
             case OperationStep.FORGET_ROW if session:
-                await self._hub.router.ask(session.id, events.Purged())
+                await self._hub.router.ask(session.id, Purged())
             case OperationStep.FORGET_FILES:
                 await self._forget_files(purge)
                 project = str(git.folder)
                 is_last = all(each.work.project != project for each in self._hub.directory.sessions.values())
                 await run_git(forget, git, self._hub.folders.records(project), purge.session, is_last=is_last)
             case OperationStep.REPORT if session and session.archived and purge.failure:
-                await self._hub.router.ask(session.id, events.Noted("purge", purge.failure.text))
+                await self._hub.router.ask(session.id, Noted(Topic.PURGE, purge.failure.text))
         return StepEnded(purge)
 
     async def _inspect(self, purge: Purging, session: Session, git: Git) -> None:
         worktree = session.work.worktree
-        if not purge.force and (note := session.notes.get(DISCARDED_NOTE) or session.notes.get(CHANGED_NOTE)):
+        if not purge.force and (
+            note := session.notes.get(Topic.DISCARDED_IN_CHECKOUT)
+            or session.notes.get(Topic.CHANGED_CHECKOUT)
+        ):
             raise Refusal(
                 f"Purging {session.id} may destroy the only copy of your work. {note} "
                 "Save that, then add --force.",

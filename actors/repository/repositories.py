@@ -15,7 +15,7 @@ from ...domain.repository.operations import (
     Purging,
     Spare,
 )
-from ...domain.repository.publishing import require_not_queued, require_publishable
+from ...domain.repository.publishing import require_idle_worktree, require_not_queued
 from ...domain.review.discarding import Discarded, DiscardRequest
 from ...domain.session.record import Session
 from ...protocol.request import new_id
@@ -86,7 +86,7 @@ class Repositories:
     ) -> Publishing:
         """Returns once the work is committed, and with `pushes` pushed. It goes on if the asker leaves."""
         project, verb = session.work.project, "push" if pushes else "commit"
-        worktree = require_publishable(session, self._hub.directory.active.values(), verb)
+        worktree = require_idle_worktree(session, self._hub.directory.active.values(), verb)
         publishing = Publishing(
             id=new_id(),
             session=session.id,
@@ -107,7 +107,7 @@ class Repositories:
     async def discard(self, session: Session, request: DiscardRequest, asker: Environment) -> Discarded:
         """Returns once the files are rewritten. No run starts in the worktree meanwhile."""
         project, verb = session.work.project, "undo" if request.undo else "discard"
-        worktree = require_publishable(session, self._hub.directory.active.values(), verb)
+        worktree = require_idle_worktree(session, self._hub.directory.active.values(), verb)
         discarding = Discarding(id=new_id(), session=session.id, worktree=worktree, request=request)
 
         def is_needed() -> bool:

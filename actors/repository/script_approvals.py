@@ -3,8 +3,8 @@
 from contextlib import suppress
 
 from ...domain.errors import Refusal
-from ...domain.session import events
 from ...domain.session.record import Session
+from ...domain.session.work import ScriptApproved
 from ...domain.set_up import Script
 from ..hub import Hub
 
@@ -32,5 +32,5 @@ class ScriptApprovals:
             await self._hub.persister.save_records({key: script.digest})
         for other in list(self._hub.directory.active.values()):
             if other.work.project == session.work.project and other.run and not other.run.prepared:
-                await self._hub.router.tell(other.id, events.ScriptApproved(script.digest))
+                await self._hub.router.tell(other.id, ScriptApproved(script.digest))
         return True

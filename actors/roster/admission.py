@@ -8,10 +8,15 @@ from contextlib import suppress
 import trio
 
 from ...domain.errors import Refusal
-from ...domain.scheduling import admission, budget_wait, chains
+from ...domain.scheduling import admission, chains
 from ...domain.scheduling.provider_limits import RouteFinder
-from ...domain.session import events
+from ...domain.session.admission import Admission
+from ...domain.session.chain_step import Released
+from ...domain.session.parts.run import Wait
+from ...domain.session.provider_waits import ClockSetBack
 from ...domain.session.record import Session
+from ...domain.session.recovery import Reap
+from ...domain.session.watchdog import Tick
 from ...domain.text import clock_time
 from ..kernel.timer import LONGEST_SLEEP, Timer
 from ..live_settings import LiveSettings
@@ -48,19 +53,19 @@ class Admitter:
         self._checks = checks
         self.providers = ProviderWatch(directory)
 
-    def verdict(self, session: Session) -> events.Admission:
+    def verdict(self, session: Session) -> Admission:
         """Returns whether a queued session may run now, or what it waits for."""
         return self._verdicts(self._directory.active | {session.id: session}, time.time(), self._memory())[
             session.id
         ]
 
-    def verdicts_with(self, newcomers: Iterable[Session]) -> dict[str, events.Admission]:
+    def verdicts_with(self, newcomers: Iterable[Session]) -> dict[str, Admission]:
         """Returns the verdicts that all queued sessions would get if these were among them."""
         return self._verdicts(
             self._directory.active | {each.id: each for each in newcomers}, time.time(), self._memory()
         )
 
-    def release(self, step: Session) -> events.Released | str:
+    def release(self, step: Session) -> Released | Wait:
         """Returns the event that starts a step of a chain, or what the step still waits for."""
         known = self._directory.sessions | self._directory.active
         return chains.release(step, known, self._settings.current, self._trees.current)
@@ -74,7 +79,7 @@ class Admitter:
             if seconds := timer.clock_set_back_by():
                 self.providers.clock_set_back(seconds)
                 for session_id in list(active):
-                    await router.tell(session_id, events.ClockSetBack(seconds))
+                    await router.tell(session_id, ClockSetBack(seconds))
             now = time.time()
             room = self._memory()
             verdicts = self._verdicts(active, now, room)
@@ -82,9 +87,9 @@ class Admitter:
             are_settings_new, settings = settings is not self._settings.current, self._settings.current
             for session_id, verdict in verdicts.items():
                 if are_settings_new or _is_news(verdict, active[session_id]):
-                    router.nudge(session_id, events.Tick())
+                    router.nudge(session_id, Tick())
             for session_id in admission.surplus_workers(active.values(), room):
-                router.nudge(session_id, events.Reap())
+                router.nudge(session_id, Reap())
             waits_for_budget = bool(verdicts) and self._out_of_budget(now) is not None
             next_try = _next_try(verdicts.values(), now)
             due = timer.towards(min(next_try, now + LONGEST_SLEEP) if waits_for_budget else next_try)
@@ -107,22 +112,23 @@ class Admitter:
         with suppress(Refusal):
             self._settings.reload()
 
-    def _out_of_budget(self, now: float) -> str | None:
+    def _out_of_budget(self, now: float) -> Wait | None:
         budget = self._settings.current.daily_budget
         room_at = self._ledger.room_again_at(budget, now)
         if budget is None or room_at is None:
             return None
-        return budget_wait.summary_for(budget, clock_time(room_at, now))
+        text = f"Waiting until {clock_time(room_at, now)}: the daily_budget of ${budget:g} is spent"
+        return Wait("budget", text, until=room_at)
 
     def _verdicts(
         self, active: dict[str, Session], now: float, room: admission.Memory
-    ) -> dict[str, events.Admission]:
+    ) -> dict[str, Admission]:
         settings, sessions = self._settings.current, self._directory.sessions
         routes = RouteFinder(active.values(), self.providers.current, settings.fallback_models, now)
         return admission.verdicts(
             active.values(),
             sessions,
-            self._reservations.reasons(),
+            self._reservations.waits(),
             settings,
             routes,
             self._out_of_budget(now),
@@ -133,14 +139,14 @@ class Admitter:
         return admission.Memory(memory.is_short(), self._checks.running)
 
 
-def _is_news(verdict: events.Admission, session: Session) -> bool:
+def _is_news(verdict: Admission, session: Session) -> bool:
     run = session.run
     assert run
-    if verdict.waiting_for is None or verdict.waiting_for != run.waiting_for:
+    if verdict.wait is None or verdict.wait != run.wait:
         return True
     return verdict.route is not None and verdict.route.limits != run.provider.limits
 
 
-def _next_try(verdicts: Iterable[events.Admission], now: float) -> float:
+def _next_try(verdicts: Iterable[Admission], now: float) -> float:
     limits = (limit for verdict in verdicts if verdict.route for limit in verdict.route.limits)
     return min((limit.retry_at for limit in limits if limit.retry_at > now), default=math.inf)

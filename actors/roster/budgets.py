@@ -7,7 +7,9 @@ domain/session/budget.py.
 from contextlib import suppress
 
 from ...domain.errors import Refusal
-from ...domain.session import budget, events
+from ...domain.session import budget
+from ...domain.session.budget import ChildSpent, ParentOverBudget
+from ...domain.session.inputs import Event
 from ...domain.session.parts.budget import Cost
 from ...domain.session.record import Session
 from ..kernel.broadcast import Broadcast
@@ -37,19 +39,17 @@ class FamilyBudgets:
             for child in filter(None, map(sessions.get, changed)):
                 parent, total = next(budget.ancestors(child, sessions), None), child.budget.total
                 if parent and parent.budget.children.get(child.id, Cost()) != total:
-                    await self._tell(parent, events.ChildSpent(child.id, total, self._is_at_work(child)))
+                    await self._tell(parent, ChildSpent(child.id, total, self._is_at_work(child)))
             for child in list(self._directory.active.values()):
                 if ancestor := budget.overdrawn_by(child, sessions):
-                    await self._tell(
-                        child, events.ParentOverBudget(ancestor.id, ancestor.budget.exceeded_at or 0)
-                    )
+                    await self._tell(child, ParentOverBudget(ancestor.id, ancestor.budget.exceeded_at or 0))
 
     def _is_at_work(self, session: Session) -> bool:
         directory = self._directory
         children = map(directory.sessions.get, directory.children_of.get(session.id, ()))
         return bool(session.run) or any(self._is_at_work(child) for child in children if child)
 
-    async def _tell(self, session: Session, event: events.Event) -> None:
+    async def _tell(self, session: Session, event: Event) -> None:
         # It may have been purged meanwhile.
         with suppress(Refusal):
             await self._router.tell(session.id, event)

@@ -7,12 +7,12 @@ from contextlib import asynccontextmanager
 
 import trio
 
-from ...domain.session import events
+from ...domain.session.work import AwaitsTurn
 from ..live_settings import LiveSettings
 from . import memory
 from .directory import Directory
 
-Report = Callable[[events.AwaitsTurn], Awaitable[None]]
+Report = Callable[[AwaitsTurn], Awaitable[None]]
 
 
 class CheckSlots:
@@ -50,9 +50,9 @@ class CheckSlots:
 
     @asynccontextmanager
     async def _turn(self, is_due: Callable[[], bool], report: Report | None) -> AsyncIterator[None]:
-        said = over = events.AwaitsTurn(False)
+        said = over = AwaitsTurn(False)
         while not is_due() or self._lacks_memory():
-            change, standing = self._changed.next, events.AwaitsTurn(True, for_memory=is_due())
+            change, standing = self._changed.next, AwaitsTurn(True, for_memory=is_due())
             if report and standing != said:
                 await report(said := standing)
             with trio.move_on_after(memory.LOOK_INTERVAL if standing.for_memory else math.inf):

@@ -11,8 +11,8 @@ from attrs import Factory, define
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling.delegation import News, derived_id
-from ...domain.session import events
 from ...domain.session.model_choice import chosen_model
+from ...domain.session.news_and_mail import Delegated, MailArrived, NewsArrived, NewsReturned, Waiting
 from ...domain.session.parts.family import USERS_PI_PREFIX
 from ...domain.session.record import Session
 from ...domain.session.state import State
@@ -132,27 +132,27 @@ class SessionParticipant:
         return {*family.delivered_news, *(token for _, token in family.unrecorded_news)}
 
     async def record_delegation(self, batch: str, children: tuple[str, ...]) -> None:
-        await self._router.ask(self.id, events.Delegated(batch, children))
+        await self._router.ask(self.id, Delegated(batch, children))
 
     async def record_returned_news(self, call: str, tokens: tuple[str, ...]) -> None:
-        await self._router.ask(self.id, events.NewsReturned(call, tokens))
+        await self._router.ask(self.id, NewsReturned(call, tokens))
 
     async def deliver(self, news: News, *, urgent: bool = False) -> None:
-        await self._router.ask(self.id, events.NewsArrived(news.text, news.tokens, urgent))
+        await self._router.ask(self.id, NewsArrived(news.text, news.tokens, urgent))
 
     async def deliver_mail(self, mail: Mail, text: str, *, listening: bool) -> None:
-        arrival = events.MailArrived(mail.key, text, listening, mail.sender == USER, mail.is_question)
+        arrival = MailArrived(mail.key, text, listening, mail.sender == USER, mail.is_question)
         await self._router.ask(self.id, arrival)
 
     @asynccontextmanager
     async def waiting(self, answer_from: str | None = None) -> AsyncIterator[None]:
-        await self._router.ask(self.id, events.Waiting(True, answer_from))
+        await self._router.ask(self.id, Waiting(True, answer_from))
         try:
             yield
         except BaseException:
-            await self._router.tell(self.id, events.Waiting(False, answer_from))
+            await self._router.tell(self.id, Waiting(False, answer_from))
             raise
-        await self._router.ask(self.id, events.Waiting(False, answer_from))
+        await self._router.ask(self.id, Waiting(False, answer_from))
         await self._directory.changed.until(lambda: self.session.state is not State.QUEUED)
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
+from ...domain.session.parts.run import Wait
+
 
 class Reservations:
     def __init__(self, on_change: Callable[[], None]) -> None:
@@ -16,8 +18,10 @@ class Reservations:
                 del self._by_owner[owner]
             self._on_change()
 
-    def reasons(self) -> dict[str, str]:
-        return {path: reason for held in self._by_owner.values() for path, reason in held.items()}
+    def waits(self) -> dict[str, Wait]:
+        """Returns what a run that needs one of the paths waits for, by the path."""
+        held = self._by_owner.values()
+        return {path: Wait("checkout", text, path) for reasons in held for path, text in reasons.items()}
 
     def __contains__(self, path: str) -> bool:
         return any(path in held for held in self._by_owner.values())

@@ -4,12 +4,16 @@ import logging
 from collections.abc import Awaitable, Callable
 
 import trio
+from attrs import frozen
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...domain.session import commands, events
-from ...domain.session.lifecycle import Input
+from ...domain.session import commands
+from ...domain.session.inputs import Event, Input
+from ...domain.session.news_and_mail import Sweep
 from ...domain.session.record import Session
+from ...domain.session.recovery import Reap
+from ...domain.session.watchdog import Tick
 from ..kernel.mailbox import ActorPool, Mailbox
 from ..kernel.supervision import Branch
 from .directory import Directory
@@ -18,6 +22,11 @@ log = logging.getLogger(__name__)
 
 # A session's actor, which returns when the session is at rest and its mailbox is empty.
 Serve = Callable[[Session, Mailbox[Input]], Awaitable[None]]
+
+
+@frozen
+class Purged(Event):
+    """The session's files are gone, so its actor takes the row out of the store. This is no transition."""
 
 
 class Router:
@@ -37,7 +46,7 @@ class Router:
         with trio.CancelScope(shield=True):
             await self._actors.tell(session_id, message)
 
-    def nudge(self, session_id: str, message: events.Tick | events.Reap) -> None:
+    def nudge(self, session_id: str, message: Tick | Reap) -> None:
         """Has an actor look at its situation again, unless it has a full mailbox to get through."""
         self._actors.nudge(session_id, message)
 
@@ -50,7 +59,7 @@ class Router:
         finally:
             self._newcomers.pop(session.id, None)
 
-    async def ask_active(self, event: events.Event) -> None:
+    async def ask_active(self, event: Event) -> None:
         """Gives every active session the event at once. Refusals are only logged."""
 
         async def ask(session_id: str) -> None:
@@ -73,7 +82,7 @@ class Router:
         """Stops a child and its own. One that has finished keeps its state, and loses only its processes."""
         if child := self._directory.sessions.get(child_id):
             try:
-                await self.ask(child_id, commands.Stop() if child.run else events.Sweep())
+                await self.ask(child_id, commands.Stop() if child.run else Sweep())
             except Refusal as refusal:
                 log.warning("%s was not stopped with its parent: %s", child_id, refusal)
             await self.stop_children(child_id)

@@ -13,15 +13,22 @@ from typing import assert_never
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...domain.session import effects, events
-from ...domain.session.events import Event
-from ...domain.session.lifecycle import Input, transition
-from ...domain.session.parts.run import Awake
+from ...domain.session import effects
+from ...domain.session.admission import Admission
+from ...domain.session.delivery import Located, Unsaved
+from ...domain.session.fencing import FenceChosen
+from ...domain.session.inputs import Event, Input
+from ...domain.session.lifecycle import transition
+from ...domain.session.parts.notes import Topic
+from ...domain.session.parts.run import Awake, Wait
 from ...domain.session.parts.usage import Usage
+from ...domain.session.progress import Noted
 from ...domain.session.record import Session
+from ...domain.session.recovery import Crashed, Ended
+from ...domain.session.shell_jobs import Exited
 from ...domain.session.state import State
 from ...domain.session.step import Context
-from ...domain.session.watchdog import next_alarm
+from ...domain.session.watchdog import Tick, next_alarm
 from ...pi import rpc, session_file
 from ...workspace.confinement.bubblewrap import further_worktrees
 from ..hub import Hub
@@ -29,6 +36,7 @@ from ..kernel.actor import Actor
 from ..kernel.jobs import Jobs
 from ..kernel.mailbox import Envelope, Mailbox
 from ..roster import memory
+from ..roster.router import Purged
 from . import shell_driver
 from .checker import Checker
 from .git_driver import GitDriver
@@ -41,7 +49,7 @@ _BORROWED = "Its original environment is gone, so it runs in that of {}."
 
 
 class SessionActor(Actor[Input]):
-    tick = events.Tick()
+    tick = Tick()
 
     def __init__(
         self, hub: Hub, session: Session, mailbox: Mailbox[Input], git: GitDriver, checker: Checker
@@ -69,7 +77,7 @@ class SessionActor(Actor[Input]):
 
     async def handle(self, envelope: Envelope[Input]) -> None:
         self._offered = envelope.sender or self._offered
-        if isinstance(envelope.message, events.Purged):
+        if isinstance(envelope.message, Purged):
             await self._forget()
         else:
             await self._apply(envelope.message)
@@ -78,10 +86,10 @@ class SessionActor(Actor[Input]):
     async def crashed(self, error: BaseException) -> None:
         """Fails the session, so that a restart does not repeat the crash."""
         try:
-            await self._apply(events.Crashed(f"{type(error).__name__}: {error}"))
+            await self._apply(Crashed(f"{type(error).__name__}: {error}"))
         except Exception:
             log.exception("%s: the clean-up after a crash failed too", self._session.id)
-            await self._apply(events.Ended(False, Usage(), self._session.conversation.audited_to, None))
+            await self._apply(Ended(False, Usage(), self._session.conversation.audited_to, None))
 
     async def _forget(self) -> None:
         if not self._session.archived:
@@ -119,8 +127,8 @@ class SessionActor(Actor[Input]):
     def _seek_admission(self, session: Session, context: Context) -> tuple[Session, list[effects.Effect]]:
         if session.family.deferred:
             release = self._hub.admission.release(session)
-            if isinstance(release, str):
-                return transition(session, events.Admission(waiting_for=release), context)
+            if isinstance(release, Wait):
+                return transition(session, Admission(release), context)
             session, _ = transition(session, release, context)
         return transition(session, self._hub.admission.verdict(session), context)
 
@@ -185,7 +193,7 @@ class SessionActor(Actor[Input]):
         try:
             await self._keeper.ensure_stored(self._session)
         except Refusal as refusal:
-            return events.Unsaved(str(refusal))
+            return Unsaved(str(refusal))
         self._pi.send(rpc.prompt(effect.reply.text))
         return None
 
@@ -195,7 +203,7 @@ class SessionActor(Actor[Input]):
             # A command may not be safe to run twice, so the next supervisor must know that it began.
             await self._keeper.ensure_stored(self._session)
         except Refusal as refusal:
-            return events.Exited(127, str(refusal))
+            return Exited(127, str(refusal))
         self.jobs.start(partial(shell_driver.run_job, self._session, environment, self.jobs.report))
         return None
 
@@ -207,7 +215,7 @@ class SessionActor(Actor[Input]):
             is_on = await self._hub.protector.is_still_fenced(session, self._best_environment())
             has_grown = bool(session.worker and self._users_worktrees() - self._fenced_off)
             if has_grown or is_on != session.fence.is_on:
-                await self._apply(events.FenceChosen(is_on, has_grown))
+                await self._apply(FenceChosen(is_on, has_grown))
 
     def _users_worktrees(self) -> set[Path]:
         session = self._session
@@ -232,14 +240,14 @@ class SessionActor(Actor[Input]):
         with suppress(OSError):
             self._hub.environments.keep(self._session.id, environment)
         whose = "whoever last replied" if self._offered else "whoever started the supervisor"
-        await self._apply(events.Noted("environment", _BORROWED.format(whose)))
+        await self._apply(Noted(Topic.ENVIRONMENT, _BORROWED.format(whose)))
         return environment
 
     async def _redirected_environment(self) -> Environment:
         """Returns the session's environment for where it works. Its row says what still leads elsewhere."""
         turned = await self._hub.environments.redirected(self._session, await self._environment())
-        if turned.note != self._session.notes.get("checkout's code"):
-            await self._apply(events.Noted("checkout's code", turned.note))
+        if turned.note != self._session.notes.get(Topic.CHECKOUTS_CODE):
+            await self._apply(Noted(Topic.CHECKOUTS_CODE, turned.note))
         return turned.environment
 
     async def _process_environment(self) -> Environment:
@@ -250,4 +258,4 @@ class SessionActor(Actor[Input]):
 
 
 def _located(session: Session, effect: effects.Locate) -> Event:
-    return events.Located(effect.reply_id, session_file.size(session.conversation.file))
+    return Located(effect.reply_id, session_file.size(session.conversation.file))

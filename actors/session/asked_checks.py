@@ -11,7 +11,8 @@ from attrs import Factory, define
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...domain.session import checking, events
+from ...domain.session import checking
+from ...domain.session.checking import AskedCheckEnded, CheckAsked, Checked
 from ...domain.session.record import Session
 from ...protocol.landing import CheckResultJson
 from ...workspace.making import mending
@@ -68,16 +69,16 @@ class AskedChecks:
         if check is None:
             raise checking.no_check(session)
 
-        await self._hub.router.ask(session.id, events.CheckAsked(check.command, check.of_repository))
+        await self._hub.router.ask(session.id, CheckAsked(check.command, check.of_repository))
         result = None
         try:
             result = await self._run_while_wanted(check, session, environment)
         finally:
             if result is None:
-                await self._hub.router.tell(session.id, events.AskedCheckEnded(None))
+                await self._hub.router.tell(session.id, AskedCheckEnded(None))
         if result is None:
             return None
-        await self._hub.router.ask(session.id, events.AskedCheckEnded(result))
+        await self._hub.router.ask(session.id, AskedCheckEnded(result))
         # A stop ends the check's process first, and that may have looked like a failure.
         if self._hub.directory.find(session.id).work.check != checking.verdict(result):
             return None
@@ -99,7 +100,7 @@ class AskedChecks:
 
     async def _run_while_wanted(
         self, check: ChosenCheck, session: Session, environment: Environment
-    ) -> events.Checked | None:
+    ) -> Checked | None:
         def is_wanted() -> bool:
             now = self._hub.directory.sessions.get(session.id)
             return now is not None and checking.wants_asked_check(now)

@@ -8,8 +8,8 @@ from attrs import define, frozen
 from ...domain.environment import MARK, Environment
 from ...domain.errors import Refusal
 from ...domain.items import with_item
-from ...domain.session import events
-from ...domain.session.events import Event
+from ...domain.session.checking import CheckBegan, Checked, NoCheck
+from ...domain.session.inputs import Event
 from ...domain.session.record import Session
 from ...domain.worktree import Worktree
 from ...workspace import furnishings, unseen_files
@@ -50,8 +50,8 @@ class Checker:
         """Checks the work of a run that has ended cleanly, if the session has a check."""
         check = await self.choose(session, environment)
         if check is None:
-            return events.NoCheck()
-        await report(events.CheckBegan(check.command, check.of_repository))
+            return NoCheck()
+        await report(CheckBegan(check.command, check.of_repository))
         return await self.run(check, session, environment, report)
 
     async def choose(self, session: Session, environment: Environment) -> ChosenCheck | None:
@@ -67,7 +67,7 @@ class Checker:
 
     async def run(
         self, check: ChosenCheck, session: Session, environment: Environment, report: Report | None = None
-    ) -> events.Checked:
+    ) -> Checked:
         """Runs a check once it has its turn in the repository."""
         async with self._hub.check_slots.taken(session.work.project, report):
             worktree = session.work.worktree
@@ -84,7 +84,7 @@ class Checker:
                     if before is not None:
                         await run_git(unseen_files.note_made_since, tree.unleashed(), worktree, before)
 
-    async def _set_up_again(self, session: Session, tree: Git) -> events.Checked | None:
+    async def _set_up_again(self, session: Session, tree: Git) -> Checked | None:
         """Repeats the set-up if the worktree has taken in others' commits since. Returns any failure."""
         worktree = session.work.worktree
         assert worktree
@@ -97,10 +97,10 @@ class Checker:
                 await self._set_ups.run(session, worktree, tree.variables[MARK], lambda _tail: None)
                 await run_git(_note_set_up, tree, worktree, base, before)
         except (Refusal, OSError) as error:
-            return events.Checked(1, f"The worktree could not be set up for the check: {error}\n")
+            return Checked(1, f"The worktree could not be set up for the check: {error}\n")
         return None
 
-    async def _run(self, check: ChosenCheck, session: Session, environment: Environment) -> events.Checked:
+    async def _run(self, check: ChosenCheck, session: Session, environment: Environment) -> Checked:
         """Runs a check. If that takes too long or is cancelled, it is ended with all that it started."""
         work, settings = session.work, self._hub.settings.current
         folder = work.worktree.path if work.worktree and check.of_repository else work.cwd
@@ -130,9 +130,9 @@ class Checker:
                 await _sweep(mark)
         if is_overdue or status is None:
             why = f"The check was ended after {settings.check_seconds:g} s, the limit of check_seconds."
-            return events.Checked(_TIMED_OUT, f"{output.text().rstrip()}\n{why}\n".lstrip())
+            return Checked(_TIMED_OUT, f"{output.text().rstrip()}\n{why}\n".lstrip())
         # For a command that could not be started, `tail` has the reason.
-        return events.Checked(status, output.text() or tail)
+        return Checked(status, output.text() or tail)
 
 
 def _note_set_up(tree: Git, worktree: Worktree, base: str, uncommitted_before: list[str]) -> None:

@@ -12,10 +12,10 @@ from attrs import define, evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...domain.session import events
 from ...domain.session.effects import RecordRun
-from ...domain.session.events import Event
+from ...domain.session.inputs import Event
 from ...domain.session.record import Session
+from ...domain.session.work import ApprovalNeeded, GitIsSlow, Measured, NotPrepared
 from ...domain.worktree import Worktree
 from ...workspace.comparison import own_work
 from ...workspace.making import mending, worktrees
@@ -77,8 +77,8 @@ class GitDriver:
             Path(work.cwd).mkdir(parents=True, exist_ok=True)
         except (Refusal, OSError) as error:
             if isinstance(error, Refusal) and error.code is Code.UNTRUSTED:
-                return events.ApprovalNeeded(error.details["script"], error.details["digest"])
-            return events.NotPrepared(
+                return ApprovalNeeded(error.details["script"], error.details["digest"])
+            return NotPrepared(
                 f"Its worktree could not be made: {str(error).rstrip('.')}. Put that right, then resume."
             )
         return evolve(
@@ -102,8 +102,8 @@ class GitDriver:
                 commit_refusal = await _commit_for_parent(git, worktree, session.name)
             changes, renamed_from = await run_git(own_work.changes_and_old_names, git.at(checkout), session)
         except (Refusal, OSError):
-            return events.Measured(None, commit_refusal=commit_refusal)
-        return events.Measured(changes, renamed_from, commit_refusal)
+            return Measured(None, commit_refusal=commit_refusal)
+        return Measured(changes, renamed_from, commit_refusal)
 
 
 def _command_of(git: Git) -> str | None:
@@ -128,7 +128,7 @@ async def _saying_if_slow(
         while True:
             if (command := waited_for()) != said:
                 said = command
-                await report(events.GitIsSlow(command))
+                await report(GitIsSlow(command))
             await trio.sleep(1)
 
     async with trio.open_nursery() as nursery:

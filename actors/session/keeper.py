@@ -1,26 +1,10 @@
 """Decides how soon each change to a session must be on disk, and shows it only then."""
 
 from ...domain.errors import Refusal
-from ...domain.session import commands, events
-from ...domain.session.lifecycle import Input
+from ...domain.session.inputs import HANDLING, Input, Stored
 from ...domain.session.record import Session
 from ...domain.session.state import State
 from ..hub import Hub
-
-# Whoever sent one of these is told that it was done only once it is on disk.
-_ACKNOWLEDGED = (
-    commands.Command | events.StartWithoutPrompt | events.Adopted | events.HandedOver
-    | events.CheckAsked | events.Published | events.ReviewEvent
-    | events.Delegated | events.NewsReturned | events.NewsArrived | events.MailArrived | events.MailWithdrawn
-    | events.WorktreeReady | events.LandingChanged | events.SentBack | events.Landed | events.WorktreeKept
-    | events.Retargeted | events.WorkGivenBack | events.LandingLost
-)  # fmt: skip
-# These have happened whatever the store says, and a later supervisor could not find them out again.
-_HARD_TO_REDO = (
-    events.Ended | events.Switched | events.Drafted | events.AskedCheckEnded | events.BackgroundChanged
-)
-# The session file or the job's output file has these, or they are of no use to a later supervisor.
-_NOT_STORED = events.Streamed | events.RequestOpen | events.Printed | events.SetUpPrinted
 
 
 class Keeper:
@@ -34,14 +18,14 @@ class Keeper:
         # twice, and the rows never show more sessions at work than there are slots.
         if not (before.state is State.WORKING and after.state.settled):
             self._hub.directory.track(after)
-        # Stopping may be the very way to free the disk.
-        if isinstance(cause, commands.Stop | _HARD_TO_REDO):
+        stored = HANDLING[type(cause)].stored
+        if stored is Stored.UNTIL_IT_WORKS:
             await self._hub.persister.save_or_retry(after)
-        elif isinstance(cause, _ACKNOWLEDGED):
+        elif stored is Stored.OR_REFUSED:
             await self._save_or_undo(before, after)
         elif _has_just_settled(before, after) or _flight_has_moved(before, after):
             await self._hub.persister.save_or_retry(after)
-        elif not isinstance(cause, _NOT_STORED):
+        elif stored is Stored.SOON:
             self._hub.persister.save_soon(after)
         self._hub.directory.track(after)
         self._hub.directory.publish(after)

@@ -6,10 +6,14 @@ import trio
 
 from ...domain.environment import Environment
 from ...domain.errors import Refusal
-from ...domain.session import effects, events
-from ...domain.session.events import Event
-from ...domain.session.lifecycle import Input
+from ...domain.session import effects
+from ...domain.session.delivery import Confirmed
+from ...domain.session.inputs import Event, Input
+from ...domain.session.parts.notes import Topic
+from ...domain.session.progress import Noted
 from ...domain.session.record import Session
+from ...domain.session.recovery import Died
+from ...domain.session.watchdog import Tick
 from ...pi import rpc, session_file
 from ...pi.messages import Record
 from ..hub import Hub
@@ -40,7 +44,7 @@ class PiDriver:
         try:
             cold = self._hub.launcher.new_worker(session, environment)
         except Refusal as refusal:
-            return events.Died(str(refusal), hopeless=True)
+            return Died(str(refusal), hopeless=True)
         spare = await self._hub.spares.take(cold)
         if spare is None:
             self._hub.branches["workers"].start(cold.run, session.id)
@@ -73,7 +77,7 @@ class PiDriver:
         news: list[Event] = []
         if sweep:
             left = ", ".join(map(str, await process_marks.sweep(mark, known)))
-            news.append(events.Noted("leftovers", left and f"These processes could not be ended: {left}"))
+            news.append(Noted(Topic.LEFTOVERS, left and f"These processes could not be ended: {left}"))
         await jobs.finished()
         return [*news, await trio.to_thread.run_sync(session_file.audit, session)]
 
@@ -84,11 +88,11 @@ class PiDriver:
         for delay in _WRITE_DELAYS:
             await trio.sleep(delay)
             if await trio.to_thread.run_sync(session_file.has_recorded, file, flight):
-                return events.Confirmed(True)
+                return Confirmed(True)
             if self.worker is None or self.worker.exited:
                 # Its death is next in the mailbox, and the audit will settle this.
-                return events.Tick()
-        return events.Confirmed(False)
+                return Tick()
+        return Confirmed(False)
 
     async def write_name(self, session: Session) -> None:
         """Names the session in its file: through Pi, or directly if no Pi has the file."""

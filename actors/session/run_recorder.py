@@ -9,10 +9,12 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from ...domain.errors import Refusal
-from ...domain.session import events
 from ...domain.session.effects import RecordRun
 from ...domain.session.parts.history import Recording
+from ...domain.session.progress import Noted
 from ...domain.session.record import Session
+from ...domain.session.run_history import RunRecorded
+from ...domain.session.work import Prepared
 from ...domain.worktree import Worktree
 from ...persistence.folders import StoreFolders
 from ...pi import session_file
@@ -39,7 +41,7 @@ class RunRecorder:
 
     async def at_start(
         self, session: Session, worktree: Worktree | None, git: Git, *, is_new: bool = False
-    ) -> events.Prepared:
+    ) -> Prepared:
         """Records the files, which the user may have edited since the last run, unless they are new."""
         history, message = session.history, f"Before run {len(session.history.runs) + 1}"
         # In place, the last run's files would pass off what the user has done since as this run's work.
@@ -59,9 +61,9 @@ class RunRecorder:
             if exposed := checkout_watch.exposed_to(session):
                 copies = self._copies(session, len(history.runs) + 1)
                 await run_git(loose_copies.take, without_hooks(git.at(exposed)), copies)
-        return events.Prepared(files=files, checkout=checkout)
+        return Prepared(files=files, checkout=checkout)
 
-    async def at_end(self, session: Session, effect: RecordRun, git: Git) -> events.RunRecorded:
+    async def at_end(self, session: Session, effect: RecordRun, git: Git) -> RunRecorded:
         """Records the files and the conversation as they are. Whatever goes wrong is part of the record."""
         conversation, worktree = session.conversation, session.work.worktree
         file = conversation.file
@@ -76,9 +78,9 @@ class RunRecorder:
             recording = await run_in_records(_with_files, records, recording, session, effect)
         except (Refusal, OSError) as error:
             recording = evolve(recording, failure=str(error).rstrip("."))
-        return events.RunRecorded(effect.number, recording)
+        return RunRecorded(effect.number, recording)
 
-    async def look_at_checkout(self, session: Session, effect: RecordRun, git: Git) -> list[events.Noted]:
+    async def look_at_checkout(self, session: Session, effect: RecordRun, git: Git) -> list[Noted]:
         """Returns notes if uncommitted work in the user's checkout has been thrown away during a run."""
         before = effect.checkout if session.work.is_in_worktree else effect.before
         with suppress(Refusal, OSError):

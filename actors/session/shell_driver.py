@@ -6,10 +6,10 @@ from pathlib import Path
 
 from ...domain.environment import Environment
 from ...domain.items import one_word, with_item
-from ...domain.session import events
 from ...domain.session.chain_step import PREVIOUS
-from ...domain.session.events import Event
+from ...domain.session.inputs import Event
 from ...domain.session.record import Session
+from ...domain.session.shell_jobs import Exited, Printed
 from ..workers.live_output import live_output
 from ..workers.run_command import run_command, shell_of
 
@@ -33,9 +33,9 @@ async def run_job(
         path.touch(0o600)
         file = path.open("ab", buffering=0)
     except OSError as error:
-        return events.Exited(127, str(error))
+        return Exited(127, str(error))
     with file:
-        async with live_output(lambda tail: report(events.Printed(tail))) as show:
+        async with live_output(lambda tail: report(Printed(tail))) as show:
 
             def keep(chunk: bytes, tail: str) -> None:
                 show(tail)
@@ -45,4 +45,4 @@ async def run_job(
 
             command = [shell_of(variables), "-c", "--", script]
             status, tail = await run_command(command, environment.cwd, variables, environment.umask, keep)
-    return events.Exited(status, tail)
+    return Exited(status, tail)

@@ -12,8 +12,9 @@ from attrs import define, frozen
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling.delegation import News
-from ...domain.session import commands, events
+from ...domain.session import commands
 from ...domain.session.model_choice import chosen_model
+from ...domain.session.news_and_mail import MailWithdrawn
 from ...domain.session.parts.family import Lineage
 from ...domain.session.record import Session
 from ...domain.task import Launch, Task
@@ -105,7 +106,7 @@ class ErrandRunner:
             # The later steps of a chain wait while this session waits for a signature.
             self._hub.directory.announce()
         for key in delivery.withdrawn:
-            await self._hub.router.ask(member.id, events.MailWithdrawn(key))
+            await self._hub.router.ask(member.id, MailWithdrawn(key))
         for letter in delivery.letters:
             with _unless_declined():
                 await member.deliver(News(letter.text, (letter.key,)), urgent=True)

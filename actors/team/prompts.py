@@ -2,6 +2,7 @@
 
 from ...domain.session.record import Session
 from ...domain.team.record import Card
+from ...pi.preambles import with_instructions
 from ...pi.skills import skill_text
 
 # The most characters of a diff that go into a reviewer's prompt. It can read the files for the rest.
@@ -18,12 +19,12 @@ VERDICT: NEEDS_FIX"""
 
 
 def for_new_holder(card: Card) -> str:
-    return (
-        f"You hold card {card.number}: {card.title}\n\n"
+    return with_instructions(
+        f"You hold card {card.number}: {card.title}",
         f"First, clarify.\n{skill_text('grill-me')}\n\n"
         f"Then plan.\n{skill_text('plan').replace('.pi/plans/<slug>.md', card.plan_file)}\n\n"
         "Record the plan with board_team (plan) and end your turn. "
-        "A message will tell you when it is approved."
+        "A message will tell you when it is approved.",
     )
 
 
@@ -36,7 +37,7 @@ def for_reviewer(card: Card, holder: Session, diff: str) -> str:
         diff = f"{diff[:_LONGEST_DIFF]}\n… cut off; read the files for the rest."
     passed = holder.work.check and holder.work.check.status == "passed"
     checks = f"The checks (`{holder.check_command}`) passed." if passed else "No checks ran."
-    return (
-        f"Review the work on card {card.number}: {card.title}\n{checks}\n\n"
-        f"<plan>\n{card.plan}\n</plan>\n\n<diff>\n{diff}\n</diff>\n\n{_REVIEW}"
+    return with_instructions(
+        f"Review the work on card {card.number}: {card.title}\n{checks}",
+        f"<plan>\n{card.plan}\n</plan>\n\n<diff>\n{diff}\n</diff>\n\n{_REVIEW}",
     )

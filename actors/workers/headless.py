@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import trio
 
-from ...domain.session.events import Event
+from ...domain.session.inputs import Event
 from ...pi import diagnosis, rpc
 from ...pi.decoder import Lines
 from ...pi.messages import Record, encode

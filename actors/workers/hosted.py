@@ -11,8 +11,8 @@ from contextlib import suppress
 
 import trio
 
-from ...domain.session import events
-from ...domain.session.events import Event
+from ...domain.session.attachment import Quit
+from ...domain.session.inputs import Event
 from ...pi import diagnosis, rpc
 from . import login_refresh
 from .attached_terminal import AttachedTerminal, terminal_size
@@ -100,7 +100,7 @@ class HostedWorker(Worker):
             status = await self._process.wait()
             nursery.cancel_scope.relative_deadline = LAST_OUTPUT_SECONDS
         if self.decoder.quitting:
-            return events.Quit()
+            return Quit()
         # Output from before Pi was ready is an error message. Later output is only a drawing.
         started = self._ready.is_set()
         return diagnosis.death(

@@ -11,8 +11,9 @@ import psutil
 import trio
 
 from ...domain.errors import Code, Refusal
-from ...domain.session import events
-from ...domain.session.events import Event
+from ...domain.session.attachment import Quit
+from ...domain.session.inputs import Event
+from ...domain.session.recovery import Died
 from ...pi import diagnosis
 from ...workspace.confinement.bubblewrap import inside
 from ...workspace.process_faults import UNREADABLE
@@ -44,8 +45,8 @@ class ClientTerminalWorker(Worker):
     async def _attend(self) -> Event:
         with suppress(trio.EndOfChannel, KeyError):
             status = (await self._attached.messages.receive())["status"]
-            return diagnosis.death(self._as_pis_own(status), "", started=True) if status else events.Quit()
-        return events.Died("Its terminal was closed.")
+            return diagnosis.death(self._as_pis_own(status), "", started=True) if status else Quit()
+        return Died("Its terminal was closed.")
 
     async def _shut_down(self) -> None:
         """Asks Pi to leave. It gets SIGTERM after a second, and SIGKILL after another."""

@@ -23,8 +23,9 @@ from attrs import field, frozen
 from ...domain.confinement.enclosure import FENCE, Enclosure
 from ...domain.environment import MARK, Environment
 from ...domain.errors import Code, Refusal, first_leaf
-from ...domain.session import events
-from ...domain.session.events import Event
+from ...domain.session.inputs import Event
+from ...domain.session.progress import DialogClosed, DialogOpened, Ready, Spawned
+from ...domain.session.recovery import Crashed, Died
 from ...pi import rpc
 from ...pi.decoder import Decoder
 from ...pi.folders import agent_folder
@@ -146,7 +147,7 @@ class Worker(ABC):
                 except Exception as error:
                     # It runs beside other sessions' workers, and must fail alone.
                     log.exception("%s: its worker crashed", self.plan.session_id)
-                    last = events.Crashed(repr(first_leaf(error)))
+                    last = Crashed(repr(first_leaf(error)))
                 await self._emit.send(last)
         finally:
             del self._registry.by_token[self._token]
@@ -168,12 +169,12 @@ class Worker(ABC):
             nursery.start_soon(self._report_stream)
             try:
                 pid = await self._pid_of_pi(await self._start_locked())
-                self._emit.send_nowait(events.Spawned(pid, self.hosted, FENCE in self.plan.variables))
+                self._emit.send_nowait(Spawned(pid, self.hosted, FENCE in self.plan.variables))
                 self.send(rpc.GET_STATE)
             except Refusal as refusal:
-                last: Event = events.Died(str(refusal), hopeless=True)
+                last: Event = Died(str(refusal), hopeless=True)
             else:
-                last = events.Died("Pi stopped reading what it was sent.")
+                last = Died("Pi stopped reading what it was sent.")
                 with self._still_reading:
                     last = await self._attend()
             nursery.cancel_scope.cancel()
@@ -276,11 +277,11 @@ class Worker(ABC):
                 if not CAN_TAG and line.startswith(b'{"type":"board_process"'):
                     noted_processes.take_report(self.plan.variables[MARK], parse(line))
                 for event in self.decoder.decode(line):
-                    if isinstance(event, events.Ready):
+                    if isinstance(event, Ready):
                         self._ready.set()
-                    elif isinstance(event, events.DialogOpened):
+                    elif isinstance(event, DialogOpened):
                         self._open_dialogs.add(event.dialog.id)
-                    elif event == events.DialogClosed():
+                    elif event == DialogClosed():
                         self._open_dialogs.clear()
                     await self._emit.send(event)
         if self.decoder.streamed:

@@ -6,13 +6,13 @@ from ..errors import Code
 from ..failure import Failure
 from ..session.parts.landing import Landing
 from ..text import one_line
-from . import reasons
 from .halving import Rejection
 from .offers import TurnedBack
 from .operations import Merging
 
 # This many characters at the end of a failed check's output stay on the row.
 _OUTPUT_KEPT = 2000
+_ADVICE_TO_FORCE = "--force skips the check."
 
 
 def commit_message(merge: Merging, *, is_merge_commit: bool) -> str:
@@ -34,10 +34,14 @@ def conflict(merge: Merging, files: Sequence[str], lost_base: str | None) -> Tur
         return TurnedBack(merge.id, Failure(text, Code.CONFLICT, details))
     cause = f"It builds on {lost_base[:8]}, which is not on {target}, and" if lost_base else "It"
     advice = _advice(merge, "resolve that")
-    if lost_base:
-        advice = f"If {target} is behind its upstream, pull and merge again. Otherwise: {advice}"
-    text = f"{cause} conflicts with {target} in {listed}. Your checkout is unchanged. {advice}"
+    pull = f"If {target} is behind its upstream, pull and merge again." if lost_base else ""
+    if pull:
+        advice = f"{pull} Otherwise: {advice}"
+    cause = f"{cause} conflicts with {target} in {listed}. Your checkout is unchanged."
+    text = f"{cause} {advice}"
     details |= {"lost_base": lost_base} if lost_base else {}
+    if _has_model(merge):
+        details["cause"] = f"{cause} {pull}".strip()
     return TurnedBack(merge.id, Failure(text, Code.CONFLICT, details), is_resolvable=_has_model(merge))
 
 
@@ -46,27 +50,28 @@ def failed_check(merge: Merging, rejection: Rejection, output: str) -> TurnedBac
     command, nothing = one_line(check.command), "reverted" if merge.reverts else "merged"
     # A session's own check may test what it added, and so be bound to fail without its work.
     is_blameless = rejection.target_fails and check.owner is None
+    advice = ""
     if is_blameless:
-        text = (
-            f"Nothing was {nothing}: {target} fails its check (`{command}`) by itself, so this work is not "
-            f"to blame. Put {target} right, or merge work that does. {reasons.ADVICE_TO_FORCE}"
+        cause = (
+            f"{target} fails its check (`{command}`) by itself, so this work is not to blame. "
+            f"Put {target} right, or merge work that does."
         )
+        text = f"Nothing was {nothing}: {cause}"
     else:
-        text = f"Nothing was {nothing}: the check failed on {target} with this change (`{command}`). "
+        sentences = [f"check failed on {target} with this change (`{command}`)."]
         if rejection.target_fails:
-            text += f"{target} by itself fails it too, so the work may not be to blame. "
-        if difference := _difference_from_own_pass(merge):
-            text += f"{difference} "
-        if not merge.reverts:
-            text += _advice(merge, "fix it") + " "
-        text += reasons.ADVICE_TO_FORCE
+            sentences.append(f"{target} by itself fails it too, so the work may not be to blame.")
+        what = " ".join([*sentences, _difference_from_own_pass(merge)]).strip()
+        cause, text = f"The {what}", f"Nothing was {nothing}: the {what}"
+        advice = "" if merge.reverts else f" {_advice(merge, 'fix it')}"
     details = {
         "target": target,
         "command": check.command,
         "output": output[-_OUTPUT_KEPT:].strip(),
         "target_fails": rejection.target_fails,
+        "cause": text if merge.reverts or is_blameless else cause,
     }
-    failure = Failure(text, Code.CHECK_NOT_PASSED, details)
+    failure = Failure(f"{text}{advice} {_ADVICE_TO_FORCE}", Code.CHECK_NOT_PASSED, details)
     return TurnedBack(
         merge.id, failure, is_resolvable=_has_model(merge) and not (is_blameless or merge.reverts)
     )
@@ -87,7 +92,7 @@ def _has_model(merge: Merging) -> bool:
 
 def _advice(merge: Merging, remedy: str) -> str:
     if _has_model(merge):
-        return reasons.advice_to_resolve(merge.session, remedy)
+        return f"`agent-board merge {merge.session} --resolve` has the session {remedy}."
     return f"A shell job can't {remedy}: merge {merge.worktree.target} in {merge.worktree.path} by hand."
 
 
@@ -152,14 +157,15 @@ def not_landed(merge: Merging) -> Landing:
     assert merge.failure
     is_conflict = merge.failure.code is Code.CONFLICT
     reason = merge.failure.text
+    cause, output = merge.failure.details.get("cause", reason), merge.failure.details.get("output")
     if merge.is_sent_back:
         what = "the conflict" if is_conflict else "the failed check"
-        reason = f"Not merged yet: it was sent back to resolve {what}. Review that, then merge again."
-    if output := merge.failure.details.get("output"):
-        reason += f"\n{output}"
+        cause = reason = f"Not merged yet: it was sent back to resolve {what}. Review that, then merge again."
     return Landing(
         "conflict" if is_conflict else "failed",
-        reason=reason,
+        reason=f"{reason}\n{output}" if output else reason,
+        cause=cause,
+        output=output or None,
         resolution="sent_back" if merge.is_sent_back else "possible" if merge.is_resolvable else None,
     )
 

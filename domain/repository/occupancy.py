@@ -7,6 +7,7 @@ and only runs inside it.
 from collections.abc import Iterable, Mapping
 
 from ..errors import Code, Refusal
+from ..session import why_not
 from ..session.news_and_mail import forebears
 from ..session.parts.landing import LandedWork
 from ..session.record import Session
@@ -54,18 +55,9 @@ def user_of_worktree(
 
 def require_mergeable(session: Session, active: Iterable[Session]) -> Worktree:
     """Returns the worktree to merge, or refuses."""
+    why_not.require(why_not.merge, session)
     worktree = session.work.worktree
-    if worktree is None:
-        raise Refusal(
-            f"{session.id} worked directly in {session.work.cwd}, so there is nothing to merge. "
-            "Mark it done.",
-            Code.WRONG_STATE,
-        )
-    if session.run:
-        raise Refusal(f"{session.id} is still running. Wait for it or stop it, then merge.", Code.WRONG_STATE)
-    if worktree.status != "ready":
-        why = "is already merged" if worktree.status == "merged" else "has no worktree yet"
-        raise Refusal(f"{session.id} {why}. Reply to it if there is more to do.", Code.WRONG_STATE)
+    assert worktree
     if other := runner_in_worktree(session, active):
         raise Refusal(
             f"{other.id} ({other.name}) is running in the same worktree. Wait for it, then merge.",
@@ -82,26 +74,12 @@ def runner_in_worktree(session: Session, active: Iterable[Session]) -> Session |
 
 def require_revertible(session: Session, sessions: Mapping[str, Session]) -> LandedWork:
     """Returns the landing that an unmerge would revert, or refuses."""
-    work = session.work
-    if session.run:
-        raise Refusal(f"{session.id} is running. Wait for it or stop it, then unmerge.", Code.WRONG_STATE)
-    if work.worktree is None or work.merge.landed is None:
-        raise nothing_to_unmerge(session)
-    if current_worktree(session, sessions).status != "merged":
-        raise Refusal(
-            f"{session.id} has a worktree again, so it can't be given its earlier work back. Revert "
-            f"{work.merge.landed.before[:8]}..{work.merge.landed.after[:8]} with git instead.",
-            Code.WRONG_STATE,
-        )
-    return work.merge.landed
-
-
-def nothing_to_unmerge(session: Session) -> Refusal:
-    return Refusal(
-        f"{session.id} has no work that the queue has landed, so there is nothing to unmerge. "
-        "Use `git revert` for work that came another way.",
-        Code.WRONG_STATE,
-    )
+    # A row that shares its worktree may have made that again.
+    as_it_is = session.draft()
+    as_it_is.work.worktree = session.work.worktree and current_worktree(session, sessions)
+    why_not.require(why_not.unmerge, as_it_is)
+    assert session.work.merge.landed
+    return session.work.merge.landed
 
 
 def writer_in(checkout: str | None, active: Iterable[Session]) -> Session | None:

@@ -9,7 +9,7 @@ from .occupancy import runner_in_worktree
 from .operations import Discarding, Merging, Operation, OperationStep, Publishing
 
 
-def require_publishable(session: Session, active: Iterable[Session], verb: str) -> Worktree:
+def require_idle_worktree(session: Session, active: Iterable[Session], verb: str) -> Worktree:
     """Returns the worktree to change, or refuses. `verb` says how, as in "commit", "push" or "discard"."""
     work, worktree = session.work, session.work.worktree
     if session.run:

@@ -168,8 +168,9 @@ def _place(merge: Merging, position: int, activity: Activity | None) -> QueuePla
             Landing("checking", None, activity.text, position), Check("running", activity.output)
         )
     aim = "be reverted" if merge.reverts else "land"
-    waiting = f"Queued to {aim} on {merge.worktree.target}, in place {position}"
-    return QueuePlace(Landing("queued", None, activity.text if activity else waiting, position))
+    cause = activity.text if activity else f"Queued to {aim} on {merge.worktree.target}"
+    reason = cause if activity else f"{cause}, in place {position}"
+    return QueuePlace(Landing("queued", None, reason, position, cause=cause))
 
 
 def _queues(operations: Sequence[Operation]) -> dict[str | None, list[Merging]]:

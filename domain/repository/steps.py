@@ -247,7 +247,9 @@ def interruption(operation: Operation, cause: str) -> Failure:
     elif isinstance(operation, Merging) and operation.reverts:
         text = f"Nothing was reverted, as {cause}. Unmerge again when you are ready."
     else:
-        text = f"Nothing was merged, as {cause}. Merge again when you are ready."
+        remedy = "Merge again when you are ready."
+        details = {"cause": f"{cause[0].upper()}{cause[1:]}. {remedy}"}
+        return Failure(f"Nothing was merged, as {cause}. {remedy}", Code.INTERRUPTED, details)
     return Failure(text, Code.INTERRUPTED)
 
 

@@ -1,6 +1,5 @@
 """Says which group of the board a row is in, how rows are ordered, and which changes are news."""
 
-from ..session.parts.landing import ONLY_TIDYING_LEFT
 from ..session.state import State
 from .row import Row
 
@@ -24,14 +23,12 @@ _COUNTDOWN = str.maketrans("0123456789", "9876543210")
 
 
 def is_ready(row: Row) -> bool:
-    """True if a session is idle, and has changes in a worktree that its target does not have."""
-    if row.state is not State.IDLE or not (row.worktree and row.changes and row.changes.files):
+    """True if a session has finished, and has changes in a worktree that its target does not have."""
+    # A shell job that succeeds is `completed` without anyone having looked at it.
+    has_finished = row.state is State.IDLE or (row.command and row.state is State.COMPLETED)
+    if not (has_finished and row.worktree and row.changes and row.changes.files) or row.marked_done:
         return False
-    return row.worktree.status == "ready" and not has_landed_by_hand(row)
-
-
-def has_landed_by_hand(row: Row) -> bool:
-    return bool(row.landing and row.landing.reason and row.landing.reason.endswith(ONLY_TIDYING_LEFT))
+    return row.worktree.status == "ready" and not (row.landing and row.landing.by_hand)
 
 
 def status_of(row: Row) -> str:
@@ -65,3 +62,22 @@ def is_news(before: Row | None, after: Row) -> bool:
         return (before.state, before.dialog) != (after.state, after.dialog)
     just_settled = after.state.settled and not before.state.settled
     return just_settled and after.state is not State.STOPPED
+
+
+class NewLimitDetector:
+    """Notices the first row to meet each provider limit, so that the user is told once.
+
+    It sees every change.
+    """
+
+    def __init__(self) -> None:
+        self._model_by_row: dict[str, str] = {}
+
+    def is_news(self, session_id: str, row: Row | None) -> bool:
+        """True if the row has a limit that no row had until now. None stands for a row that is gone."""
+        if row is None or row.limit is None:
+            self._model_by_row.pop(session_id, None)
+            return False
+        is_first = row.limit.model not in self._model_by_row.values()
+        self._model_by_row[session_id] = row.limit.model
+        return is_first

@@ -2,28 +2,33 @@
 
 from ..session.comparison import conflicts_of, has_landed_by_hand, landing_of
 from ..session.parts.family import USERS_PI_PREFIX
-from ..session.parts.history import CHANGED_NOTE, DISCARDED_NOTE
 from ..session.parts.landing import Landing, QueuePlace
+from ..session.parts.notes import Topic
 from ..session.record import Session
 from ..session.state import State
 from ..text import error_gist, one_line
 from ..worktree import Check
-from .extensions import background_of, extension_flags, notices_of
-from .model_notes import model_notes
 from .overlaps import Overlap
-from .row import AttemptView, LaunchView, LimitView, OpenDialog, Row, WorktreeView, iso
-from .wording import activity_of, summary_of
+from .row import AttemptView, LaunchView, LimitView, OpenDialog, Row, WaitView, WorktreeView, iso
+from .wording import (
+    activity_of,
+    background_of,
+    extension_flags,
+    extensions_of,
+    model_notes,
+    notices_of,
+    summary_of,
+)
 
 # The flag for each topic of note that has one.
 _FLAGS = {
-    "trust": ".pi/ skipped",
-    "environment": "new env",
-    "checkout's code": "uses checkout",
-    CHANGED_NOTE: "changed checkout",
-    DISCARDED_NOTE: "edits discarded",
-    "power cut": "power cut",
-    "leftovers": "processes left",
-    "folder": "shared folder",
+    Topic.TRUST: ".pi/ skipped",
+    Topic.ENVIRONMENT: "new env",
+    Topic.CHECKOUTS_CODE: "uses checkout",
+    Topic.CHANGED_CHECKOUT: "changed checkout",
+    Topic.DISCARDED_IN_CHECKOUT: "edits discarded",
+    Topic.POWER_CUT: "power cut",
+    Topic.LEFTOVERS: "processes left",
 }
 
 
@@ -94,7 +99,16 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         retry_at=_retry_at(session),
         background=background_of(session),
         notices=notices_of(session),
+        extensions=extensions_of(session),
+        waiting=_waiting(session),
+        marked_done=state is State.COMPLETED and outcome.before_done is not None,
+        revertible=session.revertible,
     )
+
+
+def _waiting(session: Session) -> WaitView | None:
+    wait = session.run.wait if session.run and session.state is State.QUEUED else None
+    return WaitView(wait.kind, wait.on, iso(wait.until) if wait.until else None) if wait else None
 
 
 def _launch(session: Session) -> LaunchView | None:
@@ -107,13 +121,14 @@ def _attempt(session: Session) -> AttemptView | None:
     if not session.attempts:
         return None
     seconds = round(sum(run.seconds for run in session.history.runs), 3)
-    return AttemptView(session.attempts.index(session.id) + 1, session.rivals, seconds)
+    return AttemptView(session.attempts.index(session.id) + 1, session.rivals, seconds, session.attempt_label)
 
 
 def _limit(session: Session) -> LimitView | None:
     if session.run and session.run.provider.limits:
         limit = session.run.provider.limits[0]
-        return LimitView(limit.model, iso(limit.retry_at), one_line(error_gist(limit.reason), 400))
+        fallback = session.conversation.model if session.models.returns_to else None
+        return LimitView(limit.model, iso(limit.retry_at), one_line(error_gist(limit.reason), 400), fallback)
     return None
 
 
@@ -140,6 +155,6 @@ def _notes(session: Session, overlap: Overlap, landing: Landing | None) -> tuple
 
 
 def _flags(session: Session, overlap: Overlap) -> tuple[str, ...]:
-    topics = {*session.notes, "folder"} if overlap.shares_folder else session.notes
-    flags = [flag for topic, flag in _FLAGS.items() if topic in topics] if topics else []
+    flags = [flag for topic, flag in _FLAGS.items() if topic in session.notes] if session.notes else []
+    flags += ["shared folder"] if overlap.shares_folder else []
     return (*flags, *model_notes(session))

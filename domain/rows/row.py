@@ -6,15 +6,12 @@ from typing import Literal
 from attrs import frozen
 
 from ..ports import PortBlock
+from ..session.parts.extensions import Level
 from ..session.parts.landing import Landing
+from ..session.parts.run import WaitKind
 from ..session.parts.usage import Usage
 from ..session.state import DialogKind, State
 from ..worktree import Changes, Check
-
-# Each entry of a row's `background` starts with one of these.
-AGENT, SERVER, WAKE_UP = "agent: ", "server: ", "wake-up: "
-# Each of its notices starts with one of these, unless it is a plain message.
-ERROR, WARNING = "Error: ", "Warning: "
 
 
 @frozen
@@ -53,6 +50,28 @@ class LimitView:
     model: str
     until: str
     reason: str
+    # The model that it uses meanwhile.
+    fallback: str | None = None
+
+
+@frozen
+class WaitView:
+    """What a queued session waits for."""
+
+    kind: WaitKind
+    # The session's id, the model or the path, where the kind has one.
+    on: str | None
+    until: str | None
+
+
+@frozen
+class ExtensionsView:
+    """What a row's `background` and `notices` put into words."""
+
+    agents: tuple[str, ...]
+    servers: tuple[str, ...]
+    # The level of each notice.
+    levels: tuple[Level, ...]
 
 
 @frozen
@@ -64,6 +83,8 @@ class AttemptView:
     rivals: tuple[str, ...]
     # How long it has worked, in the runs that have ended.
     seconds: float
+    # What tells it from its rivals. Its name ends in this, in brackets, until it is renamed.
+    label: str
 
 
 @frozen
@@ -132,6 +153,12 @@ class Row:
     # What its extensions still have running, and their latest errors and messages.
     background: tuple[str, ...]
     notices: tuple[str, ...]
+    extensions: ExtensionsView | None
+    waiting: WaitView | None
+    # The user has marked it done. A merge or the end of a shell job completes it without that.
+    marked_done: bool
+    # The queue has landed work of its own, which `unmerge` could take back.
+    revertible: bool
 
     @property
     def mid_run(self) -> bool:

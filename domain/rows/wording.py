@@ -1,9 +1,10 @@
-"""Words the line on a session's row that says what it is doing, or how it ended."""
+"""Words what a session's row says: its summary, and what it tells of its model and its extensions."""
 
+from ..session import budget
 from ..session.record import Session
 from ..session.state import State
-from ..text import error_gist, gist
-from .extensions import waiting_for_agents
+from ..text import error_gist, gist, plural
+from .row import ExtensionsView
 
 
 def summary_of(session: Session) -> str:
@@ -18,7 +19,7 @@ def summary_of(session: Session) -> str:
             dialog = session.open_dialog
             return dialog.question if dialog else outcome.question or ""
         case State.QUEUED:
-            return (session.run and session.run.waiting_for) or "Waiting to start"
+            return session.run.wait.text if session.run and session.run.wait else "Waiting to start"
         case State.WORKING:
             # A line that a model wrote gives way to anything unusual.
             models_line = session.family.progress or session.summary.digest
@@ -80,3 +81,52 @@ def _is_working_as_usual(session: Session) -> bool:
 
 def _latest_words(session: Session) -> str:
     return gist(session.conversation.last_text or "", latest=True)
+
+
+def model_notes(session: Session) -> dict[str, str]:
+    """Returns the notes, by the flag that stands for each on the row's own line."""
+    notes, model = {}, session.conversation.model
+    if chosen := session.models.returns_to:
+        notes["fallback"] = (
+            f"It went on with {model}, as {chosen} was limited. Its next run goes back to that."
+        )
+    return notes | budget.notes(session)
+
+
+_PREFIXES = {"info": "", "warning": "Warning: ", "screen": "Warning: ", "error": "Error: "}
+_FLAGS = {"error": "extension error", "screen": "no UI"}
+
+
+def extensions_of(session: Session) -> ExtensionsView | None:
+    background, levels = session.background, tuple(notice.level for notice in session.notices)
+    facts = (background.agents, background.servers, levels)
+    return ExtensionsView(*facts) if any(facts) else None
+
+
+def background_of(session: Session) -> tuple[str, ...]:
+    background = session.background
+    is_held_back = background.waking and session.state is State.QUEUED
+    return (
+        *(f"agent: {name}" for name in background.agents),
+        *(f"server: {name}" for name in background.servers),
+        *(["wake-up: waiting to start"] if is_held_back else []),
+    )
+
+
+def notices_of(session: Session) -> tuple[str, ...]:
+    return tuple(_PREFIXES[notice.level] + notice.text for notice in session.notices)
+
+
+def extension_flags(session: Session) -> tuple[str, ...]:
+    """Returns the flags for the notices of the latest run, and for servers."""
+    levels = {notice.level for notice in session.notices if notice.run == session.run_number}
+    flags = tuple(flag for level, flag in _FLAGS.items() if level in levels)
+    return (*flags, "server running") if session.background.servers else flags
+
+
+def waiting_for_agents(session: Session) -> str | None:
+    """Returns the row's line if the run is only waiting for background agents."""
+    agents = session.background.agents
+    if not agents or (session.worker and session.worker.busy):
+        return None
+    return f"Waiting for {plural(len(agents), 'background agent')}: {', '.join(agents)}"

@@ -7,7 +7,8 @@ from functools import partial
 from attrs import frozen
 
 from ..policy import WARM_WORKERS, Settings
-from ..session.events import Admission
+from ..session.admission import Admission
+from ..session.parts.run import Wait
 from ..session.record import Session
 from ..session.state import State
 from .chains import obstacle
@@ -26,22 +27,22 @@ class Memory:
 def verdicts(
     active: Collection[Session],
     sessions: Mapping[str, Session],
-    reserved: Mapping[str, str],
+    reserved: Mapping[str, Wait],
     settings: Settings,
     routes: RouteFinder,
-    out_of_budget: str | None,
+    out_of_budget: Wait | None,
     memory: Memory,
 ) -> dict[str, Admission]:
     """Returns whether each queued session may run, or what it waits for, by its id.
 
-    `reserved` has the checkouts and session files that are in use outside any run, each with the reason.
+    `reserved` has the checkouts and session files that are in use outside any run, each with the wait.
     While the daily budget is spent, `out_of_budget` says so.
     """
     queue = _queue(active)
     capacity = partial(_Capacity, active, reserved, settings, out_of_budget, memory)
     found, able_to_start = _go_through(queue, capacity(), sessions, routes)
     if routes.due:
-        # Only now is it known which of those that a limit holds up would have no other reason to wait.
+        # Only now is it known which of those that a limit holds up would have no other wait to wait.
         routes.choose_probes(able_to_start)
         found, _ = _go_through(queue, capacity(), sessions, routes)
     return found
@@ -53,23 +54,23 @@ def _go_through(
     """Returns the verdicts, and the sessions that nothing but a provider's limit would keep from starting."""
     found, able_to_start = {}, []
     for session in queue:
-        reason = (
+        wait = (
             obstacle(session, sessions)
             or _wait_for_first_commit(session, sessions)
-            or ("Waiting for its check" if session.work.check_asked else None)
+            or (Wait("check", "Waiting for its check") if session.work.check_asked else None)
         )
-        route = None if reason else routes.route(session)
-        reason = reason or capacity.shortage_for(session)
-        if reason is None:
+        route = None if wait else routes.route(session)
+        wait = wait or capacity.shortage_for(session)
+        if wait is None:
             able_to_start.append(session)
         if route and route.model is None:
-            if reason and routes.lacks_probe(route):
+            if wait and routes.lacks_probe(route):
                 # The provider is no longer what it waits for, so the time must not count against it.
                 route = None
             else:
-                reason = routes.wording(route)
-        capacity.count(session, starts=reason is None)
-        found[session.id] = Admission(reason, route, reason is not None and reason == capacity.out_of_budget)
+                wait = routes.wait_for(route)
+        capacity.count(session, starts=wait is None)
+        found[session.id] = Admission(wait, route)
     return found, able_to_start
 
 
@@ -92,14 +93,14 @@ class _Capacity:
     def __init__(
         self,
         active: Collection[Session],
-        reserved: Mapping[str, str],
+        reserved: Mapping[str, Wait],
         settings: Settings,
-        out_of_budget: str | None,
+        out_of_budget: Wait | None,
         memory: Memory,
     ) -> None:
         self._memory = memory
         self._reserved = reserved
-        self.out_of_budget = out_of_budget
+        self._out_of_budget = out_of_budget
         self._max_running = settings.max_running
         self._running = sum(session.holds_slot for session in active)
         self._running_by_batch = Counter(
@@ -113,23 +114,26 @@ class _Capacity:
             if session.state is not State.QUEUED and session.is_writing
         }
 
-    def shortage_for(self, session: Session) -> str | None:
+    def shortage_for(self, session: Session) -> Wait | None:
         """Says what the session needs that is in use, or returns None if all of it is free."""
         checkout, lineage = session.work.checkout, session.family.lineage
         writer = self._writer_by_checkout.get(checkout)
         if writer and _writes_in_checkout(session):
-            return f"Waiting for {writer.id} ({writer.name}), which is writing in the same checkout"
+            text = f"Waiting for {writer.id} ({writer.name}), which is writing in the same checkout"
+            return Wait("session", text, writer.id)
         reservation = self._reserved.get(checkout or "") or self._reserved.get(session.conversation.file)
         if reservation:
             return reservation
-        if self.out_of_budget and _would_begin_to_spend(session):
-            return self.out_of_budget
+        if self._out_of_budget and _would_begin_to_spend(session):
+            return self._out_of_budget
         if lineage and lineage.batch and self._running_by_batch[lineage.batch] >= lineage.concurrency:
-            return f"Waiting for a sibling (its delegation runs {lineage.concurrency} at a time)"
+            return Wait(
+                "slot", f"Waiting for a sibling (its delegation runs {lineage.concurrency} at a time)"
+            )
         if self._running >= self._max_running and _needs_slot(session):
-            return f"Waiting for a free slot (max_running is {self._max_running})"
+            return Wait("slot", f"Waiting for a free slot (max_running is {self._max_running})")
         if self._memory.is_short and (self._running or self._memory.checks) and _needs_slot(session):
-            return "Waiting for memory, which is short"
+            return Wait("memory", "Waiting for memory, which is short")
         return None
 
     def count(self, session: Session, *, starts: bool) -> None:
@@ -164,14 +168,15 @@ def _needs_slot(session: Session) -> bool:
     return bool(session.launch.shell or conversation.outbox or conversation.dialogs or has_begun)
 
 
-def _wait_for_first_commit(session: Session, sessions: Mapping[str, Session]) -> str | None:
+def _wait_for_first_commit(session: Session, sessions: Mapping[str, Session]) -> Wait | None:
     """Says whom a session waits for if it could get no worktree, because its repository had no commit."""
     if not session.work.waits_for_checkout:
         return None
     for other in sessions.values():
         holds_it = other.work.checkout == session.work.checkout and other.holds_checkout
         if holds_it and other.created_at < session.created_at and other.id != session.family.succeeds:
-            return f"The repo had no commit to make a worktree from: waiting until {other.id} is marked done"
+            text = f"The repo had no commit to make a worktree from: waiting until {other.id} is marked done"
+            return Wait("session", text, other.id)
     return None
 
 

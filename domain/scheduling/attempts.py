@@ -1,13 +1,12 @@
 """The rules for attempts: sessions that were given one task, each on another model, and are rivals."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from .. import limits
-from ..errors import Code, Refusal
+from ..errors import Code, OptionRefusal, Refusal
 from ..task import Task
 from ..text import one_line
 from ..worktree import Checkout
@@ -35,7 +34,7 @@ def check(tasks: Sequence[Task]) -> None:
     if not all(task.launch.model for task in tasks):
         raise Refusal("Each attempt needs a model. Name them, as in --models A,B.", Code.INVALID)
     if any(task.worktree is False for task in tasks):
-        raise Refusal("Each attempt needs a worktree of its own. Drop --no-worktree.", Code.INVALID)
+        raise OptionRefusal("Each attempt needs a worktree of its own.", "Drop --no-worktree.", "worktree")
     if len({(task.cwd, task.bring_changes) for task in tasks}) > 1:
         raise Refusal("Attempts start from the same files. Give them one directory.", Code.INVALID)
 
@@ -50,14 +49,13 @@ def make_rivals(sessions: Sequence["Session"]) -> None:
         seen[model] += 1
         label = model if seen[model] == 1 else f"{model} #{seen[model]}"
         session.name = f"{one_line(session.name, limits.NAME_CHARACTERS - 50)} ({label})"
-        session.summary.named = True
+        session.attempt_label, session.summary.named = label, True
         session.attempts = tuple(each.id for each in sessions)
 
 
-def split_name(name: str, model: str | None) -> tuple[str, str]:
-    """Returns an attempt's name without what `make_rivals` added, and the label that tells it apart."""
-    found = re.fullmatch(rf"(.+) \(({re.escape(_short(model))}(?: #\d)?)\)", name)
-    return (found[1], found[2]) if found else (name, _short(model))
+def without_label(name: str, label: str) -> str:
+    """Returns an attempt's name without what `make_rivals` added."""
+    return name.removesuffix(f" ({label})")
 
 
 def _short(model: str | None) -> str:

@@ -11,9 +11,10 @@ from attrs import evolve
 
 from ..errors import Refusal
 from ..policy import Settings
-from ..session import events
+from ..session.chain_step import Released
 from ..session.news_and_mail import forebears, takes_news
 from ..session.parts.family import Deferred
+from ..session.parts.run import Wait
 from ..session.record import Session
 from ..session.state import State
 from ..worktree import Checkout
@@ -27,23 +28,28 @@ _STUCK = {
 }
 
 
-def obstacle(session: Session, sessions: Mapping[str, Session]) -> str | None:
+def obstacle(session: Session, sessions: Mapping[str, Session]) -> Wait | None:
     """Says which earlier session a step waits for and why, or returns None if it waits for none."""
     for earlier_id in _awaited_ids(session):
-        earlier = sessions.get(earlier_id)
-        if earlier is None:
-            return f"Waiting for {earlier_id}, which was purged. Delete this step and dispatch it again"
-        awaits_signature = earlier.membership.awaited_signature and not earlier.run
-        state = State.NEEDS_INPUT if awaits_signature else earlier.state
-        waiting = f"Waiting for {earlier.id} ({earlier.name})"
-        if state in _STUCK:
-            why = "was deleted. Restore it and resume it" if earlier.archived else _STUCK[state]
-            return f"{waiting}, which {why}"
-        if earlier.run:
-            return waiting
-        if awaits_children(earlier, sessions):
-            return f"{waiting}, whose children are at work"
+        if text := _why_unfinished(earlier_id, sessions):
+            return Wait("session", f"Waiting for {text}", earlier_id)
     return None
+
+
+def _why_unfinished(session_id: str, sessions: Mapping[str, Session]) -> str | None:
+    earlier = sessions.get(session_id)
+    if earlier is None:
+        return f"{session_id}, which was purged. Delete this step and dispatch it again"
+    awaits_signature = earlier.membership.awaited_signature and not earlier.run
+    state = State.NEEDS_INPUT if awaits_signature else earlier.state
+    who = f"{earlier.id} ({earlier.name})"
+    if state in _STUCK:
+        return (
+            f"{who}, which {'was deleted. Restore it and resume it' if earlier.archived else _STUCK[state]}"
+        )
+    if earlier.run:
+        return who
+    return f"{who}, whose children are at work" if awaits_children(earlier, sessions) else None
 
 
 def awaits_children(session: Session, sessions: Mapping[str, Session]) -> bool:
@@ -77,7 +83,7 @@ def _awaited_ids(session: Session) -> tuple[str, ...]:
 
 def release(
     session: Session, sessions: Mapping[str, Session], settings: Settings, trees: PurePath
-) -> events.Released | str:
+) -> Released | Wait:
     """Returns the event that starts a step, or the reason why it can't start yet."""
     plan = session.family.deferred
     assert plan
@@ -98,10 +104,10 @@ def release(
         try:
             _place_afresh(step, plan, sessions, settings, trees)
         except Refusal as refusal:
-            return str(refusal)
+            return Wait("checkout", str(refusal), plan.checkout.root if plan.checkout else None)
 
     previous_text = "\n\n".join(each.conversation.last_text or "" for each in earlier)
-    return events.Released(previous_text, step)
+    return Released(previous_text, step)
 
 
 def _has_writing_successor(predecessor: Session, sessions: Mapping[str, Session]) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..errors import Code, Refusal
+from ..errors import Code, OptionRefusal, Refusal
 from ..session.parts.sandbox import Sandbox
 from ..session.record import Session
 from ..worktree import Checkout
@@ -46,11 +46,11 @@ def require_room(session: Session, checkout: Checkout | None, isolate: bool | No
     elif checkout.head is None:
         cause, remedy = f"{checkout.root} has no commit", "Commit first"
     elif isolate is False:
-        cause, remedy = "--no-worktree rules that out", "Drop that flag"
+        cause, remedy = "it was told to work in place", "Drop --no-worktree"
     else:
         return
-    raise Refusal(
-        f"A confined session that writes needs a worktree, and {cause}. "
+    raise OptionRefusal(
+        f"A confined session that writes needs a worktree, and {cause}.",
         f"{remedy}, or use --read-only or --no-sandbox.",
-        Code.INVALID,
+        "worktree" if checkout and checkout.head else "sandbox",
     )

@@ -10,6 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from attrs import fields, frozen
 
 from ..errors import Code, Refusal
+from ..session.parts.notes import Topic
 from ..session.parts.usage import Usage
 from ..session.record import Session
 from ..session.state import State
@@ -219,7 +220,7 @@ def _result_lines(child: Session) -> list[str]:
 
 def _whereabouts(child: Session, tree: Worktree) -> str:
     """Says where a child's work is. Counting its changes commits them, which can fail or be still to come."""
-    if refusal := child.notes.get("commit"):
+    if refusal := child.notes.get(Topic.COMMIT):
         return f"{refusal} The branch {tree.branch} lacks it; it is uncommitted in {tree.path}."
     if child.work.unmeasured or child.work.measuring:
         return f"Its work is in {tree.path}, and may not all be on the branch {tree.branch} yet."

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from .. import items, limits
-from ..errors import Code, Refusal
+from ..errors import Code, OptionRefusal, Refusal
 from ..items import ITEM
 from ..session.record import Session
 from ..task import Task
@@ -42,12 +42,15 @@ def isolated(task: Task, session: Session, checkout: Checkout | None) -> Task:
     if not session.writer:
         return task
     if task.worktree is False:
-        raise Refusal("Each item's writer needs a worktree of its own. Drop --no-worktree.", Code.INVALID)
+        raise OptionRefusal(
+            "Each item's writer needs a worktree of its own.", "Drop --no-worktree.", "worktree"
+        )
     if not (checkout and checkout.head):
-        raise Refusal(
+        raise OptionRefusal(
             f"Each item's writer needs a worktree, and {session.work.cwd} is in no git repository with a "
-            "commit. Commit first, or add --read-only.",
-            Code.INVALID,
+            "commit.",
+            "Commit first, or add --read-only.",
+            "read_only",
         )
     return replace(task, worktree=True)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from ..errors import Code, Refusal
+from ..errors import Code, OptionRefusal, Refusal
 from ..session.parts.fence import Imposed
 from ..session.record import Session
 
@@ -83,7 +83,9 @@ def _parts_of(value: Any) -> Iterable[tuple[str, object]]:
 def require_room(session: Session, checkout: str, isolate: bool | None) -> None:
     """Refuses a writer that is to work in a checkout which the fence of its starter keeps it out of."""
     if session.writer and isolate is False and not session.may_change(checkout):
-        raise Refusal(
-            f"What a fenced session starts is fenced too, and can't write in {checkout}. Drop --no-worktree.",
+        raise OptionRefusal(
+            f"What a fenced session starts is fenced too, and can't write in {checkout}.",
+            "Drop --no-worktree.",
+            "worktree",
             Code.NOT_ALLOWED,
         )

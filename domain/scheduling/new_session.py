@@ -3,7 +3,8 @@
 import re
 
 from .. import limits
-from ..session import commands, events
+from ..session import commands
+from ..session.command_handlers import StartWithoutPrompt
 from ..session.parts.conversation import Conversation
 from ..session.parts.summary import Summary
 from ..session.parts.terminal import Terminal
@@ -36,6 +37,6 @@ def references(prompt: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(found))[:50]
 
 
-def first_message(task: Task) -> commands.Send | events.StartWithoutPrompt:
+def first_message(task: Task) -> commands.Send | StartWithoutPrompt:
     """Returns what starts a task's session: its prompt, or for a shell job only the word to start."""
-    return events.StartWithoutPrompt() if task.launch.shell else commands.Send(task.id, task.prompt)
+    return StartWithoutPrompt() if task.launch.shell else commands.Send(task.id, task.prompt)

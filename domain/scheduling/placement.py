@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import PurePath
 
-from ..errors import Code, Refusal
+from ..errors import Code, OptionRefusal, Refusal
 from ..policy import Settings
 from ..session.record import Session
 from ..task import Task
@@ -55,9 +55,10 @@ def place(
         isolate = True
     if checkout is None:
         if isolate:
-            raise Refusal(
-                f"{work.cwd} is not in a git repository, so it can have no worktree. Drop --worktree.",
-                Code.INVALID,
+            raise OptionRefusal(
+                f"{work.cwd} is not in a git repository, so it can have no worktree.",
+                "Drop --worktree.",
+                "cwd",
             )
         return
     work.project = checkout.repo
@@ -66,9 +67,10 @@ def place(
     # Only a writer has to keep out of the holder's way.
     rival = holder if session.writer else None
     if isolate is False and rival:
-        raise Refusal(
-            f"{rival.id} ({rival.name}) holds {checkout.root}. Mark it done or delete it, "
-            "or drop --no-worktree.",
+        raise OptionRefusal(
+            f"{rival.id} ({rival.name}) holds {checkout.root}.",
+            "Mark it done or delete it, or drop --no-worktree.",
+            "worktree",
             Code.IN_USE,
         )
     if isolate is None and checkout.head is None:

@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from ..session.model_choice import chosen_model, model_in_use
 from ..session.parts.models import Limit, Route
+from ..session.parts.run import Wait
 from ..session.providers import Providers
 from ..session.record import Session
 from ..session.state import State
@@ -69,14 +70,15 @@ class RouteFinder:
         """True if one of the route's models is due to be tried, and no run is able to try it."""
         return any(limit.model in self.due and limit.model not in self._probes for limit in route.limits)
 
-    def wording(self, route: Route) -> str:
-        """Returns what the row of a run that is held says."""
+    def wait_for(self, route: Route) -> Wait:
+        """Returns what a run that is held waits for."""
         limit = min(route.limits, key=lambda limit: limit.retry_at)
         if limit.retry_at > self._now:
             when = f" until {clock_time(limit.retry_at, self._now)}"
         else:
             when = ", which is due to be tried again"
-        return f"Waiting for {limit.model}{when}: {error_gist(limit.reason)}"
+        text = f"Waiting for {limit.model}{when}: {error_gist(limit.reason)}"
+        return Wait("provider", text, limit.model, limit.retry_at)
 
     def _models_of(self, session: Session) -> list[str]:
         assert session.run

@@ -3,18 +3,29 @@
 That takes a hosted Pi, which is an interactive one. A headless Pi is replaced between two steps.
 """
 
+from attrs import frozen
+
 from ..errors import Code, Refusal
 from ..text import one_line
-from . import events, summaries
+from . import summaries
 from .command_handlers import refuse_if_archived
 from .effects import Pause, Spawn
+from .inputs import Event, Stored, handles
 from .parts.run import WorkerState
 from .record import Session
 from .state import State
 from .step import Step
 
 
-def attached(step: Step, event: events.Attached) -> None:
+@frozen
+class Attached(Event):
+    """A person has attached. With `interrupt`, a headless Pi's run is stopped rather than awaited."""
+
+    interrupt: bool
+
+
+@handles(Stored.SOON)
+def attached(step: Step, event: Attached) -> None:
     session = step.session
     _refuse_if_not_attachable(session)
     session.terminal.attached = True
@@ -40,7 +51,13 @@ def _refuse_if_not_attachable(session: Session) -> None:
         )
 
 
-def detached(step: Step, _: events.Detached) -> None:
+@frozen
+class Detached(Event):
+    pass
+
+
+@handles(Stored.SOON)
+def detached(step: Step, _: Detached) -> None:
     session = step.session
     session.terminal.attached = False
     session.unread = False
@@ -76,7 +93,13 @@ def _folder_is_ready(session: Session) -> bool:
     return worktree is None or (worktree.status == "ready" and not preparing)
 
 
-def quit_pi(step: Step, _: events.Quit) -> None:
+@frozen
+class Quit(Event):
+    """The person attached has quit Pi."""
+
+
+@handles(Stored.SOON)
+def quit_pi(step: Step, _: Quit) -> None:
     run, worker = step.session.run, step.session.worker
     has_agents = bool(step.session.background.agents)
     if run and worker and (worker.busy or has_agents):
@@ -84,11 +107,27 @@ def quit_pi(step: Step, _: events.Quit) -> None:
     step.end(sweep=has_agents)
 
 
-def drafted(step: Step, event: events.Drafted) -> None:
+@frozen
+class Drafted(Event):
+    """The person attached has left this text in Pi's editor."""
+
+    text: str
+
+
+@handles(Stored.UNTIL_IT_WORKS)
+def drafted(step: Step, event: Drafted) -> None:
     step.session.terminal.editor_text = event.text
 
 
-def renamed(step: Step, event: events.Renamed) -> None:
+@frozen
+class Renamed(Event):
+    """Pi reports a new name for the session, which may be one that the board gave it."""
+
+    name: str | None
+
+
+@handles(Stored.SOON)
+def renamed(step: Step, event: Renamed) -> None:
     """Takes over a name that the user gave in Pi. Pi also reports the board's own, which are ignored."""
     session, conversation = step.session, step.session.conversation
     given_by_board = session.worker.names if session.worker else ()
@@ -99,7 +138,21 @@ def renamed(step: Step, event: events.Renamed) -> None:
     conversation.name_in_file = event.name
 
 
-def switched(step: Step, event: events.Switched) -> None:
+@frozen
+class Switched(Event):
+    """A hosted Pi has moved to another session file."""
+
+    file: str
+    session_id: str
+    name: str | None
+    # The board's Pi made the file, so a purge may remove it.
+    created: bool
+    size: int
+    last_text: str | None
+
+
+@handles(Stored.UNTIL_IT_WORKS)
+def switched(step: Step, event: Switched) -> None:
     """Has the row follow Pi to another conversation. The old one stays in Pi's /resume."""
     session, conversation, outcome = step.session, step.session.conversation, step.session.outcome
     conversation.file = event.file

@@ -9,10 +9,10 @@ actors/roster/budgets.py tells a parent what its children have cost, and stops t
 
 from collections.abc import Iterator, Mapping
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from ..text import one_line
-from . import commands, events
+from .inputs import Event, Input, Stored, handles
 from .parts.budget import Cost
 from .parts.run import Run
 from .parts.usage import Usage
@@ -20,15 +20,18 @@ from .record import Session
 from .state import State
 from .step import Step
 
-# A run that one of these begins was asked for.
-_ASKS_FOR_RUN = commands.Command | events.CommentsSent | events.SentBack | events.HandedOver
-
 
 def count(session: Session, usage: Usage, model: str | None) -> None:
     is_unpriced = not usage.cost and usage.input + usage.output > 0
     _add(session, Cost(usage.cost, (model,) if model and is_unpriced else ()))
 
 
+@frozen
+class SubagentSeen(Event):
+    """An extension has started an agent of its own."""
+
+
+@handles(Stored.SOON)
 def subagent_seen(step: Step, _: object = None) -> None:
     _add(step.session, Cost(has_subagents=True))
 
@@ -37,7 +40,17 @@ def _add(session: Session, cost: Cost) -> None:
     session.budget = evolve(session.budget, own=session.budget.own + cost)
 
 
-def child_spent(step: Step, event: events.ChildSpent) -> None:
+@frozen
+class ChildSpent(Event):
+    """A child or reviewer has now cost this much, with its own children. One of them may be at work."""
+
+    child: str
+    total: Cost
+    is_at_work: bool
+
+
+@handles(Stored.SOON)
+def child_spent(step: Step, event: ChildSpent) -> None:
     """Takes a child's new total. A parent that only waits for its result fails as one at work does."""
     session = step.session
     session.budget = evolve(session.budget, children=session.budget.children | {event.child: event.total})
@@ -53,10 +66,11 @@ def renew(step: Step, _: object = None) -> None:
     step.session.budget = evolve(budget, renewed_at=renewed_at, counted_from=budget.total.dollars)
 
 
-def follow(step: Step, earlier_run: Run | None, cause: object) -> None:
+def follow(step: Step, earlier_run: Run | None, cause: Input) -> None:
     """Renews the budget or enforces it, after any transition."""
     session = step.session
-    if session.run and earlier_run is None and isinstance(cause, _ASKS_FOR_RUN):
+    is_asked_for = not isinstance(cause, Event) or cause.is_persons_wish
+    if session.run and earlier_run is None and is_asked_for:
         renew(step)
     is_over = _is_over(session)
     if is_over != (session.budget.exceeded_at is not None):
@@ -99,7 +113,16 @@ def overdrawn_by(session: Session, sessions: Mapping[str, Session]) -> Session |
     return None
 
 
-def parent_is_over(step: Step, event: events.ParentOverBudget) -> None:
+@frozen
+class ParentOverBudget(Event):
+    """A session whose budget this one spends from has been over that since this time."""
+
+    parent: str
+    since: float
+
+
+@handles(Stored.SOON)
+def parent_is_over(step: Step, event: ParentOverBudget) -> None:
     if step.session.run and step.session.budget.renewed_at < event.since:
         step.fail(f"Over budget: it counts towards the --budget of {event.parent}. Resume to spend more.")
         step.end(sweep=True)
@@ -119,3 +142,13 @@ def notes(session: Session) -> dict[str, str]:
             "reports that to Pi."
         )
     return found
+
+
+@frozen
+class Typed(Event):
+    """The person attached has sent an idle Pi a message."""
+
+
+@handles(Stored.SOON)
+def typed(step: Step, _: Typed) -> None:
+    renew(step)

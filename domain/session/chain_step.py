@@ -1,8 +1,9 @@
 """The transition for a step of a chain whose turn has come."""
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from . import events
+from .inputs import Event, Stored, handles
+from .record import Session
 from .step import Step
 
 # In a step's prompt or command, this stands for the last text of the steps before it.
@@ -11,7 +12,20 @@ PREVIOUS = "{previous}"
 _VARIABLE_BYTES = 100_000
 
 
-def released(step: Step, event: events.Released) -> None:
+@frozen
+class Released(Event):
+    """The turn of a chain's step has come.
+
+    `previous` is the last text of the steps before it. `placed` is the session with where it works
+    filled in.
+    """
+
+    previous: str
+    placed: Session
+
+
+@handles(Stored.SOON)
+def released(step: Step, event: Released) -> None:
     """Puts the session in the place chosen for it, and hands it the text of the steps before it."""
     session = step.session = event.placed
     session.family.deferred = None

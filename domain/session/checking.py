@@ -4,13 +4,15 @@ The check is the session's own, or else its repository's. That one is in git's c
 once the job that runs it has looked there.
 """
 
+from attrs import frozen
+
 from ..errors import Code, Refusal
 from ..policy import CHECK_RETRIES
 from ..text import last_lines
 from ..worktree import Check
-from . import events
 from .command_handlers import refuse_if_archived
 from .effects import RunCheck
+from .inputs import Event, Stored, handles
 from .parts.conversation import Reply
 from .parts.run import Run
 from .record import Session
@@ -24,7 +26,23 @@ _IN_ERROR = 160
 INTERRUPTED = Check("failed", "It was interrupted.")
 
 
-def verdict(result: events.Checked) -> Check:
+@frozen
+class Checked(Event):
+    """The session's check has finished with this exit status."""
+
+    status: int
+    output: str
+
+
+@frozen
+class CheckAsked(Event):
+    """A person wants this check run now, outside any run. The session may refuse."""
+
+    command: str
+    of_repository: bool
+
+
+def verdict(result: Checked) -> Check:
     """Returns a finished check as its row shows it."""
     return Check("failed" if result.status else "passed", result.output[-_ON_ROW:])
 
@@ -41,20 +59,36 @@ def is_checked(step: Step, run: Run) -> bool:
     return not run.job
 
 
-def began(step: Step, event: events.CheckBegan | events.CheckAsked) -> None:
+@frozen
+class CheckBegan(Event):
+    """The check at the end of a run has begun. It is the repository's, or else the session's own."""
+
+    command: str
+    of_repository: bool
+
+
+@handles(Stored.SOON)
+def began(step: Step, event: CheckBegan | CheckAsked) -> None:
     work = step.session.work
     work.check = Check("running")
     work.repository_check = event.command if event.of_repository else None
 
 
-def none_to_run(step: Step, _: events.NoCheck) -> None:
+@frozen
+class NoCheck(Event):
+    """Neither the session nor its repository has a check."""
+
+
+@handles(Stored.SOON)
+def none_to_run(step: Step, _: NoCheck) -> None:
     work = step.session.work
     work.check = work.repository_check = None
     if run := step.session.run:
         run.job, run.checked = None, True
 
 
-def checked(step: Step, event: events.Checked) -> None:
+@handles(Stored.SOON)
+def checked(step: Step, event: Checked) -> None:
     run = step.session.run
     if run is None:
         return
@@ -69,13 +103,13 @@ def checked(step: Step, event: events.Checked) -> None:
         _failed(step, run, event)
 
 
-def _record(step: Step, result: events.Checked) -> None:
+def _record(step: Step, result: Checked) -> None:
     step.session.work.check = verdict(result)
     step.files_changed()
     step.touch()
 
 
-def _failed(step: Step, run: Run, event: events.Checked) -> None:
+def _failed(step: Step, run: Run, event: Checked) -> None:
     """Gives the failure to the model to fix, or fails the run if it has used up its tries."""
     session, conversation = step.session, step.session.conversation
     command, work = session.check_command, session.work
@@ -113,7 +147,8 @@ def no_check(session: Session) -> Refusal:
     return Refusal(f"{session.id} has no check. {remedy}", Code.WRONG_STATE)
 
 
-def asked(step: Step, event: events.CheckAsked) -> None:
+@handles(Stored.OR_REFUSED)
+def asked(step: Step, event: CheckAsked) -> None:
     require_checkable(step.session)
     step.session.work.check_asked = True
     began(step, event)
@@ -124,7 +159,16 @@ def wants_asked_check(session: Session) -> bool:
     return session.work.check_asked and not (session.run and session.run.admitted)
 
 
-def asked_check_ended(step: Step, event: events.AskedCheckEnded) -> None:
+@frozen
+class AskedCheckEnded(Event):
+    """The check that a person asked for is over."""
+
+    # None if it was interrupted.
+    result: Checked | None
+
+
+@handles(Stored.UNTIL_IT_WORKS)
+def asked_check_ended(step: Step, event: AskedCheckEnded) -> None:
     session = step.session
     if event.result and wants_asked_check(session):
         _record(step, event.result)

@@ -1,14 +1,16 @@
 """Transitions for a person's commands. A refusal leaves the session as it was."""
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from .. import limits
 from ..errors import Code, Refusal
-from . import commands, events, pi_commands, set_up
+from . import commands, pi_commands, why_not, work
 from .answers import checked_answer, picked
+from .inputs import Event, Stored, handles
 from .landing import forget_failed_landing
 from .parts.conversation import Reply
 from .parts.dialog import SETUP_DIALOG, Dialog
+from .parts.notes import Topic
 from .record import Session
 from .state import State
 from .step import Step
@@ -21,16 +23,14 @@ _CARRY_ON = (
 )
 
 
+@handles(Stored.OR_REFUSED)
 def send(step: Step, command: commands.Send) -> None:
     """Puts a reply in the outbox, and begins a run if none is under way."""
     session = step.session
     if not _accept_once(session, command.key):
         return
     refuse_if_archived(session)
-    if session.launch.shell:
-        raise Refusal(
-            f"{session.id} is a shell job, and takes no replies. `resume` runs it again.", Code.WRONG_STATE
-        )
+    why_not.require(why_not.reply, session)
     text = limits.checked_text(command.text, "reply")
     if len(session.undelivered) >= limits.UNDELIVERED:
         raise Refusal(
@@ -47,11 +47,12 @@ def send(step: Step, command: commands.Send) -> None:
         return
     session.membership.mail_taken = session.membership.mail_wakes = 0
     forget_failed_landing(step)
-    session.notes.pop("publishing", None)
+    session.notes.pop(Topic.PUBLISHING, None)
     session.conversation.outbox += (Reply(command.key, text, command.follow_up),)
     step.begin_run()
 
 
+@handles(Stored.OR_REFUSED)
 def answer(step: Step, command: commands.Answer) -> None:
     """Answers the open dialog. A question that the model ended its run with is answered by a reply."""
     session, conversation = step.session, step.session.conversation
@@ -67,7 +68,7 @@ def answer(step: Step, command: commands.Answer) -> None:
     conversation.dialogs = tuple(answered if each is dialog else each for each in conversation.dialogs)
     session.unread = False
     if dialog.id == SETUP_DIALOG:
-        set_up.take_answer(session, yes=answered.answer == "Yes")
+        work.take_answer(session, yes=answered.answer == "Yes")
     elif dialog.orphaned:
         step.keep_answers()
     step.touch()
@@ -92,6 +93,8 @@ def _dialog_to_answer(session: Session, command: commands.Answer) -> Dialog:
     return dialog
 
 
+# Stopping may be the very way to free the disk.
+@handles(Stored.UNTIL_IT_WORKS)
 def stop(step: Step, _: commands.Stop) -> None:
     # A failure or a done mark says more than "stopped" would.
     if step.session.state not in (State.FAILED, State.COMPLETED, State.STOPPED):
@@ -99,6 +102,7 @@ def stop(step: Step, _: commands.Stop) -> None:
     step.end(sweep=True)
 
 
+@handles(Stored.OR_REFUSED)
 def resume(step: Step, _: commands.Resume) -> None:
     """Begins a run without a new reply. The model is told to carry on, unless a reply waits to steer it."""
     session, outbox = step.session, step.session.conversation.outbox
@@ -108,24 +112,17 @@ def resume(step: Step, _: commands.Resume) -> None:
     if session.run or session.launch.shell:
         step.begin_run()
         return
-    if session.state not in (State.STOPPED, State.FAILED) and not outbox:
-        raise Refusal(
-            f"{session.id} finished its run, so there is nothing to resume. Send a reply instead.",
-            Code.WRONG_STATE,
-        )
+    why_not.require(why_not.resume, session)
     if not outbox or outbox[0].follow_up:
         step.tell_model(_CARRY_ON)
     step.begin_run()
 
 
+@handles(Stored.OR_REFUSED)
 def mark_done(step: Step, _: commands.MarkDone) -> None:
     session, outcome = step.session, step.session.outcome
-    if session.run:
-        raise Refusal(
-            f"{session.id} is in the middle of a run. Wait for it or stop it, then mark it done.",
-            Code.WRONG_STATE,
-        )
-    if session.state is not State.COMPLETED:
+    why_not.require(why_not.done, session)
+    if session.state is not State.COMPLETED or (session.launch.shell and not outcome.before_done):
         outcome.before_done = step.outcome_at_rest()
     session.state = State.COMPLETED
     session.unread = False
@@ -134,6 +131,7 @@ def mark_done(step: Step, _: commands.MarkDone) -> None:
         step.end(sweep=False)
 
 
+@handles(Stored.OR_REFUSED)
 def reopen(step: Step, _: commands.Reopen) -> None:
     """Gives a session back the state, and any question or error, that it had when it was marked done."""
     session, outcome = step.session, step.session.outcome
@@ -148,19 +146,23 @@ def reopen(step: Step, _: commands.Reopen) -> None:
     outcome.go_back_to(before)
 
 
+@handles(Stored.OR_REFUSED)
 def mark_read(step: Step, _: commands.MarkRead) -> None:
     step.session.unread = False
 
 
+@handles(Stored.OR_REFUSED)
 def rename(step: Step, command: commands.Rename) -> None:
     step.session.name = limits.checked_name(command.name)
     step.session.summary.named = True
 
 
+@handles(Stored.OR_REFUSED)
 def pin(step: Step, command: commands.Pin) -> None:
     step.session.pinned = command.pinned
 
 
+@handles(Stored.OR_REFUSED)
 def archive(step: Step, _: commands.Archive) -> None:
     if step.session.run:
         step.halt()
@@ -168,16 +170,29 @@ def archive(step: Step, _: commands.Archive) -> None:
     step.end(sweep=True)
 
 
+@handles(Stored.OR_REFUSED)
 def restore(step: Step, _: commands.Restore) -> None:
     step.session.archived = False
-    step.session.notes.pop("purge", None)
+    step.session.notes.pop(Topic.PURGE, None)
 
 
-def start_without_prompt(step: Step, _: events.StartWithoutPrompt) -> None:
+@frozen
+class StartWithoutPrompt(Event):
+    """The session is to start with nothing for a model to do: it makes its worktree or runs its job."""
+
+
+@handles(Stored.OR_REFUSED)
+def start_without_prompt(step: Step, _: StartWithoutPrompt) -> None:
     step.begin_run()
 
 
-def adopted(step: Step, _: events.Adopted) -> None:
+@frozen
+class Adopted(Event):
+    """A session that began in the user's own Pi has been put on the board."""
+
+
+@handles(Stored.OR_REFUSED)
+def adopted(step: Step, _: Adopted) -> None:
     """Has the changes counted that a session brings along in its worktree."""
     if step.session.work.worktree:
         step.files_changed()

@@ -1,15 +1,28 @@
 """Records how a session's work compares with its target, and says what follows from that for its row."""
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from . import events
-from .landing import work_given_back
-from .parts.landing import ONLY_TIDYING_LEFT, LandedWork, Landing
+from .inputs import Event, Stored, handles
+from .landing import WorkGivenBack, work_given_back
+from .parts.comparison import Basis
+from .parts.landing import LandedWork, Landing
+from .parts.notes import Topic
 from .record import Session
 from .step import Step
 
 
-def compared(step: Step, event: events.Compared) -> None:
+@frozen
+class Compared(Event):
+    """The session's work has been compared with its target. The fields are those of `Comparison`."""
+
+    basis: Basis
+    conflicts: tuple[str, ...] = ()
+    arrived_in: str | None = None
+    shared: str | None = None
+
+
+@handles(Stored.SOON)
+def compared(step: Step, event: Compared) -> None:
     before = step.session.comparison
     # Work that has landed is not looked for during a later run, but it may well still be there afterwards.
     arrived_in = event.arrived_in if event.basis.may_have_landed else before.arrived_in
@@ -27,13 +40,32 @@ def compared(step: Step, event: events.Compared) -> None:
         step.session.work.unmeasured = True
 
 
-def landing_rewritten(step: Step, event: events.LandingRewritten) -> None:
+@frozen
+class LandingRewritten(Event):
+    """The user has rewritten the target, which has the session's landed work in another commit now."""
+
+    work: LandedWork
+    commit: str
+
+
+@handles(Stored.SOON)
+def landing_rewritten(step: Step, event: LandingRewritten) -> None:
     work = step.session.work
     if work.landing and event.work == work_on_target(step.session):
         work.landing = evolve(work.landing, commit=event.commit)
 
 
-def landing_lost(step: Step, event: events.LandingLost) -> None:
+@frozen
+class LandingLost(Event):
+    """The user has rewritten the target, which no longer has all of the session's landed work."""
+
+    work: LandedWork
+    # The commit from which the session's own branch has that work. None if the branch does not have it.
+    base: str | None
+
+
+@handles(Stored.OR_REFUSED)
+def landing_lost(step: Step, event: LandingLost) -> None:
     """Gives the row its work back, or else says where that is."""
     session, worktree = step.session, step.session.work.worktree
     if worktree is None or event.work != work_on_target(session):
@@ -41,12 +73,12 @@ def landing_lost(step: Step, event: events.LandingLost) -> None:
     loss = f"{worktree.target} was reset or rewritten, and no longer has all the work that was merged."
     if event.base:
         landing = Landing("reverted", reason=f"{loss} The row has it back, and can be merged again.")
-        work_given_back(step, events.WorkGivenBack(landing, event.base))
+        work_given_back(step, WorkGivenBack(landing, event.base))
         return
     commits = f"{event.work.before[:12]} {event.work.after[:12]}"
     reason = f"{loss} `git diff {commits}` shows that work until the row is purged."
     session.work.landing = Landing("reverted", reason=reason)
-    session.notes["lost"] = reason
+    session.notes[Topic.LOST] = reason
     session.unread = True
 
 
@@ -75,8 +107,8 @@ def landing_of(session: Session) -> Landing | None:
     worktree = session.work.worktree
     if not (worktree and has_landed_by_hand(session)):
         return session.work.landing
-    reason = f"Its work is in {worktree.target} already. {ONLY_TIDYING_LEFT}"
-    return Landing("landed", session.comparison.arrived_in, reason)
+    reason = f"Its work is in {worktree.target} already. Merging it only removes its worktree."
+    return Landing("landed", session.comparison.arrived_in, reason, by_hand=True)
 
 
 def _is_comparable(session: Session) -> bool:

@@ -5,9 +5,14 @@ order is: find the end of the file (`located`), give Pi the reply (`prompted`), 
 (`user_message`), and find it in the file (`confirmed`).
 """
 
+from typing import Literal
+
+from attrs import frozen
+
 from ..policy import RETRY_DELAY
-from . import events, summaries
+from . import summaries
 from .effects import ClearQueue, Confirm, Deliver
+from .inputs import Event, Stored, handles
 from .parts.conversation import Flight, Reply
 from .record import Session
 from .step import Step
@@ -21,7 +26,16 @@ def next_reply(session: Session, *, busy: bool) -> Reply | None:
     return next((reply for reply in session.conversation.outbox if not (busy and reply.follow_up)), None)
 
 
-def located(step: Step, event: events.Located) -> None:
+@frozen
+class Located(Event):
+    """The session file ends at `offset`, so the reply about to be delivered will be found after it."""
+
+    reply_id: str
+    offset: int
+
+
+@handles(Stored.SOON)
+def located(step: Step, event: Located) -> None:
     """Puts the reply in flight, unless the session file has vanished."""
     conversation, worker = step.session.conversation, step.session.worker
     file_existed = conversation.audited_to or (worker and worker.wrote)
@@ -38,11 +52,32 @@ def located(step: Step, event: events.Located) -> None:
     step.effects.append(Deliver(reply))
 
 
-def unsaved(step: Step, event: events.Unsaved) -> None:
+@frozen
+class Unsaved(Event):
+    """The store could not take the mark that must precede a delivery."""
+
+    reason: str
+
+
+@handles(Stored.SOON)
+def unsaved(step: Step, event: Unsaved) -> None:
     _try_later(step, f"Waiting to deliver: {event.reason}")
 
 
-def prompted(step: Step, event: events.Prompted) -> None:
+@frozen
+class Prompted(Event):
+    """Pi has accepted the reply in flight.
+
+    It started a run with it, queued it to steer the run under way, or had an extension handle it.
+    """
+
+    disposition: Literal["started", "queued", "handled"]
+    # How many steering messages from elsewhere wait in front of it.
+    ahead: int = 0
+
+
+@handles(Stored.SOON)
+def prompted(step: Step, event: Prompted) -> None:
     """Records how Pi took the reply. One that an extension handled counts as delivered at once."""
     flight, run = step.session.conversation.flight, step.session.run
     if flight is None:
@@ -56,7 +91,16 @@ def prompted(step: Step, event: events.Prompted) -> None:
         flight.ahead = flight.seen + event.ahead
 
 
-def rejected(step: Step, event: events.PromptRejected) -> None:
+@frozen
+class PromptRejected(Event):
+    """Pi has refused the reply in flight. If the cause is `transient`, it is sent again later."""
+
+    error: str
+    transient: bool
+
+
+@handles(Stored.SOON)
+def rejected(step: Step, event: PromptRejected) -> None:
     if event.transient:
         _try_later(step, None)
         return
@@ -66,7 +110,15 @@ def rejected(step: Step, event: events.PromptRejected) -> None:
     step.end(sweep=False)
 
 
-def user_message(step: Step, _: events.UserMessage) -> None:
+@frozen
+class UserMessage(Event):
+    """Pi has added a user's message to the conversation."""
+
+    text: str = ""
+
+
+@handles(Stored.SOON)
+def user_message(step: Step, _: UserMessage) -> None:
     """Counts a message that Pi announced, and looks in the file once that may be the reply in flight."""
     flight = step.session.conversation.flight
     if flight is None:
@@ -79,7 +131,15 @@ def user_message(step: Step, _: events.UserMessage) -> None:
         step.effects.append(Confirm())
 
 
-def confirmed(step: Step, event: events.Confirmed) -> None:
+@frozen
+class Confirmed(Event):
+    """The session file was searched for the reply in flight. `recorded` says whether it is there."""
+
+    recorded: bool
+
+
+@handles(Stored.SOON)
+def confirmed(step: Step, event: Confirmed) -> None:
     """Completes the delivery if the session file has the reply, and fails the run if it doesn't."""
     session, conversation = step.session, step.session.conversation
     if not event.recorded:

@@ -4,10 +4,11 @@ Pi looks idle while a background agent works. So the run is kept open until the 
 everything that waits for a run then waits for the agents too.
 """
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from . import budget, events, provider_waits, work
+from . import budget, provider_waits, work
 from .effects import Admit
+from .inputs import Event, Stored, handles
 from .parts.extensions import Level, Notice
 from .parts.run import WorkerState
 from .state import State
@@ -20,7 +21,16 @@ _CUT_OFF = (
 )
 
 
-def background_changed(step: Step, event: events.BackgroundChanged) -> None:
+@frozen
+class BackgroundChanged(Event):
+    """These are the names of all that extensions now have running."""
+
+    agents: tuple[str, ...]
+    servers: tuple[str, ...]
+
+
+@handles(Stored.UNTIL_IT_WORKS)
+def background_changed(step: Step, event: BackgroundChanged) -> None:
     session, worker = step.session, _worker(step)
     had_agents = bool(worker.background.agents)
     worker.background = evolve(worker.background, agents=event.agents, servers=event.servers)
@@ -39,7 +49,13 @@ def background_changed(step: Step, event: events.BackgroundChanged) -> None:
         end_if_paused(step)
 
 
-def woken(step: Step, _: events.Woken) -> None:
+@frozen
+class Woken(Event):
+    """An extension has started a run, and Pi holds it back until the `Admit` effect."""
+
+
+@handles(Stored.SOON)
+def woken(step: Step, _: Woken) -> None:
     """Gives a wake-up that Pi holds back a run, so that it goes through admission."""
     worker = _worker(step)
     worker.background = evolve(worker.background, waking=True)
@@ -94,7 +110,16 @@ def pi_ended(step: Step, worker: WorkerState | None) -> None:
         _add_notice(step, "warning", "Pi ended before the run that an extension had asked for could start.")
 
 
-def noticed(step: Step, event: events.Noticed) -> None:
+@frozen
+class Noticed(Event):
+    """An extension has failed, or has a message for the user."""
+
+    level: Level
+    text: str
+
+
+@handles(Stored.SOON)
+def noticed(step: Step, event: Noticed) -> None:
     _add_notice(step, event.level, event.text)
 
 

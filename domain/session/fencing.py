@@ -1,13 +1,23 @@
 """Transitions for a session's fence. A Pi can't change sides, so it is replaced between two steps."""
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from . import events
 from .effects import Pause
+from .inputs import Event, Stored, handles
 from .step import Step
 
 
-def chosen(step: Step, event: events.FenceChosen) -> None:
+@frozen
+class FenceChosen(Event):
+    """The settings and this machine have been looked at again, to see whether the session has a fence."""
+
+    is_on: bool
+    # It has more to cover than when the session's Pi was started.
+    has_grown: bool = False
+
+
+@handles(Stored.SOON)
+def chosen(step: Step, event: FenceChosen) -> None:
     step.session.fence = evolve(step.session.fence, is_on=event.is_on)
     if step.session.worker and event.has_grown:
         step.session.worker.has_gap_in_fence = True

@@ -1,27 +1,51 @@
 """Transitions for what a repository's actor tells a session about its worktree and its merge."""
 
-from attrs import evolve
+from attrs import evolve, frozen
 
+from ..failure import Failure
 from ..policy import MEASURE_INTERVAL
-from . import events
+from ..worktree import Changes, LandedSeed, Worktree
+from .inputs import Event, Stored, handles
 from .parts.conversation import Reply
+from .parts.landing import LandedWork, Landing
+from .parts.notes import Topic
 from .state import State
 from .step import Step
 
 
-def worktree_ready(step: Step, event: events.WorktreeReady) -> None:
+@frozen
+class WorktreeReady(Event):
+    """The session's worktree has been made. `note` is a remark on that for its row."""
+
+    worktree: Worktree
+    note: str | None
+
+
+@handles(Stored.OR_REFUSED)
+def worktree_ready(step: Step, event: WorktreeReady) -> None:
     session, work = step.session, step.session.work
     is_blank = work.worktree and work.worktree.status == "planned" and not event.worktree.seed
     if is_blank and not session.launch.shell:
         # It has no changes yet, and counting them would only take time from the start of Pi.
         work.measure_after = step.context.awake + MEASURE_INTERVAL
     work.worktree, work.base, work.unmeasured = event.worktree, event.worktree.base, True
-    session.notes.pop("worktree", None)
+    session.notes.pop(Topic.WORKTREE, None)
     if event.note:
-        session.notes["worktree"] = event.note
+        session.notes[Topic.WORKTREE] = event.note
 
 
-def sent_back(step: Step, event: events.SentBack) -> None:
+@frozen
+class SentBack(Event):
+    """The session's work was turned back, and it is to put that right. A repeated `key` does nothing."""
+
+    is_persons_wish = True
+
+    key: str
+    instructions: str
+
+
+@handles(Stored.OR_REFUSED)
+def sent_back(step: Step, event: SentBack) -> None:
     """Has the model put right the conflict or the failed check that its merge ran into."""
     session, conversation = step.session, step.session.conversation
     if event.key in conversation.accepted:
@@ -32,7 +56,21 @@ def sent_back(step: Step, event: events.SentBack) -> None:
     step.begin_run()
 
 
-def landed(step: Step, event: events.Landed) -> None:
+@frozen
+class Landed(Event):
+    """The work in the session's worktree is on the target branch."""
+
+    landing: Landing
+    # None if the target had all of it already.
+    work: LandedWork | None = None
+    # The session's base and its last commit, if it was the user who had landed those.
+    by_hand: LandedWork | None = None
+    # What the target gained. The row's last count may be from before an edit.
+    changes: Changes | None = None
+
+
+@handles(Stored.OR_REFUSED)
+def landed(step: Step, event: Landed) -> None:
     """Marks the row done, and ends its processes before its worktree is removed."""
     session, work = step.session, step.session.work
     assert work.worktree
@@ -41,9 +79,9 @@ def landed(step: Step, event: events.Landed) -> None:
     work.merge = evolve(work.merge, landed=event.work or work.merge.landed)
     session.comparison = evolve(session.comparison, arrived_in=None, tidied_up=event.by_hand)
     session.review = evolve(session.review, comments=session.review.unsent)
-    for topic in ("left behind", "commit", "publishing"):
+    for topic in (Topic.LEFT_BEHIND, Topic.COMMIT, Topic.PUBLISHING):
         session.notes.pop(topic, None)
-    session.notes["worktree"] = event.landing.reason or ""
+    session.notes[Topic.WORKTREE] = event.landing.reason or ""
     # A reply that came during the merge still runs, in a worktree that is made again.
     if session.run:
         session.run.prepared = False
@@ -57,7 +95,16 @@ def landed(step: Step, event: events.Landed) -> None:
     step.end(sweep=True)
 
 
-def worktree_kept(step: Step, event: events.WorktreeKept) -> None:
+@frozen
+class WorktreeKept(Event):
+    """The worktree stays after all, as it holds more than was merged or someone uses it."""
+
+    # It may hold work that was not merged.
+    has_more_work: bool
+
+
+@handles(Stored.OR_REFUSED)
+def worktree_kept(step: Step, event: WorktreeKept) -> None:
     work = step.session.work
     assert work.worktree
     work.worktree = evolve(work.worktree, status="ready")
@@ -67,7 +114,17 @@ def worktree_kept(step: Step, event: events.WorktreeKept) -> None:
         step.session.state, step.session.unread = State.IDLE, True
 
 
-def work_given_back(step: Step, event: events.WorkGivenBack) -> None:
+@frozen
+class WorkGivenBack(Event):
+    """The target no longer has the session's work, which is on the session's own branch again."""
+
+    landing: Landing
+    # The commit that the work is now counted from.
+    base: str
+
+
+@handles(Stored.OR_REFUSED)
+def work_given_back(step: Step, event: WorkGivenBack) -> None:
     """Makes the row one with unmerged work again. Its branch is enough for that, even with no folder."""
     session, work = step.session, step.session.work
     assert work.worktree
@@ -75,24 +132,43 @@ def work_given_back(step: Step, event: events.WorkGivenBack) -> None:
     work.worktree = evolve(work.worktree, status="ready", base=event.base, is_branch_only=is_branch_only)
     work.base = event.base
     work.landing, work.merge = event.landing, evolve(work.merge, landed=None)
-    session.notes["worktree"] = event.landing.reason or ""
+    session.notes[Topic.WORKTREE] = event.landing.reason or ""
     if session.state is State.COMPLETED:
         session.state, session.unread = State.IDLE, True
     step.files_changed()
     step.touch()
 
 
-def landing_changed(step: Step, event: events.LandingChanged) -> None:
+@frozen
+class LandingChanged(Event):
+    """The session's merge has come to stand differently."""
+
+    landing: Landing
+    # The key of the request that this is the end of, and the refusal that it was answered with.
+    key: str | None = None
+    refusal: Failure | None = None
+
+
+@handles(Stored.OR_REFUSED)
+def landing_changed(step: Step, event: LandingChanged) -> None:
     session, work = step.session, step.session.work
     work.landing = event.landing
     if event.key:
         work.merge = evolve(work.merge, key=event.key, refusal=event.refusal)
     # Unless a reply has had the worktree made again already, which has a note of its own.
-    if event.landing.status in ("landed", "reverted") and "worktree" in session.notes:
-        session.notes["worktree"] = event.landing.reason or ""
+    if event.landing.status in ("landed", "reverted") and Topic.WORKTREE in session.notes:
+        session.notes[Topic.WORKTREE] = event.landing.reason or ""
 
 
-def seeds_landed(step: Step, event: events.SeedsLanded) -> None:
+@frozen
+class SeedsLanded(Event):
+    """Work that the worktree has in common with others has reached the target, or has been taken back."""
+
+    seeds: tuple[LandedSeed, ...]
+
+
+@handles(Stored.SOON)
+def seeds_landed(step: Step, event: SeedsLanded) -> None:
     work = step.session.work
     if work.worktree:
         work.worktree = evolve(work.worktree, landed_seeds=event.seeds)
@@ -100,7 +176,16 @@ def seeds_landed(step: Step, event: events.SeedsLanded) -> None:
             step.files_changed()
 
 
-def retargeted(step: Step, event: events.Retargeted) -> None:
+@frozen
+class Retargeted(Event):
+    """The branch that the worktree came from has been merged, so its work goes where that went."""
+
+    source: str
+    target: str | None
+
+
+@handles(Stored.OR_REFUSED)
+def retargeted(step: Step, event: Retargeted) -> None:
     work = step.session.work
     if work.worktree:
         work.worktree = evolve(work.worktree, source=event.source, target=event.target)

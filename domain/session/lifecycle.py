@@ -1,16 +1,16 @@
 """The session's state machine: `(session, event) -> (session, effects)`.
 
 A `Session` is a record of all that is known about one session. An input is a person's command
-(commands.py) or something that happened (events/). `transition` applies one input to a draft of
-the record, and returns the draft with a list of effects (effects.py), such as "start Pi". Nothing
-here does I/O. The session's actor carries out the effects, and their results come back as further
+(commands.py) or an event, and each is declared beside its handler (inputs.py). `transition` applies one input
+to a draft of the record, and returns the draft with a list of effects (effects.py), such as "start Pi".
+Nothing here does I/O. The session's actor carries out the effects, and their results come back as further
 events. A handler that raises `Refusal` leaves the session as it was, since the draft is dropped.
 
 A run is one stretch of work, from a reply until the agent has nothing left to do. The worker is the
 Pi process. The two have separate lives: a run can outlast a worker that dies, and a worker can stay
 after its run has ended.
 
-A transition has two halves. The handler in `_HANDLERS` records what happened. Then `_advance`
+A transition has two halves. The input's handler records what happened. Then `_advance`
 looks only at the result and asks for whatever is missing: a worktree, a worker, the delivery of a
 reply, or the run's conclusion. So it doesn't matter how a session got into a situation, and a crash
 needs no path of its own. While a session is `ending`, its processes are being stopped, and nothing
@@ -20,194 +20,43 @@ While there is a `run`, the state follows from it: an open dialog makes it `need
 `working`, and neither `queued`. The other states are set when the run is taken away.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 from attrs import evolve
 
 from ..text import error_gist
 from . import (
     attachment,
     budget,
-    chain_step,
     checking,
-    command_handlers,
     commands,
-    comparison,
     delivery,
-    events,
     extensions,
     fencing,
-    landing,
     model_choice,
-    news_and_mail,
-    progress,
     provider_waits,
-    reconfiguring,
-    recovery,
-    reviewing,
     run_history,
-    set_up,
     shell_jobs,
     summaries,
     watchdog,
     work,
 )
 from .effects import Effect, Locate, SendAnswer, Spawn, WriteName
+from .inputs import HANDLING, Input
 from .parts.conversation import Response
 from .parts.run import Run, WorkerState
 from .questions import closing_question
 from .record import Session
+from .recovery import Recover
 from .state import State
 from .step import Context, Step
-
-Input = commands.Command | events.Event
-
-
-def _admission(step: Step, event: events.Admission) -> None:
-    if run := step.session.run:
-        run.admitted, run.waiting_for = event.waiting_for is None, event.waiting_for
-        run.waits_for_budget = event.is_out_of_budget
-        provider_waits.follow(step, run, event.route)
-
-
-_HANDLERS: dict[type, Callable[[Step, Any], None]] = {
-    # A person's commands.
-    commands.Send: command_handlers.send,
-    commands.Answer: command_handlers.answer,
-    commands.Stop: command_handlers.stop,
-    commands.Resume: command_handlers.resume,
-    commands.MarkDone: command_handlers.mark_done,
-    commands.Reopen: command_handlers.reopen,
-    commands.MarkRead: command_handlers.mark_read,
-    commands.Rename: command_handlers.rename,
-    commands.Set: reconfiguring.reconfigure,
-    commands.Pin: command_handlers.pin,
-    commands.Archive: command_handlers.archive,
-    commands.Restore: command_handlers.restore,
-    # Starting, and getting a slot.
-    events.StartWithoutPrompt: command_handlers.start_without_prompt,
-    events.Adopted: command_handlers.adopted,
-    events.Admission: _admission,
-    events.FenceChosen: fencing.chosen,
-    # Delivering a reply to Pi.
-    events.Located: delivery.located,
-    events.Unsaved: delivery.unsaved,
-    events.Prompted: delivery.prompted,
-    events.PromptRejected: delivery.rejected,
-    events.UserMessage: delivery.user_message,
-    events.Confirmed: delivery.confirmed,
-    # Following Pi's progress.
-    events.Spawned: progress.spawned,
-    events.Ready: progress.ready,
-    events.TrustKnown: progress.trust_known,
-    events.Noted: progress.noted,
-    events.Expecting: progress.expecting,
-    events.RunStarted: progress.run_started,
-    events.Streamed: progress.streamed,
-    events.Responded: progress.responded,
-    events.Spent: progress.spent,
-    events.ToolStarted: progress.tool_started,
-    events.ToolEnded: progress.tool_ended,
-    events.TurnEnded: progress.turn_ended,
-    events.Retrying: progress.retrying,
-    events.Compacting: progress.compacting,
-    events.DialogOpened: progress.dialog_opened,
-    events.DialogClosed: progress.dialog_closed,
-    events.Settled: progress.settled,
-    # The model, and its provider's limits.
-    events.ModelChanged: model_choice.changed_in_pi,
-    events.ModelSet: model_choice.model_set,
-    events.ProviderFailed: provider_waits.provider_failed,
-    events.ClockSetBack: provider_waits.clock_set_back,
-    # The budget.
-    events.ChildSpent: budget.child_spent,
-    events.ParentOverBudget: budget.parent_is_over,
-    events.Typed: budget.renew,
-    events.SubagentSeen: budget.subagent_seen,
-    # The user's own extensions.
-    events.BackgroundChanged: extensions.background_changed,
-    events.Woken: extensions.woken,
-    events.Noticed: extensions.noticed,
-    # Processes that end, and supervisors that stop and start.
-    events.Died: recovery.died,
-    events.Ended: recovery.ended,
-    events.Reap: recovery.reap,
-    events.Drain: recovery.drain,
-    events.Suspend: recovery.suspend,
-    events.Recover: recovery.recover,
-    events.Crashed: recovery.crashed,
-    # Preparing the worktree, measuring its changes and running the check.
-    events.ApprovalNeeded: work.approval_needed,
-    events.ScriptApproved: set_up.script_approved,
-    events.SetUpPrinted: set_up.printed,
-    events.Prepared: work.prepared,
-    events.NotPrepared: work.not_prepared,
-    events.AwaitsTurn: work.awaits_turn,
-    events.GitIsSlow: work.git_is_slow,
-    events.Measured: work.measured,
-    events.RunRecorded: run_history.recorded,
-    events.Published: work.published,
-    events.CheckBegan: checking.began,
-    events.NoCheck: checking.none_to_run,
-    events.Checked: checking.checked,
-    events.CheckAsked: checking.asked,
-    events.AskedCheckEnded: checking.asked_check_ended,
-    # Reviewing the work.
-    events.CommentAdded: reviewing.comment_added,
-    events.CommentChanged: reviewing.comment_changed,
-    events.CommentsSent: reviewing.comments_sent,
-    events.FilesDiscarded: reviewing.files_discarded,
-    # Landing the work.
-    events.SentBack: landing.sent_back,
-    events.WorkGivenBack: landing.work_given_back,
-    events.SeedsLanded: landing.seeds_landed,
-    events.Retargeted: landing.retargeted,
-    events.Landed: landing.landed,
-    events.WorktreeKept: landing.worktree_kept,
-    events.WorktreeReady: landing.worktree_ready,
-    events.LandingChanged: landing.landing_changed,
-    # Keeping the row true to its target.
-    events.Compared: comparison.compared,
-    events.LandingRewritten: comparison.landing_rewritten,
-    events.LandingLost: comparison.landing_lost,
-    # Summaries.
-    events.Summarized: summaries.summarized,
-    # A person at Pi's own interface.
-    events.HandedOver: recovery.handed_over,
-    events.Attached: attachment.attached,
-    events.Detached: attachment.detached,
-    events.Quit: attachment.quit_pi,
-    events.Drafted: attachment.drafted,
-    events.Renamed: attachment.renamed,
-    events.Switched: attachment.switched,
-    # Shell jobs.
-    events.Printed: shell_jobs.printed,
-    events.Exited: shell_jobs.exited,
-    # Other sessions: chains, children and teams.
-    events.Released: chain_step.released,
-    events.Delegated: news_and_mail.delegated,
-    events.Waiting: news_and_mail.waiting,
-    events.NewsReturned: news_and_mail.news_returned,
-    events.NewsArrived: news_and_mail.news_arrived,
-    events.MailArrived: news_and_mail.mail_arrived,
-    events.MailWithdrawn: news_and_mail.mail_withdrawn,
-    events.Progressed: news_and_mail.progressed,
-    events.Briefed: news_and_mail.briefed,
-    events.Sweep: lambda step, _: step.end(sweep=True),
-    # The passing of time.
-    events.Tick: watchdog.tick,
-    events.RequestOpen: watchdog.request_is_open,
-}
 
 
 def transition(session: Session, event: Input, context: Context) -> tuple[Session, list[Effect]]:
     step = Step(session.draft(), context)
     # A stored run was last counted by another supervisor's clock.
-    if not isinstance(event, events.Recover):
+    if not isinstance(event, Recover):
         watchdog.count_work(step)
     run = step.session.run
-    _HANDLERS[type(event)](step, event)
+    HANDLING[type(event)].handler(step, event)
     budget.follow(step, run, event)
     run_history.note(step.session, event)
     extensions.drop_wake_up_without_run(step)

@@ -5,15 +5,13 @@ has. They differ after `set`, when a fallback begins or ends, and when Pi could 
 took another without a word. Pi is then told to change, and gets no reply until it has.
 """
 
-from attrs import evolve
+from attrs import evolve, frozen
 
-from . import events
 from .effects import SetModel
+from .inputs import Event, Stored, handles
+from .parts.notes import Topic
 from .record import Session
 from .step import Step
-
-_TOPIC = "model"
-_FALLBACK_TOPIC = "fallback"
 
 
 def model_in_use(session: Session) -> str | None:
@@ -48,22 +46,29 @@ def end_fallback_of_earlier_run(session: Session) -> None:
     if session.models.returns_to and not run.provider.has_fallen_back:
         use(session, session.models.returns_to)
     if not run.provider.unusable:
-        session.notes.pop(_FALLBACK_TOPIC, None)
+        session.notes.pop(Topic.FALLBACK, None)
 
 
-def pi_started(step: Step, event: events.Ready) -> None:
+def pi_started(step: Step, model: str | None, *, is_priced: bool, is_recorded: bool) -> None:
     """Follows Pi's model only if the session had none, or a person has chosen it in a Pi of their own."""
     session = step.session
     assert session.worker
-    session.worker.model = event.model
-    session.models = evolve(session.models, is_priced=event.is_priced)
-    session.notes.pop(_TOPIC, None)
-    was_chosen_in_pi = event.is_model_recorded and not session.models.is_unapplied
-    if event.model and (session.conversation.model is None or was_chosen_in_pi):
-        _follow_pi(session, event.model)
+    session.worker.model = model
+    session.models = evolve(session.models, is_priced=is_priced)
+    session.notes.pop(Topic.MODEL, None)
+    was_chosen_in_pi = is_recorded and not session.models.is_unapplied
+    if model and (session.conversation.model is None or was_chosen_in_pi):
+        _follow_pi(session, model)
 
 
-def changed_in_pi(step: Step, event: events.ModelChanged) -> None:
+@frozen
+class ModelChanged(Event):
+    model: str | None
+    is_priced: bool = True
+
+
+@handles(Stored.SOON)
+def changed_in_pi(step: Step, event: ModelChanged) -> None:
     """Follows a change that a person or an extension has made."""
     session, worker = step.session, step.session.worker
     assert worker
@@ -84,7 +89,7 @@ def run_started(step: Step) -> None:
 def _follow_pi(session: Session, model: str) -> None:
     assert session.worker
     session.worker.unusable_model = None
-    session.notes.pop(_TOPIC, None)
+    session.notes.pop(Topic.MODEL, None)
     if model != session.conversation.model:
         session.conversation.model = model
         session.models = evolve(session.models, returns_to=None)
@@ -107,7 +112,17 @@ def is_applied(step: Step) -> bool:
     return False
 
 
-def model_set(step: Step, event: events.ModelSet) -> None:
+@frozen
+class ModelSet(Event):
+    """Pi has carried out a `SetModel` effect, or says why it can't."""
+
+    model: str
+    thinking: str | None
+    error: str | None = None
+
+
+@handles(Stored.SOON)
+def model_set(step: Step, event: ModelSet) -> None:
     """Ends a change of model. A run that can't have its model fails, rather than go on with another."""
     session, worker = step.session, step.session.worker
     assert worker
@@ -117,7 +132,7 @@ def model_set(step: Step, event: events.ModelSet) -> None:
     if event.error is None:
         worker.model, worker.unusable_model = event.model, None
         session.models = evolve(session.models, is_unapplied=False)
-        session.notes.pop(_TOPIC, None)
+        session.notes.pop(Topic.MODEL, None)
         return
     if session.run and session.models.returns_to:
         give_up_fallback(step, event.error)
@@ -132,7 +147,7 @@ def model_set(step: Step, event: events.ModelSet) -> None:
         step.end(sweep=False)
     else:
         worker.unusable_model = event.model
-        session.notes[_TOPIC] = complaint
+        session.notes[Topic.MODEL] = complaint
 
 
 def give_up_fallback(step: Step, cause: str) -> None:
@@ -140,7 +155,7 @@ def give_up_fallback(step: Step, cause: str) -> None:
     session, run = step.session, step.session.run
     fallback, chosen = session.conversation.model, session.models.returns_to
     assert run and fallback and chosen
-    session.notes[_FALLBACK_TOPIC] = f"The fallback {fallback} can't be used: {cause}"
+    session.notes[Topic.FALLBACK] = f"The fallback {fallback} can't be used: {cause}"
     run.provider = evolve(run.provider, unusable=(*run.provider.unusable, fallback))
     run.admitted = False
     use(session, chosen)

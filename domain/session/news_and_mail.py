@@ -6,23 +6,44 @@ Each piece of news or mail has a token, by which the session remembers that it h
 from collections.abc import Mapping
 from dataclasses import replace
 
+from attrs import frozen
+
 from ..errors import Code, Refusal
 from ..policy import MAIL_BETWEEN_REPLIES, WAKES_BETWEEN_REPLIES
-from . import events
 from .effects import Pause
+from .inputs import Event, Stored, handles
 from .parts.conversation import Reply
 from .record import Session
 from .state import State
 from .step import Step
 
 
-def delegated(step: Step, event: events.Delegated) -> None:
+@frozen
+class Delegated(Event):
+    """The session has started these children. `batch` is the id of the delegation."""
+
+    batch: str
+    children: tuple[str, ...]
+
+
+@handles(Stored.OR_REFUSED)
+def delegated(step: Step, event: Delegated) -> None:
     family = step.session.family
     # Drafts share the dictionary, so it is replaced and not changed in place.
     family.batches = family.batches | {event.batch: event.children}
 
 
-def waiting(step: Step, event: events.Waiting) -> None:
+@frozen
+class Waiting(Event):
+    """One of the session's tool calls begins or ceases to wait for other sessions."""
+
+    begins: bool
+    # The id of the member whose answer it waits for. None means that it waits for children.
+    answer_from: str | None = None
+
+
+@handles(Stored.SOON)
+def waiting(step: Step, event: Waiting) -> None:
     """Counts the tool calls that wait. A parent gives up its slot for them, and queues for one afterwards."""
     worker, run = step.session.worker, step.session.run
     if worker is None:
@@ -43,7 +64,16 @@ def waiting(step: Step, event: events.Waiting) -> None:
             run.admitted = bool(worker.waits)
 
 
-def news_returned(step: Step, event: events.NewsReturned) -> None:
+@frozen
+class NewsReturned(Event):
+    """The tool call `call` is returning news from the session's children, which `tokens` identify."""
+
+    call: str
+    tokens: tuple[str, ...]
+
+
+@handles(Stored.OR_REFUSED)
+def news_returned(step: Step, event: NewsReturned) -> None:
     """Remembers news that is in a tool's result. It counts as delivered only once Pi has recorded that."""
     step.session.family.unrecorded_news += tuple((event.call, token) for token in event.tokens)
 
@@ -76,7 +106,18 @@ def forebears(session_id: str, sessions: Mapping[str, Session]) -> set[str]:
     return found
 
 
-def news_arrived(step: Step, event: events.NewsArrived) -> None:
+@frozen
+class NewsArrived(Event):
+    """There is news from the session's children, to be given to it as a reply. `tokens` identify it."""
+
+    text: str
+    tokens: tuple[str, ...]
+    # It is a person's doing, and so revives even a session that failed or is done.
+    urgent: bool = False
+
+
+@handles(Stored.OR_REFUSED)
+def news_arrived(step: Step, event: NewsArrived) -> None:
     session = step.session
     if set(event.tokens) <= set(session.family.delivered_news):
         return
@@ -86,7 +127,19 @@ def news_arrived(step: Step, event: events.NewsArrived) -> None:
     _post(step, event.tokens, event.text)
 
 
-def mail_arrived(step: Step, event: events.MailArrived) -> None:
+@frozen
+class MailArrived(Event):
+    """There is mail from the session's team. Only a `listening` session is woken by it."""
+
+    key: str
+    text: str
+    listening: bool
+    from_user: bool
+    is_question: bool = False
+
+
+@handles(Stored.OR_REFUSED)
+def mail_arrived(step: Step, event: MailArrived) -> None:
     session = step.session
     if event.key in session.family.delivered_news:
         return
@@ -112,7 +165,15 @@ def note_closing_words(session: Session, text: str) -> None:
         membership.spoken_answer = text
 
 
-def mail_withdrawn(step: Step, event: events.MailWithdrawn) -> None:
+@frozen
+class MailWithdrawn(Event):
+    """Mail that the session has taken is no longer worth reading, if it has yet to reach the model."""
+
+    key: str
+
+
+@handles(Stored.OR_REFUSED)
+def mail_withdrawn(step: Step, event: MailWithdrawn) -> None:
     """Takes mail out of the outbox. A run that was begun for it alone then ends without asking the model."""
     conversation = step.session.conversation
     if unsent := unsent_mail(step.session, event.key):
@@ -160,11 +221,33 @@ def _reply_id(tokens_so_far: int) -> str:
     return f"news-{tokens_so_far}"
 
 
-def progressed(step: Step, event: events.Progressed) -> None:
+@frozen
+class Progressed(Event):
+    """The session, a child, has told its parent how its run is going."""
+
+    text: str
+
+
+@handles(Stored.SOON)
+def progressed(step: Step, event: Progressed) -> None:
     step.session.family.progress = event.text
 
 
-def briefed(step: Step, event: events.Briefed) -> None:
+@frozen
+class Briefed(Event):
+    """The session's team says what it needs of the session now."""
+
+    member: bool
+    # Says which signature of the user's its card waits for.
+    awaiting: str | None
+    # A command that becomes the session's check.
+    check: str | None
+    # It holds a card whose plan is not approved yet.
+    planning: bool = False
+
+
+@handles(Stored.SOON)
+def briefed(step: Step, event: Briefed) -> None:
     """Records what the team needs of the session, and gives a new member the team's tools."""
     session = step.session
     session.membership.awaited_signature = event.awaiting
@@ -188,3 +271,13 @@ def _restart_for_new_tools(step: Step) -> None:
         step.effects.append(Pause(eager=False))
     else:
         step.end(sweep=False)
+
+
+@frozen
+class Sweep(Event):
+    """The session's parent was stopped, so all that the session started is to be ended."""
+
+
+@handles(Stored.SOON)
+def sweep(step: Step, _: Sweep) -> None:
+    step.end(sweep=True)

@@ -7,10 +7,11 @@ it try again. Other runs of that model get a copy of the limit, and wait likewis
 
 import math
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from ..text import clock_time
-from . import events, model_choice
+from . import model_choice
+from .inputs import Event, Stored, handles
 from .parts.models import Limit, ModelAnswer, Route, Setback
 from .parts.run import Run
 from .record import Session
@@ -61,7 +62,16 @@ def answered(step: Step) -> None:
     )
 
 
-def provider_failed(step: Step, event: events.ProviderFailed) -> None:
+@frozen
+class ProviderFailed(Event):
+    """A request to the model has failed. Without a `setback`, time will not cure the cause."""
+
+    error: str
+    setback: Setback | None
+
+
+@handles(Stored.SOON)
+def provider_failed(step: Step, event: ProviderFailed) -> None:
     if run := step.session.run:
         run.provider = evolve(run.provider, setback=event.setback)
         # If the compaction that would have cured an error fails, it is that which the run ends on.
@@ -69,7 +79,15 @@ def provider_failed(step: Step, event: events.ProviderFailed) -> None:
             run.last = evolve(run.last, error=event.error)
 
 
-def clock_set_back(step: Step, event: events.ClockSetBack) -> None:
+@frozen
+class ClockSetBack(Event):
+    """The time of day has jumped back by this many seconds."""
+
+    seconds: float
+
+
+@handles(Stored.SOON)
+def clock_set_back(step: Step, event: ClockSetBack) -> None:
     """Moves the times of a run's limits with the clock, so that each wait stays as long as it was."""
     if (run := step.session.run) is None:
         return

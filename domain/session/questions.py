@@ -3,7 +3,6 @@
 import re
 
 from ..text import one_line
-from . import question_words
 
 _FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)", re.M | re.S)
 # Question marks in these are nobody's question.
@@ -68,7 +67,7 @@ def closing_question(text: str) -> tuple[str, tuple[str, ...]] | None:
 
 def _only_awaits(paragraph: str) -> bool:
     """True for a remark such as "I will wait for your answer", which belongs to the paragraph before it."""
-    return len(paragraph) <= question_words.SHORT_REMARK and bool(question_words.AWAITING.search(paragraph))
+    return len(paragraph) <= SHORT_REMARK and bool(AWAITING.search(paragraph))
 
 
 def _blocks(lines: list[str]) -> list[str | list[str]]:
@@ -97,18 +96,18 @@ def _question_in(paragraph: str, *, listed: bool = False) -> str | None:
     """Returns the paragraph's last sentence that waits for an answer. `listed` says that a list follows."""
     masked = _QUOTED.sub(lambda quoted: "x" * len(quoted[0]), paragraph)
     sentences = list(_SENTENCE.finditer(masked))
-    in_english = question_words.is_english(masked)
+    in_english = is_english(masked)
     for found in reversed(sentences):
         sentence, rest = found[0].strip(), masked[found.end() :]
-        is_offer = _OFFER.search(sentence) or question_words.OFFER.search(sentence)
+        is_offer = _OFFER.search(sentence) or OFFER.search(sentence)
         if is_offer and not _BLOCKING.search(sentence):
             continue
-        has_question_form = _ASKS.search(sentence) or question_words.UNMARKED_QUESTION.search(sentence)
+        has_question_form = _ASKS.search(sentence) or UNMARKED_QUESTION.search(sentence)
         # A question that the text goes on from is rhetorical, unless it is put to the reader.
         final = found is sentences[-1] and not listed
         choice = listed and re.search(r"\bor\b", sentence)
         to_reader = _ADDRESSED.search(sentence) if in_english else _is_left_open(sentence, rest)
-        asks = has_question_form and (final or choice or to_reader or question_words.AWAITING.search(rest))
+        asks = has_question_form and (final or choice or to_reader or AWAITING.search(rest))
         if asks or _DEMAND.search(sentence):
             return one_line(paragraph[found.start() : found.end()].replace("**", ""), 500)
     return None
@@ -116,10 +115,56 @@ def _question_in(paragraph: str, *, listed: bool = False) -> str | None:
 
 def _is_left_open(question: str, rest: str) -> bool:
     """True if a question that is not in English has at most a short remark after it, which is no answer."""
-    is_answered = question_words.RHETORICAL.search(question) or question_words.ANSWER.match(rest)
-    return len(rest) <= question_words.SHORT_REMARK and not is_answered
+    is_answered = RHETORICAL.search(question) or ANSWER.match(rest)
+    return len(rest) <= SHORT_REMARK and not is_answered
 
 
 def _options(items: list[str]) -> tuple[str, ...]:
     """Returns a list's items as options. A single item offers no choice, so it gives none."""
     return tuple(one_line(item.replace("**", "")) for item in items) if len(items) > 1 else ()
+
+
+# Common words that other languages in the Latin alphabet don't have.
+_ENGLISH = re.compile(r"\b(the|it|this|that|and|with|you|your|should|did|does|why|what|how|not|yes)\b", re.I)
+# A text in ASCII with fewer words than this may well be English without any of them.
+_WORDS_TO_TELL = 6
+# In characters: the most that may follow a question before the text has moved on from it.
+SHORT_REMARK = 160
+
+# Questions that writers ask in order to answer them: why, and what the cause or the result was.
+RHETORICAL = re.compile(
+    r"\b(warum|wieso|weshalb|ursache|ergebnis|pourquoi|résultat|por qu[eéê]|resultado|perché|risultato|waarom"
+    r"|varför|hvorfor|miksi|dlaczego|proč|miért|de ce|neden|mengapa|kenapa|tại sao|vì sao"
+    r"|почему|зачем|причина|результат|чому|γιατί|لماذا|چرا|למה|מדוע)\b"
+    r"|为什么|為什麼|为何|為何|原因|结果呢|結果は|なぜ|どうして|왜|원인|क्यों|ทำไม",
+    re.I,
+)
+# The start of a sentence that answers the question before it.
+ANSWER = re.compile(
+    r"\W*((ja|nein|nee|oui|non|sí|sì|sim|não|no|tak|да|нет|evet|hayır)[,.!]|是的|不是|はい|いいえ)", re.I
+)
+# Offers of anything else.
+OFFER = re.compile(
+    r"noch etwas|sonst noch|weitere Fragen|autre chose|d.autres questions|algo más|algo mais|mais alguma"
+    r"|qualcos.altro|nog iets|coś jeszcze|(что|чем)-(то|нибудь) ещ[её]|还有什么|還有什麼|还有其他|還有其他"
+    r"|[他ほか]に(も|何か)|더 필요한",
+    re.I,
+)
+# Ways to say that the writer now waits for the reader, English ones too.
+AWAITING = re.compile(
+    r"\b(a?wait(ing)? (for )?your|your call|up to you|until you (say|answer|confirm)|let me know\W*$"
+    r"|warte auf (deine|Ihre)|j.attends (votre|ta|ton)|(espero|aguardo) (a )?(tu|su|sua)|attendo la (tua|sua)"
+    r"|wacht op (je|jouw|uw)|czekam na|жду (ваш|тво|ответ|подтвержд)\w*|чекаю на)"
+    r"|等待?[你您]的?(答复|答覆|回复|回覆|确认|確認|决定|決定|指示)|[请請](选择|選擇)|お待ちして|기다리겠습니다",
+    re.I,
+)
+# The ends of questions that are written without a question mark, in Japanese, Chinese, Korean and Thai.
+UNMARKED_QUESTION = re.compile(r"((ます|です|ません|しょう)か|[吗嗎]|까요|니까|(ไหม|หรือไม่)(ครับ|คะ)?)[。.]?$")
+
+
+def is_english(text: str) -> bool:
+    """Says whether a paragraph is in English, or too short to tell."""
+    if _ENGLISH.search(text):
+        return True
+    has_other_letters = any(character.isalpha() and not character.isascii() for character in text)
+    return not has_other_letters and len(text.split()) < _WORDS_TO_TELL

@@ -9,6 +9,7 @@ from ..errors import Code, Refusal
 from ..task import Launch
 from . import commands, model_choice
 from .command_handlers import refuse_if_archived
+from .inputs import Stored, handles
 from .step import Step
 
 
@@ -24,6 +25,7 @@ def launch_after(launch: Launch, command: commands.Set) -> Launch:
     )
 
 
+@handles(Stored.OR_REFUSED)
 def reconfigure(step: Step, command: commands.Set) -> None:
     """Applies a command whose model is known to Pi, and whose other values are fit for a task."""
     session, run = step.session, step.session.run

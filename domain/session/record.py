@@ -13,6 +13,7 @@ from attrs import Factory, define, fields
 
 from ..pi_tools import READ_ONLY_TOOLS
 from ..task import Launch
+from ..worktree import Worktree
 from .parts.budget import Budget
 from .parts.comparison import Comparison
 from .parts.conversation import Conversation, Reply
@@ -72,10 +73,11 @@ class Session:
     refs: tuple[str, ...] = ()
     # If its task went to several models at once, all those sessions in order, with itself among them.
     attempts: tuple[str, ...] = ()
+    attempt_label: str = ""
     pinned: bool = False
     unread: bool = False
     archived: bool = False
-    # Standing remarks on the row, by topic.
+    # Standing remarks on the row, each under the value of its `Topic`.
     notes: dict[str, str] = Factory(dict)
     # The latest errors and messages of its extensions, oldest first.
     notices: tuple[Notice, ...] = ()
@@ -116,6 +118,28 @@ class Session:
     def undelivered(self) -> list[Reply]:
         """The replies that Pi has not recorded yet, without the board's own notes."""
         return [reply for reply in self.conversation.outbox if not reply.note]
+
+    # With `state` and `archived`, these are what why_not.py asks of a session or of its row.
+
+    @property
+    def mid_run(self) -> bool:
+        return self.run is not None
+
+    @property
+    def command(self) -> str | None:
+        return self.launch.shell
+
+    @property
+    def pending(self) -> int:
+        return len(self.conversation.outbox)
+
+    @property
+    def worktree(self) -> Worktree | None:
+        return self.work.worktree
+
+    @property
+    def revertible(self) -> bool:
+        return self.work.merge.landed is not None
 
     @property
     def rivals(self) -> tuple[str, ...]:

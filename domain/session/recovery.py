@@ -1,10 +1,12 @@
 """Transitions for a worker or a supervisor that goes away."""
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from .. import policy
-from . import budget, checking, delivery, events, extensions, news_and_mail, run_history, shell_jobs
+from . import budget, checking, delivery, extensions, news_and_mail, run_history, shell_jobs
 from .effects import Pause
+from .inputs import Event, Stored, handles
+from .parts.conversation import Response
 from .parts.run import Run
 from .parts.usage import Usage
 from .record import Session
@@ -17,7 +19,21 @@ _INTERRUPTED = (
 _PAUSED = "[agent-board] This session was paused between steps. Nothing was cut off: carry on with the task."
 
 
-def died(step: Step, event: events.Died) -> None:
+@frozen
+class Died(Event):
+    """Pi has exited unasked, or could not be started."""
+
+    reason: str
+    # Starting it again would end the same way.
+    hopeless: bool = False
+    # The last thing that it announced is missing from its session file.
+    unrecorded: bool = False
+    # Another Pi has added to its session file, so it left before writing anything.
+    is_outdated: bool = False
+
+
+@handles(Stored.SOON)
+def died(step: Step, event: Died) -> None:
     """Cleans up after a Pi that went away unasked, and has its run restart or fail."""
     session, run, worker = step.session, step.session.run, step.session.worker
     hosted_or_never_started = worker and (worker.hosted or not worker.pid)
@@ -54,7 +70,22 @@ def count_restart(step: Step, run: Run, reason: str) -> None:
     run.status = f"Restarting ({run.restarts}): {reason}"
 
 
-def ended(step: Step, event: events.Ended) -> None:
+@frozen
+class Ended(Event):
+    """The processes are gone, and this is what the file gained since it was last audited."""
+
+    # The file holds the reply that was in flight.
+    flight_recorded: bool
+    usage: Usage
+    size: int
+    # The file's last message, if the model wrote it.
+    last: Response | None
+    # The ids of the tool calls that have a good result in the file.
+    results: frozenset[str] = frozenset()
+
+
+@handles(Stored.UNTIL_IT_WORKS)
+def ended(step: Step, event: Ended) -> None:
     """Squares the record with the session file once the processes are gone, and lets a run go on."""
     session, run, worker = step.session, step.session.run, step.session.worker
     paused = bool(worker and worker.pausing and not worker.busy)
@@ -75,7 +106,7 @@ def ended(step: Step, event: events.Ended) -> None:
     extensions.pi_ended(step, worker)
 
 
-def _apply_audit(session: Session, event: events.Ended) -> None:
+def _apply_audit(session: Session, event: Ended) -> None:
     """Takes the file's word on what was spent, and on which reply and which news Pi recorded."""
     conversation = session.conversation
     conversation.audited += event.usage
@@ -107,7 +138,7 @@ def _abandon_count(step: Step) -> None:
     work.measure_after = 0.0
 
 
-def _prepare_to_carry_on(step: Step, run: Run, event: events.Ended, *, paused: bool) -> None:
+def _prepare_to_carry_on(step: Step, run: Run, event: Ended, *, paused: bool) -> None:
     """Readies a run for its next Pi. A model that was cut off gets a note that says so."""
     conversation = step.session.conversation
     run.job = None
@@ -134,7 +165,15 @@ def _answers_given(run: Run) -> str:
     return "".join(f"\nQuestion: {each.question}\nAnswer: {each.answer}" for each in run.answered)
 
 
-def handed_over(step: Step, _: events.HandedOver) -> None:
+@frozen
+class HandedOver(Event):
+    """The user's own Pi stopped between steps, for the board to carry on."""
+
+    is_persons_wish = True
+
+
+@handles(Stored.OR_REFUSED)
+def handed_over(step: Step, _: HandedOver) -> None:
     step.tell_model(_PAUSED)
     step.begin_run()
 
@@ -145,13 +184,25 @@ def _forget_screen_dialogs(session: Session) -> None:
     conversation.dialogs = tuple(dialog for dialog in conversation.dialogs if dialog.kind != "attach")
 
 
-def reap(step: Step, _: events.Reap) -> None:
+@frozen
+class Reap(Event):
+    """The session's idle Pi is no longer wanted."""
+
+
+@handles(Stored.SOON)
+def reap(step: Step, _: Reap) -> None:
     """Ends an idle Pi, unless it has found a use in the meantime."""
     if step.session.has_unused_pi:
         step.end(sweep=False)
 
 
-def drain(step: Step, _: events.Drain) -> None:
+@frozen
+class Drain(Event):
+    """The supervisor will restart once the running tools have finished."""
+
+
+@handles(Stored.SOON)
+def drain(step: Step, _: Drain) -> None:
     """Winds the session down for a restart: a Pi at work finishes its step, and a job runs on."""
     session, run, worker = step.session, step.session.run, step.session.worker
     only_waits = session.conversation.dialogs or (worker and worker.waits)
@@ -159,10 +210,16 @@ def drain(step: Step, _: events.Drain) -> None:
         worker.pausing = True
         step.effects.append(Pause(eager=True))
     elif not (run and run.job):
-        suspend(step, events.Suspend())
+        suspend(step, Suspend())
 
 
-def suspend(step: Step, _: events.Suspend) -> None:
+@frozen
+class Suspend(Event):
+    """The supervisor is going down now."""
+
+
+@handles(Stored.SOON)
+def suspend(step: Step, _: Suspend) -> None:
     """Ends Pi at once. If that cuts work off, every other process of the session's is ended too."""
     run, worker = step.session.run, step.session.worker
     has_job = run and run.job
@@ -171,7 +228,13 @@ def suspend(step: Step, _: events.Suspend) -> None:
         step.end(sweep=bool(mid_step or has_job or step.session.background.agents))
 
 
-def recover(step: Step, _: events.Recover) -> None:
+@frozen
+class Recover(Event):
+    """A new supervisor found this session active in the store."""
+
+
+@handles(Stored.SOON)
+def recover(step: Step, _: Recover) -> None:
     """Takes over a session from the last supervisor, and ends the processes which that one left."""
     session, run = step.session, step.session.run
     was_at_work = bool(run and (session.worker or run.job))
@@ -191,7 +254,7 @@ def _recover_run(step: Step, run: Run) -> None:
     run.counted_to = step.context.awake
     run.status = "Resuming…" if run.begun else None
     # It was not at work, and was expected to take long. A step of a chain fares as those before it do.
-    if run.provider.is_held or run.waits_for_budget or session.family.deferred:
+    if run.provider.is_held or (run.wait and run.wait.kind == "budget") or session.family.deferred:
         return
     if session.worker:
         run.supervisor_crashes += 1
@@ -205,6 +268,14 @@ def _recover_run(step: Step, run: Run) -> None:
         step.fail("The supervisor kept crashing while this session ran. See its log, then resume.")
 
 
-def crashed(step: Step, event: events.Crashed) -> None:
+@frozen
+class Crashed(Event):
+    """The session's actor raised an exception."""
+
+    error: str
+
+
+@handles(Stored.SOON)
+def crashed(step: Step, event: Crashed) -> None:
     step.fail(f"Internal error ({event.error}). The supervisor's log has the traceback; resume to try again.")
     step.end(sweep=True)

@@ -1,12 +1,14 @@
 """Transitions for a review's comments and discards."""
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from ..errors import Code, Refusal
 from ..limits import TEXT_BYTES
 from ..review.comments import MOST_UNSENT, Comment
-from . import commands, events
+from ..review.discarding import Discarded
+from . import commands
 from .command_handlers import refuse_if_archived, send
+from .inputs import Event, Stored, handles
 from .record import Session
 from .step import Step
 
@@ -25,7 +27,15 @@ def require_room_for_comment(session: Session) -> None:
         )
 
 
-def comment_added(step: Step, event: events.CommentAdded) -> None:
+@frozen
+class CommentAdded(Event):
+    """The session gives the comment its number."""
+
+    comment: Comment
+
+
+@handles(Stored.OR_REFUSED)
+def comment_added(step: Step, event: CommentAdded) -> None:
     session, review = step.session, step.session.review
     require_room_for_comment(session)
     comment = evolve(event.comment, number=review.numbered + 1)
@@ -33,7 +43,16 @@ def comment_added(step: Step, event: events.CommentAdded) -> None:
     _require_sendable(session)
 
 
-def comment_changed(step: Step, event: events.CommentChanged) -> None:
+@frozen
+class CommentChanged(Event):
+    """A comment gets another text, or without one is removed."""
+
+    number: int
+    text: str | None
+
+
+@handles(Stored.OR_REFUSED)
+def comment_changed(step: Step, event: CommentChanged) -> None:
     session, review = step.session, step.session.review
     comment = next((each for each in review.comments if each.number == event.number), None)
     if comment is None:
@@ -53,14 +72,33 @@ def comment_changed(step: Step, event: events.CommentChanged) -> None:
     _require_sendable(session)
 
 
-def comments_sent(step: Step, event: events.CommentsSent) -> None:
+@frozen
+class CommentsSent(Event):
+    """The unsent comments go to the model as this reply."""
+
+    is_persons_wish = True
+
+    key: str
+    reply: str
+
+
+@handles(Stored.OR_REFUSED)
+def comments_sent(step: Step, event: CommentsSent) -> None:
     """Sends the reply and marks its comments as sent in one step, so that a crash can't part the two."""
     send(step, commands.Send(event.key, event.reply))
     review = step.session.review
     step.session.review = evolve(review, comments=tuple(evolve(each, is_sent=True) for each in review.unsent))
 
 
-def files_discarded(step: Step, event: events.FilesDiscarded) -> None:
+@frozen
+class FilesDiscarded(Event):
+    """A discard, or its undoing, has changed the worktree. There is no `outcome` if it failed on the way."""
+
+    outcome: Discarded | None
+
+
+@handles(Stored.OR_REFUSED)
+def files_discarded(step: Step, event: FilesDiscarded) -> None:
     session = step.session
     session.review = evolve(session.review, last_discard=event.outcome)
     # The check ran on other files than it has now.

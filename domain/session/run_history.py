@@ -5,17 +5,20 @@ recorded when its processes are gone. The record of that debt is stored, so a la
 the next run waits until it is paid.
 """
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from ..errors import Code, Refusal
 from ..text import one_line, plural
-from . import events
+from .checking import Checked
+from .delivery import UserMessage
 from .effects import Deliver, RecordRun
+from .inputs import Event, Stored, handles
 from .parts.history import OpenRun, PastRun, Recording, Snapshot
 from .parts.run import Run
 from .record import Session
 from .state import State
 from .step import Step
+from .work import Prepared
 
 # So many characters of what a run was asked are kept. The session file has the rest.
 _ASKED_KEPT = 300
@@ -26,11 +29,11 @@ def note(session: Session, event: object) -> None:
     """Takes from an event what the history needs of the run that it belongs to."""
     open_run = session.history.open_run
     match event:
-        case events.UserMessage() if session.run:
+        case UserMessage() if session.run:
             _note_asked(session, event.text)
-        case events.Checked():
+        case Checked():
             _change_open_run(session, evolve(open_run, check="failed" if event.status else "passed"))
-        case events.Prepared() if session.run and not (open_run.has_looked and session.run.begun):
+        case Prepared() if session.run and not (open_run.has_looked and session.run.begun):
             _change_open_run(
                 session, evolve(open_run, before=event.files, checkout=event.checkout, has_looked=True)
             )
@@ -121,7 +124,16 @@ def end_run(step: Step, run: Run, outcome: State) -> None:
     )
 
 
-def recorded(step: Step, event: events.RunRecorded) -> None:
+@frozen
+class RunRecorded(Event):
+    """The files and the conversation have been recorded as the end of the run with this number."""
+
+    number: int
+    recording: Recording
+
+
+@handles(Stored.SOON)
+def recorded(step: Step, event: RunRecorded) -> None:
     session = step.session
     history = session.history = evolve(session.history, is_recording=False)
     if event.number > len(history.runs):

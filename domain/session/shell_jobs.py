@@ -1,8 +1,10 @@
 """Transitions for a row that runs a command instead of a model."""
 
+from attrs import frozen
+
 from ..text import gist
-from . import events
 from .effects import RunShell
+from .inputs import Event, Stored, handles
 from .parts.run import Run
 from .state import State
 from .step import Step
@@ -15,12 +17,29 @@ def start(step: Step, run: Run) -> None:
     step.effects.append(RunShell())
 
 
-def printed(step: Step, event: events.Printed) -> None:
+@frozen
+class Printed(Event):
+    """A shell job has printed more. `tail` is the end of its output so far."""
+
+    tail: str
+
+
+@handles(Stored.NEVER)
+def printed(step: Step, event: Printed) -> None:
     step.session.conversation.last_text = event.tail
     step.touch()
 
 
-def exited(step: Step, event: events.Exited) -> None:
+@frozen
+class Exited(Event):
+    """A shell job has finished with this exit status. `tail` is the end of its output."""
+
+    status: int
+    tail: str
+
+
+@handles(Stored.SOON)
+def exited(step: Step, event: Exited) -> None:
     session = step.session
     session.conversation.last_text = event.tail or None
     session.shell_job.exit_status = event.status

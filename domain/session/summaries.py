@@ -3,17 +3,21 @@
 They only ever decorate the row: its state and its errors come from Pi.
 """
 
+from attrs import frozen
+
 from ..policy import SUMMARY_INTERVAL
 from ..text import error_gist, gist, one_line
-from . import budget, events
+from . import budget
 from .effects import Summarize
+from .inputs import Event, Stored, handles
+from .parts.notes import Topic
+from .parts.usage import Usage
 from .record import Session
 from .state import State
 from .step import Step
 
 # How many lines of the log a summary is written from.
 _RECENT = 8
-_TOPIC = "summary"
 _INSTRUCTIONS = {
     "title": "Give a title of two to five words for this task of a coding agent. Reply with the title alone.",
     "summary": (
@@ -55,7 +59,22 @@ def request(step: Step) -> None:
         step.effects.append(Summarize("summary", summary.digest_ticket, _INSTRUCTIONS["summary"], log))
 
 
-def summarized(step: Step, event: events.Summarized) -> None:
+@frozen
+class Summarized(Event):
+    """The summary model has answered a `Summarize` effect, whose `kind` and `ticket` these are."""
+
+    kind: str
+    ticket: int
+    text: str
+    usage: Usage
+    model: str | None = None
+    # The `summary_model` that it was asked with, and why that gave no answer.
+    wanted: str = ""
+    error: str | None = None
+
+
+@handles(Stored.SOON)
+def summarized(step: Step, event: Summarized) -> None:
     """Takes the model's title or summary, unless the user's name or later events have overtaken it."""
     session, summary = step.session, step.session.summary
     summary.usage += event.usage
@@ -64,9 +83,11 @@ def summarized(step: Step, event: events.Summarized) -> None:
     if event.error:
         summary.failed_with = event.wanted
         cause = one_line(error_gist(event.error))
-        session.notes[_TOPIC] = f"It gets no more summaries from {event.model or event.wanted}: {cause}"
+        session.notes[Topic.SUMMARY] = (
+            f"It gets no more summaries from {event.model or event.wanted}: {cause}"
+        )
     elif event.wanted != summary.failed_with:
-        session.notes.pop(_TOPIC, None)
+        session.notes.pop(Topic.SUMMARY, None)
     line = gist(event.text).strip("\"'“” ")
     if not line:
         return

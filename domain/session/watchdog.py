@@ -7,9 +7,12 @@ when the earliest is due.
 import math
 from collections.abc import Callable, Iterator
 
+from attrs import frozen
+
 from ..policy import QUIET_AFTER, Settings
-from . import events, provider_waits, recovery, summaries, work
+from . import provider_waits, recovery, summaries, work
 from .effects import Probe
+from .inputs import Event, Stored, handles
 from .parts.run import Awake
 from .record import Session
 from .state import State
@@ -27,7 +30,13 @@ def next_alarm(session: Session, settings: Settings) -> Awake:
     return min((due for due, _ in _alarms(session, settings)), default=math.inf)
 
 
-def tick(step: Step, _: events.Tick) -> None:
+@frozen
+class Tick(Event):
+    """Time has passed, so the watchdog looks at the session."""
+
+
+@handles(Stored.SOON)
+def tick(step: Step, _: Tick) -> None:
     """Rings only the first alarm that is due, since that may change which others are set."""
     for due, ring in _alarms(step.session, step.context.settings):
         if due <= step.context.awake:
@@ -129,7 +138,13 @@ def _probe(step: Step) -> None:
     step.effects.append(Probe())
 
 
-def request_is_open(step: Step, _: events.RequestOpen) -> None:
+@frozen
+class RequestOpen(Event):
+    """Pi has answered a `Probe`: it is well, and waits for its model."""
+
+
+@handles(Stored.NEVER)
+def request_is_open(step: Step, _: RequestOpen) -> None:
     assert step.session.worker
     step.session.worker.found_waiting = step.context.awake
 

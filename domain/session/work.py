@@ -1,11 +1,16 @@
-"""Transitions for a session's files: its worktree and its changes."""
+"""Transitions for a session's files: its worktree, the set-up of that, and its changes."""
+
+from attrs import frozen
 
 from ..policy import MEASURE_INTERVAL
-from . import events
+from ..worktree import Changes
 from .effects import Measure, PrepareWorktree
+from .inputs import Event, Stored, handles
+from .parts.dialog import SETUP_DIALOG, Dialog
+from .parts.history import Snapshot
+from .parts.notes import Topic
 from .parts.run import Run
 from .record import Session
-from .set_up import ask_about_script
 from .step import Step
 
 
@@ -20,7 +25,16 @@ def is_prepared(step: Step, run: Run) -> bool:
     return not run.job
 
 
-def approval_needed(step: Step, event: events.ApprovalNeeded) -> None:
+@frozen
+class ApprovalNeeded(Event):
+    """The repository's set-up script may run in the new worktree only if the user agrees."""
+
+    script: str
+    digest: str
+
+
+@handles(Stored.SOON)
+def approval_needed(step: Step, event: ApprovalNeeded) -> None:
     """Asks the user whether the repository's set-up script may run."""
     session, run = step.session, step.session.run
     assert run
@@ -29,7 +43,20 @@ def approval_needed(step: Step, event: events.ApprovalNeeded) -> None:
     ask_about_script(session, event)
 
 
-def prepared(step: Step, event: events.Prepared) -> None:
+@frozen
+class Prepared(Event):
+    """The session's worktree is fit to work in, and the files that its run begins with are recorded."""
+
+    # The folder was made or repaired just now.
+    renewed: bool = False
+    # Its files, unless those are the ones that it was made with.
+    files: Snapshot | None = None
+    # The files in the user's checkout, if no fence keeps the session out of that.
+    checkout: Snapshot | None = None
+
+
+@handles(Stored.SOON)
+def prepared(step: Step, event: Prepared) -> None:
     if run := step.session.run:
         _stop_waiting_for_git(run)
         run.job = run.set_up_line = None
@@ -39,12 +66,29 @@ def prepared(step: Step, event: events.Prepared) -> None:
         step.end(sweep=False)
 
 
-def not_prepared(step: Step, event: events.NotPrepared) -> None:
+@frozen
+class NotPrepared(Event):
+    """The session's worktree could not be made fit to work in."""
+
+    reason: str
+
+
+@handles(Stored.SOON)
+def not_prepared(step: Step, event: NotPrepared) -> None:
     step.fail(event.reason)
     step.end(sweep=True)
 
 
-def git_is_slow(step: Step, event: events.GitIsSlow) -> None:
+@frozen
+class GitIsSlow(Event):
+    """A git command has kept the session waiting for long, or has stopped doing so."""
+
+    # What it is waiting for, or None once it no longer is.
+    command: str | None
+
+
+@handles(Stored.SOON)
+def git_is_slow(step: Step, event: GitIsSlow) -> None:
     """Frees the slot of a run that only waits for git, and has its row say so."""
     run, worker = step.session.run, step.session.worker
     # A count of its changes while Pi is at work holds nothing up.
@@ -55,7 +99,16 @@ def git_is_slow(step: Step, event: events.GitIsSlow) -> None:
         run.gave_up_slot = True
 
 
-def awaits_turn(step: Step, event: events.AwaitsTurn) -> None:
+@frozen
+class AwaitsTurn(Event):
+    """The session's check or set-up waits for others in its repository or for memory, or no longer does."""
+
+    is_waiting: bool
+    for_memory: bool = False
+
+
+@handles(Stored.SOON)
+def awaits_turn(step: Step, event: AwaitsTurn) -> None:
     """Frees the slot of a run whose check or set-up must wait. It queues for another if it needs one."""
     run = step.session.run
     if run and run.job in ("prepare", "check"):
@@ -84,7 +137,20 @@ def measure(step: Step, *, now: bool = False) -> bool:
     return work.unmeasured or work.measuring
 
 
-def measured(step: Step, event: events.Measured) -> None:
+@frozen
+class Measured(Event):
+    """The session's changes to its files have been counted."""
+
+    # None if git could not tell.
+    changes: Changes | None
+    # The names that its renamed files had before.
+    renamed_from: tuple[str, ...] = ()
+    # Why a child's work could not be committed first. It is empty if it was, and None if that was not tried.
+    commit_refusal: str | None = None
+
+
+@handles(Stored.SOON)
+def measured(step: Step, event: Measured) -> None:
     work, run = step.session.work, step.session.run
     work.measuring = False
     if event.changes:
@@ -98,19 +164,79 @@ def measured(step: Step, event: events.Measured) -> None:
 
 def note_commit(session: Session, refusal: str) -> None:
     """Keeps on the row why a child's work could not be committed. An empty `refusal` says that it was."""
-    session.notes.pop("commit", None)
+    session.notes.pop(Topic.COMMIT, None)
     if refusal:
-        session.notes["commit"] = f"Its work could not be committed: {refusal.rstrip('.')}."
+        session.notes[Topic.COMMIT] = f"Its work could not be committed: {refusal.rstrip('.')}."
 
 
-def published(step: Step, event: events.Published) -> None:
+@frozen
+class Published(Event):
+    """A commit or a push that a person asked for is over. Each field is a sentence for the row."""
+
+    pushed: str | None = None
+    failure: str | None = None
+
+
+@handles(Stored.OR_REFUSED)
+def published(step: Step, event: Published) -> None:
     notes = step.session.notes
     if event.failure:
-        notes["publishing"] = event.failure
+        notes[Topic.PUBLISHING] = event.failure
     else:
-        notes.pop("publishing", None)
-        notes.pop("commit", None)
+        notes.pop(Topic.PUBLISHING, None)
+        notes.pop(Topic.COMMIT, None)
     if event.pushed:
-        notes["pushed"] = event.pushed
+        notes[Topic.PUSHED] = event.pushed
     # A hook may have reformatted files.
     step.files_changed()
+
+
+def ask_about_script(session: Session, event: ApprovalNeeded) -> None:
+    assert session.run
+    session.run.script_in_question = event.digest
+    question = (
+        f"Run {event.script} in the new worktree? Pi has no saved trust decision for this repository. "
+        "A yes holds until the script changes."
+    )
+    session.conversation.dialogs += (Dialog(SETUP_DIALOG, "confirm", question, ("Yes", "No")),)
+    session.unread = True
+
+
+def take_answer(session: Session, *, yes: bool) -> None:
+    """Records the answer. A yes is for the script as it was when asked about, a no for this session."""
+    session.conversation.dialogs = ()
+    if not yes:
+        session.work.approved = False
+    elif session.run:
+        session.work.approved_script = session.run.script_in_question
+
+
+@frozen
+class ScriptApproved(Event):
+    """On another row, the user has said yes to the set-up script with this digest."""
+
+    digest: str
+
+
+@handles(Stored.SOON)
+def script_approved(step: Step, event: ScriptApproved) -> None:
+    session, dialog = step.session, step.session.open_dialog
+    is_asking = dialog and dialog.id == SETUP_DIALOG
+    if is_asking and session.run and session.run.script_in_question == event.digest:
+        take_answer(session, yes=True)
+        session.unread = False
+
+
+@frozen
+class SetUpPrinted(Event):
+    """The set-up of the session's worktree has printed more, and this is its last line."""
+
+    line: str
+
+
+@handles(Stored.NEVER)
+def printed(step: Step, event: SetUpPrinted) -> None:
+    run = step.session.run
+    if run and run.job == "prepare":
+        run.set_up_line = event.line
+        step.touch()

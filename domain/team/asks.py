@@ -127,8 +127,8 @@ def timed_out(ask: Ask, session: Session | None) -> Ask:
     failure = f"{ask.to} did not answer within {round(ask.deadline - ask.asked_at, 3):g} s."
     if session and session.state is State.NEEDS_INPUT:
         failure += " It is waiting for the user's answer to a question."
-    elif session and session.state is State.QUEUED and session.run and session.run.waiting_for:
-        failure += f" It is queued. {session.run.waiting_for}."
+    elif session and session.state is State.QUEUED and session.run and session.run.wait:
+        failure += f" It is queued. {session.run.wait.text}."
     return evolve(ask, failure=failure, is_overdue=True)
 
 

@@ -6,8 +6,7 @@ its own copy only after that, so a crash in between neither loses nor repeats an
 
 from attrs import evolve, frozen
 
-from ..session.events import Briefed
-from ..session.news_and_mail import takes_mail
+from ..session.news_and_mail import Briefed, takes_mail
 from ..session.record import Session
 from ..session.state import State
 from . import asks

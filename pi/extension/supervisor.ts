@@ -6,6 +6,9 @@ import { join, resolve } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { Link, type Message } from "./link.ts";
 
+/** The number in protocol/transport/frames.py. */
+const PROTOCOL = 1;
+
 function readJson(path: string): Record<string, unknown> {
   try {
     return JSON.parse(readFileSync(path, "utf8"));
@@ -15,7 +18,7 @@ function readJson(path: string): Record<string, unknown> {
 }
 
 function store(): string {
-  const chosen = process.env.AGENT_BOARD_ROOT || process.env.AGENT_VIEW_ROOT;
+  const chosen = process.env.AGENT_BOARD_ROOT;
   return chosen ? resolve(chosen.replace(/^~(?=\/|$)/, homedir())) : join(getAgentDir(), "agent-board");
 }
 
@@ -97,7 +100,8 @@ export class Supervisor {
     const environment = { variables: process.env, cwd: process.cwd(), umask: process.umask() };
     const link = new Link(join(String(runtime), "bridge.sock"), {
       ...this.describe(),
-      type: "guest",
+      type: "users_pi",
+      protocol: PROTOCOL,
       environment,
     });
     link.on("board_status", (status) => this.onStatus(status));

@@ -22,9 +22,9 @@ from ..request import Json, Request, Result
 from ..teams import CardJson
 from ..watching import Hello, Watch
 from ..wire import live_from, row_from
-from .address import Address, this_environment
-from .frames import HANDSHAKE_SECONDS, Lost, check_version, encode, result_of
-from .starter import open_socket
+from .address import this_environment
+from .frames import HANDSHAKE_SECONDS, Lost, check_protocol, encode, result_of
+from .routes import Route
 
 # Seconds between looks for a supervisor while there is none, as nothing announces a new one.
 _LOOK_AGAIN = 1.0
@@ -81,9 +81,15 @@ class SpentToday:
 Update = Cards | SpentToday | RowChanges | Streaming | Connected | Disconnected
 
 
+async def open_stream(route: Route, *, reconnecting: bool) -> trio.SocketStream:
+    connect = partial(route.connect, reconnecting=reconnecting)
+    connection = await trio.to_thread.run_sync(connect, abandon_on_cancel=True)
+    return trio.SocketStream(trio.socket.from_stdlib_socket(connection))
+
+
 class LiveClient:
-    def __init__(self, address: Address) -> None:
-        self._address = address
+    def __init__(self, route: Route) -> None:
+        self._route = route
         self._sender, self.updates = trio.open_memory_channel[Update](_UNREAD_UPDATES)
         self._socket: trio_websocket.WebSocketConnection | None = None
         self._numbers = itertools.count(1)
@@ -125,7 +131,7 @@ class LiveClient:
             except (trio.EndOfChannel, trio_websocket.ConnectionClosed):
                 await trio.sleep(0.05)
         raise Refusal(
-            f"The supervisor is out of reach. See {self._address.log_file}, then try again.", Code.UNREACHABLE
+            f"The supervisor is out of reach. See {self._route.log_file}, then try again.", Code.UNREACHABLE
         )
 
     @contextmanager
@@ -141,10 +147,7 @@ class LiveClient:
     async def _converse(self, *, reconnecting: bool) -> None:
         """Connects, and passes on what the supervisor sends until the connection breaks."""
         self._wanted = trio.Event()
-        connect = partial(open_socket, self._address, reconnecting=reconnecting)
-        stream = trio.SocketStream(
-            trio.socket.from_stdlib_socket(await trio.to_thread.run_sync(connect, abandon_on_cancel=True))
-        )
+        stream = await open_stream(self._route, reconnecting=reconnecting)
         async with stream, trio.open_nursery() as nursery:
             with trio.fail_after(HANDSHAKE_SECONDS):
                 socket = await trio_websocket.wrap_client_stream(
@@ -157,7 +160,7 @@ class LiveClient:
                     receive_buffer_size=1 << 18,
                 )
                 greeting = json.loads(await socket.get_message())
-            check_version(greeting)
+            check_protocol(greeting)
             for request in (Hello(this_environment()), Watch(cards=True, today=True)):
                 await socket.send_message(encode(0, request))
             await self._sender.send(Connected(tuple(greeting["warnings"])))

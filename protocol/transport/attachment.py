@@ -1,9 +1,9 @@
 """The client's end of an attach: a raw relay between this terminal and a hosted Pi.
 
-It speaks JSON Lines on bridge.sock. We send `input` and `resize`; the supervisor sends `output`, or `run`
-if Pi is to run right here, and at last `closed`. That has a `reason` for the user, and the fields of a
-refusal if the attach failed. Nothing is queued here: we read only as fast as the terminal takes output, and
-the supervisor detaches a terminal that falls far behind.
+It speaks JSON Lines, on a connection of its own to the clients' socket. We send `input` and `resize`; the
+supervisor sends `output`, or `run` if Pi is to run right here, and at last `closed`. That has a `reason` for
+the user, and the fields of a refusal if the attach failed. Nothing is queued here: we read only as fast as
+the terminal takes output, and the supervisor detaches a terminal that falls far behind.
 """
 
 import base64
@@ -22,8 +22,10 @@ import trio
 
 from ...domain.errors import Code, Refusal
 from ..request import Json
-from .address import Address, this_environment
+from .address import this_environment
+from .async_client import open_stream
 from .frames import refusal_from
+from .routes import Route
 
 # Undoes every mode that Pi sets, whether or not Pi lives to do it. Each screen has its own keyboard stack.
 _RESTORE = (
@@ -209,16 +211,10 @@ class Attachment:
 
 @asynccontextmanager
 async def attachment(
-    address: Address, session: str, keys: Sequence[str], *, interrupt: bool
+    route: Route, session: str, keys: Sequence[str], *, interrupt: bool
 ) -> AsyncIterator[Attachment]:
     """Asks to attach to a session. `keys` detach, and `interrupt` cuts its current step short."""
-    environment, socket = this_environment(), address.socket
-    try:
-        stream = await trio.open_unix_socket(str(socket and socket.with_name("bridge.sock")))
-    except OSError:
-        raise Refusal(
-            "The supervisor is out of reach. Try again once the board has reconnected.", Code.UNREACHABLE
-        ) from None
+    environment, stream = this_environment(), await open_stream(route, reconnecting=True)
     async with stream:
         attached = Attachment(stream, keys, mouse=environment.option("ATTACH_MOUSE") != "0")
         wishes = {"interrupt": interrupt, "keys": keys, "direct": environment.option("DISABLE_PTY") == "1"}

@@ -15,9 +15,9 @@ from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ..request import Json, Request, Result
 from ..watching import Hello, Watch
-from .address import Address, this_environment
-from .frames import HANDSHAKE_SECONDS, Lost, check_version, encode, result_of
-from .starter import open_socket
+from .address import this_environment
+from .frames import HANDSHAKE_SECONDS, Lost, check_protocol, encode, result_of
+from .routes import Route
 
 if TYPE_CHECKING:
     from ..rows import RowJson
@@ -41,14 +41,14 @@ class Connection:
         self._pushed: deque[Json] = deque()
 
     def greet(self, environment: Environment) -> GreetingFrame:
-        """Shakes hands, checks the version and sends `Hello`."""
+        """Shakes hands, checks the protocol and sends `Hello`."""
         try:
             deadline = time.monotonic() + HANDSHAKE_SECONDS
             self._send(events.Request(host="agent-board", target="/"))
             greeting = cast("GreetingFrame", self._frame(deadline))
         except TimeoutError:
             raise Lost from None
-        check_version(greeting)
+        check_protocol(greeting)
         self.ask(Hello(environment))
         return greeting
 
@@ -100,8 +100,8 @@ class Client:
     Requests carry keys, so asking again after a lost connection does nothing twice.
     """
 
-    def __init__(self, address: Address) -> None:
-        self.address = address
+    def __init__(self, route: Route) -> None:
+        self._route = route
         self.warnings: list[str] = []
         self._connection: Connection | None = None
 
@@ -115,14 +115,14 @@ class Client:
         for _ in range(_ATTEMPTS):
             try:
                 if self._connection is None:
-                    self._connection = Connection(open_socket(self.address, reconnecting=reconnecting))
+                    self._connection = Connection(self._route.connect(reconnecting=reconnecting))
                     self.warnings = self._connection.greet(this_environment())["warnings"]
                 return self._connection.ask(request)
             except Lost:
                 self.close()
         raise Refusal(
             f"The supervisor keeps dropping the connection, so this may or may not be done. "
-            f"See {self.address.log_file}.",
+            f"See {self._route.log_file}.",
             Code.UNREACHABLE,
         )
 

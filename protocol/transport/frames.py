@@ -1,7 +1,6 @@
 """The frames that carry requests to the supervisor, and their answers back."""
 
 import json
-import re
 from dataclasses import fields, is_dataclass
 from typing import Any, TypedDict
 
@@ -13,11 +12,15 @@ from ..request import Json, Request, Result, tag
 class GreetingFrame(TypedDict):
     """What the supervisor says first on a connection."""
 
+    protocol: int
     version: str
     pid: int
     warnings: list[str]
 
 
+# This goes up whenever a client and a supervisor from either side of a change could not work together.
+# pi/extension/supervisor.ts has it too.
+PROTOCOL = 1
 # A 4 MiB prompt of control characters grows sixfold in JSON.
 MAX_FRAME = 32 * 1024 * 1024
 HANDSHAKE_SECONDS = 10
@@ -56,12 +59,13 @@ def result_of(response: Json) -> Any:
     return response["result"]
 
 
-def check_version(greeting: GreetingFrame) -> None:
-    """Refuses a supervisor of another version, saying which side is to be replaced."""
-    theirs = greeting["version"]
-    if theirs == __version__:
+def check_protocol(greeting: GreetingFrame) -> None:
+    """Refuses a supervisor that speaks another protocol, saying which side is to be replaced."""
+    # A supervisor that names none is from before there were numbers.
+    theirs, number = greeting["version"], greeting.get("protocol", 0)
+    if number == PROTOCOL:
         return
-    if [*map(int, re.findall(r"\d+", theirs))] < [*map(int, re.findall(r"\d+", __version__))]:
+    if number < PROTOCOL:
         raise Refusal(
             f"The supervisor ({theirs}) is older than this client ({__version__}). "
             "Run `agent-board supervisor restart`; sessions carry on.",

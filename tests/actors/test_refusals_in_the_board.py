@@ -2,12 +2,12 @@
 
 from agent_board.protocol.request import with_new_ids
 from agent_board.protocol.starting import DispatchEach
-from agent_board.ui.start_form import without_flags
+from agent_board.ui.start_form import for_the_dialog
 
 
 async def test_the_remedy_for_a_refused_task_names_a_field_of_the_start_dialog(tree):
     async def remedy(request):
-        text = without_flags(str(await tree.refused(request)))
+        text = for_the_dialog(await tree.refused(request))
         assert "--" not in text
         return text
 

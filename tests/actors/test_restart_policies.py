@@ -9,7 +9,8 @@ from agent_board.actors.kernel.supervision import open_tree
 from agent_board.actors.supervisor import CHILDREN
 from agent_board.demo.model import call
 from agent_board.domain.errors import Code
-from agent_board.domain.session import commands, events, lifecycle
+from agent_board.domain.session import commands, lifecycle
+from agent_board.domain.session.progress import ToolStarted
 from agent_board.protocol.board_state import Remember
 from agent_board.protocol.sessions import Act
 from agent_board.protocol.watching import Show
@@ -107,7 +108,7 @@ async def test_a_crashing_session_actor_fails_its_own_session_alone(tree, monkey
     tree.pi.on("other", gate := Gate(), "Unharmed")
     other = await tree.run("other")
     await tree.reached(gate)
-    monkeypatch.setitem(lifecycle._HANDLERS, events.ToolStarted, crash)
+    monkeypatch.setitem(lifecycle._HANDLERS, ToolStarted, crash)
     tree.pi.on("doomed", Gate())
     doomed = await tree.run("doomed")
     assert "ZeroDivisionError" in (await tree.until(doomed, state="failed", process="exited"))["error"]

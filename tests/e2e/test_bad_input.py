@@ -84,13 +84,13 @@ def test_one_damaged_row_hides_no_other(rig):
     assert bad in rig.cli("list").stderr
 
 
-def test_a_version_mismatch_names_the_older_side(rig):
-    def client(version):
-        code = f"import agent_board; agent_board.__version__ = '{version}'; import agent_board.__main__"
-        return subprocess.run(
-            [sys.executable, "-c", code, "list"], env=rig.env, capture_output=True, text=True
-        ).stderr
+def test_only_another_protocol_is_refused_and_the_older_side_is_named(rig):
+    def client(change):
+        imports = "import agent_board, agent_board.protocol.transport.frames as frames"
+        command = [sys.executable, "-c", f"{imports}; {change}; import agent_board.__main__", "list"]
+        return subprocess.run(command, env=rig.env, capture_output=True, text=True).stderr
 
     rig.cli("list")
-    assert "This client (0.0.1) is older" in client("0.0.1")
-    assert "is older than this client (99.0.0). Run `agent-board supervisor restart`" in client("99.0.0")
+    assert client("frames.__version__ = '99.0.0'") == ""
+    assert "is older than the supervisor" in client("frames.PROTOCOL -= 1")
+    assert "Run `agent-board supervisor restart`" in client("frames.PROTOCOL += 1")

@@ -7,6 +7,7 @@ from agent_board.domain.session.state import State
 from agent_board.persistence.store import Store
 from agent_board.protocol.transport.async_client import Disconnected, LiveClient
 from agent_board.protocol.transport.frames import MAX_FRAME
+from agent_board.protocol.transport.routes import LocalRoute
 from support.rig import PATIENCE
 from support.simulation import blank
 
@@ -17,7 +18,7 @@ async def test_a_row_that_is_larger_than_any_request_may_be_arrives_whole(rig, n
     with closing(Store.open(rig.store)) as store:
         store.write({"s": blank("s", state=State.IDLE, last_text=answer)}, {})
     rig.cli("supervisor", "start")
-    nursery.start_soon((client := LiveClient(rig.address)).run)
+    nursery.start_soon((client := LiveClient(LocalRoute(rig.address))).run)
     with trio.fail_after(PATIENCE):
         async for update in client.updates:
             assert not isinstance(update, Disconnected)

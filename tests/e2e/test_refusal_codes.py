@@ -6,6 +6,7 @@ from agent_board.domain.task import Launch, Task
 from agent_board.protocol.sessions import Purge
 from agent_board.protocol.starting import Dispatch
 from agent_board.protocol.transport.async_client import LiveClient
+from agent_board.protocol.transport.routes import LocalRoute
 from agent_board.protocol.watching import Show
 
 
@@ -29,7 +30,7 @@ async def test_both_clients_raise_the_supervisors_code_and_details(rig, nursery)
         async for _ in client.updates:
             pass
 
-    client = LiveClient(rig.address)
+    client = LiveClient(LocalRoute(rig.address))
     nursery.start_soon(client.run)
     nursery.start_soon(drain)
     with pytest.raises(Refusal) as refused:

@@ -114,7 +114,7 @@ def test_pi_starts_while_typing_and_is_thrown_away_if_anything_changed(rig, repo
         return eventually(lambda: rig.processes(is_it))[0].pid
 
     rig.cli("supervisor", "start")
-    rig.ask(Remember("choices", {"isolation": "auto", "version": 2}))
+    rig.ask(Remember("choices", {"isolation": "auto"}))
     board = terminal()
     board.see("scripted/large")
     board.type("first")

@@ -4,8 +4,10 @@ import inspect
 
 import trio.testing
 import urwid
+from agent_board.actors.api.output import page_of
 from agent_board.domain.environment import Environment
 from agent_board.domain.errors import Refusal
+from agent_board.protocol.output import ReadOutput
 from agent_board.ui.card_list import CardList
 from agent_board.ui.keyboard import Keyboard
 from agent_board.ui.keys import Keymap
@@ -14,6 +16,8 @@ from agent_board.ui.navigation import Navigator
 from agent_board.ui.requests import Requests
 from agent_board.ui.session_list import SessionList
 from agent_board.ui.status_line import StatusLine
+from agent_board.ui.transcript.conversation import ConversationPager
+from agent_board.ui.transcript.reader import TranscriptReader
 from agent_board.ui.views.help import HelpView
 from agent_board.ui.widgets.footer import footer
 from agent_board.ui.wiring import Wiring
@@ -42,10 +46,18 @@ class Bench:
             spawn=self.requests.spawn,
         )
         self.asked, self.answers = [], {}
+        # Async functions that answer every request of a type.
+        self.handlers = {}
+        # The conversation or output of whichever session is asked about.
+        self.output_file = "/no/such/file"
         self.navigator.open(HelpView(self.navigator, Keymap({})))
 
     async def _ask(self, request):
+        if isinstance(request, ReadOutput):
+            return page_of(str(self.output_file), request)
         self.asked.append(request)
+        if type(request) in self.handlers:
+            return await self.handlers[type(request)](request)
         answer = self.answers[type(request)].pop(0) if type(request) in self.answers else None
         if inspect.iscoroutinefunction(answer):
             answer = await answer()
@@ -74,6 +86,13 @@ class Bench:
     @property
     def screen(self):
         return b"\n".join(self.navigator.widget.render(self.size).text).decode()
+
+
+async def open_conversation(bench, session, file):
+    bench.output_file = file
+    view = ConversationPager(session, TranscriptReader(session.id, bench.requests))
+    await view.catch_up()
+    return view
 
 
 def unused(*_):

@@ -3,15 +3,20 @@
 from agent_board.domain.policy import Settings
 from agent_board.domain.rows.overlaps import Overlap
 from agent_board.domain.rows.projection import row_of
-from agent_board.domain.session import commands, effects, events
+from agent_board.domain.session import commands, effects
+from agent_board.domain.session.admission import Admission
+from agent_board.domain.session.delivery import Confirmed, Located, Prompted, UserMessage
 from agent_board.domain.session.lifecycle import transition
 from agent_board.domain.session.parts.conversation import Conversation, Response
+from agent_board.domain.session.parts.run import Wait
 from agent_board.domain.session.parts.usage import Usage
 from agent_board.domain.session.parts.work import Work
+from agent_board.domain.session.progress import Ready, Responded, RunStarted, Settled, Spawned, TurnEnded
 from agent_board.domain.session.record import Session
+from agent_board.domain.session.recovery import Died, Ended
 from agent_board.domain.session.state import State
 from agent_board.domain.session.step import Context
-from agent_board.domain.session.watchdog import next_alarm
+from agent_board.domain.session.watchdog import Tick, next_alarm
 from agent_board.domain.task import Launch
 from attrs import astuple
 
@@ -50,7 +55,7 @@ class Simulation:
         self.session, todo = transition(self.session, event, context)
         if self.session.state is State.QUEUED and self.session.run and not self.session.ending:
             self.session, more = transition(
-                self.session, events.Admission(None if self.slot_free else "full"), context
+                self.session, Admission(None if self.slot_free else Wait("slot", "full")), context
             )
             todo += more
         for effect in todo:
@@ -67,21 +72,21 @@ class Simulation:
             case effects.Spawn():
                 assert not self.alive, "two writers"
                 self.alive, self.spawns = True, self.spawns + 1
-                self.apply(events.Spawned(1))
+                self.apply(Spawned(1))
             case effects.Locate():
-                self.apply(events.Located(effect.reply_id, len(self.file)))
+                self.apply(Located(effect.reply_id, len(self.file)))
             case effects.Deliver():
                 assert (self.unread, self.queued) == (None, None), "two replies in flight"
                 self.unread = effect.reply.text
             case effects.Confirm():
-                self.apply(events.Confirmed(self._has_flight()))
+                self.apply(Confirmed(self._has_flight()))
             case effects.ClearQueue():
                 self.queued = None
             case effects.End():
                 self.alive, self.busy, self.queued, self.unread = False, False, None, None
                 fresh = self.file[self.session.conversation.audited_to :]
                 last = fresh[-1] if fresh and isinstance(fresh[-1], Response) else None
-                self.apply(events.Ended(self._has_flight(), Usage(), len(self.file), last))
+                self.apply(Ended(self._has_flight(), Usage(), len(self.file), last))
 
     def send(self, text, follow_up=False):
         self.apply(commands.Send(text, text, follow_up))
@@ -92,27 +97,23 @@ class Simulation:
         if not self.alive:
             return
         if not worker.ready:
-            news = [events.Ready("id", "m", None)]
+            news = [Ready("id", "m", None)]
         elif self.unread:
             self.queued, self.unread = self.unread, None
-            news = (
-                [events.Prompted("queued")]
-                if self.busy
-                else [events.Prompted("started"), events.RunStarted()]
-            )
+            news = [Prompted("queued")] if self.busy else [Prompted("started"), RunStarted()]
             self.busy = True
         elif self.queued:
             self.file.append(self.queued)
-            self.queued, news = None, [events.UserMessage()]
+            self.queued, news = None, [UserMessage()]
         elif self.busy:
             self.file.append(response := response or Response("Fine", "done"))
             self.busy = response.stop == "tools"
             news = [
-                events.Responded(response),
-                events.TurnEnded(),
-                *([] if self.busy else [events.Settled()]),
+                Responded(response),
+                TurnEnded(),
+                *([] if self.busy else [Settled()]),
             ]
-        for event in news if heard else [events.Died("killed")]:
+        for event in news if heard else [Died("killed")]:
             if self.alive:
                 self.apply(event)
 
@@ -126,7 +127,7 @@ class Simulation:
         end = next_alarm(self.session, self.settings) if seconds is None else self.time + seconds
         while (due := next_alarm(self.session, self.settings)) <= end < float("inf"):
             self.time = max(self.time, due)
-            self.apply(events.Tick())
+            self.apply(Tick())
         self.time = end if end < float("inf") else self.time
 
     def settle(self):

@@ -8,14 +8,14 @@ import trio
 import trio.testing
 from agent_board.domain.environment import Environment
 from agent_board.domain.rows.row import OpenDialog, WorktreeView
-from agent_board.pi import inquiry
 from agent_board.protocol.board_state import Recall
 from agent_board.protocol.sessions import Act
 from agent_board.protocol.starting import DescribeCheckout, Dispatch, ListAgents, ListModels
+from agent_board.protocol.surroundings import DescribePi, ListPaths
 from agent_board.protocol.wire import to_json
-from agent_board.ui.completion import files
 from agent_board.ui.completion.name_search import NameSearch
 from agent_board.ui.widgets.footer import footer
+from agent_board.workspace import path_listing
 from attrs import evolve
 from support.bench import Board
 from support.simulation import row
@@ -41,22 +41,25 @@ class Sources:
         self.listed, self.asked_pi, self.may_answer = [], [], trio.Event()
         self.may_answer.set()
 
-    async def files_in(self, directory, variables):
-        self.listed.append(directory)
+    async def list_paths(self, request):
+        self.listed.append(request.cwd)
         await self.may_answer.wait()
-        return NameSearch(PATHS, "/")
+        return PATHS
 
-    async def ask_pi(self, environment, directory, colours):
-        self.asked_pi.append(directory)
+    async def describe_pi(self, request):
+        self.asked_pi.append(request.cwd)
         await self.may_answer.wait()
-        return inquiry.PiSetup(COMMANDS)
+        return {"commands": COMMANDS, "plain": {}, "boxed": {}}
 
 
 @pytest.fixture
-def sources(monkeypatch):
+def sources(bench, monkeypatch):
+    async def at_once(function, *arguments, **_):
+        return function(*arguments)
+
+    monkeypatch.setattr(trio.to_thread, "run_sync", at_once)
     sources = Sources()
-    monkeypatch.setattr(files, "files_in", sources.files_in)
-    monkeypatch.setattr(inquiry, "ask_pi", sources.ask_pi)
+    bench.handlers |= {ListPaths: sources.list_paths, DescribePi: sources.describe_pi}
     return sources
 
 
@@ -209,7 +212,7 @@ def make(folder, *names):
 
 
 async def all_in(folder):
-    return (await files.files_in(str(folder), VARIABLES)).find("", 100)
+    return (await path_listing.paths_in(str(folder), VARIABLES))[:100]
 
 
 async def test_the_files_are_those_that_git_sees(tmp_path):

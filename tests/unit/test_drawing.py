@@ -12,13 +12,12 @@ from agent_board.domain.text import error_gist
 from agent_board.protocol.transport.attachment import DetachKeys
 from agent_board.ui.keys import TABLE, Keymap, urwid_name
 from agent_board.ui.session_list import SessionList
-from agent_board.ui.transcript.conversation import ConversationPager
 from agent_board.ui.widgets import markdown
 from agent_board.ui.widgets.editor import Editor
 from agent_board.ui.widgets.lines import fit, line_width, wrap
-from attrs import evolve
 from hypothesis import example, given
 from hypothesis import strategies as st
+from support.bench import open_conversation
 from support.simulation import row
 
 urwid.set_encoding("utf-8")
@@ -124,7 +123,7 @@ def test_filters(text, matches):
     assert parse_filter(text)(row(state=State.NEEDS_INPUT, **fields)) is matches
 
 
-def test_paging_through_a_long_transcript_misses_nothing(tmp_path):
+async def test_paging_through_a_long_transcript_misses_nothing(bench, tmp_path):
     session = row(state=State.IDLE)
     entries = (
         {
@@ -136,7 +135,7 @@ def test_paging_through_a_long_transcript_misses_nothing(tmp_path):
         for n in range(300)
     )
     (tmp_path / "s").write_text("".join(json.dumps(entry) + "\n" for entry in entries))
-    view = ConversationPager(evolve(session, session_file=str(tmp_path / "s")))
+    view = await open_conversation(bench, session, tmp_path / "s")
 
     def shown():
         return [int(n) for n in re.findall(r"<(\d+)>", b"".join(view.render((40, 24)).text).decode())]
@@ -147,7 +146,7 @@ def test_paging_through_a_long_transcript_misses_nothing(tmp_path):
             view.move(action)
             seen.update(shown())
         assert (seen, end in shown()) == (set(range(300)), True)
-    view.go_to_start()
+    await view.go_to_start()
     assert shown()[0] == 0
     view.go_to_end()
     assert shown()[-1] == 299
@@ -175,19 +174,10 @@ def test_a_providers_error_is_summed_up_by_its_message(error, shown):
     assert error_gist(error) == (shown or error)
 
 
-@pytest.mark.parametrize(
-    ("action", "key", "context", "kept"),
-    [
-        ("reply", "a", "select", "select_all"),
-        ("resume", "u", "select", "select_none"),
-        ("merge", "y", "cards", "sign"),
-        ("search", "t", "transcript", "thinking"),
-    ],
-)
-def test_a_key_for_the_list_leaves_other_views_their_own(action, key, context, kept):
-    keymap = Keymap({action: (key,), "undo": ("Z",), "unseen": ("N",)})
-    assert (keymap.action("list", key), keymap.action(context, key)) == (action, kept)
-    assert keymap.shadowed() == []
+def test_a_users_key_holds_in_every_view_that_has_its_action():
+    keymap = Keymap({"merge": ("y",)})
+    assert {keymap.action(context, "y") for context in ("list", "select", "diff", "cards")} == {"merge"}
+    assert "those of: sign." in keymap.shadowed()[0]
 
 
 def test_the_actions_that_have_lost_their_keys_are_named_in_one_warning():

@@ -29,7 +29,7 @@ def rivals(count, **fields):
     return [
         evolve(
             row(each, name=f"task (m{number})", model=f"p/m{number}", state=State.IDLE, **fields),
-            attempt=AttemptView(number, tuple(other for other in ids if other != each), 1.0),
+            attempt=AttemptView(number, tuple(other for other in ids if other != each), 1.0, f"m{number}"),
         )
         for number, each in enumerate(ids, 1)
     ]

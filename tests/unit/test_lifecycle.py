@@ -4,13 +4,18 @@ from operator import attrgetter
 import pytest
 from agent_board.domain.errors import Refusal
 from agent_board.domain.rows.groups import is_news
-from agent_board.domain.session import commands, events
+from agent_board.domain.session import commands
+from agent_board.domain.session.delivery import UserMessage
 from agent_board.domain.session.lifecycle import transition
+from agent_board.domain.session.news_and_mail import MailArrived
 from agent_board.domain.session.parts.conversation import Response
 from agent_board.domain.session.parts.dialog import Dialog
 from agent_board.domain.session.parts.usage import Usage
+from agent_board.domain.session.progress import DialogOpened, Noted, ToolEnded, ToolStarted
+from agent_board.domain.session.recovery import Died, Recover
 from agent_board.domain.session.state import State
 from agent_board.domain.session.step import Context
+from agent_board.domain.session.summaries import Summarized
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.simulation import Simulation
@@ -53,9 +58,9 @@ def test_whatever_happens_each_reply_is_recorded_once_and_in_order(moves):
             stop = {"tool": "tools", "error": "error"}.get(move, "done")
             sim.work(Response("text", stop, "boom" if stop == "error" else None), heard=move != "unheard")
         elif move == "kill" and sim.alive:
-            sim.apply(events.Died("killed"))
+            sim.apply(Died("killed"))
         elif move == "crash" and sim.session.active:
-            sim.apply(events.Recover())
+            sim.apply(Recover())
         elif move == "stop":
             sim.apply(commands.Stop())
             assert (sim.alive, sim.session.state.settled) == (False, True)
@@ -74,9 +79,7 @@ def test_whatever_happens_each_reply_is_recorded_once_and_in_order(moves):
         assert [text for text in sim.recorded if text.startswith(kind)] == texts
 
 
-@pytest.mark.parametrize(
-    "event", [commands.Stop(), events.Died("x"), events.Noted("a", "b"), events.ToolStarted("1", "x")]
-)
+@pytest.mark.parametrize("event", [commands.Stop(), Died("x"), Noted("a", "b"), ToolStarted("1", "x")])
 def test_a_transition_leaves_its_input_alone(running, event):
     before = copy.deepcopy(running.session)
     after, _ = transition(running.session, event, Context(1, 1, running.settings))
@@ -86,9 +89,9 @@ def test_a_transition_leaves_its_input_alone(running, event):
 def test_ten_restarts_are_the_most_even_with_progress_in_between(running):
     for _ in range(10):
         running.work(Response("", "tools"))
-        running.apply(events.Died("Pi exited: segfault"))
+        running.apply(Died("Pi exited: segfault"))
         running.get_going()
-    running.apply(events.Died("Pi exited: segfault"))
+    running.apply(Died("Pi exited: segfault"))
     assert running.row.error == "Gave up after 10 restarts. Pi exited: segfault"
 
 
@@ -99,7 +102,7 @@ def test_an_answer_that_was_recorded_before_the_crash_is_not_asked_for_again(run
 
 
 def test_a_long_tool_is_quiet_and_no_stall(running):
-    running.apply(events.ToolStarted("1", "$ make"))
+    running.apply(ToolStarted("1", "$ make"))
     running.wait(3600)
     assert (running.row.summary, running.spawns) == ("quiet for 60 min · $ make", 1)
 
@@ -109,7 +112,7 @@ def test_waiting_for_an_answer_counts_towards_no_limit():
     sim.send("task")
     sim.get_going()
     sim.wait(60)
-    sim.apply(events.DialogOpened(Dialog("d", "ask", "Which?")))
+    sim.apply(DialogOpened(Dialog("d", "ask", "Which?")))
     sim.wait(100_000)
     sim.apply(commands.Answer("k", "this"))
     sim.wait(39)
@@ -130,7 +133,7 @@ def test_a_follow_up_is_held_when_the_run_fails(running):
 )
 def test_a_done_mark_is_taken_back_whole_and_is_no_news(running, ending):
     running.work(ending)
-    running.apply(events.Summarized("summary", running.session.summary.digest_ticket, "A summary", Usage()))
+    running.apply(Summarized("summary", running.session.summary.digest_ticket, "A summary", Usage()))
     before = running.row
     for _ in range(2):
         running.apply(commands.MarkDone())
@@ -153,8 +156,8 @@ def test_a_done_mark_that_a_reply_has_replaced_is_not_taken_back(running):
 def test_someone_elses_message_is_not_taken_for_ours(running):
     running.send("ours")
     running.file.append("an extension's")
-    running.apply(events.UserMessage())
-    running.apply(events.Died("killed"))
+    running.apply(UserMessage())
+    running.apply(Died("killed"))
     running.settle()
     assert running.recorded.count("ours") == 1
 
@@ -170,18 +173,18 @@ def test_summaries_are_throttled_and_give_way_to_newer_state(running):
     def asked():
         return running.session.worker.summary_after
 
-    running.apply(events.ToolStarted("1", "$ make"))
+    running.apply(ToolStarted("1", "$ make"))
     running.wait(14)
     assert asked() == 15
     running.wait(100)
     assert asked() == 30
     ticket = running.session.summary.digest_ticket
-    running.apply(events.Summarized("summary", ticket, "Building", running.session.conversation.usage))
+    running.apply(Summarized("summary", ticket, "Building", running.session.conversation.usage))
     assert running.row.summary.endswith("$ make")
-    running.apply(events.ToolEnded("1"))
+    running.apply(ToolEnded("1"))
     assert running.row.summary == "Building"
     running.work()
-    running.apply(events.Summarized("summary", ticket, "Still building", running.session.conversation.usage))
+    running.apply(Summarized("summary", ticket, "Still building", running.session.conversation.usage))
     assert running.row.summary == "Fine"
 
 
@@ -190,9 +193,7 @@ def test_mail_wakes_a_listener_only_so_often_between_replies(running):
         for number in range(100):
             running.settle()
             try:
-                running.apply(
-                    events.MailArrived(f"{len(running.file)}", "hello", listening=True, from_user=False)
-                )
+                running.apply(MailArrived(f"{len(running.file)}", "hello", listening=True, from_user=False))
             except Refusal:
                 return number
         return None

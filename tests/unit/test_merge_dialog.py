@@ -3,7 +3,6 @@
 import pytest
 import trio
 from agent_board.domain.errors import Refusal
-from agent_board.domain.repository import reasons
 from agent_board.domain.rows.row import WorktreeView
 from agent_board.domain.session import commands
 from agent_board.domain.session.parts.work import Landing
@@ -19,8 +18,13 @@ from support.odd_texts import HUGE_TEXTS
 from support.simulation import row
 
 QUEUED, LANDED = Landing("queued", position=1), Landing("landed", "abc", "Merged into main.")
-ADVICE = f"{reasons.advice_to_resolve('a', 'fix it')} {reasons.ADVICE_TO_FORCE}"
-FAILED = Landing("failed", reason=f"The check failed. {ADVICE}\nFAILED test_total", resolution="possible")
+FAILED = Landing(
+    "failed",
+    reason="The check failed. --force skips the check.\nFAILED test_total",
+    resolution="possible",
+    cause="The check failed.",
+    output="FAILED test_total",
+)
 SENT_BACK = Landing("failed", reason="Not merged yet.", resolution="sent_back")
 
 
@@ -226,11 +230,6 @@ async def test_resolving_is_offered_only_for_a_fault_in_the_work(bench, board, l
     board.show(worked(landing=landing))
     await bench.press("M")
     assert ("have the session resolve" in bench.screen, "--" in bench.screen) == (is_offered, False)
-
-
-async def test_a_row_that_was_stopped_in_the_queue_says_why_first(bench, board):
-    board.show(worked(landing=Landing("failed", reason="Nothing was merged, as the session was stopped.")))
-    assert "turned back · The session was" in bench.screen
 
 
 async def test_a_key_that_arrives_with_a_click_acts_on_the_clicked_row(bench, board):

@@ -4,6 +4,7 @@ import json
 import re
 
 import pytest
+import trio.testing
 import urwid
 from agent_board.domain.rows.stream import LiveOutput, Thought
 from agent_board.domain.session.state import State
@@ -11,12 +12,12 @@ from agent_board.domain.team.vocabulary import USER
 from agent_board.domain.worktree import Check
 from agent_board.pi.transcript import ToolCall
 from agent_board.ui.transcript import blocks
-from agent_board.ui.transcript.conversation import ConversationPager
 from agent_board.ui.widgets import markdown, session_details
 from agent_board.ui.widgets.card_lanes import card_in_full
 from agent_board.ui.widgets.cpu_budget import CpuBudget
 from agent_board.ui.widgets.lines import LONGEST_TEXT, clipped, first_lines, fit, wrap
 from attrs import evolve
+from support.bench import open_conversation
 from support.odd_texts import HUGE_TEXTS, ODD_TEXTS
 from support.simulation import row
 
@@ -85,34 +86,38 @@ def test_a_huge_tool_call_makes_a_small_box_that_says_what_it_leaves_out(call, n
     assert len(blocks.tool_call(call, 80, expanded=True)) < LONGEST_TEXT
 
 
-def test_a_huge_answer_opens_in_the_transcript_while_it_streams_and_once_it_is_recorded(tmp_path):
+async def test_a_huge_answer_opens_in_the_transcript_while_it_streams_and_once_it_is_recorded(
+    bench, tmp_path
+):
     huge, file = HUGE_TEXTS["one line"](), tmp_path / "s"
     file.touch()
-    session = evolve(row(state=State.IDLE), session_file=str(file))
-    view = ConversationPager(session)
+    view = await open_conversation(bench, row(state=State.IDLE), file)
     view.set_stream(LiveOutput(Thought(huge, 0, 1), True, huge))
     assert b"NEEDLE" in b"".join(view.render((80, 24)).text)
     view.set_stream(LiveOutput())
     file.write_text(json.dumps({"type": "message", "message": {"role": "assistant", "content": huge}}) + "\n")
+    await view.catch_up()
     assert b"NEEDLE" in b"".join(view.render((80, 24)).text)
 
 
-def test_of_many_huge_answers_only_those_in_view_are_laid_out_and_all_can_be_reached(tmp_path):
+async def test_of_many_huge_answers_only_those_in_view_are_laid_out_and_all_can_be_reached(bench, tmp_path):
     messages = ({"role": "assistant", "content": f"<{number}> " + "x" * 40_000} for number in range(6))
     (tmp_path / "s").write_text(
         "".join(json.dumps({"type": "message", "message": m}) + "\n" for m in messages)
     )
-    view = ConversationPager(evolve(row(state=State.IDLE), session_file=str(tmp_path / "s")))
+    view = await open_conversation(bench, row(state=State.IDLE), tmp_path / "s")
 
     def shown():
         return re.findall(rb"<(\d)>", b"".join(view.render((120, 100)).text))
 
-    for jump, action in ((view.go_to_end, "page_up"), (view.go_to_start, "page_down")):
-        jump()
+    for action in ("page_up", "page_down"):
+        if action == "page_down":
+            await view.go_to_start()
         reached = set(shown())
         assert view.total < 2 * 40_000 // 120
         for _ in range(24):
             view.move(action)
+            await trio.testing.wait_all_tasks_blocked()
             reached.update(shown())
         assert len(reached) == 6
 

@@ -1,8 +1,8 @@
 import json
 
-from agent_board.domain.session.events import Event
+from agent_board.domain.session.inputs import Event
 from agent_board.pi.decoder import Decoder, Lines
-from agent_board.pi.transcript import Transcript
+from agent_board.pi.transcript import Transcript, recent_items
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -43,6 +43,13 @@ def entry(key, parent, role, content, **fields):
     )
 
 
+def read(file):
+    data = file.read_bytes()
+    transcript = Transcript(len(data))
+    transcript.read_earlier(lambda start, length: data[start : start + length])
+    return transcript
+
+
 def texts(transcript):
     return [getattr(item, "text", None) or item.output for item in transcript.items]
 
@@ -68,19 +75,17 @@ def test_the_active_branch_is_read_from_the_end_past_torn_lines(tmp_path):
         + compaction
         + last[:100]
     )
-    transcript = Transcript(str(file))
-    assert len(transcript.load_earlier(1)) == 1
-    transcript.load_earlier()
+    assert recent_items(str(file), 1)
+    transcript = read(file)
     assert texts(transcript) == ["first", "output", "Context compacted. Summary:\nshort"]
     assert [call.name for call in transcript.items[1].nested] == ["read"]
+    assert transcript.take_later(last[100:].encode())
+    assert len(texts(transcript)[-1]) == 600_000
+    back = entry("back", "left", "user", "elsewhere")
+    assert not transcript.take_later(back.encode())
     with file.open("a") as appending:
-        appending.write(last[100:])
-    assert (transcript.catch_up(), len(texts(transcript)[-1])) == (True, 600_000)
-    with file.open("a") as appending:
-        appending.write(entry("back", "left", "user", "elsewhere"))
-    assert not transcript.catch_up()
-    transcript.load_earlier()
-    assert texts(transcript) == ["first", "abandoned", "elsewhere"]
+        appending.write(last[100:] + back)
+    assert texts(read(file)) == ["first", "abandoned", "elsewhere"]
 
 
 def test_the_oldest_format_has_no_ids(tmp_path):
@@ -90,6 +95,4 @@ def test_the_oldest_format_has_no_ids(tmp_path):
         + entry(None, None, "user", "hi")
         + entry(None, None, "hookMessage", "hook", display=True)
     )
-    transcript = Transcript(str(file))
-    transcript.load_earlier()
-    assert texts(transcript) == ["hi", "hook"]
+    assert texts(read(file)) == ["hi", "hook"]

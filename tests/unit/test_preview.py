@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from agent_board.domain.rows.row import ExtensionsView
 from agent_board.domain.session.parts.usage import Usage
 from agent_board.domain.session.state import State
 from agent_board.domain.worktree import Changes, Check, FileChange
@@ -40,6 +41,7 @@ async def test_it_shows_the_selected_session_as_it_changes_and_leaves_it_unread(
         check=Check("passed"),
         notices=("a linter spoke",),
         background=("server: vite",),
+        extensions=ExtensionsView((), ("vite",), ("info",)),
         usage=Usage(cost=1.25),
         unread=True,
     )

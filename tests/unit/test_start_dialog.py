@@ -64,16 +64,9 @@ async def test_changes_are_brought_along_for_one_task_even_if_it_is_refused_at_f
     assert [task.bring_changes for task in tasks(bench)] == [True, True, False]
 
 
-@pytest.mark.parametrize(
-    ("remembered", "isolation"),
-    [
-        ({"isolation": "auto"}, "worktree"),
-        ({"isolation": "in place"}, "in place"),
-        ({"isolation": "auto", "version": 2}, "auto"),
-    ],
-)
-async def test_a_remembered_choice_is_kept_but_not_the_earlier_default(bench, board, remembered, isolation):
-    bench.answers[Recall] = [{"choices": remembered}]
+@pytest.mark.parametrize("isolation", ["auto", "in place"])
+async def test_a_remembered_choice_is_kept(bench, board, isolation):
+    bench.answers[Recall] = [{"choices": {"isolation": isolation}}]
     await board.wiring.restore(None)
     await bench.press("i", *"go", "enter")
     assert f"Isolation    {isolation}" in bench.screen

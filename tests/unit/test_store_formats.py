@@ -6,6 +6,9 @@ from collections import Counter
 from contextlib import closing
 
 import cattrs
+import pytest
+from agent_board.domain.session.parts.landing import Landing
+from agent_board.domain.session.parts.run import Wait
 from agent_board.persistence.store import Store, inspect
 from support.rig import CHECKOUT
 
@@ -38,3 +41,42 @@ def test_format_1_loses_no_value_and_a_damaged_snapshot_stays_as_it_was(tmp_path
     with closing(sqlite3.connect(tmp_path / "board.db")) as db:
         assert db.execute("SELECT snapshot FROM sessions WHERE id = 'damaged'").fetchone() == ("[1",)
         assert db.execute("PRAGMA user_version").fetchone() == (3,)
+
+
+def format_2(root, change, choices=None):
+    """Returns the first session of a store in format 2 once it has been upgraded, and the store's records."""
+    with closing(sqlite3.connect(root / "board.db")) as db, db:
+        db.executescript((CHECKOUT / "tests/stores/0.2.0.sql").read_text())
+        key, text = db.execute("SELECT * FROM sessions").fetchone()
+        change(snapshot := json.loads(text))
+        db.execute("UPDATE sessions SET snapshot = ? WHERE id = ?", (json.dumps(snapshot), key))
+        db.execute("REPLACE INTO records VALUES ('board/choices', ?)", (json.dumps(choices or {}),))
+    with closing(Store.open(root)) as store:
+        return next(each for each in store.load()[0] if each.id == key), store.load_records()
+
+
+def test_what_format_2_had_only_in_sentences_becomes_facts(tmp_path):
+    reason = "It fails. `agent-board merge a --resolve` has the session fix it. --force skips the check.\nE1"
+
+    def change(snapshot):
+        snapshot |= {"name": "task (small #2)", "attempts": ["a", snapshot["id"]]}
+        snapshot["launch"]["model"] = "fake/small"
+        snapshot["work"]["landing"] = {"status": "failed", "reason": reason}
+        snapshot["run"] = {"queued_at": 0, "seen_at": 0, "waiting_for": "Waiting", "waits_for_budget": True}
+
+    session, _ = format_2(tmp_path, change)
+    assert session.attempt_label == "small #2"
+    assert session.work.landing == Landing("failed", reason=reason, cause="It fails.", output="E1")
+    assert session.run.wait == Wait("budget", "Waiting")
+
+
+@pytest.mark.parametrize(
+    ("stored", "kept"),
+    [
+        ({"isolation": "auto", "model": "m"}, {"model": "m"}),
+        ({"isolation": "in place"}, {"isolation": "in place"}),
+        ({"isolation": "auto", "version": 2}, {"isolation": "auto"}),
+    ],
+)
+def test_a_remembered_choice_is_kept_but_not_the_first_releases_default(tmp_path, stored, kept):
+    assert format_2(tmp_path, lambda _: None, stored)[1]["board/choices"] == kept

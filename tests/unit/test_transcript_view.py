@@ -12,15 +12,16 @@ from agent_board.domain.rows.stream import LiveOutput, LiveTool
 from agent_board.domain.session.state import State
 from agent_board.domain.team.record import Card
 from agent_board.pi import inquiry
+from agent_board.pi.inquiry import PiSetups
 from agent_board.pi.transcript import Said, ToolCall
+from agent_board.protocol.surroundings import DescribePi
 from agent_board.protocol.transport.async_client import Streaming
 from agent_board.ui.actions.theming import ThemeFollower
 from agent_board.ui.memory import Memory
-from agent_board.ui.pi_setups import PiSetups
 from agent_board.ui.transcript import blocks, pi_theme, unrecorded
 from agent_board.ui.transcript.text_search import Needle
 from agent_board.ui.views.transcript import TranscriptView
-from attrs import evolve
+from attrs import asdict, evolve
 from support.bench import unused
 from support.odd_texts import ODD_TEXTS
 from support.simulation import row
@@ -175,15 +176,20 @@ async def test_pi_is_asked_again_only_after_a_change_and_its_theme_is_remembered
         return inquiry.PiSetup(plain={"accent": f"\x1b[38;5;{100 + len(asked)}m"})
 
     monkeypatch.setattr(inquiry, "ask_pi", ask_pi)
-    setups = PiSetups(Environment({"PI_CODING_AGENT_DIR": str(tmp_path)}, "/"), lambda: (WHITE, BLACK))
+    setups, environment = PiSetups(), Environment({"PI_CODING_AGENT_DIR": str(tmp_path)}, "/")
+
+    async def answer():
+        return asdict(await setups.of(environment, "/p", (WHITE, BLACK)))
+
+    bench.answers[DescribePi] = [answer] * 3
     memory = Memory(bench.requests)
-    follower = ThemeFollower(setups, memory, bench.requests, palettes.append)
+    follower = ThemeFollower(lambda: (WHITE, BLACK), memory, bench.requests, palettes.append)
     for changes_settings in (False, False, True):
         if changes_settings:
             (tmp_path / "settings.json").touch()
         follower.follow("/p")
         await bench.press("unbound")
-    ThemeFollower(setups, memory, bench.requests, palettes.append).use_last_known()
+    ThemeFollower(lambda: (WHITE, BLACK), memory, bench.requests, palettes.append).use_last_known()
     accents = [entry[4] for entries in palettes for entry in entries if entry[0] == "accent on plain"]
     assert (len(asked), accents) == (2, ["h101", "h102", "h102"])
 
@@ -203,13 +209,14 @@ def said(text):
 
 @pytest.fixture
 def open_transcript(bench, tmp_path):
-    def open_with(*messages):
+    async def open_with(*messages):
         file = tmp_path / "s"
         file.write_text("".join(json.dumps({"type": "message", "message": each}) + "\n" for each in messages))
         session = evolve(row(state=State.IDLE), session_file=str(file))
         callbacks = {"follow": lambda _: None, "redraw_in": unused, "act_in_list": unused}
-        bench.size = (60, 20)
+        bench.size, bench.output_file = (60, 20), file
         bench.navigator.open(TranscriptView(bench.navigator, session, {}, bench.requests, **callbacks))
+        await trio.testing.wait_all_tasks_blocked()
         return bench.screen
 
     return open_with
@@ -223,7 +230,7 @@ def current_match(bench):
 
 
 async def test_a_search_goes_from_the_end_to_the_start_and_round_again(bench, open_transcript):
-    open_transcript(said("Pin one\n\npin two"), *(said(f"hay {n}") for n in range(200)), said("a PIN"))
+    await open_transcript(said("Pin one\n\npin two"), *(said(f"hay {n}") for n in range(200)), said("a PIN"))
     await bench.press("/", *"pin")
     assert ("1 of 3" in bench.screen, current_match(bench)) == (True, "a PIN")
     visited = []
@@ -238,7 +245,7 @@ async def test_a_search_goes_from_the_end_to_the_start_and_round_again(bench, op
 
 @pytest.mark.parametrize("keys", [[], ["page up"] * 3], ids=["following", "scrolled"])
 async def test_a_search_that_is_given_up_leaves_the_reader_where_they_were(bench, open_transcript, keys):
-    open_transcript(said("pin"), *(said(f"hay {n}") for n in range(200)))
+    await open_transcript(said("pin"), *(said(f"hay {n}") for n in range(200)))
     await bench.press(*keys)
     before = bench.screen
     await bench.press("/", *"pin.*")
@@ -248,7 +255,7 @@ async def test_a_search_that_is_given_up_leaves_the_reader_where_they_were(bench
 
 
 async def test_a_box_opens_for_a_match_that_it_hides(bench, open_transcript):
-    assert "102" not in open_transcript({"role": "bashExecution", "command": "seq", "output": NUMBERS})
+    assert "102" not in await open_transcript({"role": "bashExecution", "command": "seq", "output": NUMBERS})
     await bench.press("/", *"102")
     assert current_match(bench) == "102"
     await bench.press("enter", "esc")
@@ -266,7 +273,7 @@ async def test_a_box_opens_for_a_match_that_it_hides(bench, open_transcript):
     ids=["marks", "literal", "wrapped", "left out"],
 )
 async def test_text_is_found_as_it_is_read(bench, open_transcript, text, wanted):
-    open_transcript(said(text))
+    await open_transcript(said(text))
     await bench.press("/")
     bench.navigator.top.paste(wanted)
     await trio.testing.wait_all_tasks_blocked()
@@ -276,7 +283,7 @@ async def test_text_is_found_as_it_is_read(bench, open_transcript, text, wanted)
 
 @pytest.mark.parametrize("searches_first", [False, True])
 async def test_a_search_finds_what_is_being_streamed(bench, open_transcript, tmp_path, searches_first):
-    open_transcript(said("hay"))
+    await open_transcript(said("hay"))
     view = bench.navigator.top
 
     async def stream(text):

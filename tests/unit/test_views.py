@@ -134,7 +134,9 @@ def test_a_session_that_is_selected_during_a_search_is_drawn_although_it_is_no_h
 async def test_a_long_jobs_output_says_how_much_came_before(bench, tmp_path):
     (tmp_path / "out").write_text("line\n" * 30_000 + "10%\r100%\n")
     job = evolve(row(), command="make", output_file=str(tmp_path / "out"))
-    bench.navigator.open(JobOutputView(bench.navigator, job, {}))
+    bench.output_file = job.output_file
+    bench.navigator.open(JobOutputView(bench.navigator, job, {}, bench.requests))
+    await trio.testing.wait_all_tasks_blocked()
     assert ("100%" in bench.screen, "10%" in bench.screen) == (True, False)
     await bench.press("home")
     assert "50,009 earlier bytes" in bench.screen

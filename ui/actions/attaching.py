@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Protocol
 
-from ...domain.rows.row import SERVER, Row
+from ...domain.rows.row import Row
 from ...domain.session.state import State
 from ..navigation import Navigator
 from ..widgets.dialogs import Menu, Option
@@ -18,7 +18,7 @@ class TakeOver(Protocol):
 
 def loses_background_work(row: Row, *, interrupt: bool) -> bool:
     """Says whether attaching would end background work. Unless it interrupts, it waits for agents."""
-    return not row.hosted and any(interrupt or entry.startswith(SERVER) for entry in row.background)
+    return not row.hosted and bool(row.background if interrupt else row.extensions and row.extensions.servers)
 
 
 def _warning(row: Row, take_over: TakeOver, watch: Callable[[], object]) -> tuple[str, list[Option]]:
@@ -27,7 +27,7 @@ def _warning(row: Row, take_over: TakeOver, watch: Callable[[], object]) -> tupl
     if not row.mid_run:
         options = [Option("t", "End that, and attach", partial(take_over, interrupt=False))]
     else:
-        has_only_servers = all(entry.startswith(SERVER) for entry in row.background)
+        has_only_servers = not (row.extensions and row.extensions.agents)
         when = "after this step" if has_only_servers else "once its agents have finished"
         options = [
             Option("t", f"Take over {when}", partial(take_over, interrupt=False)),

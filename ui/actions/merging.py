@@ -6,7 +6,7 @@ from itertools import groupby
 
 from attrs import evolve, frozen
 
-from ...domain.repository.reasons import cause_and_output
+from ...domain.rows.badges import cause_of
 from ...domain.rows.row import Row
 from ...domain.session.commands import Merge, Unmerge
 from ...domain.text import one_line
@@ -112,7 +112,7 @@ class Merger:
             # That error may be all that tells of a session which never reached the queue.
             return
         if len(report.rows) == 1:
-            text = f"{named(report.rows)}: {cause_and_output(report.rows[0].landing)[0] or report.counts}"
+            text = f"{named(report.rows)}: {cause_of(report.rows[0]) or report.counts}"
         else:
             text = f"{report.title}: {report.counts}."
         troubled = [row for row in report.turned_back if not row.mid_run]
@@ -138,7 +138,7 @@ class Merger:
         files = one_line(", ".join(row.conflicts), 500)
         text = f"It conflicts with {report.target} in {files}. Your checkout is unchanged."
         resolve = partial(self.queue, [row], evolve(awaited.merge, resolve=True))
-        reason = text if files else cause_and_output(row.landing)[0]
+        reason = text if files else cause_of(row)
         confirm(self._navigator, "Merge conflict", reason, "Have the session resolve it", resolve)
         return True
 

@@ -8,17 +8,15 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from typing import IO, Any
 
 import trio
 
-from ...domain.errors import Code, Refusal
+from ...domain.errors import Refusal
 from ...domain.rows.row import Row
 from ...domain.text import last_line
 from ...domain.user_commands import UserCommand
-from ...domain.worktree import why_no_directory
-from ...protocol.sessions import Enter
+from ...protocol.sessions import Enter, FindDirectory
 from ...protocol.wire import row_json
 from ..keys import USER_COMMAND
 from ..requests import Requests
@@ -59,14 +57,13 @@ class Programs:
         self._requests.spawn(partial(self._editor, row))
 
     async def _shell(self, row: Row) -> None:
-        _require_directory(row)
+        await self._requests.ask(FindDirectory(row.id))
         with self._terminal.lend():
             print(f"A shell in the directory of {named([row])}. `exit` goes back to the board.", flush=True)
             # Its status is that of the user's last command, and so is no news.
             await self._run_on_screen(row, [self._variables.get("SHELL") or "/bin/sh"])
 
     async def _editor(self, row: Row) -> None:
-        _require_directory(row)
         editor = editor_command(self._variables)
         with self._terminal.lend():
             if status := await self._run_on_screen(
@@ -79,7 +76,6 @@ class Programs:
         run = self._run_with_screen if command.terminal else self._run_in_background
         for number, row in enumerate(rows):
             try:
-                _require_directory(row)
                 with tempfile.TemporaryFile() as session_json:
                     session_json.write(json.dumps(row_json(row)).encode() + b"\n")
                     session_json.seek(0)
@@ -142,7 +138,7 @@ class Programs:
         status = await process.wait()
         # The program may have merged or removed the session.
         with suppress(Refusal):
-            await self._requests.ask(Enter(row.id))
+            await self._requests.ask(FindDirectory(row.id))
         return status
 
     async def _start(self, row: Row, words: list[str], **options: Any) -> trio.Process:
@@ -156,9 +152,3 @@ class Programs:
 def _failure(command: UserCommand, row: Row, status: int) -> str:
     how = f"status {status}" if status > 0 else f"signal {-status}"
     return f"{command.name} failed for {named([row])} with {how}"
-
-
-def _require_directory(row: Row) -> None:
-    if not Path(row.cwd).is_dir():
-        why = why_no_directory(row.worktree.status if row.worktree else None, row.cwd)
-        raise Refusal(f"{named([row])} {why}", Code.WRONG_STATE)

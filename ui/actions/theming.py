@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from ...domain.environment import TerminalColours
+from ...protocol.surroundings import DescribePi
 from ..memory import Memory
-from ..pi_setups import PiSetups
 from ..requests import Requests
 from ..transcript import pi_theme
 
@@ -16,16 +17,20 @@ class ThemeFollower:
     """Pi takes about a second to say what its theme is. Until then, the last one that it named is used."""
 
     def __init__(
-        self, setups: PiSetups, memory: Memory, requests: Requests, add_styles: Callable[[list[Any]], None]
+        self,
+        colours: Callable[[], TerminalColours],
+        memory: Memory,
+        requests: Requests,
+        add_styles: Callable[[list[Any]], None],
     ) -> None:
-        self._setups = setups
+        self._colours = colours
         self._memory = memory
         self._requests = requests
         self._add_styles = add_styles
         self._in_use: object = None
 
     def use_last_known(self) -> None:
-        _, background = self._setups.terminal_colours()
+        _, background = self._colours()
         known = self._memory.get(_MEMORY_KEY)
         if not known or known["background"] != background:
             known = {"plain": {}, "boxed": {}, "background": background}
@@ -38,8 +43,8 @@ class ThemeFollower:
         self._requests.spawn(partial(self._ask, directory))
 
     async def _ask(self, directory: str) -> None:
-        _, background = self._setups.terminal_colours()
-        if setup := await self._setups.of(directory):
-            known = {"plain": setup.plain, "boxed": setup.boxed, "background": background}
+        foreground, background = self._colours()
+        if setup := await self._requests.ask(DescribePi(directory, foreground, background)):
+            known = {"plain": setup["plain"], "boxed": setup["boxed"], "background": background}
             self._memory.remember(_MEMORY_KEY, known)
             self.use_last_known()

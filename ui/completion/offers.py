@@ -1,13 +1,17 @@
 """Works out what a word could become: an agent, a file, a skill or a prompt template."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
+import trio
 from attrs import frozen
 
+from ...domain.environment import TerminalColours
 from ...domain.scheduling.agents import split_mention
 from ...domain.session.pi_commands import built_in
 from ...domain.text import one_line
+from ...protocol.surroundings import DescribePi, ListPaths
+from ..requests import Requests
 from .name_search import NameSearch
 from .scope import Scope
 from .words import Word, spelt
@@ -31,16 +35,9 @@ class Offer:
 class Offers:
     """Answers at once from what it last fetched. `refresh` fetches in the background."""
 
-    def __init__(
-        self,
-        spawn: Callable[[Callable[[], Awaitable[object]]], None],
-        files_in: Callable[[str], Awaitable[NameSearch]],
-        commands_in: Callable[[str], Awaitable[Mapping[str, str]]],
-    ) -> None:
-        """`commands_in` returns a directory's skills and templates, each with its description."""
-        self._spawn = spawn
-        self._files_in = files_in
-        self._commands_in = commands_in
+    def __init__(self, requests: Requests, colours: Callable[[], TerminalColours]) -> None:
+        self._requests = requests
+        self._colours = colours
         # A list of files can be large, so only one directory's is kept.
         self._files: dict[str, NameSearch] = {}
         self._commands: dict[str, dict[str, str]] = {}
@@ -52,14 +49,17 @@ class Offers:
         directory = scope.files_in if word.sign == "@" else scope.commands_in
         if directory is not None and (word.sign, directory) not in self._fetching:
             self._fetching.add((word.sign, directory))
-            self._spawn(partial(self._fetch, word.sign, directory, then))
+            self._requests.spawn(partial(self._fetch, word.sign, directory, then))
 
     async def _fetch(self, sign: str, directory: str, then: Callable[[], None]) -> None:
         try:
             if sign == "@":
-                self._files = {directory: await self._files_in(directory)}
+                paths = await self._requests.ask(ListPaths(directory))
+                search = await trio.to_thread.run_sync(NameSearch, paths, "/", abandon_on_cancel=True)
+                self._files = {directory: search}
             else:
-                self._commands[directory] = _usable(await self._commands_in(directory))
+                setup = await self._requests.ask(DescribePi(directory, *self._colours()))
+                self._commands[directory] = _usable(setup["commands"] if setup else {})
         finally:
             self._fetching.remove((sign, directory))
         then()

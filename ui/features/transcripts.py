@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from ...domain.environment import TerminalColours
 from ...domain.rows.row import Row
 from ...protocol.watching import Follow
 from ..memory import Memory
@@ -13,7 +14,6 @@ from ..session_list import SessionList
 
 if TYPE_CHECKING:
     from ..actions.theming import ThemeFollower
-    from ..pi_setups import PiSetups
 
 
 class Transcripts:
@@ -24,7 +24,7 @@ class Transcripts:
         sessions: SessionList,
         memory: Memory,
         *,
-        pi_setups: Callable[[], "PiSetups"],
+        colours: Callable[[], TerminalColours],
         add_styles: Callable[[list[Any]], None],
         redraw_in: Callable[[float], None],
         mark_read: Callable[[Row], None],
@@ -34,7 +34,7 @@ class Transcripts:
         self._requests = requests
         self._sessions = sessions
         self._memory = memory
-        self._pi_setups = pi_setups
+        self._colours = colours
         self._add_styles = add_styles
         self._redraw_in = redraw_in
         self._mark_read = mark_read
@@ -52,7 +52,7 @@ class Transcripts:
 
         self._mark_read(row)
         if row.command:
-            return JobOutputView(self._navigator, row, self._sessions.rows)
+            return JobOutputView(self._navigator, row, self._sessions.rows, self._requests)
         self._theme.use_last_known()
         return TranscriptView(
             self._navigator,
@@ -68,7 +68,7 @@ class Transcripts:
     def _theme(self) -> "ThemeFollower":
         from ..actions.theming import ThemeFollower
 
-        return ThemeFollower(self._pi_setups(), self._memory, self._requests, self._add_styles)
+        return ThemeFollower(self._colours, self._memory, self._requests, self._add_styles)
 
     def _follow(self, session_id: str | None) -> None:
         if not self._requests.offline_reason:

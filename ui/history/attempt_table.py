@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+from ...domain.rows.badges import is_merged
 from ...domain.rows.row import Row
-from ...domain.scheduling.attempts import split_name
 from ...domain.session.state import State
 from ...domain.text import dollars, duration
-from ..queue_tally import is_merged
 from ..widgets.lines import Line, fit, line_width
 from ..widgets.row_list import change_counts
 from ..widgets.theme import ICONS, STATE_STYLE, as_selected
@@ -25,7 +24,7 @@ _CHECKS = {
 
 
 def model_label(row: Row) -> str:
-    return split_name(row.name, row.model)[1]
+    return row.attempt.label if row.attempt else row.name
 
 
 class AttemptTable:

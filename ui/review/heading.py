@@ -2,9 +2,9 @@
 
 import re
 
+from ...domain.rows.badges import landing_badge
 from ...domain.rows.row import Row
 from ...domain.text import dollars, one_line, plural
-from ..widgets.landing_lines import badge
 from ..widgets.lines import Line, Span, fit, indented, joined, paragraph, rule, spread
 from .painter import counts
 from .work import ReviewedWork
@@ -53,7 +53,7 @@ def _standing(row: Row) -> list[Span | None]:
         conflicts = "bad", f"conflicts in {one_line(', '.join(row.conflicts), 60)}"
     elif row.worktree and row.worktree.status == "ready":
         conflicts = "dim", "no conflicts"
-    landing = badge(row)
+    landing = landing_badge(row)
     return [
         ("accent", "still running") if row.mid_run else None,
         _CHECKS[row.check.status] if row.check else ("dim", "no check"),

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
+from ...domain.rows.badges import is_queued
 from ...domain.rows.groups import is_ready
 from ...domain.rows.row import Row
-from ..queue_tally import is_queued
 from ..session_list import SessionList
 from .subject import Subject
 

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from ...domain.rows.row import Row
 from ...domain.rows.stream import LiveOutput
-from ...pi.transcript import Item, Said, Transcript
+from ...pi.transcript import Item, Said
 from ..widgets.lines import Line
 from ..widgets.pager import Pager
 from .item_layout import ItemLayout
 from .matches import RecordedMatch, StreamedMatch
+from .reader import TranscriptReader
 from .text_search import Needle
 
 # The window moves by up to this many items at a time, and holds about this many at most.
@@ -39,10 +40,11 @@ class _Streamed(NamedTuple):
 
 
 class ConversationPager(Pager):
-    def __init__(self, row: Row) -> None:
+    def __init__(self, row: Row, reader: TranscriptReader) -> None:
         super().__init__(self._lines, follow=True)
         self._layout = ItemLayout(row)
-        self._transcript = Transcript(row.session_file or "")
+        self.reader = reader
+        self._transcript = reader.transcript
         self._needle: Needle | None = None
         self._match: RecordedMatch | StreamedMatch | None = None
         self._streamed: _Streamed | None = None
@@ -56,10 +58,12 @@ class ConversationPager(Pager):
         return self._layout.row
 
     def set_row(self, row: Row) -> None:
-        if row.session_file != self.row.session_file:
-            self._transcript = Transcript(row.session_file or "")
-            self._window_start, self._window_length = 0, None
         self._layout.row = row
+
+    async def catch_up(self) -> None:
+        await self.reader.catch_up()
+        if self._transcript is not self.reader.transcript:
+            self._transcript, self._window_start, self.following = self.reader.transcript, 0, True
 
     def set_stream(self, live: LiveOutput) -> None:
         self._layout.set_stream(live)
@@ -70,9 +74,8 @@ class ConversationPager(Pager):
     # Drawing
 
     def _lines(self, width: int) -> list[Line]:
-        same_branch = self._transcript.catch_up()
-        if not same_branch:
-            self._window_start, self.following = 0, True
+        if self.reader.file is None:
+            return []
         if self.following:
             self._window_start = max(self._window_start, len(self._transcript.items) - _WINDOW)
             self._window_length = None
@@ -108,6 +111,7 @@ class ConversationPager(Pager):
         """Adds a batch of earlier items to the window, and returns how many there were."""
         if self._window_start < _BATCH:
             self._window_start += len(self._transcript.load_earlier(_BATCH))
+            self.reader.read_ahead()
         added = self._batch_before(self._window_start)
         self._window_start -= added
         if self._window_length is not None:
@@ -143,7 +147,9 @@ class ConversationPager(Pager):
         # The end of the window need not be the end of the conversation.
         self.following &= self._window_length is None
 
-    def go_to_start(self) -> None:
+    async def go_to_start(self) -> None:
+        while await self.reader.read_earlier():
+            pass
         self._transcript.load_earlier()
         self._window_start = 0
         length = self._batch_from(0)
@@ -230,8 +236,8 @@ class ConversationPager(Pager):
         """Returns the text that is shown as being streamed, which may be none."""
         return self._layout.response_after(self._last_item)
 
-    def items_backwards(self) -> Iterator[Item]:
-        """Yields every item, the latest first, and reads the file only as far as it is asked to."""
+    def items_backwards(self) -> Iterator[Item | None]:
+        """Yields every item, the latest first. None means that `reader` must read earlier bytes first."""
         transcript, items = self._transcript, self._transcript.items
         loaded, earliest = items[:], items[0] if items else None
         self._streamed = _Streamed(self.response_so_far(), self._last_item)
@@ -244,10 +250,13 @@ class ConversationPager(Pager):
             if not unseen:
                 unseen = len(transcript.load_earlier(_BATCH))
                 self._window_start += unseen
-            if not unseen:
+            if unseen:
+                earliest = items[0]
+                yield from reversed(items[:unseen])
+            elif transcript.whole:
                 return
-            earliest = items[0]
-            yield from reversed(items[:unseen])
+            else:
+                yield None
 
     def mark(self, needle: Needle | None) -> None:
         """Marks a text wherever it is in view, or with None nothing."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import urwid
 
 from ...domain.rows.row import Row
-from ...domain.scheduling.attempts import split_name
+from ...domain.scheduling.attempts import without_label
 from ...domain.text import dollars, error_gist, one_line, plural
 from ...protocol.transport.async_client import Update
 from ..history.attempt_table import AttemptTable, model_label
@@ -72,7 +72,7 @@ class AttemptsView(View):
 
     def _draw(self, width: int) -> list[Line]:
         attempts, row = self._attempts, self._row
-        task, _ = split_name(row.name, row.model)
+        task = without_label(row.name, row.attempt.label if row.attempt else "")
         title: Line = [
             ("title", plural(len(attempts), "attempt")),
             ("faint", " · "),

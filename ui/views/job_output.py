@@ -1,13 +1,14 @@
 """A shell job's output, live."""
 
 from collections.abc import Mapping
-from contextlib import suppress
-from pathlib import Path
 
 import urwid
 
 from ...domain.rows.row import Row
+from ...protocol.output import OutputPageJson, ReadOutput, bytes_in
+from ...protocol.transport.async_client import Connected, RowChanges, Update
 from ..navigation import Navigator, View
+from ..requests import Requests
 from ..widgets.lines import Line, LinesWidget, indented, program_output, rule
 from ..widgets.pager import Pager
 from ..widgets.theme import STATE_STYLE, icon
@@ -19,13 +20,17 @@ _TAIL_BYTES = 100_000
 class JobOutputView(View):
     context = "page"
 
-    def __init__(self, navigator: Navigator, row: Row, rows: Mapping[str, Row]) -> None:
+    def __init__(self, navigator: Navigator, row: Row, rows: Mapping[str, Row], requests: Requests) -> None:
         super().__init__(navigator)
         self._row = row
         self._rows = rows
         self._lines: list[Line] = []
-        # The lines were laid out for this size of the file and this width.
-        self._laid_out_for: tuple[int, int] | None = None
+        self._requests = requests
+        self._tail: OutputPageJson | None = None
+        # The lines were laid out for this tail and this width.
+        self._laid_out_for: object = None
+        self._refresh = requests.refresher(self._fetch)
+        requests.spawn(self._fetch)
         self._pager = Pager(self._draw, follow=True)
         self.widget = urwid.Frame(self._pager, header=LinesWidget(self._title))
 
@@ -35,16 +40,23 @@ class JobOutputView(View):
         style = STATE_STYLE[row.state]
         return [rule([(style, icon(row)), ("bold", f" $ {row.command}")], width, "accent", [(style, status)])]
 
+    async def _fetch(self) -> None:
+        self._tail = await self._requests.ask(ReadOutput(self._row.id, length=_TAIL_BYTES))
+
+    def after_update(self, update: Update) -> None:
+        is_news = isinstance(update, RowChanges) and any(row.id == self._row.id for row in update.rows)
+        if is_news or isinstance(update, Connected):
+            self._refresh()
+
+    def after_input(self) -> None:
+        self._refresh()
+
     def _draw(self, width: int) -> list[Line]:
-        # The file does not exist until the job has started.
-        with suppress(OSError), Path(self._row.output_file or "").open("rb") as file:
-            size = file.seek(0, 2)
-            if self._laid_out_for != (size, width):
-                skipped = file.seek(max(size - _TAIL_BYTES, 0))
-                lines = program_output(file.read(_TAIL_BYTES).decode(errors="replace"), width - 2)
-                if skipped:
-                    lines.insert(0, [("faint", f"… {skipped:,} earlier bytes; `agent-board logs` has them")])
-                self._lines, self._laid_out_for = indented(lines, ("", " ")), (size, width)
+        if self._tail and self._laid_out_for != (self._tail, width):
+            lines = program_output(bytes_in(self._tail).decode(errors="replace"), width - 2)
+            if skipped := self._tail["start"]:
+                lines.insert(0, [("faint", f"… {skipped:,} earlier bytes; `agent-board logs` has them")])
+            self._lines, self._laid_out_for = indented(lines, ("", " ")), (self._tail, width)
         return self._lines
 
     def act(self, action: str) -> bool:

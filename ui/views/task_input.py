@@ -198,9 +198,9 @@ class TaskInput(CompletingView):
         typed_since = self.editor.value
         self.editor.value = "\n".join(filter(None, (text, typed_since)))
         if refusal.code is not Code.UNTRUSTED:
-            from ..start_form import without_flags
+            from ..start_form import for_the_dialog
 
-            self._status.error(without_flags(str(refusal)))
+            self._status.error(for_the_dialog(refusal))
             return
         agent, source = refusal.details["agent"], refusal.details["source"]
         confirm(

@@ -1,4 +1,4 @@
-"""The live transcript. It reads the session's file itself, and asks the supervisor only for the stream."""
+"""The live transcript: what a session's file records, and then what is being streamed."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -8,11 +8,13 @@ import urwid
 
 from ...domain.rows.groups import status_of
 from ...domain.rows.row import Row
+from ...domain.rows.stream import LiveOutput
 from ...domain.text import one_line
 from ...protocol.transport.async_client import Connected, Streaming, Update
 from ..navigation import Navigator, View
 from ..requests import Requests
 from ..transcript.conversation import ConversationPager
+from ..transcript.reader import TranscriptReader
 from ..widgets.lines import Line, LinesWidget, joined, rule
 from ..widgets.theme import icon, status_style
 from .transcript_search import SearchInput, TranscriptSearch
@@ -40,7 +42,11 @@ class TranscriptView(View):
         self._redraw_in = redraw_in
         self._act_in_list = act_in_list
         self._next_tick = 0.0
-        self._conversation = ConversationPager(row)
+        self._conversation = ConversationPager(row, TranscriptReader(row.id, requests))
+        self._requests = requests
+        self._live = LiveOutput()
+        self._refresh = requests.refresher(self._catch_up)
+        requests.spawn(self._catch_up)
         self._search = TranscriptSearch(self._conversation, requests)
         self.widget = urwid.Frame(self._conversation, header=LinesWidget(self._title))
         follow(row.id)
@@ -69,14 +75,34 @@ class TranscriptView(View):
         if time.monotonic() >= self._next_tick:
             self._next_tick = time.monotonic() + _TICK_SECONDS
             self._redraw_in(_TICK_SECONDS + 0.01)
+            self._refresh()
 
     def after_update(self, update: Update) -> None:
-        self._conversation.set_row(self._rows.get(self._row.id, self._row))
         if isinstance(update, Connected):
             self._follow(self._row.id)
-        elif isinstance(update, Streaming) and update.session == self._row.id:
-            self._conversation.set_stream(update.live)
-            self._search.after_stream()
+        if isinstance(update, Streaming) and update.session == self._row.id:
+            before, self._live = self._live, update.live
+            if before.responding and self._live.responding and self._live.text.startswith(before.text):
+                # The file gains nothing in the middle of a response.
+                self._show_stream()
+            else:
+                self._refresh()
+        elif isinstance(update, Connected) or self._rows.get(self._row.id, self._row) is not self._row:
+            self._refresh()
+
+    async def _catch_up(self) -> None:
+        """Shows the latest row and stream together with the file, which has what they no longer do."""
+        await self._conversation.catch_up()
+        self._conversation.set_row(self._rows.get(self._row.id, self._row))
+        self._show_stream()
+
+    def _show_stream(self) -> None:
+        self._conversation.set_stream(self._live)
+        self._search.after_stream()
+
+    def after_input(self) -> None:
+        # A Pi of the user's own may have added to the file, which changes no row.
+        self._refresh()
 
     def after_close(self) -> None:
         self._search.look_for("")
@@ -96,7 +122,7 @@ class TranscriptView(View):
             self.navigator.top.paste(text)
 
     def do_top(self) -> None:
-        self._conversation.go_to_start()
+        self._requests.spawn(self._conversation.go_to_start)
 
     def do_bottom(self) -> None:
         self._conversation.go_to_end()

@@ -51,9 +51,13 @@ class TranscriptSearch:
     async def _find_all(self, needle: Needle, scope: trio.CancelScope) -> None:
         with scope:
             await trio.lowlevel.checkpoint()
+            if self._conversation.reader.file is None:
+                await self._conversation.catch_up()
             paused = painted = time.monotonic()
             for item in self._conversation.items_backwards():
-                if count := needle.count_in(item):
+                if item is None:
+                    await self._conversation.reader.read_earlier()
+                elif count := needle.count_in(item):
                     self._add(item, count)
                 if time.monotonic() - painted > _PROGRESS_SECONDS:
                     self._requests.redraw()

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
+from ...domain.rows.badges import landing_badge
 from ...domain.rows.row import Row
 from ...domain.team.vocabulary import LANES
 from ...protocol.teams import CardJson
@@ -61,7 +62,7 @@ def _standing(card: CardJson, holder: Row | None) -> Line:
     if awaits_user(card):
         return [("ask", f"◆ sign the {'plan' if card['awaits'] == 'approve' else 'work'}")]
     if holder:
-        word = landing_lines.badge(holder) or ("dim", holder.name)
+        word = landing_badge(holder) or ("dim", holder.name)
         return [(STATE_STYLE[holder.state], icon(holder)), ("", " "), word]
     if card["holder"]:
         return [("dim", card["holder"])]

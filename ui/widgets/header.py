@@ -1,7 +1,6 @@
 """The top of the main screen: counts, cost, what a new task starts with, and anything that is wrong."""
 
 import time
-from collections import Counter
 from collections.abc import Callable
 
 from ...domain.rows.groups import GROUP_OF
@@ -74,7 +73,7 @@ class Header(LinesWidget):
 
     def _counts(self, width: int) -> Line:
         ready = self._sessions.ready
-        by_state = self._sessions.counts - Counter({State.IDLE: ready})
+        by_state = self._sessions.counts
         groups = [(STATE_STYLE[each], ICONS[each][0], by_state[each], GROUP_OF[each]) for each in GROUP_OF]
         groups.insert(1, (READY_STYLE, READY_ICON, ready, "to review"))
         line = joined((style, _counted(count, words)) for style, _, count, words in groups if count)

@@ -1,42 +1,14 @@
-"""How a session's merge stands, in a word or two for its row and in full for peek."""
+"""How a session's merge stands: in a line for its row, and in full for peek."""
 
-import re
-
-from ...domain.repository.reasons import cause_and_output
+from ...domain.rows.badges import awaits_remedy, cause_of, is_queued, is_turned_back, was_sent_back
 from ...domain.rows.row import Row
 from ...domain.text import one_line
-from ..queue_tally import is_merged, is_queued, is_turned_back, was_sent_back
-from .lines import Line, Span, as_last_drawn, indented, last_lines, paragraph
+from .lines import Line, as_last_drawn, indented, last_lines, paragraph
 
 _OUTPUT_LINES_SHOWN = 8
 # Only this many characters at the end of a check's output are looked at.
 _OUTPUT_TAIL = 8000
-_NOTHING_MERGED = re.compile(r"^Nothing was merged(?::|, as) the ")
 _CHECK_HEADINGS = {"running": ("accent", "The check is running:"), "failed": ("bad", "The check failed:")}
-
-
-def badge(row: Row) -> Span | None:
-    """Returns the row's place in the queue, what keeps its work from landing, or where that has gone."""
-    landing = row.landing
-    if landing and is_queued(row):
-        place = f" #{landing.position}" if landing.position else ""
-        return "accent", ("checking" if landing.status == "checking" else "to land") + place
-    if was_sent_back(row) and row.mid_run:
-        return "accent", "resolving"
-    if _awaits_remedy(row):
-        return "bad", "turned back"
-    if row.conflicts:
-        return "warn", "conflicts"
-    if was_sent_back(row):
-        return "warn", "review the fix"
-    if landing and landing.status == "reverted":
-        return "warn", "reverted"
-    return ("good", "landed") if is_merged(row) and not row.mid_run else None
-
-
-def _awaits_remedy(row: Row) -> bool:
-    """True if the row's work was turned back, and nobody has done anything about that yet."""
-    return is_turned_back(row) and not was_sent_back(row) and not row.mid_run
 
 
 def latest_news(row: Row) -> str | None:
@@ -47,30 +19,23 @@ def latest_news(row: Row) -> str | None:
         printed = map(as_last_drawn, reversed(row.check.output[-_OUTPUT_TAIL:].split("\n")))
         if latest := next(filter(None, map(one_line, printed)), None):
             return latest
-    if _awaits_remedy(row) or (is_queued(row) and not row.mid_run):
-        return one_line(_beside_badge(row)) or None
+    if awaits_remedy(row) or (is_queued(row) and not row.mid_run):
+        return one_line(cause_of(row)) or None
     return None
-
-
-def _beside_badge(row: Row) -> str:
-    """Returns the landing's reason without the words that its badge or heading has said already."""
-    cause, _ = cause_and_output(row.landing)
-    position = row.landing and row.landing.position
-    return _NOTHING_MERGED.sub("The ", cause).removesuffix(f", in place {position}")
 
 
 def details(row: Row, width: int, merge_key: str) -> list[Line]:
     """Returns all that there is to say about a row's conflicts, its merge and its check."""
     lines: list[Line] = []
-    cause, output = cause_and_output(row.landing)
+    cause, output = cause_of(row), (row.landing and row.landing.output) or ""
     # The reason for a merge that conflicts turned back names them too.
-    are_conflicts_named = row.landing and row.landing.status == "conflict" and _awaits_remedy(row)
+    are_conflicts_named = row.landing and row.landing.status == "conflict" and awaits_remedy(row)
     if row.conflicts and row.worktree and not are_conflicts_named:
         text = f"It conflicts with {row.worktree.target} in {one_line(', '.join(row.conflicts), 500)}."
         lines += paragraph("warn", text, width)
     if row.landing and is_queued(row):
         place = f"Number {row.landing.position} in" if row.landing.position else "In"
-        lines += paragraph("accent", f"{place} the landing queue. {_beside_badge(row)}", width)
+        lines += paragraph("accent", f"{place} the landing queue. {cause}", width)
     elif was_sent_back(row):
         lines += paragraph("warn", cause, width)
     elif is_turned_back(row):

@@ -24,7 +24,7 @@ def limit_lines(limited: Iterable[Row]) -> list[Line]:
 def _line(model: str, rows: list[Row], now: float) -> Line:
     until = max(datetime.fromisoformat(row.limit.until).timestamp() for row in rows if row.limit)
     waiting = sum(row.retry_at is not None for row in rows)
-    on_fallback = sum("fallback" in row.flags for row in rows if row.retry_at is None)
+    on_fallback = sum(bool(row.limit and row.limit.fallback) for row in rows if row.retry_at is None)
     if until <= now and not waiting:
         return []
     state = f"is limited until {clock_time(until, now)}" if until > now else "is being tried again"

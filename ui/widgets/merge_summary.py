@@ -5,12 +5,11 @@ from itertools import cycle
 
 from attrs import frozen
 
-from ...domain.repository.reasons import cause_and_output
+from ...domain.rows.badges import cause_of, is_turned_back, was_sent_back
 from ...domain.rows.row import Row
 from ...domain.text import one_line, plural
 from ..commit_messages import CommitMessages
 from ..merge_plan import MergePlan
-from ..queue_tally import is_turned_back, was_sent_back
 from .lines import Line, clipped, fit, indented, joined, left_out, paragraph, rule, width_of
 
 _LABEL_WIDTH = 11
@@ -80,7 +79,7 @@ def _cut(section: _Section, share: int) -> list[Line]:
 
 
 def _turned_back(row: Row, width: int) -> _Section:
-    cause, _ = cause_and_output(row.landing)
+    cause = cause_of(row)
     style = "warn" if was_sent_back(row) else "bad"
     return _Section("Last time", paragraph(style, cause, width) if is_turned_back(row) and cause else [])
 

@@ -6,9 +6,9 @@ It is laid out at each move of the selection, so only as much of the answer is f
 from collections.abc import Callable
 from itertools import chain
 
+from ...domain.rows.badges import is_merged, is_queued
 from ...domain.rows.row import Row
 from ...domain.text import dollars, one_line, plural
-from ..queue_tally import is_merged, is_queued
 from . import landing_lines, session_details
 from .lines import Line, Span, clipped, joined, program_output, short_path, wrap
 

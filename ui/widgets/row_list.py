@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import urwid
 
+from ...domain.rows.badges import badges_of
 from ...domain.rows.filters import project_name
 from ...domain.rows.groups import GROUP_OF, READY
 from ...domain.rows.row import Row
-from ...domain.scheduling.attempts import split_name
 from ...domain.session.state import State
 from ...domain.text import age, dollars, one_line
-from ..queue_tally import is_merged, is_queued, is_turned_back, was_sent_back
 from ..session_list import Entry, SessionList
 from ..session_names import with_names
 from . import landing_lines
@@ -48,7 +47,6 @@ _NARROWEST_SUMMARY = 32
 # This is more characters than the widest column shows, and few enough to measure at every paint.
 _LONGEST_CELL = 200
 _GROUP_STYLES = {title: STATE_STYLE[state] for state, title in GROUP_OF.items()} | {READY: READY_STYLE}
-_CHECK_BADGES = {"passed": ("good", "check ✓"), "failed": ("bad", "check ✗")}
 _WELCOME: Line = [
     ("bold", "No sessions yet.\n\n"),
     (
@@ -194,8 +192,7 @@ class RowList(urwid.Widget):
         summary = self._summary(row)
         if row.attempt and width_of(row.name) > widths["name"]:
             # Only the end of their names tells rivals apart.
-            _, label = split_name(row.name, row.model)
-            summary = joined([("code", one_line(label, widths["summary"] // 2 + 1)), summary])
+            summary = joined([("code", one_line(row.attempt.label, widths["summary"] // 2 + 1)), summary])
         # The branch gives way to a summary that needs its room.
         if sum(width_of(text[:_LONGEST_CELL]) for _, text in summary) > widths["summary"]:
             cells = cells | {"branch": []}
@@ -214,20 +211,8 @@ class RowList(urwid.Widget):
             return [("", hits[row.id])]
         usual_style = "" if row.unread or row.mid_run else "dim"
         style = {State.NEEDS_INPUT: "warn", State.FAILED: "bad"}.get(row.state, usual_style)
-        # A new session's own prompt is pending too, which is not worth a badge.
-        only_first_prompt = row.pending == 1 and not row.last_text and not row.state.settled
-        # The queue is about to run the check again, or has a later word on it.
-        is_check_outdated = (
-            is_queued(row) or is_merged(row) or (is_turned_back(row) and not was_sent_back(row))
-        )
-        badges = [
-            landing_lines.badge(row),
-            ("warn", f"{row.pending} unsent") if row.pending and not only_first_prompt else None,
-            ("warn", "overlap") if row.overlaps and not is_queued(row) else None,
-            _CHECK_BADGES.get(row.check.status) if row.check and not is_check_outdated else None,
-        ]
         summary = landing_lines.latest_news(row) or row.summary
-        return joined([*badges, (style, summary), *(("faint", flag) for flag in row.flags)])
+        return joined([*badges_of(row), (style, summary), *(("faint", flag) for flag in row.flags)])
 
     def mouse_event(self, size: object, event: str, button: int, col: int, row: int, focus: bool) -> bool:
         if event == "mouse press" and button in WHEEL_LINES:

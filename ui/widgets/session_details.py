@@ -1,10 +1,10 @@
 """What peek and the preview say about a session, as lines: its figures, output, changes and question."""
 
+from ...domain.rows.badges import is_queued, is_turned_back
 from ...domain.rows.row import Row
 from ...domain.session.answers import picked
 from ...domain.session.state import State
 from ...domain.text import dollars, plural
-from ..queue_tally import is_queued, is_turned_back
 from . import extension_lines, landing_lines
 from .lines import Line, clipped, indented, joined, left_out, paragraph, program_output, short_path, wrap
 from .theme import STATE_STYLE

@@ -10,7 +10,7 @@ from attrs import evolve
 
 from ...domain.repository import patches
 from ...domain.repository.patches import Footprint
-from ...domain.session.events import Compared
+from ...domain.session.comparison import Compared
 from ...domain.session.parts.comparison import Basis, Comparison
 from ...domain.worktree import Worktree
 from ..checkouts import uncommitted

@@ -5,7 +5,7 @@
 
 from collections.abc import Callable, Iterable
 
-from ...domain.session.events import LandingLost, LandingRewritten
+from ...domain.session.comparison import LandingLost, LandingRewritten
 from ...domain.session.parts.landing import LandedWork
 from ...domain.worktree import Worktree
 from ..records.repository import Records

@@ -53,12 +53,7 @@ def require_repository(git: Git) -> None:
 
 def is_fit(worktree: Worktree) -> bool:
     """True if a session can work in it as it is."""
-    return worktree.status == "ready" and is_intact(worktree) and not legacy_marker(worktree).exists()
-
-
-def legacy_marker(worktree: Worktree) -> Path:
-    """Returns the file that version 0.1.0 kept beside a worktree for as long as that was half made."""
-    return Path(f"{worktree.path}.unfinished")
+    return worktree.status == "ready" and is_intact(worktree)
 
 
 def choose_beginning(git: Git, worktree: Worktree) -> Beginning:

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from attrs import frozen
 
-from ...domain.session import events
-from ...domain.session.parts.history import CHANGED_NOTE, DISCARDED_NOTE, Snapshot
+from ...domain.session.parts.history import Snapshot
+from ...domain.session.parts.notes import Topic
+from ...domain.session.progress import Noted
 from ...domain.session.record import Session
 from ...domain.text import one_line
 from ..git_folders import shared_git_folder
@@ -21,7 +22,6 @@ from ..own_git.users_side import users_files, users_settings
 from . import loose_copies, snapshots
 from .repository import Records
 
-_DELETED = "deleted in checkout"
 # Once a note is this long, it has the earliest changes, which are those that hold the user's own work.
 _LONGEST_NOTE = 2000
 
@@ -67,7 +67,7 @@ def watch(records: Records, session: Session, earlier: Snapshot | None) -> Watch
     return Watched(record(records, session, earlier), values)
 
 
-def notes_on_command(records: Records, session: Session, before: Watched) -> list[events.Noted]:
+def notes_on_command(records: Records, session: Session, before: Watched) -> list[Noted]:
     """Returns the row's note if the checkout differs from how it was just before a command."""
     after = watch(records, session, before.files)
     paths = _differing(records, before.files.commit, after.files.commit)
@@ -78,10 +78,10 @@ def notes_on_command(records: Records, session: Session, before: Watched) -> lis
         changes.append(f"its HEAD moved from {before.files.head[:8]} to {after.files.head[:8]}")
     listed = one_line("; ".join(changes), 1000)
     text = f"Your checkout changed while a shell command named it: {listed}. {_remedy(records, before.files)}"
-    return _added(session, CHANGED_NOTE, text) if changes else []
+    return _added(session, Topic.CHANGED_CHECKOUT, text) if changes else []
 
 
-def notes_on_run(records: Records, session: Session, before: Snapshot, copies: Path) -> list[events.Noted]:
+def notes_on_run(records: Records, session: Session, before: Snapshot, copies: Path) -> list[Noted]:
     """Returns the row's notes if uncommitted work that was in the checkout at a run's start has gone."""
     saved, unsaved = loose_copies.settle(Path(exposed_to(session) or session.work.project), copies)
     found = [f"{_listed(saved)}, of which {copies} has copies."] if saved else []
@@ -90,17 +90,17 @@ def notes_on_run(records: Records, session: Session, before: Snapshot, copies: P
     notes = []
     if found:
         what = f"discarded uncommitted changes in your checkout: {' Also '.join(found)}"
-        notes += _added(session, DISCARDED_NOTE, f"While it ran, you or it {what}")
+        notes += _added(session, Topic.DISCARDED_IN_CHECKOUT, f"While it ran, you or it {what}")
     if unsaved:
         what = f"deleted these from your checkout, which were not recorded: {_listed(unsaved)}."
-        notes += _added(session, _DELETED, f"While it ran, you or it {what}")
+        notes += _added(session, Topic.DELETED_IN_CHECKOUT, f"While it ran, you or it {what}")
     return notes
 
 
-def _added(session: Session, topic: str, text: str) -> list[events.Noted]:
+def _added(session: Session, topic: Topic, text: str) -> list[Noted]:
     earlier = session.notes.get(topic, "")
     is_wanted = len(earlier) <= _LONGEST_NOTE and text not in earlier
-    return [events.Noted(topic, f"{earlier} {text}".lstrip())] if is_wanted else []
+    return [Noted(topic, f"{earlier} {text}".lstrip())] if is_wanted else []
 
 
 def _discarded(records: Records, session: Session, before: Snapshot) -> set[str]:

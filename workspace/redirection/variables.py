@@ -20,7 +20,7 @@ _CODE_PATHS = (
     "PYTHONPATH", "MYPYPATH", "RUBYLIB", "PERL5LIB", "CLASSPATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH",
 )  # fmt: skip
 # Variables that begin so say where the user, their shell and their tools' own files are, not their project.
-_NOT_THE_PROJECTS = ("AGENT_BOARD_", "AGENT_VIEW_", "PI_", "GIT_", "XDG_", "DIRENV_", "PWD", "OLDPWD", "_")
+_NOT_THE_PROJECTS = ("AGENT_BOARD_", "PI_", "GIT_", "XDG_", "DIRENV_", "PWD", "OLDPWD", "_")
 
 
 @frozen

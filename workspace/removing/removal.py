@@ -18,7 +18,6 @@ from ..durability import flush
 from ..files import delete_folder, files_at
 from ..git_folders import shared_git_folder
 from ..making.mending import is_intact, mend
-from ..making.worktrees import legacy_marker
 from ..own_git.exchange import exchange
 from ..own_git.folder import OwnGit
 from ..own_git.private_work import private_work
@@ -148,7 +147,6 @@ def delete_unfinished_record(git: Git, worktree: Worktree) -> None:
 def delete_set_aside(worktree: Worktree) -> None:
     """Deletes all that was ever set aside of this worktree, or raises OSError."""
     path = Path(worktree.path)
-    legacy_marker(worktree).unlink(missing_ok=True)
     for folder in path.parent.glob(f"{glob.escape(path.name)}.*{_SUFFIX}"):
         delete_folder(folder)
 

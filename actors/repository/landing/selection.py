@@ -15,9 +15,9 @@ from ....domain.repository.offers import CheckCommand, Link, TurnedBack
 from ....domain.repository.operations import Batch, Merging
 from ....domain.repository.queue import Activity
 from ....domain.rows.lookup import find
-from ....domain.session import events
 from ....domain.session.parts.sandbox import Sandbox
 from ....domain.session.record import Session
+from ....domain.session.work import AwaitsTurn
 from ....domain.text import one_line
 from ....workspace.comparison.combining import Conflict
 from ....workspace.landing.commit_maker import CommitMaker, Tip
@@ -168,7 +168,7 @@ class Selector:
         async def show_output(tail: str) -> None:
             self._show(Activity(text, tail[-_OUTPUT_SHOWN:]))
 
-        async def show_wait(_: events.AwaitsTurn) -> None:
+        async def show_wait(_: AwaitsTurn) -> None:
             self._show(Activity("Waiting to land: memory is short"))
 
         async with self._checker.slots.taken_by_landing(show_wait):

@@ -10,8 +10,8 @@ from attrs import Factory, define
 
 from ....domain.errors import Refusal
 from ....domain.repository import watching
-from ....domain.session import events
-from ....domain.session.comparison import work_on_target
+from ....domain.session.comparison import Compared, work_on_target
+from ....domain.session.inputs import Event
 from ....domain.session.record import Session
 from ....workspace.comparison import comparing, lost_landings
 from ....workspace.comparison.branch_tips import BranchTips
@@ -137,10 +137,10 @@ class Comparer:
         except (Refusal, OSError) as error:
             # It is tried again at the next change. A merge would name the cause.
             log.warning("%s could not be compared with %s: %s", session.id, worktree.target, error)
-            found = events.Compared(basis)
+            found = Compared(basis)
         await self._tell(session.id, found)
 
-    async def _tell(self, session_id: str, event: events.Event) -> None:
+    async def _tell(self, session_id: str, event: Event) -> None:
         if not self._hub.closing.is_set():
             # The session may have been purged meanwhile.
             with suppress(Refusal):

@@ -7,9 +7,6 @@ from attrs import frozen
 from ...worktree import Changes
 from ..state import State
 
-# With a note of either topic, a session's records may hold the only copy of some of the user's work.
-DISCARDED_NOTE, CHANGED_NOTE = "discarded in checkout", "changed checkout"
-
 
 @frozen
 class Snapshot:

@@ -7,9 +7,6 @@ from attrs import frozen
 from ...failure import Failure
 from ...worktree import Check
 
-# A row whose landing ends in this has nothing left to land. One that landed earlier may have new work.
-ONLY_TIDYING_LEFT = "Merging it only removes its worktree."
-
 
 @frozen
 class Landing:
@@ -25,6 +22,11 @@ class Landing:
     # For work that was turned back: whether its session could put that right, or has been asked to.
     # None if the cause is not in the work, or if there is no model to ask.
     resolution: Literal["possible", "sent_back"] | None = None
+    # Two parts of `reason`: what happened, without advice on a verb's flags, and the check's output.
+    cause: str | None = None
+    output: str | None = None
+    # The user took the work to the target, so a merge would only remove the worktree.
+    by_hand: bool = False
 
 
 @frozen

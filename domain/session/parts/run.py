@@ -44,6 +44,21 @@ class Outcome:
         self.error, self.question, self.options = earlier.error, earlier.question, earlier.options
 
 
+WaitKind = Literal["slot", "session", "checkout", "provider", "budget", "memory", "check"]
+
+
+@frozen
+class Wait:
+    """What keeps a queued run from starting."""
+
+    kind: WaitKind
+    # The row's summary meanwhile.
+    text: str
+    # The session's id, the model or the path that it waits for, and when that is expected to be over.
+    on: str | None = None
+    until: float | None = None
+
+
 @define
 class Run:
     """Work that was accepted and has not settled."""
@@ -51,10 +66,9 @@ class Run:
     queued_at: float
     # When a supervisor last attended to it, which tells the next one how long it lay interrupted.
     seen_at: float
-    # It holds one of the `max_running` slots. Until it does, `waiting_for` says why not.
+    # It holds one of the `max_running` slots. Until it does, `wait` says why not.
     admitted: bool = False
-    waiting_for: str | None = None
-    waits_for_budget: bool = False
+    wait: Wait | None = None
     # The model has been given something to do, so an interruption needs explaining.
     begun: bool = False
     last: Response | None = None

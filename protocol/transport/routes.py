@@ -1,11 +1,13 @@
-"""Connects to a store's supervisor, and starts one if there is none."""
+"""The ways to a supervisor: its store's socket, where it is started if need be, or a command's pipes."""
 
 import os
 import signal
 import socket
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import Protocol
 
 from ...domain.environment import MARK
 from ...domain.errors import Code, Refusal
@@ -28,6 +30,45 @@ class Stopped(Refusal):
             "The supervisor was stopped. Any verb starts it again, and sessions then resume.",
             Code.UNREACHABLE,
         )
+
+
+class Route(Protocol):
+    """How a client reaches its supervisor. All that it asks, and each attach, goes over such a stream."""
+
+    @property
+    def log_file(self) -> object:
+        """Where a person can read why the supervisor does not answer."""
+
+    def connect(self, *, reconnecting: bool) -> socket.socket:
+        """Returns a new connection. When `reconnecting`, a supervisor that was stopped is left so."""
+
+
+class LocalRoute:
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        self.log_file = address.log_file
+
+    def connect(self, *, reconnecting: bool) -> socket.socket:
+        return open_socket(self._address, reconnecting=reconnecting)
+
+
+class PipedRoute:
+    """Leads through the standard input and output of a command, which is run for each connection."""
+
+    def __init__(self, command: Sequence[str]) -> None:
+        self._command = command
+        self.log_file = f"what `{command[0]}` prints"
+
+    def connect(self, *, reconnecting: bool) -> socket.socket:
+        import subprocess
+        import threading
+
+        ours, theirs = socket.socketpair()
+        with theirs:
+            process = subprocess.Popen(self._command, stdin=theirs.fileno(), stdout=theirs.fileno())
+        # It ends when either side hangs up.
+        threading.Thread(target=process.wait, daemon=True).start()
+        return ours
 
 
 def open_socket(address: Address, *, reconnecting: bool = False) -> socket.socket:

@@ -8,9 +8,8 @@ from contextlib import suppress
 
 import trio
 
-from ...domain.environment import without_git_location
-from ...domain.text import printable
-from .name_search import NameSearch
+from ..domain.environment import without_git_location
+from ..domain.text import printable
 
 # Beyond this many the deepest paths are left out, which keeps a search within a few milliseconds.
 MOST_PATHS = 100_000
@@ -25,14 +24,12 @@ _DELETED = "R "
 _NOT_ENTERED = ("node_modules", "__pycache__", "venv")
 
 
-async def files_in(directory: str, variables: Mapping[str, str]) -> NameSearch:
-    """Returns a search of the paths below a directory, in which a folder ends in a slash."""
+async def paths_in(directory: str, variables: Mapping[str, str]) -> list[str]:
+    """Returns the paths below a directory, nearest first. A folder ends in a slash."""
     listing = await _ask_git(directory, variables)
-
-    def index() -> NameSearch:
-        return NameSearch(_nearest_first(_paths_in(listing) or _walk(directory)), "/")
-
-    return await trio.to_thread.run_sync(index, abandon_on_cancel=True)
+    return await trio.to_thread.run_sync(
+        lambda: _nearest_first(_paths_in(listing) or _walk(directory)), abandon_on_cancel=True
+    )
 
 
 async def _ask_git(directory: str, variables: Mapping[str, str]) -> bytes:

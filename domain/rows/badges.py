@@ -1,0 +1,76 @@
+"""How a row's work stands with its target and its check, and the word or two that the list shows for that."""
+
+from typing import Literal, NamedTuple
+
+from .row import Row
+
+
+def is_queued(row: Row) -> bool:
+    """True while a row waits in a landing queue, or is being checked there."""
+    return row.landing is not None and row.landing.status in ("queued", "checking")
+
+
+def was_sent_back(row: Row) -> bool:
+    """True if the session has been asked to put right what kept its work from landing."""
+    return row.landing is not None and row.landing.resolution == "sent_back"
+
+
+def is_turned_back(row: Row) -> bool:
+    return row.landing is not None and row.landing.status in ("conflict", "failed")
+
+
+def is_merged(row: Row) -> bool:
+    return row.worktree is not None and row.worktree.status == "merged"
+
+
+def awaits_remedy(row: Row) -> bool:
+    """True if the row's work was turned back, and nobody has done anything about that yet."""
+    return is_turned_back(row) and not was_sent_back(row) and not row.mid_run
+
+
+def cause_of(row: Row) -> str:
+    """Returns how the row's latest merge went, without advice on a verb's flags."""
+    return (row.landing and (row.landing.cause or row.landing.reason)) or ""
+
+
+class Badge(NamedTuple):
+    tone: Literal["good", "accent", "warn", "bad"]
+    text: str
+
+
+_CHECK_BADGES = {"passed": Badge("good", "check ✓"), "failed": Badge("bad", "check ✗")}
+
+
+def badges_of(row: Row) -> list[Badge]:
+    """Returns what stands before the row's summary, in the board and in `list`."""
+    # A new session's own prompt is pending too, which is not worth a badge.
+    only_first_prompt = row.pending == 1 and not row.last_text and not row.state.settled
+    # The queue is about to run the check again, or has a later word on it.
+    is_check_outdated = is_queued(row) or is_merged(row) or (is_turned_back(row) and not was_sent_back(row))
+    badges = (
+        landing_badge(row),
+        Badge("warn", f"{row.pending} unsent") if row.pending and not only_first_prompt else None,
+        Badge("warn", "overlap") if row.overlaps and not is_queued(row) else None,
+        _CHECK_BADGES.get(row.check.status) if row.check and not is_check_outdated else None,
+    )
+    return [badge for badge in badges if badge]
+
+
+def landing_badge(row: Row) -> Badge | None:
+    """Returns the row's place in the queue, what keeps its work from landing, or where that has gone."""
+    landing = row.landing
+    if landing and is_queued(row):
+        place = f" #{landing.position}" if landing.position else ""
+        return Badge("accent", ("checking" if landing.status == "checking" else "to land") + place)
+    if was_sent_back(row) and row.mid_run:
+        return Badge("accent", "resolving")
+    if awaits_remedy(row):
+        return Badge("bad", "turned back")
+    if row.conflicts:
+        return Badge("warn", "conflicts")
+    if was_sent_back(row):
+        return Badge("warn", "review the fix")
+    if landing and landing.status == "reverted":
+        return Badge("warn", "reverted")
+    has_landed = is_merged(row) or (landing and landing.by_hand)
+    return Badge("good", "landed") if has_landed and not row.mid_run else None

@@ -1,0 +1,112 @@
+"""Why an action does not apply to a session. The supervisor refuses by these, and the board offers by them.
+
+Each function takes a session or its row, and returns None if nothing that both can see stands in the way.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from ..errors import Code, Refusal
+from .state import State
+
+
+class _Worktree(Protocol):
+    @property
+    def status(self) -> str: ...
+
+
+class Subject(Protocol):
+    """What a `Session` and a `Row` both say."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def state(self) -> State: ...
+    @property
+    def mid_run(self) -> bool: ...
+    @property
+    def command(self) -> str | None: ...
+    @property
+    def pending(self) -> int: ...
+    @property
+    def worktree(self) -> _Worktree | None: ...
+    @property
+    def revertible(self) -> bool: ...
+
+
+class Obstacle(NamedTuple):
+    # The rest of a sentence that begins with the session.
+    cause: str
+    remedy: str
+
+    def refusal(self, session: Subject) -> Refusal:
+        return Refusal(f"{session.id} {self.cause}. {self.remedy}", Code.WRONG_STATE)
+
+
+def require(why_not: Callable[[Subject], Obstacle | None], session: Subject) -> None:
+    if obstacle := why_not(session):
+        raise obstacle.refusal(session)
+
+
+def reply(session: Subject) -> Obstacle | None:
+    if session.command:
+        return Obstacle("is a shell job, and takes no replies", "`resume` runs it again.")
+    return None
+
+
+def resume(session: Subject) -> Obstacle | None:
+    """Resuming a session that is mid-run does nothing, unless it waits for its provider."""
+    has_work_left = session.state in (State.STOPPED, State.FAILED) or session.command or session.pending
+    if not (session.mid_run or has_work_left):
+        return Obstacle("finished its run, so there is nothing to resume", "Send a reply instead.")
+    return None
+
+
+def done(session: Subject) -> Obstacle | None:
+    if session.mid_run:
+        return Obstacle("is in the middle of a run", "Wait for it or stop it, then mark it done.")
+    return None
+
+
+def merge(session: Subject) -> Obstacle | None:
+    if session.worktree is None:
+        return Obstacle("has no worktree, so there is nothing to merge", "Mark it done.")
+    if session.mid_run:
+        return Obstacle("is still running", "Wait for it or stop it, then merge.")
+    if session.worktree.status != "ready":
+        cause = "is already merged" if session.worktree.status == "merged" else "has no worktree yet"
+        return Obstacle(cause, "Reply to it if there is more to do.")
+    return None
+
+
+NOTHING_TO_UNMERGE = Obstacle(
+    "has no work that the queue has landed, so there is nothing to unmerge",
+    "Use `git revert` for work that came another way.",
+)
+
+
+def unmerge(session: Subject) -> Obstacle | None:
+    if session.mid_run:
+        return Obstacle("is running", "Wait for it or stop it, then unmerge.")
+    if session.worktree is None or not session.revertible:
+        return NOTHING_TO_UNMERGE
+    if session.worktree.status != "merged":
+        cause = "has a worktree again, so it can't be given its earlier work back"
+        return Obstacle(cause, "Revert that with git instead.")
+    return None
+
+
+def fork(session: Subject) -> Obstacle | None:
+    if session.command:
+        remedy = f"`agent-board diff {session.id} --run 1` shows what it changed."
+        return Obstacle("is a shell job, which has no conversation to fork", remedy)
+    return None
+
+
+def enter(session: Subject) -> Obstacle | None:
+    """For running a program in the session's directory."""
+    if session.worktree is None or session.worktree.status == "ready":
+        return None
+    if session.worktree.status == "merged":
+        return Obstacle("is merged, and its worktree is gone", "Its work is on the target branch.")
+    return Obstacle("has no worktree yet", "It gets one when its run starts.")
