@@ -16,10 +16,10 @@ from .printing import say
 
 if TYPE_CHECKING:
     from ..protocol.rows import RowJson
+    from ..ui.home.guide_line import Guide
     from ..ui.keys import Keymap
+    from ..ui.kit.status_line import Message
     from ..ui.openings import Opening
-    from ..ui.status_line import Message
-    from ..ui.widgets.guide_line import Guide
 
 
 def require_terminal() -> None:

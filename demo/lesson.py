@@ -14,12 +14,12 @@ from ..domain.rows.groups import is_ready
 from ..domain.rows.row import Row
 from ..domain.session.state import State
 from ..domain.text import one_line
-from ..ui.navigation import View
-from ..ui.views.merge_dialog import MergeDialog
-from ..ui.views.review import ReviewView
-from ..ui.widgets.guide_line import Advice, Sight
-from ..ui.widgets.landing_lines import can_be_resolved
-from ..ui.widgets.lines import Line
+from ..ui.home.guide_line import Advice, Sight
+from ..ui.kit.lines import Line
+from ..ui.kit.navigation import View
+from ..ui.landing.dialog import MergeDialog
+from ..ui.review.view import ReviewView
+from ..ui.rows.landing_lines import can_be_resolved
 from . import script
 
 _STEPS = _ANSWER, _COMMENT, _LAND_TWO, _LAND_THIRD, _RESOLVE = range(1, 6)

@@ -18,22 +18,22 @@ from ..domain.session.state import State
 from ..domain.text import one_line, printable
 from ..protocol.request import Ask
 from ..protocol.transport.async_client import Cards, Connected, Disconnected, RowChanges, SpentToday, Update
-from .card_list import CardList
-from .keyboard import Keyboard
+from .context.card_list import CardList
+from .context.memory import Memory
+from .context.requests import Requests
+from .context.session_list import SessionList
+from .home.footer import footer
+from .home.guide_line import Guide, Sight, guide_lines
+from .home.keyboard import Keyboard
 from .keys import Keymap
-from .memory import Memory
-from .navigation import Navigator
+from .kit import theme
+from .kit.lines import Line, LinesWidget
+from .kit.navigation import Navigator
+from .kit.paced_loop import PacedLoop
+from .kit.status_line import Message, StatusLine
+from .kit.terminal import TerminalLender
+from .landing.queue_tally import QueueTally
 from .openings import Opening
-from .paced_loop import PacedLoop
-from .queue_tally import QueueTally
-from .requests import Requests
-from .session_list import SessionList
-from .status_line import Message, StatusLine
-from .terminal import TerminalLender
-from .widgets import theme
-from .widgets.footer import footer
-from .widgets.guide_line import Guide, Sight, guide_lines
-from .widgets.lines import Line, LinesWidget
 from .wiring import ConnectToPi, Wiring
 
 # Updates that come within this time are applied together.

@@ -12,15 +12,14 @@ from typing import Any
 from ..domain.environment import Environment, TerminalColours
 from ..domain.rows.row import Row
 from ..domain.session.commands import MarkRead
-from .absence import Absence
-from .actions.adopting import AdoptionDialogs
-from .actions.copying import offer_to_copy
-from .actions.deleting import Deleter
-from .actions.outside_editor import edit_outside, open_file
-from .actions.programs import Programs
-from .actions.session_commands import SessionCommands
-from .actions.setting import SessionSetter
-from .card_list import CardList
+from .context.card_list import CardList
+from .context.commands import SessionCommands
+from .context.memory import Memory
+from .context.outside_editor import edit_outside, open_file
+from .context.requests import Requests
+from .context.session_list import SessionList
+from .context.spare_pi import SparePi
+from .context.undo import UndoHistory
 from .features.attaching import Attaching, ConnectToPi
 from .features.completing import Completing
 from .features.merging import Merging
@@ -28,24 +27,25 @@ from .features.replying import Replying
 from .features.reviewing import Reviewing
 from .features.starting import Starting
 from .features.transcripts import Transcripts
+from .home.absence import Absence
+from .home.header import Header
+from .home.list_pane import ListPane
+from .home.preview import ListWithPreview, Preview
+from .home.row_list import RowList
+from .home.screen import Home
 from .keys import Keymap
-from .memory import Memory
-from .navigation import Navigator
+from .kit.editor import Editor
+from .kit.navigation import Navigator
+from .kit.status_line import StatusLine
+from .kit.terminal import TerminalLender
 from .openings import AttachAndQuit, Opening, PickSessionToAdopt, ShowChildren
-from .requests import Requests
-from .session_list import SessionList
-from .spare_pi import SparePi
-from .status_line import StatusLine
-from .task_defaults import TaskDefaults
-from .terminal import TerminalLender
-from .undo import UndoHistory
-from .views.filter_input import FilterInput
-from .views.home import Home
-from .widgets.editor import Editor
-from .widgets.header import Header
-from .widgets.list_pane import ListPane
-from .widgets.preview import ListWithPreview, Preview
-from .widgets.row_list import RowList
+from .sessions.adopting import AdoptionDialogs
+from .sessions.copying import offer_to_copy
+from .sessions.deleting import Deleter
+from .sessions.filter_input import FilterInput
+from .sessions.programs import Programs
+from .sessions.setting import SessionSetter
+from .start.defaults import TaskDefaults
 
 __all__ = ["ConnectToPi", "Wiring"]
 
@@ -272,12 +272,12 @@ class Wiring:
     # The views that belong to the list itself
 
     def _open_help(self) -> None:
-        from .views.help import HelpView
+        from .context.help import HelpView
 
         self._navigator.open(HelpView(self._navigator, self._keymap))
 
     def _open_menu(self) -> None:
-        from .views.action_menu import ActionMenu
+        from .home.action_menu import ActionMenu
 
         home = self._home
         rows = self._sessions.targets()
@@ -301,7 +301,7 @@ class Wiring:
         self._navigator.open(view)
 
     def _open_cards(self) -> None:
-        from .views.cards import CardsView
+        from .cards.view import CardsView
 
         view = CardsView(
             self._navigator,

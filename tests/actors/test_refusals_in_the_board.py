@@ -2,7 +2,7 @@
 
 from agent_board.protocol.request import with_new_ids
 from agent_board.protocol.starting import DispatchEach
-from agent_board.ui.start_form import for_the_dialog
+from agent_board.ui.start.form import for_the_dialog
 
 
 async def test_the_remedy_for_a_refused_task_names_a_field_of_the_start_dialog(tree):

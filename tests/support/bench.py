@@ -8,18 +8,18 @@ from agent_board.actors.api.output import page_of
 from agent_board.domain.environment import Environment
 from agent_board.domain.errors import Refusal
 from agent_board.protocol.output import ReadOutput
-from agent_board.ui.card_list import CardList
-from agent_board.ui.keyboard import Keyboard
+from agent_board.ui.context.card_list import CardList
+from agent_board.ui.context.help import HelpView
+from agent_board.ui.context.memory import Memory
+from agent_board.ui.context.requests import Requests
+from agent_board.ui.context.session_list import SessionList
+from agent_board.ui.home.footer import footer
+from agent_board.ui.home.keyboard import Keyboard
 from agent_board.ui.keys import Keymap
-from agent_board.ui.memory import Memory
-from agent_board.ui.navigation import Navigator
-from agent_board.ui.requests import Requests
-from agent_board.ui.session_list import SessionList
-from agent_board.ui.status_line import StatusLine
+from agent_board.ui.kit.navigation import Navigator
+from agent_board.ui.kit.status_line import StatusLine
 from agent_board.ui.transcript.conversation import ConversationPager
 from agent_board.ui.transcript.reader import TranscriptReader
-from agent_board.ui.views.help import HelpView
-from agent_board.ui.widgets.footer import footer
 from agent_board.ui.wiring import Wiring
 
 urwid.set_encoding("utf-8")

@@ -11,8 +11,8 @@ from agent_board.domain.worktree import Changes
 from agent_board.persistence.settings import load_settings
 from agent_board.protocol.sessions import Act
 from agent_board.ui import keys
+from agent_board.ui.context.session_names import by_name
 from agent_board.ui.keys import Keymap
-from agent_board.ui.session_names import by_name
 from attrs import evolve
 from support.bench import Board
 from support.simulation import row

@@ -14,7 +14,7 @@ from agent_board.protocol.starting import DescribeCheckout, Dispatch, ListAgents
 from agent_board.protocol.surroundings import DescribePi, ListPaths
 from agent_board.protocol.wire import to_json
 from agent_board.ui.completion.name_search import NameSearch
-from agent_board.ui.widgets.footer import footer
+from agent_board.ui.home.footer import footer
 from agent_board.workspace import path_listing
 from attrs import evolve
 from support.bench import Board

@@ -10,11 +10,11 @@ from agent_board.domain.session.state import State
 from agent_board.domain.task import Launch
 from agent_board.domain.text import error_gist
 from agent_board.protocol.transport.attachment import DetachKeys
+from agent_board.ui.context.session_list import SessionList
 from agent_board.ui.keys import TABLE, Keymap, urwid_name
-from agent_board.ui.session_list import SessionList
-from agent_board.ui.widgets import markdown
-from agent_board.ui.widgets.editor import Editor
-from agent_board.ui.widgets.lines import fit, line_width, wrap
+from agent_board.ui.kit import markdown
+from agent_board.ui.kit.editor import Editor
+from agent_board.ui.kit.lines import fit, line_width, wrap
 from hypothesis import example, given
 from hypothesis import strategies as st
 from support.bench import open_conversation

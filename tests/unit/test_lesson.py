@@ -7,8 +7,8 @@ from agent_board.domain.rows.row import WorktreeView
 from agent_board.domain.session.parts.landing import Landing
 from agent_board.domain.session.state import State
 from agent_board.domain.worktree import Changes, FileChange
+from agent_board.ui.home.guide_line import Sight, guide_lines
 from agent_board.ui.keys import Keymap
-from agent_board.ui.widgets.guide_line import Sight, guide_lines
 from attrs import evolve
 from support.bench import Board
 from support.simulation import row

@@ -10,8 +10,8 @@ from agent_board.domain.session.state import State
 from agent_board.domain.worktree import Changes, Check, FileChange
 from agent_board.protocol.landing import ListChecks, MergeMany, PreviewLanding, SaveCheck
 from agent_board.protocol.sessions import Act
-from agent_board.ui.commit_messages import suggested_message
-from agent_board.ui.queue_tally import QueueTally
+from agent_board.ui.landing.commit_messages import suggested_message
+from agent_board.ui.landing.queue_tally import QueueTally
 from attrs import evolve
 from support.bench import Board
 from support.odd_texts import HUGE_TEXTS

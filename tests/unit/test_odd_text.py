@@ -11,11 +11,12 @@ from agent_board.domain.session.state import State
 from agent_board.domain.team.vocabulary import USER
 from agent_board.domain.worktree import Check
 from agent_board.pi.transcript import ToolCall
+from agent_board.ui.cards.lanes import card_in_full
+from agent_board.ui.kit import markdown
+from agent_board.ui.kit.cpu_budget import CpuBudget
+from agent_board.ui.kit.lines import LONGEST_TEXT, clipped, first_lines, fit, wrap
+from agent_board.ui.rows import details
 from agent_board.ui.transcript import blocks
-from agent_board.ui.widgets import markdown, session_details
-from agent_board.ui.widgets.card_lanes import card_in_full
-from agent_board.ui.widgets.cpu_budget import CpuBudget
-from agent_board.ui.widgets.lines import LONGEST_TEXT, clipped, first_lines, fit, wrap
 from attrs import evolve
 from support.bench import open_conversation
 from support.odd_texts import HUGE_TEXTS, ODD_TEXTS
@@ -131,7 +132,7 @@ def test_peek_shows_the_end_of_any_huge_field_and_says_what_it_leaves_out(field)
         "check": {"check": Check("failed", huge)},
     }.get(field, {field: huge})
     session = evolve(row(), **fields)
-    sections = [*session_details.results(session, 80, "M"), session_details.standing(session, "", 80)]
+    sections = [*details.results(session, 80, "M"), details.standing(session, "", 80)]
     lines = [line for section in sections for line in section]
     assert len(lines) < 1000
     assert re.search(r"… [\d,]+ (earlier|characters left out).*NEEDLE", seen(lines))

@@ -1,7 +1,7 @@
 """How often the board paints what no key asked for."""
 
 import pytest
-from agent_board.ui.paced_loop import Pace
+from agent_board.ui.kit.paced_loop import Pace
 
 
 def test_a_few_paints_follow_each_other_at_once_and_a_steady_stream_is_slowed():

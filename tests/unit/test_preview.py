@@ -8,7 +8,8 @@ from agent_board.domain.session.parts.usage import Usage
 from agent_board.domain.session.state import State
 from agent_board.domain.worktree import Changes, Check, FileChange
 from agent_board.protocol.sessions import Act
-from agent_board.ui.widgets import markdown, preview_lines
+from agent_board.ui.home import preview_lines
+from agent_board.ui.kit import markdown
 from attrs import evolve
 from support.bench import Board
 from support.simulation import row

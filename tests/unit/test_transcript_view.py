@@ -16,11 +16,11 @@ from agent_board.pi.inquiry import PiSetups
 from agent_board.pi.transcript import Said, ToolCall
 from agent_board.protocol.surroundings import DescribePi
 from agent_board.protocol.transport.async_client import Streaming
-from agent_board.ui.actions.theming import ThemeFollower
-from agent_board.ui.memory import Memory
+from agent_board.ui.context.memory import Memory
 from agent_board.ui.transcript import blocks, pi_theme, unrecorded
+from agent_board.ui.transcript.pi_theme import ThemeFollower
 from agent_board.ui.transcript.text_search import Needle
-from agent_board.ui.views.transcript import TranscriptView
+from agent_board.ui.transcript.view import TranscriptView
 from attrs import asdict, evolve
 from support.bench import unused
 from support.odd_texts import ODD_TEXTS

@@ -11,24 +11,24 @@ from agent_board.protocol.sessions import Act
 from agent_board.protocol.starting import Dispatch
 from agent_board.protocol.teams import Teamwork
 from agent_board.protocol.wire import to_json
-from agent_board.ui.actions.starting import TaskStarter
-from agent_board.ui.card_list import CardList
-from agent_board.ui.keyboard import LONGEST_PASTE
+from agent_board.ui.cards.view import CardsView
+from agent_board.ui.context.card_list import CardList
+from agent_board.ui.context.memory import Memory
+from agent_board.ui.context.requests import MOST_UNANSWERED, Requests
+from agent_board.ui.context.session_list import SessionList
+from agent_board.ui.context.spare_pi import SparePi
+from agent_board.ui.home.keyboard import LONGEST_PASTE
+from agent_board.ui.home.list_pane import ListPane
+from agent_board.ui.home.row_list import RowList
+from agent_board.ui.home.screen import Home
 from agent_board.ui.keys import Keymap
-from agent_board.ui.memory import Memory
-from agent_board.ui.requests import MOST_UNANSWERED, Requests
-from agent_board.ui.session_list import SessionList
-from agent_board.ui.spare_pi import SparePi
-from agent_board.ui.task_defaults import TaskDefaults
-from agent_board.ui.task_history import TaskHistory
-from agent_board.ui.views.cards import CardsView
-from agent_board.ui.views.home import Home
-from agent_board.ui.views.job_output import JobOutputView
-from agent_board.ui.views.task_input import TaskInput
-from agent_board.ui.widgets.dialogs import Prompt
-from agent_board.ui.widgets.list_pane import ListPane
-from agent_board.ui.widgets.reply_box import ReplyBox
-from agent_board.ui.widgets.row_list import RowList
+from agent_board.ui.kit.dialogs import Prompt
+from agent_board.ui.reply.reply_box import ReplyBox
+from agent_board.ui.start.defaults import TaskDefaults
+from agent_board.ui.start.dispatching import TaskStarter
+from agent_board.ui.start.history import TaskHistory
+from agent_board.ui.start.task_input import TaskInput
+from agent_board.ui.transcript.job_output import JobOutputView
 from attrs import evolve
 from support.bench import SIZE, unused
 from support.simulation import row

@@ -11,7 +11,7 @@ from agent_board.protocol.adopting import ListAdoptable
 from agent_board.protocol.review import ReadReview
 from agent_board.protocol.sessions import Act
 from agent_board.protocol.starting import Fork
-from agent_board.ui.word_starts import WORD_SECONDS
+from agent_board.ui.home.word_starts import WORD_SECONDS
 from support.bench import Board
 from support.simulation import row
 

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from attrs import define
 
 from ..keys import Keymap, urwid_name
-from ..widgets.editor import Editor
-from ..widgets.lines import Line, fit, head, rule, width_of
+from ..kit.editor import Editor
+from ..kit.lines import Line, fit, head, rule, width_of
 from .offers import MOST_OFFERS, Offer, Offers
 from .scope import Scope
 from .words import Word, completed, word_ending

@@ -11,7 +11,7 @@ from ...domain.scheduling.agents import split_mention
 from ...domain.session.pi_commands import built_in
 from ...domain.text import one_line
 from ...protocol.surroundings import DescribePi, ListPaths
-from ..requests import Requests
+from ..context.requests import Requests
 from .name_search import NameSearch
 from .scope import Scope
 from .words import Word, spelt

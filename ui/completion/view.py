@@ -4,9 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ..navigation import View
-from ..widgets.editor import Editor
-from ..widgets.lines import Line, LinesWidget
+from ..kit.editor import Editor
+from ..kit.lines import Line, LinesWidget
+from ..kit.navigation import View
 from .scope import Scope
 
 if TYPE_CHECKING:

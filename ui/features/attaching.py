@@ -7,13 +7,13 @@ from typing import Protocol
 
 from ...domain.rows.row import Row
 from ...protocol.transport.attachment import Attachment
-from ..actions.attaching import ask_how_to_attach, loses_background_work
+from ..attach.attaching import ask_how_to_attach, loses_background_work
+from ..context.requests import Requests
 from ..keys import Keymap
-from ..navigation import Navigator, View
+from ..kit.navigation import Navigator, View
+from ..kit.status_line import StatusLine
+from ..kit.terminal import TerminalLender
 from ..openings import AttachAndQuit
-from ..requests import Requests
-from ..status_line import StatusLine
-from ..terminal import TerminalLender
 
 
 class ConnectToPi(Protocol):
@@ -67,7 +67,7 @@ class Attaching:
         )
 
     def take_over(self, row: Row, on_return: Callable[[], None] | None = None, *, interrupt: bool) -> None:
-        from ..views.handover import Handover
+        from ..attach.handover import Handover
 
         detach_keys = self._keymap.detach_keys()
         make_transcript = partial(self._make_transcript, row)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from ...domain.environment import TerminalColours
 from ..completion.scope import Scope
+from ..context.requests import Requests
 from ..keys import Keymap
-from ..requests import Requests
-from ..widgets.editor import Editor
+from ..kit.editor import Editor
 
 if TYPE_CHECKING:
     from ..completion.completer import Completer

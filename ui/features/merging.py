@@ -4,14 +4,14 @@ from collections.abc import Callable, Sequence
 
 from ...domain.rows.row import Row
 from ...domain.session.commands import Merge
-from ..actions.merging import Merger
-from ..commit_messages import CommitMessages
-from ..memory import Memory
-from ..navigation import Navigator
-from ..requests import Requests
-from ..session_list import SessionList
-from ..status_line import StatusLine
-from ..widgets.editor import Editor
+from ..context.memory import Memory
+from ..context.requests import Requests
+from ..context.session_list import SessionList
+from ..kit.editor import Editor
+from ..kit.navigation import Navigator
+from ..kit.status_line import StatusLine
+from ..landing.commit_messages import CommitMessages
+from ..landing.merging import Merger
 
 
 class Merging:
@@ -47,8 +47,8 @@ class Merging:
             self._messages.forget_if_landed(row)
 
     def open_dialog(self, rows: Sequence[Row], on_accept: Callable[[], None] = lambda: None) -> None:
-        from ..merge_plan import MergePlan
-        from ..views.merge_dialog import MergeDialog
+        from ..landing.dialog import MergeDialog
+        from ..landing.proposal import MergePlan
 
         def queue(accepted: Sequence[Row], merge: Merge) -> None:
             on_accept()

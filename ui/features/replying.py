@@ -4,18 +4,18 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from ...domain.rows.row import Row
-from ..actions.session_commands import SessionCommands
 from ..completion.scope import reply_scope
 from ..completion.view import MakeCompleter
+from ..context.commands import SessionCommands
+from ..context.memory import Memory
+from ..context.requests import Requests
+from ..context.session_list import SessionList
+from ..context.spare_pi import SparePi
+from ..home.list_pane import ListPane
 from ..keys import Keymap
-from ..memory import Memory
-from ..navigation import Navigator
-from ..requests import Requests
-from ..session_list import SessionList
-from ..spare_pi import SparePi
-from ..status_line import StatusLine
-from ..widgets.editor import Editor
-from ..widgets.list_pane import ListPane
+from ..kit.editor import Editor
+from ..kit.navigation import Navigator
+from ..kit.status_line import StatusLine
 
 
 class Replying:
@@ -51,8 +51,8 @@ class Replying:
         self._make_completer = make_completer
 
     def open_peek(self, row: Row) -> None:
-        from ..views.peek import Peek
-        from ..widgets.reply_box import ReplyBox
+        from ..reply.peek import Peek
+        from ..reply.reply_box import ReplyBox
 
         view = Peek(
             self._navigator,
@@ -71,7 +71,7 @@ class Replying:
         self._navigator.open(view)
 
     def reply_to_several(self, rows: Sequence[Row]) -> None:
-        from ..views.reply_prompt import ReplyPrompt
+        from ..reply.several import ReplyPrompt
 
         spawn = self._requests.spawn
         prompt = partial(

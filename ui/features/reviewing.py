@@ -5,18 +5,18 @@ from typing import TYPE_CHECKING
 
 from ...domain.rows.groups import is_ready
 from ...domain.rows.row import Row
-from ..actions.session_commands import SessionCommands
+from ..context.commands import SessionCommands
+from ..context.requests import Requests
+from ..context.session_list import SessionList
+from ..context.undo import UndoHistory
 from ..keys import Keymap
-from ..navigation import Navigator
-from ..requests import Requests
-from ..session_list import SessionList
-from ..status_line import StatusLine
-from ..undo import UndoHistory
-from ..widgets.editor import Editor
+from ..kit.editor import Editor
+from ..kit.navigation import Navigator
+from ..kit.status_line import StatusLine
 
 if TYPE_CHECKING:
     from ..review.round import ReviewRound
-    from ..review.subject import Subject
+    from ..review.work import Subject
 
 
 class Reviewing:
@@ -54,7 +54,7 @@ class Reviewing:
     def open_diff(self, row: Row) -> None:
         """Opens a review. From the list, one of a session that is ready goes on to the others that are."""
         from ..review.round import ReviewRound
-        from ..review.subject import Subject
+        from ..review.work import Subject
 
         is_round = self._is_at_list() and is_ready(row)
         self._open_review(Subject(row), ReviewRound(self._sessions, self._open_review) if is_round else None)
@@ -66,7 +66,7 @@ class Reviewing:
             self._status.say("Nothing is ready for review.")
 
     def _open_review(self, subject: "Subject", review_round: "ReviewRound | None" = None) -> None:
-        from ..views.review import ReviewExits, ReviewView
+        from ..review.view import ReviewExits, ReviewView
 
         exits = ReviewExits(
             reply=lambda row: self._act_in_list(row, "reply"),
@@ -83,13 +83,13 @@ class Reviewing:
         self._navigator.open(view)
 
     def open_history(self, row: Row) -> None:
-        from ..views.history import HistoryView
+        from ..history.runs import HistoryView
 
         shared = self._navigator, row, self._sessions.rows, self._requests
         self._navigator.open(HistoryView(*shared, open_review=self._open_review, fork=self._commands.fork))
 
     def open_attempts(self, row: Row) -> None:
-        from ..views.attempts import AttemptsView
+        from ..history.attempts import AttemptsView
 
         if row.attempt is None:
             self._status.say("It has no rivals. Choose several models in the Start dialog to get some.")

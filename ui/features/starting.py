@@ -3,21 +3,21 @@
 from collections.abc import Callable
 
 from ...domain.rows.row import Row
-from ..actions.set_up_offer import SetUpOffer
-from ..actions.starting import TaskStarter
 from ..completion.scope import Scope
 from ..completion.view import MakeCompleter
-from ..memory import Memory
-from ..navigation import Navigator
-from ..requests import Requests
-from ..session_list import SessionList
-from ..spare_pi import SparePi
-from ..status_line import StatusLine
-from ..task_defaults import TaskDefaults
-from ..task_history import TaskHistory
-from ..views.task_input import TaskInput
-from ..widgets.editor import Editor
-from ..widgets.list_pane import ListPane
+from ..context.memory import Memory
+from ..context.requests import Requests
+from ..context.session_list import SessionList
+from ..context.spare_pi import SparePi
+from ..home.list_pane import ListPane
+from ..kit.editor import Editor
+from ..kit.navigation import Navigator
+from ..kit.status_line import StatusLine
+from ..start.defaults import TaskDefaults
+from ..start.dispatching import TaskStarter
+from ..start.history import TaskHistory
+from ..start.set_up_offer import SetUpOffer
+from ..start.task_input import TaskInput
 
 
 class Starting:
@@ -75,7 +75,7 @@ class Starting:
         self._look_at_repository()
 
     def _open_start_dialog(self, text: str) -> None:
-        from ..views.start_dialog import StartDialog
+        from ..start.dialog import StartDialog
 
         view = StartDialog(
             self._navigator,

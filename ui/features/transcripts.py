@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 from ...domain.environment import TerminalColours
 from ...domain.rows.row import Row
 from ...protocol.watching import Follow
-from ..memory import Memory
-from ..navigation import Navigator, View
-from ..requests import Requests
-from ..session_list import SessionList
+from ..context.memory import Memory
+from ..context.requests import Requests
+from ..context.session_list import SessionList
+from ..kit.navigation import Navigator, View
 
 if TYPE_CHECKING:
-    from ..actions.theming import ThemeFollower
+    from ..transcript.pi_theme import ThemeFollower
 
 
 class Transcripts:
@@ -47,8 +47,8 @@ class Transcripts:
 
     def make(self, row: Row) -> View:
         """Builds the view of a session's conversation, or of its output if it is a shell job."""
-        from ..views.job_output import JobOutputView
-        from ..views.transcript import TranscriptView
+        from ..transcript.job_output import JobOutputView
+        from ..transcript.view import TranscriptView
 
         self._mark_read(row)
         if row.command:
@@ -66,7 +66,7 @@ class Transcripts:
 
     @cached_property
     def _theme(self) -> "ThemeFollower":
-        from ..actions.theming import ThemeFollower
+        from ..transcript.pi_theme import ThemeFollower
 
         return ThemeFollower(self._colours, self._memory, self._requests, self._add_styles)
 

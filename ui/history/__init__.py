@@ -1,1 +1,1 @@
-"""What the views of a session's runs and of rival attempts are made of."""
+"""A session's runs, and the attempts at one task side by side."""

@@ -7,11 +7,10 @@ import urwid
 
 from ...domain.errors import Refusal
 from ...domain.text import one_line
-from ..requests import Requests
+from ..context.requests import Requests
 from ..review.cursor import Cursor, Position
 from ..review.pane import DiffPane
-from ..review.subject import Subject
-from ..review.work import ReviewedWork
+from ..review.work import ReviewedWork, Subject
 
 # This many diffs are kept, which is enough for all the attempts at a task.
 _KEPT = 8

@@ -1,1 +1,1 @@
-"""What the review view is made of: the diff as rows, how those are drawn, and what its keys change."""
+"""Reviewing a session's work: its diff, comments and discards."""

@@ -9,10 +9,10 @@ from ...domain.review.discarding import DiscardRequest, ShownHunk
 from ...domain.text import one_line, plural
 from ...protocol.request import new_id
 from ...protocol.review import AddComment, CommentJson, Discard, EditComment, RemoveComment
-from ..requests import Requests
-from ..session_names import quoted
-from ..status_line import StatusLine
-from ..undo import UndoHistory
+from ..context.requests import Requests
+from ..context.session_names import quoted
+from ..context.undo import UndoHistory
+from ..kit.status_line import StatusLine
 from .cursor import Cursor
 from .rows import Code, Remark, Title
 from .work import ReviewedWork

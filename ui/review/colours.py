@@ -6,9 +6,9 @@ from difflib import SequenceMatcher
 from functools import lru_cache
 from itertools import accumulate, groupby
 
-from ..widgets.cpu_budget import CpuBudget
-from ..widgets.highlighting import highlight, lexer_for_file
-from ..widgets.lines import Line
+from ..kit.cpu_budget import CpuBudget
+from ..kit.highlighting import highlight, lexer_for_file
+from ..kit.lines import Line
 from .rows import CodeLine
 
 Stretch = tuple[int, int]

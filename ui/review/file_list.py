@@ -1,7 +1,7 @@
 """The list of files beside the diff, by folder, each with its counts and its mark."""
 
-from ..widgets.lines import Line, fit, joined, line_width, spread
-from ..widgets.theme import as_selected
+from ..kit.lines import Line, fit, joined, line_width, spread
+from ..kit.theme import as_selected
 from .colours import visible
 from .cursor import Cursor
 from .files import ShownFile

@@ -5,7 +5,7 @@ import re
 from ...domain.rows.badges import landing_badge
 from ...domain.rows.row import Row
 from ...domain.text import dollars, one_line, plural
-from ..widgets.lines import Line, Span, fit, indented, joined, paragraph, rule, spread
+from ..kit.lines import Line, Span, fit, indented, joined, paragraph, rule, spread
 from .painter import counts
 from .work import ReviewedWork
 

@@ -4,7 +4,7 @@ import re
 from itertools import zip_longest
 
 from ...domain.text import plural
-from ..widgets.lines import Line, first_lines, fit, head, indented, joined, line_width, rule, width_of, wrap
+from ..kit.lines import Line, first_lines, fit, head, indented, joined, line_width, rule, width_of, wrap
 from .colours import LONGEST_LINE, coloured, sliced, visible
 from .files import ShownFile
 from .rows import Code, CodeLine, DiffRow, Gap, Note, Remark, Title

@@ -7,9 +7,9 @@ from itertools import chain, islice
 
 import urwid
 
-from ..widgets.lines import Line, canvas, fit
-from ..widgets.pager import WHEEL_LINES
-from ..widgets.theme import as_selected
+from ..kit.lines import Line, canvas, fit
+from ..kit.pager import WHEEL_LINES
+from ..kit.theme import as_selected
 from .cursor import Cursor, Position
 from .file_list import FileList
 from .files import ShownFile

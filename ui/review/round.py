@@ -5,8 +5,8 @@ from collections.abc import Callable
 from ...domain.rows.badges import is_queued
 from ...domain.rows.groups import is_ready
 from ...domain.rows.row import Row
-from ..session_list import SessionList
-from .subject import Subject
+from ..context.session_list import SessionList
+from .work import Subject
 
 
 class ReviewRound:

@@ -5,16 +5,24 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 import trio
+from attrs import frozen
 
 from ...domain.errors import Refusal
+from ...domain.rows.row import Row
 from ...protocol.review import CommentJson, MarkFiles, ReadFile, ReadHunks, ReadReview, ReviewJson
-from ..requests import Requests
+from ..context.requests import Requests
 from .files import ShownFile
-from .subject import Subject
 
 # A large file's rows are got ready this many at a time, between which keys are handled.
 _ROWS_AT_ONCE = 1000
 _PAUSE_SECONDS = 0.004
+
+
+@frozen
+class Subject:
+    row: Row
+    # With this it is what that run alone did, from which nothing can be discarded.
+    run: int | None = None
 
 
 class ReviewedWork:

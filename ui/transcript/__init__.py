@@ -1,1 +1,1 @@
-"""What the transcript is made of: its items as lines, the colours of Pi's theme, and finding text."""
+"""Reading a session's conversation, or a shell job's output."""

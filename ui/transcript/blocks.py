@@ -5,8 +5,8 @@ Each function returns lines in the styles of `pi_theme`.
 
 from ...pi.preambles import split_preamble
 from ...pi.transcript import Item, Said, ToolCall
-from ..widgets import markdown
-from ..widgets.lines import Line, first_lines, fit, indented, paragraph
+from ..kit import markdown
+from ..kit.lines import Line, first_lines, fit, indented, paragraph
 from . import tool_calls
 from .pi_theme import Surface, on_surface
 

@@ -10,10 +10,9 @@ from typing import NamedTuple
 from ...domain.rows.row import Row
 from ...domain.rows.stream import LiveOutput
 from ...pi.transcript import Item, Said
-from ..widgets.lines import Line
-from ..widgets.pager import Pager
-from .item_layout import ItemLayout
-from .matches import RecordedMatch, StreamedMatch
+from ..kit.lines import Line
+from ..kit.pager import Pager
+from .item_layout import ItemLayout, RecordedMatch, StreamedMatch
 from .reader import TranscriptReader
 from .text_search import Needle
 

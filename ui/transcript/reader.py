@@ -4,7 +4,7 @@ import trio
 
 from ...pi.transcript import Transcript
 from ...protocol.output import ReadOutput, bytes_in
-from ..requests import Requests
+from ..context.requests import Requests
 
 # Earlier bytes are fetched once fewer lines than this are in hand, so that scrolling seldom waits.
 _LINES_IN_HAND = 60

@@ -8,7 +8,7 @@ from itertools import accumulate
 from ...domain.pi_tools import describe_call
 from ...pi.messages import string
 from ...pi.transcript import Item, Said
-from ..widgets.lines import LONGEST_TEXT, Line, clipped
+from ..kit.lines import LONGEST_TEXT, Line, clipped
 from .pi_theme import CURRENT_MATCH, MATCH
 from .tool_calls import shown_output
 

@@ -5,8 +5,8 @@ import re
 from ...domain.pi_tools import describe_call
 from ...pi.messages import number, string
 from ...pi.transcript import ToolCall
-from ..widgets.highlighting import highlight, lexer_for_file, lexer_for_language
-from ..widgets.lines import (
+from ..kit.highlighting import highlight, lexer_for_file, lexer_for_language
+from ..kit.lines import (
     LONGEST_TEXT,
     Line,
     Span,

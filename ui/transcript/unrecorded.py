@@ -8,8 +8,8 @@ from attrs import evolve
 from ...domain.rows.row import Row
 from ...domain.rows.stream import LiveOutput, LiveTool
 from ...pi.transcript import Item, Said, ToolCall
-from ..widgets import extension_lines
-from ..widgets.lines import Line, fit
+from ..kit.lines import Line, fit
+from ..rows import details
 from . import blocks
 
 
@@ -52,7 +52,7 @@ def closing_blocks(
         question = Said("notice", f"Waiting for an answer: {row.question}")
         found.append(blocks.message(question, width, expanded=True))
     prose = blocks.prose_width(width)
-    if of_extensions := extension_lines.notices(row, prose) + extension_lines.background(row, prose):
+    if of_extensions := details.notices(row, prose) + details.background(row, prose):
         found.insert(0, blocks.unboxed(of_extensions))
     unsent = (fit([("warn", "Unsent: "), ("dim", text)], width - 1) for text in row.unsent)
     return found + [blocks.unboxed([line]) for line in unsent]

@@ -1,0 +1,1 @@
+"""Handing the terminal to a session's own Pi."""

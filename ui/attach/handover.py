@@ -1,0 +1,100 @@
+"""The way from the board into the real Pi, and back."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+
+import trio
+import urwid
+
+from ...domain.errors import Refusal, first_leaf
+from ...domain.rows.row import Row
+from ...protocol.transport.async_client import Update
+from ...protocol.transport.attachment import Attachment
+from ..keys import urwid_name
+from ..kit.editor import Editor
+from ..kit.lines import Line, LinesWidget
+from ..kit.navigation import Navigator, View
+from ..kit.status_line import StatusLine
+from ..kit.terminal import TerminalLender
+
+# A wait shorter than this is not worth changing the screen for.
+_BLINK_SECONDS = 0.15
+
+
+class Handover(View):
+    """Takes the keys until Pi is ready for the terminal. If that takes a while, it shows the transcript."""
+
+    context = "handover"
+    editor: Editor
+
+    def __init__(
+        self,
+        navigator: Navigator,
+        row: Row,
+        status: StatusLine,
+        terminal: TerminalLender,
+        make_transcript: Callable[[], View],
+    ) -> None:
+        super().__init__(navigator)
+        self._row = row
+        self._status = status
+        self._terminal = terminal
+        self._make_transcript = make_transcript
+        self._transcript: View | None = None
+        self._visit = trio.CancelScope()
+        # What is typed during the wait goes to Pi's editor.
+        self.editor = Editor()
+        self.widget = navigator.top.widget
+
+    async def visit(
+        self, connection: AbstractAsyncContextManager[Attachment], detach_keys: list[str]
+    ) -> None:
+        """Waits for Pi, lends it the terminal until the user detaches, and then closes this view."""
+        try:
+            with self._visit:
+                async with connection as attachment:
+                    await self._wait_until_ready(attachment)
+                    await self._lend_terminal(attachment, detach_keys)
+        except* Refusal as refusals:
+            # It is shown before the view closes, because that may close the whole board.
+            self._status.error(str(first_leaf(refusals)))
+        finally:
+            self.close()
+
+    async def _wait_until_ready(self, attachment: Attachment) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._show_transcript_after_a_blink)
+            await attachment.ready()
+            nursery.cancel_scope.cancel()
+
+    async def _lend_terminal(self, attachment: Attachment, detach_keys: list[str]) -> None:
+        notice = ""
+        with self._terminal.lend():
+            notice = await attachment.run(self.editor.value)
+        self._terminal.ignore_while_held([urwid_name(key) for key in detach_keys])
+        if notice:
+            self._status.warn(notice)
+
+    async def _show_transcript_after_a_blink(self) -> None:
+        await trio.sleep(_BLINK_SECONDS)
+        self._transcript = self._make_transcript()
+        self.widget = urwid.Frame(self._transcript.widget, footer=LinesWidget(self._banner))
+        self.navigator.restack()
+
+    def _banner(self, _width: int) -> list[Line]:
+        text = " Taking over when this step is recorded… " if self._row.mid_run else " Starting Pi… "
+        return [[("badge", text), ("", f" {self.editor.edit_text}")]]
+
+    def act(self, action: str) -> bool:
+        return super().act(action) or bool(self._transcript and self._transcript.act(action))
+
+    def do_back(self) -> None:
+        self._visit.cancel()
+
+    def after_update(self, update: Update) -> None:
+        if self._transcript:
+            self._transcript.after_update(update)
+
+    def after_close(self) -> None:
+        if self._transcript:
+            self._transcript.after_close()

@@ -1,0 +1,1 @@
+"""What all features of the board share. board.py gathers it into the one object that views are given."""

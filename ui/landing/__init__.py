@@ -1,0 +1,1 @@
+"""Merging and unmerging: the dialog, and what the user is told of the queue."""

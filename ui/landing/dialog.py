@@ -1,0 +1,153 @@
+"""The merge dialog, which shows what will land where, and the box in which its commit message is edited."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from ...domain.rows.row import Row
+from ...domain.session.commands import Merge
+from ...domain.text import one_line, plural
+from ...protocol.transport.async_client import Update
+from ..context.commands import named
+from ..context.requests import Requests
+from ..kit.dialogs import CANCEL, Menu, Option, Prompt, framed
+from ..kit.editor import Editor, EditorBox
+from ..kit.lines import Line, LinesWidget
+from ..kit.navigation import Navigator, View
+from ..rows.landing_lines import can_be_resolved
+from .commit_messages import CommitMessages
+from .proposal import MergePlan
+from .summary import merge_summary
+
+# This leaves room for a line of a commit message, and fits a terminal of 80 columns.
+_WIDTH = 80
+# The dialog's border, the line above its options and the board's footer take this many lines.
+_FIXED_LINES = 4
+# The border, the padding and the margins take this many of the dialog's columns.
+_MARGINS = 4
+# The message box's border and hint, and the board's header and footer, take this many lines.
+_AROUND_MESSAGE = 10
+
+
+class MergeDialog(Menu):
+    """It opens before git has answered, and `y` and `s` mean the same whatever the answer turns out to be."""
+
+    dialog_width = _WIDTH
+
+    def __init__(
+        self,
+        navigator: Navigator,
+        plan: MergePlan,
+        messages: CommitMessages,
+        requests: Requests,
+        *,
+        queue: Callable[[Sequence[Row], Merge], None],
+        edit_outside: Callable[[Editor], None],
+    ) -> None:
+        self._plan = plan
+        self._messages = messages
+        self._requests = requests
+        self._queue = queue
+        self._edit_outside = edit_outside
+        self._changes_read = [row.changes for row in plan.rows]
+        super().__init__(navigator, f"Merge {named(plan.rows)}?", "", ())
+        plan.start_reading()
+
+    def lines_above(self, width: int) -> list[Line]:
+        height = self.navigator.height - _FIXED_LINES - len(self.options())
+        return merge_summary(self._plan, self._messages, width, height)
+
+    def options(self) -> Sequence[Option]:
+        plan, rows = self._plan, self._plan.rows
+        is_one = len(rows) == 1
+        where = (
+            one_line(plan.targets[0], 40)
+            if len(plan.targets) == 1
+            else plural(len(plan.targets), "branch", "branches")
+        )
+        unchecked = ", unchecked" if plan.skips_checks else ""
+        squash = "Squash into one commit" if is_one else "Squash each into one commit"
+        options = [
+            Option("y", f"Merge into {where}{unchecked}", self._merge),
+            Option("s", squash + unchecked, partial(self._merge, squash=True)),
+        ]
+        if any(map(can_be_resolved, rows)):
+            label = "Merge, or else have the session resolve the conflict or failed check"
+            options.append(Option("r", label, partial(self._merge, resolve=True)))
+        if is_one:
+            options.append(Option("e", "Edit the message", self._edit_message, closes=False))
+        return [*options, *self._check_options(), CANCEL]
+
+    def _check_options(self) -> list[Option]:
+        plan, options = self._plan, []
+        if checks := plan.repository_checks:
+            label = "Change the repository's check" if checks["repository"] else "Give the repository a check"
+            if checks["suggested"]:
+                label = f"Check this repository's work with `{checks['suggested']}`"
+            command = checks["repository"] or checks["suggested"] or ""
+            options.append(Option("c", f"{label}…", partial(self._ask_for_check, command), closes=False))
+        if checks and checks["suggested"]:
+            decline = partial(self._requests.spawn, partial(plan.save_check, ""))
+            options.append(Option("x", "Don't offer that again", decline, closes=False))
+        if plan.skips_checks or plan.commands or any(row.check for row in plan.rows):
+            label = "Run the checks after all" if plan.skips_checks else "Skip the checks this time"
+            options.append(Option("f", label, self._toggle_checks, closes=False))
+        return options
+
+    def _merge(self, *, squash: bool = False, resolve: bool = False) -> None:
+        self._queue(self._plan.rows, Merge(squash=squash, force=self._plan.skips_checks, resolve=resolve))
+
+    def _toggle_checks(self) -> None:
+        self._plan.skips_checks = not self._plan.skips_checks
+
+    def _ask_for_check(self, command: str) -> None:
+        title = "The repository's check, or nothing for none"
+        prompt = Prompt(self.navigator, self._requests.spawn, title, self._plan.save_check, command)
+        prompt.replaces_dialog = True
+        self.navigator.open(prompt)
+
+    def _edit_message(self) -> None:
+        box = MessageBox(self.navigator, self._plan.rows[0], self._messages, self._edit_outside)
+        self.navigator.open(box)
+
+    def after_update(self, update: Update) -> None:
+        changes = [row.changes for row in self._plan.rows]
+        if changes != self._changes_read:
+            self._changes_read = changes
+            self._plan.start_reading()
+
+    def after_close(self) -> None:
+        self._plan.stop_reading()
+
+
+class MessageBox(View):
+    """Edits a commit message. Every change is kept at once, so there is nothing to confirm or to lose."""
+
+    context = "message"
+    dialog_width = _WIDTH
+    replaces_dialog = True
+    editor: Editor
+
+    def __init__(
+        self, navigator: Navigator, row: Row, messages: CommitMessages, edit_outside: Callable[[Editor], None]
+    ) -> None:
+        super().__init__(navigator)
+        self._edit_outside = edit_outside
+        text = messages.of(row)
+        self.editor = Editor("empty for the suggested message", lambda: messages.keep(row, self.editor.value))
+        self.editor.value = text
+        # The caret starts at the end of the subject, which is what people change most.
+        self.editor.edit_pos = len(str(self.editor.edit_text).partition("\n")[0])
+        hint: Line = [("faint", "The first line is the subject. \\ before Enter makes a new line.")]
+        box = EditorBox(self.editor, tallest=lambda: max(navigator.height - _AROUND_MESSAGE, 1))
+        self.widget = framed("Commit message", box, LinesWidget(lambda _: [[], hint]))
+
+    def type(self, key: str) -> None:
+        # The caret goes up and down through the lines as they are wrapped in the dialog.
+        self.editor.keypress((min(_WIDTH, self.navigator.width) - _MARGINS,), key)
+
+    def do_submit(self) -> None:
+        if not self.editor.break_line_at_backslash():
+            self.close()
+
+    def do_editor(self) -> None:
+        self._edit_outside(self.editor)

@@ -1,0 +1,1 @@
+"""Peeking at a session, and answering or replying to it."""

@@ -1,0 +1,1 @@
+"""How a session's row is put into lines, wherever it is shown."""

@@ -1,0 +1,1 @@
+"""Typing a task, choosing how it runs, and dispatching it."""

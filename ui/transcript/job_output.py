@@ -1,0 +1,63 @@
+"""A shell job's output, live."""
+
+from collections.abc import Mapping
+
+import urwid
+
+from ...domain.rows.row import Row
+from ...protocol.output import OutputPageJson, ReadOutput, bytes_in
+from ...protocol.transport.async_client import Connected, RowChanges, Update
+from ..context.requests import Requests
+from ..kit.lines import Line, LinesWidget, indented, program_output, rule
+from ..kit.navigation import Navigator, View
+from ..kit.pager import Pager
+from ..kit.theme import STATE_STYLE, icon
+
+# Only this much of the end of the output is shown.
+_TAIL_BYTES = 100_000
+
+
+class JobOutputView(View):
+    context = "page"
+
+    def __init__(self, navigator: Navigator, row: Row, rows: Mapping[str, Row], requests: Requests) -> None:
+        super().__init__(navigator)
+        self._row = row
+        self._rows = rows
+        self._lines: list[Line] = []
+        self._requests = requests
+        self._tail: OutputPageJson | None = None
+        # The lines were laid out for this tail and this width.
+        self._laid_out_for: object = None
+        self._refresh = requests.refresher(self._fetch)
+        requests.spawn(self._fetch)
+        self._pager = Pager(self._draw, follow=True)
+        self.widget = urwid.Frame(self._pager, header=LinesWidget(self._title))
+
+    def _title(self, width: int) -> list[Line]:
+        row = self._row = self._rows.get(self._row.id, self._row)
+        status = row.state if row.exit_status is None else f"exit status {row.exit_status}"
+        style = STATE_STYLE[row.state]
+        return [rule([(style, icon(row)), ("bold", f" $ {row.command}")], width, "accent", [(style, status)])]
+
+    async def _fetch(self) -> None:
+        self._tail = await self._requests.ask(ReadOutput(self._row.id, length=_TAIL_BYTES))
+
+    def after_update(self, update: Update) -> None:
+        is_news = isinstance(update, RowChanges) and any(row.id == self._row.id for row in update.rows)
+        if is_news or isinstance(update, Connected):
+            self._refresh()
+
+    def after_input(self) -> None:
+        self._refresh()
+
+    def _draw(self, width: int) -> list[Line]:
+        if self._tail and self._laid_out_for != (self._tail, width):
+            lines = program_output(bytes_in(self._tail).decode(errors="replace"), width - 2)
+            if skipped := self._tail["start"]:
+                lines.insert(0, [("faint", f"… {skipped:,} earlier bytes; `agent-board logs` has them")])
+            self._lines, self._laid_out_for = indented(lines, ("", " ")), (self._tail, width)
+        return self._lines
+
+    def act(self, action: str) -> bool:
+        return self._pager.move(action) or super().act(action)

@@ -1,1 +1,0 @@
-"""The board's screens, a file for each."""
