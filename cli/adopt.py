@@ -19,10 +19,10 @@ from .printing import say, say_json
 def adopt(file: str | None, name: str | None, prompt: str | None, carry_on: bool, no_sandbox: bool) -> None:
     """Put a Pi session on the board. With no FILE, pick a recent one."""
     if file is None:
-        from ..ui.openings import PickSessionToAdopt
+        from ..ui.sessions.adopting import pick_session
         from .board import open_board
 
-        open_board(opening=PickSessionToAdopt())
+        open_board(opening=pick_session)
         return
     text = prompt and text_from((prompt,))
     say(client().ask(Adopt(new_id(), absolute(file), name, text, carry_on, no_sandbox))["id"])

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
@@ -10,16 +11,17 @@ import click
 from ..domain.errors import Refusal
 from ..protocol.transport.address import this_environment
 from ..protocol.transport.routes import LocalRoute
+from ..ui.keys import keymap_of
 from .arguments import session_argument
 from .connection import address, shown
 from .printing import say
 
 if TYPE_CHECKING:
     from ..protocol.rows import RowJson
+    from ..ui.context.board import Board
+    from ..ui.context.keymap import Keymap
     from ..ui.home.guide_line import Guide
-    from ..ui.keys import Keymap
     from ..ui.kit.status_line import Message
-    from ..ui.openings import Opening
 
 
 def require_terminal() -> None:
@@ -32,7 +34,7 @@ def open_board(
     label: str | None = None,
     guide: "Guide | None" = None,
     keymap: "Keymap | None" = None,
-    opening: "Opening | None" = None,
+    opening: "Callable[[Board], None] | None" = None,
 ) -> "Message | None":
     """Runs the board until it is closed, and returns any message that was left on its status line.
 
@@ -57,13 +59,12 @@ def open_board(
         from ..protocol.transport.async_client import LiveClient
         from ..protocol.transport.attachment import attachment
         from ..ui.app import BoardSetup, run_board
-        from ..ui.keys import Keymap
 
         settings = asked.result()
     first_client.close()
     gc.freeze()
     gc.enable()
-    keymap = keymap or Keymap.of(settings)
+    keymap = keymap or keymap_of(settings)
 
     async def run() -> "Message | None":
         client = LiveClient(where)
@@ -88,17 +89,15 @@ def open_board(
 
 
 def open_on_children(children: tuple[str, ...]) -> None:
-    from ..ui.openings import ShowChildren
-
-    open_board(opening=ShowChildren(frozenset(children)))
+    open_board(opening=lambda board: board.sessions.show_family(children, "this conversation's children"))
 
 
 def attach_to(found: "RowJson", how: Literal["ask", "interrupt", "after_step"]) -> None:
     """Attaches to a session by way of the board, which can ask how and show the transcript meanwhile."""
     from ..protocol.wire import row_from
-    from ..ui.openings import AttachAndQuit
+    from ..ui.attach.attaching import attach_and_quit
 
-    message = open_board(opening=AttachAndQuit(row_from(found), how))
+    message = open_board(opening=partial(attach_and_quit, row=row_from(found), how=how))
     if message and message.kind == "error":
         raise Refusal(message.text)
     if message and message.kind == "warning":

@@ -21,7 +21,7 @@ from ..pi.agents import load_agents
 from ..pi.folders import agent_folder
 from ..pi.launch import INSTALL, pi_command
 from ..protocol.transport.address import this_environment
-from ..ui.keys import Keymap
+from ..ui.keys import keymap_with
 from ..workspace.confinement import bubblewrap
 from ..workspace.project.git_config import saved_protection
 from ..workspace.runner import Git
@@ -89,7 +89,7 @@ def _store(_: Environment) -> str:
 
 def _settings(_: Environment) -> str:
     root = address().root
-    Keymap(load_settings(root).keys, settings_file(root))
+    keymap_with(load_settings(root).keys, settings_file(root))
     return str(settings_file(root)) if settings_file(root).exists() else "the defaults"
 
 

@@ -30,13 +30,13 @@ def demo() -> None:
     from ..demo.lesson import Lesson
     from ..demo.stage import staged
     from ..persistence.settings import load_settings, settings_file
-    from ..ui.keys import Keymap
+    from ..ui.keys import keymap_with
     from .board import open_board, require_terminal
 
     require_terminal()
     # The lesson teaches the keys that the user will really have. It takes none of their other settings.
     own_store = address().root
-    keymap = Keymap(load_settings(own_store).keys, settings_file(own_store))
+    keymap = keymap_with(load_settings(own_store).keys, settings_file(own_store))
     say("Setting up the demo…", err=True)
     with staged(THIS_COMMAND) as ids:
         open_board(label="DEMO · scripted model", guide=Lesson(ids).advise, keymap=keymap)

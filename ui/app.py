@@ -3,7 +3,7 @@
 import signal
 import sys
 import termios
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
@@ -18,23 +18,22 @@ from ..domain.session.state import State
 from ..domain.text import one_line, printable
 from ..protocol.request import Ask
 from ..protocol.transport.async_client import Cards, Connected, Disconnected, RowChanges, SpentToday, Update
-from .context.card_list import CardList
-from .context.memory import Memory
+from .context.board import Board, ConnectToPi
+from .context.keymap import Keymap
 from .context.requests import Requests
-from .context.session_list import SessionList
+from .home.absence import Absence
 from .home.footer import footer
 from .home.guide_line import Guide, Sight, guide_lines
 from .home.keyboard import Keyboard
-from .keys import Keymap
+from .home.screen import Home
 from .kit import theme
 from .kit.lines import Line, LinesWidget
 from .kit.navigation import Navigator
 from .kit.paced_loop import PacedLoop
 from .kit.status_line import Message, StatusLine
 from .kit.terminal import TerminalLender
+from .landing.merging import Merger
 from .landing.queue_tally import QueueTally
-from .openings import Opening
-from .wiring import ConnectToPi, Wiring
 
 # Updates that come within this time are applied together.
 _BATCH_SECONDS = 0.012
@@ -62,7 +61,8 @@ class BoardSetup:
     guide: Guide | None = None
     # This is the folder of a Node pi-agent-board whose rows could be imported.
     importable_store: str | None = None
-    opening: Opening | None = None
+    # What a verb has the board do as soon as its first rows are in.
+    opening: Callable[[Board], None] | None = None
 
 
 async def run_board(setup: BoardSetup) -> Message | None:
@@ -113,9 +113,8 @@ class _App:
             input_filter=self._take_input,
             event_loop=self._event_loop,
         )
-        self.status = StatusLine(self._redraw_in)
+        self.status: StatusLine = StatusLine(self.redraw_in)
         self._requests = Requests(setup.ask, nursery, self.status.error, self._loop.request_redraw)
-        self.memory = Memory(self._requests)
         self._terminal = TerminalLender(self._loop.pause)
         self._keyboard: Keyboard = Keyboard(
             self._navigator,
@@ -125,27 +124,21 @@ class _App:
             on_mouse=lambda event: self._loop.process_input([event]),
             spawn=self._requests.spawn,
         )
-        self._sessions = SessionList()
-        self._cards = CardList()
         self._queues = QueueTally()
         self._limit_news = NewLimitDetector()
-        self._wiring = Wiring(
-            navigator=self._navigator,
-            status=self.status,
-            requests=self._requests,
-            memory=self.memory,
-            terminal=self._terminal,
-            sessions=self._sessions,
-            cards=self._cards,
-            keymap=setup.keymap,
-            environment=setup.environment,
-            connect_to_pi=setup.connect_to_pi,
-            redraw_in=self._redraw_in,
-            copy=screen.copy_to_clipboard,
-            terminal_colours=self._terminal_colours,
-            add_styles=self._add_styles,
-            badge=setup.badge,
+        self._board = board = Board(
+            self._navigator,
+            self.status,
+            self._requests,
+            setup.keymap,
+            setup.environment,
+            self,
+            self._terminal,
+            setup.connect_to_pi,
         )
+        self.memory, self._sessions, self._absence = board.memory, board.sessions, board.part(Absence)
+        self._home = Home(board, setup.badge)
+        self._navigator.open(self._home)
         self._background_colour: str | None = None
         self._window_title = ""
         # A new connection sends every row again. Until it has, this holds the ids of those sent so far.
@@ -168,7 +161,7 @@ class _App:
     def _take_input(self, events: list[Any], raw: list[int]) -> list[Any]:
         self._loop.has_unpainted_input = True
         if raw:
-            self._wiring.absence.note_presence()
+            self._absence.note_presence()
         return self._keyboard.take(events, raw)
 
     def _size_for_views(self) -> tuple[int, int]:
@@ -193,7 +186,7 @@ class _App:
             view.reworded_hints(),
         )
 
-    def _redraw_in(self, seconds: float) -> None:
+    def redraw_in(self, seconds: float) -> None:
         if seconds:
             # Urwid paints after any alarm, so the alarm itself has nothing to do.
             self._loop.set_alarm_in(seconds, lambda *_: None)
@@ -224,22 +217,25 @@ class _App:
             await trio.sleep(_IDLE_PAINT_SECONDS)
             # The keys of someone who is attached, or in their editor, don't come here.
             if self._terminal.is_lent:
-                self._wiring.absence.note_presence()
-            await self._wiring.absence.look()
+                self._absence.note_presence()
+            await self._absence.look()
             self._match_background()
 
-    def _terminal_colours(self) -> tuple[str | None, str | None]:
+    def colours(self) -> tuple[str | None, str | None]:
         return getattr(self._screen, "terminal_default_colors", (None, None))
 
-    def _add_styles(self, palette: list[Any]) -> None:
+    def add_styles(self, palette: list[Any]) -> None:
         self._screen.register_palette(palette)
         self._screen.clear()
 
+    def copy(self, text: str) -> None:
+        self._screen.copy_to_clipboard(text)
+
     def _match_background(self) -> None:
-        _, background = self._terminal_colours()
+        _, background = self.colours()
         if background != self._background_colour:
             self._background_colour = background
-            self._add_styles(theme.palette(background))
+            self.add_styles(theme.palette(background))
 
     async def _receive_updates(self) -> None:
         updates = self._setup.updates
@@ -261,7 +257,7 @@ class _App:
             case Disconnected():
                 self._requests.offline_reason = update.reason
             case Cards():
-                self._cards.all = update.cards
+                self._board.cards.all = update.cards
             case SpentToday():
                 self._sessions.spent_today = update
             case RowChanges():
@@ -290,7 +286,7 @@ class _App:
         if changes.complete:
             for report in self._queues.take_reports(sessions.rows):
                 self._notify(report.title, report.counts)
-                self._wiring.merger.report(report)
+                self._board.part(Merger).report(report)
         if not sessions.loaded:
             sessions.loaded = True
             self._after_first_rows()
@@ -299,11 +295,11 @@ class _App:
     def _after_first_rows(self) -> None:
         setup = self._setup
         if setup.opening:
-            self._wiring.begin_with(setup.opening)
+            setup.opening(self._board)
         elif not self._sessions.rows and not self._keyboard.has_been_used:
-            self._wiring.open_task_input()
+            self._home.act("new")
         importable_store = None if setup.opening else setup.importable_store
-        self._requests.spawn(partial(self._wiring.restore, importable_store))
+        self._requests.spawn(partial(self._home.restore, importable_store))
         # The first screenful is painted now, without waiting for the remaining rows to be read.
         self._loop.draw_screen()
 

@@ -59,7 +59,7 @@ def test_programs_run_in_the_sessions_directory_and_its_path_is_copied(rig, repo
         key = "ctrl+n"
         run = 'cat > {seen}; echo "$AGENT_BOARD_SESSION $(cat new.txt)"'
         [commands.ask]
-        run = 'printf "Say: "; read -r word </dev/tty; echo "$word" > word.txt; exit 3'
+        run = 'printf "Say%s " :; read -r word </dev/tty; echo "$word" > word.txt; exit 3'
         terminal = true
         """
     )

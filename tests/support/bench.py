@@ -8,19 +8,17 @@ from agent_board.actors.api.output import page_of
 from agent_board.domain.environment import Environment
 from agent_board.domain.errors import Refusal
 from agent_board.protocol.output import ReadOutput
-from agent_board.ui.context.card_list import CardList
+from agent_board.ui.context.board import Board
 from agent_board.ui.context.help import HelpView
-from agent_board.ui.context.memory import Memory
 from agent_board.ui.context.requests import Requests
-from agent_board.ui.context.session_list import SessionList
 from agent_board.ui.home.footer import footer
 from agent_board.ui.home.keyboard import Keyboard
-from agent_board.ui.keys import Keymap
+from agent_board.ui.home.screen import Home
+from agent_board.ui.keys import keymap_with
 from agent_board.ui.kit.navigation import Navigator
 from agent_board.ui.kit.status_line import StatusLine
 from agent_board.ui.transcript.conversation import ConversationPager
 from agent_board.ui.transcript.reader import TranscriptReader
-from agent_board.ui.wiring import Wiring
 
 urwid.set_encoding("utf-8")
 SIZE = (100, 30)
@@ -39,7 +37,7 @@ class Bench:
         self.requests = Requests(self._ask, nursery, self.status.error, lambda: None)
         self.keyboard = Keyboard(
             self.navigator,
-            Keymap({}),
+            keymap_with({}),
             self.status,
             lambda _key: False,
             on_mouse=self._click,
@@ -50,7 +48,7 @@ class Bench:
         self.handlers = {}
         # The conversation or output of whichever session is asked about.
         self.output_file = "/no/such/file"
-        self.navigator.open(HelpView(self.navigator, Keymap({})))
+        self.navigator.open(HelpView(self.navigator, keymap_with({})))
 
     async def _ask(self, request):
         if isinstance(request, ReadOutput):
@@ -64,6 +62,11 @@ class Bench:
         if isinstance(answer, Refusal):
             raise answer
         return answer
+
+    def new_context(self, keymap=None, environment=None, screen=None):
+        """Returns what views are given. It has no main screen until `Home` is built with it."""
+        keymap, environment = keymap or keymap_with({}), environment or Environment({}, "/p")
+        return Board(self.navigator, self.status, self.requests, keymap, environment, screen, None, unused)
 
     def _click(self, event):
         self.navigator.widget.mouse_event(self.size, *event, True)
@@ -99,31 +102,26 @@ def unused(*_):
     raise AssertionError("The view should not have called this.")
 
 
-class Board:
+class WholeBoard:
     """All the board's views on a bench of 80x24, wired as they really are."""
 
     def __init__(self, bench, keymap=None, environment=None):
-        self.keymap = keymap or Keymap({})
-        self.bench, self.sessions = bench, SessionList()
+        self.keymap = keymap or keymap_with({})
+        self.bench = bench
         self.copied = []
         bench.size = (80, 24)
-        self.wiring = Wiring(
-            navigator=bench.navigator,
-            status=bench.status,
-            requests=bench.requests,
-            memory=Memory(bench.requests),
-            terminal=None,
-            sessions=self.sessions,
-            cards=CardList(),
-            keymap=self.keymap,
-            environment=environment or Environment({}, "/p"),
-            connect_to_pi=unused,
-            redraw_in=unused,
-            copy=self.copied.append,
-            terminal_colours=lambda: (None, None),
-            add_styles=lambda _palette: None,
-            badge=None,
-        )
+        self.context = bench.new_context(self.keymap, environment, self)
+        self.sessions, self.home = self.context.sessions, Home(self.context)
+        bench.navigator.open(self.home)
+
+    def copy(self, text):
+        self.copied.append(text)
+
+    def colours(self):
+        return None, None
+
+    def add_styles(self, _palette):
+        pass
 
     def footer(self, width):
         context = self.bench.navigator.top.context

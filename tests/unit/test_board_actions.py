@@ -11,10 +11,11 @@ from agent_board.domain.worktree import Changes
 from agent_board.persistence.settings import load_settings
 from agent_board.protocol.sessions import Act
 from agent_board.ui import keys
+from agent_board.ui.context.actions import ListAction
 from agent_board.ui.context.session_names import by_name
-from agent_board.ui.keys import Keymap
+from agent_board.ui.keys import keymap_with
 from attrs import evolve
-from support.bench import Board
+from support.bench import WholeBoard
 from support.simulation import row
 
 TREE = WorktreeView("/trees/a", "board/the-branch", "base", "main", "ready")
@@ -26,7 +27,7 @@ def idle(key, **fields):
 
 @pytest.fixture
 async def board(bench):
-    board = Board(bench)
+    board = WholeBoard(bench)
     board.show(*map(idle, "abc"))
     return board
 
@@ -135,9 +136,11 @@ async def test_the_menu_does_not_act_on_the_session_that_takes_the_place_of_its_
 
 
 async def test_the_menu_follows_the_table_of_keys_and_the_users_settings(bench, monkeypatch):
-    added = keys.Binding("novel", ("ctrl+n",), ("list",), "do a novel thing", None)
-    monkeypatch.setattr(keys, "TABLE", (*keys.TABLE, added))
-    board = Board(bench, Keymap({"done": (), "pin": ("p",)}, commands=[UserCommand("lint", "make lint")]))
+    added = ListAction("novel", ("ctrl+n",), ("list",), "do a novel thing", None, run=print)
+    monkeypatch.setattr(keys, "LIST_ACTIONS", [*keys.LIST_ACTIONS, added])
+    board = WholeBoard(
+        bench, keymap_with({"done": (), "pin": ("p",)}, commands=[UserCommand("lint", "make lint")])
+    )
     bench.size = (80, 60)
     board.show(idle("a"))
     await bench.press(":")
@@ -173,7 +176,7 @@ async def test_refusals_and_waiting_rows_name_sessions(bench, board):
     waiting = idle("a", state=State.QUEUED, summary="Waiting for 0a1b2c3d (the writer)")
     board.show(idle("0a1b2c3d", name="the writer"), waiting)
     bench.answers[Act] = [Refusal("0a1b2c3d is in the middle of a run.")]
-    await bench.press("d")
+    await bench.press("ctrl t")
     assert board.footer(80) == "“the writer” is in the middle of a run."
     assert "Waiting for “the writer” " in bench.screen
 
@@ -192,30 +195,30 @@ async def test_the_branch_gives_way_to_a_summary_that_needs_the_room(bench, boar
         ('[commands.a]\nrun = "ls"\nterminl = true', "Did you mean terminal?"),
         ('[commands.a]\nrun = ["ls"]', "run can't be ['ls']"),
         ('[commands.a]\nrun = "ls"\nkey = "hyper+p"', "[commands.a] has “hyper+p”, which is no key"),
-        ('[keys]\npin = "p"\n[commands.a]\nrun = "ls"\nkey = "p"', "gives p to both pin and commands.a"),
+        ('[keys]\npin = "p"\n[commands.a]\nrun = "ls"\nkey = "p"', "gives p to both commands.a and pin"),
     ],
 )
 def test_a_faulty_command_is_refused_with_its_cause(tmp_path, config, cause):
     (tmp_path / "config.toml").write_text(config)
     with pytest.raises(Refusal) as refused:
         settings = load_settings(tmp_path)
-        Keymap(settings.keys, commands=settings.commands)
+        keymap_with(settings.keys, commands=settings.commands)
     assert cause in str(refused.value)
 
 
 def test_a_command_takes_a_default_key_and_the_user_is_told():
-    keymap = Keymap({}, commands=[UserCommand("git", "lazygit", ("g",))])
+    keymap = keymap_with({}, commands=[UserCommand("git", "lazygit", ("g",))])
     assert (keymap.action("list", "g"), "grouping" in keymap.shadowed()[0]) == ("commands.git", True)
 
 
 @pytest.mark.parametrize(("count", "words"), [(1, "1 needs input"), (2, "2 need input")])
 async def test_the_header_counts_in_good_english(bench, count, words):
-    Board(bench).show(*(row(str(number), state=State.NEEDS_INPUT) for number in range(count)))
+    WholeBoard(bench).show(*(row(str(number), state=State.NEEDS_INPUT) for number in range(count)))
     assert words in bench.screen
 
 
 async def test_a_session_that_has_no_model_yet_does_not_change_the_columns(bench):
-    board = Board(bench)
+    board = WholeBoard(bench)
     board.show(*(evolve(row(key), name="a name that is long", model="p/a-large-one") for key in "ab"))
     before = "a-large-one" in bench.screen
     board.show(evolve(row("c"), model=None))

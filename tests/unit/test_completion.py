@@ -17,7 +17,7 @@ from agent_board.ui.completion.name_search import NameSearch
 from agent_board.ui.home.footer import footer
 from agent_board.workspace import path_listing
 from attrs import evolve
-from support.bench import Board
+from support.bench import WholeBoard
 from support.simulation import row
 
 PATHS = [
@@ -73,8 +73,8 @@ async def board(bench, sources, tmp_path):
         ListAgents: [{"explore": "Reads the code", "code": "Writes it", "v1.2": "Has no @name"}],
         ListModels: [{"default": None, "scoped": [], "models": []}],
     }
-    board = Board(bench, environment=Environment({"HOME": str(tmp_path)}, str(tmp_path)))
-    await board.wiring.restore(None)
+    board = WholeBoard(bench, environment=Environment({"HOME": str(tmp_path)}, str(tmp_path)))
+    await board.home.restore(None)
     return board
 
 

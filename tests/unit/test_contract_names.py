@@ -11,7 +11,7 @@ from agent_board.domain.errors import Code
 from agent_board.domain.policy import Settings
 from agent_board.domain.session.commands import Command
 from agent_board.protocol.request import tag
-from agent_board.ui.keys import TABLE
+from agent_board.ui.keys import keymap_with
 from attrs import fields_dict
 
 SETTINGS = """
@@ -69,7 +69,7 @@ def test_the_settings_are_these():
 
 
 def test_the_key_actions_are_these():
-    assert {binding.action for binding in TABLE} == set(KEY_ACTIONS.split())
+    assert {binding.action for binding in keymap_with({}).bindings} == set(KEY_ACTIONS.split())
 
 
 def test_the_refusal_codes_are_these():

@@ -10,8 +10,9 @@ from agent_board.domain.session.state import State
 from agent_board.domain.task import Launch
 from agent_board.domain.text import error_gist
 from agent_board.protocol.transport.attachment import DetachKeys
+from agent_board.ui.context.keymap import urwid_name
 from agent_board.ui.context.session_list import SessionList
-from agent_board.ui.keys import TABLE, Keymap, urwid_name
+from agent_board.ui.keys import keymap_with
 from agent_board.ui.kit import markdown
 from agent_board.ui.kit.editor import Editor
 from agent_board.ui.kit.lines import fit, line_width, wrap
@@ -47,8 +48,8 @@ def test_a_paste_is_deleted_whole_and_a_cleared_text_can_be_had_back():
 
 
 def test_every_default_key_reaches_its_action():
-    keymap = Keymap({})
-    for binding in TABLE:
+    keymap = keymap_with({})
+    for binding in keymap_with({}).bindings:
         for context in binding.contexts:
             assert {keymap.action(context, urwid_name(key)) for key in binding.keys} == {binding.action}, (
                 context,
@@ -57,7 +58,7 @@ def test_every_default_key_reaches_its_action():
 
 
 def test_a_letter_is_never_a_command_while_typing():
-    keymap = Keymap({"back": ("b",), "done": ("a",)})
+    keymap = keymap_with({"back": ("b",), "done": ("a",)})
     assert (keymap.action("list", "b"), keymap.action("input", "b"), keymap.action("peek", "b")) == (
         "back",
         None,
@@ -175,13 +176,13 @@ def test_a_providers_error_is_summed_up_by_its_message(error, shown):
 
 
 def test_a_users_key_holds_in_every_view_that_has_its_action():
-    keymap = Keymap({"merge": ("y",)})
+    keymap = keymap_with({"merge": ("y",)})
     assert {keymap.action(context, "y") for context in ("list", "select", "diff", "cards")} == {"merge"}
     assert "those of: sign." in keymap.shadowed()[0]
 
 
 def test_the_actions_that_have_lost_their_keys_are_named_in_one_warning():
-    (warning,) = Keymap({"pin": ("V",), "rename": ("ctrl+o",)}).shadowed()
+    (warning,) = keymap_with({"pin": ("V",), "rename": ("ctrl+o",)}).shadowed()
     assert "review, shell." in warning
 
 

@@ -11,7 +11,7 @@ from agent_board.protocol.sessions import Act, ListRuns, PickAttempt
 from agent_board.protocol.starting import DescribeCheckout, Dispatch, DispatchMany, ListAgents, ListModels
 from agent_board.protocol.wire import to_json
 from attrs import evolve
-from support.bench import Board
+from support.bench import WholeBoard
 from support.simulation import row
 
 ODD = "\x1b[2J\u202e日本\n" * 500
@@ -42,7 +42,7 @@ async def test_passing_over_runs_reads_only_the_diff_that_is_stopped_at(bench):
         await answer.wait()
         return NOTHING
 
-    Board(bench).show(row())
+    WholeBoard(bench).show(row())
     bench.answers[ListRuns] = [[run(number, f"ask {number}") for number in range(1, 41)]]
     bench.answers[ReadReview] = [slowly, Refusal("It worked in place.")]
     await bench.press("H", *["up"] * 20)
@@ -53,7 +53,7 @@ async def test_passing_over_runs_reads_only_the_diff_that_is_stopped_at(bench):
 
 
 async def test_eight_attempts_scroll_sideways_and_a_pick_can_be_undone(bench):
-    Board(bench).show(*rivals(8))
+    WholeBoard(bench).show(*rivals(8))
     bench.answers[ReadReview] = [NOTHING] * 2
     await bench.press("C")
     assert bench.screen.splitlines()[1].split() == ["▌", "m1", "│", "m2", "│", "m3", "│", "m4", "›"]
@@ -68,7 +68,7 @@ async def test_eight_attempts_scroll_sideways_and_a_pick_can_be_undone(bench):
 @pytest.mark.parametrize("size", [(80, 24), (20, 6)])
 @pytest.mark.parametrize("key", "HC")
 async def test_odd_texts_stay_text_on_any_screen(bench, key, size):
-    Board(bench).show(*(evolve(each, name=ODD, model=ODD) for each in rivals(2, last_text=ODD)))
+    WholeBoard(bench).show(*(evolve(each, name=ODD, model=ODD) for each in rivals(2, last_text=ODD)))
     bench.answers |= {ListRuns: [[run(1, ODD)]], ReadReview: [NOTHING]}
     bench.size = size
     await bench.press(key, "page down")
@@ -77,7 +77,7 @@ async def test_odd_texts_stay_text_on_any_screen(bench, key, size):
 
 
 async def test_several_models_are_for_one_task_and_survive_a_refusal(bench):
-    board, started = Board(bench), to_json(row())
+    board, started = WholeBoard(bench), to_json(row())
     bench.answers |= {
         Recall: [{}],
         ListAgents: [{}],
@@ -86,7 +86,7 @@ async def test_several_models_are_for_one_task_and_survive_a_refusal(bench):
         DispatchMany: [Refusal("No."), [started]],
         Dispatch: [started],
     }
-    await board.wiring.restore(None)
+    await board.home.restore(None)
     await bench.press("i", *"go", "enter", "down", "down", *"thr,one,", "backspace", *"two,", "enter")
     assert "2 attempts: three, two" in bench.screen
     await bench.press("enter", "enter", "enter", *"next", "enter", "enter")

@@ -8,9 +8,9 @@ from agent_board.domain.session.parts.landing import Landing
 from agent_board.domain.session.state import State
 from agent_board.domain.worktree import Changes, FileChange
 from agent_board.ui.home.guide_line import Sight, guide_lines
-from agent_board.ui.keys import Keymap
+from agent_board.ui.keys import keymap_with
 from attrs import evolve
-from support.bench import Board
+from support.bench import WholeBoard
 from support.simulation import row
 
 IDS = {script.CURRENCY: "asker", script.BASKET: "basket", script.GREETING: "greeting", script.TEA: "tea"}
@@ -32,7 +32,7 @@ def landed(key):
     return ready(key, "merged", state=State.COMPLETED, landing=Landing("landed"))
 
 
-class Pupil(Board):
+class Pupil(WholeBoard):
     def __init__(self, bench, *rows, keymap=None):
         super().__init__(bench, keymap)
         self.lesson = Lesson(IDS)
@@ -83,5 +83,5 @@ async def test_it_leads_back_to_its_session_from_another_row_a_filter_or_another
 
 
 async def test_it_names_the_users_own_keys(bench):
-    pupil = Pupil(bench, ready("basket"), keymap=Keymap({"review": ("ctrl+v",)}))
+    pupil = Pupil(bench, ready("basket"), keymap=keymap_with({"review": ("ctrl+v",)}))
     assert "Press ctrl+v to review" in pupil.line

@@ -8,12 +8,14 @@ from agent_board.domain.session import commands
 from agent_board.domain.session.parts.work import Landing
 from agent_board.domain.session.state import State
 from agent_board.domain.worktree import Changes, Check, FileChange
+from agent_board.protocol.changes import CountChanges
 from agent_board.protocol.landing import ListChecks, MergeMany, PreviewLanding, SaveCheck
 from agent_board.protocol.sessions import Act
 from agent_board.ui.landing.commit_messages import suggested_message
+from agent_board.ui.landing.merging import Merger
 from agent_board.ui.landing.queue_tally import QueueTally
 from attrs import evolve
-from support.bench import Board
+from support.bench import WholeBoard
 from support.odd_texts import HUGE_TEXTS
 from support.simulation import row
 
@@ -50,7 +52,7 @@ def checks(own=None, repository=None, suggested=None):
     return {"own": own, "repository": repository, "suggested": suggested}
 
 
-class MergingBoard(Board):
+class MergingBoard(WholeBoard):
     """It follows the queues as the board's loop does. Git never answers it unless a test says how."""
 
     def __init__(self, bench):
@@ -65,7 +67,7 @@ class MergingBoard(Board):
         self.sessions.update(rows)
         reports = self.queues.take_reports(self.sessions.rows)
         for report in reports:
-            self.wiring.merger.report(report)
+            self.context.part(Merger).report(report)
         return [report.counts for report in reports]
 
     @property
@@ -266,7 +268,7 @@ async def test_a_row_and_peek_show_the_place_the_output_and_the_reason(bench, bo
 
 
 async def test_only_landed_work_is_unmerged_and_only_after_confirming(bench, board):
-    board.show(worked("a"), worked("b", status="merged", landing=LANDED))
+    board.show(worked("a"), worked("b", status="merged", landing=LANDED, revertible=True))
     await bench.press("U")
     assert "nothing to unmerge" in bench.status.latest.text
     await bench.press("down", "U")
@@ -294,3 +296,40 @@ async def test_no_text_stops_the_dialog_or_peek_from_opening(bench, board, name)
     for keys, title in ((["M"], "Cancel"), (["e"], "Commit message"), (["esc", "esc", " "], "Reply")):
         await bench.press(*keys)
         assert (title in bench.screen, "\x1b" in bench.screen) == (True, False)
+
+
+async def test_a_row_that_the_first_release_merged_is_not_offered_an_unmerge(bench, board):
+    board.show(worked(status="merged"))
+    assert "unmerge" not in board.footer(300)
+    await bench.press("U")
+    assert bench.navigator.top is board.home
+    assert "nothing to unmerge" in bench.status.latest.text
+
+
+@pytest.mark.parametrize(("files_now", "context"), [(0, "list"), (1, "choice")])
+async def test_a_row_with_no_changes_is_offered_a_merge_only_if_it_has_some_by_now(
+    bench, board, files_now, context
+):
+    bench.answers[CountChanges] = [{"files": files_now}]
+    board.show(evolve(worked(), changes=Changes(0, 0, 0, ())))
+    assert "merge" not in board.footer(300)
+    await bench.press("M")
+    assert bench.navigator.top.context == context
+
+
+async def test_work_that_was_landed_by_hand_says_so(bench, board):
+    board.show(worked(landing=Landing("landed", "abc", "It is in main.", by_hand=True)))
+    assert "landed · " in bench.screen
+    assert "Ready for review" not in bench.screen
+
+
+async def test_a_checks_output_moves_no_row_out_of_review(bench, board):
+    board.show(worked(landing=Landing("failed", reason="It failed.\nMerging it only removes its worktree.")))
+    assert "Ready for review" in bench.screen
+
+
+async def test_a_child_with_changes_is_listed_in_the_group_that_the_header_counts(bench, board):
+    board.show(evolve(worked("parent"), changes=None), evolve(worked("child"), parent="parent"))
+    assert "1 to review · 1 in progress" in bench.screen
+    assert "Ready for review 1" in bench.screen
+    assert "In Progress 1" in bench.screen

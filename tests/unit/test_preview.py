@@ -11,7 +11,7 @@ from agent_board.protocol.sessions import Act
 from agent_board.ui.home import preview_lines
 from agent_board.ui.kit import markdown
 from attrs import evolve
-from support.bench import Board
+from support.bench import WholeBoard
 from support.simulation import row
 
 BESIDE, UNDER = (200, 50), (100, 30)
@@ -23,7 +23,7 @@ def idle(key, **fields):
 
 
 def board_with(bench, size, *rows):
-    board = Board(bench)
+    board = WholeBoard(bench)
     bench.size = size
     board.show(*rows)
     return board

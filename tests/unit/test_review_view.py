@@ -14,7 +14,7 @@ from agent_board.domain.worktree import Changes
 from agent_board.protocol.review import AddComment, Discard, ReadFile, ReadHunks, ReadReview, SendComments
 from agent_board.ui.review.colours import changed_words
 from attrs import evolve
-from support.bench import Board
+from support.bench import WholeBoard
 from support.simulation import row
 
 OLD = [f"line {number}" for number in range(1, 101)]
@@ -52,7 +52,7 @@ def comment(path, line, text="Why?", **fields):
 
 
 async def opened(bench, *answers):
-    board = Board(bench)
+    board = WholeBoard(bench)
     worktree = WorktreeView("/w", "board/a", "base", "main", "ready")
     board.show(evolve(row("a", state=State.IDLE), worktree=worktree, changes=Changes(1, 1, 1, ())))
     bench.answers[ReadReview] = list(answers)
@@ -164,7 +164,7 @@ async def test_the_boards_undo_reaches_the_discards_that_the_review_has_not_undo
     one = review({"f": hunks(OLD, NEW)})
     bench.answers[Discard] = [{"paths": ["f"]}] * 4
     await opened(bench, *[one] * 4)
-    history = bench.navigator.top._exits.undo_history
+    history = bench.navigator.top._board.undo
     await bench.press("X", "X", "u", "esc")
     assert (await history.undo()).endswith("has its changes to f back.")
     assert [each.what.undo for each in bench.sent(Discard)] == [False, False, True, True]

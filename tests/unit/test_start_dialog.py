@@ -20,7 +20,7 @@ from agent_board.protocol.starting import (
 )
 from agent_board.protocol.wire import to_json
 from attrs import evolve
-from support.bench import Board
+from support.bench import WholeBoard
 from support.simulation import blank, row
 
 CLEAN = {"has_commit": True, "uncommitted": 0, "check": None, "sandbox": False}
@@ -35,7 +35,7 @@ async def board(bench):
         ListAgents: [{}] * 3,
         ListModels: [{"default": None, "scoped": [], "models": []}] * 3,
     }
-    return Board(bench)
+    return WholeBoard(bench)
 
 
 def tasks(bench):
@@ -67,7 +67,7 @@ async def test_changes_are_brought_along_for_one_task_even_if_it_is_refused_at_f
 @pytest.mark.parametrize("isolation", ["auto", "in place"])
 async def test_a_remembered_choice_is_kept(bench, board, isolation):
     bench.answers[Recall] = [{"choices": {"isolation": isolation}}]
-    await board.wiring.restore(None)
+    await board.home.restore(None)
     await bench.press("i", *"go", "enter")
     assert f"Isolation    {isolation}" in bench.screen
 
@@ -172,7 +172,7 @@ async def test_items_and_attempts_each_get_the_fields(bench, board):
         DispatchEach: [to_json(row())],
         DispatchMany: [[to_json(row())]],
     }
-    await board.wiring.restore(None)
+    await board.home.restore(None)
     fields = {"name": "N", "tags": "t", "check": "c", "confinement": "off"}
     await bench.press("i", *"go", "enter")
     await fill(bench, model="one,two", **fields)

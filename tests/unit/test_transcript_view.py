@@ -2,6 +2,7 @@
 
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 import trio
@@ -16,13 +17,11 @@ from agent_board.pi.inquiry import PiSetups
 from agent_board.pi.transcript import Said, ToolCall
 from agent_board.protocol.surroundings import DescribePi
 from agent_board.protocol.transport.async_client import Streaming
-from agent_board.ui.context.memory import Memory
 from agent_board.ui.transcript import blocks, pi_theme, unrecorded
 from agent_board.ui.transcript.pi_theme import ThemeFollower
 from agent_board.ui.transcript.text_search import Needle
 from agent_board.ui.transcript.view import TranscriptView
 from attrs import asdict, evolve
-from support.bench import unused
 from support.odd_texts import ODD_TEXTS
 from support.simulation import row
 
@@ -182,14 +181,16 @@ async def test_pi_is_asked_again_only_after_a_change_and_its_theme_is_remembered
         return asdict(await setups.of(environment, "/p", (WHITE, BLACK)))
 
     bench.answers[DescribePi] = [answer] * 3
-    memory = Memory(bench.requests)
-    follower = ThemeFollower(lambda: (WHITE, BLACK), memory, bench.requests, palettes.append)
+    context = bench.new_context(
+        screen=SimpleNamespace(colours=lambda: (WHITE, BLACK), add_styles=palettes.append)
+    )
+    follower = ThemeFollower(context)
     for changes_settings in (False, False, True):
         if changes_settings:
             (tmp_path / "settings.json").touch()
         follower.follow("/p")
         await bench.press("unbound")
-    ThemeFollower(lambda: (WHITE, BLACK), memory, bench.requests, palettes.append).use_last_known()
+    ThemeFollower(context).use_last_known()
     accents = [entry[4] for entries in palettes for entry in entries if entry[0] == "accent on plain"]
     assert (len(asked), accents) == (2, ["h101", "h102", "h102"])
 
@@ -213,9 +214,8 @@ def open_transcript(bench, tmp_path):
         file = tmp_path / "s"
         file.write_text("".join(json.dumps({"type": "message", "message": each}) + "\n" for each in messages))
         session = evolve(row(state=State.IDLE), session_file=str(file))
-        callbacks = {"follow": lambda _: None, "redraw_in": unused, "act_in_list": unused}
         bench.size, bench.output_file = (60, 20), file
-        bench.navigator.open(TranscriptView(bench.navigator, session, {}, bench.requests, **callbacks))
+        bench.navigator.open(TranscriptView(bench.new_context(), session))
         await trio.testing.wait_all_tasks_blocked()
         return bench.screen
 

@@ -6,7 +6,7 @@ import pytest
 from agent_board.domain.errors import Refusal
 from agent_board.persistence.settings import load_settings
 from agent_board.pi.agents import load_agents
-from agent_board.ui.keys import Keymap
+from agent_board.ui.keys import keymap_with
 from agent_board.workspace.making.local_files import included_files
 from support.rig import NEWEST_PI, TOOLS
 from support.scratch_repository import Repository
@@ -99,7 +99,7 @@ def test_settings_saved_on_windows_read_the_same(tmp_path):
 def test_a_wrong_setting_names_its_file_and_its_cause(tmp_path, text, cause):
     (tmp_path / "config.toml").write_text(text)
     with pytest.raises(Refusal, match=f"config.toml.*{cause}"):
-        Keymap(load_settings(tmp_path).keys)
+        keymap_with(load_settings(tmp_path).keys)
 
 
 def test_bad_yaml_is_named_by_its_line_in_the_file(tmp_path):

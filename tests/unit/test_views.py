@@ -2,67 +2,43 @@
 
 import trio
 import trio.testing
-import urwid
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.rows.row import OpenDialog
 from agent_board.domain.session import commands
 from agent_board.protocol.board_state import Recall, Remember
 from agent_board.protocol.sessions import Act
-from agent_board.protocol.starting import Dispatch
+from agent_board.protocol.starting import DescribeCheckout, Dispatch, ListAgents, ListModels
 from agent_board.protocol.teams import Teamwork
 from agent_board.protocol.wire import to_json
 from agent_board.ui.cards.view import CardsView
-from agent_board.ui.context.card_list import CardList
 from agent_board.ui.context.memory import Memory
 from agent_board.ui.context.requests import MOST_UNANSWERED, Requests
 from agent_board.ui.context.session_list import SessionList
-from agent_board.ui.context.spare_pi import SparePi
 from agent_board.ui.home.keyboard import LONGEST_PASTE
-from agent_board.ui.home.list_pane import ListPane
 from agent_board.ui.home.row_list import RowList
-from agent_board.ui.home.screen import Home
-from agent_board.ui.keys import Keymap
 from agent_board.ui.kit.dialogs import Prompt
 from agent_board.ui.reply.reply_box import ReplyBox
-from agent_board.ui.start.defaults import TaskDefaults
-from agent_board.ui.start.dispatching import TaskStarter
-from agent_board.ui.start.history import TaskHistory
 from agent_board.ui.start.task_input import TaskInput
 from agent_board.ui.transcript.job_output import JobOutputView
 from attrs import evolve
-from support.bench import SIZE, unused
+from support.bench import SIZE, WholeBoard, unused
 from support.simulation import row
 
 
 def open_task_input(bench):
-    memory, requests = Memory(bench.requests), bench.requests
-    view = TaskInput(
-        bench.navigator,
-        SessionList(),
-        ListPane(urwid.Text(""), urwid.SolidFill(" ")),
-        bench.status,
-        TaskHistory(memory),
-        TaskStarter(requests, TaskDefaults("/p", memory, requests.ask), SparePi(requests)),
-        opening_key="i",
-        open_start_dialog=lambda _text: view.start(attach=False),
-        offer_set_up=lambda _text, start: start(None),
-        peek=unused,
-        attach=unused,
-        edit_outside=unused,
-        make_completer=lambda *_: None,
-        scope=unused,
-    )
-    view.open()
-    return view
+    context = WholeBoard(bench).context
+    bench.answers |= {kind: [trio.sleep_forever] * 9 for kind in (DescribeCheckout, ListAgents, ListModels)}
+    context.home.act("new")
+    return context.part(TaskInput)
 
 
 async def test_trust_is_offered_by_the_refusals_code_whatever_its_words(bench):
     untrusted = Refusal("Reworded.", Code.UNTRUSTED, agent="poet", source="/p/poet.md")
     bench.answers[Dispatch] = [Refusal("No. Read it, then add --trust."), untrusted, to_json(row())]
     view = open_task_input(bench)
-    await bench.press(*"@poet go", "enter")
+    await bench.press(*"@poet go", "enter", "enter")
     assert (bench.navigator.top, view.editor.value, bench.status.latest.kind) == (view, "@poet go", "error")
-    await bench.press("enter")
+    await bench.press("enter", "enter")
     assert "The agent poet comes from /p/poet.md" in bench.screen
     await bench.press("y")
     assert [request.task.trust for request in bench.sent(Dispatch)] == [False, False, True]
@@ -72,7 +48,7 @@ async def test_trust_is_offered_by_the_refusals_code_whatever_its_words(bench):
 async def test_looking_through_earlier_tasks_leaves_the_draft_alone(bench):
     bench.answers[Dispatch] = [to_json(row())]
     view = open_task_input(bench)
-    await bench.press(*"first", "enter", *"draft", "up")
+    await bench.press(*"first", "enter", "enter", *"draft", "up")
     assert view.editor.value == "first"
     await bench.press("down")
     assert view.editor.value == "draft"
@@ -80,7 +56,7 @@ async def test_looking_through_earlier_tasks_leaves_the_draft_alone(bench):
 
 async def test_a_refused_reply_returns_to_the_draft_of_its_own_session(bench):
     bench.answers[Act] = [Refusal("No.")]
-    box = ReplyBox(row("a"), bench.requests, bench.status, Memory(bench.requests), SparePi(bench.requests))
+    box = ReplyBox(bench.new_context(), row("a"))
     box.editor.value = "for a"
     box.send(follow_up=False)
     box.switch_to(row("b"))
@@ -93,7 +69,7 @@ async def test_a_refused_reply_returns_to_the_draft_of_its_own_session(bench):
 async def test_text_begun_before_a_dialog_opened_does_not_answer_it(bench):
     asking = evolve(row(), dialog=OpenDialog("d", "confirm"), options=("Yes", "No"))
     bench.answers[Act] = [to_json(asking)] * 2
-    box = ReplyBox(row(), bench.requests, bench.status, Memory(bench.requests), SparePi(bench.requests))
+    box = ReplyBox(bench.new_context(), row())
     for _ in range(2):
         box.editor.value = "yes"
         box.refresh(asking)
@@ -102,24 +78,14 @@ async def test_text_begun_before_a_dialog_opened_does_not_answer_it(bench):
     assert [type(request.command) for request in bench.sent(Act)] == [commands.Send, commands.Answer]
 
 
-async def test_the_list_runs_its_shortcuts_but_folds_on_a_heading(bench):
-    sessions, peeked = SessionList(), []
-    sessions.update([row("a")])
-    home = Home(
-        bench.navigator,
-        sessions,
-        bench.status,
-        Keymap({}),
-        Memory(bench.requests),
-        widget=urwid.SolidFill(" "),
-        list_height=lambda: 10,
-        shortcuts={"peek": lambda: peeked.append(sessions.selected.id)},
-    )
-    bench.navigator.open(home)
+async def test_space_peeks_at_a_session_but_unfolds_a_heading(bench):
+    board = WholeBoard(bench)
+    board.show(row("a"))
     await bench.press("z")
-    assert sessions.selected is None
+    assert board.sessions.selected is None
     await bench.press(" ", " ")
-    assert (sessions.folded, peeked) == (set(), ["a"])
+    assert not board.sessions.folded
+    assert bench.navigator.top.context == "peek"
 
 
 def test_a_session_that_is_selected_during_a_search_is_drawn_although_it_is_no_hit():
@@ -135,7 +101,7 @@ async def test_a_long_jobs_output_says_how_much_came_before(bench, tmp_path):
     (tmp_path / "out").write_text("line\n" * 30_000 + "10%\r100%\n")
     job = evolve(row(), command="make", output_file=str(tmp_path / "out"))
     bench.output_file = job.output_file
-    bench.navigator.open(JobOutputView(bench.navigator, job, {}, bench.requests))
+    bench.navigator.open(JobOutputView(bench.new_context(), job))
     await trio.testing.wait_all_tasks_blocked()
     assert ("100%" in bench.screen, "10%" in bench.screen) == (True, False)
     await bench.press("home")
@@ -145,18 +111,9 @@ async def test_a_long_jobs_output_says_how_much_came_before(bench, tmp_path):
 async def test_signing_work_that_failed_its_review_asks_first(bench):
     card = {"number": 1, "title": "Fix", "lane": "review", "verdict": "NEEDS_FIX", "awaits": "review"}
     card |= {"repo": "/p", "signer": "user", "holder": None, "offered_to": None, "note": None, "plan": None}
-    cards = CardList()
-    cards.all, bench.answers[Teamwork] = [card], [card | {"lane": "done"}]
-    view = CardsView(
-        bench.navigator,
-        cards,
-        {},
-        bench.requests,
-        new_card_key="i",
-        peek=unused,
-        open_diff=unused,
-        offer_merge=unused,
-    )
+    context = bench.new_context()
+    context.cards.all, bench.answers[Teamwork] = [card], [card | {"lane": "done"}]
+    view = CardsView(context)
     view.start_at(None, "/p/src")
     bench.navigator.open(view)
     await bench.press("y")

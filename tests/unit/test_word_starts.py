@@ -12,13 +12,13 @@ from agent_board.protocol.review import ReadReview
 from agent_board.protocol.sessions import Act
 from agent_board.protocol.starting import Fork
 from agent_board.ui.home.word_starts import WORD_SECONDS
-from support.bench import Board
+from support.bench import WholeBoard
 from support.simulation import row
 
 
 @pytest.fixture
 async def board(bench):
-    board = Board(bench)
+    board = WholeBoard(bench)
     board.show(*(row(key, state=State.IDLE, unread=True) for key in "abc"))
     board.sessions.move(1)
     return board

@@ -1,6 +1,5 @@
 """The way from the board into the real Pi, and back."""
 
-from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 
 import trio
@@ -10,12 +9,12 @@ from ...domain.errors import Refusal, first_leaf
 from ...domain.rows.row import Row
 from ...protocol.transport.async_client import Update
 from ...protocol.transport.attachment import Attachment
-from ..keys import urwid_name
+from ..context.board import Board
+from ..context.keymap import urwid_name
 from ..kit.editor import Editor
 from ..kit.lines import Line, LinesWidget
-from ..kit.navigation import Navigator, View
-from ..kit.status_line import StatusLine
-from ..kit.terminal import TerminalLender
+from ..kit.navigation import View
+from ..transcript.actions import transcript_of
 
 # A wait shorter than this is not worth changing the screen for.
 _BLINK_SECONDS = 0.15
@@ -27,24 +26,15 @@ class Handover(View):
     context = "handover"
     editor: Editor
 
-    def __init__(
-        self,
-        navigator: Navigator,
-        row: Row,
-        status: StatusLine,
-        terminal: TerminalLender,
-        make_transcript: Callable[[], View],
-    ) -> None:
-        super().__init__(navigator)
+    def __init__(self, board: Board, row: Row) -> None:
+        self._board = board
+        super().__init__(board.navigator)
         self._row = row
-        self._status = status
-        self._terminal = terminal
-        self._make_transcript = make_transcript
         self._transcript: View | None = None
         self._visit = trio.CancelScope()
         # What is typed during the wait goes to Pi's editor.
         self.editor = Editor()
-        self.widget = navigator.top.widget
+        self.widget = board.navigator.top.widget
 
     async def visit(
         self, connection: AbstractAsyncContextManager[Attachment], detach_keys: list[str]
@@ -57,7 +47,7 @@ class Handover(View):
                     await self._lend_terminal(attachment, detach_keys)
         except* Refusal as refusals:
             # It is shown before the view closes, because that may close the whole board.
-            self._status.error(str(first_leaf(refusals)))
+            self._board.status.error(str(first_leaf(refusals)))
         finally:
             self.close()
 
@@ -69,15 +59,15 @@ class Handover(View):
 
     async def _lend_terminal(self, attachment: Attachment, detach_keys: list[str]) -> None:
         notice = ""
-        with self._terminal.lend():
+        with self._board.terminal.lend():
             notice = await attachment.run(self.editor.value)
-        self._terminal.ignore_while_held([urwid_name(key) for key in detach_keys])
+        self._board.terminal.ignore_while_held([urwid_name(key) for key in detach_keys])
         if notice:
-            self._status.warn(notice)
+            self._board.status.warn(notice)
 
     async def _show_transcript_after_a_blink(self) -> None:
         await trio.sleep(_BLINK_SECONDS)
-        self._transcript = self._make_transcript()
+        self._transcript = transcript_of(self._board, self._row)
         self.widget = urwid.Frame(self._transcript.widget, footer=LinesWidget(self._banner))
         self.navigator.restack()
 

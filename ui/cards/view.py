@@ -1,6 +1,6 @@
 """The Cards view: one repository's lanes, and the selected card's plan."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 import urwid
@@ -8,12 +8,12 @@ import urwid
 from ...domain.rows.row import Row
 from ...protocol.request import new_id
 from ...protocol.teams import ADD, APPROVE, REJECT, REVIEW, CardJson, StartCard
-from ..context.card_list import CardList
-from ..context.requests import Requests
+from ..context.board import Board
 from ..kit.dialogs import Prompt, confirm
 from ..kit.lines import Line, LinesWidget, indented, rule, short_path
-from ..kit.navigation import Navigator, View
+from ..kit.navigation import View
 from ..kit.pager import Pager
+from ..review.actions import open_diff
 from .lanes import card_in_full, lanes
 
 _WIDEST_PLAN = 110
@@ -22,26 +22,9 @@ _WIDEST_PLAN = 110
 class CardsView(View):
     context = "cards"
 
-    def __init__(
-        self,
-        navigator: Navigator,
-        cards: CardList,
-        rows: Mapping[str, Row],
-        requests: Requests,
-        *,
-        new_card_key: str,
-        peek: Callable[[Row], object],
-        open_diff: Callable[[Row], None],
-        offer_merge: Callable[[Row], None],
-    ) -> None:
-        super().__init__(navigator)
-        self._all_cards = cards
-        self._rows = rows
-        self._requests = requests
-        self._new_card_key = new_card_key
-        self._peek = peek
-        self._open_diff = open_diff
-        self._offer_merge = offer_merge
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        super().__init__(board.navigator)
         self._repository = ""
         # The selection goes by number, so that it follows a card which moves to another lane.
         self._selected_number = 0
@@ -50,9 +33,9 @@ class CardsView(View):
 
     def start_at(self, session: Row | None, directory: str) -> None:
         """Selects the session's card, or else one to sign, or else the directory's repository."""
-        cards = self._all_cards.all
+        cards = self._board.cards.all
         held = [card for card in cards if session and card["holder"] == session.id]
-        if wanted := held or self._all_cards.to_sign:
+        if wanted := held or self._board.cards.to_sign:
             self._select(wanted[0])
         else:
             enclosing = (card["repo"] for card in cards if f"{directory}/".startswith(f"{card['repo']}/"))
@@ -63,7 +46,7 @@ class CardsView(View):
 
     @property
     def _cards(self) -> list[CardJson]:
-        return self._all_cards.in_repository(self._repository)
+        return self._board.cards.in_repository(self._repository)
 
     def _selected(self) -> CardJson | None:
         """Returns the selected card. If there is none, the first one becomes selected."""
@@ -75,25 +58,25 @@ class CardsView(View):
         return card
 
     def _holder_of(self, card: CardJson | None) -> Row | None:
-        return self._rows.get(card["holder"] or "") if card else None
+        return self._board.sessions.rows.get(card["holder"] or "") if card else None
 
     def _draw_lanes(self, width: int) -> list[Line]:
-        to_sign = len(self._all_cards.to_sign)
+        to_sign = len(self._board.cards.to_sign)
         title: Line = [("title", "Cards"), ("dim", f"  {short_path(self._repository)}")]
         return [
             rule(title, width, "accent", [("ask", f"{to_sign} to sign")] if to_sign else None),
-            *indented(lanes(self._cards, self._selected(), self._rows, width - 2), ("", " ")),
+            *indented(lanes(self._cards, self._selected(), self._board.sessions.rows, width - 2), ("", " ")),
             rule([], width),
         ]
 
     def _draw_selected(self, width: int) -> list[Line]:
         card = self._selected()
         if card is None:
-            return [[("dim", f" No cards yet. {self._new_card_key} adds one.")]]
+            return [[("dim", f" No cards yet. {self._board.key('new', 'cards')} adds one.")]]
         return indented(card_in_full(card, self._holder_of(card), min(width - 2, _WIDEST_PLAN)), ("", " "))
 
     def _prompt(self, title: str, submit: Callable[[str], Awaitable[object]]) -> None:
-        self.navigator.open(Prompt(self.navigator, self._requests.spawn, title, submit))
+        self.navigator.open(Prompt(self.navigator, self._board.requests.spawn, title, submit))
 
     def do_up(self) -> None:
         self._step(-1)
@@ -115,26 +98,26 @@ class CardsView(View):
 
     def do_next(self) -> None:
         """Goes to the next repository that has cards."""
-        repositories = sorted({self._repository, *(card["repo"] for card in self._all_cards.all)})
+        repositories = sorted({self._repository, *(card["repo"] for card in self._board.cards.all)})
         following = repositories.index(self._repository) + 1
         self._repository, self._selected_number = repositories[following % len(repositories)], 0
 
     def do_new(self) -> None:
         async def add(title: str) -> None:
-            self._select(await self._requests.ask(ADD.request(self._repository, text=title)))
+            self._select(await self._board.requests.ask(ADD.request(self._repository, text=title)))
 
         self._prompt("New card", add)
 
     def do_start_card(self) -> None:
         if card := self._selected():
-            self._requests.send(StartCard(self._repository, card["number"], new_id()))
+            self._board.requests.send(StartCard(self._repository, card["number"], new_id()))
 
     def do_sign(self) -> None:
         card = self._selected()
         if card is None:
             return
         failed_review = card["lane"] == "review" and card["verdict"] in ("NEEDS_FIX", "none")
-        sign = partial(self._requests.spawn, partial(self._sign, card, force=failed_review))
+        sign = partial(self._board.requests.spawn, partial(self._sign, card, force=failed_review))
         if failed_review:
             text = f"Its review's verdict: {card['verdict']}."
             confirm(self.navigator, "Sign without a pass?", text, "Sign anyway", sign)
@@ -144,27 +127,27 @@ class CardsView(View):
     async def _sign(self, card: CardJson, *, force: bool) -> None:
         """Signs a card's plan or its work. If that finishes the card, it offers to merge the work."""
         signing = APPROVE if card["lane"] == "plan" else REVIEW
-        signed = await self._requests.ask(signing.request(card["repo"], card["number"], force=force))
+        signed = await self._board.requests.ask(signing.request(card["repo"], card["number"], force=force))
         holder = self._holder_of(signed)
         if signed["lane"] == "done" and holder and holder.worktree and holder.worktree.status == "ready":
-            self._offer_merge(holder)
+            self._board.home.act_on(holder, "merge")
 
     def do_reject(self) -> None:
         if card := self._selected():
             self._prompt(f"Reject card {card['number']}, because", partial(self._reject, card))
 
     async def _reject(self, card: CardJson, note: str) -> None:
-        await self._requests.ask(REJECT.request(card["repo"], card["number"], text=note))
+        await self._board.requests.ask(REJECT.request(card["repo"], card["number"], text=note))
 
     def do_diff(self) -> None:
         if holder := self._holder_of(self._selected()):
-            self._open_diff(holder)
+            open_diff(self._board, holder)
 
     def do_merge(self) -> None:
         if holder := self._holder_of(self._selected()):
-            self._offer_merge(holder)
+            self._board.home.act_on(holder, "merge")
 
     def do_peek(self) -> None:
         if holder := self._holder_of(self._selected()):
             self.close()
-            self._peek(holder)
+            self._board.home.act_on(holder, "peek")

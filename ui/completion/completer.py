@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from attrs import define
 
-from ..keys import Keymap, urwid_name
+from ..context.keymap import Keymap, urwid_name
 from ..kit.editor import Editor
 from ..kit.lines import Line, fit, head, rule, width_of
 from .offers import MOST_OFFERS, Offer, Offers

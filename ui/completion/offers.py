@@ -6,12 +6,11 @@ from functools import partial
 import trio
 from attrs import frozen
 
-from ...domain.environment import TerminalColours
 from ...domain.scheduling.agents import split_mention
 from ...domain.session.pi_commands import built_in
 from ...domain.text import one_line
 from ...protocol.surroundings import DescribePi, ListPaths
-from ..context.requests import Requests
+from ..context.board import Board
 from .name_search import NameSearch
 from .scope import Scope
 from .words import Word, spelt
@@ -35,9 +34,8 @@ class Offer:
 class Offers:
     """Answers at once from what it last fetched. `refresh` fetches in the background."""
 
-    def __init__(self, requests: Requests, colours: Callable[[], TerminalColours]) -> None:
-        self._requests = requests
-        self._colours = colours
+    def __init__(self, board: Board) -> None:
+        self._board = board
         # A list of files can be large, so only one directory's is kept.
         self._files: dict[str, NameSearch] = {}
         self._commands: dict[str, dict[str, str]] = {}
@@ -49,16 +47,16 @@ class Offers:
         directory = scope.files_in if word.sign == "@" else scope.commands_in
         if directory is not None and (word.sign, directory) not in self._fetching:
             self._fetching.add((word.sign, directory))
-            self._requests.spawn(partial(self._fetch, word.sign, directory, then))
+            self._board.requests.spawn(partial(self._fetch, word.sign, directory, then))
 
     async def _fetch(self, sign: str, directory: str, then: Callable[[], None]) -> None:
         try:
             if sign == "@":
-                paths = await self._requests.ask(ListPaths(directory))
+                paths = await self._board.requests.ask(ListPaths(directory))
                 search = await trio.to_thread.run_sync(NameSearch, paths, "/", abandon_on_cancel=True)
                 self._files = {directory: search}
             else:
-                setup = await self._requests.ask(DescribePi(directory, *self._colours()))
+                setup = await self._board.requests.ask(DescribePi(directory, *self._board.screen.colours()))
                 self._commands[directory] = _usable(setup["commands"] if setup else {})
         finally:
             self._fetching.remove((sign, directory))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ..context.board import Board
 from ..kit.editor import Editor
 from ..kit.lines import Line, LinesWidget
 from ..kit.navigation import View
@@ -12,8 +13,6 @@ from .scope import Scope
 if TYPE_CHECKING:
     from .completer import Completer
 
-# This is given a view's box, its context in the table of keys, and a function that returns its scope.
-MakeCompleter = Callable[[Editor, str, Callable[[], Scope | None]], "Completer"]
 # The list has at most this many lines below its heading, and at most a quarter of the screen's.
 _TALLEST = 6
 
@@ -24,9 +23,9 @@ class CompletingView(View):
     editor: Editor
     _completer: "Completer | None" = None
 
-    def completion_list(self, make: MakeCompleter, scope: Callable[[], Scope | None]) -> LinesWidget:
+    def completion_list(self, board: Board, scope: Callable[[], Scope | None]) -> LinesWidget:
         """Turns completion on, and returns the widget that shows the list. It has no lines while closed."""
-        self._make_completer = partial(make, self.editor, self.context, scope)
+        self._make_completer = partial(_new_completer, board, self.editor, self.context, scope)
         return LinesWidget(self._draw_completions)
 
     def _completer_if_needed(self) -> "Completer | None":
@@ -62,3 +61,12 @@ class CompletingView(View):
                 completer.close()
             else:
                 completer.open()
+
+
+def _new_completer(
+    board: Board, editor: Editor, context: str, scope: Callable[[], Scope | None]
+) -> "Completer":
+    from .completer import Completer
+    from .offers import Offers
+
+    return Completer(editor, context, scope, Offers(board), board.keymap)

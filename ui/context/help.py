@@ -5,11 +5,11 @@ from itertools import zip_longest
 import urwid
 
 from ...domain.rows.groups import GROUP_OF
-from ..keys import HELP_HEADINGS, Binding, Keymap, label
 from ..kit.lines import Line, LinesWidget, fit, indented, joined, rule, wrap
 from ..kit.navigation import Navigator, View
 from ..kit.pager import Pager
 from ..kit.theme import ALIVE, ICONS, READY_ICON, READY_STYLE, STATE_STYLE
+from .keymap import HELP_HEADINGS, Binding, Keymap, label
 
 # These are the same in every view, so only the list's section has them.
 _COMMON_ACTIONS = ("page_up", "page_down", "top", "bottom", "interrupt")

@@ -5,11 +5,13 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
+from ...domain.errors import Refusal
 from ...domain.rows.filters import Filter, parse_filter, project_name
 from ...domain.rows.groups import PINNED, READY, board_order, group_of, is_ready
 from ...domain.rows.row import Row
 from ...domain.session.state import State
 from ...protocol.transport.async_client import SpentToday
+from ..kit.status_line import StatusLine
 
 GROUPINGS = ("state", "project", "tag")
 _UNTAGGED = "No tag"
@@ -325,3 +327,11 @@ class SessionList:
 def _alphabetically(group: str) -> tuple[bool, bool, str]:
     """Sorts projects or tags by name, with the pinned sessions first and the untagged last."""
     return group != PINNED, group == _UNTAGGED, group.rsplit("/", 1)[-1].casefold()
+
+
+def filter_or_warn(sessions: SessionList, status: StatusLine, text: str) -> None:
+    """Filters the list by a text. If the text is no filter, it says why and leaves the list as it is."""
+    try:
+        sessions.set_filter(text)
+    except Refusal as refusal:
+        status.warn(str(refusal))

@@ -2,21 +2,26 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+import trio
 import urwid
 
 from ...domain.rows.badges import is_merged
 from ...domain.rows.row import Row
 from ...domain.scheduling.attempts import without_label
+from ...domain.session.commands import Rename, Restore
 from ...domain.session.state import State
 from ...domain.text import dollars, duration, error_gist, one_line, plural
+from ...protocol.sessions import Act, PickAttempt
 from ...protocol.transport.async_client import Update
-from ..context.requests import Requests
-from ..home.row_list import change_counts
+from ..context.board import Board
+from ..context.commands import named
 from ..kit.dialogs import confirm
 from ..kit.lines import ClickableLines, Line, fit, indented, joined, line_width, paragraph, rule
-from ..kit.navigation import Navigator, View
+from ..kit.navigation import View
 from ..kit.theme import ICONS, STATE_STYLE, as_selected
+from ..review.actions import open_review
 from ..review.work import Subject
+from ..rows.details import change_counts
 from .preview import DiffPreview
 from .runs import size_of
 
@@ -34,25 +39,12 @@ def attempts_with(row: Row, rows: Mapping[str, Row]) -> list[Row]:
 class AttemptsView(View):
     context = "attempts"
 
-    def __init__(
-        self,
-        navigator: Navigator,
-        row: Row,
-        rows: Mapping[str, Row],
-        requests: Requests,
-        *,
-        open_review: Callable[[Subject], None],
-        pick: Callable[[Row], None],
-        act_in_list: Callable[[Row, str], bool],
-    ) -> None:
-        super().__init__(navigator)
-        self._rows = rows
-        self._open_review = open_review
-        self._pick = pick
-        self._act_in_list = act_in_list
+    def __init__(self, board: Board, row: Row) -> None:
+        self._board = board
+        super().__init__(board.navigator)
         self._table = AttemptTable()
-        self._preview = DiffPreview(requests)
-        self._attempts = attempts_with(row, rows)
+        self._preview = DiffPreview(board.requests)
+        self._attempts = attempts_with(row, board.sessions.rows)
         self._select(row)
         self.widget = urwid.Frame(self._preview.widget, header=ClickableLines(self._draw, self._click))
 
@@ -65,9 +57,9 @@ class AttemptsView(View):
         return [each.id for each in self._attempts].index(self._row.id)
 
     def after_update(self, update: Update) -> None:
-        if attempts := attempts_with(self._row, self._rows):
+        if attempts := attempts_with(self._row, self._board.sessions.rows):
             self._attempts = attempts
-            self._select(self._rows.get(self._row.id, attempts[0]))
+            self._select(self._board.sessions.rows.get(self._row.id, attempts[0]))
         else:
             self.close()
 
@@ -110,7 +102,7 @@ class AttemptsView(View):
     def act(self, action: str) -> bool:
         if action == "reply":
             self.close()
-            return self._act_in_list(self._row, action)
+            return self._board.home.act_on(self._row, action)
         return self._preview.move(action) or super().act(action)
 
     def do_next(self) -> None:
@@ -120,7 +112,7 @@ class AttemptsView(View):
         self._select(self._attempts[self._index - 1])
 
     def do_diff(self) -> None:
-        self._open_review(Subject(self._row))
+        open_review(self._board, self._row)
 
     def do_pick(self) -> None:
         row = self._row
@@ -128,7 +120,7 @@ class AttemptsView(View):
 
         def pick() -> None:
             self.close()
-            self._pick(row)
+            _pick(self._board, row)
 
         stops = " and stops those that are running" if any(each.mid_run for each in rivals) else ""
         names = ", ".join(map(model_label, rivals)) or "its rivals"
@@ -213,3 +205,27 @@ def _remark_if_least(row: Row, rows: Sequence[Row], measure: Callable[[Row], flo
 
 def _has_done_the_work(row: Row) -> bool:
     return row.state in (State.IDLE, State.COMPLETED) and bool(row.changes and row.changes.files)
+
+
+def _pick(board: Board, row: Row) -> None:
+    """Keeps one attempt and archives its rivals."""
+    ids = row.attempt.rivals if row.attempt else ()
+    rivals = [board.sessions.rows[each] for each in ids if each in board.sessions.rows]
+    answered = trio.Event()
+
+    async def send() -> None:
+        try:
+            await board.requests.ask(PickAttempt(row.id))
+        finally:
+            answered.set()
+        board.sessions.select(row.id)
+        archived = plural(len(rivals), "rival")
+        board.status.say(f"Kept {named([row])} and archived {archived}. {board.key('undo')} undoes it.")
+
+    async def reverse() -> str:
+        await answered.wait()
+        await board.requests.ask(Act(row.id, Rename(row.name)))
+        return await board.commands.send_to_each(rivals, Restore(), lambda who: f"Restored {who}.", [])
+
+    board.undo.record(reverse)
+    board.requests.spawn(send)

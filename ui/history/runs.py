@@ -1,7 +1,7 @@
 """A session's runs, with the diff of the selected one beneath them."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 
 import urwid
@@ -11,11 +11,12 @@ from ...domain.session.state import State
 from ...domain.text import age, dollars, duration, plural
 from ...protocol.sessions import ListRuns, RunJson
 from ...protocol.transport.async_client import Update
-from ..context.requests import Requests
+from ..context.board import Board
 from ..kit.dialogs import confirm
 from ..kit.lines import ClickableLines, Line, Span, fit, indented, joined, line_width, paragraph, rule
-from ..kit.navigation import Navigator, View
+from ..kit.navigation import View
 from ..kit.theme import ICONS, STATE_STYLE, as_selected
+from ..review.actions import open_review
 from ..review.work import Subject
 from .preview import DiffPreview
 
@@ -23,32 +24,21 @@ from .preview import DiffPreview
 class HistoryView(View):
     context = "history"
 
-    def __init__(
-        self,
-        navigator: Navigator,
-        row: Row,
-        rows: Mapping[str, Row],
-        requests: Requests,
-        *,
-        open_review: Callable[[Subject], None],
-        fork: Callable[[Row, int], None],
-    ) -> None:
-        super().__init__(navigator)
+    def __init__(self, board: Board, row: Row, *, fork: Callable[[Row, int], None]) -> None:
+        self._board = board
+        super().__init__(board.navigator)
         self._row = row
-        self._rows = rows
-        self._requests = requests
-        self._open_review = open_review
         self._fork = fork
         # This is None until the supervisor has answered.
         self._runs: list[RunJson] | None = None
         # These are the indexes of the selected run, and of the first one in view.
         self._index = self._top = 0
-        self._preview = DiffPreview(requests)
+        self._preview = DiffPreview(board.requests)
         self.widget = urwid.Frame(self._preview.widget, header=ClickableLines(self._draw, self._click))
-        requests.spawn(self._load)
+        board.requests.spawn(self._load)
 
     async def _load(self) -> None:
-        runs = await self._requests.ask(ListRuns(self._row.id))
+        runs = await self._board.requests.ask(ListRuns(self._row.id))
         was_at_latest = self._index >= len(self._runs or ()) - 1
         self._runs = runs
         self._select(len(runs) - 1 if was_at_latest else self._index)
@@ -59,10 +49,10 @@ class HistoryView(View):
             self._preview.show(Subject(self._row, self._runs[self._index]["run"]))
 
     def after_update(self, update: Update) -> None:
-        before, self._row = self._row, self._rows.get(self._row.id, self._row)
+        before, self._row = self._row, self._board.sessions.rows.get(self._row.id, self._row)
         # A follow-up ends a run without a change of state.
         if (before.state, before.pending) != (self._row.state, self._row.pending):
-            self._requests.spawn(self._load)
+            self._board.requests.spawn(self._load)
 
     def after_close(self) -> None:
         self._preview.close()
@@ -108,7 +98,7 @@ class HistoryView(View):
 
     def do_diff(self) -> None:
         if self._runs:
-            self._open_review(Subject(self._row, self._runs[self._index]["run"]))
+            open_review(self._board, self._row, self._runs[self._index]["run"])
 
     def do_fork(self) -> None:
         if not self._runs:

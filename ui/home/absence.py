@@ -6,8 +6,7 @@ from contextlib import suppress
 from ...domain.errors import Refusal
 from ...domain.text import dollars
 from ...protocol.reports import Recap, RecapJson
-from ..context.memory import Memory
-from ..context.requests import Requests
+from ..context.board import Board
 from ..kit.lines import Line, indented, joined, wrap
 from ..kit.theme import READY_STYLE
 
@@ -21,9 +20,8 @@ _KEY = "last seen"
 
 
 class Absence:
-    def __init__(self, memory: Memory, requests: Requests) -> None:
-        self._memory = memory
-        self._requests = requests
+    def __init__(self, board: Board) -> None:
+        self._board = board
         # None until it is known when an earlier board was last used.
         self._last_seen: float | None = None
         self._returned_at: float | None = None
@@ -37,7 +35,7 @@ class Absence:
 
     async def recall(self) -> None:
         """Looks back to when a board was last used. The memory must have been loaded."""
-        stored = self._memory.get(_KEY)
+        stored = self._board.memory.get(_KEY)
         self._last_seen = stored if isinstance(stored, int | float) else time.time()
         await self.look()
         self._store(time.time())
@@ -52,7 +50,7 @@ class Absence:
 
     def _store(self, now: float) -> None:
         self._last_seen = now
-        self._memory.remember(_KEY, now)
+        self._board.memory.remember(_KEY, now)
 
     async def look(self) -> None:
         """Brings what was missed up to date, if the user is away."""
@@ -60,7 +58,7 @@ class Absence:
         if since is None or now - since < _AWAY_AFTER:
             return
         with suppress(Refusal):
-            recap = await self._requests.ask(Recap(since))
+            recap = await self._board.requests.ask(Recap(since))
             has_news = any(recap["sessions"].values()) or recap["seconds_limited"] or recap["cost"]
             self._missed = (now - since, recap) if has_news else None
             self._returned_at = None if self._last_seen == since else time.time()

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from ...domain.rows.row import Row
+from ..context.actions import is_offered
 from ..context.commands import named
-from ..keys import USER_COMMAND, Binding, Keymap, label
+from ..context.keymap import USER_COMMAND, Binding, Keymap, label
 from ..kit.dialogs import Pick, Picker
 from ..kit.navigation import Navigator
-from .relevance import applies, rank
 
 # Moving about needs no menu.
 _LEFT_OUT = frozenset(
@@ -47,11 +47,11 @@ def _picks(keymap: Keymap, context: str, rows: Sequence[Row]) -> list[Pick]:
         for binding in keymap.bindings
         if context in binding.contexts
         and binding.action not in _LEFT_OUT | keymap.turned_off
-        and applies(binding.action, rows)
+        and is_offered(binding, rows)
     ]
     return [
         Pick(each.action, _describe(each), next(map(label, keymap.keys(context, each.action)), ""))
-        for each in sorted(offered, key=lambda each: rank(each.action))
+        for each in offered
     ]
 
 

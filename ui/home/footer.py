@@ -1,16 +1,19 @@
 """The last line of the screen: a message if there is one, or else the keys of the view on top."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from ...domain.rows.row import Row
+from ..context.actions import is_offered
+from ..context.keymap import Keymap
 from ..context.session_list import SessionList
 from ..context.session_names import by_name
-from ..keys import Keymap
 from ..kit.lines import Line, first_lines, indented, joined, line_width, paragraph
 from ..kit.status_line import Message
-from .relevance import list_hints
 
 _MESSAGE_STYLES = {"news": "", "warning": "warn", "error": "bad"}
 _TALLEST = 5
+# While several are being selected, the footer begins with these.
+_SELECTING = ("toggle", "select_all", "select_none")
 
 
 def footer(
@@ -33,6 +36,28 @@ def footer(
         # The way out is last, except in a review, where the help follows it.
         lines = [_fitted(hints, width - 2, kept=2 if context == "diff" else 1)]
     return indented(lines, ("", " "))
+
+
+def list_hints(keymap: Keymap, context: str, rows: Sequence[Row]) -> list[tuple[str, str]]:
+    """Returns the list's keys and words for these sessions, the most useful first."""
+    words = {each.action: each.hint or "" for each in keymap.hinted(context) if is_offered(each, rows)}
+    leading: tuple[str, ...] = _SELECTING
+    if context == "list" and rows:
+        (row,) = rows
+        if row.mid_run:
+            # Its key would only stop the session, and there is a hint for that.
+            words.pop("delete", None)
+        if "review" in words:
+            # On such a row, both keys do the same.
+            words.pop("diff", None)
+        if row.question and "reply" in words:
+            words["reply"], leading = "answer", ("reply",)
+        if row.command and "attach" in words:
+            words["attach"] = "output"
+    elif context == "list":
+        leading = ("new",)
+    in_order = sorted(words, key=lambda action: action not in leading)
+    return [(keymap.first_label(context, action), words[action]) for action in in_order]
 
 
 def _fitted(hints: list[tuple[str, str]], width: int, *, kept: int) -> Line:

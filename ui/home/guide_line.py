@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from attrs import frozen
 
+from ..context.keymap import Keymap
 from ..context.session_list import SessionList
-from ..keys import Keymap
 from ..kit.lines import Line, indented, width_of, wrap
 from ..kit.navigation import View
 

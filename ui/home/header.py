@@ -2,15 +2,14 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import datetime
 
 from ...domain.rows.groups import GROUP_OF
 from ...domain.rows.row import Row
 from ...domain.session.state import State
 from ...domain.text import clock_time, dollars, plural
-from ..context.card_list import CardList
-from ..context.session_list import SessionList
+from ..context.board import Board
 from ..kit.lines import (
     Line,
     LinesWidget,
@@ -32,36 +31,26 @@ _TALLEST_TROUBLE = 6
 
 
 class Header(LinesWidget):
-    def __init__(
-        self,
-        sessions: SessionList,
-        cards: CardList,
-        defaults: TaskDefaults,
-        offline_reason: Callable[[], str | None],
-        absence: Absence,
-        badge: str | None,
-    ) -> None:
+    def __init__(self, board: Board, badge: str | None) -> None:
+        self._board = board
         super().__init__(self._lines)
-        self._sessions = sessions
-        self._cards = cards
-        self._defaults = defaults
-        self._offline_reason = offline_reason
-        self._absence = absence
         self._badge = badge
 
     def _lines(self, width: int) -> list[Line]:
         counts = self._counts(width)
         defaults = self._task_defaults(width - line_width(counts) - 4)
         lines = [spread(self._title(), self._totals(), width), spread(counts, [*defaults, ("", " ")], width)]
-        lines += limit_lines(self._sessions.limited.values())
-        for trouble in filter(None, (self._offline_reason(), self._defaults.problem)):
+        lines += limit_lines(self._board.sessions.limited.values())
+        for trouble in filter(
+            None, (self._board.requests.offline_reason, self._board.part(TaskDefaults).problem)
+        ):
             lines += indented(first_lines(paragraph("ask", trouble, width - 2), _TALLEST_TROUBLE), ("", " "))
-        if missed := self._absence.missed:
+        if missed := self._board.part(Absence).missed:
             lines += recap_lines(*missed, width)
         return [*lines, []]
 
     def _title(self) -> Line:
-        sessions = self._sessions
+        sessions = self._board.sessions
         title: Line = [("title", " Agent Board")]
         if self._badge:
             title += [("", "  "), ("badge", f" {self._badge} ")]
@@ -77,29 +66,29 @@ class Header(LinesWidget):
         return [*title, ("dim", f"  all projects{grouping}")]
 
     def _totals(self) -> Line:
-        unread = ("bold", f"{self._sessions.unread} unread") if self._sessions.unread else None
-        today = self._sessions.spent_today
+        unread = ("bold", f"{self._board.sessions.unread} unread") if self._board.sessions.unread else None
+        today = self._board.sessions.spent_today
         cost = ("dim", f"{dollars(today.cost if time.time() < today.until else 0)} today")
         return [("", " "), *joined([unread, cost]), ("", " ")]
 
     def _counts(self, width: int) -> Line:
-        ready = self._sessions.ready
-        by_state = self._sessions.counts
+        ready = self._board.sessions.ready
+        by_state = self._board.sessions.counts
         groups = [(STATE_STYLE[each], ICONS[each][0], by_state[each], GROUP_OF[each]) for each in GROUP_OF]
         groups.insert(1, (READY_STYLE, READY_ICON, ready, "to review"))
         line = joined((style, _counted(count, words)) for style, _, count, words in groups if count)
         if line_width(line) > width - _ROOM_FOR_DEFAULTS:
             line = joined((style, f"{icon} {count}") for style, icon, count, _ in groups if count)
         line = [("", " "), *(line or [("dim", "no sessions")])]
-        if to_sign := len(self._cards.to_sign):
+        if to_sign := len(self._board.cards.to_sign):
             line += [("faint", " · "), ("ask", f"{plural(to_sign, 'card')} to sign")]
         return line
 
     def _task_defaults(self, room: int) -> Line:
         """Returns the longest form of the defaults that fits: in full, without folders, or nothing."""
-        choices = self._defaults.choices
+        choices = self._board.part(TaskDefaults).choices
         settings = [
-            self._defaults.model_name,
+            self._board.part(TaskDefaults).model_name,
             choices.thinking,
             choices.agent and f"@{choices.agent}",
             choices.isolation if choices.isolation != DEFAULT_ISOLATION else "",

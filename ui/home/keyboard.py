@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from ...domain.limits import TEXT_BYTES
-from ..keys import Keymap
+from ..context.keymap import Keymap
 from ..kit.navigation import Navigator
 from ..kit.status_line import StatusLine
 from .word_starts import WordStarts

@@ -10,11 +10,8 @@ import urwid
 
 from ...domain.rows.groups import status_of
 from ...domain.rows.row import Row
-from ..context.memory import Memory
-from ..context.requests import Requests
-from ..context.session_list import SessionList
+from ..context.board import Board
 from ..context.session_names import with_names
-from ..keys import Keymap
 from ..kit.lines import Line, canvas, fit, indented, joined, rule
 from ..kit.pager import WHEEL_LINES
 from ..kit.theme import icon, status_style
@@ -50,11 +47,10 @@ class _Place(NamedTuple):
 class Preview:
     """Draws the selected session, and keeps how far that is scrolled."""
 
-    def __init__(self, sessions: SessionList, requests: Requests, keymap: Keymap) -> None:
-        self._sessions = sessions
-        self._requests = requests
-        self._merge_key = keymap.first_label("list", "merge")
-        self._down_key = keymap.first_label("list", "preview_down")
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._merge_key = board.keymap.first_label("list", "merge")
+        self._down_key = board.keymap.first_label("list", "preview_down")
         # Markdown's libraries would slow the board's start. Answers are plain until a thread has loaded them.
         self._layout: preview_lines.Layout | None = None
         self._shown_id: str | None = None
@@ -67,18 +63,23 @@ class Preview:
         self._top = max(self._top + lines, 0)
 
     def lines(self, place: _Place) -> list[Line]:
-        row = self._sessions.selected
+        row = self._board.sessions.selected
         if row is None:
             return _framed([], [], [[("dim", "No session is selected.")]], place)
         if self._layout is None:
             self._layout = preview_lines.plain
-            self._requests.spawn(self._load_markdown)
+            self._board.requests.spawn(self._load_markdown)
         if row.id != self._shown_id:
-            index = self._sessions.cursor_index
+            index = self._board.sessions.cursor_index
             direction = -1 if index < self._shown_index else 1
             self._shown_id, self._shown_index, self._top = row.id, index, 0
-            self._requests.spawn(partial(self._prepare_next, row.id, direction, place))
-        content = (with_names(row, self._sessions.names), self._sessions.total_cost(row), place, self._layout)
+            self._board.requests.spawn(partial(self._prepare_next, row.id, direction, place))
+        content = (
+            with_names(row, self._board.sessions.names),
+            self._board.sessions.total_cost(row),
+            place,
+            self._layout,
+        )
         if self._drawn[0] != (content, self._top):
             lines = self._draw(row, place)
             self._drawn = ((content, self._top), lines)
@@ -89,18 +90,18 @@ class Preview:
         await trio.sleep(_PREPARE_AFTER_SECONDS)
         if self._shown_id != shown_id:
             return
-        entries, index = self._sessions.entries, self._sessions.cursor_index
+        entries, index = self._board.sessions.entries, self._board.sessions.cursor_index
         # A heading may stand between the two.
         ahead = (
             entries[at].id for at in (index + direction, index + 2 * direction) if 0 <= at < len(entries)
         )
         if next_id := next(filter(None, ahead), None):
-            self._body(self._sessions.rows[next_id], place, top=0)
+            self._body(self._board.sessions.rows[next_id], place, top=0)
 
     def _body(self, row: Row, place: _Place, top: int) -> list[Line]:
         """Returns the lines from the first to one past those in view, or more, unless they end before."""
         width, height = place.inside
-        row, cost = with_names(row, self._sessions.names), self._sessions.total_cost(row)
+        row, cost = with_names(row, self._board.sessions.names), self._board.sessions.total_cost(row)
         body = preview_lines.about(row, cost, width, height, self._merge_key)
         room = height - len(body)
         body += preview_lines.answer(row, self._layout or preview_lines.plain, width, top + room, room)
@@ -122,7 +123,7 @@ class Preview:
         return _framed(title, joined(remarks), body[self._top : self._top + height], place)
 
     async def _load_markdown(self) -> None:
-        markdown = await trio.to_thread.run_sync(importlib.import_module, ".markdown", __package__)
+        markdown = await trio.to_thread.run_sync(importlib.import_module, "..kit.markdown", __package__)
         self._layout = markdown.render
 
 
@@ -145,21 +146,18 @@ class ListWithPreview(urwid.Widget):
     _sizing = frozenset([urwid.BOX])
     no_cache = ["render"]  # noqa: RUF012
 
-    def __init__(
-        self, row_list: urwid.Widget, preview: Preview, sessions: SessionList, memory: Memory
-    ) -> None:
+    def __init__(self, board: Board, row_list: urwid.Widget, preview: Preview) -> None:
+        self._board = board
         super().__init__()
         self._row_list = row_list
         self._preview = preview
-        self._sessions = sessions
-        self._memory = memory
         # This is its size at the last paint.
         self._size = (0, 0)
 
     def toggle(self, say: Callable[[str], None]) -> None:
         """Hides or shows the preview, or says that there is no room for one."""
         if self._place_in(*self._size):
-            self._memory.remember(_HIDDEN, None if self._memory.get(_HIDDEN) else True)
+            self._board.memory.remember(_HIDDEN, None if self._board.memory.get(_HIDDEN) else True)
         else:
             say(f"The preview needs a terminal of {_LEAST_WIDTH_BESIDE} columns or 28 lines.")
 
@@ -169,7 +167,7 @@ class ListWithPreview(urwid.Widget):
             self._preview.scroll(direction * (place.height // 2))
 
     def _place(self) -> _Place | None:
-        is_wanted = self._sessions.rows and not self._memory.get(_HIDDEN)
+        is_wanted = self._board.sessions.rows and not self._board.memory.get(_HIDDEN)
         return self._place_in(*self._size) if is_wanted else None
 
     def _place_in(self, width: int, height: int) -> _Place | None:
@@ -178,8 +176,8 @@ class ListWithPreview(urwid.Widget):
         if width < _LEAST_WIDTH_UNDER or height < _LEAST_HEIGHT_UNDER:
             return None
         # A blank line follows the list, and stands between its groups if there is room for that too.
-        most, packed = int(height * _LISTS_SHARE), len(self._sessions.entries) + 1
-        spaced = packed + len(self._sessions.groups) - 1
+        most, packed = int(height * _LISTS_SHARE), len(self._board.sessions.entries) + 1
+        spaced = packed + len(self._board.sessions.groups) - 1
         list_height = spaced if spaced <= most else min(packed, most)
         return _Place(False, width, height - max(list_height, _FEWEST_LIST_LINES))
 

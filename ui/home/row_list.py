@@ -20,6 +20,7 @@ from ..kit.lines import Line, Span, canvas, fit, indented, joined, line_width, s
 from ..kit.pager import WHEEL_LINES
 from ..kit.theme import READY_STYLE, STATE_STYLE, as_selected, icon
 from ..rows import landing_lines
+from ..rows.details import change_counts
 
 
 class _Column(NamedTuple):
@@ -66,14 +67,6 @@ class _Drawn(NamedTuple):
     # The line is good for as long as this stays the same.
     appearance: object
     line: Line
-
-
-def change_counts(row: Row) -> Line:
-    """Returns how many files and lines a session has changed, as in "2f +10 -3"."""
-    changes = row.changes
-    if not changes or not changes.files:
-        return []
-    return [("dim", f"{changes.files}f "), ("good", f"+{changes.added}"), ("bad", f" -{changes.removed}")]
 
 
 class RowList(urwid.Widget):

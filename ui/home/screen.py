@@ -1,50 +1,69 @@
 """The board's main screen, where the keys go to the list of sessions."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
+import urwid
+
 from ...domain.rows.row import Row
-from ..context.memory import Memory
-from ..context.session_list import GROUPINGS, SessionList
-from ..keys import Keymap
-from ..kit.navigation import Navigator, View
+from ..context.actions import ListAction
+from ..context.board import Board
+from ..context.session_list import GROUPINGS
+from ..kit.navigation import View
 from ..kit.pager import lines_to_move
-from ..kit.status_line import StatusLine
-from .relevance import acts_on_sessions
+from ..landing.merging import Merger
+from ..sessions.adopting import offer_import
+from ..start.defaults import TaskDefaults
+from ..start.set_up_question import SetUpQuestion
+from ..start.task_input import TaskInput
+from .absence import Absence
+from .header import Header
+from .preview import ListWithPreview, Preview
+from .row_list import RowList
 
 
 class Home(View):
-    """Moves, folds, groups and marks the rows itself. Every other key runs one of `shortcuts`."""
+    """Moves, folds, groups and marks the rows itself. Every other key runs one of the list's actions."""
 
-    def __init__(
-        self,
-        navigator: Navigator,
-        sessions: SessionList,
-        status: StatusLine,
-        keymap: Keymap,
-        memory: Memory,
-        *,
-        widget: Any,
-        list_height: Callable[[], int],
-        shortcuts: Mapping[str, Callable[[], object]],
-        back_quits: bool = False,
-    ) -> None:
-        """`shortcuts` go by the name of their action. With `back_quits`, Esc closes the board."""
-        super().__init__(navigator)
-        self._sessions = sessions
-        self._status = status
-        self._keymap = keymap
-        self._memory = memory
-        self.widget = widget
-        self._list_height = list_height
-        self._shortcuts = shortcuts
-        self._back_quits = back_quits
+    def __init__(self, board: Board, badge: str | None = None) -> None:
+        """The header shows `badge` beside the title."""
+        super().__init__(board.navigator)
+        self._board, self._sessions, self._memory = board, board.sessions, board.memory
+        self._header = Header(board, badge)
+        self._row_list = RowList(
+            board.sessions,
+            on_mouse=lambda clicked: board.navigator.top.after_mouse_in_list(clicked=clicked),
+            has_keys=lambda: board.navigator.top is self,
+        )
+        self._previewed = ListWithPreview(board, self._row_list, Preview(board))
+        board.home = self
+        self.widget = self.above(board.part(TaskInput).box)
+
+    def above(self, *parts: Any, with_preview: bool = True) -> Any:
+        rows = self._previewed if with_preview else self._row_list
+        own_part = urwid.Pile([("pack", part) for part in parts])
+        return urwid.Pile([("pack", self._header), rows, ("pack", own_part)])
 
     @property
     def context(self) -> str:  # type: ignore[override]
         return "list" if self._sessions.marked is None else "select"
 
-    def recall_arrangement(self) -> None:
+    async def restore(self, importable_store: str | None) -> None:
+        """Brings back the last board's draft and choices. Offers, once, to import a Node board's store."""
+        board = self._board
+        await board.memory.load()
+        board.requests.spawn(board.part(Absence).recall)
+        board.part(TaskDefaults).recall()
+        board.requests.spawn(board.part(SetUpQuestion).look)
+        board.part(TaskInput).recall_draft()
+        self._recall_arrangement()
+        board.part(Merger).forget_landed_messages()
+        if importable_store and not board.memory.get("import offered"):
+            board.memory.remember("import offered", True)
+            offer_import(board, importable_store)
+        await board.part(TaskDefaults).load_offers()
+
+    def _recall_arrangement(self) -> None:
         """Folds and groups the list as the last board left it."""
         grouping = self._memory.get("grouping")
         self._sessions.grouping = grouping if grouping in GROUPINGS else GROUPINGS[0]
@@ -52,23 +71,29 @@ class Home(View):
         self._sessions.rearrange()
 
     def act(self, action: str) -> bool:
-        steps = lines_to_move(action, self._list_height(), len(self._sessions.entries))
+        steps = lines_to_move(action, self._row_list.height, len(self._sessions.entries))
         on_heading = self._sessions.selected is None
         if steps is not None:
             self._sessions.move(steps)
         elif on_heading and self.context == "list" and action in ("peek", "reply", "attach"):
             self.do_fold()
-        elif action in self._shortcuts:
-            self._shortcuts[action]()
+        elif declared := self._list_action(action):
+            declared.start(self._board, self._sessions.targets())
         else:
             return super().act(action)
         return True
 
+    def _list_action(self, name: str) -> ListAction | None:
+        binding = self._board.keymap.binding("list", name)
+        return binding if isinstance(binding, ListAction) else None
+
     def act_on(self, row: Row, action: str) -> bool:
-        """Selects a session and runs an action on it. Returns False if the session is no longer listed."""
         self._sessions.select(row.id)
-        selected = self._sessions.selected
-        return selected is not None and selected.id == row.id and self.act(action)
+        selected, declared = self._sessions.selected, self._list_action(action)
+        if not (selected and selected.id == row.id and declared):
+            return False
+        declared.start(self._board, [selected])
+        return True
 
     def paste(self, text: str) -> None:
         self.act("new")
@@ -96,10 +121,11 @@ class Home(View):
         aim = self.aim()
 
         def act_unless_gone(action: str) -> None:
-            if self.aim() == aim or not acts_on_sessions(action):
+            declared = self._list_action(action)
+            if self.aim() == aim or not (declared and declared.is_useful):
                 self.act(action)
             else:
-                self._status.warn("That session has left the list, so nothing was done.")
+                self._board.status.warn("That session has left the list, so nothing was done.")
 
         return act_unless_gone
 
@@ -119,9 +145,6 @@ class Home(View):
 
         return go_back
 
-    def _key(self, action: str) -> str:
-        return self._keymap.first_label("list", action)
-
     def after_mouse_in_list(self, *, clicked: bool) -> None:
         if clicked:
             self.do_toggle()
@@ -131,10 +154,32 @@ class Home(View):
             self._sessions.marked = None
         elif self._sessions.filter_text:
             self._sessions.set_filter("")
-        elif self._back_quits:
+        elif self._board.environment.option("INSIDE_PI"):
             self.navigator.quit()
         else:
-            self._status.say(f"{self._key('quit')} closes the board. Sessions carry on.")
+            self._board.status.say(f"{self._board.key('quit')} closes the board. Sessions carry on.")
+
+    def do_help(self) -> None:
+        from ..context.help import HelpView
+
+        self.navigator.open(HelpView(self.navigator, self._board.keymap))
+
+    def do_menu(self) -> None:
+        from .action_menu import ActionMenu
+
+        rows = self._sessions.targets()
+        self.navigator.open(
+            ActionMenu(self.navigator, self._board.keymap, self.context, rows, self.hold_aim())
+        )
+
+    def do_preview(self) -> None:
+        self._previewed.toggle(self._board.status.say)
+
+    def do_preview_down(self) -> None:
+        self._previewed.scroll(1)
+
+    def do_preview_up(self) -> None:
+        self._previewed.scroll(-1)
 
     def do_quit(self) -> None:
         self.navigator.quit()
@@ -143,7 +188,7 @@ class Home(View):
         if row := self._sessions.next_for_attention():
             self._sessions.select(row.id)
         else:
-            self._status.say("Nothing needs you.")
+            self._board.status.say("Nothing needs you.")
 
     def do_fold(self) -> None:
         if cursor := self._sessions.cursor:

@@ -12,7 +12,7 @@ from typing import Protocol, runtime_checkable
 import trio
 from attrs import frozen
 
-from ..keys import Keymap
+from ..context.keymap import Keymap
 from ..kit.navigation import Navigator
 
 WORD_SECONDS = 0.25
@@ -21,13 +21,6 @@ WORD_SECONDS = 0.25
 _LAST_LOOK_SECONDS = 0.01
 
 _MOVES = frozenset(["up", "down", "page_up", "page_down", "top", "bottom", "next_attention"])
-# These only arrange the list, or open something that asks before it acts. An action that is not named here
-# waits, as peek and the transcript must: they mark a session read.
-_CAN_BE_TAKEN_BACK = _MOVES | {
-    "new", "filter", "search", "help", "cards", "adopt", "fold", "grouping", "select", "toggle",
-    "select_all", "select_none", "merge", "unmerge", "set", "rename", "delete_group", "menu",
-    "diff", "review",
-}  # fmt: skip
 # A task may begin with one of these, so they are no second letter of the key that opens its box.
 _TASK_PREFIXES = "@!"
 
@@ -91,7 +84,8 @@ class WordStarts:
         if not (action and len(key) == 1 and key.isalnum() and isinstance(view, TakesWords)):
             self._run_key(key)
             return
-        take_back = view.bookmark() if action in _CAN_BE_TAKEN_BACK else None
+        binding = self._keymap.binding(context, action)
+        take_back = view.bookmark() if binding and binding.is_harmless else None
         is_repeated_move = action in _MOVES and before is not None and before.action in _MOVES
         self._in_doubt = _Letter(key, action, view, context, view.aim(), take_back, is_repeated_move)
         self._spawn(partial(self._end_doubt_in_time, self._in_doubt))

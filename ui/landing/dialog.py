@@ -7,15 +7,15 @@ from ...domain.rows.row import Row
 from ...domain.session.commands import Merge
 from ...domain.text import one_line, plural
 from ...protocol.transport.async_client import Update
+from ..context.board import Board
 from ..context.commands import named
-from ..context.requests import Requests
 from ..kit.dialogs import CANCEL, Menu, Option, Prompt, framed
 from ..kit.editor import Editor, EditorBox
 from ..kit.lines import Line, LinesWidget
-from ..kit.navigation import Navigator, View
+from ..kit.navigation import View
 from ..rows.landing_lines import can_be_resolved
 from .commit_messages import CommitMessages
-from .proposal import MergePlan
+from .proposal import MergeProposal
 from .summary import merge_summary
 
 # This leaves room for a line of a commit message, and fits a terminal of 80 columns.
@@ -34,27 +34,18 @@ class MergeDialog(Menu):
     dialog_width = _WIDTH
 
     def __init__(
-        self,
-        navigator: Navigator,
-        plan: MergePlan,
-        messages: CommitMessages,
-        requests: Requests,
-        *,
-        queue: Callable[[Sequence[Row], Merge], None],
-        edit_outside: Callable[[Editor], None],
+        self, board: Board, plan: MergeProposal, *, queue: Callable[[Sequence[Row], Merge], None]
     ) -> None:
+        self._board = board
         self._plan = plan
-        self._messages = messages
-        self._requests = requests
         self._queue = queue
-        self._edit_outside = edit_outside
         self._changes_read = [row.changes for row in plan.rows]
-        super().__init__(navigator, f"Merge {named(plan.rows)}?", "", ())
+        super().__init__(board.navigator, f"Merge {named(plan.rows)}?", "", ())
         plan.start_reading()
 
     def lines_above(self, width: int) -> list[Line]:
         height = self.navigator.height - _FIXED_LINES - len(self.options())
-        return merge_summary(self._plan, self._messages, width, height)
+        return merge_summary(self._plan, CommitMessages(self._board.memory), width, height)
 
     def options(self) -> Sequence[Option]:
         plan, rows = self._plan, self._plan.rows
@@ -86,7 +77,7 @@ class MergeDialog(Menu):
             command = checks["repository"] or checks["suggested"] or ""
             options.append(Option("c", f"{label}…", partial(self._ask_for_check, command), closes=False))
         if checks and checks["suggested"]:
-            decline = partial(self._requests.spawn, partial(plan.save_check, ""))
+            decline = partial(self._board.requests.spawn, partial(plan.save_check, ""))
             options.append(Option("x", "Don't offer that again", decline, closes=False))
         if plan.skips_checks or plan.commands or any(row.check for row in plan.rows):
             label = "Run the checks after all" if plan.skips_checks else "Skip the checks this time"
@@ -101,12 +92,12 @@ class MergeDialog(Menu):
 
     def _ask_for_check(self, command: str) -> None:
         title = "The repository's check, or nothing for none"
-        prompt = Prompt(self.navigator, self._requests.spawn, title, self._plan.save_check, command)
+        prompt = Prompt(self.navigator, self._board.requests.spawn, title, self._plan.save_check, command)
         prompt.replaces_dialog = True
         self.navigator.open(prompt)
 
     def _edit_message(self) -> None:
-        box = MessageBox(self.navigator, self._plan.rows[0], self._messages, self._edit_outside)
+        box = MessageBox(self._board, self._plan.rows[0])
         self.navigator.open(box)
 
     def after_update(self, update: Update) -> None:
@@ -127,18 +118,19 @@ class MessageBox(View):
     replaces_dialog = True
     editor: Editor
 
-    def __init__(
-        self, navigator: Navigator, row: Row, messages: CommitMessages, edit_outside: Callable[[Editor], None]
-    ) -> None:
-        super().__init__(navigator)
-        self._edit_outside = edit_outside
-        text = messages.of(row)
-        self.editor = Editor("empty for the suggested message", lambda: messages.keep(row, self.editor.value))
+    def __init__(self, board: Board, row: Row) -> None:
+        self._board = board
+        super().__init__(board.navigator)
+        text = CommitMessages(board.memory).of(row)
+        self.editor = Editor(
+            "empty for the suggested message",
+            lambda: CommitMessages(board.memory).keep(row, self.editor.value),
+        )
         self.editor.value = text
         # The caret starts at the end of the subject, which is what people change most.
         self.editor.edit_pos = len(str(self.editor.edit_text).partition("\n")[0])
         hint: Line = [("faint", "The first line is the subject. \\ before Enter makes a new line.")]
-        box = EditorBox(self.editor, tallest=lambda: max(navigator.height - _AROUND_MESSAGE, 1))
+        box = EditorBox(self.editor, tallest=lambda: max(board.navigator.height - _AROUND_MESSAGE, 1))
         self.widget = framed("Commit message", box, LinesWidget(lambda _: [[], hint]))
 
     def type(self, key: str) -> None:
@@ -150,4 +142,4 @@ class MessageBox(View):
             self.close()
 
     def do_editor(self) -> None:
-        self._edit_outside(self.editor)
+        self._board.edit_outside(self.editor)

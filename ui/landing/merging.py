@@ -6,25 +6,23 @@ from itertools import groupby
 
 from attrs import evolve, frozen
 
-from ...domain.rows.badges import cause_of
+from ...domain.rows.badges import cause_of, is_merged
 from ...domain.rows.row import Row
+from ...domain.session import why_not
 from ...domain.session.commands import Merge, Unmerge
 from ...domain.text import one_line
+from ...protocol.changes import CountChanges
 from ...protocol.landing import MergeMany
 from ...protocol.request import new_id
+from ..context.actions import on_session, on_sessions, some_of
+from ..context.board import Board
 from ..context.commands import named
-from ..context.requests import Requests
-from ..context.session_list import SessionList
 from ..kit.dialogs import confirm
-from ..kit.navigation import Navigator, View
-from ..kit.status_line import StatusLine
+from ..kit.navigation import View
 from ..rows.landing_lines import can_be_resolved
 from .commit_messages import CommitMessages
-from .proposal import why_not_mergeable
+from .proposal import MergeProposal, why_not_merge
 from .queue_tally import QueueReport
-
-# A message about a selection gives the reasons of this many of its sessions.
-_REASONS_GIVEN = 3
 
 
 @frozen
@@ -37,48 +35,38 @@ class _Awaited:
 
 
 class Merger:
-    def __init__(
-        self,
-        requests: Requests,
-        status: StatusLine,
-        navigator: Navigator,
-        sessions: SessionList,
-        messages: CommitMessages,
-        *,
-        open_dialog: Callable[[Sequence[Row]], None],
-        merge_key: str,
-    ) -> None:
-        """The dialog that `open_dialog` opens calls `queue` if the user goes ahead."""
-        self._requests = requests
-        self._status = status
-        self._navigator = navigator
-        self._sessions = sessions
-        self._messages = messages
-        self._open_dialog = open_dialog
-        self._merge_key = merge_key
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._messages = CommitMessages(board.memory)
         self._awaited: _Awaited | None = None
 
-    def offer(self, rows: Sequence[Row]) -> None:
-        """Opens the merge dialog if any of the sessions has work to land. Otherwise it says why not."""
-        reasons = list(filter(None, map(why_not_mergeable, rows)))
-        if len(reasons) < len(rows):
-            self._open_dialog(rows)
-        else:
-            self._status.warn(_some_of(reasons) or "No session is selected.")
+    def open_dialog(self, rows: Sequence[Row], on_accept: Callable[[], None] = lambda: None) -> None:
+        from .dialog import MergeDialog
+
+        def queue(accepted: Sequence[Row], merge: Merge) -> None:
+            on_accept()
+            self.queue(accepted, merge)
+
+        self._board.navigator.open(MergeDialog(self._board, MergeProposal(self._board, rows), queue=queue))
+
+    def forget_landed_messages(self) -> None:
+        """Drops the edited commit messages of work that landed while no board was open."""
+        for row in self._board.sessions.rows.values():
+            self._messages.forget_if_landed(row)
 
     def queue(self, rows: Sequence[Row], merge: Merge) -> None:
         """Puts sessions in the landing queue. Their rows show how it goes on from there."""
-        self._sessions.marked = None
+        self._board.sessions.marked = None
         merge = evolve(merge, wait=False)
         if len(rows) == 1:
-            self._awaited = _Awaited(rows[0].id, merge, self._navigator.top)
+            self._awaited = _Awaited(rows[0].id, merge, self._board.navigator.top)
             # With a key, a request that is sent again after a lost connection takes effect only once.
-            self._requests.command(
+            self._board.requests.command(
                 rows[0].id, evolve(merge, key=new_id(), message=self._messages.of(rows[0]))
             )
         else:
             self._awaited = None
-            self._requests.spawn(partial(self._queue_several, rows, merge))
+            self._board.requests.spawn(partial(self._queue_several, rows, merge))
 
     async def _queue_several(self, rows: Sequence[Row], merge: Merge) -> None:
         reasons = []
@@ -86,28 +74,17 @@ class Merger:
         for message, alike in groupby(rows, self._messages.edited):
             by_id = {row.id: row for row in alike}
             request = MergeMany(tuple(by_id), evolve(merge, key=new_id(), message=message))
-            for answer in await self._requests.ask(request):
+            for answer in await self._board.requests.ask(request):
                 if refusal := answer["refusal"]:
                     reasons.append(f"{named([by_id[answer['session']]])} is not queued: {refusal['error']}")
         if reasons:
-            self._status.error(_some_of(reasons))
-
-    def offer_to_unmerge(self, row: Row) -> None:
-        if row.worktree is None or row.worktree.status != "merged":
-            self._status.warn(f"{named([row])} is not merged, so there is nothing to unmerge.")
-            return
-        text = (
-            f"A commit that reverts its work is queued for {row.worktree.target}, and is checked too. "
-            "The row then has its work back, and can be merged again."
-        )
-        unmerge = partial(self._requests.command, row.id, Unmerge(key=new_id(), wait=False))
-        confirm(self._navigator, f"Unmerge {named([row])}?", text, "Revert it", unmerge)
+            self._board.status.error(some_of(reasons))
 
     def report(self, report: QueueReport) -> None:
         """Says how a queue went that has just emptied."""
         for row in report.rows:
             self._messages.forget_if_landed(row)
-        showing = self._status.showing
+        showing = self._board.status.showing
         if self._offer_to_resolve(report) or (showing and showing.kind == "error"):
             # That error may be all that tells of a session which never reached the queue.
             return
@@ -117,21 +94,23 @@ class Merger:
             text = f"{report.title}: {report.counts}."
         troubled = [row for row in report.turned_back if not row.mid_run]
         if any(map(can_be_resolved, troubled)):
-            text += f" {self._merge_key} on its row offers to resolve it."
+            text += f" {self._board.key('merge')} on its row offers to resolve it."
         if troubled:
-            self._status.warn(text, until_key=True)
+            self._board.status.warn(text, until_key=True)
         else:
-            self._status.say(text)
+            self._board.status.say(text)
 
     def _offer_to_resolve(self, report: QueueReport) -> bool:
         """Asks what to do about a conflict, if the user is still where they asked for its merge."""
-        awaited, selected = self._awaited, self._sessions.selected
+        awaited, selected = self._awaited, self._board.sessions.selected
         row = next((row for row in report.rows if awaited and row.id == awaited.session), None)
         if awaited is None or row is None:
             return False
         self._awaited = None
         # Anywhere else, a question that came by itself would take keys that were meant for something else.
-        has_stayed = self._navigator.top is awaited.view and selected is not None and selected.id == row.id
+        has_stayed = (
+            self._board.navigator.top is awaited.view and selected is not None and selected.id == row.id
+        )
         is_conflict = row.landing is not None and row.landing.status == "conflict"
         if not (has_stayed and is_conflict and can_be_resolved(row)) or awaited.merge.resolve:
             return False
@@ -139,12 +118,48 @@ class Merger:
         text = f"It conflicts with {report.target} in {files}. Your checkout is unchanged."
         resolve = partial(self.queue, [row], evolve(awaited.merge, resolve=True))
         reason = text if files else cause_of(row)
-        confirm(self._navigator, "Merge conflict", reason, "Have the session resolve it", resolve)
+        confirm(self._board.navigator, "Merge conflict", reason, "Have the session resolve it", resolve)
         return True
 
 
-def _some_of(reasons: Sequence[str]) -> str:
-    further = len(reasons) - _REASONS_GIVEN
-    return " ".join(reasons[:_REASONS_GIVEN]) + (
-        f" {further} more can't be merged either." if further > 0 else ""
+def has_changes(row: Row) -> bool:
+    return bool(row.changes and row.changes.files) and not is_merged(row)
+
+
+@on_sessions(
+    "merge",
+    "M",
+    "queue its work to land",
+    "merge",
+    rank=50,
+    why_not=why_not_merge,
+    is_useful=has_changes,
+    is_harmless=True,
+)
+def offer_to_merge(board: Board, rows: Sequence[Row]) -> None:
+    row, view = rows[0], board.navigator.top
+
+    async def look_again() -> None:
+        """Its files may have been edited by hand since they were counted."""
+        if not (await board.requests.ask(CountChanges(row.id)))["files"]:
+            board.status.warn(f"{named(rows)} has no changes to merge. {board.key('done')} marks it done.")
+        elif board.navigator.top is view:
+            board.part(Merger).open_dialog(rows)
+
+    if len(rows) == 1 and row.changes and not row.changes.files:
+        board.requests.spawn(look_again)
+    else:
+        board.part(Merger).open_dialog(rows)
+
+
+@on_session(
+    "unmerge", "U", "revert its landed work", "unmerge", rank=110, why_not=why_not.unmerge, is_harmless=True
+)
+def offer_to_unmerge(board: Board, row: Row) -> None:
+    assert row.worktree
+    text = (
+        f"A commit that reverts its work is queued for {row.worktree.target}, and is checked too. "
+        "The row then has its work back, and can be merged again."
     )
+    unmerge = partial(board.requests.command, row.id, Unmerge(key=new_id(), wait=False))
+    confirm(board.navigator, f"Unmerge {named([row])}?", text, "Revert it", unmerge)

@@ -9,29 +9,36 @@ from ...domain.errors import Refusal
 from ...domain.rows.badges import is_queued
 from ...domain.rows.row import Row
 from ...domain.session import why_not
+from ...domain.session.why_not import Obstacle
 from ...domain.text import one_line
 from ...protocol.landing import ChecksJson, LandingPreviewJson, ListChecks, PreviewLanding, SaveCheck
-from ..context.requests import Requests
-from ..context.session_list import SessionList
+from ..context.board import Board
 from ..context.session_names import by_name, with_names
 
 
+def why_not_merge(row: Row) -> Obstacle | None:
+    """The supervisor would let a second request wait for the first, but the board has no use for that."""
+    if is_queued(row):
+        return Obstacle("is in the landing queue already", "Stopping it takes it out.")
+    return why_not.merge(row)
+
+
 def why_not_mergeable(row: Row) -> str | None:
-    """Returns a sentence on what stands in the way, as far as the row shows it."""
-    obstacle = why_not.merge(row)
-    cause = "is in the landing queue already" if is_queued(row) else obstacle and obstacle.cause
-    return cause and f"“{one_line(row.name, 30)}” {cause}."
+    obstacle = why_not_merge(row)
+    return f"“{one_line(row.name, 30)}” {obstacle.cause}." if obstacle else None
 
 
-class MergePlan:
-    """It starts from what the rows say, and fills in what git says as the supervisor answers."""
+class MergeProposal:
+    """What the user is about to merge.
 
-    def __init__(self, chosen: Sequence[Row], sessions: SessionList, requests: Requests) -> None:
+    It starts from what the rows say, and fills in what git says as the supervisor answers.
+    """
+
+    def __init__(self, board: Board, chosen: Sequence[Row]) -> None:
+        self._board = board
         self._chosen = [row for row in chosen if not why_not_mergeable(row)]
         # This has a sentence about each of the others.
         self.left_out = list(filter(None, map(why_not_mergeable, chosen)))
-        self._sessions = sessions
-        self._requests = requests
         self.skips_checks = False
         # These three go by the session's id. A problem is why its work could not be read.
         self.previews: dict[str, LandingPreviewJson] = {}
@@ -43,7 +50,8 @@ class MergePlan:
     def rows(self) -> list[Row]:
         """The chosen sessions as they are now."""
         return [
-            with_names(self._sessions.rows.get(row.id, row), self._sessions.names) for row in self._chosen
+            with_names(self._board.sessions.rows.get(row.id, row), self._board.sessions.names)
+            for row in self._chosen
         ]
 
     @property
@@ -76,13 +84,13 @@ class MergePlan:
                 await self._read_checks()
                 await self._read_previews()
 
-        self._requests.spawn(read)
+        self._board.requests.spawn(read)
 
     def stop_reading(self) -> None:
         self._reading.cancel()
 
     async def save_check(self, command: str) -> None:
-        await self._requests.ask(SaveCheck(self._chosen[0].id, command))
+        await self._board.requests.ask(SaveCheck(self._chosen[0].id, command))
         for checks in self.checks.values():
             checks["repository"], checks["suggested"] = command.strip(), None
 
@@ -90,14 +98,14 @@ class MergePlan:
         for row in self._chosen:
             # Its preview is refused for the same reason, and that is shown.
             with suppress(Refusal):
-                self.checks[row.id] = await self._requests.ask(ListChecks(row.id))
-            self._requests.redraw()
+                self.checks[row.id] = await self._board.requests.ask(ListChecks(row.id))
+            self._board.requests.redraw()
 
     async def _read_previews(self) -> None:
         for row in self._chosen:
             try:
-                self.previews[row.id] = await self._requests.ask(PreviewLanding(row.id))
+                self.previews[row.id] = await self._board.requests.ask(PreviewLanding(row.id))
                 self.problems.pop(row.id, None)
             except Refusal as refusal:
-                self.problems[row.id] = by_name(str(refusal), self._sessions.names)
-            self._requests.redraw()
+                self.problems[row.id] = by_name(str(refusal), self._board.sessions.names)
+            self._board.requests.redraw()

@@ -10,7 +10,7 @@ from ...domain.rows.row import Row
 from ...domain.text import one_line, plural
 from ..kit.lines import Line, clipped, fit, indented, joined, left_out, paragraph, rule, width_of
 from .commit_messages import CommitMessages
-from .proposal import MergePlan
+from .proposal import MergeProposal
 
 _LABEL_WIDTH = 11
 _WIDEST_NAME = 26
@@ -29,7 +29,7 @@ class _Section:
     is_wide: bool = False
 
 
-def merge_summary(plan: MergePlan, messages: CommitMessages, width: int, height: int) -> list[Line]:
+def merge_summary(plan: MergeProposal, messages: CommitMessages, width: int, height: int) -> list[Line]:
     room = width - _LABEL_WIDTH
     if len(plan.rows) == 1:
         (row,) = plan.rows
@@ -84,11 +84,11 @@ def _turned_back(row: Row, width: int) -> _Section:
     return _Section("Last time", paragraph(style, cause, width) if is_turned_back(row) and cause else [])
 
 
-def _left_out(plan: MergePlan) -> _Section:
+def _left_out(plan: MergeProposal) -> _Section:
     return _Section("Left out", [[("warn", sentence)] for sentence in plan.left_out])
 
 
-def _changes(row: Row, plan: MergePlan) -> tuple[int, Line, list[tuple[str, int, int]]]:
+def _changes(row: Row, plan: MergeProposal) -> tuple[int, Line, list[tuple[str, int, int]]]:
     """Returns the number of files, the totals and each file's counts: the row's, until git has answered."""
     if preview := plan.previews.get(row.id):
         found = preview["changes"]
@@ -107,7 +107,7 @@ def _counts(added: int, removed: int) -> Line:
     return [("good", f"  +{added}"), ("bad", f" -{removed}")]
 
 
-def _files(row: Row, plan: MergePlan, width: int) -> _Section:
+def _files(row: Row, plan: MergeProposal, width: int) -> _Section:
     count, totals, files = _changes(row, plan)
     widest = max((width_of(path[:width]) for path, _, _ in files), default=0)
     path_width = min(widest, width - _COUNTS_WIDTH)
@@ -123,7 +123,7 @@ def _end_of_path(path: str, width: int) -> str:
     return path if len(path) <= width else f"…{path[len(path) - width + 1 :]}"
 
 
-def _commits(row: Row, plan: MergePlan, width: int) -> _Section:
+def _commits(row: Row, plan: MergeProposal, width: int) -> _Section:
     if problem := plan.problems.get(row.id):
         return _Section("Commits", paragraph("bad", problem, width))
     preview = plan.previews.get(row.id)
@@ -143,7 +143,7 @@ def _conflicts(row: Row, width: int) -> _Section:
     return _Section("Conflicts", paragraph("bad", files, width) if files else [])
 
 
-def _checks(plan: MergePlan, width: int) -> _Section:
+def _checks(plan: MergeProposal, width: int) -> _Section:
     if plan.skips_checks:
         return _Section("Check", [[("bad", "skipped: the work lands unchecked")]])
     lines = [line for command in plan.commands for line in paragraph("code", one_line(command, 500), width)]
@@ -158,7 +158,7 @@ def _checks(plan: MergePlan, width: int) -> _Section:
     return _Section("Check", lines)
 
 
-def _message(row: Row, plan: MergePlan, messages: CommitMessages, width: int) -> _Section:
+def _message(row: Row, plan: MergeProposal, messages: CommitMessages, width: int) -> _Section:
     subject, _, body = messages.of(row).strip().partition("\n")
     lines = list(paragraph("bold", subject, width))
     # Empty lines are left out, as they would take the room of the files and commits.
@@ -170,7 +170,7 @@ def _message(row: Row, plan: MergePlan, messages: CommitMessages, width: int) ->
     return _Section(label, lines, is_wide=True)
 
 
-def _sessions(plan: MergePlan) -> _Section:
+def _sessions(plan: MergeProposal) -> _Section:
     lines: list[Line] = []
     name_width = min(max(width_of(row.name) for row in plan.rows), _WIDEST_NAME)
     has_several_targets = len(plan.targets) > 1
@@ -189,7 +189,7 @@ def _sessions(plan: MergePlan) -> _Section:
     return _Section("In order", lines)
 
 
-def _messages(plan: MergePlan, messages: CommitMessages) -> _Section:
+def _messages(plan: MergeProposal, messages: CommitMessages) -> _Section:
     edited = sum(messages.edited(row) is not None for row in plan.rows)
     text = "each session's name" + (f", except for the {edited} that you have edited" if edited else "")
     return _Section("Messages", [[("", text)]])

@@ -1,18 +1,15 @@
 """Peek: the selected session's latest output and question, under the list, with a box to reply in."""
 
-from collections.abc import Callable
-
 from ...domain.rows.groups import status_of
 from ...domain.rows.row import Row
 from ...protocol.transport.async_client import Update
+from ..attach.attaching import attach
 from ..completion.scope import Scope, reply_scope
-from ..completion.view import CompletingView, MakeCompleter
-from ..context.session_list import SessionList
+from ..completion.view import CompletingView
+from ..context.board import Board
 from ..context.session_names import with_names
-from ..home.list_pane import ListPane
 from ..kit.editor import Editor
 from ..kit.lines import Line, LinesWidget, indented, joined, rule
-from ..kit.navigation import Navigator
 from ..kit.pager import Pager, ShrinkToFit
 from ..kit.theme import icon, status_style
 from ..rows import details
@@ -26,45 +23,22 @@ class Peek(CompletingView):
     context = "peek"
     editor: Editor
 
-    def __init__(
-        self,
-        navigator: Navigator,
-        sessions: SessionList,
-        list_pane: ListPane,
-        reply: ReplyBox,
-        *,
-        page_up_key: str,
-        merge_key: str,
-        say: Callable[[str], None],
-        mark_read: Callable[[Row], None],
-        stop: Callable[[Row], None],
-        attach: Callable[[Row], None],
-        edit_outside: Callable[[Editor], None],
-        make_completer: MakeCompleter,
-    ) -> None:
-        """It opens on the session that `reply` is addressed to."""
-        super().__init__(navigator)
-        self._sessions = sessions
-        self._reply = reply
-        self._page_up_key = page_up_key
-        self._merge_key = merge_key
-        self._say = say
-        self._mark_read = mark_read
-        self._stop = stop
-        self._attach = attach
-        self._edit_outside = edit_outside
+    def __init__(self, board: Board, row: Row) -> None:
+        self._board = board
+        super().__init__(board.navigator)
+        self._reply = reply = ReplyBox(board, row)
         self.editor = reply.editor
         self._pager = Pager(self._body, follow=True)
         body = ShrinkToFit(self._pager, self._room_for_body)
-        self._completions = self.completion_list(make_completer, self._scope)
-        self.widget = list_pane.above(
-            LinesWidget(self._title), body, self._completions, reply.title, reply.box
+        self._completions = self.completion_list(board, self._scope)
+        self.widget = board.home.above(
+            LinesWidget(self._title), body, self._completions, reply.title, reply.box, with_preview=False
         )
-        mark_read(reply.row)
+        board.mark_read(reply.row)
 
     @property
     def _row(self) -> Row:
-        return with_names(self._reply.row, self._sessions.names)
+        return with_names(self._reply.row, self._board.sessions.names)
 
     def _scope(self) -> Scope | None:
         return reply_scope([self._reply.row], answers_dialog=self._reply.answers_dialog)
@@ -80,9 +54,13 @@ class Peek(CompletingView):
     def _title(self, width: int) -> list[Line]:
         row = self._row
         style = status_style(row)
-        above = ("dim", f"↑ {self._pager.top} more ({self._page_up_key})") if self._pager.top else None
+        above = (
+            ("dim", f"↑ {self._pager.top} more ({self._board.key('page_up', 'peek')})")
+            if self._pager.top
+            else None
+        )
         state = joined([above, (style, status_of(row).lower())])
-        figures = details.figures(row, self._sessions.total_cost(row))
+        figures = details.figures(row, self._board.sessions.total_cost(row))
         return [
             rule([(style, icon(row)), ("bold", f" {row.name}")], width, "accent", state),
             [("", " "), *joined([figures, details.surroundings(row)])],
@@ -91,7 +69,7 @@ class Peek(CompletingView):
     def _body(self, width: int) -> list[Line]:
         standing = details.standing(self._row, self.editor.edit_text, width - 2)
         lines: list[Line] = []
-        for section in (*details.results(self._row, width - 2, self._merge_key), standing):
+        for section in (*details.results(self._row, width - 2, self._board.key("merge")), standing):
             if section:
                 lines += [[], *section]
         lines.append([])
@@ -110,14 +88,14 @@ class Peek(CompletingView):
     def _show(self, row: Row) -> None:
         self._reply.switch_to(row)
         self._pager.following = True
-        self._mark_read(row)
+        self._board.mark_read(row)
 
     def _select(self, row: Row) -> None:
-        self._sessions.select(row.id)
+        self._board.sessions.select(row.id)
         self._show(row)
 
     def after_update(self, update: Update) -> None:
-        before, row = self._row, self._sessions.rows.get(self._row.id)
+        before, row = self._row, self._board.sessions.rows.get(self._row.id)
         if row is None:
             self.close()
             return
@@ -126,10 +104,10 @@ class Peek(CompletingView):
             self._pager.following = True
         # If it was unread before as well, the request to mark it is already on its way.
         if not before.unread:
-            self._mark_read(row)
+            self._board.mark_read(row)
 
     def after_mouse_in_list(self, *, clicked: bool) -> None:
-        selected = self._sessions.selected
+        selected = self._board.sessions.selected
         if selected and selected.id != self._row.id:
             self._show(selected)
 
@@ -153,7 +131,7 @@ class Peek(CompletingView):
         self._reply.send(follow_up=True)
 
     def do_editor(self) -> None:
-        self._edit_outside(self.editor)
+        self._board.edit_outside(self.editor)
 
     def do_up(self) -> bool:
         return self._step(-1)
@@ -165,7 +143,7 @@ class Peek(CompletingView):
         """Moves to the session above or below. Returns False if the key should move the caret instead."""
         if self.editor.has_line(direction, self.navigator.width):
             return False
-        rows = self._sessions.visible()
+        rows = self._board.sessions.visible()
         ids = [row.id for row in rows]
         index = ids.index(self._row.id) + direction if self._row.id in ids else 0
         if 0 <= index < len(rows):
@@ -173,10 +151,10 @@ class Peek(CompletingView):
         return True
 
     def do_next_attention(self) -> None:
-        if row := self._sessions.next_for_attention():
+        if row := self._board.sessions.next_for_attention():
             self._select(row)
         else:
-            self._say("Nothing needs you.")
+            self._board.status.say("Nothing needs you.")
 
     def do_page_up(self) -> None:
         self._pager.move("page_up")
@@ -185,11 +163,11 @@ class Peek(CompletingView):
         self._pager.move("page_down")
 
     def do_stop(self) -> None:
-        self._stop(self._row)
+        self._board.commands.stop([self._row])
 
     def do_attach(self) -> bool:
         """Attaches if the box is empty. Otherwise the key moves the caret."""
         if not self.editor.is_empty:
             return False
-        self._attach(self._row)
+        attach(self._board, self._row)
         return True

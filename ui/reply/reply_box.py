@@ -10,26 +10,18 @@ from ...domain.session.answers import picked
 from ...protocol.request import new_id
 from ...protocol.sessions import Act
 from ...protocol.starting import Prewarm
-from ..context.memory import Memory
-from ..context.requests import Requests
-from ..context.spare_pi import SparePi
+from ..context.board import Board
 from ..kit.editor import Editor, EditorBox
 from ..kit.lines import Line, LinesWidget, rule
-from ..kit.status_line import StatusLine
 
 # These kinds of dialog take any text. The others take only one of their options.
 _FREE_TEXT_DIALOGS = ("ask", "input", "editor")
 
 
 class ReplyBox:
-    def __init__(
-        self, row: Row, requests: Requests, status: StatusLine, memory: Memory, spare: SparePi
-    ) -> None:
+    def __init__(self, board: Board, row: Row) -> None:
+        self._board = board
         self.row = row
-        self._requests = requests
-        self._status = status
-        self._memory = memory
-        self._spare = spare
         # This is the id of the dialog that was open when the typing began. Text is never taken as the
         # answer to a later one, which the user may not have read.
         self._dialog_seen: str | None = None
@@ -41,7 +33,7 @@ class ReplyBox:
     def switch_to(self, row: Row) -> None:
         """Addresses the box to a session, and brings back that session's draft."""
         self.row = row
-        self.editor.value = self._memory.get(_draft_key(row)) or ""
+        self.editor.value = self._board.memory.get(_draft_key(row)) or ""
         self._dialog_seen = row.dialog.id if row.dialog else None
 
     def refresh(self, row: Row) -> None:
@@ -58,12 +50,12 @@ class ReplyBox:
     def prepare_pi(self) -> None:
         """Has the session's Pi start, if it has exited and a reply is being typed."""
         if not self.editor.is_empty and self.row.process == "exited":
-            self._spare.want(Prewarm(session=self.row.id))
+            self._board.spare.want(Prewarm(session=self.row.id))
 
     def abandon(self) -> None:
         # If the box is empty, the spare may belong to a reply that is on its way.
         if not self.editor.is_empty:
-            self._spare.release()
+            self._board.spare.release()
 
     def send(self, *, follow_up: bool) -> None:
         """Sends the text and empties the box. A `follow_up` is held until the run has finished."""
@@ -74,23 +66,23 @@ class ReplyBox:
         if not follow_up and self._is_answer(text):
             command = commands.Answer(new_id(), text, self.row.dialog.id if self.row.dialog else None)
         self.editor.value = ""
-        self._spare.mark_used()
-        self._requests.spawn(partial(self._deliver, self.row, text, command))
+        self._board.spare.mark_used()
+        self._board.requests.spawn(partial(self._deliver, self.row, text, command))
 
     async def _deliver(self, row: Row, text: str, command: commands.Command) -> None:
         try:
             limits.checked_text(text, "reply")
-            after = await self._requests.ask(Act(row.id, command))
+            after = await self._board.requests.ask(Act(row.id, command))
         except Refusal:
             self._give_back(row, text)
             raise
         if after["dialog"] and isinstance(command, commands.Send):
-            self._status.warn("Kept as a reply. The question is still open.")
+            self._board.status.warn("Kept as a reply. The question is still open.")
 
     def _give_back(self, row: Row, text: str) -> None:
         """Puts a refused text in front of whatever has been typed for that session since."""
-        typed_since = self._memory.get(_draft_key(row))
-        self._memory.remember(_draft_key(row), f"{text}\n{typed_since}" if typed_since else text)
+        typed_since = self._board.memory.get(_draft_key(row))
+        self._board.memory.remember(_draft_key(row), f"{text}\n{typed_since}" if typed_since else text)
         if self.row.id == row.id:
             self.switch_to(self.row)
 
@@ -103,7 +95,7 @@ class ReplyBox:
         return dialog.kind in _FREE_TEXT_DIALOGS or bool(picked(text, options))
 
     def _after_edit(self) -> None:
-        self._memory.remember(_draft_key(self.row), self.editor.value or None)
+        self._board.memory.remember(_draft_key(self.row), self.editor.value or None)
         self.refresh(self.row)
 
     def _title(self, width: int) -> list[Line]:

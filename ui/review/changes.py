@@ -9,10 +9,9 @@ from ...domain.review.discarding import DiscardRequest, ShownHunk
 from ...domain.text import one_line, plural
 from ...protocol.request import new_id
 from ...protocol.review import AddComment, CommentJson, Discard, EditComment, RemoveComment
+from ..context.board import Board
 from ..context.requests import Requests
 from ..context.session_names import quoted
-from ..context.undo import UndoHistory
-from ..kit.status_line import StatusLine
 from .cursor import Cursor
 from .rows import Code, Remark, Title
 from .work import ReviewedWork
@@ -22,13 +21,10 @@ AskForText = Callable[[str, str, Callable[[str], None], Callable[[str], None]], 
 
 
 class Commenter:
-    def __init__(
-        self, work: ReviewedWork, cursor: Cursor, requests: Requests, status: StatusLine, ask: AskForText
-    ) -> None:
+    def __init__(self, board: Board, work: ReviewedWork, cursor: Cursor, ask: AskForText) -> None:
+        self._board = board
         self._work = work
         self._cursor = cursor
-        self._requests = requests
-        self._status = status
         self._ask = ask
         # A comment that was left, refused or removed is in the box again when the user comes back to it.
         self._drafts: dict[Place, str] = {}
@@ -44,7 +40,7 @@ class Commenter:
                 return
             chosen = _place_of(row.comment), row.comment["removed"]
         if not (chosen and review):
-            self._status.say("Move to a line to comment on it, or to a file's name.")
+            self._board.status.say("Move to a line to comment on it, or to a file's name.")
             return
         place, is_removed = chosen
         tree = review["before"] if is_removed else review["after"]
@@ -53,7 +49,7 @@ class Commenter:
             lines = place.line or None, place.end_line or None
             request = AddComment(self._work.session, new_id(), place.path, text, *lines, is_removed, tree)
             self._drafts[place] = text
-            added = await self._requests.ask(request)
+            added = await self._board.requests.ask(request)
             self._drafts.pop(place, None)
             self._work.set_comments([*self._work.comments, added])
 
@@ -78,13 +74,13 @@ class Commenter:
         others = [each for each in work.comments if each["number"] != number]
         self._drafts[_place_of(comment)] = text or comment["text"]
         if text.strip():
-            await self._requests.ask(EditComment(work.session, number, text))
+            await self._board.requests.ask(EditComment(work.session, number, text))
             del self._drafts[_place_of(comment)]
             work.set_comments([*others, {**comment, "text": text}])
         else:
-            await self._requests.ask(RemoveComment(work.session, number))
+            await self._board.requests.ask(RemoveComment(work.session, number))
             work.set_comments(others)
-            self._status.say("The comment is removed. Comment on the same lines to get its text back.")
+            self._board.status.say("The comment is removed. Comment on the same lines to get its text back.")
 
 
 def _place_of(comment: CommentJson) -> Place:
@@ -94,21 +90,10 @@ def _place_of(comment: CommentJson) -> Place:
 class Discarder:
     """It asks for no confirmation, as a discard can be undone, in the review or later from the list."""
 
-    def __init__(
-        self,
-        work: ReviewedWork,
-        cursor: Cursor,
-        requests: Requests,
-        status: StatusLine,
-        history: UndoHistory,
-        undo_key: str,
-    ) -> None:
+    def __init__(self, board: Board, work: ReviewedWork, cursor: Cursor) -> None:
+        self._board = board
         self._work = work
         self._cursor = cursor
-        self._requests = requests
-        self._status = status
-        self._history = history
-        self._undo_key = undo_key
 
     def discard_at_cursor(self) -> None:
         row, review, path = self._cursor.row, self._work.review, self._cursor.file.path
@@ -118,7 +103,7 @@ class Discarder:
             hunk = ShownHunk(review["before"], review["after"], path, row.hunk)
             self._start(DiscardRequest(new_id(), hunk=hunk), "Discarded a hunk of")
         else:
-            self._status.say("Move to a hunk to discard it, or to a file's name.")
+            self._board.status.say("Move to a hunk to discard it, or to a file's name.")
 
     def discard_file(self) -> None:
         self._start(DiscardRequest(new_id(), (self._cursor.file.path,)), "Discarded all changes to")
@@ -133,16 +118,19 @@ class Discarder:
         work = self._work
         if work.subject.run:
             raise Refusal("This is the diff of one run. Discard from the session's own diff.")
-        paths = (await self._requests.ask(Discard(work.session, request)))["paths"]
+        paths = (await self._board.requests.ask(Discard(work.session, request)))["paths"]
         topic = "discard", work.session
         if request.undo:
-            self._history.forget_latest(topic)
+            self._board.undo.forget_latest(topic)
         else:
             undoing = Discard(work.session, DiscardRequest(new_id(), undo=True))
-            self._history.record(partial(_bring_back, self._requests, undoing, work.subject.row.name), topic)
+            self._board.undo.record(
+                partial(_bring_back, self._board.requests, undoing, work.subject.row.name), topic
+            )
         await work.load(unseen=work.review is not None and work.review["unseen"])
-        self._status.say(
-            f"{done} {_named(paths)}." + ("" if request.undo else f" {self._undo_key} brings it back.")
+        self._board.status.say(
+            f"{done} {_named(paths)}."
+            + ("" if request.undo else f" {self._board.key('undo', 'diff')} brings it back.")
         )
 
 

@@ -1,30 +1,26 @@
 """The review view: a session's work line by line, to comment on, discard from, send back or land."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 
 import trio
 import urwid
-from attrs import frozen
 
 from ...domain.errors import Refusal
-from ...domain.rows.row import Row
 from ...domain.text import plural
 from ...protocol.request import new_id
 from ...protocol.review import SendComments
 from ...protocol.transport.async_client import Update
+from ..context.board import Board
 from ..context.commands import named
 from ..context.help import HelpView
-from ..context.requests import Requests
-from ..context.undo import UndoHistory
-from ..keys import Keymap
+from ..context.outside_editor import open_file
 from ..kit.dialogs import confirm
-from ..kit.editor import Editor
 from ..kit.highlighting import lexer_for_file
 from ..kit.lines import Line, LinesWidget
-from ..kit.navigation import Navigator, View
-from ..kit.status_line import StatusLine
+from ..kit.navigation import View
+from ..landing.merging import Merger
 from ..landing.proposal import why_not_mergeable
 from .changes import Commenter, Discarder
 from .cursor import Cursor, Position
@@ -44,65 +40,36 @@ _HEAD_START_SECONDS = 0.003
 _IDLE_SECONDS = 0.015
 
 
-@frozen(kw_only=True)
-class ReviewExits:
-    """The ways from a review to the rest of the board."""
-
-    reply: Callable[[Row], object]
-    mark_read: Callable[[Row], None]
-    # It opens the merge dialog, and calls the function if the user goes ahead.
-    offer_merge: Callable[[Row, Callable[[], None]], None]
-    edit_outside: Callable[[Editor], None]
-    # It is given a checkout, a path in that and a line.
-    open_file: Callable[[str, str, int], Awaitable[None]]
-    # Discards are entered here, so that the list's undo reaches them too.
-    undo_history: UndoHistory
-
-
 class ReviewView(View):
     """It opens before git has answered, or keys meant for it would be taken for the list's commands."""
 
     context = "diff"
 
-    def __init__(
-        self,
-        navigator: Navigator,
-        subject: Subject,
-        rows: Mapping[str, Row],
-        requests: Requests,
-        status: StatusLine,
-        keymap: Keymap,
-        exits: ReviewExits,
-        review_round: ReviewRound | None = None,
-    ) -> None:
+    def __init__(self, board: Board, subject: Subject, review_round: ReviewRound | None = None) -> None:
         """With a round, it goes on to the next session once this one is dealt with."""
-        super().__init__(navigator)
-        self._rows = rows
-        self._requests = requests
-        self._status = status
-        self._keymap = keymap
-        self._exits = exits
+        self._board = board
+        super().__init__(board.navigator)
         self._round = review_round
         self._row = subject.row
         self._cursor = Cursor()
         self._pane = DiffPane(self._cursor)
-        self._work = ReviewedWork(subject, requests, report=status.error, on_files=self._pane.show)
-        self._commenter = Commenter(self._work, self._cursor, requests, status, self._ask_for_comment)
-        self._discarder = Discarder(
-            self._work, self._cursor, requests, status, exits.undo_history, self._key("undo")
+        self._work = ReviewedWork(
+            subject, board.requests, report=board.status.error, on_files=self._pane.show
         )
+        self._commenter = Commenter(board, self._work, self._cursor, self._ask_for_comment)
+        self._discarder = Discarder(board, self._work, self._cursor)
         self._position = self._count_waiting()
         self._drawing_ahead = trio.CancelScope()
         self.widget = urwid.Frame(self._pane, header=LinesWidget(self._heading))
         self._work.in_turn(self._load_first)
-        requests.spawn(self._load_lexer)
+        board.requests.spawn(self._load_lexer)
 
     @property
     def has_unsent_comments(self) -> bool:
         return self._work.unsent > 0
 
     def _key(self, action: str) -> str:
-        return self._keymap.first_label(self.context, action)
+        return self._board.keymap.first_label(self.context, action)
 
     def _heading(self, width: int) -> list[Line]:
         size = width, self.navigator.height
@@ -141,7 +108,7 @@ class ReviewView(View):
         return self._work.review is not None and self._work.review["unseen"]
 
     def after_update(self, update: Update) -> None:
-        before, row = self._row, self._rows.get(self._row.id, self._row)
+        before, row = self._row, self._board.sessions.rows.get(self._row.id, self._row)
         self._row, self._position = row, self._count_waiting()
         if self._work.subject.run or (row.worktree and row.worktree.status != "ready"):
             return
@@ -157,7 +124,7 @@ class ReviewView(View):
 
     def act(self, action: str) -> bool:
         # Not as it opens, since the letter that opened it may turn out to begin a word.
-        self._exits.mark_read(self._row)
+        self._board.mark_read(self._row)
         if not self._cursor.files:
             return action in _WITHOUT_FILES and super().act(action)
         return self._pane.move(action) or super().act(action)
@@ -165,7 +132,7 @@ class ReviewView(View):
     def after_input(self) -> None:
         self._drawing_ahead.cancel()
         self._drawing_ahead = trio.CancelScope()
-        self._requests.spawn(partial(self._draw_ahead, self._drawing_ahead))
+        self._board.requests.spawn(partial(self._draw_ahead, self._drawing_ahead))
 
     async def _draw_ahead(self, scope: trio.CancelScope) -> None:
         with scope:
@@ -174,7 +141,7 @@ class ReviewView(View):
 
     def _jump(self, position: Position | None, otherwise: str) -> None:
         if position is None:
-            self._status.say(otherwise)
+            self._board.status.say(otherwise)
         else:
             self._pane.jump_to(position)
 
@@ -203,7 +170,7 @@ class ReviewView(View):
         self._jump(self._cursor.next_hunk(-1), "There are no earlier hunks.")
 
     def do_find(self) -> None:
-        box = ReviewInput(self, "find", "Find", "", submit=self._find, edit_outside=self._exits.edit_outside)
+        box = ReviewInput(self, "find", "Find", "", submit=self._find, edit_outside=self._board.edit_outside)
         self.navigator.open(box)
 
     def _find(self, text: str) -> None:
@@ -211,7 +178,7 @@ class ReviewView(View):
         self._pane.painter.seek(sought)
         if sought and self._cursor.files:
             keys = self._key("next"), self._key("previous"), self._key("back")
-            self._status.say(
+            self._board.status.say(
                 "{} and {} go to the next and the previous match. {} ends the search.".format(*keys)
             )
             self._step(1)
@@ -230,7 +197,7 @@ class ReviewView(View):
         if isinstance(self._cursor.row, Title):
             self.do_fold()
         else:
-            self._requests.spawn(partial(show_more_context, self._work, self._cursor, self._pane))
+            self._board.requests.spawn(partial(show_more_context, self._work, self._cursor, self._pane))
 
     def do_fold(self) -> None:
         file = self._cursor.file
@@ -254,14 +221,14 @@ class ReviewView(View):
         wanted = not self._shows_unseen
         await self._work.load(unseen=wanted)
         if wanted != self._shows_unseen:
-            self._status.say("Nothing is new since you last looked.")
+            self._board.status.say("Nothing is new since you last looked.")
 
     def do_account(self) -> None:
         task = self._work.review["task"] if self._work.review else ""
         self.navigator.open(AccountView(self.navigator, self._row, task, self._key("merge")))
 
     def do_help(self) -> None:
-        self.navigator.open(HelpView(self.navigator, self._keymap, only=self.context))
+        self.navigator.open(HelpView(self.navigator, self._board.keymap, only=self.context))
 
     # Acting on lines and files
 
@@ -285,7 +252,7 @@ class ReviewView(View):
     def _ask_for_comment(
         self, title: str, text: str, submit: Callable[[str], None], leave: Callable[[str], None]
     ) -> None:
-        outside = self._exits.edit_outside
+        outside = self._board.edit_outside
         self.navigator.open(
             ReviewInput(self, "comment", title, text, submit=submit, leave=leave, edit_outside=outside)
         )
@@ -305,11 +272,15 @@ class ReviewView(View):
 
     def do_editor(self) -> None:
         file = self._cursor.file
-        self._requests.spawn(partial(self._edit_file, file.path, file.line_near(self._cursor.at.row) or 1))
+        self._board.requests.spawn(
+            partial(self._edit_file, file.path, file.line_near(self._cursor.at.row) or 1)
+        )
 
     async def _edit_file(self, path: str, line: int) -> None:
         assert self._work.review
-        await self._exits.open_file(self._work.review["checkout"], path, line)
+        await open_file(
+            self._board.terminal, self._board.environment.variables, self._work.review["checkout"], path, line
+        )
         self._reload(unseen=self._shows_unseen)
 
     # Ending the review
@@ -324,17 +295,19 @@ class ReviewView(View):
         if not (work.review and work.unsent):
             raise Refusal(f"There are no comments to send. {self._key('comment')} comments on a line.")
         shown = None if work.subject.run else work.review["after"]
-        count = await self._requests.ask(SendComments(work.session, new_id(), shown))
+        count = await self._board.requests.ask(SendComments(work.session, new_id(), shown))
         work.comments = []
         self._go_on(f"Sent {plural(count, 'comment')} to {named([self._row])}.")
 
     def do_merge(self) -> None:
         row, unsent = self._row, self._work.unsent
         offer = partial(
-            self._exits.offer_merge, row, partial(self._go_on, f"Queueing {named([row])} to land.")
+            self._board.part(Merger).open_dialog,
+            [row],
+            partial(self._go_on, f"Queueing {named([row])} to land."),
         )
         if obstacle := why_not_mergeable(row):
-            self._status.warn(obstacle)
+            self._board.status.warn(obstacle)
         elif unsent:
             text = f"It has {plural(unsent, 'unsent comment')}, which the session has not seen."
             confirm(self.navigator, "Land it as it is?", text, "Go on to the merge", offer)
@@ -346,11 +319,11 @@ class ReviewView(View):
 
     def do_reply(self) -> None:
         self.close()
-        self._exits.reply(self._row)
+        self._board.home.act_on(self._row, "reply")
 
     def _go_on(self, news: str) -> None:
         is_on_top = self.navigator.top is self
         self.close()
         if self._round and is_on_top and not self._round.go_on_from(self._row):
             news += " Nothing else is ready for review."
-        self._status.say(news)
+        self._board.status.say(news)

@@ -5,7 +5,17 @@ from ...domain.rows.row import Row
 from ...domain.session.answers import picked
 from ...domain.session.state import State
 from ...domain.text import dollars, plural
-from ..kit.lines import Line, clipped, indented, joined, left_out, paragraph, program_output, short_path, wrap
+from ..kit.lines import (
+    Line,
+    clipped,
+    indented,
+    joined,
+    left_out,
+    paragraph,
+    program_output,
+    short_path,
+    wrap,
+)
 from ..kit.theme import STATE_STYLE
 from . import landing_lines
 
@@ -149,3 +159,11 @@ def notices(row: Row, width: int, most: int | None = None) -> list[Line]:
 
 def background(row: Row, width: int) -> list[Line]:
     return [line for entry in row.background for line in paragraph("dim", f"Background {entry}", width)]
+
+
+def change_counts(row: Row) -> Line:
+    """Returns how many files and lines a session has changed, as in "2f +10 -3"."""
+    changes = row.changes
+    if not changes or not changes.files:
+        return []
+    return [("dim", f"{changes.files}f "), ("good", f"+{changes.added}"), ("bad", f" -{changes.removed}")]

@@ -5,10 +5,10 @@ from functools import partial
 
 from ...domain.rows.row import Row
 from ...domain.text import one_line, printable
+from ..context.actions import on_sessions
+from ..context.board import Board
 from ..context.commands import named
 from ..kit.dialogs import Menu, Option
-from ..kit.navigation import Navigator
-from ..kit.status_line import StatusLine
 
 # Each has a key, a noun, and the way to find it in a row.
 _COPYABLE: tuple[tuple[str, str, Callable[[Row], str | None]], ...] = (
@@ -19,14 +19,13 @@ _COPYABLE: tuple[tuple[str, str, Callable[[Row], str | None]], ...] = (
 )
 
 
-def offer_to_copy(
-    navigator: Navigator, status: StatusLine, copy: Callable[[str], None], rows: Sequence[Row]
-) -> None:
-    """Asks which text to give to `copy`. Those of several sessions go one under another."""
+@on_sessions("copy", "ctrl+y", "copy its path, branch or last answer", rank=160)
+def offer_to_copy(board: Board, rows: Sequence[Row]) -> None:
+    """Asks which text to copy. Those of several sessions go one under another."""
 
     def take(noun: str, having: Sequence[Row], text: str) -> None:
-        copy(text)
-        status.say(f"Sent the {noun} of {named(having)} to the terminal's clipboard.")
+        board.screen.copy(text)
+        board.status.say(f"Sent the {noun} of {named(having)} to the terminal's clipboard.")
 
     options = []
     for key, noun, text_of in _COPYABLE:
@@ -36,4 +35,4 @@ def offer_to_copy(
             options.append(Option(key, label, partial(take, noun, having, text)))
     if options:
         about = "It goes through your terminal, so it works over ssh too."
-        navigator.open(Menu(navigator, f"Copy from {named(rows)}", about, options))
+        board.navigator.open(Menu(board.navigator, f"Copy from {named(rows)}", about, options))

@@ -2,49 +2,28 @@
 
 from functools import partial
 
-from ...domain.errors import Refusal
 from ...protocol.watching import Search
-from ..context.requests import Requests
-from ..context.session_list import SessionList
-from ..home.list_pane import ListPane
+from ..context.actions import on_board
+from ..context.board import Board
+from ..context.session_list import filter_or_warn
 from ..kit.editor import Editor, EditorBox
 from ..kit.lines import Line, LinesWidget, rule
-from ..kit.navigation import Navigator, View
-from ..kit.status_line import StatusLine
+from ..kit.navigation import View
 
 _FILTER_HINT = "s:STATE  a:AGENT  p:PROJECT  t:TAG  is:ready  is:unread  or any text"
-
-
-def filter_or_warn(sessions: SessionList, status: StatusLine, text: str) -> None:
-    """Filters the list by a text. If the text is no filter, it says why and leaves the list as it is."""
-    try:
-        sessions.set_filter(text)
-    except Refusal as refusal:
-        status.warn(str(refusal))
 
 
 class FilterInput(View):
     context = "filter"
     editor: Editor
 
-    def __init__(
-        self,
-        navigator: Navigator,
-        sessions: SessionList,
-        list_pane: ListPane,
-        requests: Requests,
-        status: StatusLine,
-        *,
-        searches_transcripts: bool,
-    ) -> None:
-        super().__init__(navigator)
-        self._sessions = sessions
-        self._requests = requests
-        self._status = status
+    def __init__(self, board: Board, *, searches_transcripts: bool) -> None:
+        self._board = board
+        super().__init__(board.navigator)
         self._searches_transcripts = searches_transcripts
         self.editor = Editor("words to find" if searches_transcripts else _FILTER_HINT, self._after_edit)
-        self.editor.value = sessions.filter_text
-        self.widget = list_pane.above(LinesWidget(self._title), EditorBox(self.editor))
+        self.editor.value = board.sessions.filter_text
+        self.widget = board.home.above(LinesWidget(self._title), EditorBox(self.editor))
 
     def _title(self, width: int) -> list[Line]:
         title = "Search transcripts" if self._searches_transcripts else "Filter"
@@ -52,16 +31,16 @@ class FilterInput(View):
 
     def _after_edit(self) -> None:
         if not self._searches_transcripts:
-            filter_or_warn(self._sessions, self._status, self.editor.value)
+            filter_or_warn(self._board.sessions, self._board.status, self.editor.value)
 
     def do_up(self) -> None:
-        self._sessions.move(-1)
+        self._board.sessions.move(-1)
 
     def do_down(self) -> None:
-        self._sessions.move(1)
+        self._board.sessions.move(1)
 
     def do_back(self) -> None:
-        self._sessions.set_filter("")
+        self._board.sessions.set_filter("")
         self.close()
 
     def do_submit(self) -> None:
@@ -71,13 +50,30 @@ class FilterInput(View):
             self.close()
 
     def do_search(self) -> None:
-        self._requests.spawn(partial(self._search, self.editor.value))
+        self._board.requests.spawn(partial(self._search, self.editor.value))
 
     async def _search(self, text: str) -> None:
-        self._status.say("Searching…")
-        hits = await self._requests.ask(Search(text))
-        self._status.clear()
+        self._board.status.say("Searching…")
+        hits = await self._board.requests.ask(Search(text))
+        self._board.status.clear()
         still_wanted = self in self.navigator.views
         if still_wanted:
-            self._sessions.show_search_hits(text, {hit["id"]: hit["excerpt"] for hit in hits})
+            self._board.sessions.show_search_hits(text, {hit["id"]: hit["excerpt"] for hit in hits})
             self.close()
+
+
+@on_board(
+    "filter",
+    "/",
+    "filter: s:STATE a:AGENT p:PROJECT t:TAG is:ready is:unread, or text",
+    "filter",
+    rank=310,
+    is_harmless=True,
+)
+def open_filter(board: Board) -> None:
+    board.navigator.open(FilterInput(board, searches_transcripts=False))
+
+
+@on_board("search", "ctrl+f", "search all transcripts", rank=320, is_harmless=True)
+def open_search(board: Board) -> None:
+    board.navigator.open(FilterInput(board, searches_transcripts=True))

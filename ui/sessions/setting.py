@@ -8,90 +8,83 @@ from ...domain.rows.row import LaunchView, Row
 from ...domain.session.commands import Set
 from ...domain.text import one_line
 from ...domain.thinking import THINKING_LEVELS
-from ..context.commands import SessionCommands, named
-from ..context.requests import Requests
+from ..context.actions import on_sessions
+from ..context.board import Board
+from ..context.commands import named
 from ..kit.dialogs import Menu, Option, Pick, Picker, Prompt, matching
-from ..kit.navigation import Navigator
 from ..start.defaults import TaskDefaults
 from ..start.pickers import model_picks
 
 
-class SessionSetter:
-    """Each of its public methods changes one session or several."""
+@on_sessions(
+    "set", "S", "change its model, thinking, check, limits or tags", "change", rank=180, is_harmless=True
+)
+def offer_changes(board: Board, rows: Sequence[Row]) -> None:
+    now = _values(rows)
+    fields = (
+        ("m", "Model", _pick_model),
+        ("t", "Thinking", _pick_thinking),
+        ("c", "Check", _ask_check),
+        ("b", "Budget", _ask_budget),
+        ("o", "Timeout", _ask_timeout),
+        ("g", "Tags", _ask_tags),
+    )
+    options = [
+        Option(key, f"{name:10}{one_line(now[name], 50)}", partial(change, board, rows))
+        for key, name, change in fields
+    ]
+    text = "A change takes effect at once, in a run that is under way too."
+    board.navigator.open(Menu(board.navigator, f"Change {named(rows)}", text, options))
 
-    def __init__(
-        self, navigator: Navigator, requests: Requests, commands: SessionCommands, defaults: TaskDefaults
-    ) -> None:
-        self._navigator = navigator
-        self._requests = requests
-        self._commands = commands
-        self._defaults = defaults
 
-    def offer(self, rows: Sequence[Row]) -> None:
-        if not rows:
-            return
-        now = _values(rows)
-        fields = (
-            ("m", "Model", self.pick_model),
-            ("t", "Thinking", self.pick_thinking),
-            ("c", "Check", self.ask_check),
-            ("b", "Budget", self.ask_budget),
-            ("o", "Timeout", self.ask_timeout),
-            ("g", "Tags", self.ask_tags),
+def _pick_model(board: Board, rows: Sequence[Row]) -> None:
+    def take(model: str) -> None:
+        board.commands.apply(rows, Set(model=model), lambda who: f"Changed the model of {who}.")
+
+    picks = partial(model_picks, board.part(TaskDefaults).models)
+    board.navigator.open(Picker(board.navigator, "Model", picks, take))
+
+
+def _pick_thinking(board: Board, rows: Sequence[Row]) -> None:
+    def take(level: str) -> None:
+        board.commands.apply(rows, Set(thinking=level), lambda who: f"Changed the thinking level of {who}.")
+
+    picks = partial(matching, [Pick(level, level) for level in THINKING_LEVELS])
+    board.navigator.open(Picker(board.navigator, "Thinking", picks, take))
+
+
+def _ask_check(board: Board, rows: Sequence[Row]) -> None:
+    _ask(board, rows, "Check", "a command, or nothing for none", lambda text: Set(check=text))
+
+
+def _ask_budget(board: Board, rows: Sequence[Row]) -> None:
+    _ask(board, rows, "Budget", "dollars a run, or nothing for none", lambda text: Set(budget=_number(text)))
+
+
+def _ask_timeout(board: Board, rows: Sequence[Row]) -> None:
+    _ask(
+        board, rows, "Timeout", "seconds a run, or nothing for none", lambda text: Set(timeout=_number(text))
+    )
+
+
+def _ask_tags(board: Board, rows: Sequence[Row]) -> None:
+    """Edits the tags that all the sessions have. Each keeps those that it has beyond them."""
+
+    def command_for(text: str) -> Set:
+        wanted = tuple(filter(None, map(str.strip, text.split(","))))
+        return Set(tag=wanted, untag=tuple(tag for tag in _shared_tags(rows) if tag not in wanted))
+
+    _ask(board, rows, "Tags", "with commas between them", command_for)
+
+
+def _ask(board: Board, rows: Sequence[Row], name: str, hint: str, command_for: Callable[[str], Set]) -> None:
+    async def submit(text: str) -> None:
+        await board.commands.send(
+            rows, command_for(text), lambda who: f"Changed the {name.lower()} of {who}."
         )
-        options = [
-            Option(key, f"{name:10}{one_line(now[name], 50)}", partial(change, rows))
-            for key, name, change in fields
-        ]
-        text = "A change takes effect at once, in a run that is under way too."
-        self._navigator.open(Menu(self._navigator, f"Change {named(rows)}", text, options))
 
-    def pick_model(self, rows: Sequence[Row]) -> None:
-        def take(model: str) -> None:
-            self._commands.apply(rows, Set(model=model), lambda who: f"Changed the model of {who}.")
-
-        picks = partial(model_picks, self._defaults.models)
-        self._navigator.open(Picker(self._navigator, "Model", picks, take))
-
-    def pick_thinking(self, rows: Sequence[Row]) -> None:
-        def take(level: str) -> None:
-            self._commands.apply(
-                rows, Set(thinking=level), lambda who: f"Changed the thinking level of {who}."
-            )
-
-        picks = partial(matching, [Pick(level, level) for level in THINKING_LEVELS])
-        self._navigator.open(Picker(self._navigator, "Thinking", picks, take))
-
-    def ask_check(self, rows: Sequence[Row]) -> None:
-        self._ask(rows, "Check", "a command, or nothing for none", lambda text: Set(check=text))
-
-    def ask_budget(self, rows: Sequence[Row]) -> None:
-        self._ask(
-            rows, "Budget", "dollars a run, or nothing for none", lambda text: Set(budget=_number(text))
-        )
-
-    def ask_timeout(self, rows: Sequence[Row]) -> None:
-        self._ask(
-            rows, "Timeout", "seconds a run, or nothing for none", lambda text: Set(timeout=_number(text))
-        )
-
-    def ask_tags(self, rows: Sequence[Row]) -> None:
-        """Edits the tags that all the sessions have. Each keeps those that it has beyond them."""
-
-        def command_for(text: str) -> Set:
-            wanted = tuple(filter(None, map(str.strip, text.split(","))))
-            return Set(tag=wanted, untag=tuple(tag for tag in _shared_tags(rows) if tag not in wanted))
-
-        self._ask(rows, "Tags", "with commas between them", command_for)
-
-    def _ask(self, rows: Sequence[Row], name: str, hint: str, command_for: Callable[[str], Set]) -> None:
-        async def submit(text: str) -> None:
-            await self._commands.send(
-                rows, command_for(text), lambda who: f"Changed the {name.lower()} of {who}."
-            )
-
-        prompt = Prompt(self._navigator, self._requests.spawn, f"{name}: {hint}", submit, _values(rows)[name])
-        self._navigator.open(prompt)
+    prompt = Prompt(board.navigator, board.requests.spawn, f"{name}: {hint}", submit, _values(rows)[name])
+    board.navigator.open(prompt)
 
 
 def _values(rows: Sequence[Row]) -> dict[str, str]:

@@ -11,9 +11,8 @@ from ...domain.errors import Refusal
 from ...domain.items import ITEM
 from ...domain.scheduling.agents import split_mention
 from ...domain.task import Launch, Task
-from ...protocol.request import Ask
 from ...protocol.starting import CheckoutJson, DescribeCheckout, ListAgents, ListModels, ModelsJson
-from ..context.memory import Memory
+from ..context.board import Board
 
 DEFAULT_ISOLATION = "worktree"
 # These choices are for one task only. The others are remembered.
@@ -97,12 +96,10 @@ class Choices:
 class TaskDefaults:
     """The current choices, with the models and agents that are on offer in the chosen directory."""
 
-    def __init__(self, opened_in: str, memory: Memory, ask: Ask) -> None:
+    def __init__(self, board: Board) -> None:
+        self._board = board
         # This is the directory that the board was opened in.
-        self.opened_in = opened_in
-        self._memory = memory
-        self._ask = ask
-        self.choices = Choices(opened_in)
+        self.choices = Choices(board.environment.cwd)
         self.models: ModelsJson = {"default": None, "scoped": [], "models": []}
         # This maps each agent's name to its description.
         self.agents: dict[str, str] = {}
@@ -131,25 +128,25 @@ class TaskDefaults:
     @property
     def _directory_key(self) -> str:
         # A board that is opened in another project should start its tasks there.
-        return f"directory {self.opened_in}"
+        return f"directory {self._board.environment.cwd}"
 
     def recall(self) -> None:
         """Goes back to the choices with which the last task was started."""
-        remembered = self._memory.get("choices") or {}
+        remembered = self._board.memory.get("choices") or {}
         fields = {name: value for name, value in remembered.items() if name in fields_dict(Choices)}
-        fields["directory"] = self._memory.get(self._directory_key) or self.opened_in
+        fields["directory"] = self._board.memory.get(self._directory_key) or self._board.environment.cwd
         self.choices = Choices(**fields)
 
     def remember(self) -> None:
         lasting = asdict(self.choices, filter=lambda field, _: field.name not in _FOR_ONE_TASK)
-        self._memory.remember("choices", lasting)
-        self._memory.remember(self._directory_key, self.choices.directory)
+        self._board.memory.remember("choices", lasting)
+        self._board.memory.remember(self._directory_key, self.choices.directory)
 
     async def load_offers(self) -> None:
         """Asks which agents and models the chosen directory has."""
         try:
-            self.agents = await self._ask(ListAgents(self.choices.directory))
-            self.models = await self._ask(ListModels(self.choices.directory))
+            self.agents = await self._board.requests.ask(ListAgents(self.choices.directory))
+            self.models = await self._board.requests.ask(ListModels(self.choices.directory))
             self.problem = None
         except Refusal as refusal:
             self.problem = str(refusal)
@@ -163,5 +160,5 @@ class TaskDefaults:
         self._asking_about.add(directory)
         # Whatever is wrong with it will be said when a task is started there.
         with suppress(Refusal):
-            self._checkouts[directory] = await self._ask(DescribeCheckout(directory))
+            self._checkouts[directory] = await self._board.requests.ask(DescribeCheckout(directory))
         self._asking_about.remove(directory)

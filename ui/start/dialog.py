@@ -9,6 +9,7 @@ from attrs import evolve
 from ...domain.items import ITEM, filled_lines
 from ...domain.text import one_line
 from ...domain.thinking import THINKING_LEVELS
+from ..context.board import Board
 from ..kit.dialogs import DIALOG_WIDTH, FieldBox, Pick, Picker, framed, matching
 from ..kit.editor import Editor, EditorBox
 from ..kit.lines import Line, LinesWidget, paragraph, short_path
@@ -16,6 +17,7 @@ from ..kit.navigation import Navigator, View
 from .defaults import TaskDefaults
 from .form import CHANGES, CONFINEMENTS, ISOLATIONS, ITEMS, TYPED_FIELDS, Shown, StartForm
 from .pickers import ModelsPicker, directory_picks, model_picks
+from .set_up_question import SetUpQuestion
 
 _RECENT_DIRECTORIES = 30
 _LABEL_WIDTH = 13
@@ -29,30 +31,17 @@ class StartDialog(View):
     context = "start"
     dialog_width = DIALOG_WIDTH
 
-    def __init__(
-        self,
-        navigator: Navigator,
-        defaults: TaskDefaults,
-        prompt: str,
-        *,
-        submit_key: str,
-        recent_projects: Callable[[], list[str]],
-        start: Start,
-        on_input: Callable[[], None],
-        on_new_directory: Callable[[], None],
-    ) -> None:
-        """It changes `defaults.choices` as the user goes, and puts the picked ones back if they back out."""
-        super().__init__(navigator)
-        self._defaults = defaults
+    def __init__(self, board: Board, prompt: str, *, start: Start, on_input: Callable[[], None]) -> None:
+        """It changes the `TaskDefaults` as the user goes, and puts the picked ones back if they back out."""
+        self._board = board
+        super().__init__(board.navigator)
+        self._defaults = defaults = board.part(TaskDefaults)
         self._choices = defaults.choices
         self._choices_before = evolve(defaults.choices)
         self._form = StartForm(defaults, prompt)
         self._prompt = prompt
-        self._submit_key = submit_key
-        self._recent_projects = recent_projects
         self._start = start
         self._on_input = on_input
-        self._on_new_directory = on_new_directory
         self._pointed_at = ITEMS if ITEM in prompt and not self._choices.items else None
         title = "Run a command" if self._form.is_shell_job else "Start a session"
         self.widget = framed(title, LinesWidget(self._draw))
@@ -68,7 +57,7 @@ class StartDialog(View):
         warning = [*paragraph("bad", clash, width), []] if clash else []
         button: Line = [("", "  [ Start ]")] if self._field else [("accent", "❯ "), ("title", "[ Start ]")]
         is_typed = self._field in TYPED_FIELDS or self._field == ITEMS
-        how = f", {self._submit_key} or {'typing' if is_typed else '←→'} changes it"
+        how = f", {self._board.key('submit', 'start')} or {'typing' if is_typed else '←→'} changes it"
         hint = ("faint", f"   ↑↓ choose a field{how if self._field else ' to change'}")
         return [[("dim", one_line(self._prompt))], [], *fields, [], *warning, [*button, hint]]
 
@@ -88,7 +77,7 @@ class StartDialog(View):
         return [("accent", pointer), ("dim", label), (style, value), ("faint", remark and f"  {remark}")]
 
     def reworded_hints(self) -> dict[str, str]:
-        return {self._submit_key: "change"} if self._field else {}
+        return {self._board.key("submit", "start"): "change"} if self._field else {}
 
     def after_input(self) -> None:
         self._on_input()
@@ -182,7 +171,8 @@ class StartDialog(View):
         if field == "directory":
             # That was said of another directory's changes.
             self._choices.bring_changes = False
-            self._on_new_directory()
+            self._board.requests.spawn(self._defaults.load_offers)
+            self._board.part(SetUpQuestion).look_at_repository()
 
     def _open_picker(self, field: str, text: str) -> None:
         def take(value: str) -> None:
@@ -206,8 +196,12 @@ class StartDialog(View):
         """Returns the values that a field can take, narrowed by what has been typed."""
         match field:
             case "directory":
-                here = self._defaults.opened_in
-                recent = (self._choices.directory, here, *self._recent_projects()[:_RECENT_DIRECTORIES])
+                here = self._board.environment.cwd
+                recent = (
+                    self._choices.directory,
+                    here,
+                    *self._board.sessions.recent_projects()[:_RECENT_DIRECTORIES],
+                )
                 return directory_picks(here, recent, typed)
             case "model":
                 return model_picks(self._defaults.models, typed, Pick("", "Pi's default"))

@@ -14,8 +14,7 @@ from ...domain.task import Task
 from ...protocol.request import new_id
 from ...protocol.starting import Dispatch, DispatchEach, DispatchMany, Prewarm, SaveSetUp
 from ...protocol.wire import row_from
-from ..context.requests import Requests
-from ..context.spare_pi import SparePi
+from ..context.board import Board
 from .defaults import TaskDefaults
 
 # No Pi is needed for a shell job, and none can be chosen while an agent's name is still being typed.
@@ -27,10 +26,9 @@ _TELLING_START = 80
 class TaskStarter:
     """Has a Pi start while a task is typed, in a worktree if need be, and then dispatches the task to it."""
 
-    def __init__(self, requests: Requests, defaults: TaskDefaults, spare: SparePi) -> None:
-        self._requests = requests
-        self._defaults = defaults
-        self._spare = spare
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._defaults = board.part(TaskDefaults)
         # The id is chosen early, so that the spare Pi can be started under it.
         self._next_id = new_id()
 
@@ -38,14 +36,14 @@ class TaskStarter:
         """Asks for a spare Pi that suits a task which begins with this text."""
         start = text[:_TELLING_START]
         if self._defaults.choices.models or self._defaults.choices.has_items_for(text):
-            self._spare.release()
+            self._board.spare.release()
         elif len(start) > 1 and not _NEEDS_NO_SPARE.fullmatch(start):
             task = self._defaults.choices.task(self._next_id, start, self._defaults.agents)
-            self._spare.want(Prewarm(replace(task, prompt="?")))
+            self._board.spare.want(Prewarm(replace(task, prompt="?")))
 
     def abandon(self) -> None:
         """Lets go of what was prepared. What belongs to a task that is on its way stays."""
-        self._spare.release()
+        self._board.spare.release()
 
     def start(
         self,
@@ -68,21 +66,21 @@ class TaskStarter:
                 limits.checked_text(text, "task")
                 task = choices.task(session_id, text, self._defaults.agents, hosted=hosted)
                 if set_up is not None:
-                    await self._requests.ask(SaveSetUp(choices.directory, set_up))
+                    await self._board.requests.ask(SaveSetUp(choices.directory, set_up))
                 row = await self._dispatch(replace(task, trust=trust), choices.models, choices.items)
             except Refusal as refusal:
                 self._defaults.choices.give_back(choices)
-                self._spare.mark_refused()
+                self._board.spare.mark_refused()
                 on_refused(refusal)
                 return
             self._defaults.remember()
             if self._defaults.problem:
                 # It can't be true any longer, as a task has just been accepted.
-                self._requests.spawn(self._defaults.load_offers)
+                self._board.requests.spawn(self._defaults.load_offers)
             on_started(row)
 
-        self._spare.mark_used()
-        self._requests.spawn(partial(dispatch, self._next_id))
+        self._board.spare.mark_used()
+        self._board.requests.spawn(partial(dispatch, self._next_id))
         self._next_id = new_id()
 
     async def _dispatch(self, task: Task, models: tuple[str, ...], items: str) -> Row:
@@ -91,9 +89,11 @@ class TaskStarter:
             raise Refusal("Items don't go with several models. Choose one model.", Code.INVALID)
         if items:
             item_by_id = {new_id(): item for item in items_in(items)}
-            return row_from(await self._requests.ask(DispatchEach(replace(task, worktree=None), item_by_id)))
+            return row_from(
+                await self._board.requests.ask(DispatchEach(replace(task, worktree=None), item_by_id))
+            )
         if not models or task.launch.shell:
-            return row_from(await self._requests.ask(Dispatch(task)))
+            return row_from(await self._board.requests.ask(Dispatch(task)))
         in_worktree = replace(task, worktree=True, hosted=False)
         batch = attempts.tasks_for(in_worktree, models, [new_id() for _ in models])
-        return row_from((await self._requests.ask(DispatchMany(batch, as_rivals=True)))[0])
+        return row_from((await self._board.requests.ask(DispatchMany(batch, as_rivals=True)))[0])

@@ -1,6 +1,5 @@
 """The line under the list in which a new task is typed. A text such as `s:failed` filters instead."""
 
-from collections.abc import Callable
 from functools import partial
 
 import urwid
@@ -8,19 +7,20 @@ import urwid
 from ...domain.errors import Code, Refusal
 from ...domain.rows.filters import looks_like_filter
 from ...domain.rows.row import Row
+from ..attach.attaching import hand_over
 from ..completion.scope import Scope
-from ..completion.view import CompletingView, MakeCompleter
+from ..completion.view import CompletingView
+from ..context.actions import on_board
+from ..context.board import Board
 from ..context.commands import named
-from ..context.session_list import SessionList
-from ..home.list_pane import ListPane
+from ..context.session_list import filter_or_warn
 from ..kit.dialogs import confirm
 from ..kit.editor import Editor, EditorBox
 from ..kit.lines import Line, LinesWidget, rule
-from ..kit.navigation import Navigator
-from ..kit.status_line import StatusLine
-from ..sessions.filter_input import filter_or_warn
+from .defaults import TaskDefaults
 from .dispatching import TaskStarter
 from .history import TaskHistory
+from .set_up_question import SetUpQuestion
 
 
 class TaskInput(CompletingView):
@@ -29,46 +29,18 @@ class TaskInput(CompletingView):
     context = "input"
     editor: Editor
 
-    def __init__(
-        self,
-        navigator: Navigator,
-        sessions: SessionList,
-        list_pane: ListPane,
-        status: StatusLine,
-        history: TaskHistory,
-        starter: TaskStarter,
-        *,
-        opening_key: str,
-        open_start_dialog: Callable[[str], None],
-        offer_set_up: Callable[[str, Callable[[str | None], None]], None],
-        peek: Callable[[], object],
-        attach: Callable[[Row], None],
-        edit_outside: Callable[[Editor], None],
-        make_completer: MakeCompleter,
-        scope: Callable[[], Scope],
-    ) -> None:
-        """`open_start_dialog` is given the typed text, and the dialog calls `start` if it is confirmed.
-
-        `offer_set_up` may put a question before a task starts, as `SetUpOffer.ask_first` describes.
-        """
-        super().__init__(navigator)
-        self._sessions = sessions
-        self._status = status
-        self._history = history
-        self._starter = starter
-        self._opening_key = opening_key
-        self._open_start_dialog = open_start_dialog
-        self._offer_set_up = offer_set_up
-        self._peek = peek
-        self._attach = attach
-        self._edit_outside = edit_outside
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        super().__init__(board.navigator)
+        self._history = TaskHistory(board.memory)
+        self._starter = TaskStarter(board)
         self._filtering = False
         self.editor = Editor(on_change=self._after_edit)
         self.box = urwid.Pile(
-            [LinesWidget(self._title), EditorBox(self.editor, lambda: navigator.top is self)]
+            [LinesWidget(self._title), EditorBox(self.editor, lambda: board.navigator.top is self)]
         )
-        completions = self.completion_list(make_completer, lambda: scope() if self._is_prompt else None)
-        self.widget = list_pane.above(completions, self.box)
+        completions = self.completion_list(board, self._scope)
+        self.widget = board.home.above(completions, self.box)
 
     @property
     def _is_prompt(self) -> bool:
@@ -85,7 +57,10 @@ class TaskInput(CompletingView):
 
     def _title(self, width: int) -> list[Line]:
         if self not in self.navigator.views:
-            self.editor.placeholder = ("faint", f"Press {self._opening_key} to type a task, or just begin")
+            self.editor.placeholder = (
+                "faint",
+                f"Press {self._board.key('new')} to type a task, or just begin",
+            )
             return [rule([], width)]
         self.editor.placeholder = (
             "faint",
@@ -97,7 +72,7 @@ class TaskInput(CompletingView):
         text = self.editor.value
         was_filtering, self._filtering = self._filtering, looks_like_filter(text)
         if self._filtering or was_filtering:
-            filter_or_warn(self._sessions, self._status, text if self._filtering else "")
+            filter_or_warn(self._board.sessions, self._board.status, text if self._filtering else "")
         self._history.keep_draft("" if self._filtering else text)
 
     def after_input(self) -> None:
@@ -113,7 +88,7 @@ class TaskInput(CompletingView):
 
     def type(self, key: str) -> None:
         if key == " " and self.editor.is_empty:
-            self._peek()
+            self._board.navigator.top.act("peek")
         else:
             super().type(key)
 
@@ -122,8 +97,19 @@ class TaskInput(CompletingView):
             self.editor.value = ""
         self.close()
 
+    def _scope(self) -> Scope | None:
+        defaults = self._board.part(TaskDefaults)
+        directory = defaults.choices.directory
+        return Scope(directory, directory, defaults.agents) if self._is_prompt else None
+
+    def _open_dialog(self, text: str) -> None:
+        from .dialog import StartDialog
+
+        self.navigator.open(StartDialog(self._board, text, start=self.start, on_input=self.after_input))
+        self._board.part(SetUpQuestion).look_at_repository()
+
     def do_editor(self) -> None:
-        self._edit_outside(self.editor)
+        self._board.edit_outside(self.editor)
 
     def do_up(self) -> bool:
         return self._step(-1)
@@ -136,7 +122,7 @@ class TaskInput(CompletingView):
         if self.editor.has_line(direction, self.navigator.width):
             return False
         if self._filtering:
-            self._sessions.move(direction)
+            self._board.sessions.move(direction)
             return True
         text = self._history.step(direction, self.editor.value)
         if text is not None:
@@ -148,14 +134,14 @@ class TaskInput(CompletingView):
         if self._filtering:
             self._keep_filter(text)
         elif not self.editor.break_line_at_backslash() and text.strip():
-            self._open_start_dialog(text)
+            self._open_dialog(text)
 
     def _keep_filter(self, text: str) -> None:
         """Closes with the filter still on, so that the keys go to what it found."""
         self._filtering = False
         self.editor.value = ""
         self.close()
-        filter_or_warn(self._sessions, self._status, text)
+        filter_or_warn(self._board.sessions, self._board.status, text)
 
     def do_start_attached(self) -> None:
         if not self._filtering:
@@ -163,14 +149,16 @@ class TaskInput(CompletingView):
 
     def start(self, *, attach: bool, trust: bool = False) -> None:
         """Starts the typed task. With `trust`, it may use an agent from a project that is not trusted."""
-        self._offer_set_up(self.editor.value, partial(self._start_now, attach=attach, trust=trust))
+        self._board.part(SetUpQuestion).ask_first(
+            self.editor.value, partial(self._start_now, attach=attach, trust=trust)
+        )
 
     def _start_now(self, set_up: str | None, *, attach: bool, trust: bool) -> None:
         text = self.editor.value
         # The box is emptied at once, so that a second Enter can't start the task twice.
         self.editor.value = ""
         self._history.stop_browsing()
-        self._sessions.marked = None
+        self._board.sessions.marked = None
         self._starter.start(
             text,
             hosted=attach,
@@ -182,17 +170,17 @@ class TaskInput(CompletingView):
 
     def _after_start(self, text: str, attach: bool, row: Row) -> None:
         self._history.add(text)
-        if row.id not in self._sessions.rows:
-            self._sessions.update([row])
+        if row.id not in self._board.sessions.rows:
+            self._board.sessions.update([row])
         # If the user has moved on, the selection stays put: their next key must act on what they selected.
         if self.navigator.top is self:
-            self._sessions.select(row.id)
-        elif self._sessions.filter_text:
-            self._status.say(f"Started {named([row])}.")
+            self._board.sessions.select(row.id)
+        elif self._board.sessions.filter_text:
+            self._board.status.say(f"Started {named([row])}.")
         if row.worktree and row.notes:
-            self._status.warn(" ".join(row.notes))
+            self._board.status.warn(" ".join(row.notes))
         if attach:
-            self._attach(row)
+            hand_over(self._board, row)
 
     def _after_refusal(self, text: str, attach: bool, refusal: Refusal) -> None:
         typed_since = self.editor.value
@@ -200,7 +188,7 @@ class TaskInput(CompletingView):
         if refusal.code is not Code.UNTRUSTED:
             from .form import for_the_dialog
 
-            self._status.error(for_the_dialog(refusal))
+            self._board.status.error(for_the_dialog(refusal))
             return
         agent, source = refusal.details["agent"], refusal.details["source"]
         confirm(
@@ -210,3 +198,9 @@ class TaskInput(CompletingView):
             "Trust it for this session",
             partial(self.start, attach=attach, trust=True),
         )
+
+
+@on_board("new", "i", "type a new task", "new task", rank=300, is_harmless=True)
+def open_task_input(board: Board) -> None:
+    board.part(TaskInput).open()
+    board.part(SetUpQuestion).look_at_repository()

@@ -1,15 +1,13 @@
 """A shell job's output, live."""
 
-from collections.abc import Mapping
-
 import urwid
 
 from ...domain.rows.row import Row
 from ...protocol.output import OutputPageJson, ReadOutput, bytes_in
 from ...protocol.transport.async_client import Connected, RowChanges, Update
-from ..context.requests import Requests
+from ..context.board import Board
 from ..kit.lines import Line, LinesWidget, indented, program_output, rule
-from ..kit.navigation import Navigator, View
+from ..kit.navigation import View
 from ..kit.pager import Pager
 from ..kit.theme import STATE_STYLE, icon
 
@@ -20,28 +18,27 @@ _TAIL_BYTES = 100_000
 class JobOutputView(View):
     context = "page"
 
-    def __init__(self, navigator: Navigator, row: Row, rows: Mapping[str, Row], requests: Requests) -> None:
-        super().__init__(navigator)
+    def __init__(self, board: Board, row: Row) -> None:
+        self._board = board
+        super().__init__(board.navigator)
         self._row = row
-        self._rows = rows
         self._lines: list[Line] = []
-        self._requests = requests
         self._tail: OutputPageJson | None = None
         # The lines were laid out for this tail and this width.
         self._laid_out_for: object = None
-        self._refresh = requests.refresher(self._fetch)
-        requests.spawn(self._fetch)
+        self._refresh = board.requests.refresher(self._fetch)
+        board.requests.spawn(self._fetch)
         self._pager = Pager(self._draw, follow=True)
         self.widget = urwid.Frame(self._pager, header=LinesWidget(self._title))
 
     def _title(self, width: int) -> list[Line]:
-        row = self._row = self._rows.get(self._row.id, self._row)
+        row = self._row = self._board.sessions.rows.get(self._row.id, self._row)
         status = row.state if row.exit_status is None else f"exit status {row.exit_status}"
         style = STATE_STYLE[row.state]
         return [rule([(style, icon(row)), ("bold", f" $ {row.command}")], width, "accent", [(style, status)])]
 
     async def _fetch(self) -> None:
-        self._tail = await self._requests.ask(ReadOutput(self._row.id, length=_TAIL_BYTES))
+        self._tail = await self._board.requests.ask(ReadOutput(self._row.id, length=_TAIL_BYTES))
 
     def after_update(self, update: Update) -> None:
         is_news = isinstance(update, RowChanges) and any(row.id == self._row.id for row in update.rows)

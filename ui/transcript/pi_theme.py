@@ -6,16 +6,14 @@ style has a palette entry for each surface, so a new theme changes the palette a
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, Literal
 
 import urwid
 
-from ...domain.environment import TerminalColours
 from ...protocol.surroundings import DescribePi
-from ..context.memory import Memory
-from ..context.requests import Requests
+from ..context.board import Board
 from ..kit import theme
 from ..kit.lines import Line
 
@@ -165,35 +163,26 @@ _MEMORY_KEY = "pi theme"
 class ThemeFollower:
     """Pi takes about a second to say what its theme is. Until then, the last one that it named is used."""
 
-    def __init__(
-        self,
-        colours: Callable[[], TerminalColours],
-        memory: Memory,
-        requests: Requests,
-        add_styles: Callable[[list[Any]], None],
-    ) -> None:
-        self._colours = colours
-        self._memory = memory
-        self._requests = requests
-        self._add_styles = add_styles
+    def __init__(self, board: Board) -> None:
+        self._board = board
         self._in_use: object = None
 
     def use_last_known(self) -> None:
-        _, background = self._colours()
-        known = self._memory.get(_MEMORY_KEY)
+        _, background = self._board.screen.colours()
+        known = self._board.memory.get(_MEMORY_KEY)
         if not known or known["background"] != background:
             known = {"plain": {}, "boxed": {}, "background": background}
         if known != self._in_use:
             self._in_use = known
-            self._add_styles(palette(known["plain"], known["boxed"], background))
+            self._board.screen.add_styles(palette(known["plain"], known["boxed"], background))
 
     def follow(self, directory: str) -> None:
         """Changes to the theme that Pi has in a directory, as soon as that is known."""
-        self._requests.spawn(partial(self._ask, directory))
+        self._board.requests.spawn(partial(self._ask, directory))
 
     async def _ask(self, directory: str) -> None:
-        foreground, background = self._colours()
-        if setup := await self._requests.ask(DescribePi(directory, foreground, background)):
+        foreground, background = self._board.screen.colours()
+        if setup := await self._board.requests.ask(DescribePi(directory, foreground, background)):
             known = {"plain": setup["plain"], "boxed": setup["boxed"], "background": background}
-            self._memory.remember(_MEMORY_KEY, known)
+            self._board.memory.remember(_MEMORY_KEY, known)
             self.use_last_known()

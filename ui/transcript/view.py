@@ -1,7 +1,6 @@
 """The live transcript: what a session's file records, and then what is being streamed."""
 
 import time
-from collections.abc import Callable, Mapping
 from functools import partial
 
 import urwid
@@ -11,9 +10,10 @@ from ...domain.rows.row import Row
 from ...domain.rows.stream import LiveOutput
 from ...domain.text import one_line
 from ...protocol.transport.async_client import Connected, Streaming, Update
-from ..context.requests import Requests
+from ...protocol.watching import Follow
+from ..context.board import Board
 from ..kit.lines import Line, LinesWidget, joined, rule
-from ..kit.navigation import Navigator, View
+from ..kit.navigation import View
 from ..kit.theme import icon, status_style
 from .conversation import ConversationPager
 from .reader import TranscriptReader
@@ -24,32 +24,17 @@ _TICK_SECONDS = 0.5
 
 
 class TranscriptView(View):
-    def __init__(
-        self,
-        navigator: Navigator,
-        row: Row,
-        rows: Mapping[str, Row],
-        requests: Requests,
-        *,
-        follow: Callable[[str | None], None],
-        redraw_in: Callable[[float], None],
-        act_in_list: Callable[[Row, str], bool],
-    ) -> None:
-        """`follow` asks for a session's stream, or for none. `act_in_list` runs one of the list's actions."""
-        super().__init__(navigator)
-        self._rows = rows
-        self._follow = follow
-        self._redraw_in = redraw_in
-        self._act_in_list = act_in_list
+    def __init__(self, board: Board, row: Row) -> None:
+        self._board = board
+        super().__init__(board.navigator)
         self._next_tick = 0.0
-        self._conversation = ConversationPager(row, TranscriptReader(row.id, requests))
-        self._requests = requests
+        self._conversation = ConversationPager(row, TranscriptReader(row.id, board.requests))
         self._live = LiveOutput()
-        self._refresh = requests.refresher(self._catch_up)
-        requests.spawn(self._catch_up)
-        self._search = TranscriptSearch(self._conversation, requests)
+        self._refresh = board.requests.refresher(self._catch_up)
+        board.requests.spawn(self._catch_up)
+        self._search = TranscriptSearch(self._conversation, board.requests)
         self.widget = urwid.Frame(self._conversation, header=LinesWidget(self._title))
-        follow(row.id)
+        self._follow(row.id)
 
     @property
     def context(self) -> str:  # type: ignore[override]
@@ -74,7 +59,7 @@ class TranscriptView(View):
         """Asks for another paint, unless one is due. Each paint calls this, so hidden timers cost nothing."""
         if time.monotonic() >= self._next_tick:
             self._next_tick = time.monotonic() + _TICK_SECONDS
-            self._redraw_in(_TICK_SECONDS + 0.01)
+            self._board.screen.redraw_in(_TICK_SECONDS + 0.01)
             self._refresh()
 
     def after_update(self, update: Update) -> None:
@@ -87,14 +72,22 @@ class TranscriptView(View):
                 self._show_stream()
             else:
                 self._refresh()
-        elif isinstance(update, Connected) or self._rows.get(self._row.id, self._row) is not self._row:
+        elif (
+            isinstance(update, Connected)
+            or self._board.sessions.rows.get(self._row.id, self._row) is not self._row
+        ):
             self._refresh()
 
     async def _catch_up(self) -> None:
         """Shows the latest row and stream together with the file, which has what they no longer do."""
         await self._conversation.catch_up()
-        self._conversation.set_row(self._rows.get(self._row.id, self._row))
+        self._conversation.set_row(self._board.sessions.rows.get(self._row.id, self._row))
         self._show_stream()
+
+    def _follow(self, session_id: str | None) -> None:
+        """Asks for a session's stream, or for none."""
+        if not self._board.requests.offline_reason:
+            self._board.requests.send(Follow(session_id))
 
     def _show_stream(self) -> None:
         self._conversation.set_stream(self._live)
@@ -115,14 +108,14 @@ class TranscriptView(View):
 
     def _leave_for(self, action: str) -> bool:
         self.navigator.close(self, returning=False)
-        return self._act_in_list(self._row, action)
+        return self._board.home.act_on(self._row, action)
 
     def paste(self, text: str) -> None:
         if self._leave_for("reply"):
             self.navigator.top.paste(text)
 
     def do_top(self) -> None:
-        self._requests.spawn(self._conversation.go_to_start)
+        self._board.requests.spawn(self._conversation.go_to_start)
 
     def do_bottom(self) -> None:
         self._conversation.go_to_end()

@@ -6,28 +6,31 @@ from functools import partial
 
 from ...domain.errors import Refusal
 from ...protocol.starting import OfferSetUp, SetUpOfferJson
-from ..context.requests import Requests
+from ..context.board import Board
 from ..kit.dialogs import Menu, Option, Prompt
-from ..kit.navigation import Navigator
 from .defaults import TaskDefaults
 
 
-class SetUpOffer:
-    """It looks for an offer while a task is typed. If that is slow, the offer comes with a later task."""
+class SetUpQuestion:
+    """Looks for an offer while a task is typed. If that is slow, the offer comes with a later task."""
 
-    def __init__(self, requests: Requests, navigator: Navigator, defaults: TaskDefaults) -> None:
-        self._requests = requests
-        self._navigator = navigator
-        self._defaults = defaults
+    def __init__(self, board: Board) -> None:
+        self._board = board
+        self._defaults = board.part(TaskDefaults)
         # These go by the directory that they were looked up for.
         self._offers: dict[str, SetUpOfferJson | None] = {}
         # An answer that could not be saved must not keep tasks from starting there.
         self._answered: set[str] = set()
 
+    def look_at_repository(self) -> None:
+        """Finds out in the background what the chosen directory's repository has, and needs."""
+        self._board.requests.spawn(self.look)
+        self._board.requests.spawn(self._defaults.load_checkout)
+
     async def look(self) -> None:
         directory = self._defaults.choices.directory
         with suppress(Refusal):
-            self._offers[directory] = await self._requests.ask(OfferSetUp(directory))
+            self._offers[directory] = await self._board.requests.ask(OfferSetUp(directory))
 
     def ask_first(self, text: str, start: Callable[[str | None], None]) -> None:
         """Calls `start` with the command to save, which is empty for a no and None if nothing was asked.
@@ -48,8 +51,8 @@ class SetUpOffer:
         async def answer_as_typed(command: str) -> None:
             answer(command)
 
-        navigator, command = self._navigator, offer["command"]
-        prompt = Prompt(navigator, self._requests.spawn, "The set-up command", answer_as_typed, command)
+        navigator, command = self._board.navigator, offer["command"]
+        prompt = Prompt(navigator, self._board.requests.spawn, "The set-up command", answer_as_typed, command)
         options = [
             Option("y", "Yes, run it in each new worktree", partial(answer, command)),
             Option("e", "Edit the command…", partial(navigator.open, prompt)),
