@@ -29,7 +29,7 @@ from .roster.ledger import Ledger
 from .roster.participants import Participants
 from .roster.reservations import Reservations
 from .roster.router import Router, Serve
-from .search import TranscriptSearch
+from .search import SearchService
 from .sockets import Sockets
 from .workers.file_locks import FileLocks
 from .workers.headless import HeadlessWorker
@@ -84,7 +84,7 @@ class Hub:
 
         self.folders = StoreFolders(root)
         self.persister = Persister(foundation.store)
-        self.search = TranscriptSearch(root)
+        self.search = SearchService(root)
         self.directory = directory = Directory(sessions)
         self.feed = Feed()
         self.settings = settings = LiveSettings(root, directory.announce)

@@ -3,6 +3,11 @@
 from collections.abc import Mapping
 from functools import partial
 
+from ..domain.repository.discarding import Discarding
+from ..domain.repository.making import Making, Spare
+from ..domain.repository.merging import Batch, Merging
+from ..domain.repository.publishing import Publishing
+from ..domain.repository.purging import Purging
 from ..domain.session.inputs import Input
 from ..domain.session.record import Session
 from ..pi.inquiry import PiSetups
@@ -92,18 +97,22 @@ class Parts(Hub):
     def _new_repositories(self) -> Repositories:
         journal = Journal(self, self.queue_progress)
         checker = LandingChecker(self, self.set_ups)
-        steps = StepTaker(
-            MakingSteps(self, self.set_ups),
-            SpareSteps(self),
-            MergingSteps(self, lambda session: self.repositories.make_ready(session)),
-            BatchSteps(self.directory, journal, self.queue_progress, checker, self.passed_checks),
-            PurgingSteps(self),
-            PublishingSteps(self),
-            DiscardingSteps(self),
+        batches = BatchSteps(self.directory, journal, self.queue_progress, checker, self.passed_checks)
+        spares = SpareSteps(self)
+        steps: StepTaker = StepTaker(
+            {
+                Making: MakingSteps(self, self.set_ups).take,
+                Spare: spares.take,
+                Merging: MergingSteps(self, lambda session: self.repositories.make_ready(session)).take,
+                Batch: lambda batch, git: batches.take(batch, git, partial(steps.variables, marked_as=batch)),
+                Purging: PurgingSteps(self).take,
+                Publishing: PublishingSteps(self).take,
+                Discarding: DiscardingSteps(self).take,
+            },
             self.environments,
             self.directory.changed.announce,
         )
-        repositories = Repositories(self, journal, steps)
+        repositories = Repositories(self, journal, steps, spares)
         self.directory.observers.append(repositories.queues.on_change)
         return repositories
 

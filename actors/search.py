@@ -9,7 +9,7 @@ from ..persistence import search_index
 from ..pi import session_file
 
 
-class TranscriptSearch:
+class SearchService:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._one_thread = trio.CapacityLimiter(1)

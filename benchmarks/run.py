@@ -15,7 +15,7 @@ from statistics import median
 
 from agent_board.demo.model import Turn, call
 from agent_board.domain.text import plural
-from agent_board.domain.worktree import Worktree
+from agent_board.domain.worktree import Target, Worktree
 from agent_board.protocol.board_state import Remember
 from agent_board.workspace import checkouts
 from agent_board.workspace.making import worktrees
@@ -347,7 +347,7 @@ def isolation() -> None:
             # All the git that isolation adds to a dispatch.
             checkouts.uncommitted(git)
             planned = Worktree(
-                str(rig.home / f"ours{number}"), f"ours{number}", None, str(rig.project), "main"
+                str(rig.home / f"ours{number}"), f"ours{number}", None, str(rig.project), Target("main")
             )
             beginning = worktrees.choose_beginning(git, planned)
             worktrees.register(git, planned, beginning.new_branch_at)

@@ -47,7 +47,7 @@ class _Step:
 
 
 class Lesson:
-    def __init__(self, ids: Mapping[script.Task, str]) -> None:
+    def __init__(self, ids: Mapping[script.DemoTask, str]) -> None:
         """`ids` has the session that was started for each of the script's tasks."""
         self._ids = ids
         # A row shows that it was sent comments, or turned back, only until the next thing happens to it.

@@ -83,7 +83,7 @@ def shipping(amount):
 
 
 @frozen(eq=False)
-class Task:
+class DemoTask:
     """One of the demo's sessions, and the model's turns in it."""
 
     prompt: str
@@ -116,7 +116,7 @@ _MENDING_THE_TEST = (
     _say("The test had the old price of tea in it.\n\nTwo teas and a mug cost 19 now."),
 )
 
-BASKET = Task(
+BASKET = DemoTask(
     "Fix the basket total",
     "--worktree",
     (
@@ -134,7 +134,7 @@ BASKET = Task(
     _documenting("total(basket)", "Adds up every item, repeats included."),
     _MENDING_THE_TEST,
 )
-GREETING = Task(
+GREETING = DemoTask(
     "Greet customers warmly",
     "--worktree",
     (
@@ -146,14 +146,14 @@ GREETING = Task(
     ),
     _documenting("greeting(name)", "Welcomes a customer by name."),
 )
-TEA = Task(
+TEA = DemoTask(
     "Raise the price of tea",
     "--worktree",
     (_edit("shop.py", '"tea": 4', '"tea": 5'), _say("Tea costs 5 now, up from 4.")),
     _documenting("shipping(amount)", "Four teas are enough for free shipping."),
     _MENDING_THE_TEST,
 )
-CURRENCY = Task(
+CURRENCY = DemoTask(
     "Choose a currency",
     "--read-only",
     (
@@ -171,8 +171,8 @@ WRITERS = (BASKET, GREETING, TEA)
 TASKS = (
     CURRENCY,
     *WRITERS,
-    Task("Explain the project", "--read-only", (call("read", path="shop.py"), _say(_TOUR))),
-    Task(
+    DemoTask("Explain the project", "--read-only", (call("read", path="shop.py"), _say(_TOUR))),
+    DemoTask(
         "Run the slow soak test",
         "--worktree",
         (
@@ -180,7 +180,7 @@ TASKS = (
             _say("All 300 rounds passed."),
         ),
     ),
-    Task(
+    DemoTask(
         "Translate the README",
         "--read-only",
         (Turn("Scripted failure: the API key has expired", status=401),),

@@ -47,7 +47,7 @@ def _run(*command: str) -> str:
 
 
 @contextmanager
-def staged(command: list[str]) -> Iterator[dict[script.Task, str]]:
+def staged(command: list[str]) -> Iterator[dict[script.DemoTask, str]]:
     """Starts a session for each of the script's tasks, and yields their ids.
 
     Until the block ends, this process's environment and directory are the demo's.

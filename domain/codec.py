@@ -5,6 +5,8 @@ from typing import Any
 
 import cattrs
 
+from .worktree import Target
+
 
 def _exactly(*accepted: type) -> Callable[[Any, type], Any]:
     """Returns a cattrs hook that refuses a value unless its type is one of `accepted`."""
@@ -30,6 +32,8 @@ def strict_converter(*, forbid_extra_keys: bool = False, exact_scalars: bool = F
         converter.register_structure_hook(bool, _exactly(bool, int, type(None)))
         converter.register_structure_hook(int, _exactly(int))
     converter.register_structure_hook(float, _exactly(int, float))
+    converter.register_structure_hook(Target, lambda branch, _: Target(branch or ""))
+    converter.register_unstructure_hook(Target, lambda target: target.branch or None)
     return converter
 
 

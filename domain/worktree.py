@@ -29,6 +29,24 @@ class Checkout:
 
 
 @frozen
+class Target:
+    """Where a worktree's work is to land. It is false for work that began on no branch."""
+
+    branch: str
+
+    def __bool__(self) -> bool:
+        return bool(self.branch)
+
+    def __str__(self) -> str:
+        return self.branch or "no branch"
+
+    @property
+    def ref(self) -> str:
+        """Its full name in git. Without a branch, that is one which no ref can have."""
+        return f"refs/heads/{self.branch}"
+
+
+@frozen
 class Seed:
     """Another session's work so far: its last commit, and a tree with what it has not committed."""
 
@@ -71,7 +89,7 @@ class Worktree:
     base: str | None
     # The checkout and the branch that it came from, and is merged into.
     source: str
-    target: str | None
+    target: Target
     status: Literal["planned", "ready", "merged"] = "planned"
     seed: Seed | None = None
     # The checkout whose work is to be its seed, as that stands when the worktree is made.
@@ -128,7 +146,7 @@ class Changes:
 
 
 @frozen
-class Check:
+class CheckResult:
     """How the latest run of a session's check stands, with the end of its output."""
 
     status: Literal["pending", "running", "passed", "failed"]

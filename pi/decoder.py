@@ -10,7 +10,7 @@ from ..domain.session.budget import SubagentSeen
 from ..domain.session.delivery import Prompted, PromptRejected, UserMessage
 from ..domain.session.inputs import Event
 from ..domain.session.model_choice import ModelChanged, ModelSet
-from ..domain.session.parts.dialog import Dialog
+from ..domain.session.parts.conversation import Dialog
 from ..domain.session.progress import (
     Compacting,
     DialogClosed,

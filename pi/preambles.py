@@ -10,7 +10,7 @@ _SKILL_END = "\n</skill>"
 _BOARD_START, _BOARD_END = "\n\n<board-instructions>\n", "\n</board-instructions>"
 
 
-class Prompt(NamedTuple):
+class SplitPrompt(NamedTuple):
     asked: str
     preamble: str = ""
     # These say what the preamble is, as in "skill" and "deploy".
@@ -23,11 +23,11 @@ def with_instructions(asked: str, instructions: str) -> str:
     return asked + _BOARD_START + instructions + _BOARD_END
 
 
-def split_preamble(text: str) -> Prompt:
+def split_preamble(text: str) -> SplitPrompt:
     if (skill := _SKILL_START.match(text)) and _SKILL_END in text:
         instructions, _, asked = text[skill.end() :].partition(_SKILL_END)
-        return Prompt(asked.strip(), instructions.strip(), "skill", skill[1])
+        return SplitPrompt(asked.strip(), instructions.strip(), "skill", skill[1])
     asked, start, instructions = text.partition(_BOARD_START)
     if start and instructions.endswith(_BOARD_END):
-        return Prompt(asked, instructions.removesuffix(_BOARD_END), "board", "instructions")
-    return Prompt(text)
+        return SplitPrompt(asked, instructions.removesuffix(_BOARD_END), "board", "instructions")
+    return SplitPrompt(text)

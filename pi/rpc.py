@@ -3,7 +3,7 @@
 from attrs import asdict
 
 from ..domain.session.effects import SetModel, Summarize
-from ..domain.session.parts.dialog import Dialog
+from ..domain.session.parts.conversation import Dialog
 from ..domain.session.pi_commands import built_in
 from .messages import Record
 

@@ -36,7 +36,7 @@ from .landing.merging import Merger
 from .landing.queue_tally import QueueTally
 
 # Updates that come within this time are applied together.
-_BATCH_SECONDS = 0.012
+_GATHER_SECONDS = 0.012
 # The ages in the list are in minutes, so an idle board needs a paint only this often.
 _IDLE_PAINT_SECONDS = 30
 # The terminal is asked for its colours at the start, and has usually answered after these pauses.
@@ -244,7 +244,7 @@ class _App:
             while updates.statistics().current_buffer_used:
                 self._apply(updates.receive_nowait())
             still_loading = self._resent_ids is not None
-            await trio.sleep(0 if still_loading else _BATCH_SECONDS)
+            await trio.sleep(0 if still_loading else _GATHER_SECONDS)
 
     def _apply(self, update: Update) -> None:
         match update:

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from ...domain import limits
 from ...domain.errors import Code, Refusal
-from ...domain.repository.operations import Publishing
+from ...domain.repository.occupancy import require_idle_worktree
+from ...domain.repository.publishing import Publishing
 from ...domain.session import commands
 from ...domain.session.record import Session
 from ...protocol.landing import (
@@ -22,6 +23,7 @@ from ...protocol.landing import (
     PushJson,
     SaveCheck,
 )
+from ...protocol.request import new_id
 from ...protocol.transport.frames import refusal_fields
 from ...protocol.wire import to_json
 from ...workspace.comparison.landing_preview import preview_landing
@@ -131,17 +133,24 @@ async def check(parts: Parts, request: Check, caller: Caller) -> CheckResultJson
 async def commit(parts: Parts, request: Commit, caller: Caller) -> CommitJson:
     session = await parts.find_verified(request.session)
     message = None if request.message is None else limits.checked_commit_message(request.message)
-    return _commit_json(
-        await parts.repositories.publish(session, caller.sender, pushes=False, message=message)
-    )
+    worktree = require_idle_worktree(session, parts.directory.active.values(), "commit")
+    committing = Publishing(id=new_id(), session=session.id, worktree=worktree, message=message)
+    return _commit_json(await parts.repositories.carry_out(session, committing, caller.sender))
 
 
 @answers(Push)
 async def push(parts: Parts, request: Push, caller: Caller) -> PushJson:
     session = await parts.find_verified(request.session)
-    done = await parts.repositories.publish(
-        session, caller.sender, pushes=True, remote=request.remote, as_is=request.as_is
+    worktree = require_idle_worktree(session, parts.directory.active.values(), "push")
+    pushing = Publishing(
+        id=new_id(),
+        session=session.id,
+        worktree=worktree,
+        pushes=True,
+        remote=request.remote,
+        as_is=request.as_is,
     )
+    done = await parts.repositories.carry_out(session, pushing, caller.sender)
     assert done.remote
     return {
         **_commit_json(done),

@@ -6,10 +6,13 @@ The first answer has only the start of the diff's text, so that it comes soon.
 from collections.abc import Sequence
 
 from ...domain.errors import Code, Refusal
+from ...domain.repository.discarding import Discarding
+from ...domain.repository.occupancy import require_idle_worktree
 from ...domain.review.comments import Place
 from ...domain.review.patches import ChangedFile
 from ...domain.session.record import Session
 from ...domain.session.run_history import files_of
+from ...protocol.request import new_id
 from ...protocol.review import (
     Discard,
     DiscardJson,
@@ -78,7 +81,11 @@ async def mark_files(parts: Parts, request: MarkFiles, caller: Caller) -> None:
 @answers(Discard)
 async def discard(parts: Parts, request: Discard, caller: Caller) -> DiscardJson:
     session = parts.directory.find(request.session)
-    outcome = await parts.repositories.discard(session, request.what, caller.sender)
+    verb = "undo" if request.what.undo else "discard"
+    worktree = require_idle_worktree(session, parts.directory.active.values(), verb)
+    discarding = Discarding(id=new_id(), session=session.id, worktree=worktree, request=request.what)
+    outcome = (await parts.repositories.carry_out(session, discarding, caller.sender)).outcome
+    assert outcome
     return {
         "id": session.id,
         "paths": list(outcome.paths),

@@ -8,6 +8,7 @@ from attrs import evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
+from ...domain.repository.purging import Purging
 from ...domain.rows.row import iso
 from ...domain.scheduling import attempts, confined_permissions, tasks
 from ...domain.session import commands, pi_commands, why_not
@@ -15,6 +16,7 @@ from ...domain.session.parts.history import PastRun
 from ...domain.session.reconfiguring import launch_after
 from ...domain.session.record import Session
 from ...pi.preferences import split_thinking
+from ...protocol.request import new_id
 from ...protocol.rows import RowJson
 from ...protocol.sessions import (
     Act,
@@ -109,9 +111,16 @@ async def pick(parts: Parts, request: PickAttempt, caller: Caller) -> PickJson:
 
 @answers(Purge)
 async def purge(parts: Parts, request: Purge, caller: Caller) -> None:
-    await parts.repositories.purge(
-        await parts.find_verified(request.session), caller.sender, force=request.force
+    session = await parts.find_verified(request.session)
+    purging = Purging(
+        id=new_id(),
+        session=session.id,
+        worktree=session.work.worktree,
+        force=request.force,
+        session_file=session.conversation.file,
+        owns_file=session.conversation.owns_file,
     )
+    await parts.repositories.carry_out(session, purging, caller.sender)
 
 
 @answers(FindDirectory)

@@ -27,16 +27,18 @@ class Courier:
                 await self._deliver_to(parent)
             await next_change.wait()
 
-    def batches_of(self, parent: Participant) -> list[Delegation]:
+    def delegations_of(self, parent: Participant) -> list[Delegation]:
         return [
             Delegation(key, children, self._hub.directory.sessions)
-            for key, children in parent.batches.items()
+            for key, children in parent.delegations.items()
         ]
 
     @contextmanager
-    def leaving_alone(self, batches: Sequence[Delegation]) -> Iterator[None]:
-        """Keeps the courier off these batches while a tool call waits on them, as that returns their news."""
-        ids = Counter(batch.id for batch in batches)
+    def leaving_alone(self, delegations: Sequence[Delegation]) -> Iterator[None]:
+        """Keeps the courier off these delegations while a tool call waits on them, as that returns their
+        news.
+        """
+        ids = Counter(delegation.id for delegation in delegations)
         self._awaited_by_tools += ids
         try:
             yield
@@ -45,8 +47,12 @@ class Courier:
             self._hub.directory.announce()
 
     async def _deliver_to(self, parent: Participant) -> None:
-        batches = [batch for batch in self.batches_of(parent) if not self._awaited_by_tools[batch.id]]
-        if news := [each for batch in batches for each in batch.news(parent.delivered_news)]:
+        delegations = [
+            delegation
+            for delegation in self.delegations_of(parent)
+            if not self._awaited_by_tools[delegation.id]
+        ]
+        if news := [each for delegation in delegations for each in delegation.news(parent.delivered_news)]:
             # A parent that is stopped or has failed gets it once it runs again.
             with suppress(Refusal):
                 await parent.deliver(combined(news))

@@ -52,9 +52,9 @@ class DelegationTools:
         """Starts children. `no_writers` is the reason why all must be readers, if there is one."""
         request = _request_from(arguments)
         listed = assignments(request, parent.depth)
-        batch_id = derived_id(parent.id, arguments.get("call"), len(parent.batches))
-        ids = tuple(derived_id(batch_id, index) for index in range(len(listed)))
-        lineage = Lineage(parent.id, batch_id, request.concurrency, parent.depth + 1)
+        delegation_id = derived_id(parent.id, arguments.get("call"), len(parent.delegations))
+        ids = tuple(derived_id(delegation_id, index) for index in range(len(listed)))
+        lineage = Lineage(parent.id, delegation_id, request.concurrency, parent.depth + 1)
         vet, starts = partial(_vet_child, no_writers), []
         for index, assignment in enumerate(listed):
             after = ids[index - 1 : index] if request.chain else ()
@@ -62,48 +62,54 @@ class DelegationTools:
             task = await self._starter.agents.apply_to_child(task, parent.environment)
             task = replace(task, launch=replace(task.launch, model=task.launch.model or parent.model))
             starts.append(Start(task, lineage, parent.session, vet=vet))
-        batch = Delegation(batch_id, ids, self._hub.directory.sessions)
-        with self._courier.leaving_alone([batch]):
-            record = partial(parent.record_delegation, batch_id, ids)
+        delegation = Delegation(delegation_id, ids, self._hub.directory.sessions)
+        with self._courier.leaving_alone([delegation]):
+            record = partial(parent.record_delegation, delegation_id, ids)
             # Once begun, the children are started, even if the call is cancelled meanwhile.
             with trio.CancelScope(shield=True):
                 await self._starter.start(starts, parent.environment, before_storing=record)
                 if parent.session and not parent.session.run:
                     await self._hub.router.stop_children(parent.id)
             if request.background:
-                started = f"Started delegation {batch_id} with children {', '.join(ids)}."
+                started = f"Started delegation {delegation_id} with children {', '.join(ids)}."
                 return News(f"{started} A message will bring the results.", ())
             try:
-                return await self._wait(parent, [batch], math.inf, string(arguments.get("call")))
+                return await self._wait(parent, [delegation], math.inf, string(arguments.get("call")))
             except trio.Cancelled:
                 if parent.cancels_children:
                     with trio.CancelScope(shield=True):
-                        await self._stop([batch])
-                        await parent.record_returned_news("", batch.results().tokens)
+                        await self._stop([delegation])
+                        await parent.record_returned_news("", delegation.results().tokens)
                 raise
 
     async def manage(self, parent: Participant, arguments: Record) -> News:
         """Looks at, waits for, replies to or stops children that are under way."""
         call = string(arguments.get("call"))
-        batches = self._batches(parent, string(arguments.get("id")))
-        if not batches:
+        delegations = self._delegations(parent, string(arguments.get("id")))
+        if not delegations:
             return News("You have delegated nothing.", ())
         match arguments.get("action"):
             case "status":
-                return combined([batch.results(brief=True) for batch in batches])
+                return combined([delegation.results(brief=True) for delegation in delegations])
             case "wait":
-                pending = [batch for batch in batches if not batch.over or batch.news(parent.delivered_news)]
-                with self._courier.leaving_alone(batches):
+                pending = [
+                    delegation
+                    for delegation in delegations
+                    if not delegation.over or delegation.news(parent.delivered_news)
+                ]
+                with self._courier.leaving_alone(delegations):
                     seconds = number(arguments.get("timeout")) or math.inf
-                    return await self._wait(parent, pending or batches, seconds, call)
+                    return await self._wait(parent, pending or delegations, seconds, call)
             case "reply":
                 key = derived_id(parent.id, call, arguments.get("text"))
-                return await self._reply(batches, string(arguments.get("text")), key)
+                return await self._reply(delegations, string(arguments.get("text")), key)
             case "stop":
-                with self._courier.leaving_alone(batches):
-                    await self._stop(batches)
-                    return await _return_news(parent, call, [batch.results() for batch in batches])
-        return await _return_news(parent, call, [batch.results() for batch in batches])
+                with self._courier.leaving_alone(delegations):
+                    await self._stop(delegations)
+                    return await _return_news(
+                        parent, call, [delegation.results() for delegation in delegations]
+                    )
+        return await _return_news(parent, call, [delegation.results() for delegation in delegations])
 
     async def report(self, child: Session, arguments: Record) -> News:
         """Puts a child's progress on its row, or sends its parent a message."""
@@ -118,30 +124,32 @@ class DelegationTools:
             await parent.deliver(News(f"Child {child.id} ({child.name}) says: {text}", (token,)))
         return News("Noted.", ())
 
-    def _batches(self, parent: Participant, wanted: str) -> list[Delegation]:
+    def _delegations(self, parent: Participant, wanted: str) -> list[Delegation]:
         """Returns all of a parent's delegations, or the one delegation or child with that id."""
-        batches = self._courier.batches_of(parent)
+        delegations = self._courier.delegations_of(parent)
         if not wanted:
-            return batches
-        for batch in batches:
-            if wanted == batch.id:
-                return [batch]
-            if wanted in batch.members:
-                return [Delegation(batch.id, [wanted], self._hub.directory.sessions)]
+            return delegations
+        for delegation in delegations:
+            if wanted == delegation.id:
+                return [delegation]
+            if wanted in delegation.members:
+                return [Delegation(delegation.id, [wanted], self._hub.directory.sessions)]
         raise Refusal(
             f"You have no delegation or child “{one_line(wanted, 40)}”. The status action lists them.",
             Code.NOT_FOUND,
         )
 
-    async def _stop(self, batches: Sequence[Delegation]) -> None:
-        for batch in batches:
+    async def _stop(self, delegations: Sequence[Delegation]) -> None:
+        for delegation in delegations:
             # From the end, or stopping one could start the next.
-            for child_id in reversed(batch.members):
+            for child_id in reversed(delegation.members):
                 await self._hub.router.stop_child(child_id)
 
-    async def _reply(self, batches: Sequence[Delegation], text: str, key: str) -> News:
+    async def _reply(self, delegations: Sequence[Delegation], text: str, key: str) -> News:
         sessions = self._hub.directory.sessions
-        children = [sessions[each] for batch in batches for each in batch.members if each in sessions]
+        children = [
+            sessions[each] for delegation in delegations for each in delegation.members if each in sessions
+        ]
         children = [child for child in children if child.open_dialog] or children
         if len(children) != 1:
             raise Refusal("Say which child the reply is for, by its id.", Code.INVALID)
@@ -154,17 +162,19 @@ class DelegationTools:
         return News(f"Sent to {child.id}. Wait for it to get its result.", ())
 
     async def _wait(
-        self, parent: Participant, batches: Sequence[Delegation], seconds: float, call: str
+        self, parent: Participant, delegations: Sequence[Delegation], seconds: float, call: str
     ) -> News:
         def questions() -> list[News]:
-            return [each for batch in batches for each in batch.questions(parent.delivered_news)]
+            return [
+                each for delegation in delegations for each in delegation.questions(parent.delivered_news)
+            ]
 
         async with parent.waiting():
             with trio.move_on_after(seconds):
                 await self._hub.directory.changed.until(
-                    lambda: questions() or all(batch.over for batch in batches)
+                    lambda: questions() or all(delegation.over for delegation in delegations)
                 )
-        found = questions() or [batch.results(brief=not batch.over) for batch in batches]
+        found = questions() or [delegation.results(brief=not delegation.over) for delegation in delegations]
         return await _return_news(parent, call, found)
 
 

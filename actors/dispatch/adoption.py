@@ -23,7 +23,7 @@ from ...domain.session.recovery import HandedOver
 from ...domain.session.state import State
 from ...domain.task import Launch, Task
 from ...domain.text import one_line
-from ...domain.worktree import Checkout, Worktree
+from ...domain.worktree import Checkout, Target, Worktree
 from ...persistence import node_board
 from ...pi import adoptable, session_file
 from ...protocol.adopting import Adopt, ImportJson
@@ -186,7 +186,9 @@ def _take_over_worktree(session: Session, view: node_board.NodeBoardView, git: G
     base = git.look_up("merge-base", tree.head, source.head) or tree.head
     branch = tree.branch or f"board/imported-{session.id}"
     work = session.work
-    work.worktree = Worktree(tree.root, branch, base, source.root, source.branch, status="ready")
+    work.worktree = Worktree(
+        tree.root, branch, base, source.root, Target(source.branch or ""), status="ready"
+    )
     work.base = base
     work.trust_as = view.source_cwd
     work.project = tree.repo

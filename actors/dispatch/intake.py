@@ -12,9 +12,9 @@ from attrs import define
 
 from ...domain.environment import Environment
 from ...domain.session.inputs import Input
-from ...domain.session.lifecycle import transition
+from ...domain.session.lifecycle import apply_input
 from ...domain.session.record import Session
-from ...domain.session.step import Context
+from ...domain.session.transition import Context
 from ..environments import runtime_not_writable
 from ..hub import Hub
 
@@ -61,6 +61,6 @@ class Intake:
 
     def _after(self, session: Session, message: Input, now: float) -> Session:
         context = Context(now, trio.current_time(), self._hub.settings.current)
-        changed, effects = transition(session, message, context)
+        changed, effects = apply_input(session, message, context)
         assert not effects, effects
         return changed

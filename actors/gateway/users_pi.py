@@ -71,14 +71,14 @@ class UsersPi:
         return not (self._link.closed or self._hub.closing.is_set())
 
     @property
-    def batches(self) -> Mapping[str, Sequence[str]]:
-        batches = defaultdict(list)
+    def delegations(self) -> Mapping[str, Sequence[str]]:
+        delegations = defaultdict(list)
         for child in self._children():
-            if child.family.lineage and child.family.lineage.batch:
-                batches[child.family.lineage.batch].append(child.id)
-        return batches
+            if child.family.lineage and child.family.lineage.delegation_id:
+                delegations[child.family.lineage.delegation_id].append(child.id)
+        return delegations
 
-    async def record_delegation(self, batch: str, children: tuple[str, ...]) -> None:
+    async def record_delegation(self, delegation_id: str, children: tuple[str, ...]) -> None:
         """Records nothing, as its children's rows say all that is needed."""
 
     async def record_returned_news(self, call: str, tokens: tuple[str, ...]) -> None:

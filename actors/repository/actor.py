@@ -2,7 +2,7 @@
 
 It keeps a list of operations, stores each at its next step, and starts that step as a job that reports back.
 So it never waits for git itself, and one slow hook holds up only the operations that need the same worktree
-or branch. Which step follows which is in domain/repository/steps.py, whose turn it is in turns.py, and
+or branch. Which step follows which is in domain/repository/operations.py, whose turn it is in turns.py, and
 which merges land together in queue.py.
 """
 
@@ -16,8 +16,8 @@ from attrs import evolve, frozen
 
 from ...domain.errors import Code, Refusal
 from ...domain.repository import queue, turns
-from ...domain.repository.operations import Batch, Merging, Operation
-from ...domain.repository.steps import Advanced, StepEnded, advance, cut_short, resumed, rule_of
+from ...domain.repository.merging import Batch, Merging
+from ...domain.repository.operations import Advanced, Operation, StepEnded, advance, cut_short, resumed
 from ...domain.session.parts.run import Awake
 from ...protocol.request import new_id
 from ..kernel.actor import Actor
@@ -130,6 +130,7 @@ class RepositoryActor(Actor[Message]):
                 if twin := _merge_under_way(operation, operations.values()):
                     askers.append((twin, envelope))
                 elif submit.is_needed():
+                    operation.require_room(list(operations.values()))
                     operations[operation.id] = operation
                     askers.append((operation, envelope))
                 else:
@@ -177,7 +178,7 @@ class RepositoryActor(Actor[Message]):
                 self._heed_stop(operation)
 
     def _heed_stop(self, operation: Operation) -> None:
-        if not (operation.stopped_because and rule_of(operation).stoppable):
+        if not (operation.stopped_because and operation.rule.stoppable):
             return
         if operation.id in self._running:
             self._running[operation.id].cancel()

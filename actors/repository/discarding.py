@@ -1,10 +1,13 @@
-"""The steps that take files or a hunk out of a worktree. Their order is in domain/repository/steps.py."""
+"""The steps that take files or a hunk out of a worktree.
+
+Their order is in domain/repository/discarding.py.
+"""
 
 from attrs import evolve
 
-from ...domain.repository.operations import Discarding, OperationStep
-from ...domain.repository.publishing import require_idle_worktree
-from ...domain.repository.steps import StepEnded, StepOutcome
+from ...domain.repository.discarding import Discarding
+from ...domain.repository.occupancy import require_idle_worktree
+from ...domain.repository.operations import OperationStep, StepEnded, StepOutcome
 from ...domain.session.record import Session
 from ...domain.session.reviewing import FilesDiscarded
 from ...workspace.making import worktrees

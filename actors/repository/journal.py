@@ -6,7 +6,7 @@ from typing import Any
 import cattrs
 
 from ...domain.codec import strict_converter
-from ...domain.repository.operations import Operation
+from ...domain.repository.operations import KINDS, Operation
 from ...domain.repository.turns import reserved_checkouts
 from ..hub import Hub
 from .queue_progress import QueueProgress
@@ -40,8 +40,8 @@ class Journal:
 
     def _load(self, project: str, record: Any, warnings: list[str]) -> None:
         try:
-            self._note(project, _converter.structure(record, list[Operation]))
-        except (cattrs.BaseValidationError, TypeError):
+            self._note(project, [_converter.structure(each, KINDS[each["kind"]]) for each in record])
+        except (cattrs.BaseValidationError, LookupError, TypeError):
             warnings.append(
                 f"The record of a merge or purge in {project} is damaged in the store. "
                 "Check `git status` there."

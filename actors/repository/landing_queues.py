@@ -10,7 +10,7 @@ from ...domain import limits
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.repository import occupancy, queue
-from ...domain.repository.operations import Merging
+from ...domain.repository.merging import Merging, require_mergeable, require_revertible
 from ...domain.session import commands, why_not
 from ...domain.session.record import Session
 from ...protocol.request import new_id
@@ -41,7 +41,7 @@ class LandingQueues:
         for session in sessions:
             try:
                 await self._directory.once_recorded(session)
-                worktree = session.work.worktree or occupancy.require_mergeable(session, ())
+                worktree = session.work.worktree or require_mergeable(session, ())
             except Refusal as refusal:
                 refusals[session.id] = refusal
                 continue
@@ -110,9 +110,9 @@ class LandingQueues:
         if self._is_over(session, merge.request):
             return False
         if merge.reverts:
-            occupancy.require_revertible(session, self._directory.sessions)
+            require_revertible(session, self._directory.sessions)
         else:
-            occupancy.require_mergeable(session, self._directory.active.values())
+            require_mergeable(session, self._directory.active.values())
         return True
 
     def _is_over(self, session: Session, request: commands.Merge) -> bool:

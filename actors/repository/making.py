@@ -1,4 +1,4 @@
-"""The steps that give a session a worktree to work in. Their order is in domain/repository/steps.py."""
+"""The steps that give a session a worktree to work in. Their order is in domain/repository/making.py."""
 
 import os
 from functools import partial
@@ -9,8 +9,8 @@ from attrs import define, evolve
 
 from ...domain.errors import Code, Refusal
 from ...domain.repository import occupancy
-from ...domain.repository.operations import Making, OperationStep
-from ...domain.repository.steps import StepEnded, StepOutcome
+from ...domain.repository.making import Making
+from ...domain.repository.operations import OperationStep, StepEnded, StepOutcome
 from ...domain.session.landing import WorktreeReady
 from ...domain.session.record import Session
 from ...domain.session.work import SetUpPrinted
@@ -164,6 +164,10 @@ class MakingSteps:
         if session and (making.worktree != session.work.worktree or making.remarks):
             note = " ".join(making.remarks) or None
             await self._hub.router.ask(session.id, WorktreeReady(making.worktree, note))
+        # A row that shares the worktree and has not been merged must not keep an older account of it.
+        for other in occupancy.sharers(session, self._hub.directory.sessions) if session else ():
+            if other.work.has_ready_worktree and other.work.worktree != making.worktree:
+                await self._hub.router.ask(other.id, WorktreeReady(making.worktree, None))
 
 
 def _subfolder(session: Session, worktree: Worktree) -> str:

@@ -1,4 +1,4 @@
-"""A merge's steps before and after its time in the queue. Their order is in domain/repository/steps.py."""
+"""A merge's steps before and after its time in the queue. Their order is in domain/repository/merging.py."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -8,9 +8,9 @@ from attrs import evolve
 
 from ...domain.errors import Code, Refusal
 from ...domain.repository import landing_texts, occupancy
+from ...domain.repository.merging import Merging, require_mergeable, require_revertible
 from ...domain.repository.offers import Offer, has_confined_work, has_fenced_work, own_checks
-from ...domain.repository.operations import Merging, OperationStep
-from ...domain.repository.steps import StepEnded, StepOutcome
+from ...domain.repository.operations import OperationStep, StepEnded, StepOutcome
 from ...domain.session.inputs import Event
 from ...domain.session.landing import (
     Landed,
@@ -24,7 +24,7 @@ from ...domain.session.landing import (
 from ...domain.session.parts.landing import LandedWork
 from ...domain.session.record import Session
 from ...domain.text import one_line
-from ...domain.worktree import Changes, Worktree
+from ...domain.worktree import Changes, Target, Worktree
 from ...workspace import checkouts, submodules
 from ...workspace.comparison import combining
 from ...workspace.comparison.base import base_to_name
@@ -91,7 +91,7 @@ class MergingSteps:
             # It has waited for the merge of a row that shares its worktree.
             return StepEnded(merge, StepOutcome.SKIP)
         # Again, as the merge may have waited. No run can start in the worktree during this step.
-        worktree = occupancy.require_mergeable(session, active)
+        worktree = require_mergeable(session, active)
         message = merge.request.message or session.name
         await require_folder_had_no_work(session, git, self._hub.folders)
         async with self._committing[session.work.project]:
@@ -119,7 +119,7 @@ class MergingSteps:
 
     async def _offer_revert(self, merge: Merging, git: Git) -> StepEnded:
         session = self._hub.directory.latest(merge.session)
-        work, worktree = occupancy.require_revertible(session, self._hub.directory.sessions), merge.worktree
+        work, worktree = require_revertible(session, self._hub.directory.sessions), merge.worktree
         await run_in_records(
             _require_revertible, await open_records(git, self._hub.folders, session), worktree, work
         )
@@ -154,7 +154,7 @@ class MergingSteps:
         assert merge.failure and merge.offer
         session, worktree = self._hub.directory.latest(merge.session), merge.worktree
         # Git must not merge under a session that is at work, nor from another base than the landing's.
-        target = await run_git(Git.commit, git, f"refs/heads/{worktree.target}")
+        target = await run_git(Git.commit, git, worktree.target.ref)
         current = session.work.worktree or worktree
         base = await run_git(base_to_name, git, current, merge.offer.tip, target) if target else None
         is_started = not (session.run or base) and await run_git(combining.start_resolving, git, worktree)
@@ -191,7 +191,7 @@ class MergingSteps:
                 await run_in_records(Records.keep_in_history, records, kept.after)
         discarded = OwnGit.beside(worktree.path).discarded_paths()
         for other in list(self._hub.directory.sessions.values()):
-            if other.work.worktree and other.work.worktree.target == worktree.branch:
+            if other.work.worktree and other.work.worktree.target == Target(worktree.branch):
                 await self._tell(other.id, Retargeted(worktree.source, worktree.target))
             elif other.work.worktree and work:
                 await self._note_landed_seeds(

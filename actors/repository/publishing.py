@@ -1,13 +1,13 @@
-"""The steps that commit a worktree and push its branch. Their order is in domain/repository/steps.py."""
+"""The steps that commit a worktree and push its branch. Their order is in domain/repository/publishing.py."""
 
 from pathlib import Path
 
 from attrs import evolve
 
 from ...domain.errors import Code, Refusal
-from ...domain.repository.operations import OperationStep, Publishing
-from ...domain.repository.publishing import require_idle_worktree
-from ...domain.repository.steps import StepEnded, StepOutcome
+from ...domain.repository.occupancy import require_idle_worktree
+from ...domain.repository.operations import OperationStep, StepEnded, StepOutcome
+from ...domain.repository.publishing import Publishing
 from ...domain.session.work import Published
 from ...workspace.making import worktrees
 from ...workspace.making.stale_locks import mend_and_unlock

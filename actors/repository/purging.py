@@ -1,4 +1,4 @@
-"""The steps that remove a row with its files. Their order is in domain/repository/steps.py."""
+"""The steps that remove a row with its files. Their order is in domain/repository/purging.py."""
 
 from pathlib import Path
 
@@ -7,8 +7,8 @@ from attrs import evolve
 
 from ...domain.errors import Code, Refusal
 from ...domain.repository import occupancy
-from ...domain.repository.operations import OperationStep, Purging
-from ...domain.repository.steps import StepEnded, StepOutcome
+from ...domain.repository.operations import OperationStep, StepEnded, StepOutcome
+from ...domain.repository.purging import Purging
 from ...domain.session import commands
 from ...domain.session.parts.notes import Topic
 from ...domain.session.progress import Noted

@@ -7,8 +7,8 @@ import trio
 from attrs import evolve
 
 from ...domain.errors import Code, Refusal
-from ...domain.repository.operations import Making, Operation
-from ...domain.repository.steps import StepEnded
+from ...domain.repository.making import Making
+from ...domain.repository.operations import Operation, StepEnded
 from ...domain.session.record import Session
 from ...domain.text import one_line
 from ...persistence.folders import StoreFolders

@@ -1,22 +1,15 @@
 """What the rest of the supervisor can ask of a repository. Each request goes to that repository's actor."""
 
+from typing import TypeVar
+
 import trio
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...domain.repository import turns
-from ...domain.repository.operations import (
-    Batch,
-    Discarding,
-    Making,
-    Operation,
-    OperationStep,
-    Publishing,
-    Purging,
-    Spare,
-)
-from ...domain.repository.publishing import require_idle_worktree, require_not_queued
-from ...domain.review.discarding import Discarded, DiscardRequest
+from ...domain.repository.making import Making, Spare
+from ...domain.repository.merging import Batch
+from ...domain.repository.operations import Operation, OperationStep
+from ...domain.repository.purging import Purging
 from ...domain.session.record import Session
 from ...protocol.request import new_id
 from ...workspace.making import mending
@@ -25,6 +18,7 @@ from ..kernel.mailbox import ActorPool, Mailbox
 from .actor import Interrupt, Message, Proceed, RepositoryActor, Submit
 from .journal import Journal
 from .landing_queues import LandingQueues
+from .spare_steps import SpareSteps
 from .spare_worktrees import SpareWorktrees
 from .step_taker import StepTaker
 
@@ -32,14 +26,17 @@ from .step_taker import StepTaker
 _TIDY_SECONDS = 5.0
 
 
+Asked = TypeVar("Asked", bound=Operation)
+
+
 class Repositories:
-    def __init__(self, hub: Hub, journal: Journal, steps: StepTaker) -> None:
+    def __init__(self, hub: Hub, journal: Journal, steps: StepTaker, spare_steps: SpareSteps) -> None:
         self._hub = hub
         self._journal = journal
         self._steps = steps
         self._actors = ActorPool(hub.branches["repositories"], self._serve)
         self.queues = LandingQueues(self._actors, hub.directory, journal)
-        self.spares = SpareWorktrees(hub, self._actors, journal, steps.spares)
+        self.spares = SpareWorktrees(hub, self._actors, journal, spare_steps)
 
     def recover(self) -> None:
         """Has each repository go on with what an earlier supervisor left unfinished."""
@@ -63,60 +60,10 @@ class Repositories:
                 session, Making(id=new_id(), session=session.id, worktree=worktree, only_mend=True)
             )
 
-    async def purge(self, session: Session, asker: Environment, *, force: bool) -> None:
-        purge = Purging(
-            id=new_id(),
-            session=session.id,
-            worktree=session.work.worktree,
-            force=force,
-            session_file=session.conversation.file,
-            owns_file=session.conversation.owns_file,
-        )
-        await self._actors.ask(session.work.project, Submit(purge), asker)
-
-    async def publish(
-        self,
-        session: Session,
-        asker: Environment,
-        *,
-        pushes: bool,
-        message: str | None = None,
-        remote: str | None = None,
-        as_is: bool = False,
-    ) -> Publishing:
-        """Returns once the work is committed, and with `pushes` pushed. It goes on if the asker leaves."""
-        project, verb = session.work.project, "push" if pushes else "commit"
-        worktree = require_idle_worktree(session, self._hub.directory.active.values(), verb)
-        publishing = Publishing(
-            id=new_id(),
-            session=session.id,
-            worktree=worktree,
-            message=message,
-            pushes=pushes,
-            remote=remote,
-            as_is=as_is,
-        )
-
-        def is_needed() -> bool:
-            require_not_queued(publishing, self._journal.of(project))
-            return True
-
-        published: Publishing = await self._actors.ask(project, Submit(publishing, is_needed), asker)
-        return published
-
-    async def discard(self, session: Session, request: DiscardRequest, asker: Environment) -> Discarded:
-        """Returns once the files are rewritten. No run starts in the worktree meanwhile."""
-        project, verb = session.work.project, "undo" if request.undo else "discard"
-        worktree = require_idle_worktree(session, self._hub.directory.active.values(), verb)
-        discarding = Discarding(id=new_id(), session=session.id, worktree=worktree, request=request)
-
-        def is_needed() -> bool:
-            require_not_queued(discarding, self._journal.of(project))
-            return True
-
-        done: Discarding = await self._actors.ask(project, Submit(discarding, is_needed), asker)
-        assert done.outcome
-        return done.outcome
+    async def carry_out(self, session: Session, operation: Asked, asker: Environment) -> Asked:
+        """Returns an operation as it ended, or raises its refusal. It goes on if the asker leaves."""
+        ended: Asked = await self._actors.ask(session.work.project, Submit(operation), asker)
+        return ended
 
     async def stop(self, session: Session) -> None:
         """Interrupts the session's merge, commit or push, or the making of its worktree, with any hook."""
@@ -143,7 +90,7 @@ class Repositories:
         return any(
             each.holding and worktree.path == session.work.checkout
             for each in operations
-            for worktree in turns.worktrees_of(each)
+            for worktree in each.worktrees
         )
 
     async def until_worktree_is_free(self, session: Session) -> None:
@@ -152,7 +99,7 @@ class Repositories:
     def has_operation_on_worktree(self, session: Session) -> bool:
         """Unlike `holds_worktree_of`, this counts an operation that waits its turn too."""
         operations = self._journal.of(session.work.project)
-        worktrees = (each for operation in operations for each in turns.worktrees_of(operation))
+        worktrees = (each for operation in operations for each in operation.worktrees)
         return any(worktree.path == session.work.checkout for worktree in worktrees)
 
     def git_waited_for(self, session: Session) -> str | None:

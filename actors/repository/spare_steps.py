@@ -1,11 +1,11 @@
-"""The steps in the life of a spare worktree. Their order is in domain/repository/steps.py."""
+"""The steps in the life of a spare worktree. Their order is in domain/repository/operations.py."""
 
 from functools import partial
 
 import trio
 
-from ...domain.repository.operations import OperationStep, Spare
-from ...domain.repository.steps import StepEnded, StepOutcome
+from ...domain.repository.making import Spare
+from ...domain.repository.operations import OperationStep, StepEnded, StepOutcome
 from ...workspace.making.spare_worktree import filling
 from ...workspace.making.spare_worktree.manifest import Purpose
 from ...workspace.removing import removal

@@ -10,7 +10,8 @@ from collections.abc import Callable
 from attrs import Factory, define, evolve
 
 from ...domain.environment import Environment
-from ...domain.repository.operations import Making, OperationStep, Spare
+from ...domain.repository.making import Making, Spare
+from ...domain.repository.operations import OperationStep
 from ...domain.session.record import Session
 from ...protocol.request import new_id
 from ...workspace.removing import removal

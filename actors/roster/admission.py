@@ -10,10 +10,9 @@ import trio
 from ...domain.errors import Refusal
 from ...domain.scheduling import admission, chains
 from ...domain.scheduling.provider_limits import RouteFinder
-from ...domain.session.admission import Admission
 from ...domain.session.chain_step import Released
 from ...domain.session.parts.run import Wait
-from ...domain.session.provider_waits import ClockSetBack
+from ...domain.session.provider_waits import Admission, ClockSetBack
 from ...domain.session.record import Session
 from ...domain.session.recovery import Reap
 from ...domain.session.watchdog import Tick
@@ -121,7 +120,7 @@ class Admitter:
         return Wait("budget", text, until=room_at)
 
     def _verdicts(
-        self, active: dict[str, Session], now: float, room: admission.Memory
+        self, active: dict[str, Session], now: float, room: admission.MachineLoad
     ) -> dict[str, Admission]:
         settings, sessions = self._settings.current, self._directory.sessions
         routes = RouteFinder(active.values(), self.providers.current, settings.fallback_models, now)
@@ -135,8 +134,8 @@ class Admitter:
             room,
         )
 
-    def _memory(self) -> admission.Memory:
-        return admission.Memory(memory.is_short(), self._checks.running)
+    def _memory(self) -> admission.MachineLoad:
+        return admission.MachineLoad(memory.is_short(), self._checks.running)
 
 
 def _is_news(verdict: Admission, session: Session) -> bool:

@@ -83,7 +83,7 @@ class Directory:
         self.announce()
 
     def _index(self, session: Session) -> None:
-        if session.family.batches:
+        if session.family.delegations:
             self.parents.add(session.id)
         if session.family.lineage:
             self.children_of[session.family.lineage.parent].add(session.id)

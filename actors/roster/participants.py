@@ -12,7 +12,7 @@ from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling.delegation import News, derived_id
 from ...domain.session.model_choice import chosen_model
-from ...domain.session.news_and_mail import Delegated, MailArrived, NewsArrived, NewsReturned, Waiting
+from ...domain.session.news_and_mail import Delegated, MailArrived, NewsArrived, NewsReturned, WaitsForOthers
 from ...domain.session.parts.family import USERS_PI_PREFIX
 from ...domain.session.record import Session
 from ...domain.session.state import State
@@ -44,7 +44,7 @@ class Participant(Protocol):
     def environment(self) -> Environment: ...
 
     @property
-    def batches(self) -> Mapping[str, Sequence[str]]:
+    def delegations(self) -> Mapping[str, Sequence[str]]:
         """The ids of its children, by delegation."""
 
     @property
@@ -55,7 +55,7 @@ class Participant(Protocol):
     def cancels_children(self) -> bool:
         """True if a cancelled tool call means that a person pressed Esc, not that Pi is being replaced."""
 
-    async def record_delegation(self, batch: str, children: tuple[str, ...]) -> None: ...
+    async def record_delegation(self, delegation_id: str, children: tuple[str, ...]) -> None: ...
 
     async def record_returned_news(self, call: str, tokens: tuple[str, ...]) -> None:
         """Notes that this news is going to it as the result of a tool call."""
@@ -123,16 +123,16 @@ class SessionParticipant:
         return self._environments.of(self.id)
 
     @property
-    def batches(self) -> Mapping[str, Sequence[str]]:
-        return self.session.family.batches
+    def delegations(self) -> Mapping[str, Sequence[str]]:
+        return self.session.family.delegations
 
     @property
     def delivered_news(self) -> Collection[str]:
         family = self.session.family
         return {*family.delivered_news, *(token for _, token in family.unrecorded_news)}
 
-    async def record_delegation(self, batch: str, children: tuple[str, ...]) -> None:
-        await self._router.ask(self.id, Delegated(batch, children))
+    async def record_delegation(self, delegation_id: str, children: tuple[str, ...]) -> None:
+        await self._router.ask(self.id, Delegated(delegation_id, children))
 
     async def record_returned_news(self, call: str, tokens: tuple[str, ...]) -> None:
         await self._router.ask(self.id, NewsReturned(call, tokens))
@@ -146,13 +146,13 @@ class SessionParticipant:
 
     @asynccontextmanager
     async def waiting(self, answer_from: str | None = None) -> AsyncIterator[None]:
-        await self._router.ask(self.id, Waiting(True, answer_from))
+        await self._router.ask(self.id, WaitsForOthers(True, answer_from))
         try:
             yield
         except BaseException:
-            await self._router.tell(self.id, Waiting(False, answer_from))
+            await self._router.tell(self.id, WaitsForOthers(False, answer_from))
             raise
-        await self._router.ask(self.id, Waiting(False, answer_from))
+        await self._router.ask(self.id, WaitsForOthers(False, answer_from))
         await self._directory.changed.until(lambda: self.session.state is not State.QUEUED)
 
 

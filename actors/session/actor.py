@@ -14,20 +14,20 @@ from typing import assert_never
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.session import effects
-from ...domain.session.admission import Admission
 from ...domain.session.delivery import Located, Unsaved
 from ...domain.session.fencing import FenceChosen
 from ...domain.session.inputs import Event, Input
-from ...domain.session.lifecycle import transition
+from ...domain.session.lifecycle import apply_input
 from ...domain.session.parts.notes import Topic
 from ...domain.session.parts.run import Awake, Wait
 from ...domain.session.parts.usage import Usage
 from ...domain.session.progress import Noted
+from ...domain.session.provider_waits import Admission
 from ...domain.session.record import Session
 from ...domain.session.recovery import Crashed, Ended
 from ...domain.session.shell_jobs import Exited
 from ...domain.session.state import State
-from ...domain.session.step import Context
+from ...domain.session.transition import Context
 from ...domain.session.watchdog import Tick, next_alarm
 from ...pi import rpc, session_file
 from ...workspace.confinement.bubblewrap import further_worktrees
@@ -114,12 +114,12 @@ class SessionActor(Actor[Input]):
         is_short = any(reply.follow_up for reply in self._session.conversation.outbox) and memory.is_short()
         settings, closing = self._hub.settings.current, self._hub.closing.is_set()
         context = Context(time.time(), self.timer.awake, settings, closing, providers, is_short)
-        session, todo = transition(self._session, message, context)
+        session, todo = apply_input(self._session, message, context)
         if session.run and session.state is State.QUEUED and not session.ending and not context.closing:
             session, more = self._seek_admission(session, context)
             todo += more
         if todo and isinstance(locate := todo[-1], effects.Locate):
-            session, more = transition(session, _located(session, locate), context)
+            session, more = apply_input(session, _located(session, locate), context)
             todo[-1:] = more
         self._hub.environments.ports.provide(session)
         return session, todo
@@ -128,9 +128,9 @@ class SessionActor(Actor[Input]):
         if session.family.deferred:
             release = self._hub.admission.release(session)
             if isinstance(release, Wait):
-                return transition(session, Admission(release), context)
-            session, _ = transition(session, release, context)
-        return transition(session, self._hub.admission.verdict(session), context)
+                return apply_input(session, Admission(release), context)
+            session, _ = apply_input(session, release, context)
+        return apply_input(session, self._hub.admission.verdict(session), context)
 
     async def _perform(self, effect: effects.Effect) -> Sequence[Event | None]:
         """Carries out an effect, and returns the events that follow at once. Slow ones become jobs."""

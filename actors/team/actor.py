@@ -25,7 +25,7 @@ from ...domain.team import asks, cards, phases, requests, upkeep
 from ...domain.team.deliveries import Delivery, deliveries_due
 from ...domain.team.members import Members
 from ...domain.team.phases import ReadDiff, StartReviewer
-from ...domain.team.record import Ask, Team
+from ...domain.team.record import MemberQuestion, Team
 from ...domain.team.situation import Situation
 from ...domain.team.vocabulary import TeamRequest
 from ...protocol.teams import StartCard, TeamResult
@@ -164,7 +164,7 @@ class TeamActor(Actor[Message]):
             case _:
                 assert_never(message)
 
-    async def _apply(self, actor: str, request: TeamRequest) -> TeamResult | Ask:
+    async def _apply(self, actor: str, request: TeamRequest) -> TeamResult | MemberQuestion:
         team, situation = self._draft()
         before = team.draft()
         outcome = requests.apply(team, actor, request, situation, prompts.for_approved_plan())

@@ -13,7 +13,7 @@ from attrs import Factory, define
 
 from ...domain.errors import Code, Refusal
 from ...domain.team import asks
-from ...domain.team.record import Ask
+from ...domain.team.record import MemberQuestion
 from ..roster.directory import Directory
 from ..roster.participants import Participant
 from .records import TeamRecords
@@ -41,15 +41,15 @@ class AwaitedAnswers:
             self._wake_team(repo)
 
     async def wait(
-        self, repo: str, ask: Ask, asker: Participant | None, call: str, hung_up: trio.CancelScope
-    ) -> Ask:
+        self, repo: str, ask: MemberQuestion, asker: Participant | None, call: str, hung_up: trio.CancelScope
+    ) -> MemberQuestion:
         """Returns the ask once it has ended. A session that asks has no slot until then.
 
         `asker` is None for the user. `call` is the id of the tool call that waits, if one does, and
         `hung_up` is cancelled if nobody is left to take the result.
         """
 
-        def latest() -> Ask:
+        def latest() -> MemberQuestion:
             return next((each for each in self._records.get(repo).asks if each.key == ask.key), ask)
 
         with self.awaiting(repo, ask.key):

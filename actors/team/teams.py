@@ -16,7 +16,7 @@ from ...domain.session.news_and_mail import forebears
 from ...domain.session.record import Session
 from ...domain.team import cards, claims, requests, upkeep
 from ...domain.team.members import Member, Members
-from ...domain.team.record import Ask
+from ...domain.team.record import MemberQuestion
 from ...domain.team.vocabulary import USER, TeamRequest
 from ...domain.text import one_line
 from ...protocol.request import new_id
@@ -61,7 +61,7 @@ class Teams:
         request: TeamRequest,
         call: str = "",
         hung_up: trio.CancelScope | None = None,
-    ) -> Ask:
+    ) -> MemberQuestion:
         """Puts a question to a member, and returns the ask once it has ended, with or without an answer.
 
         `call` is the id of the tool call that asks. Cancelling `hung_up` ends the wait, but not the ask.
@@ -69,7 +69,7 @@ class Teams:
         repo, request = self._resolved(repo, actor, request)
         assert request.key
         with self._answers.awaiting(repo, request.key):
-            ask: Ask = await self._actors.ask(repo, ApplyRequest(actor, request))
+            ask: MemberQuestion = await self._actors.ask(repo, ApplyRequest(actor, request))
             asker = self._hub.participants.get(actor)
             return await self._answers.wait(repo, ask, asker, call, hung_up or trio.CancelScope())
 

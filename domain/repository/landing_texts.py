@@ -7,8 +7,8 @@ from ..failure import Failure
 from ..session.parts.landing import Landing
 from ..text import one_line
 from .halving import Rejection
+from .merging import Merging
 from .offers import TurnedBack
-from .operations import Merging
 
 # This many characters at the end of a failed check's output stay on the row.
 _OUTPUT_KEPT = 2000
@@ -28,7 +28,7 @@ def commit_message(merge: Merging, *, is_merge_commit: bool) -> str:
 def conflict(merge: Merging, files: Sequence[str], lost_base: str | None) -> TurnedBack:
     """`lost_base` is the work's base, if the target lacks that."""
     target, listed = merge.worktree.target, one_line(", ".join(files), 600)
-    details = {"target": target, "files": list(files)}
+    details = {"target": target.branch, "files": list(files)}
     if merge.reverts:
         text = f"Nothing was reverted: later work on {target} changed {listed} too. Revert it by hand."
         return TurnedBack(merge.id, Failure(text, Code.CONFLICT, details))
@@ -65,7 +65,7 @@ def failed_check(merge: Merging, rejection: Rejection, output: str) -> TurnedBac
         cause, text = f"The {what}", f"Nothing was {nothing}: the {what}"
         advice = "" if merge.reverts else f" {_advice(merge, 'fix it')}"
     details = {
-        "target": target,
+        "target": target.branch,
         "command": check.command,
         "output": output[-_OUTPUT_KEPT:].strip(),
         "target_fails": rejection.target_fails,

@@ -1,15 +1,13 @@
-"""Who else uses a session's worktree, and what that means for merging or removing it.
+"""Who else uses a session's worktree, and what that means for changing or removing it.
 
-The steps of a chain *share* one worktree: each has it as its own. A *visitor*, such as a reviewer, has none
-and only runs inside it.
+A worktree belongs to its repository, whose actor alone changes it and then tells each row that has it. The
+steps of a chain *share* one. A *visitor*, such as a reviewer, has none and only runs inside it.
 """
 
 from collections.abc import Iterable, Mapping
 
 from ..errors import Code, Refusal
-from ..session import why_not
 from ..session.news_and_mail import forebears
-from ..session.parts.landing import LandedWork
 from ..session.record import Session
 from ..worktree import Worktree
 
@@ -53,33 +51,9 @@ def user_of_worktree(
     return None
 
 
-def require_mergeable(session: Session, active: Iterable[Session]) -> Worktree:
-    """Returns the worktree to merge, or refuses."""
-    why_not.require(why_not.merge, session)
-    worktree = session.work.worktree
-    assert worktree
-    if other := runner_in_worktree(session, active):
-        raise Refusal(
-            f"{other.id} ({other.name}) is running in the same worktree. Wait for it, then merge.",
-            Code.IN_USE,
-            session=other.id,
-        )
-    return worktree
-
-
 def runner_in_worktree(session: Session, active: Iterable[Session]) -> Session | None:
     """Returns another session that has a run in this one's worktree."""
     return next((other for other in _others_there(session, active) if other.run), None)
-
-
-def require_revertible(session: Session, sessions: Mapping[str, Session]) -> LandedWork:
-    """Returns the landing that an unmerge would revert, or refuses."""
-    # A row that shares its worktree may have made that again.
-    as_it_is = session.draft()
-    as_it_is.work.worktree = session.work.worktree and current_worktree(session, sessions)
-    why_not.require(why_not.unmerge, as_it_is)
-    assert session.work.merge.landed
-    return session.work.merge.landed
 
 
 def writer_in(checkout: str | None, active: Iterable[Session]) -> Session | None:
@@ -100,3 +74,33 @@ def _others_there(session: Session, sessions: Iterable[Session]) -> list[Session
     return [
         each for each in sessions if each.id != session.id and each.work.checkout == session.work.checkout
     ]
+
+
+def require_idle_worktree(session: Session, active: Iterable[Session], verb: str) -> Worktree:
+    """Returns the worktree to change, or refuses. `verb` says how, as in "commit", "push" or "discard"."""
+    work, worktree = session.work, session.work.worktree
+    if session.run:
+        raise _not_now(f"{session.id} is still running. Wait for it or stop it, then {verb}.")
+    if worktree is None and not (session.writer or session.launch.shell):
+        raise _not_now(f"{session.id} only reads, so it has nothing to {verb}.")
+    if worktree is None:
+        raise _not_now(
+            f"{session.id} worked directly in {work.cwd}, and has no branch of its own. Use git there."
+        )
+    if worktree.status == "merged":
+        raise _not_now(f"{session.id} is already merged into {worktree.target}, so it has nothing to {verb}.")
+    if worktree.status == "planned":
+        raise _not_now(f"{session.id} has no worktree yet, so it has nothing to {verb}.")
+    if work.check_asked:
+        raise _not_now(f"{session.id} is being checked. Wait for that or stop it, then {verb}.")
+    if other := runner_in_worktree(session, active):
+        raise Refusal(
+            f"{other.id} ({other.name}) is running in the same worktree. Wait for it, then {verb}.",
+            Code.IN_USE,
+            session=other.id,
+        )
+    return worktree
+
+
+def _not_now(text: str) -> Refusal:
+    return Refusal(text, Code.WRONG_STATE)

@@ -1,23 +1,26 @@
-"""What a repository has been asked to do and has not finished. These records are what the store holds.
+"""What all operations on a repository have in common: a stored record, and a table of steps that it follows.
 
-An operation names the step that it is about to take, and carries all that earlier steps found out. So any
-supervisor can take the next step from the record alone.
+An operation names the step that it is about to take, and carries all that earlier steps found out. The
+repository's actor stores it, takes that step, and gives the outcome to `advance`, which names the next.
+Because a step is on disk before it is taken, a new supervisor simply takes it again. The few steps that can't
+be repeated count as failed instead, and the table's path for a failure tidies up after them.
+
+Each kind is a module here. The module of the same name in actors/repository/ takes its steps.
 """
 
-from enum import StrEnum
-from typing import Literal
+from collections.abc import Mapping, Sequence
+from enum import Enum, Flag, StrEnum, auto
+from typing import ClassVar, Self
 
-from attrs import frozen
+from attrs import evolve, fields, frozen
 
+from ..errors import Code
 from ..failure import Failure
-from ..review.discarding import Discarded, DiscardPlan, DiscardRequest
-from ..session.commands import Merge
 from ..worktree import Worktree
-from .offers import Link, Offer, TurnedBack
 
 
 class OperationStep(StrEnum):
-    """steps.py says in which order these come."""
+    """The `RULES` of each operation say in which order it takes some of these."""
 
     # Making a worktree.
     EXAMINE = "examine"
@@ -60,8 +63,62 @@ class OperationStep(StrEnum):
     REPORT = "report"
 
 
+class StepOutcome(Enum):
+    DONE = auto()
+    FAILED = auto()
+    # The step found that the usual next ones are not needed, or must not be taken.
+    SKIP = auto()
+    TARGET_MOVED = auto()
+    # A spare worktree stands where the session's belongs, and may save registering and checking out.
+    SPARE_FOUND = auto()
+    # There is no worktree yet to run a check in.
+    NOWHERE_TO_CHECK = auto()
+    # A session is at work in the checkout that is to be updated.
+    WRITER_AT_WORK = auto()
+    # A batch is over, and has reverted the merge's work, or turned it back for its session to put right.
+    REVERTED = auto()
+    TO_RESOLVE = auto()
+
+
+DONE, FAILED, SKIP = StepOutcome.DONE, StepOutcome.FAILED, StepOutcome.SKIP
+TARGET_MOVED = StepOutcome.TARGET_MOVED
+
+
+class Needs(Flag):
+    """What a step must have to itself."""
+
+    NOTHING = 0
+    # The session's worktree with its branch, or the row itself if it has none. For a batch, each of its own.
+    WORKTREE = auto()
+    # The branch that it is merged into, and the checkout of that.
+    TARGET = auto()
+    # Git's list of worktrees. A command that reads it fails on an entry that another is still writing.
+    WORKTREE_LIST = auto()
+
+
+@frozen
+class Rule:
+    needs: Needs
+    # The step that follows each outcome. None ends the operation. A step that follows its own failure is
+    # tried until it works: the operation can neither go on nor go back.
+    then: Mapping[StepOutcome, OperationStep | None]
+    # Stopping the session ends this step, which then counts as failed.
+    stoppable: bool = False
+    # A new supervisor may take it again.
+    repeatable: bool = True
+
+
+# Each kind of operation, by the `kind` that it is stored with.
+KINDS: dict[str, type["Operation"]] = {}
+
+
 @frozen(kw_only=True)
-class _Operation:
+class Operation:
+    """A subclass has a `kind`, its `RULES`, the fields that its steps fill in, and words for its faults."""
+
+    RULES: ClassVar[Mapping[OperationStep, Rule]]
+
+    kind: str
     id: str
     session: str
     step: OperationStep
@@ -83,152 +140,87 @@ class _Operation:
         """What whoever asked for it is told, once it is over, if not that it has succeeded."""
         return self.failure
 
-
-@frozen(kw_only=True)
-class Making(_Operation):
-    """Gives a session a worktree that is fit to work in, whether it is new, merged, deleted or damaged."""
-
-    kind: Literal["making"] = "making"
-    step: OperationStep = OperationStep.EXAMINE
-    worktree: Worktree
-    # Repair the folder if it is there, but make none: this is for reading its changes.
-    only_mend: bool = False
-    # Where its branch is to begin, unless that exists already.
-    new_branch_at: str | None = None
+    @classmethod
+    def __attrs_init_subclass__(cls) -> None:
+        KINDS[fields(cls).kind.default] = cls
 
     @property
-    def unfit_spare_id(self) -> str:
-        """The id under which it sets aside a spare that it can't use."""
-        return f"{self.id}-spare"
-
-
-@frozen(kw_only=True)
-class Spare(_Operation):
-    """Checks out a worktree for a task that is still being typed, and removes it unless that task comes.
-
-    Its `session` has no row yet, and its worktree is on no branch.
-    """
-
-    kind: Literal["spare"] = "spare"
-    step: OperationStep = OperationStep.REGISTER
-    worktree: Worktree
-    # Where in the worktree Pi is to run.
-    subfolder: str
-    session_file: str
-
-
-@frozen(kw_only=True)
-class Merging(_Operation):
-    """Commits a worktree's work, waits in the queue until a batch has landed it, and removes the worktree.
-
-    With `reverts` it is an unmerge instead, which ends by giving the row its work back.
-    """
-
-    kind: Literal["merging"] = "merging"
-    step: OperationStep = OperationStep.COMMIT
-    worktree: Worktree
-    request: Merge
-    reverts: bool = False
-    # The same for merges that were asked for together.
-    call: str
-    offer: Offer | None = None
-    # How often the target had moved on by the time that the merge was ready.
-    restarts: int = 0
-    # A batch that it was in failed, and any of the members may have been the cause.
-    goes_alone: bool = False
-    # Once it has landed: where, and the commands of the checks that the target's new tip passed.
-    link: Link | None = None
-    passed: tuple[str, ...] = ()
-    # The last merge of a batch runs the post-merge hook, in this checkout.
-    hook_checkout: str | None = None
-    # It was turned back for a `failure` that its session could put right, and the session has been asked to.
-    is_resolvable: bool = False
-    is_sent_back: bool = False
+    def rule(self) -> Rule:
+        return self.RULES[self.step]
 
     @property
-    def refusal(self) -> Failure | None:
-        return None if self.is_sent_back else self.failure
-
-
-@frozen(kw_only=True)
-class Batch(_Operation):
-    """Checks queued merges together, and moves their target over those that pass.
-
-    Its `session` and `worktree` are those of its first member.
-    """
-
-    kind: Literal["batch"] = "batch"
-    step: OperationStep = OperationStep.SELECT
-    worktree: Worktree
-    # The ids of its merges, in the order of the queue.
-    members: tuple[str, ...]
-    # It has made the worktree in which checks run.
-    has_registered: bool = False
-    # The step at which it met its `failure`.
-    failed_at: OperationStep | None = None
-    # What is to land, with the worktrees that it comes from, and the commands of the checks that it passed.
-    links: tuple[Link, ...] = ()
-    sources: tuple[Worktree, ...] = ()
-    passed: tuple[str, ...] = ()
-    turned_back: tuple[TurnedBack, ...] = ()
-    # Where the target branch is checked out, if anywhere.
-    checkout: str | None = None
-    target_moved: bool = False
-    landed: bool = False
-
-
-@frozen(kw_only=True)
-class Purging(_Operation):
-    """Removes a row and its files, or neither."""
-
-    kind: Literal["purging"] = "purging"
-    step: OperationStep = OperationStep.INSPECT
-    force: bool = False
-    session_file: str
-    owns_file: bool
-
-
-@frozen(kw_only=True)
-class Publishing(_Operation):
-    """Commits what is pending in a worktree, and with `pushes` then pushes its branch."""
-
-    kind: Literal["publishing"] = "publishing"
-    step: OperationStep = OperationStep.COMMIT
-    worktree: Worktree
-    message: str | None = None
-    pushes: bool = False
-    # The branch is to be pushed though its commits hold more than `diff` shows.
-    as_is: bool = False
-    # The one that was asked for, if any, and once the work is committed the one that was chosen.
-    remote: str | None = None
-    # The commit that holds all the work, whether that was made just now, and whether the remote lacked it.
-    tip: str | None = None
-    has_committed: bool = False
-    has_pushed: bool = False
-    has_folded: bool = False
-    # The first of the files that it committed.
-    files: tuple[str, ...] = ()
-    remote_said: str = ""
+    def worktrees(self) -> tuple[Worktree, ...]:
+        """The sessions' worktrees that it is about."""
+        return (self.worktree,) if self.worktree else ()
 
     @property
-    def verb(self) -> str:
-        return "push" if self.pushes else "commit"
+    def verb(self) -> str | None:
+        """What a run that waits for its worktree calls it. With None, it keeps no run from starting."""
+        return None
+
+    def require_room(self, others: Sequence["Operation"]) -> None:
+        """Refuses if it can't be accepted beside the repository's other operations."""
+
+    def explain(self, cause: str) -> str:
+        """Puts the complaint of git or the system into a sentence that says how things stand."""
+        return cause
+
+    def interruption(self, cause: str) -> Failure:
+        """Returns the failure of a step that was not allowed to finish. `cause` is a clause that says why."""
+        text = f"The {self.verb} was cut short, as {cause}. It may not have taken effect: {self.verb} again."
+        return Failure(text, Code.INTERRUPTED)
+
+    def with_failure(self, failure: Failure) -> Self:
+        return evolve(self, failure=self.failure or failure)
+
+    def noting(self, outcome: StepOutcome) -> Self:
+        """Returns it with whatever later steps must know of how this one ended."""
+        return self
+
+    def instead_of(self, following: OperationStep | None) -> OperationStep | None:
+        """Returns the next step, which is the one that its rules name unless that has nothing to do."""
+        return following
 
 
-@frozen(kw_only=True)
-class Discarding(_Operation):
-    """Takes files or a hunk out of a worktree's work, or brings back what was taken out last."""
+@frozen
+class StepEnded:
+    """How a step went. `operation` is still at that step, and has what the step found out."""
 
-    kind: Literal["discarding"] = "discarding"
-    step: OperationStep = OperationStep.EXAMINE
-    worktree: Worktree
-    request: DiscardRequest
-    plan: DiscardPlan | None = None
-    outcome: Discarded | None = None
-
-    @property
-    def verb(self) -> str:
-        return "undo" if self.request.undo else "discard"
+    operation: Operation
+    outcome: StepOutcome = StepOutcome.DONE
+    failure: Failure | None = None
 
 
-Operation = Making | Spare | Merging | Batch | Purging | Publishing | Discarding
+@frozen
+class Advanced:
+    operation: Operation
+    is_over: bool = False
+    # The step failed and is to be taken again, after a pause.
+    is_stuck: bool = False
+
+
+def advance(ended: StepEnded) -> Advanced:
+    """Returns the operation at its next step."""
+    operation, outcome, failure = ended.operation, ended.outcome, ended.failure
+    operation = operation.noting(outcome)
+    following = operation.rule.then[outcome]
+    if following is operation.step:
+        return Advanced(operation, is_stuck=True)
+    if failure:
+        operation = operation.with_failure(failure)
+    following = operation.instead_of(following)
+    if following is None:
+        return Advanced(operation, is_over=True)
+    return Advanced(evolve(operation, step=following))
+
+
+def cut_short(operation: Operation, cause: str) -> StepEnded:
+    """Returns the ending of a step that was not allowed to finish. `cause` is a clause that says why."""
+    return StepEnded(operation, FAILED, operation.interruption(cause))
+
+
+def resumed(operation: Operation) -> Advanced:
+    """Returns an operation as a new supervisor goes on with it, not knowing how far its step had come."""
+    if operation.rule.repeatable:
+        return Advanced(operation)
+    return advance(cut_short(operation, "the supervisor was interrupted"))

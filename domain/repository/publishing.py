@@ -1,55 +1,58 @@
-"""The rules of `commit` and `push`: when a session's work may be published, and what is said about that."""
+"""The operation behind `commit` and `push`."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from ..errors import Code, Refusal
-from ..session.record import Session
+from attrs import frozen
+
 from ..worktree import Worktree
-from .occupancy import runner_in_worktree
-from .operations import Discarding, Merging, Operation, OperationStep, Publishing
+from .merging import require_not_queued
+from .operations import DONE, FAILED, SKIP, Needs, Operation, OperationStep, Rule
+
+# A second commit finds nothing pending, and a second push nothing to send, so both can be repeated.
+_PUBLISHING = {
+    OperationStep.COMMIT: Rule(
+        Needs.WORKTREE,
+        {DONE: OperationStep.PUSH, SKIP: OperationStep.REPORT, FAILED: OperationStep.REPORT},
+        stoppable=True,
+    ),
+    OperationStep.PUSH: Rule(
+        Needs.WORKTREE, {DONE: OperationStep.REPORT, FAILED: OperationStep.REPORT}, stoppable=True
+    ),
+    OperationStep.REPORT: Rule(Needs.WORKTREE, {DONE: None, FAILED: None}),
+}
 
 
-def require_idle_worktree(session: Session, active: Iterable[Session], verb: str) -> Worktree:
-    """Returns the worktree to change, or refuses. `verb` says how, as in "commit", "push" or "discard"."""
-    work, worktree = session.work, session.work.worktree
-    if session.run:
-        raise _not_now(f"{session.id} is still running. Wait for it or stop it, then {verb}.")
-    if worktree is None and not (session.writer or session.launch.shell):
-        raise _not_now(f"{session.id} only reads, so it has nothing to {verb}.")
-    if worktree is None:
-        raise _not_now(
-            f"{session.id} worked directly in {work.cwd}, and has no branch of its own. Use git there."
-        )
-    if worktree.status == "merged":
-        raise _not_now(f"{session.id} is already merged into {worktree.target}, so it has nothing to {verb}.")
-    if worktree.status == "planned":
-        raise _not_now(f"{session.id} has no worktree yet, so it has nothing to {verb}.")
-    if work.check_asked:
-        raise _not_now(f"{session.id} is being checked. Wait for that or stop it, then {verb}.")
-    if other := runner_in_worktree(session, active):
-        raise Refusal(
-            f"{other.id} ({other.name}) is running in the same worktree. Wait for it, then {verb}.",
-            Code.IN_USE,
-            session=other.id,
-        )
-    return worktree
+@frozen(kw_only=True)
+class Publishing(Operation):
+    """Commits what is pending in a worktree, and with `pushes` then pushes its branch."""
 
+    RULES = _PUBLISHING
 
-def require_not_queued(publishing: Publishing | Discarding, operations: Iterable[Operation]) -> None:
-    """Refuses while the work is being merged, as a slow hook or remote would hold up the whole queue."""
-    for other in operations:
-        if isinstance(other, Merging) and other.worktree.path == publishing.worktree.path:
-            raise _not_now(
-                f"{other.session} is queued to land. `agent-board stop {other.session}` takes it out of the "
-                f"queue; then {publishing.verb}."
-            )
+    kind: str = "publishing"
+    step: OperationStep = OperationStep.COMMIT
+    worktree: Worktree
+    message: str | None = None
+    pushes: bool = False
+    # The branch is to be pushed though its commits hold more than `diff` shows.
+    as_is: bool = False
+    # The one that was asked for, if any, and once the work is committed the one that was chosen.
+    remote: str | None = None
+    # The commit that holds all the work, whether that was made just now, and whether the remote lacked it.
+    tip: str | None = None
+    has_committed: bool = False
+    has_pushed: bool = False
+    has_folded: bool = False
+    # The first of the files that it committed.
+    files: tuple[str, ...] = ()
+    remote_said: str = ""
 
+    @property
+    def verb(self) -> str:
+        return "push" if self.pushes else "commit"
 
-def _not_now(text: str) -> Refusal:
-    return Refusal(text, Code.WRONG_STATE)
+    def require_room(self, others: Sequence[Operation]) -> None:
+        require_not_queued(self.worktree, self.verb, others)
 
-
-def git_failed(publishing: Publishing, cause: str) -> str:
-    """Puts git's complaint into a sentence that says how things stand."""
-    what = "committed" if publishing.step is OperationStep.COMMIT else "pushed"
-    return f"Its work could not be {what}: {cause}. Put that right, then {publishing.verb} again."
+    def explain(self, cause: str) -> str:
+        what = "committed" if self.step is OperationStep.COMMIT else "pushed"
+        return f"Its work could not be {what}: {cause}. Put that right, then {self.verb} again."

@@ -15,17 +15,16 @@ from attrs import evolve, frozen
 from ..errors import Code
 from ..failure import Failure
 from ..session.parts.landing import Landing, QueuePlace
-from ..worktree import Check
-from .operations import Batch, Merging, Operation
-from .operations import OperationStep as Step
-from .steps import Advanced, StepEnded, StepOutcome, advance
+from ..worktree import CheckResult, Target
+from .merging import Batch, Merging
+from .operations import Advanced, Operation, OperationStep, StepEnded, StepOutcome, advance
 
 # A merge begins again this often because the target has moved, before it gives up.
 MOST_RESTARTS = 10
 # At these steps a merge can still be taken out of the queue.
-UNSETTLED = (Step.COMMIT, Step.QUEUE)
+UNSETTLED = (OperationStep.COMMIT, OperationStep.QUEUE)
 # Until these are over, a merge's row does not have the outcome.
-_UNTOLD = (*UNSETTLED, Step.SEND_BACK, Step.RECORD_LANDED, Step.GIVE_BACK)
+_UNTOLD = (*UNSETTLED, OperationStep.SEND_BACK, OperationStep.RECORD_LANDED, OperationStep.GIVE_BACK)
 
 
 @frozen
@@ -39,13 +38,13 @@ class Activity:
 
 def is_held_back(operation: Operation, operations: Sequence[Operation]) -> bool:
     """True for a merge that must not begin until an earlier one is over, which changes its work or target."""
-    if not (isinstance(operation, Merging) and operation.step is Step.COMMIT):
+    if not (isinstance(operation, Merging) and operation.step is OperationStep.COMMIT):
         return False
     own = operation.worktree
     for earlier in takewhile(lambda each: each.id != operation.id, operations):
         if isinstance(earlier, Merging):
             theirs = earlier.worktree
-            if own.branch in (theirs.branch, theirs.target) or own.target == theirs.branch:
+            if own.branch in (theirs.branch, theirs.target.branch) or own.target.branch == theirs.branch:
                 return True
     return False
 
@@ -70,9 +69,11 @@ def new_batches(operations: Sequence[Operation], new_id: Callable[[], str]) -> l
 def _ready(merges: Sequence[Merging], operations: Sequence[Operation]) -> list[Merging]:
     # Those that were asked for together wait for each other's commit hooks, and for nobody else's.
     committing = {
-        each.call for each in merges if each.step is Step.COMMIT and not is_held_back(each, operations)
+        each.call
+        for each in merges
+        if each.step is OperationStep.COMMIT and not is_held_back(each, operations)
     }
-    waiting = [each for each in merges if each.step is Step.QUEUE and each.call not in committing]
+    waiting = [each for each in merges if each.step is OperationStep.QUEUE and each.call not in committing]
     if waiting and waiting[0].goes_alone:
         return waiting[:1]
     # Forced work would fail the others' checks, so it goes in a batch of its own.
@@ -104,9 +105,9 @@ def settle(batch: Batch, merges: Sequence[Merging]) -> list[Advanced]:
     return _turned_back(batch, merges)
 
 
-def _may_be_one_members_fault(failure: Failure, step: Step | None) -> bool:
+def _may_be_one_members_fault(failure: Failure, step: OperationStep | None) -> bool:
     """True if git failed at a step that writes the members' files, for example in a filter."""
-    return failure.code is Code.GIT_FAILED and step in (Step.SELECT, Step.STAGE)
+    return failure.code is Code.GIT_FAILED and step in (OperationStep.SELECT, OperationStep.STAGE)
 
 
 def _landed(batch: Batch, merges: Sequence[Merging]) -> list[Advanced]:
@@ -155,7 +156,9 @@ def places(operations: Sequence[Operation], activities: Mapping[str, Activity]) 
     found = {}
     for merges in _queues(operations).values():
         untold = (
-            each for each in merges if each.step in _UNTOLD or (each.step is Step.REPORT and not each.link)
+            each
+            for each in merges
+            if each.step in _UNTOLD or (each.step is OperationStep.REPORT and not each.link)
         )
         for position, merge in enumerate(untold, 1):
             found[merge.session] = _place(merge, position, activity_of.get(merge.id))
@@ -165,7 +168,7 @@ def places(operations: Sequence[Operation], activities: Mapping[str, Activity]) 
 def _place(merge: Merging, position: int, activity: Activity | None) -> QueuePlace:
     if activity and activity.output is not None:
         return QueuePlace(
-            Landing("checking", None, activity.text, position), Check("running", activity.output)
+            Landing("checking", None, activity.text, position), CheckResult("running", activity.output)
         )
     aim = "be reverted" if merge.reverts else "land"
     cause = activity.text if activity else f"Queued to {aim} on {merge.worktree.target}"
@@ -173,8 +176,8 @@ def _place(merge: Merging, position: int, activity: Activity | None) -> QueuePla
     return QueuePlace(Landing("queued", None, reason, position, cause=cause))
 
 
-def _queues(operations: Sequence[Operation]) -> dict[str | None, list[Merging]]:
-    queues: dict[str | None, list[Merging]] = {}
+def _queues(operations: Sequence[Operation]) -> dict[Target, list[Merging]]:
+    queues: dict[Target, list[Merging]] = {}
     for operation in operations:
         if isinstance(operation, Merging):
             queues.setdefault(operation.worktree.target, []).append(operation)

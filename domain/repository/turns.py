@@ -8,10 +8,10 @@ from collections.abc import Collection, Sequence
 
 from attrs import evolve
 
-from ..worktree import Worktree
-from .operations import Batch, Discarding, Making, Operation, OperationStep, Publishing, Purging, Spare
+from .merging import Batch
+from .operations import Needs, Operation, OperationStep
+from .purging import Purging
 from .queue import is_held_back
-from .steps import Needs, rule_of
 
 # Checking out is bound by the disk, and a slow repository should not be asked for thirty at once.
 CHECKOUTS_AT_ONCE = 4
@@ -22,7 +22,7 @@ _UPDATING = (OperationStep.STAGE, OperationStep.SWAP, OperationStep.ROLL_BACK)
 
 def needs(operation: Operation) -> tuple[str, ...]:
     """Returns the names of the things that an operation's step must have to itself."""
-    wanted, worktree = rule_of(operation).needs, operation.worktree
+    wanted, worktree = operation.rule.needs, operation.worktree
     if operation.step is OperationStep.INSPECT and not (worktree and worktree.status == "ready"):
         # Or it would wait for a set-up that it is about to stop.
         return ()
@@ -31,19 +31,11 @@ def needs(operation: Operation) -> tuple[str, ...]:
         return operation.holding
     # A worktree goes by its branch, as that may be the target of another.
     names = {
-        Needs.WORKTREE: [f"refs/heads/{each.branch}" for each in worktrees_of(operation)]
-        or [operation.session],
-        Needs.TARGET: [f"refs/heads/{worktree.target}"] if worktree else [],
+        Needs.WORKTREE: [f"refs/heads/{each.branch}" for each in operation.worktrees] or [operation.session],
+        Needs.TARGET: [worktree.target.ref] if worktree else [],
         Needs.WORKTREE_LIST: [_WORKTREE_LIST],
     }
     return tuple(name for need, named in names.items() if need in wanted for name in named)
-
-
-def worktrees_of(operation: Operation) -> tuple[Worktree, ...]:
-    """Returns the sessions' worktrees that an operation is about."""
-    if isinstance(operation, Batch):
-        return operation.sources
-    return (operation.worktree,) if operation.worktree else ()
 
 
 def take_turns(operations: Sequence[Operation]) -> list[Operation]:
@@ -89,20 +81,11 @@ def reserved_checkouts(operations: Sequence[Operation]) -> dict[str, str]:
     """Returns the checkouts in which no run may start, each with what a row that waits for it says."""
     reserved = {}
     for operation in operations:
-        if isinstance(operation, Making | Spare) or not operation.holding:
+        if not (operation.verb and operation.holding):
             continue
         if operation.step is not OperationStep.INSPECT:
-            what = _name_of(operation)
-            for worktree in worktrees_of(operation):
-                reserved[worktree.path] = f"Waiting for a {what} in its checkout"
+            for worktree in operation.worktrees:
+                reserved[worktree.path] = f"Waiting for a {operation.verb} in its checkout"
         if isinstance(operation, Batch) and operation.checkout and operation.step in _UPDATING:
             reserved[operation.checkout] = "Waiting for a merge in its checkout"
     return reserved
-
-
-def _name_of(operation: Operation) -> str:
-    if isinstance(operation, Discarding):
-        return "discard"
-    if isinstance(operation, Publishing):
-        return operation.verb
-    return "purge" if isinstance(operation, Purging) else "merge"

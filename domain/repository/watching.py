@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from ..session.comparison import work_on_target
-from ..session.parts.comparison import Basis
+from ..session.parts.landing import Basis
 from ..session.record import Session
 
 # The commit that each of a repository's branches is at, by the branch's name.
@@ -36,7 +36,7 @@ def due_comparison(session: Session, tips: Tips) -> Basis | None:
     basis = Basis(
         comparison.edits,
         worktree.base,
-        tips.get(worktree.target),
+        tips.get(worktree.target.branch),
         tips.get(worktree.branch),
         _may_have_landed(session),
     )

@@ -7,7 +7,7 @@ from ..session.parts.notes import Topic
 from ..session.record import Session
 from ..session.state import State
 from ..text import error_gist, one_line
-from ..worktree import Check
+from ..worktree import CheckResult
 from .overlaps import Overlap
 from .row import AttemptView, LaunchView, LimitView, OpenDialog, Row, WaitView, WorktreeView, iso
 from .wording import (
@@ -60,7 +60,9 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         pending=len(undelivered),
         cwd=work.cwd,
         project=work.project,
-        worktree=WorktreeView(tree.path, tree.branch, tree.base, tree.target, tree.status) if tree else None,
+        worktree=WorktreeView(tree.path, tree.branch, tree.base, tree.target.branch or None, tree.status)
+        if tree
+        else None,
         session_file=None if launch.shell else conversation.file,
         session_id=conversation.pi_id,
         model=conversation.model or launch.model,
@@ -79,7 +81,9 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         flags=_flags(session, overlap) + extension_flags(session),
         refs=session.refs,
         changes=work.changes,
-        check=(place and place.check) or work.check or (Check("pending") if session.check_command else None),
+        check=(place and place.check)
+        or work.check
+        or (CheckResult("pending") if session.check_command else None),
         overlaps=overlap.sessions,
         conflicts=conflicts_of(session),
         activity=one_line(activity_of(session)) if state is State.WORKING else None,

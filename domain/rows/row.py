@@ -11,7 +11,7 @@ from ..session.parts.landing import Landing
 from ..session.parts.run import WaitKind
 from ..session.parts.usage import Usage
 from ..session.state import DialogKind, State
-from ..worktree import Changes, Check
+from ..worktree import Changes, CheckResult
 
 
 @frozen
@@ -124,7 +124,7 @@ class Row:
     flags: tuple[str, ...]
     refs: tuple[str, ...]
     changes: Changes | None
-    check: Check | None
+    check: CheckResult | None
     # Unmerged sessions that change a file which this one changes too.
     overlaps: tuple[str, ...]
     # The files that would conflict with its target branch if it were merged now.

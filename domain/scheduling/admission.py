@@ -7,8 +7,8 @@ from functools import partial
 from attrs import frozen
 
 from ..policy import WARM_WORKERS, Settings
-from ..session.admission import Admission
 from ..session.parts.run import Wait
+from ..session.provider_waits import Admission
 from ..session.record import Session
 from ..session.state import State
 from .chains import obstacle
@@ -16,7 +16,7 @@ from .provider_limits import RouteFinder
 
 
 @frozen
-class Memory:
+class MachineLoad:
     """How the machine stands. While memory is short, work starts only if nothing else is running."""
 
     is_short: bool = False
@@ -31,7 +31,7 @@ def verdicts(
     settings: Settings,
     routes: RouteFinder,
     out_of_budget: Wait | None,
-    memory: Memory,
+    memory: MachineLoad,
 ) -> dict[str, Admission]:
     """Returns whether each queued session may run, or what it waits for, by its id.
 
@@ -96,15 +96,15 @@ class _Capacity:
         reserved: Mapping[str, Wait],
         settings: Settings,
         out_of_budget: Wait | None,
-        memory: Memory,
+        memory: MachineLoad,
     ) -> None:
         self._memory = memory
         self._reserved = reserved
         self._out_of_budget = out_of_budget
         self._max_running = settings.max_running
         self._running = sum(session.holds_slot for session in active)
-        self._running_by_batch = Counter(
-            session.family.lineage.batch
+        self._running_by_delegation = Counter(
+            session.family.lineage.delegation_id
             for session in active
             if session.family.lineage and session.state is State.WORKING and not _awaits_answer(session)
         )
@@ -126,7 +126,11 @@ class _Capacity:
             return reservation
         if self._out_of_budget and _would_begin_to_spend(session):
             return self._out_of_budget
-        if lineage and lineage.batch and self._running_by_batch[lineage.batch] >= lineage.concurrency:
+        if (
+            lineage
+            and lineage.delegation_id
+            and self._running_by_delegation[lineage.delegation_id] >= lineage.concurrency
+        ):
             return Wait(
                 "slot", f"Waiting for a sibling (its delegation runs {lineage.concurrency} at a time)"
             )
@@ -141,7 +145,7 @@ class _Capacity:
         if starts:
             self._running += 1
             if lineage := session.family.lineage:
-                self._running_by_batch[lineage.batch] += 1
+                self._running_by_delegation[lineage.delegation_id] += 1
         if _writes_in_checkout(session) and (starts or session.is_writing):
             self._writer_by_checkout.setdefault(session.work.checkout, session)
 
@@ -180,7 +184,7 @@ def _wait_for_first_commit(session: Session, sessions: Mapping[str, Session]) ->
     return None
 
 
-def surplus_workers(active: Collection[Session], memory: Memory) -> list[str]:
+def surplus_workers(active: Collection[Session], memory: MachineLoad) -> list[str]:
     """Returns the ids of the sessions whose idle Pi must end. A few are kept warm, if there is room."""
     warm = [session for session in active if session.has_unused_pi and not session.ending]
     warm.sort(key=lambda session: session.updated_at, reverse=True)

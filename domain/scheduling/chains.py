@@ -57,7 +57,7 @@ def awaits_children(session: Session, sessions: Mapping[str, Session]) -> bool:
     if not takes_news(session):
         return False
     family = session.family
-    child_ids = (child_id for batch in family.batches.values() for child_id in batch)
+    child_ids = (child_id for children in family.delegations.values() for child_id in children)
     for child in filter(None, map(sessions.get, child_ids)):
         if child.ending_token not in family.delivered_news:
             return True

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..errors import Code, OptionRefusal, Refusal
-from ..session.parts.sandbox import Sandbox
+from ..session.parts.fence import Sandbox
 from ..session.record import Session
 from ..worktree import Checkout
 

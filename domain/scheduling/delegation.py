@@ -107,8 +107,8 @@ def combined(news: Sequence[News]) -> News:
 class Delegation:
     """The children of one delegation. `members` has their ids, even of those that no longer exist."""
 
-    def __init__(self, batch_id: str, members: Sequence[str], sessions: Mapping[str, Session]) -> None:
-        self.id = batch_id
+    def __init__(self, delegation_id: str, members: Sequence[str], sessions: Mapping[str, Session]) -> None:
+        self.id = delegation_id
         self.members = members
         self._sessions = sessions
 

@@ -6,8 +6,8 @@ from .. import limits
 from ..session import commands
 from ..session.command_handlers import StartWithoutPrompt
 from ..session.parts.conversation import Conversation
+from ..session.parts.run import Terminal
 from ..session.parts.summary import Summary
-from ..session.parts.terminal import Terminal
 from ..session.parts.work import Work
 from ..session.record import Session
 from ..task import Task

@@ -8,7 +8,7 @@ from ..errors import Code, OptionRefusal, Refusal
 from ..policy import Settings
 from ..session.record import Session
 from ..task import Task
-from ..worktree import Checkout, Worktree, branch_name, slug
+from ..worktree import Checkout, Target, Worktree, branch_name, slug
 
 
 def holder_of(root: str, sessions: Iterable[Session]) -> Session | None:
@@ -88,7 +88,7 @@ def plan_worktree(session: Session, source: Checkout, trees: PurePath) -> None:
     work = session.work
     path = str(trees / f"{slug(PurePath(source.repo).name)}-{session.id}")
     branch = branch_name(session.name, session.id)
-    work.worktree = Worktree(path, branch, source.head, source.root, source.branch)
+    work.worktree = Worktree(path, branch, source.head, source.root, Target(source.branch or ""))
     work.trust_as = work.trust_as or work.cwd
     work.cwd = str(path / PurePath(work.cwd).relative_to(source.root))
     work.checkout = path

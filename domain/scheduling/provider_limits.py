@@ -9,7 +9,7 @@ the next time. They take turns at that, so that one whose own request is at faul
 from collections.abc import Collection, Iterable, Sequence
 
 from ..session.model_choice import chosen_model, model_in_use
-from ..session.parts.models import Limit, Route
+from ..session.parts.models import Limit, ModelRoute
 from ..session.parts.run import Wait
 from ..session.providers import Providers
 from ..session.record import Session
@@ -53,24 +53,24 @@ class RouteFinder:
                 if self._limit_on(session, model) is None:
                     break
 
-    def route(self, session: Session) -> Route | None:
+    def route(self, session: Session) -> ModelRoute | None:
         """Returns None for a run that needs no model, or whose model is not known before its Pi starts."""
         assert session.run
         limits: list[Limit] = []
         for model in self._models_of(session):
             limit = self._limit_on(session, model)
             if limit is None:
-                return Route(model, tuple(limits))
+                return ModelRoute(model, tuple(limits))
             limits.append(limit)
             if session.run.provider.is_due_now or self._probes.get(model) == session.id:
-                return Route(model, tuple(limits), is_probe=True)
-        return Route(None, tuple(limits)) if limits else None
+                return ModelRoute(model, tuple(limits), is_probe=True)
+        return ModelRoute(None, tuple(limits)) if limits else None
 
-    def lacks_probe(self, route: Route) -> bool:
+    def lacks_probe(self, route: ModelRoute) -> bool:
         """True if one of the route's models is due to be tried, and no run is able to try it."""
         return any(limit.model in self.due and limit.model not in self._probes for limit in route.limits)
 
-    def wait_for(self, route: Route) -> Wait:
+    def wait_for(self, route: ModelRoute) -> Wait:
         """Returns what a run that is held waits for."""
         limit = min(route.limits, key=lambda limit: limit.retry_at)
         if limit.retry_at > self._now:

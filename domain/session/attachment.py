@@ -14,7 +14,7 @@ from .inputs import Event, Stored, handles
 from .parts.run import WorkerState
 from .record import Session
 from .state import State
-from .step import Step
+from .transition import Transition
 
 
 @frozen
@@ -25,17 +25,17 @@ class Attached(Event):
 
 
 @handles(Stored.SOON)
-def attached(step: Step, event: Attached) -> None:
-    session = step.session
+def attached(transition: Transition, event: Attached) -> None:
+    session = transition.session
     _refuse_if_not_attachable(session)
     session.terminal.attached = True
     session.terminal.detached_because = None
     session.unread = False
     hosted = session.worker and session.worker.hosted
     if event.interrupt and session.run and not hosted:
-        step.halt("Interrupted to attach")
+        transition.halt("Interrupted to attach")
         # Some background agents are processes of their own, which would outlive Pi.
-        step.end(sweep=bool(session.background.agents))
+        transition.end(sweep=bool(session.background.agents))
 
 
 def _refuse_if_not_attachable(session: Session) -> None:
@@ -57,23 +57,23 @@ class Detached(Event):
 
 
 @handles(Stored.SOON)
-def detached(step: Step, _: Detached) -> None:
-    session = step.session
+def detached(transition: Transition, _: Detached) -> None:
+    session = transition.session
     session.terminal.attached = False
     session.unread = False
     if session.worker:
-        session.worker.heard = step.context.awake
+        session.worker.heard = transition.context.awake
 
 
-def advance(step: Step) -> None:
+def advance(transition: Transition) -> None:
     """Makes the next move towards a hosted Pi for whoever is attached, without cutting a step short."""
-    session, worker = step.session, step.session.worker
-    if not session.terminal.attached or step.context.closing:
+    session, worker = transition.session, transition.session.worker
+    if not session.terminal.attached or transition.context.closing:
         return
     if worker is None:
         if _folder_is_ready(session):
-            session.worker = WorkerState(heard=step.context.awake)
-            step.effects.append(Spawn())
+            session.worker = WorkerState(heard=transition.context.awake)
+            transition.effects.append(Spawn())
         return
     if worker.hosted or not worker.pid or worker.pausing:
         return
@@ -82,9 +82,9 @@ def advance(step: Step) -> None:
     has_job = session.run and session.run.job
     if worker.busy:
         worker.pausing = True
-        step.effects.append(Pause(eager=False))
+        transition.effects.append(Pause(eager=False))
     elif not (session.conversation.flight or session.conversation.dialogs or has_job):
-        step.end(sweep=False)
+        transition.end(sweep=False)
 
 
 def _folder_is_ready(session: Session) -> bool:
@@ -99,12 +99,12 @@ class Quit(Event):
 
 
 @handles(Stored.SOON)
-def quit_pi(step: Step, _: Quit) -> None:
-    run, worker = step.session.run, step.session.worker
-    has_agents = bool(step.session.background.agents)
+def quit_pi(transition: Transition, _: Quit) -> None:
+    run, worker = transition.session.run, transition.session.worker
+    has_agents = bool(transition.session.background.agents)
     if run and worker and (worker.busy or has_agents):
-        step.halt("Pi was quit in the middle of a run")
-    step.end(sweep=has_agents)
+        transition.halt("Pi was quit in the middle of a run")
+    transition.end(sweep=has_agents)
 
 
 @frozen
@@ -115,8 +115,8 @@ class Drafted(Event):
 
 
 @handles(Stored.UNTIL_IT_WORKS)
-def drafted(step: Step, event: Drafted) -> None:
-    step.session.terminal.editor_text = event.text
+def drafted(transition: Transition, event: Drafted) -> None:
+    transition.session.terminal.editor_text = event.text
 
 
 @frozen
@@ -127,9 +127,9 @@ class Renamed(Event):
 
 
 @handles(Stored.SOON)
-def renamed(step: Step, event: Renamed) -> None:
+def renamed(transition: Transition, event: Renamed) -> None:
     """Takes over a name that the user gave in Pi. Pi also reports the board's own, which are ignored."""
-    session, conversation = step.session, step.session.conversation
+    session, conversation = transition.session, transition.session.conversation
     given_by_board = session.worker.names if session.worker else ()
     if not event.name or event.name == conversation.name_in_file or event.name in given_by_board:
         return
@@ -152,9 +152,13 @@ class Switched(Event):
 
 
 @handles(Stored.UNTIL_IT_WORKS)
-def switched(step: Step, event: Switched) -> None:
+def switched(transition: Transition, event: Switched) -> None:
     """Has the row follow Pi to another conversation. The old one stays in Pi's /resume."""
-    session, conversation, outcome = step.session, step.session.conversation, step.session.outcome
+    session, conversation, outcome = (
+        transition.session,
+        transition.session.conversation,
+        transition.session.outcome,
+    )
     conversation.file = event.file
     conversation.owns_file = event.created
     conversation.pi_id = event.session_id
@@ -171,4 +175,4 @@ def switched(step: Step, event: Switched) -> None:
     if session.worker:
         session.worker.wrote = False
     summaries.outdate(session)
-    step.settle(State.IDLE)
+    transition.settle(State.IDLE)

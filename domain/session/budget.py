@@ -18,7 +18,7 @@ from .parts.run import Run
 from .parts.usage import Usage
 from .record import Session
 from .state import State
-from .step import Step
+from .transition import Transition
 
 
 def count(session: Session, usage: Usage, model: str | None) -> None:
@@ -32,8 +32,8 @@ class SubagentSeen(Event):
 
 
 @handles(Stored.SOON)
-def subagent_seen(step: Step, _: object = None) -> None:
-    _add(step.session, Cost(has_subagents=True))
+def subagent_seen(transition: Transition, _: object = None) -> None:
+    _add(transition.session, Cost(has_subagents=True))
 
 
 def _add(session: Session, cost: Cost) -> None:
@@ -50,33 +50,33 @@ class ChildSpent(Event):
 
 
 @handles(Stored.SOON)
-def child_spent(step: Step, event: ChildSpent) -> None:
+def child_spent(transition: Transition, event: ChildSpent) -> None:
     """Takes a child's new total. A parent that only waits for its result fails as one at work does."""
-    session = step.session
+    session = transition.session
     session.budget = evolve(session.budget, children=session.budget.children | {event.child: event.total})
     is_waiting = session.state in (State.IDLE, State.NEEDS_INPUT) and not session.archived
     if is_waiting and event.is_at_work and session.budget.exceeded_at is None and _is_over(session):
-        _fail(step)
+        _fail(transition)
 
 
-def renew(step: Step, _: object = None) -> None:
-    budget = step.session.budget
+def renew(transition: Transition, _: object = None) -> None:
+    budget = transition.session.budget
     # A child's first prompt is its parent's doing, and so frees it from no budget of that parent's.
-    renewed_at = step.context.now if step.session.family.endings else 0.0
-    step.session.budget = evolve(budget, renewed_at=renewed_at, counted_from=budget.total.dollars)
+    renewed_at = transition.context.now if transition.session.family.endings else 0.0
+    transition.session.budget = evolve(budget, renewed_at=renewed_at, counted_from=budget.total.dollars)
 
 
-def follow(step: Step, earlier_run: Run | None, cause: Input) -> None:
+def follow(transition: Transition, earlier_run: Run | None, cause: Input) -> None:
     """Renews the budget or enforces it, after any transition."""
-    session = step.session
+    session = transition.session
     is_asked_for = not isinstance(cause, Event) or cause.is_persons_wish
     if session.run and earlier_run is None and is_asked_for:
-        renew(step)
+        renew(transition)
     is_over = _is_over(session)
     if is_over != (session.budget.exceeded_at is not None):
-        session.budget = evolve(session.budget, exceeded_at=step.context.now if is_over else None)
+        session.budget = evolve(session.budget, exceeded_at=transition.context.now if is_over else None)
     if is_over and session.run:
-        _fail(step)
+        _fail(transition)
 
 
 def _spent(session: Session) -> float:
@@ -87,14 +87,14 @@ def _is_over(session: Session) -> bool:
     return session.launch.budget is not None and _spent(session) > session.launch.budget
 
 
-def _fail(step: Step) -> None:
-    session = step.session
+def _fail(transition: Transition) -> None:
+    session = transition.session
     who = "this run and its children" if session.budget.children else "this run"
-    step.fail(
+    transition.fail(
         f"Over budget: {who} cost ${_spent(session):.4g} and --budget is ${session.launch.budget:g}. "
         "Resume to spend more."
     )
-    step.end(sweep=True)
+    transition.end(sweep=True)
 
 
 def ancestors(session: Session, sessions: Mapping[str, Session]) -> Iterator[Session]:
@@ -122,10 +122,12 @@ class ParentOverBudget(Event):
 
 
 @handles(Stored.SOON)
-def parent_is_over(step: Step, event: ParentOverBudget) -> None:
-    if step.session.run and step.session.budget.renewed_at < event.since:
-        step.fail(f"Over budget: it counts towards the --budget of {event.parent}. Resume to spend more.")
-        step.end(sweep=True)
+def parent_is_over(transition: Transition, event: ParentOverBudget) -> None:
+    if transition.session.run and transition.session.budget.renewed_at < event.since:
+        transition.fail(
+            f"Over budget: it counts towards the --budget of {event.parent}. Resume to spend more."
+        )
+        transition.end(sweep=True)
 
 
 def notes(session: Session) -> dict[str, str]:
@@ -150,5 +152,5 @@ class Typed(Event):
 
 
 @handles(Stored.SOON)
-def typed(step: Step, _: Typed) -> None:
-    renew(step)
+def typed(transition: Transition, _: Typed) -> None:
+    renew(transition)

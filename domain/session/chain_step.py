@@ -4,7 +4,7 @@ from attrs import evolve, frozen
 
 from .inputs import Event, Stored, handles
 from .record import Session
-from .step import Step
+from .transition import Transition
 
 # In a step's prompt or command, this stands for the last text of the steps before it.
 PREVIOUS = "{previous}"
@@ -25,9 +25,9 @@ class Released(Event):
 
 
 @handles(Stored.SOON)
-def released(step: Step, event: Released) -> None:
+def released(transition: Transition, event: Released) -> None:
     """Puts the session in the place chosen for it, and hands it the text of the steps before it."""
-    session = step.session = event.placed
+    session = transition.session = event.placed
     session.family.deferred = None
     if session.launch.shell:
         tail = event.previous.encode(errors="replace")[-_VARIABLE_BYTES:]

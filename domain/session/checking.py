@@ -9,21 +9,21 @@ from attrs import frozen
 from ..errors import Code, Refusal
 from ..policy import CHECK_RETRIES
 from ..text import last_lines
-from ..worktree import Check
+from ..worktree import CheckResult
 from .command_handlers import refuse_if_archived
 from .effects import RunCheck
 from .inputs import Event, Stored, handles
 from .parts.conversation import Reply
 from .parts.run import Run
 from .record import Session
-from .step import Step
+from .transition import Transition
 
 # How many characters at the end of a check's output the row keeps, and how many the model is given.
 _ON_ROW = 2000
 _FOR_MODEL = 8000
 # How many of them the error of a run that has used up its tries quotes.
 _IN_ERROR = 160
-INTERRUPTED = Check("failed", "It was interrupted.")
+INTERRUPTED = CheckResult("failed", "It was interrupted.")
 
 
 @frozen
@@ -42,20 +42,20 @@ class CheckAsked(Event):
     of_repository: bool
 
 
-def verdict(result: Checked) -> Check:
+def verdict(result: Checked) -> CheckResult:
     """Returns a finished check as its row shows it."""
-    return Check("failed" if result.status else "passed", result.output[-_ON_ROW:])
+    return CheckResult("failed" if result.status else "passed", result.output[-_ON_ROW:])
 
 
-def is_checked(step: Step, run: Run) -> bool:
+def is_checked(transition: Transition, run: Run) -> bool:
     """Starts the session's check if the run's work may need one. Returns False while a job is under way."""
-    session = step.session
+    session = transition.session
     # Until its plan is approved, a card's holder could not fix what the repository's check finds.
     may_have_repositorys = session.writer and session.work.worktree and not session.membership.planning
     if (session.launch.check or may_have_repositorys) and run.begun and not run.checked:
         run.job = "check"
         session.work.check_asked = False
-        step.effects.append(RunCheck())
+        transition.effects.append(RunCheck())
     return not run.job
 
 
@@ -68,9 +68,9 @@ class CheckBegan(Event):
 
 
 @handles(Stored.SOON)
-def began(step: Step, event: CheckBegan | CheckAsked) -> None:
-    work = step.session.work
-    work.check = Check("running")
+def began(transition: Transition, event: CheckBegan | CheckAsked) -> None:
+    work = transition.session.work
+    work.check = CheckResult("running")
     work.repository_check = event.command if event.of_repository else None
 
 
@@ -80,50 +80,50 @@ class NoCheck(Event):
 
 
 @handles(Stored.SOON)
-def none_to_run(step: Step, _: NoCheck) -> None:
-    work = step.session.work
+def none_to_run(transition: Transition, _: NoCheck) -> None:
+    work = transition.session.work
     work.check = work.repository_check = None
-    if run := step.session.run:
+    if run := transition.session.run:
         run.job, run.checked = None, True
 
 
 @handles(Stored.SOON)
-def checked(step: Step, event: Checked) -> None:
-    run = step.session.run
+def checked(transition: Transition, event: Checked) -> None:
+    run = transition.session.run
     if run is None:
         return
     run.job = None
     run.checked = True
     # Only to settle, it needs no slot.
-    if run.gave_up_slot and (event.status or step.session.conversation.outbox):
+    if run.gave_up_slot and (event.status or transition.session.conversation.outbox):
         run.admitted = False
     run.gave_up_slot = False
-    _record(step, event)
+    _record(transition, event)
     if event.status:
-        _failed(step, run, event)
+        _failed(transition, run, event)
 
 
-def _record(step: Step, result: Checked) -> None:
-    step.session.work.check = verdict(result)
-    step.files_changed()
-    step.touch()
+def _record(transition: Transition, result: Checked) -> None:
+    transition.session.work.check = verdict(result)
+    transition.files_changed()
+    transition.touch()
 
 
-def _failed(step: Step, run: Run, event: Checked) -> None:
+def _failed(transition: Transition, run: Run, event: Checked) -> None:
     """Gives the failure to the model to fix, or fails the run if it has used up its tries."""
-    session, conversation = step.session, step.session.conversation
+    session, conversation = transition.session, transition.session.conversation
     command, work = session.check_command, session.work
     run.failed_checks += 1
     if run.failed_checks > CHECK_RETRIES:
         cause = last_lines(event.output, _IN_ERROR) or command
-        step.fail(f"The check failed {run.failed_checks} times: {cause}")
+        transition.fail(f"The check failed {run.failed_checks} times: {cause}")
         return
     where = f", run in {work.checkout}," if work.repository_check and work.checkout != work.cwd else ""
     text = (
         f"[agent-board] The check `{command}`{where} failed with exit status {event.status}. Fix the cause; "
         f"it runs again when you finish. The end of its output:\n\n{event.output[-_FOR_MODEL:]}"
     )
-    conversation.outbox = (Reply(f"check-{step.context.now}", text), *conversation.outbox)
+    conversation.outbox = (Reply(f"check-{transition.context.now}", text), *conversation.outbox)
 
 
 def require_checkable(session: Session) -> None:
@@ -148,10 +148,10 @@ def no_check(session: Session) -> Refusal:
 
 
 @handles(Stored.OR_REFUSED)
-def asked(step: Step, event: CheckAsked) -> None:
-    require_checkable(step.session)
-    step.session.work.check_asked = True
-    began(step, event)
+def asked(transition: Transition, event: CheckAsked) -> None:
+    require_checkable(transition.session)
+    transition.session.work.check_asked = True
+    began(transition, event)
 
 
 def wants_asked_check(session: Session) -> bool:
@@ -168,18 +168,18 @@ class AskedCheckEnded(Event):
 
 
 @handles(Stored.UNTIL_IT_WORKS)
-def asked_check_ended(step: Step, event: AskedCheckEnded) -> None:
-    session = step.session
+def asked_check_ended(transition: Transition, event: AskedCheckEnded) -> None:
+    session = transition.session
     if event.result and wants_asked_check(session):
-        _record(step, event.result)
+        _record(transition, event.result)
     elif session.work.check_asked:
         session.work.check = INTERRUPTED
     session.work.check_asked = False
 
 
-def processes_ended(step: Step) -> None:
+def processes_ended(transition: Transition) -> None:
     """Fails a check that was cut off. One that a person asked for is not ended with Pi alone."""
-    session, work = step.session, step.session.work
+    session, work = transition.session, transition.session.work
     if work.check_asked and session.ending != "all":
         return
     work.check_asked = False

@@ -4,16 +4,15 @@ from attrs import evolve, frozen
 
 from .. import limits
 from ..errors import Code, Refusal
+from ..text import one_line
 from . import commands, pi_commands, why_not, work
-from .answers import checked_answer, picked
 from .inputs import Event, Stored, handles
 from .landing import forget_failed_landing
-from .parts.conversation import Reply
-from .parts.dialog import SETUP_DIALOG, Dialog
+from .parts.conversation import SETUP_DIALOG, Dialog, Reply
 from .parts.notes import Topic
 from .record import Session
 from .state import State
-from .step import Step
+from .transition import Transition
 
 # This is well over the outbox's limit, so that no waiting reply's key is forgotten.
 _KEYS_KEPT = 2 * limits.UNDELIVERED
@@ -24,9 +23,9 @@ _CARRY_ON = (
 
 
 @handles(Stored.OR_REFUSED)
-def send(step: Step, command: commands.Send) -> None:
+def send(transition: Transition, command: commands.Send) -> None:
     """Puts a reply in the outbox, and begins a run if none is under way."""
-    session = step.session
+    session = transition.session
     if not _accept_once(session, command.key):
         return
     refuse_if_archived(session)
@@ -41,25 +40,25 @@ def send(step: Step, command: commands.Send) -> None:
     if typed := pi_commands.built_in(text):
         pi_commands.check_reply(typed, session)
         # Compacting changes neither how its last run ended, nor the question that it asks.
-        before = step.outcome_at_rest()
+        before = transition.outcome_at_rest()
         session.conversation.outbox += (Reply(command.key, text, follow_up=False),)
-        step.begin_run().before = before
+        transition.begin_run().before = before
         return
     session.membership.mail_taken = session.membership.mail_wakes = 0
-    forget_failed_landing(step)
+    forget_failed_landing(transition)
     session.notes.pop(Topic.PUBLISHING, None)
     session.conversation.outbox += (Reply(command.key, text, command.follow_up),)
-    step.begin_run()
+    transition.begin_run()
 
 
 @handles(Stored.OR_REFUSED)
-def answer(step: Step, command: commands.Answer) -> None:
+def answer(transition: Transition, command: commands.Answer) -> None:
     """Answers the open dialog. A question that the model ended its run with is answered by a reply."""
-    session, conversation = step.session, step.session.conversation
+    session, conversation = transition.session, transition.session.conversation
     is_for_dialog = session.open_dialog or command.dialog is not None
     if session.outcome.question and not is_for_dialog:
         text = picked(command.value, session.outcome.options) or command.value
-        send(step, commands.Send(command.key, text))
+        send(transition, commands.Send(command.key, text))
         return
     if not _accept_once(session, command.key):
         return
@@ -70,8 +69,8 @@ def answer(step: Step, command: commands.Answer) -> None:
     if dialog.id == SETUP_DIALOG:
         work.take_answer(session, yes=answered.answer == "Yes")
     elif dialog.orphaned:
-        step.keep_answers()
-    step.touch()
+        transition.keep_answers()
+    transition.touch()
 
 
 def _dialog_to_answer(session: Session, command: commands.Answer) -> Dialog:
@@ -95,46 +94,46 @@ def _dialog_to_answer(session: Session, command: commands.Answer) -> Dialog:
 
 # Stopping may be the very way to free the disk.
 @handles(Stored.UNTIL_IT_WORKS)
-def stop(step: Step, _: commands.Stop) -> None:
+def stop(transition: Transition, _: commands.Stop) -> None:
     # A failure or a done mark says more than "stopped" would.
-    if step.session.state not in (State.FAILED, State.COMPLETED, State.STOPPED):
-        step.halt()
-    step.end(sweep=True)
+    if transition.session.state not in (State.FAILED, State.COMPLETED, State.STOPPED):
+        transition.halt()
+    transition.end(sweep=True)
 
 
 @handles(Stored.OR_REFUSED)
-def resume(step: Step, _: commands.Resume) -> None:
+def resume(transition: Transition, _: commands.Resume) -> None:
     """Begins a run without a new reply. The model is told to carry on, unless a reply waits to steer it."""
-    session, outbox = step.session, step.session.conversation.outbox
+    session, outbox = transition.session, transition.session.conversation.outbox
     refuse_if_archived(session)
     if session.run and session.run.provider.is_held:
         session.run.provider = evolve(session.run.provider, is_due_now=True)
     if session.run or session.launch.shell:
-        step.begin_run()
+        transition.begin_run()
         return
     why_not.require(why_not.resume, session)
     if not outbox or outbox[0].follow_up:
-        step.tell_model(_CARRY_ON)
-    step.begin_run()
+        transition.tell_model(_CARRY_ON)
+    transition.begin_run()
 
 
 @handles(Stored.OR_REFUSED)
-def mark_done(step: Step, _: commands.MarkDone) -> None:
-    session, outcome = step.session, step.session.outcome
+def mark_done(transition: Transition, _: commands.MarkDone) -> None:
+    session, outcome = transition.session, transition.session.outcome
     why_not.require(why_not.done, session)
     if session.state is not State.COMPLETED or (session.launch.shell and not outcome.before_done):
-        outcome.before_done = step.outcome_at_rest()
+        outcome.before_done = transition.outcome_at_rest()
     session.state = State.COMPLETED
     session.unread = False
     outcome.forget_error_and_question()
     if session.worker:
-        step.end(sweep=False)
+        transition.end(sweep=False)
 
 
 @handles(Stored.OR_REFUSED)
-def reopen(step: Step, _: commands.Reopen) -> None:
+def reopen(transition: Transition, _: commands.Reopen) -> None:
     """Gives a session back the state, and any question or error, that it had when it was marked done."""
-    session, outcome = step.session, step.session.outcome
+    session, outcome = transition.session, transition.session.outcome
     before, worktree = outcome.before_done, session.work.worktree
     is_merged = worktree is not None and worktree.status == "merged"
     if before is None or session.state is not State.COMPLETED or is_merged:
@@ -147,33 +146,33 @@ def reopen(step: Step, _: commands.Reopen) -> None:
 
 
 @handles(Stored.OR_REFUSED)
-def mark_read(step: Step, _: commands.MarkRead) -> None:
-    step.session.unread = False
+def mark_read(transition: Transition, _: commands.MarkRead) -> None:
+    transition.session.unread = False
 
 
 @handles(Stored.OR_REFUSED)
-def rename(step: Step, command: commands.Rename) -> None:
-    step.session.name = limits.checked_name(command.name)
-    step.session.summary.named = True
+def rename(transition: Transition, command: commands.Rename) -> None:
+    transition.session.name = limits.checked_name(command.name)
+    transition.session.summary.named = True
 
 
 @handles(Stored.OR_REFUSED)
-def pin(step: Step, command: commands.Pin) -> None:
-    step.session.pinned = command.pinned
+def pin(transition: Transition, command: commands.Pin) -> None:
+    transition.session.pinned = command.pinned
 
 
 @handles(Stored.OR_REFUSED)
-def archive(step: Step, _: commands.Archive) -> None:
-    if step.session.run:
-        step.halt()
-    step.session.archived = True
-    step.end(sweep=True)
+def archive(transition: Transition, _: commands.Archive) -> None:
+    if transition.session.run:
+        transition.halt()
+    transition.session.archived = True
+    transition.end(sweep=True)
 
 
 @handles(Stored.OR_REFUSED)
-def restore(step: Step, _: commands.Restore) -> None:
-    step.session.archived = False
-    step.session.notes.pop(Topic.PURGE, None)
+def restore(transition: Transition, _: commands.Restore) -> None:
+    transition.session.archived = False
+    transition.session.notes.pop(Topic.PURGE, None)
 
 
 @frozen
@@ -182,8 +181,8 @@ class StartWithoutPrompt(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def start_without_prompt(step: Step, _: StartWithoutPrompt) -> None:
-    step.begin_run()
+def start_without_prompt(transition: Transition, _: StartWithoutPrompt) -> None:
+    transition.begin_run()
 
 
 @frozen
@@ -192,10 +191,10 @@ class Adopted(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def adopted(step: Step, _: Adopted) -> None:
+def adopted(transition: Transition, _: Adopted) -> None:
     """Has the changes counted that a session brings along in its worktree."""
-    if step.session.work.worktree:
-        step.files_changed()
+    if transition.session.work.worktree:
+        transition.files_changed()
 
 
 def _accept_once(session: Session, key: str) -> bool:
@@ -212,3 +211,36 @@ def refuse_if_archived(session: Session) -> None:
         raise Refusal(
             f"{session.id} is deleted. Run `agent-board restore {session.id}` first.", Code.WRONG_STATE
         )
+
+
+_YES_NO = {"yes": "Yes", "y": "Yes", "true": "Yes", "no": "No", "n": "No", "false": "No"}
+
+
+def picked(value: str, options: tuple[str, ...]) -> str | None:
+    """Returns the option that a value names, or None. Text wins over number, as options can be numbers."""
+    wanted = value.strip()
+    if wanted in options:
+        return wanted
+    by_number = {str(number): option for number, option in enumerate(options, 1)}
+    by_text = {option.casefold(): option for option in options}
+    return by_text.get(wanted.casefold()) or by_number.get(wanted)
+
+
+def checked_answer(dialog: Dialog, value: str) -> str:
+    """Returns the answer to give Pi, or refuses a value that the dialog does not allow.
+
+    Pi passes on any answer unchecked, so the options are enforced here.
+    """
+    if dialog.kind == "confirm":
+        value = _YES_NO.get(value.strip().casefold(), value)
+    if option := picked(value, dialog.options):
+        return option
+    if dialog.kind in ("select", "confirm"):
+        listed = ", ".join(f"{n} {one_line(option, 40)}" for n, option in enumerate(dialog.options, 1))
+        raise Refusal(
+            f"“{one_line(value, 40)}” is not one of the options. Choose from: {listed}.", Code.INVALID
+        )
+    # Leaving a field of another extension empty is an answer.
+    if dialog.kind != "ask" and not value.strip():
+        return value
+    return limits.checked_text(value, "answer")

@@ -4,11 +4,10 @@ from attrs import evolve, frozen
 
 from .inputs import Event, Stored, handles
 from .landing import WorkGivenBack, work_given_back
-from .parts.comparison import Basis
-from .parts.landing import LandedWork, Landing
+from .parts.landing import Basis, LandedWork, Landing
 from .parts.notes import Topic
 from .record import Session
-from .step import Step
+from .transition import Transition
 
 
 @frozen
@@ -22,12 +21,12 @@ class Compared(Event):
 
 
 @handles(Stored.SOON)
-def compared(step: Step, event: Compared) -> None:
-    before = step.session.comparison
+def compared(transition: Transition, event: Compared) -> None:
+    before = transition.session.comparison
     # Work that has landed is not looked for during a later run, but it may well still be there afterwards.
     arrived_in = event.arrived_in if event.basis.may_have_landed else before.arrived_in
     last_commit = event.basis.branch_tip or before.last_commit
-    step.session.comparison = evolve(
+    transition.session.comparison = evolve(
         before,
         basis=event.basis,
         conflicts=event.conflicts,
@@ -36,8 +35,8 @@ def compared(step: Step, event: Compared) -> None:
         shared=event.shared,
     )
     # Its changes are counted from that commit. Work that has arrived keeps the count that it had.
-    if event.shared != before.shared and not arrived_in and step.session.work.has_ready_worktree:
-        step.session.work.unmeasured = True
+    if event.shared != before.shared and not arrived_in and transition.session.work.has_ready_worktree:
+        transition.session.work.unmeasured = True
 
 
 @frozen
@@ -49,9 +48,9 @@ class LandingRewritten(Event):
 
 
 @handles(Stored.SOON)
-def landing_rewritten(step: Step, event: LandingRewritten) -> None:
-    work = step.session.work
-    if work.landing and event.work == work_on_target(step.session):
+def landing_rewritten(transition: Transition, event: LandingRewritten) -> None:
+    work = transition.session.work
+    if work.landing and event.work == work_on_target(transition.session):
         work.landing = evolve(work.landing, commit=event.commit)
 
 
@@ -65,15 +64,15 @@ class LandingLost(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def landing_lost(step: Step, event: LandingLost) -> None:
+def landing_lost(transition: Transition, event: LandingLost) -> None:
     """Gives the row its work back, or else says where that is."""
-    session, worktree = step.session, step.session.work.worktree
+    session, worktree = transition.session, transition.session.work.worktree
     if worktree is None or event.work != work_on_target(session):
         return
     loss = f"{worktree.target} was reset or rewritten, and no longer has all the work that was merged."
     if event.base:
         landing = Landing("reverted", reason=f"{loss} The row has it back, and can be merged again.")
-        work_given_back(step, WorkGivenBack(landing, event.base))
+        work_given_back(transition, WorkGivenBack(landing, event.base))
         return
     commits = f"{event.work.before[:12]} {event.work.after[:12]}"
     reason = f"{loss} `git diff {commits}` shows that work until the row is purged."

@@ -15,7 +15,7 @@ from .effects import ClearQueue, Confirm, Deliver
 from .inputs import Event, Stored, handles
 from .parts.conversation import Flight, Reply
 from .record import Session
-from .step import Step
+from .transition import Transition
 
 # Seconds to wait after an extension's command, which often starts a run a moment after it has returned.
 _AFTER_COMMAND = 0.3
@@ -35,21 +35,21 @@ class Located(Event):
 
 
 @handles(Stored.SOON)
-def located(step: Step, event: Located) -> None:
+def located(transition: Transition, event: Located) -> None:
     """Puts the reply in flight, unless the session file has vanished."""
-    conversation, worker = step.session.conversation, step.session.worker
+    conversation, worker = transition.session.conversation, transition.session.worker
     file_existed = conversation.audited_to or (worker and worker.wrote)
     if file_existed and not event.offset:
         # Pi would append to a file with no header, which it then could not open.
-        step.fail(f"The session file {conversation.file} is gone. Restore it, or start a new session.")
+        transition.fail(f"The session file {conversation.file} is gone. Restore it, or start a new session.")
         conversation.audited_to = conversation.audited_to or 1
-        step.end(sweep=False)
+        transition.end(sweep=False)
         return
     conversation.flight = Flight(event.reply_id, event.offset)
     if worker and not worker.busy:
-        worker.heard = step.context.awake
+        worker.heard = transition.context.awake
     reply = next(reply for reply in conversation.outbox if reply.id == event.reply_id)
-    step.effects.append(Deliver(reply))
+    transition.effects.append(Deliver(reply))
 
 
 @frozen
@@ -60,8 +60,8 @@ class Unsaved(Event):
 
 
 @handles(Stored.SOON)
-def unsaved(step: Step, event: Unsaved) -> None:
-    _try_later(step, f"Waiting to deliver: {event.reason}")
+def unsaved(transition: Transition, event: Unsaved) -> None:
+    _try_later(transition, f"Waiting to deliver: {event.reason}")
 
 
 @frozen
@@ -77,15 +77,15 @@ class Prompted(Event):
 
 
 @handles(Stored.SOON)
-def prompted(step: Step, event: Prompted) -> None:
+def prompted(transition: Transition, event: Prompted) -> None:
     """Records how Pi took the reply. One that an extension handled counts as delivered at once."""
-    flight, run = step.session.conversation.flight, step.session.run
+    flight, run = transition.session.conversation.flight, transition.session.run
     if flight is None:
         return
     if event.disposition == "handled":
-        mark_delivered(step.session)
+        mark_delivered(transition.session)
         if run:
-            run.not_before = max(run.not_before, step.context.awake + _AFTER_COMMAND)
+            run.not_before = max(run.not_before, transition.context.awake + _AFTER_COMMAND)
     else:
         flight.disposition = event.disposition
         flight.ahead = flight.seen + event.ahead
@@ -100,14 +100,14 @@ class PromptRejected(Event):
 
 
 @handles(Stored.SOON)
-def rejected(step: Step, event: PromptRejected) -> None:
+def rejected(transition: Transition, event: PromptRejected) -> None:
     if event.transient:
-        _try_later(step, None)
+        _try_later(transition, None)
         return
-    step.session.conversation.flight = None
-    step.fail(event.error)
+    transition.session.conversation.flight = None
+    transition.fail(event.error)
     # Pi reads logins when it starts, so the remedy needs a new Pi.
-    step.end(sweep=False)
+    transition.end(sweep=False)
 
 
 @frozen
@@ -118,9 +118,9 @@ class UserMessage(Event):
 
 
 @handles(Stored.SOON)
-def user_message(step: Step, _: UserMessage) -> None:
+def user_message(transition: Transition, _: UserMessage) -> None:
     """Counts a message that Pi announced, and looks in the file once that may be the reply in flight."""
-    flight = step.session.conversation.flight
+    flight = transition.session.conversation.flight
     if flight is None:
         return
     flight.seen += 1
@@ -128,7 +128,7 @@ def user_message(step: Step, _: UserMessage) -> None:
         # Pi has not even accepted our reply yet, so this message is someone else's.
         flight.ahead = flight.seen
     elif flight.seen > flight.ahead:
-        step.effects.append(Confirm())
+        transition.effects.append(Confirm())
 
 
 @frozen
@@ -139,12 +139,12 @@ class Confirmed(Event):
 
 
 @handles(Stored.SOON)
-def confirmed(step: Step, event: Confirmed) -> None:
+def confirmed(transition: Transition, event: Confirmed) -> None:
     """Completes the delivery if the session file has the reply, and fails the run if it doesn't."""
-    session, conversation = step.session, step.session.conversation
+    session, conversation = transition.session, transition.session.conversation
     if not event.recorded:
-        step.fail(f"Pi could not write {conversation.file}. Free some disk space, then resume.")
-        step.end(sweep=False)
+        transition.fail(f"Pi could not write {conversation.file}. Free some disk space, then resume.")
+        transition.end(sweep=False)
         return
     summaries.outdate(session)
     for reply in conversation.outbox:
@@ -159,18 +159,18 @@ def confirmed(step: Step, event: Confirmed) -> None:
         run.last = None
 
 
-def run_settled(step: Step) -> None:
+def run_settled(transition: Transition) -> None:
     """Deals with a reply that is still in flight when Pi falls idle.
 
     One that Pi queued and never took is taken back, to be sent afresh. One that started the run is
     looked for in the file.
     """
-    flight = step.session.conversation.flight
+    flight = transition.session.conversation.flight
     if flight and flight.disposition == "queued":
-        step.session.conversation.flight = None
-        step.effects.append(ClearQueue())
+        transition.session.conversation.flight = None
+        transition.effects.append(ClearQueue())
     elif flight and flight.disposition == "started":
-        step.effects.append(Confirm())
+        transition.effects.append(Confirm())
 
 
 def mark_delivered(session: Session) -> None:
@@ -181,9 +181,9 @@ def mark_delivered(session: Session) -> None:
         conversation.flight = None
 
 
-def _try_later(step: Step, status: str | None) -> None:
+def _try_later(transition: Transition, status: str | None) -> None:
     """Gives up this attempt at delivery. The row shows `status` until the next."""
-    step.session.conversation.flight = None
-    if run := step.session.run:
-        run.not_before = step.context.awake + RETRY_DELAY
+    transition.session.conversation.flight = None
+    if run := transition.session.run:
+        run.not_before = transition.context.awake + RETRY_DELAY
         run.status = status

@@ -2,8 +2,7 @@
 
 from attrs import frozen
 
-from .parts.conversation import Reply
-from .parts.dialog import Dialog
+from .parts.conversation import Dialog, Reply
 from .parts.history import Snapshot
 
 

@@ -12,7 +12,7 @@ from .inputs import Event, Stored, handles
 from .parts.extensions import Level, Notice
 from .parts.run import WorkerState
 from .state import State
-from .step import Step
+from .transition import Transition
 
 NOTICES_KEPT = 10
 _CUT_OFF = (
@@ -30,23 +30,23 @@ class BackgroundChanged(Event):
 
 
 @handles(Stored.UNTIL_IT_WORKS)
-def background_changed(step: Step, event: BackgroundChanged) -> None:
-    session, worker = step.session, _worker(step)
+def background_changed(transition: Transition, event: BackgroundChanged) -> None:
+    session, worker = transition.session, _worker(transition)
     had_agents = bool(worker.background.agents)
     worker.background = evolve(worker.background, agents=event.agents, servers=event.servers)
-    worker.heard, worker.quiet_minutes = step.context.awake, 0
+    worker.heard, worker.quiet_minutes = transition.context.awake, 0
     if event.agents:
-        budget.subagent_seen(step)
+        budget.subagent_seen(transition)
     if event.agents and not had_agents and session.run is None:
         # An extension's command or schedule started them. They are at work whether or not a slot is free.
-        step.begin_run().admitted = True
+        transition.begin_run().admitted = True
     if had_agents != bool(event.agents):
-        step.files_changed()
+        transition.files_changed()
         if session.run:
             session.run.checked = False
             session.run.before = None
     if had_agents and not event.agents:
-        end_if_paused(step)
+        end_if_paused(transition)
 
 
 @frozen
@@ -55,59 +55,61 @@ class Woken(Event):
 
 
 @handles(Stored.SOON)
-def woken(step: Step, _: Woken) -> None:
+def woken(transition: Transition, _: Woken) -> None:
     """Gives a wake-up that Pi holds back a run, so that it goes through admission."""
-    worker = _worker(step)
+    worker = _worker(transition)
     worker.background = evolve(worker.background, waking=True)
-    if run := step.session.run:
+    if run := transition.session.run:
         # This is the run that the delay was waiting for.
         run.not_before = 0.0
     else:
-        before = step.outcome_at_rest()
-        step.begin_run().before = before
+        before = transition.outcome_at_rest()
+        transition.begin_run().before = before
 
 
-def drop_wake_up_without_run(step: Step) -> None:
+def drop_wake_up_without_run(transition: Transition) -> None:
     """Ends a Pi that holds back a wake-up whose run has failed meanwhile, as Pi can't take one back."""
-    session = step.session
+    session = transition.session
     if session.background.waking and session.run is None and not session.ending:
-        step.end(sweep=False)
+        transition.end(sweep=False)
 
 
-def admit_wake_up(step: Step) -> None:
+def admit_wake_up(transition: Transition) -> None:
     """Lets Pi go on with the run that it holds back, once that has its slot, worktree and model."""
-    session, run, worker = step.session, step.session.run, step.session.worker
+    session, run, worker = transition.session, transition.session.run, transition.session.worker
     if not (run and worker and worker.ready and worker.background.waking and session.state is State.WORKING):
         return
-    if provider_waits.must_queue_again(step, run):
+    if provider_waits.must_queue_again(transition, run):
         run.admitted = False
-    elif work.is_prepared(step, run):
+    elif work.is_prepared(transition, run):
         worker.background = evolve(worker.background, waking=False)
-        worker.busy, worker.heard = True, step.context.awake
-        step.effects.append(Admit())
+        worker.busy, worker.heard = True, transition.context.awake
+        transition.effects.append(Admit())
 
 
-def end_if_paused(step: Step) -> None:
+def end_if_paused(transition: Transition) -> None:
     """Ends a Pi that was told to pause, once neither it nor any background agent is at work."""
-    worker = _worker(step)
+    worker = _worker(transition)
     if worker.pausing and not worker.busy and not worker.background.agents:
-        step.end(sweep=False)
+        transition.end(sweep=False)
 
 
-def pi_ended(step: Step, worker: WorkerState | None) -> None:
+def pi_ended(transition: Transition, worker: WorkerState | None) -> None:
     """Says what was lost with a Pi. A run that goes on must not pass its agents' half-done work for whole."""
     if worker is None:
         return
-    background, run = worker.background, step.session.run
+    background, run = worker.background, transition.session.run
     if background.agents and run:
-        step.tell_model(_CUT_OFF.format(", ".join(background.agents)))
+        transition.tell_model(_CUT_OFF.format(", ".join(background.agents)))
         run.last = None
-    if step.session.state is State.STOPPED or not step.session.open:
+    if transition.session.state is State.STOPPED or not transition.session.open:
         return
     if background.servers:
-        _add_notice(step, "warning", f"Ended along with Pi: {', '.join(background.servers)}")
+        _add_notice(transition, "warning", f"Ended along with Pi: {', '.join(background.servers)}")
     if background.waking:
-        _add_notice(step, "warning", "Pi ended before the run that an extension had asked for could start.")
+        _add_notice(
+            transition, "warning", "Pi ended before the run that an extension had asked for could start."
+        )
 
 
 @frozen
@@ -119,18 +121,18 @@ class Noticed(Event):
 
 
 @handles(Stored.SOON)
-def noticed(step: Step, event: Noticed) -> None:
-    _add_notice(step, event.level, event.text)
+def noticed(transition: Transition, event: Noticed) -> None:
+    _add_notice(transition, event.level, event.text)
 
 
-def _add_notice(step: Step, level: Level, text: str) -> None:
+def _add_notice(transition: Transition, level: Level, text: str) -> None:
     """Adds a notice to the end. One that is repeated, as at each start of Pi, is kept only once."""
-    session = step.session
+    session = transition.session
     others = (notice for notice in session.notices if (notice.level, notice.text) != (level, text))
     session.notices = (*others, Notice(level, text, session.run_number))[-NOTICES_KEPT:]
 
 
-def _worker(step: Step) -> WorkerState:
-    worker = step.session.worker
+def _worker(transition: Transition) -> WorkerState:
+    worker = transition.session.worker
     assert worker is not None, "only a living worker reports"
     return worker

@@ -4,7 +4,7 @@ from attrs import evolve, frozen
 
 from .effects import Pause
 from .inputs import Event, Stored, handles
-from .step import Step
+from .transition import Transition
 
 
 @frozen
@@ -17,15 +17,15 @@ class FenceChosen(Event):
 
 
 @handles(Stored.SOON)
-def chosen(step: Step, event: FenceChosen) -> None:
-    step.session.fence = evolve(step.session.fence, is_on=event.is_on)
-    if step.session.worker and event.has_grown:
-        step.session.worker.has_gap_in_fence = True
+def chosen(transition: Transition, event: FenceChosen) -> None:
+    transition.session.fence = evolve(transition.session.fence, is_on=event.is_on)
+    if transition.session.worker and event.has_grown:
+        transition.session.worker.has_gap_in_fence = True
 
 
-def advance(step: Step) -> None:
+def advance(transition: Transition) -> None:
     """Ends a Pi that has the wrong fence, or none, as soon as that cuts nothing short."""
-    session, worker = step.session, step.session.worker
+    session, worker = transition.session, transition.session.worker
     if not (worker and worker.ready) or worker.pausing:
         return
     if worker.is_fenced == session.is_behind_fence and not worker.has_gap_in_fence:
@@ -34,9 +34,9 @@ def advance(step: Step) -> None:
         return
     if session.conversation.dialogs:
         # The answer reaches the next Pi as a reply.
-        step.end(sweep=False)
+        transition.end(sweep=False)
     elif worker.busy:
         worker.pausing = True
-        step.effects.append(Pause(eager=False))
+        transition.effects.append(Pause(eager=False))
     elif not (session.conversation.flight or (session.run and session.run.job)):
-        step.end(sweep=False)
+        transition.end(sweep=False)

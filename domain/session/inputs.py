@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 from .commands import Command
-from .step import Step
+from .transition import Transition
 
 
 class Event:
@@ -36,20 +36,20 @@ class Stored(Enum):
 
 
 class Handling(NamedTuple):
-    handler: Callable[[Step, Any], None]
+    handler: Callable[[Transition, Any], None]
     stored: Stored
 
 
 HANDLING: dict[type, Handling] = {}
 
-_Handler = TypeVar("_Handler", bound=Callable[[Step, Any], None])
+_Handler = TypeVar("_Handler", bound=Callable[[Transition, Any], None])
 
 
 def handles(stored: Stored) -> Callable[[_Handler], _Handler]:
     """Makes a function the handler of the input that its second parameter is annotated with."""
 
     def register(handler: _Handler) -> _Handler:
-        _step, kind, _result = handler.__annotations__.values()
+        _transition, kind, _result = handler.__annotations__.values()
         HANDLING[kind] = Handling(handler, stored)
         return handler
 

@@ -4,13 +4,13 @@ from attrs import evolve, frozen
 
 from ..failure import Failure
 from ..policy import MEASURE_INTERVAL
-from ..worktree import Changes, LandedSeed, Worktree
+from ..worktree import Changes, LandedSeed, Target, Worktree
 from .inputs import Event, Stored, handles
 from .parts.conversation import Reply
 from .parts.landing import LandedWork, Landing
 from .parts.notes import Topic
 from .state import State
-from .step import Step
+from .transition import Transition
 
 
 @frozen
@@ -22,12 +22,12 @@ class WorktreeReady(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def worktree_ready(step: Step, event: WorktreeReady) -> None:
-    session, work = step.session, step.session.work
+def worktree_ready(transition: Transition, event: WorktreeReady) -> None:
+    session, work = transition.session, transition.session.work
     is_blank = work.worktree and work.worktree.status == "planned" and not event.worktree.seed
     if is_blank and not session.launch.shell:
         # It has no changes yet, and counting them would only take time from the start of Pi.
-        work.measure_after = step.context.awake + MEASURE_INTERVAL
+        work.measure_after = transition.context.awake + MEASURE_INTERVAL
     work.worktree, work.base, work.unmeasured = event.worktree, event.worktree.base, True
     session.notes.pop(Topic.WORKTREE, None)
     if event.note:
@@ -45,15 +45,15 @@ class SentBack(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def sent_back(step: Step, event: SentBack) -> None:
+def sent_back(transition: Transition, event: SentBack) -> None:
     """Has the model put right the conflict or the failed check that its merge ran into."""
-    session, conversation = step.session, step.session.conversation
+    session, conversation = transition.session, transition.session.conversation
     if event.key in conversation.accepted:
         return
     conversation.accepted += (event.key,)
     conversation.outbox += (Reply(event.key, event.instructions),)
     session.archived = False
-    step.begin_run()
+    transition.begin_run()
 
 
 @frozen
@@ -70,9 +70,9 @@ class Landed(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def landed(step: Step, event: Landed) -> None:
+def landed(transition: Transition, event: Landed) -> None:
     """Marks the row done, and ends its processes before its worktree is removed."""
-    session, work = step.session, step.session.work
+    session, work = transition.session, transition.session.work
     assert work.worktree
     work.worktree, work.unmeasured = evolve(work.worktree, status="merged", seed=None, landed_seeds=()), False
     work.landing, work.changes = event.landing, event.changes or work.changes
@@ -91,8 +91,8 @@ def landed(step: Step, event: Landed) -> None:
     if session.terminal.attached:
         session.terminal.attached = False
         session.terminal.detached_because = "Detached, as the session was merged."
-    step.touch()
-    step.end(sweep=True)
+    transition.touch()
+    transition.end(sweep=True)
 
 
 @frozen
@@ -104,14 +104,14 @@ class WorktreeKept(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def worktree_kept(step: Step, event: WorktreeKept) -> None:
-    work = step.session.work
+def worktree_kept(transition: Transition, event: WorktreeKept) -> None:
+    work = transition.session.work
     assert work.worktree
     work.worktree = evolve(work.worktree, status="ready")
-    step.files_changed()
-    if event.has_more_work and step.session.state is State.COMPLETED:
+    transition.files_changed()
+    if event.has_more_work and transition.session.state is State.COMPLETED:
         # Among the done rows, nobody would look at it again.
-        step.session.state, step.session.unread = State.IDLE, True
+        transition.session.state, transition.session.unread = State.IDLE, True
 
 
 @frozen
@@ -124,9 +124,9 @@ class WorkGivenBack(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def work_given_back(step: Step, event: WorkGivenBack) -> None:
+def work_given_back(transition: Transition, event: WorkGivenBack) -> None:
     """Makes the row one with unmerged work again. Its branch is enough for that, even with no folder."""
-    session, work = step.session, step.session.work
+    session, work = transition.session, transition.session.work
     assert work.worktree
     is_branch_only = work.worktree.status == "merged"
     work.worktree = evolve(work.worktree, status="ready", base=event.base, is_branch_only=is_branch_only)
@@ -135,8 +135,8 @@ def work_given_back(step: Step, event: WorkGivenBack) -> None:
     session.notes[Topic.WORKTREE] = event.landing.reason or ""
     if session.state is State.COMPLETED:
         session.state, session.unread = State.IDLE, True
-    step.files_changed()
-    step.touch()
+    transition.files_changed()
+    transition.touch()
 
 
 @frozen
@@ -150,8 +150,8 @@ class LandingChanged(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def landing_changed(step: Step, event: LandingChanged) -> None:
-    session, work = step.session, step.session.work
+def landing_changed(transition: Transition, event: LandingChanged) -> None:
+    session, work = transition.session, transition.session.work
     work.landing = event.landing
     if event.key:
         work.merge = evolve(work.merge, key=event.key, refusal=event.refusal)
@@ -168,12 +168,12 @@ class SeedsLanded(Event):
 
 
 @handles(Stored.SOON)
-def seeds_landed(step: Step, event: SeedsLanded) -> None:
-    work = step.session.work
+def seeds_landed(transition: Transition, event: SeedsLanded) -> None:
+    work = transition.session.work
     if work.worktree:
         work.worktree = evolve(work.worktree, landed_seeds=event.seeds)
         if work.has_ready_worktree:
-            step.files_changed()
+            transition.files_changed()
 
 
 @frozen
@@ -181,21 +181,22 @@ class Retargeted(Event):
     """The branch that the worktree came from has been merged, so its work goes where that went."""
 
     source: str
-    target: str | None
+    target: Target
 
 
 @handles(Stored.OR_REFUSED)
-def retargeted(step: Step, event: Retargeted) -> None:
-    work = step.session.work
+def retargeted(transition: Transition, event: Retargeted) -> None:
+    work = transition.session.work
     if work.worktree:
         work.worktree = evolve(work.worktree, source=event.source, target=event.target)
-        step.session.comparison = evolve(
-            step.session.comparison, passed_on=step.session.comparison.tidied_up or work.merge.landed
+        transition.session.comparison = evolve(
+            transition.session.comparison,
+            passed_on=transition.session.comparison.tidied_up or work.merge.landed,
         )
 
 
-def forget_failed_landing(step: Step) -> None:
+def forget_failed_landing(transition: Transition) -> None:
     """Takes a merge's failure off the row, as further work may put it right."""
-    landing = step.session.work.landing
+    landing = transition.session.work.landing
     if landing and landing.status in ("conflict", "failed"):
-        step.session.work.landing = None
+        transition.session.work.landing = None

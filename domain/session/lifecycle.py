@@ -47,35 +47,37 @@ from .questions import closing_question
 from .record import Session
 from .recovery import Recover
 from .state import State
-from .step import Context, Step
+from .transition import Context, Transition
 
 
-def transition(session: Session, event: Input, context: Context) -> tuple[Session, list[Effect]]:
-    step = Step(session.draft(), context)
+def apply_input(session: Session, event: Input, context: Context) -> tuple[Session, list[Effect]]:
+    transition = Transition(session.draft(), context)
     # A stored run was last counted by another supervisor's clock.
     if not isinstance(event, Recover):
-        watchdog.count_work(step)
-    run = step.session.run
-    HANDLING[type(event)].handler(step, event)
-    budget.follow(step, run, event)
-    run_history.note(step.session, event)
-    extensions.drop_wake_up_without_run(step)
-    model_choice.end_fallback_of_earlier_run(step.session)
-    _derive_state(step.session)
-    if not step.session.ending:
-        attachment.advance(step)
-    if not step.session.ending:
-        fencing.advance(step)
-    if not step.session.ending:
-        _advance(step)
-        _derive_state(step.session)
-    run_history.follow(step, run)
+        watchdog.count_work(transition)
+    run = transition.session.run
+    HANDLING[type(event)].handler(transition, event)
+    budget.follow(transition, run, event)
+    run_history.note(transition.session, event)
+    extensions.drop_wake_up_without_run(transition)
+    model_choice.end_fallback_of_earlier_run(transition.session)
+    _derive_state(transition.session)
+    if not transition.session.ending:
+        attachment.advance(transition)
+    if not transition.session.ending:
+        fencing.advance(transition)
+    if not transition.session.ending:
+        _advance(transition)
+        _derive_state(transition.session)
+    run_history.follow(transition, run)
     # Marking it done, or taking that back, changes nothing that a summary says.
-    if step.session.state not in (session.state, State.COMPLETED) and not isinstance(event, commands.Reopen):
-        summaries.outdate(step.session)
-    if not step.session.ending:
-        summaries.request(step)
-    return step.session, step.effects
+    if transition.session.state not in (session.state, State.COMPLETED) and not isinstance(
+        event, commands.Reopen
+    ):
+        summaries.outdate(transition.session)
+    if not transition.session.ending:
+        summaries.request(transition)
+    return transition.session, transition.effects
 
 
 def _derive_state(session: Session) -> None:
@@ -88,9 +90,9 @@ def _derive_state(session: Session) -> None:
         session.state = State.WORKING if run.admitted else State.QUEUED
 
 
-def _write_changed_name(step: Step) -> None:
+def _write_changed_name(transition: Transition) -> None:
     """Asks for the session's name to be written to Pi's session file, if the file has another."""
-    session = step.session
+    session = transition.session
     conversation, worker = session.conversation, session.worker
     if session.launch.shell or session.name == conversation.name_in_file:
         return
@@ -98,7 +100,7 @@ def _write_changed_name(step: Step) -> None:
     if not can_write:
         return
     conversation.name_in_file = session.name
-    step.effects.append(WriteName())
+    transition.effects.append(WriteName())
     if worker:
         worker.names = (*worker.names, session.name)[-3:]
 
@@ -110,25 +112,29 @@ def _has_idle_worker(session: Session) -> bool:
     return not has_job and not session.conversation.flight
 
 
-def _advance(step: Step) -> None:
+def _advance(transition: Transition) -> None:
     """Asks for the next thing that the session lacks, whichever input brought it here."""
-    session, run, worker = step.session, step.session.run, step.session.worker
-    _write_changed_name(step)
-    if step.context.closing and _has_idle_worker(session):
-        step.end(sweep=False)
-    has_its_model = not session.ending and model_choice.is_applied(step)
+    session, run, worker = transition.session, transition.session.run, transition.session.worker
+    _write_changed_name(transition)
+    if transition.context.closing and _has_idle_worker(session):
+        transition.end(sweep=False)
+    has_its_model = not session.ending and model_choice.is_applied(transition)
     if has_its_model:
-        extensions.admit_wake_up(step)
+        extensions.admit_wake_up(transition)
     if session.background.waking:
         return
-    if run is None or session.state is not State.WORKING or run.not_before or step.context.closing:
+    if run is None or session.state is not State.WORKING or run.not_before or transition.context.closing:
         return
-    if (worker and not worker.ready) or run_history.holds_up_run(session) or not work.is_prepared(step, run):
+    if (
+        (worker and not worker.ready)
+        or run_history.holds_up_run(session)
+        or not work.is_prepared(transition, run)
+    ):
         return
     if session.launch.shell:
-        shell_jobs.start(step, run)
+        shell_jobs.start(transition, run)
         return
-    _send_answers(step, run)
+    _send_answers(transition, run)
     if session.conversation.flight or (worker and (worker.compacting or worker.pausing)):
         return
     if not has_its_model:
@@ -138,59 +144,61 @@ def _advance(step: Step) -> None:
     held = busy or (run.last is not None and run.last.stop in ("error", "cut_off", "aborted"))
     if reply := delivery.next_reply(session, busy=held):
         if reply.follow_up and run.begun:
-            if not run_history.is_recorded(step, run):
+            if not run_history.is_recorded(transition, run):
                 return
-            run_history.end_run(step, run, State.IDLE)
+            run_history.end_run(transition, run, State.IDLE)
             # It keeps its slot, unless the scheduler must first see whether there is money and memory for it.
-            must_ask = step.context.settings.daily_budget is not None or step.context.is_memory_short
-            session.run = evolve(step.new_run(), admitted=not must_ask, prepared=True)
+            must_ask = (
+                transition.context.settings.daily_budget is not None or transition.context.is_memory_short
+            )
+            session.run = evolve(transition.new_run(), admitted=not must_ask, prepared=True)
             model_choice.end_fallback_of_earlier_run(session)
-            budget.renew(step)
+            budget.renew(transition)
             _derive_state(session)
-            _advance(step)
-        elif not busy and provider_waits.must_queue_again(step, run):
+            _advance(transition)
+        elif not busy and provider_waits.must_queue_again(transition, run):
             run.admitted = False
         elif worker:
-            step.effects.append(Locate(reply.id))
+            transition.effects.append(Locate(reply.id))
         else:
-            session.worker = WorkerState(heard=step.context.awake)
-            step.effects.append(Spawn())
+            session.worker = WorkerState(heard=transition.context.awake)
+            transition.effects.append(Spawn())
     elif not busy:
-        _conclude(step, run)
+        _conclude(transition, run)
 
 
-def _send_answers(step: Step, run: Run) -> None:
-    session = step.session
+def _send_answers(transition: Transition, run: Run) -> None:
+    session = transition.session
     if session.conversation.dialogs and session.worker:
-        step.effects.extend(SendAnswer(dialog) for dialog in session.conversation.dialogs)
+        transition.effects.extend(SendAnswer(dialog) for dialog in session.conversation.dialogs)
         run.answered += session.conversation.dialogs
-        session.conversation.dialogs, session.worker.heard = (), step.context.awake
+        session.conversation.dialogs, session.worker.heard = (), transition.context.awake
 
 
-def _conclude(step: Step, run: Run) -> None:
+def _conclude(transition: Transition, run: Run) -> None:
     """Ends a run with nothing left to deliver, unless it must be measured or checked first."""
     before = run.before
     if before and not run.begun:
-        session = step.session
-        step.settle(before.state)
+        session = transition.session
+        transition.settle(before.state)
         session.outcome.go_back_to(before)
         session.family.endings -= 1
         return
     last = run.last or Response("", "done")
     # So that whoever waits for the run finds its changes counted.
-    if last.stop == "done" and work.measure(step, now=True):
+    if last.stop == "done" and work.measure(transition, now=True):
         return
     if last.stop == "error":
         error = error_gist(last.error or "The model's provider reported an error. Resume to try again.")
-        if not provider_waits.wait_out(step, run, error):
-            step.fail(error)
+        if not provider_waits.wait_out(transition, run, error):
+            transition.fail(error)
     elif last.stop == "cut_off":
-        step.fail("The model's reply was cut off at its output limit. Resume to let it go on.")
+        transition.fail("The model's reply was cut off at its output limit. Resume to let it go on.")
     elif last.stop == "aborted":
-        step.fail("The run was aborted inside Pi. Resume to carry on.")
+        transition.fail("The run was aborted inside Pi. Resume to carry on.")
     elif asked := closing_question(last.text):
-        if run_history.is_recorded(step, run):
-            step.session.outcome.question, step.session.outcome.options = asked
-            step.settle(State.NEEDS_INPUT)
-    elif checking.is_checked(step, run) and run_history.is_recorded(step, run):
-        step.settle(State.IDLE)
+        if run_history.is_recorded(transition, run):
+            transition.session.outcome.question, transition.session.outcome.options = asked
+            transition.settle(State.NEEDS_INPUT)
+    elif checking.is_checked(transition, run) and run_history.is_recorded(transition, run):
+        transition.settle(State.IDLE)

@@ -11,7 +11,7 @@ from .effects import SetModel
 from .inputs import Event, Stored, handles
 from .parts.notes import Topic
 from .record import Session
-from .step import Step
+from .transition import Transition
 
 
 def model_in_use(session: Session) -> str | None:
@@ -49,9 +49,9 @@ def end_fallback_of_earlier_run(session: Session) -> None:
         session.notes.pop(Topic.FALLBACK, None)
 
 
-def pi_started(step: Step, model: str | None, *, is_priced: bool, is_recorded: bool) -> None:
+def pi_started(transition: Transition, model: str | None, *, is_priced: bool, is_recorded: bool) -> None:
     """Follows Pi's model only if the session had none, or a person has chosen it in a Pi of their own."""
-    session = step.session
+    session = transition.session
     assert session.worker
     session.worker.model = model
     session.models = evolve(session.models, is_priced=is_priced)
@@ -68,9 +68,9 @@ class ModelChanged(Event):
 
 
 @handles(Stored.SOON)
-def changed_in_pi(step: Step, event: ModelChanged) -> None:
+def changed_in_pi(transition: Transition, event: ModelChanged) -> None:
     """Follows a change that a person or an extension has made."""
-    session, worker = step.session, step.session.worker
+    session, worker = transition.session, transition.session.worker
     assert worker
     worker.model = event.model
     session.models = evolve(session.models, is_priced=event.is_priced)
@@ -79,9 +79,9 @@ def changed_in_pi(step: Step, event: ModelChanged) -> None:
         _follow_pi(session, event.model)
 
 
-def run_started(step: Step) -> None:
+def run_started(transition: Transition) -> None:
     """Takes it as a choice if the person attached goes on with the model that Pi fell back on."""
-    session, worker = step.session, step.session.worker
+    session, worker = transition.session, transition.session.worker
     if worker and worker.model and worker.unusable_model and session.terminal.attached:
         _follow_pi(session, worker.model)
 
@@ -95,9 +95,9 @@ def _follow_pi(session: Session, model: str) -> None:
         session.models = evolve(session.models, returns_to=None)
 
 
-def is_applied(step: Step) -> bool:
+def is_applied(transition: Transition) -> bool:
     """Has Pi change its model or thinking level if it must. Returns False until it has done so."""
-    session, worker = step.session, step.session.worker
+    session, worker = transition.session, transition.session.worker
     model = session.conversation.model
     if worker is None or not worker.ready or model is None:
         return True
@@ -108,7 +108,7 @@ def is_applied(step: Step) -> bool:
     if session.run or worker.unusable_model != model:
         worker.is_changing_model = True
         launch = session.launch
-        step.effects.append(SetModel(model, launch.thinking, may_be_unlisted=model == launch.model))
+        transition.effects.append(SetModel(model, launch.thinking, may_be_unlisted=model == launch.model))
     return False
 
 
@@ -122,9 +122,9 @@ class ModelSet(Event):
 
 
 @handles(Stored.SOON)
-def model_set(step: Step, event: ModelSet) -> None:
+def model_set(transition: Transition, event: ModelSet) -> None:
     """Ends a change of model. A run that can't have its model fails, rather than go on with another."""
-    session, worker = step.session, step.session.worker
+    session, worker = transition.session, transition.session.worker
     assert worker
     worker.is_changing_model = False
     if (event.model, event.thinking) != (session.conversation.model, session.launch.thinking):
@@ -135,24 +135,24 @@ def model_set(step: Step, event: ModelSet) -> None:
         session.notes.pop(Topic.MODEL, None)
         return
     if session.run and session.models.returns_to:
-        give_up_fallback(step, event.error)
+        give_up_fallback(transition, event.error)
         return
     complaint = (
         f"Its model, {event.model}, can't be used: {event.error}. Put that right in Pi, or choose another "
         f"with `agent-board set {session.id} --model MODEL`. Then resume."
     )
     if session.run:
-        step.fail(complaint)
+        transition.fail(complaint)
         # Pi reads logins when it starts, so the remedy needs a new Pi.
-        step.end(sweep=False)
+        transition.end(sweep=False)
     else:
         worker.unusable_model = event.model
         session.notes[Topic.MODEL] = complaint
 
 
-def give_up_fallback(step: Step, cause: str) -> None:
+def give_up_fallback(transition: Transition, cause: str) -> None:
     """Passes over the fallback in use for the rest of the run, which goes back to the queue."""
-    session, run = step.session, step.session.run
+    session, run = transition.session, transition.session.run
     fallback, chosen = session.conversation.model, session.models.returns_to
     assert run and fallback and chosen
     session.notes[Topic.FALLBACK] = f"The fallback {fallback} can't be used: {cause}"

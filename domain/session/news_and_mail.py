@@ -15,26 +15,26 @@ from .inputs import Event, Stored, handles
 from .parts.conversation import Reply
 from .record import Session
 from .state import State
-from .step import Step
+from .transition import Transition
 
 
 @frozen
 class Delegated(Event):
-    """The session has started these children. `batch` is the id of the delegation."""
+    """The session has started these children."""
 
-    batch: str
+    delegation_id: str
     children: tuple[str, ...]
 
 
 @handles(Stored.OR_REFUSED)
-def delegated(step: Step, event: Delegated) -> None:
-    family = step.session.family
+def delegated(transition: Transition, event: Delegated) -> None:
+    family = transition.session.family
     # Drafts share the dictionary, so it is replaced and not changed in place.
-    family.batches = family.batches | {event.batch: event.children}
+    family.delegations = family.delegations | {event.delegation_id: event.children}
 
 
 @frozen
-class Waiting(Event):
+class WaitsForOthers(Event):
     """One of the session's tool calls begins or ceases to wait for other sessions."""
 
     begins: bool
@@ -43,9 +43,9 @@ class Waiting(Event):
 
 
 @handles(Stored.SOON)
-def waiting(step: Step, event: Waiting) -> None:
+def waiting(transition: Transition, event: WaitsForOthers) -> None:
     """Counts the tool calls that wait. A parent gives up its slot for them, and queues for one afterwards."""
-    worker, run = step.session.worker, step.session.run
+    worker, run = transition.session.worker, transition.session.run
     if worker is None:
         return
     if event.answer_from and not event.begins:
@@ -73,9 +73,9 @@ class NewsReturned(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def news_returned(step: Step, event: NewsReturned) -> None:
+def news_returned(transition: Transition, event: NewsReturned) -> None:
     """Remembers news that is in a tool's result. It counts as delivered only once Pi has recorded that."""
-    step.session.family.unrecorded_news += tuple((event.call, token) for token in event.tokens)
+    transition.session.family.unrecorded_news += tuple((event.call, token) for token in event.tokens)
 
 
 def settle_returned_news(session: Session, recorded: frozenset[str] | None = None) -> None:
@@ -117,14 +117,14 @@ class NewsArrived(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def news_arrived(step: Step, event: NewsArrived) -> None:
-    session = step.session
+def news_arrived(transition: Transition, event: NewsArrived) -> None:
+    session = transition.session
     if set(event.tokens) <= set(session.family.delivered_news):
         return
     revives = event.urgent and session.state is not State.STOPPED and not session.archived
     if not takes_news(session) and not revives:
         raise Refusal(f"{session.id} is {session.state}.", Code.WRONG_STATE)
-    _post(step, event.tokens, event.text)
+    _post(transition, event.tokens, event.text)
 
 
 @frozen
@@ -139,8 +139,8 @@ class MailArrived(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def mail_arrived(step: Step, event: MailArrived) -> None:
-    session = step.session
+def mail_arrived(transition: Transition, event: MailArrived) -> None:
+    session = transition.session
     if event.key in session.family.delivered_news:
         return
     if not takes_mail(session, listening=event.listening, from_user=event.from_user):
@@ -151,10 +151,10 @@ def mail_arrived(step: Step, event: MailArrived) -> None:
             session.membership.mail_wakes += 1
     if event.is_question:
         session.membership.question, session.membership.spoken_answer = event.key, None
-    at_rest = step.outcome_at_rest() if session.run is None else None
-    _post(step, (event.key,), event.text)
+    at_rest = transition.outcome_at_rest() if session.run is None else None
+    _post(transition, (event.key,), event.text)
     if at_rest:
-        step.begin_run().before = at_rest
+        transition.begin_run().before = at_rest
 
 
 def note_closing_words(session: Session, text: str) -> None:
@@ -173,10 +173,10 @@ class MailWithdrawn(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def mail_withdrawn(step: Step, event: MailWithdrawn) -> None:
+def mail_withdrawn(transition: Transition, event: MailWithdrawn) -> None:
     """Takes mail out of the outbox. A run that was begun for it alone then ends without asking the model."""
-    conversation = step.session.conversation
-    if unsent := unsent_mail(step.session, event.key):
+    conversation = transition.session.conversation
+    if unsent := unsent_mail(transition.session, event.key):
         conversation.outbox = tuple(reply for reply in conversation.outbox if reply != unsent)
 
 
@@ -208,13 +208,13 @@ def takes_mail(session: Session, *, listening: bool, from_user: bool) -> bool:
     return may_take and may_wake and listening and takes_news(session)
 
 
-def _post(step: Step, tokens: tuple[str, ...], text: str) -> None:
+def _post(transition: Transition, tokens: tuple[str, ...], text: str) -> None:
     """Counts news or mail as delivered, and queues its text as a reply from the board."""
-    family = step.session.family
+    family = transition.session.family
     family.delivered_news += tokens
     reply = Reply(_reply_id(len(family.delivered_news)), f"[agent-board] {text}")
-    step.session.conversation.outbox += (reply,)
-    step.begin_run()
+    transition.session.conversation.outbox += (reply,)
+    transition.begin_run()
 
 
 def _reply_id(tokens_so_far: int) -> str:
@@ -229,8 +229,8 @@ class Progressed(Event):
 
 
 @handles(Stored.SOON)
-def progressed(step: Step, event: Progressed) -> None:
-    step.session.family.progress = event.text
+def progressed(transition: Transition, event: Progressed) -> None:
+    transition.session.family.progress = event.text
 
 
 @frozen
@@ -247,9 +247,9 @@ class Briefed(Event):
 
 
 @handles(Stored.SOON)
-def briefed(step: Step, event: Briefed) -> None:
+def briefed(transition: Transition, event: Briefed) -> None:
     """Records what the team needs of the session, and gives a new member the team's tools."""
-    session = step.session
+    session = transition.session
     session.membership.awaited_signature = event.awaiting
     session.membership.planning = event.planning
     if event.awaiting:
@@ -258,19 +258,19 @@ def briefed(step: Step, event: Briefed) -> None:
         session.launch = replace(session.launch, check=event.check)
     if event.member and not session.launch.team:
         session.launch = replace(session.launch, team=True)
-        _restart_for_new_tools(step)
+        _restart_for_new_tools(transition)
 
 
-def _restart_for_new_tools(step: Step) -> None:
+def _restart_for_new_tools(transition: Transition) -> None:
     """Ends Pi between steps, unless someone is attached, since Pi takes its tools only when it starts."""
-    worker = step.session.worker
-    if worker is None or step.session.terminal.attached:
+    worker = transition.session.worker
+    if worker is None or transition.session.terminal.attached:
         return
     if worker.busy or worker.background.agents:
         worker.pausing = True
-        step.effects.append(Pause(eager=False))
+        transition.effects.append(Pause(eager=False))
     else:
-        step.end(sweep=False)
+        transition.end(sweep=False)
 
 
 @frozen
@@ -279,5 +279,5 @@ class Sweep(Event):
 
 
 @handles(Stored.SOON)
-def sweep(step: Step, _: Sweep) -> None:
-    step.end(sweep=True)
+def sweep(transition: Transition, _: Sweep) -> None:
+    transition.end(sweep=True)

@@ -7,32 +7,31 @@ from ..text import one_line
 from . import budget, delivery, extensions, model_choice, news_and_mail, provider_waits, summaries
 from .inputs import Event, Stored, handles
 from .news_and_mail import note_closing_words
-from .parts.conversation import Response
-from .parts.dialog import Dialog
+from .parts.conversation import Dialog, Response
 from .parts.notes import Topic
 from .parts.run import Run, WorkerState
 from .parts.usage import Usage
-from .step import Step
+from .transition import Transition
 
 # How long an expected run is waited for. It may never come, as another extension can consume its prompt.
 _EXPECT_SECONDS = 10.0
 _UNTRUSTED = "The project's .pi/ was skipped as untrusted. Open pi there and use /trust to load it."
 
 
-def _heard(step: Step) -> WorkerState:
+def _heard(transition: Transition) -> WorkerState:
     """Records that Pi has just shown a sign of life, and returns its state."""
-    worker = step.session.worker
+    worker = transition.session.worker
     assert worker is not None, "only a living worker reports"
-    worker.heard, worker.quiet_minutes = step.context.awake, 0
+    worker.heard, worker.quiet_minutes = transition.context.awake, 0
     return worker
 
 
-def _running(step: Step) -> Run:
+def _running(transition: Transition) -> Run:
     """Returns the run that Pi is at work on, beginning one if need be: an extension can start a run too."""
-    run = step.begin_run()
-    if not step.session.conversation.dialogs and not step.session.background.waking:
+    run = transition.begin_run()
+    if not transition.session.conversation.dialogs and not transition.session.background.waking:
         run.admitted = True
-    step.touch()
+    transition.touch()
     return run
 
 
@@ -46,11 +45,11 @@ class Spawned(Event):
 
 
 @handles(Stored.SOON)
-def spawned(step: Step, event: Spawned) -> None:
-    worker = _heard(step)
+def spawned(transition: Transition, event: Spawned) -> None:
+    worker = _heard(transition)
     worker.pid, worker.hosted = event.pid, event.hosted
     worker.is_fenced = event.is_fenced
-    step.session.terminal.start_hosted = False
+    transition.session.terminal.start_hosted = False
 
 
 @frozen
@@ -66,12 +65,14 @@ class Ready(Event):
 
 
 @handles(Stored.SOON)
-def ready(step: Step, event: Ready) -> None:
+def ready(transition: Transition, event: Ready) -> None:
     """Records what a newly started Pi knows, including a name given in Pi since the board last looked."""
-    _heard(step).ready = True
-    session, conversation = step.session, step.session.conversation
+    _heard(transition).ready = True
+    session, conversation = transition.session, transition.session.conversation
     conversation.pi_id = event.session_id
-    model_choice.pi_started(step, event.model, is_priced=event.is_priced, is_recorded=event.is_model_recorded)
+    model_choice.pi_started(
+        transition, event.model, is_priced=event.is_priced, is_recorded=event.is_model_recorded
+    )
     renamed_in_pi = conversation.name_in_file not in (None, event.name)
     renamed_on_board = session.name != conversation.name_in_file
     if event.name and renamed_in_pi and not renamed_on_board:
@@ -88,8 +89,8 @@ class TrustKnown(Event):
 
 
 @handles(Stored.SOON)
-def trust_known(step: Step, event: TrustKnown) -> None:
-    noted(step, Noted(Topic.TRUST, None if event.trusted else _UNTRUSTED))
+def trust_known(transition: Transition, event: TrustKnown) -> None:
+    noted(transition, Noted(Topic.TRUST, None if event.trusted else _UNTRUSTED))
 
 
 @frozen
@@ -101,11 +102,11 @@ class Noted(Event):
 
 
 @handles(Stored.SOON)
-def noted(step: Step, event: Noted) -> None:
+def noted(transition: Transition, event: Noted) -> None:
     if event.text:
-        step.session.notes[event.topic] = event.text
+        transition.session.notes[event.topic] = event.text
     else:
-        step.session.notes.pop(event.topic, None)
+        transition.session.notes.pop(event.topic, None)
 
 
 @frozen
@@ -114,14 +115,14 @@ class Expecting(Event):
 
 
 @handles(Stored.SOON)
-def expecting(step: Step, _: Expecting) -> None:
+def expecting(transition: Transition, _: Expecting) -> None:
     """Keeps the run from ending while Pi is about to start on an extension's prompt."""
-    run = step.session.run
+    run = transition.session.run
     if run is None:
         return
-    worker = _heard(step)
+    worker = _heard(transition)
     if not worker.busy and not worker.background.waking:
-        run.not_before = step.context.awake + _EXPECT_SECONDS
+        run.not_before = transition.context.awake + _EXPECT_SECONDS
 
 
 @frozen
@@ -130,28 +131,28 @@ class RunStarted(Event):
 
 
 @handles(Stored.SOON)
-def run_started(step: Step, _: RunStarted) -> None:
-    conversation, work = step.session.conversation, step.session.work
-    worker = _heard(step)
+def run_started(transition: Transition, _: RunStarted) -> None:
+    conversation, work = transition.session.conversation, transition.session.work
+    worker = _heard(transition)
     worker.busy = True
     worker.retry_until = 0.0
     # A wake-up that was aborted while it waited starts too, only to end at once.
     worker.background = evolve(worker.background, waking=False)
     # Whoever is attached has answered an old question in their own way.
     conversation.dialogs = tuple(dialog for dialog in conversation.dialogs if not dialog.orphaned)
-    run = _running(step)
+    run = _running(transition)
     run.status = "Thinking…"
     run.not_before = 0.0
     run.checked = False
-    model_choice.run_started(step)
-    provider_waits.request_begins(step)
+    model_choice.run_started(transition)
+    provider_waits.request_begins(transition)
     if work.check and work.check.status == "passed":
         work.check = None
     # With a reply in flight, the run counts as begun only once the session file has that reply.
     if conversation.flight is None:
         run.begun = True
-    if worker.summary_after < step.context.awake:
-        worker.summary_after = step.context.awake + SUMMARY_INTERVAL
+    if worker.summary_after < transition.context.awake:
+        worker.summary_after = transition.context.awake + SUMMARY_INTERVAL
 
 
 @frozen
@@ -162,12 +163,12 @@ class Streamed(Event):
 
 
 @handles(Stored.NEVER)
-def streamed(step: Step, event: Streamed) -> None:
-    _heard(step)
-    step.touch()
-    if event.text and step.session.run:
-        step.session.conversation.last_text = event.text
-        step.session.run.status = None
+def streamed(transition: Transition, event: Streamed) -> None:
+    _heard(transition)
+    transition.touch()
+    if event.text and transition.session.run:
+        transition.session.conversation.last_text = event.text
+        transition.session.run.status = None
 
 
 @frozen
@@ -178,19 +179,19 @@ class Responded(Event):
 
 
 @handles(Stored.SOON)
-def responded(step: Step, event: Responded) -> None:
+def responded(transition: Transition, event: Responded) -> None:
     response = event.response
-    streamed(step, Streamed(response.text))
-    if run := step.session.run:
+    streamed(transition, Streamed(response.text))
+    if run := transition.session.run:
         run.last = response
     if response.stop not in ("error", "aborted"):
-        provider_waits.answered(step)
+        provider_waits.answered(transition)
     if response.stop == "done":
-        note_closing_words(step.session, response.text)
+        note_closing_words(transition.session, response.text)
     if response.text:
-        summaries.note(step.session, f"Agent: {response.text}")
-    step.session.conversation.answered_by = response.model
-    spent(step, Spent(response.usage, response.model))
+        summaries.note(transition.session, f"Agent: {response.text}")
+    transition.session.conversation.answered_by = response.model
+    spent(transition, Spent(response.usage, response.model))
 
 
 @frozen
@@ -202,11 +203,11 @@ class Spent(Event):
 
 
 @handles(Stored.SOON)
-def spent(step: Step, event: Spent) -> None:
-    conversation = step.session.conversation
+def spent(transition: Transition, event: Spent) -> None:
+    conversation = transition.session.conversation
     conversation.usage += event.usage
     conversation.spent_on = event.model or conversation.answered_by
-    budget.count(step.session, event.usage, event.model)
+    budget.count(transition.session, event.usage, event.model)
 
 
 @frozen
@@ -216,10 +217,10 @@ class ToolStarted(Event):
 
 
 @handles(Stored.SOON)
-def tool_started(step: Step, event: ToolStarted) -> None:
-    _heard(step).tools += ((event.call_id, event.description),)
-    summaries.note(step.session, f"Tool: {event.description}")
-    step.touch()
+def tool_started(transition: Transition, event: ToolStarted) -> None:
+    _heard(transition).tools += ((event.call_id, event.description),)
+    summaries.note(transition.session, f"Tool: {event.description}")
+    transition.touch()
 
 
 @frozen
@@ -228,11 +229,11 @@ class ToolEnded(Event):
 
 
 @handles(Stored.SOON)
-def tool_ended(step: Step, event: ToolEnded) -> None:
-    worker = _heard(step)
+def tool_ended(transition: Transition, event: ToolEnded) -> None:
+    worker = _heard(transition)
     worker.tools = tuple((call, description) for call, description in worker.tools if call != event.call_id)
-    step.files_changed()
-    step.touch()
+    transition.files_changed()
+    transition.touch()
 
 
 @frozen
@@ -241,15 +242,15 @@ class TurnEnded(Event):
 
 
 @handles(Stored.SOON)
-def turn_ended(step: Step, _: TurnEnded) -> None:
+def turn_ended(transition: Transition, _: TurnEnded) -> None:
     """Counts the turn's tool results as recorded. A good turn also forgives earlier restarts and crashes."""
-    _heard(step).tools = ()
-    news_and_mail.settle_returned_news(step.session)
-    run = step.session.run
+    _heard(transition).tools = ()
+    news_and_mail.settle_returned_news(transition.session)
+    run = transition.session.run
     if run and run.last and run.last.stop in ("done", "tools"):
         run.restarts_since_turn = run.supervisor_crashes = 0
         run.answered = ()
-        provider_waits.request_begins(step)
+        provider_waits.request_begins(transition)
 
 
 @frozen
@@ -263,9 +264,9 @@ class Retrying(Event):
 
 
 @handles(Stored.SOON)
-def retrying(step: Step, event: Retrying) -> None:
-    _heard(step).retry_until = step.context.awake + event.delay
-    _running(step).status = f"Retrying ({event.attempt} of {event.attempts}): {event.error}"
+def retrying(transition: Transition, event: Retrying) -> None:
+    _heard(transition).retry_until = transition.context.awake + event.delay
+    _running(transition).status = f"Retrying ({event.attempt} of {event.attempts}): {event.error}"
 
 
 @frozen
@@ -276,8 +277,8 @@ class Compacting(Event):
 
 
 @handles(Stored.SOON)
-def compacting(step: Step, event: Compacting) -> None:
-    _heard(step).compacting = event.under_way
+def compacting(transition: Transition, event: Compacting) -> None:
+    _heard(transition).compacting = event.under_way
 
 
 @frozen
@@ -286,18 +287,18 @@ class DialogOpened(Event):
 
 
 @handles(Stored.SOON)
-def dialog_opened(step: Step, event: DialogOpened) -> None:
+def dialog_opened(transition: Transition, event: DialogOpened) -> None:
     """Shows a question. Outside a run it begins one, which remembers the state to go back to."""
-    session = step.session
+    session = transition.session
     if session.run is None:
         # A menu that the person attached has opened is no work of the session's.
         if event.dialog.kind == "attach" and session.terminal.attached:
             return
-        before = step.outcome_at_rest()
-        step.begin_run().before = before
+        before = transition.outcome_at_rest()
+        transition.begin_run().before = before
     session.conversation.dialogs += (event.dialog,)
     session.unread = True
-    step.touch()
+    transition.touch()
 
 
 @frozen
@@ -308,9 +309,9 @@ class DialogClosed(Event):
 
 
 @handles(Stored.SOON)
-def dialog_closed(step: Step, event: DialogClosed) -> None:
-    _heard(step)
-    conversation = step.session.conversation
+def dialog_closed(transition: Transition, event: DialogClosed) -> None:
+    _heard(transition)
+    conversation = transition.session.conversation
     if event.id:
         still_open = tuple(dialog for dialog in conversation.dialogs if dialog.id != event.id)
     else:
@@ -318,7 +319,7 @@ def dialog_closed(step: Step, event: DialogClosed) -> None:
     if still_open != conversation.dialogs:
         conversation.dialogs = still_open
         # Pi goes on whether or not a slot is free.
-        _running(step)
+        _running(transition)
 
 
 @frozen
@@ -330,17 +331,17 @@ class Settled(Event):
 
 
 @handles(Stored.SOON)
-def settled(step: Step, event: Settled) -> None:
+def settled(transition: Transition, event: Settled) -> None:
     """Records that Pi is idle. Whether that ends the run is decided in lifecycle.py."""
-    worker = _heard(step)
+    worker = _heard(transition)
     worker.busy = worker.compacting = False
     worker.tools = ()
     if worker.pausing:
-        extensions.end_if_paused(step)
+        extensions.end_if_paused(transition)
         return
-    if step.session.family.lineage:
+    if transition.session.family.lineage:
         # Counting a child's changes also commits them.
-        step.files_changed()
-    delivery.run_settled(step)
-    if event.interrupted and step.session.run and not worker.background.agents:
-        step.halt("Interrupted in Pi")
+        transition.files_changed()
+    delivery.run_settled(transition)
+    if event.interrupted and transition.session.run and not worker.background.agents:
+        transition.halt("Interrupted in Pi")

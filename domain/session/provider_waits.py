@@ -1,9 +1,4 @@
-"""Transitions for a run whose provider refuses it for a while, as at a usage limit or in an outage.
-
-Once Pi has given up, the run records a `Limit` and goes back to the queue, with a note that will have the
-model carry on. From there it is ../scheduling/provider_limits.py that holds it, gives it a fallback, or lets
-it try again. Other runs of that model get a copy of the limit, and wait likewise.
-"""
+"""Transitions for a run that must wait: for the scheduler's word, or for a provider that refuses it."""
 
 import math
 
@@ -12,11 +7,11 @@ from attrs import evolve, frozen
 from ..text import clock_time
 from . import model_choice
 from .inputs import Event, Stored, handles
-from .parts.models import Limit, ModelAnswer, Route, Setback
-from .parts.run import Run
+from .parts.models import Limit, ModelAnswer, ModelRoute, Setback
+from .parts.run import Run, Wait
 from .record import Session
 from .state import State
-from .step import Step
+from .transition import Transition
 
 # Where the provider names no time: the seconds before the first try, which double up to the longest.
 FIRST_DELAY = 10.0
@@ -42,16 +37,16 @@ _CARRY_ON = (
 )
 
 
-def request_begins(step: Step) -> None:
+def request_begins(transition: Transition) -> None:
     """Notes which model Pi's next request goes to."""
-    run, worker = step.session.run, step.session.worker
+    run, worker = transition.session.run, transition.session.worker
     if run and worker:
-        run.provider = evolve(run.provider, asked_model=worker.model, asked_at=step.context.now)
+        run.provider = evolve(run.provider, asked_model=worker.model, asked_at=transition.context.now)
 
 
-def answered(step: Step) -> None:
+def answered(transition: Transition) -> None:
     """Records that the model has answered, which ends any limit on it for every session."""
-    session, run = step.session, step.session.run
+    session, run = transition.session, transition.session.run
     if run is None or (model := run.provider.asked_model) is None:
         return
     wait = run.provider
@@ -71,8 +66,8 @@ class ProviderFailed(Event):
 
 
 @handles(Stored.SOON)
-def provider_failed(step: Step, event: ProviderFailed) -> None:
-    if run := step.session.run:
+def provider_failed(transition: Transition, event: ProviderFailed) -> None:
+    if run := transition.session.run:
         run.provider = evolve(run.provider, setback=event.setback)
         # If the compaction that would have cured an error fails, it is that which the run ends on.
         if run.last and run.last.stop == "error":
@@ -87,9 +82,9 @@ class ClockSetBack(Event):
 
 
 @handles(Stored.SOON)
-def clock_set_back(step: Step, event: ClockSetBack) -> None:
+def clock_set_back(transition: Transition, event: ClockSetBack) -> None:
     """Moves the times of a run's limits with the clock, so that each wait stays as long as it was."""
-    if (run := step.session.run) is None:
+    if (run := transition.session.run) is None:
         return
 
     def moved(limit: Limit) -> Limit:
@@ -100,36 +95,39 @@ def clock_set_back(step: Step, event: ClockSetBack) -> None:
     run.provider = evolve(wait, limits=limits, met=met, asked_at=wait.asked_at - event.seconds)
 
 
-def wait_out(step: Step, run: Run, error: str) -> bool:
+def wait_out(transition: Transition, run: Run, error: str) -> bool:
     """Queues a run again that Pi has ended with this error. Returns False if it must fail instead."""
-    session, wait = step.session, run.provider
+    session, wait = transition.session, run.provider
     model, setback = wait.asked_model, wait.setback
-    if model and setback and not (setback.may_be_unreachable and _has_never_answered(step, run, model)):
-        if not _meet_limit(step, run, model, setback, error):
+    if model and setback and not (setback.may_be_unreachable and _has_never_answered(transition, run, model)):
+        if not _meet_limit(transition, run, model, setback, error):
             return False
     elif session.models.returns_to and model == session.conversation.model:
-        model_choice.give_up_fallback(step, error)
+        model_choice.give_up_fallback(transition, error)
     else:
         return False
     run.admitted, run.last, run.status = False, None, None
-    step.tell_model(_CARRY_ON)
+    transition.tell_model(_CARRY_ON)
     return True
 
 
-def _has_never_answered(step: Step, run: Run, model: str) -> bool:
-    own = step.session.models.last_answer
+def _has_never_answered(transition: Transition, run: Run, model: str) -> bool:
+    own = transition.session.models.last_answer
     if own and own.model == model and own.asked_at >= run.queued_at:
         return False
     has_waited = any(limit and limit.model == model for limit in (run.provider.met, *run.provider.limits))
-    return not has_waited and step.context.providers.answered_at(model) < step.context.now - _RECENTLY
+    return (
+        not has_waited
+        and transition.context.providers.answered_at(model) < transition.context.now - _RECENTLY
+    )
 
 
-def _meet_limit(step: Step, run: Run, model: str, setback: Setback, error: str) -> bool:
+def _meet_limit(transition: Transition, run: Run, model: str, setback: Setback, error: str) -> bool:
     """Records the limit. Returns False if the fault seems to be this run's alone."""
-    wait, now = run.provider, step.context.now
+    wait, now = run.provider, transition.context.now
     earlier = [limit for limit in (wait.met, *wait.limits) if limit and limit.model == model]
     last_met_at = wait.met.met_at if wait.met and wait.met.model == model else math.inf
-    have_others_got_through = step.context.providers.answered_at(model) > last_met_at
+    have_others_got_through = transition.context.providers.answered_at(model) > last_met_at
     lone_failures = wait.lone_failures + 1 if have_others_got_through else 0
     if lone_failures >= _LONE_FAILURES:
         return False
@@ -165,9 +163,9 @@ def _backoff(tries: int) -> float:
     return min(FIRST_DELAY * 2.0 ** min(tries - 1, 32), LONGEST_DELAY)
 
 
-def follow(step: Step, run: Run, route: Route | None) -> None:
+def follow(transition: Transition, run: Run, route: ModelRoute | None) -> None:
     """Does as the scheduler says. Without a route, the run waits for something else or needs no model."""
-    session, worker = step.session, step.session.worker
+    session, worker = transition.session, transition.session.worker
     if route is None:
         run.provider = evolve(run.provider, is_held=False)
         return
@@ -178,28 +176,28 @@ def follow(step: Step, run: Run, route: Route | None) -> None:
         if session.models.returns_to:
             run.provider = evolve(run.provider, has_fallen_back=True)
     elif is_held:
-        patience = patience_left(session, run, step.context.settings.limit_wait_hours)
-        too_late = step.context.now + patience
+        patience = patience_left(session, run, transition.context.settings.limit_wait_hours)
+        too_late = transition.context.now + patience
         if patience <= 0 or all(limit.is_time_named and limit.retry_at > too_late for limit in route.limits):
-            give_up(step)
+            give_up(transition)
         # Thirty idle Pis would hold gigabytes through the night.
         is_in_use = session.terminal.attached or session.has_background_work
         if worker and worker.ready and not worker.busy and not is_in_use:
-            step.end(sweep=False)
+            transition.end(sweep=False)
 
 
-def must_queue_again(step: Step, run: Run) -> bool:
+def must_queue_again(transition: Transition, run: Run) -> bool:
     """True for a run that has its slot, and whose model has turned out to be limited since."""
-    model = model_choice.model_in_use(step.session)
-    return model in step.context.providers.limited and not run.provider.is_probing
+    model = model_choice.model_in_use(transition.session)
+    return model in transition.context.providers.limited and not run.provider.is_probing
 
 
-def count_wait(step: Step, run: Run) -> None:
+def count_wait(transition: Transition, run: Run) -> None:
     """Adds the time since the last transition to that spent waiting, if the run was held."""
-    session, now = step.session, step.context.now
+    session, now = transition.session, transition.context.now
     if not run.provider.is_held or session.state is not State.QUEUED:
         return
-    seconds = step.context.awake - run.counted_to
+    seconds = transition.context.awake - run.counted_to
     run.provider = evolve(run.provider, waited=run.provider.waited + seconds)
     waits, began = session.models.waits, now - seconds
     if waits and began - waits[-1][1] < _SHORTEST_BREAK:
@@ -213,19 +211,35 @@ def patience_left(session: Session, run: Run, limit_wait_hours: float) -> float:
     return min(bound for bound in bounds if bound is not None) - run.provider.waited
 
 
-def give_up(step: Step) -> None:
-    session, hours = step.session, step.context.settings.limit_wait_hours
+def give_up(transition: Transition) -> None:
+    session, hours = transition.session, transition.context.settings.limit_wait_hours
     assert session.run
     limit, timeout = session.run.provider.limits[0], session.launch.timeout
     if hours == 0:
-        step.fail(limit.reason)
+        transition.fail(limit.reason)
     else:
         is_timeout = timeout is not None and timeout < hours * 3600
         bound = f"its --timeout of {timeout:g} s" if is_timeout else f"{hours:g} h (limit_wait_hours)"
         if patience_left(session, session.run, hours) > _ROUNDING:
-            until = clock_time(limit.retry_at, step.context.now)
+            until = clock_time(limit.retry_at, transition.context.now)
             what = f"{limit.model} is limited until {until}, which is a longer wait than {bound}"
         else:
             what = f"Gave up waiting for {limit.model} after {bound}"
-        step.fail(f"{what}. Resume to try again. {limit.reason}")
+        transition.fail(f"{what}. Resume to try again. {limit.reason}")
     session.conversation.outbox = tuple(session.undelivered)
+
+
+@frozen
+class Admission(Event):
+    """The scheduler has given the run a slot, or says what it must wait for."""
+
+    # None admits the run.
+    wait: Wait | None
+    route: ModelRoute | None = None
+
+
+@handles(Stored.SOON)
+def admission(transition: Transition, event: Admission) -> None:
+    if run := transition.session.run:
+        run.admitted, run.wait = event.wait is None, event.wait
+        follow(transition, run, event.route)

@@ -10,7 +10,7 @@ from ..task import Launch
 from . import commands, model_choice
 from .command_handlers import refuse_if_archived
 from .inputs import Stored, handles
-from .step import Step
+from .transition import Transition
 
 
 def launch_after(launch: Launch, command: commands.Set) -> Launch:
@@ -26,9 +26,9 @@ def launch_after(launch: Launch, command: commands.Set) -> Launch:
 
 
 @handles(Stored.OR_REFUSED)
-def reconfigure(step: Step, command: commands.Set) -> None:
+def reconfigure(transition: Transition, command: commands.Set) -> None:
     """Applies a command whose model is known to Pi, and whose other values are fit for a task."""
-    session, run = step.session, step.session.run
+    session, run = transition.session, transition.session.run
     refuse_if_archived(session)
     if command.fence and not (session.work.is_in_worktree or session.fence.imposed):
         raise Refusal("Only a session in a git worktree can be fenced.", Code.INVALID)
@@ -49,4 +49,4 @@ def reconfigure(step: Step, command: commands.Set) -> None:
         if run:
             run.checked, run.failed_checks = False, 0
             if run.job == "check":
-                step.end(sweep=False)
+                transition.end(sweep=False)

@@ -15,21 +15,16 @@ from ..pi_tools import READ_ONLY_TOOLS
 from ..task import Launch
 from ..worktree import Worktree
 from .parts.budget import Budget
-from .parts.comparison import Comparison
-from .parts.conversation import Conversation, Reply
-from .parts.dialog import Dialog
+from .parts.conversation import Conversation, Dialog, Reply
 from .parts.extensions import NO_BACKGROUND, Background, Notice
-from .parts.family import Family
-from .parts.fence import Fence
+from .parts.family import Family, Membership
+from .parts.fence import Fence, Sandbox
 from .parts.history import History
-from .parts.membership import Membership
+from .parts.landing import Comparison
 from .parts.models import ModelChoice
 from .parts.review import Review
-from .parts.run import Outcome, Run, WorkerState
-from .parts.sandbox import Sandbox
-from .parts.shell_job import ShellJob
+from .parts.run import Outcome, Run, ShellJob, Terminal, WorkerState
 from .parts.summary import Summary
-from .parts.terminal import Terminal
 from .parts.work import Work
 from .state import State
 

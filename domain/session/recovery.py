@@ -10,7 +10,7 @@ from .parts.conversation import Response
 from .parts.run import Run
 from .parts.usage import Usage
 from .record import Session
-from .step import Step
+from .transition import Transition
 
 _INTERRUPTED = (
     "[agent-board] This session was interrupted and has been restarted. Your last tool call may or may not "
@@ -33,9 +33,9 @@ class Died(Event):
 
 
 @handles(Stored.SOON)
-def died(step: Step, event: Died) -> None:
+def died(transition: Transition, event: Died) -> None:
     """Cleans up after a Pi that went away unasked, and has its run restart or fail."""
-    session, run, worker = step.session, step.session.run, step.session.worker
+    session, run, worker = transition.session, transition.session.run, transition.session.worker
     hosted_or_never_started = worker and (worker.hosted or not worker.pid)
     if session.terminal.attached and hosted_or_never_started:
         session.terminal.attached = False
@@ -49,22 +49,22 @@ def died(step: Step, event: Died) -> None:
         session.conversation.name_in_file = None
         # The file now ends with the other Pi's answer, which must not pass for the end of this run.
         if run and run.begun and not session.open_dialog:
-            step.tell_model(_INTERRUPTED + _answers_given(run))
+            transition.tell_model(_INTERRUPTED + _answers_given(run))
     if run and event.hopeless:
-        step.fail(event.reason)
+        transition.fail(event.reason)
     elif run and not session.open_dialog:
-        count_restart(step, run, event.reason)
+        count_restart(transition, run, event.reason)
     # An idle Pi left no tool half done, and what it started earlier may still be wanted.
     was_idle = run is None or (event.is_outdated and not run.begun)
-    step.end(sweep=not (was_idle or event.hopeless))
+    transition.end(sweep=not (was_idle or event.hopeless))
 
 
-def count_restart(step: Step, run: Run, reason: str) -> None:
+def count_restart(transition: Transition, run: Run, reason: str) -> None:
     """Delays the run's next start of Pi, or fails the run if it has used up its restarts."""
     if run.restarts_since_turn >= len(policy.BACKOFF) or run.restarts >= policy.RESTARTS_PER_RUN:
-        step.fail(f"Gave up after {run.restarts} restarts. {reason}")
+        transition.fail(f"Gave up after {run.restarts} restarts. {reason}")
         return
-    run.not_before = step.context.awake + policy.BACKOFF[run.restarts_since_turn]
+    run.not_before = transition.context.awake + policy.BACKOFF[run.restarts_since_turn]
     run.restarts += 1
     run.restarts_since_turn += 1
     run.status = f"Restarting ({run.restarts}): {reason}"
@@ -85,25 +85,25 @@ class Ended(Event):
 
 
 @handles(Stored.UNTIL_IT_WORKS)
-def ended(step: Step, event: Ended) -> None:
+def ended(transition: Transition, event: Ended) -> None:
     """Squares the record with the session file once the processes are gone, and lets a run go on."""
-    session, run, worker = step.session, step.session.run, step.session.worker
+    session, run, worker = transition.session, transition.session.run, transition.session.worker
     paused = bool(worker and worker.pausing and not worker.busy)
     _apply_audit(session, event)
     _detach_from_ended_pi(session)
-    _abandon_count(step)
-    checking.processes_ended(step)
-    run_history.processes_ended(step)
+    _abandon_count(transition)
+    checking.processes_ended(transition)
+    run_history.processes_ended(transition)
     session.worker = None
     session.ending = None
     if run is None:
         # The board's own notes were meant for a run that is over.
         session.conversation.outbox = tuple(session.undelivered)
     elif run.job == "shell":
-        shell_jobs.interrupted(step)
+        shell_jobs.interrupted(transition)
     else:
-        _prepare_to_carry_on(step, run, event, paused=paused)
-    extensions.pi_ended(step, worker)
+        _prepare_to_carry_on(transition, run, event, paused=paused)
+    extensions.pi_ended(transition, worker)
 
 
 def _apply_audit(session: Session, event: Ended) -> None:
@@ -129,23 +129,23 @@ def _detach_from_ended_pi(session: Session) -> None:
         terminal.detached_because = reason if session.ending == "all" else None
 
 
-def _abandon_count(step: Step) -> None:
+def _abandon_count(transition: Transition) -> None:
     """Has the changes counted again if a count or a tool was cut off."""
-    work, worker = step.session.work, step.session.worker
+    work, worker = transition.session.work, transition.session.worker
     if work.measuring or (worker and worker.tools):
-        step.files_changed()
+        transition.files_changed()
     work.measuring = False
     work.measure_after = 0.0
 
 
-def _prepare_to_carry_on(step: Step, run: Run, event: Ended, *, paused: bool) -> None:
+def _prepare_to_carry_on(transition: Transition, run: Run, event: Ended, *, paused: bool) -> None:
     """Readies a run for its next Pi. A model that was cut off gets a note that says so."""
-    conversation = step.session.conversation
+    conversation = transition.session.conversation
     run.job = None
     run.slow_git, run.gave_up_slot, run.awaits_turn = None, False, False
-    _forget_screen_dialogs(step.session)
+    _forget_screen_dialogs(transition.session)
     was_asking = bool(conversation.dialogs)
-    step.keep_answers()
+    transition.keep_answers()
     conversation.dialogs = tuple(evolve(dialog, orphaned=True) for dialog in conversation.dialogs)
 
     run.begun = run.begun or event.flight_recorded
@@ -157,7 +157,7 @@ def _prepare_to_carry_on(step: Step, run: Run, event: Ended, *, paused: bool) ->
         run.last = event.last
         conversation.last_text = event.last.text or conversation.last_text
     elif not was_asking and not had_finished:
-        step.tell_model((_PAUSED if paused else _INTERRUPTED) + _answers_given(run))
+        transition.tell_model((_PAUSED if paused else _INTERRUPTED) + _answers_given(run))
         run.last = None
 
 
@@ -173,9 +173,9 @@ class HandedOver(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def handed_over(step: Step, _: HandedOver) -> None:
-    step.tell_model(_PAUSED)
-    step.begin_run()
+def handed_over(transition: Transition, _: HandedOver) -> None:
+    transition.tell_model(_PAUSED)
+    transition.begin_run()
 
 
 def _forget_screen_dialogs(session: Session) -> None:
@@ -190,10 +190,10 @@ class Reap(Event):
 
 
 @handles(Stored.SOON)
-def reap(step: Step, _: Reap) -> None:
+def reap(transition: Transition, _: Reap) -> None:
     """Ends an idle Pi, unless it has found a use in the meantime."""
-    if step.session.has_unused_pi:
-        step.end(sweep=False)
+    if transition.session.has_unused_pi:
+        transition.end(sweep=False)
 
 
 @frozen
@@ -202,15 +202,15 @@ class Drain(Event):
 
 
 @handles(Stored.SOON)
-def drain(step: Step, _: Drain) -> None:
+def drain(transition: Transition, _: Drain) -> None:
     """Winds the session down for a restart: a Pi at work finishes its step, and a job runs on."""
-    session, run, worker = step.session, step.session.run, step.session.worker
+    session, run, worker = transition.session, transition.session.run, transition.session.worker
     only_waits = session.conversation.dialogs or (worker and worker.waits)
     if worker and (worker.busy or worker.background.agents) and not only_waits:
         worker.pausing = True
-        step.effects.append(Pause(eager=True))
+        transition.effects.append(Pause(eager=True))
     elif not (run and run.job):
-        suspend(step, Suspend())
+        suspend(transition, Suspend())
 
 
 @frozen
@@ -219,13 +219,13 @@ class Suspend(Event):
 
 
 @handles(Stored.SOON)
-def suspend(step: Step, _: Suspend) -> None:
+def suspend(transition: Transition, _: Suspend) -> None:
     """Ends Pi at once. If that cuts work off, every other process of the session's is ended too."""
-    run, worker = step.session.run, step.session.worker
+    run, worker = transition.session.run, transition.session.worker
     has_job = run and run.job
-    mid_step = worker and worker.busy and not step.session.conversation.dialogs
+    mid_step = worker and worker.busy and not transition.session.conversation.dialogs
     if worker or has_job:
-        step.end(sweep=bool(mid_step or has_job or step.session.background.agents))
+        transition.end(sweep=bool(mid_step or has_job or transition.session.background.agents))
 
 
 @frozen
@@ -234,24 +234,24 @@ class Recover(Event):
 
 
 @handles(Stored.SOON)
-def recover(step: Step, _: Recover) -> None:
+def recover(transition: Transition, _: Recover) -> None:
     """Takes over a session from the last supervisor, and ends the processes which that one left."""
-    session, run = step.session, step.session.run
+    session, run = transition.session, transition.session.run
     was_at_work = bool(run and (session.worker or run.job))
     sweep = session.ending == "all" or was_at_work or session.work.check_asked
     session.terminal.attached = False
     _forget_screen_dialogs(session)
     if run:
-        _recover_run(step, run)
-    step.end(sweep=sweep)
+        _recover_run(transition, run)
+    transition.end(sweep=sweep)
 
 
-def _recover_run(step: Step, run: Run) -> None:
+def _recover_run(transition: Transition, run: Run) -> None:
     """Queues an interrupted run again, unless it is too old or may be what crashes the supervisor."""
-    session = step.session
+    session = transition.session
     run.admitted = False
     run.not_before = 0.0
-    run.counted_to = step.context.awake
+    run.counted_to = transition.context.awake
     run.status = "Resuming…" if run.begun else None
     # It was not at work, and was expected to take long. A step of a chain fares as those before it do.
     if run.provider.is_held or (run.wait and run.wait.kind == "budget") or session.family.deferred:
@@ -260,12 +260,12 @@ def _recover_run(step: Step, run: Run) -> None:
         run.supervisor_crashes += 1
     if session.open_dialog:
         return
-    away = step.context.now - run.seen_at
+    away = transition.context.now - run.seen_at
     if away > policy.RESUME_WITHIN:
-        step.halt(f"Interrupted {away / 3600:.0f} hours ago. Resume it to carry on.")
+        transition.halt(f"Interrupted {away / 3600:.0f} hours ago. Resume it to carry on.")
         session.unread = True
     elif run.supervisor_crashes > policy.SUPERVISOR_CRASHES_PER_TURN:
-        step.fail("The supervisor kept crashing while this session ran. See its log, then resume.")
+        transition.fail("The supervisor kept crashing while this session ran. See its log, then resume.")
 
 
 @frozen
@@ -276,6 +276,8 @@ class Crashed(Event):
 
 
 @handles(Stored.SOON)
-def crashed(step: Step, event: Crashed) -> None:
-    step.fail(f"Internal error ({event.error}). The supervisor's log has the traceback; resume to try again.")
-    step.end(sweep=True)
+def crashed(transition: Transition, event: Crashed) -> None:
+    transition.fail(
+        f"Internal error ({event.error}). The supervisor's log has the traceback; resume to try again."
+    )
+    transition.end(sweep=True)

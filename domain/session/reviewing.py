@@ -10,7 +10,7 @@ from . import commands
 from .command_handlers import refuse_if_archived, send
 from .inputs import Event, Stored, handles
 from .record import Session
-from .step import Step
+from .transition import Transition
 
 # The reply needs room for each comment's path and the marks of its quote too.
 _ROOM_IN_REPLY = TEXT_BYTES * 3 // 4
@@ -35,8 +35,8 @@ class CommentAdded(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def comment_added(step: Step, event: CommentAdded) -> None:
-    session, review = step.session, step.session.review
+def comment_added(transition: Transition, event: CommentAdded) -> None:
+    session, review = transition.session, transition.session.review
     require_room_for_comment(session)
     comment = evolve(event.comment, number=review.numbered + 1)
     session.review = evolve(review, comments=(*review.comments, comment), numbered=comment.number)
@@ -52,8 +52,8 @@ class CommentChanged(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def comment_changed(step: Step, event: CommentChanged) -> None:
-    session, review = step.session, step.session.review
+def comment_changed(transition: Transition, event: CommentChanged) -> None:
+    session, review = transition.session, transition.session.review
     comment = next((each for each in review.comments if each.number == event.number), None)
     if comment is None:
         raise Refusal(
@@ -83,11 +83,13 @@ class CommentsSent(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def comments_sent(step: Step, event: CommentsSent) -> None:
+def comments_sent(transition: Transition, event: CommentsSent) -> None:
     """Sends the reply and marks its comments as sent in one step, so that a crash can't part the two."""
-    send(step, commands.Send(event.key, event.reply))
-    review = step.session.review
-    step.session.review = evolve(review, comments=tuple(evolve(each, is_sent=True) for each in review.unsent))
+    send(transition, commands.Send(event.key, event.reply))
+    review = transition.session.review
+    transition.session.review = evolve(
+        review, comments=tuple(evolve(each, is_sent=True) for each in review.unsent)
+    )
 
 
 @frozen
@@ -98,13 +100,13 @@ class FilesDiscarded(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def files_discarded(step: Step, event: FilesDiscarded) -> None:
-    session = step.session
+def files_discarded(transition: Transition, event: FilesDiscarded) -> None:
+    session = transition.session
     session.review = evolve(session.review, last_discard=event.outcome)
     # The check ran on other files than it has now.
     session.work.check = None
-    step.files_changed()
-    step.touch()
+    transition.files_changed()
+    transition.touch()
 
 
 def _require_sendable(session: Session) -> None:

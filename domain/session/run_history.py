@@ -17,7 +17,7 @@ from .parts.history import OpenRun, PastRun, Recording, Snapshot
 from .parts.run import Run
 from .record import Session
 from .state import State
-from .step import Step
+from .transition import Transition
 from .work import Prepared
 
 # So many characters of what a run was asked are kept. The session file has the rest.
@@ -39,18 +39,18 @@ def note(session: Session, event: object) -> None:
             )
 
 
-def follow(step: Step, run: Run | None) -> None:
+def follow(transition: Transition, run: Run | None) -> None:
     """Brings the history up to date at the end of a transition. `run` was under way at its start."""
-    session = step.session
+    session = transition.session
     # Pi may die before it announces this.
-    for effect in step.effects:
+    for effect in transition.effects:
         if isinstance(effect, Deliver):
             _note_asked(session, effect.reply.text)
     if run and session.run is None:
-        end_run(step, run, session.state)
+        end_run(transition, run, session.state)
     history = session.history
-    if history.unrecorded and not (history.is_recording or session.ending or step.context.closing):
-        _record(step, history.unrecorded, len(history.runs))
+    if history.unrecorded and not (history.is_recording or session.ending or transition.context.closing):
+        _record(transition, history.unrecorded, len(history.runs))
 
 
 def _note_asked(session: Session, text: str) -> None:
@@ -64,12 +64,12 @@ def _change_open_run(session: Session, open_run: OpenRun) -> None:
     session.history = evolve(session.history, open_run=open_run)
 
 
-def is_recorded(step: Step, run: Run) -> bool:
+def is_recorded(transition: Transition, run: Run) -> bool:
     """Has the files of a run that is about to end recorded. Returns False until they are."""
-    session = step.session
+    session = transition.session
     if not (run.begun and session.has_recorded_files) or _current_recording(session):
         return True
-    _record(step, session.history.open_run, len(session.history.runs) + 1)
+    _record(transition, session.history.open_run, len(session.history.runs) + 1)
     return False
 
 
@@ -83,16 +83,16 @@ def _current_recording(session: Session) -> Recording | None:
     return recording if recording and recording.turns == session.conversation.usage.turns else None
 
 
-def _record(step: Step, run: OpenRun, number: int) -> None:
-    step.session.history = evolve(step.session.history, is_recording=True)
+def _record(transition: Transition, run: OpenRun, number: int) -> None:
+    transition.session.history = evolve(transition.session.history, is_recording=True)
     # A run that Pi began by itself can end before its worktree has been looked at.
-    before = run.before if run.has_looked else step.session.history.latest_files
-    step.effects.append(RecordRun(number, before, run.checkout))
+    before = run.before if run.has_looked else transition.session.history.latest_files
+    transition.effects.append(RecordRun(number, before, run.checkout))
 
 
-def end_run(step: Step, run: Run, outcome: State) -> None:
+def end_run(transition: Transition, run: Run, outcome: State) -> None:
     """Adds a run that has just ended to the history, unless it never had anything to do."""
-    session, history = step.session, step.session.history
+    session, history = transition.session, transition.session.history
     if not run.begun:
         _change_open_run(session, OpenRun())
         return
@@ -104,7 +104,7 @@ def end_run(step: Step, run: Run, outcome: State) -> None:
         asked=asked,
         outcome=outcome,
         began_at=run.queued_at,
-        ended_at=step.context.now,
+        ended_at=transition.context.now,
         seconds=run.worked,
         cost_before=run.cost_before,
         cost=session.conversation.usage.cost - run.cost_before,
@@ -133,8 +133,8 @@ class RunRecorded(Event):
 
 
 @handles(Stored.SOON)
-def recorded(step: Step, event: RunRecorded) -> None:
-    session = step.session
+def recorded(transition: Transition, event: RunRecorded) -> None:
+    session = transition.session
     history = session.history = evolve(session.history, is_recording=False)
     if event.number > len(history.runs):
         _change_open_run(session, evolve(history.open_run, recording=event.recording))
@@ -151,9 +151,9 @@ def recorded(step: Step, event: RunRecorded) -> None:
     session.history = evolve(history, runs=tuple(runs), unrecorded=None if is_last else history.unrecorded)
 
 
-def processes_ended(step: Step) -> None:
+def processes_ended(transition: Transition) -> None:
     """Has a recording that was cut off begun again."""
-    step.session.history = evolve(step.session.history, is_recording=False)
+    transition.session.history = evolve(transition.session.history, is_recording=False)
 
 
 def files_of(session: Session, number: int) -> tuple[Recording, Snapshot, Snapshot]:

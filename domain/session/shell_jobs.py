@@ -7,14 +7,14 @@ from .effects import RunShell
 from .inputs import Event, Stored, handles
 from .parts.run import Run
 from .state import State
-from .step import Step
+from .transition import Transition
 
 
-def start(step: Step, run: Run) -> None:
+def start(transition: Transition, run: Run) -> None:
     run.job, run.begun = "shell", True
-    step.session.conversation.last_text = None
-    step.session.shell_job.exit_status = None
-    step.effects.append(RunShell())
+    transition.session.conversation.last_text = None
+    transition.session.shell_job.exit_status = None
+    transition.effects.append(RunShell())
 
 
 @frozen
@@ -25,9 +25,9 @@ class Printed(Event):
 
 
 @handles(Stored.NEVER)
-def printed(step: Step, event: Printed) -> None:
-    step.session.conversation.last_text = event.tail
-    step.touch()
+def printed(transition: Transition, event: Printed) -> None:
+    transition.session.conversation.last_text = event.tail
+    transition.touch()
 
 
 @frozen
@@ -39,19 +39,19 @@ class Exited(Event):
 
 
 @handles(Stored.SOON)
-def exited(step: Step, event: Exited) -> None:
-    session = step.session
+def exited(transition: Transition, event: Exited) -> None:
+    session = transition.session
     session.conversation.last_text = event.tail or None
     session.shell_job.exit_status = event.status
-    step.files_changed()
+    transition.files_changed()
     if event.status:
         last_line = gist(event.tail, latest=True)
-        step.fail(f"Exited with status {event.status}: {last_line}".removesuffix(": "))
+        transition.fail(f"Exited with status {event.status}: {last_line}".removesuffix(": "))
     else:
-        step.settle(State.COMPLETED)
+        transition.settle(State.COMPLETED)
 
 
-def interrupted(step: Step) -> None:
+def interrupted(transition: Transition) -> None:
     """Stops a job that was cut off, instead of restarting it: its command may not be safe to run twice."""
-    step.halt("Interrupted, and not run again by itself. Resume it to run it again.")
-    step.session.unread = True
+    transition.halt("Interrupted, and not run again by itself. Resume it to run it again.")
+    transition.session.unread = True

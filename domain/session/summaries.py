@@ -14,7 +14,7 @@ from .parts.notes import Topic
 from .parts.usage import Usage
 from .record import Session
 from .state import State
-from .step import Step
+from .transition import Transition
 
 # How many lines of the log a summary is written from.
 _RECENT = 8
@@ -41,22 +41,22 @@ def outdate(session: Session) -> None:
     session.summary.digest_ticket += 1
 
 
-def request(step: Step) -> None:
+def request(transition: Transition) -> None:
     """Asks once for a title, and for a summary if there is something new and one is due."""
-    session, summary, worker = step.session, step.session.summary, step.session.worker
+    session, summary, worker = transition.session, transition.session.summary, transition.session.worker
     if worker is None or not worker.ready or not worker.recent:
         return
     if not summary.named and not summary.titled:
         summary.titled = True
-        step.effects.append(Summarize("title", 0, _INSTRUCTIONS["title"], summary.brief))
-    due_mid_run = session.state is State.WORKING and step.context.awake >= worker.summary_after
+        transition.effects.append(Summarize("title", 0, _INSTRUCTIONS["title"], summary.brief))
+    due_mid_run = session.state is State.WORKING and transition.context.awake >= worker.summary_after
     finished = session.state is State.IDLE
     if worker.unsummarized and (due_mid_run or finished):
         worker.unsummarized = False
-        worker.summary_after = step.context.awake + SUMMARY_INTERVAL
+        worker.summary_after = transition.context.awake + SUMMARY_INTERVAL
         status = "It has finished." if finished else "It is still working."
         log = "\n".join((f"Task: {summary.brief}", *worker.recent, status))
-        step.effects.append(Summarize("summary", summary.digest_ticket, _INSTRUCTIONS["summary"], log))
+        transition.effects.append(Summarize("summary", summary.digest_ticket, _INSTRUCTIONS["summary"], log))
 
 
 @frozen
@@ -74,9 +74,9 @@ class Summarized(Event):
 
 
 @handles(Stored.SOON)
-def summarized(step: Step, event: Summarized) -> None:
+def summarized(transition: Transition, event: Summarized) -> None:
     """Takes the model's title or summary, unless the user's name or later events have overtaken it."""
-    session, summary = step.session, step.session.summary
+    session, summary = transition.session, transition.session.summary
     summary.usage += event.usage
     summary.model = event.model or summary.model
     budget.count(session, event.usage, event.model)

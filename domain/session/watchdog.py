@@ -16,13 +16,13 @@ from .inputs import Event, Stored, handles
 from .parts.run import Awake
 from .record import Session
 from .state import State
-from .step import Step
+from .transition import Transition
 
 # A silent Pi is probed this often before it counts as hung.
 _PROBES = 4
 
 # When it is due, and what to do then.
-Alarm = tuple[Awake, Callable[[Step], object]]
+Alarm = tuple[Awake, Callable[[Transition], object]]
 
 
 def next_alarm(session: Session, settings: Settings) -> Awake:
@@ -36,22 +36,22 @@ class Tick(Event):
 
 
 @handles(Stored.SOON)
-def tick(step: Step, _: Tick) -> None:
+def tick(transition: Transition, _: Tick) -> None:
     """Rings only the first alarm that is due, since that may change which others are set."""
-    for due, ring in _alarms(step.session, step.context.settings):
-        if due <= step.context.awake:
-            ring(step)
+    for due, ring in _alarms(transition.session, transition.context.settings):
+        if due <= transition.context.awake:
+            ring(transition)
             return
 
 
-def count_work(step: Step) -> None:
+def count_work(transition: Transition) -> None:
     """Brings the run's time for --timeout up to date. Time queued or waiting for an answer doesn't count."""
-    if run := step.session.run:
-        if step.session.state is State.WORKING and not run.awaits_turn:
-            run.worked += step.context.awake - run.counted_to
-        provider_waits.count_wait(step, run)
-        run.counted_to = step.context.awake
-        run.seen_at = step.context.now
+    if run := transition.session.run:
+        if transition.session.state is State.WORKING and not run.awaits_turn:
+            run.worked += transition.context.awake - run.counted_to
+        provider_waits.count_wait(transition, run)
+        run.counted_to = transition.context.awake
+        run.seen_at = transition.context.now
 
 
 def _alarms(session: Session, settings: Settings) -> Iterator[Alarm]:
@@ -106,36 +106,36 @@ def _awaits_model(session: Session) -> bool:
     return any(not reply.text.startswith("/") for reply in in_flight)
 
 
-def _start_overdue(step: Step) -> None:
-    if dialog := step.session.open_dialog:
+def _start_overdue(transition: Transition) -> None:
+    if dialog := transition.session.open_dialog:
         cause = (
             f"An extension asks “{dialog.question}” at start-up, which Pi can't relay. Settle it in pi first."
         )
     else:
         cause = "Check that `pi` starts in that directory, or raise start_seconds in config.toml."
-    step.fail(f"Pi did not start within {step.context.settings.start_seconds:g} s. {cause}")
-    step.end(sweep=True)
+    transition.fail(f"Pi did not start within {transition.context.settings.start_seconds:g} s. {cause}")
+    transition.end(sweep=True)
 
 
-def _idle_too_long(step: Step) -> None:
-    step.end(sweep=False)
+def _idle_too_long(transition: Transition) -> None:
+    transition.end(sweep=False)
 
 
-def _delay_over(step: Step) -> None:
-    assert step.session.run
-    step.session.run.not_before = 0.0
+def _delay_over(transition: Transition) -> None:
+    assert transition.session.run
+    transition.session.run.not_before = 0.0
 
 
-def _time_up(step: Step) -> None:
-    timeout = step.session.launch.timeout
-    step.fail(f"Timed out: this run went past its --timeout of {timeout:g} s. Resume to go on.")
-    step.end(sweep=True)
+def _time_up(transition: Transition) -> None:
+    timeout = transition.session.launch.timeout
+    transition.fail(f"Timed out: this run went past its --timeout of {timeout:g} s. Resume to go on.")
+    transition.end(sweep=True)
 
 
-def _probe(step: Step) -> None:
-    assert step.session.worker
-    step.session.worker.probed = step.context.awake
-    step.effects.append(Probe())
+def _probe(transition: Transition) -> None:
+    assert transition.session.worker
+    transition.session.worker.probed = transition.context.awake
+    transition.effects.append(Probe())
 
 
 @frozen
@@ -144,21 +144,21 @@ class RequestOpen(Event):
 
 
 @handles(Stored.NEVER)
-def request_is_open(step: Step, _: RequestOpen) -> None:
-    assert step.session.worker
-    step.session.worker.found_waiting = step.context.awake
+def request_is_open(transition: Transition, _: RequestOpen) -> None:
+    assert transition.session.worker
+    transition.session.worker.found_waiting = transition.context.awake
 
 
-def _stalled(step: Step) -> None:
-    assert step.session.run
-    silence = _stall_seconds(step.session, step.context.settings)
-    recovery.count_restart(step, step.session.run, f"Pi hung: it was silent for {silence:g} s.")
-    step.end(sweep=False)
+def _stalled(transition: Transition) -> None:
+    assert transition.session.run
+    silence = _stall_seconds(transition.session, transition.context.settings)
+    recovery.count_restart(transition, transition.session.run, f"Pi hung: it was silent for {silence:g} s.")
+    transition.end(sweep=False)
 
 
-def _quiet(step: Step) -> None:
-    worker = step.session.worker
+def _quiet(transition: Transition) -> None:
+    worker = transition.session.worker
     assert worker
     # The extra millisecond keeps rounding from leaving the count one short, and the alarm still due.
-    silence = step.context.awake - worker.heard + 0.001
+    silence = transition.context.awake - worker.heard + 0.001
     worker.quiet_minutes = int(silence // QUIET_AFTER)

@@ -15,7 +15,7 @@ class _Worktree(Protocol):
     def status(self) -> str: ...
 
 
-class Subject(Protocol):
+class SessionOrRow(Protocol):
     """What a `Session` and a `Row` both say."""
 
     @property
@@ -39,22 +39,22 @@ class Obstacle(NamedTuple):
     cause: str
     remedy: str
 
-    def refusal(self, session: Subject) -> Refusal:
+    def refusal(self, session: SessionOrRow) -> Refusal:
         return Refusal(f"{session.id} {self.cause}. {self.remedy}", Code.WRONG_STATE)
 
 
-def require(why_not: Callable[[Subject], Obstacle | None], session: Subject) -> None:
+def require(why_not: Callable[[SessionOrRow], Obstacle | None], session: SessionOrRow) -> None:
     if obstacle := why_not(session):
         raise obstacle.refusal(session)
 
 
-def reply(session: Subject) -> Obstacle | None:
+def reply(session: SessionOrRow) -> Obstacle | None:
     if session.command:
         return Obstacle("is a shell job, and takes no replies", "`resume` runs it again.")
     return None
 
 
-def resume(session: Subject) -> Obstacle | None:
+def resume(session: SessionOrRow) -> Obstacle | None:
     """Resuming a session that is mid-run does nothing, unless it waits for its provider."""
     has_work_left = session.state in (State.STOPPED, State.FAILED) or session.command or session.pending
     if not (session.mid_run or has_work_left):
@@ -62,13 +62,13 @@ def resume(session: Subject) -> Obstacle | None:
     return None
 
 
-def done(session: Subject) -> Obstacle | None:
+def done(session: SessionOrRow) -> Obstacle | None:
     if session.mid_run:
         return Obstacle("is in the middle of a run", "Wait for it or stop it, then mark it done.")
     return None
 
 
-def merge(session: Subject) -> Obstacle | None:
+def merge(session: SessionOrRow) -> Obstacle | None:
     if session.worktree is None:
         return Obstacle("has no worktree, so there is nothing to merge", "Mark it done.")
     if session.mid_run:
@@ -85,7 +85,7 @@ NOTHING_TO_UNMERGE = Obstacle(
 )
 
 
-def unmerge(session: Subject) -> Obstacle | None:
+def unmerge(session: SessionOrRow) -> Obstacle | None:
     if session.mid_run:
         return Obstacle("is running", "Wait for it or stop it, then unmerge.")
     if session.worktree is None or not session.revertible:
@@ -96,14 +96,14 @@ def unmerge(session: Subject) -> Obstacle | None:
     return None
 
 
-def fork(session: Subject) -> Obstacle | None:
+def fork(session: SessionOrRow) -> Obstacle | None:
     if session.command:
         remedy = f"`agent-board diff {session.id} --run 1` shows what it changed."
         return Obstacle("is a shell job, which has no conversation to fork", remedy)
     return None
 
 
-def enter(session: Subject) -> Obstacle | None:
+def enter(session: SessionOrRow) -> Obstacle | None:
     """For running a program in the session's directory."""
     if session.worktree is None or session.worktree.status == "ready":
         return None

@@ -6,22 +6,22 @@ from ..policy import MEASURE_INTERVAL
 from ..worktree import Changes
 from .effects import Measure, PrepareWorktree
 from .inputs import Event, Stored, handles
-from .parts.dialog import SETUP_DIALOG, Dialog
+from .parts.conversation import SETUP_DIALOG, Dialog
 from .parts.history import Snapshot
 from .parts.notes import Topic
 from .parts.run import Run
 from .record import Session
-from .step import Step
+from .transition import Transition
 
 
-def is_prepared(step: Step, run: Run) -> bool:
+def is_prepared(transition: Transition, run: Run) -> bool:
     """Has the session's files prepared, once a run. Returns False while that or another job is under way.
 
     Every run looks at its worktree first, as people delete and prune them, and records what it begins with.
     """
-    if step.session.has_recorded_files and not run.prepared and not run.job:
+    if transition.session.has_recorded_files and not run.prepared and not run.job:
         run.job = "prepare"
-        step.effects.append(PrepareWorktree())
+        transition.effects.append(PrepareWorktree())
     return not run.job
 
 
@@ -34,9 +34,9 @@ class ApprovalNeeded(Event):
 
 
 @handles(Stored.SOON)
-def approval_needed(step: Step, event: ApprovalNeeded) -> None:
+def approval_needed(transition: Transition, event: ApprovalNeeded) -> None:
     """Asks the user whether the repository's set-up script may run."""
-    session, run = step.session, step.session.run
+    session, run = transition.session, transition.session.run
     assert run
     run.job = None
     _stop_waiting_for_git(run)
@@ -56,14 +56,14 @@ class Prepared(Event):
 
 
 @handles(Stored.SOON)
-def prepared(step: Step, event: Prepared) -> None:
-    if run := step.session.run:
+def prepared(transition: Transition, event: Prepared) -> None:
+    if run := transition.session.run:
         _stop_waiting_for_git(run)
         run.job = run.set_up_line = None
         run.prepared = True
-    if event.renewed and step.session.worker:
+    if event.renewed and transition.session.worker:
         # This Pi's working directory is the one that was deleted.
-        step.end(sweep=False)
+        transition.end(sweep=False)
 
 
 @frozen
@@ -74,9 +74,9 @@ class NotPrepared(Event):
 
 
 @handles(Stored.SOON)
-def not_prepared(step: Step, event: NotPrepared) -> None:
-    step.fail(event.reason)
-    step.end(sweep=True)
+def not_prepared(transition: Transition, event: NotPrepared) -> None:
+    transition.fail(event.reason)
+    transition.end(sweep=True)
 
 
 @frozen
@@ -88,9 +88,9 @@ class GitIsSlow(Event):
 
 
 @handles(Stored.SOON)
-def git_is_slow(step: Step, event: GitIsSlow) -> None:
+def git_is_slow(transition: Transition, event: GitIsSlow) -> None:
     """Frees the slot of a run that only waits for git, and has its row say so."""
-    run, worker = step.session.run, step.session.worker
+    run, worker = transition.session.run, transition.session.worker
     # A count of its changes while Pi is at work holds nothing up.
     if worker and worker.busy:
         return
@@ -108,9 +108,9 @@ class AwaitsTurn(Event):
 
 
 @handles(Stored.SOON)
-def awaits_turn(step: Step, event: AwaitsTurn) -> None:
+def awaits_turn(transition: Transition, event: AwaitsTurn) -> None:
     """Frees the slot of a run whose check or set-up must wait. It queues for another if it needs one."""
-    run = step.session.run
+    run = transition.session.run
     if run and run.job in ("prepare", "check"):
         run.awaits_turn, run.awaits_memory = event.is_waiting, event.for_memory
         run.gave_up_slot = True
@@ -123,17 +123,17 @@ def _stop_waiting_for_git(run: Run) -> None:
     run.slow_git, run.gave_up_slot = None, False
 
 
-def measure(step: Step, *, now: bool = False) -> bool:
+def measure(transition: Transition, *, now: bool = False) -> bool:
     """Asks for a count of the changes if one is due. Returns True while the row's count is behind.
 
     With `now`, it doesn't wait out the usual interval since the last count.
     """
-    work = step.session.work
-    due = now or step.context.awake >= work.measure_after
+    work = transition.session.work
+    due = now or transition.context.awake >= work.measure_after
     if due and work.unmeasured and not work.measuring:
         work.unmeasured, work.measuring = False, True
-        work.measure_after = step.context.awake + MEASURE_INTERVAL
-        step.effects.append(Measure())
+        work.measure_after = transition.context.awake + MEASURE_INTERVAL
+        transition.effects.append(Measure())
     return work.unmeasured or work.measuring
 
 
@@ -150,13 +150,13 @@ class Measured(Event):
 
 
 @handles(Stored.SOON)
-def measured(step: Step, event: Measured) -> None:
-    work, run = step.session.work, step.session.run
+def measured(transition: Transition, event: Measured) -> None:
+    work, run = transition.session.work, transition.session.run
     work.measuring = False
     if event.changes:
         work.changes, work.renamed_from = event.changes, event.renamed_from
     if event.commit_refusal is not None:
-        note_commit(step.session, event.commit_refusal)
+        note_commit(transition.session, event.commit_refusal)
     if run and run.job not in ("prepare", "check"):
         # It doesn't queue again, since all that is left may be to settle, which needs no slot.
         run.slow_git, run.gave_up_slot = None, False
@@ -178,8 +178,8 @@ class Published(Event):
 
 
 @handles(Stored.OR_REFUSED)
-def published(step: Step, event: Published) -> None:
-    notes = step.session.notes
+def published(transition: Transition, event: Published) -> None:
+    notes = transition.session.notes
     if event.failure:
         notes[Topic.PUBLISHING] = event.failure
     else:
@@ -188,7 +188,7 @@ def published(step: Step, event: Published) -> None:
     if event.pushed:
         notes[Topic.PUSHED] = event.pushed
     # A hook may have reformatted files.
-    step.files_changed()
+    transition.files_changed()
 
 
 def ask_about_script(session: Session, event: ApprovalNeeded) -> None:
@@ -219,8 +219,8 @@ class ScriptApproved(Event):
 
 
 @handles(Stored.SOON)
-def script_approved(step: Step, event: ScriptApproved) -> None:
-    session, dialog = step.session, step.session.open_dialog
+def script_approved(transition: Transition, event: ScriptApproved) -> None:
+    session, dialog = transition.session, transition.session.open_dialog
     is_asking = dialog and dialog.id == SETUP_DIALOG
     if is_asking and session.run and session.run.script_in_question == event.digest:
         take_answer(session, yes=True)
@@ -235,8 +235,8 @@ class SetUpPrinted(Event):
 
 
 @handles(Stored.NEVER)
-def printed(step: Step, event: SetUpPrinted) -> None:
-    run = step.session.run
+def printed(transition: Transition, event: SetUpPrinted) -> None:
+    run = transition.session.run
     if run and run.job == "prepare":
         run.set_up_line = event.line
-        step.touch()
+        transition.touch()

@@ -19,12 +19,12 @@ from ..session.record import Session
 from ..session.state import State
 from ..text import one_line
 from .members import Member, Members
-from .record import Ask, Letter, Mail, Team
+from .record import Letter, Mail, MemberQuestion, Team
 from .situation import Situation
 from .vocabulary import USER, TeamRequest
 
 
-def put(team: Team, asker: str, member: Member, request: TeamRequest, situation: Situation) -> Ask:
+def put(team: Team, asker: str, member: Member, request: TeamRequest, situation: Situation) -> MemberQuestion:
     """Records a question and returns it, or refuses one that could get no answer.
 
     Someone who repeats a question after an interruption gets the ask that is there already.
@@ -42,7 +42,7 @@ def put(team: Team, asker: str, member: Member, request: TeamRequest, situation:
             return earlier
     if len(_open_for(team, member.id)) >= limits.UNDELIVERED:
         raise Refusal(f"{member.id} has {limits.UNDELIVERED} questions to answer already.", Code.TOO_LARGE)
-    ask = Ask(request.key, asker, member.id, text, situation.now, situation.now + seconds)
+    ask = MemberQuestion(request.key, asker, member.id, text, situation.now, situation.now + seconds)
     if reason := _obstacle(team, ask, member, situation.members):
         raise Refusal(reason, Code.WRONG_STATE)
     team.asks.append(ask)
@@ -67,11 +67,11 @@ def owes_answer(team: Team, member: str, asker: str, members: Members) -> bool:
     return any(ask.asker == asker for ask in _given_to(team, member, members))
 
 
-def _given_to(team: Team, member: str, members: Members) -> list[Ask]:
+def _given_to(team: Team, member: str, members: Members) -> list[MemberQuestion]:
     return [ask for ask in _open_for(team, member) if members.has_had(member, ask.question_key)]
 
 
-def _open_for(team: Team, member: str) -> list[Ask]:
+def _open_for(team: Team, member: str) -> list[MemberQuestion]:
     return [ask for ask in team.asks if ask.is_open and ask.to == member]
 
 
@@ -117,12 +117,12 @@ def letters_for(team: Team, member: Member, awaited: frozenset[str]) -> list[Let
     ]
 
 
-def report(ask: Ask) -> str:
+def report(ask: MemberQuestion) -> str:
     """Tells the asker's model how an ask has ended."""
     return ask.failure or f"{ask.to} answers:\n{ask.answer}"
 
 
-def timed_out(ask: Ask, session: Session | None) -> Ask:
+def timed_out(ask: MemberQuestion, session: Session | None) -> MemberQuestion:
     """Ends an ask at its deadline, and says what holds up the `session` that was asked, if anything does."""
     failure = f"{ask.to} did not answer within {round(ask.deadline - ask.asked_at, 3):g} s."
     if session and session.state is State.NEEDS_INPUT:
@@ -132,7 +132,7 @@ def timed_out(ask: Ask, session: Session | None) -> Ask:
     return evolve(ask, failure=failure, is_overdue=True)
 
 
-def _as_it_stands(team: Team, ask: Ask, situation: Situation) -> Ask:
+def _as_it_stands(team: Team, ask: MemberQuestion, situation: Situation) -> MemberQuestion:
     members = situation.members
     member = members.get(ask.to)
     if members.is_gone(ask.to):
@@ -161,7 +161,7 @@ def _words_in_answer(session: Session) -> str | None:
     return None
 
 
-def _obstacle(team: Team, ask: Ask, member: Member, members: Members) -> str | None:
+def _obstacle(team: Team, ask: MemberQuestion, member: Member, members: Members) -> str | None:
     """Says why the member can't answer while the asker waits, if that is so."""
     session = member.session
     if session and session.run is None and not takes_news(session):
@@ -202,7 +202,9 @@ def _awaited_by(team: Team, member: str, members: Members) -> Iterator[str]:
         return
     if session.worker and session.worker.waits > len(session.worker.asking):
         children = (
-            members.sessions.get(child) for batch in session.family.batches.values() for child in batch
+            members.sessions.get(child)
+            for children in session.family.delegations.values()
+            for child in children
         )
         yield from (child.id for child in children if child and child.run)
     if session.writer and session.work.checkout and not session.is_writing:
@@ -211,7 +213,7 @@ def _awaited_by(team: Team, member: str, members: Members) -> Iterator[str]:
                 yield other.id
 
 
-def _is_needed(ask: Ask, situation: Situation) -> bool:
+def _is_needed(ask: MemberQuestion, situation: Situation) -> bool:
     if ask.key in situation.awaited_asks or _is_unsent(ask, situation.members.get(ask.to)):
         return True
     if ask.asker == USER:
@@ -222,27 +224,27 @@ def _is_needed(ask: Ask, situation: Situation) -> bool:
     return not (is_stale or members.is_gone(ask.asker) or members.has_had(ask.asker, ask.answer_key))
 
 
-def _is_unsent(ask: Ask, member: Member | None) -> bool:
+def _is_unsent(ask: MemberQuestion, member: Member | None) -> bool:
     return bool(member and member.session and unsent_mail(member.session, ask.question_key))
 
 
-def _is_answer_owed(ask: Ask, members: Members) -> bool:
+def _is_answer_owed(ask: MemberQuestion, members: Members) -> bool:
     asker = members.get(ask.asker)
     return ask.answer is not None and asker is not None and not _was_returned(ask, asker)
 
 
-def _was_returned(ask: Ask, asker: Member) -> bool:
+def _was_returned(ask: MemberQuestion, asker: Member) -> bool:
     """True if the ask's end is in a tool's result, even one that Pi has yet to record."""
     unrecorded = asker.session.family.unrecorded_news if asker.session else ()
     return ask.answer_key in asker.delivered_news or any(token == ask.answer_key for _, token in unrecorded)
 
 
-def _question_text(ask: Ask, member: Member) -> str:
+def _question_text(ask: MemberQuestion, member: Member) -> str:
     how = f"Answer now with board_team (answer, member {ask.asker}), and then go on with any work of yours."
     if not member.in_team:
         how = "The message that ends your turn is sent as the answer."
     return f"{ask.text}\n\nThis is a question, and its sender is waiting. {how}"
 
 
-def _replace(team: Team, ask: Ask) -> None:
+def _replace(team: Team, ask: MemberQuestion) -> None:
     team.asks = [ask if each.key == ask.key else each for each in team.asks]

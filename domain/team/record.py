@@ -92,7 +92,7 @@ class Mail:
 
 
 @frozen
-class Ask:
+class MemberQuestion:
     """A question to a member, whose answer the asker waits for. It ends with an `answer` or a `failure`."""
 
     key: str
@@ -134,7 +134,7 @@ class Team:
     letters: list[Letter] = Factory(list)
     # Mail is dropped once it has been read or handed over.
     mail: list[Mail] = Factory(list)
-    asks: list[Ask] = Factory(list)
+    asks: list[MemberQuestion] = Factory(list)
     # The members that have asked to be woken by mail.
     listeners: list[str] = Factory(list)
     # Recent requests' keys, each with the card that it concerned, so that a repeat only gets its answer.

@@ -12,7 +12,7 @@ from ..errors import Code, Refusal
 from ..text import one_line
 from . import asks, cards, claims, mail, phases
 from .members import Member, Members
-from .record import Ask, Card, Mail, Team
+from .record import Card, Mail, MemberQuestion, Team
 from .situation import Situation
 from .vocabulary import USER, TeamRequest
 
@@ -32,7 +32,7 @@ class RequestOutcome:
     # The answer is this refusal, and yet the draft is to be stored.
     refusal: Refusal | None = None
     # The question whose answer is now to be waited for.
-    ask: Ask | None = None
+    ask: MemberQuestion | None = None
 
 
 def named_member(actor: str, request: TeamRequest) -> str | None:
@@ -84,7 +84,7 @@ def apply(
     return RequestOutcome(number)
 
 
-def _ask(team: Team, actor: str, request: TeamRequest, situation: Situation) -> Ask:
+def _ask(team: Team, actor: str, request: TeamRequest, situation: Situation) -> MemberQuestion:
     if repeated := next((ask for ask in team.asks if ask.key == request.key), None):
         return repeated
     member = situation.members.get(request.member)

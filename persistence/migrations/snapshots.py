@@ -43,6 +43,10 @@ def in_format_3(earlier: dict[str, Any]) -> dict[str, Any]:
     if (landing := snapshot["work"].get("landing")) and landing["status"] in ("conflict", "failed"):
         sentences, _, output = (landing.get("reason") or "").partition("\n")
         landing |= {"cause": _ADVICE.sub("", sentences), "output": output or None}
+    family = snapshot["family"]
+    family["delegations"] = family.pop("batches", {})
+    if lineage := family.get("lineage"):
+        lineage["delegation_id"] = lineage.pop("batch", None)
     if snapshot.get("attempts"):
         model = one_line((snapshot["launch"]["model"] or "").rpartition("/")[2], 40)
         found = re.search(rf" \(({re.escape(model)} #\d)\)$", snapshot["name"])

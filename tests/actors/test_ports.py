@@ -6,7 +6,7 @@ import pytest
 from agent_board.actors.listening_ports import listening_ports
 from agent_board.domain import ports
 from agent_board.domain.session import commands
-from agent_board.domain.worktree import Worktree
+from agent_board.domain.worktree import Target, Worktree
 from agent_board.protocol.starting import Prewarm
 
 
@@ -84,7 +84,7 @@ async def test_a_spare_keeps_its_ports_for_its_task_and_an_abandoned_one_gives_t
 
 async def test_another_worktree_borrows_ports_and_gives_them_back(tree, three_blocks):
     session = tree.parts.directory.find((await tree.finish("one"))["id"])
-    elsewhere = Worktree(str(tree.home), "branch", None, str(tree.project), "main")
+    elsewhere = Worktree(str(tree.home), "branch", None, str(tree.project), Target("main"))
     async with tree.parts.environments.lent_to(elsewhere, session, "mark") as lent:
         borrowed = int(lent.variables["AGENT_BOARD_PORT"])
         two = (await tree.finish("two"))["ports"]["first"]

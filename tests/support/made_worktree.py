@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from agent_board.domain.session.parts.work import Work
-from agent_board.domain.worktree import SetUpPeriod, Worktree
+from agent_board.domain.worktree import SetUpPeriod, Target, Worktree
 from agent_board.workspace import furnishings
 from agent_board.workspace.comparison import own_work
 from agent_board.workspace.making import worktrees
@@ -25,7 +25,12 @@ class MadeWorktree(Repository):
         self.main = (main or source).git
         target = source.run("branch", "--show-current")
         planned = Worktree(
-            str(root), f"board/{name}", source.run("rev-parse", "HEAD"), str(source.root), target, seed=seed
+            str(root),
+            f"board/{name}",
+            source.run("rev-parse", "HEAD"),
+            str(source.root),
+            Target(target),
+            seed=seed,
         )
         beginning = worktrees.choose_beginning(self.main, planned)
         worktrees.register(self.main, beginning.worktree, beginning.new_branch_at)

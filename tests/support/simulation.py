@@ -4,18 +4,18 @@ from agent_board.domain.policy import Settings
 from agent_board.domain.rows.overlaps import Overlap
 from agent_board.domain.rows.projection import row_of
 from agent_board.domain.session import commands, effects
-from agent_board.domain.session.admission import Admission
 from agent_board.domain.session.delivery import Confirmed, Located, Prompted, UserMessage
-from agent_board.domain.session.lifecycle import transition
+from agent_board.domain.session.lifecycle import apply_input
 from agent_board.domain.session.parts.conversation import Conversation, Response
 from agent_board.domain.session.parts.run import Wait
 from agent_board.domain.session.parts.usage import Usage
 from agent_board.domain.session.parts.work import Work
 from agent_board.domain.session.progress import Ready, Responded, RunStarted, Settled, Spawned, TurnEnded
+from agent_board.domain.session.provider_waits import Admission
 from agent_board.domain.session.record import Session
 from agent_board.domain.session.recovery import Died, Ended
 from agent_board.domain.session.state import State
-from agent_board.domain.session.step import Context
+from agent_board.domain.session.transition import Context
 from agent_board.domain.session.watchdog import Tick, next_alarm
 from agent_board.domain.task import Launch
 from attrs import astuple
@@ -52,9 +52,9 @@ class Simulation:
 
     def apply(self, event):
         context = Context(self.time, self.time, self.settings)
-        self.session, todo = transition(self.session, event, context)
+        self.session, todo = apply_input(self.session, event, context)
         if self.session.state is State.QUEUED and self.session.run and not self.session.ending:
-            self.session, more = transition(
+            self.session, more = apply_input(
                 self.session, Admission(None if self.slot_free else Wait("slot", "full")), context
             )
             todo += more

@@ -11,7 +11,7 @@ from attrs import define
 from ..context.keymap import Keymap, urwid_name
 from ..kit.editor import Editor
 from ..kit.lines import Line, fit, head, rule, width_of
-from .offers import MOST_OFFERS, Offer, Offers
+from .offers import MOST_OFFERS, Completion, Offers
 from .scope import Scope
 from .words import Word, completed, word_ending
 
@@ -27,9 +27,9 @@ class _Listing:
     caret: int
     word: Word
     scope: Scope
-    offers: list[Offer]
+    offers: list[Completion]
     # This is the offer that the arrow keys are on, or None until one is pressed.
-    chosen: Offer | None = None
+    chosen: Completion | None = None
     # The user has closed the list, and it stays closed for the rest of the word.
     is_dismissed: bool = False
     # The key that completes came before the offers did.
@@ -197,7 +197,7 @@ class Completer:
         return rule([("dim", place)], width, right=[("dim", hint)])
 
 
-def _offer_line(offer: Offer, column: int, width: int, *, is_pointed: bool) -> Line:
+def _offer_line(offer: Completion, column: int, width: int, *, is_pointed: bool) -> Line:
     """Returns an offer's line, on which any remark starts after a label that is `column` wide."""
     pointer, style = (" → ", "title") if is_pointed else ("   ", "")
     if offer.remark:

@@ -20,7 +20,7 @@ MOST_OFFERS = 50
 
 
 @frozen
-class Offer:
+class Completion:
     label: str
     # This takes the place of the word.
     replacement: str
@@ -65,7 +65,7 @@ class Offers:
     def is_fetching(self, word: Word, scope: Scope) -> bool:
         return (word.sign, scope.files_in if word.sign == "@" else scope.commands_in) in self._fetching
 
-    def for_word(self, word: Word, scope: Scope) -> list[Offer]:
+    def for_word(self, word: Word, scope: Scope) -> list[Completion]:
         if word.sign == "/":
             return _command_offers(word.typed, self._commands.get(scope.commands_in or "", {}))
         begins_task = word.is_first and scope.agents is not None
@@ -76,7 +76,7 @@ class Offers:
         )
         typed, search = word.typed.removeprefix("./"), self._files.get(scope.files_in)
         paths = search.find(typed, MOST_OFFERS + 1) if search else []
-        files = [Offer(path, spelt(path, is_first=word.is_first)) for path in paths]
+        files = [Completion(path, spelt(path, is_first=word.is_first)) for path in paths]
         # A folder that has just been completed gives way to what is in it.
         files = [file for file in files if not (file.is_folder and file.label == typed)]
         return [*agents, *files][:MOST_OFFERS]
@@ -91,13 +91,13 @@ def _usable(commands: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def _command_offers(typed: str, commands: Mapping[str, str]) -> list[Offer]:
+def _command_offers(typed: str, commands: Mapping[str, str]) -> list[Completion]:
     names = NameSearch(list(commands), ":").find(typed, MOST_OFFERS)
-    return [Offer(f"/{name}", f"/{name}", one_line(commands[name])) for name in names]
+    return [Completion(f"/{name}", f"/{name}", one_line(commands[name])) for name in names]
 
 
-def _agent_offers(typed: str, agents: Mapping[str, str]) -> list[Offer]:
+def _agent_offers(typed: str, agents: Mapping[str, str]) -> list[Completion]:
     """Offers the agents that an @ can choose. A name with a dot or a space needs the Start dialog."""
     names = [name for name in sorted(agents) if split_mention(f"@{name} task")[0] == name]
     starting = [name for name in names if name.casefold().startswith(typed.casefold())]
-    return [Offer(f"@{name}", f"@{name}", one_line(f"agent: {agents[name]}")) for name in starting]
+    return [Completion(f"@{name}", f"@{name}", one_line(f"agent: {agents[name]}")) for name in starting]

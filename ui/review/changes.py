@@ -13,7 +13,7 @@ from ..context.board import Board
 from ..context.requests import Requests
 from ..context.session_names import quoted
 from .cursor import Cursor
-from .rows import Code, Remark, Title
+from .rows import CodeRow, Remark, Title
 from .work import ReviewedWork
 
 # It is given a title, the text to start with, and the functions that take the text on Enter and on Esc.
@@ -99,7 +99,7 @@ class Discarder:
         row, review, path = self._cursor.row, self._work.review, self._cursor.file.path
         if isinstance(row, Title):
             self.discard_file()
-        elif review and isinstance(row, Code) and row.hunk is not None:
+        elif review and isinstance(row, CodeRow) and row.hunk is not None:
             hunk = ShownHunk(review["before"], review["after"], path, row.hunk)
             self._start(DiscardRequest(new_id(), hunk=hunk), "Discarded a hunk of")
         else:

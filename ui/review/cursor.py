@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...domain.review.comments import Place
 from ...domain.review.patches import NO_FILE
 from .files import ShownFile
-from .rows import Code, DiffRow, Remark, Title
+from .rows import CodeRow, DiffRow, Remark, Title
 
 
 class Position(NamedTuple):
@@ -66,7 +66,7 @@ class Cursor:
         """Returns the first changed line of the next hunk, or the next comment."""
         for position in self.walk(self.at, direction):
             row = self.row_at(position)
-            if isinstance(row, Remark) or (isinstance(row, Code) and row.begins_hunk):
+            if isinstance(row, Remark) or (isinstance(row, CodeRow) and row.begins_hunk):
                 return position
         return None
 
@@ -101,7 +101,7 @@ class Cursor:
     def chosen_lines(self) -> tuple[Place, bool] | None:
         """Returns what a comment would be about, and whether those are removed lines."""
         file, (first, last) = self.file, sorted((self.at.row, (self.anchor or self.at).row))
-        code = [row for row in map(file.row, range(first, last + 1)) if isinstance(row, Code)]
+        code = [row for row in map(file.row, range(first, last + 1)) if isinstance(row, CodeRow)]
         if numbers := [row.new for row in code if row.new]:
             return Place(file.path, numbers[0], numbers[-1]), False
         if code:
@@ -112,6 +112,6 @@ class Cursor:
 
 
 def _texts_of(file: ShownFile, row: DiffRow) -> list[str]:
-    if isinstance(row, Code):
+    if isinstance(row, CodeRow):
         return [line.text for line in row.lines]
     return [file.path] if isinstance(row, Title) else []

@@ -5,7 +5,7 @@ from itertools import islice
 
 from ...domain.review.patches import HUNK_HEADER, NO_FILE, SUBMODULE, Hunk
 from ...protocol.review import CommentJson, ReviewFileJson
-from .rows import Code, DiffRow, Gap, Note, Title, hunk_rows, with_comments, with_context
+from .rows import CodeRow, DiffRow, Gap, Note, Title, hunk_rows, with_comments, with_context
 
 _KINDS = {"100644": "file", "100755": "executable", "120000": "link", SUBMODULE: "submodule"}
 
@@ -103,7 +103,7 @@ class ShownFile:
     def line_near(self, index: int) -> int:
         """Returns the number in the new file of a row's line, or of the last before it that has one."""
         for row in map(self.row, range(index, 0, -1)):
-            if isinstance(row, Code) and row.new:
+            if isinstance(row, CodeRow) and row.new:
                 return row.new
             if isinstance(row, Gap):
                 return row.first
@@ -113,7 +113,7 @@ class ShownFile:
         """Returns the first row at or after a line of the new file, or else the last row."""
         index = 0
         for index, row in self.rows_from(0) if line else ():
-            reached = row.new if isinstance(row, Code) else row.first if isinstance(row, Gap) else 0
+            reached = row.new if isinstance(row, CodeRow) else row.first if isinstance(row, Gap) else 0
             if reached >= line:
                 return index
         return index

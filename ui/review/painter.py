@@ -7,7 +7,7 @@ from ...domain.text import plural
 from ..kit.lines import Line, first_lines, fit, head, indented, joined, line_width, rule, width_of, wrap
 from .colours import LONGEST_LINE, coloured, sliced, visible
 from .files import ShownFile
-from .rows import Code, CodeLine, DiffRow, Gap, Note, Remark, Title
+from .rows import CodeLine, CodeRow, DiffRow, Gap, Note, Remark, Title
 
 # No row is taller, so that any row fits a small screen.
 _TALLEST_ROW = 12
@@ -78,9 +78,9 @@ class Painter:
         beside = zip_longest(left, right, fillvalue=blank)
         return [[*_padded(one, half + 1), DIVIDER, *other] for one, other in beside]
 
-    def _side(self, file: ShownFile, row: Code | Remark | Note, width: int, *, is_old: bool) -> list[Line]:
+    def _side(self, file: ShownFile, row: CodeRow | Remark | Note, width: int, *, is_old: bool) -> list[Line]:
         """Draws a row in one column, which is the new file's unless they are side by side."""
-        if isinstance(row, Code):
+        if isinstance(row, CodeRow):
             return self._code(file, row.sides[0 if is_old else -1], width, is_old_side=is_old)
         if is_old != (file.is_split and isinstance(row, Remark) and row.comment["removed"]):
             return []

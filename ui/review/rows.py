@@ -37,7 +37,7 @@ class CodeLine:
 
 
 @define(eq=False)
-class Code:
+class CodeRow:
     """A line of the diff, or side by side a line of each file, of which one may be missing."""
 
     sides: tuple[CodeLine | None, ...]
@@ -85,7 +85,7 @@ class Title:
     """The first row of each file."""
 
 
-DiffRow = Title | Code | Gap | Remark | Note
+DiffRow = Title | CodeRow | Gap | Remark | Note
 
 
 def hunk_rows(patch: str, *, split: bool) -> Iterator[DiffRow]:
@@ -127,15 +127,15 @@ def _rows_of_hunk(hunk: Hunk, lines: list[str], *, split: bool) -> Iterator[Diff
             continue
         removed, added = texts[: run[0].count("-")], texts[run[0].count("-") :]
         for sides in _changed_lines(removed, added, old, new, split=split):
-            yield Code(sides, hunk.new_start, begins_hunk=is_first)
+            yield CodeRow(sides, hunk.new_start, begins_hunk=is_first)
             is_first = False
         old, new = old + len(removed), new + len(added)
     if remarked == ["+"] or remarked == ["-"]:
         yield Note(f"The file {'has no' if remarked == ['+'] else 'now has a'} newline at its end.")
 
 
-def _unchanged(line: CodeLine, hunk: int | None, split: bool) -> Code:
-    return Code((line, line) if split else (line,), hunk)
+def _unchanged(line: CodeLine, hunk: int | None, split: bool) -> CodeRow:
+    return CodeRow((line, line) if split else (line,), hunk)
 
 
 def _changed_lines(
@@ -182,7 +182,7 @@ def with_context(
     # This is how far the old file's numbers are ahead of the new one's.
     shift = 0
     for row in rows:
-        if isinstance(row, Code) and row.old and row.new:
+        if isinstance(row, CodeRow) and row.old and row.new:
             shift = row.old - row.new
         if not isinstance(row, Gap):
             yield row
@@ -205,7 +205,7 @@ def with_comments(rows: Iterable[DiffRow], comments: Sequence[CommentJson]) -> I
     yield from (Remark(each, is_beside=False) for each in waiting if not each["line"])
     for row in rows:
         yield row
-        if isinstance(row, Code):
+        if isinstance(row, CodeRow):
             for due, number in ((on_old, row.old), (on_new, row.new)):
                 while due and due[0]["end_line"] <= number:
                     comment = due.pop(0)

@@ -23,7 +23,7 @@ _RECENT_DIRECTORIES = 30
 _LABEL_WIDTH = 13
 
 
-class Start(Protocol):
+class StartTask(Protocol):
     def __call__(self, *, attach: bool) -> None: ...
 
 
@@ -31,7 +31,7 @@ class StartDialog(View):
     context = "start"
     dialog_width = DIALOG_WIDTH
 
-    def __init__(self, board: Board, prompt: str, *, start: Start, on_input: Callable[[], None]) -> None:
+    def __init__(self, board: Board, prompt: str, *, start: StartTask, on_input: Callable[[], None]) -> None:
         """It changes the `TaskDefaults` as the user goes, and puts the picked ones back if they back out."""
         self._board = board
         super().__init__(board.navigator)

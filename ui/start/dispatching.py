@@ -95,5 +95,5 @@ class TaskStarter:
         if not models or task.launch.shell:
             return row_from(await self._board.requests.ask(Dispatch(task)))
         in_worktree = replace(task, worktree=True, hosted=False)
-        batch = attempts.tasks_for(in_worktree, models, [new_id() for _ in models])
-        return row_from((await self._board.requests.ask(DispatchMany(batch, as_rivals=True)))[0])
+        attempt_tasks = attempts.tasks_for(in_worktree, models, [new_id() for _ in models])
+        return row_from((await self._board.requests.ask(DispatchMany(attempt_tasks, as_rivals=True)))[0])

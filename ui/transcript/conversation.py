@@ -17,13 +17,13 @@ from .reader import TranscriptReader
 from .text_search import Needle
 
 # The window moves by up to this many items at a time, and holds about this many at most.
-_BATCH = 10
+_STRETCH = 10
 _WINDOW = 80
 # This much text fills several screens, and can take a noticeable time to lay out.
-_BATCH_CHARACTERS = 30_000
+_STRETCH_CHARACTERS = 30_000
 
 
-class Position(NamedTuple):
+class ReadingPlace(NamedTuple):
     """Where the reader was: this many lines below the start of an item, or with no item at the end."""
 
     item: Item | None
@@ -100,18 +100,18 @@ class ConversationPager(Pager):
         end = None if self._window_length is None else self._window_start + self._window_length
         return self._transcript.items[self._window_start : end]
 
-    def _batch_before(self, index: int) -> int:
-        return _batch_size(reversed(self._transcript.items[max(index - _BATCH, 0) : index]))
+    def _stretch_before(self, index: int) -> int:
+        return _stretch_size(reversed(self._transcript.items[max(index - _STRETCH, 0) : index]))
 
-    def _batch_from(self, index: int) -> int:
-        return _batch_size(self._transcript.items[index : index + _BATCH])
+    def _stretch_from(self, index: int) -> int:
+        return _stretch_size(self._transcript.items[index : index + _STRETCH])
 
     def _extend_window_up(self) -> int:
-        """Adds a batch of earlier items to the window, and returns how many there were."""
-        if self._window_start < _BATCH:
-            self._window_start += len(self._transcript.load_earlier(_BATCH))
+        """Adds a stretch of earlier items to the window, and returns how many there were."""
+        if self._window_start < _STRETCH:
+            self._window_start += len(self._transcript.load_earlier(_STRETCH))
             self.reader.read_ahead()
-        added = self._batch_before(self._window_start)
+        added = self._stretch_before(self._window_start)
         self._window_start -= added
         if self._window_length is not None:
             self._window_length += added
@@ -126,9 +126,9 @@ class ConversationPager(Pager):
             self.top += self._layout.first_lines[added]
 
     def _slide_window_down(self, length: int) -> None:
-        scrolled_past = max(min(self._layout.index_at(self.top), _BATCH), 0)
+        scrolled_past = max(min(self._layout.index_at(self.top), _STRETCH), 0)
         self.top -= self._layout.first_lines[scrolled_past]
-        length += self._batch_from(self._window_start + length) - scrolled_past
+        length += self._stretch_from(self._window_start + length) - scrolled_past
         self._window_start += scrolled_past
         reaches_end = self._window_start + length >= len(self._transcript.items)
         self._window_length = None if reaches_end else length
@@ -151,23 +151,23 @@ class ConversationPager(Pager):
             pass
         self._transcript.load_earlier()
         self._window_start = 0
-        length = self._batch_from(0)
+        length = self._stretch_from(0)
         self._window_length = length if length < len(self._transcript.items) else None
         self.top, self.following = 0, False
 
     def go_to_end(self) -> None:
         end = len(self._transcript.items)
-        self._window_start = end - self._batch_before(end)
+        self._window_start = end - self._stretch_before(end)
         self.following = True
 
     @property
-    def position(self) -> Position:
+    def position(self) -> ReadingPlace:
         if self.following or not self._layout.items:
-            return Position(None)
+            return ReadingPlace(None)
         item = self._layout.items[self._layout.index_at(self.top)]
-        return Position(item, self.top - self._layout.start_of(item))
+        return ReadingPlace(item, self.top - self._layout.start_of(item))
 
-    def return_to(self, position: Position) -> None:
+    def return_to(self, position: ReadingPlace) -> None:
         if position.item is None or position.item not in self._transcript.items:
             self.go_to_end()
         else:
@@ -175,14 +175,14 @@ class ConversationPager(Pager):
             self.top = self._layout.start_of(position.item) + position.lines
 
     def _centre_window_on(self, item: Item) -> None:
-        """Lays out an item with a batch before it, and at least a screenful after it if there is one."""
+        """Lays out an item with a stretch before it, and at least a screenful after it if there is one."""
         items = self._transcript.items
         self.following = False
         index = items.index(item)
         self._window_start, self._window_length = index, 1
         while self._window_length is not None and self._lines_below(item) < self.height:
             end = self._window_start + self._window_length
-            end += self._batch_from(end)
+            end += self._stretch_from(end)
             self._window_length = end - self._window_start if end < len(items) else None
         self._extend_window_up()
         self.total = len(self._lines(self.width))
@@ -247,7 +247,7 @@ class ConversationPager(Pager):
             # Scrolling may have loaded some in the meantime.
             unseen = items.index(earliest) if earliest else len(items)
             if not unseen:
-                unseen = len(transcript.load_earlier(_BATCH))
+                unseen = len(transcript.load_earlier(_STRETCH))
                 self._window_start += unseen
             if unseen:
                 earliest = items[0]
@@ -288,13 +288,13 @@ class ConversationPager(Pager):
         return self._needle.marked(shown, (current[0] - self.top, current[1]) if current else None)
 
 
-def _batch_size(items: Iterable[Item]) -> int:
+def _stretch_size(items: Iterable[Item]) -> int:
     """Returns how many of these items to lay out in one go. It stops early after long messages."""
     count = characters = 0
     for item in items:
         count += 1
         if isinstance(item, Said):
             characters += len(item.text)
-        if characters > _BATCH_CHARACTERS:
+        if characters > _STRETCH_CHARACTERS:
             break
     return count

@@ -67,7 +67,9 @@ def base_to_name(git: Git, worktree: Worktree, work: str, target: str) -> str | 
 def from_upstream(git: Git, worktree: Worktree, tips: Sequence[str]) -> list[str]:
     """Returns the newest commits that the worktree has taken in from its target's upstream."""
     tree = git.at(worktree.path) if Path(worktree.path, ".git").exists() else git
-    found = {git.look_up("merge-base", each, *tips) for each in upstreams_of(tree, worktree.target).values()}
+    found = {
+        git.look_up("merge-base", each, *tips) for each in upstreams_of(tree, worktree.target.branch).values()
+    }
     found -= {None, worktree.base}
     # It may have pushed there.
     return sorted(filter(None, found - commits_made_in(tree) if found and tree is not git else found))

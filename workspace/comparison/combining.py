@@ -80,7 +80,7 @@ def start_resolving(git: Git, worktree: Worktree) -> bool:
     if not Path(worktree.path).exists():
         return False
     tree = git.at(worktree.path)
-    ref = f"refs/heads/{worktree.target}"
+    ref = worktree.target.ref
     if (tip := git.commit(ref)) is None:
         return False
     # By its name, for the message and the markers, unless the session has moved its own copy of the branch.

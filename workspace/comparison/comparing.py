@@ -11,7 +11,7 @@ from attrs import evolve
 from ...domain.repository import patches
 from ...domain.repository.patches import Footprint
 from ...domain.session.comparison import Compared
-from ...domain.session.parts.comparison import Basis, Comparison
+from ...domain.session.parts.landing import Basis, Comparison
 from ...domain.worktree import Worktree
 from ..checkouts import uncommitted
 from ..making.mending import is_readable

@@ -31,7 +31,7 @@ def preview_landing(git: Git, session: Session) -> LandingPreview:
     tree = git.at(worktree.path)
     has_folder = tree.folder.exists()
     tip = tree("rev-parse", "HEAD") if has_folder else f"refs/heads/{worktree.branch}"
-    target = git.commit(f"refs/heads/{worktree.target}")
+    target = git.commit(worktree.target.ref)
     base = own_work.base_of(tree, session)
     own_commits = (tip, "--not", *filter(None, (target, base)), "--")
     newest = git.names(

@@ -31,7 +31,7 @@ def follow(
 
     Returns None if the target still has the commit `landed_in`, or is itself gone.
     """
-    tip = git.commit(f"refs/heads/{worktree.target}")
+    tip = git.commit(worktree.target.ref)
     if tip is None or git.contains(tip, landed_in):
         return None
     if not git.commit(work.after):

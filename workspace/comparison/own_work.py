@@ -42,9 +42,7 @@ def base_of(git: Git, session: Session, *, with_arrived: bool = True) -> str:
         tips = [main("rev-parse", "--verify", f"refs/heads/{worktree.branch}")]
     if tips == [worktree.base] and not worktree.landed_seeds:
         return worktree.base
-    return base_for(
-        main, worktree, tips, main.commit(f"refs/heads/{worktree.target}"), with_arrived=with_arrived
-    )
+    return base_for(main, worktree, tips, main.commit(worktree.target.ref), with_arrived=with_arrived)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ def start_of_run(records: Records, worktree: Worktree, before: Snapshot, after: 
     tips = list(filter(None, [after.head, after.merging]))
     if tips == had:
         return before
-    target = git.commit(f"refs/heads/{worktree.target}")
+    target = git.commit(worktree.target.ref)
     shared = target and git.look_up("merge-base", target, *tips)
     start = before
     for commit in filter(None, [shared, *from_upstream(git, worktree, tips)]):

@@ -12,7 +12,7 @@ from attrs import evolve, field, frozen
 
 from ...domain.errors import Code, Refusal
 from ...domain.repository.landing_texts import commit_message
-from ...domain.repository.operations import Merging
+from ...domain.repository.merging import Merging
 from ...domain.worktree import Worktree
 from ..comparison.arrival import has_arrived
 from ..comparison.base import base_to_name

@@ -10,7 +10,7 @@ import os
 import time
 from pathlib import Path
 
-from ...domain.worktree import Worktree
+from ...domain.worktree import Target, Worktree
 from .. import furnishings
 from ..files import delete_folder, make_folders_writable
 from ..hooks import without_hooks
@@ -29,7 +29,7 @@ _WRITTEN_AS = "agent-board-written-as"
 
 def planned(path: Path, source: str) -> Worktree:
     """Returns a repository's landing worktree, to be furnished from the checkout `source`."""
-    return Worktree(str(path), branch="", base=None, source=source, target=None, status="ready")
+    return Worktree(str(path), branch="", base=None, source=source, target=Target(""), status="ready")
 
 
 def register(git: Git, worktree: Worktree, commit: str) -> None:

@@ -26,21 +26,23 @@ class NoTarget(Refusal):
 def locate_target(git: Git, worktree: Worktree) -> tuple[str, str | None]:
     """Returns the commit that the target branch is at and where it is checked out, if anywhere."""
     require_repository(git)
-    if worktree.target is None:
+    if not worktree.target:
         raise NoTarget("It started from a detached HEAD, so it has no branch to go to.")
-    tip = git.commit(f"refs/heads/{worktree.target}")
+    tip = git.commit(worktree.target.ref)
     if tip is None:
         raise NoTarget(f"The branch {worktree.target} is gone from {git.folder}.")
-    _refuse_if_being_rewritten(git, worktree.target)
+    _refuse_if_being_rewritten(git, worktree.target.branch)
     folder = None
     for field in git.names("worktree", "list", "--porcelain", "-z"):
         if field.startswith("worktree "):
             folder = field.removeprefix("worktree ")
-        elif field == f"branch refs/heads/{worktree.target}" and folder:
+        elif field == f"branch {worktree.target.ref}" and folder:
             # Git lists a worktree that was deleted by hand until it is pruned.
             if Path(folder, ".git").exists():
                 # Git's record of a session's worktree names its branch, wherever the session has gone.
-                is_elsewhere = OwnGit.beside(folder).exists and not _is_on(git.at(folder), worktree.target)
+                is_elsewhere = OwnGit.beside(folder).exists and not _is_on(
+                    git.at(folder), worktree.target.branch
+                )
                 return tip, None if is_elsewhere else folder
             if Path(folder, "HEAD").is_file():
                 return tip, _checkout_of(git, Path(folder), worktree)

@@ -41,7 +41,7 @@ def mend_and_unlock(git: Git, worktree: Worktree) -> None:
 def clear_stale_locks(git: Git, worktree: Worktree, target_checkout: str | None) -> None:
     """Clears all that an interrupted making, merge or purge of this worktree can have left."""
     files = _files_of_worktree(git, worktree)
-    names = ("packed-refs", "config", f"refs/heads/{worktree.target}")
+    names = ("packed-refs", "config", worktree.target.ref)
     files += [shared_git_folder(git.folder) / name for name in names]
     if target_checkout:
         checkout = git.at(target_checkout)

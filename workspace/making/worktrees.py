@@ -64,7 +64,9 @@ def choose_beginning(git: Git, worktree: Worktree) -> Beginning:
             worktree = evolve(worktree, branch=f"agent-{worktree.branch}")
         if worktree.seed:
             return Beginning(
-                worktree, worktree.seed.head, _behind_upstream(git, worktree.target, worktree.seed.head)
+                worktree,
+                worktree.seed.head,
+                _behind_upstream(git, worktree.target.branch, worktree.seed.head),
             )
     elif git.commit(f"refs/heads/{worktree.branch}"):
         lost = (
@@ -73,11 +75,12 @@ def choose_beginning(git: Git, worktree: Worktree) -> Beginning:
         had_folder = worktree.status == "ready" and not worktree.is_branch_only
         return Beginning(evolve(worktree, is_branch_only=False), None, lost if had_folder else None)
     # Never the source's HEAD as it is now: the user may have changed branch while this was queued.
-    base = git.commit(f"refs/heads/{worktree.target}") or git(
-        "rev-parse", "--verify", worktree.base or "HEAD"
-    )
+    base = git.commit(worktree.target.ref) or git("rev-parse", "--verify", worktree.base or "HEAD")
     lost = "Its folder and its branch had been deleted, so it starts afresh."
-    notes = [lost if worktree.status == "ready" else None, _behind_upstream(git, worktree.target, base)]
+    notes = [
+        lost if worktree.status == "ready" else None,
+        _behind_upstream(git, worktree.target.branch, base),
+    ]
     return Beginning(evolve(worktree, base=base, seed=None), base, _joined(notes))
 
 
@@ -104,12 +107,12 @@ def check_out(git: Git, worktree: Worktree, *, is_spare: bool = False) -> None:
     """
     tree, source = git.at(worktree.path), source_of(git, worktree)
     inherit_config(tree, source)
-    furnishings.begin(tree, target=worktree.target)
+    furnishings.begin(tree, target=worktree.target.branch)
     attributes = bring_untracked_attributes(tree, source)
     quick = without_hooks(without_monitor(tree) if is_spare else tree).using(*_IN_PARALLEL)
     filters.write_files(quick, "reset", "--quiet", "--hard", "--no-recurse-submodules")
     if worktree.status == "planned" and worktree.seed:
-        apply_seed(quick, worktree.seed, target=worktree.target)
+        apply_seed(quick, worktree.seed, target=worktree.target.branch)
     furnishings.record_paths(quick, attributes)
 
 

@@ -52,7 +52,7 @@ class CopiedFile:
 
 
 @frozen
-class Reading(Generic[Value]):
+class GitListing(Generic[Value]):
     by_name: dict[str, Value]
     digest: str
 
@@ -61,11 +61,11 @@ class _Cache(Generic[Value]):
     """Keeps what was read of each repository, with the change times of the paths that it was read from."""
 
     def __init__(self) -> None:
-        self._latest: dict[str, tuple[dict[str, int], Reading[Value]]] = {}
+        self._latest: dict[str, tuple[dict[str, int], GitListing[Value]]] = {}
 
     def get(
         self, repository: str, watched: Callable[[Path], Iterable[Path]], read: Callable[[], dict[str, Value]]
-    ) -> Reading[Value]:
+    ) -> GitListing[Value]:
         if repository in self._latest:
             stamps, reading = self._latest[repository]
             if all(_changed_ns(path) == stamp for path, stamp in stamps.items()):
@@ -74,7 +74,7 @@ class _Cache(Generic[Value]):
         # Before anything is read, so that a change in between is noticed by the next call.
         stamps = {str(path): _changed_ns(str(path)) for path in watched(Path(repository))}
         by_name = read()
-        reading = Reading(by_name, hashlib.sha256(ascii(by_name).encode()).hexdigest())
+        reading = GitListing(by_name, hashlib.sha256(ascii(by_name).encode()).hexdigest())
         newest = max(stamps.values())
         if newest + (_TICK_NS if newest % 10**9 else _TICK_OF_WHOLE_SECONDS_NS) < began:
             self._latest[repository] = stamps, reading
@@ -84,7 +84,7 @@ class _Cache(Generic[Value]):
 _refs, _files, _settings = _Cache[str](), _Cache[CopiedFile](), _Cache[list[Setting]]()
 
 
-def users_refs(repository: str, variables: Mapping[str, str]) -> Reading[str]:
+def users_refs(repository: str, variables: Mapping[str, str]) -> GitListing[str]:
     """Returns the value of each ref in the git folder `repository`."""
 
     def read() -> dict[str, str]:
@@ -102,7 +102,7 @@ def users_refs(repository: str, variables: Mapping[str, str]) -> Reading[str]:
     )
 
 
-def users_files(repository: str) -> Reading[CopiedFile]:
+def users_files(repository: str) -> GitListing[CopiedFile]:
     """Returns the hooks and the like, by their paths within the git folder `repository`."""
 
     def watched(root: Path) -> list[Path]:
@@ -111,7 +111,7 @@ def users_files(repository: str) -> Reading[CopiedFile]:
     return _files.get(repository, watched, lambda: dict(_copied_files(Path(repository))))
 
 
-def users_settings(repository: str, variables: Mapping[str, str]) -> Reading[list[Setting]]:
+def users_settings(repository: str, variables: Mapping[str, str]) -> GitListing[list[Setting]]:
     """Returns, under "config", the settings of the git folder `repository` as a worktree is to have them."""
 
     def read() -> dict[str, list[Setting]]:

@@ -97,7 +97,7 @@ def _refuse_unfit_files(git: Git, worktree: Worktree, files: str, tips: list[str
     if worktree.base:
         base = worktree.base
         if tips != [base]:
-            base = base_for(git, worktree, tips, git.commit(f"refs/heads/{worktree.target}"))
+            base = base_for(git, worktree, tips, git.commit(worktree.target.ref))
         refuse_markers(git, files, tips, base)
         refuse_secrets(git, worktree, files, base)
 

@@ -12,8 +12,8 @@ def return_to_own_branch(tree: Git, worktree: Worktree) -> None:
     Its files and index stay as they are. If it stands on commits that were not made in it, this refuses.
     """
     own, head = f"refs/heads/{worktree.branch}", tree("rev-parse", "HEAD")
-    target = tree.users_commit(f"refs/heads/{worktree.target}")
-    known = [own, *filter(None, [worktree.base, target]), *upstreams_of(tree, worktree.target)]
+    target = tree.users_commit(worktree.target.ref)
+    known = [own, *filter(None, [worktree.base, target]), *upstreams_of(tree, worktree.target.branch)]
     made_here = commits_made_in(tree)
     commits = described(tree, [head], known)
     if foreign := [line for commit, line in commits.items() if commit not in made_here]:

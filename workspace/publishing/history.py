@@ -19,7 +19,7 @@ def has_unfit_history(git: Git, worktree: Worktree, tip: str) -> bool:
     unwanted = {*worktree.copied, *OwnGit.beside(worktree.path).discarded_paths()}
     if not (unwanted and worktree.base):
         return False
-    base = base_for(git, worktree, [tip], git.commit(f"refs/heads/{worktree.target}"))
+    base = base_for(git, worktree, [tip], git.commit(worktree.target.ref))
     own = git("rev-list", tip, f"^{base}", "--").split()
     return _holds(git, worktree, own, base, _rewritten(git, own, tip) & unwanted)
 
@@ -29,7 +29,7 @@ def fold_for_push(git: Git, worktree: Worktree, tip: str, *, as_is: bool) -> str
     if not worktree.base:
         return tip
     tree = git.at(worktree.path) if Path(worktree.path).exists() else git
-    base = base_for(git, worktree, [tip], git.commit(f"refs/heads/{worktree.target}"))
+    base = base_for(git, worktree, [tip], git.commit(worktree.target.ref))
     # A later push must build on what a remote has.
     listing = tree(
         "rev-list", "--boundary", "--topo-order", "--reverse", tip, f"^{base}", "--not", "--remotes", "--"

@@ -55,7 +55,7 @@ def refuse_others_commits(git: Git, worktree: Worktree, tip: str, remote: str) -
     if not worktree.base:
         return
     tree = _where_to_push_from(git, worktree, remote)
-    base = base_for(git, worktree, [tip], git.commit(f"refs/heads/{worktree.target}"))
+    base = base_for(git, worktree, [tip], git.commit(worktree.target.ref))
 
     def unpublished(known: list[str]) -> list[str]:
         below = described(git, [base], known)

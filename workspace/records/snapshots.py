@@ -114,7 +114,7 @@ def only_recorded(records: Records, files: Snapshot, worktree: Worktree) -> list
     if records.git.commit(f"refs/heads/{worktree.branch}") not in (None, files.head):
         # Whoever has committed since has seen them.
         return []
-    target = records.git.commit(f"refs/heads/{worktree.target}") or files.head
+    target = records.git.commit(worktree.target.ref) or files.head
     return sorted(differing_from(files.head) & differing_from(target))
 
 

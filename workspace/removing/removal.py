@@ -162,7 +162,7 @@ def _unmerged_commits(
 ) -> list[str]:
     # Other sessions' branches are no safe home, as they can be purged too. Its own target is.
     homes = ["--exclude=board/*", "--exclude=agent-board/*", "--branches", "--remotes", "--tags"]
-    safe = filter(None, (*merged, git.commit(f"refs/heads/{worktree.target}")))
+    safe = filter(None, (*merged, git.commit(worktree.target.ref)))
     return _described(git, [*filter(None, tips), *(f"^{commit}" for commit in safe)], "--not", *homes)
 
 

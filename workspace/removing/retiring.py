@@ -98,9 +98,7 @@ def require_nothing_at_stake(git: Git, worktree: Worktree, session_id: str) -> A
 
 def _without_landed_work(git: Git, worktree: Worktree, found: AtStake) -> AtStake:
     """Leaves out the commits and uncommitted files whose content is in the target, however it got there."""
-    if not (found.commits or found.uncommitted) or not (
-        target := git.commit(f"refs/heads/{worktree.target}")
-    ):
+    if not (found.commits or found.uncommitted) or not (target := git.commit(worktree.target.ref)):
         return found
     with open_trial(git, worktree) as trial:
         work = trial.all_work(found.branch_tip)

@@ -1,4 +1,7 @@
-"""The steps of a batch, which lands queued merges together. Their order is in domain/repository/steps.py."""
+"""The steps of a batch, which lands queued merges together.
+
+Their order is in domain/repository/operations.py.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 
@@ -7,10 +10,10 @@ from attrs import define, evolve
 from ....domain.errors import Refusal
 from ....domain.failure import Failure
 from ....domain.repository import landing_texts, occupancy
+from ....domain.repository.merging import Batch, Merging
 from ....domain.repository.offers import CheckCommand, TurnedBack
-from ....domain.repository.operations import Batch, Merging, OperationStep
+from ....domain.repository.operations import OperationStep, StepEnded, StepOutcome
 from ....domain.repository.queue import Activity
-from ....domain.repository.steps import StepEnded, StepOutcome, interruption
 from ....domain.worktree import Worktree
 from ....workspace.landing import target_branch
 from ....workspace.landing.checkout_update.plan import InTheWay, TargetMoved, Update, differences
@@ -144,7 +147,7 @@ class BatchSteps:
                 cause = "its files have changed since it was queued"
             else:
                 continue
-            changed.append(TurnedBack(merge.id, interruption(merge, cause)))
+            changed.append(TurnedBack(merge.id, merge.interruption(cause)))
         return changed
 
     async def _wait_for_writer(self, batch: Batch, git: Git) -> None:
@@ -189,7 +192,11 @@ def _update(batch: Batch) -> Update:
     assert batch.worktree.target
     branches = " ".join(each.branch for each in batch.sources)
     return Update(
-        batch.id, batch.worktree.target, batch.links[0].before, batch.links[-1].after, f"merge {branches}"
+        batch.id,
+        batch.worktree.target.branch,
+        batch.links[0].before,
+        batch.links[-1].after,
+        f"merge {branches}",
     )
 
 

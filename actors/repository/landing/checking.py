@@ -15,8 +15,8 @@ from attrs import Factory, define, frozen
 from ....domain.confinement.enclosure import Enclosure
 from ....domain.errors import Refusal
 from ....domain.items import with_item
+from ....domain.repository.merging import Batch, Merging
 from ....domain.repository.offers import CheckCommand
-from ....domain.repository.operations import Batch, Merging
 from ....domain.session.record import Session
 from ....domain.text import one_line
 from ....domain.worktree import Worktree, landing_folder_name
@@ -75,7 +75,7 @@ class LandingChecker:
 
     async def make_worktrees(self, batch: Batch, members: Sequence[Merging], git: Git) -> None:
         """Makes the ordinary worktree, the confined one or both, as the checks of these members may need."""
-        target = f"refs/heads/{batch.worktree.target}"
+        target = batch.worktree.target.ref
         for is_confined in {each.offer.is_confined for each in members if each.offer}:
             worktree = self._worktree(batch, git, is_confined=is_confined)
             await run_git(landing_worktree.register, git, worktree, target)
@@ -110,7 +110,7 @@ class LandingChecker:
     async def _set_up_and_check(
         self, worktree: Worktree, job: CheckJob, git: Git, on_output: OnOutput
     ) -> CheckResult:
-        await run_git(landing_worktree.move_to, git, worktree, job.commit, job.batch.worktree.target)
+        await run_git(landing_worktree.move_to, git, worktree, job.commit, job.batch.worktree.target.branch)
         try:
             # The user's uncommitted files for Pi stay out, as the check is of the commit alone.
             enclosure = self._enclosure(job, worktree)

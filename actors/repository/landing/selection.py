@@ -11,11 +11,11 @@ from ....domain.errors import Refusal
 from ....domain.failure import Failure
 from ....domain.repository import halving, landing_texts
 from ....domain.repository.halving import Decision, Rejection, Selection, Trial
+from ....domain.repository.merging import Batch, Merging
 from ....domain.repository.offers import CheckCommand, Link, TurnedBack
-from ....domain.repository.operations import Batch, Merging
 from ....domain.repository.queue import Activity
 from ....domain.rows.lookup import find
-from ....domain.session.parts.sandbox import Sandbox
+from ....domain.session.parts.fence import Sandbox
 from ....domain.session.record import Session
 from ....domain.session.work import AwaitsTurn
 from ....domain.text import one_line

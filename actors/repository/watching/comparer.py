@@ -48,7 +48,7 @@ class Comparer:
         """Adds the session's branch and its target to those whose moves are noticed."""
         worktree = session.work.worktree
         assert worktree and worktree.target
-        self._targets.add(worktree.target)
+        self._targets.add(worktree.target.branch)
         self._branch_folders.add(worktree.branch.rpartition("/")[0])
 
     async def read_branches(self, any_session_id: str) -> bool:
@@ -74,7 +74,7 @@ class Comparer:
         due, merged_into = set(), defaultdict[str, dict[str, str]](dict)
         for session in sessions:
             assert session.work.worktree and session.work.worktree.target
-            target = session.work.worktree.target
+            target = session.work.worktree.target.branch
             self._dropped.discard(session.id)
             if watching.due_comparison(session, self._tips):
                 due.add(session.id)

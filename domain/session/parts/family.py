@@ -1,4 +1,4 @@
-"""A session's ties to others: the steps that it follows, its parent and its children."""
+"""A session's ties to others: the steps that it follows, its parent, its children and its team."""
 
 from attrs import Factory, define, frozen
 
@@ -15,7 +15,7 @@ class Lineage:
     # The id of a row, or of the user's own Pi.
     parent: str
     # The delegation that it is part of, and how many children of that may run at once.
-    batch: str | None = None
+    delegation_id: str | None = None
     concurrency: int = 1
     depth: int = 1
 
@@ -46,8 +46,22 @@ class Family:
     progress: str | None = None
 
     # Its children's ids, by delegation. Replace the dictionary to change it: drafts share it.
-    batches: dict[str, tuple[str, ...]] = Factory(dict)
+    delegations: dict[str, tuple[str, ...]] = Factory(dict)
     # Each result, letter and mail has a token. These are the tokens of what it has been given.
     delivered_news: tuple[str, ...] = ()
     # A tool call's id and a token, for news that is in a tool result which Pi has yet to record.
     unrecorded_news: tuple[tuple[str, str], ...] = ()
+
+
+@define
+class Membership:
+    # Says which signature of the user's its card waits for.
+    awaited_signature: str | None = None
+    # It holds a card whose plan is not approved yet.
+    planning: bool = False
+    # Since a person last replied: how much mail it took from other sessions, and how often that woke it.
+    mail_taken: int = 0
+    mail_wakes: int = 0
+    # The key of the last question that a member put to it, and the words that next ended its turn.
+    question: str | None = None
+    spoken_answer: str | None = None

@@ -1,4 +1,7 @@
-"""Whether a session is kept out of the user's checkout by a fence. docs/fence.md says what that means."""
+"""What keeps a session out of the user's checkout: a fence, or confinement.
+
+See docs/reference/isolation.md.
+"""
 
 from attrs import frozen
 
@@ -18,3 +21,9 @@ class Fence:
     is_on: bool | None = None
     # With this, it holds even where the session works in place.
     imposed: Imposed | None = None
+
+
+@frozen
+class Sandbox:
+    # The confined session that started this one with a verb, and may therefore reply to it or stop it.
+    started_by: str | None = None

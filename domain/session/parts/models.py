@@ -89,7 +89,7 @@ class ProviderWait:
 
 
 @frozen
-class Route:
+class ModelRoute:
     """The scheduler's word on which model a queued run is to use."""
 
     # None holds the run back.

@@ -1,12 +1,11 @@
-"""A session's current run, the Pi process that carries it out, and how the last run ended."""
+"""A session's current run, the Pi or shell job that carries it out, and how the last run ended."""
 
 from typing import Literal
 
 from attrs import Factory, define, frozen
 
 from ..state import State
-from .conversation import Response
-from .dialog import Dialog
+from .conversation import Dialog, Response
 from .extensions import NO_BACKGROUND, Background
 from .models import ProviderWait
 
@@ -145,3 +144,21 @@ class WorkerState:
     recent: tuple[str, ...] = ()
     unsummarized: bool = False
     summary_after: Awake = 0.0
+
+
+@define
+class Terminal:
+    # Someone is about to attach, so its first Pi should be an interactive one.
+    start_hosted: bool = False
+    attached: bool = False
+    # Why the last attach ended, unless the person ended it.
+    detached_because: str | None = None
+    # What was left in Pi's editor.
+    editor_text: str = ""
+
+
+@define
+class ShellJob:
+    # The last text of the steps before it, for {previous}.
+    previous: str = ""
+    exit_status: int | None = None

@@ -3,7 +3,7 @@
 from attrs import Factory, define
 
 from ...ports import PortBlock
-from ...worktree import Changes, Check, Worktree
+from ...worktree import Changes, CheckResult, Worktree
 from .landing import Landing, MergeRecord
 from .run import Awake
 
@@ -35,7 +35,7 @@ class Work:
     unmeasured: bool = False
     measuring: bool = False
     measure_after: Awake = 0.0
-    check: Check | None = None
+    check: CheckResult | None = None
     # The command of `check` if that is the repository's, as git's config had it when it began.
     repository_check: str | None = None
     # The check is running outside any run, because a person asked for it.

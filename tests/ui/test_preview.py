@@ -6,7 +6,7 @@ import pytest
 from agent_board.domain.rows.row import ExtensionsView
 from agent_board.domain.session.parts.usage import Usage
 from agent_board.domain.session.state import State
-from agent_board.domain.worktree import Changes, Check, FileChange
+from agent_board.domain.worktree import Changes, CheckResult, FileChange
 from agent_board.protocol.sessions import Act
 from agent_board.ui.home import preview_lines
 from agent_board.ui.kit import markdown
@@ -39,7 +39,7 @@ async def test_it_shows_the_selected_session_as_it_changes_and_leaves_it_unread(
         "a",
         last_text="It is all fixed.",
         changes=Changes(1, 7, 2, (FileChange("src/shop.py", 7, 2),)),
-        check=Check("passed"),
+        check=CheckResult("passed"),
         notices=("a linter spoke",),
         background=("server: vite",),
         extensions=ExtensionsView((), ("vite",), ("info",)),

@@ -4,9 +4,8 @@ import shutil
 
 import pytest
 from agent_board.domain.errors import Refusal
-from agent_board.domain.session.parts.comparison import Basis, Comparison
-from agent_board.domain.session.parts.landing import LandedWork
-from agent_board.domain.worktree import Worktree
+from agent_board.domain.session.parts.landing import Basis, Comparison, LandedWork
+from agent_board.domain.worktree import Target, Worktree
 from agent_board.workspace.comparison.branch_tips import BranchTips
 from agent_board.workspace.comparison.comparing import compare
 from agent_board.workspace.comparison.lost_landings import follow
@@ -28,7 +27,9 @@ class Scene:
     def __init__(self, folder):
         self.main = Repository.create(folder / "main", {"app.txt": lines(), "src/lib.txt": "lib\n" * 9})
         self.work = Repository(folder / "work")
-        self.worktree = Worktree(str(self.work.root), BRANCH, self.tip, str(self.main.root), "main", "ready")
+        self.worktree = Worktree(
+            str(self.work.root), BRANCH, self.tip, str(self.main.root), Target("main"), "ready"
+        )
         worktrees.register(self.main.git, self.worktree, self.tip)
         worktrees.check_out(self.main.git, self.worktree)
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from agent_board.domain.errors import Code, Refusal
-from agent_board.domain.worktree import SetUpPeriod, Worktree
+from agent_board.domain.worktree import SetUpPeriod, Target, Worktree
 from agent_board.workspace.making import stale_locks, worktrees
 from agent_board.workspace.making.mending import git_folder_of
 from agent_board.workspace.removing import removal
@@ -27,7 +27,7 @@ def source(tmp_path):
 @pytest.fixture
 def worktree(source, tmp_path):
     head = source.run("rev-parse", "HEAD")
-    made = Worktree(str(tmp_path / "tree"), "board/task", head, str(source.root), "main", "ready")
+    made = Worktree(str(tmp_path / "tree"), "board/task", head, str(source.root), Target("main"), "ready")
     worktrees.register(source.git, made, head)
     worktrees.check_out(source.git, made)
     return made

@@ -9,7 +9,7 @@ import urwid
 from agent_board.domain.rows.stream import LiveOutput, Thought
 from agent_board.domain.session.state import State
 from agent_board.domain.team.vocabulary import USER
-from agent_board.domain.worktree import Check
+from agent_board.domain.worktree import CheckResult
 from agent_board.pi.transcript import ToolCall
 from agent_board.ui.cards.lanes import card_in_full
 from agent_board.ui.kit import markdown
@@ -129,7 +129,7 @@ def test_peek_shows_the_end_of_any_huge_field_and_says_what_it_leaves_out(field)
     fields = {
         "notes": {"notes": (huge,)},
         "options": {"question": "Which?", "options": (huge, *["option"] * 100_000)},
-        "check": {"check": Check("failed", huge)},
+        "check": {"check": CheckResult("failed", huge)},
     }.get(field, {field: huge})
     session = evolve(row(), **fields)
     sections = [*details.results(session, 80, "M"), details.standing(session, "", 80)]

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from agent_board.domain.errors import Refusal
-from agent_board.domain.worktree import Worktree
+from agent_board.domain.worktree import Target, Worktree
 from agent_board.workspace.publishing.pushing import choose_remote, push_branch
 from attrs import evolve
 from support.scratch_repository import Repository
@@ -22,7 +22,7 @@ def home(tmp_path):
     home.run("remote", "add", "origin", home.origin.root)
     home.run("worktree", "add", "-b", BRANCH, home.tree.root)
     home.tree.commit({"new": "work"})
-    home.worktree = Worktree(str(home.tree.root), BRANCH, None, str(home.root), "main", "ready")
+    home.worktree = Worktree(str(home.tree.root), BRANCH, None, str(home.root), Target("main"), "ready")
     return home
 
 

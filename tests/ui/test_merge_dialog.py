@@ -7,7 +7,7 @@ from agent_board.domain.rows.row import WorktreeView
 from agent_board.domain.session import commands
 from agent_board.domain.session.parts.work import Landing
 from agent_board.domain.session.state import State
-from agent_board.domain.worktree import Changes, Check, FileChange
+from agent_board.domain.worktree import Changes, CheckResult, FileChange
 from agent_board.protocol.changes import CountChanges
 from agent_board.protocol.landing import ListChecks, MergeMany, PreviewLanding, SaveCheck
 from agent_board.protocol.sessions import Act
@@ -84,7 +84,7 @@ async def board(bench):
     ("keys", "squash"), [(["y"], False), (["enter"], False), (["s"], True), (["down", "enter"], True)]
 )
 async def test_the_dialogs_keys_queue_the_work_before_git_has_answered(bench, board, keys, squash):
-    board.show(worked(check=Check("failed")))
+    board.show(worked(check=CheckResult("failed")))
     await bench.press("M")
     assert all(text in bench.screen for text in ("a.py  +2 -0", "reading…", "Merge into main", "I did a."))
     await bench.press(*keys)
@@ -250,7 +250,7 @@ async def test_a_long_path_gives_way_to_its_counts_and_the_message_keeps_its_lin
 
 
 async def test_a_row_and_peek_show_the_place_the_output_and_the_reason(bench, board):
-    running = Check("running", "collected 3\n10%\r\x1b[32m50%\n\n")
+    running = CheckResult("running", "collected 3\n10%\r\x1b[32m50%\n\n")
     checking = worked("a", landing=Landing("checking", reason="Running `pytest`.", position=1), check=running)
     waiting = worked("b", landing=Landing("queued", reason="Waiting for a.", position=2))
     board.show(checking, waiting, worked("c", landing=FAILED), worked("d", conflicts=("d.py",), sandbox=True))
@@ -291,7 +291,7 @@ def test_the_suggested_body_is_the_sessions_account_wrapped_and_cut_between_para
 async def test_no_text_stops_the_dialog_or_peek_from_opening(bench, board, name):
     text = "\x1b[2J" + HUGE_TEXTS[name]()
     bench.answers |= {ListChecks: [checks(text, suggested=text)], PreviewLanding: [Refusal(text)]}
-    odd = {"last_text": text, "conflicts": (text,), "check": Check("running", text)}
+    odd = {"last_text": text, "conflicts": (text,), "check": CheckResult("running", text)}
     board.show(worked(landing=Landing("failed", reason=f"{text}\n{text}"), **odd))
     for keys, title in ((["M"], "Cancel"), (["e"], "Commit message"), (["esc", "esc", " "], "Reply")):
         await bench.press(*keys)

@@ -8,11 +8,11 @@ from agent_board.domain.errors import Code
 from agent_board.domain.failure import Failure
 from agent_board.domain.repository import queue, turns
 from agent_board.domain.repository.halving import Decision, checks_of, next_move
+from agent_board.domain.repository.merging import Batch, Merging
 from agent_board.domain.repository.offers import CheckCommand, Link, TurnedBack
-from agent_board.domain.repository.operations import Batch, Merging, OperationStep
-from agent_board.domain.repository.steps import StepEnded, StepOutcome, advance
+from agent_board.domain.repository.operations import OperationStep, StepEnded, StepOutcome, advance
 from agent_board.domain.session.commands import Merge
-from agent_board.domain.worktree import Worktree
+from agent_board.domain.worktree import Target, Worktree
 from attrs import evolve
 
 SHARED, OWN = CheckCommand("shared"), CheckCommand("own")
@@ -101,7 +101,7 @@ def test_work_that_mends_a_failing_target_lands_wherever_it_stands():
 
 
 def merge(name, *, step=OperationStep.QUEUE, call="call", target="main", **options):
-    worktree = Worktree(f"/{name}", name, "base", "/", target, "ready")
+    worktree = Worktree(f"/{name}", name, "base", "/", Target(target), "ready")
     return Merging(id=name, session=name, worktree=worktree, request=Merge(**options), call=call, step=step)
 
 

@@ -1,7 +1,7 @@
 """Git behaves in a session's worktree as it does in the user's checkout."""
 
 import pytest
-from agent_board.domain.worktree import Worktree
+from agent_board.domain.worktree import Target, Worktree
 from agent_board.workspace.making import worktrees
 from agent_board.workspace.removing import removal
 from agent_board.workspace.submodules import update_hint
@@ -38,7 +38,7 @@ def test_hooks_run_wherever_a_relative_path_leads(source, hooks):
 
 
 def test_checking_files_out_runs_no_hook(source, tmp_path):
-    worktree = Worktree(str(tmp_path / "tree"), "board/a", None, str(source.root), "main")
+    worktree = Worktree(str(tmp_path / "tree"), "board/a", None, str(source.root), Target("main"))
     worktrees.register(source.git, worktree, "main")
     for name in ("post-checkout", "post-index-change", "reference-transaction"):
         source.write({f".git/hooks/{name}": f"#!/bin/sh\ntouch {tmp_path}/ran"})

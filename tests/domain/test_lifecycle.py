@@ -6,16 +6,15 @@ from agent_board.domain.errors import Refusal
 from agent_board.domain.rows.groups import is_news
 from agent_board.domain.session import commands
 from agent_board.domain.session.delivery import UserMessage
-from agent_board.domain.session.lifecycle import transition
+from agent_board.domain.session.lifecycle import apply_input
 from agent_board.domain.session.news_and_mail import MailArrived
-from agent_board.domain.session.parts.conversation import Response
-from agent_board.domain.session.parts.dialog import Dialog
+from agent_board.domain.session.parts.conversation import Dialog, Response
 from agent_board.domain.session.parts.usage import Usage
 from agent_board.domain.session.progress import DialogOpened, Noted, ToolEnded, ToolStarted
 from agent_board.domain.session.recovery import Died, Recover
 from agent_board.domain.session.state import State
-from agent_board.domain.session.step import Context
 from agent_board.domain.session.summaries import Summarized
+from agent_board.domain.session.transition import Context
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.simulation import Simulation
@@ -82,7 +81,7 @@ def test_whatever_happens_each_reply_is_recorded_once_and_in_order(moves):
 @pytest.mark.parametrize("event", [commands.Stop(), Died("x"), Noted("a", "b"), ToolStarted("1", "x")])
 def test_a_transition_leaves_its_input_alone(running, event):
     before = copy.deepcopy(running.session)
-    after, _ = transition(running.session, event, Context(1, 1, running.settings))
+    after, _ = apply_input(running.session, event, Context(1, 1, running.settings))
     assert running.session == before != after
 
 

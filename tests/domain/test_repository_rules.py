@@ -9,36 +9,32 @@ from agent_board.domain.codec import strict_converter
 from agent_board.domain.errors import Code
 from agent_board.domain.failure import Failure
 from agent_board.domain.repository import queue, turns
+from agent_board.domain.repository.discarding import Discarding
+from agent_board.domain.repository.making import Making, Spare
+from agent_board.domain.repository.merging import Batch, Merging
 from agent_board.domain.repository.offers import Link, TurnedBack
 from agent_board.domain.repository.operations import (
-    Batch,
-    Discarding,
-    Making,
-    Merging,
+    KINDS,
     Operation,
     OperationStep,
-    Publishing,
-    Purging,
-    Spare,
-)
-from agent_board.domain.repository.steps import (
-    TABLES,
     StepEnded,
     StepOutcome,
     advance,
     resumed,
-    rule_of,
 )
+from agent_board.domain.repository.publishing import Publishing
+from agent_board.domain.repository.purging import Purging
 from agent_board.domain.review.discarding import DiscardRequest
 from agent_board.domain.session.commands import Merge
-from agent_board.domain.worktree import Seed, SetUpPeriod, Worktree
+from agent_board.domain.worktree import Seed, SetUpPeriod, Target, Worktree
 from attrs import evolve
 
+TABLES = {kind: kind.RULES for kind in KINDS.values()}
 AT_EACH_STEP = [(kind, step) for kind, table in TABLES.items() for step in table]
 
 
 def operation(kind, name="a", branch="a", target="main", **fields):
-    worktree = Worktree(f"/{branch}", branch, "base", "/", target, "ready", Seed("head", "tree"))
+    worktree = Worktree(f"/{branch}", branch, "base", "/", Target(target), "ready", Seed("head", "tree"))
     worktree = evolve(worktree, copied=(".env",), set_up=SetUpPeriod(1, 2**62 + 1))
     own = {
         Making: {},
@@ -117,7 +113,7 @@ def test_operations_never_share_a_thing_and_all_come_to_an_end():
             assert busy and len(used) == len(set(used)), seed
             ending = chance.choice(busy)
             running.remove(ending.id)
-            outcome = chance.choice([*rule_of(ending).then, *[StepOutcome.DONE] * 4])
+            outcome = chance.choice([*ending.rule.then, *[StepOutcome.DONE] * 4])
             operations = after_step(operations, ending, outcome, chance)
 
 

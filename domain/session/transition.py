@@ -4,8 +4,7 @@ from attrs import Factory, define, evolve, frozen
 
 from ..policy import Settings
 from .effects import Effect, End
-from .parts.conversation import Reply
-from .parts.dialog import Dialog
+from .parts.conversation import Dialog, Reply
 from .parts.run import Awake, EarlierOutcome, Outcome, Run
 from .providers import Providers
 from .record import Session
@@ -26,7 +25,7 @@ class Context:
 
 
 @define
-class Step:
+class Transition:
     """A draft of the session, which handlers change in place, and the effects asked for so far."""
 
     session: Session
