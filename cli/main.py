@@ -17,43 +17,46 @@ from .streams import guarded_streams
 
 # Each verb's module, by the heading that it has in --help.
 _VERBS = {
-    "Dispatch and answer": {
+    "Every day": {
         "run": "dispatch",
+        "list": "listing",
+        "wait": "waiting",
         "reply": "replying",
         "answer": "replying",
-        "wait": "waiting",
         "attach": "board",
+        "diff": "diff",
+        "merge": "merging",
     },
-    "Look": {
-        "list": "listing",
+    "Look at a session": {
         "show": "listing",
         "logs": "logs",
-        "events": "listing",
+        "history": "history",
         "search": "listing",
+        "events": "listing",
         "path": "visiting",
         "exec": "visiting",
         "usage": "usage",
     },
-    "Review": {
-        "diff": "diff",
-        "history": "history",
-        "pick": "attempts",
-        "merge": "merging",
+    "Review and land its work": {
+        "comment": "reviewing",
+        "discard": "reviewing",
+        "check": "pull_requests",
+        "commit": "pull_requests",
+        "push": "pull_requests",
         "unmerge": "merging",
         "fork": "history",
+        "pick": "attempts",
     },
-    "Comment and discard": dict.fromkeys(("comment", "discard"), "reviewing"),
-    "Go by pull request": dict.fromkeys(("check", "commit", "push"), "pull_requests"),
-    "Manage": dict.fromkeys(("stop", "resume", "done", "rename", "pin", "unpin", "rm", "restore"), "manage")
-    | {"set": "setting"},
-    "Agents and teams": {"agents": "agents"} | dict.fromkeys(("card", "mail", "claim", "release"), "team"),
-    "Move in": {"adopt": "adopt", "import": "adopt"},
+    "Manage sessions": dict.fromkeys(("stop", "resume", "done", "rename", "pin", "unpin"), "manage")
+    | {"set": "setting", "rm": "manage", "restore": "manage", "adopt": "adopt", "import": "adopt"},
+    "Have agents work together": {"agents": "agents"}
+    | dict.fromkeys(("card", "mail", "claim", "release"), "team"),
     "Set up": {
-        "install-extension": "getting_started",
-        "supervisor": "supervisor",
-        "doctor": "doctor",
         "demo": "getting_started",
+        "doctor": "doctor",
+        "install-extension": "getting_started",
         "completions": "getting_started",
+        "supervisor": "supervisor",
     },
 }
 _MODULES = {verb: module for verbs in _VERBS.values() for verb, module in verbs.items()}

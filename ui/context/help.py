@@ -9,6 +9,7 @@ from ..kit.lines import Line, LinesWidget, fit, indented, joined, rule, wrap
 from ..kit.navigation import Navigator, View
 from ..kit.pager import Pager
 from ..kit.theme import ALIVE, ICONS, READY_ICON, READY_STYLE, STATE_STYLE
+from .actions import ListAction
 from .keymap import HELP_HEADINGS, Binding, Keymap, label
 
 # These are the same in every view, so only the list's section has them.
@@ -40,7 +41,7 @@ class HelpView(View):
             if self._only not in (None, context):
                 continue
             lines += [[], [("title", f" {heading}")]]
-            for binding in self._keymap.bindings:
+            for binding in sorted(self._keymap.bindings, key=_comes_later):
                 listed_already = context != "list" and binding.action in _COMMON_ACTIONS
                 if context in binding.contexts and not listed_already:
                     lines += self._describe(binding, context, width)
@@ -63,6 +64,11 @@ class HelpView(View):
 
     def act(self, action: str) -> bool:
         return self._pager.move(action) or super().act(action)
+
+
+def _comes_later(binding: Binding) -> bool:
+    """The help begins with what can be done before there is any session."""
+    return not (isinstance(binding, ListAction) and binding.hint and binding.is_useful is None)
 
 
 def _legend(width: int) -> list[Line]:
