@@ -81,7 +81,7 @@ def test_each_verb_has_its_flags_and_is_in_the_reference(verb):
         command = command.get_command(click.Context(command), word)
     flags = {flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)}
     assert set(VERBS[verb].split()) <= flags
-    manual = "".join(path.read_text() for path in (CHECKOUT / "docs").glob("*.md"))
+    manual = "".join(path.read_text() for path in (CHECKOUT / "docs/reference").glob("*.md"))
     assert all(re.search(rf"[`\[ /]{re.escape(each)}\b", manual) for each in (verb, *VERBS[verb].split()))
 
 

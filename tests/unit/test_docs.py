@@ -6,7 +6,7 @@ import pytest
 from agent_board.actors.supervisor import CHILDREN
 from support.rig import CHECKOUT
 
-PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
 SOURCE_PATH = re.compile(r"`((?:actors|cli|domain|persistence|pi|protocol|tests|ui|workspace)/[\w./]*)`")
 
 

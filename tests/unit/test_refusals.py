@@ -18,7 +18,7 @@ def caught(response):
 
 
 def test_the_documented_codes_are_the_real_ones():
-    section = (CHECKOUT / "docs/protocol.md").read_text().partition("## Refusals")[2]
+    section = (CHECKOUT / "docs/reference/protocol.md").read_text().partition("## Refusals")[2]
     assert set(re.findall(r"^\| `(\w+)` \|", section, re.M)) - {"code"} == set(Code)
 
 
