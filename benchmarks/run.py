@@ -1,4 +1,4 @@
-"""Prints the figures of docs/performance.md. Run it through scripts/benchmark."""
+"""Prints the figures of docs/reference/performance.md. Run it through scripts/benchmark."""
 
 import json
 import os

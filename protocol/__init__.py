@@ -2,5 +2,5 @@
 
 Each request names the type of its result, so `ask(Show(...))` is known to return a `RowJson`. Results are
 TypedDicts, so that a verb can read them as they arrive: building objects needs cattrs, whose import would
-slow every verb. docs/protocol.md describes the same for other programs.
+slow every verb. docs/reference/protocol.md describes the same for other programs.
 """

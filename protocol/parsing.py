@@ -25,4 +25,4 @@ def parsed(body: Any, kind: type[T]) -> T:
 
 
 def malformed(cause: str) -> Refusal:
-    return Refusal(f"Malformed request: {cause}. See docs/protocol.md.", Code.MALFORMED)
+    return Refusal(f"Malformed request: {cause}. See docs/reference/protocol.md.", Code.MALFORMED)

@@ -97,7 +97,7 @@ class ExtensionsJson(TypedDict):
 
 
 class RowJson(TypedDict):
-    """A session as clients see it: the fields of `Row`, which docs/commands.md explains."""
+    """A session as clients see it: the fields of `Row`, which docs/reference/commands.md explains."""
 
     id: str
     name: str

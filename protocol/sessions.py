@@ -15,7 +15,7 @@ class PickJson(TypedDict):
 
 
 class RunJson(TypedDict):
-    """A run that has ended. docs/history.md explains the fields."""
+    """A run that has ended. docs/reference/commands.md explains the fields."""
 
     run: int
     asked: str

@@ -1,6 +1,11 @@
+# ruff: noqa: E402
 import os
 
 import pytest
+
+# Before they are imported, so that their assertions show their values too.
+pytest.register_assert_rewrite("support")
+
 from hypothesis import HealthCheck, settings
 from support.rig import NEWEST_PI, OLDEST_PI, rigged
 from support.terminal import Terminal

@@ -61,7 +61,11 @@ class Actor(ABC, Generic[Message]):
                 await self._serve()
                 self.nursery.cancel_scope.cancel()
         except Exception as error:
-            await self.crashed(first_leaf(error))
+            # Any job that this starts is left to the next actor.
+            async with trio.open_nursery() as self.nursery:
+                self.jobs = Jobs(self.nursery, self.mailbox)
+                await self.crashed(first_leaf(error))
+                self.nursery.cancel_scope.cancel()
             raise
 
     async def _serve(self) -> None:

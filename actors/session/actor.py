@@ -24,7 +24,7 @@ from ...domain.session.parts.usage import Usage
 from ...domain.session.progress import Noted
 from ...domain.session.provider_waits import Admission
 from ...domain.session.record import Session
-from ...domain.session.recovery import Crashed, Ended
+from ...domain.session.recovery import Crashed, Ended, Recover
 from ...domain.session.shell_jobs import Exited
 from ...domain.session.state import State
 from ...domain.session.transition import Context
@@ -90,6 +90,8 @@ class SessionActor(Actor[Input]):
         except Exception:
             log.exception("%s: the clean-up after a crash failed too", self._session.id)
             await self._apply(Ended(False, Usage(), self._session.conversation.audited_to, None))
+        if self._session.active:
+            self._hub.router.nudge(self._session.id, Recover())
 
     async def _forget(self) -> None:
         if not self._session.archived:

@@ -68,7 +68,11 @@ class CheckBegan(Event):
 
 
 @handles(Stored.SOON)
-def began(transition: Transition, event: CheckBegan | CheckAsked) -> None:
+def began(transition: Transition, event: CheckBegan) -> None:
+    _begin(transition, event)
+
+
+def _begin(transition: Transition, event: CheckBegan | CheckAsked) -> None:
     work = transition.session.work
     work.check = CheckResult("running")
     work.repository_check = event.command if event.of_repository else None
@@ -151,7 +155,7 @@ def no_check(session: Session) -> Refusal:
 def asked(transition: Transition, event: CheckAsked) -> None:
     require_checkable(transition.session)
     transition.session.work.check_asked = True
-    began(transition, event)
+    _begin(transition, event)
 
 
 def wants_asked_check(session: Session) -> bool:

@@ -2,7 +2,8 @@
 
 One reply is in flight at a time, and it leaves the outbox only once Pi's session file has it. The
 order is: find the end of the file (`located`), give Pi the reply (`prompted`), hear Pi announce it
-(`user_message`), and find it in the file (`confirmed`).
+(`user_message`), and find it in the file (`confirmed`). The end is stored first, so after a crash the user
+messages past it show whether the reply arrived, and no text is ever compared.
 """
 
 from typing import Literal

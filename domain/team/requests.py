@@ -189,7 +189,9 @@ def _move_card(
             cards.reject(team, card, actor, request.text or "")
         case _:
             raise Refusal(
-                f"There is no team action “{one_line(request.action, 40)}”. See docs/teams.md.", Code.INVALID
+                f"There is no team action “{one_line(request.action, 40)}”. "
+                "See docs/reference/delegation.md.",
+                Code.INVALID,
             )
 
 

@@ -127,7 +127,9 @@ async def test_a_call_beyond_the_limit_is_refused_until_another_is_cancelled(clo
     nursery.start_soon(ExtensionLink(ours).serve, never_answer, ignore)
     await send("board_call", *range(257))
     refusal = parse(await theirs.receive_some())
-    assert (refusal["id"], "Too many calls" in refusal["error"], len(begun)) == ("256", True, 256)
+    assert refusal["id"] == "256"
+    assert "Too many calls" in refusal["error"]
+    assert len(begun) == 256
     await send("board_cancel", 0)
     await send("board_call", "again")
     assert begun[-1] == "again"
@@ -147,7 +149,9 @@ async def test_a_call_whose_id_is_in_use_is_refused_and_harms_neither_the_first_
     gate.open()
     await clock.quiet()
     refusal, result = map(parse, (await theirs.receive_some()).splitlines())
-    assert ("error" in refusal, result["text"], link.closed) == (True, "done", False)
+    assert "error" in refusal
+    assert result["text"] == "done"
+    assert link.closed is False
 
 
 async def test_a_terminal_that_stops_reading_is_detached(clock, nursery):

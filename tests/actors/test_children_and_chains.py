@@ -33,7 +33,8 @@ async def test_two_writing_steps_after_one_session_keep_their_own_edits(tree, re
     gate.open()
     rows = [await tree.settled(step) for step in steps.values()]
     for name, step in steps.items():
-        assert (tree.said(step, "toolResult")[0], f"+{name}" in await tree.ask(Diff(step))) == ("made", True)
+        assert tree.said(step, "toolResult")[0] == "made"
+        assert f"+{name}" in await tree.ask(Diff(step))
         assert Path(tree.row(step)["cwd"], "app.txt").read_text() == name
     (apart,) = [row for row in rows if row["cwd"] != tree.row(first)["cwd"]]
     assert apart["worktree"]["target"] == "main"
@@ -68,7 +69,8 @@ async def test_delegation_goes_two_deep_and_no_further(tree):
     tree.pi.on("middle", delegate(task="deep", delegate=True), delegate(task="leaf"), "Middle done")
     parent = (await tree.finish("lead", delegate=True))["id"]
     too_deep, leaf = tree.said((await tree.ask(Show("middle")))["id"], "toolResult")
-    assert ("at most 2 deep" in too_deep, "Heard: leaf" in leaf) == (True, True)
+    assert "at most 2 deep" in too_deep
+    assert "Heard: leaf" in leaf
     assert "Middle done" in tree.said(parent, "toolResult")[0]
 
 

@@ -81,10 +81,12 @@ async def test_confined_work_is_reverted_given_back_confined_and_landed_again(tr
     tree.git("config", "agent-board.check", probe("check"))
     await tree.act(session, commands.Unmerge())
     await at_rest(tree)
-    assert (ran(), (repo / "walled").exists()) == ({"check confined"}, False)
+    assert ran() == {"check confined"}
+    assert not (repo / "walled").exists()
     assert was_confined(tree.parts.directory.find(session).work.worktree)
     assert await merge_all(tree, session) == [None]
-    assert (ran(), (repo / "walled").exists()) == ({"check confined"}, True)
+    assert ran() == {"check confined"}
+    assert (repo / "walled").exists()
 
 
 async def test_a_confined_check_is_begun_again_after_a_kill_and_a_commit_meanwhile_is_noticed(tree, repo):

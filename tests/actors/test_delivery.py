@@ -84,7 +84,9 @@ async def test_an_interrupted_tool_is_explained_once_and_the_replies_follow(tree
     await interrupt(tree, victim)
     await tree.until(session, state="idle")
     task, note, *replies = tree.said(session)
-    assert (task, "may or may not have run" in note, replies) == ("task", True, ["one", "two"])
+    assert task == "task"
+    assert "may or may not have run" in note
+    assert replies == ["one", "two"]
 
 
 @pytest.mark.parametrize("victim", VICTIMS)
@@ -111,7 +113,8 @@ async def test_a_dialog_after_a_failure_does_not_turn_it_into_a_success(tree, nu
 async def test_a_message_that_pi_announces_and_never_writes_fails_the_row_and_is_kept(tree):
     tree.pi.hold("announced")
     row = await tree.finish("task")
-    assert ("could not write" in row["error"], row["unsent"]) == (True, ["task"])
+    assert "could not write" in row["error"]
+    assert row["unsent"] == ["task"]
 
 
 async def test_a_lost_file_or_directory_fails_the_row_and_keeps_the_reply(tree):
@@ -125,7 +128,8 @@ async def test_a_lost_file_or_directory_fails_the_row_and_keeps_the_reply(tree):
     Path(row["session_file"]).unlink()
     await tree.act(row["id"], commands.Resume())
     row = await tree.settled(row["id"])
-    assert ("session file" in row["error"], row["unsent"]) == (True, ["kept"])
+    assert "session file" in row["error"]
+    assert row["unsent"] == ["kept"]
 
 
 async def test_nothing_is_acknowledged_shown_or_started_before_it_is_on_disk(tree):
@@ -170,7 +174,8 @@ async def test_a_prompt_waits_in_the_open_while_the_store_fails(tree):
     tree.store.full = True
     gate.open()
     await tree.clock.advance(30)
-    assert ("Waiting to deliver" in tree.row(session)["summary"], tree.pi.requests) == (True, [])
+    assert "Waiting to deliver" in tree.row(session)["summary"]
+    assert tree.pi.requests == []
     tree.store.full = False
     await tree.until(session, state="idle")
     assert tree.said(session) == ["task"]

@@ -60,7 +60,8 @@ async def test_an_agent_that_starts_at_rest_makes_a_run_that_timeout_bounds(tree
     tree.pi.started[-1].has_running(agents=["nightly"])
     await tree.until(session, state="working", background=["agent: nightly"])
     row = await tree.until(session, state="failed", process="exited", within=100)
-    assert ("Timed out" in row["error"], row["background"]) == (True, [])
+    assert "Timed out" in row["error"]
+    assert row["background"] == []
 
 
 @pytest.mark.parametrize("ending", ["Pi dies", "the supervisor dies"])
@@ -153,7 +154,8 @@ async def test_notices_are_few_short_and_plain_and_flag_only_the_latest_run(tree
     row = await tree.until(session, flags=["extension error"], state="idle")
     *numbers, long, error = row["notices"]
     assert numbers == ["22", "23", "24", "26", "27", "28", "29", "25"]
-    assert (long[:10], len(long) <= 500) == ("long long ", True)
+    assert long[:10] == "long long "
+    assert len(long) <= 500
     assert error == "Error: @scope/pack failed in turn_end: boom"
     await tree.send(session, "more")
     await tree.until(session, state="idle", flags=[], notices=row["notices"])

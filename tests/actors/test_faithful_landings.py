@@ -37,11 +37,13 @@ async def test_filtered_files_are_plain_everywhere_but_in_git(tree, repo, use, o
     assert ((worktree_of(tree, session) / old).read_text(), tree.row(session)["notes"]) == ("old\n", [])
     check(tree, f"grep -x old {old} && grep -x new {new}")
     await land(tree, session)
-    assert ((repo / new).read_text(), stored(tree, new).startswith(as_stored)) == ("new\n", True)
+    assert (repo / new).read_text() == "new\n"
+    assert stored(tree, new).startswith(as_stored)
 
     session = await work(tree, "again", {old: "old\nmore\n"}, sandbox=sandbox)
     await land(tree, session)
-    assert ((repo / old).read_text(), stored(tree, old).startswith(as_stored)) == ("old\nmore\n", True)
+    assert (repo / old).read_text() == "old\nmore\n"
+    assert stored(tree, old).startswith(as_stored)
 
 
 async def test_nothing_lands_in_plain_text_while_git_crypt_is_locked(tree, repo):
@@ -99,7 +101,8 @@ async def test_a_check_has_the_users_sparse_patterns_and_all_of_the_work(tree, r
     session = await work(tree, "task", {"near/new": "", "far/new": ""}, sandbox=sandbox)
     check(tree, "ls near/old near/new far/new && [ ! -e far/old ]")
     await land(tree, session)
-    assert ((repo / "near/new").exists(), (repo / "far").exists()) == (True, False)
+    assert (repo / "near/new").exists()
+    assert not (repo / "far").exists()
     assert tree.git("ls-tree", "-r", "--name-only", "main", "far").split() == ["far/new", "far/old"]
 
     tree.git("sparse-checkout", "set", "far")
@@ -188,8 +191,6 @@ async def test_any_kind_of_repository_gets_a_worktree_and_a_checked_landing(tree
     assert ((folder / "AGENTS.md").read_text(), tree.git("status", "-s", cwd=folder)) == ("mine\n", "?? task")
     tree.commit({"AGENTS.md": "mine\n"}, cwd=mine)
     assert await merge_all(tree, session) == [None], landing_of(tree, session)
-    assert ((mine / "task").exists(), tree.git("status", "-s", cwd=mine), folder.exists()) == (
-        True,
-        "",
-        False,
-    )
+    assert (mine / "task").exists()
+    assert tree.git("status", "-s", cwd=mine) == ""
+    assert not folder.exists()

@@ -172,12 +172,11 @@ async def test_a_fork_goes_back_to_a_runs_files_and_conversation(tree, repo):
     shutil.rmtree(folder)
     prompted = (await tree.ask(Fork(session, new_id(), prompt="fourth", at=2)))["id"]
     await tree.settled(prompted)
-    assert ((worktree_of(tree, prompted) / "junk").exists(), await files_by_run(tree, prompted)) == (
-        True,
-        [[]],
-    )
+    assert (worktree_of(tree, prompted) / "junk").exists()
+    assert await files_by_run(tree, prompted) == [[]]
     assert await merge_all(tree, fork["id"]) == [None]
-    assert ((repo / "file").read_text(), (repo / "junk").exists()) == ("good\n", False)
+    assert (repo / "file").read_text() == "good\n"
+    assert not (repo / "junk").exists()
 
 
 async def test_a_run_that_has_no_files_is_refused_with_the_cause(tree, repo):
@@ -185,7 +184,8 @@ async def test_a_run_that_has_no_files_is_refused_with_the_cause(tree, repo):
     forks = [Fork(isolated, new_id(), at=number) for number in (-1, 2)]
     for request in (*forks, *(Diff(isolated, number) for number in (0, -1, 2))):
         refusal = await tree.refused(request)
-        assert (refusal.code, "its history has 1 run" in str(refusal)) == ("not_found", True)
+        assert refusal.code == "not_found"
+        assert "its history has 1 run" in str(refusal)
     assert "it only reads" in str(await tree.refused(Fork(reader, new_id(), at=1)))
     assert [(run["asked"], run["changes"]) for run in await tree.ask(ListRuns(reader))] == [("read", None)]
 

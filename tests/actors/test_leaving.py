@@ -51,7 +51,8 @@ async def test_a_restart_waits_for_the_running_tool_and_starts_nothing_meanwhile
     await tree.until(late, state="idle")
     await tree.until(session, state="idle")
     _, note, reply = tree.said(session)
-    assert ("Nothing was cut off" in note, reply) == (True, "meanwhile")
+    assert "Nothing was cut off" in note
+    assert reply == "meanwhile"
 
 
 async def test_a_restart_cuts_off_a_tool_after_thirty_seconds_and_says_so_to_the_model(tree):
@@ -82,7 +83,8 @@ async def test_a_stop_cuts_a_restarts_wait_short(tree):
     await tree.clock.advance(5)
     began = trio.current_time()
     await tree.leave("stop")
-    assert (tree.farewell, trio.current_time() - began < 0.1) == ("stop", True)
+    assert tree.farewell == "stop"
+    assert trio.current_time() - began < 0.1
 
 
 @pytest.mark.parametrize(("hours", "state"), [(11.9, "idle"), (12.1, "stopped")])

@@ -33,6 +33,7 @@ async def test_a_run_waits_while_another_runs_and_idle_pis_go_first(tree, machin
     await tree.until(idle, process="exited")
     await tree.clock.advance(60)
     assert tree.has(waiting, state="queued", summary="Waiting for memory, which is short")
+    assert tree.row(waiting)["waiting"]["kind"] == "memory"
     machine.available = 4 * GIB
     await tree.until(waiting, state="idle", within=2)
 

@@ -221,7 +221,9 @@ async def test_a_reply_behind_a_purge_is_refused_or_kept_but_never_lost(tree):
     session = (await tree.finish("task"))["id"]
     await tree.act(session, commands.Archive())
     purged, reply = await tree.ask_at_once(Purge(session), Act(session, commands.Send("key", "late")))
-    assert (purged, isinstance(reply, Refusal), tree.rows()) == (None, True, [])
+    assert purged is None
+    assert isinstance(reply, Refusal)
+    assert tree.rows() == []
     assert (await tree.refused(Act(session, commands.Stop()))).code is Code.NOT_FOUND
 
 
@@ -236,5 +238,7 @@ async def test_a_late_summary_overwrites_neither_a_failure_nor_the_users_name(tr
         tree.pi.living[0].answer_summary(request, "All is well")
     await tree.clock.quiet()
     row = tree.row(session)
-    assert (row["state"], row["name"], "it broke" in row["summary"]) == ("failed", "mine", True)
+    assert row["state"] == "failed"
+    assert row["name"] == "mine"
+    assert "it broke" in row["summary"]
     assert row["usage"]["cost"] > cost

@@ -1,6 +1,7 @@
 """What becomes of the tree when one of its tasks crashes."""
 
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 import trio
@@ -10,6 +11,7 @@ from agent_board.actors.supervisor import CHILDREN
 from agent_board.demo.model import call
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands, lifecycle
+from agent_board.domain.session.inputs import HANDLING
 from agent_board.domain.session.progress import ToolStarted
 from agent_board.protocol.board_state import Remember
 from agent_board.protocol.sessions import Act
@@ -80,7 +82,8 @@ async def test_crashes_that_are_over_a_minute_apart_do_not_add_up(clock):
     async with open_tree(CHILDREN, gave_up.set) as branches:
         branches["persister"].start(unsteady)
         await clock.advance(620)
-    assert (len(starts), gave_up.is_set()) == (11, False)
+    assert len(starts) == 11
+    assert not gave_up.is_set()
 
 
 async def test_the_children_stop_one_at_a_time_from_the_last_to_the_first(clock):
@@ -114,7 +117,8 @@ async def test_a_crashing_session_actor_fails_its_own_session_alone(tree, monkey
     assert "ZeroDivisionError" in (await tree.until(doomed, state="failed", process="exited"))["error"]
     gate.open()
     await tree.until(other, state="idle", last_text="Unharmed")
-    assert ([pi.plan.session_id for pi in tree.pi.living], "Traceback" in caplog.text) == ([other], True)
+    assert [pi.plan.session_id for pi in tree.pi.living] == [other]
+    assert "Traceback" in caplog.text
     await tree.act(doomed, commands.Resume())
     await tree.until(doomed, state="idle")
 
@@ -203,3 +207,18 @@ async def test_a_crashing_request_is_refused_and_its_connection_goes_on(tree, mo
     async with tree.connection() as exchange:
         assert (await exchange(Show(session)))["code"] == "internal"
         assert (await exchange(Show(session)))["result"]["state"] == "idle"
+
+
+@pytest.mark.crashes
+async def test_the_work_of_a_session_whose_actor_crashed_is_recorded_and_can_be_merged(
+    tree, repo, monkeypatch
+):
+    tree.pi.on("task", gate := Gate())
+    session = await tree.run("task", worktree=True)
+    await tree.reached(gate)
+    Path(tree.row(session)["cwd"], "new.txt").write_text("new\n")
+    monkeypatch.delitem(HANDLING, commands.Pin)
+    await tree.refused(Act(session, commands.Pin(True)))
+    await tree.until(session, state="failed")
+    await tree.act(session, commands.Merge())
+    assert (repo / "new.txt").exists()

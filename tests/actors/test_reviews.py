@@ -146,7 +146,8 @@ async def test_discards_are_kept_undone_in_turn_and_purged(tree, repo, sandbox):
 
     second = await tree.ask(request := discard(session, "d", "moved.txt"))
     assert second["paths"] == ["d/*\n.txt", "moved.txt", "old.txt"] and await tree.ask(request) == second
-    assert ((folder / "old.txt").exists(), (folder / "d").exists()) == (True, False)
+    assert (folder / "old.txt").exists()
+    assert not (folder / "d").exists()
     await tree.until(session, lambda row: row["changes"]["files"] == 1)
     tree.git("gc", "--prune=now")
     assert "-line 20\n+twenty\n" in tree.git("--git-dir", first["git_dir"], "show", first["ref"])
@@ -206,7 +207,8 @@ async def test_a_reply_waits_for_a_discard_which_a_crash_does_not_cut_short(tree
     gate.open()
     await tree.start()
     await tree.settled(session)
-    assert ((folder / "a.txt").read_text(), (folder / "new.txt").exists()) == (LINES, False)
+    assert (folder / "a.txt").read_text() == LINES
+    assert not (folder / "new.txt").exists()
     await tree.ask(discard(session, undo=True))
     assert (folder / "a.txt").read_text() == EDITED
 

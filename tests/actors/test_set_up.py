@@ -83,7 +83,8 @@ async def test_output_is_live_on_the_row_and_check_seconds_ends_the_set_up(tree,
     await tree.until(session, state="working", summary="Setting up: 90% of left-pad")
     await tree.reached(gate)
     row = await tree.settled(session, within=70)
-    assert (row["state"], "ended after 60 s" in row["error"]) == ("failed", True)
+    assert row["state"] == "failed"
+    assert "ended after 60 s" in row["error"]
     started = int((tree.home / "pid").read_text())
     await tree.clock.until(lambda: not alive(started), "what it started to end")
     assert not Path(row["worktree"]["path"]).exists()

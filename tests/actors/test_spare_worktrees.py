@@ -106,7 +106,9 @@ async def test_the_task_gets_the_files_and_the_pi_and_no_hook_runs_before_its_st
     tree.git("config", "--global", "core.fsmonitor", repo / ".git/hooks/fsmonitor")
     write(repo / "AGENTS.md", "Untracked.\n")
     typed = await Typed(tree).prepared()
-    assert (log.exists(), (typed.folder / "AGENTS.md").exists(), tree.rows()) == (False, True, [])
+    assert not log.exists()
+    assert (typed.folder / "AGENTS.md").exists()
+    assert tree.rows() == []
     assert tree.git("branch") == "* main"
     row = await typed.start()
     assert typed.used == (True, True)
@@ -203,9 +205,11 @@ async def test_whatever_changes_meanwhile_the_worktree_is_as_one_made_at_the_sta
 async def test_a_set_up_runs_only_after_the_start_and_pi_only_after_that(tree, repo):
     tree.git("config", "agent-board.setup", "touch made.txt")
     typed = await Typed(tree).prepared()
-    assert ((typed.folder / "made.txt").exists(), typed.spare_pis) == (False, [])
+    assert not (typed.folder / "made.txt").exists()
+    assert typed.spare_pis == []
     await typed.start()
-    assert ((typed.folder / "made.txt").exists(), typed.used) == (True, FILES)
+    assert (typed.folder / "made.txt").exists()
+    assert typed.used == FILES
 
 
 @needs_bubblewrap
@@ -232,7 +236,8 @@ async def test_what_a_hook_starts_outlives_a_spare_pi_that_it_made_useless(tree,
     typed = await Typed(tree).prepared()
     await typed.start()
     server = int((tree.home / "pid").read_text())
-    assert (typed.used, alive(server)) == (FILES, True)
+    assert typed.used == FILES
+    assert alive(server)
     await tree.act(typed.task.id, commands.Stop())
     await tree.clock.until(lambda: not alive(server))
 
@@ -241,7 +246,8 @@ async def test_another_subfolder_gets_its_own_instructions(tree, repo):
     write(repo / "src/AGENTS.md", "Only for src.\n")
     typed = await Typed(tree, cwd=str(repo / "src")).prepared()
     await typed.start(cwd=str(repo))
-    assert (typed.used, (typed.folder / "src/AGENTS.md").exists()) == (NEITHER, False)
+    assert typed.used == NEITHER
+    assert not (typed.folder / "src/AGENTS.md").exists()
 
 
 async def test_another_repository_of_the_same_name_gets_its_own_files(tree, repo):
@@ -292,7 +298,8 @@ async def test_a_queued_row_has_its_spare_brought_up_to_date_or_purged(tree, rep
     tree.commit({"late.txt": "late\n"})
     gate.open()
     kept.row = await tree.settled(kept.task.id)
-    assert (kept.used, (kept.folder / "late.txt").exists()) == (FILES, True)
+    assert kept.used == FILES
+    assert (kept.folder / "late.txt").exists()
     assert {path.stem for path in (*tree.trees.glob("*"), *repo.glob(".git/worktrees/*"))} == {
         kept.folder.name
     }
@@ -358,4 +365,5 @@ async def test_a_spare_that_cannot_be_made_or_was_deleted_does_not_fail_its_task
     await typed.prepared()
     shutil.rmtree(typed.folder)
     await typed.start()
-    assert (typed.used, (typed.folder / "app.txt").exists()) == (NEITHER, True)
+    assert typed.used == NEITHER
+    assert (typed.folder / "app.txt").exists()

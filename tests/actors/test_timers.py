@@ -20,7 +20,8 @@ async def test_a_start_that_hangs_fails_at_its_deadline_and_keeps_the_prompt(tre
     session = await tree.run("task")
     assert await tree.clock.seconds_until(lambda: tree.has(session, state="failed")) == approx(45)
     row = await tree.until(session, process="exited")
-    assert ("did not start within 45 s" in row["error"], row["unsent"]) == (True, ["task"])
+    assert "did not start within 45 s" in row["error"]
+    assert row["unsent"] == ["task"]
     assert (len(tree.pi.started), tree.pi.living) == (1, [])
 
 

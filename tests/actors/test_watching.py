@@ -139,7 +139,8 @@ async def test_work_that_was_landed_by_hand_is_landed_and_can_be_tidied_up(tree,
         await tree.ask(Purge(session))
     else:
         assert (await tree.act(session, commands.Merge()))["landing"]["status"] == "landed"
-    assert (folder.exists(), tree.git("rev-parse", "HEAD")) == (False, tip)
+    assert not folder.exists()
+    assert tree.git("rev-parse", "HEAD") == tip
     if tidy_up == "merge":
         tree.git("reset", "--hard", "HEAD~2")
         await tree.act(session, commands.Merge())

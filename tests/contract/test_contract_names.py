@@ -53,6 +53,7 @@ MESSAGES = {
     "purge": "session force",
     "watch": "sessions archived",
     "usage": "by since",
+    "read_output": "session start length",
     "send": "key text follow_up",
     "answer": "key value dialog",
     "rename": "name",

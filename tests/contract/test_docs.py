@@ -28,3 +28,12 @@ def test_each_file_and_link_leads_somewhere(page):
 def test_the_architecture_lists_the_supervisors_children_in_order():
     table = (CHECKOUT / "docs/architecture.md").read_text().partition("| Child |")[2].partition("\n\n")[0]
     assert re.findall(r"^\| ([a-z ]+) \|", table, re.M) == list(CHILDREN)
+
+
+def test_the_examples_of_the_architecture_are_real_code():
+    page = (CHECKOUT / "docs/architecture.md").read_text()
+    examples = re.findall(r"```python\n(.*?)```", page, re.S)
+    files = [CHECKOUT / path for path in SOURCE_PATH.findall(page) if path.endswith(".py")]
+    real = {line.strip() for file in files for line in file.read_text().splitlines()}
+    assert examples
+    assert {line.strip() for example in examples for line in example.splitlines()} - real == set()

@@ -1,11 +1,14 @@
 import copy
+import sys
 from operator import attrgetter
+from typing import get_args
 
 import pytest
 from agent_board.domain.errors import Refusal
 from agent_board.domain.rows.groups import is_news
 from agent_board.domain.session import commands
 from agent_board.domain.session.delivery import UserMessage
+from agent_board.domain.session.inputs import HANDLING, Event
 from agent_board.domain.session.lifecycle import apply_input
 from agent_board.domain.session.news_and_mail import MailArrived
 from agent_board.domain.session.parts.conversation import Dialog, Response
@@ -139,7 +142,8 @@ def test_a_done_mark_is_taken_back_whole_and_is_no_news(running, ending):
     done = running.row
     running.apply(commands.Reopen())
     fields = attrgetter("state", "error", "question", "options", "summary")
-    assert (fields(running.row), is_news(done, running.row)) == (fields(before), False)
+    assert fields(running.row) == fields(before)
+    assert not is_news(done, running.row)
 
 
 def test_a_done_mark_that_a_reply_has_replaced_is_not_taken_back(running):
@@ -200,3 +204,14 @@ def test_mail_wakes_a_listener_only_so_often_between_replies(running):
     assert wakes() == 5
     running.send("a person")
     assert wakes() == 5
+
+
+def test_every_input_has_a_handler():
+    events = {
+        kind
+        for kind in Event.__subclasses__()
+        if kind is getattr(sys.modules[kind.__module__], kind.__name__)
+    }
+    # A purge is no transition, and a merge goes to the repository's actor.
+    unhandled = {*get_args(commands.Command), *events} - HANDLING.keys()
+    assert {kind.__name__ for kind in unhandled} - {"Purged"} == {"Merge", "Unmerge"}

@@ -237,7 +237,8 @@ def test_a_start_is_kept_while_under_way_confirmed_by_its_holder_and_otherwise_u
     before = world.team.draft()
     cards.begin_start(world.team, world.card, USER, "new", "make test")
     upkeep.prune(world.team, world.situation(holders_on_their_way={"new"}))
-    assert (world.card.holder, bool(world.card.starting)) == ("new", True)
+    assert world.card.holder == "new"
+    assert bool(world.card.starting)
     upkeep.prune(undone := world.team.draft(), world.situation())
     assert undone == before
     world.add_session("new")
@@ -313,7 +314,9 @@ def test_a_holder_is_briefed_on_its_check_and_its_row_stops_asking_once_it_is_si
     world.card.check = "make test"
     world.apply(USER, "plan", 1, text="A plan")
     asking = world.deliveries()["a"].briefing
-    assert (asking.member, asking.check, "card approve 1" in asking.awaiting) == (True, None, True)
+    assert asking.member is True
+    assert asking.check is None
+    assert "card approve 1" in asking.awaiting
     world.a.launch = replace(world.a.launch, team=True)
     world.a.membership.awaited_signature = asking.awaiting
     world.a.membership.planning = asking.planning

@@ -103,9 +103,11 @@ def test_watching_changes_nothing_and_interrupting_stops_the_tool(rig, model, te
     pi.see("❯ task")
     pi.press("Left")
     pi.see(PROMPT)
-    assert (alive(tool), rig.show(session)["hosted"]) == (True, False)
+    assert alive(tool)
+    assert rig.show(session)["hosted"] is False
     attached(terminal, session, "--interrupt")
-    assert (alive(tool), rig.show(session)["state"]) == (False, "stopped")
+    assert not alive(tool)
+    assert rig.show(session)["state"] == "stopped"
 
 
 @both_modes
@@ -150,11 +152,9 @@ def test_a_hosted_worker_asks_crashes_and_is_reaped_like_any_other(rig, model):
     rig.cli("reply", row["id"], "kept")
     os.kill(row["pid"], signal.SIGKILL)
     rig.until(row["id"], state="idle", process="exited", pending=0)
-    assert (rig.said(row["id"])[::2], rig.said(row["id"], "toolResult"), alive(tool)) == (
-        ["task", "kept"],
-        ["b"],
-        False,
-    )
+    assert rig.said(row["id"])[::2] == ["task", "kept"]
+    assert rig.said(row["id"], "toolResult") == ["b"]
+    assert not alive(tool)
 
 
 def test_dialogs_in_a_hosted_pi_are_answered_there(rig, model, terminal):

@@ -147,7 +147,8 @@ def test_peek_keeps_drafts_and_never_takes_typing_for_an_approval(rig, model, te
     assert not (rig.project / "ran").exists()
     board.send("1")
     board.see("Heard: afterwards")
-    assert ((rig.project / "ran").exists(), rig.said(session)) == (True, ["guarded", "yes", "afterwards"])
+    assert (rig.project / "ran").exists()
+    assert rig.said(session) == ["guarded", "yes", "afterwards"]
 
 
 def test_the_transcript_is_live_and_its_boxes_expand(rig, model, terminal):

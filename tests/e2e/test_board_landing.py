@@ -27,7 +27,8 @@ def test_work_is_checked_turned_back_fixed_landed_and_reverted(rig, repo, model,
     gate.open()
     board.see("The queue for main is done: 1 landed, 1 turned back")
     assert board.ask("#{window_bell_flag}") == "1"
-    assert ((repo / "good.txt").exists(), (repo / "bad.txt").exists()) == (True, False)
+    assert (repo / "good.txt").exists()
+    assert not (repo / "bad.txt").exists()
 
     board.match(r"innocent +landed")
     board.match(r"culprit +turned back · The check")

@@ -75,10 +75,12 @@ def test_a_chain_waits_out_a_failure_and_a_supervisor_kill_in_one_worktree(rig, 
     rig.kill_supervisor()
     assert rig.settled(third)["last_text"].endswith("Second's\n\nRESULT $(touch pwned)\n")
     assert rig.said(second)[0] == "second got RESULT $(touch pwned)"
-    assert (rig.said(second, "toolResult")[-1], (repo / "pwned").exists()) == ("made\n", False)
+    assert rig.said(second, "toolResult")[-1] == "made\n"
+    assert not (repo / "pwned").exists()
     assert rig.show(second)["worktree"] == rig.show(first)["worktree"]
     rig.cli("merge", second)
-    assert (rig.show(first)["state"], (repo / "file").exists()) == ("completed", True)
+    assert rig.show(first)["state"] == "completed"
+    assert (repo / "file").exists()
 
 
 def test_parallel_children_run_with_one_slot_and_see_the_parents_work(rig, repo, model):
@@ -109,7 +111,8 @@ def test_a_delegated_chain_whose_step_delegates_in_turn(rig, model):
     model.on("lead", delegate(task="x", agent="nobody"), delegate(chain=chain))
     model.on("middle", delegate(task="leaf"), "One done")
     unknown, chained = rig.said(rig.finish("lead", "--delegate")["id"], "toolResult")
-    assert ("no agent" in unknown, "Heard: two after One done" in chained) == (True, True)
+    assert "no agent" in unknown
+    assert "Heard: two after One done" in chained
     assert "Heard: leaf" in rig.said("middle", "toolResult")[0]
 
 
@@ -163,7 +166,8 @@ def test_status_wait_and_concurrency_and_stopping_the_parent(rig, model, termina
     assert "sibling" in children_of(rig, parent, 2)[1]["summary"]
     terminal().match(r"lead .*\$0\.03.*\n.*└ slow one .*\n.*└ slow two")
     rig.cli("stop", parent)
-    assert ([row["state"] for row in rig.rows()], alive(tool)) == (["stopped"] * 3, False)
+    assert [row["state"] for row in rig.rows()] == ["stopped"] * 3
+    assert not alive(tool)
     rig.cli("reply", parent, "what happened")
     eventually(lambda: sum(text.count(": stopped") for text in rig.said(parent)) == 2)
 
@@ -205,7 +209,8 @@ def test_shell_jobs_have_live_output_and_are_never_run_again_by_themselves(rig, 
     tool = gate.reached()
     rig.kill_supervisor()
     assert "not run again" in rig.until(job, state="stopped", process="exited")["summary"]
-    assert (alive(tool), len(gate.pids())) == (False, 1)
+    assert not alive(tool)
+    assert len(gate.pids()) == 1
     board.escape("New task")
     board.press("R")
     tool = gate.reached(2)

@@ -97,7 +97,9 @@ def test_pi_loads_in_a_worktree_what_it_loads_in_the_checkout(rig, package, mode
 def test_so_does_an_attached_pi_and_an_untrusted_project_stays_so(rig, package, model, terminal):
     rig.trust({rig.store: True})
     expected = prompt, system, _ = by_hand(rig, "/greet Ada")
-    assert (prompt, system.count("Said "), "The skill " in system) == ("/greet Ada", 4, False)
+    assert prompt == "/greet Ada"
+    assert system.count("Said ") == 4
+    assert "The skill " not in system
     pi = terminal("agent-board run --worktree --attach '/greet Ada'")
     pi.see("Heard: /greet Ada")
     (row,) = rig.rows()
@@ -142,7 +144,8 @@ def test_work_lands_in_a_sparse_repository_with_git_crypt_lfs_and_husky(rig, rep
     )
     edits = bash("sed -i s/old/new/ secret/a.key large/a.bin && git commit -qam Work")
     session, _ = isolated(rig, edits, env={"WHO": "Ada"})
-    assert (rig.show(session)["notes"], "-old\n+new" in rig.ask(Diff(session))) == ([], True)
+    assert rig.show(session)["notes"] == []
+    assert "-old\n+new" in rig.ask(Diff(session))
     (patch := rig.home / "patch").write_text(rig.cli("diff", session).stdout)
     rig.git("apply", "--check", patch)
     assert "It passed" in rig.cli("merge", session).stdout

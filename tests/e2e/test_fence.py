@@ -119,7 +119,8 @@ def test_without_bubblewrap_discarded_work_can_be_had_back_and_the_users_edits_a
     rig.script("bwrap", "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
     rig.env["PATH"] = f"{rig.home}/bin:{rig.env['PATH']}"
     fence = next(each for each in json.loads(rig.cli("doctor", "--json").stdout) if each["check"] == "fence")
-    assert (fence["ok"], fence["detail"].startswith("off, and not available")) == (True, True)
+    assert fence["ok"] is True
+    assert fence["detail"].startswith("off, and not available")
     assert "AppArmor" in rig.refused("run", "--fence", "--worktree", "task")
     (repo / "app.txt").write_text("the user's edit\n")
     tidy = rig.script("tidy", f"git -C {shlex.quote(str(repo))} checkout -- app.txt")

@@ -63,7 +63,8 @@ def test_a_wheel_built_from_a_git_url_holds_every_source_and_runs_the_main_job(r
     board.press("M", "y")
     board.see("Done 1")
     assert rig.git("show", "HEAD:greeting.txt").startswith(str(rig.trees))
-    assert ((rig.project / "greeting.txt").exists(), rig.git("status", "--porcelain")) == (True, "")
+    assert (rig.project / "greeting.txt").exists()
+    assert rig.git("status", "--porcelain") == ""
     assert psutil.Process(rig.address.pid()).cmdline()[0] == str(venv / "bin/python")
 
 

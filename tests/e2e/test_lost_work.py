@@ -80,7 +80,8 @@ def test_a_commit_made_during_the_merge_is_kept_and_the_row_says_so(rig, repo):
         gate.open()
         assert "kept" in merge.communicate()[0]
     row = rig.show(session)
-    assert (row["worktree"]["status"], "kept" in " ".join(row["notes"])) == ("ready", True)
+    assert row["worktree"]["status"] == "ready"
+    assert "kept" in " ".join(row["notes"])
     assert row["state"] == "idle"
     rig.cli("merge", session)
     assert (repo / "late").read_text() == "precious"
@@ -97,10 +98,13 @@ def test_what_git_does_not_show_stops_a_purge_and_is_moved_aside_by_a_merge(rig,
     rig.commit({".gitignore": "notes.md\nnode_modules/\n"})
     session, tree = isolated_job(rig, f"mkdir node_modules; touch node_modules/left-pad; {command}")
     refusal = rig.refused("rm", "--purge", session)
-    assert (name in refusal, "node_modules" in refusal) == (True, False)
+    assert name in refusal
+    assert "node_modules" not in refusal
     said = rig.cli("merge", session).stdout
-    assert (name in said, str(rig.store / "kept" / session) in said) == (True, True)
-    assert (kept(rig, session), tree.exists()) == ({name: "precious\n"}, False)
+    assert name in said
+    assert str(rig.store / "kept" / session) in said
+    assert kept(rig, session) == {name: "precious\n"}
+    assert not tree.exists()
     rig.cli("rm", "--purge", session)
     assert not (rig.store / "kept" / session).exists()
 

@@ -46,7 +46,8 @@ def test_sessions_run_and_stop_under_the_rules_of_macos_and_nfs(rig, model):
     assert psutil.Process(rig.address.pid()).rlimit(psutil.RLIMIT_NOFILE)[0] > 256
     assert alive(of_tool)
     rig.cli("stop", session)
-    assert (alive(of_tool), alive(of_job)) == (False, True)
+    assert not alive(of_tool)
+    assert alive(of_job)
     rig.cli("stop", job)
     assert not alive(of_job)
 

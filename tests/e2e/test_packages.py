@@ -102,7 +102,8 @@ def test_a_run_waits_for_background_agents_and_a_server_lives_until_stop(rig, mo
     rig.finish("sleep 0.3", "--shell")
     assert rig.show(session)["flags"] == ["server running"] and alive(pid := server.reached())
     rig.cli("stop", session)
-    assert (alive(pid), rig.show(session)["background"]) == (False, [])
+    assert not alive(pid)
+    assert rig.show(session)["background"] == []
 
 
 def test_a_foreground_agent_of_pi_subagents_is_guarded(rig, model, repo):
@@ -181,7 +182,8 @@ def test_a_question_tool_with_no_screen_points_to_board_ask(rig, model):
     model.on("task", bash("echo UI not available"), asks, "Done")
     row = rig.finish("task")
     assert ["call board_ask" in result for result in rig.said(row["id"], "toolResult")] == [False, True]
-    assert (row["flags"], "The question tool has no UI" in row["notices"][0]) == (["no UI"], True)
+    assert row["flags"] == ["no UI"]
+    assert "The question tool has no UI" in row["notices"][0]
 
 
 def test_an_unused_spare_does_not_commit_on_exit_and_a_used_one_does(rig, repo):

@@ -58,7 +58,8 @@ def test_the_pi_that_started_while_typing_works_on_the_current_tip_unless_it_is_
     (repo / "AGENTS.md").write_text("A later rule.")
     board.press("Enter", "Enter")
     board.see("Heard: another")
-    assert (alive(server), "A later rule." in str(model.requests[-1].body)) == (False, True)
+    assert not alive(server)
+    assert "A later rule." in str(model.requests[-1].body)
 
 
 def test_nothing_is_left_of_a_text_that_was_erased_or_whose_board_or_supervisor_was_killed(

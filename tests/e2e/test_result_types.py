@@ -15,6 +15,7 @@ from agent_board.protocol.adopting import Adopt, Import, ListAdoptable
 from agent_board.protocol.board_state import Recall, Remember
 from agent_board.protocol.changes import CountChanges, Diff, ExportDiff
 from agent_board.protocol.landing import Check, Commit, ListChecks, MergeMany, PreviewLanding, Push, SaveCheck
+from agent_board.protocol.output import ReadOutput
 from agent_board.protocol.reports import Recap, Usage
 from agent_board.protocol.request import new_id
 from agent_board.protocol.review import (
@@ -29,7 +30,7 @@ from agent_board.protocol.review import (
     RemoveComment,
     SendComments,
 )
-from agent_board.protocol.sessions import Act, Enter, ListRuns, PickAttempt, Purge
+from agent_board.protocol.sessions import Act, Enter, FindDirectory, ListRuns, PickAttempt, Purge
 from agent_board.protocol.starting import (
     DescribeCheckout,
     Dispatch,
@@ -42,6 +43,7 @@ from agent_board.protocol.starting import (
     Prewarm,
     SaveSetUp,
 )
+from agent_board.protocol.surroundings import DescribeAgents, DescribePi, ListPaths, ReadBoardSettings
 from agent_board.protocol.teams import StartCard, TeamAction
 from agent_board.protocol.watching import Follow, Hello, Search, Show, Watch
 from support.rig import ASK, bash
@@ -121,6 +123,8 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     rig.git("config", "agent-board.check", "true")
     ask(Check(session))
     ask(Enter(session))
+    ask(FindDirectory(session))
+    assert ask(ReadOutput(session))["data"]
     assert ask(MergeMany(("nobody",)))[0]["refusal"]
     ask(Commit(session))
     rig.git("init", "--bare", rig.home / "origin.git")
@@ -135,6 +139,11 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     assert ask(Import(str(rig.home / "node")))["skipped"]
     assert ask(ListModels(here))["models"]
     assert ask(ListAgents(here))
+    assert ask(DescribeAgents(here))["agents"]
+    assert ask(DescribePi(here))["plain"]
+    assert ask(ListPaths(here))
+    rig.configure('[keys]\npin = "p"\n[commands.lint]\nrun = "true"')
+    assert ask(ReadBoardSettings())["commands"]
     ask(Remember("draft", "text"))
     assert ask(Recall())
     for request in (Watch(), Follow(None), Prewarm()):

@@ -113,7 +113,8 @@ def test_a_pi_that_is_still_starting_may_leave_by_itself(rig):
     session = rig.run("task", env=rig.fake_pi(f'mkdir "{lock}"; cat >/dev/null; rmdir "{lock}"'))
     eventually(lock.exists)
     rig.cli("stop", session)
-    assert (lock.exists(), rig.show(session)["state"]) == (False, "stopped")
+    assert not lock.exists()
+    assert rig.show(session)["state"] == "stopped"
 
 
 def test_after_a_reboot_old_work_waits_and_no_stranger_is_signalled(rig, model):
@@ -167,7 +168,8 @@ def test_restart_lets_the_running_tool_finish(rig, model):
     assert rig.address.pid() != before
     assert rig.said(session, "toolResult") == ["through\n"]
     _, note, reply = rig.said(session)
-    assert ("Nothing was cut off" in note, reply) == (True, "meanwhile")
+    assert "Nothing was cut off" in note
+    assert reply == "meanwhile"
 
 
 def test_a_foreground_supervisor_restarts_in_place(rig):
@@ -215,7 +217,9 @@ def test_a_full_disk_refuses_requests_and_spares_running_sessions(rig, model):
 def test_units_run_this_supervisor_and_hold_no_keys(rig):
     for kind in ("systemd", "launchd"):
         unit = rig.cli("supervisor", "unit", "--format", kind, env={"SOME_API_KEY": "hunter2"}).stdout
-        assert ("--no-ui" in unit, str(rig.store) in unit, "hunter2" in unit) == (True, True, False)
+        assert "--no-ui" in unit
+        assert str(rig.store) in unit
+        assert "hunter2" not in unit
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere only the environment carries the mark")

@@ -185,7 +185,8 @@ def test_two_listeners_cannot_wake_each_other_for_ever(rig, repo, model):
     rig.cli("stop", "ping")
     rig.cli("mail", "send", "ping", "anyone there")
     assert "anyone there" in rig.cli("mail", "inbox", "ping").stdout
-    assert (rig.show("ping")["state"], len(rig.said("pong")) <= 51) == ("stopped", True)
+    assert rig.show("ping")["state"] == "stopped"
+    assert len(rig.said("pong")) <= 51
 
 
 def test_claims_hold_in_every_worktree_and_under_every_spelling(rig, repo, model):
@@ -311,7 +312,8 @@ def test_a_card_that_its_lead_leaves_unsigned_waits_for_the_user(rig, repo, mode
     for arguments in (("add", "one"), ("claim", 1, worker), ("lead", lead), ("plan", 1, "Do it")):
         rig.cli("card", *arguments)
     rig.until(worker, state="needs_input")
-    assert ("awaits you" in rig.show(lead)["last_text"], card(rig)["signer"]) == (True, "user")
+    assert "awaits you" in rig.show(lead)["last_text"]
+    assert card(rig)["signer"] == "user"
 
 
 def test_a_claim_does_not_bar_its_holders_child_or_next_step(rig, repo, model):

@@ -137,4 +137,5 @@ def test_pi_starts_while_typing_and_is_thrown_away_if_anything_changed(rig, repo
     (repo / "AGENTS.md").write_text("A new rule.")
     board.press("Enter")
     board.see("Heard: again")
-    assert (alive(stale), "A new rule." in str(model.requests[-1].body)) == (False, True)
+    assert not alive(stale)
+    assert "A new rule." in str(model.requests[-1].body)

@@ -144,7 +144,10 @@ def test_a_restart_carries_on_the_old_supervisors_session_and_its_work_is_merged
         assert restart.wait() == 0
     row = rig.until(session, state="idle", last_text="Replied", pending=0)
     task, note, reply = rig.said(session)
-    assert (task, "Nothing was cut off" in note, reply, len(gate.pids())) == ("task", True, "queued", 1)
+    assert task == "task"
+    assert "Nothing was cut off" in note
+    assert reply == "queued"
+    assert len(gate.pids()) == 1
 
     rig.cli("merge", session)
     assert (repo / "work.txt").read_text() == "before\nafter\nreply\n"
@@ -155,48 +158,18 @@ def test_a_restart_carries_on_the_old_supervisors_session_and_its_work_is_merged
     eventually(lambda: not Path(row["worktree"]["path"]).exists(), "its worktree to go")
 
 
-@pytest.mark.parametrize("in_place", [True, False], ids=["upgraded in place", "left at its old path"])
-def test_the_old_extension_works_with_the_new_supervisor(rig, model, terminal, old, in_place):
-    def open_pi():
-        pi = terminal("pi", size=(100, 50))
-        pi.see("large •")
-        return pi
-
+def test_an_extension_that_was_left_at_its_old_path_is_told_what_to_run(rig, model, terminal, old):
     rig.pi_settings(quietStartup=True)
     old.cli("install-extension")
-    old.cli("supervisor", "start")
-    # This Pi keeps the old extension in memory, whatever becomes of its files.
-    pi = open_pi()
-    if in_place:
-        old.upgrade()
-        old.cli("supervisor", "restart")
-    else:
-        # Trying this version on a store of its own leaves the extension as it was.
-        registration = (rig.agent / "agent-board.json").read_text()
-        rig.cli("supervisor", "start", env={"AGENT_BOARD_ROOT": str(rig.home / "trial")})
-        assert (rig.agent / "agent-board.json").read_text() == registration
-        rig.cli("supervisor", "restart")
+    rig.cli("supervisor", "start")
+    assert "Run `agent-board install-extension`" in rig.cli("doctor", status=1).stdout
 
-    model.on("errand", (errand := rig.gate("errand")).turn, "Which one should I use?")
-    pi.send("/bg errand")
-    pi.see("On the board as", "1 running")
-    errand.open()
-    pi.see("1 needs input")
-    pi.press("Down")
-    pi.selected("errand")
-    pi.press("C-c")
-    pi.see("↓ board")
-
-    in_background = call("board_delegate", task="slow", tools=["bash"], background=True)
-    model.on("lead", call("board_delegate", task="quick"), in_background, "Started")
-    model.on("slow", (slow := rig.gate("slow")).turn, "The answer is 42")
+    model.on("lead", call("board_delegate", task="quick"))
+    pi = terminal("pi", size=(160, 50))
+    pi.see("large •")
     pi.send("lead")
-    pi.see("Heard: quick", "Started", "  slow $ echo")
-    slow.open()
-    pi.see("Heard: [agent-board] Delegation")
-    assert sum("is 42" in text for text in model.requests[-1].user_texts) == 1
-    lead = next(request for request in model.requests if request.user_texts == ["lead"])
-    assert "- explore:" in str(lead.body["messages"][0]["content"])
+    pi.see("install-extension")
+    assert rig.rows() == []
 
-    # The next Pi loads whichever files are at the registered path now.
-    open_pi().see("1 needs input")
+    rig.cli("install-extension")
+    rig.cli("doctor")

@@ -28,7 +28,8 @@ def test_a_session_conflicts_lands_by_pull_request_and_comes_back_after_a_reset(
     row = rig.until(session, lambda row: row["landing"], conflicts=[])
     assert (row["landing"]["status"], row["landing"]["commit"]) == ("landed", rig.git("rev-parse", "HEAD~"))
     rig.cli("merge", session)
-    assert (tree.exists(), rig.git("rev-parse", "HEAD")) == (False, rig.git("rev-parse", "HEAD", cwd=forge))
+    assert not tree.exists()
+    assert rig.git("rev-parse", "HEAD") == rig.git("rev-parse", "HEAD", cwd=forge)
 
     rig.git("reset", "--hard", start)
     assert "+work" in rig.cli("diff", session).stdout

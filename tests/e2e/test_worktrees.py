@@ -99,10 +99,12 @@ def test_a_worktree_is_ready_to_use_and_its_secrets_stay_out_of_the_merge(rig, r
     row = rig.finish("task", cwd=repo / "src")
     tree = Path(row["worktree"]["path"])
     assert rig.said(row["id"], "toolResult") == [f"{tree}/src\n"]
-    assert ((tree / "built").read_text(), (tree / "other").exists()) == (f"{tree}\n", False)
+    assert (tree / "built").read_text() == f"{tree}\n"
+    assert not (tree / "other").exists()
     assert ".env b/" not in rig.cli("diff", row["id"]).stdout
     rig.cli("merge", row["id"])
-    assert ((repo / ".env").read_text(), ".env" in rig.git("ls-files").split()) == ("mine", False)
+    assert (repo / ".env").read_text() == "mine"
+    assert ".env" not in rig.git("ls-files").split()
     rig.git("submodule", "update")
     assert (repo / "vendor/my lib/code").read_text() == "v2\n"
 
@@ -117,10 +119,12 @@ def test_set_up_needs_a_yes_and_trust_carries_over_exactly(rig, repo):
         assert not tree.exists()
         rig.cli("answer", session, answer)
         assert rig.settled(session)["state"] == "idle"
-        assert ((tree / "built").exists(), (tree / "loaded").exists()) == (answer == "yes", False)
+        assert (tree / "built").exists() == (answer == "yes")
+        assert not (tree / "loaded").exists()
     rig.trust({repo: True, rig.store: False})
     _, tree = isolated(rig)
-    assert ((tree / "built").exists(), (tree / "loaded").exists()) == (True, True)
+    assert (tree / "built").exists()
+    assert (tree / "loaded").exists()
 
 
 @pytest.mark.parametrize("fault", ["branch", "script", "stop"])
@@ -223,7 +227,8 @@ def test_diff_and_fork_cover_committed_uncommitted_and_untracked_work(rig, repo,
     rig.cli("reply", fork["id"], "diverge")
     rig.settled(fork["id"])
     assert model.requests[-1].user_texts == ["task 0.", "diverge"]
-    assert (Path(fork["cwd"], "only-fork").exists(), (tree / "only-fork").exists()) == (True, False)
+    assert Path(fork["cwd"], "only-fork").exists()
+    assert not (tree / "only-fork").exists()
     assert rig.git("status", "-s", cwd=tree).count("??") == 1
 
 
@@ -262,7 +267,8 @@ def test_rows_outlive_what_users_do_to_the_repository(rig, repo):
     assert "main is gone" in rig.refused("merge", session)
     rig.git("branch", "main")
     rig.cli("merge", session)
-    assert ("kept" in rig.git("ls-tree", "main"), (repo / "kept").exists()) == (True, False)
+    assert "kept" in rig.git("ls-tree", "main")
+    assert not (repo / "kept").exists()
     shutil.rmtree(repo)
     rig.project = rig.home
     assert "could not be made" in revive()
@@ -299,7 +305,8 @@ def test_a_merge_that_would_lose_or_garble_work_is_refused(rig, repo, command, c
     rig.configure("fence = false")
     session, tree = isolated(rig, bash(command))
     assert cause in rig.refused("merge", session)
-    assert (rig.git("rev-parse", "main"), tree.exists()) == (before, True)
+    assert rig.git("rev-parse", "main") == before
+    assert tree.exists()
 
 
 def test_a_queued_worktree_starts_from_the_branch_it_was_dispatched_on(rig, repo, model):

@@ -184,7 +184,8 @@ async def test_refusals_and_waiting_rows_name_sessions(bench, board):
 async def test_the_branch_gives_way_to_a_summary_that_needs_the_room(bench, board):
     bench.size, long = (130, 20), "word " * 18 + "end"
     board.show(idle("a", worktree=TREE, summary="short"), idle("b", worktree=TREE, summary=long))
-    assert (long in bench.screen, bench.screen.count("the-branch")) == (True, 1)
+    assert long in bench.screen
+    assert bench.screen.count("the-branch") == 1
 
 
 @pytest.mark.parametrize(
@@ -208,7 +209,8 @@ def test_a_faulty_command_is_refused_with_its_cause(tmp_path, config, cause):
 
 def test_a_command_takes_a_default_key_and_the_user_is_told():
     keymap = keymap_with({}, commands=[UserCommand("git", "lazygit", ("g",))])
-    assert (keymap.action("list", "g"), "grouping" in keymap.shadowed()[0]) == ("commands.git", True)
+    assert keymap.action("list", "g") == "commands.git"
+    assert "grouping" in keymap.shadowed()[0]
 
 
 @pytest.mark.parametrize(("count", "words"), [(1, "1 needs input"), (2, "2 need input")])
@@ -222,4 +224,5 @@ async def test_a_session_that_has_no_model_yet_does_not_change_the_columns(bench
     board.show(*(evolve(row(key), name="a name that is long", model="p/a-large-one") for key in "ab"))
     before = "a-large-one" in bench.screen
     board.show(evolve(row("c"), model=None))
-    assert (before, "a-large-one" in bench.screen) == (False, False)
+    assert before is False
+    assert "a-large-one" not in bench.screen

@@ -149,7 +149,8 @@ async def test_escape_closes_the_list_for_the_word_and_then_the_box(bench, board
     await bench.press("i", *"@")
     assert "→ @code     agent: Writes it" in bench.screen
     await bench.press("esc", "e")
-    assert ("completes" in bench.screen, "New task" in bench.screen) == (False, True)
+    assert "completes" not in bench.screen
+    assert "New task" in bench.screen
     await bench.press(*" @")
     assert "→ Makefile" in bench.screen
     await bench.press("esc", "esc")

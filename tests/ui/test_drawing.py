@@ -146,7 +146,8 @@ async def test_paging_through_a_long_transcript_misses_nothing(bench, tmp_path):
         for _ in range(70):
             view.move(action)
             seen.update(shown())
-        assert (seen, end in shown()) == (set(range(300)), True)
+        assert seen == set(range(300))
+        assert end in shown()
     await view.go_to_start()
     assert shown()[0] == 0
     view.go_to_end()

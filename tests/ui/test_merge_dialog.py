@@ -90,23 +90,28 @@ async def test_the_dialogs_keys_queue_the_work_before_git_has_answered(bench, bo
     await bench.press(*keys)
     (merge,) = board.commands
     assert merge == commands.Merge(squash=squash, key=merge.key, message="Task a\n\nI did a.", wait=False)
-    assert (bool(merge.key), "Merge into" in bench.screen, bench.sent(SaveCheck)) == (True, False, [])
+    assert bool(merge.key)
+    assert "Merge into" not in bench.screen
+    assert bench.sent(SaveCheck) == []
 
 
 @pytest.mark.parametrize("key", ["esc", "n"])
 async def test_backing_out_sends_nothing(bench, board, key):
     board.show(worked())
     await bench.press("M", key)
-    assert ("Merge into" in bench.screen, board.commands) == (False, [])
+    assert "Merge into" not in bench.screen
+    assert board.commands == []
 
 
 async def test_checks_are_skipped_only_by_a_key_of_its_own_and_only_that_time(bench, board):
     bench.answers[ListChecks] = [checks("pytest", "make lint")] * 2
     board.show(worked())
     await bench.press("M")
-    assert ("pytest" in bench.screen, "make lint" in bench.screen) == (True, True)
+    assert "pytest" in bench.screen
+    assert "make lint" in bench.screen
     await bench.press("f")
-    assert ("Merge into main, unchecked" in bench.screen, board.commands) == (True, [])
+    assert "Merge into main, unchecked" in bench.screen
+    assert board.commands == []
     await bench.press("y", "M", "y")
     assert [merge.force for merge in board.commands] == [True, False]
 
@@ -121,7 +126,8 @@ async def test_the_answer_to_a_suggested_check_is_saved(bench, board, keys, save
     assert "the project seems to have `npm test`" in bench.screen
     await bench.press(*keys)
     assert (bench.sent(SaveCheck), board.commands) == ([SaveCheck("a", saved)], [])
-    assert ("seems to have" in bench.screen, "lands unchecked" in bench.screen) == (False, not saved)
+    assert "seems to have" not in bench.screen
+    assert ("lands unchecked" in bench.screen) == (not saved)
 
 
 async def test_an_edited_message_outlasts_a_refusal_and_a_failed_check_but_not_its_landing(bench, board):
@@ -188,7 +194,8 @@ async def test_a_conflict_asks_to_be_resolved_only_while_the_user_is_still_on_it
     assert "It conflicts with main in a.py, b.py." in bench.screen
     await bench.press("y", "down", "M", "y", "i")
     board.show(worked("b", **conflict))
-    assert ("Merge conflict" in bench.screen, "M on its row" in bench.status.latest.text) == (False, True)
+    assert "Merge conflict" not in bench.screen
+    assert "M on its row" in bench.status.latest.text
     await bench.press("esc", "M", "r")
     sent = [(merge.squash, merge.resolve) for merge in board.commands]
     assert sent == [(True, False), (True, True), (False, False), (False, True)]
@@ -222,7 +229,8 @@ async def test_work_that_was_sent_back_is_resolved_and_then_to_be_reviewed(bench
     board.show(worked(landing=SENT_BACK, summary="Fixed it."))
     assert "review the fix · Fixed it." in bench.screen
     await bench.press("M")
-    assert ("Last time  Not merged yet" in bench.screen, "have the session" in bench.screen) == (True, False)
+    assert "Last time  Not merged yet" in bench.screen
+    assert "have the session" not in bench.screen
 
 
 @pytest.mark.parametrize(
@@ -231,7 +239,8 @@ async def test_work_that_was_sent_back_is_resolved_and_then_to_be_reviewed(bench
 async def test_resolving_is_offered_only_for_a_fault_in_the_work(bench, board, landing, is_offered):
     board.show(worked(landing=landing))
     await bench.press("M")
-    assert ("have the session resolve" in bench.screen, "--" in bench.screen) == (is_offered, False)
+    assert ("have the session resolve" in bench.screen) == is_offered
+    assert "--" not in bench.screen
 
 
 async def test_a_key_that_arrives_with_a_click_acts_on_the_clicked_row(bench, board):
@@ -295,7 +304,8 @@ async def test_no_text_stops_the_dialog_or_peek_from_opening(bench, board, name)
     board.show(worked(landing=Landing("failed", reason=f"{text}\n{text}"), **odd))
     for keys, title in ((["M"], "Cancel"), (["e"], "Commit message"), (["esc", "esc", " "], "Reply")):
         await bench.press(*keys)
-        assert (title in bench.screen, "\x1b" in bench.screen) == (True, False)
+        assert title in bench.screen
+        assert "\x1b" not in bench.screen
 
 
 async def test_a_row_that_the_first_release_merged_is_not_offered_an_unmerge(bench, board):

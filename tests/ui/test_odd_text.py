@@ -83,7 +83,8 @@ def test_work_that_never_ends_uses_up_its_budget():
 )
 def test_a_huge_tool_call_makes_a_small_box_that_says_what_it_leaves_out(call, notice):
     lines = blocks.tool_call(call, 80, expanded=False)
-    assert (len(lines) < 60, notice in seen(lines)) == (True, True)
+    assert len(lines) < 60
+    assert notice in seen(lines)
     assert len(blocks.tool_call(call, 80, expanded=True)) < LONGEST_TEXT
 
 
@@ -142,4 +143,6 @@ def test_a_card_with_huge_texts_shows_the_end_of_each():
     huge = HUGE_TEXTS["one line"]()
     card = {"number": 1, "holder": None, "verdict": None, "awaits": None, "signer": USER}
     lines = card_in_full(card | {"title": huge, "note": huge, "plan": huge}, None, 80)
-    assert (len(lines) < 3000, seen(lines).count("left out"), seen(lines).count("NEEDLE")) == (True, 3, 3)
+    assert len(lines) < 3000
+    assert seen(lines).count("left out") == 3
+    assert seen(lines).count("NEEDLE") == 3

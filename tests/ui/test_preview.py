@@ -52,7 +52,9 @@ async def test_it_shows_the_selected_session_as_it_changes_and_leaves_it_unread(
     board.show(evolve(worked, last_text="On second thoughts."))
     assert "On second thoughts." in bench.screen
     await bench.press("down")
-    assert ("2  right" in bench.screen, "src/shop.py" in bench.screen, bench.sent(Act)) == (True, False, [])
+    assert "2  right" in bench.screen
+    assert "src/shop.py" not in bench.screen
+    assert bench.sent(Act) == []
 
 
 async def test_a_key_hides_it_and_a_small_terminal_has_none(bench):
@@ -83,14 +85,16 @@ async def test_the_whole_of_a_long_answer_can_be_scrolled_through(bench, size):
 
 async def test_a_running_session_shows_its_step_and_the_end_of_its_text(bench):
     board_with(bench, BESIDE, idle("a", state=State.WORKING, activity="$ make test", last_text=LONG))
-    assert ("$ make test" in bench.screen, items(bench.screen)[-1]) == (True, 299)
+    assert "$ make test" in bench.screen
+    assert items(bench.screen)[-1] == 299
 
 
 async def test_the_wheel_scrolls_whichever_part_it_is_over(bench):
     board = board_with(bench, BESIDE, idle("a", last_text=LONG), idle("b"))
     assert items(bench.screen)[0] == 0
     bench.keyboard.take([("mouse press", 5, 180, 10)] * 3, [])
-    assert (items(bench.screen)[0] > 0, board.sessions.selected.id) == (True, "a")
+    assert items(bench.screen)[0] > 0
+    assert board.sessions.selected.id == "a"
     bench.keyboard.take([("mouse press", 5, 20, 10)], [])
     assert board.sessions.selected.id == "b"
 
@@ -114,4 +118,5 @@ def test_the_part_of_an_answer_that_is_in_view_is_laid_out_as_the_whole_would_be
 async def test_no_text_stops_it_or_spills_out_of_it(bench, state, text):
     board_with(bench, BESIDE, idle("a", state=state, last_text=text, name=text[:200], notes=(text,)))
     framed = [line for line in bench.screen.splitlines() if line.endswith(("│", "╮", "╯"))]
-    assert (len(framed), "\x1b" in bench.screen) == (45, False)
+    assert len(framed) == 45
+    assert "\x1b" not in bench.screen

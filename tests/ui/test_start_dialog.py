@@ -50,7 +50,8 @@ async def test_a_task_prefers_a_worktree_without_waiting_for_git_and_a_command_d
 async def test_outside_git_the_dialog_says_that_the_task_works_in_place(bench, board):
     bench.answers[DescribeCheckout] = [CLEAN | {"has_commit": False}] * 9
     await bench.press("i", *"go", "enter")
-    assert ("Isolation    in place" in bench.screen, "Changes" in bench.screen) == (True, False)
+    assert "Isolation    in place" in bench.screen
+    assert "Changes" not in bench.screen
 
 
 async def test_changes_are_brought_along_for_one_task_even_if_it_is_refused_at_first(bench, board):
@@ -78,7 +79,8 @@ async def test_a_remembered_choice_is_kept(bench, board, isolation):
 async def test_a_set_up_is_offered_once_and_saved_before_the_task_starts(bench, board, keys, saved):
     bench.answers[OfferSetUp] = [{"command": "uv sync", "lock_files": ["uv.lock"]}] * 9
     await bench.press("i", *"!ls", "enter", "enter", *"go", "enter", "enter")
-    assert ("Going by uv.lock" in bench.screen, "uv sync" in bench.screen) == (True, True)
+    assert "Going by uv.lock" in bench.screen
+    assert "uv sync" in bench.screen
     await bench.press("esc", "enter", "enter", *keys, *"next", "enter", "enter")
     sent = [
         each.task.prompt if isinstance(each, Dispatch) else each for each in bench.sent(Dispatch | SaveSetUp)
@@ -138,7 +140,8 @@ async def test_typing_at_a_field_adds_to_it_and_a_command_has_no_check(bench, bo
 async def test_a_refused_field_keeps_its_text(bench, board, field, text, reason):
     await bench.press("i", *"go", "enter")
     await fill(bench, **{field: text})
-    assert (reason in bench.screen, bench.navigator.top.editor.value) == (True, text)
+    assert reason in bench.screen
+    assert bench.navigator.top.editor.value == text
 
 
 async def test_the_fullest_dialog_fits_and_shows_what_the_settings_give(bench, board):
@@ -159,7 +162,8 @@ async def test_a_confined_writer_with_no_worktree_is_held_in_the_dialog(bench, b
     await bench.press("i", *"go", "enter")
     await fill(bench, isolation="in place")
     await bench.press("enter")
-    assert ("turn confinement off" in bench.screen.replace("│", ""), tasks(bench)) == (True, [])
+    assert "turn confinement off" in bench.screen.replace("│", "")
+    assert tasks(bench) == []
     await fill(bench, **remedy)
     await bench.press("enter")
     assert len(tasks(bench)) == 1

@@ -232,7 +232,8 @@ def current_match(bench):
 async def test_a_search_goes_from_the_end_to_the_start_and_round_again(bench, open_transcript):
     await open_transcript(said("Pin one\n\npin two"), *(said(f"hay {n}") for n in range(200)), said("a PIN"))
     await bench.press("/", *"pin")
-    assert ("1 of 3" in bench.screen, current_match(bench)) == (True, "a PIN")
+    assert "1 of 3" in bench.screen
+    assert current_match(bench) == "a PIN"
     visited = []
     for keys in (["up"], ["enter", "n"], ["n"], ["p"]):
         await bench.press(*keys)
@@ -240,7 +241,8 @@ async def test_a_search_goes_from_the_end_to_the_start_and_round_again(bench, op
     assert visited == ["pin two", "Pin one", "a PIN", "Pin one"]
     assert "“pin” 3 of 3" in bench.screen
     await bench.press("esc")
-    assert ("Pin one" in bench.screen, "3 of 3" in bench.screen) == (True, False)
+    assert "Pin one" in bench.screen
+    assert "3 of 3" not in bench.screen
 
 
 @pytest.mark.parametrize("keys", [[], ["page up"] * 3], ids=["following", "scrolled"])
@@ -295,7 +297,8 @@ async def test_a_search_finds_what_is_being_streamed(bench, open_transcript, tmp
     await bench.press("/", *"pin", "enter")
     await stream(text)
     await stream(text + "\n\npin three")
-    assert ("1 of 2" in bench.screen, current_match(bench)) == (True, "pin two")
+    assert "1 of 2" in bench.screen
+    assert current_match(bench) == "pin two"
     with (tmp_path / "s").open("a") as file:
         file.write(json.dumps({"type": "message", "message": said(text + "\n\npin three")}) + "\n")
     await stream("")

@@ -8,6 +8,7 @@ from agent_board.domain.session import commands
 from agent_board.protocol.board_state import Recall, Remember
 from agent_board.protocol.sessions import Act
 from agent_board.protocol.starting import DescribeCheckout, Dispatch, ListAgents, ListModels, OfferSetUp
+from agent_board.protocol.surroundings import ListPaths
 from agent_board.protocol.teams import Teamwork
 from agent_board.protocol.wire import to_json
 from agent_board.ui.cards.view import CardsView
@@ -28,7 +29,8 @@ from support.simulation import row
 def open_task_input(bench):
     context = WholeBoard(bench).context
     bench.answers |= {
-        kind: [trio.sleep_forever] * 9 for kind in (DescribeCheckout, ListAgents, ListModels, OfferSetUp)
+        kind: [trio.sleep_forever] * 9
+        for kind in (DescribeCheckout, ListAgents, ListModels, OfferSetUp, ListPaths)
     }
     context.home.act("new")
     return context.part(TaskInput)
@@ -96,7 +98,8 @@ def test_a_session_that_is_selected_during_a_search_is_drawn_although_it_is_no_h
     sessions.show_search_hits("word", {"hit": "the word in context"})
     sessions.select("newcomer")
     drawn = b"".join(RowList(sessions, on_mouse=unused, has_keys=lambda: True).render(SIZE).text)
-    assert (b"the word in context" in drawn, b"newcomer" in drawn) == (True, True)
+    assert b"the word in context" in drawn
+    assert b"newcomer" in drawn
 
 
 async def test_a_long_jobs_output_says_how_much_came_before(bench, tmp_path):
@@ -105,7 +108,8 @@ async def test_a_long_jobs_output_says_how_much_came_before(bench, tmp_path):
     bench.output_file = job.output_file
     bench.navigator.open(JobOutputView(bench.new_context(), job))
     await trio.testing.wait_all_tasks_blocked()
-    assert ("100%" in bench.screen, "10%" in bench.screen) == (True, False)
+    assert "100%" in bench.screen
+    assert "10%" not in bench.screen
     await bench.press("home")
     assert "50,009 earlier bytes" in bench.screen
 
@@ -119,7 +123,8 @@ async def test_signing_work_that_failed_its_review_asks_first(bench):
     view.start_at(None, "/p/src")
     bench.navigator.open(view)
     await bench.press("y")
-    assert ("Sign without a pass?" in bench.screen, bench.asked) == (True, [])
+    assert "Sign without a pass?" in bench.screen
+    assert bench.asked == []
     await bench.press("y")
     (signed,) = bench.sent(Teamwork)
     assert (signed.cwd, signed.request.action, signed.request.force) == ("/p", "review", True)
@@ -153,7 +158,8 @@ async def test_a_paste_past_the_limit_is_dropped_whole_and_the_next_one_arrives(
     bench.navigator.open(prompt)
     bench.keyboard.take(["begin paste", "x"], b"\x1b[200~" + b"x" * LONGEST_PASTE)
     bench.keyboard.take(["x", "end paste"], b"x\x1b[201~")
-    assert (prompt.editor.value, "over 8 MiB" in bench.status.latest.text) == ("", True)
+    assert prompt.editor.value == ""
+    assert "over 8 MiB" in bench.status.latest.text
     bench.keyboard.take(["begin paste", "a", "enter", "b", "end paste"], b"\x1b[200~a\rb\x1b[201~")
     assert prompt.editor.value == "a\nb"
 

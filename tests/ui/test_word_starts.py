@@ -59,7 +59,8 @@ async def test_a_word_begins_a_task_and_changes_nothing_whatever_its_first_lette
         assert (top.context, top.editor.value, len(bench.navigator.views)) == ("input", text, depth + 1)
         await bench.press("ctrl c", "esc")
         assert arrangement() == before, text
-    assert (bench.sent(Act | Fork), bench.navigator.quitting.is_set()) == ([], False)
+    assert bench.sent(Act | Fork) == []
+    assert not bench.navigator.quitting.is_set()
 
 
 async def test_a_letter_that_changes_a_session_waits_for_a_word_that_does_not_come(bench, board, mock_clock):

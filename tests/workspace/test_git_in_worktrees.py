@@ -43,7 +43,8 @@ def test_checking_files_out_runs_no_hook(source, tmp_path):
     for name in ("post-checkout", "post-index-change", "reference-transaction"):
         source.write({f".git/hooks/{name}": f"#!/bin/sh\ntouch {tmp_path}/ran"})
     worktrees.check_out(source.git, worktree)
-    assert ((tmp_path / "tree/app").exists(), (tmp_path / "ran").exists()) == (True, False)
+    assert (tmp_path / "tree/app").exists()
+    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize("condition", ["onbranch:main", "gitdir:**/my source/.git"])
@@ -65,7 +66,8 @@ def test_settings_and_sparse_patterns_come_from_the_users_own_worktree(source, t
     linked.run("sparse-checkout", "set", "in")
     linked.run("config", "--worktree", "user.nickname", "linked")
     tree = MadeWorktree(linked, main=source, set_up=lambda tree: tree.write({"made": "made\n"}))
-    assert (tree.run("config", "user.nickname"), (tree.root / "out").exists()) == ("linked", False)
+    assert tree.run("config", "user.nickname") == "linked"
+    assert not (tree.root / "out").exists()
     tree.write({"out/new": "outside the patterns\n", "in/a": "work\n"})
     fork = MadeWorktree(linked, "fork", main=source, seed=tree.seed())
     assert tree.changed() == tree.committed() == fork.committed() == ["in/a", "out/new"]

@@ -2,7 +2,7 @@
  * Tells the supervisor what other extensions have running in the background.
  *
  * Pi itself looks idle meanwhile. Three packages are asked through adapters, and any extension can speak for
- * itself with the bus event `agent-board:background` (docs/packages.md).
+ * itself with the bus event `agent-board:background` (docs/reference/extensions.md).
  */
 import { dirname } from "node:path";
 import { fileURLToPath } from "node:url";
