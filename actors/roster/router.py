@@ -12,7 +12,7 @@ from ...domain.session import commands
 from ...domain.session.inputs import Event, Input
 from ...domain.session.news_and_mail import Sweep
 from ...domain.session.record import Session
-from ...domain.session.recovery import Reap
+from ...domain.session.recovery import Reap, Recover
 from ...domain.session.watchdog import Tick
 from ..kernel.mailbox import ActorPool, Mailbox
 from ..kernel.supervision import Branch
@@ -46,7 +46,7 @@ class Router:
         with trio.CancelScope(shield=True):
             await self._actors.tell(session_id, message)
 
-    def nudge(self, session_id: str, message: Tick | Reap) -> None:
+    def nudge(self, session_id: str, message: Tick | Reap | Recover) -> None:
         """Has an actor look at its situation again, unless it has a full mailbox to get through."""
         self._actors.nudge(session_id, message)
 

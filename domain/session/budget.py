@@ -32,7 +32,7 @@ class SubagentSeen(Event):
 
 
 @handles(Stored.SOON)
-def subagent_seen(transition: Transition, _: SubagentSeen = None) -> None:
+def subagent_seen(transition: Transition, _: SubagentSeen) -> None:
     _add(transition.session, Cost(has_subagents=True))
 
 

@@ -36,7 +36,7 @@ def background_changed(transition: Transition, event: BackgroundChanged) -> None
     worker.background = evolve(worker.background, agents=event.agents, servers=event.servers)
     worker.heard, worker.quiet_minutes = transition.context.awake, 0
     if event.agents:
-        budget.subagent_seen(transition)
+        budget.subagent_seen(transition, budget.SubagentSeen())
     if event.agents and not had_agents and session.run is None:
         # An extension's command or schedule started them. They are at work whether or not a slot is free.
         transition.begin_run().admitted = True

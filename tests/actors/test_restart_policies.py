@@ -10,8 +10,8 @@ from agent_board.actors.kernel.supervision import open_tree
 from agent_board.actors.supervisor import CHILDREN
 from agent_board.demo.model import call
 from agent_board.domain.errors import Code
-from agent_board.domain.session import commands, lifecycle
-from agent_board.domain.session.inputs import HANDLING
+from agent_board.domain.session import commands
+from agent_board.domain.session.inputs import HANDLING, Handling, Stored
 from agent_board.domain.session.progress import ToolStarted
 from agent_board.protocol.board_state import Remember
 from agent_board.protocol.sessions import Act
@@ -111,7 +111,7 @@ async def test_a_crashing_session_actor_fails_its_own_session_alone(tree, monkey
     tree.pi.on("other", gate := Gate(), "Unharmed")
     other = await tree.run("other")
     await tree.reached(gate)
-    monkeypatch.setitem(lifecycle._HANDLERS, ToolStarted, crash)
+    monkeypatch.setitem(HANDLING, ToolStarted, Handling(crash, Stored.SOON))
     tree.pi.on("doomed", Gate())
     doomed = await tree.run("doomed")
     assert "ZeroDivisionError" in (await tree.until(doomed, state="failed", process="exited"))["error"]
@@ -125,7 +125,7 @@ async def test_a_crashing_session_actor_fails_its_own_session_alone(tree, monkey
 
 async def test_a_command_that_crashes_its_actor_is_refused_and_the_one_behind_it_is_served(tree, monkeypatch):
     session = (await tree.finish("task"))["id"]
-    monkeypatch.setitem(lifecycle._HANDLERS, commands.Pin, crash)
+    monkeypatch.setitem(HANDLING, commands.Pin, Handling(crash, Stored.SOON))
     refusal, row = await tree.ask_at_once(
         Act(session, commands.Pin(True)), Act(session, commands.Rename("new"))
     )
@@ -133,7 +133,7 @@ async def test_a_command_that_crashes_its_actor_is_refused_and_the_one_behind_it
 
 
 async def test_a_dispatch_that_crashes_its_actor_is_refused_and_starts_nothing(tree, monkeypatch):
-    monkeypatch.setitem(lifecycle._HANDLERS, commands.Send, crash)
+    monkeypatch.setitem(HANDLING, commands.Send, Handling(crash, Stored.SOON))
     assert (await tree.refused(tree.dispatch("task"))).code is Code.INTERNAL
     await tree.clock.advance(60)
     assert (tree.pi.started, tree.parts.directory.active) == ([], {})
@@ -160,7 +160,7 @@ async def test_a_crashing_courier_is_restarted_and_still_brings_the_result(tree,
     tree.pi.on("lead", call("board_delegate", task="child", background=True), "Started")
     tree.pi.on("child", gate := Gate(), "The answer is 42")
     parent = (await tree.finish("lead", delegate=True))["id"]
-    crash_once(monkeypatch, tree.parts.courier, "batches_of")
+    crash_once(monkeypatch, tree.parts.courier, "delegations_of")
     gate.open()
     await tree.clock.advance(10)
     assert sum("is 42" in text for text in tree.said(parent)) == 1

@@ -1,5 +1,5 @@
 import pytest
-from agent_board.domain.session.command_handlers import picked
+from agent_board.domain.session.answers import picked
 from agent_board.domain.session.questions import closing_question
 from hypothesis import given
 from hypothesis import strategies as st

@@ -15,7 +15,6 @@ from agent_board.domain.repository.merging import Batch, Merging
 from agent_board.domain.repository.offers import Link, TurnedBack
 from agent_board.domain.repository.operations import (
     KINDS,
-    Operation,
     OperationStep,
     StepEnded,
     StepOutcome,
@@ -81,7 +80,7 @@ def test_an_operation_is_read_back_as_it_was_stored():
     converter, failure = strict_converter(), Failure("No", Code.CONFLICT, {"files": ["a"]})
     operations = [operation(kind, step=step, failure=failure, holding=("a",)) for kind, step in AT_EACH_STEP]
     stored = json.dumps([converter.unstructure(each) for each in operations])
-    assert converter.structure(json.loads(stored), list[Operation]) == operations
+    assert [converter.structure(each, KINDS[each["kind"]]) for each in json.loads(stored)] == operations
 
 
 def test_no_swap_begins_while_the_supervisor_goes_down():

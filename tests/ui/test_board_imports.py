@@ -5,7 +5,7 @@ import sys
 
 
 def test_the_board_starts_without_the_supervisors_records_or_the_libraries_of_later_views():
-    script = "import sys, agent_board.cli.board, agent_board.ui.app; print(*sys.modules)"
+    script = "import sys, agent_board.cli.board, agent_board.ui.app, agent_board.ui.keys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True, text=True, check=True)
     unwanted = {
         "agent_board.domain.session.record",
@@ -13,4 +13,4 @@ def test_the_board_starts_without_the_supervisors_records_or_the_libraries_of_la
         "markdown_it",
         "pygments",
     }
-    assert unwanted.isdisjoint(loaded.stdout.split())
+    assert unwanted & set(loaded.stdout.split()) == set()

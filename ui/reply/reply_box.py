@@ -6,7 +6,7 @@ from ...domain import limits
 from ...domain.errors import Refusal
 from ...domain.rows.row import Row
 from ...domain.session import commands
-from ...domain.session.command_handlers import picked
+from ...domain.session.answers import picked
 from ...protocol.request import new_id
 from ...protocol.sessions import Act
 from ...protocol.starting import Prewarm

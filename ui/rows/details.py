@@ -2,7 +2,7 @@
 
 from ...domain.rows.badges import is_queued, is_turned_back
 from ...domain.rows.row import Row
-from ...domain.session.command_handlers import picked
+from ...domain.session.answers import picked
 from ...domain.session.state import State
 from ...domain.text import dollars, plural
 from ..kit.lines import (
