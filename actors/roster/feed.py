@@ -137,7 +137,7 @@ class Feed:
     def encoded(self, session_id: str) -> str | None:
         """Returns a row as JSON text, which is made once for all clients, or None if it was purged."""
         if session_id not in self._encoded and session_id in self.rows:
-            self._encoded[session_id] = json.dumps(to_json(self.rows[session_id]))
+            self._encoded[session_id] = json.dumps(self.json_of(session_id))
         return self._encoded.get(session_id)
 
     def publish(self, row: Row) -> None:

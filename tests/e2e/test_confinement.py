@@ -166,7 +166,7 @@ def test_a_session_that_is_to_be_confined_never_runs_otherwise(rig, model, repo)
         (tools / name).symlink_to(shutil.which(name))
     rig.env |= {"PATH": str(tools), "AGENT_BOARD_PI": str(rig.pi)}
     rig.configure("sandbox = true")
-    assert "Drop that flag" in rig.refused("run", "--no-worktree", "task")
+    assert "Drop --no-worktree" in rig.refused("run", "--no-worktree", "task")
     assert "not in a git repository" in rig.refused("run", "task", cwd=rig.home)
     assert not rig.finish("true", "--shell")["sandbox"]
     (rig.agent / "models.json").rename(rig.home / "models.json")

@@ -137,6 +137,11 @@ async def test_the_socket_speaks_as_the_docs_say(rig, nursery):
     assert rig.said("0123abcd") == ["task", "more"]
 
 
+def with_keys_of(was, now):
+    """Leaves out the fields that have been added since, at any depth."""
+    return {key: with_keys_of(was[key], now[key]) for key in was} if isinstance(was, dict) and now else now
+
+
 @pytest.mark.parametrize(
     "fixture", sorted((CHECKOUT / "tests/stores").glob("*.sql")), ids=lambda path: path.stem
 )
@@ -151,7 +156,7 @@ def test_a_released_store_opens_whole(rig, fixture):
     rows = rig.rows("--all")
     # Rows come in the board's order, where work to review follows the question, whichever version stored it.
     in_order = sorted(expected["rows"], key=lambda was: {"asks": 0, "edits #12": 1}.get(was["name"], 2))
-    assert [{key: row[key] for key in was} for row, was in zip(rows, in_order, strict=True)] == in_order
+    assert [with_keys_of(was, row) for row, was in zip(rows, in_order, strict=True)] == in_order
     firsts = [row["ports"]["first"] for row in rows if row["state"] != "completed" and not row["archived"]]
     assert len(set(firsts)) == len(firsts) > 1
     assert json.loads(rig.cli("card", "show", 1, "--json").stdout).items() >= expected["card"].items()

@@ -8,14 +8,13 @@ import sys
 import pytest
 import trio
 from agent_board.cli.main import agent_board
-from agent_board.demo.model import bash
 from agent_board.protocol.output import ReadOutput, bytes_in
 from agent_board.protocol.transport.async_client import LiveClient
 from agent_board.protocol.transport.blocking_client import Client
 from agent_board.protocol.transport.routes import PipedRoute
 from agent_board.protocol.watching import Show
 from support.confinement import needs_bubblewrap
-from support.rig import COMMAND
+from support.rig import COMMAND, bash
 
 # These manage the supervisor or the installation, or run a program in a worktree.
 NEED_FILES = {"supervisor", "doctor", "demo", "install-extension", "exec"}

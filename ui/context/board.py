@@ -44,6 +44,9 @@ class Screen(Protocol):
 
 
 class MainScreen(Protocol):
+    def act(self, action: str) -> bool:
+        """Does what the action's key does at the list."""
+
     def act_on(self, row: Row, action: str) -> bool:
         """Selects a session and runs one of the list's actions. Returns False if it is no longer listed."""
 

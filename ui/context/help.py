@@ -66,9 +66,11 @@ class HelpView(View):
         return self._pager.move(action) or super().act(action)
 
 
-def _comes_later(binding: Binding) -> bool:
-    """The help begins with what can be done before there is any session."""
-    return not (isinstance(binding, ListAction) and binding.hint and binding.is_useful is None)
+def _comes_later(binding: Binding) -> tuple[bool, bool]:
+    """The list's section begins with what needs no session, and goes on with what the footer offers."""
+    is_of_list = bool({"list", "select"} & set(binding.contexts))
+    needs_no_session = isinstance(binding, ListAction) and binding.is_useful is None
+    return not (is_of_list and binding.hint), not needs_no_session
 
 
 def _legend(width: int) -> list[Line]:

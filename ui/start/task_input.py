@@ -88,7 +88,7 @@ class TaskInput(CompletingView):
 
     def type(self, key: str) -> None:
         if key == " " and self.editor.is_empty:
-            self._board.navigator.top.act("peek")
+            self._board.home.act("peek")
         else:
             super().type(key)
 
