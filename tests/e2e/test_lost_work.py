@@ -24,7 +24,7 @@ def test_purging_a_chain_spares_work_done_after_its_merge(rig, repo, model):
     rig.cli("reply", second, "more")
     rig.settled(second)
     assert "two" in rig.refused("rm", "--purge", second, first)
-    rig.cli("rm", "--purge", first)
+    assert [row["id"] for row in rig.rows()] == [second]
     assert "two" in rig.refused("rm", "--purge", second)
     assert (tree / "two").read_text() == "precious\n"
 
