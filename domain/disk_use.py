@@ -70,7 +70,11 @@ def _kept_files(path: str, size: int, owner: Session | None) -> Removable | None
 
 
 def _is_in_use(session: Session) -> bool:
-    return session.open or session.run is not None
+    work = session.work
+    has_work = work.has_ready_worktree and work.changes and work.changes.files
+    # A shell job completes by itself, and what it changed is still to be reviewed.
+    awaits_review = session.command and has_work and not (session.outcome.before_done or session.archived)
+    return bool(session.open or session.run or awaits_review)
 
 
 def _standing(session: Session) -> str:

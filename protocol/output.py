@@ -17,7 +17,7 @@ class OutputPageJson(TypedDict):
     data: str
 
 
-class ReadOutput(Request[OutputPageJson], confined="reads"):
+class ReadOutput(Request[OutputPageJson], confined="reads", in_passing=True):
     """Answers with up to `length` bytes, 1 MiB at most, from `start`. Without that they are the last."""
 
     session: str

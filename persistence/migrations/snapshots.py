@@ -43,6 +43,15 @@ def in_format_3(earlier: dict[str, Any]) -> dict[str, Any]:
     if (landing := snapshot["work"].get("landing")) and landing["status"] in ("conflict", "failed"):
         sentences, _, output = (landing.get("reason") or "").partition("\n")
         landing |= {"cause": _ADVICE.sub("", sentences), "output": output or None}
+    is_completed_job = snapshot["launch"].get("shell") and snapshot["state"] == "completed"
+    if is_completed_job and not snapshot["unread"] and not snapshot["outcome"].get("before_done"):
+        # Marking it done left no other trace, and it must not come back as work to review.
+        snapshot["outcome"]["before_done"] = {
+            "state": "completed",
+            "error": None,
+            "question": None,
+            "options": [],
+        }
     family = snapshot["family"]
     family["delegations"] = family.pop("batches", {})
     if lineage := family.get("lineage"):

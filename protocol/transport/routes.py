@@ -89,7 +89,8 @@ def open_socket(address: Address, *, reconnecting: bool = False) -> socket.socke
                 # A logout may have removed the runtime folder.
                 send_signal(address, REBIND)
                 time.sleep(0.1)
-        elif reconnecting and address.farewell == "stop":
+        # Without the lock file, this client can't see the store that it was connected to.
+        elif reconnecting and (address.farewell == "stop" or not address.started):
             raise Stopped
         # Whoever asked for a restart starts the new version.
         elif not (reconnecting and address.farewell == "restart" and waited < 5):

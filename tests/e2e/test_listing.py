@@ -6,6 +6,7 @@ def test_a_shell_job_with_changes_is_ready_until_it_is_marked_done(rig, repo):
     rig.finish("true", "--shell", "--worktree")
     rig.until(job, lambda row: row["changes"] and row["changes"]["files"], state="completed")
     assert [row["id"] for row in rig.rows("is:ready")] == [job]
+    assert job not in rig.cli("doctor", status=None).stdout
     rig.cli("done", job)
     assert rig.rows("is:ready") == []
 

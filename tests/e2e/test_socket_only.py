@@ -104,6 +104,10 @@ def test_every_verb_works_without_the_supervisors_files(rig, repo, model, blind)
     with subprocess.Popen([*blind, "events"], env=rig.env, stdout=subprocess.PIPE) as events:
         assert "id" in json.loads(events.stdout.readline())
         rig.cli("supervisor", "stop")
+        try:
+            assert events.wait(60) == 1
+        finally:
+            events.kill()
     assert set(agent_board.list_commands(None)) - used == NEED_FILES | {"events", "attach"}
 
 

@@ -7,6 +7,8 @@ from contextlib import closing
 
 import cattrs
 import pytest
+from agent_board.domain.rows.overlaps import Overlap
+from agent_board.domain.rows.projection import row_of
 from agent_board.domain.session.parts.landing import Landing
 from agent_board.domain.session.parts.run import Wait
 from agent_board.persistence.store import Store, inspect
@@ -80,3 +82,12 @@ def test_what_format_2_had_only_in_sentences_becomes_facts(tmp_path):
 )
 def test_a_remembered_choice_is_kept_but_not_the_first_releases_default(tmp_path, stored, kept):
     assert format_2(tmp_path, lambda _: None, stored)[1]["board/choices"] == kept
+
+
+@pytest.mark.parametrize("unread", [True, False])
+def test_a_shell_job_that_had_been_seen_stays_done(tmp_path, unread):
+    def change(snapshot):
+        snapshot |= {"state": "completed", "unread": unread, "run": None, "outcome": {}}
+        snapshot["launch"]["shell"] = "true"
+
+    assert row_of(format_2(tmp_path, change)[0], Overlap()).marked_done is not unread

@@ -15,6 +15,7 @@ from agent_board.domain.team.record import Card
 from agent_board.pi import inquiry
 from agent_board.pi.inquiry import PiSetups
 from agent_board.pi.transcript import Said, ToolCall
+from agent_board.protocol.output import ReadOutput
 from agent_board.protocol.surroundings import DescribePi
 from agent_board.protocol.transport.async_client import Streaming
 from agent_board.ui.transcript import blocks, pi_theme, unrecorded
@@ -305,3 +306,24 @@ async def test_a_search_finds_what_is_being_streamed(bench, open_transcript, tmp
     assert current_match(bench) == "pin two"
     await bench.press("n")
     assert current_match(bench) == "pin one"
+
+
+async def test_a_later_key_ends_the_way_to_the_start(bench, open_transcript):
+    await open_transcript(*(said(f"hay {n} " + "x" * 900) for n in range(2000)))
+    bench.keyboard.take(["home", "end"], [])
+    await trio.testing.wait_all_tasks_blocked()
+    assert "scrolled" not in bench.screen
+
+
+async def test_a_search_begins_again_in_another_file(bench, open_transcript, tmp_path):
+    await open_transcript(said("pin"))
+    await bench.press("/", *"pin", "enter")
+    bench.output_file = tmp_path / "new"
+    await bench.press("unbound")
+    assert "no match" in bench.screen
+
+
+async def test_it_says_when_there_is_no_supervisor_and_asks_for_none(bench, open_transcript):
+    bench.requests.offline_reason = "The supervisor was stopped."
+    assert "The supervisor was stopped." in await open_transcript(said("pin"))
+    assert ReadOutput.in_passing

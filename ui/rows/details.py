@@ -167,3 +167,8 @@ def change_counts(row: Row) -> Line:
     if not changes or not changes.files:
         return []
     return [("dim", f"{changes.files}f "), ("good", f"+{changes.added}"), ("bad", f" -{changes.removed}")]
+
+
+def offline_lines(reason: str | None, width: int) -> list[Line]:
+    """Says why a view can show no more than it has, while there is no supervisor to ask."""
+    return indented(paragraph("ask", reason, width - 2), ("", " ")) if reason else []

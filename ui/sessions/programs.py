@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import trio
 
-from ...domain.errors import Refusal
+from ...domain.errors import Code, Refusal
 from ...domain.rows.row import Row
 from ...domain.session import why_not
 from ...domain.text import last_line, one_line
@@ -83,7 +83,8 @@ async def _run_for_each(board: Board, command: UserCommand, rows: Sequence[Row])
         except Refusal as refusal:
             rest = rows[number + 1 :]
             skipped = f" It was not run for {named(rest)} after that." if rest else ""
-            board.status.error(f"{refusal}{skipped}", verbatim=True)
+            # Only what the command itself printed is to keep its ids.
+            board.status.error(f"{refusal}{skipped}", verbatim=refusal.code is not Code.WRONG_STATE)
             return
         ending = f": {printed}" if printed else "."
         board.status.say(f"Ran {command.name} for {named(rows[: number + 1])}{ending}", verbatim=True)

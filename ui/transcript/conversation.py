@@ -59,10 +59,14 @@ class ConversationPager(Pager):
     def set_row(self, row: Row) -> None:
         self._layout.row = row
 
-    async def catch_up(self) -> None:
+    async def catch_up(self) -> bool:
+        """Returns False if what it showed has been replaced, by another branch or file."""
+        had_file = self.reader.file is not None
         await self.reader.catch_up()
-        if self._transcript is not self.reader.transcript:
-            self._transcript, self._window_start, self.following = self.reader.transcript, 0, True
+        if self._transcript is self.reader.transcript:
+            return True
+        self._transcript, self._window_start, self.following = self.reader.transcript, 0, True
+        return not had_file
 
     def set_stream(self, live: LiveOutput) -> None:
         self._layout.set_stream(live)

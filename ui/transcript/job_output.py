@@ -10,6 +10,7 @@ from ..kit.lines import Line, LinesWidget, indented, program_output, rule
 from ..kit.navigation import View
 from ..kit.pager import Pager
 from ..kit.theme import STATE_STYLE, icon
+from ..rows.details import offline_lines
 
 # Only this much of the end of the output is shown.
 _TAIL_BYTES = 100_000
@@ -27,7 +28,8 @@ class JobOutputView(View):
         # The lines were laid out for this tail and this width.
         self._laid_out_for: object = None
         self._refresh = board.requests.refresher(self._fetch)
-        board.requests.spawn(self._fetch)
+        if not board.requests.offline_reason:
+            board.requests.spawn(self._fetch)
         self._pager = Pager(self._draw, follow=True)
         self.widget = urwid.Frame(self._pager, header=LinesWidget(self._title))
 
@@ -35,7 +37,8 @@ class JobOutputView(View):
         row = self._row = self._board.sessions.rows.get(self._row.id, self._row)
         status = row.state if row.exit_status is None else f"exit status {row.exit_status}"
         style = STATE_STYLE[row.state]
-        return [rule([(style, icon(row)), ("bold", f" $ {row.command}")], width, "accent", [(style, status)])]
+        title = rule([(style, icon(row)), ("bold", f" $ {row.command}")], width, "accent", [(style, status)])
+        return [title, *offline_lines(self._board.requests.offline_reason, width)]
 
     async def _fetch(self) -> None:
         self._tail = await self._board.requests.ask(ReadOutput(self._row.id, length=_TAIL_BYTES))

@@ -2,6 +2,7 @@
 
 import trio
 
+from ...domain.errors import Code, Refusal
 from ...pi.transcript import Transcript
 from ...protocol.output import ReadOutput, bytes_in
 from ..context.requests import Requests
@@ -44,6 +45,8 @@ class TranscriptReader:
 
     async def read_earlier(self) -> bool:
         """Fetches more for `load_earlier`. Returns False if there is no more."""
+        if self._requests.offline_reason and self.transcript.earlier_bytes:
+            raise Refusal(self._requests.offline_reason, Code.UNREACHABLE)
         async with self._fetching:
             return await self._fetch_earlier(self.transcript, self.file)
 

@@ -3,6 +3,7 @@
 import time
 from functools import partial
 
+import trio
 import urwid
 
 from ...domain.rows.groups import status_of
@@ -15,6 +16,7 @@ from ..context.board import Board
 from ..kit.lines import Line, LinesWidget, joined, rule
 from ..kit.navigation import View
 from ..kit.theme import icon, status_style
+from ..rows.details import offline_lines
 from .conversation import ConversationPager
 from .reader import TranscriptReader
 from .search import SearchInput, TranscriptSearch
@@ -31,7 +33,9 @@ class TranscriptView(View):
         self._conversation = ConversationPager(row, TranscriptReader(row.id, board.requests))
         self._live = LiveOutput()
         self._refresh = board.requests.refresher(self._catch_up)
-        board.requests.spawn(self._catch_up)
+        self._going_to_start = trio.CancelScope()
+        if not board.requests.offline_reason:
+            board.requests.spawn(self._catch_up)
         self._search = TranscriptSearch(self._conversation, board.requests)
         self.widget = urwid.Frame(self._conversation, header=LinesWidget(self._title))
         self._follow(row.id)
@@ -53,7 +57,8 @@ class TranscriptView(View):
         remark: Line = [(style, state)]
         if (needle := self._search.needle) and self.navigator.top is self:
             remark = joined([[("bold", f"“{one_line(needle.text, 20)}” "), *self._search.standing()], remark])
-        return [rule([(style, icon(row)), ("bold", f" {row.name}")], width, "accent", remark)]
+        title = rule([(style, icon(row)), ("bold", f" {row.name}")], width, "accent", remark)
+        return [title, *offline_lines(self._board.requests.offline_reason, width)]
 
     def _keep_timers_running(self) -> None:
         """Asks for another paint, unless one is due. Each paint calls this, so hidden timers cost nothing."""
@@ -80,7 +85,8 @@ class TranscriptView(View):
 
     async def _catch_up(self) -> None:
         """Shows the latest row and stream together with the file, which has what they no longer do."""
-        await self._conversation.catch_up()
+        if not await self._conversation.catch_up() and self._search.needle:
+            self._search.look_for(self._search.needle.text)
         self._conversation.set_row(self._board.sessions.rows.get(self._row.id, self._row))
         self._show_stream()
 
@@ -102,6 +108,7 @@ class TranscriptView(View):
         self._follow(None)
 
     def act(self, action: str) -> bool:
+        self._going_to_start.cancel()
         if action in ("reply", "attach", "diff"):
             return self._leave_for(action)
         return super().act(action) or self._conversation.move(action)
@@ -115,7 +122,13 @@ class TranscriptView(View):
             self.navigator.top.paste(text)
 
     def do_top(self) -> None:
-        self._board.requests.spawn(self._conversation.go_to_start)
+        self._going_to_start = scope = trio.CancelScope()
+
+        async def go() -> None:
+            with scope:
+                await self._conversation.go_to_start()
+
+        self._board.requests.spawn(go)
 
     def do_bottom(self) -> None:
         self._conversation.go_to_end()
