@@ -182,7 +182,7 @@ def test_a_person_tries_the_work_with_its_virtualenv_and_ports(rig, model, repo,
 
     rig.env |= active | {"SHELL": shutil.which("sh")}
     board = terminal()
-    board.see("task")
+    board.selected("task")
     board.press("C-o")
     board.see("A shell in the directory")
     board.send(report)

@@ -57,7 +57,6 @@ def open_editor(board: Board, row: Row) -> None:
 
 
 async def _shell(board: Board, row: Row) -> None:
-    await board.requests.ask(FindDirectory(row.id))
     with board.terminal.lend():
         print(f"A shell in the directory of {named([row])}. `exit` goes back to the board.", flush=True)
         # Its status is that of the user's last command, and so is no news.
