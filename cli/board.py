@@ -11,7 +11,6 @@ import click
 from ..domain.errors import Refusal
 from ..protocol.transport.address import this_environment
 from ..protocol.transport.routes import LocalRoute
-from ..ui.keys import keymap_of
 from .arguments import session_argument
 from .connection import address, shown
 from .printing import say
@@ -59,6 +58,7 @@ def open_board(
         from ..protocol.transport.async_client import LiveClient
         from ..protocol.transport.attachment import attachment
         from ..ui.app import BoardSetup, run_board
+        from ..ui.keys import keymap_of
 
         settings = asked.result()
     first_client.close()

@@ -8,9 +8,8 @@ from attrs import frozen
 from ..ports import PortBlock
 from ..session.parts.extensions import Level
 from ..session.parts.landing import Landing
-from ..session.parts.run import WaitKind
 from ..session.parts.usage import Usage
-from ..session.state import DialogKind, State
+from ..session.state import DialogKind, State, WaitKind
 from ..worktree import Changes, CheckResult
 
 

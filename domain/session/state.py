@@ -21,3 +21,6 @@ class State(StrEnum):
 
 # "attach" is another extension's dialog in a hosted Pi, which can only be answered there.
 DialogKind = Literal["ask", "select", "confirm", "input", "editor", "attach"]
+
+
+WaitKind = Literal["slot", "session", "checkout", "provider", "budget", "memory", "check"]

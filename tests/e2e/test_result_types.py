@@ -165,6 +165,7 @@ def test_the_everyday_verbs_import_no_slow_library(rig):
     for verb in (
         ["run", "--shell", "true"],
         ["list"],
+        ["attach", "--help"],
         ["show", job],
         ["wait", job],
         ["pin", job],

@@ -4,7 +4,7 @@ from typing import Literal
 
 from attrs import Factory, define, frozen
 
-from ..state import State
+from ..state import State, WaitKind
 from .conversation import Dialog, Response
 from .extensions import NO_BACKGROUND, Background
 from .models import ProviderWait
@@ -41,9 +41,6 @@ class Outcome:
 
     def go_back_to(self, earlier: EarlierOutcome) -> None:
         self.error, self.question, self.options = earlier.error, earlier.question, earlier.options
-
-
-WaitKind = Literal["slot", "session", "checkout", "provider", "budget", "memory", "check"]
 
 
 @frozen
