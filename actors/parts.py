@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from functools import partial
 
+from ..domain.repository.accepting import Accepting
 from ..domain.repository.discarding import Discarding
 from ..domain.repository.making import Making, Spare
 from ..domain.repository.merging import Batch, Merging
 from ..domain.repository.publishing import Publishing
 from ..domain.repository.purging import Purging
+from ..domain.repository.throwing_away import ThrowingAway
 from ..domain.session.inputs import Input
 from ..domain.session.record import Session
 from ..pi.inquiry import PiSetups
@@ -24,7 +26,8 @@ from .kernel.locks import KeyedLock
 from .kernel.mailbox import Mailbox
 from .kernel.supervision import Branch
 from .notifier import Notifier
-from .repository.diffs import read_diff
+from .plans.plans import Plans
+from .repository.accepting import AcceptingSteps
 from .repository.discarding import DiscardingSteps
 from .repository.journal import Journal
 from .repository.landing.batches import BatchSteps
@@ -40,8 +43,10 @@ from .repository.script_approvals import ScriptApprovals
 from .repository.set_up import SetUps
 from .repository.spare_steps import SpareSteps
 from .repository.step_taker import StepTaker
+from .repository.throwing_away import ThrowingAwaySteps
 from .repository.watching.comparer import Comparer
 from .repository.watching.watchers import Watchers
+from .reviewers.reviewers import Reviewers
 from .roster.budgets import FamilyBudgets
 from .row_publisher import RowPublisher
 from .session.actor import SessionActor
@@ -75,12 +80,14 @@ class Parts(Hub):
         self.adopter = Adopter(self, placer)
         self.prewarming = Prewarming(self, self.starter, self.repositories.spares, self.set_ups)
 
+        self.reviewers = Reviewers(self, self.starter, self.repositories)
+        self.plans = Plans(self, self.starter, self.repositories)
         self.courier = Courier(self)
         self.budgets = FamilyBudgets(self.directory, self.router)
         self.delegation = DelegationTools(self, self.starter, self.courier)
         team_records = TeamRecords(foundation.records, self.persister, self.feed.publish_cards)
         foundation.warnings += team_records.warnings
-        errands = ErrandRunner(self, self.starter, partial(read_diff, self.repositories))
+        errands = ErrandRunner(self, self.starter)
         self.teams = Teams(self, team_records, errands)
 
         self.notifier = Notifier()
@@ -107,7 +114,9 @@ class Parts(Hub):
                 Batch: lambda batch, git: batches.take(batch, git, partial(steps.variables, marked_as=batch)),
                 Purging: PurgingSteps(self).take,
                 Publishing: PublishingSteps(self).take,
+                Accepting: AcceptingSteps(self, checker, self.passed_checks).take,
                 Discarding: DiscardingSteps(self).take,
+                ThrowingAway: ThrowingAwaySteps(self).take,
             },
             self.environments,
             self.directory.changed.announce,
@@ -119,4 +128,4 @@ class Parts(Hub):
     async def _serve_session(self, session: Session, mailbox: Mailbox[Input]) -> None:
         recorder = RunRecorder(self.folders, self.repositories)
         git = GitDriver(self.repositories, self.watchers, self.environments, recorder)
-        await SessionActor(self, session, mailbox, git, self.checker).run()
+        await SessionActor(self, session, mailbox, git, self.checker, self.reviewers.review).run()

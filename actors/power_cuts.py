@@ -94,7 +94,7 @@ class PowerCutRecovery:
                 "[agent-board] The machine lost power during your run, and what you wrote last may be lost, "
                 f"as in {_listed([*restored, *empty])}. Check your files, and write again what is missing."
             )
-            notes.append((session.id, SentBack(keep.name, text)))
+            notes.append((session.id, SentBack(keep.name, "The machine lost power during its run.", text)))
 
     def _forget_landing_worktrees(self, project: str) -> None:
         """Has them made afresh, as nothing records what their caches held."""

@@ -1,6 +1,6 @@
 """The root of the nursery tree. It declares the supervisor's children, starts them and winds them down.
 
-assembly.py builds those children, and process.py runs all this as a process.
+parts.py builds those children, and process.py runs all this as a process.
 """
 
 import logging
@@ -43,6 +43,8 @@ CHILDREN = {
     "repositories": _KEEP_TRYING,
     "watchers": _KEEP_TRYING,
     "teams": _KEEP_TRYING,
+    "reviewers": _KEEP_TRYING,
+    "plans": _KEEP_TRYING,
     "courier": _KEEP_TRYING,
     "budgets": _KEEP_TRYING,
     "keep awake": _KEEP_TRYING,
@@ -97,6 +99,8 @@ class Supervisor:
         parts.recovered.set()
         branches["admission"].start(partial(parts.admission.nudge_waiting, parts.router, parts.closing))
         parts.teams.resume()
+        branches["reviewers"].start(parts.reviewers.dismiss_unneeded)
+        parts.plans.resume()
         branches["courier"].start(parts.courier.run)
         branches["budgets"].start(parts.budgets.run)
         branches["keep awake"].start(
@@ -123,7 +127,7 @@ class Supervisor:
 
     def has_unfinished_work(self) -> bool:
         has_runs = any(not session.state.settled for session in self.parts.directory.active.values())
-        return has_runs or self.parts.repositories.has_work
+        return has_runs or self.parts.repositories.has_work or self.parts.plans.has_work
 
     async def run_until_left(self) -> Farewell:
         """Waits for `leave`, and then ends every Pi in such a way that the next supervisor carries on."""

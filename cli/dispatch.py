@@ -1,4 +1,4 @@
-"""The `run` verb. It writes its task out as JSON, as the import of `Task` would delay every start."""
+"""The `run` verb."""
 
 import sys
 from typing import TYPE_CHECKING, Any
@@ -7,15 +7,15 @@ import click
 
 from ..domain import limits
 from ..domain.errors import Code, Refusal
+from ..domain.items import items_in
 from ..domain.task import Launch, Task
-from ..domain.thinking import THINKING_LEVELS
 from ..protocol.request import new_id, with_new_ids
 from ..protocol.starting import Dispatch, DispatchEach
-from .arguments import absolute, text_from
+from .arguments import absolute, text_from, text_in_file
 from .connection import client
-from .item_lists import read_items
 from .printing import say
 from .set_up_hint import hint_at_set_up
+from .start_options import start_options
 from .waiting import wait_for
 
 if TYPE_CHECKING:
@@ -31,24 +31,12 @@ _RULES_OUT = {"--models": ("--model", "--shell", "--attach", "--each"), "--each"
     "--cwd", metavar="DIR", help="Where it works. Default: here, or where the session before it did."
 )
 @click.option("--each", metavar="FILE", help="A session for each line, which replaces {item}. - is stdin.")
-@click.option("--name", help="The row's name.")
-@click.option("--model", help="As for pi, such as provider/id.")
+@start_options
 @click.option("--models", metavar="A,B", help="An attempt on each, in a worktree; see `pick`.")
-@click.option(
-    "--thinking", type=click.Choice(THINKING_LEVELS), metavar="LEVEL", help=", ".join(THINKING_LEVELS)
-)
 @click.option("--tools", metavar="A,B", help="Only these tools.")
 @click.option("--read-only", is_flag=True, help="Only tools that change nothing.")
-@click.option("--tag", "tags", multiple=True, help="A label to filter and group by. Repeatable.")
-@click.option("--timeout", type=float, metavar="SECONDS", help="Fail a run that works for longer.")
 @click.option("--budget", type=float, metavar="USD", help="Fail a run that costs more.")
 @click.option("--worktree/--no-worktree", default=None, help="Default: a worktree if the checkout is held.")
-@click.option("--sandbox/--no-sandbox", default=None, help="Confine it, or not, whatever the settings say.")
-@click.option(
-    "--fence/--no-fence", default=None, help="--no-fence lets it write wherever you can, and use sudo."
-)
-@click.option("--check", metavar="CMD", help="Run this when it finishes; a failure goes back to it.")
-@click.option("--trust", is_flag=True, help="Use the project's set-up script and agents without asking.")
 @click.option("--agent", metavar="NAME", help="A named agent; see `agents`.")
 @click.option(
     "--after", metavar="ID", multiple=True, help="Start when that has finished. {previous} is its text."
@@ -56,7 +44,6 @@ _RULES_OUT = {"--models": ("--model", "--shell", "--attach", "--each"), "--each"
 @click.option("--delegate", is_flag=True, help="Let it hand work to child sessions.")
 @click.option("--team", is_flag=True, help="Give it the repository's cards, mail and claims.")
 @click.option("--shell", is_flag=True, help="PROMPT is a shell command, run with no model.")
-@click.option("--wait", is_flag=True, help="Wait until it settles, and exit as `wait` does.")
 @click.option("--attach", is_flag=True, help="Open it in Pi at once.")
 def run(
     prompt: tuple[str, ...],
@@ -109,17 +96,22 @@ def run(
         sandbox=sandbox,
     )
     ids, first = _start(task, each, models)
-    say("\n".join(ids))
-    for note in first["notes"]:
-        say(note, err=True)
+    announce(ids, first, task.cwd)
     if each and not tags:
         say(f"They share a tag: `agent-board list t:{first['tags'][0]}`.", err=True)
-    if first["worktree"]:
-        hint_at_set_up(task.cwd, first["project"])
     if attach:
         attach_to(first, "after_step")
     if wait:
         sys.exit(wait_for(tuple(ids), quiet=True))
+
+
+def announce(ids: list[str], first: "RowJson", cwd: str) -> None:
+    """Prints the ids of new rows, and on stderr what the user should know of how they start."""
+    say("\n".join(ids))
+    for note in first["notes"]:
+        say(note, err=True)
+    if first["worktree"]:
+        hint_at_set_up(cwd, first["project"])
 
 
 def _refuse_clashes(flags: set[str]) -> None:
@@ -131,7 +123,7 @@ def _refuse_clashes(flags: set[str]) -> None:
 def _start(task: Task, each: str | None, models: str | None) -> tuple[list[str], "RowJson"]:
     """Returns the ids of the new sessions, and the first of them."""
     if each is not None:
-        items = with_new_ids(read_items(each))
+        items = with_new_ids(items_in(text_in_file(each, "list")))
         return list(items), client().ask(DispatchEach(task, items))
     if models is not None:
         from .attempts import start_attempts

@@ -102,6 +102,11 @@ def show(session: str, as_json: bool) -> None:
         ),
         ("Conflicts", one_line(", ".join(row["conflicts"]), 500)),
         ("Check", check["status"] if check else None),
+        ("Review", f"{review['status']}, round {review['round']}" if (review := row["review"]) else None),
+        (
+            "Plan",
+            f"{plan['status']}, {dollars(plan['cost'])}; see `plan show`" if (plan := row["plan"]) else None,
+        ),
         ("Model", row["model"]),
         ("Agent", row["agent"]),
         ("Parent", row["parent"]),

@@ -19,6 +19,7 @@ from .streams import guarded_streams
 _VERBS = {
     "Every day": {
         "run": "dispatch",
+        "plan": "plans",
         "list": "listing",
         "wait": "waiting",
         "reply": "replying",
@@ -40,6 +41,7 @@ _VERBS = {
     "Review and land its work": {
         "comment": "reviewing",
         "discard": "reviewing",
+        "review": "reviewing",
         "check": "pull_requests",
         "commit": "pull_requests",
         "push": "pull_requests",

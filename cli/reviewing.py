@@ -1,4 +1,4 @@
-"""The verbs of a review: `comment` and `discard`."""
+"""The verbs of a review: `comment`, `discard` and `review`."""
 
 import re
 import textwrap
@@ -11,7 +11,15 @@ from ..domain.review.discarding import DiscardRequest
 from ..domain.text import one_line, plural
 from ..domain.worktree import command_to_show
 from ..protocol.request import new_id
-from ..protocol.review import AddComment, CommentJson, Discard, ListComments, RemoveComment, SendComments
+from ..protocol.review import (
+    AddComment,
+    AskForReview,
+    CommentJson,
+    Discard,
+    ListComments,
+    RemoveComment,
+    SendComments,
+)
 from .arguments import json_option, session_argument, text_from
 from .connection import client
 from .printing import say, say_json
@@ -65,6 +73,7 @@ def _described(comment: CommentJson) -> str:
         "removed lines": comment["removed"],
         "changed since": comment["outdated"],
         "sent": comment["sent"],
+        f"by {comment['reviewer']}": bool(comment["reviewer"]),
     }
     remarks = "".join(f" ({word})" for word, applies in flags.items() if applies)
     body = filter(None, (textwrap.indent(comment["quote"], "> ", lambda _: True), comment["text"]))
@@ -111,3 +120,11 @@ def discard(session: str, paths: tuple[str, ...], undo: bool, as_json: bool) -> 
         say(f"`agent-board discard {done['id']} --undo` brings them back.")
         if done["was_pushed"]:
             say("They were pushed already, and stay in the branch's history on the remote.")
+
+
+@click.command()
+@session_argument
+def review(session: str) -> None:
+    """Have another agent review a session's work now. Its findings go to the session."""
+    row = client().ask(AskForReview(session, new_id()))
+    say(f"{row['id']} is being reviewed. `agent-board wait {row['id']}` returns once there is a verdict.")

@@ -20,8 +20,6 @@ WARM_WORKERS = 4
 QUIET_AFTER = 60.0
 # Seconds before trying again to hand a reply to Pi.
 RETRY_DELAY = 1.0
-# How often a failed --check goes back to the session.
-CHECK_RETRIES = 2
 # Counting changes runs git, so a busy session is counted at most once in this many seconds.
 MEASURE_INTERVAL = 2.0
 # The fewest seconds between two summaries of a working session.

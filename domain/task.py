@@ -17,6 +17,10 @@ class Launch:
     budget: float | None = None
     # A shell command that must pass before a run counts as finished.
     check: str | None = None
+    # Whether another agent reviews the work of each run. None leaves that to the repository.
+    review: bool | None = None
+    # Nobody is there to answer, so its model is to decide for itself.
+    assume: bool = False
     # Seconds of silence after which Pi counts as hung, in place of the setting.
     stall: float | None = None
     # A command to run instead of a model, which makes the row a shell job.

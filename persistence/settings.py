@@ -1,24 +1,16 @@
 """Reads and checks the user's settings, which are config.toml in the store."""
 
-import difflib
 import math
 import re
 import tomllib
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from ..domain.errors import Code, Refusal
+from ..domain.fields import Rule, check_fields, one_of
 from ..domain.policy import Settings
 from ..domain.text import one_line
 from ..domain.user_commands import UserCommand
-
-# What a setting must be, in words for the refusal and as a test of its value.
-Rule = tuple[str, Callable[[Any], bool]]
-
-
-def _one_of(*choices: str) -> Rule:
-    return " or ".join(f'"{choice}"' for choice in choices), lambda value: value in choices
 
 
 def _is_keys(value: Any) -> bool:
@@ -57,8 +49,8 @@ _RULES: dict[str, Rule] = {
     "idle_seconds": ("a number of seconds", _is_zero_or_more),
     "start_seconds": _SECONDS,
     "check_seconds": ("a number of seconds, or 0 for no limit", _is_zero_or_more),
-    "isolation": _one_of("auto", "always"),
-    "worker": _one_of("headless", "hosted"),
+    "isolation": one_of("auto", "always"),
+    "worker": one_of("headless", "hosted"),
     "sandbox": _SWITCH,
     "fence": _SWITCH,
     "worktrees": ('a folder for nothing else, such as "~/agent-board-worktrees"', _is_own_folder),
@@ -116,17 +108,7 @@ def load_settings(root: Path) -> Settings:
 
 
 def _check(values: dict[str, Any], rules: dict[str, Rule], place: object) -> None:
-    """Refuses a table with an unknown setting or a wrong value, naming the `place` that it is in."""
-    for key, value in values.items():
-        if key not in rules:
-            near = difflib.get_close_matches(key.lower(), rules, 1)
-            remedy = f"Did you mean {near[0]}?" if near else f"The settings are {', '.join(rules)}."
-            raise Refusal(f"{place}: unknown setting “{one_line(key)}”. {remedy}", Code.NOT_SET_UP)
-        wanted, accepts = rules[key]
-        if not accepts(value):
-            raise Refusal(
-                f"{place}: {key} can't be {one_line(repr(value), 60)}. Make it {wanted}.", Code.NOT_SET_UP
-            )
+    check_fields(values, rules, place, "setting", Code.NOT_SET_UP)
 
 
 def _as_keys(value: str | list[str]) -> tuple[str, ...]:

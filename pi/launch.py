@@ -9,17 +9,18 @@ from ..domain.environment import Environment
 from ..domain.errors import Code, Refusal
 from ..domain.pi_tools import READ_ONLY_TOOLS
 from ..domain.session.record import Session
-from ..domain.task import Launch
 from .folders import agent_folder, resolved
 from .preferences import headless_trust
 
 INSTALL = "npm install -g @earendil-works/pi-coding-agent"
 EXTENSION = Path(__file__).parent / "extension"
-# The tools that each of these flags of a `Launch` adds.
+# The tools that each of these features adds.
 _EXTRA_TOOLS = {
     "delegate": ("board_delegate", "board_children"),
     "intercom": ("board_report",),
     "team": ("board_team",),
+    "reviewer": ("board_verdict",),
+    "planner": ("board_plan",),
 }
 
 
@@ -61,7 +62,7 @@ def worker_command(session: Session, environment: Environment, *, hosted: bool) 
     if launch.system_prompt:
         # With the newline it can't be the name of a file, which Pi would read instead.
         command += ["--system-prompt", f"{launch.system_prompt}\n"]
-    if tools := _tools(launch):
+    if tools := _tools(session):
         command += ["--tools", ",".join(tools)]
     if launch.denied_tools:
         command += ["--exclude-tools", ",".join(launch.denied_tools)]
@@ -73,7 +74,7 @@ def worker_command(session: Session, environment: Environment, *, hosted: bool) 
 
 def bridge_features(session: Session, environment: Environment, *, hosted: bool) -> str:
     """Returns AGENT_BOARD_FEATURES, which tells extension/bridge.ts what to switch on."""
-    features = [*_extras(session.launch), *(["hosted"] if hosted else [])]
+    features = [*_extras(session), *(["hosted"] if hosted else [])]
     if session.work.trust_as or hosted:
         trusted = headless_trust(agent_folder(environment), session.work.trust_as or session.work.cwd)
         features.append("trusted" if trusted else "untrusted")
@@ -90,12 +91,15 @@ def stands_in(session: Session) -> str:
     return json.dumps([work.checkout, str(root)])
 
 
-def _extras(launch: Launch) -> list[str]:
-    return [extra for extra in _EXTRA_TOOLS if getattr(launch, extra)]
+def _extras(session: Session) -> list[str]:
+    launch = session.launch
+    has = (launch.delegate, launch.intercom, launch.team, session.reviews, session.plan)
+    return [extra for extra, is_on in zip(_EXTRA_TOOLS, has, strict=True) if is_on]
 
 
-def _tools(launch: Launch) -> list[str]:
+def _tools(session: Session) -> list[str]:
     """Returns the list for --tools, which is empty if Pi's default is wanted."""
+    launch = session.launch
     chosen = launch.tools
     if launch.read_only:
         chosen = READ_ONLY_TOOLS if chosen is None else chosen
@@ -103,5 +107,5 @@ def _tools(launch: Launch) -> list[str]:
         return []
     # An allowlist hides extension tools that it leaves out. A list of +name and -name is no allowlist.
     sign = "+" if chosen and chosen[0][0] in "+-" else ""
-    ours = ["board_ask", *(tool for extra in _extras(launch) for tool in _EXTRA_TOOLS[extra])]
+    ours = ["board_ask", *(tool for extra in _extras(session) for tool in _EXTRA_TOOLS[extra])]
     return [*(sign + tool for tool in ours), *chosen]

@@ -4,6 +4,7 @@ from typing import TypedDict
 
 from ..domain.review.discarding import DiscardRequest
 from .request import Request
+from .rows import RowJson
 
 
 class CommentJson(TypedDict):
@@ -20,6 +21,8 @@ class CommentJson(TypedDict):
     # It is about lines that the session removed, and the numbers are those of the old file.
     removed: bool
     sent: bool
+    # The id of the reviewer whose finding it is. None for a person's comment.
+    reviewer: str | None
 
 
 class DiscardJson(TypedDict):
@@ -76,6 +79,15 @@ class ReadReview(Request[ReviewJson]):
     unseen: bool | None = None
     # Only what the run with this number did.
     run: int | None = None
+    # Only what a plan's landing with this number brought, counted from 1 in the order of `ShowPlan`.
+    landing: int | None = None
+
+
+class AskForReview(Request[RowJson]):
+    """Has another agent review a session's work now. Repeating a key does nothing."""
+
+    session: str
+    key: str
 
 
 class ReadHunks(Request[str]):

@@ -96,6 +96,26 @@ class ExtensionsJson(TypedDict):
     levels: list[Literal["info", "warning", "error", "screen"]]
 
 
+class ReviewStatusJson(TypedDict):
+    status: Literal["running", "passed", "needs_fix", "failed"]
+    round: int
+    reviewer: str | None
+
+
+class PlannedTaskJson(TypedDict):
+    name: str
+    after: list[str]
+    session: str | None
+    status: Literal["waiting", "running", "asking", "stopped", "landed", "failed", "blocked", "skipped"]
+
+
+class PlanJson(TypedDict):
+    status: Literal["draft", "running", "blocked", "finished"]
+    tasks: list[PlannedTaskJson]
+    revision: int
+    cost: float
+
+
 class RowJson(TypedDict):
     """A session as clients see it: the fields of `Row`, which docs/reference/commands.md explains."""
 
@@ -155,4 +175,8 @@ class RowJson(TypedDict):
     waiting: WaitingJson | None
     marked_done: bool
     revertible: bool
+    review: ReviewStatusJson | None
+    reviews: str | None
+    plan: PlanJson | None
+    task: str | None
     badges: list[str]

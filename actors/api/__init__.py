@@ -11,6 +11,7 @@ from . import (  # noqa: F401
     comments,
     landing,
     output,
+    plans,
     reports,
     review,
     sessions,

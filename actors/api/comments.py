@@ -2,15 +2,14 @@
 
 from contextlib import suppress
 
+from attrs import evolve
+
 from ...domain.errors import Code, Refusal
 from ...domain.review.comments import (
     Comment,
-    Place,
     PlacedComment,
     checked_comment,
     in_reading_order,
-    path_within,
-    quote_of,
     reply_of,
 )
 from ...domain.session.record import Session
@@ -18,9 +17,10 @@ from ...domain.session.reviewing import CommentAdded, CommentChanged, CommentsSe
 from ...protocol.review import AddComment, CommentJson, EditComment, ListComments, RemoveComment, SendComments
 from ...workspace.records.repository import Records
 from ...workspace.review import marks
+from ...workspace.review.commenting import comment_at, keep_trees_of, sides_of
 from ...workspace.review.placing import place_comments
 from ...workspace.review.reading import among_files, current_work
-from ...workspace.review.trees import Trees, checked_id, text_of
+from ...workspace.review.trees import Trees, checked_id
 from ...workspace.runner import Git, GitFailed
 from ..kernel.git_threads import run_git, run_in_records
 from ..parts import Parts
@@ -77,7 +77,9 @@ async def send_comments(parts: Parts, request: SendComments, caller: Caller) -> 
             raise Refusal(f"{session.id} has no unsent comments. Add one first.", Code.WRONG_STATE)
         trees, placed = await run_git(_place, records.git, session, review.unsent)
         reply = reply_of(placed, work.checkout if work.cwd != work.checkout else None)
+        await parts.plans.undo_stop_of(session)
         await parts.router.ask(session.id, CommentsSent(request.key, reply), caller.sender)
+        await parts.plans.catch_up_with(session)
         if trees:
             # The comments are on their way, and must not be reported as refused.
             with suppress(GitFailed):
@@ -97,6 +99,7 @@ def comment_json(placed: PlacedComment) -> CommentJson:
         "outdated": placed.is_outdated,
         "removed": placed.on_removed,
         "sent": comment.is_sent,
+        "reviewer": comment.reviewer,
     }
 
 
@@ -115,30 +118,13 @@ def _place(
 
 
 def _new_comment(records: Records, session: Session, request: AddComment) -> Comment:
-    assert session.work.checkout
-    git = records.git
-    text, path = checked_comment(request.text), path_within(session.work.checkout, request.path)
+    text = checked_comment(request.text)
     if request.tree:
-        candidates = [(checked_id(request.tree), request.removed)]
+        sides = [(checked_id(request.tree), request.removed)]
     else:
-        work = current_work(git, session)
-        # The lines of a file that the session deleted are those that it had.
-        candidates = [(work.before, True)] if request.removed else [(work.after, False), (work.before, True)]
-    for tree, on_removed in candidates:
-        content = text_of(among_files(git, session), tree, path)
-        if content is not None:
-            place, quote = _lines_in(content, path, request)
-            marks.keep_commented(records, {tree, *(each.tree for each in session.review.comments)})
-            return Comment(0, request.key, text, tree, place, quote, on_removed)
-    raise Refusal(
-        f"{session.id} has no file {Place(path)}. Give the path as `diff` shows it.", Code.NOT_FOUND
-    )
-
-
-def _lines_in(content: str, path: str, request: AddComment) -> tuple[Place, str]:
-    if request.line is None:
-        return Place(path), ""
-    if "\0" in content:
-        raise Refusal(f"{Place(path)} is binary, so it has no lines.", Code.INVALID)
-    place = Place(path, request.line, request.line if request.end_line is None else request.end_line)
-    return place, quote_of(content, place)
+        sides = sides_of(current_work(records.git, session))[request.removed :]
+    first, last = request.line, request.end_line
+    lines = None if first is None else (first, first if last is None else last)
+    comment = evolve(comment_at(records, session, sides, request.path, lines), key=request.key, text=text)
+    keep_trees_of(records, session, [comment])
+    return comment

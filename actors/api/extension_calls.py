@@ -3,13 +3,15 @@
 import json
 from pathlib import Path
 
+from ...domain.codec import explain, strict_converter
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling.delegation import News
 from ...domain.scheduling.placement import misplaced_write
+from ...domain.session.review_gate import MOST_FINDINGS, VerdictGiven
 from ...domain.session.whereabouts import whereabouts
 from ...domain.team import asks
 from ...domain.team.vocabulary import TeamRequest
-from ...pi.messages import Record, mapping, string
+from ...pi.messages import Record, mapping, sequence, string
 from ...protocol.parsing import parsed
 from ...protocol.request import new_id
 from ...protocol.teams import Teamwork
@@ -17,6 +19,7 @@ from ...workspace.files import unshare
 from ..parts import Parts
 from ..roster.caller import Caller
 from ..roster.participants import Participant, real_path
+from . import plans
 from .hosted_calls import HostedCalls
 from .shell_commands import ShellCommands, advice
 from .table import answer
@@ -42,6 +45,11 @@ async def answer_worker(parts: Parts, session_id: str, call: Record) -> str:
             return await ShellCommands(parts).after(session, string(arguments.get("watched")))
         case "refused":
             return advice(session, string(arguments.get("what")))
+        case "board_verdict":
+            await parts.router.ask(session.id, _verdict_in(arguments))
+            return _tool_result(News("Your verdict is recorded. End your turn.", ()))
+        case "board_plan":
+            return _tool_result(News(await plans.propose(parts, session, dict(arguments)), ()))
         case "board_report":
             return _tool_result(await parts.delegation.report(session, arguments))
         case _:
@@ -77,6 +85,19 @@ async def answer_call(parts: Parts, caller: Participant, call: Record) -> str:
     raise Refusal(
         "The supervisor is too old for this. Run `agent-board supervisor restart`.", Code.VERSION_MISMATCH
     )
+
+
+def _verdict_in(arguments: Record) -> VerdictGiven:
+    def given(fields: Record) -> Record:
+        return {name: value for name, value in fields.items() if value is not None}
+
+    findings = [given(mapping(each)) for each in sequence(arguments.get("findings"))]
+    if len(findings) > MOST_FINDINGS:
+        raise Refusal(f"Give at most {MOST_FINDINGS} findings, the worst first.", Code.TOO_LARGE)
+    try:
+        return strict_converter().structure(given(arguments) | {"findings": findings}, VerdictGiven)
+    except Exception as error:
+        raise Refusal(f"That is no verdict: {explain(error)}.", Code.INVALID) from None
 
 
 def _require_may_write(parts: Parts, caller: Participant, path: Path) -> None:

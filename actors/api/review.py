@@ -10,10 +10,14 @@ from ...domain.repository.discarding import Discarding
 from ...domain.repository.occupancy import require_idle_worktree
 from ...domain.review.comments import Place
 from ...domain.review.patches import ChangedFile
+from ...domain.session import why_not
+from ...domain.session.plans.report import landing_of
 from ...domain.session.record import Session
+from ...domain.session.review_gate import ReviewAsked
 from ...domain.session.run_history import files_of
 from ...protocol.request import new_id
 from ...protocol.review import (
+    AskForReview,
     Discard,
     DiscardJson,
     MarkFiles,
@@ -23,7 +27,8 @@ from ...protocol.review import (
     ReviewFileJson,
     ReviewJson,
 )
-from ...workspace.review import marks
+from ...protocol.rows import RowJson
+from ...workspace.review import gate, marks
 from ...workspace.review.reading import Reading, among_files, read_between, read_work
 from ...workspace.review.trees import Trees, checked_id, compare, text_of
 from ..kernel.git_threads import run_git, run_in_records
@@ -44,10 +49,27 @@ async def read_review(parts: Parts, request: ReadReview, caller: Caller) -> Revi
         if request.run is not None:
             _, before, after = files_of(await parts.directory.once_recorded(session), request.run)
             found = await run_git(read_between, records.git, session, Trees(before.commit, after.commit))
+        elif request.landing is not None:
+            work = landing_of(session, request.landing).work
+            found = await run_git(read_between, records.git, session, Trees(work.before, work.after))
         else:
             require_files(session)
             found = await run_in_records(read_work, records, session, unseen=request.unseen)
     return _review_json(session, found)
+
+
+@answers(AskForReview)
+async def ask_for_review(parts: Parts, request: AskForReview, caller: Caller) -> RowJson:
+    async with reading(parts, request.session, caller) as (session, records):
+        if request.key not in session.conversation.accepted:
+            why_not.require(why_not.review, session)
+            if (await run_in_records(gate.diff_of, records, session)).digest is None:
+                raise Refusal(
+                    f"{session.id} has changed nothing, so there is nothing to review.", Code.WRONG_STATE
+                )
+            await parts.router.ask(session.id, ReviewAsked(request.key), caller.sender)
+    await parts.plans.catch_up_with(session)
+    return parts.feed.json_of(session.id)
 
 
 @answers(ReadHunks)

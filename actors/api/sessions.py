@@ -1,5 +1,6 @@
 """Answers the requests that act on one session, or go into it."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -37,6 +38,7 @@ from ..protector import require_fence, require_unconfined_for
 from ..roster.caller import Caller
 from .enclosures import confined_session
 from .landing import merge, unmerge
+from .plans import require_user_for_plan
 from .table import answers
 
 
@@ -45,6 +47,7 @@ async def act(parts: Parts, request: Act, caller: Caller) -> RowJson:
     session = parts.directory.find(request.session)
     if asker := confined_session(parts, caller):
         confined_permissions.require_may_command(asker, request.command, session, parts.directory.sessions)
+    require_user_for_plan(session, caller)
     await give_command(parts, session, pi_commands.as_meant(request.command, session), caller)
     return parts.feed.json_of(session.id)
 
@@ -60,11 +63,27 @@ async def give_command(parts: Parts, session: Session, command: commands.Command
             parts.repositories.require_restorable(session)
         case commands.Set():
             command = await _vetted(parts, session, command, caller.sender)
+        case commands.Resume() if session.is_started_plan and not session.archived:
+            await parts.plans.resume_tasks(session, ("stopped", "failed"))
+        case commands.Send():
+            await parts.plans.undo_stop_of(session)
     await parts.router.ask(session.id, command, caller.environment)
     if isinstance(command, commands.Stop | commands.Archive):
+        if session.plan:
+            await parts.plans.stop_tasks(session)
         await parts.router.stop_children(session.id)
         await parts.repositories.stop(session)
+    if isinstance(command, commands.Archive | commands.Restore):
+        for each in _started_for(parts, session):
+            await give_command(parts, each, command, caller)
+    await parts.plans.catch_up_with(session)
     return None
+
+
+def _started_for(parts: Parts, session: Session) -> list[Session]:
+    """Returns a row's tasks and reviewers. The board started those for it, so they come and go with it."""
+    children = map(parts.directory.sessions.get, parts.directory.children_of.get(session.id, ()))
+    return [each for each in children if each and (each.family.task or each.reviews)]
 
 
 async def _vetted(parts: Parts, session: Session, command: commands.Set, asker: Environment) -> commands.Set:
@@ -112,11 +131,33 @@ async def pick(parts: Parts, request: PickAttempt, caller: Caller) -> PickJson:
 @answers(Purge)
 async def purge(parts: Parts, request: Purge, caller: Caller) -> None:
     session = await parts.find_verified(request.session)
+    require_user_for_plan(session, caller)
+    rows = [*_with_those_started_for(parts, session)]
+    # So that a refusal for one of them changes nothing.
+    for each in rows if len(rows) > 1 and not request.force else ():
+        if each.work.has_ready_worktree and not each.reviews:
+            await _purge(parts, each, request, caller, only_looks=True)
+    if len(rows) > 1:
+        await give_command(parts, session, commands.Archive(), caller)
+        rows = [*_with_those_started_for(parts, session)]
+    for each in rows:
+        await _purge(parts, parts.directory.find(each.id), request, caller, only_looks=False)
+
+
+def _with_those_started_for(parts: Parts, session: Session) -> Iterator[Session]:
+    for each in _started_for(parts, session):
+        yield from _with_those_started_for(parts, each)
+    yield session
+
+
+async def _purge(parts: Parts, session: Session, request: Purge, caller: Caller, *, only_looks: bool) -> None:
+    assignment = session.review.assignment
     purging = Purging(
         id=new_id(),
         session=session.id,
         worktree=session.work.worktree,
-        force=request.force,
+        force=request.force or bool(assignment and not assignment.is_over),
+        only_looks=only_looks,
         session_file=session.conversation.file,
         owns_file=session.conversation.owns_file,
     )

@@ -13,6 +13,7 @@ from attrs import define
 
 from ...domain.codec import explain, strict_converter
 from ...domain.errors import Code, Refusal
+from ...domain.ids import derived_id
 from ...domain.scheduling.delegation import (
     Assignment,
     Delegation,
@@ -20,7 +21,6 @@ from ...domain.scheduling.delegation import (
     News,
     assignments,
     combined,
-    derived_id,
 )
 from ...domain.session import commands
 from ...domain.session.news_and_mail import Progressed

@@ -111,7 +111,7 @@ def _task_for(origin: Session, request: Fork, past: Recording | None) -> Task:
         raise Refusal(f"{past.session_file} is gone or was cut short. Restore it first.", Code.WRONG_STATE)
     if past and worktree and not Path(cwd).is_dir():
         # The run's files are among the records, so the origin's folder is not needed.
-        in_source = worktree.source + origin.work.cwd.removeprefix(worktree.path)
+        in_source = origin.work.source_cwd
         cwd = in_source if Path(in_source).is_dir() else origin.work.project
     if not Path(cwd).is_dir():
         raise Refusal(

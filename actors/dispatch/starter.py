@@ -27,7 +27,7 @@ from ...domain.session.parts.notes import Topic
 from ...domain.session.progress import Noted
 from ...domain.session.record import Session
 from ...domain.task import Task
-from ...domain.worktree import Checkout, Seed
+from ...domain.worktree import Checkout, Seed, Target
 from ...pi.preferences import split_thinking
 from ...workspace.runner import Git
 from ..hub import Hub
@@ -47,6 +47,8 @@ class Start:
     lineage: Lineage | None = None
     # The session that has delegated it, from whose work so far it starts.
     parent: Session | None = None
+    # The branch that its worktree starts from and lands on, in place of the one that is checked out.
+    target: Target | None = None
     # The session that it is a fork of. Its launch is that one's, with any agent applied already.
     original: Session | None = None
     # Is given the drafted session and its checkout, and may refuse them.
@@ -158,7 +160,9 @@ class Starter:
         task = replace(task, inherit=inherits, cwd=earlier[0].work.live_cwd if inherits else task.cwd)
         tasks.check(task := task if start.original else await self.agents.apply(task, environment))
         origins = [start.original] if start.original else earlier
-        delegator = sessions.get(start.lineage.parent) if start.lineage else None
+        delegator = (
+            sessions.get(start.lineage.parent) if start.lineage and start.lineage.delegation_id else None
+        )
         session, checkout = await self.placer.draft(task, environment, origins, delegator)
         session.family.lineage = start.lineage
         session.family.after = tuple(dict.fromkeys(each.id for each in earlier))
@@ -214,6 +218,8 @@ class Starter:
             start, task, session, checkout = draft.start, draft.task, draft.session, draft.checkout
             if task.after:
                 await self._defer(draft, environment)
+            elif start.target and session.work.worktree:
+                session.work.worktree = evolve(session.work.worktree, target=start.target)
             elif start.lineage:
                 await self.placer.inherit_work(session, start.parent, environment)
             elif (worktree := session.work.worktree) and checkout and (task.bring_changes or as_rivals):

@@ -30,6 +30,11 @@ async def read_diff(repositories: Repositories, session: Session, environment: E
     return await read_changes(repositories, session, environment, as_text) or ""
 
 
+async def read_diff_for_model(repositories: Repositories, session: Session, environment: Environment) -> str:
+    diff = (await read_diff(repositories, session, environment)).encode(errors="replace").decode()
+    return diff if len(diff) <= 200_000 else f"{diff[:200_000]}\n… cut off; read the files for the rest."
+
+
 def as_text(difference: Difference) -> str:
     """Returns a patch for a person to read, cut off if it is too long for a response."""
     with tempfile.TemporaryFile() as file:

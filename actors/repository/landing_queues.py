@@ -29,7 +29,12 @@ class LandingQueues:
     _journal: Journal
 
     async def merge(
-        self, sessions: Sequence[Session], request: commands.Merge, asker: Environment
+        self,
+        sessions: Sequence[Session],
+        request: commands.Merge,
+        asker: Environment,
+        *,
+        is_for_plan: bool = False,
     ) -> dict[str, Refusal]:
         """Queues the sessions together, in order. Returns the refusals, by the session's id.
 
@@ -45,7 +50,14 @@ class LandingQueues:
             except Refusal as refusal:
                 refusals[session.id] = refusal
                 continue
-            merge = Merging(id=new_id(), session=session.id, worktree=worktree, request=request, call=call)
+            merge = Merging(
+                id=new_id(),
+                session=session.id,
+                worktree=worktree,
+                request=request,
+                call=call,
+                is_for_plan=is_for_plan,
+            )
             by_project[session.work.project].append(merge)
         return refusals | await self._submit(by_project, asker, wait=request.wait)
 
@@ -81,7 +93,7 @@ class LandingQueues:
 
         This only spares a check that would be in vain. A batch looks for itself before it lands anything.
         """
-        if session and session.run:
+        if session and session.mid_run:
             for merge in self._merges_of(session):
                 if merge.step in queue.UNSETTLED and not merge.stopped_because:
                     cause = "the session began another run"

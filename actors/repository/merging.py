@@ -42,6 +42,7 @@ from ...workspace.unseen_files import unseen_files
 from ..hub import Hub
 from ..kernel.git_threads import open_records, run_git, run_in_records
 from ..kernel.locks import KeyedLock
+from .plan_gates import require_fit_for_plan
 from .removing import delete_files, require_folder_had_no_work, unregister
 
 # In one repository. Each may run the user's `pre-commit` hook.
@@ -92,8 +93,12 @@ class MergingSteps:
             return StepEnded(merge, StepOutcome.SKIP)
         # Again, as the merge may have waited. No run can start in the worktree during this step.
         worktree = require_mergeable(session, active)
+        if merge.is_for_plan and not session.lands_by_itself:
+            return StepEnded(merge, StepOutcome.SKIP)
         message = merge.request.message or session.name
         await require_folder_had_no_work(session, git, self._hub.folders)
+        if session.lands_by_itself and not merge.request.force:
+            await require_fit_for_plan(self._hub, session, git)
         async with self._committing[session.work.project]:
             tip, fingerprint = await run_git(_mend_and_commit, git, worktree, message)
         has_passed = session.work.check and session.work.check.status == "passed"
@@ -157,9 +162,14 @@ class MergingSteps:
         target = await run_git(Git.commit, git, worktree.target.ref)
         current = session.work.worktree or worktree
         base = await run_git(base_to_name, git, current, merge.offer.tip, target) if target else None
-        is_started = not (session.run or base) and await run_git(combining.start_resolving, git, worktree)
+        is_started = not (session.run or base or session.plan) and await run_git(
+            combining.start_resolving, git, worktree
+        )
         instructions = landing_texts.instructions(merge, base, is_merge_started=is_started)
-        await self._tell(merge.session, SentBack(f"resolve-{merge.id}", instructions))
+        await self._tell(
+            merge.session,
+            SentBack(f"resolve-{merge.id}", landing_texts.cause_of(merge.failure), instructions),
+        )
         return StepEnded(evolve(merge, is_sent_back=True))
 
     async def _give_back(self, merge: Merging, git: Git) -> None:
@@ -248,7 +258,7 @@ class MergingSteps:
             if merge.reverts and session.work.landing:
                 # Its work is on the target as before.
                 landing = evolve(session.work.landing, reason=landing.reason)
-            await self._tell(merge.session, LandingChanged(landing, key, merge.refusal))
+            await self._tell(merge.session, LandingChanged(landing, key, merge.refusal, merge.fault))
 
     def _rows_with_worktree(self, merge: Merging) -> list[str]:
         sessions = self._hub.directory.sessions

@@ -43,7 +43,10 @@ class PublishingSteps:
         active = self._hub.directory.active
         session = self._hub.directory.latest(publishing.session)
         # Again, as this may have waited. No run can start in the worktree from now until it is over.
-        worktree = require_idle_worktree(session, active.values(), publishing.verb)
+        is_for_plan, verb = publishing.is_for_plan, publishing.verb
+        worktree = (
+            publishing.worktree if is_for_plan else require_idle_worktree(session, active.values(), verb)
+        )
         publishing = evolve(publishing, worktree=worktree, message=publishing.message or session.name)
         committed = await run_git(_commit, git, publishing)
         return StepEnded(committed, StepOutcome.DONE if publishing.pushes else StepOutcome.SKIP)

@@ -96,6 +96,9 @@ class Repositories:
     async def until_worktree_is_free(self, session: Session) -> None:
         await self._hub.directory.changed.until(lambda: not self.holds_worktree_of(session))
 
+    def has_operation_of(self, session: Session) -> bool:
+        return bool(self._operations_of(session))
+
     def has_operation_on_worktree(self, session: Session) -> bool:
         """Unlike `holds_worktree_of`, this counts an operation that waits its turn too."""
         operations = self._journal.of(session.work.project)

@@ -12,6 +12,7 @@ from ...domain.session.budget import ChildSpent, ParentOverBudget
 from ...domain.session.inputs import Event
 from ...domain.session.parts.budget import Cost
 from ...domain.session.record import Session
+from ...domain.session.watchdog import Tick
 from ..kernel.broadcast import Broadcast
 from .directory import Directory
 from .router import Router
@@ -27,7 +28,9 @@ class FamilyBudgets:
         directory.observers.append(self._on_change)
 
     def _on_change(self, session_id: str, session: Session | None) -> None:
-        if session and (session.family.lineage or session.budget.exceeded_at is not None):
+        if session and (
+            session.family.lineage or session.budget.exceeded_at is not None or session.is_spent_plan
+        ):
             self._changed.add(session_id)
             self._has_news.announce()
 
@@ -43,6 +46,8 @@ class FamilyBudgets:
             for child in list(self._directory.active.values()):
                 if ancestor := budget.overdrawn_by(child, sessions):
                     await self._tell(child, ParentOverBudget(ancestor.id, ancestor.budget.exceeded_at or 0))
+                elif budget.could_pause(child) and budget.spent_plan_of(child, sessions):
+                    self._router.nudge(child.id, Tick())
 
     def _is_at_work(self, session: Session) -> bool:
         directory = self._directory

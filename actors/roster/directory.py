@@ -99,5 +99,6 @@ def _standing(session: Session) -> object:
         session.archived,
         session.family.endings,
         session.open_dialog,
+        session.is_spent_plan,
         session.membership.spoken_answer,
     )

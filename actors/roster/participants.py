@@ -10,7 +10,8 @@ from attrs import Factory, define
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...domain.scheduling.delegation import News, derived_id
+from ...domain.ids import derived_id
+from ...domain.scheduling.delegation import News
 from ...domain.session.model_choice import chosen_model
 from ...domain.session.news_and_mail import Delegated, MailArrived, NewsArrived, NewsReturned, WaitsForOthers
 from ...domain.session.parts.family import USERS_PI_PREFIX

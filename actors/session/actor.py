@@ -5,7 +5,7 @@ The state machine is domain/session/lifecycle.py. The actor lives only while its
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import assert_never
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.session import effects
+from ...domain.session.budget import spent_plan_of
 from ...domain.session.delivery import Located, Unsaved
 from ...domain.session.fencing import FenceChosen
 from ...domain.session.inputs import Event, Input
@@ -39,7 +40,7 @@ from ..roster import memory
 from ..roster.router import Purged
 from . import shell_driver
 from .checker import Checker
-from .git_driver import GitDriver
+from .git_driver import GitDriver, Report
 from .keeper import Keeper
 from .pi_driver import PiDriver
 
@@ -52,13 +53,20 @@ class SessionActor(Actor[Input]):
     tick = Tick()
 
     def __init__(
-        self, hub: Hub, session: Session, mailbox: Mailbox[Input], git: GitDriver, checker: Checker
+        self,
+        hub: Hub,
+        session: Session,
+        mailbox: Mailbox[Input],
+        git: GitDriver,
+        checker: Checker,
+        review: Callable[[Session, Environment, Report], Awaitable[Event]],
     ) -> None:
         super().__init__(mailbox)
         self._hub = hub
         self._session = session
         self._git = git
         self._checker = checker
+        self._review = review
         self._keeper = Keeper(hub)
         self._pi = PiDriver(hub)
         # The user's other worktrees, as they were when its Pi was started.
@@ -115,7 +123,8 @@ class SessionActor(Actor[Input]):
         # A follow-up is the one run that does not ask for admission by itself.
         is_short = any(reply.follow_up for reply in self._session.conversation.outbox) and memory.is_short()
         settings, closing = self._hub.settings.current, self._hub.closing.is_set()
-        context = Context(time.time(), self.timer.awake, settings, closing, providers, is_short)
+        is_spent = spent_plan_of(self._session, self._hub.directory.sessions) is not None
+        context = Context(time.time(), self.timer.awake, settings, closing, providers, is_short, is_spent)
         session, todo = apply_input(self._session, message, context)
         if session.run and session.state is State.QUEUED and not session.ending and not context.closing:
             session, more = self._seek_admission(session, context)
@@ -185,6 +194,9 @@ class SessionActor(Actor[Input]):
                 self.jobs.start(
                     partial(self._checker.after_run, self._session, environment, self.jobs.report)
                 )
+            case effects.RunReview():
+                environment = await self._environment()
+                self.jobs.start(partial(self._review, self._session, environment, self.jobs.report))
             case effects.RunShell():
                 return [await self._run_shell_job()]
             case _:

@@ -12,11 +12,13 @@ from attrs import define, evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
+from ...domain.repository.publishing import Publishing
 from ...domain.session.effects import RecordRun
 from ...domain.session.inputs import Event
 from ...domain.session.record import Session
 from ...domain.session.work import ApprovalNeeded, GitIsSlow, Measured, NotPrepared
 from ...domain.worktree import Worktree
+from ...protocol.request import new_id
 from ...workspace.comparison import own_work
 from ...workspace.making import mending, worktrees
 from ...workspace.publishing.committing import commit_pending
@@ -75,6 +77,9 @@ class GitDriver:
             worktrees.enclose(worktree, self._environments.enclosure(session, environment, worktree))
             # The subfolder may hold nothing that git tracks.
             Path(work.cwd).mkdir(parents=True, exist_ok=True)
+            if session.is_started_plan and (is_fit or worktree.seed):
+                commit = Publishing(id=new_id(), session=session.id, worktree=worktree, is_for_plan=True)
+                await self._repositories.carry_out(session, commit, environment)
         except (Refusal, OSError) as error:
             if isinstance(error, Refusal) and error.code is Code.UNTRUSTED:
                 return ApprovalNeeded(error.details["script"], error.details["digest"])
@@ -98,7 +103,7 @@ class GitDriver:
         try:
             if worktree and mending.needs_mending(worktree):
                 await self._repositories.mend(session)
-            if worktree and session.family.lineage and not (session.worker and session.worker.busy):
+            if worktree and session.is_delegated and not (session.worker and session.worker.busy):
                 commit_refusal = await _commit_for_parent(git, worktree, session.name)
             changes, renamed_from = await run_git(own_work.changes_and_old_names, git.at(checkout), session)
         except (Refusal, OSError):

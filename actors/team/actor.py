@@ -24,7 +24,6 @@ from ...domain.session.parts.run import Awake
 from ...domain.team import asks, cards, phases, requests, upkeep
 from ...domain.team.deliveries import Delivery, deliveries_due
 from ...domain.team.members import Members
-from ...domain.team.phases import ReadDiff, StartReviewer
 from ...domain.team.record import MemberQuestion, Team
 from ...domain.team.situation import Situation
 from ...domain.team.vocabulary import TeamRequest
@@ -33,7 +32,7 @@ from ..kernel.actor import Actor
 from ..kernel.broadcast import Broadcast
 from ..kernel.mailbox import Envelope, Mailbox, internal_error
 from . import prompts
-from .errands import Dismissal, Errand, ErrandRunner, subject_of
+from .errands import Errand, ErrandRunner, subject_of
 from .records import TeamRecords
 from .results import result_of, started_card_json
 
@@ -76,7 +75,7 @@ class _DispatchEnded:
 @frozen
 class _ErrandEnded:
     errand: Errand
-    result: str | Refusal | None
+    result: Refusal | None
 
 
 Message = ApplyRequest | StartHolder | Wake | _DispatchEnded | _ErrandEnded
@@ -106,9 +105,9 @@ class TeamActor(Actor[Message]):
         # The requests to start a card whose holders are being dispatched.
         self._starts: dict[Envelope[Message], StartCard] = {}
         # The errands that are running, by their subjects.
-        self._running: dict[int | str, Errand] = {}
+        self._running: dict[str, Errand] = {}
         # The last errand for each subject. If it is still due it was refused, and waits for the next wake.
-        self._tried: dict[int | str, Errand] = {}
+        self._tried: dict[str, Errand] = {}
         self._may_have_work = True
         self._retry_at = math.inf
 
@@ -156,7 +155,7 @@ class TeamActor(Actor[Message]):
             case _DispatchEnded(start, refusal):
                 await self._finish_start(start, refusal)
             case _ErrandEnded(errand, result):
-                await self._finish_errand(errand, result)
+                self._finish_errand(errand, result)
             case Wake():
                 if self._retry_at <= self.timer.awake:
                     self._retry_at = math.inf
@@ -217,11 +216,9 @@ class TeamActor(Actor[Message]):
         if self._may_have_work:
             return
         members = situation.members
-        dismissals = [Dismissal(reviewer, how) for reviewer, how in team.dismissed.items()]
         due: list[Errand] = [
-            *dismissals,
             *deliveries_due(team, members, situation.awaited_asks),
-            *phases.diffs_due(team, members.sessions),
+            *phases.reviews_due(team, members.sessions),
         ]
         for errand in due:
             subject = subject_of(errand)
@@ -239,26 +236,11 @@ class TeamActor(Actor[Message]):
             await trio.sleep(_STORE_RETRY)
         return _ErrandEnded(errand, result)
 
-    async def _finish_errand(self, errand: Errand, result: str | Refusal | None) -> None:
+    def _finish_errand(self, errand: Errand, result: Refusal | None) -> None:
         del self._running[subject_of(errand)]
         self._may_have_work = True
         if _is_store_failure(result):
             self._wake()
-            return
-        team, situation = self._draft()
-        sessions, next_errand = situation.members.sessions, None
-        match errand, result:
-            case ReadDiff(submission) | StartReviewer(submission), Refusal():
-                phases.review_refused(team, submission, str(result), sessions)
-            case ReadDiff(submission), str(diff):
-                next_errand = phases.diff_read(team, submission, diff, sessions)
-            case StartReviewer(submission, diff=diff), _:
-                phases.reviewer_started(team, submission, diff)
-            case Dismissal(reviewer), _:
-                team.dismissed.pop(reviewer, None)
-        await self._commit(team)
-        if next_errand:
-            self._start_errand(next_errand)
 
     def _draft(self) -> tuple[Team, Situation]:
         """Returns a pruned copy of the team to change, and what the rules need to know to change it."""

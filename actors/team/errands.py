@@ -1,25 +1,21 @@
-"""The slow things that a team's actor has done for it: dispatching, diffs, and asking sessions' actors.
+"""The slow things that a team's actor has done for it: dispatching, and asking sessions' actors.
 
 Each errand runs as a job. It may be run again after a crash, and then has no second effect.
 """
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Literal, assert_never
 
-from attrs import define, frozen
+from attrs import define
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling.delegation import News
-from ...domain.session import commands
-from ...domain.session.model_choice import chosen_model
 from ...domain.session.news_and_mail import MailWithdrawn
-from ...domain.session.parts.family import Lineage
-from ...domain.session.record import Session
+from ...domain.session.review_gate import ReviewAsked
 from ...domain.task import Launch, Task
 from ...domain.team.deliveries import Delivery
-from ...domain.team.phases import ReadDiff, StartReviewer
+from ...domain.team.phases import ReviewDue
 from ...domain.team.record import Card, Mail
 from ...domain.text import one_line
 from ...protocol.teams import StartCard
@@ -27,34 +23,19 @@ from ..dispatch.starter import Start, Starter
 from ..hub import Hub
 from . import prompts
 
-# Returns the diff of a session's work, or refuses.
-Diff = Callable[[Session, Environment], Awaitable[str]]
-
-
-@frozen
-class Dismissal:
-    """Stops a reviewer that is no longer needed, or marks it as done."""
-
-    reviewer: str
-    how: Literal["stop", "done"]
-
-
 # What an actor starts of its own accord. A holder is dispatched only on request.
-Errand = ReadDiff | StartReviewer | Delivery | Dismissal
+Errand = Delivery | ReviewDue
 
 
-def subject_of(errand: Errand) -> int | str:
-    """Returns the card's number or the session's id that an errand is about. Each has one at a time."""
-    if isinstance(errand, ReadDiff | StartReviewer):
-        return errand.submission.card
-    return errand.to if isinstance(errand, Delivery) else errand.reviewer
+def subject_of(errand: Errand) -> str:
+    """Returns the id of the member that an errand is about. Each has one at a time."""
+    return errand.to if isinstance(errand, Delivery) else errand.holder
 
 
 @define(eq=False, slots=False)
 class ErrandRunner:
     _hub: Hub
     _starter: Starter
-    _diff: Diff
 
     async def dispatch_holder(self, card: Card, request: StartCard, environment: Environment) -> None:
         task = Task(
@@ -68,35 +49,12 @@ class ErrandRunner:
         )
         await self._starter.start([Start(task)], environment)
 
-    async def run(self, errand: Errand) -> str | None:
-        """Carries out an errand, or refuses. Only `ReadDiff` has a result."""
-        match errand:
-            case ReadDiff(holder=holder):
-                return await self._diff(holder, self._hub.participants.of(holder).environment)
-            case StartReviewer():
-                await self._dispatch_reviewer(errand)
-            case Delivery():
-                await self._deliver(errand)
-            case Dismissal(reviewer, how):
-                await self._hub.router.ask(
-                    reviewer, commands.Stop() if how == "stop" else commands.MarkDone()
-                )
-            case _:
-                assert_never(errand)
-        return None
-
-    async def _dispatch_reviewer(self, errand: StartReviewer) -> None:
-        holder = errand.holder
-        task = Task(
-            errand.submission.reviewer,
-            prompts.for_reviewer(errand.card, holder, errand.diff),
-            holder.work.cwd,
-            f"Review of #{errand.card.number}",
-            launch=Launch(chosen_model(holder), agent="review", read_only=True),
-        )
-        await self._starter.start(
-            [Start(task, Lineage(holder.id))], self._hub.participants.of(holder).environment
-        )
+    async def run(self, errand: Errand) -> None:
+        """Carries out an errand, or refuses."""
+        if isinstance(errand, Delivery):
+            await self._deliver(errand)
+        else:
+            await self._hub.router.ask(errand.holder, ReviewAsked(errand.key))
 
     async def _deliver(self, delivery: Delivery) -> None:
         if (member := self._hub.participants.get(delivery.to)) is None:

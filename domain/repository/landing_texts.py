@@ -133,6 +133,11 @@ def instructions(merge: Merging, lost_base: str | None, *, is_merge_started: boo
     )
 
 
+def cause_of(failure: Failure) -> str:
+    """Returns why a merge was turned back, without advice on a verb's flags."""
+    return str(failure.details.get("cause", failure.text))
+
+
 def landed(merge: Merging) -> Landing:
     """Returns how a merge or an unmerge stands that has reached its target."""
     assert merge.link
@@ -157,7 +162,7 @@ def not_landed(merge: Merging) -> Landing:
     assert merge.failure
     is_conflict = merge.failure.code is Code.CONFLICT
     reason = merge.failure.text
-    cause, output = merge.failure.details.get("cause", reason), merge.failure.details.get("output")
+    cause, output = cause_of(merge.failure), merge.failure.details.get("output")
     if merge.is_sent_back:
         what = "the conflict" if is_conflict else "the failed check"
         cause = reason = f"Not merged yet: it was sent back to resolve {what}. Review that, then merge again."

@@ -1,7 +1,7 @@
 """The operations that land work: a session's merge or unmerge, and a batch of those that are queued."""
 
 from collections.abc import Iterable, Mapping
-from typing import Self
+from typing import Literal, Self
 
 from attrs import evolve, frozen
 
@@ -91,6 +91,17 @@ class Merging(Operation):
     # It was turned back for a `failure` that its session could put right, and the session has been asked to.
     is_resolvable: bool = False
     is_sent_back: bool = False
+    # A plan has asked for it, and no person. So it must not go to any other branch than that plan's.
+    is_for_plan: bool = False
+
+    @property
+    def fault(self) -> Literal["work", "circumstances"] | None:
+        """What kept it from landing, unless that was a stop, or the session has been asked to resolve it."""
+        if self.refusal is None or self.stopped_because:
+            return None
+        # Without an offer it could not be committed, and if it was interrupted its files have changed since.
+        is_in_work = self.offer is None or self.refusal.code is Code.INTERRUPTED
+        return "work" if is_in_work else "circumstances"
 
     @property
     def refusal(self) -> Failure | None:

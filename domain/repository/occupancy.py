@@ -79,7 +79,7 @@ def _others_there(session: Session, sessions: Iterable[Session]) -> list[Session
 def require_idle_worktree(session: Session, active: Iterable[Session], verb: str) -> Worktree:
     """Returns the worktree to change, or refuses. `verb` says how, as in "commit", "push" or "discard"."""
     work, worktree = session.work, session.work.worktree
-    if session.run:
+    if session.mid_run:
         raise _not_now(f"{session.id} is still running. Wait for it or stop it, then {verb}.")
     if worktree is None and not (session.writer or session.launch.shell):
         raise _not_now(f"{session.id} only reads, so it has nothing to {verb}.")

@@ -33,6 +33,8 @@ class Publishing(Operation):
     worktree: Worktree
     message: str | None = None
     pushes: bool = False
+    # It is part of the run with which a plan is set going, so that its tasks start from all that it has.
+    is_for_plan: bool = False
     # The branch is to be pushed though its commits hold more than `diff` shows.
     as_is: bool = False
     # The one that was asked for, if any, and once the work is committed the one that was chosen.
@@ -51,7 +53,8 @@ class Publishing(Operation):
         return "push" if self.pushes else "commit"
 
     def require_room(self, others: Sequence[Operation]) -> None:
-        require_not_queued(self.worktree, self.verb, others)
+        if not self.is_for_plan:
+            require_not_queued(self.worktree, self.verb, others)
 
     def explain(self, cause: str) -> str:
         what = "committed" if self.step is OperationStep.COMMIT else "pushed"

@@ -36,12 +36,17 @@ class Purging(Operation):
     kind: str = "purging"
     step: OperationStep = OperationStep.INSPECT
     force: bool = False
+    # It only refuses if a purge would.
+    only_looks: bool = False
     session_file: str
     owns_file: bool
 
     @property
     def verb(self) -> str:
         return "purge"
+
+    def instead_of(self, following: OperationStep | None) -> OperationStep | None:
+        return None if self.only_looks else following
 
     def explain(self, cause: str) -> str:
         return f"{self.session} could not be purged: {cause}. Put that right, then purge it again."

@@ -59,4 +59,4 @@ def _may_have_landed(session: Session) -> bool:
     """True if it is at rest and has changes. Git alone can't tell merged work from a mere catching up."""
     work = session.work
     has_work = (work.changes and work.changes.files) or session.comparison.arrived_in
-    return bool(has_work) and not (session.run or work.unmeasured or work.measuring)
+    return bool(has_work) and not (session.mid_run or work.unmeasured or work.measuring)

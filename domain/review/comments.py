@@ -46,6 +46,8 @@ class Comment:
     # It is about lines that the session removed, so `tree` has the files from before its work.
     on_removed: bool = False
     is_sent: bool = False
+    # The id of the reviewer whose finding it is. None for a person's comment.
+    reviewer: str | None = None
 
 
 @frozen
@@ -111,6 +113,10 @@ def in_reading_order(comments: Sequence[PlacedComment]) -> list[PlacedComment]:
 def reply_of(comments: Sequence[PlacedComment], root: str | None) -> str:
     """Returns the one reply that carries comments. `root` is named if the session runs in a subfolder."""
     opening = f"I reviewed your changes and left {plural(len(comments), 'comment')}. Please deal with each."
+    return with_comments(opening, comments, root)
+
+
+def with_comments(opening: str, comments: Sequence[PlacedComment], root: str | None) -> str:
     if root:
         opening += f" The paths are relative to {root}."
     return "\n\n".join([opening, *map(_section, in_reading_order(comments))])

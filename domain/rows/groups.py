@@ -26,7 +26,11 @@ def is_ready(row: Row) -> bool:
     """True if a session has finished, and has changes in a worktree that its target does not have."""
     # A shell job that succeeds is `completed` without anyone having looked at it.
     has_finished = row.state is State.IDLE or (row.command and row.state is State.COMPLETED)
-    if not (has_finished and row.worktree and row.changes and row.changes.files) or row.marked_done:
+    if (
+        not (has_finished and row.worktree and row.changes and row.changes.files)
+        or row.marked_done
+        or row.task
+    ):
         return False
     return row.worktree.status == "ready" and not (row.landing and row.landing.by_hand)
 
@@ -54,6 +58,9 @@ def board_order(row: Row) -> tuple[int, str, str]:
 def is_news(before: Row | None, after: Row) -> bool:
     """True if a session has just come to need input, failed or finished, and nobody is there to see it."""
     if before is None or after.attached or after.archived:
+        return False
+    # A plan speaks for its tasks, and an author for its reviewer, unless that holds it up with a dialog.
+    if after.task or (after.reviews and not after.dialog):
         return False
     if before.state is State.COMPLETED and before.updated_at == after.updated_at:
         # Nothing has happened in it. At most, its done mark was taken back.

@@ -1,15 +1,30 @@
 """Works out a session's row from its record. Only the supervisor does this; clients get finished rows."""
 
+from ..session import review_gate
 from ..session.comparison import conflicts_of, has_landed_by_hand, landing_of
 from ..session.parts.family import USERS_PI_PREFIX
 from ..session.parts.landing import Landing, QueuePlace
 from ..session.parts.notes import Topic
+from ..session.plans import editing
+from ..session.plans.schedule import schedule_of
 from ..session.record import Session
 from ..session.state import State
 from ..text import error_gist, one_line
 from ..worktree import CheckResult
 from .overlaps import Overlap
-from .row import AttemptView, LaunchView, LimitView, OpenDialog, Row, WaitView, WorktreeView, iso
+from .row import (
+    AttemptView,
+    LaunchView,
+    LimitView,
+    OpenDialog,
+    PlanView,
+    Row,
+    TaskView,
+    VerdictView,
+    WaitView,
+    WorktreeView,
+    iso,
+)
 from .wording import (
     activity_of,
     background_of,
@@ -42,7 +57,7 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
     signature_request = session.membership.awaited_signature if can_ask_for_signature else None
     pid = worker.pid if worker else None
     runs_shell_job = session.run and session.run.job == "shell"
-    undelivered = session.undelivered
+    undelivered, verdict = session.undelivered, session.review.current
     landing = place.landing if place else landing_of(session)
     queue_summary = place.landing.reason if place and not session.run else None
 
@@ -107,7 +122,22 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         waiting=_waiting(session),
         marked_done=state is State.COMPLETED and outcome.before_done is not None,
         revertible=session.revertible,
+        review=VerdictView(verdict.status, verdict.round, verdict.reviewer) if verdict else None,
+        reviews=session.reviews,
+        plan=_plan(session),
+        task=session.family.task.name if session.family.task and session.lands_by_itself else None,
     )
+
+
+def _plan(session: Session) -> PlanView | None:
+    if (plan := session.plan) is None:
+        return None
+    sessions = {name: each.session for name, each in plan.progress.items() if each.has_row}
+    tasks = tuple(
+        TaskView(name, plan.outline.tasks[name].after, sessions.get(name), status)
+        for name, status in schedule_of(plan).statuses.items()
+    )
+    return PlanView(editing.status_of(session), tasks, plan.revision, round(session.budget.total.dollars, 9))
 
 
 def _waiting(session: Session) -> WaitView | None:
@@ -151,6 +181,8 @@ def _notes(session: Session, overlap: Overlap, landing: Landing | None) -> tuple
     # What the latest merge left on the row is out of date once the user has landed the work.
     outdated = session.work.landing.reason if session.work.landing and has_landed_by_hand(session) else None
     notes = [overlap.note, *(note for note in session.notes.values() if note != outdated)]
+    if (verdict := session.review.current) and verdict.status in ("needs_fix", "failed") and not session.run:
+        notes.append(review_gate.words_for(verdict))
     notes += model_notes(session).values()
     # The row says why a merge was turned back, as whoever asked for the merge may have gone.
     if landing and (landing.status in ("conflict", "failed") or has_landed_by_hand(session)):

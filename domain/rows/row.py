@@ -8,6 +8,8 @@ from attrs import frozen
 from ..ports import PortBlock
 from ..session.parts.extensions import Level
 from ..session.parts.landing import Landing
+from ..session.parts.plan import PlanStatus, TaskStatus
+from ..session.parts.review import ReviewStatus
 from ..session.parts.usage import Usage
 from ..session.state import DialogKind, State, WaitKind
 from ..worktree import Changes, CheckResult
@@ -87,6 +89,34 @@ class AttemptView:
 
 
 @frozen
+class VerdictView:
+    """How another agent's review of the work as it is stands."""
+
+    status: ReviewStatus
+    round: int
+    reviewer: str | None
+
+
+@frozen
+class TaskView:
+    name: str
+    after: tuple[str, ...]
+    session: str | None
+    status: TaskStatus
+
+
+@frozen
+class PlanView:
+    status: PlanStatus
+    # Each after all that it follows.
+    tasks: tuple[TaskView, ...]
+    # Counts the changes to what it says.
+    revision: int
+    # Dollars, for all its tasks, reviews and repairs.
+    cost: float
+
+
+@frozen
 class Row:
     id: str
     name: str
@@ -158,6 +188,16 @@ class Row:
     marked_done: bool
     # The queue has landed work of its own, which `unmerge` could take back.
     revertible: bool
+    review: VerdictView | None
+    # The id of the session whose work it was started to review.
+    reviews: str | None
+    plan: PlanView | None
+    # Its name in the plan that is its parent, for as long as its work lands on that plan's branch.
+    task: str | None
+
+    @property
+    def is_started_plan(self) -> bool:
+        return self.plan is not None and self.plan.status != "draft"
 
     @property
     def mid_run(self) -> bool:

@@ -1,6 +1,7 @@
 """Words what a session's row says: its summary, and what it tells of its model and its extensions."""
 
 from ..session import budget
+from ..session.plans.texts import progress_of
 from ..session.record import Session
 from ..session.state import State
 from ..text import error_gist, gist, plural
@@ -12,6 +13,12 @@ def summary_of(session: Session) -> str:
     outcome = session.outcome
     if session.work.check_asked and not session.run:
         return f"Checking: {session.check_command}"
+    if (
+        session.is_started_plan
+        and session.state in (State.WORKING, State.IDLE, State.COMPLETED)
+        and not session.run
+    ):
+        return progress_of(session)
     match session.state:
         case State.FAILED:
             return error_gist(outcome.error or "Failed")
@@ -35,6 +42,8 @@ def summary_of(session: Session) -> str:
 def activity_of(session: Session) -> str:
     """Returns what a working session is doing at this moment."""
     run, worker = session.run, session.worker
+    if session.is_started_plan and not run:
+        return progress_of(session)
     if run and run.job == "shell":
         return _latest_words(session) or f"$ {session.launch.shell}"
     if run and run.awaits_turn:
@@ -60,6 +69,8 @@ def _current_step(session: Session) -> str:
         return f"Setting up: {run.set_up_line}" if run.set_up_line else "Making its worktree ready…"
     if run and run.job == "check" and session.check_command:
         return f"Checking: {session.check_command}"
+    if run and run.job == "review" and (verdict := session.review.current) and verdict.status == "running":
+        return f"Being reviewed by {verdict.reviewer}" + (f", round {verdict.round}" * (verdict.round > 1))
     if worker and worker.tools:
         _, description = worker.tools[-1]
         return description

@@ -7,6 +7,7 @@ from functools import partial
 from attrs import frozen
 
 from ..policy import WARM_WORKERS, Settings
+from ..session.budget import wait_for_plans_budget
 from ..session.parts.run import Wait
 from ..session.provider_waits import Admission
 from ..session.record import Session
@@ -56,6 +57,7 @@ def _go_through(
     for session in queue:
         wait = (
             obstacle(session, sessions)
+            or wait_for_plans_budget(session, sessions)
             or _wait_for_first_commit(session, sessions)
             or (Wait("check", "Waiting for its check") if session.work.check_asked else None)
         )

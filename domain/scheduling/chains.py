@@ -47,7 +47,7 @@ def _why_unfinished(session_id: str, sessions: Mapping[str, Session]) -> str | N
         return (
             f"{who}, which {'was deleted. Restore it and resume it' if earlier.archived else _STUCK[state]}"
         )
-    if earlier.run:
+    if earlier.mid_run:
         return who
     return f"{who}, whose children are at work" if awaits_children(earlier, sessions) else None
 

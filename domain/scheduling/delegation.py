@@ -4,7 +4,6 @@ Each piece of news has a token, and a parent keeps the tokens of what was delive
 derived from the children as they stand, and reaches the parent once, whatever crashed in between.
 """
 
-import hashlib
 from collections.abc import Collection, Mapping, Sequence
 
 from attrs import fields, frozen
@@ -84,11 +83,6 @@ def _with_defaults(assignment: Assignment, defaults: Assignment) -> Assignment:
         own = getattr(assignment, field.name)
         values[field.name] = getattr(defaults, field.name) if own is None else own
     return Assignment(**values)
-
-
-def derived_id(*parts: object) -> str:
-    """Returns an id that is the same for the same parts, so that doing a thing twice does it once."""
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:8]
 
 
 @frozen

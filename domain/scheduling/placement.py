@@ -54,6 +54,12 @@ def place(
             raise Refusal("Only a session in a git worktree can be fenced. Drop --fence.", Code.INVALID)
         isolate = True
     if checkout is None:
+        if session.launch.review:
+            raise OptionRefusal(
+                f"{work.cwd} is not in a git repository, so there is no diff to review.",
+                "Drop --review.",
+                "cwd",
+            )
         if isolate:
             raise OptionRefusal(
                 f"{work.cwd} is not in a git repository, so it can have no worktree.",

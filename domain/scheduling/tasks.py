@@ -59,9 +59,11 @@ def _check_tools(launch: Launch) -> None:
 def _check_shell_job(launch: Launch) -> None:
     if launch.shell is None:
         return
-    has_pi_settings = launch.agent or launch.model or launch.check
+    has_pi_settings = launch.agent or launch.model or launch.check or launch.review or launch.assume
     if has_pi_settings or "\0" in launch.shell:
-        raise Refusal("A shell job is one command, with no agent, model or check. Drop those.", Code.INVALID)
+        raise Refusal(
+            "A shell job is one command, with no agent, model, check or review. Drop those.", Code.INVALID
+        )
 
 
 def _check_limits(launch: Launch) -> None:

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from ..errors import Code, Refusal
 from ..text import one_line
-from . import summaries
+from . import summaries, why_not
 from .command_handlers import refuse_if_archived
 from .effects import Pause, Spawn
 from .inputs import Event, Stored, handles
@@ -40,6 +40,7 @@ def attached(transition: Transition, event: Attached) -> None:
 
 def _refuse_if_not_attachable(session: Session) -> None:
     refuse_if_archived(session)
+    why_not.require(why_not.attach, session)
     if session.launch.shell:
         raise Refusal(
             f"{session.id} is a shell job, so it has no Pi. Peek at it, or use `agent-board logs -f`.",

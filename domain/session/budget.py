@@ -4,6 +4,7 @@ That is its conversation, its summaries, what extensions record, and the same fo
 The count starts afresh only when it is told to go on. A run that a child's result or an extension starts
 spends from the same budget, or a session that delegates in the background would have no bound.
 
+A plan's budget is one total for its whole life. What spends from that waits for more, instead of failing.
 actors/roster/budgets.py tells a parent what its children have cost, and stops them once it is over.
 """
 
@@ -12,9 +13,10 @@ from collections.abc import Iterator, Mapping
 from attrs import evolve, frozen
 
 from ..text import one_line
+from .effects import Pause
 from .inputs import Event, Input, Stored, handles
 from .parts.budget import Cost
-from .parts.run import Run
+from .parts.run import Run, Wait
 from .parts.usage import Usage
 from .record import Session
 from .state import State
@@ -84,6 +86,8 @@ def _spent(session: Session) -> float:
 
 
 def _is_over(session: Session) -> bool:
+    if session.is_started_plan:
+        return False
     return session.launch.budget is not None and _spent(session) > session.launch.budget
 
 
@@ -102,6 +106,30 @@ def ancestors(session: Session, sessions: Mapping[str, Session]) -> Iterator[Ses
     while session.family.lineage and session.family.lineage.parent in sessions:
         session = sessions[session.family.lineage.parent]
         yield session
+
+
+def spent_plan_of(session: Session, sessions: Mapping[str, Session]) -> Session | None:
+    return next((each for each in ancestors(session, sessions) if each.is_spent_plan), None)
+
+
+def wait_for_plans_budget(session: Session, sessions: Mapping[str, Session]) -> Wait | None:
+    """Holds back a run that would ask its model. One that has only to be checked costs nothing more."""
+    would_ask = session.conversation.outbox or session.background.waking
+    plan = spent_plan_of(session, sessions) if would_ask else None
+    return Wait("budget", f"Waiting: the budget of its plan {plan.id} is spent", plan.id) if plan else None
+
+
+def pause_if_plan_is_spent(transition: Transition) -> None:
+    """Has Pi stop once its step is recorded, so that it can go on from there when there is money again."""
+    worker = transition.session.worker
+    if worker and transition.context.is_plan_spent and could_pause(transition.session):
+        worker.pausing = True
+        transition.effects.append(Pause(eager=False))
+
+
+def could_pause(session: Session) -> bool:
+    worker = session.worker
+    return bool(worker and worker.busy and not (worker.pausing or session.terminal.attached))
 
 
 def overdrawn_by(session: Session, sessions: Mapping[str, Session]) -> Session | None:

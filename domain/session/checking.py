@@ -7,13 +7,12 @@ once the job that runs it has looked there.
 from attrs import frozen
 
 from ..errors import Code, Refusal
-from ..policy import CHECK_RETRIES
 from ..text import last_lines
 from ..worktree import CheckResult
+from . import repairs
 from .command_handlers import refuse_if_archived
 from .effects import RunCheck
 from .inputs import Event, Stored, handles
-from .parts.conversation import Reply
 from .parts.run import Run
 from .record import Session
 from .transition import Transition
@@ -52,7 +51,9 @@ def is_checked(transition: Transition, run: Run) -> bool:
     session = transition.session
     # Until its plan is approved, a card's holder could not fix what the repository's check finds.
     may_have_repositorys = session.writer and session.work.worktree and not session.membership.planning
-    if (session.launch.check or may_have_repositorys) and run.begun and not run.checked:
+    # A reviewer's files are thrown away, and a plan's check is of all its tasks together.
+    may_have_one = (session.launch.check or may_have_repositorys) and not (session.reviews or session.plan)
+    if may_have_one and (run.begun or run.is_for_review) and not run.checked:
         run.job = "check"
         session.work.check_asked = False
         transition.effects.append(RunCheck())
@@ -104,7 +105,9 @@ def checked(transition: Transition, event: Checked) -> None:
     run.gave_up_slot = False
     _record(transition, event)
     if event.status:
-        _failed(transition, run, event)
+        _failed(transition, event)
+    else:
+        repairs.passed(transition.session, "check")
 
 
 def _record(transition: Transition, result: Checked) -> None:
@@ -113,28 +116,27 @@ def _record(transition: Transition, result: Checked) -> None:
     transition.touch()
 
 
-def _failed(transition: Transition, run: Run, event: Checked) -> None:
+def _failed(transition: Transition, event: Checked) -> None:
     """Gives the failure to the model to fix, or fails the run if it has used up its tries."""
-    session, conversation = transition.session, transition.session.conversation
+    session = transition.session
     command, work = session.check_command, session.work
-    run.failed_checks += 1
-    if run.failed_checks > CHECK_RETRIES:
-        cause = last_lines(event.output, _IN_ERROR) or command
-        transition.fail(f"The check failed {run.failed_checks} times: {cause}")
+    cause = last_lines(event.output, _IN_ERROR) or command
+    if not repairs.has_try_left(session, "check"):
+        transition.fail(f"The check failed {repairs.tries(session, 'check') + 1} times: {cause}")
         return
     where = f", run in {work.checkout}," if work.repository_check and work.checkout != work.cwd else ""
     text = (
         f"[agent-board] The check `{command}`{where} failed with exit status {event.status}. Fix the cause; "
         f"it runs again when you finish. The end of its output:\n\n{event.output[-_FOR_MODEL:]}"
     )
-    conversation.outbox = (Reply(f"check-{transition.context.now}", text), *conversation.outbox)
+    repairs.send_back(transition, "check", f"The check failed: {cause}", text)
 
 
 def require_checkable(session: Session) -> None:
     """Refuses a person's request to check a session whose files are changing, or are not there."""
     refuse_if_archived(session)
     worktree = session.work.worktree
-    if session.run or session.ending == "all":
+    if session.mid_run or session.ending == "all":
         raise Refusal(f"{session.id} is still running. Wait for it or stop it, then check.", Code.WRONG_STATE)
     if worktree and worktree.status != "ready":
         why = "is already merged" if worktree.status == "merged" else "has no worktree yet"

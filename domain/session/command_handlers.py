@@ -26,7 +26,7 @@ _CARRY_ON = (
 def send(transition: Transition, command: commands.Send) -> None:
     """Puts a reply in the outbox, and begins a run if none is under way."""
     session = transition.session
-    if not _accept_once(session, command.key):
+    if not accept_once(session, command.key):
         return
     refuse_if_archived(session)
     why_not.require(why_not.reply, session)
@@ -56,11 +56,17 @@ def answer(transition: Transition, command: commands.Answer) -> None:
     """Answers the open dialog. A question that the model ended its run with is answered by a reply."""
     session, conversation = transition.session, transition.session.conversation
     is_for_dialog = session.open_dialog or command.dialog is not None
+    if session.is_started_plan and not is_for_dialog:
+        remedy = session.outcome.question or "A reply adds a task."
+        raise Refusal(
+            f"{session.id} is a plan, and takes no answer. {remedy}",
+            Code.WRONG_STATE,
+        )
     if session.outcome.question and not is_for_dialog:
         text = picked(command.value, session.outcome.options) or command.value
         send(transition, commands.Send(command.key, text))
         return
-    if not _accept_once(session, command.key):
+    if not accept_once(session, command.key):
         return
     dialog = _dialog_to_answer(session, command)
     answered = evolve(dialog, answer=checked_answer(dialog, command.value))
@@ -108,7 +114,7 @@ def resume(transition: Transition, _: commands.Resume) -> None:
     refuse_if_archived(session)
     if session.run and session.run.provider.is_held:
         session.run.provider = evolve(session.run.provider, is_due_now=True)
-    if session.run or session.launch.shell:
+    if session.mid_run or session.launch.shell:
         transition.begin_run()
         return
     why_not.require(why_not.resume, session)
@@ -163,7 +169,7 @@ def pin(transition: Transition, command: commands.Pin) -> None:
 
 @handles(Stored.OR_REFUSED)
 def archive(transition: Transition, _: commands.Archive) -> None:
-    if transition.session.run:
+    if transition.session.mid_run:
         transition.halt()
     transition.session.archived = True
     transition.end(sweep=True)
@@ -197,7 +203,7 @@ def adopted(transition: Transition, _: Adopted) -> None:
         transition.files_changed()
 
 
-def _accept_once(session: Session, key: str) -> bool:
+def accept_once(session: Session, key: str) -> bool:
     """Remembers a request's key. Returns False if it was known already, so that a repeat is ignored."""
     conversation = session.conversation
     if key in conversation.accepted:

@@ -156,7 +156,7 @@ def confirmed(transition: Transition, event: Confirmed) -> None:
         session.worker.wrote = True
     if run := session.run:
         run.begun = True
-        run.checked = False
+        run.checked = run.reviewed = False
         run.last = None
 
 

@@ -119,11 +119,16 @@ class RunCheck:
 
 
 @frozen
+class RunReview:
+    """Has another agent review the work, if that is wanted → ReviewBegan and then Reviewed, or NoReview."""
+
+
+@frozen
 class RunShell:
     """Stores that the shell job has begun, then runs it → Printed, Exited."""
 
 
 Effect = (
     Spawn | End | Locate | Deliver | Confirm | ClearQueue | SendAnswer | WriteName | Pause | Admit
-    | PrepareWorktree | Measure | RecordRun | RunCheck | SetModel | Probe | Summarize | RunShell
+    | PrepareWorktree | Measure | RecordRun | RunCheck | RunReview | SetModel | Probe | Summarize | RunShell
 )  # fmt: skip

@@ -1,12 +1,15 @@
 """Transitions for what a repository's actor tells a session about its worktree and its merge."""
 
+from typing import Literal
+
 from attrs import evolve, frozen
 
 from ..failure import Failure
 from ..policy import MEASURE_INTERVAL
+from ..text import plural
 from ..worktree import Changes, LandedSeed, Target, Worktree
+from . import repairs
 from .inputs import Event, Stored, handles
-from .parts.conversation import Reply
 from .parts.landing import LandedWork, Landing
 from .parts.notes import Topic
 from .state import State
@@ -28,7 +31,7 @@ def worktree_ready(transition: Transition, event: WorktreeReady) -> None:
     if is_blank and not session.launch.shell:
         # It has no changes yet, and counting them would only take time from the start of Pi.
         work.measure_after = transition.context.awake + MEASURE_INTERVAL
-    work.worktree, work.base, work.unmeasured = event.worktree, event.worktree.base, True
+    work.worktree, work.base, work.unmeasured = event.worktree, event.worktree.base, not session.reviews
     session.notes.pop(Topic.WORKTREE, None)
     if event.note:
         session.notes[Topic.WORKTREE] = event.note
@@ -41,6 +44,7 @@ class SentBack(Event):
     is_persons_wish = True
 
     key: str
+    cause: str
     instructions: str
 
 
@@ -51,9 +55,8 @@ def sent_back(transition: Transition, event: SentBack) -> None:
     if event.key in conversation.accepted:
         return
     conversation.accepted += (event.key,)
-    conversation.outbox += (Reply(event.key, event.instructions),)
     session.archived = False
-    transition.begin_run()
+    repairs.send_back(transition, "landing", event.cause, event.instructions)
 
 
 @frozen
@@ -76,7 +79,9 @@ def landed(transition: Transition, event: Landed) -> None:
     assert work.worktree
     work.worktree, work.unmeasured = evolve(work.worktree, status="merged", seed=None, landed_seeds=()), False
     work.landing, work.changes = event.landing, event.changes or work.changes
-    work.merge = evolve(work.merge, landed=event.work or work.merge.landed)
+    work.merge = evolve(
+        work.merge, landed=event.work or work.merge.landed, landed_after=session.family.endings
+    )
     session.comparison = evolve(session.comparison, arrived_in=None, tidied_up=event.by_hand)
     session.review = evolve(session.review, comments=session.review.unsent)
     for topic in (Topic.LEFT_BEHIND, Topic.COMMIT, Topic.PUBLISHING):
@@ -133,7 +138,10 @@ def work_given_back(transition: Transition, event: WorkGivenBack) -> None:
     work.base = event.base
     work.landing, work.merge = event.landing, evolve(work.merge, landed=None)
     session.notes[Topic.WORKTREE] = event.landing.reason or ""
-    if session.state is State.COMPLETED:
+    if session.lands_by_itself and not session.run:
+        # Or its plan would land it again at once.
+        transition.halt("Its work was taken back from the plan's branch")
+    elif session.state is State.COMPLETED:
         session.state, session.unread = State.IDLE, True
     transition.files_changed()
     transition.touch()
@@ -147,17 +155,36 @@ class LandingChanged(Event):
     # The key of the request that this is the end of, and the refusal that it was answered with.
     key: str | None = None
     refusal: Failure | None = None
+    # It was refused for something in the work, or in the `circumstances`. None if somebody stopped it.
+    fault: Literal["work", "circumstances"] | None = None
 
 
 @handles(Stored.OR_REFUSED)
 def landing_changed(transition: Transition, event: LandingChanged) -> None:
     session, work = transition.session, transition.session.work
     work.landing = event.landing
+    if event.fault and session.lands_by_itself and session.state is State.IDLE:
+        _repair_or_fail(transition, event)
     if event.key:
         work.merge = evolve(work.merge, key=event.key, refusal=event.refusal)
     # Unless a reply has had the worktree made again already, which has a note of its own.
     if event.landing.status in ("landed", "reverted") and Topic.WORKTREE in session.notes:
         session.notes[Topic.WORKTREE] = event.landing.reason or ""
+
+
+def _repair_or_fail(transition: Transition, event: LandingChanged) -> None:
+    """Sees that a plan's task whose work did not land does not stay idle, as if it were about to."""
+    session, cause = transition.session, event.landing.cause or ""
+    if event.fault == "work" and repairs.has_try_left(session, "landing"):
+        session.work.landing = evolve(event.landing, resolution="sent_back")
+        text = (
+            f"[agent-board] Your work was not landed. {cause}\nPut that right. You need not commit or merge."
+        )
+        repairs.send_back(transition, "landing", cause, text)
+    else:
+        tries = repairs.tries(session, "landing")
+        after = f" after {plural(tries, 'repair')}" if tries else ""
+        transition.fail(f"Its work did not land{after}. {cause}")
 
 
 @frozen

@@ -24,6 +24,7 @@ from attrs import evolve
 
 from ..text import error_gist
 from . import (
+    assuming,
     attachment,
     budget,
     checking,
@@ -33,6 +34,7 @@ from . import (
     fencing,
     model_choice,
     provider_waits,
+    review_gate,
     run_history,
     shell_jobs,
     summaries,
@@ -43,6 +45,7 @@ from .effects import Effect, Locate, SendAnswer, Spawn, WriteName
 from .inputs import HANDLING, Input
 from .parts.conversation import Response
 from .parts.run import Run, WorkerState
+from .plans import editing, running
 from .questions import closing_question
 from .record import Session
 from .recovery import Recover
@@ -57,6 +60,8 @@ def apply_input(session: Session, event: Input, context: Context) -> tuple[Sessi
         watchdog.count_work(transition)
     run = transition.session.run
     HANDLING[type(event)].handler(transition, event)
+    editing.tell_planner_of_edit(transition)
+    running.follow(transition, session)
     budget.follow(transition, run, event)
     run_history.note(transition.session, event)
     extensions.drop_wake_up_without_run(transition)
@@ -69,7 +74,9 @@ def apply_input(session: Session, event: Input, context: Context) -> tuple[Sessi
     if not transition.session.ending:
         _advance(transition)
         _derive_state(transition.session)
+        running.advance(transition)
     run_history.follow(transition, run)
+    review_gate.follow(transition.session)
     # Marking it done, or taking that back, changes nothing that a summary says.
     if transition.session.state not in (session.state, State.COMPLETED) and not isinstance(
         event, commands.Reopen
@@ -116,6 +123,7 @@ def _advance(transition: Transition) -> None:
     """Asks for the next thing that the session lacks, whichever input brought it here."""
     session, run, worker = transition.session, transition.session.run, transition.session.worker
     _write_changed_name(transition)
+    budget.pause_if_plan_is_spent(transition)
     if transition.context.closing and _has_idle_worker(session):
         transition.end(sweep=False)
     has_its_model = not session.ending and model_choice.is_applied(transition)
@@ -156,7 +164,9 @@ def _advance(transition: Transition) -> None:
             budget.renew(transition)
             _derive_state(session)
             _advance(transition)
-        elif not busy and provider_waits.must_queue_again(transition, run):
+        elif not busy and (
+            transition.context.is_plan_spent or provider_waits.must_queue_again(transition, run)
+        ):
             run.admitted = False
         elif worker:
             transition.effects.append(Locate(reply.id))
@@ -176,7 +186,12 @@ def _send_answers(transition: Transition, run: Run) -> None:
 
 
 def _conclude(transition: Transition, run: Run) -> None:
-    """Ends a run with nothing left to deliver, unless it must be measured or checked first."""
+    """Ends a run with nothing left to deliver, unless it must be measured, checked or reviewed first."""
+    if run.is_for_review and not run.begun and not _has_been_examined(transition, run):
+        return
+    if transition.session.is_started_plan and not run.is_for_review:
+        running.worktree_is_ready(transition)
+        return
     before = run.before
     if before and not run.begun:
         session = transition.session
@@ -196,9 +211,20 @@ def _conclude(transition: Transition, run: Run) -> None:
         transition.fail("The model's reply was cut off at its output limit. Resume to let it go on.")
     elif last.stop == "aborted":
         transition.fail("The run was aborted inside Pi. Resume to carry on.")
-    elif asked := closing_question(last.text):
-        if run_history.is_recorded(transition, run):
+    elif review_gate.reminds_of_verdict(transition):
+        _advance(transition)
+    elif asked := None if transition.session.reviews else closing_question(last.text):
+        if assuming.puts_back_closing_question(transition, asked[0]):
+            _advance(transition)
+        elif run_history.is_recorded(transition, run):
             transition.session.outcome.question, transition.session.outcome.options = asked
             transition.settle(State.NEEDS_INPUT)
-    elif checking.is_checked(transition, run) and run_history.is_recorded(transition, run):
-        transition.settle(State.IDLE)
+    elif _has_been_examined(transition, run) and run_history.is_recorded(transition, run):
+        if transition.session.plan:
+            editing.await_approval(transition)
+        else:
+            transition.settle(State.IDLE)
+
+
+def _has_been_examined(transition: Transition, run: Run) -> bool:
+    return checking.is_checked(transition, run) and review_gate.is_reviewed(transition, run)

@@ -199,7 +199,7 @@ def takes_mail(session: Session, *, listening: bool, from_user: bool) -> bool:
     Mail from other sessions is limited, and the counts start again only at a person's reply, so that
     sessions can't keep each other going for ever.
     """
-    if session.launch.shell or session.family.deferred:
+    if session.launch.shell or session.family.deferred or session.plan:
         return False
     may_take = from_user or session.membership.mail_taken < MAIL_BETWEEN_REPLIES
     if session.run:
@@ -244,6 +244,8 @@ class Briefed(Event):
     check: str | None
     # It holds a card whose plan is not approved yet.
     planning: bool = False
+    # The plan against which its work is to be reviewed.
+    approved_plan: str | None = None
 
 
 @handles(Stored.SOON)
@@ -251,7 +253,7 @@ def briefed(transition: Transition, event: Briefed) -> None:
     """Records what the team needs of the session, and gives a new member the team's tools."""
     session = transition.session
     session.membership.awaited_signature = event.awaiting
-    session.membership.planning = event.planning
+    session.membership.planning, session.membership.approved_plan = event.planning, event.approved_plan
     if event.awaiting:
         session.unread = True
     if event.check:

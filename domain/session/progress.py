@@ -4,7 +4,17 @@ from attrs import evolve, frozen
 
 from ..policy import SUMMARY_INTERVAL
 from ..text import one_line
-from . import budget, delivery, extensions, model_choice, news_and_mail, provider_waits, summaries
+from . import (
+    assuming,
+    budget,
+    delivery,
+    extensions,
+    model_choice,
+    news_and_mail,
+    provider_waits,
+    review_gate,
+    summaries,
+)
 from .inputs import Event, Stored, handles
 from .news_and_mail import note_closing_words
 from .parts.conversation import Dialog, Response
@@ -143,7 +153,8 @@ def run_started(transition: Transition, _: RunStarted) -> None:
     run = _running(transition)
     run.status = "Thinking…"
     run.not_before = 0.0
-    run.checked = False
+    run.checked = run.reviewed = False
+    review_gate.outdate(transition.session)
     model_choice.run_started(transition)
     provider_waits.request_begins(transition)
     if work.check and work.check.status == "passed":
@@ -296,7 +307,8 @@ def dialog_opened(transition: Transition, event: DialogOpened) -> None:
             return
         before = transition.outcome_at_rest()
         transition.begin_run().before = before
-    session.conversation.dialogs += (event.dialog,)
+    dialog = assuming.put_back(transition, event.dialog)
+    session.conversation.dialogs += (dialog,)
     session.unread = True
     transition.touch()
 
@@ -339,7 +351,7 @@ def settled(transition: Transition, event: Settled) -> None:
     if worker.pausing:
         extensions.end_if_paused(transition)
         return
-    if transition.session.family.lineage:
+    if transition.session.is_delegated:
         # Counting a child's changes also commits them.
         transition.files_changed()
     delivery.run_settled(transition)

@@ -7,9 +7,11 @@ from attrs import evolve
 from .. import limits
 from ..errors import Code, Refusal
 from ..task import Launch
-from . import commands, model_choice
+from . import commands, model_choice, repairs
 from .command_handlers import refuse_if_archived
 from .inputs import Stored, handles
+from .parts.plan import Plan
+from .record import Session
 from .transition import Transition
 
 
@@ -38,6 +40,8 @@ def reconfigure(transition: Transition, command: commands.Set) -> None:
     before, session.launch = session.launch, launch_after(session.launch, command)
     if command.fence is not None:
         session.fence = evolve(session.fence, is_on=command.fence)
+    if session.plan:
+        _choose_for_tasks(session, session.plan, command)
     if command.model:
         model_choice.choose(session, command.model)
     if command.thinking:
@@ -47,6 +51,21 @@ def reconfigure(transition: Transition, command: commands.Set) -> None:
         session.work.check = None
         session.work.check_asked = False
         if run:
-            run.checked, run.failed_checks = False, 0
+            run.checked = False
+            repairs.passed(session, "check")
             if run.job == "check":
                 transition.end(sweep=False)
+
+
+def _choose_for_tasks(session: Session, plan: Plan, command: commands.Set) -> None:
+    """Has a plan's tasks that are yet to begin take the model, thinking and timeout, unless they name their
+    own.
+    """
+    options = plan.outline.options
+    options = evolve(
+        options, model=command.model or options.model, thinking=command.thinking or options.thinking
+    )
+    if command.timeout is not None:
+        options = evolve(options, timeout=command.timeout or None)
+    if options != plan.outline.options:
+        session.plan = evolve(plan, outline=evolve(plan.outline, options=options))

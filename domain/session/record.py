@@ -22,6 +22,8 @@ from .parts.fence import Fence, Sandbox
 from .parts.history import History
 from .parts.landing import Comparison
 from .parts.models import ModelChoice
+from .parts.plan import Plan
+from .parts.repairs import Repairs
 from .parts.review import Review
 from .parts.run import Outcome, Run, ShellJob, Terminal, WorkerState
 from .parts.summary import Summary
@@ -89,6 +91,9 @@ class Session:
     comparison: Comparison = Factory(Comparison)
     history: History = Factory(History)
     review: Review = Factory(Review)
+    repairs: Repairs = Factory(Repairs)
+    # None unless the row is a plan. Its own conversation is then the planner's.
+    plan: Plan | None = None
     family: Family = Factory(Family)
     membership: Membership = Factory(Membership)
     summary: Summary = Factory(Summary)
@@ -118,7 +123,18 @@ class Session:
 
     @property
     def mid_run(self) -> bool:
-        return self.run is not None
+        """True while it has a run, or is a plan whose tasks are going on."""
+        return self.run is not None or self.state is State.WORKING
+
+    @property
+    def is_started_plan(self) -> bool:
+        return self.plan is not None and not self.plan.is_draft
+
+    @property
+    def is_spent_plan(self) -> bool:
+        """True for a plan that has used up the one budget of its whole life."""
+        budget = self.launch.budget if self.is_started_plan else None
+        return budget is not None and round(self.budget.total.dollars, 9) >= budget
 
     @property
     def command(self) -> str | None:
@@ -135,6 +151,22 @@ class Session:
     @property
     def revertible(self) -> bool:
         return self.work.merge.landed is not None
+
+    @property
+    def reviews(self) -> str | None:
+        """The id of the session whose work it was started to review."""
+        return self.family.lineage.parent if self.review.assignment and self.family.lineage else None
+
+    @property
+    def is_delegated(self) -> bool:
+        """True for a child that a model started. The board starts the others: tasks and reviewers."""
+        return bool(self.family.lineage and self.family.lineage.delegation_id)
+
+    @property
+    def lands_by_itself(self) -> bool:
+        """True for a plan's task, until the plan is merged and the user's branch becomes its target."""
+        task, worktree = self.family.task, self.work.worktree
+        return bool(task and worktree and worktree.target.branch == task.branch)
 
     @property
     def rivals(self) -> tuple[str, ...]:
@@ -227,7 +259,8 @@ class Session:
         """True while it counts towards `max_running`, which it does not while it only waits for others."""
         waits_for_children = self.worker and self.worker.waits
         waits_for_git = self.run and self.run.gave_up_slot and not (self.worker and self.worker.busy)
-        return self.state is State.WORKING and not (waits_for_children or waits_for_git)
+        is_at_work = self.run is not None and self.state is State.WORKING
+        return is_at_work and not (waits_for_children or waits_for_git)
 
     @property
     def is_writing(self) -> bool:

@@ -209,7 +209,7 @@ def drain(transition: Transition, _: Drain) -> None:
     if worker and (worker.busy or worker.background.agents) and not only_waits:
         worker.pausing = True
         transition.effects.append(Pause(eager=True))
-    elif not (run and run.job):
+    elif not (run and run.job) or run.job == "review":
         suspend(transition, Suspend())
 
 

@@ -6,7 +6,7 @@ from ..errors import Code, Refusal
 from ..limits import TEXT_BYTES
 from ..review.comments import MOST_UNSENT, Comment
 from ..review.discarding import Discarded
-from . import commands
+from . import commands, review_gate
 from .command_handlers import refuse_if_archived, send
 from .inputs import Event, Stored, handles
 from .record import Session
@@ -105,6 +105,7 @@ def files_discarded(transition: Transition, event: FilesDiscarded) -> None:
     session.review = evolve(session.review, last_discard=event.outcome)
     # The check ran on other files than it has now.
     session.work.check = None
+    review_gate.outdate(session)
     transition.files_changed()
     transition.touch()
 

@@ -22,6 +22,8 @@ class Context:
     closing: bool = False
     providers: Providers = Factory(Providers)
     is_memory_short: bool = False
+    # The session spends from a plan's budget, and that is used up.
+    is_plan_spent: bool = False
 
 
 @define
@@ -51,7 +53,8 @@ class Transition:
         return EarlierOutcome(self.session.state, outcome.error, outcome.question, outcome.options)
 
     def new_run(self) -> Run:
-        """Returns a run whose time and cost count from now, without giving it to the session."""
+        """Returns a run whose time, cost and repairs count from now, without giving it to the session."""
+        self.session.repairs = evolve(self.session.repairs, tries={})
         now = self.context.now
         cost = self.session.conversation.usage.cost
         return Run(queued_at=now, seen_at=now, cost_before=cost, counted_to=self.context.awake)
@@ -88,6 +91,8 @@ class Transition:
     def files_changed(self) -> None:
         """Marks the count of the session's changes as out of date, if it has files to count."""
         work = self.session.work
+        if self.session.reviews:
+            return
         if work.worktree:
             work.unmeasured = work.worktree.status == "ready"
             comparison = self.session.comparison

@@ -47,7 +47,7 @@ def tick(transition: Transition, _: Tick) -> None:
 def count_work(transition: Transition) -> None:
     """Brings the run's time for --timeout up to date. Time queued or waiting for an answer doesn't count."""
     if run := transition.session.run:
-        if transition.session.state is State.WORKING and not run.awaits_turn:
+        if transition.session.state is State.WORKING and run.is_timed:
             run.worked += transition.context.awake - run.counted_to
         provider_waits.count_wait(transition, run)
         run.counted_to = transition.context.awake
@@ -74,7 +74,7 @@ def _alarms(session: Session, settings: Settings) -> Iterator[Alarm]:
         yield run.counted_to + patience, provider_waits.give_up
     if session.state is not State.WORKING:
         return
-    if session.launch.timeout is not None and not run.awaits_turn:
+    if session.launch.timeout is not None and run.is_timed:
         yield run.counted_to + session.launch.timeout - run.worked, _time_up
     if worker is None or not worker.ready:
         return

@@ -2,6 +2,7 @@
 
 from ..confinement.mounts import MACHINE_TMP
 from ..ports import PORT_VARIABLE, PortBlock
+from . import assuming
 from .record import Session
 
 
@@ -12,6 +13,8 @@ def whereabouts(session: Session, ports: PortBlock | None) -> str:
         lines.append(_confinement(session))
     elif session.is_behind_fence:
         lines += [refused_write(session), refused_privilege(session)]
+    if session.launch.assume and not (session.reviews or session.plan):
+        lines.append(assuming.INSTRUCTIONS)
     if ports:
         lines.append(
             f"Ports {ports.first}-{ports.last} are yours alone (${PORT_VARIABLE} is the first). "

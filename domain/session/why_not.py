@@ -32,6 +32,10 @@ class SessionOrRow(Protocol):
     def worktree(self) -> _Worktree | None: ...
     @property
     def revertible(self) -> bool: ...
+    @property
+    def reviews(self) -> str | None: ...
+    @property
+    def is_started_plan(self) -> bool: ...
 
 
 class Obstacle(NamedTuple):
@@ -57,7 +61,8 @@ def reply(session: SessionOrRow) -> Obstacle | None:
 def resume(session: SessionOrRow) -> Obstacle | None:
     """Resuming a session that is mid-run does nothing, unless it waits for its provider."""
     has_work_left = session.state in (State.STOPPED, State.FAILED) or session.command or session.pending
-    if not (session.mid_run or has_work_left):
+    is_blocked_plan = session.is_started_plan and session.state is State.NEEDS_INPUT
+    if not (session.mid_run or has_work_left or is_blocked_plan):
         return Obstacle("finished its run, so there is nothing to resume", "Send a reply instead.")
     return None
 
@@ -68,7 +73,20 @@ def done(session: SessionOrRow) -> Obstacle | None:
     return None
 
 
+def review(session: SessionOrRow) -> Obstacle | None:
+    if session.command or session.reviews:
+        what = "a shell job" if session.command else "a reviewer"
+        return Obstacle(f"is {what}, whose work no agent reviews", "Read it with `diff`.")
+    if session.mid_run:
+        return Obstacle("is still running", "Wait for it or stop it, then have it reviewed.")
+    if session.worktree and session.worktree.status != "ready":
+        return Obstacle("has no unmerged work to review", "Reply to it if there is more to do.")
+    return None
+
+
 def merge(session: SessionOrRow) -> Obstacle | None:
+    if session.reviews:
+        return Obstacle("is a reviewer, whose files are not for landing", f"Merge {session.reviews}.")
     if session.worktree is None:
         return Obstacle("has no worktree, so there is nothing to merge", "Mark it done.")
     if session.mid_run:
@@ -96,7 +114,15 @@ def unmerge(session: SessionOrRow) -> Obstacle | None:
     return None
 
 
+def attach(session: SessionOrRow) -> Obstacle | None:
+    if session.is_started_plan:
+        return Obstacle("is a plan, so it has no Pi", "Attach to one of its tasks.")
+    return None
+
+
 def fork(session: SessionOrRow) -> Obstacle | None:
+    if session.is_started_plan:
+        return Obstacle("is a plan, which has no conversation to fork", "Fork one of its tasks.")
     if session.command:
         remedy = f"`agent-board diff {session.id} --run 1` shows what it changed."
         return Obstacle("is a shell job, which has no conversation to fork", remedy)

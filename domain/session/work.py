@@ -157,7 +157,7 @@ def measured(transition: Transition, event: Measured) -> None:
         work.changes, work.renamed_from = event.changes, event.renamed_from
     if event.commit_refusal is not None:
         note_commit(transition.session, event.commit_refusal)
-    if run and run.job not in ("prepare", "check"):
+    if run and run.job not in ("prepare", "check", "review"):
         # It doesn't queue again, since all that is left may be to settle, which needs no slot.
         run.slow_git, run.gave_up_slot = None, False
 

@@ -4,7 +4,6 @@ Each function changes a draft of the team, or refuses and leaves it as it was. `
 makes the move, or `USER`. A move that a member must hear of adds a letter to the same draft.
 """
 
-import re
 from collections.abc import Collection, Sequence
 from pathlib import PurePath
 
@@ -12,12 +11,8 @@ from .. import limits
 from ..errors import Code, Refusal
 from ..worktree import slug
 from . import claims
-from .record import Card, Letter, Starting, Team
+from .record import Card, CardVerdict, Letter, Starting, Team
 from .vocabulary import LANES, USER, Lane
-
-# How often a review may send work back before the lead is asked instead.
-MOST_FIXES = 2
-_VERDICT = re.compile(r"[\s*_`#>]*VERDICT[*_]*:[\s*_]*(PASS|NEEDS_FIX)[\s*_`.]*")
 
 
 def add(team: Team, title: str) -> Card:
@@ -169,15 +164,9 @@ def submit(team: Team, card: Card, actor: str) -> None:
     _ask_lead(team, card)
 
 
-def judge(team: Team, card: Card, review: str) -> None:
-    """Acts on a review's verdict, which must be its last line: one that is quoted on the way is none."""
-    found = _VERDICT.fullmatch(review.rstrip().rpartition("\n")[2])
-    card.note = review
-    if found and found[1] == "NEEDS_FIX" and card.fixes < MOST_FIXES:
-        card.fixes += 1
-        _send_back(team, card, f"needs fixes, its review says:\n\n{review}")
-    else:
-        card.verdict = "none" if not found else "PASS" if found[1] == "PASS" else "NEEDS_FIX"
+def judge(team: Team, card: Card, verdict: CardVerdict, note: str, reviewer: str | None) -> None:
+    if (card.verdict, card.reviewer) != (verdict, reviewer):
+        card.verdict, card.note, card.reviewer = verdict, note, reviewer
         _ask_lead(team, card)
 
 
@@ -200,7 +189,6 @@ def reject(team: Team, card: Card, actor: str, note: str) -> None:
     card.note = limits.checked_text(note, "note")
     _reset_asks_if_user(card, actor)
     if card.lane == "review":
-        card.fixes = 0
         _send_back(team, card, f"was rejected: {note}")
     else:
         card.plan = None

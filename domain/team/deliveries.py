@@ -41,7 +41,7 @@ def deliveries_due(
     asking = {
         each.id
         for each in members.sessions.values()
-        if each.membership.awaited_signature or each.membership.planning
+        if each.membership.awaited_signature or each.membership.planning or each.membership.is_reviewed
     }
     addressed = {letter.to for letter in team.letters} | {mail.to for mail in team.mail}
     addressed |= {each for ask in team.asks for each in (ask.to, ask.asker)}
@@ -81,13 +81,15 @@ def _briefing(team: Team, session: Session, *, involved: bool) -> Briefed | None
     awaiting = _request_for_signature(unsigned[0]) if unsigned else None
     check = next((card.check for card in held if card.lane == "execute"), None)
     planning = any(card.lane == "plan" for card in held)
+    plan = next((card.plan for card in held if card.guided and card.lane in ("execute", "review")), None)
     knows_it_all = (
         awaiting == session.membership.awaited_signature
         and planning == session.membership.planning
+        and plan == session.membership.approved_plan
         and check in (None, session.launch.check)
         and (session.launch.team or not involved)
     )
-    return None if knows_it_all else Briefed(involved, awaiting, check, planning)
+    return None if knows_it_all else Briefed(involved, awaiting, check, planning, plan)
 
 
 def _request_for_signature(card: Card) -> str:

@@ -12,6 +12,8 @@ from ..errors import Code, Refusal
 from ..policy import ASKS_OF_LEAD
 from .vocabulary import USER, Lane
 
+CardVerdict = Literal["PASS", "NEEDS_FIX", "none"]
+
 
 @frozen
 class Starting:
@@ -40,20 +42,16 @@ class Card:
     starting: Starting | None = None
     # The command that its holder's work is checked with.
     check: str | None = None
-    # Counts its moves, to give each letter and reviewer an id of its own.
+    # Counts its moves, to give each letter an id of its own.
     moves: int = 0
     # What its plan file said when a plan was last recorded.
     file_text: str | None = None
     # How often a session was asked to sign it, since the user last signed or rejected it.
     asks: int = 0
-    # How often a review has sent it back, since the lead last did.
-    fixes: int = 0
     reviewer: str | None = None
-    # A verdict is on one diff. These are its digest, and how many runs holder and reviewer had then ended.
-    reviewed: str | None = None
+    verdict: CardVerdict | None = None
+    # For a verdict that was given before its holder's row had those: how many runs the holder had ended.
     reviewed_after: int | None = None
-    judged_after: int | None = None
-    verdict: Literal["PASS", "NEEDS_FIX", "none"] | None = None
 
     @property
     def authors(self) -> tuple[str | None, ...]:
@@ -139,8 +137,6 @@ class Team:
     listeners: list[str] = Factory(list)
     # Recent requests' keys, each with the card that it concerned, so that a repeat only gets its answer.
     answered: dict[str, int | None] = Factory(dict)
-    # The reviewers that are no longer needed, until each has been stopped or marked as done.
-    dismissed: dict[str, Literal["stop", "done"]] = Factory(dict)
 
     def draft(self) -> Self:
         """Returns a copy that can be changed without touching this one."""
@@ -154,7 +150,6 @@ class Team:
             asks=list(self.asks),
             listeners=list(self.listeners),
             answered=dict(self.answered),
-            dismissed=dict(self.dismissed),
         )
 
     def card(self, number: int | None) -> Card:

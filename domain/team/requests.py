@@ -10,7 +10,7 @@ from attrs import frozen
 
 from ..errors import Code, Refusal
 from ..text import one_line
-from . import asks, cards, claims, mail, phases
+from . import asks, cards, claims, mail
 from .members import Member, Members
 from .record import Card, Mail, MemberQuestion, Team
 from .situation import Situation
@@ -169,7 +169,6 @@ def _move_card(
             _require_addressable(actor, member)
             held, elsewhere = copy(card), _other_checkouts(card, member, situation.members)
             cards.hand_off(team, card, actor, member.id, request.text, elsewhere)
-            phases.drop_reviewer(team, held, situation.members.sessions)
             _tell_former_holder(team, held, actor, situation.now)
         case "release":
             cards.release(team, card, actor)

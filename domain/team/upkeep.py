@@ -46,7 +46,7 @@ def lead_rests(team: Team, members: Members) -> bool:
 def depends_on_sessions(team: Team) -> bool:
     """Returns False if nothing that a session does can change the team, or make anything due."""
     has_card_out = any((card.holder or card.offered_to) and card.lane != "done" for card in team.cards)
-    has_post = bool(team.letters or team.mail or team.dismissed)
+    has_post = bool(team.letters or team.mail)
     has_ask = any(ask.is_open or ask.asker != USER for ask in team.asks)
     return has_card_out or has_post or has_ask or bool(team.claims) or team.lead != USER
 

@@ -121,6 +121,8 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   const reach = async () => link;
   if (features.includes("delegate")) (await import("./delegate.ts")).registerDelegation(pi, reach);
   if (features.includes("intercom")) (await import("./delegate.ts")).registerReport(pi, reach);
+  if (features.includes("reviewer")) (await import("./verdict.ts")).registerVerdict(pi, reach);
+  if (features.includes("planner")) (await import("./plan.ts")).registerPlan(pi, reach);
   if (features.includes("team")) {
     const { offerSkills, registerTeam } = await import("./team.ts");
     registerTeam(pi, reach);

@@ -38,6 +38,13 @@ def save_set_up(git: Git, command: str) -> None:
     _save(git, SETUP_KEY, command)
 
 
+def saved_reviewer(git: Git) -> str | bool:
+    """Returns whether the repository has its writers reviewed, or the name of the agent that does that."""
+    status, value, _ = git.query("config", "--type=bool-or-str", "--get", "agent-board.review")
+    name = "false" if status else value.strip()
+    return {"true": True, "false": False}.get(name, name)
+
+
 def saved_protection(git: Git) -> Protection:
     _, listing, errors = git.query("config", "--type=bool", "--get-regexp", r"^agent-board\.(sandbox|fence)$")
     if "bad boolean" in errors:

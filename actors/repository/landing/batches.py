@@ -64,7 +64,10 @@ class BatchSteps:
                     reasons = await run_git(_without_target, git, self._members(batch, git), cause)
                     return StepEnded(_turning_back(batch, reasons), StepOutcome.SKIP)
             case OperationStep.REGISTER:
-                await self._checker.make_worktrees(batch, self._members(batch, git), git)
+                for is_confined in {
+                    each.offer.is_confined for each in self._members(batch, git) if each.offer
+                }:
+                    await self._checker.make_worktree(batch, git, is_confined=is_confined)
                 return StepEnded(evolve(batch, has_registered=True))
             case OperationStep.STAGE:
                 return await self._stage(batch, git)
@@ -139,7 +142,7 @@ class BatchSteps:
         for merge, fingerprint in zip(merges, fingerprints, strict=True):
             assert merge.offer
             session = self._directory.active.get(merge.session) or self._directory.sessions.get(merge.session)
-            if session is None or session.run or session.family.endings != merge.offer.runs_ended:
+            if session is None or session.mid_run or session.family.endings != merge.offer.runs_ended:
                 cause = "the session has run again since it was queued"
             elif user := occupancy.runner_in_worktree(session, self._directory.active.values()):
                 cause = f"{user.id} ({user.name}) is running in its worktree"

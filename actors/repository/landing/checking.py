@@ -6,7 +6,7 @@ there, such as an installed package, is ever run by a check that is not confined
 
 import errno
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import trio
@@ -15,7 +15,8 @@ from attrs import Factory, define, frozen
 from ....domain.confinement.enclosure import Enclosure
 from ....domain.errors import Refusal
 from ....domain.items import with_item
-from ....domain.repository.merging import Batch, Merging
+from ....domain.repository.accepting import Accepting
+from ....domain.repository.merging import Batch
 from ....domain.repository.offers import CheckCommand
 from ....domain.session.record import Session
 from ....domain.text import one_line
@@ -55,7 +56,7 @@ class CheckResult:
 
 @frozen
 class CheckJob:
-    batch: Batch
+    operation: Batch | Accepting
     commit: str
     check: CheckCommand
     # The session in whose environment it runs. If that is enclosed, so is the check, with its set-up.
@@ -73,22 +74,19 @@ class LandingChecker:
     def slots(self) -> CheckSlots:
         return self._hub.check_slots
 
-    async def make_worktrees(self, batch: Batch, members: Sequence[Merging], git: Git) -> None:
-        """Makes the ordinary worktree, the confined one or both, as the checks of these members may need."""
-        target = batch.worktree.target.ref
-        for is_confined in {each.offer.is_confined for each in members if each.offer}:
-            worktree = self._worktree(batch, git, is_confined=is_confined)
-            await run_git(landing_worktree.register, git, worktree, target)
+    async def make_worktree(self, operation: Batch | Accepting, git: Git, *, is_confined: bool) -> None:
+        worktree = self._worktree(operation, git, is_confined=is_confined)
+        await run_git(landing_worktree.register, git, worktree, f"refs/heads/{_branch_of(operation)}")
 
     async def set_up_of(self, job: CheckJob, git: Git) -> str:
         """Returns a text that stands for the set-up that a check would have now."""
-        worktree = self._worktree(job.batch, git, is_confined=False)
+        worktree = self._worktree(job.operation, git, is_confined=False)
         return (await self._set_ups.plan(job.session, worktree)).fingerprint
 
     async def run(self, job: CheckJob, git: Git, on_output: OnOutput) -> CheckResult:
         """Sets the worktree up and runs the check. A failed set-up fails it, as the work may be the cause."""
         is_confined = job.session.sandbox is not None
-        worktree = self._worktree(job.batch, git, is_confined=is_confined)
+        worktree = self._worktree(job.operation, git, is_confined=is_confined)
         result = await self._run_in(worktree, job, git, on_output)
         was_refused = not result.passed and os.strerror(errno.EROFS).lower() in result.output.lower()
         if was_refused and (is_confined or job.session.is_behind_fence):
@@ -105,18 +103,18 @@ class LandingChecker:
                 return await self._set_up_and_check(worktree, job, git, on_output)
             finally:
                 with trio.CancelScope(shield=True):
-                    await process_marks.sweep(self._hub.environments.mark(job.batch.id))
+                    await process_marks.sweep(self._hub.environments.mark(job.operation.id))
 
     async def _set_up_and_check(
         self, worktree: Worktree, job: CheckJob, git: Git, on_output: OnOutput
     ) -> CheckResult:
-        await run_git(landing_worktree.move_to, git, worktree, job.commit, job.batch.worktree.target.branch)
+        await run_git(landing_worktree.move_to, git, worktree, job.commit, _branch_of(job.operation))
         try:
             # The user's uncommitted files for Pi stay out, as the check is of the commit alone.
             enclosure = self._enclosure(job, worktree)
             furnished, lacking = await run_git(worktrees.furnish, git, worktree, enclosure, None)
             await self._set_ups.run(
-                job.session, furnished, self._hub.environments.mark(job.batch.id), on_output
+                job.session, furnished, self._hub.environments.mark(job.operation.id), on_output
             )
         except Refusal as refusal:
             return CheckResult(False, f"The worktree for the check could not be set up: {refusal}")
@@ -156,7 +154,7 @@ class LandingChecker:
             folder.mkdir(parents=True, exist_ok=True)
         except (FileExistsError, NotADirectoryError):
             return CheckResult(False, f"It runs in {job.check.folder}, which is no longer a folder.")
-        mark = self._hub.environments.mark(job.batch.id)
+        mark = self._hub.environments.mark(job.operation.id)
         async with self._hub.environments.lent_to(worktree, job.session, mark) as environment:
             script, item_variables = with_item(job.check.command, job.check.item)
             variables = environment.variables | item_variables | {"PWD": str(folder)}
@@ -168,8 +166,8 @@ class LandingChecker:
                 )
         return CheckResult(False, f"{latest}\nIt was ended after {seconds:g} s, the limit of check_seconds.")
 
-    def _worktree(self, batch: Batch, git: Git, *, is_confined: bool) -> Worktree:
-        source = batch.worktree.source if Path(batch.worktree.source).is_dir() else str(git.folder)
+    def _worktree(self, operation: Batch | Accepting, git: Git, *, is_confined: bool) -> Worktree:
+        source = operation.worktree.source if Path(operation.worktree.source).is_dir() else str(git.folder)
         name = landing_folder_name(str(git.folder), self._hub.folders.root, is_confined=is_confined)
         return landing_worktree.planned(self._hub.trees.current / name, source)
 
@@ -177,3 +175,8 @@ class LandingChecker:
         return self._hub.environments.enclosure(
             job.session, self._hub.environments.of(job.session.id), worktree
         )
+
+
+def _branch_of(operation: Batch | Accepting) -> str:
+    """Returns the branch whose next or present tip is checked."""
+    return operation.worktree.target.branch if isinstance(operation, Batch) else operation.worktree.branch

@@ -21,6 +21,13 @@ class Lineage:
 
 
 @frozen
+class PlanTask:
+    name: str
+    # The plan's branch, on which its work lands with nobody asking.
+    branch: str
+
+
+@frozen
 class Deferred:
     """What a step of a chain needs to find its place, once its turn comes."""
 
@@ -40,6 +47,8 @@ class Family:
     inherited_hold: bool = False
 
     lineage: Lineage | None = None
+    # Its parent is a plan, of which it is this task.
+    task: PlanTask | None = None
     # How many of its runs have settled. Each is one piece of news for a parent.
     endings: int = 0
     # What it last reported to its parent about the run under way.
@@ -59,9 +68,15 @@ class Membership:
     awaited_signature: str | None = None
     # It holds a card whose plan is not approved yet.
     planning: bool = False
+    # The plan of a card of its own that was begun with `card start`, against which its work is reviewed.
+    approved_plan: str | None = None
     # Since a person last replied: how much mail it took from other sessions, and how often that woke it.
     mail_taken: int = 0
     mail_wakes: int = 0
     # The key of the last question that a member put to it, and the words that next ended its turn.
     question: str | None = None
     spoken_answer: str | None = None
+
+    @property
+    def is_reviewed(self) -> bool:
+        return self.approved_plan is not None

@@ -49,6 +49,8 @@ class MergeRecord:
     refusal: Failure | None = None
     # The latest landing that changed the target, unless the row has been given that work back.
     landed: LandedWork | None = None
+    # How many runs had ended when its work last landed, whether or not that changed the target.
+    landed_after: int | None = None
 
 
 @frozen

@@ -81,7 +81,7 @@ class Run:
     restarts_since_turn: int = 0
     supervisor_crashes: int = 0
     # What is under way outside Pi. Replies wait for it.
-    job: Literal["prepare", "check", "shell"] | None = None
+    job: Literal["prepare", "check", "review", "shell"] | None = None
     # Git is keeping it waiting: what the row says that it waits for, and whether its slot was freed.
     slow_git: str | None = None
     gave_up_slot: bool = False
@@ -93,11 +93,18 @@ class Run:
     set_up_line: str | None = None
     prepared: bool = False
     checked: bool = False
-    failed_checks: int = 0
+    reviewed: bool = False
+    # It was begun by `review`, so it has something to check and review even if its model is never asked.
+    is_for_review: bool = False
     # What to go back to, if this turns out to be only an extension's dialog.
     before: EarlierOutcome | None = None
     # What the row says while neither a tool nor the model has anything to show.
     status: str | None = None
+
+    @property
+    def is_timed(self) -> bool:
+        """False while it only waits for others, which does not count towards its --timeout."""
+        return not self.awaits_turn and self.job != "review"
 
 
 @define

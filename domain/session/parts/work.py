@@ -56,6 +56,9 @@ class Work:
     @property
     def live_cwd(self) -> str:
         """Its directory, or the same one in the source checkout while its worktree does not exist."""
-        if self.worktree and self.worktree.status != "ready":
-            return self.worktree.source + self.cwd.removeprefix(self.worktree.path)
-        return self.cwd
+        return self.cwd if self.has_ready_worktree else self.source_cwd
+
+    @property
+    def source_cwd(self) -> str:
+        """Its directory in the checkout that its worktree came from."""
+        return self.worktree.source + self.cwd.removeprefix(self.worktree.path) if self.worktree else self.cwd

@@ -1,0 +1,82 @@
+"""A plan's tasks as sessions: what each is started with, and what its row means for the plan."""
+
+from collections.abc import Mapping
+
+from ...plan_file import Outline
+from ...task import Launch, Task
+from ...text import error_gist, one_line
+from ..parts.plan import TaskProgress, TaskStatus
+from ..record import Session
+from ..state import State
+from .editing import plan_of
+from .running import TaskNews
+
+
+def task_for(plan: Session, outline: Outline, name: str, session_id: str, prompt: str) -> Task:
+    """Returns a task as it is started, from the user's own checkout, where the plan was."""
+    options = outline.options_of(name)
+    launch = Launch(
+        **options.given, review=outline.review, assume=bool(outline.assume), fence=plan.launch.fence
+    )
+    cwd, is_trusted = plan.work.source_cwd, bool(plan.work.approved)
+    return Task(
+        session_id, prompt, cwd, name, plan.tags, launch, True, is_trusted, sandbox=bool(plan.sandbox)
+    )
+
+
+def has_landed(task: Session) -> bool:
+    """True if its work has reached its target, and it has not run since."""
+    landing = task.work.landing
+    is_current = task.run is None and task.work.merge.landed_after == task.family.endings
+    return is_current and landing is not None and landing.status == "landed"
+
+
+def is_due_to_land(task: Session) -> bool:
+    """True once its run has ended well. Whatever keeps its work from landing leaves it in another state."""
+    is_at_rest = task.state is State.IDLE and not (task.archived or task.work.check_asked)
+    return is_at_rest and task.lands_by_itself and task.work.has_ready_worktree and not has_landed(task)
+
+
+def news_of(plan: Session, name: str, sessions: Mapping[str, Session]) -> TaskNews | None:
+    """Returns how a task stands that has begun, or None if its session has nothing to say of that."""
+    known = plan_of(plan).progress[name]
+    task = session_of(plan, name, sessions)
+    if task is None:
+        if known.has_row and known.status not in ("landed", "skipped"):
+            return TaskNews(TaskProgress("failed", known.session, "Its session was purged."))
+        return None
+    if not task.lands_by_itself and known.status == "landed":
+        return None
+    status, cause = _status_of(task, sessions)
+    landed = task.work.merge.landed if task.lands_by_itself else None
+    return TaskNews(TaskProgress(status, task.id, cause and one_line(cause, 300), has_row=True), landed)
+
+
+def session_of(plan: Session, name: str, sessions: Mapping[str, Session]) -> Session | None:
+    progress = plan_of(plan).progress.get(name)
+    found = sessions.get(progress.session or "") if progress else None
+    return found if found and found.family.lineage and found.family.lineage.parent == plan.id else None
+
+
+def _status_of(task: Session, sessions: Mapping[str, Session]) -> tuple[TaskStatus, str | None]:
+    if has_landed(task):
+        return "landed", None
+    if task.archived:
+        return "stopped", "It was deleted."
+    verdict = task.review.current
+    reviewer = sessions.get(verdict.reviewer or "") if verdict and verdict.status == "running" else None
+    at_work = reviewer if reviewer and reviewer.run else task
+    wait = at_work.run.wait if at_work.run and at_work.state is State.QUEUED else None
+    if wait and wait.kind == "budget" and wait.on:
+        return "waiting", None
+    match at_work.state:
+        case State.NEEDS_INPUT:
+            question = at_work.open_dialog.question if at_work.open_dialog else at_work.outcome.question
+            return "asking", question if at_work is task else f"Its reviewer {at_work.id}: {question}"
+        case State.FAILED:
+            return "failed", error_gist(task.outcome.error or "")
+        case State.STOPPED:
+            return "stopped", task.outcome.stopped_because or "It was stopped."
+        case State.COMPLETED:
+            return "stopped", "It was marked done, and has not landed."
+    return "running", None
