@@ -16,6 +16,7 @@ from .context.actions import LIST_ACTIONS
 from .context.keymap import TYPING, Binding, Keymap, check_keys
 from .history import actions as _history  # noqa: F401
 from .landing import merging  # noqa: F401
+from .plans import actions as _plans  # noqa: F401
 from .reply import actions as _reply  # noqa: F401
 from .review import actions as _review  # noqa: F401
 from .sessions import actions, adopting, copying, deleting, filter_input, programs, setting  # noqa: F401
@@ -31,7 +32,7 @@ def _bind(
 
 # A transcript is in the context "matches" for as long as a search of it is kept.
 _TRANSCRIPT = "transcript matches"
-_PAGERS = f"{_TRANSCRIPT} diff page"
+_PAGERS = f"{_TRANSCRIPT} diff page plan draft"
 _LISTS = "list select"
 _EVERYWHERE = f"{_LISTS} {_PAGERS} {' '.join(TYPING)} choice cards history attempts"
 _DETACH_HELP = (
@@ -50,7 +51,14 @@ _VIEWS_KEYS = (
     _bind("select_all", "a", "select", "select all", "all", is_harmless=True),
     _bind("select_none", "u", "select", "select none", "none", is_harmless=True),
     _bind("diff", "D", _TRANSCRIPT, "diff of all its changes", "diff"),
-    _bind("merge", "M", "diff", "queue its work to land", "merge"),
+    _bind("approve", "y", "draft", "approve the plan, which starts it", "approve"),
+    _bind("editor", "e ctrl+g", "draft plan", "edit the plan in your editor", "edit"),
+    _bind("reply", "r", "draft", "reply to the planner", "reply"),
+    _bind("attach", ">", "draft", "attach to the planner"),
+    _bind("diff", "D", "plan", "review the whole change", "review"),
+    _bind("reply", "r", "plan", "add a task that follows all the others", "add a task"),
+    _bind("skip_task", "s", "plan", "go on without a task", "skip a task"),
+    _bind("merge", "M", "diff plan", "queue its work to land", "merge"),
     _bind("skip", "s", "diff", "skip to the next session that is ready", "skip"),
     _bind("next_hunk", "]", "diff", "next hunk or comment", "hunk"),
     _bind("previous_hunk", "[", "diff", "previous hunk or comment"),
@@ -67,6 +75,8 @@ _VIEWS_KEYS = (
     _bind("unseen", "a", "diff", "all changes, or only what is new since you last looked", "all/new"),
     _bind("side_by_side", "|", "diff", "side by side, or in one column"),
     _bind("file_list", "f", "diff", "show or hide the list of files"),
+    _bind("next_task", "t", "diff", "for a plan: what the next task landed; after the last, the whole"),
+    _bind("previous_task", "T", "diff", "for a plan: what the task before landed"),
     _bind("account", "i", "diff", "the task, the session's account and its check, in full"),
     _bind("reply", "r", "diff", "reply"),
     _bind("submit", "enter", "comment", "keep the comment; after a \\, a new line", "keep"),
@@ -92,7 +102,7 @@ _VIEWS_KEYS = (
     _bind("preview_down", "ctrl+d shift+down", _LISTS, "scroll the preview down"),
     _bind("preview_up", "ctrl+u shift+up", _LISTS, "scroll the preview up"),
     _bind("grouping", "g", "list", "group by state, project or tag", is_harmless=True),
-    _bind("fold", "left z", "list", "fold or unfold the group", is_harmless=True),
+    _bind("fold", "left z", "list", "fold or unfold the plan or the group", is_harmless=True),
     _bind("sign", "y", "cards", "sign its plan or its work", "sign"),
     _bind("reject", "x", "cards", "reject it, with a note", "reject"),
     _bind("new", "i", "cards", "add a card", "new"),

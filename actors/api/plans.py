@@ -9,6 +9,7 @@ from ...domain import limits, plan_file
 from ...domain.environment import Environment
 from ...domain.errors import Code, OptionRefusal, Refusal
 from ...domain.plan_file import Fields, Outline, TaskOptions
+from ...domain.preambles import with_instructions
 from ...domain.scheduling import tasks as task_rules
 from ...domain.scheduling.agents import split_mention
 from ...domain.scheduling.new_session import first_message
@@ -24,7 +25,6 @@ from ...domain.task import Launch, Task
 from ...domain.text import one_line, title_of
 from ...domain.worktree import Checkout
 from ...pi import preferences
-from ...pi.preambles import with_instructions
 from ...protocol.plans import (
     ApprovePlan,
     EditPlan,

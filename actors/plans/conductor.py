@@ -11,9 +11,10 @@ from functools import partial
 from attrs import evolve, frozen
 
 from ...domain.errors import Code, Refusal
+from ...domain.preambles import with_instructions
 from ...domain.repository.accepting import Accepting
 from ...domain.repository.offers import CheckCommand
-from ...domain.scheduling.new_session import first_message, references
+from ...domain.scheduling.new_session import first_message
 from ...domain.session import commands, repairs
 from ...domain.session.inputs import Input
 from ...domain.session.landing import LandingChanged, Retargeted
@@ -27,7 +28,6 @@ from ...domain.session.record import Session
 from ...domain.session.state import State
 from ...domain.text import title_of
 from ...domain.worktree import Target
-from ...pi.preambles import with_instructions
 from ...protocol.request import new_id
 from ..dispatch.starter import Start, Starter
 from ..hub import Hub
@@ -173,7 +173,7 @@ class Conductor(Actor[Message]):
         task = tasks.task_for(plan, state.outline, name, state.progress[name].session or "", prompt)
 
         async def fill(session: Session) -> Input:
-            session.family.task, session.refs = PlanTask(name, target.branch), references(planned.prompt)
+            session.family.task = PlanTask(name, target.branch)
             session.work.approved, session.work.approved_script = (
                 plan.work.approved,
                 plan.work.approved_script,

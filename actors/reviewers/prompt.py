@@ -1,9 +1,9 @@
 """What a reviewer is told: the task as its author was given it, the diff, and how to give its verdict."""
 
+from ...domain.preambles import with_instructions
 from ...domain.session.record import Session
 from ...pi import session_file
 from ...pi.messages import mapping, text_of
-from ...pi.preambles import with_instructions
 
 # The most characters of the task. The diff has a limit of its own.
 _LONGEST_TASK = 100_000

@@ -5,7 +5,6 @@ so the job of a later supervisor finds the same reviewer, and waits on.
 """
 
 import logging
-from functools import partial
 
 import trio
 from attrs import evolve
@@ -19,7 +18,7 @@ from ...domain.scheduling.new_session import first_message
 from ...domain.session.inputs import Event, Input
 from ...domain.session.model_choice import chosen_model
 from ...domain.session.parts.family import Lineage
-from ...domain.session.parts.review import Assignment, Review, ReviewStatus
+from ...domain.session.parts.review import Assignment, Review, ReviewStatus, Verdict
 from ...domain.session.record import Session
 from ...domain.session.review_gate import Dismissed, NoReview, ReviewBegan, Reviewed
 from ...domain.session.state import State
@@ -72,7 +71,8 @@ class Reviewers:
                 return NoReview(has_passed=True)
             reviewer_id = derived_id(author.id, author.review.ended, diff.digest)
             await report(ReviewBegan(reviewer_id, diff.digest or ""))
-            await self._hub.directory.changed.until(partial(self._is_awaited, author.id, reviewer_id))
+            # Or the reviewer would be taken for one that is no longer needed.
+            await self._hub.directory.changed.until(lambda: self._verdict_by(author.id, reviewer_id))
             if reviewer_id not in self._hub.directory.sessions:
                 await self._start(author, reviewer_id, agent, environment)
             return await self._verdict_of(reviewer_id, author, records, diff)
@@ -104,7 +104,6 @@ class Reviewers:
             assert reviewer.work.worktree
             reviewer.work.worktree = evolve(reviewer.work.worktree, target=Target(""))
             reviewer.review = Review(assignment=Assignment(is_for_card=author.membership.is_reviewed))
-            reviewer.refs = ()
             return first_message(task)
 
         await self._starter.start([Start(task, Lineage(author.id), author, fill=fill)], environment)
@@ -129,10 +128,14 @@ class Reviewers:
         status: ReviewStatus = "passed" if assignment.verdict == "pass" else "needs_fix"
         return Reviewed(status, reviewer.conversation.last_text or "", findings)
 
-    def _is_awaited(self, author_id: str | None, reviewer_id: str) -> bool:
+    def _verdict_by(self, author_id: str | None, reviewer_id: str) -> Verdict | None:
         author = self._hub.directory.sessions.get(author_id or "")
         verdict = author.review.verdict if author else None
-        return bool(verdict and verdict.status == "running" and verdict.reviewer == reviewer_id)
+        return verdict if verdict and verdict.reviewer == reviewer_id else None
+
+    def _is_needed(self, reviewer: Session) -> bool:
+        verdict = self._verdict_by(reviewer.reviews, reviewer.id)
+        return reviewer.terminal.attached or bool(verdict and verdict.status == "running")
 
     def _on_change(self, session_id: str, session: Session | None) -> None:
         if session and _is_assigned(session):
@@ -145,11 +148,10 @@ class Reviewers:
         sessions = self._hub.directory.sessions
 
         def unneeded() -> list[Session]:
-            reviewers = (sessions[each] for each in self._assigned - self._leaving)
             return [
-                each
-                for each in reviewers
-                if not (each.terminal.attached or self._is_awaited(each.reviews, each.id))
+                sessions[each]
+                for each in self._assigned - self._leaving
+                if not self._is_needed(sessions[each])
             ]
 
         async with trio.open_nursery() as nursery:

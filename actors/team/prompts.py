@@ -1,7 +1,7 @@
 """What a card's holder is told to do. Its instructions are skills."""
 
+from ...domain.preambles import with_instructions
 from ...domain.team.record import Card
-from ...pi.preambles import with_instructions
 from ...pi.skills import skill_text
 
 

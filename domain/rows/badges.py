@@ -39,7 +39,7 @@ class Badge(NamedTuple):
 
 
 _CHECK_BADGES = {"passed": Badge("good", "check ✓"), "failed": Badge("bad", "check ✗")}
-_REVIEW_BADGES = {
+REVIEW_BADGES = {
     "passed": Badge("good", "review ✓"),
     "needs_fix": Badge("bad", "needs fix"),
     "failed": Badge("bad", "no verdict"),
@@ -57,7 +57,7 @@ def badges_of(row: Row) -> list[Badge]:
         Badge("warn", f"{row.pending} unsent") if row.pending and not only_first_prompt else None,
         Badge("warn", "overlap") if row.overlaps and not is_queued(row) else None,
         _CHECK_BADGES.get(row.check.status) if row.check and not is_check_outdated else None,
-        _REVIEW_BADGES.get(row.review.status) if row.review and not is_merged(row) else None,
+        REVIEW_BADGES.get(row.review.status) if row.review and not is_merged(row) else None,
     )
     return [badge for badge in badges if badge]
 

@@ -7,6 +7,7 @@ from ..session.parts.landing import Landing, QueuePlace
 from ..session.parts.notes import Topic
 from ..session.plans import editing
 from ..session.plans.schedule import schedule_of
+from ..session.plans.tasks import has_landed
 from ..session.record import Session
 from ..session.state import State
 from ..text import error_gist, one_line
@@ -125,8 +126,13 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         review=VerdictView(verdict.status, verdict.round, verdict.reviewer) if verdict else None,
         reviews=session.reviews,
         plan=_plan(session),
-        task=session.family.task.name if session.family.task and session.lands_by_itself else None,
+        task=_task(session),
     )
+
+
+def _task(session: Session) -> str | None:
+    task = session.family.task
+    return task.name if task and (session.lands_by_itself or has_landed(session)) else None
 
 
 def _plan(session: Session) -> PlanView | None:

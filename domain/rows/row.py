@@ -192,8 +192,13 @@ class Row:
     # The id of the session whose work it was started to review.
     reviews: str | None
     plan: PlanView | None
-    # Its name in the plan that is its parent, for as long as its work lands on that plan's branch.
+    # Its name in the plan that is its parent. Once that is merged, further work of its own is not the plan's.
     task: str | None
+
+    @property
+    def serves_parent(self) -> bool:
+        """True for a plan's task and for a reviewer, which the board has started for their parent."""
+        return bool(self.task or self.reviews)
 
     @property
     def is_started_plan(self) -> bool:

@@ -3,6 +3,7 @@
 import re
 
 from .. import limits
+from ..preambles import without_instructions
 from ..session import commands
 from ..session.command_handlers import StartWithoutPrompt
 from ..session.parts.conversation import Conversation
@@ -16,6 +17,7 @@ from ..text import one_line, title_of
 
 def new_session(task: Task, session_file: str, now: float) -> Session:
     """Returns the task's session without its prompt, which goes through the outbox as any reply does."""
+    asked = without_instructions(task.prompt)
     return Session(
         id=task.id,
         name=title_of(task.prompt) if task.name is None else limits.checked_name(task.name),
@@ -25,8 +27,8 @@ def new_session(task: Task, session_file: str, now: float) -> Session:
         work=Work(task.cwd, project=task.cwd, approved=task.trust or None),
         launch=task.launch,
         tags=tuple(dict.fromkeys(limits.checked_name(tag, "tag") for tag in task.tags)),
-        refs=references(task.prompt),
-        summary=Summary(brief=one_line(task.prompt, 600), named=task.name is not None),
+        refs=references(asked),
+        summary=Summary(brief=one_line(asked, 600), named=task.name is not None),
         terminal=Terminal(start_hosted=task.hosted),
     )
 

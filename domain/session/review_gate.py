@@ -43,7 +43,7 @@ def is_reviewed(transition: Transition, run: Run) -> bool:
     """Starts a review if the run's work may need one. Returns False while a job is under way."""
     has_work = run.begun or run.is_for_review
     if has_work and not run.reviewed and wish_of(transition.session) is not False:
-        run.job = "review"
+        run.job, run.has_overtaken_review = "review", False
         transition.effects.append(RunReview())
     return not run.job
 
@@ -51,6 +51,8 @@ def is_reviewed(transition: Transition, run: Run) -> bool:
 def outdate(session: Session) -> None:
     """Takes the verdict off the row, as the files are changing. A review under way comes to nothing."""
     _end_unfinished(session)
+    if session.run and session.run.job == "review":
+        session.run.has_overtaken_review = True
     if verdict := session.review.current:
         session.review = evolve(session.review, verdict=evolve(verdict, is_outdated=True))
 
@@ -104,12 +106,12 @@ class NoReview(Event):
 
 @handles(Stored.SOON)
 def none_needed(transition: Transition, event: NoReview) -> None:
-    session, verdict = transition.session, transition.session.review.verdict
-    outdate(session)
-    if event.has_passed and verdict:
-        session.review = evolve(session.review, verdict=evolve(verdict, is_outdated=False))
-    if session.run:
-        session.run.job, session.run.reviewed = None, True
+    session, run, verdict = transition.session, transition.session.run, transition.session.review.verdict
+    if run:
+        run.job, run.reviewed = None, not run.has_overtaken_review
+        outdate(session)
+        if event.has_passed and verdict and run.reviewed:
+            session.review = evolve(session.review, verdict=evolve(verdict, is_outdated=False))
 
 
 @frozen
@@ -128,6 +130,8 @@ def began(transition: Transition, event: ReviewBegan) -> None:
     session.review = evolve(session.review, verdict=verdict)
     if session.run:
         session.run.gave_up_slot = True
+        if session.run.has_overtaken_review:
+            outdate(session)
 
 
 @frozen
@@ -141,12 +145,11 @@ class Reviewed(Event):
 
 @handles(Stored.UNTIL_IT_WORKS)
 def reviewed(transition: Transition, event: Reviewed) -> None:
-    session, run, review = transition.session, transition.session.run, transition.session.review
+    session, run = transition.session, transition.session.run
     if run is None:
         return
     run.job = None
-    # Someone at Pi's own screen may have set the author going meanwhile.
-    if review.current or not run.gave_up_slot:
+    if not run.has_overtaken_review:
         _take_verdict(transition, run, event)
     if run.gave_up_slot and session.conversation.outbox:
         run.admitted = False
@@ -156,9 +159,10 @@ def reviewed(transition: Transition, event: Reviewed) -> None:
 def _take_verdict(transition: Transition, run: Run, event: Reviewed) -> None:
     session, review = transition.session, transition.session.review
     run.reviewed = True
-    # Without a reviewer, it could not even begin.
-    verdict = review.current if run.gave_up_slot else None
-    verdict = verdict or Verdict("running", repairs.tries(session, "review") + 1)
+    verdict = review.current
+    if verdict is None or verdict.status != "running":
+        # It could not even begin.
+        verdict = Verdict("running", repairs.tries(session, "review") + 1)
     said = "\n".join(f"{each.place}: {each.text}" for each in event.findings) or event.text
     verdict = evolve(verdict, status=event.status, text=said[:_TEXT_KEPT])
     # A plan has no model of its own to fix anything. Its findings wait for the user, who can send them.

@@ -8,6 +8,7 @@ the next run waits until it is paid.
 from attrs import evolve, frozen
 
 from ..errors import Code, Refusal
+from ..preambles import without_instructions
 from ..text import one_line, plural
 from .checking import Checked
 from .delivery import UserMessage
@@ -55,7 +56,7 @@ def follow(transition: Transition, run: Run | None) -> None:
 
 def _note_asked(session: Session, text: str) -> None:
     """Keeps the run's first text. The board's own, as for a resume, gives way to a person's."""
-    asked = session.history.open_run.asked
+    asked, text = session.history.open_run.asked, without_instructions(text)
     if not asked or (asked.startswith(_FROM_BOARD) and text and not text.startswith(_FROM_BOARD)):
         _change_open_run(session, evolve(session.history.open_run, asked=one_line(text, _ASKED_KEPT)))
 

@@ -47,7 +47,7 @@ async def test_a_verdict_covers_one_diff(tree, repo):
     reviewers_say(tree, PASS, PASS)
     tree.git("config", "agent-board.review", "yes")
     author = await work(tree, "cart")
-    await tree.send(author, "Is it done?")
+    await tree.send(author, "Say more.")
     await tree.settled(author)
     assert verdict(tree, author) == ("passed", 1) and len(reviewers(tree)) == 1
     tree.pi.on("Go on", writes({"cart": "more\n"}), Turn("400 Bad request", status=400))

@@ -37,9 +37,11 @@ def _warning(
 
 @on_session("attach", "enter right >", "attach to the real Pi; on a heading, fold it", "attach", rank=70)
 def enter(board: Board, row: Row) -> None:
-    """Attaches to a session. A shell job has no Pi, so its output opens instead."""
+    """Attaches to a session. A shell job has no Pi, so its output opens instead, and a plan its page."""
     if row.command:
         open_transcript(board, row)
+    elif row.plan and row.plan.tasks and not row.dialog:
+        board.home.act_on(row, "plan")
     else:
         attach(board, row)
 

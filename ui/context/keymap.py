@@ -41,6 +41,8 @@ HELP_HEADINGS = {
     "search": "Searching a transcript",
     "diff": "Reviewing",
     "comment": "Writing a comment",
+    "draft": "A plan that is proposed",
+    "plan": "A plan that has started",
     "history": "A session's history",
     "attempts": "Comparing attempts",
     "message": "Editing a commit message",

@@ -43,10 +43,15 @@ def editor_command(variables: Mapping[str, str]) -> str:
 
 async def edit_outside(editor: Editor, terminal: TerminalLender, variables: Mapping[str, str]) -> None:
     """Opens the text of a box in $VISUAL or $EDITOR, and puts back what was saved."""
+    editor.value = (await edited(editor.value, "message.md", terminal, variables)).rstrip("\n")
+
+
+async def edited(text: str, file_name: str, terminal: TerminalLender, variables: Mapping[str, str]) -> str:
+    """Opens a text in $VISUAL or $EDITOR, and returns what was saved."""
     command = editor_command(variables)
     with tempfile.TemporaryDirectory(prefix="agent-board-") as folder:
-        file = Path(folder, "message.md")
-        file.write_text(editor.value, encoding="utf-8", errors="replace")
+        file = Path(folder, file_name)
+        file.write_text(text, encoding="utf-8", errors="replace")
         with terminal.lend():
             command_line = f"{command} {shlex.quote(str(file))}"
             finished = await trio.run_process(command_line, shell=True, stdin=None, check=False)
@@ -55,4 +60,4 @@ async def edit_outside(editor: Editor, terminal: TerminalLender, variables: Mapp
                     f"`{command}` exited with status {finished.returncode}, so the text is as it was. "
                     "Check $EDITOR."
                 )
-            editor.value = file.read_text(encoding="utf-8-sig", errors="replace").rstrip("\n")
+            return file.read_text(encoding="utf-8-sig", errors="replace")

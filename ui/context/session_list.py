@@ -106,7 +106,8 @@ class SessionList:
     def _add_to_totals(self, row: Row, sign: int) -> None:
         if is_ready(row):
             self.ready += sign
-        else:
+        # Once they are done, tasks and reviewers are only part of the row that they were started for.
+        elif not (row.state is State.COMPLETED and row.serves_parent):
             self.counts[row.state] += sign
         self.unread += sign * row.unread
 
@@ -116,6 +117,8 @@ class SessionList:
 
     def total_cost(self, row: Row) -> float:
         """Returns what a session and all its descendants have cost."""
+        if row.plan:
+            return row.plan.cost
         children = self._children.get(row.id, ())
         return row.usage.cost + sum(self.total_cost(self.rows[child]) for child in children)
 
@@ -211,8 +214,41 @@ class SessionList:
                 # A fold never takes the selected session from under the next key.
                 entries += [entry for entry in self.groups[name] if entry.id == selected_id]
             else:
-                entries += self.groups[name]
+                entries += self._unfolded(self.groups[name], selected_id)
         return entries
+
+    def _unfolded(self, entries: list[Entry], selected_id: str | None) -> Iterator[Entry]:
+        """Leaves out the tasks of folded plans, and reviewers that are done, which a filter still finds."""
+        folded_at = None
+        for entry in entries:
+            row = self.rows[entry.id or ""]
+            if folded_at is not None and entry.depth <= folded_at:
+                folded_at = None
+            is_spent_reviewer = row.reviews and row.state is State.COMPLETED and not self.filter_text
+            if entry.id == selected_id or not (folded_at is not None or (entry.depth and is_spent_reviewer)):
+                yield entry
+            if folded_at is None and row.plan and self.is_folded_plan(row):
+                folded_at = entry.depth
+
+    def is_folded_plan(self, row: Row) -> bool:
+        """A plan is folded once it has finished, unless the user has turned that round."""
+        if row.plan is None or self.filter_text:
+            return False
+        return (row.plan.status == "finished") != (_fold_of(row) in self.folded)
+
+    def plan_around(self, row: Row | None) -> Row | None:
+        """Returns a row if it is a plan that has started, or else the plan that it is listed under."""
+        while row and not row.is_started_plan:
+            row = self.rows.get(row.parent or "")
+        return row
+
+    def toggle_plan(self, plan: Row) -> None:
+        self.folded ^= {_fold_of(plan)}
+        self.select(plan.id)
+
+    def count_in(self, group: str) -> int:
+        entries = self.groups[group]
+        return sum(not (entry.depth and self.rows[entry.id or ""].serves_parent) for entry in entries)
 
     def is_folded(self, group: str) -> bool:
         """Returns whether a group's sessions are hidden. A filter shows its matches through any fold."""
@@ -295,12 +331,13 @@ class SessionList:
         entries = self.entries
         if not entries:
             return
+        left = self.selected
         self._cursor_index = min(max(index, 0), len(entries) - 1)
         self._cursor = entries[self._cursor_index]
         if self._kept_in_view != self._cursor.id:
             self._kept_in_view = None
         # The session that was selected may have been in view for that reason alone.
-        if self.folded or self.filter_text:
+        if self.folded or self.filter_text or (left and left.serves_parent and left.state is State.COMPLETED):
             self.rearrange()
 
     def move(self, steps: int) -> None:
@@ -322,6 +359,10 @@ class SessionList:
         start = rows.index(selected) + 1 if selected in rows else 0
         going_round = (*rows[start:], *rows[:start])
         return next((row for row in going_round if row.state is State.NEEDS_INPUT or row.unread), None)
+
+
+def _fold_of(plan: Row) -> str:
+    return f"{plan.id} {'finished' if plan.plan and plan.plan.status == 'finished' else 'unfinished'}"
 
 
 def _alphabetically(group: str) -> tuple[bool, bool, str]:

@@ -36,6 +36,7 @@ def about(row: Row, cost: float, width: int, height: int, merge_key: str) -> lis
     sections = [
         facts,
         details.standing(row, "", width),
+        details.graph(row, width),
         files,
         _check(row) + landing_lines.details(row, width, merge_key),
         details.notes(row, width) + details.unsent(row),
@@ -50,6 +51,12 @@ def _facts(row: Row, cost: float) -> list[Line]:
     uses: list[Span | None]
     if row.command:
         uses = [("code", f"$ {one_line(row.command)}")]
+    elif row.plan and row.is_started_plan:
+        budget = f" of ${row.launch.budget:g}" if row.launch and row.launch.budget else ""
+        uses = [
+            ("", dollars(row.plan.cost) + budget),
+            ("dim", f"a plan of {plural(len(row.plan.tasks), 'task')}"),
+        ]
     else:
         uses = [
             ("", dollars(cost)),

@@ -131,7 +131,10 @@ class RowList(urwid.Widget):
         sessions = self._sessions
         rows = {entry: with_names(sessions.rows[entry.id], sessions.names) for entry in entries if entry.id}
         cells = {entry: self._cells(row) for entry, row in rows.items()}
-        name_widths = [width_of(row.name[:width]) + 2 * entry.depth for entry, row in rows.items()]
+        name_widths = [
+            width_of(row.name[:width]) + 2 * (entry.depth + row.is_started_plan)
+            for entry, row in rows.items()
+        ]
         widths = _column_widths(list(cells.values()), max(name_widths, default=0), width)
         cursor, has_keys = sessions.cursor, self._has_keys()
         earlier, self._drawn = self._drawn, {}
@@ -141,7 +144,8 @@ class RowList(urwid.Widget):
                 line = _with_selection_bar(self._heading(entry.group), width, selected, has_keys)
                 self._drawn[entry] = _Drawn(None, line)
                 continue
-            content = (rows[entry], cells[entry], self._mark(entry.id), sessions.search_hits)
+            is_folded = sessions.is_folded_plan(rows[entry])
+            content = (rows[entry], cells[entry], self._mark(entry.id), sessions.search_hits, is_folded)
             appearance = (content, widths, width, selected, selected and has_keys)
             drawn = earlier.get(entry)
             if drawn is None or drawn.appearance != appearance:
@@ -175,10 +179,12 @@ class RowList(urwid.Widget):
         style = _GROUP_STYLES.get(title, "title") if sessions.grouping == "state" else "title"
         where = f"  {short_path(group)}" if title != group else ""
         arrow = "▸ " if sessions.is_folded(group) else "▾ "
-        return [("faint", arrow), (style, title), ("dim", f" {len(sessions.groups[group])}{where}")]
+        return [("faint", arrow), (style, title), ("dim", f" {sessions.count_in(group)}{where}")]
 
     def _session_line(self, row: Row, depth: int, cells: _Cells, widths: _Widths) -> Line:
         nesting = "  " * (depth - 1) + "└ " if depth else ""
+        if row.is_started_plan:
+            nesting += "▸ " if self._sessions.is_folded_plan(row) else "▾ "
         name = fit([("faint", nesting), ("bold" if row.unread else "", row.name)], widths["name"])
         line = [self._mark(row.id), (STATE_STYLE[row.state], icon(row)), ("", " "), *name]
         columns = [column for column in _COLUMNS if column.name in widths]

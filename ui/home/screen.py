@@ -191,9 +191,11 @@ class Home(View):
             self._board.status.say("Nothing needs you.")
 
     def do_fold(self) -> None:
-        if cursor := self._sessions.cursor:
+        if plan := self._sessions.plan_around(self._sessions.selected):
+            self._sessions.toggle_plan(plan)
+        elif cursor := self._sessions.cursor:
             self._sessions.toggle_fold(cursor.group)
-            self._memory.remember("folded", sorted(self._sessions.folded))
+        self._memory.remember("folded", sorted(self._sessions.folded))
 
     def do_grouping(self) -> None:
         following = GROUPINGS.index(self._sessions.grouping) + 1

@@ -49,7 +49,7 @@ class ReplyBox:
 
     def prepare_pi(self) -> None:
         """Has the session's Pi start, if it has exited and a reply is being typed."""
-        if not self.editor.is_empty and self.row.process == "exited":
+        if not self.editor.is_empty and self.row.process == "exited" and not self.row.is_started_plan:
             self._board.spare.want(Prewarm(session=self.row.id))
 
     def abandon(self) -> None:
@@ -106,6 +106,8 @@ class ReplyBox:
             title, hint = "Answer", "a number, then Enter" if row.options else "your answer"
         elif row.dialog:
             title, hint = "Reply", "kept until its question is answered"
+        elif row.is_started_plan:
+            title, hint = "Add a task", "it follows all the others"
         elif row.mid_run:
             title, hint = "Reply", "steers it at its next step"
         else:

@@ -5,8 +5,12 @@ from typing import TYPE_CHECKING
 from ...domain.rows.badges import is_queued
 from ...domain.rows.groups import is_ready
 from ...domain.rows.row import Row
+from ...domain.session import why_not
+from ...protocol.request import new_id
+from ...protocol.review import AskForReview
 from ..context.actions import on_board, on_session
 from ..context.board import Board
+from ..context.commands import named
 from ..landing.merging import has_changes
 
 if TYPE_CHECKING:
@@ -32,6 +36,22 @@ def open_diff(board: Board, row: Row) -> None:
     """From the list, the review of a session that is ready goes on to the others that are."""
     is_round = board.navigator.top.context == "list" and is_ready(row)
     open_review(board, row, review_round=_new_round(board) if is_round else None)
+
+
+@on_session(
+    "ask_for_review",
+    "",
+    "have another agent review its work",
+    rank=45,
+    why_not=why_not.review,
+    is_useful=has_changes,
+)
+def ask_for_review(board: Board, row: Row) -> None:
+    async def ask() -> None:
+        await board.requests.ask(AskForReview(row.id, new_id()))
+        board.status.say(f"{named([row])} is being reviewed.")
+
+    board.requests.spawn(ask)
 
 
 def open_review(

@@ -116,8 +116,9 @@ class Discarder:
 
     async def _carry_out(self, request: DiscardRequest, done: str) -> None:
         work = self._work
-        if work.subject.run:
-            raise Refusal("This is the diff of one run. Discard from the session's own diff.")
+        if work.subject.is_part:
+            what = "run" if work.subject.run else "task"
+            raise Refusal(f"This is the diff of one {what}. Discard from the session's own diff.")
         paths = (await self._board.requests.ask(Discard(work.session, request)))["paths"]
         topic = "discard", work.session
         if request.undo:

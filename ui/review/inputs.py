@@ -5,11 +5,13 @@ from collections.abc import Callable
 import urwid
 
 from ...domain.rows.row import Row
+from ...protocol.plans import PlanReportJson
 from ..kit.editor import Editor, EditorBox
 from ..kit.lines import Line, LinesWidget, indented, paragraph, rule
 from ..kit.navigation import Navigator, View
 from ..kit.pager import Pager
 from ..rows import landing_lines
+from ..rows.plan_report import report_lines
 
 
 class ReviewInput(View):
@@ -58,18 +60,21 @@ class AccountView(View):
 
     context = "page"
 
-    def __init__(self, navigator: Navigator, row: Row, task: str, merge_key: str) -> None:
+    def __init__(
+        self, navigator: Navigator, row: Row, task: str, merge_key: str, report: PlanReportJson | None = None
+    ) -> None:
         super().__init__(navigator)
         self._row = row
         self._texts = {"Task": row.command or task, "Says": row.error or row.last_text or row.summary}
         self._merge_key = merge_key
+        self._report = report
         self._pager = Pager(self._draw)
         title = LinesWidget(lambda width: [rule([("bold", row.name)], width, "accent")])
         self.widget = urwid.Frame(self._pager, header=title)
 
     def _draw(self, width: int) -> list[Line]:
-        lines: list[Line] = []
-        for label, text in self._texts.items():
+        lines: list[Line] = [*report_lines(self._report, width - 2), []] if self._report else []
+        for label, text in () if self._report else self._texts.items():
             lines += [[("title", label)], *paragraph("", text, width - 2), []]
         for note in self._row.notes:
             lines += paragraph("warn", note, width - 2)

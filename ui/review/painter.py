@@ -111,6 +111,7 @@ class Painter:
         elif comment["outdated"]:
             state += ", and changed since"
         heading = f"On {'removed ' if comment['removed'] and first else ''}{place}"
+        heading += ", by its reviewer" if comment["reviewer"] else ""
         quoted = comment["quote"].split("\n") if comment["quote"] and not row.is_beside else []
         body = first_lines([fit([("dim", f"> {visible(line)}")], width - 3) for line in quoted], 3)
         body += wrap([("", "\n".join(map(visible, comment["text"].split("\n"))))], width - 3)

@@ -33,7 +33,18 @@ from .rows import Remark, Title
 from .work import ReviewedWork, Subject
 
 # These work while there is no diff on the screen, as before git has answered.
-_WITHOUT_FILES = ("back", "interrupt", "help", "reply", "merge", "skip", "undo", "send_comments")
+_WITHOUT_FILES = (
+    "back",
+    "interrupt",
+    "help",
+    "reply",
+    "merge",
+    "skip",
+    "undo",
+    "send_comments",
+    "next_task",
+    "previous_task",
+)
 # Long enough for the request to be on its way before this process is busy with something else.
 _HEAD_START_SECONDS = 0.003
 # The next page is coloured this long after a key, by when that key has been painted.
@@ -73,7 +84,7 @@ class ReviewView(View):
 
     def _heading(self, width: int) -> list[Line]:
         size = width, self.navigator.height
-        return heading(self._row, self._work, size, position=self._position, unseen_key=self._key("unseen"))
+        return heading(self._row, self._work, size, position=self._position, key_of=self._key)
 
     def _count_waiting(self) -> str:
         if self._round is None:
@@ -110,7 +121,7 @@ class ReviewView(View):
     def after_update(self, update: Update) -> None:
         before, row = self._row, self._board.sessions.rows.get(self._row.id, self._row)
         self._row, self._position = row, self._count_waiting()
-        if self._work.subject.run or (row.worktree and row.worktree.status != "ready"):
+        if self._work.subject.is_part or (row.worktree and row.worktree.status != "ready"):
             return
         if before.mid_run and not row.mid_run:
             self._reload(unseen=None)
@@ -216,16 +227,36 @@ class ReviewView(View):
         self._work.in_turn(self._toggle_unseen)
 
     async def _toggle_unseen(self) -> None:
-        if self._work.subject.run:
-            raise Refusal("This is the diff of one run. What is new is in the session's own diff.")
+        if self._work.subject.is_part:
+            what = "run" if self._work.subject.run else "task"
+            raise Refusal(f"This is the diff of one {what}. What is new is in the session's own diff.")
         wanted = not self._shows_unseen
         await self._work.load(unseen=wanted)
         if wanted != self._shows_unseen:
             self._board.status.say("Nothing is new since you last looked.")
 
+    def do_next_task(self) -> None:
+        self._step_through_landings(1)
+
+    def do_previous_task(self) -> None:
+        self._step_through_landings(-1)
+
+    def _step_through_landings(self, direction: int) -> None:
+        """Goes round from a plan's whole change through what each of its tasks landed."""
+        if self._row.plan is None:
+            self._board.status.say("It is no plan, so it has no tasks.")
+        elif report := self._work.report:
+            number = ((self._work.subject.landing or 0) + direction) % (len(report["landings"]) + 1)
+            self.close()
+            self.navigator.open(
+                ReviewView(self._board, Subject(self._row, landing=number or None), self._round)
+            )
+
     def do_account(self) -> None:
         task = self._work.review["task"] if self._work.review else ""
-        self.navigator.open(AccountView(self.navigator, self._row, task, self._key("merge")))
+        self.navigator.open(
+            AccountView(self.navigator, self._row, task, self._key("merge"), self._work.report)
+        )
 
     def do_help(self) -> None:
         self.navigator.open(HelpView(self.navigator, self._board.keymap, only=self.context))
@@ -294,7 +325,7 @@ class ReviewView(View):
             return  # The key was pressed twice.
         if not (work.review and work.unsent):
             raise Refusal(f"There are no comments to send. {self._key('comment')} comments on a line.")
-        shown = None if work.subject.run else work.review["after"]
+        shown = None if work.subject.is_part else work.review["after"]
         count = await self._board.requests.ask(SendComments(work.session, new_id(), shown))
         work.comments = []
         self._go_on(f"Sent {plural(count, 'comment')} to {named([self._row])}.")

@@ -9,6 +9,7 @@ from attrs import frozen
 
 from ...domain.errors import Refusal
 from ...domain.rows.row import Row
+from ...protocol.plans import PlanReportJson, ShowPlan, TaskReportJson
 from ...protocol.review import CommentJson, MarkFiles, ReadFile, ReadHunks, ReadReview, ReviewJson
 from ..context.requests import Requests
 from .files import ShownFile
@@ -23,6 +24,12 @@ class Subject:
     row: Row
     # With this it is what that run alone did, from which nothing can be discarded.
     run: int | None = None
+    # Likewise, what a plan's landing with this number brought.
+    landing: int | None = None
+
+    @property
+    def is_part(self) -> bool:
+        return bool(self.run or self.landing)
 
 
 class ReviewedWork:
@@ -42,6 +49,7 @@ class ReviewedWork:
         self._on_files = on_files
         # This is None until the supervisor has answered.
         self.review: ReviewJson | None = None
+        self.report: PlanReportJson | None = None
         self.files: list[ShownFile] = []
         self.comments: list[CommentJson] = []
         self._waiting: deque[Callable[[], Awaitable[object]]] = deque()
@@ -50,6 +58,14 @@ class ReviewedWork:
     @property
     def unsent(self) -> int:
         return sum(not comment["sent"] for comment in self.comments)
+
+    @property
+    def tasks(self) -> list[TaskReportJson]:
+        """The tasks of a plan whose work is shown."""
+        if self.report is None or not self.subject.landing:
+            return self.report["tasks"] if self.report else []
+        name = self.report["landings"][self.subject.landing - 1]["task"]
+        return [task for task in self.report["tasks"] if task["name"] == name]
 
     def in_turn(self, task: Callable[[], Awaitable[object]]) -> None:
         """Runs a task after the earlier ones, so that a comment is stored before it is sent."""
@@ -68,7 +84,11 @@ class ReviewedWork:
 
     async def load(self, *, unseen: bool | None) -> None:
         """Reads the work again. If nothing is new, it reads all of it instead."""
-        review = await self._requests.ask(ReadReview(self.session, unseen, self.subject.run))
+        if self.subject.row.plan:
+            self.report = await self._requests.ask(ShowPlan(self.session))
+        review = await self._requests.ask(
+            ReadReview(self.session, unseen, self.subject.run, self.subject.landing)
+        )
         if review["unseen"] and not review["files"]:
             review = await self._requests.ask(ReadReview(self.session, unseen=False))
         is_same = self.review is not None and {**review, "comments": []} == {**self.review, "comments": []}
@@ -133,7 +153,7 @@ class ReviewedWork:
         assert self.review
         file.is_read = file.is_folded = is_read
         file.rebuild()
-        if not self.subject.run:
+        if not self.subject.is_part:
             paths = tuple({file.path, file.entry["old_path"]})
             request = MarkFiles(self.session, self.review["base"], self.review["after"], paths, is_read)
             self.in_turn(partial(self._store_mark, file, request))

@@ -18,6 +18,7 @@ from ..kit.lines import (
 )
 from ..kit.theme import STATE_STYLE
 from . import landing_lines
+from .plan_graph import graph_lines
 
 _LATEST_CHARACTERS = 12_000
 _WIDEST_PROSE = 110
@@ -67,7 +68,18 @@ def results(row: Row, width: int, merge_key: str) -> list[list[Line]]:
     text = _latest_text(row)
     output = program_output(text, width) if row.command else markdown.render(text, min(width, _WIDEST_PROSE))
     merge = landing_lines.details(row, width, merge_key)
-    return [output, changed_files(row, _FILES_SHOWN), notes(row, width), merge, unsent(row)]
+    return [
+        output,
+        graph(row, width),
+        changed_files(row, _FILES_SHOWN),
+        notes(row, width),
+        merge,
+        unsent(row),
+    ]
+
+
+def graph(row: Row, width: int) -> list[Line]:
+    return graph_lines(row.plan.tasks, width, is_draft=row.plan.status == "draft") if row.plan else []
 
 
 def notes(row: Row, width: int) -> list[Line]:

@@ -16,7 +16,18 @@ from ..context.board import Board
 
 DEFAULT_ISOLATION = "worktree"
 # These choices are for one task only. The others are remembered.
-_FOR_ONE_TASK = ("bring_changes", "models", "items", "name", "tags", "check", "confinement")
+_FOR_ONE_TASK = (
+    "bring_changes",
+    "models",
+    "items",
+    "name",
+    "tags",
+    "check",
+    "confinement",
+    "review",
+    "questions",
+    "kind",
+)
 
 
 @define
@@ -39,6 +50,11 @@ class Choices:
     check: str = ""
     # This is "on", "off" or empty.
     confinement: str = ""
+    # So is this.
+    review: str = ""
+    # These two are "assume" and "plan", or empty.
+    questions: str = ""
+    kind: str = ""
 
     def take_for(self, text: str) -> "Choices":
         """Returns a copy for a task that is starting, and clears here what was chosen for it alone."""
@@ -81,6 +97,8 @@ class Choices:
             read_only=self.isolation == "read-only",
             check=self.check or None,
             agent=agent or None,
+            review=self.review == "on" if self.review else None,
+            assume=self.questions == "assume",
         )
         return replace(
             task,

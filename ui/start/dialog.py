@@ -15,7 +15,7 @@ from ..kit.editor import Editor, EditorBox
 from ..kit.lines import Line, LinesWidget, paragraph, short_path
 from ..kit.navigation import Navigator, View
 from .defaults import TaskDefaults
-from .form import CHANGES, CONFINEMENTS, ISOLATIONS, ITEMS, TYPED_FIELDS, Shown, StartForm
+from .form import CHANGES, CONFINEMENTS, ISOLATIONS, ITEMS, SWITCHES, TYPED_FIELDS, Shown, StartForm
 from .pickers import ModelsPicker, directory_picks, model_picks
 from .set_up_question import SetUpQuestion
 
@@ -207,6 +207,8 @@ class StartDialog(View):
                 return model_picks(self._defaults.models, typed, Pick("", "Pi's default"))
             case "thinking":
                 picks = [Pick("", "Pi's default"), *(Pick(level, level) for level in THINKING_LEVELS)]
+            case _ if field in SWITCHES:
+                return [pick for pick in SWITCHES[field] if pick.label.startswith(typed.strip().lower())]
             case "isolation":
                 picks = [Pick(name, name, meaning) for name, meaning in ISOLATIONS.items()]
             case "confinement":

@@ -11,11 +11,12 @@ from ...domain.items import items_in
 from ...domain.rows.row import Row
 from ...domain.scheduling import attempts
 from ...domain.task import Task
+from ...protocol.plans import NewPlan
 from ...protocol.request import new_id
 from ...protocol.starting import Dispatch, DispatchEach, DispatchMany, Prewarm, SaveSetUp
 from ...protocol.wire import row_from
 from ..context.board import Board
-from .defaults import TaskDefaults
+from .defaults import Choices, TaskDefaults
 
 # No Pi is needed for a shell job, and none can be chosen while an agent's name is still being typed.
 _NEEDS_NO_SPARE = re.compile(r"!.*|@\S*\s*", re.S)
@@ -35,7 +36,8 @@ class TaskStarter:
     def prepare_for(self, text: str) -> None:
         """Asks for a spare Pi that suits a task which begins with this text."""
         start = text[:_TELLING_START]
-        if self._defaults.choices.models or self._defaults.choices.has_items_for(text):
+        choices = self._defaults.choices
+        if choices.models or choices.has_items_for(text) or choices.kind == "plan":
             self._board.spare.release()
         elif len(start) > 1 and not _NEEDS_NO_SPARE.fullmatch(start):
             task = self._defaults.choices.task(self._next_id, start, self._defaults.agents)
@@ -67,7 +69,7 @@ class TaskStarter:
                 task = choices.task(session_id, text, self._defaults.agents, hosted=hosted)
                 if set_up is not None:
                     await self._board.requests.ask(SaveSetUp(choices.directory, set_up))
-                row = await self._dispatch(replace(task, trust=trust), choices.models, choices.items)
+                row = await self._dispatch(replace(task, trust=trust), choices)
             except Refusal as refusal:
                 self._defaults.choices.give_back(choices)
                 self._board.spare.mark_refused()
@@ -83,8 +85,11 @@ class TaskStarter:
         self._board.requests.spawn(partial(dispatch, self._next_id))
         self._next_id = new_id()
 
-    async def _dispatch(self, task: Task, models: tuple[str, ...], items: str) -> Row:
+    async def _dispatch(self, task: Task, choices: Choices) -> Row:
         """Returns the task's row. With several models or items each has a row, and it is the first."""
+        models, items = choices.models, choices.items
+        if choices.kind == "plan" and not task.launch.shell:
+            return row_from(await self._board.requests.ask(NewPlan(task)))
         if items and models:
             raise Refusal("Items don't go with several models. Choose one model.", Code.INVALID)
         if items:

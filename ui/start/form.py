@@ -8,6 +8,7 @@ from ...domain import limits
 from ...domain.errors import Code, Refusal
 from ...domain.items import ITEM, filled_lines
 from ...domain.text import one_line, plural, title_of
+from ..kit.dialogs import Pick
 from .defaults import Choices, TaskDefaults
 
 ISOLATIONS = {
@@ -17,6 +18,23 @@ ISOLATIONS = {
     "read-only": "no tool that writes",
 }
 CONFINEMENTS = {"on": "it writes only to its own folders", "off": "it can write wherever you can"}
+# The values of each of these fields, with what the dialog calls them and what they mean. The first is the
+# default.
+SWITCHES = {
+    "review": (
+        Pick("", "default", "as the repository's agent-board.review says"),
+        Pick("on", "on", "another agent reviews the work"),
+        Pick("off", "off", "no other agent reviews it"),
+    ),
+    "questions": (
+        Pick("", "ask me", "a question waits for you"),
+        Pick("assume", "assume", "it decides for itself, and lists what it assumed"),
+    ),
+    "kind": (
+        Pick("", "session", "one agent does it"),
+        Pick("plan", "plan", "a planner proposes tasks, for you to approve"),
+    ),
+}
 # These fields are typed, and each has a hint for that. The other fields are picked from a list.
 TYPED_FIELDS = {
     "name": "Leave it empty for a name that is taken from the task.",
@@ -28,7 +46,16 @@ CHANGES = "changes"
 # This one is there if the task has {item} in it.
 ITEMS = "items"
 # Each of these is the name of a field of `Choices`.
-_SESSION_FIELDS = ("directory", "model", "thinking", "isolation", "agent", *TYPED_FIELDS, "confinement")
+_SESSION_FIELDS = (
+    "directory",
+    "model",
+    "thinking",
+    "isolation",
+    "agent",
+    *TYPED_FIELDS,
+    "confinement",
+    *SWITCHES,
+)
 _SHELL_JOB_FIELDS = ("directory", "name", "tags", "confinement")
 
 
@@ -106,6 +133,9 @@ class StartForm:
                 return self._check()
             case "confinement":
                 return self._confinement()
+            case _ if field in SWITCHES:
+                pick = next(each for each in SWITCHES[field] if each.value == getattr(choices, field))
+                return Shown(pick.label, pick.remark, is_default=not pick.value)
             case "changes":
                 value = "bring along" if choices.bring_changes else "leave behind"
                 return Shown(value, f"{plural(self._uncommitted, 'uncommitted file')} in your checkout")
@@ -115,6 +145,8 @@ class StartForm:
 
     def _isolation(self) -> Shown:
         isolation, checkout = self._choices.isolation, self._defaults.checkout
+        if self._choices.kind == "plan":
+            return Shown("worktree", "one for the plan, and one for each task")
         if isolation != "read-only" and self._choices.models:
             return Shown("worktree", "one for each attempt, from the same commit")
         if isolation != "read-only" and self._has_items:
@@ -178,6 +210,8 @@ class StartForm:
         choices, checkout = self._choices, self._defaults.checkout
         if self._has_items and choices.models:
             return "Items don't go with several models. Choose one model."
+        if choices.kind == "plan" and (self._has_items or choices.models) and not self.is_shell_job:
+            return "A plan takes one goal and one model. Choose one, or make it a session."
         # Only the supervisor knows whether an agent writes.
         surely_writes = not (self.is_shell_job or self._agent or choices.isolation == "read-only")
         if not (surely_writes and self._is_confined):

@@ -3,7 +3,7 @@
 Each function returns lines in the styles of `pi_theme`.
 """
 
-from ...pi.preambles import split_preamble
+from ...domain.preambles import split_preamble
 from ...pi.transcript import Item, Said, ToolCall
 from ..kit import markdown
 from ..kit.lines import Line, first_lines, fit, indented, paragraph

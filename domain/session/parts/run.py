@@ -94,6 +94,8 @@ class Run:
     prepared: bool = False
     checked: bool = False
     reviewed: bool = False
+    # Someone at Pi's own screen has set the model going during its review, which so comes to nothing.
+    has_overtaken_review: bool = False
     # It was begun by `review`, so it has something to check and review even if its model is never asked.
     is_for_review: bool = False
     # What to go back to, if this turns out to be only an extension's dialog.

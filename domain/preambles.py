@@ -31,3 +31,9 @@ def split_preamble(text: str) -> SplitPrompt:
     if start and instructions.endswith(_BOARD_END):
         return SplitPrompt(asked, instructions.removesuffix(_BOARD_END), "board", "instructions")
     return SplitPrompt(text)
+
+
+def without_instructions(text: str) -> str:
+    """Returns a prompt without what `with_instructions` has added to it."""
+    split = split_preamble(text)
+    return split.asked if split.kind == "board" else text

@@ -1,0 +1,1 @@
+"""A plan's page, on which it is read, edited and approved."""
