@@ -75,7 +75,13 @@ class Lesson:
             if busy := next((row for row in writers if row.mid_run and row.last_text), None):
                 return _waiting(_COMMENT, "{row} is at work.", busy)
             return _commenting(selected if selected in untried else untried[0])
-        return self._landing_step(writers, selected)
+        step = self._landing_step(writers, selected)
+        plan = next((row for row in rows.values() if row.plan and not is_merged(row)), None)
+        return (
+            _trying_plan(plan)
+            if step is _END and plan and (is_ready(plan) or plan.mid_run or not plan.is_started_plan)
+            else step
+        )
 
     def _landing_step(self, writers: list[Row], selected: Row | None) -> _Step:
         """Returns the step that follows the review, or that waits for work to review."""
@@ -170,6 +176,25 @@ def _landing_the_fix(row: Row) -> _Step:
         "merge": "Press [y].",
     }
     return _Step(number=_RESOLVE, row=row, texts=texts, goal="review the fix")
+
+
+def _trying_plan(row: Row) -> _Step:
+    """Returns what to do with the plan, which is an extra for whoever has finished the lesson."""
+    if row.mid_run:
+        texts = {"any": "Each task is checked, reviewed and landed on the plan's own branch."}
+    elif row.is_started_plan:
+        texts = {
+            "list": "The plan has finished, and main has not moved. Press {diff} to review it.",
+            "diff": "{next_task} shows it task by task, and {merge} lands it all.",
+            "merge": "Press [y].",
+        }
+    else:
+        texts = {
+            "list": "Press {attach} to read this plan for a whole feature.",
+            "draft": "Press {approve} to approve it.",
+        }
+    unselected = f"{{quit}} quits. Or try a plan. {_SELECT}"
+    return _Step(number=None, row=row, texts=texts, unselected=unselected, goal="try a plan")
 
 
 _END = _Step(

@@ -1,7 +1,8 @@
 """The demo's small project, and what the scripted model does to it.
 
 Three sessions change the shop, and each passes the check by itself. But one adds a test that has the price
-of tea in it, and another raises that price, so whichever of those two lands later is turned back.
+of tea in it, and another raises that price, so whichever of those two lands later is turned back. A plan,
+which adds files of its own, waits to be approved.
 """
 
 from attrs import frozen
@@ -188,14 +189,71 @@ TASKS = (
 )
 
 
+PLAN_GOAL = "Add discount codes"
+# Each task's name, with its prompt, the tasks that it follows, and the file that it writes.
+_PLAN = {
+    "codes": (
+        "Write codes.py, with the per cent that each code takes off",
+        [],
+        ("codes.py", 'PER_CENT = {"TEATIME": 10}\n'),
+    ),
+    "discount": (
+        "Write discount.py, which applies a code to an amount",
+        ["codes"],
+        (
+            "discount.py",
+            "from codes import PER_CENT\n\n\ndef less(amount, code):\n"
+            "    return amount * (100 - PER_CENT[code]) / 100\n",
+        ),
+    ),
+    "leaflet": ("Tell customers of the codes", ["codes"], ("CODES.md", "TEATIME takes 10% off.\n")),
+    "tests": (
+        "Test what the leaflet promises",
+        ["discount", "leaflet"],
+        (
+            "test_discount.py",
+            "import unittest\n\nfrom discount import less\n\n\nclass DiscountTest(unittest.TestCase):\n"
+            '    def test_teatime(self):\n        self.assertEqual(less(20, "TEATIME"), 18)\n',
+        ),
+    ),
+}
+_FAULT = "An unknown code raises KeyError. It should take nothing off."
+_FINDING = {"path": "discount.py", "line": 5, "text": _FAULT}
+
+
+def _direct_plan(model: ScriptedModel) -> None:
+    tasks = {name: {"prompt": prompt, "after": after} for name, (prompt, after, _) in _PLAN.items()}
+    proposal = call("board_plan", tasks=tasks, accept=f"{CHECK} test_discount")
+    model.on("You are planning this", proposal, _say("Four small tasks, of which two can run at once."))
+    model.on(
+        _FAULT,
+        _edit("discount.py", "PER_CENT[code]", "PER_CENT.get(code, 0)"),
+        _say("An unknown code now takes nothing off."),
+    )
+    for prompt, _, (path, content) in _PLAN.values():
+        assumed = "\n\nAssumptions:\nA code never expires." if path == "codes.py" else ""
+        model.on(prompt, call("write", path=path, content=content), _say(f"Wrote `{path}`.{assumed}"))
+
+
+def _review(request: ModelRequest) -> Turn:
+    if request.body["messages"][-1]["role"] == "tool":
+        return _say("That is my review. This model is scripted.")
+    if "+    return amount * (100 - PER_CENT[code])" in request.user_texts[0]:
+        return call("board_verdict", verdict="needs_fix", findings=[_FINDING])
+    return call("board_verdict", verdict="pass")
+
+
 def direct(model: ScriptedModel) -> None:
     for task in TASKS:
         model.on(task.prompt, *task.turns)
+    _direct_plan(model)
     model.unscripted = _answer_reply
 
 
 def _answer_reply(request: ModelRequest) -> Turn:
     """Returns the next turn of a conversation that has gone beyond its task, or that the user began."""
+    if "board_verdict" in request.tools:
+        return _review(request)
     roles = [message["role"] for message in reversed(request.body["messages"])]
     turns_taken = roles[: roles.index("user")].count("assistant")
     turns = _turns_for_reply(request.user_texts)

@@ -77,6 +77,7 @@ def staged(command: list[str]) -> Iterator[dict[script.DemoTask, str]]:
                     _run("git", *step)
                 try:
                     # The list has the newest on top.
+                    _run(*command, "plan", "new", "--review", "--assume", script.PLAN_GOAL)
                     yield {
                         task: _run(*command, "run", task.prompt, task.isolation).strip()
                         for task in reversed(script.TASKS)

@@ -9,10 +9,11 @@ from agent_board.domain.codec import strict_converter
 from agent_board.domain.errors import Code
 from agent_board.domain.failure import Failure
 from agent_board.domain.repository import queue, turns
+from agent_board.domain.repository.accepting import Accepting
 from agent_board.domain.repository.discarding import Discarding
 from agent_board.domain.repository.making import Making, Spare
 from agent_board.domain.repository.merging import Batch, Merging
-from agent_board.domain.repository.offers import Link, TurnedBack
+from agent_board.domain.repository.offers import CheckCommand, Link, TurnedBack
 from agent_board.domain.repository.operations import (
     KINDS,
     OperationStep,
@@ -23,6 +24,7 @@ from agent_board.domain.repository.operations import (
 )
 from agent_board.domain.repository.publishing import Publishing
 from agent_board.domain.repository.purging import Purging
+from agent_board.domain.repository.throwing_away import ThrowingAway
 from agent_board.domain.review.discarding import DiscardRequest
 from agent_board.domain.session.commands import Merge
 from agent_board.domain.worktree import Seed, SetUpPeriod, Target, Worktree
@@ -41,6 +43,8 @@ def operation(kind, name="a", branch="a", target="main", **fields):
         Merging: {"request": Merge(key="k"), "call": target, "hook_checkout": "/"},
         Batch: {"members": ("a",), "links": (Link("a", "1", "2"),)},
         Purging: {"session_file": "f", "owns_file": True},
+        Accepting: {"number": 1, "check": CheckCommand("true")},
+        ThrowingAway: {},
         Publishing: {"pushes": True},
         Discarding: {"request": DiscardRequest("key", ("file",))},
     }

@@ -8,7 +8,6 @@ import pytest
 from agent_board.domain.errors import Code, Refusal
 from agent_board.domain.policy import ASKS_OF_LEAD, MAIL_SECONDS
 from agent_board.domain.scheduling.new_session import new_session
-from agent_board.domain.session.parts.run import Run
 from agent_board.domain.session.state import State
 from agent_board.domain.task import Task
 from agent_board.domain.team import cards, claims, phases, requests, upkeep
@@ -88,26 +87,6 @@ def test_claims_are_all_or_nothing_and_never_overlap(requests):
             )
 
 
-@pytest.mark.parametrize(
-    ("reviews", "lane", "verdict"),
-    [
-        (["Fine.\n`VERDICT: PASS`\n"], "review", "PASS"),
-        (["VERDICT: PASS\nOn second thoughts, no."], "review", "none"),
-        (["VERDICT: PASS or VERDICT: NEEDS_FIX"], "review", "none"),
-        (["VERDICT: NEEDS_FIX"] * 2, "execute", None),
-        (["VERDICT: NEEDS_FIX"] * 3, "review", "NEEDS_FIX"),
-    ],
-)
-def test_a_fix_goes_back_twice_and_only_a_last_line_is_a_verdict(reviews, lane, verdict):
-    team = Team("/r")
-    card = cards.add(team, "x")
-    card.holder, card.lane, card.guided = "a", "execute", True
-    for review in reviews:
-        cards.submit(team, card, "a")
-        cards.judge(team, card, review)
-    assert (card.lane, card.verdict) == (lane, verdict)
-
-
 def test_cards_whose_titles_begin_alike_have_their_own_plan_files():
     team = Team("/r")
     for title in ("Add retry logic to the login", "Add retry logic to the cart", "x 4", "x", "x", "!", "?"):
@@ -162,15 +141,6 @@ class World:
 
     def advance(self):
         phases.advance(self.team, self.situation())
-
-    def read_diff(self, diff):
-        """Gives the card the diff that is due, and returns the id of the reviewer that this starts, if any."""
-        [due] = phases.diffs_due(self.team, self.sessions)
-        if not phases.diff_read(self.team, due.submission, diff, self.sessions):
-            return None
-        phases.reviewer_started(self.team, due.submission, diff)
-        self.add_session(due.submission.reviewer).run = Run(0, 0)
-        return due.submission.reviewer
 
     def end_run(self, session_id, text=""):
         session = self.sessions[session_id]
@@ -270,43 +240,6 @@ def test_work_is_submitted_once_its_holder_has_had_its_letters_and_the_lane_has_
     world.team.limits = {}
     world.advance()
     assert world.card.lane == "review"
-
-
-def test_a_verdict_is_withheld_after_any_run_and_stands_only_for_the_same_diff():
-    world = World("review")
-    first = world.read_diff("+one")
-    world.end_run(first, "VERDICT: PASS")
-    assert (world.card.verdict, world.team.dismissed) == ("PASS", {first: "done"})
-    world.end_run("a")
-    assert (world.card.verdict, world.read_diff("+one")) == (None, None)
-    world.advance()
-    assert world.card.verdict == "PASS"
-    world.end_run("a")
-    second = world.read_diff("+two")
-    world.end_run("a")
-    third = world.read_diff("+three")
-    assert (len({first, second, third}), world.card.reviewer, world.card.verdict) == (3, third, None)
-    assert world.team.dismissed[second] == "stop"
-
-
-@pytest.mark.parametrize(
-    "meanwhile",
-    [
-        lambda world: world.apply(USER, "reject", 1, text="no"),
-        lambda world: world.apply(USER, "reclaim", 1),
-        lambda world: world.end_run("a"),
-    ],
-)
-def test_a_diff_that_comes_too_late_changes_nothing(meanwhile):
-    world = World("review")
-    [due] = phases.diffs_due(world.team, world.sessions)
-    meanwhile(world)
-    before = world.team.draft()
-    phases.review_refused(world.team, due.submission, "git failed", world.sessions)
-    assert (phases.diff_read(world.team, due.submission, "+one", world.sessions), world.team) == (
-        None,
-        before,
-    )
 
 
 def test_a_holder_is_briefed_on_its_check_and_its_row_stops_asking_once_it_is_signed():

@@ -1,13 +1,11 @@
 """The commands of the guide's first three pages, taken from the pages themselves, do what they say."""
 
 import re
-import subprocess
-from pathlib import Path
 
 from agent_board.demo.model import call
-from support.rig import CHECKOUT, COMMAND, PATIENCE
+from support.guide import follow_the_pages, page
 
-PAGES = [CHECKOUT / f"docs/guide/{name}.md" for name in ("first-tasks", "overnight", "review-and-land")]
+PAGES = [page(name) for name in ("first-tasks", "overnight", "review-and-land")]
 DOCUMENTED = {
     "cart.py": 'def total(prices):\n    """Adds up the prices."""\n    return sum(prices)\n',
     "stock.py": 'def in_stock(count):\n    """Says whether any is left."""\n    return count > 0\n',
@@ -16,35 +14,13 @@ DOCUMENTED = {
 CORRECTED = DOCUMENTED["tax.py"].replace("Adds tax", "Adds 20% tax")
 
 
-def follow_the_pages(rig):
-    """Runs the pages' shell blocks in one shell that stops at a failure. Returns what each command printed."""
-    guide = "".join(page.read_text() for page in PAGES)
-    blocks = re.findall(r"^```sh\n(.*?)^```", guide, re.M | re.S)
-    commands = "".join(blocks).splitlines()
-    # `set -e` overlooks a failure before `&&`, so each line is tested as a whole.
-    script = "".join(f"{command} || exit\nprintf '\\0'\n" for command in commands)
-    shell = subprocess.run(
-        ["bash", "-c", script],
-        env=rig.env | {"PATH": f"{Path(COMMAND).parent}:{rig.env['PATH']}"},
-        cwd=rig.project,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        timeout=PATIENCE * 2,
-    )
-    *outputs, last = shell.stdout.split("\0")
-    assert shell.returncode == 0, f"{commands[len(outputs)]}\n{last}"
-    return dict(zip(commands, outputs, strict=True))
-
-
 def test_the_walkthrough_leads_from_a_first_task_to_a_landed_batch(rig, model):
     model.on("Write a short README.md", call("write", path="README.md", content="# Shop\n"), "Written.")
     for name, text in DOCUMENTED.items():
         model.on(f"each function in {name}", call("write", path=name, content=text), "Documented.")
     model.on("Say what the rate is", call("write", path="tax.py", content=CORRECTED), "It is 20%.")
 
-    printed = follow_the_pages(rig)
+    printed = follow_the_pages(rig, PAGES)
 
     assert "+# Shop" in printed["agent-board diff readme"]
     ready = printed["agent-board list is:ready"].splitlines()[1:]

@@ -25,12 +25,15 @@ def graph_lines(tasks: Sequence[TaskView], width: int, *, is_draft: bool = False
     """`tasks` each come after all that they follow. If the lanes would not fit, it names those instead."""
     drawn, direct = tasks[:_MOST_DRAWN], _direct_predecessors(tasks[:_MOST_DRAWN])
     rows = _lanes(drawn, direct)
-    lanes_width = max(map(len, rows), default=0)
+    lanes_width = max((len(lanes) for _, lanes in rows), default=0)
     if has_no_room := lanes_width > width // 3:
-        rows, lanes_width = [[TASK_MARKS[task.status]] for task in drawn], 1
+        rows, lanes_width = [(task, [TASK_MARKS[task.status]]) for task in drawn], 1
     name_width = min(max((width_of(task.name) for task in drawn), default=0), _WIDEST_NAME)
     lines = []
-    for task, lanes in zip(drawn, rows, strict=True):
+    for task, lanes in rows:
+        if task is None:
+            lines.append(lanes)
+            continue
         status = (TASK_MARKS[task.status][0], "" if is_draft else f"{task.status:9}")
         after = (
             f"after {', '.join(direct[task.name])}" if direct[task.name] and (has_no_room or is_draft) else ""
@@ -51,17 +54,26 @@ def _direct_predecessors(tasks: Sequence[TaskView]) -> dict[str, list[str]]:
     return direct
 
 
-def _lanes(tasks: Sequence[TaskView], direct: dict[str, list[str]]) -> list[Line]:
-    """Returns each task's line, a span for each column. A task keeps a lane until its last follower."""
+def _lanes(tasks: Sequence[TaskView], direct: dict[str, list[str]]) -> list[tuple[TaskView | None, Line]]:
+    """Returns each task with its line, a span for each column. A task keeps a lane until its last follower.
+
+    One that follows the task right above it has a line in between, to tell it from one that does not.
+    """
     followers = Counter(name for names in direct.values() for name in names)
     lanes: list[str | None] = []
-    rows = []
+    rows: list[tuple[TaskView | None, Line]] = []
     for task in tasks:
         joining = [lanes.index(name) for name in direct[task.name]]
         followers.subtract(direct[task.name])
+        open_lanes = lanes
         lanes = [name if name and followers[name] else None for name in lanes] + [None]
         own = lanes.index(None, max(joining, default=0))
         first = min(joining, default=own)
+        if own in joining and rows[-1][0] and rows[-1][0].name == open_lanes[own]:
+            marks = " ".join(
+                "│" if name and (followers[name] or name in direct[task.name]) else " " for name in open_lanes
+            )
+            rows.append((None, [("faint", mark) for mark in marks.rstrip()]))
         row: Line = []
         for index, name in enumerate(lanes):
             if index in joining:
@@ -72,6 +84,6 @@ def _lanes(tasks: Sequence[TaskView], direct: dict[str, list[str]]) -> list[Line
             row.append(("faint", "─" if first <= index < own else " "))
         while row[-1][1] == " ":
             row.pop()
-        rows.append(row)
+        rows.append((task, row))
         lanes[own] = task.name
     return rows
