@@ -38,6 +38,7 @@ from instruments import (
 from landing import landing
 from large_diff import diff
 from many_tasks import growth, night, thirty, thousand
+from plans import large_plans, plans
 from preview import preview
 from review import key_times, large_diff
 from support.rig import COMMAND, Rig, bash, eventually, rigged
@@ -382,7 +383,19 @@ def review() -> None:
                     report(f"{what}, {name} to paint", seconds)
 
 
-for function in (confinement, landing, preview, verbs, diff, night, thirty, thousand, growth):
+for function in (
+    confinement,
+    landing,
+    preview,
+    verbs,
+    diff,
+    night,
+    thirty,
+    thousand,
+    growth,
+    plans,
+    large_plans,
+):
     measure(function)
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ TASKS = 30
 PAIRS = {"left": "right", "right": "left", "oil": "water", "water": "oil"}
 TRAPS = ("filled", "committing", "checking", "merged", "deleting")
 # What the model is asked to do. The board's other messages only tell it to carry on.
-ORDERS = r"^Do |^Review the work|conflict|it fails the check|asks for fixes|Be careful"
+ORDERS = r"^Do |^Review the work|conflict|it fails the check|which needs fixes|Be careful"
 LIMIT = Turn("429 Usage limit reached", status=429, headers=(("Retry-After", "2"),))
 LIMIT_AFTER_REQUESTS, LIMIT_SECONDS = 40, 2
 

@@ -65,6 +65,8 @@ async def give_command(parts: Parts, session: Session, command: commands.Command
             command = await _vetted(parts, session, command, caller.sender)
         case commands.Resume() if session.is_started_plan and not session.archived:
             await parts.plans.resume_tasks(session, ("stopped", "failed"))
+        case commands.Resume() if await parts.reviewers.resume(session, caller.environment):
+            return await parts.plans.catch_up_with(session)
         case commands.Send():
             await parts.plans.undo_stop_of(session)
     await parts.router.ask(session.id, command, caller.environment)

@@ -10,17 +10,26 @@ import trio
 from attrs import evolve
 
 from ...domain.environment import Environment
-from ...domain.errors import Refusal
+from ...domain.errors import Code, Refusal
 from ...domain.ids import derived_id
 from ...domain.pi_tools import READ_ONLY_TOOLS
 from ...domain.repository.throwing_away import ThrowingAway
+from ...domain.scheduling.chains import awaits_children
 from ...domain.scheduling.new_session import first_message
 from ...domain.session.inputs import Event, Input
 from ...domain.session.model_choice import chosen_model
 from ...domain.session.parts.family import Lineage
 from ...domain.session.parts.review import Assignment, Review, ReviewStatus, Verdict
 from ...domain.session.record import Session
-from ...domain.session.review_gate import Dismissed, NoReview, ReviewBegan, Reviewed
+from ...domain.session.review_gate import (
+    Dismissed,
+    NoReview,
+    Reassigned,
+    ReviewAsked,
+    ReviewBegan,
+    Reviewed,
+    owes_verdict,
+)
 from ...domain.session.state import State
 from ...domain.task import Launch, Task
 from ...domain.text import one_line
@@ -61,7 +70,9 @@ class Reviewers:
             records = await open_records(git, self._hub.folders, author)
             diff, earlier = await run_in_records(gate.diff_of, records, author), author.review.verdict
             is_asked_for = bool(author.run and author.run.is_for_review and not author.run.begun)
-            if diff.digest is None and not author.membership.is_reviewed:
+            # A child's result will start another run, and the work is not whole before that.
+            is_unfinished = not is_asked_for and awaits_children(author, self._hub.directory.sessions)
+            if is_unfinished or (diff.digest is None and not author.membership.is_reviewed):
                 return NoReview()
             if (
                 earlier
@@ -73,11 +84,42 @@ class Reviewers:
             await report(ReviewBegan(reviewer_id, diff.digest or ""))
             # Or the reviewer would be taken for one that is no longer needed.
             await self._hub.directory.changed.until(lambda: self._verdict_by(author.id, reviewer_id))
-            if reviewer_id not in self._hub.directory.sessions:
-                await self._start(author, reviewer_id, agent, environment)
+            await self._set_going(author, reviewer_id, agent, environment)
             return await self._verdict_of(reviewer_id, author, records, diff)
         except (Refusal, OSError) as error:
             return Reviewed("failed", f"It could not be carried out: {error}")
+
+    async def resume(self, reviewer: Session, asker: Environment | None) -> bool:
+        """Has a reviewer that gave no verdict go on, as part of a run of its author's.
+
+        False for any other.
+        """
+        directory = self._hub.directory
+        author = directory.sessions.get(reviewer.reviews or "")
+        if not (author and owes_verdict(reviewer, author)) or reviewer.archived:
+            return False
+        await directory.changed.until(lambda: reviewer.id not in self._leaving)
+        await self._hub.router.ask(author.id, ReviewAsked(new_id(), resumes=True), asker)
+        await directory.changed.until(
+            lambda: reviewer.id in self._assigned or not directory.latest(author.id).run
+        )
+        return True
+
+    async def _set_going(
+        self, author: Session, reviewer_id: str, agent: str, environment: Environment
+    ) -> None:
+        while True:
+            reviewer = self._hub.directory.sessions.get(reviewer_id)
+            try:
+                if reviewer is None:
+                    await self._start(author, reviewer_id, agent, environment)
+                elif not _is_assigned(reviewer):
+                    await self._hub.router.ask(reviewer_id, Reassigned())
+                return
+            except Refusal as refusal:
+                if refusal.code is not Code.STORE_FAILED:
+                    raise
+            await trio.sleep(_RETRY_SECONDS)
 
     async def _start(
         self, author: Session, reviewer_id: str, agent_name: str, environment: Environment

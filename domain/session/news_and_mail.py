@@ -10,6 +10,7 @@ from attrs import frozen
 
 from ..errors import Code, Refusal
 from ..policy import MAIL_BETWEEN_REPLIES, WAKES_BETWEEN_REPLIES
+from . import review_gate
 from .effects import Pause
 from .inputs import Event, Stored, handles
 from .parts.conversation import Reply
@@ -253,6 +254,12 @@ def briefed(transition: Transition, event: Briefed) -> None:
     """Records what the team needs of the session, and gives a new member the team's tools."""
     session = transition.session
     session.membership.awaited_signature = event.awaiting
+    if (
+        session.run
+        and session.run.job == "review"
+        and event.approved_plan != session.membership.approved_plan
+    ):
+        review_gate.outdate(session)
     session.membership.planning, session.membership.approved_plan = event.planning, event.approved_plan
     if event.awaiting:
         session.unread = True

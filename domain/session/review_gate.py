@@ -17,7 +17,7 @@ from . import repairs, why_not
 from .command_handlers import accept_once, refuse_if_archived
 from .effects import RunReview
 from .inputs import Event, Stored, handles
-from .parts.review import Finding, ReviewStatus, Verdict
+from .parts.review import Assignment, Finding, ReviewStatus, Verdict
 from .parts.run import Run
 from .record import Session
 from .state import State
@@ -76,6 +76,8 @@ class ReviewAsked(Event):
 
     is_persons_wish = True
     key: str
+    # The last reviewer, which gave no verdict, is to go on, if the diff is still the same.
+    resumes: bool = False
 
 
 @handles(Stored.OR_REFUSED)
@@ -84,10 +86,11 @@ def asked(transition: Transition, event: ReviewAsked) -> None:
     if accept_once(session, event.key):
         refuse_if_archived(session)
         why_not.require(why_not.review, session)
-        begin_run_for_review(transition)
+        session.review = evolve(session.review, ended=session.review.ended - event.resumes)
+        _begin_run_for_review(transition)
 
 
-def begin_run_for_review(transition: Transition) -> None:
+def _begin_run_for_review(transition: Transition) -> None:
     """Begins a run that leaves the session as it stands, unless its model is given something to fix."""
     check, before = transition.session.work.check, transition.outcome_at_rest()
     run = transition.begin_run()
@@ -189,7 +192,7 @@ def _take_verdict(transition: Transition, run: Run, event: Reviewed) -> None:
 
 def _request_for_fixes(session: Session, event: Reviewed) -> str:
     opening = (
-        f"[agent-board] Another agent has reviewed your work, and asks for fixes. Make each, or say why it "
+        f"[agent-board] Another agent has reviewed your work, which needs fixes. Make each, or say why it "
         f"is wrong; the work is then reviewed again. It has {plural(len(event.findings), 'finding')}."
     )
     placed = [PlacedComment(each, each.place, on_removed=each.on_removed) for each in event.findings]
@@ -256,6 +259,28 @@ def dismissed(transition: Transition, _: Dismissed) -> None:
         session.state = State.COMPLETED
     session.unread = False
     transition.end(sweep=True)
+
+
+def owes_verdict(reviewer: Session, author: Session) -> bool:
+    """True if the author's work is still as it was when this reviewer ended without a verdict on it."""
+    verdict = author.review.current
+    return bool(verdict and (verdict.status, verdict.reviewer) == ("failed", reviewer.id))
+
+
+@frozen
+class Reassigned(Event):
+    """The verdict of a reviewer that was dismissed without one is awaited again."""
+
+
+@handles(Stored.OR_REFUSED)
+def reassigned(transition: Transition, _: Reassigned) -> None:
+    session = transition.session
+    if assignment := session.review.assignment:
+        session.review = evolve(session.review, assignment=Assignment(is_for_card=assignment.is_for_card))
+        transition.tell_model(
+            "[agent-board] Go on with your review, in a fresh copy of the work, to its verdict."
+        )
+        transition.begin_run()
 
 
 @frozen

@@ -7,7 +7,7 @@ from agent_board.domain.session import commands
 from agent_board.protocol.request import new_id
 from agent_board.protocol.review import AddComment, AskForReview, ListComments
 from support.landing import at_rest, go_on, work, worktree_of
-from support.plans import PASS, REVIEW, needs_fix, reviewers_say
+from support.plans import PASS, REVIEW, at_end, needs_fix, reviewers_say, start_plan
 from support.scripted_pi import Gate, Tool, writes
 
 
@@ -129,3 +129,13 @@ async def test_assume_has_a_bound_and_answers_no_other_dialog(tree):
     assert (await tree.finish("Ask on", assume=True))["question"] == "Should I take way 5?"
     tree.pi.on("Deploy", Tool(lambda _: tree.pi.started[-1].open_dialog("confirm", "Really deploy?")))
     assert (await tree.finish("Deploy", assume=True))["question"] == "Really deploy?"
+
+
+async def test_a_reviewer_that_failed_is_resumed_and_its_verdict_sets_a_plan_going(tree, repo):
+    tree.pi.on(REVIEW, Turn("400 No", status=400), PASS)
+    plan = await start_plan(tree, {"cart": []}, review=True)
+    assert "no verdict" in (await at_end(tree, plan))["error"]
+    (reviewer,) = reviewers(tree)
+    assert (await tree.act(reviewer["id"], commands.Resume()))["state"] in ("queued", "working")
+    assert (await at_end(tree, plan))["state"] == "idle"
+    assert len(reviewers(tree)) == 1 and len(tree.said(reviewer["reviews"])) == 1

@@ -45,7 +45,7 @@ async def planned(tree, *work):
 
 
 def reviewers(tree):
-    return [row for row in tree.rows() if row["name"] == "Review of #1"]
+    return [row for row in tree.rows() if row["reviews"]]
 
 
 def live_actors(tree):
@@ -171,6 +171,7 @@ async def test_a_reviewer_whose_card_was_taken_back_on_its_way_is_stopped(tree, 
     gate.open()
     [reviewer] = await tree.clock.until(lambda: reviewers(tree))
     await tree.until(reviewer["id"], state="stopped")
+    await tree.until(HOLDER, state="idle", review=None)
     await card(tree, lane="backlog", reviewer=None)
 
 
@@ -181,7 +182,7 @@ async def test_a_crash_refuses_the_request_in_hand_and_the_team_goes_on(tree, re
     crash_once(monkeypatch, requests, "apply")
     assert (await tree.refused(request(tree, actions.APPROVE, 1))).code is Code.INTERNAL
     await card(tree, awaits="approve")
-    crash_once(monkeypatch, phases, "reviewer_started")
+    crash_once(monkeypatch, phases, "reviews_due")
     await ask(tree, actions.APPROVE, 1)
     await card(tree, verdict="PASS")
     assert len(reviewers(tree)) == 1
@@ -248,3 +249,12 @@ async def test_a_reviewer_spends_from_its_holders_budget(tree, repo):
     row = await tree.until(HOLDER, state="failed")
     assert "Over budget: this run and its children cost $0.05" in row["error"]
     await tree.until(reviewers(tree)[0]["id"], state="failed")
+
+
+async def test_a_card_that_is_submitted_for_a_stopped_holder_has_no_verdict(tree, repo):
+    await planned(tree, gate := Gate())
+    await ask(tree, actions.APPROVE, 1)
+    await tree.reached(gate)
+    await tree.act(HOLDER, commands.Stop())
+    await ask(tree, actions.SUBMIT, 1)
+    assert f"{HOLDER} is stopped" in (await card(tree, verdict="none"))["note"]

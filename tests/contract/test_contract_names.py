@@ -25,6 +25,7 @@ KEY_ACTIONS = """
     peek pick pin preview preview_down preview_up previous previous_hunk quit range reject rename reply
     resume review search select select_all select_none send_comments set shell side_by_side sign skip
     start_attached start_card stop submit thinking toggle top transcript undo unmerge unseen up
+    approve ask_for_review next_task plan previous_task skip_task
 """
 REFUSAL_CODES = """
     refused malformed invalid too_large not_found ambiguous wrong_state not_allowed untrusted in_use
@@ -50,6 +51,12 @@ MESSAGES = {
     "merge_many": "sessions merge",
     "commit": "session message",
     "push": "session remote",
+    **dict.fromkeys(("start_plan", "new_plan"), "task"),
+    **dict.fromkeys(("show_plan", "read_plan_file"), "session"),
+    "approve_plan": "session revision",
+    "edit_plan": "session text",
+    "skip_task": "session task",
+    "ask_for_review": "session key",
     "purge": "session force",
     "watch": "sessions archived",
     "usage": "by since",

@@ -142,12 +142,6 @@ class World:
     def advance(self):
         phases.advance(self.team, self.situation())
 
-    def end_run(self, session_id, text=""):
-        session = self.sessions[session_id]
-        session.run, session.conversation.last_text = None, text
-        session.family.endings += 1
-        self.advance()
-
     def deliveries(self):
         return {each.to: each for each in deliveries_due(self.team, Members(self.sessions))}
 

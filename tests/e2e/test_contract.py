@@ -14,10 +14,18 @@ import trio_websocket
 from agent_board.cli.main import agent_board
 from support.rig import CHECKOUT
 
+PLAN_FLAGS = (
+    "--cwd --name --tag --model --thinking --timeout --check --budget --review --no-review --assume --trust --wait "
+    "--sandbox --no-sandbox --fence --no-fence"
+)
 VERBS = {
     "run": "--each --cwd --name --model --thinking --tools --read-only --tag --worktree --no-worktree --agent --after "
     "--timeout --budget --check --delegate --team --shell --wait --attach --trust --models "
-    "--sandbox --no-sandbox --fence --no-fence",
+    "--sandbox --no-sandbox --fence --no-fence --review --no-review --assume",
+    "plan start": PLAN_FLAGS,
+    "plan new": f"{PLAN_FLAGS} --agent",
+    "plan show": "--file --json",
+    **dict.fromkeys(("plan approve", "plan edit", "plan skip", "review"), ""),
     "exec": "",
     "list": "--all --ids --json",
     "wait": "--timeout",
@@ -70,7 +78,7 @@ FIELDS = (
     "id name state process pid summary question options error last_text pending cwd project worktree session_file "
     "session_id model agent parent tags pinned unread archived usage created_at updated_at dialog unsent notes flags "
     "refs changes check overlaps activity command output_file exit_status after hosted attached sandbox fenced "
-    "attempt launch limit retry_at background notices landing conflicts ports"
+    "attempt launch limit retry_at background notices landing conflicts ports review reviews plan task"
 ).split()
 
 

@@ -16,10 +16,20 @@ from agent_board.protocol.board_state import Recall, Remember
 from agent_board.protocol.changes import CountChanges, Diff, ExportDiff
 from agent_board.protocol.landing import Check, Commit, ListChecks, MergeMany, PreviewLanding, Push, SaveCheck
 from agent_board.protocol.output import ReadOutput
+from agent_board.protocol.plans import (
+    ApprovePlan,
+    EditPlan,
+    NewPlan,
+    ReadPlanFile,
+    ShowPlan,
+    SkipTask,
+    StartPlan,
+)
 from agent_board.protocol.reports import Recap, Usage
 from agent_board.protocol.request import new_id
 from agent_board.protocol.review import (
     AddComment,
+    AskForReview,
     Discard,
     EditComment,
     ListComments,
@@ -60,6 +70,8 @@ def fits(value, kind):
         return isinstance(value, list) and all(fits(item, arguments[0]) for item in value)
     if origin is dict:
         return isinstance(value, dict) and all(fits(item, arguments[1]) for item in value.values())
+    if kind is object:
+        return True
     if arguments:
         return any(value == each if isinstance(each, str) else fits(value, each) for each in arguments)
     return isinstance(value, int | float if kind is float else kind)
@@ -130,6 +142,17 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     rig.git("init", "--bare", rig.home / "origin.git")
     rig.git("remote", "add", "origin", rig.home / "origin.git")
     ask(Push(session, as_is=True))
+    assert ask(AskForReview(session, "review"))["state"]
+    ask(Act(session, commands.Stop()))
+    text = (
+        "budget = 1\n[tasks.one]\nprompt = 'Talk'\ntimeout = 9\n[tasks.two]\nprompt = 'Talk'\nafter = ['one']"
+    )
+    plan = ask(StartPlan(Task(new_id(), text, here)))["id"]
+    ask(SkipTask(plan, "two"))
+    ask(EditPlan(plan, ask(ReadPlanFile(plan))))
+    assert ask(ApprovePlan(plan))["plan"]["tasks"]
+    assert ask(ShowPlan(plan))["tasks"][0]["options"]
+    ask(NewPlan(Task(new_id(), "A goal", here)))
     ask(Fork(session, "0000beef"))
     rivals = attempts.tasks_for(Task(session, "try", here), ["large"] * 2, ["0000aaaa", "0000bbbb"])
     assert ask(DispatchMany(rivals, as_rivals=True))[0]["attempt"]

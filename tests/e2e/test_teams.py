@@ -73,7 +73,7 @@ def test_a_card_goes_from_backlog_through_a_fix_and_a_restart_to_a_merge(rig, re
     reviews = [request for request in model.requests if "Review the work" in request.user_texts[0]]
     assert [len(request.user_texts) for request in reviews] == [1, 1]
     assert all(text in reviews[1].user_texts[0] for text in ("+bonjour", "in French", "`make test`) passed"))
-    assert not {"bash", "write", "edit"} & set(reviews[0].tools)
+    assert {"bash", "write", "edit"} & set(reviews[0].tools) == {"bash"}
     board.press("y")
     board.see("Merge into main")
     board.escape("Merge into main")
@@ -328,25 +328,6 @@ def test_a_claim_does_not_bar_its_holders_child_or_next_step(rig, repo, model):
     assert "NUL" in rig.said("step", "toolResult")[1]
     assert "pattern" in rig.refused("claim", owner, "*.txt")
     assert rig.cli("claim", owner, "loop").stdout == "It holds loop, src.\n"
-
-
-def test_a_diff_that_git_holds_up_delays_only_its_own_review(rig, repo, model):
-    (other := rig.home / "other").mkdir()
-    rig.git("init", cwd=other)
-    rig.commit({"file": "text"}, other)
-    holder = started(rig, model, write("hello.txt"), (working := rig.gate("working")).turn)
-    working.reached()
-    rig.cli("stop", holder)
-    gate = rig.gate()
-    rig.git("config", "core.fsmonitor", rig.script("monitor", f"({gate.command}) >&2; exit 1"))
-    rig.cli("card", "submit", 1)
-    gate.reached()
-    assert rig.cli("card", "add", "Elsewhere", cwd=other).stdout == "1\n"
-    assert rig.cli("card", "add", "Here").stdout == "2\n"
-    listed = json.loads(rig.cli("card", "list", "--json").stdout)
-    assert [(each["lane"], each["verdict"]) for each in listed] == [("review", None), ("backlog", None)]
-    gate.open()
-    assert f"{holder} is stopped" in card(rig, verdict="none")["note"]
 
 
 def test_members_ask_each_other_across_a_kill_and_hand_a_card_on(rig, repo, model):

@@ -50,7 +50,8 @@ def test_a_paste_is_deleted_whole_and_a_cleared_text_can_be_had_back():
 def test_every_default_key_reaches_its_action():
     keymap = keymap_with({})
     for binding in keymap_with({}).bindings:
-        for context in binding.contexts:
+        # One without a key is in the menu.
+        for context in binding.contexts if binding.keys else ():
             assert {keymap.action(context, urwid_name(key)) for key in binding.keys} == {binding.action}, (
                 context,
                 binding,
