@@ -64,16 +64,15 @@ async def give_command(parts: Parts, session: Session, command: commands.Command
         case commands.Set():
             command = await _vetted(parts, session, command, caller.sender)
         case commands.Resume() if session.is_started_plan and not session.archived:
+            why_not.require(why_not.resume, session)
             await parts.plans.resume_tasks(session, ("stopped", "failed"))
         case commands.Resume() if await parts.reviewers.resume(session, caller.environment):
             return await parts.plans.catch_up_with(session)
-        case commands.Send():
+        case commands.Send() if command.text.strip():
             await parts.plans.undo_stop_of(session)
     await parts.router.ask(session.id, command, caller.environment)
     if isinstance(command, commands.Stop | commands.Archive):
-        if session.plan:
-            await parts.plans.stop_tasks(session)
-        await parts.router.stop_children(session.id)
+        await (parts.plans.stop_tasks(session) if session.plan else parts.router.stop_children(session.id))
         await parts.repositories.stop(session)
     if isinstance(command, commands.Archive | commands.Restore):
         for each in _started_for(parts, session):

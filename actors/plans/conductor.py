@@ -26,7 +26,6 @@ from ...domain.session.plans.editing import plan_of
 from ...domain.session.plans.running import TaskNews, TasksSeen
 from ...domain.session.record import Session
 from ...domain.session.state import State
-from ...domain.text import title_of
 from ...domain.worktree import Target
 from ...protocol.request import new_id
 from ..dispatch.starter import Start, Starter
@@ -208,10 +207,8 @@ class Conductor(Actor[Message]):
         if task is None or plan is None:
             return
         if not self._repositories.has_operation_of(task):
-            title = title_of(plan_of(plan).outline.tasks[name].prompt)
-            merge = commands.Merge(
-                resolve=repairs.has_try_left(task, "landing"), message=f"{name}: {title}", wait=False
-            )
+            subject = texts.commit_subject(plan_of(plan), name)
+            merge = commands.Merge(resolve=repairs.has_try_left(task, "landing"), message=subject, wait=False)
             environment = self._hub.environments.of(plan.id)
             refusals = await self._repositories.queues.merge([task], merge, environment, is_for_plan=True)
             if refusal := refusals.get(task.id):

@@ -14,7 +14,11 @@ OUTCOMES = ("ready", "asking", "failed", "turned_back", "landed", "finished")
 def outcome_counts(rows: Iterable[Row], since: float) -> dict[str, int]:
     counts, since_iso = dict.fromkeys(OUTCOMES, 0), iso(since)
     for row in rows:
-        if row.updated_at >= since_iso and not row.archived and (outcome := _outcome_of(row)):
+        if (
+            row.updated_at >= since_iso
+            and not (row.archived or row.serves_parent)
+            and (outcome := _outcome_of(row))
+        ):
             counts[outcome] += 1
     return counts
 

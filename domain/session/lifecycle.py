@@ -189,10 +189,10 @@ def _conclude(transition: Transition, run: Run) -> None:
     """Ends a run with nothing left to deliver, unless it must be measured, checked or reviewed first."""
     if run.is_for_review and not run.begun and not _has_been_examined(transition, run):
         return
-    if transition.session.is_started_plan and not run.is_for_review:
-        running.worktree_is_ready(transition)
-        return
     before = run.before
+    if transition.session.is_started_plan and not (before and before.state is State.STOPPED):
+        running.go_on_without_run(transition)
+        return
     if before and not run.begun:
         session = transition.session
         transition.settle(before.state)

@@ -8,11 +8,12 @@ from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
 from agent_board.protocol.plans import EditPlan, ReadPlanFile, ShowPlan, SkipTask
 from agent_board.protocol.request import new_id
-from agent_board.protocol.review import AddComment, ReadReview, SendComments
+from agent_board.protocol.review import AddComment, AskForReview, ListComments, ReadReview, SendComments
 from agent_board.protocol.sessions import Act, Purge
 from support.landing import at_rest, worktree_of
 from support.plans import (
     PASS,
+    REVIEW,
     at_end,
     files_on,
     needs_fix,
@@ -294,3 +295,15 @@ async def test_what_only_the_supervisor_can_know_to_be_wrong_is_refused_before_a
     refusal = await tree.refused(start_request(tree, f"{plan_text(CHAIN)}\n[tasks.odd]\n{prompt}{field}"))
     assert "“odd”" in str(refusal)
     assert tree.rows() == [] and not list(Path(tree.trees).glob("*"))
+
+
+async def test_a_reply_during_a_review_of_the_whole_plan_is_not_forgotten(tree, repo):
+    tree.pi.on(REVIEW, gate := Gate(), needs_fix("first"), "Reviewed.")
+    plan = await start_plan(tree, {"first": []})
+    await at_end(tree, plan)
+    await tree.ask(AskForReview(plan, new_id()))
+    await tree.reached(gate)
+    await tree.send(plan, "One more thing")
+    gate.open()
+    assert (await at_end(tree, plan))["last_text"] == "- first: Do first.\n- reply-1: One more thing"
+    assert [each["text"] for each in await tree.ask(ListComments(plan))] == ["That is wrong."]

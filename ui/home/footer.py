@@ -50,7 +50,10 @@ def list_hints(keymap: Keymap, context: str, rows: Sequence[Row]) -> list[tuple[
         if "review" in words:
             # On such a row, both keys do the same.
             words.pop("diff", None)
-        if row.question and "reply" in words:
+        if row.plan and row.plan.tasks and not row.dialog:
+            words |= {"attach": "open the plan", "reply": "add a task" if row.is_started_plan else "reply"}
+            leading = ("attach",) if row.question else leading
+        elif row.question and "reply" in words:
             words["reply"], leading = "answer", ("reply",)
         if row.command and "attach" in words:
             words["attach"] = "output"

@@ -21,6 +21,7 @@ _LEAST_AIRY_HEIGHT = 22
 _LONGEST_MARKUP = 500
 _FEWEST_LIVE_LINES = 3
 _CHECK_WORDS = {"passed": ("good", "✓ The check passed"), "pending": ("dim", "The check has yet to run")}
+_ACCEPT_WORDS = {"passed": ("good", "✓ Accepted"), "pending": ("dim", "To pass once all have landed")}
 
 
 def plain(text: str, width: int) -> list[Line]:
@@ -93,7 +94,8 @@ def _check(row: Row) -> list[Line]:
     if row.check is None or row.check.status not in _CHECK_WORDS or is_queued(row) or is_merged(row):
         return []
     command = row.launch and row.launch.check
-    return [joined([_CHECK_WORDS[row.check.status], ("dim", one_line(command)) if command else None])]
+    words = (_ACCEPT_WORDS if row.plan else _CHECK_WORDS)[row.check.status]
+    return [joined([words, ("dim", one_line(command)) if command else None])]
 
 
 def answer(row: Row, layout: Layout, width: int, wanted: int, room: int) -> list[Line]:
@@ -102,7 +104,7 @@ def answer(row: Row, layout: Layout, width: int, wanted: int, room: int) -> list
     Of a text that is still growing, it returns the last lines instead, which fit in `room`.
     """
     text = (row.last_text or "").rstrip()
-    if not text or text == row.question:
+    if not text or text == row.question or row.is_started_plan:
         return []
     if row.command:
         layout = program_output

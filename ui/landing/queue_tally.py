@@ -55,7 +55,8 @@ class QueueTally:
 
     def note(self, before: Row | None, after: Row) -> None:
         """`before` is None if the board has not seen the row yet: how an earlier merge ended is no news."""
-        if after.landing is None or after.worktree is None:
+        # A plan speaks for its tasks.
+        if after.landing is None or after.worktree is None or after.task:
             return
         if not (is_queued(after) or (before and _has_left_queue(before, after))):
             return

@@ -168,7 +168,7 @@ def approve(transition: Transition, event: Approved) -> None:
     if event.revision not in (None, plan.revision):
         raise Refusal("The plan has changed since you read it. Read it again.", Code.WRONG_STATE)
     session.plan = evolve(plan, is_draft=False)
-    session.conversation.outbox = ()
+    session.conversation.outbox, session.conversation.last_text = (), None
     transition.begin_run()
     if session.worker:
         transition.end(sweep=False)

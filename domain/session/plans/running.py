@@ -62,6 +62,7 @@ def _take_replies(session: Session) -> None:
         pi_commands.check_prompt(reply.text)
         require_room_for(len(plan_of(session).outline.tasks) + 1)
         _add_last_task(session, "reply", reply.text)
+        session.work.check = None
     session.conversation.outbox = ()
 
 
@@ -99,8 +100,8 @@ def _is_going(session: Session, schedule: Schedule) -> bool:
     return any(each.status == "running" for each in progress) or bool(may_go_on and not session.is_spent_plan)
 
 
-def worktree_is_ready(transition: Transition) -> None:
-    """Ends the run that has prepared a plan's worktree. The row goes on working."""
+def go_on_without_run(transition: Transition) -> None:
+    """Ends the run that has prepared a plan's worktree, or had it reviewed. The row goes on working."""
     transition.session.run = None
     transition.session.state = State.WORKING
 
@@ -149,6 +150,7 @@ def _finish(transition: Transition) -> None:
         transition.fail(texts.not_accepted(plan.fixes, check.output if check else ""))
     else:
         session.plan = evolve(plan, is_finished=True)
+        session.conversation.last_text = texts.account_of(plan)
         transition.settle(State.IDLE)
 
 

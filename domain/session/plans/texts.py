@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Mapping
 
 from ...plan_file import Outline
-from ...text import dollars, last_lines, one_line, plural
+from ...text import dollars, last_lines, one_line, plural, title_of
 from .. import assuming
+from ..parts.plan import Plan
 from ..record import Session
 from .schedule import STUCK, Schedule, schedule_of
 
@@ -65,9 +66,19 @@ def fix_prompt(command: str, output: str) -> str:
 
 def request_for_approval(plan_id: str, tasks: int) -> str:
     return (
-        f"A plan of {plural(tasks, 'task')} awaits your approval. Read it with `plan show {plan_id}`, then "
-        f"`plan approve {plan_id}`, or reply to the planner."
+        f"A plan of {plural(tasks, 'task')} awaits your approval. Open it in the board, or use "
+        f"`plan show {plan_id}` and `plan approve {plan_id}`. A reply goes to the planner."
     )
+
+
+def account_of(plan: Plan) -> str:
+    """Returns a finished plan's last words, which become the body of its merge's message."""
+    landed = (name for name in plan.outline.order if plan.progress[name].status == "landed")
+    return "\n".join(f"- {commit_subject(plan, name)}" for name in landed)
+
+
+def commit_subject(plan: Plan, name: str) -> str:
+    return f"{name}: {title_of(plan.outline.tasks[name].prompt)}"
 
 
 def not_accepted(fixes: int, output: str) -> str:
