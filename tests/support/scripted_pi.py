@@ -151,6 +151,10 @@ class ScriptedWorker(Worker):
         self._pi = ScriptedPi(self._script, self.plan, variables["AGENT_BOARD_WORKER"], os.dup(lock))
         return self._pi.pid
 
+    async def _pid_of_pi(self, started):
+        """No bubblewrap stands before a scripted Pi, so looking for its child would only use up real time."""
+        return started
+
     async def _attend(self):
         ours, theirs = trio.testing.memory_stream_pair()
         async with trio.open_nursery() as nursery:
