@@ -1,4 +1,5 @@
 # ruff: noqa: E402
+import gc
 import os
 
 import pytest
@@ -24,6 +25,12 @@ def pytest_configure(config):
 def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("core"):
         metafunc.parametrize("pi_version", [NEWEST_PI, OLDEST_PI])
+
+
+def pytest_collection_finish():
+    # All that has been imported and collected lasts for the whole run, so looking through it is wasted.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture

@@ -61,11 +61,11 @@ class _Steps(trio.abc.Instrument):
                 scope.cancel()
 
     async def wait_for_another(self):
-        """Returns when another task takes a step, or after a few real milliseconds in which none did."""
+        """Returns when another task takes a step, or after 20 real milliseconds in which none did."""
         task = trio.lowlevel.current_task()
         try:
             with trio.CancelScope() as self._waiting[task]:
-                await trio.testing.wait_all_tasks_blocked(cushion=0.005)
+                await trio.testing.wait_all_tasks_blocked(cushion=0.02)
         finally:
             del self._waiting[task]
 
