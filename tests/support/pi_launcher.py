@@ -1,18 +1,21 @@
 """The `pi` of a quick rig: real Pi, except that it is asked for its version and its models only once.
 
 Every new supervisor asks both, which costs two starts of Pi. What real Pi printed is kept, and is printed
-again to any test whose set-up is the same.
+again to any test whose set-up is the same. Its Node is also tuned for a life of a few seconds.
 """
 
 import shlex
+
+# Optimising code, and collecting garbage often and in threads, never pays off in so short a life.
+_NODE_FLAGS = "--no-opt --single-threaded-gc --min-semi-space-size=16"
 
 # `answer FILE ARGUMENT` prints the file, which real Pi fills first. A failure is passed on and not kept.
 _SCRIPT = r"""
 answer() {
   if [ ! -e "$1" ]; then
     # A confined Pi can't keep its answer.
-    [ -w "$kept" ] || exec "$real" "$2"
-    "$real" "$2" >"$1.$$" || { status=$?; cat "$1.$$"; rm "$1.$$"; exit $status; }
+    [ -w "$kept" ] || exec "$node" $flags "$pi" "$2"
+    "$node" $flags "$pi" "$2" >"$1.$$" || { status=$?; cat "$1.$$"; rm "$1.$$"; exit $status; }
     mv "$1.$$" "$1"
   fi
   exec cat "$1"
@@ -30,7 +33,7 @@ case "$*" in
     answer "$kept/models $set_up" --list-models
   fi ;;
 esac
-exec "$real" "$@"
+exec "$node" $flags "$pi" "$@"
 """
 
 
@@ -38,7 +41,9 @@ def write_launcher(path, *, real, agent, kept):
     """`agent` is the rig's agent folder, and `kept` is a folder for the answers of this version of Pi."""
     for folder in (path.parent, kept):
         folder.mkdir(parents=True, exist_ok=True)
-    names = {"real": real, "agent": agent, "kept": kept}
+    # As need_pi in scripts/tools.sh writes it.
+    _exec, node, pi, _arguments = shlex.split(real.read_text(), comments=True)
+    names = {"node": node, "flags": _NODE_FLAGS, "pi": pi, "agent": agent, "kept": kept}
     values = " ".join(f"{name}={shlex.quote(str(value))}" for name, value in names.items())
     path.write_text(f"#!/bin/sh\n{values}{_SCRIPT}")
     path.chmod(0o755)
