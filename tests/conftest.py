@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("support")
 from hypothesis import HealthCheck, settings
 from support.rig import NEWEST_PI, OLDEST_PI, rigged
 from support.terminal import Terminal
+from support.thorough import IS_THOROUGH
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -20,11 +21,18 @@ settings.load_profile("seeded")
 def pytest_configure(config):
     config.addinivalue_line("markers", "core: also runs on the oldest supported Pi")
     config.addinivalue_line("markers", "no_short_cuts: every verb and every check of Pi starts from nothing")
+    config.addinivalue_line("markers", "thorough: a further variation, which runs only with TEST_THOROUGH=1")
 
 
 def pytest_generate_tests(metafunc):
     if metafunc.definition.get_closest_marker("core"):
         metafunc.parametrize("pi_version", [NEWEST_PI, OLDEST_PI])
+
+
+def pytest_collection_modifyitems(config, items):
+    if not IS_THOROUGH:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("thorough")])
+        items[:] = [item for item in items if not item.get_closest_marker("thorough")]
 
 
 def pytest_collection_finish():

@@ -1,6 +1,7 @@
 """Real toolchains in a fenced and in a confined session, from set-up to landing. None needs a network.
 
-`scripts/toolchains` fetches those that `scripts/test` does not, and also runs these as a user who is not root.
+`scripts/test` tries each in one of the two. `scripts/toolchains` tries both, fetches the toolchains that are
+missing, and also runs these as a user who is not root.
 """
 
 import json
@@ -17,11 +18,12 @@ import pytest
 from agent_board.demo.model import call
 from support.confinement import needs_bubblewrap
 from support.rig import TOOLS, bash
+from support.thorough import if_thorough
 
-pytestmark = [
-    needs_bubblewrap,
-    pytest.mark.parametrize("flags", [(), ("--sandbox",)], ids=["fenced", "confined"]),
-]
+pytestmark = needs_bubblewrap
+FENCED, CONFINED = (), ("--sandbox",)
+fenced_first = pytest.mark.parametrize("flags", [FENCED, if_thorough(CONFINED)], ids=["fenced", "confined"])
+confined_first = pytest.mark.parametrize("flags", [CONFINED, if_thorough(FENCED)], ids=["confined", "fenced"])
 _FOLDERS = [TOOLS / "node/bin", TOOLS / "go/bin", Path(sys.executable).parent]
 
 
@@ -66,7 +68,18 @@ def add_node_project(rig):
     rig.env["npm_config_update_notifier"] = "false"
 
 
-@pytest.mark.parametrize("manager", ["npm", "pnpm-10", "pnpm-12"])
+@pytest.mark.parametrize(
+    ("manager", "flags"),
+    [
+        ("npm", CONFINED),
+        ("pnpm-10", FENCED),
+        ("pnpm-12", CONFINED),
+        if_thorough("npm", FENCED),
+        if_thorough("pnpm-10", CONFINED),
+        if_thorough("pnpm-12", FENCED),
+    ],
+    ids={FENCED: "fenced", CONFINED: "confined"}.get,
+)
 def test_a_javascript_project_gets_dependencies_of_its_own(rig, repo, flags, manager):
     program = manager.partition("-")[0]
     use(rig, program, TOOLS / manager / "node_modules/.bin")
@@ -97,6 +110,7 @@ def add_wheel(folder):
             wheel.writestr(name, text)
 
 
+@confined_first
 def test_uv_and_uvx_work_and_an_edit_in_the_virtualenv_stays_there(rig, repo, flags):
     use(rig, "uv")
     add_wheel(repo / "wheels")
@@ -115,6 +129,7 @@ def test_uv_and_uvx_work_and_an_edit_in_the_virtualenv_stays_there(rig, repo, fl
     assert theirs.read_text().startswith("VALUE = 1")
 
 
+@confined_first
 def test_cargo_builds_with_a_dependency_that_it_must_fetch(rig, repo, flags):
     use(rig, "cargo")
     rig.env.setdefault("RUSTUP_HOME", os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup"))
@@ -132,6 +147,7 @@ def test_cargo_builds_with_a_dependency_that_it_must_fetch(rig, repo, flags):
     assert "src/local.rs" in turned_back(rig, flags, "echo 'mod local;' >> src/lib.rs; touch src/local.rs")
 
 
+@confined_first
 def test_go_builds_with_a_module_that_it_must_fetch(rig, repo, flags):
     use(rig, "go")
     versions = rig.home / "proxy/example.invalid/dep/@v"
@@ -148,6 +164,7 @@ def test_go_builds_with_a_module_that_it_must_fetch(rig, repo, flags):
     work_and_land(rig, flags, check="go build ./...")
 
 
+@fenced_first
 def test_pre_commit_installs_its_hook_in_the_worktree_alone(rig, repo, flags):
     use(rig, "pre-commit")
     hook = {"id": "note", "name": "noted", "entry": "true", "language": "system", "always_run": True}
@@ -164,6 +181,7 @@ def test_pre_commit_installs_its_hook_in_the_worktree_alone(rig, repo, flags):
     rig.commit({"later": ""})
 
 
+@fenced_first
 def test_husky_sets_the_hooks_of_the_worktree_alone(rig, repo, flags):
     use(rig, "husky", TOOLS / "husky/node_modules/.bin")
     rig.commit({".husky/pre-commit": "echo husky ran\n"})
@@ -171,6 +189,7 @@ def test_husky_sets_the_hooks_of_the_worktree_alone(rig, repo, flags):
     assert "hookspath" not in rig.git("config", "--list")
 
 
+@confined_first
 def test_ssh_reads_settings_that_include_a_file_of_roots(rig, repo, flags):
     use(rig, "ssh")
     # ssh finds its settings by the user's account and not by HOME, so this names them.
@@ -181,6 +200,7 @@ def test_ssh_reads_settings_that_include_a_file_of_roots(rig, repo, flags):
     assert "port 2222" in work_and_land(rig, flags, bash(f"ssh -F {settings} -G build"))
 
 
+@confined_first
 def test_commits_are_signed_though_no_gpg_agent_runs_yet(rig, repo, flags):
     use(rig, "gpg")
     by_hand(rig, "gpg --batch --passphrase '' --quick-generate-key test@example.invalid ed25519")
@@ -201,6 +221,7 @@ def turned_back(rig, flags, command):
     return refusal
 
 
+@fenced_first
 def test_a_new_file_that_pre_commit_did_not_see_does_not_land(rig, repo, flags):
     use(rig, "pre-commit")
     hook = {"id": "no-todo", "name": "no TODO", "entry": "TO[D]O:", "language": "pygrep"}
@@ -209,6 +230,7 @@ def test_a_new_file_that_pre_commit_did_not_see_does_not_land(rig, repo, flags):
     assert "new.py:1" in turned_back(rig, flags, "echo 'TODO: finish' > new.py")
 
 
+@fenced_first
 def test_a_package_that_npm_installed_without_saving_it_does_not_pass_a_landing(rig, repo, flags):
     use(rig, "npm")
     add_node_project(rig)
