@@ -7,8 +7,12 @@ from agent_board.protocol.sessions import Act
 from support.confinement import needs_bubblewrap
 from support.git_tools import ENCRYPTED, POINTER, stored, use_git_crypt, use_husky, use_lfs
 from support.landing import at_rest, count_checks, landing_of, merge_all, work, worktree_of
+from support.thorough import if_thorough
 
-free_or_confined = pytest.mark.parametrize("sandbox", [False, pytest.param(True, marks=needs_bubblewrap)])
+# Confinement allows less than the fence, behind which the other tests here run.
+free_or_confined = pytest.mark.parametrize(
+    "sandbox", [if_thorough(False), pytest.param(True, marks=needs_bubblewrap)]
+)
 
 
 def check(tree, command):

@@ -8,6 +8,7 @@ from agent_board.domain.session import commands
 from agent_board.protocol.changes import Diff
 from agent_board.protocol.sessions import Act, Purge
 from support.landing import at_rest, count_checks, landing_of, merge_all, work, worktree_of
+from support.thorough import STRIDE
 
 
 def add_hook(tree, name, script):
@@ -169,7 +170,7 @@ async def test_an_unmerge_that_breaks_the_check_or_conflicts_leaves_the_row_land
 
 
 async def test_an_unmerge_reverts_once_whichever_write_a_kill_follows(tree, repo):
-    for number in itertools.count(0, 3):
+    for number in itertools.count(0, STRIDE):
         session = await work(tree, name := f"file-{number}")
         await merge_all(tree, session)
         before, unmerge = tree.git("rev-parse", "main"), commands.Unmerge(key=name)

@@ -10,6 +10,7 @@ from agent_board.protocol.landing import MergeMany
 from agent_board.protocol.sessions import Act, Purge
 from support.landing import at_rest, count_checks, landing_of, merge_all, queue, work, worktree_of
 from support.scripted_pi import Gate, writes
+from support.thorough import IS_THOROUGH, if_thorough
 
 
 async def test_work_that_passes_apart_but_not_together_has_the_later_turned_back(tree, repo):
@@ -22,7 +23,7 @@ async def test_work_that_passes_apart_but_not_together_has_the_later_turned_back
     assert (worktree_of(tree, second) / "second").exists()
 
 
-@pytest.mark.parametrize("culprit", [None, 0, 3, 5])
+@pytest.mark.parametrize("culprit", [None, if_thorough(0), 3, if_thorough(5)])
 async def test_a_batch_is_checked_once_and_a_culprit_is_found_by_halving(tree, repo, culprit):
     sessions = [await work(tree, "bad" if number == culprit else f"file-{number}") for number in range(6)]
     runs = count_checks(tree, "[ ! -e bad ]")
@@ -240,7 +241,8 @@ async def test_a_repeated_request_gets_the_same_refusal_and_runs_no_check(tree, 
 
 
 async def test_a_batch_with_a_culprit_ends_the_same_whichever_write_a_kill_follows(tree, repo):
-    for number in itertools.count(0, 3):
+    # Each try takes three sessions.
+    for number in itertools.count(0, 1 if IS_THOROUGH else 6):
         tree.git("config", "agent-board.check", "")
         sessions = [await work(tree, f"{name}-{number}") for name in ("a", "bad", "c")]
         count_checks(tree, "! ls bad-*")

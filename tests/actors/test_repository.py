@@ -11,9 +11,7 @@ from agent_board.domain.session import commands
 from agent_board.protocol.sessions import Act, Purge
 from support.landing import at_rest, work, worktree_of
 from support.scripted_pi import writes
-
-# Each try takes a whole session, so some tests try only every third write. Set it to 1 to try them all.
-STRIDE = 3
+from support.thorough import STRIDE
 
 
 async def held_at_write(tree, request, number):
@@ -142,7 +140,7 @@ async def test_a_reply_during_a_merge_is_heard_once_and_its_work_is_kept(tree, r
 
 
 async def test_a_conflict_is_sent_back_once_whichever_write_a_kill_follows(tree, repo):
-    for number in itertools.count():
+    for number in itertools.count(0, STRIDE):
         session = await work(tree, name := f"file-{number}.txt")
         tree.commit({name: "mine\n"})
         merge = commands.Merge(resolve=True, key=name)

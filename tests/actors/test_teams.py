@@ -8,6 +8,7 @@ from agent_board.domain.team import phases, requests
 from agent_board.protocol import teams as actions
 from agent_board.protocol.teams import StartCard
 from support.scripted_pi import COST, Gate, writes
+from support.thorough import STRIDE
 
 HOLDER = "0a1b2c3d"
 
@@ -147,7 +148,7 @@ async def test_after_a_kill_during_a_start_the_card_is_held_only_if_its_holder_e
     assert (len(tree.rows()), sum("You hold card" in text for text in tree.said(HOLDER))) == (1, 1)
 
 
-@pytest.mark.parametrize("skip", range(16))
+@pytest.mark.parametrize("skip", range(0, 16, STRIDE))
 async def test_a_kill_at_any_write_after_approval_repeats_no_letter_and_no_review(tree, repo, skip):
     tree.pi.on("Review the work", *["VERDICT: PASS"] * 2)
     await planned(tree, writes({"hello.txt": "hello\n"}), "Done")
