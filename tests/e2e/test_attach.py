@@ -5,8 +5,9 @@ import signal
 
 import pytest
 from agent_board.demo.model import call
-from support.rig import alive, bash, eventually
+from support.rig import NEWEST_PI, OLDEST_PI, alive, bash, eventually
 from support.terminal import PROMPT
+from support.thorough import if_thorough
 
 HINT = "back to the board"
 MODES = "#{alternate_on}#{mouse_any_flag}#{cursor_flag}"
@@ -74,8 +75,15 @@ def test_the_run_goes_on_after_a_detach_and_the_draft_is_kept(rig, model, termin
     rig.until(session, process="exited", attached=False, error=None)
 
 
-@pytest.mark.core
-@both_modes
+@pytest.mark.parametrize(
+    ("pi_version", "tui_mode"),
+    [
+        (NEWEST_PI, "regular"),
+        (OLDEST_PI, "fullscreen"),
+        if_thorough(NEWEST_PI, "fullscreen"),
+        if_thorough(OLDEST_PI, "regular"),
+    ],
+)
 def test_taking_over_waits_for_the_step_and_runs_no_tool_twice(rig, model, terminal):
     model.on("task", (gate := rig.gate()).turn, "Carried on")
     session = rig.run("task")
@@ -110,7 +118,8 @@ def test_watching_changes_nothing_and_interrupting_stops_the_tool(rig, model, te
     assert rig.show(session)["state"] == "stopped"
 
 
-@both_modes
+# The full screen leaves more to restore.
+@pytest.mark.parametrize("tui_mode", ["fullscreen", if_thorough("regular")])
 @pytest.mark.parametrize("victim", ["pi", "supervisor", "client"])
 def test_the_terminal_is_restored_whatever_dies(rig, terminal, victim):
     session = rig.finish("task")["id"]

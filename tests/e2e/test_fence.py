@@ -13,6 +13,7 @@ from agent_board.demo.model import call
 from support.confinement import attempts, needs_bubblewrap, outcomes
 from support.git_tools import newest_git
 from support.rig import COMMAND, bash
+from support.thorough import if_thorough, on_oldest_pi_if_thorough
 
 VERB = shlex.quote(COMMAND)
 
@@ -28,7 +29,7 @@ def users_things(rig):
 
 
 @needs_bubblewrap
-@pytest.mark.core
+@on_oldest_pi_if_thorough
 def test_a_session_in_a_worktree_changes_nothing_of_the_users_and_all_else_works(rig, model, repo):
     checkout = shlex.quote(str(repo))
     # The set-up, the checks and the hook each note that they ran, and try to write to the checkout.
@@ -189,8 +190,9 @@ def test_a_person_tries_the_work_with_its_virtualenv_and_ports(rig, model, repo,
     board.see(expected)
 
 
+# test_git_versions.py has such a repository behind the fence.
 @needs_bubblewrap
-@pytest.mark.parametrize("flag", ["--worktree", "--sandbox"])
+@pytest.mark.parametrize("flag", [if_thorough("--worktree"), "--sandbox"])
 def test_a_session_works_in_a_repository_with_a_reftable_and_a_monitor(rig, model, flag):
     rig.env["PATH"] = f"{newest_git()}:{rig.env['PATH']}"
     rig.git("init", "-b", "main", "--ref-format=reftable", "--object-format=sha256")

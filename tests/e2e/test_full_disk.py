@@ -9,7 +9,8 @@ from pathlib import Path
 import psutil
 import pytest
 from agent_board.demo.model import Turn
-from support.rig import alive, eventually
+from support.rig import NEWEST_PI, OLDEST_PI, alive, eventually
+from support.thorough import if_thorough
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux to limit a running process")
 
@@ -25,8 +26,15 @@ def assert_whole(rig, session):
     assert [entry["parentId"] for entry in entries] == [None, *(entry["id"] for entry in entries[:-1])]
 
 
-@pytest.mark.core
-@pytest.mark.parametrize("worker", ["headless", "hosted"])
+@pytest.mark.parametrize(
+    ("pi_version", "worker"),
+    [
+        (NEWEST_PI, "headless"),
+        (OLDEST_PI, "hosted"),
+        if_thorough(NEWEST_PI, "hosted"),
+        if_thorough(OLDEST_PI, "headless"),
+    ],
+)
 def test_a_pi_that_could_not_record_a_step_is_ended_and_resumes_from_the_file(rig, model, worker):
     rig.configure(f'worker = "{worker}"')
     model.on(

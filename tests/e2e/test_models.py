@@ -12,6 +12,7 @@ from agent_board.domain.session import commands
 from agent_board.protocol.request import new_id
 from agent_board.protocol.sessions import Act
 from support.rig import eventually
+from support.thorough import on_oldest_pi_if_thorough
 
 HOSTED = {"AGENT_BOARD_FORCE_PTY": "1"}
 
@@ -43,7 +44,7 @@ def seconds_to_next_try(row):
     return datetime.fromisoformat(row["retry_at"]).timestamp() - time.time()
 
 
-@pytest.mark.core
+@on_oldest_pi_if_thorough
 def test_a_usage_limit_is_waited_out_through_a_restart(rig, model):
     rig.pi_settings(retry={"maxRetries": 1, "baseDelayMs": 1})
     model.on(

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from agent_board.demo.model import call
 from support.rig import bash, eventually
+from support.thorough import on_oldest_pi_if_thorough
 from support.work import isolated, snapshot
 
 
@@ -154,7 +155,7 @@ def test_a_worktree_that_cannot_be_made_leaves_nothing(rig, repo, model, fault):
     eventually(lambda: len(rig.processes()) == 1)
 
 
-@pytest.mark.core
+@on_oldest_pi_if_thorough
 def test_writes_aimed_at_other_checkouts_are_redirected(rig, repo):
     _, sibling = isolated(rig)
     (rig.home / "link").symlink_to(repo)
