@@ -118,5 +118,5 @@ class Parts(Hub):
 
     async def _serve_session(self, session: Session, mailbox: Mailbox[Input]) -> None:
         recorder = RunRecorder(self.folders, self.repositories)
-        git = GitDriver(self.repositories, self.watchers, self.environments, recorder)
+        git = GitDriver(self, self.repositories, self.watchers, self.environments, recorder)
         await SessionActor(self, session, mailbox, git, self.checker).run()

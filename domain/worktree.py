@@ -4,7 +4,8 @@ import hashlib
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import product
 from pathlib import PurePath
 from typing import Literal
 
@@ -56,6 +57,19 @@ class Seed:
     taken_from: str | None = field(default=None, eq=False)
     # When the files were like this there, if that is known.
     taken_at: float | None = field(default=None, eq=False)
+    # If it has grown out of other seeds, a commit of its tree that has theirs among its parents.
+    commit: str | None = field(default=None, eq=False)
+
+
+@frozen
+class Clash:
+    """A file in which the work of several sessions conflicts. A version is a mode and an object's id."""
+
+    path: str
+    # As git has merged it, with markers if it can have any.
+    marked: str | None
+    # Those of the common ancestor and of the two sides. It is None where the file is missing.
+    versions: tuple[str | None, ...]
 
 
 @frozen
@@ -94,6 +108,11 @@ class Worktree:
     seed: Seed | None = None
     # The checkout whose work is to be its seed, as that stands when the worktree is made.
     seed_from: str | None = None
+    # Or the sessions whose work is joined for that, and then the files in which that conflicted.
+    joins: tuple[str, ...] = ()
+    began_in_conflict: tuple[str, ...] = ()
+    # The seeds that went into its own, at any remove.
+    carried: tuple[Seed, ...] = ()
     # Ignored files from .worktreeinclude. They never go back, even if they stop being ignored.
     copied: tuple[str, ...] = ()
     set_up: SetUpPeriod | None = None
@@ -102,29 +121,39 @@ class Worktree:
     # These count as part of its base.
     landed_seeds: tuple[LandedSeed, ...] = ()
 
-    def after_landing_of(self, other: "Worktree", landed_in: str, discarded: Iterable[str]) -> "Worktree":
-        """Returns this worktree, with what it has in common with another marked as landed."""
-        seed = self._in_common_with(other)
-        if seed is None or seed in (each.seed for each in other.landed_seeds):
+    @property
+    def seeds(self) -> tuple[Seed, ...]:
+        """All the work of others that it began with."""
+        return (*self.carried, self.seed) if self.seed else self.carried
+
+    def carrying(self, origin: "Worktree | None") -> "Worktree":
+        """Returns this worktree, knowing what came to it by way of one that it takes work from."""
+        if origin is None:
             return self
+        seeds = {(each, each.taken_from): each for each in (*self.carried, *origin.seeds) if each.taken_from}
         return evolve(
             self,
-            landed_seeds=tuple(
-                dict.fromkeys((*self.landed_seeds, LandedSeed(seed, landed_in, tuple(sorted(discarded)))))
-            ),
+            carried=tuple(seeds.values()),
+            landed_seeds=tuple(dict.fromkeys((*self.landed_seeds, *origin.landed_seeds))),
         )
 
-    def _in_common_with(self, other: "Worktree") -> Seed | None:
-        ours, theirs = self.seed, other.seed
-        if self.path == other.path or self.target != other.target or self.status == "merged":
-            return None
-        if ours and (ours == theirs or ours.taken_from == other.path):
-            return ours
-        if theirs and theirs.taken_from == self.path:
-            return theirs
-        if ours and theirs and ours.taken_from == theirs.taken_from and ours.taken_at and theirs.taken_at:
-            return ours if ours.taken_at < theirs.taken_at else theirs
-        return None
+    def after_landing_of(self, other: "Worktree", landed_in: str, discarded: Iterable[str]) -> "Worktree":
+        """Returns this worktree, with what it has in common with another marked as landed."""
+        if self.path == other.path or self.status == "merged":
+            return self
+        landed_before, paths = {each.seed for each in other.landed_seeds}, tuple(sorted(discarded))
+        seeds = [each for each in self._in_common_with(other) if each not in landed_before]
+        landed = (*self.landed_seeds, *(LandedSeed(each, landed_in, paths) for each in seeds))
+        return evolve(self, landed_seeds=tuple(dict.fromkeys(landed))) if seeds else self
+
+    def _in_common_with(self, other: "Worktree") -> Iterator[Seed]:
+        yield from (each for each in self.seeds if each.taken_from == other.path)
+        yield from (each for each in other.seeds if each.taken_from == self.path)
+        for ours, theirs in product(self.seeds, other.seeds):
+            if ours == theirs:
+                yield ours
+            elif ours.taken_from == theirs.taken_from and ours.taken_at and theirs.taken_at:
+                yield ours if ours.taken_at < theirs.taken_at else theirs
 
 
 @frozen

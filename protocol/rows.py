@@ -139,6 +139,8 @@ class RowJson(TypedDict):
     output_file: str | None
     exit_status: int | None
     after: list[str]
+    has_run: bool
+    only_reads: bool
     hosted: bool
     attached: bool
     sandbox: bool

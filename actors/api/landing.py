@@ -8,6 +8,7 @@ from ...domain.repository.occupancy import require_idle_worktree
 from ...domain.repository.publishing import Publishing
 from ...domain.session import commands
 from ...domain.session.record import Session
+from ...domain.session.why_not import NOT_RUN_YET
 from ...protocol.landing import (
     Check,
     CheckResultJson,
@@ -103,6 +104,8 @@ async def list_checks(parts: Parts, request: ListChecks, caller: Caller) -> Chec
 def _unmerged(parts: Parts, name: str, caller: Caller) -> tuple[Session, Git]:
     """Returns a session that has a worktree to merge, and git in its repository."""
     session = parts.directory.find(name)
+    if not session.has_run:
+        raise NOT_RUN_YET.refusal(session)
     if not session.work.has_ready_worktree:
         raise Refusal(f"{session.id} has no worktree to merge.", Code.WRONG_STATE)
     git = Git(session.work.project, caller.sender.variables)
@@ -126,7 +129,10 @@ async def store_check(parts: Parts, request: SaveCheck, caller: Caller) -> None:
 
 @answers(Check)
 async def check(parts: Parts, request: Check, caller: Caller) -> CheckResultJson:
-    return await parts.asked_checks.check(await parts.find_verified(request.session), caller.sender)
+    session = await parts.find_verified(request.session)
+    if not session.has_run:
+        raise NOT_RUN_YET.refusal(session)
+    return await parts.asked_checks.check(session, caller.sender)
 
 
 @answers(Commit)

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from ...domain.errors import Code, Refusal
 from ...domain.review import refusals
 from ...domain.session.record import Session
+from ...domain.session.why_not import NOT_RUN_YET
 from ...workspace.making import worktrees
 from ...workspace.records.repository import Records
 from ...workspace.runner import Git, GitFailed
@@ -19,7 +20,7 @@ async def reading(parts: Parts, name: str, caller: Caller) -> AsyncIterator[tupl
     """Yields the session, and its records."""
     session = await parts.find_verified(name)
     if session.work.checkout is None:
-        raise refusals.outside_git(session.work.cwd)
+        raise refusals.outside_git(session.work.cwd) if session.has_run else NOT_RUN_YET.refusal(session)
     git = Git(session.work.project, caller.sender.variables)
     worktrees.require_repository(git)
     await parts.repositories.mend(session)

@@ -18,6 +18,7 @@ from ...domain.text import one_line
 from ...domain.worktree import Checkout, Seed
 from ...pi.session_paths import in_own_folder, new_session_file
 from ...workspace import checkouts
+from ...workspace.comparison import joining
 from ...workspace.records import snapshots
 from ...workspace.records.repository import Records
 from ...workspace.runner import Git
@@ -118,10 +119,11 @@ class Placer:
         theirs = origin.work.worktree if origin else None
         records = await self.records_for(session.id, session.work.project, own.source, environment)
         copied = theirs.copied if theirs else ()
-        own = evolve(own, seed=await run_in_records(snapshots.take_seed, records, own.source, copied))
+        seed = await run_in_records(snapshots.take_seed, records, own.source, copied)
         if theirs and theirs.path == own.source:
-            own = evolve(own, base=theirs.base, source=theirs.source, target=theirs.target)
-        session.work.worktree = own
+            seed = await run_in_records(joining.with_ancestry, records, seed, theirs.seeds)
+            own = evolve(own, base=theirs.base, source=theirs.source, target=theirs.target).carrying(theirs)
+        session.work.worktree = evolve(own, seed=seed)
 
     async def seed_of(self, checkout: Checkout, session_id: str, environment: Environment) -> Seed:
         """Returns the work so far in a checkout, for a worktree that is yet to be planned."""

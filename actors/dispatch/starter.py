@@ -16,7 +16,7 @@ from attrs import define, evolve, frozen
 from ...domain import limits
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...domain.scheduling import attempts, placement, tasks
+from ...domain.scheduling import attempts, chains, placement, tasks
 from ...domain.scheduling.agents import split_mention
 from ...domain.scheduling.each import isolated
 from ...domain.scheduling.new_session import first_message
@@ -154,8 +154,7 @@ class Starter:
         self, start: Start, earlier: Sequence[Session], environment: Environment, *, as_rival: bool = False
     ) -> _Draft:
         task, parent, sessions = start.task, start.parent, self._hub.directory.sessions
-        inherits = task.inherit and len(earlier) == 1 and not task.worktree and task.launch.item is None
-        task = replace(task, inherit=inherits, cwd=earlier[0].work.live_cwd if inherits else task.cwd)
+        task = chains.aimed(task, earlier)
         tasks.check(task := task if start.original else await self.agents.apply(task, environment))
         origins = [start.original] if start.original else earlier
         delegator = sessions.get(start.lineage.parent) if start.lineage else None

@@ -10,6 +10,7 @@ from ...domain.errors import Code, Refusal
 from ...domain.review import refusals
 from ...domain.session.record import Session
 from ...domain.session.run_history import files_of
+from ...domain.session.why_not import NOT_RUN_YET
 from ...persistence.folders import StoreFolders
 from ...workspace.comparison import own_work
 from ...workspace.difference import Difference
@@ -22,6 +23,8 @@ from .repositories import Repositories
 
 # Keeps a response within one frame.
 _LONGEST_DIFF = 5_000_000
+# The most characters of a diff that go into a prompt. The model can read the files for the rest.
+LONGEST_IN_PROMPT = 200_000
 
 Result = TypeVar("Result")
 
@@ -39,6 +42,10 @@ def as_text(difference: Difference) -> str:
         return f"{text}\n… cut off here. `agent-board diff` has the rest." if file.read(1) else text
 
 
+def cut_for_prompt(diff: str, longest: int = LONGEST_IN_PROMPT) -> str:
+    return diff if len(diff) <= longest else f"{diff[:longest]}\n… cut off; read the files for the rest."
+
+
 async def read_changes(
     repositories: Repositories,
     session: Session,
@@ -53,7 +60,7 @@ async def read_changes(
     """
     work, worktree = session.work, session.work.worktree
     if work.checkout is None:
-        raise refusals.outside_git(work.cwd)
+        raise refusals.outside_git(work.cwd) if session.has_run else NOT_RUN_YET.refusal(session)
     if worktree and worktree.status == "merged":
         raise refusals.merged_already(session.id, worktree)
     if worktree and worktree.status == "planned":

@@ -11,6 +11,7 @@ from ...domain.errors import Code, Refusal
 from ...domain.repository import occupancy
 from ...domain.repository.making import Making
 from ...domain.repository.operations import OperationStep, StepEnded, StepOutcome
+from ...domain.review.patches import SUBMODULE
 from ...domain.session.landing import WorktreeReady
 from ...domain.session.record import Session
 from ...domain.session.work import SetUpPrinted
@@ -20,10 +21,10 @@ from ...workspace import furnishings
 from ...workspace.durability import flush_disk
 from ...workspace.making import mending, worktrees
 from ...workspace.making.local_files import LocalFiles
+from ...workspace.making.seeding import open_conflicts
 from ...workspace.making.spare_worktree import manifest
 from ...workspace.making.spare_worktree.taking_over import TakenOver, take_over
 from ...workspace.project.set_up import find_script
-from ...workspace.records import snapshots
 from ...workspace.records.repository import Records
 from ...workspace.removing import removal
 from ...workspace.runner import Git, GitFailed
@@ -32,6 +33,7 @@ from ..hub import Hub
 from ..kernel.git_threads import open_records, run_git, run_in_records
 from ..workers.live_output import live_output
 from .removing import delete_files, unregister
+from .seeds import SeedTaker
 from .set_up import SetUps
 
 
@@ -45,13 +47,13 @@ class MakingSteps:
             case OperationStep.EXAMINE:
                 session = self._hub.directory.find(making.session)
                 current = occupancy.current_worktree(session, self._hub.directory.sessions)
-                current = await self._with_seed(session, current, git)
                 if current.status == "merged" and session.work.landing and session.work.landing.commit:
                     # It starts from there if its target has gone.
                     current = evolve(current, base=session.work.landing.commit)
-                ended = await run_git(_examine, git, evolve(making, worktree=current))
+                making = await SeedTaker(self._hub).with_seed(session, evolve(making, worktree=current), git)
+                ended = await run_git(_examine, git, making)
                 if ended.outcome is not StepOutcome.SKIP:
-                    await self._require_approval(session, current)
+                    await self._require_approval(session, making.worktree)
                 return ended
             case OperationStep.TAKE_OVER:
                 return await self._take_over(making, git)
@@ -73,24 +75,13 @@ class MakingSteps:
                 await delete_files(making)
         return StepEnded(making)
 
-    async def _with_seed(self, session: Session, worktree: Worktree, git: Git) -> Worktree:
-        """Takes any seed that a planned worktree gets now, and sees that the repository has its commit."""
-        if worktree.status != "planned" or not (worktree.seed or worktree.seed_from):
-            return worktree
-        worktrees.require_repository(git)
-        folder, origin = self._hub.folders.records(session.work.project), worktree.seed_from
-        records = await run_git(Records.of, git, folder, session.id, [origin] if origin else [], None)
-        if origin and Path(origin).is_dir():
-            seed = await run_in_records(snapshots.take_seed, records, origin, worktree.copied)
-            worktree = evolve(worktree, seed=seed)
-        if worktree.seed:
-            await run_in_records(Records.give_back, records, worktree.seed.head)
-        return worktree
-
     async def _lend_seed(self, making: Making, git: Git) -> None:
         if making.worktree.status == "planned" and making.worktree.seed:
             records = await open_records(git, self._hub.folders, self._hub.directory.find(making.session))
             await run_in_records(Records.lend_seed, records, making.worktree.seed)
+            versions = (each for clash in making.clashes for each in (clash.marked, *clash.versions) if each)
+            blobs = [each.split()[1] for each in versions if not each.startswith(SUBMODULE)]
+            await run_in_records(Records.lend, records, blobs)
 
     async def _take_over(self, making: Making, git: Git) -> StepEnded:
         """Makes a spare worktree the session's own and sets it up, or else sets it aside."""
@@ -132,6 +123,8 @@ class MakingSteps:
         if plan.command or plan.script:
             await run_git(furnishings.record_changes, git.at(worktree.path))
             worktree = await run_git(worktrees.with_files_copied_by_set_up, git, worktree)
+        if making.clashes:
+            await run_git(open_conflicts, git.at(worktree.path), making.clashes)
         if plan.command or plan.script or Path(worktree.path, ".gitmodules").exists():
             await run_git(lambda _git: flush_disk(Path(worktree.path)), git)
         is_as_pi_saw_it = (
@@ -164,6 +157,8 @@ class MakingSteps:
         if session and (making.worktree != session.work.worktree or making.remarks):
             note = " ".join(making.remarks) or None
             await self._hub.router.ask(session.id, WorktreeReady(making.worktree, note))
+            if session.work.worktree and session.work.worktree.status == "planned":
+                await SeedTaker(self._hub).note_landed_meanwhile(session.id)
         # A row that shares the worktree and has not been merged must not keep an older account of it.
         for other in occupancy.sharers(session, self._hub.directory.sessions) if session else ():
             if other.work.has_ready_worktree and other.work.worktree != making.worktree:

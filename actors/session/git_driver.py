@@ -4,6 +4,7 @@ All run as jobs. If git takes long, the row says what it is waiting for and its 
 """
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -12,19 +13,22 @@ from attrs import define, evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
+from ...domain.repository import occupancy
 from ...domain.session.effects import RecordRun
 from ...domain.session.inputs import Event
 from ...domain.session.record import Session
-from ...domain.session.work import ApprovalNeeded, GitIsSlow, Measured, NotPrepared
+from ...domain.session.work import ApprovalNeeded, GitIsSlow, Measured, NotPrepared, Prepared, SharerMeasured
 from ...domain.worktree import Worktree
 from ...workspace.comparison import own_work
 from ...workspace.making import mending, worktrees
 from ...workspace.publishing.committing import commit_pending
 from ...workspace.runner import Git
 from ..environments import SessionEnvironments
+from ..hub import Hub
 from ..kernel.git_threads import run_git
 from ..repository.repositories import Repositories
 from ..repository.watching.watchers import Watchers
+from .briefing import briefing_for
 from .run_recorder import RunRecorder
 
 Report = Callable[[Event], Awaitable[None]]
@@ -35,6 +39,7 @@ SLOW_SECONDS = 3.0
 
 @define(eq=False, slots=False)
 class GitDriver:
+    _hub: Hub
     _repositories: Repositories
     _watchers: Watchers
     _environments: SessionEnvironments
@@ -63,7 +68,9 @@ class GitDriver:
     async def _prepare(self, session: Session, environment: Environment, git: Git) -> Event:
         work, worktree = session.work, session.work.worktree
         if worktree is None:
-            return await self._recorder.at_start(session, None, git)
+            is_recorded = session.has_recorded_files
+            prepared = await self._recorder.at_start(session, None, git) if is_recorded else Prepared()
+            return await self._with_briefing(prepared, session, None, environment)
         # The first run is spared a look at files that nobody has had the time to change.
         is_new = worktree.status == "planned" and not session.family.after
         try:
@@ -81,9 +88,17 @@ class GitDriver:
             return NotPrepared(
                 f"Its worktree could not be made: {str(error).rstrip('.')}. Put that right, then resume."
             )
-        return evolve(
-            await self._recorder.at_start(session, worktree, git, is_new=is_new), renewed=not is_fit
-        )
+        prepared = await self._recorder.at_start(session, worktree, git, is_new=is_new)
+        return await self._with_briefing(evolve(prepared, renewed=not is_fit), session, worktree, environment)
+
+    async def _with_briefing(
+        self, prepared: Prepared, session: Session, worktree: Worktree | None, environment: Environment
+    ) -> Prepared:
+        if not session.family.awaits_briefing:
+            return prepared
+        sessions = self._hub.directory.sessions
+        briefing = await briefing_for(session, worktree, sessions, self._repositories, environment)
+        return evolve(prepared, briefing=briefing)
 
     async def _record(self, session: Session, effect: RecordRun, git: Git, report: Report) -> Event:
         for noted in await self._recorder.look_at_checkout(session, effect, git):
@@ -103,6 +118,12 @@ class GitDriver:
             changes, renamed_from = await run_git(own_work.changes_and_old_names, git.at(checkout), session)
         except (Refusal, OSError):
             return Measured(None, commit_refusal=commit_refusal)
+        for other in occupancy.sharers(session, self._hub.directory.sessions) if worktree else ():
+            if other.work.has_ready_worktree and not other.only_reads:
+                with suppress(Refusal):
+                    await self._hub.router.ask(
+                        other.id, SharerMeasured(changes, renamed_from, session.mid_run)
+                    )
         return Measured(changes, renamed_from, commit_refusal)
 
 

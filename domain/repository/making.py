@@ -4,7 +4,7 @@ from attrs import frozen
 
 from ..errors import Code
 from ..failure import Failure
-from ..worktree import Worktree
+from ..worktree import Clash, Worktree
 from .operations import DONE, FAILED, SKIP, Needs, Operation, OperationStep, Rule, StepOutcome
 
 _MAKING = {
@@ -68,6 +68,8 @@ class Making(Operation):
     only_mend: bool = False
     # Where its branch is to begin, unless that exists already.
     new_branch_at: str | None = None
+    # The conflicts in the work that it joins, which are written into it once it is set up.
+    clashes: tuple[Clash, ...] = ()
 
     @property
     def unfit_spare_id(self) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from ..errors import Code, Refusal
 from ..session.news_and_mail import forebears
 from ..session.record import Session
+from ..session.why_not import NOT_RUN_YET
 from ..worktree import Worktree
 
 
@@ -24,8 +25,11 @@ def current_worktree(session: Session, sessions: Mapping[str, Session]) -> Workt
 
 
 def takes_worktree_along(session: Session, sessions: Mapping[str, Session]) -> bool:
-    """True if a purge of the row removes its worktree, which goes with the last row that has it ready."""
-    others = sharers(session, sessions)
+    """True if a purge of the row removes its worktree, which goes with the last row that has it ready.
+
+    A reader does not keep it for another, as its row would not show the work there.
+    """
+    others = [each for each in sharers(session, sessions) if session.only_reads or not each.only_reads]
     if session.work.worktree is None or any(other.work.has_ready_worktree for other in others):
         return False
     return session.work.has_ready_worktree or not others
@@ -79,9 +83,11 @@ def _others_there(session: Session, sessions: Iterable[Session]) -> list[Session
 def require_idle_worktree(session: Session, active: Iterable[Session], verb: str) -> Worktree:
     """Returns the worktree to change, or refuses. `verb` says how, as in "commit", "push" or "discard"."""
     work, worktree = session.work, session.work.worktree
+    if not session.has_run:
+        raise NOT_RUN_YET.refusal(session)
     if session.run:
         raise _not_now(f"{session.id} is still running. Wait for it or stop it, then {verb}.")
-    if worktree is None and not (session.writer or session.launch.shell):
+    if session.only_reads:
         raise _not_now(f"{session.id} only reads, so it has nothing to {verb}.")
     if worktree is None:
         raise _not_now(

@@ -80,7 +80,7 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         notes=_notes(session, overlap, landing),
         flags=_flags(session, overlap) + extension_flags(session),
         refs=session.refs,
-        changes=work.changes,
+        changes=None if session.only_reads else work.changes,
         check=(place and place.check)
         or work.check
         or (CheckResult("pending") if session.check_command else None),
@@ -91,6 +91,8 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         output_file=conversation.file if launch.shell else None,
         exit_status=session.shell_job.exit_status,
         after=session.family.after,
+        has_run=session.has_run,
+        only_reads=session.only_reads,
         hosted=bool(worker and worker.hosted),
         attached=session.terminal.attached,
         sandbox=session.sandbox is not None,

@@ -136,6 +136,10 @@ class Row:
     exit_status: int | None
     # The sessions that must finish before it starts.
     after: tuple[str, ...]
+    # False until its first turn has come.
+    has_run: bool
+    # It can change no file, so it has nothing to land.
+    only_reads: bool
     hosted: bool
     attached: bool
     # Whether it is confined.

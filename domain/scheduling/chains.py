@@ -1,10 +1,12 @@
 """Decides when a step of a chain may start, and where it then works.
 
 A step is a session that waits for earlier sessions to finish. It usually goes on in the same place as its
-predecessor, so where it works is settled only when its turn comes.
+predecessor, so where it works is settled only when its turn comes. If their work is in several places, it
+gets a worktree in which that is *joined*.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import PurePath
 
 from attrs import evolve
@@ -14,9 +16,11 @@ from ..policy import Settings
 from ..session.chain_step import Released
 from ..session.news_and_mail import forebears, takes_news
 from ..session.parts.family import Deferred
+from ..session.parts.notes import Topic
 from ..session.parts.run import Wait
 from ..session.record import Session
 from ..session.state import State
+from ..task import Task
 from ..worktree import Checkout
 from . import placement
 
@@ -26,6 +30,37 @@ _STUCK = {
     State.STOPPED: "was stopped. Resume it",
     State.NEEDS_INPUT: "needs input",
 }
+
+
+def aimed(task: Task, earlier: Sequence[Session]) -> Task:
+    """Returns a task with `inherit` settled, and in the directory of the work that it goes on with."""
+    is_after_several = len({each.id for each in earlier}) > 1
+    if not (earlier and task.inherit and task.launch.item is None) or (
+        task.worktree and not is_after_several
+    ):
+        return replace(task, inherit=False)
+    if not is_after_several:
+        return replace(task, cwd=earlier[0].work.live_cwd)
+    if task.worktree is False:
+        return replace(task, inherit=False)
+    # One that still waits for its own turn may yet have any work.
+    possible = [each for each in earlier if each.family.deferred or _has_work(each)]
+    is_in_one_repository = len({each.work.project for each in possible}) == 1
+    return (
+        replace(task, cwd=possible[0].work.live_cwd)
+        if is_in_one_repository and not task.bring_changes
+        else task
+    )
+
+
+def sources_among(earlier: Iterable[Session]) -> list[Session]:
+    """Returns the latest of the sessions in each place where they have left work, the oldest place first."""
+    by_age = sorted(filter(_has_work, earlier), key=lambda each: each.created_at)
+    return list({each.work.checkout: each for each in by_age}.values())
+
+
+def _has_work(session: Session) -> bool:
+    return bool(session.work.worktree or (session.work.checkout and session.keeps_checkout))
 
 
 def obstacle(session: Session, sessions: Mapping[str, Session]) -> Wait | None:
@@ -90,24 +125,51 @@ def release(
     if reason := obstacle(session, sessions):
         return reason
     earlier = [sessions[earlier_id] for earlier_id in session.family.after]
-    predecessor = earlier[0]
     step = session.draft()
+    sources = _sources_in_repository(step, earlier) if plan.inherit and len(earlier) > 1 else []
+    predecessor = sources[0] if sources else earlier[0]
+    goes_on = plan.inherit and bool(sources or len(earlier) == 1)
 
-    may_branch_off = plan.inherit and plan.isolate is None and session.writer
+    may_branch_off = goes_on and plan.isolate is None and session.writer
     # A writer that can't go on in the user's checkout takes a copy of the work there.
     must_leave_checkout = predecessor.work.base and not _can_work_there(session, predecessor)
-    if may_branch_off and (must_leave_checkout or _has_writing_successor(predecessor, sessions)):
+    if _must_join(session, sources, plan):
+        _join(step, sources, plan, settings, trees)
+    elif may_branch_off and (must_leave_checkout or _has_writing_successor(predecessor, sessions)):
         _branch_off(step, predecessor, plan, settings, trees)
-    elif plan.inherit and _can_hand_over(predecessor, sessions) and _can_work_there(session, predecessor):
+    elif goes_on and _can_hand_over(predecessor, sessions) and _can_work_there(session, predecessor):
         _take_over(step, predecessor)
     else:
+        goes_on = False
         try:
             _place_afresh(step, plan, sessions, settings, trees)
         except Refusal as refusal:
             return Wait("checkout", str(refusal), plan.checkout.root if plan.checkout else None)
 
+    if goes_on:
+        followed = (each for before in earlier for each in (*before.family.builds_on, before.id))
+        step.family.builds_on = tuple(dict.fromkeys(followed))
+    step.family.awaits_briefing = step.only_reads or bool(step.writer and step.work.worktree)
     previous_text = "\n\n".join(each.conversation.last_text or "" for each in earlier)
     return Released(previous_text, step)
+
+
+def _sources_in_repository(step: Session, earlier: Sequence[Session]) -> list[Session]:
+    """Returns the sessions whose work the step can have. Its row names any others."""
+    sources = sources_among(earlier)
+    if elsewhere := [each.id for each in sources if each.work.project != step.work.project]:
+        step.notes[Topic.LEFT_BEHIND] = (
+            f"It started without the work of {', '.join(elsewhere)}, which is in another repository."
+        )
+    return [each for each in sources if each.id not in elsewhere]
+
+
+def _must_join(step: Session, sources: Sequence[Session], plan: Deferred) -> bool:
+    """False if the work is all in one place, in which the step can go on as after one session."""
+    # Before the first commit there can be no worktree.
+    if not any(each.work.base for each in sources):
+        return False
+    return len(sources) > 1 or bool(plan.isolate) or (step.writer and sources[0].work.worktree is None)
 
 
 def _has_writing_successor(predecessor: Session, sessions: Mapping[str, Session]) -> bool:
@@ -145,6 +207,8 @@ def _take_over(step: Session, predecessor: Session) -> None:
     work.checkout = theirs.checkout
     work.base = theirs.base
     work.worktree = theirs.worktree
+    if theirs.has_ready_worktree:
+        work.changes, work.renamed_from = theirs.changes, theirs.renamed_from
     work.trust_as = theirs.trust_as
     step.family.succeeds = predecessor.id
     step.family.inherited_hold = predecessor.keeps_checkout
@@ -165,6 +229,17 @@ def _branch_off(
     work.worktree = evolve(work.worktree, seed_from=theirs.checkout)
     if tree := theirs.worktree:
         work.worktree = evolve(work.worktree, source=tree.source, target=tree.target, copied=tree.copied)
+
+
+def _join(
+    step: Session, sources: Sequence[Session], plan: Deferred, settings: Settings, trees: PurePath
+) -> None:
+    """Gives the step its own worktree, which has all the sessions' work and the target of the oldest."""
+    worktrees = [each for each in sources if each.work.worktree]
+    _branch_off(step, (worktrees or sources)[0], plan, settings, trees)
+    assert step.work.worktree
+    joins = tuple(each.id for each in sources)
+    step.work.worktree = evolve(step.work.worktree, seed_from=None, seed=plan.seed, joins=joins)
 
 
 def _place_afresh(

@@ -113,4 +113,7 @@ def landing_of(session: Session) -> Landing | None:
 def _is_comparable(session: Session) -> bool:
     """False if the worktree is gone, or was made again from another base since the last comparison."""
     worktree, basis = session.work.worktree, session.comparison.basis
+    if session.only_reads:
+        # The work there is another's.
+        return False
     return bool(worktree and basis and worktree.status == "ready" and worktree.base == basis.base)

@@ -74,7 +74,8 @@ def landed(transition: Transition, event: Landed) -> None:
     """Marks the row done, and ends its processes before its worktree is removed."""
     session, work = transition.session, transition.session.work
     assert work.worktree
-    work.worktree, work.unmeasured = evolve(work.worktree, status="merged", seed=None, landed_seeds=()), False
+    work.worktree = evolve(work.worktree, status="merged", seed=None, carried=(), landed_seeds=())
+    work.unmeasured = False
     work.landing, work.changes = event.landing, event.changes or work.changes
     work.merge = evolve(work.merge, landed=event.work or work.merge.landed)
     session.comparison = evolve(session.comparison, arrived_in=None, tidied_up=event.by_hand)

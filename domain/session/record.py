@@ -137,6 +137,12 @@ class Session:
         return self.work.merge.landed is not None
 
     @property
+    def has_run(self) -> bool:
+        """False while it waits for its first turn, and for a step that was stopped before that came."""
+        is_first_in_queue = self.state is State.QUEUED and not self.family.endings
+        return not (self.family.deferred or (is_first_in_queue and self.run and not self.run.begun))
+
+    @property
     def rivals(self) -> tuple[str, ...]:
         return tuple(each for each in self.attempts if each != self.id)
 
@@ -189,6 +195,11 @@ class Session:
         if self.launch.shell or self.launch.read_only:
             return False
         return self.launch.tools is None or not set(self.launch.tools) <= {*READ_ONLY_TOOLS, "board_ask"}
+
+    @property
+    def only_reads(self) -> bool:
+        """True for a *reader*. Any changes where it works are another's, so it has nothing to land."""
+        return not (self.writer or self.launch.shell)
 
     @property
     def has_recorded_files(self) -> bool:

@@ -32,6 +32,10 @@ class SessionOrRow(Protocol):
     def worktree(self) -> _Worktree | None: ...
     @property
     def revertible(self) -> bool: ...
+    @property
+    def has_run(self) -> bool: ...
+    @property
+    def only_reads(self) -> bool: ...
 
 
 class Obstacle(NamedTuple):
@@ -68,7 +72,14 @@ def done(session: SessionOrRow) -> Obstacle | None:
     return None
 
 
+NOT_RUN_YET = Obstacle("has not run yet", "Wait for it, or resume it if it was stopped.")
+
+
 def merge(session: SessionOrRow) -> Obstacle | None:
+    if not session.has_run:
+        return NOT_RUN_YET
+    if session.only_reads:
+        return Obstacle("only reads, so there is nothing to merge", "Merge the session that did the work.")
     if session.worktree is None:
         return Obstacle("has no worktree, so there is nothing to merge", "Mark it done.")
     if session.mid_run:

@@ -1,6 +1,6 @@
 """Transitions for a session's files: its worktree, the set-up of that, and its changes."""
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from ..policy import MEASURE_INTERVAL
 from ..worktree import Changes
@@ -19,7 +19,8 @@ def is_prepared(transition: Transition, run: Run) -> bool:
 
     Every run looks at its worktree first, as people delete and prune them, and records what it begins with.
     """
-    if transition.session.has_recorded_files and not run.prepared and not run.job:
+    session = transition.session
+    if (session.has_recorded_files or session.family.awaits_briefing) and not run.prepared and not run.job:
         run.job = "prepare"
         transition.effects.append(PrepareWorktree())
     return not run.job
@@ -53,6 +54,8 @@ class Prepared(Event):
     files: Snapshot | None = None
     # The files in the user's checkout, if no fence keeps the session out of that.
     checkout: Snapshot | None = None
+    # For a step of a chain, what is to be added to its prompt.
+    briefing: str = ""
 
 
 @handles(Stored.SOON)
@@ -61,9 +64,19 @@ def prepared(transition: Transition, event: Prepared) -> None:
         _stop_waiting_for_git(run)
         run.job = run.set_up_line = None
         run.prepared = True
+        _brief(transition.session, event.briefing)
     if event.renewed and transition.session.worker:
         # This Pi's working directory is the one that was deleted.
         transition.end(sweep=False)
+
+
+def _brief(session: Session, briefing: str) -> None:
+    session.family.awaits_briefing = False
+    if briefing and (replies := session.undelivered):
+        # It needs a new id, as the store writes each reply's text once.
+        briefed = evolve(replies[0], id=f"{replies[0].id}+", text=replies[0].text + briefing)
+        outbox = session.conversation.outbox
+        session.conversation.outbox = tuple(briefed if each is replies[0] else each for each in outbox)
 
 
 @frozen
@@ -129,6 +142,8 @@ def measure(transition: Transition, *, now: bool = False) -> bool:
     With `now`, it doesn't wait out the usual interval since the last count.
     """
     work = transition.session.work
+    if transition.session.only_reads:
+        work.unmeasured = False
     due = now or transition.context.awake >= work.measure_after
     if due and work.unmeasured and not work.measuring:
         work.unmeasured, work.measuring = False, True
@@ -160,6 +175,25 @@ def measured(transition: Transition, event: Measured) -> None:
     if run and run.job not in ("prepare", "check"):
         # It doesn't queue again, since all that is left may be to settle, which needs no slot.
         run.slow_git, run.gave_up_slot = None, False
+
+
+@frozen
+class SharerMeasured(Event):
+    """Another row has counted the changes in the worktree that the two share."""
+
+    changes: Changes
+    renamed_from: tuple[str, ...]
+    # It was in a run, so the files may be different even if the count is not.
+    is_at_work: bool
+
+
+@handles(Stored.SOON)
+def sharer_measured(transition: Transition, event: SharerMeasured) -> None:
+    """Keeps the row's files those that its merge would land."""
+    session, work = transition.session, transition.session.work
+    if work.has_ready_worktree and (event.is_at_work or event.changes != work.changes):
+        work.changes, work.renamed_from = event.changes, event.renamed_from
+        session.comparison = evolve(session.comparison, edits=session.comparison.edits + 1)
 
 
 def note_commit(session: Session, refusal: str) -> None:

@@ -78,7 +78,7 @@ class ReviewView(View):
     def _count_waiting(self) -> str:
         if self._round is None:
             return ""
-        waiting = len(self._round.waiting(self._row.id))
+        waiting = len(self._round.waiting(self._row))
         return f"{waiting} more to review" if waiting else "the last to review"
 
     # Loading

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ...domain.worktree import LandedSeed, Worktree
+from ...domain.worktree import LandedSeed, Seed, Worktree
 from ..checkouts import take_into_index
 from ..hooks import without_hooks
 from ..own_git.folder import OwnGit
@@ -45,9 +45,9 @@ def base_for(
     # The session may have left its beginning behind, by a rebase or a reset.
     if shared != worktree.base and (not parts or git.contains(tips[0], worktree.base)):
         parts.append(worktree.base)
+    base = combined(git, parts)
     if target:
-        parts += _landed_seeds(git, worktree, tips, target)
-    base = _combined(git, parts)
+        base = _with_landed_seeds(git, worktree, tips, target, base)
     if not (target and with_arrived) or shared == target:
         return base
     if len(_arrivals) > _ARRIVALS_KEPT:
@@ -55,13 +55,16 @@ def base_for(
     key = tips[0], target, base
     if (arrived := _arrivals.get(key)) is None:
         arrived = _arrivals[key] = _arrived(git, worktree, *key) or ""
-    return _combined(git, [arrived, base]) if arrived else base
+    return combined(git, [arrived, base]) if arrived else base
 
 
 def base_to_name(git: Git, worktree: Worktree, work: str, target: str) -> str | None:
-    """Returns the base if the target lacks it, so that an ordinary merge would bring more than the work."""
+    """Returns the base if either side lacks it, so that an ordinary merge would bring more than the work."""
     base = base_for(git, worktree, [work], target) if worktree.base else None
-    return base if base and not git.contains(target, base) else None
+    if base and git.contains(target, base):
+        # A step that joined others has their commits only as files.
+        return base if worktree.landed_seeds and not git.contains(work, base) else None
+    return base
 
 
 def from_upstream(git: Git, worktree: Worktree, tips: Sequence[str]) -> list[str]:
@@ -75,15 +78,19 @@ def from_upstream(git: Git, worktree: Worktree, tips: Sequence[str]) -> list[str
     return sorted(filter(None, found - commits_made_in(tree) if found and tree is not git else found))
 
 
-def _landed_seeds(git: Git, worktree: Worktree, tips: Sequence[str], target: str) -> list[str]:
-    found = []
+def _with_landed_seeds(git: Git, worktree: Worktree, tips: Sequence[str], target: str, base: str) -> str:
+    lacked: list[LandedSeed] = []
+    taken_in: list[LandedSeed] = []
     for landed in worktree.landed_seeds:
-        seed, commit = landed.seed, landed.landed_in
-        # Once the worktree has taken that commit in, it has the work as that ended up.
-        counts = git.contains(target, commit) and not any(git.contains(tip, commit) for tip in tips)
-        if counts and git.look_up("cat-file", "-e", seed.tree) is not None:
-            found.append(_part_that_landed(git, worktree, landed))
-    return found
+        commit = landed.landed_in
+        if git.contains(target, commit) and git.look_up("cat-file", "-e", landed.seed.tree) is not None:
+            # Once the worktree has taken that commit in, it has the work as that ended up.
+            (taken_in if any(git.contains(tip, commit) for tip in tips) else lacked).append(landed)
+    if lacked and taken_in:
+        # Or a seed that has grown out of one of these would conflict with it.
+        had = (_part_that_landed(git, worktree, each) for each in taken_in)
+        base = stand_in_commit(git, f"{base}^{{tree}}", *dict.fromkeys((base, *had)))
+    return combined(git, [base, *(_part_that_landed(git, worktree, each) for each in lacked)])
 
 
 def _part_that_landed(git: Git, worktree: Worktree, landed: LandedSeed) -> str:
@@ -94,13 +101,12 @@ def _part_that_landed(git: Git, worktree: Worktree, landed: LandedSeed) -> str:
     left = in_seed.difference(git.names(*names, start, landed.landed_in))
     left |= in_seed & {*landed.discarded, *OwnGit.beside(worktree.path).discarded_paths()}
     if not left:
-        is_committed = git("rev-parse", f"{seed.head}^{{tree}}") == seed.tree
-        return seed.head if is_committed else _commit(git, seed.tree, seed.head)
+        return commit_of(git, seed)
     with tempfile.TemporaryDirectory() as folder:
         index = without_hooks(git).using("core.splitIndex=false", GIT_INDEX_FILE=f"{folder}/index")
         index("read-tree", seed.tree)
         take_into_index(index, seed.tree, start, left.__contains__)
-        return _commit(git, index("write-tree"), seed.head)
+        return stand_in_commit(git, index("write-tree"), commit_of(git, seed) if seed.commit else seed.head)
 
 
 def _arrived(git: Git, worktree: Worktree, tip: str, target: str, base: str) -> str | None:
@@ -134,20 +140,29 @@ def _changed_by(git: Git, commit: str, base: str) -> list[str]:
     return git.names("diff", "--name-only", "-z", "--no-renames", f"{base}...{commit}", "--")
 
 
-def _combined(git: Git, commits: list[str]) -> str:
+def combined(git: Git, commits: list[str]) -> str:
     """Returns a commit that has all of these. One that conflicts with an earlier one is left out."""
     commits = list(dict.fromkeys(commits))
     if len(commits) > 1:
         newest = git("merge-base", "--independent", *commits).split()
         commits = [each for each in commits if each in newest]
-    combined, *others = commits
+    so_far, *others = commits
     for other in others:
         with suppress(Conflict):
-            combined = _commit(git, merged_tree(git, combined, other), combined, other)
-    return combined
+            so_far = stand_in_commit(git, merged_tree(git, so_far, other), so_far, other)
+    return so_far
 
 
-def _commit(git: Git, tree: str, *parents: str) -> str:
+def commit_of(git: Git, seed: Seed) -> str:
+    """Returns the commit that stands for a seed, which is always the same one."""
+    if seed.commit and git.commit(seed.commit):
+        return seed.commit
+    is_committed = git("rev-parse", f"{seed.head}^{{tree}}") == seed.tree
+    return seed.head if is_committed else stand_in_commit(git, seed.tree, seed.head)
+
+
+def stand_in_commit(git: Git, tree: str, *parents: str) -> str:
+    """Makes a commit that is for no branch, and is the same whenever it is made."""
     options = [word for parent in parents for word in ("-p", parent)]
     fixed = git.using(**OWN_IDENTITY, **AT_A_FIXED_TIME)
     return fixed("commit-tree", "--no-gpg-sign", "-m", "The base of a session's work", *options, tree)

@@ -16,10 +16,12 @@ _ATTRIBUTES = ":(top,glob)**/.gitattributes"
 
 
 class Conflict(Exception):
-    def __init__(self, files: list[str], base: str | None, tree: str) -> None:
+    def __init__(self, files: list[str], base: str | None, tree: str, sides: list[str]) -> None:
         self.files = files
         # The merged tree, with conflict markers.
         self.tree = tree
+        # What the markers call the two sides.
+        self.sides = sides
         # The merge base, if it was given and not git's own choice.
         self.base = base
 
@@ -33,14 +35,16 @@ def lost_base(git: Git, target_tip: str, work_tip: str, base: str | None) -> str
     return base if is_lost else None
 
 
-def merged_tree(git: Git, target_tip: str, work_tip: str, base: str | None = None) -> str:
+def merged_tree(
+    git: Git, target_tip: str, work_tip: str, base: str | None = None, *, attributes_of: str | None = None
+) -> str:
     """Returns the tree of a merge, or raises `Conflict`. With `base`, only the changes since that count."""
     sides = [target_tip, work_tip]
     if base:
         # `merge-tree` can be told its base only from git 2.40 on.
         anonymous = git.using(**OWN_IDENTITY)
         sides = [anonymous("commit-tree", "-p", base, f"{side}^{{tree}}", stdin="side") for side in sides]
-    with _with_attributes_of(git, target_tip) as merger:
+    with _with_attributes_of(git, attributes_of or target_tip) as merger:
         status, output, errors = merger.attempt(
             "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides
         )
@@ -48,7 +52,7 @@ def merged_tree(git: Git, target_tip: str, work_tip: str, base: str | None = Non
     if status == 1 and tree:
         # Git moves a file that is in a folder's way to a name that ends with its commit.
         files = [file.removesuffix(f"~{sides[0]}").removesuffix(f"~{sides[1]}") for file in files]
-        raise Conflict(files, base, tree)
+        raise Conflict(files, base, tree, sides)
     if status:
         raise GitFailed("merging needs git 2.38 or newer" if status == _UNKNOWN_OPTION else one_line(errors))
     return tree

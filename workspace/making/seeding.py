@@ -1,9 +1,9 @@
 """Puts the uncommitted work that a worktree starts from, its *seed*, into its files."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ...domain.worktree import Seed
+from ...domain.worktree import Clash, Seed
 from .. import furnishings
 from ..hooks import without_hooks
 from ..runner import Git
@@ -32,6 +32,21 @@ def apply_seed(tree: Git, seed: Seed, *, target: str | None = None, fetch_from: 
     filters.write_files(tree, "read-tree", "-u", "--reset", "--no-recurse-submodules", seed.tree)
     write_left_out(tree, changed)
     tree("reset", "--quiet", "--no-recurse-submodules")
+
+
+def open_conflicts(tree: Git, clashes: Sequence[Clash]) -> None:
+    """Leaves these files as a merge that has stopped at them would: with markers, and unmerged."""
+    tree = without_hooks(tree)
+    marked = [each for each in clashes if each.marked]
+    tree("update-index", "-z", "--index-info", stdin="".join(f"{c.marked}\t{c.path}\0" for c in marked))
+    tree("checkout-index", "--force", "-z", "--stdin", stdin="\0".join(each.path for each in marked))
+    absent, entries = f"0 {'0' * len(tree('rev-parse', 'HEAD'))}", []
+    for clash in clashes:
+        stages = (f"{each} {stage}" for stage, each in enumerate(clash.versions, 1) if each)
+        entries += [f"{each}\t{clash.path}\0" for each in (absent, *stages)]
+    tree("update-index", "-z", "--index-info", stdin="".join(entries))
+    # The set-up saw only one side, so it runs again before the check.
+    furnishings.note_set_up_at(tree, "a conflict")
 
 
 def write_left_out(tree: Git, changed: Collection[str]) -> None:

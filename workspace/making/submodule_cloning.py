@@ -5,6 +5,7 @@ pushed. One that the user has not initialised stays empty, as it is for them.
 """
 
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from ...domain.review.patches import SUBMODULE
@@ -26,24 +27,32 @@ _OWN_SETTINGS = ("extensions.", "branch.", "include.", "includeif.")
 _INFO_FILES = ("exclude", "attributes", "sparse-checkout")
 
 
-def fill_submodules(tree: Git, source: Path, seed: Seed | None) -> list[str]:
-    """Checks out each submodule, with the seed's work in it. Returns a note for each that can't be had."""
+def fill_submodules(tree: Git, source: Path, seed: Seed | None, joined: Sequence[Path] = ()) -> list[str]:
+    """Checks out each submodule, with the seed's work in it. Returns a note for each that can't be had.
+
+    `joined` are the checkouts that the seed was taken from, if those are several.
+    """
     notes: list[str] = []
+    origins = [Path(seed.taken_from)] if seed and seed.taken_from else joined
     for path, name, commit in _wanted(tree, seed.tree if seed else "HEAD"):
         inner = tree.at(tree.folder / path)
-        seeds_clone = Path(seed.taken_from, path) if seed and seed.taken_from else None
-        clones = [each for each in (source / path, seeds_clone) if each and _has_clone(each)]
+        seeds_clones = [each / path for each in origins if _has_clone(each / path)]
+        clones = list(filter(_has_clone, (source / path, *seeds_clones)))
         if not (clones or _has_clone(inner.folder) or tree.look_up("config", f"submodule.{name}.url")):
             continue
         try:
             if not _has_clone(inner.folder):
                 _clone(tree, path, name, clones)
             _check_out(inner, commit, clones)
-            inner_seed = (
-                _seed_of(tree.at(seeds_clone), commit) if seeds_clone and seeds_clone in clones else None
-            )
-            if inner_seed and inner_seed.tree != commit:
-                assert seeds_clone
+            inner_seeds = {each: _seed_of(tree.at(each), commit) for each in seeds_clones}
+            with_work = [each for each in seeds_clones if inner_seeds[each].tree != commit]
+            inner_seed = inner_seeds[(with_work or seeds_clones)[-1]] if seeds_clones else None
+            if len({inner_seeds[each].tree for each in with_work}) > 1:
+                notes.append(
+                    f"Of the uncommitted work in the submodule {path}, it has only that in {with_work[-1]}."
+                )
+            if inner_seed and with_work:
+                seeds_clone = with_work[-1]
                 share_objects(git_folder(seeds_clone), git_folder(inner.folder), (LARGE_FILES,))
                 apply_seed(inner, inner_seed, fetch_from=seeds_clone)
             notes += filter(None, [filters.filter_again(without_hooks(inner))])

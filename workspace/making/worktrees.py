@@ -131,9 +131,9 @@ def furnish(
     """
     tree, source = git.at(worktree.path), source_of(git, worktree)
     hooks = source.path_of("hooks")
-    notes: list[str | None] = [
-        *fill_submodules(tree, source.folder, worktree.seed if worktree.status == "planned" else None)
-    ]
+    seed = worktree.seed if worktree.status == "planned" else None
+    joined = [Path(each.taken_from) for each in worktree.carried if seed and each.taken_from]
+    notes: list[str | None] = [*fill_submodules(tree, source.folder, seed, joined)]
     brought, earlier = bring_local_files(tree, source, hooks, subfolder), copied_ahead or LocalFiles()
     if brought.failures:
         notes.append(f"Not copied from your checkout: {one_line(', '.join(brought.failures), 300)}.")

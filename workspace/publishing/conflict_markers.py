@@ -36,7 +36,7 @@ def refuse_unmerged(tree: Git) -> None:
         if has_new_block or set(_MARKER.findall(text)) - set(_MARKER.findall(known)):
             marked.append(path)
         # Git writes no markers for a deleted side, nor where it takes the file for binary.
-        elif len(sides) < 2 or b"\0" in content[:8000] or _is_as_git_left_it(tree, path, sides[0]):
+        elif len(sides) < 2 or b"\0" in content[:8000] or _is_as_git_left_it(tree, path, *sides):
             raise Refusal(
                 f"The conflict in {path} is not resolved. Have the session decide it, and `git add` it.",
                 Code.WRONG_STATE,
@@ -78,9 +78,11 @@ def _has_conflict(git: Git, names: list[str], files: str, tips: Sequence[str], b
     return False
 
 
-def _is_as_git_left_it(tree: Git, path: str, ours: str) -> bool:
+def _is_as_git_left_it(tree: Git, path: str, ours: str, theirs: str) -> bool:
     attributes = tree("check-attr", "-z", "merge", "--", path).split("\0")
-    return attributes[2] not in ("unspecified", "set", "text") and tree("hash-object", "--", path) == ours
+    is_binary = "\0" in tree.attempt("cat-file", "blob", theirs)[1][:8000]
+    has_no_markers = is_binary or attributes[2] not in ("unspecified", "set", "text")
+    return has_no_markers and tree("hash-object", "--", path) == ours
 
 
 def _text(git: Git, blob: str) -> str:

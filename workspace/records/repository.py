@@ -120,6 +120,10 @@ class Records:
             for tip in tips:
                 replace_file(history / "tips" / tip, "")
 
+    def keep_seed(self, seed: Seed) -> None:
+        self.keep_in_history(seed.head)
+        self.keep_in_history(seed.tree, beyond=f"{seed.head}^{{tree}}")
+
     def keep_large_files(self, before: str, after: str) -> None:
         """Holds the content of the Git LFS files that differ between two trees, against `git lfs prune`."""
         store = self._sources[0] / LARGE_FILES
@@ -144,6 +148,7 @@ class Records:
             self._copy(self._objects([commit], has), self._sources[0] / "objects")
 
     def give_back_seed(self, seed: Seed) -> None:
+        self.give_back(seed.commit or seed.head)
         self._copy(self._objects([seed.tree], [f"{seed.head}^{{tree}}"]), self._sources[0] / "objects")
 
     def lend(self, objects: Iterable[str]) -> None:

@@ -84,7 +84,7 @@ def take_seed(records: Records, folder: str, except_for: tuple[str, ...]) -> See
     """Returns a checkout's work so far, and keeps that for however long its worktree takes to be made."""
     with records.writing():
         seed = work_so_far(records.git.at(folder), except_for)
-        _keep_seed(records, seed)
+        records.keep_seed(seed)
     return seed
 
 
@@ -94,13 +94,8 @@ def seed_at(records: Records, files: Snapshot, taken_from: str) -> Seed:
     if tree is None:
         raise GitFailed(f"That run's commit, {files.commit[:12]}, is no longer in {records.folder}")
     records.give_back_large_files()
-    _keep_seed(records, seed := Seed(files.head, tree, taken_from))
+    records.keep_seed(seed := Seed(files.head, tree, taken_from))
     return seed
-
-
-def _keep_seed(records: Records, seed: Seed) -> None:
-    records.keep_in_history(seed.head)
-    records.keep_in_history(seed.tree, beyond=f"{seed.head}^{{tree}}")
 
 
 def only_recorded(records: Records, files: Snapshot, worktree: Worktree) -> list[str]:

@@ -124,7 +124,7 @@ class BatchSteps:
             if impatient := [TurnedBack(each.id, failure) for each in merges if each.request.wait]:
                 return StepEnded(_turning_back(batch, impatient), StepOutcome.SKIP)
             return StepEnded(batch, StepOutcome.WRITER_AT_WORK)
-        seeds = [each.seed for each in batch.sources if each.seed]
+        seeds = [seed for each in batch.sources for seed in each.seeds]
         try:
             await run_git(stage, git.at(batch.checkout), update, seeds)
         except InTheWay as in_the_way:

@@ -38,6 +38,10 @@ class Family:
     # The step whose place it took, and whether that one held its checkout.
     succeeds: str | None = None
     inherited_hold: bool = False
+    # The sessions whose work it went on with, at any remove.
+    builds_on: tuple[str, ...] = ()
+    # Its prompt is yet to be given what it must know of their work.
+    awaits_briefing: bool = False
 
     lineage: Lineage | None = None
     # How many of its runs have settled. Each is one piece of news for a parent.
