@@ -33,6 +33,10 @@ async def read_diff(repositories: Repositories, session: Session, environment: E
     return await read_changes(repositories, session, environment, as_text) or ""
 
 
+async def read_diff_for_model(repositories: Repositories, session: Session, environment: Environment) -> str:
+    return cut_for_prompt(await read_diff(repositories, session, environment))
+
+
 def as_text(difference: Difference) -> str:
     """Returns a patch for a person to read, cut off if it is too long for a response."""
     with tempfile.TemporaryFile() as file:
@@ -43,6 +47,8 @@ def as_text(difference: Difference) -> str:
 
 
 def cut_for_prompt(diff: str, longest: int = LONGEST_IN_PROMPT) -> str:
+    """Returns a diff as a model can be sent it: valid text, and not too long."""
+    diff = diff.encode(errors="replace").decode()
     return diff if len(diff) <= longest else f"{diff[:longest]}\n… cut off; read the files for the rest."
 
 

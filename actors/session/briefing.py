@@ -8,11 +8,11 @@ from collections.abc import Mapping
 
 from ...domain.environment import Environment
 from ...domain.errors import Refusal
+from ...domain.preambles import with_instructions
 from ...domain.repository.occupancy import sharers
 from ...domain.scheduling.chains import sources_among
 from ...domain.session.record import Session
 from ...domain.worktree import Worktree
-from ...pi.preambles import with_instructions
 from ...workspace.difference import Difference
 from ...workspace.runner import Git
 from ..kernel.git_threads import run_git

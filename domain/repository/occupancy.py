@@ -85,7 +85,7 @@ def require_idle_worktree(session: Session, active: Iterable[Session], verb: str
     work, worktree = session.work, session.work.worktree
     if not session.has_run:
         raise NOT_RUN_YET.refusal(session)
-    if session.run:
+    if session.mid_run:
         raise _not_now(f"{session.id} is still running. Wait for it or stop it, then {verb}.")
     if session.only_reads:
         raise _not_now(f"{session.id} only reads, so it has nothing to {verb}.")

@@ -10,6 +10,7 @@ from attrs import frozen
 
 from ..errors import Code, Refusal
 from ..policy import MAIL_BETWEEN_REPLIES, WAKES_BETWEEN_REPLIES
+from . import review_gate
 from .effects import Pause
 from .inputs import Event, Stored, handles
 from .parts.conversation import Reply
@@ -199,7 +200,7 @@ def takes_mail(session: Session, *, listening: bool, from_user: bool) -> bool:
     Mail from other sessions is limited, and the counts start again only at a person's reply, so that
     sessions can't keep each other going for ever.
     """
-    if session.launch.shell or session.family.deferred:
+    if session.launch.shell or session.family.deferred or session.plan:
         return False
     may_take = from_user or session.membership.mail_taken < MAIL_BETWEEN_REPLIES
     if session.run:
@@ -244,6 +245,8 @@ class Briefed(Event):
     check: str | None
     # It holds a card whose plan is not approved yet.
     planning: bool = False
+    # The plan against which its work is to be reviewed.
+    approved_plan: str | None = None
 
 
 @handles(Stored.SOON)
@@ -251,7 +254,13 @@ def briefed(transition: Transition, event: Briefed) -> None:
     """Records what the team needs of the session, and gives a new member the team's tools."""
     session = transition.session
     session.membership.awaited_signature = event.awaiting
-    session.membership.planning = event.planning
+    if (
+        session.run
+        and session.run.job == "review"
+        and event.approved_plan != session.membership.approved_plan
+    ):
+        review_gate.outdate(session)
+    session.membership.planning, session.membership.approved_plan = event.planning, event.approved_plan
     if event.awaiting:
         session.unread = True
     if event.check:
