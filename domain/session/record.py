@@ -153,6 +153,12 @@ class Session:
         return self.work.merge.landed is not None
 
     @property
+    def has_run(self) -> bool:
+        """False while it waits for its first turn, and for a step that was stopped before that came."""
+        is_first_in_queue = self.state is State.QUEUED and not self.family.endings
+        return not (self.family.deferred or (is_first_in_queue and self.run and not self.run.begun))
+
+    @property
     def reviews(self) -> str | None:
         """The id of the session whose work it was started to review."""
         return self.family.lineage.parent if self.review.assignment and self.family.lineage else None
@@ -221,6 +227,12 @@ class Session:
         if self.launch.shell or self.launch.read_only:
             return False
         return self.launch.tools is None or not set(self.launch.tools) <= {*READ_ONLY_TOOLS, "board_ask"}
+
+    @property
+    def only_reads(self) -> bool:
+        """True for a *reader*. Any changes where it works are another's, so it has nothing to land."""
+        # A planner can only read, but the worktree of its row collects the work of the tasks.
+        return not (self.writer or self.launch.shell or self.plan)
 
     @property
     def has_recorded_files(self) -> bool:

@@ -33,6 +33,10 @@ class SessionOrRow(Protocol):
     @property
     def revertible(self) -> bool: ...
     @property
+    def has_run(self) -> bool: ...
+    @property
+    def only_reads(self) -> bool: ...
+    @property
     def reviews(self) -> str | None: ...
     @property
     def is_started_plan(self) -> bool: ...
@@ -73,6 +77,9 @@ def done(session: SessionOrRow) -> Obstacle | None:
     return None
 
 
+NOT_RUN_YET = Obstacle("has not run yet", "Wait for it, or resume it if it was stopped.")
+
+
 def review(session: SessionOrRow) -> Obstacle | None:
     if session.command or session.reviews:
         what = "a shell job" if session.command else "a reviewer"
@@ -87,6 +94,10 @@ def review(session: SessionOrRow) -> Obstacle | None:
 def merge(session: SessionOrRow) -> Obstacle | None:
     if session.reviews:
         return Obstacle("is a reviewer, whose files are not for landing", f"Merge {session.reviews}.")
+    if not session.has_run:
+        return NOT_RUN_YET
+    if session.only_reads:
+        return Obstacle("only reads, so there is nothing to merge", "Merge the session that did the work.")
     if session.worktree is None:
         return Obstacle("has no worktree, so there is nothing to merge", "Mark it done.")
     if session.mid_run:
