@@ -26,6 +26,7 @@ from .kernel.locks import KeyedLock
 from .kernel.mailbox import Mailbox
 from .kernel.supervision import Branch
 from .notifier import Notifier
+from .plans.head_starts import HeadStarts
 from .plans.plans import Plans
 from .repository.accepting import AcceptingSteps
 from .repository.discarding import DiscardingSteps
@@ -81,7 +82,7 @@ class Parts(Hub):
         self.prewarming = Prewarming(self, self.starter, self.repositories.spares, self.set_ups)
 
         self.reviewers = Reviewers(self, self.starter, self.repositories)
-        self.plans = Plans(self, self.starter, self.repositories)
+        self.plans = Plans(self, self.starter, self.repositories, HeadStarts(self, self.prewarming))
         self.courier = Courier(self)
         self.budgets = FamilyBudgets(self.directory, self.router)
         self.delegation = DelegationTools(self, self.starter, self.courier)

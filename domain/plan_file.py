@@ -64,6 +64,15 @@ class Outline:
             sorter.add(name, *task.after)
         return tuple(sorter.static_order())
 
+    @cached_property
+    def followers(self) -> dict[str, list[str]]:
+        """The tasks that directly follow each task."""
+        followers: dict[str, list[str]] = {name: [] for name in self.tasks}
+        for name, task in self.tasks.items():
+            for earlier in task.after:
+                followers[earlier].append(name)
+        return followers
+
     def options_of(self, name: str) -> TaskOptions:
         return TaskOptions(**self.options.given | self.tasks[name].options.given)
 

@@ -18,10 +18,13 @@ from ..hub import Hub
 from ..kernel.mailbox import ActorPool, Mailbox
 from ..repository.repositories import Repositories
 from .conductor import Conductor, Look, Message
+from .head_starts import HeadStarts
 
 
 class Plans:
-    def __init__(self, hub: Hub, starter: Starter, repositories: Repositories) -> None:
+    def __init__(
+        self, hub: Hub, starter: Starter, repositories: Repositories, head_starts: HeadStarts
+    ) -> None:
         self._hub = hub
         self._starter = starter
         self._repositories = repositories
@@ -31,7 +34,8 @@ class Plans:
         # For each row that concerns a plan: that plan, the task, and all that matters of the row.
         self._seen: dict[str, tuple[str, str | None, object]] = {}
         self._going: set[str] = set()
-        hub.directory.observers.append(self._on_change)
+        self._head_starts = head_starts
+        hub.directory.observers += [self._on_change, head_starts.on_change]
 
     @property
     def has_work(self) -> bool:
@@ -105,19 +109,25 @@ class Plans:
             plan_id, name, _ = changed
             if name:
                 self._changed[plan_id].add(name)
+            if name and plan_id in self._going:
+                self._head_starts.after_change_of(self._hub.directory.sessions[plan_id], name)
             self._actors.nudge(plan_id, Look())
 
     def _concern(self, session: Session) -> tuple[str, str | None, object] | None:
         run, work = session.run, session.work
         if session.plan:
-            return session.id, None, (session.state, bool(run), session.plan.begun, session.plan.acceptances)
+            return (
+                session.id,
+                None,
+                (session.state, bool(run), session.plan.progress, session.plan.acceptances),
+            )
         task = self._hub.directory.sessions.get(session.reviews or "", session)
         if not (task.family.task and task.family.lineage):
             return None
         facts = (
             session.state,
             session.archived,
-            run and run.wait,
+            run and (run.wait, run.job == "check"),
             session.open_dialog,
             session.outcome.error,
         )

@@ -50,8 +50,8 @@ class Plan:
     chosen: Outline = Factory(Outline)
     is_edited: bool = False
     progress: dict[str, TaskProgress] = Factory(dict)
-    # How many sessions it has begun, which gives each an id of its own.
-    begun: int = 0
+    # How often tasks have been made to begin afresh, which gives their sessions new ids.
+    fresh_starts: int = 0
     # The tasks that were added for the user's replies, or for a failed `accept`.
     added: tuple[str, ...] = ()
     landings: tuple[TaskLanding, ...] = ()

@@ -17,6 +17,7 @@ from attrs import evolve, frozen
 
 from ...ids import derived_id
 from ...plan_file import PlannedTask, require_room_for
+from ...policy import MEASURE_INTERVAL
 from ...worktree import CheckResult
 from .. import pi_commands, review_gate, work
 from ..inputs import Event, Stored, handles
@@ -126,11 +127,13 @@ def _begin_tasks(transition: Transition, schedule: Schedule) -> None:
     session, plan = transition.session, plan_of(transition.session)
     room = _TASKS_PER_SLOT * transition.context.settings.max_running - len(schedule.having("running"))
     if names := () if session.is_spent_plan else schedule.ready[: max(room, 0)]:
-        begun = {
-            name: TaskProgress("running", derived_id(session.id, number))
-            for number, name in enumerate(names, plan.begun)
-        }
-        session.plan = evolve(plan, progress=plan.progress | begun, begun=plan.begun + len(begun))
+        begun = {name: TaskProgress("running", session_id_for(session, name)) for name in names}
+        session.plan = evolve(plan, progress=plan.progress | begun)
+
+
+def session_id_for(plan: Session, name: str) -> str:
+    """Returns the id that a task's session gets if it begins now."""
+    return derived_id(plan.id, name, plan_of(plan).fresh_starts)
 
 
 def _is_accepting(session: Session) -> bool:
@@ -211,6 +214,9 @@ def tasks_seen(transition: Transition, event: TasksSeen) -> None:
         session.plan = evolve(session.plan, acceptance=None, is_finished=False)
         session.work.check = None
         review_gate.outdate(session)
+        if not session.work.unmeasured:
+            # Counting them at once would take time from the start of the next tasks.
+            session.work.measure_after = transition.context.awake + MEASURE_INTERVAL
         transition.files_changed()
     transition.touch()
 
@@ -226,7 +232,7 @@ class SessionsForgotten(Event):
 def sessions_forgotten(transition: Transition, event: SessionsForgotten) -> None:
     plan = plan_of(transition.session)
     progress = {name: each for name, each in plan.progress.items() if name not in event.names}
-    transition.session.plan = evolve(plan, progress=progress)
+    transition.session.plan = evolve(plan, progress=progress, fresh_starts=plan.fresh_starts + 1)
 
 
 @frozen

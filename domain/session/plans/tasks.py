@@ -10,6 +10,7 @@ from ..record import Session
 from ..state import State
 from .editing import plan_of
 from .running import TaskNews
+from .schedule import DONE
 
 
 def task_for(plan: Session, outline: Outline, name: str, session_id: str, prompt: str) -> Task:
@@ -35,6 +36,22 @@ def is_due_to_land(task: Session) -> bool:
     """True once its run has ended well. Whatever keeps its work from landing leaves it in another state."""
     is_at_rest = task.state is State.IDLE and not (task.archived or task.work.check_asked)
     return is_at_rest and task.lands_by_itself and task.work.has_ready_worktree and not has_landed(task)
+
+
+def about_to_begin(plan: Session, name: str, sessions: Mapping[str, Session]) -> list[str]:
+    """Returns the followers of a task that now wait only for work to be checked and landed."""
+    state = plan_of(plan)
+
+    def is_nearly_done(other: str) -> bool:
+        task, progress = session_of(plan, other, sessions), state.progress.get(other)
+        if progress and progress.status in DONE:
+            return True
+        return task is not None and (is_due_to_land(task) or bool(task.run and task.run.job == "check"))
+
+    if plan.is_spent_plan or name not in state.outline.tasks or not is_nearly_done(name):
+        return []
+    waiting = (each for each in state.outline.followers[name] if each not in state.progress)
+    return [each for each in waiting if all(map(is_nearly_done, state.outline.tasks[each].after))]
 
 
 def news_of(plan: Session, name: str, sessions: Mapping[str, Session]) -> TaskNews | None:
