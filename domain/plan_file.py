@@ -65,6 +65,11 @@ class Outline:
         return tuple(sorter.static_order())
 
     @cached_property
+    def places(self) -> dict[str, int]:
+        """Each task's index in `order`."""
+        return {name: place for place, name in enumerate(self.order)}
+
+    @cached_property
     def followers(self) -> dict[str, list[str]]:
         """The tasks that directly follow each task."""
         followers: dict[str, list[str]] = {name: [] for name in self.tasks}

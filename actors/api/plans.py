@@ -19,7 +19,6 @@ from ...domain.session.parts.plan import Plan, TaskStatus
 from ...domain.session.plans import editing, tasks, texts
 from ...domain.session.plans.editing import Approved, Edited, Proposed, Skipped, plan_of
 from ...domain.session.plans.report import in_landing_order
-from ...domain.session.plans.schedule import schedule_of
 from ...domain.session.record import Session
 from ...domain.task import Launch, Task
 from ...domain.text import one_line, title_of
@@ -197,7 +196,7 @@ async def read_file(parts: Parts, request: ReadPlanFile, _: Caller) -> str:
 async def show(parts: Parts, request: ShowPlan, _: Caller) -> PlanReportJson:
     session = parts.directory.find(request.session)
     plan = plan_of(session)
-    statuses = schedule_of(plan).statuses
+    statuses = plan.schedule.statuses
     return {
         "id": session.id,
         "status": editing.status_of(session),

@@ -1,12 +1,13 @@
 """Works out a session's row from its record. Only the supervisor does this; clients get finished rows."""
 
+from functools import lru_cache
+
 from ..session import review_gate
 from ..session.comparison import conflicts_of, has_landed_by_hand, landing_of
 from ..session.parts.family import USERS_PI_PREFIX
 from ..session.parts.landing import Landing, QueuePlace
 from ..session.parts.notes import Topic
 from ..session.plans import editing
-from ..session.plans.schedule import schedule_of
 from ..session.plans.tasks import has_landed
 from ..session.record import Session
 from ..session.state import State
@@ -137,15 +138,24 @@ def _task(session: Session) -> str | None:
     return task.name if task and (session.lands_by_itself or has_landed(session)) else None
 
 
+# A plan's row is made afresh at each change, and nearly all its tasks are as they were.
+_task_view = lru_cache(maxsize=4096)(TaskView)
+
+
 def _plan(session: Session) -> PlanView | None:
     if (plan := session.plan) is None:
         return None
-    sessions = {name: each.session for name, each in plan.progress.items() if each.has_row}
-    tasks = tuple(
-        TaskView(name, plan.outline.tasks[name].after, sessions.get(name), status)
-        for name, status in schedule_of(plan).statuses.items()
+    planned, tasks = plan.outline.tasks, []
+    for name, status in plan.schedule.statuses.items():
+        progress = plan.progress.get(name)
+        tasks.append(
+            _task_view(
+                name, planned[name].after, progress.session if progress and progress.has_row else None, status
+            )
+        )
+    return PlanView(
+        editing.status_of(session), tuple(tasks), plan.revision, round(session.budget.total.dollars, 9)
     )
-    return PlanView(editing.status_of(session), tasks, plan.revision, round(session.budget.total.dollars, 9))
 
 
 def _waiting(session: Session) -> WaitView | None:

@@ -1,6 +1,6 @@
 """On any graph and in any order of events, a plan begins each task once, and only when it may."""
 
-from agent_board.domain.plan_file import outline_from
+from agent_board.domain.plan_file import Outline, outline_from
 from agent_board.domain.policy import Settings
 from agent_board.domain.scheduling.new_session import new_session
 from agent_board.domain.session.lifecycle import apply_input
@@ -9,7 +9,7 @@ from agent_board.domain.session.parts.plan import Plan, TaskLanding, TaskProgres
 from agent_board.domain.session.plans.editing import Skipped, status_of
 from agent_board.domain.session.plans.report import in_landing_order
 from agent_board.domain.session.plans.running import TaskNews, TasksSeen
-from agent_board.domain.session.plans.schedule import schedule_of
+from agent_board.domain.session.plans.schedule import with_outline
 from agent_board.domain.session.provider_waits import Admission
 from agent_board.domain.session.state import State
 from agent_board.domain.session.transition import Context
@@ -35,7 +35,7 @@ def test_no_task_is_begun_early_twice_or_never(chance, count):
     graph = {f"t{n}": [f"t{m}" for m in range(n) if chance.random() < 0.25] for n in range(count)}
     tasks = {name: {"prompt": "x", "after": graph[name]} for name in chance.sample(list(graph), count)}
     session = new_session(Task("00000000", "plan", "/"), "file", 0)
-    session.plan, session.state = Plan(outline_from({"tasks": tasks})), State.WORKING
+    session.plan, session.state = with_outline(Plan(Outline()), outline_from({"tasks": tasks})), State.WORKING
     session, begun = after(session, Tick()), {}
     # What the test has done to each task, apart from the plan's own account of it.
     truth = {}
@@ -49,7 +49,7 @@ def test_no_task_is_begun_early_twice_or_never(chance, count):
             assert progress.session == begun.get(name)
         stuck = {name for name, status in truth.items() if status in ("failed", "asking", "stopped")}
         running = [name for name, status in truth.items() if status == "running"]
-        for name, status in schedule_of(session.plan).statuses.items():
+        for name, status in session.plan.schedule.statuses.items():
             assert status == truth.get(name, "blocked" if stuck & ancestors(graph, name) else "waiting")
             is_free = all(truth.get(each) in ("landed", "skipped") for each in ancestors(graph, name))
             assert name in truth or not is_free or len(running) >= 4, f"{name} was left waiting"

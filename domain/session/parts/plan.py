@@ -39,6 +39,29 @@ class Acceptance:
 
 
 @frozen
+class Schedule:
+    """What follows from a plan's graph and its progress. plans/schedule.py keeps it up to date."""
+
+    # By name, each after all that it follows.
+    statuses: dict[str, TaskStatus] = Factory(dict)
+    # How many tasks have each status.
+    counts: dict[str, int] = Factory(dict)
+    # The tasks that keep their followers waiting, and for each whether somebody must see to that.
+    holding_up: dict[str, bool] = Factory(dict)
+    # Those that have not begun, although all that they follow have landed.
+    ready: tuple[str, ...] = ()
+    # Those that have begun, and wait for the budget.
+    paused: tuple[str, ...] = ()
+
+    def count(self, *statuses: TaskStatus) -> int:
+        return sum(self.counts.get(status, 0) for status in statuses)
+
+    @property
+    def is_done(self) -> bool:
+        return self.count("landed", "skipped") == len(self.statuses)
+
+
+@frozen
 class Plan:
     # Its budget and `accept` are the row's own budget and check, and are left out here.
     outline: Outline
@@ -49,7 +72,9 @@ class Plan:
     # since the planner last saw it.
     chosen: Outline = Factory(Outline)
     is_edited: bool = False
+    # Change this and the outline only through plans/schedule.py.
     progress: dict[str, TaskProgress] = Factory(dict)
+    schedule: Schedule = Factory(Schedule)
     # How often tasks have been made to begin afresh, which gives their sessions new ids.
     fresh_starts: int = 0
     # The tasks that were added for the user's replies, or for a failed `accept`.

@@ -25,6 +25,7 @@ from ..record import Session
 from ..state import State
 from ..transition import Transition
 from . import texts
+from .schedule import with_outline, with_progress
 
 
 def plan_of(session: Session) -> Plan:
@@ -50,7 +51,8 @@ def outline_of(session: Session) -> Outline:
 def adopt(session: Session, outline: Outline) -> None:
     plan = plan_of(session)
     session.launch = replace(session.launch, budget=outline.budget, check=outline.accept)
-    session.plan = evolve(plan, outline=evolve(outline, budget=None, accept=None), revision=plan.revision + 1)
+    plan = with_outline(plan, evolve(outline, budget=None, accept=None))
+    session.plan = evolve(plan, revision=plan.revision + 1)
 
 
 def proposed(session: Session, fields: Fields) -> Outline:
@@ -116,10 +118,9 @@ class Edited(Event):
 @handles(Stored.OR_REFUSED)
 def take_edit(transition: Transition, event: Edited) -> None:
     session = transition.session
-    adopt(session, outline := edited(session, event.fields))
+    adopt(session, edited(session, event.fields))
     plan = plan_of(session)
-    progress = {name: each for name, each in plan.progress.items() if name in outline.tasks}
-    session.plan = evolve(plan, progress=progress, chosen=Outline(), is_edited=plan.is_draft)
+    session.plan = evolve(plan, chosen=Outline(), is_edited=plan.is_draft)
     if plan.is_draft:
         await_approval(transition)
     transition.touch()
@@ -194,7 +195,5 @@ def skip(transition: Transition, event: Skipped) -> None:
             f"{place_of(event.name)} has landed. `agent-board unmerge {progress.session}` takes it back.",
             Code.WRONG_STATE,
         )
-    session.plan = evolve(
-        plan, progress=plan.progress | {event.name: evolve(progress, status="skipped", cause=None)}
-    )
+    session.plan = with_progress(plan, {event.name: evolve(progress, status="skipped", cause=None)})
     transition.touch()

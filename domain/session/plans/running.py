@@ -22,13 +22,13 @@ from ...worktree import CheckResult
 from .. import pi_commands, review_gate, work
 from ..inputs import Event, Stored, handles
 from ..parts.landing import LandedWork
-from ..parts.plan import Acceptance, Plan, TaskLanding, TaskProgress
+from ..parts.plan import Acceptance, Plan, Schedule, TaskLanding, TaskProgress
 from ..record import Session
 from ..state import State
 from ..transition import Transition
 from . import texts
 from .editing import plan_of
-from .schedule import Schedule, schedule_of
+from .schedule import with_outline, with_progress
 
 MOST_FIXES = 4
 # So many tasks for each slot are on the board at once, as those that are landing need none.
@@ -73,14 +73,14 @@ def _add_last_task(session: Session, kind: str, prompt: str) -> None:
     name = next(name for number in count(1) if (name := f"{kind}-{number}") not in tasks)
     outline = evolve(plan.outline, tasks=tasks | {name: PlannedTask(prompt, tuple(tasks))})
     session.plan = evolve(
-        plan, outline=outline, added=(*plan.added, name), acceptance=None, is_finished=False
+        with_outline(plan, outline), added=(*plan.added, name), acceptance=None, is_finished=False
     )
 
 
 def _look_again(transition: Transition) -> None:
     """Sets a plan at rest going if it now can go on, and otherwise brings what blocks it up to date."""
     session, plan = transition.session, plan_of(transition.session)
-    schedule = schedule_of(plan)
+    schedule = plan.schedule
     if _is_going(session, schedule) or (schedule.is_done and _has_unjudged_work(session)):
         transition.begin_run()
         session.plan = evolve(plan, is_finished=False)
@@ -96,9 +96,8 @@ def _has_unjudged_work(session: Session) -> bool:
 
 
 def _is_going(session: Session, schedule: Schedule) -> bool:
-    progress = plan_of(session).progress.values()
-    may_go_on = schedule.ready or any(each.status == "waiting" for each in progress)
-    return any(each.status == "running" for each in progress) or bool(may_go_on and not session.is_spent_plan)
+    may_go_on = (schedule.ready or schedule.paused) and not session.is_spent_plan
+    return bool(schedule.count("running") or may_go_on)
 
 
 def go_on_without_run(transition: Transition) -> None:
@@ -112,7 +111,7 @@ def advance(transition: Transition) -> None:
     session = transition.session
     if not (session.is_started_plan and session.state is State.WORKING and session.run is None):
         return
-    schedule = schedule_of(plan_of(session))
+    schedule = plan_of(session).schedule
     if _is_going(session, schedule):
         _begin_tasks(transition, schedule)
     elif (schedule.is_done and _is_accepting(session)) or work.measure(transition, now=True):
@@ -125,10 +124,10 @@ def advance(transition: Transition) -> None:
 
 def _begin_tasks(transition: Transition, schedule: Schedule) -> None:
     session, plan = transition.session, plan_of(transition.session)
-    room = _TASKS_PER_SLOT * transition.context.settings.max_running - len(schedule.having("running"))
+    room = _TASKS_PER_SLOT * transition.context.settings.max_running - schedule.count("running")
     if names := () if session.is_spent_plan else schedule.ready[: max(room, 0)]:
         begun = {name: TaskProgress("running", session_id_for(session, name)) for name in names}
-        session.plan = evolve(plan, progress=plan.progress | begun)
+        session.plan = with_progress(plan, begun)
 
 
 def session_id_for(plan: Session, name: str) -> str:
@@ -159,11 +158,9 @@ def _finish(transition: Transition) -> None:
 
 def _block(transition: Transition, schedule: Schedule) -> None:
     session, outcome = transition.session, transition.session.outcome
-    awaits_money = bool(schedule.ready) or any(
-        each.status == "waiting" for each in plan_of(session).progress.values()
-    )
+    awaits_money = bool(schedule.ready or schedule.paused)
     why = texts.blockage(session, schedule, awaits_money=awaits_money)
-    asks = awaits_money or bool(schedule.having("asking"))
+    asks = awaits_money or bool(schedule.count("asking"))
     outcome.question, outcome.error = (why, None) if asks else (None, why)
     if session.state is not (state := State.NEEDS_INPUT if asks else State.FAILED):
         transition.settle(state)
@@ -202,8 +199,7 @@ def tasks_seen(transition: Transition, event: TasksSeen) -> None:
         return
     landings = [TaskLanding(name, each.landed) for name, each in news.items() if each.landed]
     session.plan = evolve(
-        plan,
-        progress=plan.progress | {name: each.progress for name, each in news.items()},
+        with_progress(plan, {name: each.progress for name, each in news.items()}),
         landings=(*plan.landings, *(each for each in landings if each not in plan.landings)),
     )
     # Its branch may have moved.
@@ -231,8 +227,8 @@ class SessionsForgotten(Event):
 @handles(Stored.OR_REFUSED)
 def sessions_forgotten(transition: Transition, event: SessionsForgotten) -> None:
     plan = plan_of(transition.session)
-    progress = {name: each for name, each in plan.progress.items() if name not in event.names}
-    transition.session.plan = evolve(plan, progress=progress, fresh_starts=plan.fresh_starts + 1)
+    plan = with_progress(plan, {name: None for name in event.names if name in plan.outline.tasks})
+    transition.session.plan = evolve(plan, fresh_starts=plan.fresh_starts + 1)
 
 
 @frozen

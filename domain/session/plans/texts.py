@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from ...plan_file import Outline
 from ...text import dollars, last_lines, one_line, plural, title_of
 from .. import assuming
-from ..parts.plan import Plan
+from ..parts.plan import Plan, Schedule
 from ..record import Session
-from .schedule import STUCK, Schedule, schedule_of
+from .schedule import STUCK
 
 PLANNER = """\
 You are planning this, and change nothing. Explore the repository first, and use board_ask for what only the
@@ -89,7 +89,7 @@ def not_accepted(fixes: int, output: str) -> str:
 def blockage(session: Session, schedule: Schedule, *, awaits_money: bool) -> str:
     """Says why a plan can't go on, and what to do about it."""
     assert session.plan
-    stuck = sorted(schedule.having(*STUCK), key=lambda name: STUCK.index(schedule.statuses[name]))
+    stuck = [name for wanted in STUCK for name, status in schedule.statuses.items() if status == wanted]
     sentences = []
     if awaits_money and session.launch.budget:
         spent = dollars(session.budget.total.dollars)
@@ -113,7 +113,7 @@ def progress_of(session: Session) -> str:
     """Returns the line of a plan that is running or finished."""
     plan = session.plan
     assert plan
-    counts: Counter[str] = Counter(schedule_of(plan).statuses.values())
+    counts: Counter[str] = Counter(plan.schedule.counts)
     parts = [f"{counts['landed']}/{counts.total() - counts['skipped']} landed"]
     parts += [
         f"{counts[status]} {status}" for status in ("running", *STUCK, "blocked", "skipped") if counts[status]
