@@ -8,7 +8,7 @@ import click
 
 from ..domain.errors import Code, Refusal
 from ..domain.limits import TEXT_BYTES
-from ..domain.text import one_line
+from ..protocol.text_files import text_in_file, text_read_by
 from ..protocol.transport.address import this_environment
 from ..protocol.transport.routes import LocalRoute
 from .connection import address
@@ -29,29 +29,9 @@ def text_from(words: tuple[str, ...]) -> str:
         ) from None
 
 
-def text_in_file(file: str, what: str) -> str:
-    """Returns the text of a file, or of standard input if that is -.
-
-    `what` says in a refusal what it is to be.
-    """
-    name = "Standard input" if file == "-" else one_line(file)
-    try:
-        if file == "-":
-            data = read_stdin(TEXT_BYTES + 1)
-        else:
-            with open(file, "rb") as stream:  # noqa: PTH123  (pathlib is slow to import)
-                data = stream.read(TEXT_BYTES + 1)
-        if len(data) > TEXT_BYTES:
-            raise Refusal(f"{name} is over 4 MiB, which is too long for a {what}. Split it.", Code.TOO_LARGE)
-        return data.decode("utf-8-sig")
-    except OSError as error:
-        raise Refusal(
-            f"{name} can't be read: {error.strerror}. Give a {what}'s file, or -.", Code.INVALID
-        ) from None
-    except UnicodeDecodeError as error:
-        raise Refusal(
-            f"{name} is not UTF-8 (at byte {error.start}). Save it as that.", Code.INVALID
-        ) from None
+def text_at(file: str, what: str) -> str:
+    """Returns the text of a file, or of standard input if that is -."""
+    return text_read_by(read_stdin, "Standard input", what) if file == "-" else text_in_file(file, what)
 
 
 def absolute(path: str) -> str:

@@ -11,7 +11,7 @@ from ..domain.items import items_in
 from ..domain.task import Launch, Task
 from ..protocol.request import new_id, with_new_ids
 from ..protocol.starting import Dispatch, DispatchEach
-from .arguments import absolute, text_from, text_in_file
+from .arguments import absolute, text_at, text_from
 from .connection import client
 from .printing import say
 from .set_up_hint import hint_at_set_up
@@ -123,7 +123,7 @@ def _refuse_clashes(flags: set[str]) -> None:
 def _start(task: Task, each: str | None, models: str | None) -> tuple[list[str], "RowJson"]:
     """Returns the ids of the new sessions, and the first of them."""
     if each is not None:
-        items = with_new_ids(items_in(text_in_file(each, "list")))
+        items = with_new_ids(items_in(text_at(each, "list")))
         return list(items), client().ask(DispatchEach(task, items))
     if models is not None:
         from .attempts import start_attempts

@@ -24,7 +24,7 @@ from ..protocol.plans import (
     setting_as_text,
 )
 from ..protocol.request import new_id
-from .arguments import absolute, json_option, session_argument, text_from, text_in_file
+from .arguments import absolute, json_option, session_argument, text_at, text_from
 from .connection import client
 from .dispatch import announce
 from .printing import say, say_json
@@ -60,7 +60,7 @@ def new(goal: tuple[str, ...], **options: Any) -> None:
 @_plan_options
 def start(file: str, **options: Any) -> None:
     """Start the plan in a file, and print its id. Flags overrule the top of the file."""
-    _start(StartPlan, text_in_file(file, "plan"), **options)
+    _start(StartPlan, text_at(file, "plan"), **options)
 
 
 def _start(
@@ -94,7 +94,7 @@ def approve(session: str) -> None:
 @click.argument("file", type=click.Path(allow_dash=True, readable=False))
 def edit(session: str, file: str) -> None:
     """Replace the tasks that have not begun with those in a file."""
-    say(f"Changed {client().ask(EditPlan(session, text_in_file(file, 'plan')))['id']}.")
+    say(f"Changed {client().ask(EditPlan(session, text_at(file, 'plan')))['id']}.")
 
 
 @plan.command()

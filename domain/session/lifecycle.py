@@ -34,6 +34,7 @@ from . import (
     fencing,
     model_choice,
     provider_waits,
+    reconfiguring,  # noqa: F401  (importing it registers the handler of `set`)
     review_gate,
     run_history,
     shell_jobs,

@@ -1,13 +1,13 @@
 """The list of `run --each`, as people really save it."""
 
 import pytest
-from agent_board.cli.arguments import text_in_file
+from agent_board.cli.arguments import text_at
 from agent_board.domain.errors import Refusal
 from agent_board.domain.items import items_in
 
 
 def read_items(file):
-    return items_in(text_in_file(file, "list"))
+    return items_in(text_at(file, "list"))
 
 
 @pytest.mark.parametrize(

@@ -96,6 +96,12 @@ def test_a_plan_is_started_edited_approved_and_reviewed_in_the_board(rig, model,
     board.see("Done 1")
     assert (repo / "DISCOUNTS.md").exists()
 
+    (repo / "next.toml").write_text("goal = 'From a file'\n[tasks.talk]\nprompt = 'Talk'")
+    board.send("next.toml")
+    board.see("Start a session")
+    board.press("Up", "Left", "Down", "Enter")
+    board.see("From a file", "1/1 landed")
+
 
 def test_no_task_is_lost_done_twice_or_started_early_whatever_is_killed(rig):
     figures = storm(rig, kills=4, seed=1)

@@ -52,8 +52,9 @@ class Choices:
     confinement: str = ""
     # So is this.
     review: str = ""
-    # These two are "assume" and "plan", or empty.
+    # This is "assume" or empty.
     questions: str = ""
+    # This is "plan", "file" for a plan file, or empty for a session.
     kind: str = ""
 
     def take_for(self, text: str) -> "Choices":

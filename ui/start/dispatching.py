@@ -1,9 +1,13 @@
 """Turning a typed text into a session."""
 
+import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+
+import trio
 
 from ...domain import limits
 from ...domain.errors import Code, Refusal
@@ -11,9 +15,10 @@ from ...domain.items import items_in
 from ...domain.rows.row import Row
 from ...domain.scheduling import attempts
 from ...domain.task import Task
-from ...protocol.plans import NewPlan
+from ...protocol.plans import NewPlan, StartPlan
 from ...protocol.request import new_id
 from ...protocol.starting import Dispatch, DispatchEach, DispatchMany, Prewarm, SaveSetUp
+from ...protocol.text_files import text_in_file
 from ...protocol.wire import row_from
 from ..context.board import Board
 from .defaults import Choices, TaskDefaults
@@ -37,7 +42,7 @@ class TaskStarter:
         """Asks for a spare Pi that suits a task which begins with this text."""
         start = text[:_TELLING_START]
         choices = self._defaults.choices
-        if choices.models or choices.has_items_for(text) or choices.kind == "plan":
+        if choices.models or choices.has_items_for(text) or choices.kind:
             self._board.spare.release()
         elif len(start) > 1 and not _NEEDS_NO_SPARE.fullmatch(start):
             task = self._defaults.choices.task(self._next_id, start, self._defaults.agents)
@@ -88,6 +93,10 @@ class TaskStarter:
     async def _dispatch(self, task: Task, choices: Choices) -> Row:
         """Returns the task's row. With several models or items each has a row, and it is the first."""
         models, items = choices.models, choices.items
+        if choices.kind == "file":
+            path = Path(choices.directory, os.path.expanduser(task.prompt.strip().removeprefix("@")))  # noqa: PTH111
+            text = await trio.to_thread.run_sync(text_in_file, str(path), "plan", abandon_on_cancel=True)
+            return row_from(await self._board.requests.ask(StartPlan(replace(task, prompt=text))))
         if choices.kind == "plan" and not task.launch.shell:
             return row_from(await self._board.requests.ask(NewPlan(task)))
         if items and models:

@@ -33,6 +33,7 @@ SWITCHES = {
     "kind": (
         Pick("", "session", "one agent does it"),
         Pick("plan", "plan", "a planner proposes tasks, for you to approve"),
+        Pick("file", "plan file", "what you typed is the path of one"),
     ),
 }
 # These fields are typed, and each has a hint for that. The other fields are picked from a list.
@@ -145,7 +146,7 @@ class StartForm:
 
     def _isolation(self) -> Shown:
         isolation, checkout = self._choices.isolation, self._defaults.checkout
-        if self._choices.kind == "plan":
+        if self._choices.kind:
             return Shown("worktree", "one for the plan, and one for each task")
         if isolation != "read-only" and self._choices.models:
             return Shown("worktree", "one for each attempt, from the same commit")
@@ -210,7 +211,7 @@ class StartForm:
         choices, checkout = self._choices, self._defaults.checkout
         if self._has_items and choices.models:
             return "Items don't go with several models. Choose one model."
-        if choices.kind == "plan" and (self._has_items or choices.models) and not self.is_shell_job:
+        if choices.kind and (self._has_items or choices.models) and not self.is_shell_job:
             return "A plan takes one goal and one model. Choose one, or make it a session."
         # Only the supervisor knows whether an agent writes.
         surely_writes = not (self.is_shell_job or self._agent or choices.isolation == "read-only")

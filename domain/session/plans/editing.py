@@ -38,7 +38,7 @@ def status_of(session: Session) -> PlanStatus:
     plan = plan_of(session)
     if plan.is_draft:
         return "draft"
-    if plan.is_finished:
+    if plan.is_finished and plan.schedule.is_done:
         return "finished"
     return "running" if session.mid_run else "blocked"
 
