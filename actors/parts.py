@@ -99,8 +99,9 @@ class Parts(Hub):
         publisher.publish_today()
 
     async def find_verified(self, name: str) -> Session:
-        """Returns a session, having made sure that work of its which counts as merged is on its target."""
-        return await self.watchers.verify_merged(self.directory.find(name))
+        """Returns a session, having made sure that its row is right about a merge or a verdict."""
+        session = await self.watchers.verify_merged(self.directory.find(name))
+        return await self.reviewers.verify_verdict(session)
 
     def _new_repositories(self) -> Repositories:
         journal = Journal(self, self.queue_progress)

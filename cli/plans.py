@@ -94,7 +94,11 @@ def approve(session: str) -> None:
 @click.argument("file", type=click.Path(allow_dash=True, readable=False))
 def edit(session: str, file: str) -> None:
     """Replace the tasks that have not begun with those in a file."""
-    say(f"Changed {client().ask(EditPlan(session, text_at(file, 'plan')))['id']}.")
+    text, before = text_at(file, "plan"), client().ask(ShowPlan(session))
+    client().ask(EditPlan(before["id"], text))
+    kept = {task["name"] for task in client().ask(ShowPlan(before["id"]))["tasks"]}
+    gone = ", ".join(task["name"] for task in before["tasks"] if task["name"] not in kept)
+    say(f"Changed {before['id']}." + (f" It no longer has {gone}." if gone else ""))
 
 
 @plan.command()

@@ -36,8 +36,11 @@ from ...protocol.plans import (
     TaskReportJson,
 )
 from ...protocol.rows import RowJson
+from ...workspace.project.git_config import saved_reviewer
+from ...workspace.runner import Git
 from ..dispatch.model_names import model_named
 from ..dispatch.starter import Start
+from ..kernel.git_threads import run_git
 from ..parts import Parts
 from ..roster.caller import Caller
 from .table import answers
@@ -109,6 +112,8 @@ async def _require_startable(parts: Parts, plan: Session, outline: Outline, envi
     progress, seen = plan_of(plan).progress, set[Hashable]()
     if outline.options.model:
         _require_model(outline.options.model, models)
+    if outline.review is not False:
+        await _require_reviewer(parts, plan, environment)
     for name in (name for name in outline.tasks if name not in progress):
         task = tasks.task_for(plan, outline, name, plan.id, outline.tasks[name].prompt)
         try:
@@ -122,6 +127,16 @@ async def _require_startable(parts: Parts, plan: Session, outline: Outline, envi
                     _require_model(task.launch.model, models)
         except Refusal as refusal:
             raise Refusal(f"{plan_file.place_of(name)}: {refusal}", refusal.code, **refusal.details) from None
+
+
+async def _require_reviewer(parts: Parts, plan: Session, environment: Environment) -> None:
+    name = await run_git(saved_reviewer, Git(plan.work.project, environment.variables))
+    if isinstance(name, str):
+        cwd, trust = plan.work.source_cwd, bool(plan.work.approved)
+        try:
+            (await parts.starter.agents.catalogue(cwd, environment, approved=trust)).find(name)
+        except Refusal as refusal:
+            raise Refusal(f"agent-board.review in git's config: {refusal}", refusal.code) from None
 
 
 def _require_model(name: str, models: list[str]) -> None:
@@ -217,6 +232,8 @@ def _report_on(parts: Parts, session: Session, name: str, status: TaskStatus) ->
     did, assumed = texts.words_of(task) if task else ("", "")
     past, verdict = (task.repairs.past, task.review.current) if task else ((), None)
     left = [each for each in task.review.unsent if each.reviewer] if task else []
+    found = [each.cause for each in past if each.gate == "review"]
+    found += [one_line(f"{each.place}: {each.text}", 300) for each in left]
     return {
         "name": name,
         "after": list(planned.after),
@@ -228,10 +245,7 @@ def _report_on(parts: Parts, session: Session, name: str, status: TaskStatus) ->
         "did": did,
         "assumed": assumed,
         "repaired": [each.cause for each in past if each.gate in ("check", "landing")],
-        "found": [
-            *(each.cause for each in past if each.gate == "review"),
-            *(one_line(f"{each.place}: {each.text}", 300) for each in left),
-        ],
+        "found": list(dict.fromkeys(found)),
         "review": verdict.status if verdict else None,
         "cost": round(task.budget.total.dollars, 9) if task else 0.0,
     }

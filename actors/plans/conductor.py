@@ -106,8 +106,9 @@ class Conductor(Actor[Message]):
     async def _look(self) -> None:
         if (plan := self._plan) is None or not plan.is_started_plan or self._hub.closing.is_set():
             return
-        # The tasks of a merged plan have the user's branch as their target, and are no longer its affair.
-        if not plan.work.has_ready_worktree:
+        # The tasks of a plan that was merged whole have the user's branch as their target, and are on their
+        # own.
+        if plan_of(plan).schedule.is_done and not plan.work.has_ready_worktree:
             return
         await self._report_changes(plan)
         if (plan := self._plan) is None or not _is_going(plan):
@@ -120,6 +121,9 @@ class Conductor(Actor[Message]):
             elif not task.lands_by_itself:
                 assert plan.work.worktree and task.work.worktree
                 await self._hub.router.ask(task.id, Retargeted(task.work.worktree.source, _branch_of(plan)))
+                self.mailbox.offer(Envelope(Look()))
+            elif (rules := tasks.Rules.of(plan)) != tasks.Rules(task.launch.review, task.launch.assume):
+                await self._hub.router.ask(task.id, rules)
                 self.mailbox.offer(Envelope(Look()))
             elif tasks.is_due_to_land(task):
                 self._start_job(name, partial(self._land, name))

@@ -116,10 +116,11 @@ class Plans:
     def _concern(self, session: Session) -> tuple[str, str | None, object] | None:
         run, work = session.run, session.work
         if session.plan:
+            plan = session.plan
             return (
                 session.id,
                 None,
-                (session.state, bool(run), session.plan.progress, session.plan.acceptances),
+                (session.state, bool(run), plan.progress, plan.acceptances, plan.revision),
             )
         task = self._hub.directory.sessions.get(session.reviews or "", session)
         if not (task.family.task and task.family.lineage):

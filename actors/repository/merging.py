@@ -22,6 +22,8 @@ from ...domain.session.landing import (
     WorktreeKept,
 )
 from ...domain.session.parts.landing import LandedWork
+from ...domain.session.plans.running import BranchMoved
+from ...domain.session.plans.texts import left_out_of_merge
 from ...domain.session.record import Session
 from ...domain.text import one_line
 from ...domain.worktree import Changes, Target, Worktree
@@ -32,6 +34,7 @@ from ...workspace.hooks import run_hook
 from ...workspace.landing import landed_work, target_branch
 from ...workspace.making import worktrees
 from ...workspace.making.stale_locks import mend_and_unlock
+from ...workspace.making.submodule_cloning import follow_moved_submodules
 from ...workspace.own_git.folder import OwnGit
 from ...workspace.publishing import committing
 from ...workspace.publishing.history import has_unfit_history
@@ -69,7 +72,9 @@ class MergingSteps:
                 await self._make_worktree(self._hub.directory.find(merge.session))
             case OperationStep.RECORD_LANDED:
                 await self._record_landed(merge, git)
-                return await _with_hint_on_submodules(merge, git)
+                session = self._hub.directory.sessions.get(merge.session)
+                if not (session and occupancy.owner_of_target(session, self._hub.directory.sessions)):
+                    return await _with_hint_on_submodules(merge, git)
             case OperationStep.RUN_HOOK if merge.hook_checkout:
                 checkout = git.at(merge.hook_checkout)
                 if complaint := await run_git(run_hook, checkout, "post-merge", ["0"]):
@@ -97,7 +102,7 @@ class MergingSteps:
             return StepEnded(merge, StepOutcome.SKIP)
         message = merge.request.message or session.name
         await require_folder_had_no_work(session, git, self._hub.folders)
-        if session.lands_by_itself and not merge.request.force:
+        if not merge.request.force:
             await require_fit_for_plan(self._hub, session, git)
         async with self._committing[session.work.project]:
             tip, fingerprint = await run_git(_mend_and_commit, git, worktree, message)
@@ -120,6 +125,8 @@ class MergingSteps:
             unseen=unseen,
             has_unfit_history=await run_git(has_unfit_history, git, worktree, tip),
         )
+        if session.plan and not session.plan.schedule.is_done:
+            merge = _remarking(merge, left_out_of_merge(session.plan.schedule.unlanded))
         return StepEnded(evolve(merge, worktree=worktree, offer=offer))
 
     async def _offer_revert(self, merge: Merging, git: Git) -> StepEnded:
@@ -175,6 +182,7 @@ class MergingSteps:
     async def _give_back(self, merge: Merging, git: Git) -> None:
         assert merge.link and merge.offer and merge.offer.base
         link = merge.link
+        await self._update_owner_of_target(merge, git)
         # If the target had lost the work already, the branch has it as it landed.
         before, base = (link.before, link.after)
         if before == base:
@@ -190,6 +198,7 @@ class MergingSteps:
     async def _record_landed(self, merge: Merging, git: Git) -> None:
         assert merge.link
         worktree = merge.worktree
+        await self._update_owner_of_target(merge, git)
         work, changes = await run_git(_what_landed, git, merge)
         by_hand = None if work else self._landed_by_hand(merge)
         for session_id in self._rows_with_worktree(merge):
@@ -207,6 +216,20 @@ class MergingSteps:
                 await self._note_landed_seeds(
                     other, other.work.worktree.after_landing_of(worktree, work.after, discarded), git
                 )
+
+    async def _update_owner_of_target(self, merge: Merging, git: Git) -> None:
+        """If the target is another row's branch, has that row and the submodules in its worktree follow."""
+        sessions, link = self._hub.directory.sessions, merge.link
+        session = sessions.get(merge.session)
+        owner = session and occupancy.owner_of_target(session, sessions)
+        if not (session and owner and owner.work.worktree and link and link.before != link.after):
+            return
+        if Path(owner.work.worktree.path, ".gitmodules").exists():
+            tree, clones = git.at(owner.work.worktree.path), (merge.worktree.path, merge.worktree.source)
+            await run_git(follow_moved_submodules, tree, list(map(Path, clones)), link.before)
+        # A plan hears of its own tasks' landings with the rest of their news.
+        if owner.is_started_plan and not session.lands_by_itself:
+            await self._tell(owner.id, BranchMoved())
 
     async def _note_landed_seeds(self, session: Session, worktree: Worktree, git: Git) -> None:
         if worktree != session.work.worktree:

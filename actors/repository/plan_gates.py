@@ -1,6 +1,7 @@
-"""What a task's work must meet to land on its plan's branch, beyond the checks of any landing."""
+"""What work must meet to land if it is part of a plan, beyond the checks of any landing."""
 
 from ...domain.errors import Code, Refusal
+from ...domain.repository import occupancy
 from ...domain.repository.offers import folder_in_checkout
 from ...domain.session.record import Session
 from ...domain.text import one_line
@@ -13,11 +14,17 @@ from ..kernel.git_threads import open_records, run_git, run_in_records
 
 
 async def require_fit_for_plan(hub: Hub, task: Session, git: Git) -> None:
-    """Refuses work that changes a protected path, or that lacks a pass for this very diff and needs one."""
-    assert task.family.lineage
-    plan = hub.directory.sessions.get(task.family.lineage.parent)
-    needs_review = await run_git(gate.reviewer_of, git, task) is not None
-    if plan and plan.plan and (needs_review or plan.plan.outline.protect):
+    """Refuses work that changes a protected path, or that lacks a pass for this very diff and needs one.
+
+    That holds for a plan's task wherever it lands, and for whatever lands on a plan's branch.
+    """
+    sessions, lineage = hub.directory.sessions, task.family.lineage
+    is_task = task.family.task and lineage
+    plan = sessions.get(lineage.parent) if is_task and lineage else occupancy.owner_of_target(task, sessions)
+    if not (plan and plan.plan):
+        return
+    needs_review = plan.plan.outline.review or await run_git(gate.reviewer_of, git, task) is not None
+    if needs_review or plan.plan.outline.protect:
         records = await open_records(git, hub.folders, task)
         diff, verdict = await run_in_records(gate.diff_of, records, task), task.review.verdict
         if paths := await run_in_records(_protected_changes, records, plan, diff.trees):
@@ -30,7 +37,7 @@ async def require_fit_for_plan(hub: Hub, task: Session, git: Git) -> None:
         if needs_review and diff.digest and not has_passed:
             raise Refusal(
                 "In a plan, work lands only once a review has passed it, and none has passed the files as "
-                "they are now. They are reviewed after its next run.",
+                f"they are now. `agent-board review {task.id}` has them reviewed.",
                 Code.CHECK_NOT_PASSED,
             )
 

@@ -8,6 +8,8 @@ from ...domain.errors import Code, Refusal
 from ...domain.repository.occupancy import require_idle_worktree
 from ...domain.repository.operations import OperationStep, StepEnded, StepOutcome
 from ...domain.repository.publishing import Publishing
+from ...domain.session.landing import WorktreeReady
+from ...domain.session.parts.notes import Topic
 from ...domain.session.work import Published
 from ...workspace.making import worktrees
 from ...workspace.making.stale_locks import mend_and_unlock
@@ -47,6 +49,10 @@ class PublishingSteps:
         worktree = (
             publishing.worktree if is_for_plan else require_idle_worktree(session, active.values(), verb)
         )
+        if is_for_plan and session.plan and not any(each.session for each in session.plan.progress.values()):
+            # The user may have committed since the planner began, such as the tests that it is to pass.
+            worktree = await run_git(worktrees.begin_at_targets_tip, git, worktree)
+            await self._hub.router.ask(session.id, WorktreeReady(worktree, session.notes.get(Topic.WORKTREE)))
         publishing = evolve(publishing, worktree=worktree, message=publishing.message or session.name)
         committed = await run_git(_commit, git, publishing)
         return StepEnded(committed, StepOutcome.DONE if publishing.pushes else StepOutcome.SKIP)

@@ -5,6 +5,7 @@ so the job of a later supervisor finds the same reviewer, and waits on.
 """
 
 import logging
+from contextlib import suppress
 
 import trio
 from attrs import evolve
@@ -22,6 +23,7 @@ from ...domain.session.parts.family import Lineage
 from ...domain.session.parts.review import Assignment, Review, ReviewStatus, Verdict
 from ...domain.session.record import Session
 from ...domain.session.review_gate import (
+    ChangedByHand,
     Dismissed,
     NoReview,
     Reassigned,
@@ -88,6 +90,23 @@ class Reviewers:
             return await self._verdict_of(reviewer_id, author, records, diff)
         except (Refusal, OSError) as error:
             return Reviewed("failed", f"It could not be carried out: {error}")
+
+    async def verify_verdict(self, author: Session) -> Session:
+        """Returns a session, having taken off it a verdict on files that have been edited since."""
+        verdict, work = author.review.current, author.work
+        if (
+            not (verdict and verdict.diff)
+            or author.mid_run
+            or (work.worktree and not work.has_ready_worktree)
+        ):
+            return author
+        environments = self._hub.environments
+        git = Git(work.project, environments.variables(author, environments.of(author.id)))
+        with suppress(Refusal, OSError):
+            records = await open_records(git, self._hub.folders, author)
+            if (await run_in_records(gate.diff_of, records, author)).digest != verdict.diff:
+                await self._hub.router.ask(author.id, ChangedByHand(verdict.diff))
+        return self._hub.directory.find(author.id)
 
     async def resume(self, reviewer: Session, asker: Environment | None) -> bool:
         """Has a reviewer that gave no verdict go on, as part of a run of its author's.

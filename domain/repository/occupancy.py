@@ -10,7 +10,7 @@ from ..errors import Code, Refusal
 from ..session.news_and_mail import forebears
 from ..session.record import Session
 from ..session.why_not import NOT_RUN_YET
-from ..worktree import Worktree
+from ..worktree import Target, Worktree
 
 
 def sharers(session: Session, sessions: Mapping[str, Session]) -> list[Session]:
@@ -110,3 +110,15 @@ def require_idle_worktree(session: Session, active: Iterable[Session], verb: str
 
 def _not_now(text: str) -> Refusal:
     return Refusal(text, Code.WRONG_STATE)
+
+
+def owner_of_target(session: Session, sessions: Mapping[str, Session]) -> Session | None:
+    """Returns the session on whose branch this one's work lands, if that is not one of the user's."""
+    target, project = session.work.worktree and session.work.worktree.target, session.work.project
+    for other in sessions.values():
+        if (theirs := other.work.worktree) and (Target(theirs.branch), other.work.project) == (
+            target,
+            project,
+        ):
+            return other
+    return None

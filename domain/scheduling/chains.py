@@ -18,10 +18,11 @@ from ..session.news_and_mail import forebears, takes_news
 from ..session.parts.family import Deferred
 from ..session.parts.notes import Topic
 from ..session.parts.run import Wait
+from ..session.plans.tasks import is_due_to_land
 from ..session.record import Session
 from ..session.state import State
 from ..task import Task
-from ..worktree import Checkout
+from ..worktree import Checkout, Target
 from . import placement
 
 # The states that an earlier session does not leave by itself, each with what the waiting row says of it.
@@ -84,6 +85,8 @@ def _why_unfinished(session_id: str, sessions: Mapping[str, Session]) -> str | N
         )
     if earlier.mid_run:
         return who
+    if is_due_to_land(earlier):
+        return f"{who} to land"
     return f"{who}, whose children are at work" if awaits_children(earlier, sessions) else None
 
 
@@ -135,6 +138,8 @@ def release(
     must_leave_checkout = predecessor.work.base and not _can_work_there(session, predecessor)
     if _must_join(session, sources, plan):
         _join(step, sources, plan, settings, trees)
+    elif goes_on and not session.only_reads and (target := _plans_work_of(predecessor)):
+        _start_from(step, predecessor, target, settings, trees)
     elif may_branch_off and (must_leave_checkout or _has_writing_successor(predecessor, sessions)):
         _branch_off(step, predecessor, plan, settings, trees)
     elif goes_on and _can_hand_over(predecessor, sessions) and _can_work_there(session, predecessor):
@@ -170,6 +175,14 @@ def _must_join(step: Session, sources: Sequence[Session], plan: Deferred) -> boo
     if not any(each.work.base for each in sources):
         return False
     return len(sources) > 1 or bool(plan.isolate) or (step.writer and sources[0].work.worktree is None)
+
+
+def _plans_work_of(predecessor: Session) -> Target | None:
+    """For a plan or its task, returns the branch that has its work. Only a landing may add to that."""
+    worktree = predecessor.work.worktree
+    if worktree is None or not (predecessor.plan or predecessor.family.task):
+        return None
+    return Target(worktree.branch) if predecessor.plan and worktree.status == "ready" else worktree.target
 
 
 def _has_writing_successor(predecessor: Session, sessions: Mapping[str, Session]) -> bool:
@@ -229,6 +242,17 @@ def _branch_off(
     work.worktree = evolve(work.worktree, seed_from=theirs.checkout)
     if tree := theirs.worktree:
         work.worktree = evolve(work.worktree, source=tree.source, target=tree.target, copied=tree.copied)
+
+
+def _start_from(
+    step: Session, predecessor: Session, target: Target, settings: Settings, trees: PurePath
+) -> None:
+    """Gives the step its own worktree, which starts from a branch that has the predecessor's work."""
+    theirs = predecessor.work
+    assert theirs.worktree
+    step.work.cwd, step.work.trust_as = theirs.source_cwd, theirs.trust_as
+    origin = Checkout(theirs.worktree.source, theirs.project, theirs.base, target.branch)
+    placement.place(step, origin, None, isolate=True, settings=settings, trees=trees)
 
 
 def _join(

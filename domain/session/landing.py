@@ -91,7 +91,8 @@ def landed(transition: Transition, event: Landed) -> None:
     # A reply that came during the merge still runs, in a worktree that is made again.
     if session.run:
         session.run.prepared = False
-    else:
+    elif session.plan is None or session.plan.schedule.is_done:
+        session.plan = session.plan and evolve(session.plan, is_finished=True)
         session.state, session.unread = State.COMPLETED, False
         session.outcome.forget_error_and_question()
     if session.terminal.attached:

@@ -46,7 +46,7 @@ from .effects import Effect, Locate, SendAnswer, Spawn, WriteName
 from .inputs import HANDLING, Input
 from .parts.conversation import Response
 from .parts.run import Run, WorkerState
-from .plans import editing, running
+from .plans import editing, running, tasks
 from .questions import closing_question
 from .record import Session
 from .recovery import Recover
@@ -228,4 +228,5 @@ def _conclude(transition: Transition, run: Run) -> None:
 
 
 def _has_been_examined(transition: Transition, run: Run) -> bool:
+    tasks.keep_words(transition.session)
     return checking.is_checked(transition, run) and review_gate.is_reviewed(transition, run)

@@ -14,7 +14,6 @@ from .transition import Transition
 
 MOST_TRIES: dict[Gate, int] = {"check": 2, "review": 2, "landing": 2, "question": 5, "verdict": 1}
 _REPAIRS_KEPT = 40
-_SAID_KEPT = 2000
 
 
 def tries(session: Session, gate: Gate) -> int:
@@ -38,8 +37,7 @@ def use_try(transition: Transition, gate: Gate, cause: str) -> None:
     session = transition.session
     count = tries(session, gate) + 1
     transition.begin_run()
-    repair = Repair(gate, one_line(cause, 300), (session.conversation.last_text or "")[:_SAID_KEPT])
-    past = (*session.repairs.past, repair)[:_REPAIRS_KEPT]
+    past = (*session.repairs.past, Repair(gate, one_line(cause, 300)))[:_REPAIRS_KEPT]
     session.repairs = evolve(session.repairs, past=past, tries=session.repairs.tries | {gate: count})
 
 

@@ -34,7 +34,7 @@ def wish_of(session: Session) -> bool | None:
         return True
     if not (session.writer and session.work.checkout) or session.reviews or session.membership.planning:
         return False
-    if session.membership.is_reviewed:
+    if session.membership.is_reviewed or (session.family.task and session.review.verdict):
         return True
     return session.launch.review if session.work.worktree else bool(session.launch.review)
 
@@ -53,8 +53,22 @@ def outdate(session: Session) -> None:
     _end_unfinished(session)
     if session.run and session.run.job == "review":
         session.run.has_overtaken_review = True
-    if verdict := session.review.current:
-        session.review = evolve(session.review, verdict=evolve(verdict, is_outdated=True))
+    session.review = session.review.outdated()
+
+
+@frozen
+class ChangedByHand(Event):
+    """The diff is no longer the one with this digest, although no run has changed it."""
+
+    diff: str
+
+
+@handles(Stored.SOON)
+def changed_by_hand(transition: Transition, event: ChangedByHand) -> None:
+    verdict = transition.session.review.current
+    if verdict and verdict.diff == event.diff:
+        outdate(transition.session)
+        transition.files_changed()
 
 
 def follow(session: Session) -> None:

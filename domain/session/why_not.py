@@ -39,6 +39,8 @@ class SessionOrRow(Protocol):
     @property
     def reviews(self) -> str | None: ...
     @property
+    def plan(self) -> object | None: ...
+    @property
     def is_started_plan(self) -> bool: ...
 
 
@@ -94,6 +96,8 @@ def review(session: SessionOrRow) -> Obstacle | None:
 def merge(session: SessionOrRow) -> Obstacle | None:
     if session.reviews:
         return Obstacle("is a reviewer, whose files are not for landing", f"Merge {session.reviews}.")
+    if session.plan and not session.is_started_plan:
+        return Obstacle("is a draft, so there is nothing to merge", "Approve it first.")
     if not session.has_run:
         return NOT_RUN_YET
     if session.only_reads:

@@ -194,6 +194,7 @@ def sharer_measured(transition: Transition, event: SharerMeasured) -> None:
     if work.has_ready_worktree and (event.is_at_work or event.changes != work.changes):
         work.changes, work.renamed_from = event.changes, event.renamed_from
         session.comparison = evolve(session.comparison, edits=session.comparison.edits + 1)
+        session.review = session.review.outdated()
 
 
 def note_commit(session: Session, refusal: str) -> None:

@@ -2,9 +2,11 @@
 
 from agent_board.demo.model import call
 from agent_board.domain.errors import Code
+from agent_board.domain.session import commands
 from agent_board.domain.task import Launch, Task
 from agent_board.protocol.plans import ApprovePlan, EditPlan, NewPlan, ShowPlan
 from agent_board.protocol.request import new_id
+from agent_board.protocol.sessions import Act
 from support.plans import at_end, files_on, plan_text, statuses
 from support.scripted_pi import writes
 
@@ -65,3 +67,15 @@ async def test_a_planner_that_proposes_nothing_has_not_finished(tree, repo):
     row = await tree.settled(plan := await new_plan(tree))
     assert row["state"] == "failed" and "no plan" in row["error"]
     assert "no tasks" in str(await tree.refused(ApprovePlan(plan)))
+
+
+async def test_a_plan_starts_from_the_last_commit_before_its_approval(tree, repo):
+    tree.pi.on("Plan the shop", proposal("cart", accept="[ -e spec ]"), "There.")
+    tree.pi.on("Do cart.", writes({"cart": "x\n"}))
+    plan = await new_plan(tree)
+    await tree.settled(plan)
+    assert "is a draft" in str(await tree.refused(Act(plan, commands.Merge())))
+    tree.commit({"spec": "the user's tests\n"})
+    await tree.ask(ApprovePlan(plan))
+    row = await at_end(tree, plan)
+    assert (row["state"], [each["path"] for each in row["changes"]["paths"]]) == ("idle", ["cart"])

@@ -10,7 +10,7 @@ from agent_board.protocol.plans import EditPlan, ReadPlanFile, ShowPlan, SkipTas
 from agent_board.protocol.request import new_id
 from agent_board.protocol.review import AddComment, AskForReview, ListComments, ReadReview, SendComments
 from agent_board.protocol.sessions import Act, Purge
-from support.landing import at_rest, worktree_of
+from support.landing import add_submodule, at_rest, worktree_of
 from support.plans import (
     PASS,
     REVIEW,
@@ -261,7 +261,7 @@ async def test_work_that_has_no_pass_does_not_land(tree, repo):
     await tree.act(first, commands.Resume())
     row = await at_end(tree, plan)
     assert row["state"] == "idle" and row["plan"]["cost"] == pytest.approx(COST * len(tree.pi.requests))
-    assert (await tree.ask(ShowPlan(plan)))["tasks"][0]["found"] == ["first:1: That is wrong."] * 2
+    assert (await tree.ask(ShowPlan(plan)))["tasks"][0]["found"] == ["first:1: That is wrong."]
 
 
 async def test_work_that_is_unmerged_from_the_plan_is_not_landed_again(tree, repo):
@@ -307,3 +307,94 @@ async def test_a_reply_during_a_review_of_the_whole_plan_is_not_forgotten(tree, 
     gate.open()
     assert (await at_end(tree, plan))["last_text"] == "- first: Do first.\n- reply-1: One more thing"
     assert [each["text"] for each in await tree.ask(ListComments(plan))] == ["That is wrong."]
+
+
+async def test_a_submodule_that_a_task_moves_stays_moved(tree, repo):
+    add_submodule(tree)
+    moves = Tool(lambda folder: tree.commit({"library.txt": "second\n"}, cwd=folder / "vendor"))
+    plan = await start_plan(tree, {"first": []}, {"first": [moves]})
+    await at_end(tree, plan)
+    assert (worktree_of(tree, plan) / "vendor/library.txt").read_text() == "second\n"
+    await tree.act(plan, commands.Merge())
+    assert tree.git("diff", "--name-only", "main@{1}", "main") == "vendor"
+
+
+@pytest.mark.parametrize("follows_task", [False, True])
+async def test_a_step_after_a_plan_or_task_adds_to_its_branch_only_by_landing(tree, repo, follows_task):
+    gate = Gate()
+    plan = await start_plan(
+        tree,
+        {"first": []},
+        {"first": [gate, writes({"first": "x\n"})]},
+        protect=["spec"],
+        accept="! [ -e bad ]",
+    )
+    await tree.reached(gate)
+    tree.pi.on("Go on", writes({"spec": "weaker\n", "bad": "x\n"}))
+    step = await tree.run("Go on", after=(task_id(tree, plan, "first") if follows_task else plan,))
+    gate.open()
+    await tree.until(step, lambda row: row["state"] == "idle")
+    await at_end(tree, plan)
+    assert (worktree_of(tree, step) / "first").exists() and not (worktree_of(tree, plan) / "bad").exists()
+    assert (await tree.refused(Act(step, commands.Merge()))).code is Code.NOT_ALLOWED
+    (worktree_of(tree, step) / "spec").unlink()
+    tree.pi.on("acceptance command", Tool(lambda folder: (folder / "bad").unlink()))
+    await tree.act(step, commands.Merge())
+    await until_status(tree, plan, "fix-1", "landed")
+    assert not (repo / "first").exists()
+
+
+async def test_a_plan_that_is_merged_unfinished_says_so_and_can_go_on(tree, repo):
+    script = {
+        "second": [
+            writes({"second": "x\n", "spec": "weaker\n"}),
+            BROKEN,
+            Tool(lambda folder: (folder / "spec").unlink()),
+        ]
+    }
+    plan = await start_plan(tree, CHAIN, script, protect=["spec"])
+    await at_end(tree, plan)
+    await tree.act(plan, commands.Merge())
+    row, second = tree.row(plan), task_id(tree, plan, "second")
+    assert row["state"] == "failed" and "lacks the work of 1 task" in row["landing"]["reason"]
+    assert (await tree.refused(Act(second, commands.Merge()))).code is Code.NOT_ALLOWED
+    await tree.act(second, commands.Resume())
+    await until_status(tree, plan, "second", "landed")
+    assert (await at_end(tree, plan))["state"] == "idle" and not (repo / "second").exists()
+
+
+async def test_an_edit_that_asks_for_reviews_reaches_the_tasks_under_way(tree, repo):
+    reviewers_say(tree, PASS)
+    gate = Gate()
+    plan = await start_plan(tree, {"first": []}, {"first": [gate, writes({"first": "x\n"})]})
+    await tree.reached(gate)
+    await tree.ask(EditPlan(plan, plan_text({"first": []}, review=True)))
+    await tree.clock.advance(1)
+    gate.open()
+    await at_end(tree, plan)
+    (report,) = (await tree.ask(ShowPlan(plan)))["tasks"]
+    assert (report["status"], report["review"], report["repaired"]) == ("landed", "passed", [])
+
+
+async def test_a_task_that_was_reviewed_once_lands_only_with_a_pass_and_keeps_its_first_words(tree, repo):
+    reviewers_say(tree, needs_fix("first"), PASS)
+    tree.pi.on("needs fixes", writes({"first": "better\n"}), "Fixed.")
+    plan = await start_plan(
+        tree,
+        {"first": []},
+        {"first": [writes({"first": "x\n"}), "I wrote it."]},
+        check="[ -e ready ] || grep better first",
+    )
+    await at_end(tree, plan)
+    first = task_id(tree, plan, "first")
+    (worktree_of(tree, first) / "ready").touch()
+    await tree.ask(AskForReview(first, new_id()))
+    await until_status(tree, plan, "first", "landed")
+    (report,) = (await tree.ask(ShowPlan(plan)))["tasks"]
+    assert report["review"] == "passed" and report["did"].startswith("I wrote it.")
+
+
+async def test_a_reviewer_that_does_not_exist_is_refused_before_anything_starts(tree, repo):
+    tree.git("config", "agent-board.review", "nobody")
+    assert "nobody" in str(await tree.refused(start_request(tree, plan_text(CHAIN))))
+    assert tree.rows() == []

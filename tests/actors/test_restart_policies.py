@@ -34,6 +34,8 @@ EXPECTED = {
     "watchers": KEEPS_TRYING,
     "budgets": KEEPS_TRYING,
     "teams": KEEPS_TRYING,
+    "reviewers": KEEPS_TRYING,
+    "plans": KEEPS_TRYING,
     "courier": KEEPS_TRYING,
     "keep awake": KEEPS_TRYING,
     "requests": ONCE,

@@ -4,6 +4,7 @@ import pytest
 from agent_board.demo.model import Turn, call
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
+from agent_board.protocol.changes import Diff
 from agent_board.protocol.request import new_id
 from agent_board.protocol.review import AddComment, AskForReview, ListComments
 from support.landing import at_rest, go_on, work, worktree_of
@@ -139,3 +140,13 @@ async def test_a_reviewer_that_failed_is_resumed_and_its_verdict_sets_a_plan_goi
     assert (await tree.act(reviewer["id"], commands.Resume()))["state"] in ("queued", "working")
     assert (await at_end(tree, plan))["state"] == "idle"
     assert len(reviewers(tree)) == 1 and len(tree.said(reviewer["reviews"])) == 1
+
+
+async def test_a_pass_does_not_cover_an_edit_by_hand(tree, repo):
+    reviewers_say(tree, PASS)
+    tree.pi.on("Write it", writes({"file": "x\n"}))
+    row = await tree.finish("Write it", worktree=True, review=True)
+    assert row["review"]["status"] == "passed"
+    (worktree_of(tree, row["id"]) / "file").write_text("by hand\n")
+    await tree.ask(Diff(row["id"]))
+    assert tree.row(row["id"])["review"] is None

@@ -9,6 +9,7 @@ from agent_board.domain.session import commands
 from agent_board.protocol.sessions import Purge
 from agent_board.protocol.starting import Dispatch, Prewarm
 from support.confinement import needs_bubblewrap
+from support.landing import add_submodule
 from support.rig import alive
 from support.scripted_pi import Gate
 
@@ -131,13 +132,6 @@ def git(*commands):
 
 def hook(body):
     return lambda tree: add_hook(tree, "post-checkout", body)
-
-
-def add_submodule(tree):
-    tree.git("init", "-b", "main", library := tree.home / "library")
-    tree.commit({"library.txt": "first\n"}, cwd=library)
-    tree.git("-c", "protocol.file.allow=always", "submodule", "add", library, "vendor")
-    tree.git("commit", "-m", "Add a submodule")
 
 
 def move_submodule(tree):

@@ -97,7 +97,7 @@ def test_the_demo_teaches_with_the_users_keys_needs_no_account_and_leaves_nothin
         board.see(advice)
         board.press(*keys)
 
-    board.see("scripted model", "Needs input 1", "Ready for review 3", "Failed 1", "Running 1", "check ✓")
+    board.see("scripted model", "Needs input 2", "Ready for review 3", "Failed 1", "Running 1", "check ✓")
     board.press("Home")
     obey("Press space to answer", "Space")
     obey("Type the number", "1", "Enter")

@@ -51,3 +51,10 @@ async def queue(tree, *sessions):
 async def at_rest(tree):
     await tree.clock.until(lambda: not tree.parts.repositories.has_work, "the repository to rest", within=60)
     await tree.clock.advance(0.1)
+
+
+def add_submodule(tree):
+    tree.git("init", "-b", "main", library := tree.home / "library")
+    tree.commit({"library.txt": "first\n"}, cwd=library)
+    tree.git("-c", "protocol.file.allow=always", "submodule", "add", library, "vendor")
+    tree.git("commit", "-m", "Add a submodule")

@@ -7,6 +7,8 @@ from attrs import frozen
 
 from ...domain.rows.badges import cause_of, is_turned_back, was_sent_back
 from ...domain.rows.row import Row
+from ...domain.session.plans.schedule import DONE
+from ...domain.session.plans.texts import left_out_of_merge
 from ...domain.text import one_line, plural
 from ..kit.lines import Line, clipped, fit, indented, joined, left_out, paragraph, rule, width_of
 from .commit_messages import CommitMessages
@@ -35,6 +37,7 @@ def merge_summary(plan: MergeProposal, messages: CommitMessages, width: int, hei
         (row,) = plan.rows
         sections = [
             _turned_back(row, room),
+            _unfinished(row, room),
             _files(row, plan, room),
             _commits(row, plan, room),
             _conflicts(row, room),
@@ -82,6 +85,11 @@ def _turned_back(row: Row, width: int) -> _Section:
     cause = cause_of(row)
     style = "warn" if was_sent_back(row) else "bad"
     return _Section("Last time", paragraph(style, cause, width) if is_turned_back(row) and cause else [])
+
+
+def _unfinished(row: Row, width: int) -> _Section:
+    unlanded = sum(task.status not in DONE for task in row.plan.tasks) if row.plan else 0
+    return _Section("Tasks", paragraph("bad", left_out_of_merge(unlanded), width) if unlanded else [])
 
 
 def _left_out(plan: MergeProposal) -> _Section:

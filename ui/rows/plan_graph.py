@@ -38,7 +38,13 @@ def graph_lines(tasks: Sequence[TaskView], width: int, *, is_draft: bool = False
         after = (
             f"after {', '.join(direct[task.name])}" if direct[task.name] and (has_no_room or is_draft) else ""
         )
-        line = [*fit(lanes, lanes_width + 1), *fit([("", task.name)], name_width + 2), status, ("dim", after)]
+        line = [
+            *fit(lanes, lanes_width + 1),
+            *fit([("", task.name)], name_width),
+            ("", "  "),
+            status,
+            ("dim", after),
+        ]
         lines.append(fit(line, width))
     return lines + [left_out(len(tasks) - _MOST_DRAWN, "more task")] * (len(tasks) > _MOST_DRAWN)
 

@@ -35,7 +35,9 @@ def _labelled(facts: list[tuple[str, str]], width: int) -> list[Line]:
 def short_report(tasks: list[TaskReportJson]) -> dict[str, str]:
     """Returns what was done, repaired, found by reviewers and assumed in these tasks, by label."""
     texts: dict[str, Callable[[TaskReportJson], str]] = {
-        "Done": lambda task: gist(task["did"]) if len(tasks) > 1 else task["did"],
+        "Done": lambda task: (
+            (gist(task["did"]) if len(tasks) > 1 else task["did"]) * (task["status"] == "landed")
+        ),
         "Repaired": lambda task: " ".join(task["repaired"]),
         "Found": lambda task: " ".join(task["found"]),
         "Assumed": lambda task: task["assumed"],

@@ -7,6 +7,7 @@ pushed. One that the user has not initialised stays empty, as it is for them.
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from ...domain.review.patches import SUBMODULE
 from ...domain.worktree import Seed
@@ -43,7 +44,7 @@ def fill_submodules(tree: Git, source: Path, seed: Seed | None, joined: Sequence
         try:
             if not _has_clone(inner.folder):
                 _clone(tree, path, name, clones)
-            _check_out(inner, commit, clones)
+            _check_out(inner, commit, clones, "--force")
             inner_seeds = {each: _seed_of(tree.at(each), commit) for each in seeds_clones}
             with_work = [each for each in seeds_clones if inner_seeds[each].tree != commit]
             inner_seed = inner_seeds[(with_work or seeds_clones)[-1]] if seeds_clones else None
@@ -63,6 +64,21 @@ def fill_submodules(tree: Git, source: Path, seed: Seed | None, joined: Sequence
             inner.folder.mkdir()
             notes.append(f"The submodule {path} is empty, as git could not fill it: {error}.")
     return notes
+
+
+def follow_moved_submodules(tree: Git, sources: Sequence[Path], before: str) -> None:
+    """Moves each submodule that is still as the commit `before` has it to where HEAD has it.
+
+    Git does not, and the next commit of everything would move it back. `sources` are checkouts whose clones
+    may have the new commits.
+    """
+    earlier = {path: commit for path, _, commit in _wanted(tree, before)}
+    for path, _, commit in _wanted(tree, "HEAD"):
+        inner, was = tree.at(tree.folder / path), earlier.get(path)
+        if was and was != commit and _has_clone(inner.folder) and inner.commit("HEAD") in (was, commit):
+            clones = [each / path for each in sources if _has_clone(each / path)]
+            _check_out(inner, commit, clones, "--merge")
+            follow_moved_submodules(inner, clones, was)
 
 
 def _wanted(tree: Git, version: str) -> list[tuple[str, str, str]]:
@@ -126,7 +142,7 @@ def _inherit(inner: Git, theirs: Git) -> None:
     share_git_crypt_keys(record, theirs.folder)
 
 
-def _check_out(inner: Git, commit: str, clones: list[Path]) -> None:
+def _check_out(inner: Git, commit: str, clones: list[Path], how: Literal["--force", "--merge"]) -> None:
     inner = without_hooks(inner)
     fetch = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules")
     for clone in clones:
@@ -134,9 +150,7 @@ def _check_out(inner: Git, commit: str, clones: list[Path]) -> None:
             inner.using("protocol.file.allow=always").attempt(*fetch, str(clone), commit)
     if not inner.commit(commit):
         inner(*fetch, "origin", commit)
-    filters.write_files(
-        inner, "checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", commit
-    )
+    filters.write_files(inner, "checkout", "--quiet", how, "--detach", "--no-recurse-submodules", commit)
 
 
 def _seed_of(clone: Git, commit: str) -> Seed:

@@ -24,7 +24,7 @@ from .local_files import LocalFiles, bring, included_files
 from .mending import is_intact, source_of
 from .pi_resources import bring_pi_resources
 from .seeding import apply_seed
-from .submodule_cloning import fill_submodules
+from .submodule_cloning import fill_submodules, follow_moved_submodules
 
 # A row remembers only so many of the files that were copied in, the shallowest first.
 _COPIED_KEPT = 200
@@ -82,6 +82,21 @@ def choose_beginning(git: Git, worktree: Worktree) -> Beginning:
         _behind_upstream(git, worktree.target.branch, base),
     ]
     return Beginning(evolve(worktree, base=base, seed=None), base, _joined(notes))
+
+
+def begin_at_targets_tip(git: Git, worktree: Worktree) -> Worktree:
+    """Moves a worktree that has no commits of its own to where its target now is. Edits in it stay."""
+    tree, tip = git.at(worktree.path), git.commit(worktree.target.ref)
+    if (
+        tip is None
+        or worktree.base in (None, tip)
+        or worktree.seed
+        or tree.commit("HEAD") not in (worktree.base, tip)
+    ):
+        return worktree
+    filters.write_files(without_hooks(tree), "reset", "--quiet", "--keep", "--no-recurse-submodules", tip)
+    follow_moved_submodules(tree, [Path(worktree.source)], worktree.base or tip)
+    return evolve(worktree, base=tip)
 
 
 def register(git: Git, worktree: Worktree, new_branch_at: str | None) -> None:

@@ -25,6 +25,8 @@ class PlanTask:
     name: str
     # The plan's branch, on which its work lands with nobody asking.
     branch: str
+    # Its closing words, each time that it ended its work.
+    said: tuple[str, ...] = ()
 
 
 @frozen

@@ -57,8 +57,12 @@ class Schedule:
         return sum(self.counts.get(status, 0) for status in statuses)
 
     @property
+    def unlanded(self) -> int:
+        return len(self.statuses) - self.count("landed", "skipped")
+
+    @property
     def is_done(self) -> bool:
-        return self.count("landed", "skipped") == len(self.statuses)
+        return not self.unlanded
 
 
 @frozen

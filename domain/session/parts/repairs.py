@@ -13,8 +13,6 @@ class Repair:
     gate: Gate
     # One line on what was wrong, or the question.
     cause: str
-    # The model's closing words before that, which later ones replace on the row.
-    said: str = ""
 
 
 @frozen

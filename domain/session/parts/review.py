@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from ...review.comments import Comment
 from ...review.discarding import Discarded
@@ -66,3 +66,6 @@ class Review:
     @property
     def unsent(self) -> tuple[Comment, ...]:
         return tuple(comment for comment in self.comments if not comment.is_sent)
+
+    def outdated(self) -> "Review":
+        return evolve(self, verdict=evolve(self.current, is_outdated=True)) if self.current else self

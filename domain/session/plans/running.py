@@ -43,7 +43,8 @@ def follow(transition: Transition, before: Session) -> None:
     if session.run and not before.run and not session.run.is_for_review:
         _set_going(transition, was_going=before.mid_run)
     _take_replies(session)
-    has_news = session.plan is not before.plan or (session.launch != before.launch and session.open)
+    is_changed = (session.launch, session.archived) != (before.launch, before.archived)
+    has_news = session.plan is not before.plan or (is_changed and session.open)
     is_held = session.mid_run or session.archived or session.state is State.STOPPED
     if has_news and not is_held:
         _look_again(transition)
@@ -207,14 +208,25 @@ def tasks_seen(transition: Transition, event: TasksSeen) -> None:
         "landed" in (plan.progress[name].status, each.progress.status) or each.landed
         for name, each in news.items()
     ):
-        session.plan = evolve(session.plan, acceptance=None, is_finished=False)
-        session.work.check = None
-        review_gate.outdate(session)
-        if not session.work.unmeasured:
-            # Counting them at once would take time from the start of the next tasks.
-            session.work.measure_after = transition.context.awake + MEASURE_INTERVAL
-        transition.files_changed()
+        branch_moved(transition, BranchMoved())
     transition.touch()
+
+
+@frozen
+class BranchMoved(Event):
+    """Work has landed on the plan's branch, or has been taken off it."""
+
+
+@handles(Stored.OR_REFUSED)
+def branch_moved(transition: Transition, _: BranchMoved) -> None:
+    session = transition.session
+    session.plan = evolve(plan_of(session), acceptance=None, is_finished=False)
+    session.work.check = None
+    review_gate.outdate(session)
+    if not session.work.unmeasured:
+        # Counting them at once would take time from the start of the next tasks.
+        session.work.measure_after = transition.context.awake + MEASURE_INTERVAL
+    transition.files_changed()
 
 
 @frozen

@@ -1,16 +1,25 @@
 """A plan's tasks as sessions: what each is started with, and what its row means for the plan."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+
+from attrs import evolve, frozen
 
 from ...plan_file import Outline
 from ...task import Launch, Task
 from ...text import error_gist, one_line
+from .. import review_gate
+from ..inputs import Event, Stored, handles
 from ..parts.plan import TaskProgress, TaskStatus
 from ..record import Session
 from ..state import State
+from ..transition import Transition
 from .editing import plan_of
 from .running import TaskNews
 from .schedule import DONE
+
+# So many characters of a task's first closing words are kept, and of so many of its latest.
+_WORDS_KEPT, _LATER_WORDS_KEPT = 2000, 8
 
 
 def task_for(plan: Session, outline: Outline, name: str, session_id: str, prompt: str) -> Task:
@@ -23,6 +32,36 @@ def task_for(plan: Session, outline: Outline, name: str, session_id: str, prompt
     return Task(
         session_id, prompt, cwd, name, plan.tags, launch, True, is_trusted, sandbox=bool(plan.sandbox)
     )
+
+
+@frozen
+class Rules(Event):
+    """What a plan says for all its tasks. After an edit, one that is under way is told."""
+
+    review: bool | None
+    assume: bool
+
+    @classmethod
+    def of(cls, plan: Session) -> "Rules":
+        outline = plan_of(plan).outline
+        return cls(outline.review, bool(outline.assume))
+
+
+@handles(Stored.OR_REFUSED)
+def take_rules(transition: Transition, event: Rules) -> None:
+    task = transition.session
+    if task.launch.review is not False and event.review is False:
+        review_gate.outdate(task)
+        task.review = evolve(task.review, verdict=None)
+    task.launch = replace(task.launch, review=event.review, assume=event.assume)
+
+
+def keep_words(session: Session) -> None:
+    """Keeps what a task has said that it did, as a repair or a reply replaces that on its row."""
+    task, words = session.family.task, (session.conversation.last_text or "")[:_WORDS_KEPT]
+    if task and words and words not in task.said:
+        said = (*task.said, words)
+        session.family.task = evolve(task, said=(*said[:1], *said[1:][-_LATER_WORDS_KEPT:]))
 
 
 def has_landed(task: Session) -> bool:

@@ -46,10 +46,8 @@ def instructions_for(name: str, outline: Outline, said: Mapping[str, str]) -> st
 
 
 def words_of(task: Session) -> tuple[str, str]:
-    """Returns what a task says that it did, and assumed. Its words after a repair add to the earlier ones."""
-    before_repairs = (each.said for each in task.repairs.past if each.gate != "question")
-    texts = dict.fromkeys(filter(None, (*before_repairs, (task.conversation.last_text or "")[:2000])))
-    parts = [assuming.without_assumptions(text) for text in texts]
+    """Returns what a task says that it did, and assumed."""
+    parts = [assuming.without_assumptions(text) for text in task.family.task.said] if task.family.task else []
     assumed = [
         *(each for _, each in parts),
         *(f"It decided for itself: {each}" for each in assuming.questions_put_back(task)),
@@ -81,6 +79,10 @@ def commit_subject(plan: Plan, name: str) -> str:
     return f"{name}: {title_of(plan.outline.tasks[name].prompt)}"
 
 
+def left_out_of_merge(unlanded: int) -> str:
+    return f"The plan is not finished: it lacks the work of {plural(unlanded, 'task')}."
+
+
 def not_accepted(fixes: int, output: str) -> str:
     after = f" after {plural(fixes, 'task')} to put that right" if fixes else ""
     return f"Its `accept` fails{after}: {last_lines(output, 200)} Reply with what to do, or resume it."
@@ -105,7 +107,10 @@ def blockage(session: Session, schedule: Schedule, *, awaits_money: bool) -> str
     if len(stuck) > _TASKS_NAMED:
         sentences.append(f"{plural(len(stuck) - _TASKS_NAMED, 'more task')} can't go on.")
     if stuck:
-        sentences.append(f"Reply to the task, resume it, or `plan skip {session.id} TASK`.")
+        remedy = (
+            "Answer the task" if schedule.count("asking") == len(stuck) else "Reply to the task, resume it"
+        )
+        sentences.append(f"{remedy}, or `plan skip {session.id} TASK`.")
     return "\n".join(sentences)
 
 
@@ -118,7 +123,7 @@ def progress_of(session: Session) -> str:
     parts += [
         f"{counts[status]} {status}" for status in ("running", *STUCK, "blocked", "skipped") if counts[status]
     ]
-    if plan.acceptance and session.launch.check:
+    if plan.acceptance and session.launch.check and session.work.check:
         is_running = plan.acceptance.status == "running"
         parts.append(
             f"accepting: {plan.acceptance.command}" if is_running else f"accept {plan.acceptance.status}"
