@@ -7,8 +7,9 @@ from ..domain.repository.accepting import Accepting
 from ..domain.repository.discarding import Discarding
 from ..domain.repository.making import Making, Spare
 from ..domain.repository.merging import Batch, Merging
-from ..domain.repository.publishing import Publishing
+from ..domain.repository.publishing import Proposing, Publishing
 from ..domain.repository.purging import Purging
+from ..domain.repository.syncing import Syncing
 from ..domain.repository.throwing_away import ThrowingAway
 from ..domain.session.inputs import Input
 from ..domain.session.record import Session
@@ -17,6 +18,7 @@ from .delegation.courier import Courier
 from .delegation.tools import DelegationTools
 from .dispatch.adoption import Adopter
 from .dispatch.agent_finder import AgentFinder
+from .dispatch.aimer import Aimer
 from .dispatch.intake import Intake
 from .dispatch.placer import Placer
 from .dispatch.prewarming import Prewarming
@@ -28,6 +30,8 @@ from .kernel.supervision import Branch
 from .notifier import Notifier
 from .plans.head_starts import HeadStarts
 from .plans.plans import Plans
+from .remotes.fetcher import Fetcher
+from .remotes.gh import Gh
 from .repository.accepting import AcceptingSteps
 from .repository.discarding import DiscardingSteps
 from .repository.journal import Journal
@@ -36,6 +40,7 @@ from .repository.landing.checking import LandingChecker
 from .repository.landing.passes import PassedChecks
 from .repository.making import MakingSteps
 from .repository.merging import MergingSteps
+from .repository.proposing import ProposingSteps
 from .repository.publishing import PublishingSteps
 from .repository.purging import PurgingSteps
 from .repository.queue_progress import QueueProgress
@@ -44,6 +49,7 @@ from .repository.script_approvals import ScriptApprovals
 from .repository.set_up import SetUps
 from .repository.spare_steps import SpareSteps
 from .repository.step_taker import StepTaker
+from .repository.syncing import SyncingSteps
 from .repository.throwing_away import ThrowingAwaySteps
 from .repository.watching.comparer import Comparer
 from .repository.watching.watchers import Watchers
@@ -58,6 +64,7 @@ from .session.run_recorder import RunRecorder
 from .team.errands import ErrandRunner
 from .team.records import TeamRecords
 from .team.teams import Teams
+from .upstreams.upstreams import Upstreams
 
 
 class Parts(Hub):
@@ -70,14 +77,18 @@ class Parts(Hub):
         self.pi_setups = PiSetups()
         self.queue_progress = QueueProgress()
         self.passed_checks = PassedChecks(self.persister, foundation.records)
+        self.fetcher, self.gh = Fetcher(self), Gh()
         self.repositories = self._new_repositories()
         new_comparer = partial(Comparer, self, repositories=self.repositories)
         self.watchers = Watchers(branches["watchers"], self.directory, self.queue_progress, new_comparer)
+        self.upstreams = Upstreams(self, self.fetcher, self.gh, self.repositories, self.watchers)
         self.checker = Checker(self, self.set_ups)
         self.asked_checks = AskedChecks(self, self.repositories, self.checker)
 
         placer = Placer(self, Intake(self))
-        self.starter = Starter(self, placer, AgentFinder(self), foundation.preflight)
+        self.starter = Starter(
+            self, placer, AgentFinder(self), foundation.preflight, Aimer(self, self.fetcher, self.gh)
+        )
         self.adopter = Adopter(self, placer)
         self.prewarming = Prewarming(self, self.starter, self.repositories.spares, self.set_ups)
 
@@ -107,15 +118,19 @@ class Parts(Hub):
         journal = Journal(self, self.queue_progress)
         checker = LandingChecker(self, self.set_ups)
         batches = BatchSteps(self.directory, journal, self.queue_progress, checker, self.passed_checks)
-        spares = SpareSteps(self)
+        spares, publishing = SpareSteps(self), PublishingSteps(self, self.fetcher)
         steps: StepTaker = StepTaker(
             {
-                Making: MakingSteps(self, self.set_ups).take,
+                Making: MakingSteps(self, self.set_ups, self.fetcher).take,
                 Spare: spares.take,
                 Merging: MergingSteps(self, lambda session: self.repositories.make_ready(session)).take,
                 Batch: lambda batch, git: batches.take(batch, git, partial(steps.variables, marked_as=batch)),
                 Purging: PurgingSteps(self).take,
-                Publishing: PublishingSteps(self).take,
+                Publishing: publishing.take,
+                Proposing: ProposingSteps(
+                    self, publishing, self.fetcher, self.gh, checker, self.passed_checks
+                ).take,
+                Syncing: SyncingSteps(self).take,
                 Accepting: AcceptingSteps(self, checker, self.passed_checks).take,
                 Discarding: DiscardingSteps(self).take,
                 ThrowingAway: ThrowingAwaySteps(self).take,

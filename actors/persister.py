@@ -88,9 +88,6 @@ class Persister:
         except Refusal:
             self.save_soon(session)
 
-    async def delete(self, session_id: str) -> None:
-        await self.commit({session_id: None}, {})
-
     async def save_records(self, records: Mapping[str, Any]) -> None:
         await self.commit({}, records)
 

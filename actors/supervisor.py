@@ -42,6 +42,7 @@ CHILDREN = {
     "admission": _ESSENTIAL,
     "repositories": _KEEP_TRYING,
     "watchers": _KEEP_TRYING,
+    "upstreams": _KEEP_TRYING,
     "teams": _KEEP_TRYING,
     "reviewers": _KEEP_TRYING,
     "plans": _KEEP_TRYING,
@@ -96,6 +97,7 @@ class Supervisor:
                 await parts.router.ask(session_id, event)
         parts.repositories.recover()
         parts.watchers.start()
+        parts.upstreams.start()
         parts.recovered.set()
         branches["admission"].start(partial(parts.admission.nudge_waiting, parts.router, parts.closing))
         parts.teams.resume()
@@ -159,7 +161,8 @@ class Supervisor:
         active = self.parts.directory.active.values()
         has_open_question = any(session.conversation.dialogs and session.worker for session in active)
         keeps_a_pi = has_open_question or any(session.has_background_work for session in active)
-        return bool(self.clients.connected) or keeps_a_pi or self.has_unfinished_work()
+        is_awaited = keeps_a_pi or self.parts.upstreams.awaits_ci
+        return bool(self.clients.connected) or is_awaited or self.has_unfinished_work()
 
     async def _watch_for_idleness(self) -> None:
         changed = self.parts.directory.changed

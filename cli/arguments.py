@@ -60,3 +60,7 @@ sessions_argument: Decorator = click.argument(
     "sessions", metavar="ID...", nargs=-1, required=True, shell_complete=_complete_session
 )
 json_option: Decorator = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def optional_text(message: str | None) -> str | None:
+    return None if message is None else text_from((message,))

@@ -5,20 +5,18 @@ import click
 from ..domain.scheduling import attempts
 from ..domain.task import Task
 from ..protocol.request import new_id
-from ..protocol.rows import RowJson
 from ..protocol.sessions import PickAttempt
-from ..protocol.starting import DispatchMany
 from .arguments import json_option, session_argument
 from .connection import client
 from .printing import say, say_json
 
 
-def start_attempts(task: Task, models: str) -> list[RowJson]:
-    """Starts the task on each of the models, which have commas between them."""
+def attempts_at(task: Task, models: str) -> tuple[Task, ...]:
+    """Returns the task for each of the models, which have commas between them."""
     names = [name.strip() for name in models.split(",")]
     batch = attempts.tasks_for(task, names, [new_id() for _ in names])
     attempts.check(batch)
-    return client().ask(DispatchMany(batch, as_rivals=True))
+    return batch
 
 
 @click.command()

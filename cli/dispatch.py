@@ -10,9 +10,9 @@ from ..domain.errors import Code, Refusal
 from ..domain.items import items_in
 from ..domain.task import Launch, Task
 from ..protocol.request import new_id, with_new_ids
-from ..protocol.starting import Dispatch, DispatchEach
+from ..protocol.starting import Dispatch, DispatchEach, DispatchMany, DispatchOnce
 from .arguments import absolute, text_at, text_from
-from .connection import client
+from .connection import client, shown
 from .printing import say
 from .set_up_hint import hint_at_set_up
 from .start_options import start_options
@@ -41,6 +41,8 @@ _RULES_OUT = {"--models": ("--model", "--shell", "--attach", "--each"), "--each"
 @click.option(
     "--after", metavar="ID", multiple=True, help="Start when that has finished. {previous} is its text."
 )
+@click.option("--pr", type=int, metavar="N", help="Work on that pull request's branch.")
+@click.option("--once", metavar="KEY", help="Start nothing if a session ever had this key; print its id.")
 @click.option("--delegate", is_flag=True, help="Let it hand work to child sessions.")
 @click.option("--team", is_flag=True, help="Give it the repository's cards, mail and claims.")
 @click.option("--shell", is_flag=True, help="PROMPT is a shell command, run with no model.")
@@ -60,6 +62,10 @@ def run(
     trust: bool,
     wait: bool,
     attach: bool,
+    base: str | None,
+    branch: str | None,
+    pr: int | None,
+    once: str | None,
     **launch: Any,
 ) -> None:
     """Start a session and print its id."""
@@ -94,20 +100,27 @@ def run(
         after=after,
         inherit=cwd is None,
         sandbox=sandbox,
+        base=base,
+        branch=branch,
+        pr=pr,
+        once=once,
     )
     ids, first = _start(task, each, models)
     announce(ids, first, task.cwd)
-    if each and not tags:
+    if each and first and not tags:
         say(f"They share a tag: `agent-board list t:{first['tags'][0]}`.", err=True)
     if attach:
-        attach_to(first, "after_step")
-    if wait:
+        attach_to(first or shown(ids[0]), "after_step")
+    if wait and ids:
         sys.exit(wait_for(tuple(ids), quiet=True))
 
 
-def announce(ids: list[str], first: "RowJson", cwd: str) -> None:
+def announce(ids: list[str], first: "RowJson | None", cwd: str) -> None:
     """Prints the ids of new rows, and on stderr what the user should know of how they start."""
-    say("\n".join(ids))
+    if ids:
+        say("\n".join(ids))
+    if first is None:
+        return
     for note in first["notes"]:
         say(note, err=True)
     if first["worktree"]:
@@ -120,14 +133,25 @@ def _refuse_clashes(flags: set[str]) -> None:
             raise Refusal(f"{flag} does not go with {min(others)}. Drop one or the other.", Code.INVALID)
 
 
-def _start(task: Task, each: str | None, models: str | None) -> tuple[list[str], "RowJson"]:
-    """Returns the ids of the new sessions, and the first of them."""
+def _start(task: Task, each: str | None, models: str | None) -> tuple[list[str], "RowJson | None"]:
+    """Returns the ids of the sessions, and the first of those that are new."""
+    tasks: tuple[Task, ...] = (task,)
+    items = None
+    if models is not None:
+        from .attempts import attempts_at
+
+        tasks = attempts_at(task, models)
     if each is not None:
-        items = with_new_ids(items_in(text_at(each, "list")))
+        listing = text_at(each, "list")
+        # A job that is repeated may well find nothing to do.
+        if task.once and not listing.strip():
+            return [], None
+        items = with_new_ids(items_in(listing))
+    if task.once is not None:
+        answer = client().ask(DispatchOnce(tasks, items, as_rivals=models is not None))
+        return answer["ids"], answer["first"]
+    if items is not None:
         return list(items), client().ask(DispatchEach(task, items))
     if models is not None:
-        from .attempts import start_attempts
-
-        rows = start_attempts(task, models)
-        return [row["id"] for row in rows], rows[0]
+        return [each.id for each in tasks], client().ask(DispatchMany(tasks, as_rivals=True))[0]
     return [task.id], client().ask(Dispatch(task))

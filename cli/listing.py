@@ -100,6 +100,8 @@ def show(session: str, as_json: bool) -> None:
             if changes
             else None,
         ),
+        ("Target", worktree["target"] if worktree else None),
+        *_remote_facts(row),
         ("Conflicts", one_line(", ".join(row["conflicts"]), 500)),
         ("Check", check["status"] if check else None),
         ("Review", f"{review['status']}, round {review['round']}" if (review := row["review"]) else None),
@@ -124,6 +126,15 @@ def show(session: str, as_json: bool) -> None:
             say(f"{label:10}" + value.replace("\n", "\n" + " " * 10))
     if row["last_text"]:
         say(f"\n{row['last_text']}")
+
+
+def _remote_facts(row: RowJson) -> list[tuple[str, str]]:
+    if not (row["pull_request"] or row["behind"] or row["incoming"] or row["stale"]):
+        return []
+    from ..domain.rows.remote_facts import remote_facts
+    from ..protocol.wire import row_from
+
+    return remote_facts(row_from(row))
 
 
 @click.command()

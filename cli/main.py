@@ -43,12 +43,11 @@ _VERBS = {
         "discard": "reviewing",
         "review": "reviewing",
         "check": "pull_requests",
-        "commit": "pull_requests",
-        "push": "pull_requests",
         "unmerge": "merging",
         "fork": "history",
         "pick": "attempts",
     },
+    "Work with a remote": dict.fromkeys(("pr", "sync", "ci", "push", "commit"), "pull_requests"),
     "Manage sessions": dict.fromkeys(("stop", "resume", "done", "rename", "pin", "unpin"), "manage")
     | {"set": "setting", "rm": "manage", "restore": "manage", "adopt": "adopt", "import": "adopt"},
     "Have agents work together": {"agents": "agents"}

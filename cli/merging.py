@@ -6,15 +6,15 @@ import click
 
 from ..domain.errors import Refusal
 from ..domain.session import commands
-from ..domain.text import one_line
 from ..protocol.landing import MergeMany
 from ..protocol.request import new_id
 from ..protocol.rows import RowJson
 from ..protocol.transport.frames import refusal_from
-from .arguments import json_option, session_argument, sessions_argument, text_from
+from .arguments import json_option, optional_text, session_argument, sessions_argument
 from .connection import act, client
 from .printing import say, say_json
 from .queue_progress import showing_progress
+from .refusals import say_refusal
 
 _message_option = click.option(
     "-m", "--message", metavar="TEXT", help="The message of the commits that it makes."
@@ -46,7 +46,7 @@ def merge(
 
     Exits 0 once all have landed or been sent to resolve, and 1 if any was turned back.
     """
-    request = commands.Merge(squash, force, resolve, new_id(), _text_of(message), wait=not no_wait)
+    request = commands.Merge(squash, force, resolve, new_id(), optional_text(message), wait=not no_wait)
     with showing_progress(() if no_wait else sessions):
         outcomes = client().ask(MergeMany(tuple(dict.fromkeys(sessions)), request))
     if as_json:
@@ -55,7 +55,7 @@ def merge(
         row = outcome["row"]
         label = f"{row['id']}: " if row and len(sessions) > 1 else ""
         if outcome["refusal"]:
-            _say_refusal(label, refusal_from(outcome["refusal"]))
+            say_refusal(label, refusal_from(outcome["refusal"]))
         elif row and not as_json:
             _say_landing(label, row)
     sys.exit(1 if any(outcome["refusal"] for outcome in outcomes) else 0)
@@ -71,9 +71,9 @@ def unmerge(session: str, message: str | None, force: bool, no_wait: bool, as_js
     """Revert a session's landed work, and give it back to the row."""
     try:
         with showing_progress(() if no_wait else (session,)):
-            row = act(session, commands.Unmerge(force, new_id(), _text_of(message), wait=not no_wait))
+            row = act(session, commands.Unmerge(force, new_id(), optional_text(message), wait=not no_wait))
     except Refusal as refusal:
-        _say_refusal("", refusal)
+        say_refusal("", refusal)
         sys.exit(1)
     if as_json:
         say_json(row)
@@ -81,20 +81,6 @@ def unmerge(session: str, message: str | None, force: bool, no_wait: bool, as_js
         _say_landing("", row)
 
 
-def _text_of(message: str | None) -> str | None:
-    return None if message is None else text_from((message,))
-
-
 def _say_landing(label: str, row: RowJson) -> None:
     reason = row["landing"] and row["landing"]["reason"]
     say(f"{label}{reason or 'It is not queued any more.'}")
-
-
-def _say_refusal(label: str, refusal: Refusal) -> None:
-    """Prints it with the end of a failed check's output. For a script, that is one line like any refusal."""
-    text, output = f"agent-board: {label}{one_line(str(refusal), 2000)}", refusal.details.get("output")
-    if output and sys.stderr.isatty():
-        text += "".join(f"\n  {line}" for line in output.splitlines())
-    elif output:
-        text += f" Its output ends: {one_line(output, len(output))}"
-    say(text, err=True)

@@ -72,10 +72,21 @@ def _start(
     sandbox: bool | None,
     trust: bool,
     wait: bool,
+    base: str | None,
+    branch: str | None,
     **launch: Any,
 ) -> None:
     task = Task(
-        new_id(), text, absolute(cwd or ""), name, tags, Launch(**launch), trust=trust, sandbox=sandbox
+        new_id(),
+        text,
+        absolute(cwd or ""),
+        name,
+        tags,
+        Launch(**launch),
+        trust=trust,
+        sandbox=sandbox,
+        base=base,
+        branch=branch,
     )
     announce([task.id], client().ask(request(task)), task.cwd)
     if wait:

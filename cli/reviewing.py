@@ -74,6 +74,7 @@ def _described(comment: CommentJson) -> str:
         "changed since": comment["outdated"],
         "sent": comment["sent"],
         f"by {comment['reviewer']}": bool(comment["reviewer"]),
+        f"by {comment['author']}, on the pull request": bool(comment["author"]),
     }
     remarks = "".join(f" ({word})" for word, applies in flags.items() if applies)
     body = filter(None, (textwrap.indent(comment["quote"], "> ", lambda _: True), comment["text"]))

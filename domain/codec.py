@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import cattrs
+from attrs import asdict
 
 from .worktree import Target
 
@@ -32,8 +33,13 @@ def strict_converter(*, forbid_extra_keys: bool = False, exact_scalars: bool = F
         converter.register_structure_hook(bool, _exactly(bool, int, type(None)))
         converter.register_structure_hook(int, _exactly(int))
     converter.register_structure_hook(float, _exactly(int, float))
-    converter.register_structure_hook(Target, lambda branch, _: Target(branch or ""))
-    converter.register_unstructure_hook(Target, lambda target: target.branch or None)
+    # A local branch is stored as its name alone.
+    converter.register_structure_hook(
+        Target, lambda value, _: Target(**value) if isinstance(value, dict) else Target(value or "")
+    )
+    converter.register_unstructure_hook(
+        Target, lambda target: asdict(target) if target.remote else target.branch or None
+    )
     return converter
 
 

@@ -55,7 +55,7 @@ class OptionRefusal(Refusal):
         self,
         cause: str,
         remedy: str,
-        option: Literal["cwd", "worktree", "read_only", "sandbox"],
+        option: Literal["cwd", "worktree", "read_only", "sandbox", "base"],
         code: Code = Code.INVALID,
     ) -> None:
         super().__init__(f"{cause} {remedy}", code, cause=cause, option=option)

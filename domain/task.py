@@ -67,3 +67,13 @@ class Task:
     bring_changes: bool = False
     # Whether it is confined. None leaves that to the settings and to the sessions that it goes on from.
     sandbox: bool | None = None
+    # The branch to start from; a name for its own, or an existing one to add to; a pull request to add to.
+    base: str | None = None
+    branch: str | None = None
+    pr: int | None = None
+    # `DispatchOnce` starts no session if one ever was with this key.
+    once: str | None = None
+
+    @property
+    def names_branch(self) -> bool:
+        return (self.base, self.branch, self.pr) != (None, None, None)

@@ -18,6 +18,44 @@ GIT_SUFFIX = ".own-git"
 
 
 @frozen
+class Target:
+    """A branch, here or on a remote, that work is to reach. It is false for work that began on no branch."""
+
+    branch: str
+    remote: str = ""
+    # Where that remote is, if git's config does not know it by that name.
+    address: str | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.branch)
+
+    def __str__(self) -> str:
+        return f"{self.remote}/{self.branch}" if self.remote else self.branch or "no branch"
+
+    @property
+    def ref(self) -> str:
+        """Its full name in git. Without a branch, that is one which no ref can have."""
+        return f"refs/remotes/{self}" if self.remote else f"refs/heads/{self.branch}"
+
+    @property
+    def source(self) -> str:
+        """What git is given to fetch it from, or push it to."""
+        return self.address or self.remote
+
+
+@frozen
+class Aim:
+    """Where a new worktree starts and lands, if not on the branch that is checked out."""
+
+    target: Target
+    # The target's commit, as far as that is known yet.
+    base: str | None
+    # The name that was chosen for the worktree's own branch.
+    branch: str | None = None
+    pushes_to: Target | None = None
+
+
+@frozen
 class Checkout:
     """A git working tree, as a dispatch finds it."""
 
@@ -27,24 +65,7 @@ class Checkout:
     # None before the first commit.
     head: str | None
     branch: str | None
-
-
-@frozen
-class Target:
-    """Where a worktree's work is to land. It is false for work that began on no branch."""
-
-    branch: str
-
-    def __bool__(self) -> bool:
-        return bool(self.branch)
-
-    def __str__(self) -> str:
-        return self.branch or "no branch"
-
-    @property
-    def ref(self) -> str:
-        """Its full name in git. Without a branch, that is one which no ref can have."""
-        return f"refs/heads/{self.branch}"
+    aim: Aim | None = None
 
 
 @frozen
@@ -120,6 +141,20 @@ class Worktree:
     is_branch_only: bool = False
     # These count as part of its base.
     landed_seeds: tuple[LandedSeed, ...] = ()
+    # The remote branch that it was started for, or was last pushed to.
+    pushes_to: Target | None = None
+    # See `Work.is_strangers`.
+    is_strangers: bool = False
+
+    @property
+    def is_for_existing_branch(self) -> bool:
+        """True if a push adds its work to the very branch that it started from."""
+        return self.pushes_to is not None and self.pushes_to.branch == self.target.branch
+
+    @property
+    def remote_branches(self) -> tuple[Target, ...]:
+        """Those on which others may add to its work, or to what that builds on."""
+        return tuple(dict.fromkeys(each for each in (self.pushes_to, self.target) if each and each.remote))
 
     @property
     def seeds(self) -> tuple[Seed, ...]:

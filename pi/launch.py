@@ -66,8 +66,9 @@ def worker_command(session: Session, environment: Environment, *, hosted: bool) 
         command += ["--tools", ",".join(tools)]
     if launch.denied_tools:
         command += ["--exclude-tools", ",".join(launch.denied_tools)]
+    withheld = {*launch.withheld, *(("approve", "context-files") if session.work.is_strangers else ())}
     command += [
-        f"--no-{what}" for what in ("skills", "extensions", "context-files") if what in launch.withheld
+        f"--no-{what}" for what in ("skills", "extensions", "context-files", "approve") if what in withheld
     ]
     return command
 
@@ -77,7 +78,7 @@ def bridge_features(session: Session, environment: Environment, *, hosted: bool)
     features = [*_extras(session), *(["hosted"] if hosted else [])]
     if session.work.trust_as or hosted:
         trusted = headless_trust(agent_folder(environment), session.work.trust_as or session.work.cwd)
-        features.append("trusted" if trusted else "untrusted")
+        features.append("trusted" if trusted and not session.work.is_strangers else "untrusted")
     return ",".join(features)
 
 

@@ -67,6 +67,9 @@ class ChecksJson(TypedDict):
     repository: str | None
     # For as long as they have not said, this is the check that the project seems to have.
     suggested: str | None
+    # The remote branch that a pull request would go into, and agent-board.deliver if the user has set that.
+    upstream: str | None
+    deliver: Literal["merge", "pr"] | None
 
 
 class MergeMany(Request[list[MergeOutcomeJson]]):
@@ -102,7 +105,7 @@ class Check(Request[CheckResultJson]):
 
 
 class Commit(Request[CommitJson]):
-    """Commits what is pending in a session's worktree. Without a message, that is the session's name."""
+    """Commits what is pending in a session's worktree. Without a message, it has the suggested one."""
 
     session: str
     message: str | None = None
@@ -115,3 +118,4 @@ class Push(Request[PushJson]):
     remote: str | None = None
     # Even if its commits hold more than `diff` shows.
     as_is: bool = False
+    message: str | None = None

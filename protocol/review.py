@@ -23,6 +23,8 @@ class CommentJson(TypedDict):
     sent: bool
     # The id of the reviewer whose finding it is. None for a person's comment.
     reviewer: str | None
+    # Who wrote it on the pull request.
+    author: str | None
 
 
 class DiscardJson(TypedDict):

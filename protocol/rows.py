@@ -22,6 +22,8 @@ class WorktreeJson(TypedDict):
     base: str | None
     target: str | None
     status: Literal["planned", "ready", "merged"]
+    remote: str | None
+    existing: bool
 
 
 class DialogJson(TypedDict):
@@ -116,6 +118,27 @@ class PlanJson(TypedDict):
     cost: float
 
 
+class PublishedJson(TypedDict):
+    remote: str
+    branch: str
+    commit: str
+
+
+class PullRequestJson(TypedDict):
+    number: int
+    url: str
+    state: Literal["open", "draft", "merged", "closed"]
+    checks: Literal["pending", "passed", "failed"] | None
+    review: Literal["required", "approved", "changes_requested"] | None
+    failed: list[str]
+    comments: int
+
+
+class StaleJson(TypedDict):
+    since: str | None
+    reason: str
+
+
 class RowJson(TypedDict):
     """A session as clients see it: the fields of `Row`, which docs/reference/commands.md explains."""
 
@@ -181,4 +204,11 @@ class RowJson(TypedDict):
     reviews: str | None
     plan: PlanJson | None
     task: str | None
+    published: PublishedJson | None
+    pushed: bool
+    behind: int
+    incoming: int
+    pull_request: PullRequestJson | None
+    stale: StaleJson | None
+    stranger: bool
     badges: list[str]

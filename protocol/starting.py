@@ -58,6 +58,23 @@ class DispatchEach(Request[RowJson], confined="acts"):
     items: dict[str, str]
 
 
+class OnceJson(TypedDict):
+    # For each task, the id of its session, which may be an earlier one that has been purged since.
+    ids: list[str]
+    # The first row that was started now, and how many were.
+    first: RowJson | None
+    started: int
+
+
+class DispatchOnce(Request[OnceJson], confined="acts"):
+    """Starts those of the tasks whose key, `once`, no session has ever had. Tasks with one key are rivals."""
+
+    tasks: tuple[Task, ...]
+    # With these, the one task is for each item, as in `DispatchEach`.
+    items: dict[str, str] | None = None
+    as_rivals: bool = False
+
+
 class Fork(Request[RowJson], confined="acts"):
     """Copies a session's conversation and work into a new row with this `id`."""
 

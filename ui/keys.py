@@ -15,7 +15,7 @@ from .cards import actions as _cards  # noqa: F401
 from .context.actions import LIST_ACTIONS
 from .context.keymap import TYPING, Binding, Keymap, check_keys
 from .history import actions as _history  # noqa: F401
-from .landing import merging  # noqa: F401
+from .landing import merging, publishing  # noqa: F401
 from .plans import actions as _plans  # noqa: F401
 from .reply import actions as _reply  # noqa: F401
 from .review import actions as _review  # noqa: F401

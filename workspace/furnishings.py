@@ -18,6 +18,7 @@ from typing import Literal
 import cattrs
 from attrs import Factory, define, evolve, frozen
 
+from ..domain.worktree import Target
 from .files import changed_ns, replace_file
 from .formats import ignore_pattern
 from .git_folders import git_folder
@@ -49,16 +50,22 @@ class _List:
     # The commit that it was furnished at, and the branch that it is to land on.
     head: str = "HEAD"
     target: str | None = None
+    targets_remote: str = ""
     # The session's base when the set-up last ran, if that has run more than once.
     set_up_at: str | None = None
     # The user's own core.excludesFile, whose patterns ours must repeat. None while ours is not in use.
     users_excludes: str | None = None
 
+    @property
+    def target_ref(self) -> str:
+        return Target(self.target or "", self.targets_remote).ref
 
-def begin(tree: Git, seeded: Iterable[str] = (), target: str | None = None) -> None:
+
+def begin(tree: Git, seeded: Iterable[str] = (), target: Target | None = None) -> None:
     """Notes which changes in a new worktree are work, whatever is done to them afterwards."""
     listed = _read(tree)
-    listed.seeded, listed.target = sorted(seeded), target
+    listed.seeded = sorted(seeded)
+    listed.target, listed.targets_remote = (target.branch, target.remote) if target else (None, "")
     _save(tree, listed)
 
 
@@ -115,7 +122,7 @@ def versions_to_stage(tree: Git, copied: Collection[str]) -> dict[str, str]:
     if copied and listed.target:
         within = ("--", *(f":(literal){path}" for path in copied))
         if committed := tree.names("ls-tree", "-r", "-z", "--name-only", "HEAD", *within):
-            target = tree.users_commit(f"refs/heads/{listed.target}")
+            target = tree.users_commit(listed.target_ref)
             versions |= dict.fromkeys(
                 committed, (target and tree.look_up("merge-base", "HEAD", target)) or listed.head
             )
@@ -147,7 +154,7 @@ def _versions_of_tracked(tree: Git, listed: _List, paths: list[str]) -> dict[str
     # With more than this, they might not fit on a command line.
     within = ("--", *(f":(literal){path}" for path in paths if len(paths) < 1000))
     by_anyone = Counter(tree.names(*since, *within))
-    target = filter(None, [tree.users_commit(f"refs/heads/{listed.target}")])
+    target = filter(None, [tree.users_commit(listed.target_ref)])
     by_session = Counter(tree.names(*since, *target, "--remotes", *within))
     uncommitted = set(tree.names("diff", "--name-only", "-z", "--no-renames", "HEAD", *within))
     return {

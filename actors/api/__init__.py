@@ -12,11 +12,13 @@ from . import (  # noqa: F401
     landing,
     output,
     plans,
+    pull_requests,
     reports,
     review,
     sessions,
     starting,
     surroundings,
+    syncing,
     teams,
     watching,
 )

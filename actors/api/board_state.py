@@ -2,16 +2,14 @@
 
 from ...protocol.board_state import Recall, Remember
 from ..parts import Parts
+from ..repository.messages import BOARDS_PREFIX
 from ..roster.caller import Caller
 from .table import answers
-
-# Begins the key of each of their records.
-_PREFIX = "board/"
 
 
 @answers(Remember)
 async def remember(parts: Parts, request: Remember, _: Caller) -> None:
-    record = {_PREFIX + request.key: request.value}
+    record = {BOARDS_PREFIX + request.key: request.value}
     await parts.persister.save_records(record)
     parts.foundation.records.update(record)
 
@@ -19,4 +17,4 @@ async def remember(parts: Parts, request: Remember, _: Caller) -> None:
 @answers(Recall)
 async def recall(parts: Parts, _: Recall, __: Caller) -> dict[str, object]:
     records = parts.foundation.records.items()
-    return {key.removeprefix(_PREFIX): value for key, value in records if key.startswith(_PREFIX)}
+    return {key.removeprefix(BOARDS_PREFIX): value for key, value in records if key.startswith(BOARDS_PREFIX)}

@@ -1,5 +1,6 @@
 """Adds, lists, changes and sends a session's comments. The session's own actor stores them."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from attrs import evolve
@@ -12,6 +13,7 @@ from ...domain.review.comments import (
     in_reading_order,
     reply_of,
 )
+from ...domain.session.publishing import ShownToUser
 from ...domain.session.record import Session
 from ...domain.session.reviewing import CommentAdded, CommentChanged, CommentsSent, require_room_for_comment
 from ...protocol.review import AddComment, CommentJson, EditComment, ListComments, RemoveComment, SendComments
@@ -62,13 +64,25 @@ async def list_comments(parts: Parts, request: ListComments, caller: Caller) -> 
     async with reading(parts, request.session, caller) as (session, records):
         comments = session.review.comments if request.sent else session.review.unsent
         _, placed = await run_git(_place, records.git, session, comments)
+    await note_shown(parts, session, placed, caller)
     return list(map(comment_json, placed))
+
+
+async def note_shown(parts: Parts, session: Session, placed: Sequence[PlacedComment], caller: Caller) -> None:
+    """Lets the comments from a pull request be sent that a person is about to be shown."""
+    if not caller.inside and (
+        keys := frozenset(each.comment.key for each in placed if each.comment.is_unseen)
+    ):
+        await parts.router.ask(session.id, ShownToUser(keys))
 
 
 @answers(SendComments)
 async def send_comments(parts: Parts, request: SendComments, caller: Caller) -> int:
     """Returns how many comments the reply has."""
     shown = request.shown and checked_id(request.shown)
+    if any(each.author for each in parts.directory.find(request.session).review.unsent):
+        # Some may have been resolved since, or be about lines that a later commit has changed.
+        await parts.upstreams.hear_now(parts.directory.find(request.session), caller.sender)
     async with changing(parts, request.session, caller) as (session, records):
         review, work = session.review, session.work
         if request.key in session.conversation.accepted:
@@ -100,6 +114,7 @@ def comment_json(placed: PlacedComment) -> CommentJson:
         "removed": placed.on_removed,
         "sent": comment.is_sent,
         "reviewer": comment.reviewer,
+        "author": comment.author,
     }
 
 

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 
 from ...domain import limits
 from ...domain.errors import Code, Refusal
+from ...domain.repository.landing_texts import not_for_merging
 from ...domain.repository.occupancy import require_idle_worktree
 from ...domain.repository.publishing import Publishing
 from ...domain.session import commands
+from ...domain.session.comparison import has_landed_by_hand
 from ...domain.session.record import Session
 from ...domain.session.why_not import NOT_RUN_YET
 from ...protocol.landing import (
@@ -30,7 +32,8 @@ from ...protocol.wire import to_json
 from ...workspace.comparison.landing_preview import preview_landing
 from ...workspace.making import worktrees
 from ...workspace.project.checks import usual_check
-from ...workspace.project.git_config import save_check, saved_check
+from ...workspace.project.git_config import save_check, saved_check, saved_delivery
+from ...workspace.remotes.branches import upstream_of
 from ...workspace.runner import Git
 from ..kernel.git_threads import run_git
 from ..parts import Parts
@@ -57,10 +60,20 @@ async def _merge_all(
     for session in sessions:
         try:
             parts.teams.require_signed(session)
+            await _require_mergeable_here(parts, session)
             accepted.append(await parts.watchers.verify_merged(session))
         except Refusal as refusal:
             refusals[session.id] = refusal
     return refusals | await parts.repositories.queues.merge(accepted, command, caller.sender)
+
+
+async def _require_mergeable_here(parts: Parts, session: Session) -> None:
+    """Refuses work for a remote's branch before any of it is committed, unless it is there already."""
+    worktree = session.work.worktree
+    if worktree and worktree.target.remote and worktree.status == "ready" and not session.mid_run:
+        await parts.watchers.bring_up_to_date(session.id)
+        if not has_landed_by_hand(parts.directory.find(session.id)):
+            raise not_for_merging(session.id, worktree)
 
 
 @answers(MergeMany)
@@ -117,7 +130,15 @@ def _checks_of(git: Git, session: Session) -> ChecksJson:
     assert session.work.worktree
     saved = saved_check(git)
     suggested = usual_check(git.at(session.work.worktree.source)) if saved is None else None
-    return {"own": session.launch.check, "repository": saved, "suggested": suggested}
+    target = session.work.worktree.target
+    upstream = target if target.remote else upstream_of(git, target.branch)
+    return {
+        "own": session.launch.check,
+        "repository": "" if session.work.is_strangers else saved,
+        "suggested": None if session.work.is_strangers else suggested,
+        "upstream": str(upstream) if upstream and git.commit(upstream.ref) else None,
+        "deliver": saved_delivery(git),
+    }
 
 
 @answers(SaveCheck)
@@ -138,9 +159,10 @@ async def check(parts: Parts, request: Check, caller: Caller) -> CheckResultJson
 @answers(Commit)
 async def commit(parts: Parts, request: Commit, caller: Caller) -> CommitJson:
     session = await parts.find_verified(request.session)
-    message = None if request.message is None else limits.checked_commit_message(request.message)
     worktree = require_idle_worktree(session, parts.directory.active.values(), "commit")
-    committing = Publishing(id=new_id(), session=session.id, worktree=worktree, message=message)
+    committing = Publishing(
+        id=new_id(), session=session.id, worktree=worktree, message=checked_message(request.message)
+    )
     return _commit_json(await parts.repositories.carry_out(session, committing, caller.sender))
 
 
@@ -155,12 +177,21 @@ async def push(parts: Parts, request: Push, caller: Caller) -> PushJson:
         pushes=True,
         remote=request.remote,
         as_is=request.as_is,
+        message=checked_message(request.message),
     )
-    done = await parts.repositories.carry_out(session, pushing, caller.sender)
-    assert done.remote
+    return push_json(await parts.repositories.carry_out(session, pushing, caller.sender))
+
+
+def checked_message(message: str | None) -> str | None:
+    return None if message is None else limits.checked_commit_message(message)
+
+
+def push_json(done: Publishing) -> PushJson:
+    assert done.destination
     return {
         **_commit_json(done),
-        "remote": done.remote,
+        "branch": done.destination.branch,
+        "remote": done.destination.source,
         "pushed": done.has_pushed,
         "folded": done.has_folded,
         "remote_said": done.remote_said,

@@ -79,7 +79,7 @@ async def _start(
     parts: Parts, task: Task, launch: Launch, plan: Plan, outline: Outline, caller: Caller
 ) -> RowJson:
     def vet(session: Session, checkout: Checkout | None) -> None:
-        if not (checkout and checkout.head and checkout.branch):
+        if not (checkout and checkout.head and (checkout.aim.target if checkout.aim else checkout.branch)):
             lack = (
                 "is in no git repository"
                 if checkout is None

@@ -34,7 +34,7 @@ from ...workspace.review.trees import Trees, checked_id, compare, text_of
 from ..kernel.git_threads import run_git, run_in_records
 from ..parts import Parts
 from ..roster.caller import Caller
-from .comments import comment_json
+from .comments import comment_json, note_shown
 from .review_access import changing, reading, require_files
 from .table import answers
 
@@ -55,6 +55,7 @@ async def read_review(parts: Parts, request: ReadReview, caller: Caller) -> Revi
         else:
             require_files(session)
             found = await run_in_records(read_work, records, session, unseen=request.unseen)
+    await note_shown(parts, session, found.comments, caller)
     return _review_json(session, found)
 
 

@@ -1,11 +1,13 @@
 """Answers the requests that start sessions, and those that help a person to write a task."""
 
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from ...domain import limits
 from ...domain.errors import Code, Refusal
 from ...domain.scheduling import confined_permissions, each
+from ...domain.scheduling.new_session import ONCE_PREFIX, once_digest
 from ...domain.task import Task
 from ...domain.worktree import Checkout
 from ...pi import preferences
@@ -17,11 +19,13 @@ from ...protocol.starting import (
     Dispatch,
     DispatchEach,
     DispatchMany,
+    DispatchOnce,
     Fork,
     ListAgents,
     ListModels,
     ModelsJson,
     OfferSetUp,
+    OnceJson,
     Prewarm,
     SaveSetUp,
     SetUpOfferJson,
@@ -68,6 +72,38 @@ async def dispatch_each(parts: Parts, request: DispatchEach, caller: Caller) -> 
     tasks = each.tasks_for(request.task, request.items)
     await parts.starter.start(list(map(Start, tasks)), caller.sender)
     return parts.feed.json_of(tasks[0].id)
+
+
+@answers(DispatchOnce)
+async def dispatch_once(parts: Parts, request: DispatchOnce, caller: Caller) -> OnceJson:
+    if not (request.tasks and all(task.once and task.once.strip() for task in request.tasks)):
+        raise Refusal("The key of --once is empty. Give one that tells this task from others.", Code.INVALID)
+    tasks = list(request.tasks) if request.items is None else each.tasks_for(request.tasks[0], request.items)
+    _require_may_follow(parts, tasks, caller)
+    keys = {task.id: once_digest(task.once or "") for task in tasks}
+    async with AsyncExitStack() as locks:
+        for key in sorted(set(keys.values())):
+            await locks.enter_async_context(parts.request_locks[key])
+        known = _started_with(parts, set(keys.values()))
+        new = [task for task in tasks if keys[task.id] not in known]
+        if not request.as_rivals:
+            # A list may have an item twice.
+            first = {keys[task.id]: task for task in reversed(new)}
+            new = [task for task in new if first[keys[task.id]] is task]
+        if new:
+            await parts.starter.start(list(map(Start, new)), caller.sender, as_rivals=request.as_rivals)
+        known = _started_with(parts, set(keys.values()))
+    ids = [session_id for key in dict.fromkeys(keys.values()) for session_id in known.get(key, ())]
+    return {"ids": ids, "first": parts.feed.json_of(new[0].id) if new else None, "started": len(new)}
+
+
+def _started_with(parts: Parts, keys: set[str]) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {}
+    for session in parts.directory.sessions.values():
+        if session.once in keys:
+            found.setdefault(session.once, []).append(session.id)
+    purged = ((key, parts.foundation.records.get(ONCE_PREFIX + key)) for key in keys - found.keys())
+    return found | {key: [session_id] for key, session_id in purged if session_id}
 
 
 @answers(Fork)

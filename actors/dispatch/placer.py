@@ -77,7 +77,8 @@ class Placer:
             file = in_own_folder(str(file), task.id)
         session = new_session(replace(task, cwd=like.work.cwd), str(file), time.time())
         session.sandbox, session.fence, session.models = like.sandbox, like.fence, like.models
-        session.work.approved = like.work.approved
+        session.work.approved, session.work.is_strangers = like.work.approved, like.work.is_strangers
+        session.publication, session.notes = like.publication, dict(like.notes)
         session.family.lineage, session.family.after = like.family.lineage, like.family.after
         return session
 
@@ -105,11 +106,14 @@ class Placer:
 
     def trust_as(self, checkout: Checkout) -> str | None:
         """Returns whose trust decision applies inside a session's worktree: that of where it came from."""
-        works = (
-            (s.work for s in self._hub.directory.sessions.values()) if checkout.root != checkout.repo else ()
-        )
+        owner = self.owner_of(checkout)
+        return owner.work.trust_as if owner else None
+
+    def owner_of(self, checkout: Checkout) -> Session | None:
+        """Returns the session whose worktree a checkout is."""
+        sessions = self._hub.directory.sessions.values() if checkout.root != checkout.repo else ()
         return next(
-            (work.trust_as for work in works if work.worktree and work.checkout == checkout.root), None
+            (each for each in sessions if each.work.worktree and each.work.checkout == checkout.root), None
         )
 
     async def inherit_work(self, session: Session, origin: Session | None, environment: Environment) -> None:

@@ -27,13 +27,14 @@ from ...domain.session.parts.notes import Topic
 from ...domain.session.progress import Noted
 from ...domain.session.record import Session
 from ...domain.task import Task
-from ...domain.worktree import Checkout, Seed, Target
+from ...domain.worktree import Aim, Checkout, Seed, Target
 from ...pi.preferences import split_thinking
 from ...workspace.runner import Git
 from ..hub import Hub
 from ..kernel.git_threads import run_git
 from ..preflight import Preflight
 from .agent_finder import AgentFinder
+from .aimer import Aimer
 from .left_behind import brought_along, left_behind
 from .model_names import expected_model, model_named
 from .placer import Placer
@@ -72,6 +73,7 @@ class Starter:
     placer: Placer
     agents: AgentFinder
     _preflight: Preflight
+    _aimer: Aimer
 
     async def start(
         self,
@@ -96,6 +98,9 @@ class Starter:
             drafts = await self._draft_all(starts, environment, as_rivals=as_rivals)
             # Or two writers could both find a checkout free.
             await self._lock({each.checkout.root for each in drafts if each.checkout}, checkout_locks)
+            placement.require_own_branches(
+                [each.checkout for each in drafts], self._hub.directory.sessions.values()
+            )
             self.placer.place_all(
                 [(each.session, each.checkout, each.task.worktree) for each in drafts if not each.task.after]
             )
@@ -116,9 +121,11 @@ class Starter:
 
     async def rehearse(self, task: Task, environment: Environment) -> Session | None:
         """Returns the session that a task would become, if it would start a Pi at once. Nothing is made."""
-        if task.launch.shell or task.after or task.id in self._hub.directory.sessions:
+        if task.launch.shell or task.after or task.names_branch or task.id in self._hub.directory.sessions:
             return None
-        draft = await self._draft(Start(task), [], environment)
+        draft = await self._draft(Start(task), [], environment, may_fetch=False)
+        if draft.session.work.is_strangers:
+            return None
         self.placer.place_all([(draft.session, draft.checkout, draft.task.worktree)])
         return draft.session
 
@@ -153,7 +160,13 @@ class Starter:
         return list(drafts.values())
 
     async def _draft(
-        self, start: Start, earlier: Sequence[Session], environment: Environment, *, as_rival: bool = False
+        self,
+        start: Start,
+        earlier: Sequence[Session],
+        environment: Environment,
+        *,
+        as_rival: bool = False,
+        may_fetch: bool = True,
     ) -> _Draft:
         task, parent, sessions = start.task, start.parent, self._hub.directory.sessions
         task = chains.aimed(task, earlier)
@@ -167,6 +180,14 @@ class Starter:
         session.family.after = tuple(dict.fromkeys(each.id for each in earlier))
         if parent and parent.work.checkout == (checkout and checkout.root):
             session.work.approved = parent.work.approved
+        host = self.placer.owner_of(checkout) if checkout else None
+        session.work.is_strangers = any(each and each.work.is_strangers for each in (*origins, parent, host))
+        if checkout and start.target:
+            checkout = evolve(checkout, aim=Aim(start.target, None))
+        elif task.names_branch or not (start.lineage or start.original or host):
+            aim = await self._aimer.aim(task, session, checkout, environment, may_fetch=may_fetch)
+            if checkout and aim:
+                checkout, task = evolve(checkout, aim=aim), placement.with_worktree_wanted(task)
         if start.vet:
             start.vet(session, checkout)
         if task.launch.item is not None:
@@ -184,6 +205,7 @@ class Starter:
             prompt=split_mention(task.prompt)[1] if named_an_agent else task.prompt,
             name=task.name,
             tags=task.tags,
+            once=task.once,
             launch=replace(first.session.launch, shell=task.launch.shell, item=task.launch.item),
         )
         tasks.check(task)
@@ -217,9 +239,7 @@ class Starter:
             start, task, session, checkout = draft.start, draft.task, draft.session, draft.checkout
             if task.after:
                 await self._defer(draft, environment)
-            elif start.target and session.work.worktree:
-                session.work.worktree = evolve(session.work.worktree, target=start.target)
-            elif start.lineage:
+            elif start.lineage and not start.target:
                 await self.placer.inherit_work(session, start.parent, environment)
             elif (worktree := session.work.worktree) and checkout and (task.bring_changes or as_rivals):
                 if (key := (checkout.root, task.bring_changes)) not in seeds:
@@ -236,7 +256,8 @@ class Starter:
         if draft.task.bring_changes or draft.start.lineage:
             return await self.placer.seed_of(checkout, draft.session.id, environment)
         # Without a seed, each would start from wherever its target is when its turn comes.
-        git, head = Git(checkout.root, environment.variables), checkout.head or "HEAD"
+        aim = checkout.aim and await self._aimer.with_fresh_base(checkout.aim, draft.session, environment)
+        git, head = Git(checkout.root, environment.variables), (aim and aim.base) or checkout.head or "HEAD"
         return Seed(head, await run_git(lambda git: git("rev-parse", f"{head}^{{tree}}"), git))
 
     async def _defer(self, draft: _Draft, environment: Environment) -> None:
@@ -284,4 +305,6 @@ def _check_ids(ids: Sequence[str]) -> None:
 def _kind_of(task: Task) -> Hashable:
     """Returns all of a task but its id and its texts."""
     launch = replace(task.launch, shell=task.launch.shell and "any", item=task.launch.item and "any")
-    return replace(task, id="", prompt=split_mention(task.prompt)[0] or "", name=None, tags=(), launch=launch)
+    return replace(
+        task, id="", prompt=split_mention(task.prompt)[0] or "", name=None, tags=(), launch=launch, once=None
+    )

@@ -31,6 +31,7 @@ from ...workspace.runner import Git, GitFailed
 from ...workspace.submodules import rescue_dormant_clones
 from ..hub import Hub
 from ..kernel.git_threads import open_records, run_git, run_in_records
+from ..remotes.fetcher import Fetcher
 from ..workers.live_output import live_output
 from .removing import delete_files, unregister
 from .seeds import SeedTaker
@@ -41,6 +42,7 @@ from .set_up import SetUps
 class MakingSteps:
     _hub: Hub
     _set_ups: SetUps
+    _fetcher: Fetcher
 
     async def take(self, making: Making, git: Git) -> StepEnded:
         match making.step:
@@ -50,8 +52,13 @@ class MakingSteps:
                 if current.status == "merged" and session.work.landing and session.work.landing.commit:
                     # It starts from there if its target has gone.
                     current = evolve(current, base=session.work.landing.commit)
+                is_fresh = current.status != "ready" and not (current.seed or making.only_mend)
+                remarks = await self._fetcher.freshen_target(session, current, git) if is_fresh else ()
                 making = await SeedTaker(self._hub).with_seed(session, evolve(making, worktree=current), git)
                 ended = await run_git(_examine, git, making)
+                ended = evolve(
+                    ended, operation=evolve(ended.operation, remarks=ended.operation.remarks + remarks)
+                )
                 if ended.outcome is not StepOutcome.SKIP:
                     await self._require_approval(session, making.worktree)
                 return ended

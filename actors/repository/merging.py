@@ -45,6 +45,7 @@ from ...workspace.unseen_files import unseen_files
 from ..hub import Hub
 from ..kernel.git_threads import open_records, run_git, run_in_records
 from ..kernel.locks import KeyedLock
+from .messages import message_for
 from .plan_gates import require_fit_for_plan
 from .removing import delete_files, require_folder_had_no_work, unregister
 
@@ -100,7 +101,7 @@ class MergingSteps:
         worktree = require_mergeable(session, active)
         if merge.is_for_plan and not session.lands_by_itself:
             return StepEnded(merge, StepOutcome.SKIP)
-        message = merge.request.message or session.name
+        message = merge.request.message or message_for(self._hub, session.id)
         await require_folder_had_no_work(session, git, self._hub.folders)
         if not merge.request.force:
             await require_fit_for_plan(self._hub, session, git)
@@ -117,6 +118,7 @@ class MergingSteps:
             own_checks(session, sessions),
             session.family.endings,
             fingerprint,
+            message,
             # The worktree still tells, after a confined session that shared it has been purged.
             is_confined=has_confined_work(session, sessions) or worktrees.was_confined(worktree),
             is_fenced=has_fenced_work(session, sessions),

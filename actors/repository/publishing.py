@@ -1,44 +1,52 @@
 """The steps that commit a worktree and push its branch. Their order is in domain/repository/publishing.py."""
 
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from attrs import evolve
 
 from ...domain.errors import Code, Refusal
+from ...domain.repository import occupancy
 from ...domain.repository.occupancy import require_idle_worktree
 from ...domain.repository.operations import OperationStep, StepEnded, StepOutcome
-from ...domain.repository.publishing import Publishing
+from ...domain.repository.publishing import Proposing, Publishing, by_hand
 from ...domain.session.landing import WorktreeReady
 from ...domain.session.parts.notes import Topic
-from ...domain.session.work import Published
+from ...domain.session.parts.publication import Publication
+from ...domain.session.publishing import Published, Push
 from ...workspace.making import worktrees
 from ...workspace.making.stale_locks import mend_and_unlock
 from ...workspace.publishing import pushing
 from ...workspace.publishing.committing import commit_pending
 from ...workspace.publishing.history import fold_for_push
-from ...workspace.runner import Git
+from ...workspace.remotes import branches
+from ...workspace.runner import Git, GitFailed
 from ..hub import Hub
 from ..kernel.git_threads import run_git
+from ..remotes.fetcher import Fetcher
+from .messages import message_for
 
 _FILES_NAMED = 1000
+Pushing = TypeVar("Pushing", bound=Publishing)
 
 
 class PublishingSteps:
-    def __init__(self, hub: Hub) -> None:
+    def __init__(self, hub: Hub, fetcher: Fetcher) -> None:
         self._hub = hub
+        self._fetcher = fetcher
 
     async def take(self, publishing: Publishing, git: Git) -> StepEnded:
         match publishing.step:
             case OperationStep.COMMIT:
                 return await self._commit(publishing, git)
-            case OperationStep.PUSH if publishing.remote:
-                if publishing.tip and not publishing.as_is:
-                    arguments = publishing.worktree, publishing.tip, publishing.remote
-                    await run_git(pushing.refuse_others_commits, git, *arguments)
-                is_new, said = await run_git(pushing.push_branch, git, publishing.worktree, publishing.remote)
-                return StepEnded(evolve(publishing, has_pushed=is_new, remote_said=said))
-            case OperationStep.REPORT if publishing.session in self._hub.directory.sessions:
-                await self._hub.router.ask(publishing.session, _news(publishing))
+            case OperationStep.PUSH:
+                return StepEnded(await run_git(_push, git, publishing))
+            case OperationStep.REPORT if session := self._hub.directory.sessions.get(publishing.session):
+                news = _news(publishing)
+                others = occupancy.sharers(session, self._hub.directory.sessions) if news.push else []
+                for each in (session, *(other for other in others if other.work.has_ready_worktree)):
+                    await self._hub.router.ask(each.id, news)
         return StepEnded(publishing)
 
     async def _commit(self, publishing: Publishing, git: Git) -> StepEnded:
@@ -51,18 +59,45 @@ class PublishingSteps:
         )
         if is_for_plan and session.plan and not any(each.session for each in session.plan.progress.values()):
             # The user may have committed since the planner began, such as the tests that it is to pass.
+            await self._fetcher.freshen_target(session, worktree, git)
             worktree = await run_git(worktrees.begin_at_targets_tip, git, worktree)
             await self._hub.router.ask(session.id, WorktreeReady(worktree, session.notes.get(Topic.WORKTREE)))
-        publishing = evolve(publishing, worktree=worktree, message=publishing.message or session.name)
+        message = publishing.message or message_for(self._hub, session.id)
+        publishing = evolve(publishing, worktree=worktree, message=message)
+        if publishing.pushes and publishing.destination is None:
+            # First, so that nothing is committed for a push that has nowhere to go.
+            publishing = await run_git(with_destination, git, publishing, session.publication)
         committed = await run_git(_commit, git, publishing)
         return StepEnded(committed, StepOutcome.DONE if publishing.pushes else StepOutcome.SKIP)
+
+
+def with_destination(git: Git, publishing: Pushing, known: Publication) -> Pushing:
+    """Settles which remote branch the work is pushed to, and in which it is to end up."""
+    worktree, request = publishing.worktree, known.pull_request
+    worktrees.require_repository(git)
+    if request and request.is_open and worktree.pushes_to and publishing.remote is None:
+        return evolve(publishing, destination=worktree.pushes_to, upstream=known.into)
+    destination, upstream = branches.destination_of(git, worktree, publishing.remote, known.arrivals), None
+    # If the remote can't be reached, the push will say so.
+    with suppress(GitFailed):
+        upstream = branches.upstream_for(git, worktree)
+    return evolve(publishing, destination=destination, upstream=upstream)
+
+
+def _push(git: Git, publishing: Publishing) -> Publishing:
+    worktree, tip, destination = publishing.worktree, publishing.tip, publishing.destination
+    assert tip
+    # One that an earlier version has stored has only its remote.
+    destination = destination or branches.destination_of(git, worktree, publishing.remote, 0)
+    if not publishing.as_is:
+        pushing.refuse_others_commits(git, worktree, tip, destination)
+    is_new, said = pushing.push_branch(git, worktree, tip, destination)
+    return evolve(publishing, destination=destination, is_on_remote=True, has_pushed=is_new, remote_said=said)
 
 
 def _commit(git: Git, publishing: Publishing) -> Publishing:
     worktree, branch = publishing.worktree, f"refs/heads/{publishing.worktree.branch}"
     worktrees.require_repository(git)
-    # First, so that nothing is committed for a push that has nowhere to go.
-    remote = pushing.choose_remote(git, worktree.branch, publishing.remote) if publishing.pushes else None
     mend_and_unlock(git, worktree)
     has_folder = Path(worktree.path).exists()
     before = git.at(worktree.path).commit("HEAD") if has_folder else git.commit(branch)
@@ -78,7 +113,6 @@ def _commit(git: Git, publishing: Publishing) -> Publishing:
     final = fold_for_push(git, worktree, tip, as_is=publishing.as_is) if publishing.pushes else tip
     return evolve(
         publishing,
-        remote=remote,
         tip=final,
         has_committed=tip != before,
         files=files,
@@ -88,10 +122,11 @@ def _commit(git: Git, publishing: Publishing) -> Publishing:
 
 def _news(publishing: Publishing) -> Published:
     """Returns what the row is told, as whoever asked may have gone."""
-    if publishing.failure:
-        return Published(failure=publishing.failure.text)
-    if publishing.pushes and publishing.tip:
-        return Published(
-            pushed=f"Pushed {publishing.worktree.branch} to {publishing.remote}, at {publishing.tip[:8]}."
-        )
-    return Published()
+    failure = publishing.failure.text if publishing.failure else None
+    if not (publishing.is_on_remote and publishing.tip and publishing.destination):
+        return Published(failure=failure)
+    push = Push(publishing.tip, publishing.destination, publishing.upstream)
+    if isinstance(publishing, Proposing):
+        remark = by_hand(publishing) if publishing.by_hand_because else ""
+        push = evolve(push, is_proposed=True, pull_request=publishing.pull_request, remark=remark)
+    return Published(push, failure)

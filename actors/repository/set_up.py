@@ -39,6 +39,8 @@ class SetUps:
 
     async def plan(self, session: Session, worktree: Worktree) -> SetUpPlan:
         """Returns what `run` would run now. The script is that of the checkout `worktree.source`."""
+        if session.work.is_strangers:
+            return SetUpPlan()
         environment = self._hub.environments.of(session.id)
         command = await run_git(saved_set_up, Git(session.work.project, environment.variables))
         script = find_script(worktree.source)

@@ -58,7 +58,7 @@ class Checker:
         """Returns the session's own check, or else its repository's if it has a worktree."""
         if session.launch.check:
             return ChosenCheck(session.launch.check, of_repository=False)
-        if session.work.worktree:
+        if session.work.worktree and not session.work.is_strangers:
             with suppress(Refusal, OSError):
                 git = Git(session.work.project, environment.variables)
                 if command := await run_git(saved_check, git):

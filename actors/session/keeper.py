@@ -1,6 +1,7 @@
 """Decides how soon each change to a session must be on disk, and shows it only then."""
 
 from ...domain.errors import Refusal
+from ...domain.scheduling.new_session import ONCE_PREFIX
 from ...domain.session.inputs import HANDLING, Input, Stored
 from ...domain.session.record import Session
 from ...domain.session.state import State
@@ -37,7 +38,10 @@ class Keeper:
             self._on_disk = session
 
     async def forget(self, session: Session) -> None:
-        await self._hub.persister.delete(session.id)
+        # Its key is never used again.
+        records = {ONCE_PREFIX + session.once: session.id} if session.once else {}
+        await self._hub.persister.commit({session.id: None}, records)
+        self._hub.foundation.records.update(records)
         self._hub.directory.forget(session.id)
 
     async def _save_or_undo(self, before: Session, after: Session) -> None:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from ..errors import Code
+from ..errors import Code, Refusal
 from ..failure import Failure
 from ..session.parts.landing import Landing
 from ..text import one_line
+from ..worktree import Target, Worktree
 from .halving import Rejection
 from .merging import Merging
 from .offers import TurnedBack
@@ -15,14 +16,12 @@ _OUTPUT_KEPT = 2000
 _ADVICE_TO_FORCE = "--force skips the check."
 
 
-def commit_message(merge: Merging, *, is_merge_commit: bool) -> str:
+def commit_message(merge: Merging) -> str:
     """Returns the message of the commit that takes a merge to its target."""
     assert merge.offer
-    if merge.request.message:
-        return merge.request.message
-    if merge.reverts:
+    if merge.reverts and not merge.request.message:
         return f'Revert "{merge.offer.title}"\n\nThis reverts what landed as {merge.offer.base}.'
-    return f"Merge: {merge.offer.title}" if is_merge_commit else merge.offer.title
+    return merge.request.message or merge.offer.message or merge.offer.title
 
 
 def conflict(merge: Merging, files: Sequence[str], lost_base: str | None) -> TurnedBack:
@@ -96,6 +95,16 @@ def _advice(merge: Merging, remedy: str) -> str:
     return f"A shell job can't {remedy}: merge {merge.worktree.target} in {merge.worktree.path} by hand."
 
 
+def not_for_merging(session_id: str, worktree: Worktree) -> Refusal:
+    """Returns the refusal to merge into a remote's branch, which only a push can move."""
+    verb = "push" if worktree.is_for_existing_branch else "pr"
+    return Refusal(
+        f"{session_id} is for {worktree.target}, which is on a remote. "
+        f"`agent-board {verb} {session_id}` takes it there.",
+        Code.WRONG_STATE,
+    )
+
+
 def instructions(merge: Merging, lost_base: str | None, *, is_merge_started: bool) -> str:
     """Returns what the model is told when its work is sent back. `lost_base` is as for `conflict`."""
     assert merge.failure
@@ -114,7 +123,12 @@ def instructions(merge: Merging, lost_base: str | None, *, is_merge_started: boo
             "Fix the cause, and keep the intent of both sides. "
             f"You need not commit. The end of its output:\n\n{details['output']}"
         )
-    files = "".join(f"\n- {path}" for path in details["files"])
+    return to_resolve(target, details["files"], lost_base, is_merge_started=is_merge_started)
+
+
+def to_resolve(target: Target, paths: Sequence[str], lost_base: str | None, *, is_merge_started: bool) -> str:
+    """Returns what the model is told of a conflict with a branch."""
+    files = "".join(f"\n- {path}" for path in paths)
     if lost_base:
         return (
             f"[agent-board] Your work builds on commits that are not on {target}. Run `git rebase --onto "
@@ -142,6 +156,8 @@ def landed(merge: Merging) -> Landing:
     """Returns how a merge or an unmerge stands that has reached its target."""
     assert merge.link
     target = merge.worktree.target
+    if target.remote:
+        return Landing("landed", merge.link.after, " ".join((f"Its work is in {target}.", *merge.remarks)))
     if merge.passed:
         how = f"It passed {', '.join(f'`{one_line(command)}`' for command in merge.passed)}."
     elif merge.link.before == merge.link.after:

@@ -48,6 +48,9 @@ class OperationStep(StrEnum):
     ROLL_BACK = "roll back"
     # Pushing its branch, after COMMIT.
     PUSH = "push"
+    # Before and after that, for a pull request.
+    FETCH = "fetch"
+    PROPOSE = "propose"
     # Discarding some of its work, after EXAMINE.
     REWRITE = "rewrite"
     # Purging a row.

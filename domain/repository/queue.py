@@ -44,7 +44,9 @@ def is_held_back(operation: Operation, operations: Sequence[Operation]) -> bool:
     for earlier in takewhile(lambda each: each.id != operation.id, operations):
         if isinstance(earlier, Merging):
             theirs = earlier.worktree
-            if own.branch in (theirs.branch, theirs.target.branch) or own.target.branch == theirs.branch:
+            if Target(own.branch) in (Target(theirs.branch), theirs.target) or own.target == Target(
+                theirs.branch
+            ):
                 return True
     return False
 

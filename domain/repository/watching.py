@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from ..session.comparison import work_on_target
 from ..session.parts.landing import Basis
 from ..session.record import Session
+from ..worktree import Target
 
-# The commit that each of a repository's branches is at, by the branch's name.
+# The commit that each of a repository's branches is at, by its ref.
 Tips = Mapping[str, str]
 
 
@@ -36,12 +37,14 @@ def due_comparison(session: Session, tips: Tips) -> Basis | None:
     basis = Basis(
         comparison.edits,
         worktree.base,
-        tips.get(worktree.target.branch),
-        tips.get(worktree.branch),
+        tips.get(worktree.target.ref),
+        tips.get(Target(worktree.branch).ref),
         _may_have_landed(session),
+        tips.get(worktree.pushes_to.ref) if worktree.pushes_to and worktree.pushes_to.remote else None,
     )
     # Work can neither conflict with a target that has not moved, nor be in it.
-    nothing_has_moved = comparison.basis is None and basis.target_tip == basis.branch_tip == worktree.base
+    is_new = comparison.basis is None and basis.pushed_tip is None
+    nothing_has_moved = is_new and basis.target_tip == basis.branch_tip == worktree.base
     return None if nothing_has_moved or basis == comparison.basis else basis
 
 
@@ -58,5 +61,8 @@ def _has_open_work(session: Session) -> bool:
 def _may_have_landed(session: Session) -> bool:
     """True if it is at rest and has changes. Git alone can't tell merged work from a mere catching up."""
     work = session.work
+    if work.worktree and work.worktree.target == work.worktree.pushes_to:
+        # To be there is only to be pushed.
+        return False
     has_work = (work.changes and work.changes.files) or session.comparison.arrived_in
     return bool(has_work) and not (session.mid_run or work.unmeasured or work.measuring)

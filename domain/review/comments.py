@@ -48,6 +48,9 @@ class Comment:
     is_sent: bool = False
     # The id of the reviewer whose finding it is. None for a person's comment.
     reviewer: str | None = None
+    # Who wrote it on the pull request. It is not sent for as long as the user has not been shown it.
+    author: str | None = None
+    is_unseen: bool = False
 
 
 @frozen
@@ -124,6 +127,8 @@ def with_comments(opening: str, comments: Sequence[PlacedComment], root: str | N
 
 def _section(placed: PlacedComment) -> str:
     comment, heading = placed.comment, str(placed.place)
+    if comment.author:
+        heading += f" (by {comment.author}, on the pull request)"
     if comment.on_removed:
         heading += " (lines that you removed)"
     elif placed.is_outdated:

@@ -1,8 +1,10 @@
 """How a row's work stands with its target and its check, and the word or two that the list shows for that."""
 
+from datetime import datetime
 from typing import Literal, NamedTuple
 
-from .row import Row
+from ..text import plural
+from .row import Row, StaleView
 
 
 def is_queued(row: Row) -> bool:
@@ -52,14 +54,63 @@ def badges_of(row: Row) -> list[Badge]:
     only_first_prompt = row.pending == 1 and not row.last_text and not row.state.settled
     # The queue is about to run the check again, or has a later word on it.
     is_check_outdated = is_queued(row) or is_merged(row) or (is_turned_back(row) and not was_sent_back(row))
+    is_check_outdated |= bool(row.pushed and row.pull_request and row.pull_request.checks)
     badges = (
+        *_request_badges(row),
         landing_badge(row),
+        *_remote_badges(row),
         Badge("warn", f"{row.pending} unsent") if row.pending and not only_first_prompt else None,
         Badge("warn", "overlap") if row.overlaps and not is_queued(row) else None,
         _CHECK_BADGES.get(row.check.status) if row.check and not is_check_outdated else None,
         REVIEW_BADGES.get(row.review.status) if row.review and not is_merged(row) else None,
     )
     return [badge for badge in badges if badge]
+
+
+_CI_BADGES = {
+    "pending": Badge("accent", "CI …"),
+    "passed": Badge("good", "CI ✓"),
+    "failed": Badge("bad", "CI ✗"),
+}
+_APPROVAL_BADGES = {
+    "required": Badge("accent", "in review"),
+    "approved": Badge("good", "approved"),
+    "changes_requested": Badge("bad", "changes requested"),
+}
+
+
+def _request_badges(row: Row) -> list[Badge | None]:
+    if (request := row.pull_request) is None:
+        return [Badge("accent", "pushed") if row.published and row.pushed else None]
+    number = f"#{request.number}" + (f" {request.state}" if request.state != "open" else "")
+    if request.state in ("merged", "closed"):
+        return [Badge("good" if request.state == "merged" else "bad", number)]
+    return [
+        Badge("accent", number),
+        _CI_BADGES.get(request.checks or ""),
+        _APPROVAL_BADGES.get(request.review or ""),
+        Badge("warn", plural(request.comments, "comment")) if request.comments else None,
+    ]
+
+
+def _remote_badges(row: Row) -> list[Badge | None]:
+    """Nearly all rows are behind a local target, and its queue sees to that."""
+    is_shared = row.published or (row.worktree and row.worktree.remote)
+    is_behind = row.behind and is_shared and not (row.incoming or row.conflicts)
+    return [
+        Badge("warn", "others pushed") if row.incoming else None,
+        Badge("warn", f"{row.behind} behind") if is_behind else None,
+        Badge("warn", f"as of {last_heard(row.stale)}" if row.stale.since else "offline")
+        if row.stale
+        else None,
+    ]
+
+
+def last_heard(stale: StaleView) -> str:
+    moment = datetime.fromisoformat(stale.since or "").astimezone()
+    return (
+        f"{moment:%H:%M}" if moment.date() == datetime.now().astimezone().date() else f"{moment:%b %d %H:%M}"
+    )
 
 
 def landing_badge(row: Row) -> Badge | None:

@@ -16,28 +16,35 @@ GROUP_OF = {
 PINNED = "Pinned"
 # The idle rows that have work to read are a group of their own, which comes after Needs input.
 READY = "Ready for review"
+# Those whose work is all on a remote wait for others.
+PULL_REQUESTS = "Pull requests"
 _FIRST, *_LATER = GROUP_OF.values()
-_RANK = {title: rank for rank, title in enumerate((PINNED, _FIRST, READY, *_LATER))}
+_RANK = {title: rank for rank, title in enumerate((PINNED, _FIRST, READY, PULL_REQUESTS, *_LATER))}
 # Replacing each digit of a time with its opposite makes later times sort first.
 _COUNTDOWN = str.maketrans("0123456789", "9876543210")
 
 
 def is_ready(row: Row) -> bool:
-    """True if a session has finished, and has changes in a worktree that its target does not have."""
+    """True if a session has finished, and has changes that neither its target nor a remote has."""
+    return _has_unlanded_worktree(row) and bool(row.changes and row.changes.files) and not is_proposed(row)
+
+
+def is_proposed(row: Row) -> bool:
+    """True if a session has finished, and all its work is pushed but has not landed."""
+    return row.pushed and bool(row.published or row.pull_request) and _has_unlanded_worktree(row)
+
+
+def _has_unlanded_worktree(row: Row) -> bool:
     # A shell job that succeeds is `completed` without anyone having looked at it.
     has_finished = row.state is State.IDLE or (row.command and row.state is State.COMPLETED)
-    if (
-        not (has_finished and row.worktree and row.changes and row.changes.files)
-        or row.marked_done
-        or row.task
-    ):
+    if not (has_finished and row.worktree) or row.marked_done or row.task:
         return False
     return row.worktree.status == "ready" and not (row.landing and row.landing.by_hand)
 
 
 def status_of(row: Row) -> str:
     """Returns the title of the group that a row is in unless it is pinned."""
-    return READY if is_ready(row) else GROUP_OF[row.state]
+    return READY if is_ready(row) else PULL_REQUESTS if is_proposed(row) else GROUP_OF[row.state]
 
 
 def group_of(row: Row) -> str:

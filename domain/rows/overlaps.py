@@ -50,7 +50,7 @@ class _Footing:
     @classmethod
     def of(cls, session: Session) -> Self:
         tree = session.work.worktree
-        branch, target = (tree.branch, tree.target.branch) if tree else (None, None)
+        branch, target = (tree.branch, str(tree.target) if tree.target else None) if tree else (None, None)
         return cls(session.work.checkout, session.family.builds_on, branch, target)
 
 

@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 from ..session import review_gate
-from ..session.comparison import conflicts_of, has_landed_by_hand, landing_of
+from ..session.comparison import current_comparison, has_landed_by_hand, landing_of
 from ..session.parts.family import USERS_PI_PREFIX
 from ..session.parts.landing import Landing, QueuePlace
 from ..session.parts.notes import Topic
@@ -12,7 +12,7 @@ from ..session.plans.tasks import has_landed
 from ..session.record import Session
 from ..session.state import State
 from ..text import error_gist, one_line
-from ..worktree import CheckResult
+from ..worktree import CheckResult, Worktree
 from .overlaps import Overlap
 from .row import (
     AttemptView,
@@ -20,7 +20,9 @@ from .row import (
     LimitView,
     OpenDialog,
     PlanView,
+    PullRequestView,
     Row,
+    StaleView,
     TaskView,
     VerdictView,
     WaitView,
@@ -54,9 +56,11 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
     state, worker, tree = session.state, session.worker, work.worktree
 
     dialog = session.open_dialog if state is State.NEEDS_INPUT else None
-    # A session whose card waits for the user's signature is shown as needing input.
+    # A session whose card waits for the user's signature, or whose CI has failed, is shown as needing input.
     can_ask_for_signature = state in (State.IDLE, State.NEEDS_INPUT) and not dialog
-    signature_request = session.membership.awaited_signature if can_ask_for_signature else None
+    request = (session.membership.awaited_signature if can_ask_for_signature else None) or session.ci_failure
+    publication, compared = session.publication, current_comparison(session)
+    silence = publication.silence if session.open else None
     pid = worker.pid if worker else None
     runs_shell_job = session.run and session.run.job == "shell"
     undelivered, verdict = session.undelivered, session.review.current
@@ -66,20 +70,18 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
     return Row(
         id=session.id,
         name=session.name,
-        state=State.NEEDS_INPUT if signature_request else state,
+        state=State.NEEDS_INPUT if request else state,
         process="alive" if pid or runs_shell_job else "exited",
         pid=pid,
-        summary=one_line(signature_request or queue_summary or summary_of(session)),
-        question=dialog.question if dialog else signature_request or outcome.question,
+        summary=one_line(publication.activity or request or queue_summary or summary_of(session)),
+        question=dialog.question if dialog else request or outcome.question,
         options=(dialog.options if dialog else outcome.options) or None,
         error=outcome.error,
         last_text=conversation.last_text,
         pending=len(undelivered),
         cwd=work.cwd,
         project=work.project,
-        worktree=WorktreeView(tree.path, tree.branch, tree.base, tree.target.branch or None, tree.status)
-        if tree
-        else None,
+        worktree=_worktree(tree) if tree else None,
         session_file=None if launch.shell else conversation.file,
         session_id=conversation.pi_id,
         model=conversation.model or launch.model,
@@ -96,13 +98,15 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         unsent=tuple(one_line(reply.text, 100) for reply in undelivered),
         notes=_notes(session, overlap, landing),
         flags=_flags(session, overlap) + extension_flags(session),
-        refs=session.refs,
+        refs=(*session.refs, f"#{publication.pull_request.number}")
+        if publication.pull_request
+        else session.refs,
         changes=None if session.only_reads else work.changes,
         check=(place and place.check)
         or work.check
         or (CheckResult("pending") if session.check_command else None),
         overlaps=overlap.sessions,
-        conflicts=conflicts_of(session),
+        conflicts=compared.conflicts,
         activity=one_line(activity_of(session)) if state is State.WORKING else None,
         command=launch.shell,
         output_file=conversation.file if launch.shell else None,
@@ -130,6 +134,30 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         reviews=session.reviews,
         plan=_plan(session),
         task=_task(session),
+        published=publication.pushed,
+        pushed=compared.is_pushed,
+        behind=compared.behind,
+        incoming=compared.incoming,
+        pull_request=_pull_request(session),
+        stale=StaleView(iso(silence.since) if silence.since else None, silence.cause) if silence else None,
+        stranger=work.is_strangers,
+    )
+
+
+def _worktree(tree: Worktree) -> WorktreeView:
+    target, remote = str(tree.target) if tree.target else None, tree.target.remote or None
+    return WorktreeView(
+        tree.path, tree.branch, tree.base, target, tree.status, remote, tree.is_for_existing_branch
+    )
+
+
+def _pull_request(session: Session) -> PullRequestView | None:
+    if (request := session.publication.pull_request) is None:
+        return None
+    failed = tuple(each.name for each in session.publication.unsent_failures)
+    comments = sum(bool(each.author) for each in session.review.unsent)
+    return PullRequestView(
+        request.number, request.url, request.state, request.checks, request.review, failed, comments
     )
 
 

@@ -9,6 +9,7 @@ from ..ports import PortBlock
 from ..session.parts.extensions import Level
 from ..session.parts.landing import Landing
 from ..session.parts.plan import PlanStatus, TaskStatus
+from ..session.parts.publication import ChecksState, Pushed, RequestState, ReviewState
 from ..session.parts.review import ReviewStatus
 from ..session.parts.usage import Usage
 from ..session.state import DialogKind, State, WaitKind
@@ -32,6 +33,10 @@ class WorktreeView:
     base: str | None
     target: str | None
     status: Literal["planned", "ready", "merged"]
+    # The remote that its target is on. Only a push or a pull request takes work there.
+    remote: str | None = None
+    # A push adds its work to the very branch that it started from.
+    existing: bool = False
 
 
 @frozen
@@ -117,6 +122,27 @@ class PlanView:
 
 
 @frozen
+class PullRequestView:
+    number: int
+    url: str
+    state: RequestState
+    checks: ChecksState | None
+    review: ReviewState | None
+    # The names of the failed checks whose logs the session has not been sent, and how many comments are
+    # unsent.
+    failed: tuple[str, ...]
+    comments: int
+
+
+@frozen
+class StaleView:
+    """The remote can't be reached, so what the row says of it is from `since`."""
+
+    since: str | None
+    reason: str
+
+
+@frozen
 class Row:
     id: str
     name: str
@@ -198,6 +224,16 @@ class Row:
     plan: PlanView | None
     # Its name in the plan that is its parent. Once that is merged, further work of its own is not the plan's.
     task: str | None
+    published: Pushed | None
+    # Its remote branch has all its work.
+    pushed: bool
+    # How many commits it lacks of its target, and of its own remote branch.
+    behind: int
+    incoming: int
+    pull_request: PullRequestView | None
+    stale: StaleView | None
+    # Its files come from a stranger's pull request.
+    stranger: bool
 
     @property
     def serves_parent(self) -> bool:

@@ -22,7 +22,7 @@ from ..session.plans.tasks import is_due_to_land
 from ..session.record import Session
 from ..session.state import State
 from ..task import Task
-from ..worktree import Checkout, Target
+from ..worktree import Aim, Checkout, Target
 from . import placement
 
 # The states that an earlier session does not leave by itself, each with what the waiting row says of it.
@@ -36,7 +36,7 @@ _STUCK = {
 def aimed(task: Task, earlier: Sequence[Session]) -> Task:
     """Returns a task with `inherit` settled, and in the directory of the work that it goes on with."""
     is_after_several = len({each.id for each in earlier}) > 1
-    if not (earlier and task.inherit and task.launch.item is None) or (
+    if not (earlier and task.inherit and task.launch.item is None and not task.names_branch) or (
         task.worktree and not is_after_several
     ):
         return replace(task, inherit=False)
@@ -251,7 +251,7 @@ def _start_from(
     theirs = predecessor.work
     assert theirs.worktree
     step.work.cwd, step.work.trust_as = theirs.source_cwd, theirs.trust_as
-    origin = Checkout(theirs.worktree.source, theirs.project, theirs.base, target.branch)
+    origin = Checkout(theirs.worktree.source, theirs.project, theirs.base, None, Aim(target, None))
     placement.place(step, origin, None, isolate=True, settings=settings, trees=trees)
 
 

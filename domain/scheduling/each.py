@@ -30,6 +30,7 @@ def tasks_for(task: Task, item_by_id: Mapping[str, str]) -> list[Task]:
             tags=tags,
             launch=replace(task.launch, item=item),
             hosted=False,
+            once=task.once and task.once.replace(ITEM, item),
             # They could not all go on in the place of the session before them.
             inherit=False,
         )
@@ -60,6 +61,8 @@ def _check(task: Task, all_items: list[str]) -> None:
         raise Refusal(
             f"The prompt has no {ITEM}, so all would do the same. Put it where each item goes.", Code.INVALID
         )
+    if task.once and ITEM not in task.once:
+        raise Refusal(f"The key of --once has no {ITEM}, so it can't tell the items apart.", Code.INVALID)
     items.check_count(len(all_items))
     for number, item in enumerate(all_items, 1):
         if "\0" in item or not item.strip():

@@ -1,5 +1,6 @@
 """Makes the session that a task becomes."""
 
+import hashlib
 import re
 
 from .. import limits
@@ -13,6 +14,9 @@ from ..session.parts.work import Work
 from ..session.record import Session
 from ..task import Task
 from ..text import one_line, title_of
+
+# With the digest of a key of `run --once`, this is the record that has the id of its purged session.
+ONCE_PREFIX = "once/"
 
 
 def new_session(task: Task, session_file: str, now: float) -> Session:
@@ -28,9 +32,15 @@ def new_session(task: Task, session_file: str, now: float) -> Session:
         launch=task.launch,
         tags=tuple(dict.fromkeys(limits.checked_name(tag, "tag") for tag in task.tags)),
         refs=references(asked),
+        once=once_digest(task.once) if task.once else None,
         summary=Summary(brief=one_line(asked, 600), named=task.name is not None),
         terminal=Terminal(start_hosted=task.hosted),
     )
+
+
+def once_digest(key: str) -> str:
+    """The key itself is not kept, as it outlives a purge."""
+    return hashlib.sha256(key.encode(errors="surrogatepass")).hexdigest()
 
 
 def references(prompt: str) -> tuple[str, ...]:

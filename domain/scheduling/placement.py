@@ -1,5 +1,6 @@
 """Decides which session works in a checkout, which gets a worktree, and where each may write."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import PurePath
@@ -8,7 +9,7 @@ from ..errors import Code, OptionRefusal, Refusal
 from ..policy import Settings
 from ..session.record import Session
 from ..task import Task
-from ..worktree import Checkout, Target, Worktree, branch_name, slug
+from ..worktree import Aim, Checkout, Target, Worktree, branch_name, slug
 
 
 def holder_of(root: str, sessions: Iterable[Session]) -> Session | None:
@@ -30,6 +31,29 @@ def with_preference_settled(task: Task, session: Session, checkout: Checkout | N
     if task.prefer_worktree and task.worktree is None and can_use_one:
         return replace(task, worktree=True)
     return task
+
+
+def with_worktree_wanted(task: Task) -> Task:
+    """For a task on another branch than the checked-out one. A step still goes on where it would."""
+    if task.names_branch:
+        return replace(task, worktree=True)
+    return task if task.inherit else replace(task, prefer_worktree=True)
+
+
+def require_own_branches(checkouts: Iterable[Checkout | None], sessions: Iterable[Session]) -> None:
+    """Refuses new sessions that would share a new branch, with each other or with an earlier one."""
+    names = Counter(
+        (each.repo, each.aim.branch) for each in checkouts if each and each.aim and each.aim.branch
+    )
+    for session in sessions if names else ():
+        deferred = session.family.deferred
+        aim = deferred.checkout.aim if deferred and deferred.checkout else None
+        name = session.work.worktree.branch if session.work.worktree else aim.branch if aim else None
+        if name and (session.work.project, name) in names:
+            raise Refusal(f"The branch {name} is that of {session.id}. Choose another name.", Code.IN_USE)
+    for (_, name), count in names.items():
+        if count > 1:
+            raise Refusal(f"{name} would be a new branch, which only one session can have.", Code.INVALID)
 
 
 def place(
@@ -93,8 +117,16 @@ def plan_worktree(session: Session, source: Checkout, trees: PurePath) -> None:
     """Moves the session to the same directory in a worktree under `trees`, which is made later."""
     work = session.work
     path = str(trees / f"{slug(PurePath(source.repo).name)}-{session.id}")
-    branch = branch_name(session.name, session.id)
-    work.worktree = Worktree(path, branch, source.head, source.root, Target(source.branch or ""))
+    aim = source.aim or Aim(Target(source.branch or ""), source.head)
+    work.worktree = Worktree(
+        path,
+        aim.branch or branch_name(session.name, session.id),
+        aim.base or source.head,
+        source.root,
+        aim.target,
+        pushes_to=aim.pushes_to,
+        is_strangers=work.is_strangers,
+    )
     work.trust_as = work.trust_as or work.cwd
     work.cwd = str(path / PurePath(work.cwd).relative_to(source.root))
     work.checkout = path

@@ -4,7 +4,7 @@ import math
 import re
 
 from .. import limits
-from ..errors import Code, Refusal
+from ..errors import Code, OptionRefusal, Refusal
 from ..pi_tools import READ_ONLY_TOOLS
 from ..session import pi_commands
 from ..task import Launch, Task
@@ -24,6 +24,18 @@ def check(task: Task) -> None:
         pi_commands.check_prompt(task.prompt)
     check_id(task.id)
     check_launch(task.launch)
+    _check_branches(task)
+
+
+def _check_branches(task: Task) -> None:
+    if task.pr is not None and (task.pr < 1 or task.pr >= 2**31 or (task.base, task.branch) != (None, None)):
+        raise Refusal("--pr takes a pull request's number, and no --base or --branch.", Code.INVALID)
+    if task.names_branch and task.worktree is False:
+        raise OptionRefusal(
+            "A session on another branch needs a worktree.", "Drop --no-worktree.", "worktree"
+        )
+    if task.bring_changes and (task.base or task.pr):
+        raise Refusal("Your uncommitted changes can't be brought to another branch.", Code.INVALID)
 
 
 def check_launch(launch: Launch) -> None:

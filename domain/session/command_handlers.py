@@ -62,7 +62,7 @@ def answer(transition: Transition, command: commands.Answer) -> None:
             f"{session.id} is a plan, and takes no answer. {remedy}",
             Code.WRONG_STATE,
         )
-    if session.outcome.question and not is_for_dialog:
+    if (session.outcome.question or session.ci_failure) and not is_for_dialog:
         text = picked(command.value, session.outcome.options) or command.value
         send(transition, commands.Send(command.key, text))
         return

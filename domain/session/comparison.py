@@ -4,10 +4,12 @@ from attrs import evolve, frozen
 
 from .inputs import Event, Stored, handles
 from .landing import WorkGivenBack, work_given_back
-from .parts.landing import Basis, LandedWork, Landing
+from .parts.landing import Basis, Comparison, LandedWork, Landing
 from .parts.notes import Topic
 from .record import Session
 from .transition import Transition
+
+_NONE = Comparison()
 
 
 @frozen
@@ -18,6 +20,9 @@ class Compared(Event):
     conflicts: tuple[str, ...] = ()
     arrived_in: str | None = None
     shared: str | None = None
+    behind: int = 0
+    incoming: int = 0
+    is_pushed: bool = False
 
 
 @handles(Stored.SOON)
@@ -33,6 +38,9 @@ def compared(transition: Transition, event: Compared) -> None:
         arrived_in=arrived_in,
         last_commit=last_commit,
         shared=event.shared,
+        behind=event.behind,
+        incoming=event.incoming,
+        is_pushed=event.is_pushed,
     )
     # Its changes are counted from that commit. Work that has arrived keeps the count that it had.
     if event.shared != before.shared and not arrived_in and transition.session.work.has_ready_worktree:
@@ -97,8 +105,8 @@ def has_landed_by_hand(session: Session) -> bool:
     return is_current and not session.run
 
 
-def conflicts_of(session: Session) -> tuple[str, ...]:
-    return session.comparison.conflicts if _is_comparable(session) else ()
+def current_comparison(session: Session) -> Comparison:
+    return session.comparison if _is_comparable(session) else _NONE
 
 
 def landing_of(session: Session) -> Landing | None:

@@ -78,6 +78,11 @@ def landed(transition: Transition, event: Landed) -> None:
     session, work = transition.session, transition.session.work
     assert work.worktree
     work.worktree = evolve(work.worktree, status="merged", seed=None, carried=(), landed_seeds=())
+    if work.worktree.target.remote and work.worktree.pushes_to not in (None, work.worktree.target):
+        # Its remote branch has commits that a squash has left out of the target.
+        work.worktree = evolve(work.worktree, pushes_to=None)
+        session.publication = evolve(session.publication, arrivals=session.publication.arrivals + 1)
+    session.publication = evolve(session.publication, silence=None)
     work.unmeasured = False
     work.landing, work.changes = event.landing, event.changes or work.changes
     work.merge = evolve(

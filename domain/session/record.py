@@ -13,7 +13,8 @@ from attrs import Factory, define, fields
 
 from ..pi_tools import READ_ONLY_TOOLS
 from ..task import Launch
-from ..worktree import Worktree
+from ..text import one_line
+from ..worktree import Target, Worktree
 from .parts.budget import Budget
 from .parts.conversation import Conversation, Dialog, Reply
 from .parts.extensions import NO_BACKGROUND, Background, Notice
@@ -23,6 +24,7 @@ from .parts.history import History
 from .parts.landing import Comparison
 from .parts.models import ModelChoice
 from .parts.plan import Plan
+from .parts.publication import Publication
 from .parts.repairs import Repairs
 from .parts.review import Review
 from .parts.run import Outcome, Run, ShellJob, Terminal, WorkerState
@@ -71,6 +73,8 @@ class Session:
     # If its task went to several models at once, all those sessions in order, with itself among them.
     attempts: tuple[str, ...] = ()
     attempt_label: str = ""
+    # The digest of the key that it was started with, by `run --once`.
+    once: str | None = None
     pinned: bool = False
     unread: bool = False
     archived: bool = False
@@ -91,6 +95,7 @@ class Session:
     comparison: Comparison = Factory(Comparison)
     history: History = Factory(History)
     review: Review = Factory(Review)
+    publication: Publication = Factory(Publication)
     repairs: Repairs = Factory(Repairs)
     # None unless the row is a plan. Its own conversation is then the planner's.
     plan: Plan | None = None
@@ -172,7 +177,18 @@ class Session:
     def lands_by_itself(self) -> bool:
         """True for a plan's task, until the plan is merged and the user's branch becomes its target."""
         task, worktree = self.family.task, self.work.worktree
-        return bool(task and worktree and worktree.target.branch == task.branch)
+        return bool(task and worktree and worktree.target == Target(task.branch))
+
+    @property
+    def ci_failure(self) -> str | None:
+        """Says which checks of its pull request have failed, if nothing has been done about that."""
+        failures, comparison = self.publication.unsent_failures, self.comparison
+        if not (failures and self.state is State.IDLE and self.work.has_ready_worktree):
+            return None
+        is_as_pushed = (
+            comparison.is_pushed and comparison.basis and comparison.basis.edits == comparison.edits
+        )
+        return f"CI failed: {one_line(', '.join(each.name for each in failures))}" if is_as_pushed else None
 
     @property
     def rivals(self) -> tuple[str, ...]:

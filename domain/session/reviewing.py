@@ -6,6 +6,7 @@ from ..errors import Code, Refusal
 from ..limits import TEXT_BYTES
 from ..review.comments import MOST_UNSENT, Comment
 from ..review.discarding import Discarded
+from ..text import plural
 from . import commands, review_gate
 from .command_handlers import refuse_if_archived, send
 from .inputs import Event, Stored, handles
@@ -85,8 +86,14 @@ class CommentsSent(Event):
 @handles(Stored.OR_REFUSED)
 def comments_sent(transition: Transition, event: CommentsSent) -> None:
     """Sends the reply and marks its comments as sent in one step, so that a crash can't part the two."""
+    session, review = transition.session, transition.session.review
+    if unseen := sum(each.is_unseen for each in review.unsent):
+        raise Refusal(
+            f"Its pull request has {plural(unseen, 'comment')} that you have not been shown. "
+            f"Read them in the review, or with `agent-board comment list {session.id}`, then send.",
+            Code.WRONG_STATE,
+        )
     send(transition, commands.Send(event.key, event.reply))
-    review = transition.session.review
     transition.session.review = evolve(
         review, comments=tuple(evolve(each, is_sent=True) for each in review.unsent)
     )

@@ -112,6 +112,22 @@ def merge(session: SessionOrRow) -> Obstacle | None:
     return None
 
 
+def share(session: SessionOrRow) -> Obstacle | None:
+    """For a push, a pull request or a sync."""
+    if session.reviews or session.only_reads or (session.plan and not session.is_started_plan):
+        return Obstacle("has no work of its own", "Choose the session that did the work.")
+    if not session.has_run:
+        return NOT_RUN_YET
+    if session.worktree is None:
+        return Obstacle("has no branch of its own", "Use git in its directory.")
+    if session.mid_run:
+        return Obstacle("is still running", "Wait for it or stop it.")
+    if session.worktree.status != "ready":
+        cause = "is already merged" if session.worktree.status == "merged" else "has no worktree yet"
+        return Obstacle(cause, "Reply to it if there is more to do.")
+    return None
+
+
 NOTHING_TO_UNMERGE = Obstacle(
     "has no work that the queue has landed, so there is nothing to unmerge",
     "Use `git revert` for work that came another way.",

@@ -204,28 +204,6 @@ def note_commit(session: Session, refusal: str) -> None:
         session.notes[Topic.COMMIT] = f"Its work could not be committed: {refusal.rstrip('.')}."
 
 
-@frozen
-class Published(Event):
-    """A commit or a push that a person asked for is over. Each field is a sentence for the row."""
-
-    pushed: str | None = None
-    failure: str | None = None
-
-
-@handles(Stored.OR_REFUSED)
-def published(transition: Transition, event: Published) -> None:
-    notes = transition.session.notes
-    if event.failure:
-        notes[Topic.PUBLISHING] = event.failure
-    else:
-        notes.pop(Topic.PUBLISHING, None)
-        notes.pop(Topic.COMMIT, None)
-    if event.pushed:
-        notes[Topic.PUSHED] = event.pushed
-    # A hook may have reformatted files.
-    transition.files_changed()
-
-
 def ask_about_script(session: Session, event: ApprovalNeeded) -> None:
     assert session.run
     session.run.script_in_question = event.digest

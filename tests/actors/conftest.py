@@ -9,7 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 import trio
+from support.github import open_github
 from support.stepped_clock import SteppedClock, run_on_mock_clock
+from support.team import Team
 from support.tree import Tree
 
 
@@ -54,3 +56,16 @@ async def repo(tree):
     tree.git("init", "-b", "main")
     tree.commit({"app.txt": "".join(f"line {n}\n" for n in range(1, 21)), "src/lib.txt": "lib\n"})
     return tree.project
+
+
+@pytest.fixture
+async def team(tree, repo):
+    """Gives the repository a remote, and has its work delivered by pull request."""
+    tree.git("config", "agent-board.deliver", "pr")
+    return Team(tree.home, repo, tree.environment.variables)
+
+
+@pytest.fixture
+async def github(tree, team):
+    with open_github(team, tree.home, tree.environment.variables) as stand_in:
+        yield stand_in

@@ -33,6 +33,7 @@ EXPECTED = {
     "repositories": KEEPS_TRYING,
     "watchers": KEEPS_TRYING,
     "budgets": KEEPS_TRYING,
+    "upstreams": KEEPS_TRYING,
     "teams": KEEPS_TRYING,
     "reviewers": KEEPS_TRYING,
     "plans": KEEPS_TRYING,

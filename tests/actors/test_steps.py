@@ -11,17 +11,13 @@ from agent_board.protocol.request import new_id
 from agent_board.protocol.review import Discard
 from agent_board.protocol.sessions import Act, Purge
 from agent_board.protocol.starting import Fork
-from support.landing import count_checks, go_on, merge_all, work, worktree_of
+from support.landing import count_checks, go_on, in_diff, merge_all, work, worktree_of
 from support.scripted_pi import Gate, Tool, writes
 
 
 async def step(tree, name, after, files=None, **options):
     tree.pi.on(name, writes(files or {}))
     return (await tree.finish(name, after=after, **options))["id"]
-
-
-async def in_diff(tree, session):
-    return re.findall(r"(?m)^diff --git a/(\S+)", await tree.ask(Diff(session)))
 
 
 def listed(tree, session):

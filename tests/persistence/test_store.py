@@ -118,7 +118,7 @@ async def test_when_the_store_fails_what_happened_is_kept_and_what_was_asked_is_
 
 async def test_the_latest_write_of_a_session_wins(store, persister):
     persister.save_soon(blank("a"))
-    await persister.delete("a")
+    await persister.commit({"a": None}, {})
     assert stored(store) == ({}, {})
 
 

@@ -1,9 +1,12 @@
 """Shorthands for tests of landings that run on the in-process `Tree`."""
 
+import re
 from pathlib import Path
 
 from agent_board.domain.session import commands
+from agent_board.protocol.changes import Diff
 from agent_board.protocol.landing import MergeMany
+from agent_board.protocol.pull_requests import Sync
 from agent_board.protocol.request import new_id
 
 from support.scripted_pi import writes
@@ -58,3 +61,20 @@ def add_submodule(tree):
     tree.commit({"library.txt": "first\n"}, cwd=library)
     tree.git("-c", "protocol.file.allow=always", "submodule", "add", library, "vendor")
     tree.git("commit", "-m", "Add a submodule")
+
+
+async def in_diff(tree, session):
+    return re.findall(r"(?m)^diff --git a/(\S+)", await tree.ask(Diff(session)))
+
+
+async def a_round_later(tree):
+    """Lets the remotes be asked once more, as for a client that watches, and the rows be compared."""
+    tree.parts.watchers.add_viewer("test")
+    await tree.clock.advance(60)
+    await tree.clock.advance(3)
+    await at_rest(tree)
+
+
+async def sync(tree, session):
+    (outcome,) = await tree.begin(Sync((session,))).result(within=60)
+    return outcome

@@ -3,6 +3,7 @@
 import pytest
 import trio
 from agent_board.domain.errors import Refusal
+from agent_board.domain.rows.commit_message import suggested_message
 from agent_board.domain.rows.row import WorktreeView
 from agent_board.domain.session import commands
 from agent_board.domain.session.parts.work import Landing
@@ -11,7 +12,6 @@ from agent_board.domain.worktree import Changes, CheckResult, FileChange
 from agent_board.protocol.changes import CountChanges
 from agent_board.protocol.landing import ListChecks, MergeMany, PreviewLanding, SaveCheck
 from agent_board.protocol.sessions import Act
-from agent_board.ui.landing.commit_messages import suggested_message
 from agent_board.ui.landing.merging import Merger
 from agent_board.ui.landing.queue_tally import QueueTally
 from attrs import evolve

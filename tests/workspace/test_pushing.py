@@ -6,7 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from agent_board.domain.errors import Refusal
 from agent_board.domain.worktree import Target, Worktree
-from agent_board.workspace.publishing.pushing import choose_remote, push_branch
+from agent_board.workspace.publishing.pushing import push_branch
+from agent_board.workspace.remotes.branches import choose_remote
 from attrs import evolve
 from support.scratch_repository import Repository
 

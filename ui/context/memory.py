@@ -11,7 +11,7 @@ from .requests import Requests
 # Saving waits this long, so that typing is not stored key by key.
 _SAVE_AFTER_SECONDS = 1
 # The keys of the user's own texts begin with one of these.
-_TYPED_BY_USER = ("draft", "commit message")
+_TYPED_BY_USER = ("draft", "commit message", "pull request")
 
 
 class Memory:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...domain.errors import Refusal
 from ...domain.rows.filters import Filter, parse_filter, project_name
-from ...domain.rows.groups import PINNED, READY, board_order, group_of, is_ready
+from ...domain.rows.groups import PINNED, READY, board_order, group_of, is_ready, status_of
 from ...domain.rows.row import Row
 from ...domain.session.state import State
 from ...protocol.transport.async_client import SpentToday
@@ -113,7 +113,7 @@ class SessionList:
 
     def _placement(self, row: Row | None) -> object:
         """Returns everything about a row that decides where it is listed."""
-        return row and (row.state, is_ready(row), row.pinned, row.tags, row.project, self._matches(row))
+        return row and (row.state, status_of(row), row.pinned, row.tags, row.project, self._matches(row))
 
     def total_cost(self, row: Row) -> float:
         """Returns what a session and all its descendants have cost."""

@@ -10,7 +10,7 @@ import urwid
 
 from ...domain.rows.badges import badges_of
 from ...domain.rows.filters import project_name
-from ...domain.rows.groups import GROUP_OF, READY
+from ...domain.rows.groups import GROUP_OF, PULL_REQUESTS, READY
 from ...domain.rows.row import Row
 from ...domain.session.state import State
 from ...domain.text import age, dollars, one_line
@@ -47,7 +47,10 @@ _MARGINS = 9
 _NARROWEST_SUMMARY = 32
 # This is more characters than the widest column shows, and few enough to measure at every paint.
 _LONGEST_CELL = 200
-_GROUP_STYLES = {title: STATE_STYLE[state] for state, title in GROUP_OF.items()} | {READY: READY_STYLE}
+_GROUP_STYLES = {title: STATE_STYLE[state] for state, title in GROUP_OF.items()} | {
+    READY: READY_STYLE,
+    PULL_REQUESTS: "accent",
+}
 _WELCOME: Line = [
     ("bold", "No sessions yet.\n\n"),
     (

@@ -21,7 +21,7 @@ from ..kit.dialogs import confirm
 from ..kit.navigation import View
 from ..rows.landing_lines import can_be_resolved
 from .commit_messages import CommitMessages
-from .proposal import MergeProposal, why_not_merge
+from .proposal import MergeProposal, goes_by_remote, why_not_merge
 from .queue_tally import QueueReport
 
 
@@ -41,13 +41,22 @@ class Merger:
         self._awaited: _Awaited | None = None
 
     def open_dialog(self, rows: Sequence[Row], on_accept: Callable[[], None] = lambda: None) -> None:
+        """Offers to merge work, or a pull request if all of it is for a remote's branch."""
         from .dialog import MergeDialog
+        from .request_dialog import RequestDialog
+
+        def by_request(chosen: Sequence[Row]) -> None:
+            self._board.navigator.open(RequestDialog(self._board, chosen, on_accept))
 
         def queue(accepted: Sequence[Row], merge: Merge) -> None:
             on_accept()
             self.queue(accepted, merge)
 
-        self._board.navigator.open(MergeDialog(self._board, MergeProposal(self._board, rows), queue=queue))
+        if all(goes_by_remote(row) for row in rows if not why_not_merge(row)):
+            by_request(rows)
+        else:
+            proposal = MergeProposal(self._board, rows)
+            self._board.navigator.open(MergeDialog(self._board, proposal, queue=queue, by_request=by_request))
 
     def forget_landed_messages(self) -> None:
         """Drops the edited commit messages of work that landed while no board was open."""
@@ -129,7 +138,7 @@ def has_changes(row: Row) -> bool:
 @on_sessions(
     "merge",
     "M",
-    "queue its work to land",
+    "land its work: merge it, or open its pull request",
     "merge",
     rank=50,
     why_not=why_not_merge,

@@ -13,6 +13,7 @@ from ...domain.session.why_not import Obstacle
 from ...domain.text import one_line
 from ...protocol.landing import ChecksJson, LandingPreviewJson, ListChecks, PreviewLanding, SaveCheck
 from ..context.board import Board
+from ..context.commands import named
 from ..context.session_names import by_name, with_names
 
 
@@ -21,6 +22,11 @@ def why_not_merge(row: Row) -> Obstacle | None:
     if is_queued(row):
         return Obstacle("is in the landing queue already", "Stopping it takes it out.")
     return why_not.merge(row)
+
+
+def goes_by_remote(row: Row) -> bool:
+    """True if only a push or a pull request can take its work where that is to go."""
+    return bool(row.worktree and row.worktree.remote)
 
 
 def why_not_mergeable(row: Row) -> str | None:
@@ -34,11 +40,15 @@ class MergeProposal:
     It starts from what the rows say, and fills in what git says as the supervisor answers.
     """
 
-    def __init__(self, board: Board, chosen: Sequence[Row]) -> None:
+    def __init__(self, board: Board, chosen: Sequence[Row], *, is_for_remote: bool = False) -> None:
         self._board = board
-        self._chosen = [row for row in chosen if not why_not_mergeable(row)]
+        # It is to be pushed instead.
+        self.is_for_remote = is_for_remote
+        fit = [row for row in chosen if not why_not_mergeable(row)]
+        self._chosen = [row for row in fit if is_for_remote or not goes_by_remote(row)]
         # This has a sentence about each of the others.
         self.left_out = list(filter(None, map(why_not_mergeable, chosen)))
+        self.left_out += [f"{named([row])} goes by pull request." for row in fit if row not in self._chosen]
         self.skips_checks = False
         # These three go by the session's id. A problem is why its work could not be read.
         self.previews: dict[str, LandingPreviewJson] = {}

@@ -153,7 +153,7 @@ def _conflicts(row: Row, width: int) -> _Section:
 
 def _checks(plan: MergeProposal, width: int) -> _Section:
     if plan.skips_checks:
-        return _Section("Check", [[("bad", "skipped: the work lands unchecked")]])
+        return _Section("Check", [[("bad", f"skipped: the work {_goes(plan)} unchecked")]])
     lines = [line for command in plan.commands for line in paragraph("code", one_line(command, 500), width)]
     offer = plan.repository_checks
     if offer and offer["suggested"] and offer["suggested"] not in plan.commands:
@@ -162,8 +162,12 @@ def _checks(plan: MergeProposal, width: int) -> _Section:
     elif not plan.knows_all_checks and not plan.problems:
         lines.append(_READING)
     elif plan.checks and not lines:
-        lines.append([("warn", "none: the work lands unchecked")])
+        lines.append([("warn", f"none: the work {_goes(plan)} unchecked")])
     return _Section("Check", lines)
+
+
+def _goes(plan: MergeProposal) -> str:
+    return "is pushed" if plan.is_for_remote else "lands"
 
 
 def _message(row: Row, plan: MergeProposal, messages: CommitMessages, width: int) -> _Section:
@@ -173,7 +177,9 @@ def _message(row: Row, plan: MergeProposal, messages: CommitMessages, width: int
     text = "\n".join(line for line in clipped(body).split("\n") if line.strip())
     lines += paragraph("", text, width) if text else []
     preview = plan.previews.get(row.id)
-    is_unused = preview and preview["is_fast_forward"] and not preview["has_uncommitted"]
+    is_unused = (
+        preview and preview["is_fast_forward"] and not preview["has_uncommitted"] and not plan.is_for_remote
+    )
     label = "Message, for a squash only: a merge lands the commits as they are" if is_unused else "Message"
     return _Section(label, lines, is_wide=True)
 
@@ -199,5 +205,7 @@ def _sessions(plan: MergeProposal) -> _Section:
 
 def _messages(plan: MergeProposal, messages: CommitMessages) -> _Section:
     edited = sum(messages.edited(row) is not None for row in plan.rows)
-    text = "each session's name" + (f", except for the {edited} that you have edited" if edited else "")
+    text = "each session's name and last answer" + (
+        f", except for the {edited} that you have edited" if edited else ""
+    )
     return _Section("Messages", [[("", text)]])

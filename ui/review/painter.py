@@ -112,6 +112,7 @@ class Painter:
             state += ", and changed since"
         heading = f"On {'removed ' if comment['removed'] and first else ''}{place}"
         heading += ", by its reviewer" if comment["reviewer"] else ""
+        heading += f", by {comment['author']} on the pull request" if comment["author"] else ""
         quoted = comment["quote"].split("\n") if comment["quote"] and not row.is_beside else []
         body = first_lines([fit([("dim", f"> {visible(line)}")], width - 3) for line in quoted], 3)
         body += wrap([("", "\n".join(map(visible, comment["text"].split("\n"))))], width - 3)

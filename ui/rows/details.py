@@ -1,6 +1,7 @@
 """What peek and the preview say about a session, as lines: its figures, output, changes and question."""
 
 from ...domain.rows.badges import is_queued, is_turned_back
+from ...domain.rows.remote_facts import remote_facts
 from ...domain.rows.row import Row
 from ...domain.session.answers import picked
 from ...domain.session.state import State
@@ -73,6 +74,7 @@ def results(row: Row, width: int, merge_key: str) -> list[list[Line]]:
         graph(row, width),
         changed_files(row, _FILES_SHOWN),
         notes(row, width),
+        [line for _, fact in remote_facts(row) for line in paragraph("accent", fact, width)],
         merge,
         unsent(row),
     ]

@@ -1,6 +1,7 @@
 """What a new task starts with, and what there is to choose from."""
 
 import os
+import re
 from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
@@ -27,6 +28,8 @@ _FOR_ONE_TASK = (
     "review",
     "questions",
     "kind",
+    "base",
+    "branch",
 )
 
 
@@ -56,6 +59,9 @@ class Choices:
     questions: str = ""
     # This is "plan", "file" for a plan file, or empty for a session.
     kind: str = ""
+    base: str = ""
+    # A branch's name, or # and the number of a pull request.
+    branch: str = ""
 
     def take_for(self, text: str) -> "Choices":
         """Returns a copy for a task that is starting, and clears here what was chosen for it alone."""
@@ -91,6 +97,8 @@ class Choices:
         if text.startswith("!"):
             command = text[1:].strip()
             return replace(task, prompt=command, launch=Launch(shell=command))
+        number = re.fullmatch(r"#([0-9]{1,9})", self.branch)
+        branch, pr = (None, int(number[1])) if number else (self.branch or None, None)
         agent, prompt = self.agent_and_prompt(text, agents)
         launch = Launch(
             self.model or None,
@@ -109,6 +117,9 @@ class Choices:
             prefer_worktree=self.isolation == "worktree",
             bring_changes=self.bring_changes,
             hosted=hosted,
+            base=self.base or None,
+            branch=branch,
+            pr=pr,
         )
 
 

@@ -41,6 +41,8 @@ TYPED_FIELDS = {
     "name": "Leave it empty for a name that is taken from the task.",
     "tags": "Put commas between them. The filter t:TAG finds a tag's sessions.",
     "check": "A shell command that must pass before a run counts as finished.",
+    "base": "A branch to start from and to land on, such as origin/release.",
+    "branch": "A name for its branch, an existing branch to add to, or a pull request such as #123.",
 }
 # This field is there while a worktree would leave uncommitted changes behind.
 CHANGES = "changes"
@@ -53,9 +55,13 @@ _SESSION_FIELDS = (
     "thinking",
     "isolation",
     "agent",
-    *TYPED_FIELDS,
+    "name",
+    "tags",
+    "check",
     "confinement",
     *SWITCHES,
+    "base",
+    "branch",
 )
 _SHELL_JOB_FIELDS = ("directory", "name", "tags", "confinement")
 
@@ -134,6 +140,10 @@ class StartForm:
                 return self._check()
             case "confinement":
                 return self._confinement()
+            case "base":
+                return Shown(choices.base) if choices.base else Shown("the current branch", is_default=True)
+            case "branch":
+                return Shown(choices.branch) if choices.branch else Shown("a new one", is_default=True)
             case _ if field in SWITCHES:
                 pick = next(each for each in SWITCHES[field] if each.value == getattr(choices, field))
                 return Shown(pick.label, pick.remark, is_default=not pick.value)
@@ -148,6 +158,8 @@ class StartForm:
         isolation, checkout = self._choices.isolation, self._defaults.checkout
         if self._choices.kind:
             return Shown("worktree", "one for the plan, and one for each task")
+        if (self._choices.base or self._choices.branch) and isolation != "in place":
+            return Shown("worktree", "as it is for another branch")
         if isolation != "read-only" and self._choices.models:
             return Shown("worktree", "one for each attempt, from the same commit")
         if isolation != "read-only" and self._has_items:
@@ -197,6 +209,8 @@ class StartForm:
         elif field == "tags":
             typed = filter(None, map(str.strip, re.split(r"[,\n]", text)))
             self._choices.tags = tuple(dict.fromkeys(limits.checked_name(tag, "tag") for tag in typed))
+        elif field in ("base", "branch"):
+            setattr(self._choices, field, one_line(text, 250))
         elif "\0" in text or len(text) > limits.CHECK_CHARACTERS:
             raise Refusal(
                 f"A check is at most {limits.CHECK_CHARACTERS:,} characters of plain text. "
@@ -230,6 +244,7 @@ _REMEDIES = {
     "cwd": "Choose another Directory.",
     "worktree": "Choose another Isolation.",
     "read_only": "Commit first, or choose read-only as the Isolation.",
+    "base": "Choose another Base.",
     "sandbox": "To go on without it, turn Confinement off.",
 }
 

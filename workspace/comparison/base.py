@@ -11,7 +11,7 @@ Where no one commit has all that, one is made. In each function, `git` is at the
 """
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,9 +27,9 @@ from .trial_merges import open_trial
 
 # So many of the session's latest commits are looked for in the target.
 _MOST_SOUGHT = 50
-# A row's changes are counted after each tool, and the answers of `_arrived` depend on commits alone.
-_ARRIVALS_KEPT = 2000
-_arrivals: dict[tuple[str, str, str], str] = {}
+# A row's changes are counted after each tool, and the slow answers here depend on commits alone.
+_ANSWERS_KEPT = 2000
+_answers: dict[tuple[str, str, str], str] = {}
 
 
 def base_for(
@@ -50,11 +50,11 @@ def base_for(
         base = _with_landed_seeds(git, worktree, tips, target, base)
     if not (target and with_arrived) or shared == target:
         return base
-    if len(_arrivals) > _ARRIVALS_KEPT:
-        _arrivals.clear()
+    if len(_answers) > _ANSWERS_KEPT:
+        _answers.clear()
     key = tips[0], target, base
-    if (arrived := _arrivals.get(key)) is None:
-        arrived = _arrivals[key] = _arrived(git, worktree, *key) or ""
+    if (arrived := _answers.get(key)) is None:
+        arrived = _answers[key] = _arrived(git, worktree, *key) or ""
     return combined(git, [arrived, base]) if arrived else base
 
 
@@ -138,6 +138,26 @@ def _arrived(git: Git, worktree: Worktree, tip: str, target: str, base: str) -> 
 
 def _changed_by(git: Git, commit: str, base: str) -> list[str]:
     return git.names("diff", "--name-only", "-z", "--no-renames", f"{base}...{commit}", "--")
+
+
+def without_commits(git: Git, commit: str, since: str, unwanted: Collection[str]) -> str:
+    """Returns a commit like `commit`, with those of its latest taken back that are `unwanted` and still can
+    be.
+
+    A push to an existing branch makes the session's own commits part of its target.
+    """
+    commits = git("rev-list", "--topo-order", "--no-merges", commit, f"^{since}", "--").split()
+    own = tuple(each for each in commits if each in unwanted)
+    if own and len(own) == len(commits):
+        return since
+    key = commit, since, " ".join(own)
+    if key not in _answers:
+        result = commit
+        for each in own:
+            with suppress(Conflict):
+                result = stand_in_commit(git, merged_tree(git, result, f"{each}^", each), result)
+        _answers[key] = result
+    return _answers[key]
 
 
 def combined(git: Git, commits: list[str]) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..runner import Git, GitFailed
 
-# Git moves a branch by replacing its file in refs/heads, or else one of these.
+# Git moves a branch by replacing its file in refs/, or else one of these.
 _SHARED_FILES = ("packed-refs", "reftable/tables.list")
 
 
@@ -16,9 +16,9 @@ class BranchTips:
         self._stamps: object = None
 
     def read_if_moved(self, git: Git, watched: Collection[str]) -> dict[str, str] | None:
-        """Returns every branch's commit, or None if nothing that is watched has changed since the last call.
+        """Returns the commit of each watched ref, or None if none has changed since the last call.
 
-        `watched` has names of branches, and of folders of branches such as "board". A repository that is
+        `watched` has refs, and folders of refs such as "refs/heads/board". A repository that is
         gone or can't be read has no branches.
         """
         # Before git reads them, so that a move in between is noticed by the next call.
@@ -29,7 +29,7 @@ class BranchTips:
             if self._git_folder is None:
                 self._git_folder = git("rev-parse", "--path-format=absolute", "--git-common-dir")
                 stamps = self._stamps_of(git, watched)
-            listing = git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads")
+            listing = git("for-each-ref", "--format=%(refname) %(objectname)", *watched)
         except GitFailed:
             listing = ""
         self._stamps = stamps
@@ -38,7 +38,7 @@ class BranchTips:
     def _stamps_of(self, git: Git, watched: Collection[str]) -> object:
         if self._git_folder is None:
             return Path(git.folder, ".git").exists()
-        names = (*_SHARED_FILES, *(f"refs/heads/{name}" for name in watched))
+        names = (*_SHARED_FILES, *watched)
         return {name: _stamp(f"{self._git_folder}/{name}") for name in names}
 
 

@@ -9,6 +9,7 @@ from ...domain.text import one_line
 from ...domain.worktree import Worktree
 from .. import furnishings
 from ..hooks import without_hooks, without_monitor
+from ..remotes.strangers import is_free_of_strangers
 from ..runner import OWN_IDENTITY, Git, GitFailed
 
 _UNKNOWN_OPTION = 129
@@ -75,6 +76,8 @@ def _with_attributes_of(git: Git, commit: str) -> Iterator[Git]:
         # A merge driver may be one of the commit's scripts, by a relative path.
         drivers = git.look_up("config", "--get-regexp", r"^merge\..*\.driver$") or ""
         scripts = {word.removeprefix("./") for word in drivers.split()} & set(apart.names("ls-files", "-z"))
+        if scripts and not is_free_of_strangers(git, scripts):
+            scripts = set()
         apart("checkout-index", "--force", "-z", "--stdin", stdin="\0".join(scripts))
         yield apart
 

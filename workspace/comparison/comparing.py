@@ -5,6 +5,7 @@ It changes nothing. `git` is at the repository's main checkout.
 
 import os
 from pathlib import Path
+from typing import Literal
 
 from attrs import evolve
 
@@ -12,7 +13,7 @@ from ...domain.repository import patches
 from ...domain.repository.patches import Footprint
 from ...domain.session.comparison import Compared
 from ...domain.session.parts.landing import Basis, Comparison
-from ...domain.worktree import Worktree
+from ...domain.worktree import Target, Worktree
 from ..checkouts import uncommitted
 from ..making.mending import is_readable
 from ..runner import Git
@@ -31,10 +32,27 @@ def compare(
     git: Git, worktree: Worktree, basis: Basis, last: Comparison, footprints: TargetFootprints
 ) -> Compared:
     found = _conflicts_or_arrival(git, worktree, basis, last, footprints)
+    if tip := basis.branch_tip:
+        behind, _ = _apart(git, basis.target_tip, tip)
+        incoming, unpushed = _apart(git, basis.pushed_tip, tip)
+        is_pushed = basis.pushed_tip is not None and not (unpushed or _has_uncommitted(git, worktree))
+        found = evolve(found, behind=behind, incoming=incoming, is_pushed=is_pushed)
     if basis.target_tip is None or basis.branch_tip in (None, basis.base):
         return found
     shared = git.look_up("merge-base", basis.target_tip, str(basis.branch_tip))
     return found if shared == basis.base else evolve(found, shared=shared)
+
+
+def _apart(git: Git, theirs: str | None, ours: str) -> tuple[int, int]:
+    """Returns how many commits each has that the other lacks."""
+    if theirs in (None, ours):
+        return 0, 0
+    left, right = git("rev-list", "--count", "--left-right", f"{theirs}...{ours}", "--").split()
+    return int(left), int(right)
+
+
+def _has_uncommitted(git: Git, worktree: Worktree) -> bool:
+    return is_readable(worktree) and bool(uncommitted(git.at(worktree.path), worktree.copied))
 
 
 def _conflicts_or_arrival(
@@ -81,6 +99,20 @@ def arrival_of_all(trial: TrialMerger, target: str, work: str, *, known: str | N
     # Nor does a snapshot hold the files in a submodule or a nested repository.
     changed = uncommitted(git.at(worktree.path), worktree.copied) if is_readable(worktree) else []
     return None if any(Path(worktree.path, path, ".git").exists() for path in changed) else commit
+
+
+def pushed_work_in(git: Git, worktree: Worktree, upstream: Target) -> Literal["own", "with_others"] | None:
+    """Says whether all the work has arrived upstream: as it is, or as others went on with it after a push."""
+    target = git.commit(upstream.ref)
+    pushed = git.commit(worktree.pushes_to.ref) if worktree.pushes_to else None
+    with open_trial(git, evolve(worktree, target=upstream)) as trial:
+        work = trial.all_work(git.commit(f"refs/heads/{worktree.branch}"))
+        if not (target and work):
+            return None
+        if arrival_of_all(trial, target, work):
+            return "own"
+        is_continued = pushed and pushed != work and trial.git.contains(pushed, work)
+        return "with_others" if pushed and is_continued and find_arrival(trial, target, pushed) else None
 
 
 def _footprint_of_target(git: Git, base: str, target: str) -> Footprint:

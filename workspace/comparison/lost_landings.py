@@ -15,12 +15,12 @@ from .trial_merges import open_trial
 
 
 def not_in(git: Git, target: str, commits: Iterable[str]) -> set[str]:
-    """Returns those of the commits that the branch `target` does not have, with any such ancestors."""
+    """Returns those of the commits that the ref `target` does not have, with any such ancestors."""
     lines = "".join(f"{commit}\n" for commit in commits)
     # After a `git gc`, the repository may not have a commit at all.
     found = git("cat-file", "--batch-check", stdin=lines).splitlines()
     gone = {line.split()[0] for line in found if line.endswith(" missing")}
-    others = git("rev-list", "--ignore-missing", f"^refs/heads/{target}", "--stdin", "--", stdin=lines)
+    others = git("rev-list", "--ignore-missing", f"^{target}", "--stdin", "--", stdin=lines)
     return gone | set(others.split())
 
 

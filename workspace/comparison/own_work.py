@@ -8,7 +8,8 @@ from ...domain.worktree import Changes
 from ..checkouts import PATHS_KEPT, empty_tree, stage_readable
 from ..difference import Difference
 from ..runner import Git
-from .base import base_for
+from .base import base_for, without_commits
+from .commits import commits_made_in
 
 
 def changes(git: Git, session: Session) -> Changes:
@@ -42,7 +43,10 @@ def base_of(git: Git, session: Session, *, with_arrived: bool = True) -> str:
         tips = [main("rev-parse", "--verify", f"refs/heads/{worktree.branch}")]
     if tips == [worktree.base] and not worktree.landed_seeds:
         return worktree.base
-    return base_for(main, worktree, tips, main.commit(worktree.target.ref), with_arrived=with_arrived)
+    base = base_for(main, worktree, tips, main.commit(worktree.target.ref), with_arrived=with_arrived)
+    if worktree.is_for_existing_branch and base != worktree.base and git.folder.exists():
+        return without_commits(main, base, worktree.base, commits_made_in(git))
+    return base
 
 
 @contextmanager

@@ -91,7 +91,7 @@ class CommitMaker:
         if shared == onto.commit:
             return tip_at(git, work)
         tree = merged_tree(git, onto.commit, work)
-        return Tip(self.commit(tree, [onto.commit, work], commit_message(merge, is_merge_commit=True)), tree)
+        return Tip(self.commit(tree, [onto.commit, work], commit_message(merge)), tree)
 
     def commit(self, tree: str, parents: list[str], message: str, *, heed_hooks: bool = True) -> str:
         """Makes a commit. Without `heed_hooks`, the hooks may edit its message but not refuse it."""
@@ -110,7 +110,7 @@ class CommitMaker:
     def _as_one_commit(self, onto: Tip, tree: str, merge: Merging) -> Tip:
         if tree == onto.tree:
             return onto
-        return Tip(self.commit(tree, [onto.commit], commit_message(merge, is_merge_commit=False)), tree)
+        return Tip(self.commit(tree, [onto.commit], commit_message(merge)), tree)
 
     def _through_hooks(self, message: str, source: str) -> tuple[str, str | None]:
         """Returns the message as the hooks leave it, and a sentence if one of them failed."""

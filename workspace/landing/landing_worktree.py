@@ -41,7 +41,7 @@ def register(git: Git, worktree: Worktree, commit: str) -> None:
     registering.register(git, Path(worktree.path), git("rev-parse", commit), None)
 
 
-def move_to(git: Git, worktree: Worktree, commit: str, target: str | None) -> None:
+def move_to(git: Git, worktree: Worktree, commit: str, target: Target) -> None:
     """Gives it a commit's files, and no others but caches.
 
     Where the user's checkout is sparse, so is this, but it has all that the commit changes on `target`.
@@ -53,7 +53,7 @@ def move_to(git: Git, worktree: Worktree, commit: str, target: str | None) -> No
         _move_to(git, worktree, commit, target)
 
 
-def _move_to(git: Git, worktree: Worktree, commit: str, target: str | None) -> None:
+def _move_to(git: Git, worktree: Worktree, commit: str, target: Target) -> None:
     tree, own_folder = without_hooks(git.at(worktree.path)), git_folder_of(worktree)
     source = source_of(git, worktree)
     # Only a check that was killed can have left these.
@@ -76,7 +76,7 @@ def _move_to(git: Git, worktree: Worktree, commit: str, target: str | None) -> N
     filters.write_files(tree, "reset", "--quiet", "--hard", "--no-recurse-submodules")
     furnishings.record_paths(tree, attributes)
     if (own_folder / "info/sparse-checkout").exists():
-        write_left_out(tree, _differing(tree, git("rev-parse", f"refs/heads/{target}")))
+        write_left_out(tree, _differing(tree, git("rev-parse", target.ref)))
     _reset_submodules(tree)
     for path, key in before.items():
         if key and _cache_key(tree.folder / path) == key:

@@ -31,6 +31,8 @@ def locate_target(git: Git, worktree: Worktree) -> tuple[str, str | None]:
     tip = git.commit(worktree.target.ref)
     if tip is None:
         raise NoTarget(f"The branch {worktree.target} is gone from {git.folder}.")
+    if worktree.target.remote:
+        return tip, None
     _refuse_if_being_rewritten(git, worktree.target.branch)
     folder = None
     for field in git.names("worktree", "list", "--porcelain", "-z"):

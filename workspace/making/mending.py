@@ -97,7 +97,7 @@ def mend(git: Git, worktree: Worktree) -> str | None:
         converting.tidy_record(git, worktree, record)
     # The list of furnishings went with the index. A seed's files are as old as they are.
     if not has_index and worktree.set_up and not (worktree.seed or is_replacement):
-        furnishings.begin(git.at(folder), target=worktree.target.branch)
+        furnishings.begin(git.at(folder), target=worktree.target)
         furnishings.record_changes(git.at(folder), made_before_ns=worktree.set_up.ended)
     return _REFILLED if is_replacement else None if found and has_index else _RESTORED
 

@@ -3,14 +3,16 @@
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ...domain.worktree import Clash, Seed
+from ...domain.worktree import Clash, Seed, Target
 from .. import furnishings
 from ..hooks import without_hooks
 from ..runner import Git
 from . import filters
 
 
-def apply_seed(tree: Git, seed: Seed, *, target: str | None = None, fetch_from: Path | None = None) -> None:
+def apply_seed(
+    tree: Git, seed: Seed, *, target: Target | None = None, fetch_from: Path | None = None
+) -> None:
     """Writes a seed's files into a worktree at its commit. `fetch_from` is a clone with its objects."""
     tree = without_hooks(tree)
     if fetch_from:

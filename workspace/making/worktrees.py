@@ -10,12 +10,13 @@ from attrs import evolve, frozen
 from ...domain.confinement.enclosure import Enclosure
 from ...domain.errors import Code, Refusal
 from ...domain.text import one_line, plural
-from ...domain.worktree import Worktree
+from ...domain.worktree import Target, Worktree
 from .. import furnishings
 from ..durability import flush
 from ..files import delete_folder, files_at
 from ..hooks import has_hook, hooks_in_checkout, run_hook, without_hooks, without_monitor
 from ..own_git.folder import OwnGit
+from ..remotes import strangers
 from ..runner import Git
 from ..unseen_files import ignored_paths, is_made_by_tools
 from . import filters, registering
@@ -32,6 +33,7 @@ _COPIED_KEPT = 200
 _FILES_FOR_GIT = (".gitattributes", ".gitignore", ".lfsconfig")
 # Files are written on every core, unless they are so few that starting the workers would cost more.
 _IN_PARALLEL = ("checkout.workers=0", "checkout.thresholdForParallelism=500")
+_CREATED = "branch: Created by agent-board"
 
 
 @frozen
@@ -62,11 +64,12 @@ def choose_beginning(git: Git, worktree: Worktree) -> Beginning:
         if worktree.branch.startswith("board/") and git.commit("refs/heads/board"):
             # Git can't have both a branch and a folder of branches by one name.
             worktree = evolve(worktree, branch=f"agent-{worktree.branch}")
+        _require_name_free(git, worktree)
         if worktree.seed:
             return Beginning(
                 worktree,
                 worktree.seed.head,
-                _behind_upstream(git, worktree.target.branch, worktree.seed.head),
+                _behind_upstream(git, worktree.target, worktree.seed.head),
             )
     elif git.commit(f"refs/heads/{worktree.branch}"):
         lost = (
@@ -79,9 +82,18 @@ def choose_beginning(git: Git, worktree: Worktree) -> Beginning:
     lost = "Its folder and its branch had been deleted, so it starts afresh."
     notes = [
         lost if worktree.status == "ready" else None,
-        _behind_upstream(git, worktree.target.branch, base),
+        _behind_upstream(git, worktree.target, base),
     ]
     return Beginning(evolve(worktree, base=base, seed=None), base, _joined(notes))
+
+
+def _require_name_free(git: Git, worktree: Worktree) -> None:
+    """The user may have made a branch by the name that they chose, while the session was queued."""
+    ref = f"refs/heads/{worktree.branch}"
+    if not worktree.branch.startswith(("board/", "agent-board/")) and git.commit(ref):
+        made_by = git.look_up("log", "--walk-reflogs", "-1", "--no-show-signature", "--format=%gs", ref, "--")
+        if made_by != _CREATED:
+            raise Refusal(f"a branch {worktree.branch} has been made since it was started", Code.WRONG_STATE)
 
 
 def begin_at_targets_tip(git: Git, worktree: Worktree) -> Worktree:
@@ -112,7 +124,7 @@ def register(git: Git, worktree: Worktree, new_branch_at: str | None) -> None:
 
 def create_branch(git: Git, worktree: Worktree, commit: str) -> None:
     # Unlike `worktree add -B`, this does not mind a record that an earlier attempt left.
-    git("update-ref", "-m", "branch: Created by agent-board", f"refs/heads/{worktree.branch}", commit)
+    git("update-ref", "--create-reflog", "-m", _CREATED, f"refs/heads/{worktree.branch}", commit)
 
 
 def check_out(git: Git, worktree: Worktree, *, is_spare: bool = False) -> None:
@@ -121,13 +133,13 @@ def check_out(git: Git, worktree: Worktree, *, is_spare: bool = False) -> None:
     It runs the user's filters, but no hook, and for a spare not even their file system monitor.
     """
     tree, source = git.at(worktree.path), source_of(git, worktree)
-    inherit_config(tree, source)
-    furnishings.begin(tree, target=worktree.target.branch)
+    (strangers.disarm if worktree.is_strangers else inherit_config)(tree, source)
+    furnishings.begin(tree, target=worktree.target)
     attributes = bring_untracked_attributes(tree, source)
     quick = without_hooks(without_monitor(tree) if is_spare else tree).using(*_IN_PARALLEL)
     filters.write_files(quick, "reset", "--quiet", "--hard", "--no-recurse-submodules")
     if worktree.status == "planned" and worktree.seed:
-        apply_seed(quick, worktree.seed, target=worktree.target.branch)
+        apply_seed(quick, worktree.seed, target=worktree.target)
     furnishings.record_paths(quick, attributes)
 
 
@@ -149,6 +161,9 @@ def furnish(
     seed = worktree.seed if worktree.status == "planned" else None
     joined = [Path(each.taken_from) for each in worktree.carried if seed and each.taken_from]
     notes: list[str | None] = [*fill_submodules(tree, source.folder, seed, joined)]
+    if worktree.is_strangers:
+        OwnGit.beside(worktree.path).enclose(enclosure)
+        return worktree, _joined([strangers.NOTE, *notes])
     brought, earlier = bring_local_files(tree, source, hooks, subfolder), copied_ahead or LocalFiles()
     if brought.failures:
         notes.append(f"Not copied from your checkout: {one_line(', '.join(brought.failures), 300)}.")
@@ -234,10 +249,14 @@ def bring_untracked_attributes(tree: Git, source: Git) -> list[str]:
     return [name]
 
 
-def _behind_upstream(git: Git, target: str | None, start: str) -> str | None:
+def _behind_upstream(git: Git, target: Target, start: str) -> str | None:
     """Returns a note if work that begins at `start` lacks commits that the user has fetched for `target`."""
     upstream = f"{target}@{{upstream}}"
-    count = target and git.look_up("rev-list", "--count", "--end-of-options", upstream, f"^{start}", "--")
+    count = (
+        target
+        and not target.remote
+        and git.look_up("rev-list", "--count", "--end-of-options", upstream, f"^{start}", "--")
+    )
     if not count or count == "0":
         return None
     name = git("rev-parse", "--abbrev-ref", upstream)

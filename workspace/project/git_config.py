@@ -4,6 +4,8 @@ A clone does not bring that config along, so these choices need no trust decisio
 if the user wants none, and None if they have not said.
 """
 
+from typing import Literal, cast, get_args
+
 from attrs import frozen
 
 from ...domain.errors import Code, Refusal
@@ -12,6 +14,8 @@ from ...domain.text import one_line
 from ..runner import Git
 
 _CHECK_KEY = "agent-board.check"
+_DELIVER_KEY = "agent-board.deliver"
+Delivery = Literal["merge", "pr"]
 
 
 @frozen
@@ -43,6 +47,20 @@ def saved_reviewer(git: Git) -> str | bool:
     status, value, _ = git.query("config", "--type=bool-or-str", "--get", "agent-board.review")
     name = "false" if status else value.strip()
     return {"true": True, "false": False}.get(name, name)
+
+
+def saved_delivery(git: Git) -> Delivery | None:
+    """Returns how work reaches the repository's main branch: by the board's merge, or by a pull request."""
+    value = git.look_up("config", "--get", _DELIVER_KEY)
+    if value is None or (value := value.strip().lower()) in get_args(Delivery):
+        return cast(Delivery | None, value)
+    raise Refusal(
+        f"git's config is wrong: {_DELIVER_KEY} is “{one_line(value)}”. Make it merge or pr.", Code.NOT_SET_UP
+    )
+
+
+def save_delivery(git: Git, delivery: Delivery) -> None:
+    _save(git, _DELIVER_KEY, delivery)
 
 
 def saved_protection(git: Git) -> Protection:

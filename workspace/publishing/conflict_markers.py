@@ -66,7 +66,7 @@ def _has_conflict(git: Git, names: list[str], files: str, tips: Sequence[str], b
     if set(_MARKER.findall(outside)) - set(_MARKER.findall(earlier)):
         return True
     blocks = [block for block in _BLOCK.finditer(text) if block[0] not in earlier]
-    if any(">>>>>>> refs/heads/" in block[0] for block in blocks):
+    if any(re.search(">>>>>>> refs/(heads|remotes)/", block[0]) for block in blocks):
         return True
     sides = {f"\n{side}" for block in blocks for side in block.groups()[1:] if side.strip()}
     for name in names if sides else ():

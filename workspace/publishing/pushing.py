@@ -5,55 +5,23 @@ from pathlib import Path
 
 from ...domain.errors import Code, Refusal
 from ...domain.text import one_line, printable
-from ...domain.worktree import Worktree
+from ...domain.worktree import Target, Worktree
 from ..comparison.base import base_for
 from ..comparison.commits import described, listed
 from ..hooks import without_hooks
 from ..making.worktrees import was_confined
+from ..remotes.fetching import NO_PROMPTS
 from ..runner import Git, reason_in
 
-# Git has no terminal here, so it and ssh would turn to a program that asks in a window, which may be on
-# nobody's screen. Credential helpers and ssh-agent still work.
-_NO_PROMPTS = {
-    # An empty value also overrides core.askPass and, for git itself, SSH_ASKPASS.
-    "GIT_ASKPASS": "",
-    "SSH_ASKPASS_REQUIRE": "never",
-    # For OpenSSH before 8.4, which lacks the variable above.
-    "SSH_ASKPASS": "false",
-    "GCM_INTERACTIVE": "never",
-}
 # How many characters of what the remote said are passed on.
 _REMOTE_TEXT = 4000
 
 
-def choose_remote(git: Git, branch: str, asked_for: str | None) -> str:
-    """Returns the remote that was asked for, or else the one that `git push` would use on this branch."""
-    remotes = git("remote").splitlines()
-    if asked_for is None:
-        for key in (f"branch.{branch}.pushRemote", "remote.pushDefault", f"branch.{branch}.remote"):
-            # A dot is the repository itself, which has the branch already.
-            if (configured := git.look_up("config", "--get", key)) not in (None, "", "."):
-                return str(configured)
-    if not remotes:
-        raise Refusal(
-            f"{git.folder} has no remote to push to. Add one with `git remote add origin URL`.",
-            Code.NOT_FOUND,
-        )
-    if asked_for is None and len(remotes) == 1:
-        return remotes[0]
-    name = "origin" if asked_for is None else asked_for
-    if name not in remotes:
-        raise Refusal(
-            f"There is no remote “{one_line(name, 60)}”. Give --remote one of these: {', '.join(remotes)}.",
-            Code.NOT_FOUND,
-        )
-    return name
-
-
-def refuse_others_commits(git: Git, worktree: Worktree, tip: str, remote: str) -> None:
+def refuse_others_commits(git: Git, worktree: Worktree, tip: str, destination: Target) -> None:
     """Refuses if the remote lacks commits that the work builds on, which a push would publish unseen."""
     if not worktree.base:
         return
+    remote = destination.source
     tree = _where_to_push_from(git, worktree, remote)
     base = base_for(git, worktree, [tip], git.commit(worktree.target.ref))
 
@@ -65,14 +33,16 @@ def refuse_others_commits(git: Git, worktree: Worktree, tip: str, remote: str) -
             else []
         )
 
-    known = tree("for-each-ref", "--format=%(objectname)", f"refs/remotes/{remote}/").split()
+    # What the upstream has is no secret from a fork of it.
+    public = [f"refs/remotes/{destination.remote}/", *(each.ref for each in worktree.remote_branches)]
+    known = tree("for-each-ref", "--format=%(objectname)", *public).split()
     if not unpublished(known):
         return
     # Git's copy of the remote's branches may be out of date.
     address = tree.look_up("remote", "get-url", "--push", "--", remote) or remote
-    status, listing, errors = tree.using(**_NO_PROMPTS).attempt("ls-remote", "--", address)
+    status, listing, errors = tree.using(**NO_PROMPTS).attempt("ls-remote", "--", address)
     if status:
-        raise _failed(tree, remote, worktree, reason_in(errors[-500:]))
+        raise _failed(tree, destination, worktree, reason_in(errors[-500:]))
     if commits := unpublished([*known, *(line.split()[0] for line in listing.splitlines())]):
         raise Refusal(
             f"Not pushed: its work builds on {listed(commits)} that {remote} lacks and `diff` does not show. "
@@ -82,54 +52,51 @@ def refuse_others_commits(git: Git, worktree: Worktree, tip: str, remote: str) -
         )
 
 
-def push_branch(git: Git, worktree: Worktree, remote: str) -> tuple[bool, str]:
-    """Pushes the branch under its own name. Returns whether the remote gained anything, and what it said.
+def push_branch(git: Git, worktree: Worktree, tip: str, destination: Target) -> tuple[bool, str]:
+    """Pushes the commit that has the work. Returns whether the remote gained anything, and what it said.
 
     `git` is at the repository's main checkout.
     """
+    remote, own = destination.source, f"refs/heads/{worktree.branch}"
     tree = _where_to_push_from(git, worktree, remote)
-    ref = f"refs/heads/{worktree.branch}"
+    refspec = f"{own if git.commit(own) == tip else tip}:refs/heads/{destination.branch}"
     # With both its sides named, the refspec leaves nothing to push.default and remote.*.push.
-    status, output, errors = tree.using(f"remote.{remote}.mirror=false", **_NO_PROMPTS).attempt(
-        "push", "--porcelain", "--no-follow-tags", _submodule_option(tree), "--", remote, f"{ref}:{ref}"
+    status, output, errors = tree.using(f"remote.{destination.remote}.mirror=false", **NO_PROMPTS).attempt(
+        "push", "--porcelain", "--no-follow-tags", _submodule_option(tree), "--", remote, refspec
     )
     # For each URL of the remote there is a line of a flag, the refspec and a summary, between tabs.
-    outcomes = [line.split("\t") for line in output.splitlines() if f"\t{ref}:{ref}\t" in line]
+    outcomes = [line.split("\t") for line in output.splitlines() if f"\t{refspec}\t" in line]
     said = _said_by_remote(errors)
     if not status:
-        if tree is not git:
-            _note_in_repository(git, tree, worktree.branch)
+        without_hooks(git).attempt("update-ref", "-m", "update by push", destination.ref, tip)
         return any(flag != "=" for flag, *_ in outcomes), said
     rejections = [summary for flag, _, summary in outcomes if flag == "!"]
     if any(summary.startswith("[rejected]") for summary in rejections):
-        pull = shlex.join(["git", "pull", "--no-rebase", remote, worktree.branch])
-        raise Refusal(
-            f"Not pushed: {worktree.branch} on {remote} has commits that the session's branch lacks, and "
-            f"push never forces. Have the session run `{pull}`, then push again.",
-            Code.GIT_FAILED,
-        )
+        raise OthersHavePushed(destination)
     if rejections:
         why = one_line(f"{rejections[0].removeprefix('[remote rejected] ')} {said}", 600).rstrip(".")
-        raise Refusal(f"Not pushed: {remote} refused {worktree.branch} {why}.", Code.GIT_FAILED)
+        raise Refusal(f"Not pushed: {remote} refused {destination.branch} {why}.", Code.GIT_FAILED)
     # A pre-push hook may have given its reason on either stream.
-    raise _failed(tree, remote, worktree, reason_in(f"{output[-250:]}\n{errors[-500:]}".strip()))
+    raise _failed(tree, destination, worktree, reason_in(f"{output[-250:]}\n{errors[-500:]}".strip()))
 
 
-def _failed(tree: Git, remote: str, worktree: Worktree, why: str) -> Refusal:
-    by_hand = shlex.join(["git", "-C", str(tree.folder), "push", remote, worktree.branch])
+class OthersHavePushed(Refusal):
+    def __init__(self, destination: Target) -> None:
+        super().__init__(
+            f"Not pushed: {destination.branch} on {destination.source} has commits that the session's branch "
+            "lacks, and push never forces. `agent-board sync` brings them in.",
+            Code.GIT_FAILED,
+        )
+
+
+def _failed(tree: Git, destination: Target, worktree: Worktree, why: str) -> Refusal:
+    remote, refspec = destination.source, ":".join(dict.fromkeys((worktree.branch, destination.branch)))
+    by_hand = shlex.join(["git", "-C", str(tree.folder), "push", remote, refspec])
     return Refusal(
         f"The push to {remote} failed: {why}. If it needs a password, a passphrase or a new host key, "
         f"run `{by_hand}`.",
         Code.GIT_FAILED,
     )
-
-
-def _note_in_repository(git: Git, tree: Git, branch: str) -> None:
-    """Gives the user's repository the worktree's news of where the branch now is on remotes."""
-    tracking = ("--points-at", f"refs/heads/{branch}", f"refs/remotes/**/{branch}")
-    updates = tree("for-each-ref", "--format=update %(refname) %(objectname)", *tracking)
-    if updates:
-        without_hooks(git).attempt("update-ref", "-m", "update by push", "--stdin", stdin=f"{updates}\n")
 
 
 def _where_to_push_from(git: Git, worktree: Worktree, remote: str) -> Git:

@@ -1,10 +1,12 @@
 """Makes a comment on the lines of a session's work. `records` are the session's own."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from ...domain.errors import Code, Refusal
 from ...domain.review.comments import Comment, Place, path_within, quote_of
 from ...domain.session.record import Session
+from ...domain.text import one_line
 from ..records.repository import Records
 from . import marks
 from .reading import among_files
@@ -36,6 +38,19 @@ def comment_at(
     raise Refusal(
         f"{session.id} has no file {Place(path)}. Give the path as `diff` shows it.", Code.NOT_FOUND
     )
+
+
+def comment_near(
+    records: Records, session: Session, sides: Sequence[Side], path: str, lines: tuple[int, int] | None
+) -> Comment:
+    """Is like `comment_at`, but loses no comment for a line or file that is not there.
+
+    That may be its point.
+    """
+    for each in (lines, None):
+        with suppress(Refusal):
+            return comment_at(records, session, sides, path, each)
+    return Comment(0, "", "", sides[0][0], Place(one_line(path) or "."), "")
 
 
 def keep_trees_of(records: Records, session: Session, new: Sequence[Comment]) -> None:

@@ -3,20 +3,17 @@
 import hashlib
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 
 from attrs import evolve, frozen
 
-from ...domain.errors import Refusal
-from ...domain.review.comments import COMMENT_CHARACTERS, Comment, Place
+from ...domain.review.comments import COMMENT_CHARACTERS, Comment
 from ...domain.session import review_gate
 from ...domain.session.parts.review import Finding
 from ...domain.session.record import Session
-from ...domain.text import one_line
 from ..project.git_config import saved_reviewer
 from ..records.repository import Records
 from ..runner import Git
-from .commenting import comment_at, keep_trees_of, sides_of
+from .commenting import comment_near, keep_trees_of, sides_of
 from .reading import current_work
 from .trees import Trees, list_changes
 
@@ -51,7 +48,7 @@ def as_comments(
 ) -> tuple[Comment, ...]:
     comments = tuple(
         evolve(
-            _placed(records, session, trees, finding),
+            comment_near(records, session, sides_of(trees), finding.path, (finding.line, finding.line)),
             key=f"{reviewer}-{index}",
             text=finding.text[:COMMENT_CHARACTERS],
             reviewer=reviewer,
@@ -61,11 +58,3 @@ def as_comments(
     if comments:
         keep_trees_of(records, session, comments)
     return comments
-
-
-def _placed(records: Records, session: Session, trees: Trees, finding: Finding) -> Comment:
-    """No finding is lost for naming a line or a file that is not there. That may be its very point."""
-    for lines in ((finding.line, finding.line), None):
-        with suppress(Refusal):
-            return comment_at(records, session, sides_of(trees), finding.path, lines)
-    return Comment(0, "", "", trees.after, Place(one_line(finding.path) or "."), "")

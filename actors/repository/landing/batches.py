@@ -91,6 +91,10 @@ class BatchSteps:
         line = Line(tip, lambda merge: makers[merge.call])
         if reason := await run_git(lambda _git: line_up(line, merges), git):
             return StepEnded(_turning_back(batch, [reason]), StepOutcome.SKIP)
+        if batch.worktree.target.remote and not line.adds_nothing:
+            first = line.merges[0]
+            failure = Failure.of(landing_texts.not_for_merging(first.session, first.worktree))
+            return StepEnded(_turning_back(batch, [TurnedBack(first.id, failure)]), StepOutcome.SKIP)
         command = await run_git(saved_check, git)
         with self._progress.showing(str(git.folder), batch.id) as show:
             selector = Selector(

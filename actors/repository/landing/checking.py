@@ -18,9 +18,10 @@ from ....domain.items import with_item
 from ....domain.repository.accepting import Accepting
 from ....domain.repository.merging import Batch
 from ....domain.repository.offers import CheckCommand
+from ....domain.repository.publishing import Proposing
 from ....domain.session.record import Session
 from ....domain.text import one_line
-from ....domain.worktree import Worktree, landing_folder_name
+from ....domain.worktree import Target, Worktree, landing_folder_name
 from ....workspace.landing import landing_worktree
 from ....workspace.making import mending, worktrees
 from ....workspace.runner import Git
@@ -41,6 +42,7 @@ _RAN_FENCED = (
     "It ran fenced, as the work of a fenced session was part of it. "
     "If it must write to your checkout, `agent-board set ID --no-fence` lets it."
 )
+Checking = Batch | Accepting | Proposing
 
 
 class NowhereToCheck(Exception):
@@ -56,7 +58,7 @@ class CheckResult:
 
 @frozen
 class CheckJob:
-    operation: Batch | Accepting
+    operation: Checking
     commit: str
     check: CheckCommand
     # The session in whose environment it runs. If that is enclosed, so is the check, with its set-up.
@@ -74,9 +76,9 @@ class LandingChecker:
     def slots(self) -> CheckSlots:
         return self._hub.check_slots
 
-    async def make_worktree(self, operation: Batch | Accepting, git: Git, *, is_confined: bool) -> None:
+    async def make_worktree(self, operation: Checking, git: Git, *, is_confined: bool) -> None:
         worktree = self._worktree(operation, git, is_confined=is_confined)
-        await run_git(landing_worktree.register, git, worktree, f"refs/heads/{_branch_of(operation)}")
+        await run_git(landing_worktree.register, git, worktree, _branch_of(operation).ref)
 
     async def set_up_of(self, job: CheckJob, git: Git) -> str:
         """Returns a text that stands for the set-up that a check would have now."""
@@ -166,7 +168,7 @@ class LandingChecker:
                 )
         return CheckResult(False, f"{latest}\nIt was ended after {seconds:g} s, the limit of check_seconds.")
 
-    def _worktree(self, operation: Batch | Accepting, git: Git, *, is_confined: bool) -> Worktree:
+    def _worktree(self, operation: Checking, git: Git, *, is_confined: bool) -> Worktree:
         source = operation.worktree.source if Path(operation.worktree.source).is_dir() else str(git.folder)
         name = landing_folder_name(str(git.folder), self._hub.folders.root, is_confined=is_confined)
         return landing_worktree.planned(self._hub.trees.current / name, source)
@@ -177,6 +179,7 @@ class LandingChecker:
         )
 
 
-def _branch_of(operation: Batch | Accepting) -> str:
+def _branch_of(operation: Checking) -> Target:
     """Returns the branch whose next or present tip is checked."""
-    return operation.worktree.target.branch if isinstance(operation, Batch) else operation.worktree.branch
+    worktree = operation.worktree
+    return Target(worktree.branch) if isinstance(operation, Accepting) else worktree.target

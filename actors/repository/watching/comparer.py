@@ -13,6 +13,7 @@ from ....domain.repository import watching
 from ....domain.session.comparison import Compared, work_on_target
 from ....domain.session.inputs import Event
 from ....domain.session.record import Session
+from ....domain.worktree import Target
 from ....workspace.comparison import comparing, lost_landings
 from ....workspace.comparison.branch_tips import BranchTips
 from ....workspace.records.repository import Records
@@ -32,9 +33,9 @@ class Comparer:
     _repositories: Repositories
     _branches: BranchTips = Factory(BranchTips)
     _tips: watching.Tips = Factory(dict)
+    # The refs of the targets, and of the other branches that are watched.
     _targets: set[str] = Factory(set)
-    # The folders that sessions' own branches are in. One look at a folder does for all that is in it.
-    _branch_folders: set[str] = Factory(set)
+    _others: set[str] = Factory(set)
     _footprints: comparing.TargetFootprints = Factory(dict)
     # The sessions whose merge is not in the history of their target.
     _dropped: set[str] = Factory(set)
@@ -48,16 +49,16 @@ class Comparer:
         """Adds the session's branch and its target to those whose moves are noticed."""
         worktree = session.work.worktree
         assert worktree and worktree.target
-        self._targets.add(worktree.target.branch)
-        self._branch_folders.add(worktree.branch.rpartition("/")[0])
+        self._targets.add(worktree.target.ref)
+        # One look at the folder that a branch is in does for all that are in it.
+        own = (Target(worktree.branch), *worktree.remote_branches)
+        self._others.update(each.ref.rpartition("/")[0] for each in own)
 
     async def read_branches(self, any_session_id: str) -> bool:
         """Returns whether any branch has moved since the last call."""
         self._reader = self._reader or self._git(any_session_id)
         try:
-            tips = await run_git(
-                self._branches.read_if_moved, self._reader, self._targets | self._branch_folders
-            )
+            tips = await run_git(self._branches.read_if_moved, self._reader, self._targets | self._others)
         except OSError:
             # Git can't be run just now, as the disk is full. The next look tries again.
             return False
@@ -74,7 +75,7 @@ class Comparer:
         due, merged_into = set(), defaultdict[str, dict[str, str]](dict)
         for session in sessions:
             assert session.work.worktree and session.work.worktree.target
-            target = session.work.worktree.target.branch
+            target = session.work.worktree.target.ref
             self._dropped.discard(session.id)
             if watching.due_comparison(session, self._tips):
                 due.add(session.id)

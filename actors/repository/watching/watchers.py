@@ -1,5 +1,6 @@
 """Keeps a watcher for each repository in which some row depends on where its target branch is."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -25,6 +26,9 @@ class Watchers:
     _by_session: dict[str, Watcher] = Factory(dict)
     # The clients that are pushed rows. While there is none, nobody could see a row go stale.
     _audience: set[object] = Factory(set)
+    # These are called when a client begins to watch, or asks about rows. The last was at this time.
+    on_interest: list[Callable[[], None]] = Factory(list)
+    _interest_at: float = -math.inf
 
     def start(self) -> None:
         """Catches up with what happened while no supervisor ran, and follows every change from now on."""
@@ -36,18 +40,30 @@ class Watchers:
     def add_viewer(self, viewer: object) -> None:
         """Has branches looked at regularly, until the viewer is removed."""
         self._audience.add(viewer)
+        self._note_interest()
         for watcher in self._by_project.values():
             watcher.look_soon()
 
     def remove_viewer(self, viewer: object) -> None:
         self._audience.discard(viewer)
 
+    def was_of_interest(self, seconds: float) -> bool:
+        """True if a client watches rows, or has asked about them within so many seconds."""
+        return bool(self._audience) or trio.current_time() < self._interest_at + seconds
+
+    def _note_interest(self) -> None:
+        self._interest_at = trio.current_time()
+        for observer in self.on_interest:
+            observer()
+
     async def bring_up_to_date(self, session_id: str) -> None:
         """Returns once the session's row is true to its target, or after a moment if git is slow."""
+        self._note_interest()
         if watcher := self._by_session.get(session_id):
             await watcher.catch_up(session_id)
 
     async def bring_all_up_to_date(self) -> None:
+        self._note_interest()
         async with trio.open_nursery() as nursery:
             for watcher in self._by_project.values():
                 nursery.start_soon(watcher.catch_up)

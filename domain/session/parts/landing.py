@@ -74,6 +74,8 @@ class Basis:
     branch_tip: str | None
     # The session is at rest and has work of its own, so it makes sense to look for that in the target.
     may_have_landed: bool
+    # Where the remote branch that it pushes to was last seen.
+    pushed_tip: str | None = None
 
 
 @frozen
@@ -89,6 +91,11 @@ class Comparison:
     arrived_in: str | None = None
     # The newest commit that its branch and the target both have, unless that is its base.
     shared: str | None = None
+    # How many commits it lacks of its target, and of the remote branch that it pushes to.
+    behind: int = 0
+    incoming: int = 0
+    # That remote branch has all its work.
+    is_pushed: bool = False
     # Where the session's branch was last seen, for when the user deletes it after landing it.
     last_commit: str | None = None
     # A landing on another session's branch, which has been merged since. That session answers for it now.

@@ -22,6 +22,7 @@ class Topic(StrEnum):
     COMMIT = "commit"
     PUBLISHING = "publishing"
     PUSHED = "pushed"
+    REMOTE = "remote"
     LOST = "lost"
     PURGE = "purge"
 

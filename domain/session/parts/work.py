@@ -21,6 +21,8 @@ class Work:
     trust_as: str | None = None
     # The user's word on running the project's own files, where Pi has no saved decision.
     approved: bool | None = None
+    # Its files come from a stranger's pull request. Nothing of them is run unasked, and they get no secret.
+    is_strangers: bool = False
     # The digest of the set-up script that the user said yes to on this row.
     approved_script: str | None = None
     # It needed a worktree before the repository had a commit.

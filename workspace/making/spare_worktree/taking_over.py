@@ -59,11 +59,11 @@ def take_over(git: Git, worktree: Worktree, tip: str, purpose: Purpose) -> Taken
     seen_by_pi = None if is_pi_misled else pi_resources.stamp(tree.folder, subfolder)
     if is_outdated:
         _remove_copies(tree.folder, made)
-    furnishings.begin(tree, target=worktree.target.branch)
+    furnishings.begin(tree, target=worktree.target)
     if is_outdated or made.commit != tip:
         filters.write_files(tree, "reset", "--quiet", "--hard", "--no-recurse-submodules", tip)
     if worktree.seed:
-        apply_seed(tree, worktree.seed, target=worktree.target.branch)
+        apply_seed(tree, worktree.seed, target=worktree.target)
     worktrees.create_branch(git, worktree, tip)
     own = OwnGit.beside(worktree.path)
     registering.in_record(git, own)("symbolic-ref", "HEAD", f"refs/heads/{worktree.branch}")

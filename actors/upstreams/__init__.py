@@ -1,0 +1,1 @@
+"""Keeps rows true to their remotes: it fetches, asks GitHub, and finishes work that has arrived."""

@@ -1,0 +1,98 @@
+"""Finishes the sessions whose work has arrived upstream, as a merge of work that has landed by hand does."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from attrs import Factory, define
+
+from ...domain.errors import Refusal
+from ...domain.repository.syncing import Syncing
+from ...domain.session import commands
+from ...domain.session.comparison import has_landed_by_hand
+from ...domain.session.landing import Retargeted
+from ...domain.session.record import Session
+from ...domain.session.shared_work import remote_branches_of
+from ...domain.session.state import State
+from ...protocol.request import new_id
+from ...workspace.comparison.comparing import pushed_work_in
+from ...workspace.runner import Git
+from ..hub import Hub
+from ..kernel.git_threads import run_git
+from ..repository.repositories import Repositories
+
+
+@define(eq=False, slots=False)
+class Arrivals:
+    _hub: Hub
+    _repositories: Repositories
+    # For each session, all that the last look depended on.
+    _looked_at: dict[str, object] = Factory(dict)
+
+    async def finish_among(self, git: Git, sessions: Iterable[Session]) -> None:
+        at_rest = [each for each in sessions if self._is_at_rest(each)]
+        refs = {each.ref for session in at_rest for each in remote_branches_of(session)}
+        if not refs:
+            return
+        listing = await run_git(
+            lambda git: git("for-each-ref", "--format=%(refname) %(objectname)", *refs), git
+        )
+        tips = dict(line.split(" ") for line in listing.splitlines())
+        for session in at_rest:
+            facts = standing(session), [tips.get(each.ref) for each in remote_branches_of(session)]
+            if self._looked_at.get(session.id) != facts:
+                self._looked_at[session.id] = facts
+                # Whatever has failed is on the row, and is tried again after the next change.
+                with suppress(Refusal, OSError):
+                    await self._finish_if_arrived(git, session)
+
+    def forget(self, session_id: str) -> None:
+        self._looked_at.pop(session_id, None)
+
+    def _is_at_rest(self, session: Session) -> bool:
+        is_in_use = session.mid_run or session.terminal.attached or session.work.check_asked
+        is_counted = not (session.work.unmeasured or session.work.measuring)
+        return is_counted and not (is_in_use or self._repositories.has_operation_on_worktree(session))
+
+    async def _finish_if_arrived(self, git: Git, session: Session) -> None:
+        worktree, publication, router = session.work.worktree, session.publication, self._hub.router
+        assert worktree
+        environment, has_work = (
+            self._hub.environments.of(session.id),
+            session.work.changes and session.work.changes.files,
+        )
+        if worktree.pushes_to and publication.into and has_work:
+            if (arrival := await run_git(pushed_work_in, git, worktree, publication.into)) is None:
+                return
+            if self._hub.directory.find(session.id).family.endings != session.family.endings:
+                return
+            if arrival == "with_others":
+                catching_up = Syncing(
+                    id=new_id(),
+                    session=session.id,
+                    worktree=worktree,
+                    sources=(worktree.pushes_to,),
+                    may_send_back=False,
+                )
+                await self._repositories.carry_out(session, catching_up, environment)
+            await router.ask(session.id, Retargeted(worktree.source, publication.into))
+        elif not (worktree.target.remote and has_landed_by_hand(session)):
+            is_merged = publication.pull_request and publication.pull_request.state == "merged"
+            if is_merged and worktree.pushes_to and not has_work and session.state is State.IDLE:
+                await router.ask(session.id, commands.MarkDone())
+            return
+        merge = commands.Merge(force=True, wait=False)
+        await self._repositories.queues.merge([self._hub.directory.find(session.id)], merge, environment)
+
+
+def standing(session: Session) -> object:
+    """Returns all of a session that can make its work count as arrived, and none of what changes as a model
+    talks.
+    """
+    work, request = session.work, session.publication.pull_request
+    return (
+        session.comparison.edits,
+        session.publication.into,
+        request and request.state,
+        has_landed_by_hand(session),
+        (session.mid_run, session.terminal.attached, work.check_asked, work.unmeasured, work.measuring),
+    )

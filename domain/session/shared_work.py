@@ -1,0 +1,23 @@
+"""Says which sessions have work open that others on a remote can affect."""
+
+from ..worktree import Target
+from .record import Session
+
+
+def remote_branches_of(session: Session) -> tuple[Target, ...]:
+    """Returns the remote branches that its row depends on."""
+    worktree, into = session.work.worktree, session.publication.into
+    if worktree is None or worktree.status != "ready" or not worktree.remote_branches:
+        return ()
+    return (*worktree.remote_branches, *([into] if into and worktree.pushes_to else []))
+
+
+def is_followed(session: Session) -> bool:
+    """True if the remote is to be asked for news of it. A shell job is done without anyone's saying so."""
+    is_open = session.open or (session.launch.shell and not (session.archived or session.outcome.before_done))
+    return bool(is_open and remote_branches_of(session))
+
+
+def awaits_ci(session: Session) -> bool:
+    request = session.publication.pull_request
+    return bool(request and request.is_open and request.checks == "pending")
