@@ -27,6 +27,7 @@ _PREFIX = "heard/"
 
 @define(eq=False)
 class _Fetch:
+    number: int
     began_at: float
     # By Trio's clock.
     began: float
@@ -39,6 +40,7 @@ class Fetcher:
     _hub: Hub
     # The latest of each repository's fetches: from each remote, and of each ref.
     _latest: dict[tuple[str, str], _Fetch] = Factory(dict)
+    _count: int = 0
 
     async def fetch(
         self,
@@ -54,14 +56,17 @@ class Fetcher:
 
         One that outlasts the `patience` goes on, so that even a slow remote is caught up with in the end.
         """
-        since, by_remote, failures = time.time() if since is None else since, defaultdict(list), {}
+        by_remote, failures, known = defaultdict(list), {}, self._count
         for branch in dict.fromkeys(branches):
             by_remote[branch.remote].append(branch)
 
         async def from_one(remote: str) -> None:
+            def will_do(fetch: _Fetch) -> bool:
+                return fetch.number > known or (since is not None and since <= fetch.began_at <= time.time())
+
             fetch = partial(fetching.fetch, branches=by_remote[remote], prune=prune)
             if failure := await self._await_fetch(
-                project, by_remote[remote], variables, fetch, since, patience
+                project, by_remote[remote], variables, fetch, will_do, patience
             ):
                 failures[remote] = f"{remote} could not be fetched: {failure}"
 
@@ -92,7 +97,7 @@ class Fetcher:
         branches: list[Target],
         variables: Mapping[str, str],
         fetch: Callable[[Git], None],
-        since: float,
+        will_do: Callable[[_Fetch], bool],
         patience: float,
     ) -> str | None:
         remote = project, branches[0].remote
@@ -105,9 +110,10 @@ class Fetcher:
                     return "it is taking too long to answer"
                 continue
             earlier = [self._latest.get((project, each.ref)) for each in branches]
-            if all(each and each.began_at >= since for each in earlier):
+            if all(each and will_do(each) for each in earlier):
                 return next((each.failure for each in earlier if each and each.failure), None)
-            new = self._latest[remote] = _Fetch(max(time.time(), since), trio.current_time())
+            self._count += 1
+            new = self._latest[remote] = _Fetch(self._count, time.time(), trio.current_time())
             self._latest.update({(project, each.ref): new for each in branches})
             self._hub.branches["upstreams"].start(
                 partial(self._run, new, fetch, Git(project, variables), remote[1])

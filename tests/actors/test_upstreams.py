@@ -4,7 +4,7 @@ import pytest
 from agent_board.domain.errors import Code
 from agent_board.domain.rows.groups import status_of
 from agent_board.domain.session import commands
-from agent_board.protocol.landing import Push
+from agent_board.protocol.landing import Commit, Push
 from agent_board.protocol.pull_requests import DeliverByRequest, Propose
 from agent_board.protocol.request import new_id
 from agent_board.protocol.sessions import Act, Purge
@@ -166,9 +166,19 @@ async def test_a_branch_that_the_user_makes_meanwhile_is_not_overwritten(tree, r
     assert (await tree.refused(tree.dispatch("Again", branch="mine"))).code is Code.IN_USE
     tree.git("branch", "mine", theirs := tree.git("commit-tree", "-m", "Mine", "-p", "HEAD", "HEAD^{tree}"))
     gate.open()
-    assert "has been made since" in (await tree.settled(session))["error"]
+    assert (await tree.settled(session))["worktree"]["branch"] == f"board/mine-{session}"
     await tree.ask(Purge(session))
     assert tree.git("rev-parse", "mine") == theirs
+
+
+async def test_a_purge_takes_a_named_branch_for_no_home_and_spares_the_users_namesake(tree, repo):
+    session = await work(tree, "file", branch="mine")
+    await tree.ask(Commit(session))
+    assert (await tree.refused(Purge(session))).code is Code.WOULD_DESTROY
+    await tree.act(session, commands.Merge())
+    tree.git("branch", "mine")
+    await tree.ask(Purge(session, force=True))
+    assert tree.git("branch", "--list", "mine") == "mine"
 
 
 async def test_one_fetch_serves_all_rows_and_offline_they_say_how_old_their_news_is(tree, repo, team):

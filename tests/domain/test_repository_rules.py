@@ -22,8 +22,9 @@ from agent_board.domain.repository.operations import (
     advance,
     resumed,
 )
-from agent_board.domain.repository.publishing import Publishing
+from agent_board.domain.repository.publishing import Proposing, Publishing
 from agent_board.domain.repository.purging import Purging
+from agent_board.domain.repository.syncing import Syncing
 from agent_board.domain.repository.throwing_away import ThrowingAway
 from agent_board.domain.review.discarding import DiscardRequest
 from agent_board.domain.session.commands import Merge
@@ -46,6 +47,8 @@ def operation(kind, name="a", branch="a", target="main", **fields):
         Accepting: {"number": 1, "check": CheckCommand("true")},
         ThrowingAway: {},
         Publishing: {"pushes": True},
+        Proposing: {"destination": Target("fix", "pull-1", "https://example.invalid/fork")},
+        Syncing: {"sources": (Target("main", "origin"), Target("main"))},
         Discarding: {"request": DiscardRequest("key", ("file",))},
     }
     return kind(id=name, session=branch, worktree=worktree, **own[kind], **fields)

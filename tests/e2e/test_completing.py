@@ -15,7 +15,7 @@ def test_what_is_completed_and_filled_in_reaches_the_session(rig, repo, terminal
     board.see("→ my docs/plan.md")
     board.press("Tab", "Enter")
     board.see("Confinement  off")
-    for steps, text in ((4, "Chores"), (3, "home,small"), (2, "touch checked.txt")):
+    for steps, text in ((9, "Chores"), (8, "home,small"), (7, "touch checked.txt")):
         board.press(*["Up"] * steps)
         board.send(text)
     board.press("Enter")

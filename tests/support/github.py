@@ -49,6 +49,17 @@ def _validate(value, holder):
     assert value.keys() <= schema.get("properties", value).keys(), value
 
 
+def _least(schema):
+    """Returns the smallest value that fits a schema. The description's own examples don't all fit it."""
+    if "$ref" in schema:
+        return _least(_description()["components"]["schemas"][schema["$ref"].rpartition("/")[2]])
+    if schema.get("nullable") or "enum" in schema:
+        return schema.get("enum", [None])[0]
+    if schema["type"] == "object":
+        return {name: _least(schema["properties"][name]) for name in schema.get("required", ())}
+    return {"string": "", "integer": 0, "boolean": False, "array": []}[schema["type"]]
+
+
 def _paged(nodes, **further):
     def page(_info, first=None, last=None, after=None, **_order):
         assert (first or last or 0) <= 100
@@ -159,9 +170,9 @@ class PullRequest:
         }
 
     def resource(self):
-        example = _description()["components"]["examples"]["pull-request"]["value"]
+        example = _least({"$ref": "#/components/schemas/pull-request"})
         ours = {"number": self.number, "title": self.title, "body": self.body, "draft": self.draft}
-        return example | ours | {"state": "open" if self.state == "OPEN" else "closed", "labels": []}
+        return example | ours | {"state": "open" if self.state == "OPEN" else "closed"}
 
 
 class GitHub:
@@ -232,7 +243,7 @@ class GitHub:
                 info, **page
             )
 
-        def repository(_info, owner, name):
+        def repository(_info, owner, name, **_defaults):
             assert f"{owner}/{name}" == SHOP
             return {"pullRequest": by_number, "pullRequests": by_branch}
 

@@ -63,13 +63,17 @@ def _describe(binding: Binding) -> str:
 
 
 def _best_first(picks: Sequence[Pick], text: str) -> list[Pick]:
-    """Returns the picks that have every word, in their text or key. Those that begin so come first."""
+    """Returns the picks that have every word, in their text or key.
+
+    One by that name comes first, then those that begin so.
+    """
     words = text.casefold().split()
 
     def matches(pick: Pick) -> bool:
         return all(word in f"{pick.label} {pick.remark}".casefold() for word in words)
 
-    def begins_otherwise(pick: Pick) -> bool:
-        return not pick.label.casefold().startswith(" ".join(words))
+    def distance(pick: Pick) -> tuple[bool, bool]:
+        name, typed = pick.value.removeprefix(USER_COMMAND).replace("_", " ").casefold(), " ".join(words)
+        return name != typed, not pick.label.casefold().startswith(typed)
 
-    return sorted(filter(matches, picks), key=begins_otherwise)
+    return sorted(filter(matches, picks), key=distance)

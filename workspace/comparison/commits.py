@@ -1,7 +1,11 @@
 """Tells whose the commits in a worktree are, and lists them for a person."""
 
+import re
+
 from ...domain.text import one_line, plural
 from ..runner import Git
+
+_FAST_FORWARD = re.compile(r": fast-forward( \(no commit created.*)?$", re.IGNORECASE)
 
 
 def upstreams_of(git: Git, branch: str | None) -> dict[str, str]:
@@ -26,7 +30,7 @@ def commits_made_in(tree: Git) -> set[str]:
         commit, _, action = entry.partition(" ")
         verb = action.partition(":")[0]
         is_arrival = verb in ("", "checkout", "reset") or verb.endswith(("(start)", "(finish)", "(abort)"))
-        if not (is_arrival or action.lower().endswith(": fast-forward")):
+        if not (is_arrival or _FAST_FORWARD.search(action)):
             made.add(commit)
     return made
 

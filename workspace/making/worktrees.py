@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 from ...domain.confinement.enclosure import Enclosure
 from ...domain.errors import Code, Refusal
 from ...domain.text import one_line, plural
-from ...domain.worktree import Target, Worktree
+from ...domain.worktree import Target, Worktree, branch_name
 from .. import furnishings
 from ..durability import flush
 from ..files import delete_folder, files_at
@@ -33,7 +33,6 @@ _COPIED_KEPT = 200
 _FILES_FOR_GIT = (".gitattributes", ".gitignore", ".lfsconfig")
 # Files are written on every core, unless they are so few that starting the workers would cost more.
 _IN_PARALLEL = ("checkout.workers=0", "checkout.thresholdForParallelism=500")
-_CREATED = "branch: Created by agent-board"
 
 
 @frozen
@@ -60,11 +59,15 @@ def is_fit(worktree: Worktree) -> bool:
 
 def choose_beginning(git: Git, worktree: Worktree) -> Beginning:
     """Decides where a worktree starts that is new, was merged or was deleted. It changes nothing."""
+    if is_users_branch(git, worktree):
+        name = branch_name(worktree.branch, worktree.path.rpartition("-")[2])
+        beginning = choose_beginning(git, evolve(worktree, branch=name))
+        note = f"Its branch is {name}, as you have a {worktree.branch} of your own by now."
+        return evolve(beginning, note=_joined([note, beginning.note]))
     if worktree.status == "planned":
         if worktree.branch.startswith("board/") and git.commit("refs/heads/board"):
             # Git can't have both a branch and a folder of branches by one name.
             worktree = evolve(worktree, branch=f"agent-{worktree.branch}")
-        _require_name_free(git, worktree)
         if worktree.seed:
             return Beginning(
                 worktree,
@@ -87,13 +90,17 @@ def choose_beginning(git: Git, worktree: Worktree) -> Beginning:
     return Beginning(evolve(worktree, base=base, seed=None), base, _joined(notes))
 
 
-def _require_name_free(git: Git, worktree: Worktree) -> None:
-    """The user may have made a branch by the name that they chose, while the session was queued."""
+def is_users_branch(git: Git, worktree: Worktree) -> bool:
+    """True if the user has made a branch by the name that they chose for a worktree, while that had none."""
     ref = f"refs/heads/{worktree.branch}"
-    if not worktree.branch.startswith(("board/", "agent-board/")) and git.commit(ref):
-        made_by = git.look_up("log", "--walk-reflogs", "-1", "--no-show-signature", "--format=%gs", ref, "--")
-        if made_by != _CREATED:
-            raise Refusal(f"a branch {worktree.branch} has been made since it was started", Code.WRONG_STATE)
+    if (
+        worktree.status == "ready"
+        or worktree.branch.startswith(("board/", "agent-board/"))
+        or not git.commit(ref)
+    ):
+        return False
+    moves = git.look_up("log", "--walk-reflogs", "--no-show-signature", "--format=%gs", ref, "--") or ""
+    return not moves.endswith(" by agent-board")
 
 
 def begin_at_targets_tip(git: Git, worktree: Worktree) -> Worktree:
@@ -124,7 +131,14 @@ def register(git: Git, worktree: Worktree, new_branch_at: str | None) -> None:
 
 def create_branch(git: Git, worktree: Worktree, commit: str) -> None:
     # Unlike `worktree add -B`, this does not mind a record that an earlier attempt left.
-    git("update-ref", "--create-reflog", "-m", _CREATED, f"refs/heads/{worktree.branch}", commit)
+    git(
+        "update-ref",
+        "--create-reflog",
+        "-m",
+        "branch: Created by agent-board",
+        f"refs/heads/{worktree.branch}",
+        commit,
+    )
 
 
 def check_out(git: Git, worktree: Worktree, *, is_spare: bool = False) -> None:

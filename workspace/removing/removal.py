@@ -18,6 +18,7 @@ from ..durability import flush
 from ..files import delete_folder, files_at
 from ..git_folders import shared_git_folder
 from ..making.mending import is_intact, mend
+from ..making.worktrees import is_users_branch
 from ..own_git.exchange import exchange
 from ..own_git.folder import OwnGit
 from ..own_git.private_work import private_work
@@ -128,7 +129,7 @@ def unregister(git: Git, worktree: Worktree, branch_tip: str | None, *, keeps_gi
     if is_gone:
         delete_unfinished_record(git, worktree)
         git.attempt("worktree", "remove", "--force", "--force", worktree.path)
-    tip = git.commit(f"refs/heads/{worktree.branch}")
+    tip = None if is_users_branch(git, worktree) else git.commit(f"refs/heads/{worktree.branch}")
     if tip and tip == branch_tip:
         git("branch", "--delete", "--force", worktree.branch)
     return tip is None or tip == branch_tip
@@ -161,7 +162,8 @@ def _unmerged_commits(
     git: Git, worktree: Worktree, tips: list[str | None], merged: Sequence[str | None]
 ) -> list[str]:
     # Other sessions' branches are no safe home, as they can be purged too. Its own target is.
-    homes = ["--exclude=board/*", "--exclude=agent-board/*", "--branches", "--remotes", "--tags"]
+    boards = (f"--exclude={each}" for each in ("board/*", "agent-board/*", worktree.branch))
+    homes = [*boards, "--branches", "--remotes", "--tags"]
     safe = filter(None, (*merged, git.commit(worktree.target.ref)))
     return _described(git, [*filter(None, tips), *(f"^{commit}" for commit in safe)], "--not", *homes)
 
