@@ -8,7 +8,9 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from hypothesis import HealthCheck, settings
+from support.github import open_github
 from support.rig import NEWEST_PI, OLDEST_PI, rigged
+from support.team import Team
 from support.terminal import Terminal
 from support.thorough import IS_THOROUGH
 
@@ -67,6 +69,13 @@ def repo(rig):
     rig.git("init", "-b", "main")
     rig.commit({"app.txt": "".join(f"line {n}\n" for n in range(1, 21)), "src/lib.txt": "lib\n"})
     return rig.project
+
+
+@pytest.fixture
+def github(rig, repo):
+    """Gives the repository a remote on the stand-in for GitHub, and the user `gh`."""
+    with open_github(Team(rig.home, repo, rig.env), rig.home, rig.env) as stand_in:
+        yield stand_in
 
 
 @pytest.fixture

@@ -50,8 +50,7 @@ class Arrivals:
 
     def _is_at_rest(self, session: Session) -> bool:
         is_in_use = session.mid_run or session.terminal.attached or session.work.check_asked
-        is_counted = not (session.work.unmeasured or session.work.measuring)
-        return is_counted and not (is_in_use or self._repositories.has_operation_on_worktree(session))
+        return not (is_in_use or self._repositories.has_operation_on_worktree(session))
 
     async def _finish_if_arrived(self, git: Git, session: Session) -> None:
         worktree, publication, router = session.work.worktree, session.publication, self._hub.router
@@ -77,7 +76,8 @@ class Arrivals:
             await router.ask(session.id, Retargeted(worktree.source, publication.into))
         elif not (worktree.target.remote and has_landed_by_hand(session)):
             is_merged = publication.pull_request and publication.pull_request.state == "merged"
-            if is_merged and worktree.pushes_to and not has_work and session.state is State.IDLE:
+            has_none = not (has_work or session.work.unmeasured or session.work.measuring)
+            if is_merged and worktree.pushes_to and has_none and session.state is State.IDLE:
                 await router.ask(session.id, commands.MarkDone())
             return
         merge = commands.Merge(force=True, wait=False)
@@ -94,5 +94,7 @@ def standing(session: Session) -> object:
         session.publication.into,
         request and request.state,
         has_landed_by_hand(session),
-        (session.mid_run, session.terminal.attached, work.check_asked, work.unmeasured, work.measuring),
+        (session.mid_run, session.terminal.attached, work.check_asked),
+        work.changes.files if work.changes else 0,
+        request and request.state == "merged" and (work.unmeasured or work.measuring),
     )

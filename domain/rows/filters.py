@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from ..errors import Code, Refusal
 from ..text import one_line
-from .groups import GROUP_OF, is_ready
+from .groups import GROUP_OF, PULL_REQUESTS, is_proposed, is_ready
 from .row import Row
 
 Filter = Callable[[Row], bool]
@@ -17,8 +17,8 @@ Filter = Callable[[Row], bool]
 _PREFIXED = re.compile(r"(s|a|p|t|is):(.*)", re.I | re.S)
 # A term ends at a space, unless that is inside double quotes.
 _TERM = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
-# Two groups have a space in their name. They may be typed as they are shown, without quotes.
-_TWO_WORDS = re.compile(r"\b(s:(?:needs|in)) (input|progress)\b", re.I)
+# Three groups have a space in their name. They may be typed as they are shown, without quotes.
+_TWO_WORDS = re.compile(r"\b(s:(?:needs|in|pull)) (input|progress|requests)\b", re.I)
 
 
 def looks_like_filter(text: str) -> bool:
@@ -89,9 +89,12 @@ def _state_term(value: str) -> Filter:
 
     states = {state for state, group in GROUP_OF.items() if is_wanted(state) or is_wanted(group)}
     wants_pinned = is_wanted("pinned")
-    if not states and not wants_pinned:
+    wants_proposed = is_wanted(PULL_REQUESTS)
+    if not (states or wants_pinned or wants_proposed):
         raise Refusal(f"Unknown state “{one_line(value)}”. Use one of {', '.join(GROUP_OF)}.", Code.INVALID)
-    return lambda row: row.state in states or (wants_pinned and row.pinned)
+    return lambda row: (
+        row.state in states or (wants_pinned and row.pinned) or (wants_proposed and is_proposed(row))
+    )
 
 
 def _without_separators(name: str) -> str:

@@ -40,10 +40,18 @@ async def test_a_preview_has_the_work_as_it_is_now_and_none_of_the_targets_commi
 async def test_a_check_is_suggested_until_an_answer_is_saved_even_a_no(tree, repo):
     tree.commit({"Makefile": "test:\n\ttrue\n"})
     session, _ = await job(tree, "true")
-    assert await tree.ask(ListChecks(session)) == {"own": None, "repository": None, "suggested": "make test"}
+    assert (await tree.ask(ListChecks(session))).items() >= {
+        "own": None,
+        "repository": None,
+        "suggested": "make test",
+    }.items()
     for command in ("", "--unset", 'echo "$HOME" \\ ; # é\nexit 0'):
         await tree.ask(SaveCheck(session, command))
-        assert await tree.ask(ListChecks(session)) == {"own": None, "repository": command, "suggested": None}
+        assert (await tree.ask(ListChecks(session))).items() >= {
+            "own": None,
+            "repository": command,
+            "suggested": None,
+        }.items()
         assert tree.git("config", "agent-board.check") == command
     assert (await tree.refused(SaveCheck(session, "a\0b"))).code is Code.INVALID
 

@@ -25,7 +25,7 @@ KEY_ACTIONS = """
     peek pick pin preview preview_down preview_up previous previous_hunk quit range reject rename reply
     resume review search select select_all select_none send_comments set shell side_by_side sign skip
     start_attached start_card stop submit thinking toggle top transcript undo unmerge unseen up
-    approve ask_for_review next_task plan previous_task skip_task
+    approve ask_for_review next_task plan previous_task skip_task push send_log sync
 """
 REFUSAL_CODES = """
     refused malformed invalid too_large not_found ambiguous wrong_state not_allowed untrusted in_use
@@ -50,7 +50,12 @@ MESSAGES = {
     "act": "session command",
     "merge_many": "sessions merge",
     "commit": "session message",
-    "push": "session remote",
+    "push": "session remote as_is message",
+    "propose": "session title body draft message force",
+    "sync": "sessions",
+    "read_failed_checks": "session",
+    "send_failed_checks": "session key read",
+    "dispatch_once": "tasks items as_rivals",
     **dict.fromkeys(("start_plan", "new_plan"), "task"),
     **dict.fromkeys(("show_plan", "read_plan_file"), "session"),
     "approve_plan": "session revision",

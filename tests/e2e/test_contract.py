@@ -16,12 +16,12 @@ from support.rig import CHECKOUT
 
 PLAN_FLAGS = (
     "--cwd --name --tag --model --thinking --timeout --check --budget --review --no-review --assume --trust --wait "
-    "--sandbox --no-sandbox --fence --no-fence"
+    "--sandbox --no-sandbox --fence --no-fence --base --branch"
 )
 VERBS = {
     "run": "--each --cwd --name --model --thinking --tools --read-only --tag --worktree --no-worktree --agent --after "
     "--timeout --budget --check --delegate --team --shell --wait --attach --trust --models "
-    "--sandbox --no-sandbox --fence --no-fence --review --no-review --assume",
+    "--sandbox --no-sandbox --fence --no-fence --review --no-review --assume --base --branch --pr --once",
     "plan start": PLAN_FLAGS,
     "plan new": f"{PLAN_FLAGS} --agent",
     "plan show": "--file --json",
@@ -52,7 +52,10 @@ VERBS = {
     "usage": "--by --since --json",
     "check": "--json",
     "commit": "-m --message --json",
-    "push": "--remote --as-is --json",
+    "push": "--remote --as-is -m --message --json",
+    "pr": "--title --body --draft --ready -m --message --force --json",
+    "sync": "--json",
+    "ci": "--send --read --json",
     "install-extension": "--remove",
     "supervisor unit": "--format",
     "card start": "--check --model --thinking --trust",
@@ -78,7 +81,8 @@ FIELDS = (
     "id name state process pid summary question options error last_text pending cwd project worktree session_file "
     "session_id model agent parent tags pinned unread archived usage created_at updated_at dialog unsent notes flags "
     "refs changes check overlaps activity command output_file exit_status after hosted attached sandbox fenced "
-    "attempt launch limit retry_at background notices landing conflicts ports review reviews plan task"
+    "attempt launch limit retry_at background notices landing conflicts ports review reviews plan task "
+    "published pushed behind incoming pull_request stale stranger"
 ).split()
 
 

@@ -69,7 +69,7 @@ def test_a_plan_is_started_edited_approved_and_reviewed_in_the_board(rig, model,
     board.see("No sessions yet")
     board.send("Add discount codes")
     board.see("Start a session")
-    board.press("Up", "Right", "Down", "Enter")
+    board.press("Up", "Up", "Up", "Right", "Down", "Down", "Down", "Enter")
     board.see("awaits your approval")
     board.escape("Describe a task")
     board.press("Enter")
@@ -99,7 +99,7 @@ def test_a_plan_is_started_edited_approved_and_reviewed_in_the_board(rig, model,
     (repo / "next.toml").write_text("goal = 'From a file'\n[tasks.talk]\nprompt = 'Talk'")
     board.send("next.toml")
     board.see("Start a session")
-    board.press("Up", "Left", "Down", "Enter")
+    board.press("Up", "Up", "Up", "Left", "Down", "Down", "Down", "Enter")
     board.see("From a file", "1/1 landed")
 
 

@@ -25,6 +25,14 @@ from agent_board.protocol.plans import (
     SkipTask,
     StartPlan,
 )
+from agent_board.protocol.pull_requests import (
+    DeliverByRequest,
+    Propose,
+    ReadFailedChecks,
+    ReadRequestTexts,
+    SendFailedChecks,
+    Sync,
+)
 from agent_board.protocol.reports import Recap, Usage
 from agent_board.protocol.request import new_id
 from agent_board.protocol.review import (
@@ -46,6 +54,7 @@ from agent_board.protocol.starting import (
     Dispatch,
     DispatchEach,
     DispatchMany,
+    DispatchOnce,
     Fork,
     ListAgents,
     ListModels,
@@ -81,7 +90,7 @@ def test_every_state_is_named():
     assert set(get_args(rows.StateName)) == set(State)
 
 
-def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
+def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model, github):
     asked, here, session = set(), str(repo), "0000abcd"
 
     def ask(request, kind=None):
@@ -139,9 +148,17 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model):
     assert ask(ReadOutput(session))["data"]
     assert ask(MergeMany(("nobody",)))[0]["refusal"]
     ask(Commit(session))
-    rig.git("init", "--bare", rig.home / "origin.git")
-    rig.git("remote", "add", "origin", rig.home / "origin.git")
     ask(Push(session, as_is=True))
+    github.team.push({"theirs": "x\n"})
+    assert ask(Propose(session))["pull_request"] and ask(Sync((session,)))[0]["taken"]
+    github.pulls[0].ci("FAILURE", "It broke")
+    assert ask(ReadFailedChecks(session)) and ask(ReadRequestTexts(session))
+    assert ask(SendFailedChecks(session, "log"))
+    rig.settled(session)
+    assert ask(DispatchOnce((Task(new_id(), "true", here, launch=Launch(shell="true"), once="key"),)))[
+        "first"
+    ]
+    ask(DeliverByRequest(session))
     assert ask(AskForReview(session, "review"))["state"]
     ask(Act(session, commands.Stop()))
     text = (

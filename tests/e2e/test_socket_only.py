@@ -44,7 +44,7 @@ def blind(rig):
 
 
 @needs_bubblewrap
-def test_every_verb_works_without_the_supervisors_files(rig, repo, model, blind):
+def test_every_verb_works_without_the_supervisors_files(rig, repo, model, blind, github):
     used = set()
 
     def verb(*arguments):
@@ -56,9 +56,6 @@ def test_every_verb_works_without_the_supervisors_files(rig, repo, model, blind)
 
     (rig.agent / "agents").mkdir()
     (rig.agent / "agents/poet.md").write_text("---\nname: poet\ndescription: Rhymes\n---\nRhyme.\n")
-    rig.git("init", "--bare", rig.home / "origin.git")
-    rig.git("remote", "add", "origin", rig.home / "origin.git")
-    rig.git("push", "origin", "main")
     rig.git("config", "agent-board.check", "true")
     model.on("task", bash("echo new > new.txt; echo other > other.txt"), "Which one should I use?")
 
@@ -91,6 +88,12 @@ def test_every_verb_works_without_the_supervisors_files(rig, repo, model, blind)
     verb("merge", session)
     assert (repo / "new.txt").exists()
     verb("unmerge", session)
+    verb("sync", session)
+    rig.git("push", "origin", "main:release")
+    rig.git("branch", "--set-upstream-to=origin/release")
+    verb("pr", session)
+    github.pulls[0].ci("FAILURE", "It broke")
+    assert "It broke" in verb("ci", session)
     for name in ("stop", "rm", "restore", "done"):
         verb(name, fork)
     verb("resume", job)

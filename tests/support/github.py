@@ -178,6 +178,7 @@ class PullRequest:
 class GitHub:
     def __init__(self, team):
         self.team, self.pulls, self.logs, self.faults = team, [], [], []
+        self.issues = []
         # The method and path of each request.
         self.requests = []
         # The status, headers and body that every request gets instead of its answer.
@@ -230,7 +231,7 @@ class GitHub:
     def _log(self, job):
         return 302, {"Location": f"https://logs.github.invalid/stored-log/{job}"}, ""
 
-    def _graphql(self, query, variables):
+    def _graphql(self, query, variables=None):
         import graphql
 
         def by_number(_info, number):
@@ -245,7 +246,13 @@ class GitHub:
 
         def repository(_info, owner, name, **_defaults):
             assert f"{owner}/{name}" == SHOP
-            return {"pullRequest": by_number, "pullRequests": by_branch}
+            issues = _paged([{"id": f"I_{number}", "number": number} for number in self.issues])
+            return {
+                "pullRequest": by_number,
+                "pullRequests": by_branch,
+                "hasIssuesEnabled": True,
+                "issues": issues,
+            }
 
         def setting_draft(draft):
             def mutate(_info, input):

@@ -49,7 +49,7 @@ def preview(files=2, commits=1, **fields):
 
 
 def checks(own=None, repository=None, suggested=None):
-    return {"own": own, "repository": repository, "suggested": suggested}
+    return {"own": own, "repository": repository, "suggested": suggested, "upstream": None, "deliver": None}
 
 
 class MergingBoard(WholeBoard):

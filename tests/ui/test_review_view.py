@@ -40,7 +40,7 @@ def review(files, comments=(), first_page=None):
 
 
 def comment(path, line, text="Why?", **fields):
-    flags = dict.fromkeys(("outdated", "removed", "sent", "reviewer"), False) | fields
+    flags = dict.fromkeys(("outdated", "removed", "sent", "reviewer", "author"), False) | fields
     return {
         "number": line,
         "path": path,
