@@ -42,6 +42,7 @@ from plans import large_plans, plans
 from preview import preview
 from review import key_times, large_diff
 from support.rig import COMMAND, Rig, bash, eventually, rigged
+from team import team
 from verbs import verbs
 
 MEASURES: dict[str, Callable[[], None]] = {}
@@ -395,6 +396,7 @@ for function in (
     growth,
     plans,
     large_plans,
+    team,
 ):
     measure(function)
 

@@ -10,6 +10,7 @@ have rewritten a hook or a filter.
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -39,6 +40,9 @@ _ALWAYS = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_EDITOR": 
 _IN_OWN_FOLDER = ("index", "MERGE_HEAD")
 # The board gives these commands no ref but HEAD, and they move none.
 _ABOUT_FILES = ("add", "config", "diff", "ls-files", "read-tree", "status", "update-index", "write-tree")
+# The variables whose names begin like this can change the answer to a look-up.
+_HEEDED = re.compile(r"GIT_(?!PYTHON_|SSL_)|HOME$|XDG_CONFIG_HOME$|SUDO_UID$|EMAIL$|PATH$")
+_NOT_FOUND = 127, "", "git was not found on the PATH"
 _SETTINGS = ("-c", "core.quotePath=false", *DURABLY)
 # With these, the same commit can be made again.
 AT_A_FIXED_TIME = dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), "@0 +0000")
@@ -174,7 +178,7 @@ class Git:
         self.leash.check()
         if arguments[0] in ("update-ref", "branch"):
             self._flush_objects()
-        words = ["/usr/bin/env", *self._command(), *arguments]
+        words = [*self._command(), *arguments]
         enclosure = self._exchange(reads_refs=arguments[0] not in _ABOUT_FILES)
         is_confined = enclosure is not None and arguments[0] not in RUN_NO_PROGRAM
         if enclosure and is_confined:
@@ -213,15 +217,18 @@ class Git:
         ):
             source.write(os.fsencode(stdin))
             source.seek(0)
-            process = subprocess.Popen(
-                words,
-                stdin=source,
-                stdout=into or output,
-                stderr=errors,
-                cwd="/",
-                env=self._environment,
-                start_new_session=True,
-            )
+            try:
+                process = subprocess.Popen(
+                    words,
+                    stdin=source,
+                    stdout=into or output,
+                    stderr=errors,
+                    cwd="/",
+                    env=self._environment,
+                    start_new_session=True,
+                )
+            except FileNotFoundError:
+                return _NOT_FOUND
             status = self.leash.wait_for(process, name, is_confined=is_confined)
             return status, _text_in(output), _text_in(errors)
 
@@ -237,16 +244,21 @@ class Git:
         os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
         import git
 
-        # GitPython adds to the supervisor's environment, and git must see the session's alone.
-        unset = [word for name in os.environ.keys() - self._environment.keys() for word in ("-u", name)]
-        status, output, errors = git.Git("/").execute(
-            ["/usr/bin/env", *unset, "LC_ALL=C", *self._command(), *arguments],
-            env=self._environment,
-            with_extended_output=True,
-            with_exceptions=False,
-            kill_after_timeout=_TIMEOUT,
-            start_new_session=True,
-        )
+        # GitPython adds to the supervisor's environment, and git must heed the session's alone.
+        foreign = [name for name in os.environ.keys() - self._environment.keys() if _HEEDED.match(name)]
+        # Going through env takes a third longer.
+        unsetting = ["/usr/bin/env", *(word for name in foreign for word in ("-u", name))] if foreign else []
+        try:
+            status, output, errors = git.Git("/").execute(
+                [*unsetting, *self._command(), *arguments],
+                env=self._environment | {"LC_ALL": "C"},
+                with_extended_output=True,
+                with_exceptions=False,
+                kill_after_timeout=_TIMEOUT,
+                start_new_session=True,
+            )
+        except git.GitCommandNotFound:
+            return _NOT_FOUND
         if status < 0:
             raise GitFailed(f"git {arguments[0]} was killed")
         return status, str(output), errors

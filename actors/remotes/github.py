@@ -132,7 +132,7 @@ async def hosted_at(git: Git, remote: str, *, for_push: bool = False) -> HostedR
 async def _behind_alias(git: Git, host: str) -> str:
     """People with two accounts give GitHub two names in ssh's config."""
     with suppress(OSError), trio.move_on_after(5):
-        command = ["/usr/bin/env", "ssh", "-G", "--", host]
+        command = ["ssh", "-G", "--", host]
         done = await trio.run_process(
             command, capture_stdout=True, stderr=subprocess.DEVNULL, check=False, env=dict(git.variables)
         )

@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
+import trio
 from attrs import evolve
 
 from ...domain.errors import Code, Refusal
@@ -38,6 +39,7 @@ from ...workspace.making.submodule_cloning import follow_moved_submodules
 from ...workspace.own_git.folder import OwnGit
 from ...workspace.publishing import committing
 from ...workspace.publishing.history import has_unfit_history
+from ...workspace.publishing.secrets import without_secrets
 from ...workspace.records.repository import Records
 from ...workspace.removing.retiring import retire_merged
 from ...workspace.runner import Git, GitFailed
@@ -118,7 +120,7 @@ class MergingSteps:
             own_checks(session, sessions),
             session.family.endings,
             fingerprint,
-            message,
+            await trio.to_thread.run_sync(without_secrets, worktree, message),
             # The worktree still tells, after a confined session that shared it has been purged.
             is_confined=has_confined_work(session, sessions) or worktrees.was_confined(worktree),
             is_fenced=has_fenced_work(session, sessions),

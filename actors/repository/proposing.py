@@ -1,5 +1,6 @@
 """The steps that `pr` takes beside those of a push. Their order is in domain/repository/publishing.py."""
 
+import trio
 from attrs import define, evolve
 
 from ...domain.errors import Code, Refusal
@@ -17,6 +18,7 @@ from ...domain.session.record import Session
 from ...domain.text import last_line, one_line
 from ...workspace.project.git_config import saved_check
 from ...workspace.publishing.proposals import combined_with_upstream
+from ...workspace.publishing.secrets import without_secrets
 from ...workspace.runner import Git
 from ..hub import Hub
 from ..kernel.git_threads import run_git
@@ -172,7 +174,8 @@ class ProposingSteps:
             if row.published:
                 # The message is then about the latest part of the work alone.
                 subject, body = row.name, account_of(row)
-            fields = {"title": one_line(subject, _LONGEST_TITLE), "body": body.strip(), **texts}
+            body = await trio.to_thread.run_sync(without_secrets, proposing.worktree, body.strip())
+            fields = {"title": one_line(subject, _LONGEST_TITLE), "body": body, **texts}
             where = {"head": branch, "base": proposing.upstream.branch, "draft": bool(proposing.draft)}
             number = await github.open(base, fields | where)
         else:

@@ -50,7 +50,8 @@ class Arrivals:
 
     def _is_at_rest(self, session: Session) -> bool:
         is_in_use = session.mid_run or session.terminal.attached or session.work.check_asked
-        return not (is_in_use or self._repositories.has_operation_on_worktree(session))
+        awaits_user = session.state is State.NEEDS_INPUT or session.undelivered
+        return not (awaits_user or is_in_use or self._repositories.has_operation_on_worktree(session))
 
     async def _finish_if_arrived(self, git: Git, session: Session) -> None:
         worktree, publication, router = session.work.worktree, session.publication, self._hub.router
@@ -94,7 +95,7 @@ def standing(session: Session) -> object:
         session.publication.into,
         request and request.state,
         has_landed_by_hand(session),
-        (session.mid_run, session.terminal.attached, work.check_asked),
+        (session.state, session.mid_run, session.terminal.attached, work.check_asked),
         work.changes.files if work.changes else 0,
         request and request.state == "merged" and (work.unmeasured or work.measuring),
     )

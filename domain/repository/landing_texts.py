@@ -21,7 +21,7 @@ def commit_message(merge: Merging) -> str:
     assert merge.offer
     if merge.reverts and not merge.request.message:
         return f'Revert "{merge.offer.title}"\n\nThis reverts what landed as {merge.offer.base}.'
-    return merge.request.message or merge.offer.message or merge.offer.title
+    return merge.offer.message or merge.request.message or merge.offer.title
 
 
 def conflict(merge: Merging, files: Sequence[str], lost_base: str | None) -> TurnedBack:

@@ -43,7 +43,7 @@ class Offer:
     # These tell whether the session has run, or its worktree has changed, since.
     runs_ended: int
     fingerprint: str | None
-    # For the commits that are made, unless the request has one.
+    # For the commits that are made.
     message: str | None = None
     # A confined session had a hand in the work, so whatever runs it before it lands is confined too.
     is_confined: bool = False

@@ -269,3 +269,12 @@ async def test_a_key_starts_one_session_ever(tree, repo):
     answer = await tree.ask(once("issue {item}", "1", "2", "2"))
     assert (answer["ids"], answer["started"]) == ([session, tree.rows()[0]["id"]], 1)
     assert "{item}" in str(await tree.refused(once("issue", "3")))
+
+
+async def test_a_secret_that_the_model_quotes_is_not_in_the_commits_message(tree, repo, team):
+    team.push({".gitignore": ".env\n", ".worktreeinclude": ".env\n"})
+    tree.git("pull")
+    (repo / ".env").write_text("API_KEY=hunter2hunter2\n")
+    tree.pi.on("Use the key", writes({"file": "x\n"}), "It works with hunter2hunter2.")
+    branch = (await tree.ask(Push((await tree.finish("Use the key"))["id"])))["branch"]
+    assert team.git("log", "-1", "--format=%b", branch, cwd=team.bare) == "It works with [secret]."

@@ -11,6 +11,7 @@ from agent_board.protocol.sessions import Act, Purge
 from agent_board.protocol.watching import Show, Watch
 from agent_board.workspace.comparison import comparing
 from agent_board.workspace.runner import Git
+from support.landing import a_round_later
 from support.scripted_pi import Gate, writes
 
 
@@ -256,7 +257,7 @@ async def test_a_reply_straight_after_a_reset_goes_on_with_the_work(tree, repo):
     assert (folder_of(tree, session) / "a.txt").read_text() == "work\n"
 
 
-async def test_work_is_pushed_straight_after_a_reset_and_lands_when_it_is_pulled(tree, repo):
+async def test_work_is_pushed_straight_after_a_reset_and_lands_when_it_is_upstream(tree, repo):
     tree.git("clone", repo, forge := tree.home / "forge")
     tree.git("remote", "add", "origin", forge)
     session = await merged(tree, {"a.txt": "work\n"})
@@ -265,12 +266,9 @@ async def test_work_is_pushed_straight_after_a_reset_and_lands_when_it_is_pulled
     branch = (await tree.ask(Push(session)))["branch"]
     tree.git("merge", "--squash", branch, cwd=forge)
     tree.commit({}, cwd=forge, message="Work (#1)")
-    tree.git("fetch", "origin")
-    await tree.clock.advance(5)
-    assert (await shown(tree, session))["landing"]["status"] == "reverted"
-    tree.git("merge", "origin/main")
-    landing = (await shown(tree, session))["landing"]
-    assert (landing["status"], landing["commit"]) == ("landed", tree.git("rev-parse", "HEAD"))
+    await a_round_later(tree)
+    landing = tree.row(session)["landing"]
+    assert (landing["status"], landing["commit"]) == ("landed", tree.git("rev-parse", "HEAD", cwd=forge))
 
 
 async def test_a_reset_during_one_rows_set_up_holds_up_no_other_row(tree, repo):

@@ -219,7 +219,8 @@ def test_branches_are_read_only_after_a_move_even_a_packed_one(scene, monkeypatc
     branches, git = BranchTips(), scene.main.git
 
     def read():
-        return branches.read_if_moved(git, ("main", "board"))
+        tips = branches.read_if_moved(git, ("refs/heads/main", "refs/heads/board"))
+        return tips and {ref.removeprefix("refs/heads/"): commit for ref, commit in tips.items()}
 
     assert read() == {"main": scene.tip, BRANCH: scene.tip}
     scene.main.run("pack-refs", "--all")

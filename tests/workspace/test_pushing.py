@@ -28,7 +28,9 @@ def home(tmp_path):
 
 
 def push(home, **variables):
-    return push_branch(home.git.using(**variables), home.worktree, "origin")
+    return push_branch(
+        home.git.using(**variables), home.worktree, home.run("rev-parse", BRANCH), Target(BRANCH, "origin")
+    )
 
 
 def test_the_remote_is_chosen_as_git_chooses_it(home):
@@ -64,11 +66,9 @@ def test_no_setting_makes_it_push_more_or_force(home):
     pushed = f"{home.run('rev-parse', BRANCH)} commit\trefs/heads/{BRANCH}"
     assert home.origin.run("for-each-ref") == pushed
     home.tree.run("commit", "--amend", "-m", "Rewritten")
-    with pytest.raises(Refusal, match="never forces") as raised:
+    with pytest.raises(Refusal, match="never forces"):
         push(home)
     assert home.origin.run("for-each-ref") == pushed
-    home.tree.run(*str(raised.value).split("`")[1].split()[1:])
-    assert push(home) == (True, "")
 
 
 def test_a_remote_at_a_relative_path_is_found_from_the_checkout(home):

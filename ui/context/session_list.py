@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...domain.errors import Refusal
 from ...domain.rows.filters import Filter, parse_filter, project_name
-from ...domain.rows.groups import PINNED, READY, board_order, group_of, is_ready, status_of
+from ...domain.rows.groups import PINNED, READY, board_order, group_of, is_proposed, is_ready, status_of
 from ...domain.rows.row import Row
 from ...domain.session.state import State
 from ...protocol.transport.async_client import SpentToday
@@ -38,7 +38,7 @@ class SessionList:
         self.loaded = False
         # How many sessions are in each state, apart from those that are ready for review.
         self.counts: Counter[State] = Counter()
-        self.ready = 0
+        self.ready = self.proposed = 0
         self.unread = 0
         # This counts deleted sessions too.
         self.spent_today = SpentToday(0.0, 0.0)
@@ -106,6 +106,8 @@ class SessionList:
     def _add_to_totals(self, row: Row, sign: int) -> None:
         if is_ready(row):
             self.ready += sign
+        elif is_proposed(row):
+            self.proposed += sign
         # Once they are done, tasks and reviewers are only part of the row that they were started for.
         elif not (row.state is State.COMPLETED and row.serves_parent):
             self.counts[row.state] += sign

@@ -75,7 +75,10 @@ class Header(LinesWidget):
         ready = self._board.sessions.ready
         by_state = self._board.sessions.counts
         groups = [(STATE_STYLE[each], ICONS[each][0], by_state[each], GROUP_OF[each]) for each in GROUP_OF]
-        groups.insert(1, (READY_STYLE, READY_ICON, ready, "to review"))
+        groups[1:1] = [
+            (READY_STYLE, READY_ICON, ready, "to review"),
+            ("accent", "↑", self._board.sessions.proposed, "pushed"),
+        ]
         line = joined((style, _counted(count, words)) for style, _, count, words in groups if count)
         if line_width(line) > width - _ROOM_FOR_DEFAULTS:
             line = joined((style, f"{icon} {count}") for style, icon, count, _ in groups if count)

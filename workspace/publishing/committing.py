@@ -19,7 +19,7 @@ from ..runner import Git
 from ..submodules import copy_commits_home, rescue_dormant_clones, submodules
 from .conflict_markers import refuse_markers, refuse_unmerged
 from .foreign_commits import return_to_own_branch
-from .secrets import refuse_secrets
+from .secrets import refuse_secrets, without_secrets
 
 # Git keeps one of these files while such a command is under way.
 _UNFINISHED = {
@@ -56,7 +56,7 @@ def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
     committed, *tips = tree("rev-parse", "HEAD^{tree}", "HEAD", *["MERGE_HEAD"] * is_merging).split()
     _refuse_unfit_files(git.borrowing(own_folder / "objects"), worktree, files, tips)
     if is_merging or files != committed:
-        tree("commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=title)
+        tree("commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=without_secrets(worktree, title))
     tip = tree("rev-parse", "HEAD")
     require_handed_over(OwnGit.beside(worktree.path))
     return tip

@@ -26,12 +26,23 @@ _MEANT_TO_BE_SHARED = re.compile(r"example|sample|template|dist|default|test", r
 
 def secrets_of(git: Git, worktree: Worktree, base: str, commits: Sequence[str]) -> list[str]:
     """Returns those of the secrets that are in one of the trees or `commits`, and that `base` lacks."""
+    used = _grep(git, [each for each in _known(worktree) if "\0" not in each], commits, "-h", "-o")
+    return sorted(set(used) - set(_grep(git, used, [base], "-h", "-o")))
+
+
+def without_secrets(worktree: Worktree, text: str) -> str:
+    """For a message that is made of a model's answer, which may well quote one."""
+    for secret in sorted(_known(worktree), key=len, reverse=True):
+        text = text.replace(secret, "[secret]")
+    return text
+
+
+def _known(worktree: Worktree) -> set[str]:
     found: set[str] = set()
     for text in _texts(worktree, worktree.copied):
         found |= set(filter(_TELLING.fullmatch, [*_NAMED.findall(text), *_IN_ADDRESS.findall(text)]))
         found |= {*_RANDOM.findall(text), *_LINE_OF_KEY.findall(text)}
-    used = _grep(git, [each for each in found if "\0" not in each], commits, "-h", "-o")
-    return sorted(set(used) - set(_grep(git, used, [base], "-h", "-o")))
+    return found
 
 
 def refuse_secrets(git: Git, worktree: Worktree, files: str, base: str) -> None:
