@@ -105,14 +105,14 @@ def run(
         pr=pr,
         once=once,
     )
-    ids, first = _start(task, each, models)
+    ids, first, purged = _start(task, each, models)
     announce(ids, first, task.cwd)
     if each and first and not tags:
         say(f"They share a tag: `agent-board list t:{first['tags'][0]}`.", err=True)
     if attach:
         attach_to(first or shown(ids[0]), "after_step")
-    if wait and ids:
-        sys.exit(wait_for(tuple(ids), quiet=True))
+    if wait and (left := tuple(each for each in ids if each not in purged)):
+        sys.exit(wait_for(left, quiet=True))
 
 
 def announce(ids: list[str], first: "RowJson | None", cwd: str) -> None:
@@ -133,8 +133,8 @@ def _refuse_clashes(flags: set[str]) -> None:
             raise Refusal(f"{flag} does not go with {min(others)}. Drop one or the other.", Code.INVALID)
 
 
-def _start(task: Task, each: str | None, models: str | None) -> tuple[list[str], "RowJson | None"]:
-    """Returns the ids of the sessions, and the first of those that are new."""
+def _start(task: Task, each: str | None, models: str | None) -> tuple[list[str], "RowJson | None", list[str]]:
+    """Returns the ids of the sessions, the first new one, and the ids of any that were purged."""
     tasks: tuple[Task, ...] = (task,)
     items = None
     if models is not None:
@@ -145,13 +145,13 @@ def _start(task: Task, each: str | None, models: str | None) -> tuple[list[str],
         listing = text_at(each, "list")
         # A job that is repeated may well find nothing to do.
         if task.once and not listing.strip():
-            return [], None
+            return [], None, []
         items = with_new_ids(items_in(listing))
     if task.once is not None:
         answer = client().ask(DispatchOnce(tasks, items, as_rivals=models is not None))
-        return answer["ids"], answer["first"]
+        return answer["ids"], answer["first"], answer["purged"]
     if items is not None:
-        return list(items), client().ask(DispatchEach(task, items))
+        return list(items), client().ask(DispatchEach(task, items)), []
     if models is not None:
-        return [each.id for each in tasks], client().ask(DispatchMany(tasks, as_rivals=True))[0]
-    return [task.id], client().ask(Dispatch(task))
+        return [each.id for each in tasks], client().ask(DispatchMany(tasks, as_rivals=True))[0], []
+    return [task.id], client().ask(Dispatch(task)), []

@@ -99,11 +99,16 @@ def pr(
     if as_json:
         say_json(result)
         return
+    if result["conflicts"]:
+        files = one_line(", ".join(result["conflicts"]), 600)
+        say(f"The branch conflicts with {result['upstream']} in {files}.")
+    how = "By itself" if result["conflicts"] else f"Together with {result['upstream']}"
     for command in result["passed"]:
-        say(f"Together with {result['upstream']} it passed `{command}`.")
+        say(f"{how} it passed `{command}`.")
     _say_pushed(result)
     if request := result["pull_request"]:
-        say(f"{'Opened' if result['opened'] else 'Updated'} #{request['number']}: {request['url']}")
+        verb = "Opened" if result["opened"] else "Updated"
+        say(f"{verb} #{request['number']}, into {result['upstream']}: {request['url']}")
     else:
         say(result["by_hand"] or "")
 

@@ -161,6 +161,11 @@ class Worktree:
         """All the work of others that it began with."""
         return (*self.carried, self.seed) if self.seed else self.carried
 
+    def bound_for(self, origin: "Worktree") -> "Worktree":
+        """Returns this worktree, with its work going where that of the one which it takes work from does."""
+        pushes_to = origin.pushes_to if origin.is_for_existing_branch else None
+        return evolve(self, source=origin.source, target=origin.target, pushes_to=pushes_to)
+
     def carrying(self, origin: "Worktree | None") -> "Worktree":
         """Returns this worktree, knowing what came to it by way of one that it takes work from."""
         if origin is None:

@@ -12,6 +12,8 @@ class ProposalJson(PushJson):
     # The branch that it is to go into, and the commands of the checks that it has passed together with that.
     upstream: str
     passed: list[str]
+    # The files in which an existing branch conflicts with that. It was then checked by itself.
+    conflicts: list[str]
     pull_request: PullRequestJson | None
     # The pull request was opened just now.
     opened: bool
@@ -25,6 +27,8 @@ class TakenInJson(TypedDict):
     commits: int
     # The files that the session was asked to resolve.
     conflicts: list[str]
+    # The commits that the remote has dropped, and that its work was moved off.
+    dropped: list[str]
 
 
 class SyncJson(TypedDict):
@@ -95,12 +99,18 @@ class DeliverByRequest(Request[None]):
 
 
 def words_for_sync(outcome: SyncJson) -> str:
-    sentences = [
-        f"Took in {plural(each['commits'], 'commit')} of {each['branch']}." * bool(each["commits"])
-        + f" The session was given the conflict in {one_line(', '.join(each['conflicts']))}."
-        * bool(each["conflicts"])
-        for each in outcome["taken"]
-    ]
-    return " ".join(sentences).strip() or (
+    sentences = []
+    for each in outcome["taken"]:
+        if each["dropped"]:
+            sentences.append(
+                f"The remote has dropped {one_line(', '.join(each['dropped']))}, and so does its branch."
+            )
+        if each["commits"]:
+            sentences.append(f"Took in {plural(each['commits'], 'commit')} of {each['branch']}.")
+        if each["conflicts"]:
+            sentences.append(
+                f"The session was given the conflict in {one_line(', '.join(each['conflicts']))}."
+            )
+    return " ".join(dict.fromkeys(sentences)) or (
         "Its work has landed." if outcome["landed"] else "It is up to date."
     )

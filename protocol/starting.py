@@ -61,6 +61,7 @@ class DispatchEach(Request[RowJson], confined="acts"):
 class OnceJson(TypedDict):
     # For each task, the id of its session, which may be an earlier one that has been purged since.
     ids: list[str]
+    purged: list[str]
     # The first row that was started now, and how many were.
     first: RowJson | None
     started: int

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from ...domain.errors import Code, Refusal
-from ...domain.repository.occupancy import require_idle_worktree
+from ...domain.repository.occupancy import require_idle_worktree, sharers
 from ...domain.repository.publishing import Proposing, by_hand
 from ...domain.session import why_not
 from ...domain.session.landing import Retargeted
 from ...domain.session.parts.publication import FailedCheck, PullRequest
 from ...domain.session.publishing import LogsSent
 from ...domain.session.record import Session
+from ...domain.session.shared_work import answering_for_requests, is_followed
 from ...protocol.pull_requests import (
     DeliverByRequest,
     FailedCheckJson,
@@ -63,6 +64,7 @@ async def propose(parts: Parts, request: Propose, caller: Caller) -> ProposalJso
         **push_json(done),
         "upstream": str(done.upstream),
         "passed": list(done.passed),
+        "conflicts": list(done.conflicts),
         "pull_request": parts.feed.json_of(session.id)["pull_request"] if done.pull_request else None,
         "opened": done.is_new,
         "by_hand": by_hand(done) if done.by_hand_because else None,
@@ -108,7 +110,7 @@ async def send_failed_checks(parts: Parts, request: SendFailedChecks, caller: Ca
             Code.NOT_ALLOWED,
         )
     logs = await _logs(parts, known, unsent, caller)
-    opening = f"CI has failed on the pull request, at {known.head[:8]}. Fix the cause, but don't push."
+    opening = f"Fix what CI has found\n\nIt has failed on the pull request, at {known.head[:8]}. Don't push."
     reply = "\n\n".join(
         [opening, *(f"The end of the log of “{each['name']}”:\n\n{each['log']}" for each in logs)]
     )
@@ -123,6 +125,8 @@ async def send_failed_checks(parts: Parts, request: SendFailedChecks, caller: Ca
 async def _with_latest_news(parts: Parts, name: str, caller: Caller) -> Session:
     session = parts.directory.find(name)
     _pull_request_of(session)
+    rows = filter(is_followed, (session, *sharers(session, parts.directory.sessions)))
+    session = answering_for_requests(rows).get(session.work.checkout, session)
     session = await parts.upstreams.hear_now(session, caller.sender)
     if silence := session.publication.silence:
         raise Refusal(f"There is no telling how its CI stands now, as {silence.cause}.", Code.GIT_FAILED)

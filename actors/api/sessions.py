@@ -16,6 +16,7 @@ from ...domain.session import commands, pi_commands, why_not
 from ...domain.session.parts.history import PastRun
 from ...domain.session.reconfiguring import launch_after
 from ...domain.session.record import Session
+from ...domain.session.shared_work import remote_branches_of
 from ...pi.preferences import split_thinking
 from ...protocol.request import new_id
 from ...protocol.rows import RowJson
@@ -35,6 +36,7 @@ from ...workspace.own_git.exchange import exchange_around
 from ..dispatch.model_names import model_named
 from ..parts import Parts
 from ..protector import require_fence, require_unconfined_for
+from ..remotes.fetcher import IN_PASSING
 from ..roster.caller import Caller
 from .enclosures import confined_session
 from .landing import merge, unmerge
@@ -133,6 +135,12 @@ async def pick(parts: Parts, request: PickAttempt, caller: Caller) -> PickJson:
 async def purge(parts: Parts, request: Purge, caller: Caller) -> None:
     session = await parts.find_verified(request.session)
     require_user_for_plan(session, caller)
+    if not request.force:
+        # A remote's branch is a safe home for its commits only if it is still there.
+        branches = remote_branches_of(session)
+        await parts.fetcher.fetch(
+            session.work.project, branches, caller.sender.variables, patience=IN_PASSING
+        )
     rows = [*_with_those_started_for(parts, session)]
     # So that a refusal for one of them changes nothing.
     for each in rows if len(rows) > 1 and not request.force else ():

@@ -94,7 +94,13 @@ async def dispatch_once(parts: Parts, request: DispatchOnce, caller: Caller) -> 
             await parts.starter.start(list(map(Start, new)), caller.sender, as_rivals=request.as_rivals)
         known = _started_with(parts, set(keys.values()))
     ids = [session_id for key in dict.fromkeys(keys.values()) for session_id in known.get(key, ())]
-    return {"ids": ids, "first": parts.feed.json_of(new[0].id) if new else None, "started": len(new)}
+    purged = [each for each in ids if each not in parts.directory.sessions]
+    return {
+        "ids": ids,
+        "purged": purged,
+        "first": parts.feed.json_of(new[0].id) if new else None,
+        "started": len(new),
+    }
 
 
 def _started_with(parts: Parts, keys: set[str]) -> dict[str, list[str]]:

@@ -60,7 +60,12 @@ async def _sync(
         async with merging:
             done = await _merge(parts, session.id, caller, may_send_back=conflicts_left > 0)
         outcome["taken"] += [
-            {"branch": str(each.source), "commits": each.commits, "conflicts": list(each.conflicts)}
+            {
+                "branch": str(each.source),
+                "commits": each.commits,
+                "conflicts": list(each.conflicts),
+                "dropped": list(each.dropped),
+            }
             for each in done.taken
         ]
         if done.conflict or (session.plan and done.taken):
@@ -69,10 +74,11 @@ async def _sync(
             break
     await parts.watchers.bring_up_to_date(session.id)
     latest = await parts.find_verified(session.id)
-    if done.taken and not session.plan and await parts.checker.choose(latest, caller.sender):
+    has_passed = latest.work.check and latest.work.check.status == "passed"
+    if not (has_passed or session.plan) and await parts.checker.choose(latest, caller.sender):
         result = await parts.asked_checks.check(latest, caller.sender)
         if result["status"] == "failed":
-            text = f"It now fails its check (`{one_line(result['command'])}`). Reply to have that fixed."
+            text = f"It fails its check (`{one_line(result['command'])}`). Reply to have that fixed."
             raise Refusal(
                 text, Code.CHECK_NOT_PASSED, command=result["command"], output=result["output"][-2000:]
             )

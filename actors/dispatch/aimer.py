@@ -132,6 +132,11 @@ class Aimer:
         spelled = None if local else await run_git(branches.spelled_with_remote, git, name)
         remote = spelled or await run_git(branches.namesake_of, git, name)
         tip, _ = await self._look_for(git, remote, session)
+        main = None if tip or spelled else await run_git(branches.main_remote, git)
+        if remote and main and main != remote.source:
+            # The user pushes to a fork, and the branch may be in what that was forked from.
+            remote = await run_git(branches.on_remote, git, main, name)
+            tip, _ = await self._look_for(git, remote, session)
         if (
             remote
             and tip
@@ -152,9 +157,7 @@ class Aimer:
             return None, None
         is_known = await run_git(Git.commit, git, branch.ref) is not None
         patience = IN_PASSING if is_known else WHEN_ASKED / 4
-        failures = await self._fetcher.fetch(
-            str(git.folder), [branch], git.variables, patience=patience, prune=True
-        )
+        failures = await self._fetcher.fetch(str(git.folder), [branch], git.variables, patience=patience)
         if failure := failures.get(branch.remote):
             session.notes[Topic.REMOTE] = f"It goes by what was last seen of {branch}, as {failure}."
         return await run_git(Git.commit, git, branch.ref), failure
@@ -187,7 +190,7 @@ class Aimer:
         if found["isCrossRepository"]:
             target = await _on_fork(git, found, repository, upstream, only_reads=session.only_reads)
             is_own = found["headRepository"]["nameWithOwner"].partition("/")[0].lower() == user.lower()
-            session.work.is_strangers = not (is_own or task.trust)
+            session.work.is_strangers |= not (is_own or task.trust)
         await self._fetcher.require(str(git.folder), [target], git.variables)
         if (tip := await run_git(Git.commit, git, target.ref)) is None:
             raise Refusal(f"The branch of #{task.pr} has been deleted.", Code.NOT_FOUND)

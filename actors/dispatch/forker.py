@@ -80,7 +80,7 @@ async def _copy_work(
     if model := model_choice.chosen_model(origin):
         model_choice.choose(session, model)
     own = evolve(own, seed=seed, base=past.after.base)
-    session.work.worktree = evolve(own, source=theirs.source, target=theirs.target) if theirs else own
+    session.work.worktree = own.bound_for(theirs) if theirs else own
 
 
 def _moment(origin: Session, run: int) -> Recording:

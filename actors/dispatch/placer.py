@@ -126,7 +126,7 @@ class Placer:
         seed = await run_in_records(snapshots.take_seed, records, own.source, copied)
         if theirs and theirs.path == own.source:
             seed = await run_in_records(joining.with_ancestry, records, seed, theirs.seeds)
-            own = evolve(own, base=theirs.base, source=theirs.source, target=theirs.target).carrying(theirs)
+            own = evolve(own, base=theirs.base).bound_for(theirs).carrying(theirs)
         session.work.worktree = evolve(own, seed=seed)
 
     async def seed_of(self, checkout: Checkout, session_id: str, environment: Environment) -> Seed:

@@ -16,6 +16,7 @@ from attrs import define, evolve, frozen
 from ...domain import limits
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
+from ...domain.repository import occupancy
 from ...domain.scheduling import attempts, chains, placement, tasks
 from ...domain.scheduling.agents import split_mention
 from ...domain.scheduling.each import isolated
@@ -188,6 +189,8 @@ class Starter:
             aim = await self._aimer.aim(task, session, checkout, environment, may_fetch=may_fetch)
             if checkout and aim:
                 checkout, task = evolve(checkout, aim=aim), placement.with_worktree_wanted(task)
+                owner = occupancy.owner_of(aim.target, checkout.repo, sessions)
+                session.work.is_strangers |= bool(owner and owner.work.is_strangers and not task.trust)
         if start.vet:
             start.vet(session, checkout)
         if task.launch.item is not None:

@@ -7,12 +7,14 @@ from contextlib import suppress
 from functools import partial
 
 import trio
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 
 from ...domain.errors import Code, Refusal
+from ...domain.session.publishing import target_gone
 from ...domain.session.record import Session
 from ...domain.worktree import Target, Worktree
 from ...workspace.remotes import fetching
+from ...workspace.remotes.branches import default_branch
 from ...workspace.runner import Git
 from ..hub import Hub
 from ..kernel.git_threads import run_git
@@ -50,7 +52,6 @@ class Fetcher:
         *,
         patience: float,
         since: float | None = None,
-        prune: bool = False,
     ) -> dict[str, str]:
         """Returns why each remote that failed did. A fetch that began at `since` or later will do.
 
@@ -64,7 +65,7 @@ class Fetcher:
             def will_do(fetch: _Fetch) -> bool:
                 return fetch.number > known or (since is not None and since <= fetch.began_at <= time.time())
 
-            fetch = partial(fetching.fetch, branches=by_remote[remote], prune=prune)
+            fetch = partial(fetching.fetch, branches=by_remote[remote])
             if failure := await self._await_fetch(
                 project, by_remote[remote], variables, fetch, will_do, patience
             ):
@@ -79,17 +80,37 @@ class Fetcher:
         for failure in (await self.fetch(project, branches, variables, patience=WHEN_ASKED)).values():
             raise Refusal(f"{failure}.", Code.GIT_FAILED)
 
-    async def freshen_target(self, session: Session, worktree: Worktree, git: Git) -> tuple[str, ...]:
-        """Fetches the branch that a worktree is about to start from. Returns a remark if that has failed."""
+    async def with_fresh_target(
+        self, session: Session, worktree: Worktree, git: Git
+    ) -> tuple[Worktree, list[str]]:
+        """Fetches the branch that a worktree is about to start from. Returns remarks for its row too."""
         asked_at = session.run.queued_at if session.run and session.family.endings else session.created_at
-        since = max(asked_at, time.time() - _FRESH_SECONDS)
+        since, target = max(asked_at, time.time() - _FRESH_SECONDS), worktree.target
+        if not target.remote:
+            return worktree, []
         failures = await self.fetch(
-            str(git.folder), [worktree.target], git.variables, patience=IN_PASSING, since=since
+            str(git.folder), [target], git.variables, patience=IN_PASSING, since=since
         )
-        return tuple(
-            f"It started from {worktree.target} as that was last seen, as {each}."
-            for each in failures.values()
-        )
+        if failures:
+            return worktree, [
+                f"It started from {target} as that was last seen, as {failures[target.remote]}."
+            ]
+        if await run_git(Git.commit, git, target.ref) or not (
+            heir := await self.heir_of(session, target, git)
+        ):
+            return worktree, []
+        return evolve(worktree, target=heir, pushes_to=None), [target_gone(target, heir)]
+
+    async def heir_of(self, session: Session, gone: Target, git: Git) -> Target | None:
+        """Returns the branch that takes the place of a target which its remote has deleted."""
+        heir, lookout = session.publication.into, git.unleashed()
+        with suppress(Refusal), trio.move_on_after(IN_PASSING):
+            if heir in (None, gone):
+                heir = await run_git(default_branch, lookout, gone.source)
+            if heir:
+                await self.require(str(git.folder), [heir], git.variables)
+                return heir if await run_git(Git.commit, lookout, heir.ref) else None
+        return None
 
     async def _await_fetch(
         self,

@@ -53,11 +53,15 @@ class MakingSteps:
                     # It starts from there if its target has gone.
                     current = evolve(current, base=session.work.landing.commit)
                 is_fresh = current.status != "ready" and not (current.seed or making.only_mend)
-                remarks = await self._fetcher.freshen_target(session, current, git) if is_fresh else ()
+                current, remarks = (
+                    await self._fetcher.with_fresh_target(session, current, git)
+                    if is_fresh
+                    else (current, [])
+                )
                 making = await SeedTaker(self._hub).with_seed(session, evolve(making, worktree=current), git)
                 ended = await run_git(_examine, git, making)
                 ended = evolve(
-                    ended, operation=evolve(ended.operation, remarks=ended.operation.remarks + remarks)
+                    ended, operation=evolve(ended.operation, remarks=(*ended.operation.remarks, *remarks))
                 )
                 if ended.outcome is not StepOutcome.SKIP:
                     await self._require_approval(session, making.worktree)

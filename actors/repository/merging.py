@@ -105,6 +105,10 @@ class MergingSteps:
             return StepEnded(merge, StepOutcome.SKIP)
         message = merge.request.message or message_for(self._hub, session.id)
         await require_folder_had_no_work(session, git, self._hub.folders)
+        if session.work.is_strangers and not merge.request.force:
+            raise Refusal(
+                "A landing would run a stranger's code. --force lands it unchecked.", Code.NOT_ALLOWED
+            )
         if not merge.request.force:
             await require_fit_for_plan(self._hub, session, git)
         async with self._committing[session.work.project]:

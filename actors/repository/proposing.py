@@ -84,7 +84,8 @@ class ProposingSteps:
 
     async def _check(self, proposing: Proposing, git: Git) -> Proposing:
         session, sessions = self._enclosed(proposing), self._hub.directory.sessions
-        commit, tree = await run_git(combined_with_upstream, git, proposing)
+        commit, tree, conflicts = await run_git(combined_with_upstream, git, proposing)
+        proposing = evolve(proposing, conflicts=tuple(conflicts[:300]))
         if proposing.force or session.work.is_strangers:
             return proposing
         await require_fit_for_plan(self._hub, session, git)
@@ -109,10 +110,14 @@ class ProposingSteps:
             await self._show(proposing, f"Checking on {proposing.upstream}: {command}")
             result = await self._checker.run(job, git, lambda _tail: None)
         if not result.passed:
+            how = "" if proposing.conflicts else f"together with {proposing.upstream} "
+            remedy = f"`agent-board sync {proposing.session}` lets the session see that"
+            if proposing.worktree.is_for_existing_branch:
+                remedy = f"Reply to have the session merge {proposing.upstream} and fix that"
             raise Refusal(
-                f"Nothing was pushed: together with {proposing.upstream} it fails the check (`{command}`): "
+                f"Nothing was pushed: {how}it fails the check (`{command}`): "
                 f"{one_line(last_line(result.output), 200).rstrip('.')}. "
-                f"`agent-board sync {proposing.session}` lets the session see that. --force skips it.",
+                f"{remedy}. --force skips the check.",
                 Code.CHECK_NOT_PASSED,
                 command=job.check.command,
                 output=result.output[-_OUTPUT_KEPT:].strip(),

@@ -15,6 +15,7 @@ from ...domain.session.landing import WorktreeReady
 from ...domain.session.parts.notes import Topic
 from ...domain.session.parts.publication import Publication
 from ...domain.session.publishing import Published, Push
+from ...domain.text import one_line
 from ...workspace.making import worktrees
 from ...workspace.making.stale_locks import mend_and_unlock
 from ...workspace.publishing import pushing
@@ -24,7 +25,7 @@ from ...workspace.remotes import branches
 from ...workspace.runner import Git, GitFailed
 from ..hub import Hub
 from ..kernel.git_threads import run_git
-from ..remotes.fetcher import Fetcher
+from ..remotes.fetcher import WHEN_ASKED, Fetcher
 from .messages import message_for
 
 _FILES_NAMED = 1000
@@ -59,7 +60,7 @@ class PublishingSteps:
         )
         if is_for_plan and session.plan and not any(each.session for each in session.plan.progress.values()):
             # The user may have committed since the planner began, such as the tests that it is to pass.
-            await self._fetcher.freshen_target(session, worktree, git)
+            worktree, _ = await self._fetcher.with_fresh_target(session, worktree, git)
             worktree = await run_git(worktrees.begin_at_targets_tip, git, worktree)
             await self._hub.router.ask(session.id, WorktreeReady(worktree, session.notes.get(Topic.WORKTREE)))
         message = publishing.message or message_for(self._hub, session.id)
@@ -67,6 +68,10 @@ class PublishingSteps:
         if publishing.pushes and publishing.destination is None:
             # First, so that nothing is committed for a push that has nowhere to go.
             publishing = await run_git(with_destination, git, publishing, session.publication)
+            # Others may have taken commits off the remote. If it can't be reached, the push will say so.
+            await self._fetcher.fetch(
+                str(git.folder), worktree.remote_branches, git.variables, patience=WHEN_ASKED
+            )
         committed = await run_git(_commit, git, publishing)
         return StepEnded(committed, StepOutcome.DONE if publishing.pushes else StepOutcome.SKIP)
 
@@ -127,6 +132,8 @@ def _news(publishing: Publishing) -> Published:
         return Published(failure=failure)
     push = Push(publishing.tip, publishing.destination, publishing.upstream)
     if isinstance(publishing, Proposing):
-        remark = by_hand(publishing) if publishing.by_hand_because else ""
+        files = one_line(", ".join(publishing.conflicts), 300)
+        remark = f"The branch conflicts with {publishing.upstream} in {files}. " if files else ""
+        remark += by_hand(publishing) if publishing.by_hand_because else ""
         push = evolve(push, is_proposed=True, pull_request=publishing.pull_request, remark=remark)
     return Published(push, failure)

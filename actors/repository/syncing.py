@@ -43,6 +43,9 @@ class SyncingSteps:
                 f"Its folder is gone. Reply to {session.id} to have it made again.", Code.WRONG_STATE
             )
         await run_git(mend_and_unlock, git, worktree)
+        if syncing.catches_up_with:
+            await run_git(merges.catch_up, git, worktree, syncing.catches_up_with)
+            return StepEnded(syncing)
         taken = await run_git(
             merges.take_in, git, worktree, syncing.sources, message_for(self._hub, session.id)
         )
@@ -52,7 +55,7 @@ class SyncingSteps:
         if session.plan or session.launch.shell:
             # A plan's task resolves it in a worktree of its own.
             await run_git(merges.abandon, git, worktree)
-        if syncing.may_send_back and not session.launch.shell:
+        if syncing.may_send_back and not (session.launch.shell or (session.plan and conflict.dropped)):
             return StepEnded(syncing)
         files = one_line(", ".join(conflict.conflicts), 600)
         text = f"It conflicts with {conflict.source} in {files}. Resolve that by hand in {worktree.path}."
@@ -69,6 +72,8 @@ class SyncingSteps:
         if conflict and not failure:
             files, source = conflict.conflicts, conflict.source
             instructions = landing_texts.to_resolve(source, files, None, is_merge_started=not session.plan)
+            if conflict.dropped:
+                instructions = landing_texts.to_move_off(source, conflict.dropped)
             cause = f"It conflicts with {source} in {one_line(', '.join(files), 200)}."
             await router.ask(session.id, SentBack(f"sync-{syncing.id}", cause, instructions))
         elif session.plan and syncing.taken:

@@ -163,7 +163,7 @@ class Reviewers:
 
         async def fill(reviewer: Session) -> Input:
             assert reviewer.work.worktree
-            reviewer.work.worktree = evolve(reviewer.work.worktree, target=Target(""))
+            reviewer.work.worktree = evolve(reviewer.work.worktree, target=Target(""), pushes_to=None)
             reviewer.review = Review(assignment=Assignment(is_for_card=author.membership.is_reviewed))
             return first_message(task)
 

@@ -15,6 +15,7 @@ from ...domain.session.shared_work import remote_branches_of
 from ...domain.session.state import State
 from ...protocol.request import new_id
 from ...workspace.comparison.comparing import pushed_work_in
+from ...workspace.remotes.fetching import tips_of
 from ...workspace.runner import Git
 from ..hub import Hub
 from ..kernel.git_threads import run_git
@@ -30,15 +31,13 @@ class Arrivals:
 
     async def finish_among(self, git: Git, sessions: Iterable[Session]) -> None:
         at_rest = [each for each in sessions if self._is_at_rest(each)]
-        refs = {each.ref for session in at_rest for each in remote_branches_of(session)}
-        if not refs:
+        if not at_rest:
             return
-        listing = await run_git(
-            lambda git: git("for-each-ref", "--format=%(refname) %(objectname)", *refs), git
+        tips = await run_git(
+            tips_of, git, [each for session in at_rest for each in remote_branches_of(session)]
         )
-        tips = dict(line.split(" ") for line in listing.splitlines())
         for session in at_rest:
-            facts = standing(session), [tips.get(each.ref) for each in remote_branches_of(session)]
+            facts = standing(session), [tips.get(each) for each in remote_branches_of(session)]
             if self._looked_at.get(session.id) != facts:
                 self._looked_at[session.id] = facts
                 # Whatever has failed is on the row, and is tried again after the next change.
@@ -56,12 +55,14 @@ class Arrivals:
     async def _finish_if_arrived(self, git: Git, session: Session) -> None:
         worktree, publication, router = session.work.worktree, session.publication, self._hub.router
         assert worktree
-        environment, has_work = (
-            self._hub.environments.of(session.id),
-            session.work.changes and session.work.changes.files,
-        )
+        environment = self._hub.environments.of(session.id)
+        has_work = session.work.changes and session.work.changes.files
         if worktree.pushes_to and publication.into and has_work:
-            if (arrival := await run_git(pushed_work_in, git, worktree, publication.into)) is None:
+            if (
+                arrival := await run_git(
+                    pushed_work_in, git, worktree, publication.into, publication.last_tip
+                )
+            ) is None:
                 return
             if self._hub.directory.find(session.id).family.endings != session.family.endings:
                 return
@@ -70,8 +71,7 @@ class Arrivals:
                     id=new_id(),
                     session=session.id,
                     worktree=worktree,
-                    sources=(worktree.pushes_to,),
-                    may_send_back=False,
+                    catches_up_with=publication.last_tip,
                 )
                 await self._repositories.carry_out(session, catching_up, environment)
             await router.ask(session.id, Retargeted(worktree.source, publication.into))
@@ -86,13 +86,11 @@ class Arrivals:
 
 
 def standing(session: Session) -> object:
-    """Returns all of a session that can make its work count as arrived, and none of what changes as a model
-    talks.
-    """
+    """Returns all of a session that can make its work count as arrived."""
     work, request = session.work, session.publication.pull_request
     return (
         session.comparison.edits,
-        session.publication.into,
+        (session.publication.into, session.publication.last_tip),
         request and request.state,
         has_landed_by_hand(session),
         (session.state, session.mid_run, session.terminal.attached, work.check_asked),

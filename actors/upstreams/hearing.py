@@ -14,11 +14,11 @@ from ...domain.review.comments import Comment
 from ...domain.session import publishing
 from ...domain.session.inputs import Event
 from ...domain.session.parts.publication import HostedRepository, PullRequest, Silence
-from ...domain.session.publishing import HeardOfRequest, WentSilent
+from ...domain.session.publishing import Fetched, HeardOfRequest
 from ...domain.session.record import Session
-from ...domain.session.shared_work import remote_branches_of
+from ...domain.session.shared_work import answering_for_requests, remote_branches_of
 from ...domain.worktree import Target
-from ...workspace.remotes.fetching import fetch_pull_request
+from ...workspace.remotes.fetching import fetch_pull_request, tips_of
 from ...workspace.review.remarks import as_comments
 from ...workspace.runner import Git
 from ..hub import Hub
@@ -38,6 +38,9 @@ class Hearing:
     _gh: Gh
     _git: Git
     _sessions: Sequence[Session]
+    # The session whose comments are read even if GitHub shows no change, as it need not for a resolved one.
+    _in_full: str | None = None
+    _tips: dict[Target, str] = Factory(dict)
     # Why each remote, or GitHub, has not answered.
     _failures: dict[str, str] = Factory(dict)
     _hosted: dict[tuple[str, bool], HostedRepository | None] = Factory(dict)
@@ -53,6 +56,8 @@ class Hearing:
         branches = [each for session in self._sessions for each in remote_branches_of(session)]
         branches += [_base_of(each, found[each.id][1]) for each in self._sessions if each.id in found]
         self._failures |= await self._fetcher.fetch(project, branches, self._git.variables, patience=patience)
+        with suppress(Refusal, OSError):
+            self._tips = await run_git(tips_of, self._git, branches)
         for session in (each for each in self._sessions if each.id in found):
             try:
                 await self._tell_of_request(github, session, *found[session.id])
@@ -61,14 +66,31 @@ class Hearing:
         if found and _GITHUB not in self._failures:
             await self._fetcher.note_heard(project, _GITHUB)
         for session in self._sessions:
-            if (silence := self._silence_of(session)) != session.publication.silence:
-                await self._tell(session, WentSilent(silence))
+            request = found[session.id][1] if session.id in found else None
+            await self._tell_of_fetch(session, request)
+
+    async def _tell_of_fetch(self, asked_about: Session, request: PullRequest | None) -> None:
+        session = self._hub.directory.sessions.get(asked_about.id, asked_about)
+        worktree, known = session.work.worktree, session.publication
+        if worktree is None:
+            return
+        silence, heir = self._silence_of(asked_about), None
+        tip = self._tips.get(worktree.pushes_to) if worktree.pushes_to else None
+        merged = request or known.pull_request
+        tip = merged.head if merged and merged.state == "merged" else tip or known.last_tip
+        was_fetched = (
+            worktree.target in remote_branches_of(asked_about)
+            and worktree.target.remote not in self._failures
+        )
+        if was_fetched and worktree.target not in self._tips and worktree.status == "ready":
+            heir = await self._fetcher.heir_of(session, worktree.target, self._git)
+        if heir or (silence, tip) != (known.silence, known.last_tip):
+            await self._tell(session, Fetched(asked_about.publication.pushed, silence, tip, heir))
 
     async def _pull_requests(self, github: GitHub) -> dict[str, tuple[Json, PullRequest]]:
         """Returns them by the session's id. One that the user has opened by hand is found by its branch."""
         by_repository, found = defaultdict[HostedRepository, list[Session]](list), {}
-        # Of the rows that share a worktree, the newest answers for it.
-        for session in {each.work.checkout: each for each in sorted(self._sessions, key=_age)}.values():
+        for session in answering_for_requests(self._sessions).values():
             publication = session.publication
             if publication.pull_request and publication.pull_request.state != "merged":
                 by_repository[publication.pull_request.repository].append(session)
@@ -114,15 +136,16 @@ class Hearing:
         self, github: GitHub, session: Session, standing: Json, request: PullRequest
     ) -> None:
         known, worktree = session.publication.pull_request, session.work.worktree
-        if not (worktree and worktree.pushes_to) or (known and known.stamp == request.stamp):
+        is_as_known = known and known.stamp == request.stamp and session.id != self._in_full
+        if not (worktree and worktree.pushes_to) or is_as_known:
             return
         upstream, remarks = _base_of(session, request), list[Remark]()
-        tip = await run_git(Git.commit, self._git, worktree.pushes_to.ref)
-        if request.state == "merged" and tip != request.head:
+        tip = self._tips.get(worktree.pushes_to)
+        if request.state == "merged" and not await run_git(Git.commit, self._git, request.head):
             # Its branch may have been deleted before what others added to it was fetched.
             with trio.move_on_after(IN_PASSING) as waiting:
                 git = self._git.unleashed()
-                await run_git(fetch_pull_request, git, upstream, request.number, worktree.pushes_to)
+                await run_git(fetch_pull_request, git, upstream, request.number)
             if waiting.cancelled_caught:
                 return
         elif request.is_open and tip and tip != request.head:
@@ -138,6 +161,10 @@ class Hearing:
         await self._tell(
             session, HeardOfRequest(session.publication.pushed, request, upstream, comments, withdrawn)
         )
+        for other in self._sessions:
+            if other.work.checkout == session.work.checkout and other is not session:
+                plain = evolve(request, failures=())
+                await self._tell(other, HeardOfRequest(other.publication.pushed, plain, upstream))
 
     async def _comments(
         self, session: Session, request: PullRequest, upstream: Target, remarks: list[Remark]
@@ -161,10 +188,6 @@ class Hearing:
         # It may have been purged meanwhile. If the store has failed, the next round tells it again.
         with suppress(Refusal):
             await self._hub.router.ask(session.id, event)
-
-
-def _age(session: Session) -> float:
-    return session.created_at
 
 
 def _subject(session: Session) -> int | str:

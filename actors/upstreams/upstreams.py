@@ -71,7 +71,7 @@ class Upstreams:
             self._askers[project] = asker
             async with self._turns[project]:
                 if self._asked_at.get(project, 0) <= since or session.id not in self._project_of:
-                    await self._hear(project, {*self._rows[project], session.id}, WHEN_ASKED)
+                    await self._hear(project, {*self._rows[project], session.id}, WHEN_ASKED, session.id)
                 await self._finish_arrived(project)
         return self._hub.directory.find(session.id)
 
@@ -114,12 +114,14 @@ class Upstreams:
         # The clock may have been set back.
         return interval - elapsed if elapsed > -interval else 0
 
-    async def _hear(self, project: str, session_ids: set[str], patience: float) -> None:
+    async def _hear(
+        self, project: str, session_ids: set[str], patience: float, in_full: str | None = None
+    ) -> None:
         self._asked_at[project] = time.time()
         if sessions := list(filter(None, map(self._hub.directory.sessions.get, session_ids))):
-            await Hearing(self._hub, self._fetcher, self._gh, self._git(project, sessions), sessions).run(
-                patience
-            )
+            await Hearing(
+                self._hub, self._fetcher, self._gh, self._git(project, sessions), sessions, in_full
+            ).run(patience)
         self._hub.directory.changed.announce()
 
     async def _finish_arrived(self, project: str) -> None:

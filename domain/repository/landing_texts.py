@@ -147,6 +147,15 @@ def to_resolve(target: Target, paths: Sequence[str], lost_base: str | None, *, i
     )
 
 
+def to_move_off(target: Target, dropped: Sequence[str]) -> str:
+    commits = "".join(f"\n- {one_line(each)}" for each in dropped[:100])
+    return (
+        f"[agent-board] Your branch has others' commits that were since taken off the remote:{commits}\n"
+        f"Rebase your own commits, all of them and no others, onto {target}. Resolve each conflict without "
+        "bringing those commits along, and finish the rebase."
+    )
+
+
 def cause_of(failure: Failure) -> str:
     """Returns why a merge was turned back, without advice on a verb's flags."""
     return str(failure.details.get("cause", failure.text))

@@ -114,11 +114,14 @@ def _not_now(text: str) -> Refusal:
 
 def owner_of_target(session: Session, sessions: Mapping[str, Session]) -> Session | None:
     """Returns the session on whose branch this one's work lands, if that is not one of the user's."""
-    target, project = session.work.worktree and session.work.worktree.target, session.work.project
-    for other in sessions.values():
-        if (theirs := other.work.worktree) and (Target(theirs.branch), other.work.project) == (
-            target,
-            project,
-        ):
-            return other
-    return None
+    worktree = session.work.worktree
+    return owner_of(worktree.target, session.work.project, sessions) if worktree else None
+
+
+def owner_of(branch: Target, project: str, sessions: Mapping[str, Session]) -> Session | None:
+    there = (
+        each for each in sessions.values() if each.work.project == project and each.work.has_ready_worktree
+    )
+    return next(
+        (each for each in there if each.work.worktree and Target(each.work.worktree.branch) == branch), None
+    )

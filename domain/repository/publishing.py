@@ -112,6 +112,8 @@ class Proposing(Publishing):
     has_registered: bool = False
     # The commands of the checks that it has passed.
     passed: tuple[str, ...] = ()
+    # The files in which an existing branch conflicts with the upstream. It is then checked by itself.
+    conflicts: tuple[str, ...] = ()
     pull_request: PullRequest | None = None
     is_new: bool = False
     # If GitHub could not be asked: why, and where the user can open the request.

@@ -24,6 +24,8 @@ class TakenIn:
     source: Target
     commits: int
     conflicts: tuple[str, ...] = ()
+    # Others' commits that the remote has dropped, and that the work was to be moved off.
+    dropped: tuple[str, ...] = ()
 
 
 @frozen(kw_only=True)
@@ -33,7 +35,9 @@ class Syncing(Operation):
     kind: str = "syncing"
     step: OperationStep = OperationStep.COMMIT
     worktree: Worktree
-    sources: tuple[Target, ...]
+    sources: tuple[Target, ...] = ()
+    # Or a commit that has all its work, and that has arrived upstream.
+    catches_up_with: str | None = None
     # A conflict may be given to the session.
     may_send_back: bool = True
     taken: tuple[TakenIn, ...] = ()

@@ -14,6 +14,7 @@ MOST_UNSENT = 500
 COMMENT_CHARACTERS = 20_000
 # A comment quotes at most this many lines, and this many characters of each. Its range is not limited.
 _LINES_QUOTED, _CHARACTERS_QUOTED = 30, 300
+_WHOLE_WORK = "The work as a whole"
 
 
 @frozen
@@ -28,7 +29,7 @@ class Place:
         # A name with a line break in it must not pass for more of the text around it.
         path = self.path if self.path.isprintable() else json.dumps(self.path)
         if not self.line:
-            return path
+            return _WHOLE_WORK if path == "." else path
         return f"{path}:{self.line}" + (f"-{self.end_line}" if self.end_line > self.line else "")
 
 

@@ -1,5 +1,6 @@
 """How a row's work stands with its target and its check, and the word or two that the list shows for that."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -56,7 +57,7 @@ def badges_of(row: Row) -> list[Badge]:
     is_check_outdated = is_queued(row) or is_merged(row) or (is_turned_back(row) and not was_sent_back(row))
     is_check_outdated |= bool(row.pushed and row.pull_request and row.pull_request.checks)
     badges = (
-        *_request_badges(row),
+        _number_badge(row),
         landing_badge(row),
         *_remote_badges(row),
         Badge("warn", f"{row.pending} unsent") if row.pending and not only_first_prompt else None,
@@ -79,31 +80,28 @@ _APPROVAL_BADGES = {
 }
 
 
-def _request_badges(row: Row) -> list[Badge | None]:
+def _number_badge(row: Row) -> Badge | None:
     if (request := row.pull_request) is None:
-        return [Badge("accent", "pushed") if row.published and row.pushed else None]
-    number = f"#{request.number}" + (f" {request.state}" if request.state != "open" else "")
+        return Badge("accent", "pushed") if row.published and row.pushed else None
     if request.state in ("merged", "closed"):
-        return [Badge("good" if request.state == "merged" else "bad", number)]
-    return [
-        Badge("accent", number),
-        _CI_BADGES.get(request.checks or ""),
-        _APPROVAL_BADGES.get(request.review or ""),
-        Badge("warn", plural(request.comments, "comment")) if request.comments else None,
-    ]
+        return Badge("good" if request.state == "merged" else "bad", f"#{request.number} {request.state}")
+    return Badge("accent", f"#{request.number}" + " draft" * (request.state == "draft"))
 
 
-def _remote_badges(row: Row) -> list[Badge | None]:
-    """Nearly all rows are behind a local target, and its queue sees to that."""
+def _remote_badges(row: Row) -> Iterator[Badge | None]:
+    """Yields first what a narrow list must have room for."""
+    if row.stale:
+        yield Badge("warn", f"as of {last_heard(row.stale)}" if row.stale.since else "offline")
+    if row.incoming:
+        yield Badge("warn", "others pushed")
+    if (request := row.pull_request) and request.state in ("open", "draft"):
+        yield Badge("warn", plural(request.comments, "comment")) if request.comments else None
+        yield _CI_BADGES.get(request.checks or "")
+        yield _APPROVAL_BADGES.get(request.review or "")
+    # Nearly all rows are behind a local target, and its queue sees to that.
     is_shared = row.published or (row.worktree and row.worktree.remote)
-    is_behind = row.behind and is_shared and not (row.incoming or row.conflicts)
-    return [
-        Badge("warn", "others pushed") if row.incoming else None,
-        Badge("warn", f"{row.behind} behind") if is_behind else None,
-        Badge("warn", f"as of {last_heard(row.stale)}" if row.stale.since else "offline")
-        if row.stale
-        else None,
-    ]
+    if row.behind and is_shared and not (row.incoming or row.conflicts):
+        yield Badge("warn", f"{row.behind} behind")
 
 
 def last_heard(stale: StaleView) -> str:

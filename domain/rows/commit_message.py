@@ -22,7 +22,10 @@ def account_of(row: Row) -> str:
     """Returns what the session says that it did, as the body of a commit or a pull request."""
     # A question, an error or a command's output is no account of anything.
     has_account = not (row.command or row.question or row.error)
-    return _as_commit_body(row.last_text or "") if has_account else ""
+    text = (row.last_text or "").strip() if has_account else ""
+    earlier, _, last = text.rpartition("\n\n")
+    # An offer to do more is for the user.
+    return _as_commit_body(earlier if earlier and last.endswith("?") else text)
 
 
 def _as_commit_body(text: str) -> str:

@@ -241,7 +241,7 @@ def _branch_off(
     assert work.worktree
     work.worktree = evolve(work.worktree, seed_from=theirs.checkout)
     if tree := theirs.worktree:
-        work.worktree = evolve(work.worktree, source=tree.source, target=tree.target, copied=tree.copied)
+        work.worktree = evolve(work.worktree.bound_for(tree), copied=tree.copied)
 
 
 def _start_from(

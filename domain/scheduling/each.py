@@ -30,6 +30,7 @@ def tasks_for(task: Task, item_by_id: Mapping[str, str]) -> list[Task]:
             tags=tags,
             launch=replace(task.launch, item=item),
             hosted=False,
+            branch=task.branch and task.branch.replace(ITEM, item),
             once=task.once and task.once.replace(ITEM, item),
             # They could not all go on in the place of the session before them.
             inherit=False,

@@ -82,7 +82,7 @@ def landed(transition: Transition, event: Landed) -> None:
         # Its remote branch has commits that a squash has left out of the target.
         work.worktree = evolve(work.worktree, pushes_to=None)
         session.publication = evolve(session.publication, arrivals=session.publication.arrivals + 1)
-    session.publication = evolve(session.publication, silence=None)
+    session.publication = evolve(session.publication, silence=None, last_tip=None)
     work.unmeasured = False
     work.landing, work.changes = event.landing, event.changes or work.changes
     work.merge = evolve(
@@ -90,7 +90,7 @@ def landed(transition: Transition, event: Landed) -> None:
     )
     session.comparison = evolve(session.comparison, arrived_in=None, tidied_up=event.by_hand)
     session.review = evolve(session.review, comments=session.review.unsent)
-    for topic in (Topic.LEFT_BEHIND, Topic.COMMIT, Topic.PUBLISHING):
+    for topic in (Topic.LEFT_BEHIND, Topic.COMMIT, Topic.PUBLISHING, Topic.REMOTE):
         session.notes.pop(topic, None)
     session.notes[Topic.WORKTREE] = event.landing.reason or ""
     # A reply that came during the merge still runs, in a worktree that is made again.

@@ -72,6 +72,11 @@ def _note_failure(session: Session, failure: str | None) -> None:
 def _take_push(session: Session, push: Push) -> None:
     before, worktree, destination = session.publication, session.work.worktree, push.destination
     assert worktree
+    sentence = f"Pushed {destination.branch} to {destination.source}, at {push.commit[:8]}."
+    session.notes[Topic.PUSHED] = f"{sentence} {push.remark}".strip()
+    if before.pull_request and before.pull_request.is_open and destination != worktree.pushes_to:
+        # That is a copy. Its work still goes by the pull request.
+        return
     pushed, request = Pushed(destination.remote, destination.branch, push.commit), push.pull_request
     if request is None and before.pull_request and destination == worktree.pushes_to:
         is_kept = before.pull_request.state != "merged" or pushed == before.pushed
@@ -79,14 +84,12 @@ def _take_push(session: Session, push: Push) -> None:
     if request and request.head != push.commit:
         request = as_of(request, push.commit)
     session.publication = evolve(
-        before, pushed=pushed, into=push.upstream or before.into, pull_request=request
+        before, pushed=pushed, last_tip=push.commit, into=push.upstream or before.into, pull_request=request
     )
     is_retargeted = push.is_proposed and not worktree.is_for_existing_branch
     target = push.upstream if push.upstream and is_retargeted else worktree.target
     session.work.worktree = evolve(worktree, pushes_to=destination, target=target)
     session.comparison = evolve(session.comparison, is_pushed=True, incoming=0)
-    sentence = f"Pushed {destination.branch} to {destination.source}, at {push.commit[:8]}."
-    session.notes[Topic.PUSHED] = f"{sentence} {push.remark}".strip()
 
 
 def as_of(request: PullRequest, commit: str) -> PullRequest:
@@ -112,15 +115,30 @@ def synced(transition: Transition, event: Synced) -> None:
 
 
 @frozen
-class WentSilent(Event):
-    """The remote can't be reached, or with None it can again."""
+class Fetched(Event):
+    """A round of news is over, which began when the session's latest push was `asked_at`."""
 
+    asked_at: Pushed | None
     silence: Silence | None
+    last_tip: str | None
+    # The branch that takes the place of its target, if that has been deleted.
+    heir: Target | None = None
 
 
-@handles(Stored.SOON)
-def went_silent(transition: Transition, event: WentSilent) -> None:
-    transition.session.publication = evolve(transition.session.publication, silence=event.silence)
+@handles(Stored.OR_REFUSED)
+def fetched(transition: Transition, event: Fetched) -> None:
+    session, worktree = transition.session, transition.session.work.worktree
+    session.publication = evolve(session.publication, silence=event.silence)
+    if event.asked_at == session.publication.pushed:
+        session.publication = evolve(session.publication, last_tip=event.last_tip)
+    if event.heir and worktree:
+        session.notes[Topic.REMOTE] = target_gone(worktree.target, event.heir)
+        session.work.worktree = evolve(worktree, target=event.heir)
+        session.publication = evolve(session.publication, into=event.heir)
+
+
+def target_gone(target: Target, heir: Target) -> str:
+    return f"{target} has been deleted, so its work is for {heir}."
 
 
 @frozen
@@ -140,7 +158,9 @@ def heard_of_request(transition: Transition, event: HeardOfRequest) -> None:
     session, before, request = transition.session, transition.session.publication, event.pull_request
     if event.asked_at != before.pushed:
         return
-    review = session.review
+    worktree, review = session.work.worktree, session.review
+    if worktree and worktree.target == before.into:
+        session.work.worktree = evolve(worktree, target=event.upstream)
     kept = tuple(
         each for each in review.comments if each.is_sent or (each.key, each.text) not in event.withdrawn
     )

@@ -1,5 +1,7 @@
 """Says which sessions have work open that others on a remote can affect."""
 
+from collections.abc import Iterable
+
 from ..worktree import Target
 from .record import Session
 
@@ -21,3 +23,11 @@ def is_followed(session: Session) -> bool:
 def awaits_ci(session: Session) -> bool:
     request = session.publication.pull_request
     return bool(request and request.is_open and request.checks == "pending")
+
+
+def answering_for_requests(sessions: Iterable[Session]) -> dict[str | None, Session]:
+    """Returns, by worktree, the row that gets the comments and logs of its pull request: the newest that
+    pushed.
+    """
+    sharing = (each for each in sessions if each.publication.pushed or each.publication.pull_request)
+    return {each.work.checkout: each for each in sorted(sharing, key=lambda each: each.created_at)}

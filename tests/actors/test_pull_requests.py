@@ -7,11 +7,15 @@ import pytest
 from agent_board.domain.errors import Code
 from agent_board.domain.rows.filters import parse_filter
 from agent_board.domain.rows.groups import status_of
+from agent_board.domain.session import commands
 from agent_board.protocol.landing import Push
 from agent_board.protocol.pull_requests import Propose, ReadFailedChecks, SendFailedChecks
 from agent_board.protocol.request import new_id
 from agent_board.protocol.review import ListComments, SendComments
+from agent_board.protocol.sessions import Act
+from agent_board.protocol.starting import Fork
 from support.landing import a_round_later, at_rest, count_checks, go_on, in_diff, sync, work, worktree_of
+from support.scripted_pi import writes
 
 LOG = "2020-01-01T00:00:00.0000000Z \x1b[31mFAILED test_total\x1b[0m\n##[error]Exit code 1\nCleaning up\n"
 
@@ -190,4 +194,24 @@ async def test_a_strangers_pull_request_gets_none_of_the_repositorys_trust(tree,
     assert await tree.ask(SendFailedChecks(session, new_id(), (read["key"],))) == ["test"]
     await tree.settled(session)
     team.push({"later": "x\n"}, "main", "fan/shop")
-    assert (await sync(tree, session))["taken"] and not ran.exists()
+    assert (await sync(tree, session))["taken"]
+    beside = await work(tree, "beside", base=tree.row(session)["worktree"]["branch"])
+    assert (await tree.refused(Act(beside, commands.Merge()))).code is Code.NOT_ALLOWED and not ran.exists()
+
+
+async def test_a_fork_and_a_step_keep_to_the_one_pull_request(tree, team, github):
+    team.push({"theirs": "x\n"}, "feature")
+    pull = github.open("feature")
+    session = await work(tree, "file", pr=1)
+    fork = (await tree.ask(Fork(session, new_id())))["id"]
+    await tree.ask(Propose(fork))
+    tree.pi.on("Go on", writes({"step": "x\n"}))
+    step = (await tree.finish("Go on", after=(fork,)))["id"]
+    await tree.ask(Propose(step))
+    pull.ci("FAILURE", LOG)
+    pull.comment("file", 1, "Never mind.")
+    assert len(await tree.ask(ReadFailedChecks(fork))) == 1 and github.pulls == [pull]
+    assert [request_of(tree, each)["checks"] for each in (fork, step)] == ["failed"] * 2
+    await tree.ask(ListComments(step))
+    pull.threads[0]["isResolved"] = True
+    assert "no unsent comments" in str(await tree.refused(SendComments(step, new_id())))

@@ -278,3 +278,55 @@ async def test_a_secret_that_the_model_quotes_is_not_in_the_commits_message(tree
     tree.pi.on("Use the key", writes({"file": "x\n"}), "It works with hunter2hunter2.")
     branch = (await tree.ask(Push((await tree.finish("Use the key"))["id"])))["branch"]
     assert team.git("log", "-1", "--format=%b", branch, cwd=team.bare) == "It works with [secret]."
+
+
+@pytest.mark.parametrize("change", ["dropped", "amended", "deleted"])
+async def test_commits_that_the_remote_has_dropped_are_not_published_again(tree, repo, team, change):
+    team.push({"theirs": "x\n"}, "feature")
+    session = await pushed(tree, "file", branch="feature")
+    team.push({"leak": "x\n"}, "feature")
+    await sync(tree, session)
+    await go_on(tree, session, {"more": "x\n"})
+    team.git("push", "--force", "origin", ":feature" if change == "deleted" else "HEAD~2:feature")
+    if change == "amended":
+        team.push({"no leak": "x\n"}, "feature")
+    assert "Change leak" in str(await tree.refused(Push(session)))
+    outcome = await sync(tree, session)
+    assert outcome["refusal"] is None and len(tree.said(session)) == 2
+    await tree.ask(Push(session))
+    assert await in_diff(tree, session) == ["file", "more"]
+    history = team.git("log", "--format=", "--name-only", "feature", "^main", cwd=team.bare).split("\n")
+    kept = {"dropped": {"theirs"}, "amended": {"theirs", "no leak"}, "deleted": set()}[change]
+    assert set(history) == {"file", "more", *kept}
+
+
+async def test_work_whose_remote_branch_is_deleted_is_not_purged_and_is_ready_again(tree, repo, team):
+    session = await pushed(tree, "file")
+    team.git("push", "origin", f":{branch_of(tree, session)}")
+    assert (await tree.refused(Purge(session))).code is Code.WOULD_DESTROY
+    await a_round_later(tree)
+    assert group_of(tree, session) == "Ready for review"
+
+
+async def test_work_on_a_branch_that_is_merged_and_deleted_is_for_main_from_then_on(tree, repo, team):
+    team.push({"theirs": "x\n"}, "feature")
+    tree.git("fetch")
+    tree.git("switch", "feature")
+    session = await work(tree, "file")
+    team.merge("feature")
+    assert (await sync(tree, session))["refusal"] is None
+    later = await work(tree, "later")
+    assert [tree.row(each)["worktree"]["target"] for each in (session, later)] == ["origin/main"] * 2
+    assert (await tree.ask(Propose(session)))["upstream"] == "origin/main" and await in_diff(
+        tree, session
+    ) == ["file"]
+
+
+async def test_an_existing_branch_is_found_upstream_of_a_fork_and_its_conflict_is_told(tree, repo, team):
+    team.fork("user/shop")
+    tree.git("remote", "add", "mine", team.folder_of("user/shop"))
+    tree.git("config", "remote.pushDefault", "mine")
+    team.push({"app.txt": "theirs\n"}, "feature")
+    team.push({"app.txt": "main's\n"})
+    done = await tree.ask(Propose(await work(tree, "file", branch="feature")))
+    assert (done["remote"], done["branch"], done["conflicts"]) == ("origin", "feature", ["app.txt"])

@@ -45,7 +45,9 @@ class RequestDialog(WorkDialog):
         ]
         if self._prefers_push:
             ways.reverse()
-        options = [Option(key, *way) for key, way in zip("yp", ways, strict=True)]
+        options = [
+            Option(key, *way) for key, way in zip("yr" if self._prefers_push else "yo", ways, strict=True)
+        ]
         if len(known) < len(rows):
             options.append(
                 Option("d", f"{start} open a draft", partial(self._send, partial(self._propose, draft=True)))

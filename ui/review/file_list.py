@@ -54,7 +54,7 @@ class FileList:
         style = "title" if is_current else "dim" if is_quiet else ""
         name: Line = [
             ("good", " ✓ " if file.is_read else "   "),
-            (style, visible(file.path.rpartition("/")[2])),
+            (style, "(all)" if file.path == "." else visible(file.path.rpartition("/")[2])),
         ]
         comments = ("ask", COMMENT_ICON) if file.comments else None
         figures = joined([comments, counts(file.entry["added"], file.entry["removed"])], " ")

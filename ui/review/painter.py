@@ -3,6 +3,7 @@
 import re
 from itertools import zip_longest
 
+from ...domain.review.comments import Place
 from ...domain.text import plural
 from ..kit.lines import Line, first_lines, fit, head, indented, joined, line_width, rule, width_of, wrap
 from .colours import LONGEST_LINE, coloured, sliced, visible
@@ -26,7 +27,7 @@ def counts(added: int, removed: int) -> Line:
 
 
 def title(file: ShownFile, width: int) -> Line:
-    folder, _, name = visible(file.path).rpartition("/")
+    folder, _, name = visible(str(Place(".")) if file.path == "." else file.path).rpartition("/")
     mark = ("good", "✓ ") if file.is_read else ("dim", "▸ " if file.is_folded else "")
     comments = ("ask", f"{COMMENT_ICON} {len(file.comments)}") if file.comments else None
     right = joined([comments, counts(file.entry["added"], file.entry["removed"])], "  ")
@@ -104,7 +105,8 @@ class Painter:
     def _remark(self, row: Remark, width: int) -> list[Line]:
         comment = row.comment
         style, first, last = "accent" if comment["sent"] else "warn", comment["line"], comment["end_line"]
-        place = "the file" if not first else f"line {first}" if first == last else f"lines {first}-{last}"
+        whole = "the work" if comment["path"] == "." else "the file"
+        place = whole if not first else f"line {first}" if first == last else f"lines {first}-{last}"
         state = "not sent yet"
         if comment["sent"]:
             state = "sent, and changed since" if comment["outdated"] else "sent"

@@ -141,7 +141,11 @@ class StartForm:
             case "confinement":
                 return self._confinement()
             case "base":
-                return Shown(choices.base) if choices.base else Shown("the current branch", is_default=True)
+                return (
+                    Shown(choices.base)
+                    if choices.base
+                    else Shown("default", "your branch, or with deliver = pr its upstream", True)
+                )
             case "branch":
                 return Shown(choices.branch) if choices.branch else Shown("a new one", is_default=True)
             case _ if field in SWITCHES:

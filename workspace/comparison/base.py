@@ -155,9 +155,14 @@ def without_commits(git: Git, commit: str, since: str, unwanted: Collection[str]
         result = commit
         for each in own:
             with suppress(Conflict):
-                result = stand_in_commit(git, merged_tree(git, result, f"{each}^", each), result)
+                result = reverted(git, result, each)
         _answers[key] = result
     return _answers[key]
+
+
+def reverted(git: Git, commit: str, unwanted: str) -> str:
+    """Returns a commit for no branch that takes one back. Raises `Conflict`."""
+    return stand_in_commit(git, merged_tree(git, commit, f"{unwanted}^", unwanted), commit)
 
 
 def combined(git: Git, commits: list[str]) -> str:

@@ -101,10 +101,11 @@ def arrival_of_all(trial: TrialMerger, target: str, work: str, *, known: str | N
     return None if any(Path(worktree.path, path, ".git").exists() for path in changed) else commit
 
 
-def pushed_work_in(git: Git, worktree: Worktree, upstream: Target) -> Literal["own", "with_others"] | None:
-    """Says whether all the work has arrived upstream: as it is, or as others went on with it after a push."""
+def pushed_work_in(
+    git: Git, worktree: Worktree, upstream: Target, pushed: str | None = None
+) -> Literal["own", "with_others"] | None:
+    """Says whether all the work is upstream: as it is, or as others went on with it up to `pushed`."""
     target = git.commit(upstream.ref)
-    pushed = git.commit(worktree.pushes_to.ref) if worktree.pushes_to else None
     with open_trial(git, evolve(worktree, target=upstream)) as trial:
         work = trial.all_work(git.commit(f"refs/heads/{worktree.branch}"))
         if not (target and work):

@@ -10,8 +10,10 @@ from ..comparison.base import base_for
 from ..comparison.commits import described, listed
 from ..hooks import without_hooks
 from ..making.worktrees import was_confined
+from ..own_git.exchange import exchange_around
 from ..remotes.fetching import NO_PROMPTS
 from ..runner import Git, reason_in
+from .dropped_commits import dropped_in
 
 # How many characters of what the remote said are passed on.
 _REMOTE_TEXT = 4000
@@ -21,6 +23,14 @@ def refuse_others_commits(git: Git, worktree: Worktree, tip: str, destination: T
     """Refuses if the remote lacks commits that the work builds on, which a push would publish unseen."""
     if not worktree.base:
         return
+    if dropped := dropped_in(git, worktree, tip):
+        commits = list(dropped.commits.values())
+        raise Refusal(
+            f"Not pushed: its work builds on {listed(commits)} that the remote does not have, or no longer. "
+            "`agent-board sync` moves its own work off that, and `push --as-is` publishes that too.",
+            Code.WRONG_STATE,
+            commits=commits[:1000],
+        )
     remote = destination.source
     tree = _where_to_push_from(git, worktree, remote)
     base = base_for(git, worktree, [tip], git.commit(worktree.target.ref))
@@ -46,7 +56,7 @@ def refuse_others_commits(git: Git, worktree: Worktree, tip: str, destination: T
     if commits := unpublished([*known, *(line.split()[0] for line in listing.splitlines())]):
         raise Refusal(
             f"Not pushed: its work builds on {listed(commits)} that {remote} lacks and `diff` does not show. "
-            f"Push or land those first, or publish them too with --as-is.",
+            f"Push or land those first, or publish them too with `push --as-is`.",
             Code.WRONG_STATE,
             commits=commits[:1000],
         )
@@ -69,6 +79,8 @@ def push_branch(git: Git, worktree: Worktree, tip: str, destination: Target) -> 
     said = _said_by_remote(errors)
     if not status:
         without_hooks(git).attempt("update-ref", "-m", "update by push", destination.ref, tip)
+        # So that the worktree's copy of that ref follows the user's from now on, and goes when that does.
+        exchange_around(tree.folder, git.variables)
         return any(flag != "=" for flag, *_ in outcomes), said
     rejections = [summary for flag, _, summary in outcomes if flag == "!"]
     if any(summary.startswith("[rejected]") for summary in rejections):

@@ -68,6 +68,11 @@ def known_default_branch(git: Git, remote: str) -> Target | None:
     return Target(ref.removeprefix(f"refs/remotes/{remote}/"), remote) if ref else None
 
 
+def default_branch(git: Git, remote: str) -> Target | None:
+    """It may ask the remote."""
+    return known_default_branch(git, remote) or ask_default_branch(git, remote)
+
+
 def main_remote(git: Git) -> str | None:
     """Returns the remote that the checked-out branch follows."""
     branch = git.look_up("symbolic-ref", "--quiet", "--short", "HEAD") or "HEAD"
@@ -119,4 +124,4 @@ def upstream_for(git: Git, worktree: Worktree) -> Target | None:
     if not worktree.is_for_existing_branch:
         return worktree.target if worktree.target.remote else upstream_of(git, worktree.target.branch)
     remote = main_remote(git)
-    return (known_default_branch(git, remote) or ask_default_branch(git, remote)) if remote else None
+    return default_branch(git, remote) if remote else None

@@ -1,7 +1,7 @@
 """Fetches single branches from a remote, with nobody there to answer a prompt."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from attrs import evolve
 
@@ -31,24 +31,30 @@ _ONLY_REFS = (
 )
 
 
-def fetch(git: Git, branches: Sequence[Target], *, prune: bool = False) -> None:
-    """Brings the refs of some of one remote's branches up to date. With `prune`, those that it lacks go."""
-    # A pattern, unlike a name, may match nothing. One with its star before the last letter matches little
-    # else.
+def fetch(git: Git, branches: Sequence[Target]) -> None:
+    """Brings the refs of some of one remote's branches up to date. Those that it no longer has go."""
+    # A pattern, unlike a name, may match nothing. One with a star before its last letter matches little else.
     patterns = (evolve(each, branch=f"{each.branch[:-1]}*{each.branch[-1]}") for each in branches)
-    refspecs = [f"+refs/heads/{each.branch}:{each.ref}" for each in patterns]
-    _fetch(git, branches[0], refspecs, "--prune" if prune else "--no-prune")
+    _fetch(git, branches[0], [f"+refs/heads/{each.branch}:{each.ref}" for each in patterns])
 
 
-def fetch_pull_request(git: Git, upstream: Target, number: int, into: Target) -> None:
-    """Fetches the last commit of a pull request as `into`. GitHub keeps it when the branch is deleted."""
-    _fetch(git, upstream, [f"+refs/pull/{number}/head:{into.ref}"], "--no-prune")
+def fetch_pull_request(git: Git, upstream: Target, number: int) -> None:
+    """Fetches the commits of a pull request, which GitHub keeps when its branch is deleted."""
+    _fetch(git, upstream, [f"refs/pull/{number}/head"])
 
 
-def _fetch(git: Git, remote: Target, refspecs: list[str], pruning: str) -> None:
+def _fetch(git: Git, remote: Target, refspecs: list[str]) -> None:
     keeps_tags = ("fetch.pruneTags=false", f"remote.{remote.remote}.pruneTags=false")
     quiet = without_hooks(git).using(*keeps_tags, **NO_PROMPTS)
-    quiet("fetch", *_ONLY_REFS, pruning, "--stdin", "--", remote.source, stdin="\n".join(refspecs))
+    quiet("fetch", *_ONLY_REFS, "--prune", "--stdin", "--", remote.source, stdin="\n".join(refspecs))
+
+
+def tips_of(git: Git, branches: Iterable[Target]) -> dict[Target, str]:
+    """Returns where each branch was last seen. Those that are gone are left out."""
+    by_ref = {each.ref: each for each in branches}
+    listing = git("for-each-ref", "--format=%(refname) %(objectname)", *by_ref) if by_ref else ""
+    tips = (line.split(" ") for line in listing.splitlines())
+    return {by_ref[ref]: commit for ref, commit in tips if ref in by_ref}
 
 
 def ask_default_branch(git: Git, remote: str) -> Target | None:

@@ -72,6 +72,8 @@ class Silence:
 @frozen
 class Publication:
     pushed: Pushed | None = None
+    # Where the branch that it pushes to was last seen. A forge deletes that once it is merged.
+    last_tip: str | None = None
     # The remote branch in which pushed work counts as landed.
     into: Target | None = None
     # How often it has landed there. Work after that is pushed under a new name.
