@@ -30,4 +30,7 @@ def answering_for_requests(sessions: Iterable[Session]) -> dict[str | None, Sess
     pushed.
     """
     sharing = (each for each in sessions if each.publication.pushed or each.publication.pull_request)
-    return {each.work.checkout: each for each in sorted(sharing, key=lambda each: each.created_at)}
+    return {
+        each.work.checkout: each
+        for each in sorted(sharing, key=lambda each: (each.created_at, len(each.family.builds_on)))
+    }
