@@ -117,7 +117,7 @@ def pr(
 @sessions_argument
 @json_option
 def sync(sessions: tuple[str, ...], as_json: bool) -> None:
-    """Bring in what is new on sessions' targets and remote branches, then check them."""
+    """Merge in what others have pushed, and run the check."""
     outcomes = client().ask(Sync(tuple(dict.fromkeys(sessions))))
     if as_json:
         say_json(outcomes)

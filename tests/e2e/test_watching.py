@@ -5,7 +5,7 @@ from support.rig import bash
 from support.work import isolated, isolated_job, snapshot
 
 
-def test_a_session_conflicts_lands_by_pull_request_and_comes_back_after_a_reset(rig, repo):
+def test_a_session_conflicts_lands_by_hand_and_comes_back_after_a_reset(rig, repo):
     start = rig.git("rev-parse", "HEAD")
     session, tree = isolated(rig, bash("echo work > app.txt"))
     rig.cli("supervisor", "stop")
@@ -17,10 +17,11 @@ def test_a_session_conflicts_lands_by_pull_request_and_comes_back_after_a_reset(
     rig.git("reset", "--hard", start)
     branch = rig.until(session, conflicts=[])["worktree"]["branch"]
 
-    # Somebody else squashes the pushed branch, and changes its line again.
+    # Somebody else takes the branch, squashes it, and changes its line again.
     rig.git("clone", repo, forge := rig.home / "forge")
     rig.git("remote", "add", "origin", forge)
-    rig.cli("push", session)
+    rig.cli("commit", session)
+    rig.git("push", "origin", branch)
     rig.git("merge", "--squash", branch, cwd=forge)
     rig.git("commit", "-m", "Work (#1)", cwd=forge)
     rig.commit({"app.txt": "later\n"}, cwd=forge)
