@@ -3,7 +3,7 @@
 Such work lands as one commit. For a push, the commits that no remote has yet are folded into one.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ...domain.worktree import Worktree
@@ -69,6 +69,11 @@ def _as_one_commit(git: Git, commits: list[str], below: list[str]) -> str:
     log = ("log", "--no-walk=unsorted", "--no-merges", "--no-show-signature", "--format=%B")
     message = git("stripspace", stdin=git(*log, *commits, "--"))
     parents = git("merge-base", "--independent", *below).split()
+    return signed_commit(git, f"{commits[-1]}^{{tree}}", parents, message)
+
+
+def signed_commit(git: Git, tree: str, parents: Sequence[str], message: str) -> str:
+    """Makes a commit in the user's name, with no hook. It is signed if theirs are."""
     options = [word for parent in parents for word in ("-p", parent)]
     options += ["-S"] if git.look_up("config", "--type=bool", "commit.gpgSign") == "true" else []
-    return git("commit-tree", *options, f"{commits[-1]}^{{tree}}", stdin=f"{message}\n")
+    return git("commit-tree", *options, tree, stdin=f"{message}\n")

@@ -19,6 +19,7 @@ from ..runner import Git, GitFailed, reason_in
 from .committing import commit_pending
 from .conflict_markers import refuse_unmerged
 from .dropped_commits import Dropped, dropped_in, moved_off, note_taking_in
+from .history import signed_commit
 from .secrets import without_secrets
 
 # The user's settings for `git merge` must not stop it halfway, or keep it from joining the two histories.
@@ -76,7 +77,9 @@ def _move_off(
         return [TakenIn(source, 0, tuple(conflict.files), lines)]
     tree = without_hooks(git.at(worktree.path))
     has_none = parents == [tips[source]] and files == git("rev-parse", f"{tips[source]}^{{tree}}")
-    after = tips[source] if has_none else _commit(git, files, parents, without_secrets(worktree, message))
+    after = (
+        tips[source] if has_none else signed_commit(git, files, parents, without_secrets(worktree, message))
+    )
     note_taking_in(worktree, source, tips[source], before)
     furnishings.make_way(tree, after)
     # By the reflog, a new commit is known for the session's own.
@@ -85,12 +88,6 @@ def _move_off(
     follow_moved_submodules(tree, [Path(worktree.source)], before)
     require_handed_over(OwnGit.beside(worktree.path))
     return [TakenIn(source, int(git("rev-list", "--count", tips[source], f"^{before}", "--")), (), lines)]
-
-
-def _commit(git: Git, files: str, parents: Sequence[str], message: str) -> str:
-    options = [word for parent in parents for word in ("-p", parent)]
-    options += ["-S"] * (git.look_up("config", "--type=bool", "commit.gpgSign") == "true")
-    return git("commit-tree", *options, files, stdin=f"{message}\n")
 
 
 def abandon(git: Git, worktree: Worktree) -> None:
@@ -105,7 +102,7 @@ def _merge(git: Git, worktree: Worktree, source: Target, before: str, tip: str) 
     if source == worktree.target and (base := base_to_name(git, worktree, before, tip)):
         # An ordinary merge would count from further back, as after the squash of an earlier part of the work.
         with suppress(Conflict):
-            theirs = _commit(git, merged_tree(git, tip, before, base), [before, tip], subject)
+            theirs = signed_commit(git, merged_tree(git, tip, before, base), [before, tip], subject)
     note_taking_in(worktree, source, tip, before)
     furnishings.make_way(tree, theirs)
     status, output, errors = tree.attempt("merge", *_AS_USUAL, "-m", subject, theirs)
