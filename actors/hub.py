@@ -25,6 +25,7 @@ from .roster.admission import Admitter
 from .roster.check_slots import CheckSlots
 from .roster.directory import Directory
 from .roster.feed import Feed
+from .roster.leases import Leases
 from .roster.ledger import Ledger
 from .roster.participants import Participants
 from .roster.reservations import Reservations
@@ -82,6 +83,8 @@ class Hub:
         # Set once the supervisor is on its way down: work is then accepted, but none is started.
         self.closing = trio.Event()
 
+        # The ids of the sessions that are about to go to another machine. The same holds for each of them.
+        self.leaving: set[str] = set()
         self.folders = StoreFolders(root)
         self.persister = Persister(foundation.store)
         self.search = SearchService(root)
@@ -104,9 +107,10 @@ class Hub:
 
         self.reservations = Reservations(directory.announce)
         self.ledger = Ledger(directory, self.persister, root)
+        self.leases = Leases(self.ledger, self.persister, foundation.records, directory.announce)
         self.check_slots = CheckSlots(settings, directory)
         self.admission = Admitter(
-            directory, self.reservations, settings, self.ledger, self.trees, self.check_slots
+            directory, self.reservations, settings, self.leases, self.trees, self.check_slots
         )
         self.router = Router(directory, branches["sessions"], serve_session)
         self.participants = Participants(directory, self.router, self.environments)

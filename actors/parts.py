@@ -1,10 +1,11 @@
 """Builds the supervisor's actors. Only the API and the supervisor itself are given them all."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from ..domain.repository.accepting import Accepting
 from ..domain.repository.discarding import Discarding
+from ..domain.repository.leaving import Leaving
 from ..domain.repository.making import Making, Spare
 from ..domain.repository.merging import Batch, Merging
 from ..domain.repository.publishing import Proposing, Publishing
@@ -27,6 +28,7 @@ from .hub import Foundation, Hub
 from .kernel.locks import KeyedLock
 from .kernel.mailbox import Mailbox
 from .kernel.supervision import Branch
+from .machines.machines import Machines
 from .notifier import Notifier
 from .plans.head_starts import HeadStarts
 from .plans.plans import Plans
@@ -38,6 +40,7 @@ from .repository.journal import Journal
 from .repository.landing.batches import BatchSteps
 from .repository.landing.checking import LandingChecker
 from .repository.landing.passes import PassedChecks
+from .repository.leaving import LeavingSteps
 from .repository.making import MakingSteps
 from .repository.merging import MergingSteps
 from .repository.proposing import ProposingSteps
@@ -73,7 +76,8 @@ class Parts(Hub):
         # For requests that must not interleave, by what they are about.
         self.request_locks = KeyedLock()
 
-        self.set_ups = SetUps(self, ScriptApprovals(self))
+        approvals = ScriptApprovals(self)
+        self.set_ups = SetUps(self, approvals)
         self.pi_setups = PiSetups()
         self.queue_progress = QueueProgress()
         self.passed_checks = PassedChecks(self.persister, foundation.records)
@@ -108,6 +112,11 @@ class Parts(Hub):
         self.queue_progress.observers.append(publisher.on_queue_change)
         self.ledger.observers.append(publisher.publish_today)
         publisher.publish_today()
+        self.machines = Machines(
+            self, self.notifier, self.repositories, self.watchers, self.plans, approvals, self.fetcher
+        )
+        # Ends the supervisor, as a signal would.
+        self.leave: Callable[[], None] = lambda: None
 
     async def find_verified(self, name: str) -> Session:
         """Returns a session, having made sure that its row is right about a merge or a verdict."""
@@ -133,6 +142,7 @@ class Parts(Hub):
                 Syncing: SyncingSteps(self).take,
                 Accepting: AcceptingSteps(self, checker, self.passed_checks).take,
                 Discarding: DiscardingSteps(self).take,
+                Leaving: LeavingSteps(self).take,
                 ThrowingAway: ThrowingAwaySteps(self).take,
             },
             self.environments,

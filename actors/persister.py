@@ -59,6 +59,12 @@ class Persister:
         self._queue[session.id] = _Write({session.id: session}, {})
         self._queued.set()
 
+    def save_record_soon(self, key: str, value: Any) -> None:
+        """Does the same for a record. None removes it."""
+        self._queue.pop(key, None)
+        self._queue[key] = _Write({}, {key: value})
+        self._queued.set()
+
     def book_soon(self, lines: Iterable[LedgerLine]) -> None:
         """Adds to the ledger within a moment, or once the store works again."""
         self._queue[f"ledger {next(self._bookings)}"] = _Write({}, {}, list(lines))

@@ -24,6 +24,8 @@ from .live_settings import LiveSettings
 class Protector:
     def __init__(self, settings: LiveSettings) -> None:
         self._settings = settings
+        # Why another machine can confine nothing, by its name, as it last said.
+        self.why_unconfined: dict[str, str | None] = {}
 
     async def settle(
         self,
@@ -44,7 +46,10 @@ class Protector:
         if session.sandbox:
             require_unconfined_for(session, task.launch.fence)
             confinement.require_room(session, checkout, task.worktree)
-            await trio.to_thread.run_sync(_require_confinement, repo or session.work.cwd, environment)
+            if place := session.journey.place:
+                _refuse_confinement(self.why_unconfined.get(place), f" on {place}")
+            else:
+                await trio.to_thread.run_sync(require_confinement, repo or session.work.cwd, environment)
             if not task.launch.shell:
                 session.conversation.file = str(in_own_folder(session.conversation.file, task.id))
             return
@@ -57,7 +62,7 @@ class Protector:
         session.fence = Fence(imposed=imposed)
         if repo:
             fencing.require_room(session, repo, task.worktree)
-        if fencing.wish_of(session):
+        if fencing.wish_of(session) and not session.journey.place:
             await require_fence(environment)
         session.fence = Fence(await _is_fenced(session, defaults, environment), imposed)
 
@@ -115,9 +120,16 @@ async def _is_fenced(session: Session, defaults: Protection, environment: Enviro
     )
 
 
-def _require_confinement(project: str, environment: Environment) -> None:
-    if why := bubblewrap.why_not(environment.variables):
+def _refuse_confinement(why: str | None, where: str = "") -> None:
+    if why:
         raise OptionRefusal(
-            f"It can't be confined. {why}", "To run unconfined, use --no-sandbox.", "sandbox", Code.NOT_SET_UP
+            f"It can't be confined{where}. {why}",
+            "To run unconfined, use --no-sandbox.",
+            "sandbox",
+            Code.NOT_SET_UP,
         )
+
+
+def require_confinement(project: str, environment: Environment) -> None:
+    _refuse_confinement(bubblewrap.why_not(environment.variables))
     allowed_folders(project, environment.variables)

@@ -13,8 +13,10 @@ import trio
 
 from ..domain.errors import Refusal
 from ..domain.session.recovery import Drain, Recover, Suspend
+from .api.routing import give_kept_command
 from .gateway.bridge import serve_bridge
 from .gateway.clients import Clients
+from .gateway.hubs import Hubs
 from .hub import Foundation
 from .keep_awake import keep_awake
 from .kernel.supervision import RestartPolicy, open_tree
@@ -48,6 +50,7 @@ CHILDREN = {
     "plans": _KEEP_TRYING,
     "courier": _KEEP_TRYING,
     "budgets": _KEEP_TRYING,
+    "machines": _KEEP_TRYING,
     "keep awake": _KEEP_TRYING,
     "requests": _ONCE,
     "sockets": RestartPolicy(delays=(), then="give up"),
@@ -81,10 +84,11 @@ async def open_supervisor(foundation: Foundation, give_up: Callable[[], None]) -
 class Supervisor:
     def __init__(self, parts: Parts) -> None:
         self.parts = parts
-        self.clients = Clients(parts)
+        self.clients = Clients(parts, Hubs(parts))
         self._farewell: Farewell = "stop"
         self._leaving = trio.Event()
         self._draining = trio.CancelScope()
+        parts.leave = partial(self.leave, "stop")
 
     async def recover(self) -> None:
         """Reconciles the stored rows with the processes that really exist, and then lets work go on."""
@@ -105,6 +109,7 @@ class Supervisor:
         parts.plans.resume()
         branches["courier"].start(parts.courier.run)
         branches["budgets"].start(parts.budgets.run)
+        parts.machines.start(partial(give_kept_command, parts))
         branches["keep awake"].start(
             partial(
                 keep_awake,
@@ -129,7 +134,13 @@ class Supervisor:
 
     def has_unfinished_work(self) -> bool:
         has_runs = any(not session.state.settled for session in self.parts.directory.active.values())
-        return has_runs or self.parts.repositories.has_work or self.parts.plans.has_work
+        parts = self.parts
+        return (
+            has_runs
+            or parts.repositories.has_work
+            or parts.plans.has_work
+            or parts.machines.has_unfinished_work
+        )
 
     async def run_until_left(self) -> Farewell:
         """Waits for `leave`, and then ends every Pi in such a way that the next supervisor carries on."""
@@ -161,7 +172,7 @@ class Supervisor:
         active = self.parts.directory.active.values()
         has_open_question = any(session.conversation.dialogs and session.worker for session in active)
         keeps_a_pi = has_open_question or any(session.has_background_work for session in active)
-        is_awaited = keeps_a_pi or self.parts.upstreams.awaits_ci
+        is_awaited = keeps_a_pi or self.parts.upstreams.awaits_ci or self.parts.machines.expects_news
         return bool(self.clients.connected) or is_awaited or self.has_unfinished_work()
 
     async def _watch_for_idleness(self) -> None:

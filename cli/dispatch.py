@@ -66,6 +66,7 @@ def run(
     branch: str | None,
     pr: int | None,
     once: str | None,
+    machine: str | None,
     **launch: Any,
 ) -> None:
     """Start a session and print its id."""
@@ -104,6 +105,7 @@ def run(
         branch=branch,
         pr=pr,
         once=once,
+        machine=machine,
     )
     ids, first, purged = _start(task, each, models)
     announce(ids, first, task.cwd)
@@ -123,6 +125,10 @@ def announce(ids: list[str], first: "RowJson | None", cwd: str) -> None:
         return
     for note in first["notes"]:
         say(note, err=True)
+    if first["waiting"] and first["waiting"]["kind"] == "machine":
+        say(f"{first['summary']}. It is kept here until then.", err=True)
+    elif first["error"] and not first["machine"] and not first["pid"] and first["pending"]:
+        say(first["error"], err=True)
     if first["worktree"]:
         hint_at_set_up(cwd, first["project"])
 

@@ -1,7 +1,6 @@
 """The `doctor` verb. Each check returns what it found, or raises a `Refusal` with the remedy."""
 
 import os
-import re
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
@@ -50,18 +49,6 @@ def _node(environment: Environment) -> str:
         except Refusal:
             raise refusal from None
         return "Pi brings its own"
-
-
-def _git(environment: Environment) -> str:
-    if version := probe.output_of(["git", "--version"], environment):
-        version = version.strip().removeprefix("git version ")
-        if tuple(map(int, re.findall(r"\d+", version)[:2])) < (2, 38):
-            raise Refusal(
-                f"git {version} is too old to merge worktrees safely. Install git 2.38 or newer.",
-                Code.NOT_SET_UP,
-            )
-        return version
-    raise Refusal("git was not found, so sessions can't be given worktrees. Install git.", Code.NOT_SET_UP)
 
 
 def _models(environment: Environment) -> str:
@@ -138,7 +125,7 @@ def _sandbox(environment: Environment) -> str:
 _CHECKS: dict[str, Callable[[Environment], str]] = {
     "Pi": _pi,
     "Node": _node,
-    "git": _git,
+    "git": probe.git_version,
     "models": _models,
     "store": _store,
     "settings": _settings,

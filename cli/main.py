@@ -48,6 +48,7 @@ _VERBS = {
         "pick": "attempts",
     },
     "Work with a remote": dict.fromkeys(("pr", "sync", "ci", "push", "commit"), "pull_requests"),
+    "Use other machines": dict.fromkeys(("machine", "move"), "machines"),
     "Manage sessions": dict.fromkeys(("stop", "resume", "done", "rename", "pin", "unpin"), "manage")
     | {"set": "setting", "rm": "manage", "restore": "manage", "adopt": "adopt", "import": "adopt"},
     "Have agents work together": {"agents": "agents"}
@@ -61,6 +62,7 @@ _VERBS = {
     },
 }
 _MODULES = {verb: module for verbs in _VERBS.values() for verb, module in verbs.items()}
+_HIDDEN = {"pipe": "pipe"}
 
 
 class _Verbs(click.Group):
@@ -70,9 +72,9 @@ class _Verbs(click.Group):
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
+        if (module := (_MODULES | _HIDDEN).get(cmd_name)) is None:
             return None
-        members = vars(importlib.import_module(f".{_MODULES[cmd_name]}", __package__)).values()
+        members = vars(importlib.import_module(f".{module}", __package__)).values()
         return next(each for each in members if isinstance(each, click.Command) and each.name == cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -35,7 +35,7 @@ def _despite_refusals(ids: Sequence[str], do: Callable[[str], None]) -> None:
         try:
             do(session)
         except Refusal as refusal:
-            if refusal.code is Code.UNREACHABLE:
+            if refusal.code is Code.UNREACHABLE and "machine" not in refusal.details:
                 raise
             if refused:
                 say(f"agent-board: {refused}", err=True)

@@ -74,6 +74,7 @@ def _start(
     wait: bool,
     base: str | None,
     branch: str | None,
+    machine: str | None,
     **launch: Any,
 ) -> None:
     task = Task(
@@ -87,6 +88,7 @@ def _start(
         sandbox=sandbox,
         base=base,
         branch=branch,
+        machine=machine,
     )
     announce([task.id], client().ask(request(task)), task.cwd)
     if wait:

@@ -17,7 +17,9 @@ from .printing import say
 def reply(session: str, text: tuple[str, ...], follow_up: bool) -> None:
     """Steer a running session, or revive any other."""
     row = act(session, commands.Send(new_id(), limits.checked_text(text_from(text), "reply"), follow_up))
-    if row["dialog"]:
+    if row["machine"] and row["stale"]:
+        say(f"Kept for {row['id']}. It is delivered when {row['machine']} is back.")
+    elif row["dialog"]:
         say(f"Kept for {row['id']}. It is delivered once its question is answered: {row['summary']}")
     else:
         say(f"Accepted for {row['id']}.")

@@ -64,3 +64,8 @@ class OptionRefusal(Refusal):
 def first_leaf(error: BaseException) -> BaseException:
     """Returns the first real exception inside the groups that nurseries wrap it in."""
     return first_leaf(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def as_refusal(error: Exception) -> Refusal:
+    """Returns a refusal as it is, and a fault of the disk as one."""
+    return error if isinstance(error, Refusal) else Refusal(f"{error}.", Code.STORE_FAILED)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from attrs import Factory, frozen
 
+from .machines import MachineSettings
 from .user_commands import UserCommand
 
 # Seconds before each restart of a worker that has not completed a turn since the last.
@@ -71,8 +72,16 @@ class Settings:
     notify: str | None = None
     keys: dict[str, tuple[str, ...]] = Factory(dict)
     commands: tuple[UserCommand, ...] = ()
+    machines: tuple[MachineSettings, ...] = ()
 
     @property
     def check_limit(self) -> float:
         """`check_seconds` as a timeout, which is infinite if there is no limit."""
         return self.check_seconds or math.inf
+
+
+# The settings that say how a session runs, and so hold on other machines too, unless those have their own.
+FOR_MACHINES = (
+    "summary_model", "fallback_models", "limit_wait_hours", "stall_seconds", "check_seconds", "sandbox",
+    "fence",
+)  # fmt: skip

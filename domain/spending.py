@@ -2,10 +2,10 @@
 
 import hashlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
-from attrs import astuple, frozen
+from attrs import astuple, evolve, frozen
 
 from .session.budget import ancestors
 from .session.parts.usage import Usage
@@ -41,7 +41,11 @@ LedgerLine = Spender | Expense
 
 def spender_key(session: Session) -> str:
     """Returns a session's key in the ledger. Its id would not do, as a purged row's can be used again."""
-    return session.conversation.adopted_key or f"{session.id}@{session.created_at}"
+    key, moves = (
+        session.conversation.adopted_key or f"{session.id}@{session.created_at}",
+        session.journey.moves,
+    )
+    return f"{key}#{moves}" if moves else key
 
 
 def adopted_key(file: str) -> str:
@@ -70,11 +74,30 @@ def unbooked(session: Session, booked: Mapping[tuple[str, Purpose], Usage], at: 
         "summaries": (summary.usage, summary.model or model),
     }
     expenses = []
-    for purpose, (total, spent_on) in totals.items():
-        before = booked.get((key, purpose), _NOTHING)
+    for (purpose, (total, spent_on)), elsewhere in zip(totals.items(), session.journey.booked, strict=True):
+        before = booked.get((key, purpose), _NOTHING) + elsewhere
         if total != before and (more := _excess(total, before)) != _NOTHING:
             expenses.append(Expense(key, purpose, spent_on, int(at // 60) * 60, more))
     return expenses
+
+
+def not_yet_in(known: Iterable[Expense], reported: Iterable[Expense]) -> list[Expense]:
+    """Returns what another machine's lines add to those that are known, so that none counts twice."""
+    have = {evolve(line, usage=_NOTHING): line.usage for line in known}
+    more = (
+        evolve(line, usage=_excess(line.usage, have.get(evolve(line, usage=_NOTHING), _NOTHING)))
+        for line in reported
+    )
+    return [line for line in more if line.usage != _NOTHING]
+
+
+def share_of(budget: float, spent: float, held_away: float, held_by_others: float, at_work: int) -> float:
+    """Returns how many dollars of the daily budget a linked machine with work may spend by itself.
+
+    `at_work` counts such machines. The hub keeps a share too, as it may have work while they are all away.
+    """
+    free = budget - spent - held_away
+    return max(min(free / (at_work + 1), free - held_by_others), 0.0)
 
 
 _NOTHING = Usage()

@@ -73,6 +73,8 @@ class Task:
     pr: int | None = None
     # `DispatchOnce` starts no session if one ever was with this key.
     once: str | None = None
+    # The name of the machine to run it on. None leaves that to the sessions that it goes on from.
+    machine: str | None = None
 
     @property
     def names_branch(self) -> bool:

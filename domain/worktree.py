@@ -15,6 +15,8 @@ from attrs import evolve, field, frozen
 SIDE_SUFFIX = ".env"
 # With this added, it is the folder beside it that has its git folder.
 GIT_SUFFIX = ".own-git"
+# And with this, the one that has its uncommitted work from another machine, until the worktree is made.
+LUGGAGE_SUFFIX = ".luggage"
 
 
 @frozen

@@ -35,6 +35,19 @@ class StoreFolders:
         """Returns the folder with copies of those files in the user's checkout that git can't record."""
         return self.root / "copies" / session_id
 
+    def copy_of(self, session_id: str) -> Path:
+        """Returns the folder with the hub's copy of a session that is on another machine."""
+        return self.root / "elsewhere" / session_id
+
+    def left_behind(self, worktree: str) -> Path:
+        """Returns the folder with the files of the worktree at this path that could not go to a machine."""
+        return self.kept(worktree.rpartition("-")[2]) / "left-behind"
+
+    @property
+    def parcels(self) -> Path:
+        """The folder in which whatever crosses a link is put together, or taken apart."""
+        return self.root / "parcels"
+
     def job_output(self, session_id: str) -> Path:
         return self.root / "jobs" / f"{session_id}.log"
 

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from attrs import astuple
@@ -74,3 +74,13 @@ def _keys_of(by: str, value: Any) -> list[str | None]:
     if by == "day":
         return [time.strftime("%Y-%m-%d", time.localtime(value))]
     return json.loads(value) or [None] if by == "tag" else [json.loads(value)]
+
+
+def expenses(db: sqlite3.Connection, keys: Collection[str] | None) -> list[Expense]:
+    """Returns the lines of these spenders, or of all."""
+    query = f"SELECT spender, purpose, model, minute, {', '.join(_AMOUNTS)} FROM expenses"
+    chosen = "WHERE ?1 = 'null' OR spender IN (SELECT value FROM json_each(?1))"
+    found = db.execute(f"{query} {chosen}", (json.dumps(keys if keys is None else list(keys)),))
+    return [
+        Expense(key, purpose, json.loads(model), at, Usage(*sums)) for key, purpose, model, at, *sums in found
+    ]

@@ -1,13 +1,18 @@
 """Reads and checks the user's settings, which are config.toml in the store."""
 
+import json
 import math
 import re
+import shlex
 import tomllib
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..domain.errors import Code, Refusal
 from ..domain.fields import Rule, check_fields, one_of
+from ..domain.machines import MOST_MACHINES, MachineSettings, require_name
 from ..domain.policy import Settings
 from ..domain.text import one_line
 from ..domain.user_commands import UserCommand
@@ -28,6 +33,24 @@ def _is_own_folder(value: Any) -> bool:
     if not (isinstance(value, str) and value.startswith(("/", "~/")) and value.isprintable()):
         return False
     return not Path.home().resolve().is_relative_to(Path(value).expanduser().resolve())
+
+
+def _is_tables(value: Any) -> bool:
+    return isinstance(value, dict) and all(isinstance(each, dict) for each in value.values())
+
+
+def _is_list_of(pattern: str) -> Callable[[Any], bool]:
+    return lambda value: (
+        isinstance(value, list)
+        and all(isinstance(each, str) and re.fullmatch(pattern, each) for each in value)
+    )
+
+
+def _is_command(value: Any) -> bool:
+    try:
+        return isinstance(value, str) and "\0" not in value and bool(shlex.split(value))
+    except ValueError:
+        return False
 
 
 def _is_positive(value: Any) -> bool:
@@ -66,9 +89,13 @@ _RULES: dict[str, Rule] = {
         "a table that gives each action a key or a list of keys",
         lambda value: isinstance(value, dict) and all(map(_is_keys, value.values())),
     ),
+    "machines": (
+        f"up to {MOST_MACHINES} tables such as [machines.NAME]",
+        lambda value: _is_tables(value) and len(value) <= MOST_MACHINES,
+    ),
     "commands": (
         "tables such as [commands.NAME], each with a key and a run",
-        lambda value: isinstance(value, dict) and all(isinstance(each, dict) for each in value.values()),
+        _is_tables,
     ),
 }
 _COMMAND_RULES: dict[str, Rule] = {
@@ -81,17 +108,31 @@ _COMMAND_RULES: dict[str, Rule] = {
 }
 
 
+_MACHINE_RULES: dict[str, Rule] = {
+    "ssh": (
+        'a host as ssh takes it, such as "me@box", with any options in ssh\'s own config',
+        lambda value: isinstance(value, str) and bool(re.fullmatch(r"[^-\s\0][^\s\0]*", value)),
+    ),
+    "command": ('a command that gives a shell there, such as "docker exec -i box sh"', _is_command),
+    "env": ('a list of names of variables, such as ["NPM_TOKEN"]', _is_list_of(r"[A-Za-z_]\w*")),
+    "files": (
+        'a list of paths within a checkout, such as [".env"]',
+        _is_list_of(r"(?![/~])(?!(.*/)?\.\.(/|$))(?!\.(/|$))(?!.*\*\*)[^\0]+"),
+    ),
+}
+
+
 def settings_file(root: Path) -> Path:
     return root / "config.toml"
 
 
 def load_settings(root: Path) -> Settings:
     """Returns the settings, or the defaults if there is no file. Refuses a file with any mistake in it."""
-    path = settings_file(root)
+    path, values = settings_file(root), {}
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (FileNotFoundError, NotADirectoryError):
-        return Settings()
+        pass
     except RecursionError:
         raise Refusal(
             f"{path} can't be read: it is nested too deeply. Correct it.", Code.NOT_SET_UP
@@ -101,10 +142,13 @@ def load_settings(root: Path) -> Settings:
             f"{path} can't be read: {error}. Correct it, as TOML in UTF-8.", Code.NOT_SET_UP
         ) from None
     _check(values, _RULES, path)
+    with suppress(OSError, ValueError):
+        values = json.loads(hub_settings_file(root).read_bytes()) | values
+    machines = tuple(machine_from(name, table, path) for name, table in values.pop("machines", {}).items())
     keys = {action: _as_keys(key) for action, key in values.pop("keys", {}).items()}
     commands = tuple(_command(name, table, path) for name, table in values.pop("commands", {}).items())
     fallbacks = tuple(dict.fromkeys(model.strip() for model in values.pop("fallback_models", ())))
-    return Settings(**values, keys=keys, commands=commands, fallback_models=fallbacks)
+    return Settings(**values, keys=keys, commands=commands, fallback_models=fallbacks, machines=machines)
 
 
 def _check(values: dict[str, Any], rules: dict[str, Rule], place: object) -> None:
@@ -123,3 +167,35 @@ def _command(name: str, table: dict[str, Any], path: Path) -> UserCommand:
     if "run" not in table:
         raise Refusal(f'{place} has nothing to run. Add run = "a shell command".', Code.NOT_SET_UP)
     return UserCommand(name, table["run"], _as_keys(table.get("key", [])), table.get("terminal", False))
+
+
+def machine_from(name: str, table: dict[str, Any], place: object) -> MachineSettings:
+    place = f"{place}: [machines.{one_line(name, 60)}]"
+    try:
+        require_name(name)
+    except Refusal as refusal:
+        raise Refusal(f"{place}: {refusal}", Code.NOT_SET_UP) from None
+    _check(table, _MACHINE_RULES, place)
+    if ("ssh" in table) == ("command" in table):
+        raise Refusal(f"{place} needs either ssh or command, to say how it is reached.", Code.NOT_SET_UP)
+    lists = {key: tuple(table.get(key, ())) for key in ("env", "files")}
+    return MachineSettings(name, table.get("ssh"), table.get("command"), **lists)
+
+
+def with_machine(root: Path, name: str, table: dict[str, Any] | None) -> str:
+    """Returns the text of config.toml with this table for a machine, or none. All else stays as it is."""
+    import tomlkit
+
+    path = settings_file(root)
+    document = tomlkit.parse(path.read_text(encoding="utf-8-sig") if path.exists() else "")
+    machines = document.setdefault("machines", tomlkit.table(is_super_table=True))
+    if table is None:
+        machines.pop(name, None)
+    else:
+        machines[name] = table
+    return tomlkit.dumps(document)
+
+
+def hub_settings_file(root: Path) -> Path:
+    """Returns the file with the settings that a hub has sent. config.toml outranks it."""
+    return root / "hub-settings.json"

@@ -18,6 +18,7 @@ from ..domain.thinking import THINKING_LEVELS
 from . import front_matter
 from .agent_restrictions import read_restrictions
 from .agent_tools import plain
+from .folders import users_folder
 from .launch import EXTENSION
 from .messages import mapping
 from .preferences import saved_trust
@@ -47,10 +48,11 @@ def load_agents(agent_folder: Path, directory: str, *, approved: bool = False) -
 
     The project's own count only if the user has `approved` them, or has trusted the project in Pi.
     """
+    own = users_folder(agent_folder, directory)
     found = [
         *_markdown_agents(EXTENSION / "agents", "bundled"),
-        *_json_agents(agent_folder / "agents.json"),
-        *_markdown_agents(agent_folder / "agents"),
+        *_json_agents(own / "agents.json"),
+        *_markdown_agents(own / "agents"),
     ]
     untrusted: list[Agent | _Skipped] = []
     if project := _project_folder(Path(directory)):

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ..domain.environment import Environment
+from ..domain.machines import GIVEN, replica_around
 
 
 def resolved(path: str, environment: Environment) -> Path:
@@ -33,3 +34,12 @@ def worktrees_folder(environment: Environment, store: Path, setting: str | None)
     if setting is None and not (is_default and (is_hidden or not environment.option("ROOT"))):
         return store / "trees"
     return resolved(setting or "~/agent-board-worktrees", environment).resolve()
+
+
+def users_folder(agent_folder: Path, directory: str) -> Path:
+    """Returns the folder with the user's trust decisions, instructions, agents and skills for a directory.
+
+    In a replica that is what the hub has given it of their own agent folder, and not this machine's.
+    """
+    replica = replica_around(directory)
+    return Path(replica, GIVEN, "files", "pi") if replica else agent_folder

@@ -3,13 +3,14 @@
 import json
 import shlex
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 
 from ..domain.environment import Environment
 from ..domain.errors import Code, Refusal
 from ..domain.pi_tools import READ_ONLY_TOOLS
 from ..domain.session.record import Session
-from .folders import agent_folder, resolved
+from .folders import agent_folder, resolved, users_folder
 from .preferences import headless_trust
 
 INSTALL = "npm install -g @earendil-works/pi-coding-agent"
@@ -70,7 +71,25 @@ def worker_command(session: Session, environment: Environment, *, hosted: bool) 
     command += [
         f"--no-{what}" for what in ("skills", "extensions", "context-files", "approve") if what in withheld
     ]
-    return command
+    return command + (_users_resources(session, environment, withheld) if session.work.is_in_replica else [])
+
+
+def _users_resources(session: Session, environment: Environment, withheld: Collection[str]) -> list[str]:
+    """Returns the flags that give Pi what the user has in their own agent folder, on their own machine."""
+    folder, projects = (
+        users_folder(agent_folder(environment), session.work.project),
+        Path(session.work.cwd, ".pi"),
+    )
+    wanted = {
+        "--skill": "skills" not in withheld and "skills",
+        "--prompt-template": "prompts",
+        # Pi prefers the project's to the user's.
+        "--system-prompt": not (session.launch.system_prompt or (projects / "SYSTEM.md").exists())
+        and "SYSTEM.md",
+        "--append-system-prompt": not (projects / "APPEND_SYSTEM.md").exists() and "APPEND_SYSTEM.md",
+    }
+    found = {flag: folder / name for flag, name in wanted.items() if name and (folder / name).exists()}
+    return [word for flag, path in found.items() for word in (flag, str(path))]
 
 
 def bridge_features(session: Session, environment: Environment, *, hosted: bool) -> str:
@@ -83,13 +102,17 @@ def bridge_features(session: Session, environment: Environment, *, hosted: bool)
 
 
 def stands_in(session: Session) -> str:
-    """Returns AGENT_BOARD_STANDS_IN: as JSON, the worktree that a session is in and its source."""
+    """Returns AGENT_BOARD_STANDS_IN: as JSON, the worktree that a session is in and its source.
+
+    For a replica, the folder with the user's own instructions follows.
+    """
     work = session.work
     if not (work.trust_as and work.checkout):
         return ""
     origin = Path(work.trust_as)
     root = next((folder for folder in (origin, *origin.parents) if (folder / ".git").exists()), origin)
-    return json.dumps([work.checkout, str(root)])
+    given = [str(users_folder(root, work.project))] if work.is_in_replica else []
+    return json.dumps([work.checkout, str(root), *given])
 
 
 def _extras(session: Session) -> list[str]:

@@ -5,6 +5,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from ..domain.thinking import THINKING_LEVELS
+from .folders import users_folder
 from .messages import Record, mapping, sequence, string
 
 
@@ -18,7 +19,10 @@ def read_json(path: Path) -> Record:
 
 def saved_trust(agent_folder: Path, directory: str) -> bool | None:
     """Returns whether the user trusts a directory, by the nearest decision saved for it or above it."""
-    decisions, start = read_json(agent_folder / "trust.json"), Path(directory).resolve()
+    decisions, start = (
+        read_json(users_folder(agent_folder, directory) / "trust.json"),
+        Path(directory).resolve(),
+    )
     found = (decisions.get(str(folder)) for folder in (start, *start.parents))
     return next((decision for decision in found if isinstance(decision, bool)), None)
 
@@ -27,7 +31,8 @@ def headless_trust(agent_folder: Path, directory: str) -> bool:
     """Returns whether a Pi that can't ask the user would trust a directory."""
     saved = saved_trust(agent_folder, directory)
     return (
-        read_json(agent_folder / "settings.json").get("defaultProjectTrust") == "always"
+        read_json(users_folder(agent_folder, directory) / "settings.json").get("defaultProjectTrust")
+        == "always"
         if saved is None
         else saved
     )

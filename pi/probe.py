@@ -94,3 +94,15 @@ def models(environment: Environment, cwd: str, pi: Sequence[str] = ()) -> list[s
         raise Refusal(no_model(environment.option("PI") or "pi"), Code.NOT_SET_UP)
     rows = [re.split(r"\s{2,}", line.strip()) for line in table.splitlines()]
     return [f"{row[0]}/{row[1]}" for row in rows if len(row) >= 6 and row[0] != "provider"] or None
+
+
+def git_version(environment: Environment) -> str:
+    if version := output_of(["git", "--version"], environment):
+        version = version.strip().removeprefix("git version ")
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < (2, 38):
+            raise Refusal(
+                f"git {version} is too old to merge worktrees safely. Install git 2.38 or newer.",
+                Code.NOT_SET_UP,
+            )
+        return version
+    raise Refusal("git was not found, so sessions can't be given worktrees. Install git.", Code.NOT_SET_UP)

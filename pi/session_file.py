@@ -5,6 +5,7 @@ A session file is JSON Lines: a header, then entries that are only ever appended
 
 import os
 import secrets
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
@@ -131,3 +132,14 @@ def searchable(path: str, start: int) -> Iterator[tuple[str, int]]:
             ]
             parts += [value for block in content for value in mapping(block.get("arguments")).values()]
             yield "\n".join(part for part in parts if isinstance(part, str) and part), start
+
+
+def relocate(origin: Path, path: Path, cwd: str) -> int:
+    """Copies a session's file for the same session in another directory. Returns how much longer it is."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with origin.open("rb") as source, path.open("wb") as copy:
+        first = source.readline()
+        header = encode(parse(first) | {"cwd": cwd}) if parse(first).get("type") == "session" else first
+        copy.write(header)
+        shutil.copyfileobj(source, copy)
+    return len(header) - len(first)

@@ -72,7 +72,7 @@ class ChecksJson(TypedDict):
     deliver: Literal["merge", "pr"] | None
 
 
-class MergeMany(Request[list[MergeOutcomeJson]]):
+class MergeMany(Request[list[MergeOutcomeJson]], reach="home"):
     """Queues sessions in this order, to be checked together. One that is refused holds up no other."""
 
     sessions: tuple[str, ...]
@@ -85,13 +85,13 @@ class PreviewLanding(Request[LandingPreviewJson], confined="reads"):
     session: str
 
 
-class ListChecks(Request[ChecksJson], confined="reads"):
+class ListChecks(Request[ChecksJson], confined="reads", reach="hub"):
     """Answers with the checks that a merge of the session would have to pass."""
 
     session: str
 
 
-class SaveCheck(Request[None]):
+class SaveCheck(Request[None], reach="hub"):
     """Sets the check of the session's repository. An empty command records that it is to have none."""
 
     session: str
@@ -104,14 +104,14 @@ class Check(Request[CheckResultJson]):
     session: str
 
 
-class Commit(Request[CommitJson]):
+class Commit(Request[CommitJson], reach="home"):
     """Commits what is pending in a session's worktree. Without a message, it has the suggested one."""
 
     session: str
     message: str | None = None
 
 
-class Push(Request[PushJson]):
+class Push(Request[PushJson], reach="home"):
     """Commits what is pending, and pushes the session's branch alone."""
 
     session: str

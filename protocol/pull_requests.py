@@ -53,7 +53,7 @@ class RequestTextsJson(TypedDict):
     body: str
 
 
-class Propose(Request[ProposalJson]):
+class Propose(Request[ProposalJson], reach="home"):
     """Checks a session's work with its upstream, pushes it, and opens or updates its pull request."""
 
     session: str
@@ -65,19 +65,19 @@ class Propose(Request[ProposalJson]):
     message: str | None = None
 
 
-class Sync(Request[list[SyncJson]]):
+class Sync(Request[list[SyncJson]], reach="home"):
     """Brings in what is new for each session. It answers once conflicts are resolved and checks are over."""
 
     sessions: tuple[str, ...]
 
 
-class ReadFailedChecks(Request[list[FailedCheckJson]]):
+class ReadFailedChecks(Request[list[FailedCheckJson]], reach="home"):
     """Answers with the checks that the newest commit of a session's pull request has failed."""
 
     session: str
 
 
-class SendFailedChecks(Request[list[str]]):
+class SendFailedChecks(Request[list[str]], reach="home"):
     """Sends the session the logs that it has not had, and answers with the names of their checks."""
 
     session: str
@@ -86,13 +86,13 @@ class SendFailedChecks(Request[list[str]]):
     read: tuple[str, ...] = ()
 
 
-class ReadRequestTexts(Request[RequestTextsJson]):
+class ReadRequestTexts(Request[RequestTextsJson], reach="home"):
     """Answers with the title and body that a session's pull request has now."""
 
     session: str
 
 
-class DeliverByRequest(Request[None]):
+class DeliverByRequest(Request[None], reach="hub"):
     """Sets agent-board.deliver to pr, and gives the repository's open work the upstream as its target."""
 
     session: str

@@ -10,6 +10,10 @@ Json = dict[str, Any]
 Result = TypeVar("Result")
 # What a confined session may do with a request. `acts` is as that session, and what it starts is confined.
 Confined = Literal["never", "reads", "acts"]
+# What becomes of a request about a session on another machine. It is sent `there`; or the session is brought
+# `home` for it, as it needs the user's repository or logins; or the `hub` answers from what it knows.
+# A `link` request is one that only a hub makes, of its machines.
+Reach = Literal["there", "home", "hub", "link"]
 
 
 @dataclass_transform(frozen_default=True)
@@ -19,9 +23,12 @@ class Request(Generic[Result]):
     confined: ClassVar[Confined]
     # The board asks it by itself, so it is no reason to start a supervisor that was stopped.
     in_passing: ClassVar[bool]
+    reach: ClassVar[Reach]
 
-    def __init_subclass__(cls, *, confined: Confined = "never", in_passing: bool = False) -> None:
-        cls.confined, cls.in_passing = confined, in_passing
+    def __init_subclass__(
+        cls, *, confined: Confined = "never", in_passing: bool = False, reach: Reach = "there"
+    ) -> None:
+        cls.confined, cls.in_passing, cls.reach = confined, in_passing, reach
         dataclass(frozen=True)(cls)
 
 

@@ -87,7 +87,7 @@ class LimitJson(TypedDict):
 
 
 class WaitingJson(TypedDict):
-    kind: Literal["slot", "session", "checkout", "provider", "budget", "memory", "check"]
+    kind: Literal["slot", "session", "checkout", "provider", "budget", "memory", "check", "machine"]
     on: str | None
     until: str | None
 
@@ -211,4 +211,5 @@ class RowJson(TypedDict):
     pull_request: PullRequestJson | None
     stale: StaleJson | None
     stranger: bool
+    machine: str | None
     badges: list[str]

@@ -67,7 +67,7 @@ class Enter(Request[SurroundingsJson]):
     session: str
 
 
-class PickAttempt(Request[PickJson]):
+class PickAttempt(Request[PickJson], reach="hub"):
     """Keeps this attempt, restoring it if need be, and archives its rivals."""
 
     session: str

@@ -54,14 +54,14 @@ MailJson = TypedDict("MailJson", {"from": str, "text": str, "sent_at": str})
 TeamResult = CardJson | list[BriefCardJson] | list[MemberJson] | list[MailJson] | list[str] | str
 
 
-class Teamwork(Request[TeamResult], confined="acts"):
+class Teamwork(Request[TeamResult], confined="acts", reach="hub"):
     """Acts on the team of the repository that `cwd` is in."""
 
     cwd: str
     request: TeamRequest
 
 
-class StartCard(Request[StartedCardJson], confined="acts"):
+class StartCard(Request[StartedCardJson], confined="acts", reach="hub"):
     """Dispatches a session with this `id` to hold a card and carry it through its phases."""
 
     cwd: str

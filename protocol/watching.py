@@ -26,7 +26,7 @@ class Hello(Request[None], confined="reads"):
     environment: Environment
 
 
-class Watch(Request[None], confined="reads"):
+class Watch(Request[None], confined="reads", reach="hub"):
     """Pushes these sessions, or all that are not deleted, now and whenever they change."""
 
     sessions: tuple[str, ...] | None = None
@@ -36,13 +36,13 @@ class Watch(Request[None], confined="reads"):
     today: bool = False
 
 
-class Follow(Request[None], confined="reads", in_passing=True):
+class Follow(Request[None], confined="reads", in_passing=True, reach="hub"):
     """Pushes what this session is writing as it comes, in place of any other's. None ends that."""
 
     session: str | None
 
 
-class Show(Request[RowJson], confined="reads"):
+class Show(Request[RowJson], confined="reads", reach="hub"):
     session: str
 
 

@@ -67,6 +67,12 @@ want_bubblewrap() {
     (from_conda bubblewrap bubblewrap "The tests of confinement need bubblewrap. Install it.") || true
 }
 
+# The tests of other machines run their own sshd. If it can't be had, they skip, and say why.
+want_sshd() {
+  [ "$(uname)" != Linux ] || { [ -x /usr/sbin/sshd ] && command -v ssh >/dev/null; } || [ -x "$tools/openssh/bin/sshd" ] ||
+    (from_conda openssh openssh "The tests of other machines need sshd. Install it.") || true
+}
+
 # from_debian PACKAGE. Unpacks it without installing it, with lists of its own, so it needs no root.
 from_debian() {
   local work=$tools/$1.download apt

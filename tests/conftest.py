@@ -1,6 +1,7 @@
 # ruff: noqa: E402
 import gc
 import os
+from contextlib import closing
 
 import pytest
 
@@ -9,6 +10,7 @@ pytest.register_assert_rewrite("support")
 
 from hypothesis import HealthCheck, settings
 from support.github import open_github
+from support.machines import Machines
 from support.rig import NEWEST_PI, OLDEST_PI, rigged
 from support.team import Team
 from support.terminal import Terminal
@@ -69,6 +71,12 @@ def repo(rig):
     rig.git("init", "-b", "main")
     rig.commit({"app.txt": "".join(f"line {n}\n" for n in range(1, 21)), "src/lib.txt": "lib\n"})
     return rig.project
+
+
+@pytest.fixture
+def machines(rig, repo):
+    with closing(Machines(rig)) as machines:
+        yield machines
 
 
 @pytest.fixture

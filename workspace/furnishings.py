@@ -198,14 +198,14 @@ def _add(tree: Git, listed: _List, kinds: dict[str, _Kind]) -> None:
     listed.head = tree("rev-parse", "HEAD")
     begins_excluding = "untracked" in kinds.values() and listed.users_excludes is None
     if begins_excluding:
-        listed.users_excludes = _users_excludes(tree)
+        listed.users_excludes = users_excludes(tree)
     _save(tree, listed)
     _write_excludes(tree, listed, listed.by_path)
     if begins_excluding:
         add_settings(tree, [("core.excludesFile", str(git_folder(tree.folder) / EXCLUDE_FILE))])
 
 
-def _users_excludes(tree: Git) -> str:
+def users_excludes(tree: Git) -> str:
     """Returns the file of patterns that git would read if it were not given ours."""
     settings = tree.variables.get("XDG_CONFIG_HOME") or f"{tree.variables.get('HOME', '')}/.config"
     default = Path(settings, "git", "ignore")

@@ -164,17 +164,20 @@ class Git:
         other._in_folders = dict.fromkeys((self.folder, *map(Path, also_in)), variables)
         return other
 
-    def __call__(self, *arguments: str, stdin: str = "") -> str:
+    def __call__(self, *arguments: str, stdin: str | Path = "", into: IO[bytes] | None = None) -> str:
         """Returns the command's output without its last newline, or raises `GitFailed`."""
-        status, output, errors = self.attempt(*arguments, stdin=stdin)
+        status, output, errors = self.attempt(*arguments, stdin=stdin, into=into)
         if status:
             raise GitFailed(reason_in(errors or output) or f"git {arguments[0]} exited with status {status}")
         return output
 
     def attempt(
-        self, *arguments: str, stdin: str = "", into: IO[bytes] | None = None
+        self, *arguments: str, stdin: str | Path = "", into: IO[bytes] | None = None
     ) -> tuple[int, str, str]:
-        """Returns the command's exit status, output and error output. Its output can go `into` a file."""
+        """Returns the command's exit status, output and error output.
+
+        Its input can come from the file at a path, and its output can go `into` a file.
+        """
         self.leash.check()
         if arguments[0] in ("update-ref", "branch"):
             self._flush_objects()
@@ -208,15 +211,16 @@ class Git:
         return {**self._in_folders.get(self.folder, {}), **self._variables}
 
     def _run(
-        self, words: list[str], name: str, stdin: str, into: IO[bytes] | None, *, is_confined: bool
+        self, words: list[str], name: str, stdin: str | Path, into: IO[bytes] | None, *, is_confined: bool
     ) -> tuple[int, str, str]:
         with (
-            tempfile.TemporaryFile() as source,
+            stdin.open("rb") if isinstance(stdin, Path) else tempfile.TemporaryFile() as source,
             tempfile.TemporaryFile() as output,
             tempfile.TemporaryFile() as errors,
         ):
-            source.write(os.fsencode(stdin))
-            source.seek(0)
+            if isinstance(stdin, str):
+                source.write(os.fsencode(stdin))
+                source.seek(0)
             try:
                 process = subprocess.Popen(
                     words,

@@ -1,4 +1,4 @@
-"""Answers requests, in a module for each family of them. Every way in goes through `answer`.
+"""Answers requests, in a module for each family of them. Every way in goes through routing.py.
 
 So a rule that is kept here holds for a client of the socket and for a model's tool alike.
 """
@@ -6,10 +6,13 @@ So a rule that is kept here holds for a client of the socket and for a model's t
 # Importing a module registers its handlers.
 from . import (  # noqa: F401
     adopting,
+    attempts,
     board_state,
     changes,
     comments,
     landing,
+    links,
+    machines,
     output,
     plans,
     pull_requests,

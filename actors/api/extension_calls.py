@@ -21,8 +21,8 @@ from ..roster.caller import Caller
 from ..roster.participants import Participant, real_path
 from . import plans
 from .hosted_calls import HostedCalls
+from .routing import answer
 from .shell_commands import ShellCommands, advice
-from .table import answer
 
 
 async def answer_worker(parts: Parts, session_id: str, call: Record) -> str:

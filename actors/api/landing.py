@@ -1,12 +1,15 @@
 """Answers the requests that bring a session's work out of its worktree: by a merge, or by a push."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from ...domain import limits
 from ...domain.errors import Code, Refusal
+from ...domain.repository import occupancy
 from ...domain.repository.landing_texts import not_for_merging
 from ...domain.repository.occupancy import require_idle_worktree
 from ...domain.repository.publishing import Publishing
+from ...domain.rows.lookup import find
 from ...domain.session import commands
 from ...domain.session.comparison import has_landed_by_hand
 from ...domain.session.record import Session
@@ -70,6 +73,11 @@ async def _merge_all(
 async def _require_mergeable_here(parts: Parts, session: Session) -> None:
     """Refuses work for a remote's branch before any of it is committed, unless it is there already."""
     worktree = session.work.worktree
+    if session.work.is_in_replica and not occupancy.owner_of_target(session, parts.directory.sessions):
+        raise Refusal(
+            f"{session.id} lands in your own repository. Merge it on the board that sent it here.",
+            Code.WRONG_STATE,
+        )
     if worktree and worktree.target.remote and worktree.status == "ready" and not session.mid_run:
         await parts.watchers.bring_up_to_date(session.id)
         if not has_landed_by_hand(parts.directory.find(session.id)):
@@ -110,6 +118,13 @@ async def preview(parts: Parts, request: PreviewLanding, caller: Caller) -> Land
 
 @answers(ListChecks)
 async def list_checks(parts: Parts, request: ListChecks, caller: Caller) -> ChecksJson:
+    if remote := parts.machines.rows.by_id.get(find(parts.feed.rows, request.session).id):
+        # The checks are those of the queue here.
+        session = parts.machines.copies.session(remote.row.id)
+        if session is None or session.work.worktree is None:
+            raise NOT_RUN_YET.refusal(remote.row)
+        session.launch = replace(session.launch, check=remote.row.launch.check if remote.row.launch else None)
+        return await run_git(_checks_of, Git(session.work.project, caller.sender.variables), session)
     session, git = _unmerged(parts, request.session, caller)
     return await run_git(_checks_of, git, session)
 
@@ -144,7 +159,7 @@ def _checks_of(git: Git, session: Session) -> ChecksJson:
 @answers(SaveCheck)
 async def store_check(parts: Parts, request: SaveCheck, caller: Caller) -> None:
     command = limits.checked_command(request.command, "check")
-    git = Git(parts.directory.find(request.session).work.project, caller.sender.variables)
+    git = Git(find(parts.feed.rows, request.session).project, caller.sender.variables)
     await run_git(save_check, git, command)
 
 

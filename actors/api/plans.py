@@ -106,8 +106,12 @@ async def _start(
 
 async def _require_startable(parts: Parts, plan: Session, outline: Outline, environment: Environment) -> None:
     """Refuses a plan with an agent or a model that does not exist, before any of its tasks begins."""
-    models = await parts.foundation.preflight.models(
-        environment, plan.work.project, confined=bool(plan.sandbox)
+    # One that is bound for another machine has that one's models, where a task fails that lacks its own.
+    preflight, is_here = parts.foundation.preflight, not plan.journey.place
+    models = (
+        await preflight.models(environment, plan.work.project, confined=bool(plan.sandbox))
+        if is_here
+        else None
     )
     progress, seen = plan_of(plan).progress, set[Hashable]()
     if outline.options.model:
@@ -139,9 +143,9 @@ async def _require_reviewer(parts: Parts, plan: Session, environment: Environmen
             raise Refusal(f"agent-board.review in git's config: {refusal}", refusal.code) from None
 
 
-def _require_model(name: str, models: list[str]) -> None:
+def _require_model(name: str, models: list[str] | None) -> None:
     """A name that fits several models is left to Pi, as it is for any session."""
-    if not preferences.named_models(name, models):
+    if models is not None and not preferences.named_models(name, models):
         model_named(name, models)
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from ...domain.errors import Code, Refusal
 from ...domain.repository.occupancy import require_idle_worktree, sharers
 from ...domain.repository.publishing import Proposing, by_hand
+from ...domain.rows.lookup import find
 from ...domain.session import why_not
 from ...domain.session.landing import Retargeted
 from ...domain.session.parts.publication import FailedCheck, PullRequest
@@ -161,7 +162,7 @@ def _pull_request_of(session: Session) -> PullRequest:
 
 @answers(DeliverByRequest)
 async def deliver_by_request(parts: Parts, request: DeliverByRequest, caller: Caller) -> None:
-    project = parts.directory.find(request.session).work.project
+    project = find(parts.feed.rows, request.session).project
     git = Git(project, caller.sender.variables)
     await run_git(save_delivery, git, "pr")
     for session in list(parts.directory.sessions.values()):

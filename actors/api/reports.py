@@ -14,6 +14,7 @@ from .table import answers
 
 @answers(Usage)
 async def usage(parts: Parts, request: Usage, _: Caller) -> list[SpendingJson]:
+    await parts.machines.accounts.catch_up(parts.machines.links.by_name.values())
     groups = await parts.ledger.grouped(request.by, request.since)
     if request.by == "day":
         keys = sorted(groups, key=str)

@@ -11,7 +11,7 @@ from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.repository.purging import Purging
 from ...domain.rows.row import iso
-from ...domain.scheduling import attempts, confined_permissions, tasks
+from ...domain.scheduling import confined_permissions, tasks
 from ...domain.session import commands, pi_commands, why_not
 from ...domain.session.parts.history import PastRun
 from ...domain.session.reconfiguring import launch_after
@@ -25,13 +25,12 @@ from ...protocol.sessions import (
     Enter,
     FindDirectory,
     ListRuns,
-    PickAttempt,
-    PickJson,
     Purge,
     RunJson,
     SurroundingsJson,
 )
 from ...protocol.wire import to_json
+from ...workspace.making import mending
 from ...workspace.own_git.exchange import exchange_around
 from ..dispatch.model_names import model_named
 from ..parts import Parts
@@ -108,29 +107,6 @@ async def _vetted(parts: Parts, session: Session, command: commands.Set, asker: 
     return command
 
 
-@answers(PickAttempt)
-async def pick(parts: Parts, request: PickAttempt, caller: Caller) -> PickJson:
-    sessions = parts.directory.sessions
-    # Two picks at once could otherwise each archive the other's choice.
-    async with parts.request_locks[parts.directory.find(request.session).attempts]:
-        kept = parts.directory.find(request.session)
-        if not kept.rivals:
-            raise Refusal(
-                f"{kept.id} has no rivals to pick it over. `agent-board run --models A,B` starts some.",
-                Code.WRONG_STATE,
-            )
-        if kept.archived:
-            await give_command(parts, kept, commands.Restore(), caller)
-        # Its name will be the message of its commits, in which the model has no place.
-        name = attempts.without_label(kept.name, kept.attempt_label)
-        await give_command(parts, kept, commands.Rename(name), caller)
-        rivals = [sessions[key] for key in kept.rivals if key in sessions]
-        for rival in rivals:
-            if not rival.archived:
-                await give_command(parts, rival, commands.Archive(), caller)
-    return {"id": kept.id, "archived": [rival.id for rival in rivals]}
-
-
 @answers(Purge)
 async def purge(parts: Parts, request: Purge, caller: Caller) -> None:
     session = await parts.find_verified(request.session)
@@ -177,6 +153,8 @@ async def _purge(parts: Parts, session: Session, request: Purge, caller: Caller,
 async def find_directory(parts: Parts, request: FindDirectory, caller: Caller) -> str:
     session = parts.directory.find(request.session)
     cwd, worktree = session.work.cwd, session.work.worktree
+    if worktree and mending.is_packed(worktree):
+        await parts.repositories.mend(session)
     # A spare's folder is there before the session has it.
     if not Path(cwd).is_dir() or (worktree and worktree.status == "planned"):
         why_not.require(why_not.enter, session)
@@ -200,7 +178,10 @@ async def enter(parts: Parts, request: Enter, caller: Caller) -> SurroundingsJso
 
 @answers(ListRuns)
 async def list_runs(parts: Parts, request: ListRuns, _: Caller) -> list[RunJson]:
-    session = await parts.directory.once_recorded(parts.directory.find(request.session))
+    return runs_of(parts, await parts.directory.once_recorded(parts.directory.find(request.session)))
+
+
+def runs_of(parts: Parts, session: Session) -> list[RunJson]:
     records = str(parts.folders.records(session.work.project))
     return [_json_of(number, run, records) for number, run in enumerate(session.history.runs, 1)]
 

@@ -94,7 +94,7 @@ async def dispatch_once(parts: Parts, request: DispatchOnce, caller: Caller) -> 
             await parts.starter.start(list(map(Start, new)), caller.sender, as_rivals=request.as_rivals)
         known = _started_with(parts, set(keys.values()))
     ids = [session_id for key in dict.fromkeys(keys.values()) for session_id in known.get(key, ())]
-    purged = [each for each in ids if each not in parts.directory.sessions]
+    purged = [each for each in ids if each not in parts.feed.rows]
     return {
         "ids": ids,
         "purged": purged,

@@ -9,7 +9,6 @@ from ...protocol.parsing import malformed, parsed
 from ...protocol.request import Request, Result, tag
 from ..parts import Parts
 from ..roster.caller import Caller
-from .enclosures import require_may_ask
 
 Asked = TypeVar("Asked")
 Handler = Callable[[Parts, Asked, Caller], Awaitable[Result]]
@@ -35,9 +34,7 @@ def request_from(body: Any) -> Request[Any]:
     return parsed(body, REQUESTS[name][0])
 
 
-async def answer(parts: Parts, request: Request[Result], caller: Caller) -> Result:
-    """Carries out a request, if this caller may make it."""
-    if caller.inside:
-        require_may_ask(parts, request, caller.inside)
+async def answer_here(parts: Parts, request: Request[Result], caller: Caller) -> Result:
+    """Runs a request's handler. Only routing.py, which has vetted the caller, and other handlers may."""
     result: Result = await REQUESTS[tag(type(request))][1](parts, request, caller)
     return result

@@ -26,12 +26,17 @@ from .placer import Placer
 from .starter import Start, Starter
 
 
-async def fork(hub: Hub, starter: Starter, request: Fork, environment: Environment) -> None:
-    """Returns once the fork is on disk, or with no prompt once its worktree is made."""
+async def fork(
+    hub: Hub, starter: Starter, request: Fork, environment: Environment, copy: Session | None = None
+) -> None:
+    """Returns once the fork is on disk, or with no prompt once its worktree is made.
+
+    `copy` stands in for a session that is on another machine.
+    """
     sessions = hub.directory.sessions
     if request.id not in sessions:
-        origin = hub.directory.find(request.session)
-        if request.at is not None:
+        origin = copy or hub.directory.find(request.session)
+        if request.at is not None and not copy:
             origin = await hub.directory.once_recorded(origin)
         past = None if request.at is None else _moment(origin, request.at)
         copies: list[Path] = []
@@ -53,9 +58,9 @@ async def fork(hub: Hub, starter: Starter, request: Fork, environment: Environme
         try:
             await starter.start([start], environment)
         finally:
-            for copy in copies if request.id not in sessions else ():
-                copy.unlink(missing_ok=True)
-    if not request.prompt:
+            for file in copies if request.id not in sessions else ():
+                file.unlink(missing_ok=True)
+    if not request.prompt and not hub.directory.find(request.id).journey.place:
         await hub.directory.changed.until(
             lambda: request.id not in sessions or sessions[request.id].state.settled
         )

@@ -10,8 +10,10 @@ from attrs import Factory, define, evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import OptionRefusal
+from ...domain.machines import HERE
 from ...domain.scheduling import placement
 from ...domain.scheduling.new_session import new_session
+from ...domain.session.parts.journey import Journey
 from ...domain.session.record import Session
 from ...domain.task import Task
 from ...domain.text import one_line
@@ -64,6 +66,8 @@ class Placer:
             home = self.trust_as(checkout) if checkout else None
             file = new_session_file(environment, home or task.cwd, task.id)
         session = new_session(task, str(file), created_at)
+        inherited = next(filter(None, (each.journey.place for each in (*origins, parent) if each)), None)
+        session.journey = Journey(place=None if task.machine == HERE else task.machine or inherited)
         await self._hub.protector.settle(
             session, task, checkout, [*origins, *filter(None, [parent])], parent, environment
         )
@@ -78,6 +82,7 @@ class Placer:
         session = new_session(replace(task, cwd=like.work.cwd), str(file), time.time())
         session.sandbox, session.fence, session.models = like.sandbox, like.fence, like.models
         session.work.approved, session.work.is_strangers = like.work.approved, like.work.is_strangers
+        session.journey = like.journey
         session.publication, session.notes = like.publication, dict(like.notes)
         session.family.lineage, session.family.after = like.family.lineage, like.family.after
         return session

@@ -23,6 +23,7 @@ from ...domain.scheduling.each import isolated
 from ...domain.scheduling.new_session import first_message
 from ...domain.session.inputs import Input
 from ...domain.session.parts.family import Deferred, Lineage
+from ...domain.session.parts.journey import Journey
 from ...domain.session.parts.models import ModelChoice
 from ...domain.session.parts.notes import Topic
 from ...domain.session.progress import Noted
@@ -125,7 +126,7 @@ class Starter:
         if task.launch.shell or task.after or task.names_branch or task.id in self._hub.directory.sessions:
             return None
         draft = await self._draft(Start(task), [], environment, may_fetch=False)
-        if draft.session.work.is_strangers:
+        if draft.session.work.is_strangers or draft.session.journey.place:
             return None
         self.placer.place_all([(draft.session, draft.checkout, draft.task.worktree)])
         return draft.session
@@ -155,7 +156,7 @@ class Starter:
             find = self._hub.directory.find
             earlier = [drafts[each].session if each in drafts else find(each) for each in task.after]
             draft = await self._draft(start, earlier, environment, as_rival=as_rivals)
-            if not (task.launch.shell or start.original):
+            if not (task.launch.shell or start.original or draft.session.journey.place):
                 await self._look_up_model(draft, environment, must_exist=as_rivals)
             drafts[task.id] = first_of_kind[kind] = draft
         return list(drafts.values())
@@ -178,6 +179,10 @@ class Starter:
         )
         session, checkout = await self.placer.draft(task, environment, origins, delegator)
         session.family.lineage = start.lineage
+        if start.lineage and (owner := sessions.get(start.lineage.parent)):
+            session.journey = Journey(place=owner.journey.place)
+        if session.journey.place and task.launch.team:
+            raise Refusal("A team's cards and mail are on this machine. Drop --team or --on.", Code.INVALID)
         session.family.after = tuple(dict.fromkeys(each.id for each in earlier))
         if parent and parent.work.checkout == (checkout and checkout.root):
             session.work.approved = parent.work.approved

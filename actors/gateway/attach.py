@@ -6,17 +6,14 @@ import trio
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
-from ...domain.scheduling import confined_permissions
 from ...domain.session.attachment import Attached, Detached
 from ...domain.session.command_handlers import StartWithoutPrompt
 from ...domain.session.record import Session
 from ...domain.session.state import State
 from ...pi.messages import Record, encode, mapping, string
-from ...protocol.transport.frames import HANDSHAKE_SECONDS, refusal_fields
+from ...protocol.transport.frames import refusal_fields
 from ...workspace.making.worktrees import is_fit
 from ..hub import Hub
-from ..parts import Parts
-from ..roster.caller import Inside
 from ..workers.attached_terminal import AttachedTerminal
 from ..workers.extension_link import CLOSED, ExtensionLink
 from ..workers.hosted import HostedWorker
@@ -100,19 +97,6 @@ class Attacher:
         terminal.dismiss(Refusal(failure, Code.INTERRUPTED) if failure else "")
 
 
-async def turn_away(stream: trio.abc.Stream) -> None:
-    refusal = confined_permissions.refusal("attach")
+async def turn_away(stream: trio.abc.Stream, refusal: Refusal) -> None:
     with suppress(*CLOSED):
         await stream.send_all(encode({"type": "closed", "reason": str(refusal), **refusal_fields(refusal)}))
-
-
-async def serve_terminal(parts: Parts, stream: trio.abc.Stream, inside: Inside | None) -> None:
-    """Serves a client that has connected to attach."""
-    link, hello = ExtensionLink(stream), {}
-    with trio.move_on_after(HANDSHAKE_SECONDS):
-        hello = await link.hello()
-    if inside and inside.is_confined:
-        # Through a terminal it could type into any session.
-        await turn_away(stream)
-    elif hello.get("type") == "terminal":
-        await Attacher(parts).serve(link, hello)

@@ -6,6 +6,7 @@ import trio
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
+from ...domain.scheduling import confined_permissions
 from ...pi.messages import Record, mapping, string
 from ...protocol.transport.frames import PROTOCOL
 from ..api.enclosures import environment_of
@@ -28,7 +29,7 @@ async def serve_bridge(parts: Parts, stream: trio.abc.Stream) -> None:
     await parts.recovered.wait()
     if inside and inside.is_confined:
         # The user's own Pi delegates unconfined.
-        await turn_away(stream)
+        await turn_away(stream, confined_permissions.refusal("attach"))
     elif hello.get("type") == "users_pi" and hello.get("protocol") == PROTOCOL:
         environment = environment_of(parts, Environment(**mapping(hello.get("environment"))), inside)
         await UsersPi(parts, link, hello, environment).serve(partial(answer_call, parts))

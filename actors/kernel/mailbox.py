@@ -102,6 +102,10 @@ class ActorPool(Generic[Message]):
         self._serve = serve
         self._mailboxes: dict[str, Mailbox[Message]] = {}
 
+    def __contains__(self, key: str) -> bool:
+        """True while there is an actor for the key."""
+        return key in self._mailboxes
+
     async def ask(self, key: str, message: Message, sender: Environment | None = None) -> Any:
         """Returns the actor's answer, or raises its refusal."""
         envelope = Envelope(message, sender)

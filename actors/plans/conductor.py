@@ -106,6 +106,8 @@ class Conductor(Actor[Message]):
     async def _look(self) -> None:
         if (plan := self._plan) is None or not plan.is_started_plan or self._hub.closing.is_set():
             return
+        if plan.id in self._hub.leaving:
+            return
         # The tasks of a plan that was merged whole have the user's branch as their target, and are on their
         # own.
         if plan_of(plan).schedule.is_done and not plan.work.has_ready_worktree:

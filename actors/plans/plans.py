@@ -49,6 +49,15 @@ class Plans:
             if session.plan:
                 self._changed[session.id].update(session.plan.progress)
 
+    def look_at(self, session: Session) -> None:
+        """Has a plan go on that was held up. Any other session is passed over."""
+        if session.plan:
+            self._changed[session.id].update(session.plan.progress)
+            self._actors.nudge(session.id, Look())
+
+    def is_busy_with(self, session: Session) -> bool:
+        return session.id in self._actors
+
     async def catch_up_with(self, session: Session) -> None:
         """Returns once the row of a session's plan, if it is part of one, says how that now stands."""
         if seen := self._seen.get(session.id):

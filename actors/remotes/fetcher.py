@@ -10,6 +10,7 @@ import trio
 from attrs import Factory, define, evolve
 
 from ...domain.errors import Code, Refusal
+from ...domain.machines import replica_around
 from ...domain.session.publishing import target_gone
 from ...domain.session.record import Session
 from ...domain.worktree import Target, Worktree
@@ -57,6 +58,9 @@ class Fetcher:
 
         One that outlasts the `patience` goes on, so that even a slow remote is caught up with in the end.
         """
+        if replica_around(project):
+            # The hub has the logins, and keeps its branches up to date.
+            return {}
         by_remote, failures, known = defaultdict(list), {}, self._count
         for branch in dict.fromkeys(branches):
             by_remote[branch.remote].append(branch)

@@ -18,6 +18,7 @@ from ...domain.session.work import SetUpPrinted
 from ...domain.text import last_line
 from ...domain.worktree import SetUpPeriod, Worktree
 from ...workspace import furnishings
+from ...workspace.carrying import luggage
 from ...workspace.durability import flush_disk
 from ...workspace.making import mending, worktrees
 from ...workspace.making.local_files import LocalFiles
@@ -63,7 +64,8 @@ class MakingSteps:
                 ended = evolve(
                     ended, operation=evolve(ended.operation, remarks=(*ended.operation.remarks, *remarks))
                 )
-                if ended.outcome is not StepOutcome.SKIP:
+                # Its work must be within reach even if the script has to be left out.
+                if ended.outcome is not StepOutcome.SKIP and not mending.is_packed(current):
                     await self._require_approval(session, making.worktree)
                 return ended
             case OperationStep.TAKE_OVER:
@@ -73,10 +75,16 @@ class MakingSteps:
             case OperationStep.CHECK_OUT:
                 await self._lend_seed(making, git)
                 await run_git(worktrees.check_out, git, making.worktree)
+                if mending.is_packed(making.worktree):
+                    records = await open_records(
+                        git, self._hub.folders, self._hub.directory.find(making.session)
+                    )
+                    await run_in_records(luggage.unpack_files, records, making.worktree)
             case OperationStep.SET_UP:
                 return StepEnded(await self._set_up(making, git))
             case OperationStep.RECORD_READY:
                 await self._record(making)
+                await trio.to_thread.run_sync(luggage.throw_away, making.worktree)
             case OperationStep.SET_ASIDE:
                 # It was never finished, so no session has worked in it.
                 removal.set_aside(making.worktree, making.id)
@@ -130,7 +138,15 @@ class MakingSteps:
 
         async with live_output(show) as on_output:
             mark, report = self._hub.environments.mark(session.id), partial(self._hub.router.tell, session.id)
-            plan = await self._set_ups.run(session, worktree, mark, on_output, report)
+            try:
+                plan = await self._set_ups.run(session, worktree, mark, on_output, report)
+            except Refusal as refusal:
+                if not mending.is_packed(worktree):
+                    raise
+                # It may fail for the very work that has arrived, such as a conflict that is still open.
+                plan = await self._set_ups.plan(session, worktree)
+                making = evolve(making, remarks=(*making.remarks, f"On its arrival, {refusal}."))
+                await run_git(furnishings.note_set_up_at, git.at(worktree.path), "a failure")
         if plan.command or plan.script:
             await run_git(furnishings.record_changes, git.at(worktree.path))
             worktree = await run_git(worktrees.with_files_copied_by_set_up, git, worktree)
@@ -147,6 +163,10 @@ class MakingSteps:
             await self._hub.spares.discard(session.id)
         remarks = [*making.remarks, *filter(None, [complaint, plan.remark])]
         ended = await trio.to_thread.run_sync(worktrees.next_clock_tick, worktree)
+        if mending.is_packed(worktree):
+            remarks += await run_git(
+                luggage.unpack_rest, git, worktree, self._hub.folders.left_behind(worktree.path)
+            )
         worktree = evolve(worktree, status="ready", set_up=SetUpPeriod(began, ended))
         return evolve(making, worktree=worktree, remarks=tuple(remarks))
 

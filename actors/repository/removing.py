@@ -12,6 +12,7 @@ from ...domain.repository.operations import Operation, StepEnded
 from ...domain.session.record import Session
 from ...domain.text import one_line
 from ...persistence.folders import StoreFolders
+from ...workspace.making import mending
 from ...workspace.records import snapshots
 from ...workspace.removing import removal
 from ...workspace.runner import Git
@@ -40,8 +41,20 @@ async def delete_files(operation: Operation) -> None:
         )
 
 
+def require_unpacked(session: Session) -> None:
+    if session.work.worktree and mending.is_packed(session.work.worktree):
+        raise Refusal(
+            f"The work of {session.id} has come from another machine, and its worktree is not made yet. "
+            f"`agent-board path {session.id}` makes it.",
+            Code.WOULD_DESTROY,
+            files=[],
+            commits=[],
+        )
+
+
 async def require_folder_had_no_work(session: Session, git: Git, folders: StoreFolders) -> None:
     """Refuses if a worktree's folder has been deleted with uncommitted work that only the records have."""
+    require_unpacked(session)
     worktree, files = session.work.worktree, session.history.latest_files
     if not (worktree and files and worktree.status == "ready") or Path(worktree.path).exists():
         return

@@ -6,6 +6,7 @@ import trio
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
+from ...domain.repository.leaving import Leaving
 from ...domain.repository.making import Making, Spare
 from ...domain.repository.merging import Batch
 from ...domain.repository.operations import Operation, OperationStep
@@ -54,10 +55,11 @@ class Repositories:
         return made
 
     async def mend(self, session: Session) -> None:
-        """Repairs the session's worktree if git has forgotten it, so that its changes can be read."""
+        """Repairs or unpacks the session's worktree if need be, so that its changes can be read."""
         if (worktree := session.work.worktree) and mending.needs_mending(worktree):
+            only_mend = not mending.is_packed(worktree)
             await self._make(
-                session, Making(id=new_id(), session=session.id, worktree=worktree, only_mend=True)
+                session, Making(id=new_id(), session=session.id, worktree=worktree, only_mend=only_mend)
             )
 
     async def carry_out(self, session: Session, operation: Asked, asker: Environment) -> Asked:
@@ -83,6 +85,10 @@ class Repositories:
                 OperationStep.REPORT,
             ):
                 raise Refusal(f"{session.id} is being purged, so it can't be restored.", Code.WRONG_STATE)
+
+    async def remove_after_move(self, project: str, leaving: Leaving) -> Leaving:
+        ended: Leaving = await self._actors.ask(project, Submit(leaving))
+        return ended
 
     def holds_worktree_of(self, session: Session) -> bool:
         """True while an operation has the session's worktree, which may then be half made or about to go."""

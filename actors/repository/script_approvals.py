@@ -19,6 +19,9 @@ class ScriptApprovals:
             key: digest for key, digest in hub.foundation.records.items() if key.startswith(_PREFIX)
         }
 
+    def digest_for(self, project: str) -> str | None:
+        return self._digests.get(_PREFIX + project)
+
     async def is_approved(self, script: Script, session: Session) -> bool:
         """True if the user has said yes to this very content, on this row or another of its repository."""
         key = _PREFIX + session.work.project

@@ -21,6 +21,7 @@ from ...workspace.records.repository import Records
 from ...workspace.runner import Git
 from ..hub import Hub
 from ..kernel.git_threads import run_git, run_in_records
+from .removing import require_unpacked
 
 # A new seed is tied to this many of the latest that others have taken from the same checkout.
 _EARLIER_SEEDS = 20
@@ -139,6 +140,7 @@ def _piece_of(
         is_on_target = target and git.contains(target, seed.head)
         base = seed.head if is_on_target else source.work.base or seed.head
         return Piece(seed, base, f"{into.target.ref} ({source.id})")
+    require_unpacked(source)
     branch = f"refs/heads/{worktree.branch}"
     if Path(folder).exists():
         if mending.needs_mending(worktree):

@@ -16,14 +16,13 @@ from ...domain.session.provider_waits import Admission, ClockSetBack
 from ...domain.session.record import Session
 from ...domain.session.recovery import Reap
 from ...domain.session.watchdog import Tick
-from ...domain.text import clock_time
 from ..kernel.timer import LONGEST_SLEEP, Timer
 from ..live_settings import LiveSettings
 from ..worktree_folders import WorktreeFolders
 from . import memory
 from .check_slots import CheckSlots
 from .directory import Directory
-from .ledger import Ledger
+from .leases import Leases
 from .provider_watch import ProviderWatch
 from .reservations import Reservations
 from .router import Router
@@ -40,17 +39,19 @@ class Admitter:
         directory: Directory,
         reservations: Reservations,
         settings: LiveSettings,
-        ledger: Ledger,
+        leases: Leases,
         trees: WorktreeFolders,
         checks: CheckSlots,
     ) -> None:
         self._directory = directory
         self._reservations = reservations
         self._settings = settings
-        self._ledger = ledger
+        self._leases = leases
         self._trees = trees
         self._checks = checks
         self.providers = ProviderWatch(directory)
+        # Why each machine is away that is, by its name.
+        self.machines_away: dict[str, str] = {}
 
     def verdict(self, session: Session) -> Admission:
         """Returns whether a queued session may run now, or what it waits for."""
@@ -89,7 +90,7 @@ class Admitter:
                     router.nudge(session_id, Tick())
             for session_id in admission.surplus_workers(active.values(), room):
                 router.nudge(session_id, Reap())
-            waits_for_budget = bool(verdicts) and self._out_of_budget(now) is not None
+            waits_for_budget = any(each.wait and each.wait.kind == "budget" for each in verdicts.values())
             next_try = _next_try(verdicts.values(), now)
             due = timer.towards(min(next_try, now + LONGEST_SLEEP) if waits_for_budget else next_try)
             if verdicts and room.is_short:
@@ -111,27 +112,27 @@ class Admitter:
         with suppress(Refusal):
             self._settings.reload()
 
-    def _out_of_budget(self, now: float) -> Wait | None:
-        budget = self._settings.current.daily_budget
-        room_at = self._ledger.room_again_at(budget, now)
-        if budget is None or room_at is None:
-            return None
-        text = f"Waiting until {clock_time(room_at, now)}: the daily_budget of ${budget:g} is spent"
-        return Wait("budget", text, until=room_at)
-
     def _verdicts(
         self, active: dict[str, Session], now: float, room: admission.MachineLoad
     ) -> dict[str, Admission]:
         settings, sessions = self._settings.current, self._directory.sessions
         routes = RouteFinder(active.values(), self.providers.current, settings.fallback_models, now)
+        by_origin: dict[bool, Wait | None] = {}
+
+        def out_of_budget(session: Session) -> Wait | None:
+            if (origin := session.work.is_in_replica) not in by_origin:
+                by_origin[origin] = self._leases.wait_of(session, settings.daily_budget, now)
+            return by_origin[origin]
+
         return admission.verdicts(
             active.values(),
             sessions,
             self._reservations.waits(),
             settings,
             routes,
-            self._out_of_budget(now),
+            out_of_budget,
             room,
+            self.machines_away,
         )
 
     def _memory(self) -> admission.MachineLoad:

@@ -1,12 +1,15 @@
 """Whoever makes a request: a client of the socket, or the model of a session."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import IO
 
+import trio
 from attrs import Factory, define, frozen
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
+from ...protocol.request import Ask
 from .feed import Subscription
 from .participants import Participant
 
@@ -35,6 +38,16 @@ class Caller:
     participant: Participant | None = None
     # The fence or the sandbox that it runs in, if it runs in one.
     inside: Inside | None = None
+    # If it is a hub: its identity, and the spenders that it has yet to be told of, or None for all.
+    hub: str | None = None
+    untold: set[str] | None = None
+    # The folder that its request has brought, or is to fill.
+    parcel: Path | None = None
+    # For a session on another machine: what ends its following, and what asks for more of its patch.
+    following: trio.CancelScope | None = None
+    ask_for_patch: Ask | None = None
+    # How many of its requests in passing are waiting for a machine.
+    passing: int = 0
     # Called when it disconnects.
     on_close: set[Callable[["Caller"], None]] = Factory(set)
     is_closed: bool = False
@@ -61,5 +74,7 @@ class Caller:
     def close(self) -> None:
         self.drop_patch()
         self.is_closed = True
+        if self.following:
+            self.following.cancel()
         for callback in self.on_close:
             callback(self)

@@ -31,11 +31,15 @@ class Directory:
         self.changed = Broadcast()
         # Announces only what may let another session go on, such as a run that ends.
         self.standing_changed = Broadcast()
+        # Refuses if a name is that of a session on another machine.
+        self.require_not_elsewhere: Callable[[str], None] = lambda _: None
         for session in self.sessions.values():
             self._index(session)
 
     def find(self, wanted: str) -> Session:
         """Returns the session that a person means by an id, the start of one, or a name."""
+        if wanted not in self.sessions:
+            self.require_not_elsewhere(wanted)
         return find(self.sessions, wanted)
 
     def latest(self, session_id: str) -> Session:

@@ -6,7 +6,7 @@ booked now. That is also how it first fills from an older store, and how it catc
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -38,15 +38,44 @@ class Ledger:
             self._spenders: dict[str, Spender] = {
                 each.key: each for each in ledger.spenders(db) if each.key in keys
             }
+            totals = list(ledger.totals(db))
             self._booked: dict[tuple[str, Purpose], Usage] = {
                 (key, purpose): usage
-                for key, purpose, usage in ledger.totals(db)
+                for key, purpose, usage in totals
                 if key in keys or spending.may_return(key)
             }
             self._cost_by_minute = defaultdict(float, ledger.cost_by_minute(db, time.time() - _REMEMBERED))
+        # All the dollars that it has ever booked.
+        self.total = sum(usage.cost for *_, usage in totals)
+        # Each is told the key of a spender whose lines have changed.
+        self.line_observers: list[Callable[[str], None]] = []
+        self._taking_in = trio.Lock()
         for session in directory.sessions.values():
             self._on_change(session.id, session)
         directory.observers.append(self._on_change)
+
+    def last_day(self, now: float) -> float:
+        return sum(cost for minute, cost in self._cost_by_minute.items() if minute + 60 + spending.DAY > now)
+
+    async def lines_of(self, keys: Collection[str] | None) -> tuple[list[Spender], list[Expense]]:
+        """Returns all that is booked for these spenders, or for all."""
+
+        def read() -> tuple[list[Spender], list[Expense]]:
+            with store.reading(self._root) as db:
+                spenders = [each for each in ledger.spenders(db) if keys is None or each.key in keys]
+                return spenders, ledger.expenses(db, keys)
+
+        await self._persister.flush()
+        return await trio.to_thread.run_sync(read)
+
+    async def take_in(self, spenders: Sequence[Spender], expenses: Sequence[Expense]) -> None:
+        """Books whatever is new among another machine's lines."""
+        async with self._taking_in:
+            _, known = await self.lines_of({each.spender for each in expenses})
+            new = spending.not_yet_in(known, expenses)
+            self._persister.book_soon([*spenders, *new])
+            for expense in new:
+                self._count(expense)
 
     def room_again_at(self, budget: float | None, now: float) -> float | None:
         """Returns when a budget for any 24 hours has room again, or None if it is not spent."""
@@ -81,12 +110,15 @@ class Ledger:
             lines.append(spender)
         if lines:
             self._persister.book_soon(lines)
+            for observer in self.line_observers:
+                observer(key)
         for expense in expenses:
             self._count(expense)
 
     def _count(self, expense: Expense) -> None:
         account = (expense.spender, expense.purpose)
         self._booked[account] = self._booked.get(account, Usage()) + expense.usage
+        self.total += expense.usage.cost
         oldest = time.time() - _REMEMBERED
         if expense.minute < oldest:
             return

@@ -50,6 +50,9 @@ class Router:
         """Has an actor look at its situation again, unless it has a full mailbox to get through."""
         self._actors.nudge(session_id, message)
 
+    def has_actor(self, session_id: str) -> bool:
+        return session_id in self._actors
+
     async def enrol(self, session: Session, first: Input) -> None:
         """Puts a new session on the board. If its first message is refused, it never was."""
         self._newcomers.setdefault(session.id, session)

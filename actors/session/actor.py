@@ -75,7 +75,8 @@ class SessionActor(Actor[Input]):
         self._offered: Environment | None = None
 
     def has_work(self) -> bool:
-        return self._session.active
+        session = self._session
+        return session.active and not (session.id in self._hub.leaving and session.is_quiet)
 
     def alarm(self) -> Awake:
         return next_alarm(self._session, self._hub.settings.current)
@@ -123,6 +124,7 @@ class SessionActor(Actor[Input]):
         # A follow-up is the one run that does not ask for admission by itself.
         is_short = any(reply.follow_up for reply in self._session.conversation.outbox) and memory.is_short()
         settings, closing = self._hub.settings.current, self._hub.closing.is_set()
+        closing = closing or self._session.id in self._hub.leaving
         is_spent = spent_plan_of(self._session, self._hub.directory.sessions) is not None
         context = Context(time.time(), self.timer.awake, settings, closing, providers, is_short, is_spent)
         session, todo = apply_input(self._session, message, context)

@@ -1,6 +1,7 @@
 """The supervisor's end of the connection from a person's terminal, while it is attached to a session."""
 
 import base64
+from collections.abc import Mapping
 from dataclasses import replace
 
 import trio
@@ -63,8 +64,7 @@ class AttachedTerminal:
             for name, value in environment.variables.items()
             if not name.startswith(_TERMINAL_VARIABLES)
         }
-        ours = {name: value for name, value in self.variables.items() if name.startswith(_TERMINAL_VARIABLES)}
-        return replace(environment, variables=kept | ours)
+        return replace(environment, variables=kept | about_terminal(self.variables))
 
     def write(self, output: bytes) -> None:
         """Sends Pi's output to the terminal without waiting."""
@@ -80,6 +80,10 @@ class AttachedTerminal:
             if isinstance(reason, Refusal):
                 self.farewell |= refusal_fields(reason)
             self.dismissed.set()
+
+
+def about_terminal(variables: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if name.startswith(_TERMINAL_VARIABLES)}
 
 
 def terminal_size(message: Record) -> tuple[int, int]:

@@ -1,15 +1,20 @@
 """Finds the one session that a person means by an id or a name."""
 
 from collections.abc import Mapping
+from typing import TypeVar
 
 from ..errors import Code, Refusal
 from ..session.record import Session
 from ..text import one_line
+from .row import Row
 
 _MOST_LISTED = 5
 
 
-def find(sessions: Mapping[str, Session], wanted: str) -> Session:
+_Found = TypeVar("_Found", Session, Row)
+
+
+def find(sessions: Mapping[str, _Found], wanted: str) -> _Found:
     """Returns the session with this id, or else this name, or else an id that starts this way.
 
     Among several matches, deleted sessions yield to the others. Refuses unless exactly one is left.

@@ -141,6 +141,7 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         pull_request=_pull_request(session),
         stale=StaleView(iso(silence.since) if silence.since else None, silence.cause) if silence else None,
         stranger=work.is_strangers,
+        machine=session.journey.bound_for or (session.journey.place if session.run else None),
     )
 
 
@@ -229,6 +230,8 @@ def _notes(session: Session, overlap: Overlap, landing: Landing | None) -> tuple
     notes = [overlap.note, *(note for note in session.notes.values() if note != outdated)]
     if (verdict := session.review.current) and verdict.status in ("needs_fix", "failed") and not session.run:
         notes.append(review_gate.words_for(verdict))
+    if session.journey.place and session.open and not session.run:
+        notes.append(f"It is here for now, and runs on {session.journey.place}.")
     notes += model_notes(session).values()
     # The row says why a merge was turned back, as whoever asked for the merge may have gone.
     if landing and (landing.status in ("conflict", "failed") or has_landed_by_hand(session)):

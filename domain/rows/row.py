@@ -136,7 +136,7 @@ class PullRequestView:
 
 @frozen
 class StaleView:
-    """The remote can't be reached, so what the row says of it is from `since`."""
+    """The remote or its machine can't be reached, so what the row says of it is from `since`."""
 
     since: str | None
     reason: str
@@ -234,6 +234,8 @@ class Row:
     stale: StaleView | None
     # Its files come from a stranger's pull request.
     stranger: bool
+    # The name of the machine that it is on, or is on its way to. None is this one.
+    machine: str | None = None
 
     @property
     def serves_parent(self) -> bool:

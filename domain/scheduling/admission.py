@@ -1,7 +1,7 @@
 """Decides which queued runs may start, and which idle Pi processes must end."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
 from attrs import frozen
@@ -31,32 +31,38 @@ def verdicts(
     reserved: Mapping[str, Wait],
     settings: Settings,
     routes: RouteFinder,
-    out_of_budget: Wait | None,
+    out_of_budget: Callable[[Session], Wait | None],
     memory: MachineLoad,
+    machines: Mapping[str, str],
 ) -> dict[str, Admission]:
     """Returns whether each queued session may run, or what it waits for, by its id.
 
     `reserved` has the checkouts and session files that are in use outside any run, each with the wait.
-    While the daily budget is spent, `out_of_budget` says so.
+    While the daily budget is spent, `out_of_budget` says so. `machines` says why each is away that is.
     """
     queue = _queue(active)
     capacity = partial(_Capacity, active, reserved, settings, out_of_budget, memory)
-    found, able_to_start = _go_through(queue, capacity(), sessions, routes)
+    found, able_to_start = _go_through(queue, capacity(), sessions, routes, machines)
     if routes.due:
         # Only now is it known which of those that a limit holds up would have no other wait to wait.
         routes.choose_probes(able_to_start)
-        found, _ = _go_through(queue, capacity(), sessions, routes)
+        found, _ = _go_through(queue, capacity(), sessions, routes, machines)
     return found
 
 
 def _go_through(
-    queue: list[Session], capacity: "_Capacity", sessions: Mapping[str, Session], routes: RouteFinder
+    queue: list[Session],
+    capacity: "_Capacity",
+    sessions: Mapping[str, Session],
+    routes: RouteFinder,
+    machines: Mapping[str, str],
 ) -> tuple[dict[str, Admission], list[Session]]:
     """Returns the verdicts, and the sessions that nothing but a provider's limit would keep from starting."""
     found, able_to_start = {}, []
     for session in queue:
         wait = (
             obstacle(session, sessions)
+            or _wait_for_machine(session, machines)
             or wait_for_plans_budget(session, sessions)
             or _wait_for_first_commit(session, sessions)
             or (Wait("check", "Waiting for its check") if session.work.check_asked else None)
@@ -97,7 +103,7 @@ class _Capacity:
         active: Collection[Session],
         reserved: Mapping[str, Wait],
         settings: Settings,
-        out_of_budget: Wait | None,
+        out_of_budget: Callable[[Session], Wait | None],
         memory: MachineLoad,
     ) -> None:
         self._memory = memory
@@ -126,8 +132,8 @@ class _Capacity:
         reservation = self._reserved.get(checkout or "") or self._reserved.get(session.conversation.file)
         if reservation:
             return reservation
-        if self._out_of_budget and _would_begin_to_spend(session):
-            return self._out_of_budget
+        if _would_begin_to_spend(session) and (for_budget := self._out_of_budget(session)):
+            return for_budget
         if (
             lineage
             and lineage.delegation_id
@@ -172,6 +178,14 @@ def _needs_slot(session: Session) -> bool:
     conversation = session.conversation
     has_begun = (session.run and session.run.begun) or session.background.waking
     return bool(session.launch.shell or conversation.outbox or conversation.dialogs or has_begun)
+
+
+def _wait_for_machine(session: Session, away: Mapping[str, str]) -> Wait | None:
+    if (name := session.journey.place) is None:
+        return None
+    return Wait(
+        "machine", f"Waiting for {name}: {away[name]}" if name in away else f"On its way to {name}", name
+    )
 
 
 def _wait_for_first_commit(session: Session, sessions: Mapping[str, Session]) -> Wait | None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import PurePath
 
 from ..errors import Code, OptionRefusal, Refusal
+from ..machines import replica_around
 from ..policy import Settings
 from ..session.record import Session
 from ..task import Task
@@ -73,6 +74,9 @@ def place(
     work = session.work
     if session.writer and not session.may_change(checkout.repo if checkout else work.cwd):
         isolate = True
+    if session.journey.place or (checkout and replica_around(checkout.root)):
+        _require_worktree_for_machine(session, checkout, isolate)
+        isolate = True
     if session.launch.fence and not session.fence.imposed and (session.writer or session.launch.shell):
         if checkout is None or isolate is False:
             raise Refusal("Only a session in a git worktree can be fenced. Drop --fence.", Code.INVALID)
@@ -111,6 +115,20 @@ def place(
         isolate = rival is not None or (session.writer and settings.isolation == "always")
     if isolate:
         plan_worktree(session, checkout, trees)
+
+
+def _require_worktree_for_machine(session: Session, checkout: Checkout | None, isolate: bool | None) -> None:
+    """Nothing works in a replica itself, which follows the user's checkout."""
+    if checkout is None or checkout.head is None:
+        raise OptionRefusal(
+            f"Git carries the files there, and {session.work.cwd} is in no repository with a commit.",
+            "Commit first, or drop --on.",
+            "cwd",
+        )
+    if isolate is False:
+        raise OptionRefusal(
+            "A session on another machine needs a worktree.", "Drop --no-worktree.", "worktree"
+        )
 
 
 def plan_worktree(session: Session, source: Checkout, trees: PurePath) -> None:

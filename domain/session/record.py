@@ -21,6 +21,7 @@ from .parts.extensions import NO_BACKGROUND, Background, Notice
 from .parts.family import Family, Membership
 from .parts.fence import Fence, Sandbox
 from .parts.history import History
+from .parts.journey import Journey
 from .parts.landing import Comparison
 from .parts.models import ModelChoice
 from .parts.plan import Plan
@@ -97,6 +98,7 @@ class Session:
     review: Review = Factory(Review)
     publication: Publication = Factory(Publication)
     repairs: Repairs = Factory(Repairs)
+    journey: Journey = Factory(Journey)
     # None unless the row is a plan. Its own conversation is then the planner's.
     plan: Plan | None = None
     family: Family = Factory(Family)
@@ -225,6 +227,12 @@ class Session:
         examined = self.work.unmeasured or self.work.measuring or self.work.check_asked
         examined = examined or self.history.unrecorded is not None
         return bool(self.run or self.worker or self.ending or examined or self.terminal.attached)
+
+    @property
+    def is_quiet(self) -> bool:
+        """True if no process and no job is at work for it, although it may have a run that is to go on."""
+        has_job = (self.run and self.run.job) or self.work.measuring or self.history.is_recording
+        return not (has_job or self.worker or self.ending or self.work.check_asked or self.terminal.attached)
 
     @property
     def check_command(self) -> str | None:

@@ -254,7 +254,11 @@ def _recover_run(transition: Transition, run: Run) -> None:
     run.counted_to = transition.context.awake
     run.status = "Resuming…" if run.begun else None
     # It was not at work, and was expected to take long. A step of a chain fares as those before it do.
-    if run.provider.is_held or (run.wait and run.wait.kind == "budget") or session.family.deferred:
+    if (
+        run.provider.is_held
+        or (run.wait and run.wait.kind in ("budget", "machine"))
+        or session.family.deferred
+    ):
         return
     if session.worker:
         run.supervisor_crashes += 1

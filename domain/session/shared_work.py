@@ -17,7 +17,7 @@ def remote_branches_of(session: Session) -> tuple[Target, ...]:
 def is_followed(session: Session) -> bool:
     """True if the remote is to be asked for news of it. A shell job is done without anyone's saying so."""
     is_open = session.open or (session.launch.shell and not (session.archived or session.outcome.before_done))
-    return bool(is_open and remote_branches_of(session))
+    return bool(is_open and remote_branches_of(session)) and not session.work.is_in_replica
 
 
 def awaits_ci(session: Session) -> bool:

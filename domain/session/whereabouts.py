@@ -13,6 +13,11 @@ def whereabouts(session: Session, ports: PortBlock | None) -> str:
         lines.append(_confinement(session))
     elif session.is_behind_fence:
         lines += [refused_write(session), refused_privilege(session)]
+    if session.journey.moves and session.conversation.audited_to:
+        lines.append(
+            "This session has been on another machine. Absolute paths from earlier in the conversation may "
+            f"not exist here, where your files are in {session.work.checkout}, nor do processes from there."
+        )
     if session.launch.assume and not (session.reviews or session.plan):
         lines.append(assuming.INSTRUCTIONS)
     if ports:

@@ -100,8 +100,8 @@ export default async function bridge(pi: ExtensionAPI): Promise<void> {
   registerAsk(pi, link);
   const { AGENT_BOARD_STANDS_IN: standsIn } = process.env;
   if (standsIn) {
-    const [worktree, checkout] = JSON.parse(standsIn);
-    (await import("./outer-context.ts")).useOuterContext(pi, worktree, checkout);
+    const [worktree, checkout, usersFolder] = JSON.parse(standsIn);
+    (await import("./outer-context.ts")).useOuterContext(pi, worktree, checkout, usersFolder);
   }
   // Through this event rather than a flag, which would replace the user's APPEND_SYSTEM.md.
   let whereabouts: string | undefined;

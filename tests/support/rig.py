@@ -57,7 +57,7 @@ def bash(command):
 class Rig:
     def __init__(self, home, model, pi_version, quick=False):
         """A `quick` rig takes the short cuts of pi_launcher.py and warm_starts.py. A benchmark must not."""
-        self.home, self.model, self._quick = home, model, quick
+        self.home, self.model, self.pi_version, self._quick = home, model, pi_version, quick
         self.agent = home / "agent"
         self.store = self.agent / "agent-board"
         self.project, self.trees = home / "project", home / "agent-board-worktrees"

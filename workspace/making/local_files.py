@@ -1,6 +1,7 @@
 """Copies files from the user's checkout that a new worktree needs, and that git did not check out."""
 
 import filecmp
+import json
 import os
 import re
 import shutil
@@ -9,6 +10,8 @@ from pathlib import Path
 
 from attrs import Factory, define
 
+from ...domain.machines import GIVEN, replica_around
+from ..files import read_text
 from ..runner import Git
 
 
@@ -65,6 +68,9 @@ def bring(tree: Git, source: Git, wanted: Iterable[Path], *, with_edits: bool) -
 
 def included_files(source: Git) -> list[Path]:
     """Returns the ignored files that .worktreeinclude names."""
+    if replica_around(str(source.folder)):
+        # It has no ignored files but those that the user has listed for its machine.
+        return list(map(Path, json.loads(read_text(source.folder / GIVEN / "files" / "listed") or "[]")))
     if not (source.folder / ".worktreeinclude").is_file():
         return []
     # Given the file itself, git would take lines that end in CR for one long pattern.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from ...domain.worktree import Worktree
+from ...domain.worktree import LUGGAGE_SUFFIX, Worktree
 from .. import furnishings
 from ..git_folders import git_folder
 from ..own_git.exchange import exchange
@@ -48,7 +48,14 @@ def is_readable(worktree: Worktree) -> bool:
     return False
 
 
+def is_packed(worktree: Worktree) -> bool:
+    """True if it has come from another machine, and is yet to be made on this one."""
+    return Path(worktree.path + LUGGAGE_SUFFIX).exists()
+
+
 def needs_mending(worktree: Worktree) -> bool:
+    if is_packed(worktree):
+        return True
     return worktree.status == "ready" and Path(worktree.path).exists() and not is_readable(worktree)
 
 

@@ -40,6 +40,11 @@ def bring_pi_resources(tree: Git, source: Git, subfolder: Path) -> Brought:
     return brought
 
 
+def resources_in(source: Path, subfolder: Path) -> list[Path]:
+    """Returns the files and folders that `bring_pi_resources` takes from a checkout."""
+    return _wanted(source, Path(os.devnull), subfolder)[0]
+
+
 def stamp(tree: Path, subfolder: Path) -> str:
     """Returns a text that changes whenever a file does that Pi, started in `subfolder`, would load."""
     wanted = [folder / name for folder in (subfolder, *subfolder.parents) for name in (*CONTEXT_FILES, ".pi")]

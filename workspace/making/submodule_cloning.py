@@ -81,6 +81,12 @@ def follow_moved_submodules(tree: Git, sources: Sequence[Path], before: str) -> 
             follow_moved_submodules(inner, clones, was)
 
 
+def put_work_in(inner: Git, source: Path, seed: Seed) -> None:
+    """Has a submodule be at a seed, whose objects are in the clone `source`."""
+    _check_out(inner, seed.head, [source], "--force")
+    apply_seed(inner, seed, fetch_from=source)
+
+
 def _wanted(tree: Git, version: str) -> list[tuple[str, str, str]]:
     """Returns the path, name and commit of each submodule that has a folder."""
     # The .gitmodules file comes with a clone, and could name any place.

@@ -217,13 +217,16 @@ def _with_copied(worktree: Worktree, paths: list[str]) -> Worktree:
 
 def bring_local_files(tree: Git, source: Git, hooks: Path, subfolder: str | None) -> LocalFiles:
     """Copies those of the user's local files that the worktree lacks. `hooks` is their folder of hooks."""
-    for_git = [*hooks_in_checkout(source.folder, hooks), *map(Path, _FILES_FOR_GIT)]
     included = bring(tree, source, included_files(source), with_edits=False)
-    brought = [included, bring(tree, source, for_git, with_edits=False)]
+    brought = [included, bring(tree, source, files_for_git(source.folder, hooks), with_edits=False)]
     if subfolder is not None:
         brought.append(bring_pi_resources(tree, source, Path(subfolder)))
     paths = [path for each in brought for path in each.paths]
     return LocalFiles(paths, [failure for each in brought for failure in each.failures], included.paths)
+
+
+def files_for_git(checkout: Path, hooks: Path) -> list[Path]:
+    return [*hooks_in_checkout(checkout, hooks), *map(Path, _FILES_FOR_GIT)]
 
 
 def enclose(worktree: Worktree, enclosure: Enclosure | None) -> None:

@@ -22,6 +22,8 @@ class PrivateWork:
     stash: list[str]
     # The tips of what it has fetched from, or pushed to, a remote that the user has too.
     on_remotes: list[str]
+    # The refs that were made or moved in it, by name.
+    refs: dict[str, str]
 
 
 def private_work(own: OwnGit, variables: Mapping[str, str]) -> PrivateWork:
@@ -41,6 +43,7 @@ def private_work(own: OwnGit, variables: Mapping[str, str]) -> PrivateWork:
         [*tips, *(head for head in heads if head and SYMBOLIC not in head)],
         refs.stash() or list(filter(None, [changed.get(STASH)])),
         [value for name, value in changed.items() if name.startswith(remotes)],
+        {name: value for name, value in changed.items() if not name.startswith(REMOTES)},
     )
 
 

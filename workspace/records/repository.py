@@ -134,7 +134,7 @@ class Records:
             for name in re.findall(r"^\+oid sha256:([0-9a-f]{64})$", patch, re.MULTILINE):
                 path = Path(name[:2], name[2:4], name)
                 with suppress(FileNotFoundError):
-                    link_or_copy(store / path, self.folder / "held" / self.session_id / LARGE_FILES / path)
+                    link_or_copy(store / path, self.large_files / path)
 
     def give_back_large_files(self) -> None:
         for holder in self.folder.glob("held/*"):
@@ -157,6 +157,18 @@ class Records:
 
     def lend_seed(self, seed: Seed) -> None:
         self.lend(self._objects([seed.tree], [f"{seed.head}^{{tree}}"]))
+
+    def lend_beyond(self, tips: Sequence[str], commit: str) -> None:
+        self.lend(self._objects(tips, [commit, f"{commit}^{{tree}}"]))
+
+    def refs(self) -> dict[str, str]:
+        listing = self.bare("for-each-ref", "--format=%(refname) %(objectname)", *_patterns(self.session_id))
+        return dict(map(str.split, listing.splitlines()))
+
+    @property
+    def large_files(self) -> Path:
+        """The folder with the content of the Git LFS files that it holds."""
+        return self.folder / "held" / self.session_id / LARGE_FILES
 
     def command_to_show(self, name: str) -> str:
         return command_to_show(self.folder, name)

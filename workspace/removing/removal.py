@@ -13,6 +13,7 @@ from pathlib import Path
 from attrs import Factory, frozen
 
 from ...domain.worktree import Worktree
+from ..carrying import luggage
 from ..checkouts import uncommitted
 from ..durability import flush
 from ..files import delete_folder, files_at
@@ -123,6 +124,7 @@ def unregister(git: Git, worktree: Worktree, branch_tip: str | None, *, keeps_gi
     is_gone = not os.path.lexists(worktree.path)
     if is_gone and not keeps_git:
         delete_folder(OwnGit.beside(worktree.path).home)
+        delete_folder(luggage.folder_of(worktree))
     if not git.folder.is_dir():
         return True
     # Not `git worktree prune`, which would take the user's records too. It fails if there is none.

@@ -25,6 +25,7 @@ class Topic(StrEnum):
     REMOTE = "remote"
     LOST = "lost"
     PURGE = "purge"
+    MOVE = "move"
 
     # With a note on one of these two, a session's records may hold the only copy of some of the user's work.
     DISCARDED_IN_CHECKOUT = "discarded in checkout"

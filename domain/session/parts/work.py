@@ -2,6 +2,7 @@
 
 from attrs import Factory, define
 
+from ...machines import replica_around
 from ...ports import PortBlock
 from ...worktree import Changes, CheckResult, Worktree
 from .landing import Landing, MergeRecord
@@ -54,6 +55,11 @@ class Work:
     def is_in_worktree(self) -> bool:
         """True if it works in one of the board's worktrees: its own, or as a guest in another session's."""
         return bool(self.worktree or (self.checkout and self.trust_as))
+
+    @property
+    def is_in_replica(self) -> bool:
+        """True if a hub has sent it here, or what it comes from. The user's repository is at that hub."""
+        return replica_around(self.project) is not None
 
     @property
     def live_cwd(self) -> str:

@@ -1,0 +1,255 @@
+"""Keeps a link to each machine in the settings, and makes it again whenever it breaks."""
+
+import logging
+import math
+import os
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import cast
+
+import trio
+
+from ...domain.environment import Environment
+from ...domain.errors import Code, Refusal
+from ...domain.machines import MachineSettings
+from ...domain.text import one_line
+from ...protocol.links import LINK, LinkGreeting
+from ...protocol.request import Json
+from ...protocol.transport.channels import Channels
+from ...protocol.watching import RowsFrame, Watch
+from ..hub import Hub
+from ..kernel.broadcast import Broadcast
+from ..notifier import Notifier
+from .link import Link
+from .machine import PREFIX, Machine, MachineRecord
+from .pipes import Pipe, Unreachable, open_pipe
+from .remote_rows import RemoteRows
+
+log = logging.getLogger(__name__)
+# Seconds before each further attempt. The last goes on for ever.
+_BACK_OFF = (0.2, 1, 2, 5, 10, 20, 30)
+_IDENTITY = "identity"
+
+
+class Links:
+    def __init__(self, hub: Hub, notifier: Notifier) -> None:
+        self._hub = hub
+        # Announces a change to any link or remote row, and whatever else may let the machines' work go on.
+        self.changed = Broadcast()
+        self.rows = RemoteRows(hub, notifier, self.changed)
+        records = hub.foundation.records
+        # It tells this store from every other, for as long as it exists.
+        self.identity: str = records.get(_IDENTITY) or os.urandom(8).hex()
+        stored = {key.removeprefix(PREFIX): value for key, value in records.items() if key.startswith(PREFIX)}
+        self.by_name = {
+            name: Machine(name, each, hub.persister, self.changed) for name, each in stored.items()
+        }
+        # Each runs for as long as a link lasts, from when its machine's rows are up to date.
+        self.while_linked: list[Callable[[Machine, Link], Awaitable[None]]] = []
+        # The machines that have spent something since they were last asked what.
+        self.have_spent: set[str] = set()
+        # Returns the keys of the moves to a machine that are not over. It may forget all others.
+        self.open_moves: Callable[[str], list[str]] = lambda _: []
+        self._kept: set[Machine] = set()
+        self.rows.load(self.by_name)
+
+    async def follow_settings(self) -> None:
+        """Passes on what changes on this machine, and has the links follow config.toml."""
+        while True:
+            change = self._hub.directory.standing_changed.next
+            self.take_settings()
+            self.changed.announce()
+            await change.wait()
+
+    def take_settings(self) -> None:
+        wanted = {each.name: each for each in self._hub.settings.current.machines}
+        for name in (*wanted, *self.by_name):
+            machine = self.by_name.get(name) or self.new_machine(name)
+            if machine.settings != wanted.get(name) and not machine.is_being_added:
+                machine.settings = wanted.get(name)
+                machine.attempt.cancel()
+                machine.wanted.set()
+            self.keep_linked(machine)
+
+    def new_machine(self, name: str) -> Machine:
+        machine = self.by_name[name] = Machine(name, None, self._hub.persister, self.changed)
+        return machine
+
+    def keep_linked(self, machine: Machine) -> None:
+        if machine not in self._kept:
+            self._kept.add(machine)
+            machine.is_trying = not machine.record.is_stopped
+            self._hub.branches["machines"].start(partial(self._keep_linked, machine), machine.name)
+
+    def find(self, name: str) -> Machine:
+        if name not in self.by_name:
+            known = f"Choose from {', '.join(self.by_name)}" if self.by_name else "There is none yet"
+            raise Refusal(
+                f"No machine is called “{one_line(name, 40)}”. {known}; `agent-board machine add` adds one.",
+                Code.NOT_FOUND,
+            )
+        return self.by_name[name]
+
+    async def store_identity(self) -> None:
+        if _IDENTITY not in self._hub.foundation.records:
+            await self._hub.persister.save_records({_IDENTITY: self.identity})
+            self._hub.foundation.records[_IDENTITY] = self.identity
+
+    async def forget(self, machine: Machine) -> None:
+        """Ends its link, and forgets it with its rows."""
+        self.by_name.pop(machine.name, None)
+        machine.attempt.cancel()
+        machine.wanted.set()
+        await self.changed.until(lambda: machine not in self._kept)
+        for remote in self.rows.on(machine):
+            self.rows.forget_unless_expected(machine, remote.row.id)
+        for known in (
+            self._hub.admission.machines_away,
+            self._hub.leases.granted,
+            self._hub.protector.why_unconfined,
+        ):
+            known.pop(machine.name, None)
+        self._hub.environments.forget(environment_key(machine.name))
+        self._hub.directory.announce()
+        await self._hub.persister.save_records({PREFIX + machine.name: None})
+
+    def environment_of(self, machine: Machine) -> Environment:
+        """Returns the environment of its command, which the variables that cross are taken from too."""
+        return self._hub.environments.of(environment_key(machine.name))
+
+    async def _keep_linked(self, machine: Machine) -> None:
+        tries = 0
+        while self.by_name.get(machine.name) is machine:
+            machine.wanted, machine.attempt, began = trio.Event(), trio.CancelScope(), trio.current_time()
+            is_wanted = machine.settings is not None and not machine.record.is_stopped
+            reason = (
+                "connecting"
+                if is_wanted
+                else "it was stopped"
+                if machine.settings
+                else "it is not in config.toml"
+            )
+            if machine.settings and is_wanted:
+                machine.is_trying = True
+                self._show(machine)
+                with machine.attempt:
+                    reason = await self._link(machine, machine.settings)
+                machine.failures += not machine.attempt.cancel_called
+            else:
+                machine.failures += 1
+            machine.is_trying = False
+            self._show(machine, reason)
+            tries = 0 if trio.current_time() - began > _BACK_OFF[-1] else tries
+            with trio.move_on_after(_BACK_OFF[min(tries, len(_BACK_OFF) - 1)] if is_wanted else math.inf):
+                await machine.wanted.wait()
+            tries += 1
+        self._kept.discard(machine)
+        self.changed.announce()
+
+    async def _link(self, machine: Machine, settings: MachineSettings) -> str:
+        """Makes a link, and returns why there is none once it is over."""
+        environment = self.environment_of(machine)
+        hello = {
+            "type": "link",
+            "link": LINK,
+            "hub": self.identity,
+            "name": machine.name,
+            "variables": settings.variables_from(environment.variables),
+            "moves": self.open_moves(machine.name),
+        }
+        try:
+            await self.store_identity()
+            async with open_pipe(settings, environment, self._hub.foundation.runtime) as pipe:
+                greeting = await pipe.greet(
+                    hello, partial(self._show, machine, "installing agent-board there")
+                )
+                await self._recognise(machine, greeting)
+                is_silent = await self._converse(machine, pipe, greeting)
+                return "it has fallen silent" if is_silent else pipe.last_words()
+        except Refusal as refusal:
+            return refusal.reason if isinstance(refusal, Unreachable) else str(refusal).rstrip(".")
+
+    async def _recognise(self, machine: Machine, greeting: LinkGreeting) -> None:
+        """Refuses a store whose rows would pass for another's, or whose lack of rows for their purge."""
+        name, identity = machine.name, greeting["identity"]
+        others = {each.record.identity: each.name for each in self.by_name.values() if each is not machine}
+        if twin := "this machine" if identity == self.identity else others.get(identity):
+            raise Unreachable(name, f"it leads to the same store as {twin}")
+        if machine.record.identity not in (None, identity):
+            if self.rows.on(machine):
+                raise Unreachable(
+                    name,
+                    "its store is not the one that had its sessions. Restore that, "
+                    "or rescue them with `fork`, "
+                    f"and then `agent-board machine rm --force {name}`",
+                )
+            machine.record = MachineRecord()
+        await machine.store(
+            identity=identity, version=greeting["version"], why_unconfined=greeting["why_unconfined"]
+        )
+
+    async def _converse(self, machine: Machine, pipe: Pipe, greeting: LinkGreeting) -> bool:
+        """Returns True if the link fell silent."""
+        channels, unconfirmed = Channels(pipe.stream), {each.row.id for each in self.rows.on(machine)}
+        is_complete = trio.Event()
+
+        def on_push(frame: Json) -> None:
+            if "today" in frame:
+                self.have_spent.add(machine.name)
+                self.changed.announce()
+            elif "rows" in frame:
+                unconfirmed.difference_update(row["id"] for row in frame["rows"])
+                self.rows.take(machine, cast(RowsFrame, frame))
+                machine.note(seen_at=time.time())
+                if frame["complete"]:
+                    is_complete.set()
+
+        async def serve(link: Link) -> None:
+            with suppress(Unreachable):
+                await link.ask(Watch(archived=True, today=True))
+                await is_complete.wait()
+                for session_id in unconfirmed:
+                    self.rows.forget_unless_expected(machine, session_id)
+                machine.link = link
+                self._show(machine)
+                log.info("Linked to %s", machine.name)
+                for task in self.while_linked:
+                    nursery.start_soon(_until_unreachable, partial(task, machine, link))
+
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(serve, Link(machine.name, channels, greeting, nursery, on_push))
+                is_silent = await channels.run(pipe.unread)
+                nursery.cancel_scope.cancel()
+            return is_silent
+        finally:
+            if machine.link:
+                machine.link, machine.why_away = None, "the link broke"
+                machine.note(seen_at=channels.heard_at)
+                log.info("The link to %s has ended", machine.name)
+
+    def _show(self, machine: Machine, reason: str | None = None) -> None:
+        hub = self._hub
+        machine.why_away = reason or machine.why_away
+        hub.protector.why_unconfined[machine.name] = machine.record.why_unconfined
+        if machine.link:
+            hub.admission.machines_away.pop(machine.name, None)
+        else:
+            hub.admission.machines_away[machine.name] = machine.why_away
+        if machine.shown_as != (away := (machine.away,)):
+            machine.shown_as = away
+            for remote in self.rows.on(machine):
+                self.rows.show(remote.row.id, is_silent=True)
+            hub.directory.announce()
+        self.changed.announce()
+
+
+def environment_key(name: str) -> str:
+    return f"machine-{name}"
+
+
+async def _until_unreachable(task: Callable[[], Awaitable[None]]) -> None:
+    with suppress(Unreachable):
+        await task()

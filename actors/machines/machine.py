@@ -1,0 +1,99 @@
+"""One other machine as the hub knows it, linked or not."""
+
+from typing import Any
+
+import trio
+from attrs import Factory, evolve, frozen
+
+from ...domain.codec import strict_converter
+from ...domain.machines import MachineSettings, Origin
+from ...domain.rows.row import StaleView, iso
+from ..kernel.broadcast import Broadcast
+from ..persister import Persister
+from .link import Link
+from .pipes import Unreachable
+
+PREFIX = "machine/"
+_converter = strict_converter()
+# Seconds that a request waits for a link which is being made.
+_PATIENCE = 10.0
+
+
+@frozen
+class MachineRecord:
+    """What is stored of a machine. How it is reached is in config.toml."""
+
+    # That of its store, from the first link on.
+    identity: str | None = None
+    version: str | None = None
+    seen_at: float | None = None
+    why_unconfined: str | None = None
+    # The user has ended its supervisor, so no link is made until something is asked of it.
+    is_stopped: bool = False
+    # By each replica's path there: what it stands for, and the folders in it that sessions have run in.
+    origins: dict[str, Origin] = Factory(dict)
+    subfolders: dict[str, tuple[str, ...]] = Factory(dict)
+    # Its lease, and the total of its ledger as far as ours has that.
+    ceiling: float | None = None
+    total: float = 0.0
+
+    @property
+    def lease(self) -> float:
+        return max(round((self.ceiling or 0) - self.total, 9), 0.0)
+
+
+class Machine:
+    def __init__(self, name: str, stored: Any, persister: Persister, changed: Broadcast) -> None:
+        self.name = name
+        self.record = _converter.structure(stored or {}, MachineRecord)
+        self.settings: MachineSettings | None = None
+        # It has settings that config.toml will get once it has been reached.
+        self.is_being_added = False
+        self.link: Link | None = None
+        # What its rows last said of it, in a tuple.
+        self.shown_as: object = None
+        self.why_away = "connecting"
+        # How many attempts at a link have ended in none, and whether one is under way.
+        self.failures = 0
+        self.is_trying = False
+        self.wanted = trio.Event()
+        # Cancelling it ends the link, or the attempt at one.
+        self.attempt = trio.CancelScope()
+        self._persister = persister
+        self._changed = changed
+
+    def note(self, **fields: Any) -> None:
+        """Changes its record, which is stored within a moment."""
+        self.record = evolve(self.record, **fields)
+        self._persister.save_record_soon(PREFIX + self.name, _converter.unstructure(self.record))
+
+    async def store(self, **fields: Any) -> None:
+        self.note(**fields)
+        await self._persister.flush()
+
+    @property
+    def away(self) -> StaleView | None:
+        seen_at = self.record.seen_at
+        return None if self.link else StaleView(iso(seen_at) if seen_at else None, self.why_away)
+
+    def project_of(self, path: str) -> str:
+        """Returns the user's own checkout for a repository there, if that is a replica."""
+        return self.record.origins[path].project if path in self.record.origins else path
+
+    def want(self) -> None:
+        """Has a link made now, if there is none."""
+        if self.record.is_stopped:
+            self.note(is_stopped=False)
+        self.wanted.set()
+
+    async def reach(self, *, in_passing: bool = False, patience: float = _PATIENCE) -> Link:
+        """Returns the link, or raises `Unreachable`. In passing, it waits only for the first attempt."""
+        if self.link is None and (not in_passing or (self.is_trying and not self.failures)):
+            failures = self.failures
+            if not in_passing:
+                self.want()
+            with trio.move_on_after(patience):
+                await self._changed.until(lambda: self.link or self.failures != failures)
+        if self.link is None:
+            raise Unreachable(self.name, self.why_away)
+        return self.link

@@ -1,0 +1,77 @@
+"""Builds the parts of the supervisor that deal with other machines, at either end of a link."""
+
+from ...domain.errors import Code, Refusal
+from ...domain.machines import HERE
+from ...domain.rows.lookup import find
+from ...workspace.files import delete_folder
+from ..hub import Hub
+from ..notifier import Notifier
+from ..plans.plans import Plans
+from ..remotes.fetcher import Fetcher
+from ..repository.repositories import Repositories
+from ..repository.script_approvals import ScriptApprovals
+from ..repository.watching.watchers import Watchers
+from .accounts import Accounts
+from .copies import Copies
+from .departures import Departures
+from .links import Links
+from .mover import Mover
+from .outbox import Give, Outbox
+from .replicas import Replicas
+
+
+class Machines:
+    def __init__(
+        self,
+        hub: Hub,
+        notifier: Notifier,
+        repositories: Repositories,
+        watchers: Watchers,
+        plans: Plans,
+        approvals: ScriptApprovals,
+        fetcher: Fetcher,
+    ) -> None:
+        self._hub = hub
+        self.links = Links(hub, notifier)
+        self.rows = self.links.rows
+        self.replicas = Replicas(hub, self.links, watchers)
+        self.copies = Copies(hub, self.links, self.replicas)
+        self.departures = Departures(hub, self.links, repositories, plans, approvals, self.copies)
+        self.mover = Mover(hub, self.links, self.replicas, self.departures, self.copies, plans, fetcher)
+        self.outbox = Outbox(hub, self.links, self.mover)
+        self.accounts = Accounts(hub, self.links)
+        hub.directory.require_not_elsewhere = self._require_not_elsewhere
+
+    def start(self, give_here: Give) -> None:
+        # No parcel outlives the supervisor that began it.
+        delete_folder(self._hub.folders.parcels)
+        self.links.take_settings()
+        self._hub.branches["machines"].start(self.links.follow_settings, "settings")
+        self._hub.branches["machines"].start(self.mover.run, "moves")
+        self.outbox.start(give_here)
+
+    @property
+    def has_unfinished_work(self) -> bool:
+        """True if something waits here that a machine should get, or the hub should."""
+        has_replies = any(not each.refusal for kept in self.rows.kept.values() for each in kept)
+        is_sending = any(each.to for each in self.departures.by_key.values())
+        return bool(has_replies or is_sending or self.mover.fetches or self.mover.due)
+
+    @property
+    def expects_news(self) -> bool:
+        """True while sessions are at work on a machine, whose ends the user is to be told of."""
+        machines = self.links.by_name.values()
+        return any(self.rows.unsettled[each.name] and not each.record.is_stopped for each in machines)
+
+    def _require_not_elsewhere(self, wanted: str) -> None:
+        feed, sessions = self._hub.feed, self._hub.directory.sessions
+        if len(feed.rows) == len(sessions) or (row := find(feed.rows, wanted)).id in sessions:
+            return
+        if refusal := self.mover.refusals.get(row.id):
+            raise Refusal(str(refusal), refusal.code, **refusal.details | {"is_elsewhere": True})
+        where = (
+            f"on {row.machine}. `agent-board move {row.id} --to {HERE}` brings it here"
+            if row.machine
+            else "on its way to the hub"
+        )
+        raise Refusal(f"{row.id} is {where}.", Code.WRONG_STATE, is_elsewhere=True)

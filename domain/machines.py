@@ -1,0 +1,70 @@
+"""Other machines: how the user names them, and where a repository is found on one.
+
+The supervisor of the user's own store is the *hub*. Each machine has a supervisor too, and a
+*replica* of each
+checkout that the hub has sent it sessions from. To those sessions the replica is the user's checkout.
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from .errors import Code, Refusal
+from .text import one_line
+
+HERE = "here"
+MOST_MACHINES = 64
+# The folder, among a machine's worktrees, that has its replicas.
+REPLICAS = "agent-board-replicas"
+# Within a replica, the folder with what the hub has given it besides commits.
+GIVEN = ".git/agent-board"
+
+
+# Not a class of attrs, whose import would slow every verb.
+@dataclass(frozen=True)
+class MachineSettings:
+    """A table [machines.NAME] in config.toml."""
+
+    name: str
+    ssh: str | None = None
+    # A command that gives a shell there.
+    command: str | None = None
+    # The variables and the ignored files that may cross. The files are paths or globs from a checkout's root.
+    env: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+
+    def variables_from(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """Returns those that cross. The user's choice of summary model holds wherever a session runs."""
+        names = (*self.env, "AGENT_BOARD_SUMMARY_MODEL")
+        return {name: variables[name] for name in names if name in variables}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The user's checkout that a replica stands for, and the main checkout of its repository."""
+
+    source: str
+    project: str
+
+
+def require_name(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,31}", name) or name.lower() in (HERE, "any"):
+        raise Refusal(
+            f"“{one_line(name, 40)}” can't be a machine's name. Use up to 32 letters, digits, - and _, "
+            "and neither “here” nor “any”.",
+            Code.INVALID,
+        )
+
+
+def replica_around(path: str) -> str | None:
+    """Returns the replica that a path is in, if it is in one."""
+    above, found, below = path.partition(f"/{REPLICAS}/")
+    return above + found + below.partition("/")[0] if found else None
+
+
+def is_listed(path: str, patterns: Iterable[str]) -> bool:
+    """True if one of the paths or globs names this relative path, or a folder above it."""
+    parts = path.split("/")
+    names = ["/".join(parts[:length]) for length in range(1, len(parts) + 1)]
+    return any(fnmatchcase(name, pattern.strip("/")) for pattern in patterns for name in names)

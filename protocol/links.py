@@ -1,0 +1,101 @@
+"""The requests that only a hub makes, of a machine that it has a link to. They may change in any release.
+
+Those that say so bring or take a *parcel*: a folder of files, which crosses on a channel of its own.
+"""
+
+from typing import Any, TypedDict
+
+from .request import Json, Request
+
+# This goes up whenever a hub and a machine from either side of a change could not work together, which
+# includes any change to the fields of a stored session or of a row.
+LINK = 1
+# The far end of a pipe begins a line with this, after whatever a login script has printed.
+MARKER = "agent-board-pipe:"
+RESTART_THERE = "Run `agent-board supervisor restart` there"
+
+
+class LinkGreeting(TypedDict):
+    """What a machine's supervisor says first."""
+
+    link: int
+    version: str
+    # It tells this store from any other.
+    identity: str
+    # The folder for new replicas.
+    replicas: str
+    why_unconfined: str | None
+
+
+class AccountJson(TypedDict):
+    # The ledger's lines of each spender that has changed since this was last asked on the link.
+    spenders: list[Json]
+    expenses: list[Json]
+    total: float
+
+
+class Examine(Request[list[str]], reach="link"):
+    """Answers with a sentence for each thing that sessions would lack."""
+
+
+class Leave(Request[None], reach="link"):
+    """Ends the supervisor."""
+
+
+class Account(Request[AccountJson], reach="link"):
+    """Gives the machine its lease, and the settings that hold there too."""
+
+    ceiling: float | None
+    settings: dict[str, Any]
+
+
+class DescribeReplica(Request[Json], reach="link"):
+    """Answers with what the replica was last given."""
+
+    path: str
+
+
+class GiveReplica(Request[None], reach="link"):
+    """Brings a parcel with what the replica lacks."""
+
+    path: str
+
+
+class Arrive(Request[None], reach="link"):
+    """Brings a parcel of sessions, to take over. Repeating the key does nothing."""
+
+    key: str
+    replica: str
+    # Those of each session's variables that may cross, by its id.
+    variables: dict[str, dict[str, str]]
+
+
+class HasArrived(Request[bool], reach="link"):
+    """Answers whether that `Arrive` took effect. If not, only another can."""
+
+    key: str
+
+
+class Depart(Request[None], reach="link"):
+    """Takes a parcel with a session's party, which is then held still until `Release`. It can be repeated."""
+
+    key: str
+    session: str
+    # Without this, it is refused if one of them has a run.
+    may_pause: bool
+
+
+class Release(Request[None], reach="link"):
+    """Says whether the hub has taken over the sessions of that `Depart`. If not, they go on."""
+
+    key: str
+    is_taken: bool
+
+
+class CopySession(Request[None], reach="link"):
+    """Takes a parcel with a session's record, conversation and recorded runs."""
+
+    session: str
+    # The size and the SHA-256 of as much of the conversation as the hub has.
+    size: int
+    digest: str
