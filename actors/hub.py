@@ -39,6 +39,9 @@ from .workers.spares import Spares
 from .workers.worker import WorkerRegistry
 from .worktree_folders import WorktreeFolders
 
+# The key of the record that tells this store from every other, once it has met one.
+IDENTITY = "identity"
+
 
 @define
 class Foundation:
@@ -62,13 +65,17 @@ class Foundation:
         cls, address: Address, runtime: Path, store: Store, locks: FileLocks, environment: Environment
     ) -> Self:
         sessions, warnings = store.load()
-        if not (sessions or warnings) and (left := StoreFolders(address.root).sign_of_sessions()):
+        records = store.load_records()
+        # One that has dealt with other machines may have all its sessions there.
+        if not (sessions or warnings or IDENTITY in records) and (
+            left := StoreFolders(address.root).sign_of_sessions()
+        ):
             warnings.append(
                 f"The store has no sessions, but {left} has files of some, so board.db may have been lost. "
                 "Restore it from a backup. Or find their work with `git worktree list`, bring their "
                 "conversations back with `agent-board adopt`, and delete that folder."
             )
-        return cls(address, runtime, store, locks, environment, sessions, store.load_records(), warnings)
+        return cls(address, runtime, store, locks, environment, sessions, records, warnings)
 
 
 class Hub:

@@ -8,6 +8,7 @@ import termios
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from statistics import median
 
 import psutil
@@ -56,11 +57,15 @@ def repository(rig: Rig, files: int = 1) -> None:
 
 
 def fill(
-    rig: Rig, count: int, answer: Callable[[int], str] = lambda _: "It is done.\n" + "detail " * 145
+    rig: Rig,
+    count: int,
+    answer: Callable[[int], str] = lambda _: "It is done.\n" + "detail " * 145,
+    store: Path | None = None,
+    first: int = 0,
 ) -> None:
     """Finished rows, each with the answer for its number: by default, 1 KB of prose."""
     sessions = {}
-    for number in range(count):
+    for number in range(first, first + count):
         key, cwd = f"{number:08x}", f"/projects/p{number % 20}"
         sessions[key] = Session(
             key, f"stored task {number}", number, number, Conversation(f"/none/{key}.jsonl"), Work(cwd, cwd)
@@ -69,8 +74,9 @@ def fill(
             State.COMPLETED,
             answer(number),
         )
-    with closing(Store.open(rig.store)) as store:
-        store.write(sessions, {})
+    (store := store or rig.store).mkdir(exist_ok=True)
+    with closing(Store.open(store)) as opened:
+        opened.write(sessions, {})
 
 
 def cpu_seconds(*pids: int) -> float:

@@ -37,6 +37,7 @@ from instruments import (
 )
 from landing import landing
 from large_diff import diff
+from machines import machines, many_machines, moves
 from many_tasks import growth, night, thirty, thousand
 from plans import large_plans, plans
 from preview import preview
@@ -397,6 +398,9 @@ for function in (
     plans,
     large_plans,
     team,
+    machines,
+    moves,
+    many_machines,
 ):
     measure(function)
 

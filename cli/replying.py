@@ -1,5 +1,7 @@
 """The verbs that go on with a session: `reply` and `answer`."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from ..domain import limits
@@ -9,6 +11,9 @@ from .arguments import session_argument, text_from
 from .connection import act
 from .printing import say
 
+if TYPE_CHECKING:
+    from ..protocol.rows import RowJson
+
 
 @click.command()
 @session_argument
@@ -17,8 +22,8 @@ from .printing import say
 def reply(session: str, text: tuple[str, ...], follow_up: bool) -> None:
     """Steer a running session, or revive any other."""
     row = act(session, commands.Send(new_id(), limits.checked_text(text_from(text), "reply"), follow_up))
-    if row["machine"] and row["stale"]:
-        say(f"Kept for {row['id']}. It is delivered when {row['machine']} is back.")
+    if kept := _kept_for_machine(row):
+        say(kept)
     elif row["dialog"]:
         say(f"Kept for {row['id']}. It is delivered once its question is answered: {row['summary']}")
     else:
@@ -30,4 +35,10 @@ def reply(session: str, text: tuple[str, ...], follow_up: bool) -> None:
 @click.argument("value", nargs=-1, required=True)
 def answer(session: str, value: tuple[str, ...]) -> None:
     """Answer a session's open question. A number picks an option."""
-    say(f"Answered {act(session, commands.Answer(new_id(), text_from(value)))['id']}.")
+    row = act(session, commands.Answer(new_id(), text_from(value)))
+    say(_kept_for_machine(row) or f"Answered {row['id']}.")
+
+
+def _kept_for_machine(row: "RowJson") -> str | None:
+    is_kept = row["machine"] and row["kept"]
+    return f"Kept for {row['id']}. It is delivered when {row['machine']} can be reached." if is_kept else None

@@ -85,8 +85,11 @@ class Depart(Request[None], reach="link"):
     may_pause: bool
 
 
-class Release(Request[None], reach="link"):
-    """Says whether the hub has taken over the sessions of that `Depart`. If not, they go on."""
+class Release(Request[list[str]], reach="link"):
+    """Says whether the hub has taken over the sessions of that `Depart`. If not, they go on.
+
+    It answers with a sentence on anything that was kept of their worktrees.
+    """
 
     key: str
     is_taken: bool

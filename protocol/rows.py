@@ -212,4 +212,5 @@ class RowJson(TypedDict):
     stale: StaleJson | None
     stranger: bool
     machine: str | None
+    kept: int
     badges: list[str]

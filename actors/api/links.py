@@ -175,11 +175,14 @@ async def depart(parts: Parts, request: Depart, caller: Caller) -> None:
 
 
 @answers(Release)
-async def release(parts: Parts, request: Release, _: Caller) -> None:
+async def release(parts: Parts, request: Release, _: Caller) -> list[str]:
     departures = parts.machines.departures
     async with parts.request_locks[request.key]:
-        if departure := departures.by_key.get(request.key):
-            await (departures.finish if request.is_taken else departures.call_off)(departure)
+        if (departure := departures.by_key.get(request.key)) and request.is_taken:
+            return await departures.finish(departure)
+        if departure:
+            await departures.call_off(departure)
+    return []
 
 
 @answers(CopySession)

@@ -168,7 +168,7 @@ async def stop_machine(parts: Parts, request: StopMachine, caller: Caller) -> No
     await machine.store(is_stopped=True)
     with suppress(Unreachable):
         await link.ask(Leave())
-    await links.changed.until(lambda: machine.link is not link)
+    await links.changed.until(lambda: not (machine.is_trying and machine.record.is_stopped))
 
 
 @answers(RemoveMachine)

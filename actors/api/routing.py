@@ -138,7 +138,11 @@ async def _routed(parts: Parts, request: Request[Any], rows: Sequence[Row], call
                     nursery.start_soon(
                         _borrow, parts, remote, is_landing and not isinstance(command, commands.Unmerge)
                     )
-            return await answer_here(parts, request, caller)
+            try:
+                return await answer_here(parts, request, caller)
+            finally:
+                for remote in remotes:
+                    parts.machines.mover.refusals.pop(remote.row.id, None)
     names = {task.machine for task in _tasks_in(request)} - {None}
     if not is_together or names - {remotes[0].machine.name}:
         return await answer_here(parts, request, caller)

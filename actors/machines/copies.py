@@ -131,17 +131,16 @@ class Copies:
             await self.drop(session_id)
             if remote.origin:
                 await forget_records(self._hub, session_id, remote.origin.project)
-            await trio.to_thread.run_sync(delete_folder, self._hub.folders.kept(session_id))
 
         self._hub.branches["requests"].start(forget)
 
 
-async def forget_records(hub: Hub, session_id: str, project: str) -> None:
-    """Deletes what this store has of a session that it no longer owns, but for the files in kept/."""
+async def forget_records(hub: Hub, session_id: str, project: str, *, with_kept: bool = True) -> None:
+    """Deletes what this store has of a session that it no longer owns."""
     git = Git(project, hub.environments.of(session_id).variables)
     with suppress(Refusal, OSError):
         await run_git(forget, git, hub.folders.records(project), session_id, is_last=False)
-    for folder in (hub.folders.temporary, hub.folders.loose_copies):
+    for folder in (hub.folders.temporary, hub.folders.loose_copies, *[hub.folders.kept] * with_kept):
         await trio.to_thread.run_sync(delete_folder, folder(session_id))
     await hub.search.forget(session_id)
     hub.environments.forget(session_id)

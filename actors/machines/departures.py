@@ -237,8 +237,12 @@ class Departures:
         del self.by_key[departure.key]
         take_on_board(self._hub, self._links, self._plans, departure.sessions)
 
-    async def finish(self, departure: Departure) -> None:
-        """Removes what is left of sessions that the other side has taken over. It can be repeated."""
+    async def finish(self, departure: Departure) -> list[str]:
+        """Removes what is left of sessions that the other side has taken over. It can be repeated.
+
+        Returns a sentence on each thing that had to be kept.
+        """
+        remarks: list[str] = []
         hub, by_path = (
             self._hub,
             {each.work.checkout: each for each in departure.sessions if each.work.worktree},
@@ -251,16 +255,15 @@ class Departures:
                 tip=tip, crossed=departure.crossing,
             )  # fmt: skip
             try:
-                remarks = (await self._repositories.remove_after_move(session.work.project, leaving)).remarks
+                remarks += (await self._repositories.remove_after_move(session.work.project, leaving)).remarks
             except Refusal as refusal:
-                remarks = (f"The worktree that {session.id} has moved out of, {path}, stays: {refusal}",)
-            hub.foundation.warnings += remarks
+                remarks += (f"The worktree that {session.id} has moved out of, {path}, stays: {refusal}",)
         for session in departure.sessions:
             file = session.conversation.file
             if departure.to:
                 await self._copies.keep_departed(session)
             else:
-                await forget_records(hub, session.id, session.work.project)
+                await forget_records(hub, session.id, session.work.project, with_kept=not remarks)
             if session.conversation.owns_file:
                 Path(file).unlink(missing_ok=True)
                 remove_own_folder(file)
@@ -274,6 +277,7 @@ class Departures:
             if not departure.to:
                 hub.feed.remove(session.id)
         self._links.changed.announce()
+        return remarks
 
 
 def take_on_board(hub: Hub, links: Links, plans: Plans, sessions: Sequence[Session]) -> None:

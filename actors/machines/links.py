@@ -19,7 +19,7 @@ from ...protocol.links import LINK, LinkGreeting
 from ...protocol.request import Json
 from ...protocol.transport.channels import Channels
 from ...protocol.watching import RowsFrame, Watch
-from ..hub import Hub
+from ..hub import IDENTITY, Hub
 from ..kernel.broadcast import Broadcast
 from ..notifier import Notifier
 from .link import Link
@@ -30,7 +30,6 @@ from .remote_rows import RemoteRows
 log = logging.getLogger(__name__)
 # Seconds before each further attempt. The last goes on for ever.
 _BACK_OFF = (0.2, 1, 2, 5, 10, 20, 30)
-_IDENTITY = "identity"
 
 
 class Links:
@@ -41,7 +40,7 @@ class Links:
         self.rows = RemoteRows(hub, notifier, self.changed)
         records = hub.foundation.records
         # It tells this store from every other, for as long as it exists.
-        self.identity: str = records.get(_IDENTITY) or os.urandom(8).hex()
+        self.identity: str = records.get(IDENTITY) or os.urandom(8).hex()
         stored = {key.removeprefix(PREFIX): value for key, value in records.items() if key.startswith(PREFIX)}
         self.by_name = {
             name: Machine(name, each, hub.persister, self.changed) for name, each in stored.items()
@@ -93,9 +92,9 @@ class Links:
         return self.by_name[name]
 
     async def store_identity(self) -> None:
-        if _IDENTITY not in self._hub.foundation.records:
-            await self._hub.persister.save_records({_IDENTITY: self.identity})
-            self._hub.foundation.records[_IDENTITY] = self.identity
+        if IDENTITY not in self._hub.foundation.records:
+            await self._hub.persister.save_records({IDENTITY: self.identity})
+            self._hub.foundation.records[IDENTITY] = self.identity
 
     async def forget(self, machine: Machine) -> None:
         """Ends its link, and forgets it with its rows."""
@@ -123,24 +122,18 @@ class Links:
         tries = 0
         while self.by_name.get(machine.name) is machine:
             machine.wanted, machine.attempt, began = trio.Event(), trio.CancelScope(), trio.current_time()
-            is_wanted = machine.settings is not None and not machine.record.is_stopped
-            reason = (
-                "connecting"
-                if is_wanted
-                else "it was stopped"
-                if machine.settings
-                else "it is not in config.toml"
-            )
-            if machine.settings and is_wanted:
+            reason = None
+            if machine.settings and not machine.record.is_stopped:
                 machine.is_trying = True
                 self._show(machine)
                 with machine.attempt:
                     reason = await self._link(machine, machine.settings)
-                machine.failures += not machine.attempt.cancel_called
-            else:
-                machine.failures += 1
+            is_wanted = machine.settings is not None and not machine.record.is_stopped
+            if not is_wanted:
+                reason = "it was stopped" if machine.settings else "it is not in config.toml"
+            machine.failures += reason is not None
             machine.is_trying = False
-            self._show(machine, reason)
+            self._show(machine, reason or "connecting")
             tries = 0 if trio.current_time() - began > _BACK_OFF[-1] else tries
             with trio.move_on_after(_BACK_OFF[min(tries, len(_BACK_OFF) - 1)] if is_wanted else math.inf):
                 await machine.wanted.wait()

@@ -11,7 +11,7 @@ import logging
 import os
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -26,7 +26,10 @@ from ...domain.scheduling.parties import party_of
 from ...domain.session import commands
 from ...domain.session.moving import Bound, NotMoved
 from ...domain.session.parts.journey import Journey
+from ...domain.session.parts.notes import Topic
+from ...domain.session.progress import Noted
 from ...domain.session.record import Session
+from ...domain.session.state import State
 from ...protocol.links import Arrive, Depart, HasArrived, Release
 from ...protocol.request import new_id
 from ...workspace.carrying.parcels import listed_files, new_parcel
@@ -99,6 +102,7 @@ class Mover:
             self._on_change(session.id, session)
         hub.directory.observers.append(self._on_change)
         links.open_moves = lambda name: [key for key, each in departures.by_key.items() if each.to == name]
+        links.rows.on_run_ended.append(self._bring_back_if_shared)
         replicas.in_transit = departures.in_transit
 
     def _on_change(self, session_id: str, session: Session | None) -> None:
@@ -112,6 +116,22 @@ class Mover:
         elif session_id in self.due:
             self.due.remove(session_id)
             self._links.changed.announce()
+
+    def _bring_back_if_shared(self, remote: RemoteRow) -> None:
+        """Only the hub can follow what becomes of work on a remote, such as a pull request's CI."""
+
+        async def bring_back() -> None:
+            with suppress(Refusal):
+                await self.bring_home(remote, None)
+
+        row = remote.row
+        if (
+            (row.published or row.pull_request)
+            and remote.origin
+            and row.state is State.IDLE
+            and not row.attached
+        ):
+            self._hub.branches["requests"].start(bring_back)
 
     def is_moving(self, session_id: str) -> bool:
         """True while there is no telling where to ask for a session that is not here."""
@@ -217,7 +237,8 @@ class Mover:
                 with self.holding([each.id for each in departure.sessions]):
                     await self._departures.call_off(departure)
                     return await self._keep_here(departure.sessions, machine, fault)
-        return await self._departures.finish(departure)
+        self._hub.foundation.warnings += await self._departures.finish(departure)
+        return None
 
     async def _keep_here(self, sessions: Sequence[Session], machine: Machine, fault: Exception) -> None:
         cause = as_refusal(fault)
@@ -301,7 +322,11 @@ class Mover:
             except (Refusal, OSError) as error:
                 self.fetches[key] = evolve(self.fetches[key], refusal=Failure.of(as_refusal(error)))
         fetch = self.fetches[key]
-        await link.ask(Release(key, bool(fetch.taken)))
+        if remarks := await link.ask(Release(key, bool(fetch.taken))):
+            with suppress(Refusal):
+                await self._hub.router.ask(
+                    fetch.session, Noted(Topic.MOVE, f"On {machine.name}: {' '.join(remarks)}")
+                )
         await self._forget_fetch(key)
         if fetch.refusal and not fetch.taken:
             self.refusals[fetch.session] = fetch.refusal.as_refusal()

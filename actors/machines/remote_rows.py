@@ -66,6 +66,7 @@ class RemoteRows:
         self.uncopied: dict[str, set[str]] = defaultdict(set)
         # Each is told of a session that was purged there, or has been forgotten with its machine.
         self.on_gone: list[Callable[[str, RemoteRow], None]] = []
+        self.on_run_ended: list[Callable[[RemoteRow], None]] = []
 
     def load(self, machines: Mapping[str, Machine]) -> None:
         records = self._hub.foundation.records
@@ -100,6 +101,8 @@ class RemoteRows:
                 self.by_id[row.id] = RemoteRow(machine, row, known.copied if known else "")
                 self.store_soon(row.id)
                 self.show(row.id)
+                for observer in self.on_run_ended if known and known.row.mid_run and not row.mid_run else ():
+                    observer(self.by_id[row.id])
         for session_id in frame["removed"]:
             self.forget_unless_expected(machine, session_id)
         self._changed.announce()

@@ -40,7 +40,7 @@ def as_shown(
     refusals = [f"A reply is kept, as {machine} refused it: {each.refusal}" for each in kept if each.refusal]
     if texts:
         unsent, notes = (*row.unsent, *texts), (*row.notes, *dict.fromkeys(refusals))
-        row = evolve(row, pending=row.pending + len(texts), unsent=unsent, notes=notes)
+        row = evolve(row, pending=row.pending + len(texts), kept=len(texts), unsent=unsent, notes=notes)
     has_answer = any(isinstance(each.command, commands.Answer) for each in kept)
     would_run = texts and not refusals and row.state.settled and (has_answer or not row.dialog)
     if would_run or (is_moving and not row.state.settled):

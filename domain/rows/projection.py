@@ -142,6 +142,7 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         stale=StaleView(iso(silence.since) if silence.since else None, silence.cause) if silence else None,
         stranger=work.is_strangers,
         machine=session.journey.bound_for or (session.journey.place if session.run else None),
+        kept=len(undelivered) if session.journey.place else 0,
     )
 
 

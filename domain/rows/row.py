@@ -236,6 +236,8 @@ class Row:
     stranger: bool
     # The name of the machine that it is on, or is on its way to. None is this one.
     machine: str | None = None
+    # How many of its `pending` replies the hub holds, as that machine has not taken them yet.
+    kept: int = 0
 
     @property
     def serves_parent(self) -> bool:

@@ -30,6 +30,7 @@ class Box(SshMachine):
             "PATH": f"{home}/bin:/usr/bin:/bin",
             "PI_OFFLINE": "1",
             "LANG": "C.UTF-8",
+            "TEST_MACHINES": str(rig.home),
             "GIT_CONFIG_NOSYSTEM": "1",
             # Pi caches its compiled code there, and the machine's /tmp does not outlast its power.
             "NODE_COMPILE_CACHE": f"{home}/.cache/node",
@@ -45,6 +46,8 @@ class Box(SshMachine):
         rig.model.install(self.agent)
         self.script("pi", f'exec "{node}" --no-opt --single-threaded-gc "{pi}" "$@"')
         self.script("bwrap", f'exec "{bwrap}" "$@"' if has_bubblewrap else "exit 1")
+        for tool in filter(None, map(shutil.which, ("git-lfs", "git-crypt"))):
+            self.script(Path(tool).name, f'exec "{tool}" "$@"')
         if has_board:
             self.script("agent-board", f'exec "{COMMAND}" "$@"')
         # As people's do, its login scripts print.
@@ -96,6 +99,7 @@ class Machines:
         # The user's own ssh reads no config from $HOME, but from the home that the system gives them.
         (rig.home / "ssh_config").write_text(f"Include {rig.home}/*/ssh_config\n")
         rig.script("ssh", f'exec "{ssh}" -F "{rig.home}/ssh_config" "$@"')
+        rig.env["TEST_MACHINES"] = str(rig.home)
         rig.env["PATH"] = f"{rig.home}/bin:{rig.env['PATH']}"
 
     def start(self, name="box", *, has_board=True, has_bubblewrap=True):

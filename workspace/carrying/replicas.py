@@ -39,8 +39,20 @@ _CROSSING_REFS = ("refs/heads/", "refs/remotes/", "refs/tags/")
 # program or a key that the machine lacks.
 _CROSSING_SETTINGS = re.compile(
     r"agent-board\.|user\.(name|email)$|core\.(autocrlf|eol|safecrlf|whitespace|hookspath)$|hook\.(?!agent-board\.)"
-    r"|filter\.|merge\.(conflictstyle|renames|.+\.(name|driver|recursive))$|diff\.(algorithm|renames|.+\.(binary|xfuncname))$"
+    r"|filter\.|merge\.(conflictstyle|renames|.+\.(name|driver|recursive))$"
+    r"|diff\.(algorithm|renames|.+\.(binary|xfuncname))$|branch\..+\.(remote|merge)$|remote\..+\.(url|fetch)$"
 )
+# A remote's address may have a name and a token, or a token alone.
+_LOGIN = re.compile(r"^(?!ssh)([\w+:]+://)[^/]*@")
+
+# Without git-crypt's keys its files stay encrypted, and git must take none that is not: it would land so.
+_WITHOUT_KEYS = {
+    "filter.git-crypt.smudge": "cat",
+    "filter.git-crypt.clean": 'f=$(mktemp) && trap \'rm "$f"\' EXIT && cat >"$f" && '
+    '{ [ ! -s "$f" ] || [ "$(head -c 9 "$f" | tail -c 8)" = GITCRYPT ] || '
+    "{ echo \"it can't be encrypted, as this machine's files don't list .git/git-crypt\" >&2; exit 1; }; } "
+    '&& cat "$f"',
+}
 
 
 @frozen
@@ -119,11 +131,12 @@ def _described(git: Git, except_for: Collection[str], files: GivenFiles, earlier
     }
     branch = git.look_up("symbolic-ref", "--quiet", "HEAD")
     settings = [
-        (key, value)
+        (key, _LOGIN.sub(r"\1", value) if key.startswith(("remote.", "branch.")) else value)
         for key, value in listed_settings(git("config", "--list", "-z", "--includes"))
         if _CROSSING_SETTINGS.match(key) and not (key == "core.hookspath" and value.startswith(("/", "~")))
-        if files.has_crypt_keys or not key.startswith("filter.git-crypt")
     ]
+    if not files.has_crypt_keys:
+        settings = [(key, _WITHOUT_KEYS.get(key, value)) for key, value in settings]
     return Clone(
         earlier.object_format if earlier else git("rev-parse", "--show-object-format"),
         head,
@@ -161,6 +174,10 @@ def take_parcel(replica: Git, parcel: Path) -> None:
             )
             if not path:
                 put_given_files_in_place(git.folder)
+    # Each parcel adds a pack.
+    without_hooks(replica).using("gc.autoDetach=false", "maintenance.autoDetach=false").attempt(
+        "gc", "--auto", "--quiet"
+    )
     flush_disk(replica.folder)
     replace_file(home / "given.json", text, 0o600)
 
@@ -171,8 +188,6 @@ def _take_commits(git: Git, clone: Clone, earlier: Clone | None, pack: Path) -> 
         git.folder.mkdir(0o700, parents=True, exist_ok=True)
         git("init", "--quiet", "--template=", f"--object-format={clone.object_format}")
         git("config", "include.path", "agent-board/config")
-        # Sessions' records and worktrees borrow its objects.
-        git("config", "gc.auto", "0")
     # Only the hub's requests run git here, one at a time, so any of these is from one that was killed.
     for lock in (
         folder / "index.lock",
