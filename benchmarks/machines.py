@@ -125,5 +125,5 @@ def many_machines() -> None:
             before = cpu_seconds(hub)
             screen.rest(40)
             print(
-                f"Idle hub, {MACHINES} machines of {ROWS} rows: {(cpu_seconds(hub) - before) / 40:.2%} of a core"
+                f"Idle hub, {MACHINES * ROWS} rows: {(cpu_seconds(hub) - before) / 40:.2%} of a core"
             )

@@ -151,7 +151,10 @@ def _until_settled(rig, plan, killer, chance, figures):
 
     while killer.remaining and not is_settled():
         # A session that never completes a turn between kills is taken for their cause.
-        time.sleep(chance.uniform(0.5, 4))
+        asked = len(rig.model.requests)
+        while len(rig.model.requests) < asked + 4 and not is_settled():
+            time.sleep(0.1)
+        time.sleep(chance.uniform(0, 2))
         trap = chance.choice(TRAPS)
         triggers, remaining = (
             {trap: killer.trap(trap), "any time": after(chance.uniform(0, 3))},

@@ -7,7 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from agent_board.actors.api import table as api
+from agent_board.actors.api import routing as api
 from agent_board.actors.roster.caller import Caller, Inside
 from agent_board.domain.confinement.enclosure import SANDBOX
 from agent_board.domain.errors import Code, Refusal

@@ -38,6 +38,7 @@ EXPECTED = {
     "reviewers": KEEPS_TRYING,
     "plans": KEEPS_TRYING,
     "courier": KEEPS_TRYING,
+    "machines": KEEPS_TRYING,
     "keep awake": KEEPS_TRYING,
     "requests": ONCE,
     "sockets": ([], True),

@@ -17,6 +17,7 @@ from attrs import fields_dict
 SETTINGS = """
     max_running stall_seconds idle_seconds start_seconds check_seconds isolation worker sandbox fence worktrees
     limit_wait_hours fallback_models daily_budget max_checks keep_awake summary_model notify keys commands
+    machines
 """
 KEY_ACTIONS = """
     account adopt attach attempts back bottom cards comment complete copy delete delete_group detach diff
@@ -62,6 +63,11 @@ MESSAGES = {
     "edit_plan": "session text",
     "skip_task": "session task",
     "ask_for_review": "session key",
+    "add_machine": "name ssh command env files",
+    "list_machines": "",
+    **dict.fromkeys(("connect_machine", "stop_machine"), "name"),
+    "remove_machine": "name force",
+    "move": "session to",
     "purge": "session force",
     "watch": "sessions archived",
     "usage": "by since",

@@ -16,12 +16,17 @@ from support.rig import CHECKOUT
 
 PLAN_FLAGS = (
     "--cwd --name --tag --model --thinking --timeout --check --budget --review --no-review --assume --trust --wait "
-    "--sandbox --no-sandbox --fence --no-fence --base --branch"
+    "--sandbox --no-sandbox --fence --no-fence --base --branch --on"
 )
 VERBS = {
     "run": "--each --cwd --name --model --thinking --tools --read-only --tag --worktree --no-worktree --agent --after "
     "--timeout --budget --check --delegate --team --shell --wait --attach --trust --models "
-    "--sandbox --no-sandbox --fence --no-fence --review --no-review --assume --base --branch --pr --once",
+    "--sandbox --no-sandbox --fence --no-fence --review --no-review --assume --base --branch --pr --once --on",
+    "machine add": "--ssh --command --env --file --json",
+    **dict.fromkeys(("machine list", "machine connect"), "--json"),
+    **dict.fromkeys(("machine login", "machine stop"), ""),
+    "machine rm": "--force",
+    "move": "--to --json",
     "plan start": PLAN_FLAGS,
     "plan new": f"{PLAN_FLAGS} --agent",
     "plan show": "--file --json",

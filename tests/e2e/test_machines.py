@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from agent_board.demo.model import call
+from support.guide import follow_the_pages, page
 from support.plans import plan_text
 from support.rig import ASK, COMMAND, bash, eventually
 from support.work import hook
@@ -226,3 +227,12 @@ def test_the_daily_budget_holds_for_all_machines_together(rig, repo, model, mach
     rig.configure((rig.store / "config.toml").read_text().replace("0.02", "1"))
     rig.cli("wait", follower, held["id"])
     eventually(lambda: machines.listed()["lease"] == 0, "the idle machine to hold none")
+
+
+def test_the_guides_page_works(rig, repo, model, machines):
+    machines.start()
+    model.on("Port the importer", bash("echo ported > importer.txt"), "Ported")
+    model.on("Profile the build", bash("echo fast > build.txt"), "Profiled")
+    printed = follow_the_pages(rig, [page("use-other-machines")])
+    assert "connected" in printed["agent-board machine list"]
+    assert [(repo / name).read_text() for name in ("importer.txt", "build.txt")] == ["ported\n", "fast\n"]

@@ -15,6 +15,14 @@ from agent_board.protocol.adopting import Adopt, Import, ListAdoptable
 from agent_board.protocol.board_state import Recall, Remember
 from agent_board.protocol.changes import CountChanges, Diff, ExportDiff
 from agent_board.protocol.landing import Check, Commit, ListChecks, MergeMany, PreviewLanding, Push, SaveCheck
+from agent_board.protocol.machines import (
+    AddMachine,
+    ConnectMachine,
+    ListMachines,
+    Move,
+    RemoveMachine,
+    StopMachine,
+)
 from agent_board.protocol.output import ReadOutput
 from agent_board.protocol.plans import (
     ApprovePlan,
@@ -90,7 +98,7 @@ def test_every_state_is_named():
     assert set(get_args(rows.StateName)) == set(State)
 
 
-def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model, github):
+def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model, github, machines):
     asked, here, session = set(), str(repo), "0000abcd"
 
     def ask(request, kind=None):
@@ -196,7 +204,14 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model, git
     assert team("CLAIM_PATHS", member=session, paths=("src",))
     assert all((team("CARDS"), team("MEMBERS"), team("INBOX", member=session)))
     ask(StartCard(here, 1, "0000f00d", check="true"))
-    assert asked | {Hello} == {kind for kind, _ in REQUESTS.values()}
+
+    machines.start()
+    ask(AddMachine("box", "box"))
+    assert ask(Move("0000beef", "box"))["machine"] == "box"
+    assert ask(ListMachines()) and ask(ConnectMachine("box"))["connected"]
+    ask(StopMachine("box"))
+    ask(RemoveMachine("box", force=True))
+    assert asked | {Hello} == {kind for kind, _ in REQUESTS.values() if kind.reach != "link"}
 
 
 @pytest.mark.no_short_cuts

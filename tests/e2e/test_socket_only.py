@@ -108,6 +108,8 @@ def test_every_verb_works_without_the_supervisors_files(rig, repo, model, blind,
     (rig.store / "views").mkdir()
     verb("import", rig.store)
     verb("completions", "bash")
+    verb("machine", "list")
+    verb("move", session, "--to", "here")
     with subprocess.Popen([*blind, "events"], env=rig.env, stdout=subprocess.PIPE) as events:
         assert "id" in json.loads(events.stdout.readline())
         rig.cli("supervisor", "stop")

@@ -16,7 +16,7 @@ from pathlib import Path
 import psutil
 import trio
 import trio_websocket
-from agent_board.actors.api import table as api
+from agent_board.actors.api import routing as api
 from agent_board.actors.gateway.bridge import serve_bridge
 from agent_board.actors.hub import Foundation
 from agent_board.actors.roster.caller import Caller
