@@ -1,6 +1,5 @@
 """How a verb reaches the supervisor of the store that its environment selects."""
 
-import sys
 from typing import TYPE_CHECKING
 
 import click
@@ -14,9 +13,6 @@ if TYPE_CHECKING:
     from ..domain.session.commands import Command
     from ..protocol.rows import RowJson
     from ..protocol.transport.blocking_client import Client
-
-# -P keeps the working directory, a user's project, off the import path.
-THIS_COMMAND = [sys.executable, "-P", "-m", "agent_board"]
 
 
 def address() -> Address:

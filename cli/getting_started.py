@@ -3,7 +3,8 @@
 import click
 
 from ..protocol.transport.address import this_environment
-from .connection import THIS_COMMAND, address
+from ..protocol.transport.routes import THIS_COMMAND
+from .connection import address
 from .printing import say
 from .streams import only_prints
 

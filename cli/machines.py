@@ -26,6 +26,7 @@ from .connection import address, client
 from .printing import say, say_json, say_table
 from .progress_line import draw_progress
 from .streams import only_prints
+from .visiting import run_on_machine
 
 _SSH_FAILED = 255
 _name_argument = click.argument("name")
@@ -112,6 +113,16 @@ def connect(name: str, as_json: bool) -> None:
     """Connect now, where ssh can ask for a password, and say what is missing there."""
     _log_in(next((each["ssh"] for each in client().ask(ListMachines()) if each["name"] == name), None))
     _report(client().ask(ConnectMachine(name)), f"Connected to {name}.", as_json=as_json)
+
+
+@machine.command()
+@_name_argument
+def login(name: str) -> None:
+    """Open Pi there, in which /login logs that machine in to a provider."""
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise Refusal("Pi needs a terminal to log in. Over ssh, add -t.")
+    require_name(name)
+    run_on_machine({"machine": name})
 
 
 @machine.command()

@@ -18,9 +18,9 @@ import click
 from ..domain.errors import Code, Refusal
 from ..persistence.settings import load_settings
 from ..protocol.transport.address import Address
-from ..protocol.transport.routes import RESTART, open_socket, send_signal
+from ..protocol.transport.routes import RESTART, THIS_COMMAND, open_socket, send_signal
 from .arguments import json_option
-from .connection import THIS_COMMAND, address
+from .connection import address
 from .printing import say, say_json
 from .streams import only_prints
 

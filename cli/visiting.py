@@ -4,16 +4,23 @@ import os
 import signal
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import NoReturn
 
 import click
 
 from ..domain.errors import Refusal
-from ..protocol.sessions import Enter, FindDirectory
+from ..protocol.request import Json
+from ..protocol.sessions import Enter, FindDirectory, FindMachine
+from ..protocol.transport.routes import LocalRoute
 from .arguments import json_option, session_argument
-from .connection import client, shown
+from .connection import address, client, shown
 from .printing import say, say_json
 from .streams import only_prints
+
+# As ssh exits when its connection is lost.
+_CUT_OFF = 255
 
 
 @click.command()
@@ -23,8 +30,10 @@ from .streams import only_prints
 def path(session: str, as_json: bool) -> None:
     """Print a session's directory, as in: cd "$(agent-board path ID)"."""
     directory = client().ask(FindDirectory(session))
+    if machine := client().ask(FindMachine(session)):
+        say(f"That is on {machine}. `agent-board exec` runs a command there.", err=True)
     if as_json:
-        say_json({"id": shown(session)["id"], "path": directory})
+        say_json({"id": shown(session)["id"], "path": directory, "machine": machine})
     elif sys.stdout.isatty():
         say(directory)
     else:
@@ -37,7 +46,12 @@ def path(session: str, as_json: bool) -> None:
 @click.argument("command", metavar="-- COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED)
 def run_there(session: str, command: tuple[str, ...]) -> None:
     """Run a command in a session's directory, with its virtualenv and ports."""
-    there = client().ask(Enter(session))
+    try:
+        there = client().ask(Enter(session))
+    except Refusal as refusal:
+        if "machine" not in refusal.details:
+            raise
+        run_on_machine({"session": session}, command)
     try:
         process = subprocess.Popen(command, cwd=there["cwd"], env=there["variables"])
     except OSError as error:
@@ -54,3 +68,17 @@ def run_there(session: str, command: tuple[str, ...]) -> None:
     with suppress(Refusal):
         client().ask(FindDirectory(session))
     sys.exit(status if status >= 0 else 128 - status)
+
+
+def run_on_machine(place: Json, command: Sequence[str] = ()) -> NoReturn:
+    """Runs a command for a `session` on another machine, or Pi on a `machine`, and exits as that does."""
+    import trio
+
+    from ..protocol.transport.program import CutOff, run_program
+
+    client().close()
+    try:
+        sys.exit(trio.run(run_program, LocalRoute(address()), place, command))
+    except CutOff as cut_off:
+        say(f"agent-board: {cut_off}", err=True)
+        sys.exit(_CUT_OFF)

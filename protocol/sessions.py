@@ -58,10 +58,17 @@ class FindDirectory(Request[str], confined="reads"):
     session: str
 
 
-class Enter(Request[SurroundingsJson]):
+class FindMachine(Request[str | None], confined="reads", reach="hub"):
+    """Answers with the other machine that has the session's files. Its row names one even before they go."""
+
+    session: str
+
+
+class Enter(Request[SurroundingsJson], reach="hub"):
     """Does as `FindDirectory`, for a program that the sender is to run there.
 
-    The answer has the sender's variables, with the session's virtualenv and ports.
+    The answer has the sender's variables, with the session's virtualenv and ports. For a session on another
+    machine it is refused, with that `machine` among the details.
     """
 
     session: str

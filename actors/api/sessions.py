@@ -10,6 +10,7 @@ from attrs import evolve
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.repository.purging import Purging
+from ...domain.rows.lookup import find
 from ...domain.rows.row import iso
 from ...domain.scheduling import confined_permissions, tasks
 from ...domain.session import commands, pi_commands, why_not
@@ -24,6 +25,7 @@ from ...protocol.sessions import (
     Act,
     Enter,
     FindDirectory,
+    FindMachine,
     ListRuns,
     Purge,
     RunJson,
@@ -169,9 +171,27 @@ async def find_directory(parts: Parts, request: FindDirectory, caller: Caller) -
     return cwd
 
 
+@answers(FindMachine)
+async def find_machine(parts: Parts, request: FindMachine, _: Caller) -> str | None:
+    remote = parts.machines.rows.by_id.get(find(parts.feed.rows, request.session).id)
+    return remote.machine.name if remote else None
+
+
 @answers(Enter)
 async def enter(parts: Parts, request: Enter, caller: Caller) -> SurroundingsJson:
-    session = parts.directory.find(request.session)
+    if caller.hub:
+        raise Refusal("A machine's variables stay on it.", Code.NOT_ALLOWED)
+    if machine := await find_machine(parts, FindMachine(request.session), caller):
+        raise Refusal(
+            f"That session is on {machine}. `agent-board exec` runs a program there.",
+            Code.WRONG_STATE,
+            machine=machine,
+        )
+    return await surroundings_of(parts, request.session, caller)
+
+
+async def surroundings_of(parts: Parts, name: str, caller: Caller) -> SurroundingsJson:
+    session = parts.directory.find(name)
     cwd = await find_directory(parts, FindDirectory(session.id), caller)
     return {"cwd": cwd, "variables": await parts.environments.for_visitor(session, caller.sender)}
 

@@ -30,6 +30,7 @@ from ..roster.caller import Caller
 from ..workers.extension_link import CLOSED, ExtensionLink
 from .attach import Attacher
 from .connection import Connection
+from .programs import serve_program
 
 log = logging.getLogger(__name__)
 
@@ -84,6 +85,8 @@ class Hubs:
                         )
                         hello["environment"] = asdict(replace(environment, variables=variables))
                         await Attacher(self._parts).serve(ExtensionLink(channel), hello)
+                    case "program":
+                        await serve_program(self._parts, channel, hello, Caller(environment, hub=hub))
         except* CLOSED:
             pass
         except* Exception:

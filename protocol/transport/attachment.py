@@ -7,7 +7,6 @@ the terminal takes output, and the supervisor detaches a terminal that falls far
 """
 
 import base64
-import json
 import os
 import re
 import signal
@@ -26,17 +25,11 @@ from .address import this_environment
 from .async_client import open_stream
 from .frames import refusal_from
 from .routes import Route
+from .terminals import LEAVE_SCREEN, RESTORE, LineConnection, is_on_alternate_screen, size
 
-# Undoes every mode that Pi sets, whether or not Pi lives to do it. Each screen has its own keyboard stack.
-_RESTORE = (
-    b"\x18\x1b[?2026l\x1b[<99u\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1004l\x1b[?2004l\x1b[?2031l"
-    b"\x1b[>4;0m\x1b[?7h\x1b[0m\x1b[?25h\x1b[23;0t"
-)
-_SAVE_TITLE = b"\x1b[22;0t"
-_LEAVE_SCREEN = b"\x1b[?1049l\x1b[<99u"
+_SAVE_TITLE, _RESTORE_TITLE = b"\x1b[22;0t", b"\x1b[23;0t"
 # In Pi's regular mode its editor would stay on the screen, looking alive.
 _CLEAR = b"\x1b[H\x1b[2J"
-_SCREEN_SWITCH = re.compile(rb"\x1b\[\?1049([hl])")
 _MOUSE_ON = re.compile(rb"\x1b\[\?100[0236]h")
 _UNFINISHED_SEQUENCE = re.compile(rb"\x1b(\[[?\d]*)?\Z")
 _PASTE_BEGIN, _PASTE_END = b"\x1b[200~", b"\x1b[201~"
@@ -91,40 +84,20 @@ def _encodings(key: str) -> list[bytes]:
     return forms
 
 
-class Attachment:
+class Attachment(LineConnection):
     """One attach to a session: wait for `ready`, then `run`."""
 
     def __init__(self, stream: trio.abc.Stream, keys: Sequence[str], *, mouse: bool) -> None:
-        self._stream = stream
+        super().__init__(stream, {"reason": _LOST})
         self._keys = DetachKeys(keys)
         self._mouse = mouse
-        self._sending = trio.Lock()
-        self._lines: list[bytes] = []
-        self._partial = b""
         # The supervisor's first message, which says how Pi will be shown.
         self._opening: Json = {}
         self._alternate_screen = False
 
-    async def send(self, message: Json) -> None:
-        async with self._sending:
-            with suppress(trio.BrokenResourceError):
-                await self._stream.send_all(json.dumps(message).encode() + b"\n")
-
-    async def _receive(self) -> Json:
-        """Returns the next message. A lost connection is given as a `closed`."""
-        while not self._lines:
-            try:
-                chunk = await self._stream.receive_some(1 << 16)
-            except trio.BrokenResourceError:
-                chunk = b""
-            if not chunk:
-                return {"type": "closed", "reason": _LOST}
-            *self._lines, self._partial = (self._partial + chunk).split(b"\n")
-        return dict(json.loads(self._lines.pop(0)))
-
     async def ready(self) -> None:
         """Returns when Pi is there to take the terminal, which may be after its current step."""
-        self._opening = await self._receive()
+        self._opening = await self.receive()
         if self._opening["type"] == "closed":
             notice = _notice_in(self._opening)
             raise Refusal(notice or "The session ended before it could be attached.", Code.INTERRUPTED)
@@ -141,11 +114,11 @@ class Attachment:
             tty.setraw(sys.stdin, termios.TCSANOW)
             if typed:
                 pasted = _PASTE_BEGIN + typed.encode(errors="replace") + _PASTE_END
-                await self.send({"type": "input", "data": base64.b64encode(pasted).decode()})
+                await self.send_bytes("input", pasted)
             closed: Json = {"reason": ""}
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._relay_keys, nursery.cancel_scope)
-                nursery.start_soon(self._relay_size)
+                nursery.start_soon(self.relay_size)
                 closed = await self._relay_output()
                 nursery.cancel_scope.cancel()
             return _notice_in(closed)
@@ -161,7 +134,7 @@ class Attachment:
             # The terminal may be the thing that went away.
             with suppress(OSError, termios.error):
                 # Leaving a screen that was never entered would move the cursor.
-                _write(_RESTORE + (_LEAVE_SCREEN if self._alternate_screen else _CLEAR))
+                _write(RESTORE + _RESTORE_TITLE + (LEAVE_SCREEN if self._alternate_screen else _CLEAR))
                 termios.tcsetattr(sys.stdin, termios.TCSANOW, modes)
 
     async def _relay_keys(self, attached: trio.CancelScope) -> None:
@@ -170,28 +143,20 @@ class Attachment:
                 await trio.lowlevel.wait_readable(sys.stdin)
                 typed = os.read(sys.stdin.fileno(), 1 << 16)
                 cut = self._keys.find(typed)
-                await self.send({"type": "input", "data": base64.b64encode(typed[:cut]).decode()})
+                await self.send_bytes("input", typed[:cut])
                 if cut is not None or not typed:
                     break
         attached.cancel()
 
-    async def _relay_size(self) -> None:
-        with trio.open_signal_receiver(signal.SIGWINCH) as resizes:
-            # It may have changed while we waited for Pi.
-            await self.send({"type": "resize", **_size()})
-            async for _ in resizes:
-                await self.send({"type": "resize", **_size()})
-
     async def _relay_output(self) -> Json:
         """Copies Pi's output to the terminal, and returns the `closed` message that ends it."""
         held = b""
-        while (message := await self._receive())["type"] != "closed":
+        while (message := await self.receive())["type"] != "closed":
             output = held + base64.b64decode(message.get("data", ""))
             # A sequence that we look for may be split between reads.
             unfinished = _UNFINISHED_SEQUENCE.search(output, max(len(output) - 8, 0))
             output, held = (output[: unfinished.start()], unfinished[0]) if unfinished else (output, b"")
-            for switch in _SCREEN_SWITCH.findall(output):
-                self._alternate_screen = switch == b"h"
+            self._alternate_screen = is_on_alternate_screen(output, was_before=self._alternate_screen)
             _write(output if self._mouse else _MOUSE_ON.sub(b"", output))
         return message
 
@@ -206,7 +171,7 @@ class Attachment:
             status = await process.wait()
         self._alternate_screen = status != 0
         await self.send({"type": "exited", "status": status})
-        return await self._receive()
+        return await self.receive()
 
 
 @asynccontextmanager
@@ -219,7 +184,7 @@ async def attachment(
         attached = Attachment(stream, keys, mouse=environment.option("ATTACH_MOUSE") != "0")
         wishes = {"interrupt": interrupt, "keys": keys, "direct": environment.option("DISABLE_PTY") == "1"}
         await attached.send(
-            {"type": "terminal", "session": session, "environment": asdict(environment), **wishes, **_size()}
+            {"type": "terminal", "session": session, "environment": asdict(environment), **wishes, **size()}
         )
         yield attached
 
@@ -229,11 +194,6 @@ def _notice_in(closed: Json) -> str:
     if "error" in closed:
         raise refusal_from(closed)
     return str(closed.get("reason", ""))
-
-
-def _size() -> Json:
-    columns, rows = os.get_terminal_size(sys.stdout.fileno())
-    return {"rows": rows, "columns": columns}
 
 
 def _write(output: bytes) -> None:

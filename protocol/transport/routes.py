@@ -13,6 +13,8 @@ from ...domain.environment import MARK
 from ...domain.errors import Code, Refusal
 from .address import Address
 
+# -P keeps the working directory, a user's project, off the import path.
+THIS_COMMAND = [sys.executable, "-P", "-m", "agent_board"]
 # Asks the supervisor to make its sockets again.
 REBIND = signal.SIGUSR1
 # Asks it to let running tools finish, and then make way for a new one.
