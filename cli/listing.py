@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 def list_sessions(terms: tuple[str, ...], archived: bool, ids: bool, as_json: bool) -> None:
     """List sessions.
 
-    FILTER takes s:STATE, a:AGENT, p:PROJECT, t:TAG, is:ready, is:unread and free text.
+    FILTER takes s:STATE, a:AGENT, p:PROJECT, t:TAG, on:MACHINE, is:ready, is:unread and free text.
     """
     rows = client().rows(archived=archived)
     if terms:
@@ -56,13 +56,14 @@ def list_sessions(terms: tuple[str, ...], archived: bool, ids: bool, as_json: bo
 
 
 def _table(rows: Sequence[RowJson], last_heading: str, last_column: Iterable[str]) -> None:
-    table: list[tuple[str, ...]] = [("ID", "STATE", "NAME", "PROJECT", "ACTIVE", last_heading)]
+    has_machines = any(row["machine"] for row in rows)
+    table = [("ID", "STATE", "NAME", "PROJECT", *["MACHINE"] * has_machines, "ACTIVE", last_heading)]
     for row, text in zip(rows, last_column, strict=True):
         seconds = time.time() - datetime.fromisoformat(row["updated_at"]).timestamp()
         state = row["state"] + (" (deleted)" if row["archived"] else "")
         badges = "".join(f"[{badge}] " for badge in row["badges"])
-        project = one_line(row["project"].rsplit("/", 1)[-1], 20)
-        table.append((row["id"], state, one_line(row["name"], 32), project, age(seconds), badges + text))
+        place = [one_line(row["project"].rsplit("/", 1)[-1], 20), *[row["machine"] or "here"] * has_machines]
+        table.append((row["id"], state, one_line(row["name"], 32), *place, age(seconds), badges + text))
     say_table(table)
 
 
@@ -80,10 +81,7 @@ def show(session: str, as_json: bool) -> None:
     marks = {"pinned": row["pinned"], "unread": row["unread"], "archived": row["archived"]}
     flags = [flag for flag, is_set in marks.items() if is_set]
     facts: list[tuple[str, str | None]] = [
-        (
-            "State",
-            ", ".join((row["state"], f"Pi alive as pid {row['pid']}" if row["pid"] else "Pi exited", *flags)),
-        ),
+        ("State", ", ".join((row["state"], _process(row), *flags))),
         ("Summary", None if row["error"] or row["question"] else row["summary"]),
         ("Error", row["error"]),
         ("Question", row["question"]),
@@ -92,6 +90,7 @@ def show(session: str, as_json: bool) -> None:
         *(("Note", note) for note in row["notes"]),
         *(("Running", entry) for entry in row["background"]),
         *(("Notice", notice) for notice in row["notices"]),
+        ("Machine", row["machine"]),
         ("Directory", row["cwd"]),
         ("Branch", worktree["branch"] if worktree else None),
         (
@@ -126,6 +125,14 @@ def show(session: str, as_json: bool) -> None:
             say(f"{label:10}" + value.replace("\n", "\n" + " " * 10))
     if row["last_text"]:
         say(f"\n{row['last_text']}")
+
+
+def _process(row: RowJson) -> str:
+    if not row["pid"]:
+        return "Pi exited"
+    if row["stale"] and row["stale"].get("machine"):
+        return "Pi alive when last seen"
+    return f"Pi alive as pid {row['pid']}" + (f" on {row['machine']}" if row["machine"] else "")
 
 
 def _remote_facts(row: RowJson) -> list[tuple[str, str]]:

@@ -137,6 +137,7 @@ class PullRequestJson(TypedDict):
 class StaleJson(TypedDict):
     since: str | None
     reason: str
+    machine: str | None
 
 
 class RowJson(TypedDict):

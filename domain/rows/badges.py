@@ -90,7 +90,9 @@ def _number_badge(row: Row) -> Badge | None:
 
 def _remote_badges(row: Row) -> Iterator[Badge | None]:
     """Yields first what a narrow list must have room for."""
-    if row.stale:
+    if row.stale and row.stale.machine:
+        yield Badge("warn", f"last seen {last_heard(row.stale)}" if row.stale.since else "away")
+    elif row.stale:
         yield Badge("warn", f"as of {last_heard(row.stale)}" if row.stale.since else "offline")
     if row.incoming:
         yield Badge("warn", "others pushed")

@@ -1,20 +1,22 @@
 """Parses the filter language of the board and of `list`.
 
 A filter is a list of terms, all of which must match. A term is either plain text, or has a prefix that
-says what it looks at: `s:` the state, `a:` the agent, `p:` the project, `t:` a tag and `is:` a flag.
+says what it looks at: `s:` the state, `a:` the agent, `p:` the project, `t:` a tag, `on:` the machine and
+`is:` a flag.
 """
 
 import re
 from collections.abc import Callable
 
 from ..errors import Code, Refusal
+from ..machines import HERE
 from ..text import one_line
 from .groups import GROUP_OF, PULL_REQUESTS, is_proposed, is_ready
 from .row import Row
 
 Filter = Callable[[Row], bool]
 
-_PREFIXED = re.compile(r"(s|a|p|t|is):(.*)", re.I | re.S)
+_PREFIXED = re.compile(r"(s|a|p|t|on|is):(.*)", re.I | re.S)
 # A term ends at a space, unless that is inside double quotes.
 _TERM = re.compile(r'(?:[^\s"]|"[^"]*"?)+')
 # Three groups have a space in their name. They may be typed as they are shown, without quotes.
@@ -51,6 +53,8 @@ def _parse_term(term: str) -> Filter:
             return lambda row: value in (row.project if "/" in value else project_name(row)).casefold()
         case "t":
             return lambda row: value in map(str.casefold, row.tags)
+        case "on":
+            return lambda row: (row.machine or HERE).casefold() == value
         case _:
             return _flag_term(value)
 

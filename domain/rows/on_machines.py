@@ -33,9 +33,8 @@ def as_shown(
     row: Row, machine: str, project: str, away: StaleView | None, kept: Sequence[Kept], *, is_moving: bool
 ) -> Row:
     """`project` is the user's own checkout of its repository."""
-    row = evolve(
-        row, machine=machine, project=project, stale=away or row.stale, unread=row.unread and not kept
-    )
+    stale = evolve(away, machine=machine) if away else row.stale
+    row = evolve(row, machine=machine, project=project, stale=stale, unread=row.unread and not kept)
     texts = [one_line(each.text, 100) for each in kept if each.text is not None]
     refusals = [f"A reply is kept, as {machine} refused it: {each.refusal}" for each in kept if each.refusal]
     if texts:

@@ -1,4 +1,4 @@
-"""Words how a row stands with its remote, for `show` and for the board's preview."""
+"""Words how a row stands with its remote and its machine, for `show` and for the board's preview."""
 
 from ..text import plural
 from .badges import last_heard
@@ -19,7 +19,17 @@ def remote_facts(row: Row) -> list[tuple[str, str]]:
         facts.append(("Behind", f"It lacks {plural(row.behind, 'commit')} of {row.worktree.target}."))
     if row.incoming:
         facts.append(("Behind", f"Someone else has pushed {plural(row.incoming, 'commit')} to its branch."))
-    if row.stale:
+    if away := words_for_absence(row):
+        facts.append(("Away", away))
+    elif row.stale:
         age = f"Its news is from {last_heard(row.stale)}" if row.stale.since else "There has been no news"
         facts.append(("Offline", f"{age}, as {row.stale.reason}."))
     return facts
+
+
+def words_for_absence(row: Row) -> str | None:
+    """Says when a row's machine was last seen, if that is away."""
+    if not (row.stale and row.stale.machine):
+        return None
+    seen = f", and was last seen at {last_heard(row.stale)}" if row.stale.since else ""
+    return f"{row.stale.machine} is away{seen}: {row.stale.reason}."

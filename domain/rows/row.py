@@ -140,6 +140,8 @@ class StaleView:
 
     since: str | None
     reason: str
+    # The name of the machine, if it is that which is away.
+    machine: str | None = None
 
 
 @frozen

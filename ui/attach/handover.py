@@ -72,7 +72,8 @@ class Handover(View):
         self.navigator.restack()
 
     def _banner(self, _width: int) -> list[Line]:
-        text = " Taking over when this step is recorded… " if self._row.mid_run else " Starting Pi… "
+        starting = f" Starting Pi on {self._row.machine}… " if self._row.machine else " Starting Pi… "
+        text = " Taking over when this step is recorded… " if self._row.mid_run else starting
         return [[("badge", text), ("", f" {self.editor.edit_text}")]]
 
     def act(self, action: str) -> bool:

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from itertools import chain
 
 from ...domain.rows.badges import is_merged, is_queued
+from ...domain.rows.remote_facts import words_for_absence
 from ...domain.rows.row import Row
 from ...domain.text import dollars, one_line, plural
-from ..kit.lines import Line, Span, clipped, joined, program_output, short_path, wrap
+from ..kit.lines import Line, Span, clipped, joined, paragraph, program_output, wrap
 from ..rows import details, landing_lines
 
 # This lays out a text for a width.
@@ -36,6 +37,7 @@ def about(row: Row, cost: float, width: int, height: int, merge_key: str) -> lis
         facts, files = [joined(facts)], _files_in_one_line(row)
     sections = [
         facts,
+        paragraph("warn", away, width) if (away := words_for_absence(row)) else [],
         details.standing(row, "", width),
         details.graph(row, width),
         files,
@@ -65,8 +67,9 @@ def _facts(row: Row, cost: float) -> list[Line]:
             ("dim", details.tokens(row)),
         ]
     place = [
+        ("dim", machine) if (machine := details.machine(row)) else None,
         ("dim", protection) if (protection := details.protection(row)) else None,
-        ("dim", row.worktree.branch if row.worktree else short_path(row.cwd)),
+        ("dim", row.worktree.branch if row.worktree else details.directory(row)),
         *(("dim", f"#{tag}") for tag in row.tags),
     ]
     return [joined(uses), joined(place)]

@@ -37,6 +37,7 @@ _COLUMNS = (
     _Column("changes", 16, 2),
     _Column("agent", 10, 5),
     _Column("project", 14, 1),
+    _Column("machine", 12, 0),
     _Column("model", 18, 3),
     _Column("cost", 7, 4, right_aligned=True),
     _Column("age", 4, 0, right_aligned=True),
@@ -163,6 +164,7 @@ class RowList(urwid.Widget):
             "agent": f"@{row.agent}" if row.agent else "",
             "branch": row.worktree.branch.removeprefix("board/") if row.worktree else "",
             "project": "" if self._sessions.grouping == "project" else project_name(row),
+            "machine": row.machine or "",
             "model": row.model.rsplit("/", 1)[-1] if row.model else "",
             "cost": dollars(cost) if cost else "",
             "age": age(idle_seconds),
@@ -274,7 +276,7 @@ def _column_widths(rows: list[_Cells], longest_name: int, width: int) -> _Widths
         fits = size > 0 and room - size - _GAP >= summary_needs
         if column.name == "branch" and size < min(widest_cell, column.widest):
             continue  # Its start only repeats the name.
-        if fits or column.name == "age":
+        if fits or column.name == "age" or (size and column.name == "machine"):
             widths[column.name] = size
             room -= size + _GAP
     return widths | {"summary": max(room, 0)}

@@ -33,13 +33,23 @@ def figures(row: Row, cost: float) -> Line:
     """Returns one line with the session's id, confinement, model, usage, cost and place."""
     facts = (
         row.id,
+        machine(row),
         protection(row),
         row.model,
         tokens(row),
         dollars(cost),
-        row.worktree.branch if row.worktree else short_path(row.cwd),
+        row.worktree.branch if row.worktree else directory(row),
     )
     return joined(("dim", fact) for fact in facts if fact)
+
+
+def machine(row: Row) -> str | None:
+    return f"on {row.machine}" if row.machine else None
+
+
+def directory(row: Row) -> str:
+    """Another machine's path has nothing to do with the home folder here."""
+    return row.cwd if row.machine else short_path(row.cwd)
 
 
 def tokens(row: Row) -> str:

@@ -2,6 +2,7 @@
 
 import urwid
 
+from ...domain.rows.remote_facts import words_for_absence
 from ...domain.rows.row import Row
 from ...protocol.output import OutputPageJson, ReadOutput, bytes_in
 from ...protocol.transport.async_client import Connected, RowChanges, Update
@@ -38,7 +39,7 @@ class JobOutputView(View):
         status = row.state if row.exit_status is None else f"exit status {row.exit_status}"
         style = STATE_STYLE[row.state]
         title = rule([(style, icon(row)), ("bold", f" $ {row.command}")], width, "accent", [(style, status)])
-        return [title, *offline_lines(self._board.requests.offline_reason, width)]
+        return [title, *offline_lines(self._board.requests.offline_reason or words_for_absence(row), width)]
 
     async def _fetch(self) -> None:
         self._tail = await self._board.requests.ask(ReadOutput(self._row.id, length=_TAIL_BYTES))

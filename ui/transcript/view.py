@@ -7,6 +7,7 @@ import trio
 import urwid
 
 from ...domain.rows.groups import status_of
+from ...domain.rows.remote_facts import words_for_absence
 from ...domain.rows.row import Row
 from ...domain.rows.stream import LiveOutput
 from ...domain.text import one_line
@@ -30,6 +31,7 @@ class TranscriptView(View):
         self._board = board
         super().__init__(board.navigator)
         self._next_tick = 0.0
+        self._has_answered = False
         self._conversation = ConversationPager(row, TranscriptReader(row.id, board.requests))
         self._live = LiveOutput()
         self._refresh = board.requests.refresher(self._catch_up)
@@ -58,7 +60,11 @@ class TranscriptView(View):
         if (needle := self._search.needle) and self.navigator.top is self:
             remark = joined([[("bold", f"“{one_line(needle.text, 20)}” "), *self._search.standing()], remark])
         title = rule([(style, icon(row)), ("bold", f" {row.name}")], width, "accent", remark)
-        return [title, *offline_lines(self._board.requests.offline_reason, width)]
+        latest = self._board.sessions.rows.get(row.id, row)
+        trouble = self._board.requests.offline_reason or words_for_absence(latest)
+        if row.machine and not trouble and not self._has_answered:
+            return [title, [("dim", f" Reading it from {row.machine}…")]]
+        return [title, *offline_lines(trouble, width)]
 
     def _keep_timers_running(self) -> None:
         """Asks for another paint, unless one is due. Each paint calls this, so hidden timers cost nothing."""
@@ -87,6 +93,7 @@ class TranscriptView(View):
         """Shows the latest row and stream together with the file, which has what they no longer do."""
         if not await self._conversation.catch_up() and self._search.needle:
             self._search.look_for(self._search.needle.text)
+        self._has_answered = True
         self._conversation.set_row(self._board.sessions.rows.get(self._row.id, self._row))
         self._show_stream()
 
