@@ -1,6 +1,6 @@
 """Gives sessions a command, tells the user how that went, and remembers how to take it back."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
 
 import trio
@@ -27,6 +27,12 @@ _STOPS_AT_ONCE = 32
 def named(rows: Sequence[Row]) -> str:
     """Returns how a message refers to these sessions: one by its name, several by their number."""
     return quoted(rows[0].name) if len(rows) == 1 else plural(len(rows), "session")
+
+
+def by_machine(rows: Sequence[Row]) -> list[list[Row]]:
+    """Splits sessions into those that may be asked about in turn, as a frozen machine holds up no other."""
+    machines = dict.fromkeys(row.machine for row in rows)
+    return [[row for row in rows if row.machine == machine] for machine in machines]
 
 
 @frozen
@@ -95,9 +101,8 @@ class SessionCommands:
         Returns the report. If any refused, it raises the first refusal, led by what did happen.
         """
         refusals = []
-        waiting = iter(rows)
 
-        async def send_in_turn() -> None:
+        async def send_in_turn(waiting: Iterator[Row]) -> None:
             for row in waiting:
                 try:
                     await self._requests.ask(Act(row.id, command))
@@ -106,8 +111,9 @@ class SessionCommands:
                     refusals.append(refusal)
 
         async with trio.open_nursery() as nursery:
-            for _ in range(_STOPS_AT_ONCE if isinstance(command, commands.Stop) else 1):
-                nursery.start_soon(send_in_turn)
+            for waiting in map(iter, by_machine(rows)):
+                for _ in range(_STOPS_AT_ONCE if isinstance(command, commands.Stop) else 1):
+                    nursery.start_soon(send_in_turn, waiting)
         if not refusals:
             return report(named(accepted))
         done = f"{report(named(accepted))} " if accepted else ""

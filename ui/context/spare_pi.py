@@ -1,7 +1,9 @@
 """The Pi that starts while a task or a reply is being typed, so that it is ready when Enter is pressed."""
 
 import time
+from functools import partial
 
+from ...domain.errors import Refusal
 from ...protocol.starting import Prewarm
 from .requests import Requests
 
@@ -21,7 +23,15 @@ class SparePi:
         due_for_renewal = wish != _NO_SPARE and time.monotonic() > self._wished_at + _RENEW_SECONDS
         if (wish != self._wish or due_for_renewal) and not self._requests.offline_reason:
             self._wish, self._wished_at = wish, time.monotonic()
-            self._requests.send(wish)
+            self._requests.spawn(partial(self._send, wish))
+
+    async def _send(self, wish: Prewarm) -> None:
+        try:
+            await self._requests.ask(wish)
+        except Refusal as refusal:
+            # A reply is kept for a machine that is away, so that is no news while one is typed.
+            if "machine" not in refusal.details:
+                raise
 
     def release(self) -> None:
         """Has the spare ended, because its text was abandoned."""

@@ -13,7 +13,7 @@ from ...domain.session.why_not import Obstacle
 from ...domain.text import one_line
 from ...protocol.landing import ChecksJson, LandingPreviewJson, ListChecks, PreviewLanding, SaveCheck
 from ..context.board import Board
-from ..context.commands import named
+from ..context.commands import by_machine, named
 from ..context.session_names import by_name, with_names
 
 
@@ -89,10 +89,15 @@ class MergeProposal:
         self.stop_reading()
         self._reading = scope = trio.CancelScope()
 
+        async def read_in_turn(rows: list[Row]) -> None:
+            await self._read_checks(rows)
+            await self._read_previews(rows)
+
         async def read() -> None:
             with scope:
-                await self._read_checks()
-                await self._read_previews()
+                async with trio.open_nursery() as nursery:
+                    for rows in by_machine(self._chosen):
+                        nursery.start_soon(read_in_turn, rows)
 
         self._board.requests.spawn(read)
 
@@ -104,15 +109,15 @@ class MergeProposal:
         for checks in self.checks.values():
             checks["repository"], checks["suggested"] = command.strip(), None
 
-    async def _read_checks(self) -> None:
-        for row in self._chosen:
+    async def _read_checks(self, rows: list[Row]) -> None:
+        for row in rows:
             # Its preview is refused for the same reason, and that is shown.
             with suppress(Refusal):
                 self.checks[row.id] = await self._board.requests.ask(ListChecks(row.id))
             self._board.requests.redraw()
 
-    async def _read_previews(self) -> None:
-        for row in self._chosen:
+    async def _read_previews(self, rows: list[Row]) -> None:
+        for row in rows:
             try:
                 self.previews[row.id] = await self._board.requests.ask(PreviewLanding(row.id))
                 self.problems.pop(row.id, None)
