@@ -16,6 +16,7 @@ from .context.actions import LIST_ACTIONS
 from .context.keymap import TYPING, Binding, Keymap, check_keys
 from .history import actions as _history  # noqa: F401
 from .landing import merging, publishing  # noqa: F401
+from .machines import actions as _machines  # noqa: F401
 from .plans import actions as _plans  # noqa: F401
 from .reply import actions as _reply  # noqa: F401
 from .review import actions as _review  # noqa: F401
@@ -34,7 +35,7 @@ def _bind(
 _TRANSCRIPT = "transcript matches"
 _PAGERS = f"{_TRANSCRIPT} diff page plan draft"
 _LISTS = "list select"
-_EVERYWHERE = f"{_LISTS} {_PAGERS} {' '.join(TYPING)} choice cards history attempts"
+_EVERYWHERE = f"{_LISTS} {_PAGERS} {' '.join(TYPING)} choice cards machines history attempts"
 _DETACH_HELP = (
     "detach; a key without Ctrl or Alt only on an empty editor. Ctrl+G opens Pi's editor. To detach with it "
     'instead, put detach = ["ctrl+]", "left", "ctrl+g"] under [keys] in config.toml'
@@ -113,6 +114,14 @@ _VIEWS_KEYS = (
     _bind("next", "tab", "cards", "next repository"),
     _bind("up", "up left k", "cards", "previous card"),
     _bind("down", "down right j", "cards", "next card"),
+    _bind("new", "a", "machines", "add a machine", "add"),
+    _bind("connect", "c", "machines", "connect now, where ssh can ask for a password", "connect"),
+    _bind("login", "l", "machines", "open Pi there, to /login", "log in"),
+    _bind("stop", "s", "machines", "end its supervisor", "stop"),
+    _bind("delete", "x", "machines", "forget it and its rows", "remove"),
+    _bind("up", "up k", "machines", "previous machine"),
+    _bind("down", "down j", "machines", "next machine"),
+    _bind("back", "escape q", "machines", "back", "back"),
     _bind("up", "up k", "history", "earlier run", "earlier"),
     _bind("down", "down j", "history", "later run", "later"),
     _bind("diff", "enter D", "history", "review what this run did", "review"),

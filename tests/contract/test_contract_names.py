@@ -26,6 +26,7 @@ KEY_ACTIONS = """
     resume review search select select_all select_none send_comments set shell side_by_side sign skip
     start_attached start_card stop submit thinking toggle top transcript undo unmerge unseen up
     approve ask_for_review next_task plan previous_task skip_task push send_log sync
+    connect login machines move
 """
 REFUSAL_CODES = """
     refused malformed invalid too_large not_found ambiguous wrong_state not_allowed untrusted in_use

@@ -7,6 +7,7 @@ import urwid
 from agent_board.actors.api.output import page_of
 from agent_board.domain.environment import Environment
 from agent_board.domain.errors import Refusal
+from agent_board.protocol.machines import ListMachines
 from agent_board.protocol.output import ReadOutput
 from agent_board.ui.context.board import Board
 from agent_board.ui.context.help import HelpView
@@ -46,6 +47,7 @@ class Bench:
         self.asked, self.answers = [], {}
         # Async functions that answer every request of a type.
         self.handlers = {}
+        self.machines = []
         # The conversation or output of whichever session is asked about.
         self.output_file = "/no/such/file"
         self.navigator.open(HelpView(self.navigator, keymap_with({})))
@@ -53,6 +55,8 @@ class Bench:
     async def _ask(self, request):
         if isinstance(request, ReadOutput):
             return page_of(str(self.output_file), request)
+        if isinstance(request, ListMachines):
+            return list(self.machines)
         self.asked.append(request)
         if type(request) in self.handlers:
             return await self.handlers[type(request)](request)

@@ -16,6 +16,7 @@ from ..kit.terminal import TerminalLender
 from .card_list import CardList
 from .commands import SessionCommands
 from .keymap import Keymap
+from .machine_list import MachineList
 from .memory import Memory
 from .outside_editor import edit_outside
 from .requests import Requests
@@ -74,6 +75,7 @@ class Board:
         self.connect_to_pi = connect_to_pi
         self.sessions, self.cards, self.undo = SessionList(), CardList(), UndoHistory()
         self.memory, self.spare = Memory(requests), SparePi(requests)
+        self.machines = MachineList(requests)
         self.commands = SessionCommands(requests, status, self.undo, self.key("undo"))
         self._parts: dict[object, Any] = {}
 

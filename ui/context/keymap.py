@@ -47,6 +47,7 @@ HELP_HEADINGS = {
     "attempts": "Comparing attempts",
     "message": "Editing a commit message",
     "cards": "Cards",
+    "machines": "Machines",
     "attached": "Attached to Pi",
 }
 

@@ -13,8 +13,8 @@ from ..kit.editor import Editor
 from ..kit.terminal import TerminalLender
 
 # These editors take a line as `--goto FILE:LINE`, and as `FILE:LINE`. Others take `+LINE FILE`.
-_TAKE_GOTO = ("code", "code-insiders", "codium", "cursor", "windsurf")
-_TAKE_COLON = ("subl", "zed", "hx", "helix")
+TAKE_GOTO = ("code", "code-insiders", "codium", "cursor", "windsurf")
+TAKE_COLON = ("subl", "zed", "hx", "helix")
 
 
 async def open_file(
@@ -25,10 +25,10 @@ async def open_file(
     if not file.is_file():
         raise Refusal(f"{one_line(path)} is not a file in {checkout} now, so it can't be opened.")
     program = Path(command.strip().partition(" ")[0]).name
-    if program in _TAKE_GOTO:
+    if program in TAKE_GOTO:
         arguments = ["--goto", f"{file}:{line}"]
     else:
-        arguments = [f"{file}:{line}"] if program in _TAKE_COLON else [f"+{line}", str(file)]
+        arguments = [f"{file}:{line}"] if program in TAKE_COLON else [f"+{line}", str(file)]
     with terminal.lend():
         command_line = f"{command} {shlex.join(arguments)}"
         finished = await trio.run_process(command_line, shell=True, stdin=None, check=False, cwd=checkout)

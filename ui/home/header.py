@@ -91,6 +91,7 @@ class Header(LinesWidget):
         """Returns the longest form of the defaults that fits: in full, without folders, or nothing."""
         choices = self._board.part(TaskDefaults).choices
         settings = [
+            choices.machine and f"on {choices.machine}",
             self._board.part(TaskDefaults).model_name,
             choices.thinking,
             choices.agent and f"@{choices.agent}",

@@ -22,6 +22,7 @@ from ..kit.lines import Line, LinesWidget
 from ..kit.navigation import View
 from ..landing.merging import Merger
 from ..landing.proposal import why_not_mergeable
+from ..machines import programs as there
 from .changes import Commenter, Discarder
 from .cursor import Cursor, Position
 from .heading import heading
@@ -309,9 +310,12 @@ class ReviewView(View):
 
     async def _edit_file(self, path: str, line: int) -> None:
         assert self._work.review
-        await open_file(
-            self._board.terminal, self._board.environment.variables, self._work.review["checkout"], path, line
-        )
+        board, checkout = self._board, self._work.review["checkout"]
+        row = board.sessions.rows.get(self._work.session, self._work.subject.row)
+        if row.machine:
+            await there.run_script(board, row, there.editor_at(checkout, path, line))
+        else:
+            await open_file(board.terminal, board.environment.variables, checkout, path, line)
         self._reload(unseen=self._shows_unseen)
 
     # Ending the review

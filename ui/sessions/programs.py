@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import signal
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -23,12 +22,12 @@ from ..context.actions import ListAction, always, on_session
 from ..context.board import Board
 from ..context.commands import named
 from ..context.keymap import USER_COMMAND
+from ..context.on_screen import status_of, wait_for_enter
 from ..context.outside_editor import editor_command
+from ..machines import programs as there
 
 # Only this many bytes at the end of a command's output are read.
 _OUTPUT_TAIL = 2000
-_HANG_UP_SECONDS = 2
-_WAIT_FOR_ENTER = 'printf "\\n%s Press Enter to go back to the board. " "$1"; read -r _'
 
 
 def action_for(command: UserCommand) -> ListAction:
@@ -57,13 +56,21 @@ def open_editor(board: Board, row: Row) -> None:
 
 
 async def _shell(board: Board, row: Row) -> None:
+    where = f", on {row.machine}" if row.machine else ""
+    greeting = f"A shell in the directory of {named([row])}{where}. `exit` goes back to the board."
+    if row.machine:
+        await there.run_script(board, row, there.SHELL, greeting)
+        return
     with board.terminal.lend():
-        print(f"A shell in the directory of {named([row])}. `exit` goes back to the board.", flush=True)
+        print(greeting, flush=True)
         # Its status is that of the user's last command, and so is no news.
         await _run_on_screen(board, row, [board.environment.variables.get("SHELL") or "/bin/sh"])
 
 
 async def _editor(board: Board, row: Row) -> None:
+    if row.machine:
+        await there.run_script(board, row, there.EDITOR)
+        return
     editor = editor_command(board.environment.variables)
     with board.terminal.lend():
         if status := await _run_on_screen(board, row, ["/bin/sh", "-c", f"{editor} {shlex.quote(row.cwd)}"]):
@@ -90,11 +97,12 @@ async def _run_for_each(board: Board, command: UserCommand, rows: Sequence[Row])
 
 
 async def _run_with_screen(board: Board, command: UserCommand, row: Row, stdin: IO[bytes]) -> str:
+    if not await there.reach(board, row):
+        raise Refusal(f"{command.name} was not run for {named([row])}.")
     with board.terminal.lend():
         if status := await _run_on_screen(board, row, ["/bin/sh", "-c", command.run], stdin):
             failure = f"{_failure(command, row, status)}."
-            # The board would cover whatever it has printed about that.
-            await trio.run_process(["/bin/sh", "-c", _WAIT_FOR_ENTER, "sh", failure], stdin=None, check=False)
+            await wait_for_enter(f"{failure} ")
             raise Refusal(failure)
     return ""
 
@@ -116,7 +124,8 @@ async def _run_in_background(board: Board, command: UserCommand, row: Row, stdin
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
-        status = await _wait_for(board, process, row)
+        status = await process.wait()
+        await _collect_commits(board, row)
         output.seek(max(output.seek(0, 2) - _OUTPUT_TAIL, 0))
         printed = last_line(output.read(_OUTPUT_TAIL).decode(errors="replace"))
     if status:
@@ -125,27 +134,23 @@ async def _run_in_background(board: Board, command: UserCommand, row: Row, stdin
 
 
 async def _run_on_screen(board: Board, row: Row, words: list[str], stdin: IO[bytes] | None = None) -> int:
-    """Returns the program's exit status. If the board is ended first, the program is hung up on."""
-    process = await _start(board, row, words, stdin=stdin)
-    try:
-        return await _wait_for(board, process, row)
-    finally:
-        if process.returncode is None:
-            process.send_signal(signal.SIGHUP)
-            with trio.move_on_after(_HANG_UP_SECONDS, shield=True):
-                await process.wait()
-
-
-async def _wait_for(board: Board, process: trio.Process, row: Row) -> int:
-    """Returns the exit status, once the user's repository has whatever the program committed."""
-    status = await process.wait()
-    # The program may have merged or removed the session.
-    with suppress(Refusal):
-        await board.requests.ask(FindDirectory(row.id))
+    status = await status_of(await _start(board, row, words, stdin=stdin))
+    await _collect_commits(board, row)
     return status
 
 
+async def _collect_commits(board: Board, row: Row) -> None:
+    """Gives the user's repository whatever a program has committed. On another machine, `exec` does."""
+    if row.machine is None:
+        # The program may have merged or removed the session.
+        with suppress(Refusal):
+            await board.requests.ask(FindDirectory(row.id))
+
+
 async def _start(board: Board, row: Row, words: list[str], **options: Any) -> trio.Process:
+    if row.machine:
+        command = there.through_exec(row, words)
+        return await trio.lowlevel.open_process(command, env=board.environment.variables, **options)
     variables = (await board.requests.ask(Enter(row.id)))["variables"]
     try:
         return await trio.lowlevel.open_process(words, cwd=row.cwd, env=variables, **options)

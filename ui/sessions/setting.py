@@ -13,7 +13,7 @@ from ..context.board import Board
 from ..context.commands import named
 from ..kit.dialogs import Menu, Option, Pick, Picker, Prompt, matching
 from ..start.defaults import TaskDefaults
-from ..start.pickers import model_picks
+from ..start.pickers import Models, model_picks
 
 
 @on_sessions(
@@ -41,7 +41,8 @@ def _pick_model(board: Board, rows: Sequence[Row]) -> None:
     def take(model: str) -> None:
         board.commands.apply(rows, Set(model=model), lambda who: f"Changed the model of {who}.")
 
-    picks = partial(model_picks, board.part(TaskDefaults).models)
+    models = Models(board.part(TaskDefaults).models, is_elsewhere=any(row.machine for row in rows))
+    picks = partial(model_picks, models)
     board.navigator.open(Picker(board.navigator, "Model", picks, take))
 
 

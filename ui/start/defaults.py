@@ -12,6 +12,7 @@ from ...domain.errors import Refusal
 from ...domain.items import ITEM
 from ...domain.scheduling.agents import split_mention
 from ...domain.task import Launch, Task
+from ...protocol.machines import MachineJson
 from ...protocol.starting import CheckoutJson, DescribeCheckout, ListAgents, ListModels, ModelsJson
 from ..context.board import Board
 
@@ -38,6 +39,8 @@ class Choices:
     """The fields of the Start dialog. An empty one leaves the choice to Pi or to the settings."""
 
     directory: str
+    # This is empty for the machine that the board is on.
+    machine: str = ""
     model: str = ""
     thinking: str = ""
     isolation: str = DEFAULT_ISOLATION
@@ -94,6 +97,7 @@ class Choices:
         """Returns the task for a typed text, which may start with @agent, or with ! for a shell job."""
         sandbox = self.confinement == "on" if self.confinement else None
         task = Task(session_id, text, self.directory, self.name or None, self.tags, sandbox=sandbox)
+        task = replace(task, machine=self.machine or None)
         if text.startswith("!"):
             command = text[1:].strip()
             return replace(task, prompt=command, launch=Launch(shell=command))
@@ -153,7 +157,13 @@ class TaskDefaults:
 
     @property
     def model_name(self) -> str:
+        if self.choices.machine:
+            return self.choices.model or "Pi's default there"
         return self.choices.model or self.models["default"] or "Pi's default"
+
+    @property
+    def machines(self) -> list[MachineJson]:
+        return self._board.machines.all
 
     @property
     def _directory_key(self) -> str:

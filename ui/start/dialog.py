@@ -14,9 +14,10 @@ from ..kit.dialogs import DIALOG_WIDTH, FieldBox, Pick, Picker, framed, matching
 from ..kit.editor import Editor, EditorBox
 from ..kit.lines import Line, LinesWidget, paragraph, short_path
 from ..kit.navigation import Navigator, View
+from ..machines.picks import machine_picks
 from .defaults import TaskDefaults
 from .form import CHANGES, CONFINEMENTS, ISOLATIONS, ITEMS, SWITCHES, TYPED_FIELDS, Shown, StartForm
-from .pickers import ModelsPicker, directory_picks, model_picks
+from .pickers import Models, ModelsPicker, directory_picks, model_picks
 from .set_up_question import SetUpQuestion
 
 _RECENT_DIRECTORIES = 30
@@ -50,6 +51,10 @@ class StartDialog(View):
     def _field(self) -> str | None:
         """The field that is pointed at, or None for the Start button."""
         return self._pointed_at if self._pointed_at in self._form.fields else None
+
+    @property
+    def _models(self) -> Models:
+        return Models(self._defaults.models, is_elsewhere=bool(self._choices.machine))
 
     def _draw(self, width: int) -> list[Line]:
         fields = [self._draw_field(field, width) for field in self._form.fields]
@@ -186,7 +191,7 @@ class StartDialog(View):
                 self._choices.models, self._pointed_at = tuple(models), None
 
         if field == "model":
-            self.navigator.open(ModelsPicker(self.navigator, self._defaults.models, take_models, text))
+            self.navigator.open(ModelsPicker(self.navigator, self._models, take_models, text))
         else:
             self.navigator.open(
                 Picker(self.navigator, field.title(), partial(self._picks, field), take, text)
@@ -203,8 +208,10 @@ class StartDialog(View):
                     *self._board.sessions.recent_projects()[:_RECENT_DIRECTORIES],
                 )
                 return directory_picks(here, recent, typed)
+            case "machine":
+                return machine_picks(self._defaults.machines, typed)
             case "model":
-                return model_picks(self._defaults.models, typed, Pick("", "Pi's default"))
+                return model_picks(self._models, typed, Pick("", "Pi's default"))
             case "thinking":
                 picks = [Pick("", "Pi's default"), *(Pick(level, level) for level in THINKING_LEVELS)]
             case _ if field in SWITCHES:

@@ -42,7 +42,7 @@ class TaskStarter:
         """Asks for a spare Pi that suits a task which begins with this text."""
         start = text[:_TELLING_START]
         choices = self._defaults.choices
-        if choices.models or choices.has_items_for(text) or choices.kind:
+        if choices.models or choices.has_items_for(text) or choices.kind or choices.machine:
             self._board.spare.release()
         elif len(start) > 1 and not _NEEDS_NO_SPARE.fullmatch(start):
             task = self._defaults.choices.task(self._next_id, start, self._defaults.agents)

@@ -9,6 +9,7 @@ from ...domain.errors import Code, Refusal
 from ...domain.items import ITEM, filled_lines
 from ...domain.text import one_line, plural, title_of
 from ..kit.dialogs import Pick
+from ..machines.picks import machine_picks
 from .defaults import Choices, TaskDefaults
 
 ISOLATIONS = {
@@ -48,9 +49,10 @@ TYPED_FIELDS = {
 CHANGES = "changes"
 # This one is there if the task has {item} in it.
 ITEMS = "items"
+# And this one if there are other machines.
+MACHINE = "machine"
 # Each of these is the name of a field of `Choices`.
 _SESSION_FIELDS = (
-    "directory",
     "model",
     "thinking",
     "isolation",
@@ -63,7 +65,7 @@ _SESSION_FIELDS = (
     "base",
     "branch",
 )
-_SHELL_JOB_FIELDS = ("directory", "name", "tags", "confinement")
+_SHELL_JOB_FIELDS = ("name", "tags", "confinement")
 
 
 @frozen
@@ -89,11 +91,12 @@ class StartForm:
     @property
     def fields(self) -> tuple[str, ...]:
         items = (ITEMS,) if ITEM in self._text else ()
+        place = ("directory", MACHINE) if self._defaults.machines or self._choices.machine else ("directory",)
         if self.is_shell_job:
-            return (*_SHELL_JOB_FIELDS, *items)
+            return (*place, *_SHELL_JOB_FIELDS, *items)
         has_changes = self._uncommitted or self._choices.bring_changes
         changes = (CHANGES,) if has_changes and self._defaults.may_get_worktree(self._text) else ()
-        return (*_SESSION_FIELDS, *changes, *items)
+        return (*place, *_SESSION_FIELDS, *changes, *items)
 
     @property
     def _uncommitted(self) -> int:
@@ -119,6 +122,8 @@ class StartForm:
         """Returns what is shown for any field but the directory, which is only a path."""
         choices = self._choices
         match field:
+            case "machine":
+                return self._machine()
             case "model" if choices.models:
                 names = ", ".join(model.rpartition("/")[2] for model in choices.models)
                 return Shown(f"{len(choices.models)} attempts: {names}")
@@ -157,6 +162,11 @@ class StartForm:
         if items := filled_lines(choices.items):
             return Shown(plural(len(items), "item"), ", ".join(map(one_line, items[:20])))
         return Shown("none", "paste a list, one item on each line")
+
+    def _machine(self) -> Shown:
+        name = self._choices.machine
+        pick = next((each for each in machine_picks(self._defaults.machines, "") if each.value == name), None)
+        return Shown(pick.label, pick.remark) if pick else Shown(name)
 
     def _isolation(self) -> Shown:
         isolation, checkout = self._choices.isolation, self._defaults.checkout

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from ...domain.limits import ATTEMPTS
 from ...protocol.starting import ModelsJson
@@ -14,18 +14,29 @@ from ..kit.lines import Line, LinesWidget, short_path, wrap
 from ..kit.navigation import Navigator
 
 
-def model_picks(models: ModelsJson, typed: str, *further: Pick) -> list[Pick]:
+@frozen
+class Models:
+    """This machine's models. For a session that runs elsewhere, they are only suggestions."""
+
+    listed: ModelsJson
+    is_elsewhere: bool
+
+
+def model_picks(models: Models, typed: str, *further: Pick) -> list[Pick]:
     """Returns the matching models of Pi's `enabledModels`. Others are offered only if none of those match."""
-    enabled = [Pick(name, name) for name in models["scoped"] or models["models"]]
-    others = [Pick(name, name, "not enabled") for name in models["models"]]
+    enabled = [Pick(name, name) for name in models.listed["scoped"] or models.listed["models"]]
+    others = [Pick(name, name, "not enabled") for name in models.listed["models"]]
     # Pi takes patterns too, and a project can add models of its own, so any text may be a model.
     as_typed = [Pick(typed.strip(), typed, "as typed")]
-    return matching([*enabled, *further], typed) or matching(others, typed) or as_typed
+    found = matching([*enabled, *further], typed) or matching(others, typed)
+    if models.is_elsewhere and typed.strip() and all(pick.value != typed.strip() for pick in found):
+        return as_typed + found
+    return found or as_typed
 
 
 class ModelsPicker(Picker):
     def __init__(
-        self, navigator: Navigator, models: ModelsJson, take: Callable[[list[str]], object], text: str = ""
+        self, navigator: Navigator, models: Models, take: Callable[[list[str]], object], text: str = ""
     ) -> None:
         """`take` is given the chosen models. One alone may be empty, which stands for Pi's default."""
         self._models = models
@@ -76,7 +87,8 @@ class ModelsPicker(Picker):
 
     def _add_pointed(self) -> None:
         pointed = self._picks[self._index].value if self._picks else None
-        default = self._models["default"] if pointed == "" and not self._added else None
+        wants_default = pointed == "" and not (self._added or self._models.is_elsewhere)
+        default = self._models.listed["default"] if wants_default else None
         if model := pointed or default:
             self._added.append(model)
             self.editor.value = ""

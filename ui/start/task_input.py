@@ -106,6 +106,7 @@ class TaskInput(CompletingView):
         from .dialog import StartDialog
 
         self.navigator.open(StartDialog(self._board, text, start=self.start, on_input=self.after_input))
+        self._board.machines.refresh()
         self._board.part(SetUpQuestion).look_at_repository()
 
     def do_editor(self) -> None:
@@ -203,4 +204,5 @@ class TaskInput(CompletingView):
 @on_board("new", "i", "type a new task", "new task", rank=300, is_harmless=True)
 def open_task_input(board: Board) -> None:
     board.part(TaskInput).open()
+    board.machines.refresh()
     board.part(SetUpQuestion).look_at_repository()
