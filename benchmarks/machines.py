@@ -124,6 +124,4 @@ def many_machines() -> None:
             screen.rest(3)
             before = cpu_seconds(hub)
             screen.rest(40)
-            print(
-                f"Idle hub, {MACHINES * ROWS} rows: {(cpu_seconds(hub) - before) / 40:.2%} of a core"
-            )
+            print(f"Idle hub, {MACHINES * ROWS} rows: {(cpu_seconds(hub) - before) / 40:.2%} of a core")

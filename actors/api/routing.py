@@ -7,7 +7,7 @@ that session is brought here for it.
 import itertools
 import os
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -42,8 +42,6 @@ from .output import page_of
 from .sessions import runs_of
 from .table import answer_here
 
-# So many of a client's requests in passing may wait for machines. A frozen one must not use up its room.
-_MOST_PASSING = 8
 _ALSO_COPIED = (ReadOutput, ListRuns, Fork)
 
 
@@ -61,7 +59,8 @@ async def answer(parts: Parts, request: Request[Result], caller: Caller) -> Resu
     rows = _rows_named_in(parts, request, tasks)
     were_here = [row.id for row in rows if row.id in parts.directory.sessions]
     try:
-        result = await _routed(parts, request, rows, caller)
+        async with caller.waiting_elsewhere() if len(were_here) < len(rows) else nullcontext():
+            result = await _routed(parts, request, rows, caller)
     except Refusal:
         if all(each not in parts.machines.rows.by_id for each in were_here):
             raise
@@ -191,24 +190,24 @@ def _is_being_counted(session: Session | None) -> bool:
 
 async def _ask_there(parts: Parts, request: Request[Any], remote: RemoteRow, caller: Caller) -> Any:
     machines, machine = parts.machines, remote.machine
-    if request.in_passing and caller.passing >= _MOST_PASSING:
-        raise Unreachable(machine.name, "it is slow to answer")
-    caller.passing += request.in_passing
+    link = await machine.reach(in_passing=request.in_passing)
+    if not request.in_passing:
+        await machines.links.changed.until(
+            lambda: machine.link is not link or not machines.mover.is_moving(remote.row.id)
+        )
+    latest = machines.rows.by_id.get(remote.row.id)
+    if latest is None or latest.machine is not machine:
+        return await answer(parts, request, caller)
+    if latest.origin and not (request.in_passing or isinstance(request, Act | Purge)):
+        with suppress(GitFailed, OSError):
+            await machines.replicas.give(machine, link, latest.row.project, if_branches_moved=True)
     try:
-        link = await machine.reach(in_passing=request.in_passing)
-        if not request.in_passing:
-            await machines.links.changed.until(
-                lambda: machine.link is not link or not machines.mover.is_moving(remote.row.id)
-            )
-        latest = machines.rows.by_id.get(remote.row.id)
-        if latest is None or latest.machine is not machine:
-            return await answer(parts, request, caller)
-        if latest.origin and not (request.in_passing or isinstance(request, Act | Purge)):
-            with suppress(GitFailed, OSError):
-                await machines.replicas.give(machine, link, latest.row.project, if_branches_moved=True)
         return await _asker_for(request, link, caller)(_as_sent(request, latest, parts))
-    finally:
-        caller.passing -= request.in_passing
+    except Unreachable as away:
+        if request.in_passing or request.confined == "reads":
+            raise
+        # So it is not answered from the hub's copy either.
+        raise Refusal(f"{away} It may or may not have done this.", away.code, **away.details) from None
 
 
 def _asker_for(request: Request[Any], link: Link, caller: Caller) -> Ask:

@@ -28,7 +28,7 @@ class Connection:
         self._parts = parts
         self._send = send
         self._responses: deque[str] = deque()
-        self._room = trio.Semaphore(_HUBS_REQUESTS_AT_ONCE if client.hub else _REQUESTS_AT_ONCE)
+        self._room = client.room = trio.Semaphore(_HUBS_REQUESTS_AT_ONCE if client.hub else _REQUESTS_AT_ONCE)
 
     async def take(self, frame: bytes) -> None:
         await self._room.acquire()

@@ -60,6 +60,7 @@ class Outbox:
                 except Refusal:
                     kept[:] = [each for each in kept if each is not entry]
                     raise
+            self._rows.show(row.id, is_silent=True)
             self._deliver_soon(row.id)
             with trio.move_on_after(_PATIENCE), suppress(Unreachable):
                 if remote := self._rows.by_id.get(row.id):

@@ -1,6 +1,7 @@
 """Whoever makes a request: a client of the socket, or the model of a session."""
 
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import IO
 
@@ -12,6 +13,8 @@ from ...domain.errors import Code, Refusal
 from ...protocol.request import Ask
 from .feed import Subscription
 from .participants import Participant
+
+_MOST_ELSEWHERE = 1000
 
 
 @frozen
@@ -46,8 +49,9 @@ class Caller:
     # For a session on another machine: what ends its following, and what asks for more of its patch.
     following: trio.CancelScope | None = None
     ask_for_patch: Ask | None = None
-    # How many of its requests in passing are waiting for a machine.
-    passing: int = 0
+    # Each of a client's requests has a place in this until it is answered, unless it waits for a machine.
+    room: trio.Semaphore | None = None
+    _waiting_elsewhere: int = 0
     # Called when it disconnects.
     on_close: set[Callable[["Caller"], None]] = Factory(set)
     is_closed: bool = False
@@ -65,6 +69,21 @@ class Caller:
     def pushed(self) -> Subscription:
         assert self.subscription, "only a client asks to be pushed anything"
         return self.subscription
+
+    @asynccontextmanager
+    async def waiting_elsewhere(self) -> AsyncIterator[None]:
+        """Gives a request's place to the client's others, so that a frozen machine holds up none of those."""
+        if self._waiting_elsewhere >= _MOST_ELSEWHERE:
+            raise Refusal("Too many requests wait for other machines. Try again in a moment.", Code.TOO_LARGE)
+        self._waiting_elsewhere += 1
+        if self.room:
+            self.room.release()
+        try:
+            yield
+        finally:
+            self._waiting_elsewhere -= 1
+            if self.room:
+                await self.room.acquire()
 
     def drop_patch(self) -> None:
         if self.patch:

@@ -18,6 +18,7 @@ from agent_board.protocol.landing import Check, Commit, ListChecks, MergeMany, P
 from agent_board.protocol.machines import (
     AddMachine,
     ConnectMachine,
+    FindMachine,
     ListMachines,
     Move,
     RemoveMachine,
@@ -209,6 +210,7 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model, git
     ask(AddMachine("box", "box"))
     assert ask(Move("0000beef", "box"))["machine"] == "box"
     assert ask(ListMachines()) and ask(ConnectMachine("box"))["connected"]
+    assert ask(FindMachine("0000beef")) == "box"
     ask(StopMachine("box"))
     ask(RemoveMachine("box", force=True))
     assert asked | {Hello} == {kind for kind, _ in REQUESTS.values() if kind.reach != "link"}

@@ -9,7 +9,7 @@ from trio.testing import memory_stream_pair, wait_all_tasks_blocked
 
 
 @pytest.fixture
-async def link(nursery, autojump_clock):
+async def link(nursery):
     """The hub's end, and the channels as the machine's end has been told of them."""
     near, far = memory_stream_pair()
     hub, opened = Channels(near), []
@@ -41,7 +41,7 @@ async def test_bytes_arrive_whole_and_in_order_on_each_channel(link, seed):
     assert received == [b"".join(each) for each in pieces]
 
 
-async def test_a_channel_that_is_not_read_holds_up_only_its_own_sender(link):
+async def test_a_channel_that_is_not_read_holds_up_only_its_own_sender(link, autojump_clock):
     hub, opened = link
     stuck, free = hub.open(), hub.open()
     with trio.move_on_after(100) as wait:
@@ -52,7 +52,7 @@ async def test_a_channel_that_is_not_read_holds_up_only_its_own_sender(link):
     assert len(await opened[0].receive_some()) < 1_000_000
 
 
-async def test_a_quiet_link_lasts_and_a_silent_one_ends_within_fifteen_seconds(link):
+async def test_a_quiet_link_lasts_and_a_silent_one_ends_within_fifteen_seconds(link, autojump_clock):
     hub, opened = link
     await trio.sleep(3600)
     await hub.open().send_all(b"still here\n")

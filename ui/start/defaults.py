@@ -175,7 +175,11 @@ class TaskDefaults:
         remembered = self._board.memory.get("choices") or {}
         fields = {name: value for name, value in remembered.items() if name in fields_dict(Choices)}
         fields["directory"] = self._board.memory.get(self._directory_key) or self._board.environment.cwd
-        self.choices = Choices(**fields)
+        # The store may answer only once the Start dialog is open, and what has been chosen there stands.
+        untouched = Choices(self._board.environment.cwd)
+        for name, value in fields.items():
+            if getattr(self.choices, name) == getattr(untouched, name):
+                setattr(self.choices, name, value)
 
     def remember(self) -> None:
         lasting = asdict(self.choices, filter=lambda field, _: field.name not in _FOR_ONE_TASK)
