@@ -174,18 +174,8 @@ async def _borrow(parts: Parts, remote: RemoteRow, is_merge: bool) -> None:
             why_not.require(why_not.share, row)
         await mover.bring_home(remote, None)
         await parts.repositories.mend(parts.directory.find(row.id))
-        # Its row is right about its changes only once they have been counted here.
-        await parts.directory.changed.until(
-            lambda: not _is_being_counted(parts.directory.sessions.get(row.id))
-        )
     except Refusal as refusal:
         mover.refusals[row.id] = refusal
-
-
-def _is_being_counted(session: Session | None) -> bool:
-    return bool(
-        session and not session.run and (session.ending or session.work.unmeasured or session.work.measuring)
-    )
 
 
 async def _ask_there(parts: Parts, request: Request[Any], remote: RemoteRow, caller: Caller) -> Any:

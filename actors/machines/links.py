@@ -231,8 +231,8 @@ class Links:
             hub.admission.machines_away.pop(machine.name, None)
         else:
             hub.admission.machines_away[machine.name] = machine.why_away
-        if machine.shown_as != (away := (machine.away,)):
-            machine.shown_as = away
+        if machine.shown_as != machine.away:
+            machine.shown_as = machine.away
             for remote in self.rows.on(machine):
                 self.rows.show(remote.row.id, is_silent=True)
             hub.directory.announce()

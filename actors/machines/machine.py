@@ -50,9 +50,9 @@ class Machine:
         # It has settings that config.toml will get once it has been reached.
         self.is_being_added = False
         self.link: Link | None = None
-        # What its rows last said of it, in a tuple.
-        self.shown_as: object = None
         self.why_away = "connecting"
+        # What its rows last said of it.
+        self.shown_as = self.away
         # How many attempts at a link have ended in none, and whether one is under way.
         self.failures = 0
         self.is_trying = False
