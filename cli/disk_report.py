@@ -13,8 +13,9 @@ from attrs import frozen
 from ..domain.disk_use import Removable, landing_folder_names, removable
 from ..domain.environment import Environment
 from ..domain.errors import Refusal
+from ..domain.machines import REPLICAS
 from ..domain.text import plural
-from ..domain.worktree import GIT_SUFFIX, SIDE_SUFFIX
+from ..domain.worktree import GIT_SUFFIX, LUGGAGE_SUFFIX, SIDE_SUFFIX
 from ..persistence import store
 from ..persistence.folders import StoreFolders
 from ..persistence.settings import load_settings
@@ -54,7 +55,9 @@ def disk_report(root: Path, environment: Environment) -> DiskReport:
     for parent in outside - {folders.trees}:
         trees |= _with_side_folders(_sizes_in(parent, names))
     kept, records = _sizes_in(folders.all_kept), sum(_sizes_in(folders.all_records).values())
-    found = removable(trees, kept, sessions, root)
+    # These have no session here, and are no leftovers.
+    in_use = (REPLICAS, *store.ids_elsewhere(root))
+    found = [each for each in removable(trees, kept, sessions, root) if not each.path.endswith(in_use)]
     summary = f"{_size(sum(trees.values()))} in {plural(len(trees), 'worktree')}"
     if kept:
         summary += f", {_size(sum(kept.values()))} in kept/"
@@ -90,7 +93,7 @@ def _with_side_folders(sizes: dict[str, int]) -> dict[str, int]:
 
 
 def _worktree_of(path: str) -> str:
-    return path.removesuffix(SIDE_SUFFIX).removesuffix(GIT_SUFFIX)
+    return path.removesuffix(SIDE_SUFFIX).removesuffix(GIT_SUFFIX).removesuffix(LUGGAGE_SUFFIX)
 
 
 def _size(count: int) -> str:

@@ -271,3 +271,16 @@ def _not_writable(path: Path) -> Refusal:
         "or set AGENT_BOARD_ROOT to another folder.",
         Code.STORE_FAILED,
     )
+
+
+def ids_elsewhere(root: Path) -> set[str]:
+    """Returns the ids of the sessions that are on another machine, or between two, without writing."""
+    if not database_file(root).exists():
+        return set()
+    query = """
+        SELECT substr(key, length('remote row/') + 1) FROM records WHERE key LIKE 'remote row/%'
+        UNION SELECT json_extract(session.value, '$.id')
+        FROM records, json_each(records.value, '$.sessions') AS session WHERE records.key LIKE 'departure/%'
+    """
+    with reading(root) as db:
+        return {session_id for (session_id,) in db.execute(query)}

@@ -185,7 +185,8 @@ async def remove_machine(parts: Parts, request: RemoveMachine, caller: Caller) -
     if machine.settings:
         _save(parts, name, None)
     await machines.links.forget(machine)
-    await machines.mover.give_up_on(name)
+    await machines.bringer.give_up_on(name)
+    await machines.sender.give_up_on(name)
     return unsent
 
 
@@ -194,12 +195,12 @@ def _require_nothing_left(parts: Parts, machine: Machine) -> None:
     rows = [
         parts.feed.rows[each.row.id]
         for each in machines.rows.on(machine)
-        if each.origin or machines.mover.is_moving(each.row.id)
+        if each.origin or machines.bringer.is_moving(each.row.id)
     ]
     open_rows = [
         row.id
         for row in rows
-        if row.mid_run or row.pending or machines.mover.is_moving(row.id) or _may_have_changes(row)
+        if row.mid_run or row.pending or machines.bringer.is_moving(row.id) or _may_have_changes(row)
     ]
     if open_rows:
         raise Refusal(
@@ -218,27 +219,27 @@ def _may_have_changes(row: Row) -> bool:
 @answers(Move)
 async def move(parts: Parts, request: Move, caller: Caller) -> RowJson:
     require_user(caller)
-    links, mover = _links(parts), parts.machines.mover
+    links, machines = _links(parts), parts.machines
     session_id = find(parts.feed.rows, request.session).id
     destination = None if request.to == HERE else links.find(request.to)
     if destination:
         await destination.reach()
-    mover.refusals.pop(session_id, None)
+    machines.refusals.pop(session_id, None)
     try:
         while (remote := links.rows.by_id.get(session_id)) and remote.machine is not destination:
-            await mover.bring_home(remote, request.to)
+            await machines.bringer.bring_home(remote, request.to)
         if session := parts.directory.sessions.get(session_id):
             await _send_on(parts, session, destination)
-        await mover.see_off(session_id)
+        await machines.sender.see_off(session_id)
     except Unreachable as away:
-        if not (mover.is_moving(session_id) or session_id in mover.due):
+        if not (machines.bringer.is_moving(session_id) or session_id in machines.sender.due):
             raise
         raise Refusal(
             f"{away} The move finishes when it is back.", Code.UNREACHABLE, **away.details
         ) from None
     row = parts.feed.rows[session_id]
     if (remote.machine if (remote := links.rows.by_id.get(session_id)) else None) is not destination:
-        raise mover.refusals.get(session_id) or Refusal(
+        raise machines.refusals.get(session_id) or Refusal(
             f"{session_id} was moved elsewhere meanwhile.", Code.INTERRUPTED
         )
     if row.worktree and row.worktree.status == "ready":

@@ -131,7 +131,7 @@ async def _routed(parts: Parts, request: Request[Any], rows: Sequence[Row], call
     if (request.reach == "home" or is_landing) and not (
         is_landing and is_together and all(_lands_there(parts, each) for each in remotes)
     ):
-        with parts.machines.mover.holding([row.id for row in rows]):
+        with parts.machines.sender.holding([row.id for row in rows]):
             async with trio.open_nursery() as nursery:
                 for remote in remotes:
                     nursery.start_soon(
@@ -141,7 +141,7 @@ async def _routed(parts: Parts, request: Request[Any], rows: Sequence[Row], call
                 return await answer_here(parts, request, caller)
             finally:
                 for remote in remotes:
-                    parts.machines.mover.refusals.pop(remote.row.id, None)
+                    parts.machines.refusals.pop(remote.row.id, None)
     names = {task.machine for task in _tasks_in(request)} - {None}
     if not is_together or names - {remotes[0].machine.name}:
         return await answer_here(parts, request, caller)
@@ -166,16 +166,16 @@ def _lands_there(parts: Parts, remote: RemoteRow) -> bool:
 
 async def _borrow(parts: Parts, remote: RemoteRow, is_merge: bool) -> None:
     """Brings a session here. If that fails, the handler refuses with the cause when it looks for it."""
-    mover, row = parts.machines.mover, remote.row
+    machines, row = parts.machines, remote.row
     try:
         if is_merge:
             why_not.require(why_not.merge, row)
         elif row.mid_run:
             why_not.require(why_not.share, row)
-        await mover.bring_home(remote, None)
+        await machines.bringer.bring_home(remote, None)
         await parts.repositories.mend(parts.directory.find(row.id))
     except Refusal as refusal:
-        mover.refusals[row.id] = refusal
+        machines.refusals[row.id] = refusal
 
 
 async def _ask_there(parts: Parts, request: Request[Any], remote: RemoteRow, caller: Caller) -> Any:
@@ -183,7 +183,7 @@ async def _ask_there(parts: Parts, request: Request[Any], remote: RemoteRow, cal
     link = await machine.reach(in_passing=request.in_passing)
     if not request.in_passing:
         await machines.links.changed.until(
-            lambda: machine.link is not link or not machines.mover.is_moving(remote.row.id)
+            lambda: machine.link is not link or not machines.bringer.is_moving(remote.row.id)
         )
     latest = machines.rows.by_id.get(remote.row.id)
     if latest is None or latest.machine is not machine:
@@ -252,7 +252,7 @@ async def _see_off(parts: Parts, session_ids: Sequence[str]) -> None:
     machines = parts.machines
     with suppress(Refusal):
         for session_id in session_ids:
-            await machines.mover.see_off(session_id)
+            await machines.sender.see_off(session_id)
     if parts.settings.current.daily_budget is not None:
         await machines.accounts.catch_up(
             {machines.rows.by_id[each].machine for each in session_ids if each in machines.rows.by_id}

@@ -51,7 +51,7 @@ async def _machine_for(parts: Parts, hello: Record, inside: Inside | None) -> Ma
     require_user(Caller(inside=inside))
     if session_id is None:
         return machines.links.find(name)
-    if place or machines.mover.is_moving(session_id):
+    if place or machines.bringer.is_moving(session_id):
         to = place or machines.rows.by_id[session_id].machine.name
         await answer(parts, Move(session_id, to), Caller(parts.environments.of(session_id)))
     remote = machines.rows.by_id.get(session_id)

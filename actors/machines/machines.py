@@ -12,12 +12,14 @@ from ..repository.repositories import Repositories
 from ..repository.script_approvals import ScriptApprovals
 from ..repository.watching.watchers import Watchers
 from .accounts import Accounts
+from .bringer import Bringer
 from .copies import Copies
 from .departures import Departures
 from .links import Links
-from .mover import Mover
+from .move_steps import MoveSteps
 from .outbox import Give, Outbox
 from .replicas import Replicas
+from .sender import Sender
 
 
 class Machines:
@@ -37,8 +39,11 @@ class Machines:
         self.replicas = Replicas(hub, self.links, watchers)
         self.copies = Copies(hub, self.links, self.replicas)
         self.departures = Departures(hub, self.links, repositories, plans, approvals, self.copies)
-        self.mover = Mover(hub, self.links, self.replicas, self.departures, self.copies, plans, fetcher)
-        self.outbox = Outbox(hub, self.links, self.mover)
+        steps = MoveSteps(hub, self.links)
+        self.refusals = steps.refusals
+        self.sender = Sender(hub, self.links, steps, self.replicas, self.departures, fetcher)
+        self.bringer = Bringer(hub, self.links, steps, self.sender, self.replicas, self.copies, plans)
+        self.outbox = Outbox(hub, self.links, self.bringer)
         self.accounts = Accounts(hub, self.links)
         hub.directory.require_not_elsewhere = self._require_not_elsewhere
 
@@ -47,15 +52,22 @@ class Machines:
         delete_folder(self._hub.folders.parcels)
         self.links.take_settings()
         self._hub.branches["machines"].start(self.links.follow_settings, "settings")
-        self._hub.branches["machines"].start(self.mover.run, "moves")
+        self._hub.branches["machines"].start(self._go_on_with_moves, "moves")
         self.outbox.start(give_here)
+
+    async def _go_on_with_moves(self) -> None:
+        while not self._hub.closing.is_set():
+            change = self.links.changed.next
+            self.bringer.go_on()
+            self.sender.go_on(self.bringer.unreleased)
+            await change.wait()
 
     @property
     def has_unfinished_work(self) -> bool:
         """True if something waits here that a machine should get, or the hub should."""
         has_replies = any(not each.refusal for kept in self.rows.kept.values() for each in kept)
         is_sending = any(each.to for each in self.departures.by_key.values())
-        return bool(has_replies or is_sending or self.mover.fetches or self.mover.due)
+        return bool(has_replies or is_sending or self.bringer.fetches or self.sender.due)
 
     @property
     def expects_news(self) -> bool:
@@ -67,7 +79,7 @@ class Machines:
         feed, sessions = self._hub.feed, self._hub.directory.sessions
         if len(feed.rows) == len(sessions) or (row := find(feed.rows, wanted)).id in sessions:
             return
-        if refusal := self.mover.refusals.get(row.id):
+        if refusal := self.refusals.get(row.id):
             raise Refusal(str(refusal), refusal.code, **refusal.details | {"is_elsewhere": True})
         where = (
             f"on {row.machine}. `agent-board move {row.id} --to {HERE}` brings it here"

@@ -19,8 +19,8 @@ from ...domain.session import commands, why_not
 from ...protocol.sessions import Act
 from ..hub import Hub
 from ..kernel.mailbox import Envelope
+from .bringer import Bringer
 from .links import Links
-from .mover import Mover
 from .pipes import Unreachable
 
 # Seconds that the sender waits to hear from the machine, before being told that the command is kept.
@@ -29,11 +29,11 @@ Give = Callable[[str, KeptCommand], Awaitable[object]]
 
 
 class Outbox:
-    def __init__(self, hub: Hub, links: Links, mover: Mover) -> None:
+    def __init__(self, hub: Hub, links: Links, bringer: Bringer) -> None:
         self._hub = hub
         self._links = links
         self._rows = links.rows
-        self._mover = mover
+        self._bringer = bringer
         self._delivering: set[str] = set()
         # For each command whose sender still waits, the place for its outcome.
         self._senders: dict[tuple[str, KeptCommand], Envelope[None]] = {}
@@ -104,7 +104,7 @@ class Outbox:
         try:
             if remote is None and self._give_here:
                 await self._give_here(session_id, command)
-            elif remote and remote.machine.link and not self._mover.is_moving(session_id):
+            elif remote and remote.machine.link and not self._bringer.is_moving(session_id):
                 await remote.machine.link.ask(Act(session_id, command))
             else:
                 return False

@@ -29,6 +29,7 @@ from ...workspace import checkouts
 from ...workspace.carrying import history, luggage, replicas
 from ...workspace.carrying.parcels import copy_files, ids_in, listed_files, write_pack
 from ...workspace.carrying.replicas import Given
+from ...workspace.durability import flush_disk
 from ...workspace.files import link_or_copy
 from ...workspace.making import worktrees
 from ...workspace.records.repository import Records
@@ -216,3 +217,6 @@ def unpack_work(git: Git, hub: Hub, parcel: Path, sessions: Sequence[Session], m
         if (parcel / "kept" / session.id).exists():
             hub.folders.all_kept.mkdir(0o700, exist_ok=True)
             copy_files(parcel / "kept" / session.id, hub.folders.kept(session.id))
+    # The other side deletes its own once it hears of the arrival.
+    if manifest.refs:
+        flush_disk(hub.folders.root)

@@ -86,8 +86,12 @@ def marked(mark: str) -> set[psutil.Process]:
     session_of = {}
     for pid in psutil.pids():
         with suppress(*UNREADABLE):
+            leader = os.getsid(pid)
+            # The kernel's own threads, of which there may be hundreds, are in no Unix session.
+            if leader == 0 and CAN_TAG and not _has_tag(pid, tags):
+                continue
             process = psutil.Process(pid)
-            session_of[process] = os.getsid(pid)
+            session_of[process] = leader
             is_noted = noted_processes.is_among(noted, process, session_of[process])
             if is_noted or _has_tag(pid, tags) or process.environ().get(MARK) in marks:
                 found.add(process)

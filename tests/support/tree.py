@@ -103,7 +103,7 @@ def _is_asleep(pid):
 class Tree:
     """One store, and the supervisors that run on it one after another."""
 
-    def __init__(self, home, nursery):
+    def __init__(self, home, nursery, clock=None):
         self.home, self.project, self.root = home, home / "project", home / "agent" / "agent-board"
         self.trees = home / "agent-board-worktrees"
         for folder in (self.project, home / "run", self.root):
@@ -121,7 +121,7 @@ class Tree:
             "DBUS_SYSTEM_BUS_ADDRESS": f"unix:path={home}/no-bus",
         }
         self.environment = Environment(variables, str(self.project))
-        self.clock, self.pi = SteppedClock(), Script()
+        self.clock, self.pi = clock or SteppedClock(), Script()
         self.clock.holds.append(lambda: bool(self.store and self.store.blocked))
         # These three are the current supervisor's.
         self.supervisor = self.store = self.client = None

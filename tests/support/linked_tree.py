@@ -1,0 +1,53 @@
+"""A second in-process supervisor, as the machine `box` of a `Tree`. A pair of memory streams is their pipe."""
+
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+
+import trio
+from agent_board.actors.gateway.hubs import Hubs
+from agent_board.actors.machines import links
+from agent_board.actors.machines.pipes import Pipe, Unreachable
+from agent_board.pi.messages import parse
+from trio.testing import memory_stream_pair
+
+from .tree import Tree
+
+
+class LinkedTree(Tree):
+    def __init__(self, hub, nursery, monkeypatch):
+        super().__init__(hub.home / "box", nursery, hub.clock)
+        self.is_cut, self._ends, self._hubs = False, [], {}
+        monkeypatch.setattr(links, "open_pipe", self._open_pipe)
+
+    def cut(self):
+        """Breaks the link, and lets none be made until `is_cut` is cleared."""
+        self.is_cut = True
+        for end in self._ends:
+            end.send_stream.close()
+            end.receive_stream.close()
+
+    @asynccontextmanager
+    async def _open_pipe(self, settings, _environment, _runtime):
+        if self.is_cut or self.supervisor is None or self.farewell or not self.parts.recovered.is_set():
+            raise Unreachable(settings.name, "it is off")
+        near, far = self._ends = memory_stream_pair()
+        parts, box = self.parts, self
+        hubs = self._hubs.setdefault(parts, Hubs(parts))
+
+        class MemoryPipe(Pipe):
+            async def greet(self, hello, _on_install):
+                async def serve():
+                    async with far:
+                        await hubs.serve(far, hello | {"environment": asdict(box.environment)})
+
+                parts.branches["requests"].start(serve)
+                try:
+                    return parse(await self._line())
+                except (trio.BrokenResourceError, trio.ClosedResourceError):
+                    raise Unreachable(settings.name, "it is off") from None
+
+            def last_words(self):
+                return "the link was closed"
+
+        async with near:
+            yield MemoryPipe(settings.name, near, None)
