@@ -65,6 +65,5 @@ def replica_around(path: str) -> str | None:
 
 def is_listed(path: str, patterns: Iterable[str]) -> bool:
     """True if one of the paths or globs names this relative path, or a folder above it."""
-    parts = path.split("/")
-    names = ["/".join(parts[:length]) for length in range(1, len(parts) + 1)]
-    return any(fnmatchcase(name, pattern.strip("/")) for pattern in patterns for name in names)
+    parts, globs = path.split("/"), (pattern.strip("/").split("/") for pattern in patterns)
+    return any(len(glob) <= len(parts) and all(map(fnmatchcase, parts, glob)) for glob in globs)

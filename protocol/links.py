@@ -12,7 +12,7 @@ from .request import Json, Request
 LINK = 1
 # The far end of a pipe begins a line with this, after whatever a login script has printed.
 MARKER = "agent-board-pipe:"
-RESTART_THERE = "Run `agent-board supervisor restart` there"
+RESTART_THERE = "Upgrade agent-board there, and run `agent-board supervisor restart`"
 
 
 class LinkGreeting(TypedDict):

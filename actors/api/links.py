@@ -47,8 +47,13 @@ _RECEIPT = "receipt/"
 _converter = strict_converter()
 
 
-def forget_receipts(parts: Parts, hub: str, except_for: Collection[str]) -> None:
-    """Forgets the moves from a hub that it knows to be over."""
+async def forget_moves(parts: Parts, hub: str, except_for: Collection[str]) -> None:
+    """Ends the moves that a hub knows nothing of: it has finished them, or has forgotten this machine."""
+    departures = parts.machines.departures
+    for key in [key for key, each in departures.by_key.items() if each.hub == hub and key not in except_for]:
+        async with parts.request_locks[key]:
+            if key in departures.by_key:
+                await departures.call_off_unknown(departures.by_key[key])
     records = parts.foundation.records
     for key in [key for key, sender in records.items() if key.startswith(_RECEIPT) and sender == hub]:
         if key.removeprefix(_RECEIPT) not in except_for:
@@ -167,7 +172,12 @@ async def depart(parts: Parts, request: Depart, caller: Caller) -> None:
     departures = parts.machines.departures
     async with parts.request_locks[request.key]:
         departure = departures.by_key.get(request.key) or await departures.begin(
-            request.key, [parts.directory.find(request.session)], None, None, may_pause=request.may_pause
+            request.key,
+            [parts.directory.find(request.session)],
+            None,
+            None,
+            may_pause=request.may_pause,
+            asked_by=caller.hub,
         )
         await departures.pack(
             departure, caller.parcel, replicas.last_given(Path(departure.sessions[0].work.project))

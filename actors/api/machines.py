@@ -15,6 +15,7 @@ from ...domain.session.moving import Bound
 from ...domain.session.record import Session
 from ...domain.text import one_line
 from ...persistence.settings import machine_from, settings_file, with_machine
+from ...protocol.changes import CountChanges
 from ...protocol.links import Examine, Leave
 from ...protocol.machines import (
     AddMachine,
@@ -36,7 +37,7 @@ from ..machines.machine import Machine
 from ..machines.pipes import Unreachable
 from ..parts import Parts
 from ..roster.caller import Caller
-from .routing import answer, require_user
+from .routing import answer, left_behind_by, require_user
 from .table import answers
 
 
@@ -179,7 +180,7 @@ async def remove_machine(parts: Parts, request: RemoveMachine, caller: Caller) -
     if not request.force:
         with suppress(Unreachable):
             await machine.reach(in_passing=True)
-        _require_nothing_left(parts, machine)
+        await _require_nothing_left(parts, machine, caller)
     remotes = machines.rows.on(machine)
     unsent = [kept.text for each in remotes for kept in machines.rows.kept.get(each.row.id, ()) if kept.text]
     if machine.settings:
@@ -190,7 +191,7 @@ async def remove_machine(parts: Parts, request: RemoveMachine, caller: Caller) -
     return unsent
 
 
-def _require_nothing_left(parts: Parts, machine: Machine) -> None:
+async def _require_nothing_left(parts: Parts, machine: Machine, caller: Caller) -> None:
     machines = parts.machines
     rows = [
         parts.feed.rows[each.row.id]
@@ -200,7 +201,10 @@ def _require_nothing_left(parts: Parts, machine: Machine) -> None:
     open_rows = [
         row.id
         for row in rows
-        if row.mid_run or row.pending or machines.bringer.is_moving(row.id) or _may_have_changes(row)
+        if row.mid_run
+        or row.pending
+        or machines.bringer.is_moving(row.id)
+        or await _may_have_work(parts, row, caller)
     ]
     if open_rows:
         raise Refusal(
@@ -211,9 +215,15 @@ def _require_nothing_left(parts: Parts, machine: Machine) -> None:
         )
 
 
-def _may_have_changes(row: Row) -> bool:
-    has_files = row.worktree is not None and row.worktree.status == "ready" and not row.only_reads
-    return has_files and (row.changes is None or row.changes.files > 0)
+async def _may_have_work(parts: Parts, row: Row, caller: Caller) -> bool:
+    if row.worktree is None or row.worktree.status != "ready" or row.only_reads:
+        return False
+    if row.stale or left_behind_by(parts, row) or (row.changes and row.changes.files):
+        return True
+    # Its row's count may be a moment old.
+    with suppress(Refusal):
+        return (await answer(parts, CountChanges(row.id), caller))["files"] > 0
+    return True
 
 
 @answers(Move)
@@ -225,6 +235,7 @@ async def move(parts: Parts, request: Move, caller: Caller) -> RowJson:
     if destination:
         await destination.reach()
     machines.refusals.pop(session_id, None)
+    known = len(parts.foundation.warnings)
     try:
         while (remote := links.rows.by_id.get(session_id)) and remote.machine is not destination:
             await machines.bringer.bring_home(remote, request.to)
@@ -244,9 +255,14 @@ async def move(parts: Parts, request: Move, caller: Caller) -> RowJson:
         )
     if row.worktree and row.worktree.status == "ready":
         # This waits until its worktree has been made there.
-        await answer(parts, FindDirectory(session_id), caller)
+        try:
+            await answer(parts, FindDirectory(session_id), caller)
+        except Refusal as refusal:
+            text = f"{session_id} has moved with all its work, but its worktree could not be made: {refusal}"
+            raise Refusal(text, refusal.code, **refusal.details) from None
     await parts.machines.accounts.catch_up(filter(None, [destination]))
-    return parts.feed.json_of(session_id)
+    moved = parts.feed.json_of(session_id)
+    return moved | {"notes": [*moved["notes"], *parts.foundation.warnings[known:]]}
 
 
 async def _send_on(parts: Parts, session: Session, destination: Machine | None) -> None:

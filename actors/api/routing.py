@@ -29,8 +29,9 @@ from ...protocol.output import ReadOutput
 from ...protocol.plans import ApprovePlan
 from ...protocol.request import Ask, Request, Result
 from ...protocol.sessions import Act, ListRuns, Purge
-from ...protocol.starting import Fork
-from ...workspace.runner import GitFailed
+from ...protocol.starting import DispatchOnce, Fork
+from ...workspace.carrying.parcels import listed_files
+from ...workspace.files import delete_folder
 from ..dispatch import forker
 from ..machines.link import Link
 from ..machines.pipes import Unreachable
@@ -143,8 +144,10 @@ async def _routed(parts: Parts, request: Request[Any], rows: Sequence[Row], call
                 for remote in remotes:
                     parts.machines.refusals.pop(remote.row.id, None)
     names = {task.machine for task in _tasks_in(request)} - {None}
-    if not is_together or names - {remotes[0].machine.name}:
+    if not is_together or isinstance(request, DispatchOnce) or names - {remotes[0].machine.name}:
         return await answer_here(parts, request, caller)
+    if isinstance(request, Purge):
+        return await _purge_there(parts, request, remotes[0], caller)
     try:
         return await _ask_there(parts, request, remotes[0], caller)
     except Unreachable:
@@ -189,8 +192,7 @@ async def _ask_there(parts: Parts, request: Request[Any], remote: RemoteRow, cal
     if latest is None or latest.machine is not machine:
         return await answer(parts, request, caller)
     if latest.origin and not (request.in_passing or isinstance(request, Act | Purge)):
-        with suppress(GitFailed, OSError):
-            await machines.replicas.give(machine, link, latest.row.project, if_branches_moved=True)
+        await machines.replicas.refresh(machine, link, latest.row.project)
     try:
         return await _asker_for(request, link, caller)(_as_sent(request, latest, parts))
     except Unreachable as away:
@@ -198,6 +200,24 @@ async def _ask_there(parts: Parts, request: Request[Any], remote: RemoteRow, cal
             raise
         # So it is not answered from the hub's copy either.
         raise Refusal(f"{away} It may or may not have done this.", away.code, **away.details) from None
+
+
+async def _purge_there(parts: Parts, request: Purge, remote: RemoteRow, caller: Caller) -> None:
+    row = remote.row
+    if not request.force and (left := left_behind_by(parts, row)):
+        raise Refusal(
+            f"Purging {row.id} would destroy the ignored files that stayed here when it moved "
+            f"({one_line(', '.join(left), 200)}). Move it back and save them, or add --force.",
+            Code.WOULD_DESTROY,
+            files=left[:1000],
+            commits=[],
+        )
+    await _ask_there(parts, request, remote, caller)
+    await trio.to_thread.run_sync(delete_folder, parts.folders.kept(row.id))
+
+
+def left_behind_by(parts: Parts, row: Row) -> list[str]:
+    return listed_files(parts.folders.left_behind(row.worktree.path)) if row.worktree else []
 
 
 def _asker_for(request: Request[Any], link: Link, caller: Caller) -> Ask:

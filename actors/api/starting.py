@@ -1,11 +1,12 @@
 """Answers the requests that start sessions, and those that help a person to write a task."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AsyncExitStack
 from pathlib import Path
 
 from ...domain import limits
 from ...domain.errors import Code, Refusal
+from ...domain.rows.lookup import find
 from ...domain.scheduling import confined_permissions, each
 from ...domain.scheduling.new_session import ONCE_PREFIX, once_digest
 from ...domain.task import Task
@@ -40,6 +41,7 @@ from ..kernel.git_threads import run_git
 from ..parts import Parts
 from ..roster.caller import Caller
 from .enclosures import confined_session
+from .routing import answer
 from .table import answers
 
 
@@ -90,7 +92,13 @@ async def dispatch_once(parts: Parts, request: DispatchOnce, caller: Caller) -> 
             # A list may have an item twice.
             first = {keys[task.id]: task for task in reversed(new)}
             new = [task for task in new if first[keys[task.id]] is task]
-        if new:
+        if any(
+            find(parts.feed.rows, name).id not in parts.directory.sessions
+            for task in new
+            for name in task.after
+        ):
+            await _start_after_remote(parts, new, keys, caller)
+        elif new:
             await parts.starter.start(list(map(Start, new)), caller.sender, as_rivals=request.as_rivals)
         known = _started_with(parts, set(keys.values()))
     ids = [session_id for key in dict.fromkeys(keys.values()) for session_id in known.get(key, ())]
@@ -101,6 +109,17 @@ async def dispatch_once(parts: Parts, request: DispatchOnce, caller: Caller) -> 
         "first": parts.feed.json_of(new[0].id) if new else None,
         "started": len(new),
     }
+
+
+async def _start_after_remote(
+    parts: Parts, steps: Sequence[Task], keys: Mapping[str, str], caller: Caller
+) -> None:
+    """They start where the sessions are that they follow, and their keys are known here all the same."""
+    for step in steps:
+        await answer(parts, Dispatch(step), caller)
+        used = {ONCE_PREFIX + keys[step.id]: step.id}
+        await parts.persister.save_records(used)
+        parts.foundation.records.update(used)
 
 
 def _started_with(parts: Parts, keys: set[str]) -> dict[str, list[str]]:

@@ -19,7 +19,7 @@ from ...protocol.transport.channels import Channel, Channels
 from ...protocol.transport.frames import refusal_fields
 from ...workspace.carrying.parcels import new_parcel
 from ...workspace.confinement import bubblewrap
-from ..api.links import forget_receipts
+from ..api.links import forget_moves
 from ..api.routing import answer
 from ..api.table import request_from
 from ..kernel.locks import KeyedLock
@@ -45,7 +45,7 @@ class Hubs:
         parts, hub = self._parts, string(hello.get("hub"))
         if hello.get("link") != LINK:
             error = f"its supervisor is of another version ({__version__}). {RESTART_THERE}"
-            await stream.send_all(encode({"error": error}))
+            await stream.send_all(encode({"error": error, "link": LINK}))
             return
         environment = Environment(**mapping(hello.get("environment")))
         # Nothing that was asked over an earlier link may take effect once this one has been answered.
@@ -53,7 +53,7 @@ class Hubs:
         with trio.CancelScope() as self._links[hub]:
             async with self._turns[hub], trio.open_nursery() as nursery:
                 await stream.send_all(encode(dict(await self._greeting(environment))))
-                forget_receipts(parts, hub, list(map(string, sequence(hello.get("moves")))))
+                await forget_moves(parts, hub, list(map(string, sequence(hello.get("moves")))))
                 await Channels(
                     stream, lambda each: nursery.start_soon(self._serve, each, hub, environment)
                 ).run()

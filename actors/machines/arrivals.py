@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import trio
+from attrs import evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
@@ -51,6 +52,11 @@ async def take_in(
         environment = environment_of(session.id)
         await trio.to_thread.run_sync(_place_conversation, hub, session, parcel, environment)
         hub.environments.keep(session.id, environment)
+        # Before its worktree is set up, and as this machine is able.
+        if not session.sandbox:
+            session.fence = evolve(
+                session.fence, is_on=await hub.protector.is_still_fenced(session, environment)
+            )
         arrive(session, journey_of(session), time.time())
         hub.environments.ports.provide(session)
     with trio.CancelScope(shield=True):
@@ -65,10 +71,10 @@ async def take_in(
 
 async def _require_welcome(hub: Hub, session: Session, environment: Environment) -> None:
     if session.id in hub.directory.sessions:
-        raise Refusal(f"Another session there has the id {session.id}. Fork it, and move that.", Code.IN_USE)
+        raise Refusal(f"Another session has the id {session.id}. Fork it, and move that.", Code.IN_USE)
     branch = session.work.worktree and session.work.has_ready_worktree and session.work.worktree.branch
     if branch and (owner := occupancy.owner_of(Target(branch), session.work.project, hub.directory.sessions)):
-        raise Refusal(f"The branch {branch} is that of {owner.id} there.", Code.IN_USE)
+        raise Refusal(f"The branch {branch} is that of {owner.id} where it would arrive.", Code.IN_USE)
     if session.work.is_in_replica and session.sandbox:
         await trio.to_thread.run_sync(require_confinement, session.work.project, environment)
     if session.work.is_in_replica and session.run and not session.launch.shell:

@@ -114,8 +114,8 @@ class Bringer:
         await self._sender.see_off(session_id)
         if session_id in rows.by_id and rows.by_id[session_id].origin is None:
             raise Refusal(
-                f"{session_id} was started on {machine.name} itself, in a repository that is not from here. "
-                "Use the board there.",
+                f"{session_id} is in a repository on {machine.name} that did not come from this board. "
+                f"Use the board that started it, or take its work with git from {remote.row.cwd} there.",
                 Code.WRONG_STATE,
             )
         self._steps.refusals.pop(session_id, None)
@@ -184,7 +184,7 @@ class Bringer:
             brought = tuple(listed_files(parcel / "luggage" / name / "loose")) if name else ()
             return Journey(place=fetch.machine, bound_for=fetch.to, brought=brought)
 
-        await self._replicas.give(remote.machine, link, remote.row.project, if_branches_moved=True)
+        await self._replicas.refresh(remote.machine, link, remote.row.project)
         with new_parcel(hub.folders.parcels) as parcel:
             await link.fetch(Depart(fetch.key, fetch.session, may_pause=fetch.to is not None), parcel)
             ids = packing.ids_of_sessions_in(parcel)

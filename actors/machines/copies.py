@@ -109,7 +109,7 @@ class Copies:
                 replace_file(file, have[: manifest.conversation_from] + sent.read_bytes(), 0o600)
             self._write(session)
 
-        await self._replicas.give(remote.machine, link, remote.row.project, if_branches_moved=True)
+        await self._replicas.refresh(remote.machine, link, remote.row.project)
         with new_parcel(self._hub.folders.parcels) as parcel:
             have = await trio.Path(file).read_bytes() if file.exists() else b""
             await link.fetch(CopySession(session_id, len(have), hashlib.sha256(have).hexdigest()), parcel)
@@ -130,7 +130,8 @@ class Copies:
         async def forget() -> None:
             await self.drop(session_id)
             if remote.origin:
-                await forget_records(self._hub, session_id, remote.origin.project)
+                # No guard has looked at the files that stayed behind when it left.
+                await forget_records(self._hub, session_id, remote.origin.project, with_kept=False)
 
         self._hub.branches["requests"].start(forget)
 

@@ -7,7 +7,7 @@ timeout: the other side has taken them over, and their files go; or it has not, 
 
 import glob
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from ...domain.rows.overlaps import Overlap
 from ...domain.rows.projection import row_of
 from ...domain.scheduling.new_session import ONCE_PREFIX
 from ...domain.scheduling.parties import party_of, require_movable
+from ...domain.session import commands
 from ...domain.session.news_and_mail import Sweep
 from ...domain.session.record import Session
 from ...domain.session.recovery import Drain, Recover, Suspend
@@ -59,6 +60,8 @@ class Departure:
     crossing: tuple[str, ...] | None
     # The commit of each worktree's branch, by the worktree's path.
     tips: dict[str, str | None]
+    # On a machine, the identity of the hub that has asked for them.
+    hub: str | None = None
 
 
 class Departures:
@@ -93,6 +96,7 @@ class Departures:
         crossing: Sequence[str] | None,
         *,
         may_pause: bool,
+        asked_by: str | None = None,
     ) -> Departure:
         """Takes the members' party off the board. If this refuses or is cancelled, they go on as before."""
         hub = self._hub
@@ -104,15 +108,24 @@ class Departures:
                 )
                 crossing = (*crossing, *map(glob.escape, brought))
             departure = Departure(
-                key, to, tuple(party), time.time_ns(), None if crossing is None else tuple(crossing), tips
+                key,
+                to,
+                tuple(party),
+                time.time_ns(),
+                None if crossing is None else tuple(crossing),
+                tips,
+                asked_by,
             )
+            # The key of `run --once` is known here for good.
+            used = {ONCE_PREFIX + each.once: each.id for each in party if each.once}
+            hub.foundation.records.update(used)
             # With no wait in between, so that no part of the supervisor sees half a family.
             for session in party:
                 hub.directory.forget(session.id)
             self.by_key[key] = departure
             self._show(departure)
             with trio.CancelScope(shield=True):
-                await self._store(departure)
+                await self._store(departure, used)
             return departure
 
     @contextmanager
@@ -196,9 +209,7 @@ class Departures:
             await trio.to_thread.run_sync(exchange_around, worktree.path, variables)
         return await run_git(Git.commit, git, f"refs/heads/{worktree.branch}")
 
-    async def _store(self, departure: Departure) -> None:
-        # The key of `run --once` is known here for good.
-        used = {ONCE_PREFIX + each.once: each.id for each in departure.sessions if each.once}
+    async def _store(self, departure: Departure, used: Mapping[str, str]) -> None:
         try:
             await self._hub.persister.commit(
                 {each.id: None for each in departure.sessions},
@@ -207,7 +218,6 @@ class Departures:
         except Refusal:
             self._put_back(departure)
             raise
-        self._hub.foundation.records.update(used)
 
     def _show(self, departure: Departure) -> None:
         for session in departure.sessions:
@@ -232,6 +242,13 @@ class Departures:
                 {each.id: each for each in sessions}, {_PREFIX + departure.key: None}
             )
             self._put_back(departure)
+
+    async def call_off_unknown(self, departure: Departure) -> None:
+        """Puts back sessions that the other side may have taken over, and so stops them."""
+        with self.parking(departure.sessions):
+            await self.call_off(departure)
+            for session in (each for each in departure.sessions if each.mid_run):
+                await self._hub.router.ask(session.id, commands.Stop())
 
     def _put_back(self, departure: Departure) -> None:
         del self.by_key[departure.key]

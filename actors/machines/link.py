@@ -13,6 +13,7 @@ from typing import cast
 
 import trio
 
+from ...domain.errors import Code, Refusal
 from ...pi.messages import encode
 from ...protocol.links import LinkGreeting
 from ...protocol.request import Json, Request, Result
@@ -115,7 +116,12 @@ class Link:
     async def _outcome(self, channel: Channel) -> None:
         if not (line := await channel.receive_line()):
             raise trio.BrokenResourceError
-        frames.result_of(json.loads(line))
+        try:
+            frames.result_of(json.loads(line))
+        except Refusal as refusal:
+            if refusal.code in (Code.STORE_FAILED, Code.GIT_FAILED):
+                raise Refusal(f"On {self.machine}: {refusal}", refusal.code, **refusal.details) from None
+            raise
 
 
 def _broken(machine: str) -> Unreachable:

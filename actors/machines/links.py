@@ -23,13 +23,14 @@ from ..hub import IDENTITY, Hub
 from ..kernel.broadcast import Broadcast
 from ..notifier import Notifier
 from .link import Link
-from .machine import PREFIX, Machine, MachineRecord
+from .machine import PREFIX, Machine, MachineRecord, record_from
 from .pipes import Pipe, Unreachable, open_pipe
 from .remote_rows import RemoteRows
 
 log = logging.getLogger(__name__)
 # Seconds before each further attempt. The last goes on for ever.
 _BACK_OFF = (0.2, 1, 2, 5, 10, 20, 30)
+_FORGOTTEN = "forgotten machine/"
 
 
 class Links:
@@ -49,8 +50,8 @@ class Links:
         self.while_linked: list[Callable[[Machine, Link], Awaitable[None]]] = []
         # The machines that have spent something since they were last asked what.
         self.have_spent: set[str] = set()
-        # Returns the keys of the moves to a machine that are not over. It may forget all others.
-        self.open_moves: Callable[[str], list[str]] = lambda _: []
+        # Returns the keys of the moves that are not over. A machine may forget all others.
+        self.open_moves: Callable[[], list[str]] = list
         self._kept: set[Machine] = set()
         self.rows.load(self.by_name)
 
@@ -102,6 +103,7 @@ class Links:
         machine.attempt.cancel()
         machine.wanted.set()
         await self.changed.until(lambda: machine not in self._kept)
+        machine.why_away = "it was removed"
         for remote in self.rows.on(machine):
             self.rows.forget_unless_expected(machine, remote.row.id)
         for known in (
@@ -112,7 +114,10 @@ class Links:
             known.pop(machine.name, None)
         self._hub.environments.forget(environment_key(machine.name))
         self._hub.directory.announce()
-        await self._hub.persister.save_records({PREFIX + machine.name: None})
+        # With this its sessions can land again, if it is ever added again under whatever name.
+        kept = {_FORGOTTEN + identity: machine.stored} if (identity := machine.record.identity) else {}
+        await self._hub.persister.save_records({PREFIX + machine.name: None, **kept})
+        self._hub.foundation.records.update(kept)
 
     def environment_of(self, machine: Machine) -> Environment:
         """Returns the environment of its command, which the variables that cross are taken from too."""
@@ -148,9 +153,9 @@ class Links:
             "type": "link",
             "link": LINK,
             "hub": self.identity,
-            "name": machine.name,
+            "store": machine.record.identity,
             "variables": settings.variables_from(environment.variables),
-            "moves": self.open_moves(machine.name),
+            "moves": self.open_moves(),
         }
         try:
             await self.store_identity()
@@ -179,6 +184,9 @@ class Links:
                     f"and then `agent-board machine rm --force {name}`",
                 )
             machine.record = MachineRecord()
+        if machine.record.identity is None:
+            earlier = record_from(self._hub.foundation.records.get(_FORGOTTEN + identity))
+            machine.note(origins=earlier.origins, subfolders=earlier.subfolders)
         await machine.store(
             identity=identity, version=greeting["version"], why_unconfined=greeting["why_unconfined"]
         )

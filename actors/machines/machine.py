@@ -42,10 +42,14 @@ class MachineRecord:
         return max(round((self.ceiling or 0) - self.total, 9), 0.0)
 
 
+def record_from(stored: Any) -> MachineRecord:
+    return _converter.structure(stored or {}, MachineRecord)
+
+
 class Machine:
     def __init__(self, name: str, stored: Any, persister: Persister, changed: Broadcast) -> None:
         self.name = name
-        self.record = _converter.structure(stored or {}, MachineRecord)
+        self.record = record_from(stored)
         self.settings: MachineSettings | None = None
         # It has settings that config.toml will get once it has been reached.
         self.is_being_added = False
@@ -65,7 +69,11 @@ class Machine:
     def note(self, **fields: Any) -> None:
         """Changes its record, which is stored within a moment."""
         self.record = evolve(self.record, **fields)
-        self._persister.save_record_soon(PREFIX + self.name, _converter.unstructure(self.record))
+        self._persister.save_record_soon(PREFIX + self.name, self.stored)
+
+    @property
+    def stored(self) -> Any:
+        return _converter.unstructure(self.record)
 
     async def store(self, **fields: Any) -> None:
         self.note(**fields)

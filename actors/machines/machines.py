@@ -45,6 +45,7 @@ class Machines:
         self.bringer = Bringer(hub, self.links, steps, self.sender, self.replicas, self.copies, plans)
         self.outbox = Outbox(hub, self.links, self.bringer)
         self.accounts = Accounts(hub, self.links)
+        self.links.open_moves = lambda: [*self.departures.by_key, *self.bringer.fetches]
         hub.directory.require_not_elsewhere = self._require_not_elsewhere
 
     def start(self, give_here: Give) -> None:

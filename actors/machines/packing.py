@@ -97,6 +97,10 @@ def pack_party(
     for session in sessions:
         work, file = session.work, Path(session.conversation.file)
         session.notes.pop(Topic.MOVE, None)
+        # These name the user's own files, as they were recorded to guard them.
+        past = session.history
+        unrecorded = past.unrecorded and evolve(past.unrecorded, checkout=None)
+        session.history = evolve(past, open_run=evolve(past.open_run, checkout=None), unrecorded=unrecorded)
         if work.checkout and not work.is_in_worktree:
             _give_worktree(git, hub, session, parcel)
         if work.worktree and work.has_ready_worktree:

@@ -37,10 +37,14 @@ _FIND_OR_INSTALL = """
 PATH="$PATH:$AGENT_BOARD_PATH"
 unset AGENT_BOARD_PATH AGENT_BOARD_SCRIPT
 ours="${{XDG_DATA_HOME:-$HOME/.local/share}}/agent-board/{version}-{link}"
-PATH="$PATH:$ours/verbs"
-for found in "$(command -v agent-board)" "$ours/verbs/agent-board"; do
-  [ -x "$found" ] && "$found" pipe --speaks {link} </dev/null >/dev/null 2>&1 && exec "$found" pipe
-done
+theirs=$(command -v agent-board) apart="$HOME/agent-board-for-hubs"
+speaks() {{ [ -x "$1" ] && "$1" pipe --speaks {link} </dev/null >/dev/null 2>&1; }}
+[ ! -d "$apart" ] && speaks "$theirs" && exec "$theirs" pipe
+# Ours would upgrade the store of theirs, which could then no longer open it.
+[ -n "$theirs" ] && [ {is_new} = True ] && mkdir -p "$apart"
+[ -d "$apart" ] && export AGENT_BOARD_ROOT="$apart"
+PATH="$ours/verbs:$PATH"
+speaks "$ours/verbs/agent-board" && exec "$ours/verbs/agent-board" pipe
 for python in python3 python3.14 python3.13 python3.12 python3.11; do
   "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' </dev/null 2>/dev/null &&
     exec "$python" -I -c {installer} {marker} "$ours" {compiled}
@@ -74,7 +78,7 @@ class Pipe:
     async def greet(self, hello: Json, on_install: Callable[[], None]) -> LinkGreeting:
         """Has the far end say who it is, or raises `Unreachable`."""
         with trio.move_on_after(_PATIENCE) as patience, suppress(trio.BrokenResourceError):
-            await self.stream.send_all(await trio.to_thread.run_sync(_script))
+            await self.stream.send_all(await trio.to_thread.run_sync(_script, hello["store"] is None))
             while (said := await self._after_marker()) == "install":
                 on_install()
                 patience.relative_deadline = _TO_INSTALL
@@ -145,10 +149,12 @@ async def open_pipe(
 
 
 @cache
-def _script() -> bytes:
+def _script(is_new: bool) -> bytes:
+    """`is_new` says that the hub has no sessions in any store there."""
     script = _FIND_OR_INSTALL.format(
         version=__version__,
         link=LINK,
+        is_new=is_new,
         marker=MARKER,
         installer=shlex.quote(Path(__file__).with_name("installer.py").read_text()),
         compiled=shlex.join(distribution.compiled_libraries()),

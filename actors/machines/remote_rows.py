@@ -17,6 +17,7 @@ from ...domain.machines import Origin
 from ...domain.rows.groups import NewLimitDetector, is_news
 from ...domain.rows.on_machines import Kept, KeptCommand, as_shown
 from ...domain.rows.row import Row
+from ...domain.text import one_line
 from ...protocol.request import tag
 from ...protocol.watching import RowsFrame
 from ...protocol.wire import row_from, to_json
@@ -112,7 +113,11 @@ class RemoteRows:
         remote = self.by_id.get(session_id)
         if remote and remote.machine is machine and session_id not in self.expected:
             self.drop(session_id)
-            self.kept.pop(session_id, None)
+            if texts := [each.text for each in self.kept.pop(session_id, ()) if each.text]:
+                lost = one_line(" | ".join(texts), 2000)
+                self._hub.foundation.warnings.append(
+                    f"{session_id} is gone from {machine.name}, and never got: {lost}"
+                )
             self._hub.persister.save_record_soon(_KEPT + session_id, None)
             self._hub.feed.remove(session_id)
             for observer in self.on_gone:

@@ -56,6 +56,7 @@ class Replicas:
         self._watchers = watchers
         self._known: WeakKeyDictionary[Link, dict[str, _Known]] = WeakKeyDictionary()
         self._turns = KeyedLock()
+        self._complaints: dict[str, str] = {}
         # The sessions that have left this board, and whose branches are still in the user's repository.
         self.in_transit: Callable[[], Iterable[Session]] = tuple
         links.while_linked.append(self._keep_in_step)
@@ -109,25 +110,24 @@ class Replicas:
             on_link[path] = _Known(given, digests)
             return given
 
+    async def refresh(self, machine: Machine, link: Link, path: str) -> None:
+        """Gives a replica the user's branches if they have moved. A failure is only logged."""
+        try:
+            await self.give(machine, link, path, if_branches_moved=True)
+        except Unreachable:
+            raise
+        except (Refusal, OSError) as error:
+            if self._complaints.get(path) != str(error):
+                log.warning("%s on %s can't be kept up to date: %s", path, machine.name, error)
+            self._complaints[path] = str(error)
+
     async def _keep_in_step(self, machine: Machine, link: Link) -> None:
-        complaints: dict[str, str] = {}
         while True:
             await self._links.changed.until(lambda: self._watchers.was_of_interest(_LOOK_INTERVAL / 2))
-            rows = (each.row for each in self._links.rows.on(machine))
-            in_use = {
-                row.project
-                for row in rows
-                if row.worktree and row.worktree.status == "ready" and not row.archived
-            }
+            rows = (each.row for each in self._links.rows.on(machine) if not each.row.archived)
+            in_use = {row.project for row in rows if row.worktree and row.worktree.status == "ready"}
             for path in in_use & machine.record.origins.keys():
-                try:
-                    await self.give(machine, link, path, if_branches_moved=True)
-                except Unreachable:
-                    raise
-                except (Refusal, OSError) as error:
-                    if complaints.get(path) != str(error):
-                        log.warning("%s on %s can't be kept up to date: %s", path, machine.name, error)
-                    complaints[path] = str(error)
+                await self.refresh(machine, link, path)
             await trio.sleep(_LOOK_INTERVAL)
 
 

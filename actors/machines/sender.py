@@ -60,7 +60,6 @@ class Sender:
         for session in hub.directory.sessions.values():
             self._on_change(session.id, session)
         hub.directory.observers.append(self._on_change)
-        links.open_moves = lambda name: [key for key, each in departures.by_key.items() if each.to == name]
         replicas.in_transit = departures.in_transit
 
     def go_on(self, unreleased: Collection[str]) -> None:
@@ -190,11 +189,7 @@ class Sender:
             lambda: self._steps.busy_keys.isdisjoint(each.key for each in departures)
         )
         for departure in (each for each in departures if each.key in self._departures.by_key):
-            # The machine may have taken them over, so they must not go on here by themselves.
-            with self._departures.parking(departure.sessions):
-                await self._departures.call_off(departure)
-                for session in (each for each in departure.sessions if each.mid_run):
-                    await self._hub.router.ask(session.id, commands.Stop())
+            await self._departures.call_off_unknown(departure)
         for session in list(self._hub.directory.sessions.values()):
             if name in (session.journey.place, session.journey.bound_for):
                 if session.run and session.journey.place:

@@ -4,10 +4,12 @@ from pathlib import Path
 
 from attrs import define, evolve
 
+from ...domain.errors import Code, Refusal
 from ...domain.machines import is_listed
 from ...domain.repository.leaving import Leaving
 from ...domain.repository.operations import OperationStep, StepEnded
 from ...domain.text import one_line
+from ...domain.worktree import Worktree
 from ...workspace.carrying import luggage
 from ...workspace.carrying.parcels import copy_files, listed_files
 from ...workspace.checkouts import uncommitted
@@ -28,17 +30,8 @@ class LeavingSteps:
     async def take(self, leaving: Leaving, git: Git) -> StepEnded:
         match leaving.step:
             case OperationStep.SET_ASIDE:
-                kept = self._hub.folders.kept(leaving.session) / leaving.id
-                late = await run_git(
-                    _set_aside, git, leaving, self._hub.folders.left_behind(leaving.worktree.path), kept
-                )
-                remarks = [
-                    f"Changed after {leaving.session} had moved: {one_line(', '.join(late), 200)}. "
-                    f"That is in {kept}."
-                ]
-                return StepEnded(
-                    evolve(leaving, branch_tip=leaving.tip, remarks=tuple(remarks) if late else ())
-                )
+                await run_git(_set_aside, git, leaving, self._hub.folders.left_behind(leaving.worktree.path))
+                return StepEnded(evolve(leaving, branch_tip=leaving.tip))
             case OperationStep.UNREGISTER:
                 return await unregister(leaving, git)
             case OperationStep.DELETE:
@@ -46,25 +39,34 @@ class LeavingSteps:
         return StepEnded(leaving)
 
 
-def _set_aside(git: Git, leaving: Leaving, left_behind: Path, kept: Path) -> list[str]:
-    """Returns the files that someone has changed since they were packed, which are moved to `kept`."""
+def _set_aside(git: Git, leaving: Leaving, left_behind: Path) -> None:
+    """Keeps the loose files that did not go along. Refuses if it was worked in since its packing."""
     worktree, crossed = leaving.worktree, leaving.crossed
     removal.put_back(worktree, leaving.id)
-    tree, packed, late = git.at(worktree.path), luggage.folder_of(worktree) / "loose", []
+    tree, folder = git.at(worktree.path), luggage.folder_of(worktree) / "loose"
     if mending.is_intact(worktree):
-        loose = luggage.loose_files(tree, worktree)
-        changed = (
-            each for top in uncommitted(tree, worktree.copied) for each in listed_files(tree.folder, top)
-        )
-        late = [each for each in {*loose, *changed} if changed_ns(tree.folder / each) > leaving.left_at]
-        folder = tree.folder
+        folder, loose = tree.folder, luggage.loose_files(tree, worktree)
+        _require_untouched(tree, worktree, loose, leaving.left_at)
     else:
-        loose, folder = listed_files(packed), packed
-    staying = [each for each in loose if crossed is not None and not is_listed(each, crossed)]
-    for destination, paths in ((left_behind, staying), (kept, late)):
-        if paths:
-            destination.parent.parent.mkdir(0o700, exist_ok=True)
-            copy_files(folder, destination, paths)
-            flush_disk(destination)
+        loose = listed_files(folder)
+    if staying := [each for each in loose if crossed is not None and not is_listed(each, crossed)]:
+        left_behind.parent.parent.mkdir(0o700, exist_ok=True)
+        if earlier := set(staying) & set(listed_files(left_behind)):
+            luggage.keep_earlier(left_behind, earlier)
+        copy_files(folder, left_behind, staying)
+        flush_disk(left_behind)
     removal.set_aside(worktree, leaving.id)
-    return sorted(late)
+
+
+def _require_untouched(tree: Git, worktree: Worktree, loose: list[str], since: int) -> None:
+    changed = (each for top in uncommitted(tree, worktree.copied) for each in listed_files(tree.folder, top))
+    late = sorted(each for each in {*loose, *changed} if changed_ns(tree.folder / each) > since)
+    # Git notes each commit, stash and new branch there.
+    logs = mending.git_folder_of(worktree) / "logs"
+    if any(changed_ns(logs / each) > since for each in listed_files(logs)):
+        late.append("its commits or its stash")
+    if late:
+        raise Refusal(
+            f"{one_line(', '.join(late), 200)} changed during the move. Save that, and delete the folder.",
+            Code.WOULD_DESTROY,
+        )

@@ -84,7 +84,8 @@ class MakingSteps:
                 return StepEnded(await self._set_up(making, git))
             case OperationStep.RECORD_READY:
                 await self._record(making)
-                await trio.to_thread.run_sync(luggage.throw_away, making.worktree)
+                left_behind = self._hub.folders.left_behind(making.worktree.path)
+                await trio.to_thread.run_sync(luggage.throw_away, making.worktree, left_behind)
             case OperationStep.SET_ASIDE:
                 # It was never finished, so no session has worked in it.
                 removal.set_aside(making.worktree, making.id)

@@ -16,7 +16,7 @@ _LEAVING = {
 
 @frozen(kw_only=True)
 class Leaving(Operation):
-    """Its `session` has no row here any more. What did not go along is kept in the store."""
+    """Its `session` has no row here any more. What was not to go along is kept in the store."""
 
     RULES = _LEAVING
     kind: str = "leaving"

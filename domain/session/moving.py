@@ -107,7 +107,6 @@ def arrive(session: Session, journey: Journey, now: float) -> None:
     """Forgets all that held only on the machine that a session has come from."""
     work, booked = session.work, (session.conversation.usage, session.summary.usage)
     session.journey = evolve(journey, moves=session.journey.moves + 1, booked=booked)
-    session.fence = evolve(session.fence, is_on=None)
     session.comparison = evolve(session.comparison, basis=None)
     work.ports, work.measure_after = None, 0.0
     for topic in (Topic.ENVIRONMENT, Topic.CHECKOUTS_CODE, Topic.LEFTOVERS):

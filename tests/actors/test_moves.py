@@ -1,6 +1,7 @@
 """Moves between two supervisors in one process, with a kill or a cut link at each write on either side."""
 
 import itertools
+import time
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,8 @@ from agent_board.domain.errors import Refusal
 from agent_board.domain.session import commands
 from agent_board.protocol.machines import Move, RemoveMachine
 from agent_board.protocol.reports import Usage
-from agent_board.protocol.sessions import Act
+from agent_board.protocol.sessions import Act, Purge
+from agent_board.protocol.starting import DispatchOnce
 from support.linked_tree import LinkedTree
 from support.thorough import STRIDE, if_thorough
 
@@ -107,3 +109,81 @@ async def test_a_session_on_its_way_to_a_machine_that_is_removed_does_not_go_on_
     await tree.ask(RemoveMachine("box", force=True))
     await tree.clock.advance(60)
     assert tree.has(request.task.id, state="stopped", machine=None, unsent=["task"])
+
+
+async def with_ignored_files(tree, files):
+    tree.commit({".gitignore": "*.log\n"})
+    row = await tree.finish("task", worktree=True)
+    for name, text in files.items():
+        Path(row["cwd"], name).write_text(text)
+    return row["id"], Path(row["cwd"])
+
+
+async def test_files_that_stayed_behind_are_not_destroyed_unasked(tree, box):
+    session, _ = await with_ignored_files(tree, {"results.log": "only copy"})
+    await tree.ask(Move(session, "box"))
+    assert "results.log" in str(await tree.refused(Purge(session)))
+    assert session in str(await tree.refused(RemoveMachine("box")))
+    await tree.ask(RemoveMachine("box", force=True))
+    await tree.clock.advance(1)
+    assert [each.read_text() for each in tree.root.glob("kept/**/*.log")] == ["only copy"]
+
+
+async def test_both_versions_of_an_ignored_file_survive_and_a_deleted_one_stays_deleted(tree, box):
+    session, here = await with_ignored_files(tree, {"both.log": "first", "gone.log": "x"})
+    Path((await tree.ask(Move(session, "box")))["cwd"], "both.log").write_text("second")
+    await tree.ask(Move(session, "here"))
+    (here / "gone.log").unlink()
+    for place in ("box", "here"):
+        await tree.ask(Move(session, place))
+    assert {each.name: each.read_text() for each in here.glob("*.log")} == {"both.log": "second"}
+    assert [each.read_text() for each in tree.root.glob("kept/**/*.log")] == ["first"]
+
+
+async def test_a_worktree_that_is_worked_in_during_its_move_stays(tree, box):
+    row = await tree.finish("task", worktree=True)
+    box.store.block()
+    moving = tree.begin(Move(row["id"], "box"))
+    await tree.clock.until(lambda: box.store.blocked)
+    # File times are coarser than the clock.
+    time.sleep(0.02)  # noqa: ASYNC251
+    Path(row["cwd"], "app.txt").write_text("late\n")
+    tree.git("stash", cwd=row["cwd"])
+    box.store.release()
+    assert "its stash changed during the move" in (await moving.result())["notes"][-1]
+    assert tree.git("show", "stash:app.txt", cwd=row["cwd"]) == "late"
+
+
+async def test_the_users_uncommitted_files_do_not_cross_with_a_session_that_had_no_fence(tree, box):
+    (tree.project / "draft.txt").write_text("private\n")
+    row = await tree.finish("task", worktree=True, fence=False)
+    Path(row["cwd"], "work.txt").write_text("work\n")
+    await tree.send(row["id"], "again")
+    await tree.settled(row["id"])
+    await tree.ask(Move(row["id"], "box"))
+    (records,) = box.root.glob("records/*/")
+    objects = box.git("--git-dir", records, "cat-file", "--batch-all-objects", "--batch-check")
+    assert tree.git("hash-object", "draft.txt") not in objects
+    assert tree.git("hash-object", "app.txt") in objects
+
+
+async def test_a_key_starts_one_session_wherever_that_runs(tree, box):
+    first = (await tree.finish("first", machine="box"))["id"]
+    for key, options in (("on", {"machine": "box"}), ("after", {"after": (first,)})):
+        tasks = [tree.dispatch("task", once=key, **each).task for each in (options, {}, options)]
+        assert [(await tree.ask(DispatchOnce((each,))))["ids"] for each in tasks] == [[tasks[0].id]] * 3
+
+
+async def test_work_on_a_machine_that_was_removed_in_mid_move_lands_once_that_is_added_again(tree, box):
+    row = await tree.finish("task", machine="box")
+    Path(row["cwd"], "work.txt").write_text("work\n")
+    assert "has not landed" in str(await tree.refused(RemoveMachine("box")))
+    tree.begin(Move(row["id"], "here"))
+    await tree.clock.until(lambda: box.parts.machines.departures.by_key)
+    box.cut()
+    await tree.ask(RemoveMachine("box", force=True))
+    box.is_cut = False
+    tree.configure('[machines.again]\nssh = "box"\n')
+    await tree.clock.until(lambda: row["id"] in tree.parts.feed.rows)
+    await tree.act(row["id"], commands.Merge())
+    assert (tree.project / "work.txt").read_text() == "work\n"

@@ -75,8 +75,8 @@ def test_paths_are_changed_for_the_other_machine_and_texts_are_not():
 
 
 def test_a_listed_path_names_itself_and_what_is_under_it():
-    patterns = [".env", "certs/", "*.local"]
-    paths = [".env", ".env.bak", "certs/a/key", "certsx", "a.local", "src/.env"]
+    patterns = [".env", "certs/", "*.local", "config/*.json"]
+    paths = [".env", ".env.bak", "certs/a/key", "certsx", "a.local", "src/.env", "config/prod/keys.json"]
     assert [each for each in paths if is_listed(each, patterns)] == [".env", "certs/a/key", "a.local"]
 
 

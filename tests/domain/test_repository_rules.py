@@ -11,6 +11,7 @@ from agent_board.domain.failure import Failure
 from agent_board.domain.repository import queue, turns
 from agent_board.domain.repository.accepting import Accepting
 from agent_board.domain.repository.discarding import Discarding
+from agent_board.domain.repository.leaving import Leaving
 from agent_board.domain.repository.making import Making, Spare
 from agent_board.domain.repository.merging import Batch, Merging
 from agent_board.domain.repository.offers import CheckCommand, Link, TurnedBack
@@ -39,6 +40,7 @@ def operation(kind, name="a", branch="a", target="main", **fields):
     worktree = Worktree(f"/{branch}", branch, "base", "/", Target(target), "ready", Seed("head", "tree"))
     worktree = evolve(worktree, copied=(".env",), set_up=SetUpPeriod(1, 2**62 + 1))
     own = {
+        Leaving: {"left_at": 1, "tip": None, "crossed": (".env",)},
         Making: {},
         Spare: {"subfolder": ".", "session_file": "f"},
         Merging: {"request": Merge(key="k"), "call": target, "hook_checkout": "/"},

@@ -18,11 +18,13 @@ def test_a_machine_without_the_board_is_sent_it_and_says_what_else_it_lacks(rig,
     rig.script("agent-board", f'exec "{COMMAND}" "$@"')
     box = machines.start(has_board=False, has_bubblewrap=False)
     (box.disk / "bin/pi").unlink()
+    box.script("agent-board", "echo An earlier release; exit 2")
     rig.configure("# Mine\nmax_running = 3\n")
     added = rig.cli("machine", "add", "box", "--ssh", "box")
     assert "Pi was not found" in added.stderr
     assert "can't be fenced or confined" in added.stderr
     assert list(box.disk.glob(".local/share/agent-board/*/verbs/agent-board"))
+    assert ((box.disk / "agent-board-for-hubs/board.db").exists(), box.store.exists()) == (True, False)
     assert (rig.store / "config.toml").read_text().startswith("# Mine\nmax_running = 3\n")
     assert machines.listed()["connected"]
     assert "can't be confined on box" in rig.refused("run", "--on", "box", "--sandbox", "task")
@@ -57,6 +59,7 @@ def test_only_what_a_worktree_would_get_and_what_is_listed_crosses(rig, repo, mo
         repo / "AGENTS.md": "Project rule",
         repo / ".pi/agent-board-setup": "echo set up > .env.set-up",
         repo / ".pi/skills/local/SKILL.md": "---\nname: local\ndescription: A project skill\n---\n",
+        rig.agent / "skills/own/.env": "UNLISTED-FILE",
         rig.agent / "AGENTS.md": "Own rule",
         rig.agent / "skills/own/SKILL.md": "---\nname: own\ndescription: A skill of my own\n---\n",
         rig.agent / "agents/scout.md": "---\nname: scout\ndescription: Scouts ahead\n---\nScout rule",

@@ -31,7 +31,7 @@ def test_a_session_goes_there_and_back_with_all_that_it_has(rig, repo, model, ma
     moved = rig.cli("move", session, "--to", "box")
     assert "private.log" in moved.stderr
     assert not Path(tree).exists()
-    assert json.loads(rig.cli("doctor", "--json", status=None).stdout)["disk"]["removable"] == []
+    assert "could go" not in rig.cli("doctor", status=None).stdout
     assert rig.git("branch", "--format=%(refname:short)") == "main"
     assert box.inside(f"cd {rig.show(session)['cwd']}; {_STATE}") == before.replace("SECRET$\n", "").strip()
     assert (rig.cli("history", session).stdout, rig.cli("diff", session).stdout) == (history, diff)

@@ -11,6 +11,7 @@ The replica keeps them in its git folder, and copies the first two into place af
 import hashlib
 import json
 import os
+import re
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -31,6 +32,7 @@ from .parcels import copy_files, listed_files, within
 
 _MOST_BYTES = 500 * 1024**2
 _CRYPT_KEYS = ".git/git-crypt"
+_SECRET = re.compile(r"/(\.env[^/]*|[^/]*\.env)(/|$)")
 
 
 @frozen
@@ -81,6 +83,9 @@ def find_given_files(
         files |= _files_at(root / path, f"checkout/{path}", root)
     for place, top in tops.items():
         files |= {place: top} if isinstance(top, bytes) else dict(_files_at(top, place, None))
+    # Pi's folders are no place for these, but skills do keep their keys there.
+    allowed = {f"checkout/{name}" for name in listed}
+    files = {place: each for place, each in files.items() if place in allowed or not _SECRET.search(place)}
     return GivenFiles(files, _digest_of(files))
 
 

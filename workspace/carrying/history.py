@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ...domain.session.record import Session
 from ..records.repository import Records
+from ..records.snapshots import CHECKOUT
 from .parcels import objects_named_in
 
 
@@ -29,7 +30,11 @@ def gather(records: Records, text: str, known: Collection[str]) -> dict[str, str
             records.keep(records.ref("carried"), carried)
         for tag in (name for name, kind in objects.items() if kind == "tag"):
             records.keep(f"{records.ref('tag')}/{tag}", tag)
-    return records.refs()
+    return _crossing_refs(records)
+
+
+def _crossing_refs(records: Records) -> dict[str, str]:
+    return {ref: tip for ref, tip in records.refs().items() if ref != records.ref(CHECKOUT)}
 
 
 def take_in(all_records: Sequence[tuple[Records, Mapping[str, str]]], pack: Path) -> None:
@@ -40,7 +45,7 @@ def take_in(all_records: Sequence[tuple[Records, Mapping[str, str]]], pack: Path
             # Loose, so that a purge can free each session's own.
             first.bare("unpack-objects", "-q", stdin=pack)
         for records, refs in all_records:
-            for ref in records.refs().keys() - refs.keys() if refs else ():
+            for ref in _crossing_refs(records).keys() - refs.keys() if refs else ():
                 records.bare("update-ref", "-d", ref)
             for ref, tip in refs.items():
                 records.keep(ref, tip)

@@ -10,7 +10,7 @@ On arrival it lies beside the worktree's place, until the worktree has been made
 
 import json
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -180,7 +180,7 @@ def deliver(records: Records, worktree: Worktree, folder: Path) -> None:
     records.give_back(luggage.tip)
     there = git.commit(ref)
     if os.path.lexists(worktree.path):
-        raise Refusal(f"{worktree.path} is in the way. Move it aside.", Code.IN_THE_WAY)
+        raise Refusal(f"{worktree.path} is in the way. Save what is in it, and delete it.", Code.IN_THE_WAY)
     if there and (
         is_users_branch(git, evolve(worktree, status="planned")) or not git.contains(luggage.tip, there)
     ):
@@ -241,17 +241,30 @@ def unpack_rest(git: Git, worktree: Worktree, left_behind: Path) -> list[str]:
         own.note_discarded(luggage.discarded)
     copy_files(folder / "git", own.folder)
     copy_files(folder / "loose", tree.folder)
-    left = listed_files(left_behind)
-    # One that the session has changed meanwhile stays as it is now. What the user's checkout gave does not.
-    free = [each for each in left if each in worktree.copied or not os.path.lexists(tree.folder / each)]
+    # What it has made or changed meanwhile stays as it is. A fresh copy from the user's checkout does not.
+    left, arrived = set(listed_files(left_behind)), set(listed_files(folder / "loose"))
+    free = {
+        each for each in left - arrived if each in worktree.copied or not os.path.lexists(tree.folder / each)
+    }
     copy_files(left_behind, tree.folder, free)
-    if taken := sorted(set(left) - set(free)):
-        notes.append(f"Its earlier {one_line(', '.join(taken), 200)} is in {left_behind}.")
+    if taken := sorted(left - free):
+        notes.append(
+            f"Its earlier {one_line(', '.join(taken), 200)} is in {keep_earlier(left_behind, taken)}."
+        )
     flush_disk(tree.folder)
     return notes
 
 
-def throw_away(worktree: Worktree) -> None:
-    """Deletes the luggage of a worktree that has been made, in such a way that a kill leaves all or none."""
+def keep_earlier(left_behind: Path, paths: Iterable[str]) -> Path:
+    """Copies files that were left behind, and that newer ones replace, to a new folder which it returns."""
+    folder = left_behind.with_name(f"earlier-{os.urandom(4).hex()}")
+    copy_files(left_behind, folder, paths)
+    flush_disk(folder)
+    return folder
+
+
+def throw_away(worktree: Worktree, left_behind: Path) -> None:
+    """Deletes what a worktree has been filled from. A kill leaves all of its luggage, or none."""
     if is_packed(worktree):
+        delete_folder(left_behind)
         delete_folder(folder_of(worktree).rename(f"{worktree.path}.{os.urandom(4).hex()}.removing"))

@@ -51,7 +51,7 @@ def exposed_to(session: Session) -> str | None:
 
 def record(records: Records, session: Session, earlier: Snapshot | None) -> Snapshot:
     checkout = exposed_to(session) or session.work.project
-    return snapshots.take(records, checkout, earlier, "The user's checkout")
+    return snapshots.take(records, checkout, earlier, "The user's checkout", kind=snapshots.CHECKOUT)
 
 
 def watch(records: Records, session: Session, earlier: Snapshot | None) -> Watched:

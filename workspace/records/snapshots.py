@@ -1,6 +1,7 @@
 """Records the files of a worktree or a checkout as commits among a session's records.
 
-Every commit that is recorded has the one before as a parent, so one ref reaches them all. Files are staged
+Every commit that is recorded has the one before as a parent, so one ref reaches all of a kind. Files are
+staged
 in a scratch index, and no hook runs.
 """
 
@@ -23,6 +24,8 @@ from .repository import Records
 
 # A run names this many of its files at most, as its session's record holds them. The totals count them all.
 _PATHS_KEPT = 20
+# The kind of ref for the user's own files, which are recorded only to guard them, and go to no other machine.
+CHECKOUT = "checkout"
 _STATUS = (
     "status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames",
     "--untracked-files=all", "--ignore-submodules=dirty",
@@ -30,7 +33,12 @@ _STATUS = (
 
 
 def take(
-    records: Records, folder: str, earlier: Snapshot | None, message: str, worktree: Worktree | None = None
+    records: Records,
+    folder: str,
+    earlier: Snapshot | None,
+    message: str,
+    worktree: Worktree | None = None,
+    kind: str = "history",
 ) -> Snapshot:
     """Returns the files in a folder as they are, which is `worktree` if that is given.
 
@@ -65,7 +73,7 @@ def take(
             and tree.look_up("rev-parse", f"{earlier.commit}^{{tree}}") == files
         ):
             return evolve(earlier, fingerprint=fingerprint, merging=merging)
-        return evolve(found, commit=keep(records, files, found, message))
+        return evolve(found, commit=keep(records, files, found, message, kind))
 
 
 def as_made(records: Records, worktree: Worktree) -> Snapshot:
@@ -138,9 +146,9 @@ def _fingerprint(tree: Git, head: str, paths: list[str]) -> str:
     return digest.hexdigest()[:32]
 
 
-def keep(records: Records, files: str, snapshot: Snapshot, message: str) -> str:
-    """Commits a tree under the session's ref, and returns the commit."""
-    ref = records.ref("history")
+def keep(records: Records, files: str, snapshot: Snapshot, message: str, kind: str = "history") -> str:
+    """Commits a tree under the session's ref of that kind, and returns the commit."""
+    ref = records.ref(kind)
     parents = dict.fromkeys(filter(None, (records.bare.commit(ref), snapshot.head, snapshot.base)))
     commit = _commit(records, files, parents, message)
     records.keep(ref, commit, snapshot.base)
