@@ -10,7 +10,12 @@ function isInside(folder: string, path: string): boolean {
   return `${path}${sep}`.startsWith(`${folder}${sep}`);
 }
 
-export function useOuterContext(pi: ExtensionAPI, worktree: string, checkout: string, usersFolder?: string): void {
+export function useOuterContext(
+  pi: ExtensionAPI,
+  worktree: string,
+  checkout: string,
+  usersFolder?: string,
+): void {
   // Read at the first run, so that a Pi which was started ahead of time has them as they are then.
   let outer: ReturnType<typeof loadProjectContextFiles> | undefined;
   pi.on("before_agent_start", ({ systemPromptOptions: options }) => {
