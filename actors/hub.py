@@ -1,11 +1,12 @@
 """The parts of the supervisor that nearly every other part uses, and what a supervisor starts from."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Any, Self
 
 import trio
-from attrs import Factory, define
+from attrs import Factory, define, frozen
 
 from ..domain.environment import Environment
 from ..domain.session.record import Session
@@ -14,6 +15,7 @@ from ..persistence.folders import StoreFolders
 from ..persistence.port_claims import PortClaims
 from ..persistence.store import Store
 from ..protocol.transport.address import Address
+from ..protocol.transport.shared_store import NodeLocks
 from .environments import SessionEnvironments
 from .kernel.supervision import Branch
 from .live_settings import LiveSettings
@@ -43,6 +45,17 @@ from .worktree_folders import WorktreeFolders
 IDENTITY = "identity"
 
 
+@frozen
+class SlurmPost:
+    """Where on a Slurm cluster a supervisor is."""
+
+    locks: NodeLocks
+    # Otherwise it is the clerk on a login node.
+    is_job: bool
+    # The last supervisor did not wind down, on whichever node it was.
+    follows_crash: bool
+
+
 @define
 class Foundation:
     """What a supervisor starts from: its store with all that is in it, and its ways of reaching Pi."""
@@ -59,6 +72,8 @@ class Foundation:
     warnings: list[str]
     headless_worker: WorkerKind = HeadlessWorker
     preflight: Preflight = Factory(Preflight)
+    # None unless the store is on Slurm.
+    post: SlurmPost | None = None
 
     @classmethod
     def load(
@@ -92,6 +107,9 @@ class Hub:
 
         # The ids of the sessions that are about to go to another machine. The same holds for each of them.
         self.leaving: set[str] = set()
+        # machines/rooms.py sets these. The first gives a machine to each group of new sessions.
+        self.placing: Callable[[Sequence[Sequence[Session]]], AbstractAsyncContextManager[None]]
+        self.slots_elsewhere: Callable[[], int]
         self.folders = StoreFolders(root)
         self.persister = Persister(foundation.store)
         self.search = SearchService(root)

@@ -28,6 +28,7 @@ from .hub import Foundation, Hub
 from .kernel.locks import KeyedLock
 from .kernel.mailbox import Mailbox
 from .kernel.supervision import Branch
+from .machines.demand import Demand
 from .machines.machines import Machines
 from .notifier import Notifier
 from .plans.head_starts import HeadStarts
@@ -64,6 +65,8 @@ from .session.asked_checks import AskedChecks
 from .session.checker import Checker
 from .session.git_driver import GitDriver
 from .session.run_recorder import RunRecorder
+from .slurm.clerk import Clerk
+from .slurm.job import BatchJob
 from .team.errands import ErrandRunner
 from .team.records import TeamRecords
 from .team.teams import Teams
@@ -115,6 +118,9 @@ class Parts(Hub):
         self.machines = Machines(
             self, self.notifier, self.repositories, self.watchers, self.plans, approvals, self.fetcher
         )
+        self.demand, post = Demand(self, self.repositories), foundation.post
+        self.job = BatchJob(self, self.demand, post.locks) if post and post.is_job else None
+        self.clerk = Clerk(self, self.demand, post.locks) if post and not post.is_job else None
         # Ends the supervisor, as a signal would.
         self.leave: Callable[[], None] = lambda: None
 

@@ -40,7 +40,8 @@ class PowerCutRecovery:
         mark = foundation.runtime / f"{foundation.address.digest}.boot"
         boot = read_text(Path("/proc/sys/kernel/random/boot_id")) or str(int(psutil.boot_time()))
         notes: News = []
-        if read_text(mark) == boot:
+        # A store on Slurm changes nodes in good order too, so this node's mark says nothing of that.
+        if not (foundation.post.follows_crash if foundation.post else read_text(mark) != boot):
             return notes
         # Of the rows that share a worktree, the last to have changed has its latest record.
         in_order = sorted(

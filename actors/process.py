@@ -4,8 +4,8 @@ import logging
 import os
 import resource
 import signal
-from collections.abc import AsyncIterator, Callable
-from contextlib import closing, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 
 import trio
 
@@ -13,9 +13,11 @@ from ..domain.environment import MARK
 from ..domain.errors import Code, Refusal
 from ..persistence.settings import load_settings
 from ..persistence.store import Store
-from ..protocol.transport.address import Address, Claim, this_environment
+from ..protocol.transport.address import Address, AlreadyRunning, Claim, this_environment
 from ..protocol.transport.routes import REBIND, RESTART
-from .hub import Foundation
+from ..protocol.transport.shared_store import Byte, NodeLocks, require_safe
+from ..protocol.transport.slurm import terms_of
+from .hub import Foundation, SlurmPost
 from .log_file import open_log
 from .supervisor import Farewell, Supervisor, open_supervisor
 from .workers.file_locks import FileLocks
@@ -37,13 +39,17 @@ def supervise(address: Address, *, on_demand: bool, listening: Callable[[], None
     environment = this_environment()
     environment.variables.pop(MARK, None)
     try:
-        with address.claimed(foreground=not on_demand) as claim:
+        with (
+            _post_on_slurm(address, on_demand=on_demand) as post,
+            address.claimed(foreground=not on_demand) as claim,
+        ):
             # Before other files are opened: it needs a low descriptor.
             locks = FileLocks(address.root)
             # Before the store is opened, so that a wrong file changes nothing.
             load_settings(address.root)
-            with closing(Store.open(address.root)) as store:
+            with closing(Store.open(address.root, is_shared=post is not None)) as store:
                 foundation = Foundation.load(address, claim.runtime, store, locks, environment)
+                foundation.post = post
                 open_log(address.log_file, echo=not on_demand)
                 farewell = trio.run(_run, foundation, claim, on_demand, listening)
             claim.hint(farewell=farewell, listening=False)
@@ -52,6 +58,23 @@ def supervise(address: Address, *, on_demand: bool, listening: Callable[[], None
         raise Refusal(
             f"The supervisor can't start: {error}. Check AGENT_BOARD_ROOT and the disk.", Code.STORE_FAILED
         ) from None
+
+
+@contextmanager
+def _post_on_slurm(address: Address, *, on_demand: bool) -> Iterator[SlurmPost | None]:
+    """Holds a store that is on Slurm against every other node. A job waits until the clerk has let go."""
+    if terms_of(address.root) is None:
+        yield None
+        return
+    require_safe(address.root)
+    is_job = not on_demand and "SLURM_JOB_ID" in os.environ
+    with closing(NodeLocks(address.root)) as locks:
+        if is_job:
+            locks.wait_for(Byte.JOB)
+            locks.wait_for(Byte.STORE)
+        elif not locks.take(Byte.STORE):
+            raise AlreadyRunning(f"A supervisor already runs for {address.root}.", Code.WRONG_STATE)
+        yield SlurmPost(locks, is_job, follows_crash=address.farewell is None)
 
 
 def _allow_many_open_files() -> None:

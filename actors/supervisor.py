@@ -51,6 +51,7 @@ CHILDREN = {
     "courier": _KEEP_TRYING,
     "budgets": _KEEP_TRYING,
     "machines": _KEEP_TRYING,
+    "slurm": _ESSENTIAL,
     "keep awake": _KEEP_TRYING,
     "requests": _ONCE,
     "sockets": RestartPolicy(delays=(), then="give up"),
@@ -88,6 +89,8 @@ class Supervisor:
         self._farewell: Farewell = "stop"
         self._leaving = trio.Event()
         self._draining = trio.CancelScope()
+        # Seconds that running tools get, if it is a Slurm job that leaves of its own accord.
+        self._grace: float | None = None
         parts.leave = partial(self.leave, "stop")
 
     async def recover(self) -> None:
@@ -95,7 +98,7 @@ class Supervisor:
         parts, branches = self.parts, self.parts.branches
         await upgrade(parts)
         news = await PowerCutRecovery(parts).mend()
-        await parts.router.ask_active(Recover())
+        await parts.router.ask_active(Recover(has_queued=parts.foundation.post is not None))
         for session_id, event in news:
             with suppress(Refusal):
                 await parts.router.ask(session_id, event)
@@ -110,6 +113,8 @@ class Supervisor:
         branches["courier"].start(parts.courier.run)
         branches["budgets"].start(parts.budgets.run)
         parts.machines.start(partial(give_kept_command, parts))
+        if parts.foundation.post:
+            branches["slurm"].start(self._serve_on_slurm)
         branches["keep awake"].start(
             partial(
                 keep_awake,
@@ -119,6 +124,15 @@ class Supervisor:
                 parts.foundation.environment,
             )
         )
+
+    async def _serve_on_slurm(self) -> None:
+        if self.parts.clerk:
+            await self.parts.clerk.run()
+        elif self.parts.job:
+            grace = await self.parts.job.run()
+            if not self._leaving.is_set():
+                self._grace = grace
+        self._leaving.set()
 
     def leave(self, farewell: Farewell) -> None:
         """Asks the supervisor to wind down. A stop overrules a restart, and cuts its wait short."""
@@ -147,19 +161,24 @@ class Supervisor:
         await self._leaving.wait()
         parts = self.parts
         parts.closing.set()
-        if self._farewell == "restart":
-            log.info("Restarting once running tools have finished")
-            with self._draining, trio.move_on_after(DRAIN_SECONDS):
+        job = parts.job if self._grace is not None else None
+        if job:
+            await job.hand_on(is_last_chance=False)
+        if grace := DRAIN_SECONDS if self._farewell == "restart" else max(self._grace or 0, 0):
+            log.info("Leaving once running tools have finished")
+            with self._draining, trio.move_on_after(grace):
                 await parts.router.ask_active(Drain())
                 await parts.directory.changed.until(self._is_drained)
         parts.sockets.close()
-        await parts.router.ask_active(Suspend())
+        await parts.router.ask_active(Suspend(is_out_of_time=job is not None))
         with trio.move_on_after(_SWAP_SECONDS):
             await parts.directory.changed.until(lambda: not parts.repositories.is_changing_a_checkout)
         with trio.move_on_after(_SPARE_SECONDS):
             await parts.repositories.spares.dismiss_all()
         with suppress(Refusal):
             await parts.persister.flush()
+        if job:
+            await job.hand_on(is_last_chance=True)
         log.info("Stopped")
         return self._farewell
 

@@ -127,6 +127,8 @@ def announce(ids: list[str], first: "RowJson | None", cwd: str) -> None:
         say(note, err=True)
     if first["waiting"] and first["waiting"]["kind"] == "machine":
         say(f"{first['summary']}. It is kept here until then.", err=True)
+    elif first["waiting"] and first["waiting"]["kind"] == "cluster":
+        say(f"{first['summary']}. {first['machine']} has the task.", err=True)
     elif first["error"] and not first["machine"] and not first["pid"] and first["pending"]:
         say(first["error"], err=True)
     if first["worktree"]:

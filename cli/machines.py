@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from contextlib import suppress
+from typing import Any
 
 import click
 
@@ -16,6 +17,7 @@ from ..protocol.machines import (
     ListMachines,
     MachineJson,
     Move,
+    ReadManifest,
     RemoveMachine,
     StopMachine,
     words_for_link,
@@ -39,29 +41,31 @@ def machine() -> None:
 
 @machine.command()
 @_name_argument
-@click.option("--ssh", "host", metavar="HOST", help="Reach it with your own ssh, as that host.")
+@click.option("--ssh", metavar="HOST", help="Reach it with your own ssh, as that host.")
 @click.option("--command", metavar="COMMAND", help="Or through a command that gives a shell there.")
+@click.option("--slurm", metavar="OPTIONS", help="Run it as a batch job, with these options of sbatch.")
+@click.option("--folder", metavar="PATH", help="With --slurm: a folder that all nodes share, for its store.")
+@click.option("--kubernetes", metavar="CONTEXT", help="Run it as a pod, in this context of kubectl.")
+@click.option("--image", metavar="IMAGE", help="With --kubernetes: an image with Python, git and Pi.")
+@click.option("--secret", metavar="NAME", help="With --kubernetes: a Secret with keys, as variables.")
+@click.option("--namespace", metavar="NAME", help="With --kubernetes: one other than the context's.")
+@click.option("--max-running", type=int, metavar="N", help="How many sessions run there at once.")
 @click.option("--env", metavar="NAME", multiple=True, help="A variable that may cross. Repeatable.")
 @click.option(
     "--file", "files", metavar="PATH", multiple=True, help="An ignored file that may cross. Repeatable."
 )
 @json_option
-def add(
-    name: str,
-    host: str | None,
-    command: str | None,
-    env: tuple[str, ...],
-    files: tuple[str, ...],
-    as_json: bool,
-) -> None:
-    """Add a machine, installing the board there if need be."""
-    if (host is None) == (command is None):
-        raise click.UsageError("Give either --ssh or --command.")
+def add(as_json: bool, **table: Any) -> None:
+    """Add a machine or a cluster, installing the board there if need be."""
+    request = AddMachine(**table)
+    name = request.name
+    if all(table[way] is None for way in ("ssh", "command", "slurm", "kubernetes")):
+        raise click.UsageError("Give --ssh, --command, --slurm or --kubernetes.")
     require_name(name)
-    _log_in(host)
+    _log_in(request.ssh)
     draw_progress(f"Reaching {name}…")
     try:
-        examined = client().ask(AddMachine(name, host, command, env, files))
+        examined = client().ask(request)
     finally:
         draw_progress("")
     _report(examined, f"Added {name}. `agent-board run --on {name}` runs a task there.", as_json=as_json)
@@ -102,7 +106,7 @@ def list_machines(as_json: bool) -> None:
 
 
 def _cells(each: MachineJson) -> tuple[str, ...]:
-    through = one_line(each["ssh"] or each["command"] or "-", 40)
+    through = one_line(each["through"] or "-", 40)
     return each["name"], through, str(each["sessions"]), str(each["running"]), words_for_link(each)
 
 
@@ -113,6 +117,14 @@ def connect(name: str, as_json: bool) -> None:
     """Connect now, where ssh can ask for a password, and say what is missing there."""
     _log_in(next((each["ssh"] for each in client().ask(ListMachines()) if each["name"] == name), None))
     _report(client().ask(ConnectMachine(name)), f"Connected to {name}.", as_json=as_json)
+
+
+@machine.command()
+@_name_argument
+@only_prints
+def manifest(name: str) -> None:
+    """Print what a machine on Kubernetes is made of, for `kubectl apply`."""
+    say_json(client().ask(ReadManifest(name)))
 
 
 @machine.command()
@@ -128,7 +140,7 @@ def login(name: str) -> None:
 @machine.command()
 @_name_argument
 def stop(name: str) -> None:
-    """End its supervisor. Its sessions resume when something is next asked of it."""
+    """End its supervisor, job or pod. Its sessions resume when something is next asked of it."""
     client().ask(StopMachine(name))
     say(f"Stopped {name}.")
 
@@ -137,15 +149,15 @@ def stop(name: str) -> None:
 @_name_argument
 @click.option("--force", is_flag=True, help="Even if that leaves unlanded work there.")
 def rm(name: str, force: bool) -> None:
-    """Forget a machine and its rows. Nothing there is deleted."""
-    for text in client().ask(RemoveMachine(name, force)):
-        say(f"Never delivered: {text}", err=True)
+    """Forget a machine and its rows. No session there is deleted."""
+    for sentence in client().ask(RemoveMachine(name, force)):
+        say(sentence, err=True)
     say(f"Removed {name}.")
 
 
 @click.command()
 @session_argument
-@click.option("--to", required=True, metavar="NAME", help="A machine, or here.")
+@click.option("--to", required=True, metavar="NAME", help="A machine, here, or any.")
 @json_option
 def move(session: str, to: str, as_json: bool) -> None:
     """Carry a session, running or not, to another machine or back here."""

@@ -5,7 +5,7 @@ import os
 import socket
 import sys
 import threading
-from contextlib import redirect_stdout, suppress
+from contextlib import suppress
 from dataclasses import asdict
 
 import click
@@ -14,45 +14,52 @@ from ..domain.errors import Refusal
 from ..protocol.links import LINK, MARKER, RESTART_THERE
 from ..protocol.request import Json
 from ..protocol.transport.address import this_environment
-from ..protocol.transport.routes import open_socket
-from .connection import address
-from .supervisor import restart
+from .pipe_ends import OrdinaryEnd, PodEnd, SlurmEnd, await_supervisor
 
 
 @click.command(hidden=True)
 @click.option("--speaks", type=int, help="Only exit with 0 if this is the number of its link protocol.")
-def pipe(speaks: int | None) -> None:
+@click.option("--in-job", is_flag=True, help="Only pass bytes on, for the pipe on a login node.")
+def pipe(speaks: int | None, in_job: bool) -> None:
     if speaks is not None:
         sys.exit(speaks != LINK)
-    _write(f"\n{MARKER} ready\n".encode())
-    hello = json.loads(sys.stdin.buffer.readline())
-    # A supervisor that starts after a reboot resumes its sessions in its own environment.
-    os.environ.update(hello.pop("variables"))
     try:
-        connection, greeting = _link(hello)
-        if json.loads(greeting).get("link", LINK) < LINK:
-            # It was started by the installation that an earlier hub sent.
-            with redirect_stdout(sys.stderr):
-                click.get_current_context().invoke(restart)
-            connection, greeting = _link(hello)
+        connection = await_supervisor() if in_job else _answer_hub()
     except (Refusal, OSError) as error:
         _write(json.dumps({"error": str(error)}).encode() + b"\n")
         return
     threading.Thread(target=_pass_on_input, args=[connection], daemon=True).start()
     with suppress(OSError):
-        _write(greeting)
         while data := connection.recv(1 << 18):
             _write(data)
 
 
-def _link(hello: Json) -> tuple[socket.socket, bytes]:
-    """Returns a connection to the supervisor, and the line that it has answered with."""
-    connection = open_socket(address())
+def _answer_hub() -> socket.socket:
+    """Returns a connection to the supervisor, once that has greeted the hub."""
+    _write(f"\n{MARKER} ready\n".encode())
+    hello = json.loads(sys.stdin.buffer.readline())
+    # A supervisor that starts after a reboot resumes its sessions in its own environment.
+    os.environ.update(hello["variables"])
+    end = SlurmEnd(hello["slurm"]) if hello["slurm"] else PodEnd() if hello["is_pod"] else OrdinaryEnd()
+    connection, greeting = _link(end.connect(), hello)
+    if json.loads(greeting).get("link", LINK) < LINK:
+        # It was started by the installation that an earlier hub sent.
+        end.replace_supervisor()
+        connection, greeting = _link(end.connect(), hello)
+    _write(greeting)
+    return connection
+
+
+def _link(connection: socket.socket, hello: Json) -> tuple[socket.socket, bytes]:
+    """Returns the connection, and the line that the supervisor has answered with."""
     connection.sendall(json.dumps(hello | {"environment": asdict(this_environment())}).encode() + b"\n")
     with connection.makefile("rb", buffering=0) as answers:
-        if not (greeting := answers.readline()):
-            raise Refusal(f"its supervisor is of an earlier version. {RESTART_THERE}")
-    return connection, greeting
+        if greeting := answers.readline():
+            return connection, greeting
+    if hello["slurm"] or hello["is_pod"]:
+        # The hub tries again, and meanwhile shows anything that srun has said.
+        sys.exit()
+    raise Refusal(f"its supervisor is of an earlier version. {RESTART_THERE}")
 
 
 def _pass_on_input(connection: socket.socket) -> None:

@@ -32,7 +32,7 @@ _SHARED = (
         "--base", metavar="BRANCH", help="Start from that branch, here or on the remote, and land there."
     ),
     click.option("--branch", metavar="NAME", help="A name for its branch, or an existing branch to add to."),
-    click.option("--on", "machine", metavar="NAME", help="Run it on that machine; see `machine`."),
+    click.option("--on", "machine", metavar="NAME", help="Run it on that machine, or on any with room."),
     click.option("--trust", is_flag=True, help="Use the project's set-up script and agents without asking."),
     click.option("--wait", is_flag=True, help="Wait until it settles, and exit as `wait` does."),
 )

@@ -40,10 +40,7 @@ def _is_tables(value: Any) -> bool:
 
 
 def _is_list_of(pattern: str) -> Callable[[Any], bool]:
-    return lambda value: (
-        isinstance(value, list)
-        and all(isinstance(each, str) and re.fullmatch(pattern, each) for each in value)
-    )
+    return lambda value: isinstance(value, list) and all(map(_matches(pattern), value))
 
 
 def _is_command(value: Any) -> bool:
@@ -51,6 +48,19 @@ def _is_command(value: Any) -> bool:
         return isinstance(value, str) and "\0" not in value and bool(shlex.split(value))
     except ValueError:
         return False
+
+
+def _is_sbatch_options(value: Any) -> bool:
+    """It must make one job, on the cluster that squeue looks at, and return."""
+    if not (isinstance(value, str) and _is_command(f"sbatch {value}")):
+        return False
+    return not any(
+        re.match(r"-[aMW]|--(array|clusters?|wait|wrap)(=|$)", word) for word in shlex.split(value)
+    )
+
+
+def _matches(pattern: str) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, str) and bool(re.fullmatch(pattern, value))
 
 
 def _is_positive(value: Any) -> bool:
@@ -108,10 +118,35 @@ _COMMAND_RULES: dict[str, Rule] = {
 }
 
 
+_OBJECT_NAME: Rule = ("a name as Kubernetes has them", _matches(r"[a-z0-9][a-z0-9.-]*"))
+_QUANTITY: Rule = ('an amount in quotes, such as "4" or "16Gi"', _matches(r"\d+(\.\d+)?(m|k|Ki|[MGT]i?)?"))
+# The settings that only one kind of machine has, by the setting that makes it of that kind.
+_CLUSTER_RULES: dict[str, dict[str, Rule]] = {
+    "slurm": {
+        "slurm": (
+            'options of sbatch such as "--partition=cpu --time=8:00:00", with none of --array, --clusters, '
+            "--wait and --wrap",
+            _is_sbatch_options,
+        ),
+        "folder": ('a folder that all nodes share, such as "/scratch/me"', _matches(r"(/|~/)[^\0\n\\]*")),
+        "idle_seconds": _SECONDS,
+    },
+    "kubernetes": {
+        "kubernetes": ("a context that `kubectl config get-contexts` lists", _matches(r"[^\0\n]+")),
+        "image": ("the name of a container image", _matches(r"[^\s\0]+")),
+        "namespace": _OBJECT_NAME,
+        "secret": _OBJECT_NAME,
+        "cpu": _QUANTITY,
+        "memory": _QUANTITY,
+        "storage": _QUANTITY,
+        "idle_seconds": _SECONDS,
+    },
+}
 _MACHINE_RULES: dict[str, Rule] = {
+    "max_running": _COUNT,
     "ssh": (
         'a host as ssh takes it, such as "me@box", with any options in ssh\'s own config',
-        lambda value: isinstance(value, str) and bool(re.fullmatch(r"[^-\s\0][^\s\0]*", value)),
+        _matches(r"[^-\s\0][^\s\0]*"),
     ),
     "command": ('a command that gives a shell there, such as "docker exec -i box sh"', _is_command),
     "env": ('a list of names of variables, such as ["NPM_TOKEN"]', _is_list_of(r"[A-Za-z_]\w*")),
@@ -120,6 +155,9 @@ _MACHINE_RULES: dict[str, Rule] = {
         _is_list_of(r"(?![/~])(?!(.*/)?\.\.(/|$))(?!\.(/|$))(?!.*\*\*)[^\0]+"),
     ),
 }
+
+
+_WAYS_TOGETHER = ({"ssh", "slurm"}, {"ssh", "kubernetes"}, {"command", "slurm"})
 
 
 def settings_file(root: Path) -> Path:
@@ -175,11 +213,19 @@ def machine_from(name: str, table: dict[str, Any], place: object) -> MachineSett
         require_name(name)
     except Refusal as refusal:
         raise Refusal(f"{place}: {refusal}", Code.NOT_SET_UP) from None
-    _check(table, _MACHINE_RULES, place)
-    if ("ssh" in table) == ("command" in table):
-        raise Refusal(f"{place} needs either ssh or command, to say how it is reached.", Code.NOT_SET_UP)
-    lists = {key: tuple(table.get(key, ())) for key in ("env", "files")}
-    return MachineSettings(name, table.get("ssh"), table.get("command"), **lists)
+    ways = table.keys() & {"ssh", "command", *_CLUSTER_RULES}
+    if not ways or (len(ways) > 1 and ways not in _WAYS_TOGETHER):
+        raise Refusal(
+            f"{place} needs one of ssh, command, slurm and kubernetes, to say how it is reached. "
+            "Besides, ssh can lead to slurm or kubernetes, and command to slurm.",
+            Code.NOT_SET_UP,
+        )
+    own_rules = next((rules for kind, rules in _CLUSTER_RULES.items() if kind in table), {})
+    _check(table, _MACHINE_RULES | own_rules, place)
+    if "kubernetes" in table and "image" not in table:
+        raise Refusal(f"{place} needs an image, with Python, git and Pi in it.", Code.NOT_SET_UP)
+    lists: dict[str, Any] = {key: tuple(table.get(key, ())) for key in ("env", "files")}
+    return MachineSettings(name, **table | lists)
 
 
 def with_machine(root: Path, name: str, table: dict[str, Any] | None) -> str:

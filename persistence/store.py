@@ -40,15 +40,24 @@ class Store:
         self._purged: set[str] = set()
 
     @classmethod
-    def open(cls, root: Path) -> Self:
-        """Opens the store for writing, after creating it or bringing it up to this version."""
+    def open(cls, root: Path, *, is_shared: bool = False) -> Self:
+        """Opens the store for writing, after creating it or bringing it up to this version.
+
+        One that `is_shared` between computers gets a rollback journal, which needs only POSIX locks. A
+        write-ahead log has its index in shared memory, so SQLite rules it out on network file systems.
+        """
         path = database_file(root)
         with _explaining_faults(path):
             if not path.exists():
                 path.touch(0o600)
+            if is_shared:
+                # Only a connection that can write rolls back what a dead node left half done.
+                with closing(sqlite3.connect(path)) as db:
+                    db.execute("PRAGMA user_version")
             version = _checked_version(path)
-            db = sqlite3.connect(path, check_same_thread=False)
-            db.execute("PRAGMA journal_mode = WAL")
+            db = sqlite3.connect(path, check_same_thread=False, timeout=60 if is_shared else 5)
+            # A journal that stays is never hidden from the next node by its cache of missing files.
+            db.execute(f"PRAGMA journal_mode = {'TRUNCATE' if is_shared else 'WAL'}")
             db.execute("PRAGMA synchronous = FULL")
             db.execute("PRAGMA secure_delete = ON")
             # On macOS a plain fsync leaves the data in the drive's cache. Elsewhere this does nothing.

@@ -9,10 +9,20 @@ from .request import Json, Request
 
 # This goes up whenever a hub and a machine from either side of a change could not work together, which
 # includes any change to the fields of a stored session or of a row.
-LINK = 1
+LINK = 2
 # The far end of a pipe begins a line with this, after whatever a login script has printed.
 MARKER = "agent-board-pipe:"
 RESTART_THERE = "Upgrade agent-board there, and run `agent-board supervisor restart`"
+# The script in a pod's home folder that runs its supervisor.
+POD_SUPERVISOR = ".agent-board-supervisor"
+
+
+class SlurmJson(TypedDict):
+    """What a hub's hello says of a machine on Slurm."""
+
+    store: str
+    options: str
+    idle_seconds: float
 
 
 class LinkGreeting(TypedDict):
@@ -25,6 +35,15 @@ class LinkGreeting(TypedDict):
     # The folder for new replicas.
     replicas: str
     why_unconfined: str | None
+    # It is on Slurm's login node, where it takes and gives sessions, and runs nothing.
+    is_clerk: bool
+
+
+class RoomJson(TypedDict):
+    # How many runs its `max_running` and its memory allow at once, with those that are under way.
+    slots: int
+    # The bytes of memory that are available.
+    memory: int
 
 
 class AccountJson(TypedDict):
@@ -39,7 +58,25 @@ class Examine(Request[list[str]], reach="link"):
 
 
 class Leave(Request[None], reach="link"):
-    """Ends the supervisor."""
+    """Ends the supervisor, and any job that it has queued."""
+
+
+class MeasureRoom(Request[RoomJson], reach="link"):
+    pass
+
+
+class AwaitIdle(Request[None], reach="link"):
+    """Answers once there has been no need of the computer for so long."""
+
+    seconds: float
+
+
+class AwaitJob(Request[None], reach="link"):
+    """Has a clerk get a job. The link ends when that starts, so the only answer is Slurm's refusal."""
+
+
+class HasAnything(Request[bool], reach="link"):
+    """Answers whether there is any session, or any file that one has left behind."""
 
 
 class Account(Request[AccountJson], reach="link"):

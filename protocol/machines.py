@@ -3,18 +3,24 @@
 from datetime import datetime
 from typing import TypedDict
 
-from .request import Request
+from .request import Json, Request
 from .rows import RowJson
 
 
 class MachineJson(TypedDict):
     name: str
-    # How it is reached. Both are None once its table has gone from config.toml.
+    # How it is reached, and the same in a few words. All are empty once its table has gone from config.toml.
     ssh: str | None
     command: str | None
+    slurm: str | None
+    kubernetes: str | None
+    image: str | None
+    through: str
     env: list[str]
     files: list[str]
     connected: bool
+    # It is a cluster that has lent nothing at present: Slurm has no job running, or its pod was given back.
+    idle: bool
     # Why it is not, and when it last was.
     reason: str | None
     last_seen: str | None
@@ -32,13 +38,29 @@ class ExaminedJson(MachineJson):
 
 
 class AddMachine(Request[ExaminedJson]):
-    """Links to a machine, installing the board there if need be, and only then adds it to config.toml."""
+    """Links to a machine, installing the board there if need be, and only then adds it to config.toml.
+
+    The fields are those of its table there. A cluster that answers is added even if it gives no job or pod.
+    """
 
     name: str
     ssh: str | None = None
     command: str | None = None
     env: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
+    max_running: int | None = None
+    slurm: str | None = None
+    folder: str | None = None
+    kubernetes: str | None = None
+    namespace: str | None = None
+    image: str | None = None
+    secret: str | None = None
+
+
+class ReadManifest(Request[Json]):
+    """Answers with the objects that a machine on Kubernetes is, as `kubectl apply` takes them."""
+
+    name: str
 
 
 class ListMachines(Request[list[MachineJson]], confined="reads"):
@@ -58,7 +80,7 @@ class StopMachine(Request[None]):
 
 
 class RemoveMachine(Request[list[str]]):
-    """Forgets a machine and its rows, and answers with the replies that it never got."""
+    """Forgets a machine and its rows. It answers with a sentence on each reply or volume left over."""
 
     name: str
     # Even if that leaves unlanded work there.
@@ -66,7 +88,7 @@ class RemoveMachine(Request[list[str]]):
 
 
 class Move(Request[RowJson], reach="hub"):
-    """Carries a session to a machine, or `here`, with its party. It answers on their arrival."""
+    """Carries a session to a machine, `here` or `any`, with its party. It answers on their arrival."""
 
     session: str
     to: str
@@ -74,6 +96,8 @@ class Move(Request[RowJson], reach="hub"):
 
 def words_for_link(machine: MachineJson) -> str:
     if machine["connected"]:
-        return "connected"
+        return "connected, with no job running" if machine["idle"] else "connected"
+    if machine["idle"]:
+        return f"idle: {machine['reason']}"
     seen = machine["last_seen"] and datetime.fromisoformat(machine["last_seen"]).astimezone()
     return f"away{f' since {seen:%b %d %H:%M}' if seen else ''}: {machine['reason']}"

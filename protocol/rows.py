@@ -87,7 +87,9 @@ class LimitJson(TypedDict):
 
 
 class WaitingJson(TypedDict):
-    kind: Literal["slot", "session", "checkout", "provider", "budget", "memory", "check", "machine"]
+    kind: Literal[
+        "slot", "session", "checkout", "provider", "budget", "memory", "check", "machine", "cluster"
+    ]
     on: str | None
     until: str | None
 

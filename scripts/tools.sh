@@ -73,24 +73,35 @@ want_sshd() {
     (from_conda openssh openssh "The tests of other machines need sshd. Install it.") || true
 }
 
-# from_debian PACKAGE. Unpacks it without installing it, with lists of its own, so it needs no root.
+# from_debian FOLDER PACKAGE... Unpacks them without installing them, with lists of its own, so it needs no root.
 from_debian() {
-  local work=$tools/$1.download apt
+  local folder=$tools/$1 work=$tools/$1.download apt archive
+  shift
   command -v apt-get >/dev/null || return 1
-  say "Unpacking $1 from the system's package archive…"
-  rm -rf "$work" "${tools:?}/$1"
+  say "Unpacking $* from the system's package archive…"
+  rm -rf "$work" "$folder"
   mkdir -p "$work/lists/partial" "$work/cache"
   apt=(apt-get -o "Dir::State::Lists=$work/lists" -o "Dir::Cache=$work/cache")
-  (cd "$work" && { apt-get download "$1" || { "${apt[@]}" update; "${apt[@]}" download "$1"; }; }) >/dev/null 2>&1 &&
-    dpkg-deb --extract "$work"/*.deb "$work/files" && "$work/files/usr/bin/$1" --version >/dev/null 2>&1 &&
-    mv "$work/files/usr" "$tools/$1"
+  if (cd "$work" && { apt-get download "$@" || { "${apt[@]}" update; "${apt[@]}" download "$@"; }; }) >/dev/null 2>&1; then
+    for archive in "$work"/*.deb; do dpkg-deb --extract "$archive" "$work/files"; done
+    [ ! -d "$work/files/bin" ] || cp -a "$work/files/bin" "$work/files/usr"
+    mv "$work/files/usr" "$folder"
+  fi
   rm -rf "$work"
-  [ -x "$tools/$1/bin/$1" ]
+  [ -d "$folder" ]
+}
+
+# The tests of Slurm run their own, which only root can. Otherwise they skip, and say why.
+# conda-forge's build can't load its plugins.
+want_slurm() {
+  [ "$(id -u)" != 0 ] || [ -x "$tools/slurm/sbin/slurmctld-wlm" ] ||
+    from_debian slurm slurmctld slurmd slurm-client slurm-wlm-basic-plugins libhwloc15 || true
 }
 
 # want_git_tool NAME. If it can't be had, the tests that use it skip, and say why.
 want_git_tool() {
-  command -v "$1" >/dev/null || [ -x "$tools/$1/bin/$1" ] || from_debian "$1" ||
+  command -v "$1" >/dev/null || [ -x "$tools/$1/bin/$1" ] ||
+    { from_debian "$1" "$1" && "$tools/$1/bin/$1" --version >/dev/null 2>&1; } || ! rm -rf "${tools:?}/$1" ||
     (from_conda "$1" "$1" "Some tests need $1. Install it.") || true
 }
 

@@ -17,24 +17,23 @@ from agent_board.pi.messages import text_of
 from support.killer import Killer, after
 from support.rig import PATIENCE, bash, rigged
 
-TASKS = 30
 # Each waits for the other to have its worktree, so that neither starts with the other's work.
 PAIRS = {"left": "right", "right": "left", "oil": "water", "water": "oil"}
 TRAPS = ("filled", "committing", "checking", "merged", "deleting")
 # What the model is asked to do. The board's other messages only tell it to carry on.
 ORDERS = r"^Do |^Review the work|conflict|it fails the check|which needs fixes|Be careful"
 LIMIT = Turn("429 Usage limit reached", status=429, headers=(("Retry-After", "2"),))
-LIMIT_AFTER_REQUESTS, LIMIT_SECONDS = 40, 2
+LIMIT_SECONDS = 2
 
 
 class Night:
     """One plan, and the model that does its tasks. The model decides by its conversation alone."""
 
-    def __init__(self, rig, chance, folder):
+    def __init__(self, rig, chance, folder, tasks):
         self._rig, self._folder, self._notes = rig, folder, rig.home / folder
         self._notes.mkdir()
         self.graph = {name: [] for name in (*PAIRS, "sloppy")}
-        while len(self.graph) < TASKS:
+        while len(self.graph) < tasks:
             self.graph[f"t{len(self.graph)}"] = chance.sample(list(self.graph), chance.randint(0, 3))
         self._requests, self._limit_ends, self.refused_by_limit = 0, None, 0
 
@@ -44,7 +43,7 @@ class Night:
 
     def turn_for(self, request):
         self._requests += 1
-        if self._requests >= LIMIT_AFTER_REQUESTS:
+        if self._requests >= len(self.graph) + 10:
             self._limit_ends = self._limit_ends or time.monotonic() + LIMIT_SECONDS
             if time.monotonic() < self._limit_ends:
                 self.refused_by_limit += 1
@@ -110,7 +109,7 @@ class Night:
         return len(tips), sum(len(task["repaired"]) for task in report["tasks"])
 
 
-def storm(rig, kills, seed):
+def storm(rig, kills, seed, tasks=30):
     """Carries out plans until so many kills are made. Returns counts of what happened."""
     chance, figures = random.Random(seed), Counter()
     rig.git("init", "-b", "main")
@@ -121,7 +120,7 @@ def storm(rig, kills, seed):
     apart = 'for n in n*/; do [ ! -e "$n"oil ] || [ ! -e "$n"water ] || [ -e "$n"glue ] || exit 1; done'
     rig.git("config", "agent-board.check", f"{apart}; {rig.git('config', 'agent-board.check')}")
     while killer.remaining or not figures:
-        night, main = Night(rig, chance, f"n{figures['plans']}"), rig.git("rev-parse", "main")
+        night, main = Night(rig, chance, f"n{figures['plans']}", tasks), rig.git("rev-parse", "main")
         rig.model.unscripted = night.turn_for
         plan = rig.cli("plan", "start", "-", input=night.plan_file()).stdout.strip()
         row = _until_settled(rig, plan, killer, chance, figures)
@@ -134,7 +133,7 @@ def storm(rig, kills, seed):
         rig.cli("merge", plan)
         rig.cli("rm", "--purge", plan)
         assert rig.rows("--all") == [] and rig.git("branch", "--format=%(refname:short)") == "main"
-        figures.update({"plans": 1, "tasks": TASKS, "tips that passed": tips, "repairs": repairs})
+        figures.update({"plans": 1, "tasks": tasks, "tips that passed": tips, "repairs": repairs})
     return figures
 
 

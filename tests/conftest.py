@@ -12,6 +12,7 @@ from hypothesis import HealthCheck, settings
 from support.github import open_github
 from support.machines import Machines
 from support.rig import NEWEST_PI, OLDEST_PI, rigged
+from support.slurm_cluster import SlurmCluster
 from support.team import Team
 from support.terminal import Terminal
 from support.thorough import IS_THOROUGH
@@ -77,6 +78,12 @@ def repo(rig):
 def machines(rig, repo):
     with closing(Machines(rig)) as machines:
         yield machines
+
+
+@pytest.fixture
+def slurm(rig, repo):
+    with closing(SlurmCluster(rig)) as cluster:
+        yield cluster
 
 
 @pytest.fixture

@@ -23,22 +23,29 @@ from ...protocol.links import (
     Account,
     AccountJson,
     Arrive,
+    AwaitIdle,
+    AwaitJob,
     CopySession,
     Depart,
     DescribeReplica,
     Examine,
     GiveReplica,
+    HasAnything,
     HasArrived,
     Leave,
+    MeasureRoom,
     Release,
+    RoomJson,
 )
 from ...protocol.request import Json
+from ...protocol.transport.slurm import Slurm
 from ...workspace.carrying import replicas
 from ...workspace.confinement import bubblewrap
 from ...workspace.files import read_text, replace_file
 from ...workspace.runner import Git
 from ..kernel.git_threads import run_git
 from ..machines import arrivals, packing
+from ..machines.rooms import room_here
 from ..parts import Parts
 from ..roster.caller import Caller
 from .table import answers
@@ -80,19 +87,75 @@ async def examine(parts: Parts, _: Examine, caller: Caller) -> list[str]:
     missing = [text + remedy for text, remedy in found.items()]
     if why := await trio.to_thread.run_sync(bubblewrap.why_not, environment.variables):
         missing.append(f"Sessions there can't be fenced or confined. {why}")
+    if parts.foundation.post:
+        try:
+            await trio.to_thread.run_sync(partial(_slurm(parts, caller).submit, as_trial=True))
+        except Refusal as refusal:
+            missing.append(f"Slurm would refuse its job. {refusal}")
     return missing
 
 
+def _slurm(parts: Parts, caller: Caller) -> Slurm:
+    return Slurm(parts.foundation.address, caller.sender.variables)
+
+
 @answers(Leave)
-async def leave(parts: Parts, _: Leave, __: Caller) -> None:
-    parts.leave()
+async def leave(parts: Parts, _: Leave, caller: Caller) -> None:
+    with trio.CancelScope(shield=True):
+        if parts.clerk:
+            await parts.clerk.stop_submitting()
+        try:
+            if parts.foundation.post:
+                await trio.to_thread.run_sync(_slurm(parts, caller).cancel_pending)
+        finally:
+            parts.leave()
+
+
+@answers(MeasureRoom)
+async def measure_room(parts: Parts, _: MeasureRoom, __: Caller) -> RoomJson:
+    with suppress(Refusal):
+        parts.settings.reload()
+    if parts.clerk:
+        # The login node's memory says nothing of a job's.
+        return {"slots": 0 if parts.clerk.refusal else parts.settings.current.max_running, "memory": 0}
+    return room_here(parts)
+
+
+@answers(AwaitIdle)
+async def await_idle(parts: Parts, request: AwaitIdle, caller: Caller) -> None:
+    with _while_connected(caller):
+        await parts.demand.until_none_for(request.seconds)
+
+
+@answers(AwaitJob)
+async def await_job(parts: Parts, _: AwaitJob, caller: Caller) -> None:
+    with _while_connected(caller):
+        if parts.clerk:
+            raise await parts.clerk.await_refusal()
+
+
+def _while_connected(caller: Caller) -> trio.CancelScope:
+    scope = trio.CancelScope()
+    caller.on_close.add(lambda _: scope.cancel())
+    return scope
+
+
+@answers(HasAnything)
+async def has_anything(parts: Parts, _: HasAnything, __: Caller) -> bool:
+    worktrees = (each.parent.name for each in parts.trees.current.glob("*/.git"))
+    has_files = any(not name.startswith("landing-") for name in worktrees) or any(
+        parts.folders.all_kept.glob("*/*")
+    )
+    return bool(has_files or parts.feed.rows or parts.foundation.warnings)
 
 
 @answers(Account)
 async def account(parts: Parts, request: Account, caller: Caller) -> AccountJson:
     await parts.leases.take(request.ceiling)
     file = hub_settings_file(parts.folders.root)
-    text = json.dumps({name: value for name, value in request.settings.items() if name in FOR_MACHINES})
+    text = json.dumps(
+        {name: value for name, value in request.settings.items() if name in (*FOR_MACHINES, "max_running")}
+    )
     if text != (read_text(file) or "{}"):
         await trio.to_thread.run_sync(replace_file, file, text)
         with suppress(Refusal):
@@ -158,6 +221,8 @@ async def arrive(parts: Parts, request: Arrive, caller: Caller) -> None:
                 lambda _: Journey(),
                 receipt,
             )
+    if parts.clerk:
+        await parts.clerk.catch_up()
 
 
 @answers(HasArrived)

@@ -3,11 +3,12 @@
 import math
 import time
 from contextlib import suppress
+from dataclasses import asdict
 
 import trio
 
 from ...domain.errors import Code, Refusal
-from ...domain.machines import HERE, MOST_MACHINES, MachineSettings, require_name
+from ...domain.machines import ANY, HERE, MOST_MACHINES, MachineSettings, require_name
 from ...domain.rows.lookup import find
 from ...domain.rows.row import Row, iso
 from ...domain.scheduling.parties import party_of, require_movable
@@ -16,7 +17,7 @@ from ...domain.session.record import Session
 from ...domain.text import one_line
 from ...persistence.settings import machine_from, settings_file, with_machine
 from ...protocol.changes import CountChanges
-from ...protocol.links import Examine, Leave
+from ...protocol.links import Examine, HasAnything, Leave
 from ...protocol.machines import (
     AddMachine,
     ConnectMachine,
@@ -24,14 +25,16 @@ from ...protocol.machines import (
     ListMachines,
     MachineJson,
     Move,
+    ReadManifest,
     RemoveMachine,
     StopMachine,
 )
-from ...protocol.request import Json
+from ...protocol.request import Json, Request, Result
 from ...protocol.rows import RowJson
 from ...protocol.sessions import FindDirectory
 from ...workspace.files import replace_file
 from ..environments import runtime_not_writable
+from ..machines.kubernetes import StatefulSet
 from ..machines.links import Links, environment_key
 from ..machines.machine import Machine
 from ..machines.pipes import Unreachable
@@ -68,9 +71,14 @@ def _json_of(parts: Parts, machine: Machine) -> MachineJson:
         "name": machine.name,
         "ssh": settings.ssh,
         "command": settings.command,
+        "slurm": settings.slurm,
+        "kubernetes": settings.kubernetes,
+        "image": settings.image,
+        "through": settings.through,
         "env": list(settings.env),
         "files": list(settings.files),
         "connected": machine.link is not None,
+        "idle": machine.link.greeting["is_clerk"] if machine.link else record.is_resting,
         "reason": None if machine.link else machine.why_away,
         "last_seen": iso(time.time()) if machine.link else iso(record.seen_at) if record.seen_at else None,
         "version": record.version,
@@ -85,12 +93,9 @@ async def add_machine(parts: Parts, request: AddMachine, caller: Caller) -> Exam
     require_user(caller)
     require_name(request.name)
     given = {
-        "ssh": request.ssh,
-        "command": request.command,
-        "env": list(request.env),
-        "files": list(request.files),
+        key: list(value) if isinstance(value, tuple) else value for key, value in asdict(request).items()
     }
-    table = {key: value for key, value in given.items() if value not in (None, [])}
+    table = {key: value for key, value in given.items() if key != "name" and value not in (None, [])}
     settings = machine_from(request.name, table, "It can't be added")
     async with parts.request_locks[AddMachine, request.name]:
         links = _links(parts)
@@ -153,9 +158,33 @@ async def _connect(parts: Parts, machine: Machine, caller: Caller) -> ExaminedJs
     machine.want()
     links.keep_linked(machine)
     await links.changed.until(lambda: earlier is None or machine.link is not earlier)
-    link = await machine.reach(patience=math.inf)
-    missing = await link.ask(Examine())
+    try:
+        missing = await _ask_anew_if_moved(machine, Examine())
+    except Unreachable as away:
+        if (stateful_set := links.stateful_set_of(machine)) is None:
+            raise
+        # This raises unless the cluster itself answers.
+        await stateful_set.find()
+        missing = [f"It has no pod yet: {away.reason}."]
     return {**_json_of(parts, machine), "missing": missing}
+
+
+async def _ask_anew_if_moved(machine: Machine, request: Request[Result]) -> Result:
+    """Asks once more if the link breaks, as it does when a Slurm job takes over from the clerk."""
+    link = await machine.reach(patience=math.inf)
+    with suppress(Unreachable):
+        return await link.ask(request)
+    await machine.after(link)
+    return await (await machine.reach(patience=math.inf)).ask(request)
+
+
+@answers(ReadManifest)
+async def read_manifest(parts: Parts, request: ReadManifest, _: Caller) -> Json:
+    links = _links(parts)
+    if (stateful_set := links.stateful_set_of(links.find(request.name))) is None:
+        raise Refusal(f"{request.name} is not on Kubernetes, and so has no manifest.", Code.WRONG_STATE)
+    await links.store_identity()
+    return stateful_set.manifest
 
 
 @answers(StopMachine)
@@ -163,12 +192,17 @@ async def stop_machine(parts: Parts, request: StopMachine, caller: Caller) -> No
     require_user(caller)
     links = _links(parts)
     machine = links.find(request.name)
-    if machine.record.is_stopped:
-        return
-    link = await machine.reach()
-    await machine.store(is_stopped=True)
-    with suppress(Unreachable):
-        await link.ask(Leave())
+    if stateful_set := links.stateful_set_of(machine):
+        if not machine.record.is_stopped:
+            await machine.store(is_stopped=True)
+            machine.attempt.cancel()
+            machine.wanted.set()
+        await stateful_set.stop()
+    elif not machine.record.is_stopped:
+        link = await machine.reach()
+        await machine.store(is_stopped=True)
+        with suppress(Unreachable):
+            await link.ask(Leave())
     await links.changed.until(lambda: not (machine.is_trying and machine.record.is_stopped))
 
 
@@ -177,10 +211,15 @@ async def remove_machine(parts: Parts, request: RemoveMachine, caller: Caller) -
     require_user(caller)
     machines, name = parts.machines, request.name
     machine = _links(parts).find(name)
+    stateful_set, is_empty = machines.links.stateful_set_of(machine), False
     if not request.force:
         with suppress(Unreachable):
-            await machine.reach(in_passing=True)
+            # Only its supervisor can tell that a volume has nothing on it.
+            link = await machine.reach(in_passing=not (stateful_set and machine.record.identity))
+            is_empty = stateful_set is not None and not await link.ask(HasAnything())
         await _require_nothing_left(parts, machine, caller)
+        if machine.link and machine.settings and machine.settings.slurm is not None:
+            await stop_machine(parts, StopMachine(name), caller)
     remotes = machines.rows.on(machine)
     unsent = [kept.text for each in remotes for kept in machines.rows.kept.get(each.row.id, ()) if kept.text]
     if machine.settings:
@@ -188,7 +227,25 @@ async def remove_machine(parts: Parts, request: RemoveMachine, caller: Caller) -
     await machines.links.forget(machine)
     await machines.bringer.give_up_on(name)
     await machines.sender.give_up_on(name)
-    return unsent
+    remarks = [f"Never delivered: {text}" for text in unsent]
+    return remarks + (await _delete(stateful_set, with_volume=is_empty) if stateful_set else [])
+
+
+async def _delete(stateful_set: StatefulSet, *, with_volume: bool) -> list[str]:
+    """Returns a sentence on anything that stays in the cluster."""
+    name = stateful_set.name
+    try:
+        await stateful_set.delete(with_volume=with_volume)
+    except Unreachable as away:
+        with suppress(Unreachable):
+            await stateful_set.stop()
+        return [f"Its StatefulSet and volume, {name}, could not be deleted: {away.reason}."]
+    if with_volume:
+        return []
+    return [
+        "Its volume stays, as it may have sessions or their files. Adding the machine again finds them, and "
+        f"`kubectl delete pvc {name}` destroys them."
+    ]
 
 
 async def _require_nothing_left(parts: Parts, machine: Machine, caller: Caller) -> None:
@@ -231,6 +288,8 @@ async def move(parts: Parts, request: Move, caller: Caller) -> RowJson:
     require_user(caller)
     links, machines = _links(parts), parts.machines
     session_id = find(parts.feed.rows, request.session).id
+    if request.to == ANY:
+        request = Move(session_id, await machines.rooms.roomiest_for(parts.feed.rows[session_id]))
     destination = None if request.to == HERE else links.find(request.to)
     if destination:
         await destination.reach()
@@ -253,7 +312,8 @@ async def move(parts: Parts, request: Move, caller: Caller) -> RowJson:
         raise machines.refusals.get(session_id) or Refusal(
             f"{session_id} was moved elsewhere meanwhile.", Code.INTERRUPTED
         )
-    if row.worktree and row.worktree.status == "ready":
+    is_with_clerk = destination and destination.link and destination.link.greeting["is_clerk"]
+    if row.worktree and row.worktree.status == "ready" and not is_with_clerk:
         # This waits until its worktree has been made there.
         try:
             await answer(parts, FindDirectory(session_id), caller)

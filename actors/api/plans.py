@@ -8,6 +8,7 @@ from attrs import evolve
 from ...domain import limits, plan_file
 from ...domain.environment import Environment
 from ...domain.errors import Code, OptionRefusal, Refusal
+from ...domain.machines import ANY
 from ...domain.plan_file import Fields, Outline, TaskOptions
 from ...domain.preambles import with_instructions
 from ...domain.scheduling import tasks as task_rules
@@ -15,6 +16,7 @@ from ...domain.scheduling.agents import split_mention
 from ...domain.scheduling.new_session import first_message
 from ...domain.session.command_handlers import StartWithoutPrompt
 from ...domain.session.inputs import Input
+from ...domain.session.parts.journey import Journey
 from ...domain.session.parts.plan import Plan, TaskStatus
 from ...domain.session.plans import editing, tasks, texts
 from ...domain.session.plans.editing import Approved, Edited, Proposed, Skipped, plan_of
@@ -42,6 +44,7 @@ from ..dispatch.model_names import model_named
 from ..dispatch.starter import Start
 from ..kernel.git_threads import run_git
 from ..parts import Parts
+from ..plans.conductor import row_if_away
 from ..roster.caller import Caller
 from .table import answers
 
@@ -95,6 +98,8 @@ async def _start(
 
     async def fill(session: Session) -> Input:
         session.plan = plan
+        if task.machine == ANY:
+            session.journey = Journey(is_spread=True)
         editing.adopt(session, outline)
         await _require_startable(parts, session, outline, caller.sender)
         return first_message(task) if plan.is_draft else StartWithoutPrompt()
@@ -107,7 +112,7 @@ async def _start(
 async def _require_startable(parts: Parts, plan: Session, outline: Outline, environment: Environment) -> None:
     """Refuses a plan with an agent or a model that does not exist, before any of its tasks begins."""
     # One that is bound for another machine has that one's models, where a task fails that lacks its own.
-    preflight, is_here = parts.foundation.preflight, not plan.journey.place
+    preflight, is_here = parts.foundation.preflight, not (plan.journey.place or plan.journey.is_spread)
     models = (
         await preflight.models(environment, plan.work.project, confined=bool(plan.sandbox))
         if is_here
@@ -233,6 +238,7 @@ async def show(parts: Parts, request: ShowPlan, _: Caller) -> PlanReportJson:
 def _report_on(parts: Parts, session: Session, name: str, status: TaskStatus) -> TaskReportJson:
     plan, task = plan_of(session), tasks.session_of(session, name, parts.directory.sessions)
     planned, progress = plan.outline.tasks[name], plan.progress.get(name)
+    away = row_if_away(parts, session, name)
     did, assumed = texts.words_of(task) if task else ("", "")
     past, verdict = (task.repairs.past, task.review.current) if task else ((), None)
     left = [each for each in task.review.unsent if each.reviewer] if task else []
@@ -241,7 +247,7 @@ def _report_on(parts: Parts, session: Session, name: str, status: TaskStatus) ->
     return {
         "name": name,
         "after": list(planned.after),
-        "session": task.id if task else None,
+        "session": task.id if task else away.id if away else None,
         "status": status,
         "prompt": planned.prompt,
         "options": planned.options.given,
@@ -251,5 +257,5 @@ def _report_on(parts: Parts, session: Session, name: str, status: TaskStatus) ->
         "repaired": [each.cause for each in past if each.gate in ("check", "landing")],
         "found": list(dict.fromkeys(found)),
         "review": verdict.status if verdict else None,
-        "cost": round(task.budget.total.dollars, 9) if task else 0.0,
+        "cost": round(task.budget.total.dollars if task else away.usage.cost if away else 0.0, 9),
     }

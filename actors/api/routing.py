@@ -15,9 +15,9 @@ from typing import Any, cast
 import trio
 
 from ...domain.errors import Code, Refusal
-from ...domain.machines import HERE
+from ...domain.machines import ANY, HERE
 from ...domain.rows.lookup import find
-from ...domain.rows.on_machines import KeptCommand
+from ...domain.rows.on_machines import KeptCommand, UsersCommand
 from ...domain.rows.row import Row
 from ...domain.session import commands, why_not
 from ...domain.session.record import Session
@@ -88,7 +88,8 @@ def _require_machine(parts: Parts, name: str, caller: Caller) -> None:
     require_user(caller)
     parts.settings.reload()
     parts.machines.links.take_settings()
-    parts.machines.links.find(name)
+    if name != ANY:
+        parts.machines.links.find(name)
 
 
 def require_user(caller: Caller) -> None:
@@ -121,13 +122,15 @@ async def _routed(parts: Parts, request: Request[Any], rows: Sequence[Row], call
     remote_rows = parts.machines.rows
     remotes = [remote_rows.by_id[row.id] for row in rows if row.id in remote_rows.by_id]
     command = request.command if isinstance(request, Act) else None
-    is_kept = isinstance(command, KeptCommand) and rows and (remotes or remote_rows.kept.get(rows[0].id))
+    is_kept = isinstance(command, UsersCommand) and rows and (remotes or remote_rows.kept.get(rows[0].id))
     if (remotes or is_kept) and request.confined != "reads":
         require_user(caller)
-    if is_kept and isinstance(command, KeptCommand):
+    if is_kept and isinstance(command, UsersCommand):
         await parts.machines.outbox.accept(rows[0], command)
         return parts.feed.json_of(rows[0].id)
     is_landing = isinstance(request, MergeMany) or isinstance(command, commands.Merge | commands.Unmerge)
+    if is_landing or request.reach == "home" or isinstance(request, Purge):
+        parts.machines.spread_plans.require_no_task_away(rows)
     is_together = len(remotes) == len(rows) and len({each.machine for each in remotes}) == 1
     if (request.reach == "home" or is_landing) and not (
         is_landing and is_together and all(_lands_there(parts, each) for each in remotes)
@@ -143,7 +146,7 @@ async def _routed(parts: Parts, request: Request[Any], rows: Sequence[Row], call
             finally:
                 for remote in remotes:
                     parts.machines.refusals.pop(remote.row.id, None)
-    names = {task.machine for task in _tasks_in(request)} - {None}
+    names = {task.machine for task in _tasks_in(request)} - {None, ANY}
     if not is_together or isinstance(request, DispatchOnce) or names - {remotes[0].machine.name}:
         return await answer_here(parts, request, caller)
     if isinstance(request, Purge):
@@ -196,8 +199,14 @@ async def _ask_there(parts: Parts, request: Request[Any], remote: RemoteRow, cal
     try:
         return await _asker_for(request, link, caller)(_as_sent(request, latest, parts))
     except Unreachable as away:
-        if request.in_passing or request.confined == "reads":
+        if request.in_passing:
             raise
+        if request.confined == "reads":
+            if not (machine.settings and machine.settings.slurm is not None):
+                raise
+            # A clerk and a job take turns.
+            await machine.after(link)
+            return await _asker_for(request, await machine.reach(), caller)(_as_sent(request, latest, parts))
         # So it is not answered from the hub's copy either.
         raise Refusal(f"{away} It may or may not have done this.", away.code, **away.details) from None
 

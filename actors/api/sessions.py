@@ -80,6 +80,8 @@ async def give_command(parts: Parts, session: Session, command: commands.Command
     if isinstance(command, commands.Archive | commands.Restore):
         for each in _started_for(parts, session):
             await give_command(parts, each, command, caller)
+        for row in parts.plans.tasks_away(session):
+            await parts.plans.command_away(row, command)
     await parts.plans.catch_up_with(session)
     return None
 

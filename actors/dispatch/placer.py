@@ -10,7 +10,7 @@ from attrs import Factory, define, evolve
 
 from ...domain.environment import Environment
 from ...domain.errors import OptionRefusal
-from ...domain.machines import HERE
+from ...domain.machines import ANY, HERE
 from ...domain.scheduling import placement
 from ...domain.scheduling.new_session import new_session
 from ...domain.session.parts.journey import Journey
@@ -67,7 +67,9 @@ class Placer:
             file = new_session_file(environment, home or task.cwd, task.id)
         session = new_session(task, str(file), created_at)
         inherited = next(filter(None, (each.journey.place for each in (*origins, parent) if each)), None)
-        session.journey = Journey(place=None if task.machine == HERE else task.machine or inherited)
+        # A step or a fork needs the work that it goes on with.
+        wanted = None if task.machine == ANY and origins else task.machine
+        session.journey = Journey(place=None if wanted == HERE else wanted or inherited)
         await self._hub.protector.settle(
             session, task, checkout, [*origins, *filter(None, [parent])], parent, environment
         )

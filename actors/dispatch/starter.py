@@ -16,6 +16,7 @@ from attrs import define, evolve, frozen
 from ...domain import limits
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
+from ...domain.machines import ANY
 from ...domain.repository import occupancy
 from ...domain.scheduling import attempts, chains, placement, tasks
 from ...domain.scheduling.agents import split_mention
@@ -113,6 +114,14 @@ class Starter:
             if len(drafts) > 1:
                 for session, note in await self._left_behind(drafts, environment):
                     session.notes[Topic.LEFT_BEHIND] = note
+            if roaming := [each for each in drafts if each.session.journey.place == ANY]:
+                await id_locks.enter_async_context(
+                    self._hub.placing(_kept_together(roaming, as_rivals=as_rivals))
+                )
+                for draft in (
+                    each for each in roaming if not (each.session.journey.place or each.task.launch.shell)
+                ):
+                    await self._look_up_model(draft, environment, must_exist=as_rivals)
             with trio.CancelScope(shield=True):
                 if before_storing:
                     await before_storing()
@@ -180,7 +189,7 @@ class Starter:
         session, checkout = await self.placer.draft(task, environment, origins, delegator)
         session.family.lineage = start.lineage
         if start.lineage and (owner := sessions.get(start.lineage.parent)):
-            session.journey = Journey(place=owner.journey.place)
+            session.journey = Journey(place=ANY if task.machine == ANY else owner.journey.place)
         if session.journey.place and task.launch.team:
             raise Refusal("A team's cards and mail are on this machine. Drop --team or --on.", Code.INVALID)
         session.family.after = tuple(dict.fromkeys(each.id for each in earlier))
@@ -297,6 +306,13 @@ class Starter:
                 if note := by_kind[kind]:
                     noted.append((session, note))
         return noted
+
+
+def _kept_together(drafts: Sequence[_Draft], *, as_rivals: bool) -> list[list[Session]]:
+    """Returns the sessions in groups, each of which must be on one machine."""
+    sessions = [each.session for each in drafts]
+    is_one = as_rivals or any(each.task.after for each in drafts)
+    return [sessions] if is_one else [[each] for each in sessions]
 
 
 def _check_ids(ids: Sequence[str]) -> None:

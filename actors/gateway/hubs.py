@@ -4,7 +4,7 @@
 """
 
 import logging
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import asdict, replace
 
 import trio
@@ -48,9 +48,17 @@ class Hubs:
             await stream.send_all(encode({"error": error, "link": LINK}))
             return
         environment = Environment(**mapping(hello.get("environment")))
+        if parts.job:
+            environment = parts.job.environment_with(mapping(hello.get("variables")))
+        elif hello.get("is_pod"):
+            # Each pod is new, and lacks the environments that the last one kept.
+            for session_id in (
+                each for each in parts.directory.sessions if not parts.environments.kept(each)
+            ):
+                parts.environments.keep(session_id, environment)
         # Nothing that was asked over an earlier link may take effect once this one has been answered.
         self._links.get(hub, trio.CancelScope()).cancel()
-        with trio.CancelScope() as self._links[hub]:
+        with trio.CancelScope() as self._links[hub], parts.clerk.linked() if parts.clerk else nullcontext():
             async with self._turns[hub], trio.open_nursery() as nursery:
                 await stream.send_all(encode(dict(await self._greeting(environment))))
                 await forget_moves(parts, hub, list(map(string, sequence(hello.get("moves")))))
@@ -68,6 +76,7 @@ class Hubs:
             "identity": links.identity,
             "replicas": str(self._parts.trees.current / REPLICAS),
             "why_unconfined": await trio.to_thread.run_sync(bubblewrap.why_not, environment.variables),
+            "is_clerk": self._parts.clerk is not None,
         }
 
     async def _serve(self, channel: Channel, hub: str, environment: Environment) -> None:
@@ -84,9 +93,11 @@ class Hubs:
                             mapping(hello.get("environment")).get("variables")
                         )
                         hello["environment"] = asdict(replace(environment, variables=variables))
-                        await Attacher(self._parts).serve(ExtensionLink(channel), hello)
+                        with self._parts.demand.visit():
+                            await Attacher(self._parts).serve(ExtensionLink(channel), hello)
                     case "program":
-                        await serve_program(self._parts, channel, hello, Caller(environment, hub=hub))
+                        with self._parts.demand.visit():
+                            await serve_program(self._parts, channel, hello, Caller(environment, hub=hub))
         except* CLOSED:
             pass
         except* Exception:

@@ -24,7 +24,7 @@ async def relayed(parts: Parts, stream: trio.abc.Stream, hello: Record, inside: 
     try:
         if (machine := await _machine_for(parts, hello, inside)) is None:
             return False
-        link = await machine.reach()
+        link = await machine.reach_for_program()
         # Of the person's variables, only those that describe their terminal cross.
         variables = about_terminal(mapping(mapping(hello.get("environment")).get("variables")))
         session = hello.get("session") and find(parts.feed.rows, string(hello["session"])).id

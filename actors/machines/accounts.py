@@ -87,6 +87,8 @@ class Accounts:
             for name in FOR_MACHINES
             if getattr(settings, name) != getattr(defaults, name)
         }
+        if machine.settings and machine.settings.max_running:
+            chosen["max_running"] = machine.settings.max_running
         budget = settings.daily_budget
         return Account(
             None if budget is None else round(machine.record.total + self._share_of(machine, budget), 6),

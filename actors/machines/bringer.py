@@ -48,6 +48,8 @@ class Fetch:
     session: str
     # Where the user has asked it to go. Without that it is only borrowed, and goes back with its next run.
     to: str | None
+    # Whether a run is paused for it. Otherwise a session that has one is refused.
+    may_pause: bool = False
     # The ids of its party, once the hub has taken them over.
     taken: tuple[str, ...] = ()
     # Or why it has not, for as long as the machine has yet to be told.
@@ -108,8 +110,8 @@ class Bringer:
         is_fetched = any(each.session == session_id and not each.taken for each in self.fetches.values())
         return is_fetched or session_id in rows.expected or session_id in rows.on_way_home
 
-    async def bring_home(self, remote: RemoteRow, to: str | None) -> None:
-        """Returns once a session is here, with its party. `to` is as for `Fetch`."""
+    async def bring_home(self, remote: RemoteRow, to: str | None, *, may_pause: bool = False) -> None:
+        """Returns once a session is here, with its party. The arguments are as for `Fetch`."""
         session_id, machine, rows = remote.row.id, remote.machine, self._links.rows
         await self._sender.see_off(session_id)
         if session_id in rows.by_id and rows.by_id[session_id].origin is None:
@@ -122,7 +124,7 @@ class Bringer:
         while session_id in rows.by_id and session_id not in self._steps.refusals:
             await machine.reach()
             if session_id in rows.by_id and not self.is_moving(session_id):
-                await self._store(Fetch(new_id(), machine.name, session_id, to))
+                await self._store(Fetch(new_id(), machine.name, session_id, to, may_pause or to is not None))
             await self._links.changed.until(lambda: not (machine.link and self.is_moving(session_id)))
         if session_id in rows.by_id:
             raise self._steps.refusals[session_id]
@@ -186,7 +188,7 @@ class Bringer:
 
         await self._replicas.refresh(remote.machine, link, remote.row.project)
         with new_parcel(hub.folders.parcels) as parcel:
-            await link.fetch(Depart(fetch.key, fetch.session, may_pause=fetch.to is not None), parcel)
+            await link.fetch(Depart(fetch.key, fetch.session, may_pause=fetch.may_pause), parcel)
             ids = packing.ids_of_sessions_in(parcel)
             receipt = {_PREFIX + fetch.key: _converter.unstructure(evolve(fetch, taken=tuple(ids)))}
             rows.on_way_home |= ids

@@ -23,6 +23,7 @@ from ...domain.scheduling.new_session import ONCE_PREFIX
 from ...domain.scheduling.parties import party_of, require_movable
 from ...domain.session import commands
 from ...domain.session.news_and_mail import Sweep
+from ...domain.session.plans.tasks import allow_its_share
 from ...domain.session.record import Session
 from ...domain.session.recovery import Drain, Recover, Suspend
 from ...domain.session.watchdog import Tick
@@ -229,6 +230,8 @@ class Departures:
 
     async def pack(self, departure: Departure, parcel: Path, given: Given) -> None:
         sessions = [each.draft() for each in departure.sessions]
+        for session in sessions:
+            allow_its_share(session, self._hub.directory.sessions)
         for work in (each.work for each in sessions):
             work.approved_script = self._approvals.digest_for(work.project) or work.approved_script
         git = Git(sessions[0].work.project, self._hub.environments.of(sessions[0].id).variables)

@@ -47,6 +47,7 @@ def _fails(*command: str) -> bool:
 
 def main(marker: str, place: str, *compiled: str) -> None:
     folder = Path(place)
+    verb = folder / "verbs/agent-board"
     print(f"\n{marker} install", flush=True)
     size = int(sys.stdin.buffer.readline())
     archive = sys.stdin.buffer.read(size)
@@ -54,9 +55,10 @@ def main(marker: str, place: str, *compiled: str) -> None:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with (folder.parent / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if len(archive) == size and not (folder / "verbs/agent-board").exists():
+            # One that is there may have lost its Python, as when a pod's image is changed.
+            if len(archive) == size and (not verb.exists() or _fails(str(verb), "--version")):
                 install(folder, archive, list(compiled))
-        os.execv(folder / "verbs/agent-board", ["agent-board", "pipe"])
+        os.execv(verb, ["agent-board", "pipe"])
     except OSError as error:
         print(
             f"\n{marker} agent-board could not be installed in {folder}: {error}. Install it there yourself"

@@ -15,16 +15,17 @@ from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
 from ...domain.machines import MachineSettings
 from ...domain.text import one_line
-from ...protocol.links import LINK, LinkGreeting
+from ...protocol.links import LINK, LinkGreeting, SlurmJson
 from ...protocol.request import Json
 from ...protocol.transport.channels import Channels
 from ...protocol.watching import RowsFrame, Watch
 from ..hub import IDENTITY, Hub
 from ..kernel.broadcast import Broadcast
 from ..notifier import Notifier
+from .kubernetes import StatefulSet
 from .link import Link
 from .machine import PREFIX, Machine, MachineRecord, record_from
-from .pipes import Pipe, Unreachable, open_pipe
+from .pipes import Pipe, Unreachable, open_pipe, shell_of
 from .remote_rows import RemoteRows
 
 log = logging.getLogger(__name__)
@@ -48,6 +49,8 @@ class Links:
         }
         # Each runs for as long as a link lasts, from when its machine's rows are up to date.
         self.while_linked: list[Callable[[Machine, Link], Awaitable[None]]] = []
+        # Each is told of an attempt at a link that has ended in none.
+        self.on_failure: list[Callable[[Machine], None]] = []
         # The machines that have spent something since they were last asked what.
         self.have_spent: set[str] = set()
         # Returns the keys of the moves that are not over. A machine may forget all others.
@@ -133,21 +136,44 @@ class Links:
                 self._show(machine)
                 with machine.attempt:
                     reason = await self._link(machine, machine.settings)
+                for observer in self.on_failure if reason else ():
+                    observer(machine)
             is_wanted = machine.settings is not None and not machine.record.is_stopped
             if not is_wanted:
-                reason = "it was stopped" if machine.settings else "it is not in config.toml"
+                reason = _why_not_linked(machine)
             machine.failures += reason is not None
             machine.is_trying = False
             self._show(machine, reason or "connecting")
+            is_settled = not is_wanted and await self._give_pod_back(machine)
             tries = 0 if trio.current_time() - began > _BACK_OFF[-1] else tries
-            with trio.move_on_after(_BACK_OFF[min(tries, len(_BACK_OFF) - 1)] if is_wanted else math.inf):
+            with trio.move_on_after(
+                _BACK_OFF[min(tries, len(_BACK_OFF) - 1)] if not is_settled else math.inf
+            ):
                 await machine.wanted.wait()
             tries += 1
         self._kept.discard(machine)
         self.changed.announce()
 
-    async def _link(self, machine: Machine, settings: MachineSettings) -> str:
-        """Makes a link, and returns why there is none once it is over."""
+    def stateful_set_of(self, machine: Machine) -> StatefulSet | None:
+        if not (machine.settings and machine.settings.kubernetes):
+            return None
+        runtime = self._hub.foundation.runtime
+        return StatefulSet(machine.settings, self.identity, self.environment_of(machine), runtime)
+
+    async def _give_pod_back(self, machine: Machine) -> bool:
+        """Returns False if that has to be tried again."""
+        if machine.record.has_pod and (stateful_set := self.stateful_set_of(machine)):
+            try:
+                await stateful_set.stop()
+            except Unreachable as away:
+                self._show(machine, f"its pod could not be given back: {away.reason}")
+                return False
+            machine.note(has_pod=False)
+            self._show(machine)
+        return True
+
+    async def _link(self, machine: Machine, settings: MachineSettings) -> str | None:
+        """Makes a link, and returns why it is over, unless the next is expected at once."""
         environment = self.environment_of(machine)
         hello = {
             "type": "link",
@@ -156,15 +182,27 @@ class Links:
             "store": machine.record.identity,
             "variables": settings.variables_from(environment.variables),
             "moves": self.open_moves(),
+            "slurm": None if settings.slurm is None else _slurm_json(settings, self.identity),
+            "is_pod": settings.kubernetes is not None,
         }
         try:
             await self.store_identity()
-            async with open_pipe(settings, environment, self._hub.foundation.runtime) as pipe:
+            shell = shell_of(settings, self._hub.foundation.runtime)
+            if stateful_set := self.stateful_set_of(machine):
+                await machine.store(has_pod=True)
+                await stateful_set.start(partial(self._show, machine))
+                shell = stateful_set.shell
+            async with open_pipe(machine.name, shell, environment) as pipe:
                 greeting = await pipe.greet(
                     hello, partial(self._show, machine, "installing agent-board there")
                 )
                 await self._recognise(machine, greeting)
                 is_silent = await self._converse(machine, pipe, greeting)
+                if settings.slurm is not None and not is_silent:
+                    # A clerk and a job take turns. If anything else is wrong, the next attempt will say.
+                    await trio.sleep(_BACK_OFF[0])
+                    machine.wanted.set()
+                    return None
                 return "it has fallen silent" if is_silent else pipe.last_words()
         except Refusal as refusal:
             return refusal.reason if isinstance(refusal, Unreachable) else str(refusal).rstrip(".")
@@ -183,7 +221,7 @@ class Links:
                     "or rescue them with `fork`, "
                     f"and then `agent-board machine rm --force {name}`",
                 )
-            machine.record = MachineRecord()
+            machine.record = MachineRecord(has_pod=machine.record.has_pod)
         if machine.record.identity is None:
             earlier = record_from(self._hub.foundation.records.get(_FORGOTTEN + identity))
             machine.note(origins=earlier.origins, subfolders=earlier.subfolders)
@@ -235,16 +273,28 @@ class Links:
         hub = self._hub
         machine.why_away = reason or machine.why_away
         hub.protector.why_unconfined[machine.name] = machine.record.why_unconfined
+        earlier = hub.admission.machines_away.get(machine.name)
         if machine.link:
             hub.admission.machines_away.pop(machine.name, None)
         else:
             hub.admission.machines_away[machine.name] = machine.why_away
-        if machine.shown_as != machine.away:
+        if machine.shown_as != machine.away or earlier != hub.admission.machines_away.get(machine.name):
             machine.shown_as = machine.away
             for remote in self.rows.on(machine):
                 self.rows.show(remote.row.id, is_silent=True)
             hub.directory.announce()
         self.changed.announce()
+
+
+def _slurm_json(settings: MachineSettings, hub: str) -> SlurmJson:
+    store = f"{settings.folder}/{settings.name}-{hub[:6]}"
+    return {"store": store, "options": settings.slurm or "", "idle_seconds": settings.kept_idle_for}
+
+
+def _why_not_linked(machine: Machine) -> str:
+    if machine.settings is None:
+        return "it is not in config.toml"
+    return "it has no pod while it is idle" if machine.record.is_resting else "it was stopped"
 
 
 def environment_key(name: str) -> str:

@@ -1,5 +1,7 @@
 """One other machine as the hub knows it, linked or not."""
 
+import math
+from contextlib import closing, suppress
 from typing import Any
 
 import trio
@@ -8,6 +10,7 @@ from attrs import Factory, evolve, frozen
 from ...domain.codec import strict_converter
 from ...domain.machines import MachineSettings, Origin
 from ...domain.rows.row import StaleView, iso
+from ...protocol.links import AwaitJob
 from ..kernel.broadcast import Broadcast
 from ..persister import Persister
 from .link import Link
@@ -15,8 +18,8 @@ from .pipes import Unreachable
 
 PREFIX = "machine/"
 _converter = strict_converter()
-# Seconds that a request waits for a link which is being made.
-_PATIENCE = 10.0
+# Seconds that a request waits for a link which is being made, and for one to a pod which is being started.
+_PATIENCE, _FOR_POD = 10.0, 300.0
 
 
 @frozen
@@ -28,8 +31,12 @@ class MachineRecord:
     version: str | None = None
     seen_at: float | None = None
     why_unconfined: str | None = None
-    # The user has ended its supervisor, so no link is made until something is asked of it.
+    # Its supervisor has been ended, so no link is made until something is asked of it.
     is_stopped: bool = False
+    # That was for want of work, and not by the user, so its rows are as they stand there.
+    is_resting: bool = False
+    # On Kubernetes, it may have been scaled up since it was last scaled down.
+    has_pod: bool = False
     # By each replica's path there: what it stands for, and the folders in it that sessions have run in.
     origins: dict[str, Origin] = Factory(dict)
     subfolders: dict[str, tuple[str, ...]] = Factory(dict)
@@ -61,6 +68,8 @@ class Machine:
         self.failures = 0
         self.is_trying = False
         self.wanted = trio.Event()
+        # When something was last asked of it, by Trio's clock.
+        self.asked_at = -math.inf
         # Cancelling it ends the link, or the attempt at one.
         self.attempt = trio.CancelScope()
         self._persister = persister
@@ -82,7 +91,11 @@ class Machine:
     @property
     def away(self) -> StaleView | None:
         seen_at = self.record.seen_at
-        return None if self.link else StaleView(iso(seen_at) if seen_at else None, self.why_away)
+        return (
+            None
+            if self.link or self.record.is_resting
+            else StaleView(iso(seen_at) if seen_at else None, self.why_away)
+        )
 
     def project_of(self, path: str) -> str:
         """Returns the user's own checkout for a repository there, if that is a replica."""
@@ -91,17 +104,31 @@ class Machine:
     def want(self) -> None:
         """Has a link made now, if there is none."""
         if self.record.is_stopped:
-            self.note(is_stopped=False)
+            self.note(is_stopped=False, is_resting=False)
         self.wanted.set()
 
-    async def reach(self, *, in_passing: bool = False, patience: float = _PATIENCE) -> Link:
+    async def reach(self, *, in_passing: bool = False, patience: float | None = None) -> Link:
         """Returns the link, or raises `Unreachable`. In passing, it waits only for the first attempt."""
+        if not in_passing:
+            self.asked_at = trio.current_time()
         if self.link is None and (not in_passing or (self.is_trying and not self.failures)):
-            failures = self.failures
+            failures, is_pod = self.failures, self.settings and self.settings.kubernetes
             if not in_passing:
                 self.want()
-            with trio.move_on_after(patience):
+            with trio.move_on_after(patience or (_FOR_POD if is_pod and not in_passing else _PATIENCE)):
                 await self._changed.until(lambda: self.link or self.failures != failures)
         if self.link is None:
             raise Unreachable(self.name, self.why_away)
         return self.link
+
+    async def reach_for_program(self) -> Link:
+        """Returns a link to a supervisor that can run one. On Slurm, that waits for a job."""
+        while (link := await self.reach()).greeting["is_clerk"]:
+            with suppress(Unreachable), closing(link.open_line()) as line:
+                await line.ask(AwaitJob())
+            await self.after(link)
+        return link
+
+    async def after(self, link: Link) -> None:
+        """Returns once a link that has broken is known to be over."""
+        await self._changed.until(lambda: self.link is not link)

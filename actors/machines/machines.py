@@ -19,7 +19,10 @@ from .links import Links
 from .move_steps import MoveSteps
 from .outbox import Give, Outbox
 from .replicas import Replicas
+from .resting import Resting
+from .rooms import Rooms
 from .sender import Sender
+from .spread_plans import SpreadPlans
 
 
 class Machines:
@@ -45,6 +48,9 @@ class Machines:
         self.bringer = Bringer(hub, self.links, steps, self.sender, self.replicas, self.copies, plans)
         self.outbox = Outbox(hub, self.links, self.bringer)
         self.accounts = Accounts(hub, self.links)
+        self.rooms = Rooms(hub, self.links)
+        self.spread_plans = SpreadPlans(hub, self.links, plans, self.bringer, self.outbox)
+        Resting(self.links, self._has_move_with)
         self.links.open_moves = lambda: [*self.departures.by_key, *self.bringer.fetches]
         hub.directory.require_not_elsewhere = self._require_not_elsewhere
 
@@ -54,6 +60,7 @@ class Machines:
         self.links.take_settings()
         self._hub.branches["machines"].start(self.links.follow_settings, "settings")
         self._hub.branches["machines"].start(self._go_on_with_moves, "moves")
+        self._hub.branches["machines"].start(self.spread_plans.run, "plans")
         self.outbox.start(give_here)
 
     async def _go_on_with_moves(self) -> None:
@@ -62,6 +69,14 @@ class Machines:
             self.bringer.go_on()
             self.sender.go_on(self.bringer.unreleased)
             await change.wait()
+
+    def _has_move_with(self, name: str) -> bool:
+        sessions = self._hub.directory.sessions
+        return name in (
+            *(sessions[each].journey.destination for each in self.sender.due),
+            *(each.to for each in self.departures.by_key.values()),
+            *(each.machine for each in self.bringer.fetches.values()),
+        )
 
     @property
     def has_unfinished_work(self) -> bool:
@@ -72,9 +87,12 @@ class Machines:
 
     @property
     def expects_news(self) -> bool:
-        """True while sessions are at work on a machine, whose ends the user is to be told of."""
-        machines = self.links.by_name.values()
-        return any(self.rows.unsettled[each.name] and not each.record.is_stopped for each in machines)
+        """True while sessions are at work on a machine, or a pod is yet to be given back."""
+        return any(
+            (self.rows.unsettled[each.name] and not each.record.is_stopped)
+            or (each.record.has_pod and each.link)
+            for each in self.links.by_name.values()
+        )
 
     def _require_not_elsewhere(self, wanted: str) -> None:
         feed, sessions = self._hub.feed, self._hub.directory.sessions

@@ -136,7 +136,7 @@ def _require_acceptable(row: Row, command: KeptCommand) -> None:
     """Refuses at once what the row shows that its machine would."""
     if text := Kept(command).text:
         limits.checked_text(text, "reply")
-    if isinstance(command, commands.MarkRead):
+    if not isinstance(command, commands.Send | commands.Answer):
         return
     if row.archived:
         raise Refusal(f"{row.id} is deleted. Run `agent-board restore {row.id}` first.", Code.WRONG_STATE)

@@ -28,6 +28,7 @@ from ...pi.messages import encode, parse
 from ...protocol.links import LINK, MARKER, LinkGreeting
 from ...protocol.request import Json
 from ...protocol.transport import ssh
+from ...protocol.transport.routes import THIS_COMMAND
 from . import distribution
 
 # Seconds for the far end to answer, and to install the board.
@@ -72,13 +73,16 @@ class Pipe:
     machine: str
     stream: trio.abc.Stream
     _errors: IO[bytes]
+    # Otherwise the command is this installation's own `pipe`.
+    _is_shell: bool = True
     # What has been read beyond the last line.
     unread: bytes = b""
 
     async def greet(self, hello: Json, on_install: Callable[[], None]) -> LinkGreeting:
         """Has the far end say who it is, or raises `Unreachable`."""
         with trio.move_on_after(_PATIENCE) as patience, suppress(trio.BrokenResourceError):
-            await self.stream.send_all(await trio.to_thread.run_sync(_script, hello["store"] is None))
+            if self._is_shell:
+                await self.stream.send_all(await trio.to_thread.run_sync(_script, hello["store"] is None))
             while (said := await self._after_marker()) == "install":
                 on_install()
                 patience.relative_deadline = _TO_INSTALL
@@ -119,14 +123,23 @@ class Pipe:
         return line
 
 
+def shell_of(settings: MachineSettings, runtime: Path) -> list[str] | None:
+    """Returns the command that gives a shell on a machine or its login node, unless that is this computer."""
+    if settings.ssh:
+        return ssh.to_run(runtime, settings.ssh, ["sh"])
+    if not (words := shlex.split(settings.command or "")):
+        return None
+    return words if any(PurePath(word).name in _SHELLS for word in words) else [*words, "sh"]
+
+
+def variables_for_command(environment: Environment) -> dict[str, str]:
+    """A link is no process of the session that happened to add its machine."""
+    return {name: value for name, value in environment.variables.items() if name != MARK}
+
+
 @asynccontextmanager
-async def open_pipe(
-    settings: MachineSettings, environment: Environment, runtime: Path
-) -> AsyncIterator[Pipe]:
-    words = ssh.to_shell(runtime, settings.ssh) if settings.ssh else shlex.split(settings.command or "")
-    if not any(PurePath(word).name in _SHELLS for word in words):
-        words.append("sh")
-    variables = {name: value for name, value in environment.variables.items() if name != MARK}
+async def open_pipe(machine: str, shell: list[str] | None, environment: Environment) -> AsyncIterator[Pipe]:
+    words, variables = shell or [*THIS_COMMAND, "pipe"], variables_for_command(environment)
     with tempfile.TemporaryFile() as errors:
         try:
             process = await trio.lowlevel.open_process(
@@ -134,10 +147,10 @@ async def open_pipe(
                 start_new_session=True,
             )  # fmt: skip
         except OSError as error:
-            raise Unreachable(settings.name, f"{one_line(words[0])} can't be run: {error.strerror}") from None
+            raise Unreachable(machine, f"{one_line(words[0])} can't be run: {error.strerror}") from None
         assert process.stdio
         try:
-            yield Pipe(settings.name, process.stdio, errors)
+            yield Pipe(machine, process.stdio, errors, shell is not None)
         finally:
             with trio.CancelScope(shield=True):
                 await process.stdio.aclose()

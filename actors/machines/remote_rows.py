@@ -67,6 +67,7 @@ class RemoteRows:
         self.uncopied: dict[str, set[str]] = defaultdict(set)
         # Each is told of a session that was purged there, or has been forgotten with its machine.
         self.on_gone: list[Callable[[str, RemoteRow], None]] = []
+        self.on_change: list[Callable[[RemoteRow], None]] = []
         self.on_run_ended: list[Callable[[RemoteRow], None]] = []
 
     def load(self, machines: Mapping[str, Machine]) -> None:
@@ -150,6 +151,12 @@ class RemoteRows:
         ]
         await self._hub.persister.save_records({_KEPT + session_id: record or None})
 
+    def remark_on(self, session_id: str, text: str) -> None:
+        """Adds a note to a row, which lasts until its machine next sends that."""
+        if (remote := self.by_id.get(session_id)) and text not in remote.row.notes:
+            remote.row = evolve(remote.row, notes=(*remote.row.notes, text))
+            self.show(session_id, is_silent=True)
+
     def show(self, session_id: str, *, is_silent: bool = False) -> None:
         """Publishes a row as it now stands, and notifies if that is news."""
         if (remote := self.by_id.get(session_id)) is None:
@@ -162,6 +169,8 @@ class RemoteRows:
         project, is_moving = machine.project_of(row.project), session_id in self.expected
         after = as_shown(row, machine.name, project, machine.away, kept, is_moving=is_moving)
         feed.publish(after)
+        for observer in self.on_change:
+            observer(remote)
         is_new_limit, command = self._limit_news.is_news(session_id, after), self._hub.settings.current.notify
         if command and not is_silent and (is_new_limit or is_news(before, after)):
             self._notifier.notify(command, after, self._hub.environments.of(session_id))

@@ -98,11 +98,16 @@ class Replicas:
                 if each.work.project == origin.project and each.work.has_ready_worktree
             )
             own_branches = {each.worktree.branch for each in works if each.worktree}
+            # The tasks of a plan that is spread start from its branch, and are compared with that.
+            spread = (each.work.worktree for each in sessions if each.journey.is_spread and each.open)
+            shared_branches = {each.branch for each in spread if each}
             for_pi = await trio.to_thread.run_sync(users_resources, environment, str(git.folder), path)
             patterns = machine.settings.files if machine.settings else ()
             files = await run_git(find_given_files, git, machine.record.subfolders[path], patterns, for_pi)
             with new_parcel(self._hub.folders.parcels) as parcel:
-                given = await run_git(replicas.fill_parcel, git, parcel, known.given, files, own_branches)
+                given = await run_git(
+                    replicas.fill_parcel, git, parcel, known.given, files, own_branches, shared_branches
+                )
                 if given != known.given:
                     # If this is cut short, there is no telling what it has.
                     del on_link[path]

@@ -14,18 +14,21 @@ from ...domain.errors import Code, Refusal
 from ...domain.preambles import with_instructions
 from ...domain.repository.accepting import Accepting
 from ...domain.repository.offers import CheckCommand
+from ...domain.rows.row import Row
 from ...domain.scheduling.new_session import first_message
 from ...domain.session import commands, repairs
 from ...domain.session.inputs import Input
 from ...domain.session.landing import LandingChanged, Retargeted
 from ...domain.session.parts.family import Lineage, PlanTask
 from ...domain.session.parts.landing import Landing
+from ...domain.session.parts.plan import TaskProgress
 from ...domain.session.parts.run import Awake
 from ...domain.session.plans import running, tasks, texts
 from ...domain.session.plans.editing import plan_of
 from ...domain.session.plans.running import TaskNews, TasksSeen
 from ...domain.session.record import Session
 from ...domain.session.state import State
+from ...domain.text import one_line
 from ...domain.worktree import Target
 from ...protocol.request import new_id
 from ..dispatch.starter import Start, Starter
@@ -119,7 +122,7 @@ class Conductor(Actor[Message]):
         unstarted = []
         for name in [name for name, each in progress.items() if each.status == "running"]:
             if (task := tasks.session_of(plan, name, sessions)) is None:
-                unstarted += [] if progress[name].has_row else [name]
+                unstarted += [] if progress[name].has_row or row_if_away(self._hub, plan, name) else [name]
             elif not task.lands_by_itself:
                 assert plan.work.worktree and task.work.worktree
                 await self._hub.router.ask(task.id, Retargeted(task.work.worktree.source, _branch_of(plan)))
@@ -139,7 +142,12 @@ class Conductor(Actor[Message]):
         state, sessions = plan_of(plan), self._hub.directory.sessions
         names = [name for name in self._changed if name in state.progress]
         self._changed.clear()
-        seen = {name: tasks.news_of(plan, name, sessions) for name in names}
+        seen = {
+            name: _news_in(row)
+            if (row := row_if_away(self._hub, plan, name))
+            else tasks.news_of(plan, name, sessions)
+            for name in names
+        }
         news = {name: each for name, each in seen.items() if each and running.is_news(state, name, each)}
         if news:
             await self._hub.router.ask(plan.id, TasksSeen(news))
@@ -149,7 +157,8 @@ class Conductor(Actor[Message]):
         try:
             starts = [self._start_of(plan, name) for name in names]
             await self._starter.start(starts, self._hub.environments.of(plan.id))
-            if tasks.session_of(plan, names[0], self._hub.directory.sessions) is None:
+            session = tasks.session_of(plan, names[0], self._hub.directory.sessions)
+            if not (session or row_if_away(self._hub, plan, names[0])):
                 raise Refusal("Another session has the id that it was to have.")
         except Refusal as refusal:
             if refusal.code is Code.STORE_FAILED:
@@ -178,7 +187,7 @@ class Conductor(Actor[Message]):
         task = tasks.task_for(plan, state.outline, name, state.progress[name].session or "", prompt)
 
         async def fill(session: Session) -> Input:
-            session.family.task = PlanTask(name, target.branch)
+            session.family.task = PlanTask(name, target.branch, travels=plan.journey.is_spread)
             session.work.approved, session.work.approved_script = (
                 plan.work.approved,
                 plan.work.approved_script,
@@ -245,6 +254,20 @@ class Conductor(Actor[Message]):
                 check=check,
             )
             await self._repositories.carry_out(plan, accepting, self._hub.environments.of(plan.id))
+
+
+def row_if_away(hub: Hub, plan: Session, name: str) -> Row | None:
+    """Returns the row of a task that is on another machine than its plan."""
+    progress = plan_of(plan).progress.get(name)
+    row = hub.feed.rows.get(progress.session or "") if progress and plan.journey.is_spread else None
+    return row if row and row.parent == plan.id and row.id not in hub.directory.sessions else None
+
+
+def _news_in(row: Row) -> TaskNews:
+    """However its run ends, it comes home for that to be judged."""
+    if row.dialog:
+        return TaskNews(TaskProgress("asking", row.id, one_line(row.question or "", 300), has_row=True))
+    return TaskNews(TaskProgress("running", row.id, has_row=True))
 
 
 def _is_going(plan: Session) -> bool:

@@ -1,11 +1,14 @@
 """The plans as the rest of the supervisor sees them. It wakes a plan's actor when one of its rows changes."""
 
 from collections import defaultdict
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import trio
 
 from ...domain.errors import Refusal
+from ...domain.rows.on_machines import PlansCommand
+from ...domain.rows.row import Row
 from ...domain.session import commands
 from ...domain.session.parts.plan import TaskStatus
 from ...domain.session.plans import tasks
@@ -17,7 +20,7 @@ from ..dispatch.starter import Starter
 from ..hub import Hub
 from ..kernel.mailbox import ActorPool, Mailbox
 from ..repository.repositories import Repositories
-from .conductor import Conductor, Look, Message
+from .conductor import Conductor, Look, Message, row_if_away
 from .head_starts import HeadStarts
 
 
@@ -35,6 +38,8 @@ class Plans:
         self._seen: dict[str, tuple[str, str | None, object]] = {}
         self._going: set[str] = set()
         self._head_starts = head_starts
+        # Gives a command to a task that is on another machine, now or once that can be reached.
+        self.command_away: Callable[[Row, PlansCommand], Awaitable[None]]
         hub.directory.observers += [self._on_change, head_starts.on_change]
 
     @property
@@ -54,6 +59,14 @@ class Plans:
         if session.plan:
             self._changed[session.id].update(session.plan.progress)
             self._actors.nudge(session.id, Look())
+
+    def look_at_task(self, plan_id: str, name: str) -> None:
+        self._changed[plan_id].add(name)
+        self._actors.nudge(plan_id, Look())
+
+    def tasks_away(self, plan: Session) -> list[Row]:
+        names = plan.plan.progress if plan.plan and plan.journey.is_spread else ()
+        return list(filter(None, (row_if_away(self._hub, plan, name) for name in names)))
 
     def is_busy_with(self, session: Session) -> bool:
         return session.id in self._actors
@@ -78,6 +91,8 @@ class Plans:
                 is_meant = only is None or (task.family.task and task.family.task.name == only)
                 if is_meant and not tasks.has_landed(task):
                     nursery.start_soon(self._stop, task)
+            for row in (each for each in self.tasks_away(plan) if only in (None, each.task)):
+                nursery.start_soon(self.command_away, row, commands.Stop())
 
     async def _stop(self, task: Session) -> None:
         await self._hub.router.stop_child(task.id)
@@ -94,7 +109,7 @@ class Plans:
         plan, without_session = self._hub.directory.find(plan.id), []
         for name, progress in plan_of(plan).progress.items():
             task = tasks.session_of(plan, name, self._hub.directory.sessions)
-            if progress.status in statuses and task is None:
+            if progress.status in statuses and task is None and not row_if_away(self._hub, plan, name):
                 without_session.append(name)
             elif progress.status in statuses and task and not task.archived:
                 # Somebody may have seen to it meanwhile.

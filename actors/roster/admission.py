@@ -136,7 +136,7 @@ class Admitter:
         )
 
     def _memory(self) -> admission.MachineLoad:
-        return admission.MachineLoad(memory.is_short(), self._checks.running)
+        return admission.MachineLoad(memory.is_short(), self._checks.running, self._directory.held)
 
 
 def _is_news(verdict: Admission, session: Session) -> bool:

@@ -51,8 +51,8 @@ class CheckSlots:
     @asynccontextmanager
     async def _turn(self, is_due: Callable[[], bool], report: Report | None) -> AsyncIterator[None]:
         said = over = AwaitsTurn(False)
-        while not is_due() or self._lacks_memory():
-            change, standing = self._changed.next, AwaitsTurn(True, for_memory=is_due())
+        while (is_early := bool(self._directory.held) or not is_due()) or self._lacks_memory():
+            change, standing = self._changed.next, AwaitsTurn(True, for_memory=not is_early)
             if report and standing != said:
                 await report(said := standing)
             with trio.move_on_after(memory.LOOK_INTERVAL if standing.for_memory else math.inf):

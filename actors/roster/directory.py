@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from ...domain.rows.lookup import find
+from ...domain.session.parts.run import Wait
 from ...domain.session.record import Session
 from ..kernel.broadcast import Broadcast
 
@@ -33,6 +34,8 @@ class Directory:
         self.standing_changed = Broadcast()
         # Refuses if a name is that of a session on another machine.
         self.require_not_elsewhere: Callable[[str], None] = lambda _: None
+        # What every run, check and set-up waits for, on a computer that may run none.
+        self.held: Wait | None = None
         for session in self.sessions.values():
             self._index(session)
 
@@ -60,6 +63,11 @@ class Directory:
         """Has everyone who waits look again. Also for changes outside any row, such as to the settings."""
         self.standing_changed.announce()
         self.changed.announce()
+
+    def hold(self, wait: Wait) -> None:
+        if wait != self.held:
+            self.held = wait
+            self.announce()
 
     def track(self, session: Session) -> None:
         """Takes note of a session's next state, before that is stored or shown."""

@@ -21,9 +21,14 @@ _NAMES = (
 
 
 def is_short() -> bool:
+    return to_spare() < 0
+
+
+def to_spare() -> int:
+    """Returns how many more bytes can be used before memory is short."""
     machine = psutil.virtual_memory()
     rooms = [(machine.available, machine.total), *_rooms_in_groups(machine.total)]
-    return any(available < min(total * _SHARE, _ENOUGH) for available, total in rooms)
+    return min(available - int(min(total * _SHARE, _ENOUGH)) for available, total in rooms)
 
 
 def _rooms_in_groups(machines_total: int) -> Iterator[tuple[int, int]]:

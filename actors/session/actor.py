@@ -126,7 +126,10 @@ class SessionActor(Actor[Input]):
         settings, closing = self._hub.settings.current, self._hub.closing.is_set()
         closing = closing or self._session.id in self._hub.leaving
         is_spent = spent_plan_of(self._session, self._hub.directory.sessions) is not None
-        context = Context(time.time(), self.timer.awake, settings, closing, providers, is_short, is_spent)
+        slots = self._hub.slots_elsewhere() if self._session.journey.is_spread else 0
+        context = Context(
+            time.time(), self.timer.awake, settings, closing, providers, is_short, is_spent, slots
+        )
         session, todo = apply_input(self._session, message, context)
         if session.run and session.state is State.QUEUED and not session.ending and not context.closing:
             session, more = self._seek_admission(session, context)

@@ -10,7 +10,10 @@ from ..text import one_line
 from .row import Row, StaleView, WaitView
 
 # What is kept for a machine that is away. Anything else that is asked of it is refused.
-KeptCommand = commands.Send | commands.Answer | commands.MarkRead
+UsersCommand = commands.Send | commands.Answer | commands.MarkRead
+# What a plan passes on to its tasks is kept too, as the plan itself has taken it.
+PlansCommand = commands.Stop | commands.Archive | commands.Restore
+KeptCommand = UsersCommand | PlansCommand
 
 
 @frozen
@@ -24,9 +27,9 @@ class Kept:
     @property
     def text(self) -> str | None:
         command = self.command
-        if isinstance(command, commands.MarkRead):
-            return None
-        return command.text if isinstance(command, commands.Send) else command.value
+        if isinstance(command, commands.Answer):
+            return command.value
+        return command.text if isinstance(command, commands.Send) else None
 
 
 def as_shown(

@@ -233,6 +233,10 @@ def _notes(session: Session, overlap: Overlap, landing: Landing | None) -> tuple
         notes.append(review_gate.words_for(verdict))
     if session.journey.place and session.open and not session.run:
         notes.append(f"It is here for now, and runs on {session.journey.place}.")
+    if session.journey.is_spread and session.open and not (session.plan and session.plan.is_finished):
+        notes.append(
+            "Its tasks run on any machine and land on this one, so it advances only while those are linked."
+        )
     notes += model_notes(session).values()
     # The row says why a merge was turned back, as whoever asked for the merge may have gone.
     if landing and (landing.status in ("conflict", "failed") or has_landed_by_hand(session)):

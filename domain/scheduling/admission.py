@@ -23,6 +23,8 @@ class MachineLoad:
     is_short: bool = False
     # How many checks and set-ups are running, some of which belong to no run.
     checks: int = 0
+    # Why nothing may run on it at all.
+    held: Wait | None = None
 
 
 def verdicts(
@@ -62,8 +64,8 @@ def _go_through(
     for session in queue:
         wait = (
             obstacle(session, sessions)
-            or _wait_for_machine(session, machines)
             or wait_for_plans_budget(session, sessions)
+            or _wait_for_machine(session, machines)
             or _wait_for_first_commit(session, sessions)
             or (Wait("check", "Waiting for its check") if session.work.check_asked else None)
         )
@@ -134,6 +136,8 @@ class _Capacity:
             return reservation
         if _would_begin_to_spend(session) and (for_budget := self._out_of_budget(session)):
             return for_budget
+        if self._memory.held:
+            return self._memory.held
         if (
             lineage
             and lineage.delegation_id

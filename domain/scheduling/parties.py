@@ -41,13 +41,18 @@ def _ties(session: Session, owners: Mapping[tuple[str, Target], Session]) -> Ite
     """Yields a value for each thing that it needs at hand. Sessions that have one in common stay together."""
     work, family, worktree = session.work, session.family, session.work.worktree
     yield session.id
-    if family.lineage and not family.lineage.parent.startswith(USERS_PI_PREFIX):
+    travels = family.task and family.task.travels
+    if family.lineage and not (travels or family.lineage.parent.startswith(USERS_PI_PREFIX)):
         yield family.lineage.parent
     if family.deferred or family.awaits_briefing:
         yield from family.after
     if work.is_in_worktree:
         yield work.checkout
-    if worktree and (owner := owners.get((work.project, worktree.target))):
+    if (
+        worktree
+        and not (travels and session.lands_by_itself)
+        and (owner := owners.get((work.project, worktree.target)))
+    ):
         yield owner.id
     if worktree and worktree.status == "planned":
         yield from worktree.joins
@@ -61,6 +66,8 @@ def require_movable(party: Iterable[Session]) -> None:
 
 def _why_it_stays(session: Session) -> str | None:
     lineage = session.family.lineage
+    if session.journey.is_spread:
+        return "is a plan whose tasks are spread over your machines, and land here. Move a task instead."
     if session.launch.team:
         return "is in its repository's team, whose cards and mail are on one machine. Fork it, and move that."
     if lineage and lineage.parent.startswith(USERS_PI_PREFIX):

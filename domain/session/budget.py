@@ -108,15 +108,24 @@ def ancestors(session: Session, sessions: Mapping[str, Session]) -> Iterator[Ses
         yield session
 
 
-def spent_plan_of(session: Session, sessions: Mapping[str, Session]) -> Session | None:
-    return next((each for each in ancestors(session, sessions) if each.is_spent_plan), None)
+def spent_plan_of(session: Session, sessions: Mapping[str, Session]) -> str | None:
+    """Returns the id of a plan that it spends from, if that has no money left for it."""
+    for each in (session, *ancestors(session, sessions)):
+        task, lineage = each.family.task, each.family.lineage
+        if each.is_spent_plan and each is not session:
+            return each.id
+        if task and lineage and task.allowance is not None and each.budget.total.dollars >= task.allowance:
+            return lineage.parent
+    return None
 
 
 def wait_for_plans_budget(session: Session, sessions: Mapping[str, Session]) -> Wait | None:
     """Holds back a run that would ask its model. One that has only to be checked costs nothing more."""
     would_ask = session.conversation.outbox or session.background.waking
-    plan = spent_plan_of(session, sessions) if would_ask else None
-    return Wait("budget", f"Waiting: the budget of its plan {plan.id} is spent", plan.id) if plan else None
+    if (plan := spent_plan_of(session, sessions) if would_ask else None) is None:
+        return None
+    spent = "the budget" if plan in sessions else "its share of the budget"
+    return Wait("budget", f"Waiting: {spent} of its plan {plan} is spent", plan)
 
 
 def pause_if_plan_is_spent(transition: Transition) -> None:

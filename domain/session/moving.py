@@ -108,6 +108,8 @@ def arrive(session: Session, journey: Journey, now: float) -> None:
     work, booked = session.work, (session.conversation.usage, session.summary.usage)
     session.journey = evolve(journey, moves=session.journey.moves + 1, booked=booked)
     session.comparison = evolve(session.comparison, basis=None)
+    if session.family.task and not work.is_in_replica:
+        session.family.task = evolve(session.family.task, allowance=None)
     work.ports, work.measure_after = None, 0.0
     for topic in (Topic.ENVIRONMENT, Topic.CHECKOUTS_CODE, Topic.LEFTOVERS):
         session.notes.pop(topic, None)

@@ -217,13 +217,18 @@ def drain(transition: Transition, _: Drain) -> None:
 class Suspend(Event):
     """The supervisor is going down now."""
 
+    # That is for its job's time limit, which a step may be too long for in every job.
+    is_out_of_time: bool = False
+
 
 @handles(Stored.SOON)
-def suspend(transition: Transition, _: Suspend) -> None:
+def suspend(transition: Transition, event: Suspend) -> None:
     """Ends Pi at once. If that cuts work off, every other process of the session's is ended too."""
     run, worker = transition.session.run, transition.session.worker
     has_job = run and run.job
     mid_step = worker and worker.busy and not transition.session.conversation.dialogs
+    if run and event.is_out_of_time and (mid_step or has_job):
+        count_restart(transition, run, "A step did not finish within its job's time limit.")
     if worker or has_job:
         transition.end(sweep=bool(mid_step or has_job or transition.session.background.agents))
 
@@ -232,9 +237,12 @@ def suspend(transition: Transition, _: Suspend) -> None:
 class Recover(Event):
     """A new supervisor found this session active in the store."""
 
+    # The time since the last one was spent in a cluster's queue, so its run is wanted however old it is.
+    has_queued: bool = False
+
 
 @handles(Stored.SOON)
-def recover(transition: Transition, _: Recover) -> None:
+def recover(transition: Transition, event: Recover) -> None:
     """Takes over a session from the last supervisor, and ends the processes which that one left."""
     session, run = transition.session, transition.session.run
     was_at_work = bool(run and (session.worker or run.job))
@@ -242,6 +250,7 @@ def recover(transition: Transition, _: Recover) -> None:
     session.terminal.attached = False
     _forget_screen_dialogs(session)
     if run:
+        run.seen_at = transition.context.now if event.has_queued else run.seen_at
         _recover_run(transition, run)
     transition.end(sweep=sweep)
 

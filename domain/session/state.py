@@ -23,4 +23,6 @@ class State(StrEnum):
 DialogKind = Literal["ask", "select", "confirm", "input", "editor", "attach"]
 
 
-WaitKind = Literal["slot", "session", "checkout", "provider", "budget", "memory", "check", "machine"]
+WaitKind = Literal[
+    "slot", "session", "checkout", "provider", "budget", "memory", "check", "machine", "cluster"
+]

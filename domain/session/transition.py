@@ -24,6 +24,8 @@ class Context:
     is_memory_short: bool = False
     # The session spends from a plan's budget, and that is used up.
     is_plan_spent: bool = False
+    # For a plan that is spread, how many runs the other machines can have at once.
+    slots_elsewhere: int = 0
 
 
 @define

@@ -5,7 +5,7 @@ import signal
 import socket
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Protocol
 
@@ -57,8 +57,9 @@ class LocalRoute:
 class PipedRoute:
     """Leads through the standard input and output of a command, which is run for each connection."""
 
-    def __init__(self, command: Sequence[str]) -> None:
+    def __init__(self, command: Sequence[str], variables: Mapping[str, str] | None = None) -> None:
         self._command = command
+        self._variables = variables
         self.log_file = f"what `{command[0]}` prints"
 
     def connect(self, *, reconnecting: bool) -> socket.socket:
@@ -67,7 +68,9 @@ class PipedRoute:
 
         ours, theirs = socket.socketpair()
         with theirs:
-            process = subprocess.Popen(self._command, stdin=theirs.fileno(), stdout=theirs.fileno())
+            process = subprocess.Popen(
+                self._command, stdin=theirs.fileno(), stdout=theirs.fileno(), env=self._variables
+            )
         # It ends when either side hangs up.
         threading.Thread(target=process.wait, daemon=True).start()
         return ours
@@ -80,14 +83,10 @@ def open_socket(address: Address, *, reconnecting: bool = False) -> socket.socke
     """
     began = time.monotonic()
     while (waited := time.monotonic() - began) < _PATIENCE:
-        path = address.socket
-        connection = socket.socket(socket.AF_UNIX)
-        with suppress(OSError):
-            connection.connect(str(path or ""))
+        if connection := try_socket(address):
             return connection
-        connection.close()
         if address.is_held():
-            if waited > 0.5 and not (path and path.exists()):
+            if waited > 0.5 and not ((path := address.socket) and path.exists()):
                 # A logout may have removed the runtime folder.
                 send_signal(address, REBIND)
                 time.sleep(0.1)
@@ -96,13 +95,23 @@ def open_socket(address: Address, *, reconnecting: bool = False) -> socket.socke
             raise Stopped
         # Whoever asked for a restart starts the new version.
         elif not (reconnecting and address.farewell == "restart" and waited < 5):
-            _start(address)
+            start_supervisor(address)
             continue
         time.sleep(_PAUSE)
     raise Refusal(
         f"The supervisor does not answer. See {address.log_file}, or run `agent-board supervisor stop`.",
         Code.UNREACHABLE,
     )
+
+
+def try_socket(address: Address) -> socket.socket | None:
+    """Returns a connection if the supervisor is listening now."""
+    connection = socket.socket(socket.AF_UNIX)
+    with suppress(OSError):
+        connection.connect(str(address.socket or ""))
+        return connection
+    connection.close()
+    return None
 
 
 def send_signal(address: Address, number: int) -> int | None:
@@ -127,7 +136,7 @@ def _refuse_if_enclosed(address: Address) -> None:
         )
 
 
-def _start(address: Address) -> None:
+def start_supervisor(address: Address) -> None:
     """Starts a supervisor in the background. Returns once it listens, or raises its reason not to."""
     import subprocess
 

@@ -1,6 +1,8 @@
 """The command lines with which a machine is reached through the user's own ssh."""
 
 import json
+import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from ...domain.ids import derived_id
@@ -19,13 +21,13 @@ def _control_option(runtime: Path, host: str) -> str:
 
 
 def to_log_in(runtime: Path, host: str) -> list[str]:
-    """Returns a command that may ask for a password, and leaves a connection behind for `to_shell` to use."""
+    """Returns a command that may ask for a password, and leaves a connection behind for `to_run` to use."""
     shared = (_control_option(runtime, host), "-oControlMaster=auto", "-oControlPersist=15m")
     return ["ssh", *_PLAIN, *shared, "--", host, "true"]
 
 
-def to_shell(runtime: Path, host: str) -> list[str]:
-    """Returns a command that gives a shell there, and asks nothing."""
+def to_run(runtime: Path, host: str, command: Sequence[str]) -> list[str]:
+    """Returns a command that runs another there, and asks nothing."""
     has_login = _control_socket(runtime, host).exists()
     shared = (_control_option(runtime, host), "-oControlMaster=no") if has_login else ()
-    return ["ssh", *_PLAIN, "-oBatchMode=yes", *shared, "--", host, "sh"]
+    return ["ssh", *_PLAIN, "-oBatchMode=yes", *shared, "--", host, shlex.join(command)]

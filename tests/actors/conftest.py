@@ -12,11 +12,13 @@ import trio
 from support.github import open_github
 from support.stepped_clock import SteppedClock, run_on_mock_clock
 from support.team import Team
+from support.thorough import IS_THOROUGH
 from support.tree import Tree
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "crashes: a task is meant to crash, and log its traceback")
+    config.addinivalue_line("markers", "fenced: sessions in worktrees are fenced, as they are by default")
 
 
 def pytest_itemcollected(item):
@@ -35,6 +37,9 @@ async def tree(nursery, monkeypatch, caplog, request):
     # Short, as socket paths must be.
     home = Path(tempfile.mkdtemp(prefix="ab-", dir="/tmp")).resolve()
     tree = Tree(home, nursery)
+    # A fence makes a test half as slow again. Those with real Pi all have one, and these in a thorough run.
+    if not (IS_THOROUGH or request.node.get_closest_marker("fenced")):
+        tree.git("config", "--global", "agent-board.fence", "false")
     monkeypatch.setattr(time, "time", tree.clock.wall_time)
     # A sweep reads every process, which is slow, and none that is older than the test can be its own.
     all_pids, older = psutil.pids, set(psutil.pids())

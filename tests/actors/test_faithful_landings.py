@@ -9,6 +9,8 @@ from support.git_tools import ENCRYPTED, POINTER, stored, use_git_crypt, use_hus
 from support.landing import at_rest, count_checks, landing_of, merge_all, work, worktree_of
 from support.thorough import if_thorough
 
+pytestmark = pytest.mark.fenced
+
 # Confinement allows less than the fence, behind which the other tests here run.
 free_or_confined = pytest.mark.parametrize(
     "sandbox", [if_thorough(False), pytest.param(True, marks=needs_bubblewrap)]

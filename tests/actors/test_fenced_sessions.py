@@ -13,6 +13,8 @@ from support.confinement import needs_bubblewrap
 from support.landing import landing_of, merge_all, work, worktree_of
 from support.scripted_pi import Gate
 
+pytestmark = pytest.mark.fenced
+
 pytestmark = needs_bubblewrap
 
 

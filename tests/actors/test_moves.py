@@ -12,25 +12,16 @@ from agent_board.protocol.machines import Move, RemoveMachine
 from agent_board.protocol.reports import Usage
 from agent_board.protocol.sessions import Act, Purge
 from agent_board.protocol.starting import DispatchOnce
-from support.linked_tree import LinkedTree
+from support.linked_tree import linked_trees
 from support.thorough import STRIDE, if_thorough
 
 
 @pytest.fixture
 async def box(tree, nursery, monkeypatch):
-    box = LinkedTree(tree, nursery, monkeypatch)
-    try:
-        await box.start()
-        tree.git("init", "-b", "main")
-        tree.commit({"app.txt": "app\n"})
-        tree.configure('[machines.box]\nssh = "box"\n')
-        await tree.clock.until(
-            lambda: (machine := tree.parts.machines.links.by_name.get("box")) and machine.link
-        )
+    tree.git("init", "-b", "main")
+    tree.commit({"app.txt": "app\n"})
+    async with linked_trees(tree, nursery, monkeypatch, "box") as (box,):
         yield box
-    finally:
-        with trio.CancelScope(shield=True):
-            await box.close()
 
 
 def owners(session, *trees):

@@ -207,7 +207,7 @@ async def test_a_persister_that_keeps_crashing_ends_the_supervisor_and_the_next_
 
 async def test_a_crashing_request_is_refused_and_its_connection_goes_on(tree, monkeypatch):
     session = (await tree.finish("task"))["id"]
-    crash_once(monkeypatch, tree.parts.directory, "find")
+    crash_once(monkeypatch, tree.parts.feed, "json_of")
     async with tree.connection() as exchange:
         assert (await exchange(Show(session)))["code"] == "internal"
         assert (await exchange(Show(session)))["result"]["state"] == "idle"

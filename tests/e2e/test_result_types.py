@@ -18,9 +18,9 @@ from agent_board.protocol.landing import Check, Commit, ListChecks, MergeMany, P
 from agent_board.protocol.machines import (
     AddMachine,
     ConnectMachine,
-    FindMachine,
     ListMachines,
     Move,
+    ReadManifest,
     RemoveMachine,
     StopMachine,
 )
@@ -57,7 +57,7 @@ from agent_board.protocol.review import (
     RemoveComment,
     SendComments,
 )
-from agent_board.protocol.sessions import Act, Enter, FindDirectory, ListRuns, PickAttempt, Purge
+from agent_board.protocol.sessions import Act, Enter, FindDirectory, FindMachine, ListRuns, PickAttempt, Purge
 from agent_board.protocol.starting import (
     DescribeCheckout,
     Dispatch,
@@ -213,6 +213,8 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model, git
     assert ask(FindMachine("0000beef")) == "box"
     ask(StopMachine("box"))
     ask(RemoveMachine("box", force=True))
+    rig.configure('[machines.pods]\nkubernetes = "none"\nimage = "any"')
+    assert ask(ReadManifest("pods"))["items"]
     assert asked | {Hello} == {kind for kind, _ in REQUESTS.values() if kind.reach != "link"}
 
 

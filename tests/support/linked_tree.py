@@ -1,4 +1,4 @@
-"""A second in-process supervisor, as the machine `box` of a `Tree`. A pair of memory streams is their pipe."""
+"""A second in-process supervisor, as a machine of a `Tree`. A pair of memory streams is their pipe."""
 
 from contextlib import asynccontextmanager
 from dataclasses import asdict
@@ -13,11 +13,32 @@ from trio.testing import memory_stream_pair
 from .tree import Tree
 
 
+@asynccontextmanager
+async def linked_trees(hub, nursery, monkeypatch, *names, settings=""):
+    """Yields a machine for each name, once all are linked. They share the hub's scripted Pi."""
+    machines = [LinkedTree(hub, nursery, monkeypatch, name) for name in names]
+    try:
+        for machine in machines:
+            machine.pi = hub.pi
+            await machine.start()
+        hub.configure(settings + "".join(f'\n[machines.{name}]\nssh = "{name}"\n{settings}' for name in names))
+        known = hub.parts.machines.links.by_name
+        await hub.clock.until(lambda: all(name in known and known[name].link for name in names))
+        yield machines
+    finally:
+        with trio.CancelScope(shield=True):
+            for machine in machines:
+                await machine.close()
+
+
 class LinkedTree(Tree):
-    def __init__(self, hub, nursery, monkeypatch):
-        super().__init__(hub.home / "box", nursery, hub.clock)
+    def __init__(self, hub, nursery, monkeypatch, name="box"):
+        super().__init__(hub.home / name, nursery, hub.clock)
+        self.name, self._open_others = name, links.open_pipe
         self.is_cut, self._ends, self._hubs = False, [], {}
-        monkeypatch.setattr(links, "open_pipe", self._open_pipe)
+        monkeypatch.setattr(
+            links, "open_pipe", lambda to, *how: (self._open_pipe if to == name else self._open_others)(to, *how)
+        )
 
     def cut(self):
         """Breaks the link, and lets none be made until `is_cut` is cleared."""
@@ -27,9 +48,9 @@ class LinkedTree(Tree):
             end.receive_stream.close()
 
     @asynccontextmanager
-    async def _open_pipe(self, settings, _environment, _runtime):
+    async def _open_pipe(self, name, _shell, _environment):
         if self.is_cut or self.supervisor is None or self.farewell or not self.parts.recovered.is_set():
-            raise Unreachable(settings.name, "it is off")
+            raise Unreachable(name, "it is off")
         near, far = self._ends = memory_stream_pair()
         parts, box = self.parts, self
         hubs = self._hubs.setdefault(parts, Hubs(parts))
@@ -44,10 +65,10 @@ class LinkedTree(Tree):
                 try:
                     return parse(await self._line())
                 except (trio.BrokenResourceError, trio.ClosedResourceError):
-                    raise Unreachable(settings.name, "it is off") from None
+                    raise Unreachable(name, "it is off") from None
 
             def last_words(self):
                 return "the link was closed"
 
         async with near:
-            yield MemoryPipe(settings.name, near, None)
+            yield MemoryPipe(name, near, None)

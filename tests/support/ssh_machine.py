@@ -140,12 +140,14 @@ def _serve(address, handle):
     threading.Thread(target=accept, daemon=True).start()
 
 
-def _relay_to(address):
+def relay(address, to):
+    """Passes each connection on. An address is a Unix socket's path, or a host and a port."""
+
     def handle(near):
-        with suppress(OSError), near, _connect(address) as far:
+        with suppress(OSError), near, _connect(to) as far:
             _copy({near.fileno(): far.fileno(), far.fileno(): near.fileno()}, lambda: "up")
 
-    return handle
+    _serve(address, handle)
 
 
 def _copy(routes, state):
@@ -171,7 +173,7 @@ def _copy(routes, state):
 def _main(verb, *args):
     if verb == "_keep":  # outside: the machine lives as long as this does
         for port in json.loads(args[1]):
-            _serve(f"{args[0]}/rig/{port}.sock", _relay_to(("127.0.0.1", port)))
+            relay(f"{args[0]}/rig/{port}.sock", ("127.0.0.1", port))
         machine = subprocess.Popen(args[2:])
         os.close(1)
         machine.wait()
@@ -183,7 +185,7 @@ def _main(verb, *args):
             child.wait()
 
         for port in json.loads(args[0]):
-            _serve(("127.0.0.1", port), _relay_to(f"/rig/{port}.sock"))
+            relay(("127.0.0.1", port), f"/rig/{port}.sock")
         _serve("/rig/ssh.sock", sshd)
         print("up", flush=True)
         threading.Event().wait()

@@ -20,7 +20,7 @@ from ..kit.navigation import View
 # The supervisor pushes no news of links.
 _REFRESH_SECONDS = 2
 _MACHINES_SHOWN, _DETAIL_LINES = 8, 4
-_HOW_TO_REACH = "A host for your own ssh. Or flags of `machine add`, such as --ssh HOST --env NAME."
+_HOW_TO_REACH = "A host for your own ssh. Or flags of `machine add`, such as --ssh HOST --slurm OPTIONS."
 
 
 class MachinesView(View):
@@ -60,7 +60,7 @@ class MachinesView(View):
         lines = [_line(each, name_width, each is pointed) for each in machines[top : top + _MACHINES_SHOWN]]
         if (below := len(machines) - top - _MACHINES_SHOWN) > 0:
             lines.append([("faint", f"  ↓ {below} more")])
-        through = f"ssh {pointed['ssh']}" if pointed["ssh"] else pointed["command"] or "nothing"
+        through = pointed["through"] or "nothing"
         about = f"Through {one_line(through, 60)}; {one_line(words_for_link(pointed), 500)}."
         return [*lines, [], *first_lines(paragraph("dim", about, width), _DETAIL_LINES)]
 
@@ -114,19 +114,19 @@ class MachinesView(View):
             await self._machines.load()
 
         if machine := self._pointed:
-            text = "That ends its supervisor. Its sessions resume when something is next asked of it."
+            text = "That ends its supervisor, job or pod. Its sessions resume when it is next needed."
             run = partial(self._board.requests.spawn, partial(stop, machine["name"]))
             confirm(self.navigator, f"Stop {machine['name']}?", text, "Stop it", run)
 
     def do_delete(self) -> None:
         if machine := self._pointed:
-            text = "The board forgets it and its rows. Nothing there is deleted."
+            text = "The board forgets it and its rows. No session there is deleted."
             run = partial(self._board.requests.spawn, partial(self._remove, machine["name"], force=False))
             confirm(self.navigator, f"Remove {machine['name']}?", text, "Remove it", run)
 
     async def _remove(self, name: str, *, force: bool) -> None:
         try:
-            unsent = await self._board.requests.ask(RemoveMachine(name, force))
+            remarks = await self._board.requests.ask(RemoveMachine(name, force))
         except Refusal as refusal:
             if refusal.code is not Code.WOULD_DESTROY or self.navigator.top is not self:
                 raise
@@ -137,8 +137,8 @@ class MachinesView(View):
             options = [CANCEL, Option("f", "Remove it, and leave that work there", run)]
             self.navigator.open(Menu(self.navigator, f"Remove {name} all the same?", text, options))
             return
-        if unsent:
-            self._board.status.warn(f"Removed {name}. Never delivered: {'; '.join(unsent)}", until_key=True)
+        if remarks:
+            self._board.status.warn(f"Removed {name}. {' '.join(remarks)}", until_key=True)
         else:
             self._board.status.say(f"Removed {name}.")
         await self._machines.load()
@@ -146,6 +146,7 @@ class MachinesView(View):
 
 def _line(machine: MachineJson, name_width: int, is_pointed: bool) -> Line:
     link = ("good", "connected") if machine["connected"] else ("warn", "away     ")
+    link = ("dim", "idle     ") if machine["idle"] and not machine["running"] else link
     counts = f"  {plural(machine['sessions'], 'session')}, {machine['running']} running"
     name = fit([("bold" if is_pointed else "", machine["name"])], name_width + 2)
     return [("accent", "❯ " if is_pointed else "  "), *name, link, ("dim", counts)]

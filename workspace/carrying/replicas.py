@@ -12,8 +12,9 @@ Taking a parcel in can be cut short and done again, as `given.json` is written l
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import cattrs
@@ -35,6 +36,7 @@ from .given_files import GivenFiles, put_given_files_in_place, replace_given_fil
 from .parcels import copy_files, listed_files, read_pack, within, write_pack
 
 _CROSSING_REFS = ("refs/heads/", "refs/remotes/", "refs/tags/")
+_BOARDS_REFS = ("refs/heads/board/", "refs/heads/agent-board/")
 # Git's settings that say what a checkout's files and commits are like. Others may hold a login, or name a
 # program or a key that the machine lacks.
 _CROSSING_SETTINGS = re.compile(
@@ -94,13 +96,22 @@ def last_given(replica: Path) -> Given:
 
 
 def fill_parcel(
-    source: Git, parcel: Path, before: Given, files: GivenFiles, except_for: Collection[str]
+    source: Git, parcel: Path, before: Given, files: GivenFiles, own: Collection[str], shared: Collection[str]
 ) -> Given:
-    """Puts in the parcel what the replica lacks of a checkout. The branches `except_for` are sessions'."""
+    """Puts in the parcel what the replica lacks of a checkout.
+
+    Sessions' `own` branches go with those sessions instead, except for the `shared` ones.
+    """
+
+    def crosses(name: str, path: str) -> bool:
+        branch = None if path else name.removeprefix("refs/heads/")
+        is_own = name.startswith(_BOARDS_REFS) or branch in own
+        return name.startswith(_CROSSING_REFS) and (branch in shared or not is_own)
+
     clones = {}
     for number, (path, git) in enumerate(_clones_in(source)):
         earlier = before.clones.get(path)
-        clone = clones[path] = _described(git, () if path else except_for, files, earlier)
+        clone = clones[path] = _described(git, partial(crosses, path=path), files, earlier)
         write_pack(git, parcel / "packs" / str(number), clone.tips, before.known_in(path))
         store = shared_git_folder(git.folder) / LARGE_FILES
         for name in set(clone.large_files).difference(earlier.large_files if earlier else ()):
@@ -118,16 +129,14 @@ def _clones_in(git: Git, path: str = "") -> Iterator[tuple[str, Git]]:
         yield from _clones_in(inner, str(Path(path, name)))
 
 
-def _described(git: Git, except_for: Collection[str], files: GivenFiles, earlier: Clone | None) -> Clone:
+def _described(git: Git, crosses: Callable[[str], bool], files: GivenFiles, earlier: Clone | None) -> Clone:
     folder = shared_git_folder(git.folder)
     if not (head := git.commit("HEAD")):
         raise Refusal(f"{git.folder} has no commit. Commit first.", Code.WRONG_STATE)
-    own = ("refs/heads/board/", "refs/heads/agent-board/")
     refs = {
         name: value
         for name, value in users_refs(str(folder), git.variables).by_name.items()
-        if name.startswith(_CROSSING_REFS) and not (name.startswith(own) or SYMBOLIC in value)
-        if name.removeprefix("refs/heads/") not in except_for
+        if crosses(name) and SYMBOLIC not in value
     }
     branch = git.look_up("symbolic-ref", "--quiet", "HEAD")
     settings = [

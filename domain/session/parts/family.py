@@ -27,6 +27,10 @@ class PlanTask:
     branch: str
     # Its closing words, each time that it ended its work.
     said: tuple[str, ...] = ()
+    # Its plan is spread, so it goes to other machines without that.
+    travels: bool = False
+    # While it is there: the total cost at which it waits to come home, as the plan's budget may be spent.
+    allowance: float | None = None
 
 
 @frozen

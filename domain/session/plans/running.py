@@ -125,7 +125,8 @@ def advance(transition: Transition) -> None:
 
 def _begin_tasks(transition: Transition, schedule: Schedule) -> None:
     session, plan = transition.session, plan_of(transition.session)
-    room = _TASKS_PER_SLOT * transition.context.settings.max_running - schedule.count("running")
+    slots = transition.context.settings.max_running + transition.context.slots_elsewhere
+    room = _TASKS_PER_SLOT * slots - schedule.count("running")
     if names := () if session.is_spent_plan else schedule.ready[: max(room, 0)]:
         begun = {name: TaskProgress("running", session_id_for(session, name)) for name in names}
         session.plan = with_progress(plan, begun)

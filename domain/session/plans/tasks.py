@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from attrs import evolve, frozen
 
+from ...machines import ANY
 from ...plan_file import Outline
 from ...task import Launch, Task
 from ...text import error_gist, one_line
@@ -29,9 +30,10 @@ def task_for(plan: Session, outline: Outline, name: str, session_id: str, prompt
         **options.given, review=outline.review, assume=bool(outline.assume), fence=plan.launch.fence
     )
     cwd, is_trusted = plan.work.source_cwd, bool(plan.work.approved)
-    return Task(
+    task = Task(
         session_id, prompt, cwd, name, plan.tags, launch, True, is_trusted, sandbox=bool(plan.sandbox)
     )
+    return replace(task, machine=ANY) if plan.journey.is_spread else task
 
 
 @frozen
@@ -62,6 +64,15 @@ def keep_words(session: Session) -> None:
     if task and words and words not in task.said:
         said = (*task.said, words)
         session.family.task = evolve(task, said=(*said[:1], *said[1:][-_LATER_WORDS_KEPT:]))
+
+
+def allow_its_share(task: Session, sessions: Mapping[str, Session]) -> None:
+    """Bounds what a task that is about to leave its plan can spend while the two are apart."""
+    membership, lineage = task.family.task, task.family.lineage
+    plan = sessions.get(lineage.parent) if lineage and membership and membership.travels else None
+    if plan and membership and (budget := plan.launch.budget) is not None:
+        share = max(budget - plan.budget.total.dollars, 0) / max(plan_of(plan).schedule.count("running"), 1)
+        task.family.task = evolve(membership, allowance=task.budget.total.dollars + share)
 
 
 def has_landed(task: Session) -> bool:

@@ -1,0 +1,124 @@
+"""Connects a plan that is spread with those of its tasks that are on other machines.
+
+A task is away only for a run. It comes home when that ends, or when it has no more of the plan's money. So
+it lands, fails and waits here, as any task does. Until then the plan goes by its row.
+"""
+
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+import trio
+
+from ...domain.errors import Code, Refusal
+from ...domain.rows.on_machines import PlansCommand
+from ...domain.rows.row import Row
+from ...domain.session.budget import ChildSpent
+from ...domain.session.parts.budget import Cost
+from ...domain.session.record import Session
+from ..hub import Hub
+from ..kernel.broadcast import Broadcast
+from ..plans.plans import Plans
+from .bringer import Bringer
+from .links import Links
+from .outbox import Outbox
+from .remote_rows import RemoteRow
+
+log = logging.getLogger(__name__)
+# Seconds before a task is fetched again that could not come home, and that a stopped one is waited for.
+_RETRY, _PATIENCE = 10.0, 10.0
+
+
+class SpreadPlans:
+    def __init__(self, hub: Hub, links: Links, plans: Plans, bringer: Bringer, outbox: Outbox) -> None:
+        self._hub = hub
+        self._links = links
+        self._rows = links.rows
+        self._plans = plans
+        self._bringer = bringer
+        self._outbox = outbox
+        # The ids of the tasks that are to be looked at, and of those that are being fetched.
+        self._changed = set(self._rows.by_id)
+        self._fetched: set[str] = set()
+        self._has_news = Broadcast()
+        self._rows.on_change.append(self._on_row)
+        self._rows.on_gone.append(self._on_gone)
+        hub.directory.observers.append(self._on_session)
+        plans.command_away = self._command
+
+    def require_no_task_away(self, rows: Sequence[Row]) -> None:
+        for plan in filter(None, (self._hub.directory.sessions.get(row.id) for row in rows)):
+            for task in self._plans.tasks_away(plan):
+                raise Refusal(
+                    f"{task.id}, a task of {plan.id}, is still on {task.machine}. "
+                    "It comes back when its run has ended, as it does if the plan is stopped.",
+                    Code.WRONG_STATE,
+                )
+
+    async def run(self) -> None:
+        while True:
+            await self._has_news.until(lambda: self._changed)
+            remote = self._rows.by_id.get(self._changed.pop())
+            if remote and (plan := self._plan_of(remote.row)):
+                await self._look_at(remote, plan)
+
+    def _plan_of(self, row: Row) -> Session | None:
+        plan = self._hub.directory.sessions.get(row.parent or "")
+        return plan if plan and plan.journey.is_spread and row.task else None
+
+    def _on_row(self, remote: RemoteRow) -> None:
+        if self._plan_of(remote.row):
+            self._changed.add(remote.row.id)
+            self._has_news.announce()
+
+    def _on_gone(self, _: str, remote: RemoteRow) -> None:
+        if plan := self._plan_of(remote.row):
+            self._plans.look_at_task(plan.id, remote.row.task or "")
+
+    def _on_session(self, _: str, session: Session | None) -> None:
+        if session and session.journey.is_spread and session.is_spent_plan:
+            self._changed.update(each.id for each in self._plans.tasks_away(session))
+            self._has_news.announce()
+
+    async def _look_at(self, remote: RemoteRow, plan: Session) -> None:
+        row = remote.row
+        self._plans.look_at_task(plan.id, row.task or "")
+        # What its reviewers have cost is added when it comes home.
+        known = plan.budget.children.get(row.id, Cost())
+        if round(row.usage.cost - known.dollars, 9) > 0:
+            with suppress(Refusal):
+                await self._hub.router.ask(plan.id, ChildSpent(row.id, Cost(row.usage.cost), row.mid_run))
+        if row.id not in self._fetched and self._is_due_home(row.id):
+            self._fetched.add(row.id)
+            self._hub.branches["requests"].start(partial(self._fetch, row.id))
+
+    def _is_due_home(self, task_id: str) -> bool:
+        remote = self._rows.by_id.get(task_id)
+        if not (remote and remote.machine.link and (plan := self._plan_of(row := remote.row))):
+            return False
+        awaits_plan = row.waiting is not None and row.waiting.kind == "budget" and row.waiting.on == plan.id
+        is_held = row.attached or task_id in self._rows.expected or self._rows.kept.get(task_id)
+        return not is_held and (not row.mid_run or awaits_plan or plan.is_spent_plan)
+
+    async def _fetch(self, task_id: str) -> None:
+        try:
+            if self._is_due_home(task_id):
+                await self._bringer.bring_home(self._rows.by_id[task_id], None, may_pause=True)
+        except Refusal as refusal:
+            log.warning("%s can't come home to its plan: %s", task_id, refusal)
+            self._rows.remark_on(task_id, f"It can't come home to land yet. {refusal}")
+            await trio.sleep(_RETRY)
+        finally:
+            self._fetched.remove(task_id)
+            self._changed.add(task_id)
+            self._has_news.announce()
+
+    async def _command(self, row: Row, command: PlansCommand) -> None:
+        """Returns once the task has come home, unless its machine is away. It is then told later."""
+        with suppress(Refusal):
+            await self._outbox.accept(row, command)
+        with trio.move_on_after(_PATIENCE):
+            await self._links.changed.until(
+                lambda: row.id not in self._rows.by_id or not self._rows.by_id[row.id].machine.link
+            )

@@ -1,0 +1,106 @@
+"""The supervisor of a store on Slurm as a batch job. It ends when it is idle, and ahead of its time limit.
+
+Before it ends with work in hand, it queues its own successor, so the work goes on with no hub.
+"""
+
+import errno
+import logging
+import math
+import os
+from dataclasses import replace
+
+import trio
+
+from ...domain.environment import Environment
+from ...domain.errors import Refusal
+from ...protocol.transport.shared_store import NodeLocks
+from ...protocol.transport.slurm import Slurm, terms_of
+from ..hub import Hub
+from ..machines.demand import Demand
+
+log = logging.getLogger(__name__)
+# Running tools get a tenth of the time limit to finish, within these bounds, less the time to wind down.
+_SHORTEST_MARGIN, _LONGEST_MARGIN, _TO_WIND_DOWN = 30.0, 300.0, 15.0
+# Seconds between two looks at the time limit, which can be changed, and at the lock.
+_LIMIT_INTERVAL, _LOCK_INTERVAL = 300.0, 10.0
+
+
+class BatchJob:
+    def __init__(self, hub: Hub, demand: Demand, locks: NodeLocks) -> None:
+        self._hub = hub
+        self._demand = demand
+        self._locks = locks
+        self._environment = hub.foundation.environment
+        self._id = self._environment.variables["SLURM_JOB_ID"]
+        self._slurm = Slurm(hub.foundation.address, self._environment.variables)
+        self._has_successor = False
+        # What they were given on the login node, or in an earlier job, describes another computer.
+        for session in hub.directory.sessions.values():
+            hub.environments.keep(session.id, self._environment)
+
+    def environment_with(self, variables: dict[str, str]) -> Environment:
+        """Returns the environment of a session that arrives now."""
+        return replace(self._environment, variables=self._environment.variables | variables)
+
+    async def run(self) -> float:
+        """Returns when it is time to leave, with the seconds that running tools may still take."""
+        grace = 0.0
+
+        async def leave_ahead_of_limit() -> None:
+            nonlocal grace
+            grace = await self._await_margin() - _TO_WIND_DOWN
+            log.info("Job %s is near its time limit", self._id)
+            nursery.cancel_scope.cancel()
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(leave_ahead_of_limit)
+            nursery.start_soon(self._exit_if_lock_is_lost)
+            terms = terms_of(self._hub.folders.root)
+            await self._demand.until_none_for(terms.idle_seconds if terms else 0)
+            nursery.cancel_scope.cancel()
+        return grace
+
+    async def hand_on(self, *, is_last_chance: bool) -> None:
+        """Sees that another job follows, if there is work for one."""
+        if self._has_successor or not self._demand.exists:
+            return
+        try:
+            await trio.to_thread.run_sync(self._slurm.submit)
+            self._has_successor = True
+        except Refusal as refusal:
+            log.warning("No job was queued to follow this one: %s", refusal)
+            if is_last_chance:
+                # Some clusters allow one job at a time, or take none from a node.
+                await trio.to_thread.run_sync(self._requeue)
+
+    def _requeue(self) -> None:
+        try:
+            self._slurm.requeue(self._id)
+        except Refusal as refusal:
+            log.error("Nor could it be requeued, so the work waits for the hub: %s", refusal)
+
+    async def _await_margin(self) -> float:
+        """Returns once only a margin is left of the job's time, with that many seconds."""
+        ends_at, margin = math.inf, _SHORTEST_MARGIN
+        while (left := ends_at - trio.current_time()) > margin:
+            pause = _LIMIT_INTERVAL
+            try:
+                jobs = await trio.to_thread.run_sync(self._slurm.jobs, abandon_on_cancel=True)
+            except Refusal as refusal:
+                log.warning("The job's time limit is not known: %s", refusal)
+                jobs, pause = [], _LOCK_INTERVAL
+            for job in (each for each in jobs if each.id == self._id):
+                ends_at = trio.current_time() + job.left
+                margin = min(max(job.limit / 10, _SHORTEST_MARGIN), _LONGEST_MARGIN)
+            await trio.sleep_until(min(ends_at - margin, trio.current_time() + pause))
+        return left
+
+    async def _exit_if_lock_is_lost(self) -> None:
+        while True:
+            await trio.sleep(_LOCK_INTERVAL)
+            try:
+                await trio.to_thread.run_sync(self._locks.confirm, abandon_on_cancel=True)
+            except OSError as error:
+                if error.errno in (errno.EIO, errno.ESTALE):
+                    # Another job may have the store by now, so nothing more may be written.
+                    os._exit(os.EX_IOERR)
