@@ -51,14 +51,15 @@ need_python() {
   done
 }
 
-# from_conda FOLDER PACKAGE ADVICE
+# from_conda FOLDER "PACKAGE..." ADVICE
 from_conda() {
-  local conda
+  local conda packages
+  read -ra packages <<<"$2"
   for conda in micromamba mamba conda ""; do command -v "$conda" >/dev/null && break; done
   [ -n "$conda" ] || die "$3 Or install micromamba, mamba or conda, and this script fetches a private copy."
   say "Installing $2 from conda-forge…"
   rm -rf "${tools:?}/$1"
-  quietly "$conda" create --yes --prefix "$tools/$1" --override-channels --channel conda-forge "$2"
+  quietly "$conda" create --yes --prefix "$tools/$1" --override-channels --channel conda-forge "${packages[@]}"
 }
 
 # Only confinement needs it, so a failure to install it ends nothing: those tests then skip, and say why.

@@ -163,6 +163,9 @@ class Links:
     async def _give_pod_back(self, machine: Machine) -> bool:
         """Returns False if that has to be tried again."""
         if machine.record.has_pod and (stateful_set := self.stateful_set_of(machine)):
+            # Or the next hub would start it again.
+            with suppress(Refusal):
+                await machine.store()
             try:
                 await stateful_set.stop()
             except Unreachable as away:

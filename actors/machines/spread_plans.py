@@ -41,10 +41,11 @@ class SpreadPlans:
         # The ids of the tasks that are to be looked at, and of those that are being fetched.
         self._changed = set(self._rows.by_id)
         self._fetched: set[str] = set()
+        # Those that have spent money which their plans no longer had.
+        self._overdrawn: set[str] = set()
         self._has_news = Broadcast()
         self._rows.on_change.append(self._on_row)
         self._rows.on_gone.append(self._on_gone)
-        hub.directory.observers.append(self._on_session)
         plans.command_away = self._command
 
     def require_no_task_away(self, rows: Sequence[Row]) -> None:
@@ -76,11 +77,6 @@ class SpreadPlans:
         if plan := self._plan_of(remote.row):
             self._plans.look_at_task(plan.id, remote.row.task or "")
 
-    def _on_session(self, _: str, session: Session | None) -> None:
-        if session and session.journey.is_spread and session.is_spent_plan:
-            self._changed.update(each.id for each in self._plans.tasks_away(session))
-            self._has_news.announce()
-
     async def _look_at(self, remote: RemoteRow, plan: Session) -> None:
         row = remote.row
         self._plans.look_at_task(plan.id, row.task or "")
@@ -89,6 +85,8 @@ class SpreadPlans:
         if round(row.usage.cost - known.dollars, 9) > 0:
             with suppress(Refusal):
                 await self._hub.router.ask(plan.id, ChildSpent(row.id, Cost(row.usage.cost), row.mid_run))
+                if self._hub.directory.latest(plan.id).is_spent_plan:
+                    self._overdrawn.add(row.id)
         if row.id not in self._fetched and self._is_due_home(row.id):
             self._fetched.add(row.id)
             self._hub.branches["requests"].start(partial(self._fetch, row.id))
@@ -99,12 +97,13 @@ class SpreadPlans:
             return False
         awaits_plan = row.waiting is not None and row.waiting.kind == "budget" and row.waiting.on == plan.id
         is_held = row.attached or task_id in self._rows.expected or self._rows.kept.get(task_id)
-        return not is_held and (not row.mid_run or awaits_plan or plan.is_spent_plan)
+        return not is_held and (not row.mid_run or awaits_plan or task_id in self._overdrawn)
 
     async def _fetch(self, task_id: str) -> None:
         try:
             if self._is_due_home(task_id):
                 await self._bringer.bring_home(self._rows.by_id[task_id], None, may_pause=True)
+                self._overdrawn.discard(task_id)
         except Refusal as refusal:
             log.warning("%s can't come home to its plan: %s", task_id, refusal)
             self._rows.remark_on(task_id, f"It can't come home to land yet. {refusal}")

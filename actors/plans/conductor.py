@@ -218,6 +218,13 @@ class Conductor(Actor[Message]):
 
     async def _land(self, name: str) -> None:
         """Returns once a merge of the task is over, be it one that an earlier supervisor had queued."""
+        if (task := self._due_to_land(name)) and task.journey.moves:
+            try:
+                # It has come from another machine, and its folder may not be made yet.
+                await self._repositories.mend(task)
+            except Refusal as refusal:
+                await self._not_queued(task, refusal)
+                return
         task, plan = self._due_to_land(name), self._plan
         if task is None or plan is None:
             return
@@ -226,8 +233,8 @@ class Conductor(Actor[Message]):
             merge = commands.Merge(resolve=repairs.has_try_left(task, "landing"), message=subject, wait=False)
             environment = self._hub.environments.of(plan.id)
             refusals = await self._repositories.queues.merge([task], merge, environment, is_for_plan=True)
-            if refusal := refusals.get(task.id):
-                await self._not_queued(task, refusal)
+            if task.id in refusals:
+                await self._not_queued(task, refusals[task.id])
             if (now := self._plan) is None or now.state is State.STOPPED:
                 await self._repositories.stop(task)
         await self._hub.directory.changed.until(lambda: not self._repositories.has_operation_of(task))

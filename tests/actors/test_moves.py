@@ -5,7 +5,6 @@ import time
 from pathlib import Path
 
 import pytest
-import trio
 from agent_board.domain.errors import Refusal
 from agent_board.domain.session import commands
 from agent_board.protocol.machines import Move, RemoveMachine

@@ -21,7 +21,9 @@ async def linked_trees(hub, nursery, monkeypatch, *names, settings=""):
         for machine in machines:
             machine.pi = hub.pi
             await machine.start()
-        hub.configure(settings + "".join(f'\n[machines.{name}]\nssh = "{name}"\n{settings}' for name in names))
+        hub.configure(
+            settings + "".join(f'\n[machines.{name}]\nssh = "{name}"\n{settings}' for name in names)
+        )
         known = hub.parts.machines.links.by_name
         await hub.clock.until(lambda: all(name in known and known[name].link for name in names))
         yield machines
@@ -37,7 +39,9 @@ class LinkedTree(Tree):
         self.name, self._open_others = name, links.open_pipe
         self.is_cut, self._ends, self._hubs = False, [], {}
         monkeypatch.setattr(
-            links, "open_pipe", lambda to, *how: (self._open_pipe if to == name else self._open_others)(to, *how)
+            links,
+            "open_pipe",
+            lambda to, *how: (self._open_pipe if to == name else self._open_others)(to, *how),
         )
 
     def cut(self):
