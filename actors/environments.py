@@ -118,7 +118,11 @@ class SessionEnvironments:
         work, root = session.work, self._folders.root
         ours = [root, *self._trees.all]
         if session.sandbox:
-            checkouts = [work.project, worktree.source if worktree else work.checkout]
+            checkouts = [
+                work.project,
+                worktree.source if worktree else work.checkout,
+                *session.journey.hubs_folders,
+            ]
             protected = map(str, filter(None, [*checkouts, *ours, self._runtime, agent_folder(environment)]))
             temporary = str(self._folders.temporary(session.id))
             return Enclosure(work.project, worktree.path if worktree else None, tuple(protected), temporary)

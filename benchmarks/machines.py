@@ -7,6 +7,7 @@ from contextlib import closing
 from functools import partial
 from statistics import median
 
+from agent_board.demo.model import Turn
 from instruments import Screen, cpu_seconds, fill, now, open_board, report, repository, typical
 from support.machines import Box, Machines
 from support.rig import COMMAND, Rig, eventually, rigged
@@ -125,3 +126,46 @@ def many_machines() -> None:
             before = cpu_seconds(hub)
             screen.rest(40)
             print(f"Idle hub, {MACHINES * ROWS} rows: {(cpu_seconds(hub) - before) / 40:.2%} of a core")
+
+
+def _sixty_tasks(rig: Rig, place: str) -> float:
+    began = now()
+    items = "\n".join(map(str, range(60)))
+    ids = rig.cli("run", "--on", place, "--each", "-", "task {item}", input=items).stdout.split()
+    subprocess.run([COMMAND, "wait", *ids], env=rig.env, capture_output=True, check=True)
+    return now() - began
+
+
+def _add_warm(rig: Rig, others: Machines, count: int, max_running: int) -> None:
+    """Each has run a task, and so has its replica."""
+    for name in (f"box{number}" for number in range(count)):
+        others.add(name, "--max-running", max_running).link(ONE_WAY)
+        rig.finish("warm", "--on", name)
+
+
+def scaling_out() -> None:
+    def after_five_seconds(_: object) -> Turn:
+        time.sleep(5)
+        return Turn("Done.")
+
+    with rigged() as rig, closing(Machines(rig)) as others:
+        repository(rig, 100)
+        rig.configure("max_running = 4\n")
+        _add_warm(rig, others, 2, 4)
+        rig.finish("warm", "--worktree")
+        rig.model.unscripted = after_five_seconds
+        one, three = _sixty_tasks(rig, "box0"), _sixty_tasks(rig, "any")
+        print(
+            f"Sixty tasks: {one:.1f} s on one machine, {three:.1f} s on three, {three / one:.2f}", flush=True
+        )
+    for count in (2, 8):
+        with rigged() as rig, closing(Machines(rig)) as others:
+            repository(rig, 100)
+            # So that its own share of the tasks is small and alike in both.
+            rig.configure("max_running = 1\n")
+            _add_warm(rig, others, count, 64 // count)
+            before = cpu_seconds(rig.address.pid())
+            _sixty_tasks(rig, "any")
+            report(
+                f"The hub's CPU for a task, {count} machines", (cpu_seconds(rig.address.pid()) - before) / 60
+            )

@@ -37,7 +37,7 @@ from instruments import (
 )
 from landing import landing
 from large_diff import diff
-from machines import machines, many_machines, moves
+from machines import machines, many_machines, moves, scaling_out
 from many_tasks import growth, night, thirty, thousand
 from plans import large_plans, plans
 from preview import preview
@@ -401,6 +401,7 @@ for function in (
     machines,
     moves,
     many_machines,
+    scaling_out,
 ):
     measure(function)
 

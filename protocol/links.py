@@ -105,6 +105,8 @@ class Arrive(Request[None], reach="link"):
     replica: str
     # Those of each session's variables that may cross, by its id.
     variables: dict[str, dict[str, str]]
+    # The user's checkouts, and the hub's store and worktrees. A fence covers any that the machine shares.
+    hubs_folders: tuple[str, ...]
 
 
 class HasArrived(Request[bool], reach="link"):

@@ -1,6 +1,7 @@
 """Answers what a hub asks of this machine over its link. protocol/links.py says what each request is for."""
 
 import json
+import os
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -211,6 +212,7 @@ async def arrive(parts: Parts, request: Arrive, caller: Caller) -> None:
     async with parts.request_locks[request.key]:
         if _RECEIPT + request.key not in parts.foundation.records:
             origin = Origin(replica, replica)
+            shared = tuple(filter(os.path.isdir, dict.fromkeys(request.hubs_folders)))
             await arrivals.take_in(
                 parts,
                 parts.machines.links,
@@ -218,7 +220,7 @@ async def arrive(parts: Parts, request: Arrive, caller: Caller) -> None:
                 caller.parcel,
                 origin,
                 environment_of,
-                lambda _: Journey(),
+                lambda _: Journey(hubs_folders=shared),
                 receipt,
             )
     if parts.clerk:

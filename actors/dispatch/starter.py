@@ -24,7 +24,6 @@ from ...domain.scheduling.each import isolated
 from ...domain.scheduling.new_session import first_message
 from ...domain.session.inputs import Input
 from ...domain.session.parts.family import Deferred, Lineage
-from ...domain.session.parts.journey import Journey
 from ...domain.session.parts.models import ModelChoice
 from ...domain.session.parts.notes import Topic
 from ...domain.session.progress import Noted
@@ -189,7 +188,11 @@ class Starter:
         session, checkout = await self.placer.draft(task, environment, origins, delegator)
         session.family.lineage = start.lineage
         if start.lineage and (owner := sessions.get(start.lineage.parent)):
-            session.journey = Journey(place=ANY if task.machine == ANY else owner.journey.place)
+            session.journey = evolve(
+                session.journey, place=ANY if task.machine == ANY else owner.journey.place
+            )
+        if elder := next(iter(origins), sessions.get(start.lineage.parent) if start.lineage else None):
+            session.journey = evolve(session.journey, hubs_folders=elder.journey.hubs_folders)
         if session.journey.place and task.launch.team:
             raise Refusal("A team's cards and mail are on this machine. Drop --team or --on.", Code.INVALID)
         session.family.after = tuple(dict.fromkeys(each.id for each in earlier))

@@ -168,9 +168,10 @@ class Sender:
         variables = {
             each.id: settings.variables_from(hub.environments.of(each.id).variables) for each in sessions
         }
+        folders = (origin.source, origin.project, *map(str, (hub.folders.root, *hub.trees.all)))
         with new_parcel(hub.folders.parcels) as parcel:
             await self._departures.pack(departure, parcel, given)
-            await link.send(Arrive(departure.key, replica, variables), parcel)
+            await link.send(Arrive(departure.key, replica, variables, folders), parcel)
 
     async def see_off(self, session_id: str) -> None:
         """Returns once a session that is due has arrived or been refused. Raises `Unreachable` too."""

@@ -32,7 +32,11 @@ def kept_out_of(session: Session) -> tuple[str, ...]:
     """Returns the checkouts that a fenced session can't write to."""
     work, imposed = session.work, session.fence.imposed
     own = [work.project, work.worktree.source if work.worktree else None] if work.is_in_worktree else []
-    return tuple(dict.fromkeys(filter(None, [*own, *(imposed.checkouts if imposed else ())])))
+    return tuple(
+        dict.fromkeys(
+            filter(None, [*own, *session.journey.hubs_folders, *(imposed.checkouts if imposed else ())])
+        )
+    )
 
 
 def open_to(session: Session) -> str | None:

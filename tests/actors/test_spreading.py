@@ -35,6 +35,10 @@ async def boxes(tree, repo, nursery, monkeypatch):
         yield boxes
 
 
+async def takes_a_second(_):
+    await trio.sleep(1)
+
+
 async def spread_plan(tree, graph, scripts=None, **top):
     for name in graph:
         tree.pi.on(f"Do {name}.", *(scripts or {}).get(name, [writes({name: "work\n"}), f"I wrote {name}."]))
@@ -126,7 +130,7 @@ async def test_a_task_that_is_away_asks_is_skipped_and_is_stopped_with_its_plan(
 async def test_a_plans_budget_holds_for_a_task_that_is_away(tree, boxes, is_linked):
     gate = Gate()
     plan = await spread_plan(
-        tree, {"long": []}, {"long": [gate, *[Tool(lambda _: trio.sleep(1))] * 5, "Done."]}, budget=3 * COST
+        tree, {"long": []}, {"long": [gate, *[Tool(takes_a_second)] * 5, "Done."]}, budget=3 * COST
     )
     await tree.reached(gate)
     if not is_linked:

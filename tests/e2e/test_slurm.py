@@ -25,10 +25,10 @@ def running_job(slurm, *earlier):
 
 
 def test_a_task_is_kept_through_a_refusal_and_the_queue_and_the_job_is_given_back(rig, repo, model, slurm):
-    model.on("Write", bash("echo $SLURM_JOB_ID $LISTED > job.txt"), "Written.")
-    added = rig.cli("machine", "add", "hpc", "--slurm", "--partition=nonesuch", "--env", "LISTED")
+    model.on("Write", bash(f"echo $SLURM_JOB_ID > job.txt; touch '{repo}/stray'"), "Written.")
+    added = rig.cli("machine", "add", "hpc", "--slurm", "--partition=nonesuch")
     assert "invalid partition" in added.stderr
-    started = rig.cli("run", "--on", "hpc", "Write", env={"LISTED": "crossed"})
+    started = rig.cli("run", "--on", "hpc", "Write")
     session = started.stdout.strip()
     assert "Waiting for the cluster: sbatch: error: invalid partition" in started.stderr
     assert (rig.show(session)["machine"], rig.show(session)["waiting"]["kind"]) == ("hpc", "cluster")
@@ -59,7 +59,8 @@ def test_a_task_is_kept_through_a_refusal_and_the_queue_and_the_job_is_given_bac
     slurm.open_partition()
     assert visit.communicate()[0].strip() == second
     rig.cli("merge", session)
-    assert (repo / "job.txt").read_text().split()[0] == job
+    assert (repo / "job.txt").read_text().strip() == job
+    assert not (repo / "stray").exists()
     rig.cli("machine", "rm", "hpc")
     eventually(lambda: not slurm.jobs(), "the job to end")
 

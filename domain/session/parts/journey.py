@@ -18,6 +18,8 @@ class Journey:
     booked: tuple[Usage, Usage] = (Usage(), Usage())
     # The ignored files that came with it from `place`, and may therefore go back there.
     brought: tuple[str, ...] = ()
+    # On a machine, those of the hub's folders that are there too, as on a cluster's shared file system.
+    hubs_folders: tuple[str, ...] = ()
     # It is a plan that stays at the hub, and whose tasks run on any machine.
     is_spread: bool = False
 
