@@ -5,6 +5,7 @@ import os
 import socket
 import sys
 import threading
+import time
 from contextlib import suppress
 from dataclasses import asdict
 
@@ -41,23 +42,29 @@ def _answer_hub() -> socket.socket:
     # A supervisor that starts after a reboot resumes its sessions in its own environment.
     os.environ.update(hello["variables"])
     end = SlurmEnd(hello["slurm"]) if hello["slurm"] else PodEnd() if hello["is_pod"] else OrdinaryEnd()
-    connection, greeting = _link(end.connect(), hello)
+    connection, greeting = _link(end, hello)
     if json.loads(greeting).get("link", LINK) < LINK:
         # It was started by the installation that an earlier hub sent.
         end.replace_supervisor()
-        connection, greeting = _link(end.connect(), hello)
+        connection, greeting = _link(end, hello)
     _write(greeting)
     return connection
 
 
-def _link(connection: socket.socket, hello: Json) -> tuple[socket.socket, bytes]:
-    """Returns the connection, and the line that the supervisor has answered with."""
-    connection.sendall(json.dumps(hello | {"environment": asdict(this_environment())}).encode() + b"\n")
-    with connection.makefile("rb", buffering=0) as answers:
-        if greeting := answers.readline():
-            return connection, greeting
-    if hello["slurm"] or hello["is_pod"]:
-        # The hub tries again, and meanwhile shows anything that srun has said.
+def _link(end: OrdinaryEnd, hello: Json) -> tuple[socket.socket, bytes]:
+    """Returns a connection to the supervisor, and the line that it has answered with."""
+    line = json.dumps(hello | {"environment": asdict(this_environment())}).encode() + b"\n"
+    # One that is just leaving hangs up, as a clerk does for its job.
+    for pause in (0.2, 0.5, 2):
+        connection = end.connect()
+        with suppress(ConnectionError), connection.makefile("rb", buffering=0) as answers:
+            connection.sendall(line)
+            if greeting := answers.readline():
+                return connection, greeting
+        connection.close()
+        time.sleep(pause)
+    if hello["slurm"]:
+        # The hub shows what srun has said.
         sys.exit()
     raise Refusal(f"its supervisor is of an earlier version. {RESTART_THERE}")
 

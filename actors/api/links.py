@@ -49,6 +49,7 @@ from ..machines import arrivals, packing
 from ..machines.rooms import room_here
 from ..parts import Parts
 from ..roster.caller import Caller
+from ..slurm.clerk import forget_early_ends
 from .table import answers
 
 _RECEIPT = "receipt/"
@@ -89,6 +90,7 @@ async def examine(parts: Parts, _: Examine, caller: Caller) -> list[str]:
     if why := await trio.to_thread.run_sync(bubblewrap.why_not, environment.variables):
         missing.append(f"Sessions there can't be fenced or confined. {why}")
     if parts.foundation.post:
+        forget_early_ends(parts)
         try:
             await trio.to_thread.run_sync(partial(_slurm(parts, caller).submit, as_trial=True))
         except Refusal as refusal:
@@ -102,14 +104,14 @@ def _slurm(parts: Parts, caller: Caller) -> Slurm:
 
 @answers(Leave)
 async def leave(parts: Parts, _: Leave, caller: Caller) -> None:
-    with trio.CancelScope(shield=True):
+    try:
         if parts.clerk:
             await parts.clerk.stop_submitting()
-        try:
-            if parts.foundation.post:
-                await trio.to_thread.run_sync(_slurm(parts, caller).cancel_pending)
-        finally:
-            parts.leave()
+        if parts.foundation.post:
+            forget_early_ends(parts)
+            await trio.to_thread.run_sync(_slurm(parts, caller).cancel_pending)
+    finally:
+        parts.leave()
 
 
 @answers(MeasureRoom)

@@ -39,9 +39,9 @@ class SpreadPlans:
         self._bringer = bringer
         self._outbox = outbox
         # The ids of the tasks that are to be looked at, and of those that are being fetched.
-        self._changed = set(self._rows.by_id)
+        self._changed: set[str] = set()
         self._fetched: set[str] = set()
-        # Those that have spent money which their plans no longer had.
+        # Those that have spent their share, or money which their plans no longer had.
         self._overdrawn: set[str] = set()
         self._has_news = Broadcast()
         self._rows.on_change.append(self._on_row)
@@ -66,11 +66,17 @@ class SpreadPlans:
 
     def _plan_of(self, row: Row) -> Session | None:
         plan = self._hub.directory.sessions.get(row.parent or "")
-        return plan if plan and plan.journey.is_spread and row.task else None
+        return plan if plan and plan.journey.is_spread else None
 
     def _on_row(self, remote: RemoteRow) -> None:
-        if self._plan_of(remote.row):
-            self._changed.add(remote.row.id)
+        # The row may be that of a task's reviewer or child.
+        task, wait = remote.row, remote.row.waiting
+        while task.parent in self._rows.by_id:
+            task = self._rows.by_id[task.parent].row
+        if plan := self._plan_of(task):
+            if wait and (wait.kind, wait.on) == ("budget", plan.id):
+                self._overdrawn.add(task.id)
+            self._changed.add(task.id)
             self._has_news.announce()
 
     def _on_gone(self, _: str, remote: RemoteRow) -> None:
@@ -93,16 +99,17 @@ class SpreadPlans:
 
     def _is_due_home(self, task_id: str) -> bool:
         remote = self._rows.by_id.get(task_id)
-        if not (remote and remote.machine.link and (plan := self._plan_of(row := remote.row))):
+        if not (remote and remote.machine.link and self._plan_of(row := remote.row)):
             return False
-        awaits_plan = row.waiting is not None and row.waiting.kind == "budget" and row.waiting.on == plan.id
         is_held = row.attached or task_id in self._rows.expected or self._rows.kept.get(task_id)
-        return not is_held and (not row.mid_run or awaits_plan or task_id in self._overdrawn)
+        return not is_held and (not row.mid_run or task_id in self._overdrawn)
 
     async def _fetch(self, task_id: str) -> None:
         try:
             if self._is_due_home(task_id):
-                await self._bringer.bring_home(self._rows.by_id[task_id], None, may_pause=True)
+                await self._bringer.bring_home(
+                    self._rows.by_id[task_id], None, may_pause=task_id in self._overdrawn
+                )
                 self._overdrawn.discard(task_id)
         except Refusal as refusal:
             log.warning("%s can't come home to its plan: %s", task_id, refusal)

@@ -270,8 +270,10 @@ def row_if_away(hub: Hub, plan: Session, name: str) -> Row | None:
     return row if row and row.parent == plan.id and row.id not in hub.directory.sessions else None
 
 
-def _news_in(row: Row) -> TaskNews:
+def _news_in(row: Row) -> TaskNews | None:
     """However its run ends, it comes home for that to be judged."""
+    if row.task is None:
+        return None
     if row.dialog:
         return TaskNews(TaskProgress("asking", row.id, one_line(row.question or "", 300), has_row=True))
     return TaskNews(TaskProgress("running", row.id, has_row=True))

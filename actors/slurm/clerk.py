@@ -24,10 +24,17 @@ from ..machines.demand import Demand
 log = logging.getLogger(__name__)
 # Seconds between two questions to Slurm's controller, which all its users share. The last goes on for ever.
 _PAUSES = (0.5, 1, 2, 4, 8, 15, 30)
-# So many jobs may end without having opened the store.
-_MOST_JOBS = 3
+# The key of the record that counts the jobs since one last did its work, and how many those may be.
+_SUBMITTED, _MOST_JOBS = "jobs submitted", 3
 # Seconds that it stays with no hub.
 _ALONE = 3.0
+
+
+def forget_early_ends(hub: Hub) -> None:
+    """Lets clerks submit jobs again, as one has lasted or the user has asked."""
+    if hub.foundation.records.pop(_SUBMITTED, None):
+        hub.persister.save_record_soon(_SUBMITTED, None)
+        hub.directory.announce()
 
 
 class Clerk:
@@ -39,7 +46,6 @@ class Clerk:
         # Whether there was a demand when it last asked Slurm, and why that then had no job for it.
         self._has_seen_demand: bool | None = None
         self.refusal: Refusal | None = None
-        self._submitted = 0
         self._links = 0
         self._turn = trio.Semaphore(1)
         self._hold("")
@@ -60,7 +66,6 @@ class Clerk:
     @contextmanager
     def linked(self) -> Iterator[None]:
         self._links += 1
-        self._submitted = 0
         try:
             yield
         finally:
@@ -100,7 +105,7 @@ class Clerk:
             is_wanted = self._demand.exists
             try:
                 async with self._turn:
-                    self._hold(await trio.to_thread.run_sync(self._look, self._slurm(), is_wanted))
+                    self._hold(await self._look(self._slurm(), is_wanted))
                 self.refusal = None
             except Refusal as refusal:
                 self.refusal = Refusal(f"The cluster gives no job. {refusal}", Code.UNREACHABLE)
@@ -109,7 +114,14 @@ class Clerk:
             self._has_seen_demand = is_wanted
             self._looked.announce()
             with trio.move_on_after(_PAUSES[min(looks, len(_PAUSES) - 1)] if is_wanted else math.inf):
-                await self._hub.directory.changed.until(lambda: not self._is_up_to_date)
+                await self._until_news()
+
+    async def _until_news(self) -> None:
+        records = self._hub.foundation.records
+        submitted = records.get(_SUBMITTED)
+        await self._hub.directory.changed.until(
+            lambda: not self._is_up_to_date or records.get(_SUBMITTED) != submitted
+        )
 
     def _slurm(self) -> Slurm:
         """A job has one environment, which is that of the newest run."""
@@ -118,33 +130,35 @@ class Clerk:
         newest = max(waiting, default=(0, ""))[1]
         return Slurm(hub.foundation.address, hub.environments.of(newest).variables)
 
-    def _look(self, slurm: Slurm, is_wanted: bool) -> str:
+    async def _look(self, slurm: Slurm, is_wanted: bool) -> str:
         """Has one job queued, or none, and says how that stands."""
+        hub = self._hub
         if not is_wanted:
-            self._submitted = 0
-            slurm.cancel_pending()
+            forget_early_ends(hub)
+            await trio.to_thread.run_sync(slurm.cancel_pending)
             return ""
-        # A job that has ended on a dead node stays COMPLETING for as long as that is down.
-        if not (jobs := _alive(slurm.jobs())):
-            if self._submitted >= _MOST_JOBS:
+        if not (jobs := await _jobs_alive(slurm)):
+            if (submitted := hub.foundation.records.get(_SUBMITTED, 0)) >= _MOST_JOBS:
                 said = one_line(last_line(read_text(slurm.output_file)), 300).rstrip(".")
                 raise Refusal(
-                    f"{_MOST_JOBS} jobs ended before they opened the store: "
+                    f"{_MOST_JOBS} jobs in a row ended early: "
                     f"{said or f'its nodes may not see {slurm.output_file.parent}'}. "
                     "`agent-board machine connect` tries again."
                 )
-            slurm.submit()
-            self._submitted += 1
+            await trio.to_thread.run_sync(slurm.submit)
             log.info("Submitted a job")
-            jobs = _alive(slurm.jobs())
+            hub.foundation.records[_SUBMITTED] = submitted + 1
+            hub.persister.save_record_soon(_SUBMITTED, submitted + 1)
+            jobs = await _jobs_alive(slurm)
         return _standing_of(jobs[0]) if jobs else ""
 
     def _hold(self, why: str) -> None:
         self._hub.directory.hold(Wait("cluster", f"Waiting for the cluster{why and ': '}{why}"))
 
 
-def _alive(jobs: list[Job]) -> list[Job]:
-    return [each for each in jobs if each.state != "COMPLETING"]
+async def _jobs_alive(slurm: Slurm) -> list[Job]:
+    """One that has ended on a dead node stays COMPLETING for as long as that is down."""
+    return [each for each in await trio.to_thread.run_sync(slurm.jobs) if each.state != "COMPLETING"]
 
 
 def _standing_of(job: Job) -> str:

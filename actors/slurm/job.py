@@ -17,6 +17,7 @@ from ...protocol.transport.shared_store import NodeLocks
 from ...protocol.transport.slurm import Slurm, terms_of
 from ..hub import Hub
 from ..machines.demand import Demand
+from .clerk import forget_early_ends
 
 log = logging.getLogger(__name__)
 # Running tools get a tenth of the time limit to finish, within these bounds, less the time to wind down.
@@ -55,9 +56,11 @@ class BatchJob:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(leave_ahead_of_limit)
             nursery.start_soon(self._exit_if_lock_is_lost)
+            nursery.start_soon(self._note_that_it_lasts)
             terms = terms_of(self._hub.folders.root)
             await self._demand.until_none_for(terms.idle_seconds if terms else 0)
             nursery.cancel_scope.cancel()
+        forget_early_ends(self._hub)
         return grace
 
     async def hand_on(self, *, is_last_chance: bool) -> None:
@@ -72,6 +75,10 @@ class BatchJob:
             if is_last_chance:
                 # Some clusters allow one job at a time, or take none from a node.
                 await trio.to_thread.run_sync(self._requeue)
+
+    async def _note_that_it_lasts(self) -> None:
+        await trio.sleep(_LIMIT_INTERVAL)
+        forget_early_ends(self._hub)
 
     def _requeue(self) -> None:
         try:

@@ -120,8 +120,11 @@ def spent_plan_of(session: Session, sessions: Mapping[str, Session]) -> str | No
 
 
 def wait_for_plans_budget(session: Session, sessions: Mapping[str, Session]) -> Wait | None:
-    """Holds back a run that would ask its model. One that has only to be checked costs nothing more."""
-    would_ask = session.conversation.outbox or session.background.waking
+    """Holds back a run that would ask its model. One that has only to be checked costs nothing more.
+
+    Nor does any leave for another machine, from where the plan could not hold back what follows the check.
+    """
+    would_ask = session.conversation.outbox or session.background.waking or session.journey.place
     if (plan := spent_plan_of(session, sessions) if would_ask else None) is None:
         return None
     spent = "the budget" if plan in sessions else "its share of the budget"

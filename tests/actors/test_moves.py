@@ -39,7 +39,12 @@ async def asked_again(tree, request):
 
 @pytest.mark.parametrize(
     ("side", "mishap"),
-    [("hub", "kill"), ("machine", "cut"), if_thorough("hub", "cut"), if_thorough("machine", "kill")],
+    [
+        ("hub", "kill"),
+        if_thorough("machine", "cut"),
+        if_thorough("hub", "cut"),
+        if_thorough("machine", "kill"),
+    ],
 )
 async def test_a_mishap_at_any_write_of_a_move_leaves_one_owner_with_all_the_work(tree, box, side, mishap):
     session, victim = (await tree.finish("task", worktree=True))["id"], tree if side == "hub" else box

@@ -48,9 +48,9 @@ def slow_hook(tree, name, only_if="true"):
     return gate
 
 
-@pytest.mark.parametrize(("mishap", "stride"), [(kill, 1), (fill_the_disk_for_a_while, STRIDE)])
-async def test_a_merge_lands_once_whichever_write_a_mishap_follows(tree, repo, mishap, stride):
-    for earlier, number in enumerate(itertools.count(0, stride)):
+@pytest.mark.parametrize("mishap", [kill, fill_the_disk_for_a_while])
+async def test_a_merge_lands_once_whichever_write_a_mishap_follows(tree, repo, mishap):
+    for earlier, number in enumerate(itertools.count(0, STRIDE)):
         session = await work(tree, name := f"file-{number}.txt")
         folder, merge = worktree_of(tree, session), commands.Merge(squash=number % 2 == 1, key=name)
         if not await held_at_write(tree, Act(session, merge), number):

@@ -16,10 +16,10 @@ from agent_board.protocol.starting import DispatchEach
 from support.linked_tree import linked_trees
 from support.plans import (
     PASS,
+    REVIEW,
     at_end,
     files_on,
     plan_text,
-    reviewers_say,
     start_request,
     statuses,
     until_status,
@@ -69,7 +69,9 @@ async def test_tasks_go_where_there_is_room_and_never_to_a_machine_that_is_away(
 
 async def test_a_plan_runs_on_every_machine_and_lands_at_its_owner(tree, boxes):
     gate, seen = Gate(), []
-    reviewers_say(tree, *[PASS] * 4)
+    # Its diff tells each reviewer from the others, which are at work at the same time.
+    for name in ("one", "two", "three"):
+        tree.pi.on(f"b/{name}", PASS, "Reviewed.")
     graph = {"one": [], "two": [], "three": [], "last": ["one", "two", "three"]}
     scripts = {name: [gate, writes({name: "work\n"}), f"I wrote {name}."] for name in ("one", "two", "three")}
     scripts["last"] = [
@@ -160,3 +162,13 @@ async def test_a_spread_task_runs_and_lands_once_whichever_write_a_kill_follows(
         if not was_struck:
             break
     assert number > 5
+
+
+async def test_a_reviewer_that_is_away_waits_at_home_for_the_plans_budget(tree, boxes):
+    tree.pi.on(REVIEW, *[Tool(takes_a_second)] * 3, PASS, "Reviewed.")
+    plan = await spread_plan(tree, {"one": []}, review=True, budget=3 * COST)
+    assert "is spent" in (await at_end(tree, plan))["question"]
+    await tree.clock.advance(60)
+    assert (len(tree.pi.requests), [box.rows() for box in boxes]) == (3, [[], []])
+    await tree.act(plan, commands.Set(budget=1))
+    assert (await at_end(tree, plan))["plan"]["status"] == "finished"

@@ -13,6 +13,7 @@ from agent_board.protocol.sessions import Act, Purge
 from agent_board.protocol.starting import Fork
 from support.landing import count_checks, go_on, in_diff, merge_all, work, worktree_of
 from support.scripted_pi import Gate, Tool, writes
+from support.thorough import if_thorough
 
 
 async def step(tree, name, after, files=None, **options):
@@ -48,7 +49,8 @@ async def test_a_step_after_several_has_a_worktree_with_all_their_work_and_is_ch
 
 
 @pytest.mark.parametrize(
-    ("order", "together"), [("abj", False), ("bja", False), ("jab", False), ("ajb", True), ("jba", True)]
+    ("order", "together"),
+    [("abj", False), if_thorough("bja", False), ("jab", False), if_thorough("ajb", True), ("jba", True)],
 )
 async def test_a_joined_step_and_those_before_it_land_in_any_order(tree, repo, order, together):
     rows = {"a": await work(tree, "first"), "b": await work(tree, "second")}
@@ -62,7 +64,9 @@ async def test_a_joined_step_and_those_before_it_land_in_any_order(tree, repo, o
     assert texts_in(repo, *files) == ["better\n"] * 3
 
 
-@pytest.mark.parametrize("order", [(0, 1, 2, 3, 4), (4, 3, 2, 1, 0), (0, 4, 1, 3, 2)])
+@pytest.mark.parametrize(
+    "order", [if_thorough((0, 1, 2, 3, 4)), if_thorough((4, 3, 2, 1, 0)), (0, 4, 1, 3, 2)]
+)
 async def test_work_that_went_through_two_joins_and_a_fork_lands_once(tree, repo, order):
     first, second = await work(tree, "first"), await work(tree, "second")
     inner = await step(tree, "inner", (first, second), {"first": "better\n"})
@@ -148,7 +152,7 @@ async def rivals_for_a_line(tree):
     return [await work(tree, name, {"src/lib.txt": f"{name}\n", name: ""}) for name in ("first", "second")]
 
 
-@pytest.mark.parametrize("order", [(2, 0, 1), (0, 2, 1), (1, 2, 0)])
+@pytest.mark.parametrize("order", [(2, 0, 1), if_thorough((0, 2, 1)), if_thorough((1, 2, 0))])
 async def test_a_step_is_asked_to_resolve_a_conflict_first_and_then_all_lands(tree, repo, order):
     earlier = await rivals_for_a_line(tree)
     tree.git("config", "agent-board.setup", "! grep -q '<<<<' src/lib.txt")

@@ -12,6 +12,7 @@ from agent_board.protocol.starting import DispatchOnce
 from support.landing import a_round_later, at_rest, count_checks, go_on, in_diff, sync, work, worktree_of
 from support.plans import at_end, start_plan
 from support.scripted_pi import Gate, Tool, writes
+from support.thorough import if_thorough
 
 
 def group_of(tree, session):
@@ -44,7 +45,9 @@ async def test_work_starts_from_the_fresh_upstream_and_never_touches_main(tree, 
     assert tree.has(session, behind=1, conflicts=["file"]) and tree.git("rev-parse", "main") == main
 
 
-@pytest.mark.parametrize(("how", "deliver"), [("merge", "pr"), ("squash", "merge"), ("rebase", "pr")])
+@pytest.mark.parametrize(
+    ("how", "deliver"), [("merge", "pr"), ("squash", "merge"), if_thorough("rebase", "pr")]
+)
 async def test_work_that_arrives_upstream_is_done_and_can_go_on(tree, repo, team, how, deliver):
     tree.git("config", "agent-board.deliver", deliver)
     main, session = tree.git("rev-parse", "main"), await pushed(tree, "file")

@@ -7,7 +7,7 @@ import pytest
 from agent_board.demo.model import call
 from support.rig import NEWEST_PI, OLDEST_PI, alive, bash, eventually
 from support.terminal import PROMPT
-from support.thorough import if_thorough
+from support.thorough import if_thorough, on_oldest_pi_if_thorough
 
 HINT = "back to the board"
 MODES = "#{alternate_on}#{mouse_any_flag}#{cursor_flag}"
@@ -202,7 +202,7 @@ def test_a_reply_that_esc_puts_in_the_editor_has_become_the_draft(rig, model, te
     assert rig.said("task") == ["task", "from the board"]
 
 
-@pytest.mark.core
+@on_oldest_pi_if_thorough
 def test_pis_own_session_commands_keep_the_row_true(rig, terminal):
     rig.extension("""pi.registerCommand("go", { handler: (file, ctx) => ctx.switchSession(file) });""")
     other, row = rig.finish("other"), rig.finish("task")

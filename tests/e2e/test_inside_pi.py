@@ -7,6 +7,7 @@ import pytest
 from agent_board.demo.model import Turn, call
 from support.rig import bash, eventually
 from support.terminal import PROMPT
+from support.thorough import on_oldest_pi_if_thorough
 
 READY = "large •"
 
@@ -57,7 +58,7 @@ def test_the_board_opens_inside_pi_and_the_dock_is_live(rig, model, terminal, in
     assert not json.loads((rig.agent / "settings.json").read_text()).get("packages")
 
 
-@pytest.mark.core
+@on_oldest_pi_if_thorough
 def test_bg_hands_over_mid_run_and_the_old_file_is_guarded(rig, model, terminal, installed):
     first, second = rig.gate("first"), rig.gate("second")
     model.on("task", first.turn, second.turn, "Finished")

@@ -12,6 +12,7 @@ from agent_board.protocol.request import new_id
 from agent_board.protocol.starting import Dispatch, Prewarm
 from agent_board.protocol.transport.blocking_client import Connection
 from support.rig import NEWEST_PI, OLDEST_PI, TOOLS, alive, bash, eventually
+from support.thorough import if_thorough
 
 HINT = "back to the board"
 
@@ -61,9 +62,9 @@ def write(path):
     ("pi_version", "worker", "agents"),
     [
         (NEWEST_PI, "headless", ["the errand", "delegate"]),
-        (NEWEST_PI, "hosted", ["delegate", "the errand"]),
+        if_thorough(NEWEST_PI, "hosted", ["delegate", "the errand"]),
         # pi-subagents needs a newer Pi.
-        (OLDEST_PI, "headless", ["the errand"]),
+        if_thorough(OLDEST_PI, "headless", ["the errand"]),
     ],
 )
 def test_a_run_waits_for_background_agents_and_a_server_lives_until_stop(rig, model, repo, worker, agents):

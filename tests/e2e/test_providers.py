@@ -16,6 +16,7 @@ from agent_board.protocol.request import new_id
 from agent_board.protocol.sessions import Act
 from support.providers import BEDROCK_VARIABLES, FAILS, cases, serving_errors
 from support.rig import ASK, NEWEST_PI, OLDEST_PI, bash, eventually
+from support.thorough import if_thorough
 
 HEADLESS, HOSTED = {}, {"AGENT_BOARD_FORCE_PTY": "1"}
 both_workers = pytest.mark.parametrize("env", [HEADLESS, HOSTED], ids=["headless", "hosted"])
@@ -32,7 +33,7 @@ def outcome(row):
 
 @pytest.mark.parametrize(
     ("pi_version", "env"),
-    [(NEWEST_PI, HEADLESS), (NEWEST_PI, HOSTED), (OLDEST_PI, HEADLESS)],
+    [(NEWEST_PI, HEADLESS), (NEWEST_PI, HOSTED), if_thorough(OLDEST_PI, HEADLESS)],
     ids=["headless", "hosted", "oldest"],
 )
 def test_each_error_of_six_wire_formats_is_waited_out_or_fails_at_once(rig, env):
@@ -123,7 +124,7 @@ def test_a_budget_counts_what_an_extension_records_and_a_virtual_model_costs(rig
 
 @pytest.mark.parametrize(
     ("pi_version", "env"),
-    [(NEWEST_PI, HEADLESS), (NEWEST_PI, HOSTED), (OLDEST_PI, HEADLESS)],
+    [(NEWEST_PI, HEADLESS), (NEWEST_PI, HOSTED), if_thorough(OLDEST_PI, HEADLESS)],
     ids=["headless", "hosted", "oldest"],
 )
 def test_a_turn_taken_in_plain_pi_stays_in_the_conversation(rig, model, env):

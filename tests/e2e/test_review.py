@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support.rig import bash, eventually
+from support.thorough import if_thorough
 
 SHOP = (
     "def total(basket):\n    return sum(set(basket))\n"
@@ -12,7 +13,7 @@ SHOP = (
 )
 
 
-@pytest.mark.parametrize("size", [(80, 24), (200, 50)], ids=["80x24", "200x50"])
+@pytest.mark.parametrize("size", [(80, 24), if_thorough((200, 50))], ids=["80x24", "200x50"])
 def test_a_round_of_reading_commenting_sending_reading_again_and_landing(rig, repo, model, terminal, size):
     rig.commit({"shop.py": SHOP})
     gate = rig.gate()

@@ -103,3 +103,15 @@ def test_a_session_outlives_its_node_and_its_time_limit_and_lands_at_home(rig, r
         f"{successor} {other} crossed",
     ]
     assert (repo / "noise").stat().st_size == 300_000
+
+
+def test_jobs_that_keep_failing_are_not_submitted_for_ever(rig, repo, slurm):
+    job = "#!/bin/sh\\necho No account here; exit 1"
+    real = (rig.home / "bin/sbatch").rename(rig.home / "sbatch")
+    rig.script("sbatch", f'printf "{job}" | exec {real} "$@"')
+    rig.cli("machine", "add", "hpc", "--slurm", "")
+    session = rig.run("task", "--on", "hpc")
+    rig.until(session, lambda row: "3 jobs in a row ended early: No account here" in row["summary"])
+    real.rename(rig.home / "bin/sbatch")
+    rig.cli("machine", "connect", "hpc")
+    rig.until(session, last_text="Heard: task")

@@ -72,7 +72,7 @@ def add_node_project(rig):
     ("manager", "flags"),
     [
         ("npm", CONFINED),
-        ("pnpm-10", FENCED),
+        if_thorough("pnpm-10", FENCED),
         ("pnpm-12", CONFINED),
         if_thorough("npm", FENCED),
         if_thorough("pnpm-10", CONFINED),

@@ -21,7 +21,14 @@ AWAY = StaleView("2020-01-02T12:00:00.000+00:00", "it has fallen silent")
 
 
 def machine(name, **fields):
-    link = {"ssh": name, "command": None, "connected": True, "reason": None, "last_seen": None}
+    link = {
+        "ssh": name,
+        "through": f"ssh {name}",
+        "idle": False,
+        "connected": True,
+        "reason": None,
+        "last_seen": None,
+    }
     return {"name": name, "sessions": 1, "running": 0} | link | fields
 
 
@@ -105,7 +112,9 @@ async def test_moving_without_a_machine_says_how_to_add_one(bench, board):
 
 
 async def test_the_machines_are_listed_stopped_and_removed_but_not_with_work_unasked(bench, board):
-    bench.answers[RemoveMachine] = [Refusal("No.", Code.WOULD_DESTROY, sessions=["a"])] * 2 + [["hello"]]
+    bench.answers[RemoveMachine] = [Refusal("No.", Code.WOULD_DESTROY, sessions=["a"])] * 2 + [
+        ["Never delivered: hello"]
+    ]
     await bench.press("N", "s", "y", "down")
     assert bench.sent(StopMachine) == [StopMachine("box")]
     assert "Through ssh lab; away: no route." in bench.screen
