@@ -26,6 +26,8 @@ def _give(command: commands.Command, report: str, session: str) -> None:
         f" Unsent replies kept: {row['pending']}." if row["pending"] and row["state"] == "stopped" else ""
     )
     say(report.format(id=row["id"]) + unsent)
+    for note in row["notes"] if row["plan"] and isinstance(command, commands.Stop | commands.Archive) else ():
+        say(note, err=True)
 
 
 def _despite_refusals(ids: Sequence[str], do: Callable[[str], None]) -> None:

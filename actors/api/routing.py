@@ -7,7 +7,7 @@ that session is brought here for it.
 import itertools
 import os
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
@@ -129,7 +129,7 @@ async def _routed(parts: Parts, request: Request[Any], rows: Sequence[Row], call
         await parts.machines.outbox.accept(rows[0], command)
         return parts.feed.json_of(rows[0].id)
     is_landing = isinstance(request, MergeMany) or isinstance(command, commands.Merge | commands.Unmerge)
-    if is_landing or request.reach == "home" or isinstance(request, Purge):
+    if isinstance(request, Purge):
         parts.machines.spread_plans.require_no_task_away(rows)
     is_together = len(remotes) == len(rows) and len({each.machine for each in remotes}) == 1
     if (request.reach == "home" or is_landing) and not (
@@ -279,9 +279,14 @@ async def _answer_from_copy(
 async def _see_off(parts: Parts, session_ids: Sequence[str]) -> None:
     """Returns once those that are to run elsewhere can go on without the hub, or must wait for a link."""
     machines = parts.machines
-    with suppress(Refusal):
-        for session_id in session_ids:
-            await machines.sender.see_off(session_id)
+    away: set[str | None] = set()
+    for session_id in session_ids:
+        row = parts.feed.rows.get(session_id)
+        try:
+            if row and row.machine not in away:
+                await machines.sender.see_off(session_id)
+        except Refusal:
+            away.add(row.machine if row else None)
     if parts.settings.current.daily_budget is not None:
         await machines.accounts.catch_up(
             {machines.rows.by_id[each].machine for each in session_ids if each in machines.rows.by_id}

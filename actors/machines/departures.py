@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import trio
-from attrs import frozen
+from attrs import evolve, frozen
 
 from ...domain.codec import strict_converter
 from ...domain.errors import Code, Refusal
@@ -23,7 +23,7 @@ from ...domain.scheduling.new_session import ONCE_PREFIX
 from ...domain.scheduling.parties import party_of, require_movable
 from ...domain.session import commands
 from ...domain.session.news_and_mail import Sweep
-from ...domain.session.plans.tasks import allow_its_share
+from ...domain.session.plans.lending import TaskMoves
 from ...domain.session.record import Session
 from ...domain.session.recovery import Drain, Recover, Suspend
 from ...domain.session.watchdog import Tick
@@ -231,11 +231,18 @@ class Departures:
     async def pack(self, departure: Departure, parcel: Path, given: Given) -> None:
         sessions = [each.draft() for each in departure.sessions]
         for session in sessions:
-            allow_its_share(session, self._hub.directory.sessions)
+            await self._lend_share_to(session)
         for work in (each.work for each in sessions):
             work.approved_script = self._approvals.digest_for(work.project) or work.approved_script
         git = Git(sessions[0].work.project, self._hub.environments.of(sessions[0].id).variables)
         await run_git(packing.pack_party, git, self._hub, sessions, parcel, given, departure.crossing)
+
+    async def _lend_share_to(self, task: Session) -> None:
+        membership, lineage, directory = task.family.task, task.family.lineage, self._hub.directory
+        if membership and membership.travels and lineage and lineage.parent in directory.sessions:
+            await self._hub.router.ask(lineage.parent, TaskMoves(task.id, task.budget.total, is_leaving=True))
+            allowance = directory.latest(lineage.parent).budget.allowances.get(task.id)
+            task.family.task = evolve(membership, allowance=allowance)
 
     async def call_off(self, departure: Departure) -> None:
         """Puts the sessions back. The other side must not have taken them over, nor ever do so."""

@@ -7,6 +7,7 @@ from pathlib import Path
 import trio
 
 from ...domain.environment import Environment
+from ...domain.ids import derived_id
 from ...domain.machines import MachineSettings
 from ...domain.text import one_line
 from ...protocol.request import Json
@@ -27,7 +28,9 @@ class StatefulSet:
         self._variables = variables_for_command(environment)
         self._runtime = runtime
         # People who share a namespace may well choose one name for their machines.
-        self.name = f"agent-board-{settings.name.lower().replace('_', '-')}-{hub[:6]}"
+        self.name = (
+            f"agent-board-{settings.name.lower().replace('_', '-')}-{derived_id(hub, settings.name)[:6]}"
+        )
         self._pod = f"{self.name}-0"
         self.manifest = manifest_of(settings, self.name)
 
@@ -120,8 +123,9 @@ class StatefulSet:
             raise Unreachable(name, "kubectl does not answer") from None
         if done.returncode:
             said = done.stderr.decode(errors="replace").strip().splitlines() or ["kubectl failed"]
-            errors = [line for line in said if line.lower().startswith("error")]
-            raise Unreachable(name, one_line(" ".join(errors) or said[-1], 500).rstrip("."))
+            raise Unreachable(
+                name, one_line(said[-1].removeprefix('from server for: "STDIN": '), 500).rstrip(".")
+            )
         return done.stdout.decode(errors="replace")
 
 

@@ -49,8 +49,8 @@ class Links:
         }
         # Each runs for as long as a link lasts, from when its machine's rows are up to date.
         self.while_linked: list[Callable[[Machine, Link], Awaitable[None]]] = []
-        # Each is told of an attempt at a link that has ended in none.
-        self.on_failure: list[Callable[[Machine], None]] = []
+        # Each is told of an attempt at a link that has failed, and why.
+        self.on_failure: list[Callable[[Machine, str], None]] = []
         # The machines that have spent something since they were last asked what.
         self.have_spent: set[str] = set()
         # Returns the keys of the moves that are not over. A machine may forget all others.
@@ -136,8 +136,8 @@ class Links:
                 self._show(machine)
                 with machine.attempt:
                     reason = await self._link(machine, machine.settings)
-                for observer in self.on_failure if reason else ():
-                    observer(machine)
+                for observer in self.on_failure if reason and not machine.record.is_stopped else ():
+                    observer(machine, reason or "")
             is_wanted = machine.settings is not None and not machine.record.is_stopped
             if not is_wanted:
                 reason = _why_not_linked(machine)
@@ -297,7 +297,9 @@ def _slurm_json(settings: MachineSettings, hub: str) -> SlurmJson:
 def _why_not_linked(machine: Machine) -> str:
     if machine.settings is None:
         return "it is not in config.toml"
-    return "it has no pod while it is idle" if machine.record.is_resting else "it was stopped"
+    if machine.record.is_resting:
+        return "it has no pod while it is idle"
+    return machine.record.failure or "it was stopped"
 
 
 def environment_key(name: str) -> str:

@@ -35,6 +35,8 @@ class MachineRecord:
     is_stopped: bool = False
     # That was for want of work, and not by the user, so its rows are as they stand there.
     is_resting: bool = False
+    # Or it was for this cause, which nothing was waiting to see put right.
+    failure: str | None = None
     # On Kubernetes, it may have been scaled up since it was last scaled down.
     has_pod: bool = False
     # By each replica's path there: what it stands for, and the folders in it that sessions have run in.
@@ -104,7 +106,7 @@ class Machine:
     def want(self) -> None:
         """Has a link made now, if there is none."""
         if self.record.is_stopped:
-            self.note(is_stopped=False, is_resting=False)
+            self.note(is_stopped=False, is_resting=False, failure=None)
         self.wanted.set()
 
     async def reach(self, *, in_passing: bool = False, patience: float | None = None) -> Link:

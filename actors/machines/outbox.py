@@ -52,7 +52,9 @@ class Outbox:
             command = evolve(command, dialog=row.dialog.id)
         sender = self._senders.setdefault((row.id, command), Envelope(None))
         try:
-            if not any(each.command == command for each in kept):
+            # One without a key, such as a stop, is meant anew if anything has come in between.
+            earlier = kept if hasattr(command, "key") else kept[-1:]
+            if not any(each.command == command for each in earlier):
                 _require_acceptable(row, command)
                 kept.append(entry := Kept(command))
                 try:

@@ -34,11 +34,11 @@ class Resting:
                 machine.attempt.cancel()
                 return
 
-    def _give_up_unless_needed(self, machine: Machine) -> None:
+    def _give_up_unless_needed(self, machine: Machine, reason: str) -> None:
         """Has a pod that can't start, and that nothing waits for, not go on asking for room."""
         is_pod = machine.settings and machine.settings.kubernetes
         if is_pod and not (self._links.rows.unsettled[machine.name] or self._is_needed(machine)):
-            machine.note(is_stopped=True, is_resting=True)
+            machine.note(is_stopped=True, failure=reason)
 
     def _is_needed(self, machine: Machine) -> bool:
         rows, name = self._links.rows, machine.name

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from weakref import WeakKeyDictionary
 
 import trio
@@ -14,6 +15,7 @@ from ...domain.policy import Settings
 from ...domain.rows.row import Row
 from ...domain.scheduling import fencing, spreading
 from ...domain.scheduling.spreading import Room
+from ...domain.session.moving import PlacedAnew
 from ...domain.session.record import Session
 from ...protocol.links import MeasureRoom, RoomJson
 from ...workspace.confinement import bubblewrap
@@ -41,22 +43,40 @@ class Rooms:
         # The sessions that have been placed, and are not on the board yet.
         self._promised: Counter[str] = Counter()
         hub.placing, hub.slots_elsewhere = self.placing, self._slots_elsewhere
+        links.on_failure.append(self._on_failure)
 
     @asynccontextmanager
     async def placing(self, groups: Sequence[Sequence[Session]]) -> AsyncIterator[None]:
         """Gives each group of new sessions a machine. They are to be put on the board within the block."""
         rooms, promised = await self._rooms(), Counter[str]()
         for group in groups:
-            must_confine = any(each.sandbox or fencing.wish_of(each) for each in group)
-            name = spreading.take_room(rooms, must_confine=must_confine, tasks=len(group))
+            name = spreading.take_room(
+                rooms, must_confine=any(map(_must_be_confined, group)), tasks=len(group)
+            )
             promised[name] += len(group)
             for session in group:
-                session.journey = evolve(session.journey, place=None if name == HERE else name)
+                session.journey = evolve(
+                    session.journey, place=None if name == HERE else name, may_roam=len(group) == 1
+                )
         self._promised += promised
         try:
             yield
         finally:
             self._promised -= promised
+
+    def _on_failure(self, machine: Machine, _: str) -> None:
+        journeys = {each.id: each.journey for each in self._hub.directory.active.values()}
+        if stranded := [
+            key for key, each in journeys.items() if each.may_roam and each.place == machine.name
+        ]:
+            self._hub.branches["requests"].start(partial(self._place_anew, stranded))
+
+    async def _place_anew(self, session_ids: Sequence[str]) -> None:
+        rooms = await self._rooms()
+        for session in filter(None, map(self._hub.directory.sessions.get, session_ids)):
+            name = spreading.take_room(rooms, must_confine=_must_be_confined(session))
+            with suppress(Refusal):
+                await self._hub.router.ask(session.id, PlacedAnew(name))
 
     async def roomiest_for(self, row: Row) -> str:
         rooms = await self._rooms()
@@ -117,6 +137,10 @@ class Rooms:
         if machine.link and (measure := self._measures.get(machine.link)):
             return measure[0]["slots"]
         return (machine.settings and machine.settings.max_running) or Settings().max_running
+
+
+def _must_be_confined(session: Session) -> bool:
+    return bool(session.sandbox or fencing.wish_of(session))
 
 
 def _takes_work(machine: Machine) -> bool:

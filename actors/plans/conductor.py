@@ -276,7 +276,8 @@ def _news_in(row: Row) -> TaskNews | None:
         return None
     if row.dialog:
         return TaskNews(TaskProgress("asking", row.id, one_line(row.question or "", 300), has_row=True))
-    return TaskNews(TaskProgress("running", row.id, has_row=True))
+    away = f"It is on {row.machine}, which is away." if row.stale and row.stale.machine else None
+    return TaskNews(TaskProgress("running", row.id, away, has_row=True))
 
 
 def _is_going(plan: Session) -> bool:

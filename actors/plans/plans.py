@@ -116,6 +116,9 @@ class Plans:
                 with suppress(Refusal):
                     is_done = task.state is State.COMPLETED
                     await self._hub.router.ask(task.id, commands.Reopen() if is_done else commands.Resume())
+        for row in self.tasks_away(plan):
+            if row.task and plan_of(plan).progress[row.task].status != "skipped":
+                await self.command_away(row, commands.Resume())
         if without_session:
             await self._hub.router.ask(plan.id, SessionsForgotten(tuple(without_session)))
         await self.catch_up_with(plan)

@@ -12,7 +12,7 @@ from .row import Row, StaleView, WaitView
 # What is kept for a machine that is away. Anything else that is asked of it is refused.
 UsersCommand = commands.Send | commands.Answer | commands.MarkRead
 # What a plan passes on to its tasks is kept too, as the plan itself has taken it.
-PlansCommand = commands.Stop | commands.Archive | commands.Restore
+PlansCommand = commands.Stop | commands.Resume | commands.Archive | commands.Restore
 KeptCommand = UsersCommand | PlansCommand
 
 

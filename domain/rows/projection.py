@@ -9,6 +9,7 @@ from ..session.parts.landing import Landing, QueuePlace
 from ..session.parts.notes import Topic
 from ..session.plans import editing
 from ..session.plans.tasks import has_landed
+from ..session.plans.texts import out_of_reach
 from ..session.record import Session
 from ..session.state import State
 from ..text import error_gist, one_line
@@ -237,6 +238,7 @@ def _notes(session: Session, overlap: Overlap, landing: Landing | None) -> tuple
         notes.append(
             "Its tasks run on any machine and land on this one, so it advances only while those are linked."
         )
+    notes += out_of_reach(session)
     notes += model_notes(session).values()
     # The row says why a merge was turned back, as whoever asked for the merge may have gone.
     if landing and (landing.status in ("conflict", "failed") or has_landed_by_hand(session)):

@@ -48,11 +48,9 @@ def _ties(session: Session, owners: Mapping[tuple[str, Target], Session]) -> Ite
         yield from family.after
     if work.is_in_worktree:
         yield work.checkout
-    if (
-        worktree
-        and not (travels and session.lands_by_itself)
-        and (owner := owners.get((work.project, worktree.target)))
-    ):
+    owner = owners.get((work.project, worktree.target)) if worktree else None
+    # Every machine is given the branch of a plan that is spread.
+    if owner and not owner.journey.is_spread:
         yield owner.id
     if worktree and worktree.status == "planned":
         yield from worktree.joins

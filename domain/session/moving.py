@@ -43,10 +43,25 @@ class Bound(Event):
 def bound(transition: Transition, event: Bound) -> None:
     session = transition.session
     session.notes.pop(Topic.MOVE, None)
+    session.journey = evolve(session.journey, may_roam=False)
     if event.machine:
         session.journey = evolve(session.journey, bound_for=event.machine)
     else:
         session.journey = evolve(session.journey, place=None, bound_for=None, brought=())
+
+
+@frozen
+class PlacedAnew(Event):
+    """The machine that was chosen for the session can't be reached, and this one has been instead."""
+
+    machine: str
+
+
+@handles(Stored.OR_REFUSED)
+def placed_anew(transition: Transition, event: PlacedAnew) -> None:
+    session = transition.session
+    if session.journey.may_roam and session.journey.place:
+        session.journey = evolve(session.journey, place=None if event.machine == HERE else event.machine)
 
 
 @frozen

@@ -141,7 +141,7 @@ class Session:
     def is_spent_plan(self) -> bool:
         """True for a plan that has used up the one budget of its whole life."""
         budget = self.launch.budget if self.is_started_plan else None
-        return budget is not None and round(self.budget.total.dollars, 9) >= budget
+        return budget is not None and self.budget.committed >= budget
 
     @property
     def command(self) -> str | None:

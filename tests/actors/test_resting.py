@@ -80,6 +80,17 @@ async def test_a_refusal_is_on_the_row_and_is_tried_again_only_while_a_task_wait
     assert (tree.row(session)["summary"], cluster.replicas) == ("Waiting for pods: exceeded quota", 1)
     await tree.act(session, commands.Stop())
     await tree.clock.until(lambda: not cluster.replicas, within=60)
+    assert (await tree.ask(ListMachines()))[0]["reason"] == "exceeded quota"
     cluster.trouble = None
     await tree.act(session, commands.Resume())
     await tree.until(session, last_text="Heard: task", machine="pods")
+
+
+async def test_a_task_for_any_machine_goes_elsewhere_if_the_cluster_refuses(tree, cluster):
+    await tree.finish("first", machine="pods")
+    await tree.clock.until(lambda: not cluster.replicas, within=700)
+    cluster.trouble, gate = "exceeded quota", Gate()
+    tree.pi.on("task", *[gate] * 9)
+    sessions = [await tree.run("task", machine="any") for _ in range(9)]
+    await tree.until(sessions[-1], lambda row: row["waiting"]["kind"] == "slot", machine=None)
+    assert cluster.replicas == 1

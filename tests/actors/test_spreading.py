@@ -139,7 +139,7 @@ async def test_a_plans_budget_holds_for_a_task_that_is_away(tree, boxes, is_link
         boxes[0].cut()
     gate.open()
     await tree.clock.advance(60)
-    assert len(tree.pi.requests) == 3
+    assert len(tree.pi.requests) == (3 if is_linked else 2)
     boxes[0].is_cut = False
     assert "budget of $0.03 is spent" in (await at_end(tree, plan))["question"]
     assert len(tree.pi.requests) == 3
@@ -172,3 +172,51 @@ async def test_a_reviewer_that_is_away_waits_at_home_for_the_plans_budget(tree, 
     assert (len(tree.pi.requests), [box.rows() for box in boxes]) == (3, [[], []])
     await tree.act(plan, commands.Set(budget=1))
     assert (await at_end(tree, plan))["plan"]["status"] == "finished"
+
+
+async def test_what_is_lent_to_a_task_that_is_away_is_not_spent_here_too(tree, boxes):
+    gate = Gate()
+    scripts = {name: [gate, *[Tool(takes_a_second)] * 30, "Done."] for name in "xyz"}
+    plan = await spread_plan(tree, {name: [] for name in "xyz"}, scripts, budget=20 * COST)
+    await tree.reached(gate, 3)
+    for box in boxes:
+        box.cut()
+    gate.open()
+    await tree.clock.advance(60)
+    assert "2 out of reach" in tree.row(plan)["summary"]
+    # Each may overshoot by the request that is under way.
+    assert 20 <= len(tree.pi.requests) <= 23
+
+
+@pytest.mark.parametrize("state", ["stopped", "working"])
+async def test_the_last_of_the_commands_that_were_kept_for_a_task_holds(tree, boxes, state):
+    gate = Gate()
+    plan = await spread_plan(tree, {"slow": []}, {"slow": [gate] * 3})
+    await tree.reached(gate)
+    task = await until_status(tree, plan, "slow", "running")
+    boxes[0].cut()
+    await tree.clock.advance(5)
+    assert "It is on a, which is away" in (await tree.act(plan, commands.Stop()))["notes"][-1]
+    if state == "stopped":
+        await tree.send(task, "Too late")
+    await tree.act(plan, commands.Stop() if state == "stopped" else commands.Resume())
+    boxes[0].is_cut = False
+    await tree.clock.advance(60)
+    assert (tree.row(plan)["state"], tree.row(task)["state"]) == (state, state)
+
+
+async def test_a_plan_is_merged_without_a_task_that_is_away_whose_work_can_follow(tree, boxes):
+    gate = Gate()
+    plan = await spread_plan(tree, {"slow": [], "quick": []}, {"slow": [writes({"slow": "work"}), gate]})
+    await until_status(tree, plan, "quick", "landed")
+    slow = await until_status(tree, plan, "slow", "running")
+    step = await tree.finish("step", after=(await until_status(tree, plan, "quick", "landed"),))
+    assert (step["state"], step["error"]) == ("idle", None)
+    boxes[0].cut()
+    await tree.ask(SkipTask(plan, "slow"))
+    await at_end(tree, plan)
+    await tree.act(plan, commands.Merge())
+    boxes[0].is_cut = False
+    await tree.until(slow, lambda row: row["worktree"]["target"] == "main", machine=None, within=60)
+    await tree.act(slow, commands.Merge())
+    assert {"slow", "quick"} <= {each.name for each in tree.project.iterdir()}

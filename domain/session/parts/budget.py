@@ -28,7 +28,15 @@ class Budget:
     counted_from: float = 0.0
     # When it went over its budget, for as long as it is over.
     exceeded_at: float | None = None
+    # For each task of a plan's that is on another machine, the total that it may reach there.
+    allowances: dict[str, float] = Factory(dict)
 
     @property
     def total(self) -> Cost:
         return sum(self.children.values(), self.own)
+
+    @property
+    def committed(self) -> float:
+        """The dollars that are spent, or that a task which is away may spend."""
+        unspent = (most - self.children.get(task, Cost()).dollars for task, most in self.allowances.items())
+        return round(self.total.dollars + sum(max(each, 0) for each in unspent), 9)

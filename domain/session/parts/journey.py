@@ -20,6 +20,8 @@ class Journey:
     brought: tuple[str, ...] = ()
     # On a machine, those of the hub's folders that are there too, as on a cluster's shared file system.
     hubs_folders: tuple[str, ...] = ()
+    # `place` was chosen for it, and can be chosen again for as long as it has not left.
+    may_roam: bool = False
     # It is a plan that stays at the hub, and whose tasks run on any machine.
     is_spread: bool = False
 

@@ -66,15 +66,6 @@ def keep_words(session: Session) -> None:
         session.family.task = evolve(task, said=(*said[:1], *said[1:][-_LATER_WORDS_KEPT:]))
 
 
-def allow_its_share(task: Session, sessions: Mapping[str, Session]) -> None:
-    """Bounds what a task that is about to leave its plan can spend while the two are apart."""
-    membership, lineage = task.family.task, task.family.lineage
-    plan = sessions.get(lineage.parent) if lineage and membership and membership.travels else None
-    if plan and membership and (budget := plan.launch.budget) is not None:
-        share = max(budget - plan.budget.total.dollars, 0) / max(plan_of(plan).schedule.count("running"), 1)
-        task.family.task = evolve(membership, allowance=task.budget.total.dollars + share)
-
-
 def has_landed(task: Session) -> bool:
     """True if its work has reached its target, and it has not run since."""
     landing = task.work.landing
@@ -110,7 +101,8 @@ def news_of(plan: Session, name: str, sessions: Mapping[str, Session]) -> TaskNe
     task = session_of(plan, name, sessions)
     if task is None:
         if known.has_row and known.status not in ("landed", "skipped"):
-            return TaskNews(TaskProgress("failed", known.session, "Its session was purged."))
+            lost = "purged, or is on a machine that was removed" if plan.journey.is_spread else "purged"
+            return TaskNews(TaskProgress("failed", known.session, f"Its session was {lost}."))
         return None
     if not task.lands_by_itself and known.status == "landed":
         return None

@@ -114,6 +114,16 @@ def blockage(session: Session, schedule: Schedule, *, awaits_money: bool) -> str
     return "\n".join(sentences)
 
 
+def out_of_reach(session: Session) -> list[str]:
+    """Returns a sentence for each task of a spread plan that is on a machine which is away."""
+    progress = session.plan.progress if session.plan and session.journey.is_spread else {}
+    return [
+        f"{name}: {each.cause} It goes on there until that is back."
+        for name, each in progress.items()
+        if each.status == "running" and each.cause
+    ]
+
+
 def progress_of(session: Session) -> str:
     """Returns the line of a plan that is running or finished."""
     plan = session.plan
@@ -123,6 +133,8 @@ def progress_of(session: Session) -> str:
     parts += [
         f"{counts[status]} {status}" for status in ("running", *STUCK, "blocked", "skipped") if counts[status]
     ]
+    if away := out_of_reach(session):
+        parts.append(f"{len(away)} out of reach")
     if plan.acceptance and session.launch.check and session.work.check:
         is_running = plan.acceptance.status == "running"
         parts.append(
