@@ -96,6 +96,8 @@ class Supervisor:
     async def recover(self) -> None:
         """Reconciles the stored rows with the processes that really exist, and then lets work go on."""
         parts, branches = self.parts, self.parts.branches
+        if parts.job:
+            await parts.job.learn_limit()
         await upgrade(parts)
         news = await PowerCutRecovery(parts).mend()
         await parts.router.ask_active(Recover(has_queued=parts.foundation.post is not None))

@@ -92,7 +92,11 @@ class SlurmEnd(OrdinaryEnd):
 
     def _try(self, locks: NodeLocks) -> socket.socket | None:
         if locks.is_taken(Byte.JOB):
-            for job in (each for each in self._slurm.jobs() if each.state == "RUNNING"):
+            for job in self._slurm.jobs():
+                if job.state in ("SUSPENDED", "STOPPED"):
+                    raise Refusal(f"job {job.id} is {job.state.lower()}")
+                if job.state != "RUNNING":
+                    continue
                 command = self._slurm.within(job, [*THIS_COMMAND, "pipe", "--in-job"])
                 return PipedRoute(command, self._slurm.variables).connect(reconnecting=False)
             time.sleep(2)

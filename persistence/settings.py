@@ -51,11 +51,12 @@ def _is_command(value: Any) -> bool:
 
 
 def _is_sbatch_options(value: Any) -> bool:
-    """It must make one job, on the cluster that squeue looks at, and return."""
+    """It must queue one job, on the cluster that squeue looks at. sbatch takes the start of a name too."""
     if not (isinstance(value, str) and _is_command(f"sbatch {value}")):
         return False
     return not any(
-        re.match(r"-[aMW]|--(array|clusters?|wait|wrap)(=|$)", word) for word in shlex.split(value)
+        re.match(r"-[adhMVW]|--(ar\w*|clusters?|dep\w*|help|te[\w-]*|usage|vers\w*|wait|wr\w*)(=|$)", word)
+        for word in shlex.split(value)
     )
 
 
@@ -125,7 +126,7 @@ _CLUSTER_RULES: dict[str, dict[str, Rule]] = {
     "slurm": {
         "slurm": (
             'options of sbatch such as "--partition=cpu --time=8:00:00", with none of --array, --clusters, '
-            "--wait and --wrap",
+            "--dependency, --test-only, --wait and --wrap",
             _is_sbatch_options,
         ),
         "folder": ('a folder that all nodes share, such as "/scratch/me"', _matches(r"(/|~/)[^\0\n\\]*")),

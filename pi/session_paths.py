@@ -25,12 +25,13 @@ def sessions_folder(environment: Environment, directory: str) -> Path:
     return resolved(chosen, replace(environment, cwd=directory)) if chosen else own / "sessions"
 
 
-def new_session_file(environment: Environment, directory: str, session_id: str) -> Path:
+def new_session_file(environment: Environment, directory: str, session_id: str, stay: int = 0) -> Path:
     """Returns the path for the file of a new session in a directory.
 
     It is in a folder of our own, which `pi -c` passes over: that would be a second writer of the file.
+    Each further `stay` on a machine has a file of its own, as two machines may share their home folder.
     """
-    day = datetime.now(UTC).strftime("%Y-%m-%d")
+    day = datetime.now(UTC).strftime("%Y-%m-%d") + (f"-{stay}" if stay else "")
     return (sessions_folder(environment, directory) / _OURS).resolve() / f"{day}_{session_id}.jsonl"
 
 

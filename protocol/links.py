@@ -71,8 +71,13 @@ class AwaitIdle(Request[None], reach="link"):
     seconds: float
 
 
-class AwaitJob(Request[None], reach="link"):
-    """Has a clerk get a job. The link ends when that starts, so the only answer is Slurm's refusal."""
+class AwaitJob(Request[str], reach="link"):
+    """Has a clerk get a job for as long as this connection lasts. The link ends when that starts.
+
+    It answers with what the job waits for, once that is other than the words which are `known`.
+    """
+
+    known: str
 
 
 class HasAnything(Request[bool], reach="link"):

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -131,10 +131,14 @@ async def await_idle(parts: Parts, request: AwaitIdle, caller: Caller) -> None:
 
 
 @answers(AwaitJob)
-async def await_job(parts: Parts, _: AwaitJob, caller: Caller) -> None:
+async def await_job(parts: Parts, request: AwaitJob, caller: Caller) -> str:
+    if not request.known and not caller.is_closed:
+        (visit := ExitStack()).enter_context(parts.demand.visit())
+        caller.on_close.add(lambda _: visit.close())
     with _while_connected(caller):
         if parts.clerk:
-            raise await parts.clerk.await_refusal()
+            return await parts.clerk.await_news(request.known)
+    return request.known
 
 
 def _while_connected(caller: Caller) -> trio.CancelScope:

@@ -218,8 +218,13 @@ async def remove_machine(parts: Parts, request: RemoveMachine, caller: Caller) -
             link = await machine.reach(in_passing=not (stateful_set and machine.record.identity))
             is_empty = stateful_set is not None and not await link.ask(HasAnything())
         await _require_nothing_left(parts, machine, caller)
-        if machine.link and machine.settings and machine.settings.slurm is not None:
+    may_have_job = (
+        bool(machine.settings and machine.settings.slurm is not None) and not machine.record.is_stopped
+    )
+    if may_have_job and machine.link:
+        with suppress(Unreachable):
             await stop_machine(parts, StopMachine(name), caller)
+            may_have_job = False
     remotes = machines.rows.on(machine)
     unsent = [kept.text for each in remotes for kept in machines.rows.kept.get(each.row.id, ()) if kept.text]
     if machine.settings:
@@ -228,6 +233,9 @@ async def remove_machine(parts: Parts, request: RemoveMachine, caller: Caller) -
     await machines.bringer.give_up_on(name)
     await machines.sender.give_up_on(name)
     remarks = [f"Never delivered: {text}" for text in unsent]
+    remarks += [
+        "It is away, so any job of its goes on until its work is done. See `squeue --me`."
+    ] * may_have_job
     return remarks + (await _delete(stateful_set, with_volume=is_empty) if stateful_set else [])
 
 

@@ -6,10 +6,11 @@ import trio
 
 from ...domain.errors import Refusal
 from ...domain.rows.lookup import find
-from ...pi.messages import Record, mapping, string
+from ...pi.messages import Record, encode, mapping, string
 from ...protocol.machines import Move
 from ...protocol.transport.channels import Channel
 from ..api.routing import answer, require_user
+from ..machines.link import Link
 from ..machines.machine import Machine
 from ..machines.pipes import Unreachable
 from ..parts import Parts
@@ -24,7 +25,8 @@ async def relayed(parts: Parts, stream: trio.abc.Stream, hello: Record, inside: 
     try:
         if (machine := await _machine_for(parts, hello, inside)) is None:
             return False
-        link = await machine.reach_for_program()
+        if (link := await _link_unless_given_up(machine, stream)) is None:
+            return True
         # Of the person's variables, only those that describe their terminal cross.
         variables = about_terminal(mapping(mapping(hello.get("environment")).get("variables")))
         session = hello.get("session") and find(parts.feed.rows, string(hello["session"])).id
@@ -36,6 +38,32 @@ async def relayed(parts: Parts, stream: trio.abc.Stream, hello: Record, inside: 
     except Refusal as refusal:
         await turn_away(stream, refusal)
     return True
+
+
+async def _link_unless_given_up(machine: Machine, stream: trio.abc.Stream) -> Link | None:
+    """A client says nothing more until it is answered, so anything from it means that it has hung up."""
+    outcome: Link | Refusal | None = None
+
+    async def report(reason: str) -> None:
+        with suppress(*CLOSED):
+            await stream.send_all(encode({"type": "waiting", "reason": reason}))
+
+    async def reach() -> None:
+        nonlocal outcome
+        try:
+            outcome = await machine.reach_for_program(report)
+        except Refusal as refusal:
+            outcome = refusal
+        nursery.cancel_scope.cancel()
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(reach)
+        with suppress(*CLOSED):
+            await stream.receive_some()
+        nursery.cancel_scope.cancel()
+    if isinstance(outcome, Refusal):
+        raise outcome
+    return outcome
 
 
 async def _machine_for(parts: Parts, hello: Record, inside: Inside | None) -> Machine | None:

@@ -86,7 +86,7 @@ def _place_conversation(hub: Hub, session: Session, parcel: Path, environment: E
     if session.launch.shell:
         file = hub.folders.job_output(session.id)
     else:
-        file = new_session_file(environment, session.work.source_cwd, session.id)
+        file = new_session_file(environment, session.work.source_cwd, session.id, session.journey.moves + 1)
         file = in_own_folder(str(file), session.id) if session.sandbox else file
     if sent.exists():
         longer_by = session_file.relocate(sent, file, session.work.cwd)

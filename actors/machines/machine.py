@@ -1,6 +1,7 @@
 """One other machine as the hub knows it, linked or not."""
 
 import math
+from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from typing import Any
 
@@ -123,11 +124,13 @@ class Machine:
             raise Unreachable(self.name, self.why_away)
         return self.link
 
-    async def reach_for_program(self) -> Link:
-        """Returns a link to a supervisor that can run one. On Slurm, that waits for a job."""
+    async def reach_for_program(self, report: Callable[[str], Awaitable[None]]) -> Link:
+        """Returns a link to a supervisor that can run one. On Slurm that waits for a job, and says why."""
         while (link := await self.reach()).greeting["is_clerk"]:
             with suppress(Unreachable), closing(link.open_line()) as line:
-                await line.ask(AwaitJob())
+                reason = ""
+                while reason := await line.ask(AwaitJob(reason)):
+                    await report(reason)
             await self.after(link)
         return link
 

@@ -166,8 +166,9 @@ class RemoteRows:
         for ids, is_among in ((self.unsettled, not row.state.settled), (self.uncopied, is_uncopied)):
             (ids[machine.name].add if is_among else ids[machine.name].discard)(session_id)
         before, kept = feed.rows.get(session_id), self.kept.get(session_id, ())
-        project, is_moving = machine.project_of(row.project), session_id in self.expected
-        after = as_shown(row, machine.name, project, machine.away, kept, is_moving=is_moving)
+        project, is_stopped = machine.project_of(row.project), machine.record.is_stopped and machine.away
+        is_held = bool(is_stopped) or session_id in self.expected
+        after = as_shown(row, machine.name, project, machine.away, kept, is_held=is_held)
         feed.publish(after)
         for observer in self.on_change:
             observer(remote)

@@ -89,12 +89,17 @@ class Clerk:
             await self._looked.until(lambda: self._is_up_to_date)
             await directory.changed.until(are_rows_told)
 
-    async def await_refusal(self) -> Refusal:
-        """Wants a job until one starts, which ends this supervisor."""
-        with self._demand.visit():
-            await self._looked.until(lambda: self._is_up_to_date and self.refusal)
-        assert self.refusal
-        return self.refusal
+    async def await_news(self, known: str) -> str:
+        """Returns what a job waits for, once that is other than is known. Raises Slurm's refusal."""
+        directory = self._hub.directory
+        await self._looked.until(
+            lambda: (
+                self._is_up_to_date and (self.refusal or (directory.held and directory.held.text != known))
+            )
+        )
+        if self.refusal:
+            raise self.refusal
+        return directory.held.text if directory.held else known
 
     async def stop_submitting(self) -> None:
         await self._turn.acquire()

@@ -7,6 +7,7 @@ import errno
 import logging
 import math
 import os
+from contextlib import suppress
 from dataclasses import replace
 
 import trio
@@ -34,7 +35,8 @@ class BatchJob:
         self._environment = hub.foundation.environment
         self._id = self._environment.variables["SLURM_JOB_ID"]
         self._slurm = Slurm(hub.foundation.address, self._environment.variables)
-        self._has_successor = False
+        # When its time is up, by Trio's clock, and how many seconds before that it winds down.
+        self._ends_at, self._margin = math.inf, _SHORTEST_MARGIN
         # What they were given on the login node, or in an earlier job, describes another computer.
         for session in hub.directory.sessions.values():
             hub.environments.keep(session.id, self._environment)
@@ -65,11 +67,11 @@ class BatchJob:
 
     async def hand_on(self, *, is_last_chance: bool) -> None:
         """Sees that another job follows, if there is work for one."""
-        if self._has_successor or not self._demand.exists:
+        if not self._demand.exists:
             return
         try:
-            await trio.to_thread.run_sync(self._slurm.submit)
-            self._has_successor = True
+            if not any(each.is_pending for each in await trio.to_thread.run_sync(self._slurm.jobs)):
+                await trio.to_thread.run_sync(self._slurm.submit)
         except Refusal as refusal:
             log.warning("No job was queued to follow this one: %s", refusal)
             if is_last_chance:
@@ -86,21 +88,30 @@ class BatchJob:
         except Refusal as refusal:
             log.error("Nor could it be requeued, so the work waits for the hub: %s", refusal)
 
+    async def learn_limit(self) -> bool:
+        """Returns False if Slurm does not answer."""
+        try:
+            jobs = await trio.to_thread.run_sync(self._slurm.jobs, abandon_on_cancel=True)
+        except Refusal as refusal:
+            log.warning("The job's time limit is not known: %s", refusal)
+            return False
+        for job in (each for each in jobs if each.id == self._id):
+            self._ends_at = trio.current_time() + job.left
+            self._margin = min(max(job.limit / 10, _SHORTEST_MARGIN), _LONGEST_MARGIN)
+            # A landing's set-up and check begin afresh in each job, so both must fit into one, or fail.
+            self._hub.settings.longest_check = max((job.limit - self._margin) / 3, 1)
+            with suppress(Refusal):
+                self._hub.settings.reload()
+        return True
+
     async def _await_margin(self) -> float:
         """Returns once only a margin is left of the job's time, with that many seconds."""
-        ends_at, margin = math.inf, _SHORTEST_MARGIN
-        while (left := ends_at - trio.current_time()) > margin:
-            pause = _LIMIT_INTERVAL
-            try:
-                jobs = await trio.to_thread.run_sync(self._slurm.jobs, abandon_on_cancel=True)
-            except Refusal as refusal:
-                log.warning("The job's time limit is not known: %s", refusal)
-                jobs, pause = [], _LOCK_INTERVAL
-            for job in (each for each in jobs if each.id == self._id):
-                ends_at = trio.current_time() + job.left
-                margin = min(max(job.limit / 10, _SHORTEST_MARGIN), _LONGEST_MARGIN)
-            await trio.sleep_until(min(ends_at - margin, trio.current_time() + pause))
-        return left
+        pause = _LOCK_INTERVAL
+        while trio.current_time() + pause < self._ends_at - self._margin:
+            await trio.sleep(pause)
+            pause = _LIMIT_INTERVAL if await self.learn_limit() else _LOCK_INTERVAL
+        await trio.sleep_until(self._ends_at - self._margin)
+        return self._ends_at - trio.current_time()
 
     async def _exit_if_lock_is_lost(self) -> None:
         while True:

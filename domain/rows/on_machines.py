@@ -33,9 +33,12 @@ class Kept:
 
 
 def as_shown(
-    row: Row, machine: str, project: str, away: StaleView | None, kept: Sequence[Kept], *, is_moving: bool
+    row: Row, machine: str, project: str, away: StaleView | None, kept: Sequence[Kept], *, is_held: bool
 ) -> Row:
-    """`project` is the user's own checkout of its repository."""
+    """`project` is the user's own checkout of its repository.
+
+    A row that `is_held` runs nowhere, as it is on its way or its machine was stopped.
+    """
     stale = evolve(away, machine=machine) if away else row.stale
     row = evolve(row, machine=machine, project=project, stale=stale, unread=row.unread and not kept)
     texts = [one_line(each.text, 100) for each in kept if each.text is not None]
@@ -45,7 +48,7 @@ def as_shown(
         row = evolve(row, pending=row.pending + len(texts), kept=len(texts), unsent=unsent, notes=notes)
     has_answer = any(isinstance(each.command, commands.Answer) for each in kept)
     would_run = texts and not refusals and row.state.settled and (has_answer or not row.dialog)
-    if would_run or (is_moving and not row.state.settled):
+    if would_run or (is_held and not row.state.settled):
         summary = f"Waiting for {machine}: {away.reason}" if away else f"On its way to {machine}"
         row = evolve(
             row, state=State.QUEUED, summary=one_line(summary), waiting=WaitView("machine", machine, None)

@@ -89,6 +89,8 @@ def ended(transition: Transition, event: Ended) -> None:
     """Squares the record with the session file once the processes are gone, and lets a run go on."""
     session, run, worker = transition.session, transition.session.run, transition.session.worker
     paused = bool(worker and worker.pausing and not worker.busy)
+    # No Pi has run since it was last readied, so what waits for the next is all that there is to say.
+    is_readied = worker is None and bool(session.conversation.outbox) and not event.flight_recorded
     _apply_audit(session, event)
     _detach_from_ended_pi(session)
     _abandon_count(transition)
@@ -102,7 +104,7 @@ def ended(transition: Transition, event: Ended) -> None:
     elif run.job == "shell":
         shell_jobs.interrupted(transition)
     else:
-        _prepare_to_carry_on(transition, run, event, paused=paused)
+        _prepare_to_carry_on(transition, run, event, paused=paused, is_readied=is_readied)
     extensions.pi_ended(transition, worker)
 
 
@@ -138,7 +140,9 @@ def _abandon_count(transition: Transition) -> None:
     work.measure_after = 0.0
 
 
-def _prepare_to_carry_on(transition: Transition, run: Run, event: Ended, *, paused: bool) -> None:
+def _prepare_to_carry_on(
+    transition: Transition, run: Run, event: Ended, *, paused: bool, is_readied: bool
+) -> None:
     """Readies a run for its next Pi. A model that was cut off gets a note that says so."""
     conversation = transition.session.conversation
     run.job = None
@@ -156,7 +160,7 @@ def _prepare_to_carry_on(transition: Transition, run: Run, event: Ended, *, paus
         # The model had finished; only the news of it was lost.
         run.last = event.last
         conversation.last_text = event.last.text or conversation.last_text
-    elif not was_asking and not had_finished:
+    elif not (was_asking or had_finished or is_readied):
         transition.tell_model((_PAUSED if paused else _INTERRUPTED) + _answers_given(run))
         run.last = None
 

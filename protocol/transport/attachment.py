@@ -13,7 +13,7 @@ import signal
 import sys
 import termios
 import tty
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import asdict
 
@@ -95,9 +95,9 @@ class Attachment(LineConnection):
         self._opening: Json = {}
         self._alternate_screen = False
 
-    async def ready(self) -> None:
+    async def ready(self, on_wait: Callable[[str], None] = lambda _: None) -> None:
         """Returns when Pi is there to take the terminal, which may be after its current step."""
-        self._opening = await self.receive()
+        self._opening = await self.opening(on_wait)
         if self._opening["type"] == "closed":
             notice = _notice_in(self._opening)
             raise Refusal(notice or "The session ended before it could be attached.", Code.INTERRUPTED)

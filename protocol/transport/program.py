@@ -16,11 +16,13 @@ import os
 import select
 import signal
 import stat
+import sys
 import termios
 import tty
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
+from functools import partial
 
 import trio
 
@@ -51,7 +53,7 @@ async def run_program(route: Route, place: Json, command: Sequence[str]) -> int:
             await connection.send(
                 {"type": "program", **place, **wishes, "environment": asdict(this_environment())}
             )
-            if (opening := await connection.receive())["type"] == "closed":
+            if (opening := await connection.opening(partial(print, file=sys.stderr)))["type"] == "closed":
                 raise refusal_from(opening)
             closed = await _Relay(connection, keyboard).run()
     if "error" in closed:

@@ -110,19 +110,15 @@ class Slurm:
             root=shlex.quote(str(self._root)), supervisor=shlex.join([*THIS_COMMAND, "--no-ui"])
         )
         # A later option overrules an earlier one.
-        self._run(
-            "sbatch",
-            *(
-                "--requeue",
-                "--nodes=1",
-                "--dependency=singleton",
-                "--export=ALL",
-                *["--test-only"] * as_trial,
-            ),
-            *(*shlex.split(terms.options), f"--job-name={self._name}", f"--chdir={self._root}"),
-            *(f"--output={str(self.output_file).replace('%', '%%')}", "--open-mode=truncate"),
-            stdin=script,
-        )
+        options = ["--requeue", "--nodes=1", *shlex.split(terms.options), *["--test-only"] * as_trial]
+        options += [
+            f"--job-name={self._name}",
+            "--dependency=singleton",
+            "--export=ALL",
+            f"--chdir={self._root}",
+        ]
+        options += [f"--output={str(self.output_file).replace('%', '%%')}", "--open-mode=truncate"]
+        self._run("sbatch", *options, stdin=script)
 
     def requeue(self, job: str) -> None:
         self._run("scontrol", "requeue", job)

@@ -6,10 +6,12 @@ import os
 import re
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
 import trio
 
+from ...domain.text import one_line
 from ..request import Json
 
 # Undoes every mode that Pi sets, whether or not Pi lives to do it. Each screen has its own keyboard stack.
@@ -39,6 +41,12 @@ class LineConnection:
 
     async def send_bytes(self, kind: str, data: bytes) -> None:
         await self.send({"type": kind, "data": base64.b64encode(data).decode()})
+
+    async def opening(self, on_wait: Callable[[str], None]) -> Json:
+        """Returns the first answer. Until then, `on_wait` is told of any cluster's job that is waited for."""
+        while (message := await self.receive())["type"] == "waiting":
+            on_wait(one_line(message["reason"], 400))
+        return message
 
     async def receive(self) -> Json:
         while not self._lines:

@@ -54,6 +54,11 @@ def test_a_task_is_kept_through_a_refusal_and_the_queue_and_the_job_is_given_bac
     assert (listed(rig)["connected"], listed(rig)["idle"]) == (True, True)
     assert f"+{job}" in rig.cli("diff", session).stdout
     assert slurm.jobs() == {}
+    visit = rig.start("exec", session, "--", "printenv", "SLURM_JOB_ID", stderr=subprocess.PIPE)
+    assert "Waiting for the cluster: job" in visit.stderr.readline()
+    visit.kill()
+    visit.communicate()
+    eventually(lambda: not slurm.jobs(), "the job to be cancelled")
     visit = rig.start("exec", session, "--", "printenv", "SLURM_JOB_ID", stderr=subprocess.DEVNULL)
     (second,) = eventually(slurm.jobs)
     slurm.open_partition()
@@ -61,6 +66,8 @@ def test_a_task_is_kept_through_a_refusal_and_the_queue_and_the_job_is_given_bac
     rig.cli("merge", session)
     assert (repo / "job.txt").read_text().strip() == job
     assert not (repo / "stray").exists()
+    # The two stores share Pi's folder of sessions.
+    assert rig.said(session) == ["Write"]
     rig.cli("machine", "rm", "hpc")
     eventually(lambda: not slurm.jobs(), "the job to end")
 

@@ -81,6 +81,7 @@ def test_durations_are_read_as_squeue_writes_them():
     ("table", "cause"),
     [
         ({"slurm": "--array=1-9"}, "none of --array"),
+        ({"slurm": "--arr=1-9"}, "none of --array"),
         ({"slurm": "-M other"}, "none of --array"),
         ({"slurm": "'unclosed"}, "options of sbatch"),
         ({"slurm": "", "kubernetes": "c", "image": "i"}, "needs one of"),

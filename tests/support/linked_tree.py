@@ -41,7 +41,9 @@ class LinkedTree(Tree):
         monkeypatch.setattr(
             links,
             "open_pipe",
-            lambda to, *how: (self._open_pipe if to == name else self._open_others)(to, *how),
+            lambda to, shell, *how: (self._open_pipe if name in (to, *shell) else self._open_others)(
+                to, shell, *how
+            ),
         )
 
     def cut(self):

@@ -34,7 +34,7 @@ def machine(name, **fields):
 
 def on(name, key="a", away=None):
     here = evolve(row(key, state=State.IDLE), name=f"Task {key}")
-    return as_shown(here, name, "/p", away, (), is_moving=False) if name else here
+    return as_shown(here, name, "/p", away, (), is_held=False) if name else here
 
 
 @pytest.fixture

@@ -32,6 +32,8 @@ class Handover(View):
         self._row = row
         self._transcript: View | None = None
         self._visit = trio.CancelScope()
+        # What a cluster has last said of the job that Pi is to run in.
+        self._wait = ""
         # What is typed during the wait goes to Pi's editor.
         self.editor = Editor()
         self.widget = board.navigator.top.widget
@@ -54,7 +56,7 @@ class Handover(View):
     async def _wait_until_ready(self, attachment: Attachment) -> None:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._show_transcript_after_a_blink)
-            await attachment.ready()
+            await attachment.ready(self._show_wait)
             nursery.cancel_scope.cancel()
 
     async def _lend_terminal(self, attachment: Attachment, detach_keys: list[str]) -> None:
@@ -71,10 +73,14 @@ class Handover(View):
         self.widget = urwid.Frame(self._transcript.widget, footer=LinesWidget(self._banner))
         self.navigator.restack()
 
+    def _show_wait(self, reason: str) -> None:
+        self._wait = f" {reason} "
+        self._board.requests.redraw()
+
     def _banner(self, _width: int) -> list[Line]:
         starting = f" Starting Pi on {self._row.machine}… " if self._row.machine else " Starting Pi… "
         text = " Taking over when this step is recorded… " if self._row.mid_run else starting
-        return [[("badge", text), ("", f" {self.editor.edit_text}")]]
+        return [[("badge", self._wait or text), ("", f" {self.editor.edit_text}")]]
 
     def act(self, action: str) -> bool:
         return super().act(action) or bool(self._transcript and self._transcript.act(action))
