@@ -107,6 +107,8 @@ async def leave(parts: Parts, _: Leave, caller: Caller) -> None:
     try:
         if parts.clerk:
             await parts.clerk.stop_submitting()
+        if parts.job:
+            parts.job.is_dismissed = True
         if parts.foundation.post:
             forget_early_ends(parts)
             await trio.to_thread.run_sync(_slurm(parts, caller).cancel_pending)

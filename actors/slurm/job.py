@@ -37,6 +37,8 @@ class BatchJob:
         self._slurm = Slurm(hub.foundation.address, self._environment.variables)
         # When its time is up, by Trio's clock, and how many seconds before that it winds down.
         self._ends_at, self._margin = math.inf, _SHORTEST_MARGIN
+        # The user has stopped the machine, so no job is to follow.
+        self.is_dismissed = False
         # What they were given on the login node, or in an earlier job, describes another computer.
         for session in hub.directory.sessions.values():
             hub.environments.keep(session.id, self._environment)
@@ -67,7 +69,7 @@ class BatchJob:
 
     async def hand_on(self, *, is_last_chance: bool) -> None:
         """Sees that another job follows, if there is work for one."""
-        if not self._demand.exists:
+        if self.is_dismissed or not self._demand.exists:
             return
         try:
             if not any(each.is_pending for each in await trio.to_thread.run_sync(self._slurm.jobs)):
