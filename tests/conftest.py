@@ -35,6 +35,8 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(config, items):
+    # Those mostly wait for Slurm's timers, so they go first, while the type checker has a use for the core.
+    items.sort(key=lambda item: "slurm" not in item.fixturenames)
     if not IS_THOROUGH:
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("thorough")])
         items[:] = [item for item in items if not item.get_closest_marker("thorough")]

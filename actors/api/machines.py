@@ -315,7 +315,8 @@ async def move(parts: Parts, request: Move, caller: Caller) -> RowJson:
         raise Refusal(
             f"{away} The move finishes when it is back.", Code.UNREACHABLE, **away.details
         ) from None
-    row = parts.feed.rows[session_id]
+    # It has gone if its machine was removed meanwhile.
+    row = find(parts.feed.rows, session_id)
     if (remote.machine if (remote := links.rows.by_id.get(session_id)) else None) is not destination:
         raise machines.refusals.get(session_id) or Refusal(
             f"{session_id} was moved elsewhere meanwhile.", Code.INTERRUPTED

@@ -13,9 +13,7 @@ from support.confinement import needs_bubblewrap
 from support.landing import landing_of, merge_all, work, worktree_of
 from support.scripted_pi import Gate
 
-pytestmark = pytest.mark.fenced
-
-pytestmark = needs_bubblewrap
+pytestmark = [pytest.mark.fenced, needs_bubblewrap]
 
 
 async def test_the_task_outranks_gits_config_which_outranks_the_settings(tree, repo):

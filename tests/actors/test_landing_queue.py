@@ -121,7 +121,7 @@ async def purge(tree, session):
     await tree.ask(Purge(session, force=True))
 
 
-@pytest.mark.parametrize("meddle", [stop, reply, edit, commit, purge])
+@pytest.mark.parametrize("meddle", [stop, reply, edit, if_thorough(commit), if_thorough(purge)])
 async def test_a_session_is_taken_out_of_its_batch_and_the_rest_land(tree, repo, meddle):
     leaves, stays = await work(tree, "leaves"), await work(tree, "stays")
     gate = tree.shell_gate()

@@ -48,6 +48,7 @@ async def test_a_scratch_file_is_in_no_ref_or_object_of_the_users_and_goes_with_
     assert "+work" in await tree.ask(Diff(other, 1))
 
 
+@pytest.mark.fenced
 async def test_a_file_that_several_sessions_record_is_kept_once_until_the_last_has_gone(tree, repo):
     (repo / "data").write_text(noise())
     first, second = [(await tree.finish("echo job >> log", shell="echo job >> log"))["id"] for _ in range(2)]

@@ -39,6 +39,7 @@ EXPECTED = {
     "plans": KEEPS_TRYING,
     "courier": KEEPS_TRYING,
     "machines": KEEPS_TRYING,
+    "slurm": ESSENTIAL,
     "keep awake": KEEPS_TRYING,
     "requests": ONCE,
     "sockets": ([], True),

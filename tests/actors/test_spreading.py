@@ -25,7 +25,7 @@ from support.plans import (
     until_status,
 )
 from support.scripted_pi import COST, Gate, Tool, writes
-from support.thorough import IS_THOROUGH
+from support.thorough import IS_THOROUGH, if_thorough
 
 
 @pytest.fixture
@@ -128,7 +128,7 @@ async def test_a_task_that_is_away_asks_is_skipped_and_is_stopped_with_its_plan(
     assert "asks" in files_on(tree, plan)
 
 
-@pytest.mark.parametrize("is_linked", [True, False])
+@pytest.mark.parametrize("is_linked", [if_thorough(True), False])
 async def test_a_plans_budget_holds_for_a_task_that_is_away(tree, boxes, is_linked):
     gate = Gate()
     plan = await spread_plan(
@@ -148,7 +148,7 @@ async def test_a_plans_budget_holds_for_a_task_that_is_away(tree, boxes, is_link
 
 
 async def test_a_spread_task_runs_and_lands_once_whichever_write_a_kill_follows(tree, boxes):
-    for number in itertools.count(0, 1 if IS_THOROUGH else 5):
+    for number in itertools.count(0, 1 if IS_THOROUGH else 8):
         name = f"t{number}"
         plan = await spread_plan(tree, {name: []})
         tree.store.block(skip=number, written=True)

@@ -22,9 +22,9 @@ VERBS = {
     "run": "--each --cwd --name --model --thinking --tools --read-only --tag --worktree --no-worktree --agent --after "
     "--timeout --budget --check --delegate --team --shell --wait --attach --trust --models "
     "--sandbox --no-sandbox --fence --no-fence --review --no-review --assume --base --branch --pr --once --on",
-    "machine add": "--ssh --command --env --file --json",
+    "machine add": "--ssh --command --slurm --folder --kubernetes --image --secret --namespace --max-running --env --file --json",
     **dict.fromkeys(("machine list", "machine connect"), "--json"),
-    **dict.fromkeys(("machine login", "machine stop"), ""),
+    **dict.fromkeys(("machine login", "machine stop", "machine manifest"), ""),
     "machine rm": "--force",
     "move": "--to --json",
     "plan start": PLAN_FLAGS,

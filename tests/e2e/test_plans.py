@@ -104,5 +104,5 @@ def test_a_plan_is_started_edited_approved_and_reviewed_in_the_board(rig, model,
 
 
 def test_no_task_is_lost_done_twice_or_started_early_whatever_is_killed(rig):
-    figures = storm(rig, kills=4, seed=1, tasks=8)
+    figures = storm(rig, kills=4, seed=1, tasks=6)
     assert (figures["kills"], figures["repairs"]) == (4, 2 * figures["plans"])

@@ -1,7 +1,7 @@
 """Each request's answer has exactly the type that the request declares."""
 
 import json
-from typing import get_args, get_origin, get_type_hints, is_typeddict
+from typing import Any, get_args, get_origin, get_type_hints, is_typeddict
 
 import pytest
 from agent_board.actors.api.table import REQUESTS
@@ -88,7 +88,7 @@ def fits(value, kind):
         return isinstance(value, list) and all(fits(item, arguments[0]) for item in value)
     if origin is dict:
         return isinstance(value, dict) and all(fits(item, arguments[1]) for item in value.values())
-    if kind is object:
+    if kind in (object, Any):
         return True
     if arguments:
         return any(value == each if isinstance(each, str) else fits(value, each) for each in arguments)

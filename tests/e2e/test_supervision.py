@@ -161,7 +161,7 @@ def test_restart_lets_the_running_tool_finish(rig, model):
     gate.reached()
     before = rig.address.pid()
     with rig.start("wait", session) as waiting, rig.start("supervisor", "restart") as restart:
-        eventually(lambda: "Restarting" in rig.log())
+        eventually(lambda: "once running tools have finished" in rig.log())
         rig.cli("reply", session, "meanwhile", "--follow-up")
         gate.open()
         assert (restart.wait(), waiting.wait()) == (0, 0)

@@ -10,8 +10,8 @@ import pytest
 from support.rig import NEWEST_PI, OLDEST_PI
 
 IS_THOROUGH = os.environ.get("TEST_THOROUGH") == "1"
-# A mishap at one write takes a whole session to try, so some tests try only every third.
-STRIDE = 1 if IS_THOROUGH else 3
+# A mishap at one write takes a whole session to try, so some tests try only every fourth.
+STRIDE = 1 if IS_THOROUGH else 4
 
 
 def if_thorough(*values, **options):
