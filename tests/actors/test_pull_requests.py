@@ -1,6 +1,6 @@
 """Pull requests, through the real `gh` and a stand-in for GitHub."""
 
-import subprocess
+import threading
 import time
 
 import pytest
@@ -15,6 +15,7 @@ from agent_board.protocol.review import ListComments, SendComments
 from agent_board.protocol.sessions import Act
 from agent_board.protocol.starting import Fork
 from support.landing import a_round_later, at_rest, count_checks, go_on, in_diff, sync, work, worktree_of
+from support.rig import PATIENCE
 from support.scripted_pi import writes
 
 LOG = "2020-01-01T00:00:00.0000000Z \x1b[31mFAILED test_total\x1b[0m\n##[error]Exit code 1\nCleaning up\n"
@@ -47,12 +48,12 @@ async def test_a_pull_request_is_opened_once_and_then_changed_only_as_asked(tree
 
 
 async def test_a_kill_just_after_it_is_opened_opens_no_second(tree, team, github):
-    session, gate = await work(tree, "file"), tree.shell_gate()
-    github.on_opened = lambda: subprocess.run(["sh", "-c", gate.command], check=True)
+    session, may_answer = await work(tree, "file"), threading.Event()
+    github.on_opened = lambda: may_answer.wait(PATIENCE)
     pending = tree.begin(Propose(session))
-    await tree.clock.until(lambda: gate.reached)
+    await tree.clock.until(lambda: github.pulls)
     await tree.kill()
-    gate.open()
+    may_answer.set()
     await tree.start()
     await at_rest(tree)
     assert pending.done and len(github.pulls) == request_of(tree, session)["number"] == 1

@@ -334,6 +334,8 @@ def open_github(team, home, variables):
         "GH_CONFIG_DIR": str(config),
     }
     with socketserver.ThreadingUnixStreamServer(str(socket), _Handler) as server:
+        # A test that fails may leave an answer held up.
+        server.daemon_threads = True
         server.github = github = GitHub(team)
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
