@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from ..domain.repository.accepting import Accepting
+from ..domain.repository.cleaning import Cleaning
 from ..domain.repository.discarding import Discarding
 from ..domain.repository.leaving import Leaving
 from ..domain.repository.making import Making, Spare
@@ -36,6 +37,7 @@ from .plans.plans import Plans
 from .remotes.fetcher import Fetcher
 from .remotes.gh import Gh
 from .repository.accepting import AcceptingSteps
+from .repository.cleaning import CleaningSteps
 from .repository.discarding import DiscardingSteps
 from .repository.journal import Journal
 from .repository.landing.batches import BatchSteps
@@ -85,6 +87,7 @@ class Parts(Hub):
         self.queue_progress = QueueProgress()
         self.passed_checks = PassedChecks(self.persister, foundation.records)
         self.fetcher, self.gh = Fetcher(self), Gh()
+        self.cleaner, self.landing_checker = CleaningSteps(self), LandingChecker(self, self.set_ups)
         self.repositories = self._new_repositories()
         new_comparer = partial(Comparer, self, repositories=self.repositories)
         self.watchers = Watchers(branches["watchers"], self.directory, self.queue_progress, new_comparer)
@@ -130,8 +133,7 @@ class Parts(Hub):
         return await self.reviewers.verify_verdict(session)
 
     def _new_repositories(self) -> Repositories:
-        journal = Journal(self, self.queue_progress)
-        checker = LandingChecker(self, self.set_ups)
+        journal, checker = Journal(self, self.queue_progress), self.landing_checker
         batches = BatchSteps(self.directory, journal, self.queue_progress, checker, self.passed_checks)
         spares, publishing = SpareSteps(self), PublishingSteps(self, self.fetcher)
         steps: StepTaker = StepTaker(
@@ -148,6 +150,7 @@ class Parts(Hub):
                 Syncing: SyncingSteps(self).take,
                 Accepting: AcceptingSteps(self, checker, self.passed_checks).take,
                 Discarding: DiscardingSteps(self).take,
+                Cleaning: self.cleaner.take,
                 Leaving: LeavingSteps(self).take,
                 ThrowingAway: ThrowingAwaySteps(self).take,
             },

@@ -64,3 +64,12 @@ json_option: Decorator = click.option("--json", "as_json", is_flag=True, help="P
 
 def optional_text(message: str | None) -> str | None:
     return None if message is None else text_from((message,))
+
+
+image_option = click.option(
+    "--image",
+    "images",
+    metavar="FILE",
+    multiple=True,
+    help="Send it along, as @FILE in the text does. Repeatable.",
+)

@@ -1,9 +1,5 @@
 """Measures a store's worktrees, kept files and records, for `doctor`."""
 
-import os
-import shutil
-import subprocess
-from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
@@ -14,14 +10,12 @@ from ..domain.disk_use import Removable, landing_folder_names, removable
 from ..domain.environment import Environment
 from ..domain.errors import Refusal
 from ..domain.machines import REPLICAS
-from ..domain.text import plural
-from ..domain.worktree import GIT_SUFFIX, LUGGAGE_SUFFIX, SIDE_SUFFIX
+from ..domain.text import byte_size, plural
 from ..persistence import store
 from ..persistence.folders import StoreFolders
 from ..persistence.settings import load_settings
 from ..pi.folders import worktrees_folder
-
-_UNITS = (("GB", 10**9), ("MB", 10**6))
+from ..workspace.disk_use import folders_of, size_of, worktree_of
 
 
 @frozen
@@ -36,7 +30,7 @@ class DiskReport:
             line
             for each in self.removable
             for line in (
-                f"{_size(each.bytes):>8}  {Path(*Path(each.path).parts[-2:])}: {each.reason}",
+                f"{byte_size(each.bytes):>8}  {Path(*Path(each.path).parts[-2:])}: {each.reason}",
                 f"{'':8}  {each.command}",
             )
         ]
@@ -47,57 +41,32 @@ def disk_report(root: Path, environment: Environment) -> DiskReport:
     with suppress(Refusal):
         setting = load_settings(root).worktrees
     sessions, _ = store.read_sessions(root)
-    trees = _with_side_folders(_sizes_in(folders.trees))
+    trees = _worktree_sizes(folders.trees)
     paths = {session.work.worktree.path for session in sessions if session.work.worktree}
     names = {Path(path).name for path in paths} | landing_folder_names(sessions, root)
     # Outside the store, a folder that none of its sessions has may be another store's.
     outside = {worktrees_folder(environment, root, setting), *(Path(path).parent for path in paths)}
     for parent in outside - {folders.trees}:
-        trees |= _with_side_folders(_sizes_in(parent, names))
-    kept, records = _sizes_in(folders.all_kept), sum(_sizes_in(folders.all_records).values())
+        trees |= _worktree_sizes(parent, names)
+    kept = {str(each): size_of([each]) for each in folders.all_kept.glob("*/")}
+    records = size_of(folders.all_records.glob("*/"))
     # These have no session here, and are no leftovers.
     in_use = (REPLICAS, *store.ids_elsewhere(root))
     found = [each for each in removable(trees, kept, sessions, root) if not each.path.endswith(in_use)]
-    summary = f"{_size(sum(trees.values()))} in {plural(len(trees), 'worktree')}"
+    summary = f"{byte_size(sum(trees.values()))} in {plural(len(trees), 'worktree')}"
     if kept:
-        summary += f", {_size(sum(kept.values()))} in kept/"
+        summary += f", {byte_size(sum(kept.values()))} in kept/"
     if records:
-        summary += f", {_size(records)} of recorded runs"
+        summary += f", {byte_size(records)} of recorded runs"
+    if trees:
+        summary += ". `agent-board clean` frees their dependencies and caches"
     if found:
-        summary += f". {_size(sum(each.bytes for each in found))} could go"
+        summary += f". {byte_size(sum(each.bytes for each in found))} could go for good"
     return DiskReport(summary, sum(trees.values()) + sum(kept.values()) + records, found)
 
 
-def _sizes_in(parent: Path, only: Collection[str] | None = None) -> dict[str, int]:
-    """Returns the bytes that each folder in `parent` takes. A file with several hard links counts once.
-
-    With `only`, it measures just the worktrees of those names, and the folders beside them.
-    """
-    names = sorted(folder.name for folder in parent.glob("*/"))
-    names = [name for name in names if only is None or _worktree_of(name) in only]
-    if not names:
-        return {}
-    du = shutil.which("du", path=os.defpath) or "du"
-    # It fails if a file can't be read or vanishes meanwhile, but still counts the rest.
-    counted = subprocess.run([du, "-sk", "--", *names], cwd=parent, capture_output=True, check=False)
-    lines = (line.partition("\t") for line in os.fsdecode(counted.stdout).splitlines())
-    return {str(parent / name): int(kibibytes) * 1024 for kibibytes, _, name in lines if name in names}
-
-
-def _with_side_folders(sizes: dict[str, int]) -> dict[str, int]:
-    """Counts the folders beside a worktree, with its git and its stand-in virtualenv, as part of it."""
-    totals: Counter[str] = Counter()
-    for path, size in sizes.items():
-        totals[_worktree_of(path)] += size
-    return dict(totals)
-
-
-def _worktree_of(path: str) -> str:
-    return path.removesuffix(SIDE_SUFFIX).removesuffix(GIT_SUFFIX).removesuffix(LUGGAGE_SUFFIX)
-
-
-def _size(count: int) -> str:
-    for unit, size in _UNITS:
-        if count >= size:
-            return f"{count / size:.1f} {unit}"
-    return f"{count / 1000:.0f} kB"
+def _worktree_sizes(parent: Path, only: Collection[str] | None = None) -> dict[str, int]:
+    """Returns the bytes of each worktree in `parent`, or of `only` those with these names."""
+    names = {worktree_of(folder.name) for folder in parent.glob("*/")}
+    paths = (str(parent / name) for name in names if only is None or name in only)
+    return {path: size_of(folders_of(path)) for path in paths}

@@ -9,9 +9,10 @@ from ..domain import limits
 from ..domain.errors import Code, Refusal
 from ..domain.items import items_in
 from ..domain.task import Launch, Task
+from ..protocol.image_files import images_named_in, read_images
 from ..protocol.request import new_id, with_new_ids
 from ..protocol.starting import Dispatch, DispatchEach, DispatchMany, DispatchOnce
-from .arguments import absolute, text_at, text_from
+from .arguments import absolute, image_option, text_at, text_from
 from .connection import client, shown
 from .printing import say
 from .set_up_hint import hint_at_set_up
@@ -32,6 +33,7 @@ _RULES_OUT = {"--models": ("--model", "--shell", "--attach", "--each"), "--each"
 )
 @click.option("--each", metavar="FILE", help="A session for each line, which replaces {item}. - is stdin.")
 @start_options
+@image_option
 @click.option("--models", metavar="A,B", help="An attempt on each, in a worktree; see `pick`.")
 @click.option("--tools", metavar="A,B", help="Only these tools.")
 @click.option("--read-only", is_flag=True, help="Only tools that change nothing.")
@@ -67,6 +69,7 @@ def run(
     pr: int | None,
     once: str | None,
     machine: str | None,
+    images: tuple[str, ...],
     **launch: Any,
 ) -> None:
     """Start a session and print its id."""
@@ -106,6 +109,7 @@ def run(
         pr=pr,
         once=once,
         machine=machine,
+        images=read_images([*images, *(() if shell else images_named_in(text, (".", absolute(cwd or ""))))]),
     )
     ids, first, purged = _start(task, each, models)
     announce(ids, first, task.cwd)

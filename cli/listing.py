@@ -22,7 +22,17 @@ if TYPE_CHECKING:
     from ..protocol.rows import RowJson
 
 
-@click.command("list")
+class _TakesNegatedTerms(click.Command):
+    """A command whose arguments may begin with one dash, as `-is:landed` does."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        end = args.index("--") if "--" in args else len(args)
+        options = [each for each in args[:end] if each.startswith("--") or each == "-h"]
+        terms = [each for each in args[:end] if each not in options]
+        return super().parse_args(ctx, [*options, "--", *terms, *args[end + 1 :]])
+
+
+@click.command("list", cls=_TakesNegatedTerms)
 @click.argument("terms", metavar="[FILTER]", nargs=-1)
 @click.option("--all", "archived", is_flag=True, help="Deleted sessions too.")
 @click.option("--ids", is_flag=True, help="Print only their ids, one a line, to give to another verb.")
@@ -31,7 +41,8 @@ if TYPE_CHECKING:
 def list_sessions(terms: tuple[str, ...], archived: bool, ids: bool, as_json: bool) -> None:
     """List sessions.
 
-    FILTER takes s:STATE, a:AGENT, p:PROJECT, t:TAG, on:MACHINE, is:ready, is:unread and free text.
+    FILTER takes s:STATE, a:AGENT, p:PROJECT, t:TAG, on:MACHINE, file:PATH, older:7d, is:ready, is:unread,
+    is:landed, is:pushed, is:conflict and free text. A - before a term turns it round.
     """
     rows = client().rows(archived=archived)
     if terms:
@@ -86,7 +97,7 @@ def show(session: str, as_json: bool) -> None:
         ("Error", row["error"]),
         ("Question", row["question"]),
         *((f"  {number}", option) for number, option in enumerate(row["options"] or (), 1)),
-        *(("Unsent", text) for text in row["unsent"]),
+        *(("Unsent" if row["usage"]["turns"] or row["error"] else "To send", text) for text in row["unsent"]),
         *(("Note", note) for note in row["notes"]),
         *(("Running", entry) for entry in row["background"]),
         *(("Notice", notice) for notice in row["notices"]),

@@ -50,7 +50,14 @@ _VERBS = {
     "Work with a remote": dict.fromkeys(("pr", "sync", "ci", "push", "commit"), "pull_requests"),
     "Use other machines": dict.fromkeys(("machine", "move"), "machines"),
     "Manage sessions": dict.fromkeys(("stop", "resume", "done", "rename", "pin", "unpin"), "manage")
-    | {"set": "setting", "rm": "manage", "restore": "manage", "adopt": "adopt", "import": "adopt"},
+    | {
+        "set": "setting",
+        "rm": "manage",
+        "restore": "manage",
+        "clean": "clean",
+        "adopt": "adopt",
+        "import": "adopt",
+    },
     "Have agents work together": {"agents": "agents"}
     | dict.fromkeys(("card", "mail", "claim", "release"), "team"),
     "Set up": {

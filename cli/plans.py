@@ -10,6 +10,7 @@ import click
 from ..domain import limits
 from ..domain.task import Launch, Task
 from ..domain.text import dollars
+from ..protocol.image_files import images_named_in, read_images
 from ..protocol.plans import (
     ApprovePlan,
     EditPlan,
@@ -24,7 +25,7 @@ from ..protocol.plans import (
     setting_as_text,
 )
 from ..protocol.request import new_id
-from .arguments import absolute, json_option, session_argument, text_at, text_from
+from .arguments import absolute, image_option, json_option, session_argument, text_at, text_from
 from .connection import client
 from .dispatch import announce
 from .printing import say, say_json
@@ -50,9 +51,12 @@ def _plan_options(command: Callable[..., Any]) -> Callable[..., Any]:
 @click.argument("goal", nargs=-1, required=True)
 @_plan_options
 @click.option("--agent", metavar="NAME", help="A named agent to be the planner.")
-def new(goal: tuple[str, ...], **options: Any) -> None:
+@image_option
+def new(goal: tuple[str, ...], images: tuple[str, ...], **options: Any) -> None:
     """Start a planner for a goal, and print the plan's id."""
-    _start(NewPlan, limits.checked_text(text_from(goal), "goal"), **options)
+    text = limits.checked_text(text_from(goal), "goal")
+    named = images_named_in(text, (".", absolute(options["cwd"] or "")))
+    _start(NewPlan, text, images=read_images([*images, *named]), **options)
 
 
 @plan.command()
@@ -75,6 +79,7 @@ def _start(
     base: str | None,
     branch: str | None,
     machine: str | None,
+    images: tuple[str, ...] = (),
     **launch: Any,
 ) -> None:
     task = Task(
@@ -89,6 +94,7 @@ def _start(
         base=base,
         branch=branch,
         machine=machine,
+        images=images,
     )
     announce([task.id], client().ask(request(task)), task.cwd)
     if wait:

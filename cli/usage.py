@@ -1,22 +1,18 @@
 """The `usage` verb, which prints the ledger."""
 
-import re
 import sys
-from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Literal
 
 import click
 
-from ..domain.errors import Code, Refusal
-from ..domain.text import dollars, one_line
+from ..domain.moments import moment_of
+from ..domain.text import dollars
 from ..protocol.reports import SpendingJson, Usage
 from .arguments import json_option
 from .connection import client
 from .printing import say, say_json, say_table
 
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
-_DAYS_AGO = {"today": 0, "yesterday": 1}
 _BAR_WIDTH = 20
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
@@ -29,7 +25,7 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 @json_option
 def usage(by: Literal["day", "model", "project", "tag"], since: str | None, as_json: bool) -> None:
     """Show what has been spent, deleted sessions included."""
-    entries = client().ask(Usage(by, 0 if since is None else moment_of(since, datetime.now())))
+    entries = client().ask(Usage(by, 0 if since is None else moment_of(since, datetime.now(), "--since")))
     if as_json:
         say_json(entries)
     elif not entries:
@@ -42,23 +38,6 @@ def usage(by: Literal["day", "model", "project", "tag"], since: str | None, as_j
         # A session counts under each of its tags, so those don't add up.
         if len(entries) > 1 and by != "tag":
             say(f"In all: {dollars(sum(entry['cost'] for entry in entries))}")
-
-
-def moment_of(when: str, now: datetime) -> float:
-    """Returns the time that --since names, in seconds since the epoch. Dates and times are local."""
-    text = when.strip()
-    with suppress(ValueError, OverflowError):
-        if text.lower() in _DAYS_AGO:
-            midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
-            return (midnight - timedelta(days=_DAYS_AGO[text.lower()])).timestamp()
-        if span := re.fullmatch(r"(\d+(?:\.\d+)?) ?([mhdw])", text.lower()):
-            return now.timestamp() - timedelta(**{_UNITS[span[2]]: float(span[1])}).total_seconds()
-        return datetime.fromisoformat(text).timestamp()
-    raise Refusal(
-        f"--since can't be “{one_line(when, 60)}”. Give today, yesterday, a span such as 90m, 12h, 7d or 2w, "
-        "or a date such as 2030-01-31 or 2030-01-31T22:00.",
-        Code.INVALID,
-    )
 
 
 def _cells(entry: SpendingJson, most: float) -> tuple[str, ...]:

@@ -91,6 +91,7 @@ class ScriptedModel:
             {
                 "id": name,
                 "reasoning": True,
+                "input": ["text", "image"],
                 "cost": {"input": rate_in, "output": rate_out, "cacheRead": 0, "cacheWrite": 0},
             }
             for name, (rate_in, rate_out) in _PRICES.items()

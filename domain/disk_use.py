@@ -9,7 +9,7 @@ from attrs import frozen
 
 from .session.record import Session
 from .text import one_line
-from .worktree import GIT_SUFFIX, SIDE_SUFFIX, landing_folder_name
+from .worktree import landing_folder_name
 
 
 @frozen
@@ -50,9 +50,7 @@ def _worktree(
     users = users_by_name.get(name, [])
     if name in for_landings:
         reason = "landings are checked in it, and the next makes it again"
-        return Removable(
-            path, size, reason, f"rm -rf {shlex.join([path, path + SIDE_SUFFIX, path + GIT_SUFFIX])}"
-        )
+        return Removable(path, size, reason, "agent-board clean")
     if any(map(_is_in_use, users)):
         return None
     if owners := [session for session in users if session.work.worktree]:

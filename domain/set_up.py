@@ -43,7 +43,9 @@ class SetUpPlan:
 
 @frozen
 class SetUpOffer:
-    """The command that a repository's lock files imply."""
+    """What a repository's files imply, of the things that the user has not yet chosen for it."""
 
-    command: str
+    # The set-up, and the files that it goes by.
+    command: str | None
     lock_files: tuple[str, ...]
+    check: str | None

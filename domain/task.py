@@ -75,6 +75,8 @@ class Task:
     once: str | None = None
     # The name of the machine to run it on. None leaves that to the sessions that it goes on from.
     machine: str | None = None
+    # Each as the base64 of its file.
+    images: tuple[str, ...] = ()
 
     @property
     def names_branch(self) -> bool:

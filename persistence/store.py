@@ -1,7 +1,7 @@
 """The store: board.db, an SQLite file that holds a snapshot of each session, records by key and the ledger.
 
 A record is any other JSON that must outlive the supervisor, such as a team's cards or a draft.
-A reply's text is written once, beside the snapshot that is rewritten at every change.
+A reply's text and images are written once, beside the snapshot that is rewritten at every change.
 Every call blocks, so the persister makes its writes in a thread.
 """
 
@@ -149,16 +149,17 @@ class Store:
             return
         snapshot = _converter.unstructure(session)
         for reply in snapshot["conversation"]["outbox"]:
-            del reply["text"]
+            del reply["text"], reply["images"]
         self._db.execute("REPLACE INTO sessions VALUES (?, ?)", (key, json.dumps(snapshot)))
 
     def _write_replies(self, key: str | bytes, session: Session | None) -> None:
-        wanted = {_to_key(reply.id): reply.text for reply in session.conversation.outbox} if session else {}
+        wanted = {_to_key(reply.id): reply for reply in session.conversation.outbox} if session else {}
         held = {row[0] for row in self._db.execute("SELECT id FROM replies WHERE session = ?", (key,))}
         for reply in held - wanted.keys():
             self._db.execute("DELETE FROM replies WHERE session = ? AND id = ?", (key, reply))
         for reply in wanted.keys() - held:
-            self._db.execute("INSERT INTO replies VALUES (?, ?, ?)", (key, reply, json.dumps(wanted[reply])))
+            content = json.dumps({"text": wanted[reply].text, "images": wanted[reply].images})
+            self._db.execute("INSERT INTO replies VALUES (?, ?, ?)", (key, reply, content))
 
 
 def inspect(root: Path) -> tuple[int, list[str]]:
@@ -191,7 +192,7 @@ def reading(root: Path) -> Iterator[sqlite3.Connection]:
 def _restore(snapshot: bytes, texts: Mapping[str, bytes]) -> Session:
     fields = json.loads(snapshot)
     for reply in fields["conversation"]["outbox"]:
-        reply["text"] = json.loads(texts[reply["id"]])
+        reply |= json.loads(texts[reply["id"]])
     return _converter.structure(fields, Session)
 
 

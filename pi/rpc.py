@@ -2,8 +2,9 @@
 
 from attrs import asdict
 
+from ..domain.images import type_of
 from ..domain.session.effects import SetModel, Summarize
-from ..domain.session.parts.conversation import Dialog
+from ..domain.session.parts.conversation import Dialog, Reply
 from ..domain.session.pi_commands import built_in
 from .messages import Record
 
@@ -17,11 +18,13 @@ PROBE: Record = {"type": "board_probe"}
 TAKEN: Record = {"type": "board_taken"}
 
 
-def prompt(text: str) -> Record:
-    if (typed := built_in(text)) and typed.name == "compact":
+def prompt(reply: Reply) -> Record:
+    if (typed := built_in(reply.text)) and typed.name == "compact":
         return {"type": "board_compact", "instructions": typed.argument}
     # Unlike `steer`, this also starts an idle Pi.
-    return {"type": "prompt", "message": text, "streamingBehavior": "steer"}
+    record: Record = {"type": "prompt", "message": reply.text, "streamingBehavior": "steer"}
+    images = [{"type": "image", "data": each, "mimeType": type_of(each)} for each in reply.images]
+    return record | {"images": images} if images else record
 
 
 def pause(*, eager: bool) -> Record:

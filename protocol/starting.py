@@ -30,10 +30,11 @@ class CheckoutJson(TypedDict):
 
 
 class SetUpOfferJson(TypedDict):
-    """The set-up command that a repository's lock files imply."""
+    """The set-up command that a repository's lock files imply, and the check that its tests do."""
 
-    command: str
+    command: str | None
     lock_files: list[str]
+    check: str | None
 
 
 class Dispatch(Request[RowJson], confined="acts"):
@@ -112,13 +113,14 @@ class DescribeCheckout(Request[CheckoutJson], in_passing=True):
 
 
 class OfferSetUp(Request[SetUpOfferJson | None], in_passing=True):
-    """Answers with the set-up to offer for the repository that `cwd` is in, or None if there is none to."""
+    """Answers with what to offer for the repository that `cwd` is in, or None if there is nothing to."""
 
     cwd: str
 
 
 class SaveSetUp(Request[None]):
-    """Sets the set-up command of the repository that `cwd` is in. An empty one records a no."""
+    """Sets the set-up command and the check of the repository that `cwd` is in. An empty one records a no."""
 
     cwd: str
-    command: str
+    command: str | None = None
+    check: str | None = None

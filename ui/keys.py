@@ -14,6 +14,7 @@ from .attach import attaching  # noqa: F401
 from .cards import actions as _cards  # noqa: F401
 from .context.actions import LIST_ACTIONS
 from .context.keymap import TYPING, Binding, Keymap, check_keys
+from .disk import actions as _disk  # noqa: F401
 from .history import actions as _history  # noqa: F401
 from .landing import merging, publishing  # noqa: F401
 from .machines import actions as _machines  # noqa: F401
@@ -35,7 +36,7 @@ def _bind(
 _TRANSCRIPT = "transcript matches"
 _PAGERS = f"{_TRANSCRIPT} diff page plan draft"
 _LISTS = "list select"
-_EVERYWHERE = f"{_LISTS} {_PAGERS} {' '.join(TYPING)} choice cards machines history attempts"
+_EVERYWHERE = f"{_LISTS} {_PAGERS} {' '.join(TYPING)} choice cards machines disk history attempts"
 _DETACH_HELP = (
     "detach; a key without Ctrl or Alt only on an empty editor. Ctrl+G opens Pi's editor. To detach with it "
     'instead, put detach = ["ctrl+]", "left", "ctrl+g"] under [keys] in config.toml'
@@ -121,7 +122,11 @@ _VIEWS_KEYS = (
     _bind("delete", "x", "machines", "forget it and its rows", "remove"),
     _bind("up", "up k", "machines", "previous machine"),
     _bind("down", "down j", "machines", "next machine"),
-    _bind("back", "escape q", "machines", "back", "back"),
+    _bind("clean", "c", "disk", "free what can be made again", "clean"),
+    _bind("purge", "x", "disk", "remove its session for good", "purge"),
+    _bind("up", "up k", "disk", "larger folder"),
+    _bind("down", "down j", "disk", "smaller folder"),
+    _bind("back", "escape q", "machines disk", "back", "back"),
     _bind("up", "up k", "history", "earlier run", "earlier"),
     _bind("down", "down j", "history", "later run", "later"),
     _bind("diff", "enter D", "history", "review what this run did", "review"),
@@ -169,7 +174,8 @@ _VIEWS_KEYS = (
     _bind("back", "escape left < q", _PAGERS, "back", "back"),
     _bind("back", "escape", f"select cards {' '.join(TYPING)} choice", "back", "back"),
     _bind("back", "escape", "list", "clear the filter"),
-    _bind("help", "?", "list diff", "this help", "help", is_harmless=True),
+    _bind("help", "?", "list diff cards", "this help", "help", is_harmless=True),
+    _bind("help", "?", f"select {_TRANSCRIPT} plan draft history attempts machines disk", "this help"),
     _bind("quit", "q", "list", "close the board; sessions carry on"),
     _bind("interrupt", "ctrl+c", _EVERYWHERE, "clear the text, or close the board"),
 )

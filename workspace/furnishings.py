@@ -9,6 +9,7 @@ import hashlib
 import json
 import os
 import stat
+import time
 from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -30,6 +31,9 @@ from .tool_folders import TOOL_FOLDERS
 _LIST, EXCLUDE_FILE = "board-furnishings.json", "board-exclude"
 # The content of a path that set-up deleted, of a dependency folder, and of a repository with work in it.
 _ABSENT, _ANY_FOLDER, _HAS_WORK = "absent", "folder", "work"
+
+# In place of the base that it was last set up at, if its dependencies have been taken out since.
+CLEANED = "a cleaning"
 
 _Kind = Literal["tracked", "untracked", "ignored"]
 
@@ -53,6 +57,7 @@ class _List:
     targets_remote: str = ""
     # The session's base when the set-up last ran, if that has run more than once.
     set_up_at: str | None = None
+    set_up_ended_ns: int = 0
     # The user's own core.excludesFile, whose patterns ours must repeat. None while ours is not in use.
     users_excludes: str | None = None
 
@@ -75,6 +80,18 @@ def set_up_at(tree: Git) -> str | None:
 
 def note_set_up_at(tree: Git, base: str) -> None:
     _save(tree, evolve(_read(tree), set_up_at=base))
+
+
+def note_set_up_again(tree: Git, base: str) -> None:
+    _save(tree, evolve(_read(tree), set_up_at=base, set_up_ended_ns=time.time_ns()))
+
+
+def set_up_ended_ns(tree: Git) -> int:
+    return _read(tree).set_up_ended_ns
+
+
+def is_cleaned(worktree: str) -> bool:
+    return set_up_at(Git(worktree, {})) == CLEANED
 
 
 def forget_all(tree: Git) -> None:

@@ -70,8 +70,11 @@ def _made(root: Path) -> dict[str, int]:
 
 def is_made_by_tools(path: Path) -> bool:
     """True for a cache, a folder of dependencies or the like, which can be made again."""
-    tags = (path / tag for tag in _TOOL_FOLDER_TAGS)
-    return path.name in TOOL_FOLDERS or path.name.endswith(_BY_PRODUCTS) or any(map(os.path.isfile, tags))
+    return path.name.endswith(_BY_PRODUCTS) or is_tool_folder(path)
+
+
+def is_tool_folder(path: Path) -> bool:
+    return path.name in TOOL_FOLDERS or any(map(os.path.isfile, (path / tag for tag in _TOOL_FOLDER_TAGS)))
 
 
 def ignored_paths(tree: Git) -> list[str]:

@@ -10,6 +10,7 @@ from . import (  # noqa: F401
     board_state,
     changes,
     comments,
+    disk,
     landing,
     links,
     machines,

@@ -51,6 +51,8 @@ from .table import answers
 
 @answers(StartPlan)
 async def start_plan(parts: Parts, request: StartPlan, caller: Caller) -> RowJson:
+    if request.task.images:
+        raise Refusal("A plan's file has only text. Name an image's path in a task's prompt.", Code.INVALID)
     fields = plan_file.fields_in(request.task.prompt) | plan_file.fields_of(_chosen_in(request.task))
     outline = plan_file.outline_from(fields)
     goal = (outline.goal or "").strip() or next(iter(outline.tasks.values())).prompt

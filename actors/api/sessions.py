@@ -32,6 +32,7 @@ from ...protocol.sessions import (
     SurroundingsJson,
 )
 from ...protocol.wire import to_json
+from ...workspace import furnishings
 from ...workspace.making import mending
 from ...workspace.own_git.exchange import exchange_around
 from ..dispatch.model_names import model_named
@@ -195,6 +196,8 @@ async def enter(parts: Parts, request: Enter, caller: Caller) -> SurroundingsJso
 async def surroundings_of(parts: Parts, name: str, caller: Caller) -> SurroundingsJson:
     session = parts.directory.find(name)
     cwd = await find_directory(parts, FindDirectory(session.id), caller)
+    if session.work.worktree and furnishings.is_cleaned(session.work.worktree.path):
+        await parts.repositories.make_ready(session)
     return {"cwd": cwd, "variables": await parts.environments.for_visitor(session, caller.sender)}
 
 

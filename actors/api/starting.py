@@ -32,7 +32,7 @@ from ...protocol.starting import (
     SetUpOfferJson,
 )
 from ...workspace import checkouts
-from ...workspace.project.git_config import save_set_up, saved_check
+from ...workspace.project.git_config import save_check, save_set_up, saved_check
 from ...workspace.project.set_up import find_offer
 from ...workspace.runner import Git
 from ..dispatch import forker
@@ -176,13 +176,18 @@ def _describe(git: Git, checkout: Checkout | None, is_confined: bool) -> Checkou
 @answers(OfferSetUp)
 async def offer_set_up(parts: Parts, request: OfferSetUp, caller: Caller) -> SetUpOfferJson | None:
     found = await run_git(find_offer, _git_in(request.cwd, caller))
-    return {"command": found.command, "lock_files": list(found.lock_files)} if found else None
+    if found is None:
+        return None
+    return {"command": found.command, "lock_files": list(found.lock_files), "check": found.check}
 
 
 @answers(SaveSetUp)
 async def store_set_up(parts: Parts, request: SaveSetUp, caller: Caller) -> None:
-    command = limits.checked_command(request.command, "set-up command")
-    await run_git(save_set_up, _git_in(request.cwd, caller), command)
+    git = _git_in(request.cwd, caller)
+    if request.command is not None:
+        await run_git(save_set_up, git, limits.checked_command(request.command, "set-up command"))
+    if request.check is not None:
+        await run_git(save_check, git, limits.checked_command(request.check, "check"))
 
 
 def _git_in(cwd: str, caller: Caller) -> Git:

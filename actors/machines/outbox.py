@@ -11,7 +11,7 @@ from functools import partial
 import trio
 from attrs import evolve
 
-from ...domain import limits
+from ...domain import images, limits
 from ...domain.errors import Code, Refusal
 from ...domain.rows.on_machines import Kept, KeptCommand
 from ...domain.rows.row import Row
@@ -138,6 +138,8 @@ def _require_acceptable(row: Row, command: KeptCommand) -> None:
     """Refuses at once what the row shows that its machine would."""
     if text := Kept(command).text:
         limits.checked_text(text, "reply")
+    if isinstance(command, commands.Send):
+        images.check_all(command.images)
     if not isinstance(command, commands.Send | commands.Answer):
         return
     if row.archived:

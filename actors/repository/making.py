@@ -10,7 +10,7 @@ from attrs import define, evolve
 from ...domain.errors import Code, Refusal
 from ...domain.repository import occupancy
 from ...domain.repository.making import Making
-from ...domain.repository.operations import OperationStep, StepEnded, StepOutcome
+from ...domain.repository.operations import Operation, OperationStep, StepEnded, StepOutcome
 from ...domain.review.patches import SUBMODULE
 from ...domain.session.landing import WorktreeReady
 from ...domain.session.record import Session
@@ -67,6 +67,8 @@ class MakingSteps:
                 # Its work must be within reach even if the script has to be left out.
                 if ended.outcome is not StepOutcome.SKIP and not mending.is_packed(current):
                     await self._require_approval(session, making.worktree)
+                elif not making.only_mend and furnishings.is_cleaned(current.path):
+                    return evolve(ended, operation=await self._set_up_again(ended.operation, session, git))
                 return ended
             case OperationStep.TAKE_OVER:
                 return await self._take_over(making, git)
@@ -134,10 +136,7 @@ class MakingSteps:
             worktrees.furnish, git, making.worktree, enclosure, subfolder, copied_ahead
         )
 
-        async def show(tail: str) -> None:
-            await self._hub.router.tell(session.id, SetUpPrinted(last_line(tail)))
-
-        async with live_output(show) as on_output:
+        async with live_output(partial(self._show_output, session)) as on_output:
             mark, report = self._hub.environments.mark(session.id), partial(self._hub.router.tell, session.id)
             try:
                 plan = await self._set_ups.run(session, worktree, mark, on_output, report)
@@ -170,6 +169,22 @@ class MakingSteps:
             )
         worktree = evolve(worktree, status="ready", set_up=SetUpPeriod(began, ended))
         return evolve(making, worktree=worktree, remarks=tuple(remarks))
+
+    async def _set_up_again(self, making: Operation, session: Session, git: Git) -> Operation:
+        """Puts back what a cleaning took. The work may be what makes that fail, so the session goes on."""
+        assert making.worktree
+        tree, mark = git.at(making.worktree.path), self._hub.environments.mark(session.id)
+        async with live_output(partial(self._show_output, session)) as on_output:
+            try:
+                report = partial(self._hub.router.tell, session.id)
+                await self._set_ups.run_again(session, tree, mark, on_output, report)
+            except Refusal as refusal:
+                await run_git(furnishings.note_set_up_at, tree, "a failure")
+                return evolve(making, remarks=(*making.remarks, f"After it was cleaned, {refusal}."))
+        return making
+
+    async def _show_output(self, session: Session, tail: str) -> None:
+        await self._hub.router.tell(session.id, SetUpPrinted(last_line(tail)))
 
     async def _require_approval(self, session: Session, worktree: Worktree) -> None:
         """Refuses, before anything is made, if the user must first be asked about the set-up script."""

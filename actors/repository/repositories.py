@@ -102,6 +102,11 @@ class Repositories:
     async def until_worktree_is_free(self, session: Session) -> None:
         await self._hub.directory.changed.until(lambda: not self.holds_worktree_of(session))
 
+    def require_no_checking(self, project: str) -> None:
+        """Refuses while an operation may need the repository's landing worktree."""
+        if any(OperationStep.SELECT in each.RULES for each in self._journal.of(project)):
+            raise Refusal("Work is being checked there.", Code.IN_USE)
+
     def has_operation_of(self, session: Session) -> bool:
         return bool(self._operations_of(session))
 

@@ -21,6 +21,9 @@ from ...domain.text import one_line
 from ...domain.worktree import Worktree
 from ...pi.folders import agent_folder
 from ...pi.preferences import saved_trust
+from ...workspace import furnishings, unseen_files
+from ...workspace.checkouts import uncommitted
+from ...workspace.comparison import own_work
 from ...workspace.project.git_config import saved_set_up
 from ...workspace.project.set_up import find_script
 from ...workspace.redirection.variables import for_set_up
@@ -82,6 +85,27 @@ class SetUps:
                 await self._run_commands(plan, replace(environment, variables=variables), on_output)
         return plan
 
+    async def run_again(
+        self,
+        session: Session,
+        tree: Git,
+        mark: str,
+        on_output: Callable[[str], None],
+        report: Report | None = None,
+    ) -> None:
+        """Repeats the set-up if the worktree has since been cleaned, or has taken in others' commits."""
+        worktree = session.work.worktree
+        assert worktree
+        if not (furnishings.is_cleaned(worktree.path) or (await self.plan(session, worktree)).fingerprint):
+            return
+        base = await run_git(own_work.base_of, tree, session)
+        if base != (furnishings.set_up_at(tree) or worktree.base):
+            changed = await run_git(uncommitted, tree, worktree.copied)
+            ignored = await run_git(unseen_files.each_ignored_file, tree, worktree)
+            await self.run(session, worktree, mark, on_output, report)
+            await run_git(unseen_files.note_made_since, tree, worktree, ignored)
+            await run_git(_note_set_up, tree, worktree, base, changed)
+
     async def _run_commands(
         self, plan: SetUpPlan, environment: Environment, on_output: Callable[[str], None]
     ) -> None:
@@ -100,6 +124,11 @@ class SetUps:
             if status:
                 cause = one_line(output[-400:], 400) or "it printed nothing"
                 raise Refusal(f"the set-up `{name}` exited with status {status}: {cause}")
+
+
+def _note_set_up(tree: Git, worktree: Worktree, base: str, uncommitted_before: list[str]) -> None:
+    furnishings.record_paths(tree, set(uncommitted(tree, worktree.copied)).difference(uncommitted_before))
+    furnishings.note_set_up_again(tree, base)
 
 
 def _commands(plan: SetUpPlan, shell: str) -> list[tuple[str, list[str]]]:

@@ -213,7 +213,7 @@ class SessionActor(Actor[Input]):
             await self._keeper.ensure_stored(self._session)
         except Refusal as refusal:
             return Unsaved(str(refusal))
-        self._pi.send(rpc.prompt(effect.reply.text))
+        self._pi.send(rpc.prompt(effect.reply))
         return None
 
     async def _run_shell_job(self) -> Event | None:

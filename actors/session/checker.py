@@ -11,10 +11,7 @@ from ...domain.items import with_item
 from ...domain.session.checking import CheckBegan, Checked, NoCheck
 from ...domain.session.inputs import Event
 from ...domain.session.record import Session
-from ...domain.worktree import Worktree
-from ...workspace import furnishings, unseen_files
-from ...workspace.checkouts import uncommitted
-from ...workspace.comparison import own_work
+from ...workspace import unseen_files
 from ...workspace.project.git_config import saved_check
 from ...workspace.runner import Git
 from ..hub import Hub
@@ -85,17 +82,9 @@ class Checker:
                         await run_git(unseen_files.note_made_since, tree.unleashed(), worktree, before)
 
     async def _set_up_again(self, session: Session, tree: Git) -> Checked | None:
-        """Repeats the set-up if the worktree has taken in others' commits since. Returns any failure."""
-        worktree = session.work.worktree
-        assert worktree
+        """Returns any failure."""
         try:
-            if not (await self._set_ups.plan(session, worktree)).fingerprint:
-                return None
-            base = await run_git(own_work.base_of, tree, session)
-            if base != (furnishings.set_up_at(tree) or worktree.base):
-                before = await run_git(uncommitted, tree, worktree.copied)
-                await self._set_ups.run(session, worktree, tree.variables[MARK], lambda _tail: None)
-                await run_git(_note_set_up, tree, worktree, base, before)
+            await self._set_ups.run_again(session, tree, tree.variables[MARK], lambda _tail: None)
         except (Refusal, OSError) as error:
             return Checked(1, f"The worktree could not be set up for the check: {error}\n")
         return None
@@ -133,11 +122,6 @@ class Checker:
             return Checked(_TIMED_OUT, f"{output.text().rstrip()}\n{why}\n".lstrip())
         # For a command that could not be started, `tail` has the reason.
         return Checked(status, output.text() or tail)
-
-
-def _note_set_up(tree: Git, worktree: Worktree, base: str, uncommitted_before: list[str]) -> None:
-    furnishings.record_paths(tree, set(uncommitted(tree, worktree.copied)).difference(uncommitted_before))
-    furnishings.note_set_up_at(tree, base)
 
 
 async def _sweep(mark: str) -> None:

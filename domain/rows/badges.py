@@ -31,6 +31,15 @@ def awaits_remedy(row: Row) -> bool:
     return is_turned_back(row) and not was_sent_back(row) and not row.mid_run
 
 
+def is_about_to_begin(row: Row) -> bool:
+    """True if all that is pending is a new session's own prompt, which is no cause for concern."""
+    return row.pending == 1 and row.mid_run and not (row.usage.turns or row.last_text)
+
+
+def has_landed(row: Row) -> bool:
+    return (is_merged(row) or bool(row.landing and row.landing.by_hand)) and not row.mid_run
+
+
 def cause_of(row: Row) -> str:
     """Returns how the row's latest merge went, without advice on a verb's flags."""
     return (row.landing and (row.landing.cause or row.landing.reason)) or ""
@@ -51,8 +60,6 @@ REVIEW_BADGES = {
 
 def badges_of(row: Row) -> list[Badge]:
     """Returns what stands before the row's summary, in the board and in `list`."""
-    # A new session's own prompt is pending too, which is not worth a badge.
-    only_first_prompt = row.pending == 1 and not row.last_text and not row.state.settled
     # The queue is about to run the check again, or has a later word on it.
     is_check_outdated = is_queued(row) or is_merged(row) or (is_turned_back(row) and not was_sent_back(row))
     is_check_outdated |= bool(row.pushed and row.pull_request and row.pull_request.checks)
@@ -60,7 +67,7 @@ def badges_of(row: Row) -> list[Badge]:
         _number_badge(row),
         landing_badge(row),
         *_remote_badges(row),
-        Badge("warn", f"{row.pending} unsent") if row.pending and not only_first_prompt else None,
+        Badge("warn", f"{row.pending} unsent") if row.pending and not is_about_to_begin(row) else None,
         Badge("warn", "overlap") if row.overlaps and not is_queued(row) else None,
         _CHECK_BADGES.get(row.check.status) if row.check and not is_check_outdated else None,
         REVIEW_BADGES.get(row.review.status) if row.review and not is_merged(row) else None,
@@ -129,5 +136,4 @@ def landing_badge(row: Row) -> Badge | None:
         return Badge("warn", "review the fix")
     if landing and landing.status == "reverted":
         return Badge("warn", "reverted")
-    has_landed = is_merged(row) or (landing and landing.by_hand)
-    return Badge("good", "landed") if has_landed and not row.mid_run else None
+    return Badge("good", "landed") if has_landed(row) else None

@@ -6,20 +6,20 @@ from .row import Row
 # The title of each state's group, in the order in which the board shows them.
 GROUP_OF = {
     State.NEEDS_INPUT: "Needs input",
+    State.FAILED: "Failed",
     State.WORKING: "Running",
     State.QUEUED: "Queued",
     State.IDLE: "In Progress",
-    State.FAILED: "Failed",
     State.STOPPED: "Stopped",
     State.COMPLETED: "Done",
 }
 PINNED = "Pinned"
-# The idle rows that have work to read are a group of their own, which comes after Needs input.
+# The idle rows that have work to read are a group of their own, which comes after Failed.
 READY = "Ready for review"
 # Those whose work is all on a remote wait for others.
 PULL_REQUESTS = "Pull requests"
-_FIRST, *_LATER = GROUP_OF.values()
-_RANK = {title: rank for rank, title in enumerate((PINNED, _FIRST, READY, PULL_REQUESTS, *_LATER))}
+_ASKING, _FAILED, *_LATER = GROUP_OF.values()
+_RANK = {title: rank for rank, title in enumerate((PINNED, _ASKING, _FAILED, READY, PULL_REQUESTS, *_LATER))}
 # Replacing each digit of a time with its opposite makes later times sort first.
 _COUNTDOWN = str.maketrans("0123456789", "9876543210")
 

@@ -15,6 +15,8 @@ from ..worktree import Checkout
 _ITEM_BYTES = 100_000
 # All the prompts together are held in memory, and stored in one transaction.
 _CHARACTERS_IN_ALL = 32 * 1024 * 1024
+# That is 192 MiB of files, as base64.
+_IMAGES_IN_ALL = 256 * 1024 * 1024
 
 
 def tasks_for(task: Task, item_by_id: Mapping[str, str]) -> list[Task]:
@@ -78,6 +80,11 @@ def _check(task: Task, all_items: list[str]) -> None:
     if sum(len(task.prompt) + places * len(item) for item in all_items) > _CHARACTERS_IN_ALL:
         raise Refusal(
             "The prompts are over 32 MiB in all. Put what they share in a file, and name that in the prompt.",
+            Code.TOO_LARGE,
+        )
+    if sum(map(len, task.images)) * len(all_items) > _IMAGES_IN_ALL:
+        raise Refusal(
+            "With a copy for each item, the images are over 192 MiB. Send smaller ones, or fewer items.",
             Code.TOO_LARGE,
         )
 

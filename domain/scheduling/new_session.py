@@ -51,4 +51,6 @@ def references(prompt: str) -> tuple[str, ...]:
 
 def first_message(task: Task) -> commands.Send | StartWithoutPrompt:
     """Returns what starts a task's session: its prompt, or for a shell job only the word to start."""
-    return StartWithoutPrompt() if task.launch.shell else commands.Send(task.id, task.prompt)
+    return (
+        StartWithoutPrompt() if task.launch.shell else commands.Send(task.id, task.prompt, images=task.images)
+    )

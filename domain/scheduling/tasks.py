@@ -3,7 +3,7 @@
 import math
 import re
 
-from .. import limits
+from .. import images, limits
 from ..errors import Code, OptionRefusal, Refusal
 from ..pi_tools import READ_ONLY_TOOLS
 from ..session import pi_commands
@@ -22,6 +22,9 @@ def check(task: Task) -> None:
     limits.checked_text(task.prompt, "prompt")
     if not task.launch.shell:
         pi_commands.check_prompt(task.prompt)
+    elif task.images:
+        raise Refusal("A shell job has no model to show an image to. Drop it.", Code.INVALID)
+    images.check_all(task.images)
     check_id(task.id)
     check_launch(task.launch)
     _check_branches(task)

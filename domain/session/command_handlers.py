@@ -2,7 +2,7 @@
 
 from attrs import evolve, frozen
 
-from .. import limits
+from .. import images, limits
 from ..errors import Code, Refusal
 from . import commands, pi_commands, why_not, work
 from .answers import checked_answer, picked
@@ -31,6 +31,12 @@ def send(transition: Transition, command: commands.Send) -> None:
     refuse_if_archived(session)
     why_not.require(why_not.reply, session)
     text = limits.checked_text(command.text, "reply")
+    images.check_all(command.images)
+    if command.images and session.is_started_plan:
+        raise Refusal(
+            "A reply to a plan becomes a task, which has only text. Reply to that task with the image.",
+            Code.INVALID,
+        )
     if len(session.undelivered) >= limits.UNDELIVERED:
         raise Refusal(
             f"{session.id} already has {limits.UNDELIVERED} undelivered replies. "
@@ -47,7 +53,7 @@ def send(transition: Transition, command: commands.Send) -> None:
     session.membership.mail_taken = session.membership.mail_wakes = 0
     forget_failed_landing(transition)
     session.notes.pop(Topic.PUBLISHING, None)
-    session.conversation.outbox += (Reply(command.key, text, command.follow_up),)
+    session.conversation.outbox += (Reply(command.key, text, command.follow_up, images=command.images),)
     transition.begin_run()
 
 

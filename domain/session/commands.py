@@ -11,6 +11,8 @@ class Send:
     key: str
     text: str
     follow_up: bool = False
+    # Each as the base64 of its file.
+    images: tuple[str, ...] = ()
 
 
 @frozen

@@ -93,6 +93,22 @@ def not_prepared(transition: Transition, event: NotPrepared) -> None:
 
 
 @frozen
+class Cleaned(Event):
+    """The worktree has lost its dependencies, or `is_gone` and is yet to be made again."""
+
+    is_gone: bool
+
+
+@handles(Stored.OR_REFUSED)
+def cleaned(transition: Transition, event: Cleaned) -> None:
+    session, work = transition.session, transition.session.work
+    if event.is_gone and work.worktree:
+        work.worktree = evolve(work.worktree, status="planned", set_up=None, copied=())
+    if session.worker and not (session.run or session.terminal.attached):
+        transition.end(sweep=False)
+
+
+@frozen
 class GitIsSlow(Event):
     """A git command has kept the session waiting for long, or has stopped doing so."""
 

@@ -23,13 +23,14 @@ _MIGRATIONS = (
     # The supervisor fills the ledger. Snapshots of the first format stay until the next step.
     ledger.SCHEMA,
     # Worktrees have git folders of their own, and records of files are in the store. The supervisor sees to
-    # both for each session that this lists: see actors/upgrading.py.
+    # both for each session that this lists: see actors/upgrading.py. A reply has room for images.
     f"""
     REPLACE INTO records SELECT '{TO_UPGRADE}', json_group_array(id) FROM sessions
     WHERE typeof(id) = 'text' GROUP BY typeof(id);
     UPDATE sessions SET snapshot = coalesce(in_format_3(CAST(snapshot AS BLOB)), snapshot);
     UPDATE records SET value = coalesce(choices_in_format_3(CAST(value AS BLOB)), value)
     WHERE key = 'board/choices';
+    UPDATE replies SET text = '{{"text": ' || text || '}}';
     """,
 )
 

@@ -53,7 +53,7 @@ export function relay(pi: ExtensionAPI, link: Link, pausing: () => boolean): voi
     abortKeepingDraft();
     context.shutdown();
   });
-  link.on("prompt", ({ message }) => {
+  link.on("prompt", ({ message, images }) => {
     const text = String(message);
     const command = text.startsWith("/") && text.slice(1).split(" ")[0];
     if (pi.getCommands().some(({ name, source }) => source === "extension" && name === command)) {
@@ -66,7 +66,8 @@ export function relay(pi: ExtensionAPI, link: Link, pausing: () => boolean): voi
       ours = "starting";
       setTimeout(giveUpWaiting, CONSUMED_AFTER_MS, ++prompts).unref();
     }
-    pi.sendUserMessage(text, { deliverAs: "steer", expandPromptTemplates: true });
+    const content = Array.isArray(images) ? [{ type: "text" as const, text }, ...images] : text;
+    pi.sendUserMessage(content, { deliverAs: "steer", expandPromptTemplates: true });
   });
 
   /** Reports a prompt that has started no run as handled: some extension must have consumed it. */

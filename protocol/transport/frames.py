@@ -21,8 +21,8 @@ class GreetingFrame(TypedDict):
 # This goes up whenever a client and a supervisor from either side of a change could not work together.
 # pi/extension/supervisor.ts has it too.
 PROTOCOL = 1
-# A 4 MiB prompt of control characters grows sixfold in JSON.
-MAX_FRAME = 32 * 1024 * 1024
+# Three of the largest images fit.
+MAX_FRAME = 96 * 1024 * 1024
 HANDSHAKE_SECONDS = 10
 
 
@@ -32,7 +32,10 @@ class Lost(Exception):
 
 def encode(number: int, request: Request[Result]) -> str:
     """Returns the frame for a request. Its response will carry the same `number`."""
-    return json.dumps({"id": number, "request": request}, default=_tagged_fields)
+    frame = json.dumps({"id": number, "request": request}, default=_tagged_fields)
+    if len(frame) > MAX_FRAME:
+        raise Refusal("That is over 96 MiB as it is sent. Send fewer images, or less text.", Code.TOO_LARGE)
+    return frame
 
 
 def _tagged_fields(value: Any) -> Json:

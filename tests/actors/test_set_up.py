@@ -4,6 +4,7 @@ from pathlib import Path
 
 from agent_board.domain.errors import Code
 from agent_board.protocol.starting import OfferSetUp, SaveSetUp
+from support.landing import work
 from support.rig import alive
 
 SCRIPT = ".pi/agent-board-setup"
@@ -23,7 +24,7 @@ async def asked(tree):
 async def test_the_saved_command_runs_before_the_script_and_needs_no_trust(tree, repo):
     tree.commit({"package-lock.json": "", ".gitignore": "log\n"})
     offer = await tree.ask(OfferSetUp("src"))
-    assert offer == {"command": "npm ci", "lock_files": ["package-lock.json"]}
+    assert offer == {"command": "npm ci", "lock_files": ["package-lock.json"], "check": None}
     assert (await tree.refused(SaveSetUp(".", "a\0b"))).code is Code.INVALID
     await tree.ask(SaveSetUp("src", "echo command >> log"))
     assert await tree.ask(OfferSetUp(".")) is None
@@ -37,6 +38,14 @@ async def test_the_saved_command_runs_before_the_script_and_needs_no_trust(tree,
         ["command"],
         [f"{SCRIPT} was not run, as the repository is not trusted."],
     )
+
+
+async def test_the_check_is_offered_with_or_without_a_set_up_and_then_runs_after_the_first_task(tree, repo):
+    tree.commit({"Makefile": "test:\n\ttrue\n"})
+    assert await tree.ask(OfferSetUp("src")) == {"command": None, "lock_files": [], "check": "make test"}
+    await tree.ask(SaveSetUp("src", check="test -e Makefile"))
+    assert await tree.ask(OfferSetUp(".")) is None
+    assert tree.row(await work(tree, "task"))["check"]["status"] == "passed"
 
 
 async def test_a_check_that_names_an_ignored_program_is_warned_of_unless_a_set_up_may_make_it(tree, repo):

@@ -27,7 +27,7 @@ KEY_ACTIONS = """
     resume review search select select_all select_none send_comments set shell side_by_side sign skip
     start_attached start_card stop submit thinking toggle top transcript undo unmerge unseen up
     approve ask_for_review next_task plan previous_task skip_task push send_log sync
-    connect login machines move
+    connect login machines move clean disk mark_all_read purge
 """
 REFUSAL_CODES = """
     refused malformed invalid too_large not_found ambiguous wrong_state not_allowed untrusted in_use
@@ -70,10 +70,11 @@ MESSAGES = {
     "remove_machine": "name force",
     "move": "session to",
     "purge": "session force",
+    "clean": "dry_run",
     "watch": "sessions archived",
     "usage": "by since",
     "read_output": "session start length",
-    "send": "key text follow_up",
+    "send": "key text follow_up images",
     "answer": "key value dialog",
     "rename": "name",
     "pin": "pinned",

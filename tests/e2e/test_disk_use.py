@@ -1,11 +1,11 @@
-"""`doctor` says how much disk the worktrees take, and which could go."""
+"""`doctor` and the board say how much disk the worktrees take, and `clean` frees it."""
 
 import json
 import subprocess
 from pathlib import Path
 
-from support.rig import COMMAND
-from support.work import isolated_job
+from support.rig import COMMAND, bash
+from support.work import isolated, isolated_job
 
 
 def disk(rig):
@@ -44,3 +44,29 @@ def test_doctor_names_what_could_go_and_its_commands_free_it(rig, repo):
         path.stem for path in (*rig.trees.glob("*"), *rig.store.glob("kept/*"), *rig.store.glob("trees/*"))
     }
     assert left == {Path(in_use).name, "another store's"}
+
+
+def test_the_board_shows_the_disk_cleans_it_and_purges(rig, repo, terminal):
+    rig.commit({".gitignore": "node_modules/\n"})
+    rig.git(
+        "config", "agent-board.setup", "mkdir node_modules; head -c 3000000 /dev/urandom > node_modules/big"
+    )
+    session, folder = isolated(rig, bash("echo work > work.txt"))
+    assert "Would free 3.0 MB of 3." in rig.cli("clean", "--dry-run").stdout
+    board = terminal()
+    board.see("Ready for review")
+    board.press("K")
+    board.see("c frees 3.0 MB", "3.0 MB can go")
+    board.press("c")
+    board.see("Freed 3.0 MB", "nothing to clean")
+    assert not (folder / "node_modules").exists()
+    assert rig.cli("exec", session, "--", "ls", "node_modules", "work.txt").stdout.split()[-1] == "big"
+    assert json.loads(rig.cli("clean", "--json").stdout)["freed"] > 3_000_000
+
+    board.press("x")
+    board.see("can't be undone")
+    board.press("y")
+    board.see("work.txt", "Force it")
+    board.press("f")
+    board.see("Purged")
+    assert (rig.rows("--all", "-is:pushed"), folder.exists()) == ([], False)

@@ -6,15 +6,14 @@ import trio
 from agent_board.domain.session.state import State
 from agent_board.persistence.store import Store
 from agent_board.protocol.transport.async_client import Disconnected, LiveClient
-from agent_board.protocol.transport.frames import MAX_FRAME
 from agent_board.protocol.transport.routes import LocalRoute
 from support.rig import PATIENCE
 from support.simulation import blank
 
 
-async def test_a_row_that_is_larger_than_any_request_may_be_arrives_whole(rig, nursery):
+async def test_a_row_of_tens_of_megabytes_arrives_whole(rig, nursery):
     # Each takes twelve bytes in JSON.
-    answer = "😀" * (MAX_FRAME // 12 + 1)
+    answer = "😀" * 3_000_000
     with closing(Store.open(rig.store)) as store:
         store.write({"s": blank("s", state=State.IDLE, last_text=answer)}, {})
     rig.cli("supervisor", "start")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from agent_board.demo.model import call
 from support.guide import follow_the_pages, page
+from support.images import images_in, png
 from support.plans import plan_text
 from support.rig import ASK, COMMAND, bash, eventually
 from support.work import hook
@@ -176,8 +177,10 @@ def test_a_machine_that_is_away_keeps_its_rows_and_gets_each_reply_once(rig, rep
     box.power_off()
     eventually(lambda: rig.show(session)["stale"], "the row to say so")
 
-    assert "delivered when box can be reached" in rig.cli("reply", session, "Second").stdout
-    waiting = rig.run("Meanwhile", "--on", "box")
+    (shot := rig.home / "shot.png").write_bytes(png())
+    assert "delivered when box can be reached" in rig.cli("reply", session, "Second", "--image", shot).stdout
+    waiting = rig.run("Meanwhile", "--on", "box", "--image", shot)
+    assert "box was left out" in rig.cli("clean", "--dry-run").stderr
     rig.kill_supervisor()
     row = rig.show(session)
     assert (row["state"], row["waiting"]["kind"], row["unsent"]) == ("queued", "machine", ["Second"])
@@ -197,7 +200,9 @@ def test_a_machine_that_is_away_keeps_its_rows_and_gets_each_reply_once(rig, rep
     assert [each.user_texts for each in model.requests if "Second" in each.user_texts] == [
         ["First", "Second"]
     ]
+    assert [images_in(each) for each in model.requests[-2:]] == [[png()]] * 2
     assert (rig.show(waiting)["machine"], rig.show(session)["stale"]) == ("box", None)
+    assert "box" in {each["machine"] for each in json.loads(rig.cli("clean", "--json").stdout)["places"]}
 
     rig.cli("machine", "stop", "box")
     assert machines.listed()["reason"] == "it was stopped"

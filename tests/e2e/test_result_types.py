@@ -14,6 +14,7 @@ from agent_board.protocol import rows, teams
 from agent_board.protocol.adopting import Adopt, Import, ListAdoptable
 from agent_board.protocol.board_state import Recall, Remember
 from agent_board.protocol.changes import CountChanges, Diff, ExportDiff
+from agent_board.protocol.disk import Clean
 from agent_board.protocol.landing import Check, Commit, ListChecks, MergeMany, PreviewLanding, Push, SaveCheck
 from agent_board.protocol.machines import (
     AddMachine,
@@ -152,6 +153,7 @@ def test_a_real_supervisor_answers_with_the_declared_types(rig, repo, model, git
     ask(Act(session, commands.Stop()))
     rig.git("config", "agent-board.check", "true")
     ask(Check(session))
+    assert ask(Clean(dry_run=True))["places"]
     ask(Enter(session))
     ask(FindDirectory(session))
     assert ask(ReadOutput(session))["data"]

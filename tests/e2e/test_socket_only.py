@@ -74,6 +74,7 @@ def test_every_verb_works_without_the_supervisors_files(rig, repo, model, blind,
         assert session in verb(*arguments)
     verb("history", session)
     verb("usage")
+    verb("clean")
     verb("comment", "add", session, "new.txt:1", "Why?")
     verb("discard", session, "other.txt")
     for name in ("check", "commit", "push", "pin", "unpin"):

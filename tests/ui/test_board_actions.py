@@ -9,7 +9,7 @@ from agent_board.domain.session.state import State
 from agent_board.domain.user_commands import UserCommand
 from agent_board.domain.worktree import Changes
 from agent_board.persistence.settings import load_settings
-from agent_board.protocol.sessions import Act
+from agent_board.protocol.sessions import Act, Purge
 from agent_board.ui import keys
 from agent_board.ui.context.actions import ListAction
 from agent_board.ui.context.session_names import by_name
@@ -226,3 +226,34 @@ async def test_a_session_that_has_no_model_yet_does_not_change_the_columns(bench
     board.show(evolve(row("c"), model=None))
     assert before is False
     assert "a-large-one" not in bench.screen
+
+
+async def test_all_that_is_listed_is_marked_as_read(bench, board):
+    board.show(
+        idle("a", unread=True), idle("b", unread=True, tags=("x",)), idle("c", unread=True, tags=("x",))
+    )
+    board.sessions.set_filter("t:x")
+    await bench.press("a")
+    assert sorted(given(bench), key=str) == [("b", commands.MarkRead()), ("c", commands.MarkRead())]
+
+
+async def test_the_menu_opens_from_an_empty_box_and_a_colon_is_text_in_any_other(bench, board):
+    await bench.press("i", ":")
+    assert "Actions for" in bench.screen
+    await bench.press("esc", "i", "x", ":")
+    assert "❯ x:" in bench.screen
+
+
+async def test_the_cards_have_a_help_of_their_own(bench, board):
+    await bench.press("c", "?")
+    assert "sign its plan or its work" in bench.screen
+
+
+async def test_a_purge_asks_again_before_it_destroys_work(bench, board):
+    bench.answers[Purge] = [None, Refusal("It has notes.txt.", Code.WOULD_DESTROY), None, None]
+    await bench.press("m", "a", ":", *"purge", "enter", "enter")
+    assert not bench.sent(Purge)
+    await bench.press(":", *"purge", "enter", "y")
+    assert "It has notes.txt." in bench.screen
+    await bench.press("y", "f")
+    assert bench.sent(Purge) == [Purge("a"), Purge("b"), Purge("c"), Purge("b", force=True)]

@@ -74,22 +74,27 @@ async def test_a_remembered_choice_is_kept(bench, board, isolation):
 
 
 @pytest.mark.parametrize(
-    ("keys", "saved"), [(["y"], "uv sync"), (["n"], ""), (["e", *" -q", "enter"], "uv sync -q")]
+    ("keys", "saved"),
+    [
+        (["y"], ("uv sync", "make test")),
+        (["n"], ("", "")),
+        (["e", *" -q", "enter", "c", "ctrl u", "enter", "y"], ("uv sync -q", "")),
+    ],
 )
 async def test_a_set_up_is_offered_once_and_saved_before_the_task_starts(bench, board, keys, saved):
-    bench.answers[OfferSetUp] = [{"command": "uv sync", "lock_files": ["uv.lock"]}] * 9
+    bench.answers[OfferSetUp] = [{"command": "uv sync", "lock_files": ["uv.lock"], "check": "make test"}] * 9
     await bench.press("i", *"!ls", "enter", "enter", *"go", "enter", "enter")
     assert "Going by uv.lock" in bench.screen
-    assert "uv sync" in bench.screen
+    assert "uv sync" in bench.screen and "make test" in bench.screen
     await bench.press("esc", "enter", "enter", *keys, *"next", "enter", "enter")
     sent = [
         each.task.prompt if isinstance(each, Dispatch) else each for each in bench.sent(Dispatch | SaveSetUp)
     ]
-    assert sent == ["ls", SaveSetUp("/p", saved), "go", "next"]
+    assert sent == ["ls", SaveSetUp("/p", *saved), "go", "next"]
 
 
 async def test_an_answer_that_cannot_be_saved_is_reported_and_keeps_the_task(bench, board):
-    bench.answers[OfferSetUp] = [{"command": "uv sync", "lock_files": ["uv.lock"]}] * 9
+    bench.answers[OfferSetUp] = [{"command": "uv sync", "lock_files": ["uv.lock"], "check": None}] * 9
     bench.answers[SaveSetUp] = [Refusal("Read-only.")]
     await bench.press("i", *"go", "enter", "enter", "y")
     assert (bench.status.latest.text, tasks(bench)) == ("Read-only.", [])

@@ -5,6 +5,8 @@ from typing import Literal
 
 from attrs import frozen
 
+from ...domain import images
+
 # No path that is worth completing is longer, and the text before it may be very long.
 _LONGEST_WORD = 300
 _PATH = re.compile(r'(?:"(?P<quoted>[^"\n]*)|(?P<bare>[^\s"]*))\Z')
@@ -54,10 +56,16 @@ def _path_word(found: re.Match[str], *, is_plain: bool) -> Word:
 
 
 def spelt(path: str, *, is_first: bool) -> str:
-    """Returns a path as it is written in a prompt: with no @, which Pi's tools would take as part of it."""
+    """Returns a path as it is written in a prompt: with no @, which Pi's tools would take as part of it.
+
+    An image keeps its @, which has it sent along.
+    """
+    sign = "@" * path.lower().endswith(images.SUFFIXES)
     if re.search(r'[\s"]', path):
         escaped = path.replace('"', '\\"')
-        return f'"{escaped}"'
+        return f'{sign}"{escaped}"'
+    if sign:
+        return sign + path
     # These would name an agent, or make a shell job of the task.
     return f"./{path}" if is_first and path.startswith(("@", "!")) else path
 

@@ -39,6 +39,7 @@ HELP_HEADINGS = {
     "peek": "Peek",
     "transcript": "Transcript",
     "search": "Searching a transcript",
+    "matches": "A transcript's matches",
     "diff": "Reviewing",
     "comment": "Writing a comment",
     "draft": "A plan that is proposed",
@@ -48,6 +49,7 @@ HELP_HEADINGS = {
     "message": "Editing a commit message",
     "cards": "Cards",
     "machines": "Machines",
+    "disk": "Disk use",
     "attached": "Attached to Pi",
 }
 

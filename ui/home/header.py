@@ -75,7 +75,7 @@ class Header(LinesWidget):
         ready = self._board.sessions.ready
         by_state = self._board.sessions.counts
         groups = [(STATE_STYLE[each], ICONS[each][0], by_state[each], GROUP_OF[each]) for each in GROUP_OF]
-        groups[1:1] = [
+        groups[2:2] = [
             (READY_STYLE, READY_ICON, ready, "to review"),
             ("accent", "↑", self._board.sessions.proposed, "pushed"),
         ]

@@ -77,7 +77,13 @@ class Keyboard:
         """Runs the action that a key has in the top view, or else types the key there."""
         view = self._navigator.top
         action = self._keymap.action(view.context, key)
-        if not (action and view.act(action)):
+        if action and view.act(action):
+            pass
+        elif action == "help":
+            from ..context.help import HelpView
+
+            self._navigator.open(HelpView(self._navigator, self._keymap, only=view.context))
+        else:
             view.type(key)
         self._navigator.top.after_input()
 

@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from attrs import evolve
+
 from ...domain import limits
 from ...domain.errors import Refusal
 from ...domain.rows.row import Row
@@ -10,6 +12,7 @@ from ...domain.session.answers import picked
 from ...protocol.request import new_id
 from ...protocol.sessions import Act
 from ...protocol.starting import Prewarm
+from ..context.attached_images import attached_to_reply, count_of, read_attached
 from ..context.board import Board
 from ..kit.editor import Editor, EditorBox
 from ..kit.lines import Line, LinesWidget, rule
@@ -62,17 +65,18 @@ class ReplyBox:
         text = self.editor.value
         if not text.strip():
             return
-        command: commands.Command = commands.Send(new_id(), text, follow_up)
+        command: commands.Send | commands.Answer = commands.Send(new_id(), text, follow_up)
         if not follow_up and self._is_answer(text):
             command = commands.Answer(new_id(), text, self.row.dialog.id if self.row.dialog else None)
         self.editor.value = ""
         self._board.spare.mark_used()
         self._board.requests.spawn(partial(self._deliver, self.row, text, command))
 
-    async def _deliver(self, row: Row, text: str, command: commands.Command) -> None:
+    async def _deliver(self, row: Row, text: str, command: commands.Send | commands.Answer) -> None:
         try:
             limits.checked_text(text, "reply")
-            after = await self._board.requests.ask(Act(row.id, command))
+            for each in _with_images(command, await read_attached(attached_to_reply(text, [row]))):
+                after = await self._board.requests.ask(Act(row.id, each))
         except Refusal:
             self._give_back(row, text)
             raise
@@ -113,7 +117,19 @@ class ReplyBox:
         else:
             title, hint = "Reply", "continues the conversation"
         self.editor.placeholder = ("faint", hint)
-        return [rule([("title", title)], width, "accent")]
+        images = count_of(attached_to_reply(self.editor.edit_text, [row]))
+        return [rule([("title", title), *images], width, "accent")]
+
+
+def _with_images(command: commands.Send | commands.Answer, images: tuple[str, ...]) -> list[commands.Command]:
+    """Returns what to send. Pi's dialogs take only text, so the images of an answer follow it."""
+    if not images:
+        return [command]
+    if isinstance(command, commands.Send):
+        return [evolve(command, images=images)]
+    if command.dialog is None:
+        return [commands.Send(command.key, command.value, images=images)]
+    return [command, commands.Send(new_id(), "This goes with my answer.", images=images)]
 
 
 def _draft_key(row: Row) -> str:

@@ -8,6 +8,7 @@ from ...domain.session.commands import Send
 from ...protocol.request import new_id
 from ..completion.scope import reply_scope
 from ..completion.view import CompletingView
+from ..context.attached_images import attached_to_reply, read_attached
 from ..context.board import Board
 from ..context.commands import named
 from ..kit.dialogs import Prompt, framed
@@ -41,8 +42,9 @@ class ReplyPrompt(CompletingView, Prompt):
             super().do_submit()
 
     async def _send_and_forget(self, text: str) -> None:
+        images = await read_attached(attached_to_reply(text, self._rows))
         await self._board.commands.send(
-            self._rows, Send(self._keys[text], text), lambda who: f"Replied to {who}."
+            self._rows, Send(self._keys[text], text, images=images), lambda who: f"Replied to {who}."
         )
         if self._board.memory.get(_DRAFT) == text:
             self._board.memory.remember(_DRAFT, None)

@@ -14,7 +14,6 @@ from ...protocol.review import SendComments
 from ...protocol.transport.async_client import Update
 from ..context.board import Board
 from ..context.commands import named
-from ..context.help import HelpView
 from ..context.outside_editor import open_file
 from ..kit.dialogs import confirm
 from ..kit.highlighting import lexer_for_file
@@ -258,9 +257,6 @@ class ReviewView(View):
         self.navigator.open(
             AccountView(self.navigator, self._row, task, self._key("merge"), self._work.report)
         )
-
-    def do_help(self) -> None:
-        self.navigator.open(HelpView(self.navigator, self._board.keymap, only=self.context))
 
     # Acting on lines and files
 

@@ -1,6 +1,6 @@
 """What peek and the preview say about a session, as lines: its figures, output, changes and question."""
 
-from ...domain.rows.badges import is_queued, is_turned_back
+from ...domain.rows.badges import is_about_to_begin, is_queued, is_turned_back
 from ...domain.rows.remote_facts import remote_facts
 from ...domain.rows.row import Row
 from ...domain.session.answers import picked
@@ -106,7 +106,8 @@ def notes(row: Row, width: int) -> list[Line]:
 
 
 def unsent(row: Row) -> list[Line]:
-    return [[("warn", "Unsent: "), ("", reply)] for reply in row.unsent]
+    label = ("dim", "Task: ") if is_about_to_begin(row) else ("warn", "Unsent: ")
+    return [[label, ("", reply)] for reply in row.unsent]
 
 
 def standing(row: Row, typed: str, width: int) -> list[Line]:

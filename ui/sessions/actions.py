@@ -79,6 +79,14 @@ def toggle_pin(board: Board, row: Row) -> None:
     board.commands.apply_undoably([row], commands.Pin(not row.pinned), lambda who: f"{did} {who}.", opposite)
 
 
+@on_board("mark_all_read", "a", "mark all that are listed as read")
+def mark_all_read(board: Board) -> None:
+    if unread := [row for row in board.sessions.visible() if row.unread]:
+        board.commands.apply(unread, commands.MarkRead(), lambda who: f"Marked {who} as read.")
+    else:
+        board.status.say("Nothing that is listed is unread.")
+
+
 @on_board("undo", "u", "undo the last done, delete, pin, rename or discard")
 def undo(board: Board) -> None:
     async def undo_and_report() -> None:

@@ -10,7 +10,7 @@ from ..kit.editor import Editor, EditorBox
 from ..kit.lines import Line, LinesWidget, rule
 from ..kit.navigation import View
 
-_FILTER_HINT = "s:STATE  a:AGENT  p:PROJECT  t:TAG  is:ready  is:unread  or any text"
+_FILTER_HINT = "s:STATE  t:TAG  is:ready  file:PATH  older:7d  -TERM  or any text"
 
 
 class FilterInput(View):
@@ -65,7 +65,8 @@ class FilterInput(View):
 @on_board(
     "filter",
     "/",
-    "filter: s:STATE a:AGENT p:PROJECT t:TAG is:ready is:unread, or text",
+    "filter: text, s:STATE a:AGENT p:PROJECT t:TAG on:MACHINE file:PATH older:7d, is:ready unread landed "
+    "pushed or conflict; - turns a term round",
     "filter",
     rank=310,
     is_harmless=True,

@@ -14,6 +14,7 @@ from ...domain.scheduling.agents import split_mention
 from ...domain.task import Launch, Task
 from ...protocol.machines import MachineJson
 from ...protocol.starting import CheckoutJson, DescribeCheckout, ListAgents, ListModels, ModelsJson
+from ..context.attached_images import attached
 from ..context.board import Board
 
 DEFAULT_ISOLATION = "worktree"
@@ -92,6 +93,10 @@ class Choices:
         if mentioned and (mentioned in agents or not os.path.lexists(f"{self.directory}/{mentioned}")):
             return mentioned, prompt
         return self.agent, text
+
+    def attached_to(self, text: str) -> list[str]:
+        """Returns the image files that would go with a typed text."""
+        return [] if text.startswith("!") or self.kind == "file" else attached(text, [self.directory])
 
     def task(self, session_id: str, text: str, agents: Container[str], *, hosted: bool = False) -> Task:
         """Returns the task for a typed text, which may start with @agent, or with ! for a shell job."""

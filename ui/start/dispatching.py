@@ -20,6 +20,7 @@ from ...protocol.request import new_id
 from ...protocol.starting import Dispatch, DispatchEach, DispatchMany, Prewarm, SaveSetUp
 from ...protocol.text_files import text_in_file
 from ...protocol.wire import row_from
+from ..context.attached_images import read_attached
 from ..context.board import Board
 from .defaults import Choices, TaskDefaults
 
@@ -58,13 +59,13 @@ class TaskStarter:
         *,
         hosted: bool,
         trust: bool,
-        set_up: str | None,
+        set_up: SaveSetUp | None,
         on_started: Callable[[Row], None],
         on_refused: Callable[[Refusal], None],
     ) -> None:
         """Dispatches a task in the background. A `hosted` one runs in a Pi that can be attached at once.
 
-        `set_up` is saved first as the repository's set-up command, unless it is None.
+        Any `set_up` is saved first.
         """
         choices = self._defaults.choices.take_for(text)
 
@@ -72,8 +73,9 @@ class TaskStarter:
             try:
                 limits.checked_text(text, "task")
                 task = choices.task(session_id, text, self._defaults.agents, hosted=hosted)
+                task = replace(task, images=await read_attached(choices.attached_to(text)))
                 if set_up is not None:
-                    await self._board.requests.ask(SaveSetUp(choices.directory, set_up))
+                    await self._board.requests.ask(set_up)
                 row = await self._dispatch(replace(task, trust=trust), choices)
             except Refusal as refusal:
                 self._defaults.choices.give_back(choices)

@@ -1,13 +1,14 @@
-"""Offering, once for each repository, the command that would make its new worktrees ready to work in."""
+"""Offering, once for each repository, the commands that would set up its worktrees and check their work."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from ...domain.errors import Refusal
-from ...protocol.starting import OfferSetUp, SetUpOfferJson
+from ...protocol.starting import OfferSetUp, SaveSetUp, SetUpOfferJson
 from ..context.board import Board
-from ..kit.dialogs import Menu, Option, Prompt
+from ..kit.dialogs import FieldBox, Menu, Option
 from .defaults import TaskDefaults
 
 
@@ -32,35 +33,50 @@ class SetUpQuestion:
         with suppress(Refusal):
             self._offers[directory] = await self._board.requests.ask(OfferSetUp(directory))
 
-    def ask_first(self, text: str, start: Callable[[str | None], None]) -> None:
-        """Calls `start` with the command to save, which is empty for a no and None if nothing was asked.
-
-        If the user backs out of the question, it is not called.
-        """
+    def ask_first(self, text: str, start: Callable[[SaveSetUp | None], None]) -> None:
+        """Calls `start` with the answer to save, if anything was asked, unless the user backs out."""
         directory = self._defaults.choices.directory
         offer = self._offers.get(directory)
         if offer is None or directory in self._answered or not self._defaults.may_get_worktree(text):
             start(None)
             return
 
-        def answer(command: str) -> None:
+        def answer(chosen: SaveSetUp) -> None:
             self._answered.add(directory)
             self._offers.clear()
-            start(command.strip())
+            start(chosen)
 
-        async def answer_as_typed(command: str) -> None:
-            answer(command)
+        self._ask(SaveSetUp(directory, offer["command"], offer["check"]), offer["lock_files"], answer)
 
-        navigator, command = self._board.navigator, offer["command"]
-        prompt = Prompt(navigator, self._board.requests.spawn, "The set-up command", answer_as_typed, command)
+    def _ask(self, offered: SaveSetUp, lock_files: list[str], answer: Callable[[SaveSetUp], None]) -> None:
+        navigator = self._board.navigator
+
+        def edit(field: str, title: str) -> None:
+            def keep(command: str) -> None:
+                self._ask(replace(offered, **{field: command.strip()}), lock_files, answer)
+
+            navigator.open(FieldBox(navigator, title, "Empty for none.", getattr(offered, field), keep))
+
+        paragraphs, edits, declined = [], [], offered
+        if offered.command is not None:
+            files = ", ".join(lock_files)
+            paragraphs.append(
+                f"A new worktree has none of your dependencies. Going by {files}, this set-up would install "
+                f"them:\n    {offered.command or '(none)'}"
+            )
+            edits.append(Option("e", "Edit the set-up…", partial(edit, "command", "The set-up command")))
+            declined = replace(declined, command="")
+        if offered.check is not None:
+            paragraphs.append(
+                f"This check would test work after each run, and before it lands:\n"
+                f"    {offered.check or '(none)'}"
+            )
+            edits.append(Option("c", "Edit the check…", partial(edit, "check", "The check")))
+            declined = replace(declined, check="")
         options = [
-            Option("y", "Yes, run it in each new worktree", partial(answer, command)),
-            Option("e", "Edit the command…", partial(navigator.open, prompt)),
-            Option("n", "No, and don't ask again", partial(answer, "")),
+            Option("y", "Yes", partial(answer, offered)),
+            *edits,
+            Option("n", "No, and don't ask again", partial(answer, declined)),
         ]
-        question = (
-            "A new worktree has none of your installed dependencies.\n"
-            f"Going by {', '.join(offer['lock_files'])}, this would install them:\n\n    {command}\n\n"
-            "Your answer is kept in git config agent-board.setup."
-        )
+        question = "\n\n".join([*paragraphs, "Your answer is kept in git config, under agent-board."])
         navigator.open(Menu(navigator, "Set up this repository's worktrees?", question, options))

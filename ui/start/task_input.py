@@ -7,10 +7,12 @@ import urwid
 from ...domain.errors import Code, Refusal
 from ...domain.rows.filters import looks_like_filter
 from ...domain.rows.row import Row
+from ...protocol.starting import SaveSetUp
 from ..attach.attaching import hand_over
 from ..completion.scope import Scope
 from ..completion.view import CompletingView
 from ..context.actions import on_board
+from ..context.attached_images import count_of
 from ..context.board import Board
 from ..context.commands import named
 from ..context.session_list import filter_or_warn
@@ -66,7 +68,8 @@ class TaskInput(CompletingView):
             "faint",
             "Describe a task. @ for agents and files, / for skills, ! for a command",
         )
-        return [rule([("title", "Filter" if self._filtering else "New task")], width, "accent")]
+        images = count_of(self._board.part(TaskDefaults).choices.attached_to(self.editor.edit_text))
+        return [rule([("title", "Filter" if self._filtering else "New task"), *images], width, "accent")]
 
     def _after_edit(self) -> None:
         text = self.editor.value
@@ -87,8 +90,13 @@ class TaskInput(CompletingView):
         self._starter.abandon()
 
     def type(self, key: str) -> None:
+        # The box stays open after a start. No task begins with these keys, so they do as at the list.
+        action = self._board.keymap.action("list", key) if self.editor.is_empty else None
         if key == " " and self.editor.is_empty:
             self._board.home.act("peek")
+        elif action in ("menu", "help") and not key.isalnum():
+            self.close()
+            self._board.home.act(action)
         else:
             super().type(key)
 
@@ -154,7 +162,7 @@ class TaskInput(CompletingView):
             self.editor.value, partial(self._start_now, attach=attach, trust=trust)
         )
 
-    def _start_now(self, set_up: str | None, *, attach: bool, trust: bool) -> None:
+    def _start_now(self, set_up: SaveSetUp | None, *, attach: bool, trust: bool) -> None:
         text = self.editor.value
         # The box is emptied at once, so that a second Enter can't start the task twice.
         self.editor.value = ""

@@ -54,7 +54,7 @@ def closing_blocks(
     prose = blocks.prose_width(width)
     if of_extensions := details.notices(row, prose) + details.background(row, prose):
         found.insert(0, blocks.unboxed(of_extensions))
-    unsent = (fit([("warn", "Unsent: "), ("dim", text)], width - 1) for text in row.unsent)
+    unsent = (fit(line, width - 1) for line in details.unsent(row))
     return found + [blocks.unboxed([line]) for line in unsent]
 
 

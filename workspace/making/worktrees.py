@@ -54,7 +54,7 @@ def require_repository(git: Git) -> None:
 
 def is_fit(worktree: Worktree) -> bool:
     """True if a session can work in it as it is."""
-    return worktree.status == "ready" and is_intact(worktree)
+    return worktree.status == "ready" and is_intact(worktree) and not furnishings.is_cleaned(worktree.path)
 
 
 def choose_beginning(git: Git, worktree: Worktree) -> Beginning:

@@ -1,4 +1,4 @@
-"""Finds a repository's set-up script, and suggests a set-up command where it has neither."""
+"""Finds a repository's set-up script, and suggests a set-up command and a check where it has none."""
 
 import hashlib
 import shlex
@@ -9,7 +9,8 @@ from ...domain.set_up import SETUP_SCRIPT, Script, SetUpOffer
 from ..checkouts import find_checkout
 from ..hooks import without_monitor
 from ..runner import Git
-from .git_config import saved_set_up
+from .checks import usual_check
+from .git_config import saved_check, saved_set_up
 from .package_managers import LOCK_FILES, package_managers
 
 # With more projects than this side by side, a repository is a collection, and no task needs them all.
@@ -22,11 +23,22 @@ def find_script(checkout: str) -> Script | None:
 
 
 def find_offer(git: Git) -> SetUpOffer | None:
-    """Returns the set-up that the lock files imply, if the repository has none and none was declined."""
+    """Returns the set-up and the check to suggest, but for one that the repository has or was declined."""
     checkout = find_checkout(git)
-    if checkout is None or Path(checkout.root, SETUP_SCRIPT).is_file() or saved_set_up(git) is not None:
+    if checkout is None:
         return None
-    root, tracked = Path(checkout.root), _tracked_lock_files(git.at(checkout.root))
+    git = git.at(checkout.root)
+    has_set_up = (git.folder / SETUP_SCRIPT).is_file() or saved_set_up(git) is not None
+    steps, check = [] if has_set_up else _installs(git), usual_check(git)
+    check = check if check and saved_check(git) is None else None
+    if not (steps or check):
+        return None
+    return SetUpOffer(" && ".join(each for _, each in steps) or None, tuple(file for file, _ in steps), check)
+
+
+def _installs(git: Git) -> list[tuple[str, str]]:
+    """Returns each lock file with the command that installs what it lists."""
+    root, tracked = git.folder, _tracked_lock_files(git)
     at_root = package_managers(root, tracked.pop("", ()))
     steps = [(manager.lock_file, manager.install) for manager in at_root.values()]
     # A manager at the root looks after its language in the folders below too.
@@ -36,10 +48,7 @@ def find_offer(git: Git) -> SetUpOffer | None:
         for language, manager in package_managers(root / folder, names).items()
         if language not in at_root
     ]
-    steps += below if len(below) <= _MOST_SUBFOLDERS else []
-    if not steps:
-        return None
-    return SetUpOffer(" && ".join(command for _, command in steps), tuple(file for file, _ in steps))
+    return steps + (below if len(below) <= _MOST_SUBFOLDERS else [])
 
 
 def _tracked_lock_files(git: Git) -> dict[str, list[str]]:

@@ -6,7 +6,7 @@ there, such as an installed package, is ever run by a check that is not confined
 
 import errno
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import trio
@@ -22,6 +22,8 @@ from ....domain.repository.publishing import Proposing
 from ....domain.session.record import Session
 from ....domain.text import one_line
 from ....domain.worktree import Target, Worktree, landing_folder_name
+from ....protocol.request import new_id
+from ....workspace.files import delete_folder
 from ....workspace.landing import landing_worktree
 from ....workspace.making import mending, worktrees
 from ....workspace.runner import Git
@@ -42,6 +44,7 @@ _RAN_FENCED = (
     "It ran fenced, as the work of a fenced session was part of it. "
     "If it must write to your checkout, `agent-board set ID --no-fence` lets it."
 )
+_DELETED = ".deleted"
 Checking = Batch | Accepting | Proposing
 
 
@@ -79,6 +82,15 @@ class LandingChecker:
     async def make_worktree(self, operation: Checking, git: Git, *, is_confined: bool) -> None:
         worktree = self._worktree(operation, git, is_confined=is_confined)
         await run_git(landing_worktree.register, git, worktree, _branch_of(operation).ref)
+
+    async def delete_worktrees(self, folders: Sequence[Path]) -> None:
+        """They are out of the way before any other task runs, so the next landing makes them afresh."""
+        for folder in filter(Path.exists, folders):
+            folder.rename(f"{folder}.{new_id()}{_DELETED}")
+        for parent in {folder.parent for folder in folders}:
+            # With any that a kill has left.
+            for aside in list(parent.glob(f"landing-*{_DELETED}")):
+                await trio.to_thread.run_sync(delete_folder, aside, abandon_on_cancel=True)
 
     async def set_up_of(self, job: CheckJob, git: Git) -> str:
         """Returns a text that stands for the set-up that a check would have now."""

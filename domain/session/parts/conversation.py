@@ -35,6 +35,7 @@ class Reply:
     follow_up: bool = False
     # It is the board's own word to the model about an interruption, and is not counted as the user's.
     note: bool = False
+    images: tuple[str, ...] = ()
 
 
 @define

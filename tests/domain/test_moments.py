@@ -3,8 +3,8 @@
 from datetime import datetime
 
 import pytest
-from agent_board.cli.usage import moment_of
 from agent_board.domain.errors import Refusal
+from agent_board.domain.moments import moment_of
 
 NOW = datetime(2030, 1, 31, 9, 30)
 
@@ -22,10 +22,10 @@ NOW = datetime(2030, 1, 31, 9, 30)
     ],
 )
 def test_a_day_a_span_or_a_date(when, moment):
-    assert moment_of(when, NOW) == moment.timestamp()
+    assert moment_of(when, NOW, "--since") == moment.timestamp()
 
 
 @pytest.mark.parametrize("when", ["", "soon", "-1d", "7", "2030-13-01", "9" * 400 + "w", "0001-01-01"])
 def test_anything_else_is_refused(when):
     with pytest.raises(Refusal, match="--since can't be"):
-        moment_of(when, NOW)
+        moment_of(when, NOW, "--since")

@@ -1,0 +1,1 @@
+"""What takes up the disk, and the keys that free it."""
