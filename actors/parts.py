@@ -6,6 +6,7 @@ from functools import partial
 from ..domain.repository.accepting import Accepting
 from ..domain.repository.cleaning import Cleaning
 from ..domain.repository.discarding import Discarding
+from ..domain.repository.forecasting import Forecasting
 from ..domain.repository.leaving import Leaving
 from ..domain.repository.making import Making, Spare
 from ..domain.repository.merging import Batch, Merging
@@ -39,6 +40,7 @@ from .remotes.gh import Gh
 from .repository.accepting import AcceptingSteps
 from .repository.cleaning import CleaningSteps
 from .repository.discarding import DiscardingSteps
+from .repository.forecasting import ForecastingSteps
 from .repository.journal import Journal
 from .repository.landing.batches import BatchSteps
 from .repository.landing.checking import LandingChecker
@@ -58,6 +60,7 @@ from .repository.step_taker import StepTaker
 from .repository.syncing import SyncingSteps
 from .repository.throwing_away import ThrowingAwaySteps
 from .repository.watching.comparer import Comparer
+from .repository.watching.forecasts import Forecasts
 from .repository.watching.watchers import Watchers
 from .reviewers.reviewers import Reviewers
 from .roster.budgets import FamilyBudgets
@@ -88,8 +91,9 @@ class Parts(Hub):
         self.passed_checks = PassedChecks(self.persister, foundation.records)
         self.fetcher, self.gh = Fetcher(self), Gh()
         self.cleaner, self.landing_checker = CleaningSteps(self), LandingChecker(self, self.set_ups)
+        self.forecasts = Forecasts(self, lambda: self.repositories)
         self.repositories = self._new_repositories()
-        new_comparer = partial(Comparer, self, repositories=self.repositories)
+        new_comparer = partial(Comparer, self, repositories=self.repositories, forecasts=self.forecasts)
         self.watchers = Watchers(branches["watchers"], self.directory, self.queue_progress, new_comparer)
         self.upstreams = Upstreams(self, self.fetcher, self.gh, self.repositories, self.watchers)
         self.checker = Checker(self, self.set_ups)
@@ -113,9 +117,10 @@ class Parts(Hub):
         self.teams = Teams(self, team_records, errands)
 
         self.notifier = Notifier()
-        publisher = RowPublisher(self, self.queue_progress, self.notifier)
-        self.directory.observers.append(publisher.on_change)
-        self.queue_progress.observers.append(publisher.on_queue_change)
+        publisher = RowPublisher(self, self.queue_progress, self.forecasts, self.notifier)
+        self.directory.observers += [publisher.on_change, self.forecasts.on_change]
+        self.queue_progress.observers += [publisher.on_queue_change, self.forecasts.on_queue_change]
+        self.forecasts.observers.append(publisher.on_queue_change)
         self.ledger.observers.append(publisher.publish_today)
         publisher.publish_today()
         self.machines = Machines(
@@ -134,7 +139,14 @@ class Parts(Hub):
 
     def _new_repositories(self) -> Repositories:
         journal, checker = Journal(self, self.queue_progress), self.landing_checker
-        batches = BatchSteps(self.directory, journal, self.queue_progress, checker, self.passed_checks)
+        batches = BatchSteps(
+            self.directory,
+            journal,
+            self.queue_progress,
+            checker,
+            self.passed_checks,
+            self.forecasts.suspects_for,
+        )
         spares, publishing = SpareSteps(self), PublishingSteps(self, self.fetcher)
         steps: StepTaker = StepTaker(
             {
@@ -150,6 +162,7 @@ class Parts(Hub):
                 Syncing: SyncingSteps(self).take,
                 Accepting: AcceptingSteps(self, checker, self.passed_checks).take,
                 Discarding: DiscardingSteps(self).take,
+                Forecasting: ForecastingSteps(self, checker, self.passed_checks).take,
                 Cleaning: self.cleaner.take,
                 Leaving: LeavingSteps(self).take,
                 ThrowingAway: ThrowingAwaySteps(self).take,

@@ -12,17 +12,19 @@ from ..domain.session.state import State
 from .hub import Hub
 from .notifier import Notifier
 from .repository.queue_progress import QueueProgress
+from .repository.watching.forecasts import Forecasts
 
 log = logging.getLogger(__name__)
 
 
 class RowPublisher:
-    """Keeps the feed's rows up to date. It must observe both the directory and the landing queues."""
+    """Keeps the feed's rows up to date. It must observe the directory, the queues and the forecasts."""
 
-    def __init__(self, hub: Hub, queues: QueueProgress, notifier: Notifier) -> None:
+    def __init__(self, hub: Hub, queues: QueueProgress, forecasts: Forecasts, notifier: Notifier) -> None:
         self._hub = hub
         self._sessions = hub.directory.sessions
         self._queues = queues
+        self._forecasts = forecasts
         self._notifier = notifier
         self._overlaps = OverlapIndex()
         self._logged_states = {session.id: session.state for session in self._sessions.values()}
@@ -60,7 +62,8 @@ class RowPublisher:
         for session_id in session_ids:
             session = self._sessions[session_id]
             place = self._queues.place_of(session.work.project, session_id)
-            self._hub.feed.publish(row_of(session, self._overlaps.overlap_of(session), place))
+            forecast = self._forecasts.of(session_id)
+            self._hub.feed.publish(row_of(session, self._overlaps.overlap_of(session), place, forecast))
 
     def _notify_if_news(self, before: Row | None, after: Row) -> None:
         command = self._hub.settings.current.notify

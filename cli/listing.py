@@ -101,6 +101,7 @@ def show(session: str, as_json: bool) -> None:
         *(("Note", note) for note in row["notes"]),
         *(("Running", entry) for entry in row["background"]),
         *(("Notice", notice) for notice in row["notices"]),
+        ("Forecast", row["forecast"] and "{status}: {reason}".format(**row["forecast"])),
         ("Machine", row["machine"]),
         ("Directory", row["cwd"]),
         ("Branch", worktree["branch"] if worktree else None),

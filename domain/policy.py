@@ -66,6 +66,8 @@ class Settings:
     daily_budget: float | None = None
     # How many checks and set-ups run at once in one repository. None means half the cores, and at least 2.
     max_checks: int | None = None
+    # Whether ready work is combined and checked ahead of its landing.
+    forecast: bool = True
     # Whether the machine is kept from idle sleep while sessions run.
     keep_awake: bool = True
     summary_model: str = "auto"

@@ -89,6 +89,7 @@ _RULES: dict[str, Rule] = {
     "fence": _SWITCH,
     "worktrees": ('a folder for nothing else, such as "~/agent-board-worktrees"', _is_own_folder),
     "keep_awake": _SWITCH,
+    "forecast": _SWITCH,
     "limit_wait_hours": ("a number of hours, or 0 to fail at once", _is_zero_or_more),
     "fallback_models": ('a list such as ["provider/id"]', _is_models),
     "summary_model": (

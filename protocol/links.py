@@ -9,7 +9,7 @@ from .request import Json, Request
 
 # This goes up whenever a hub and a machine from either side of a change could not work together, which
 # includes any change to the fields of a stored session or of a row.
-LINK = 2
+LINK = 3
 # The far end of a pipe begins a line with this, after whatever a login script has printed.
 MARKER = "agent-board-pipe:"
 RESTART_THERE = "Upgrade agent-board there, and run `agent-board supervisor restart`"

@@ -49,6 +49,11 @@ class CheckJson(TypedDict):
     output: str
 
 
+class ForecastJson(TypedDict):
+    status: Literal["passes", "fails", "conflict"]
+    reason: str
+
+
 class LandingJson(TypedDict):
     status: Literal["queued", "checking", "landed", "conflict", "failed", "reverted"]
     commit: str | None
@@ -216,4 +221,5 @@ class RowJson(TypedDict):
     stranger: bool
     machine: str | None
     kept: int
+    forecast: ForecastJson | None
     badges: list[str]

@@ -26,6 +26,7 @@ settings.load_profile("seeded")
 def pytest_configure(config):
     config.addinivalue_line("markers", "core: also runs on the oldest supported Pi")
     config.addinivalue_line("markers", "no_short_cuts: every verb and every check of Pi starts from nothing")
+    config.addinivalue_line("markers", "forecast: ready work is checked ahead, as it is by default")
     config.addinivalue_line("markers", "thorough: a further variation, which runs only with TEST_THOROUGH=1")
 
 
@@ -56,6 +57,9 @@ def pi_version():
 @pytest.fixture
 def rig(pi_version, request):
     with rigged(pi_version, quick=not request.node.get_closest_marker("no_short_cuts")) as rig:
+        if not request.node.get_closest_marker("forecast"):
+            # It would come after three real seconds, and so at another point of the test each time.
+            rig.always_configure("forecast = false\n")
         yield rig
         # Shown if the test failed.
         print(rig.log()[-6000:])

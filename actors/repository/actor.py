@@ -16,6 +16,7 @@ from attrs import evolve, frozen
 
 from ...domain.errors import Code, Refusal
 from ...domain.repository import queue, turns
+from ...domain.repository.forecasting import Forecasting, has_real_landing
 from ...domain.repository.merging import Batch, Merging
 from ...domain.repository.operations import Advanced, Operation, StepEnded, advance, cut_short, resumed
 from ...domain.session.parts.run import Awake
@@ -172,6 +173,9 @@ class RepositoryActor(Actor[Message]):
         for batch in [each for each in self._operations.values() if isinstance(each, Batch)]:
             self._operations[batch.id] = queue.with_stops_passed_on(batch, self._operations)
             self._heed_stop(self._operations[batch.id])
+        for forecasting in [each for each in self._operations.values() if isinstance(each, Forecasting)]:
+            if has_real_landing(self._operations.values()):
+                self._operations[forecasting.id] = evolve(forecasting, stopped_because="work is landing")
         operations = list(self._operations.values())
         for operation in operations:
             if operation.stopped_because and not queue.is_in_a_batch(operation, operations):

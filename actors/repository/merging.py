@@ -10,7 +10,7 @@ from attrs import evolve
 from ...domain.errors import Code, Refusal
 from ...domain.repository import landing_texts, occupancy
 from ...domain.repository.merging import Merging, require_mergeable, require_revertible
-from ...domain.repository.offers import Offer, has_confined_work, has_fenced_work, own_checks
+from ...domain.repository.offers import Offer, has_confined_work, has_fenced_work, offer_of
 from ...domain.repository.operations import OperationStep, StepEnded, StepOutcome
 from ...domain.session.inputs import Event
 from ...domain.session.landing import (
@@ -117,19 +117,10 @@ class MergingSteps:
         unseen = await run_git(_some_unseen_files, git, worktree) if has_passed else None
         await self._refuse_if_writer_is_at_work(merge, worktree, git)
         sessions = self._hub.directory.sessions
-        offer = Offer(
-            tip,
-            session.work.base,
-            session.name,
-            own_checks(session, sessions),
-            session.family.endings,
-            fingerprint,
-            await trio.to_thread.run_sync(without_secrets, worktree, message),
-            # The worktree still tells, after a confined session that shared it has been purged.
-            is_confined=has_confined_work(session, sessions) or worktrees.was_confined(worktree),
-            is_fenced=has_fenced_work(session, sessions),
-            arrived_in=session.comparison.arrived_in,
-            is_shell_job=bool(session.launch.shell),
+        offer = evolve(
+            offer_of(session, sessions, tip, was_confined=worktrees.was_confined(worktree)),
+            fingerprint=fingerprint,
+            message=await trio.to_thread.run_sync(without_secrets, worktree, message),
             unseen=unseen,
             has_unfit_history=await run_git(has_unfit_history, git, worktree, tip),
         )

@@ -6,6 +6,7 @@ import trio
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
+from ...domain.repository.forecasting import Forecasting, has_real_landing
 from ...domain.repository.leaving import Leaving
 from ...domain.repository.making import Making, Spare
 from ...domain.repository.merging import Batch
@@ -50,7 +51,7 @@ class Repositories:
         if session.work.worktree.status == "planned":
             await self.spares.hand_over(session)
         making = Making(id=new_id(), session=session.id, worktree=session.work.worktree)
-        made = await self._make(session, making)
+        made = await self.while_awaited(session, making)
         self.spares.delete_unfit(session, made)
         return made
 
@@ -58,13 +59,23 @@ class Repositories:
         """Repairs or unpacks the session's worktree if need be, so that its changes can be read."""
         if (worktree := session.work.worktree) and mending.needs_mending(worktree):
             only_mend = not mending.is_packed(worktree)
-            await self._make(
+            await self.while_awaited(
                 session, Making(id=new_id(), session=session.id, worktree=worktree, only_mend=only_mend)
             )
 
     async def carry_out(self, session: Session, operation: Asked, asker: Environment) -> Asked:
         """Returns an operation as it ended, or raises its refusal. It goes on if the asker leaves."""
         ended: Asked = await self._actors.ask(session.work.project, Submit(operation), asker)
+        return ended
+
+    async def while_awaited(self, session: Session, operation: Asked) -> Asked:
+        """Is like `carry_out`, but cancelling interrupts the operation."""
+        try:
+            ended: Asked = await self._actors.ask(session.work.project, Submit(operation))
+        except trio.Cancelled:
+            with trio.CancelScope(shield=True):
+                await self._actors.tell(session.work.project, Interrupt(operation.id))
+            raise
         return ended
 
     async def stop(self, session: Session) -> None:
@@ -101,6 +112,9 @@ class Repositories:
 
     async def until_worktree_is_free(self, session: Session) -> None:
         await self._hub.directory.changed.until(lambda: not self.holds_worktree_of(session))
+
+    def is_landing(self, project: str) -> bool:
+        return has_real_landing(self._journal.of(project))
 
     def require_no_checking(self, project: str) -> None:
         """Refuses while an operation may need the repository's landing worktree."""
@@ -142,18 +156,13 @@ class Repositories:
             for operation, _ in self._steps.under_way.values()
         )
 
-    async def _make(self, session: Session, making: Making) -> Making:
-        try:
-            made: Making = await self._actors.ask(session.work.project, Submit(making))
-        except trio.Cancelled:
-            with trio.CancelScope(shield=True):
-                await self._actors.tell(session.work.project, Interrupt(making.id))
-            raise
-        return made
-
     def _operations_of(self, session: Session) -> list[Operation]:
         operations = self._journal.of(session.work.project)
-        return [each for each in operations if each.session == session.id and not isinstance(each, Batch)]
+        return [
+            each
+            for each in operations
+            if each.session == session.id and not isinstance(each, Batch | Forecasting)
+        ]
 
     async def _serve(self, project: str, mailbox: Mailbox[Message]) -> None:
         await RepositoryActor(project, mailbox, self._journal, self._steps, self._hub.closing).run()

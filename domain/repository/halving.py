@@ -5,6 +5,9 @@ target, must pass the checks of all its works. The whole line is tried first. If
 halved until the work that breaks it is found: those ahead of it land, it is turned back, and those behind
 it wait for the next round.
 
+A forecast may name *suspects*. If the line passes without them, and each fails behind the others that are
+ahead of it, that is what halving would have found. If not, the line is halved as ever.
+
 `next_move` keeps no state. It retraces the search through the verdicts so far, and returns the first trial
 that is missing, or else the decision.
 """
@@ -44,10 +47,13 @@ class Decision:
     rejections: tuple[Rejection, ...] = ()
 
 
-def next_move(line: Sequence[Sequence[CheckCommand]], verdicts: Mapping[Trial, bool]) -> Trial | Decision:
+def next_move(
+    line: Sequence[Sequence[CheckCommand]], verdicts: Mapping[Trial, bool], suspects: Selection = ()
+) -> Trial | Decision:
     """`line` has the checks that each work needs, and `verdicts` whether each trial so far has passed."""
     try:
-        return _Search(line, verdicts).decide()
+        search = _Search(line, verdicts)
+        return search.confirm(suspects) or search.decide()
     except _Untried as untried:
         return untried.trial
 
@@ -66,6 +72,20 @@ class _Search:
     def __init__(self, line: Sequence[Sequence[CheckCommand]], verdicts: Mapping[Trial, bool]) -> None:
         self._line = line
         self._verdicts = verdicts
+
+    def confirm(self, suspects: Selection) -> Decision | None:
+        sound = tuple(place for place in _first(len(self._line)) if place not in suspects)
+        if not (suspects and sound) or self._failed_check(sound):
+            return None
+        rejections = []
+        for place in suspects:
+            selection = (*(each for each in sound if each < place), place)
+            check = self._failed_check(selection)
+            # If no other work has passed that check, the target itself may fail it.
+            if check is None or check not in checks_of(self._line, sound):
+                return None
+            rejections.append(Rejection(place, Trial(selection, check)))
+        return Decision(sound, tuple(rejections))
 
     def decide(self) -> Decision:
         length = len(self._line)

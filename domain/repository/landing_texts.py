@@ -168,7 +168,7 @@ def landed(merge: Merging) -> Landing:
     if target.remote:
         return Landing("landed", merge.link.after, " ".join((f"Its work is in {target}.", *merge.remarks)))
     if merge.passed:
-        how = f"It passed {', '.join(f'`{one_line(command)}`' for command in merge.passed)}."
+        how = passed(merge.passed)
     elif merge.link.before == merge.link.after:
         how = f"That changed nothing, as {target} was like that already."
     else:
@@ -180,6 +180,14 @@ def landed(merge: Merging) -> Landing:
     if merge.link.is_transplanted:
         sentences.append("It is one commit, as its branch has more than its own work, which `diff` showed.")
     return Landing("landed", merge.link.after, " ".join((*sentences, *merge.remarks)))
+
+
+def passed(checks: Sequence[str]) -> str:
+    return (
+        f"It passed {', '.join(f'`{one_line(each)}`' for each in checks)}."
+        if checks
+        else "There is no check."
+    )
 
 
 def not_landed(merge: Merging) -> Landing:

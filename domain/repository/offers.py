@@ -78,6 +78,25 @@ class TurnedBack:
     is_resolvable: bool = False
 
 
+def offer_of(session: Session, sessions: Mapping[str, Session], tip: str, *, was_confined: bool) -> Offer:
+    """Returns what the rows know of the offer of a session's work, which the commit `tip` has.
+
+    Its worktree still tells that it `was_confined`, after a confined session that shared it has been purged.
+    """
+    return Offer(
+        tip,
+        session.work.base,
+        session.name,
+        own_checks(session, sessions),
+        session.family.endings,
+        fingerprint=None,
+        is_confined=was_confined or has_confined_work(session, sessions),
+        is_fenced=has_fenced_work(session, sessions),
+        arrived_in=session.comparison.arrived_in,
+        is_shell_job=bool(session.launch.shell),
+    )
+
+
 def own_checks(session: Session, sessions: Mapping[str, Session]) -> tuple[CheckCommand, ...]:
     """Returns a session's own check, and those of later steps of its chain, whose work lands with its own."""
     later = [each for each in sharers(session, sessions) if each.created_at > session.created_at]

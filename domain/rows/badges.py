@@ -51,6 +51,11 @@ class Badge(NamedTuple):
 
 
 _CHECK_BADGES = {"passed": Badge("good", "check ✓"), "failed": Badge("bad", "check ✗")}
+_FORECAST_BADGES = {
+    "passes": Badge("good", "would land"),
+    "fails": Badge("bad", "would fail"),
+    "conflict": Badge("warn", "would conflict"),
+}
 REVIEW_BADGES = {
     "passed": Badge("good", "review ✓"),
     "needs_fix": Badge("bad", "needs fix"),
@@ -136,4 +141,6 @@ def landing_badge(row: Row) -> Badge | None:
         return Badge("warn", "review the fix")
     if landing and landing.status == "reverted":
         return Badge("warn", "reverted")
+    if row.forecast:
+        return _FORECAST_BADGES[row.forecast.status]
     return Badge("good", "landed") if has_landed(row) else None

@@ -104,7 +104,9 @@ def _file_term(path: str) -> Filter:
 
 
 def _has_conflict(row: Row) -> bool:
-    return bool(row.conflicts) or (row.landing is not None and row.landing.status == "conflict")
+    return bool(row.conflicts) or any(
+        each and each.status == "conflict" for each in (row.landing, row.forecast)
+    )
 
 
 _FLAGS: dict[str, Filter] = {

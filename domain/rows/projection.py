@@ -5,7 +5,7 @@ from functools import lru_cache
 from ..session import review_gate
 from ..session.comparison import current_comparison, has_landed_by_hand, landing_of
 from ..session.parts.family import USERS_PI_PREFIX
-from ..session.parts.landing import Landing, QueuePlace
+from ..session.parts.landing import Forecast, Landing, QueuePlace
 from ..session.parts.notes import Topic
 from ..session.plans import editing
 from ..session.plans.tasks import has_landed
@@ -52,7 +52,9 @@ _FLAGS = {
 }
 
 
-def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) -> Row:
+def row_of(
+    session: Session, overlap: Overlap, place: QueuePlace | None = None, forecast: Forecast | None = None
+) -> Row:
     conversation, work, launch, outcome = session.conversation, session.work, session.launch, session.outcome
     state, worker, tree = session.state, session.worker, work.worktree
 
@@ -120,6 +122,7 @@ def row_of(session: Session, overlap: Overlap, place: QueuePlace | None = None) 
         sandbox=session.sandbox is not None,
         fenced=session.is_kept_out,
         landing=landing,
+        forecast=forecast,
         ports=work.ports,
         attempt=_attempt(session),
         launch=_launch(session),

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from ..ports import PortBlock
 from ..session.parts.extensions import Level
-from ..session.parts.landing import Landing
+from ..session.parts.landing import Forecast, Landing
 from ..session.parts.plan import PlanStatus, TaskStatus
 from ..session.parts.publication import ChecksState, Pushed, RequestState, ReviewState
 from ..session.parts.review import ReviewStatus
@@ -240,6 +240,7 @@ class Row:
     machine: str | None = None
     # How many of its `pending` replies the hub holds, as that machine has not taken them yet.
     kept: int = 0
+    forecast: Forecast | None = None
 
     @property
     def serves_parent(self) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 import trio
+from agent_board.actors.repository.watching import forecasts
 from support.github import open_github
 from support.stepped_clock import SteppedClock, run_on_mock_clock
 from support.team import Team
@@ -40,6 +41,9 @@ async def tree(nursery, monkeypatch, caplog, request):
     # A fence makes a test half as slow again. Those with real Pi all have one, and these in a thorough run.
     if not (IS_THOROUGH or request.node.get_closest_marker("fenced")):
         tree.git("config", "--global", "agent-board.fence", "false")
+    if not request.node.get_closest_marker("forecast"):
+        # Its checks would be counted, and held up, with those that a test is about.
+        monkeypatch.setattr(forecasts.Forecasts, "note_repository", lambda *_: None)
     monkeypatch.setattr(time, "time", tree.clock.wall_time)
     # A sweep reads every process, which is slow, and none that is older than the test can be its own.
     all_pids, older = psutil.pids, set(psutil.pids())

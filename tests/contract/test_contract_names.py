@@ -17,7 +17,7 @@ from attrs import fields_dict
 SETTINGS = """
     max_running stall_seconds idle_seconds start_seconds check_seconds isolation worker sandbox fence worktrees
     limit_wait_hours fallback_models daily_budget max_checks keep_awake summary_model notify keys commands
-    machines
+    machines forecast
 """
 KEY_ACTIONS = """
     account adopt attach attempts back bottom cards comment complete copy delete delete_group detach diff

@@ -98,8 +98,9 @@ def test_a_plan_is_started_edited_approved_and_reviewed_in_the_board(rig, model,
 
     (repo / "next.toml").write_text("goal = 'From a file'\n[tasks.talk]\nprompt = 'Talk'")
     board.send("next.toml")
-    board.see("Start a session")
-    board.press("Up", "Up", "Up", "Left", "Down", "Down", "Down", "Enter")
+    # That field comes once git has seen the file.
+    board.see("Start a session", "Changes")
+    board.press("Up", "Up", "Up", "Up", "Left", "Down", "Down", "Down", "Down", "Enter")
     board.see("From a file", "1/1 landed")
 
 

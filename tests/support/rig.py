@@ -58,7 +58,7 @@ class Rig:
     def __init__(self, home, model, pi_version, quick=False):
         """A `quick` rig takes the short cuts of pi_launcher.py and warm_starts.py. A benchmark must not."""
         self.home, self.model, self.pi_version, self._quick = home, model, pi_version, quick
-        self.agent = home / "agent"
+        self.agent, self._settings = home / "agent", ""
         self.store = self.agent / "agent-board"
         self.project, self.trees = home / "project", home / "agent-board-worktrees"
         self.pi = TOOLS / f"pi-{pi_version}" / "bin" / "pi"
@@ -154,7 +154,11 @@ class Rig:
         return [text_of(message["content"]) for message in messages if message["role"] == role]
 
     def configure(self, text):
-        (self.store / "config.toml").write_text(text)
+        (self.store / "config.toml").write_text(self._settings + text)
+
+    def always_configure(self, text):
+        self._settings = text
+        self.configure("")
 
     def pi_settings(self, **values):
         path = self.agent / "settings.json"

@@ -21,6 +21,8 @@ def latest_news(row: Row) -> str | None:
             return latest
     if awaits_remedy(row) or (is_queued(row) and not row.mid_run):
         return one_line(cause_of(row)) or None
+    if row.forecast and row.forecast.status != "passes":
+        return row.forecast.reason.partition("\n")[0]
     return None
 
 
@@ -40,6 +42,14 @@ def details(row: Row, width: int, merge_key: str) -> list[Line]:
         lines += paragraph("warn", cause, width)
     elif is_turned_back(row):
         lines += paragraph("bad", f"Turned back. {cause}", width) + _end_of(output, width)
+    elif row.forecast and not row.conflicts:
+        verdict, _, output = row.forecast.reason.partition("\n")
+        style, opening = (
+            ("good", "It would land with")
+            if row.forecast.status == "passes"
+            else ("bad", "It would not land with")
+        )
+        lines += paragraph(style, f"{opening} all that is ready. {verdict}", width) + _end_of(output, width)
     if row.check and row.check.status in _CHECK_HEADINGS and (row.check.output or not row.mid_run):
         lines += [[_CHECK_HEADINGS[row.check.status]], *_end_of(row.check.output, width)]
     if can_be_resolved(row):

@@ -15,7 +15,7 @@ from ...domain.repository.landing_texts import commit_message
 from ...domain.repository.merging import Merging
 from ...domain.worktree import Worktree
 from ..comparison.arrival import has_arrived
-from ..comparison.base import base_to_name
+from ..comparison.base import base_to_name, stand_in_commit
 from ..comparison.combining import Conflict, merged_tree
 from ..hooks import has_hook, run_hook
 from ..own_git.folder import OwnGit
@@ -131,3 +131,10 @@ class CommitMaker:
     @cached_property
     def _signing(self) -> list[str]:
         return ["-S"] if self.git.look_up("config", "--type=bool", "commit.gpgSign") == "true" else []
+
+
+class TrialCommitMaker(CommitMaker):
+    """Makes the same trees in commits that are in nobody's name, and that no hook hears of."""
+
+    def commit(self, tree: str, parents: list[str], message: str, *, heed_hooks: bool = True) -> str:
+        return stand_in_commit(self.git, tree, *parents)

@@ -38,7 +38,7 @@ def register(git: Git, worktree: Worktree, commit: str) -> None:
         return
     for folder in (Path(worktree.path), OwnGit.beside(worktree.path).home):
         delete_folder(folder)
-    registering.register(git, Path(worktree.path), git("rev-parse", commit), None)
+    registering.register(without_hooks(git), Path(worktree.path), git("rev-parse", commit), None)
 
 
 def move_to(git: Git, worktree: Worktree, commit: str, target: Target) -> None:
@@ -82,6 +82,11 @@ def _move_to(git: Git, worktree: Worktree, commit: str, target: Target) -> None:
         if key and _cache_key(tree.folder / path) == key:
             time.sleep(max(0, min(1, key[1] + 1.02 - time.time())))
             os.utime(tree.folder / path, follow_symlinks=False)
+
+
+def let_go(git: Git, worktree: Worktree, target: Target) -> None:
+    """Takes the commit that was checked out of the user's `git log --all`."""
+    registering.in_record(git, OwnGit.beside(worktree.path))("update-ref", "--no-deref", "HEAD", target.ref)
 
 
 def edited_files(git: Git, worktree: Worktree) -> dict[str, str]:

@@ -163,6 +163,8 @@ def furnish(
     enclosure: Enclosure | None,
     subfolder: str | None = ".",
     copied_ahead: LocalFiles | None = None,
+    *,
+    runs_hook: bool = True,
 ) -> tuple[Worktree, str | None]:
     """Adds what git does not check out: submodules and the user's local files. Then runs `post-checkout`.
 
@@ -184,7 +186,7 @@ def furnish(
     notes.append(filters.filter_again(without_hooks(tree)))
     furnishings.record_paths(tree, {*earlier.paths, *brought.paths})
     OwnGit.beside(worktree.path).enclose(enclosure)
-    if has_hook(source, "post-checkout", folder=hooks):
+    if runs_hook and has_hook(source, "post-checkout", folder=hooks):
         head = tree("rev-parse", "HEAD")
         notes.append(run_hook(tree, "post-checkout", ["0" * len(head), head, "1"]))
         furnishings.record_changes(tree)

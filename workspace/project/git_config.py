@@ -4,6 +4,8 @@ A clone does not bring that config along, so these choices need no trust decisio
 if the user wants none, and None if they have not said.
 """
 
+import hashlib
+from contextlib import suppress
 from typing import Literal, cast, get_args
 
 from attrs import frozen
@@ -11,6 +13,8 @@ from attrs import frozen
 from ...domain.errors import Code, Refusal
 from ...domain.set_up import SETUP_KEY
 from ...domain.text import one_line
+from ..git_folders import shared_git_folder
+from ..own_git.users_side import users_settings
 from ..runner import Git
 
 _CHECK_KEY = "agent-board.check"
@@ -40,6 +44,15 @@ def saved_set_up(git: Git) -> str | None:
 
 def save_set_up(git: Git, command: str) -> None:
     _save(git, SETUP_KEY, command)
+
+
+def digest_of_commands(git: Git) -> str:
+    """Returns a text that changes with the check or the set-up. It runs git only for a new config."""
+    settings = []
+    with suppress(Refusal, OSError):
+        settings = users_settings(str(shared_git_folder(git.folder)), git.variables).by_name["config"]
+    commands = [each for each in settings if each[0] in (_CHECK_KEY, SETUP_KEY)]
+    return hashlib.sha256(ascii(commands).encode()).hexdigest()[:16]
 
 
 def saved_reviewer(git: Git) -> str | bool:

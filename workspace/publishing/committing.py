@@ -8,12 +8,14 @@ from ...domain.errors import Code, Refusal
 from ...domain.review.patches import SUBMODULE
 from ...domain.worktree import Worktree
 from .. import furnishings
-from ..checkouts import stage_all
-from ..comparison.base import base_for
+from ..checkouts import stage_all, work_so_far
+from ..comparison.base import base_for, stand_in_commit
 from ..formats import path_in_status
+from ..git_folders import shared_git_folder
 from ..making.inherited_config import refuse_if_locked_since
 from ..making.mending import git_folder_of, is_intact
 from ..own_git.folder import OwnGit
+from ..own_git.object_sharing import share_objects
 from ..own_git.session_branch import require_handed_over
 from ..runner import Git
 from ..submodules import copy_commits_home, rescue_dormant_clones, submodules
@@ -45,10 +47,7 @@ def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
     own_folder = git_folder_of(worktree)
     is_merging = (own_folder / "MERGE_HEAD").exists()
     copy_commits_home(tree, Path(worktree.source), worktree.branch)
-    _refuse_unfinished_command(own_folder)
-    refuse_unmerged(tree)
-    _refuse_nested_repositories(tree)
-    refuse_if_locked_since(tree)
+    _refuse_unfit_worktree(tree, own_folder)
     if (own_folder / "HEAD").read_bytes().strip() != os.fsencode(f"ref: refs/heads/{worktree.branch}"):
         return_to_own_branch(tree, worktree)
     stage_all(tree, worktree.copied)
@@ -60,6 +59,18 @@ def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
     tip = tree("rev-parse", "HEAD")
     require_handed_over(OwnGit.beside(worktree.path))
     return tip
+
+
+def as_if_committed(git: Git, worktree: Worktree) -> str:
+    """Returns a commit with what `commit_pending` would commit, or refuses as that would. No ref moves."""
+    tree, own_folder = git.at(worktree.path), git_folder_of(worktree)
+    _refuse_unfit_worktree(tree, own_folder)
+    files = work_so_far(tree, worktree.copied).tree
+    is_merging = (own_folder / "MERGE_HEAD").exists()
+    committed, *tips = tree("rev-parse", "HEAD^{tree}", "HEAD", *["MERGE_HEAD"] * is_merging).split()
+    _refuse_unfit_files(git.borrowing(own_folder / "objects"), worktree, files, tips)
+    share_objects(own_folder, shared_git_folder(git.folder))
+    return stand_in_commit(git, files, *tips) if is_merging or files != committed else tips[0]
 
 
 def fingerprint(git: Git, worktree: Worktree) -> str | None:
@@ -84,13 +95,16 @@ def fingerprint(git: Git, worktree: Worktree) -> str | None:
     return hashlib.sha256(os.fsencode("\0".join(facts))).hexdigest()
 
 
-def _refuse_unfinished_command(own_folder: Path) -> None:
+def _refuse_unfit_worktree(tree: Git, own_folder: Path) -> None:
     for mark, command in _UNFINISHED.items():
         if (own_folder / mark).exists():
             raise Refusal(
                 f"A {command} is under way in its worktree. Have the session finish or abort it.",
                 Code.WRONG_STATE,
             )
+    refuse_unmerged(tree)
+    _refuse_nested_repositories(tree)
+    refuse_if_locked_since(tree)
 
 
 def _refuse_unfit_files(git: Git, worktree: Worktree, files: str, tips: list[str]) -> None:

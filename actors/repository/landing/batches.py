@@ -14,7 +14,7 @@ from ....domain.repository.merging import Batch, Merging
 from ....domain.repository.offers import CheckCommand, TurnedBack
 from ....domain.repository.operations import OperationStep, StepEnded, StepOutcome
 from ....domain.repository.queue import Activity
-from ....domain.worktree import Worktree
+from ....domain.worktree import Target, Worktree
 from ....workspace.landing import target_branch
 from ....workspace.landing.checkout_update.plan import InTheWay, TargetMoved, Update, differences
 from ....workspace.landing.checkout_update.staging import stage
@@ -41,6 +41,8 @@ class BatchSteps:
     _progress: QueueProgress
     _checker: LandingChecker
     _passes: PassedChecks
+    # Gives the sessions that a forecast for a repository's target has seen fail.
+    _suspects_for: Callable[[str, Target], list[str]]
 
     async def take(self, batch: Batch, git: Git, variables_of: VariablesOf) -> StepEnded:
         try:
@@ -89,7 +91,7 @@ class BatchSteps:
         tip = evolve(await run_git(tip_at, git, before), landed=self._just_landed(git))
         merges = list(map(self._with_landed_seeds, merges))
         line = Line(tip, lambda merge: makers[merge.call])
-        if reason := await run_git(lambda _git: line_up(line, merges), git):
+        if reason := await line_up(line, merges, git):
             return StepEnded(_turning_back(batch, [reason]), StepOutcome.SKIP)
         if batch.worktree.target.remote and not line.adds_nothing:
             first = line.merges[0]
@@ -98,10 +100,11 @@ class BatchSteps:
         command = await run_git(saved_check, git)
         with self._progress.showing(str(git.folder), batch.id) as show:
             selector = Selector(
-                evolve(batch, checkout=checkout),
+                batch,
                 line,
                 git,
                 repository_check=CheckCommand(command) if command else None,
+                suspects=self._suspects_for(str(git.folder), batch.worktree.target),
                 checker=self._checker,
                 passes=self._passes,
                 sessions=self._directory.sessions,
@@ -114,7 +117,19 @@ class BatchSteps:
         if await run_git(saved_check, git) != command:
             # The members go on waiting, for a batch with the new check.
             return StepEnded(batch, StepOutcome.SKIP)
-        return StepEnded(selected, StepOutcome.DONE if selected.links else StepOutcome.SKIP)
+        batch = evolve(
+            batch,
+            checkout=checkout,
+            members=(
+                *(each.merge for each in selected.links),
+                *(each.merge for each in selected.turned_back),
+            ),
+            links=selected.links,
+            sources=tuple(each.worktree for each in selected.merges),
+            passed=selected.passed,
+            turned_back=selected.turned_back,
+        )
+        return StepEnded(batch, StepOutcome.DONE if selected.links else StepOutcome.SKIP)
 
     async def _stage(self, batch: Batch, git: Git) -> StepEnded:
         """Looks at everything once more, now that no run can start in the worktrees or the checkout."""

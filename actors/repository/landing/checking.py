@@ -7,6 +7,7 @@ there, such as an installed package, is ever run by a check that is not confined
 import errno
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import trio
@@ -16,6 +17,7 @@ from ....domain.confinement.enclosure import Enclosure
 from ....domain.errors import Refusal
 from ....domain.items import with_item
 from ....domain.repository.accepting import Accepting
+from ....domain.repository.forecasting import Forecasting
 from ....domain.repository.merging import Batch
 from ....domain.repository.offers import CheckCommand
 from ....domain.repository.publishing import Proposing
@@ -45,7 +47,7 @@ _RAN_FENCED = (
     "If it must write to your checkout, `agent-board set ID --no-fence` lets it."
 )
 _DELETED = ".deleted"
-Checking = Batch | Accepting | Proposing
+Checking = Batch | Accepting | Proposing | Forecasting
 
 
 class NowhereToCheck(Exception):
@@ -118,6 +120,10 @@ class LandingChecker:
             finally:
                 with trio.CancelScope(shield=True):
                     await process_marks.sweep(self._hub.environments.mark(job.operation.id))
+                    if isinstance(job.operation, Forecasting):
+                        with suppress(Refusal, OSError):
+                            target = _branch_of(job.operation)
+                            await run_git(landing_worktree.let_go, git.unleashed(), worktree, target)
 
     async def _set_up_and_check(
         self, worktree: Worktree, job: CheckJob, git: Git, on_output: OnOutput
@@ -126,7 +132,14 @@ class LandingChecker:
         try:
             # The user's uncommitted files for Pi stay out, as the check is of the commit alone.
             enclosure = self._enclosure(job, worktree)
-            furnished, lacking = await run_git(worktrees.furnish, git, worktree, enclosure, None)
+            furnished, lacking = await run_git(
+                worktrees.furnish,
+                git,
+                worktree,
+                enclosure,
+                None,
+                runs_hook=not isinstance(job.operation, Forecasting),
+            )
             await self._set_ups.run(
                 job.session, furnished, self._hub.environments.mark(job.operation.id), on_output
             )

@@ -3,13 +3,14 @@
 Nothing here touches the target or a session's worktree, so it can be cut short and begun again at any time.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from ....domain.errors import Refusal
 from ....domain.failure import Failure
 from ....domain.repository import halving, landing_texts
+from ....domain.repository.forecasting import Forecasting
 from ....domain.repository.halving import Decision, Rejection, Selection, Trial
 from ....domain.repository.merging import Batch, Merging
 from ....domain.repository.offers import CheckCommand, Link, TurnedBack
@@ -74,19 +75,35 @@ class Line:
         return bool(self.merges) and len({tip.tree for tip in self._tips.values()}) == 1
 
 
-def line_up(line: Line, merges: Sequence[Merging]) -> TurnedBack | None:
+async def line_up(line: Line, merges: Sequence[Merging], git: Git) -> TurnedBack | None:
     """Fills the line, or returns why its first merge is turned back.
 
     A later one that does not combine is only left out. What it clashes with may itself be turned back, so
     it is judged when it comes first.
     """
-    for merge in merges:
-        if (reason := line.add(merge)) and not line.merges:
-            return reason
-        # It needs no check, and so should not wait for that of the others.
-        if line.adds_nothing:
-            break
-    return None
+
+    def fill(_git: Git) -> TurnedBack | None:
+        for merge in merges:
+            if (reason := line.add(merge)) and not line.merges:
+                return reason
+            # It needs no check, and so should not wait for that of the others.
+            if line.adds_nothing:
+                break
+        return None
+
+    return await run_git(fill, git)
+
+
+@frozen
+class Selected:
+    """The merges that may land, and the tip that they make. Those that are not turned back go on waiting."""
+
+    merges: tuple[Merging, ...]
+    links: tuple[Link, ...]
+    tip: Tip
+    # The commands of the checks that the tip has passed.
+    passed: tuple[str, ...]
+    turned_back: tuple[TurnedBack, ...]
 
 
 class Selector:
@@ -94,17 +111,20 @@ class Selector:
 
     def __init__(
         self,
-        batch: Batch,
+        operation: Batch | Forecasting,
         line: Line,
         git: Git,
         *,
         repository_check: CheckCommand | None,
+        suspects: Collection[str],
         checker: LandingChecker,
         passes: PassedChecks,
         sessions: Mapping[str, Session],
         show: Callable[[Activity], None],
     ) -> None:
-        self._batch = batch
+        """`suspects` are the sessions that are thought to fail."""
+        self._operation = operation
+        self._suspects = tuple(place for place, each in enumerate(line.merges) if each.session in suspects)
         self._line = line
         self._git = git
         self._checker = checker
@@ -116,11 +136,10 @@ class Selector:
         ]
         self._results: dict[Trial, CheckResult] = {}
 
-    async def select(self) -> Batch:
-        """Returns the batch with what is to land and what is turned back, and with no other members."""
+    async def select(self) -> Selected:
         while True:
             verdicts = {trial: result.passed for trial, result in self._results.items()}
-            move = halving.next_move(self._checks, verdicts)
+            move = halving.next_move(self._checks, verdicts, self._suspects)
             if isinstance(move, Decision):
                 return self._decided(move)
             self._results[move] = await self._try(move)
@@ -152,7 +171,7 @@ class Selector:
             session = evolve(session, sandbox=Sandbox())
         if any(each.is_fenced for each in offers):
             session = evolve(session, fence=evolve(session.fence, is_on=True))
-        return CheckJob(self._batch, tip.commit, trial.check, session)
+        return CheckJob(self._operation, tip.commit, trial.check, session)
 
     def _session_for(self, check: CheckCommand, first: Merging) -> Session:
         """Returns the session in whose environment a check runs."""
@@ -177,7 +196,7 @@ class Selector:
                 return await self._checker.run(job, self._git, on_output)
 
     def _describe(self, trial: Trial) -> str:
-        target, count, total = self._batch.worktree.target, len(trial.selection), len(self._line.merges)
+        target, count, total = self._operation.worktree.target, len(trial.selection), len(self._line.merges)
         if count == 0:
             what = f"{target} by itself"
         elif count < total:
@@ -186,17 +205,14 @@ class Selector:
             what = f"on {target}" if total == 1 else f"{total} together on {target}"
         return f"Checking {what}: {one_line(trial.check.command)}"
 
-    def _decided(self, decision: Decision) -> Batch:
+    def _decided(self, decision: Decision) -> Selected:
         land, merges = decision.land, self._line.merges
-        links = tuple(self._line.link_of(land[: count + 1]) for count in range(len(land)))
-        turned_back = tuple(map(self._turned_back, decision.rejections))
-        return evolve(
-            self._batch,
-            members=(*(each.merge for each in links), *(each.merge for each in turned_back)),
-            links=links,
-            sources=tuple(merges[place].worktree for place in land),
-            passed=tuple(check.command for check in halving.checks_of(self._checks, land)),
-            turned_back=turned_back,
+        return Selected(
+            tuple(merges[place] for place in land),
+            tuple(self._line.link_of(land[: count + 1]) for count in range(len(land))),
+            self._line.tip_of(land),
+            tuple(check.command for check in halving.checks_of(self._checks, land)),
+            tuple(map(self._turned_back, decision.rejections)),
         )
 
     def _turned_back(self, rejection: Rejection) -> TurnedBack:

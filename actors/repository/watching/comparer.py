@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import partial
 
@@ -16,12 +16,14 @@ from ....domain.session.record import Session
 from ....domain.worktree import Target
 from ....workspace.comparison import comparing, lost_landings
 from ....workspace.comparison.branch_tips import BranchTips
+from ....workspace.project.git_config import digest_of_commands
 from ....workspace.records.repository import Records
 from ....workspace.runner import Git
 from ...hub import Hub
 from ...kernel.git_threads import run_git
 from ...kernel.locks import KeyedLock
 from ..repositories import Repositories
+from .forecasts import Forecasts
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +33,11 @@ class Comparer:
     _hub: Hub
     _project: str
     _repositories: Repositories
+    _forecasts: Forecasts
     _branches: BranchTips = Factory(BranchTips)
     _tips: watching.Tips = Factory(dict)
+    # A digest of the repository's check and set-up.
+    _commands: str = ""
     # The refs of the targets, and of the other branches that are watched.
     _targets: set[str] = Factory(set)
     _others: set[str] = Factory(set)
@@ -54,21 +59,28 @@ class Comparer:
         own = (Target(worktree.branch), *worktree.remote_branches)
         self._others.update(each.ref.rpartition("/")[0] for each in own)
 
-    async def read_branches(self, any_session_id: str) -> bool:
-        """Returns whether any branch has moved since the last call."""
-        self._reader = self._reader or self._git(any_session_id)
+    async def read_branches(self, session_ids: Collection[str]) -> bool:
+        """Returns whether any branch has moved since the last call. The sessions are all that are watched."""
+        self._reader = self._reader or self._git(next(iter(session_ids)))
         try:
-            tips = await run_git(self._branches.read_if_moved, self._reader, self._targets | self._others)
+            tips, commands = await run_git(self._read, self._reader, self._targets | self._others)
         except OSError:
             # Git can't be run just now, as the disk is full. The next look tries again.
             return False
-        if tips is None or tips == self._tips:
+        if (tips, commands) != (self._tips, self._commands):
+            self._commands = commands
+            self._forecasts.note_repository(self._project, tips, commands, session_ids)
+        if tips == self._tips:
             return False
         if any(tips.get(target) != self._tips.get(target) for target in self._targets):
             self.target_moves += 1
             self._footprints.clear()
         self._tips = tips
         return True
+
+    def _read(self, git: Git, watched: Collection[str]) -> tuple[watching.Tips, str]:
+        tips = self._branches.read_if_moved(git, watched)
+        return self._tips if tips is None else tips, digest_of_commands(git)
 
     async def due_among(self, sessions: Iterable[Session]) -> set[str]:
         """Returns the ids of those whose rows may be wrong. One command a target does for all merged rows."""

@@ -118,7 +118,7 @@ class Watcher:
     async def _look(self) -> None:
         """Finds out which rows are due."""
         look, moves = self._looks_asked, self._comparer.target_moves
-        if self._sessions and await self._comparer.read_branches(next(iter(self._sessions))):
+        if self._sessions and await self._comparer.read_branches(self._sessions.keys()):
             self._changed.update(self._sessions)
         if self._comparer.target_moves != moves:
             self._last_move = trio.current_time()

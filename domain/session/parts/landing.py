@@ -30,6 +30,15 @@ class Landing:
 
 
 @frozen
+class Forecast:
+    """Whether the session's work would land together with all that is ready for the same target."""
+
+    status: Literal["passes", "fails", "conflict"]
+    # A sentence for a person. After a failed check, the end of its output follows.
+    reason: str
+
+
+@frozen
 class LandedWork:
     """The target's commit just before a session's work landed, and the one that has the work."""
 
