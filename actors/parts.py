@@ -5,6 +5,7 @@ from functools import partial
 
 from ..domain.repository.accepting import Accepting
 from ..domain.repository.cleaning import Cleaning
+from ..domain.repository.deleting import Deleting
 from ..domain.repository.discarding import Discarding
 from ..domain.repository.forecasting import Forecasting
 from ..domain.repository.leaving import Leaving
@@ -52,6 +53,7 @@ from .repository.proposing import ProposingSteps
 from .repository.publishing import PublishingSteps
 from .repository.purging import PurgingSteps
 from .repository.queue_progress import QueueProgress
+from .repository.removing import delete_after_merge
 from .repository.repositories import Repositories
 from .repository.script_approvals import ScriptApprovals
 from .repository.set_up import SetUps
@@ -163,6 +165,7 @@ class Parts(Hub):
                 Accepting: AcceptingSteps(self, checker, self.passed_checks).take,
                 Discarding: DiscardingSteps(self).take,
                 Forecasting: ForecastingSteps(self, checker, self.passed_checks).take,
+                Deleting: delete_after_merge,
                 Cleaning: self.cleaner.take,
                 Leaving: LeavingSteps(self).take,
                 ThrowingAway: ThrowingAwaySteps(self).take,

@@ -4,7 +4,7 @@ from pathlib import Path
 from statistics import median
 
 from instruments import now, repository
-from support.rig import Rig, rigged
+from support.rig import Rig, eventually, rigged
 
 SESSIONS = 20
 CHECK_SECONDS = 3
@@ -59,12 +59,12 @@ def _finished_sessions(rig: Rig, name: str) -> list[str]:
 
 
 def _time_to_land(rig: Rig, sessions: list[str]) -> float:
-    """Returns the seconds that `merge` takes, which end when the last worktree has been deleted."""
+    """Returns the seconds that `merge` takes."""
     worktrees = [Path(rig.show(session)["worktree"]["path"]) for session in sessions]
     began = now()
     rig.cli("merge", *sessions)
     seconds = now() - began
-    assert not any(list(worktree.parent.glob(f"{worktree.name}*")) for worktree in worktrees)
+    eventually(lambda: not any(list(each.parent.glob(f"{each.name}*")) for each in worktrees), "the deleting")
     return seconds
 
 

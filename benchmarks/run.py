@@ -21,6 +21,7 @@ from agent_board.workspace import checkouts
 from agent_board.workspace.making import worktrees
 from agent_board.workspace.runner import Git
 from confinement import confinement
+from every_verb import every_verb
 from instruments import (
     Screen,
     bare_pi,
@@ -39,6 +40,7 @@ from landing import landing
 from large_diff import diff
 from machines import machines, many_machines, moves, scaling_out
 from many_tasks import growth, night, thirty, thousand
+from merge_queues import merge_queues
 from plans import large_plans, plans
 from preview import preview
 from review import key_times, large_diff
@@ -388,8 +390,10 @@ def review() -> None:
 for function in (
     confinement,
     landing,
+    merge_queues,
     preview,
     verbs,
+    every_verb,
     diff,
     night,
     thirty,

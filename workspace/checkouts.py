@@ -53,18 +53,26 @@ def find_checkout(git: Git) -> Checkout | None:
 
 def uncommitted(git: Git, except_for: tuple[str, ...] = (), *, submodules: bool = True) -> list[str]:
     """Returns the paths that are changed, staged or untracked, other than furnishings."""
+    return _status(git, except_for, f"--ignore-submodules={'none' if submodules else 'all'}")[0]
+
+
+def uncommitted_and_ignored(git: Git, except_for: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """Returns the ignored paths too, from the same look at the files. Those in submodules are left out."""
+    return _status(git, except_for, "--ignore-submodules=none", "--ignored=matching")
+
+
+def _status(git: Git, except_for: tuple[str, ...], *options: str) -> tuple[list[str], list[str]]:
     not_work = {*except_for, *furnishings.untouched(git)}
-    options = ("--untracked-files=all", f"--ignore-submodules={'none' if submodules else 'all'}")
     status, output, errors = git.using(LANGUAGE="en").attempt(
-        "status", "--porcelain", "-z", "--no-renames", *options
+        "status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", *options
     )
     # Git only warns of a folder that it can't read, and that may hold work.
     if status or "could not open directory" in errors:
         raise GitFailed(reason_in(errors))
-    entries = filter(None, output.split("\0"))
     # Each entry is two letters of status, a space and the path.
-    paths = (entry[3:] for entry in entries)
-    return [path for path in paths if path not in not_work]
+    entries = [(entry[:2] == "!!", entry[3:]) for entry in output.split("\0") if entry]
+    changed = [path for is_ignored, path in entries if not is_ignored and path not in not_work]
+    return changed, [path.rstrip("/") for is_ignored, path in entries if is_ignored]
 
 
 def stage_all(git: Git, except_for: tuple[str, ...], *options: str) -> None:

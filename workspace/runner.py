@@ -16,6 +16,7 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -26,7 +27,7 @@ from ..domain.environment import without_git_location
 from ..domain.errors import Code, Refusal
 from ..domain.text import one_line
 from .confinement import bubblewrap
-from .confinement.git_commands import RUN_NO_PROGRAM, enclosed_git
+from .confinement.git_commands import RUN_NO_PROGRAM, enclosed_git, only_lists_files
 from .durability import flush_objects
 from .git_folders import git_folder, shared_git_folder
 from .own_git.exchange import exchange
@@ -65,19 +66,58 @@ class Interrupted(BaseException):
     """The leash was pulled. It is no Exception, so that nothing mistakes it for an answer from git."""
 
 
+class _Watchdog:
+    """Ends each process that outlasts the timeout. A timer thread for each would slow every command."""
+
+    def __init__(self) -> None:
+        self._deadlines: dict[subprocess.Popen[bytes], float] = {}
+        self._lock = threading.Lock()
+        self._is_awake = False
+
+    @contextmanager
+    def watching(self, process: subprocess.Popen[bytes]) -> Iterator[None]:
+        with self._lock:
+            self._deadlines[process] = time.monotonic() + _TIMEOUT
+            if not self._is_awake:
+                self._is_awake = True
+                threading.Thread(target=self._watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            with self._lock:
+                del self._deadlines[process]
+
+    def _watch(self) -> None:
+        while True:
+            time.sleep(1)
+            with self._lock:
+                if not self._deadlines:
+                    self._is_awake = False
+                    return
+                overdue = [each for each, deadline in self._deadlines.items() if deadline < time.monotonic()]
+            for process in overdue:
+                # On this signal git removes its lock files.
+                _signal_group(process, signal.SIGTERM)
+
+
+_WATCHDOG = _Watchdog()
+
+
 class Leash:
     """Lets another thread see which git command is running, and end it."""
 
     def __init__(self) -> None:
         # The subcommand that is running, such as "commit".
         self.command: str | None = None
-        self._process: subprocess.Popen[bytes] | None = None
+        self._processes: set[subprocess.Popen[bytes]] = set()
         self._pulled = False
+        # A leash lasts for one job, and so long no commit's history changes.
+        self.merge_bases: dict[tuple[str, ...], str] = {}
 
     def pull(self) -> None:
-        """Ends the running command with its hooks. It and all later ones raise `Interrupted`."""
+        """Ends the running commands with their hooks. They and all later ones raise `Interrupted`."""
         self._pulled = True
-        if process := self._process:
+        for process in self._processes.copy():
             _signal_group(process, signal.SIGTERM)
 
     def check(self) -> None:
@@ -86,16 +126,14 @@ class Leash:
 
     def wait_for(self, process: subprocess.Popen[bytes], command: str, *, is_confined: bool = False) -> int:
         """Returns the exit status of a process that leads a group of its own."""
-        self._process, self.command = process, command
+        self._processes.add(process)
+        self.command = command
         if self._pulled:
             self.pull()
-        # SIGTERM first, on which git removes its lock files.
-        timeout = threading.Timer(_TIMEOUT, _signal_group, (process, signal.SIGTERM))
-        timeout.daemon = True
-        timeout.start()
-        status = process.wait()
-        timeout.cancel()
-        self._process = self.command = None
+        with _WATCHDOG.watching(process):
+            status = process.wait()
+        self._processes.remove(process)
+        self.command = None
         if is_confined:
             status = bubblewrap.exit_status(status)
         if status < 0:
@@ -184,6 +222,8 @@ class Git:
         words = [*self._command(), *arguments]
         enclosure = self._exchange(reads_refs=arguments[0] not in _ABOUT_FILES)
         is_confined = enclosure is not None and arguments[0] not in RUN_NO_PROGRAM
+        if is_confined and only_lists_files(arguments):
+            words, is_confined = [*self._command(), "-c", "core.fsmonitor=false", *arguments], False
         if enclosure and is_confined:
             with _as_git_failure():
                 words = enclosed_git(words, enclosure, self._environment)
@@ -280,6 +320,13 @@ class Git:
         """Like `commit`, but in a worktree it asks the user's repository, as a session can move its copy."""
         own = OwnGit.beside(self.folder)
         return (self.at(own.ties().project) if own.exists else self).commit(ref)
+
+    def merge_base(self, *commits: str) -> str | None:
+        """Returns the newest commit that the first has in common with the others, all given by their ids."""
+        known = self.leash.merge_bases
+        if commits not in known and (found := self.look_up("merge-base", *commits)):
+            known[commits] = found
+        return known.get(commits)
 
     def contains(self, descendant: str, ancestor: str) -> bool:
         return self.look_up("merge-base", "--is-ancestor", ancestor, descendant) is not None

@@ -26,11 +26,14 @@ _MADE = "board-made.json"
 _BY_PRODUCTS = (".pyc", ".DS_Store", ".egg-info")
 
 
-def unseen_files(tree: Git, worktree: Worktree) -> list[str]:
-    """Returns their paths within the worktree. A folder stands for all that it holds."""
+def unseen_files(tree: Git, worktree: Worktree, listed: list[str] | None = None) -> list[str]:
+    """Returns their paths within the worktree. A folder stands for all that it holds.
+
+    `listed` has its ignored paths outside submodules, if git has just given those.
+    """
     sieve = _Sieve(tree.folder, worktree, furnishings.untouched(tree))
     # What was copied in never goes into a merge, even if it has stopped being ignored.
-    ignored = {*ignored_paths(tree), *worktree.copied}
+    ignored = {*ignored_paths(tree, listed), *worktree.copied}
     irreplaceable = {
         path
         for entry in ignored
@@ -77,9 +80,11 @@ def is_tool_folder(path: Path) -> bool:
     return path.name in TOOL_FOLDERS or any(map(os.path.isfile, (path / tag for tag in _TOOL_FOLDER_TAGS)))
 
 
-def ignored_paths(tree: Git) -> list[str]:
-    entries = tree.names("status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal")
-    paths = [entry[3:].rstrip("/") for entry in entries if entry.startswith("!! ")]
+def ignored_paths(tree: Git, listed: list[str] | None = None) -> list[str]:
+    if listed is None:
+        entries = tree.names("status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal")
+        listed = [entry[3:].rstrip("/") for entry in entries if entry.startswith("!! ")]
+    paths = list(listed)
     for folder, submodule in checked_out_submodules(tree):
         paths += [f"{folder}/{path}" for path in ignored_paths(submodule)]
     return paths

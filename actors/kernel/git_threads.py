@@ -2,6 +2,8 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Concatenate, ParamSpec, TypeVar
 
 import trio
@@ -14,6 +16,7 @@ from ...workspace.runner import Git
 Arguments = ParamSpec("Arguments")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_AT_ONCE = 4
 
 
 async def run_git(
@@ -49,8 +52,13 @@ async def run_git(
 async def run_git_for_each(
     work: Callable[[Git, Item], Result], git: Git, items: Sequence[Item]
 ) -> list[Result]:
-    """Calls `work(git, item)` for one item after another, in one thread."""
-    return await run_git(lambda git: [work(git, item) for item in items], git)
+    """Calls `work(git, item)` for each item, a few at a time."""
+
+    def for_each(git: Git) -> list[Result]:
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            return list(pool.map(partial(work, git), items))
+
+    return await run_git(for_each, git)
 
 
 async def open_records(git: Git, folders: StoreFolders, session: Session) -> Records:

@@ -163,6 +163,8 @@ class RepositoryActor(Actor[Message]):
         if not advanced.is_over:
             return
         self._finished.append(self._operations.pop(operation.id))
+        if sequel := operation.sequel():
+            self._operations[sequel.id] = sequel
         if isinstance(operation, Batch):
             members = (self._operations[member] for member in operation.members)
             for settled in queue.settle(operation, [each for each in members if isinstance(each, Merging)]):

@@ -24,6 +24,7 @@ class Journal:
         self._progress = progress
         # By the repository's main checkout. One with nothing to do has no entry.
         self.by_project: dict[str, Sequence[Operation]] = {}
+        self._stored: dict[str, dict[int, tuple[Operation, Any]]] = {}
         for key, record in hub.foundation.records.items():
             if key.startswith(_PREFIX):
                 self._load(key.removeprefix(_PREFIX), record, hub.foundation.warnings)
@@ -34,7 +35,12 @@ class Journal:
     async def write(self, project: str, operations: Sequence[Operation]) -> None:
         """Returns once these are on disk in place of the repository's earlier ones, or refuses."""
         if tuple(operations) != self.of(project):
-            record = [_converter.unstructure(operation) for operation in operations]
+            # Most are as they were.
+            known = self._stored.get(project, {})
+            stored = {
+                id(each): known.get(id(each)) or (each, _converter.unstructure(each)) for each in operations
+            }
+            self._stored[project], record = stored, [fields for _, fields in stored.values()]
             await self._hub.persister.save_records({_PREFIX + project: record or None})
             self._note(project, operations)
 

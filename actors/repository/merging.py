@@ -49,7 +49,7 @@ from ..kernel.git_threads import open_records, run_git, run_in_records
 from ..kernel.locks import KeyedLock
 from .messages import message_for
 from .plan_gates import require_fit_for_plan
-from .removing import delete_files, require_folder_had_no_work, unregister
+from .removing import require_folder_had_no_work, unregister
 
 # In one repository. Each may run the user's `pre-commit` hook.
 _COMMITS_AT_ONCE = 4
@@ -88,8 +88,6 @@ class MergingSteps:
                 return await self._set_aside(merge, git)
             case OperationStep.UNREGISTER:
                 return await unregister(merge, git)
-            case OperationStep.DELETE:
-                await delete_files(merge)
             case OperationStep.REPORT:
                 await self._report(merge)
         return StepEnded(merge)
@@ -206,7 +204,9 @@ class MergingSteps:
             # So that it can be given back if the target loses it. The target's reflog does that for a while.
             with suppress(GitFailed, OSError):
                 records = await open_records(git, self._hub.folders, session)
-                await run_in_records(Records.keep_in_history, records, kept.after)
+                await run_in_records(
+                    Records.keep_in_history, records, (work and merge.landed_with) or kept.after
+                )
         discarded = OwnGit.beside(worktree.path).discarded_paths()
         for other in list(self._hub.directory.sessions.values()):
             if other.work.worktree and other.work.worktree.target == Target(worktree.branch):
@@ -304,10 +304,9 @@ async def _with_hint_on_submodules(merge: Merging, git: Git) -> StepEnded:
 
 
 def _mend_and_commit(git: Git, worktree: Worktree, message: str) -> tuple[str, str | None]:
-    """Returns the commit that holds all the work, and the worktree's fingerprint just after that."""
     worktrees.require_repository(git)
     mend_and_unlock(git, worktree)
-    return committing.commit_pending(git, worktree, message), committing.fingerprint(git, worktree)
+    return committing.commit_for_landing(git, worktree, message)
 
 
 def _some_unseen_files(git: Git, worktree: Worktree) -> tuple[str, ...] | None:

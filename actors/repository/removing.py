@@ -1,5 +1,6 @@
 """What a merge, a purge and a failed making have in common when they remove a worktree."""
 
+import logging
 from functools import partial
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import trio
 from attrs import evolve
 
 from ...domain.errors import Code, Refusal
+from ...domain.repository.deleting import Deleting
 from ...domain.repository.making import Making
 from ...domain.repository.operations import Operation, StepEnded
 from ...domain.session.record import Session
@@ -18,12 +20,14 @@ from ...workspace.removing import removal
 from ...workspace.runner import Git
 from ..kernel.git_threads import open_records, run_git, run_in_records
 
+log = logging.getLogger(__name__)
+
 
 async def unregister(operation: Operation, git: Git) -> StepEnded:
     worktree = operation.worktree
     # A worktree that could not be made again still has its stash and its further branches.
     keeps_git = isinstance(operation, Making) and operation.worktree.status == "ready"
-    remove = partial(removal.unregister, keeps_git=keeps_git)
+    remove = partial(removal.unregister, operation_id=operation.id, keeps_git=keeps_git)
     if worktree and not await run_git(remove, git, worktree, operation.branch_tip):
         remark = f"The branch {worktree.branch} was kept, as it has a later commit."
         return StepEnded(evolve(operation, remarks=(*operation.remarks, remark)))
@@ -39,6 +43,15 @@ async def delete_files(operation: Operation) -> None:
             abandon_on_cancel=True,
             limiter=trio.CapacityLimiter(1),
         )
+
+
+async def delete_after_merge(deleting: Deleting, _git: Git) -> StepEnded:
+    delete = partial(removal.delete_set_aside_by, deleting.worktree, deleting.set_aside_by)
+    try:
+        await trio.to_thread.run_sync(delete, abandon_on_cancel=True, limiter=trio.CapacityLimiter(1))
+    except OSError as error:
+        log.warning("%s: its merged worktree could not all be deleted: %s", deleting.session, error)
+    return StepEnded(deleting)
 
 
 def require_unpacked(session: Session) -> None:

@@ -161,7 +161,7 @@ class Repositories:
         return [
             each
             for each in operations
-            if each.session == session.id and not isinstance(each, Batch | Forecasting)
+            if each.session == session.id and not isinstance(each, Batch | Forecasting | Deleting)
         ]
 
     async def _serve(self, project: str, mailbox: Mailbox[Message]) -> None:

@@ -12,6 +12,7 @@ from ..session.commands import Merge
 from ..session.parts.landing import LandedWork
 from ..session.record import Session
 from ..worktree import Worktree
+from .deleting import Deleting
 from .making import not_made
 from .occupancy import current_worktree, runner_in_worktree
 from .offers import Link, Offer, TurnedBack
@@ -55,8 +56,9 @@ _MERGING = {
         {DONE: OperationStep.UNREGISTER, SKIP: OperationStep.REPORT, FAILED: OperationStep.REPORT},
     ),
     OperationStep.UNREGISTER: Rule(
-        Needs.WORKTREE | Needs.WORKTREE_LIST, {DONE: OperationStep.DELETE, FAILED: OperationStep.DELETE}
+        Needs.WORKTREE | Needs.WORKTREE_LIST, {DONE: OperationStep.REPORT, FAILED: OperationStep.REPORT}
     ),
+    # Only a merge that release 0.2.0 has stored is at this step.
     OperationStep.DELETE: Rule(Needs.NOTHING, {DONE: OperationStep.REPORT, FAILED: OperationStep.REPORT}),
     OperationStep.REPORT: Rule(Needs.NOTHING, {DONE: None, FAILED: OperationStep.REPORT}),
 }
@@ -86,6 +88,8 @@ class Merging(Operation):
     # Once it has landed: where, and the commands of the checks that the target's new tip passed.
     link: Link | None = None
     passed: tuple[str, ...] = ()
+    # That tip, which has the rest of its batch too.
+    landed_with: str | None = None
     # The last merge of a batch runs the post-merge hook, in this checkout.
     hook_checkout: str | None = None
     # It was turned back for a `failure` that its session could put right, and the session has been asked to.
@@ -136,6 +140,13 @@ class Merging(Operation):
             # The work is on the target, so the merge has succeeded whatever else goes wrong.
             return evolve(self, remarks=(*self.remarks, failure.text))
         return super().with_failure(failure)
+
+    def sequel(self) -> Operation | None:
+        if self.link is None or self.reverts:
+            return None
+        return Deleting(
+            id=f"{self.id}-files", session=self.session, worktree=self.worktree, set_aside_by=self.id
+        )
 
     def instead_of(self, following: OperationStep | None) -> OperationStep | None:
         has_no_hook_to_run = following is OperationStep.RUN_HOOK and not self.hook_checkout

@@ -180,6 +180,10 @@ class Operation:
         """Returns it with whatever later steps must know of how this one ended."""
         return self
 
+    def sequel(self) -> "Operation | None":
+        """Returns what is left to do once it is over, which its askers need not wait for."""
+        return None
+
     def instead_of(self, following: OperationStep | None) -> OperationStep | None:
         """Returns the next step, which is the one that its rules name unless that has nothing to do."""
         return following

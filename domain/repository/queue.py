@@ -118,7 +118,13 @@ def _landed(batch: Batch, merges: Sequence[Merging]) -> list[Advanced]:
     settled = []
     for link in batch.links:
         hook_checkout = batch.checkout if has_moved and link == batch.links[-1] else None
-        merge = evolve(by_id[link.merge], link=link, passed=batch.passed, hook_checkout=hook_checkout)
+        merge = evolve(
+            by_id[link.merge],
+            link=link,
+            landed_with=batch.links[-1].after,
+            passed=batch.passed,
+            hook_checkout=hook_checkout,
+        )
         settled.append(advance(StepEnded(merge, StepOutcome.REVERTED if merge.reverts else StepOutcome.DONE)))
     return settled
 

@@ -8,7 +8,8 @@ from collections.abc import Collection, Sequence
 
 from attrs import evolve
 
-from .merging import Batch
+from .deleting import Deleting
+from .merging import Batch, Merging
 from .operations import Needs, Operation, OperationStep
 from .purging import Purging
 from .queue import is_held_back
@@ -18,6 +19,7 @@ CHECKOUTS_AT_ONCE = 4
 _WORKTREE_LIST = "the list of worktrees"
 # From the first of these to the last, no run may start in the checkout that is being updated.
 _UPDATING = (OperationStep.STAGE, OperationStep.SWAP, OperationStep.ROLL_BACK)
+_AFTER_LANDING = (OperationStep.SET_ASIDE, OperationStep.UNREGISTER)
 
 
 def needs(operation: Operation) -> tuple[str, ...]:
@@ -60,6 +62,8 @@ def _holding(operation: Operation, names: Sequence[str]) -> Operation:
 def due(operations: Sequence[Operation], running: Collection[str], *, closing: bool) -> list[Operation]:
     """Returns the operations whose step can begin now. `running` has the ids of those in a step already."""
     checkouts = sum(each.step is OperationStep.CHECK_OUT for each in operations if each.id in running)
+    # Deleting would take the disk and the processor from the merges that somebody still waits for.
+    is_landing = any(isinstance(each, Merging) and each.step in _AFTER_LANDING for each in operations)
     found = []
     for operation in operations:
         if operation.id in running or operation.step is OperationStep.QUEUE:
@@ -68,6 +72,8 @@ def due(operations: Sequence[Operation], running: Collection[str], *, closing: b
             continue
         # A supervisor that is going down leaves checks and the user's checkout to the next.
         if closing and operation.step in (OperationStep.SELECT, OperationStep.SWAP):
+            continue
+        if isinstance(operation, Deleting) and is_landing:
             continue
         if operation.step is OperationStep.CHECK_OUT:
             checkouts += 1

@@ -77,5 +77,7 @@ class MadeWorktree(Repository):
 
     def remove(self):
         removal.set_aside(self.worktree, "id")
-        removal.unregister(self.main, self.worktree, self.main.commit(self.worktree.branch))
+        removal.unregister(
+            self.main, self.worktree, self.main.commit(self.worktree.branch), operation_id="op"
+        )
         removal.delete_set_aside(self.worktree)

@@ -43,7 +43,10 @@ def test_what_tools_can_make_again_goes_with_a_purge(source, worktree, tree, tmp
     tree.write(dict.fromkeys(made, "made\n"))
     (tree.root / "node_modules/a").chmod(0o555)
     removal.unregister(
-        source.git, worktree, retire_purged(source.git, worktree, "id", "session", force=False)
+        source.git,
+        worktree,
+        retire_purged(source.git, worktree, "id", "session", force=False),
+        operation_id="id",
     )
     removal.delete_set_aside(worktree)
     assert list(tmp_path.iterdir()) == [source.root]

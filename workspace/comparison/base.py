@@ -40,7 +40,7 @@ def base_for(
     if list(tips) == [worktree.base] and not worktree.landed_seeds:
         return worktree.base
     git = git.borrowing(OwnGit.beside(worktree.path).folder / "objects")
-    shared = target and git.look_up("merge-base", target, *tips)
+    shared = target and git.merge_base(target, *tips)
     parts = [*filter(None, [shared]), *from_upstream(git, worktree, tips)]
     # The session may have left its beginning behind, by a rebase or a reset.
     if shared != worktree.base and (not parts or git.contains(tips[0], worktree.base)):
@@ -61,7 +61,7 @@ def base_for(
 def base_to_name(git: Git, worktree: Worktree, work: str, target: str) -> str | None:
     """Returns the base if either side lacks it, so that an ordinary merge would bring more than the work."""
     base = base_for(git, worktree, [work], target) if worktree.base else None
-    if base and git.contains(target, base):
+    if base and (base == git.merge_base(target, work) or git.contains(target, base)):
         # A step that joined others has their commits only as files.
         return base if worktree.landed_seeds and not git.contains(work, base) else None
     return base

@@ -13,6 +13,11 @@ RUN_NO_PROGRAM = (
 )  # fmt: skip
 
 
+def only_lists_files(arguments: Sequence[str]) -> bool:
+    """True if a command runs no program either, once git's file system monitor is turned off."""
+    return arguments[0] == "ls-files" and "--modified" not in arguments
+
+
 def enclosed_git(words: Sequence[str], enclosure: Enclosure, variables: Mapping[str, str]) -> list[str]:
     """Returns the words that run a git command, which may write to the index and objects that it is given."""
     index, objects = variables.get("GIT_INDEX_FILE"), variables.get("GIT_OBJECT_DIRECTORY")

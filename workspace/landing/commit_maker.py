@@ -81,7 +81,7 @@ class CommitMaker:
         git, work = self.git, merge.offer.tip
         if merge.reverts:
             return self._as_one_commit(onto, merged_tree(git, onto.commit, work, base), merge)
-        shared = git.attempt("merge-base", onto.commit, work)[1]
+        shared = git.merge_base(onto.commit, work)
         if shared == work:
             return onto
         has_more = bool(base) or merge.offer.has_unfit_history

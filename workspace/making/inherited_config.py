@@ -69,9 +69,9 @@ def share_git_crypt_keys(own_git_folder: Path, source: Path) -> None:
 
 def refuse_if_locked_since(tree: Git) -> None:
     """Refuses to commit decrypted files after `git-crypt lock`, which removes every worktree's filter."""
-    if tree.look_up("config", "--get-regexp", r"^filter\.git-crypt") is not None:
-        return
     if not (git_folder(tree.folder) / "git-crypt").is_symlink():
+        return
+    if tree.look_up("config", "--get-regexp", r"^filter\.git-crypt") is not None:
         return
     for path in tree.names("ls-files", "-z", "--cached", "--others", "--", ":(attr:filter=git-crypt)"):
         if (file := tree.folder / path).is_file() and not file.read_bytes().startswith(b"\0GITCRYPT"):

@@ -32,8 +32,22 @@ _UNFINISHED = {
 }
 
 
-def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
-    """Returns the commit that holds all the work. The worktree must be intact, or have no folder at all."""
+def commit_for_landing(git: Git, worktree: Worktree, title: str) -> tuple[str, str | None]:
+    """Returns the commit that holds all the work, and the worktree's `fingerprint` just after that."""
+    own = OwnGit.beside(worktree.path)
+    # A session that commits as it goes has mostly left nothing over, and one look then does for both.
+    has_commits = is_intact(worktree) and own.ties().given != worktree.base
+    facts = _status_facts(git, worktree) if has_commits else []
+    is_clean = len(facts) == 1 and _is_on_own_branch(worktree)
+    tip = commit_pending(git, worktree, title, is_clean=is_clean)
+    return tip, _digest(facts) if facts == [f"# branch.oid {tip}"] else fingerprint(git, worktree)
+
+
+def commit_pending(git: Git, worktree: Worktree, title: str, *, is_clean: bool = False) -> str:
+    """Returns the commit that holds all the work. The worktree must be intact, or have no folder at all.
+
+    It `is_clean` if git has just shown no change in it.
+    """
     rescue_dormant_clones(git, worktree)
     if not Path(worktree.path).exists():
         if tip := git.commit(f"refs/heads/{worktree.branch}"):
@@ -47,16 +61,18 @@ def commit_pending(git: Git, worktree: Worktree, title: str) -> str:
     own_folder = git_folder_of(worktree)
     is_merging = (own_folder / "MERGE_HEAD").exists()
     copy_commits_home(tree, Path(worktree.source), worktree.branch)
-    _refuse_unfit_worktree(tree, own_folder)
-    if (own_folder / "HEAD").read_bytes().strip() != os.fsencode(f"ref: refs/heads/{worktree.branch}"):
+    _refuse_unfit_worktree(tree, own_folder, is_clean=is_clean)
+    if not _is_on_own_branch(worktree):
         return_to_own_branch(tree, worktree)
-    stage_all(tree, worktree.copied)
-    files = tree("write-tree")
     committed, *tips = tree("rev-parse", "HEAD^{tree}", "HEAD", *["MERGE_HEAD"] * is_merging).split()
+    files, tip = committed, tips[0]
+    if not is_clean or furnishings.versions_to_stage(tree, worktree.copied):
+        stage_all(tree, worktree.copied)
+        files = tree("write-tree")
     _refuse_unfit_files(git.borrowing(own_folder / "objects"), worktree, files, tips)
     if is_merging or files != committed:
         tree("commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=without_secrets(worktree, title))
-    tip = tree("rev-parse", "HEAD")
+        tip = tree("rev-parse", "HEAD")
     require_handed_over(OwnGit.beside(worktree.path))
     return tip
 
@@ -77,6 +93,16 @@ def fingerprint(git: Git, worktree: Worktree) -> str | None:
     """Returns a text that is different after any commit, or any edit that git shows, in a worktree."""
     if not is_intact(worktree):
         return git.commit(f"refs/heads/{worktree.branch}")
+    return _digest(_status_facts(git, worktree))
+
+
+def _is_on_own_branch(worktree: Worktree) -> bool:
+    head = (git_folder_of(worktree) / "HEAD").read_bytes()
+    return head.strip() == os.fsencode(f"ref: refs/heads/{worktree.branch}")
+
+
+def _status_facts(git: Git, worktree: Worktree) -> list[str]:
+    """Returns a line for its commit, and one for each changed file."""
     options = (
         "--porcelain=v2",
         "--branch",
@@ -92,18 +118,23 @@ def fingerprint(git: Git, worktree: Worktree) -> str | None:
         elif not entry.startswith("#"):
             file = Path(worktree.path, path_in_status(entry))
             facts.append(f"{entry} {os.path.lexists(file) and file.lstat().st_mtime_ns}")
+    return facts
+
+
+def _digest(facts: list[str]) -> str:
     return hashlib.sha256(os.fsencode("\0".join(facts))).hexdigest()
 
 
-def _refuse_unfit_worktree(tree: Git, own_folder: Path) -> None:
+def _refuse_unfit_worktree(tree: Git, own_folder: Path, *, is_clean: bool = False) -> None:
     for mark, command in _UNFINISHED.items():
         if (own_folder / mark).exists():
             raise Refusal(
                 f"A {command} is under way in its worktree. Have the session finish or abort it.",
                 Code.WRONG_STATE,
             )
-    refuse_unmerged(tree)
-    _refuse_nested_repositories(tree)
+    if not is_clean:
+        refuse_unmerged(tree)
+    _refuse_nested_repositories(tree, is_clean=is_clean)
     refuse_if_locked_since(tree)
 
 
@@ -116,10 +147,10 @@ def _refuse_unfit_files(git: Git, worktree: Worktree, files: str, tips: list[str
         refuse_secrets(git, worktree, files, base)
 
 
-def _refuse_nested_repositories(tree: Git) -> None:
+def _refuse_nested_repositories(tree: Git, *, is_clean: bool) -> None:
     """Refuses a repository in the work: only a pointer to it would land, and its files would be lost."""
     furnished = furnishings.untouched(tree)
-    untracked = tree.names("ls-files", "-z", "--others", "--exclude-standard")
+    untracked = [] if is_clean else tree.names("ls-files", "-z", "--others", "--exclude-standard")
     staged = tree.names("ls-files", "-z", "--stage")
     folders = {path[:-1] for path in untracked if path.endswith("/")}
     folders |= {entry.split("\t", 1)[1] for entry in staged if entry.startswith(SUBMODULE)}

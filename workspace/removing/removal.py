@@ -8,21 +8,25 @@ import glob
 import os
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from attrs import Factory, frozen
 
-from ...domain.worktree import Worktree
+from ...domain.worktree import GIT_SUFFIX, Worktree
 from ..carrying import luggage
-from ..checkouts import uncommitted
+from ..checkouts import uncommitted, uncommitted_and_ignored
 from ..durability import flush
 from ..files import delete_folder, files_at
 from ..git_folders import shared_git_folder
 from ..making.mending import is_intact, mend
+from ..making.registering import record_of
 from ..making.worktrees import is_users_branch
 from ..own_git.exchange import exchange
 from ..own_git.folder import OwnGit
+from ..own_git.own_refs import OwnRefs
 from ..own_git.private_work import private_work
+from ..own_git.users_side import SYMBOLIC
 from ..redirection.side_folder import side_folder
 from ..runner import Git
 from ..submodules import commits_only_here, commits_only_in_dormant_clones
@@ -53,7 +57,7 @@ def at_stake(git: Git, worktree: Worktree, *, merged: Sequence[str | None] = ())
         mend(git, worktree)
     # Before the branch is read, as the worktree may have commits that the repository has not had yet.
     if is_intact(worktree):
-        exchange(own, git.variables)
+        exchange(own, git.variables, reads_refs=False)
     branch_tip = git.commit(f"refs/heads/{worktree.branch}") if has_repository else None
     if worktree.status == "planned":
         # No session has worked in whatever is there.
@@ -61,7 +65,7 @@ def at_stake(git: Git, worktree: Worktree, *, merged: Sequence[str | None] = ())
     commits = []
     if has_repository:
         private, seeing = private_work(own, git.variables), git.borrowing(own.folder / "objects")
-        tips = [branch_tip, tree.commit("HEAD") if is_intact(worktree) else None, *private.tips]
+        tips = [branch_tip, _head_of(tree, own, worktree, branch_tip), *private.tips]
         commits = _unmerged_commits(seeing, worktree, tips, [*merged, *private.on_remotes])
         commits += _described(seeing, private.stash, "--no-walk")
         commits += commits_only_in_dormant_clones(git, worktree)
@@ -69,7 +73,16 @@ def at_stake(git: Git, worktree: Worktree, *, merged: Sequence[str | None] = ())
         strays = sorted(str(file.relative_to(folder)) for file in folder.rglob("*") if not file.is_dir())
         return AtStake([], commits, strays, branch_tip)
     commits += commits_only_here(tree, Path(worktree.source))
-    return AtStake(uncommitted(tree, worktree.copied), commits, unseen_files(tree, worktree), branch_tip)
+    changed, ignored = uncommitted_and_ignored(tree, worktree.copied)
+    return AtStake(changed, commits, unseen_files(tree, worktree, ignored), branch_tip)
+
+
+def _head_of(tree: Git, own: OwnGit, worktree: Worktree, branch_tip: str | None) -> str | None:
+    if not is_intact(worktree):
+        return None
+    refs, branch = OwnRefs(own.folder), f"refs/heads/{worktree.branch}"
+    is_at_tip = refs.loose("HEAD") == SYMBOLIC + branch and refs.loose(branch) == branch_tip
+    return branch_tip if is_at_tip else tree.commit("HEAD")
 
 
 def aside_folder(worktree: Worktree, operation_id: str) -> Path:
@@ -97,6 +110,10 @@ def _folders_and_asides(worktree: Worktree, operation_id: str) -> list[tuple[Pat
     ]
 
 
+def _aside_git(worktree: Worktree, operation_id: str) -> Path:
+    return Path(f"{worktree.path}{GIT_SUFFIX}.{operation_id}{_SUFFIX}")
+
+
 def changed_since_inspection(git: Git, worktree: Worktree, operation_id: str) -> list[str]:
     """Returns the files of a worktree that was set aside which someone changed just before that."""
     aside = git.at(aside_folder(worktree, operation_id))
@@ -116,21 +133,25 @@ def move_out(worktree: Worktree, operation_id: str, paths: list[str], destinatio
             flush(files_at(destination / path))
 
 
-def unregister(git: Git, worktree: Worktree, branch_tip: str | None, *, keeps_git: bool = False) -> bool:
-    """Removes the worktree's git folder, git's record of it, and its branch if that is still at `branch_tip`.
+def unregister(
+    git: Git, worktree: Worktree, branch_tip: str | None, *, operation_id: str, keeps_git: bool = False
+) -> bool:
+    """Sets its git folder aside. Removes git's record of it, and its branch if that is still at `branch_tip`.
 
     Returns False if the branch stays because it has moved.
     """
     is_gone = not os.path.lexists(worktree.path)
     if is_gone and not keeps_git:
-        delete_folder(OwnGit.beside(worktree.path).home)
+        with suppress(FileNotFoundError):
+            OwnGit.beside(worktree.path).home.rename(_aside_git(worktree, operation_id))
         delete_folder(luggage.folder_of(worktree))
     if not git.folder.is_dir():
         return True
-    # Not `git worktree prune`, which would take the user's records too. It fails if there is none.
+    # Not `git worktree prune`, which would take the user's records too.
     if is_gone:
         delete_unfinished_record(git, worktree)
-        git.attempt("worktree", "remove", "--force", "--force", worktree.path)
+        if record := record_of(git, Path(worktree.path)):
+            delete_folder(record)
     tip = None if is_users_branch(git, worktree) else git.commit(f"refs/heads/{worktree.branch}")
     if tip and tip == branch_tip:
         git("branch", "--delete", "--force", worktree.branch)
@@ -158,6 +179,7 @@ def delete_set_aside_by(worktree: Worktree, operation_id: str) -> None:
     """Deletes only what one operation set aside, or raises OSError."""
     for _, aside in _folders_and_asides(worktree, operation_id):
         delete_folder(aside)
+    delete_folder(_aside_git(worktree, operation_id))
 
 
 def _unmerged_commits(
@@ -166,6 +188,8 @@ def _unmerged_commits(
     # Other sessions' branches are no safe home, as they can be purged too. Its own target is.
     boards = (f"--exclude={each}" for each in ("board/*", "agent-board/*", worktree.branch))
     homes = [*boards, "--branches", "--remotes", "--tags"]
+    if all(tip is None or tip in merged for tip in tips):
+        return []
     safe = filter(None, (*merged, git.commit(worktree.target.ref)))
     return _described(git, [*filter(None, tips), *(f"^{commit}" for commit in safe)], "--not", *homes)
 

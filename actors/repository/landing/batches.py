@@ -87,6 +87,10 @@ class BatchSteps:
     async def _select(self, batch: Batch, git: Git, variables_of: VariablesOf) -> StepEnded:
         merges = self._members(batch, git)
         before, checkout = await run_git(target_branch.locate_target, git, batch.worktree)
+        command = await run_git(saved_check, git)
+        # Or all would be combined twice.
+        if (offer := merges[0].offer) and not merges[0].request.force and (command or offer.checks):
+            self._checker.require_worktree(batch, git, is_confined=offer.is_confined)
         makers = {each.call: CommitMaker(git.in_environment(variables_of(each))) for each in merges}
         tip = evolve(await run_git(tip_at, git, before), landed=self._just_landed(git))
         merges = list(map(self._with_landed_seeds, merges))
@@ -97,7 +101,6 @@ class BatchSteps:
             first = line.merges[0]
             failure = Failure.of(landing_texts.not_for_merging(first.session, first.worktree))
             return StepEnded(_turning_back(batch, [TurnedBack(first.id, failure)]), StepOutcome.SKIP)
-        command = await run_git(saved_check, git)
         with self._progress.showing(str(git.folder), batch.id) as show:
             selector = Selector(
                 batch,

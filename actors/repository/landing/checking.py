@@ -85,6 +85,10 @@ class LandingChecker:
         worktree = self._worktree(operation, git, is_confined=is_confined)
         await run_git(landing_worktree.register, git, worktree, _branch_of(operation).ref)
 
+    def require_worktree(self, operation: Checking, git: Git, *, is_confined: bool) -> None:
+        if not mending.is_registered(self._worktree(operation, git, is_confined=is_confined)):
+            raise NowhereToCheck
+
     async def delete_worktrees(self, folders: Sequence[Path]) -> None:
         """They are out of the way before any other task runs, so the next landing makes them afresh."""
         for folder in filter(Path.exists, folders):
