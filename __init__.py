@@ -1,3 +1,3 @@
 """Agent Board: one terminal board for many background Pi sessions."""
 
-__version__ = "0.2.1"
+__version__ = "0.3.0"

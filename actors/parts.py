@@ -53,7 +53,7 @@ from .repository.proposing import ProposingSteps
 from .repository.publishing import PublishingSteps
 from .repository.purging import PurgingSteps
 from .repository.queue_progress import QueueProgress
-from .repository.removing import delete_after_merge
+from .repository.removing import delete_afterwards
 from .repository.repositories import Repositories
 from .repository.script_approvals import ScriptApprovals
 from .repository.set_up import SetUps
@@ -165,7 +165,7 @@ class Parts(Hub):
                 Accepting: AcceptingSteps(self, checker, self.passed_checks).take,
                 Discarding: DiscardingSteps(self).take,
                 Forecasting: ForecastingSteps(self, checker, self.passed_checks).take,
-                Deleting: delete_after_merge,
+                Deleting: delete_afterwards,
                 Cleaning: self.cleaner.take,
                 Leaving: LeavingSteps(self).take,
                 ThrowingAway: ThrowingAwaySteps(self).take,

@@ -78,7 +78,7 @@ def _measure(files: int, rows: int, runs: int) -> dict[str, list[float]]:
         _looking(timed, session)
         _steering(rig, timed, session)
         _views(rig, timed.seconds)
-        _landing(timed, session)
+        _landing(rig, timed, session)
         _tidying(rig, timed, session)
         return timed.seconds
 
@@ -96,7 +96,9 @@ def _prepare(rig: Rig, files: int) -> None:
     rig.configure("forecast = false")
     rig.git("init", "-b", "main")
     rig.git("config", "gc.autoDetach", "false")
-    rig.commit({f"d{n % 50}/e{n % 997}/f{n}.txt": f"file {n}\n" for n in range(files)}, message="Add files")
+    rig.commit(
+        {f"d{n // 1000}/e{n // 10}/f{n}.txt": f"file {n}\n" for n in range(files)}, message="Add files"
+    )
     rig.git("clone", "--bare", rig.project, remote := rig.home / "remote.git")
     rig.git("remote", "add", "origin", remote)
     rig.git("fetch", "origin")
@@ -142,12 +144,15 @@ def _views(rig: Rig, seconds: dict[str, list[float]]) -> None:
                 board.rest(0.4)
 
 
-def _landing(timed: Stopwatch, session: str) -> None:
+def _landing(rig: Rig, timed: Stopwatch, session: str) -> None:
     timed("comment add", session, "work.txt:1", "Why?", times=3)
     timed("discard", session, "other.txt")
     timed("check", session, times=3)
     timed("commit", session)
-    for verb in ("sync", "push", "pr", "merge", "unmerge"):
+    for verb in ("merge", "unmerge"):
+        timed(verb, session)
+    rig.git("push", "origin", "main")
+    for verb in ("sync", "push", "pr"):
         timed(verb, session)
 
 

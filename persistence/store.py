@@ -1,7 +1,7 @@
 """The store: board.db, an SQLite file that holds a snapshot of each session, records by key and the ledger.
 
 A record is any other JSON that must outlive the supervisor, such as a team's cards or a draft.
-A reply's text and images are written once, beside the snapshot that is rewritten at every change.
+A reply's content and each past run are written once, beside the snapshot that is rewritten at every change.
 Every call blocks, so the persister makes its writes in a thread.
 """
 
@@ -15,9 +15,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import cattrs
+from attrs import evolve
 
 from ..domain.codec import explain, strict_converter
 from ..domain.errors import Code, Refusal
+from ..domain.session.parts.history import PastRun
 from ..domain.session.record import Session
 from ..domain.spending import LedgerLine
 from ..domain.text import one_line
@@ -38,6 +40,8 @@ class Store:
         self._path = path
         self._db = connection
         self._purged: set[str] = set()
+        # The past runs of each session that has any, as the file has them.
+        self._runs: dict[str, tuple[PastRun, ...]] = {}
 
     @classmethod
     def open(cls, root: Path, *, is_shared: bool = False) -> Self:
@@ -76,11 +80,15 @@ class Store:
         texts: dict[str, dict[str, bytes]] = defaultdict(dict)
         for key, reply, text in self._select("replies", "session", "id", "text"):
             texts[_from_key(key)][_from_key(reply)] = text
+        runs: dict[str, dict[bytes, bytes]] = defaultdict(dict)
+        for key, number, run in self._select("runs", "session", "number", "run"):
+            runs[_from_key(key)][number] = run
         sessions, warnings = [], []
         for key, snapshot in self._select("sessions", "id", "snapshot"):
             session_id = _from_key(key)
             try:
-                sessions.append(_restore(snapshot, texts.get(session_id, {})))
+                sessions.append(_restore(snapshot, texts.pop(session_id, {}), runs.pop(session_id, {})))
+                self._note_runs(session_id, sessions[-1])
             except (ValueError, LookupError, TypeError, cattrs.BaseValidationError) as error:
                 why = explain(error) if isinstance(error, cattrs.BaseValidationError) else repr(error)
                 warnings.append(
@@ -131,6 +139,9 @@ class Store:
             for session_id, session in changes.items():
                 self._write_session(_to_key(session_id), session)
                 self._write_replies(_to_key(session_id), session)
+                self._write_runs(session_id, session.history.runs if session else ())
+        for session_id, session in changes.items():
+            self._note_runs(session_id, session)
         self._purged |= {key for key, session in changes.items() if session is None}
         if self._purged and (records or None in changes.values()):
             self._empty_log(records)
@@ -147,10 +158,25 @@ class Store:
         if session is None:
             self._db.execute("DELETE FROM sessions WHERE id = ?", (key,))
             return
-        snapshot = _converter.unstructure(session)
+        snapshot = _converter.unstructure(evolve(session, history=evolve(session.history, runs=())))
         for reply in snapshot["conversation"]["outbox"]:
             del reply["text"], reply["images"]
         self._db.execute("REPLACE INTO sessions VALUES (?, ?)", (key, json.dumps(snapshot)))
+
+    def _write_runs(self, session_id: str, runs: tuple[PastRun, ...]) -> None:
+        key, held = _to_key(session_id), self._runs.get(session_id, ())
+        if runs and runs is held:
+            return
+        self._db.execute("DELETE FROM runs WHERE session = ? AND number >= ?", (key, len(runs)))
+        for number, run in enumerate(runs):
+            if number >= len(held) or run is not held[number]:
+                stored = json.dumps(_converter.unstructure(run))
+                self._db.execute("REPLACE INTO runs VALUES (?, ?, ?)", (key, number, stored))
+
+    def _note_runs(self, session_id: str, session: Session | None) -> None:
+        self._runs.pop(session_id, None)
+        if session and session.history.runs:
+            self._runs[session_id] = session.history.runs
 
     def _write_replies(self, key: str | bytes, session: Session | None) -> None:
         wanted = {_to_key(reply.id): reply for reply in session.conversation.outbox} if session else {}
@@ -189,8 +215,10 @@ def reading(root: Path) -> Iterator[sqlite3.Connection]:
         yield db
 
 
-def _restore(snapshot: bytes, texts: Mapping[str, bytes]) -> Session:
+def _restore(snapshot: bytes, texts: Mapping[str, bytes], runs: Mapping[bytes, bytes]) -> Session:
     fields = json.loads(snapshot)
+    if runs:
+        fields["history"]["runs"] = [json.loads(runs[b"%d" % number]) for number in range(len(runs))]
     for reply in fields["conversation"]["outbox"]:
         reply |= json.loads(texts[reply["id"]])
     return _converter.structure(fields, Session)

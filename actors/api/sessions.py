@@ -152,6 +152,7 @@ async def _purge(parts: Parts, session: Session, request: Purge, caller: Caller,
         owns_file=session.conversation.owns_file,
     )
     await parts.repositories.carry_out(session, purging, caller.sender)
+    await parts.repositories.let_deleting_finish(session)
 
 
 @answers(FindDirectory)

@@ -22,7 +22,7 @@ from ...workspace.runner import Git
 from ..hub import Hub
 from ..kernel.git_threads import run_git
 from ..roster.router import Purged
-from .removing import delete_files, require_folder_had_no_work, unregister
+from .removing import require_folder_had_no_work, unregister
 
 
 class PurgingSteps:
@@ -44,7 +44,6 @@ class PurgingSteps:
             case OperationStep.UNREGISTER:
                 return await unregister(purge, git)
             case OperationStep.DELETE:
-                await delete_files(purge)
                 for folder in (
                     self._hub.folders.kept,
                     self._hub.folders.temporary,

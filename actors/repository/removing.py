@@ -45,12 +45,17 @@ async def delete_files(operation: Operation) -> None:
         )
 
 
-async def delete_after_merge(deleting: Deleting, _git: Git) -> StepEnded:
-    delete = partial(removal.delete_set_aside_by, deleting.worktree, deleting.set_aside_by)
+async def delete_afterwards(deleting: Deleting, _git: Git) -> StepEnded:
+    worktree, merge_id = deleting.worktree, deleting.set_aside_by
+    delete = (
+        partial(removal.delete_set_aside_by, worktree, merge_id)
+        if merge_id
+        else partial(removal.delete_set_aside, worktree)
+    )
     try:
         await trio.to_thread.run_sync(delete, abandon_on_cancel=True, limiter=trio.CapacityLimiter(1))
     except OSError as error:
-        log.warning("%s: its merged worktree could not all be deleted: %s", deleting.session, error)
+        log.warning("%s: its worktree could not all be deleted: %s", deleting.session, error)
     return StepEnded(deleting)
 
 

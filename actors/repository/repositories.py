@@ -6,6 +6,7 @@ import trio
 
 from ...domain.environment import Environment
 from ...domain.errors import Code, Refusal
+from ...domain.repository.deleting import Deleting
 from ...domain.repository.forecasting import Forecasting, has_real_landing
 from ...domain.repository.leaving import Leaving
 from ...domain.repository.making import Making, Spare
@@ -26,6 +27,7 @@ from .step_taker import StepTaker
 
 # How long a stop waits for what it interrupted to be tidied up. That goes on afterwards if need be.
 _TIDY_SECONDS = 5.0
+_DELETE_SECONDS = 2.0
 
 
 Asked = TypeVar("Asked", bound=Operation)
@@ -87,6 +89,16 @@ class Repositories:
             await self._hub.directory.changed.until(
                 lambda: not any(each.id in ids for each in self._operations_of(session))
             )
+
+    async def let_deleting_finish(self, session: Session) -> None:
+        """Waits a moment for the files of a purged worktree to go. Those of a large one go afterwards."""
+
+        def is_deleting() -> bool:
+            operations = self._journal.of(session.work.project)
+            return any(isinstance(each, Deleting) and each.session == session.id for each in operations)
+
+        with trio.move_on_after(_DELETE_SECONDS):
+            await self._hub.directory.changed.until(lambda: not is_deleting())
 
     def require_restorable(self, session: Session) -> None:
         """Refuses once a purge has been let go ahead, as the row could come back without its files."""

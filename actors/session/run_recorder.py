@@ -21,7 +21,7 @@ from ...pi import session_file
 from ...workspace.comparison.runs import start_of_run
 from ...workspace.durability import flush
 from ...workspace.hooks import without_hooks
-from ...workspace.making import mending
+from ...workspace.making import mending, worktrees
 from ...workspace.own_git.folder import OwnGit
 from ...workspace.own_git.private_work import keep_objects
 from ...workspace.records import checkout_watch, loose_copies, snapshots
@@ -101,6 +101,8 @@ def _with_files(records: Records, recording: Recording, session: Session, effect
     assert folder
     before = effect.before or (snapshots.as_made(records, worktree) if worktree else None)
     message = f"After run {effect.number}\n\nSession: {session.id}\nPosition: {recording.position}"
+    if worktree:
+        worktrees.settle_index(records.git, worktree)
     after = snapshots.take(records, folder, before, message, worktree)
     if worktree:
         with suppress(Refusal, OSError):

@@ -1,4 +1,4 @@
-"""The operation that deletes the folders which a merge has set aside. Nobody waits for it."""
+"""The operation that deletes the folders which a merge or a purge has set aside, however long that takes."""
 
 from attrs import frozen
 
@@ -15,8 +15,8 @@ class Deleting(Operation):
     kind: str = "deleting"
     step: OperationStep = OperationStep.DELETE
     worktree: Worktree
-    # The id of the merge.
-    set_aside_by: str
+    # The id of the merge. After a purge, all goes that was ever set aside of the worktree.
+    set_aside_by: str | None = None
 
     @property
     def worktrees(self) -> tuple[Worktree, ...]:

@@ -2,6 +2,7 @@
 
 from attrs import frozen
 
+from .deleting import Deleting
 from .operations import DONE, FAILED, SKIP, Needs, Operation, OperationStep, Rule
 
 # It looks first, so that a refusal changes nothing, and again as it removes: the session may have written
@@ -44,6 +45,11 @@ class Purging(Operation):
     @property
     def verb(self) -> str:
         return "purge"
+
+    def sequel(self) -> Operation | None:
+        if self.step is not OperationStep.FORGET_FILES or self.worktree is None:
+            return None
+        return Deleting(id=f"{self.id}-files", session=self.session, worktree=self.worktree)
 
     def instead_of(self, following: OperationStep | None) -> OperationStep | None:
         return None if self.only_looks else following

@@ -23,7 +23,8 @@ _MIGRATIONS = (
     # The supervisor fills the ledger. Snapshots of the first format stay until the next step.
     ledger.SCHEMA,
     # Worktrees have git folders of their own, and records of files are in the store. The supervisor sees to
-    # both for each session that this lists: see actors/upgrading.py. A reply has room for images.
+    # both for each session that this lists: see actors/upgrading.py.
+    # A reply has room for images, and each past run has a row of its own.
     f"""
     REPLACE INTO records SELECT '{TO_UPGRADE}', json_group_array(id) FROM sessions
     WHERE typeof(id) = 'text' GROUP BY typeof(id);
@@ -31,6 +32,11 @@ _MIGRATIONS = (
     UPDATE records SET value = coalesce(choices_in_format_3(CAST(value AS BLOB)), value)
     WHERE key = 'board/choices';
     UPDATE replies SET text = '{{"text": ' || text || '}}';
+    CREATE TABLE runs (session TEXT, number INTEGER, run TEXT NOT NULL, PRIMARY KEY (session, number));
+    INSERT INTO runs SELECT sessions.id, run.key, run.value
+    FROM sessions, json_each(iif(json_valid(snapshot), snapshot, '{{}}'), '$.history.runs') AS run;
+    UPDATE sessions SET snapshot = json_remove(snapshot, '$.history.runs')
+    WHERE id IN (SELECT session FROM runs);
     """,
 )
 

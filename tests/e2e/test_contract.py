@@ -88,7 +88,7 @@ FIELDS = (
     "session_id model agent parent tags pinned unread archived usage created_at updated_at dialog unsent notes flags "
     "refs changes check overlaps activity command output_file exit_status after hosted attached sandbox fenced "
     "attempt launch limit retry_at background notices landing conflicts ports review reviews plan task "
-    "published pushed behind incoming pull_request stale stranger"
+    "published pushed behind incoming pull_request stale stranger forecast machine kept waiting badges"
 ).split()
 
 
@@ -172,8 +172,11 @@ def test_a_released_store_opens_whole(rig, fixture):
         db.executescript(re.sub(r'("(?:seen_at|sent_at)": )[\d.]+', rf"\g<1>{time.time()}", here(fixture)))
     expected = json.loads(here(fixture.with_suffix(".json")))
     rows = rig.rows("--all")
-    # Rows come in the board's order, where work to review follows the question, whichever version stored it.
-    in_order = sorted(expected["rows"], key=lambda was: {"asks": 0, "edits #12": 1}.get(was["name"], 2))
+    # Rows come in the board's order, where failures and work to review follow the question, whichever version stored it.
+    in_order = sorted(
+        expected["rows"],
+        key=lambda was: {"asks": 0, "edits #12": 2}.get(was["name"], 1 if was["state"] == "failed" else 3),
+    )
     assert [with_keys_of(was, row) for row, was in zip(rows, in_order, strict=True)] == in_order
     firsts = [row["ports"]["first"] for row in rows if row["state"] != "completed" and not row["archived"]]
     assert len(set(firsts)) == len(firsts) > 1

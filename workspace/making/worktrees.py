@@ -32,6 +32,7 @@ _COPIED_KEPT = 200
 # Git and Git LFS read these from the root of a checkout, tracked or not.
 _FILES_FOR_GIT = (".gitattributes", ".gitignore", ".lfsconfig")
 # Files are written on every core, unless they are so few that starting the workers would cost more.
+_SETTLED = "board-index-settled"
 _IN_PARALLEL = ("checkout.workers=0", "checkout.thresholdForParallelism=500")
 
 
@@ -155,6 +156,18 @@ def check_out(git: Git, worktree: Worktree, *, is_spare: bool = False) -> None:
     if worktree.status == "planned" and worktree.seed:
         apply_seed(quick, worktree.seed, target=worktree.target)
     furnishings.record_paths(quick, attributes)
+
+
+def settle_index(git: Git, worktree: Worktree) -> None:
+    """Has git look once more at the files that it checked out in the same second as it wrote the index.
+
+    Until then it doubts them at every command, and behind a fence `git add` stores each of them anew.
+    """
+    folder = git_folder_of(worktree)
+    if (folder / _SETTLED).exists() or time.time() < int((folder / "index").stat().st_mtime) + 1:
+        return
+    without_hooks(git.at(worktree.path)).attempt("update-index", "-q", "--unmerged", "--refresh")
+    (folder / _SETTLED).touch()
 
 
 def furnish(

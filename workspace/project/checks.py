@@ -61,6 +61,8 @@ _CONVENTIONS: tuple[tuple[str, str, str | Callable[[Git], str]], ...] = (
     ("go.mod", "", "go test ./..."),
     ("pyproject.toml", r"pytest", _pytest),
     ("pytest.ini", "", _pytest),
+    ("setup.cfg", r"^\[tool:pytest\]", _pytest),
+    ("tox.ini", r"^\[pytest\]", _pytest),
 )
 
 
