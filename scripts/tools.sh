@@ -151,6 +151,15 @@ want_github() {
   file_from_npm @octokit/graphql-schema@16.0.0 schema.graphql || true
 }
 
+# The source of a small open-source project, for the test that builds a feature in one. Call need_python first.
+want_six() {
+  [ ! -f "$tools/six/six.py" ] || return 0
+  mkdir -p "$tools/six"
+  (quietly "$venv/bin/pip" download --no-deps --no-binary six --dest "$tools/six" six==1.17.0 &&
+    tar -xzf "$tools/six/six-1.17.0.tar.gz" -C "$tools/six" --strip-components=1 --exclude='*.egg-info' &&
+    rm "$tools/six/six-1.17.0.tar.gz") || true
+}
+
 # need_pi VERSION. Sets $pi to a launcher that names its own Node.
 need_pi() {
   local launcher

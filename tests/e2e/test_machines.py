@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import pytest
 from agent_board.demo.model import call
 from support.guide import follow_the_pages, page
 from support.images import images_in, png
@@ -146,6 +147,7 @@ def test_the_verbs_work_on_a_remote_row_and_its_work_lands_at_home(rig, repo, mo
     eventually(lambda: not list(rig.store.glob("elsewhere/*")), "the copies to go")
 
 
+@pytest.mark.thorough
 def test_a_plan_goes_on_with_the_laptop_closed_and_lands_when_it_is_back(rig, repo, model, machines):
     box = machines.add()
     rig.git("config", "agent-board.check", "test -e first")

@@ -13,6 +13,7 @@ import pytest
 from agent_board.demo.model import call
 from support.confinement import needs_bubblewrap
 from support.rig import CHECKOUT, PATIENCE, bash, eventually
+from support.thorough import if_thorough
 
 RELEASES = {"0.1.0": "bb1577b", "0.2.0": "fcfd2d4"}
 
@@ -22,6 +23,8 @@ class Installation:
 
     def __init__(self, rig, version):
         self._rig = rig
+        # It would not know the rig's settings.
+        rig.always_configure("")
         archive = subprocess.run(["git", "archive", RELEASES[version]], cwd=CHECKOUT, capture_output=True)
         if archive.returncode:
             pytest.skip(
@@ -128,15 +131,18 @@ def test_the_worktrees_stashes_and_records_of_0_2_0_are_whole(rig, repo, model):
         old.cli("list")
 
 
-def test_a_restart_carries_on_the_old_supervisors_session_and_its_work_is_merged(rig, repo, model, old):
-    gate = rig.gate()
+@pytest.mark.parametrize("release", [if_thorough("0.1.0"), "0.2.0"])
+def test_a_restart_carries_on_the_old_supervisors_session_and_its_work_is_merged(rig, repo, model, release):
+    old, gate = Installation(rig, release), rig.gate()
+    model.on("ready", bash("echo ready > ready.txt"), "Done")
+    ready = old.cli("run", "--worktree", "--wait", "ready")
     model.on("task", bash(f"echo before >> work.txt; {gate.command}"), bash("echo after >> work.txt"), "Done")
     model.on("queued", bash("echo reply >> work.txt"), "Replied")
     session = old.cli("run", "--worktree", "task")
     gate.reached()
     old.cli("reply", session, "queued", "--follow-up")
     old.upgrade()
-    assert "The supervisor (0.1.0) is older" in rig.refused("list")
+    assert f"The supervisor ({release}) is older" in rig.refused("list")
 
     with rig.start("supervisor", "restart") as restart:
         eventually(lambda: "Restarting" in rig.log())
@@ -149,7 +155,9 @@ def test_a_restart_carries_on_the_old_supervisors_session_and_its_work_is_merged
     assert reply == "queued"
     assert len(gate.pids()) == 1
 
-    rig.cli("merge", session)
+    rig.until(ready, lambda row: row["forecast"])
+    rig.cli("merge", ready, session)
+    assert (repo / "ready.txt").exists()
     assert (repo / "work.txt").read_text() == "before\nafter\nreply\n"
     assert (rig.git("show", "main:work.txt"), rig.git("status", "--porcelain")) == (
         "before\nafter\nreply",

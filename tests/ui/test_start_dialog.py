@@ -93,6 +93,20 @@ async def test_a_set_up_is_offered_once_and_saved_before_the_task_starts(bench, 
     assert sent == ["ls", SaveSetUp("/p", *saved), "go", "next"]
 
 
+async def test_a_task_that_is_typed_before_git_has_answered_still_gets_the_offer(bench, board):
+    has_looked = trio.Event()
+
+    async def slowly(_request):
+        await has_looked.wait()
+        return {"command": None, "lock_files": [], "check": "make test"}
+
+    bench.handlers[OfferSetUp] = slowly
+    await bench.press("i", *"go", "enter", "enter", "enter")
+    has_looked.set()
+    await bench.press("focus in", "y")
+    assert (bench.sent(SaveSetUp), len(tasks(bench))) == ([SaveSetUp("/p", None, "make test")], 1)
+
+
 async def test_an_answer_that_cannot_be_saved_is_reported_and_keeps_the_task(bench, board):
     bench.answers[OfferSetUp] = [{"command": "uv sync", "lock_files": ["uv.lock"], "check": None}] * 9
     bench.answers[SaveSetUp] = [Refusal("Read-only.")]

@@ -158,14 +158,19 @@ class TaskInput(CompletingView):
 
     def start(self, *, attach: bool, trust: bool = False) -> None:
         """Starts the typed task. With `trust`, it may use an agent from a project that is not trusted."""
-        self._board.part(SetUpQuestion).ask_first(
-            self.editor.value, partial(self._start_now, attach=attach, trust=trust)
-        )
-
-    def _start_now(self, set_up: SaveSetUp | None, *, attach: bool, trust: bool) -> None:
         text = self.editor.value
         # The box is emptied at once, so that a second Enter can't start the task twice.
         self.editor.value = ""
+        self._history.keep_draft(text)
+        start_now = partial(self._start_now, text, attach=attach, trust=trust)
+        self._board.part(SetUpQuestion).ask_first(text, start_now, partial(self._give_back, text))
+
+    def _give_back(self, text: str) -> None:
+        typed_since = self.editor.value
+        self.editor.value = "\n".join(filter(None, (text, typed_since)))
+
+    def _start_now(self, text: str, set_up: SaveSetUp | None, *, attach: bool, trust: bool) -> None:
+        self._after_edit()
         self._history.stop_browsing()
         self._board.sessions.marked = None
         self._starter.start(
@@ -192,8 +197,7 @@ class TaskInput(CompletingView):
             hand_over(self._board, row)
 
     def _after_refusal(self, text: str, attach: bool, refusal: Refusal) -> None:
-        typed_since = self.editor.value
-        self.editor.value = "\n".join(filter(None, (text, typed_since)))
+        self._give_back(text)
         if refusal.code is not Code.UNTRUSTED:
             from .form import for_the_dialog
 

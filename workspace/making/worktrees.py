@@ -22,7 +22,7 @@ from ..unseen_files import ignored_paths, is_made_by_tools
 from . import filters, registering
 from .inherited_config import inherit_config
 from .local_files import LocalFiles, bring, included_files
-from .mending import is_intact, source_of
+from .mending import git_folder_of, is_intact, source_of
 from .pi_resources import bring_pi_resources
 from .seeding import apply_seed
 from .submodule_cloning import fill_submodules, follow_moved_submodules
