@@ -2,15 +2,14 @@
 
 from attrs import define, evolve
 
-from ...domain.errors import Refusal
 from ...domain.repository.accepting import Accepting
-from ...domain.repository.operations import OperationStep, StepEnded, StepOutcome
+from ...domain.repository.operations import OperationStep, StepEnded
 from ...domain.session.plans.running import AcceptEnded
 from ...domain.session.record import Session
 from ...workspace.runner import Git
 from ..hub import Hub
 from ..kernel.git_threads import run_git
-from .landing.checking import CheckJob, LandingChecker, NowhereToCheck
+from .landing.checking import CheckJob, LandingChecker
 from .landing.passes import Passed, PassedChecks
 
 _OUTPUT_KEPT = 8000
@@ -26,15 +25,9 @@ class AcceptingSteps:
         plan = self._hub.directory.sessions.get(accepting.session)
         match accepting.step:
             case OperationStep.SELECT if plan:
-                try:
-                    return StepEnded(await self._check(accepting, plan, git))
-                except NowhereToCheck:
-                    if accepting.has_registered:
-                        raise Refusal("The worktree in which it ran was deleted meanwhile.") from None
-                    return StepEnded(accepting, StepOutcome.NOWHERE_TO_CHECK)
+                return StepEnded(await self._check(accepting, plan, git))
             case OperationStep.REGISTER if plan:
                 await self._checker.make_worktree(accepting, git, is_confined=plan.sandbox is not None)
-                return StepEnded(evolve(accepting, has_registered=True))
             case OperationStep.REPORT if plan and not accepting.stopped_because:
                 failure = accepting.failure
                 output = failure.text if failure else accepting.output

@@ -9,7 +9,7 @@ from ...domain.repository import landing_texts
 from ...domain.repository.forecasting import Forecasting, forecast_of
 from ...domain.repository.merging import Merging
 from ...domain.repository.offers import CheckCommand, TurnedBack, has_confined_work, offer_of
-from ...domain.repository.operations import OperationStep, StepEnded, StepOutcome
+from ...domain.repository.operations import OperationStep, StepEnded
 from ...domain.session import commands
 from ...domain.session.parts.landing import Forecast
 from ...domain.session.record import Session
@@ -22,7 +22,7 @@ from ...workspace.publishing import committing
 from ...workspace.runner import Git
 from ..hub import Hub
 from ..kernel.git_threads import run_git
-from .landing.checking import LandingChecker, NowhereToCheck
+from .landing.checking import LandingChecker
 from .landing.passes import PassedChecks
 from .landing.selection import Line, Selector, line_up
 
@@ -43,13 +43,8 @@ class ForecastingSteps:
                 if each.work.worktree
             }:
                 await self._checker.make_worktree(forecasting, git, is_confined=is_confined)
-            return StepEnded(evolve(forecasting, has_registered=True))
-        try:
-            return StepEnded(evolve(forecasting, found=await self._forecast(forecasting, members, git)))
-        except NowhereToCheck:
-            if forecasting.has_registered:
-                raise Refusal("The worktree in which it was checked was deleted meanwhile.") from None
-            return StepEnded(forecasting, StepOutcome.NOWHERE_TO_CHECK)
+            return StepEnded(forecasting)
+        return StepEnded(evolve(forecasting, found=await self._forecast(forecasting, members, git)))
 
     async def _forecast(
         self, forecasting: Forecasting, members: Sequence[Session], git: Git

@@ -25,7 +25,7 @@ from ..kernel.git_threads import run_git
 from ..remotes.fetcher import Fetcher
 from ..remotes.gh import Gh, Unavailable
 from ..remotes.github import GitHub, hosted_at
-from .landing.checking import CheckJob, LandingChecker, NowhereToCheck
+from .landing.checking import CheckJob, LandingChecker
 from .landing.passes import Passed, PassedChecks
 from .plan_gates import require_fit_for_plan
 from .publishing import PublishingSteps, with_destination
@@ -49,17 +49,12 @@ class ProposingSteps:
             case OperationStep.FETCH:
                 return StepEnded(await self._fetch(proposing, git))
             case OperationStep.SELECT:
-                try:
-                    return StepEnded(await self._check(proposing, git))
-                except NowhereToCheck:
-                    if proposing.has_registered:
-                        raise Refusal("Nothing was pushed: the worktree for the check was deleted.") from None
-                    return StepEnded(proposing, StepOutcome.NOWHERE_TO_CHECK)
+                return StepEnded(await self._check(proposing, git))
             case OperationStep.REGISTER:
                 await self._checker.make_worktree(
                     proposing, git, is_confined=bool(self._enclosed(proposing).sandbox)
                 )
-                return StepEnded(evolve(proposing, has_registered=True))
+                return StepEnded(proposing)
             case OperationStep.PUSH:
                 await self._show(proposing, f"Pushing to {proposing.destination}")
             case OperationStep.PROPOSE:

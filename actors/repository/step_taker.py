@@ -18,6 +18,7 @@ from ..environments import SessionEnvironments
 from ..kernel.git_threads import run_git
 from ..kernel.mailbox import internal_error
 from ..workers import process_marks
+from .landing.checking import NowhereToCheck
 
 log = logging.getLogger(__name__)
 
@@ -44,6 +45,11 @@ class StepTaker:
         self.under_way[operation.id] = operation, git
         try:
             return await self._takers[type(operation)](operation, git)
+        except NowhereToCheck:
+            if not operation.has_registered:
+                return StepEnded(operation, StepOutcome.NOWHERE_TO_CHECK)
+            cause = "the worktree for the check was deleted meanwhile, and a check must leave its .git alone"
+            failure = Failure(operation.explain(cause))
         except (GitFailed, OSError) as error:
             failure = Failure(operation.explain(str(error).rstrip(".")), Code.GIT_FAILED)
         except Refusal as refusal:

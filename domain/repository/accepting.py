@@ -35,7 +35,6 @@ class Accepting(Operation):
     # That of the plan's `Acceptance`.
     number: int
     check: CheckCommand
-    has_registered: bool = False
     has_passed: bool = False
     output: str = ""
 

@@ -42,7 +42,6 @@ class Forecasting(Operation):
     # The ids of the sessions, in the order in which they would be queued, and of those that failed last time.
     members: tuple[str, ...]
     suspects: tuple[str, ...] = ()
-    has_registered: bool = False
     # By the session's id.
     found: dict[str, Forecast] = Factory(dict)
 

@@ -58,8 +58,6 @@ _MERGING = {
     OperationStep.UNREGISTER: Rule(
         Needs.WORKTREE | Needs.WORKTREE_LIST, {DONE: OperationStep.REPORT, FAILED: OperationStep.REPORT}
     ),
-    # Only a merge that release 0.2.0 has stored is at this step.
-    OperationStep.DELETE: Rule(Needs.NOTHING, {DONE: OperationStep.REPORT, FAILED: OperationStep.REPORT}),
     OperationStep.REPORT: Rule(Needs.NOTHING, {DONE: None, FAILED: OperationStep.REPORT}),
 }
 
@@ -206,8 +204,6 @@ class Batch(Operation):
     worktree: Worktree
     # The ids of its merges, in the order of the queue.
     members: tuple[str, ...]
-    # It has made the worktree in which checks run.
-    has_registered: bool = False
     # The step at which it met its `failure`.
     failed_at: OperationStep | None = None
     # What is to land, with the worktrees that it comes from, and the commands of the checks that it passed.

@@ -137,6 +137,8 @@ class Operation:
     remarks: tuple[str, ...] = ()
     # When the worktree is removed, its branch goes too, provided that it is still at this commit.
     branch_tip: str | None = None
+    # It has once found no worktree to run a check in, and had that made.
+    has_registered: bool = False
 
     @property
     def refusal(self) -> Failure | None:
@@ -210,6 +212,8 @@ def advance(ended: StepEnded) -> Advanced:
     """Returns the operation at its next step."""
     operation, outcome, failure = ended.operation, ended.outcome, ended.failure
     operation = operation.noting(outcome)
+    if outcome is StepOutcome.NOWHERE_TO_CHECK:
+        operation = evolve(operation, has_registered=True)
     following = operation.rule.then[outcome]
     if following is operation.step:
         return Advanced(operation, is_stuck=True)

@@ -109,7 +109,6 @@ class Proposing(Publishing):
     body: str | None = None
     draft: bool | None = None
     force: bool = False
-    has_registered: bool = False
     # The commands of the checks that it has passed.
     passed: tuple[str, ...] = ()
     # The files in which an existing branch conflicts with the upstream. It is then checked by itself.

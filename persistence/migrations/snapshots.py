@@ -73,6 +73,12 @@ def choices_in_format_3(choices: dict[str, Any]) -> dict[str, Any]:
     return choices
 
 
+def operations_in_format_3(operations: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Returns a repository's unfinished operations. A merge now deletes its files after it has reported."""
+    is_deleting = {"kind": "merging", "step": "delete"}.items()
+    return [each | {"step": "report"} if is_deleting <= each.items() else each for each in operations]
+
+
 def _in_parts(snapshot: dict[str, Any]) -> dict[str, Any]:
     """Returns a snapshot in parts. The first format had one flat object."""
     if "conversation" in snapshot:

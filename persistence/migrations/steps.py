@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from .. import ledger
-from .snapshots import choices_in_format_3, in_format_3
+from .snapshots import choices_in_format_3, in_format_3, operations_in_format_3
 
 # The key of the record that lists the sessions whose worktrees and records are still as in format 2.
 TO_UPGRADE = "sessions to upgrade"
@@ -31,6 +31,8 @@ _MIGRATIONS = (
     UPDATE sessions SET snapshot = coalesce(in_format_3(CAST(snapshot AS BLOB)), snapshot);
     UPDATE records SET value = coalesce(choices_in_format_3(CAST(value AS BLOB)), value)
     WHERE key = 'board/choices';
+    UPDATE records SET value = coalesce(operations_in_format_3(CAST(value AS BLOB)), value)
+    WHERE CAST(key AS TEXT) LIKE 'repository/%';
     UPDATE replies SET text = '{{"text": ' || text || '}}';
     CREATE TABLE runs (session TEXT, number INTEGER, run TEXT NOT NULL, PRIMARY KEY (session, number));
     INSERT INTO runs SELECT sessions.id, run.key, run.value
@@ -46,13 +48,13 @@ VERSION = len(_MIGRATIONS)
 
 def migrate(db: sqlite3.Connection, version: int) -> None:
     """Brings a database that has this format up to the latest."""
-    for convert in (in_format_3, choices_in_format_3):
+    for convert in (in_format_3, choices_in_format_3, operations_in_format_3):
         db.create_function(convert.__name__, 1, partial(_converted, convert))
     for number, script in enumerate(_MIGRATIONS[version:], version + 1):
         db.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
 
 
-def _converted(convert: Callable[[dict[str, Any]], dict[str, Any]], stored: bytes) -> str | None:
+def _converted(convert: Callable[[Any], Any], stored: bytes) -> str | None:
     """Returns None for a value that is damaged. Loading the store reports that."""
     try:
         return json.dumps(convert(json.loads(stored)))

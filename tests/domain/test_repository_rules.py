@@ -10,7 +10,10 @@ from agent_board.domain.errors import Code
 from agent_board.domain.failure import Failure
 from agent_board.domain.repository import queue, turns
 from agent_board.domain.repository.accepting import Accepting
+from agent_board.domain.repository.cleaning import Cleaning
+from agent_board.domain.repository.deleting import Deleting
 from agent_board.domain.repository.discarding import Discarding
+from agent_board.domain.repository.forecasting import Forecasting
 from agent_board.domain.repository.leaving import Leaving
 from agent_board.domain.repository.making import Making, Spare
 from agent_board.domain.repository.merging import Batch, Merging
@@ -48,6 +51,9 @@ def operation(kind, name="a", branch="a", target="main", **fields):
         Purging: {"session_file": "f", "owns_file": True},
         Accepting: {"number": 1, "check": CheckCommand("true")},
         ThrowingAway: {},
+        Cleaning: {},
+        Deleting: {"set_aside_by": "b"},
+        Forecasting: {"members": ("a",)},
         Publishing: {"pushes": True},
         Proposing: {"destination": Target("fix", "pull-1", "https://example.invalid/fork")},
         Syncing: {"sources": (Target("main", "origin"), Target("main"))},

@@ -9,10 +9,13 @@ import cattrs
 import pytest
 from agent_board.domain.rows.overlaps import Overlap
 from agent_board.domain.rows.projection import row_of
+from agent_board.domain.session.parts.history import History, PastRun
 from agent_board.domain.session.parts.landing import Landing
 from agent_board.domain.session.parts.run import Wait
+from agent_board.domain.session.state import State
 from agent_board.persistence.store import Store, inspect
 from support.rig import CHECKOUT
+from support.simulation import blank
 
 
 def values_in(value):
@@ -91,3 +94,35 @@ def test_a_shell_job_that_had_been_seen_stays_done(tmp_path, unread):
         snapshot["launch"]["shell"] = "true"
 
     assert row_of(format_2(tmp_path, change)[0], Overlap()).marked_done is not unread
+
+
+def test_format_2_keeps_its_runs_in_order_and_a_merge_that_was_deleting_goes_on(tmp_path):
+    operations = [{"kind": "merging", "step": "delete"}, {"kind": "purging", "step": "delete"}]
+    with closing(sqlite3.connect(tmp_path / "board.db")) as db, db:
+        db.executescript((CHECKOUT / "tests/stores/0.2.0.sql").read_text())
+        db.execute("INSERT INTO records VALUES ('repository//p', ?)", [json.dumps(operations)])
+        key, text = db.execute(
+            "SELECT * FROM sessions WHERE json_extract(snapshot, '$.name') = 'lands'"
+        ).fetchone()
+        snapshot, asked = json.loads(text), [f"run {number} \udce9" for number in range(12)]
+        snapshot["history"]["runs"] = [snapshot["history"]["runs"][0] | {"asked": each} for each in asked]
+        db.execute("REPLACE INTO sessions VALUES (?, ?)", (key, json.dumps(snapshot)))
+    with closing(Store.open(tmp_path)) as store:
+        (session,) = [each for each in store.load()[0] if each.id == key]
+        assert [run.asked for run in session.history.runs] == asked
+        assert [each["step"] for each in store.load_records()["repository//p"]] == ["report", "delete"]
+
+
+def test_a_past_run_is_written_only_when_it_is_new_or_has_changed(tmp_path):
+    def write(*runs):
+        before = store._db.total_changes
+        store.write({"s": blank(history=History(runs))}, {})
+        return store._db.total_changes - before
+
+    runs = [PastRun(str(number), State.IDLE, 0, 0, 0, 0, 0, None, None) for number in range(50)]
+    with closing(Store.open(tmp_path)) as store:
+        assert [write(*runs[:49]), write(*runs[:49]), write(*runs)] == [50, 1, 2]
+        assert write(runs[1], *runs[1:48]) == 4
+        assert store.load()[0][0].history.runs == (runs[1], *runs[1:48])
+        store.write({"s": None}, {})
+        assert not store._db.execute("SELECT * FROM runs").fetchall()

@@ -10,9 +10,13 @@ from pathlib import Path
 
 from agent_board import __version__
 from agent_board.demo.model import Turn, call
+from support.images import png
 from support.rig import bash, rigged
 
 with rigged() as rig:
+    # A forecast holds only for as long as its repository is there.
+    rig.configure("forecast = false")
+    (rig.home / "shot.png").write_bytes(png())
     rig.git("init", "-b", "main")
     rig.commit({"file": "text\n"})
     rig.model.on("edits", bash("echo more >> file"), "Edited")
@@ -32,12 +36,17 @@ with rigged() as rig:
         ["deleted"],
     ):
         rig.finish(prompt, "--read-only", *flags)
+    plan = rig.cli(
+        "plan", "start", "--wait", "-", input="goal = 'A plan'\n[tasks.one]\nprompt = 'Talk'"
+    ).stdout.strip()
+    rig.cli("done", plan)
     rig.finish("echo out", "--shell")
     rig.run(
         "A prompt that was never delivered: é 日本",
         "--name",
         "unsent",
         "--read-only",
+        *("--image", rig.home / "shot.png"),
         env=rig.fake_pi("sleep 60"),
     )
     rig.run("then {previous}", "--after", "fails")
@@ -57,6 +66,9 @@ with rigged() as rig:
         [verb, json.loads(rig.cli(*verb, "--json").stdout)]
         for verb in (["usage", "--by", "model"], ["history", "lands"])
     ]
+    for run in expected["printed"][1][1]:
+        # Its name has a digest of the project's path.
+        del run["git_dir"]
     rig.cli("supervisor", "stop")
     with closing(sqlite3.connect(rig.store / "board.db")) as db:
         dump = "\n".join(

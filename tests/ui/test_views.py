@@ -7,7 +7,7 @@ from agent_board.domain.rows.row import OpenDialog
 from agent_board.domain.session import commands
 from agent_board.protocol.board_state import Recall, Remember
 from agent_board.protocol.sessions import Act
-from agent_board.protocol.starting import DescribeCheckout, Dispatch, ListAgents, ListModels, OfferSetUp
+from agent_board.protocol.starting import DescribeCheckout, Dispatch, ListAgents, ListModels
 from agent_board.protocol.surroundings import ListPaths
 from agent_board.protocol.teams import Teamwork
 from agent_board.protocol.wire import to_json
@@ -29,8 +29,7 @@ from support.simulation import row
 def open_task_input(bench):
     context = WholeBoard(bench).context
     bench.answers |= {
-        kind: [trio.sleep_forever] * 9
-        for kind in (DescribeCheckout, ListAgents, ListModels, OfferSetUp, ListPaths)
+        kind: [trio.sleep_forever] * 9 for kind in (DescribeCheckout, ListAgents, ListModels, ListPaths)
     }
     context.home.act("new")
     return context.part(TaskInput)

@@ -54,7 +54,7 @@ class SetUpQuestion:
                 await looked.wait()
             self._ask_if_offered(directory, text, start, back_out)
 
-        if looked and not looked.is_set() and self._defaults.may_get_worktree(text):
+        if looked is not None and not looked.is_set() and self._defaults.may_get_worktree(text):
             self._board.requests.spawn(partial(ask_once_looked, looked))
         else:
             self._ask_if_offered(directory, text, start, back_out)

@@ -26,7 +26,7 @@ from ...kernel.git_threads import run_git, run_git_for_each
 from ...roster.directory import Directory
 from ..journal import Journal
 from ..queue_progress import QueueProgress
-from .checking import LandingChecker, NowhereToCheck
+from .checking import LandingChecker
 from .passes import PassedChecks
 from .selection import Line, Selector, line_up
 
@@ -49,13 +49,6 @@ class BatchSteps:
             return await self._take(batch, git, variables_of)
         except TargetMoved:
             return StepEnded(batch, StepOutcome.TARGET_MOVED)
-        except NowhereToCheck:
-            if batch.has_registered:
-                raise Refusal(
-                    "Nothing was merged: the worktree in which it was checked was deleted meanwhile. "
-                    "Merge again, with a check that leaves its .git alone."
-                ) from None
-            return StepEnded(batch, StepOutcome.NOWHERE_TO_CHECK)
 
     async def _take(self, batch: Batch, git: Git, variables_of: VariablesOf) -> StepEnded:
         match batch.step:
@@ -70,7 +63,6 @@ class BatchSteps:
                     each.offer.is_confined for each in self._members(batch, git) if each.offer
                 }:
                     await self._checker.make_worktree(batch, git, is_confined=is_confined)
-                return StepEnded(evolve(batch, has_registered=True))
             case OperationStep.STAGE:
                 return await self._stage(batch, git)
             case OperationStep.WAIT_FOR_WRITER:
