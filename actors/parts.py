@@ -92,7 +92,10 @@ class Parts(Hub):
         self.queue_progress = QueueProgress()
         self.passed_checks = PassedChecks(self.persister, foundation.records)
         self.fetcher, self.gh = Fetcher(self), Gh()
-        self.cleaner, self.landing_checker = CleaningSteps(self), LandingChecker(self, self.set_ups)
+        self.cleaner, self.landing_checker = (
+            CleaningSteps(self, self.set_ups),
+            LandingChecker(self, self.set_ups),
+        )
         self.forecasts = Forecasts(self, lambda: self.repositories)
         self.repositories = self._new_repositories()
         new_comparer = partial(Comparer, self, repositories=self.repositories, forecasts=self.forecasts)

@@ -30,7 +30,9 @@ def check(image: str, name: str = "An image") -> None:
     if type_of(image) is None:
         raise Refusal(f"{name} is not a PNG, JPEG, GIF or WebP file. Save it as one of those.", Code.INVALID)
     if len(image) // 4 * 3 - image[-2:].count("=") > MOST_BYTES:
-        raise Refusal(f"{name} is over 20 MiB. Send a smaller one.", Code.TOO_LARGE)
+        raise Refusal(
+            f"{name} is over 20 MiB. Send a smaller one, or only name it, with no @.", Code.TOO_LARGE
+        )
 
 
 def check_all(images: Sequence[str]) -> None:

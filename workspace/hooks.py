@@ -1,9 +1,11 @@
 """Runs the hooks that git would have run, where the board does a git command's work in smaller steps."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from .files import read_text
 from .runner import Git, reason_in
 
 # The hooks that git would run for the commands that the board gives `without_hooks`.
@@ -21,6 +23,17 @@ def has_hook(git: Git, *names: str, folder: Path | None = None) -> bool:
     if any(os.access(folder / name, os.X_OK) for name in names):
         return True
     return git.look_up("config", "--get-regexp", r"^hook\..*\.event$", f"^({'|'.join(names)})$") is not None
+
+
+def has_own_post_checkout(git: Git) -> bool:
+    """True if the user has a post-checkout hook, other than those of Git LFS and Husky that make nothing."""
+    folder = git.path_of("hooks")
+    lines = [line for line in read_text(folder / "post-checkout").splitlines() if line and line[0] != "#"]
+    is_huskys_alone = folder.name == "_" and not (folder.parent / "post-checkout").exists()
+    is_idle = is_huskys_alone or (
+        lines and all(re.match(r"(command -v git-lfs|git lfs) ", each) for each in lines)
+    )
+    return has_hook(git, "post-checkout", folder=Path(os.devnull) if is_idle else folder)
 
 
 def without_monitor(git: Git) -> Git:

@@ -46,11 +46,7 @@ def copy_commits_home(tree: Git, source: Path, branch: str) -> None:
     """Fetches each submodule's new commits into the user's clone of it, onto `branch`, or refuses."""
     for path, inner in checked_out_submodules(tree):
         users_clone = tree.at(source / path)
-        if uncommitted(inner):
-            raise Refusal(
-                f"The submodule {path} has uncommitted changes. Have the session commit them there.",
-                Code.WRONG_STATE,
-            )
+        _require_committed(path, inner)
         copy_commits_home(inner, users_clone.folder, branch)
         if (users_clone.folder / ".git").exists():
             share_objects(git_folder(inner.folder), git_folder(users_clone.folder), (LARGE_FILES,))
@@ -61,6 +57,23 @@ def copy_commits_home(tree: Git, source: Path, branch: str) -> None:
                 f"The submodule {path} has commits that exist only in the worktree. Push them first.",
                 Code.WRONG_STATE,
             )
+
+
+def has_commits_to_copy_home(tree: Git, source: Path) -> bool:
+    """Changes nothing, and refuses uncommitted changes as `copy_commits_home` does."""
+    for path, inner in checked_out_submodules(tree):
+        _require_committed(path, inner)
+        if has_commits_to_copy_home(inner, source / path):
+            return True
+    return bool(commits_only_here(tree, source))
+
+
+def _require_committed(path: str, submodule: Git) -> None:
+    if uncommitted(submodule):
+        raise Refusal(
+            f"The submodule {path} has uncommitted changes. Have the session commit them there.",
+            Code.WRONG_STATE,
+        )
 
 
 def rescue_dormant_clones(git: Git, worktree: Worktree) -> None:

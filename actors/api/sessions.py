@@ -172,6 +172,7 @@ async def find_directory(parts: Parts, request: FindDirectory, caller: Caller) -
     with suppress(Refusal, OSError):
         await parts.repositories.mend(session)
         await trio.to_thread.run_sync(exchange_around, cwd, caller.sender.variables)
+    await parts.forecasts.look_for_edits([session.id])
     return cwd
 
 
@@ -197,8 +198,9 @@ async def enter(parts: Parts, request: Enter, caller: Caller) -> SurroundingsJso
 async def surroundings_of(parts: Parts, name: str, caller: Caller) -> SurroundingsJson:
     session = parts.directory.find(name)
     cwd = await find_directory(parts, FindDirectory(session.id), caller)
-    if session.work.worktree and furnishings.is_cleaned(session.work.worktree.path):
-        await parts.repositories.make_ready(session)
+    is_cleaned = session.work.worktree and furnishings.is_cleaned(session.work.worktree.path)
+    if is_cleaned and (remarks := (await parts.repositories.make_ready(session)).remarks):
+        raise Refusal(f"{' '.join(remarks)} Try again to go in all the same.", Code.NOT_SET_UP)
     return {"cwd": cwd, "variables": await parts.environments.for_visitor(session, caller.sender)}
 
 

@@ -37,6 +37,7 @@ async def hello(parts: Parts, request: Hello, caller: Caller) -> None:
 async def show(parts: Parts, request: Show, _: Caller) -> RowJson:
     session_id = find(parts.feed.rows, request.session).id
     await parts.watchers.bring_up_to_date(session_id)
+    await parts.forecasts.look_for_edits([session_id])
     return parts.feed.json_of(session_id)
 
 
@@ -47,6 +48,9 @@ async def watch(parts: Parts, request: Watch, caller: Caller) -> None:
     # A listing is given the rows only once. The board, which asks for cards, would rather draw at once.
     if request.sessions is None and not request.cards:
         await parts.watchers.bring_all_up_to_date()
+        await parts.forecasts.look_for_edits()
+    elif request.cards:
+        parts.branches["requests"].start(parts.forecasts.look_for_edits)
     caller.pushed.cards = [] if request.cards else None
     caller.pushed.today = {} if request.today else None
     if request.sessions is not None:

@@ -23,6 +23,7 @@ from ...workspace.runner import Git
 from ..hub import Hub
 from ..kernel.git_threads import run_git
 from .removing import delete_files, unregister
+from .set_up import SetUps
 
 
 @frozen
@@ -31,13 +32,14 @@ class Findings:
 
     folders: list[Path]
     is_whole: bool = False
-    # A sentence on what stays, though it is of a kind that could go.
+    # A sentence for the user.
     remark: str | None = None
 
 
 @define(eq=False, slots=False)
 class CleaningSteps:
     _hub: Hub
+    _set_ups: SetUps
 
     async def take(self, cleaning: Cleaning, git: Git) -> StepEnded:
         match cleaning.step:
@@ -56,7 +58,7 @@ class CleaningSteps:
         return StepEnded(cleaning)
 
     async def look(self, session: Session, git: Git) -> Findings:
-        """Changes nothing. Refuses a worktree that is in use."""
+        """Changes nothing. Refuses a worktree that is in use, or has work among its dependencies."""
         worktree, directory = session.work.worktree, self._hub.directory
         if not (worktree and worktree.status == "ready" and mending.is_intact(worktree)):
             return Findings([])
@@ -66,15 +68,22 @@ class CleaningSteps:
         pis = [each.worker.pid for each in there if each.worker and each.worker.pid]
         if program := await trio.to_thread.run_sync(_program_in, worktree, pis):
             raise Refusal(f"{program} is running there.", Code.IN_USE)
+        found = await run_git(dependencies.find_tool_folders, git, worktree)
+        if found.own_work:
+            # The other folders stay too, as the set-up that brings them back would overwrite it.
+            path = one_line(os.path.relpath(found.own_work, worktree.path))
+            raise Refusal(f"{path} is not as it was installed.", Code.WOULD_DESTROY)
         if not session.open:
             others = [each for each in directory.sessions.values() if each.id != session.id]
             if is_done_with(session, others):
                 with suppress(Refusal):
                     await run_git(require_nothing_at_stake, git, worktree, session.id)
                     return Findings(folders_of(worktree.path), is_whole=True)
-        found = await run_git(dependencies.find_tool_folders, git, worktree)
-        edited = one_line(", ".join(os.path.relpath(each, worktree.path) for each in found.edited))
-        return Findings(found.spare, remark=f"Edited since it was installed: {edited}." if edited else None)
+        if found.dependencies and not (await self._set_ups.plan(session, worktree)).fingerprint:
+            return Findings(
+                found.folders, remark="It has no set-up, so install its dependencies to use it again."
+            )
+        return Findings(found.folders)
 
     async def _set_aside(self, cleaning: Cleaning, git: Git) -> StepEnded:
         session = self._hub.directory.latest(cleaning.session)

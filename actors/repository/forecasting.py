@@ -13,7 +13,7 @@ from ...domain.repository.operations import OperationStep, StepEnded
 from ...domain.session import commands
 from ...domain.session.parts.landing import Forecast
 from ...domain.session.record import Session
-from ...workspace.hooks import has_hook, without_hooks
+from ...workspace.hooks import has_own_post_checkout, without_hooks
 from ...workspace.landing import target_branch
 from ...workspace.landing.commit_maker import TrialCommitMaker, tip_at
 from ...workspace.making import mending, worktrees
@@ -21,7 +21,7 @@ from ...workspace.project.git_config import saved_check
 from ...workspace.publishing import committing
 from ...workspace.runner import Git
 from ..hub import Hub
-from ..kernel.git_threads import run_git
+from ..kernel.git_threads import run_git, run_git_for_each
 from .landing.checking import LandingChecker
 from .landing.passes import PassedChecks
 from .landing.selection import Line, Selector, line_up
@@ -44,7 +44,11 @@ class ForecastingSteps:
             }:
                 await self._checker.make_worktree(forecasting, git, is_confined=is_confined)
             return StepEnded(forecasting)
-        return StepEnded(evolve(forecasting, found=await self._forecast(forecasting, members, git)))
+        folders = [each.work.worktree for each in members if each.work.worktree]
+        fingerprints = await run_git_for_each(committing.fingerprint, without_hooks(git), folders)
+        by_id = {session.id: each for session, each in zip(members, fingerprints, strict=True)}
+        found = await self._forecast(forecasting, members, git)
+        return StepEnded(evolve(forecasting, found=found, fingerprints=by_id))
 
     async def _forecast(
         self, forecasting: Forecasting, members: Sequence[Session], git: Git
@@ -80,11 +84,16 @@ class ForecastingSteps:
                 selected = await selector.select()
                 passes = Forecast("passes", landing_texts.passed(selected.passed))
                 found |= {each.session: passes for each in selected.merges}
-                tip, turned_back = selected.tip, [*turned_back, *selected.turned_back]
+                turned_back += (
+                    selected.turned_back
+                    if tip.commit == before
+                    else map(_blaming_no_target, selected.turned_back)
+                )
+                tip = selected.tip
             over = {*found, *(each.merge for each in turned_back)}
             waiting = [each for each in waiting if each.id not in over]
         # The check may need what that hook makes, which a forecast has gone without.
-        is_unsure = bool(turned_back) and await run_git(has_hook, git, "post-checkout")
+        is_unsure = bool(turned_back) and await run_git(has_own_post_checkout, git)
         for each in turned_back:
             if not (is_unsure and each.failure.details.get("target_fails")):
                 ahead = members[: [member.id for member in members].index(each.merge)]
@@ -98,6 +107,8 @@ class ForecastingSteps:
         if worktree is None or not mending.is_intact(worktree):
             return None
         tip = await run_git(committing.as_if_committed, without_hooks(git), worktree)
+        if tip is None:
+            return None
         offer = offer_of(
             session, self._hub.directory.sessions, tip, was_confined=worktrees.was_confined(worktree)
         )
@@ -109,3 +120,9 @@ class ForecastingSteps:
             call="",
             offer=offer,
         )
+
+
+def _blaming_no_target(turned_back: TurnedBack) -> TurnedBack:
+    """What failed without the work was not the target, but that with other ready work."""
+    details = {**turned_back.failure.details, "target_fails": False}
+    return evolve(turned_back, failure=evolve(turned_back.failure, details=details))

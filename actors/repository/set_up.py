@@ -24,6 +24,7 @@ from ...pi.preferences import saved_trust
 from ...workspace import furnishings, unseen_files
 from ...workspace.checkouts import uncommitted
 from ...workspace.comparison import own_work
+from ...workspace.making import guarded_work
 from ...workspace.project.git_config import saved_set_up
 from ...workspace.project.set_up import find_script
 from ...workspace.redirection.variables import for_set_up
@@ -100,9 +101,14 @@ class SetUps:
             return
         base = await run_git(own_work.base_of, tree, session)
         if base != (furnishings.set_up_at(tree) or worktree.base):
+            await run_git(guarded_work.copy_work, tree, worktree)
             changed = await run_git(uncommitted, tree, worktree.copied)
             ignored = await run_git(unseen_files.each_ignored_file, tree, worktree)
-            await self.run(session, worktree, mark, on_output, report)
+            try:
+                await self.run(session, worktree, mark, on_output, report)
+            finally:
+                with trio.CancelScope(shield=True):
+                    await run_git(guarded_work.restore_work, tree.unleashed(), worktree)
             await run_git(unseen_files.note_made_since, tree, worktree, ignored)
             await run_git(_note_set_up, tree, worktree, base, changed)
 

@@ -42,8 +42,9 @@ class Forecasting(Operation):
     # The ids of the sessions, in the order in which they would be queued, and of those that failed last time.
     members: tuple[str, ...]
     suspects: tuple[str, ...] = ()
-    # By the session's id.
+    # By the session's id: its forecast, and the fingerprint of the files that this is for.
     found: dict[str, Forecast] = Factory(dict)
+    fingerprints: dict[str, str | None] = Factory(dict)
 
     @property
     def worktrees(self) -> tuple[Worktree, ...]:

@@ -166,4 +166,4 @@ def enter(session: SessionOrRow) -> Obstacle | None:
         return None
     if session.worktree.status == "merged":
         return Obstacle("is merged, and its worktree is gone", "Its work is on the target branch.")
-    return Obstacle("has no worktree yet", "It gets one when its run starts.")
+    return Obstacle("has no worktree yet", "It gets one at its next run, as after a reply.")

@@ -194,6 +194,16 @@ def measured(transition: Transition, event: Measured) -> None:
 
 
 @frozen
+class EditedByHand(Event):
+    """The worktree's files were found to have changed while the session was at rest."""
+
+
+@handles(Stored.SOON)
+def edited_by_hand(transition: Transition, _: EditedByHand) -> None:
+    transition.files_changed()
+
+
+@frozen
 class SharerMeasured(Event):
     """Another row has counted the changes in the worktree that the two share."""
 

@@ -77,9 +77,40 @@ async def test_a_package_that_was_edited_or_is_tracked_stays(tree, javascript):
     tracked = worktree_of(tree, second := await work(tree, "tracked")) / "node_modules/pad/index.js"
     tree.git("add", "--force", tracked, cwd=tracked.parents[2])
     places = await clean(tree)
-    assert places[first]["reason"] == "Edited since it was installed: node_modules/pad/index.js."
+    assert places[first]["reason"] == "node_modules/pad/index.js is not as it was installed."
     assert (places[first]["freed"], places[second]["freed"]) == (0, 0)
     assert edited.read_text() == "patched" and tracked.exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "is_kept"),
+    [
+        (
+            "echo x >> node_modules/pad/index.js; mkdir node_modules/new; touch node_modules/.package-lock.json",
+            True,
+        ),
+        ("git init -q node_modules/mine", True),
+        (
+            "mkdir node_modules/new node_modules/.vite; echo x | tee node_modules/{new/a,.vite/a,.package-lock.json}",
+            False,
+        ),
+    ],
+)
+async def test_even_a_row_that_is_done_with_keeps_work_among_its_packages(tree, javascript, command, is_kept):
+    row = await tree.finish(command, shell=f"sleep 0.02; bash -c '{command}'", worktree=True)
+    await clean(tree)
+    assert worktree_of(tree, row["id"]).exists() == is_kept
+
+
+async def test_the_repeated_set_up_overwrites_no_work(tree, javascript):
+    tree.git("config", "agent-board.setup", f"{INSTALL}; echo made | tee app.txt src/lib.txt local.db")
+    folder = worktree_of(tree, session := await work(tree, "task", {"app.txt": "mine", "local.db": "mine"}))
+    (folder / "src/lib.txt").unlink()
+    await clean(tree)
+    await tree.ask(Enter(session))
+    assert (installs(tree), (folder / "src/lib.txt").exists()) == (2, False)
+    assert [(folder / name).read_text() for name in ("app.txt", "local.db")] == ["mine"] * 2
+    assert "local.db" in str(await tree.refused(Purge(session)))
 
 
 async def test_a_worktree_in_which_anything_runs_is_left_alone(tree, javascript):

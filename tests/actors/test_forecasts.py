@@ -2,11 +2,12 @@
 
 import pytest
 from agent_board.domain.session import commands
-from support.landing import at_rest, count_checks, go_on, merge_all, work, worktree_of
+from agent_board.protocol.watching import Show
+from support.landing import add_submodule, at_rest, count_checks, go_on, merge_all, work, worktree_of
 from support.scripted_pi import Gate
 
 pytestmark = pytest.mark.forecast
-HOOKS = "pre-commit prepare-commit-msg commit-msg post-commit post-checkout post-index-change reference-transaction"
+HOOKS = "pre-commit prepare-commit-msg commit-msg post-commit post-index-change reference-transaction"
 
 
 def statuses(tree, sessions):
@@ -75,13 +76,16 @@ async def test_a_failure_only_guides_the_search(tree, repo):
     assert await merge_all(tree, first) == [None]
 
 
-@pytest.mark.parametrize("change", ["run", "target", "check", "done"])
+@pytest.mark.parametrize("change", ["run", "edit", "target", "check", "done"])
 async def test_it_is_withdrawn_as_soon_as_anything_that_it_rests_on_changes(tree, repo, change):
     first, second = await several(tree, {"x": ""}, {"y": ""})
     count_checks(tree, "[ -e x ] && [ ! -e bad ]")
     assert await forecast(tree, first, second) == ["passes"] * 2
     if change == "run":
         await go_on(tree, second, {"bad": ""})
+    elif change == "edit":
+        (worktree_of(tree, first) / "bad").touch()
+        await tree.ask(Show(first))
     elif change == "target":
         tree.commit({"bad": ""})
     elif change == "check":
@@ -91,6 +95,28 @@ async def test_it_is_withdrawn_as_soon_as_anything_that_it_rests_on_changes(tree
     await tree.parts.watchers.bring_all_up_to_date()
     assert statuses(tree, [first, second]) == [None] * 2
     assert await forecast(tree, first) == ["fails"]
+
+
+@pytest.mark.parametrize("difference", ["hook", "included file"])
+async def test_a_pass_counts_only_for_a_landing_that_would_have_the_same_files(tree, repo, difference):
+    tree.commit({".gitignore": "local\n", ".worktreeinclude": "local\n"})
+    session = await work(tree, "task")
+    count_checks(tree, "! grep -s broken local")
+    if difference == "hook":
+        (hook := repo / ".git/hooks/post-checkout").write_text("#!/bin/sh\necho broken > local\n")
+        hook.chmod(0o755)
+    assert await forecast(tree, session) == ["passes"]
+    if difference == "included file":
+        (repo / "local").write_text("broken")
+    assert await merge_all(tree, session) == ["check_not_passed"]
+
+
+async def test_uncommitted_work_in_a_submodule_would_fail(tree, repo):
+    add_submodule(tree)
+    tree.git("config", "--global", "protocol.file.allow", "always")
+    session = await work(tree, "task", {"a": "", "vendor/library.txt": "edited"})
+    assert await forecast(tree, session) == ["fails"]
+    assert "has uncommitted changes" in tree.row(session)["forecast"]["reason"]
 
 
 async def test_sessions_and_real_landings_come_first(tree, repo):

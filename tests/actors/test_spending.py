@@ -51,7 +51,7 @@ async def test_a_store_with_no_ledger_starts_it_from_its_rows_at_their_own_dates
     await tree.finish("Task")
     await tree.leave()
     with closing(sqlite3.connect(tree.root / "board.db")) as db:
-        db.executescript("DROP TABLE spenders; DROP TABLE expenses; PRAGMA user_version = 1")
+        db.executescript("DROP TABLE spenders; DROP TABLE expenses; DROP TABLE runs; PRAGMA user_version = 1")
     tree.clock.skip_wall_time(72 * HOUR)
     await tree.start()
     assert tree.parts.feed.today["cost"] == 0

@@ -86,7 +86,7 @@ def test_rows_can_be_filtered_searched_grouped_folded_and_clicked(rig, model, te
     for prompt, tag in (("alpha", "web"), ("beta\nsee #123", "web"), ("gamma", "db")):
         rig.finish(prompt, "--tag", tag)
     board = terminal()
-    board.selected("beta")
+    board.selected("gamma")
     board.press("/")
     board.send("t:web #123")
     board.see("1 of 3", "beta")

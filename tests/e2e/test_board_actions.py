@@ -12,6 +12,8 @@ def test_typed_words_change_no_session_and_undo_takes_back_the_last_action(rig, 
     model.on("broken", Turn("no", status=400))
     failed, other = rig.finish("broken"), rig.finish("other")["id"]
     board = terminal()
+    board.selected("broken")
+    board.press("End")
     board.selected("other")
     before = rig.rows()
     for words in ("add tests", "delete it", "quit now", "verify", "just so"):

@@ -27,6 +27,7 @@ def test_doctor_names_what_could_go_and_its_commands_free_it(rig, repo):
     for worktree in (in_use, landing):
         Path(f"{worktree}.env").mkdir()
 
+    rig.left_in_trees()
     found = disk(rig)
     reasons = {Path(each["path"]): each["reason"] for each in found["removable"]}
     assert set(reasons) == {folder, rig.store / "kept" / merged, stray, landing}
@@ -41,7 +42,7 @@ def test_doctor_names_what_could_go_and_its_commands_free_it(rig, repo):
         " && ".join(each["command"] for each in found["removable"]), shell=True, env=env, check=True
     )
     left = {
-        path.stem for path in (*rig.trees.glob("*"), *rig.store.glob("kept/*"), *rig.store.glob("trees/*"))
+        path.stem for path in (*rig.left_in_trees(), *rig.store.glob("kept/*"), *rig.store.glob("trees/*"))
     }
     assert left == {Path(in_use).name, "another store's"}
 
@@ -51,8 +52,8 @@ def test_the_board_shows_the_disk_cleans_it_and_purges(rig, repo, terminal):
     rig.git(
         "config", "agent-board.setup", "mkdir node_modules; head -c 3000000 /dev/urandom > node_modules/big"
     )
-    session, folder = isolated(rig, bash("echo work > work.txt"))
-    assert "Would free 3.0 MB of 3." in rig.cli("clean", "--dry-run").stdout
+    session, folder = isolated(rig, bash("head -c 1000000 /dev/urandom > work.txt"))
+    assert "Would free 3.0 MB of 5." in rig.cli("clean", "--dry-run").stdout
     board = terminal()
     board.see("Ready for review")
     board.press("K")

@@ -26,7 +26,7 @@ def test_an_image_is_kept_with_its_text_until_the_model_has_it(rig, model):
     gate.open()
     rig.until(session, state="idle", pending=0)
     assert images_in(model.requests[-1]) == [png(0), png(1), png(2)]
-    assert "And this\n[image]" in rig.cli("logs", session).stdout
+    assert "And this\n> [image]" in rig.cli("logs", session).stdout
 
 
 def test_an_image_is_dropped_on_a_box_of_the_board(rig, model, terminal):

@@ -57,6 +57,8 @@ def test_a_wheel_built_from_a_git_url_holds_every_source_and_runs_the_main_job(r
     board.press("Enter")
     board.see("[ Start ]")
     board.press("Enter")
+    board.see("bash .ci/run")
+    board.press("n")
     board.see("Ready for review 1", "Wrote it", "1f +1 -0")
     assert not (rig.project / "greeting.txt").exists()
     board.click("Add a greeting")

@@ -45,7 +45,7 @@ def test_a_half_removed_worktree_is_never_taken_for_work(rig, repo, model):
     rig.settled(session)
     rig.cli("merge", session)
     assert len(rig.git("ls-tree", "-r", "main").splitlines()) == 3000 + len(["app", "lib", "one", "two"])
-    eventually(lambda: not list(rig.trees.iterdir()), "the worktrees to be removed")
+    eventually(lambda: not rig.left_in_trees(), "the worktrees to be removed")
 
 
 def test_a_filter_that_fails_midway_leaves_the_checkout_untouched(rig, repo):
@@ -127,7 +127,7 @@ def test_purges_that_race_leave_neither_rows_nor_files(rig, repo):
     second = rig.finish("true", "--shell", "--after", first)["id"]
     for purge in [rig.start("rm", "--purge", each) for each in (first, second, first, second)]:
         assert "Internal" not in purge.communicate()[0]
-    assert (rig.rows("--all"), list(rig.trees.iterdir()), rig.git("branch")) == ([], [], "* main")
+    assert (rig.rows("--all"), rig.left_in_trees(), rig.git("branch")) == ([], [], "* main")
 
 
 def test_a_purge_that_a_kill_interrupts_is_finished_by_the_next_supervisor(rig, repo):
@@ -139,7 +139,7 @@ def test_a_purge_that_a_kill_interrupts_is_finished_by_the_next_supervisor(rig, 
         rig.close()
     gate.open()
     eventually(lambda: not rig.rows("--all"), "the row to go")
-    assert (list(rig.trees.iterdir()), rig.git("branch")) == ([], "* main")
+    assert (rig.left_in_trees(), rig.git("branch")) == ([], "* main")
 
 
 def test_a_removal_that_fails_says_so_and_keeps_the_row(rig, repo):
@@ -149,7 +149,7 @@ def test_a_removal_that_fails_says_so_and_keeps_the_row(rig, repo):
     assert Path(rig.show(session)["output_file"]).exists()
     refusing.unlink()
     rig.cli("rm", "--purge", session)
-    assert (rig.rows("--all"), list(rig.trees.iterdir()), rig.git("branch")) == ([], [], "* main")
+    assert (rig.rows("--all"), rig.left_in_trees(), rig.git("branch")) == ([], [], "* main")
 
 
 def test_a_purge_says_that_the_repository_is_gone_rather_than_guess_what_is_unmerged(rig, repo):

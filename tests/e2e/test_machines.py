@@ -27,7 +27,7 @@ def test_a_machine_without_the_board_is_sent_it_and_says_what_else_it_lacks(rig,
     assert "can't be fenced or confined" in added.stderr
     assert list(box.disk.glob(".local/share/agent-board/*/verbs/agent-board"))
     assert ((box.disk / "agent-board-for-hubs/board.db").exists(), box.store.exists()) == (True, False)
-    assert (rig.store / "config.toml").read_text().startswith("# Mine\nmax_running = 3\n")
+    assert rig.configured().startswith("# Mine\nmax_running = 3\n")
     assert machines.listed()["connected"]
     assert "can't be confined on box" in rig.refused("run", "--on", "box", "--sandbox", "task")
     assert rig.rows() == []
@@ -48,7 +48,7 @@ def test_a_machine_without_the_board_is_sent_it_and_says_what_else_it_lacks(rig,
     assert "No machine is called “other”. Choose from box;" in rig.refused("run", "--on", "other", "task")
     assert "needs a worktree" in rig.refused("run", "--on", "box", "--no-worktree", "task")
     rig.cli("machine", "rm", "box")
-    assert (rig.store / "config.toml").read_text().strip() == "# Mine\nmax_running = 3"
+    assert rig.configured().strip() == "# Mine\nmax_running = 3"
     assert [row["id"] for row in rig.rows()] == [failed["id"]]
 
 
@@ -234,7 +234,7 @@ def test_the_daily_budget_holds_for_all_machines_together(rig, repo, model, mach
 
     machines.mend(box)
     assert round(spent(rig), 6) == 0.0225
-    rig.configure((rig.store / "config.toml").read_text().replace("0.02", "1"))
+    rig.configure(rig.configured().replace("0.02", "1"))
     rig.cli("wait", follower, held["id"])
     eventually(lambda: machines.listed()["lease"] == 0, "the idle machine to hold none")
 

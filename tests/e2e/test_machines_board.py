@@ -74,7 +74,7 @@ def test_the_board_starts_visits_and_moves_a_session_on_a_machine(rig, machines,
         profile.write("export EDITOR=edit\n")
     rig.cli("machine", "add", "box", "--ssh", "box")
     rig.configure(
-        (rig.store / "config.toml").read_text()
+        rig.configured()
         + """
         [commands.ask]
         run = 'grep -o machine....box; read -r word < /dev/tty; echo "$word" > ~/told; echo new > app.txt'

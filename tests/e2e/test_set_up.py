@@ -84,7 +84,7 @@ def test_a_uv_project_is_tested_in_its_worktrees_from_dispatch_to_landing(rig, r
     assert "+ calc==1" in rig.said(row["id"], "toolResult")[1]
     assert (row["check"]["status"], row["notes"]) == ("passed", [])
     rig.cli("rm", "--purge", row["id"])
-    assert not list(rig.trees.glob(f"*{row['id']}*"))
+    assert not [path for path in rig.left_in_trees() if row["id"] in path.name]
 
     rig.git("config", "agent-board.check", "calc | tee -a ~/checks | grep new")
     model.on("renew", bash("sed -i.bak s/old/new/ src/calc/__init__.py; rm src/calc/*.bak"))

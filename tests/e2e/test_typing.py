@@ -79,6 +79,8 @@ def test_a_first_task_gets_a_worktree_with_the_users_changes_and_a_set_up(rig, r
     board.see("package-lock.json", "npm ci")
     board.press("e", "C-u")
     board.send(rig.script("install", f"echo fetching; {gate.command}"))
+    board.see("Edit the set-up", "/install")
+    board.press("y")
     board.see("Setting up: fetching")
     gate.open()
     board.see("Read it")

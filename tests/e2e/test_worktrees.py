@@ -33,7 +33,7 @@ def test_three_tasks_on_one_file_all_land(rig, repo, model):
     rig.cli("merge", two["id"], "--squash")
     assert (repo / "app.txt").read_text().count("changed") == 3
     assert len(rig.git("log", "-1", "--format=%p").split()) == 1
-    assert (rig.git("branch"), rig.git("status", "-s"), list(rig.trees.iterdir())) == (
+    assert (rig.git("branch"), rig.git("status", "-s"), rig.left_in_trees()) == (
         "* main",
         "",
         [],
@@ -148,7 +148,7 @@ def test_a_worktree_that_cannot_be_made_leaves_nothing(rig, repo, model, fault):
         ]
     assert (
         model.requests,
-        list(rig.trees.glob("*")),
+        rig.left_in_trees(),
         rig.git("branch", "--list", "board/*"),
     ) == ([], [], "")
     assert len(rig.git("worktree", "list").splitlines()) == 1
@@ -247,7 +247,7 @@ def test_delete_keeps_work_and_purge_refuses_to_destroy_it(rig, repo, model):
     rig.cli("rm", "--purge", "--force", session)
     clean, _ = isolated(rig)
     rig.cli("rm", "--purge", clean)
-    assert (rig.git("branch"), list(rig.trees.iterdir()), rig.rows("--all")) == ("* main", [], [])
+    assert (rig.git("branch"), rig.left_in_trees(), rig.rows("--all")) == ("* main", [], [])
 
 
 def test_rows_outlive_what_users_do_to_the_repository(rig, repo):

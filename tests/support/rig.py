@@ -154,7 +154,17 @@ class Rig:
         return [text_of(message["content"]) for message in messages if message["role"] == role]
 
     def configure(self, text):
-        (self.store / "config.toml").write_text(self._settings + text)
+        (file := self.store / "config.toml").touch(0o600)
+        file.write_text(self._settings + text)
+
+    def configured(self):
+        """The test's own settings, with what the board has added to them."""
+        return (self.store / "config.toml").read_text().removeprefix(self._settings)
+
+    def left_in_trees(self):
+        """What is in the folder of worktrees, once the deleting that goes on behind a verb is over."""
+        eventually(lambda: not list(self.trees.glob("*.removing")), "the deleting to end")
+        return list(self.trees.glob("*"))
 
     def always_configure(self, text):
         self._settings = text

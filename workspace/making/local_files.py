@@ -11,7 +11,7 @@ from pathlib import Path
 from attrs import Factory, define
 
 from ...domain.machines import GIVEN, replica_around
-from ..files import read_text
+from ..files import changed_ns, read_text
 from ..runner import Git
 
 
@@ -82,6 +82,11 @@ def included_files(source: Git) -> list[Path]:
     wanted = source("ls-files", "-z", "--others", "--ignored", *patterns)
     _, ignored, _ = source.attempt("check-ignore", "-z", "--stdin", stdin=wanted)
     return [Path(path) for path in ignored.split("\0") if path]
+
+
+def stamp_of_included_files(source: Git) -> str:
+    """Returns a text that changes whenever one of them does. It is empty if there are none."""
+    return " ".join(f"{path}:{changed_ns(source.folder / path)}" for path in included_files(source))
 
 
 def files_under(root: Path, path: Path) -> Iterator[Path]:

@@ -10,6 +10,7 @@ registered as an ordinary one, and then its `.git` file is pointed at a folder b
         followed.json        the user's refs, hooks and settings as they were last copied in
         discarded            the paths of which something was discarded
         board-config         settings that the board makes for this worktree
+        guarded/             a copy of the work, while the set-up runs again
         kept/                objects that only the worktree needs, out of reach of `git gc` on either side
         git/                 a git folder, which borrows the user's objects and those above
 

@@ -11,8 +11,9 @@ from typing import Literal, cast, get_args
 from attrs import frozen
 
 from ...domain.errors import Code, Refusal
-from ...domain.set_up import SETUP_KEY
+from ...domain.set_up import SETUP_KEY, SETUP_SCRIPT
 from ...domain.text import one_line
+from ..files import read_text
 from ..git_folders import shared_git_folder
 from ..own_git.users_side import users_settings
 from ..runner import Git
@@ -52,7 +53,8 @@ def digest_of_commands(git: Git) -> str:
     with suppress(Refusal, OSError):
         settings = users_settings(str(shared_git_folder(git.folder)), git.variables).by_name["config"]
     commands = [each for each in settings if each[0] in (_CHECK_KEY, SETUP_KEY)]
-    return hashlib.sha256(ascii(commands).encode()).hexdigest()[:16]
+    script = read_text(git.folder / SETUP_SCRIPT)
+    return hashlib.sha256(ascii((commands, script)).encode()).hexdigest()[:16]
 
 
 def saved_reviewer(git: Git) -> str | bool:

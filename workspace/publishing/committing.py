@@ -18,7 +18,7 @@ from ..own_git.folder import OwnGit
 from ..own_git.object_sharing import share_objects
 from ..own_git.session_branch import require_handed_over
 from ..runner import Git
-from ..submodules import copy_commits_home, rescue_dormant_clones, submodules
+from ..submodules import copy_commits_home, has_commits_to_copy_home, rescue_dormant_clones, submodules
 from .conflict_markers import refuse_markers, refuse_unmerged
 from .foreign_commits import return_to_own_branch
 from .secrets import refuse_secrets, without_secrets
@@ -77,9 +77,14 @@ def commit_pending(git: Git, worktree: Worktree, title: str, *, is_clean: bool =
     return tip
 
 
-def as_if_committed(git: Git, worktree: Worktree) -> str:
-    """Returns a commit with what `commit_pending` would commit, or refuses as that would. No ref moves."""
+def as_if_committed(git: Git, worktree: Worktree) -> str | None:
+    """Returns a commit with what `commit_pending` would commit, or refuses as that would.
+
+    No ref moves, so there is none for work with commits in a submodule that the user's clone lacks.
+    """
     tree, own_folder = git.at(worktree.path), git_folder_of(worktree)
+    if has_commits_to_copy_home(tree, Path(worktree.source)):
+        return None
     _refuse_unfit_worktree(tree, own_folder)
     files = work_so_far(tree, worktree.copied).tree
     is_merging = (own_folder / "MERGE_HEAD").exists()

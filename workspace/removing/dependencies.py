@@ -1,5 +1,6 @@
 """Takes dependencies and caches out of a worktree that stays. Its set-up runs again before its next use."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,18 +15,22 @@ from ..runner import Git
 from ..unseen_files import ignored_paths, is_tool_folder
 from .removal import aside_folder
 
-# An installer writes one of these in its folder once it has finished.
+# An installer writes one of these in its folder as it finishes.
 _INSTALLERS_RECORDS = (
     *(".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml"),
-    "lib/*/site-packages/*.dist-info/RECORD",
+    *("lib/*/site-packages/*.dist-info/RECORD", "bin/[Aa]ctivate*"),
 )
+# The files of one folder of a package are written within so many nanoseconds.
+_INSTALLING = 5 * 10**9
 
 
 @frozen
 class ToolFolders:
-    spare: list[Path]
-    # For each folder that must stay, a file in it that was edited after it was installed.
-    edited: list[Path]
+    folders: list[Path]
+    # Those of them that hold packages.
+    dependencies: list[Path]
+    # Something in them that somebody has made or edited, if there is any.
+    own_work: Path | None
 
 
 def find_tool_folders(git: Git, worktree: Worktree) -> ToolFolders:
@@ -36,8 +41,8 @@ def find_tool_folders(git: Git, worktree: Worktree) -> ToolFolders:
     # Pi's packages are in .pi, and no set-up would bring those back.
     tops = (tree.folder / path for path in ignored_paths(tree) if ".pi" not in Path(path).parts)
     folders = [folder for top in tops for folder in _tool_folders_at(top) if folder not in copied]
-    edits = {folder: _edited_file(folder, set_up_ended) for folder in folders}
-    return ToolFolders([each for each in folders if not edits[each]], list(filter(None, edits.values())))
+    own_work = (each for folder in folders for each in _own_work_in(folder, set_up_ended))
+    return ToolFolders(folders, list(filter(_holds_packages, folders)), next(own_work, None))
 
 
 def set_aside(git: Git, worktree: Worktree, folders: list[Path], operation_id: str) -> None:
@@ -51,7 +56,7 @@ def set_aside(git: Git, worktree: Worktree, folders: list[Path], operation_id: s
 
 
 def _tool_folders_at(path: Path) -> Iterator[Path]:
-    if path.is_symlink() or not path.is_dir() or (path / ".git").exists():
+    if path.is_symlink() or not path.is_dir() or (path / ".git").is_dir():
         return
     if is_tool_folder(path):
         yield path
@@ -61,25 +66,39 @@ def _tool_folders_at(path: Path) -> Iterator[Path]:
             yield from _tool_folders_at(inner)
 
 
-def _edited_file(folder: Path, set_up_ended: int) -> Path | None:
-    """Returns a file among installed packages that is newer than their last installing, if that is known."""
-    if folder.name != "node_modules" and not (folder / "pyvenv.cfg").exists():
-        return None
-    files = [(file, file.stat(follow_symlinks=False)) for file in _package_files(folder)]
-    installs = [each.lstat().st_mtime_ns for pattern in _INSTALLERS_RECORDS for each in folder.glob(pattern)]
-    if min([changed_ns(folder), *(status.st_ctime_ns for _, status in files)]) < set_up_ended:
-        installs.append(set_up_ended)
-    installed = max(installs, default=None)
-    return next((Path(file) for file, status in files if installed and status.st_mtime_ns > installed), None)
+def _holds_packages(folder: Path) -> bool:
+    return folder.name == "node_modules" or (folder / "pyvenv.cfg").exists()
 
 
-def _package_files(folder: str | Path) -> Iterator[os.DirEntry[str]]:
-    """Passes over the caches that tools keep among packages."""
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.name == "__pycache__" or (entry.name.startswith(".") and entry.name != ".pnpm"):
-                continue
-            if entry.is_dir(follow_symlinks=False):
-                yield from _package_files(entry.path)
-            elif entry.is_file(follow_symlinks=False):
-                yield entry
+def _own_work_in(top: Path, set_up_ended: int) -> Iterator[Path]:
+    """Yields each repository, and among packages each file that is newer than its installing."""
+    records = (each for pattern in _INSTALLERS_RECORDS for each in top.glob(pattern))
+    last_install = max((each.lstat().st_mtime_ns for each in records), default=None)
+    holds_packages = _holds_packages(top)
+    for parent, folders, files in os.walk(top, onerror=_raise):
+        if ".git" in folders:
+            yield Path(parent)
+        # Installers and other tools keep their own notes and caches here.
+        is_for_tools = os.path.basename(parent) in ("node_modules", ".pnpm")  # noqa: PTH119
+        folders[:] = [
+            name
+            for name in folders
+            if name == ".pnpm" or not (name == "__pycache__" or (is_for_tools and name[0] == "."))
+        ]
+        if is_for_tools or not holds_packages:
+            continue
+        statuses = {name: os.lstat(f"{parent}/{name}") for name in files}
+        began = min([changed_ns(Path(parent)), *(each.st_ctime_ns for each in statuses.values())])
+        installed = (
+            set_up_ended if began < set_up_ended else min(began + _INSTALLING, last_install or math.inf)
+        )
+        yield from (
+            Path(parent, name)
+            for name, each in statuses.items()
+            if each.st_size and each.st_mtime_ns > installed
+        )
+
+
+def _raise(error: OSError) -> None:
+    """What can't be read counts as work."""
+    raise error

@@ -26,8 +26,10 @@ from ....domain.text import one_line
 from ....domain.worktree import Target, Worktree, landing_folder_name
 from ....protocol.request import new_id
 from ....workspace.files import delete_folder
+from ....workspace.hooks import has_own_post_checkout
 from ....workspace.landing import landing_worktree
 from ....workspace.making import mending, worktrees
+from ....workspace.making.local_files import stamp_of_included_files
 from ....workspace.runner import Git
 from ...hub import Hub
 from ...kernel.git_threads import run_git
@@ -99,9 +101,13 @@ class LandingChecker:
                 await trio.to_thread.run_sync(delete_folder, aside, abandon_on_cancel=True)
 
     async def set_up_of(self, job: CheckJob, git: Git) -> str:
-        """Returns a text that stands for the set-up that a check would have now."""
+        """Returns a text that stands for all that a check would have now besides the commit."""
         worktree = self._worktree(job.operation, git, is_confined=False)
-        return (await self._set_ups.plan(job.session, worktree)).fingerprint
+        is_forecast = isinstance(job.operation, Forecasting)
+        lacks_hook = is_forecast and await run_git(has_own_post_checkout, git.at(worktree.source))
+        included = await run_git(stamp_of_included_files, git.at(worktree.source))
+        set_up = (await self._set_ups.plan(job.session, worktree)).fingerprint
+        return "\n".join(filter(None, (set_up, included, "without post-checkout" * lacks_hook)))
 
     async def run(self, job: CheckJob, git: Git, on_output: OnOutput) -> CheckResult:
         """Sets the worktree up and runs the check. A failed set-up fails it, as the work may be the cause."""

@@ -4,7 +4,7 @@ A forecast is stored with its *basis*: the branches, the repository's commands a
 Rows show it exactly while that is as things stand. Nothing here polls: the watchers bring the news of git.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -22,14 +22,20 @@ from ....domain.rows.groups import board_order, is_ready
 from ....domain.rows.row import Row
 from ....domain.session.parts.landing import Forecast
 from ....domain.session.record import Session
+from ....domain.session.work import EditedByHand
 from ....domain.worktree import Target
 from ....protocol.request import new_id
+from ....workspace.publishing import committing
+from ....workspace.runner import Git
 from ...hub import Hub
 from ...kernel.broadcast import Broadcast
+from ...kernel.git_threads import run_git
 from ..repositories import Repositories
 
 # For so many seconds the ready work must stay as it is. While sessions are at work, more is likely to come.
 SETTLE_SECONDS, SETTLE_SECONDS_WHILE_BUSY = 3.0, 120.0
+# Seconds that a client waits for rows to be looked at for edits.
+_PATIENCE = 0.5
 # Begins the key of each target's record in the store.
 _PREFIX = "forecast/"
 _converter = strict_converter()
@@ -40,6 +46,7 @@ class _Made:
     # By the id of each session that was ready.
     basis: dict[str, str] = Factory(dict)
     found: dict[str, Forecast] = Factory(dict)
+    fingerprints: dict[str, str | None] = Factory(dict)
 
 
 @define(eq=False)
@@ -71,6 +78,9 @@ class Forecasts:
         self._queue_of: dict[str, _Queue] = {}
         # For each repository that has been looked at: its branches, and its check and set-up.
         self._seen: dict[str, tuple[Tips, str]] = {}
+        # The sessions whose files are being compared with their forecast's.
+        self._looking_at: set[str] = set()
+        self._looked = Broadcast()
 
     def of(self, session_id: str) -> Forecast | None:
         queue = self._queue_of.get(session_id)
@@ -80,6 +90,34 @@ class Forecasts:
         """Returns the sessions that failed their check in the latest forecast, however old that is."""
         queue = self._queues.get((project, target.ref))
         return [key for key, each in queue.made.found.items() if each.status == "fails"] if queue else []
+
+    async def look_for_edits(self, session_ids: Iterable[str] | None = None) -> None:
+        """Has a forecast withdrawn if somebody has edited its files by hand. It waits a moment at most."""
+        wanted = [each for each in (self._queue_of if session_ids is None else session_ids) if self.of(each)]
+        if new := [each for each in wanted if each not in self._looking_at]:
+            self._looking_at.update(new)
+            self._hub.branches["requests"].start(partial(self._look_at, new))
+        with trio.move_on_after(_PATIENCE):
+            await self._looked.until(lambda: self._looking_at.isdisjoint(wanted))
+
+    async def _look_at(self, session_ids: list[str]) -> None:
+        try:
+            for session_id in session_ids:
+                with suppress(Refusal, OSError):
+                    if await self._is_edited(session_id):
+                        await self._hub.router.ask(session_id, EditedByHand())
+        finally:
+            self._looking_at.difference_update(session_ids)
+            self._looked.announce()
+
+    async def _is_edited(self, session_id: str) -> bool:
+        session, queue = self._hub.directory.find(session_id), self._queue_of.get(session_id)
+        made, worktree = queue and queue.made, session.work.worktree
+        if not (made and worktree and session_id in made.fingerprints and self.of(session_id)):
+            return False
+        git = Git(session.work.project, self._hub.environments.of(session_id).variables)
+        is_other = await run_git(committing.fingerprint, git, worktree) != made.fingerprints[session_id]
+        return is_other and self.of(session_id) is not None
 
     def note_repository(self, project: str, tips: Tips, commands: str, session_ids: Iterable[str]) -> None:
         self._seen[project] = tips, commands
@@ -138,13 +176,18 @@ class Forecasts:
         """Returns once the forecast holds."""
         while not queue.holds:
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(_cancel_at, queue.changed.next, nursery.cancel_scope)
+                nursery.start_soon(_cancel_after, queue.changed.next.wait, nursery.cancel_scope)
+                nursery.start_soon(_cancel_after, self._until_switched, nursery.cancel_scope)
                 await self._renew(queue)
                 nursery.cancel_scope.cancel()
         queue.is_followed = False
 
+    async def _until_switched(self) -> None:
+        settings, before = self._hub.settings, self._hub.settings.current.forecast
+        await self._hub.directory.standing_changed.until(lambda: settings.current.forecast != before)
+
     async def _renew(self, queue: _Queue) -> None:
-        basis, found = dict(queue.basis), {}
+        made = _Made(basis := dict(queue.basis))
         await self._until_settled(queue.project)
         if members := self._members(basis):
             first = self._hub.directory.sessions[members[0]]
@@ -157,16 +200,15 @@ class Forecasts:
                 suspects=tuple(self.suspects_for(queue.project, first.work.worktree.target)),
             )
             try:
-                found = self._with_sharers(
-                    (await self._repositories().while_awaited(first, forecasting)).found, basis
-                )
+                ended = await self._repositories().while_awaited(first, forecasting)
+                made = _Made(basis, self._with_sharers(ended.found, basis), ended.fingerprints)
             except Refusal as refusal:
                 # Anything else would only fail again, and a merge would name the cause.
                 if refusal.code is Code.INTERRUPTED:
                     return
         if queue.basis == basis:
-            queue.made, queue.holds = _Made(basis, found), True
-            self._announce(found)
+            queue.made, queue.holds = made, True
+            self._announce(made.found)
             with suppress(Refusal), trio.CancelScope(shield=True):
                 record = _converter.unstructure(queue.made) if basis else None
                 await self._hub.persister.save_records({queue.key: record})
@@ -214,11 +256,13 @@ def _own_facts(session: Session, row: Row) -> str | None:
         return None
     if work.is_strangers or work.is_in_replica or not (work.worktree and work.worktree.target):
         return None
-    return repr((session.comparison.edits, work.base, session.launch.check, row.sandbox, row.fenced))
+    return repr(
+        (session.comparison.edits, work.base, session.launch.check, row.sandbox, row.fenced, row.pinned)
+    )
 
 
-async def _cancel_at(change: trio.Event, scope: trio.CancelScope) -> None:
-    await change.wait()
+async def _cancel_after(wait: Callable[[], Awaitable[None]], scope: trio.CancelScope) -> None:
+    await wait()
     scope.cancel()
 
 

@@ -1,0 +1,61 @@
+"""Keeps a set-up that runs again in a worktree from overwriting the work that is there by now.
+
+The work is copied beside the worktree's git folder first, and whatever the set-up changed is put back. A copy
+that a kill has left is put back before the next is made.
+"""
+
+import filecmp
+import json
+import os
+import shutil
+from pathlib import Path
+
+from ...domain.worktree import Worktree
+from ..checkouts import uncommitted
+from ..durability import flush
+from ..files import delete_folder, files_at, replace_file
+from ..own_git.folder import OwnGit
+from ..runner import Git
+from ..unseen_files import unseen_files
+
+
+def copy_work(tree: Git, worktree: Worktree) -> None:
+    """Copies what is uncommitted, and the ignored files that can't be made again."""
+    restore_work(tree, worktree)
+    folder = _folder(worktree)
+    tops = {*uncommitted(tree, worktree.copied), *unseen_files(tree, worktree)}
+    paths = [str(file.relative_to(tree.folder)) for top in tops for file in files_at(tree.folder / top)]
+    for path in paths:
+        if (file := tree.folder / path).is_symlink() or file.is_file():
+            (folder / "files" / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(file, folder / "files" / path, follow_symlinks=False)
+    flush(files_at(folder))
+    # Last, as it says that the copy is whole. A path with no copy is one that the session has deleted.
+    replace_file(folder / "paths.json", json.dumps(paths))
+
+
+def restore_work(tree: Git, worktree: Worktree) -> None:
+    folder = _folder(worktree)
+    listing = folder / "paths.json"
+    for path in json.loads(listing.read_bytes()) if listing.exists() else ():
+        copy, file = folder / "files" / path, tree.folder / path
+        if _are_same(copy, file):
+            continue
+        if file.is_symlink() or file.is_file():
+            file.unlink()
+        if os.path.lexists(copy):
+            file.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(copy, file, follow_symlinks=False)
+            flush([file])
+    listing.unlink(missing_ok=True)
+    delete_folder(folder)
+
+
+def _folder(worktree: Worktree) -> Path:
+    return OwnGit.beside(worktree.path).home / "guarded"
+
+
+def _are_same(copy: Path, file: Path) -> bool:
+    if copy.is_symlink() or file.is_symlink():
+        return copy.is_symlink() and file.is_symlink() and copy.readlink() == file.readlink()
+    return copy.is_file() and file.is_file() and filecmp.cmp(copy, file, shallow=False)
