@@ -52,8 +52,8 @@ def test_the_board_shows_the_disk_cleans_it_and_purges(rig, repo, terminal):
     rig.git(
         "config", "agent-board.setup", "mkdir node_modules; head -c 3000000 /dev/urandom > node_modules/big"
     )
-    session, folder = isolated(rig, bash("head -c 1000000 /dev/urandom > work.txt"))
-    assert "Would free 3.0 MB of 5." in rig.cli("clean", "--dry-run").stdout
+    session, folder = isolated(rig, bash("head -c 1000000 /dev/zero > work.txt"))
+    assert "Would free 3.0 MB of 4." in rig.cli("clean", "--dry-run").stdout
     board = terminal()
     board.see("Ready for review")
     board.press("K")
