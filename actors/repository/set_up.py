@@ -15,12 +15,15 @@ from attrs import define
 
 from ...domain.environment import Environment
 from ...domain.errors import Refusal
+from ...domain.session.parts.notes import Topic
+from ...domain.session.progress import Noted
 from ...domain.session.record import Session
 from ...domain.set_up import SETUP_SCRIPT, Script, SetUpPlan
 from ...domain.text import one_line
 from ...domain.worktree import Worktree
 from ...pi.folders import agent_folder
 from ...pi.preferences import saved_trust
+from ...protocol.request import new_id
 from ...workspace import furnishings, unseen_files
 from ...workspace.checkouts import uncommitted
 from ...workspace.comparison import own_work
@@ -101,6 +104,7 @@ class SetUps:
             return
         base = await run_git(own_work.base_of, tree, session)
         if base != (furnishings.set_up_at(tree) or worktree.base):
+            await self._restore_work(session, tree, worktree)
             await run_git(guarded_work.copy_work, tree, worktree)
             changed = await run_git(uncommitted, tree, worktree.copied)
             ignored = await run_git(unseen_files.each_ignored_file, tree, worktree)
@@ -108,9 +112,15 @@ class SetUps:
                 await self.run(session, worktree, mark, on_output, report)
             finally:
                 with trio.CancelScope(shield=True):
-                    await run_git(guarded_work.restore_work, tree.unleashed(), worktree)
+                    await self._restore_work(session, tree.unleashed(), worktree)
             await run_git(unseen_files.note_made_since, tree, worktree, ignored)
             await run_git(_note_set_up, tree, worktree, base, changed)
+
+    async def _restore_work(self, session: Session, tree: Git, worktree: Worktree) -> None:
+        keep = self._hub.folders.kept(session.id) / f"set-up-{new_id()}"
+        if await run_git(guarded_work.restore_work, tree, worktree, keep):
+            text = f"Work that changed during its set-up was put back. {keep} has the changed files."
+            await self._hub.router.tell(session.id, Noted(Topic.PUT_BACK, text))
 
     async def _run_commands(
         self, plan: SetUpPlan, environment: Environment, on_output: Callable[[str], None]

@@ -113,6 +113,24 @@ async def test_the_repeated_set_up_overwrites_no_work(tree, javascript):
     assert "local.db" in str(await tree.refused(Purge(session)))
 
 
+@pytest.mark.parametrize("is_killed", [False, True])
+async def test_an_edit_that_is_saved_during_the_repeated_set_up_is_kept(tree, javascript, is_killed):
+    folder = worktree_of(tree, session := await work(tree, "task", {"app.txt": "the session's"}))
+    await clean(tree)
+    tree.git("config", "agent-board.setup", (gate := tree.shell_gate()).command)
+    await tree.send(session, "Go on")
+    await tree.reached(gate)
+    (folder / "app.txt").write_text("by hand")
+    if is_killed:
+        await tree.kill_and_restart()
+    gate.open()
+    await tree.until(session, state="idle")
+    (kept,) = tree.root.glob(f"kept/{session}/*/app.txt")
+    assert (kept.read_text(), (folder / "app.txt").read_text()) == ("by hand", "the session's")
+    if not is_killed:
+        assert str(kept.parent) in str(tree.row(session)["notes"])
+
+
 async def test_a_worktree_in_which_anything_runs_is_left_alone(tree, javascript):
     tree.pi.on("running", gate := Gate())
     running, served = await tree.run("running", worktree=True), await work(tree, "served")

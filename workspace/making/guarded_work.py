@@ -1,7 +1,8 @@
 """Keeps a set-up that runs again in a worktree from overwriting the work that is there by now.
 
 The work is copied beside the worktree's git folder first, and whatever the set-up changed is put back. A copy
-that a kill has left is put back before the next is made.
+that a kill has left is put back before the next is made. A change may as well be the user's, so what is
+replaced is moved to the folder `keep`.
 """
 
 import filecmp
@@ -21,7 +22,6 @@ from ..unseen_files import unseen_files
 
 def copy_work(tree: Git, worktree: Worktree) -> None:
     """Copies what is uncommitted, and the ignored files that can't be made again."""
-    restore_work(tree, worktree)
     folder = _folder(worktree)
     tops = {*uncommitted(tree, worktree.copied), *unseen_files(tree, worktree)}
     paths = [str(file.relative_to(tree.folder)) for top in tops for file in files_at(tree.folder / top)]
@@ -34,21 +34,27 @@ def copy_work(tree: Git, worktree: Worktree) -> None:
     replace_file(folder / "paths.json", json.dumps(paths))
 
 
-def restore_work(tree: Git, worktree: Worktree) -> None:
+def restore_work(tree: Git, worktree: Worktree, keep: Path) -> list[str]:
+    """Puts back and deletes any copy. Returns the paths that it has moved to `keep`."""
     folder = _folder(worktree)
     listing = folder / "paths.json"
+    kept = []
     for path in json.loads(listing.read_bytes()) if listing.exists() else ():
         copy, file = folder / "files" / path, tree.folder / path
         if _are_same(copy, file):
             continue
         if file.is_symlink() or file.is_file():
-            file.unlink()
+            (keep / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(file, keep / path)
+            flush([keep / path])
+            kept.append(path)
         if os.path.lexists(copy):
             file.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(copy, file, follow_symlinks=False)
             flush([file])
     listing.unlink(missing_ok=True)
     delete_folder(folder)
+    return kept
 
 
 def _folder(worktree: Worktree) -> Path:

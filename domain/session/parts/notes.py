@@ -16,6 +16,7 @@ class Topic(StrEnum):
     WORKTREE = "worktree"
     LEFT_BEHIND = "left behind"
     CHECKOUTS_CODE = "checkout's code"
+    PUT_BACK = "put back"
     POWER_CUT = "power cut"
     NOT_EXAMINED = "not examined"
 
