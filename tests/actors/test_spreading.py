@@ -196,7 +196,8 @@ async def test_the_last_of_the_commands_that_were_kept_for_a_task_holds(tree, bo
     task = await until_status(tree, plan, "slow", "running")
     boxes[0].cut()
     await tree.clock.advance(5)
-    assert "It is on a, which is away" in (await tree.act(plan, commands.Stop()))["notes"][-1]
+    await tree.act(plan, commands.Stop())
+    await tree.clock.until(lambda: "It is on a, which is away" in str(tree.row(plan)["notes"]), "its note")
     if state == "stopped":
         await tree.send(task, "Too late")
     await tree.act(plan, commands.Stop() if state == "stopped" else commands.Resume())
