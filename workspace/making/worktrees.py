@@ -31,8 +31,8 @@ from .submodule_cloning import fill_submodules, follow_moved_submodules
 _COPIED_KEPT = 200
 # Git and Git LFS read these from the root of a checkout, tracked or not.
 _FILES_FOR_GIT = (".gitattributes", ".gitignore", ".lfsconfig")
-# Files are written on every core, unless they are so few that starting the workers would cost more.
 _SETTLED = "board-index-settled"
+# Files are written on every core, unless they are so few that starting the workers would cost more.
 _IN_PARALLEL = ("checkout.workers=0", "checkout.thresholdForParallelism=500")
 
 
