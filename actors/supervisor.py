@@ -43,6 +43,8 @@ CHILDREN = {
     "sessions": _KEEP_TRYING,
     "admission": _ESSENTIAL,
     "repositories": _KEEP_TRYING,
+    # It lasts while new sessions are being stored, so that their actors do too.
+    "starts": _ONCE,
     "watchers": _KEEP_TRYING,
     "upstreams": _KEEP_TRYING,
     "teams": _KEEP_TRYING,

@@ -10,7 +10,6 @@ from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
-import trio
 from attrs import define, evolve, frozen
 
 from ...domain import limits
@@ -121,7 +120,7 @@ class Starter:
                     each for each in roaming if not (each.session.journey.place or each.task.launch.shell)
                 ):
                     await self._look_up_model(draft, environment, must_exist=as_rivals)
-            with trio.CancelScope(shield=True):
+            async with self._hub.branches["starts"].seeing_through():
                 if before_storing:
                     await before_storing()
                 await self.placer.intake.enrol(newcomers, environment)

@@ -41,6 +41,28 @@ class Branch:
         if not self.nursery.cancel_scope.cancel_called:
             self.nursery.start_soon(self._supervise, task, f"{self._name} {label}".strip())
 
+    @asynccontextmanager
+    async def seeing_through(self) -> AsyncIterator[None]:
+        """Shields a block that waits for the branches above this one, and keeps those running until it ends.
+
+        A shield alone would wait for ever once they were stopped. If this branch has been, the block never
+        begins, and the caller waits to be cancelled.
+        """
+        if self.nursery.cancel_scope.cancel_called:
+            await trio.sleep_forever()
+        ended = trio.Event()
+
+        async def stay() -> None:
+            with trio.CancelScope(shield=True):
+                await ended.wait()
+
+        self.nursery.start_soon(stay)
+        try:
+            with trio.CancelScope(shield=True):
+                yield
+        finally:
+            ended.set()
+
     async def _supervise(self, task: Callable[[], Awaitable[None]], name: str) -> None:
         delays, crashes = self._policy.delays, list[float]()
         while True:

@@ -75,8 +75,7 @@ class Repositories:
         try:
             ended: Asked = await self._actors.ask(session.work.project, Submit(operation))
         except trio.Cancelled:
-            with trio.CancelScope(shield=True):
-                await self._actors.tell(session.work.project, Interrupt(operation.id))
+            self._actors.tell_soon(session.work.project, Interrupt(operation.id))
             raise
         return ended
 

@@ -31,6 +31,7 @@ EXPECTED = {
     "sessions": KEEPS_TRYING,
     "admission": ESSENTIAL,
     "repositories": KEEPS_TRYING,
+    "starts": ONCE,
     "watchers": KEEPS_TRYING,
     "budgets": KEEPS_TRYING,
     "upstreams": KEEPS_TRYING,

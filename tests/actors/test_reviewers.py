@@ -1,6 +1,7 @@
 """Another agent reviews a run's work as part of that run, and `--assume` puts questions back to the model."""
 
 import pytest
+import trio
 from agent_board.demo.model import Turn, call
 from agent_board.domain.errors import Code
 from agent_board.domain.session import commands
@@ -106,6 +107,27 @@ async def test_a_review_survives_a_kill_with_the_same_reviewer_and_ends_with_a_s
     await at_rest(tree)
     assert verdict(tree, author) == ("failed", 1) and tree.pi.living == []
     assert not worktree_of(tree, reviewers(tree)[0]["id"]).exists()
+
+
+@pytest.mark.parametrize("ending", ["leave", "kill"])
+async def test_a_supervisor_can_end_while_a_reviewer_is_being_stored(tree, repo, monkeypatch, ending):
+    reviewers_say(tree, PASS)
+    enrol, slowed = tree.parts.router.enrol, []
+
+    async def enrol_slowly(session, first):
+        if session.reviews:
+            slowed.append(session.id)
+            await trio.sleep(1)
+        await enrol(session, first)
+
+    monkeypatch.setattr(tree.parts.router, "enrol", enrol_slowly)
+    tree.pi.on("task", writes({"new.txt": "new\n"}), "Done")
+    session = await tree.run("task", worktree=True, review=True)
+    await tree.clock.until(lambda: slowed)
+    await getattr(tree, ending)()
+    await tree.start()
+    await tree.clock.until(lambda: verdict(tree, session) == ("passed", 1))
+    assert [row["id"] for row in reviewers(tree)] == slowed
 
 
 async def test_work_in_the_checkout_is_reviewed_elsewhere_and_no_work_is_not_reviewed(tree, repo):
