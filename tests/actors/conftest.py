@@ -5,11 +5,13 @@ import shutil
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 import trio
 from agent_board.actors.repository.watching import forecasts
+from agent_board.actors.roster import memory
 from support.github import open_github
 from support.stepped_clock import SteppedClock, run_on_mock_clock
 from support.team import Team
@@ -34,7 +36,16 @@ async def clock():
 
 
 @pytest.fixture
-async def tree(nursery, monkeypatch, caplog, request):
+def ram(monkeypatch):
+    """The memory that every supervisor sees. The real figure would decide which of two machines gets a task."""
+    state = SimpleNamespace(total=16 * 1024**3, available=8 * 1024**3)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: state)
+    monkeypatch.setattr(memory, "_own_groups", list)
+    return state
+
+
+@pytest.fixture
+async def tree(nursery, monkeypatch, caplog, request, ram):
     # Short, as socket paths must be.
     home = Path(tempfile.mkdtemp(prefix="ab-", dir="/tmp")).resolve()
     tree = Tree(home, nursery)

@@ -1,21 +1,11 @@
 """What waits while the machine is short of memory, and what goes on."""
 
-from types import SimpleNamespace
-
 import pytest
 from agent_board.actors.roster import memory
 from support.landing import at_rest, landing_of, queue, work
 from support.scripted_pi import Gate
 
 GIB = 1024**3
-
-
-@pytest.fixture
-def machine(monkeypatch):
-    state = SimpleNamespace(total=16 * GIB, available=8 * GIB)
-    monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: state)
-    monkeypatch.setattr(memory, "_own_groups", list)
-    return state
 
 
 async def busy(tree):
@@ -25,21 +15,21 @@ async def busy(tree):
     return gate
 
 
-async def test_a_run_waits_while_another_runs_and_idle_pis_go_first(tree, machine):
+async def test_a_run_waits_while_another_runs_and_idle_pis_go_first(tree, ram):
     idle = (await tree.finish("idle"))["id"]
     await busy(tree)
-    machine.available = GIB
+    ram.available = GIB
     waiting = await tree.run("next")
     await tree.until(idle, process="exited")
     await tree.clock.advance(60)
     assert tree.has(waiting, state="queued", summary="Waiting for memory, which is short")
     assert tree.row(waiting)["waiting"]["kind"] == "memory"
-    machine.available = 4 * GIB
+    ram.available = 4 * GIB
     await tree.until(waiting, state="idle", within=2)
 
 
-async def test_runs_go_one_at_a_time_if_memory_stays_short(tree, machine):
-    machine.available = GIB
+async def test_runs_go_one_at_a_time_if_memory_stays_short(tree, ram):
+    ram.available = GIB
     gate = await busy(tree)
     later = [await tree.run(f"task {number}") for number in range(3)]
     assert [tree.row(each)["state"] for each in later] == ["queued"] * 3
@@ -47,14 +37,14 @@ async def test_runs_go_one_at_a_time_if_memory_stays_short(tree, machine):
     assert [(await tree.settled(each))["state"] for each in later] == ["idle"] * 3
 
 
-async def test_a_check_and_a_landing_wait_for_memory_and_say_so(tree, repo, machine):
+async def test_a_check_and_a_landing_wait_for_memory_and_say_so(tree, repo, ram):
     ready = await work(tree, "ready")
     tree.git("config", "agent-board.check", f"echo ran >> {tree.home}/checks")
     tree.pi.on("task", task := Gate())
     session = await tree.run("task", worktree=True)
     await tree.reached(task)
     other = await busy(tree)
-    machine.available = GIB
+    ram.available = GIB
     task.open()
     await queue(tree, ready)
     await tree.until(session, activity="Its check is waiting for memory, which is short")
@@ -70,7 +60,7 @@ async def test_a_check_and_a_landing_wait_for_memory_and_say_so(tree, repo, mach
     ("limit", "cached", "is_short"), [("max", 0, False), ("1000", 0, True), ("1000", 500, False)]
 )
 def test_the_limit_of_a_control_group_counts_without_its_cached_files(
-    machine, monkeypatch, tmp_path, limit, cached, is_short
+    ram, monkeypatch, tmp_path, limit, cached, is_short
 ):
     files = {"memory.max": limit, "memory.current": "950", "memory.stat": f"anon 1\ninactive_file {cached}"}
     for name, text in files.items():

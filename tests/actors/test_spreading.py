@@ -197,7 +197,7 @@ async def test_the_last_of_the_commands_that_were_kept_for_a_task_holds(tree, bo
     boxes[0].cut()
     await tree.clock.advance(5)
     await tree.act(plan, commands.Stop())
-    await tree.clock.until(lambda: "It is on a, which is away" in str(tree.row(plan)["notes"]), "its note")
+    assert "It is on a, which is away" in str(tree.row(plan)["notes"])
     if state == "stopped":
         await tree.send(task, "Too late")
     await tree.act(plan, commands.Stop() if state == "stopped" else commands.Resume())
