@@ -129,7 +129,7 @@ class Repositories:
 
     def require_no_checking(self, project: str) -> None:
         """Refuses while an operation may need the repository's landing worktree."""
-        if any(OperationStep.SELECT in each.RULES for each in self._journal.of(project)):
+        if any(each.may_need_landing_worktree for each in self._journal.of(project)):
             raise Refusal("Work is being checked there.", Code.IN_USE)
 
     def has_operation_of(self, session: Session) -> bool:

@@ -58,7 +58,7 @@ class Forecasting(Operation):
 def has_real_landing(operations: Iterable[Operation]) -> bool:
     """True if any is a merge or may need the landing worktree. A forecast gives way to those."""
     real = (each for each in operations if not isinstance(each, Forecasting))
-    return any(isinstance(each, Merging) or OperationStep.SELECT in each.RULES for each in real)
+    return any(isinstance(each, Merging) or each.may_need_landing_worktree for each in real)
 
 
 def forecast_of(turned_back: TurnedBack, ahead: Sequence[Session]) -> Forecast:

@@ -154,6 +154,10 @@ class Operation:
         return self.RULES[self.step]
 
     @property
+    def may_need_landing_worktree(self) -> bool:
+        return OperationStep.SELECT in self.RULES
+
+    @property
     def worktrees(self) -> tuple[Worktree, ...]:
         """The sessions' worktrees that it is about."""
         return (self.worktree,) if self.worktree else ()

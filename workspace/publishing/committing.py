@@ -59,18 +59,17 @@ def commit_pending(git: Git, worktree: Worktree, title: str, *, is_clean: bool =
         )
     tree = git.at(worktree.path)
     own_folder = git_folder_of(worktree)
-    is_merging = (own_folder / "MERGE_HEAD").exists()
     copy_commits_home(tree, Path(worktree.source), worktree.branch)
     _refuse_unfit_worktree(tree, own_folder, is_clean=is_clean)
     if not _is_on_own_branch(worktree):
         return_to_own_branch(tree, worktree)
-    committed, *tips = tree("rev-parse", "HEAD^{tree}", "HEAD", *["MERGE_HEAD"] * is_merging).split()
+    committed, tips = _tree_and_parents(tree, own_folder)
     files, tip = committed, tips[0]
     if not is_clean or furnishings.versions_to_stage(tree, worktree.copied):
         stage_all(tree, worktree.copied)
         files = tree("write-tree")
     _refuse_unfit_files(git.borrowing(own_folder / "objects"), worktree, files, tips)
-    if is_merging or files != committed:
+    if len(tips) > 1 or files != committed:
         tree("commit", "--quiet", "--cleanup=whitespace", "--file=-", stdin=without_secrets(worktree, title))
         tip = tree("rev-parse", "HEAD")
     require_handed_over(OwnGit.beside(worktree.path))
@@ -87,11 +86,10 @@ def as_if_committed(git: Git, worktree: Worktree) -> str | None:
         return None
     _refuse_unfit_worktree(tree, own_folder)
     files = work_so_far(tree, worktree.copied).tree
-    is_merging = (own_folder / "MERGE_HEAD").exists()
-    committed, *tips = tree("rev-parse", "HEAD^{tree}", "HEAD", *["MERGE_HEAD"] * is_merging).split()
+    committed, tips = _tree_and_parents(tree, own_folder)
     _refuse_unfit_files(git.borrowing(own_folder / "objects"), worktree, files, tips)
     share_objects(own_folder, shared_git_folder(git.folder))
-    return stand_in_commit(git, files, *tips) if is_merging or files != committed else tips[0]
+    return stand_in_commit(git, files, *tips) if len(tips) > 1 or files != committed else tips[0]
 
 
 def fingerprint(git: Git, worktree: Worktree) -> str | None:
@@ -99,6 +97,13 @@ def fingerprint(git: Git, worktree: Worktree) -> str | None:
     if not is_intact(worktree):
         return git.commit(f"refs/heads/{worktree.branch}")
     return _digest(_status_facts(git, worktree))
+
+
+def _tree_and_parents(tree: Git, own_folder: Path) -> tuple[str, list[str]]:
+    """Returns the tree of the last commit, and the parents that the next would have: two during a merge."""
+    is_merging = (own_folder / "MERGE_HEAD").exists()
+    committed, *tips = tree("rev-parse", "HEAD^{tree}", "HEAD", *["MERGE_HEAD"] * is_merging).split()
+    return committed, tips
 
 
 def _is_on_own_branch(worktree: Worktree) -> bool:

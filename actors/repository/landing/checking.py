@@ -71,6 +71,11 @@ class CheckJob:
     # The session in whose environment it runs. If that is enclosed, so is the check, with its set-up.
     session: Session
 
+    @property
+    def is_unasked(self) -> bool:
+        """True for a forecast's. It runs none of the user's hooks, and holds on to no commit afterwards."""
+        return isinstance(self.operation, Forecasting)
+
 
 @define(eq=False, slots=False)
 class LandingChecker:
@@ -103,8 +108,7 @@ class LandingChecker:
     async def set_up_of(self, job: CheckJob, git: Git) -> str:
         """Returns a text that stands for all that a check would have now besides the commit."""
         worktree = self._worktree(job.operation, git, is_confined=False)
-        is_forecast = isinstance(job.operation, Forecasting)
-        lacks_hook = is_forecast and await run_git(has_own_post_checkout, git.at(worktree.source))
+        lacks_hook = job.is_unasked and await run_git(has_own_post_checkout, git.at(worktree.source))
         included = await run_git(stamp_of_included_files, git.at(worktree.source))
         set_up = (await self._set_ups.plan(job.session, worktree)).fingerprint
         return "\n".join(filter(None, (set_up, included, "without post-checkout" * lacks_hook)))
@@ -130,7 +134,7 @@ class LandingChecker:
             finally:
                 with trio.CancelScope(shield=True):
                     await process_marks.sweep(self._hub.environments.mark(job.operation.id))
-                    if isinstance(job.operation, Forecasting):
+                    if job.is_unasked:
                         with suppress(Refusal, OSError):
                             target = _branch_of(job.operation)
                             await run_git(landing_worktree.let_go, git.unleashed(), worktree, target)
@@ -143,12 +147,7 @@ class LandingChecker:
             # The user's uncommitted files for Pi stay out, as the check is of the commit alone.
             enclosure = self._enclosure(job, worktree)
             furnished, lacking = await run_git(
-                worktrees.furnish,
-                git,
-                worktree,
-                enclosure,
-                None,
-                runs_hook=not isinstance(job.operation, Forecasting),
+                worktrees.furnish, git, worktree, enclosure, None, runs_hook=not job.is_unasked
             )
             await self._set_ups.run(
                 job.session, furnished, self._hub.environments.mark(job.operation.id), on_output
