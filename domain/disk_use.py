@@ -63,7 +63,7 @@ def _kept_files(path: str, size: int, owner: Session | None) -> Removable | None
         return Removable(path, size, "no session has it, so look inside first", f"rm -rf {shlex.quote(path)}")
     if _is_in_use(owner):
         return None
-    reason = f"{_standing(owner)}; this is the only copy of files that its merge moved aside"
+    reason = f"{_standing(owner)}; this is the only copy of files that were moved out of its worktree"
     return Removable(path, size, reason, _purge([owner]))
 
 

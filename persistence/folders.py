@@ -61,5 +61,9 @@ class StoreFolders:
         return self.root / "kept"
 
     def kept(self, session_id: str) -> Path:
-        """Returns where a merge puts the files of a session that git would not take."""
+        """Returns the folder with the files that were moved out of a session's worktree, as by a merge."""
         return self.all_kept / session_id
+
+    def replaced(self, session_id: str) -> Path:
+        """Returns the folder with the files that changed during a set-up, which may be the user's edits."""
+        return self.kept(session_id) / "replaced"

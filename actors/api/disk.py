@@ -77,7 +77,7 @@ async def _measured(
         "name": name,
         "bytes": await trio.to_thread.run_sync(size_of, folders, abandon_on_cancel=True),
         "freed": 0,
-        "reason": "These are the only copies of files that its merge moved aside."
+        "reason": "These are the only copies of files that were moved out of its worktree."
         if kind == "kept"
         else None,
     }

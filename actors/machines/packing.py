@@ -4,7 +4,7 @@ sessions.json      the `Manifest` below
 pack               the objects of their records and luggage
 conversations/ID   a session's file, or a shell job's output
 luggage/NAME/      each worktree's luggage, by the name of its folder
-lfs/ID/, kept/ID/  the Git LFS files among its records, and on the way home what merges have kept of it
+lfs/ID/, kept/ID/  the Git LFS files among its records, and on the way home the files that were kept of it
 """
 
 import hashlib

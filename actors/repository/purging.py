@@ -14,7 +14,7 @@ from ...domain.session.parts.notes import Topic
 from ...domain.session.progress import Noted
 from ...domain.session.record import Session
 from ...pi.session_paths import remove_own_folder
-from ...workspace.files import delete_folder
+from ...workspace.files import delete_folder, names_in
 from ...workspace.records.repository import forget
 from ...workspace.removing import removal
 from ...workspace.removing.retiring import require_nothing_at_stake, retire_purged
@@ -63,22 +63,26 @@ class PurgingSteps:
 
     async def _inspect(self, purge: Purging, session: Session, git: Git) -> None:
         worktree = session.work.worktree
-        if not purge.force and (
-            note := session.notes.get(Topic.DISCARDED_IN_CHECKOUT)
-            or session.notes.get(Topic.CHANGED_CHECKOUT)
-        ):
-            raise Refusal(
-                f"Purging {session.id} may destroy the only copy of your work. {note} "
-                "Save that, then add --force.",
-                Code.WOULD_DESTROY,
-                files=[],
-                commits=[],
-            )
+        if not purge.force:
+            self._require_store_has_no_work(session)
         if worktree and occupancy.takes_worktree_along(session, self._hub.directory.sessions):
             self._require_unused(purge, session, children_too=False)
             if not purge.force:
                 await require_folder_had_no_work(session, git, self._hub.folders)
                 await run_git(require_nothing_at_stake, git, worktree, session.id)
+
+    def _require_store_has_no_work(self, session: Session) -> None:
+        where = session.notes.get(Topic.DISCARDED_IN_CHECKOUT) or session.notes.get(Topic.CHANGED_CHECKOUT)
+        if not where and names_in(replaced := self._hub.folders.replaced(session.id)):
+            where = f"{replaced} has the files that changed during its set-up."
+        if where:
+            raise Refusal(
+                f"Purging {session.id} may destroy the only copy of your work. {where} "
+                "Save that, then add --force.",
+                Code.WOULD_DESTROY,
+                files=[],
+                commits=[],
+            )
 
     async def _stop(self, purge: Purging, session: Session) -> StepEnded:
         directory = self._hub.directory

@@ -117,8 +117,9 @@ class SetUps:
             await run_git(_note_set_up, tree, worktree, base, changed)
 
     async def _restore_work(self, session: Session, tree: Git, worktree: Worktree) -> None:
-        keep = self._hub.folders.kept(session.id) / f"set-up-{new_id()}"
-        if await run_git(guarded_work.restore_work, tree, worktree, keep):
+        keep = self._hub.folders.replaced(session.id) / f"set-up-{new_id()}"
+        await run_git(guarded_work.restore_work, tree, worktree, keep)
+        if keep.exists():
             text = f"Work that changed during its set-up was put back. {keep} has the changed files."
             await self._hub.router.tell(session.id, Noted(Topic.PUT_BACK, text))
 

@@ -1,6 +1,7 @@
 """`clean` frees what can be made again, and the next use of a worktree does not notice."""
 
 import os
+import shutil
 import subprocess
 import time
 
@@ -110,6 +111,7 @@ async def test_the_repeated_set_up_overwrites_no_work(tree, javascript):
     await tree.ask(Enter(session))
     assert (installs(tree), (folder / "src/lib.txt").exists()) == (2, False)
     assert [(folder / name).read_text() for name in ("app.txt", "local.db")] == ["mine"] * 2
+    shutil.rmtree(tree.root / "kept")
     assert "local.db" in str(await tree.refused(Purge(session)))
 
 
@@ -125,10 +127,14 @@ async def test_an_edit_that_is_saved_during_the_repeated_set_up_is_kept(tree, ja
         await tree.kill_and_restart()
     gate.open()
     await tree.until(session, state="idle")
-    (kept,) = tree.root.glob(f"kept/{session}/*/app.txt")
+    (kept,) = tree.root.glob(f"kept/{session}/replaced/*/app.txt")
     assert (kept.read_text(), (folder / "app.txt").read_text()) == ("by hand", "the session's")
     if not is_killed:
         assert str(kept.parent) in str(tree.row(session)["notes"])
+    await merge_all(tree, session)
+    assert str(kept.parents[1]) in str(await tree.refused(Purge(session)))
+    await tree.ask(Purge(session, force=True))
+    assert not kept.exists()
 
 
 async def test_a_worktree_in_which_anything_runs_is_left_alone(tree, javascript):

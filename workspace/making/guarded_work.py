@@ -34,11 +34,10 @@ def copy_work(tree: Git, worktree: Worktree) -> None:
     replace_file(folder / "paths.json", json.dumps(paths))
 
 
-def restore_work(tree: Git, worktree: Worktree, keep: Path) -> list[str]:
-    """Puts back and deletes any copy. Returns the paths that it has moved to `keep`."""
+def restore_work(tree: Git, worktree: Worktree, keep: Path) -> None:
+    """Puts back and deletes any copy. The folder `keep` is made only if a file is moved there."""
     folder = _folder(worktree)
     listing = folder / "paths.json"
-    kept = []
     for path in json.loads(listing.read_bytes()) if listing.exists() else ():
         copy, file = folder / "files" / path, tree.folder / path
         if _are_same(copy, file):
@@ -47,14 +46,12 @@ def restore_work(tree: Git, worktree: Worktree, keep: Path) -> list[str]:
             (keep / path).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(file, keep / path)
             flush([keep / path])
-            kept.append(path)
         if os.path.lexists(copy):
             file.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(copy, file, follow_symlinks=False)
             flush([file])
     listing.unlink(missing_ok=True)
     delete_folder(folder)
-    return kept
 
 
 def _folder(worktree: Worktree) -> Path:
