@@ -65,5 +65,5 @@ class StoreFolders:
         return self.all_kept / session_id
 
     def replaced(self, session_id: str) -> Path:
-        """Returns the folder with the files that changed during a set-up, which may be the user's edits."""
+        """Returns the folder with the files that a set-up has run over, which may be the user's edits."""
         return self.kept(session_id) / "replaced"

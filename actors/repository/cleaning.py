@@ -1,6 +1,5 @@
 """The steps that free a worktree's disk. Their order is in domain/repository/cleaning.py."""
 
-import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from ...domain.session.record import Session
 from ...domain.session.work import Cleaned
 from ...domain.text import one_line
 from ...domain.worktree import Worktree
+from ...workspace import packages
 from ...workspace.disk_use import folders_of, size_of
 from ...workspace.making import mending
 from ...workspace.removing import dependencies, removal
@@ -68,22 +68,21 @@ class CleaningSteps:
         pis = [each.worker.pid for each in there if each.worker and each.worker.pid]
         if program := await trio.to_thread.run_sync(_program_in, worktree, pis):
             raise Refusal(f"{program} is running there.", Code.IN_USE)
-        found = await run_git(dependencies.find_tool_folders, git, worktree)
-        if found.own_work:
+        tree = git.at(worktree.path)
+        folders = await run_git(packages.tool_folders, tree, worktree)
+        if work := await run_git(packages.work_in, tree, worktree, folders):
             # The other folders stay too, as the set-up that brings them back would overwrite it.
-            path = one_line(os.path.relpath(found.own_work, worktree.path))
-            raise Refusal(f"{path} is not as it was installed.", Code.WOULD_DESTROY)
+            raise Refusal(f"{one_line(work[0])} is not as it was installed.", Code.WOULD_DESTROY)
         if not session.open:
             others = [each for each in directory.sessions.values() if each.id != session.id]
             if is_done_with(session, others):
                 with suppress(Refusal):
                     await run_git(require_nothing_at_stake, git, worktree, session.id)
                     return Findings(folders_of(worktree.path), is_whole=True)
-        if found.dependencies and not (await self._set_ups.plan(session, worktree)).fingerprint:
-            return Findings(
-                found.folders, remark="It has no set-up, so install its dependencies to use it again."
-            )
-        return Findings(found.folders)
+        has_packages = any(map(packages.holds_packages, folders))
+        if has_packages and not (await self._set_ups.plan(session, worktree)).fingerprint:
+            return Findings(folders, remark="It has no set-up, so install its dependencies to use it again.")
+        return Findings(folders)
 
     async def _set_aside(self, cleaning: Cleaning, git: Git) -> StepEnded:
         session = self._hub.directory.latest(cleaning.session)

@@ -74,7 +74,7 @@ class PurgingSteps:
     def _require_store_has_no_work(self, session: Session) -> None:
         where = session.notes.get(Topic.DISCARDED_IN_CHECKOUT) or session.notes.get(Topic.CHANGED_CHECKOUT)
         if not where and names_in(replaced := self._hub.folders.replaced(session.id)):
-            where = f"{replaced} has the files that changed during its set-up."
+            where = f"{replaced} has files that were saved from its set-up."
         if where:
             raise Refusal(
                 f"Purging {session.id} may destroy the only copy of your work. {where} "

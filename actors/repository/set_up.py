@@ -25,6 +25,7 @@ from ...pi.folders import agent_folder
 from ...pi.preferences import saved_trust
 from ...protocol.request import new_id
 from ...workspace import furnishings, unseen_files
+from ...workspace.carrying.parcels import listed_files
 from ...workspace.checkouts import uncommitted
 from ...workspace.comparison import own_work
 from ...workspace.making import guarded_work
@@ -103,24 +104,36 @@ class SetUps:
         if not (furnishings.is_cleaned(worktree.path) or (await self.plan(session, worktree)).fingerprint):
             return
         base = await run_git(own_work.base_of, tree, session)
-        if base != (furnishings.set_up_at(tree) or worktree.base):
-            await self._restore_work(session, tree, worktree)
+        if base == (furnishings.set_up_at(tree) or worktree.base):
+            return
+        left_by_kill, keep = (self._hub.folders.replaced(session.id) / f"set-up-{new_id()}" for _ in range(2))
+        try:
+            await run_git(guarded_work.restore_work, tree, worktree, left_by_kill)
             await run_git(guarded_work.copy_work, tree, worktree)
+            await run_git(guarded_work.keep_edited_packages, tree, worktree, keep)
+            made_earlier = await run_git(furnishings.untouched, tree)
             changed = await run_git(uncommitted, tree, worktree.copied)
             ignored = await run_git(unseen_files.each_ignored_file, tree, worktree)
             try:
                 await self.run(session, worktree, mark, on_output, report)
             finally:
                 with trio.CancelScope(shield=True):
-                    await self._restore_work(session, tree.unleashed(), worktree)
+                    await run_git(guarded_work.restore_work, tree.unleashed(), worktree, keep)
+            made = set(await run_git(uncommitted, tree, worktree.copied)).difference(changed)
+            await run_git(guarded_work.keep_changes, tree, made - made_earlier, keep)
             await run_git(unseen_files.note_made_since, tree, worktree, ignored)
-            await run_git(_note_set_up, tree, worktree, base, changed)
+            await run_git(furnishings.record_paths, tree, made)
+            await run_git(furnishings.note_set_up_again, tree, base)
+        finally:
+            await self._tell_of_kept(session, [left_by_kill, keep])
 
-    async def _restore_work(self, session: Session, tree: Git, worktree: Worktree) -> None:
-        keep = self._hub.folders.replaced(session.id) / f"set-up-{new_id()}"
-        await run_git(guarded_work.restore_work, tree, worktree, keep)
-        if keep.exists():
-            text = f"Work that changed during its set-up was put back. {keep} has the changed files."
+    async def _tell_of_kept(self, session: Session, folders: list[Path]) -> None:
+        if folders := list(filter(Path.exists, folders)):
+            names = one_line(", ".join(name for each in folders for name in listed_files(each)), 200)
+            text = (
+                f"Its set-up ran again. In case they were edited by hand, these are saved in "
+                f"{' and '.join(map(str, folders))}: {names}."
+            )
             await self._hub.router.tell(session.id, Noted(Topic.PUT_BACK, text))
 
     async def _run_commands(
@@ -141,11 +154,6 @@ class SetUps:
             if status:
                 cause = one_line(output[-400:], 400) or "it printed nothing"
                 raise Refusal(f"the set-up `{name}` exited with status {status}: {cause}")
-
-
-def _note_set_up(tree: Git, worktree: Worktree, base: str, uncommitted_before: list[str]) -> None:
-    furnishings.record_paths(tree, set(uncommitted(tree, worktree.copied)).difference(uncommitted_before))
-    furnishings.note_set_up_again(tree, base)
 
 
 def _commands(plan: SetUpPlan, shell: str) -> list[tuple[str, list[str]]]:

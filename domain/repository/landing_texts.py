@@ -80,7 +80,7 @@ def _difference_from_own_pass(merge: Merging) -> str:
     if merge.offer is None or merge.offer.unseen is None:
         return ""
     if not merge.offer.unseen:
-        return "It passed in its own worktree, which lacks others' work and was not set up afresh."
+        return "It passed in its own worktree, without others' work, a fresh set-up or any later edit."
     listed = one_line(", ".join(merge.offer.unseen), 300)
     return f"It passed in its own worktree, which has ignored or hidden files that don't land: {listed}."
 

@@ -9,7 +9,8 @@ import pytest
 from agent_board.domain.session import commands
 from agent_board.protocol.disk import Clean
 from agent_board.protocol.landing import Check
-from agent_board.protocol.sessions import Enter, Purge
+from agent_board.protocol.pull_requests import Sync
+from agent_board.protocol.sessions import Act, Enter, Purge
 from support.landing import at_rest, go_on, in_diff, merge_all, work, worktree_of
 from support.scripted_pi import Gate
 
@@ -135,6 +136,35 @@ async def test_an_edit_that_is_saved_during_the_repeated_set_up_is_kept(tree, ja
     assert str(kept.parents[1]) in str(await tree.refused(Purge(session)))
     await tree.ask(Purge(session, force=True))
     assert not kept.exists()
+
+
+async def test_so_is_one_to_a_file_with_no_work_but_not_what_the_set_up_always_makes(tree, javascript):
+    tree.git("config", "agent-board.setup", setup := f"{INSTALL}; echo $$ > generated")
+    folder = worktree_of(tree, session := await work(tree, "task"))
+    await clean(tree)
+    tree.git("config", "agent-board.setup", f"{setup}; {(gate := tree.shell_gate()).command}")
+    await tree.send(session, "Go on")
+    await tree.reached(gate)
+    for name in ("app.txt", "new.js"):
+        (folder / name).write_text("by hand")
+    gate.open()
+    await tree.until(session, state="idle")
+    assert tree.row(session)["notes"][0].endswith(": app.txt, new.js.")
+    await merge_all(tree, session)
+    assert [each.read_text() for each in tree.root.glob("kept/*/replaced/*/*")] == ["by hand"] * 2
+
+
+@pytest.mark.parametrize("verb", ["merge", "sync"])
+async def test_an_edited_package_outlasts_whatever_would_remove_it(tree, javascript, verb):
+    session = await work(tree, "task", check="true")
+    (edited := worktree_of(tree, session) / "node_modules/pad/index.js").write_text("patched")
+    assert "node_modules/pad/index.js" in str(await tree.refused(Purge(session)))
+    tree.commit({"other": "x"})
+    await tree.ask(Act(session, commands.Merge()) if verb == "merge" else Sync((session,)))
+    await at_rest(tree)
+    assert not edited.exists() or edited.read_text() != "patched"
+    assert [each.read_text() for each in tree.root.glob("kept/**/index.js")] == ["patched"]
+    assert "node_modules/pad/index.js" in str(tree.row(session)["notes"])
 
 
 async def test_a_worktree_in_which_anything_runs_is_left_alone(tree, javascript):

@@ -36,6 +36,7 @@ from ..own_git.folder import OwnGit
 from ..own_git.object_sharing import LARGE_FILES
 from ..own_git.private_work import private_work
 from ..own_git.session_branch import require_handed_over
+from ..packages import edited_packages
 from ..records.repository import Records
 from ..runner import Git
 from ..submodules import checked_out_submodules, submodules
@@ -133,7 +134,8 @@ def _write(luggage: Luggage, folder: Path) -> None:
 
 def loose_files(tree: Git, worktree: Worktree) -> list[str]:
     filtered = tree.names("ls-files", "-z", "--modified", "--others", "--exclude-standard", "--", *_FILTERED)
-    tops = {*unseen_files(tree, worktree), *_nested_repositories(tree), *filtered}
+    ignored = (*unseen_files(tree, worktree), *edited_packages(tree, worktree))
+    tops = {*ignored, *_nested_repositories(tree), *filtered}
     return sorted({each for top in tops for each in listed_files(tree.folder, top.rstrip("/"))})
 
 

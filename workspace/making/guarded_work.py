@@ -1,14 +1,15 @@
 """Keeps a set-up that runs again in a worktree from overwriting the work that is there by now.
 
 The work is copied beside the worktree's git folder first, and whatever the set-up changed is put back. A copy
-that a kill has left is put back before the next is made. A change may as well be the user's, so what is
-replaced is moved to the folder `keep`.
+that a kill has left is put back before the next is made. A change may as well be the user's, so whatever is
+replaced, or is taken for the set-up's doing, is saved in the folder `keep`, which is made only if needed.
 """
 
 import filecmp
 import json
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from ...domain.worktree import Worktree
@@ -16,7 +17,9 @@ from ..checkouts import uncommitted
 from ..durability import flush
 from ..files import delete_folder, files_at, replace_file
 from ..own_git.folder import OwnGit
+from ..packages import edited_packages
 from ..runner import Git
+from ..tool_folders import TOOL_FOLDERS
 from ..unseen_files import unseen_files
 
 
@@ -24,18 +27,23 @@ def copy_work(tree: Git, worktree: Worktree) -> None:
     """Copies what is uncommitted, and the ignored files that can't be made again."""
     folder = _folder(worktree)
     tops = {*uncommitted(tree, worktree.copied), *unseen_files(tree, worktree)}
-    paths = [str(file.relative_to(tree.folder)) for top in tops for file in files_at(tree.folder / top)]
-    for path in paths:
-        if (file := tree.folder / path).is_symlink() or file.is_file():
-            (folder / "files" / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy2(file, folder / "files" / path, follow_symlinks=False)
-    flush(files_at(folder))
+    paths = _copy(tree, tops, folder / "files")
     # Last, as it says that the copy is whole. A path with no copy is one that the session has deleted.
     replace_file(folder / "paths.json", json.dumps(paths))
 
 
+def keep_edited_packages(tree: Git, worktree: Worktree, keep: Path) -> None:
+    """These are not put back, as the set-up may install another version of the package."""
+    _copy(tree, edited_packages(tree, worktree), keep)
+
+
+def keep_changes(tree: Git, paths: Iterable[str], keep: Path) -> None:
+    """Saves files that git shows as changed by the set-up, though no earlier set-up changed them."""
+    _copy(tree, (path for path in paths if TOOL_FOLDERS.isdisjoint(Path(path).parts)), keep)
+
+
 def restore_work(tree: Git, worktree: Worktree, keep: Path) -> None:
-    """Puts back and deletes any copy. The folder `keep` is made only if a file is moved there."""
+    """Puts back and deletes any copy."""
     folder = _folder(worktree)
     listing = folder / "paths.json"
     for path in json.loads(listing.read_bytes()) if listing.exists() else ():
@@ -52,6 +60,17 @@ def restore_work(tree: Git, worktree: Worktree, keep: Path) -> None:
             flush([file])
     listing.unlink(missing_ok=True)
     delete_folder(folder)
+
+
+def _copy(tree: Git, tops: Iterable[str], destination: Path) -> list[str]:
+    """Copies the files at or under these paths, and returns the path of each, even if it is missing."""
+    paths = [str(file.relative_to(tree.folder)) for top in tops for file in files_at(tree.folder / top)]
+    for path in paths:
+        if (file := tree.folder / path).is_symlink() or file.is_file():
+            (destination / path).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(file, destination / path, follow_symlinks=False)
+    flush(files_at(destination))
+    return paths
 
 
 def _folder(worktree: Worktree) -> Path:

@@ -27,6 +27,7 @@ from ..own_git.folder import OwnGit
 from ..own_git.own_refs import OwnRefs
 from ..own_git.private_work import private_work
 from ..own_git.users_side import SYMBOLIC
+from ..packages import edited_packages
 from ..redirection.side_folder import side_folder
 from ..runner import Git
 from ..submodules import commits_only_here, commits_only_in_dormant_clones
@@ -42,7 +43,7 @@ class AtStake:
     uncommitted: list[str] = Factory(list)
     # Each as its short id and subject.
     commits: list[str] = Factory(list)
-    # Ignored files, and edits that git was told not to look at.
+    # Ignored files, edited packages, and edits that git was told not to look at.
     unseen: list[str] = Factory(list)
     branch_tip: str | None = None
     # The worktree's files as a tree, if they were found to be in the target and so are not at stake.
@@ -74,7 +75,8 @@ def at_stake(git: Git, worktree: Worktree, *, merged: Sequence[str | None] = ())
         return AtStake([], commits, strays, branch_tip)
     commits += commits_only_here(tree, Path(worktree.source))
     changed, ignored = uncommitted_and_ignored(tree, worktree.copied)
-    return AtStake(changed, commits, unseen_files(tree, worktree, ignored), branch_tip)
+    unseen = [*unseen_files(tree, worktree, ignored), *edited_packages(tree, worktree, ignored)]
+    return AtStake(changed, commits, unseen, branch_tip)
 
 
 def _head_of(tree: Git, own: OwnGit, worktree: Worktree, branch_tip: str | None) -> str | None:
