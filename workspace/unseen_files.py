@@ -13,7 +13,7 @@ from pathlib import Path
 from ..domain.worktree import Worktree
 from . import furnishings
 from .durability import flush, is_recent
-from .files import changed_ns, files_at, replace_file
+from .files import changed_ns, files_at, names_in, replace_file
 from .git_folders import git_folder
 from .runner import Git
 from .submodules import checked_out_submodules
@@ -84,10 +84,19 @@ def ignored_paths(tree: Git, listed: list[str] | None = None) -> list[str]:
     if listed is None:
         entries = tree.names("status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal")
         listed = [entry[3:].rstrip("/") for entry in entries if entry.startswith("!! ")]
-    paths = list(listed)
+    paths = _with_tool_folders_whole(tree.folder, set(listed))
     for folder, submodule in checked_out_submodules(tree):
         paths += [f"{folder}/{path}" for path in ignored_paths(submodule)]
     return paths
+
+
+def _with_tool_folders_whole(root: Path, paths: set[str]) -> list[str]:
+    """Of a folder that ignores itself, as uv's virtualenvs and pytest's cache do, git lists the entries."""
+    for folder in [path.removesuffix("/.gitignore") for path in paths if path.endswith("/.gitignore")]:
+        entries = {f"{folder}/{name}" for name in names_in(root / folder)}
+        if entries <= paths and is_tool_folder(root / folder):
+            paths = paths - entries | {folder}
+    return sorted(paths)
 
 
 def hidden_edits(tree: Git) -> list[str]:

@@ -36,6 +36,7 @@ async def clean(tree, **options):
 
 async def test_only_dependencies_and_caches_go_and_a_dry_run_says_how_much(tree, javascript):
     made = {"a": "work\n", "notes.db": "x", "build/report": "x", "build/cache/CACHEDIR.TAG": "x"}
+    made |= {"env/.gitignore": "*", "env/pyvenv.cfg": "x", "env/lib/a": "x"}
     folder = worktree_of(tree, session := await work(tree, "task", made))
     foreseen = (await clean(tree, dry_run=True))[session]
     assert (folder / "node_modules").exists()

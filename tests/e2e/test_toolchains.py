@@ -40,8 +40,11 @@ def by_hand(rig, command):
     return done.stdout.strip()
 
 
-def work_and_land(rig, flags, *turns, set_up=None, check="true"):
-    """Has a session take these turns and write one file, and lands that. Returns its tools' output."""
+def work_and_land(rig, flags, *turns, set_up=None, check="true", edits=None):
+    """Has a session take these turns and write one file, and lands that. Returns its tools' output.
+
+    `edits` names a file that they change among its packages, which is all that the landing may keep.
+    """
     for key, command in {"setup": set_up, "check": check}.items():
         rig.git("config", f"agent-board.{key}", command or "")
     rig.model.on("work", *turns, bash("echo work > work.txt"), "Done.")
@@ -51,7 +54,8 @@ def work_and_land(rig, flags, *turns, set_up=None, check="true"):
     assert not failed, failed[0]["content"]
     assert row["check"]["status"] == "passed", row["check"]["output"]
     assert [each["path"] for each in row["changes"]["paths"]] == ["work.txt"]
-    assert "Ignored or hidden" not in rig.cli("merge", row["id"]).stdout
+    rig.cli("merge", row["id"])
+    assert [each.name for each in rig.store.glob("kept/**/*") if each.is_file()] == ([edits] if edits else [])
     assert (rig.project / "work.txt").exists()
     return "\n".join(rig.said(row["id"], "toolResult"))
 
@@ -90,7 +94,7 @@ def test_a_javascript_project_gets_dependencies_of_its_own(rig, repo, flags, man
     where = "pnpm store path" if program == "pnpm" else "npm config get cache"
     output = work_and_land(
         rig, flags, bash(f"echo 'module.exports = 2' > node_modules/dep/index.js; cd src; {where}"),
-        set_up=set_up, check="node -e 'require(\"dep\")'",
+        set_up=set_up, check="node -e 'require(\"dep\")'", edits="index.js",
     )  # fmt: skip
     assert by_hand(rig, "node -p 'require(\"dep\")'") == "1"
     assert by_hand(rig, where) in output.splitlines()
@@ -123,7 +127,7 @@ def test_uv_and_uvx_work_and_an_edit_in_the_virtualenv_stays_there(rig, repo, fl
     output = work_and_land(
         rig, flags, bash("uvx --no-index --find-links wheels dep"),
         call("write", path=str(theirs.relative_to(repo)), content="VALUE = 2\n"),
-        set_up="uv sync --frozen", check="uv run --frozen python -c 'import dep'",
+        set_up="uv sync --frozen", check="uv run --frozen python -c 'import dep'", edits="dep.py",
     )  # fmt: skip
     assert "the tool ran" in output
     assert theirs.read_text().startswith("VALUE = 1")

@@ -13,7 +13,7 @@ SITE = ".venv/lib/python3.11/site-packages"
 
 @pytest.fixture
 def tree(tmp_path, monkeypatch):
-    made = MadeWorktree(Repository.create(tmp_path / "source", {".gitignore": "node_modules\n.venv\n"}))
+    made = MadeWorktree(Repository.create(tmp_path / "source", {".gitignore": "node_modules\n"}))
     lstat = os.lstat
 
     def with_chosen_change_time(path, **options):
@@ -56,6 +56,8 @@ def test_work_in_javascript_packages_is_told_from_installs_before_and_after_it(t
 
 def test_work_in_a_virtualenv_is_what_no_record_accounts_for(tree):
     write_at(tree, 1, ".venv/pyvenv.cfg", ".venv/bin/activate")
+    write_at(tree, 1, ".venv/.gitignore", text="*")
+    (tree.root / ".venv/include").mkdir()
     install_for_python(tree, 10, "first", "first/a.py", "first/b.py")
     mine = [f"{SITE}/first/b.py", ".venv/scripts/mine.py"]
     write_at(tree, 30, *mine, f"{SITE}/first/__pycache__/a.pyc")
