@@ -20,6 +20,7 @@ from ..domain.worktree import landing_folder_name
 from ..protocol.request import new_id
 from ..workspace.files import delete_folder, read_text, replace_file
 from ..workspace.making.after_power_cut import empty_files, mend_worktree
+from ..workspace.making.stale_locks import unlock_record
 from ..workspace.own_git.folder import OwnGit
 from ..workspace.runner import Git
 from .hub import Hub
@@ -53,7 +54,7 @@ class PowerCutRecovery:
             for session in by_path.values():
                 nursery.start_soon(self._mend_one, session, turns, notes)
         for project in {each.work.project for each in by_path.values()}:
-            await trio.to_thread.run_sync(self._forget_landing_worktrees, project)
+            await run_git(self._forget_landing_worktrees, Git(project, foundation.environment.variables))
         with suppress(OSError):
             replace_file(mark, boot, 0o600)
         return notes
@@ -97,12 +98,13 @@ class PowerCutRecovery:
             )
             notes.append((session.id, SentBack(keep.name, "The machine lost power during its run.", text)))
 
-    def _forget_landing_worktrees(self, project: str) -> None:
+    def _forget_landing_worktrees(self, git: Git) -> None:
         """Has them made afresh, as nothing records what their caches held."""
         for is_confined in (False, True):
-            name = landing_folder_name(project, self._hub.folders.root, is_confined=is_confined)
-            with suppress(OSError):
+            name = landing_folder_name(str(git.folder), self._hub.folders.root, is_confined=is_confined)
+            with suppress(Refusal, OSError):
                 delete_folder(OwnGit.beside(self._hub.trees.current / name).home)
+                unlock_record(git, self._hub.trees.current / name)
 
 
 def _listed(paths: list[str]) -> str:

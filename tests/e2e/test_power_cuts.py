@@ -5,7 +5,7 @@ import pytest
 from chaos_power import outages
 from night_shift import reboot
 from support.power import CannotMount
-from support.rig import bash
+from support.rig import bash, eventually
 
 
 def test_nothing_acknowledged_is_lost_and_the_repository_stays_sound_whenever_the_power_goes():
@@ -32,6 +32,23 @@ def test_after_a_cut_files_that_it_has_harmed_are_restored_and_no_others(rig, mo
     landed = [(repo / name).read_text() for name in (*found, "app.txt")]
     assert landed == [whole, "new\n", "lib\n", "ol", ""]
     assert next(rig.store.glob("kept/*/power-cut-*/long")).read_text() == found["long"]
+
+
+@pytest.mark.parametrize("cause", ["power cut", "kill"])
+def test_a_lock_that_a_landing_left_in_the_repository_is_cleared(rig, model, repo, cause):
+    rig.git("config", "agent-board.check", "true")
+    for name in ("one", "two"):
+        model.on(name, bash(f"echo work > {name}"), "Done.")
+    first, second = (rig.finish(name, "--worktree")["id"] for name in ("one", "two"))
+    rig.cli("merge", first)
+    rig.cli("supervisor", "stop")
+    (lock := next(repo.glob(".git/worktrees/landing-*")) / "HEAD.lock").touch()
+    if cause == "power cut":
+        next(rig.home.glob("run/**/*.boot")).unlink()
+        eventually(lambda: rig.rows() and not lock.exists())
+    else:
+        rig.cli("merge", second)
+    rig.git("gc", "--quiet")
 
 
 def test_a_model_whose_unrecorded_files_a_cut_has_emptied_is_told(rig, model, repo):

@@ -18,6 +18,7 @@ from ..making import filters, registering
 from ..making.inherited_config import inherit_config_afresh, way_of_writing
 from ..making.mending import git_folder_of, is_registered, source_of
 from ..making.seeding import write_left_out
+from ..making.stale_locks import unlock_record
 from ..making.worktrees import bring_untracked_attributes
 from ..own_git.folder import OwnGit
 from ..runner import Git, GitFailed
@@ -59,6 +60,7 @@ def _move_to(git: Git, worktree: Worktree, commit: str, target: Target) -> None:
     # Only a check that was killed can have left these.
     for lock in own_folder.glob("*.lock"):
         lock.unlink()
+    unlock_record(git, Path(worktree.path))
     _follow_users_git(git, worktree)
     before = {path: _cache_key(tree.folder / path) for path in _differing(tree, commit)}
     # A check may have switched to a branch, which the reset would move.

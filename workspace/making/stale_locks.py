@@ -17,6 +17,7 @@ from ..git_folders import git_folder, shared_git_folder
 from ..process_faults import UNREADABLE
 from ..runner import Git
 from .mending import git_folder_of, is_intact, mend
+from .registering import record_of
 
 # Where refs are kept in a reftable, git locks this one file to move any of them.
 _REFTABLE = "reftable/tables.list"
@@ -40,7 +41,7 @@ def mend_and_unlock(git: Git, worktree: Worktree) -> None:
 
 def clear_stale_locks(git: Git, worktree: Worktree, target_checkout: str | None) -> None:
     """Clears all that an interrupted making, merge or purge of this worktree can have left."""
-    files = _files_of_worktree(git, worktree)
+    files = _files_of_worktree(git, worktree) + _files_of_record(git, Path(worktree.path))
     names = ("packed-refs", "config", worktree.target.ref)
     files += [shared_git_folder(git.folder) / name for name in names]
     if target_checkout:
@@ -51,6 +52,17 @@ def clear_stale_locks(git: Git, worktree: Worktree, target_checkout: str | None)
         if _lock_of(index).exists() and not _lock_of(index).stat().st_size:
             files.append(index)
     _clear(git, files, [Path(worktree.path), git.folder, Path(target_checkout or git.folder)])
+
+
+def unlock_record(git: Git, folder: Path) -> None:
+    """Clears the locks in the repository's record of a worktree. With one left, the user's `git gc` fails."""
+    _clear(git, _files_of_record(git, folder), [folder, git.folder])
+
+
+def _files_of_record(git: Git, folder: Path) -> list[Path]:
+    """The lock on its index is not among these, as that is there on purpose."""
+    record = record_of(git, folder)
+    return [record / "HEAD", record / _REFTABLE] if record else []
 
 
 def _files_of_worktree(git: Git, worktree: Worktree) -> list[Path]:
