@@ -196,8 +196,7 @@ async def test_the_last_of_the_commands_that_were_kept_for_a_task_holds(tree, bo
     task = await until_status(tree, plan, "slow", "running")
     boxes[0].cut()
     await tree.clock.advance(5)
-    await tree.act(plan, commands.Stop())
-    assert "It is on a, which is away" in str(tree.row(plan)["notes"])
+    assert "It is on a, which is away" in (await tree.act(plan, commands.Stop()))["notes"][-1]
     if state == "stopped":
         await tree.send(task, "Too late")
     await tree.act(plan, commands.Stop() if state == "stopped" else commands.Resume())
