@@ -84,13 +84,13 @@ def ignored_paths(tree: Git, listed: list[str] | None = None) -> list[str]:
     if listed is None:
         entries = tree.names("status", "--porcelain", "-z", "--ignored=matching", "--untracked-files=normal")
         listed = [entry[3:].rstrip("/") for entry in entries if entry.startswith("!! ")]
-    paths = _with_tool_folders_whole(tree.folder, set(listed))
+    paths = _with_self_ignoring_folders(tree.folder, set(listed))
     for folder, submodule in checked_out_submodules(tree):
         paths += [f"{folder}/{path}" for path in ignored_paths(submodule)]
     return paths
 
 
-def _with_tool_folders_whole(root: Path, paths: set[str]) -> list[str]:
+def _with_self_ignoring_folders(root: Path, paths: set[str]) -> list[str]:
     """Of a folder that ignores itself, as uv's virtualenvs and pytest's cache do, git lists the entries."""
     for folder in [path.removesuffix("/.gitignore") for path in paths if path.endswith("/.gitignore")]:
         entries = {f"{folder}/{name}" for name in names_in(root / folder)}

@@ -139,7 +139,7 @@ async def test_an_edit_that_is_saved_during_the_repeated_set_up_is_kept(tree, ja
     assert not kept.exists()
 
 
-async def test_so_is_one_to_a_file_with_no_work_but_not_what_the_set_up_always_makes(tree, javascript):
+async def test_files_that_first_change_during_a_repeated_set_up_are_saved(tree, javascript):
     tree.git("config", "agent-board.setup", setup := f"{INSTALL}; echo $$ > generated")
     folder = worktree_of(tree, session := await work(tree, "task"))
     await clean(tree)
